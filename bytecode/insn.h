@@ -1,0 +1,179 @@
+/*
+ * The eBPF instruction set of RFC 9669, plus may_goto, callx and the legacy
+ * packet loads. These lists are the one table: the decoder, assembler, printer,
+ * verifier, engines and fuzzers all read them.
+ */
+#pragma once
+
+#include "base/types.h"
+
+/* The little-endian encoding, as it is in a file. */
+struct insn {
+	u8 code;
+	u8 dst : 4;
+	u8 src : 4;
+	s16 off;
+	s32 imm;
+};
+
+enum {
+	REG_FP = 10,
+	REG_COUNT = 11,
+	ARG_COUNT = 5,	  /* r1 to r5 */
+	FRAME_SIZE = 512, /* stack bytes below r10 in each function */
+	MAX_FRAMES = 16,  /* the deepest chain of calls and callbacks */
+};
+
+enum insn_class {
+	CLASS_LD,
+	CLASS_LDX,
+	CLASS_ST,
+	CLASS_STX,
+	CLASS_ALU32,
+	CLASS_JMP,
+	CLASS_JMP32,
+	CLASS_ALU64,
+};
+
+enum op_property {
+	OPF_HAS_SIGNED = 1 << 0,  /* off = 1 selects the signed form */
+	OPF_MASKS_COUNT = 1 << 1, /* the operand is taken modulo the width */
+	OPF_SPECIAL = 1 << 2,	  /* not of the form "dst op src" */
+	OPF_SIGNED = 1 << 3,
+	OPF_ORDERS = 1 << 4, /* compares magnitudes */
+};
+
+/* clang-format off */
+/*	   name	text	code	properties */
+#define ALU_OPS(OP)					\
+	OP(ADD,	"+=",	0x00,	0)			\
+	OP(SUB,	"-=",	0x10,	0)			\
+	OP(MUL,	"*=",	0x20,	0)			\
+	OP(DIV,	"/=",	0x30,	OPF_HAS_SIGNED)		\
+	OP(OR,	"|=",	0x40,	0)			\
+	OP(AND,	"&=",	0x50,	0)			\
+	OP(LSH,	"<<=",	0x60,	OPF_MASKS_COUNT)	\
+	OP(RSH,	">>=",	0x70,	OPF_MASKS_COUNT)	\
+	OP(NEG,	"-",	0x80,	OPF_SPECIAL)		\
+	OP(MOD,	"%=",	0x90,	OPF_HAS_SIGNED)		\
+	OP(XOR,	"^=",	0xa0,	0)			\
+	OP(MOV,	"=",	0xb0,	0)			\
+	OP(ARSH, "s>>=", 0xc0,	OPF_MASKS_COUNT)	\
+	OP(END,	"bswap", 0xd0,	OPF_SPECIAL)
+
+#define JMP_OPS(OP)					\
+	OP(JA,	"goto",	0x00,	OPF_SPECIAL)		\
+	OP(JEQ,	"==",	0x10,	0)			\
+	OP(JGT,	">",	0x20,	OPF_ORDERS)		\
+	OP(JGE,	">=",	0x30,	OPF_ORDERS)		\
+	OP(JSET, "&",	0x40,	0)			\
+	OP(JNE,	"!=",	0x50,	0)			\
+	OP(JSGT, "s>",	0x60,	OPF_ORDERS | OPF_SIGNED) \
+	OP(JSGE, "s>=",	0x70,	OPF_ORDERS | OPF_SIGNED) \
+	OP(CALL, "call", 0x80,	OPF_SPECIAL)		\
+	OP(EXIT, "exit", 0x90,	OPF_SPECIAL)		\
+	OP(JLT,	"<",	0xa0,	OPF_ORDERS)		\
+	OP(JLE,	"<=",	0xb0,	OPF_ORDERS)		\
+	OP(JSLT, "s<",	0xc0,	OPF_ORDERS | OPF_SIGNED) \
+	OP(JSLE, "s<=",	0xd0,	OPF_ORDERS | OPF_SIGNED) \
+	OP(MAY_GOTO, "may_goto", 0xe0, OPF_SPECIAL)
+/* clang-format on */
+
+#define AS_ALU_ENUM(name, text, code, properties) ALU_##name = (code),
+#define AS_JMP_ENUM(name, text, code, properties) JMP_##name = (code),
+enum alu_op { ALU_OPS(AS_ALU_ENUM) };
+enum jmp_op { JMP_OPS(AS_JMP_ENUM) };
+
+/* In an ALU or jump code: the operand is src, not imm. In ALU_END: to big-endian. */
+enum { SOURCE_REG = 0x08 };
+
+enum mem_size { SIZE_W = 0x00, SIZE_H = 0x08, SIZE_B = 0x10, SIZE_DW = 0x18 };
+
+enum mem_mode {
+	MODE_IMM = 0x00,
+	MODE_ABS = 0x20,
+	MODE_IND = 0x40,
+	MODE_MEM = 0x60,
+	MODE_MEMSX = 0x80,
+	MODE_ATOMIC = 0xc0,
+};
+
+/* The imm of an atomic: one of these, or ALU_ADD, OR, AND or XOR with or without ATOMIC_FETCH. */
+enum atomic_op { ATOMIC_FETCH = 0x01, ATOMIC_XCHG = 0xe1, ATOMIC_CMPXCHG = 0xf1 };
+
+/* The src of a call. With SOURCE_REG it is callx, and dst holds the helper's number. */
+enum call_kind { CALL_HELPER, CALL_LOCAL, CALL_EXTERN };
+
+/* The src of a two-slot load. */
+enum wide_kind {
+	WIDE_NUMBER = 0,
+	WIDE_FUNCTION = 4,  /* imm is relative, as in a local call */
+	WIDE_MAP = 5,	    /* imm indexes the object's maps */
+	WIDE_MAP_VALUE = 6, /* likewise, and the second imm is an offset into value 0 */
+};
+
+enum { CODE_WIDE = CLASS_LD | SIZE_DW | MODE_IMM };
+
+static inline enum insn_class insn_class(struct insn insn)
+{
+	return insn.code & 0x07;
+}
+
+/* An enum alu_op or enum jmp_op, by class. */
+static inline u8 insn_op(struct insn insn)
+{
+	return insn.code & 0xf0;
+}
+
+static inline enum mem_mode insn_mode(struct insn insn)
+{
+	return insn.code & 0xe0;
+}
+
+static inline bool insn_uses_src(struct insn insn)
+{
+	return insn.code & SOURCE_REG;
+}
+
+/* The bytes that a load or store moves. */
+static inline u32 insn_bytes(struct insn insn)
+{
+	static const u8 bytes[] = { 4, 2, 1, 8 };
+
+	return bytes[(insn.code & 0x18) >> 3];
+}
+
+static inline bool insn_is_jump_class(struct insn insn)
+{
+	return insn_class(insn) == CLASS_JMP || insn_class(insn) == CLASS_JMP32;
+}
+
+static inline u32 insn_slots(struct insn insn)
+{
+	return insn.code == CODE_WIDE ? 2 : 1;
+}
+
+static inline u64 insn_wide_imm(const struct insn *insn)
+{
+	return (u32)insn[0].imm | (u64)(u32)insn[1].imm << 32;
+}
+
+/* Where a jump, local call or function address at @pc leads. */
+static inline s64 insn_target(struct insn insn, u32 pc)
+{
+	const bool in_imm = insn.code == (CLASS_JMP32 | JMP_JA) ||
+			    insn.code == (CLASS_JMP | JMP_CALL) || insn.code == CODE_WIDE;
+
+	return (s64)pc + 1 + (in_imm ? insn.imm : insn.off);
+}
+
+/*
+ * NULL if the instruction at @insn, with @available slots left in the program,
+ * is well formed, unused fields included; otherwise what is wrong with it.
+ */
+const char *insn_malformed(const struct insn *insn, size_t available);
+
+enum { INSN_TEXT_SIZE = 96 };
+
+/* Writes llvm-objdump's text for the well-formed instruction at @insn, and returns @text. */
+const char *insn_print(const struct insn *insn, char text[INSN_TEXT_SIZE]);

@@ -1,0 +1,103 @@
+/*
+ * A loaded object and its programs: the same shape whether the bytes were ELF,
+ * assembly text, bare instructions or classic BPF. Everything lives in the
+ * object's arena. Nothing here is trusted until the verifier has passed it.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "bytecode/insn.h"
+#include "kelp.h"
+
+struct btf;
+
+enum source_format {
+	FORMAT_ELF,
+	FORMAT_ASSEMBLY,
+	FORMAT_INSTRUCTIONS,
+	FORMAT_CLASSIC, /* an array of libpcap's struct bpf_insn */
+};
+
+/* An initial entry of a program array or a map of maps. */
+struct map_slot {
+	u32 key;
+	u32 target; /* index of a program or a map in the object */
+};
+
+struct map_def {
+	const char *name;
+	u32 kind; /* enum bpf_map_type */
+	u32 key_size, value_size, max_entries;
+	u32 flags;		     /* BPF_F_* */
+	u32 key_type, value_type;    /* BTF ids, or 0 */
+	s32 lock_offset;	     /* of the value's bpf_spin_lock, or -1 */
+	const struct map_def *inner; /* the shape of the maps in a map of maps */
+	VEC(struct map_slot) slots;
+
+	/* A data section is an array with one value; .rodata has BPF_F_RDONLY_PROG. */
+	bool is_section;
+	bool is_constant; /* never changes after loading, so the verifier may read it */
+	u8 *initial;	  /* value_size bytes, or NULL for zeros */
+};
+
+struct global {
+	const char *name;
+	u32 map; /* the section that holds it */
+	u32 offset, size;
+	u32 type; /* BTF id, or 0 */
+};
+
+struct function {
+	const char *name;
+	u32 start, count; /* in instruction slots */
+};
+
+struct source_line {
+	u32 pc; /* applies from here to the next entry */
+	u32 line, column;
+	const char *file, *text;
+};
+
+/* An entry function followed by all that it can call, relocated. */
+struct program {
+	const struct object *object;
+	const char *name;
+	enum kelp_type type; /* never KELP_TYPE_AUTO */
+	VEC(struct insn) insns;
+	VEC(struct function) functions; /* in order, covering insns; the first is the entry */
+	VEC(struct source_line) lines;	/* sorted by pc; may be empty */
+};
+
+/* A program as the object lists it, before linking. */
+struct entry_point {
+	const char *name, *section;
+	enum kelp_type type; /* KELP_TYPE_AUTO if the object does not say */
+};
+
+struct object {
+	struct arena arena;
+	const char *name; /* for messages */
+	VEC(struct entry_point) entries;
+	VEC(struct map_def) maps;
+	VEC(struct global) globals;
+	const struct btf *btf; /* or NULL */
+};
+
+/* Copies what it keeps of @bytes. Release @object afterwards even if this fails. */
+int object_load(struct object *object, enum source_format format, const char *name,
+		const void *bytes, size_t size, struct kelp_error *error);
+void object_release(struct object *object);
+
+/* Resizes a map or sets a global. Call it before linking. */
+int object_apply(struct object *object, const struct kelp_setting *setting,
+		 struct kelp_error *error);
+
+/* The index of the entry called @name, or of the only one for NULL; else a negative errno. */
+int object_find_entry(const struct object *object, const char *name, struct kelp_error *error);
+
+/* Links one entry as @type, or as its own type for KELP_TYPE_AUTO. */
+int object_link(struct object *object, u32 entry, enum kelp_type type,
+		const struct program **program, struct kelp_error *error);
+
+/* The source line of the instruction at @pc, or NULL. */
+const struct source_line *program_line(const struct program *program, u32 pc);

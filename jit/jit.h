@@ -1,0 +1,44 @@
+/* A verified program to machine code. */
+#pragma once
+
+#include <stdio.h>
+
+#include "runtime/run.h"
+
+enum jit_flags {
+	JIT_NO_LANES = 1 << 0,
+	JIT_TAIL_TARGET = 1 << 1, /* compile a tail_target's call, not a batch loop */
+	/* For tests and fuzzers. */
+	JIT_NO_OPTIMISE = 1 << 2,
+	JIT_FORCE_LANES = 1 << 3, /* wherever they are possible, whatever they cost */
+	JIT_FAR_BRANCHES = 1 << 4,
+};
+
+struct jit_options {
+	u32 flags; /* enum jit_flags */
+	enum kelp_target target;
+	FILE *ir; /* if set, gets the optimised IR */
+};
+
+/* Code for one struct run: it holds the addresses of that run and its maps. */
+struct jit_code {
+	u8 *bytes;	  /* instructions from the entry point on, then constants */
+	size_t text_size; /* of the instructions */
+	size_t size;	  /* of the mapping */
+	bool has_lanes;
+	/* Set by jit_seal(); JIT_TAIL_TARGET decides which. */
+	union {
+		void (*run_batch)(struct kelp_packet *packets, size_t n, u32 *verdicts);
+		u64 (*tail_call)(struct run *run, const struct tail_target *target);
+	};
+};
+
+/* Leaves the code writable and not executable. @run's maps and fuel_budget must be set. */
+int jit_compile(const struct facts *facts, struct run *run, const struct jit_options *options,
+		struct jit_code *code, struct kelp_error *error);
+
+/* Makes code for this machine executable and read-only. */
+int jit_seal(struct jit_code *code, struct kelp_error *error);
+
+/* Safe on a zeroed @code. */
+void jit_release(struct jit_code *code);

@@ -1,0 +1,99 @@
+/*
+ * What the verifier proved, for the engines to build on.
+ *
+ * A function is analysed once for each chain of calls that reaches it, and the
+ * JIT inlines it there, so facts form a tree of frames. Every fact holds on
+ * all paths that reach its instruction in its frame.
+ *
+ * The frames of a chain share one stack: r10 at depth d is FRAME_SIZE * d below
+ * the entry's r10, and stack positions here count from the entry's r10, so
+ * they are negative. Each frame reads as zero whenever it is entered.
+ */
+#pragma once
+
+#include "bytecode/helpers.h"
+#include "bytecode/object.h"
+
+enum region {
+	REGION_STACK = 1 << 0,
+	REGION_CONTEXT = 1 << 1, /* never mixed with another region at one instruction */
+	REGION_PACKET = 1 << 2,	 /* metadata included */
+	REGION_MAP = 1 << 3,	 /* a map itself, as a helper's argument */
+	REGION_MAP_VALUE = 1 << 4,
+	REGION_MEMORY = 1 << 5, /* a ring reservation, or the key given to a callback */
+};
+
+#define ANY_MAP UINT32_MAX
+
+/* The memory that an access or a helper's argument may touch. */
+struct pointer_facts {
+	u32 regions; /* enum region; 0 for a number */
+	u32 map;     /* the object's map, if it is the same on all paths; else ANY_MAP */
+	/*
+	 * The bytes [begin, end). If REGION_STACK is among the regions these are
+	 * stack positions and cover the stack paths only. For the context they are
+	 * offsets, the same on all paths. Otherwise they mean nothing.
+	 */
+	s32 begin, end;
+};
+
+struct call_facts {
+	const struct helper *helper; /* NULL for a local call; the same on all paths for callx */
+	struct pointer_facts args[ARG_COUNT];
+	struct frame_facts *callee; /* of a local call, or the list of possible callbacks */
+};
+
+enum fact_flags {
+	FACT_REACHED = 1 << 0,
+	FACT_JUMPS = 1 << 1, /* a conditional jump may be taken */
+	FACT_FALLS = 1 << 2, /* ... or not taken */
+	/*
+	 * The jump orders two pointers into one region. Engines compare them as
+	 * signed 64-bit numbers, so the result depends on their offsets alone.
+	 */
+	FACT_POINTERS = 1 << 3,
+	/* Both operands of the jump, or their offsets with FACT_POINTERS, fit this type. */
+	FACT_FITS_U32 = 1 << 4,
+	FACT_FITS_S32 = 1 << 5,
+};
+
+struct insn_facts {
+	u16 flags; /* enum fact_flags */
+	u16 live;  /* a bit for each register that may be read from here on before it is written */
+	u32 fuel;  /* spent just before the instruction; the run ends if that leaves less than 0 */
+	/*
+	 * Arithmetic and loads: the bits that may be 1, and that must be, in the
+	 * result. A pointer may have any and must have none.
+	 */
+	u64 may_bits, must_bits;
+	union {
+		struct pointer_facts access; /* loads, stores and atomics */
+		struct call_facts *call;
+	};
+};
+
+struct frame_facts {
+	const struct function *function;
+	struct frame_facts *next_callback; /* another callback of the same call */
+	u32 depth;			   /* 0 for the entry function */
+	struct insn_facts *insns;	   /* indexed by pc - function->start */
+};
+
+struct facts {
+	struct arena arena;
+	const struct program *program;
+	struct frame_facts *entry;
+	s64 exact_len;	  /* the length that the proof assumes of every packet, or -1 */
+	u32 frame_count;  /* in the deepest chain */
+	u32 packet_reach; /* no byte from here on is touched, by helpers either */
+	u32 helper_flags; /* enum helper_flags of all helpers that may be called */
+	bool writes_packet;
+	bool spends_fuel; /* or looks at it: may_goto and tail calls count */
+	bool needs_run;	  /* a stored context field, data_meta, a legacy load or HELPER_NEEDS_RUN */
+	u64 work;	  /* what the proof cost, in the units of the budget */
+};
+
+static inline const struct insn_facts *facts_at(const struct frame_facts *frame, u32 pc)
+{
+	return &frame->insns[pc - frame->function->start];
+}
