@@ -5,6 +5,8 @@
  * A handle owns one loaded program with its maps, and is used by one thread at
  * a time. In every structure zero is the default and reserved members are zero.
  * Options may be NULL for all defaults, and an error argument may be NULL.
+ * Unless it says otherwise, a function returns 0 or a negative errno, and when
+ * a call on a handle fails, kelp_last_error() says why.
  */
 #ifndef KELP_H
 #define KELP_H
@@ -20,6 +22,8 @@ extern "C" {
 
 /* The longest packet that a program is run on. */
 #define KELP_MAX_PACKET (1U << 27)
+#define KELP_MAX_SOURCE (1U << 28)
+#define KELP_MAX_ALLOCS 16
 
 struct kelp;
 
@@ -103,21 +107,196 @@ struct kelp_error {
 	char message[4064]; /* for people; a refusal takes several lines */
 };
 
-/* Each open returns a handle, or NULL with the error filled in. */
+enum kelp_format {
+	KELP_FORMAT_AUTO, /* assembly if the name ends in .s, instructions for .bin, else ELF */
+	KELP_FORMAT_ELF,
+	KELP_FORMAT_ASSEMBLY,
+	KELP_FORMAT_INSTRUCTIONS,
+	KELP_FORMAT_EXPRESSION, /* the text of a tcpdump expression */
+};
+
+/* A program in memory or in a file. Nothing here is needed after the call. */
+struct kelp_source {
+	const char *name;  /* for messages; the file to read if bytes is NULL */
+	const void *bytes; /* at most KELP_MAX_SOURCE of them */
+	size_t size;
+	uint32_t format; /* enum kelp_format */
+	int dlt;	 /* an expression's link type, as libpcap numbers it */
+	uint64_t reserved[2];
+};
+
+/* Bytes that a call hands over, followed by a NUL. Release data with free(). */
+struct kelp_buffer {
+	char *data;
+	size_t size;
+};
+
+/* Opening and closing. Each open returns a handle, or NULL with the error filled in. */
+
+struct kelp *kelp_open(const struct kelp_source *source, const struct kelp_options *options,
+		       struct kelp_error *error);
 struct kelp *kelp_open_expr(const char *expr, int dlt, const struct kelp_options *options,
 			    struct kelp_error *error);
 struct kelp *kelp_open_file(const char *path, const struct kelp_options *options,
 			    struct kelp_error *error);
+
+/* Takes NULL too. It is the only call that a forked child may make on a sandboxed handle. */
 void kelp_close(struct kelp *kelp);
 
+/* Once the worker is lost, every call fails with -EPIPE and this keeps the reason. */
+const struct kelp_error *kelp_last_error(const struct kelp *kelp);
+
+enum kelp_info_flags {
+	KELP_INFO_WRITES_PACKETS = 1 << 0,
+	KELP_INFO_RESIZES_PACKETS = 1 << 1,
+	KELP_INFO_EMITS_EVENTS = 1 << 2,
+	KELP_INFO_COMPILED = 1 << 3,
+	KELP_INFO_LANES = 1 << 4, /* the code runs several packets side by side */
+};
+
+/* What is known of the open program, together with all that it may tail-call. */
+struct kelp_info {
+	uint32_t type;	       /* enum kelp_type */
+	uint32_t flags;	       /* enum kelp_info_flags */
+	uint32_t packet_reach; /* no byte of a packet from here on is touched */
+	uint32_t drop_verdict; /* what a packet with a status gets */
+	uint64_t reserved[6];
+};
+
+const struct kelp_info *kelp_get_info(const struct kelp *kelp);
+
+/* Running. */
+
 /*
- * Runs the program on each packet in order and stores its verdict. Returns 0 or
- * a negative errno. An expression's verdict is nonzero for a match.
+ * Runs the program on each packet in order and stores its verdict; an
+ * expression's is nonzero for a match. A packet that got no verdict from the
+ * program has a status, which does not fail the call unless the worker is lost.
+ * Packets that the program may write must not overlap, rooms included.
  */
 int kelp_run(struct kelp *kelp, struct kelp_packet *packets, size_t n, uint32_t *verdicts);
 
+/*
+ * Runs one packet and gives all 64 bits of a raw program's r0, or another
+ * type's verdict. Unless @trace is NULL, it gets text that lists the source
+ * lines, branches and helper calls of the run.
+ */
+int kelp_run_one(struct kelp *kelp, struct kelp_packet *packet, uint64_t *result,
+		 struct kelp_buffer *trace);
+
+/*
+ * Zeroed, page-aligned memory in which this handle runs packets with no copy,
+ * or NULL. The worker sees all of it at all times, and may write it if the
+ * program writes packets: keep only packets there. A handle has at most
+ * KELP_MAX_ALLOCS such blocks, and kelp_close() frees those that remain.
+ */
+void *kelp_alloc(struct kelp *kelp, size_t size);
+void kelp_free(struct kelp *kelp, void *memory);
+
+/*
+ * Maps and globals. Sizes must be the map's own. Elements give the kernel's
+ * errors, such as -ENOENT, -EEXIST and -E2BIG, and an unknown name is -ESRCH.
+ *
+ * A queue or stack has keys of size 0: update pushes, lookup peeks and delete
+ * pops. The value in a program array or a map of maps is a uint32_t: the index
+ * of a program or a map, in the order of KELP_REPORT_INSPECT_JSON.
+ */
+
+enum kelp_update {
+	KELP_UPDATE_ANY,
+	KELP_UPDATE_NEW,      /* BPF_NOEXIST */
+	KELP_UPDATE_EXISTING, /* BPF_EXIST */
+};
+
+struct kelp_map_info {
+	uint32_t index;
+	uint32_t kind; /* enum bpf_map_type */
+	uint32_t key_size, value_size, max_entries;
+	uint32_t flags; /* BPF_F_* */
+	uint64_t reserved[5];
+};
+
+/* Elements side by side: @count keys in one array and as many values in another. */
+struct kelp_elements {
+	void *keys, *values;
+	size_t key_size, value_size;
+	size_t count;
+};
+
+int kelp_map_get_info(struct kelp *kelp, const char *map, struct kelp_map_info *info);
+int kelp_map_lookup(struct kelp *kelp, const char *map, const void *key, size_t key_size,
+		    void *value, size_t value_size);
 int kelp_map_update(struct kelp *kelp, const char *map, const void *key, size_t key_size,
 		    const void *value, size_t value_size);
+int kelp_map_delete(struct kelp *kelp, const char *map, const void *key, size_t key_size);
+
+/* Updates in order, stops at the first failure, and leaves in count how many were stored. */
+int kelp_map_write(struct kelp *kelp, const char *map, struct kelp_elements *elements,
+		   enum kelp_update mode);
+
+/*
+ * Reads up to count elements, in no set order, and leaves in count how many
+ * there were: 0 at the end. @cursor starts at 0. Do not change the map meanwhile.
+ */
+int kelp_map_read(struct kelp *kelp, const char *map, uint64_t *cursor,
+		  struct kelp_elements *elements);
+
+/* Makes an empty map called @name that fits the map of maps @outer, and returns its index. */
+int kelp_map_create(struct kelp *kelp, const char *outer, const char *name);
+
+/* The index of the object's program called @name, or a negative errno. */
+int kelp_program_index(struct kelp *kelp, const char *name);
+
+/* A constant can only be set before verifying, by a struct kelp_setting. */
+int kelp_global_get(struct kelp *kelp, const char *name, void *value, size_t size);
+int kelp_global_set(struct kelp *kelp, const char *name, const void *value, size_t size);
+
+/* Events and counters. */
+
+enum kelp_event_kind {
+	KELP_EVENT_RECORD, /* from a ring buffer or a perf event array */
+	KELP_EVENT_PRINT,  /* the text of a bpf_printk, with no NUL */
+};
+
+struct kelp_event {
+	const void *data; /* valid until the next kelp_next_event() */
+	uint32_t size;
+	uint32_t kind;	  /* enum kelp_event_kind */
+	uint64_t time_ns; /* of the packet that caused it */
+	uint32_t map;	  /* a record's map, by index */
+	uint32_t reserved[3];
+};
+
+/* Takes the oldest event and returns 1, or returns 0 if there is none. Drain after each run. */
+int kelp_next_event(struct kelp *kelp, struct kelp_event *event);
+
+/* What programs have done since the open. */
+struct kelp_counters {
+	uint64_t failed_updates; /* of maps that were full */
+	uint64_t evictions;
+	uint64_t lost_events;
+	uint64_t unanswered; /* questions to the system, such as routes, with no table to answer */
+	uint64_t reserved[12];
+};
+
+int kelp_get_counters(struct kelp *kelp, struct kelp_counters *counters);
+
+/* Reports on a program that is not run. They are made in the sandbox, as an open is. */
+
+enum kelp_report {
+	KELP_REPORT_VERIFY,	   /* one line if the program is accepted */
+	KELP_REPORT_VERIFY_JSON,   /* the outcome, a refusal included */
+	KELP_REPORT_VERIFY_STATES, /* the state at each instruction, up to any refusal */
+	KELP_REPORT_INSPECT,	   /* the object's programs, maps, globals and helpers */
+	KELP_REPORT_INSPECT_JSON,  /* the same, with the types of keys, values and globals */
+	KELP_REPORT_ASSEMBLY,	   /* a listing that assembles again */
+	KELP_REPORT_INSTRUCTIONS,  /* the linked program as bare instructions */
+	KELP_REPORT_IR,
+	KELP_REPORT_MACHINE_CODE, /* for options->target, without its constants */
+};
+
+/* @output may hold something even when this fails, so always free it. */
+int kelp_report(const struct kelp_source *source, const struct kelp_options *options,
+		enum kelp_report report, struct kelp_buffer *output, struct kelp_error *error);
 
 #ifdef __cplusplus
 }
