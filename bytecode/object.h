@@ -10,6 +10,16 @@
 #include "kelp.h"
 
 struct btf;
+struct code;
+
+enum {
+	MAX_SOURCE_BYTES = 256 << 20, /* of a file in any format */
+	MAX_INSNS = 1 << 22,	      /* slots in all of an object's code */
+	MAX_ENTRIES = 1024,
+	MAX_MAPS = 4096,	    /* data sections included */
+	MAX_DATA_BYTES = 256 << 20, /* in all data sections */
+	MAX_NAME = 512,		    /* bytes in the name of a symbol, section or type */
+};
 
 enum source_format {
 	FORMAT_ELF,
@@ -66,21 +76,26 @@ struct program {
 	VEC(struct insn) insns;
 	VEC(struct function) functions; /* in order, covering insns; the first is the entry */
 	VEC(struct source_line) lines;	/* sorted by pc; may be empty */
+	VEC(u32) maps;			/* those that its instructions name, in order */
 };
 
 /* A program as the object lists it, before linking. */
 struct entry_point {
 	const char *name, *section;
-	enum kelp_type type; /* KELP_TYPE_AUTO if the object does not say */
+	enum kelp_type type;	  /* KELP_TYPE_AUTO if the object does not say */
+	const char *foreign_type; /* the kernel's type for it, if that is one that kelp lacks */
+	u32 function;		  /* in the object's code */
 };
 
 struct object {
 	struct arena arena;
 	const char *name; /* for messages */
+	enum source_format format;
 	VEC(struct entry_point) entries;
 	VEC(struct map_def) maps;
 	VEC(struct global) globals;
 	const struct btf *btf; /* or NULL */
+	struct code *code;     /* what object_link() draws on */
 };
 
 /* Copies what it keeps of @bytes. Release @object afterwards even if this fails. */
@@ -98,6 +113,10 @@ int object_find_entry(const struct object *object, const char *name, struct kelp
 /* Links one entry as @type, or as its own type for KELP_TYPE_AUTO. */
 int object_link(struct object *object, u32 entry, enum kelp_type type,
 		const struct program **program, struct kelp_error *error);
+
+/* For listings: links an entry whatever it needs, and as raw if its type is unknown. */
+int object_link_unchecked(struct object *object, u32 entry, const struct program **program,
+			  struct kelp_error *error);
 
 /* The source line of the instruction at @pc, or NULL. */
 const struct source_line *program_line(const struct program *program, u32 pc);

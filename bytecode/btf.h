@@ -1,0 +1,53 @@
+/*
+ * BTF, the type information in an object, decoded and validated once.
+ *
+ * After btf_parse() every type id and name in the result is in range, no type
+ * contains itself, nesting is at most BTF_MAX_DEPTH deep, and the members of a
+ * structure lie inside it. Only pointers and prototypes can form cycles.
+ */
+#pragma once
+
+#include <linux/btf.h>
+
+#include "base/arena.h"
+
+enum { BTF_MAX_DEPTH = 64 };
+
+/* A member, an enumerator, a parameter, or a variable of a data section. */
+struct type_member {
+	const char *name;
+	u32 type;
+	u32 bits;  /* of a bitfield; else 0 */
+	u64 value; /* a member's offset in bits, or an enumerator's value */
+};
+
+struct type {
+	const char *name; /* "" if it has none */
+	u8 kind;	  /* BTF_KIND_*; BTF_KIND_ENUM stands for both widths */
+	u8 encoding;	  /* BTF_INT_* for an integer; BTF_INT_SIGNED for an enum */
+	u8 depth;	  /* of the types nested in it by value */
+	u32 size;	  /* in bytes; 0 for what has none */
+	u32 target;	  /* what it names, qualifies, points at, holds or returns */
+	u32 count;	  /* of an array's elements, or of members */
+	u32 nodes;	  /* in its full expansion, saturating: what a walk over a value visits */
+	struct type_member *members;
+};
+
+struct btf {
+	VEC(struct type) types; /* by id; 0 is void */
+	const char *strings;
+	u32 strings_size;
+};
+
+/* Call it inside arena_try(). The result points into @bytes, which must outlive it. */
+int btf_parse(struct btf *btf, struct arena *arena, const u8 *bytes, size_t size,
+	      struct kelp_error *error);
+
+/* NULL if @offset is out of range. */
+const char *btf_string(const struct btf *btf, u32 offset);
+
+/* The id under any qualifiers of @id. Typedefs stay. */
+u32 btf_unqualified(const struct btf *btf, u32 id);
+
+/* The type under any qualifiers and typedefs of @id. */
+const struct type *btf_resolve(const struct btf *btf, u32 id);
