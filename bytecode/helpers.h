@@ -38,6 +38,8 @@ enum helper_flags {
 	HELPER_WRITES_PACKET = 1 << 2, /* likewise */
 	HELPER_MOVES_PACKET = 1 << 3,  /* packet pointers die */
 	HELPER_WRITES_MAP = 1 << 4,
+	/* Returns the packet's time_ns as it is. Engines do that in line, without run_enter(). */
+	HELPER_PACKET_TIME = 1 << 5,
 };
 
 struct helper {

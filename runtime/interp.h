@@ -8,3 +8,10 @@ void interp_run(const struct facts *facts, struct run *run, struct kelp_packet *
 
 /* A tail_target's call. */
 u64 interp_tail_call(struct run *run, const struct tail_target *target);
+
+/*
+ * Runs one packet as interp_run() does, and writes the source lines, branches,
+ * helper calls and map hits on its way to @out. Tail calls are interpreted too.
+ */
+void interp_trace(const struct facts *facts, struct run *run, struct kelp_packet *packet,
+		  u32 *verdict, FILE *out);

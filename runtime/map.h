@@ -8,6 +8,7 @@
 #include "bytecode/object.h"
 
 struct map;
+struct run;
 
 /* A walk over a map's elements; zeroed, it stands before the first. */
 struct map_walk {
@@ -15,9 +16,19 @@ struct map_walk {
 	u64 position;
 };
 
+/*
+ * Errors are the kernel's. A "stored" value is what the map keeps: the value
+ * itself, or a struct map_link in a map of maps or of programs.
+ */
 struct map_ops {
 	/* What bpf_map_lookup_elem returns. Compiled code calls this directly. */
 	void *(*lookup)(struct map *map, const void *key);
+	/* The stored value, or NULL. Finding it does not count as a use. */
+	void *(*find)(struct map *map, const void *key);
+	int (*update)(struct map *map, const void *key, const void *stored, u64 flags);
+	int (*remove)(struct map *map, const void *key);
+	bool (*next)(struct map *map, struct map_walk *walk);
+	void (*release)(struct map *map); /* all but the struct map itself */
 };
 
 struct map {
@@ -26,7 +37,35 @@ struct map {
 	/* Set only for arrays of plain values: element i is at values + i * stride. */
 	u8 *values;
 	u32 stride;
+	u32 stored_size;
+	u32 index;	/* in run->maps */
+	bool is_walked; /* by a program, ever */
+	struct run *run;
+	u64 failed_updates, evictions, lost_events; /* of programs; the host sees its own errors */
+};
+
+/* A slot of a map of maps or of programs. */
+struct map_link {
+	void *target; /* a struct map or a struct tail_target */
+	u32 number;   /* how the host names it: an index of run->maps or of the object's entries */
 };
 
 /* Steps @walk to the next element; returns 1, or 0 at the end. */
 u64 map_walk_next(struct map *map, struct map_walk *walk);
+
+/*
+ * The host's side, as bpf(2) has it: each call returns 0 or the kernel's negative
+ * errno. Keys and values have the definition's sizes and need no alignment. The
+ * value of a map of maps or of programs is a link's 32-bit number. A queue or a
+ * stack has no keys: a lookup peeks, an update pushes and a deletion pops.
+ */
+int map_host_lookup(struct map *map, const void *key, void *value);
+int map_host_update(struct map *map, const void *key, const void *value, u64 flags);
+int map_host_delete(struct map *map, const void *key);
+
+/*
+ * Copies out the element at or after *@cursor, which starts as 0, and steps past
+ * it; -ENOENT at the end. The order depends only on the map's history. Deleting
+ * elements on the way is safe. A queue or a stack gives its oldest first.
+ */
+int map_host_next(struct map *map, u64 *cursor, void *key, void *value);

@@ -10,7 +10,10 @@
 #pragma once
 
 #include <linux/bpf.h>
+#include <stdio.h>
 
+#include "kelp_tables.h"
+#include "runtime/events.h"
 #include "runtime/map.h"
 #include "verifier/facts.h"
 
@@ -20,6 +23,55 @@ enum {
 	 */
 	FUEL_RESERVE_SHIFT = 3,
 	MAX_LOOP_ROUNDS = 1 << 23, /* of one bpf_loop, as in the kernel */
+	MAX_TAIL_CALLS = 33,	   /* of one packet, likewise */
+	MAX_RESERVATIONS = 64,	   /* held at once, over all ring buffers */
+};
+
+struct tail_target;
+
+/* These follow the object's maps in run->maps. */
+enum system_table { TABLE_ROUTES4, TABLE_ROUTES6, TABLE_TUNNELS, TABLE_CGROUPS, TABLE_COUNT };
+
+/* What would otherwise pass in silence. The first three are also kept for each map. */
+struct run_counters {
+	u64 failed_updates; /* for lack of room; a refusal that the flags asked for is none */
+	u64 evictions;
+	u64 lost_events;
+	u64 failed_resizes;    /* a packet could not grow, for lack of head or tail room */
+	u64 missed_tail_calls; /* to an empty slot, or past MAX_TAIL_CALLS */
+	u64 missed_redirects;  /* to an empty slot of a redirect map */
+	/* Questions put to an empty system table. */
+	u64 unanswered_routes, unanswered_tunnels, unanswered_cgroups;
+};
+
+/* Gives the code of the object's entry number @entry, which must outlive the run. */
+typedef int tail_resolver(void *owner, u32 entry, const struct tail_target **target,
+			  struct kelp_error *error);
+
+struct run_options {
+	enum kelp_type type;
+	u64 fuel; /* or 0 for DEFAULT_FUEL */
+	u64 seed; /* for bpf_get_prandom_u32 */
+	tail_resolver *resolve;
+	void *owner;
+};
+
+/* What helpers remember while one packet runs. run_enter() clears it. */
+struct packet_state {
+	u32 redirect;
+	u32 network_offset; /* of a socket buffer's network header */
+	u32 known_headroom; /* bytes before data that this run has already exposed */
+	u8 tail_calls;
+	u8 reservation_count;
+	bool has_hash;
+	bool has_tunnel; /* the program has set run->tunnel */
+};
+
+/* Kept apart from the reserved bytes, where no program can reach it. */
+struct reservation {
+	struct map *ring;
+	u8 *bytes;
+	u32 size;
 };
 
 struct run {
@@ -40,7 +92,28 @@ struct run {
 	s64 fuel_budget;
 	u64 result; /* all of r0, for the last packet of a raw program */
 	enum kelp_type type;
-	struct map **maps; /* as the object numbers them */
+	/*
+	 * The object's maps as it numbers them, the system tables, then the host's
+	 * inner maps. One that cannot be made is NULL. This array may move; maps do not.
+	 */
+	struct map **maps;
+	u32 map_count;
+
+	struct run_counters counters;
+	struct event_queue events;
+	FILE *trace; /* set during interp_trace() */
+
+	/* The rest is the runtime's own. */
+	struct packet_state state;
+	const struct kelp_packet *batch;
+	u64 batch_start, batch_end; /* packet numbers */
+	u64 random;
+	u64 secret[4];	/* keys the maps' hash function */
+	u64 map_memory; /* bytes that the maps would take when full */
+	const struct object *object;
+	struct run_options options;
+	struct kelp_tunnel tunnel;
+	struct reservation reservations[MAX_RESERVATIONS];
 };
 
 /*
@@ -51,6 +124,40 @@ struct tail_target {
 	u64 (*call)(struct run *run, const struct tail_target *target);
 	const struct facts *facts;
 };
+
+/*
+ * Makes a run with @object's maps, their initial values and the slots of its maps
+ * of maps. @object must outlive it. Calls getrandom(2); from then on the runtime
+ * needs only malloc, mmap and munmap.
+ */
+int run_create(const struct object *object, const struct run_options *options, struct run **run,
+	       struct kelp_error *error);
+void run_destroy(struct run *run); /* NULL is allowed */
+
+/* Every program must pass this before it runs: it fails if one of its maps could not be made. */
+int run_admit(const struct run *run, const struct program *program, struct kelp_error *error);
+
+/* Fills the initial slots of the program arrays, through the resolver. */
+int run_link_programs(struct run *run, struct kelp_error *error);
+
+/* NULL if there is none. */
+struct map *run_find_map(const struct run *run, const char *name);
+
+/*
+ * Adds an empty map in the shape of @outer's inner maps, with their size if
+ * @max_entries is 0. Returns its index, which @outer takes as a value, or a
+ * negative errno. It lives as long as the run.
+ */
+int run_add_inner_map(struct run *run, const struct map *outer, const char *name, u32 max_entries,
+		      struct kelp_error *error);
+
+/* Call this before an engine runs a batch: it numbers the packets, for their events. */
+static inline void run_start_batch(struct run *run, const struct kelp_packet *packets, size_t n)
+{
+	run->batch = packets;
+	run->batch_start = run->batch_end;
+	run->batch_end += n;
+}
 
 void run_enter(struct run *run, struct kelp_packet *packet);
 

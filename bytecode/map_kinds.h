@@ -1,0 +1,40 @@
+/* The kinds of map: which ones kelp has, and the kernel's rules for their shapes. */
+#pragma once
+
+#include "bytecode/object.h"
+
+/* What a program gets from a lookup. */
+enum map_content {
+	CONTENT_HIDDEN, /* nothing: only the kind's own helpers use the map */
+	CONTENT_WRITABLE,
+	CONTENT_READ_ONLY,
+	CONTENT_MAP, /* an inner map */
+};
+
+struct size_range {
+	u32 min, max;
+};
+
+struct map_kind {
+	const char *name; /* in lower case, without "BPF_MAP_TYPE_" */
+	bool is_supported;
+	enum map_content content;
+	struct size_range key_size, value_size;
+	u32 flags; /* the BPF_F_* that a definition may have */
+};
+
+/* Describes any enum bpf_map_type; a number that is none has the name "unknown". */
+const struct map_kind *map_kind(u32 kind);
+
+/* Whether a program may read, or write, the values that it looks up in such a map. */
+bool map_def_is_readable(const struct map_def *def);
+bool map_def_is_writable(const struct map_def *def);
+
+/*
+ * Whether a map can be made from @def. Verifying needs only a supported kind,
+ * because max_entries may be left for the host to set.
+ */
+int map_def_check(const struct map_def *def, struct kelp_error *error);
+
+/* Whether @def may go into a map of maps whose inner maps have this @shape. */
+bool map_def_fits(const struct map_def *def, const struct map_def *shape);

@@ -1,0 +1,41 @@
+/* What programs send to their host, in one queue in the order of sending. */
+#pragma once
+
+#include "base/types.h"
+
+enum event_kind {
+	EVENT_RING,
+	EVENT_PERF,
+	EVENT_PRINT,  /* the text, with no terminator */
+	EVENT_CLONE,  /* the frame that bpf_clone_redirect sent */
+	EVENT_TUNNEL, /* the struct kelp_tunnel that a program gave its packet */
+};
+
+enum {
+	MAX_EVENT_BYTES = 256 << 20, /* undrained; further events are lost, and counted */
+};
+
+struct event {
+	u32 kind;   /* enum event_kind */
+	u32 source; /* a ring's or perf array's index in run->maps; a clone's target interface */
+	u64 packet; /* counts from 0 over all batches */
+	u64 time_ns;
+	u32 size;	 /* of data */
+	u32 packet_size; /* how many of those bytes, at the end, a perf event took from the packet
+			  */
+	u8 data[];
+};
+
+/* Zeroed, it is empty. */
+struct event_queue {
+	u8 *bytes;
+	size_t head, tail, capacity;
+};
+
+/* The oldest event, or NULL. It stays valid until a program runs again. */
+const struct event *events_peek(const struct event_queue *queue);
+void events_pop(struct event_queue *queue);
+
+/* Appends an event with room for @size bytes, and sets only that member; NULL if it is lost. */
+struct event *events_push(struct event_queue *queue, u64 size);
+void events_release(struct event_queue *queue);
