@@ -6,7 +6,7 @@
 
 enum {
 	MAX_VALUE_SIZE = 1 << 30,
-	MAX_ENTRIES = 1 << 30,
+	MAX_ELEMENTS = 1 << 30,
 };
 
 enum {
@@ -117,9 +117,9 @@ static int check_entries(const struct map_def *def, struct kelp_error *error)
 		return error_input(error,
 				   "map '%s' leaves max_entries to its loader; give it a size",
 				   def->name);
-	if (count > MAX_ENTRIES)
+	if (count > MAX_ELEMENTS)
 		return error_limit(error, "map '%s' has %u entries; the limit is %u", def->name,
-				   count, MAX_ENTRIES);
+				   count, MAX_ELEMENTS);
 	return 0;
 }
 
