@@ -1,0 +1,158 @@
+# kelp's build. `make help` lists the targets and variables.
+
+MAKEFLAGS += --no-builtin-rules --no-builtin-variables
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all install clean distclean help FORCE
+all:
+
+VERSION := $(shell sed -n 's/.*define KELP_VERSION "\(.*\)"/\1/p' include/kelp.h)
+SONAME := libkelp.so.$(firstword $(subst ., ,$(VERSION)))
+
+ifneq ($(origin O),command line)
+O := build
+endif
+override O := $(patsubst %/,%,$(O))
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+LIBDIR ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
+
+ifneq ($(filter default undefined,$(origin CC)),)
+CC := $(CROSS_COMPILE)gcc
+endif
+AR := $(CROSS_COMPILE)ar
+OBJCOPY := $(CROSS_COMPILE)objcopy
+CLANG ?= $(shell command -v clang || ls -v /usr/bin/clang-[0-9]* | tail -n 1)
+CFLAGS ?= -O2 -g
+
+# $(call step,TAG) begins a recipe: it prints one short line, or with V=1 lets make print it all.
+ifeq ($(V),1)
+Q :=
+step = mkdir -p $(@D);
+else
+Q := @
+step = @mkdir -p $(@D); printf '  %-7s %s\n' $(1) $@;
+endif
+
+# $(call record,TEXT) rewrites the target only if TEXT changed, so that dependents rebuild then.
+record = @mkdir -p $(@D); text='$(subst ','\'',$(1))'; \
+	[ "$$text" = "$$(cat $@ 2>/dev/null)" ] || printf '%s\n' "$$text" >$@
+
+include scripts/config.mk
+
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
+	$(if $(CONFIG_WERROR),-Werror)
+SANITIZE := $(if $(CONFIG_SANITIZERS),-fsanitize=address -fsanitize=undefined \
+	-fno-sanitize-recover=all -fno-omit-frame-pointer)
+KELP_CPPFLAGS = -std=gnu11 -D_GNU_SOURCE -I. -Iinclude -include $(AUTOCONF_H) $(CPPFLAGS)
+KELP_CFLAGS = $(WARNINGS) -fPIC -fno-semantic-interposition -fstack-protector-strong \
+	-ffunction-sections -fdata-sections $(CFLAGS)
+KELP_LDFLAGS = -Wl,--as-needed,--gc-sections,-z,relro,-z,now,-z,noexecstack $(CFLAGS) $(LDFLAGS)
+
+WORKER_LIBS := -lseccomp -lelf -ljansson -lz
+LIBRARY_LIBS := -lpcap -lelf -ljansson
+COMMAND_LIBS := $(LIBRARY_LIBS) -lcapstone -lz -lzstd -pthread
+
+engine-y := base bytecode verifier runtime jit engine sandbox
+engine-$(CONFIG_JIT_X86_64) += jit/x86_64
+
+sources = $(sort $(wildcard $(addsuffix /*.c,$(1))))
+objects = $(patsubst %.c,$(O)/%.o,$(call sources,$(1)))
+
+ENGINE_OBJS := $(call objects,$(engine-y))
+LIBRARY_OBJS := $(ENGINE_OBJS) $(call objects,api) \
+	$(patsubst %.S,$(O)/%.o,$(wildcard sandbox/image.S))
+COMMAND_OBJS := $(call objects,cli cli/*)
+
+all: $(O)/kelp $(O)/libkelp.so $(O)/libkelp.a
+
+$(O)/.flags: FORCE
+	$(call record,$(CC) $(KELP_CPPFLAGS) $(KELP_CFLAGS) $(KELP_LDFLAGS))
+
+$(O)/.objects: FORCE
+	$(call record,$(LIBRARY_OBJS) $(COMMAND_OBJS))
+
+compile = $(CC) $(KELP_CPPFLAGS) $(local-flags) $(KELP_CFLAGS) -MMD -MP -c -o $@ $<
+link = $(CC) $(KELP_LDFLAGS) -o $@ $(filter %.o %.a,$^)
+archive = rm -f $@; $(AR) qcsD $@ $(filter %.o,$^)
+
+$(O)/%.o: %.c $(O)/.flags
+	$(call step,CC) $(compile) $(SANITIZE)
+
+# The worker's policy forbids what sanitizers need, so under them it gets objects of its own.
+WORKER_O := $(O)$(if $(SANITIZE),/plain)
+
+$(O)/plain/%.o: %.c $(O)/.flags
+	$(call step,CC) $(compile)
+
+$(O)/sandbox/engine.a: $(ENGINE_OBJS:$(O)/%=$(WORKER_O)/%) $(O)/.objects
+	$(call step,AR) $(archive)
+
+$(O)/sandbox/kelp-worker: $(patsubst %.c,$(WORKER_O)/%.o,$(call sources,sandbox/worker)) \
+		$(O)/sandbox/engine.a
+	$(call step,LD) $(link) -static-pie $(WORKER_LIBS)
+
+$(O)/sandbox/kelp-worker.stripped: $(O)/sandbox/kelp-worker
+	$(call step,STRIP) $(OBJCOPY) --strip-all $< $@
+
+$(O)/sandbox/image.o: sandbox/image.S $(O)/sandbox/kelp-worker.stripped
+	$(call step,AS) $(compile) -DWORKER_IMAGE='"$(word 2,$^)"'
+
+$(O)/$(SONAME): $(LIBRARY_OBJS) scripts/libkelp.map $(O)/.objects
+	$(call step,LD) $(link) $(SANITIZE) -shared \
+		-Wl,-soname,$(SONAME),--version-script,scripts/libkelp.map $(LIBRARY_LIBS)
+
+$(O)/libkelp.so: $(O)/$(SONAME)
+	$(call step,LN) ln -sf $(SONAME) $@
+
+# One object in which only kelp_* is global, so that no internal name clashes with a host's.
+$(O)/libkelp.o: $(LIBRARY_OBJS) $(O)/.objects
+	$(call step,LD) $(CC) -r -nostdlib -o $@ $(LIBRARY_OBJS) && \
+		$(OBJCOPY) --wildcard --keep-global-symbol='kelp_*' $@
+
+$(O)/libkelp.a: $(O)/libkelp.o
+	$(call step,AR) $(archive)
+
+$(O)/kelp: $(COMMAND_OBJS) $(O)/libkelp.a
+	$(call step,LD) $(link) $(SANITIZE) $(COMMAND_LIBS)
+
+# Debian keeps <asm/types.h> in a folder that clang does not search for the BPF target.
+BPF_FLAGS = -target bpf -O2 -g -Wall -Iinclude -idirafter /usr/include/$(shell $(CC) -dumpmachine)
+bpf-objects = $(patsubst %.c,$(O)/%.o,$(wildcard $(1)/*.bpf.c))
+
+$(O)/%.bpf.o: %.bpf.c
+	$(call step,BPF) $(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
+
+.PHONY: examples
+examples: $(call bpf-objects,examples)
+
+include tests/tests.mk scripts/lint.mk
+
+# `make jit/ir.o` builds one object.
+$(patsubst %.c,%.o,$(C_SOURCES)): %.o: $(O)/%.o ;
+
+install: all
+	$(Q)install -D -t '$(DESTDIR)$(BINDIR)' $(O)/kelp
+	$(Q)install -D -m 644 -t '$(DESTDIR)$(INCLUDEDIR)' include/*.h
+	$(Q)install -D -m 644 -t '$(DESTDIR)$(LIBDIR)' $(O)/$(SONAME) $(O)/libkelp.a
+	$(Q)ln -sf $(SONAME) '$(DESTDIR)$(LIBDIR)/libkelp.so'
+	$(Q)sed -e 's|@VERSION@|$(VERSION)|; s|@LIBS@|$(LIBRARY_LIBS)|' \
+		-e 's|@INCLUDEDIR@|$(INCLUDEDIR)|; s|@LIBDIR@|$(LIBDIR)|' scripts/kelp.pc.in | \
+		install -D -m 644 /dev/stdin '$(DESTDIR)$(LIBDIR)/pkgconfig/kelp.pc'
+
+# O= may name any folder, so only what the build puts there is removed.
+OUTPUTS := kelp libkelp.* .flags .objects plain lint $(filter-out include,$(SOURCE_DIRS))
+
+clean:
+	$(Q)rm -rf $(addprefix $(O)/,$(OUTPUTS))
+
+distclean: clean
+	$(Q)rm -rf $(O)/.config $(O)/.config.old $(O)/include/config $(O)/include/generated
+	$(Q)rmdir --ignore-fail-on-non-empty $(O)/include $(O) 2>/dev/null || true
+
+help:
+	@cat scripts/help.txt
+
+-include $(wildcard $(O)/*/*.d $(O)/*/*/*.d $(O)/*/*/*/*.d)

@@ -1,0 +1,187 @@
+#include "cli/args.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "cli/report.h"
+
+/* getopt_long() returns this plus the option's id for a long option. */
+#define LONG_OPTION 256
+
+struct option_info {
+	char letter;
+	const char *name, *value, *help;
+};
+
+#define AS_INFO(name, letter, long_name, value, help) { letter, long_name, value, help },
+static const struct option_info option_info[] = { CLI_OPTIONS(AS_INFO) };
+
+_Static_assert(OPTION_COUNT <= 64, "a command's options are the bits of a u64");
+
+struct choice {
+	const char *name;
+	u32 value;
+};
+
+static const struct choice types[] = {
+	{ "xdp", KELP_TYPE_XDP },
+	{ "tc", KELP_TYPE_TC },
+	{ "socket", KELP_TYPE_SOCKET },
+	{ "raw", KELP_TYPE_RAW },
+	{ 0 },
+};
+static const struct choice engines[] = { { "jit", 0 }, { "interp", KELP_INTERPRET }, { 0 } };
+static const struct choice targets[] = {
+	{ "x86_64", KELP_TARGET_X86_64 },
+	{ "arm64", KELP_TARGET_ARM64 },
+	{ 0 },
+};
+
+struct getopt_tables {
+	char letters[2 * OPTION_COUNT + 2];
+	struct option names[OPTION_COUNT + 1];
+};
+
+static bool takes(const struct command *command, enum option_id id)
+{
+	return id == OPT_HELP || command->options & BIT(id);
+}
+
+static void fill_tables(const struct command *command, struct getopt_tables *tables)
+{
+	struct option *name = tables->names;
+	char *letter = tables->letters;
+
+	*letter++ = ':';
+	for (int id = 0; id < OPTION_COUNT; id++) {
+		const struct option_info *info = &option_info[id];
+
+		if (!takes(command, id))
+			continue;
+		*name++ = (struct option){ info->name, !!info->value, NULL, LONG_OPTION + id };
+		if (info->letter)
+			*letter++ = info->letter;
+		if (info->letter && info->value)
+			*letter++ = ':';
+	}
+}
+
+static enum option_id option_of(int code)
+{
+	int id = 0;
+
+	if (code >= LONG_OPTION)
+		return code - LONG_OPTION;
+	while (option_info[id].letter != code)
+		id++;
+	return id;
+}
+
+static int report_bad_option(const struct command *command, int code, const char *word)
+{
+	if (code == ':')
+		return report_usage("%s needs a value", word);
+	if (optopt >= LONG_OPTION)
+		return report_usage("--%s takes no value", option_info[option_of(optopt)].name);
+	return report_usage("%s has no option %s; see 'kelp %s --help'", command->name,
+			    optopt ? (char[]){ '-', optopt, 0 } : word, command->name);
+}
+
+static int read_options(const struct command *command, int argc, char **argv, struct args *args)
+{
+	struct getopt_tables tables = { 0 };
+	int code;
+
+	fill_tables(command, &tables);
+	while ((code = getopt_long(argc, argv, tables.letters, tables.names, NULL)) != -1) {
+		enum option_id id;
+
+		if (code == '?' || code == ':')
+			return report_bad_option(command, code, argv[optind - 1]);
+		id = option_of(code);
+		if (args->option[id] && option_info[id].value)
+			return report_usage("--%s is given twice", option_info[id].name);
+		args->option[id] = option_info[id].value ? optarg : "";
+	}
+	args->operands = argv + optind;
+	args->operand_count = argc - optind;
+	return STATUS_DONE;
+}
+
+/* Adds the value that option @id names, if it was given, to @result. */
+static int choose(const struct args *args, enum option_id id, const struct choice *choices,
+		  u32 *result)
+{
+	if (!args->option[id])
+		return STATUS_DONE;
+	for (; choices->name; choices++) {
+		if (!strcasecmp(choices->name, args->option[id])) {
+			*result |= choices->value;
+			return STATUS_DONE;
+		}
+	}
+	return report_usage("--%s cannot be '%s' (%s)", option_info[id].name, args->option[id],
+			    option_info[id].help);
+}
+
+static int fill_kelp_options(struct args *args)
+{
+	struct kelp_options *kelp = &args->kelp;
+
+	kelp->program = args->option[OPT_PROGRAM];
+	if (args->option[OPT_NO_SANDBOX])
+		kelp->flags |= KELP_IN_PROCESS;
+	if (args->option[OPT_NO_LANES])
+		kelp->flags |= KELP_NO_LANES;
+	if (choose(args, OPT_TYPE, types, &kelp->type) ||
+	    choose(args, OPT_ENGINE, engines, &kelp->flags) ||
+	    choose(args, OPT_TARGET, targets, &kelp->target))
+		return STATUS_BAD_INPUT;
+	return STATUS_DONE;
+}
+
+int args_parse(const struct command *command, int argc, char **argv, struct args *args)
+{
+	int status;
+
+	*args = (struct args){ 0 };
+	status = read_options(command, argc, argv, args);
+	if (status || args->option[OPT_HELP])
+		return status;
+	if (command->operand && args->operand_count != 1)
+		return report_usage("%s takes one %s; see 'kelp %s --help'", command->name,
+				    command->operand, command->name);
+	return fill_kelp_options(args);
+}
+
+int args_positive(const struct args *args, enum option_id id, u64 *value)
+{
+	const char *text = args->option[id];
+	char *end;
+
+	errno = 0;
+	*value = strtoull(text, &end, 10);
+	if (!isdigit((unsigned char)*text) || *end || errno || !*value)
+		return report_usage("--%s needs a whole number from 1 up, not '%s'",
+				    option_info[id].name, text);
+	return STATUS_DONE;
+}
+
+void args_print_help(const struct command *command)
+{
+	printf("usage: kelp %s %s\n\n%s.\n\n", command->name, command->synopsis, command->summary);
+	for (int id = 0; id < OPTION_COUNT; id++) {
+		const struct option_info *info = &option_info[id];
+		int width;
+
+		if (!takes(command, id))
+			continue;
+		width = info->letter ? printf("  -%c, ", info->letter) : printf("      ");
+		width += printf("--%s %s", info->name, info->value ? info->value : "");
+		printf("%*s%s\n", MAX(24 - width, 1), "", info->help);
+	}
+}

@@ -1,0 +1,65 @@
+/* The command line: one table of options, from which each command takes its own. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/types.h"
+#include "kelp.h"
+
+/* A letter of 0 means no short form, and a value of NULL that the option takes none. */
+/*	       name, letter, long name, value, help */
+#define CLI_OPTIONS(OPTION)                                                                        \
+	OPTION(READ, 'r', "read", "FILE", "read this pcap or pcapng capture; - is standard input") \
+	OPTION(WRITE, 'w', "write", "FILE", "write packets to this file; - is standard output")    \
+	OPTION(LIMIT, 'c', "limit", "N", "stop after N matching packets")                          \
+	OPTION(COUNT, 0, "count", NULL, "print only the number of matching packets")               \
+	OPTION(EXPR_FILE, 'F', "file", "FILE", "read the expression from this file")               \
+	OPTION(NANO, 0, "nano", NULL, "print and write timestamps in nanoseconds")                 \
+	OPTION(OUTPUT, 'o', "output", "FILE", "write the result to this file")                     \
+	OPTION(MEM, 0, "mem", "HEX", "run once on these bytes and print r0")                       \
+	OPTION(VERDICTS, 0, "verdicts", "FILE", "write each packet's verdict, one a line")         \
+	OPTION(MAPS, 0, "maps", "FILE", "fill maps and globals from this JSON file")               \
+	OPTION(DUMP, 0, "dump", "FILE", "write maps and globals as JSON at the end")               \
+	OPTION(JSON, 0, "json", NULL, "report in JSON")                                            \
+	OPTION(IR, 0, "ir", NULL, "show the compiler's optimised IR")                              \
+	OPTION(NATIVE, 0, "native", NULL, "show the machine code")                                 \
+	OPTION(TARGET, 0, "target", "ARCH", "compile for x86_64 or arm64")                         \
+	OPTION(PROGRAM, 0, "program", "NAME", "choose one of an object's programs")                \
+	OPTION(TYPE, 0, "type", "TYPE", "the program's type: xdp, tc, socket or raw")              \
+	OPTION(ENGINE, 0, "engine", "ENGINE", "jit (the default) or interp")                       \
+	OPTION(NO_LANES, 0, "no-lanes", NULL, "compile scalar code only")                          \
+	OPTION(NO_SANDBOX, 0, "no-sandbox", NULL, "verify, compile and run in this process")       \
+	OPTION(HELP, 'h', "help", NULL, "show this help")
+
+#define AS_OPTION_ID(name, letter, long_name, value, help) OPT_##name,
+enum option_id { CLI_OPTIONS(AS_OPTION_ID) OPTION_COUNT };
+
+#define OPTION_BIT(name) BIT(OPT_##name)
+#define PROGRAM_OPTIONS (OPTION_BIT(PROGRAM) | OPTION_BIT(TYPE))
+#define ENGINE_OPTIONS (OPTION_BIT(ENGINE) | OPTION_BIT(NO_LANES) | OPTION_BIT(NO_SANDBOX))
+
+struct args {
+	/* Each option's value, "" for one that takes none, or NULL if it was not given. */
+	const char *option[OPTION_COUNT];
+	char *const *operands;
+	int operand_count;
+	/* What --program, --type, --target, --engine, --no-lanes and --no-sandbox ask for. */
+	struct kelp_options kelp;
+};
+
+struct command {
+	const char *name;
+	const char *synopsis; /* what follows the name in a usage line */
+	const char *summary;
+	u64 options;			     /* OPTION_BIT() of each one that it takes */
+	const char *operand;		     /* the name of its one operand; NULL for any number */
+	int (*run)(const struct args *args); /* returns an enum exit_status */
+};
+
+/* @argv begins with the command's name. Returns STATUS_DONE, or reports bad usage. */
+int args_parse(const struct command *command, int argc, char **argv, struct args *args);
+
+/* A given option as a decimal number from 1 up. Returns STATUS_DONE, or reports bad usage. */
+int args_positive(const struct args *args, enum option_id id, u64 *value);
+
+void args_print_help(const struct command *command);

@@ -1,0 +1,76 @@
+/*
+ * One pass over a capture file: read it in batches, let the caller route each
+ * packet, and write the routed packets in the input's own format.
+ *
+ * The pass owns the files and the progress line, and reports its own errors.
+ * Functions and callbacks here return an enum exit_status.
+ */
+#pragma once
+
+#include "base/types.h"
+#include "kelp.h"
+
+#define CAPTURE_MAX_OUTPUTS 2
+#define CAPTURE_MAX_BATCH 4096
+
+/* The route of a packet that goes to no output. Other routes index capture_job.outputs. */
+#define CAPTURE_NOWHERE 0xff
+
+/* What decides how a packet's bytes are read. Interfaces that agree on it share one link. */
+struct capture_link {
+	int dlt;      /* libpcap's DLT_ number */
+	bool swapped; /* the capture's byte order is not this machine's */
+	const char *name;
+	bool is_only;	   /* the file can have no other link */
+	struct kelp *kelp; /* set by open_link(), whose caller closes it; NULL if nothing fits */
+	u64 skipped;	   /* packets that were not run, because kelp is NULL */
+};
+
+struct capture_batch {
+	size_t count;	  /* a callback that sets stop may also lower this */
+	u64 first_number; /* of packets[0] in the file, from 1 */
+	struct kelp_packet *packets;
+	u32 *verdicts;			   /* for the callback's own use, and capture_run_batch() */
+	u8 *routes;			   /* the callback sets every one */
+	struct capture_link *const *links; /* of each packet */
+	bool one_link;			   /* all links[] are the same */
+	bool stop;			   /* set to end the pass after this batch */
+};
+
+struct capture_job {
+	const char *input;			  /* "-" is standard input */
+	const char *outputs[CAPTURE_MAX_OUTPUTS]; /* "-" is standard output; NULL discards */
+	bool nano;				  /* write microsecond pcap as nanosecond pcap */
+
+	/*
+	 * With rewrites, each packet is a copy with this much room around it, and is written
+	 * as data and len then stand; its wire length follows len. Without, packets are read-only.
+	 */
+	bool rewrites;
+	u16 headroom, tailroom;
+
+	void *context;
+	/*
+	 * Called for each new link, before its first packet. Outputs are created only once a link
+	 * has a handle, so a failure up to then leaves existing files alone.
+	 */
+	int (*open_link)(void *context, struct capture_link *link);
+	int (*route_batch)(void *context, struct capture_batch *batch);
+	/* Optional: called for each link after the last batch, even if the pass failed. */
+	void (*close_link)(void *context, struct capture_link *link);
+};
+
+/*
+ * Runs the pass. A damaged input is reported after all its whole packets have been written.
+ * An output whose pipe closes is dropped quietly, and the pass ends when the last one is.
+ */
+int capture_pass(const struct capture_job *job);
+
+/*
+ * Runs each packet on its link's handle, in order within each link, and fills in the verdicts.
+ * A packet whose link has no handle gets 0. Returns 0 or kelp_run()'s negative errno.
+ */
+int capture_run_batch(struct capture_batch *batch);
+
+/* Refuses, with a report, an output @path that is the same regular file as @input. */
+int capture_refuse_overwrite(const char *input, const char *path);

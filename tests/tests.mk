@@ -1,0 +1,24 @@
+# Each tests/test_NAME.c is a cmocka program that can reach every internal function.
+
+TESTS := $(patsubst tests/test_%.c,%,$(sort $(wildcard tests/test_*.c)))
+TEST_FLAGS := -DSOURCE_DIR='"$(CURDIR)"' -DBUILD_DIR='"$(abspath $(O))"'
+TEST_LIBS := $(COMMAND_LIBS) -lseccomp -lcmocka
+
+.PHONY: test test-programs $(TESTS:%=test-%)
+
+$(O)/tests/%.o: local-flags = $(TEST_FLAGS)
+
+$(O)/tests/internal.a: $(call objects,tests/support) $(LIBRARY_OBJS) \
+		$(filter-out %/main.o,$(COMMAND_OBJS)) $(O)/.objects
+	$(call step,AR) $(archive)
+
+$(TESTS:%=$(O)/tests/test_%): %: %.o $(O)/tests/internal.a
+	$(call step,LD) $(link) $(SANITIZE) $(local-ldflags) $(TEST_LIBS)
+
+test-programs: $(TESTS:%=$(O)/tests/test_%)
+
+test: $(TESTS:%=test-%)
+	@echo 'All $(words $(TESTS)) test programs passed.'
+
+$(TESTS:%=test-%): test-%: $(O)/tests/test_% all examples $(call bpf-objects,tests/progs)
+	$(Q)scripts/run-test $<
