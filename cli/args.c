@@ -91,6 +91,26 @@ static int report_bad_option(const struct command *command, int code, const char
 			    optopt ? (char[]){ '-', optopt, 0 } : word, command->name);
 }
 
+static int add_assignment(struct args *args, enum option_id id, const char *text)
+{
+	const struct option_info *info = &option_info[id];
+	int len = (int)strcspn(text, "=");
+
+	if (!text[len])
+		return report_usage("--%s needs %s, not '%s'", info->name, info->value, text);
+	for (int i = 0; i < args->assignment_count; i++) {
+		if (args->assignments[i].id == id &&
+		    !strncmp(args->assignments[i].text, text, len + 1))
+			return report_usage("--%s is given twice for '%.*s'", info->name, len,
+					    text);
+	}
+	if (args->assignment_count == MAX_ASSIGNMENTS)
+		return report_usage("at most %d options may have the form NAME=VALUE",
+				    MAX_ASSIGNMENTS);
+	args->assignments[args->assignment_count++] = (struct assignment){ id, text };
+	return STATUS_DONE;
+}
+
 static int read_options(const struct command *command, int argc, char **argv, struct args *args)
 {
 	struct getopt_tables tables = { 0 };
@@ -103,8 +123,12 @@ static int read_options(const struct command *command, int argc, char **argv, st
 		if (code == '?' || code == ':')
 			return report_bad_option(command, code, argv[optind - 1]);
 		id = option_of(code);
-		if (args->option[id] && option_info[id].value)
+		if (option_info[id].value && strchr(option_info[id].value, '=')) {
+			if (add_assignment(args, id, optarg))
+				return STATUS_BAD_INPUT;
+		} else if (args->option[id] && option_info[id].value) {
 			return report_usage("--%s is given twice", option_info[id].name);
+		}
 		args->option[id] = option_info[id].value ? optarg : "";
 	}
 	args->operands = argv + optind;
@@ -158,17 +182,32 @@ int args_parse(const struct command *command, int argc, char **argv, struct args
 	return fill_kelp_options(args);
 }
 
-int args_positive(const struct args *args, enum option_id id, u64 *value)
+int args_number(const struct args *args, enum option_id id, u64 min, u64 max, u64 *value)
 {
 	const char *text = args->option[id];
 	char *end;
 
+	if (!text)
+		return STATUS_DONE;
 	errno = 0;
 	*value = strtoull(text, &end, 10);
-	if (!isdigit((unsigned char)*text) || *end || errno || !*value)
-		return report_usage("--%s needs a whole number from 1 up, not '%s'",
-				    option_info[id].name, text);
-	return STATUS_DONE;
+	if (isdigit((unsigned char)*text) && !*end && !errno && *value >= min && *value <= max)
+		return STATUS_DONE;
+	if (max == UINT64_MAX)
+		return report_usage("--%s needs a whole number from %llu up, not '%s'",
+				    args_name(id), (unsigned long long)min, text);
+	return report_usage("--%s needs a whole number from %llu to %llu, not '%s'", args_name(id),
+			    (unsigned long long)min, (unsigned long long)max, text);
+}
+
+int args_positive(const struct args *args, enum option_id id, u64 *value)
+{
+	return args_number(args, id, 1, UINT64_MAX, value);
+}
+
+const char *args_name(enum option_id id)
+{
+	return option_info[id].name;
 }
 
 void args_print_help(const struct command *command)
@@ -182,6 +221,6 @@ void args_print_help(const struct command *command)
 			continue;
 		width = info->letter ? printf("  -%c, ", info->letter) : printf("      ");
 		width += printf("--%s %s", info->name, info->value ? info->value : "");
-		printf("%*s%s\n", MAX(24 - width, 1), "", info->help);
+		printf("%*s%s\n", MAX(32 - width, 1), "", info->help);
 	}
 }

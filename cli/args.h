@@ -20,6 +20,20 @@
 	OPTION(VERDICTS, 0, "verdicts", "FILE", "write each packet's verdict, one a line")         \
 	OPTION(MAPS, 0, "maps", "FILE", "fill maps and globals from this JSON file")               \
 	OPTION(DUMP, 0, "dump", "FILE", "write maps and globals as JSON at the end")               \
+	OPTION(PRINT, 0, "print", "MAP", "print this map as a table at the end")                   \
+	OPTION(CSV, 0, "csv", NULL, "print it as CSV")                                             \
+	OPTION(AS, 0, "as", "PLACE=FORM", "show a member as ipv4, ipv6, mac, htons, hex, ...")     \
+	OPTION(MAP_SIZE, 0, "map-size", "MAP=N", "set a map's max_entries")                        \
+	OPTION(DROPPED, 0, "dropped", "FILE", "write dropped packets to this file")                \
+	OPTION(EVENTS, 0, "events", "FILE", "write events and bpf_printk here, as JSON lines")     \
+	OPTION(EVENT_TYPE, 0, "event-type", "MAP=STRUCT", "decode a map's events as this struct")  \
+	OPTION(TRACE, 0, "trace", "N", "show how the program decided packet N, from 1")            \
+	OPTION(FUEL, 0, "fuel", "N", "limit the work that loops may do on one packet")             \
+	OPTION(SEED, 0, "seed", "N", "seed bpf_get_prandom_u32")                                   \
+	OPTION(INGRESS, 0, "ingress", "N", "the receiving interface's index (default 1)")          \
+	OPTION(HEADROOM, 0, "headroom", "N",                                                       \
+	       "bytes that a packet may grow in front (default 256)")                              \
+	OPTION(TAILROOM, 0, "tailroom", "N", "bytes that it may grow behind (default 4096)")       \
 	OPTION(JSON, 0, "json", NULL, "report in JSON")                                            \
 	OPTION(IR, 0, "ir", NULL, "show the compiler's optimised IR")                              \
 	OPTION(NATIVE, 0, "native", NULL, "show the machine code")                                 \
@@ -38,9 +52,19 @@ enum option_id { CLI_OPTIONS(AS_OPTION_ID) OPTION_COUNT };
 #define PROGRAM_OPTIONS (OPTION_BIT(PROGRAM) | OPTION_BIT(TYPE))
 #define ENGINE_OPTIONS (OPTION_BIT(ENGINE) | OPTION_BIT(NO_LANES) | OPTION_BIT(NO_SANDBOX))
 
+#define MAX_ASSIGNMENTS 256
+
+/* An option whose value has the form NAME=VALUE may be given once for each name. */
+struct assignment {
+	enum option_id id;
+	const char *text;
+};
+
 struct args {
 	/* Each option's value, "" for one that takes none, or NULL if it was not given. */
 	const char *option[OPTION_COUNT];
+	struct assignment assignments[MAX_ASSIGNMENTS];
+	int assignment_count;
 	char *const *operands;
 	int operand_count;
 	/* What --program, --type, --target, --engine, --no-lanes and --no-sandbox ask for. */
@@ -61,5 +85,11 @@ int args_parse(const struct command *command, int argc, char **argv, struct args
 
 /* A given option as a decimal number from 1 up. Returns STATUS_DONE, or reports bad usage. */
 int args_positive(const struct args *args, enum option_id id, u64 *value);
+
+/* As args_positive(), within a range. An option that was not given leaves @value alone. */
+int args_number(const struct args *args, enum option_id id, u64 min, u64 max, u64 *value);
+
+/* An option's long name, without the dashes. */
+const char *args_name(enum option_id id);
 
 void args_print_help(const struct command *command);

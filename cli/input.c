@@ -1,0 +1,52 @@
+#include "cli/input.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/report.h"
+
+enum { FIRST_CAPACITY = 1 << 16 };
+
+const char *input_name(const char *path)
+{
+	return strcmp(path, "-") ? path : "standard input";
+}
+
+static int read_stream(FILE *stream, const char *name, u64 limit, struct kelp_buffer *contents)
+{
+	for (size_t capacity = FIRST_CAPACITY;; capacity = MIN(2 * capacity, limit + 1)) {
+		char *grown = realloc(contents->data, capacity + 1);
+
+		if (!grown)
+			return report_errno(name);
+		contents->data = grown;
+		contents->size +=
+			fread(grown + contents->size, 1, capacity - contents->size, stream);
+		grown[contents->size] = '\0';
+		if (ferror(stream))
+			return report_errno(name);
+		if (contents->size > limit)
+			return report_usage("%s: over the limit of %llu MiB", name,
+					    (unsigned long long)limit >> 20);
+		if (feof(stream))
+			return STATUS_DONE;
+	}
+}
+
+int input_read(const char *path, u64 limit, struct kelp_buffer *contents)
+{
+	FILE *stream = strcmp(path, "-") ? fopen(path, "re") : stdin;
+	int status;
+
+	*contents = (struct kelp_buffer){ 0 };
+	if (!stream)
+		return report_errno(path);
+	status = read_stream(stream, input_name(path), limit, contents);
+	if (stream != stdin)
+		fclose(stream);
+	if (status) {
+		free(contents->data);
+		*contents = (struct kelp_buffer){ 0 };
+	}
+	return status;
+}
