@@ -1,0 +1,62 @@
+/*
+ * An object's maps and globals with their shapes, from its inspect report, and
+ * the system tables that every handle has.
+ *
+ * Functions that return an int report their errors and give an enum exit_status.
+ */
+#pragma once
+
+#include "cli/maps/types.h"
+#include "kelp.h"
+
+enum item_kind {
+	ITEM_GLOBAL,
+	ITEM_SECTION,  /* is reached only through its globals */
+	ITEM_KEYED,    /* hashes and tries */
+	ITEM_ARRAY,    /* always has all its elements */
+	ITEM_SLOTS,    /* is indexed like an array, but may have gaps */
+	ITEM_SEQUENCE, /* queues and stacks, which have no keys */
+	ITEM_EVENTS,   /* keeps nothing; its value is the shape of a record */
+};
+
+enum item_content {
+	CONTENT_DATA,
+	CONTENT_PROGRAM,
+	CONTENT_MAP,
+};
+
+struct item {
+	const char *name;
+	enum item_kind kind;
+	enum item_content content;
+	struct shape key, value;
+	struct item *inner; /* with CONTENT_MAP */
+	const json_t *description;
+	bool is_table; /* one of the system tables */
+	bool is_given; /* the user's file names it */
+	char *key_label, *value_label;
+};
+
+struct catalog {
+	json_t *description;
+	struct item *items; /* the object's maps come first, so a map's index is its place here */
+	size_t count, map_count;
+	struct item **by_name; /* sorted, without sections */
+	size_t named_count;
+};
+
+/* Takes over @description. Release @catalog afterwards even if this fails. */
+int catalog_init(struct catalog *catalog, json_t *description);
+int catalog_inspect(struct catalog *catalog, const struct kelp_source *source,
+		    const struct kelp_options *options);
+void catalog_release(struct catalog *catalog);
+
+struct item *catalog_find(const struct catalog *catalog, const char *name, size_t len);
+
+/* The name of the program at @index, or NULL past the last. */
+const char *catalog_program(const struct catalog *catalog, size_t index);
+
+bool item_has_entries(const struct item *item);
+
+/* Adds the maps of kelp_tables.h to the "maps" of @description, and their types. */
+bool describe_system_tables(json_t *description);

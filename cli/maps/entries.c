@@ -1,0 +1,148 @@
+#include "cli/maps/entries.h"
+
+#include <arpa/inet.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/maps/literal.h"
+#include "cli/report.h"
+
+enum { READ_BYTES = 1 << 20 };
+
+static bool resize(u8 **array, size_t count, size_t size)
+{
+	u8 *resized = reallocarray(*array, count, MAX(size, 1));
+
+	if (resized)
+		*array = resized;
+	return resized;
+}
+
+bool entries_reserve(struct entries *entries, size_t more)
+{
+	size_t capacity = 2 * entries->count + more;
+
+	if (entries->count + more <= entries->capacity)
+		return true;
+	if (entries->count + more > UINT32_MAX ||
+	    !resize(&entries->keys, capacity, entries->map->key.size) ||
+	    !resize(&entries->values, capacity, entries->map->value.size))
+		return false;
+	entries->capacity = capacity;
+	return true;
+}
+
+void entries_release(struct entries *entries)
+{
+	free(entries->keys);
+	free(entries->values);
+	free(entries->order);
+}
+
+/* Rearranges @bytes so that memcmp() orders them as they are printed. */
+static void make_comparable(const struct shape *shape, u8 *bytes)
+{
+	bool is_number = shape->kind == SHAPE_INTEGER || shape->kind == SHAPE_ENUM;
+
+	if (shape->width ||
+	    (shape->notation != NOTATION_NUMBER && !(is_number && shape->notation == NOTATION_HEX)))
+		return;
+	if (is_number && !shape->is_big_endian) {
+		reverse_bytes(bytes, shape->size);
+		bytes[0] ^= shape->is_signed << 7;
+	}
+	for (u32 i = 0; shape->kind == SHAPE_ARRAY && i < shape->count; i++)
+		make_comparable(shape->parts, bytes + (size_t)i * shape->parts->size);
+	for (u32 i = 0; shape->kind == SHAPE_STRUCT && i < shape->count; i++) {
+		const struct shape *member = &shape->parts[i];
+
+		make_comparable(member, member->name ? bytes + member->offset : bytes);
+	}
+}
+
+static void write_sort_key(const struct shape *shape, const u8 *key, u8 *out)
+{
+	u32 bits, size = shape->size - PREFIX_LENGTH_SIZE;
+
+	if (!shape->is_prefix) {
+		memcpy(out, key, shape->size);
+		make_comparable(shape, out);
+		return;
+	}
+	memcpy(&bits, key, sizeof(bits));
+	memcpy(out, key + PREFIX_LENGTH_SIZE, size);
+	clear_bits_past(out, size, bits);
+	memcpy(out + size, &(u32){ htonl(bits) }, sizeof(u32));
+}
+
+static int compare_records(const void *a, const void *b, void *size)
+{
+	return memcmp(a, b, *(const size_t *)size);
+}
+
+bool entries_sort(struct entries *entries, size_t *twin)
+{
+	/* A record is a sort key and then a big-endian index, which keeps equal keys in order. */
+	size_t key_size = entries->map->key.size, size = key_size + sizeof(u32);
+	u8 *records = calloc(entries->count + 1, size);
+
+	*twin = 0;
+	entries->order = calloc(entries->count + 1, sizeof(*entries->order));
+	if (!records || !entries->order) {
+		free(records);
+		return false;
+	}
+	for (size_t i = 0; i < entries->count; i++) {
+		write_sort_key(&entries->map->key, entry_key(entries, i), records + i * size);
+		memcpy(records + i * size + key_size, &(u32){ htonl(i) }, sizeof(u32));
+	}
+	qsort_r(records, entries->count, size, compare_records, &size);
+	for (size_t i = 0; i < entries->count; i++) {
+		const u8 *record = records + i * size;
+
+		memcpy(&entries->order[i], record + key_size, sizeof(u32));
+		entries->order[i] = ntohl(entries->order[i]);
+		if (i && key_size && !*twin && !memcmp(record - size, record, key_size))
+			*twin = i;
+	}
+	free(records);
+	return true;
+}
+
+/* Takes in the @count entries that lie past the last. */
+static void accept_entries(struct entries *entries, size_t count, bool skip_zeros)
+{
+	size_t key_size = entries->map->key.size, value_size = entries->map->value.size;
+
+	for (size_t i = entries->count, end = i + count; i < end; i++) {
+		if (skip_zeros && bytes_are_zero(entry_value(entries, i), value_size))
+			continue;
+		memmove(entry_key(entries, entries->count), entry_key(entries, i), key_size);
+		memmove(entry_value(entries, entries->count++), entry_value(entries, i),
+			value_size);
+	}
+}
+
+int entries_read(struct entries *entries, struct kelp *kelp, const char *name)
+{
+	const struct item *map = entries->map;
+	size_t step = READ_BYTES / ((size_t)map->key.size + map->value.size + 1) + 1, twin;
+	struct kelp_elements batch = { .key_size = map->key.size, .value_size = map->value.size };
+	struct kelp_map_info info;
+	u64 cursor = 0;
+
+	if (kelp_map_get_info(kelp, name, &info))
+		return report_error(kelp_last_error(kelp));
+	do {
+		if (!entries_reserve(entries, step))
+			return report_errno(name);
+		batch.keys = entry_key(entries, entries->count);
+		batch.values = entry_value(entries, entries->count);
+		batch.count = step;
+		if (kelp_map_read(kelp, name, &cursor, &batch))
+			return report_error(kelp_last_error(kelp));
+		accept_entries(entries, batch.count,
+			       map->kind == ITEM_ARRAY && info.max_entries > MAX_WHOLE_ARRAY);
+	} while (batch.count);
+	return entries_sort(entries, &twin) ? STATUS_DONE : report_errno(name);
+}

@@ -1,0 +1,232 @@
+#include "cli/maps/json_reader.h"
+
+#include <ctype.h>
+#include <jansson.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char utf8_mark[] = "\xef\xbb\xbf";
+
+void json_reader_init(struct json_reader *reader, const char *name, const char *text, size_t size)
+{
+	*reader = (struct json_reader){ .name = name, .text = text, .end = text + size };
+	if (!strncmp(text, utf8_mark, strlen(utf8_mark)))
+		reader->text += strlen(utf8_mark);
+	reader->next = reader->token = reader->text;
+	if (memchr(text, 0, size))
+		json_fail(reader, "this is binary or UTF-16, not JSON; save it as UTF-8");
+}
+
+void json_reader_release(struct json_reader *reader)
+{
+	free(reader->scalar);
+}
+
+struct json_place json_locate(const struct json_reader *reader, const char *position)
+{
+	struct json_place place = { 1, 1 };
+
+	for (const char *at = reader->text; at < position; at++) {
+		if (*at == '\n' || (*at == '\r' && at[1] != '\n'))
+			place = (struct json_place){ place.line + 1, 1 };
+		else if ((*at & 0xc0) != 0x80)
+			place.column++;
+	}
+	return place;
+}
+
+bool json_fail(struct json_reader *reader, const char *format, ...)
+{
+	char text[sizeof(reader->error.text)];
+	struct json_place place;
+	va_list values;
+
+	if (reader->failed)
+		return false;
+	reader->failed = true;
+	va_start(values, format);
+	vsnprintf(text, sizeof(text), format, values);
+	va_end(values);
+	place = json_locate(reader, reader->token);
+	complain(&reader->error, "%s:%zu:%zu: %s", reader->name, place.line, place.column, text);
+	return false;
+}
+
+static bool skip_comment(struct json_reader *reader)
+{
+	const char *at = reader->next, *close;
+
+	if (at[0] == '#' || (at[0] == '/' && at[1] == '/')) {
+		reader->next += strcspn(at, "\r\n");
+		return true;
+	}
+	if (at[0] != '/' || at[1] != '*')
+		return false;
+	close = strstr(at + 2, "*/");
+	if (!close)
+		return json_fail(reader, "this comment never ends");
+	reader->next = close + 2;
+	return true;
+}
+
+/* Moves to the next token and returns its first character, or NUL at the end. */
+static char next_char(struct json_reader *reader)
+{
+	do {
+		while (isspace((u8)*reader->next))
+			reader->next++;
+		reader->token = reader->next;
+	} while (skip_comment(reader));
+	return *reader->next;
+}
+
+static bool fail_expected(struct json_reader *reader, const char *expected)
+{
+	u8 found = *reader->next;
+
+	if (!found)
+		return json_fail(reader, "expected %s, but the file ends here", expected);
+	if (!isprint(found))
+		return json_fail(reader, "expected %s, not the byte 0x%02x", expected, found);
+	return json_fail(reader, "expected %s, not '%c'", expected, found);
+}
+
+static bool is_word_char(char c)
+{
+	return isalnum((u8)c) || c == '-' || c == '+' || c == '.' || c == '_';
+}
+
+enum json_token json_peek(struct json_reader *reader)
+{
+	char first = next_char(reader);
+
+	if (first == '{')
+		return TOKEN_OBJECT;
+	if (first == '[')
+		return TOKEN_LIST;
+	if (first == '"')
+		return TOKEN_STRING;
+	return is_word_char(first) ? TOKEN_WORD : TOKEN_OTHER;
+}
+
+void json_enter(struct json_reader *reader)
+{
+	reader->next++;
+	reader->after_value = false;
+}
+
+static bool keep_scalar(struct json_reader *reader, const char *text, size_t len)
+{
+	if (len >= reader->scalar_capacity) {
+		char *grown = realloc(reader->scalar, 2 * len + 1);
+
+		if (!grown)
+			return json_fail(reader, "out of memory");
+		reader->scalar = grown;
+		reader->scalar_capacity = 2 * len + 1;
+	}
+	memcpy(reader->scalar, text, len);
+	reader->scalar[len] = '\0';
+	reader->scalar_len = len;
+	return true;
+}
+
+static bool keep_unescaped(struct json_reader *reader, const char *quoted, size_t len)
+{
+	json_error_t error;
+	json_t *string = json_loadb(quoted, len, JSON_DECODE_ANY | JSON_ALLOW_NUL, &error);
+	bool kept;
+
+	if (!string)
+		return json_fail(reader, "bad string: %s", error.text);
+	kept = keep_scalar(reader, json_string_value(string), json_string_length(string));
+	json_decref(string);
+	return kept;
+}
+
+static bool read_string(struct json_reader *reader)
+{
+	const char *open = reader->next, *at;
+	bool is_plain = true;
+
+	for (at = open + 1; *at != '"'; at++) {
+		if (!*at || *at == '\n' || *at == '\r')
+			return json_fail(reader, "this string has no closing quote");
+		is_plain &= *at != '\\' && isprint((u8)*at);
+		if (*at == '\\' && at[1])
+			at++;
+	}
+	reader->next = at + 1;
+	if (is_plain)
+		return keep_scalar(reader, open + 1, at - open - 1);
+	return keep_unescaped(reader, open, reader->next - open);
+}
+
+bool json_read_scalar(struct json_reader *reader)
+{
+	enum json_token token = json_peek(reader);
+
+	if (reader->failed)
+		return false;
+	reader->after_value = true;
+	if (token == TOKEN_STRING)
+		return read_string(reader);
+	if (token != TOKEN_WORD)
+		return fail_expected(reader, "a number or a string in double quotes");
+	while (is_word_char(*reader->next))
+		reader->next++;
+	return keep_scalar(reader, reader->token, reader->next - reader->token);
+}
+
+bool json_scalar_is(const struct json_reader *reader, const char *text)
+{
+	return !strcmp(reader->scalar, text) && strlen(text) == reader->scalar_len;
+}
+
+static bool next_before(struct json_reader *reader, char close)
+{
+	if (reader->failed)
+		return false;
+	if (reader->after_value && next_char(reader) != close) {
+		if (*reader->next != ',')
+			return fail_expected(reader, close == '}' ? "',' or '}'" : "',' or ']'");
+		reader->next++;
+	}
+	if (next_char(reader) != close)
+		return !reader->failed;
+	reader->next++;
+	reader->after_value = true;
+	return false;
+}
+
+bool json_next_item(struct json_reader *reader)
+{
+	return next_before(reader, ']');
+}
+
+bool json_next_member(struct json_reader *reader)
+{
+	const char *name;
+
+	if (!next_before(reader, '}'))
+		return false;
+	name = reader->next;
+	if (*name != '"')
+		return fail_expected(reader, "a name in double quotes");
+	if (!read_string(reader))
+		return false;
+	if (next_char(reader) != ':')
+		return fail_expected(reader, "':'");
+	reader->next++;
+	reader->token = name;
+	return !reader->failed;
+}
+
+bool json_expect_end(struct json_reader *reader)
+{
+	if (next_char(reader))
+		return fail_expected(reader, "the end of the file");
+	return !reader->failed;
+}

@@ -1,0 +1,61 @@
+/*
+ * A program's maps and globals as text: filled from JSON, and shown as JSON, a
+ * table or CSV. docs/run.md gives the format.
+ *
+ * Each function reports its errors and returns an enum exit_status.
+ */
+#pragma once
+
+#include "cli/maps/entries.h"
+#include "cli/maps/json_reader.h"
+
+#define MAX_MAPS_FILE (4ULL << 30)
+
+/* What a file gives for one map. */
+struct filling {
+	struct filling *next;
+	struct entries entries;
+	const char *place;     /* in the file, of the list */
+	const char **places;   /* and of each entry */
+	struct filling *outer; /* for an inner map that the file writes out in full */
+	size_t outer_entry;
+	char name[]; /* of the map; an inner one's is made up */
+};
+
+/* Zeroed, it has no catalog and no file. */
+struct maps {
+	struct catalog catalog;
+	char *text; /* of the file, until maps_fill() */
+	struct json_reader reader;
+	struct filling *fillings; /* last first, so an inner map comes before its outer one */
+	size_t filling_count;
+	json_t *inner_names;	       /* of the maps that maps_fill() made, by index */
+	struct kelp_setting *settings; /* globals and sizes, for kelp_open() */
+	u32 setting_count;
+};
+
+/* These take the value of an option, such as "flows=1024". */
+int maps_set_size(struct maps *maps, const char *assignment);
+int maps_set_notation(struct maps *maps, const char *assignment);
+int maps_set_event_type(struct maps *maps, const char *assignment);
+
+/* Finds a map for @option, which applies to those that @fits. */
+int maps_choose(const struct maps *maps, const char *option, const char *name, size_t len,
+		bool (*fits)(const struct item *item), struct item **item);
+
+/* Reads and checks a file. Its globals become settings, and its entries wait for maps_fill(). */
+int maps_parse(struct maps *maps, const char *path);
+int maps_fill(struct maps *maps, struct kelp *kelp);
+
+int maps_dump(const struct maps *maps, struct kelp *kelp, FILE *out);
+
+/* Prints a value of @map, which may name a program or hold a whole inner map. */
+int maps_print_content(const struct maps *maps, struct kelp *kelp, FILE *out,
+		       const struct item *map, const u8 *value);
+
+int maps_print_table(const struct maps *maps, struct kelp *kelp, FILE *out, const struct item *map,
+		     bool as_csv);
+
+/* Takes over the setting's value. */
+bool maps_add_setting(struct maps *maps, struct kelp_setting setting);
+void maps_release(struct maps *maps);

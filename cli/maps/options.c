@@ -1,0 +1,205 @@
+/* The options that name a map: --map-size, --as and --event-type. */
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "cli/maps/literal.h"
+#include "cli/maps/maps.h"
+#include "cli/report.h"
+
+int maps_choose(const struct maps *maps, const char *option, const char *name, size_t len,
+		bool (*fits)(const struct item *item), struct item **item)
+{
+	const struct catalog *catalog = &maps->catalog;
+	struct complaint complaint;
+
+	*item = catalog_find(catalog, name, len);
+	if (*item && fits(*item))
+		return STATUS_DONE;
+	complain(&complaint, "%s cannot take '%.*s'", option, (int)len, name);
+	for (size_t i = 0; i < catalog->named_count; i++) {
+		if (fits(catalog->by_name[i]))
+			complaint_offer(&complaint, catalog->by_name[i]->name);
+	}
+	return report_usage("%s", complaint.text);
+}
+
+static const char *value_of(const char *assignment)
+{
+	return strchr(assignment, '=') + 1;
+}
+
+static size_t name_length(const char *assignment)
+{
+	return strcspn(assignment, "=");
+}
+
+static bool has_size(const struct item *item)
+{
+	return item->kind != ITEM_GLOBAL && !item->is_table;
+}
+
+int maps_set_size(struct maps *maps, const char *assignment)
+{
+	struct integer size;
+	struct item *map;
+	int status = maps_choose(maps, "--map-size", assignment, name_length(assignment), has_size,
+				 &map);
+
+	if (status)
+		return status;
+	if (!literal_integer(value_of(assignment), &size) || size.is_negative || !size.magnitude ||
+	    size.magnitude > UINT32_MAX)
+		return report_usage("--map-size needs a number from 1 to %u, not '%s'", UINT32_MAX,
+				    value_of(assignment));
+	if (!maps_add_setting(maps,
+			      (struct kelp_setting){ .name = map->name, .size = size.magnitude }))
+		return report_errno(map->name);
+	return STATUS_DONE;
+}
+
+static bool carries_events(const struct item *item)
+{
+	return item->kind == ITEM_EVENTS;
+}
+
+static bool is_named_struct(const json_t *type)
+{
+	return *string_at(type, "name") && !strcmp(string_at(type, "kind"), "struct");
+}
+
+int maps_set_event_type(struct maps *maps, const char *assignment)
+{
+	json_t *type, *types = json_object_get(maps->catalog.description, "types");
+	struct complaint complaint;
+	struct item *map;
+	const char *id;
+	int status = maps_choose(maps, "--event-type", assignment, name_length(assignment),
+				 carries_events, &map);
+
+	if (status)
+		return status;
+	complain(&complaint, "--event-type: the program's BTF has no struct '%s'",
+		 value_of(assignment));
+	json_object_foreach(types, id, type)
+	{
+		struct place place = { map->value_label, NULL, number_at(type, "size") };
+
+		if (*value_of(assignment) && !strcmp(string_at(type, "name"), value_of(assignment)))
+			return shape_build(&map->value, types, type, place) ?
+				       STATUS_DONE :
+				       report_errno(map->name);
+		if (is_named_struct(type))
+			complaint_offer(&complaint, string_at(type, "name"));
+	}
+	return report_usage("%s", complaint.text);
+}
+
+/* A path such as "flows.key.port", and how much of it has been followed. */
+struct path {
+	const char *text, *at, *end;
+};
+
+static size_t step_length(const struct path *path)
+{
+	return path->at < path->end ? strcspn(path->at + 1, ".=") : 0;
+}
+
+static bool take_step(struct path *path, const char *name)
+{
+	size_t len = step_length(path);
+
+	if (len != strlen(name) || strncmp(path->at + 1, name, len) != 0)
+		return false;
+	path->at += 1 + len;
+	return true;
+}
+
+static bool has_shapes(const struct item *item)
+{
+	return item->key.size || item->value.size;
+}
+
+/* Names may have dots of their own, so the longest one that fits is meant. */
+static int find_root(const struct maps *maps, struct path *path, struct item **item)
+{
+	const char *dot;
+
+	path->at = path->end;
+	while (!catalog_find(&maps->catalog, path->text, path->at - path->text) &&
+	       (dot = memrchr(path->text, '.', path->at - path->text)))
+		path->at = dot;
+	return maps_choose(maps, "--as", path->text, path->at - path->text, has_shapes, item);
+}
+
+static struct shape *find_part(struct item *item, struct path *path)
+{
+	if (item->kind == ITEM_GLOBAL)
+		return &item->value;
+	if (item->key.size && take_step(path, "key"))
+		return &item->key;
+	if (item->content == CONTENT_PROGRAM || !take_step(path, "value"))
+		return NULL;
+	return item->inner ? find_part(item->inner, path) : &item->value;
+}
+
+static int find_place(const struct maps *maps, const char *assignment, struct shape **shape)
+{
+	struct path path = { assignment, assignment, assignment + name_length(assignment) };
+	struct complaint complaint;
+	struct item *item;
+	int status = find_root(maps, &path, &item);
+
+	if (status)
+		return status;
+	*shape = find_part(item, &path);
+	if (!*shape)
+		return report_usage("--as needs .key or .value after '%.*s'",
+				    (int)(path.at - path.text), path.text);
+	for (; path.at < path.end; path.at += 1 + step_length(&path)) {
+		const struct shape *parent = *shape;
+
+		while (parent->kind == SHAPE_ARRAY)
+			parent = parent->parts;
+		*shape = shape_member(parent, path.at + 1, step_length(&path));
+		if (!*shape) {
+			complain(&complaint, "--as: %s has no member '%.*s'", parent->label,
+				 (int)step_length(&path), path.at + 1);
+			shape_offer_members(parent, &complaint);
+			return report_usage("%s", complaint.text);
+		}
+	}
+	return STATUS_DONE;
+}
+
+/* A notation that does not fit an array as a whole goes to its elements. */
+static struct shape *fitting_part(struct shape *shape, enum notation notation)
+{
+	if (notation_fits(notation, shape))
+		return shape;
+	return shape->kind == SHAPE_ARRAY ? fitting_part(shape->parts, notation) : NULL;
+}
+
+int maps_set_notation(struct maps *maps, const char *assignment)
+{
+	struct complaint complaint;
+	struct shape *shape = NULL;
+	int status = find_place(maps, assignment, &shape);
+
+	if (status)
+		return status;
+	complain(&complaint, "--as cannot show %s as '%s'", shape->label, value_of(assignment));
+	for (enum notation notation = 0; notation < NOTATION_COUNT; notation++) {
+		struct shape *part = fitting_part(shape, notation);
+
+		if (part && !strcasecmp(notation_name(notation), value_of(assignment))) {
+			shape->notation = NOTATION_NUMBER;
+			part->notation = notation;
+			shape->is_settled = part->is_settled = true;
+			return STATUS_DONE;
+		}
+		if (part)
+			complaint_offer(&complaint, notation_name(notation));
+	}
+	return report_usage("%s", complaint.text);
+}

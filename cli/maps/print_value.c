@@ -1,0 +1,330 @@
+/* While a struct or union is printed, its scratch holds the bits that no member has shown yet. */
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <float.h>
+#include <jansson.h>
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/maps/codec.h"
+#include "cli/maps/literal.h"
+
+/* Past this, readers that keep numbers as doubles would round, so integers go in quotes. */
+#define MAX_EXACT_NUMBER (BIT(53) - 1)
+
+void print_hex(FILE *out, const u8 *bytes, size_t size)
+{
+	static const char digits[] = "0123456789abcdef";
+
+	for (size_t i = 0; i < size; i++) {
+		putc_unlocked(digits[bytes[i] >> 4], out);
+		putc_unlocked(digits[bytes[i] & 0xf], out);
+	}
+}
+
+static bool needs_escapes(const char *text, size_t len)
+{
+	for (size_t i = 0; i < len; i++) {
+		if (!isprint((u8)text[i]) || text[i] == '"' || text[i] == '\\')
+			return true;
+	}
+	return false;
+}
+
+/* Jansson leaves DEL as it is. */
+static int print_escaped(const char *text, size_t len, void *out)
+{
+	for (size_t i = 0; i < len; i++) {
+		if (text[i] == '\x7f')
+			fputs_unlocked("\\u007F", out);
+		else
+			putc_unlocked(text[i], out);
+	}
+	return 0;
+}
+
+static void print_quoted(FILE *out, const char *text, size_t len)
+{
+	putc_unlocked('"', out);
+	fwrite_unlocked(text, 1, len, out);
+	putc_unlocked('"', out);
+}
+
+bool print_string(FILE *out, const char *text, size_t len)
+{
+	json_t *string;
+
+	if (!needs_escapes(text, len)) {
+		print_quoted(out, text, len);
+		return true;
+	}
+	string = json_stringn(text, len);
+	if (!string)
+		return false;
+	json_dump_callback(string, print_escaped, out, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
+	json_decref(string);
+	return true;
+}
+
+void print_name(FILE *out, const char *name)
+{
+	print_string(out, name, strlen(name));
+}
+
+/* The notation that can show any bytes of any shape. */
+static void print_raw(FILE *out, const struct shape *shape, const u8 *bytes)
+{
+	bool is_bare = shape_is_bytes(shape) && !shape->is_char;
+
+	fputs_unlocked(is_bare ? "\"" : "\"hex(", out);
+	print_hex(out, bytes, shape->size);
+	fputs_unlocked(is_bare ? "\"" : ")\"", out);
+}
+
+static u128 load_unsigned(const struct shape *shape, const u8 *bytes)
+{
+	u128 value = shape_load(shape, bytes);
+
+	if (shape->is_big_endian)
+		reverse_bytes((u8 *)&value, shape->size);
+	return value;
+}
+
+static void print_integer(FILE *out, const struct shape *shape, const u8 *bytes)
+{
+	unsigned bits = shape_bits(shape);
+	struct integer integer = { .magnitude = load_unsigned(shape, bytes) };
+	char buffer[INTEGER_TEXT_SIZE];
+	const char *text;
+
+	integer.is_negative = shape->is_signed && integer.magnitude >> (bits - 1);
+	if (integer.is_negative)
+		integer.magnitude = -(integer.magnitude | ~(u128)0 << (bits - 1));
+	text = literal_format_integer(integer, buffer);
+	if (integer.magnitude > MAX_EXACT_NUMBER)
+		print_quoted(out, text, strlen(text));
+	else
+		fputs_unlocked(text, out);
+}
+
+static bool print_named(FILE *out, const struct shape *shape, const u8 *bytes)
+{
+	u128 value = shape_load(shape, bytes);
+
+	if (shape->kind == SHAPE_BOOL && value <= 1) {
+		fputs_unlocked(value ? "true" : "false", out);
+		return true;
+	}
+	for (u32 i = 0; shape->kind == SHAPE_ENUM && i < shape->count; i++) {
+		const struct enumerator *enumerator = &shape->enumerators[i];
+
+		if ((enumerator->value & low_mask(shape_bits(shape))) == value &&
+		    shape_holds(shape, enumerator->value)) {
+			print_name(out, enumerator->name);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* With the fewest digits that give the same number back. */
+static void print_float(FILE *out, const struct shape *shape, const u8 *bytes)
+{
+	bool is_single = shape->size == sizeof(float);
+	float single = 0;
+	double value = 0;
+	char text[32];
+
+	memcpy(is_single ? (void *)&single : (void *)&value, bytes, shape->size);
+	if (is_single)
+		value = single;
+	if (!isfinite(value)) {
+		print_raw(out, shape, bytes);
+		return;
+	}
+	for (int digits = is_single ? FLT_DIG : DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
+		snprintf(text, sizeof(text), "%.*g", digits, value);
+		if ((is_single ? strtof(text, NULL) : strtod(text, NULL)) == value)
+			break;
+	}
+	fputs_unlocked(text, out);
+}
+
+static void print_elements(FILE *out, const struct shape *shape, const u8 *bytes)
+{
+	size_t stride = shape->parts->size, count = shape->count;
+
+	while (shape->count > MAX_WHOLE_ARRAY && count &&
+	       bytes_are_zero(bytes + (count - 1) * stride, stride))
+		count--;
+	putc_unlocked('[', out);
+	for (size_t i = 0; i < count; i++) {
+		fputs_unlocked(i ? ", " : "", out);
+		print_value(out, shape->parts, bytes + i * stride);
+	}
+	putc_unlocked(']', out);
+}
+
+/* Prints the members of @group, which is the object itself or an anonymous part of it. */
+static void print_group(FILE *out, const struct shape *group, u32 offset, u8 *rest,
+			const char **lead)
+{
+	const struct shape *member = group->parts, *end = member + group->count;
+
+	if (group->kind == SHAPE_UNION) {
+		member = shape_active_member(group, rest + offset);
+		end = member + 1;
+	}
+	for (; member < end; member++) {
+		if (!member->name) {
+			print_group(out, member, member->offset, rest, lead);
+			continue;
+		}
+		fputs_unlocked(*lead, out);
+		*lead = ", ";
+		print_name(out, member->name);
+		fputs_unlocked(": ", out);
+		print_value(out, member, rest + member->offset);
+		shape_fill(member, rest + member->offset, false);
+	}
+}
+
+static void print_members(FILE *out, const struct shape *shape, const u8 *bytes)
+{
+	const char *lead = "{";
+
+	memcpy(shape->scratch, bytes, shape->size);
+	print_group(out, shape, 0, shape->scratch, &lead);
+	if (!bytes_are_zero(shape->scratch, shape->size)) {
+		fputs_unlocked(", \"" PADDING_NAME "\": \"", out);
+		print_hex(out, shape->scratch, shape->size);
+		putc_unlocked('"', out);
+	}
+	putc_unlocked('}', out);
+}
+
+static void print_typed(FILE *out, const struct shape *shape, const u8 *bytes)
+{
+	if (shape_has_members(shape))
+		print_members(out, shape, bytes);
+	else if (shape->kind == SHAPE_ARRAY)
+		print_elements(out, shape, bytes);
+	else if (shape->kind == SHAPE_FLOAT)
+		print_float(out, shape, bytes);
+	else if (shape->kind == SHAPE_OPAQUE && shape_load(shape, bytes) > MAX_EXACT_NUMBER)
+		print_raw(out, shape, bytes); /* digits in quotes would be read as hex */
+	else if (!print_named(out, shape, bytes))
+		print_integer(out, shape, bytes);
+}
+
+static void print_address(FILE *out, const u8 *bytes, u32 size)
+{
+	char text[INET6_ADDRSTRLEN];
+	int family = size == sizeof(struct in_addr) ? AF_INET : AF_INET6;
+
+	fputs_unlocked(inet_ntop(family, bytes, text, sizeof(text)), out);
+}
+
+/* Whether the reader would take @text, in a char array, for something else. */
+static bool is_ambiguous(const char *text, size_t len, const struct shape *shape)
+{
+	u8 address[MAX_ADDRESS_SIZE];
+
+	return literal_wrapper(text, len) != NOTATION_COUNT ||
+	       (notation_fits(NOTATION_IPV6, shape) &&
+		literal_address(text, address) == NOTATION_IPV6);
+}
+
+static bool print_text(FILE *out, const struct shape *shape, const u8 *bytes)
+{
+	int len = (int)strnlen((const char *)bytes, MIN(shape->size, INT_MAX));
+	char *wrapped;
+	bool printed;
+
+	if (!bytes_are_zero(bytes + len, shape->size - len) ||
+	    asprintf(&wrapped, "text(%.*s)", len, bytes) < 0)
+		return false;
+	if (shape->is_char) {
+		char *bare = wrapped + strlen("text(");
+
+		bare[len] = '\0';
+		if (!is_ambiguous(bare, len, shape)) {
+			printed = print_string(out, bare, len);
+			free(wrapped);
+			return printed;
+		}
+		bare[len] = ')';
+	}
+	printed = print_string(out, wrapped, strlen(wrapped));
+	free(wrapped);
+	return printed;
+}
+
+static bool print_swapped(FILE *out, const struct shape *shape, const u8 *bytes, u32 size)
+{
+	u32 value = 0;
+
+	if (!bytes_are_zero(bytes + size, shape->size - size))
+		return false;
+	for (u32 i = 0; i < size; i++)
+		value = value << 8 | bytes[i];
+	fprintf(out, "\"%s(%u)\"", notation_name(shape->notation), value);
+	return true;
+}
+
+static bool prints_as_cidr(const struct shape *shape, const u8 *bytes)
+{
+	u32 bits, size = shape->size - PREFIX_LENGTH_SIZE;
+
+	if (!shape_is_cidr(shape) || shape->is_settled)
+		return false;
+	memcpy(&bits, bytes, sizeof(bits));
+	return bits <= 8 * size && !has_bits_past(bytes + PREFIX_LENGTH_SIZE, size, bits);
+}
+
+static void print_cidr(FILE *out, const struct shape *shape, const u8 *bytes)
+{
+	putc_unlocked('"', out);
+	print_address(out, bytes + PREFIX_LENGTH_SIZE, shape->size - PREFIX_LENGTH_SIZE);
+	fprintf(out, "/%u\"", bytes[0]);
+}
+
+void print_value(FILE *out, const struct shape *shape, const u8 *bytes)
+{
+	if (prints_as_cidr(shape, bytes)) {
+		print_cidr(out, shape, bytes);
+		return;
+	}
+	switch (shape->notation) {
+	case NOTATION_HEX:
+		if (shape->kind == SHAPE_INTEGER && !shape->is_signed && shape->size <= sizeof(u64))
+			fprintf(out, "\"0x%llx\"", (unsigned long long)load_unsigned(shape, bytes));
+		else
+			print_raw(out, shape, bytes);
+		break;
+	case NOTATION_TEXT:
+		if (!print_text(out, shape, bytes))
+			print_raw(out, shape, bytes);
+		break;
+	case NOTATION_IPV4:
+	case NOTATION_IPV6:
+		putc_unlocked('"', out);
+		print_address(out, bytes, shape->size);
+		putc_unlocked('"', out);
+		break;
+	case NOTATION_MAC:
+		fprintf(out, "\"%02x:%02x:%02x:%02x:%02x:%02x\"", bytes[0], bytes[1], bytes[2],
+			bytes[3], bytes[4], bytes[5]);
+		break;
+	case NOTATION_HTONS:
+	case NOTATION_HTONL:
+		if (!print_swapped(out, shape, bytes,
+				   shape->notation == NOTATION_HTONS ? sizeof(u16) : sizeof(u32)))
+			print_typed(out, shape, bytes);
+		break;
+	default:
+		print_typed(out, shape, bytes);
+	}
+}
