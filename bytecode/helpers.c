@@ -116,7 +116,7 @@ static const struct helper helpers[] = {
 	PLAIN(l3_csum_replace, TC, MOVES, CTX, NUM, NUM, NUM, NUM),
 	PLAIN(l4_csum_replace, TC, MOVES, CTX, NUM, NUM, NUM, NUM),
 	PLAIN(csum_update, TC, 0, CTX, NUM),
-	PLAIN(csum_level, TC, 0, CTX, NUM),
+	PLAIN(csum_level, TC, RUN, CTX, NUM),
 
 	/* Redirection. */
 	PLAIN(redirect, XDP | TC, RUN, NUM, NUM),
@@ -139,6 +139,20 @@ static const struct helper helpers[] = {
 const struct helper *helper_by_id(u64 id)
 {
 	return id < ARRAY_SIZE(helpers) && helpers[id].name ? &helpers[id] : NULL;
+}
+
+const struct helper *helper_printk_with_pointers(void)
+{
+	static const struct helper helper = {
+		.name = "trace_printk",
+		.id = BPF_FUNC_trace_printk,
+		.result = RESULT_NUMBER,
+		.args = { IN, ARG_FORMATTED, ARG_FORMATTED, ARG_FORMATTED },
+		.flags = READS,
+		.types = ALL,
+	};
+
+	return &helper;
 }
 
 /* Newer kernel headers pass a number after the name. */

@@ -55,5 +55,11 @@ struct helper {
 /* NULL if kelp has no such helper. */
 const struct helper *helper_by_id(u64 id);
 
+/*
+ * bpf_trace_printk never follows a pointer. This form of it does, for a call whose
+ * format the verifier knows, and whose strings and addresses it has proved readable.
+ */
+const struct helper *helper_printk_with_pointers(void);
+
 /* The kernel's name for any helper, whether kelp has it or not; NULL if there is none. */
 const char *helper_name(u64 id);

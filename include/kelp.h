@@ -25,6 +25,9 @@ extern "C" {
 #define KELP_MAX_SOURCE (1U << 28)
 #define KELP_MAX_ALLOCS 16
 
+/* A packet's redirect, when it is broadcast to all the interfaces of a device map. */
+#define KELP_REDIRECT_ALL UINT32_MAX
+
 struct kelp;
 
 /* Why a packet got its type's drop verdict in place of the program's own. */

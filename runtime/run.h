@@ -63,6 +63,8 @@ struct packet_state {
 	u32 known_headroom; /* bytes before data that this run has already exposed */
 	u8 tail_calls;
 	u8 reservation_count;
+	u8 verified_checksums; /* bpf_csum_level's count */
+	bool is_encapsulated;
 	bool has_hash;
 	bool has_tunnel; /* the program has set run->tunnel */
 };
@@ -101,15 +103,15 @@ struct run {
 
 	struct run_counters counters;
 	struct event_queue events;
-	FILE *trace; /* set during interp_trace() */
+	struct trace *trace; /* set during interp_trace() */
 
 	/* The rest is the runtime's own. */
 	struct packet_state state;
 	const struct kelp_packet *batch;
 	u64 batch_start, batch_end; /* packet numbers */
 	u64 random;
-	u64 secret[4];	/* keys the maps' hash function */
-	u64 map_memory; /* bytes that the maps would take when full */
+	u64 secret[2];	     /* keys the maps' hash function */
+	u64 map_memory_left; /* of the limit, if every map were full */
 	const struct object *object;
 	struct run_options options;
 	struct kelp_tunnel tunnel;
@@ -159,6 +161,12 @@ static inline void run_start_batch(struct run *run, const struct kelp_packet *pa
 	run->batch_end += n;
 }
 
+static inline u64 run_packet_number(const struct run *run)
+{
+	return run->batch_start +
+	       ((uintptr_t)run->packet - (uintptr_t)run->batch) / sizeof(*run->packet);
+}
+
 void run_enter(struct run *run, struct kelp_packet *packet);
 
 /* Returns the packet's final verdict. Also called for a run that failed. */
@@ -179,3 +187,9 @@ s64 run_legacy_load(struct run *run, u64 offset, u64 bytes);
 typedef u64 helper_fn(u64 r1, u64 r2, u64 r3, u64 r4, u64 r5, struct run *run);
 
 helper_fn *helper_function(const struct helper *helper);
+
+/* The address in a register that the verifier has proved to hold one. */
+static inline void *as_pointer(u64 reg)
+{
+	return (void *)(uintptr_t)reg; /* NOLINT(performance-no-int-to-ptr) */
+}

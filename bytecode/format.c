@@ -1,0 +1,93 @@
+#include "bytecode/format.h"
+
+#include <string.h>
+
+enum { MAX_WIDTH = 1 << 15 };
+
+static bool is_one_of(char c, const char *set)
+{
+	return c && strchr(set, c);
+}
+
+/* These do not follow the locale, as those of ctype.h would. */
+static bool is_control(char c)
+{
+	return ((u8)c < ' ' || c == 0x7f) && !is_one_of(c, "\t\n\v\f\r");
+}
+
+static bool is_digit(char c)
+{
+	return c >= '0' && c <= '9';
+}
+
+static bool is_alphanumeric(char c)
+{
+	return is_digit(c) || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z');
+}
+
+/* Steps past @text if the format goes on with it. */
+static bool take(const char **format, const char *text)
+{
+	const bool is_next = !strncmp(*format, text, strlen(text));
+
+	if (is_next)
+		*format += strlen(text);
+	return is_next;
+}
+
+static void read_padding(const char **format, struct format_piece *piece)
+{
+	for (; is_one_of(**format, "0+- "); ++*format) {
+		piece->pads_with_zeros |= **format == '0';
+		piece->pads_right |= **format == '-';
+		if (is_one_of(**format, "+ ") && piece->sign != '+')
+			piece->sign = **format;
+	}
+	for (; is_digit(**format); ++*format)
+		piece->width = MIN(piece->width * 10 + (**format - '0'), MAX_WIDTH);
+}
+
+static enum piece_kind read_pointer(const char **format, struct format_piece *piece)
+{
+	piece->letter = **format;
+	if (take(format, "I4") || take(format, "i4"))
+		return PIECE_IPV4;
+	if (take(format, "I6") || take(format, "i6"))
+		return PIECE_IPV6;
+	if (!is_alphanumeric(**format))
+		return PIECE_POINTER;
+	if (!is_one_of(**format, "KxsSB"))
+		return PIECE_INVALID;
+	++*format;
+	return PIECE_POINTER;
+}
+
+static enum piece_kind read_conversion(const char **format, struct format_piece *piece)
+{
+	if (take(format, "s") || take(format, "pks") || take(format, "pus"))
+		return is_alphanumeric(**format) ? PIECE_INVALID : PIECE_STRING;
+	if (take(format, "p"))
+		return read_pointer(format, piece);
+	if (take(format, "c"))
+		return PIECE_CHARACTER;
+	piece->is_wide = take(format, "ll") || take(format, "l");
+	piece->letter = **format;
+	if (take(format, "d") || take(format, "i"))
+		return PIECE_SIGNED;
+	if (take(format, "x") || take(format, "X"))
+		return PIECE_HEX;
+	return take(format, "u") ? PIECE_UNSIGNED : PIECE_INVALID;
+}
+
+struct format_piece format_next(const char **format)
+{
+	struct format_piece piece = { .letter = *(*format)++ };
+
+	if (piece.letter != '%' || take(format, "%")) {
+		piece.kind = is_control(piece.letter) ? PIECE_INVALID : PIECE_TEXT;
+		return piece;
+	}
+	read_padding(format, &piece);
+	piece.kind = read_conversion(format, &piece);
+	return piece;
+}

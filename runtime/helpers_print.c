@@ -1,0 +1,154 @@
+/* bpf_trace_printk and bpf_trace_vprintk, whose text becomes an event. */
+#include <inttypes.h>
+
+#include "bytecode/format.h"
+#include "runtime/helpers.h"
+
+enum {
+	MAX_MESSAGE = 1023, /* the kernel cuts a longer one here */
+	MAX_ARGUMENTS = 12,
+	MAX_FIELD = 48, /* an IPv6 address is the longest */
+};
+
+struct message {
+	char text[MAX_MESSAGE];
+	u32 length; /* as if nothing were cut */
+};
+
+static void put(struct message *message, char c, u32 count)
+{
+	if (message->length < MAX_MESSAGE)
+		memset(message->text + message->length, c,
+		       MIN(count, MAX_MESSAGE - message->length));
+	message->length += count;
+}
+
+/* Zeros that pad a number go after its @sign. */
+static void put_field(struct message *message, const struct format_piece *piece, char sign,
+		      const char *text, u32 length)
+{
+	const u32 size = length + !!sign, padding = piece->width > size ? piece->width - size : 0;
+	const bool is_number = piece->kind >= PIECE_SIGNED && piece->kind <= PIECE_POINTER;
+	const bool has_zeros = is_number && piece->pads_with_zeros && !piece->pads_right;
+
+	put(message, ' ', piece->pads_right || has_zeros ? 0 : padding);
+	put(message, sign, !!sign);
+	put(message, '0', has_zeros ? padding : 0);
+	for (u32 i = 0; i < length; i++)
+		put(message, text[i], 1);
+	put(message, ' ', piece->pads_right ? padding : 0);
+}
+
+static void put_number(struct message *message, const struct format_piece *piece, u64 value)
+{
+	char text[MAX_FIELD], sign = 0;
+
+	if (piece->kind == PIECE_SIGNED) {
+		const s64 number = piece->is_wide ? (s64)value : (s32)value;
+
+		sign = (char)(number < 0 ? '-' : piece->sign);
+		value = number < 0 ? -(u64)number : (u64)number;
+	} else if (!piece->is_wide && piece->kind != PIECE_POINTER) {
+		value = (u32)value;
+	}
+	if (piece->kind == PIECE_POINTER)
+		snprintf(text, sizeof(text), "%016" PRIx64, value);
+	else if (piece->kind == PIECE_HEX)
+		snprintf(text, sizeof(text), piece->letter == 'X' ? "%" PRIX64 : "%" PRIx64, value);
+	else
+		snprintf(text, sizeof(text), "%" PRIu64, value);
+	put_field(message, piece, sign, text, strlen(text));
+}
+
+/* With a lower-case letter, IPv4 keeps its leading zeros and IPv6 loses its colons. */
+static void put_address(struct message *message, const struct format_piece *piece, const u8 *bytes)
+{
+	const bool is_plain = piece->letter == 'I';
+	char text[MAX_FIELD];
+	u32 length = 0;
+
+	if (piece->kind == PIECE_IPV4)
+		length = snprintf(text, sizeof(text),
+				  is_plain ? "%u.%u.%u.%u" : "%03u.%03u.%03u.%03u", bytes[0],
+				  bytes[1], bytes[2], bytes[3]);
+	for (u32 i = 0; piece->kind == PIECE_IPV6 && i < 16; i += 2)
+		length += snprintf(text + length, sizeof(text) - length, "%s%02x%02x",
+				   i && is_plain ? ":" : "", bytes[i], bytes[i + 1]);
+	put_field(message, piece, 0, text, length);
+}
+
+/* An address that the verifier has not vouched for reads as zeros, as a bad one does in Linux. */
+static void put_argument(struct message *message, const struct format_piece *piece, u64 value,
+			 bool follows_pointers)
+{
+	static const char unreadable[16];
+	const char *target = follows_pointers ? as_pointer(value) : unreadable;
+	const char character = (char)value;
+
+	if (piece->kind == PIECE_STRING)
+		put_field(message, piece, 0, target, strnlen(target, MAX_MESSAGE));
+	else if (piece->kind == PIECE_IPV4 || piece->kind == PIECE_IPV6)
+		put_address(message, piece, (const u8 *)target);
+	else if (piece->kind == PIECE_CHARACTER)
+		put_field(message, piece, 0, &character, 1);
+	else
+		put_number(message, piece, value);
+}
+
+struct arguments {
+	const u8 *values; /* 8 bytes each */
+	u32 count;
+	bool follows_pointers;
+};
+
+static int print(struct run *run, const char *format, u32 format_size, struct arguments arguments)
+{
+	struct message message;
+	struct event *event;
+	size_t used = 0;
+
+	if (!memchr(format, 0, format_size))
+		return -EINVAL;
+	message.length = 0;
+	while (*format) {
+		const struct format_piece piece = format_next(&format);
+
+		if (piece.kind == PIECE_TEXT)
+			put(&message, piece.letter, 1);
+		else if (piece.kind == PIECE_INVALID || used == arguments.count)
+			return -EINVAL;
+		else
+			put_argument(&message, &piece, load_u64(arguments.values + 8 * used++),
+				     arguments.follows_pointers);
+	}
+	event = run_emit(run, EVENT_PRINT, NULL, MIN(message.length, MAX_MESSAGE));
+	if (event)
+		memcpy(event->data, message.text, event->size);
+	return (int)message.length;
+}
+
+DEFINE_HELPER(trace_printk, format, format_size, first, second, third)
+{
+	const u64 values[] = { first, second, third };
+
+	return print(run, as_pointer(format), format_size,
+		     (struct arguments){ (const u8 *)values, ARRAY_SIZE(values), false });
+}
+
+DEFINE_HELPER(trace_printk_pointers, format, format_size, first, second, third)
+{
+	const u64 values[] = { first, second, third };
+
+	return print(run, as_pointer(format), format_size,
+		     (struct arguments){ (const u8 *)values, ARRAY_SIZE(values), true });
+}
+
+DEFINE_HELPER(trace_vprintk, format, format_size, data, data_size)
+{
+	const u32 size = data_size;
+
+	if (size % 8 || size > 8 * MAX_ARGUMENTS)
+		return -EINVAL;
+	return print(run, as_pointer(format), format_size,
+		     (struct arguments){ as_pointer(data), size / 8, false });
+}

@@ -1,0 +1,381 @@
+/*
+ * The reference interpreter. It checks nothing that the verifier has proved,
+ * but traps on an instruction that the proof calls unreachable.
+ */
+#include "runtime/interp.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "bytecode/context.h"
+#include "bytecode/semantics.h"
+#include "runtime/trace.h"
+
+/* One chain of calls. A tail call starts another. */
+struct machine {
+	struct run *run;
+	const struct program *program;
+	_Alignas(16) u8 stack[MAX_FRAMES * FRAME_SIZE];
+};
+
+static u64 run_frame(struct machine *machine, const struct frame_facts *frame,
+		     const u64 args[ARG_COUNT]);
+
+static bool has_failed(const struct run *run)
+{
+	return run->packet->status != KELP_STATUS_OK;
+}
+
+/* Both targets are little-endian, so a narrow value is the start of a wide one. */
+static inline u64 load(u64 address, u32 bytes)
+{
+	u64 value = 0;
+
+	memcpy(&value, as_pointer(address), bytes);
+	return value;
+}
+
+static inline void store(u64 address, u32 bytes, u64 value)
+{
+	memcpy(as_pointer(address), &value, bytes);
+}
+
+/* Three fields of a context stand for pointers into the packet. */
+static u64 load_context_word(const struct run *run, s32 offset, u64 address)
+{
+	const u64 data = (uintptr_t)run->packet->data;
+
+	switch (context_field(run->type, offset)->kind) {
+	case FIELD_DATA:
+		return data;
+	case FIELD_DATA_END:
+		return data + run->packet->len;
+	case FIELD_DATA_META:
+		return data - run->meta_len;
+	default:
+		return load(address, 4);
+	}
+}
+
+/* One thread owns all that a program can reach, so nothing needs locking. */
+static void run_atomic(struct insn insn, u64 *regs)
+{
+	const u64 address = regs[insn.dst] + insn.off, operand = regs[insn.src];
+	const u32 bytes = insn_bytes(insn);
+	const u64 old = load(address, bytes);
+
+	if (insn.imm == ATOMIC_CMPXCHG) {
+		if (jump_taken(JMP_JEQ, 8 * bytes, old, regs[0]))
+			store(address, bytes, operand);
+		regs[0] = old;
+		return;
+	}
+	store(address, bytes,
+	      insn.imm == ATOMIC_XCHG ? operand :
+					alu_compute(insn.imm & ~ATOMIC_FETCH, 0, 64, old, operand));
+	if (insn.imm & ATOMIC_FETCH)
+		regs[insn.src] = old;
+}
+
+static u64 wide_value(const struct run *run, const struct insn *insn, u32 pc)
+{
+	switch (insn->src) {
+	case WIDE_FUNCTION:
+		return insn_target(*insn, pc);
+	case WIDE_MAP:
+		return (uintptr_t)run->maps[insn->imm];
+	case WIDE_MAP_VALUE:
+		return (uintptr_t)run->maps[insn->imm]->values + (u32)insn[1].imm;
+	default:
+		return insn_wide_imm(insn);
+	}
+}
+
+static const struct frame_facts *callback_at(const struct call_facts *call, u64 pc)
+{
+	for (const struct frame_facts *frame = call->callee; frame; frame = frame->next_callback)
+		if (frame->function->start == pc)
+			return frame;
+	__builtin_trap();
+}
+
+/* bpf_loop(rounds, callback, data, flags) */
+static u64 run_loop(struct machine *machine, const struct call_facts *call, const u64 *args)
+{
+	const u32 rounds = args[0];
+
+	if (args[3])
+		return -EINVAL;
+	if (rounds > MAX_LOOP_ROUNDS)
+		return -E2BIG;
+	for (u32 i = 0; i < rounds; i++) {
+		const u64 passed[ARG_COUNT] = { i, args[2] };
+
+		if (run_frame(machine, callback_at(call, args[1]), passed) ||
+		    has_failed(machine->run))
+			return i + 1;
+	}
+	return rounds;
+}
+
+/* bpf_for_each_map_elem(map, callback, data, flags) */
+static u64 run_for_each(struct machine *machine, const struct call_facts *call, const u64 *args)
+{
+	struct map_walk walk = { 0 };
+	u64 count = 0;
+
+	if (args[3])
+		return -EINVAL;
+	while (map_walk_next(as_pointer(args[0]), &walk)) {
+		const u64 passed[ARG_COUNT] = { args[0], (uintptr_t)walk.key, (uintptr_t)walk.value,
+						args[2] };
+
+		count++;
+		if (run_frame(machine, callback_at(call, args[1]), passed) ||
+		    has_failed(machine->run))
+			break;
+	}
+	return count;
+}
+
+static u64 run_helper(struct machine *machine, const struct call_facts *call, const u64 *args)
+{
+	if (call->helper->flags & HELPER_PACKET_TIME)
+		return machine->run->packet->time_ns;
+	if (call->helper->id == BPF_FUNC_loop)
+		return run_loop(machine, call, args);
+	if (call->helper->id == BPF_FUNC_for_each_map_elem)
+		return run_for_each(machine, call, args);
+	return helper_function(call->helper)(args[0], args[1], args[2], args[3], args[4],
+					     machine->run);
+}
+
+/* Makes any call, and says whether the calling frame goes on. */
+static bool run_call(struct machine *machine, const struct call_facts *call, u32 pc, u64 *regs)
+{
+	struct run *run = machine->run;
+	bool is_replaced;
+
+	if (!call->helper) {
+		regs[0] = run_frame(machine, call->callee, &regs[1]);
+		return !has_failed(run);
+	}
+	regs[0] = run_helper(machine, call, &regs[1]);
+	is_replaced = run->tail_called;
+	run->tail_called = false;
+	if (unlikely(run->trace) && !is_replaced)
+		trace_helper(run->trace, pc, call->helper, regs);
+	return !is_replaced && !has_failed(run);
+}
+
+/* Says whether the load hit the packet. */
+static bool run_packet_load(struct run *run, struct insn insn, u64 *regs)
+{
+	const u64 base = insn_mode(insn) == MODE_IND ? regs[insn.src] : 0;
+	const s64 value = run_legacy_load(run, base + insn.imm, insn_bytes(insn));
+
+	regs[0] = MAX(value, 0);
+	return value >= 0;
+}
+
+/*
+ * Each common opcode gets a case of its own, in which the operation and the
+ * width are constants, so the shared semantics fold to one machine instruction.
+ */
+static inline __attribute__((always_inline)) u64 arithmetic(enum alu_op op, unsigned bits,
+							    struct insn insn, u64 a, u64 b)
+{
+	if (op == ALU_END)
+		return end_swaps(insn) ? swap_bytes(a, insn.imm) : a & low_mask(insn.imm);
+	return alu_compute(op, insn.off, bits, a, b);
+}
+
+#define FOUR_FORMS(FORM, op, narrow, wide)                         \
+	FORM((narrow) | (op), op, 32, (u64)insn.imm)               \
+	FORM((narrow) | (op) | SOURCE_REG, op, 32, regs[insn.src]) \
+	FORM((wide) | (op), op, 64, (u64)insn.imm)                 \
+	FORM((wide) | (op) | SOURCE_REG, op, 64, regs[insn.src])
+
+#define ALU_FORM(code, op, bits, operand)                         \
+	case code:                                                \
+		*dst = arithmetic(op, bits, insn, *dst, operand); \
+		return true;
+
+#define AS_ALU_CASES(name, ...) FOUR_FORMS(ALU_FORM, ALU_##name, CLASS_ALU32, CLASS_ALU64)
+
+#define MEMORY_CASES(size, bytes)                                                    \
+	case CLASS_LDX | MODE_MEM | (size):                                          \
+		*dst = (bytes) == 4 && facts->access.regions == REGION_CONTEXT ?     \
+			       load_context_word(run, facts->access.begin, source) : \
+			       load(source, bytes);                                  \
+		return true;                                                         \
+	case CLASS_LDX | MODE_MEMSX | (size):                                        \
+		*dst = sign_extend(load(source, bytes), 8 * (bytes));                \
+		return true;                                                         \
+	case CLASS_ST | MODE_MEM | (size):                                           \
+		store(*dst + insn.off, bytes, insn.imm);                             \
+		return true;                                                         \
+	case CLASS_STX | MODE_MEM | (size):                                          \
+		store(*dst + insn.off, bytes, regs[insn.src]);                       \
+		return true;
+
+/* Runs @insn if it is arithmetic or a memory access, and says whether it was. */
+static inline __attribute__((always_inline)) bool
+run_straight(const struct run *run, struct insn insn, const struct insn_facts *facts, u64 *regs)
+{
+	const u64 source = regs[insn.src] + insn.off;
+	u64 *dst = &regs[insn.dst];
+
+	switch (insn.code) {
+		ALU_OPS(AS_ALU_CASES)
+		MEMORY_CASES(SIZE_B, 1)
+		MEMORY_CASES(SIZE_H, 2)
+		MEMORY_CASES(SIZE_W, 4)
+		MEMORY_CASES(SIZE_DW, 8)
+	case CLASS_STX | MODE_ATOMIC | SIZE_W:
+	case CLASS_STX | MODE_ATOMIC | SIZE_DW:
+		run_atomic(insn, regs);
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* Any jump but a call or an exit. */
+static inline bool jumps(const struct run *run, u32 pc, struct insn insn,
+			 const struct insn_facts *facts, const u64 *regs)
+{
+	/* Flipping the sign bits makes an unsigned comparison a signed one. */
+	const bool is_signed = (facts->flags & FACT_POINTERS) && insn_op(insn) != JMP_JSET;
+	const bool is_unsigned_op = insn_op(insn) != JMP_JSGT && insn_op(insn) != JMP_JSGE &&
+				    insn_op(insn) != JMP_JSLT && insn_op(insn) != JMP_JSLE;
+	const u64 flip = is_signed && is_unsigned_op ? BIT(63) : 0;
+	const u64 a = regs[insn.dst], b = insn_uses_src(insn) ? regs[insn.src] : (u64)insn.imm;
+	bool is_taken;
+
+	if (insn_op(insn) == JMP_JA)
+		return true;
+	if (insn_op(insn) == JMP_MAY_GOTO)
+		is_taken = run->fuel < run->fuel_budget >> FUEL_RESERVE_SHIFT;
+	else if (insn_class(insn) == CLASS_JMP)
+		is_taken = jump_taken(insn_op(insn), 64, a ^ flip, b ^ flip);
+	else
+		is_taken = jump_taken(insn_op(insn), 32, a, b);
+	if (unlikely(run->trace))
+		trace_branch(run->trace, pc, facts, a, b, is_taken);
+	return is_taken;
+}
+
+/* Checks the proof's claim on an instruction and pays for it; false if the fuel has run out. */
+static inline bool admit(struct run *run, const struct insn_facts *facts)
+{
+	if (unlikely(!(facts->flags & FACT_REACHED)))
+		__builtin_trap();
+	if (likely(!facts->fuel))
+		return true;
+	run->fuel -= facts->fuel;
+	if (likely(run->fuel >= 0))
+		return true;
+	run->packet->status = KELP_STATUS_OUT_OF_FUEL;
+	return false;
+}
+
+/* Returns the frame's r0, which means nothing if the packet has a status. */
+static u64 run_frame(struct machine *machine, const struct frame_facts *frame,
+		     const u64 args[ARG_COUNT])
+{
+	const struct insn *insns = machine->program->insns.at;
+	u8 *top = machine->stack + sizeof(machine->stack) - (size_t)frame->depth * FRAME_SIZE;
+	struct run *run = machine->run;
+	u64 regs[REG_COUNT] = { [REG_FP] = (uintptr_t)top };
+
+	memcpy(&regs[1], args, ARG_COUNT * sizeof(*args));
+	memset(top - FRAME_SIZE, 0, FRAME_SIZE);
+	for (u32 pc = frame->function->start;; pc++) {
+		const struct insn_facts *facts = facts_at(frame, pc);
+		const struct insn insn = insns[pc];
+
+		if (!admit(run, facts))
+			return 0;
+		if (unlikely(run->trace))
+			trace_step(run->trace, machine->program, pc);
+		if (run_straight(run, insn, facts, regs))
+			continue;
+		if (insn.code == CODE_WIDE) {
+			regs[insn.dst] = wide_value(run, &insns[pc], pc);
+			pc++;
+		} else if (insn_class(insn) == CLASS_LD) {
+			if (!run_packet_load(run, insn, regs))
+				return 0;
+		} else if (insn_op(insn) == JMP_CALL) {
+			if (!run_call(machine, facts->call, pc, regs))
+				return regs[0];
+		} else if (insn_op(insn) == JMP_EXIT) {
+			return regs[0];
+		} else if (jumps(run, pc, insn, facts, regs)) {
+			pc = insn_target(insn, pc) - 1;
+		}
+	}
+}
+
+static u64 run_program(const struct facts *facts, struct run *run)
+{
+	const struct kelp_packet *packet = run->packet;
+	u64 args[ARG_COUNT] = { (uintptr_t)&run->context };
+	struct machine machine; /* each frame clears its own part of the stack */
+
+	machine.run = run;
+	machine.program = facts->program;
+	if (run->type == KELP_TYPE_RAW || run->type == KELP_TYPE_CLASSIC) {
+		args[0] = (uintptr_t)packet->data;
+		args[1] = packet->len;
+	}
+	if (run->type == KELP_TYPE_CLASSIC)
+		args[2] = packet->wire_len ? packet->wire_len : packet->len;
+	return run_frame(&machine, facts->entry, args);
+}
+
+static u32 run_packet(const struct facts *facts, struct run *run, struct kelp_packet *packet)
+{
+	const u32 drop = program_type(run->type)->drop_verdict;
+
+	packet->redirect = 0;
+	packet->status = KELP_STATUS_OK;
+	run->result = drop;
+	if (packet->len > KELP_MAX_PACKET ||
+	    (facts->exact_len >= 0 && packet->len != facts->exact_len)) {
+		packet->status = KELP_STATUS_BAD_LENGTH;
+		return drop;
+	}
+	run->packet = packet;
+	run->fuel = run->fuel_budget;
+	if (facts->needs_run)
+		run_enter(run, packet);
+	run->result = run_program(facts, run);
+	if (has_failed(run))
+		run->result = drop;
+	return facts->needs_run ? run_leave(run, run->result) : (u32)run->result;
+}
+
+void interp_run(const struct facts *facts, struct run *run, struct kelp_packet *packets, size_t n,
+		u32 *verdicts)
+{
+	for (size_t i = 0; i < n; i++)
+		verdicts[i] = run_packet(facts, run, &packets[i]);
+}
+
+u64 interp_tail_call(struct run *run, const struct tail_target *target)
+{
+	return run_program(target->facts, run);
+}
+
+void interp_trace(const struct facts *facts, struct run *run, struct kelp_packet *packet,
+		  u32 *verdict, FILE *out)
+{
+	struct trace trace = { .out = out };
+
+	run->trace = &trace;
+	*verdict = run_packet(facts, run, packet);
+	run->trace = NULL;
+	trace_end(&trace, packet, *verdict);
+}

@@ -1,0 +1,293 @@
+/*
+ * Hash maps: a pool of elements under an open-addressed index.
+ *
+ * The index probes linearly, is at most half full, and doubles as the map
+ * fills. Only it depends on the secret seed: walks and evictions go by the
+ * pool's numbers. An LRU map evicts by the clock algorithm, with an element's
+ * link as its "used lately" bit, so a lookup writes no list.
+ */
+#include <stdlib.h>
+
+#include "runtime/pool.h"
+
+enum { FIRST_BUCKETS = 16 };
+
+struct bucket {
+	u32 hash;
+	u32 id; /* NO_ELEMENT in an empty bucket */
+};
+
+/* Where a key is, or the empty bucket where it would go. */
+struct probe {
+	struct bucket *bucket;
+	u32 hash;
+};
+
+struct hash {
+	struct pooled_map base;
+	struct bucket *buckets;
+	u32 mask;
+	u32 hand; /* the element that the clock looked at last */
+	u64 secret[2];
+	struct probe (*probe)(const struct hash *hash, const void *key);
+	struct map_ops ops;
+};
+
+/* These are compiled once for each common key size, and once for any. */
+#define SPECIALISED static inline __attribute__((always_inline))
+
+static inline u64 fold_multiply(u64 a, u64 b)
+{
+	const unsigned __int128 product = (unsigned __int128)a * b;
+
+	return (u64)product ^ (u64)(product >> 64);
+}
+
+/* All of a key of at most 8 bytes, as one number. */
+SPECIALISED u64 load_short(const u8 *key, u32 size)
+{
+	if (size == 8)
+		return load_u64(key);
+	if (size >= 4)
+		return load_u32(key) | (size > 4 ? (u64)load_u32(key + size - 4) << 32 : 0);
+	return key[0] | key[size / 2] << 8 | key[size - 1] << 16;
+}
+
+/* Both factors of each product hide a secret, so no key can be chosen to zero one. */
+SPECIALISED u32 hash_key(const u64 secret[2], const u8 *key, u32 size)
+{
+	u64 state = secret[1];
+
+	for (; size > 16; key += 16, size -= 16)
+		state = fold_multiply(load_u64(key) ^ secret[0], load_u64(key + 8) ^ state);
+	if (size > 8)
+		state = fold_multiply(load_u64(key) ^ secret[0],
+				      load_short(key + 8, size - 8) ^ state);
+	else
+		state = fold_multiply(load_short(key, size) ^ secret[0], state);
+	/* A fixed multiplier spreads regular keys well whatever the secret is. */
+	return (state ^ state >> 32) * 0x9e3779b97f4a7c15 >> 32;
+}
+
+SPECIALISED bool keys_equal(const u8 *a, const u8 *b, u32 size)
+{
+	u64 difference = 0;
+
+	for (; size > 8; a += 8, b += 8, size -= 8)
+		difference |= load_u64(a) ^ load_u64(b);
+	return !(difference | (load_short(a, size) ^ load_short(b, size)));
+}
+
+SPECIALISED struct probe probe_sized(const struct hash *hash, const void *key, u32 size)
+{
+	const u32 code = hash_key(hash->secret, key, size);
+
+	for (u32 i = code;; i++) {
+		struct bucket *bucket = &hash->buckets[i & hash->mask];
+
+		if (!bucket->id ||
+		    (bucket->hash == code &&
+		     keys_equal(pool_element(&hash->base.pool, bucket->id)->key, key, size)))
+			return (struct probe){ bucket, code };
+	}
+}
+
+SPECIALISED void *lookup_sized(struct map *map, const void *key, u32 size)
+{
+	const struct hash *hash = (struct hash *)map;
+	const struct pool *pool = &hash->base.pool;
+	const u32 id = probe_sized(hash, key, size).bucket->id;
+
+	if (!id)
+		return NULL;
+	*pool_element(pool, id) = (struct element){ .is_live = true, .link = true };
+	return pool_value(pool, id);
+}
+
+#define DEFINE_SIZE(name, size)                                                    \
+	static struct probe probe_##name(const struct hash *hash, const void *key) \
+	{                                                                          \
+		return probe_sized(hash, key, size);                               \
+	}                                                                          \
+	static void *lookup_##name(struct map *map, const void *key)               \
+	{                                                                          \
+		const struct hash *hash UNUSED = (struct hash *)map;               \
+                                                                                   \
+		return lookup_sized(map, key, size);                               \
+	}
+
+/* Addresses, pairs of them and flow tuples, for both IP versions. */
+#define COMMON_SIZES(SIZE) SIZE(4) SIZE(6) SIZE(8) SIZE(12) SIZE(16) SIZE(20) SIZE(36) SIZE(40)
+#define AS_FUNCTIONS(size) DEFINE_SIZE(size, size)
+#define AS_CASE(size)                             \
+	case size:                                \
+		hash->probe = probe_##size;       \
+		hash->ops.lookup = lookup_##size; \
+		break;
+
+COMMON_SIZES(AS_FUNCTIONS)
+DEFINE_SIZE(any, hash->base.map.def->key_size)
+
+static void *hash_find(struct map *map, const void *key)
+{
+	const struct hash *hash = (struct hash *)map;
+	const u32 id = hash->probe(hash, key).bucket->id;
+
+	return id ? pool_value(&hash->base.pool, id) : NULL;
+}
+
+static struct bucket *empty_bucket(const struct hash *hash, u32 code)
+{
+	while (hash->buckets[code & hash->mask].id)
+		code++;
+	return &hash->buckets[code & hash->mask];
+}
+
+static int grow_index(struct hash *hash)
+{
+	const size_t count = (size_t)hash->mask + 1;
+	struct bucket *old = hash->buckets;
+	struct bucket *buckets = calloc(2 * count, sizeof(*buckets));
+
+	if (!buckets)
+		return -ENOMEM;
+	hash->buckets = buckets;
+	hash->mask = 2 * count - 1;
+	for (size_t i = 0; i < count; i++)
+		if (old[i].id)
+			*empty_bucket(hash, old[i].hash) = old[i];
+	free(old);
+	return 0;
+}
+
+/* Later buckets move back into the hole, so that no tombstones build up. */
+static void empty_out(struct hash *hash, struct bucket *bucket)
+{
+	const u32 mask = hash->mask;
+	u32 hole = bucket - hash->buckets;
+
+	pool_remove(&hash->base.pool, bucket->id);
+	for (u32 i = (hole + 1) & mask; hash->buckets[i].id; i = (i + 1) & mask) {
+		if (((i - hash->buckets[i].hash) & mask) >= ((i - hole) & mask)) {
+			hash->buckets[hole] = hash->buckets[i];
+			hole = i;
+		}
+	}
+	hash->buckets[hole].id = NO_ELEMENT;
+}
+
+static int hash_remove(struct map *map, const void *key)
+{
+	struct hash *hash = (struct hash *)map;
+	struct bucket *bucket = hash->probe(hash, key).bucket;
+
+	if (!bucket->id)
+		return -ENOENT;
+	empty_out(hash, bucket);
+	return 0;
+}
+
+static void evict(struct hash *hash)
+{
+	struct map *map = &hash->base.map;
+	const struct pool *pool = &hash->base.pool;
+	struct element *element;
+
+	for (;;) {
+		hash->hand = hash->hand + 1 < pool->end ? hash->hand + 1 : 1;
+		element = pool_element(pool, hash->hand);
+		if (element->is_live && !element->link)
+			break;
+		if (element->is_live)
+			element->link = false;
+	}
+	hash_remove(map, element->key);
+	map->evictions++;
+	map->run->counters.evictions++;
+}
+
+/*
+ * As in the kernel, a pointer to the old value keeps showing the old value,
+ * except in a per-CPU map and under a lock. Once a program has walked the map
+ * its elements stay put too, or a walk could meet one twice.
+ */
+static void replace(struct hash *hash, struct bucket *bucket, const void *stored, u64 flags)
+{
+	const struct map *map = &hash->base.map;
+	struct pool *pool = &hash->base.pool;
+	const u32 old = bucket->id, kind = map->def->kind;
+
+	if (map->is_walked || (flags & BPF_F_LOCK) || kind == BPF_MAP_TYPE_PERCPU_HASH ||
+	    kind == BPF_MAP_TYPE_LRU_PERCPU_HASH) {
+		map_store(map, pool_value(pool, old), stored);
+	} else {
+		bucket->id = pool_add(&hash->base, pool_element(pool, old)->key, stored);
+		pool_remove(pool, old);
+	}
+	pool_element(pool, bucket->id)->link = true;
+}
+
+static int insert(struct hash *hash, u32 code, const void *key, const void *stored)
+{
+	const struct map_def *def = hash->base.map.def;
+	const u32 count = hash->base.pool.count;
+
+	if (count == def->max_entries) {
+		if (def->kind != BPF_MAP_TYPE_LRU_HASH && def->kind != BPF_MAP_TYPE_LRU_PERCPU_HASH)
+			return -E2BIG;
+		evict(hash);
+	} else if (count > hash->mask / 2 && grow_index(hash)) {
+		return -ENOMEM;
+	}
+	*empty_bucket(hash, code) = (struct bucket){ code, pool_add(&hash->base, key, stored) };
+	return 0;
+}
+
+static int hash_update(struct map *map, const void *key, const void *stored, u64 flags)
+{
+	struct hash *hash = (struct hash *)map;
+	const struct probe probe = hash->probe(hash, key);
+	const int err = map_flags_allow(flags, probe.bucket->id);
+
+	if (err)
+		return err;
+	if (!probe.bucket->id)
+		return insert(hash, probe.hash, key, stored);
+	replace(hash, probe.bucket, stored, flags);
+	return 0;
+}
+
+static void hash_release(struct map *map)
+{
+	struct hash *hash = (struct hash *)map;
+
+	free(hash->buckets);
+	pool_release(&hash->base);
+}
+
+static u64 hash_footprint(const struct map *map)
+{
+	return pool_footprint(map) + 4 * sizeof(struct bucket) * map->def->max_entries;
+}
+
+static int hash_init(struct map *map)
+{
+	struct hash *hash = (struct hash *)map;
+
+	map->ops = &hash->ops;
+	hash->ops = (struct map_ops){ lookup_any,  hash_find, hash_update,
+				      hash_remove, pool_next, hash_release };
+	switch (map->def->key_size) {
+		COMMON_SIZES(AS_CASE)
+	default:
+		hash->probe = probe_any;
+	}
+	if (map->def->kind == BPF_MAP_TYPE_HASH_OF_MAPS)
+		hash->ops.lookup = map_lookup_inner;
+	memcpy(hash->secret, map->run->secret, sizeof(hash->secret));
+	hash->mask = FIRST_BUCKETS - 1;
+	hash->buckets = calloc(FIRST_BUCKETS, sizeof(*hash->buckets));
+	return hash->buckets ? pool_init(&hash->base) : -ENOMEM;
+}
+
+const struct map_class hash_class = { sizeof(struct hash), hash_footprint, hash_init };

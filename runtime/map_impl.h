@@ -1,0 +1,98 @@
+/* What the kinds of map share among themselves and with the helpers. */
+#pragma once
+
+#include <errno.h>
+#include <string.h>
+
+#include "runtime/run.h"
+
+/* The kernel's own ENOTSUPP, which bpf(2) and helpers let out. */
+enum { KERNEL_ENOTSUPP = 524 };
+
+/* One implementation, which may serve several kinds. */
+struct map_class {
+	size_t size; /* of its structure, which starts with a struct map */
+	/* The most memory that the map can come to need. Only def and stored_size are set. */
+	u64 (*footprint)(const struct map *map);
+	/* Sets ops first, so that release() can clean up after a failure. */
+	int (*init)(struct map *map);
+};
+
+extern const struct map_class array_class, slots_class, hash_class, lpm_class, queue_class,
+	ring_class;
+
+/* @def must have passed map_def_check(), and is copied. */
+int map_create(struct run *run, const struct map_def *def, struct map **map,
+	       struct kelp_error *error);
+void map_destroy(struct map *map);
+
+/* Zeroed memory that is committed as it is touched, or NULL. */
+void *pages_reserve(size_t size);
+void pages_release(void *pages, size_t size);
+
+/* For a program or the host: only a map with a lock takes BPF_F_LOCK. */
+static inline bool map_flags_are_valid(const struct map *map, u64 flags)
+{
+	return (flags & ~(u64)BPF_F_LOCK) <= BPF_EXIST &&
+	       (!(flags & BPF_F_LOCK) || map->def->lock_offset >= 0);
+}
+
+/* 0 if valid @flags let an update go ahead on a key that @exists or does not. */
+static inline int map_flags_allow(u64 flags, bool exists)
+{
+	if (exists)
+		return flags & BPF_NOEXIST ? -EEXIST : 0;
+	return flags & BPF_EXIST ? -ENOENT : 0;
+}
+
+/* A value's lock is never copied, and always reads as free. */
+static inline void map_store(const struct map *map, u8 *to, const void *from)
+{
+	memmove(to, from, map->stored_size);
+	if (map->def->lock_offset >= 0)
+		memset(to + map->def->lock_offset, 0, sizeof(struct bpf_spin_lock));
+}
+
+/* Keys may lie anywhere, in a packet for one. */
+static inline u32 load_u32(const void *bytes)
+{
+	u32 value;
+
+	memcpy(&value, bytes, sizeof(value));
+	return value;
+}
+
+static inline u64 load_u64(const void *bytes)
+{
+	u64 value;
+
+	memcpy(&value, bytes, sizeof(value));
+	return value;
+}
+
+/*
+ * A walk by index keeps the next index in the upper half of its position and the
+ * current one, which is the key, in the lower. False past the last.
+ */
+static inline bool walk_next_index(struct map_walk *walk, u32 count)
+{
+	const u64 index = walk->position >> 32;
+
+	if (index >= count)
+		return false;
+	walk->position = (index + 1) << 32 | index;
+	walk->key = &walk->position;
+	return true;
+}
+
+/* Points a slot at the map or program with this @number. Only a resolver fills in @error. */
+int map_set_link(struct map *map, const void *key, u32 number, u64 flags, struct kelp_error *error);
+
+/* The lookup of a map of maps. */
+void *map_lookup_inner(struct map *map, const void *key);
+
+/* Takes @size zeroed bytes of a ring buffer for the current packet; NULL if it is full. */
+u8 *ring_claim(struct map *map, u64 size);
+
+/* One of BPF_RB_*. */
+u64 ring_query(struct map *map, u64 question);

@@ -1,0 +1,195 @@
+/* A run's life: making its maps from an object, adding to them, and letting them go. */
+#include <stdlib.h>
+#include <sys/random.h>
+
+#include "base/error.h"
+#include "bytecode/map_kinds.h"
+#include "runtime/map_impl.h"
+
+enum {
+	MAX_ROUTES = 1 << 20,
+	MAX_INTERFACES = 4096,
+	MAX_RUN_MAPS = 1 << 14, /* the host's inner maps included */
+};
+
+#define TABLE(title, type, key, value, entries) \
+	{ .name = (title),                      \
+	  .kind = BPF_MAP_TYPE_##type,          \
+	  .key_size = (key),                    \
+	  .value_size = sizeof(value),          \
+	  .max_entries = (entries),             \
+	  .lock_offset = -1 }
+
+static const struct map_def system_tables[TABLE_COUNT] = {
+	[TABLE_ROUTES4] = TABLE(KELP_ROUTES4, LPM_TRIE, 4 + 4, struct kelp_route, MAX_ROUTES),
+	[TABLE_ROUTES6] = TABLE(KELP_ROUTES6, LPM_TRIE, 4 + 16, struct kelp_route, MAX_ROUTES),
+	[TABLE_TUNNELS] = TABLE(KELP_TUNNELS, HASH, 4, struct kelp_tunnel, MAX_INTERFACES),
+	[TABLE_CGROUPS] = TABLE(KELP_CGROUPS, HASH, 4, struct kelp_cgroup, MAX_INTERFACES),
+};
+
+static int create_at(struct run *run, u32 index, const struct map_def *def,
+		     struct kelp_error *error)
+{
+	const int err = map_create(run, def, &run->maps[index], error);
+
+	if (!err)
+		run->maps[index]->index = index;
+	return err;
+}
+
+/* A map that is wrong in itself only stops the programs that use it, in run_admit(). */
+static int create_maps(struct run *run, struct kelp_error *error)
+{
+	const u32 count = run->object->maps.count;
+	int err = 0;
+
+	run->maps = (struct map **)calloc(count + TABLE_COUNT, sizeof(*run->maps));
+	if (!run->maps)
+		return error_no_memory(error);
+	run->map_count = count + TABLE_COUNT;
+	/* The limit is for what users ask for, so the tables do not count. */
+	run->map_memory_left = UINT64_MAX;
+	for (u32 i = 0; !err && i < TABLE_COUNT; i++)
+		err = create_at(run, count + i, &system_tables[i], error);
+	run->map_memory_left = (u64)CONFIG_MAP_MEMORY_MB << 20;
+	for (u32 i = 0; !err && i < count; i++)
+		if (!map_def_check(&run->object->maps.at[i], NULL))
+			err = create_at(run, i, &run->object->maps.at[i], error);
+	return err;
+}
+
+static int fill_slot(struct map *map, const struct map_slot *slot, struct kelp_error *error)
+{
+	struct kelp_error cause = { 0 };
+
+	if (map->def->key_size != sizeof(slot->key))
+		return error_input(error, "map '%s' has initial slots, so its keys must be 4 bytes",
+				   map->def->name);
+	if (!map_set_link(map, &slot->key, slot->target, BPF_ANY, &cause))
+		return 0;
+	if (cause.code)
+		return error_set(error, cause.kind, cause.code, "%s", cause.message);
+	return error_input(error, "map '%s' cannot hold its initial value for key %u: %s",
+			   map->def->name, slot->key,
+			   slot->key >= map->def->max_entries ? "the map is too small" :
+								"it is not of the declared shape");
+}
+
+static int fill_slots(struct run *run, bool of_programs, struct kelp_error *error)
+{
+	for (u32 i = 0; i < run->object->maps.count; i++) {
+		struct map *map = run->maps[i];
+
+		if (!map || !(of_programs ? map->def->kind == BPF_MAP_TYPE_PROG_ARRAY :
+					    map_kind(map->def->kind)->content == CONTENT_MAP))
+			continue;
+		vec_for_each(slot, &map->def->slots) {
+			const int err = fill_slot(map, slot, error);
+
+			if (err)
+				return err;
+		}
+	}
+	return 0;
+}
+
+static int set_up(struct run *run, struct kelp_error *error)
+{
+	int err;
+
+	if (getrandom(run->secret, sizeof(run->secret), 0) < 0)
+		return error_set(error, KELP_ERROR_SYSTEM, -errno, "cannot seed the hash maps");
+	err = create_maps(run, error);
+	return err ? err : fill_slots(run, false, error);
+}
+
+int run_create(const struct object *object, const struct run_options *options, struct run **created,
+	       struct kelp_error *error)
+{
+	struct run *run = calloc(1, sizeof(*run));
+	int err;
+
+	if (!run)
+		return error_no_memory(error);
+	run->object = object;
+	run->options = *options;
+	run->type = options->type;
+	run->fuel_budget = options->fuel ? (s64)MIN(options->fuel, INT64_MAX) : DEFAULT_FUEL;
+	run->random = options->seed;
+	err = set_up(run, error);
+	if (err)
+		run_destroy(run);
+	else
+		*created = run;
+	return err;
+}
+
+void run_destroy(struct run *run)
+{
+	if (!run)
+		return;
+	for (u32 i = 0; i < run->map_count; i++)
+		map_destroy(run->maps[i]);
+	free((void *)run->maps);
+	events_release(&run->events);
+	free(run);
+}
+
+int run_admit(const struct run *run, const struct program *program, struct kelp_error *error)
+{
+	vec_for_each(index, &program->maps)
+		if (!run->maps[*index])
+			return map_def_check(&run->object->maps.at[*index], error);
+	return 0;
+}
+
+int run_link_programs(struct run *run, struct kelp_error *error)
+{
+	return fill_slots(run, true, error);
+}
+
+struct map *run_find_map(const struct run *run, const char *name)
+{
+	for (u32 i = 0; i < run->map_count; i++)
+		if (run->maps[i] && !strcmp(run->maps[i]->def->name, name))
+			return run->maps[i];
+	return NULL;
+}
+
+static int append_map(struct run *run, const struct map_def *def, struct kelp_error *error)
+{
+	struct map **maps;
+	int err;
+
+	if (run->map_count == MAX_RUN_MAPS)
+		return error_limit(error, "there can be at most %d maps", MAX_RUN_MAPS);
+	maps = (struct map **)reallocarray((void *)run->maps, run->map_count + 1, sizeof(*maps));
+	if (!maps)
+		return error_no_memory(error);
+	run->maps = maps;
+	err = create_at(run, run->map_count, def, error);
+	return err ? err : (int)run->map_count++;
+}
+
+int run_add_inner_map(struct run *run, const struct map *outer, const char *name, u32 max_entries,
+		      struct kelp_error *error)
+{
+	const struct map_def *shape = outer->def->inner;
+	struct map_def def;
+	int err;
+
+	if (!shape)
+		return error_input(error, "map '%s' declares no inner maps", outer->def->name);
+	if (run_find_map(run, name))
+		return error_set(error, KELP_ERROR_INPUT, -EEXIST, "there is already a map '%s'",
+				 name);
+	def = *shape;
+	def.name = name;
+	if (max_entries)
+		def.max_entries = max_entries;
+	if (!map_def_fits(&def, shape))
+		return error_input(error, "the maps in '%s' must have %u entries and hold no maps",
+				   outer->def->name, shape->max_entries);
+	err = map_def_check(&def, error);
+	return err ? err : append_map(run, &def, error);
+}
