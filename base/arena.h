@@ -59,6 +59,5 @@ void *arena_grow(struct arena *arena, const void *items, u32 *capacity, size_t s
 #define vec_pop(vec) ((vec)->at[--(vec)->count])
 #define vec_last(vec) ((vec)->at[(vec)->count - 1])
 
-#define vec_for_each(item, vec)                                                               \
-	for (__typeof__((vec)->at) item = (vec)->at; item && item < (vec)->at + (vec)->count; \
-	     item++)
+#define vec_for_each(item, vec) \
+	for (__auto_type item = (vec)->at; item && item < (vec)->at + (vec)->count; item++)
