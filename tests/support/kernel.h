@@ -1,0 +1,47 @@
+/*
+ * The machine's kernel as an oracle, through bpf(2) alone. It gets well-formed,
+ * compiler-built programs for test runs, and nothing is ever attached.
+ * Functions return 0 or a descriptor, or a negative errno.
+ */
+#pragma once
+
+#include "bytecode/object.h"
+
+/* An object's maps in the kernel. */
+struct kernel {
+	const struct object *object;
+	int *map_fds; /* as the object numbers them; negative for one that the kernel refused */
+	int btf_fd;
+	u32 cpu, cpu_count;
+};
+
+/* Whether this process may load networking programs. */
+bool kernel_is_available(void);
+
+/*
+ * Creates @object's maps with their initial values and inner maps. Until the
+ * close, the thread is pinned to one CPU, whose values per-CPU maps show.
+ */
+int kernel_open(struct kernel *kernel, const struct object *object);
+void kernel_close(struct kernel *kernel);
+
+/* The caller closes the descriptor. If @log is not NULL it gets the verifier's account. */
+int kernel_load(const struct kernel *kernel, const struct program *program, char *log,
+		size_t log_size);
+
+/* Makes an empty map that fits map number @outer, for the caller to close. */
+int kernel_create_inner_map(const struct kernel *kernel, u32 outer);
+
+/* As bpf(2), on the map with that number. A NULL @key asks for the first key. */
+int kernel_map_update(const struct kernel *kernel, u32 map, const void *key, const void *value,
+		      u64 flags);
+int kernel_map_lookup(const struct kernel *kernel, u32 map, const void *key, void *value);
+int kernel_map_delete(const struct kernel *kernel, u32 map, const void *key);
+int kernel_map_next_key(const struct kernel *kernel, u32 map, const void *key, void *next);
+
+/*
+ * Runs a program once on an Ethernet frame that arrives on interface 1. The
+ * packet's len and bytes are updated, within its tail room. A socket filter is
+ * shown the whole frame, as kelp shows it.
+ */
+int kernel_run(int program_fd, enum kelp_type type, struct kelp_packet *packet, u32 *verdict);
