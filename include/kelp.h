@@ -87,12 +87,13 @@ struct kelp_options {
 	const char *program; /* which of an object's programs; needed if it has several */
 	const struct kelp_setting *settings;
 	uint32_t setting_count;
-	uint32_t exact_len; /* with KELP_EXACT_LEN */
-	uint64_t fuel;	    /* roughly the instructions that loops may run on one packet */
-	uint64_t seed;	    /* for bpf_get_prandom_u32 */
-	uint32_t netmask;   /* for "ip broadcast" in an expression, in host order */
-	uint32_t target;    /* enum kelp_target, for reports */
-	uint64_t reserved[9];
+	uint32_t exact_len;  /* with KELP_EXACT_LEN */
+	uint64_t fuel;	     /* roughly the instructions that loops may run on one packet */
+	uint64_t seed;	     /* for bpf_get_prandom_u32 */
+	uint32_t netmask;    /* for "ip broadcast" in an expression, in host order */
+	uint32_t target;     /* enum kelp_target, for reports */
+	uint32_t timeout_ms; /* how long the worker may keep a call waiting, fuel aside; 0 is 5 s */
+	uint32_t reserved[17];
 };
 
 enum kelp_error_kind {
@@ -214,8 +215,9 @@ struct kelp_map_info {
 	uint32_t index;
 	uint32_t kind; /* enum bpf_map_type */
 	uint32_t key_size, value_size, max_entries;
-	uint32_t flags; /* BPF_F_* */
-	uint64_t reserved[5];
+	uint32_t flags;					 /* BPF_F_* */
+	uint64_t failed_updates, evictions, lost_events; /* its share of struct kelp_counters */
+	uint64_t reserved[6];
 };
 
 /* Elements side by side: @count keys in one array and as many values in another. */
@@ -237,8 +239,9 @@ int kelp_map_write(struct kelp *kelp, const char *map, struct kelp_elements *ele
 		   enum kelp_update mode);
 
 /*
- * Reads up to count elements, in no set order, and leaves in count how many
- * there were: 0 at the end. @cursor starts at 0. Do not change the map meanwhile.
+ * Reads up to count elements and leaves in count how many there were: 0 at the
+ * end. @cursor starts at 0. Reading changes nothing, and only deletion is safe
+ * meanwhile. A queue or a stack gives its oldest first; others have no set order.
  */
 int kelp_map_read(struct kelp *kelp, const char *map, uint64_t *cursor,
 		  struct kelp_elements *elements);
@@ -256,17 +259,22 @@ int kelp_global_set(struct kelp *kelp, const char *name, const void *value, size
 /* Events and counters. */
 
 enum kelp_event_kind {
-	KELP_EVENT_RECORD, /* from a ring buffer or a perf event array */
+	KELP_EVENT_RING,
+	KELP_EVENT_PERF,
 	KELP_EVENT_PRINT,  /* the text of a bpf_printk, with no NUL */
+	KELP_EVENT_CLONE,  /* the frame that bpf_clone_redirect sent */
+	KELP_EVENT_TUNNEL, /* the struct kelp_tunnel that a program gave its packet */
 };
 
 struct kelp_event {
 	const void *data; /* valid until the next kelp_next_event() */
 	uint32_t size;
-	uint32_t kind;	  /* enum kelp_event_kind */
-	uint64_t time_ns; /* of the packet that caused it */
-	uint32_t map;	  /* a record's map, by index */
-	uint32_t reserved[3];
+	uint32_t kind;	      /* enum kelp_event_kind */
+	uint64_t packet;      /* how many packets the handle had run before this event's */
+	uint64_t time_ns;     /* of that packet */
+	uint32_t source;      /* a ring's or perf array's map index; a clone's interface */
+	uint32_t packet_size; /* how much of data, at its end, a perf event took from the packet */
+	uint64_t reserved;
 };
 
 /* Takes the oldest event and returns 1, or returns 0 if there is none. Drain after each run. */
@@ -277,8 +285,12 @@ struct kelp_counters {
 	uint64_t failed_updates; /* of maps that were full */
 	uint64_t evictions;
 	uint64_t lost_events;
-	uint64_t unanswered; /* questions to the system, such as routes, with no table to answer */
-	uint64_t reserved[12];
+	uint64_t failed_resizes; /* for lack of head or tail room */
+	uint64_t missed_tail_calls;
+	uint64_t missed_redirects;
+	/* Questions put to an empty table of kelp_tables.h. */
+	uint64_t unanswered_routes, unanswered_tunnels, unanswered_cgroups;
+	uint64_t reserved[15];
 };
 
 int kelp_get_counters(struct kelp *kelp, struct kelp_counters *counters);
