@@ -5,6 +5,12 @@
 
 #include "runtime/run.h"
 
+#ifdef __aarch64__
+#define HOST_TARGET KELP_TARGET_ARM64
+#else
+#define HOST_TARGET KELP_TARGET_X86_64
+#endif
+
 enum jit_flags {
 	JIT_NO_LANES = 1 << 0,
 	JIT_TAIL_TARGET = 1 << 1, /* compile a tail_target's call, not a batch loop */

@@ -1,0 +1,204 @@
+/* Turning the body, which handles one packet, into a function; runtime/run.h has the contract. */
+#include "jit/batch.h"
+
+#include "bytecode/context.h"
+#include "jit/build.h"
+
+/* Far enough ahead to cover a miss to memory at a few nanoseconds a packet. */
+enum { PREFETCH_PACKETS = 16 };
+
+_Static_assert(offsetof(struct kelp_packet, status) == offsetof(struct kelp_packet, redirect) + 4,
+	       "one store clears both results");
+
+static struct node *advanced(struct ir *ir, struct node *address, s64 bytes)
+{
+	return ir_with_const(ir, OP_ADD, TYPE_I64, address, (u64)bytes);
+}
+
+static struct node *phi_of(struct ir *ir, struct block *block, struct node *first)
+{
+	struct node *phi = ir_phi(ir, block, TYPE_I64);
+
+	ir_phi_push(ir, phi, first);
+	return phi;
+}
+
+struct batch_loop batch_begin(struct ir *ir, u32 step, u32 spare)
+{
+	struct node *packets = ir_param(ir, 0), *n = ir_param(ir, 1), *verdicts = ir_param(ir, 2);
+	struct batch_loop loop = { .head = ir_block(ir), .done = ir_block(ir), .step = step };
+	struct block *before = ir_block(ir);
+
+	loop.end = ir_binary(ir, OP_ADD, TYPE_I64, packets,
+			     ir_with_const(ir, OP_MUL, TYPE_I64, n, PACKET_STRIDE));
+	loop.last = advanced(ir, loop.end, -(s64)(step + spare) * PACKET_STRIDE);
+	ir_branch(ir, COMPARE64(COND_ULT, n, ir_const(ir, step + spare)), loop.done, before);
+	phi_of(ir, loop.done, packets);
+	phi_of(ir, loop.done, verdicts);
+	ir->cursor = before;
+	ir_jump(ir, loop.head);
+	loop.packet = phi_of(ir, loop.head, packets);
+	loop.verdict = phi_of(ir, loop.head, verdicts);
+	ir->cursor = loop.head;
+	return loop;
+}
+
+void batch_prefetch(struct ir *ir, const struct batch_loop *loop, s32 first, s32 last)
+{
+	struct node *ahead = advanced(ir, loop->packet, (s64)PREFETCH_PACKETS * PACKET_STRIDE);
+
+	ahead = ir_select(ir, COMPARE64(COND_ULT, ahead, loop->last), ahead, loop->last);
+	for (u32 i = 0; i < loop->step; i++) {
+		struct node *data = ir_load(ir, advanced(ir, ahead, (s64)i * PACKET_STRIDE),
+					    PACKET_MEMBER(data), 0);
+
+		ir_prefetch(ir, data, first);
+		if (last != first)
+			ir_prefetch(ir, data, last);
+	}
+}
+
+void batch_clear_results(struct ir *ir, const struct batch_loop *loop)
+{
+	for (u32 i = 0; i < loop->step; i++)
+		ir_store(ir, loop->packet,
+			 i * PACKET_STRIDE + offsetof(struct kelp_packet, redirect), 8,
+			 ir_const(ir, 0));
+}
+
+/* The packets from @packet to the batch's end, which are fewer than two rounds. */
+static struct node *packets_left(struct ir *ir, const struct batch_loop *loop, struct node *packet)
+{
+	return ir_with_const(ir, OP_UDIV, TYPE_I32,
+			     ir_binary(ir, OP_SUB, TYPE_I32, loop->end, packet), PACKET_STRIDE);
+}
+
+void batch_end(struct ir *ir, const struct batch_loop *loop)
+{
+	struct node *packet = advanced(ir, loop->packet, (s64)loop->step * PACKET_STRIDE);
+	struct node *verdict = advanced(ir, loop->verdict, (s64)(loop->step * sizeof(u32)));
+	struct node *verdict_left = loop->done->first, *packet_left = verdict_left->next;
+
+	ir_branch(ir, COMPARE64(COND_ULE, packet, loop->last), loop->head, loop->done);
+	ir_phi_push(ir, loop->packet, packet);
+	ir_phi_push(ir, loop->verdict, verdict);
+	ir_phi_push(ir, packet_left, packet);
+	ir_phi_push(ir, verdict_left, verdict);
+	ir->cursor = loop->done;
+	if (loop->step > 1)
+		ir_add_node(ir, ir_node(ir, OP_CALL_SCALAR, TYPE_VOID,
+					NODE_ARGS(packet_left, packets_left(ir, loop, packet_left),
+						  verdict_left)));
+	ir_return(ir, NULL);
+}
+
+/* Puts a new block before the body's entry, under the cursor. Returns the old entry. */
+static struct block *new_entry(struct ir *ir)
+{
+	struct block *body = ir->blocks.at[0], *entry = ir_block(ir);
+
+	SWAP(ir->blocks.at[0], ir->blocks.at[entry->index]);
+	SWAP(body->index, entry->index);
+	ir->cursor = entry;
+	return body;
+}
+
+/* Points the body's inputs at the descriptor @packet. Returns its return, if it has one. */
+static struct node *bind_inputs(struct ir *ir, struct node *packet)
+{
+	struct node *returns = NULL;
+
+	for_each_block(block, ir) {
+		for_each_node(node, block) {
+			struct node *load;
+
+			if (node->op == OP_RETURN)
+				returns = node;
+			if (node->op == OP_PACKET)
+				ir_replace(node, packet);
+			if (node->op != OP_INPUT)
+				continue;
+			load = ir_node(ir, OP_LOAD, TYPE_I64, NODE_ARGS(packet, ir_const(ir, 0)));
+			load->imm = node->imm;
+			load->bytes = node->bytes;
+			load->may_bits = node->may_bits;
+			ir_insert(block, node, load);
+			ir_replace(node, load);
+		}
+	}
+	return returns;
+}
+
+/* Leaves the cursor where the length is good; a bad one goes to @next with its verdict stored. */
+static void check_length(struct ir *ir, const struct subject *subject,
+			 const struct batch_loop *loop, struct block *next)
+{
+	const struct facts *facts = subject->facts;
+	struct node *len = ir_load(ir, loop->packet, PACKET_MEMBER(len), 0);
+	struct block *bad = ir_block(ir), *good = ir_block(ir);
+
+	ir_branch(ir,
+		  facts->exact_len < 0 ?
+			  COMPARE32(COND_UGT, len, ir_const(ir, KELP_MAX_PACKET)) :
+			  COMPARE32(COND_NE, len, ir_const(ir, (u64)facts->exact_len)),
+		  bad, good);
+	bad->cold = true;
+	ir->cursor = bad;
+	ir_store(ir, loop->packet, PACKET_MEMBER(status), ir_const(ir, KELP_STATUS_BAD_LENGTH));
+	ir_store(ir, loop->verdict, 0, sizeof(u32),
+		 ir_const(ir, program_type(facts->program->type)->drop_verdict));
+	ir_jump(ir, next);
+	ir->cursor = good;
+}
+
+static void store_verdict(struct ir *ir, const struct subject *subject,
+			  const struct batch_loop *loop, struct node *result)
+{
+	struct node *run = ir_address(ir, subject->run);
+
+	if (subject->facts->program->type == KELP_TYPE_RAW)
+		ir_store(ir, run, RUN_MEMBER(result), result);
+	if (subject->facts->needs_run)
+		result = ir_call(ir, (uintptr_t)run_leave,
+				 NODE_ARGS(run, ir_low_bytes(ir, result, sizeof(u32))));
+	ir_store(ir, loop->verdict, 0, sizeof(u32), result);
+}
+
+static void wrap_in_loop(struct ir *ir, const struct subject *subject, struct block *body)
+{
+	const struct batch_loop loop = batch_begin(ir, 1, 0);
+	struct node *returns = bind_inputs(ir, loop.packet);
+	struct block *next = ir_block(ir);
+
+	if (subject->facts->packet_reach)
+		batch_prefetch(ir, &loop, 12, subject->facts->packet_reach > 32 ? 54 : 12);
+	batch_clear_results(ir, &loop);
+	check_length(ir, subject, &loop, next);
+	if (subject->facts->needs_run)
+		ir_call(ir, (uintptr_t)run_enter,
+			NODE_ARGS(ir_address(ir, subject->run), loop.packet));
+	ir_jump(ir, body);
+	if (returns) {
+		ir->cursor = returns->block;
+		ir_remove(returns);
+		store_verdict(ir, subject, &loop, resolve(returns->args[0]));
+		ir_jump(ir, next);
+	}
+	ir->cursor = next;
+	batch_end(ir, &loop);
+}
+
+void wrap_body(struct ir *ir, const struct subject *subject)
+{
+	struct block *body = new_entry(ir);
+
+	if (subject->is_tail_target) {
+		bind_inputs(ir, ir_load(ir, ir_address(ir, subject->run),
+					offsetof(struct run, packet), sizeof(void *), 0));
+		ir_jump(ir, body);
+	} else {
+		wrap_in_loop(ir, subject, body);
+	}
+	cfg_analyse(ir);
+	remove_dead_nodes(ir);
+}

@@ -1,0 +1,340 @@
+/* The builder's control flow: joins and their phis, the walk over a function, and the body. */
+#include "jit/build.h"
+
+#include <string.h>
+
+#include "bytecode/context.h"
+
+void join_init(struct builder *b, struct join *join, u16 live, bool is_header)
+{
+	*join = (struct join){
+		.block = ir_block(b->ir),
+		.var_count = b->frame ? b->frame->var_count : VAR_FIRST_SLOT,
+		.live = live,
+		.is_header = is_header,
+	};
+}
+
+static bool matters(const struct join *join, u32 var)
+{
+	return var >= VAR_DATA || join->live & BIT(var);
+}
+
+/* Starts @join with the current variables, or at a header with an empty phi for each. */
+static void open_join(struct builder *b, struct join *join)
+{
+	struct node *const zero = ir_const(b->ir, 0);
+
+	if (b->frame && b->frame->spare_vars.count)
+		join->vars = vec_pop(&b->frame->spare_vars);
+	else
+		join->vars = arena_new(b->ir->arena, struct node *,
+				       b->frame ? b->frame->var_count : VAR_FIRST_SLOT);
+	for (u32 var = 0; var < join->var_count; var++) {
+		if (!matters(join, var))
+			join->vars[var] = zero;
+		else if (join->is_header)
+			join->vars[var] = ir_phi(b->ir, join->block, TYPE_I64);
+		else
+			join->vars[var] = b->vars[var];
+	}
+}
+
+/* Merges the variables into @join along the edge that was just linked to it. */
+static void arrive(struct builder *b, struct join *join)
+{
+	if (!join->vars)
+		open_join(b, join);
+	for (u32 var = 0; var < join->var_count; var++) {
+		struct node *merged = join->vars[var];
+
+		if (merged->block != join->block) {
+			if (same_value(merged, b->vars[var]) || !matters(join, var))
+				continue;
+			join->vars[var] = ir_phi(b->ir, join->block, TYPE_I64);
+			for (u32 i = 1; i < join->block->preds.count; i++)
+				ir_phi_push(b->ir, join->vars[var], merged);
+		}
+		ir_phi_push(b->ir, join->vars[var], b->vars[var]);
+	}
+}
+
+void build_goto(struct builder *b, struct join *to)
+{
+	ir_jump(b->ir, to->block);
+	arrive(b, to);
+	b->ir->cursor = NULL;
+}
+
+void build_goto_if(struct builder *b, struct comparison test, struct join *to)
+{
+	struct block *onward = ir_block(b->ir);
+
+	ir_branch(b->ir, test, to->block, onward);
+	arrive(b, to);
+	b->ir->cursor = onward;
+}
+
+bool build_enter(struct builder *b, struct join *join)
+{
+	if (!join->vars && !join->is_header)
+		return false;
+	if (!join->vars)
+		open_join(b, join); /* a later edge may yet lead here */
+	b->ir->cursor = join->block;
+	memcpy((void *)b->vars, (const void *)join->vars, join->var_count * sizeof(void *));
+	if (!join->is_header && b->frame && join->var_count == b->frame->var_count)
+		vec_push(b->ir->arena, &b->frame->spare_vars, join->vars);
+	return true;
+}
+
+#define NOWHERE UINT32_MAX
+
+/* Where control can go from an instruction, as far as the verifier found. */
+struct exits {
+	u32 jump, next;
+};
+
+static struct exits exits_of(const struct builder *b, u32 pc)
+{
+	const struct insn insn = b->facts->program->insns.at[pc];
+	const struct frame_facts *frame = b->frame->facts;
+	const u16 flags = facts_at(frame, pc)->flags;
+	struct exits exits = { NOWHERE, pc + insn_slots(insn) };
+
+	if (!(flags & FACT_REACHED) || insn.code == (CLASS_JMP | JMP_EXIT))
+		return (struct exits){ NOWHERE, NOWHERE };
+	if (insn_is_jump_class(insn) && insn_op(insn) != JMP_CALL) {
+		if (insn_op(insn) == JMP_JA || flags & FACT_JUMPS)
+			exits.jump = (u32)insn_target(insn, pc);
+		if (insn_op(insn) == JMP_JA || !(flags & FACT_FALLS))
+			exits.next = NOWHERE;
+	}
+	if (exits.next >= frame->function->start + frame->function->count)
+		exits.next = NOWHERE;
+	return exits;
+}
+
+static struct join *join_at(struct builder *b, u32 pc)
+{
+	struct join **join = &b->frame->joins[pc - b->frame->facts->function->start];
+
+	if (!*join) {
+		*join = arena_new(b->ir->arena, struct join, 1);
+		join_init(b, *join, facts_at(b->frame->facts, pc)->live, false);
+	}
+	return *join;
+}
+
+enum __attribute__((packed)) visit { UNSEEN, AT_JUMP, AT_NEXT, AT_END, FINISHED };
+
+/* Lists the frame's instructions in postorder, and makes a join wherever a jump leads. */
+static u32 plan_order(struct builder *b, u32 *postorder)
+{
+	const struct function *function = b->frame->facts->function;
+	enum visit *visits = arena_new(b->ir->arena, enum visit, function->count);
+	u32 *path = arena_new(b->ir->arena, u32, function->count);
+	u32 depth = 0, count = 0;
+
+	path[depth++] = function->start;
+	visits[0] = AT_JUMP;
+	while (depth) {
+		const u32 pc = path[depth - 1];
+		const enum visit stage = visits[pc - function->start]++;
+		u32 to;
+
+		if (stage == AT_END) {
+			postorder[count++] = path[--depth];
+			continue;
+		}
+		to = stage == AT_JUMP ? exits_of(b, pc).jump : exits_of(b, pc).next;
+		if (to == NOWHERE)
+			continue;
+		if (stage == AT_JUMP)
+			join_at(b, to);
+		if (visits[to - function->start] == UNSEEN) {
+			visits[to - function->start] = AT_JUMP;
+			path[depth++] = to;
+		} else if (visits[to - function->start] != FINISHED) {
+			join_at(b, to)->is_header = true;
+		}
+	}
+	return count;
+}
+
+static void spend_fuel(struct builder *b, u32 amount)
+{
+	b->vars[VAR_FUEL] = ir_with_const(b->ir, OP_SUB, TYPE_I64, b->vars[VAR_FUEL], amount);
+	build_goto_if(b, COMPARE64(COND_SLT, b->vars[VAR_FUEL], ir_const(b->ir, 0)),
+		      &b->out_of_fuel);
+}
+
+/* A direction that the verifier ruled out is not compiled, and neither is its test. */
+static void build_jump(struct builder *b, struct insn insn, u32 pc, struct exits exits)
+{
+	struct comparison test;
+
+	if (exits.jump == NOWHERE)
+		return;
+	if (exits.next == NOWHERE) {
+		build_goto(b, join_at(b, exits.jump));
+		return;
+	}
+	if (insn_op(insn) == JMP_MAY_GOTO)
+		test = COMPARE64(COND_SLT, b->vars[VAR_FUEL],
+				 ir_const(b->ir, (u64)b->run->fuel_budget >> FUEL_RESERVE_SHIFT));
+	else
+		test = build_comparison(b, insn, facts_at(b->frame->facts, pc)->flags);
+	build_goto_if(b, test, join_at(b, exits.jump));
+}
+
+static void build_operation(struct builder *b, u32 pc, struct exits exits)
+{
+	const struct insn *insn = &b->facts->program->insns.at[pc];
+	const struct insn_facts *facts = facts_at(b->frame->facts, pc);
+
+	if (facts->fuel)
+		spend_fuel(b, facts->fuel);
+	if (insn_class(*insn) == CLASS_ALU32 || insn_class(*insn) == CLASS_ALU64)
+		build_alu(b, *insn, facts);
+	else if (insn->code == CODE_WIDE)
+		build_wide(b, insn, pc);
+	else if (insn_class(*insn) == CLASS_LD)
+		build_legacy_load(b, *insn);
+	else if (!insn_is_jump_class(*insn))
+		build_access(b, *insn, facts);
+	else if (insn_op(*insn) == JMP_CALL)
+		build_call(b, facts->call);
+	else if (insn_op(*insn) == JMP_EXIT)
+		build_goto(b, &b->frame->exit);
+	else
+		build_jump(b, *insn, pc, exits);
+}
+
+/* Straight runs are contiguous in reverse postorder, so only a join breaks the thread. */
+static void build_instruction(struct builder *b, u32 pc)
+{
+	const u32 start = b->frame->facts->function->start;
+	struct join *const *joins = b->frame->joins;
+	const struct exits exits = exits_of(b, pc);
+
+	if (joins[pc - start] ? !build_enter(b, joins[pc - start]) : !b->ir->cursor)
+		return;
+	if (facts_at(b->frame->facts, pc)->flags & FACT_REACHED)
+		build_operation(b, pc, exits);
+	if (!b->ir->cursor)
+		return;
+	if (exits.next == NOWHERE) {
+		ir_trap(b->ir);
+		b->ir->cursor = NULL;
+	} else if (joins[exits.next - start]) {
+		build_goto(b, joins[exits.next - start]);
+	}
+}
+
+void build_function(struct builder *b, const struct frame_facts *facts)
+{
+	struct inlined *const caller = b->frame;
+	struct inlined frame = {
+		.facts = facts,
+		.first_var = caller ? caller->var_count : VAR_FIRST_SLOT,
+		.joins = arena_new(b->ir->arena, struct join *, facts->function->count),
+	};
+	u32 *postorder = arena_new(b->ir->arena, u32, facts->function->count);
+	struct node *saved[REG_FP];
+	u32 count;
+
+	memcpy((void *)saved, (const void *)b->vars, sizeof(saved));
+	b->frame = b->frames[facts->depth] = &frame;
+	stack_enter(b);
+	join_init(b, &frame.exit, BIT(0), false);
+	frame.exit.var_count = frame.first_var;
+	count = plan_order(b, postorder);
+	if (frame.joins[0])
+		build_goto(b, frame.joins[0]);
+	while (count)
+		build_instruction(b, postorder[--count]);
+	b->frame = caller;
+	b->frames[facts->depth] = NULL;
+	build_enter(b, &frame.exit);
+	for (int reg = ARG_COUNT + 1; reg < REG_FP; reg++)
+		b->vars[reg] = saved[reg];
+}
+
+static void build_arguments(struct builder *b)
+{
+	struct ir *ir = b->ir;
+	struct node *wire_len;
+
+	if (program_type(b->facts->program->type)->context_name) {
+		b->vars[1] = ir_address(ir, &b->run->context);
+		return;
+	}
+	b->vars[1] = b->vars[VAR_DATA];
+	b->vars[2] = b->vars[VAR_LEN];
+	if (b->facts->program->type != KELP_TYPE_CLASSIC)
+		return;
+	wire_len = build_input(ir, PACKET_MEMBER(wire_len));
+	b->vars[3] = ir_select(ir, COMPARE32(COND_NE, wire_len, ir_const(ir, 0)), wire_len,
+			       b->vars[VAR_LEN]);
+}
+
+static void build_entry(struct builder *b, bool is_tail_target)
+{
+	struct ir *ir = b->ir;
+
+	for (int reg = 0; reg < REG_FP; reg++)
+		b->vars[reg] = ir_const(ir, 0);
+	b->packet = ir_add_node(ir, ir_node(ir, OP_PACKET, TYPE_I64, 0, NULL));
+	b->vars[VAR_DATA] = build_input(ir, PACKET_MEMBER(data));
+	b->vars[VAR_DATA]->flags = NODE_PACKET_START;
+	b->vars[VAR_LEN] = build_input(ir, PACKET_MEMBER(len));
+	b->vars[VAR_LEN]->may_bits = 2 * KELP_MAX_PACKET - 1;
+	if (b->facts->exact_len >= 0 && !is_tail_target)
+		b->vars[VAR_LEN] = ir_const(ir, (u64)b->facts->exact_len);
+	b->vars[VAR_FUEL] = is_tail_target ?
+				    ir_load(ir, ir_address(ir, b->run), RUN_MEMBER(fuel), 0) :
+				    ir_const(ir, (u64)b->run->fuel_budget);
+	build_arguments(b);
+}
+
+static void build_failures(struct builder *b, struct join *done)
+{
+	struct ir *ir = b->ir;
+
+	if (build_enter(b, &b->out_of_fuel)) {
+		ir_store(ir, b->packet, PACKET_MEMBER(status),
+			 ir_const(ir, KELP_STATUS_OUT_OF_FUEL));
+		b->vars[VAR_FUEL] = ir_const(ir, 0);
+		build_goto(b, &b->failed);
+	}
+	if (build_enter(b, &b->failed)) {
+		b->vars[0] = ir_const(ir, program_type(b->facts->program->type)->drop_verdict);
+		build_goto(b, done);
+	}
+}
+
+void build_body(struct ir *ir, const struct subject *subject)
+{
+	struct builder *b = arena_new(ir->arena, struct builder, 1);
+	struct join done;
+
+	b->ir = ir;
+	b->facts = subject->facts;
+	b->run = subject->run;
+	join_init(b, &done, BIT(0), false);
+	join_init(b, &b->failed, 0, false);
+	join_init(b, &b->out_of_fuel, 0, false);
+	b->failed.block->cold = b->out_of_fuel.block->cold = true;
+	build_entry(b, subject->is_tail_target);
+	build_function(b, b->facts->entry);
+	if (ir->cursor)
+		build_goto(b, &done);
+	build_failures(b, &done);
+	if (build_enter(b, &done)) {
+		if (subject->is_tail_target && b->facts->spends_fuel)
+			ir_store(ir, ir_address(ir, b->run), RUN_MEMBER(fuel), b->vars[VAR_FUEL]);
+		ir_return(ir, b->vars[0]);
+	}
+	cfg_analyse(ir);
+}

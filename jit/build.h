@@ -1,0 +1,112 @@
+/*
+ * Bytecode to SSA, shared by the build*.c files.
+ *
+ * The builder walks each frame's reached instructions in reverse postorder and
+ * keeps the current value of every *variable*: the registers, the packet's data
+ * and length, the fuel, and the stack slots that need no memory. Calls are
+ * inlined, once for each frame that the verifier analysed.
+ */
+#pragma once
+
+#include "jit/passes.h"
+
+enum variable {
+	VAR_DATA = REG_FP, /* r10 is a constant of its frame, and needs no variable */
+	VAR_LEN,
+	VAR_FUEL,
+	VAR_FIRST_SLOT,
+};
+
+enum {
+	SLOT_SIZE = 8,
+	FRAME_SLOTS = FRAME_SIZE / SLOT_SIZE,
+	MAX_VARIABLES = VAR_FIRST_SLOT + MAX_FRAMES * FRAME_SLOTS,
+	ALL_REGISTERS = BIT(REG_FP) - 1,
+};
+
+/* A place where control flow meets, and the variables as its edges so far bring them. */
+struct join {
+	struct block *block;
+	struct node **vars;
+	u32 var_count;
+	u16 live;	/* the registers that matter there */
+	bool is_header; /* edges still arrive after it is entered */
+};
+
+/* One inlined function. Slot 0 is the one just below r10. */
+struct inlined {
+	const struct frame_facts *facts;
+	u64 promoted; /* slots that are variables, numbered from first_var */
+	u64 pinned;   /* slots that live in memory */
+	u32 first_var, var_count;
+	struct join **joins; /* by pc - start, where jumps lead */
+	struct join exit;
+	VEC(struct node **) spare_vars;
+};
+
+struct builder {
+	struct ir *ir; /* its cursor is NULL between a jump and the next join */
+	const struct facts *facts;
+	struct run *run;
+	struct node *packet;
+	struct inlined *frame;
+	struct inlined *frames[MAX_FRAMES];
+	struct join failed, out_of_fuel;
+	struct node *vars[MAX_VARIABLES];
+};
+
+/* build.c */
+
+void join_init(struct builder *b, struct join *join, u16 live, bool is_header);
+void build_goto(struct builder *b, struct join *to);
+
+/* Goes to @to if @test holds, and otherwise carries on. */
+void build_goto_if(struct builder *b, struct comparison test, struct join *to);
+
+/* Carries on at @join. Returns false, with no cursor, if nothing leads there. */
+bool build_enter(struct builder *b, struct join *join);
+
+/* Inlines a function on the current r1 to r5, and leaves its result in r0. */
+void build_function(struct builder *b, const struct frame_facts *facts);
+
+/* build_insn.c */
+
+struct node *build_reg(struct builder *b, u8 reg);
+void build_alu(struct builder *b, struct insn insn, const struct insn_facts *facts);
+void build_wide(struct builder *b, const struct insn *insn, u32 pc);
+void build_access(struct builder *b, struct insn insn, const struct insn_facts *facts);
+void build_legacy_load(struct builder *b, struct insn insn);
+struct comparison build_comparison(struct builder *b, struct insn insn, u16 fact_flags);
+
+/* build_stack.c */
+
+/* Decides where the slots of b->frame live, and zeroes them. */
+void stack_enter(struct builder *b);
+
+/* An access through @pointer + @offset, which the verifier describes as @where. */
+struct place {
+	const struct pointer_facts *where;
+	struct node *pointer;
+	s16 offset;
+	u8 bytes;
+};
+
+struct node *place_read(struct builder *b, struct place place);
+void place_write(struct builder *b, struct place place, struct node *value);
+
+/* Copy promoted slots to memory before a helper sees them, and back if it may write them. */
+void stack_lend(struct builder *b, const struct pointer_facts *where);
+void stack_take_back(struct builder *b, const struct pointer_facts *where);
+
+/* build_call.c */
+
+void build_call(struct builder *b, const struct call_facts *call);
+
+/* Reads the packet's data and length from its descriptor, where a helper has changed them. */
+void build_reload_packet(struct builder *b);
+
+/* A member of the packet's descriptor as it was on entry. */
+struct node *build_input(struct ir *ir, u32 offset, u8 bytes);
+#define PACKET_MEMBER(member) \
+	offsetof(struct kelp_packet, member), sizeof(((struct kelp_packet *)NULL)->member)
+#define RUN_MEMBER(member) offsetof(struct run, member), sizeof(((struct run *)NULL)->member)

@@ -1,0 +1,225 @@
+/* The builder's calls: helpers in line and out of line, callbacks as loops, and tail calls. */
+#include <errno.h>
+
+#include "jit/build.h"
+
+struct node *build_input(struct ir *ir, u32 offset, u8 bytes)
+{
+	struct node *node = ir_node(ir, OP_INPUT, TYPE_I64, 0, NULL);
+
+	node->imm = offset;
+	node->bytes = bytes;
+	node->may_bits = low_mask(bytes * 8U);
+	return ir_add_node(ir, node);
+}
+
+void build_reload_packet(struct builder *b)
+{
+	b->vars[VAR_DATA] = ir_load(b->ir, b->packet, PACKET_MEMBER(data), NODE_PACKET_START);
+	b->vars[VAR_LEN] = ir_load(b->ir, b->packet, PACKET_MEMBER(len), 0);
+}
+
+static bool helper_writes(enum helper_arg arg)
+{
+	return arg == ARG_VALUE_OUT || arg == ARG_FILL || arg == ARG_UPDATE;
+}
+
+static struct node *call_helper(struct builder *b, const struct call_facts *call)
+{
+	struct node *args[ARG_COUNT + 1], *result;
+
+	for (int i = 0; i < ARG_COUNT; i++) {
+		args[i] = call->helper->args[i] == ARG_NONE ? ir_const(b->ir, 0) : b->vars[i + 1];
+		stack_lend(b, &call->args[i]);
+	}
+	args[ARG_COUNT] = ir_address(b->ir, b->run);
+	result = ir_call(b->ir, (uintptr_t)helper_function(call->helper), ARRAY_SIZE(args), args);
+	for (int i = 0; i < ARG_COUNT; i++)
+		if (helper_writes(call->helper->args[i]))
+			stack_take_back(b, &call->args[i]);
+	if (call->helper->flags & HELPER_MOVES_PACKET)
+		build_reload_packet(b);
+	return result;
+}
+
+static struct node *array_lookup(struct builder *b, const struct map *map,
+				 const struct pointer_facts *key)
+{
+	struct ir *ir = b->ir;
+	struct node *index = place_read(b, (struct place){ key, b->vars[2], 0, sizeof(u32) });
+	struct node *offset = ir_with_const(ir, OP_MUL, TYPE_I64, index, map->stride);
+
+	return ir_select(ir, COMPARE32(COND_ULT, index, ir_const(ir, map->def->max_entries)),
+			 ir_binary(ir, OP_ADD, TYPE_I64, offset, ir_address(ir, map->values)),
+			 ir_const(ir, 0));
+}
+
+static struct node *map_lookup(struct builder *b, const struct call_facts *call)
+{
+	const struct map *map;
+
+	if (call->args[0].map == ANY_MAP || !b->ir->folds)
+		return call_helper(b, call);
+	map = b->run->maps[call->args[0].map];
+	if (map->values)
+		return array_lookup(b, map, &call->args[1]);
+	stack_lend(b, &call->args[1]);
+	return ir_call(b->ir, (uintptr_t)map->ops->lookup,
+		       NODE_ARGS(ir_address(b->ir, map), b->vars[2]));
+}
+
+static void tail_call(struct builder *b, const struct call_facts *call)
+{
+	struct ir *ir = b->ir;
+	struct node *const run = ir_address(ir, b->run), *const zero = ir_const(ir, 0);
+	struct node *called;
+	struct join missed;
+
+	ir_store(ir, run, RUN_MEMBER(fuel), b->vars[VAR_FUEL]);
+	b->vars[0] = call_helper(b, call);
+	b->vars[VAR_FUEL] = ir_load(ir, run, RUN_MEMBER(fuel), 0);
+	called = ir_load(ir, run, RUN_MEMBER(tail_called), 0);
+	join_init(b, &missed, ALL_REGISTERS, false);
+	build_goto_if(b, COMPARE32(COND_EQ, called, zero), &missed);
+	ir_store(ir, run, RUN_MEMBER(tail_called), zero);
+	build_reload_packet(b);
+	build_goto_if(b, COMPARE32(COND_NE, ir_load(ir, b->packet, PACKET_MEMBER(status), 0), zero),
+		      &b->failed);
+	build_goto(b, &b->frame->exit);
+	build_enter(b, &missed);
+}
+
+/* Inlines whichever of the call's callbacks @function names. */
+static void build_callback(struct builder *b, const struct call_facts *call, struct node *function)
+{
+	struct join done;
+
+	join_init(b, &done, ALL_REGISTERS, false);
+	for (const struct frame_facts *callee = call->callee; callee;
+	     callee = callee->next_callback) {
+		struct join other;
+
+		join_init(b, &other, ALL_REGISTERS, false);
+		if (callee->next_callback)
+			build_goto_if(b,
+				      COMPARE64(COND_NE, function,
+						ir_const(b->ir, callee->function->start)),
+				      &other);
+		build_function(b, callee);
+		if (b->ir->cursor)
+			build_goto(b, &done);
+		build_enter(b, &other);
+	}
+	/* Without a callback, the verifier has shown that there is no round. */
+	if (b->ir->cursor)
+		ir_trap(b->ir);
+	b->ir->cursor = NULL;
+	build_enter(b, &done);
+}
+
+/* The loop of bpf_loop or bpf_for_each_map_elem. Between rounds r0 counts them. */
+struct callback_loop {
+	struct node *subject, *function, *data, *flags; /* r1 to r4 */
+	struct node *walk;				/* a struct map_walk, or NULL */
+	struct join done;
+};
+
+static void fail_if(struct builder *b, struct callback_loop *loop, struct comparison test,
+		    int error)
+{
+	b->vars[0] = ir_const(b->ir, (u64)(s64)error);
+	build_goto_if(b, test, &loop->done);
+}
+
+static void start_walk(struct builder *b, struct callback_loop *loop)
+{
+	loop->walk = ir_local(b->ir, sizeof(struct map_walk));
+	for (u32 offset = 0; offset < sizeof(struct map_walk); offset += 8)
+		ir_store(b->ir, loop->walk, offset, 8, ir_const(b->ir, 0));
+}
+
+/* Leaves the loop if no round is left, and otherwise sets the callback's arguments. */
+static void start_round(struct builder *b, struct callback_loop *loop)
+{
+	struct ir *ir = b->ir;
+	struct node *more;
+
+	if (!loop->walk) {
+		build_goto_if(b, COMPARE32(COND_UGE, b->vars[0], loop->subject), &loop->done);
+		b->vars[1] = b->vars[0];
+		b->vars[2] = loop->data;
+		return;
+	}
+	more = ir_call(ir, (uintptr_t)map_walk_next, NODE_ARGS(loop->subject, loop->walk));
+	build_goto_if(b, COMPARE64(COND_EQ, more, ir_const(ir, 0)), &loop->done);
+	b->vars[1] = loop->subject;
+	b->vars[2] = ir_load(ir, loop->walk, offsetof(struct map_walk, key), 8, 0);
+	b->vars[3] = ir_load(ir, loop->walk, offsetof(struct map_walk, value), 8, 0);
+	b->vars[4] = loop->data;
+}
+
+static void callback_loop(struct builder *b, const struct call_facts *call)
+{
+	struct callback_loop loop = { .subject = b->vars[1],
+				      .function = b->vars[2],
+				      .data = b->vars[3],
+				      .flags = b->vars[4] };
+	const u16 kept = ALL_REGISTERS & ~(BIT(ARG_COUNT + 1) - 2);
+	struct ir *ir = b->ir;
+	struct node *rounds, *verdict;
+	struct join head;
+
+	join_init(b, &loop.done, kept, false);
+	join_init(b, &head, kept, true);
+	fail_if(b, &loop, COMPARE64(COND_NE, loop.flags, ir_const(ir, 0)), -EINVAL);
+	if (call->helper->id == BPF_FUNC_loop)
+		fail_if(b, &loop, COMPARE32(COND_UGT, loop.subject, ir_const(ir, MAX_LOOP_ROUNDS)),
+			-E2BIG);
+	else
+		start_walk(b, &loop);
+	b->vars[0] = ir_const(ir, 0);
+	build_goto(b, &head);
+	build_enter(b, &head);
+	rounds = b->vars[0];
+	start_round(b, &loop);
+	build_callback(b, call, loop.function);
+	if (ir->cursor) {
+		verdict = b->vars[0];
+		b->vars[0] = ir_with_const(ir, OP_ADD, TYPE_I32, rounds, 1);
+		build_goto_if(b, COMPARE64(COND_NE, verdict, ir_const(ir, 0)), &loop.done);
+		build_goto(b, &head);
+	}
+	build_enter(b, &loop.done);
+}
+
+void build_call(struct builder *b, const struct call_facts *call)
+{
+	if (!call->helper) {
+		build_function(b, call->callee);
+		return;
+	}
+	if (call->helper->flags & HELPER_PACKET_TIME) {
+		b->vars[0] = build_input(b->ir, PACKET_MEMBER(time_ns));
+		return;
+	}
+	switch (call->helper->id) {
+	case BPF_FUNC_get_smp_processor_id:
+	case BPF_FUNC_get_numa_node_id:
+	case BPF_FUNC_spin_lock:
+	case BPF_FUNC_spin_unlock:
+		b->vars[0] = ir_const(b->ir, 0); /* one handle is one core */
+		break;
+	case BPF_FUNC_map_lookup_elem:
+		b->vars[0] = map_lookup(b, call);
+		break;
+	case BPF_FUNC_tail_call:
+		tail_call(b, call);
+		break;
+	case BPF_FUNC_loop:
+	case BPF_FUNC_for_each_map_elem:
+		callback_loop(b, call);
+		break;
+	default:
+		b->vars[0] = call_helper(b, call);
+	}
+}

@@ -1,0 +1,408 @@
+/*
+ * The IR: a graph of blocks, each a list of SSA nodes, for every pass from
+ * bytecode to register allocation.
+ *
+ * A scalar is 64 bits. A 32-bit operation reads the low halves of its operands
+ * and zeroes the high half of its result, as eBPF and both targets do, so there
+ * is no truncation. Division and shifts have eBPF's meaning. A vector holds one
+ * 32-bit lane for each packet of a group, in 16-byte halves that shuffles do
+ * not cross; a mask is a vector whose lanes are 0 or all ones.
+ *
+ * Everything lives in the compilation's arena.
+ */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/arena.h"
+
+enum op_trait {
+	IR_FLOATS = 1 << 0, /* in no block: made again wherever it is used */
+	IR_PURE = 1 << 1,   /* equal operands give an equal result */
+	IR_COMMUTES = 1 << 2,
+	IR_EFFECT = 1 << 3,   /* stays even if unused */
+	IR_ADDRESS = 1 << 4,  /* touches args[0] + (args[1] << scale) + imm */
+	IR_ENDS = 1 << 5,     /* last in its block */
+	IR_COMPARES = 1 << 6, /* tests cond on the low bytes of args[0] and args[1] */
+	IR_CALLS = 1 << 7,
+};
+
+/* clang-format off */
+#define IR_OPS(OP)									\
+	OP(CONST,	"const",	IR_FLOATS)					\
+	OP(FRAME,	"frame",	IR_FLOATS)	/* an address: imm from r10 */	\
+	OP(PARAM,	"param",	IR_EFFECT)	/* the function's, number imm */\
+	OP(PACKET,	"packet",	IR_PURE)	/* the struct kelp_packet */	\
+	OP(INPUT,	"input",	IR_PURE)	/* its member at imm, on entry */\
+	OP(PHI,		"phi",		0)						\
+	OP(COPY,	"copy",		0)		/* of a floating node */	\
+	OP(ADD,		"add",		IR_PURE | IR_COMMUTES)				\
+	OP(SUB,		"sub",		IR_PURE)					\
+	OP(MUL,		"mul",		IR_PURE | IR_COMMUTES)				\
+	OP(MULHI,	"mulhi",	IR_PURE | IR_COMMUTES)	/* unsigned, 32 bits */	\
+	OP(UDIV,	"udiv",		IR_PURE)					\
+	OP(UREM,	"urem",		IR_PURE)					\
+	OP(SDIV,	"sdiv",		IR_PURE)					\
+	OP(SREM,	"srem",		IR_PURE)					\
+	OP(AND,		"and",		IR_PURE | IR_COMMUTES)				\
+	OP(OR,		"or",		IR_PURE | IR_COMMUTES)				\
+	OP(XOR,		"xor",		IR_PURE | IR_COMMUTES)				\
+	OP(SHL,		"shl",		IR_PURE)	/* lanes: counts are below 32 */\
+	OP(SHR,		"shr",		IR_PURE)					\
+	OP(SAR,		"sar",		IR_PURE)					\
+	OP(SEXT,	"sext",		IR_PURE)	/* of the low bytes */		\
+	OP(BSWAP,	"bswap",	IR_PURE)	/* likewise; the rest is 0 */	\
+	OP(SELECT,	"select",	IR_PURE | IR_COMPARES)	/* args[2], else [3] */	\
+	OP(LOAD,	"load",		IR_ADDRESS)					\
+	OP(STORE,	"store",	IR_ADDRESS | IR_EFFECT)	/* args[2] */		\
+	OP(PREFETCH,	"prefetch",	IR_ADDRESS | IR_EFFECT)				\
+	OP(CALL,	"call",		IR_CALLS | IR_EFFECT)	/* the C function at imm */\
+	OP(CALL_SCALAR,	"call_scalar",	IR_CALLS | IR_EFFECT)	/* the scalar batch loop */\
+	OP(ANDN,	"andn",		IR_PURE)	/* ~args[0] & args[1] */	\
+	OP(EQ,		"eq",		IR_PURE | IR_COMMUTES)				\
+	OP(GT,		"gt",		IR_PURE)	/* signed, like min and max */	\
+	OP(MIN,		"min",		IR_PURE | IR_COMMUTES)				\
+	OP(MAX,		"max",		IR_PURE | IR_COMMUTES)				\
+	OP(BLEND,	"blend",	IR_PURE)	/* mask ? args[1] : args[2] */	\
+	OP(TAKE_LANE,	"take_lane",	IR_PURE)	/* lane imm of each half from args[1] */\
+	OP(SHUFFLE,	"shuffle",	IR_PURE)	/* bytes by index; 0x80 is 0 */	\
+	OP(ADD_BYTES,	"add_bytes",	IR_PURE | IR_COMMUTES)				\
+	OP(ZIP_LOW32,	"zip_low32",	IR_PURE)					\
+	OP(ZIP_HIGH32,	"zip_high32",	IR_PURE)					\
+	OP(ZIP_LOW64,	"zip_low64",	IR_PURE)					\
+	OP(ZIP_HIGH64,	"zip_high64",	IR_PURE)					\
+	OP(ROW,		"row",		IR_ADDRESS)	/* loads the low half */	\
+	OP(ROW_HIGH,	"row_high",	IR_ADDRESS)	/* args[2] with a high half */	\
+	OP(BROADCAST,	"broadcast",	IR_PURE)	/* a scalar to every lane */	\
+	OP(ANY,		"any",		IR_PURE)	/* a scalar: 0 for an empty mask */\
+	OP(UNAVAILABLE,	"unavailable",	IR_PURE)	/* what lanes cannot compute */	\
+	OP(MOVE,	"move",		IR_EFFECT)	/* made by the allocator */	\
+	OP(JUMP,	"jump",		IR_ENDS | IR_EFFECT)				\
+	OP(BRANCH,	"branch",	IR_ENDS | IR_EFFECT | IR_COMPARES) /* to succs[0] */\
+	OP(RETURN,	"return",	IR_ENDS | IR_EFFECT)				\
+	OP(TRAP,	"trap",		IR_ENDS | IR_EFFECT)
+
+/* Each condition stands beside its negation. The last column is for swapped operands. */
+#define IR_CONDS(COND)					\
+	COND(EQ,	"eq",	JMP_JEQ,	EQ)	\
+	COND(NE,	"ne",	JMP_JNE,	NE)	\
+	COND(TEST,	"test",	JMP_JSET,	TEST)	\
+	COND(CLEAR,	"clear", JMP_JSET,	CLEAR)	\
+	COND(ULT,	"ult",	JMP_JLT,	UGT)	\
+	COND(UGE,	"uge",	JMP_JGE,	ULE)	\
+	COND(UGT,	"ugt",	JMP_JGT,	ULT)	\
+	COND(ULE,	"ule",	JMP_JLE,	UGE)	\
+	COND(SLT,	"slt",	JMP_JSLT,	SGT)	\
+	COND(SGE,	"sge",	JMP_JSGE,	SLE)	\
+	COND(SGT,	"sgt",	JMP_JSGT,	SLT)	\
+	COND(SLE,	"sle",	JMP_JSLE,	SGE)
+/* clang-format on */
+
+#define AS_OP_ENUM(name, text, traits) OP_##name,
+#define AS_COND_ENUM(name, text, jump, swapped) COND_##name,
+enum __attribute__((packed)) op { IR_OPS(AS_OP_ENUM) };
+enum __attribute__((packed)) cond { IR_CONDS(AS_COND_ENUM) COND_COUNT };
+enum __attribute__((packed)) type { TYPE_VOID, TYPE_I32, TYPE_I64, TYPE_VECTOR };
+
+struct op_info {
+	const char *name;
+	u8 traits; /* enum op_trait */
+};
+
+struct cond_info {
+	const char *name;
+	u8 jump; /* enum jmp_op; COND_CLEAR is its negation */
+	enum cond swapped;
+};
+
+extern const struct op_info ir_ops[];
+extern const struct cond_info ir_conds[COND_COUNT];
+
+enum node_flags {
+	NODE_IN_PACKET = 1 << 0,    /* a load that reads the packet and nothing else */
+	NODE_STABLE = 1 << 1,	    /* a load of memory that does not change during the run */
+	NODE_PACKET_START = 1 << 2, /* the value is the packet's data pointer */
+	NODE_POINTERS = 1 << 3,	    /* a comparison of two pointers into one region */
+	NODE_NARROW = 1 << 4,	    /* ... whose offsets fit in 32 signed bits */
+	NODE_GLOBAL = 1 << 5,	    /* a load at a constant address inside an array map */
+};
+
+enum {
+	MAX_REGISTER_ARGS = 4, /* of any node but a phi or a call */
+	NO_REGISTER = 0xff,
+	HALF_BYTES = 16, /* of a vector */
+};
+
+struct node {
+	enum op op;
+	enum type type; /* of the result */
+	enum cond cond;
+	u8 bytes; /* of the access, the comparison, or the part that is swapped or extended */
+	u8 flags; /* enum node_flags */
+	u8 scale;
+	u8 reg;			  /* from the allocator: where the result goes, */
+	u8 in[MAX_REGISTER_ARGS]; /* and where each operand is, or NO_REGISTER */
+	u32 id;
+	u32 position; /* grows in block order; each pass that needs it sets it */
+	u32 slot;     /* from the allocator: where it is spilled, from the stack pointer */
+	u32 arg_count, arg_capacity;
+	struct node **args; /* a phi has one for each predecessor */
+	union {
+		struct {
+			s64 imm;
+			u64 may_bits; /* of a scalar: the bits that may be 1 */
+		};
+		u8 pattern[HALF_BYTES]; /* of a constant vector: every half */
+	};
+	struct block *block;
+	struct node *prev, *next;
+	struct node *replacement; /* users still have to be pointed here */
+};
+
+/* One end of an edge: the block at the other end, and the edge's index there. */
+struct edge {
+	struct block *block;
+	u32 index;
+};
+
+/* A natural loop. Its blocks are contiguous in ir->blocks, header first. */
+struct loop {
+	struct block *header, *last;
+	struct loop *parent;
+	u32 index;
+	bool has_inner;
+};
+
+struct block {
+	u32 index; /* in ir->blocks */
+	u32 succ_count;
+	struct edge succs[2];
+	VEC(struct edge) preds;
+	struct node *first, *last; /* phis first, then the rest, then one that ends it */
+	bool cold;
+
+	/* Set by cfg_analyse(). */
+	struct block *dominator;
+	struct block *far_dominator; /* a shortcut up the tree, for logarithmic queries */
+	u32 depth;
+	struct loop *loop; /* the innermost */
+};
+
+typedef VEC(struct block *) block_list;
+
+struct ir {
+	struct arena *arena;
+	block_list blocks;    /* the entry is first and has no predecessors */
+	struct block *cursor; /* where new nodes go */
+	u32 node_count;	      /* ids are below this */
+	u32 loop_count;
+	bool folds;   /* new nodes are simplified */
+	bool numbers; /* ... and reuse an equal one; needs valid dominators */
+	bool has_cycles, is_irreducible;
+	s32 frame_low, frame_high; /* the OP_FRAME offsets that must be real memory */
+	u32 clock;		   /* the next node's position */
+	struct node **known;	   /* a cache of constants and pure nodes, by content */
+};
+
+#define for_each_block(each, ir)                                                            \
+	for (struct block **each##_at = (ir)->blocks.at, *each;                             \
+	     each##_at < (ir)->blocks.at + (ir)->blocks.count && (each = *each##_at, true); \
+	     each##_at++)
+
+/* The current node may be removed, and nodes put next to it are not visited. */
+#define for_each_node(each, in)                             \
+	for (struct node *each = (in)->first, *each##_next; \
+	     each && (each##_next = each->next, true); each = each##_next)
+
+#define for_each_phi(each, in)                              \
+	for (struct node *each = (in)->first, *each##_next; \
+	     each && each->op == OP_PHI && (each##_next = each->next, true); each = each##_next)
+
+static inline bool node_is(const struct node *node, enum op_trait traits)
+{
+	return ir_ops[node->op].traits & traits;
+}
+
+static inline bool is_const(const struct node *node)
+{
+	return node->op == OP_CONST;
+}
+
+static inline bool is_zero(const struct node *node)
+{
+	return is_const(node) && !node->imm && !node->may_bits;
+}
+
+static inline bool fits_u32(const struct node *node)
+{
+	return node->may_bits <= UINT32_MAX;
+}
+
+static inline unsigned type_bits(enum type type)
+{
+	return type == TYPE_I64 ? 64 : 32;
+}
+
+static inline enum cond cond_negate(enum cond cond)
+{
+	return cond ^ 1;
+}
+
+static inline bool cond_orders(enum cond cond)
+{
+	return cond >= COND_ULT;
+}
+
+static inline bool cond_is_signed(enum cond cond)
+{
+	return cond >= COND_SLT;
+}
+
+/* The same order, read as signed or unsigned. */
+static inline enum cond cond_with_sign(enum cond cond, bool is_signed)
+{
+	if (!cond_orders(cond) || cond_is_signed(cond) == is_signed)
+		return cond;
+	return is_signed ? cond + (COND_SLT - COND_ULT) : cond - (COND_SLT - COND_ULT);
+}
+
+/* Floating nodes may exist twice, so they are compared by content. */
+static inline bool same_value(const struct node *a, const struct node *b)
+{
+	return a == b || (node_is(a, IR_FLOATS) && a->op == b->op && a->type == b->type &&
+			  a->imm == b->imm && a->may_bits == b->may_bits);
+}
+
+static inline struct node *resolve(struct node *node)
+{
+	struct node *end = node;
+
+	while (end->replacement)
+		end = end->replacement;
+	while (node != end) {
+		struct node *const next = node->replacement;
+
+		node->replacement = end;
+		node = next;
+	}
+	return end;
+}
+
+static inline void resolve_args(struct node *node)
+{
+	for (u32 i = 0; i < node->arg_count; i++)
+		node->args[i] = resolve(node->args[i]);
+}
+
+static inline bool has_phis(const struct block *block)
+{
+	return block->first && block->first->op == OP_PHI;
+}
+
+/* ir.c: the graph. */
+
+/* Starts with an empty entry block under the cursor. */
+void ir_init(struct ir *ir, struct arena *arena, bool folds);
+struct block *ir_block(struct ir *ir);
+
+/* A node in no block yet. */
+struct node *ir_node(struct ir *ir, enum op op, enum type type, u32 arg_count,
+		     struct node *const *args);
+#define NODE_ARGS(...)                                                    \
+	(u32)(sizeof((struct node *[]){ __VA_ARGS__ }) / sizeof(void *)), \
+		((struct node *[]){ __VA_ARGS__ })
+
+/* Puts @node in @block before @next, or last for NULL. */
+void ir_insert(struct block *block, struct node *next, struct node *node);
+void ir_remove(struct node *node);
+void ir_replace(struct node *node, struct node *replacement);
+
+/* A phi whose arguments are pushed in the order of the block's predecessors. */
+struct node *ir_phi(struct ir *ir, struct block *block, enum type type);
+void ir_phi_push(struct ir *ir, struct node *phi, struct node *value);
+
+/* Makes @to successor @index of @from. The caller extends the phis of @to. */
+void ir_link(struct ir *ir, struct block *from, u32 index, struct block *to);
+
+/* Removes that edge from its target, phi arguments included. */
+void ir_unlink(struct block *from, u32 index);
+
+/* Puts a new block that only jumps on that edge. */
+struct block *ir_split_edge(struct ir *ir, struct block *from, u32 index);
+
+/* Makes a branch a jump to successor @index. */
+void ir_keep_edge(struct block *block, u32 index);
+
+/* Reserves @size bytes of the native frame, aligned for a vector, and returns their address. */
+struct node *ir_local(struct ir *ir, u32 size);
+
+/* make.c: adding nodes at the cursor. Each returns a node of that value, maybe an older one. */
+
+struct comparison {
+	enum cond cond;
+	u8 bytes;
+	struct node *a, *b;
+	u8 flags; /* NODE_POINTERS, NODE_NARROW */
+};
+
+#define COMPARE32(how, x, y) ((struct comparison){ .cond = (how), .bytes = 4, .a = (x), .b = (y) })
+#define COMPARE64(how, x, y) ((struct comparison){ .cond = (how), .bytes = 8, .a = (x), .b = (y) })
+
+struct node *ir_add_node(struct ir *ir, struct node *node);
+void ir_forget_known(struct ir *ir);
+
+struct node *ir_const(struct ir *ir, u64 value);
+struct node *ir_address(struct ir *ir, const void *pointer);
+struct node *ir_frame(struct ir *ir, s64 offset);
+struct node *ir_pattern(struct ir *ir, const u8 pattern[HALF_BYTES]);
+struct node *ir_splat(struct ir *ir, u32 lane);
+struct node *ir_param(struct ir *ir, u32 index);
+struct node *ir_unary(struct ir *ir, enum op op, enum type type, u8 bytes, struct node *a);
+struct node *ir_binary(struct ir *ir, enum op op, enum type type, struct node *a, struct node *b);
+struct node *ir_with_const(struct ir *ir, enum op op, enum type type, struct node *a, u64 b);
+struct node *ir_low_bytes(struct ir *ir, struct node *value, u32 bytes);
+struct node *ir_select(struct ir *ir, struct comparison test, struct node *yes, struct node *no);
+struct node *ir_load(struct ir *ir, struct node *base, s64 offset, u8 bytes, u8 flags);
+void ir_store(struct ir *ir, struct node *base, s64 offset, u8 bytes, struct node *value);
+void ir_prefetch(struct ir *ir, struct node *base, s64 offset);
+struct node *ir_call(struct ir *ir, uintptr_t function, u32 arg_count, struct node *const *args);
+
+/* These end the block under the cursor. A return may have no value. */
+void ir_jump(struct ir *ir, struct block *to);
+void ir_branch(struct ir *ir, struct comparison test, struct block *yes, struct block *no);
+void ir_return(struct ir *ir, struct node *value);
+void ir_trap(struct ir *ir);
+
+/* fold.c, fold_compare.c, fold_vector.c */
+
+/* Returns a simpler node of the same value, or NULL having perhaps simplified @node's operands. */
+struct node *fold_scalar(struct ir *ir, struct node *node);
+struct node *fold_vector(struct ir *ir, struct node *node);
+void fold_comparison(struct ir *ir, struct node *node);
+
+/* The simplest node that equals @value in the @wanted bits. */
+struct node *fold_demanded(struct node *value, u64 wanted);
+
+/* Whether the comparison in @node always has one outcome, and which. */
+bool comparison_is_decided(const struct node *node, bool *outcome);
+
+/* Whether @node is a constant vector with equal lanes, and their value. */
+bool is_splat(const struct node *node, u32 *lane);
+
+/* cfg.c */
+
+/* Drops unreachable blocks, orders the rest, and finds dominators and loops. */
+void cfg_analyse(struct ir *ir);
+bool dominates(const struct block *a, const struct block *b);
+
+static inline bool is_loop_header(const struct block *block)
+{
+	return block->loop && block->loop->header == block;
+}
+
+/* ir_print.c, ir_check.c */
+
+void ir_print(const struct ir *ir, const char *title, FILE *out);
+
+/* NULL, or the first broken invariant. */
+const char *ir_check(const struct ir *ir);

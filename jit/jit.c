@@ -1,0 +1,190 @@
+/* The compiler's driver: the order of the passes, and the mapping that holds their result. */
+#include "jit/jit.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "jit/passes.h"
+
+enum {
+	/* Tail calls nest, so 34 of these must fit a thread's stack with ease. */
+	MAX_NATIVE_FRAME = 64 << 10,
+	MAX_CODE_SIZE = 120 << 20, /* what an ARM64 jump reaches */
+	FUNCTION_ALIGNMENT = 64,
+};
+
+struct compilation {
+	struct arena arena;
+	struct subject subject;
+	const struct jit_options *options;
+	struct target target;
+	struct emitter emitter;
+	struct jit_code *result;
+	struct kelp_error *error;
+};
+
+static int find_target(struct compilation *c)
+{
+	enum kelp_target wanted = c->options->target;
+
+	if (wanted == KELP_TARGET_HOST)
+		wanted = HOST_TARGET;
+#ifdef CONFIG_JIT_X86_64
+	if (wanted == KELP_TARGET_X86_64) {
+		c->target = x86_64_target();
+		return 0;
+	}
+#endif
+	return error_unsupported(c->error, "this build has no %s back end",
+				 wanted == KELP_TARGET_ARM64 ? "ARM64" : "x86-64");
+}
+
+static void check_after(struct compilation *c UNUSED, const struct ir *ir UNUSED,
+			const char *pass UNUSED)
+{
+#ifdef CONFIG_SELF_CHECKS
+	const char *fault = ir_check(ir);
+
+	if (fault)
+		arena_fail(&c->arena, error_set(c->error, KELP_ERROR_SYSTEM, -ENOTRECOVERABLE,
+						"compiler fault after %s: %s", pass, fault));
+#endif
+}
+
+static void make_body(struct compilation *c, struct ir *body)
+{
+	ir_init(body, &c->arena, !(c->options->flags & JIT_NO_OPTIMISE));
+	build_body(body, &c->subject);
+	check_after(c, body, "building");
+	if (!body->folds)
+		return;
+	optimise(body);
+	check_after(c, body, "optimising");
+	merge_equal_edges(body);
+	check_after(c, body, "merging edges");
+	if (merge_bounds_checks(body)) {
+		optimise(body);
+		merge_equal_edges(body);
+	}
+	check_after(c, body, "merging bounds checks");
+}
+
+static bool make_lanes(struct compilation *c UNUSED, struct ir *lanes UNUSED,
+		       const struct ir *body UNUSED)
+{
+#ifdef CONFIG_LANES
+	const u32 flags = c->options->flags;
+
+	if (flags & JIT_NO_LANES || !c->target.lanes ||
+	    !build_lanes(lanes, body, &c->subject, c->target.lanes))
+		return false;
+	check_after(c, lanes, "making lanes");
+	return flags & JIT_FORCE_LANES || lanes_pay_off(lanes, body);
+#else
+	return false;
+#endif
+}
+
+static void finish_function(struct compilation *c, struct ir *ir, const char *title, u32 label)
+{
+	struct emitter *e = &c->emitter;
+
+	if (c->options->ir)
+		ir_print(ir, title, c->options->ir);
+	select_operands(ir, &c->target);
+	check_after(c, ir, "selecting operands");
+	e->frame = allocate_registers(ir, &c->target);
+	if (e->frame.size > MAX_NATIVE_FRAME)
+		arena_fail(
+			&c->arena,
+			error_limit(c->error,
+				    "the program needs %u bytes of native stack; the limit is %d",
+				    e->frame.size, MAX_NATIVE_FRAME));
+	code_bind(&e->code, label);
+	emit_function(e, ir);
+}
+
+static int map_code(struct compilation *c)
+{
+	struct code *code = &c->emitter.code;
+	const size_t used = code_layout(code);
+	const size_t size = ALIGN_UP(used, (size_t)getpagesize());
+	u8 *bytes;
+
+	if (used > MAX_CODE_SIZE)
+		return error_limit(c->error, "the program compiles to %zu bytes; the limit is %d",
+				   used, MAX_CODE_SIZE);
+	bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (bytes == MAP_FAILED)
+		return -ENOMEM;
+	c->target.pad_with_traps(bytes + code->text_size, size - code->text_size);
+	code_write(code, bytes);
+	c->result->bytes = bytes;
+	c->result->text_size = code->text_size;
+	c->result->size = size;
+	return 0;
+}
+
+/* The scalar function comes first, so that a batch too small for lanes falls straight into it. */
+static int compile(void *compilation)
+{
+	struct compilation *c = compilation;
+	struct emitter *e = &c->emitter;
+	struct ir body, lanes;
+	u32 lanes_entry;
+
+	e->target = &c->target;
+	e->code.arena = &c->arena;
+	e->code.force_far = c->options->flags & JIT_FAR_BRANCHES;
+	e->scalar_entry = code_label(&e->code);
+	lanes_entry = code_label(&e->code);
+	make_body(c, &body);
+	c->result->has_lanes = make_lanes(c, &lanes, &body);
+	wrap_body(&body, &c->subject);
+	check_after(c, &body, "making the batch loop");
+	c->target.emit_entry(e, c->result->has_lanes ? c->target.lanes : 0, lanes_entry);
+	finish_function(c, &body, "scalar", e->scalar_entry);
+	if (c->result->has_lanes) {
+		code_align(&e->code, FUNCTION_ALIGNMENT, c->target.pad_with_traps);
+		finish_function(c, &lanes, "lanes", lanes_entry);
+	}
+	return map_code(c);
+}
+
+int jit_compile(const struct facts *facts, struct run *run, const struct jit_options *options,
+		struct jit_code *code, struct kelp_error *error)
+{
+	struct compilation c = {
+		.subject = { facts, run, options->flags & JIT_TAIL_TARGET },
+		.options = options,
+		.result = code,
+		.error = error,
+	};
+	int err;
+
+	*code = (struct jit_code){ 0 };
+	err = find_target(&c);
+	if (!err)
+		err = arena_try(&c.arena, compile, &c, error);
+	arena_release(&c.arena);
+	return err;
+}
+
+int jit_seal(struct jit_code *code, struct kelp_error *error)
+{
+	__builtin___clear_cache((char *)code->bytes, (char *)code->bytes + code->size);
+	if (mprotect(code->bytes, code->size, PROT_READ | PROT_EXEC))
+		return error_set(error, KELP_ERROR_SYSTEM, -errno,
+				 "cannot make code executable: %m");
+	code->run_batch = (__typeof__(code->run_batch))(uintptr_t)code->bytes;
+	return 0;
+}
+
+void jit_release(struct jit_code *code)
+{
+	if (code->bytes)
+		munmap(code->bytes, code->size);
+	*code = (struct jit_code){ 0 };
+}

@@ -1,0 +1,190 @@
+/* The lanes function: its loop over groups, and the body's control flow as masks. */
+#include "jit/lanes.h"
+
+/*
+ * Scalar code pays for mispredicted branches, about as much as this many vector
+ * nodes cost a group, and beyond that only for the path that it takes.
+ */
+enum { MISPREDICTION_NODES = 1200, NODES_PER_PATH_NODE = 8 };
+
+/* The lanes on each way out of a block of the body. */
+struct edge_masks {
+	struct node *of[2];
+};
+
+static bool can_run_in_lanes(const struct ir *body)
+{
+	if (body->has_cycles)
+		return false;
+	for_each_block(block, body)
+		for_each_node(node, block)
+			if (node_is(node, IR_EFFECT) && !node_is(node, IR_ENDS))
+				return false;
+	return true;
+}
+
+static struct node *arriving_mask(const struct edge_masks *masks, const struct block *block, u32 i)
+{
+	const struct edge pred = block->preds.at[i];
+
+	return masks[pred.block->index].of[pred.index];
+}
+
+static struct node *block_mask(struct lanes *l, const struct edge_masks *masks,
+			       const struct block *block)
+{
+	struct node *mask = ir_splat(l->ir, block->preds.count ? 0 : UINT32_MAX);
+
+	for (u32 i = 0; i < block->preds.count; i++)
+		mask = lanes_op(l, OP_OR, mask, arriving_mask(masks, block, i));
+	return mask;
+}
+
+/* One edge's mask is never needed. Spare the dearest: the one that gathers most edges. */
+static u32 default_edge(const struct block *block)
+{
+	u32 best = 0;
+
+	for (u32 i = 1; i < block->preds.count; i++)
+		if (block->preds.at[i].block->preds.count >
+		    block->preds.at[best].block->preds.count)
+			best = i;
+	return best;
+}
+
+static struct wide merge(struct lanes *l, const struct edge_masks *masks, const struct node *phi)
+{
+	const u32 rest = default_edge(phi->block);
+	struct wide value = lanes_value(l, phi->args[rest]);
+
+	for (u32 i = 0; i < phi->arg_count; i++)
+		if (!same_value(phi->args[i], phi->args[rest]))
+			value = lanes_blend(l, arriving_mask(masks, phi->block, i),
+					    lanes_value(l, phi->args[i]), value);
+	return value;
+}
+
+static struct edge_masks split(struct lanes *l, const struct node *end, struct node *mask)
+{
+	struct edge_masks masks = { { mask, mask } };
+	struct lane_test test;
+
+	if (end->op != OP_BRANCH)
+		return masks;
+	test = lanes_compare(l, end);
+	masks.of[test.negated] = lanes_op(l, OP_AND, test.mask, mask);
+	masks.of[!test.negated] = lanes_op(l, OP_ANDN, test.mask, mask);
+	return masks;
+}
+
+/* Returns the verdicts. */
+static struct node *flatten_body(struct lanes *l)
+{
+	struct edge_masks *masks =
+		arena_new(l->ir->arena, struct edge_masks, l->body->blocks.count);
+	struct node *verdicts = NULL;
+
+	for_each_block(block, l->body) {
+		for (const struct node *node = block->first; node != block->last;
+		     node = node->next) {
+			struct wide value =
+				node->op == OP_PHI ? merge(l, masks, node) : lanes_compute(l, node);
+
+			if (fits_u32(node))
+				value.high = ir_splat(l->ir, 0);
+			l->values[node->id] = value;
+		}
+		masks[block->index] = split(l, block->last, block_mask(l, masks, block));
+		if (block->last->op == OP_RETURN)
+			verdicts = lanes_value(l, block->last->args[0]).low;
+	}
+	return verdicts ? verdicts : ir_splat(l->ir, 0);
+}
+
+void lanes_goto_if_any(struct lanes *l, struct node *mask, struct block *yes)
+{
+	struct node *any = ir_unary(l->ir, OP_ANY, TYPE_I32, 0, mask);
+	struct block *no = ir_block(l->ir);
+
+	ir_branch(l->ir, COMPARE32(COND_NE, any, ir_const(l->ir, 0)), yes, no);
+	l->ir->cursor = no;
+}
+
+/* The lanes whose packet is shorter than a window, or of a length that must be refused. */
+static struct node *unfit_lanes(struct lanes *l, s64 exact_len)
+{
+	struct node *len = lanes_descriptor_word(l, offsetof(struct kelp_packet, len));
+	const u32 least = (u32)MAX(exact_len, WINDOW_BYTES);
+	const u32 most = exact_len < 0 ? KELP_MAX_PACKET : (u32)exact_len;
+
+	return lanes_op(l, OP_OR, lanes_op(l, OP_GT, ir_splat(l->ir, least), len),
+			lanes_op_const(l, OP_GT, len, most));
+}
+
+static bool is_complete(const struct ir *ir)
+{
+	for_each_block(block, ir)
+		for_each_node(node, block)
+			if (node->op == OP_UNAVAILABLE)
+				return false;
+	return true;
+}
+
+bool build_lanes(struct ir *out, const struct ir *body, const struct subject *subject, u32 lanes)
+{
+	struct lanes l = { .ir = out, .body = body, .count = lanes };
+	struct block *unfit, *next;
+
+	if (subject->is_tail_target || subject->facts->needs_run || !can_run_in_lanes(body))
+		return false;
+	ir_init(out, body->arena, true);
+	l.values = arena_new(out->arena, struct wide, body->node_count);
+	lanes_plan_loads(&l);
+	unfit = ir_block(out);
+	next = ir_block(out);
+	/* Only the scalar loop keeps all of r0, which a raw program's last packet must leave. */
+	l.loop = batch_begin(out, lanes, subject->facts->program->type == KELP_TYPE_RAW);
+	if (l.first_byte <= l.last_byte)
+		batch_prefetch(out, &l.loop, l.first_byte, l.last_byte);
+	lanes_goto_if_any(&l, unfit_lanes(&l, subject->facts->exact_len), unfit);
+	ir_store(out, l.loop.verdict, 0, (u8)(lanes * sizeof(u32)), flatten_body(&l));
+	batch_clear_results(out, &l.loop);
+	ir_jump(out, next);
+
+	out->cursor = unfit;
+	unfit->cold = true;
+	ir_add_node(out, ir_node(out, OP_CALL_SCALAR, TYPE_VOID,
+				 NODE_ARGS(l.loop.packet, ir_const(out, lanes), l.loop.verdict)));
+	ir_jump(out, next);
+
+	out->cursor = next;
+	batch_end(out, &l.loop);
+	cfg_analyse(out);
+	optimise(out);
+	return is_complete(out);
+}
+
+static u32 count_nodes(const struct block *block)
+{
+	u32 count = 0;
+
+	for_each_node(node, block)
+		count++;
+	return count;
+}
+
+bool lanes_pay_off(const struct ir *lanes, const struct ir *body)
+{
+	u32 *path = arena_new(body->arena, u32, body->blocks.count);
+	u64 longest = 0, vector_nodes = 0;
+
+	for_each_block(block, body) {
+		vec_for_each(pred, &block->preds)
+			path[block->index] = MAX(path[block->index], path[pred->block->index]);
+		path[block->index] += count_nodes(block);
+		longest = MAX(longest, path[block->index]);
+	}
+	for_each_block(block, lanes)
+		vector_nodes += count_nodes(block);
+	return vector_nodes <= MISPREDICTION_NODES + NODES_PER_PATH_NODE * longest;
+}

@@ -1,0 +1,75 @@
+/*
+ * The lanes pass, shared by the lanes*.c files: a body without loops or effects
+ * is run on a group of packets at once, every path under a mask.
+ *
+ * Each 64-bit value becomes two vectors, and what nothing needs of them is
+ * removed afterwards. An operation that has no vector form gives OP_UNAVAILABLE,
+ * which rules lanes out only if it survives. Lanes whose mask is off compute
+ * nonsense, so loads clamp their own offsets and never rely on a mask.
+ */
+#pragma once
+
+#include "jit/batch.h"
+#include "jit/passes.h"
+
+enum {
+	MAX_LANES = 8,
+	WINDOW_BYTES =
+		HALF_BYTES, /* loaded from each packet at once; so no packet may be shorter */
+	WINDOW_WORDS = WINDOW_BYTES / 4,
+};
+
+struct wide {
+	struct node *low, *high;
+};
+
+/* Where a comparison holds: in the lanes of the mask, or in the others. */
+struct lane_test {
+	struct node *mask;
+	bool negated;
+};
+
+struct lanes {
+	struct ir *ir; /* the function being made */
+	const struct ir *body;
+	u32 count;
+	struct batch_loop loop;
+	struct wide *values;	 /* by the id of the body's node */
+	struct window **windows; /* likewise, for its packet loads */
+	struct node *descriptor_words[2][WINDOW_WORDS];
+	struct node *data[MAX_LANES];
+	struct node *offsets; /* frame memory through which a vector reaches scalar registers */
+	s32 first_byte, last_byte; /* that the packets are likely to be read at */
+};
+
+static inline struct node *lanes_op(struct lanes *l, enum op op, struct node *a, struct node *b)
+{
+	return ir_binary(l->ir, op, TYPE_VECTOR, a, b);
+}
+
+static inline struct node *lanes_op_const(struct lanes *l, enum op op, struct node *a, u32 b)
+{
+	return ir_with_const(l->ir, op, TYPE_VECTOR, a, b);
+}
+
+/* lanes_value.c */
+
+struct wide lanes_value(struct lanes *l, const struct node *node);
+struct wide lanes_compute(struct lanes *l, const struct node *node);
+struct lane_test lanes_compare(struct lanes *l, const struct node *node);
+struct wide lanes_blend(struct lanes *l, struct node *mask, struct wide yes, struct wide no);
+
+/* Byte i of each lane's result is its byte bytes[i], or zero for a negative index. */
+struct node *lanes_shuffle(struct lanes *l, struct node *value, const s8 bytes[4]);
+
+/* lanes_load.c */
+
+/* Groups the body's packet loads into windows. */
+void lanes_plan_loads(struct lanes *l);
+struct wide lanes_load(struct lanes *l, const struct node *load);
+
+/* The 32 bits at @offset in each packet's descriptor. */
+struct node *lanes_descriptor_word(struct lanes *l, u32 offset);
+
+/* Goes to @yes if any lane of @mask is set, and otherwise carries on. */
+void lanes_goto_if_any(struct lanes *l, struct node *mask, struct block *yes);

@@ -1,0 +1,47 @@
+/*
+ * The passes between bytecode and machine code, in the order that they run.
+ * Each takes and leaves an IR on which cfg_analyse() is up to date.
+ */
+#pragma once
+
+#include "jit/ir.h"
+#include "jit/target.h"
+#include "runtime/run.h"
+
+/* One verified program and the run that it is compiled for. */
+struct subject {
+	const struct facts *facts;
+	struct run *run;
+	bool is_tail_target;
+};
+
+/* The *body*: what the program does with one packet, with one return. */
+void build_body(struct ir *ir, const struct subject *subject);
+
+/* Folds and numbers every value, and removes dead code and needless blocks. */
+void optimise(struct ir *ir);
+void remove_dead_nodes(struct ir *ir);
+
+/* Returns whether anything changed. */
+bool simplify_control_flow(struct ir *ir);
+
+/* Edges that bring the same values to a block are made to arrive as one. */
+void merge_equal_edges(struct ir *ir);
+
+/* Returns whether it left decided branches for optimise() to remove. */
+bool merge_bounds_checks(struct ir *ir);
+
+/* Makes @out a batch loop over groups of packets. False if @body cannot run in lanes. */
+bool build_lanes(struct ir *out, const struct ir *body, const struct subject *subject, u32 lanes);
+bool lanes_pay_off(const struct ir *lanes, const struct ir *body);
+
+/* Turns the body into a whole function: the batch loop, or a tail call's target. */
+void wrap_body(struct ir *ir, const struct subject *subject);
+
+/* Forms addresses, and copies to registers the constants that @target cannot take in place. */
+void select_operands(struct ir *ir, const struct target *target);
+
+/* Fills in every node's registers and adds moves. Blocks are then in the order for emitting. */
+struct frame allocate_registers(struct ir *ir, const struct target *target);
+
+void emit_function(struct emitter *emitter, const struct ir *ir);

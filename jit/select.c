@@ -1,0 +1,79 @@
+/* Fitting operands to a target's instructions: indexed addresses, and constants in registers. */
+#include "jit/passes.h"
+
+enum { MAX_SCALE = 3, COPY_REUSE_DISTANCE = 16 };
+
+static bool try_index(const struct target *target, struct node *access, struct node *base,
+		      struct node *index, u32 scale)
+{
+	if (node_is(index, IR_FLOATS) || !target->takes_index(access, base, scale))
+		return false;
+	access->args[0] = base;
+	access->args[1] = index;
+	access->scale = (u8)scale;
+	return true;
+}
+
+static bool try_scaled_index(const struct target *target, struct node *access, struct node *base,
+			     const struct node *term)
+{
+	return term->op == OP_SHL && term->type == TYPE_I64 && is_const(term->args[1]) &&
+	       (u64)term->args[1]->imm <= MAX_SCALE &&
+	       try_index(target, access, base, term->args[0], (u32)term->args[1]->imm);
+}
+
+static void form_address(const struct target *target, struct node *access)
+{
+	const struct node *sum = access->args[0];
+
+	if (sum->op != OP_ADD || sum->type != TYPE_I64)
+		return;
+	for (int i = 0; i < 2; i++)
+		if (try_scaled_index(target, access, sum->args[i], sum->args[!i]))
+			return;
+	for (int i = 0; i < 2; i++)
+		if (try_index(target, access, sum->args[i], sum->args[!i], 0))
+			return;
+}
+
+/* A program's innermost loops get their constants beforehand; the batch loop is too broad. */
+static struct node *copy_for(struct ir *ir, struct node *user, struct node *value)
+{
+	const struct loop *loop = user->block->loop;
+	struct node *before = user, *earlier, *copy;
+
+	if (loop && loop->parent && !loop->has_inner && !user->block->cold)
+		before = loop->header->dominator->last;
+	earlier = before->prev;
+	for (int i = 0; earlier && i < COPY_REUSE_DISTANCE; i++, earlier = earlier->prev)
+		if (earlier->op == OP_COPY && same_value(earlier->args[0], value))
+			return earlier;
+	copy = ir_node(ir, OP_COPY, value->type, NODE_ARGS(value));
+	ir_insert(before->block, before, copy);
+	return copy;
+}
+
+/* Phis, calls and returns get their operands through moves, which take anything. */
+static bool needs_register(const struct target *target, const struct node *node, u32 arg)
+{
+	if (!node_is(node->args[arg], IR_FLOATS) || node->op == OP_PHI || node->op == OP_RETURN ||
+	    node_is(node, IR_CALLS))
+		return false;
+	if (node_is(node, IR_ADDRESS) && arg == 1)
+		return false;
+	return !target->takes_in_place(node, arg);
+}
+
+void select_operands(struct ir *ir, const struct target *target)
+{
+	for_each_block(block, ir)
+		for_each_node(node, block)
+			if (node_is(node, IR_ADDRESS))
+				form_address(target, node);
+	remove_dead_nodes(ir);
+	for_each_block(block, ir)
+		for_each_node(node, block)
+			for (u32 i = 0; i < node->arg_count; i++)
+				if (needs_register(target, node, i))
+					node->args[i] = copy_for(ir, node, node->args[i]);
+}

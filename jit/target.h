@@ -1,0 +1,86 @@
+/*
+ * What the shared passes need from a back end. A back end only says what its
+ * instructions can take, and encodes them.
+ *
+ *	| saved registers |
+ *	| locals          |  OP_FRAME offsets from 0 up
+ *	| program's stack |  negative ones, as far as they need memory
+ *	| spill slots     |
+ *	+-----------------+  the stack pointer; aligned for vectors if there are any
+ */
+#pragma once
+
+#include "jit/code.h"
+#include "jit/ir.h"
+
+enum {
+	FIRST_VECTOR_REGISTER = 32, /* general registers are numbered below this */
+	REGISTER_COUNT = 64,
+	MAX_CALL_ARGS = 6,
+	GUARD_PAGE_SIZE = 4096, /* a frame touches the stack at least this often */
+};
+
+enum register_class { GENERAL, VECTOR, CLASS_COUNT };
+
+struct frame {
+	u32 size;   /* below the saved registers; a multiple of 32 */
+	s32 origin; /* of OP_FRAME offsets, from the stack pointer */
+	u64 saved;  /* the callee-saved registers in use */
+	bool has_vectors, has_calls;
+};
+
+struct emitter {
+	struct code code;
+	const struct target *target;
+	struct frame frame;
+	u32 scalar_entry; /* the label that OP_CALL_SCALAR calls */
+};
+
+struct target {
+	u32 lanes; /* 0 if the processor has no usable vectors */
+	u32 features;
+	u64 allocatable[CLASS_COUNT];
+	u64 callee_saved;
+	u8 scratch[CLASS_COUNT]; /* not allocatable; dead between nodes */
+	u8 args[MAX_CALL_ARGS];
+	u8 result;
+	u8 loop_alignment;
+	padding_fn *pad_with_nops, *pad_with_traps;
+
+	/* Whether the floating operand @arg of @node needs no register. */
+	bool (*takes_in_place)(const struct node *node, u32 arg);
+	/* Whether the access @node can add an index shifted by @scale to @base. */
+	bool (*takes_index)(const struct node *node, const struct node *base, u32 scale);
+
+	/* Starts the code. With @lanes_from set, batches of that many packets go to @label. */
+	void (*emit_entry)(struct emitter *e, u32 lanes_from, u32 label);
+	void (*emit_prologue)(struct emitter *e);
+	void (*emit_epilogue)(struct emitter *e);
+	/* Any node but those below, phis and parameters. A call leaves its result in ->result. */
+	void (*emit_node)(struct emitter *e, const struct node *node);
+	void (*emit_jump)(struct emitter *e, u32 label);
+	void (*emit_branch)(struct emitter *e, const struct node *branch, enum cond cond,
+			    u32 label);
+	void (*emit_move)(struct emitter *e, u8 to, u8 from);
+	void (*emit_floating)(struct emitter *e, u8 to, const struct node *value);
+	void (*emit_spill)(struct emitter *e, u32 slot, u8 from);
+	void (*emit_reload)(struct emitter *e, u8 to, u32 slot);
+};
+
+static inline enum register_class class_of(const struct node *value)
+{
+	return value->type == TYPE_VECTOR ? VECTOR : GENERAL;
+}
+
+static inline bool uses_vectors(const struct node *node)
+{
+	return node->type == TYPE_VECTOR || node->op == OP_ANY ||
+	       (node->op == OP_STORE && node->bytes > sizeof(u64));
+}
+
+static inline bool is_vector_register(u8 reg)
+{
+	return reg >= FIRST_VECTOR_REGISTER;
+}
+
+struct target x86_64_target(void);

@@ -1,0 +1,35 @@
+/*
+ * The x86-64 back end, for the System V ABI.
+ *
+ *	rax		scratch, and a call's result
+ *	rbx, rbp, r12-r15	allocated; saved if used
+ *	the others but rsp	allocated
+ *	ymm14, ymm15	scratch
+ *
+ * Instructions that insist on rcx or rdx park its value in the red zone.
+ */
+#pragma once
+
+#include "jit/target.h"
+#include "jit/x86_64/encode.h"
+
+enum {
+	SCRATCH = RAX,
+	VECTOR_SCRATCH = FIRST_VECTOR_REGISTER + 15,
+	SECOND_VECTOR_SCRATCH = FIRST_VECTOR_REGISTER + 14,
+	FEATURE_BMI2 = 1 << 0,
+};
+
+static inline bool fits_s32(s64 value)
+{
+	return value == (s32)value;
+}
+
+/* Operand @arg of @node: its register, or its constant in the pool. */
+struct rm x86_operand(struct emitter *e, const struct node *node, u32 arg);
+struct rm x86_address(const struct emitter *e, const struct node *access);
+struct rm x86_pooled(struct emitter *e, const struct node *constant);
+
+void x86_emit_scalar(struct emitter *e, const struct node *node);
+void x86_emit_branch(struct emitter *e, const struct node *branch, enum cond cond, u32 label);
+void x86_emit_vector(struct emitter *e, const struct node *node);
