@@ -39,9 +39,8 @@ struct btf {
 	u32 strings_size;
 };
 
-/* Call it inside arena_try(). The result points into @bytes, which must outlive it. */
-int btf_parse(struct btf *btf, struct arena *arena, const u8 *bytes, size_t size,
-	      struct kelp_error *error);
+/* Fills the zeroed @btf, inside arena_try(). Returns NULL, or what is wrong with the bytes. */
+const char *btf_parse(struct btf *btf, struct arena *arena, const u8 *bytes, size_t size);
 
 /* NULL if @offset is out of range. */
 const char *btf_string(const struct btf *btf, u32 offset);

@@ -14,7 +14,7 @@ struct code;
 
 enum {
 	MAX_SOURCE_BYTES = 256 << 20, /* of a file in any format */
-	MAX_INSNS = 1 << 22,	      /* slots in all of an object's code */
+	MAX_INSNS = CONFIG_MAX_INSNS, /* slots in all of an object's code */
 	MAX_ENTRIES = 1024,
 	MAX_MAPS = 4096,	    /* data sections included */
 	MAX_DATA_BYTES = 256 << 20, /* in all data sections */
@@ -77,6 +77,7 @@ struct program {
 	VEC(struct function) functions; /* in order, covering insns; the first is the entry */
 	VEC(struct source_line) lines;	/* sorted by pc; may be empty */
 	VEC(u32) maps;			/* those that its instructions name, in order */
+	VEC(const char *) missing;	/* what it needs and kelp lacks */
 };
 
 /* A program as the object lists it, before linking. */
@@ -84,6 +85,7 @@ struct entry_point {
 	const char *name, *section;
 	enum kelp_type type;	  /* KELP_TYPE_AUTO if the object does not say */
 	const char *foreign_type; /* the kernel's type for it, if that is one that kelp lacks */
+	bool in_slot;		  /* an initial entry of a program array */
 	u32 function;		  /* in the object's code */
 };
 

@@ -1,0 +1,204 @@
+/* The characters and tokens of assembly text. Nothing here depends on the host's locale. */
+#include "bytecode/assembler.h"
+
+#include <string.h>
+
+static char lower(char c)
+{
+	return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
+}
+
+static u32 digit_value(char c)
+{
+	if (c >= '0' && c <= '9')
+		return c - '0';
+	return lower(c) >= 'a' && lower(c) <= 'z' ? (u32)(lower(c) - 'a' + 10) : UINT32_MAX;
+}
+
+const char *skip_space(const char *at)
+{
+	while (*at == ' ' || *at == '\t')
+		at++;
+	return at;
+}
+
+bool is_name_char(char c)
+{
+	return digit_value(c) != UINT32_MAX || c == '_' || c == '.' || c == '$' || (u8)c >= 0x80;
+}
+
+bool scan_text(const char **at, const char *text)
+{
+	const char *next = skip_space(*at);
+
+	for (; *text; text++, next++)
+		if (lower(*next) != lower(*text))
+			return false;
+	if (is_name_char(text[-1]) && is_name_char(*next))
+		return false;
+	*at = next;
+	return true;
+}
+
+bool scan_digits(const char **at, u64 *number)
+{
+	const char *next = skip_space(*at), *first;
+	u32 base = *next == '0' ? 8 : 10;
+
+	if (*next == '0' && (lower(next[1]) == 'x' || lower(next[1]) == 'b')) {
+		base = lower(next[1]) == 'x' ? 16 : 2;
+		next += 2;
+	}
+	*number = 0;
+	for (first = next; digit_value(*next) < base; next++)
+		if (__builtin_mul_overflow(*number, base, number) ||
+		    __builtin_add_overflow(*number, digit_value(*next), number))
+			return false;
+	if (next == first || is_name_char(*next))
+		return false;
+	*at = next;
+	return true;
+}
+
+bool scan_number(const char **at, u64 *number)
+{
+	const char *next = *at;
+	bool negative = false;
+
+	/* Two signs, for "r1 + -8". */
+	for (int i = 0; i < 2; i++) {
+		if (scan_text(&next, "-"))
+			negative = !negative;
+		else
+			scan_text(&next, "+");
+	}
+	if (!scan_digits(&next, number) || (negative && *number > BIT(63)))
+		return false;
+	*number = negative ? -*number : *number;
+	*at = next;
+	return true;
+}
+
+bool scan_name(const char **at, struct operand_value *value)
+{
+	const char *start = skip_space(*at), *end = start;
+	const bool quoted = *start == '"';
+
+	if (quoted)
+		end = strchr(++start, '"');
+	else if (digit_value(*start) >= 10)
+		while (is_name_char(*end))
+			end++;
+	if (!end || end == start)
+		return false;
+	*value = (struct operand_value){ .name = start, .length = end - start };
+	*at = end + quoted;
+	return true;
+}
+
+bool scan_value(const char **at, struct operand_value *value)
+{
+	*value = (struct operand_value){ 0 };
+	if (!scan_name(at, value))
+		return scan_number(at, &value->number);
+	if (*skip_space(*at) == '+' || *skip_space(*at) == '-')
+		scan_number(at, &value->number);
+	return true;
+}
+
+bool fits_bits(u64 number, unsigned bits)
+{
+	return number <= low_mask(bits) || sign_extend(number, bits) == (s64)number;
+}
+
+static char *after_string(char *quote)
+{
+	char *at = quote + 1;
+
+	while (*at && *at != '"' && *at != '\n')
+		at += at[0] == '\\' && at[1] && at[1] != '\n' ? 2 : 1;
+	return at + (*at == '"');
+}
+
+char *find_unquoted(char *at, const char *stops)
+{
+	while (*at && !strchr(stops, *at))
+		at = *at == '"' ? after_string(at) : at + 1;
+	return at;
+}
+
+/* Returns the length of the UTF-8 at @out. Each half of a surrogate pair is encoded alone. */
+static size_t decode_utf16(char *out, const u8 *bytes, size_t size, bool big_endian)
+{
+	char *at = out;
+
+	for (size_t i = 0; i + 1 < size; i += 2) {
+		const u32 unit = bytes[i + big_endian] | bytes[i + !big_endian] << 8;
+
+		if (unit >= 0x800) {
+			*at++ = (char)(0xe0 | unit >> 12);
+			*at++ = (char)(0x80 | (unit >> 6 & 0x3f));
+		} else if (unit >= 0x80) {
+			*at++ = (char)(0xc0 | unit >> 6);
+		}
+		*at++ = (char)(unit >= 0x80 ? 0x80 | (unit & 0x3f) : unit);
+	}
+	return at - out;
+}
+
+/* Line ends become LF, no-break spaces become spaces, and byte order marks go. */
+static void normalise(char *text)
+{
+	char *out = text;
+
+	for (const char *at = text; *at; at++) {
+		if (!strncmp(at, "\xef\xbb\xbf", 3)) {
+			at += 2;
+		} else if (!strncmp(at, "\xc2\xa0", 2)) {
+			*out++ = ' ';
+			at++;
+		} else if (at[0] != '\r' || at[1] != '\n') {
+			*out++ = (char)(*at == '\r' ? '\n' : *at);
+		}
+	}
+	*out = '\0';
+}
+
+static void blank_block_comments(struct loader *loader, char *text)
+{
+	for (char *at = text; *(at = find_unquoted(at, "#;/")); at += *at != '\0') {
+		const char *end;
+
+		if (*at == '#' || !strncmp(at, "//", 2) ||
+		    (*at == ';' && (at == text || strchr(" \t\n", at[-1])))) {
+			at = strchrnul(at, '\n');
+		} else if (!strncmp(at, "/*", 2)) {
+			end = strstr(at + 2, "*/");
+			if (!end) {
+				for (loader->line = 1; text < at; text++)
+					loader->line += *text == '\n';
+				load_fail(loader, "this comment never ends");
+			}
+			for (; at <= end; at++)
+				*at = *at == '\n' ? '\n' : ' ';
+			*at = ' ';
+		}
+	}
+}
+
+char *decode_source(struct loader *loader, const u8 *bytes, size_t size)
+{
+	const bool utf16 =
+		size >= 2 && (!memcmp(bytes, "\xff\xfe", 2) || !memcmp(bytes, "\xfe\xff", 2));
+	char *text = arena_alloc(loader->arena, (utf16 ? size / 2 * 3 : size) + 1, 1);
+
+	if (utf16)
+		size = decode_utf16(text, bytes, size, bytes[0] == 0xfe);
+	else
+		memcpy(text, bytes, size);
+	if (strlen(text) != size)
+		load_fail(loader, "this is binary data, not assembly text");
+	normalise(text);
+	blank_block_comments(loader, text);
+	return text;
+}

@@ -1,0 +1,278 @@
+#include "bytecode/listing.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/bitset.h"
+#include "bytecode/assembler.h"
+#include "bytecode/context.h"
+#include "bytecode/helpers.h"
+#include "bytecode/map_kinds.h"
+
+struct lister {
+	const struct program *program;
+	const struct object *object;
+	FILE *out;
+	struct arena arena;
+	u64 *starts;  /* the slots where an instruction starts */
+	u64 *targets; /* those of them that a jump leads to */
+};
+
+static void print_name(const struct lister *lister, const char *before, const char *name,
+		       const char *after)
+{
+	struct operand_value scanned;
+	const char *end = name;
+	const char *quote = scan_name(&end, &scanned) && !*end ? "" : "\"";
+
+	fprintf(lister->out, "%s%s%s%s%s", before, quote, name, quote, after);
+}
+
+static void list_shape(const struct lister *lister, const char *directive,
+		       const struct map_def *def)
+{
+	const char *kind = map_kind(def->kind)->name;
+
+	print_name(lister, directive, def->name, ", ");
+	if (strcmp(kind, map_kind(0)->name) != 0)
+		fputs(kind, lister->out);
+	else
+		fprintf(lister->out, "%u", def->kind);
+	fprintf(lister->out, ", key=%u, value=%u, entries=%u", def->key_size, def->value_size,
+		def->max_entries);
+	if (def->flags)
+		fprintf(lister->out, ", flags=%#x", def->flags);
+	if (def->lock_offset >= 0)
+		fprintf(lister->out, ", lock=%d", def->lock_offset);
+}
+
+/* Other programs are not in the listing, so slots that hold them are comments. */
+static void list_map(const struct lister *lister, const struct map_def *def)
+{
+	const bool holds_maps = map_kind(def->kind)->content == CONTENT_MAP;
+
+	if (def->inner) {
+		list_shape(lister, ".shape ", def->inner);
+		fputc('\n', lister->out);
+	}
+	list_shape(lister, ".map ", def);
+	if (def->inner)
+		print_name(lister, ", inner=", def->inner->name, "");
+	fputc('\n', lister->out);
+	vec_for_each(slot, &def->slots) {
+		const char *target = holds_maps ? lister->object->maps.at[slot->target].name :
+						  lister->object->entries.at[slot->target].name;
+
+		print_name(lister,
+			   holds_maps || target == lister->program->name ? ".slot " : "# .slot ",
+			   def->name, ", ");
+		fprintf(lister->out, "%u", slot->key);
+		print_name(lister, ", ", target, "\n");
+	}
+}
+
+static void list_bytes(const struct lister *lister, const u8 *bytes, u32 begin, u32 end)
+{
+	enum { ROW = 16 };
+
+	while (begin < end) {
+		u32 zeros = bytes ? 0 : end - begin;
+
+		while (begin + zeros < end && !bytes[begin + zeros])
+			zeros++;
+		if (zeros >= MIN(ROW, end - begin)) {
+			fprintf(lister->out, "\t.zero %u\n", zeros);
+			begin += zeros;
+			continue;
+		}
+		for (u32 i = 0; i < ROW && begin < end; i++)
+			fprintf(lister->out, "%s0x%02x", i ? ", " : "\t.byte ", bytes[begin++]);
+		fputc('\n', lister->out);
+	}
+}
+
+/* Globals are sorted by section and offset. This counts those that start at or before a place. */
+static u32 globals_through(const struct object *object, u32 map, s64 offset)
+{
+	return vec_partition(global, &object->globals,
+			     global->map < map || (global->map == map && global->offset <= offset));
+}
+
+static void list_data(const struct lister *lister, u32 map)
+{
+	const struct object *object = lister->object;
+	const struct map_def *def = &object->maps.at[map];
+	u32 listed = 0;
+
+	print_name(lister, "\n.section ", def->name, "\n");
+	fprintf(lister->out, ".Ldata%u:\n", map);
+	for (u32 i = globals_through(object, map, -1);
+	     i < object->globals.count && object->globals.at[i].map == map; i++) {
+		const struct global *global = &object->globals.at[i];
+
+		list_bytes(lister, def->initial, listed, global->offset);
+		listed = global->offset;
+		print_name(lister, "", global->name, ":\n");
+		print_name(lister, "\t.size ", global->name, ", ");
+		fprintf(lister->out, "%u\n", global->size);
+	}
+	list_bytes(lister, def->initial, listed, def->value_size);
+}
+
+static void print_data_address(const struct lister *lister, u32 map, s32 offset)
+{
+	const u32 through = globals_through(lister->object, map, offset);
+	const struct global *global = through ? &lister->object->globals.at[through - 1] : NULL;
+
+	if (global && global->map == map && offset - global->offset < global->size) {
+		print_name(lister, "", global->name, "");
+		offset -= (s32)global->offset;
+	} else {
+		fprintf(lister->out, ".Ldata%u", map);
+	}
+	if (offset)
+		fprintf(lister->out, "%+d", offset);
+}
+
+static bool print_map_load(const struct lister *lister, const struct insn *insn)
+{
+	const u32 map = insn->imm;
+
+	if (map >= lister->object->maps.count ||
+	    lister->object->maps.at[map].is_section != (insn->src == WIDE_MAP_VALUE))
+		return false;
+	fprintf(lister->out, "r%d = ", insn->dst);
+	if (insn->src == WIDE_MAP)
+		print_name(lister, "", lister->object->maps.at[map].name, "");
+	else
+		print_data_address(lister, map, insn[1].imm);
+	fputs(" ll", lister->out);
+	return true;
+}
+
+static bool print_function_use(const struct lister *lister, struct insn insn, s64 target)
+{
+	const struct program *program = lister->program;
+	const u32 at = vec_partition(function, &program->functions, function->start < target);
+
+	if (at == program->functions.count || program->functions.at[at].start != target)
+		return false;
+	if (insn.code == CODE_WIDE)
+		fprintf(lister->out, "r%d = ", insn.dst);
+	print_name(lister, insn.code == CODE_WIDE ? "" : "call ", program->functions.at[at].name,
+		   insn.code == CODE_WIDE ? " ll" : "");
+	return true;
+}
+
+static void print_insn(const struct lister *lister, u32 pc)
+{
+	const struct insn *insn = &lister->program->insns.at[pc];
+	const u64 target = insn_target(*insn, pc);
+	char text[INSN_TEXT_SIZE];
+
+	if ((insn_names_map(*insn) && print_map_load(lister, insn)) ||
+	    (insn_names_function(*insn) && print_function_use(lister, *insn, (s64)target)))
+		return;
+	insn_print(insn, text);
+	if (insn_branches(*insn) && target < lister->program->insns.count &&
+	    bitset_has(lister->starts, target))
+		fprintf(lister->out, "%.*s .L%" PRIu64, (int)(strrchr(text, ' ') - text), text,
+			target);
+	else if (insn_calls_helper(*insn) && helper_name(insn->imm))
+		fprintf(lister->out, "%s # bpf_%s", text, helper_name(insn->imm));
+	else
+		fputs(text, lister->out);
+}
+
+static const char *fault_at(const struct program *program, u32 pc)
+{
+	return insn_malformed(&program->insns.at[pc], program->insns.count - pc);
+}
+
+static u32 step_at(const struct program *program, u32 pc)
+{
+	return fault_at(program, pc) ? 1 : insn_slots(program->insns.at[pc]);
+}
+
+static void list_slot(const struct lister *lister, u32 pc)
+{
+	const char *fault = fault_at(lister->program, pc);
+	u64 bits;
+
+	if (bitset_has(lister->targets, pc))
+		fprintf(lister->out, ".L%u:\n", pc);
+	fprintf(lister->out, "%6u:\t", pc);
+	memcpy(&bits, &lister->program->insns.at[pc], sizeof(bits));
+	if (fault)
+		fprintf(lister->out, ".quad 0x%016" PRIx64 " # %s", bits, fault);
+	else
+		print_insn(lister, pc);
+	fputc('\n', lister->out);
+}
+
+static void list_function(const struct lister *lister, const struct function *function)
+{
+	const struct source_line *shown = NULL;
+
+	print_name(lister, function->start ? "\n" : "", function->name, ":\n");
+	for (u32 pc = function->start; pc < function->start + function->count; pc++) {
+		const struct source_line *line = program_line(lister->program, pc);
+
+		if (!bitset_has(lister->starts, pc))
+			continue;
+		if (line && lister->object->format == FORMAT_ELF &&
+		    (!shown || shown->line != line->line || shown->file != line->file)) {
+			fprintf(lister->out, "# %s:%u: %s\n", basename(line->file), line->line,
+				skip_space(line->text));
+			shown = line;
+		}
+		list_slot(lister, pc);
+	}
+}
+
+static void find_labels(struct lister *lister)
+{
+	const struct program *program = lister->program;
+
+	lister->starts = arena_new(&lister->arena, u64, BITSET_WORDS(program->insns.count));
+	lister->targets = arena_new(&lister->arena, u64, BITSET_WORDS(program->insns.count));
+	for (u32 pc = 0; pc < program->insns.count; pc += step_at(program, pc)) {
+		const u64 target = insn_target(program->insns.at[pc], pc);
+
+		bitset_add(lister->starts, pc);
+		if (insn_branches(program->insns.at[pc]) && target < program->insns.count)
+			bitset_add(lister->targets, target);
+	}
+}
+
+static int list(void *arg)
+{
+	struct lister *lister = arg;
+	const struct program *program = lister->program;
+
+	find_labels(lister);
+	for (u32 map = 0; map < lister->object->maps.count; map++) {
+		if (lister->object->maps.at[map].is_section)
+			list_data(lister, map);
+		else
+			list_map(lister, &lister->object->maps.at[map]);
+	}
+	if (lister->object->maps.count)
+		fputc('\n', lister->out);
+	if (program_type(program->type)->context_name)
+		fprintf(lister->out, ".section %s\n", program_type(program->type)->name);
+	else if (lister->object->maps.count)
+		fputs(".text\n", lister->out);
+	vec_for_each(function, &program->functions)
+		list_function(lister, function);
+	return 0;
+}
+
+int program_list(const struct program *program, FILE *out, struct kelp_error *error)
+{
+	struct lister lister = { .program = program, .object = program->object, .out = out };
+	const int err = arena_try(&lister.arena, list, &lister, error);
+
+	arena_release(&lister.arena);
+	return err;
+}

@@ -1,0 +1,401 @@
+/* Map definitions, from BTF or in the legacy formats; data sections; and initial slots. */
+#include "bytecode/loader.h"
+
+#include <linux/bpf.h>
+#include <string.h>
+
+#include "bytecode/btf.h"
+
+/* All legacy formats start alike, and the shortest ends before flags. */
+struct legacy_map {
+	u32 kind, key_size, value_size, max_entries, flags;
+	u32 id; /* iproute2's; in the kernel's samples, the index of the inner map */
+	u32 pinning;
+	u32 inner_id, inner_key; /* iproute2's */
+};
+
+u32 map_add(struct loader *loader, struct map_def def)
+{
+	if (loader->object->maps.count == MAX_MAPS)
+		load_limit(loader, "more than %d maps and data sections", MAX_MAPS);
+	vec_push(loader->arena, &loader->object->maps, def);
+	return loader->object->maps.count - 1;
+}
+
+static bool holds_maps(const struct map_def *def)
+{
+	return def->kind == BPF_MAP_TYPE_ARRAY_OF_MAPS || def->kind == BPF_MAP_TYPE_HASH_OF_MAPS;
+}
+
+/* As in Linux, a lock counts only as a direct member of the value. */
+static s32 find_lock(const struct btf *btf, u32 value_type)
+{
+	const struct type *value = btf_resolve(btf, value_type);
+
+	for (u32 i = 0; value->kind == BTF_KIND_STRUCT && i < value->count; i++) {
+		const struct type_member *member = &value->members[i];
+		const struct type *type = btf_resolve(btf, member->type);
+
+		if (!strcmp(type->name, "bpf_spin_lock") && type->size == sizeof(u32) &&
+		    !member->bits && member->value % 32 == 0)
+			return (s32)(member->value / 8);
+	}
+	return -1;
+}
+
+/* __type(name, T) declares a pointer to T, and __uint(name, N) a pointer to an array of N. */
+static u32 attribute_type(struct loader *loader, const char *map, const struct type_member *member)
+{
+	const struct type *pointer = btf_resolve(loader->object->btf, member->type);
+
+	if (pointer->kind != BTF_KIND_PTR)
+		load_fail(loader, "map %s: declare %s with __uint() or __type()", map,
+			  member->name);
+	return pointer->target;
+}
+
+static u32 attribute_number(struct loader *loader, const char *map,
+			    const struct type_member *member)
+{
+	const struct type *array =
+		btf_resolve(loader->object->btf, attribute_type(loader, map, member));
+
+	if (array->kind != BTF_KIND_ARRAY)
+		load_fail(loader, "map %s: declare %s with __uint()", map, member->name);
+	return array->count;
+}
+
+static void settle_size(struct loader *loader, const char *map, const char *part, u32 type,
+			u32 *size)
+{
+	const u32 of_type = loader->object->btf->types.at[type].size;
+
+	if (type && *size && *size != of_type)
+		load_fail(loader, "map %s: its %s type has %u bytes, but %s_size is %u", map, part,
+			  of_type, part, *size);
+	*size = *size ?: of_type;
+}
+
+static void read_attribute(struct loader *loader, struct map_def *def,
+			   const struct type_member *member)
+{
+	static const char *const ignored[] = { "pinning", "numa_node", "map_extra", "values" };
+	const struct {
+		const char *name;
+		u32 *field;
+		u32 (*read)(struct loader *, const char *, const struct type_member *);
+	} attributes[] = {
+		{ "type", &def->kind, attribute_number },
+		{ "max_entries", &def->max_entries, attribute_number },
+		{ "map_flags", &def->flags, attribute_number },
+		{ "key_size", &def->key_size, attribute_number },
+		{ "value_size", &def->value_size, attribute_number },
+		{ "key", &def->key_type, attribute_type },
+		{ "value", &def->value_type, attribute_type },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(attributes); i++) {
+		if (!strcmp(member->name, attributes[i].name)) {
+			*attributes[i].field = attributes[i].read(loader, def->name, member);
+			return;
+		}
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(ignored); i++)
+		if (!strcmp(member->name, ignored[i]))
+			return;
+	load_fail(loader, "map %s has the unknown attribute %s", def->name, member->name);
+}
+
+/* The __array(values, ...) that ends a definition, or NULL. */
+static const struct type_member *values_member(const struct type *definition)
+{
+	if (definition->kind != BTF_KIND_STRUCT || !definition->count ||
+	    strcmp(definition->members[definition->count - 1].name, "values") != 0)
+		return NULL;
+	return &definition->members[definition->count - 1];
+}
+
+static struct map_def read_btf_shape(struct loader *loader, const char *name, u32 type)
+{
+	enum { MAX_ATTRIBUTES = 32 };
+	const struct btf *btf = loader->object->btf;
+	const struct type *definition = btf_resolve(btf, type);
+	struct map_def def = { .name = name };
+
+	if (definition->kind != BTF_KIND_STRUCT || definition->count > MAX_ATTRIBUTES)
+		load_fail(loader, "map %s is not defined by a structure of attributes", name);
+	for (u32 i = 0; i < definition->count; i++)
+		read_attribute(loader, &def, &definition->members[i]);
+	settle_size(loader, name, "key", def.key_type, &def.key_size);
+	settle_size(loader, name, "value", def.value_type, &def.value_size);
+	def.lock_offset = find_lock(btf, def.value_type);
+	if (values_member(definition) && !def.value_size)
+		def.value_size = sizeof(u32);
+	/* The value of such a map only describes its events. */
+	if (def.value_type && def.kind == BPF_MAP_TYPE_RINGBUF)
+		def.value_size = 0;
+	if (def.value_type && def.kind == BPF_MAP_TYPE_PERF_EVENT_ARRAY)
+		def.value_size = sizeof(u32);
+	return def;
+}
+
+static void load_btf_map(struct loader *loader, struct symbol *symbol)
+{
+	const struct btf *btf = loader->object->btf;
+	const struct type_member *values;
+	struct map_def def;
+
+	if (!symbol->type)
+		load_fail(loader, "map %s is in .maps, which needs BTF; compile with -g",
+			  symbol->name);
+	def = read_btf_shape(loader, symbol->name, symbol->type);
+	values = values_member(btf_resolve(btf, symbol->type));
+	if (values && holds_maps(&def)) {
+		const struct type *element =
+			btf_resolve(btf, btf_resolve(btf, values->type)->target);
+		const struct map_def inner = read_btf_shape(
+			loader, arena_printf(loader->arena, "%s.inner", def.name), element->target);
+
+		def.inner = arena_copy(loader->arena, &inner, sizeof(inner));
+	}
+	symbol->map = map_add(loader, def);
+}
+
+/* Each relocation in .maps is an element of the values of the map before it. */
+static void collect_btf_slots(struct loader *loader, u32 index)
+{
+	const struct section *section = &loader->sections.at[index];
+
+	vec_for_each(relocation, &section->relocations) {
+		const u32 after = symbols_from(loader, index, relocation->offset + 1ULL);
+		const struct symbol *map = after ? loader->placed.at[after - 1] : NULL;
+		const struct type_member *values =
+			map && map->section == index ?
+				values_member(btf_resolve(loader->object->btf, map->type)) :
+				NULL;
+		const s64 offset =
+			values ? relocation->offset - map->offset - (s64)values->value / 8 : -1;
+		s32 addend;
+
+		if (offset < 0 || offset % 8 || relocation->offset + sizeof(u64) > section->size)
+			load_fail(loader,
+				  "section .maps has an address that is not in a map's values");
+		memcpy(&addend, section->bytes + relocation->offset, sizeof(addend));
+		vec_push(loader->arena, &loader->slots,
+			 { map->map, offset / 8, relocation->symbol,
+			   (s64)addend + relocation->addend });
+	}
+}
+
+/* Early objects give no sizes, and then a definition reaches to the next. */
+static u32 symbol_extent(struct loader *loader, const struct symbol *symbol)
+{
+	const struct section *section = &loader->sections.at[symbol->section];
+	const u32 next = symbols_from(loader, symbol->section, symbol->offset + 1ULL);
+
+	if ((u64)symbol->offset + symbol->size > section->size)
+		load_fail(loader, "%s lies outside section %s", symbol->name, section->name);
+	if (symbol->size)
+		return symbol->size;
+	if (next < loader->placed.count && loader->placed.at[next]->section == symbol->section)
+		return MIN(loader->placed.at[next]->offset, section->size) - symbol->offset;
+	return section->size - symbol->offset;
+}
+
+static struct legacy_map read_legacy(struct loader *loader, const struct symbol *symbol)
+{
+	const u32 size = symbol_extent(loader, symbol);
+	struct legacy_map legacy = { 0 };
+
+	if (size < offsetof(struct legacy_map, flags))
+		load_fail(loader, "map %s has a definition of only %u bytes", symbol->name, size);
+	memcpy(&legacy, loader->sections.at[symbol->section].bytes + symbol->offset,
+	       MIN(size, sizeof(legacy)));
+	return legacy;
+}
+
+static void link_legacy_inner(struct loader *loader, u32 index, const struct symbol *outer)
+{
+	const struct legacy_map legacy = read_legacy(loader, outer);
+	const bool by_id = symbol_extent(loader, outer) >= sizeof(legacy);
+	struct map_def *maps = loader->object->maps.at;
+	u32 position = 0;
+
+	for_each_symbol(symbol, loader, index) {
+		const struct legacy_map inner = read_legacy(loader, symbol);
+
+		if ((by_id ? !inner.id || inner.id != legacy.inner_id : position++ != legacy.id) ||
+		    holds_maps(&maps[symbol->map]))
+			continue;
+		maps[outer->map].inner =
+			arena_copy(loader->arena, &maps[symbol->map], sizeof(*maps));
+		if (by_id && inner.inner_key < legacy.max_entries)
+			vec_push(loader->arena, &loader->slots,
+				 { outer->map, inner.inner_key, symbol - loader->symbols.at, 0 });
+	}
+}
+
+static void load_legacy_maps(struct loader *loader, u32 index)
+{
+	for_each_symbol(symbol, loader, index) {
+		const struct legacy_map legacy = read_legacy(loader, symbol);
+
+		symbol->map = map_add(loader, (struct map_def){ .name = symbol->name,
+								.kind = legacy.kind,
+								.key_size = legacy.key_size,
+								.value_size = legacy.value_size,
+								.max_entries = legacy.max_entries,
+								.flags = legacy.flags,
+								.lock_offset = -1 });
+		if (legacy.kind == BPF_MAP_TYPE_PROG_ARRAY && legacy.id)
+			vec_push(loader->arena, &loader->numbered_arrays,
+				 { legacy.id, symbol->map });
+	}
+	for_each_symbol(symbol, loader, index)
+		if (holds_maps(&loader->object->maps.at[symbol->map]))
+			link_legacy_inner(loader, index, symbol);
+}
+
+void load_maps(struct loader *loader)
+{
+	for (u32 index = 0; index < loader->sections.count; index++) {
+		if (loader->sections.at[index].role == ROLE_LEGACY_MAPS)
+			load_legacy_maps(loader, index);
+		if (loader->sections.at[index].role != ROLE_BTF_MAPS)
+			continue;
+		for_each_symbol(symbol, loader, index)
+			load_btf_map(loader, symbol);
+		collect_btf_slots(loader, index);
+	}
+}
+
+static void load_globals(struct loader *loader, u32 index)
+{
+	struct object *object = loader->object;
+	const u32 map = loader->sections.at[index].first;
+
+	for_each_symbol(symbol, loader, index) {
+		const u32 size = symbol_extent(loader, symbol);
+		const bool typed = symbol->type && object->btf->types.at[symbol->type].size == size;
+
+		if (!size || symbol_named(loader, symbol->name) != symbol)
+			continue;
+		vec_push(loader->arena, &object->globals,
+			 { symbol->name, map, symbol->offset, size, typed ? symbol->type : 0 });
+		if (typed && symbol->offset % sizeof(u32) == 0 &&
+		    !strcmp(btf_resolve(object->btf, symbol->type)->name, "bpf_spin_lock") &&
+		    size == sizeof(u32))
+			object->maps.at[map].lock_offset = (s32)symbol->offset;
+	}
+}
+
+void load_data(struct loader *loader)
+{
+	u64 total = 0;
+
+	vec_for_each(section, &loader->sections) {
+		const bool is_constant = !strncmp(section->name, ".rodata", strlen(".rodata"));
+
+		if (section->role != ROLE_DATA || !section->size)
+			continue;
+		total += section->size;
+		if (total > MAX_DATA_BYTES)
+			load_limit(loader, "more than %d MiB of global data", MAX_DATA_BYTES >> 20);
+		section->first = map_add(
+			loader, (struct map_def){ .name = section->name,
+						  .kind = BPF_MAP_TYPE_ARRAY,
+						  .key_size = sizeof(u32),
+						  .value_size = section->size,
+						  .max_entries = 1,
+						  .flags = is_constant ? BPF_F_RDONLY_PROG : 0,
+						  .lock_offset = -1,
+						  .is_section = true,
+						  .is_constant = is_constant,
+						  .initial = section->bytes });
+		load_globals(loader, section - loader->sections.at);
+	}
+}
+
+/* The index of the map at this place, or -1. */
+static s64 map_at(const struct loader *loader, const struct symbol *symbol, u64 offset)
+{
+	enum section_role role;
+
+	if (symbol->section == SECTION_DECLARED_MAP)
+		return symbol->offset;
+	role = loader->sections.at[symbol->section].role;
+	symbol = symbol_at(loader, symbol->section, offset);
+	return symbol && (role == ROLE_BTF_MAPS || role == ROLE_LEGACY_MAPS) ? (s64)symbol->map :
+									       -1;
+}
+
+/* The index of the program at this place, or -1. */
+static s64 entry_at(const struct loader *loader, const struct symbol *symbol, u64 offset)
+{
+	const struct object *object = loader->object;
+	const struct section *section;
+	u32 pc, at;
+
+	if (symbol->section == SECTION_DECLARED_MAP)
+		return -1;
+	section = &loader->sections.at[symbol->section];
+	if (section->role != ROLE_CODE || offset >= section->size)
+		return -1;
+	pc = section->first + offset / sizeof(struct insn);
+	at = vec_partition(entry, &object->entries,
+			   object->code->functions.at[entry->function].start < pc);
+	if (at == object->entries.count ||
+	    object->code->functions.at[object->entries.at[at].function].start != pc)
+		return -1;
+	return at;
+}
+
+static void add_slot(struct loader *loader, u32 map, u32 key, u32 target)
+{
+	struct map_def *def = &loader->object->maps.at[map];
+
+	vec_push(loader->arena, &def->slots, { key, target });
+	if (!holds_maps(def))
+		loader->object->entries.at[target].in_slot = true;
+}
+
+/* iproute2 puts the program of section "ID/KEY" into the program array with that id. */
+static void fill_numbered_arrays(struct loader *loader, u32 entry)
+{
+	const char *section = loader->object->entries.at[entry].section;
+	char *slash, *end;
+	const u64 id = strtoul(section, &slash, 0);
+	const u64 key = strtoul(slash + (*slash == '/'), &end, 0);
+
+	if (*slash != '/' || end == slash + 1 || *end)
+		return;
+	vec_for_each(array, &loader->numbered_arrays) {
+		if (array->id == id && key < loader->object->maps.at[array->map].max_entries) {
+			add_slot(loader, array->map, key, entry);
+			return;
+		}
+	}
+}
+
+void load_slots(struct loader *loader)
+{
+	vec_for_each(slot, &loader->slots) {
+		const struct map_def *def = &loader->object->maps.at[slot->map];
+		const struct symbol *symbol = &loader->symbols.at[slot->symbol];
+		const u64 offset = symbol->offset + slot->addend;
+		s64 target;
+
+		if (!holds_maps(def) && def->kind != BPF_MAP_TYPE_PROG_ARRAY)
+			load_fail(loader,
+				  "map %s has initial values, but holds neither maps nor programs",
+				  def->name);
+		target = holds_maps(def) ? map_at(loader, symbol, offset) :
+					   entry_at(loader, symbol, offset);
+		if (target < 0)
+			load_fail(loader, "slot %u of map %s is not one of the object's %s",
+				  slot->key, def->name, holds_maps(def) ? "maps" : "programs");
+		add_slot(loader, slot->map, slot->key, target);
+	}
+	for (u32 entry = 0; entry < loader->object->entries.count; entry++)
+		fill_numbered_arrays(loader, entry);
+}

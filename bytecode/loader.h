@@ -1,0 +1,127 @@
+/*
+ * Loading, in two halves. A reader turns its format into sections, symbols and
+ * relocations, as ELF has them. The passes then turn those into the object's
+ * maps, globals and code, so that every format gets the same treatment.
+ *
+ * All of it runs inside arena_try() on the object's arena, and a failure
+ * unwinds to there.
+ */
+#pragma once
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "bytecode/code.h"
+
+enum {
+	MAX_SECTIONS = 4096,
+	MAX_SYMBOLS = 2 * MAX_INSNS,
+	SECTION_UNDEFINED = 0,
+	SECTION_DECLARED_MAP = MAX_SECTIONS, /* of a symbol whose offset is a map's index */
+};
+
+/* As in ELF's REL, the instruction holds an addend of its own. */
+struct relocation {
+	u32 offset, symbol;
+	s32 addend;
+};
+
+enum section_role { ROLE_OTHER, ROLE_CODE, ROLE_DATA, ROLE_LEGACY_MAPS, ROLE_BTF_MAPS };
+
+struct section {
+	const char *name;
+	enum section_role role;
+	u8 *bytes; /* NULL for zeros */
+	u32 size;
+	VEC(struct relocation) relocations;
+	VEC(struct source_line) lines; /* with pc counted in this section */
+	u32 first;		       /* its first slot in the code, or its first map */
+};
+
+struct symbol {
+	const char *name;
+	u32 section;
+	u32 offset, size;
+	bool is_function, is_global;
+	bool is_temporary; /* a section's own symbol or a compiler's label, which names nothing */
+	u32 type;	   /* BTF id of a variable's type, or 0 */
+	u32 map;	   /* the one that it defines, in a section of maps */
+};
+
+/* An initial slot whose target is still a symbol. */
+struct pending_slot {
+	u32 map, key, symbol;
+	s64 addend;
+};
+
+/* A program array with the id that iproute2's "ID/KEY" sections refer to. */
+struct numbered_array {
+	u32 id, map;
+};
+
+struct loader {
+	struct object *object;
+	struct arena *arena;
+	struct kelp_error *error;
+	u32 line;		      /* of assembly, for messages; else 0 */
+	VEC(struct section) sections; /* the first is SECTION_UNDEFINED */
+	VEC(struct symbol) symbols;
+	/* Symbols with a name and a section, by section and offset; a function's first at a tie. */
+	VEC(struct symbol *) placed;
+	VEC(struct symbol *) named; /* the same, by name */
+	VEC(struct pending_slot) slots;
+	VEC(struct numbered_array) numbered_arrays;
+};
+
+#define vec_sort(vec, compare)                                                                 \
+	do {                                                                                   \
+		if ((vec)->count)                                                              \
+			qsort((void *)(vec)->at, (vec)->count, sizeof(__typeof__(*(vec)->at)), \
+			      compare);                                                        \
+	} while (0)
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* Ends the load with a message that starts with the file's name. */
+_Noreturn void load_stop(struct loader *loader, int code, const char *format, ...)
+	PRINTF_LIKE(3, 4);
+
+#define load_fail(loader, ...) load_stop(loader, -EINVAL, __VA_ARGS__)
+#define load_limit(loader, ...) load_stop(loader, -E2BIG, __VA_ARGS__)
+
+/* Adds an empty section, with the role that its name gives unless it @is_code. */
+struct section *section_add(struct loader *loader, const char *name, bool is_code);
+struct section *section_find(const struct loader *loader, const char *name);
+
+void symbols_index(struct loader *loader);
+struct symbol *symbol_named(const struct loader *loader, const char *name);
+
+/* The symbols of @section at or after @offset start at this index of loader->placed. */
+u32 symbols_from(const struct loader *loader, u32 section, u64 offset);
+
+/* The symbol at exactly this place, or NULL. */
+struct symbol *symbol_at(const struct loader *loader, u32 section, u64 offset);
+
+#define for_each_symbol(symbol, loader, index)                                     \
+	for (struct symbol * symbol,                                               \
+	     **symbol##_at = (loader)->placed.at + symbols_from(loader, index, 0); \
+	     symbol##_at < (loader)->placed.at + (loader)->placed.count &&         \
+	     (symbol = *symbol##_at)->section == (index);                          \
+	     symbol##_at++)
+
+/* Readers. */
+void read_elf(struct loader *loader, const u8 *bytes, size_t size);
+void read_assembly(struct loader *loader, const u8 *bytes, size_t size);
+void read_classic(struct loader *loader, const u8 *bytes, size_t size);
+
+/* Passes, in order. */
+void load_types(struct loader *loader);
+void load_maps(struct loader *loader);
+void load_data(struct loader *loader);
+void load_btf_ext(struct loader *loader);
+void load_code(struct loader *loader);
+void load_entries(struct loader *loader);
+void load_slots(struct loader *loader);
+
+/* Adds @def to the object and returns its index. */
+u32 map_add(struct loader *loader, struct map_def def);

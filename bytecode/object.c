@@ -1,0 +1,193 @@
+#include "bytecode/loader.h"
+
+#include <string.h>
+
+#include "bytecode/text.h"
+
+struct load_job {
+	struct loader loader;
+	const char *name;
+	const u8 *bytes;
+	size_t size;
+};
+
+static void read_instructions(struct loader *loader, const u8 *bytes, size_t size)
+{
+	struct section *text = section_add(loader, ".text", true);
+
+	if (size % sizeof(struct insn))
+		load_fail(loader, "%zu bytes are not a whole number of 8-byte instructions", size);
+	text->bytes = arena_copy(loader->arena, bytes, size);
+	text->size = size;
+}
+
+static int load(void *arg)
+{
+	static void (*const readers[])(struct loader *, const u8 *, size_t) = {
+		[FORMAT_ELF] = read_elf,
+		[FORMAT_ASSEMBLY] = read_assembly,
+		[FORMAT_INSTRUCTIONS] = read_instructions,
+		[FORMAT_CLASSIC] = read_classic,
+	};
+	struct load_job *job = arg;
+	struct loader *loader = &job->loader;
+	struct object *object = loader->object;
+
+	object->name = text_copy(loader->arena, job->name, strlen(job->name));
+	object->code = arena_new(loader->arena, struct code, 1);
+	if (!job->size)
+		load_fail(loader, "the file is empty");
+	if (job->size > MAX_SOURCE_BYTES)
+		load_limit(loader, "the file is larger than %d MiB", MAX_SOURCE_BYTES >> 20);
+	section_add(loader, "", false);
+	readers[object->format](loader, job->bytes, job->size);
+	symbols_index(loader);
+	load_types(loader);
+	load_maps(loader);
+	load_data(loader);
+	load_btf_ext(loader);
+	load_code(loader);
+	load_entries(loader);
+	load_slots(loader);
+	return 0;
+}
+
+int object_load(struct object *object, enum source_format format, const char *name,
+		const void *bytes, size_t size, struct kelp_error *error)
+{
+	struct load_job job = {
+		.loader = { .object = object, .arena = &object->arena, .error = error },
+		.name = name ?: "program",
+		.bytes = bytes,
+		.size = size,
+	};
+
+	*object = (struct object){ .format = format };
+	if ((u32)format > FORMAT_CLASSIC)
+		return error_input(error, "%s: unknown format", job.name);
+	return arena_try(&object->arena, load, &job, error);
+}
+
+void object_release(struct object *object)
+{
+	arena_release(&object->arena);
+	*object = (struct object){ 0 };
+}
+
+struct setting_job {
+	struct object *object;
+	const struct kelp_setting *setting;
+	struct kelp_error *error;
+};
+
+static int set_global(void *arg)
+{
+	const struct setting_job *job = arg;
+	const struct kelp_setting *setting = job->setting;
+	struct object *object = job->object;
+
+	vec_for_each(global, &object->globals) {
+		struct map_def *section = &object->maps.at[global->map];
+
+		if (strcmp(global->name, setting->name) != 0)
+			continue;
+		if (setting->size != global->size)
+			return error_input(job->error, "%s: global %s has %u bytes, not %zu",
+					   object->name, global->name, global->size, setting->size);
+		if (!section->initial)
+			section->initial = arena_alloc(&object->arena, section->value_size, 1);
+		memcpy(section->initial + global->offset, setting->value, global->size);
+		return 0;
+	}
+	error_set(job->error, KELP_ERROR_INPUT, -ENOENT,
+		  "%s has no global called %s; it has:", object->name, setting->name);
+	vec_for_each(global, &object->globals)
+		error_append(job->error, " %s", global->name);
+	error_append(job->error, "%s", object->globals.count ? "" : " none");
+	return -ENOENT;
+}
+
+static int resize_map(struct object *object, const struct kelp_setting *setting,
+		      struct kelp_error *error)
+{
+	u32 resizable = 0;
+
+	vec_for_each(map, &object->maps) {
+		if (map->is_section || strcmp(map->name, setting->name) != 0)
+			continue;
+		if (!setting->size || setting->size > UINT32_MAX)
+			return error_input(error, "%s: map %s cannot have %zu entries",
+					   object->name, map->name, setting->size);
+		map->max_entries = setting->size;
+		return 0;
+	}
+	error_set(error, KELP_ERROR_INPUT, -ENOENT,
+		  "%s has no map called %s; it has:", object->name, setting->name);
+	vec_for_each(map, &object->maps) {
+		if (!map->is_section) {
+			error_append(error, " %s", map->name);
+			resizable++;
+		}
+	}
+	error_append(error, "%s", resizable ? "" : " none");
+	return -ENOENT;
+}
+
+int object_apply(struct object *object, const struct kelp_setting *setting,
+		 struct kelp_error *error)
+{
+	struct setting_job job = { object, setting, error };
+
+	if (!setting->name)
+		return error_input(error, "a setting has no name");
+	if (!setting->value)
+		return resize_map(object, setting, error);
+	return arena_try(&object->arena, set_global, &job, error);
+}
+
+enum match { BY_NAME, BY_SECTION, ANY, ANY_THAT_STARTS_A_RUN };
+
+/* The only entry that matches, or -1. */
+static int only_entry(const struct object *object, const char *name, enum match match)
+{
+	int found = -1;
+
+	vec_for_each(entry, &object->entries) {
+		if ((match == BY_NAME && strcmp(entry->name, name) != 0) ||
+		    (match == BY_SECTION && strcmp(entry->section, name) != 0) ||
+		    (match == ANY_THAT_STARTS_A_RUN && (entry->in_slot || entry->foreign_type)))
+			continue;
+		if (found >= 0)
+			return -1;
+		found = (int)(entry - object->entries.at);
+	}
+	return found;
+}
+
+int object_find_entry(const struct object *object, const char *name, struct kelp_error *error)
+{
+	int entry = only_entry(object, name, name ? BY_NAME : ANY);
+
+	if (entry < 0)
+		entry = only_entry(object, name, name ? BY_SECTION : ANY_THAT_STARTS_A_RUN);
+	if (entry >= 0)
+		return entry;
+	if (name)
+		entry = error_set(error, KELP_ERROR_INPUT, -ENOENT,
+				  "%s has no program called %s; it has:", object->name, name);
+	else
+		entry = error_input(error,
+				    "%s has %u programs; choose one with --program:", object->name,
+				    object->entries.count);
+	vec_for_each(listed, &object->entries)
+		error_append(error, " %s", listed->name);
+	return entry;
+}
+
+const struct source_line *program_line(const struct program *program, u32 pc)
+{
+	const u32 after = vec_partition(line, &program->lines, line->pc <= pc);
+	const struct source_line *line = after ? &program->lines.at[after - 1] : NULL;
+
+	return line && line->line ? line : NULL;
+}
