@@ -25,6 +25,7 @@ void print_value(FILE *out, const struct shape *shape, const u8 *bytes);
 
 /* Prints a JSON string with no raw control character, unless @text is not UTF-8. */
 bool print_string(FILE *out, const char *text, size_t len);
+bool is_utf8(const char *text, size_t len);
 void print_name(FILE *out, const char *name);
 
 void print_hex(FILE *out, const u8 *bytes, size_t size);

@@ -68,6 +68,15 @@ bool print_string(FILE *out, const char *text, size_t len)
 	return true;
 }
 
+bool is_utf8(const char *text, size_t len)
+{
+	json_t *string = json_stringn(text, len);
+	bool is_valid = string;
+
+	json_decref(string);
+	return is_valid;
+}
+
 void print_name(FILE *out, const char *name)
 {
 	print_string(out, name, strlen(name));
