@@ -24,6 +24,7 @@ extern "C" {
 #define KELP_MAX_PACKET (1U << 27)
 #define KELP_MAX_SOURCE (1U << 28)
 #define KELP_MAX_ALLOCS 16
+#define KELP_MAX_ALLOC_SIZE (1U << 31)
 
 /* A packet's redirect, when it is broadcast to all the interfaces of a device map. */
 #define KELP_REDIRECT_ALL UINT32_MAX
@@ -150,6 +151,7 @@ void kelp_close(struct kelp *kelp);
 /* Once the worker is lost, every call fails with -EPIPE and this keeps the reason. */
 const struct kelp_error *kelp_last_error(const struct kelp *kelp);
 
+/* The first three say what the program may do, not what it will. */
 enum kelp_info_flags {
 	KELP_INFO_WRITES_PACKETS = 1 << 0,
 	KELP_INFO_RESIZES_PACKETS = 1 << 1,

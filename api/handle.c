@@ -1,0 +1,75 @@
+#include "api/handle.h"
+
+#include <stdlib.h>
+
+int handle_check(struct kelp *kelp)
+{
+	return kelp->is_sandboxed ? sandbox_check(&kelp->sandbox) : 0;
+}
+
+int handle_ask(struct kelp *kelp, const struct request *request)
+{
+	if (kelp->is_sandboxed)
+		return sandbox_serve(&kelp->sandbox, request, &kelp->reply);
+	return engine_serve(&kelp->engine, request, &kelp->reply, &kelp->error);
+}
+
+int handle_fetch(struct kelp *kelp, struct request *request, void *answer, size_t size)
+{
+	int err;
+
+	request->reply_limit = size;
+	err = handle_ask(kelp, request);
+	if (err)
+		return err;
+	if (kelp->reply.size != size)
+		return handle_distrust(kelp);
+	if (size)
+		memcpy(answer, kelp->reply.bytes, size);
+	return 0;
+}
+
+int handle_distrust(struct kelp *kelp)
+{
+	if (kelp->is_sandboxed)
+		return sandbox_lose_liar(&kelp->sandbox);
+	return error_set(&kelp->error, KELP_ERROR_SYSTEM, -EPROTO,
+			 "the engine gave an answer that cannot be right");
+}
+
+int handle_take_reply(struct kelp *kelp, struct kelp_buffer *buffer)
+{
+	struct reply *reply = &kelp->reply;
+
+	if (!reply_extend(reply, 0))
+		return error_no_memory(&kelp->error);
+	reply->bytes[reply->size] = '\0';
+	*buffer = (struct kelp_buffer){ (char *)reply->bytes, reply->size };
+	*reply = (struct reply){ 0 };
+	return 0;
+}
+
+const struct kelp_error *kelp_last_error(const struct kelp *kelp)
+{
+	return &kelp->error;
+}
+
+const struct kelp_info *kelp_get_info(const struct kelp *kelp)
+{
+	return &kelp->info;
+}
+
+void kelp_close(struct kelp *kelp)
+{
+	if (!kelp)
+		return;
+	if (kelp->is_sandboxed)
+		sandbox_stop(&kelp->sandbox);
+	else
+		engine_release(&kelp->engine);
+	for (u32 i = 0; i < BLOCK_COUNT; i++)
+		block_unmap(&kelp->sandbox.blocks[i]);
+	reply_release(&kelp->reply);
+	reply_release(&kelp->events);
+	free(kelp);
+}

@@ -1,0 +1,42 @@
+/* A handle: an engine here or one in the sandbox, behind one way of asking. */
+#pragma once
+
+#include <string.h>
+
+#include "engine/engine.h"
+#include "sandbox/sandbox.h"
+
+struct kelp {
+	bool is_sandboxed;
+	struct engine engine;
+	struct sandbox sandbox; /* in process, only its list of blocks is used */
+	struct kelp_info info;
+	struct reply reply;  /* to the last request */
+	struct reply events; /* fetched and not yet all taken */
+	size_t next_event;   /* an offset in those */
+	struct kelp_error error;
+};
+
+/* kelp_open(), with a choice of the worker's executable for tests. */
+struct kelp *handle_open(const struct kelp_source *source, const struct kelp_options *options,
+			 struct span image, struct kelp_error *error);
+
+/* 0 if the handle can still be used. */
+int handle_check(struct kelp *kelp);
+
+/* Leaves the answer in kelp->reply, or the failure in kelp->error. */
+int handle_ask(struct kelp *kelp, const struct request *request);
+
+/* For an answer of exactly @size bytes, which is copied to @answer. */
+int handle_fetch(struct kelp *kelp, struct request *request, void *answer, size_t size);
+
+/* Gives up the worker for a reply that makes no sense. Returns a negative errno. */
+int handle_distrust(struct kelp *kelp);
+
+/* Gives the last reply's bytes away. */
+int handle_take_reply(struct kelp *kelp, struct kelp_buffer *buffer);
+
+static inline struct span span_of_name(const char *name)
+{
+	return (struct span){ name, name ? strlen(name) + 1 : 0 };
+}

@@ -1,0 +1,218 @@
+/* Opens and reports. Both load a source into a new engine, and differ in the last request. */
+#include <stdlib.h>
+
+#include "api/handle.h"
+#include "api/source.h"
+#include "bytecode/context.h"
+
+enum {
+	KNOWN_FLAGS = 2 * KELP_EXPR_SWAPPED - 1,
+	KNOWN_INFO_FLAGS = 2 * KELP_INFO_LANES - 1,
+};
+
+struct opening {
+	struct kelp *kelp;
+	const struct kelp_options *options;
+	bool is_expression;
+};
+
+static bool is_zero(const void *bytes, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		if (((const u8 *)bytes)[i])
+			return false;
+	return true;
+}
+
+static int check_arguments(const struct kelp_source *source, const struct kelp_options *options,
+			   struct kelp_error *error)
+{
+	if (options->flags & ~KNOWN_FLAGS || options->type > KELP_TYPE_CLASSIC ||
+	    options->target > KELP_TARGET_ARM64 ||
+	    !is_zero(options->reserved, sizeof(options->reserved)) ||
+	    !is_zero(source->reserved, sizeof(source->reserved)))
+		return error_input(error,
+				   "an option is one that kelp " KELP_VERSION " does not know");
+	if (options->flags & KELP_EXACT_LEN && options->exact_len > KELP_MAX_PACKET)
+		return error_limit(error, "a packet may have up to %u bytes", KELP_MAX_PACKET);
+	for (u32 i = 0; i < options->setting_count; i++)
+		if (!options->settings || !options->settings[i].name)
+			return error_input(error, "setting %u has no name", i);
+	return 0;
+}
+
+static int send_setting(struct kelp *kelp, const struct kelp_setting *setting)
+{
+	const struct request request = {
+		.args = { .op = setting->value ? REQUEST_PRESET : REQUEST_RESIZE,
+			  .count = setting->size },
+		.name = span_of_name(setting->name),
+		.data = { setting->value, setting->value ? setting->size : 0 },
+	};
+
+	return handle_ask(kelp, &request);
+}
+
+static int send_source(const struct opening *opening, const struct source *source,
+		       struct span image)
+{
+	const struct kelp_options *options = opening->options;
+	const struct request request = {
+		.args = { .op = REQUEST_LOAD, .mode = source->format },
+		.name = span_of_name(source->name),
+		.data = source->bytes,
+	};
+	struct kelp *kelp = opening->kelp;
+	int err = 0;
+
+	kelp->is_sandboxed = !(options->flags & KELP_IN_PROCESS);
+	if (kelp->is_sandboxed)
+		err = sandbox_start(&kelp->sandbox, image, options->timeout_ms, &kelp->error);
+	if (!err)
+		err = handle_ask(kelp, &request);
+	for (u32 i = 0; !err && i < options->setting_count; i++)
+		err = send_setting(kelp, &options->settings[i]);
+	return err;
+}
+
+/* Leaves a handle in @opening unless memory ran out at once. */
+static int load(struct opening *opening, const struct kelp_source *given,
+		const struct kelp_options *options, struct span image)
+{
+	static const struct kelp_options defaults;
+	struct source source = { 0 };
+	struct kelp *kelp = calloc(1, sizeof(*kelp));
+	int err;
+
+	*opening = (struct opening){ kelp, options ?: &defaults,
+				     given->format == KELP_FORMAT_EXPRESSION };
+	if (!kelp)
+		return -ENOMEM;
+	err = check_arguments(given, opening->options, &kelp->error) ?:
+		      source_prepare(&source, given, opening->options, &kelp->error);
+	if (!err)
+		err = send_source(opening, &source, image);
+	free(source.owned);
+	return err;
+}
+
+static int build(const struct opening *opening, enum request_op op, u32 mode, size_t reply_limit)
+{
+	const struct kelp_options *options = opening->options;
+	const struct build_options build = { options->flags,  options->type, options->exact_len,
+					     options->target, options->fuel, options->seed };
+	const struct request request = {
+		.args = { .op = op, .mode = mode },
+		.name = span_of_name(options->program),
+		.data = { &build, sizeof(build) },
+		.reply_limit = reply_limit,
+	};
+
+	return handle_ask(opening->kelp, &request);
+}
+
+/* The worker's word decides what it gets of packets, but only within what the host asked for. */
+static bool info_is_possible(const struct opening *opening, const struct engine_info *info)
+{
+	const u32 type = opening->is_expression ? KELP_TYPE_CLASSIC : opening->options->type;
+
+	if (info->type == KELP_TYPE_AUTO || info->type > KELP_TYPE_CLASSIC ||
+	    (type && info->type != type) || info->flags & ~KNOWN_INFO_FLAGS)
+		return false;
+	if (info->flags & KELP_INFO_WRITES_PACKETS)
+		return program_type(info->type)->writes_packet;
+	return !(info->flags & KELP_INFO_RESIZES_PACKETS);
+}
+
+static int start(const struct opening *opening)
+{
+	struct kelp *kelp = opening->kelp;
+	struct engine_info info;
+	const int err = build(opening, REQUEST_START, 0, sizeof(info));
+	bool resizes;
+
+	if (err)
+		return err;
+	if (kelp->reply.size != sizeof(info) ||
+	    !info_is_possible(opening, memcpy(&info, kelp->reply.bytes, sizeof(info))))
+		return handle_distrust(kelp);
+	resizes = info.flags & KELP_INFO_RESIZES_PACKETS;
+	kelp->info = (struct kelp_info){
+		.type = info.type,
+		.flags = info.flags,
+		.packet_reach = resizes ? UINT32_MAX : info.packet_reach,
+		.drop_verdict = program_type(info.type)->drop_verdict,
+	};
+	kelp->sandbox.crossing = (struct crossing){
+		.reach = kelp->info.packet_reach,
+		.drop_verdict = kelp->info.drop_verdict,
+		.has_contexts = !opening->is_expression,
+		.writes = info.flags & KELP_INFO_WRITES_PACKETS,
+		.resizes = resizes,
+		.fuel = info.spends_fuel ? opening->options->fuel ?: DEFAULT_FUEL : 0,
+	};
+	return 0;
+}
+
+static int finish(struct kelp *kelp, int err, struct kelp_error *error)
+{
+	if (!kelp)
+		return error_no_memory(error);
+	if (err && error)
+		*error = kelp->error;
+	kelp_close(kelp);
+	return err;
+}
+
+struct kelp *handle_open(const struct kelp_source *source, const struct kelp_options *options,
+			 struct span image, struct kelp_error *error)
+{
+	struct opening opening;
+	const int err = load(&opening, source, options, image) ?: start(&opening);
+
+	if (!err)
+		return opening.kelp;
+	finish(opening.kelp, err, error);
+	return NULL;
+}
+
+struct kelp *kelp_open(const struct kelp_source *source, const struct kelp_options *options,
+		       struct kelp_error *error)
+{
+	return handle_open(source, options, worker_image(), error);
+}
+
+/* As for libpcap, no expression is the empty one, which matches everything. */
+struct kelp *kelp_open_expr(const char *expr, int dlt, const struct kelp_options *options,
+			    struct kelp_error *error)
+{
+	const struct kelp_source source = { .name = "expression",
+					    .bytes = expr ?: "",
+					    .size = expr ? strlen(expr) : 0,
+					    .format = KELP_FORMAT_EXPRESSION,
+					    .dlt = dlt };
+
+	return kelp_open(&source, options, error);
+}
+
+struct kelp *kelp_open_file(const char *path, const struct kelp_options *options,
+			    struct kelp_error *error)
+{
+	return kelp_open(&(struct kelp_source){ .name = path }, options, error);
+}
+
+int kelp_report(const struct kelp_source *source, const struct kelp_options *options,
+		enum kelp_report report, struct kelp_buffer *output, struct kelp_error *error)
+{
+	struct opening opening;
+	int err = load(&opening, source, options, worker_image());
+
+	*output = (struct kelp_buffer){ 0 };
+	if (!err) {
+		err = build(&opening, REQUEST_REPORT, report, MAX_REPLY_BYTES);
+		/* Text that was cut short by the machine is not worth having. */
+		if (!err || opening.kelp->error.kind != KELP_ERROR_SYSTEM)
+			err = handle_take_reply(opening.kelp, output) ?: err;
+	}
+	return finish(opening.kelp, err, error);
+}

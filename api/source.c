@@ -1,0 +1,128 @@
+#include "api/source.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "api/expr.h"
+#include "base/error.h"
+
+enum { READ_SIZE = 64 << 10 };
+
+static int file_error(const char *path, struct kelp_error *error)
+{
+	return error_set(error, KELP_ERROR_INPUT, -errno, "%s: %m", path);
+}
+
+static int check_size(const char *name, u64 size, struct kelp_error *error)
+{
+	if (size <= KELP_MAX_SOURCE)
+		return 0;
+	return error_limit(error, "%s: a program may take up to %u MB", name,
+			   KELP_MAX_SOURCE >> 20);
+}
+
+/* The size that a file claims only serves to refuse it quickly: it may be a pipe, or growing. */
+static int read_all(int fd, const char *path, struct reply *contents, struct kelp_error *error)
+{
+	struct stat status;
+	int err = fstat(fd, &status) ? file_error(path, error) :
+				       check_size(path, status.st_size, error);
+
+	while (!err) {
+		void *room = reply_extend(contents, READ_SIZE);
+		ssize_t size;
+
+		if (!room)
+			return error_no_memory(error);
+		size = TEMP_FAILURE_RETRY(read(fd, room, READ_SIZE));
+		if (size < 0)
+			return file_error(path, error);
+		contents->size -= READ_SIZE - size;
+		if (!size)
+			break;
+		err = check_size(path, contents->size, error);
+	}
+	return err;
+}
+
+static int read_file(struct source *source, struct kelp_error *error)
+{
+	const int fd = open(source->name, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	struct reply contents = { 0 };
+	int err;
+
+	if (fd < 0)
+		return file_error(source->name, error);
+	err = read_all(fd, source->name, &contents, error);
+	close(fd);
+	source->owned = contents.bytes;
+	source->bytes = (struct span){ contents.bytes, contents.size };
+	return err;
+}
+
+static int compile_expression(struct source *source, int dlt, const struct kelp_options *options,
+			      struct kelp_error *error)
+{
+	struct expr_code code;
+	char *text;
+	int err;
+
+	if (options->type != KELP_TYPE_AUTO && options->type != KELP_TYPE_CLASSIC)
+		return error_input(error, "an expression cannot be given another program type");
+	if (memchr(source->bytes.bytes, '\0', source->bytes.size))
+		return error_input(error, "%s: there is a NUL byte in the text", source->name);
+	text = strndup(source->bytes.bytes, source->bytes.size);
+	if (!text)
+		return error_no_memory(error);
+	err = expr_compile(text, dlt, options, &code, error);
+	free(text);
+	if (err)
+		return err;
+	free(source->owned);
+	source->owned = code.bytes;
+	source->bytes = (struct span){ code.bytes, code.size };
+	source->format = FORMAT_CLASSIC;
+	return 0;
+}
+
+/* Neither text nor a valid instruction begins as ELF does, so that outranks the name. */
+static enum source_format guess_format(const struct source *source)
+{
+	const char *suffix = strrchr(source->name, '.') ?: "";
+
+	if (source->bytes.size >= SELFMAG && !memcmp(source->bytes.bytes, ELFMAG, SELFMAG))
+		return FORMAT_ELF;
+	if (!strcasecmp(suffix, ".s"))
+		return FORMAT_ASSEMBLY;
+	return strcasecmp(suffix, ".bin") ? FORMAT_ELF : FORMAT_INSTRUCTIONS;
+}
+
+int source_prepare(struct source *source, const struct kelp_source *given,
+		   const struct kelp_options *options, struct kelp_error *error)
+{
+	static const enum source_format formats[] = {
+		[KELP_FORMAT_ELF] = FORMAT_ELF,
+		[KELP_FORMAT_ASSEMBLY] = FORMAT_ASSEMBLY,
+		[KELP_FORMAT_INSTRUCTIONS] = FORMAT_INSTRUCTIONS,
+	};
+	int err;
+
+	*source = (struct source){ .name = given->name ?: "program",
+				   .bytes = { given->bytes, given->size } };
+	if (given->format > KELP_FORMAT_EXPRESSION)
+		return error_input(error, "there is no format number %u", given->format);
+	if (!given->bytes && !given->name)
+		return error_input(error, "no program is given");
+	err = given->bytes ? check_size(source->name, given->size, error) :
+			     read_file(source, error);
+	if (err)
+		return err;
+	if (given->format == KELP_FORMAT_EXPRESSION)
+		return compile_expression(source, given->dlt, options, error);
+	source->format = given->format ? formats[given->format] : guess_format(source);
+	return 0;
+}

@@ -1,0 +1,143 @@
+/* Dispatching requests, and those about what runs have left behind. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/operations.h"
+#include "runtime/interp.h"
+
+void engine_interpret(struct engine *engine, struct kelp_packet *packets, size_t n, u32 *verdicts)
+{
+	const struct facts *facts = &engine->main.facts;
+
+	if (!engine->trace.file) {
+		interp_run(facts, engine->run, packets, n, verdicts);
+		return;
+	}
+	for (size_t i = 0; i < n; i++)
+		interp_trace(facts, engine->run, &packets[i], &verdicts[i], engine->trace.file);
+}
+
+static int serve_trace(const struct call *call)
+{
+	struct engine *engine = call->engine;
+	const int err = reply_stream_open(&engine->trace, &engine->trace_text, call->error);
+
+	if (!err)
+		engine->run_batch = NULL;
+	return err;
+}
+
+static int serve_result(const struct call *call)
+{
+	struct engine *engine = call->engine;
+	const int err = reply_stream_close(&engine->trace, 0, call->error);
+
+	engine->run_batch = engine->main.code.run_batch;
+	SWAP(*call->reply, engine->trace_text);
+	call->reply->count = engine->run->result;
+	return err;
+}
+
+static int serve_events(const struct call *call)
+{
+	struct event_queue *queue = &call->engine->run->events;
+	struct reply *reply = call->reply;
+	const struct event *event;
+
+	while (reply->size < BULK_BYTES && (event = events_peek(queue))) {
+		const size_t size = sizeof(*event) + event->size;
+		u8 *room = reply_extend(reply, ALIGN_UP(size, _Alignof(struct event)));
+
+		/* What has left the queue must be delivered; the rest can wait. */
+		if (!room)
+			return reply->size ? 0 : error_no_memory(call->error);
+		memcpy(room, event, size);
+		events_pop(queue);
+	}
+	return 0;
+}
+
+static int serve_counters(const struct call *call)
+{
+	const struct run_counters *counted = &call->engine->run->counters;
+	const struct kelp_counters counters = {
+		.failed_updates = counted->failed_updates,
+		.evictions = counted->evictions,
+		.lost_events = counted->lost_events,
+		.failed_resizes = counted->failed_resizes,
+		.missed_tail_calls = counted->missed_tail_calls,
+		.missed_redirects = counted->missed_redirects,
+		.unanswered_routes = counted->unanswered_routes,
+		.unanswered_tunnels = counted->unanswered_tunnels,
+		.unanswered_cgroups = counted->unanswered_cgroups,
+	};
+
+	return reply_add(call->reply, &counters, sizeof(counters), call->error);
+}
+
+static int serve_program_index(const struct call *call)
+{
+	const int entry = object_find_entry(&call->engine->object, call->name, call->error);
+
+	if (entry < 0)
+		return entry;
+	call->reply->count = entry;
+	return 0;
+}
+
+static int (*const operations[])(const struct call *) = {
+	[REQUEST_LOAD] = serve_load,
+	[REQUEST_RESIZE] = serve_setting,
+	[REQUEST_PRESET] = serve_setting,
+	[REQUEST_START] = serve_start,
+	[REQUEST_REPORT] = serve_report,
+	[REQUEST_MAP_INFO] = serve_map_info,
+	[REQUEST_MAP_LOOKUP] = serve_map_lookup,
+	[REQUEST_MAP_DELETE] = serve_map_delete,
+	[REQUEST_MAP_WRITE] = serve_map_write,
+	[REQUEST_MAP_READ] = serve_map_read,
+	[REQUEST_MAP_CREATE] = serve_map_create,
+	[REQUEST_PROGRAM_INDEX] = serve_program_index,
+	[REQUEST_GLOBAL_GET] = serve_global,
+	[REQUEST_GLOBAL_SET] = serve_global,
+	[REQUEST_EVENTS] = serve_events,
+	[REQUEST_COUNTERS] = serve_counters,
+	[REQUEST_TRACE] = serve_trace,
+	[REQUEST_RESULT] = serve_result,
+};
+
+int engine_serve(struct engine *engine, const struct request *request, struct reply *reply,
+		 struct kelp_error *error)
+{
+	const struct call call = {
+		.engine = engine,
+		.request = request,
+		.args = &request->args,
+		.name = request->name.size ? request->name.bytes : NULL,
+		.reply = reply,
+		.error = error,
+	};
+
+	reply_clear(reply);
+	return operations[request->args.op](&call);
+}
+
+static void release_unit(struct unit *unit)
+{
+	jit_release(&unit->code);
+	facts_release(&unit->facts);
+}
+
+void engine_release(struct engine *engine)
+{
+	reply_stream_close(&engine->trace, 0, NULL);
+	reply_release(&engine->trace_text);
+	run_destroy(engine->run);
+	for (u32 i = 0; engine->siblings && i < engine->object.entries.count; i++) {
+		release_unit(&engine->siblings[i].unit);
+		free(engine->siblings[i].failure);
+	}
+	free(engine->siblings);
+	release_unit(&engine->main);
+	object_release(&engine->object);
+}

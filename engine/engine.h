@@ -1,0 +1,60 @@
+/* One loaded filter in this process. The sandbox's worker holds one of these too. */
+#pragma once
+
+#include "engine/request.h"
+#include "jit/jit.h"
+
+/* A verified program, and its code unless it is interpreted. */
+struct unit {
+	struct facts facts;
+	struct jit_code code;
+};
+
+/* One of the object's programs, as the target of tail calls. */
+struct sibling {
+	struct unit unit;
+	struct tail_target target;
+	struct kelp_error *failure; /* why it cannot go in a slot, or NULL */
+};
+
+/* Text that stdio writes into a reply. It remembers a write that found no memory. */
+struct reply_stream {
+	FILE *file;
+	struct reply *reply;
+	bool has_failed;
+};
+
+/* Zeroed, it is ready for REQUEST_LOAD. It must not move after that. */
+struct engine {
+	/* The compiled batch loop, or NULL while packets go to the interpreter. */
+	void (*run_batch)(struct kelp_packet *packets, size_t n, u32 *verdicts);
+	struct run *run;
+
+	struct object object;
+	struct build_options options;
+	u32 entry;
+	const struct program *program;
+	struct unit main;
+	struct sibling *siblings; /* one for each entry, if the program has a program array */
+	const struct kelp_error *slot_failure; /* of the sibling last asked for */
+
+	struct reply trace_text;
+	struct reply_stream trace;
+};
+
+/* Returns 0, or a negative errno with @error filled in. @reply may hold something either way. */
+int engine_serve(struct engine *engine, const struct request *request, struct reply *reply,
+		 struct kelp_error *error);
+void engine_release(struct engine *engine);
+
+void engine_interpret(struct engine *engine, struct kelp_packet *packets, size_t n, u32 *verdicts);
+
+static inline void engine_run(struct engine *engine, struct kelp_packet *packets, size_t n,
+			      u32 *verdicts)
+{
+	run_start_batch(engine->run, packets, n);
+	if (likely(engine->run_batch))
+		engine->run_batch(packets, n, verdicts);
+	else
+		engine_interpret(engine, packets, n, verdicts);
+}

@@ -1,0 +1,233 @@
+/*
+ * From bytes to a program that is ready to run.
+ *
+ * No code can be made executable after the first packet. So a program with a
+ * program array has every sibling that could go in it compiled now, and a
+ * sibling's failure is kept until someone asks for that sibling.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "bytecode/context.h"
+#include "engine/operations.h"
+#include "runtime/interp.h"
+
+#if defined(__x86_64__) && defined(CONFIG_JIT_X86_64)
+#define HAS_BACK_END true
+#else
+#define HAS_BACK_END false
+#endif
+
+/* run_enter() looks this far into a frame to fill in a socket buffer. */
+enum { CONTEXT_REACH = 16 };
+
+int serve_load(const struct call *call)
+{
+	const struct span *source = &call->request->data;
+
+	return object_load(&call->engine->object, call->args->mode, call->name, source->bytes,
+			   source->size, call->error);
+}
+
+int serve_setting(const struct call *call)
+{
+	const struct span *value = &call->request->data;
+	const struct kelp_setting setting =
+		call->args->op == REQUEST_PRESET ?
+			(struct kelp_setting){ call->name, value->bytes, value->size } :
+			(struct kelp_setting){ call->name, NULL, call->args->count };
+
+	return object_apply(&call->engine->object, &setting, call->error);
+}
+
+int load_choose_entry(const struct call *call)
+{
+	struct engine *engine = call->engine;
+	const int entry = object_find_entry(&engine->object, call->name, call->error);
+
+	if (entry < 0)
+		return entry;
+	engine->entry = entry;
+	memcpy(&engine->options, call->request->data.bytes, sizeof(engine->options));
+	return 0;
+}
+
+int load_verify(struct engine *engine, struct verify_options options, struct kelp_error *error)
+{
+	const int err = object_link(&engine->object, engine->entry, engine->options.type,
+				    &engine->program, error);
+
+	options.has_exact_len = engine->options.flags & KELP_EXACT_LEN;
+	options.exact_len = engine->options.exact_len;
+	return err ?: verify(engine->program, &options, &engine->main.facts, error);
+}
+
+static int resolve_sibling(void *owner, u32 entry, const struct tail_target **target,
+			   struct kelp_error *error)
+{
+	struct engine *engine = owner;
+	const struct kelp_error *failure;
+
+	if (!engine->siblings)
+		return -EBADF;
+	failure = engine->slot_failure = engine->siblings[entry].failure;
+	if (failure)
+		return error_set(error, failure->kind, failure->code, "%s", failure->message);
+	*target = &engine->siblings[entry].target;
+	return 0;
+}
+
+int load_create_run(struct engine *engine, struct kelp_error *error)
+{
+	const struct run_options options = {
+		.type = engine->program->type,
+		.fuel = engine->options.fuel,
+		.seed = engine->options.seed,
+		.resolve = resolve_sibling,
+		.owner = engine,
+	};
+
+	return run_create(&engine->object, &options, &engine->run, error) ?:
+		       run_admit(engine->run, engine->program, error);
+}
+
+struct jit_options load_jit_options(const struct engine *engine)
+{
+	return (struct jit_options){
+		.flags = engine->options.flags & KELP_NO_LANES ? JIT_NO_LANES : 0,
+	};
+}
+
+static int compile(struct engine *engine, struct unit *unit, enum jit_flags flags,
+		   struct kelp_error *error)
+{
+	struct jit_options options = load_jit_options(engine);
+
+	if (!HAS_BACK_END || engine->options.flags & KELP_INTERPRET)
+		return 0;
+	options.flags |= flags;
+	return jit_compile(&unit->facts, engine->run, &options, &unit->code, error) ?:
+		       jit_seal(&unit->code, error);
+}
+
+/* A type that the host forced on the program goes for the siblings that were of its type. */
+static int check_sibling_type(const struct engine *engine, u32 index, struct kelp_error *error)
+{
+	const struct entry_point *own = &engine->object.entries.at[engine->entry];
+	const struct entry_point *entry = &engine->object.entries.at[index];
+	const enum kelp_type type = entry->type;
+
+	if (entry == own || (!entry->foreign_type && (type == KELP_TYPE_AUTO || type == own->type ||
+						      type == engine->program->type)))
+		return 0;
+	return error_input(error, "'%s' cannot tail-call '%s', a program of another type",
+			   own->name, entry->name);
+}
+
+static int build_sibling(struct engine *engine, u32 entry, struct kelp_error *error)
+{
+	/* The caller may have resized the packet, so no length is promised here. */
+	const struct verify_options options = { 0 };
+	struct sibling *sibling = &engine->siblings[entry];
+	const struct program *program;
+	int err;
+
+	err = check_sibling_type(engine, entry, error) ?:
+		      object_link(&engine->object, entry, engine->program->type, &program, error);
+	if (err)
+		return err;
+	err = verify(program, &options, &sibling->unit.facts, error) ?:
+		      run_admit(engine->run, program, error);
+	if (err)
+		return err;
+	err = compile(engine, &sibling->unit, JIT_TAIL_TARGET, error);
+	sibling->target.facts = &sibling->unit.facts;
+	sibling->target.call = sibling->unit.code.tail_call ?: interp_tail_call;
+	return err;
+}
+
+static bool has_program_array(const struct program *program)
+{
+	vec_for_each(index, &program->maps)
+		if (program->object->maps.at[*index].kind == BPF_MAP_TYPE_PROG_ARRAY)
+			return true;
+	return false;
+}
+
+static int build_siblings(struct engine *engine, struct kelp_error *error)
+{
+	const u32 count = engine->object.entries.count;
+	struct kelp_error failure;
+
+	if (!has_program_array(engine->program))
+		return 0;
+	engine->siblings = calloc(count, sizeof(*engine->siblings));
+	if (!engine->siblings)
+		return error_no_memory(error);
+	for (u32 i = 0; i < count; i++) {
+		struct sibling *sibling = &engine->siblings[i];
+
+		if (!build_sibling(engine, i, &failure))
+			continue;
+		if (failure.kind == KELP_ERROR_SYSTEM)
+			return error_set(error, failure.kind, failure.code, "%s", failure.message);
+		sibling->failure = malloc(sizeof(failure));
+		if (!sibling->failure)
+			return error_no_memory(error);
+		*sibling->failure = failure;
+	}
+	return run_link_programs(engine->run, error);
+}
+
+static void add_facts(struct engine_info *info, const struct facts *facts)
+{
+	/* A tail call counts as a helper that may do anything, even where the type forbids it. */
+	const u32 helpers = program_type(info->type)->writes_packet ? facts->helper_flags : 0;
+
+	if (facts->writes_packet || helpers & (HELPER_WRITES_PACKET | HELPER_MOVES_PACKET))
+		info->flags |= KELP_INFO_WRITES_PACKETS;
+	if (helpers & HELPER_MOVES_PACKET)
+		info->flags |= KELP_INFO_RESIZES_PACKETS;
+	if (facts->helper_flags & HELPER_NEEDS_RUN)
+		info->flags |= KELP_INFO_EMITS_EVENTS;
+	info->packet_reach = MAX(info->packet_reach, facts->packet_reach);
+	if (facts->needs_run)
+		info->packet_reach = MAX(info->packet_reach, CONTEXT_REACH);
+	info->spends_fuel |= facts->spends_fuel;
+}
+
+static struct engine_info gather_info(const struct engine *engine)
+{
+	struct engine_info info = { .type = engine->program->type };
+
+	if (engine->run_batch)
+		info.flags |= KELP_INFO_COMPILED;
+	if (engine->main.code.has_lanes)
+		info.flags |= KELP_INFO_LANES;
+	add_facts(&info, &engine->main.facts);
+	for (u32 i = 0; engine->siblings && i < engine->object.entries.count; i++)
+		if (!engine->siblings[i].failure)
+			add_facts(&info, &engine->siblings[i].unit.facts);
+	return info;
+}
+
+int serve_start(const struct call *call)
+{
+	struct engine *engine = call->engine;
+	struct kelp_error *error = call->error;
+	struct engine_info info;
+	int err;
+
+	err = load_choose_entry(call) ?: load_verify(engine, (struct verify_options){ 0 }, error);
+	if (err)
+		return err;
+	err = load_create_run(engine, error) ?: build_siblings(engine, error);
+	if (err)
+		return err;
+	err = compile(engine, &engine->main, 0, error);
+	if (err)
+		return err;
+	engine->run_batch = engine->main.code.run_batch;
+	info = gather_info(engine);
+	return reply_add(call->reply, &info, sizeof(info), error);
+}

@@ -1,0 +1,39 @@
+/* The operations behind engine_serve(), and the steps that they share. */
+#pragma once
+
+#include "base/error.h"
+#include "engine/engine.h"
+#include "verifier/verifier.h"
+
+/* A request while it is served. */
+struct call {
+	struct engine *engine;
+	const struct request *request;
+	const struct request_args *args;
+	const char *name; /* or NULL */
+	struct reply *reply;
+	struct kelp_error *error;
+};
+
+int serve_load(const struct call *call);
+int serve_setting(const struct call *call);
+int serve_start(const struct call *call);
+int serve_report(const struct call *call);
+
+int serve_map_info(const struct call *call);
+int serve_map_lookup(const struct call *call);
+int serve_map_delete(const struct call *call);
+int serve_map_write(const struct call *call);
+int serve_map_read(const struct call *call);
+int serve_map_create(const struct call *call);
+int serve_global(const struct call *call);
+
+/* The steps from a loaded object to code, in order. */
+int load_choose_entry(const struct call *call);
+int load_verify(struct engine *engine, struct verify_options options, struct kelp_error *error);
+int load_create_run(struct engine *engine, struct kelp_error *error);
+struct jit_options load_jit_options(const struct engine *engine);
+
+/* The stream must stay in place until it is closed. Closing takes the result so far. */
+int reply_stream_open(struct reply_stream *stream, struct reply *reply, struct kelp_error *error);
+int reply_stream_close(struct reply_stream *stream, int err, struct kelp_error *error);

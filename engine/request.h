@@ -1,0 +1,85 @@
+/*
+ * Everything that a host asks of an engine, apart from running packets.
+ *
+ * Requests and replies are flat, so the sandbox carries them without knowing
+ * what they mean and each operation is written once. An engine trusts its
+ * requests; a host trusts nothing in a reply.
+ */
+#pragma once
+
+#include "base/types.h"
+#include "kelp.h"
+
+/* Each is given with what it reads of a request, and what it answers besides a result. */
+enum request_op {
+	/* Loading goes through these in order, and ends with a start or a report. */
+	REQUEST_LOAD,	/* name, data, mode (enum source_format) */
+	REQUEST_RESIZE, /* name, count */
+	REQUEST_PRESET, /* name, data */
+	REQUEST_START,	/* name or none, data (struct build_options) -> struct engine_info */
+	REQUEST_REPORT, /* the same and mode (enum kelp_report) -> the report */
+
+	/* These need a started engine. Those on elements also read key_size and value_size. */
+	REQUEST_MAP_INFO,      /* name -> struct kelp_map_info */
+	REQUEST_MAP_LOOKUP,    /* name, keys -> the value */
+	REQUEST_MAP_DELETE,    /* name, keys */
+	REQUEST_MAP_WRITE,     /* name, count, keys, data, mode (enum kelp_update) -> count */
+	REQUEST_MAP_READ,      /* name, count, cursor -> count, cursor, each key with its value */
+	REQUEST_MAP_CREATE,    /* name, data (the new name) -> count is its index */
+	REQUEST_PROGRAM_INDEX, /* name -> count is its index */
+	REQUEST_GLOBAL_GET,    /* name, value_size -> the value */
+	REQUEST_GLOBAL_SET,    /* name, value_size, data */
+	REQUEST_EVENTS,	       /* -> some of the oldest, as runtime/events.h lays them out */
+	REQUEST_COUNTERS,      /* -> struct kelp_counters */
+	REQUEST_TRACE,	       /* traces the packets that follow */
+	REQUEST_RESULT,	       /* ends a trace -> count is the last r0, and the trace's text */
+};
+
+enum {
+	BULK_BYTES = 1 << 20, /* elements and events travel in lots of about this size */
+	MAX_REPLY_BYTES = 1 << 30,
+};
+
+struct span {
+	const void *bytes;
+	size_t size;
+};
+
+/* Like all that crosses the sandbox, this has no padding and holds no address. */
+struct request_args {
+	u32 op; /* enum request_op */
+	u32 mode;
+	u64 key_size, value_size;
+	u64 count, cursor;
+};
+
+struct request {
+	struct request_args args;
+	struct span name; /* with its NUL */
+	struct span keys, data;
+	size_t reply_limit; /* the most bytes that an honest reply has */
+};
+
+/* The part of struct kelp_options that shapes the code. */
+struct build_options {
+	u32 flags, type, exact_len, target;
+	u64 fuel, seed;
+};
+
+struct engine_info {
+	u32 type, flags, packet_reach; /* as in struct kelp_info */
+	u32 spends_fuel;
+};
+
+/* Zeroed, it is empty. Its memory is kept from one request to the next. */
+struct reply {
+	u64 count, cursor;
+	u8 *bytes;
+	size_t size, capacity;
+};
+
+/* Adds @size bytes for the caller to fill, or returns NULL. One spare byte follows them. */
+void *reply_extend(struct reply *reply, size_t size);
+int reply_add(struct reply *reply, const void *bytes, size_t size, struct kelp_error *error);
+void reply_clear(struct reply *reply);
+void reply_release(struct reply *reply);

@@ -1,0 +1,93 @@
+#include "sandbox/answers.h"
+
+#include <string.h>
+
+enum { MAX_ERRNO = 4095 };
+
+/* The barrier keeps the compiler from going back to shared memory in place of the copy. */
+static void read_once(void *copy, const void *shared, size_t size)
+{
+	memcpy(copy, shared, size);
+	__asm__ volatile("" : : "r"(copy) : "memory");
+}
+
+static bool outcome_is_possible(const struct wire_outcome *outcome, const struct crossing *crossing,
+				const struct kelp_packet *packet)
+{
+	const s64 end = (s64)outcome->moved + outcome->len;
+	const s64 room_end = (s64)packet->len + packet->tailroom;
+
+	if (outcome->status >= KELP_STATUS_WORKER_LOST)
+		return false;
+	if (!outcome->moved && outcome->len == packet->len && outcome->wire_len == packet->wire_len)
+		return true;
+	return crossing->resizes && packet->len <= KELP_MAX_PACKET &&
+	       outcome->moved >= -packet->headroom && end <= room_end;
+}
+
+/* A room that has grown past its member's range is reported as the most that fits. */
+static void apply_outcome(const struct wire_outcome *outcome, struct kelp_packet *packet)
+{
+	const s64 headroom = (s64)packet->headroom + outcome->moved;
+	const s64 tailroom = (s64)packet->tailroom + packet->len - outcome->moved - outcome->len;
+
+	packet->status = outcome->status;
+	packet->redirect = outcome->redirect;
+	packet->data += outcome->moved;
+	packet->len = outcome->len;
+	packet->wire_len = outcome->wire_len;
+	packet->headroom = MIN(headroom, UINT16_MAX);
+	packet->tailroom = MIN(tailroom, UINT16_MAX);
+}
+
+bool answer_take_verdicts(const struct slot *slot, const struct crossing *crossing,
+			  const struct chunk *chunk)
+{
+	const bool copies_back = crossing->writes && chunk->copies;
+	size_t offset = 0;
+	u32 has_outcomes;
+
+	read_once(&has_outcomes, &slot->verdicts.has_outcomes, sizeof(has_outcomes));
+	read_once(chunk->verdicts, slot->verdicts.verdicts, chunk->count * sizeof(u32));
+	if (!has_outcomes && !copies_back)
+		return true;
+	for (u32 i = 0; i < chunk->count; i++) {
+		struct kelp_packet *packet = &chunk->packets[i];
+		const size_t data = offset + (crossing->resizes ? packet->headroom : 0);
+		struct wire_outcome outcome = { .len = packet->len };
+
+		offset += crossing_space(crossing, packet);
+		if (has_outcomes) {
+			read_once(&outcome, &slot->verdicts.outcomes[i], sizeof(outcome));
+			if (!outcome_is_possible(&outcome, crossing, packet))
+				return false;
+			apply_outcome(&outcome, packet);
+		}
+		if (outcome.status)
+			chunk->verdicts[i] = crossing->drop_verdict;
+		if (copies_back && crossing_bytes(crossing, packet))
+			memcpy(packet->data, chunk->copies + data + outcome.moved,
+			       crossing_bytes(crossing, packet));
+	}
+	return true;
+}
+
+bool answer_take_reply(const struct slot *slot, size_t limit, struct wire_reply *reply,
+		       struct kelp_error *error)
+{
+	char message[sizeof(slot->message)];
+
+	read_once(reply, &slot->reply, sizeof(*reply));
+	if (reply->size > limit)
+		return false;
+	if (!reply->result)
+		return true;
+	/* Only the host may say that the worker is lost. */
+	if (reply->result > 0 || reply->result < -MAX_ERRNO || reply->result == -EPIPE ||
+	    reply->error_kind == KELP_ERROR_NONE || reply->error_kind > KELP_ERROR_SYSTEM)
+		return false;
+	read_once(message, slot->message, sizeof(message));
+	error_set(error, reply->error_kind, reply->result, "%.*s", (int)sizeof(message) - 1,
+		  message);
+	return true;
+}

@@ -1,0 +1,223 @@
+/*
+ * A batch crosses in chunks, one to a slot, so that the worker runs the first
+ * while the host packs the next. A chunk's packets are all copied, or all lie
+ * in one block and run in place.
+ */
+#include <string.h>
+
+#include "sandbox/answers.h"
+
+enum {
+	COPIED_PACKETS = 32,
+	IN_PLACE_PACKETS = 128,
+	CHUNK_BYTES = 16 << 10, /* a chunk of copies is closed once it has this many */
+	PREFETCH_DISTANCE = 8,
+	MOVE = 16,
+	SHORT_REACH = 8 * MOVE,
+	NS_PER_FUEL = 100, /* far more than an interpreted instruction takes on a busy machine */
+};
+
+struct batch {
+	struct sandbox *sandbox;
+	struct kelp_packet *packets;
+	u32 *verdicts;
+	size_t n;
+	size_t sent, done; /* packets */
+	u32 collected;	   /* the number of the last slot whose answer is taken */
+	struct chunk chunks[SLOT_COUNT];
+};
+
+static bool block_holds(const struct block *block, const struct crossing *crossing,
+			const struct kelp_packet *packet)
+{
+	const uintptr_t offset = (uintptr_t)packet->data - (uintptr_t)block->bytes;
+	const u64 headroom = crossing->resizes ? packet->headroom : 0;
+	const u64 tailroom = crossing->resizes ? packet->tailroom : 0;
+
+	return offset < block->size && offset >= headroom &&
+	       packet->len + tailroom <= block->size - offset;
+}
+
+static u32 find_block(const struct sandbox *sandbox, const struct kelp_packet *packet)
+{
+	for (u32 i = 0; i < KELP_MAX_ALLOCS; i++)
+		if (block_holds(&sandbox->blocks[i], &sandbox->crossing, packet))
+			return i;
+	return NO_BLOCK;
+}
+
+static void describe(struct wire_packet *wire, struct kelp_packet *packet, u32 offset)
+{
+	*wire = (struct wire_packet){ offset, packet->len, packet->wire_len };
+	packet->redirect = 0;
+	packet->status = KELP_STATUS_OK;
+}
+
+static void describe_contexts(struct slot *slot, const struct chunk *chunk, bool has_rooms)
+{
+	for (u32 i = 0; i < chunk->count; i++) {
+		const struct kelp_packet *packet = &chunk->packets[i];
+
+		slot->contexts[i] = (struct wire_context){
+			.time_ns = packet->time_ns,
+			.ingress = packet->ingress,
+			.headroom = has_rooms ? packet->headroom : 0,
+			.tailroom = has_rooms ? packet->tailroom : 0,
+		};
+	}
+}
+
+static u32 pack_in_place(struct slot *slot, struct kelp_packet *packets, size_t left,
+			 struct block block, struct crossing crossing)
+{
+	const u32 limit = MIN(left, IN_PLACE_PACKETS);
+	u32 i;
+
+	for (i = 0; i < limit && block_holds(&block, &crossing, &packets[i]); i++)
+		describe(&slot->packets[i], &packets[i], packets[i].data - block.bytes);
+	return i;
+}
+
+/* Lengths differ from packet to packet, so a short copy must not branch on them. */
+static inline void copy_packet(u8 *to, const u8 *from, size_t size, size_t reach)
+{
+	if (likely(reach <= SHORT_REACH && size >= MOVE)) {
+		for (size_t i = 0; i < reach; i += MOVE) {
+			const size_t at = MIN(i, size - MOVE);
+
+			memcpy(to + at, from + at, MOVE);
+		}
+	} else if (size) {
+		memcpy(to, from, size);
+	}
+}
+
+/* Packs what fits in @space, which is at least the first packet, and fills in @post. */
+static void pack_copies(struct slot *slot, struct kelp_packet *packets, size_t left,
+			struct block space, struct crossing crossing, struct post *post)
+{
+	const u32 limit = MIN(left, COPIED_PACKETS);
+	u32 used = 0, i;
+
+	for (i = 0; i < limit && used < CHUNK_BYTES; i++) {
+		struct kelp_packet *packet = &packets[i];
+		const u32 offset = used + (crossing.resizes ? packet->headroom : 0);
+		const u32 end = used + crossing_space(&crossing, packet);
+
+		if (unlikely(end > space.size))
+			break;
+		if (i + PREFETCH_DISTANCE < left) {
+			__builtin_prefetch(packet[PREFETCH_DISTANCE].data);
+			__builtin_prefetch(packet[PREFETCH_DISTANCE].data + CACHE_LINE);
+		}
+		copy_packet(space.bytes + offset, packet->data, crossing_bytes(&crossing, packet),
+			    crossing.reach);
+		describe(&slot->packets[i], packet, offset);
+		used = end;
+	}
+	post->count = i;
+	post->size = used;
+}
+
+static int collect_oldest(struct batch *batch)
+{
+	struct sandbox *sandbox = batch->sandbox;
+	const u32 number = batch->collected + 1;
+	const struct chunk *chunk = &batch->chunks[number % SLOT_COUNT];
+	struct patience patience = sandbox_patience(sandbox, (double)sandbox->crossing.fuel *
+								     NS_PER_FUEL * chunk->count);
+	const int err = sandbox_await(sandbox, number, &patience);
+
+	if (err)
+		return err;
+	if (!answer_take_verdicts(channel_slot(&sandbox->end, number), &sandbox->crossing, chunk))
+		return sandbox_lose_liar(sandbox);
+	batch->collected = number;
+	batch->done += chunk->count;
+	return 0;
+}
+
+/* Takes answers until at most @limit chunks are with the worker. */
+static int collect(struct batch *batch, u32 limit)
+{
+	int err = 0;
+
+	while (!err && batch->sandbox->posted - batch->collected > limit)
+		err = collect_oldest(batch);
+	return err;
+}
+
+/* There is one spill block, so its last packet must be back before it takes another. */
+static int prepare_spill(struct batch *batch, size_t size)
+{
+	struct sandbox *sandbox = batch->sandbox;
+	int err = collect(batch, 0);
+
+	if (err || size <= sandbox->blocks[SPILL_BLOCK].size)
+		return err;
+	sandbox_detach(sandbox, SPILL_BLOCK);
+	err = sandbox_attach(sandbox, SPILL_BLOCK, 2 * size, true);
+	batch->collected = sandbox->posted;
+	if (err && !sandbox->is_lost)
+		return sandbox_lose(sandbox, "could not be given memory for a large packet");
+	return err;
+}
+
+static int send_chunk(struct batch *batch)
+{
+	struct sandbox *sandbox = batch->sandbox;
+	const struct crossing *crossing = &sandbox->crossing;
+	struct chunk chunk = { &batch->packets[batch->sent], &batch->verdicts[batch->sent], 0,
+			       NULL };
+	struct post post = { .kind = POST_PACKETS, .block = find_block(sandbox, chunk.packets) };
+	const size_t left = batch->n - batch->sent, first = crossing_space(crossing, chunk.packets);
+	const bool spills = post.block == NO_BLOCK && first > SLOT_BYTES;
+	const int err = spills ? prepare_spill(batch, first) : collect(batch, SLOT_COUNT - 1);
+	struct slot *slot = sandbox_next_slot(sandbox);
+
+	if (err)
+		return err;
+	if (post.block == NO_BLOCK) {
+		const struct block space = spills ? sandbox->blocks[SPILL_BLOCK] :
+						    (struct block){ slot->bytes, SLOT_BYTES };
+
+		pack_copies(slot, chunk.packets, left, space, *crossing, &post);
+		post.block = spills ? SPILL_BLOCK : NO_BLOCK;
+		chunk.copies = space.bytes;
+	} else {
+		post.count = pack_in_place(slot, chunk.packets, left, sandbox->blocks[post.block],
+					   *crossing);
+	}
+	chunk.count = post.count;
+	if (crossing->has_contexts) {
+		describe_contexts(slot, &chunk, crossing->resizes);
+		post.flags = POST_HAS_CONTEXTS;
+	}
+	batch->chunks[sandbox_post(sandbox, &post) % SLOT_COUNT] = chunk;
+	batch->sent += chunk.count;
+	channel_nudge(&sandbox->end);
+	return 0;
+}
+
+int sandbox_run(struct sandbox *sandbox, struct kelp_packet *packets, size_t n, u32 *verdicts)
+{
+	struct batch batch; /* an initialiser would clear all the chunks too */
+	int err = sandbox_check(sandbox);
+
+	batch.sandbox = sandbox;
+	batch.packets = packets;
+	batch.verdicts = verdicts;
+	batch.n = n;
+	batch.sent = batch.done = 0;
+	batch.collected = sandbox->posted;
+	while (!err && batch.sent < n)
+		err = send_chunk(&batch);
+	if (!err)
+		err = collect(&batch, 0);
+	for (size_t i = batch.done; i < n; i++) {
+		packets[i].redirect = 0;
+		packets[i].status = KELP_STATUS_WORKER_LOST;
+		verdicts[i] = sandbox->crossing.drop_verdict;
+	}
+	return err;
+}

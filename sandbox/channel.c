@@ -1,0 +1,122 @@
+#include "sandbox/channel.h"
+
+#include <poll.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <time.h>
+
+enum {
+	NS_PER_SECOND = 1000000000,
+	/* Covers a host's read() between two batches, and costs about what a few wake-ups do. */
+	SPIN_NS = 200000,
+	MAX_HALVINGS = 6,
+	SPINS_PER_CLOCK = 16,
+};
+
+void block_unmap(struct block *block)
+{
+	if (block->bytes)
+		munmap(block->bytes, block->size);
+	*block = (struct block){ 0 };
+}
+
+s64 channel_clock_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * (s64)NS_PER_SECOND + now.tv_nsec;
+}
+
+static void relax(void)
+{
+#if defined(__x86_64__)
+	__builtin_ia32_pause();
+#else
+	__asm__ volatile("isb");
+#endif
+}
+
+static bool shares_cpu(struct channel_end *end)
+{
+	const int cpu = sched_getcpu();
+
+	if (atomic_load_explicit(&end->self->cpu, memory_order_relaxed) != cpu)
+		atomic_store_explicit(&end->self->cpu, cpu, memory_order_relaxed);
+	return atomic_load_explicit(&end->peer->cpu, memory_order_relaxed) == cpu;
+}
+
+static bool peer_sleeps(const struct channel_end *end)
+{
+	return atomic_load(&end->peer->is_asleep);
+}
+
+/* If the send fails, the peer has bytes enough to wake it, or is gone. */
+static void wake_peer(struct channel_end *end)
+{
+	if (atomic_exchange(&end->peer->is_asleep, false))
+		send(end->socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+void channel_nudge(struct channel_end *end)
+{
+	if (unlikely(peer_sleeps(end)) && !shares_cpu(end))
+		wake_peer(end);
+}
+
+bool channel_spin(struct channel_end *end, const _Atomic u32 *word, u32 number)
+{
+	/* With the fence in channel_sleep(), the peer sees our number or we see it asleep. */
+	atomic_thread_fence(memory_order_seq_cst);
+	if (peer_sleeps(end))
+		wake_peer(end);
+	end->wait_start = channel_clock_ns();
+	/* A peer on our own processor cannot move until we stop. */
+	if (shares_cpu(end))
+		return channel_has(word, number);
+	do {
+		for (int i = 0; i < SPINS_PER_CLOCK; i++) {
+			if (channel_has(word, number)) {
+				end->long_waits = 0;
+				return true;
+			}
+			relax();
+		}
+	} while (channel_clock_ns() - end->wait_start < SPIN_NS >> end->long_waits);
+	return false;
+}
+
+bool channel_drain(struct channel_end *end)
+{
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+	char bytes[64];
+	struct iovec piece = { bytes, sizeof(bytes) };
+	struct msghdr message = { .msg_iov = &piece, .msg_iovlen = 1 };
+
+	if (end->takes_descriptors) {
+		message.msg_control = control;
+		message.msg_controllen = sizeof(control);
+	}
+	return recvmsg(end->socket, &message, MSG_DONTWAIT) > 0;
+}
+
+bool channel_sleep(struct channel_end *end, const _Atomic u32 *word, u32 number, s64 timeout_ns)
+{
+	const struct timespec timeout = { timeout_ns / NS_PER_SECOND, timeout_ns % NS_PER_SECOND };
+	struct pollfd socket_and_peer[] = { { end->socket, POLLIN, 0 },
+					    { end->peer_pidfd, POLLIN, 0 } };
+
+	atomic_store(&end->self->is_asleep, true);
+	atomic_thread_fence(memory_order_seq_cst);
+	if (!channel_has(word, number))
+		ppoll(socket_and_peer, 2, timeout_ns == NO_TIMEOUT ? NULL : &timeout, NULL);
+	atomic_store(&end->self->is_asleep, false);
+	if (socket_and_peer[0].revents & POLLIN)
+		channel_drain(end);
+	if (channel_clock_ns() - end->wait_start < 2 * SPIN_NS)
+		end->long_waits = 0;
+	else if (end->long_waits < MAX_HALVINGS)
+		end->long_waits++;
+	return !(socket_and_peer[0].revents & ~POLLIN) && !socket_and_peer[1].revents;
+}

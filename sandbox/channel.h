@@ -1,0 +1,169 @@
+/*
+ * The memory that host and worker share, and how each waits for the other.
+ *
+ * The host fills the slots of a ring in turn and gives each the next number.
+ * The worker serves them in that order and repeats the number in its answer.
+ * Nothing here is an address, and the host never reads back what it wrote: it
+ * keeps its own record, and checks answers against that.
+ *
+ * Moving a cache line between two cores costs more than running a filter, so
+ * the two sides write separate lines, and as few as they can. A socket carries
+ * only the bytes that wake a sleeper, and the descriptors of packet memory.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "engine/request.h"
+
+enum {
+	CACHE_LINE = 64,
+	SLOT_COUNT = 32,
+	SLOT_PACKETS = 256,
+	SLOT_BYTES = 128 << 10,
+	SPILL_BLOCK = KELP_MAX_ALLOCS, /* holds a packet that is too large for a slot */
+	BLOCK_COUNT,
+	NO_BLOCK = BLOCK_COUNT, /* the packets are in the slot's own bytes */
+};
+
+/* The worker's descriptors. A block arrives as the lowest free one. */
+enum worker_fd { FD_BLOCK, FD_SOCKET = 3, FD_HOST, FD_LIFELINE, FD_CHANNEL, FD_IMAGE, FD_LIMIT };
+
+/* Processors fetch lines in pairs. */
+#define OWN_LINES _Alignas(2 * CACHE_LINE)
+
+enum post_kind {
+	POST_PACKETS,
+	POST_PIECE,   /* bytes of a request; more follow */
+	POST_REQUEST, /* its last bytes; the answer has the reply and that one's first bytes */
+	POST_MORE,    /* asks for the reply's next bytes */
+	POST_ATTACH,  /* a block whose descriptor is in the socket; the answer has a result */
+	POST_DETACH,
+};
+
+enum post_flags {
+	POST_HAS_CONTEXTS = 1 << 0,
+	POST_WRITABLE = 1 << 1, /* the block */
+};
+
+struct post {
+	u32 kind;  /* enum post_kind */
+	u32 flags; /* enum post_flags */
+	u32 count; /* of packets */
+	u32 block;
+	u32 size; /* of the slot's bytes that are in use, or of the block to attach */
+};
+
+struct wire_packet {
+	u32 offset, len, wire_len;
+};
+
+/* The rest of a packet, which an expression cannot see. */
+struct wire_context {
+	u64 time_ns;
+	u32 ingress;
+	u16 headroom, tailroom;
+};
+
+/* Its bytes are the data, which so stays aligned, then the keys, then the name. */
+struct wire_request {
+	struct request_args args;
+	u64 data_size, keys_size, name_size;
+};
+
+struct wire_outcome {
+	u32 status, redirect;
+	s32 moved; /* how far data advanced */
+	u32 len, wire_len;
+};
+
+struct wire_verdicts {
+	u32 has_outcomes; /* otherwise every packet ended with nothing but a verdict */
+	u32 verdicts[SLOT_PACKETS];
+	struct wire_outcome outcomes[SLOT_PACKETS];
+};
+
+struct wire_reply {
+	s32 result;
+	u32 error_kind;
+	u64 count, cursor, size;
+};
+
+struct slot {
+	OWN_LINES _Atomic u32 posted;
+	struct post post;
+	OWN_LINES union {
+		struct wire_packet packets[SLOT_PACKETS];
+		struct wire_request request;
+	};
+	OWN_LINES struct wire_context contexts[SLOT_PACKETS];
+	OWN_LINES u8 bytes[SLOT_BYTES];
+
+	OWN_LINES _Atomic u32 answered;
+	union {
+		struct wire_verdicts verdicts;
+		struct {
+			struct wire_reply reply;
+			char message[sizeof(((struct kelp_error *)0)->message)];
+		};
+	};
+};
+
+/* Hints from one side to the other. A false one wastes time and nothing else. */
+struct presence {
+	OWN_LINES _Atomic u32 is_asleep;
+	_Atomic int cpu;
+};
+
+struct channel {
+	struct presence host, worker;
+	struct slot slots[SLOT_COUNT];
+};
+
+/* One side's private view. */
+struct channel_end {
+	struct channel *channel;
+	struct presence *self, *peer;
+	int socket, peer_pidfd;
+	bool takes_descriptors;
+	u32 long_waits; /* in a row; each halves the next spin */
+	s64 wait_start;
+};
+
+/* Packet memory that both sides have mapped. */
+struct block {
+	u8 *bytes;
+	size_t size;
+};
+
+/* Does nothing to a zeroed @block, and leaves it so. */
+void block_unmap(struct block *block);
+
+enum { NO_TIMEOUT = -1 };
+
+static inline struct slot *channel_slot(const struct channel_end *end, u32 number)
+{
+	return &end->channel->slots[number % SLOT_COUNT];
+}
+
+static inline bool channel_has(const _Atomic u32 *word, u32 number)
+{
+	return atomic_load_explicit(word, memory_order_acquire) == number;
+}
+
+s64 channel_clock_ns(void);
+
+/* Wakes a sleeping peer that has a processor of its own to get on with the work. */
+void channel_nudge(struct channel_end *end);
+
+/*
+ * A wait for @word to become @number is one spin, then sleeps until it has.
+ * The spin first wakes the peer, so a number may be stored with no more ado.
+ */
+bool channel_spin(struct channel_end *end, const _Atomic u32 *word, u32 number);
+
+/* May return early. False if the peer is gone. */
+bool channel_sleep(struct channel_end *end, const _Atomic u32 *word, u32 number, s64 timeout_ns);
+
+/* Takes some of what is in the socket; false if it was empty. */
+bool channel_drain(struct channel_end *end);

@@ -1,0 +1,43 @@
+/* The worker as a process: starting it with nothing of the host's, and ending it. */
+#pragma once
+
+#include <signal.h>
+
+#include "base/error.h"
+#include "engine/request.h"
+
+#define error_errno(error, what) error_set(error, KELP_ERROR_SYSTEM, -errno, what ": %m")
+
+/* Each is -1 while it is not open. */
+struct process {
+	int pidfd, socket;
+	int lifeline; /* never written: the kernel kills the worker when the last copy closes */
+};
+
+/* The static executable that is built into the library. */
+static inline struct span worker_image(void)
+{
+	extern const u8 worker_image_begin[];
+	extern const u64 worker_image_size;
+
+	return (struct span){ worker_image_begin, worker_image_size };
+}
+
+/* A new memfd of @size zeroed bytes that can still be sealed, or a negative errno. */
+int memory_file_create(const char *name, size_t size, struct kelp_error *error);
+
+/*
+ * Maps the new memfd @fd and fixes its size. With @is_read_only, no other mapping
+ * can write it. Returns NULL with @error filled in.
+ */
+void *memory_file_share(int fd, size_t size, bool is_read_only, struct kelp_error *error);
+
+int process_start(struct process *process, struct span image, int channel_fd,
+		  struct kelp_error *error);
+bool process_is_stopped(const struct process *process);
+
+/* Kills and reaps the worker. @end stays zeroed if the host has let someone else reap it. */
+void process_end(struct process *process, siginfo_t *end);
+
+/* Closes the descriptors and leaves the worker alone. */
+void process_forget(struct process *process);

@@ -1,0 +1,158 @@
+/* What the host sends one slot at a time: requests with their replies, and blocks. */
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "sandbox/answers.h"
+
+/* The verifier's and the compiler's budgets end a load well within this many timeouts. */
+enum { LOAD_TIMEOUTS = 24 };
+
+/* All the slots of one request share its patience. */
+struct exchange {
+	struct sandbox *sandbox;
+	struct patience patience;
+	u32 filled; /* bytes in the next slot */
+};
+
+static int round_trip(struct exchange *exchange, struct post post)
+{
+	struct sandbox *sandbox = exchange->sandbox;
+
+	exchange->filled = 0;
+	return sandbox_await(sandbox, sandbox_post(sandbox, &post), &exchange->patience);
+}
+
+static const struct slot *last_slot(const struct sandbox *sandbox)
+{
+	return channel_slot(&sandbox->end, sandbox->posted);
+}
+
+static int send_span(struct exchange *exchange, struct span span)
+{
+	const struct post full = { .kind = POST_PIECE, .size = SLOT_BYTES };
+	int err = 0;
+
+	for (size_t sent = 0, size; !err && sent < span.size; sent += size) {
+		size = MIN(span.size - sent, SLOT_BYTES - exchange->filled);
+		memcpy(sandbox_next_slot(exchange->sandbox)->bytes + exchange->filled,
+		       (const u8 *)span.bytes + sent, size);
+		exchange->filled += size;
+		if (exchange->filled == SLOT_BYTES)
+			err = round_trip(exchange, full);
+	}
+	return err;
+}
+
+static int send_request(struct exchange *exchange, const struct request *request)
+{
+	const struct span spans[] = { request->data, request->keys, request->name };
+
+	for (size_t i = 0; i < ARRAY_SIZE(spans); i++) {
+		const int err = send_span(exchange, spans[i]);
+
+		if (err)
+			return err;
+	}
+	sandbox_next_slot(exchange->sandbox)->request =
+		(struct wire_request){ request->args, request->data.size, request->keys.size,
+				       request->name.size };
+	return round_trip(exchange,
+			  (struct post){ .kind = POST_REQUEST, .size = exchange->filled });
+}
+
+static int receive_reply(struct exchange *exchange, size_t limit, struct reply *reply)
+{
+	struct sandbox *sandbox = exchange->sandbox;
+	struct wire_reply head;
+	int err;
+
+	if (!answer_take_reply(last_slot(sandbox), limit, &head, sandbox->error))
+		return sandbox_lose_liar(sandbox);
+	reply->count = head.count;
+	reply->cursor = head.cursor;
+	for (err = 0; !err && reply->size < head.size;) {
+		if (reply->size)
+			err = round_trip(exchange, (struct post){ .kind = POST_MORE });
+		if (!err)
+			err = reply_add(reply, last_slot(sandbox)->bytes,
+					MIN(head.size - reply->size, SLOT_BYTES), sandbox->error);
+	}
+	if (err)
+		reply_clear(reply);
+	return err ?: head.result;
+}
+
+int sandbox_serve(struct sandbox *sandbox, const struct request *request, struct reply *reply)
+{
+	const bool is_loading = request->args.op <= REQUEST_REPORT;
+	const double work_ns = is_loading ? (double)sandbox->timeout_ns * (LOAD_TIMEOUTS - 1) : 0;
+	struct exchange exchange = { sandbox, sandbox_patience(sandbox, work_ns), 0 };
+	const int err = sandbox_check(sandbox) ?: send_request(&exchange, request);
+
+	reply_clear(reply);
+	return err ?: receive_reply(&exchange, request->reply_limit, reply);
+}
+
+static int send_descriptor(struct sandbox *sandbox, int fd)
+{
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(fd))] = { 0 };
+	struct iovec byte = { "", 1 };
+	const struct msghdr message = { .msg_iov = &byte,
+					.msg_iovlen = 1,
+					.msg_control = control,
+					.msg_controllen = sizeof(control) };
+	struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+
+	header->cmsg_len = CMSG_LEN(sizeof(fd));
+	header->cmsg_level = SOL_SOCKET;
+	header->cmsg_type = SCM_RIGHTS;
+	memcpy(CMSG_DATA(header), &fd, sizeof(fd));
+	/* The wait that follows explains a dead worker better than EPIPE does. */
+	if (sendmsg(sandbox->end.socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) > 0 ||
+	    errno == EPIPE || errno == ECONNRESET)
+		return 0;
+	return error_errno(sandbox->error, "cannot pass memory to the sandbox's worker");
+}
+
+static int tell_of_block(struct sandbox *sandbox, struct post post)
+{
+	struct exchange exchange = { sandbox, sandbox_patience(sandbox, 0), 0 };
+	struct reply empty = { 0 };
+
+	return round_trip(&exchange, post) ?: receive_reply(&exchange, 0, &empty);
+}
+
+int sandbox_attach(struct sandbox *sandbox, u32 index, size_t size, bool is_writable)
+{
+	const struct post post = { .kind = POST_ATTACH,
+				   .flags = is_writable ? POST_WRITABLE : 0,
+				   .block = index,
+				   .size = size };
+	const int fd =
+		sandbox_check(sandbox) ?: memory_file_create("kelp-packets", size, sandbox->error);
+	u8 *bytes;
+	int err;
+
+	if (fd < 0)
+		return fd;
+	bytes = memory_file_share(fd, size, !is_writable, sandbox->error);
+	if (bytes)
+		err = send_descriptor(sandbox, fd) ?: tell_of_block(sandbox, post);
+	else
+		err = sandbox->error->code;
+	close(fd);
+	if (!err)
+		sandbox->blocks[index] = (struct block){ bytes, size };
+	else if (bytes)
+		munmap(bytes, size);
+	return err;
+}
+
+void sandbox_detach(struct sandbox *sandbox, u32 index)
+{
+	block_unmap(&sandbox->blocks[index]);
+	if (!sandbox_check(sandbox))
+		tell_of_block(sandbox, (struct post){ .kind = POST_DETACH, .block = index });
+}

@@ -1,0 +1,76 @@
+/*
+ * The host's side of the sandbox: an engine in a confined worker process.
+ *
+ * The worker may be hostile. Whatever it does, the host's memory stays whole
+ * and each call returns by its deadline. A worker that dies, stalls or answers
+ * out of bounds is lost: it is killed, and every call from then on gives -EPIPE.
+ */
+#pragma once
+
+#include "sandbox/channel.h"
+#include "sandbox/process.h"
+
+/* How packets cross. It is fixed when the program has started. */
+struct crossing {
+	u32 reach; /* bytes of each packet that the worker gets */
+	u32 drop_verdict;
+	bool has_contexts, writes, resizes;
+	u64 fuel; /* that one packet may spend, or 0 */
+};
+
+/* This has a page to itself, which a forked child sees wiped. */
+struct birthmark {
+	bool is_host;
+};
+
+struct sandbox {
+	struct channel_end end;
+	struct process process;
+	struct birthmark *birthmark;
+	u32 posted; /* the number of the last post */
+	s64 timeout_ns;
+	struct crossing crossing;
+	struct block blocks[BLOCK_COUNT];
+	struct kelp_error *error; /* the owner's; once the worker is lost, it keeps the reason */
+	bool is_lost;
+};
+
+/* Stop @sandbox afterwards even if this fails. All later failures go to @error too. */
+int sandbox_start(struct sandbox *sandbox, struct span image, u32 timeout_ms,
+		  struct kelp_error *error);
+
+/* Leaves the blocks mapped in the host. */
+void sandbox_stop(struct sandbox *sandbox);
+
+/* 0 if the worker can be used. */
+int sandbox_check(struct sandbox *sandbox);
+
+/* Gives the worker up because of what it @did, and returns -EPIPE. */
+int sandbox_lose(struct sandbox *sandbox, const char *did);
+#define sandbox_lose_liar(sandbox) sandbox_lose(sandbox, "gave an answer that cannot be right")
+
+/* As engine_serve() and engine_run(). */
+int sandbox_serve(struct sandbox *sandbox, const struct request *request, struct reply *reply);
+int sandbox_run(struct sandbox *sandbox, struct kelp_packet *packets, size_t n, u32 *verdicts);
+
+int sandbox_attach(struct sandbox *sandbox, u32 index, size_t size, bool is_writable);
+void sandbox_detach(struct sandbox *sandbox, u32 index);
+
+/* The steps that those are made of. */
+
+/* The time that is left for the worker to keep the host waiting. */
+struct patience {
+	s64 running_ns, stopped_ns;
+};
+
+/* The timeout, and @work_ns more unless the worker is stopped. */
+struct patience sandbox_patience(const struct sandbox *sandbox, double work_ns);
+
+static inline struct slot *sandbox_next_slot(const struct sandbox *sandbox)
+{
+	return channel_slot(&sandbox->end, sandbox->posted + 1);
+}
+
+/* Hands the next slot to the worker, and returns its number. */
+u32 sandbox_post(struct sandbox *sandbox, const struct post *post);
+int sandbox_await(struct sandbox *sandbox, u32 number, struct patience *patience);

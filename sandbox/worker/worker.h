@@ -1,0 +1,23 @@
+/* The worker's side of the channel. It trusts its host. */
+#pragma once
+
+#include "engine/engine.h"
+#include "sandbox/channel.h"
+
+struct worker {
+	struct channel_end end;
+	struct engine engine;
+	struct block blocks[BLOCK_COUNT];
+
+	struct reply request; /* the bytes that have come so far */
+	bool request_is_cut;  /* for lack of memory */
+	struct reply reply;
+	size_t replied; /* bytes */
+	struct kelp_error error;
+
+	struct kelp_packet packets[SLOT_PACKETS];
+	u32 verdicts[SLOT_PACKETS];
+};
+
+/* Fills in the answer to a posted slot, all but its number. */
+void worker_serve(struct worker *worker, struct slot *slot);
