@@ -130,10 +130,14 @@ int map_def_check(const struct map_def *def, struct kelp_error *error)
 	if (!kind->is_supported)
 		return error_unsupported(error, "map '%s' is of kind %u (%s), which kelp lacks",
 					 def->name, def->kind, kind->name);
-	return check_size(def, "keys", def->key_size, kind->key_size, error)		   ?:
-		       check_size(def, "values", def->value_size, kind->value_size, error) ?:
-		       check_flags(def, error)						   ?:
-		       check_entries(def, error);
+	if (check_size(def, "keys", def->key_size, kind->key_size, error) ||
+	    check_size(def, "values", def->value_size, kind->value_size, error) ||
+	    check_flags(def, error))
+		return -EINVAL;
+	if (def->lock_offset >= 0 &&
+	    def->lock_offset + sizeof(struct bpf_spin_lock) > def->value_size)
+		return error_input(error, "map '%s' has a lock outside its values", def->name);
+	return check_entries(def, error);
 }
 
 bool map_def_fits(const struct map_def *def, const struct map_def *shape)

@@ -241,15 +241,18 @@ run_straight(const struct run *run, struct insn insn, const struct insn_facts *f
 	}
 }
 
+static inline bool orders_unsigned(enum jmp_op op)
+{
+	return op == JMP_JGT || op == JMP_JGE || op == JMP_JLT || op == JMP_JLE;
+}
+
 /* Any jump but a call or an exit. */
 static inline bool jumps(const struct run *run, u32 pc, struct insn insn,
 			 const struct insn_facts *facts, const u64 *regs)
 {
-	/* Flipping the sign bits makes an unsigned comparison a signed one. */
-	const bool is_signed = (facts->flags & FACT_POINTERS) && insn_op(insn) != JMP_JSET;
-	const bool is_unsigned_op = insn_op(insn) != JMP_JSGT && insn_op(insn) != JMP_JSGE &&
-				    insn_op(insn) != JMP_JSLT && insn_op(insn) != JMP_JSLE;
-	const u64 flip = is_signed && is_unsigned_op ? BIT(63) : 0;
+	/* Pointers are ordered as signed numbers, which flipping their sign bits achieves. */
+	const u64 flip =
+		(facts->flags & FACT_POINTERS) && orders_unsigned(insn_op(insn)) ? BIT(63) : 0;
 	const u64 a = regs[insn.dst], b = insn_uses_src(insn) ? regs[insn.src] : (u64)insn.imm;
 	bool is_taken;
 

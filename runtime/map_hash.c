@@ -10,7 +10,7 @@
 
 #include "runtime/pool.h"
 
-enum { FIRST_BUCKETS = 16 };
+enum { FIRST_BUCKETS = 16, CACHED_BUCKETS = 1 << 15 };
 
 struct bucket {
 	u32 hash;
@@ -143,6 +143,12 @@ static struct bucket *empty_bucket(const struct hash *hash, u32 code)
 	return &hash->buckets[code & hash->mask];
 }
 
+/* A second probe is a mispredicted branch, so an index that fits in the cache is kept sparser. */
+static bool is_crowded(const struct hash *hash)
+{
+	return hash->base.pool.count > hash->mask / (hash->mask < CACHED_BUCKETS / 2 ? 8 : 2);
+}
+
 static int grow_index(struct hash *hash)
 {
 	const size_t count = (size_t)hash->mask + 1;
@@ -230,13 +236,12 @@ static void replace(struct hash *hash, struct bucket *bucket, const void *stored
 static int insert(struct hash *hash, u32 code, const void *key, const void *stored)
 {
 	const struct map_def *def = hash->base.map.def;
-	const u32 count = hash->base.pool.count;
 
-	if (count == def->max_entries) {
+	if (hash->base.pool.count == def->max_entries) {
 		if (def->kind != BPF_MAP_TYPE_LRU_HASH && def->kind != BPF_MAP_TYPE_LRU_PERCPU_HASH)
 			return -E2BIG;
 		evict(hash);
-	} else if (count > hash->mask / 2 && grow_index(hash)) {
+	} else if (is_crowded(hash) && grow_index(hash)) {
 		return -ENOMEM;
 	}
 	*empty_bucket(hash, code) = (struct bucket){ code, pool_add(&hash->base, key, stored) };
@@ -267,7 +272,10 @@ static void hash_release(struct map *map)
 
 static u64 hash_footprint(const struct map *map)
 {
-	return pool_footprint(map) + 4 * sizeof(struct bucket) * map->def->max_entries;
+	const u64 entries = map->def->max_entries;
+
+	return pool_footprint(map) +
+	       sizeof(struct bucket) * MAX(4 * entries, MIN(16 * entries, CACHED_BUCKETS));
 }
 
 static int hash_init(struct map *map)

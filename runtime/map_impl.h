@@ -22,7 +22,7 @@ extern const struct map_class array_class, slots_class, hash_class, lpm_class, q
 	ring_class;
 
 /* @def must have passed map_def_check(), and is copied. */
-int map_create(struct run *run, const struct map_def *def, struct map **map,
+int map_create(struct run *run, const struct map_def *def, struct map **created,
 	       struct kelp_error *error);
 void map_destroy(struct map *map);
 

@@ -132,7 +132,7 @@ struct tail_target {
  * of maps. @object must outlive it. Calls getrandom(2); from then on the runtime
  * needs only malloc, mmap and munmap.
  */
-int run_create(const struct object *object, const struct run_options *options, struct run **run,
+int run_create(const struct object *object, const struct run_options *options, struct run **created,
 	       struct kelp_error *error);
 void run_destroy(struct run *run); /* NULL is allowed */
 
@@ -191,5 +191,5 @@ helper_fn *helper_function(const struct helper *helper);
 /* The address in a register that the verifier has proved to hold one. */
 static inline void *as_pointer(u64 reg)
 {
-	return (void *)(uintptr_t)reg; /* NOLINT(performance-no-int-to-ptr) */
+	return (void *)(uintptr_t)reg;
 }
