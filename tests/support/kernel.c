@@ -180,6 +180,8 @@ int kernel_load(const struct kernel *kernel, const struct program *program, char
 	struct bpf_func_info *functions = allocate(count, sizeof(*functions));
 	int fd;
 
+	if (log)
+		log[0] = 0;
 	for (u32 i = 0; i < count; i++)
 		functions[i] =
 			(struct bpf_func_info){ program->functions.at[i].start, TYPE_FUNCTION };
