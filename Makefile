@@ -57,6 +57,7 @@ COMMAND_LIBS := $(LIBRARY_LIBS) -lcapstone -lz -lzstd -pthread
 
 engine-y := base bytecode verifier runtime jit engine sandbox
 engine-$(CONFIG_JIT_X86_64) += jit/x86_64
+engine-$(CONFIG_JIT_ARM64) += jit/arm64
 
 sources = $(sort $(wildcard $(addsuffix /*.c,$(1))))
 objects = $(patsubst %.c,$(O)/%.o,$(call sources,$(1)))

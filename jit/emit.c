@@ -30,29 +30,67 @@ static void emit_move(struct emitter *e, const struct node *move)
 	e->target->emit_spill(e, destination->slot, from);
 }
 
-static void emit_exits(struct emitter *e, const struct block *block, u32 first_label)
+/* The test that sends a branching block to its successor @index. */
+static struct test test_for(const struct block *block, u32 index)
 {
-	const struct block *last = block->succs[block->succ_count - 1].block;
-
-	if (block->succ_count == 2) {
-		const bool negate = block->succs[0].block->index == block->index + 1;
-		const enum cond cond = block->last->cond;
-
-		e->target->emit_branch(e, block->last, negate ? cond_negate(cond) : cond,
-				       first_label + block->succs[negate].block->index);
-		last = block->succs[!negate].block;
-	}
-	if (last->index != block->index + 1)
-		e->target->emit_jump(e, first_label + last->index);
+	return (struct test){ block->last,
+			      index ? cond_negate(block->last->cond) : block->last->cond };
 }
 
-static void emit_node(struct emitter *e, const struct node *node, u32 first_label)
+/* The successor to branch to: not the next block, if that is one of the two. */
+static u32 side_taken(const struct block *block)
+{
+	return block->succs[0].block->index == block->index + 1;
+}
+
+static void continue_at(struct emitter *e, const struct block *from, const struct block *to)
+{
+	if (to->index != from->index + 1)
+		e->target->emit_jump(e, e->first_label + to->index);
+}
+
+/* Takes in the next block too, if all that it does is branch to where @block's branch leads. */
+static bool emit_both_branches(struct emitter *e, const struct block *block)
+{
+	const u32 side = side_taken(block);
+	const struct block *shared = block->succs[side].block, *next = block->succs[!side].block;
+	u32 next_side, taken;
+
+	if (!e->target->emit_either || next->index != block->index + 1 || next->preds.count != 1 ||
+	    next->first->op != OP_BRANCH)
+		return false;
+	next_side = next->succs[1].block == shared;
+	taken = side_taken(next);
+	if (next->succs[next_side].block != shared ||
+	    !e->target->emit_either(e, test_for(block, side), test_for(next, next_side),
+				    taken != next_side,
+				    e->first_label + next->succs[taken].block->index))
+		return false;
+	continue_at(e, next, next->succs[!taken].block);
+	return true;
+}
+
+/* Returns how many blocks this finishes. */
+static u32 emit_branch(struct emitter *e, const struct block *block)
+{
+	const u32 side = side_taken(block);
+
+	if (emit_both_branches(e, block))
+		return 2;
+	e->target->emit_branch(e, test_for(block, side),
+			       e->first_label + block->succs[side].block->index);
+	continue_at(e, block, block->succs[!side].block);
+	return 1;
+}
+
+static void emit_node(struct emitter *e, const struct node *node)
 {
 	const struct target *target = e->target;
 
 	switch (node->op) {
 	case OP_PHI:
 	case OP_PARAM:
+	case OP_BRANCH:
 		break;
 	case OP_COPY:
 		target->emit_floating(e, node->reg, node->args[0]);
@@ -61,8 +99,7 @@ static void emit_node(struct emitter *e, const struct node *node, u32 first_labe
 		emit_move(e, node);
 		break;
 	case OP_JUMP:
-	case OP_BRANCH:
-		emit_exits(e, node->block, first_label);
+		continue_at(e, node->block, node->block->succs[0].block);
 		break;
 	case OP_RETURN:
 		if (node->arg_count)
@@ -78,16 +115,18 @@ static void emit_node(struct emitter *e, const struct node *node, u32 first_labe
 
 void emit_function(struct emitter *e, const struct ir *ir)
 {
-	const u32 first_label = e->code.labels.count;
-
+	e->first_label = e->code.labels.count;
 	for (u32 i = 0; i < ir->blocks.count; i++)
 		code_label(&e->code);
 	e->target->emit_prologue(e);
-	for_each_block(block, ir) {
+	for (u32 i = 0; i < ir->blocks.count;) {
+		const struct block *block = ir->blocks.at[i];
+
 		if (is_loop_header(block) && !block->loop->has_inner)
 			code_align(&e->code, e->target->loop_alignment, e->target->pad_with_nops);
-		code_bind(&e->code, first_label + block->index);
+		code_bind(&e->code, e->first_label + i);
 		for_each_node(node, block)
-			emit_node(e, node, first_label);
+			emit_node(e, node);
+		i += block->last->op == OP_BRANCH ? emit_branch(e, block) : 1;
 	}
 }

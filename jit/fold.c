@@ -207,6 +207,8 @@ static struct node *fold_right_shift(struct ir *ir, struct node *node, struct no
 
 	if (node->op == OP_SAR && !(a->may_bits & BIT(bits - 1)))
 		return ir_with_const(ir, OP_SHR, node->type, a, count);
+	if (node->op == OP_SHR && node->type == TYPE_I64 && fits_u32(a) && count < 32)
+		return ir_with_const(ir, OP_SHR, TYPE_I32, a, count);
 	node->args[0] = a = fold_demanded(a, low_mask(kept) << count);
 	if (!has_const(a, OP_SHL) || a->type != node->type || const_of(a) != count)
 		return NULL;
@@ -215,6 +217,16 @@ static struct node *fold_right_shift(struct ir *ir, struct node *node, struct no
 	if (kept == 8 || kept == 16 || kept == 32)
 		return ir_unary(ir, OP_SEXT, node->type, (u8)(kept / 8), a->args[0]);
 	return NULL;
+}
+
+static struct node *fold_rotation(struct ir *ir, const struct node *node, const struct node *left,
+				  const struct node *right)
+{
+	if (!has_const(left, OP_SHL) || !has_const(right, OP_SHR) || left->type != node->type ||
+	    right->type != node->type || left->args[0] != right->args[0] ||
+	    const_of(left) + const_of(right) != type_bits(node->type))
+		return NULL;
+	return ir_binary(ir, OP_ROTATE, node->type, right->args[0], right->args[1]);
 }
 
 static bool is_shift(enum op op)
@@ -269,6 +281,9 @@ static struct node *fold_binary(struct ir *ir, struct node *node)
 		return fold_division(ir, node, a, b);
 	case OP_AND:
 		return is_const(b) ? fold_mask(ir, node, a, (u64)b->imm) : NULL;
+	case OP_OR:
+		return a->op == OP_SHL ? fold_rotation(ir, node, a, b) :
+					 fold_rotation(ir, node, b, a);
 	case OP_SHR:
 	case OP_SAR:
 		return is_const(b) ? fold_right_shift(ir, node, a, (u64)b->imm) : NULL;

@@ -50,6 +50,7 @@ enum op_trait {
 	OP(SHL,		"shl",		IR_PURE)	/* lanes: counts are below 32 */\
 	OP(SHR,		"shr",		IR_PURE)					\
 	OP(SAR,		"sar",		IR_PURE)					\
+	OP(ROTATE,	"rotate",	IR_PURE)	/* right, by a constant */	\
 	OP(SEXT,	"sext",		IR_PURE)	/* of the low bytes */		\
 	OP(BSWAP,	"bswap",	IR_PURE)	/* likewise; the rest is 0 */	\
 	OP(SELECT,	"select",	IR_PURE | IR_COMPARES)	/* args[2], else [3] */	\
@@ -137,8 +138,9 @@ struct node {
 	enum op op;
 	enum type type; /* of the result */
 	enum cond cond;
-	u8 bytes; /* of the access, the comparison, or the part that is swapped or extended */
-	u8 flags; /* enum node_flags */
+	u8 bytes;      /* of the access, the comparison, or the part that is swapped or extended */
+	u8 flags;      /* enum node_flags */
+	enum op shift; /* from selection: arithmetic shifts args[1] so, by scale */
 	u8 scale;
 	u8 reg;			  /* from the allocator: where the result goes, */
 	u8 in[MAX_REGISTER_ARGS]; /* and where each operand is, or NO_REGISTER */

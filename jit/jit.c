@@ -37,6 +37,12 @@ static int find_target(struct compilation *c)
 		return 0;
 	}
 #endif
+#ifdef CONFIG_JIT_ARM64
+	if (wanted == KELP_TARGET_ARM64) {
+		c->target = arm64_target();
+		return 0;
+	}
+#endif
 	return error_unsupported(c->error, "this build has no %s back end",
 				 wanted == KELP_TARGET_ARM64 ? "ARM64" : "x86-64");
 }
@@ -61,6 +67,9 @@ static void make_body(struct compilation *c, struct ir *body)
 	if (!body->folds)
 		return;
 	optimise(body);
+	if (narrow_values(body, c->subject.is_tail_target ||
+					c->subject.facts->program->type == KELP_TYPE_RAW))
+		optimise(body);
 	check_after(c, body, "optimising");
 	merge_equal_edges(body);
 	check_after(c, body, "merging edges");

@@ -154,6 +154,19 @@ static struct wide shift(struct lanes *l, const struct node *node, struct wide a
 	return result;
 }
 
+static struct wide at_width(struct lanes *l, const struct node *node, struct wide a)
+{
+	return node->type == TYPE_I64 ? a : (struct wide){ a.low, ir_splat(l->ir, 0) };
+}
+
+static struct wide rotate(struct lanes *l, const struct node *node, struct wide a)
+{
+	const u32 count = (u32)node->args[1]->imm;
+
+	return bitwise(l, OP_OR, shift_by_constant(l, OP_SHR, a, count),
+		       shift_by_constant(l, OP_SHL, a, type_bits(node->type) - count));
+}
+
 static struct wide extend_sign(struct lanes *l, struct node *low, u32 bytes)
 {
 	low = lanes_op_const(l, OP_SAR, lanes_op_const(l, OP_SHL, low, 32 - bytes * 8),
@@ -242,6 +255,8 @@ struct wide lanes_compute(struct lanes *l, const struct node *node)
 		return node->flags & NODE_GLOBAL ? load_global(l, node) : unavailable(l);
 	case OP_SELECT:
 		return choose(l, node);
+	case OP_ROTATE:
+		return rotate(l, node, at_width(l, node, lanes_value(l, node->args[0])));
 	case OP_SEXT:
 		return extend_sign(l, lanes_value(l, node->args[0]).low, node->bytes);
 	case OP_BSWAP:

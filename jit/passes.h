@@ -25,6 +25,10 @@ void remove_dead_nodes(struct ir *ir);
 /* Returns whether anything changed. */
 bool simplify_control_flow(struct ir *ir);
 
+/* Returns whether it left folding more to do. Only @whole_result keeps all of the returned value.
+ */
+bool narrow_values(struct ir *ir, bool whole_result);
+
 /* Edges that bring the same values to a block are made to arrive as one. */
 void merge_equal_edges(struct ir *ir);
 
@@ -38,7 +42,8 @@ bool lanes_pay_off(const struct ir *lanes, const struct ir *body);
 /* Turns the body into a whole function: the batch loop, or a tail call's target. */
 void wrap_body(struct ir *ir, const struct subject *subject);
 
-/* Forms addresses, and copies to registers the constants that @target cannot take in place. */
+/* Forms addresses and shifted operands, and copies to registers the constants that @target cannot
+ * take in place. */
 void select_operands(struct ir *ir, const struct target *target);
 
 /* Fills in every node's registers and adds moves. Blocks are then in the order for emitting. */

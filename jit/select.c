@@ -1,4 +1,5 @@
-/* Fitting operands to a target's instructions: indexed addresses, and constants in registers. */
+/* Fitting operands to a target's instructions: indexed addresses, shifted operands and constants.
+ */
 #include "jit/passes.h"
 
 enum { MAX_SCALE = 3, COPY_REUSE_DISTANCE = 16 };
@@ -36,6 +37,45 @@ static void form_address(const struct target *target, struct node *access)
 			return;
 }
 
+static bool try_shifted(const struct target *target, struct node *node, u32 arg, const u8 *uses)
+{
+	const struct node *shift = node->args[arg];
+
+	if (shift->op < OP_SHL || shift->op > OP_ROTATE || shift->type != node->type ||
+	    shift->block != node->block || uses[shift->id] > 1 || !is_const(shift->args[1]) ||
+	    (u64)shift->args[1]->imm >= type_bits(shift->type) ||
+	    node_is(shift->args[0], IR_FLOATS) || node_is(node->args[!arg], IR_FLOATS) ||
+	    !target->takes_shifted(node, shift))
+		return false;
+	node->args[0] = node->args[!arg];
+	node->args[1] = shift->args[0];
+	node->shift = shift->op;
+	node->scale = (u8)shift->args[1]->imm;
+	return true;
+}
+
+static bool is_sum_or_logic(const struct node *node)
+{
+	return node->type != TYPE_VECTOR && (node->op == OP_ADD || node->op == OP_SUB ||
+					     (node->op >= OP_AND && node->op <= OP_XOR));
+}
+
+/* Only a shift with one user is absorbed, since only then does it go away. */
+static void form_shifted_operands(struct ir *ir, const struct target *target)
+{
+	u8 *uses = arena_new(ir->arena, u8, ir->node_count);
+
+	for_each_block(block, ir)
+		for_each_node(node, block)
+			for (u32 i = 0; i < node->arg_count; i++)
+				uses[node->args[i]->id] += uses[node->args[i]->id] < 2;
+	for_each_block(block, ir)
+		for_each_node(node, block)
+			if (is_sum_or_logic(node) && !try_shifted(target, node, 1, uses) &&
+			    node_is(node, IR_COMMUTES))
+				try_shifted(target, node, 0, uses);
+}
+
 /* A program's innermost loops get their constants beforehand; the batch loop is too broad. */
 static struct node *copy_for(struct ir *ir, struct node *user, struct node *value)
 {
@@ -70,6 +110,7 @@ void select_operands(struct ir *ir, const struct target *target)
 		for_each_node(node, block)
 			if (node_is(node, IR_ADDRESS))
 				form_address(target, node);
+	form_shifted_operands(ir, target);
 	remove_dead_nodes(ir);
 	for_each_block(block, ir)
 		for_each_node(node, block)

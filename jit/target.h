@@ -17,7 +17,8 @@ enum {
 	FIRST_VECTOR_REGISTER = 32, /* general registers are numbered below this */
 	REGISTER_COUNT = 64,
 	MAX_CALL_ARGS = 6,
-	GUARD_PAGE_SIZE = 4096, /* a frame touches the stack at least this often */
+	PROBE_INTERVAL =
+		2048, /* a frame touches the stack this often, so as not to skip a guard page */
 };
 
 enum register_class { GENERAL, VECTOR, CLASS_COUNT };
@@ -33,7 +34,14 @@ struct emitter {
 	struct code code;
 	const struct target *target;
 	struct frame frame;
+	u32 first_label;  /* of the function's blocks */
 	u32 scalar_entry; /* the label that OP_CALL_SCALAR calls */
+};
+
+/* The comparison of a branch, under its own condition or the opposite. */
+struct test {
+	const struct node *node;
+	enum cond cond;
 };
 
 struct target {
@@ -52,6 +60,9 @@ struct target {
 	/* Whether the access @node can add an index shifted by @scale to @base. */
 	bool (*takes_index)(const struct node *node, const struct node *base, u32 scale);
 
+	/* Whether the sum or logic @node can do the constant @shift to its second operand. */
+	bool (*takes_shifted)(const struct node *node, const struct node *shift);
+
 	/* Starts the code. With @lanes_from set, batches of that many packets go to @label. */
 	void (*emit_entry)(struct emitter *e, u32 lanes_from, u32 label);
 	void (*emit_prologue)(struct emitter *e);
@@ -59,7 +70,10 @@ struct target {
 	/* Any node but those below, phis and parameters. A call leaves its result in ->result. */
 	void (*emit_node)(struct emitter *e, const struct node *node);
 	void (*emit_jump)(struct emitter *e, u32 label);
-	void (*emit_branch)(struct emitter *e, const struct node *branch, enum cond cond,
+	void (*emit_branch)(struct emitter *e, struct test test, u32 label);
+	/* Optional: one branch if either test holds, or with @negate if neither does. May decline.
+	 */
+	bool (*emit_either)(struct emitter *e, struct test first, struct test second, bool negate,
 			    u32 label);
 	void (*emit_move)(struct emitter *e, u8 to, u8 from);
 	void (*emit_floating)(struct emitter *e, u8 to, const struct node *value);
@@ -84,3 +98,4 @@ static inline bool is_vector_register(u8 reg)
 }
 
 struct target x86_64_target(void);
+struct target arm64_target(void);

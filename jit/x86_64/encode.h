@@ -71,11 +71,11 @@ enum { FROM_REG = -1 }; /* the ModRM reg field names an operand, not an opcode e
 	OP(NEG,		"neg",		0,    MAP_PLAIN, 0xf7, 3,	 0, 0)			\
 	OP(DIV,		"div",		0,    MAP_PLAIN, 0xf7, 6,	 0, 0)			\
 	OP(IDIV,	"idiv",		0,    MAP_PLAIN, 0xf7, 7,	 0, 0)			\
-	OP(ROL_IMM,	"rol",		0,    MAP_PLAIN, 0xc1, 0,	 1, 0)			\
 	OP(ROL16_IMM,	"rol",		0x66, MAP_PLAIN, 0xc1, 0,	 1, 0)			\
 	OP(SHL_IMM,	"shl",		0,    MAP_PLAIN, 0xc1, 4,	 1, 0)			\
 	OP(SHR_IMM,	"shr",		0,    MAP_PLAIN, 0xc1, 5,	 1, 0)			\
 	OP(SAR_IMM,	"sar",		0,    MAP_PLAIN, 0xc1, 7,	 1, 0)			\
+	OP(ROR_IMM,	"ror",		0,    MAP_PLAIN, 0xc1, 1,	 1, 0)			\
 	OP(SHL_CL,	"shl",		0,    MAP_PLAIN, 0xd3, 4,	 0, 0)			\
 	OP(SHR_CL,	"shr",		0,    MAP_PLAIN, 0xd3, 5,	 0, 0)			\
 	OP(SAR_CL,	"sar",		0,    MAP_PLAIN, 0xd3, 7,	 0, 0)			\

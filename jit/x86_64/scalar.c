@@ -51,13 +51,13 @@ static void emit_add(struct emitter *e, const struct node *node)
 	const struct node *b = node->args[1];
 	const bool wide = is_wide(node);
 
-	if (node->reg == node->in[0] || node->reg == node->in[1] ||
+	if ((!node->scale && (node->reg == node->in[0] || node->reg == node->in[1])) ||
 	    (is_const(b) && wide && !fits_s32(b->imm)))
 		emit_two_address(e, node, (struct forms){ X86_ADD, X86_ADD_IMM }, wide);
 	else
 		x86(&e->code, X86_LEA, wide, node->reg,
 		    is_const(b) ? rm_memory(node->in[0], (s32)b->imm) :
-				  rm_indexed(node->in[0], node->in[1], 0, 0),
+				  rm_indexed(node->in[0], node->in[1], node->scale, 0),
 		    0);
 }
 
@@ -160,7 +160,7 @@ static void emit_division(struct emitter *e, const struct node *node)
 
 static void emit_shift(struct emitter *e, const struct node *node)
 {
-	const int which = node->op - OP_SHL; /* each form lists its three shifts in this order */
+	const int which = node->op - OP_SHL; /* each form lists its shifts in this order */
 	const bool wide = is_wide(node);
 	struct code *code = &e->code;
 
@@ -210,7 +210,7 @@ static bool flags_are_ready(const struct node *node, enum cond cond)
 {
 	const struct node *sum = node->args[0];
 
-	return sum == node->prev && sum->op == OP_ADD && sum->reg == sum->in[0] &&
+	return sum == node->prev && sum->op == OP_ADD && sum->reg == sum->in[0] && !sum->scale &&
 	       type_bits(sum->type) == node->bytes * 8U && is_zero(node->args[1]) &&
 	       (cond == COND_EQ || cond == COND_NE || cond == COND_SLT || cond == COND_SGE);
 }
@@ -236,9 +236,9 @@ static enum x86_condition compare(struct emitter *e, const struct node *node, en
 	return codes[cond];
 }
 
-void x86_emit_branch(struct emitter *e, const struct node *branch, enum cond cond, u32 label)
+void x86_emit_branch(struct emitter *e, struct test test, u32 label)
 {
-	x86_jcc(&e->code, compare(e, branch, cond), label);
+	x86_jcc(&e->code, compare(e, test.node, test.cond), label);
 }
 
 static void emit_select(struct emitter *e, const struct node *node)
@@ -298,7 +298,7 @@ void x86_emit_scalar(struct emitter *e, const struct node *node)
 	case OP_XOR:
 		emit_two_address(e, node, (struct forms){ X86_XOR, X86_XOR_IMM }, is_wide(node));
 		break;
-	case OP_SHL ... OP_SAR:
+	case OP_SHL ... OP_ROTATE:
 		emit_shift(e, node);
 		break;
 	case OP_SEXT:

@@ -65,6 +65,12 @@ static bool takes_index(const struct node *node UNUSED, const struct node *base 
 	return true;
 }
 
+/* lea */
+static bool takes_shifted(const struct node *node, const struct node *shift)
+{
+	return node->op == OP_ADD && shift->op == OP_SHL && shift->args[1]->imm <= 3;
+}
+
 static void emit_entry(struct emitter *e, u32 lanes_from, u32 label)
 {
 	x86_fixed(&e->code, X86_ENDBR64);
@@ -97,8 +103,8 @@ static void emit_prologue(struct emitter *e)
 		x86(code, X86_MOV, true, SCRATCH, rm_register(RSP), 0);
 		x86(code, X86_AND_IMM, true, 0, rm_register(RSP), -VECTOR_BYTES);
 	}
-	for (; left > GUARD_PAGE_SIZE / 2; left -= GUARD_PAGE_SIZE / 2) {
-		x86(code, X86_SUB_IMM, true, 0, rm_register(RSP), GUARD_PAGE_SIZE / 2);
+	for (; left > PROBE_INTERVAL; left -= PROBE_INTERVAL) {
+		x86(code, X86_SUB_IMM, true, 0, rm_register(RSP), PROBE_INTERVAL);
 		x86(code, X86_STORE_IMM, false, 0, rm_memory(RSP, 0), 0);
 	}
 	if (left)
@@ -199,6 +205,7 @@ struct target x86_64_target(void)
 		.pad_with_traps = x86_traps,
 		.takes_in_place = takes_in_place,
 		.takes_index = takes_index,
+		.takes_shifted = takes_shifted,
 		.emit_entry = emit_entry,
 		.emit_prologue = emit_prologue,
 		.emit_epilogue = emit_epilogue,

@@ -31,5 +31,5 @@ struct rm x86_address(const struct emitter *e, const struct node *access);
 struct rm x86_pooled(struct emitter *e, const struct node *constant);
 
 void x86_emit_scalar(struct emitter *e, const struct node *node);
-void x86_emit_branch(struct emitter *e, const struct node *branch, enum cond cond, u32 label);
+void x86_emit_branch(struct emitter *e, struct test test, u32 label);
 void x86_emit_vector(struct emitter *e, const struct node *node);
