@@ -2,11 +2,12 @@
 
 #include <errno.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
-static bool progress_is_shown;
-static int stdout_errno;
+static atomic_bool progress_is_shown;
+static atomic_int stdout_errno;
 
 /* The length of the printable character at @text, or 0 if there is none. */
 static int printable_length(const u8 *text)
@@ -45,10 +46,11 @@ void print_safely(FILE *stream, const char *text)
 	}
 }
 
-static void flush_stdout(void)
+bool flush_stdout(void)
 {
 	if (fflush(stdout))
 		stdout_errno = errno;
+	return !ferror(stdout);
 }
 
 void report(const char *format, ...)
@@ -91,7 +93,7 @@ void report_progress(const char *text)
 		fprintf(stderr, "\r%s\033[K", text ? text : "");
 		fflush(stderr);
 	}
-	progress_is_shown = text;
+	progress_is_shown = text != NULL;
 }
 
 int finish_stdout(void)

@@ -31,5 +31,8 @@ int report_error(const struct kelp_error *error);
 /* A line that the next one, or any report, replaces. NULL just erases it. */
 void report_progress(const char *text);
 
+/* Returns false once standard output has failed, which finish_stdout() will explain. */
+bool flush_stdout(void);
+
 /* Flushes standard output and reports any failure. A closed pipe is no failure. */
 int finish_stdout(void);

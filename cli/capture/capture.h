@@ -3,7 +3,8 @@
  * packet, and write the routed packets in the input's own format.
  *
  * The pass owns the files and the progress line, and reports its own errors.
- * Functions and callbacks here return an enum exit_status.
+ * Functions and callbacks here return an enum exit_status. Callbacks run one at
+ * a time and in the file's order, but not always on the caller's thread.
  */
 #pragma once
 
@@ -11,7 +12,7 @@
 #include "kelp.h"
 
 #define CAPTURE_MAX_OUTPUTS 2
-#define CAPTURE_MAX_BATCH 4096
+#define CAPTURE_MAX_BATCH 8192
 
 /* The route of a packet that goes to no output. Other routes index capture_job.outputs. */
 #define CAPTURE_NOWHERE 0xff
@@ -45,14 +46,18 @@ struct capture_job {
 	/*
 	 * With rewrites, each packet is a copy with this much room around it, and is written
 	 * as data and len then stand; its wire length follows len. Without, packets are read-only.
+	 * open_link() may set these up to the time that it first gives a link a handle.
 	 */
 	bool rewrites;
 	u16 headroom, tailroom;
+	bool trims;	  /* route_batch() may lower a packet's len; its wire length stays */
+	bool runs_to_end; /* even if every output is a pipe that has closed */
 
 	void *context;
 	/*
 	 * Called for each new link, before its first packet. Outputs are created only once a link
-	 * has a handle, so a failure up to then leaves existing files alone.
+	 * has a handle, so a failure up to then leaves existing files alone. A file that describes
+	 * no interface counts as Ethernet.
 	 */
 	int (*open_link)(void *context, struct capture_link *link);
 	int (*route_batch)(void *context, struct capture_batch *batch);

@@ -1,0 +1,52 @@
+/*
+ * A chunk: one stretch of the input, with the records found in it.
+ *
+ * Packets are run where they were read, and a record that is written is copied
+ * out as it stands, so the parsers leave every record in its output form.
+ */
+#pragma once
+
+#include "cli/capture/bytes.h"
+#include "cli/capture/capture.h"
+#include "cli/capture/source.h"
+
+/* A chunk's memory is room for the record that the last one left unfinished, then new bytes. */
+#define CHUNK_ROOM (64 << 10)
+#define CHUNK_SIZE (512 << 10)
+#define CHUNK_MEMORY (CHUNK_ROOM + CHUNK_SIZE)
+
+/* Where a record lies in the chunk's bytes. */
+struct span {
+	u32 offset, size;
+};
+
+/* A record that is not a packet, such as a header. Every output gets it. */
+struct note {
+	struct span span;
+	u32 packets_before; /* in this chunk */
+	bool swapped;
+};
+
+struct chunk {
+	u8 *memory;
+	struct source_piece piece;
+	struct bytes joined; /* stands in for memory when a record outgrows the room */
+
+	/* What the reader found. The three arrays run side by side. */
+	u8 *bytes;
+	size_t size;
+	size_t count, capacity;
+	struct kelp_packet *packets;
+	struct span *records;
+	struct capture_link **links;
+	size_t links_set; /* for pcap.c */
+	bool one_link;
+	bool needs_restoring; /* packets need link_export() before their records are copied */
+	struct note *notes;
+	size_t note_count;
+	size_t link_count; /* in the file up to here */
+	bool is_last;
+	char problem[256]; /* if not empty, why the file ends early */
+
+	struct bytes output[CAPTURE_MAX_OUTPUTS];
+};

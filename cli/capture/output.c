@@ -1,0 +1,118 @@
+#include "cli/capture/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/capture/capture.h"
+#include "cli/report.h"
+
+#define PIPE_SIZE (1 << 20)
+
+static bool is_standard(const char *path)
+{
+	return !strcmp(path, "-");
+}
+
+static const char *name_of(const char *path)
+{
+	return is_standard(path) ? "standard output" : path;
+}
+
+static bool are_one_file(const char *first, int first_standard_fd, const char *second)
+{
+	struct stat a, b;
+
+	if (is_standard(first) ? fstat(first_standard_fd, &a) : stat(first, &a))
+		return false;
+	if (is_standard(second) ? fstat(STDOUT_FILENO, &b) : stat(second, &b))
+		return false;
+	return S_ISREG(a.st_mode) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+int capture_refuse_overwrite(const char *input, const char *path)
+{
+	if (are_one_file(input, STDIN_FILENO, path))
+		return report_usage("%s is also an input; write to another file", name_of(path));
+	return STATUS_DONE;
+}
+
+int output_refuse_same(const struct output *first, const struct output *second)
+{
+	if ((is_standard(first->path) && is_standard(second->path)) ||
+	    are_one_file(first->path, STDOUT_FILENO, second->path))
+		return report_usage("two outputs go to %s", name_of(second->path));
+	return STATUS_DONE;
+}
+
+static int write_all(struct output *output, const u8 *bytes, size_t size)
+{
+	while (size && !output->is_closed_pipe) {
+		ssize_t written = TEMP_FAILURE_RETRY(write(output->fd, bytes, size));
+
+		if (written < 0) {
+			output->is_closed_pipe = errno == EPIPE;
+			return errno == EPIPE ? STATUS_DONE : report_errno(name_of(output->path));
+		}
+		bytes += written;
+		size -= written;
+	}
+	return STATUS_DONE;
+}
+
+static int write_waiting(struct output *output)
+{
+	int status = STATUS_DONE;
+	u8 piece[BUFSIZ];
+
+	if (fseek(output->waiting, 0, SEEK_SET))
+		return report_errno("temporary file");
+	while (!status && !feof(output->waiting)) {
+		size_t size = fread(piece, 1, sizeof(piece), output->waiting);
+
+		if (ferror(output->waiting))
+			return report_errno("temporary file");
+		status = write_all(output, piece, size);
+	}
+	return status;
+}
+
+int output_create(struct output *output)
+{
+	if (output->created)
+		return STATUS_DONE;
+	if (is_standard(output->path))
+		output->fd = dup(STDOUT_FILENO);
+	else
+		output->fd = open(output->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+	if (output->fd < 0)
+		return report_errno(name_of(output->path));
+	output->created = true;
+	if (isatty(output->fd))
+		return report_usage("%s is a terminal, and a capture is not text",
+				    name_of(output->path));
+	fcntl(output->fd, F_SETPIPE_SZ, PIPE_SIZE);
+	return output->waiting ? write_waiting(output) : STATUS_DONE;
+}
+
+int output_write(struct output *output, const u8 *bytes, size_t size)
+{
+	if (output->created || !size)
+		return write_all(output, bytes, size);
+	if (!output->waiting)
+		output->waiting = tmpfile();
+	if (!output->waiting || fwrite(bytes, 1, size, output->waiting) != size)
+		return report_errno("temporary file");
+	return STATUS_DONE;
+}
+
+int output_close(struct output *output)
+{
+	if (output->waiting)
+		fclose(output->waiting);
+	if (output->created && close(output->fd))
+		return report_errno(name_of(output->path));
+	return STATUS_DONE;
+}

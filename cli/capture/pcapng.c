@@ -1,0 +1,346 @@
+/*
+ * The pcapng format. Blocks are kept as they are, in their section's own byte
+ * order, so interfaces, comments and unknown blocks all reach the output.
+ */
+#include "cli/capture/link.h"
+#include "cli/capture/reader.h"
+
+#define BYTE_ORDER_MAGIC 0x1a2b3c4d
+#define MAX_INTERFACES 65536
+#define MAX_BLOCK_OVERHEAD (16 << 20) /* what a block may hold besides a packet */
+#define UNKNOWN_SECTION_LENGTH UINT64_MAX
+
+enum block_type {
+	BLOCK_INTERFACE = 1,
+	BLOCK_OLD_PACKET = 2,
+	BLOCK_SIMPLE_PACKET = 3,
+	BLOCK_PACKET = 6,
+	BLOCK_SECTION = 0x0a0d0d0a,
+	BLOCK_CUSTOM_NO_COPY = 0x40000bad, /* meaningless once other blocks are removed */
+};
+
+/* Offsets from the start of a block. Each block ends with its length again. */
+enum block_layout {
+	BLOCK_LENGTH = 4,
+	BLOCK_TRAILER_SIZE = 4,
+	BLOCK_MIN_SIZE = 12,
+
+	SECTION_MAGIC = 8,
+	SECTION_MAJOR = 12,
+	SECTION_LENGTH = 16,
+	SECTION_OPTIONS = 24,
+
+	INTERFACE_LINK_TYPE = 8,
+	INTERFACE_SNAP_LENGTH = 12,
+	INTERFACE_OPTIONS = 16,
+
+	PACKET_INTERFACE = 8,
+	PACKET_TIME_HIGH = 12,
+	PACKET_TIME_LOW = 16,
+	PACKET_LENGTH = 20,
+	PACKET_WIRE_LENGTH = 24,
+	PACKET_DATA = 28,
+
+	SIMPLE_WIRE_LENGTH = 8,
+	SIMPLE_DATA = 12,
+};
+
+enum option_code {
+	OPTION_END = 0,
+	OPTION_PACKET_HASH = 3,
+	OPTION_TIME_RESOLUTION = 9,
+	OPTION_TIME_OFFSET = 14,
+};
+
+#define OPTION_HEADER_SIZE 4
+#define RESOLUTION_IS_BINARY 0x80
+
+struct block {
+	u8 *start;
+	u32 type, size;
+	bool swapped;
+};
+
+struct block_option {
+	const u8 *start, *value;
+	u16 code, length;
+	size_t size; /* with header and padding */
+};
+
+/* Takes the option at offset @at of the block and moves past it. Returns false at the end. */
+static bool next_option(const struct block *block, size_t *at, struct block_option *option)
+{
+	size_t end = block->size - BLOCK_TRAILER_SIZE;
+
+	if (*at + OPTION_HEADER_SIZE > end)
+		return false;
+	option->start = block->start + *at;
+	option->value = option->start + OPTION_HEADER_SIZE;
+	option->code = load16(option->start, block->swapped);
+	option->length = load16(option->start + sizeof(u16), block->swapped);
+	option->size = OPTION_HEADER_SIZE + ALIGN_UP(option->length, 4);
+	*at += option->size;
+	return option->code != OPTION_END && *at <= end;
+}
+
+/* Returns 0 if a second has more ticks than 64 bits can count. */
+static u64 ticks_per_second(u8 resolution)
+{
+	u64 base = resolution & RESOLUTION_IS_BINARY ? 2 : 10, ticks = 1;
+
+	for (int i = 0; i < (resolution & ~RESOLUTION_IS_BINARY); i++)
+		if (__builtin_mul_overflow(ticks, base, &ticks))
+			return 0;
+	return ticks;
+}
+
+/* The functions that return text return NULL, or what is wrong with the block. */
+static const char *parse_clock(const struct block *block, struct pcapng_interface *interface)
+{
+	struct block_option option;
+	size_t at = INTERFACE_OPTIONS;
+
+	interface->ticks_per_second = 1000000;
+	while (next_option(block, &at, &option)) {
+		if (option.code == OPTION_TIME_RESOLUTION) {
+			interface->ticks_per_second =
+				option.length == 1 ? ticks_per_second(*option.value) : 0;
+		} else if (option.code == OPTION_TIME_OFFSET) {
+			if (option.length != sizeof(u64))
+				return "damaged interface block (its time offset)";
+			interface->offset_ns = load64(option.value, block->swapped) * NS_PER_SECOND;
+		}
+	}
+	if (at > block->size - BLOCK_TRAILER_SIZE)
+		return "damaged interface block (an option runs past its end)";
+	if (!interface->ticks_per_second)
+		return "damaged interface block (its time resolution)";
+	if (NS_PER_SECOND % interface->ticks_per_second == 0)
+		interface->ns_per_tick = NS_PER_SECOND / interface->ticks_per_second;
+	return NULL;
+}
+
+static const char *parse_interface(struct reader *reader, const struct block *block)
+{
+	struct pcapng_interface interface = { 0 };
+	const char *problem;
+	int dlt;
+
+	if (block->size < INTERFACE_OPTIONS + BLOCK_TRAILER_SIZE)
+		return "damaged interface block (too short)";
+	problem = parse_clock(block, &interface);
+	if (problem)
+		return problem;
+	if (reader->interface_count == MAX_INTERFACES)
+		return "more than 65536 interfaces in a section";
+	dlt = link_dlt_of_type(load16(block->start + INTERFACE_LINK_TYPE, block->swapped));
+	interface.link = reader_link(reader, dlt);
+	if (!interface.link)
+		return "more than 64 link types";
+	interface.needs_import = link_needs_import(interface.link);
+	interface.snap_length =
+		link_snap_length(dlt, load32(block->start + INTERFACE_SNAP_LENGTH, block->swapped));
+	reader->longest_packet =
+		MAX(reader->longest_packet, link_longest_packet(dlt, interface.snap_length));
+	if (!reader->interfaces)
+		reader->interfaces = must_resize(NULL, MAX_INTERFACES, sizeof(interface));
+	reader->interfaces[reader->interface_count++] = interface;
+	return NULL;
+}
+
+static const char *parse_section(struct reader *reader, const struct block *block)
+{
+	if (block->size < SECTION_OPTIONS + BLOCK_TRAILER_SIZE)
+		return "damaged section header (too short)";
+	if (load16(block->start + SECTION_MAJOR, block->swapped) != 1)
+		return "unknown pcapng version";
+	store64(block->start + SECTION_LENGTH, UNKNOWN_SECTION_LENGTH, block->swapped);
+	reader->swapped = block->swapped;
+	reader->interface_count = 0;
+	return NULL;
+}
+
+static u64 time_ns(const struct pcapng_interface *interface, const struct block *block)
+{
+	u64 ticks = (u64)load32(block->start + PACKET_TIME_HIGH, block->swapped) << 32 |
+		    load32(block->start + PACKET_TIME_LOW, block->swapped);
+
+	if (likely(interface->ns_per_tick))
+		return interface->offset_ns + ticks * interface->ns_per_tick;
+	return interface->offset_ns +
+	       (u64)((unsigned __int128)ticks * NS_PER_SECOND / interface->ticks_per_second);
+}
+
+static size_t data_offset(const struct block *block)
+{
+	return block->type == BLOCK_SIMPLE_PACKET ? SIMPLE_DATA : PACKET_DATA;
+}
+
+static u32 interface_id(const struct block *block)
+{
+	if (block->type == BLOCK_PACKET)
+		return load32(block->start + PACKET_INTERFACE, block->swapped);
+	if (block->type == BLOCK_OLD_PACKET)
+		return load16(block->start + PACKET_INTERFACE, block->swapped);
+	return 0;
+}
+
+static const char *parse_packet(const struct reader *reader, struct chunk *chunk,
+				const struct block *block)
+{
+	struct kelp_packet *packet = &chunk->packets[chunk->count];
+	size_t overhead = data_offset(block) + BLOCK_TRAILER_SIZE;
+	const struct pcapng_interface *interface;
+
+	if (block->size < overhead)
+		return "damaged packet block (too short)";
+	if (interface_id(block) >= reader->interface_count)
+		return "damaged packet block (its interface has not been described)";
+	interface = &reader->interfaces[interface_id(block)];
+	*packet = (struct kelp_packet){ .data = block->start + data_offset(block) };
+	if (block->type == BLOCK_SIMPLE_PACKET) {
+		packet->wire_len = load32(block->start + SIMPLE_WIRE_LENGTH, block->swapped);
+		packet->len = MIN(packet->wire_len, interface->snap_length);
+	} else {
+		packet->len = load32(block->start + PACKET_LENGTH, block->swapped);
+		packet->wire_len = load32(block->start + PACKET_WIRE_LENGTH, block->swapped);
+		packet->time_ns = time_ns(interface, block);
+	}
+	if (packet->len > block->size - overhead)
+		return "damaged packet block (shorter than its packet)";
+	if (unlikely(interface->needs_import)) {
+		link_import(interface->link, packet);
+		chunk->needs_restoring = true;
+	}
+	chunk->records[chunk->count] = (struct span){ block->start - chunk->bytes, block->size };
+	chunk->links[chunk->count++] = interface->link;
+	if (interface->link != chunk->links[0])
+		chunk->one_link = false;
+	return NULL;
+}
+
+static const char *parse_block(struct reader *reader, struct chunk *chunk,
+			       const struct block *block)
+{
+	const char *problem = NULL;
+
+	if (load32(block->start + block->size - BLOCK_TRAILER_SIZE, block->swapped) != block->size)
+		return "damaged block (its two lengths differ)";
+	if (likely(block->type == BLOCK_PACKET) || block->type == BLOCK_SIMPLE_PACKET ||
+	    block->type == BLOCK_OLD_PACKET)
+		return parse_packet(reader, chunk, block);
+	if (block->type == BLOCK_SECTION)
+		problem = parse_section(reader, block);
+	else if (block->type == BLOCK_INTERFACE)
+		problem = parse_interface(reader, block);
+	if (!problem && block->type != BLOCK_CUSTOM_NO_COPY)
+		reader_add_note(chunk, (struct span){ block->start - chunk->bytes, block->size },
+				block->swapped);
+	return problem;
+}
+
+static struct block block_at(u8 *start, bool swapped)
+{
+	return (struct block){ start, load32(start, swapped), load32(start + BLOCK_LENGTH, swapped),
+			       swapped };
+}
+
+static const char *frame_block(const struct reader *reader, u8 *start, struct block *block)
+{
+	*block = block_at(start, reader->swapped);
+	if (unlikely(block->type == BLOCK_SECTION)) {
+		*block = block_at(start, load32(start + SECTION_MAGIC, false) != BYTE_ORDER_MAGIC);
+		if (load32(start + SECTION_MAGIC, block->swapped) != BYTE_ORDER_MAGIC)
+			return "damaged section header (no byte-order mark)";
+	}
+	if (block->size < BLOCK_MIN_SIZE || block->size % 4 ||
+	    block->size > reader->longest_packet + MAX_BLOCK_OVERHEAD)
+		return "damaged block (an impossible length)";
+	return NULL;
+}
+
+static size_t parse(struct reader *reader, struct chunk *chunk)
+{
+	struct block block;
+	size_t at;
+
+	for (at = 0; at + BLOCK_MIN_SIZE <= chunk->size; at += block.size) {
+		const char *problem = frame_block(reader, chunk->bytes + at, &block);
+
+		reader_prefetch(block.start);
+		if (!problem && at + block.size > chunk->size) {
+			reader->wanted = block.size;
+			break;
+		}
+		problem = problem ?: parse_block(reader, chunk, &block);
+		if (problem) {
+			reader_fail(reader, chunk, at, "%s", problem);
+			break;
+		}
+	}
+	return at;
+}
+
+static bool has_magic(const u8 *bytes)
+{
+	return load32(bytes, false) == BLOCK_SECTION;
+}
+
+static void raise_snap_length(u8 *note, bool swapped)
+{
+	u32 snap_length;
+
+	if (load32(note, swapped) != BLOCK_INTERFACE)
+		return;
+	snap_length = load32(note + INTERFACE_SNAP_LENGTH, swapped);
+	if (snap_length && snap_length < DEFAULT_SNAP_LENGTH)
+		store32(note + INTERFACE_SNAP_LENGTH, DEFAULT_SNAP_LENGTH, swapped);
+}
+
+/* Copies the options of a block that held @old, but not a hash that @packet has made wrong. */
+static void put_options(const struct block *block, const struct kelp_packet *old,
+			const struct kelp_packet *packet, struct bytes *out)
+{
+	size_t at = PACKET_DATA + ALIGN_UP(old->len, 4);
+	struct block_option option = { .code = OPTION_PACKET_HASH };
+
+	while (next_option(block, &at, &option))
+		if (option.code != OPTION_PACKET_HASH ||
+		    (packet->len == old->len && !memcmp(packet->data, old->data, old->len)))
+			bytes_append(out, option.start, option.size);
+	if (option.code == OPTION_END)
+		store32(bytes_extend(out, OPTION_HEADER_SIZE), OPTION_END, false);
+}
+
+/* A simple block cannot state a captured length, so it becomes a full one. */
+static void put_changed(const struct chunk *chunk, size_t index, const struct kelp_packet *packet,
+			struct bytes *out)
+{
+	bool swapped = chunk->links[index]->swapped;
+	struct block block = block_at(chunk->bytes + chunk->records[index].offset, swapped);
+	size_t start = out->size, padded = ALIGN_UP(packet->len, 4);
+	u8 *header = bytes_extend(out, PACKET_DATA + padded);
+	struct kelp_packet copy = *packet;
+
+	if (block.type == BLOCK_SIMPLE_PACKET)
+		store32(memset(header, 0, PACKET_DATA), BLOCK_PACKET, swapped);
+	else
+		memcpy(header, block.start, PACKET_DATA);
+	store32(header + PACKET_LENGTH, packet->len, swapped);
+	store32(header + PACKET_WIRE_LENGTH, packet->wire_len, swapped);
+	copy.data = memcpy(header + PACKET_DATA, packet->data, packet->len);
+	memset(copy.data + copy.len, 0, padded - copy.len);
+	link_export(chunk->links[index], &copy);
+	if (block.type != BLOCK_SIMPLE_PACKET)
+		put_options(&block, &chunk->packets[index], packet, out);
+	bytes_extend(out, BLOCK_TRAILER_SIZE);
+	store32(out->data + out->size - BLOCK_TRAILER_SIZE, out->size - start, swapped);
+	store32(out->data + start + BLOCK_LENGTH, out->size - start, swapped);
+}
+
+const struct format pcapng_format = {
+	.has_magic = has_magic,
+	.parse = parse,
+	.raise_snap_length = raise_snap_length,
+	.put_changed = put_changed,
+};

@@ -1,0 +1,140 @@
+#include "cli/capture/router.h"
+
+#include <pcap/dlt.h>
+#include <stdlib.h>
+
+#include "cli/capture/gather.h"
+#include "cli/report.h"
+
+#define SLOTS_SIZE (1 << 20)
+#define CACHE_LINE 64
+
+static int open_links(struct router *router, struct chunk *chunk)
+{
+	const struct capture_job *job = router->job;
+
+	if (chunk->is_last && !chunk->link_count && !chunk->problem[0]) {
+		reader_link(router->reader, DLT_EN10MB);
+		chunk->link_count = 1;
+	}
+	while (router->links_opened < chunk->link_count) {
+		struct capture_link *link = &router->reader->links[router->links_opened];
+		int status = job->open_link(job->context, link);
+
+		if (status)
+			return status;
+		router->links_opened++;
+		router->kelp = router->kelp ?: link->kelp;
+	}
+	return STATUS_DONE;
+}
+
+static size_t slot_size(const struct capture_job *job, const struct kelp_packet *packet)
+{
+	return ALIGN_UP((size_t)job->headroom + packet->len + job->tailroom, CACHE_LINE);
+}
+
+/* The rooms are cleared, so that a packet that grows never shows part of an earlier one. */
+static void copy_packet(const struct capture_job *job, const struct kelp_packet *packet, u8 *slot,
+			struct kelp_packet *copy)
+{
+	*copy = *packet;
+	copy->headroom = job->headroom;
+	copy->tailroom = job->tailroom;
+	memset(slot, 0, job->headroom);
+	copy->data = memcpy(slot + job->headroom, packet->data, packet->len);
+	memset(copy->data + copy->len, 0, job->tailroom);
+}
+
+/* Points the batch at copies of its packets, and shortens it to those that fit. */
+static void copy_batch(struct router *router, struct capture_batch *batch)
+{
+	const struct capture_job *job = router->job;
+	size_t count = 0, used = 0;
+
+	if (!router->slots) {
+		router->slots = router->kelp ? kelp_alloc(router->kelp, SLOTS_SIZE) : NULL;
+		router->slots_are_shared = router->slots;
+		router->slots = router->slots ?: must_resize(NULL, SLOTS_SIZE, 1);
+	}
+	for (; count < batch->count; count++) {
+		size_t size = slot_size(job, &batch->packets[count]);
+
+		if (used + size > SLOTS_SIZE)
+			break;
+		copy_packet(job, &batch->packets[count], router->slots + used,
+			    &router->copies[count]);
+		used += size;
+	}
+	if (!count) {
+		router->long_slot.size = 0;
+		copy_packet(job, batch->packets,
+			    bytes_extend(&router->long_slot, slot_size(job, batch->packets)),
+			    &router->copies[count++]);
+	}
+	batch->packets = router->copies;
+	batch->count = count;
+}
+
+static int route_next_batch(struct router *router, struct gather *gather)
+{
+	const struct capture_job *job = router->job;
+	struct chunk *chunk = gather->chunk;
+	struct capture_batch batch = {
+		.count = MIN(chunk->count - gather->packet, CAPTURE_MAX_BATCH),
+		.first_number = router->packet_count + 1,
+		.packets = chunk->packets + gather->packet,
+		.verdicts = router->verdicts,
+		.routes = router->routes,
+		.links = chunk->links + gather->packet,
+		.one_link = chunk->one_link,
+	};
+	int status;
+
+	if (job->rewrites)
+		copy_batch(router, &batch);
+	else if (job->trims)
+		batch.packets =
+			memcpy(router->copies, batch.packets, batch.count * sizeof(*batch.packets));
+	status = job->route_batch(job->context, &batch);
+	if (status)
+		return status;
+	gather_batch(gather, &batch);
+	router->packet_count += batch.count;
+	router->ended = batch.stop;
+	return STATUS_DONE;
+}
+
+int router_route(struct router *router, struct chunk *chunk)
+{
+	struct gather gather = { .job = router->job, .chunk = chunk };
+	int status = router->ended ? STATUS_DONE : open_links(router, chunk);
+
+	/* Until a chunk has held a record, the reader may still be choosing. */
+	if (chunk->count || chunk->note_count)
+		gather.format = router->reader->format;
+	for (int route = 0; route < CAPTURE_MAX_OUTPUTS; route++)
+		chunk->output[route].size = 0;
+	while (!status && !router->ended && gather.packet < chunk->count)
+		status = route_next_batch(router, &gather);
+	if (status || router->ended) {
+		/* Damage that lies past the place where the job stopped is of no concern. */
+		chunk->problem[0] = '\0';
+		chunk->is_last = true;
+	} else {
+		gather_notes(&gather);
+	}
+	router->ended = chunk->is_last;
+	return status;
+}
+
+void router_close(struct router *router)
+{
+	const struct capture_job *job = router->job;
+
+	if (!router->slots_are_shared)
+		free(router->slots);
+	free(router->long_slot.data);
+	for (size_t i = 0; i < router->links_opened && job->close_link; i++)
+		job->close_link(job->context, &router->reader->links[i]);
+}

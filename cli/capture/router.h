@@ -1,0 +1,28 @@
+/* The part of a pass that calls the job: opens links, cuts chunks into batches, has them routed. */
+#pragma once
+
+#include "cli/capture/reader.h"
+
+struct router {
+	const struct capture_job *job;
+	struct reader *reader;
+	size_t links_opened;
+	struct kelp *kelp; /* the first handle that a link got */
+	u64 packet_count;
+	bool ended;
+
+	u32 verdicts[CAPTURE_MAX_BATCH];
+	u8 routes[CAPTURE_MAX_BATCH];
+
+	/* For a job that rewrites: copies of a batch's packets, with room around each. */
+	struct kelp_packet copies[CAPTURE_MAX_BATCH];
+	u8 *slots;
+	bool slots_are_shared;
+	struct bytes long_slot; /* for a packet that slots cannot hold */
+};
+
+/* Fills the chunk's output buffers. Chunks must come in order. Returns an enum exit_status. */
+int router_route(struct router *router, struct chunk *chunk);
+
+/* Closes the links, and with them all memory that their handles gave. */
+void router_close(struct router *router);

@@ -1,0 +1,66 @@
+/* Running a batch whose packets may belong to several links, with one call for each link. */
+#include <stdlib.h>
+
+#include "cli/capture/bytes.h"
+#include "cli/capture/capture.h"
+
+/* The packets of one link, copied side by side. */
+struct selection {
+	struct kelp_packet packets[CAPTURE_MAX_BATCH];
+	u32 verdicts[CAPTURE_MAX_BATCH];
+	u32 places[CAPTURE_MAX_BATCH];
+	bool taken[CAPTURE_MAX_BATCH];
+};
+
+static int run_link(struct capture_link *link, struct kelp_packet *packets, size_t count,
+		    u32 *verdicts)
+{
+	if (link->kelp)
+		return kelp_run(link->kelp, packets, count, verdicts);
+	memset(verdicts, 0, count * sizeof(*verdicts));
+	link->skipped += count;
+	return 0;
+}
+
+/* Runs the packets that share a link with packet @first. */
+static int run_selection(struct capture_batch *batch, size_t first, struct selection *selection)
+{
+	size_t count = 0;
+	int err;
+
+	for (size_t i = first; i < batch->count; i++) {
+		selection->places[count] = i;
+		count += batch->links[i] == batch->links[first];
+	}
+	for (size_t i = 0; i < count; i++)
+		selection->packets[i] = batch->packets[selection->places[i]];
+	err = run_link(batch->links[first], selection->packets, count, selection->verdicts);
+	for (size_t i = 0; i < count; i++) {
+		u32 place = selection->places[i];
+
+		batch->packets[place] = selection->packets[i];
+		batch->verdicts[place] = selection->verdicts[i];
+		selection->taken[place] = true;
+	}
+	return err;
+}
+
+int capture_run_batch(struct capture_batch *batch)
+{
+	struct selection *selection;
+	int first_err = 0;
+
+	if (!batch->count)
+		return 0;
+	if (batch->one_link)
+		return run_link(batch->links[0], batch->packets, batch->count, batch->verdicts);
+	selection = must_resize(NULL, 1, sizeof(*selection));
+	memset(selection->taken, 0, batch->count);
+	for (size_t first = 0; first < batch->count; first++) {
+		int err = selection->taken[first] ? 0 : run_selection(batch, first, selection);
+
+		first_err = first_err ?: err;
+	}
+	free(selection);
+	return first_err;
+}

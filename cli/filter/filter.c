@@ -1,0 +1,198 @@
+/* kelp filter: select a capture's packets with a tcpdump expression. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/capture/capture.h"
+#include "cli/commands.h"
+#include "cli/filter/expression.h"
+#include "cli/filter/line.h"
+#include "cli/report.h"
+
+struct filter {
+	const struct args *args;
+	char *expression;
+	u64 limit;
+	bool prints_lines;
+	struct line_printer printer;
+
+	bool fits_a_link;
+	struct kelp_error misfit; /* why it does not fit the first link that it does not */
+	u64 matched;
+	u64 undecided;
+};
+
+static int open_link(void *context, struct capture_link *link)
+{
+	struct filter *filter = context;
+	struct kelp_options options = filter->args->kelp;
+	struct kelp_error error;
+
+	if (link->swapped)
+		options.flags |= KELP_EXPR_SWAPPED;
+	link->kelp = kelp_open_expr(filter->expression, link->dlt, &options, &error);
+	if (link->kelp) {
+		filter->fits_a_link = true;
+		return STATUS_DONE;
+	}
+	if (error.code != -EPROTONOSUPPORT || link->is_only)
+		return report_error(&error);
+	if (!filter->misfit.code)
+		filter->misfit = error;
+	return STATUS_DONE;
+}
+
+static void close_link(void *context, struct capture_link *link)
+{
+	const struct filter *filter = context;
+
+	if (!link->kelp && filter->fits_a_link)
+		report("the expression has no meaning for link type %s, so its %" PRIu64
+		       " packet%s did not match",
+		       link->name, link->skipped, link->skipped == 1 ? "" : "s");
+	kelp_close(link->kelp);
+}
+
+static int report_lost_worker(const struct capture_batch *batch)
+{
+	for (size_t i = 0; i < batch->count; i++) {
+		const struct kelp *kelp = batch->links[i]->kelp;
+
+		if (kelp && kelp_last_error(kelp)->code) {
+			report("%s", kelp_last_error(kelp)->message);
+			break;
+		}
+	}
+	report("packets from number %" PRIu64 " on were not filtered", batch->first_number);
+	return STATUS_NO_VERDICT;
+}
+
+/* Ends the batch with the packet that reaches the limit. */
+static void apply_limit(const struct filter *filter, struct capture_batch *batch)
+{
+	u64 left = filter->limit - filter->matched;
+
+	if (left > batch->count)
+		return;
+	for (size_t i = 0; i < batch->count; i++) {
+		if (batch->verdicts[i] && !--left) {
+			batch->count = i + 1;
+			batch->stop = true;
+		}
+	}
+}
+
+static void route_matches(struct filter *filter, const struct capture_batch *batch)
+{
+	const struct kelp_packet *packets = batch->packets;
+	const u32 *verdicts = batch->verdicts;
+	size_t count = batch->count, matched = 0, undecided = 0;
+	u8 *routes = batch->routes;
+
+	for (size_t i = 0; i < count; i++) {
+		bool matches = verdicts[i];
+
+		routes[i] = !matches * CAPTURE_NOWHERE;
+		matched += matches;
+		undecided += packets[i].status != KELP_STATUS_OK;
+	}
+	filter->matched += matched;
+	filter->undecided += undecided;
+}
+
+static void print_matches(struct filter *filter, struct capture_batch *batch)
+{
+	report_progress(NULL);
+	for (size_t i = 0; i < batch->count; i++)
+		if (batch->verdicts[i])
+			line_print(&filter->printer, batch->first_number + i, batch->links[i],
+				   &batch->packets[i]);
+	batch->stop |= !flush_stdout();
+}
+
+static int route_batch(void *context, struct capture_batch *batch)
+{
+	struct filter *filter = context;
+	u64 matched_before = filter->matched;
+
+	if (capture_run_batch(batch))
+		return report_lost_worker(batch);
+	apply_limit(filter, batch);
+	route_matches(filter, batch);
+	if (filter->prints_lines && filter->matched > matched_before)
+		print_matches(filter, batch);
+	return STATUS_DONE;
+}
+
+static int filter_capture(struct filter *filter)
+{
+	const char *const *option = filter->args->option;
+	const struct capture_job job = {
+		.input = option[OPT_READ],
+		.outputs = { option[OPT_WRITE] },
+		.nano = option[OPT_NANO],
+		.context = filter,
+		.open_link = open_link,
+		.route_batch = route_batch,
+		.close_link = close_link,
+	};
+	bool stdout_is_taken = option[OPT_WRITE] && !strcmp(option[OPT_WRITE], "-");
+	int status = capture_pass(&job);
+
+	if (!filter->fits_a_link)
+		return filter->misfit.code ? report_error(&filter->misfit) : status;
+	if (option[OPT_COUNT])
+		fprintf(stdout_is_taken ? stderr : stdout, "%" PRIu64 " packet%s\n",
+			filter->matched, filter->matched == 1 ? "" : "s");
+	if (!filter->undecided)
+		return status;
+	report("the expression ran out of fuel on %" PRIu64 " packet%s, which did not match",
+	       filter->undecided, filter->undecided == 1 ? "" : "s");
+	return status ?: STATUS_NO_VERDICT;
+}
+
+static char *choose_expression(const struct args *args)
+{
+	const char *path = args->option[OPT_EXPR_FILE], *output = args->option[OPT_WRITE];
+
+	if (!path)
+		return expression_from_words(args->operands, args->operand_count);
+	if (output && capture_refuse_overwrite(path, output))
+		return NULL;
+	if (args->operand_count)
+		report("the expression comes from %s; the one on the command line is ignored",
+		       path);
+	return expression_from_file(path);
+}
+
+static int run_filter(const struct args *args)
+{
+	struct filter filter = {
+		.args = args,
+		.limit = UINT64_MAX,
+		.prints_lines = !args->option[OPT_WRITE] && !args->option[OPT_COUNT],
+		.printer.nano = args->option[OPT_NANO],
+	};
+	int status;
+
+	if (!args->option[OPT_READ])
+		return report_usage("filter needs a capture: -r FILE, or -r - for standard input");
+	if (args->option[OPT_LIMIT] && args_positive(args, OPT_LIMIT, &filter.limit))
+		return STATUS_BAD_INPUT;
+	filter.expression = choose_expression(args);
+	if (!filter.expression)
+		return STATUS_BAD_INPUT;
+	status = filter_capture(&filter);
+	free(filter.expression);
+	return status;
+}
+
+const struct command command_filter = {
+	.name = "filter",
+	.synopsis = "-r FILE [-w FILE] [OPTION...] [EXPRESSION]",
+	.summary = "Select a capture's packets with a tcpdump expression",
+	.options = OPTION_BIT(READ) | OPTION_BIT(WRITE) | OPTION_BIT(LIMIT) | OPTION_BIT(COUNT) |
+		   OPTION_BIT(EXPR_FILE) | OPTION_BIT(NANO) | ENGINE_OPTIONS,
+	.run = run_filter,
+};
