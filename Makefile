@@ -129,7 +129,7 @@ $(O)/%.bpf.o: %.bpf.c
 .PHONY: examples
 examples: $(call bpf-objects,examples)
 
-include tests/tests.mk scripts/lint.mk
+include tests/tests.mk bench/bench.mk scripts/lint.mk
 
 # `make jit/ir.o` builds one object.
 $(patsubst %.c,%.o,$(C_SOURCES)): %.o: $(O)/%.o ;
@@ -144,7 +144,7 @@ install: all
 		install -D -m 644 /dev/stdin '$(DESTDIR)$(LIBDIR)/pkgconfig/kelp.pc'
 
 # O= may name any folder, so only what the build puts there is removed.
-OUTPUTS := kelp libkelp.* .flags .objects plain lint $(filter-out include,$(SOURCE_DIRS))
+OUTPUTS := kelp sample.pcap libkelp.* .flags .objects plain lint $(filter-out include,$(SOURCE_DIRS))
 
 clean:
 	$(Q)rm -rf $(addprefix $(O)/,$(OUTPUTS))

@@ -8,7 +8,7 @@ TEST_LIBS := $(COMMAND_LIBS) -lseccomp -lcmocka
 
 $(O)/tests/%.o: local-flags = $(TEST_FLAGS)
 
-$(O)/tests/internal.a: $(call objects,tests/support) $(LIBRARY_OBJS) \
+$(O)/tests/internal.a: $(call objects,tests/support) $(O)/bench/support/traffic.o $(LIBRARY_OBJS) \
 		$(filter-out %/main.o,$(COMMAND_OBJS)) $(O)/.objects
 	$(call step,AR) $(archive)
 

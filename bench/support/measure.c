@@ -1,0 +1,63 @@
+#include "bench/support/measure.h"
+
+#include <assert.h>
+#include <err.h>
+#include <math.h>
+#include <stdlib.h>
+#include <time.h>
+
+double now_seconds(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec + now.tv_nsec * 1e-9;
+}
+
+static int compare_times(const void *a, const void *b)
+{
+	double first = *(const double *)a, second = *(const double *)b;
+
+	return (first > second) - (first < second);
+}
+
+static double time_once(const struct rival *rival)
+{
+	double start;
+
+	if (rival->prepare)
+		rival->prepare(rival->context);
+	start = now_seconds();
+	rival->run(rival->context);
+	return now_seconds() - start;
+}
+
+void race(struct rival *rivals, size_t count, unsigned rounds)
+{
+	double(*times)[MAX_ROUNDS] = calloc(count, sizeof(*times));
+
+	assert(rounds <= MAX_ROUNDS);
+	if (!times)
+		err(1, "race");
+	for (unsigned round = 0; round < rounds; round++)
+		for (size_t i = 0; i < count; i++)
+			times[i][round] = rivals[i].run ? time_once(&rivals[i]) : NAN;
+	for (size_t i = 0; i < count; i++) {
+		qsort(times[i], rounds, sizeof(double), compare_times);
+		rivals[i].seconds = times[i][rounds / 2];
+	}
+	free(times);
+}
+
+void geomean_add(struct geomean *mean, double value)
+{
+	if (isnan(value))
+		return;
+	mean->log_sum += log(value);
+	mean->count++;
+}
+
+double geomean_value(const struct geomean *mean)
+{
+	return mean->count ? exp(mean->log_sum / mean->count) : NAN;
+}

@@ -1,0 +1,28 @@
+/* Timing rivals side by side, and summing up their ratios. */
+#pragma once
+
+#include "base/types.h"
+
+#define MAX_ROUNDS 64
+
+struct rival {
+	void (*run)(void *context); /* NULL if it takes no part */
+	void *context;
+	void (*prepare)(void *context); /* optional; before each run, and not timed */
+	double seconds;			/* out: the median run */
+};
+
+double now_seconds(void);
+
+/* The rivals take turns, so that a slow spell of the machine falls on all of them alike. */
+void race(struct rival *rivals, size_t count, unsigned rounds);
+
+struct geomean {
+	double log_sum;
+	unsigned count;
+};
+
+void geomean_add(struct geomean *mean, double value);
+
+/* NAN if nothing was added. */
+double geomean_value(const struct geomean *mean);
