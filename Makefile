@@ -27,10 +27,13 @@ OBJCOPY := $(CROSS_COMPILE)objcopy
 CLANG ?= $(shell command -v clang || ls -v /usr/bin/clang-[0-9]* | tail -n 1)
 CFLAGS ?= -O2 -g
 
-# $(call step,TAG) begins a recipe: it prints one short line, or with V=1 lets make print it all.
+# $(call step,TAG) begins a recipe: it prints one short line, all with V=1, or none with -s.
 ifeq ($(V),1)
 Q :=
 step = mkdir -p $(@D);
+else ifneq ($(findstring s,$(firstword -$(MAKEFLAGS))),)
+Q := @
+step = @mkdir -p $(@D);
 else
 Q := @
 step = @mkdir -p $(@D); printf '  %-7s %s\n' $(1) $@;
