@@ -6,6 +6,7 @@
 #include "cli/report.h"
 
 static const struct command *const commands[] = {
+	&command_filter,
 	NULL,
 };
 

@@ -22,7 +22,7 @@ enum traffic_sizes {
 };
 
 /* Writes one frame and returns its length. */
-u32 traffic_frame(struct random *random, enum traffic_sizes sizes, u8 frame[TRAFFIC_MAX_FRAME]);
+u32 traffic_frame(struct random *random, enum traffic_sizes sizes, u8 bytes[TRAFFIC_MAX_FRAME]);
 
 /* Mixed frames, each starting a cache line. One free() releases them; NULL if out of memory. */
 struct kelp_packet *traffic_packets(size_t count);

@@ -153,8 +153,6 @@ static int threads_worth_having(const struct pass *pass)
 {
 	cpu_set_t cpus;
 
-	if (getenv("KT"))
-		return atoi(getenv("KT"));
 	if (!source_is_seekable(&pass->source) || sched_getaffinity(0, sizeof(cpus), &cpus))
 		return 1;
 	return MIN(CPU_COUNT(&cpus), MAX_THREADS);

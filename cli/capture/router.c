@@ -107,12 +107,11 @@ static int route_next_batch(struct router *router, struct gather *gather)
 
 int router_route(struct router *router, struct chunk *chunk)
 {
-	struct gather gather = { .job = router->job, .chunk = chunk };
+	struct gather gather = { .job = router->job,
+				 .format = router->reader->format,
+				 .chunk = chunk };
 	int status = router->ended ? STATUS_DONE : open_links(router, chunk);
 
-	/* Until a chunk has held a record, the reader may still be choosing. */
-	if (chunk->count || chunk->note_count)
-		gather.format = router->reader->format;
 	for (int route = 0; route < CAPTURE_MAX_OUTPUTS; route++)
 		chunk->output[route].size = 0;
 	while (!status && !router->ended && gather.packet < chunk->count)
