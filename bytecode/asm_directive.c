@@ -266,7 +266,7 @@ static void do_slot(struct assembler *as, u32 unused UNUSED)
 	expect_comma(as);
 	add_use(as, USE_IN_SLOT, expect_name(as), 0);
 	vec_last(&as->uses).offset = as->loader->slots.count;
-	vec_push(as->arena, &as->loader->slots, slot);
+	slot_add(as->loader, slot);
 }
 
 static const struct directive {

@@ -132,8 +132,7 @@ static bool match_form(struct attempt *attempt, const struct form *form)
 		in_word = is_word_char(*text);
 		if (*text == ' ')
 			continue;
-		c = (char)(*attempt->at >= 'A' && *attempt->at <= 'Z' ? *attempt->at | 0x20 :
-									*attempt->at);
+		c = ascii_lower(*attempt->at);
 		if (*text == '~' ? c != 'r' && c != 'w' : c != *text)
 			return false;
 		attempt->at++;

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-static char lower(char c)
+char ascii_lower(char c)
 {
 	return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
 }
@@ -12,7 +12,8 @@ static u32 digit_value(char c)
 {
 	if (c >= '0' && c <= '9')
 		return c - '0';
-	return lower(c) >= 'a' && lower(c) <= 'z' ? (u32)(lower(c) - 'a' + 10) : UINT32_MAX;
+	return ascii_lower(c) >= 'a' && ascii_lower(c) <= 'z' ? (u32)(ascii_lower(c) - 'a' + 10) :
+								UINT32_MAX;
 }
 
 const char *skip_space(const char *at)
@@ -32,7 +33,7 @@ bool scan_text(const char **at, const char *text)
 	const char *next = skip_space(*at);
 
 	for (; *text; text++, next++)
-		if (lower(*next) != lower(*text))
+		if (ascii_lower(*next) != ascii_lower(*text))
 			return false;
 	if (is_name_char(text[-1]) && is_name_char(*next))
 		return false;
@@ -45,8 +46,8 @@ bool scan_digits(const char **at, u64 *number)
 	const char *next = skip_space(*at), *first;
 	u32 base = *next == '0' ? 8 : 10;
 
-	if (*next == '0' && (lower(next[1]) == 'x' || lower(next[1]) == 'b')) {
-		base = lower(next[1]) == 'x' ? 16 : 2;
+	if (*next == '0' && (ascii_lower(next[1]) == 'x' || ascii_lower(next[1]) == 'b')) {
+		base = ascii_lower(next[1]) == 'x' ? 16 : 2;
 		next += 2;
 	}
 	*number = 0;
@@ -127,25 +128,6 @@ char *find_unquoted(char *at, const char *stops)
 	return at;
 }
 
-/* Returns the length of the UTF-8 at @out. Each half of a surrogate pair is encoded alone. */
-static size_t decode_utf16(char *out, const u8 *bytes, size_t size, bool big_endian)
-{
-	char *at = out;
-
-	for (size_t i = 0; i + 1 < size; i += 2) {
-		const u32 unit = bytes[i + big_endian] | bytes[i + !big_endian] << 8;
-
-		if (unit >= 0x800) {
-			*at++ = (char)(0xe0 | unit >> 12);
-			*at++ = (char)(0x80 | (unit >> 6 & 0x3f));
-		} else if (unit >= 0x80) {
-			*at++ = (char)(0xc0 | unit >> 6);
-		}
-		*at++ = (char)(unit >= 0x80 ? 0x80 | (unit & 0x3f) : unit);
-	}
-	return at - out;
-}
-
 /* Line ends become LF, no-break spaces become spaces, and byte order marks go. */
 static void normalise(char *text)
 {
@@ -188,16 +170,12 @@ static void blank_block_comments(struct loader *loader, char *text)
 
 char *decode_source(struct loader *loader, const u8 *bytes, size_t size)
 {
-	const bool utf16 =
-		size >= 2 && (!memcmp(bytes, "\xff\xfe", 2) || !memcmp(bytes, "\xfe\xff", 2));
-	char *text = arena_alloc(loader->arena, (utf16 ? size / 2 * 3 : size) + 1, 1);
+	char *text = memcpy(arena_alloc(loader->arena, size + 1, 1), bytes, size);
 
-	if (utf16)
-		size = decode_utf16(text, bytes, size, bytes[0] == 0xfe);
-	else
-		memcpy(text, bytes, size);
 	if (strlen(text) != size)
-		load_fail(loader, "this is binary data, not assembly text");
+		load_fail(
+			loader,
+			"not assembly text: it has NUL bytes, as binary files and UTF-16 do; save it as UTF-8");
 	normalise(text);
 	blank_block_comments(loader, text);
 	return text;

@@ -99,6 +99,8 @@ static void assemble_insn(struct assembler *as, const struct insn *dumped)
 			 section->name);
 	if (section->size % sizeof(struct insn))
 		asm_fail(as, "the data before this instruction is not a multiple of 8 bytes");
+	if (++as->insn_count > MAX_INSNS)
+		load_limit(as->loader, "more than %d instructions", MAX_INSNS);
 	section->role = ROLE_CODE;
 	if (parsed.target.name)
 		add_use(as, USE_IN_INSN, parsed.target, 0);

@@ -33,7 +33,7 @@ struct assembler {
 	struct arena *arena;
 	const char *at; /* in the current statement, which ends at a NUL */
 	u32 section;
-	u32 section_switches;
+	u32 section_switches, insn_count;
 	u64 emitted;   /* bytes, in all sections */
 	u32 *capacity; /* by section, of its bytes */
 	VEC(struct use) uses;
@@ -46,6 +46,7 @@ struct assembler {
 
 /* asm_scan.c. Each scan skips leading space, and moves @at only if it succeeds. */
 const char *skip_space(const char *at);
+char ascii_lower(char c);
 bool is_name_char(char c);
 bool scan_text(const char **at, const char *text); /* in either case; a word only as a whole */
 bool scan_digits(const char **at, u64 *number);

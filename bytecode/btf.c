@@ -189,6 +189,7 @@ static const struct type *measure(struct parser *parser, u32 id, u32 level)
 		return known;
 	type.depth = 1;
 	type.nodes = 1;
+	type.base = id;
 	if (type.kind == BTF_KIND_PTR) {
 		type.size = sizeof(u64);
 	} else if (type.kind == BTF_KIND_ARRAY) {
@@ -200,7 +201,10 @@ static const struct type *measure(struct parser *parser, u32 id, u32 level)
 	} else if (type.kind == BTF_KIND_STRUCT || type.kind == BTF_KIND_UNION) {
 		measure_members(parser, &type, level);
 	} else if (type.kind == BTF_KIND_TYPEDEF || is_qualifier(&type)) {
-		type.size = include(parser, &type, type.target, 1, level)->size;
+		const struct type *named = include(parser, &type, type.target, 1, level);
+
+		type.size = named->size;
+		type.base = named->base;
 	}
 	require(parser, type.depth <= BTF_MAX_DEPTH, too_deep);
 	*known = type;
@@ -269,9 +273,5 @@ u32 btf_unqualified(const struct btf *btf, u32 id)
 
 const struct type *btf_resolve(const struct btf *btf, u32 id)
 {
-	const struct type *type = &btf->types.at[id];
-
-	while (is_qualifier(type) || type->kind == BTF_KIND_TYPEDEF)
-		type = &btf->types.at[type->target];
-	return type;
+	return &btf->types.at[btf->types.at[id].base];
 }

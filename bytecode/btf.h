@@ -28,6 +28,7 @@ struct type {
 	u8 depth;	  /* of the types nested in it by value */
 	u32 size;	  /* in bytes; 0 for what has none */
 	u32 target;	  /* what it names, qualifies, points at, holds or returns */
+	u32 base;	  /* the type under its qualifiers and typedefs */
 	u32 count;	  /* of an array's elements, or of members */
 	u32 nodes;	  /* in its full expansion, saturating: what a walk over a value visits */
 	struct type_member *members;

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "bytecode/map_kinds.h"
 #include "bytecode/object.h"
 
 /* Something that the instruction at pc needs and kelp lacks. */
@@ -17,7 +18,9 @@ struct code {
 	VEC(struct function) functions; /* in order, covering insns */
 	VEC(struct source_line) lines;	/* sorted by pc */
 	VEC(struct need) needs;		/* sorted by pc */
-	u64 link_work;			/* spent so far, by all links */
+	bool is_one_program; /* no symbol or section divides it, so even dead functions are linked
+			      */
+	u64 link_work;	     /* spent so far, by all links */
 };
 
 /* The index of the function that holds @pc. */
@@ -44,6 +47,11 @@ static inline bool insn_calls_helper(struct insn insn)
 static inline bool insn_branches(struct insn insn)
 {
 	return insn_is_jump_class(insn) && insn_op(insn) != JMP_CALL && insn_op(insn) != JMP_EXIT;
+}
+
+static inline bool holds_maps(const struct map_def *def)
+{
+	return map_kind(def->kind)->content == CONTENT_MAP;
 }
 
 /* How many items at the start of the sorted @vec satisfy @test, an expression over @item. */

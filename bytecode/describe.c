@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 
 #include "base/bitset.h"
 #include "base/error.h"
@@ -169,7 +170,6 @@ static json_t *describe_types(struct describer *d)
 
 static json_t *describe_slots(struct describer *d, const struct map_def *def)
 {
-	const bool holds_maps = map_kind(def->kind)->content == CONTENT_MAP;
 	json_t *slots = json_array();
 
 	for (u32 i = 0; i < def->slots.count && !d->err; i++) {
@@ -177,9 +177,9 @@ static json_t *describe_slots(struct describer *d, const struct map_def *def)
 
 		append(d, slots,
 		       json_pack("{sI ss}", "key", (json_int_t)slot.key,
-				 holds_maps ? "map" : "program",
-				 holds_maps ? d->object->maps.at[slot.target].name :
-					      d->object->entries.at[slot.target].name));
+				 holds_maps(def) ? "map" : "program",
+				 holds_maps(def) ? d->object->maps.at[slot.target].name :
+						   d->object->entries.at[slot.target].name));
 	}
 	return slots;
 }
@@ -290,6 +290,7 @@ static json_t *describe_object(struct describer *d)
 int object_describe(struct object *object, json_t **description, struct kelp_error *error)
 {
 	const u32 types = object->btf ? object->btf->types.count : 1;
+	size_t seed;
 	struct describer d = {
 		.object = object,
 		.error = error,
@@ -298,7 +299,8 @@ int object_describe(struct object *object, json_t **description, struct kelp_err
 	};
 
 	/* Otherwise Jansson opens /dev/urandom for a seed, which a confined worker may not. */
-	json_object_seed((size_t)d.wanted ^ (size_t)&d);
+	if (getrandom(&seed, sizeof(seed), 0) == sizeof(seed))
+		json_object_seed(seed);
 	*description = d.wanted && d.pending ? describe_object(&d) : NULL;
 	check(&d, !*description);
 	if (d.err)

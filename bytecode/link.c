@@ -4,7 +4,7 @@
  */
 #include "bytecode/code.h"
 
-#include <stdlib.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/bitset.h"
@@ -13,7 +13,7 @@
 #include "bytecode/map_kinds.h"
 
 enum {
-	MAX_LINK_WORK = 1 << 25, /* bounds the memory of many programs that share much code */
+	MAX_LINK_WORK = 8 * MAX_INSNS, /* bounds the memory of many programs that share much code */
 	MAX_MISSING = 64,
 };
 
@@ -35,6 +35,10 @@ static u32 mark_reached(struct linker *linker)
 	VEC(u32) pending = { 0 };
 	u32 slots = 0;
 
+	if (code->is_one_program) {
+		memset(linker->reached, 0xff, BITSET_WORDS(code->functions.count) * sizeof(u64));
+		return code->insns.count;
+	}
 	bitset_add(linker->reached, linker->entry->function);
 	vec_push(linker->arena, &pending, linker->entry->function);
 	while (pending.count) {
@@ -132,10 +136,12 @@ static void retarget_calls(struct linker *linker, u32 index)
 static void check_map_kind(struct linker *linker, const struct map_def *map)
 {
 	const struct map_kind *kind = map_kind(map->kind);
+	char name[64];
 
-	if (!kind->is_supported)
-		add_missing(linker, "map kind ",
-			    arena_printf(linker->arena, "%s (%u)", kind->name, map->kind));
+	if (kind->is_supported)
+		return;
+	snprintf(name, sizeof(name), "%s (%u)", kind->name, map->kind);
+	add_missing(linker, "map kind ", name);
 }
 
 /* A helper number that the kernel lacks too is the verifier's to refuse. */

@@ -49,8 +49,6 @@ static void list_shape(const struct lister *lister, const char *directive,
 /* Other programs are not in the listing, so slots that hold them are comments. */
 static void list_map(const struct lister *lister, const struct map_def *def)
 {
-	const bool holds_maps = map_kind(def->kind)->content == CONTENT_MAP;
-
 	if (def->inner) {
 		list_shape(lister, ".shape ", def->inner);
 		fputc('\n', lister->out);
@@ -60,11 +58,13 @@ static void list_map(const struct lister *lister, const struct map_def *def)
 		print_name(lister, ", inner=", def->inner->name, "");
 	fputc('\n', lister->out);
 	vec_for_each(slot, &def->slots) {
-		const char *target = holds_maps ? lister->object->maps.at[slot->target].name :
-						  lister->object->entries.at[slot->target].name;
+		const char *target = holds_maps(def) ?
+					     lister->object->maps.at[slot->target].name :
+					     lister->object->entries.at[slot->target].name;
 
 		print_name(lister,
-			   holds_maps || target == lister->program->name ? ".slot " : "# .slot ",
+			   holds_maps(def) || target == lister->program->name ? ".slot " :
+										"# .slot ",
 			   def->name, ", ");
 		fprintf(lister->out, "%u", slot->key);
 		print_name(lister, ", ", target, "\n");
@@ -184,29 +184,31 @@ static void print_insn(const struct lister *lister, u32 pc)
 		fputs(text, lister->out);
 }
 
-static const char *fault_at(const struct program *program, u32 pc)
+static void print_bits(const struct lister *lister, u32 pc, u32 slots)
 {
-	return insn_malformed(&program->insns.at[pc], program->insns.count - pc);
+	for (u32 i = 0; i < slots; i++) {
+		u64 bits;
+
+		memcpy(&bits, &lister->program->insns.at[pc + i], sizeof(bits));
+		fprintf(lister->out, "%s 0x%016" PRIx64, i ? "," : ".quad", bits);
+	}
 }
 
-static u32 step_at(const struct program *program, u32 pc)
+/* Lists the instruction at @pc, which has @available slots left in its function. */
+static void list_insn(const struct lister *lister, u32 pc, u32 available)
 {
-	return fault_at(program, pc) ? 1 : insn_slots(program->insns.at[pc]);
-}
-
-static void list_slot(const struct lister *lister, u32 pc)
-{
-	const char *fault = fault_at(lister->program, pc);
-	u64 bits;
+	const struct insn *insn = &lister->program->insns.at[pc];
+	const char *fault = insn_malformed(insn, available);
 
 	if (bitset_has(lister->targets, pc))
 		fprintf(lister->out, ".L%u:\n", pc);
 	fprintf(lister->out, "%6u:\t", pc);
-	memcpy(&bits, &lister->program->insns.at[pc], sizeof(bits));
-	if (fault)
-		fprintf(lister->out, ".quad 0x%016" PRIx64 " # %s", bits, fault);
-	else
+	if (fault) {
+		print_bits(lister, pc, MIN(insn_slots(*insn), available));
+		fprintf(lister->out, " # %s", fault);
+	} else {
 		print_insn(lister, pc);
+	}
 	fputc('\n', lister->out);
 }
 
@@ -226,7 +228,7 @@ static void list_function(const struct lister *lister, const struct function *fu
 				skip_space(line->text));
 			shown = line;
 		}
-		list_slot(lister, pc);
+		list_insn(lister, pc, function->start + function->count - pc);
 	}
 }
 
@@ -236,7 +238,7 @@ static void find_labels(struct lister *lister)
 
 	lister->starts = arena_new(&lister->arena, u64, BITSET_WORDS(program->insns.count));
 	lister->targets = arena_new(&lister->arena, u64, BITSET_WORDS(program->insns.count));
-	for (u32 pc = 0; pc < program->insns.count; pc += step_at(program, pc)) {
+	for (u32 pc = 0; pc < program->insns.count; pc += insn_slots(program->insns.at[pc])) {
 		const u64 target = insn_target(program->insns.at[pc], pc);
 
 		bitset_add(lister->starts, pc);

@@ -29,6 +29,7 @@ static void gather_sections(struct loader *loader, struct code *code)
 	vec_for_each(section, &loader->sections) {
 		if (!slots_of(section))
 			continue;
+		code->is_one_program = slots_of(section) == code->insns.count;
 		memcpy(code->insns.at + section->first, section->bytes, section->size);
 		vec_for_each(line, &section->lines) {
 			line->pc += section->first;
@@ -69,7 +70,10 @@ static void relocate_call(struct loader *loader, u32 pc, const struct symbol *sy
 		load_fail(loader, "map %s is called as a function", symbol->name);
 	if (symbol->section == SECTION_UNDEFINED) {
 		*insn = (struct insn){ .code = insn->code, .src = CALL_EXTERN };
-		add_need(loader, pc, "external function ", symbol->name);
+		/* Newer clangs call this where code is unreachable, which the verifier then proves.
+		 */
+		if (strcmp(symbol->name, "__bpf_trap") != 0)
+			add_need(loader, pc, "external function ", symbol->name);
 		return;
 	}
 	aim_at_function(loader, pc, symbol,
@@ -162,7 +166,7 @@ static void relocate_section(struct loader *loader, const struct section *sectio
 }
 
 /* Functions start at sections, at function symbols, and wherever a call leads. */
-static const u64 *find_function_starts(struct loader *loader, const struct code *code)
+static const u64 *find_function_starts(struct loader *loader, struct code *code)
 {
 	u64 *starts = arena_new(loader->arena, u64, BITSET_WORDS(code->insns.count));
 
@@ -179,8 +183,10 @@ static const u64 *find_function_starts(struct loader *loader, const struct code 
 		    symbol->section == SECTION_DECLARED_MAP)
 			continue;
 		section = &loader->sections.at[symbol->section];
-		if (symbol->offset / sizeof(struct insn) < slots_of(section))
-			bitset_add(starts, section->first + symbol->offset / sizeof(struct insn));
+		if (symbol->offset / sizeof(struct insn) >= slots_of(section))
+			continue;
+		bitset_add(starts, section->first + symbol->offset / sizeof(struct insn));
+		code->is_one_program = false;
 	}
 	return starts;
 }

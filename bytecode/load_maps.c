@@ -1,4 +1,4 @@
-/* Map definitions, from BTF or in the legacy formats; data sections; and initial slots. */
+/* Map definitions, from BTF or in the legacy formats. */
 #include "bytecode/loader.h"
 
 #include <linux/bpf.h>
@@ -22,9 +22,11 @@ u32 map_add(struct loader *loader, struct map_def def)
 	return loader->object->maps.count - 1;
 }
 
-static bool holds_maps(const struct map_def *def)
+bool is_spin_lock(const struct btf *btf, u32 id)
 {
-	return def->kind == BPF_MAP_TYPE_ARRAY_OF_MAPS || def->kind == BPF_MAP_TYPE_HASH_OF_MAPS;
+	const struct type *type = btf_resolve(btf, id);
+
+	return type->size == sizeof(u32) && !strcmp(type->name, "bpf_spin_lock");
 }
 
 /* As in Linux, a lock counts only as a direct member of the value. */
@@ -34,10 +36,8 @@ static s32 find_lock(const struct btf *btf, u32 value_type)
 
 	for (u32 i = 0; value->kind == BTF_KIND_STRUCT && i < value->count; i++) {
 		const struct type_member *member = &value->members[i];
-		const struct type *type = btf_resolve(btf, member->type);
 
-		if (!strcmp(type->name, "bpf_spin_lock") && type->size == sizeof(u32) &&
-		    !member->bits && member->value % 32 == 0)
+		if (is_spin_lock(btf, member->type) && !member->bits && member->value % 32 == 0)
 			return (s32)(member->value / 8);
 	}
 	return -1;
@@ -181,25 +181,9 @@ static void collect_btf_slots(struct loader *loader, u32 index)
 			load_fail(loader,
 				  "section .maps has an address that is not in a map's values");
 		memcpy(&addend, section->bytes + relocation->offset, sizeof(addend));
-		vec_push(loader->arena, &loader->slots,
-			 { map->map, offset / 8, relocation->symbol,
-			   (s64)addend + relocation->addend });
+		slot_add(loader, (struct pending_slot){ map->map, offset / 8, relocation->symbol,
+							(s64)addend + relocation->addend });
 	}
-}
-
-/* Early objects give no sizes, and then a definition reaches to the next. */
-static u32 symbol_extent(struct loader *loader, const struct symbol *symbol)
-{
-	const struct section *section = &loader->sections.at[symbol->section];
-	const u32 next = symbols_from(loader, symbol->section, symbol->offset + 1ULL);
-
-	if ((u64)symbol->offset + symbol->size > section->size)
-		load_fail(loader, "%s lies outside section %s", symbol->name, section->name);
-	if (symbol->size)
-		return symbol->size;
-	if (next < loader->placed.count && loader->placed.at[next]->section == symbol->section)
-		return MIN(loader->placed.at[next]->offset, section->size) - symbol->offset;
-	return section->size - symbol->offset;
 }
 
 static struct legacy_map read_legacy(struct loader *loader, const struct symbol *symbol)
@@ -227,11 +211,12 @@ static void link_legacy_inner(struct loader *loader, u32 index, const struct sym
 		if ((by_id ? !inner.id || inner.id != legacy.inner_id : position++ != legacy.id) ||
 		    holds_maps(&maps[symbol->map]))
 			continue;
-		maps[outer->map].inner =
-			arena_copy(loader->arena, &maps[symbol->map], sizeof(*maps));
+		if (!maps[outer->map].inner)
+			maps[outer->map].inner =
+				arena_copy(loader->arena, &maps[symbol->map], sizeof(*maps));
 		if (by_id && inner.inner_key < legacy.max_entries)
-			vec_push(loader->arena, &loader->slots,
-				 { outer->map, inner.inner_key, symbol - loader->symbols.at, 0 });
+			slot_add(loader, (struct pending_slot){ outer->map, inner.inner_key,
+								symbol - loader->symbols.at, 0 });
 	}
 }
 
@@ -267,135 +252,4 @@ void load_maps(struct loader *loader)
 			load_btf_map(loader, symbol);
 		collect_btf_slots(loader, index);
 	}
-}
-
-static void load_globals(struct loader *loader, u32 index)
-{
-	struct object *object = loader->object;
-	const u32 map = loader->sections.at[index].first;
-
-	for_each_symbol(symbol, loader, index) {
-		const u32 size = symbol_extent(loader, symbol);
-		const bool typed = symbol->type && object->btf->types.at[symbol->type].size == size;
-
-		if (!size || symbol_named(loader, symbol->name) != symbol)
-			continue;
-		vec_push(loader->arena, &object->globals,
-			 { symbol->name, map, symbol->offset, size, typed ? symbol->type : 0 });
-		if (typed && symbol->offset % sizeof(u32) == 0 &&
-		    !strcmp(btf_resolve(object->btf, symbol->type)->name, "bpf_spin_lock") &&
-		    size == sizeof(u32))
-			object->maps.at[map].lock_offset = (s32)symbol->offset;
-	}
-}
-
-void load_data(struct loader *loader)
-{
-	u64 total = 0;
-
-	vec_for_each(section, &loader->sections) {
-		const bool is_constant = !strncmp(section->name, ".rodata", strlen(".rodata"));
-
-		if (section->role != ROLE_DATA || !section->size)
-			continue;
-		total += section->size;
-		if (total > MAX_DATA_BYTES)
-			load_limit(loader, "more than %d MiB of global data", MAX_DATA_BYTES >> 20);
-		section->first = map_add(
-			loader, (struct map_def){ .name = section->name,
-						  .kind = BPF_MAP_TYPE_ARRAY,
-						  .key_size = sizeof(u32),
-						  .value_size = section->size,
-						  .max_entries = 1,
-						  .flags = is_constant ? BPF_F_RDONLY_PROG : 0,
-						  .lock_offset = -1,
-						  .is_section = true,
-						  .is_constant = is_constant,
-						  .initial = section->bytes });
-		load_globals(loader, section - loader->sections.at);
-	}
-}
-
-/* The index of the map at this place, or -1. */
-static s64 map_at(const struct loader *loader, const struct symbol *symbol, u64 offset)
-{
-	enum section_role role;
-
-	if (symbol->section == SECTION_DECLARED_MAP)
-		return symbol->offset;
-	role = loader->sections.at[symbol->section].role;
-	symbol = symbol_at(loader, symbol->section, offset);
-	return symbol && (role == ROLE_BTF_MAPS || role == ROLE_LEGACY_MAPS) ? (s64)symbol->map :
-									       -1;
-}
-
-/* The index of the program at this place, or -1. */
-static s64 entry_at(const struct loader *loader, const struct symbol *symbol, u64 offset)
-{
-	const struct object *object = loader->object;
-	const struct section *section;
-	u32 pc, at;
-
-	if (symbol->section == SECTION_DECLARED_MAP)
-		return -1;
-	section = &loader->sections.at[symbol->section];
-	if (section->role != ROLE_CODE || offset >= section->size)
-		return -1;
-	pc = section->first + offset / sizeof(struct insn);
-	at = vec_partition(entry, &object->entries,
-			   object->code->functions.at[entry->function].start < pc);
-	if (at == object->entries.count ||
-	    object->code->functions.at[object->entries.at[at].function].start != pc)
-		return -1;
-	return at;
-}
-
-static void add_slot(struct loader *loader, u32 map, u32 key, u32 target)
-{
-	struct map_def *def = &loader->object->maps.at[map];
-
-	vec_push(loader->arena, &def->slots, { key, target });
-	if (!holds_maps(def))
-		loader->object->entries.at[target].in_slot = true;
-}
-
-/* iproute2 puts the program of section "ID/KEY" into the program array with that id. */
-static void fill_numbered_arrays(struct loader *loader, u32 entry)
-{
-	const char *section = loader->object->entries.at[entry].section;
-	char *slash, *end;
-	const u64 id = strtoul(section, &slash, 0);
-	const u64 key = strtoul(slash + (*slash == '/'), &end, 0);
-
-	if (*slash != '/' || end == slash + 1 || *end)
-		return;
-	vec_for_each(array, &loader->numbered_arrays) {
-		if (array->id == id && key < loader->object->maps.at[array->map].max_entries) {
-			add_slot(loader, array->map, key, entry);
-			return;
-		}
-	}
-}
-
-void load_slots(struct loader *loader)
-{
-	vec_for_each(slot, &loader->slots) {
-		const struct map_def *def = &loader->object->maps.at[slot->map];
-		const struct symbol *symbol = &loader->symbols.at[slot->symbol];
-		const u64 offset = symbol->offset + slot->addend;
-		s64 target;
-
-		if (!holds_maps(def) && def->kind != BPF_MAP_TYPE_PROG_ARRAY)
-			load_fail(loader,
-				  "map %s has initial values, but holds neither maps nor programs",
-				  def->name);
-		target = holds_maps(def) ? map_at(loader, symbol, offset) :
-					   entry_at(loader, symbol, offset);
-		if (target < 0)
-			load_fail(loader, "slot %u of map %s is not one of the object's %s",
-				  slot->key, def->name, holds_maps(def) ? "maps" : "programs");
-		add_slot(loader, slot->map, slot->key, target);
-	}
-	for (u32 entry = 0; entry < loader->object->entries.count; entry++)
-		fill_numbered_arrays(loader, entry);
 }

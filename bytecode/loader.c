@@ -111,3 +111,17 @@ struct symbol *symbol_at(const struct loader *loader, u32 section, u64 offset)
 
 	return symbol && symbol->section == section && symbol->offset == offset ? symbol : NULL;
 }
+
+u32 symbol_extent(struct loader *loader, const struct symbol *symbol)
+{
+	const struct section *section = &loader->sections.at[symbol->section];
+	const u32 next = symbols_from(loader, symbol->section, symbol->offset + 1ULL);
+
+	if ((u64)symbol->offset + symbol->size > section->size)
+		load_fail(loader, "%s lies outside section %s", symbol->name, section->name);
+	if (symbol->size)
+		return symbol->size;
+	if (next < loader->placed.count && loader->placed.at[next]->section == symbol->section)
+		return MIN(loader->placed.at[next]->offset, section->size) - symbol->offset;
+	return section->size - symbol->offset;
+}

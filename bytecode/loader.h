@@ -16,6 +16,7 @@
 enum {
 	MAX_SECTIONS = 4096,
 	MAX_SYMBOLS = 2 * MAX_INSNS,
+	MAX_SLOTS = 1 << 16,
 	SECTION_UNDEFINED = 0,
 	SECTION_DECLARED_MAP = MAX_SECTIONS, /* of a symbol whose offset is a map's index */
 };
@@ -102,6 +103,9 @@ u32 symbols_from(const struct loader *loader, u32 section, u64 offset);
 /* The symbol at exactly this place, or NULL. */
 struct symbol *symbol_at(const struct loader *loader, u32 section, u64 offset);
 
+/* The size of a placed symbol. One that has none, as in early objects, reaches to the next. */
+u32 symbol_extent(struct loader *loader, const struct symbol *symbol);
+
 #define for_each_symbol(symbol, loader, index)                                     \
 	for (struct symbol * symbol,                                               \
 	     **symbol##_at = (loader)->placed.at + symbols_from(loader, index, 0); \
@@ -125,3 +129,7 @@ void load_slots(struct loader *loader);
 
 /* Adds @def to the object and returns its index. */
 u32 map_add(struct loader *loader, struct map_def def);
+void slot_add(struct loader *loader, struct pending_slot slot);
+
+/* Whether BTF's type @id is struct bpf_spin_lock. */
+bool is_spin_lock(const struct btf *btf, u32 id);
