@@ -2,11 +2,8 @@
 
 #include <string.h>
 
-enum {
-	/* Widening one fixup can push another out of range. After this many rounds, widen all. */
-	MAX_LAYOUT_ROUNDS = 32,
-	POOL_ALIGNMENT = 64, /* constants share no cache line with instructions */
-};
+/* Widening one fixup can push another out of range. After this many rounds, widen all. */
+enum { MAX_LAYOUT_ROUNDS = 32 };
 
 #define append(code, vec, from, size)                                                          \
 	do {                                                                                   \
@@ -107,7 +104,7 @@ static void place_fixups(struct code *code)
 		grown += fixup->size;
 	}
 	code->text_size = code->bytes.count + grown;
-	code->pool_address = ALIGN_UP(code->text_size, POOL_ALIGNMENT);
+	code->pool_address = ALIGN_UP(code->text_size, code->pool_alignment);
 }
 
 static bool widen_fixups(struct code *code, bool all)

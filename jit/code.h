@@ -41,6 +41,7 @@ enum { POOL_CACHE_SLOTS = 256, MAX_CONSTANT_SIZE = 32 };
 struct code {
 	struct arena *arena;
 	bool force_far; /* every fixup starts in its last form */
+	u32 pool_alignment;
 	VEC(u8) bytes;
 	VEC(u8) pool;
 	VEC(struct fixup) fixups;

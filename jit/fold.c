@@ -229,6 +229,49 @@ static struct node *fold_rotation(struct ir *ir, const struct node *node, const 
 	return ir_binary(ir, OP_ROTATE, node->type, right->args[0], right->args[1]);
 }
 
+/* The stable packet load that @node is, perhaps byte-swapped if @swapped; else NULL. */
+static const struct node *as_field(const struct node *node, bool swapped)
+{
+	if (swapped && node->op == OP_BSWAP && node->args[0]->bytes == node->bytes)
+		node = node->args[0];
+	else if (swapped && node->bytes != 1)
+		return NULL;
+	return node->op == OP_LOAD && node->flags & NODE_STABLE ? node : NULL;
+}
+
+/* Compilers read a packed or unaligned field in halves. Both were loaded, so the whole can be. */
+static struct node *fold_halves(struct ir *ir, const struct node *node, const struct node *upper,
+				const struct node *lower, bool big_endian)
+{
+	const struct node *high, *low = as_field(lower, big_endian), *first, *second;
+	struct node *whole;
+
+	if (!low || !has_const(upper, OP_SHL) || const_of(upper) != low->bytes * 8ULL ||
+	    low->bytes * 16U > type_bits(MIN(node->type, upper->type)))
+		return NULL;
+	high = as_field(upper->args[0], big_endian);
+	first = big_endian ? high : low;
+	second = big_endian ? low : high;
+	if (!high || high->bytes != low->bytes || high->args[0] != low->args[0] ||
+	    second->imm != first->imm + first->bytes)
+		return NULL;
+	whole = ir_load(ir, first->args[0], first->imm, first->bytes * 2, first->flags);
+	return big_endian ? ir_unary(ir, OP_BSWAP, TYPE_I64, first->bytes * 2, whole) : whole;
+}
+
+static struct node *fold_or(struct ir *ir, const struct node *node, const struct node *a,
+			    const struct node *b)
+{
+	struct node *folded;
+
+	if (a->op != OP_SHL)
+		SWAP(a, b);
+	folded = fold_rotation(ir, node, a, b);
+	for (int big_endian = 0; !folded && big_endian < 2; big_endian++)
+		folded = fold_halves(ir, node, a, b, big_endian);
+	return folded;
+}
+
 static bool is_shift(enum op op)
 {
 	return op == OP_SHL || op == OP_SHR || op == OP_SAR;
@@ -282,8 +325,7 @@ static struct node *fold_binary(struct ir *ir, struct node *node)
 	case OP_AND:
 		return is_const(b) ? fold_mask(ir, node, a, (u64)b->imm) : NULL;
 	case OP_OR:
-		return a->op == OP_SHL ? fold_rotation(ir, node, a, b) :
-					 fold_rotation(ir, node, b, a);
+		return fold_or(ir, node, a, b);
 	case OP_SHR:
 	case OP_SAR:
 		return is_const(b) ? fold_right_shift(ir, node, a, (u64)b->imm) : NULL;
@@ -324,9 +366,9 @@ static void fold_access(struct node *node)
 {
 	const struct node *base = node->args[0];
 
-	/* Offsets stay far inside what one x86-64 displacement holds. */
+	/* An offset stands in the instruction, so it stays as short as the bytecode's own. */
 	if (has_const(base, OP_ADD) && base->type == TYPE_I64 &&
-	    const_of(base) + (u64)node->imm + BIT(24) < BIT(25)) {
+	    const_of(base) + (u64)node->imm + BIT(15) < BIT(16)) {
 		node->imm += (s64)const_of(base);
 		node->args[0] = base->args[0];
 	}

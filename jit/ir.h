@@ -126,6 +126,9 @@ enum node_flags {
 	NODE_POINTERS = 1 << 3,	    /* a comparison of two pointers into one region */
 	NODE_NARROW = 1 << 4,	    /* ... whose offsets fit in 32 signed bits */
 	NODE_GLOBAL = 1 << 5,	    /* a load at a constant address inside an array map */
+	NODE_IN_TABLE =
+		1
+		<< 6, /* a load of "offset + constant" that no offset can take outside its table */
 };
 
 enum {
@@ -349,6 +352,12 @@ struct comparison {
 
 #define COMPARE32(how, x, y) ((struct comparison){ .cond = (how), .bytes = 4, .a = (x), .b = (y) })
 #define COMPARE64(how, x, y) ((struct comparison){ .cond = (how), .bytes = 8, .a = (x), .b = (y) })
+
+static inline struct comparison comparison_of(const struct node *node)
+{
+	return (struct comparison){ node->cond, node->bytes, node->args[0], node->args[1],
+				    node->flags };
+}
 
 struct node *ir_add_node(struct ir *ir, struct node *node);
 void ir_forget_known(struct ir *ir);

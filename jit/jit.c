@@ -1,6 +1,7 @@
 /* The compiler's driver: the order of the passes, and the mapping that holds their result. */
 #include "jit/jit.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -24,6 +25,22 @@ struct compilation {
 	struct jit_code *result;
 	struct kelp_error *error;
 };
+
+struct jit_table {
+	struct jit_table *next;
+	u8 bytes[];
+};
+
+const void *jit_keep_table(struct jit_code *owner, const void *bytes, size_t size)
+{
+	struct jit_table *table = calloc(1, sizeof(*table) + size + HALF_BYTES);
+
+	if (!table)
+		return NULL;
+	table->next = owner->tables;
+	owner->tables = table;
+	return memcpy(table->bytes, bytes, size);
+}
 
 static int find_target(struct compilation *c)
 {
@@ -59,25 +76,33 @@ static void check_after(struct compilation *c UNUSED, const struct ir *ir UNUSED
 #endif
 }
 
+static void clean_up(struct compilation *c, struct ir *body, const char *pass)
+{
+	check_after(c, body, pass);
+	optimise(body);
+	merge_equal_edges(body);
+	check_after(c, body, "optimising");
+}
+
 static void make_body(struct compilation *c, struct ir *body)
 {
+	const bool whole_result =
+		c->subject.is_tail_target || c->subject.facts->program->type == KELP_TYPE_RAW;
+	bool changed;
+
 	ir_init(body, &c->arena, !(c->options->flags & JIT_NO_OPTIMISE));
 	build_body(body, &c->subject);
-	check_after(c, body, "building");
 	if (!body->folds)
 		return;
-	optimise(body);
-	if (narrow_values(body, c->subject.is_tail_target ||
-					c->subject.facts->program->type == KELP_TYPE_RAW))
-		optimise(body);
-	check_after(c, body, "optimising");
-	merge_equal_edges(body);
-	check_after(c, body, "merging edges");
-	if (merge_bounds_checks(body)) {
-		optimise(body);
-		merge_equal_edges(body);
-	}
-	check_after(c, body, "merging bounds checks");
+	clean_up(c, body, "building");
+	changed = narrow_values(body, whole_result);
+	changed |= merge_bounds_checks(body);
+	if (changed)
+		clean_up(c, body, "narrowing and merging bounds checks");
+	changed = convert_chains_to_sets(body, c->result);
+	changed |= convert_branches_to_selects(body);
+	if (changed)
+		clean_up(c, body, "making sets and selects");
 }
 
 static bool make_lanes(struct compilation *c UNUSED, struct ir *lanes UNUSED,
@@ -128,7 +153,7 @@ static int map_code(struct compilation *c)
 	bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (bytes == MAP_FAILED)
 		return -ENOMEM;
-	c->target.pad_with_traps(bytes + code->text_size, size - code->text_size);
+	c->target.pad_with_traps(bytes + code->text_size, code->pool_address - code->text_size);
 	code_write(code, bytes);
 	c->result->bytes = bytes;
 	c->result->text_size = code->text_size;
@@ -146,6 +171,7 @@ static int compile(void *compilation)
 
 	e->target = &c->target;
 	e->code.arena = &c->arena;
+	e->code.pool_alignment = (u32)getpagesize();
 	e->code.force_far = c->options->flags & JIT_FAR_BRANCHES;
 	e->scalar_entry = code_label(&e->code);
 	lanes_entry = code_label(&e->code);
@@ -178,13 +204,18 @@ int jit_compile(const struct facts *facts, struct run *run, const struct jit_opt
 	if (!err)
 		err = arena_try(&c.arena, compile, &c, error);
 	arena_release(&c.arena);
+	if (err)
+		jit_release(code);
 	return err;
 }
 
 int jit_seal(struct jit_code *code, struct kelp_error *error)
 {
-	__builtin___clear_cache((char *)code->bytes, (char *)code->bytes + code->size);
-	if (mprotect(code->bytes, code->size, PROT_READ | PROT_EXEC))
+	const size_t text = ALIGN_UP(code->text_size, (size_t)getpagesize());
+
+	__builtin___clear_cache((char *)code->bytes, (char *)code->bytes + text);
+	if (mprotect(code->bytes + text, code->size - text, PROT_READ) ||
+	    mprotect(code->bytes, text, PROT_READ | PROT_EXEC))
 		return error_set(error, KELP_ERROR_SYSTEM, -errno,
 				 "cannot make code executable: %m");
 	code->run_batch = (__typeof__(code->run_batch))(uintptr_t)code->bytes;
@@ -193,6 +224,12 @@ int jit_seal(struct jit_code *code, struct kelp_error *error)
 
 void jit_release(struct jit_code *code)
 {
+	while (code->tables) {
+		struct jit_table *table = code->tables;
+
+		code->tables = table->next;
+		free(table);
+	}
 	if (code->bytes)
 		munmap(code->bytes, code->size);
 	*code = (struct jit_code){ 0 };

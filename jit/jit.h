@@ -28,9 +28,10 @@ struct jit_options {
 
 /* Code for one struct run: it holds the addresses of that run and its maps. */
 struct jit_code {
-	u8 *bytes;	  /* instructions from the entry point on, then constants */
-	size_t text_size; /* of the instructions */
-	size_t size;	  /* of the mapping */
+	u8 *bytes; /* instructions from the entry point on; then constants, in pages of their own */
+	size_t text_size;	  /* of the instructions */
+	size_t size;		  /* of the mapping */
+	struct jit_table *tables; /* that the code reads */
 	bool has_lanes;
 	/* Set by jit_seal(); JIT_TAIL_TARGET decides which. */
 	union {
@@ -43,7 +44,7 @@ struct jit_code {
 int jit_compile(const struct facts *facts, struct run *run, const struct jit_options *options,
 		struct jit_code *code, struct kelp_error *error);
 
-/* Makes code for this machine executable and read-only. */
+/* Makes code for this machine read-only, and its instructions alone executable. */
 int jit_seal(struct jit_code *code, struct kelp_error *error);
 
 /* Safe on a zeroed @code. */

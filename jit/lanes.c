@@ -7,9 +7,11 @@
  */
 enum { MISPREDICTION_NODES = 1200, NODES_PER_PATH_NODE = 8 };
 
-/* The lanes on each way out of a block of the body. */
+/* How the lanes pass through a block of the body. */
 struct edge_masks {
-	struct node *of[2];
+	struct node *entering;
+	struct lane_test taken;
+	struct node *of[2]; /* each way out */
 };
 
 static bool can_run_in_lanes(const struct ir *body)
@@ -64,17 +66,58 @@ static struct wide merge(struct lanes *l, const struct edge_masks *masks, const 
 	return value;
 }
 
-static struct edge_masks split(struct lanes *l, const struct node *end, struct node *mask)
+static struct lane_test leaves_by(struct lane_test taken, u32 side)
 {
-	struct edge_masks masks = { { mask, mask } };
-	struct lane_test test;
+	return (struct lane_test){ taken.mask, taken.negated != side };
+}
 
-	if (end->op != OP_BRANCH)
-		return masks;
-	test = lanes_compare(l, end);
-	masks.of[test.negated] = lanes_op(l, OP_AND, test.mask, mask);
-	masks.of[!test.negated] = lanes_op(l, OP_ANDN, test.mask, mask);
-	return masks;
+static struct lane_test either(struct lanes *l, struct lane_test a, struct lane_test b)
+{
+	if (a.negated == b.negated)
+		return (struct lane_test){ lanes_op(l, a.negated ? OP_AND : OP_OR, a.mask, b.mask),
+					   a.negated };
+	if (a.negated)
+		SWAP(a, b);
+	return (struct lane_test){ lanes_op(l, OP_ANDN, a.mask, b.mask), true };
+}
+
+/* The side of @block that leads where its only predecessor's other side does, or -1. */
+static int shared_exit(const struct block *block)
+{
+	const struct edge *pred = block->preds.at;
+
+	if (block->preds.count != 1 || pred->block->succ_count != 2)
+		return -1;
+	for (int side = 0; side < 2; side++)
+		if (block->succs[side].block == pred->block->succs[!pred->index].block &&
+		    !has_phis(block->succs[side].block))
+			return side;
+	return -1;
+}
+
+/* A run of branches to one block is one test, which halves the work and shortens its chain. */
+static void split(struct lanes *l, struct edge_masks *all, const struct block *block)
+{
+	struct edge_masks *masks = &all[block->index];
+	int side;
+
+	masks->entering = masks->of[0] = block_mask(l, all, block);
+	if (block->last->op != OP_BRANCH)
+		return;
+	masks->taken = lanes_compare(l, block->last);
+	side = shared_exit(block);
+	if (side >= 0) {
+		const struct edge pred = block->preds.at[0];
+		struct edge_masks *before = &all[pred.block->index];
+
+		masks->taken = leaves_by(either(l, leaves_by(before->taken, !pred.index),
+						leaves_by(masks->taken, (u32)side)),
+					 (u32)side);
+		masks->entering = before->entering;
+		before->of[!pred.index] = ir_splat(l->ir, 0);
+	}
+	masks->of[masks->taken.negated] = lanes_op(l, OP_AND, masks->taken.mask, masks->entering);
+	masks->of[!masks->taken.negated] = lanes_op(l, OP_ANDN, masks->taken.mask, masks->entering);
 }
 
 /* Returns the verdicts. */
@@ -94,7 +137,7 @@ static struct node *flatten_body(struct lanes *l)
 				value.high = ir_splat(l->ir, 0);
 			l->values[node->id] = value;
 		}
-		masks[block->index] = split(l, block->last, block_mask(l, masks, block));
+		split(l, masks, block);
 		if (block->last->op == OP_RETURN)
 			verdicts = lanes_value(l, block->last->args[0]).low;
 	}

@@ -38,6 +38,7 @@ struct lanes {
 	struct window **windows; /* likewise, for its packet loads */
 	struct node *descriptor_words[2][WINDOW_WORDS];
 	struct node *data[MAX_LANES];
+	struct node *table;   /* being gathered from */
 	struct node *offsets; /* frame memory through which a vector reaches scalar registers */
 	s32 first_byte, last_byte; /* that the packets are likely to be read at */
 };
@@ -67,6 +68,9 @@ struct node *lanes_shuffle(struct lanes *l, struct node *value, const s8 bytes[4
 /* Groups the body's packet loads into windows. */
 void lanes_plan_loads(struct lanes *l);
 struct wide lanes_load(struct lanes *l, const struct node *load);
+
+/* A NODE_IN_TABLE load. */
+struct node *lanes_gather(struct lanes *l, const struct node *load);
 
 /* The 32 bits at @offset in each packet's descriptor. */
 struct node *lanes_descriptor_word(struct lanes *l, u32 offset);

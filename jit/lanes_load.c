@@ -69,10 +69,26 @@ static struct node *in_packet(struct lanes *l, u32 lane, s32 offset)
 	return plus(l, l->data[lane], offset);
 }
 
+static void set_lane_offsets(struct lanes *l, struct node *offsets)
+{
+	if (!l->offsets)
+		l->offsets = ir_local(l->ir, MAX_LANES * 4);
+	ir_store(l->ir, l->offsets, 0, (u8)(l->count * 4), offsets);
+}
+
+static struct node *lane_offset(struct lanes *l, u32 lane)
+{
+	return ir_load(l->ir, l->offsets, (s64)lane * 4, 4, 0);
+}
+
 static struct node *at_lane_offset(struct lanes *l, u32 lane, s32 offset UNUSED)
 {
-	return ir_binary(l->ir, OP_ADD, TYPE_I64, l->data[lane],
-			 ir_load(l->ir, l->offsets, (s64)lane * 4, 4, 0));
+	return ir_binary(l->ir, OP_ADD, TYPE_I64, l->data[lane], lane_offset(l, lane));
+}
+
+static struct node *in_table(struct lanes *l, u32 lane, s32 offset UNUSED)
+{
+	return ir_binary(l->ir, OP_ADD, TYPE_I64, l->table, lane_offset(l, lane));
 }
 
 static void transpose(struct lanes *l, struct rows rows, struct node *words[WINDOW_WORDS])
@@ -96,6 +112,18 @@ struct node *lanes_descriptor_word(struct lanes *l, u32 offset)
 			  load_rows(l, in_descriptor, (s32)(offset / WINDOW_BYTES * WINDOW_BYTES)),
 			  words);
 	return words[offset % WINDOW_BYTES / 4];
+}
+
+struct node *lanes_gather(struct lanes *l, const struct node *load)
+{
+	const struct node *sum = load->args[0];
+	struct node *words[WINDOW_WORDS];
+
+	/* With a constant offset, the address has been folded. */
+	l->table = ir_const(l->ir, (u64)((is_const(sum) ? sum : sum->args[1])->imm + load->imm));
+	set_lane_offsets(l, is_const(sum) ? ir_splat(l->ir, 0) : lanes_value(l, sum->args[0]).low);
+	transpose(l, load_rows(l, in_table, 0), words);
+	return words[0];
 }
 
 static struct node *lengths(struct lanes *l)
@@ -161,7 +189,7 @@ static void load_clamped(struct lanes *l, const struct window *window,
 
 	if (!is_fixed(window) || window->start < 0)
 		inside = lanes_op_const(l, OP_MAX, inside, 0);
-	ir_store(l->ir, l->offsets, 0, (u8)(l->count * 4), inside);
+	set_lane_offsets(l, inside);
 	rows = load_rows(l, at_lane_offset, 0);
 	shifts = lanes_op(l, OP_SUB, offset, inside);
 	if (__builtin_popcount(window->wanted) == 1) {
@@ -197,13 +225,9 @@ static void load_usual(struct lanes *l, struct window *window)
 
 static void load_window(struct lanes *l, struct window *window)
 {
-	if (!l->offsets) {
-		l->offsets = ir_local(l->ir, MAX_LANES * 4);
-		for (u32 lane = 0; lane < l->count; lane++)
-			l->data[lane] =
-				ir_load(l->ir, in_descriptor(l, lane, 0),
+	for (u32 lane = 0; lane < l->count && !l->data[l->count - 1]; lane++)
+		l->data[lane] = ir_load(l->ir, in_descriptor(l, lane, 0),
 					offsetof(struct kelp_packet, data), sizeof(void *), 0);
-	}
 	if (is_fixed(window) && window->start == 0)
 		transpose(l, load_rows(l, in_packet, 0), window->words);
 	else if (is_fixed(window) && window->start > 0 &&

@@ -252,6 +252,8 @@ struct wide lanes_compute(struct lanes *l, const struct node *node)
 	case OP_LOAD:
 		if (node->flags & NODE_IN_PACKET)
 			return lanes_load(l, node);
+		if (node->flags & NODE_IN_TABLE)
+			return (struct wide){ lanes_gather(l, node), ir_splat(l->ir, 0) };
 		return node->flags & NODE_GLOBAL ? load_global(l, node) : unavailable(l);
 	case OP_SELECT:
 		return choose(l, node);

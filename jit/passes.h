@@ -5,6 +5,7 @@
 #pragma once
 
 #include "jit/ir.h"
+#include "jit/jit.h"
 #include "jit/target.h"
 #include "runtime/run.h"
 
@@ -32,8 +33,13 @@ bool narrow_values(struct ir *ir, bool whole_result);
 /* Edges that bring the same values to a block are made to arrive as one. */
 void merge_equal_edges(struct ir *ir);
 
-/* Returns whether it left decided branches for optimise() to remove. */
+/* A copy of @bytes that lasts as long as @owner, and can be read a vector too far; or NULL. */
+const void *jit_keep_table(struct jit_code *owner, const void *bytes, size_t size);
+
+/* Each of these returns whether it left work for optimise(). @owner keeps the sets' tables. */
 bool merge_bounds_checks(struct ir *ir);
+bool convert_chains_to_sets(struct ir *ir, struct jit_code *owner);
+bool convert_branches_to_selects(struct ir *ir);
 
 /* Makes @out a batch loop over groups of packets. False if @body cannot run in lanes. */
 bool build_lanes(struct ir *out, const struct ir *body, const struct subject *subject, u32 lanes);

@@ -175,15 +175,13 @@ void x86_pop(struct code *code, u8 reg)
 	encode_short(code, (struct opcode){ .code = 0x58 }, false, reg, 0);
 }
 
-void x86_mov_imm(struct code *code, u8 reg, u64 value)
+void x86_mov_imm(struct code *code, u8 reg, s32 value)
 {
-	const bool wide = value > UINT32_MAX;
-
-	if (wide && (s64)value == (s32)value)
-		x86(code, X86_STORE_IMM, true, 0, rm_register(reg), (s32)value);
+	if (value < 0)
+		x86(code, X86_STORE_IMM, true, 0, rm_register(reg), value);
 	else
-		encode_short(code, (struct opcode){ .code = 0xb8, .imm_bytes = wide ? 8 : 4 }, wide,
-			     reg, value);
+		encode_short(code, (struct opcode){ .code = 0xb8, .imm_bytes = 4 }, false, reg,
+			     (u32)value);
 }
 
 static void write_short_jump(u8 *out, s32 distance, u32 opcode)

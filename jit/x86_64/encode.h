@@ -186,7 +186,7 @@ void x86_push(struct code *code, u8 reg);
 void x86_pop(struct code *code, u8 reg);
 
 /* The shortest move of @value that leaves the flags alone. */
-void x86_mov_imm(struct code *code, u8 reg, u64 value);
+void x86_mov_imm(struct code *code, u8 reg, s32 value);
 
 void x86_jmp(struct code *code, u32 label);
 void x86_jcc(struct code *code, enum x86_condition condition, u32 label);

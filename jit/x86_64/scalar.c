@@ -25,7 +25,7 @@ static void apply(struct emitter *e, struct forms op, bool wide, u8 reg, const s
 {
 	const struct node *operand = node->args[arg];
 
-	if (is_const(operand) && (!wide || fits_s32(operand->imm)))
+	if (is_immediate(operand, wide))
 		x86(&e->code, op.immediate, wide, reg, rm_register(reg), (s32)operand->imm);
 	else
 		x86(&e->code, op.plain, wide, reg, x86_operand(e, node, arg), 0);
@@ -52,7 +52,7 @@ static void emit_add(struct emitter *e, const struct node *node)
 	const bool wide = is_wide(node);
 
 	if ((!node->scale && (node->reg == node->in[0] || node->reg == node->in[1])) ||
-	    (is_const(b) && wide && !fits_s32(b->imm)))
+	    (is_const(b) && !is_immediate(b, wide)))
 		emit_two_address(e, node, (struct forms){ X86_ADD, X86_ADD_IMM }, wide);
 	else
 		x86(&e->code, X86_LEA, wide, node->reg,
@@ -96,7 +96,7 @@ static void emit_multiply(struct emitter *e, const struct node *node)
 	if (is_const(b) && (b->imm == 3 || b->imm == 5 || b->imm == 9))
 		x86(&e->code, X86_LEA, is_wide(node), node->reg,
 		    rm_indexed(a, a, (u8)__builtin_ctzll((u64)b->imm - 1), 0), 0);
-	else if (is_const(b) && (!is_wide(node) || fits_s32(b->imm)))
+	else if (is_immediate(b, is_wide(node)))
 		x86(&e->code, X86_IMUL_IMM, is_wide(node), node->reg, rm_register(a), (s32)b->imm);
 	else
 		emit_two_address(e, node, (struct forms){ X86_IMUL, X86_IMUL_IMM }, is_wide(node));
@@ -250,7 +250,7 @@ static void emit_select(struct emitter *e, const struct node *node)
 		compare(e, node, start_with_yes ? cond_negate(node->cond) : node->cond);
 
 	if (is_const(node->args[start]))
-		x86_mov_imm(&e->code, node->reg, (u64)node->args[start]->imm);
+		x86_constant(e, node->reg, node->args[start]);
 	else
 		move(e, node->reg, node->in[start]);
 	x86_cmov(&e->code, code, node->reg, x86_operand(e, node, start ^ 1));
@@ -321,8 +321,8 @@ void x86_emit_scalar(struct emitter *e, const struct node *node)
 		x86(&e->code, X86_PREFETCH, false, 0, x86_address(e, node), 0);
 		break;
 	case OP_CALL:
-		x86_mov_imm(&e->code, SCRATCH, (u64)node->imm);
-		x86(&e->code, X86_CALL, false, 0, rm_register(SCRATCH), 0);
+		x86(&e->code, X86_CALL, false, 0, rm_pool(&e->code, &node->imm, sizeof(node->imm)),
+		    0);
 		break;
 	case OP_CALL_SCALAR:
 		x86_call_label(&e->code, e->scalar_entry);

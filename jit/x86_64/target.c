@@ -6,7 +6,7 @@
 
 enum { VECTOR_BYTES = 2 * HALF_BYTES };
 
-struct rm x86_pooled(struct emitter *e, const struct node *constant)
+static struct rm pooled(struct emitter *e, const struct node *constant)
 {
 	u8 bytes[VECTOR_BYTES];
 
@@ -19,8 +19,7 @@ struct rm x86_pooled(struct emitter *e, const struct node *constant)
 
 struct rm x86_operand(struct emitter *e, const struct node *node, u32 arg)
 {
-	return is_const(node->args[arg]) ? x86_pooled(e, node->args[arg]) :
-					   rm_register(node->in[arg]);
+	return is_const(node->args[arg]) ? pooled(e, node->args[arg]) : rm_register(node->in[arg]);
 }
 
 struct rm x86_address(const struct emitter *e, const struct node *access)
@@ -44,7 +43,8 @@ static bool takes_in_place(const struct node *node, u32 arg)
 		return node_is(node, IR_ADDRESS) && arg == 0;
 	switch (node->op) {
 	case OP_STORE:
-		return arg == 2 && (node->bytes < 8 || (node->bytes == 8 && fits_s32(value->imm)));
+		return arg == 2 && (node->bytes <= 2 ||
+				    (node->bytes <= 8 && is_immediate(value, node->bytes == 8)));
 	case OP_SELECT:
 		return arg > 0;
 	case OP_SUB:
@@ -156,15 +156,21 @@ static void emit_move(struct emitter *e, u8 to, u8 from)
 	load(e, to, rm_register(from));
 }
 
+void x86_constant(struct emitter *e, u8 to, const struct node *constant)
+{
+	if (constant->type != TYPE_VECTOR && is_immediate(constant, true))
+		x86_mov_imm(&e->code, to, (s32)constant->imm);
+	else
+		load(e, to, pooled(e, constant));
+}
+
 static void emit_floating(struct emitter *e, u8 to, const struct node *value)
 {
 	if (value->op == OP_FRAME)
 		x86(&e->code, X86_LEA, true, to, rm_memory(RSP, e->frame.origin + (s32)value->imm),
 		    0);
-	else if (is_vector_register(to))
-		load(e, to, x86_pooled(e, value));
-	else if (value->imm)
-		x86_mov_imm(&e->code, to, (u64)value->imm);
+	else if (is_vector_register(to) || value->imm)
+		x86_constant(e, to, value);
 	else
 		x86(&e->code, X86_XOR, false, to, rm_register(to), 0);
 }

@@ -20,15 +20,24 @@ enum {
 	FEATURE_BMI2 = 1 << 0,
 };
 
-static inline bool fits_s32(s64 value)
+/*
+ * Whether @node is a constant that may stand in an instruction of that width.
+ * Any wider than 16 bits is read from the pool, which is not executable, so a
+ * program cannot plant machine code of its choosing.
+ */
+static inline bool is_immediate(const struct node *node, bool wide)
 {
-	return value == (s32)value;
+	const s64 value = wide ? node->imm : (s32)node->imm;
+
+	return is_const(node) && value >= INT16_MIN && value <= UINT16_MAX;
 }
 
 /* Operand @arg of @node: its register, or its constant in the pool. */
 struct rm x86_operand(struct emitter *e, const struct node *node, u32 arg);
 struct rm x86_address(const struct emitter *e, const struct node *access);
-struct rm x86_pooled(struct emitter *e, const struct node *constant);
+
+/* Leaves the flags alone. */
+void x86_constant(struct emitter *e, u8 to, const struct node *constant);
 
 void x86_emit_scalar(struct emitter *e, const struct node *node);
 void x86_emit_branch(struct emitter *e, struct test test, u32 label);

@@ -10,7 +10,7 @@ struct code *fresh_code(void)
 	static struct code code;
 
 	arena_release(&arena);
-	code = (struct code){ .arena = &arena };
+	code = (struct code){ .arena = &arena, .pool_alignment = 64 };
 	return &code;
 }
 

@@ -1,0 +1,79 @@
+/*
+ * Short branches as selects. eBPF has no conditional move, so compilers branch
+ * where they would otherwise use one, and on packet data those branches are
+ * mispredicted.
+ */
+#include "jit/passes.h"
+
+enum { MAX_SPECULATED_NODES = 3, MAX_SELECTS = 2 };
+
+static bool is_cheap(const struct node *node)
+{
+	return node_is(node, IR_PURE) && (node->op < OP_UDIV || node->op > OP_SREM);
+}
+
+/* Where one side of a branch arrives: at once, or through a block that is cheap to run anyway. */
+static struct edge far_end(const struct block *block, u32 side)
+{
+	const struct block *arm = block->succs[side].block;
+	u32 count = 0;
+
+	if (arm->preds.count != 1 || arm->succ_count != 1)
+		return block->succs[side];
+	for (const struct node *node = arm->first; node != arm->last; node = node->next)
+		if (!is_cheap(node) || ++count > MAX_SPECULATED_NODES)
+			return block->succs[side];
+	return arm->succs[0];
+}
+
+/* What the verifier knew of these values held only on their side of the branch. */
+static void hoist_arm(struct block *block, u32 side, const struct block *join)
+{
+	struct block *arm = block->succs[side].block;
+
+	if (arm == join)
+		return;
+	for_each_node(node, arm) {
+		if (node == arm->last)
+			break;
+		ir_remove(node);
+		if (node->op != OP_INPUT)
+			node->may_bits = low_mask(type_bits(node->type));
+		node->flags &= ~NODE_NARROW;
+		ir_insert(block, block->last, node);
+	}
+}
+
+static bool convert(struct ir *ir, struct block *block)
+{
+	const struct edge yes = far_end(block, 0), no = far_end(block, 1);
+	struct node *branch = block->last;
+	u32 selects = 0;
+
+	if (yes.block != no.block || yes.block->index <= block->index)
+		return false;
+	for_each_phi(phi, yes.block)
+		selects += !same_value(phi->args[yes.index], phi->args[no.index]);
+	if (selects > MAX_SELECTS)
+		return false;
+	hoist_arm(block, 0, yes.block);
+	hoist_arm(block, 1, yes.block);
+	ir->cursor = block;
+	ir_remove(branch);
+	for_each_phi(phi, yes.block)
+		phi->args[yes.index] = phi->args[no.index] = ir_select(
+			ir, comparison_of(branch), phi->args[yes.index], phi->args[no.index]);
+	ir_insert(block, NULL, branch);
+	return true;
+}
+
+/* Both sides then bring the same values, so optimise() removes the branch. */
+bool convert_branches_to_selects(struct ir *ir)
+{
+	bool changed = false;
+
+	for_each_block(block, ir)
+		if (block->last->op == OP_BRANCH)
+			changed |= convert(ir, block);
+	return changed;
+}
