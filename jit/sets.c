@@ -145,9 +145,9 @@ static struct node *probe_table(struct ir *ir, const struct table *table, const 
 }
 
 /*
- * The earliest links become the probes, and the others always miss. What the
- * verifier knew of the values in between still holds: they are now reached
- * only by fewer packets.
+ * The earliest links become the probes, and the others always miss. A member may
+ * now pass the first link and be caught at the second, against what the verifier
+ * assumed of the values in between; but those can only send it the same way sooner.
  */
 static void replace_links(struct ir *ir, const struct table *table, const u32 *keys,
 			  struct member *members, u32 count)
