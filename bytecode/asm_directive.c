@@ -47,6 +47,12 @@ static void skip_rest(struct assembler *as, u32 unused UNUSED)
 	as->at += strlen(as->at);
 }
 
+static void do_file(struct assembler *as, u32 unused)
+{
+	as->is_compiled = true;
+	skip_rest(as, unused);
+}
+
 void switch_section(struct assembler *as, const char *name, bool is_code)
 {
 	const struct section *section = section_find(as->loader, name);
@@ -301,7 +307,7 @@ static const struct directive {
 	{ ".slot", do_slot, 0, false },
 	{ ".addrsig", skip_rest, 0, false },
 	{ ".addrsig_sym", skip_rest, 0, false },
-	{ ".file", skip_rest, 0, false },
+	{ ".file", do_file, 0, false },
 	{ ".hidden", skip_rest, 0, false },
 	{ ".ident", skip_rest, 0, false },
 	{ ".loc", skip_rest, 0, false },

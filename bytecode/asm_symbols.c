@@ -78,10 +78,17 @@ static void patch_jump(struct assembler *as, const struct use *use, struct insn 
 			 (long long)distance);
 }
 
-static void add_relocation(struct assembler *as, const struct use *use, const struct symbol *symbol)
+static void add_relocation(struct assembler *as, const struct use *use, u32 symbol)
 {
 	vec_push(as->arena, &as->loader->sections.at[use->section].relocations,
-		 { use->offset, symbol - as->loader->symbols.at, 0 });
+		 { use->offset, symbol, 0 });
+}
+
+/* Returns the index that its symbol will have. Adding it now would move those already indexed. */
+static u32 add_external(struct assembler *as, const char *name)
+{
+	vec_push(as->arena, &as->externals, name);
+	return as->loader->symbols.count + as->externals.count - 1;
 }
 
 static void resolve_in_insn(struct assembler *as, const struct use *use,
@@ -89,19 +96,22 @@ static void resolve_in_insn(struct assembler *as, const struct use *use,
 {
 	struct insn *insn = (void *)(as->loader->sections.at[use->section].bytes + use->offset);
 	const bool is_call = insn->code == (CLASS_JMP | JMP_CALL);
+	const u32 helper = is_call && !symbol ? helper_called(use->name) : 0;
 
-	if (!symbol && is_call) {
+	if (helper) {
 		insn->src = CALL_HELPER;
-		insn->imm = (s32)helper_called(use->name);
-		if (!insn->imm)
-			asm_fail(as, "there is no label or helper called %s", use->name);
-	} else if (!symbol) {
-		asm_fail(as, "%s is not defined", use->name);
+		insn->imm = (s32)helper;
+	} else if (!symbol && (!as->is_compiled || insn_branches(*insn))) {
+		asm_fail(as,
+			 is_call ? "there is no label or helper called %s" : "%s is not defined",
+			 use->name);
 	} else if (insn_branches(*insn)) {
 		patch_jump(as, use, insn, symbol);
 	} else {
 		insn->imm = is_call ? -1 : insn->imm;
-		add_relocation(as, use, symbol);
+		add_relocation(as, use,
+			       symbol ? symbol - as->loader->symbols.at :
+					add_external(as, use->name));
 	}
 }
 
@@ -118,7 +128,7 @@ static void resolve_in_data(struct assembler *as, const struct use *use,
 	else if (!symbol || section->role == ROLE_CODE)
 		asm_fail(as, "%s has no value to store here", use->name);
 	else
-		add_relocation(as, use, symbol);
+		add_relocation(as, use, symbol - as->loader->symbols.at);
 }
 
 static void resolve_use(struct assembler *as, const struct use *use)
@@ -178,4 +188,6 @@ void resolve_symbols(struct assembler *as)
 	vec_for_each(use, &as->uses)
 		resolve_use(as, use);
 	classify_headings(as);
+	vec_for_each(name, &as->externals)
+		define_symbol(as, *name, SECTION_UNDEFINED, 0);
 }
