@@ -1,0 +1,106 @@
+/* Expressions to classic BPF: savefile rules, the kinds of failure, and the limits. */
+#include <errno.h>
+#include <pcap/pcap.h>
+
+#include "api/expr.h"
+#include "tests/support/test.h"
+
+static struct kelp_error error;
+
+static int outcome_of(const char *expr, int dlt)
+{
+	struct expr_code code;
+	const int err = expr_compile(expr, dlt, NULL, &code, &error);
+
+	if (!err)
+		free(code.bytes);
+	return err;
+}
+
+static bool matches(const char *expr, int dlt, struct kelp_options options, const void *packet,
+		    u32 size)
+{
+	struct expr_code code;
+	bool matched;
+
+	assert_int_equal(expr_compile(expr, dlt, &options, &code, NULL), 0);
+	matched = bpf_filter(code.bytes, packet, size, size);
+	free(code.bytes);
+	return matched;
+}
+
+static void loopback_follows_the_captures_byte_order(void **state UNUSED)
+{
+	const struct kelp_options native = { 0 }, swapped = { .flags = KELP_EXPR_SWAPPED };
+	const u32 ipv4 = 2, other_order = __builtin_bswap32(ipv4), darwin_ipv6 = 30;
+
+	assert_true(matches("ip", DLT_NULL, native, &ipv4, 4));
+	assert_false(matches("ip", DLT_NULL, swapped, &ipv4, 4));
+	assert_true(matches("ip", DLT_NULL, swapped, &other_order, 4));
+	assert_true(matches("ip6", DLT_NULL, native, &darwin_ipv6, 4));
+}
+
+static void broadcast_uses_the_netmask(void **state UNUSED)
+{
+	const u8 packet[20] = { 0x45, [16] = 10, 0, 0, 255 };
+
+	assert_true(matches("ip broadcast", DLT_RAW, (struct kelp_options){ .netmask = 0xffffff00 },
+			    packet, 20));
+	assert_false(matches("ip broadcast", DLT_RAW, (struct kelp_options){ 0 }, packet, 20));
+	assert_true(matches("", DLT_RAW, (struct kelp_options){ 0 }, packet, 20));
+}
+
+static void a_wrong_expression_differs_from_a_wrong_link_type(void **state UNUSED)
+{
+	assert_int_equal(outcome_of("tcp port", DLT_EN10MB), -EINVAL);
+	assert_contains(error.message, "syntax error");
+	assert_int_equal(outcome_of("port 70000", DLT_RAW), -EINVAL);
+	assert_int_equal(outcome_of("ip proto \\nonesuch", DLT_EN10MB), -EINVAL);
+	assert_int_equal(outcome_of("tcp and udp", DLT_EN10MB), -EINVAL);
+	assert_int_equal(outcome_of("tcp and and", DLT_USB_LINUX), -EINVAL);
+	assert_contains(error.message, "syntax error");
+	assert_int_equal(outcome_of("tcp", -1), -EINVAL);
+
+	assert_int_equal(outcome_of("vlan", DLT_RAW), -EPROTONOSUPPORT);
+	assert_contains(error.message, "VLAN");
+	assert_int_equal(outcome_of("tcp", DLT_USB_LINUX), -EPROTONOSUPPORT);
+	assert_int_equal(outcome_of("ether host 0:1:2:3:4:5", DLT_NULL), -EPROTONOSUPPORT);
+	assert_int_equal(outcome_of("type mgt", DLT_EN10MB), -EPROTONOSUPPORT);
+	assert_int_equal(outcome_of("inbound", DLT_EN10MB), -EPROTONOSUPPORT);
+}
+
+static int outcome_of_repeating(const char *first, const char *next, u32 times)
+{
+	char *expr = calloc(strlen(first) + times * strlen(next) + 1, 1), *end;
+	int err;
+
+	assert_non_null(expr);
+	for (end = stpcpy(expr, first); times--;)
+		end = stpcpy(end, next);
+	err = outcome_of(expr, DLT_EN10MB);
+	free(expr);
+	return err;
+}
+
+static void long_expressions_are_refused(void **state UNUSED)
+{
+	assert_int_equal(outcome_of_repeating("len = 1", " or len = 2", 399), 0);
+	assert_int_equal(outcome_of_repeating("len = 1", " or len = 2", 400), -E2BIG);
+	assert_contains(error.message, "400 terms");
+	assert_int_equal(outcome_of_repeating("port 1", "||2", 200), -E2BIG);
+	assert_int_equal(outcome_of_repeating("0 = len", "+len", 2049), -E2BIG);
+	assert_int_equal(outcome_of_repeating("ip", " ", 32 << 10), -E2BIG);
+	assert_int_equal(outcome_of_repeating("", "(", 30000), -EINVAL);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(loopback_follows_the_captures_byte_order),
+		cmocka_unit_test(broadcast_uses_the_netmask),
+		cmocka_unit_test(a_wrong_expression_differs_from_a_wrong_link_type),
+		cmocka_unit_test(long_expressions_are_refused),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
