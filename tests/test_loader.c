@@ -176,7 +176,8 @@ static void clangs_assembly_loads_as_its_object_does(void **state UNUSED)
 		load_path(&text, FORMAT_ASSEMBLY, scratch_path("loader.bpf.s"));
 		assert_int_equal(text.entries.count, elf.entries.count);
 		vec_for_each(entry, &elf.entries) {
-			assert_int_equal(entry_named(&text, entry->name)->type, entry->type);
+			assert_int_equal(link_named(&text, entry->name)->type,
+					 link_named(&elf, entry->name)->type);
 			assert_int_equal(link_named(&text, entry->name)->missing.count,
 					 link_named(&elf, entry->name)->missing.count);
 			assert_same_insns(link_named(&text, entry->name),
