@@ -54,7 +54,7 @@ enum {
 #define ATOMIC(text, size, op) FORM(text, DSO, CLASS_STX | MODE_ATOMIC | (size), .imm = (op))
 #define ATOMIC_ALU(name, text, op)							\
 	ATOMIC("lock *(u64 *)(r$d $o) " text " r$s", SIZE_DW, op)			\
-	ATOMIC("lock *(u32 *)(r$d $o) " text " ~$s", SIZE_W, op)			\
+	ATOMIC("lock *(u32 *)(r$d $o) " text " w$s", SIZE_W, op)			\
 	ATOMIC("r$s = atomic_fetch_" name "((u64 *)(r$d $o), r$s)", SIZE_DW, (op) | ATOMIC_FETCH) \
 	ATOMIC("w$s = atomic_fetch_" name "((u32 *)(r$d $o), w$s)", SIZE_W, (op) | ATOMIC_FETCH)
 
@@ -102,6 +102,10 @@ static const struct form forms[] = {
 	ATOMIC("r0 = cmpxchg_64(r$d $o, r0, r$s)", SIZE_DW, ATOMIC_CMPXCHG)
 	ATOMIC("w0 = cmpxchg32_32(r$d $o, w0, w$s)", SIZE_W, ATOMIC_CMPXCHG)
 	ALU_OPS(SIGNED_ALU)
+
+	/* LLVM's other spellings, which are read but not printed. */
+	FORM("r$d = w$s", DS, CLASS_ALU32 | SOURCE_REG | ALU_MOV)
+	ATOMIC("lock *(u32 *)(r$d $o) += r$s", SIZE_W, ALU_ADD)
 };
 /* clang-format on */
 
