@@ -5,11 +5,23 @@
 
 #include "verifier/facts.h"
 
+struct state;
+
+/*
+ * Sees a state that the proof uses at the instruction at @pc, before that runs.
+ * Whatever a run can hold there lies within one of the states seen for @frame.
+ * The state is described in verifier/state.h, and lasts for the call only.
+ */
+typedef void state_observer(void *context, const struct frame_facts *frame, u32 pc,
+			    const struct state *state);
+
 struct verify_options {
 	bool has_exact_len; /* otherwise a packet has 0 to KELP_MAX_PACKET bytes */
 	u32 exact_len;
-	FILE *states; /* if set, gets the state at each instruction */
-	FILE *json;   /* if set, gets the outcome as one JSON object */
+	FILE *states;		 /* if set, gets the state at each instruction */
+	FILE *json;		 /* if set, gets the outcome as one JSON object */
+	state_observer *observe; /* if set, sees every state of the final proof */
+	void *observer;
 };
 
 /* Release @facts afterwards even if this fails. They point into @program. */

@@ -1,0 +1,352 @@
+/*
+ * Arithmetic on values. Nothing is refused here: what is not allowed on a
+ * pointer gives a spoiled value, and only a use of that is an error.
+ */
+#include "bytecode/semantics.h"
+#include "verifier/proof.h"
+
+static u32 blamed_loop(const struct value *a, const struct value *b)
+{
+	return a->loop != NO_PC ? a->loop : b->loop;
+}
+
+static struct value derived(struct scalar scalar, const struct value *a, const struct value *b)
+{
+	struct value value = value_number(scalar);
+
+	value.loop = blamed_loop(a, b);
+	value.site = a->site != NO_PC ? a->site : b->site;
+	return value;
+}
+
+/* clang may add the same two things twice, check one sum and use the other. */
+static void link_sum(struct proof *proof, struct value *value, const struct value *a,
+		     const struct value *b)
+{
+	const u32 left = MIN(a->symbol, b->symbol), right = MAX(a->symbol, b->symbol);
+	struct sum *sum = &proof->sums[(left + 5 * right) % SUM_COUNT];
+	const s64 shift = (s64)a->shift + b->shift;
+
+	if (!left || a->links_low_half || b->links_low_half || shift != (s32)shift)
+		return;
+	if (sum->left != left || sum->right != right || sum->generation != proof->generation)
+		*sum = (struct sum){ left, right, new_name(proof), proof->generation };
+	value->symbol = sum->symbol;
+	value->shift = (s32)shift;
+}
+
+static struct value as_number(const struct value *value)
+{
+	struct value number = *value;
+
+	number.kind = VALUE_NUMBER;
+	number.object = number.target = number.index = 0;
+	return number;
+}
+
+static struct value plus_constant(const struct value *value, u64 addend)
+{
+	struct value sum = as_number(value);
+
+	value_add_constant(&sum, (s64)addend);
+	return sum;
+}
+
+/* The sum of two numbers or offsets, as a number. */
+static struct value add(struct proof *proof, struct length length, const struct value *a,
+			const struct value *b)
+{
+	const struct range *x = &a->scalar.wide, *y = &b->scalar.wide;
+	struct value sum;
+
+	if (scalar_is_constant(&b->scalar))
+		return plus_constant(a, b->scalar.bits.ones);
+	if (scalar_is_constant(&a->scalar))
+		return plus_constant(b, a->scalar.bits.ones);
+	sum = derived(scalar_alu(ALU_ADD, 0, 64, &a->scalar, &b->scalar), a, b);
+	if ((value_has_gap(a) || value_has_gap(b)) && value_is_modest(a) && value_is_modest(b)) {
+		const struct gap p = value_gap(a, length), q = value_gap(b, length);
+
+		value_set_gap(&sum,
+			      (struct gap){ MAX(p.min + y->smin, q.min + x->smin),
+					    MIN(p.max + y->smax, q.max + x->smax) },
+			      length);
+	}
+	link_sum(proof, &sum, a, b);
+	return sum;
+}
+
+static struct value subtract(struct length length, const struct value *a, const struct value *b)
+{
+	struct value result;
+	s64 difference;
+
+	if (scalar_is_constant(&b->scalar))
+		return plus_constant(a, -b->scalar.bits.ones);
+	if (value_difference(a, b, &difference))
+		return value_constant((u64)difference);
+	result = derived(scalar_alu(ALU_SUB, 0, 64, &a->scalar, &b->scalar), a, b);
+	if ((value_has_gap(a) || value_has_gap(b)) && value_is_modest(a) && value_is_modest(b)) {
+		const struct gap p = value_gap(a, length), q = value_gap(b, length);
+		struct scalar bounded = result.scalar;
+
+		if (scalar_clamp(&bounded, p.min - q.max, p.max - q.min))
+			result.scalar = bounded;
+		value_set_gap(
+			&result,
+			(struct gap){ p.min - b->scalar.wide.smax, p.max - b->scalar.wide.smin },
+			length);
+	}
+	return result;
+}
+
+/* A result that is at most one of its operands is no further past the packet's end than that. */
+static void inherit_gap(struct value *result, struct insn insn, struct length length,
+			const struct value *a, const struct value *b)
+{
+	const enum alu_op op = insn_op(insn);
+	const s64 limit = insn_class(insn) == CLASS_ALU64 ? MODEST : INT32_MAX;
+	s64 max = GAP_UNBOUNDED;
+
+	if (insn.off || !(value_has_gap(a) || value_has_gap(b)))
+		return;
+	if (scalar_within(&a->scalar, 0, limit) &&
+	    (op == ALU_AND || op == ALU_RSH || op == ALU_ARSH || op == ALU_DIV || op == ALU_MOD))
+		max = value_gap(a, length).max;
+	if (op == ALU_AND && scalar_within(&b->scalar, 0, limit))
+		max = MIN(max, value_gap(b, length).max);
+	if (op == ALU_MOD && scalar_within(&b->scalar, 1, limit))
+		max = MIN(max, value_gap(b, length).max - 1);
+	value_set_gap(result, (struct gap){ -GAP_UNBOUNDED, max }, length);
+}
+
+/* Sees "<<= 32" and a later ">>= 32" as the one extension that they are. */
+static void track_extension(struct proof *proof, enum alu_op op, const struct value *a,
+			    struct value *result)
+{
+	struct shifted *shifted = &proof->shifted[a->symbol % SHIFTED_COUNT];
+	struct value extended = shifted->value;
+
+	if (op == ALU_LSH) {
+		link_afresh(proof, result);
+		proof->shifted[result->symbol % SHIFTED_COUNT] =
+			(struct shifted){ result->symbol, proof->generation, *a };
+		return;
+	}
+	if (!a->symbol || shifted->symbol != a->symbol ||
+	    shifted->generation != proof->generation || a->shift || a->links_low_half ||
+	    scalar_is_constant(&a->scalar))
+		return;
+	if (op == ALU_RSH)
+		value_truncate(&extended, 32);
+	else
+		value_sign_extend(&extended, 32);
+	if (scalar_meet(&extended.scalar, &result->scalar, 64))
+		*result = extended;
+}
+
+static struct value compute(struct proof *proof, struct length length, struct insn insn,
+			    const struct value *a, const struct value *b)
+{
+	const unsigned bits = insn_class(insn) == CLASS_ALU64 ? 64 : 32;
+	const enum alu_op op = insn_op(insn);
+	struct value result = derived(scalar_alu(op, insn.off, bits, &a->scalar, &b->scalar), a, b);
+
+	inherit_gap(&result, insn, length, a, b);
+	if (bits == 64 && scalar_is(&b->scalar, 32) &&
+	    (op == ALU_LSH || op == ALU_RSH || op == ALU_ARSH))
+		track_extension(proof, op, a, &result);
+	if (op == ALU_AND || op == ALU_MOD) {
+		link_afresh(proof, &result);
+		note_landmark(proof, &result, LANDMARK_ABOVE,
+			      b->scalar.wide.umax - (op == ALU_MOD));
+	}
+	return result;
+}
+
+/* Operations that are additions or moves in disguise keep their links. */
+static struct value on_numbers(struct proof *proof, struct length length, struct insn insn,
+			       const struct value *a, const struct value *b)
+{
+	const u64 mask = b->scalar.bits.ones, may = scalar_may_bits(&a->scalar);
+	const bool has_mask = scalar_is_constant(&b->scalar);
+	const enum alu_op op = insn_op(insn);
+	struct value result = *a;
+
+	if (op == ALU_ADD || (op == ALU_OR && has_mask && !(may & mask)))
+		result = add(proof, length, a, b);
+	else if (op == ALU_SUB)
+		result = subtract(length, a, b);
+	else if (op == ALU_AND && has_mask && mask == UINT32_MAX)
+		value_truncate(&result, 32);
+	else if (op == ALU_AND && has_mask && !(may & ~mask))
+		note_landmark(proof, &result, LANDMARK_ABOVE, mask);
+	else
+		return compute(proof, length, insn, a, b);
+	if (insn_class(insn) == CLASS_ALU32)
+		value_truncate(&result, 32);
+	return result;
+}
+
+static struct value with_offset(const struct value *pointer, struct value offset)
+{
+	offset.kind = pointer->kind;
+	offset.object = pointer->object;
+	offset.target = pointer->target;
+	offset.index = pointer->index;
+	return offset;
+}
+
+static struct value spoiled_by(const struct proof *proof, const struct value *a,
+			       const struct value *b)
+{
+	const struct value *cause = a->kind == VALUE_SPOILED ? a : b;
+	struct value result = value_spoiled(SPOIL_ARITHMETIC, proof->pc);
+
+	if (cause->kind == VALUE_SPOILED)
+		return value_spoiled(cause->spoil, cause->site);
+	if (a->may_be_null || b->may_be_null)
+		result.spoil = SPOIL_NULL_ARITHMETIC;
+	return result;
+}
+
+static bool is_movable(const struct value *value)
+{
+	return value_points_to_memory(value) && !value->may_be_null;
+}
+
+static bool is_in_packet(const struct value *value)
+{
+	return (value->kind == VALUE_PACKET || value->kind == VALUE_PACKET_LOW) &&
+	       !value->may_be_null;
+}
+
+/* Low halves of addresses are good only for the low half of their difference. */
+static struct value on_low_halves(struct proof *proof, struct length length, enum alu_op op,
+				  const struct value *a, const struct value *b)
+{
+	struct value result;
+
+	if (op == ALU_SUB && (value_same_region(a, b) || (is_in_packet(a) && is_in_packet(b)))) {
+		result = subtract(length, a, b);
+		value_truncate(&result, 32);
+		return result;
+	}
+	if (op == ALU_ADD && value_is_number(a))
+		SWAP(a, b);
+	if ((op != ALU_ADD && op != ALU_SUB) || !is_in_packet(a) || !value_is_number(b))
+		return spoiled_by(proof, a, b);
+	result = op == ALU_ADD ? add(proof, length, a, b) : subtract(length, a, b);
+	result.kind = VALUE_PACKET_LOW;
+	return result;
+}
+
+static struct value or_of_pointers(const struct proof *proof, const struct value *a,
+				   const struct value *b)
+{
+	struct value either = value_of(VALUE_EITHER, scalar_any(64));
+
+	if (value_is_number(a))
+		SWAP(a, b);
+	if (value_is_zero(b))
+		return *a;
+	/* r10 is a multiple of 8, and clang knows it. */
+	if (a->kind == VALUE_STACK && !a->may_be_null && value_is_number(b) &&
+	    b->scalar.wide.umax < SLOT_SIZE)
+		return with_offset(
+			a, derived(scalar_alu(ALU_OR, 0, 64, &a->scalar, &b->scalar), a, b));
+	if (!value_tests_for_null(a) || !value_tests_for_null(b))
+		return spoiled_by(proof, a, b);
+	either.may_be_null = a->may_be_null && b->may_be_null;
+	either.site = proof->pc;
+	return either;
+}
+
+static struct value on_pointers(struct proof *proof, struct length length, struct insn insn,
+				const struct value *a, const struct value *b)
+{
+	const enum alu_op op = insn_op(insn);
+
+	if (insn_class(insn) == CLASS_ALU32)
+		return on_low_halves(proof, length, op, a, b);
+	if (op == ALU_OR)
+		return or_of_pointers(proof, a, b);
+	if (op == ALU_ADD && value_is_number(a))
+		SWAP(a, b);
+	if (op == ALU_ADD && is_movable(a) && value_is_number(b))
+		return with_offset(a, add(proof, length, a, b));
+	if (op == ALU_SUB && is_movable(a) && value_is_number(b))
+		return with_offset(a, subtract(length, a, b));
+	if (op == ALU_SUB && value_same_region(a, b))
+		return subtract(length, a, b);
+	return spoiled_by(proof, a, b);
+}
+
+static struct value move(const struct proof *proof, struct insn insn, const struct value *source)
+{
+	const bool is_wide = insn_class(insn) == CLASS_ALU64;
+	struct value result = *source;
+
+	if (value_is_number(source)) {
+		if (insn.off)
+			value_sign_extend(&result, insn.off);
+		if (!is_wide)
+			value_truncate(&result, 32);
+	} else if (insn.off || (!is_wide && !is_in_packet(source))) {
+		return spoiled_by(proof, source, source);
+	} else if (!is_wide) {
+		result.kind = VALUE_PACKET_LOW;
+	}
+	return result;
+}
+
+static struct value reorder_bytes(const struct proof *proof, struct insn insn,
+				  const struct value *a)
+{
+	struct value result = *a;
+
+	if (!value_is_number(a))
+		return spoiled_by(proof, a, a);
+	if (end_swaps(insn))
+		return derived(scalar_swap_bytes(&a->scalar, insn.imm), a, a);
+	value_truncate(&result, insn.imm);
+	return result;
+}
+
+void step_alu(struct proof *proof, struct state *state)
+{
+	const struct insn insn = *current_insn(proof);
+	const bool has_source = insn_uses_src(insn) && insn_op(insn) != ALU_END;
+	const struct value *a, *b;
+	struct value result, constant;
+
+	if (!has_source)
+		constant = value_constant((u64)insn.imm);
+	b = has_source ? read_register(proof, state, insn.src) : &constant;
+	a = insn_op(insn) == ALU_MOV ? b : read_register(proof, state, insn.dst);
+	if (insn_op(insn) == ALU_MOV)
+		result = move(proof, insn, b);
+	else if (insn_op(insn) == ALU_END)
+		result = reorder_bytes(proof, insn, a);
+	else if (value_is_number(a) && value_is_number(b))
+		result = on_numbers(proof, state->length, insn, a, b);
+	else
+		result = on_pointers(proof, state->length, insn, a, b);
+	write_result(proof, state, insn.dst, &result);
+}
+
+void step_wide_load(struct proof *proof, struct state *state)
+{
+	const struct insn *insn = current_insn(proof);
+	struct value value = value_constant(insn_wide_imm(insn));
+
+	if (insn->src == WIDE_FUNCTION) {
+		value = value_pointer(VALUE_FUNCTION, (u32)insn_target(*insn, proof->pc), 0);
+	} else if (insn->src == WIDE_MAP) {
+		value = value_pointer(VALUE_MAP, (u32)insn->imm, 0);
+	} else if (insn->src == WIDE_MAP_VALUE) {
+		value = value_pointer(VALUE_ELEMENT, (u32)insn->imm, 0);
+		value.scalar = scalar_constant((u32)insn[1].imm);
+	}
+	write_result(proof, state, insn->dst, &value);
+}

@@ -1,0 +1,274 @@
+/*
+ * Conditional jumps. A jump may look at numbers, at offsets within one region,
+ * at whether a pointer is null, and at whether two pointers are the same. No
+ * outcome may depend on where a region lies.
+ */
+#include <string.h>
+
+#include "verifier/proof.h"
+
+enum test { TEST_NOTHING, TEST_VALUES, TEST_NULL, TEST_IDENTITY };
+
+/* The operands as they are if the jump goes one way. */
+struct outcome {
+	struct value operands[2];
+	struct length length;
+};
+
+struct branch {
+	struct insn insn;
+	enum test test;
+	struct value operands[2];
+	struct outcome outcomes[2]; /* falling through, and jumping */
+};
+
+static u32 operand_register(const struct branch *branch, u32 operand)
+{
+	return operand ? branch->insn.src : branch->insn.dst;
+}
+
+static bool tests_equality(struct insn insn)
+{
+	return insn.code == (CLASS_JMP | JMP_JEQ | (insn.code & SOURCE_REG)) ||
+	       insn.code == (CLASS_JMP | JMP_JNE | (insn.code & SOURCE_REG));
+}
+
+static bool means_equal(const struct branch *branch, bool taken)
+{
+	return taken == (insn_op(branch->insn) == JMP_JEQ);
+}
+
+/* Just past one region may lie the start of another. */
+static bool is_inside(const struct proof *proof, const struct state *state,
+		      const struct value *value)
+{
+	switch (value->kind) {
+	case VALUE_MAP:
+		return true;
+	case VALUE_STACK:
+		return scalar_within(&value->scalar, -FRAME_SIZE, -1);
+	case VALUE_PACKET:
+		return value->scalar.wide.smin >= 0 && value_gap(value, state->length).max < 0;
+	case VALUE_CONTEXT:
+		return scalar_is(&value->scalar, 0);
+	default:
+		return value_points_to_memory(value) &&
+		       scalar_within(&value->scalar, 0, (s64)region_size(proof, value) - 1);
+	}
+}
+
+static _Noreturn void refuse_comparison(struct proof *proof, const struct branch *branch)
+{
+	const struct value *a = &branch->operands[0], *b = &branch->operands[1];
+	char texts[2][VALUE_TEXT_SIZE];
+
+	for (u32 i = 0; i < 2; i++)
+		if (branch->operands[i].kind == VALUE_SPOILED)
+			refuse_value(proof, "compares", operand_register(branch, i), NULL);
+	refusal_blame(proof, a->loop != NO_PC ? a : b);
+	refuse(proof,
+	       "a pointer may be tested against 0, or compared as 64 bits with one into the same region",
+	       "compares %s with %s, so the outcome could depend on an address",
+	       value_in_words(proof->program, a, texts[0]),
+	       value_in_words(proof->program, b, texts[1]));
+}
+
+static enum test choose_test(struct proof *proof, const struct state *state,
+			     const struct branch *branch)
+{
+	const struct value *a = &branch->operands[0], *b = &branch->operands[1];
+	const struct insn insn = branch->insn;
+
+	if (value_is_number(a) && value_is_number(b))
+		return TEST_VALUES;
+	if (value_same_region(a, b) && insn_class(insn) == CLASS_JMP && insn_op(insn) != JMP_JSET &&
+	    (tests_equality(insn) || (value_is_modest(a) && value_is_modest(b))))
+		return TEST_VALUES;
+	if (tests_equality(insn) && ((value_tests_for_null(a) && value_is_zero(b)) ||
+				     (value_tests_for_null(b) && value_is_zero(a))))
+		return TEST_NULL;
+	if (tests_equality(insn) && is_inside(proof, state, a) && is_inside(proof, state, b))
+		return TEST_IDENTITY;
+	refuse_comparison(proof, branch);
+}
+
+/* A flag that holds on all paths starts out set, before any direction is. */
+static void record_operands(struct proof *proof, const struct branch *branch)
+{
+	const struct value *a = &branch->operands[0], *b = &branch->operands[1];
+	const bool orders_pointers = !value_is_number(a) && !tests_equality(branch->insn);
+	struct insn_facts *facts = current_facts(proof);
+	u16 flags = orders_pointers ? FACT_POINTERS : 0;
+
+	if (orders_pointers || (value_is_number(a) && value_is_number(b))) {
+		if (scalar_within(&a->scalar, 0, UINT32_MAX) &&
+		    scalar_within(&b->scalar, 0, UINT32_MAX))
+			flags |= FACT_FITS_U32;
+		if (scalar_within(&a->scalar, INT32_MIN, INT32_MAX) &&
+		    scalar_within(&b->scalar, INT32_MIN, INT32_MAX))
+			flags |= FACT_FITS_S32;
+	}
+	if (!(facts->flags & (FACT_JUMPS | FACT_FALLS)))
+		facts->flags = FACT_REACHED | flags;
+	if ((facts->flags ^ flags) & FACT_POINTERS)
+		refuse(proof, "give each kind of path a comparison of its own",
+		       "compares pointers on one path and numbers on another");
+	facts->flags &= flags | ~(FACT_FITS_U32 | FACT_FITS_S32);
+}
+
+static bool foresee(struct proof *proof, const struct state *state, struct branch *branch,
+		    bool taken)
+{
+	const struct value *a = &branch->operands[0], *b = &branch->operands[1];
+	struct outcome *outcome = &branch->outcomes[taken];
+	struct relation relation;
+
+	if (branch->test == TEST_NULL)
+		return !means_equal(branch, taken) || a->may_be_null || b->may_be_null;
+	if (branch->test != TEST_VALUES)
+		return true;
+	relation = relation_of(insn_op(branch->insn),
+			       insn_class(branch->insn) == CLASS_JMP ? 64 : 32, taken);
+	relation.is_signed |= !value_is_number(a);
+	outcome->operands[0] = *a;
+	outcome->operands[1] = *b;
+	outcome->length = state->length;
+	return assume_relation(proof, relation, &outcome->operands[0], &outcome->operands[1],
+			       &outcome->length);
+}
+
+static bool learn_operand(struct proof *proof, struct state *state, const struct branch *branch,
+			  struct value *learned, u32 operand)
+{
+	const struct value *before = &branch->operands[operand];
+	const u32 reg = operand_register(branch, operand);
+	struct frame *frame = state_frame(state);
+
+	if (scalar_is_constant(&before->scalar) ||
+	    (!memcmp(&before->scalar, &learned->scalar, sizeof(before->scalar)) &&
+	     before->gap_min == learned->gap_min && before->gap_max == learned->gap_max))
+		return true;
+	learned->site = proof->pc;
+	if (learned->loop == NO_PC)
+		learned->loop = branch->operands[!operand].loop;
+	if (frame_has(frame, reg))
+		frame->at[reg] = *learned;
+	/* Values at a fixed gap follow the length by themselves. */
+	return !learned->symbol || before->gap_min == before->gap_max ||
+	       spread_to_links(proof, state, learned, reg);
+}
+
+static bool learn_values(struct proof *proof, struct state *state, struct branch *branch,
+			 bool taken)
+{
+	struct outcome *outcome = &branch->outcomes[taken];
+	const u32 proved = state->length.min;
+
+	state->length = outcome->length;
+	for (u32 operand = 0; operand < 2; operand++)
+		if (!learn_operand(proof, state, branch, &outcome->operands[operand], operand))
+			return false;
+	if (state->length.min > proved)
+		state->length_check = proof->pc;
+	return true;
+}
+
+/* What the pointer's gap says of the length holds once it is known not to be null. */
+static void confirm(struct value *pointer, struct length *length)
+{
+	struct value confirmed = *pointer;
+
+	if (value_has_gap(pointer) &&
+	    value_assume_gap(&confirmed, value_gap(pointer, *length), length))
+		*pointer = confirmed;
+	pointer->may_be_null = false;
+}
+
+/* Says of all pointers that share the object of @pointer whether they are null. */
+static void learn_nullness(struct proof *proof, struct state *state, const struct value *pointer,
+			   bool is_null)
+{
+	const struct value zero = value_constant(0);
+	place_set unmade = 0;
+
+	for (u32 depth = 0; pointer->may_be_null && pointer->object && depth <= state->depth;
+	     depth++) {
+		struct frame *frame = state->frames[depth];
+
+		for_each_place(place, frame->present) {
+			struct value *value = &frame->at[place];
+
+			if (value->object != pointer->object)
+				continue;
+			if (!is_null)
+				confirm(value, &state->length);
+			else if (PLACE(place) & HELD_PLACES)
+				unmade |= PLACE(place);
+			else
+				frame_set(frame, place, &zero);
+		}
+	}
+	for_each_place(place, unmade)
+		drop_reservation(proof, state, place);
+	spend(proof, 1 + state->depth);
+}
+
+static bool learn(struct proof *proof, struct state *state, struct branch *branch, bool taken)
+{
+	const struct value *a = &branch->operands[0], *b = &branch->operands[1];
+
+	if (branch->test == TEST_VALUES)
+		return learn_values(proof, state, branch, taken);
+	if (branch->test == TEST_NULL)
+		learn_nullness(proof, state, value_is_number(a) ? b : a,
+			       means_equal(branch, taken));
+	if (branch->test == TEST_IDENTITY && means_equal(branch, taken) &&
+	    a->may_be_null != b->may_be_null)
+		learn_nullness(proof, state, a->may_be_null ? a : b, false);
+	return true;
+}
+
+static void record_choice(struct proof *proof, struct state *state, bool taken)
+{
+	vec_push(&proof->arena, &proof->choices, (struct choice){ state->trail, proof->pc, taken });
+	state->trail = proof->choices.count;
+}
+
+void step_branch(struct proof *proof, struct state *state, const place_set keep[2],
+		 struct state *next[2])
+{
+	struct branch branch;
+	bool possible[2];
+
+	branch.insn = *current_insn(proof);
+	branch.test = TEST_NOTHING;
+	if (insn_op(branch.insn) == JMP_MAY_GOTO) {
+		proof->facts->spends_fuel = true;
+	} else {
+		branch.operands[0] = *read_register(proof, state, branch.insn.dst);
+		branch.operands[1] = insn_uses_src(branch.insn) ?
+					     *read_register(proof, state, branch.insn.src) :
+					     value_constant((u64)branch.insn.imm);
+		branch.test = choose_test(proof, state, &branch);
+		record_operands(proof, &branch);
+	}
+	possible[0] = foresee(proof, state, &branch, false);
+	possible[1] = foresee(proof, state, &branch, true);
+	next[1] = !possible[1] ? NULL : possible[0] ? state_copy(proof, state, keep[1]) : state;
+	next[0] = possible[0] ? state : NULL;
+	if (possible[0] || possible[1])
+		frame_forget(state_frame(state), ALL_PLACES & ~keep[!possible[0]]);
+	else
+		state_free(proof, state);
+	for (u32 taken = 0; taken < 2; taken++) {
+		if (next[taken] && !learn(proof, next[taken], &branch, taken)) {
+			state_free(proof, next[taken]);
+			next[taken] = NULL;
+		}
+		if (next[taken] && possible[!taken])
+			record_choice(proof, next[taken], taken);
+		if (next[taken])
+			current_facts(proof)->flags |= taken ? FACT_JUMPS : FACT_FALLS;
+	}
+	spend(proof, 2);
+}

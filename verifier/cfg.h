@@ -1,0 +1,58 @@
+/*
+ * A function's blocks in the order in which they are analysed, and what each
+ * still needs of the state.
+ *
+ * A loop is a run of blocks from its head to its latch, an empty block that
+ * stands for all jumps back to the head. Every other edge leads forwards, though
+ * in an irreducible loop it may lead past the head.
+ */
+#pragma once
+
+#include "bytecode/object.h"
+#include "verifier/state.h"
+
+#define NO_BLOCK UINT32_MAX
+
+enum block_end {
+	END_GOTO, /* or it just runs into the next */
+	END_BRANCH,
+	END_CALL, /* of something that may run code: a function, a callback's helper, callx */
+	END_EXIT,
+	END_LATCH,
+};
+
+/* How much of the state is looked at, from least to most. */
+enum demand {
+	DEMAND_NONE,
+	DEMAND_BOUNDS,	 /* what flows into an address or a size */
+	DEMAND_BRANCHES, /* ... or into a conditional jump */
+	DEMAND_LIVE,	 /* all that is read */
+	DEMAND_COUNT,
+};
+
+struct block {
+	u32 start, last; /* instructions */
+	u32 next[2];	 /* falling through and jumping; END_GOTO has only the first */
+	u32 latch;	 /* of a loop's head; otherwise NO_BLOCK */
+	u8 end;		 /* enum block_end */
+	bool is_join;	 /* states may arrive by several ways, or from several rounds */
+};
+
+struct stored_places {
+	__attribute__((packed, aligned(8))) place_set set;
+};
+
+struct routine {
+	const struct function *function;
+	struct block *blocks;
+	u32 block_count;
+	bool has_loops;
+	bool is_ready; /* false while its callees are being built */
+	bool has_calls;
+
+	u32 slot_count; /* the stack that it appears to use */
+	u64 escaped;	/* the slots that it appears to take the address of */
+	u64 upper_read; /* the slots whose upper half it loads */
+	u16 *live;	/* registers, by instruction */
+	struct stored_places *demanded[DEMAND_COUNT]; /* by block; made when first asked for */
+};

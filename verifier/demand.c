@@ -1,0 +1,270 @@
+/*
+ * What the rest of a function may need of each place, worked out backwards.
+ *
+ * For registers DEMAND_LIVE is exact enough to be a fact. All else is a guess
+ * from the look of the code, and costs only precision if it is wrong: a slot
+ * that was forgotten reads as an unknown number, or as unusable.
+ */
+#include "verifier/proof.h"
+
+/* What one instruction does with places. Its @operands are needed together or not at all. */
+struct effect {
+	place_set writes, inputs, operands;
+	place_set needs[DEMAND_COUNT]; /* each is also needed by the demands after it */
+};
+
+static bool is_in_frame(s64 offset)
+{
+	return offset >= -FRAME_SIZE && offset < 0;
+}
+
+/* The slots that a load or store through @base touches, if that is r10. */
+static place_set slots_of(struct insn insn, u32 base)
+{
+	const s32 last = insn.off + (s32)insn_bytes(insn) - 1;
+
+	if (base != REG_FP || !is_in_frame(insn.off) || !is_in_frame(last))
+		return 0;
+	return PLACE(PLACE_SLOTS + slot_at(insn.off)) | PLACE(PLACE_SLOTS + slot_at(last));
+}
+
+static void store_effect(const struct routine *routine, struct insn insn, struct effect *effect)
+{
+	const place_set slots = slots_of(insn, insn.dst);
+	const place_set source = insn_class(insn) == CLASS_STX ? PLACE(insn.src) : 0;
+	const bool hides_rest =
+		insn_bytes(insn) == SLOT_SIZE ||
+		(insn_bytes(insn) == 4 && !((u64)(slots >> PLACE_SLOTS) & routine->upper_read));
+
+	effect->needs[DEMAND_BOUNDS] = PLACE(insn.dst);
+	effect->needs[DEMAND_LIVE] = source;
+	if (insn_mode(insn) == MODE_ATOMIC) {
+		effect->needs[DEMAND_LIVE] |= slots | (insn.imm == ATOMIC_CMPXCHG ? PLACE(0) : 0);
+		return;
+	}
+	effect->writes = slots;
+	effect->inputs = source | (hides_rest && !(insn.off % SLOT_SIZE) ? 0 : slots);
+}
+
+static bool is_local_call(struct insn insn)
+{
+	return insn.code == (CLASS_JMP | JMP_CALL) && insn.src == CALL_LOCAL;
+}
+
+static const struct function *callee_at(const struct program *program, u32 pc)
+{
+	return function_at(program, insn_target(program->insns.at[pc], pc));
+}
+
+static struct routine *routine_slot(const struct proof *proof, const struct function *function)
+{
+	return &proof->verifier->routines[function - proof->program->functions.at];
+}
+
+static void call_effect(const struct proof *proof, u32 pc, struct effect *effect)
+{
+	const struct insn insn = proof->program->insns.at[pc];
+	const struct helper *helper = insn.src == CALL_HELPER ? helper_by_id((u32)insn.imm) : NULL;
+
+	effect->writes = CLOBBERED_PLACES;
+	if (is_local_call(insn)) {
+		const struct routine *callee = routine_slot(proof, callee_at(proof->program, pc));
+
+		effect->needs[DEMAND_BOUNDS] =
+			ARGUMENT_PLACES & (callee->is_ready ? callee->live[0] : ~0U);
+	} else if (insn_uses_src(insn)) {
+		effect->needs[DEMAND_BOUNDS] = ARGUMENT_PLACES | PLACE(insn.dst);
+	} else {
+		for (u32 i = 0; helper && i < ARG_COUNT && helper->args[i] != ARG_NONE; i++)
+			effect->needs[helper->args[i] == ARG_NUMBER ? DEMAND_LIVE :
+								      DEMAND_BOUNDS] |=
+				PLACE(i + 1);
+	}
+}
+
+static void jump_effect(const struct proof *proof, const struct routine *routine, u32 pc,
+			struct effect *effect)
+{
+	const struct insn insn = proof->program->insns.at[pc];
+	const bool is_entry = routine->function == proof->program->functions.at;
+
+	if (insn_op(insn) == JMP_CALL) {
+		call_effect(proof, pc, effect);
+	} else if (insn_op(insn) == JMP_EXIT) {
+		effect->needs[is_entry ? DEMAND_LIVE : DEMAND_BOUNDS] = PLACE(0);
+	} else if (insn_op(insn) != JMP_JA && insn_op(insn) != JMP_MAY_GOTO) {
+		effect->operands = PLACE(insn.dst) | (insn_uses_src(insn) ? PLACE(insn.src) : 0);
+		effect->needs[DEMAND_BRANCHES] = effect->operands;
+	}
+}
+
+/* What @demand needs before the instruction at @pc, given what it needs @after it. */
+static inline place_set step_back(const struct proof *proof, const struct routine *routine,
+				  enum demand demand, u32 pc, place_set after)
+{
+	const struct insn insn = proof->program->insns.at[pc];
+	struct effect effect = { 0 };
+	place_set before;
+
+	switch (insn_class(insn)) {
+	case CLASS_ALU32:
+	case CLASS_ALU64:
+		effect.writes = PLACE(insn.dst);
+		effect.inputs =
+			(insn_op(insn) == ALU_MOV ? 0 : effect.writes) |
+			(insn_uses_src(insn) && insn_op(insn) != ALU_END ? PLACE(insn.src) : 0);
+		effect.needs[DEMAND_LIVE] = effect.inputs;
+		break;
+	case CLASS_LD:
+		/* The second slot of a wide load looks like one that names r0, and does nothing. */
+		if (insn_mode(insn) == MODE_IMM) {
+			effect.writes = insn.code ? PLACE(insn.dst) : 0;
+			break;
+		}
+		effect.writes = CLOBBERED_PLACES;
+		effect.needs[DEMAND_LIVE] =
+			PLACE(6) | (insn_mode(insn) == MODE_IND ? PLACE(insn.src) : 0);
+		break;
+	case CLASS_LDX:
+		effect.writes = PLACE(insn.dst);
+		effect.inputs = slots_of(insn, insn.src);
+		effect.needs[DEMAND_BOUNDS] = PLACE(insn.src);
+		break;
+	case CLASS_ST:
+	case CLASS_STX:
+		store_effect(routine, insn, &effect);
+		break;
+	default:
+		jump_effect(proof, routine, pc, &effect);
+	}
+	before = (after & ~effect.writes) | effect.needs[DEMAND_BOUNDS];
+	if (after & effect.writes)
+		before |= effect.inputs;
+	if (after & effect.operands)
+		before |= effect.operands;
+	if (demand >= DEMAND_BRANCHES)
+		before |= effect.needs[DEMAND_BRANCHES];
+	return demand == DEMAND_LIVE ? before | effect.needs[DEMAND_LIVE] : before;
+}
+
+/* Returns whether the block needs more than it did. */
+static bool update_block(struct proof *proof, struct routine *routine, enum demand demand,
+			 u32 index)
+{
+	struct stored_places *demanded = routine->demanded[demand];
+	const struct block *block = &routine->blocks[index];
+	place_set needed = 0;
+
+	for (u32 edge = 0; edge < 2 && block->next[edge] != NO_BLOCK; edge++)
+		needed |= demanded[block->next[edge]].set;
+	for (u32 pc = block->last + 1; block->end != END_LATCH && pc-- > block->start;) {
+		needed = step_back(proof, routine, demand, pc, needed);
+		if (demand == DEMAND_LIVE)
+			routine->live[pc - routine->function->start] =
+				(u16)(needed & (PLACE(REG_COUNT) - 1));
+	}
+	spend_aside(proof, 1 + (block->last - block->start) / 2);
+	if (needed == demanded[index].set)
+		return false;
+	demanded[index].set = needed;
+	return true;
+}
+
+static void solve(struct proof *proof, struct routine *routine, enum demand demand)
+{
+	bool has_grown;
+
+	routine->demanded[demand] =
+		arena_new(&proof->verifier->arena, struct stored_places, routine->block_count);
+	do {
+		has_grown = false;
+		for (u32 index = routine->block_count; index--;)
+			has_grown |= update_block(proof, routine, demand, index);
+	} while (has_grown && routine->has_loops);
+}
+
+place_set demanded_at(struct proof *proof, struct routine *routine, enum demand demand, u32 block)
+{
+	place_set always = PERMANENT_PLACES;
+
+	if (demand == DEMAND_NONE)
+		return 0;
+	if (unlikely(!routine->demanded[demand]))
+		solve(proof, routine, demand);
+	if (proof->policy.tracks_all)
+		always |= (place_set)~0ULL << PLACE_SLOTS;
+	else if (demand != DEMAND_BOUNDS || routine->has_calls)
+		always |= (place_set)routine->escaped << PLACE_SLOTS;
+	return routine->demanded[demand][block].set | always;
+}
+
+/* The lowest offset that the copy of r10 made by @insns[0] seems to be meant for. */
+static s64 escaping_offset(const struct insn *insns, u32 available)
+{
+	enum { LOOK_AHEAD = 8 };
+
+	for (u32 i = 1; insn_op(insns[0]) == ALU_MOV && i < MIN(available, LOOK_AHEAD); i++) {
+		if (insn_is_jump_class(insns[i]))
+			break;
+		if (insns[i].dst != insns[0].dst)
+			continue;
+		if (insns[i].code == (CLASS_ALU64 | ALU_ADD) && is_in_frame(insns[i].imm))
+			return insns[i].imm;
+		break;
+	}
+	return -FRAME_SIZE;
+}
+
+static void survey_stack(struct routine *routine, const struct insn *insns, u32 available)
+{
+	const struct insn insn = *insns;
+	const enum insn_class class = insn_class(insn);
+	u64 slots = 0;
+
+	if (class == CLASS_LDX || class == CLASS_ST || class == CLASS_STX)
+		slots = (u64)(slots_of(insn, class == CLASS_LDX ? insn.src : insn.dst) >>
+			      PLACE_SLOTS);
+	if ((class == CLASS_LDX || insn_mode(insn) == MODE_ATOMIC) &&
+	    (insn.off & (SLOT_SIZE - 1)) + insn_bytes(insn) > 4)
+		routine->upper_read |= slots;
+	if (insn.src == REG_FP && (class == CLASS_ALU64 || class == CLASS_STX)) {
+		const s64 offset =
+			class == CLASS_STX ? -FRAME_SIZE : escaping_offset(insns, available);
+
+		routine->escaped |= low_mask(slot_at(offset) + 1);
+	}
+	slots |= routine->escaped;
+	if (slots)
+		routine->slot_count = MAX(routine->slot_count, 64 - (u32)__builtin_clzll(slots));
+}
+
+/* Callees come first, as deep as calls may go, so that a call reads only the arguments they use. */
+static struct routine *build(struct proof *proof, const struct function *function, u32 depth)
+{
+	struct routine *routine = routine_slot(proof, function);
+	const u32 end = function->start + function->count;
+
+	if (routine->function)
+		return routine;
+	routine->function = function;
+	build_blocks(proof, routine);
+	for (u32 pc = function->start; pc < end; pc++) {
+		const struct insn *insn = &proof->program->insns.at[pc];
+
+		if (insn->src == REG_FP || insn->dst == REG_FP)
+			survey_stack(routine, insn, end - pc);
+		if (is_local_call(*insn) && depth < MAX_FRAMES)
+			build(proof, callee_at(proof->program, pc), depth + 1);
+	}
+	for (u32 i = 0; i < routine->block_count; i++)
+		routine->has_calls |= routine->blocks[i].end == END_CALL;
+	routine->live = arena_new(&proof->verifier->arena, u16, function->count);
+	solve(proof, routine, DEMAND_LIVE);
+	routine->is_ready = true;
+	return routine;
+}
+
+struct routine *routine_of(struct proof *proof, const struct function *function)
+{
+	return build(proof, function, 0);
+}

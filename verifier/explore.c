@@ -1,0 +1,334 @@
+/*
+ * The walk over a program. Blocks are taken in order, each with all the states
+ * that wait for it, so outside loops every instruction is visited once a state.
+ * A call runs its callee to the end, in a frame of its own, before going on.
+ */
+#include "verifier/proof.h"
+
+static struct activation *activate(struct proof *proof, const struct function *function)
+{
+	struct activation *activation = arena_new(&proof->arena, struct activation, 1);
+	struct arena *lasting = &proof->facts->arena;
+	struct frame_facts *facts;
+
+	proof->inlined_insns += function->count;
+	if (proof->inlined_insns > MAX_INLINED_INSNS)
+		refuse_too_large(
+			proof,
+			"with every call expanded, the program has more than %d instructions",
+			MAX_INLINED_INSNS);
+	spend(proof, 1 + function->count / 4);
+	activation->routine = routine_of(proof, function);
+	activation->nodes = arena_new(&proof->arena, struct node, activation->routine->block_count);
+	activation->facts = facts = arena_new(lasting, struct frame_facts, 1);
+	facts->function = function;
+	facts->depth = proof->activation ? proof->activation->facts->depth + 1 : 0;
+	facts->insns = arena_new(lasting, struct insn_facts, function->count);
+	for (u32 i = 0; i < function->count; i++)
+		facts->insns[i].live = activation->routine->live[i];
+	proof->facts->frame_count = MAX(proof->facts->frame_count, facts->depth + 1);
+	return activation;
+}
+
+static place_set live_at(struct proof *proof, u32 block)
+{
+	return demanded_at(proof, proof->activation->routine, DEMAND_LIVE, block);
+}
+
+/* Tells gather() what the running frame will need at @block. */
+static void expect(struct proof *proof, u32 block)
+{
+	struct activation *activation = proof->activation;
+
+	proof->demanded[activation->facts->depth] =
+		demanded_at(proof, activation->routine, proof->policy.demand, block);
+}
+
+static void send(struct proof *proof, struct state *state, u32 target)
+{
+	const struct block *block = &proof->activation->routine->blocks[target];
+	struct node *node = &proof->activation->nodes[target];
+
+	if (block->is_join)
+		frame_forget(state_frame(state), ALL_PLACES & ~live_at(proof, target));
+	if (block->is_join && node->waiting) {
+		expect(proof, target);
+		gather(proof, &node->waiting, state);
+	} else {
+		state->next = node->waiting;
+		node->waiting = state;
+	}
+}
+
+void leave_frame(struct proof *proof, struct state *state)
+{
+	struct activation *activation = proof->activation;
+
+	if (!state->depth || activation->is_callback)
+		read_number(proof, state, 0, "returns");
+	if (!state->depth) {
+		refuse_if_held(proof, state, "ends");
+		state_free(proof, state);
+		return;
+	}
+	state_pop_frame(proof, state);
+	gather(proof, &activation->returned, state);
+}
+
+void may_leave_frame(struct proof *proof, const struct state *state, struct scalar result,
+		     bool moves_packet)
+{
+	const struct value value = value_number(result);
+	struct state *leaving;
+
+	if (!state->depth)
+		return;
+	leaving = state_copy(proof, state, 0);
+	write_register(proof, leaving, 0, &value);
+	if (moves_packet)
+		state_move_packet(proof, leaving);
+	leave_frame(proof, leaving);
+}
+
+static inline void arrive(struct proof *proof, const struct state *state, u32 pc)
+{
+	struct insn_facts *facts;
+
+	proof->pc = pc;
+	facts = current_facts(proof);
+	if (!(facts->flags & FACT_REACHED)) {
+		facts->flags = FACT_REACHED;
+		facts->must_bits = ~0ULL;
+	}
+	if (unlikely(proof->observe))
+		proof->observe(proof->observer, proof->activation->facts, pc, state);
+}
+
+/* Runs all of @block but an instruction that ends it by its nature. */
+static void run_straight(struct proof *proof, struct state *state, const struct block *block)
+{
+	const struct insn *insns = proof->program->insns.at;
+
+	proof->state = state;
+	for (u32 pc = block->start; pc <= block->last; pc += insn_slots(insns[pc])) {
+		arrive(proof, state, pc);
+		switch (insn_class(insns[pc])) {
+		case CLASS_ALU32:
+		case CLASS_ALU64:
+			step_alu(proof, state);
+			break;
+		case CLASS_LD:
+			if (insns[pc].code == CODE_WIDE)
+				step_wide_load(proof, state);
+			else
+				step_legacy_load(proof, state);
+			break;
+		case CLASS_LDX:
+			step_load(proof, state);
+			break;
+		case CLASS_ST:
+		case CLASS_STX:
+			step_store(proof, state);
+			break;
+		default:
+			if (insn_op(insns[pc]) == JMP_CALL &&
+			    (pc < block->last || block->end != END_CALL))
+				step_helper_call(proof, state);
+		}
+	}
+	spend(proof, 1 + block->last - block->start);
+}
+
+static void run_branch(struct proof *proof, struct state *state, const struct block *block)
+{
+	const place_set keep[2] = { live_at(proof, block->next[0]),
+				    live_at(proof, block->next[1]) };
+	struct state *next[2];
+
+	step_branch(proof, state, keep, next);
+	for (u32 edge = 0; edge < 2; edge++)
+		if (next[edge])
+			send(proof, next[edge], block->next[edge]);
+}
+
+static struct state *call_function(struct proof *proof, struct node *node, struct state *states,
+				   place_set kept)
+{
+	const struct function *function =
+		function_at(proof->program, insn_target(*current_insn(proof), proof->pc));
+	const struct routine *routine = routine_of(proof, function);
+
+	current_call(proof);
+	for (struct state *state = states; state; state = state->next) {
+		struct frame *caller = state_frame(state);
+
+		state_push_frame(proof, state, routine);
+		for_each_place(reg, caller->present & ARGUMENT_PLACES)
+			frame_set(state_frame(state), reg, &caller->at[reg]);
+		frame_forget(caller, (ALL_PLACES & ~kept) | CLOBBERED_PLACES);
+	}
+	return run_callee(proof, node, function, states);
+}
+
+/* All states make the call together, so that they can meet again inside the callee. */
+static void run_call(struct proof *proof, u32 index, struct state *states)
+{
+	const struct block *block = &proof->activation->routine->blocks[index];
+	struct node *node = &proof->activation->nodes[index];
+
+	proof->pc = block->last;
+	proof->state = states;
+	expect(proof, block->next[0]);
+	if (current_insn(proof)->src == CALL_LOCAL)
+		states = call_function(proof, node, states, live_at(proof, block->next[0]));
+	else
+		states = follow_callbacks(proof, node, states, live_at(proof, block->next[0]));
+	for (struct state *next; states; states = next) {
+		next = states->next;
+		send(proof, states, block->next[0]);
+	}
+}
+
+static void run_block(struct proof *proof, u32 index, struct state *states)
+{
+	const struct block *block = &proof->activation->routine->blocks[index];
+	struct state *callers = NULL;
+
+	for (struct state *state = states; state; state = states) {
+		states = state->next;
+		run_straight(proof, state, block);
+		if (block->end == END_BRANCH) {
+			run_branch(proof, state, block);
+		} else if (block->end == END_EXIT) {
+			leave_frame(proof, state);
+		} else if (block->end == END_GOTO || (current_insn(proof)->src != CALL_LOCAL &&
+						      step_helper_call(proof, state))) {
+			send(proof, state, block->next[0]);
+		} else {
+			state->next = callers;
+			callers = state;
+		}
+	}
+	if (callers)
+		run_call(proof, index, callers);
+}
+
+static struct state *take_waiting(struct proof *proof, u32 index)
+{
+	struct node *node = &proof->activation->nodes[index];
+	struct state *states = node->waiting;
+
+	node->waiting = NULL;
+	return states;
+}
+
+static void run_blocks(struct proof *proof, u32 first, u32 end);
+
+static struct state *run_round(struct proof *proof, void *head, struct state *starts,
+			       UNUSED u32 round)
+{
+	const u32 index = *(const u32 *)head;
+	const u32 latch = proof->activation->routine->blocks[index].latch;
+
+	run_block(proof, index, starts);
+	run_blocks(proof, index + 1, latch);
+	expect(proof, index);
+	return take_waiting(proof, latch);
+}
+
+static void run_blocks(struct proof *proof, u32 first, u32 end)
+{
+	const struct block *blocks = proof->activation->routine->blocks;
+	struct node *nodes = proof->activation->nodes;
+
+	for (u32 index = first; index < end; index++) {
+		if (blocks[index].latch != NO_BLOCK) {
+			proof->pc = blocks[index].start;
+			expect(proof, index);
+			follow_loop(proof, &nodes[index].head, blocks[index].start,
+				    take_waiting(proof, index), run_round, &index);
+			index = blocks[index].latch;
+		} else if (nodes[index].waiting) {
+			run_block(proof, index, take_waiting(proof, index));
+		}
+	}
+	spend(proof, 1 + (end - first) / 16);
+}
+
+static struct state *run_function(struct proof *proof, struct activation *activation,
+				  struct state *states)
+{
+	proof->activation = activation;
+	for (struct state *next; states; states = next) {
+		next = states->next;
+		frame_forget(state_frame(states), ARGUMENT_PLACES & ~live_at(proof, 0));
+		send(proof, states, 0);
+	}
+	run_blocks(proof, 0, activation->routine->block_count);
+	states = activation->returned;
+	activation->returned = NULL;
+	proof->activation = activation->caller;
+	proof->pc = activation->call_pc;
+	return states;
+}
+
+static struct activation *activate_callee(struct proof *proof, struct node *call,
+					  const struct function *function)
+{
+	struct call_facts *facts = current_call(proof);
+	struct activation *callee;
+
+	for (const struct activation *outer = proof->activation; outer; outer = outer->caller)
+		if (outer->routine->function == function)
+			refuse(proof, "rewrite the recursion as a loop",
+			       "calls %s, which is already running",
+			       function->name ?: "a function");
+	callee = activate(proof, function);
+	callee->caller = proof->activation;
+	callee->call_pc = proof->pc;
+	callee->is_callback = facts->helper;
+	callee->sibling = call->callees;
+	call->callees = callee;
+	callee->facts->next_callback = facts->callee;
+	facts->callee = callee->facts;
+	return callee;
+}
+
+struct state *run_callee(struct proof *proof, struct node *call, const struct function *function,
+			 struct state *states)
+{
+	struct activation *callee = call->callees;
+
+	while (callee && callee->routine->function != function)
+		callee = callee->sibling;
+	return run_function(proof, callee ?: activate_callee(proof, call, function), states);
+}
+
+static void set_arguments(struct proof *proof, struct state *state)
+{
+	const struct verifier *verifier = proof->verifier;
+	const bool has_context = verifier->type->context_name;
+	struct value value = value_pointer(has_context ? VALUE_CONTEXT : VALUE_PACKET, 0, 0);
+
+	if (verifier->options->has_exact_len)
+		state->length.min = state->length.max = verifier->options->exact_len;
+	write_register(proof, state, 1, &value);
+	if (has_context)
+		return;
+	value = value_length(VALUE_NUMBER, state->length);
+	write_register(proof, state, 2, &value);
+	value = value_number(scalar_any(32));
+	if (proof->program->type == KELP_TYPE_CLASSIC)
+		write_register(proof, state, 3, &value);
+}
+
+void explore(struct proof *proof)
+{
+	struct activation *entry = activate(proof, proof->program->functions.at);
+	struct state *state = state_create(proof, entry->routine);
+
+	proof->facts->entry = entry->facts;
+	set_arguments(proof, state);
+	run_function(proof, entry, state);
+	charge_loops(proof, entry);
+}

@@ -1,0 +1,199 @@
+/*
+ * Where states meet: at a join, and at the head of a loop.
+ *
+ * States stay apart while the policy can tell them apart and there is room,
+ * and are merged with their nearest neighbour otherwise. A head keeps its
+ * states until the outermost loop is done, so an inner loop takes up where it
+ * left off, and nesting adds to the cost where it would otherwise multiply it.
+ */
+#include "verifier/proof.h"
+
+enum {
+	/* About what Linux spends on a whole program before it gives up. */
+	UNROLL_WORK = 6 << 20,
+	/* After so many rounds in all, entering a loop again no longer restarts its widening. */
+	PATIENT_ROUNDS = 64,
+};
+
+bool loop_list_has(const struct loop_list *list, u32 pc)
+{
+	for (u32 i = 0; i < list->count; i++)
+		if (list->pcs[i] == pc)
+			return true;
+	return false;
+}
+
+bool loop_list_add(struct loop_list *list, u32 pc)
+{
+	if (list->count == MAX_LISTED_LOOPS || loop_list_has(list, pc))
+		return false;
+	list->pcs[list->count++] = pc;
+	return true;
+}
+
+static void push(struct state **list, struct state *state)
+{
+	state->next = *list;
+	*list = state;
+}
+
+/* How a state arrives among others. */
+struct arrival {
+	bool is_at_head;
+	u32 loop; /* that it has just gone round, or NO_PC */
+	u32 rounds;
+};
+
+/* Returns the state in @list that has changed, or NULL if one covered @state already. */
+static struct state *absorb(struct proof *proof, struct state **list, struct state *state,
+			    struct arrival arrival)
+{
+	const u32 tolerated = arrival.loop == NO_PC ? 0 : STATES_CONFLICT - 1;
+	struct state *nearest = NULL;
+	u32 best = STATES_CLASH, count = 0;
+
+	proof->generation += *list || arrival.is_at_head;
+	for (struct state *other = *list; other && (best || arrival.is_at_head);
+	     other = other->next) {
+		u32 distance = state_distance(proof, other, state);
+
+		if (distance == STATES_CLASH)
+			continue;
+		if ((distance || arrival.is_at_head) && state_covers(proof, other, state)) {
+			state_free(proof, state);
+			return NULL;
+		}
+		if (distance > tolerated && state_covers(proof, state, other))
+			distance = 0;
+		count++;
+		if (distance < best) {
+			best = distance;
+			nearest = other;
+		}
+	}
+	if (!nearest || (best > tolerated && count < proof->policy.max_states)) {
+		push(list, state);
+		return state;
+	}
+	state_merge(proof, nearest, state, arrival.loop, arrival.rounds);
+	state_free(proof, state);
+	return nearest;
+}
+
+void gather(struct proof *proof, struct state **list, struct state *state)
+{
+	absorb(proof, list, state, (struct arrival){ .loop = NO_PC });
+}
+
+/* Takes @states into @head, and returns copies of those there that must be followed again. */
+static struct state *reach_head(struct proof *proof, struct loop_head *head, struct state *states,
+				u32 loop)
+{
+	const struct arrival arrival = { true, loop, loop == NO_PC ? 0 : head->widenings };
+	struct state *starts = NULL;
+
+	if (states && !head->states)
+		vec_push(&proof->arena, &proof->heads, head);
+	for (struct state *next; states; states = next) {
+		struct state *changed;
+
+		next = states->next;
+		changed = absorb(proof, &head->states, states, arrival);
+		if (changed)
+			changed->is_changed = true;
+	}
+	for (struct state *state = head->states; state; state = state->next) {
+		if (!state->is_changed)
+			continue;
+		state->is_changed = false;
+		push(&starts, state_copy(proof, state, ALL_PLACES));
+	}
+	return starts;
+}
+
+static void clear_heads(struct proof *proof, u32 kept)
+{
+	while (proof->heads.count > kept) {
+		struct loop_head *head = vec_pop(&proof->heads);
+
+		for (struct state *next; head->states; head->states = next) {
+			next = head->states->next;
+			state_free(proof, head->states);
+		}
+		head->widenings = head->all_widenings = 0;
+	}
+}
+
+static bool unrolls(const struct policy *policy, u32 pc)
+{
+	return (policy->unrolls_all || loop_list_has(&policy->unrolled, pc)) &&
+	       !loop_list_has(&policy->endless, pc);
+}
+
+/* Returns the states that are still going round when it gives up, or NULL. */
+static struct state *unroll(struct proof *proof, struct loop_head *head, u32 pc,
+			    struct state *states, loop_round *round, void *loop)
+{
+	const u64 start = proof->verifier->work - proof->aside_work;
+	const u32 outer_heads = proof->heads.count;
+
+	for (u32 count = 0;; count++) {
+		u64 spent;
+
+		states = round(proof, loop, states, count);
+		clear_heads(proof, outer_heads);
+		if (!states)
+			return NULL;
+		head->repeats = true;
+		spent = proof->verifier->work - proof->aside_work - start;
+		if (spent > UNROLL_WORK) {
+			proof->aside_work += spent;
+			head->is_endless = true;
+			loop_list_add(&proof->policy.endless, pc);
+			return states;
+		}
+	}
+}
+
+static void widen(struct proof *proof, struct loop_head *head, u32 pc, struct state *entries,
+		  loop_round *round, void *loop)
+{
+	struct state *starts = reach_head(proof, head, entries, NO_PC);
+
+	if (starts && head->all_widenings < PATIENT_ROUNDS)
+		head->widenings = 0;
+	/* The first round runs even with no start, for what has entered past the head. */
+	do {
+		struct state *back = round(proof, loop, starts, ANY_ROUND);
+
+		if (!back)
+			return;
+		head->repeats = true;
+		proof->pc = pc;
+		starts = reach_head(proof, head, back, pc);
+		head->widenings++;
+		head->all_widenings++;
+	} while (starts);
+}
+
+void follow_loop(struct proof *proof, struct loop_head **head, u32 pc, struct state *entries,
+		 loop_round *round, void *loop)
+{
+	const u32 depth = proof->activation->facts->depth;
+	const place_set demanded = proof->demanded[depth];
+	bool is_done = false;
+
+	if (++proof->loop_depth > MAX_LOOP_DEPTH)
+		refuse_too_large(proof, "loops are nested more than %d deep", MAX_LOOP_DEPTH);
+	if (!*head)
+		*head = arena_new(&proof->arena, struct loop_head, 1);
+	if (!(*head)->is_endless && unrolls(&proof->policy, pc)) {
+		entries = unroll(proof, *head, pc, entries, round, loop);
+		is_done = !entries;
+		proof->demanded[depth] = demanded;
+	}
+	if (!is_done)
+		widen(proof, *head, pc, entries, round, loop);
+	if (!--proof->loop_depth)
+		clear_heads(proof, 0);
+}

@@ -1,0 +1,192 @@
+/* What loads, stores and atomics do to a state, once check_access() has let them through. */
+#include <string.h>
+
+#include "verifier/proof.h"
+
+enum { MAX_METADATA = UINT16_MAX }; /* all of a packet's head room */
+
+static struct value load_metadata_start(struct proof *proof, struct state *state)
+{
+	struct frame *entry = state->frames[0];
+
+	if (!frame_has(entry, PLACE_META)) {
+		struct value meta = value_of(VALUE_PACKET, scalar_between(-MAX_METADATA, 0));
+
+		link_afresh(proof, &meta);
+		frame_set(entry, PLACE_META, &meta);
+	}
+	return entry->at[PLACE_META];
+}
+
+static struct value load_field(struct proof *proof, struct state *state, s64 offset, u32 bytes)
+{
+	switch (context_field(proof->program->type, offset)->kind) {
+	case FIELD_DATA:
+		return value_pointer(VALUE_PACKET, 0, 0);
+	case FIELD_DATA_END:
+		return value_length(VALUE_PACKET, state->length);
+	case FIELD_DATA_META:
+		return load_metadata_start(proof, state);
+	default:
+		return value_number(scalar_any(8 * bytes));
+	}
+}
+
+struct value peek(struct proof *proof, struct state *state, const struct value *pointer, s32 offset,
+		  u32 bytes)
+{
+	const s64 begin = pointer->scalar.wide.smin + offset;
+	const s64 end = pointer->scalar.wide.smax + offset + bytes;
+	const bool is_exact = scalar_is_constant(&pointer->scalar);
+
+	if (pointer->kind == VALUE_STACK) {
+		struct frame *frame = state->frames[pointer->index];
+		struct value value = value_number(scalar_any(8 * bytes));
+
+		if (is_exact)
+			return stack_load(proof, frame, (s32)begin, bytes);
+		if (stack_find_secret(frame, (s32)begin, (s32)end) < end)
+			value = value_spoiled(SPOIL_PART, proof->pc);
+		value.loop = pointer->loop;
+		return value;
+	}
+	if (pointer->kind == VALUE_ELEMENT && is_exact && !pointer->index) {
+		const struct map_def *def = map_of(proof->program, pointer);
+		u64 constant = 0;
+
+		if (def->is_constant && def->initial)
+			memcpy(&constant, def->initial + begin, bytes);
+		if (def->is_constant)
+			return value_constant(constant);
+	}
+	return value_number(scalar_any(8 * bytes));
+}
+
+static const struct value *check_insn_access(struct proof *proof, struct state *state, u32 reg,
+					     bool reads, bool writes)
+{
+	const struct insn insn = *current_insn(proof);
+	const struct value size = value_constant(insn_bytes(insn));
+	const struct access access = { reg, insn.off, &size, reads, writes, NULL };
+
+	return check_access(proof, state, &access, &current_facts(proof)->access);
+}
+
+void step_load(struct proof *proof, struct state *state)
+{
+	const struct insn insn = *current_insn(proof);
+	const struct value *pointer = check_insn_access(proof, state, insn.src, true, false);
+	const u32 bytes = insn_bytes(insn);
+	struct value value =
+		pointer->kind == VALUE_CONTEXT ?
+			load_field(proof, state, pointer->scalar.wide.smin + insn.off, bytes) :
+			peek(proof, state, pointer, insn.off, bytes);
+
+	if (insn_mode(insn) == MODE_MEMSX && value_is_number(&value))
+		value_sign_extend(&value, 8 * bytes);
+	else if (insn_mode(insn) == MODE_MEMSX)
+		value = value_spoiled(SPOIL_PART, proof->pc);
+	/* Loading a whole slot twice gives the same number twice. */
+	if (pointer->kind == VALUE_STACK && bytes == SLOT_SIZE && !value.symbol &&
+	    value_is_number(&value) && !scalar_is_constant(&value.scalar) &&
+	    scalar_is_constant(&pointer->scalar) &&
+	    !((pointer->scalar.wide.smin + insn.off) % SLOT_SIZE)) {
+		link_afresh(proof, &value);
+		stack_store(proof, state->frames[pointer->index],
+			    (s32)pointer->scalar.wide.smin + insn.off, bytes, &value);
+	}
+	write_result(proof, state, insn.dst, &value);
+}
+
+static void store_to_stack(struct proof *proof, struct state *state, const struct value *pointer,
+			   const struct value *value)
+{
+	const struct insn insn = *current_insn(proof);
+	const s32 begin = (s32)pointer->scalar.wide.smin + insn.off;
+	const s32 end = (s32)pointer->scalar.wide.smax + insn.off + (s32)insn_bytes(insn);
+	struct frame *frame = state->frames[pointer->index];
+
+	if (scalar_is_constant(&pointer->scalar))
+		stack_store(proof, frame, begin, insn_bytes(insn), value);
+	else
+		stack_clobber(proof, frame, begin, end, false);
+}
+
+static void step_atomic(struct proof *proof, struct state *state)
+{
+	const struct insn insn = *current_insn(proof);
+	const u32 bytes = insn_bytes(insn);
+	const struct value *pointer = check_insn_access(proof, state, insn.dst, true, true);
+	const struct known_bits offset = pointer->scalar.bits;
+	const struct value unknown = value_number(scalar_any(8 * bytes));
+	char region[VALUE_TEXT_SIZE];
+	struct value old;
+
+	read_number(proof, state, insn.src, "stores");
+	if (insn.imm == ATOMIC_CMPXCHG)
+		read_number(proof, state, 0, "compares");
+	if (pointer->kind == VALUE_PACKET || pointer->kind == VALUE_CONTEXT)
+		refuse(proof, "use a plain load and store",
+		       "atomic operations are not allowed on %s",
+		       region_in_words(proof->program, pointer, region));
+	if (((offset.ones + (u64)insn.off) | offset.unknown) & (bytes - 1)) {
+		refusal_blame(proof, pointer);
+		refuse(proof, NULL,
+		       "an atomic operation on %u bytes needs an offset that is a multiple of %u",
+		       bytes, bytes);
+	}
+	old = peek(proof, state, pointer, insn.off, bytes);
+	if (!value_is_number(&old))
+		refuse(proof, NULL, "an atomic operation on a stack slot that holds an address");
+	if (pointer->kind == VALUE_STACK)
+		store_to_stack(proof, state, pointer, &unknown);
+	if (insn.imm & ATOMIC_FETCH)
+		write_result(proof, state, insn.imm == ATOMIC_CMPXCHG ? 0 : insn.src, &old);
+}
+
+void step_store(struct proof *proof, struct state *state)
+{
+	const struct insn insn = *current_insn(proof);
+	const struct value *pointer, *value;
+	struct value constant;
+
+	if (insn_mode(insn) == MODE_ATOMIC) {
+		step_atomic(proof, state);
+		return;
+	}
+	pointer = check_insn_access(proof, state, insn.dst, false, true);
+	if (insn_class(insn) == CLASS_ST) {
+		constant = value_constant((u64)insn.imm);
+		value = &constant;
+	} else if (pointer->kind == VALUE_STACK && scalar_is_constant(&pointer->scalar)) {
+		value = read_register(proof, state, insn.src);
+	} else {
+		refusal_blame(proof, pointer);
+		value = read_number(proof, state, insn.src, "stores");
+		refusal_blame(proof, NULL);
+	}
+	if (pointer->kind == VALUE_STACK)
+		store_to_stack(proof, state, pointer, value);
+}
+
+void step_legacy_load(struct proof *proof, struct state *state)
+{
+	const struct insn insn = *current_insn(proof);
+	const struct value loaded = value_number(scalar_any(8 * insn_bytes(insn)));
+	const struct value *context;
+
+	if (!proof->verifier->type->has_legacy_loads)
+		refuse(proof, "read the packet through a pointer",
+		       "a %s program has no legacy packet loads", proof->verifier->type->name);
+	context = read_register(proof, state, 6);
+	if (!value_is_context(context))
+		refuse_value(proof, "loads from the packet of", 6, "the context");
+	if (insn_mode(insn) == MODE_IND)
+		read_number(proof, state, insn.src, "indexes the packet with");
+	refuse_if_held(proof, state, "may end, on a packet that is too short,");
+	may_leave_frame(proof, state, scalar_constant(0), false);
+	proof->facts->needs_run = true;
+	proof->facts->packet_reach = KELP_MAX_PACKET;
+	frame_forget(state_frame(state), CLOBBERED_PLACES);
+	write_result(proof, state, 0, &loaded);
+}

@@ -1,0 +1,376 @@
+/*
+ * One attempt to prove a program safe, and the passes that share it.
+ *
+ * A check that fails calls refuse(), which does not return. The attempt's
+ * memory is all in arenas, so nothing needs unwinding.
+ */
+#pragma once
+
+#include "bytecode/context.h"
+#include "verifier/cfg.h"
+#include "verifier/refusal.h"
+#include "verifier/verifier.h"
+
+enum {
+	MAX_LOOP_DEPTH = 256,	     /* over all frames */
+	MAX_INLINED_INSNS = 1 << 22, /* a function counts once for each chain of calls */
+	MAX_STATE_BYTES = 256 << 20,
+	MAX_LISTED_LOOPS = 8,
+	LANDMARK_COUNT = 128,
+	SUM_COUNT = 16,
+	SHIFTED_COUNT = 4,
+};
+
+/* Loops go by their first instruction, or by the call that runs their callback. */
+struct loop_list {
+	u32 count, pcs[MAX_LISTED_LOOPS];
+};
+
+/* How closely an attempt looks. This decides what can be proved, never whether a proof holds. */
+struct policy {
+	enum demand demand; /* paths that differ in this stay apart */
+	u32 max_states;	    /* at one instruction */
+	bool tracks_all;    /* forgets no slot, and tells paths apart by their links too */
+	bool unrolls_all;
+	struct loop_list unrolled, endless;
+};
+
+/* The states that a loop's head has been widened to. */
+struct loop_head {
+	struct state *states;
+	u32 widenings; /* since it was last entered */
+	u32 all_widenings;
+	bool is_endless; /* following it round by round was tried, and took too long */
+	bool repeats;
+};
+
+/* One block in one frame. */
+struct node {
+	struct state *waiting;
+	struct loop_head *head, *callback_head;
+	struct activation *callees;
+};
+
+/* A function as one chain of calls reaches it. */
+struct activation {
+	struct routine *routine;
+	struct frame_facts *facts;
+	struct activation *caller, *sibling;
+	u32 call_pc;
+	bool is_callback;
+	struct node *nodes;
+	struct state *returned; /* already in the caller's frame */
+};
+
+enum landmark_kind { LANDMARK_ABOVE, LANDMARK_BELOW, LANDMARK_GAP };
+
+/* A bound that a jump in a loop puts on a symbol: a good guess at where widening should stop. */
+struct landmark {
+	u32 symbol;
+	u32 bound; /* modulo 2^32 */
+	enum landmark_kind kind;
+};
+
+/* Gives the sum of two symbols the same name each time, until states next meet. */
+struct sum {
+	u32 left, right, symbol;
+	u32 generation;
+};
+
+/* What was shifted left by 32 to give a symbol: old clang extends a number by shifting it back. */
+struct shifted {
+	u32 symbol, generation;
+	struct value value;
+};
+
+/* A conditional jump that could have gone the other way. */
+struct choice {
+	u32 previous;
+	u32 pc : 31, taken : 1;
+};
+
+/* What all attempts on one program share. */
+struct verifier {
+	struct arena arena;
+	const struct program *program;
+	const struct program_type *type;
+	const struct verify_options *options;
+	struct routine *routines; /* as program->functions; built when first reached */
+	u64 work, budget;
+};
+
+struct proof {
+	struct arena arena;
+	struct verifier *verifier;
+	const struct program *program;
+	struct facts *facts;
+	struct refusal *refusal;
+	struct policy policy;
+	state_observer *observe;
+	void *observer;
+
+	/* Where it is. */
+	struct activation *activation;
+	const struct state *state;
+	u32 pc;
+	place_set demanded[MAX_FRAMES]; /* by each frame, when it next runs */
+
+	u32 last_name;	/* of symbols and objects */
+	u32 generation; /* changes whenever a symbol may come to stand for another */
+	u32 loop_depth;
+	u32 landmark_count;
+	u64 inlined_insns;
+	u64 aside_work; /* on routines and on endless loops: it counts against no other loop */
+	VEC(struct choice) choices;
+	VEC(struct loop_head *) heads; /* those that hold states, oldest first */
+	struct state *free_states;
+	struct frame *free_frames[SLOT_COUNT + 1]; /* by slot_count */
+	struct landmark landmarks[LANDMARK_COUNT];
+	struct sum sums[SUM_COUNT];
+	struct shifted shifted[SHIFTED_COUNT];
+};
+
+/* refusal.c */
+void refusal_note(struct proof *proof, u32 pc, const char *note);
+/* Names the value at fault, so that the loop that blurred it can be looked at more closely. */
+void refusal_blame(struct proof *proof, const struct value *value);
+_Noreturn void refuse(struct proof *proof, const char *hint, const char *format, ...)
+	PRINTF_LIKE(3, 4);
+_Noreturn void refuse_too_large(struct proof *proof, const char *format, ...) PRINTF_LIKE(2, 3);
+extern const char A_NUMBER[]; /* what is wanted where an address would leak */
+/* "<use> r<reg>, which is <what it is>", with the note and the hint that fit the value. */
+_Noreturn void refuse_value(struct proof *proof, const char *use, u32 reg, const char *wanted);
+
+static inline void spend(struct proof *proof, u64 work)
+{
+	struct verifier *verifier = proof->verifier;
+
+	verifier->work += work;
+	if (unlikely(verifier->work > verifier->budget))
+		refuse_too_large(proof, "the proof needs more than its budget of %llu steps",
+				 (unsigned long long)verifier->budget);
+}
+
+/* For work that attempts share, so that none goes differently for having done it itself. */
+static inline void spend_aside(struct proof *proof, u64 work)
+{
+	proof->aside_work += work;
+	spend(proof, work);
+}
+
+static inline u32 new_name(struct proof *proof)
+{
+	return ++proof->last_name;
+}
+
+/* Links @value to a symbol of its own, unless it is a constant. */
+static inline void link_afresh(struct proof *proof, struct value *value)
+{
+	value->symbol = scalar_is_constant(&value->scalar) ? 0 : new_name(proof);
+	value->shift = 0;
+	value->links_low_half = false;
+}
+
+static inline const struct insn *current_insn(const struct proof *proof)
+{
+	return &proof->program->insns.at[proof->pc];
+}
+
+static inline struct insn_facts *current_facts(const struct proof *proof)
+{
+	const struct frame_facts *frame = proof->activation->facts;
+
+	return &frame->insns[proof->pc - frame->function->start];
+}
+
+/* The definition of the map that a VALUE_MAP or a VALUE_ELEMENT belongs to. */
+static inline const struct map_def *map_of(const struct program *program, const struct value *value)
+{
+	const struct map_def *def = &program->object->maps.at[value->target];
+
+	return value->index ? def->inner : def;
+}
+
+/* structure.c */
+void check_structure(struct proof *proof);
+/* The function that starts at @pc, or NULL. */
+const struct function *function_at(const struct program *program, s64 pc);
+
+/* cfg.c */
+void build_blocks(struct proof *proof, struct routine *routine);
+
+/* demand.c */
+struct routine *routine_of(struct proof *proof, const struct function *function);
+place_set demanded_at(struct proof *proof, struct routine *routine, enum demand demand, u32 block);
+
+/* state.c */
+struct state *state_create(struct proof *proof, const struct routine *routine);
+/* Of the running frame's places, the copy has only those in @keep. */
+struct state *state_copy(struct proof *proof, const struct state *state, place_set keep);
+void state_free(struct proof *proof, struct state *state);
+void state_push_frame(struct proof *proof, struct state *state, const struct routine *routine);
+/* Hands r0 to the caller, and spoils the pointers into what ends with the frame. */
+void state_pop_frame(struct proof *proof, struct state *state);
+void state_spoil(struct proof *proof, struct state *state, enum value_kind kind, u32 first_index,
+		 u32 last_index, enum spoil spoil);
+void state_move_packet(struct proof *proof, struct state *state);
+
+/* Refuses a register that is not set. */
+static inline struct value *read_register(struct proof *proof, struct state *state, u32 reg)
+{
+	struct frame *frame = state_frame(state);
+
+	if (unlikely(!frame_has(frame, reg)))
+		refuse_value(proof, "reads", reg, NULL);
+	value_refresh(&frame->at[reg], state->length);
+	return &frame->at[reg];
+}
+
+/* Likewise, and refuses all but a number. */
+static inline struct value *read_number(struct proof *proof, struct state *state, u32 reg,
+					const char *use)
+{
+	struct value *value = read_register(proof, state, reg);
+
+	if (unlikely(!value_is_number(value)))
+		refuse_value(proof, use, reg, A_NUMBER);
+	return value;
+}
+
+void write_register(struct proof *proof, struct state *state, u32 reg, const struct value *value);
+/* Likewise, and records the value's bits as a fact about the instruction. */
+void write_result(struct proof *proof, struct state *state, u32 reg, const struct value *value);
+
+/* merge.c */
+#define STATES_CONFLICT (1U << 16) /* or more: merging would make some value unusable */
+#define STATES_CLASH UINT32_MAX	   /* they can never be merged */
+/* 0 if they differ in nothing that the policy demands. */
+u32 state_distance(struct proof *proof, const struct state *a, const struct state *b);
+bool state_covers(struct proof *proof, const struct state *outer, const struct state *inner);
+/* Makes @state cover @other too. A @loop other than NO_PC widens, the harder the more @rounds. */
+void state_merge(struct proof *proof, struct state *state, const struct state *other, u32 loop,
+		 u32 rounds);
+
+/* widen.c */
+void note_landmark(struct proof *proof, const struct value *value, enum landmark_kind kind,
+		   u64 bound);
+/* @merged covers @old and @next; it gets room to grow further in the direction that it grew. */
+void widen_scalar(const struct proof *proof, struct scalar *merged, const struct scalar *old,
+		  const struct value *next, u32 rounds);
+struct gap widen_gap(const struct proof *proof, struct gap merged, struct gap old,
+		     const struct value *next, u32 rounds);
+
+/* gather.c: these take over the states that they are given. */
+void gather(struct proof *proof, struct state **list, struct state *state);
+/* Follows the states in @starts once round a loop, and returns those that come back. */
+typedef struct state *loop_round(struct proof *proof, void *loop, struct state *starts, u32 round);
+#define ANY_ROUND UINT32_MAX
+void follow_loop(struct proof *proof, struct loop_head **head, u32 pc, struct state *entries,
+		 loop_round *round, void *loop);
+bool loop_list_has(const struct loop_list *list, u32 pc);
+bool loop_list_add(struct loop_list *list, u32 pc);
+
+/* explore.c */
+void explore(struct proof *proof);
+/* Runs @function on states that have its frame on top, and returns them back in the caller. */
+struct state *run_callee(struct proof *proof, struct node *call, const struct function *function,
+			 struct state *states);
+/* Ends the running frame with what @state has in r0. */
+void leave_frame(struct proof *proof, struct state *state);
+/* The instruction may also end the running frame with the number @result. */
+void may_leave_frame(struct proof *proof, const struct state *state, struct scalar result,
+		     bool moves_packet);
+
+/* alu.c */
+void step_alu(struct proof *proof, struct state *state);
+void step_wide_load(struct proof *proof, struct state *state);
+
+/* branch.c. Takes over @state, and gives those for falling and jumping, or NULL. */
+void step_branch(struct proof *proof, struct state *state, const place_set keep[2],
+		 struct state *next[2]);
+
+/* compare.c: these return false if no run is left. */
+bool assume_relation(struct proof *proof, struct relation relation, struct value *a,
+		     struct value *b, struct length *length);
+bool spread_to_links(struct proof *proof, struct state *state, const struct value *learned,
+		     u32 source);
+
+/* access.c */
+struct access {
+	u32 reg; /* holds the pointer */
+	s32 offset;
+	const struct value *size;
+	bool reads, writes;
+	const struct helper *helper; /* or NULL for the program itself */
+};
+
+/* Refuses an access that may leave its region or is not allowed there; returns the pointer. */
+const struct value *check_access(struct proof *proof, struct state *state,
+				 const struct access *access, struct pointer_facts *facts);
+void record_pointer(struct proof *proof, struct pointer_facts *facts, const struct value *pointer,
+		    s64 begin, s64 end);
+/* The bytes of the region that a pointer other than to the stack or the packet points into. */
+u32 region_size(const struct proof *proof, const struct value *pointer);
+
+/* stack.c. Offsets count from the frame's r10 and are in bounds. */
+struct value stack_load(struct proof *proof, struct frame *frame, s32 offset, u32 bytes);
+void stack_store(struct proof *proof, struct frame *frame, s32 offset, u32 bytes,
+		 const struct value *value);
+/* Bytes @begin..@end become unknown numbers, or unless @surely may do so. */
+void stack_clobber(struct proof *proof, struct frame *frame, s32 begin, s32 end, bool surely);
+/* The first of the bytes @begin..@end that may be part of an address, or @end. */
+s32 stack_find_secret(const struct frame *frame, s32 begin, s32 end);
+
+/* memory.c */
+void step_load(struct proof *proof, struct state *state);
+void step_store(struct proof *proof, struct state *state);
+void step_legacy_load(struct proof *proof, struct state *state);
+/* What @bytes bytes at @offset from a checked pointer to plain memory hold. */
+struct value peek(struct proof *proof, struct state *state, const struct value *pointer, s32 offset,
+		  u32 bytes);
+
+/* helper_call.c. False if the helper has a callback, which follow_callbacks() then runs. */
+bool step_helper_call(struct proof *proof, struct state *state);
+struct call_facts *current_call(struct proof *proof);
+void finish_call(struct proof *proof, struct state *state, const struct value *result);
+
+/* printk.c: checks the arguments that the format prints, and returns the form of @helper to call.
+ */
+const struct helper *check_printed(struct proof *proof, struct state *state,
+				   const struct helper *helper);
+
+/* resource.c */
+void refuse_if_held(struct proof *proof, const struct state *state, const char *action);
+void step_lock(struct proof *proof, struct state *state, u32 reg, bool locks);
+struct value reserve(struct proof *proof, struct state *state, u32 size);
+/* Forgets the reservation in @place, and spoils all pointers into it. */
+void drop_reservation(struct proof *proof, struct state *state, u32 place);
+void release_reservation(struct proof *proof, struct state *state, u32 reg);
+
+/* callback.c: takes over @states, and returns those after the call. */
+struct state *follow_callbacks(struct proof *proof, struct node *call, struct state *states,
+			       place_set kept);
+
+/* fuel.c */
+void charge_helper(struct proof *proof, const struct helper *helper, u64 bytes);
+void charge_loops(struct proof *proof, struct activation *entry);
+
+/* describe.c */
+enum { VALUE_TEXT_SIZE = 256 };
+/* In words, for a refusal: "a pointer to the stack". */
+const char *value_in_words(const struct program *program, const struct value *value,
+			   char text[VALUE_TEXT_SIZE]);
+/* The region alone: "the packet". */
+const char *region_in_words(const struct program *program, const struct value *pointer,
+			    char text[VALUE_TEXT_SIZE]);
+/* "3", or "3..7". */
+const char *span_in_words(s64 first, s64 last, char text[VALUE_TEXT_SIZE]);
+
+/* listing.c: a state_observer whose context is a struct listing. */
+struct listing {
+	FILE *out;
+	const struct program *program;
+	const struct source_line *line; /* the last one shown */
+};
+
+void list_state(void *listing, const struct frame_facts *frame, u32 pc, const struct state *state);

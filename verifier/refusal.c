@@ -1,0 +1,125 @@
+/* Ending an attempt, with all that is needed to say why. */
+#include <errno.h>
+#include <stdarg.h>
+
+#include "verifier/proof.h"
+
+void refusal_note(struct proof *proof, u32 pc, const char *note)
+{
+	proof->refusal->note = pc == NO_PC ? NULL : note;
+	proof->refusal->note_pc = pc;
+}
+
+void refusal_blame(struct proof *proof, const struct value *value)
+{
+	proof->refusal->loop = value ? value->loop : NO_PC;
+}
+
+static void record_path(const struct proof *proof, struct refusal *refusal)
+{
+	const struct state *state = proof->state;
+
+	refusal->pc = proof->pc;
+	for (const struct activation *at = proof->activation; at && at->caller; at = at->caller)
+		refusal->calls[refusal->call_count++] = at->call_pc;
+	refusal->is_structural |= !state;
+	if (refusal->is_structural || refusal->is_limit)
+		return;
+	refusal->is_merged = state->is_merged;
+	refusal->is_widened = state->is_widened || refusal->loop != NO_PC;
+	for (u32 trail = state->trail; trail; refusal->branch_count++) {
+		const struct choice *choice = &proof->choices.at[trail - 1];
+
+		if (refusal->branch_count < SHOWN_BRANCHES) {
+			refusal->branches[refusal->branch_count].pc = choice->pc;
+			refusal->branches[refusal->branch_count].taken = choice->taken;
+		}
+		trail = choice->previous;
+	}
+}
+
+static _Noreturn void give_up(struct proof *proof, const char *hint)
+{
+	proof->refusal->hint = hint;
+	record_path(proof, proof->refusal);
+	arena_fail(&proof->arena, -EACCES);
+}
+
+void refuse(struct proof *proof, const char *hint, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(proof->refusal->problem, PROBLEM_SIZE, format, args);
+	va_end(args);
+	give_up(proof, hint);
+}
+
+void refuse_too_large(struct proof *proof, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(proof->refusal->problem, PROBLEM_SIZE, format, args);
+	va_end(args);
+	proof->refusal->is_limit = true;
+	give_up(proof, "split the program with tail calls, or simplify its loops and calls");
+}
+
+static _Noreturn void refuse_spoiled(struct proof *proof, const char *use, u32 reg,
+				     const struct value *value)
+{
+	static const struct {
+		const char *note, *hint;
+	} advice[] = {
+		[SPOIL_ARITHMETIC] = { "it is computed here",
+				       "only add numbers to a pointer, or subtract two into the same region" },
+		[SPOIL_NULL_ARITHMETIC] = { "it is computed here",
+					    "test the pointer against null before adding to it" },
+		[SPOIL_PART] = { "the address is cut up here",
+				 "store and load a pointer whole, as 8 aligned bytes at a constant offset" },
+		[SPOIL_MOVED] = { "the packet may move here",
+				  "load data and data_end again after the call, and repeat the bounds check" },
+		[SPOIL_RELEASED] = { "it is released here",
+				     "finish with the reservation before releasing it" },
+		[SPOIL_RETURNED] = { "the function returns here",
+				     "let the caller own the variable" },
+		[SPOIL_MIXED] = { "the paths meet after this",
+				  "use the value before the paths meet" },
+	};
+	char text[VALUE_TEXT_SIZE];
+
+	refusal_note(proof, value->site, advice[value->spoil].note);
+	refuse(proof, advice[value->spoil].hint, "%s r%u, which is %s", use, reg,
+	       value_in_words(proof->program, value, text));
+}
+
+void refuse_value(struct proof *proof, const char *use, u32 reg, const char *wanted)
+{
+	const struct frame *frame = state_frame(proof->state);
+	const struct value *value = &frame->at[reg];
+	const char *hint = NULL;
+	char text[VALUE_TEXT_SIZE];
+
+	if (!frame_has(frame, reg))
+		refuse(proof,
+		       reg <= ARG_COUNT ? "set it on every path; a call leaves r1 to r5 unset" :
+					  "set it on every path",
+		       "%s r%u, which is not set", use, reg);
+	if (value->loop != NO_PC)
+		refusal_blame(proof, value);
+	if (value->kind == VALUE_SPOILED)
+		refuse_spoiled(proof, use, reg, value);
+	if (value->may_be_null && value_is_pointer(value) && wanted != A_NUMBER) {
+		if (value->site != NO_PC &&
+		    insn_op(proof->program->insns.at[value->site]) == JMP_CALL)
+			refusal_note(proof, value->site, "this may give null");
+		hint = "test the pointer first: if (!p) return ...;";
+	} else if (wanted == A_NUMBER) {
+		hint = "no address may leave the program; use an index, or the difference of two pointers";
+	}
+	refuse(proof, hint, "%s r%u, which is %s; it must be %s", use, reg,
+	       value_in_words(proof->program, value, text), wanted);
+}
+
+const char A_NUMBER[] = "a number";

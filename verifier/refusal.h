@@ -1,0 +1,42 @@
+/* Why a program was refused, and the two ways of saying so. */
+#pragma once
+
+#include <stdio.h>
+
+#include "verifier/facts.h"
+
+enum {
+	PROBLEM_SIZE = 512,
+	SHOWN_BRANCHES = 8,
+};
+
+struct refusal {
+	u32 pc;
+	char problem[PROBLEM_SIZE];
+	const char *hint; /* or NULL */
+	const char *note; /* or NULL; it is about the instruction at note_pc */
+	u32 note_pc;
+	u32 call_count, calls[MAX_FRAMES]; /* innermost first */
+	u32 branch_count;		   /* of which only the last are kept, latest first */
+	struct {
+		u32 pc;
+		bool taken;
+	} branches[SHOWN_BRANCHES];
+
+	/* Whether a closer look could help. */
+	bool is_structural, is_limit, is_merged, is_widened;
+	u32 loop; /* that blurred the value at fault, or NO_PC */
+};
+
+/* Returns -EACCES. */
+int report_refusal(const struct program *program, const struct refusal *refusal,
+		   struct kelp_error *error);
+
+/* @refusal is NULL for a program that passed. Returns 0 or -ENOMEM. */
+int report_json(FILE *out, const struct facts *facts, const struct refusal *refusal);
+
+/*
+ * Copies @text, which comes from the object, as one line of printable UTF-8:
+ * without outer blanks, with '?' for all else, and cut to fit. Returns @out.
+ */
+const char *printable(const char *text, char *out, size_t size);

@@ -1,0 +1,240 @@
+/* Making, copying and changing states. Freed states and frames are kept for reuse. */
+#include <string.h>
+
+#include "base/bitset.h"
+#include "verifier/proof.h"
+
+const struct value *frame_get(const struct frame *frame, u32 place, struct value *spare)
+{
+	if (frame_has(frame, place))
+		return &frame->at[place];
+	if (frame->secret & BIT(place - PLACE_SLOTS))
+		*spare = value_spoiled(SPOIL_PART, NO_PC);
+	else if (frame->dirty & BIT(place - PLACE_SLOTS))
+		*spare = value_number(scalar_any(64));
+	else
+		*spare = value_constant(0);
+	return spare;
+}
+
+static void make_absent(struct frame *frame, u32 slot, bool is_dirty, bool is_secret)
+{
+	frame->present &= ~PLACE(PLACE_SLOTS + slot);
+	frame->dirty = (frame->dirty & ~BIT(slot)) | (u64)is_dirty << slot;
+	frame->secret = (frame->secret & ~BIT(slot)) | (u64)is_secret << slot;
+}
+
+static bool says_nothing(const struct value *value)
+{
+	const struct scalar any = scalar_any(value->narrow_bytes ? 8 * value->narrow_bytes : 64);
+
+	return value_is_number(value) && !value->symbol && !value->secret_bytes &&
+	       !value_has_gap(value) && scalar_covers(&value->scalar, &any);
+}
+
+void frame_set(struct frame *frame, u32 place, const struct value *value)
+{
+	if (place >= PLACE_SLOTS) {
+		const u32 slot = place - PLACE_SLOTS;
+		const bool is_zero = value_is_zero(value) && !value->narrow_bytes;
+
+		if (is_zero || slot >= frame->slot_count || says_nothing(value)) {
+			make_absent(frame, slot, !is_zero, value_secret_bytes(value));
+			return;
+		}
+		make_absent(frame, slot, false, false);
+	}
+	frame->at[place] = *value;
+	frame->present |= PLACE(place);
+}
+
+/* The masks of a copy of @frame without @places. */
+static void forget_into(struct frame *copy, const struct frame *frame, place_set places)
+{
+	const u64 slots = (u64)(places >> PLACE_SLOTS);
+	u64 secret = frame->secret;
+
+	for_each_bit(slot, slots & (u64)(frame->present >> PLACE_SLOTS))
+		if (value_secret_bytes(&frame->at[PLACE_SLOTS + slot]))
+			secret |= BIT(slot);
+	copy->secret = secret;
+	copy->dirty = frame->dirty | slots;
+	copy->present = frame->present & ~places;
+}
+
+void frame_forget(struct frame *frame, place_set places)
+{
+	forget_into(frame, frame, places);
+}
+
+static void *allocate(struct proof *proof, size_t size)
+{
+	if (proof->arena.size > MAX_STATE_BYTES)
+		refuse_too_large(proof, "the proof needs more than %d MiB for its states",
+				 MAX_STATE_BYTES >> 20);
+	return arena_alloc(&proof->arena, 1, size);
+}
+
+static struct frame *take_frame(struct proof *proof, u32 slot_count)
+{
+	struct frame *frame = proof->free_frames[slot_count];
+
+	if (frame) {
+		proof->free_frames[slot_count] = frame->next_free;
+		return frame;
+	}
+	frame = allocate(proof, sizeof(*frame) + (PLACE_SLOTS + slot_count) * sizeof(frame->at[0]));
+	frame->slot_count = slot_count;
+	return frame;
+}
+
+static void free_frame(struct proof *proof, struct frame *frame)
+{
+	frame->next_free = proof->free_frames[frame->slot_count];
+	proof->free_frames[frame->slot_count] = frame;
+}
+
+static struct state *take_state(struct proof *proof)
+{
+	struct state *state = proof->free_states;
+
+	if (!state)
+		return allocate(proof, sizeof(*state));
+	proof->free_states = state->next;
+	return state;
+}
+
+void state_free(struct proof *proof, struct state *state)
+{
+	for (u32 depth = 0; depth <= state->depth; depth++)
+		free_frame(proof, state->frames[depth]);
+	state->next = proof->free_states;
+	proof->free_states = state;
+}
+
+static struct frame *fresh_frame(struct proof *proof, const struct routine *routine, u32 depth)
+{
+	struct frame *frame =
+		take_frame(proof, proof->policy.tracks_all ? SLOT_COUNT : routine->slot_count);
+
+	frame->present = PLACE(REG_FP);
+	frame->dirty = frame->secret = 0;
+	frame->at[REG_FP] = value_pointer(VALUE_STACK, 0, depth);
+	return frame;
+}
+
+struct state *state_create(struct proof *proof, const struct routine *routine)
+{
+	struct state *state = take_state(proof);
+
+	*state = (struct state){
+		.length = { 0, KELP_MAX_PACKET },
+		.length_check = NO_PC,
+		.frames = { fresh_frame(proof, routine, 0) },
+	};
+	return state;
+}
+
+struct state *state_copy(struct proof *proof, const struct state *state, place_set keep)
+{
+	struct state *copy = take_state(proof);
+	u32 copied = 0;
+
+	memcpy(copy, state, offsetof(struct state, frames));
+	copy->next = NULL;
+	for (u32 depth = 0; depth <= state->depth; depth++) {
+		const struct frame *from = state->frames[depth];
+		struct frame *to = take_frame(proof, from->slot_count);
+
+		forget_into(to, from, depth == state->depth ? ALL_PLACES & ~keep : 0);
+		for_each_place(place, to->present) {
+			to->at[place] = from->at[place];
+			copied++;
+		}
+		copy->frames[depth] = to;
+	}
+	spend(proof, 1 + copied / 8);
+	return copy;
+}
+
+void state_push_frame(struct proof *proof, struct state *state, const struct routine *routine)
+{
+	if (state->depth + 1 == MAX_FRAMES)
+		refuse(proof, "inline some of the functions", "calls are nested more than %d deep",
+		       MAX_FRAMES);
+	state->depth++;
+	state->frames[state->depth] = fresh_frame(proof, routine, state->depth);
+}
+
+void state_spoil(struct proof *proof, struct state *state, enum value_kind kind, u32 first_index,
+		 u32 last_index, enum spoil spoil)
+{
+	for (u32 depth = 0; depth <= state->depth; depth++) {
+		struct frame *frame = state->frames[depth];
+
+		for_each_place(place, frame->present) {
+			struct value *value = &frame->at[place];
+
+			if (value->kind == kind && value->index >= first_index &&
+			    value->index <= last_index)
+				*value = value_spoiled(spoil, proof->pc);
+		}
+	}
+	spend(proof, 1 + state->depth);
+}
+
+void state_pop_frame(struct proof *proof, struct state *state)
+{
+	const u32 ended = state->depth--;
+	struct frame *callee = state->frames[ended], *caller = state_frame(state);
+
+	if (frame_has(callee, 0))
+		frame_set(caller, 0, &callee->at[0]);
+	free_frame(proof, callee);
+	state_spoil(proof, state, VALUE_STACK, ended, MAX_FRAMES, SPOIL_RETURNED);
+	if (proof->activation->is_callback)
+		state_spoil(proof, state, VALUE_KEY, ended, MAX_FRAMES, SPOIL_RETURNED);
+}
+
+void state_move_packet(struct proof *proof, struct state *state)
+{
+	state->frames[0]->present &= ~PLACE(PLACE_META);
+	for (u32 depth = 0; depth <= state->depth; depth++) {
+		struct frame *frame = state->frames[depth];
+
+		for_each_place(place, frame->present) {
+			struct value *value = &frame->at[place];
+
+			if (value->kind == VALUE_PACKET || value->kind == VALUE_PACKET_LOW) {
+				*value = value_spoiled(SPOIL_MOVED, proof->pc);
+			} else if (value_has_gap(value)) {
+				value_apply_length(value, state->length);
+				value_drop_gap(value);
+			}
+		}
+	}
+	state->length = (struct length){ 0, KELP_MAX_PACKET };
+	state->length_check = NO_PC;
+	proof->generation++;
+	spend(proof, 1 + state->depth);
+}
+
+void write_register(struct proof *proof, struct state *state, u32 reg, const struct value *value)
+{
+	struct frame *frame = state_frame(state);
+
+	frame->at[reg] = *value;
+	frame->present |= (u64)BIT(reg);
+	if (!value->symbol && value->kind != VALUE_SPOILED)
+		link_afresh(proof, &frame->at[reg]);
+}
+
+void write_result(struct proof *proof, struct state *state, u32 reg, const struct value *value)
+{
+	struct insn_facts *facts = current_facts(proof);
+	const bool is_number = value_is_number(value);
+
+	facts->may_bits |= is_number ? scalar_may_bits(&value->scalar) : ~0ULL;
+	facts->must_bits &= is_number ? value->scalar.bits.ones : 0;
+	write_register(proof, state, reg, value);
+}

@@ -1,0 +1,94 @@
+/*
+ * All that is known at one instruction, of some of the runs that reach it.
+ *
+ * Values live in places: registers, stack slots, and in the entry frame a few
+ * that the program cannot name. Only places that are present cost anything to
+ * copy or compare. An absent register is unset. An absent slot holds zero,
+ * unless a mask says that it holds some number, or some address.
+ */
+#pragma once
+
+#include "verifier/value.h"
+
+enum {
+	SLOT_SIZE = 8,
+	SLOT_COUNT = FRAME_SIZE / SLOT_SIZE,
+	MAX_HELD = 8, /* ring reservations at once */
+
+	PLACE_META = REG_COUNT, /* data_meta, once it has been loaded */
+	PLACE_LOCK,		/* the lock that is held */
+	PLACE_RESERVATIONS,
+	PLACE_SLOTS = PLACE_RESERVATIONS + MAX_HELD, /* the first lies just below r10 */
+};
+
+typedef unsigned __int128 place_set;
+
+#define PLACE(place) ((place_set)1 << (place))
+#define ALL_PLACES (PLACE(PLACE_SLOTS + SLOT_COUNT) - 1)
+#define ARGUMENT_PLACES (PLACE(ARG_COUNT + 1) - PLACE(1))
+#define CLOBBERED_PLACES (PLACE(0) | ARGUMENT_PLACES)
+#define HELD_PLACES (PLACE(PLACE_SLOTS) - PLACE(PLACE_LOCK))
+#define PERMANENT_PLACES (PLACE(PLACE_SLOTS) - PLACE(REG_FP))
+
+static inline u32 first_place(place_set set)
+{
+	return (u64)set ? __builtin_ctzll((u64)set) : 64 + __builtin_ctzll((u64)(set >> 64));
+}
+
+#define for_each_place(place, set)                                                            \
+	for (struct { place_set rest; } place##_ = { set }; place##_.rest; place##_.rest = 0) \
+		for (u32 place; place##_.rest && (place = first_place(place##_.rest), true);  \
+		     place##_.rest &= place##_.rest - 1)
+
+struct frame {
+	struct frame *next_free;
+	u32 slot_count; /* slots further down are always absent */
+	__attribute__((packed, aligned(8))) place_set present;
+	u64 dirty, secret; /* by slot; set for absent ones only, and secret implies dirty */
+	struct value at[];
+};
+
+struct state {
+	struct state *next;
+	struct length length;
+	u32 length_check; /* the jump that proved length.min, or NO_PC */
+	u32 trail;	  /* the last choice on one path that leads here */
+	u32 depth;	  /* of the running frame */
+	bool is_merged;	  /* of several paths, so a refusal may be the merge's fault */
+	bool is_widened;  /* likewise, of several rounds of a loop */
+	bool is_changed;  /* at a loop's head: it has not been followed as it is now */
+	struct frame *frames[MAX_FRAMES];
+};
+
+static inline struct frame *state_frame(const struct state *state)
+{
+	return state->frames[state->depth];
+}
+
+static inline bool frame_has(const struct frame *frame, u32 place)
+{
+	if (place < 64)
+		return (u64)frame->present >> place & 1;
+	return (u64)(frame->present >> 64) >> (place - 64) & 1;
+}
+
+/* The slot that holds the byte at the negative @offset from r10. */
+static inline u32 slot_at(s64 offset)
+{
+	return (u32)(-offset - 1) / SLOT_SIZE;
+}
+
+static inline s32 slot_offset(u32 slot)
+{
+	return -(s32)(slot + 1) * SLOT_SIZE;
+}
+
+/* The value in a present place or in any slot. It may be built in @spare. */
+const struct value *frame_get(const struct frame *frame, u32 place, struct value *spare);
+void frame_set(struct frame *frame, u32 place, const struct value *value);
+
+/* Unsets registers, and remembers of slots only whether they may hold an address. */
+void frame_forget(struct frame *frame, place_set places);
+
+/* Describes all eight bytes of a slot's value, at some loss if it was narrow. */
+void value_fill_slot(struct value *value);

@@ -1,0 +1,113 @@
+/* What must hold of every instruction, reached or not, before any is analysed. */
+#include "verifier/proof.h"
+
+const struct function *function_at(const struct program *program, s64 pc)
+{
+	u32 low = 0, high = program->functions.count;
+
+	while (low < high) {
+		const u32 middle = low + (high - low) / 2;
+		const struct function *function = &program->functions.at[middle];
+
+		if (function->start == pc)
+			return function;
+		if (function->start < pc)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return NULL;
+}
+
+static void check_function_target(struct proof *proof, struct insn insn)
+{
+	const s64 target = insn_target(insn, proof->pc);
+
+	if (!function_at(proof->program, target))
+		refuse(proof, NULL, "names instruction %lld, where no function starts",
+		       (long long)target);
+}
+
+static void check_wide_load(struct proof *proof, const struct insn *insn)
+{
+	const struct object *object = proof->program->object;
+	const struct map_def *def;
+
+	if (insn->src == WIDE_FUNCTION)
+		check_function_target(proof, *insn);
+	if (insn->src == WIDE_NUMBER || insn->src == WIDE_FUNCTION)
+		return;
+	if (insn->src != WIDE_MAP && insn->src != WIDE_MAP_VALUE)
+		refuse(proof, NULL, "loads an address of kind %u, which only Linux has", insn->src);
+	if ((u32)insn->imm >= object->maps.count)
+		refuse(proof, NULL, "names map %u; the object has %u", (u32)insn->imm,
+		       object->maps.count);
+	def = &object->maps.at[insn->imm];
+	if (insn->src == WIDE_MAP_VALUE && !def->is_section)
+		refuse(proof, "look the value up with bpf_map_lookup_elem()",
+		       "takes the address of a value of map %s, which is no data section",
+		       def->name);
+}
+
+static void check_jump(struct proof *proof, const struct function *function, struct insn insn)
+{
+	const s64 target = insn_target(insn, proof->pc);
+
+	if (insn_op(insn) == JMP_CALL && !insn_uses_src(insn) && insn.src == CALL_LOCAL)
+		check_function_target(proof, insn);
+	if (insn_op(insn) == JMP_CALL || insn_op(insn) == JMP_EXIT)
+		return;
+	if (target < function->start || target >= (s64)function->start + function->count)
+		refuse(proof, NULL, "jumps to instruction %lld, outside its function",
+		       (long long)target);
+	/* A second slot has no opcode, so it is never taken for a first. */
+	if (target > function->start && proof->program->insns.at[target - 1].code == CODE_WIDE)
+		refuse(proof, NULL, "jumps into the middle of a two-slot load");
+}
+
+static bool writes_frame_pointer(struct insn insn)
+{
+	switch (insn_class(insn)) {
+	case CLASS_LD:
+	case CLASS_LDX:
+	case CLASS_ALU32:
+	case CLASS_ALU64:
+		return insn.dst == REG_FP;
+	case CLASS_STX:
+		return insn_mode(insn) == MODE_ATOMIC && (insn.imm & ATOMIC_FETCH) &&
+		       insn.imm != ATOMIC_CMPXCHG && insn.src == REG_FP;
+	default:
+		return false;
+	}
+}
+
+static void check_function(struct proof *proof, const struct function *function)
+{
+	const u32 end = function->start + function->count;
+
+	proof->pc = function->start;
+	if (!function->count)
+		refuse(proof, NULL, "a function has no instructions");
+	for (; proof->pc < end; proof->pc += insn_slots(*current_insn(proof))) {
+		const struct insn *insn = current_insn(proof);
+		const char *fault = insn_malformed(insn, end - proof->pc);
+
+		if (fault)
+			refuse(proof, NULL, "malformed instruction: %s", fault);
+		if (writes_frame_pointer(*insn))
+			refuse(proof, "copy r10 to another register and change that",
+			       "writes r10, which is read-only");
+		if (insn->code == CODE_WIDE)
+			check_wide_load(proof, insn);
+		else if (insn_is_jump_class(*insn))
+			check_jump(proof, function, *insn);
+	}
+}
+
+void check_structure(struct proof *proof)
+{
+	if (!proof->program->functions.count)
+		refuse(proof, NULL, "the program has no instructions");
+	vec_for_each(function, &proof->program->functions)
+		check_function(proof, function);
+}

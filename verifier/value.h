@@ -1,0 +1,204 @@
+/*
+ * What a register or a stack slot may hold: a number, or a pointer as a region
+ * and an offset. Two relations add to the scalar that bounds either.
+ *
+ * The gap bounds the number or offset, read as signed, minus the packet's
+ * length. The length itself and data_end are simply values whose gap is 0, and
+ * an access is in bounds when the gap of its end is at most 0.
+ *
+ * A link says that it is some unknown symbol plus a shift, so what a jump
+ * learns of one value holds for all that share its symbol.
+ *
+ * If a pointer may be null, all of this describes it where it is not.
+ */
+#pragma once
+
+#include "verifier/scalar.h"
+
+enum value_kind {
+	VALUE_NUMBER,
+	VALUE_STACK, /* index: the frame's depth; offsets count from its r10 */
+	VALUE_CONTEXT,
+	VALUE_PACKET,	   /* offsets count from data, so metadata is below 0 */
+	VALUE_ELEMENT,	   /* a map's value. target: the map; index: 1 for its inner map */
+	VALUE_RESERVATION, /* target: its size; index: which of those that are held */
+	VALUE_KEY,	   /* a callback's key. target: its size; index: the callback's depth */
+	VALUE_MAP,	   /* target and index as for an element */
+	VALUE_FUNCTION,	   /* target: its first instruction */
+	VALUE_PACKET_LOW,  /* the low half of a packet pointer, good for subtracting */
+	VALUE_EITHER,	   /* an OR of pointers, good for a test against zero */
+	VALUE_SPOILED,	   /* depends on an address; may be moved about, never used */
+};
+
+enum spoil {
+	SPOIL_ARITHMETIC,
+	SPOIL_NULL_ARITHMETIC,
+	SPOIL_PART,
+	SPOIL_MOVED,
+	SPOIL_RELEASED,
+	SPOIL_RETURNED,
+	SPOIL_MIXED,
+};
+
+#define NO_PC UINT32_MAX
+#define NO_GAP_MIN INT32_MIN
+#define NO_GAP_MAX INT32_MAX
+
+/* Sums and differences of numbers up to this size do not overflow. */
+#define MODEST ((s64)1 << 60)
+
+/* It has no padding, so memcmp() tells whether two are identical. */
+struct value {
+	struct scalar scalar;
+	s32 gap_min, gap_max; /* only where they say more than the scalar and the length do */
+	u32 symbol;	      /* 0 for no link */
+	s32 shift;
+	u32 object; /* pointers that share one other than 0 have one base, and are null together */
+	u32 target;
+	u32 site; /* for messages: the instruction that made it, or last bounded it */
+	u32 loop; /* the last loop that blurred it, or NO_PC */
+	u8 kind;  /* enum value_kind */
+	u8 index;
+	bool may_be_null;
+	bool links_low_half; /* the link holds modulo 2^32 only */
+	u8 spoil;	     /* enum spoil */
+	u8 secret_bytes;     /* if spoiled or narrow: a bit for each byte of an address */
+	u16 narrow_bytes; /* in a slot: if not 0, only so many are described and the rest unknown */
+};
+
+/* Bounds on the packet's length. */
+struct length {
+	u32 min, max;
+};
+
+static inline struct value value_of(enum value_kind kind, struct scalar scalar)
+{
+	return (struct value){
+		.scalar = scalar,
+		.gap_min = NO_GAP_MIN,
+		.gap_max = NO_GAP_MAX,
+		.site = NO_PC,
+		.loop = NO_PC,
+		.kind = kind,
+	};
+}
+
+static inline struct value value_number(struct scalar scalar)
+{
+	return value_of(VALUE_NUMBER, scalar);
+}
+
+static inline struct value value_constant(u64 number)
+{
+	return value_number(scalar_constant(number));
+}
+
+static inline struct value value_pointer(enum value_kind kind, u32 target, u8 index)
+{
+	struct value value = value_of(kind, scalar_constant(0));
+
+	value.target = target;
+	value.index = index;
+	return value;
+}
+
+static inline struct value value_spoiled(enum spoil spoil, u32 pc)
+{
+	struct value value = value_of(VALUE_SPOILED, scalar_any(64));
+
+	value.spoil = spoil;
+	value.secret_bytes = 0xff;
+	value.site = pc;
+	return value;
+}
+
+static inline bool value_is_number(const struct value *value)
+{
+	return value->kind == VALUE_NUMBER;
+}
+
+static inline bool value_is_zero(const struct value *value)
+{
+	return value_is_number(value) && scalar_is(&value->scalar, 0);
+}
+
+static inline bool value_points_to_memory(const struct value *value)
+{
+	return value->kind >= VALUE_STACK && value->kind <= VALUE_KEY;
+}
+
+static inline bool value_is_pointer(const struct value *value)
+{
+	return value->kind >= VALUE_STACK && value->kind <= VALUE_MAP;
+}
+
+static inline bool value_is_context(const struct value *value)
+{
+	return value->kind == VALUE_CONTEXT && !value->may_be_null && scalar_is(&value->scalar, 0);
+}
+
+static inline bool value_is_modest(const struct value *value)
+{
+	return scalar_within(&value->scalar, -MODEST, MODEST);
+}
+
+static inline bool value_has_gap(const struct value *value)
+{
+	return value->gap_min != NO_GAP_MIN || value->gap_max != NO_GAP_MAX;
+}
+
+static inline void value_drop_gap(struct value *value)
+{
+	value->gap_min = NO_GAP_MIN;
+	value->gap_max = NO_GAP_MAX;
+}
+
+static inline bool value_same_shape(const struct value *a, const struct value *b)
+{
+	return a->kind == b->kind && a->target == b->target && a->index == b->index;
+}
+
+/* A bit for each byte that would give away something of an address. */
+static inline u8 value_secret_bytes(const struct value *value)
+{
+	return value_is_number(value) || value->kind == VALUE_SPOILED ? value->secret_bytes : 0xff;
+}
+
+/* The best bounds on a gap. Where nothing is known they are far outside 32 bits. */
+struct gap {
+	s64 min, max;
+};
+
+#define GAP_UNBOUNDED (2 * MODEST)
+
+struct gap value_gap(const struct value *value, struct length length);
+void value_set_gap(struct value *value, struct gap gap, struct length length);
+
+/* The packet's length as a number, or its end as a pointer. */
+struct value value_length(enum value_kind kind, struct length length);
+
+/* Brings the scalar up to date with what is known of the length by now. */
+void value_apply_length(struct value *value, struct length length);
+
+static inline void value_refresh(struct value *value, struct length length)
+{
+	if (value_has_gap(value))
+		value_apply_length(value, length);
+}
+
+/* Narrows @value to @gap, and @length to what that implies; false if nothing is left. */
+bool value_assume_gap(struct value *value, struct gap gap, struct length *length);
+
+/* Whether two pointers are certain to have the same base. */
+bool value_same_region(const struct value *a, const struct value *b);
+
+/* Whether a test against zero says only if the pointer is null, wherever its region lies. */
+bool value_tests_for_null(const struct value *pointer);
+
+/* Whether the link fixes @a - @b, modulo 2^64, as @difference. */
+bool value_difference(const struct value *a, const struct value *b, s64 *difference);
+
+/* These keep the gap and the link of a number as far as they still hold. */
+void value_add_constant(struct value *value, s64 addend);
+void value_truncate(struct value *value, unsigned bits);
+void value_sign_extend(struct value *value, unsigned bits);

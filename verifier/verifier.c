@@ -1,0 +1,179 @@
+/*
+ * Proves a program with the cheapest policy that can.
+ *
+ * The first attempt merges paths wherever it can and widens every loop, which
+ * is enough for most programs. If it fails at a state that was merged or
+ * widened, the next attempt looks more closely. Each attempt is a whole proof
+ * or nothing, and all of them draw on one budget.
+ */
+#include "base/error.h"
+#include "verifier/proof.h"
+
+enum {
+	BASE_BUDGET = 32 << 20,
+	BUDGET_PER_INSN = 64,
+};
+
+static const struct policy ladder[] = {
+	{ .demand = DEMAND_NONE, .max_states = 4 },
+	{ .demand = DEMAND_BOUNDS, .max_states = 16 },
+	{ .demand = DEMAND_BOUNDS, .max_states = 16, .unrolls_all = true },
+	{ .demand = DEMAND_BRANCHES, .max_states = 64, .unrolls_all = true },
+	{ .demand = DEMAND_BRANCHES, .max_states = 1024, .unrolls_all = true, .tracks_all = true },
+};
+
+struct attempt {
+	struct verifier *verifier;
+	struct facts *facts;
+	struct policy policy; /* afterwards it also lists the loops that turned out endless */
+	state_observer *observe;
+	void *observer;
+	struct refusal refusal;
+};
+
+static int prove(void *argument)
+{
+	struct proof *proof = argument;
+
+	if (!proof->verifier->routines) {
+		check_structure(proof);
+		proof->verifier->routines = arena_new(&proof->verifier->arena, struct routine,
+						      proof->program->functions.count);
+	}
+	explore(proof);
+	return 0;
+}
+
+static int guard_states(void *proof)
+{
+	return arena_try(&((struct proof *)proof)->arena, prove, proof, NULL);
+}
+
+static int guard_facts(void *proof)
+{
+	return arena_try(&((struct proof *)proof)->facts->arena, guard_states, proof, NULL);
+}
+
+/* Returns 0, -EACCES with the refusal filled in, or -ENOMEM. */
+static int run_attempt(struct attempt *attempt)
+{
+	struct verifier *verifier = attempt->verifier;
+	const struct verify_options *options = verifier->options;
+	struct proof proof = {
+		.verifier = verifier,
+		.program = verifier->program,
+		.facts = attempt->facts,
+		.refusal = &attempt->refusal,
+		.policy = attempt->policy,
+		.observe = attempt->observe,
+		.observer = attempt->observer,
+	};
+	int result;
+
+	facts_release(attempt->facts);
+	attempt->facts->program = verifier->program;
+	attempt->facts->exact_len = options->has_exact_len ? (s64)options->exact_len : -1;
+	attempt->refusal = (struct refusal){ .loop = NO_PC };
+	result = arena_try(&verifier->arena, guard_facts, &proof, NULL);
+	/* The facts' arena may have been left from within, by a failure of another. */
+	attempt->facts->arena.escape = NULL;
+	attempt->policy.endless = proof.policy.endless;
+	arena_release(&proof.arena);
+	return result;
+}
+
+/* Changes @policy to one that might get past @refusal; false if there is none. */
+static bool look_closer(struct policy *policy, u32 *rung, const struct refusal *refusal)
+{
+	const struct loop_list endless = policy->endless;
+
+	if (refusal->is_limit || refusal->is_structural)
+		return false;
+	if (*rung && !policy->unrolls_all && refusal->loop != NO_PC &&
+	    loop_list_add(&policy->unrolled, refusal->loop))
+		return true;
+	if (++*rung == ARRAY_SIZE(ladder))
+		return false;
+	/* With nothing merged or widened, only a slot that was forgotten can be to blame. */
+	if (!refusal->is_merged && !refusal->is_widened)
+		*rung = ARRAY_SIZE(ladder) - 1;
+	else if (!refusal->is_widened && ladder[*rung].demand == policy->demand &&
+		 !ladder[*rung].tracks_all)
+		++*rung;
+	*policy = ladder[*rung];
+	policy->endless = endless;
+	return true;
+}
+
+/* Leaves in @final the attempt that succeeded, or the one whose refusal is the most telling. */
+static int search(struct attempt *final)
+{
+	struct attempt attempt = *final;
+	bool is_first = true;
+	u32 rung = 0;
+	int result;
+
+	do {
+		const struct policy policy = attempt.policy;
+
+		result = run_attempt(&attempt);
+		if (is_first || !attempt.refusal.is_limit) {
+			final->policy = policy;
+			final->refusal = attempt.refusal;
+		}
+		is_first = false;
+	} while (result == -EACCES && look_closer(&attempt.policy, &rung, &attempt.refusal));
+	return result;
+}
+
+/* Attempts are deterministic, so the one that counts can be run again for those who watch. */
+static int replay(struct attempt attempt, state_observer *observe, void *observer)
+{
+	attempt.verifier->work = 0;
+	attempt.verifier->routines = NULL;
+	attempt.observe = observe;
+	attempt.observer = observer;
+	return run_attempt(&attempt);
+}
+
+int verify(const struct program *program, const struct verify_options *options, struct facts *facts,
+	   struct kelp_error *error)
+{
+	static const struct verify_options defaults;
+	const u64 budget = BASE_BUDGET + (u64)BUDGET_PER_INSN * program->insns.count;
+	struct verifier verifier = {
+		.program = program,
+		.type = program_type(program->type),
+		.options = options ?: &defaults,
+		.budget = budget * CONFIG_VERIFIER_BUDGET / 100,
+	};
+	struct attempt final = { .verifier = &verifier, .facts = facts, .policy = ladder[0] };
+	struct listing listing = { .out = verifier.options->states, .program = program };
+	u64 work;
+	int result;
+
+	options = verifier.options;
+	*facts = (struct facts){ .program = program };
+	if (options->has_exact_len && options->exact_len > KELP_MAX_PACKET)
+		return error_input(error, "a packet has at most %u bytes", KELP_MAX_PACKET);
+	result = search(&final);
+	work = verifier.work;
+	if (listing.out && result != -ENOMEM && !final.refusal.is_structural)
+		result = replay(final, list_state, &listing);
+	if (options->observe && !result)
+		result = replay(final, options->observe, options->observer);
+	arena_release(&verifier.arena);
+	facts->work = work;
+	if (options->json && result != -ENOMEM)
+		result =
+			report_json(options->json, facts, result ? &final.refusal : NULL) ?: result;
+	if (result == -ENOMEM)
+		return error_no_memory(error);
+	return result ? report_refusal(program, &final.refusal, error) : 0;
+}
+
+void facts_release(struct facts *facts)
+{
+	arena_release(&facts->arena);
+	*facts = (struct facts){ 0 };
+}
