@@ -125,25 +125,10 @@ static u32 bits_into_slot(struct place place)
 	return (u32)place.where->begin % SLOT_SIZE * 8;
 }
 
-/* Folding may find a constant address on a path that never runs, so its bounds are checked. */
-static bool is_global(const struct builder *b, struct place place)
+static u8 load_flags(const struct builder *b, const struct pointer_facts *where)
 {
-	const struct map *map;
-	u64 offset;
-
-	if (place.where->regions != REGION_MAP_VALUE || place.where->map == ANY_MAP ||
-	    !is_const(place.pointer))
-		return false;
-	map = b->run->maps[place.where->map];
-	offset = (u64)(place.pointer->imm + place.offset) - (uintptr_t)map->values;
-	return map->values && offset <= UINT32_MAX &&
-	       offset + place.bytes <= (u64)map->def->max_entries * map->stride;
-}
-
-static u8 load_flags(const struct builder *b, struct place place)
-{
-	if (place.where->regions != REGION_PACKET)
-		return is_global(b, place) ? NODE_GLOBAL : 0;
+	if (where->regions != REGION_PACKET)
+		return 0;
 	if (b->facts->writes_packet ||
 	    b->facts->helper_flags & (HELPER_WRITES_PACKET | HELPER_MOVES_PACKET))
 		return NODE_IN_PACKET;
@@ -158,7 +143,7 @@ struct node *place_read(struct builder *b, struct place place)
 	if (!slot) {
 		stack_lend(b, place.where); /* an array's key may straddle two promoted slots */
 		return ir_load(b->ir, place.pointer, place.offset, place.bytes,
-			       load_flags(b, place));
+			       load_flags(b, place.where));
 	}
 	value = fold_demanded(*slot, low_mask(place.bytes * 8U) << bits_into_slot(place));
 	value = ir_with_const(b->ir, OP_SHR, TYPE_I64, value, bits_into_slot(place));

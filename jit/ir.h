@@ -125,10 +125,6 @@ enum node_flags {
 	NODE_PACKET_START = 1 << 2, /* the value is the packet's data pointer */
 	NODE_POINTERS = 1 << 3,	    /* a comparison of two pointers into one region */
 	NODE_NARROW = 1 << 4,	    /* ... whose offsets fit in 32 signed bits */
-	NODE_GLOBAL = 1 << 5,	    /* a load at a constant address inside an array map */
-	NODE_IN_TABLE =
-		1
-		<< 6, /* a load of "offset + constant" that no offset can take outside its table */
 };
 
 enum {

@@ -22,25 +22,8 @@ struct compilation {
 	const struct jit_options *options;
 	struct target target;
 	struct emitter emitter;
-	struct jit_code *result;
 	struct kelp_error *error;
 };
-
-struct jit_table {
-	struct jit_table *next;
-	u8 bytes[];
-};
-
-const void *jit_keep_table(struct jit_code *owner, const void *bytes, size_t size)
-{
-	struct jit_table *table = calloc(1, sizeof(*table) + size + HALF_BYTES);
-
-	if (!table)
-		return NULL;
-	table->next = owner->tables;
-	owner->tables = table;
-	return memcpy(table->bytes, bytes, size);
-}
 
 static int find_target(struct compilation *c)
 {
@@ -99,7 +82,7 @@ static void make_body(struct compilation *c, struct ir *body)
 	changed |= merge_bounds_checks(body);
 	if (changed)
 		clean_up(c, body, "narrowing and merging bounds checks");
-	changed = convert_chains_to_sets(body, c->result);
+	changed = convert_chains_to_sets(body, &c->subject);
 	changed |= convert_branches_to_selects(body);
 	if (changed)
 		clean_up(c, body, "making sets and selects");
@@ -155,9 +138,9 @@ static int map_code(struct compilation *c)
 		return -ENOMEM;
 	c->target.pad_with_traps(bytes + code->text_size, code->pool_address - code->text_size);
 	code_write(code, bytes);
-	c->result->bytes = bytes;
-	c->result->text_size = code->text_size;
-	c->result->size = size;
+	c->subject.code->bytes = bytes;
+	c->subject.code->text_size = code->text_size;
+	c->subject.code->size = size;
 	return 0;
 }
 
@@ -176,12 +159,12 @@ static int compile(void *compilation)
 	e->scalar_entry = code_label(&e->code);
 	lanes_entry = code_label(&e->code);
 	make_body(c, &body);
-	c->result->has_lanes = make_lanes(c, &lanes, &body);
+	c->subject.code->has_lanes = make_lanes(c, &lanes, &body);
 	wrap_body(&body, &c->subject);
 	check_after(c, &body, "making the batch loop");
-	c->target.emit_entry(e, c->result->has_lanes ? c->target.lanes : 0, lanes_entry);
+	c->target.emit_entry(e, c->subject.code->has_lanes ? c->target.lanes : 0, lanes_entry);
 	finish_function(c, &body, "scalar", e->scalar_entry);
-	if (c->result->has_lanes) {
+	if (c->subject.code->has_lanes) {
 		code_align(&e->code, FUNCTION_ALIGNMENT, c->target.pad_with_traps);
 		finish_function(c, &lanes, "lanes", lanes_entry);
 	}
@@ -192,9 +175,8 @@ int jit_compile(const struct facts *facts, struct run *run, const struct jit_opt
 		struct jit_code *code, struct kelp_error *error)
 {
 	struct compilation c = {
-		.subject = { facts, run, options->flags & JIT_TAIL_TARGET },
+		.subject = { facts, run, code, options->flags & JIT_TAIL_TARGET },
 		.options = options,
-		.result = code,
 		.error = error,
 	};
 	int err;

@@ -26,12 +26,19 @@ struct jit_options {
 	FILE *ir; /* if set, gets the optimised IR */
 };
 
+/* Constants that compiled code indexes. Like an array map, it has VALUES_PADDING after it. */
+struct jit_table {
+	struct jit_table *next;
+	size_t size;
+	u8 bytes[];
+};
+
 /* Code for one struct run: it holds the addresses of that run and its maps. */
 struct jit_code {
 	u8 *bytes; /* instructions from the entry point on; then constants, in pages of their own */
-	size_t text_size;	  /* of the instructions */
-	size_t size;		  /* of the mapping */
-	struct jit_table *tables; /* that the code reads */
+	size_t text_size; /* of the instructions */
+	size_t size;	  /* of the mapping */
+	struct jit_table *tables;
 	bool has_lanes;
 	/* Set by jit_seal(); JIT_TAIL_TARGET decides which. */
 	union {

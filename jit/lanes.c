@@ -175,7 +175,7 @@ static bool is_complete(const struct ir *ir)
 
 bool build_lanes(struct ir *out, const struct ir *body, const struct subject *subject, u32 lanes)
 {
-	struct lanes l = { .ir = out, .body = body, .count = lanes };
+	struct lanes l = { .ir = out, .body = body, .subject = subject, .count = lanes };
 	struct block *unfit, *next;
 
 	if (subject->is_tail_target || subject->facts->needs_run || !can_run_in_lanes(body))

@@ -32,10 +32,11 @@ struct lane_test {
 struct lanes {
 	struct ir *ir; /* the function being made */
 	const struct ir *body;
+	const struct subject *subject;
 	u32 count;
 	struct batch_loop loop;
 	struct wide *values;	 /* by the id of the body's node */
-	struct window **windows; /* likewise, for its packet loads */
+	struct window **windows; /* likewise, for its loads */
 	struct node *descriptor_words[2][WINDOW_WORDS];
 	struct node *data[MAX_LANES];
 	struct node *table;   /* being gathered from */
@@ -55,6 +56,7 @@ static inline struct node *lanes_op_const(struct lanes *l, enum op op, struct no
 
 /* lanes_value.c */
 
+struct wide lanes_unavailable(struct lanes *l);
 struct wide lanes_value(struct lanes *l, const struct node *node);
 struct wide lanes_compute(struct lanes *l, const struct node *node);
 struct lane_test lanes_compare(struct lanes *l, const struct node *node);
@@ -65,12 +67,9 @@ struct node *lanes_shuffle(struct lanes *l, struct node *value, const s8 bytes[4
 
 /* lanes_load.c */
 
-/* Groups the body's packet loads into windows. */
+/* Groups the body's loads into windows. */
 void lanes_plan_loads(struct lanes *l);
 struct wide lanes_load(struct lanes *l, const struct node *load);
-
-/* A NODE_IN_TABLE load. */
-struct node *lanes_gather(struct lanes *l, const struct node *load);
 
 /* The 32 bits at @offset in each packet's descriptor. */
 struct node *lanes_descriptor_word(struct lanes *l, u32 offset);

@@ -1,11 +1,14 @@
 /*
- * Packet loads in lanes.
+ * Loads in lanes.
  *
  * Loads from one base that lie close together share a *window*: 16 bytes from
  * each packet, one *row* a packet, transposed into four vectors of words.
  * Where a window overhangs a packet, the row is loaded from inside the packet
  * and shifted into place, so every byte that the packet has is right and none
  * outside it is touched. There are no gathers, which some processors run slowly.
+ *
+ * A table, whether an array map or a set's, is read in rows too, if the bits that
+ * its index may have cannot lead outside it.
  */
 #include <stdlib.h>
 
@@ -22,7 +25,7 @@ struct window {
 	const struct node *base; /* in the body */
 	s32 start;		 /* from the base */
 	u8 wanted;		 /* a bit for each word that a load needs */
-	bool is_loaded;
+	bool in_table, is_loaded;
 	struct node *words[WINDOW_WORDS];
 };
 
@@ -112,18 +115,6 @@ struct node *lanes_descriptor_word(struct lanes *l, u32 offset)
 			  load_rows(l, in_descriptor, (s32)(offset / WINDOW_BYTES * WINDOW_BYTES)),
 			  words);
 	return words[offset % WINDOW_BYTES / 4];
-}
-
-struct node *lanes_gather(struct lanes *l, const struct node *load)
-{
-	const struct node *sum = load->args[0];
-	struct node *words[WINDOW_WORDS];
-
-	/* With a constant offset, the address has been folded. */
-	l->table = ir_const(l->ir, (u64)((is_const(sum) ? sum : sum->args[1])->imm + load->imm));
-	set_lane_offsets(l, is_const(sum) ? ir_splat(l->ir, 0) : lanes_value(l, sum->args[0]).low);
-	transpose(l, load_rows(l, in_table, 0), words);
-	return words[0];
 }
 
 static struct node *lengths(struct lanes *l)
@@ -223,7 +214,17 @@ static void load_usual(struct lanes *l, struct window *window)
 	}
 }
 
-static void load_window(struct lanes *l, struct window *window)
+static void load_from_table(struct lanes *l, struct window *window)
+{
+	const struct node *index = window->base->args[0];
+
+	l->table = ir_const(l->ir, (u64)(window->base->args[1]->imm + window->start));
+	set_lane_offsets(
+		l, lanes_op_const(l, OP_AND, lanes_value(l, index).low, (u32)index->may_bits));
+	transpose(l, load_rows(l, in_table, 0), window->words);
+}
+
+static void load_from_packets(struct lanes *l, struct window *window)
 {
 	for (u32 lane = 0; lane < l->count && !l->data[l->count - 1]; lane++)
 		l->data[lane] = ir_load(l->ir, in_descriptor(l, lane, 0),
@@ -235,7 +236,6 @@ static void load_window(struct lanes *l, struct window *window)
 		load_usual(l, window);
 	else
 		load_clamped(l, window, window->words);
-	window->is_loaded = true;
 }
 
 /* Up to four bytes from @at in the window, zero-extended. */
@@ -253,13 +253,56 @@ static struct node *extract(struct lanes *l, const struct window *window, int at
 	return value;
 }
 
+static bool lies_within(u64 address, u64 size, const u8 *start, u64 extent)
+{
+	return size <= extent && address - (uintptr_t)start <= extent - size;
+}
+
+/* Whether @size bytes at @address are safe to read, even where no path leads to the load. */
+static bool is_table(const struct subject *subject, u64 address, u64 size)
+{
+	for (u32 i = 0; i < subject->run->map_count; i++) {
+		const struct map *map = subject->run->maps[i];
+
+		if (map && map->values &&
+		    lies_within(address, size, map->values,
+				(u64)map->def->max_entries * map->stride))
+			return true;
+	}
+	for (const struct jit_table *table = subject->code->tables; table; table = table->next)
+		if (lies_within(address, size, table->bytes, table->size))
+			return true;
+	return false;
+}
+
+/* A body without effects cannot change a global, so one load serves the whole group. */
+static struct wide load_global(struct lanes *l, const struct node *load)
+{
+	const struct node *base = load->args[0];
+	struct ir *ir = l->ir;
+	struct node *value;
+
+	if (!is_const(base) || !is_table(l->subject, (u64)base->imm + (u64)load->imm, load->bytes))
+		return lanes_unavailable(l);
+	value = ir_load(ir, ir_const(ir, (u64)base->imm), load->imm, load->bytes, 0);
+	return (struct wide){
+		ir_unary(ir, OP_BROADCAST, TYPE_VECTOR, 0, value),
+		ir_unary(ir, OP_BROADCAST, TYPE_VECTOR, 0,
+			 ir_with_const(ir, OP_SHR, TYPE_I64, value, 32)),
+	};
+}
+
 struct wide lanes_load(struct lanes *l, const struct node *load)
 {
 	struct window *window = l->windows[load->id];
-	const int at = (int)(load->imm - window->start);
+	int at;
 
+	if (!window)
+		return load_global(l, load);
 	if (!window->is_loaded)
-		load_window(l, window);
+		(window->in_table ? load_from_table : load_from_packets)(l, window);
+	window->is_loaded = true;
+	at = (int)(load->imm - window->start);
 	return (struct wide){
 		extract(l, window, at, MIN(load->bytes, 4)),
 		load->bytes == 8 ? extract(l, window, at + 4, 4) : ir_splat(l->ir, 0),
@@ -285,11 +328,18 @@ static u8 words_touched(const struct node *load, s64 start)
 	return (u8)(BIT((at + load->bytes - 1) / 4 + 1) - BIT(at / 4));
 }
 
+/* A table has padding only after its end. */
+static s64 lowest_start(const struct window *window, s64 first, s64 end)
+{
+	if (window->in_table)
+		return first;
+	return is_fixed(window) && first >= 0 ? MAX(end - WINDOW_BYTES, 0) : end - WINDOW_BYTES;
+}
+
 /* Of the starts that cover @loads, the lowest that needs fewest words and splits fewest loads. */
 static void place_window(struct window *window, const struct node *const *loads, u32 count, s64 end)
 {
-	const s64 lowest = is_fixed(window) && loads[0]->imm >= 0 ? MAX(end - WINDOW_BYTES, 0) :
-								    end - WINDOW_BYTES;
+	const s64 lowest = lowest_start(window, loads[0]->imm, end);
 	u32 least_cost = UINT32_MAX;
 
 	for (s64 start = lowest; start <= loads[0]->imm && start < lowest + 4; start++) {
@@ -326,18 +376,30 @@ static u32 plan_window(struct lanes *l, const struct node *const *loads, u32 ava
 	u32 count = 0;
 
 	window->base = loads[0]->args[0];
+	window->in_table = !(loads[0]->flags & NODE_IN_PACKET);
 	for (; count < available; count++) {
 		const struct node *load = loads[count];
 
-		if (load->args[0] != window->base ||
+		if (load->args[0] != window->base || load->flags != loads[0]->flags ||
 		    load->imm + load->bytes > loads[0]->imm + WINDOW_BYTES)
 			break;
 		end = MAX(end, load->imm + load->bytes);
 		l->windows[load->id] = window;
 	}
 	place_window(window, loads, count, end);
-	note_likely_bytes(l, window, loads[0]->imm, end);
+	if (!window->in_table)
+		note_likely_bytes(l, window, loads[0]->imm, end);
 	return count;
+}
+
+static bool indexes_table(const struct lanes *l, const struct node *load)
+{
+	const struct node *sum = load->args[0];
+
+	return sum->op == OP_ADD && sum->type == TYPE_I64 && is_const(sum->args[1]) &&
+	       fits_u32(sum->args[0]) &&
+	       is_table(l->subject, (u64)sum->args[1]->imm + (u64)load->imm,
+			sum->args[0]->may_bits + load->bytes);
 }
 
 void lanes_plan_loads(struct lanes *l)
@@ -349,7 +411,8 @@ void lanes_plan_loads(struct lanes *l)
 	l->last_byte = -1;
 	for_each_block(block, l->body)
 		for_each_node(node, block)
-			if (node->op == OP_LOAD && node->flags & NODE_IN_PACKET)
+			if (node->op == OP_LOAD &&
+			    (node->flags & NODE_IN_PACKET || indexes_table(l, node)))
 				vec_push(l->ir->arena, &loads, node);
 	if (loads.count)
 		qsort((void *)loads.at, loads.count, sizeof(void *), compare_loads);

@@ -13,7 +13,7 @@ static struct wide constant(struct lanes *l, u64 value)
 	return (struct wide){ ir_splat(l->ir, (u32)value), ir_splat(l->ir, (u32)(value >> 32)) };
 }
 
-static struct wide unavailable(struct lanes *l)
+struct wide lanes_unavailable(struct lanes *l)
 {
 	struct node *node =
 		ir_add_node(l->ir, ir_node(l->ir, OP_UNAVAILABLE, TYPE_VECTOR, 0, NULL));
@@ -25,7 +25,7 @@ struct wide lanes_value(struct lanes *l, const struct node *node)
 {
 	if (is_const(node))
 		return constant(l, (u64)node->imm);
-	return node->op == OP_FRAME ? unavailable(l) : l->values[node->id];
+	return node->op == OP_FRAME ? lanes_unavailable(l) : l->values[node->id];
 }
 
 struct node *lanes_shuffle(struct lanes *l, struct node *value, const s8 bytes[4])
@@ -148,7 +148,7 @@ static struct wide shift(struct lanes *l, const struct node *node, struct wide a
 
 	if (node->type == TYPE_I64 && is_const(count))
 		return shift_by_constant(l, node->op, a, (u32)count->imm % 64);
-	result = unavailable(l);
+	result = lanes_unavailable(l);
 	if (node->type == TYPE_I32 || stays_in_low_half)
 		result.low = lanes_op(l, node->op, a.low, lanes_op_const(l, OP_AND, b.low, 31));
 	return result;
@@ -197,20 +197,6 @@ static struct wide input(struct lanes *l, const struct node *node)
 	return value;
 }
 
-/* A body without effects cannot change a global, so one load serves the whole group. */
-static struct wide load_global(struct lanes *l, const struct node *node)
-{
-	struct ir *ir = l->ir;
-	struct node *value =
-		ir_load(ir, ir_const(ir, (u64)node->args[0]->imm), node->imm, node->bytes, 0);
-
-	return (struct wide){
-		ir_unary(ir, OP_BROADCAST, TYPE_VECTOR, 0, value),
-		ir_unary(ir, OP_BROADCAST, TYPE_VECTOR, 0,
-			 ir_with_const(ir, OP_SHR, TYPE_I64, value, 32)),
-	};
-}
-
 static struct wide choose(struct lanes *l, const struct node *node)
 {
 	const struct lane_test test = lanes_compare(l, node);
@@ -239,7 +225,7 @@ static struct wide compute_binary(struct lanes *l, const struct node *node)
 	case OP_SAR:
 		return shift(l, node, a, b);
 	default:
-		return unavailable(l);
+		return lanes_unavailable(l);
 	}
 }
 
@@ -250,11 +236,7 @@ struct wide lanes_compute(struct lanes *l, const struct node *node)
 	case OP_INPUT:
 		return input(l, node);
 	case OP_LOAD:
-		if (node->flags & NODE_IN_PACKET)
-			return lanes_load(l, node);
-		if (node->flags & NODE_IN_TABLE)
-			return (struct wide){ lanes_gather(l, node), ir_splat(l->ir, 0) };
-		return node->flags & NODE_GLOBAL ? load_global(l, node) : unavailable(l);
+		return lanes_load(l, node);
 	case OP_SELECT:
 		return choose(l, node);
 	case OP_ROTATE:
@@ -264,6 +246,6 @@ struct wide lanes_compute(struct lanes *l, const struct node *node)
 	case OP_BSWAP:
 		return swap(l, lanes_value(l, node->args[0]), node->bytes);
 	default:
-		return node->arg_count == 2 ? compute_binary(l, node) : unavailable(l);
+		return node->arg_count == 2 ? compute_binary(l, node) : lanes_unavailable(l);
 	}
 }

@@ -13,6 +13,7 @@
 struct subject {
 	const struct facts *facts;
 	struct run *run;
+	struct jit_code *code; /* being made */
 	bool is_tail_target;
 };
 
@@ -33,12 +34,9 @@ bool narrow_values(struct ir *ir, bool whole_result);
 /* Edges that bring the same values to a block are made to arrive as one. */
 void merge_equal_edges(struct ir *ir);
 
-/* A copy of @bytes that lasts as long as @owner, and can be read a vector too far; or NULL. */
-const void *jit_keep_table(struct jit_code *owner, const void *bytes, size_t size);
-
-/* Each of these returns whether it left work for optimise(). @owner keeps the sets' tables. */
+/* Each of these returns whether it left work for optimise().  */
 bool merge_bounds_checks(struct ir *ir);
-bool convert_chains_to_sets(struct ir *ir, struct jit_code *owner);
+bool convert_chains_to_sets(struct ir *ir, const struct subject *subject);
 bool convert_branches_to_selects(struct ir *ir);
 
 /* Makes @out a batch loop over groups of packets. False if @body cannot run in lanes. */

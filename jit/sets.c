@@ -8,6 +8,7 @@
  */
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "jit/passes.h"
 
@@ -141,7 +142,7 @@ static struct node *probe_table(struct ir *ir, const struct table *table, const 
 	slot = ir_with_const(ir, OP_SHR, TYPE_I32, slot, 32 - table->bits);
 	slot = ir_with_const(ir, OP_SHL, TYPE_I64, slot, 2);
 	slot = ir_binary(ir, OP_ADD, TYPE_I64, slot, ir_address(ir, keys + (probe << table->bits)));
-	return ir_load(ir, slot, 0, sizeof(u32), NODE_IN_TABLE);
+	return ir_load(ir, slot, 0, sizeof(u32), 0);
 }
 
 /*
@@ -168,17 +169,26 @@ static void replace_links(struct ir *ir, const struct table *table, const u32 *k
 		ir_keep_edge(members[i].block, !hit_side(members[i].block));
 }
 
+static const u32 *keep_keys(struct ir *ir, const struct table *table, struct jit_code *owner)
+{
+	const size_t size = (sizeof(u32) * table->probes) << table->bits;
+	struct jit_table *kept = calloc(1, sizeof(*kept) + size + VALUES_PADDING);
+
+	if (!kept)
+		arena_fail(ir->arena, -ENOMEM);
+	kept->next = owner->tables;
+	kept->size = size;
+	owner->tables = kept;
+	return memcpy(kept->bytes, table->keys, size);
+}
+
 static bool convert_set(struct ir *ir, struct member *members, u32 count, struct jit_code *owner)
 {
 	struct table table;
-	const u32 *keys;
 
 	if (count < MIN_SET || !make_table(ir, &table, members, count))
 		return false;
-	keys = jit_keep_table(owner, table.keys, (sizeof(u32) * table.probes) << table.bits);
-	if (!keys)
-		arena_fail(ir->arena, -ENOMEM);
-	replace_links(ir, &table, keys, members, count);
+	replace_links(ir, &table, keep_keys(ir, &table, owner), members, count);
 	return true;
 }
 
@@ -195,7 +205,7 @@ static bool convert_chain(struct ir *ir, member_list *chain, struct jit_code *ow
 	return changed;
 }
 
-bool convert_chains_to_sets(struct ir *ir, struct jit_code *owner)
+bool convert_chains_to_sets(struct ir *ir, const struct subject *subject)
 {
 	bool *is_seen = arena_new(ir->arena, bool, ir->blocks.count);
 	member_list chain = { 0 };
@@ -212,7 +222,7 @@ bool convert_chains_to_sets(struct ir *ir, struct jit_code *owner)
 						  (u32)link->last->args[1]->imm, link });
 		}
 		if (chain.count >= MIN_SET)
-			changed |= convert_chain(ir, &chain, owner);
+			changed |= convert_chain(ir, &chain, subject->code);
 	}
 	if (changed)
 		cfg_analyse(ir);

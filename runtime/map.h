@@ -31,6 +31,9 @@ struct map_ops {
 	void (*release)(struct map *map); /* all but the struct map itself */
 };
 
+/* Readable bytes after an array's values, so that any of them can be loaded as a vector. */
+enum { VALUES_PADDING = 16 };
+
 struct map {
 	const struct map_def *def;
 	const struct map_ops *ops;

@@ -3,7 +3,7 @@
 
 static u64 array_footprint(const struct map *map)
 {
-	return ALIGN_UP((u64)map->stored_size, 8) * map->def->max_entries;
+	return ALIGN_UP((u64)map->stored_size, 8) * map->def->max_entries + VALUES_PADDING;
 }
 
 static void *array_lookup(struct map *map, const void *key)
