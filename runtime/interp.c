@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/bitset.h"
 #include "bytecode/context.h"
 #include "bytecode/semantics.h"
 #include "runtime/trace.h"
@@ -160,6 +161,8 @@ static bool run_call(struct machine *machine, const struct call_facts *call, u32
 		regs[0] = run_frame(machine, call->callee, &regs[1]);
 		return !has_failed(run);
 	}
+	for_each_bit(arg, call->zero_args)
+		regs[1 + arg] = 0;
 	regs[0] = run_helper(machine, call, &regs[1]);
 	is_replaced = run->tail_called;
 	run->tail_called = false;

@@ -21,11 +21,12 @@ enum block_end {
 	END_LATCH,
 };
 
-/* How much of the state is looked at, from least to most. */
+/* Which places matter. */
 enum demand {
 	DEMAND_NONE,
-	DEMAND_BOUNDS,	 /* what flows into an address or a size */
-	DEMAND_BRANCHES, /* ... or into a conditional jump */
+	DEMAND_SOON,	 /* what flows into the very next conditional jump */
+	DEMAND_BOUNDS,	 /* ... or else into an address or a size */
+	DEMAND_BRANCHES, /* ... or into any conditional jump as well */
 	DEMAND_LIVE,	 /* all that is read */
 	DEMAND_COUNT,
 };
@@ -49,6 +50,7 @@ struct routine {
 	bool has_loops;
 	bool is_ready; /* false while its callees are being built */
 	bool has_calls;
+	bool prints;
 
 	u32 slot_count; /* the stack that it appears to use */
 	u64 escaped;	/* the slots that it appears to take the address of */

@@ -5,6 +5,8 @@
  * from the look of the code, and costs only precision if it is wrong: a slot
  * that was forgotten reads as an unknown number, or as unusable.
  */
+#include <linux/bpf.h>
+
 #include "verifier/proof.h"
 
 /* What one instruction does with places. Its @operands are needed together or not at all. */
@@ -137,9 +139,10 @@ static inline place_set step_back(const struct proof *proof, const struct routin
 	default:
 		jump_effect(proof, routine, pc, &effect);
 	}
-	before = (after & ~effect.writes) | effect.needs[DEMAND_BOUNDS];
-	if (after & effect.writes)
-		before |= effect.inputs;
+	before = after & effect.writes ? (after & ~effect.writes) | effect.inputs : after;
+	if (demand == DEMAND_SOON)
+		return before | effect.operands;
+	before |= effect.needs[DEMAND_BOUNDS];
 	if (after & effect.operands)
 		before |= effect.operands;
 	if (demand >= DEMAND_BRANCHES)
@@ -156,9 +159,12 @@ static bool update_block(struct proof *proof, struct routine *routine, enum dema
 	place_set needed = 0;
 
 	for (u32 edge = 0; edge < 2 && block->next[edge] != NO_BLOCK; edge++)
-		needed |= demanded[block->next[edge]].set;
+		if (demand != DEMAND_SOON || block->end == END_GOTO)
+			needed |= demanded[block->next[edge]].set;
 	for (u32 pc = block->last + 1; block->end != END_LATCH && pc-- > block->start;) {
 		needed = step_back(proof, routine, demand, pc, needed);
+		if (demand == DEMAND_SOON && !needed)
+			break;
 		if (demand == DEMAND_LIVE)
 			routine->live[pc - routine->function->start] =
 				(u16)(needed & (PLACE(REG_COUNT) - 1));
@@ -180,7 +186,16 @@ static void solve(struct proof *proof, struct routine *routine, enum demand dema
 		has_grown = false;
 		for (u32 index = routine->block_count; index--;)
 			has_grown |= update_block(proof, routine, demand, index);
-	} while (has_grown && routine->has_loops);
+	} while (has_grown && routine->has_loops && demand != DEMAND_SOON);
+}
+
+/* Most of what has its address taken is read by helpers alone, and they take any number. */
+static bool demands_escaped(const struct proof *proof, const struct routine *routine,
+			    enum demand demand)
+{
+	if (routine->has_calls || demand == DEMAND_BRANCHES)
+		return true;
+	return demand == DEMAND_LIVE && (routine->prints || proof->policy.demand != DEMAND_NONE);
 }
 
 place_set demanded_at(struct proof *proof, struct routine *routine, enum demand demand, u32 block)
@@ -191,9 +206,11 @@ place_set demanded_at(struct proof *proof, struct routine *routine, enum demand 
 		return 0;
 	if (unlikely(!routine->demanded[demand]))
 		solve(proof, routine, demand);
-	if (proof->policy.tracks_all)
+	if (demand == DEMAND_SOON)
+		always = 0;
+	else if (proof->policy.tracks_all)
 		always |= (place_set)~0ULL << PLACE_SLOTS;
-	else if (demand != DEMAND_BOUNDS || routine->has_calls)
+	else if (demands_escaped(proof, routine, demand))
 		always |= (place_set)routine->escaped << PLACE_SLOTS;
 	return routine->demanded[demand][block].set | always;
 }
@@ -253,6 +270,8 @@ static struct routine *build(struct proof *proof, const struct function *functio
 
 		if (insn->src == REG_FP || insn->dst == REG_FP)
 			survey_stack(routine, insn, end - pc);
+		routine->prints |=
+			insn->code == (CLASS_JMP | JMP_CALL) && insn->imm == BPF_FUNC_trace_printk;
 		if (is_local_call(*insn) && depth < MAX_FRAMES)
 			build(proof, callee_at(proof->program, pc), depth + 1);
 	}

@@ -40,8 +40,10 @@ static void expect(struct proof *proof, u32 block)
 {
 	struct activation *activation = proof->activation;
 
-	proof->demanded[activation->facts->depth] =
-		demanded_at(proof, activation->routine, proof->policy.demand, block);
+	proof->expected[activation->facts->depth] = (struct expectation){
+		demanded_at(proof, activation->routine, proof->policy.demand, block),
+		demanded_at(proof, activation->routine, DEMAND_SOON, block),
+	};
 }
 
 static void send(struct proof *proof, struct state *state, u32 target)

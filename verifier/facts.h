@@ -40,6 +40,8 @@ struct pointer_facts {
 struct call_facts {
 	const struct helper *helper; /* NULL for a local call; the same on all paths for callx */
 	struct pointer_facts args[ARG_COUNT];
+	u32 zero_args; /* a bit for each of args[] that a format prints though it is unset: pass 0
+			*/
 	struct frame_facts *callee; /* of a local call, or the list of possible callbacks */
 };
 

@@ -50,7 +50,7 @@ static struct state *absorb(struct proof *proof, struct state **list, struct sta
 {
 	const u32 tolerated = arrival.loop == NO_PC ? 0 : STATES_CONFLICT - 1;
 	struct state *nearest = NULL;
-	u32 best = STATES_CLASH, count = 0;
+	u32 best = STATES_CLASH, count = 0, alike = 0;
 
 	proof->generation += *list || arrival.is_at_head;
 	for (struct state *other = *list; other && (best || arrival.is_at_head);
@@ -66,12 +66,14 @@ static struct state *absorb(struct proof *proof, struct state **list, struct sta
 		if (distance > tolerated && state_covers(proof, state, other))
 			distance = 0;
 		count++;
+		alike += distance < STATES_DIVERGE;
 		if (distance < best) {
 			best = distance;
 			nearest = other;
 		}
 	}
-	if (!nearest || (best > tolerated && count < proof->policy.max_states)) {
+	if (!nearest || (best > tolerated && count < proof->policy.max_states &&
+			 alike < proof->policy.max_alike)) {
 		push(list, state);
 		return state;
 	}
@@ -179,8 +181,7 @@ static void widen(struct proof *proof, struct loop_head *head, u32 pc, struct st
 void follow_loop(struct proof *proof, struct loop_head **head, u32 pc, struct state *entries,
 		 loop_round *round, void *loop)
 {
-	const u32 depth = proof->activation->facts->depth;
-	const place_set demanded = proof->demanded[depth];
+
 	bool is_done = false;
 
 	if (++proof->loop_depth > MAX_LOOP_DEPTH)
@@ -190,7 +191,6 @@ void follow_loop(struct proof *proof, struct loop_head **head, u32 pc, struct st
 	if (!(*head)->is_endless && unrolls(&proof->policy, pc)) {
 		entries = unroll(proof, *head, pc, entries, round, loop);
 		is_done = !entries;
-		proof->demanded[depth] = demanded;
 	}
 	if (!is_done)
 		widen(proof, *head, pc, entries, round, loop);

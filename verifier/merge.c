@@ -83,6 +83,14 @@ static place_set unset_on_one_side(const struct frame *a, const struct frame *b)
 	return (a->present ^ b->present) & (PLACE(PLACE_SLOTS) - 1);
 }
 
+/* Whether @a is a constant that @b cannot be, as with a flag. */
+static bool rules_out(const struct value *a, const struct value *b)
+{
+	if (!value_is_number(a) || !scalar_is_constant(&a->scalar))
+		return false;
+	return value_is_number(b) ? !scalar_covers(&b->scalar, &a->scalar) : !b->may_be_null;
+}
+
 /* Pointers weigh more than numbers, so that crowded states give up numbers first. */
 static u32 value_distance(const struct value *a, const struct value *b, const struct state *left,
 			  const struct state *right, bool compares_links)
@@ -112,7 +120,7 @@ u32 state_distance(struct proof *proof, const struct state *a, const struct stat
 	for (u32 depth = 0; depth <= a->depth; depth++) {
 		const struct frame *left = a->frames[depth], *right = b->frames[depth];
 		const place_set unset = unset_on_one_side(left, right);
-		const place_set demanded = proof->demanded[depth];
+		const struct expectation *expected = &proof->expected[depth];
 
 		if (unset & ~PLACE(PLACE_META))
 			distance += STATES_CONFLICT;
@@ -125,7 +133,10 @@ u32 state_distance(struct proof *proof, const struct state *a, const struct stat
 			if (!value_same_shape(x, y) && !pointer_and_null(x, y) &&
 			    !pointer_and_null(y, x))
 				distance += STATES_CONFLICT;
-			else if ((demanded & PLACE(place)) && !identical(x, y))
+			else if (depth == a->depth && (expected->tested & PLACE(place)) &&
+				 (rules_out(x, y) || rules_out(y, x)))
+				distance += STATES_DIVERGE;
+			else if ((expected->demanded & PLACE(place)) && !identical(x, y))
 				distance += value_distance(x, y, a, b, proof->policy.tracks_all);
 		}
 	}

@@ -1,6 +1,6 @@
 /*
  * The arguments of bpf_trace_printk. Those that the format does not use may be
- * anything, or unset. A pointer is let through only where the format prints
+ * anything, and an unset one prints as 0. A pointer is let through only where the format prints
  * what it points at, and that is proved readable.
  */
 #include "bytecode/format.h"
@@ -105,6 +105,8 @@ const struct helper *check_printed(struct proof *proof, struct state *state,
 	for (u32 reg = FIRST_PRINTED; reg <= ARG_COUNT; reg++) {
 		if (follows_pointers && kinds[reg] >= PIECE_STRING)
 			check_pointee(proof, state, reg, kinds[reg]);
+		else if (kinds[reg] != PIECE_TEXT && !frame_has(frame, reg))
+			current_call(proof)->zero_args |= BIT(reg - 1);
 		else if (kinds[reg] != PIECE_TEXT)
 			read_number(proof, state, reg, "prints");
 	}

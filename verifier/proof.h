@@ -29,7 +29,8 @@ struct loop_list {
 /* How closely an attempt looks. This decides what can be proved, never whether a proof holds. */
 struct policy {
 	enum demand demand; /* paths that differ in this stay apart */
-	u32 max_states;	    /* at one instruction */
+	u32 max_alike;	    /* states at one instruction that differ in that alone */
+	u32 max_states;	    /* and in all */
 	bool tracks_all;    /* forgets no slot, and tells paths apart by their links too */
 	bool unrolls_all;
 	struct loop_list unrolled, endless;
@@ -89,6 +90,11 @@ struct choice {
 	u32 pc : 31, taken : 1;
 };
 
+struct expectation {
+	place_set demanded; /* as the policy has it */
+	place_set tested;   /* DEMAND_SOON */
+};
+
 /* What all attempts on one program share. */
 struct verifier {
 	struct arena arena;
@@ -113,7 +119,7 @@ struct proof {
 	struct activation *activation;
 	const struct state *state;
 	u32 pc;
-	place_set demanded[MAX_FRAMES]; /* by each frame, when it next runs */
+	struct expectation expected[MAX_FRAMES]; /* by each frame, when it next runs */
 
 	u32 last_name;	/* of symbols and objects */
 	u32 generation; /* changes whenever a symbol may come to stand for another */
@@ -242,7 +248,8 @@ void write_register(struct proof *proof, struct state *state, u32 reg, const str
 void write_result(struct proof *proof, struct state *state, u32 reg, const struct value *value);
 
 /* merge.c */
-#define STATES_CONFLICT (1U << 16) /* or more: merging would make some value unusable */
+#define STATES_DIVERGE (1U << 16)  /* or more: the next jump may send them different ways */
+#define STATES_CONFLICT (1U << 20) /* or more: merging would make some value unusable */
 #define STATES_CLASH UINT32_MAX	   /* they can never be merged */
 /* 0 if they differ in nothing that the policy demands. */
 u32 state_distance(struct proof *proof, const struct state *a, const struct state *b);

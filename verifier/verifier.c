@@ -15,11 +15,15 @@ enum {
 };
 
 static const struct policy ladder[] = {
-	{ .demand = DEMAND_NONE, .max_states = 4 },
-	{ .demand = DEMAND_BOUNDS, .max_states = 16 },
-	{ .demand = DEMAND_BOUNDS, .max_states = 16, .unrolls_all = true },
-	{ .demand = DEMAND_BRANCHES, .max_states = 64, .unrolls_all = true },
-	{ .demand = DEMAND_BRANCHES, .max_states = 1024, .unrolls_all = true, .tracks_all = true },
+	{ .demand = DEMAND_NONE, .max_alike = 1, .max_states = 16 },
+	{ .demand = DEMAND_BOUNDS, .max_alike = 8, .max_states = 32 },
+	{ .demand = DEMAND_BOUNDS, .max_alike = 8, .max_states = 32, .unrolls_all = true },
+	{ .demand = DEMAND_BRANCHES, .max_alike = 64, .max_states = 128, .unrolls_all = true },
+	{ .demand = DEMAND_BRANCHES,
+	  .max_alike = 1024,
+	  .max_states = 1024,
+	  .unrolls_all = true,
+	  .tracks_all = true },
 };
 
 struct attempt {
