@@ -94,8 +94,10 @@ $(O)/plain/%.o: %.c $(O)/.flags
 $(O)/sandbox/engine.a: $(ENGINE_OBJS:$(O)/%=$(WORKER_O)/%) $(O)/.objects
 	$(call step,AR) $(archive)
 
-$(O)/sandbox/kelp-worker: $(patsubst %.c,$(WORKER_O)/%.o,$(call sources,sandbox/worker)) \
-		$(O)/sandbox/engine.a
+WORKER_INPUTS := $(patsubst %.c,$(WORKER_O)/%.o,$(call sources,sandbox/worker)) \
+	$(O)/sandbox/engine.a
+
+$(O)/sandbox/kelp-worker: $(WORKER_INPUTS)
 	$(call step,LD) $(link) -static-pie $(WORKER_LIBS)
 
 $(O)/sandbox/kelp-worker.stripped: $(O)/sandbox/kelp-worker

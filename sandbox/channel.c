@@ -12,6 +12,9 @@ enum {
 	SPIN_NS = 200000,
 	MAX_HALVINGS = 6,
 	SPINS_PER_CLOCK = 16,
+	MAX_YIELDS = 4,
+	LONG_TURN_NS = 500000,
+	YIELD_BAN = 1000,
 };
 
 void block_unmap(struct block *block)
@@ -65,16 +68,13 @@ void channel_nudge(struct channel_end *end)
 		wake_peer(end);
 }
 
-bool channel_spin(struct channel_end *end, const _Atomic u32 *word, u32 number)
+static s64 time_waited(const struct channel_end *end)
 {
-	/* With the fence in channel_sleep(), the peer sees our number or we see it asleep. */
-	atomic_thread_fence(memory_order_seq_cst);
-	if (peer_sleeps(end))
-		wake_peer(end);
-	end->wait_start = channel_clock_ns();
-	/* A peer on our own processor cannot move until we stop. */
-	if (shares_cpu(end))
-		return channel_has(word, number);
+	return channel_clock_ns() - end->wait_start;
+}
+
+static bool spin(struct channel_end *end, const _Atomic u32 *word, u32 number)
+{
 	do {
 		for (int i = 0; i < SPINS_PER_CLOCK; i++) {
 			if (channel_has(word, number)) {
@@ -83,8 +83,41 @@ bool channel_spin(struct channel_end *end, const _Atomic u32 *word, u32 number)
 			}
 			relax();
 		}
-	} while (channel_clock_ns() - end->wait_start < SPIN_NS >> end->long_waits);
+	} while (time_waited(end) < SPIN_NS >> end->long_waits);
 	return false;
+}
+
+/*
+ * A peer on our own processor cannot move until we stop. Yielding to it costs a
+ * fraction of a sleep, unless some third task takes its whole turn instead.
+ */
+static bool take_turns(struct channel_end *end, const _Atomic u32 *word, u32 number)
+{
+	if (end->yield_ban) {
+		end->yield_ban--;
+		return channel_has(word, number);
+	}
+	for (int i = 0; i < MAX_YIELDS && !channel_has(word, number); i++) {
+		sched_yield();
+		if (time_waited(end) > LONG_TURN_NS) {
+			end->yield_ban = YIELD_BAN;
+			break;
+		}
+	}
+	return channel_has(word, number);
+}
+
+bool channel_spin(struct channel_end *end, const _Atomic u32 *word, u32 number)
+{
+	bool is_alone;
+
+	/* With the fence in channel_sleep(), the peer sees our number or we see it asleep. */
+	atomic_thread_fence(memory_order_seq_cst);
+	is_alone = !shares_cpu(end);
+	if (peer_sleeps(end))
+		wake_peer(end);
+	end->wait_start = channel_clock_ns();
+	return is_alone ? spin(end, word, number) : take_turns(end, word, number);
 }
 
 bool channel_drain(struct channel_end *end)
@@ -114,7 +147,7 @@ bool channel_sleep(struct channel_end *end, const _Atomic u32 *word, u32 number,
 	atomic_store(&end->self->is_asleep, false);
 	if (socket_and_peer[0].revents & POLLIN)
 		channel_drain(end);
-	if (channel_clock_ns() - end->wait_start < 2 * SPIN_NS)
+	if (time_waited(end) < 2 * SPIN_NS)
 		end->long_waits = 0;
 	else if (end->long_waits < MAX_HALVINGS)
 		end->long_waits++;

@@ -127,6 +127,7 @@ struct channel_end {
 	int socket, peer_pidfd;
 	bool takes_descriptors;
 	u32 long_waits; /* in a row; each halves the next spin */
+	u32 yield_ban;	/* waits to come that go straight to sleep on a shared processor */
 	s64 wait_start;
 };
 

@@ -63,10 +63,11 @@ static const struct rule rules[] = {
 	ALLOW(RUNNING, sendto, IS(0, FD_SOCKET), IS(2, 1), IS(4, 0)),
 	ALLOW(RUNNING, clock_gettime, IS(0, CLOCK_MONOTONIC)),
 	ALLOW(RUNNING, getcpu),
+	ALLOW(RUNNING, sched_yield),
 	ALLOW(RUNNING, restart_syscall),
 	ALLOW(RUNNING, exit_group),
 
-	ALLOW(LOADING, mprotect, IS(2, PROT_READ | PROT_EXEC)),
+	ALLOW(LOADING, mprotect, HAS(2, PROT_READ, PROT_EXEC)),
 	ALLOW(LOADING, getrandom), /* the maps' hash keys */
 	ALLOW(LOADING, sysinfo),   /* qsort() asks how much memory there is */
 	ALLOW(LOADING, seccomp, IS(0, SECCOMP_SET_MODE_FILTER), IS(1, 0)),
