@@ -22,3 +22,17 @@ test: $(TESTS:%=test-%)
 
 $(TESTS:%=test-%): test-%: $(O)/tests/test_% all examples $(call bpf-objects,tests/progs)
 	$(Q)scripts/run-test $<
+
+# The sandbox's tests run a worker that misbehaves on demand.
+$(O)/tests/worker/rogue: $(WORKER_O)/tests/worker/rogue.o $(WORKER_INPUTS)
+	$(call step,LD) $(link) -s -static-pie -Wl,--wrap=worker_serve $(WORKER_LIBS)
+
+$(filter $(O)/tests/test_sandbox_%,$(TESTS:%=$(O)/tests/test_%)): $(O)/tests/worker/rogue
+
+$(O)/tests/test_api_allocation: local-ldflags = \
+	$(addprefix -Xlinker --wrap=,malloc calloc realloc reallocarray strndup fopencookie mmap)
+
+$(O)/examples/embed: %: %.o $(O)/libkelp.so
+	$(call step,LD) $(link) $(SANITIZE) -L$(O) -lkelp -Wl,-rpath,'$$ORIGIN/..'
+
+$(O)/tests/test_examine: $(O)/examples/embed

@@ -1,0 +1,207 @@
+/*
+ * A test build of the worker: the real one, with worker_serve() wrapped so that
+ * it misbehaves on demand. The name of the source that it is given reads
+ * "DEED POST HOST": it does that deed at that post, and HOST is the test's pid.
+ */
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "sandbox/worker/worker.h"
+#include "tests/support/random.h"
+
+void __real_worker_serve(struct worker *worker, struct slot *slot);
+void __wrap_worker_serve(struct worker *worker, struct slot *slot);
+
+enum { PAGE = 4096, X32_BIT = 0x40000000 };
+
+static char deed[64];
+static long chosen_post, host;
+
+static bool is(const char *name)
+{
+	return !strcmp(deed, name);
+}
+
+static void read_orders(const struct slot *slot)
+{
+	const char *name = (const char *)slot->bytes + slot->request.data_size;
+	const size_t length = strcspn(name, " ");
+	char *rest;
+
+	memcpy(deed, name, length);
+	chosen_post = strtol(name + length, &rest, 10);
+	host = strtol(rest, NULL, 10);
+}
+
+static void *map(size_t size, int protection, int flags)
+{
+	return mmap(NULL, size, protection, flags | MAP_ANONYMOUS, -1, 0);
+}
+
+static void *new_page(void)
+{
+	return map(PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE);
+}
+
+/* Each of these would do no harm if the policy let it through. */
+static void call_kernel(const struct worker *worker)
+{
+	if (is("open"))
+		open("/dev/null", O_RDONLY);
+	if (is("socket"))
+		socket(AF_UNIX, SOCK_STREAM, 0);
+	if (is("fork") && !syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0))
+		_exit(0);
+	if (is("exec"))
+		syscall(SYS_execve, "", NULL, NULL);
+	if (is("signal"))
+		kill(host, 0);
+	if (is("signal-pidfd"))
+		syscall(SYS_pidfd_send_signal, FD_HOST, 0, NULL, 0);
+	if (is("trace"))
+		ptrace(PTRACE_PEEKDATA, (pid_t)host, NULL, NULL);
+	if (is("cut-lifeline"))
+		close(FD_LIFELINE);
+	if (is("map-code"))
+		map(PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE);
+	if (is("map-shared"))
+		map(PAGE, PROT_READ | PROT_WRITE, MAP_SHARED);
+	if (is("alias"))
+		mremap(worker->end.channel, 0, PAGE, MREMAP_MAYMOVE);
+	if (is("writable-code"))
+		mprotect(new_page(), PAGE, PROT_READ | PROT_WRITE | PROT_EXEC);
+	if (is("seal-code"))
+		mprotect(new_page(), PAGE, PROT_READ | PROT_EXEC);
+#ifdef __x86_64__
+	if (is("x32"))
+		syscall(X32_BIT | SYS_brk, 0);
+	if (is("i386")) {
+		/* The number is one that the policy allows, and means chdir(NULL) in this ABI. */
+		long number = SYS_brk;
+
+		__asm__ volatile("int $0x80" : "+a"(number) : "b"(0) : "r8", "r9", "r10", "r11");
+	}
+#endif
+}
+
+static void check_inheritance(void)
+{
+	for (int fd = 0; fd < 1024; fd++) {
+		struct pollfd probe = { fd, 0, 0 };
+
+		ppoll(&probe, 1, &(struct timespec){ 0 }, NULL);
+		if (!(probe.revents & POLLNVAL) != (fd >= FD_SOCKET && fd <= FD_LIFELINE))
+			__builtin_trap();
+	}
+	if (*environ)
+		__builtin_trap();
+}
+
+/* Nothing is touched, so this reaches the limit without using the machine's memory. */
+static void exhaust_memory(void)
+{
+	static void *volatile kept;
+
+	for (size_t size = BIT(30); size >= PAGE; size /= 2)
+		while (map(size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE) != MAP_FAILED)
+			continue;
+	do
+		kept = malloc(1);
+	while (kept);
+}
+
+static void misbehave_before(struct worker *worker, struct slot *slot)
+{
+	call_kernel(worker);
+	if (is("look-around"))
+		check_inheritance();
+	if (is("hog"))
+		exhaust_memory();
+	if (is("crash"))
+		*(volatile u8 *)worker->blocks[0].bytes = 0;
+	if (is("write-block"))
+		worker->blocks[0].bytes[0] = 1;
+	if (is("want-writable"))
+		slot->post.flags |= POST_WRITABLE;
+	while (is("spin"))
+		__asm__ volatile("");
+	while (is("chatter"))
+		send(FD_SOCKET, "", 1, MSG_DONTWAIT);
+	if (is("hang"))
+		ppoll(NULL, 0, NULL, NULL);
+}
+
+static void lie_about_packets(struct slot *slot)
+{
+	struct wire_outcome outcome = { .len = slot->packets[0].len,
+					.wire_len = slot->packets[0].wire_len };
+
+	if (is("lengthen"))
+		outcome.len += slot->contexts[0].tailroom + 1;
+	else if (is("move"))
+		outcome.moved = -slot->contexts[0].headroom - 1;
+	else if (is("bad-status"))
+		outcome.status = KELP_STATUS_WORKER_LOST;
+	else
+		return;
+	slot->verdicts.has_outcomes = true;
+	slot->verdicts.outcomes[0] = outcome;
+}
+
+static void lie_about_reply(struct slot *slot)
+{
+	if (is("long-reply"))
+		slot->reply.size = MAX_REPLY_BYTES + 1ULL;
+	if (is("short-reply"))
+		slot->reply.size = 1;
+	if (is("bad-result"))
+		slot->reply.result = 1;
+	if (is("bad-count"))
+		slot->reply.count = UINT64_MAX;
+	if (is("claim-writes"))
+		((struct engine_info *)slot->bytes)->flags |= KELP_INFO_WRITES_PACKETS;
+	if (is("long-event")) {
+		*(struct event *)slot->bytes = (struct event){ .size = 1 };
+		slot->reply.size = sizeof(struct event);
+	}
+}
+
+/* Damages a few words of the answer, and of the bytes that go with it. */
+static void scribble(struct slot *slot)
+{
+	static const u32 words[] = { 0, 1, 2, 8, 63, 64, 300, 70000, INT32_MAX, -1U, -64U };
+	static struct random random;
+	u32 *const places[] = { (u32 *)&slot->reply, (u32 *)slot->verdicts.outcomes,
+				(u32 *)slot->bytes };
+
+	random.state += host;
+	for (int i = 0; i < 2; i++)
+		random_pick(&random, places)[random_below(&random, 10)] =
+			random_pick(&random, words);
+}
+
+void __wrap_worker_serve(struct worker *worker, struct slot *slot)
+{
+	const long post = slot->posted;
+
+	if (post == 1)
+		read_orders(slot);
+	if (post == chosen_post)
+		misbehave_before(worker, slot);
+	__real_worker_serve(worker, slot);
+	if (post == chosen_post && slot->post.kind == POST_PACKETS)
+		lie_about_packets(slot);
+	else if (post == chosen_post)
+		lie_about_reply(slot);
+	/* This one takes HOST as its seed. */
+	if (post >= chosen_post && is("scribble"))
+		scribble(slot);
+}
