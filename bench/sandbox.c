@@ -1,0 +1,136 @@
+/*
+ * What the sandbox costs: kelp_run() by batch size, from ordinary memory and
+ * from kelp_alloc(), beside kelp in process and libpcap with no sandbox.
+ * An argument replaces the expression.
+ */
+#include <err.h>
+#include <pcap/pcap.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bench/support/measure.h"
+#include "bench/support/traffic.h"
+
+enum { PACKETS = 32768, MAX_BATCH = 4096, ROUNDS = 15, OPENS = 20, CACHE_LINE = 64 };
+
+enum column { LIBPCAP, IN_PROCESS, COPIED, IN_PLACE, COLUMNS };
+
+struct runner {
+	const char *expression;
+	struct bpf_program program;
+	struct kelp *kelp;
+	struct kelp_packet *packets;
+	size_t batch;
+	u32 verdicts[PACKETS];
+};
+
+static void run_libpcap(void *context)
+{
+	struct runner *runner = context;
+
+	for (size_t i = 0; i < PACKETS; i++) {
+		const struct kelp_packet *packet = &runner->packets[i];
+
+		runner->verdicts[i] = bpf_filter(runner->program.bf_insns, packet->data,
+						 packet->wire_len, packet->len);
+	}
+}
+
+static void run_kelp(void *context)
+{
+	struct runner *runner = context;
+
+	for (size_t i = 0; i < PACKETS; i += runner->batch)
+		if (kelp_run(runner->kelp, runner->packets + i, runner->batch,
+			     runner->verdicts + i))
+			errx(1, "%s", kelp_last_error(runner->kelp)->message);
+}
+
+static struct kelp *open_kelp(const char *expression, u32 flags)
+{
+	const struct kelp_options options = { .flags = flags };
+	struct kelp_error error;
+	struct kelp *kelp = kelp_open_expr(expression, DLT_EN10MB, &options, &error);
+
+	if (!kelp)
+		errx(1, "%s", error.message);
+	return kelp;
+}
+
+static void open_and_close(void *context)
+{
+	const struct runner *runner = context;
+
+	for (int i = 0; i < OPENS; i++)
+		kelp_close(open_kelp(runner->expression, 0));
+}
+
+static struct kelp_packet *move_to_block(struct kelp *kelp, const struct kelp_packet *packets)
+{
+	static struct kelp_packet moved[PACKETS];
+	u8 *next = kelp_alloc(kelp, PACKETS * ALIGN_UP(TRAFFIC_MAX_FRAME, CACHE_LINE));
+
+	if (!next)
+		errx(1, "%s", kelp_last_error(kelp)->message);
+	for (size_t i = 0; i < PACKETS; i++) {
+		moved[i] = packets[i];
+		moved[i].data = memcpy(next, packets[i].data, packets[i].len);
+		next += ALIGN_UP(packets[i].len, CACHE_LINE);
+	}
+	return moved;
+}
+
+static void print_row(struct runner *runners, size_t batch)
+{
+	struct rival rivals[COLUMNS];
+
+	for (int i = 0; i < COLUMNS; i++) {
+		runners[i].batch = batch;
+		rivals[i] = (struct rival){ .run = i == LIBPCAP ? run_libpcap : run_kelp,
+					    .context = &runners[i] };
+	}
+	race(rivals, COLUMNS, ROUNDS);
+	printf("%5zu", batch);
+	for (int i = 0; i < COLUMNS; i++) {
+		for (size_t k = 0; k < PACKETS; k++)
+			if (!runners[i].verdicts[k] != !runners[LIBPCAP].verdicts[k])
+				errx(1, "the verdicts on packet %zu differ", k);
+		printf(" %11.1f", rivals[i].seconds * 1e9 / PACKETS);
+	}
+	printf(" %17.2fx\n", rivals[LIBPCAP].seconds / rivals[COPIED].seconds);
+}
+
+int main(int argc, char **argv)
+{
+	const char *expression = argc > 1 ? argv[1] : "tcp port 80";
+	struct kelp_packet *packets = traffic_packets(PACKETS);
+	pcap_t *pcap = pcap_open_dead(DLT_EN10MB, UINT16_MAX);
+	static struct runner runners[COLUMNS];
+	struct rival opener = { .run = open_and_close, .context = runners };
+
+	if (!packets || !pcap)
+		errx(1, "out of memory");
+	if (pcap_compile(pcap, &runners[LIBPCAP].program, expression, 1, 0))
+		errx(1, "%s", pcap_geterr(pcap));
+	for (int i = 0; i < COLUMNS; i++) {
+		runners[i].expression = expression;
+		if (i != LIBPCAP)
+			runners[i].kelp =
+				open_kelp(expression, i == IN_PROCESS ? KELP_IN_PROCESS : 0);
+		runners[i].packets =
+			i == IN_PLACE ? move_to_block(runners[i].kelp, packets) : packets;
+	}
+	printf("The sandbox, in ns a packet: '%s' on %d mixed packets\n", expression, PACKETS);
+	printf("%5s %11s %11s %11s %11s %18s\n", "batch", "libpcap", "in process", "sandboxed",
+	       "kelp_alloc", "libpcap/sandboxed");
+	for (size_t batch = 1; batch <= MAX_BATCH; batch *= 4)
+		print_row(runners, batch);
+	race(&opener, 1, ROUNDS);
+	printf("A sandboxed open and close takes %.2f ms.\n", opener.seconds * 1e3 / OPENS);
+	for (int i = 0; i < COLUMNS; i++)
+		kelp_close(runners[i].kelp);
+	pcap_freecode(&runners[LIBPCAP].program);
+	pcap_close(pcap);
+	free(packets);
+	return 0;
+}
