@@ -35,7 +35,7 @@ static u32 next_word(struct parser *parser)
 
 const char *btf_string(const struct btf *btf, u32 offset)
 {
-	return offset < btf->strings_size ? btf->strings + offset : NULL;
+	return offset < btf->strings_size ? text_from(btf->strings, offset) : NULL;
 }
 
 static const char *next_name(struct parser *parser)

@@ -286,29 +286,16 @@ static void translate(struct translator *t, struct sock_filter insn)
 
 static bool is_known(u16 code)
 {
+	/* clang-format off */
 	static const u8 others[] = {
-		BPF_LD | BPF_IMM,
-		BPF_LD | BPF_LEN,
-		BPF_LD | BPF_MEM,
-		BPF_LD | BPF_ABS | BPF_W,
-		BPF_LD | BPF_ABS | BPF_H,
-		BPF_LD | BPF_ABS | BPF_B,
-		BPF_LD | BPF_IND | BPF_W,
-		BPF_LD | BPF_IND | BPF_H,
-		BPF_LD | BPF_IND | BPF_B,
-		BPF_LDX | BPF_IMM,
-		BPF_LDX | BPF_LEN,
-		BPF_LDX | BPF_MEM,
-		BPF_LDX | BPF_MSH | BPF_B,
-		BPF_ST,
-		BPF_STX,
-		BPF_ALU | BPF_NEG,
-		BPF_JMP | BPF_JA,
-		BPF_RET | BPF_K,
-		BPF_RET | BPF_A,
-		BPF_MISC | BPF_TAX,
-		BPF_MISC | BPF_TXA,
+		BPF_LD | BPF_IMM, BPF_LD | BPF_LEN, BPF_LD | BPF_MEM, BPF_ST,
+		BPF_LDX | BPF_IMM, BPF_LDX | BPF_LEN, BPF_LDX | BPF_MEM, BPF_STX,
+		BPF_ABS | BPF_W, BPF_ABS | BPF_H, BPF_ABS | BPF_B, /* BPF_LD is zero */
+		BPF_IND | BPF_W, BPF_IND | BPF_H, BPF_IND | BPF_B,
+		BPF_LDX | BPF_MSH | BPF_B, BPF_ALU | BPF_NEG, BPF_JMP | BPF_JA,
+		BPF_RET | BPF_K, BPF_RET | BPF_A, BPF_MISC | BPF_TAX, BPF_MISC | BPF_TXA,
 	};
+	/* clang-format on */
 	const u32 op = BPF_OP(code);
 
 	if (code > UINT8_MAX)

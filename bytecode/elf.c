@@ -100,7 +100,7 @@ static const char *string_at(const struct elf_reader *reader, struct string_tabl
 		load_fail(reader->loader, "damaged ELF object: a name is outside its table");
 	if (strnlen(table.text + offset, MAX_NAME) == MAX_NAME)
 		load_limit(reader->loader, "a name is longer than %d bytes", MAX_NAME - 1);
-	return table.text + offset;
+	return text_from(table.text, offset);
 }
 
 static void read_section(struct elf_reader *reader, size_t index, struct string_table names)

@@ -80,6 +80,24 @@ static void relocate_call(struct loader *loader, u32 pc, const struct symbol *sy
 			(s64)symbol->offset + addend + ((s64)insn->imm + 1) * 8);
 }
 
+/* Data cannot hold an address. A place that no global covers is judged by its whole section. */
+static void check_for_addresses(struct loader *loader, u32 pc, u32 index, s64 offset)
+{
+	const struct section *section = &loader->sections.at[index];
+	const struct symbol *global = symbol_before(loader, index, offset);
+	const u32 begin = global ? global->offset : 0;
+	const u32 end = global ? begin + symbol_extent(loader, global) : 0;
+	const bool is_covered = global && offset < end;
+	const u32 first =
+		vec_partition(relocation, &section->relocations, relocation->offset < begin);
+
+	if (is_covered ? first < section->relocations.count &&
+				 section->relocations.at[first].offset < end :
+			 section->relocations.count > 0)
+		add_need(loader, pc, "an address as an initial value, in ",
+			 is_covered ? global->name : section->name);
+}
+
 static void relocate_address(struct loader *loader, u32 pc, const struct symbol *symbol, s32 addend)
 {
 	struct insn *insn = &loader->object->code->insns.at[pc];
@@ -103,9 +121,7 @@ static void relocate_address(struct loader *loader, u32 pc, const struct symbol 
 		if (!section->size)
 			load_fail(loader, "an instruction refers to %s, which is empty",
 				  section->name);
-		if (section->relocations.count)
-			add_need(loader, pc, "initial values that are addresses, in ",
-				 section->name);
+		check_for_addresses(loader, pc, symbol->section, offset);
 		aim_at_map(insn, WIDE_MAP_VALUE, section->first, offset);
 		break;
 	case ROLE_LEGACY_MAPS:

@@ -25,6 +25,12 @@ static void load_globals(struct loader *loader, u32 index)
 	}
 }
 
+static int by_offset(const void *a, const void *b)
+{
+	return COMPARE(((const struct relocation *)a)->offset,
+		       ((const struct relocation *)b)->offset);
+}
+
 void load_data(struct loader *loader)
 {
 	u64 total = 0;
@@ -48,6 +54,7 @@ void load_data(struct loader *loader)
 						  .is_section = true,
 						  .is_constant = is_constant,
 						  .initial = section->bytes });
+		vec_sort(&section->relocations, by_offset);
 		load_globals(loader, section - loader->sections.at);
 	}
 }

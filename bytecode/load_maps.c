@@ -167,12 +167,9 @@ static void collect_btf_slots(struct loader *loader, u32 index)
 	const struct section *section = &loader->sections.at[index];
 
 	vec_for_each(relocation, &section->relocations) {
-		const u32 after = symbols_from(loader, index, relocation->offset + 1ULL);
-		const struct symbol *map = after ? loader->placed.at[after - 1] : NULL;
+		const struct symbol *map = symbol_before(loader, index, relocation->offset);
 		const struct type_member *values =
-			map && map->section == index ?
-				values_member(btf_resolve(loader->object->btf, map->type)) :
-				NULL;
+			map ? values_member(btf_resolve(loader->object->btf, map->type)) : NULL;
 		const s64 offset =
 			values ? relocation->offset - map->offset - (s64)values->value / 8 : -1;
 		s32 addend;

@@ -112,6 +112,14 @@ struct symbol *symbol_at(const struct loader *loader, u32 section, u64 offset)
 	return symbol && symbol->section == section && symbol->offset == offset ? symbol : NULL;
 }
 
+struct symbol *symbol_before(const struct loader *loader, u32 section, u64 offset)
+{
+	const u32 after = symbols_from(loader, section, MIN(offset, UINT32_MAX) + 1);
+	const struct symbol *last = after ? loader->placed.at[after - 1] : NULL;
+
+	return last && last->section == section ? symbol_at(loader, section, last->offset) : NULL;
+}
+
 u32 symbol_extent(struct loader *loader, const struct symbol *symbol)
 {
 	const struct section *section = &loader->sections.at[symbol->section];

@@ -103,6 +103,9 @@ u32 symbols_from(const struct loader *loader, u32 section, u64 offset);
 /* The symbol at exactly this place, or NULL. */
 struct symbol *symbol_at(const struct loader *loader, u32 section, u64 offset);
 
+/* The last symbol of @section at or before @offset, or NULL. */
+struct symbol *symbol_before(const struct loader *loader, u32 section, u64 offset);
+
 /* The size of a placed symbol. One that has none, as in early objects, reaches to the next. */
 u32 symbol_extent(struct loader *loader, const struct symbol *symbol);
 

@@ -42,6 +42,13 @@ char *text_copy(struct arena *arena, const char *text, size_t size)
 	return copy;
 }
 
+const char *text_from(const char *text, size_t offset)
+{
+	while ((text[offset] & 0xc0) == 0x80)
+		offset++;
+	return text + offset;
+}
+
 bool text_starts_with(const char *text, const char *prefix)
 {
 	return !strncmp(text, prefix, strlen(prefix));

@@ -12,6 +12,9 @@ void text_clean(char *text, size_t size);
 /* A cleaned copy of @size bytes, with a NUL added. */
 char *text_copy(struct arena *arena, const char *text, size_t size);
 
+/* The cleaned @text from @offset on, or from the next character if that is inside one. */
+const char *text_from(const char *text, size_t offset);
+
 bool text_starts_with(const char *text, const char *prefix);
 
 /* Whether @text is @word, alone or followed by one of @separators. */

@@ -1,4 +1,6 @@
 /* The report of an object, which clients encode keys and values from. */
+#include <errno.h>
+
 #include "bytecode/describe.h"
 #include "bytecode/inspect.h"
 #include "tests/support/command.h"
@@ -104,6 +106,34 @@ static void a_type_that_doubles_at_each_level_is_opaque(void **state UNUSED)
 	json_decref(all);
 }
 
+static u32 allocations_left;
+
+static void *failing_malloc(size_t size)
+{
+	return allocations_left-- ? malloc(size) : NULL;
+}
+
+static void any_allocation_may_fail(void **state UNUSED)
+{
+	json_t *whole = describe(TEST_PROG("loader")), *description;
+	struct object object;
+	u32 failures = 0;
+
+	load_path(&object, FORMAT_ELF, TEST_PROG("loader"));
+	for (int err = -ENOMEM; err; failures++) {
+		allocations_left = failures;
+		json_set_alloc_funcs(failing_malloc, free);
+		err = object_describe(&object, &description, NULL);
+		json_set_alloc_funcs(malloc, free);
+		assert_true(!err || err == -ENOMEM);
+	}
+	assert_true(failures > 500);
+	assert_true(json_equal(description, whole));
+	json_decref(description);
+	json_decref(whole);
+	object_release(&object);
+}
+
 static void text_is_for_people(void **state UNUSED)
 {
 	struct object object;
@@ -132,6 +162,7 @@ int main(void)
 		cmocka_unit_test(json_gives_programs_maps_and_globals),
 		cmocka_unit_test(json_gives_layouts),
 		cmocka_unit_test(a_type_that_doubles_at_each_level_is_opaque),
+		cmocka_unit_test(any_allocation_may_fail),
 		cmocka_unit_test(text_is_for_people),
 	};
 

@@ -214,11 +214,11 @@ static void an_address_in_data_blocks_only_its_users(void **state UNUSED)
 	struct kelp_error error;
 	struct object object;
 
-	load_c(&object, "int number, *pointer = &number;\n"
+	load_c(&object, "int number = 1, *pointer = &number;\n"
 			"SEC(\"xdp\") int user(void *ctx) { return !pointer; }\n"
 			"SEC(\"xdp\") int other(void *ctx) { return number; }\n");
 	assert_int_equal(try_link(&object, "user", KELP_TYPE_AUTO, &error), -EOPNOTSUPP);
-	assert_contains(error.message, "addresses, in .data");
+	assert_contains(error.message, "an address as an initial value, in pointer");
 	assert_int_equal(try_link(&object, "other", KELP_TYPE_AUTO, &error), 0);
 	object_release(&object);
 }
