@@ -12,7 +12,8 @@
 #include "engine/operations.h"
 #include "runtime/interp.h"
 
-#if defined(__x86_64__) && defined(CONFIG_JIT_X86_64)
+#if (defined(__x86_64__) && defined(CONFIG_JIT_X86_64)) || \
+	(defined(__aarch64__) && defined(CONFIG_JIT_ARM64))
 #define HAS_BACK_END true
 #else
 #define HAS_BACK_END false
