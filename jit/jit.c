@@ -196,7 +196,7 @@ int jit_seal(struct jit_code *code, struct kelp_error *error)
 	const size_t text = ALIGN_UP(code->text_size, (size_t)getpagesize());
 
 	__builtin___clear_cache((char *)code->bytes, (char *)code->bytes + text);
-	if (mprotect(code->bytes + text, code->size - text, PROT_READ) ||
+	if (mprotect(code->bytes, code->size, PROT_READ) ||
 	    mprotect(code->bytes, text, PROT_READ | PROT_EXEC))
 		return error_set(error, KELP_ERROR_SYSTEM, -errno,
 				 "cannot make code executable: %m");
