@@ -173,7 +173,7 @@ static void records_of_any_size_cross_chunks(UNUSED void **state)
 		u32 count = 0;
 
 		file_pcap_header(&file, PCAP_NANO, 4, 1 << 21, DLT_DBUS);
-		while (file.bytes.size < 2500000 + 8 * longest[i])
+		while (file.bytes.size < 9000000 + 8 * longest[i] && count < 200000)
 			file_pcap_record(&file, count++, data, random_below(&random, longest[i]));
 		input = file_save(&file, "in.pcap");
 		assert_same_files(assert_read_as_libpcap_reads(input, count), input);

@@ -80,7 +80,7 @@ static const char *save_mixture(const char *name, bool filtered)
 		put_section(&file, section & 1);
 		for (size_t i = 0; i < ARRAY_SIZE(types); i++)
 			put_interface(&file, types[(i + section) % ARRAY_SIZE(types)], 100 + i);
-		for (int i = 0; i < 10000; i++) {
+		for (int i = 0; i < 40000; i++) {
 			u32 length = random_below(&random, sizeof(data));
 			u32 interface = random_below(&random, ARRAY_SIZE(types));
 

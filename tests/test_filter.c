@@ -53,7 +53,7 @@ static int make_captures(UNUSED void **state)
 	struct capture_file two = { 0 };
 
 	assert_non_null(big);
-	traffic_write_pcap(big, TRAFFIC_MIXED, 5000000);
+	traffic_write_pcap(big, TRAFFIC_MIXED, 10000000);
 	assert_int_equal(fclose(big), 0);
 	filter_with_libpcap("big", "wanted", -1);
 	file_pcap_header(&two, PCAP_MICRO, 4, 65535, DLT_EN10MB);
@@ -161,7 +161,7 @@ static void compressed_captures_are_read(UNUSED void **state)
 		assert_prints("", "cat %s | kelp filter -r - -w - | cmp - big", names[i]);
 		assert_fails("cut off (its compressed data is incomplete) at decompressed offset",
 			     "head -c -1000 %s | kelp filter -r - -w out", names[i]);
-		assert_prints("", "n=$(stat -c %%s out); ((n > 4800000)) && cmp -n $n out big");
+		assert_prints("", "n=$(stat -c %%s out); ((n > 9800000)) && cmp -n $n out big");
 		assert_fails("decompression failed",
 			     "(cat %s; echo rubbish) | kelp filter -r - -w out", names[i]);
 		assert_prints("", "cmp out big");

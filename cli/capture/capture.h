@@ -24,7 +24,8 @@ struct capture_link {
 	const char *name;
 	bool is_only;	   /* the file can have no other link */
 	struct kelp *kelp; /* set by open_link(), whose caller closes it; NULL if nothing fits */
-	u64 skipped;	   /* packets that were not run, because kelp is NULL */
+	struct kelp_buffer code; /* the job may keep here what it opens twins from */
+	u64 skipped;		 /* packets that were not run, because kelp is NULL */
 };
 
 struct capture_batch {
@@ -35,7 +36,9 @@ struct capture_batch {
 	u8 *routes;			   /* the callback sets every one */
 	struct capture_link *const *links; /* of each packet */
 	bool one_link;			   /* all links[] are the same */
-	bool stop;			   /* set to end the pass after this batch */
+	const struct kelp *twin; /* if set, it has run the batch already, with this result: */
+	int twin_result;
+	bool stop; /* set to end the pass after this batch */
 };
 
 struct capture_job {
@@ -61,6 +64,12 @@ struct capture_job {
 	 */
 	int (*open_link)(void *context, struct capture_link *link);
 	int (*route_batch)(void *context, struct capture_batch *batch);
+	/*
+	 * Optional, for a job whose packets are read-only and do not affect one another: another
+	 * handle that does what the link's does, or NULL. Threads call this at the same time, run
+	 * their packets on their own twins ahead of route_batch(), and close them.
+	 */
+	struct kelp *(*open_twin)(void *context, const struct capture_link *link);
 	/* Optional: called for each link after the last batch, even if the pass failed. */
 	void (*close_link)(void *context, struct capture_link *link);
 };

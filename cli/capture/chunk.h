@@ -12,7 +12,7 @@
 
 /* A chunk's memory is room for the record that the last one left unfinished, then new bytes. */
 #define CHUNK_ROOM (64 << 10)
-#define CHUNK_SIZE (512 << 10)
+#define CHUNK_SIZE (1 << 20)
 #define CHUNK_MEMORY (CHUNK_ROOM + CHUNK_SIZE)
 
 /* Where a record lies in the chunk's bytes. */
@@ -32,13 +32,14 @@ struct chunk {
 	struct source_piece piece;
 	struct bytes joined; /* stands in for memory when a record outgrows the room */
 
-	/* What the reader found. The three arrays run side by side. */
+	/* What the reader found. The four arrays run side by side. */
 	u8 *bytes;
 	size_t size;
-	size_t count, capacity;
+	size_t count;
 	struct kelp_packet *packets;
 	struct span *records;
 	struct capture_link **links;
+	u32 *verdicts;
 	size_t links_set; /* for pcap.c */
 	bool one_link;
 	bool needs_restoring; /* packets need link_export() before their records are copied */
@@ -48,5 +49,12 @@ struct chunk {
 	bool is_last;
 	char problem[256]; /* if not empty, why the file ends early */
 
+	const struct kelp *twin; /* as in struct capture_batch */
+	int twin_result;
+
 	struct bytes output[CAPTURE_MAX_OUTPUTS];
 };
+
+/* Prepares a zeroed @chunk, all but its memory. */
+void chunk_init(struct chunk *chunk);
+void chunk_release(struct chunk *chunk);

@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/capture/capture.h"
 #include "cli/report.h"
 
 #define PIPE_SIZE (1 << 20)
@@ -39,12 +38,29 @@ int capture_refuse_overwrite(const char *input, const char *path)
 	return STATUS_DONE;
 }
 
-int output_refuse_same(const struct output *first, const struct output *second)
+/* Refuses output @index if it is the same file as an earlier one. */
+static int refuse_repeat(const struct outputs *outputs, int index)
 {
-	if ((is_standard(first->path) && is_standard(second->path)) ||
-	    are_one_file(first->path, STDOUT_FILENO, second->path))
-		return report_usage("two outputs go to %s", name_of(second->path));
+	const char *path = outputs->at[index].path;
+
+	for (const struct output *other = outputs->at; other < outputs->at + index; other++)
+		if (other->path && ((is_standard(other->path) && is_standard(path)) ||
+				    are_one_file(other->path, STDOUT_FILENO, path)))
+			return report_usage("two outputs go to %s", name_of(path));
 	return STATUS_DONE;
+}
+
+int outputs_init(struct outputs *outputs, const struct capture_job *job)
+{
+	int status = STATUS_DONE;
+
+	for (int i = 0; i < CAPTURE_MAX_OUTPUTS && !status; i++) {
+		outputs->at[i].path = job->outputs[i];
+		if (job->outputs[i])
+			status = capture_refuse_overwrite(job->input, job->outputs[i]) ?:
+					 refuse_repeat(outputs, i);
+	}
+	return status;
 }
 
 static int write_all(struct output *output, const u8 *bytes, size_t size)
@@ -79,10 +95,8 @@ static int write_waiting(struct output *output)
 	return status;
 }
 
-int output_create(struct output *output)
+static int create(struct output *output)
 {
-	if (output->created)
-		return STATUS_DONE;
 	if (is_standard(output->path))
 		output->fd = dup(STDOUT_FILENO);
 	else
@@ -97,7 +111,18 @@ int output_create(struct output *output)
 	return output->waiting ? write_waiting(output) : STATUS_DONE;
 }
 
-int output_write(struct output *output, const u8 *bytes, size_t size)
+int outputs_create(struct outputs *outputs)
+{
+	int status = STATUS_DONE;
+
+	/* Two names for a file that did not exist can only be told once it does. */
+	for (int i = 0; i < CAPTURE_MAX_OUTPUTS && !status; i++)
+		if (outputs->at[i].path && !outputs->at[i].created)
+			status = refuse_repeat(outputs, i) ?: create(&outputs->at[i]);
+	return status;
+}
+
+static int write_or_hold(struct output *output, const u8 *bytes, size_t size)
 {
 	if (output->created || !size)
 		return write_all(output, bytes, size);
@@ -108,11 +133,37 @@ int output_write(struct output *output, const u8 *bytes, size_t size)
 	return STATUS_DONE;
 }
 
-int output_close(struct output *output)
+int outputs_write(struct outputs *outputs, const struct bytes bytes[CAPTURE_MAX_OUTPUTS])
 {
-	if (output->waiting)
-		fclose(output->waiting);
-	if (output->created && close(output->fd))
-		return report_errno(name_of(output->path));
-	return STATUS_DONE;
+	int status = STATUS_DONE;
+
+	for (int i = 0; i < CAPTURE_MAX_OUTPUTS && !status; i++)
+		status = write_or_hold(&outputs->at[i], bytes[i].data, bytes[i].size);
+	return status;
+}
+
+int outputs_close(struct outputs *outputs)
+{
+	int status = STATUS_DONE;
+
+	for (int i = 0; i < CAPTURE_MAX_OUTPUTS; i++) {
+		const struct output *output = &outputs->at[i];
+
+		if (output->waiting)
+			fclose(output->waiting);
+		if (output->created && close(output->fd))
+			status = report_errno(name_of(output->path));
+	}
+	return status;
+}
+
+bool outputs_are_unread(const struct outputs *outputs)
+{
+	int wanted = 0, closed = 0;
+
+	for (int i = 0; i < CAPTURE_MAX_OUTPUTS; i++) {
+		wanted += outputs->at[i].path != NULL;
+		closed += outputs->at[i].is_closed_pipe;
+	}
+	return wanted && closed == wanted;
 }

@@ -1,6 +1,6 @@
 /*
- * A capture being written. Until output_create(), what is written waits in a
- * temporary file, and an existing file of that name is untouched.
+ * The captures that a pass writes. Until outputs_create(), what is written
+ * waits in temporary files, and existing files of those names are untouched.
  *
  * Functions return an enum exit_status.
  */
@@ -8,20 +8,28 @@
 
 #include <stdio.h>
 
-#include "base/types.h"
+#include "cli/capture/bytes.h"
+#include "cli/capture/capture.h"
 
 struct output {
-	const char *path; /* "-" is standard output */
+	const char *path; /* "-" is standard output, and NULL is no output */
 	int fd;
 	bool created;
 	bool is_closed_pipe;
 	FILE *waiting;
 };
 
-/* Creates the file, if that has not been done yet. */
-int output_create(struct output *output);
-int output_write(struct output *output, const u8 *bytes, size_t size);
-int output_close(struct output *output);
+struct outputs {
+	struct output at[CAPTURE_MAX_OUTPUTS];
+};
 
-/* Refuses two outputs, both created or neither, that are one file. */
-int output_refuse_same(const struct output *first, const struct output *second);
+/* Takes the job's paths, and refuses any that would overwrite the input or each other. */
+int outputs_init(struct outputs *outputs, const struct capture_job *job);
+
+/* Creates the files, if that has not been done yet. */
+int outputs_create(struct outputs *outputs);
+int outputs_write(struct outputs *outputs, const struct bytes bytes[CAPTURE_MAX_OUTPUTS]);
+int outputs_close(struct outputs *outputs);
+
+/* There are outputs, and each is a pipe that has closed. */
+bool outputs_are_unread(const struct outputs *outputs);

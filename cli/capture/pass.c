@@ -1,114 +1,88 @@
 /*
- * The pass. Each chunk is read, parsed, routed and written by one thread, so
- * its bytes stay in that core's cache. Over a plain file, several threads do
- * so with alternate chunks. Reading needs no order; each later step takes the
- * chunks in the file's order, and its state belongs to whoever has the turn.
+ * The pass. Each chunk is read, parsed, run, routed and written by one thread,
+ * so its bytes stay in that core's cache. Over a long plain file, several
+ * threads do so with alternate chunks. Reading and running on a twin need no
+ * order. The other steps take chunks in the file's order, and the state of each
+ * belongs to the thread that is in its turnstile.
  */
-#include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
 #include "cli/capture/output.h"
 #include "cli/capture/progress.h"
 #include "cli/capture/router.h"
+#include "cli/capture/threads.h"
 #include "cli/report.h"
 
-#define MAX_THREADS 3
+#define MAX_HANDS 4
+#define LONG_FILE (8 << 20) /* a shorter one is done before threads and twins have started */
 
-enum step { STEP_PARSE, STEP_ROUTE, STEP_WRITE, STEP_COUNT };
-
-struct pass;
-
-/* A thread and its chunk. */
+/* A thread, with what it alone uses. */
 struct hand {
 	struct pass *pass;
-	struct chunk chunk;
-	u64 number; /* of the chunk, counted from where threads took over */
 	pthread_t thread;
+	struct kelp *twin;
+	u8 *own_memory; /* the chunk's, unless a handle has given some */
+	struct chunk chunk;
+	u64 ticket; /* the chunk's number */
 };
 
 struct pass {
+	const struct capture_job *job;
 	struct source source;
+	struct hand hands[MAX_HANDS];
+	int hand_count, planned_hands;
+	cpu_set_t cpus;
+	u64 first_shared_ticket; /* where the threads took over; 0 before that */
+
+	struct turnstile parsing;
 	struct reader reader;
+
+	struct turnstile routing;
 	struct router router;
 	struct progress progress;
-	struct output outputs[CAPTURE_MAX_OUTPUTS];
-	bool ended; /* nothing more is written */
+
+	struct turnstile writing;
+	struct outputs outputs;
 	int status;
 	char problem[sizeof(((struct chunk *)NULL)->problem)];
-
-	struct hand hands[MAX_THREADS];
-	int hand_count;
-	bool reads_anywhere;
-	pthread_mutex_t lock;
-	pthread_cond_t turn_changed;
-	u64 turn[STEP_COUNT];  /* the chunk that each step takes next */
-	atomic_bool abandoned; /* writing has ended, so routing need not go on */
+	atomic_bool ended; /* nothing more is written */
 };
-
-static void wait_for_turn(const struct hand *hand, enum step step)
-{
-	struct pass *pass = hand->pass;
-
-	pthread_mutex_lock(&pass->lock);
-	while (pass->turn[step] != hand->number)
-		pthread_cond_wait(&pass->turn_changed, &pass->lock);
-	pthread_mutex_unlock(&pass->lock);
-}
-
-static void end_turn(const struct hand *hand, enum step step)
-{
-	struct pass *pass = hand->pass;
-
-	pthread_mutex_lock(&pass->lock);
-	pass->turn[step]++;
-	pthread_mutex_unlock(&pass->lock);
-	pthread_cond_broadcast(&pass->turn_changed);
-}
-
-static int create_outputs(struct pass *pass)
-{
-	struct output *first = &pass->outputs[0], *second = &pass->outputs[1];
-	int status = first->path ? output_create(first) : STATUS_DONE;
-
-	if (status || !second->path || second->created)
-		return status;
-	/* Two names for a file that did not exist can only be told now. */
-	return (first->path ? output_refuse_same(first, second) : 0) ?: output_create(second);
-}
-
-static void write_chunk(struct pass *pass, const struct chunk *chunk, bool has_handle, int status)
-{
-	bool closed_pipe = false, listening = pass->router.job->runs_to_end;
-	int write_status = has_handle ? create_outputs(pass) : STATUS_DONE;
-
-	for (int route = 0; route < CAPTURE_MAX_OUTPUTS && !write_status; route++) {
-		struct output *output = &pass->outputs[route];
-
-		if (!output->path)
-			continue;
-		write_status =
-			output_write(output, chunk->output[route].data, chunk->output[route].size);
-		closed_pipe |= output->is_closed_pipe;
-		listening |= !output->is_closed_pipe;
-	}
-	pass->status = status ?: write_status;
-	pass->ended = pass->status || chunk->is_last || (closed_pipe && !listening);
-	memcpy(pass->problem, chunk->problem, sizeof(pass->problem));
-	atomic_store(&pass->abandoned, pass->ended);
-}
 
 static void read_chunk(struct hand *hand)
 {
-	struct source *source = &hand->pass->source;
-	struct chunk *chunk = &hand->chunk;
+	struct pass *pass = hand->pass;
+	u64 ahead = (hand->ticket - pass->first_shared_ticket) * CHUNK_SIZE;
+	u8 *to = hand->chunk.memory + CHUNK_ROOM;
 
-	if (hand->pass->reads_anywhere)
-		source_read_at(source, source->position + hand->number * CHUNK_SIZE,
-			       chunk->memory + CHUNK_ROOM, CHUNK_SIZE, &chunk->piece);
+	if (pass->first_shared_ticket)
+		source_read_at(&pass->source, pass->source.position + ahead, to, CHUNK_SIZE,
+			       &hand->chunk.piece);
 	else
-		source_read(source, chunk->memory + CHUNK_ROOM, CHUNK_SIZE, &chunk->piece);
+		source_read(&pass->source, to, CHUNK_SIZE, &hand->chunk.piece);
+}
+
+static void run_on_twin(struct hand *hand)
+{
+	struct chunk *chunk = &hand->chunk;
+	bool fits = hand->twin && chunk->count && chunk->one_link &&
+		    chunk->links[0] == hand->pass->router.first_link;
+
+	chunk->twin = fits ? hand->twin : NULL;
+	chunk->twin_result =
+		fits ? kelp_run(hand->twin, chunk->packets, chunk->count, chunk->verdicts) : 0;
+}
+
+static void write_chunk(struct pass *pass, const struct chunk *chunk, bool may_create,
+			int route_status)
+{
+	int status = may_create ? outputs_create(&pass->outputs) : STATUS_DONE;
+
+	status = status ?: outputs_write(&pass->outputs, chunk->output);
+	pass->status = route_status ?: status;
+	memcpy(pass->problem, chunk->problem, sizeof(pass->problem));
+	pass->ended = pass->status || chunk->is_last ||
+		      (!pass->job->runs_to_end && outputs_are_unread(&pass->outputs));
 }
 
 /* Takes one chunk through every step. Returns false once the pass has ended. */
@@ -121,129 +95,121 @@ static bool handle_chunk(struct hand *hand)
 
 	read_chunk(hand);
 
-	wait_for_turn(hand, STEP_PARSE);
+	turnstile_enter(&pass->parsing, hand->ticket);
 	reader_parse(&pass->reader, chunk);
-	end_turn(hand, STEP_PARSE);
+	turnstile_leave(&pass->parsing);
 
-	wait_for_turn(hand, STEP_ROUTE);
-	pass->router.ended |= atomic_load(&pass->abandoned);
+	run_on_twin(hand);
+
+	turnstile_enter(&pass->routing, hand->ticket);
+	pass->router.ended |= pass->ended;
 	status = router_route(&pass->router, chunk);
-	has_handle = pass->router.kelp;
+	has_handle = pass->router.first_link;
 	progress_update(&pass->progress, chunk->piece.position, pass->router.packet_count);
-	end_turn(hand, STEP_ROUTE);
+	turnstile_leave(&pass->routing);
 
-	wait_for_turn(hand, STEP_WRITE);
+	turnstile_enter(&pass->writing, hand->ticket);
 	if (!pass->ended)
 		write_chunk(pass, chunk, has_handle, status);
 	ended = pass->ended;
-	end_turn(hand, STEP_WRITE);
+	turnstile_leave(&pass->writing);
 
-	hand->number += pass->hand_count;
+	hand->ticket += pass->hand_count;
 	return !ended;
 }
 
-static void *handle_chunks(void *hand)
+static void init_hand(struct pass *pass, int index, u64 ticket)
 {
+	struct hand *hand = &pass->hands[index];
+
+	hand->pass = pass;
+	hand->ticket = ticket;
+	hand->chunk.memory = hand->own_memory = must_resize(NULL, CHUNK_MEMORY, 1);
+	chunk_init(&hand->chunk);
+}
+
+/* From now on the hand reads into memory that @kelp's worker sees, if it can have some. */
+static void share_memory(struct hand *hand, struct kelp *kelp)
+{
+	if (kelp && !hand->pass->job->rewrites)
+		hand->chunk.memory = kelp_alloc(kelp, CHUNK_MEMORY) ?: hand->own_memory;
+}
+
+static void *run_hand(void *argument)
+{
+	struct hand *hand = argument;
+	const struct pass *pass = hand->pass;
+
+	if (pass->first_shared_ticket && pass->job->open_twin) {
+		/*
+		 * Moving packets to another core costs more than filtering them. With few
+		 * processors this leaves the thread and its worker one to take turns on.
+		 */
+		keep_to_cpu_share(&pass->cpus, hand - pass->hands, pass->planned_hands);
+		hand->twin = pass->job->open_twin(pass->job->context, pass->router.first_link);
+		share_memory(hand, hand->twin);
+	}
 	while (handle_chunk(hand))
 		;
 	return NULL;
 }
 
-static int threads_worth_having(const struct pass *pass)
+static void run_several_hands(struct pass *pass)
 {
-	cpu_set_t cpus;
-
-	if (!source_is_seekable(&pass->source) || sched_getaffinity(0, sizeof(cpus), &cpus))
-		return 1;
-	return MIN(CPU_COUNT(&cpus), MAX_THREADS);
-}
-
-/* Once there is a handle, the rest of the file is read into memory that its worker sees. */
-static void handle_the_rest(struct pass *pass)
-{
-	const struct capture_job *job = pass->router.job;
-	int wanted = threads_worth_having(pass);
-	u8 *shared = job->rewrites ? NULL : kelp_alloc(pass->router.kelp, wanted * CHUNK_MEMORY);
-	u8 *memory = shared ?: must_resize(NULL, wanted, CHUNK_MEMORY);
-
-	pass->reads_anywhere = source_is_seekable(&pass->source);
-	memset(pass->turn, 0, sizeof(pass->turn));
-	for (int i = 0; i < wanted; i++) {
-		pass->hands[i].pass = pass;
-		pass->hands[i].number = i;
-		pass->hands[i].chunk.memory = memory + i * CHUNK_MEMORY;
+	pass->first_shared_ticket = pass->hands[0].ticket;
+	for (int i = 0; i < pass->planned_hands; i++) {
+		if (i)
+			init_hand(pass, i, pass->first_shared_ticket + i);
+		if (!pass->job->open_twin)
+			share_memory(&pass->hands[i], pass->router.first_link->kelp);
 	}
-	/* No other thread looks at hand_count before this one has written chunk 0. */
-	while (pass->hand_count < wanted) {
-		struct hand *hand = &pass->hands[pass->hand_count];
-
-		if (pthread_create(&hand->thread, NULL, handle_chunks, hand))
+	/* No other thread looks at hand_count before this one has written its chunk. */
+	for (struct hand *hand = pass->hands + 1; pass->hand_count < pass->planned_hands; hand++) {
+		if (pthread_create(&hand->thread, NULL, run_hand, hand))
 			break;
 		pass->hand_count++;
 	}
-	handle_chunks(pass->hands);
+	run_hand(pass->hands);
 	for (int i = 1; i < pass->hand_count; i++)
 		pthread_join(pass->hands[i].thread, NULL);
-	if (!shared)
-		free(memory);
+	sched_setaffinity(0, sizeof(pass->cpus), &pass->cpus);
 }
 
 static void handle_file(struct pass *pass)
 {
-	struct hand *hand = pass->hands;
-	u8 *memory = must_resize(NULL, CHUNK_MEMORY, 1);
-
 	pass->reader.compressed = pass->source.decode;
 	progress_start(&pass->progress, pass->source.file_size);
-	pass->hand_count = 1;
-	hand->pass = pass;
-	hand->chunk.memory = memory;
-	while (handle_chunk(hand) && !pass->router.kelp)
+	pass->hand_count = pass->planned_hands = 1;
+	init_hand(pass, 0, 0);
+	while (handle_chunk(pass->hands) && !pass->router.first_link)
 		;
-	free(memory);
-	if (!pass->ended)
-		handle_the_rest(pass);
-	report_progress(NULL);
-}
-
-static int check_outputs(struct pass *pass, const struct capture_job *job)
-{
-	for (int route = 0; route < CAPTURE_MAX_OUTPUTS; route++) {
-		pass->outputs[route].path = job->outputs[route];
-		if (job->outputs[route] &&
-		    capture_refuse_overwrite(job->input, job->outputs[route]))
-			return STATUS_BAD_INPUT;
+	if (pass->ended)
+		return;
+	if (source_is_seekable(&pass->source) && pass->source.file_size >= LONG_FILE &&
+	    !sched_getaffinity(0, sizeof(pass->cpus), &pass->cpus))
+		pass->planned_hands = MIN(CPU_COUNT(&pass->cpus), MAX_HANDS);
+	if (pass->planned_hands > 1) {
+		run_several_hands(pass);
+	} else {
+		share_memory(pass->hands, pass->router.first_link->kelp);
+		run_hand(pass->hands);
 	}
-	if (job->outputs[0] && job->outputs[1])
-		return output_refuse_same(&pass->outputs[0], &pass->outputs[1]);
-	return STATUS_DONE;
-}
-
-static void release_chunk(struct chunk *chunk)
-{
-	free(chunk->joined.data);
-	free(chunk->packets);
-	free(chunk->records);
-	free(chunk->links);
-	free(chunk->notes);
-	for (int route = 0; route < CAPTURE_MAX_OUTPUTS; route++)
-		free(chunk->output[route].data);
 }
 
 static int finish(struct pass *pass)
 {
-	int status = pass->status;
+	int close_status = outputs_close(&pass->outputs);
+	int status = pass->status ?: close_status;
 
-	for (int route = 0; route < CAPTURE_MAX_OUTPUTS; route++) {
-		int close_status = output_close(&pass->outputs[route]);
-
-		status = status ?: close_status;
-	}
+	report_progress(NULL);
 	if (!status && pass->problem[0])
 		status = report_usage("%s: %s", pass->source.name, pass->problem);
 	router_close(&pass->router);
-	for (int i = 0; i < MAX_THREADS; i++)
-		release_chunk(&pass->hands[i].chunk);
+	for (int i = 0; i < pass->planned_hands; i++) {
+		kelp_close(pass->hands[i].twin);
+		chunk_release(&pass->hands[i].chunk);
+		free(pass->hands[i].own_memory);
+	}
 	reader_release(&pass->reader);
 	source_close(&pass->source);
 	return status;
@@ -256,12 +222,13 @@ int capture_pass(const struct capture_job *job)
 
 	if (!pass)
 		return report_usage("out of memory");
-	pass->reader.nano = job->nano;
-	pass->router.job = job;
+	pass->job = pass->router.job = job;
 	pass->router.reader = &pass->reader;
-	pthread_mutex_init(&pass->lock, NULL);
-	pthread_cond_init(&pass->turn_changed, NULL);
-	pass->status = source_open(&pass->source, job->input) ?: check_outputs(pass, job);
+	pass->reader.nano = job->nano;
+	pass->parsing = (struct turnstile)TURNSTILE_INIT;
+	pass->routing = (struct turnstile)TURNSTILE_INIT;
+	pass->writing = (struct turnstile)TURNSTILE_INIT;
+	pass->status = source_open(&pass->source, job->input) ?: outputs_init(&pass->outputs, job);
 	if (!pass->status)
 		handle_file(pass);
 	status = finish(pass);

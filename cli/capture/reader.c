@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 #define MAGIC_SIZE 4
-#define SMALLEST_RECORD 12
 
 static const struct {
 	const char *magic, *name;
@@ -93,18 +92,6 @@ static bool join(struct reader *reader, struct chunk *chunk)
 	return true;
 }
 
-/* A long first record is one record, so the new bytes bound the count. */
-static void make_room_for_records(struct chunk *chunk)
-{
-	if (chunk->capacity)
-		return;
-	chunk->capacity = CHUNK_SIZE / SMALLEST_RECORD + 2;
-	chunk->packets = must_resize(NULL, chunk->capacity, sizeof(*chunk->packets));
-	chunk->records = must_resize(NULL, chunk->capacity, sizeof(*chunk->records));
-	chunk->links = must_resize(NULL, chunk->capacity, sizeof(struct capture_link *));
-	chunk->notes = must_resize(NULL, chunk->capacity, sizeof(*chunk->notes));
-}
-
 static size_t parse_records(struct reader *reader, struct chunk *chunk)
 {
 	if (!reader->format && chunk->size >= MAGIC_SIZE) {
@@ -139,7 +126,6 @@ void reader_parse(struct reader *reader, struct chunk *chunk)
 	chunk->problem[0] = '\0';
 	chunk->one_link = true;
 	chunk->needs_restoring = false;
-	make_room_for_records(chunk);
 	if (!reader->ended && join(reader, chunk)) {
 		size_t used = parse_records(reader, chunk);
 

@@ -24,7 +24,8 @@ static int open_links(struct router *router, struct chunk *chunk)
 		if (status)
 			return status;
 		router->links_opened++;
-		router->kelp = router->kelp ?: link->kelp;
+		if (link->kelp && !router->first_link)
+			router->first_link = link;
 	}
 	return STATUS_DONE;
 }
@@ -53,7 +54,9 @@ static void copy_batch(struct router *router, struct capture_batch *batch)
 	size_t count = 0, used = 0;
 
 	if (!router->slots) {
-		router->slots = router->kelp ? kelp_alloc(router->kelp, SLOTS_SIZE) : NULL;
+		router->slots = router->first_link ?
+					kelp_alloc(router->first_link->kelp, SLOTS_SIZE) :
+					NULL;
 		router->slots_are_shared = router->slots;
 		router->slots = router->slots ?: must_resize(NULL, SLOTS_SIZE, 1);
 	}
@@ -84,10 +87,12 @@ static int route_next_batch(struct router *router, struct gather *gather)
 		.count = MIN(chunk->count - gather->packet, CAPTURE_MAX_BATCH),
 		.first_number = router->packet_count + 1,
 		.packets = chunk->packets + gather->packet,
-		.verdicts = router->verdicts,
+		.verdicts = chunk->verdicts + gather->packet,
 		.routes = router->routes,
 		.links = chunk->links + gather->packet,
 		.one_link = chunk->one_link,
+		.twin = chunk->twin,
+		.twin_result = chunk->twin_result,
 	};
 	int status;
 

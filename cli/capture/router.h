@@ -7,11 +7,10 @@ struct router {
 	const struct capture_job *job;
 	struct reader *reader;
 	size_t links_opened;
-	struct kelp *kelp; /* the first handle that a link got */
+	const struct capture_link *first_link; /* that got a handle */
 	u64 packet_count;
 	bool ended;
 
-	u32 verdicts[CAPTURE_MAX_BATCH];
 	u8 routes[CAPTURE_MAX_BATCH];
 
 	/* For a job that rewrites: copies of a batch's packets, with room around each. */

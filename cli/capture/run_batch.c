@@ -50,8 +50,8 @@ int capture_run_batch(struct capture_batch *batch)
 	struct selection *selection;
 	int first_err = 0;
 
-	if (!batch->count)
-		return 0;
+	if (batch->twin || !batch->count)
+		return batch->twin_result;
 	if (batch->one_link)
 		return run_link(batch->links[0], batch->packets, batch->count, batch->verdicts);
 	selection = must_resize(NULL, 1, sizeof(*selection));

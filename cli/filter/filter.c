@@ -23,19 +23,55 @@ struct filter {
 	u64 undecided;
 };
 
+/* Names are resolved once, so that all handles on a link run the same instructions. */
+static int translate(const struct filter *filter, const struct capture_link *link,
+		     struct kelp_buffer *instructions, struct kelp_error *error)
+{
+	const struct kelp_source source = {
+		.bytes = filter->expression,
+		.size = strlen(filter->expression),
+		.format = KELP_FORMAT_EXPRESSION,
+		.dlt = link->dlt,
+	};
+	const struct kelp_options options = {
+		.flags = KELP_IN_PROCESS | (link->swapped ? KELP_EXPR_SWAPPED : 0),
+	};
+
+	return kelp_report(&source, &options, KELP_REPORT_INSTRUCTIONS, instructions, error);
+}
+
+static struct kelp *open_handle(const struct filter *filter, const struct capture_link *link,
+				struct kelp_error *error)
+{
+	const struct kelp_source source = {
+		.name = "expression",
+		.bytes = link->code.data,
+		.size = link->code.size,
+		.format = KELP_FORMAT_INSTRUCTIONS,
+	};
+	struct kelp_options options = filter->args->kelp;
+
+	options.type = KELP_TYPE_CLASSIC;
+	return kelp_open(&source, &options, error);
+}
+
+static struct kelp *open_twin(void *filter, const struct capture_link *link)
+{
+	return open_handle(filter, link, NULL);
+}
+
 static int open_link(void *context, struct capture_link *link)
 {
 	struct filter *filter = context;
-	struct kelp_options options = filter->args->kelp;
 	struct kelp_error error;
 
-	if (link->swapped)
-		options.flags |= KELP_EXPR_SWAPPED;
-	link->kelp = kelp_open_expr(filter->expression, link->dlt, &options, &error);
+	if (!translate(filter, link, &link->code, &error))
+		link->kelp = open_handle(filter, link, &error);
 	if (link->kelp) {
 		filter->fits_a_link = true;
 		return STATUS_DONE;
 	}
+	free(link->code.data);
 	if (error.code != -EPROTONOSUPPORT || link->is_only)
 		return report_error(&error);
 	if (!filter->misfit.code)
@@ -47,17 +83,20 @@ static void close_link(void *context, struct capture_link *link)
 {
 	const struct filter *filter = context;
 
-	if (!link->kelp && filter->fits_a_link)
+	if (link->kelp) {
+		kelp_close(link->kelp);
+		free(link->code.data);
+	} else if (filter->fits_a_link) {
 		report("the expression has no meaning for link type %s, so its %" PRIu64
 		       " packet%s did not match",
 		       link->name, link->skipped, link->skipped == 1 ? "" : "s");
-	kelp_close(link->kelp);
+	}
 }
 
 static int report_lost_worker(const struct capture_batch *batch)
 {
 	for (size_t i = 0; i < batch->count; i++) {
-		const struct kelp *kelp = batch->links[i]->kelp;
+		const struct kelp *kelp = batch->twin ?: batch->links[i]->kelp;
 
 		if (kelp && kelp_last_error(kelp)->code) {
 			report("%s", kelp_last_error(kelp)->message);
@@ -135,6 +174,7 @@ static int filter_capture(struct filter *filter)
 		.context = filter,
 		.open_link = open_link,
 		.route_batch = route_batch,
+		.open_twin = open_twin,
 		.close_link = close_link,
 	};
 	bool stdout_is_taken = option[OPT_WRITE] && !strcmp(option[OPT_WRITE], "-");

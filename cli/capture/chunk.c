@@ -1,0 +1,28 @@
+#include "cli/capture/chunk.h"
+
+#include <stdlib.h>
+
+/* What is carried over is one record, however long, so the new bytes bound the count. */
+#define SMALLEST_RECORD 12
+#define MAX_RECORDS (CHUNK_SIZE / SMALLEST_RECORD + 2)
+
+void chunk_init(struct chunk *chunk)
+{
+	chunk->packets = must_resize(NULL, MAX_RECORDS, sizeof(*chunk->packets));
+	chunk->records = must_resize(NULL, MAX_RECORDS, sizeof(*chunk->records));
+	chunk->links = must_resize(NULL, MAX_RECORDS, sizeof(struct capture_link *));
+	chunk->verdicts = must_resize(NULL, MAX_RECORDS, sizeof(*chunk->verdicts));
+	chunk->notes = must_resize(NULL, MAX_RECORDS, sizeof(*chunk->notes));
+}
+
+void chunk_release(struct chunk *chunk)
+{
+	free(chunk->joined.data);
+	free(chunk->packets);
+	free(chunk->records);
+	free(chunk->links);
+	free(chunk->verdicts);
+	free(chunk->notes);
+	for (int route = 0; route < CAPTURE_MAX_OUTPUTS; route++)
+		free(chunk->output[route].data);
+}
