@@ -23,8 +23,8 @@ static void spelling_does_not_matter(void **state UNUSED)
 		"R0 = *(U8 *)(R1 - 0X8)\nIF R0 == 0XA GOTO End\nCALL BPF_KTIME_GET_NS\nEnd: EXIT\n",
 		"r0=*(u8*)(r1+-8);if r0==0b1010 goto 1;call ktime_get_ns;exit;\n",
 		"\tw0\xc2\xa0=  *( u8 * )( r1 - 010 )  \n if r0 == 10 goto \"the end\"\ncall 5\n\"the end\":exit\n",
-		"# a \"comment\n; r0 = 1\nr0 = *(u8 *)(r1 - 8) // /* one\n/* two\n # */ if r0 == 10 goto +1\n"
-		"call 5 ; the time\nexit # ; r0 = 1\n",
+		("# a \"comment\n; r0 = 1\nr0 = *(u8 *)(r1 - 8) // /* one\n/* two\n # */ if r0 == 10 goto +1\n"
+		 "call 5 ; the time\nexit # ; r0 = 1\n"),
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(variants); i++)
