@@ -35,14 +35,15 @@ static int read_stream(FILE *stream, const char *name, u64 limit, struct kelp_bu
 
 int input_read(const char *path, u64 limit, struct kelp_buffer *contents)
 {
-	FILE *stream = strcmp(path, "-") ? fopen(path, "re") : stdin;
+	bool is_standard = !strcmp(path, "-");
+	FILE *stream = is_standard ? stdin : fopen(path, "re");
 	int status;
 
 	*contents = (struct kelp_buffer){ 0 };
 	if (!stream)
 		return report_errno(path);
 	status = read_stream(stream, input_name(path), limit, contents);
-	if (stream != stdin)
+	if (!is_standard)
 		fclose(stream);
 	if (status) {
 		free(contents->data);

@@ -143,33 +143,41 @@ static struct shape *find_part(struct item *item, struct path *path)
 	return item->inner ? find_part(item->inner, path) : &item->value;
 }
 
-static int find_place(const struct maps *maps, const char *assignment, struct shape **shape)
+static struct shape *find_member(const struct shape *parent, struct path *path)
+{
+	size_t len = step_length(path);
+	struct complaint complaint;
+	struct shape *member;
+
+	while (parent->kind == SHAPE_ARRAY)
+		parent = parent->parts;
+	member = shape_member(parent, path->at + 1, len);
+	if (!member) {
+		complain(&complaint, "--as: %s has no member '%.*s'", parent->label, (int)len,
+			 path->at + 1);
+		shape_offer_members(parent, &complaint);
+		report("%s", complaint.text);
+	}
+	path->at += 1 + len;
+	return member;
+}
+
+/* Reports why not if it returns NULL. */
+static struct shape *find_place(const struct maps *maps, const char *assignment)
 {
 	struct path path = { assignment, assignment, assignment + name_length(assignment) };
-	struct complaint complaint;
+	struct shape *shape;
 	struct item *item;
-	int status = find_root(maps, &path, &item);
 
-	if (status)
-		return status;
-	*shape = find_part(item, &path);
-	if (!*shape)
-		return report_usage("--as needs .key or .value after '%.*s'",
-				    (int)(path.at - path.text), path.text);
-	for (; path.at < path.end; path.at += 1 + step_length(&path)) {
-		const struct shape *parent = *shape;
-
-		while (parent->kind == SHAPE_ARRAY)
-			parent = parent->parts;
-		*shape = shape_member(parent, path.at + 1, step_length(&path));
-		if (!*shape) {
-			complain(&complaint, "--as: %s has no member '%.*s'", parent->label,
-				 (int)step_length(&path), path.at + 1);
-			shape_offer_members(parent, &complaint);
-			return report_usage("%s", complaint.text);
-		}
-	}
-	return STATUS_DONE;
+	if (find_root(maps, &path, &item))
+		return NULL;
+	shape = find_part(item, &path);
+	if (!shape)
+		report("--as needs .key or .value after '%.*s'", (int)(path.at - path.text),
+		       path.text);
+	while (shape && path.at < path.end)
+		shape = find_member(shape, &path);
+	return shape;
 }
 
 /* A notation that does not fit an array as a whole goes to its elements. */
@@ -182,12 +190,11 @@ static struct shape *fitting_part(struct shape *shape, enum notation notation)
 
 int maps_set_notation(struct maps *maps, const char *assignment)
 {
+	struct shape *shape = find_place(maps, assignment);
 	struct complaint complaint;
-	struct shape *shape = NULL;
-	int status = find_place(maps, assignment, &shape);
 
-	if (status)
-		return status;
+	if (!shape)
+		return STATUS_BAD_INPUT;
 	complain(&complaint, "--as cannot show %s as '%s'", shape->label, value_of(assignment));
 	for (enum notation notation = 0; notation < NOTATION_COUNT; notation++) {
 		struct shape *part = fitting_part(shape, notation);

@@ -96,7 +96,8 @@ static int format_cell(struct table *table, size_t row, const struct column *col
 	const struct shape *shape = column->shape;
 	int status = STATUS_DONE;
 
-	rewind(table->cell);
+	if (fseek(table->cell, 0, SEEK_SET))
+		return report_errno(map->name);
 	if (row) {
 		size_t index = entries->order[row - 1];
 		const u8 *bytes =
