@@ -7,6 +7,7 @@
 
 static const struct command *const commands[] = {
 	&command_filter,
+	&command_run,
 	NULL,
 };
 

@@ -183,9 +183,9 @@ static struct shape *find_place(const struct maps *maps, const char *assignment)
 /* A notation that does not fit an array as a whole goes to its elements. */
 static struct shape *fitting_part(struct shape *shape, enum notation notation)
 {
-	if (notation_fits(notation, shape))
-		return shape;
-	return shape->kind == SHAPE_ARRAY ? fitting_part(shape->parts, notation) : NULL;
+	while (shape && !notation_fits(notation, shape))
+		shape = shape->kind == SHAPE_ARRAY ? shape->parts : NULL;
+	return shape;
 }
 
 int maps_set_notation(struct maps *maps, const char *assignment)

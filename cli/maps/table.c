@@ -42,6 +42,12 @@ static bool add_column(struct table *table, struct column column)
 	return column.title;
 }
 
+/* Where the offsets of @member's own members count from. */
+static size_t origin(const struct shape *member)
+{
+	return member->name ? member->offset : 0;
+}
+
 static const char *first_name(const struct shape *shape)
 {
 	return shape->name ? shape->name : first_name(shape->parts);
@@ -62,7 +68,7 @@ static bool add_columns(struct table *table, struct column column)
 		struct column part = column;
 
 		part.shape = member;
-		part.offset += member->name ? member->offset : 0;
+		part.offset += origin(member);
 		if (asprintf(&part.title, is_merged ? "%s" : "%s.%s", column.title,
 			     first_name(member)) < 0)
 			return false;
@@ -72,19 +78,22 @@ static bool add_columns(struct table *table, struct column column)
 	return is_added;
 }
 
-/* An anonymous union shows the member in use; a struct within it shows all of its own. */
-static void print_anonymous(FILE *out, const struct shape *shape, const u8 *parent)
+/* A union shows the member in use, and an anonymous struct in it shows a list. */
+static void print_part(FILE *out, const struct shape *shape, const u8 *bytes, bool is_anonymous)
 {
-	if (shape->name) {
-		print_value(out, shape, parent + shape->offset);
-	} else if (shape->kind == SHAPE_UNION) {
-		print_anonymous(out, shape_active_member(shape, parent + shape->offset), parent);
-	} else {
-		for (u32 i = 0; i < shape->count; i++) {
-			fputs(i ? ", " : "[", out);
-			print_anonymous(out, &shape->parts[i], parent);
+	const struct shape *member;
+
+	if (shape->kind == SHAPE_UNION && shape->notation == NOTATION_NUMBER) {
+		member = shape_active_member(shape, is_anonymous ? bytes + shape->offset : bytes);
+		print_part(out, member, bytes + origin(member), !member->name);
+	} else if (is_anonymous) {
+		for (member = shape->parts; member < shape->parts + shape->count; member++) {
+			fputs(member == shape->parts ? "[" : ", ", out);
+			print_part(out, member, bytes + origin(member), !member->name);
 		}
 		fputs("]", out);
+	} else {
+		print_value(out, shape, bytes);
 	}
 }
 
@@ -103,13 +112,12 @@ static int format_cell(struct table *table, size_t row, const struct column *col
 		const u8 *bytes =
 			(column->is_key ? entry_key : entry_value)(entries, index) + column->offset;
 
-		if (shape == &map->value)
+		if (column->is_key || map->content == CONTENT_DATA)
+			print_part(table->cell, shape, bytes,
+				   !shape->name && shape != &map->key && shape != &map->value);
+		else
 			status = maps_print_content(table->maps, table->kelp, table->cell, map,
 						    bytes);
-		else if (shape->name || shape == &map->key)
-			print_value(table->cell, shape, bytes);
-		else
-			print_anonymous(table->cell, shape, bytes);
 	} else {
 		print_name(table->cell, column->title);
 	}

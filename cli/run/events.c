@@ -1,0 +1,91 @@
+/* Events as JSON lines. */
+#include "cli/maps/codec.h"
+#include "cli/report.h"
+#include "cli/run/replay.h"
+#include "kelp_tables.h"
+
+static void print_bytes(FILE *out, const char *name, const u8 *bytes, size_t size)
+{
+	fprintf(out, ", \"%s\": \"", name);
+	print_hex(out, bytes, size);
+	putc_unlocked('"', out);
+}
+
+static void print_message(FILE *out, const char *text, size_t len)
+{
+	len -= len && text[len - 1] == '\n';
+	if (is_utf8(text, len)) {
+		fputs_unlocked(", \"print\": ", out);
+		print_string(out, text, len);
+	} else {
+		print_bytes(out, "print_hex", (const u8 *)text, len);
+	}
+}
+
+static void print_record(FILE *out, const struct item *map, const struct kelp_event *event)
+{
+	const u8 *bytes = event->data;
+	u32 size = event->size - MIN(event->packet_size, event->size);
+	u32 typed = map->value.size <= size ? map->value.size : 0;
+
+	fputs_unlocked(", \"map\": ", out);
+	print_name(out, map->name);
+	if (typed) {
+		fputs_unlocked(", \"value\": ", out);
+		print_value(out, &map->value, bytes);
+	}
+	if (!typed || typed < size)
+		print_bytes(out, "hex", bytes + typed, size - typed);
+	if (size < event->size)
+		print_bytes(out, "frame", bytes + size, event->size - size);
+}
+
+/* The map whose value describes @event, or NULL if it needs none or the worker is wrong. */
+static const struct item *source_of(const struct catalog *catalog, const struct kelp_event *event)
+{
+	if (event->kind == KELP_EVENT_TUNNEL)
+		return catalog_find(catalog, KELP_TUNNELS, sizeof(KELP_TUNNELS) - 1);
+	if (event->kind != KELP_EVENT_RING && event->kind != KELP_EVENT_PERF)
+		return NULL;
+	return event->source < catalog->map_count ? &catalog->items[event->source] : NULL;
+}
+
+static int write_event(struct replay *replay, const struct kelp_event *event)
+{
+	const struct item *map = source_of(&replay->maps.catalog, event);
+	u64 index = event->packet - replay->ran_before;
+	FILE *out = replay->events.stream;
+
+	if (index >= replay->ran_now ||
+	    !(map || event->kind == KELP_EVENT_PRINT || event->kind == KELP_EVENT_CLONE))
+		return report_usage("an event came from no known packet or map");
+	fprintf(out, "{\"packet\": %llu, \"time_ns\": \"%llu\"",
+		(unsigned long long)replay->numbers[index], (unsigned long long)event->time_ns);
+	if (map) {
+		print_record(out, map, event);
+	} else if (event->kind == KELP_EVENT_PRINT) {
+		print_message(out, event->data, event->size);
+	} else {
+		fprintf(out, ", \"clone_to\": %u", event->source);
+		print_bytes(out, "frame", event->data, event->size);
+	}
+	fputs_unlocked("}\n", out);
+	return STATUS_DONE;
+}
+
+int replay_write_events(struct replay *replay)
+{
+	struct kelp_event event;
+	int found, status = STATUS_DONE;
+
+	if (!(replay->info->flags & KELP_INFO_EMITS_EVENTS))
+		return STATUS_DONE;
+	while (!status && (found = kelp_next_event(replay->kelp, &event))) {
+		if (found < 0)
+			return report_error(kelp_last_error(replay->kelp));
+		replay->tally.events++;
+		if (replay->events.stream)
+			status = replay_describe(replay) ?: write_event(replay, &event);
+	}
+	return status;
+}

@@ -1,0 +1,175 @@
+#include "cli/run/files.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/report.h"
+
+enum { MAX_LINKS = 40 };
+
+/* A file that exists, or else its folder and the name that it will have there. */
+struct identity {
+	struct stat stat;
+	char new_name[NAME_MAX + 1];
+};
+
+static bool is_standard(const char *path)
+{
+	return !strcmp(path, "-");
+}
+
+static int folder_length(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? (int)(slash + 1 - path) : 0;
+}
+
+/* Writing through a dangling symbolic link creates the file that it names. */
+static bool identify_new(const char *name, struct identity *identity)
+{
+	char path[2 * PATH_MAX], target[PATH_MAX];
+	ssize_t len;
+	int folder;
+
+	snprintf(path, PATH_MAX, "%s", name);
+	for (int i = 0; i < MAX_LINKS && (len = readlink(path, target, sizeof(target) - 1)) > 0;
+	     i++)
+		snprintf(path + (*target == '/' ? 0 : folder_length(path)), PATH_MAX, "%.*s",
+			 (int)len, target);
+	folder = folder_length(path);
+	snprintf(identity->new_name, sizeof(identity->new_name), "%.*s", NAME_MAX, path + folder);
+	memcpy(path + folder, ".", sizeof("."));
+	return !stat(path, &identity->stat) && !access(path, W_OK);
+}
+
+static bool identify(const struct file_use *use, struct identity *identity)
+{
+	identity->new_name[0] = '\0';
+	if (is_standard(use->path))
+		return !fstat(use->is_output ? STDOUT_FILENO : STDIN_FILENO, &identity->stat);
+	if (stat(use->path, &identity->stat))
+		return errno == ENOENT && use->is_output && *use->path &&
+		       identify_new(use->path, identity);
+	errno = EISDIR;
+	return !S_ISDIR(identity->stat.st_mode) && !access(use->path, use->is_output ? W_OK : R_OK);
+}
+
+static bool collide(const struct file_use *a, const struct file_use *b)
+{
+	struct identity first, second;
+
+	if (!(a->is_output || b->is_output) || !identify(a, &first) || !identify(b, &second))
+		return false;
+	if (first.stat.st_dev != second.stat.st_dev || first.stat.st_ino != second.stat.st_ino)
+		return false;
+	if (S_ISDIR(first.stat.st_mode))
+		return !strcmp(first.new_name, second.new_name);
+	/* Terminals and /dev/null may be shared, and a socket has two directions. */
+	return !S_ISCHR(first.stat.st_mode) &&
+	       (!S_ISSOCK(first.stat.st_mode) || a->is_output == b->is_output);
+}
+
+static int check_pair(const struct file_use *a, const struct file_use *b)
+{
+	if (a->is_output == b->is_output && is_standard(a->path) && is_standard(b->path))
+		return report_usage("%s and %s cannot both use standard %s", a->role, b->role,
+				    a->is_output ? "output" : "input");
+	if (!collide(a, b))
+		return STATUS_DONE;
+	return report_usage("%s: %s would overwrite %s; give it another file",
+			    is_standard(b->path) ? a->path : b->path,
+			    b->is_output ? b->role : a->role, b->is_output ? a->role : b->role);
+}
+
+int files_check(const struct file_use *uses, size_t count)
+{
+	struct identity identity;
+
+	for (size_t i = 0; i < count; i++) {
+		if (!uses[i].path)
+			continue;
+		if (!identify(&uses[i], &identity))
+			return report_errno(uses[i].path);
+		for (size_t j = 0; j < i; j++) {
+			if (uses[j].path && check_pair(&uses[j], &uses[i]))
+				return STATUS_BAD_INPUT;
+		}
+	}
+	return STATUS_DONE;
+}
+
+bool files_take_stdout(const struct file_use *uses, size_t count)
+{
+	static const struct file_use standard = { .path = "-", .is_output = true };
+
+	for (size_t i = 0; i < count; i++) {
+		if (uses[i].path &&
+		    (is_standard(uses[i].path) ? uses[i].is_output : collide(&uses[i], &standard)))
+			return true;
+	}
+	return false;
+}
+
+int text_file_open(struct text_file *file)
+{
+	if (!file->path)
+		return STATUS_DONE;
+	file->stream = is_standard(file->path) ? stdout : fopen(file->path, "we");
+	return file->stream ? STATUS_DONE : report_errno(file->path);
+}
+
+int text_file_open_replacement(struct text_file *file)
+{
+	struct stat old;
+	int fd;
+
+	if (is_standard(file->path) || stat(file->path, &old) || !S_ISREG(old.st_mode))
+		return text_file_open(file);
+	file->target = realpath(file->path, NULL);
+	if (!file->target || asprintf(&file->draft, "%s.XXXXXX", file->target) < 0) {
+		file->draft = NULL;
+		return report_errno(file->path);
+	}
+	fd = mkstemp(file->draft);
+	if (fd < 0)
+		return report_errno(file->draft);
+	if (!fchmod(fd, old.st_mode & ALLPERMS))
+		file->stream = fdopen(fd, "w");
+	if (file->stream)
+		return STATUS_DONE;
+	report_errno(file->draft);
+	unlink(file->draft);
+	close(fd);
+	return STATUS_BAD_INPUT;
+}
+
+static bool close_stream(FILE *stream)
+{
+	bool has_failed = ferror(stream);
+
+	/* stdio drops what it could not write, so only another write tells why. */
+	if (has_failed)
+		putc('\n', stream);
+	errno = EIO;
+	return (!fclose(stream) && !has_failed) || errno == EPIPE;
+}
+
+int text_file_close(struct text_file *file, int status)
+{
+	if (file->stream && file->stream != stdout) {
+		if (!close_stream(file->stream) ||
+		    (file->draft && !status && rename(file->draft, file->target)))
+			status = report_errno(file->path);
+		if (file->draft && status)
+			unlink(file->draft);
+	}
+	free(file->target);
+	free(file->draft);
+	*file = (struct text_file){ 0 };
+	return status;
+}

@@ -1,0 +1,266 @@
+/* The capture pass of `kelp run`: which links fit, and where each packet goes. */
+#include <errno.h>
+#include <pcap/dlt.h>
+#include <stdlib.h>
+
+#include "cli/capture/capture.h"
+#include "cli/input.h"
+#include "cli/maps/literal.h"
+#include "cli/report.h"
+#include "cli/run/replay.h"
+
+enum route { ROUTE_PASSED, ROUTE_DROPPED };
+
+static const char *capture_name(const struct replay *replay)
+{
+	return input_name(replay->args->option[OPT_READ]);
+}
+
+static void write_verdict(FILE *out, u32 verdict)
+{
+	char buffer[INTEGER_TEXT_SIZE];
+
+	if (verdict < 10)
+		putc_unlocked('0' + verdict, out);
+	else
+		fputs_unlocked(
+			literal_format_integer((struct integer){ .magnitude = verdict }, buffer),
+			out);
+	putc_unlocked('\n', out);
+}
+
+/* Waits for the first packet that runs, so that a capture of no use leaves existing files alone. */
+static int start_outputs(struct replay *replay)
+{
+	int status;
+
+	if (replay->has_started)
+		return STATUS_DONE;
+	replay->has_started = true;
+	status = text_file_open(&replay->verdicts) ?: text_file_open(&replay->events);
+	for (u64 i = 0; replay->verdicts.stream && i < replay->tally.packets; i++)
+		write_verdict(replay->verdicts.stream, replay->info->drop_verdict);
+	return status;
+}
+
+static int open_link(void *context, struct capture_link *link)
+{
+	struct replay *replay = context;
+
+	if (link->dlt == DLT_EN10MB || !replay->scheme->needs_ethernet) {
+		link->kelp = replay->kelp;
+		replay->has_fitting_link = true;
+	} else if (link->is_only) {
+		return report_usage("%s: %s programs take Ethernet frames, not link type %s",
+				    capture_name(replay), replay->scheme->type_name, link->name);
+	}
+	return STATUS_DONE;
+}
+
+static void close_link(void *context, struct capture_link *link)
+{
+	struct replay *replay = context;
+
+	replay->tally.skipped += link->skipped;
+	if (link->skipped)
+		report("%s: %s programs take Ethernet frames, so %llu of link type %s went unrun and unwritten",
+		       capture_name(replay), replay->scheme->type_name,
+		       (unsigned long long)link->skipped, link->name);
+}
+
+static void note(struct incident *incident, u64 number)
+{
+	if (unlikely(!incident->count++))
+		incident->first = number;
+}
+
+static void prepare_packets(struct replay *replay, const struct capture_batch *batch)
+{
+	size_t ran = 0;
+
+	for (size_t i = 0; i < batch->count; i++) {
+		struct kelp_packet *packet = &batch->packets[i];
+
+		if (!batch->links[i]->kelp)
+			continue;
+		packet->ingress = replay->ingress;
+		replay->numbers[ran++] = batch->first_number + i;
+		if (packet->len < packet->wire_len)
+			note(&replay->tally.snapped, batch->first_number + i);
+	}
+	replay->ran_before += replay->ran_now;
+	replay->ran_now = ran;
+}
+
+/* The end of the stretch from @start in which every packet that runs has the same link. */
+static size_t stretch_end(const struct capture_batch *batch, size_t start, size_t end)
+{
+	const struct capture_link *link = NULL;
+
+	for (size_t i = start; !batch->one_link && i < end; i++) {
+		if (batch->links[i]->kelp && link && batch->links[i] != link)
+			return i;
+		if (batch->links[i]->kelp)
+			link = batch->links[i];
+	}
+	return end;
+}
+
+/* capture_run_batch() keeps order only within a link, and here all links share one state. */
+static int run_range(const struct capture_batch *batch, size_t start, size_t end)
+{
+	struct capture_batch part = *batch;
+	int err = 0;
+
+	for (; start < end; start += part.count) {
+		part.count = stretch_end(batch, start, end) - start;
+		part.packets = batch->packets + start;
+		part.verdicts = batch->verdicts + start;
+		part.links = batch->links + start;
+		err = capture_run_batch(&part) ?: err;
+	}
+	return err;
+}
+
+static int run_traced(struct replay *replay, struct kelp_packet *packet, u32 *verdict)
+{
+	struct kelp_buffer trace = { 0 };
+	u32 len = packet->len;
+	u64 result = replay->info->drop_verdict;
+	int err = kelp_run_one(replay->kelp, packet, &result, &trace);
+
+	*verdict = result;
+	if (!err) {
+		report_progress(NULL);
+		fprintf(replay->trace_stream, "packet %llu, %u bytes\n",
+			(unsigned long long)replay->traced, len);
+		print_safely(replay->trace_stream, trace.data);
+		fprintf(replay->trace_stream, "verdict %u (%s)\n", *verdict,
+			packet->status ?
+				"not the program's" :
+				replay->scheme->classes[verdict_classify(replay->scheme, *verdict)]
+					.name);
+		replay->traced = 0;
+	}
+	free(trace.data);
+	return err;
+}
+
+/* Runs every packet even after a failure, which is what gives each its status. */
+static int run_packets(struct replay *replay, const struct capture_batch *batch)
+{
+	u64 at = replay->traced - batch->first_number;
+	int before, traced, after;
+
+	if (at >= batch->count || !batch->links[at]->kelp)
+		return run_range(batch, 0, batch->count);
+	before = run_range(batch, 0, at);
+	traced = run_traced(replay, &batch->packets[at], &batch->verdicts[at]);
+	after = run_range(batch, at + 1, batch->count);
+	return before ?: traced ?: after;
+}
+
+static struct incident *failure_of(struct tally *tally, enum kelp_status status)
+{
+	if (status == KELP_STATUS_OUT_OF_FUEL)
+		return &tally->out_of_fuel;
+	return status == KELP_STATUS_BAD_LENGTH ? &tally->too_long : &tally->worker_lost;
+}
+
+static enum route route_packet(struct replay *replay, struct kelp_packet *packet, u32 verdict,
+			       u64 number)
+{
+	const struct verdict_scheme *scheme = replay->scheme;
+	u32 class = verdict_classify(scheme, verdict);
+
+	if (unlikely(packet->status)) {
+		note(failure_of(&replay->tally, packet->status), number);
+		return ROUTE_DROPPED;
+	}
+	note(&replay->tally.verdicts[class], number);
+	if (scheme->trims && verdict && verdict < packet->len) {
+		note(&replay->tally.trimmed, number);
+		packet->len = verdict;
+	}
+	return scheme->classes[class].passes ? ROUTE_PASSED : ROUTE_DROPPED;
+}
+
+static void route_packets(struct replay *replay, const struct capture_batch *batch)
+{
+	for (size_t i = 0; i < batch->count; i++) {
+		if (likely(batch->links[i]->kelp)) {
+			batch->routes[i] =
+				route_packet(replay, &batch->packets[i], batch->verdicts[i],
+					     batch->first_number + i);
+		} else {
+			batch->routes[i] = CAPTURE_NOWHERE;
+			batch->verdicts[i] = replay->info->drop_verdict;
+		}
+	}
+	for (size_t i = 0; replay->verdicts.stream && i < batch->count; i++)
+		write_verdict(replay->verdicts.stream, batch->verdicts[i]);
+	replay->tally.packets += batch->count;
+}
+
+static bool has_failed(const struct text_file *file)
+{
+	return file->stream && ferror(file->stream);
+}
+
+/* Whether the rest of the capture could still reach any output. */
+static bool has_readers(const struct replay *replay)
+{
+	const char *const *option = replay->args->option;
+
+	if (option[OPT_WRITE] || option[OPT_DROPPED] || option[OPT_DUMP] || option[OPT_PRINT])
+		return true;
+	if (!has_failed(&replay->verdicts) && !has_failed(&replay->events))
+		return true;
+	return (option[OPT_VERDICTS] && !has_failed(&replay->verdicts)) ||
+	       (option[OPT_EVENTS] && !has_failed(&replay->events));
+}
+
+static int route_batch(void *context, struct capture_batch *batch)
+{
+	struct replay *replay = context;
+	int status = replay->has_fitting_link ? start_outputs(replay) : STATUS_DONE;
+	int err;
+
+	if (status)
+		return status;
+	prepare_packets(replay, batch);
+	err = run_packets(replay, batch);
+	if (err && err != -EPIPE)
+		return report_error(kelp_last_error(replay->kelp));
+	route_packets(replay, batch);
+	replay->has_lost_worker = err;
+	batch->stop = err || !has_readers(replay);
+	return err ? STATUS_DONE : replay_write_events(replay);
+}
+
+int replay_capture(struct replay *replay)
+{
+	const char *const *option = replay->args->option;
+	bool resizes = replay->info->flags & KELP_INFO_RESIZES_PACKETS;
+	const struct capture_job job = {
+		.input = option[OPT_READ],
+		.outputs = { [ROUTE_PASSED] = option[OPT_WRITE],
+			     [ROUTE_DROPPED] = option[OPT_DROPPED] },
+		.nano = option[OPT_NANO],
+		.rewrites = resizes || replay->info->flags & KELP_INFO_WRITES_PACKETS,
+		.headroom = resizes ? replay->headroom : 0,
+		.tailroom = resizes ? replay->tailroom : 0,
+		.trims = replay->scheme->trims,
+		.runs_to_end = option[OPT_VERDICTS] || option[OPT_EVENTS] || option[OPT_DUMP] ||
+			       option[OPT_PRINT],
+		.context = replay,
+		.open_link = open_link,
+		.route_batch = route_batch,
+		.close_link = close_link,
+	};
+	int status = capture_pass(&job);
+
+	if (!status && replay->tally.skipped && !replay->has_fitting_link)
+		return report_usage("%s has no Ethernet interface", capture_name(replay));
+	return status ?: start_outputs(replay);
+}

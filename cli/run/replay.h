@@ -1,0 +1,57 @@
+/*
+ * One `kelp run` over a capture. Functions that return an int report their
+ * errors and give an enum exit_status.
+ */
+#pragma once
+
+#include "cli/args.h"
+#include "cli/capture/capture.h"
+#include "cli/maps/maps.h"
+#include "cli/run/files.h"
+#include "cli/run/verdicts.h"
+
+/* How many packets something happened to, and the number of the first. */
+struct incident {
+	u64 count, first;
+};
+
+struct tally {
+	u64 packets; /* read from the capture */
+	struct incident verdicts[MAX_VERDICT_CLASSES];
+	struct incident out_of_fuel, too_long, worker_lost, snapped, trimmed;
+	u64 skipped; /* for their link type */
+	u64 events;
+};
+
+struct replay {
+	const struct args *args;
+	struct kelp_source source;
+	struct kelp_options options;
+	struct maps maps;
+	struct item *printed; /* the map of --print */
+	struct kelp *kelp;
+	const struct kelp_info *info;
+	const struct verdict_scheme *scheme;
+	u64 ingress, headroom, tailroom;
+	u64 traced; /* the number of the packet to trace, or 0 */
+	FILE *trace_stream;
+	struct text_file verdicts, events;
+	bool has_started; /* the files above are open */
+	bool events_are_written, has_fitting_link, has_lost_worker;
+	struct tally tally;
+
+	/* The numbers in the capture of the packets that ran in this batch, for their events. */
+	u64 numbers[CAPTURE_MAX_BATCH];
+	u64 ran_before, ran_now;
+};
+
+/* Loads the catalog on first use: that takes a worker of its own, and many runs never need it. */
+int replay_describe(struct replay *replay);
+
+int replay_capture(struct replay *replay);
+
+/* Takes the events of the batch that has just run. */
+int replay_write_events(struct replay *replay);
+
+/* Says on standard error what happened. Fails if some packets got no verdict. */
+int replay_summarise(struct replay *replay);

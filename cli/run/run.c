@@ -1,0 +1,227 @@
+/* `kelp run`: reads the options, opens the program with its maps, and writes what it leaves. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "cli/report.h"
+#include "cli/run/replay.h"
+#include "cli/run_mem.h"
+
+enum {
+	DEFAULT_INGRESS = 1,
+	DEFAULT_HEADROOM = 256, /* Linux's XDP_PACKET_HEADROOM */
+	DEFAULT_TAILROOM = 4096,
+};
+
+#define PACKET_OPTIONS                                                                           \
+	(OPTION_BIT(WRITE) | OPTION_BIT(DROPPED) | OPTION_BIT(NANO) | OPTION_BIT(VERDICTS) |     \
+	 OPTION_BIT(EVENTS) | OPTION_BIT(EVENT_TYPE) | OPTION_BIT(TRACE) | OPTION_BIT(INGRESS) | \
+	 OPTION_BIT(HEADROOM) | OPTION_BIT(TAILROOM))
+#define MAP_OPTIONS                                                                  \
+	(OPTION_BIT(MAPS) | OPTION_BIT(DUMP) | OPTION_BIT(PRINT) | OPTION_BIT(CSV) | \
+	 OPTION_BIT(AS) | OPTION_BIT(MAP_SIZE))
+
+/* The first of @options that was given, or OPTION_COUNT. */
+static enum option_id first_given(const struct args *args, u64 options)
+{
+	enum option_id id = 0;
+
+	while (id < OPTION_COUNT && !(options & BIT(id) && args->option[id]))
+		id++;
+	return id;
+}
+
+static int refuse_options(const struct args *args, u64 options, const char *reason)
+{
+	enum option_id id = first_given(args, options);
+
+	return id == OPTION_COUNT ? STATUS_DONE : report_usage("--%s %s", args_name(id), reason);
+}
+
+static int check_usage(const struct args *args)
+{
+	const char *const *option = args->option;
+
+	if (option[OPT_MEM])
+		return refuse_options(args, OPTION_BIT(READ) | PACKET_OPTIONS | MAP_OPTIONS,
+				      "does not go with --mem");
+	if (option[OPT_CSV] && !option[OPT_PRINT])
+		return report_usage("--csv needs --print MAP");
+	if (option[OPT_READ])
+		return STATUS_DONE;
+	if (!option[OPT_DUMP] && !option[OPT_PRINT])
+		return report_usage("run needs a capture (-r FILE) or bytes (--mem HEX)");
+	return refuse_options(args, PACKET_OPTIONS, "needs a capture (-r FILE)");
+}
+
+static int read_numbers(struct replay *replay)
+{
+	struct kelp_options *options = &replay->options;
+	const struct args *args = replay->args;
+
+	return args_number(args, OPT_FUEL, 1, INT64_MAX, &options->fuel)		 ?:
+		       args_number(args, OPT_SEED, 0, UINT64_MAX, &options->seed)	 ?:
+		       args_number(args, OPT_TRACE, 1, UINT64_MAX, &replay->traced)	 ?:
+		       args_number(args, OPT_INGRESS, 1, UINT32_MAX, &replay->ingress)	 ?:
+		       args_number(args, OPT_HEADROOM, 0, UINT16_MAX, &replay->headroom) ?:
+		       args_number(args, OPT_TAILROOM, 0, UINT16_MAX, &replay->tailroom);
+}
+
+/* Standard output takes one thing: what was sent there, else the trace, else the events. */
+static int plan_files(struct replay *replay)
+{
+	const char *const *option = replay->args->option;
+	const struct file_use uses[] = {
+		{ "the program", replay->args->operands[0], false },
+		{ "the capture", option[OPT_READ], false },
+		{ "--maps", option[OPT_MAPS], false },
+		{ "-w", option[OPT_WRITE], true },
+		{ "--dropped", option[OPT_DROPPED], true },
+		{ "--verdicts", option[OPT_VERDICTS], true },
+		{ "--events", option[OPT_EVENTS], true },
+		{ "--dump", option[OPT_DUMP], true },
+		{ "--print", option[OPT_PRINT] ? "-" : NULL, true },
+	};
+	bool is_stdout_free = !files_take_stdout(uses, ARRAY_SIZE(uses));
+
+	replay->trace_stream = is_stdout_free ? stdout : stderr;
+	replay->verdicts.path = option[OPT_VERDICTS];
+	replay->events.path = option[OPT_EVENTS]			   ?:
+				      is_stdout_free && !option[OPT_TRACE] ? "-" :
+									     NULL;
+	replay->events_are_written = replay->events.path;
+	return files_check(uses, ARRAY_SIZE(uses));
+}
+
+static int apply_each(struct replay *replay, enum option_id id,
+		      int (*apply)(struct maps *maps, const char *assignment))
+{
+	const struct args *args = replay->args;
+	int status = STATUS_DONE;
+
+	for (int i = 0; i < args->assignment_count && !status; i++) {
+		if (args->assignments[i].id == id)
+			status = apply(&replay->maps, args->assignments[i].text);
+	}
+	return status;
+}
+
+int replay_describe(struct replay *replay)
+{
+	if (replay->maps.catalog.description)
+		return STATUS_DONE;
+	return catalog_inspect(&replay->maps.catalog, &replay->source, &replay->args->kelp);
+}
+
+static int prepare_maps(struct replay *replay)
+{
+	const char *path = replay->args->option[OPT_MAPS],
+		   *printed = replay->args->option[OPT_PRINT];
+	struct maps *maps = &replay->maps;
+	int status;
+
+	if (first_given(replay->args, MAP_OPTIONS | OPTION_BIT(EVENT_TYPE)) == OPTION_COUNT)
+		return STATUS_DONE;
+	status = replay_describe(replay)					 ?:
+			 apply_each(replay, OPT_MAP_SIZE, maps_set_size)	 ?:
+			 apply_each(replay, OPT_EVENT_TYPE, maps_set_event_type) ?:
+			 apply_each(replay, OPT_AS, maps_set_notation);
+	if (!status && printed)
+		status = maps_choose(maps, "--print", printed, strlen(printed), item_has_entries,
+				     &replay->printed);
+	return status || !path ? status : maps_parse(maps, path);
+}
+
+static int open_program(struct replay *replay)
+{
+	struct kelp_error error;
+
+	replay->options.settings = replay->maps.settings;
+	replay->options.setting_count = replay->maps.setting_count;
+	replay->kelp = kelp_open(&replay->source, &replay->options, &error);
+	if (!replay->kelp)
+		return report_error(&error);
+	replay->info = kelp_get_info(replay->kelp);
+	replay->scheme = verdict_scheme(replay->info->type);
+	return maps_fill(&replay->maps, replay->kelp);
+}
+
+static int write_maps(struct replay *replay)
+{
+	const char *const *option = replay->args->option;
+	struct text_file dump = { .path = option[OPT_DUMP] };
+	int status = STATUS_DONE;
+
+	if (dump.path) {
+		status = text_file_open_replacement(&dump) ?:
+				 maps_dump(&replay->maps, replay->kelp, dump.stream);
+		status = text_file_close(&dump, status);
+	}
+	if (status || !replay->printed)
+		return status;
+	return maps_print_table(&replay->maps, replay->kelp, stdout, replay->printed,
+				option[OPT_CSV]);
+}
+
+/* A capture that is cut off still leaves the state and the summary of its whole packets. */
+static int run_capture(struct replay *replay)
+{
+	int status = replay_capture(replay), written = STATUS_DONE, summary;
+
+	status = text_file_close(&replay->verdicts, status);
+	status = text_file_close(&replay->events, status);
+	if (!replay->has_started)
+		return status;
+	if (!replay->has_lost_worker)
+		written = write_maps(replay);
+	summary = replay_summarise(replay);
+	return status ?: written ?: summary;
+}
+
+static int run_source(struct replay *replay)
+{
+	const char *const *option = replay->args->option;
+	int status;
+
+	if (option[OPT_MEM])
+		return run_on_memory(&replay->source, &replay->options, option[OPT_MEM]);
+	status = prepare_maps(replay) ?: open_program(replay);
+	if (!status)
+		status = option[OPT_READ] ? run_capture(replay) : write_maps(replay);
+	kelp_close(replay->kelp);
+	maps_release(&replay->maps);
+	return status;
+}
+
+static int run(const struct args *args)
+{
+	struct replay replay = {
+		.args = args,
+		.source.name = input_name(args->operands[0]),
+		.options = args->kelp,
+		.ingress = DEFAULT_INGRESS,
+		.headroom = DEFAULT_HEADROOM,
+		.tailroom = DEFAULT_TAILROOM,
+	};
+	struct kelp_buffer program;
+	int status = check_usage(args) ?: read_numbers(&replay) ?: plan_files(&replay);
+
+	if (status || input_read(args->operands[0], KELP_MAX_SOURCE, &program))
+		return STATUS_BAD_INPUT;
+	replay.source.bytes = program.data;
+	replay.source.size = program.size;
+	status = run_source(&replay);
+	free(program.data);
+	return status;
+}
+
+const struct command command_run = {
+	.name = "run",
+	.synopsis = "PROG (-r FILE | --mem HEX) [OPTION...]",
+	.summary = "Run an eBPF program on a capture, or once on some bytes",
+	.options = OPTION_BIT(READ) | OPTION_BIT(MEM) | OPTION_BIT(FUEL) | OPTION_BIT(SEED) |
+		   PACKET_OPTIONS | MAP_OPTIONS | PROGRAM_OPTIONS | ENGINE_OPTIONS,
+	.operand = "program",
+	.run = run,
+};

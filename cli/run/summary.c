@@ -1,0 +1,120 @@
+/* The summary on standard error: the verdicts, and a line for anything else that happened. */
+#include <inttypes.h>
+
+#include "cli/report.h"
+#include "cli/run/replay.h"
+
+static void report_verdicts(const struct replay *replay)
+{
+	char text[MAX_VERDICT_CLASSES * 48] = "";
+	int len = 0;
+
+	for (u32 i = 0; i <= replay->scheme->last; i++) {
+		if (replay->tally.verdicts[i].count)
+			len += snprintf(text + len, sizeof(text) - len, "%s %" PRIu64 " %s",
+					len ? "," : ":", replay->tally.verdicts[i].count,
+					replay->scheme->classes[i].name);
+	}
+	report("%" PRIu64 " packet%s%s", replay->tally.packets,
+	       replay->tally.packets == 1 ? "" : "s", text);
+}
+
+static void report_incident(const struct incident *incident, const char *what, const char *hint)
+{
+	if (incident->count)
+		report("%s: %" PRIu64 ", from packet %" PRIu64 "%s", what, incident->count,
+		       incident->first, hint);
+}
+
+static void report_count(u64 count, const char *what, const char *hint)
+{
+	if (count)
+		report("%s: %" PRIu64 "%s", what, count, hint);
+}
+
+static void report_packets(const struct replay *replay)
+{
+	const struct tally *tally = &replay->tally;
+
+	for (u32 i = 0; i <= replay->scheme->last; i++) {
+		if (replay->scheme->classes[i].is_fault)
+			report_incident(&tally->verdicts[i], replay->scheme->classes[i].name,
+					" (see --trace)");
+	}
+	report_incident(&tally->out_of_fuel, "out of fuel", " (see --fuel)");
+	report_incident(&tally->too_long, "too long to run", "");
+	report_incident(&tally->worker_lost, "lost with the worker",
+			"; the rest of the capture was not read");
+	report_incident(&tally->snapped, "cut short by the capture's snap length", "");
+	report_incident(&tally->trimmed, "trimmed to the length that the filter returned", "");
+	report_count(tally->events, "events",
+		     replay->events_are_written ? "" : ", not written (see --events)");
+}
+
+/* Lists each map's share of the counters, and takes it out of @rest. */
+static void report_maps(const struct replay *replay, struct kelp_counters *rest)
+{
+	const struct catalog *catalog = &replay->maps.catalog;
+
+	for (size_t i = 0; i < catalog->map_count; i++) {
+		const char *name = catalog->items[i].name;
+		struct kelp_map_info map;
+
+		if (kelp_map_get_info(replay->kelp, name, &map))
+			continue;
+		if (map.failed_updates)
+			report("failed updates of %s, which was full: %" PRIu64 " (see --map-size)",
+			       name, map.failed_updates);
+		if (map.evictions)
+			report("evictions from %s: %" PRIu64 " (see --map-size)", name,
+			       map.evictions);
+		if (map.lost_events)
+			report("lost events of %s: %" PRIu64, name, map.lost_events);
+		rest->failed_updates -= map.failed_updates;
+		rest->evictions -= map.evictions;
+		rest->lost_events -= map.lost_events;
+	}
+}
+
+static int report_counters(struct replay *replay)
+{
+	static const char no_table[] = " (fill the table with --maps)";
+	struct kelp_counters counters;
+
+	if (kelp_get_counters(replay->kelp, &counters))
+		return report_error(kelp_last_error(replay->kelp));
+	if ((counters.failed_updates || counters.evictions || counters.lost_events) &&
+	    !replay_describe(replay))
+		report_maps(replay, &counters);
+	report_count(counters.failed_updates, "failed updates of inner maps", "");
+	report_count(counters.evictions, "evictions from inner maps", "");
+	report_count(counters.lost_events, "lost events", "");
+	report_count(counters.failed_resizes, "resizes that found no room",
+		     " (see --headroom and --tailroom)");
+	report_count(counters.missed_tail_calls, "tail calls that found no program", "");
+	report_count(counters.missed_redirects, "redirects to an empty slot", "");
+	report_count(counters.unanswered_routes,
+		     "lookups in the empty kelp.routes4 or kelp.routes6", no_table);
+	report_count(counters.unanswered_tunnels, "lookups in the empty kelp.tunnels", no_table);
+	report_count(counters.unanswered_cgroups, "lookups in the empty kelp.cgroups", no_table);
+	return STATUS_DONE;
+}
+
+int replay_summarise(struct replay *replay)
+{
+	const struct tally *tally = &replay->tally;
+	int status = STATUS_DONE;
+
+	report_verdicts(replay);
+	report_packets(replay);
+	if (replay->has_lost_worker) {
+		report_error(kelp_last_error(replay->kelp));
+		return STATUS_NO_VERDICT;
+	}
+	if (replay->traced)
+		status = report_usage("--trace: the program ran on no packet %" PRIu64,
+				      replay->traced);
+	else if (tally->out_of_fuel.count || tally->too_long.count || tally->skipped)
+		status = STATUS_NO_VERDICT;
+	return report_counters(replay) ?: status;
+}
