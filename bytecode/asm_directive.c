@@ -234,6 +234,8 @@ static void scan_map_attribute(struct assembler *as, struct map_def *def)
 			*fields[i] = expect_count(as);
 		else
 			def->inner = expect_earlier_map(as);
+		if (def->inner && def->inner->inner)
+			asm_fail(as, "a map of maps cannot hold maps of maps");
 		return;
 	}
 	fail_expecting(as, "key, value, entries, flags, lock or inner");

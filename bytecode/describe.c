@@ -184,17 +184,25 @@ static json_t *describe_slots(struct describer *d, const struct map_def *def)
 	return slots;
 }
 
-static json_t *describe_shape(struct describer *d, const struct map_def *def, json_t *inner)
+static json_t *describe_map(struct describer *d, const struct map_def *def)
 {
-	return json_pack("{ss ss sI sI sI sI so so so sb sb so so}", "name", def->name, "kind",
-			 map_kind(def->kind)->name, "key_size", (json_int_t)def->key_size,
-			 "value_size", (json_int_t)def->value_size, "max_entries",
-			 (json_int_t)def->max_entries, "flags", (json_int_t)def->flags, "key_type",
-			 refer_or_null(d, def->key_type), "value_type",
-			 refer_or_null(d, def->value_type), "lock_offset",
-			 def->lock_offset < 0 ? json_null() : json_integer(def->lock_offset),
-			 "section", def->is_section, "constant", def->is_constant, "inner", inner,
-			 "slots", describe_slots(d, def));
+	json_t *map = json_object();
+
+	put(d, map, "name", json_string(def->name));
+	put(d, map, "kind", json_string(map_kind(def->kind)->name));
+	put(d, map, "key_size", json_integer(def->key_size));
+	put(d, map, "value_size", json_integer(def->value_size));
+	put(d, map, "max_entries", json_integer(def->max_entries));
+	put(d, map, "flags", json_integer(def->flags));
+	put(d, map, "key_type", refer_or_null(d, def->key_type));
+	put(d, map, "value_type", refer_or_null(d, def->value_type));
+	put(d, map, "lock_offset",
+	    def->lock_offset < 0 ? json_null() : json_integer(def->lock_offset));
+	put(d, map, "section", json_boolean(def->is_section));
+	put(d, map, "constant", json_boolean(def->is_constant));
+	put(d, map, "inner", def->inner ? describe_map(d, def->inner) : json_null());
+	put(d, map, "slots", describe_slots(d, def));
+	return map;
 }
 
 static json_t *describe_initial(struct describer *d, const u8 *bytes, size_t size)
@@ -219,14 +227,17 @@ static json_t *describe_initial(struct describer *d, const u8 *bytes, size_t siz
 static json_t *describe_global(struct describer *d, const struct global *global)
 {
 	const struct map_def *section = &d->object->maps.at[global->map];
+	const u8 *initial = section->initial ? section->initial + global->offset : NULL;
+	json_t *json = json_object();
 
-	return json_pack("{ss ss sI sI so sb so}", "name", global->name, "map", section->name,
-			 "offset", (json_int_t)global->offset, "size", (json_int_t)global->size,
-			 "type", refer_or_null(d, global->type), "constant", section->is_constant,
-			 "initial",
-			 section->initial ? describe_initial(d, section->initial + global->offset,
-							     global->size) :
-					    json_null());
+	put(d, json, "name", json_string(global->name));
+	put(d, json, "map", json_string(section->name));
+	put(d, json, "offset", json_integer(global->offset));
+	put(d, json, "size", json_integer(global->size));
+	put(d, json, "type", refer_or_null(d, global->type));
+	put(d, json, "constant", json_boolean(section->is_constant));
+	put(d, json, "initial", initial ? describe_initial(d, initial, global->size) : json_null());
+	return json;
 }
 
 static json_t *describe_helpers(struct describer *d, const struct program *program)
@@ -248,6 +259,7 @@ static json_t *describe_program(struct describer *d, const struct entry_point *e
 				const struct program *program)
 {
 	json_t *functions = json_array(), *maps = json_array(), *missing = json_array();
+	json_t *json = json_object();
 
 	for (u32 i = 0; i < program->functions.count && !d->err; i++)
 		append(d, functions, json_string(program->functions.at[i].name));
@@ -257,11 +269,16 @@ static json_t *describe_program(struct describer *d, const struct entry_point *e
 		append(d, missing, json_sprintf("program type %s", entry->foreign_type));
 	vec_for_each(text, &program->missing)
 		append(d, missing, json_string(*text));
-	return json_pack("{ss ss ss? sI so so so so}", "name", entry->name, "section",
-			 entry->section, "type",
-			 entry->type ? program_type(entry->type)->name : NULL, "instructions",
-			 (json_int_t)program->insns.count, "functions", functions, "helpers",
-			 describe_helpers(d, program), "maps", maps, "unsupported", missing);
+	put(d, json, "name", json_string(entry->name));
+	put(d, json, "section", json_string(entry->section));
+	put(d, json, "type",
+	    entry->type ? json_string(program_type(entry->type)->name) : json_null());
+	put(d, json, "instructions", json_integer(program->insns.count));
+	put(d, json, "functions", functions);
+	put(d, json, "helpers", describe_helpers(d, program));
+	put(d, json, "maps", maps);
+	put(d, json, "unsupported", missing);
+	return json;
 }
 
 static json_t *describe_object(struct describer *d)
@@ -277,10 +294,7 @@ static json_t *describe_object(struct describer *d)
 			append(d, programs, describe_program(d, &object->entries.at[i], program));
 	}
 	vec_for_each(def, &object->maps)
-		append(d, maps,
-		       describe_shape(d, def,
-				      def->inner ? describe_shape(d, def->inner, json_null()) :
-						   json_null()));
+		append(d, maps, describe_map(d, def));
 	for (u32 i = 0; i < object->globals.count && !d->err; i++)
 		append(d, globals, describe_global(d, &object->globals.at[i]));
 	return json_pack("{ss so so so so}", "object", object->name, "programs", programs, "maps",

@@ -80,22 +80,28 @@ static void relocate_call(struct loader *loader, u32 pc, const struct symbol *sy
 			(s64)symbol->offset + addend + ((s64)insn->imm + 1) * 8);
 }
 
-/* Data cannot hold an address. A place that no global covers is judged by its whole section. */
-static void check_for_addresses(struct loader *loader, u32 pc, u32 index, s64 offset)
+static bool has_relocation_in(const struct section *section, u32 begin, u32 end)
 {
-	const struct section *section = &loader->sections.at[index];
-	const struct symbol *global = symbol_before(loader, index, offset);
-	const u32 begin = global ? global->offset : 0;
-	const u32 end = global ? begin + symbol_extent(loader, global) : 0;
-	const bool is_covered = global && offset < end;
 	const u32 first =
 		vec_partition(relocation, &section->relocations, relocation->offset < begin);
 
-	if (is_covered ? first < section->relocations.count &&
-				 section->relocations.at[first].offset < end :
-			 section->relocations.count > 0)
-		add_need(loader, pc, "an address as an initial value, in ",
-			 is_covered ? global->name : section->name);
+	return first < section->relocations.count && section->relocations.at[first].offset < end;
+}
+
+/* Data cannot hold an address. A place that no global covers is judged by its whole section. */
+static void check_for_addresses(struct loader *loader, u32 pc, u32 index, s64 offset)
+{
+	static const char what[] = "an address as an initial value, in ";
+	const struct section *section = &loader->sections.at[index];
+	const struct symbol *global = symbol_before(loader, index, offset);
+	const u32 end = global ? global->offset + symbol_extent(loader, global) : 0;
+
+	if (!global || offset >= end) {
+		if (section->relocations.count)
+			add_need(loader, pc, what, section->name);
+	} else if (has_relocation_in(section, global->offset, end)) {
+		add_need(loader, pc, what, global->name);
+	}
 }
 
 static void relocate_address(struct loader *loader, u32 pc, const struct symbol *symbol, s32 addend)

@@ -45,7 +45,7 @@ struct symbol {
 	u32 offset, size;
 	bool is_function, is_global;
 	bool is_temporary; /* a section's own symbol or a compiler's label, which names nothing */
-	u32 type;	   /* BTF id of a variable's type, or 0 */
+	u32 type;	   /* BTF id of a variable's type or a function's prototype, or 0 */
 	u32 map;	   /* the one that it defines, in a section of maps */
 };
 
@@ -67,7 +67,7 @@ struct loader {
 	u32 line;		      /* of assembly, for messages; else 0 */
 	VEC(struct section) sections; /* the first is SECTION_UNDEFINED */
 	VEC(struct symbol) symbols;
-	/* Symbols with a name and a section, by section and offset; a function's first at a tie. */
+	/* Symbols with a name and a section, by section and offset; globals first at a tie. */
 	VEC(struct symbol *) placed;
 	VEC(struct symbol *) named; /* the same, by name */
 	VEC(struct pending_slot) slots;
