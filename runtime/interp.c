@@ -293,14 +293,19 @@ static u64 run_frame(struct machine *machine, const struct frame_facts *frame,
 	const struct insn *insns = machine->program->insns.at;
 	u8 *top = machine->stack + sizeof(machine->stack) - (size_t)frame->depth * FRAME_SIZE;
 	struct run *run = machine->run;
+	struct watcher *const watcher = run->watcher;
 	u64 regs[REG_COUNT] = { [REG_FP] = (uintptr_t)top };
 
 	memcpy(&regs[1], args, ARG_COUNT * sizeof(*args));
 	memset(top - FRAME_SIZE, 0, FRAME_SIZE);
+	if (unlikely(watcher))
+		watcher->enter(watcher, frame, regs);
 	for (u32 pc = frame->function->start;; pc++) {
 		const struct insn_facts *facts = facts_at(frame, pc);
 		const struct insn insn = insns[pc];
 
+		if (unlikely(watcher))
+			watcher->step(watcher, frame, pc);
 		if (!admit(run, facts))
 			return 0;
 		if (unlikely(run->trace))

@@ -3,6 +3,13 @@
 
 #include "runtime/run.h"
 
+/* Sees the interpreter at work. The registers stay at @regs until their frame ends. */
+struct watcher {
+	void (*enter)(struct watcher *watcher, const struct frame_facts *frame, const u64 *regs);
+	/* Before each instruction, even one that the proof calls unreachable. */
+	void (*step)(struct watcher *watcher, const struct frame_facts *frame, u32 pc);
+};
+
 void interp_run(const struct facts *facts, struct run *run, struct kelp_packet *packets, size_t n,
 		u32 *verdicts);
 

@@ -103,7 +103,8 @@ struct run {
 
 	struct run_counters counters;
 	struct event_queue events;
-	struct trace *trace; /* set during interp_trace() */
+	struct trace *trace;	 /* set during interp_trace() */
+	struct watcher *watcher; /* for tests and fuzzers, or NULL */
 
 	/* The rest is the runtime's own. */
 	struct packet_state state;
