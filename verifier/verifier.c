@@ -140,16 +140,22 @@ static int replay(struct attempt attempt, state_observer *observe, void *observe
 	return run_attempt(&attempt);
 }
 
+u64 verify_budget(const struct program *program)
+{
+	const u64 usual = BASE_BUDGET + (u64)BUDGET_PER_INSN * program->insns.count;
+
+	return usual * CONFIG_VERIFIER_BUDGET / 100;
+}
+
 int verify(const struct program *program, const struct verify_options *options, struct facts *facts,
 	   struct kelp_error *error)
 {
 	static const struct verify_options defaults;
-	const u64 budget = BASE_BUDGET + (u64)BUDGET_PER_INSN * program->insns.count;
 	struct verifier verifier = {
 		.program = program,
 		.type = program_type(program->type),
 		.options = options ?: &defaults,
-		.budget = budget * CONFIG_VERIFIER_BUDGET / 100,
+		.budget = verify_budget(program),
 	};
 	struct attempt final = { .verifier = &verifier, .facts = facts, .policy = ladder[0] };
 	struct listing listing = { .out = verifier.options->states, .program = program };
