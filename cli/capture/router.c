@@ -35,16 +35,14 @@ static size_t slot_size(const struct capture_job *job, const struct kelp_packet 
 	return ALIGN_UP((size_t)job->headroom + packet->len + job->tailroom, CACHE_LINE);
 }
 
-/* The rooms are cleared, so that a packet that grows never shows part of an earlier one. */
+/* The rooms need no clearing: the helpers zero whatever a packet grows into. */
 static void copy_packet(const struct capture_job *job, const struct kelp_packet *packet, u8 *slot,
 			struct kelp_packet *copy)
 {
 	*copy = *packet;
 	copy->headroom = job->headroom;
 	copy->tailroom = job->tailroom;
-	memset(slot, 0, job->headroom);
 	copy->data = memcpy(slot + job->headroom, packet->data, packet->len);
-	memset(copy->data + copy->len, 0, job->tailroom);
 }
 
 /* Points the batch at copies of its packets, and shortens it to those that fit. */
