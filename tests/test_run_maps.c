@@ -36,10 +36,12 @@ static void assert_dumps(const char *text, const char *expected)
 
 static void assert_bytes(const char *text, const char *map, const char *expected)
 {
+	struct outcome outcome;
 	char options[128];
 
 	snprintf(options, sizeof(options), "--as %s.key=hex --as %s.value=hex --dump -", map, map);
-	assert_contains(load(text, options).out, json(expected));
+	outcome = load(text, options);
+	assert_contains(outcome.out, json(expected));
 }
 
 static void assert_refused(const char *text, const char *message)
@@ -105,7 +107,7 @@ static void plain_integers_get_no_guessed_order(UNUSED void **state)
 	assert_string_equal(load(host, "--dump - --as plains.key.port=number").err, "");
 	assert_contains(
 		load(host, "--dump - --as plains.key.port=htons --as plains.key.ip=ipv4").out,
-		json("{'ip': '1.0.0.0', 'port': 'htons(20480)'}"));
+		"{\"ip\": \"1.0.0.0\", \"port\": \"htons(20480)\"}");
 }
 
 static void dumps_are_sorted(UNUSED void **state)
