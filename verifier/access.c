@@ -97,9 +97,8 @@ static _Noreturn void refuse_past_packet(struct proof *proof, const struct state
 	if (state->length_check != NO_PC)
 		refusal_note(proof, state->length_check, "the check that falls short is here");
 	blame_bounds(proof, extent);
-	if (extent->pointer->gap_max != NO_GAP_MAX && scalar_is_constant(&size->scalar)) {
-		if (extent->pointer->site != NO_PC &&
-		    extent->pointer->gap_min != extent->pointer->gap_max)
+	if (value_is_checked(extent->pointer) && scalar_is_constant(&size->scalar)) {
+		if (extent->pointer->site != NO_PC && !value_follows_length(extent->pointer))
 			refusal_note(proof, extent->pointer->site,
 				     "the check that falls short is here");
 		refuse(proof, hint,

@@ -20,19 +20,23 @@ static struct value derived(struct scalar scalar, const struct value *a, const s
 }
 
 /* clang may add the same two things twice, check one sum and use the other. */
-static void link_sum(struct proof *proof, struct value *value, const struct value *a,
-		     const struct value *b)
+static void link_sum(struct proof *proof, struct state *state, struct value *value,
+		     const struct value *a, const struct value *b)
 {
 	const u32 left = MIN(a->symbol, b->symbol), right = MAX(a->symbol, b->symbol);
 	struct sum *sum = &proof->sums[(left + 5 * right) % SUM_COUNT];
 	const s64 shift = (s64)a->shift + b->shift;
+	bool is_known;
 
 	if (!left || a->links_low_half || b->links_low_half || shift != (s32)shift)
 		return;
-	if (sum->left != left || sum->right != right || sum->generation != proof->generation)
-		*sum = (struct sum){ left, right, new_name(proof), proof->generation };
+	is_known = sum->left == left && sum->right == right && sum->generation == state->generation;
+	if (!is_known)
+		*sum = (struct sum){ left, right, new_name(proof), state->generation };
 	value->symbol = sum->symbol;
 	value->shift = (s32)shift;
+	if (is_known && !a->may_be_null)
+		learn_from_links(proof, state, value);
 }
 
 static struct value as_number(const struct value *value)
@@ -41,6 +45,7 @@ static struct value as_number(const struct value *value)
 
 	number.kind = VALUE_NUMBER;
 	number.object = number.target = number.index = 0;
+	number.may_be_null = number.is_displaced = false;
 	return number;
 }
 
@@ -53,7 +58,7 @@ static struct value plus_constant(const struct value *value, u64 addend)
 }
 
 /* The sum of two numbers or offsets, as a number. */
-static struct value add(struct proof *proof, struct length length, const struct value *a,
+static struct value add(struct proof *proof, struct state *state, const struct value *a,
 			const struct value *b)
 {
 	const struct range *x = &a->scalar.wide, *y = &b->scalar.wide;
@@ -65,19 +70,24 @@ static struct value add(struct proof *proof, struct length length, const struct 
 		return plus_constant(b, a->scalar.bits.ones);
 	sum = derived(scalar_alu(ALU_ADD, 0, 64, &a->scalar, &b->scalar), a, b);
 	if ((value_has_gap(a) || value_has_gap(b)) && value_is_modest(a) && value_is_modest(b)) {
-		const struct gap p = value_gap(a, length), q = value_gap(b, length);
+		const struct bounds by_a =
+			bounds_add(value_gap(a, state->length), y->smin, y->smax);
+		const struct bounds by_b =
+			bounds_add(value_gap(b, state->length), x->smin, x->smax);
 
-		value_set_gap(&sum,
-			      (struct gap){ MAX(p.min + y->smin, q.min + x->smin),
-					    MIN(p.max + y->smax, q.max + x->smax) },
-			      length);
+		value_set_gap(&sum, bounds_meet(by_a, by_b), state->length);
 	}
-	link_sum(proof, &sum, a, b);
+	if (a->level && value_is_modest(a) && value_is_modest(b))
+		value_set_tie(&sum, a->level, a->stride,
+			      bounds_add(bounds_unpack(a->tie), y->smin, y->smax));
+	link_sum(proof, state, &sum, a, b);
 	return sum;
 }
 
-static struct value subtract(struct length length, const struct value *a, const struct value *b)
+static struct value subtract(struct proof *proof, struct state *state, const struct value *a,
+			     const struct value *b)
 {
+	const struct length length = state->length;
 	struct value result;
 	s64 difference;
 
@@ -87,15 +97,18 @@ static struct value subtract(struct length length, const struct value *a, const 
 		return value_constant((u64)difference);
 	result = derived(scalar_alu(ALU_SUB, 0, 64, &a->scalar, &b->scalar), a, b);
 	if ((value_has_gap(a) || value_has_gap(b)) && value_is_modest(a) && value_is_modest(b)) {
-		const struct gap p = value_gap(a, length), q = value_gap(b, length);
+		const struct bounds p = value_gap(a, length), q = value_gap(b, length);
 		struct scalar bounded = result.scalar;
 
 		if (scalar_clamp(&bounded, p.min - q.max, p.max - q.min))
 			result.scalar = bounded;
-		value_set_gap(
-			&result,
-			(struct gap){ p.min - b->scalar.wide.smax, p.max - b->scalar.wide.smin },
-			length);
+		value_set_gap(&result, bounds_add(p, -b->scalar.wide.smax, -b->scalar.wide.smin),
+			      length);
+		if (value_follows_length(a) && !scalar_is_constant(&result.scalar)) {
+			link_afresh(proof, &result);
+			proof->room =
+				(struct room){ result.symbol, state->generation, a->gap.max, *b };
+		}
 	}
 	return result;
 }
@@ -106,7 +119,7 @@ static void inherit_gap(struct value *result, struct insn insn, struct length le
 {
 	const enum alu_op op = insn_op(insn);
 	const s64 limit = insn_class(insn) == CLASS_ALU64 ? MODEST : INT32_MAX;
-	s64 max = GAP_UNBOUNDED;
+	s64 max = UNBOUNDED;
 
 	if (insn.off || !(value_has_gap(a) || value_has_gap(b)))
 		return;
@@ -117,12 +130,12 @@ static void inherit_gap(struct value *result, struct insn insn, struct length le
 		max = MIN(max, value_gap(b, length).max);
 	if (op == ALU_MOD && scalar_within(&b->scalar, 1, limit))
 		max = MIN(max, value_gap(b, length).max - 1);
-	value_set_gap(result, (struct gap){ -GAP_UNBOUNDED, max }, length);
+	value_set_gap(result, (struct bounds){ -UNBOUNDED, max }, length);
 }
 
 /* Sees "<<= 32" and a later ">>= 32" as the one extension that they are. */
-static void track_extension(struct proof *proof, enum alu_op op, const struct value *a,
-			    struct value *result)
+static void track_extension(struct proof *proof, const struct state *state, enum alu_op op,
+			    const struct value *a, struct value *result)
 {
 	struct shifted *shifted = &proof->shifted[a->symbol % SHIFTED_COUNT];
 	struct value extended = shifted->value;
@@ -130,11 +143,11 @@ static void track_extension(struct proof *proof, enum alu_op op, const struct va
 	if (op == ALU_LSH) {
 		link_afresh(proof, result);
 		proof->shifted[result->symbol % SHIFTED_COUNT] =
-			(struct shifted){ result->symbol, proof->generation, *a };
+			(struct shifted){ result->symbol, state->generation, *a };
 		return;
 	}
 	if (!a->symbol || shifted->symbol != a->symbol ||
-	    shifted->generation != proof->generation || a->shift || a->links_low_half ||
+	    shifted->generation != state->generation || a->shift || a->links_low_half ||
 	    scalar_is_constant(&a->scalar))
 		return;
 	if (op == ALU_RSH)
@@ -145,17 +158,17 @@ static void track_extension(struct proof *proof, enum alu_op op, const struct va
 		*result = extended;
 }
 
-static struct value compute(struct proof *proof, struct length length, struct insn insn,
+static struct value compute(struct proof *proof, struct state *state, struct insn insn,
 			    const struct value *a, const struct value *b)
 {
 	const unsigned bits = insn_class(insn) == CLASS_ALU64 ? 64 : 32;
 	const enum alu_op op = insn_op(insn);
 	struct value result = derived(scalar_alu(op, insn.off, bits, &a->scalar, &b->scalar), a, b);
 
-	inherit_gap(&result, insn, length, a, b);
+	inherit_gap(&result, insn, state->length, a, b);
 	if (bits == 64 && scalar_is(&b->scalar, 32) &&
 	    (op == ALU_LSH || op == ALU_RSH || op == ALU_ARSH))
-		track_extension(proof, op, a, &result);
+		track_extension(proof, state, op, a, &result);
 	if (op == ALU_AND || op == ALU_MOD) {
 		link_afresh(proof, &result);
 		note_landmark(proof, &result, LANDMARK_ABOVE,
@@ -165,7 +178,7 @@ static struct value compute(struct proof *proof, struct length length, struct in
 }
 
 /* Operations that are additions or moves in disguise keep their links. */
-static struct value on_numbers(struct proof *proof, struct length length, struct insn insn,
+static struct value on_numbers(struct proof *proof, struct state *state, struct insn insn,
 			       const struct value *a, const struct value *b)
 {
 	const u64 mask = b->scalar.bits.ones, may = scalar_may_bits(&a->scalar);
@@ -174,15 +187,15 @@ static struct value on_numbers(struct proof *proof, struct length length, struct
 	struct value result = *a;
 
 	if (op == ALU_ADD || (op == ALU_OR && has_mask && !(may & mask)))
-		result = add(proof, length, a, b);
+		result = add(proof, state, a, b);
 	else if (op == ALU_SUB)
-		result = subtract(length, a, b);
+		result = subtract(proof, state, a, b);
 	else if (op == ALU_AND && has_mask && mask == UINT32_MAX)
 		value_truncate(&result, 32);
 	else if (op == ALU_AND && has_mask && !(may & ~mask))
 		note_landmark(proof, &result, LANDMARK_ABOVE, mask);
 	else
-		return compute(proof, length, insn, a, b);
+		return compute(proof, state, insn, a, b);
 	if (insn_class(insn) == CLASS_ALU32)
 		value_truncate(&result, 32);
 	return result;
@@ -194,6 +207,9 @@ static struct value with_offset(const struct value *pointer, struct value offset
 	offset.object = pointer->object;
 	offset.target = pointer->target;
 	offset.index = pointer->index;
+	offset.may_be_null = offset.is_displaced = pointer->may_be_null;
+	if (pointer->may_be_null)
+		offset.site = pointer->site;
 	return offset;
 }
 
@@ -210,33 +226,23 @@ static struct value spoiled_by(const struct proof *proof, const struct value *a,
 	return result;
 }
 
-static bool is_movable(const struct value *value)
-{
-	return value_points_to_memory(value) && !value->may_be_null;
-}
-
-static bool is_in_packet(const struct value *value)
-{
-	return (value->kind == VALUE_PACKET || value->kind == VALUE_PACKET_LOW) &&
-	       !value->may_be_null;
-}
-
 /* Low halves of addresses are good only for the low half of their difference. */
-static struct value on_low_halves(struct proof *proof, struct length length, enum alu_op op,
+static struct value on_low_halves(struct proof *proof, struct state *state, enum alu_op op,
 				  const struct value *a, const struct value *b)
 {
 	struct value result;
 
-	if (op == ALU_SUB && (value_same_region(a, b) || (is_in_packet(a) && is_in_packet(b)))) {
-		result = subtract(length, a, b);
+	if (op == ALU_SUB &&
+	    (value_same_region(a, b) || (value_is_in_packet(a) && value_is_in_packet(b)))) {
+		result = subtract(proof, state, a, b);
 		value_truncate(&result, 32);
 		return result;
 	}
 	if (op == ALU_ADD && value_is_number(a))
 		SWAP(a, b);
-	if ((op != ALU_ADD && op != ALU_SUB) || !is_in_packet(a) || !value_is_number(b))
+	if ((op != ALU_ADD && op != ALU_SUB) || !value_is_in_packet(a) || !value_is_number(b))
 		return spoiled_by(proof, a, b);
-	result = op == ALU_ADD ? add(proof, length, a, b) : subtract(length, a, b);
+	result = op == ALU_ADD ? add(proof, state, a, b) : subtract(proof, state, a, b);
 	result.kind = VALUE_PACKET_LOW;
 	return result;
 }
@@ -262,23 +268,23 @@ static struct value or_of_pointers(const struct proof *proof, const struct value
 	return either;
 }
 
-static struct value on_pointers(struct proof *proof, struct length length, struct insn insn,
+static struct value on_pointers(struct proof *proof, struct state *state, struct insn insn,
 				const struct value *a, const struct value *b)
 {
 	const enum alu_op op = insn_op(insn);
 
 	if (insn_class(insn) == CLASS_ALU32)
-		return on_low_halves(proof, length, op, a, b);
+		return on_low_halves(proof, state, op, a, b);
 	if (op == ALU_OR)
 		return or_of_pointers(proof, a, b);
 	if (op == ALU_ADD && value_is_number(a))
 		SWAP(a, b);
-	if (op == ALU_ADD && is_movable(a) && value_is_number(b))
-		return with_offset(a, add(proof, length, a, b));
-	if (op == ALU_SUB && is_movable(a) && value_is_number(b))
-		return with_offset(a, subtract(length, a, b));
+	if (op == ALU_ADD && value_points_to_memory(a) && value_is_number(b))
+		return with_offset(a, add(proof, state, a, b));
+	if (op == ALU_SUB && value_points_to_memory(a) && !a->may_be_null && value_is_number(b))
+		return with_offset(a, subtract(proof, state, a, b));
 	if (op == ALU_SUB && value_same_region(a, b))
-		return subtract(length, a, b);
+		return subtract(proof, state, a, b);
 	return spoiled_by(proof, a, b);
 }
 
@@ -292,7 +298,7 @@ static struct value move(const struct proof *proof, struct insn insn, const stru
 			value_sign_extend(&result, insn.off);
 		if (!is_wide)
 			value_truncate(&result, 32);
-	} else if (insn.off || (!is_wide && !is_in_packet(source))) {
+	} else if (insn.off || (!is_wide && !value_is_in_packet(source))) {
 		return spoiled_by(proof, source, source);
 	} else if (!is_wide) {
 		result.kind = VALUE_PACKET_LOW;
@@ -329,9 +335,9 @@ void step_alu(struct proof *proof, struct state *state)
 	else if (insn_op(insn) == ALU_END)
 		result = reorder_bytes(proof, insn, a);
 	else if (value_is_number(a) && value_is_number(b))
-		result = on_numbers(proof, state->length, insn, a, b);
+		result = on_numbers(proof, state, insn, a, b);
 	else
-		result = on_pointers(proof, state->length, insn, a, b);
+		result = on_pointers(proof, state, insn, a, b);
 	write_result(proof, state, insn.dst, &result);
 }
 

@@ -29,8 +29,7 @@ static u32 operand_register(const struct branch *branch, u32 operand)
 
 static bool tests_equality(struct insn insn)
 {
-	return insn.code == (CLASS_JMP | JMP_JEQ | (insn.code & SOURCE_REG)) ||
-	       insn.code == (CLASS_JMP | JMP_JNE | (insn.code & SOURCE_REG));
+	return insn_op(insn) == JMP_JEQ || insn_op(insn) == JMP_JNE;
 }
 
 static bool means_equal(const struct branch *branch, bool taken)
@@ -42,6 +41,8 @@ static bool means_equal(const struct branch *branch, bool taken)
 static bool is_inside(const struct proof *proof, const struct state *state,
 		      const struct value *value)
 {
+	if (value->is_displaced)
+		return false;
 	switch (value->kind) {
 	case VALUE_MAP:
 		return true;
@@ -68,7 +69,8 @@ static _Noreturn void refuse_comparison(struct proof *proof, const struct branch
 	refusal_blame(proof, a->loop != NO_PC ? a : b);
 	refuse(proof,
 	       "a pointer may be tested against 0, or compared as 64 bits with one into the same region",
-	       "compares %s with %s, so the outcome could depend on an address",
+	       "compares %s%s with %s, so the outcome could depend on an address",
+	       insn_class(branch->insn) == CLASS_JMP32 ? "32 bits of " : "",
 	       value_in_words(proof->program, a, texts[0]),
 	       value_in_words(proof->program, b, texts[1]));
 }
@@ -81,8 +83,13 @@ static enum test choose_test(struct proof *proof, const struct state *state,
 
 	if (value_is_number(a) && value_is_number(b))
 		return TEST_VALUES;
-	if (value_same_region(a, b) && insn_class(insn) == CLASS_JMP && insn_op(insn) != JMP_JSET &&
-	    (tests_equality(insn) || (value_is_modest(a) && value_is_modest(b))))
+	if (tests_equality(insn) &&
+	    (value_same_region(a, b) ||
+	     (insn_class(insn) == CLASS_JMP32 && value_is_in_packet(a) && value_is_in_packet(b))))
+		return TEST_VALUES;
+	if (insn_class(insn) == CLASS_JMP32 || insn_op(insn) == JMP_JSET)
+		refuse_comparison(proof, branch);
+	if (value_same_region(a, b) && value_is_modest(a) && value_is_modest(b))
 		return TEST_VALUES;
 	if (tests_equality(insn) && ((value_tests_for_null(a) && value_is_zero(b)) ||
 				     (value_tests_for_null(b) && value_is_zero(a))))
@@ -146,7 +153,7 @@ static bool learn_operand(struct proof *proof, struct state *state, const struct
 
 	if (scalar_is_constant(&before->scalar) ||
 	    (!memcmp(&before->scalar, &learned->scalar, sizeof(before->scalar)) &&
-	     before->gap_min == learned->gap_min && before->gap_max == learned->gap_max))
+	     before->gap.min == learned->gap.min && before->gap.max == learned->gap.max))
 		return true;
 	learned->site = proof->pc;
 	if (learned->loop == NO_PC)
@@ -154,8 +161,9 @@ static bool learn_operand(struct proof *proof, struct state *state, const struct
 	if (frame_has(frame, reg))
 		frame->at[reg] = *learned;
 	/* Values at a fixed gap follow the length by themselves. */
-	return !learned->symbol || before->gap_min == before->gap_max ||
-	       spread_to_links(proof, state, learned, reg);
+	return !learned->symbol || value_follows_length(before) ||
+	       (spread_to_links(proof, state, learned, reg) &&
+		spread_from_room(proof, state, learned));
 }
 
 static bool learn_values(struct proof *proof, struct state *state, struct branch *branch,
@@ -181,14 +189,14 @@ static void confirm(struct value *pointer, struct length *length)
 	if (value_has_gap(pointer) &&
 	    value_assume_gap(&confirmed, value_gap(pointer, *length), length))
 		*pointer = confirmed;
-	pointer->may_be_null = false;
+	pointer->may_be_null = pointer->is_displaced = false;
 }
 
 /* Says of all pointers that share the object of @pointer whether they are null. */
 static void learn_nullness(struct proof *proof, struct state *state, const struct value *pointer,
 			   bool is_null)
 {
-	const struct value zero = value_constant(0);
+	const struct value zero = value_constant(0), number = value_number(scalar_any(64));
 	place_set unmade = 0;
 
 	for (u32 depth = 0; pointer->may_be_null && pointer->object && depth <= state->depth;
@@ -205,7 +213,7 @@ static void learn_nullness(struct proof *proof, struct state *state, const struc
 			else if (PLACE(place) & HELD_PLACES)
 				unmade |= PLACE(place);
 			else
-				frame_set(frame, place, &zero);
+				frame_set(frame, place, value->is_displaced ? &number : &zero);
 		}
 	}
 	for_each_place(place, unmade)
@@ -226,6 +234,31 @@ static bool learn(struct proof *proof, struct state *state, struct branch *branc
 	    a->may_be_null != b->may_be_null)
 		learn_nullness(proof, state, a->may_be_null ? a : b, false);
 	return true;
+}
+
+/* A range cannot have a hole, but two states can. Appends the second to @state. */
+static void split_range(struct proof *proof, struct state *state, struct branch *branch, bool taken)
+{
+	const struct frame *frame = state_frame(state);
+	const struct value *hole = &branch->operands[1];
+	struct value *value = &branch->operands[0];
+	struct value halves[2];
+	struct state *copies[2];
+
+	if (branch->test != TEST_VALUES || !tests_equality(branch->insn) ||
+	    means_equal(branch, taken) || !frame_has(frame, branch->insn.dst) ||
+	    !scalar_is_constant(&hole->scalar) || !scalar_within(&value->scalar, 0, UINT32_MAX) ||
+	    !scalar_within(&hole->scalar, 0, INT32_MAX))
+		return;
+	halves[0] = halves[1] = frame->at[branch->insn.dst];
+	if (!scalar_clamp(&halves[0].scalar, 0, hole->scalar.wide.smin - 1) ||
+	    !scalar_clamp(&halves[1].scalar, hole->scalar.wide.smin + 1, UINT32_MAX))
+		return;
+	copies[0] = state;
+	copies[1] = state->next = state_copy(proof, state, ALL_PLACES);
+	/* A half that turns out to hold no run is harmless. */
+	for (u32 i = 0; i < 2; i++)
+		learn_operand(proof, copies[i], branch, &halves[i], 0);
 }
 
 static void record_choice(struct proof *proof, struct state *state, bool taken)
@@ -256,6 +289,7 @@ void step_branch(struct proof *proof, struct state *state, const place_set keep[
 	possible[1] = foresee(proof, state, &branch, true);
 	next[1] = !possible[1] ? NULL : possible[0] ? state_copy(proof, state, keep[1]) : state;
 	next[0] = possible[0] ? state : NULL;
+	state->next = NULL;
 	if (possible[0] || possible[1])
 		frame_forget(state_frame(state), ALL_PLACES & ~keep[!possible[0]]);
 	else
@@ -269,6 +303,8 @@ void step_branch(struct proof *proof, struct state *state, const place_set keep[
 			record_choice(proof, next[taken], taken);
 		if (next[taken])
 			current_facts(proof)->flags |= taken ? FACT_JUMPS : FACT_FALLS;
+		if (next[taken] && proof->policy.splits_ranges)
+			split_range(proof, next[taken], &branch, taken);
 	}
 	spend(proof, 2);
 }

@@ -19,7 +19,7 @@ static bool pass_index(struct proof *proof, struct state *state, const struct fr
 		       u32 round)
 {
 	struct value count = caller->at[1], index;
-	struct gap gap;
+	struct bounds gap;
 
 	value_refresh(&count, state->length);
 	value_truncate(&count, 32);
@@ -29,7 +29,7 @@ static bool pass_index(struct proof *proof, struct state *state, const struct fr
 		index = value_number(scalar_between(0, MAX(count.scalar.wide.smax, 1) - 1));
 		index.loop = proof->pc;
 		if (count.scalar.wide.smax)
-			value_set_gap(&index, (struct gap){ -GAP_UNBOUNDED, gap.max - 1 },
+			value_set_gap(&index, (struct bounds){ -UNBOUNDED, gap.max - 1 },
 				      state->length);
 	} else if (!round || round < count.scalar.wide.umax) {
 		index = value_constant(round);

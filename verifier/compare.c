@@ -31,7 +31,7 @@ static bool links_allow(struct relation relation, const struct value *a, const s
 	return !value_is_modest(b) || difference + relation.is_strict <= 0;
 }
 
-static struct gap without(struct gap gap, struct gap point)
+static struct bounds without(struct bounds gap, struct bounds point)
 {
 	if (point.min == point.max) {
 		gap.min += gap.min == point.min;
@@ -43,12 +43,12 @@ static struct gap without(struct gap gap, struct gap point)
 static bool assume_gaps(struct relation relation, struct value *a, struct value *b,
 			struct length *length)
 {
-	const struct gap x = value_gap(a, *length), y = value_gap(b, *length);
-	struct gap for_a = y, for_b = x;
+	const struct bounds x = value_gap(a, *length), y = value_gap(b, *length);
+	struct bounds for_a = y, for_b = x;
 
 	if (relation.kind == REL_BELOW) {
-		for_a = (struct gap){ x.min, y.max - relation.is_strict };
-		for_b = (struct gap){ x.min + relation.is_strict, y.max };
+		for_a = (struct bounds){ x.min, y.max - relation.is_strict };
+		for_b = (struct bounds){ x.min + relation.is_strict, y.max };
 	} else if (relation.kind == REL_UNEQUAL) {
 		for_a = without(x, y);
 		for_b = without(y, x);
@@ -69,8 +69,8 @@ static void note_limits(struct proof *proof, struct relation relation, const str
 	}
 	note_landmark(proof, value, LANDMARK_ABOVE,
 		      (relation.is_signed ? (u64)limit.smax : limit.umax) - step);
-	if (other->gap_max != NO_GAP_MAX)
-		note_landmark(proof, value, LANDMARK_GAP, (u64)other->gap_max - step);
+	if (value_is_checked(other))
+		note_landmark(proof, value, LANDMARK_GAP, (u64)other->gap.max - step);
 }
 
 static void note_landmarks(struct proof *proof, struct relation relation, const struct value *a,
@@ -149,4 +149,38 @@ bool spread_to_links(struct proof *proof, struct state *state, const struct valu
 	}
 	spend(proof, steps / 16);
 	return true;
+}
+
+void learn_from_links(struct proof *proof, const struct state *state, struct value *value)
+{
+	for_each_value(other, state) {
+		struct length length = state->length;
+		struct value learned;
+
+		if (other->symbol != value->symbol || other->may_be_null ||
+		    scalar_is_constant(&other->scalar))
+			continue;
+		learned = *value;
+		if (spread_to(&learned, other, &length))
+			*value = learned;
+	}
+	spend(proof, 2 + state->depth);
+}
+
+/* "end - p >= 4" says as much as "p + 4 <= end". */
+bool spread_from_room(struct proof *proof, struct state *state, const struct value *learned)
+{
+	const struct room *room = &proof->room;
+	const s64 excess = (s64)room->excess + learned->shift;
+	const struct range *left = &learned->scalar.wide;
+	struct value from;
+
+	if (learned->symbol != room->symbol || state->generation != room->generation ||
+	    learned->links_low_half || !value_is_modest(learned) || !room->from.symbol)
+		return true;
+	from = room->from;
+	from.site = proof->pc;
+	return value_assume_gap(&from, (struct bounds){ excess - left->smax, excess - left->smin },
+				&state->length) &&
+	       spread_to_links(proof, state, &from, REG_FP);
 }

@@ -62,6 +62,14 @@ static void send(struct proof *proof, struct state *state, u32 target)
 	}
 }
 
+static void send_all(struct proof *proof, struct state *states, u32 target)
+{
+	for (struct state *next; states; states = next) {
+		next = states->next;
+		send(proof, states, target);
+	}
+}
+
 void leave_frame(struct proof *proof, struct state *state)
 {
 	struct activation *activation = proof->activation;
@@ -149,8 +157,7 @@ static void run_branch(struct proof *proof, struct state *state, const struct bl
 
 	step_branch(proof, state, keep, next);
 	for (u32 edge = 0; edge < 2; edge++)
-		if (next[edge])
-			send(proof, next[edge], block->next[edge]);
+		send_all(proof, next[edge], block->next[edge]);
 }
 
 static struct state *call_function(struct proof *proof, struct node *node, struct state *states,
@@ -185,10 +192,7 @@ static void run_call(struct proof *proof, u32 index, struct state *states)
 		states = call_function(proof, node, states, live_at(proof, block->next[0]));
 	else
 		states = follow_callbacks(proof, node, states, live_at(proof, block->next[0]));
-	for (struct state *next; states; states = next) {
-		next = states->next;
-		send(proof, states, block->next[0]);
-	}
+	send_all(proof, states, block->next[0]);
 }
 
 static void run_block(struct proof *proof, u32 index, struct state *states)

@@ -12,7 +12,7 @@ enum {
 	/* About what Linux spends on a whole program before it gives up. */
 	UNROLL_WORK = 6 << 20,
 	/* After so many rounds in all, entering a loop again no longer restarts its widening. */
-	PATIENT_ROUNDS = 64,
+	TOTAL_ROUNDS = 64,
 };
 
 bool loop_list_has(const struct loop_list *list, u32 pc)
@@ -44,42 +44,65 @@ struct arrival {
 	u32 rounds;
 };
 
-/* Returns the state in @list that has changed, or NULL if one covered @state already. */
-static struct state *absorb(struct proof *proof, struct state **list, struct state *state,
-			    struct arrival arrival)
+/* The state in @list that @state should be merged with, or NULL if it should stay apart. */
+static struct state *find_partner(struct proof *proof, struct state *list,
+				  const struct state *state, u32 tolerated, u32 count)
 {
-	const u32 tolerated = arrival.loop == NO_PC ? 0 : STATES_CONFLICT - 1;
+	const struct policy *policy = &proof->policy;
+	const u32 enough =
+		count < policy->max_states ? MAX(tolerated + 1, STATES_DIVERGE) : STATES_CLASH;
 	struct state *nearest = NULL;
-	u32 best = STATES_CLASH, count = 0, alike = 0;
+	u32 best = STATES_CLASH, alike = 0;
 
-	proof->generation += *list || arrival.is_at_head;
-	for (struct state *other = *list; other && (best || arrival.is_at_head);
-	     other = other->next) {
-		u32 distance = state_distance(proof, other, state);
+	if (!tolerated && count < policy->max_alike)
+		return NULL;
+	for (struct state *other = list; other && best; other = other->next) {
+		const u32 distance = state_distance(proof, other, state, enough);
 
-		if (distance == STATES_CLASH)
-			continue;
-		if ((distance || arrival.is_at_head) && state_covers(proof, other, state)) {
-			state_free(proof, state);
-			return NULL;
-		}
-		if (distance > tolerated && state_covers(proof, state, other))
-			distance = 0;
-		count++;
 		alike += distance < STATES_DIVERGE;
 		if (distance < best) {
 			best = distance;
 			nearest = other;
 		}
 	}
-	if (!nearest || (best > tolerated && count < proof->policy.max_states &&
-			 alike < proof->policy.max_alike)) {
+	return best <= tolerated || count >= policy->max_states || alike >= policy->max_alike ?
+		       nearest :
+		       NULL;
+}
+
+/* Returns the state in @list that has changed, or NULL if one covered @state already. */
+static struct state *absorb(struct proof *proof, struct state **list, struct state *state,
+			    struct arrival arrival)
+{
+	const u32 tolerated = arrival.loop == NO_PC ? 0 : STATES_CONFLICT - 1;
+	struct state *partner = NULL;
+	u32 count = 0;
+
+	/* Most states have a twin, and most others show a difference early. */
+	for (struct state *other = *list; other && !partner && !tolerated; other = other->next)
+		if (!state_distance(proof, other, state, 1))
+			partner = other;
+	for (struct state *other = *list; other && (!partner || arrival.is_at_head);
+	     other = other->next) {
+		if (state_covers(proof, other, state)) {
+			other->generation = new_name(proof);
+			state_free(proof, state);
+			return NULL;
+		}
+		if (!partner && !tolerated && state_covers(proof, state, other))
+			partner = other;
+		count++;
+	}
+	if (!partner)
+		partner = find_partner(proof, *list, state, tolerated, count);
+	if (!partner) {
 		push(list, state);
 		return state;
 	}
-	state_merge(proof, nearest, state, arrival.loop, arrival.rounds);
+	state_merge(proof, partner, state, arrival.loop, arrival.rounds);
+	partner->generation = new_name(proof);
 	state_free(proof, state);
-	return nearest;
+	return partner;
 }
 
 void gather(struct proof *proof, struct state **list, struct state *state)
@@ -100,6 +123,10 @@ static struct state *reach_head(struct proof *proof, struct loop_head *head, str
 		struct state *changed;
 
 		next = states->next;
+		if (loop == NO_PC)
+			count_entry(states, proof->loop_depth);
+		else
+			count_round(proof, states, proof->loop_depth);
 		changed = absorb(proof, &head->states, states, arrival);
 		if (changed)
 			changed->is_changed = true;
@@ -108,6 +135,7 @@ static struct state *reach_head(struct proof *proof, struct loop_head *head, str
 		if (!state->is_changed)
 			continue;
 		state->is_changed = false;
+		state->generation = new_name(proof);
 		push(&starts, state_copy(proof, state, ALL_PLACES));
 	}
 	return starts;
@@ -162,7 +190,7 @@ static void widen(struct proof *proof, struct loop_head *head, u32 pc, struct st
 {
 	struct state *starts = reach_head(proof, head, entries, NO_PC);
 
-	if (starts && head->all_widenings < PATIENT_ROUNDS)
+	if (starts && head->all_widenings < TOTAL_ROUNDS)
 		head->widenings = 0;
 	/* The first round runs even with no start, for what has entered past the head. */
 	do {

@@ -44,9 +44,8 @@ static void list_value(FILE *out, const struct program *program, struct value va
 		return;
 	fputs(value_is_number(&value) ? "" : "[", out);
 	list_scalar(out, &value.scalar);
-	if (value.gap_max != NO_GAP_MAX)
-		fprintf(out, ",%s=len%+d", value.gap_min == value.gap_max ? "" : "<",
-			value.gap_max);
+	if (value_is_checked(&value))
+		fprintf(out, ",%s=len%+d", value_follows_length(&value) ? "" : "<", value.gap.max);
 	fputs(value_is_number(&value) ? "" : "]", out);
 }
 

@@ -32,6 +32,7 @@ struct pairings {
 /* One comparison or merge, of a left and a right state. */
 struct meeting {
 	struct proof *proof;
+	const struct state *states[2];
 	struct length left, right, both;
 	u32 loop, rounds;
 	u32 steps;
@@ -42,6 +43,8 @@ static void meet(struct meeting *meeting, struct proof *proof, const struct stat
 		 const struct state *right)
 {
 	meeting->proof = proof;
+	meeting->states[0] = left;
+	meeting->states[1] = right;
 	meeting->left = left->length;
 	meeting->right = right->length;
 	meeting->both = (struct length){ MIN(left->length.min, right->length.min),
@@ -102,13 +105,13 @@ static u32 value_distance(const struct value *a, const struct value *b, const st
 		return POINTER;
 	value_refresh(&x, left->length);
 	value_refresh(&y, right->length);
-	if (memcmp(&x.scalar, &y.scalar, sizeof(x.scalar)) != 0 || x.gap_max != y.gap_max ||
+	if (memcmp(&x.scalar, &y.scalar, sizeof(x.scalar)) != 0 || x.gap.max != y.gap.max ||
 	    (compares_links && (x.symbol != y.symbol || x.object != y.object)))
 		return value_is_number(a) ? NUMBER : POINTER;
 	return 0;
 }
 
-u32 state_distance(struct proof *proof, const struct state *a, const struct state *b)
+u32 state_distance(struct proof *proof, const struct state *a, const struct state *b, u32 enough)
 {
 	enum { LENGTH = 64 };
 	u32 distance = 0, steps = 0;
@@ -117,7 +120,7 @@ u32 state_distance(struct proof *proof, const struct state *a, const struct stat
 		return STATES_CLASH;
 	if (proof->policy.demand != DEMAND_NONE && a->length.min != b->length.min)
 		distance += LENGTH;
-	for (u32 depth = 0; depth <= a->depth; depth++) {
+	for (u32 depth = 0; depth <= a->depth && distance < enough; depth++) {
 		const struct frame *left = a->frames[depth], *right = b->frames[depth];
 		const place_set unset = unset_on_one_side(left, right);
 		const struct expectation *expected = &proof->expected[depth];
@@ -138,6 +141,8 @@ u32 state_distance(struct proof *proof, const struct state *a, const struct stat
 				distance += STATES_DIVERGE;
 			else if ((expected->demanded & PLACE(place)) && !identical(x, y))
 				distance += value_distance(x, y, a, b, proof->policy.tracks_all);
+			if (distance >= enough)
+				break;
 		}
 	}
 	spend(proof, 1 + steps / 4);
@@ -200,7 +205,6 @@ static bool link_is_covered(struct meeting *meeting, const struct value *outer,
 static bool value_covers(struct meeting *meeting, const struct value *a, const struct value *b)
 {
 	struct value outer, inner;
-	struct gap gap;
 
 	if (identical(a, b))
 		return link_is_covered(meeting, a, b) &&
@@ -210,7 +214,7 @@ static bool value_covers(struct meeting *meeting, const struct value *a, const s
 	if (pointer_and_null(a, b))
 		return a->may_be_null && object_is_covered(meeting, a->object, NULL_OBJECT);
 	if (!value_same_shape(a, b) || b->may_be_null > a->may_be_null ||
-	    (b->secret_bytes & ~a->secret_bytes) ||
+	    b->is_displaced > a->is_displaced || (b->secret_bytes & ~a->secret_bytes) ||
 	    (a->narrow_bytes && a->narrow_bytes != b->narrow_bytes))
 		return false;
 	outer = *a;
@@ -218,10 +222,9 @@ static bool value_covers(struct meeting *meeting, const struct value *a, const s
 	value_refresh(&inner, meeting->right);
 	if (!outer.narrow_bytes)
 		value_fill_slot(&inner);
-	gap = value_gap(&inner, meeting->right);
 	return scalar_covers(&outer.scalar, &inner.scalar) &&
-	       (outer.gap_min == NO_GAP_MIN || outer.gap_min <= gap.min) &&
-	       (outer.gap_max == NO_GAP_MAX || outer.gap_max >= gap.max) &&
+	       bounds_cover(bounds_unpack(outer.gap), value_gap(&inner, meeting->right)) &&
+	       tie_is_covered(&outer, &inner, meeting->states[1]) &&
 	       link_is_covered(meeting, &outer, &inner) &&
 	       object_is_covered(meeting, outer.object, inner.object);
 }
@@ -253,6 +256,8 @@ bool state_covers(struct proof *proof, const struct state *outer, const struct s
 		      outer->length.max >= inner->length.max;
 	struct meeting meeting;
 
+	for (u32 i = 0; i < COUNTED_LOOPS; i++)
+		covers &= outer->counts[i] == inner->counts[i] || outer->counts[i] == COUNT_ANY;
 	meet(&meeting, proof, outer, inner);
 	for (u32 depth = outer->depth + 1; covers && depth--;)
 		covers = frame_covers(&meeting, outer->frames[depth], inner->frames[depth]);
@@ -294,8 +299,9 @@ static void merge_links(struct meeting *meeting, struct value *merged, const str
 static struct value merge_alike(struct meeting *meeting, const struct value *left,
 				const struct value *right)
 {
-	const struct gap a = value_gap(left, meeting->left), b = value_gap(right, meeting->right);
-	struct gap gap = { MIN(a.min, b.min), MAX(a.max, b.max) };
+	const struct bounds a = value_gap(left, meeting->left),
+			    b = value_gap(right, meeting->right);
+	struct bounds gap = bounds_join(a, b);
 	struct value merged = *left;
 
 	scalar_join(&merged.scalar, &right->scalar);
@@ -310,9 +316,14 @@ static struct value merge_alike(struct meeting *meeting, const struct value *lef
 		gap = widen_gap(meeting->proof, gap, a, right, meeting->rounds);
 	}
 	value_set_gap(&merged, gap, meeting->both);
+	if (left->level || right->level || meeting->loop != NO_PC)
+		merge_ties(&merged, (const struct value *[]){ left, right }, meeting->states,
+			   meeting->loop != NO_PC ? meeting->proof->loop_depth : 0,
+			   meeting->rounds);
 	merge_links(meeting, &merged, left, right);
 	merged.object = merged_name(meeting, &meeting->objects, left->object, right->object, 0);
 	merged.may_be_null |= right->may_be_null;
+	merged.is_displaced |= right->is_displaced;
 	merged.secret_bytes |= right->secret_bytes;
 	return merged;
 }
@@ -396,7 +407,12 @@ void state_merge(struct proof *proof, struct state *state, const struct state *o
 		state->trail = other->trail;
 	}
 	state->length = meeting.both;
-	state->is_merged = true;
+	for (u32 i = 0; i < COUNTED_LOOPS; i++)
+		if (state->counts[i] != other->counts[i])
+			state->counts[i] = COUNT_ANY;
+	if (rounds && rounds <= PATIENT_ROUNDS)
+		apply_ties(proof, state, proof->loop_depth);
+
 	state->is_widened |= other->is_widened || loop != NO_PC;
 	spend(proof, 1 + meeting.steps / 2);
 }

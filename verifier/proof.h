@@ -16,6 +16,7 @@ enum {
 	MAX_INLINED_INSNS = 1 << 22, /* a function counts once for each chain of calls */
 	MAX_STATE_BYTES = 256 << 20,
 	MAX_LISTED_LOOPS = 8,
+	PATIENT_ROUNDS = 16, /* of widening; after them a loop is made to end, at any loss */
 	LANDMARK_COUNT = 128,
 	SUM_COUNT = 16,
 	SHIFTED_COUNT = 4,
@@ -32,6 +33,7 @@ struct policy {
 	u32 max_alike;	    /* states at one instruction that differ in that alone */
 	u32 max_states;	    /* and in all */
 	bool tracks_all;    /* forgets no slot, and tells paths apart by their links too */
+	bool splits_ranges; /* follows "x != 5" as "x < 5" and as "x > 5" */
 	bool unrolls_all;
 	struct loop_list unrolled, endless;
 };
@@ -72,7 +74,7 @@ struct landmark {
 	enum landmark_kind kind;
 };
 
-/* Gives the sum of two symbols the same name each time, until states next meet. */
+/* Gives the sum of two symbols the same name each time, for one generation of a state. */
 struct sum {
 	u32 left, right, symbol;
 	u32 generation;
@@ -82,6 +84,13 @@ struct sum {
 struct shifted {
 	u32 symbol, generation;
 	struct value value;
+};
+
+/* The symbol that is "length + excess - from", so that a bound on it is a check of @from. */
+struct room {
+	u32 symbol, generation;
+	s32 excess;
+	struct value from;
 };
 
 /* A conditional jump that could have gone the other way. */
@@ -121,8 +130,8 @@ struct proof {
 	u32 pc;
 	struct expectation expected[MAX_FRAMES]; /* by each frame, when it next runs */
 
-	u32 last_name;	/* of symbols and objects */
-	u32 generation; /* changes whenever a symbol may come to stand for another */
+	u32 last_name; /* of symbols and objects */
+
 	u32 loop_depth;
 	u32 landmark_count;
 	u64 inlined_insns;
@@ -134,6 +143,7 @@ struct proof {
 	struct landmark landmarks[LANDMARK_COUNT];
 	struct sum sums[SUM_COUNT];
 	struct shifted shifted[SHIFTED_COUNT];
+	struct room room;
 };
 
 /* refusal.c */
@@ -251,8 +261,8 @@ void write_result(struct proof *proof, struct state *state, u32 reg, const struc
 #define STATES_DIVERGE (1U << 16)  /* or more: the next jump may send them different ways */
 #define STATES_CONFLICT (1U << 20) /* or more: merging would make some value unusable */
 #define STATES_CLASH UINT32_MAX	   /* they can never be merged */
-/* 0 if they differ in nothing that the policy demands. */
-u32 state_distance(struct proof *proof, const struct state *a, const struct state *b);
+/* 0 if they differ in nothing that the policy demands. Stops counting once it has @enough. */
+u32 state_distance(struct proof *proof, const struct state *a, const struct state *b, u32 enough);
 bool state_covers(struct proof *proof, const struct state *outer, const struct state *inner);
 /* Makes @state cover @other too. A @loop other than NO_PC widens, the harder the more @rounds. */
 void state_merge(struct proof *proof, struct state *state, const struct state *other, u32 loop,
@@ -264,8 +274,18 @@ void note_landmark(struct proof *proof, const struct value *value, enum landmark
 /* @merged covers @old and @next; it gets room to grow further in the direction that it grew. */
 void widen_scalar(const struct proof *proof, struct scalar *merged, const struct scalar *old,
 		  const struct value *next, u32 rounds);
-struct gap widen_gap(const struct proof *proof, struct gap merged, struct gap old,
-		     const struct value *next, u32 rounds);
+struct bounds widen_gap(const struct proof *proof, struct bounds merged, struct bounds old,
+			const struct value *next, u32 rounds);
+
+/* stride.c. A @level is the depth of a loop, from 1. */
+void count_entry(struct state *state, u32 first_level);
+void count_round(struct proof *proof, struct state *state, u32 level);
+void apply_ties(struct proof *proof, struct state *state, u32 level);
+bool tie_is_covered(const struct value *outer, const struct value *inner,
+		    const struct state *state);
+/* @level is the loop that the second state has just gone round, or 0. */
+void merge_ties(struct value *merged, const struct value *values[2], const struct state *states[2],
+		u32 level, bool widens);
 
 /* gather.c: these take over the states that they are given. */
 void gather(struct proof *proof, struct state **list, struct state *state);
@@ -292,7 +312,7 @@ void may_leave_frame(struct proof *proof, const struct state *state, struct scal
 void step_alu(struct proof *proof, struct state *state);
 void step_wide_load(struct proof *proof, struct state *state);
 
-/* branch.c. Takes over @state, and gives those for falling and jumping, or NULL. */
+/* branch.c. Takes over @state, and gives the lists of those that fall through and that jump. */
 void step_branch(struct proof *proof, struct state *state, const place_set keep[2],
 		 struct state *next[2]);
 
@@ -301,6 +321,9 @@ bool assume_relation(struct proof *proof, struct relation relation, struct value
 		     struct value *b, struct length *length);
 bool spread_to_links(struct proof *proof, struct state *state, const struct value *learned,
 		     u32 source);
+
+void learn_from_links(struct proof *proof, const struct state *state, struct value *value);
+bool spread_from_room(struct proof *proof, struct state *state, const struct value *learned);
 
 /* access.c */
 struct access {

@@ -25,7 +25,7 @@ static void record_path(const struct proof *proof, struct refusal *refusal)
 	refusal->is_structural |= !state;
 	if (refusal->is_structural || refusal->is_limit)
 		return;
-	refusal->is_merged = state->is_merged;
+
 	refusal->is_widened = state->is_widened || refusal->loop != NO_PC;
 	for (u32 trail = state->trail; trail; refusal->branch_count++) {
 		const struct choice *choice = &proof->choices.at[trail - 1];

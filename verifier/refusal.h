@@ -24,7 +24,7 @@ struct refusal {
 	} branches[SHOWN_BRANCHES];
 
 	/* Whether a closer look could help. */
-	bool is_structural, is_limit, is_merged, is_widened;
+	bool is_structural, is_limit, is_widened;
 	u32 loop; /* that blurred the value at fault, or NO_PC */
 };
 

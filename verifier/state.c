@@ -169,17 +169,10 @@ void state_push_frame(struct proof *proof, struct state *state, const struct rou
 void state_spoil(struct proof *proof, struct state *state, enum value_kind kind, u32 first_index,
 		 u32 last_index, enum spoil spoil)
 {
-	for (u32 depth = 0; depth <= state->depth; depth++) {
-		struct frame *frame = state->frames[depth];
-
-		for_each_place(place, frame->present) {
-			struct value *value = &frame->at[place];
-
-			if (value->kind == kind && value->index >= first_index &&
-			    value->index <= last_index)
-				*value = value_spoiled(spoil, proof->pc);
-		}
-	}
+	for_each_value(value, state)
+		if (value->kind == kind && value->index >= first_index &&
+		    value->index <= last_index)
+			*value = value_spoiled(spoil, proof->pc);
 	spend(proof, 1 + state->depth);
 }
 
@@ -199,23 +192,17 @@ void state_pop_frame(struct proof *proof, struct state *state)
 void state_move_packet(struct proof *proof, struct state *state)
 {
 	state->frames[0]->present &= ~PLACE(PLACE_META);
-	for (u32 depth = 0; depth <= state->depth; depth++) {
-		struct frame *frame = state->frames[depth];
-
-		for_each_place(place, frame->present) {
-			struct value *value = &frame->at[place];
-
-			if (value->kind == VALUE_PACKET || value->kind == VALUE_PACKET_LOW) {
-				*value = value_spoiled(SPOIL_MOVED, proof->pc);
-			} else if (value_has_gap(value)) {
-				value_apply_length(value, state->length);
-				value_drop_gap(value);
-			}
+	for_each_value(value, state) {
+		if (value->kind == VALUE_PACKET || value->kind == VALUE_PACKET_LOW) {
+			*value = value_spoiled(SPOIL_MOVED, proof->pc);
+		} else if (value_has_gap(value)) {
+			value_apply_length(value, state->length);
+			value->gap = NO_BOUNDS;
 		}
 	}
 	state->length = (struct length){ 0, KELP_MAX_PACKET };
 	state->length_check = NO_PC;
-	proof->generation++;
+	state->generation = new_name(proof);
 	spend(proof, 1 + state->depth);
 }
 

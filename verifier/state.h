@@ -13,7 +13,8 @@
 enum {
 	SLOT_SIZE = 8,
 	SLOT_COUNT = FRAME_SIZE / SLOT_SIZE,
-	MAX_HELD = 8, /* ring reservations at once */
+	COUNTED_LOOPS = 8, /* deeper ones tie no values */
+	MAX_HELD = 8,	   /* ring reservations at once */
 
 	PLACE_META = REG_COUNT, /* data_meta, once it has been loaded */
 	PLACE_LOCK,		/* the lock that is held */
@@ -48,17 +49,29 @@ struct frame {
 	struct value at[];
 };
 
+/* The rounds that a loop has made. */
+enum count { COUNT_ZERO, COUNT_ONE, COUNT_ANY };
+
 struct state {
 	struct state *next;
 	struct length length;
 	u32 length_check; /* the jump that proved length.min, or NO_PC */
 	u32 trail;	  /* the last choice on one path that leads here */
-	u32 depth;	  /* of the running frame */
-	bool is_merged;	  /* of several paths, so a refusal may be the merge's fault */
-	bool is_widened;  /* likewise, of several rounds of a loop */
-	bool is_changed;  /* at a loop's head: it has not been followed as it is now */
+	u32 generation;	  /* shared with the states that it has parted from since it last met one */
+	u8 counts[COUNTED_LOOPS]; /* enum count, by the depth of the loop */
+	u32 depth;		  /* of the running frame */
+	bool is_widened; /* over several rounds of a loop, so a refusal may be the widening's fault
+			  */
+	bool is_changed; /* at a loop's head: it has not been followed as it is now */
 	struct frame *frames[MAX_FRAMES];
 };
+
+/* Visits the present values of all frames. */
+#define for_each_value(item, state)                                                           \
+	for (u32 depth_ = 0; depth_ <= (state)->depth; depth_++)                              \
+		for_each_place(place_, (state)->frames[depth_]->present)                      \
+			for (struct value *item = &(state)->frames[depth_]->at[place_]; item; \
+			     item = NULL)
 
 static inline struct frame *state_frame(const struct state *state)
 {

@@ -1,75 +1,70 @@
 /* The arithmetic of gaps and links. */
 #include "verifier/value.h"
 
-static struct gap implied_gap(const struct scalar *scalar, struct length length)
+static struct bounds implied_gap(const struct scalar *scalar, struct length length)
 {
 	const struct range *range = &scalar->wide;
 
-	return (struct gap){
-		range->smin < -MODEST ? -GAP_UNBOUNDED : MIN(range->smin, MODEST) - length.max,
-		range->smax > MODEST ? GAP_UNBOUNDED : MAX(range->smax, -MODEST) - length.min,
+	return (struct bounds){
+		range->smin < -MODEST ? -UNBOUNDED : MIN(range->smin, MODEST) - length.max,
+		range->smax > MODEST ? UNBOUNDED : MAX(range->smax, -MODEST) - length.min,
 	};
 }
 
-struct gap value_gap(const struct value *value, struct length length)
+struct bounds value_gap(const struct value *value, struct length length)
 {
-	struct gap gap = implied_gap(&value->scalar, length);
-
-	if (value->gap_min != NO_GAP_MIN)
-		gap.min = MAX(gap.min, value->gap_min);
-	if (value->gap_max != NO_GAP_MAX)
-		gap.max = MIN(gap.max, value->gap_max);
-	return gap;
+	return bounds_meet(implied_gap(&value->scalar, length), bounds_unpack(value->gap));
 }
 
-static bool fits_gap(s64 bound)
+void value_set_gap(struct value *value, struct bounds gap, struct length length)
 {
-	return bound > NO_GAP_MIN && bound < NO_GAP_MAX;
+	const struct bounds implied = implied_gap(&value->scalar, length);
+
+	value->gap = bounds_pack((struct bounds){ gap.min > implied.min ? gap.min : -UNBOUNDED,
+						  gap.max < implied.max ? gap.max : UNBOUNDED });
 }
 
-void value_set_gap(struct value *value, struct gap gap, struct length length)
+void value_set_tie(struct value *value, u32 level, s64 stride, struct bounds tie)
 {
-	const struct gap implied = implied_gap(&value->scalar, length);
-
-	value->gap_min = gap.min > implied.min && fits_gap(gap.min) ? (s32)gap.min : NO_GAP_MIN;
-	value->gap_max = gap.max < implied.max && fits_gap(gap.max) ? (s32)gap.max : NO_GAP_MAX;
+	value->tie = bounds_pack(tie);
+	value->level = bounds_exist(value->tie) ? level : 0;
+	value->stride = (s16)(value->level ? stride : 0);
 }
 
 struct value value_length(enum value_kind kind, struct length length)
 {
 	struct value value = value_of(kind, scalar_between(length.min, length.max));
 
-	value_set_gap(&value, (struct gap){ 0, 0 }, length);
+	value_set_gap(&value, (struct bounds){ 0, 0 }, length);
 	return value;
 }
 
-static bool clamp_to_gap(struct scalar *scalar, struct gap gap, struct length length)
+static bool clamp_to_gap(struct scalar *scalar, struct bounds gap, struct length length)
 {
-	return scalar_clamp(scalar, fits_gap(gap.min) ? length.min + gap.min : INT64_MIN,
-			    fits_gap(gap.max) ? length.max + gap.max : INT64_MAX);
+	return scalar_clamp(scalar, bound_fits(gap.min) ? length.min + gap.min : INT64_MIN,
+			    bound_fits(gap.max) ? length.max + gap.max : INT64_MAX);
 }
 
 void value_apply_length(struct value *value, struct length length)
 {
 	struct scalar scalar = value->scalar;
 
-	if (clamp_to_gap(&scalar, (struct gap){ value->gap_min, value->gap_max }, length))
+	if (clamp_to_gap(&scalar, bounds_unpack(value->gap), length))
 		value->scalar = scalar;
 }
 
-bool value_assume_gap(struct value *value, struct gap gap, struct length *length)
+bool value_assume_gap(struct value *value, struct bounds gap, struct length *length)
 {
-	const struct gap known = value_gap(value, *length);
+
 	const struct range *range = &value->scalar.wide;
 	s64 min = length->min, max = length->max;
 
-	gap.min = MAX(gap.min, known.min);
-	gap.max = MIN(gap.max, known.max);
+	gap = bounds_meet(gap, value_gap(value, *length));
 	if (gap.min > gap.max || !clamp_to_gap(&value->scalar, gap, *length))
 		return false;
-	if (fits_gap(gap.max) && range->smin >= -MODEST)
+	if (bound_fits(gap.max) && range->smin >= -MODEST)
 		min = MAX(min, range->smin - gap.max);
-	if (fits_gap(gap.min) && range->smax <= MODEST)
+	if (bound_fits(gap.min) && range->smax <= MODEST)
 		max = MIN(max, range->smax - gap.min);
 	if (min > max)
 		return false;
@@ -91,7 +86,7 @@ bool value_tests_for_null(const struct value *pointer)
 	enum { UNMAPPED_BYTES = 4096 };
 
 	return pointer->kind == VALUE_EITHER ||
-	       (value_is_pointer(pointer) &&
+	       (value_is_pointer(pointer) && !pointer->is_displaced &&
 		scalar_within(&pointer->scalar, 1 - UNMAPPED_BYTES, MODEST));
 }
 
@@ -111,22 +106,20 @@ bool value_difference(const struct value *a, const struct value *b, s64 *differe
 	       x->smax - y->smin - shift <= UINT32_MAX && y->smax - x->smin + shift <= UINT32_MAX;
 }
 
-static s32 shifted_bound(s32 bound, s64 addend, s32 none)
-{
-	return bound != none && fits_gap(bound + addend) ? (s32)(bound + addend) : none;
-}
-
 void value_add_constant(struct value *value, s64 addend)
 {
 	const struct scalar constant = scalar_constant((u64)addend);
 	const s64 shift = (s64)((u64)value->shift + (u64)addend);
 
-	if (value_is_modest(value) && addend >= -MODEST && addend <= MODEST) {
-		value->gap_min = shifted_bound(value->gap_min, addend, NO_GAP_MIN);
-		value->gap_max = shifted_bound(value->gap_max, addend, NO_GAP_MAX);
-	} else {
-		value_drop_gap(value);
+	if (!value_is_modest(value) || addend < -MODEST || addend > MODEST) {
+		value->gap = NO_BOUNDS;
+		value_drop_tie(value);
+	} else if (value_has_gap(value)) {
+		value->gap = bounds_pack(bounds_add(bounds_unpack(value->gap), addend, addend));
 	}
+	if (value->level)
+		value_set_tie(value, value->level, value->stride,
+			      bounds_add(bounds_unpack(value->tie), addend, addend));
 	value->scalar = scalar_alu(ALU_ADD, 0, 64, &value->scalar, &constant);
 	if (value->symbol) {
 		value->shift = (s32)shift;
@@ -141,15 +134,16 @@ static void weaken_link(struct value *value, unsigned bits)
 		value->symbol = 0;
 		value->shift = 0;
 	}
-	value->links_low_half = value->symbol;
+	value->links_low_half = !!value->symbol;
+	value_drop_tie(value);
 }
 
 /* Cutting off high bits never raises a number that was not negative. */
 static void keep_upper_gap(struct value *value)
 {
-	value->gap_min = NO_GAP_MIN;
+	value->gap.min = NO_BOUNDS.min;
 	if (value->scalar.wide.smin < 0)
-		value->gap_max = NO_GAP_MAX;
+		value->gap = NO_BOUNDS;
 }
 
 void value_truncate(struct value *value, unsigned bits)

@@ -1,6 +1,6 @@
 /*
  * What a register or a stack slot may hold: a number, or a pointer as a region
- * and an offset. Two relations add to the scalar that bounds either.
+ * and an offset. Three relations add to the scalar that bounds either.
  *
  * The gap bounds the number or offset, read as signed, minus the packet's
  * length. The length itself and data_end are simply values whose gap is 0, and
@@ -9,10 +9,13 @@
  * A link says that it is some unknown symbol plus a shift, so what a jump
  * learns of one value holds for all that share its symbol.
  *
+ * A tie bounds it minus a multiple of the rounds that a loop has made: see stride.c.
+ *
  * If a pointer may be null, all of this describes it where it is not.
  */
 #pragma once
 
+#include "verifier/bounds.h"
 #include "verifier/scalar.h"
 
 enum value_kind {
@@ -41,29 +44,28 @@ enum spoil {
 };
 
 #define NO_PC UINT32_MAX
-#define NO_GAP_MIN INT32_MIN
-#define NO_GAP_MAX INT32_MAX
-
-/* Sums and differences of numbers up to this size do not overflow. */
-#define MODEST ((s64)1 << 60)
 
 /* It has no padding, so memcmp() tells whether two are identical. */
 struct value {
 	struct scalar scalar;
-	s32 gap_min, gap_max; /* only where they say more than the scalar and the length do */
-	u32 symbol;	      /* 0 for no link */
+	struct packed_bounds gap; /* only where they say more than the scalar and the length do */
+	u32 symbol;		  /* 0 for no link */
 	s32 shift;
 	u32 object; /* pointers that share one other than 0 have one base, and are null together */
 	u32 target;
+	u8 kind; /* enum value_kind */
+	u8 index;
+	u8 may_be_null : 1;
+	u8 is_displaced : 1;   /* where it would be null it is any number: something was added */
+	u8 links_low_half : 1; /* the link holds modulo 2^32 only */
+	u8 level : 5;	       /* the depth of the loop that it is tied to, or 0 */
+	u8 spoil;	       /* enum spoil */
+	u8 secret_bytes;       /* if spoiled or narrow: a bit for each byte of an address */
+	u8 narrow_bytes;       /* in a slot: if not 0, so many are described and the rest unknown */
+	s16 stride;
+	struct packed_bounds tie;
 	u32 site; /* for messages: the instruction that made it, or last bounded it */
 	u32 loop; /* the last loop that blurred it, or NO_PC */
-	u8 kind;  /* enum value_kind */
-	u8 index;
-	bool may_be_null;
-	bool links_low_half; /* the link holds modulo 2^32 only */
-	u8 spoil;	     /* enum spoil */
-	u8 secret_bytes;     /* if spoiled or narrow: a bit for each byte of an address */
-	u16 narrow_bytes; /* in a slot: if not 0, only so many are described and the rest unknown */
 };
 
 /* Bounds on the packet's length. */
@@ -75,8 +77,8 @@ static inline struct value value_of(enum value_kind kind, struct scalar scalar)
 {
 	return (struct value){
 		.scalar = scalar,
-		.gap_min = NO_GAP_MIN,
-		.gap_max = NO_GAP_MAX,
+		.gap = NO_BOUNDS,
+		.tie = NO_BOUNDS,
 		.site = NO_PC,
 		.loop = NO_PC,
 		.kind = kind,
@@ -137,6 +139,13 @@ static inline bool value_is_context(const struct value *value)
 	return value->kind == VALUE_CONTEXT && !value->may_be_null && scalar_is(&value->scalar, 0);
 }
 
+/* Whether at least its low half is that of a packet pointer. */
+static inline bool value_is_in_packet(const struct value *value)
+{
+	return (value->kind == VALUE_PACKET || value->kind == VALUE_PACKET_LOW) &&
+	       !value->may_be_null;
+}
+
 static inline bool value_is_modest(const struct value *value)
 {
 	return scalar_within(&value->scalar, -MODEST, MODEST);
@@ -144,13 +153,26 @@ static inline bool value_is_modest(const struct value *value)
 
 static inline bool value_has_gap(const struct value *value)
 {
-	return value->gap_min != NO_GAP_MIN || value->gap_max != NO_GAP_MAX;
+	return bounds_exist(value->gap);
 }
 
-static inline void value_drop_gap(struct value *value)
+/* Whether a check has shown how far before the packet's end it lies. */
+static inline bool value_is_checked(const struct value *value)
 {
-	value->gap_min = NO_GAP_MIN;
-	value->gap_max = NO_GAP_MAX;
+	return bound_fits(value->gap.max);
+}
+
+/* Whether it is the packet's length or end, give or take a constant. */
+static inline bool value_follows_length(const struct value *value)
+{
+	return value->gap.min == value->gap.max;
+}
+
+static inline void value_drop_tie(struct value *value)
+{
+	value->tie = NO_BOUNDS;
+	value->level = 0;
+	value->stride = 0;
 }
 
 static inline bool value_same_shape(const struct value *a, const struct value *b)
@@ -164,15 +186,11 @@ static inline u8 value_secret_bytes(const struct value *value)
 	return value_is_number(value) || value->kind == VALUE_SPOILED ? value->secret_bytes : 0xff;
 }
 
-/* The best bounds on a gap. Where nothing is known they are far outside 32 bits. */
-struct gap {
-	s64 min, max;
-};
+/* The best bounds on the gap, with those that the scalar implies. */
+struct bounds value_gap(const struct value *value, struct length length);
+void value_set_gap(struct value *value, struct bounds gap, struct length length);
 
-#define GAP_UNBOUNDED (2 * MODEST)
-
-struct gap value_gap(const struct value *value, struct length length);
-void value_set_gap(struct value *value, struct gap gap, struct length length);
+void value_set_tie(struct value *value, u32 level, s64 stride, struct bounds tie);
 
 /* The packet's length as a number, or its end as a pointer. */
 struct value value_length(enum value_kind kind, struct length length);
@@ -187,7 +205,7 @@ static inline void value_refresh(struct value *value, struct length length)
 }
 
 /* Narrows @value to @gap, and @length to what that implies; false if nothing is left. */
-bool value_assume_gap(struct value *value, struct gap gap, struct length *length);
+bool value_assume_gap(struct value *value, struct bounds gap, struct length *length);
 
 /* Whether two pointers are certain to have the same base. */
 bool value_same_region(const struct value *a, const struct value *b);
@@ -198,7 +216,7 @@ bool value_tests_for_null(const struct value *pointer);
 /* Whether the link fixes @a - @b, modulo 2^64, as @difference. */
 bool value_difference(const struct value *a, const struct value *b, s64 *difference);
 
-/* These keep the gap and the link of a number as far as they still hold. */
+/* These keep the relations of a number as far as they still hold. */
 void value_add_constant(struct value *value, s64 addend);
 void value_truncate(struct value *value, unsigned bits);
 void value_sign_extend(struct value *value, unsigned bits);

@@ -2,8 +2,8 @@
  * Proves a program with the cheapest policy that can.
  *
  * The first attempt merges paths wherever it can and widens every loop, which
- * is enough for most programs. If it fails at a state that was merged or
- * widened, the next attempt looks more closely. Each attempt is a whole proof
+ * is enough for most programs. If it fails, the next attempt looks more
+ * closely. Each attempt is a whole proof
  * or nothing, and all of them draw on one budget.
  */
 #include "base/error.h"
@@ -18,7 +18,11 @@ static const struct policy ladder[] = {
 	{ .demand = DEMAND_NONE, .max_alike = 1, .max_states = 16 },
 	{ .demand = DEMAND_BOUNDS, .max_alike = 8, .max_states = 32 },
 	{ .demand = DEMAND_BOUNDS, .max_alike = 8, .max_states = 32, .unrolls_all = true },
-	{ .demand = DEMAND_BRANCHES, .max_alike = 64, .max_states = 128, .unrolls_all = true },
+	{ .demand = DEMAND_BRANCHES,
+	  .max_alike = 64,
+	  .max_states = 128,
+	  .splits_ranges = true,
+	  .unrolls_all = true },
 	{ .demand = DEMAND_BRANCHES,
 	  .max_alike = 1024,
 	  .max_states = 1024,
@@ -98,11 +102,8 @@ static bool look_closer(struct policy *policy, u32 *rung, const struct refusal *
 		return true;
 	if (++*rung == ARRAY_SIZE(ladder))
 		return false;
-	/* With nothing merged or widened, only a slot that was forgotten can be to blame. */
-	if (!refusal->is_merged && !refusal->is_widened)
-		*rung = ARRAY_SIZE(ladder) - 1;
-	else if (!refusal->is_widened && ladder[*rung].demand == policy->demand &&
-		 !ladder[*rung].tracks_all)
+	if (!refusal->is_widened && ladder[*rung].demand == policy->demand &&
+	    !ladder[*rung].tracks_all)
 		++*rung;
 	*policy = ladder[*rung];
 	policy->endless = endless;
@@ -121,6 +122,10 @@ static int search(struct attempt *final)
 		const struct policy policy = attempt.policy;
 
 		result = run_attempt(&attempt);
+		if (getenv("D"))
+			fprintf(stderr, "rung %u work %lu pc %u loop %d %s\n", rung,
+				attempt.verifier->work, attempt.refusal.pc, attempt.refusal.loop,
+				attempt.refusal.problem); // DEBUG
 		if (is_first || !attempt.refusal.is_limit) {
 			final->policy = policy;
 			final->refusal = attempt.refusal;

@@ -97,19 +97,19 @@ void widen_scalar(const struct proof *proof, struct scalar *merged, const struct
 		scalar_set_range(&wider, bits,
 				 widen_range(&widening, scalar_range(old, bits),
 					     scalar_range(merged, bits), bits));
-	if (rounds > 2 * LANDMARK_ROUNDS || scalar_normalize(&wider))
+	if (rounds > PATIENT_ROUNDS || scalar_normalize(&wider))
 		scalar_join(merged, &wider);
 }
 
-struct gap widen_gap(const struct proof *proof, struct gap merged, struct gap old,
-		     const struct value *next, u32 rounds)
+struct bounds widen_gap(const struct proof *proof, struct bounds merged, struct bounds old,
+			const struct value *next, u32 rounds)
 {
 	if (merged.min < old.min)
-		merged.min = -GAP_UNBOUNDED;
+		merged.min = -UNBOUNDED;
 	if (merged.max > old.max && rounds > LANDMARK_ROUNDS)
-		merged.max = GAP_UNBOUNDED;
+		merged.max = UNBOUNDED;
 	else if (merged.max > old.max)
 		merged.max =
-			(s64)nearest_landmark(proof, next, LANDMARK_GAP, merged.max, GAP_UNBOUNDED);
+			(s64)nearest_landmark(proof, next, LANDMARK_GAP, merged.max, UNBOUNDED);
 	return merged;
 }
