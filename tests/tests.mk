@@ -4,7 +4,13 @@ TESTS := $(patsubst tests/test_%.c,%,$(sort $(wildcard tests/test_*.c)))
 TEST_FLAGS := -DSOURCE_DIR='"$(CURDIR)"' -DBUILD_DIR='"$(abspath $(O))"'
 TEST_LIBS := $(COMMAND_LIBS) -lseccomp -lcmocka
 
-.PHONY: test test-programs $(TESTS:%=test-%)
+# A cross build's tests run under an emulator; see tests/support/emulator.h.
+EMULATOR ?= $(addprefix qemu-,$(firstword $(subst -, ,$(notdir $(CROSS_COMPILE)))))
+export KELP_TEST_EMULATOR := $(EMULATOR)
+export KELP_TEST_BUILD := $(abspath $(O))
+TEST_LIBS += $(addprefix -Xlinker --wrap=kelp_,open open_expr open_file report)
+
+.PHONY: test test-inputs test-programs $(TESTS:%=test-%)
 
 $(O)/tests/%.o: local-flags = $(TEST_FLAGS)
 
@@ -20,7 +26,9 @@ test-programs: $(TESTS:%=$(O)/tests/test_%)
 test: $(TESTS:%=test-%)
 	@echo 'All $(words $(TESTS)) test programs passed.'
 
-$(TESTS:%=test-%): test-%: $(O)/tests/test_% all examples $(call bpf-objects,tests/progs)
+test-inputs: all examples $(call bpf-objects,tests/progs)
+
+$(TESTS:%=test-%): test-%: $(O)/tests/test_% test-inputs
 	$(Q)scripts/run-test $<
 
 # The sandbox's tests run a worker that misbehaves on demand.

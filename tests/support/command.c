@@ -48,7 +48,7 @@ struct outcome run_shell(const char *format, ...)
 	va_end(values);
 	assert_true(length >= 0);
 	outcome = run_program((const char *const[]){ "bash", "-o", "pipefail", "-c", script, "bash",
-						     scratch_path(""), BUILD_DIR, line, NULL });
+						     scratch_path(""), command_dir(), line, NULL });
 	free(line);
 	return outcome;
 }

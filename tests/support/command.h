@@ -1,9 +1,9 @@
 /* Running the built `kelp`, or a shell line, and collecting what it prints. */
 #pragma once
 
-#include "base/types.h"
+#include "tests/support/emulator.h"
 
-#define KELP_COMMAND BUILD_DIR "/kelp"
+#define KELP_COMMAND command_path()
 
 /* The strings end in a NUL, and last until the next run. */
 struct outcome {
