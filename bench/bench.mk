@@ -2,7 +2,7 @@
 
 BENCHMARKS := $(patsubst bench/%.c,%,$(call sources,bench))
 
-.PHONY: bench bench-programs sample $(BENCHMARKS:%=bench-%)
+.PHONY: bench bench-programs bench-arm64 count-instructions sample $(BENCHMARKS:%=bench-%)
 
 $(O)/bench/%.o: local-flags = $(TEST_FLAGS)
 
@@ -12,10 +12,23 @@ $(O)/bench/support/dpdk.o $(O)/lint/bench/support/dpdk.tidy: local-flags = \
 	$(if $(DPDK_FLAGS),-DHAVE_DPDK $(patsubst -I%,-isystem %,$(DPDK_FLAGS)))
 $(O)/bench/expressions: local-ldflags = $(if $(DPDK_FLAGS),-lrte_bpf -lrte_eal)
 
-$(O)/bench/support.a: $(call objects,bench/support)
+# bench/progs/ is compiled for BPF, and twice for the build's own machine.
+BENCH_PROGS := $(call bpf-objects,bench/progs)
+NATIVE_PROGS := $(BENCH_PROGS:.bpf.o=.native.o) $(BENCH_PROGS:.bpf.o=.scalar.o)
+compile-native = $(CLANG) --target=$(shell $(CC) -dumpmachine) -O2 -fPIC -Wall -Iinclude -MMD -MP \
+	-c -o $@ $<
+
+$(O)/bench/progs/%.native.o: bench/progs/%.bpf.c
+	$(call step,NATIVE) $(compile-native)
+
+$(O)/bench/progs/%.scalar.o: bench/progs/%.bpf.c
+	$(call step,NATIVE) $(compile-native) -fno-vectorize -fno-slp-vectorize \
+		-D$*_batch=$*_scalar_batch -D$*_packet=$*_scalar_packet
+
+$(O)/bench/support.a: $(call objects,bench/support) $(NATIVE_PROGS) | $(BENCH_PROGS)
 	$(call step,AR) $(archive)
 
-$(BENCHMARKS:%=$(O)/bench/%): %: %.o $(O)/bench/support.a $(O)/libkelp.a
+$(BENCHMARKS:%=$(O)/bench/%) $(O)/bench/tools/count_instructions: %: %.o $(O)/bench/support.a $(O)/libkelp.a
 	$(call step,LD) $(link) $(SANITIZE) $(local-ldflags) $(LIBRARY_LIBS) -lm
 
 $(O)/bench/tools/make_capture: %: %.o $(O)/bench/support/traffic.o
@@ -34,3 +47,13 @@ bench: bench-programs
 
 $(BENCHMARKS:%=bench-%): bench-%: $(O)/bench/% $(O)/kelp
 	$(Q)$< $(ARGS)
+
+# The emulator loads this, so it is built for the machine that make runs on.
+$(O)/bench/tools/counter_plugin.so: bench/tools/counter_plugin.c bench/tools/counter_plugin.h
+	$(call step,HOSTCC) gcc $(KELP_CPPFLAGS) $(WARNINGS) -O2 -fPIC -shared -o $@ $<
+
+count-instructions: $(O)/bench/tools/count_instructions $(O)/bench/tools/counter_plugin.so
+	$(Q)$(or $(EMULATOR),qemu-$(shell uname -m)) -plugin $(word 2,$^) $<
+
+bench-arm64:
+	$(Q)$(MAKE) --no-print-directory O=build-arm64 CROSS_COMPILE=aarch64-linux-gnu- count-instructions
