@@ -1,6 +1,6 @@
 # kelp's build. `make help` lists the targets and variables.
 
-MAKEFLAGS += --no-builtin-rules --no-builtin-variables
+MAKEFLAGS += -rR
 .DELETE_ON_ERROR:
 .SECONDARY:
 .PHONY: all install clean distclean help FORCE
