@@ -1,9 +1,10 @@
 /*
- * The helpers that a kernel's test run cannot show: events, redirects, system
- * tables, and the edges of a packet's room. test_kernel.c has the rest.
+ * The helpers that are not compared with a kernel's test run: events, redirects,
+ * system tables, metadata and a packet's room. test_kernel_helpers.c has the rest.
  */
 #include <arpa/inet.h>
 #include <errno.h>
+#include <linux/if_packet.h>
 #include <linux/pkt_cls.h>
 
 #include "runtime/helpers.h"
@@ -110,6 +111,41 @@ static void an_xdp_frame_grows_to_its_room_and_no_further(void **state UNUSED)
 	assert_int_equal(rig.run->counters.failed_resizes, 3);
 }
 
+static void metadata_comes_in_whole_words_up_to_a_limit(void **state UNUSED)
+{
+	start(KELP_TYPE_XDP);
+	rig_enter(&rig, frame, sizeof(frame), 1000, 0);
+	assert_int_equal(CALL(&rig, xdp_adjust_meta, CONTEXT, 4), -EINVAL);
+	assert_int_equal(CALL(&rig, xdp_adjust_meta, CONTEXT, INT32_MIN), -EINVAL);
+	assert_int_equal(CALL(&rig, xdp_adjust_meta, CONTEXT, -6), -EACCES);
+	assert_int_equal(CALL(&rig, xdp_adjust_meta, CONTEXT, -256), -EACCES);
+	assert_int_equal(CALL(&rig, xdp_adjust_meta, CONTEXT, -252), 0);
+	assert_int_equal(CALL(&rig, xdp_adjust_meta, CONTEXT, 248), 0);
+	memcpy(rig.packet.data - 4, "meta", 4);
+	assert_int_equal(CALL(&rig, xdp_adjust_head, CONTEXT, 14), 0);
+	assert_int_equal(rig.run->meta_len, 4);
+	assert_memory_equal(rig.packet.data - 4, "meta", 4);
+	rig_enter(&rig, frame, sizeof(frame), 0, 0);
+	assert_int_equal(rig.run->meta_len, 0);
+}
+
+static void a_socket_buffer_describes_its_frame(void **state UNUSED)
+{
+	static const u8 broadcast[14] = { 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, [12] = 0x08, 0x06 };
+	const struct __sk_buff *skb;
+
+	start(KELP_TYPE_SOCKET);
+	skb = &rig.run->context.skb;
+	assert_int_equal(skb->pkt_type, PACKET_HOST);
+	rig_enter(&rig, broadcast, sizeof(broadcast), 0, 0);
+	assert_int_equal(skb->pkt_type, PACKET_BROADCAST);
+	assert_int_equal(skb->protocol, htons(0x0806));
+	rig.packet.wire_len = 1500;
+	run_enter(rig.run, &rig.packet);
+	assert_int_equal(skb->len, 14);
+	assert_int_equal(skb->wire_len, 1500);
+}
+
 static void a_jumbo_frame_can_shed_more_than_its_room_can_record(void **state UNUSED)
 {
 	static const u8 jumbo[200000];
@@ -168,6 +204,18 @@ static void a_pushed_tag_leaves_in_the_frame_and_its_clones(void **state UNUSED)
 	run_leave(rig.run, TC_ACT_OK);
 	assert_int_equal(rig.packet.len, sizeof(tagged));
 	assert_memory_equal(rig.packet.data, tagged, sizeof(tagged));
+}
+
+static void congestion_is_marked_behind_a_tag(void **state UNUSED)
+{
+	const u8 tagged[38] = { [12] = 0x81, 0, 0, 5, 0x08, 0, 0x45, 2, [28] = 0x12, 0x34 };
+
+	start(KELP_TYPE_TC);
+	rig_enter(&rig, tagged, sizeof(tagged), 0, 0);
+	assert_int_equal(CALL(&rig, skb_ecn_set_ce, CONTEXT), 1);
+	assert_memory_equal(rig.packet.data, tagged, 19);
+	assert_int_equal(rig.packet.data[19], 3);
+	assert_int_equal(rig.packet.data[29], 0x33);
 }
 
 static s64 hash_of(u8 source, u8 destination, u8 source_port, u8 destination_port)
@@ -391,9 +439,12 @@ int main(void)
 		cmocka_unit_test(every_declared_helper_has_a_body),
 		TEST(time_is_the_packets_and_chance_follows_the_seed),
 		TEST(an_xdp_frame_grows_to_its_room_and_no_further),
+		TEST(metadata_comes_in_whole_words_up_to_a_limit),
+		TEST(a_socket_buffer_describes_its_frame),
 		TEST(a_jumbo_frame_can_shed_more_than_its_room_can_record),
 		TEST(no_helper_overruns_a_short_socket_buffer),
 		TEST(a_pushed_tag_leaves_in_the_frame_and_its_clones),
+		TEST(congestion_is_marked_behind_a_tag),
 		TEST(the_flow_hash_is_the_same_in_both_directions),
 		TEST(a_redirect_names_its_target),
 		TEST(events_come_in_order_with_their_packet),
