@@ -7,6 +7,9 @@
 /* Far enough ahead to cover a miss to memory at a few nanoseconds a packet. */
 enum { PREFETCH_PACKETS = 16 };
 
+/* Bytes that are closer than this seldom lie in two cache lines. */
+enum { MIN_PREFETCH_SPAN = 28 };
+
 _Static_assert(offsetof(struct kelp_packet, status) == offsetof(struct kelp_packet, redirect) + 4,
 	       "one store clears both results");
 
@@ -53,7 +56,7 @@ void batch_prefetch(struct ir *ir, const struct batch_loop *loop, s32 first, s32
 					    PACKET_MEMBER(data), 0);
 
 		ir_prefetch(ir, data, first);
-		if (last != first)
+		if (last - first >= MIN_PREFETCH_SPAN)
 			ir_prefetch(ir, data, last);
 	}
 }
@@ -103,38 +106,57 @@ static struct block *new_entry(struct ir *ir)
 	return body;
 }
 
-/* Points the body's inputs at the descriptor @packet. Returns its return, if it has one. */
-static struct node *bind_inputs(struct ir *ir, struct node *packet)
+static struct node *load_before(struct ir *ir, struct node *input, struct node *packet)
+{
+	struct node *load = ir_node(ir, OP_LOAD, TYPE_I64, NODE_ARGS(packet, ir_const(ir, 0)));
+
+	load->imm = input->imm;
+	load->bytes = input->bytes;
+	load->may_bits = input->may_bits;
+	ir_insert(input->block, input, load);
+	return load;
+}
+
+/* Points the body's inputs at @packet, whose length is @len. Returns its return, if it has one. */
+static struct node *bind_inputs(struct ir *ir, struct node *packet, struct node *len)
 {
 	struct node *returns = NULL;
 
 	for_each_block(block, ir) {
 		for_each_node(node, block) {
-			struct node *load;
-
 			if (node->op == OP_RETURN)
 				returns = node;
-			if (node->op == OP_PACKET)
+			else if (node->op == OP_PACKET)
 				ir_replace(node, packet);
-			if (node->op != OP_INPUT)
-				continue;
-			load = ir_node(ir, OP_LOAD, TYPE_I64, NODE_ARGS(packet, ir_const(ir, 0)));
-			load->imm = node->imm;
-			load->bytes = node->bytes;
-			load->may_bits = node->may_bits;
-			ir_insert(block, node, load);
-			ir_replace(node, load);
+			else if (node->op == OP_INPUT &&
+				 node->imm == offsetof(struct kelp_packet, len))
+				ir_replace(node, len);
+			else if (node->op == OP_INPUT)
+				ir_replace(node, load_before(ir, node, packet));
 		}
 	}
 	return returns;
 }
 
+static void store_result(struct ir *ir, const struct subject *subject,
+			 const struct batch_loop *loop, struct node *result, bool was_entered)
+{
+	struct node *run = ir_address(ir, subject->run);
+
+	if (subject->facts->program->type == KELP_TYPE_RAW)
+		ir_store(ir, run, RUN_MEMBER(result), result);
+	if (was_entered)
+		result = ir_call(ir, (uintptr_t)run_leave,
+				 NODE_ARGS(run, ir_low_bytes(ir, result, sizeof(u32))));
+	ir_store(ir, loop->verdict, 0, sizeof(u32), result);
+}
+
 /* Leaves the cursor where the length is good; a bad one goes to @next with its verdict stored. */
 static void check_length(struct ir *ir, const struct subject *subject,
-			 const struct batch_loop *loop, struct block *next)
+			 const struct batch_loop *loop, struct node *len, struct block *next)
 {
 	const struct facts *facts = subject->facts;
-	struct node *len = ir_load(ir, loop->packet, PACKET_MEMBER(len), 0);
+
 	struct block *bad = ir_block(ir), *good = ir_block(ir);
 
 	ir_branch(ir,
@@ -145,35 +167,23 @@ static void check_length(struct ir *ir, const struct subject *subject,
 	bad->cold = true;
 	ir->cursor = bad;
 	ir_store(ir, loop->packet, PACKET_MEMBER(status), ir_const(ir, KELP_STATUS_BAD_LENGTH));
-	ir_store(ir, loop->verdict, 0, sizeof(u32),
-		 ir_const(ir, program_type(facts->program->type)->drop_verdict));
+	store_result(ir, subject, loop,
+		     ir_const(ir, program_type(facts->program->type)->drop_verdict), false);
 	ir_jump(ir, next);
 	ir->cursor = good;
-}
-
-static void store_verdict(struct ir *ir, const struct subject *subject,
-			  const struct batch_loop *loop, struct node *result)
-{
-	struct node *run = ir_address(ir, subject->run);
-
-	if (subject->facts->program->type == KELP_TYPE_RAW)
-		ir_store(ir, run, RUN_MEMBER(result), result);
-	if (subject->facts->needs_run)
-		result = ir_call(ir, (uintptr_t)run_leave,
-				 NODE_ARGS(run, ir_low_bytes(ir, result, sizeof(u32))));
-	ir_store(ir, loop->verdict, 0, sizeof(u32), result);
 }
 
 static void wrap_in_loop(struct ir *ir, const struct subject *subject, struct block *body)
 {
 	const struct batch_loop loop = batch_begin(ir, 1, 0);
-	struct node *returns = bind_inputs(ir, loop.packet);
+	struct node *len = ir_load(ir, loop.packet, PACKET_MEMBER(len), 0);
+	struct node *returns = bind_inputs(ir, loop.packet, len);
 	struct block *next = ir_block(ir);
 
 	if (subject->facts->packet_reach)
 		batch_prefetch(ir, &loop, 12, subject->facts->packet_reach > 32 ? 54 : 12);
 	batch_clear_results(ir, &loop);
-	check_length(ir, subject, &loop, next);
+	check_length(ir, subject, &loop, len, next);
 	if (subject->facts->needs_run)
 		ir_call(ir, (uintptr_t)run_enter,
 			NODE_ARGS(ir_address(ir, subject->run), loop.packet));
@@ -181,7 +191,8 @@ static void wrap_in_loop(struct ir *ir, const struct subject *subject, struct bl
 	if (returns) {
 		ir->cursor = returns->block;
 		ir_remove(returns);
-		store_verdict(ir, subject, &loop, resolve(returns->args[0]));
+		store_result(ir, subject, &loop, resolve(returns->args[0]),
+			     subject->facts->needs_run);
 		ir_jump(ir, next);
 	}
 	ir->cursor = next;
@@ -193,12 +204,15 @@ void wrap_body(struct ir *ir, const struct subject *subject)
 	struct block *body = new_entry(ir);
 
 	if (subject->is_tail_target) {
-		bind_inputs(ir, ir_load(ir, ir_address(ir, subject->run),
-					offsetof(struct run, packet), sizeof(void *), 0));
+		struct node *packet = ir_load(ir, ir_address(ir, subject->run),
+					      offsetof(struct run, packet), sizeof(void *), 0);
+
+		bind_inputs(ir, packet, ir_load(ir, packet, PACKET_MEMBER(len), 0));
 		ir_jump(ir, body);
 	} else {
 		wrap_in_loop(ir, subject, body);
 	}
 	cfg_analyse(ir);
 	remove_dead_nodes(ir);
+	simplify_control_flow(ir);
 }

@@ -18,7 +18,7 @@ static struct edge far_end(const struct block *block, u32 side)
 	const struct block *arm = block->succs[side].block;
 	u32 count = 0;
 
-	if (arm->preds.count != 1 || arm->succ_count != 1)
+	if (arm->succ_count != 1 || (arm->preds.count != 1 && arm->first != arm->last))
 		return block->succs[side];
 	for (const struct node *node = arm->first; node != arm->last; node = node->next)
 		if (!is_cheap(node) || ++count > MAX_SPECULATED_NODES)
@@ -47,27 +47,34 @@ static void hoist_arm(struct block *block, u32 side, const struct block *join)
 static bool convert(struct ir *ir, struct block *block)
 {
 	const struct edge yes = far_end(block, 0), no = far_end(block, 1);
-	struct node *branch = block->last;
+	struct block *join = yes.block;
+	struct node *branch = block->last, **value;
+	VEC(struct node *) values = { 0 };
 	u32 selects = 0;
 
-	if (yes.block != no.block || yes.block->index <= block->index)
+	if (join != no.block || join->index <= block->index)
 		return false;
-	for_each_phi(phi, yes.block)
+	for_each_phi(phi, join)
 		selects += !same_value(phi->args[yes.index], phi->args[no.index]);
 	if (selects > MAX_SELECTS)
 		return false;
-	hoist_arm(block, 0, yes.block);
-	hoist_arm(block, 1, yes.block);
+	hoist_arm(block, 0, join);
+	hoist_arm(block, 1, join);
 	ir->cursor = block;
 	ir_remove(branch);
-	for_each_phi(phi, yes.block)
-		phi->args[yes.index] = phi->args[no.index] = ir_select(
-			ir, comparison_of(branch), phi->args[yes.index], phi->args[no.index]);
-	ir_insert(block, NULL, branch);
+	for_each_phi(phi, join)
+		vec_push(ir->arena, &values,
+			 ir_select(ir, comparison_of(branch), phi->args[yes.index],
+				   phi->args[no.index]));
+	while (block->succ_count)
+		ir_unlink(block, --block->succ_count);
+	ir_jump(ir, join);
+	value = values.at;
+	for_each_phi(phi, join)
+		ir_phi_push(ir, phi, *value++);
 	return true;
 }
 
-/* Both sides then bring the same values, so optimise() removes the branch. */
 bool convert_branches_to_selects(struct ir *ir)
 {
 	bool changed = false;
@@ -75,5 +82,7 @@ bool convert_branches_to_selects(struct ir *ir)
 	for_each_block(block, ir)
 		if (block->last->op == OP_BRANCH)
 			changed |= convert(ir, block);
+	if (changed)
+		cfg_analyse(ir);
 	return changed;
 }

@@ -82,10 +82,8 @@ static void make_body(struct compilation *c, struct ir *body)
 	changed |= merge_bounds_checks(body);
 	if (changed)
 		clean_up(c, body, "narrowing and merging bounds checks");
-	changed = convert_chains_to_sets(body, &c->subject);
-	changed |= convert_branches_to_selects(body);
-	if (changed)
-		clean_up(c, body, "making sets and selects");
+	if (convert_chains_to_sets(body, &c->subject))
+		clean_up(c, body, "making sets");
 }
 
 static bool make_lanes(struct compilation *c UNUSED, struct ir *lanes UNUSED,
@@ -160,6 +158,10 @@ static int compile(void *compilation)
 	lanes_entry = code_label(&e->code);
 	make_body(c, &body);
 	c->subject.code->has_lanes = make_lanes(c, &lanes, &body);
+	if (body.folds && convert_branches_to_selects(&body))
+		clean_up(c, &body, "making selects");
+	if (c->options->ir)
+		ir_print(&body, "body", c->options->ir);
 	wrap_body(&body, &c->subject);
 	check_after(c, &body, "making the batch loop");
 	c->target.emit_entry(e, c->subject.code->has_lanes ? c->target.lanes : 0, lanes_entry);
