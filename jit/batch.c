@@ -7,8 +7,8 @@
 /* Far enough ahead to cover a miss to memory at a few nanoseconds a packet. */
 enum { PREFETCH_PACKETS = 16 };
 
-/* Bytes that are closer than this seldom lie in two cache lines. */
-enum { MIN_PREFETCH_SPAN = 28 };
+/* The Ethernet type, which shares a cache line with most of what a filter reads. */
+enum { PREFETCH_BYTE = 12 };
 
 _Static_assert(offsetof(struct kelp_packet, status) == offsetof(struct kelp_packet, redirect) + 4,
 	       "one store clears both results");
@@ -46,7 +46,7 @@ struct batch_loop batch_begin(struct ir *ir, u32 step, u32 spare)
 	return loop;
 }
 
-void batch_prefetch(struct ir *ir, const struct batch_loop *loop, s32 first, s32 last)
+void batch_prefetch(struct ir *ir, const struct batch_loop *loop)
 {
 	struct node *ahead = advanced(ir, loop->packet, (s64)PREFETCH_PACKETS * PACKET_STRIDE);
 
@@ -55,9 +55,7 @@ void batch_prefetch(struct ir *ir, const struct batch_loop *loop, s32 first, s32
 		struct node *data = ir_load(ir, advanced(ir, ahead, (s64)i * PACKET_STRIDE),
 					    PACKET_MEMBER(data), 0);
 
-		ir_prefetch(ir, data, first);
-		if (last - first >= MIN_PREFETCH_SPAN)
-			ir_prefetch(ir, data, last);
+		ir_prefetch(ir, data, PREFETCH_BYTE);
 	}
 }
 
@@ -181,7 +179,7 @@ static void wrap_in_loop(struct ir *ir, const struct subject *subject, struct bl
 	struct block *next = ir_block(ir);
 
 	if (subject->facts->packet_reach)
-		batch_prefetch(ir, &loop, 12, subject->facts->packet_reach > 32 ? 54 : 12);
+		batch_prefetch(ir, &loop);
 	batch_clear_results(ir, &loop);
 	check_length(ir, subject, &loop, len, next);
 	if (subject->facts->needs_run)

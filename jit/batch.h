@@ -20,8 +20,8 @@ struct batch_loop {
  */
 struct batch_loop batch_begin(struct ir *ir, u32 step, u32 spare);
 
-/* Prefetches bytes @first to @last of the packets of a later round. */
-void batch_prefetch(struct ir *ir, const struct batch_loop *loop, s32 first, s32 last);
+/* Prefetches the headers of the packets of a later round. */
+void batch_prefetch(struct ir *ir, const struct batch_loop *loop);
 
 /* Clears redirect and status in this round's descriptors. */
 void batch_clear_results(struct ir *ir, const struct batch_loop *loop);

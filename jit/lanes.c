@@ -187,8 +187,8 @@ bool build_lanes(struct ir *out, const struct ir *body, const struct subject *su
 	next = ir_block(out);
 	/* Only the scalar loop keeps all of r0, which a raw program's last packet must leave. */
 	l.loop = batch_begin(out, lanes, subject->facts->program->type == KELP_TYPE_RAW);
-	if (l.first_byte <= l.last_byte)
-		batch_prefetch(out, &l.loop, l.first_byte, l.last_byte);
+	if (subject->facts->packet_reach)
+		batch_prefetch(out, &l.loop);
 	lanes_goto_if_any(&l, unfit_lanes(&l, subject->facts->exact_len), unfit);
 	ir_store(out, l.loop.verdict, 0, (u8)(lanes * sizeof(u32)), flatten_body(&l));
 	batch_clear_results(out, &l.loop);

@@ -41,7 +41,6 @@ struct lanes {
 	struct node *data[MAX_LANES];
 	struct node *table;   /* being gathered from */
 	struct node *offsets; /* frame memory through which a vector reaches scalar registers */
-	s32 first_byte, last_byte; /* that the packets are likely to be read at */
 };
 
 static inline struct node *lanes_op(struct lanes *l, enum op op, struct node *a, struct node *b)

@@ -359,15 +359,6 @@ static void place_window(struct window *window, const struct node *const *loads,
 	}
 }
 
-/* A variable offset most often steps over an IPv4 header of the least size. */
-static void note_likely_bytes(struct lanes *l, const struct window *window, s64 first, s64 end)
-{
-	const s32 skipped = is_fixed(window) ? 0 : 20;
-
-	l->first_byte = MIN(l->first_byte, (s32)MAX(first + skipped, 0));
-	l->last_byte = MAX(l->last_byte, (s32)MIN(end + skipped - 1, 63));
-}
-
 /* Gives the first of the sorted @loads a window, and all that fit with it. Returns how many. */
 static u32 plan_window(struct lanes *l, const struct node *const *loads, u32 available)
 {
@@ -387,8 +378,7 @@ static u32 plan_window(struct lanes *l, const struct node *const *loads, u32 ava
 		l->windows[load->id] = window;
 	}
 	place_window(window, loads, count, end);
-	if (!window->in_table)
-		note_likely_bytes(l, window, loads[0]->imm, end);
+
 	return count;
 }
 
@@ -407,8 +397,7 @@ void lanes_plan_loads(struct lanes *l)
 	VEC(const struct node *) loads = { 0 };
 
 	l->windows = arena_new(l->ir->arena, struct window *, l->body->node_count);
-	l->first_byte = INT32_MAX;
-	l->last_byte = -1;
+
 	for_each_block(block, l->body)
 		for_each_node(node, block)
 			if (node->op == OP_LOAD &&

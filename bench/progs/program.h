@@ -32,7 +32,6 @@ static __always_inline void run_batch(__u32 (*program)(struct cursor), struct ke
 			(packet + PREFETCH_PACKETS < last ? packet + PREFETCH_PACKETS : last)->data;
 
 		__builtin_prefetch(ahead + 12);
-		__builtin_prefetch(ahead + 54);
 		packet->redirect = packet->status = 0;
 		if (__builtin_expect(packet->len > KELP_MAX_PACKET, 0)) {
 			packet->status = KELP_STATUS_BAD_LENGTH;

@@ -1,0 +1,230 @@
+/* What each pass makes of a small program, as the IR's text. Other tests check that it is right. */
+#include "jit/ir.h"
+#include "jit/jit.h"
+#include "tests/support/test.h"
+#include "verifier/verifier.h"
+
+/* For ARM64, where lanes do not depend on the processor. */
+static char *ir_of(const char *source, enum kelp_type type)
+{
+	const struct verify_options verify_options = { 0 };
+	const struct run_options run_options = { .type = type };
+	struct jit_options options = { .target = KELP_TARGET_ARM64 };
+	const struct program *program;
+	struct object object = { 0 };
+	struct facts facts = { 0 };
+	struct kelp_error error;
+	struct jit_code code;
+	struct run *run = NULL;
+	size_t size;
+	char *text;
+
+	options.ir = open_memstream(&text, &size);
+	if (object_load(&object, FORMAT_ASSEMBLY, "test.s", source, strlen(source), &error) ||
+	    object_link(&object, 0, type, &program, &error) ||
+	    verify(program, &verify_options, &facts, &error) ||
+	    run_create(&object, &run_options, &run, &error) ||
+	    jit_compile(&facts, run, &options, &code, &error))
+		fail_msg("%s", error.message);
+	fclose(options.ir);
+	jit_release(&code);
+	run_destroy(run);
+	facts_release(&facts);
+	object_release(&object);
+	return text;
+}
+
+/* Compares the optimised body, less its tabs. */
+static void assert_body(const char *source, enum kelp_type type, const char *expected)
+{
+	char *text = ir_of(source, type), *out = text;
+
+	for (const char *in = text + strlen("body:\n"); strncmp(in, "scalar:", 7) != 0; in++)
+		if (*in != '\t')
+			*out++ = *in;
+	*out = '\0';
+	assert_string_equal(text, expected);
+	free(text);
+}
+
+static size_t occurrences(const char *text, const char *part)
+{
+	size_t count = 0;
+
+	for (; (text = strstr(text, part)); text++)
+		count++;
+	return count;
+}
+
+/* How often @part occurs in the function @title, or -1 if there is no such function. */
+static int count_in(const char *source, const char *title, const char *part)
+{
+	char *text = ir_of(source, KELP_TYPE_CLASSIC), *function = strstr(text, title);
+	int count = -1;
+
+	if (function) {
+		strstr(function, "\treturn")[1] = '\0';
+		count = (int)occurrences(function, part);
+	}
+	free(text);
+	return count;
+}
+
+static void stack_slots_become_values(void **state UNUSED)
+{
+	assert_body("*(u32 *)(r10 - 8) = r2\n"
+		    "*(u32 *)(r10 - 4) = 7\n"
+		    "r0 = *(u32 *)(r10 - 8)\n"
+		    "r1 = *(u32 *)(r10 - 4)\n"
+		    "r0 *= r1\n"
+		    "r1 = *(u64 *)(r10 - 16)\n"
+		    "r0 += r1\n"
+		    "exit\n",
+		    KELP_TYPE_RAW,
+		    "b0:\n"
+		    "v0 = input.32 8\n"
+		    "v1 = mul v0, 7\n"
+		    "return v1\n");
+}
+
+static void context_fields_and_byte_swaps_fold_away(void **state UNUSED)
+{
+	assert_body("r2 = *(u32 *)(r1 + 0)\n"
+		    "r3 = *(u32 *)(r1 + 4)\n"
+		    "r4 = r2\n"
+		    "r4 += 14\n"
+		    "r0 = 1\n"
+		    "if r4 > r3 goto out\n"
+		    "r4 = *(u8 *)(r2 + 12)\n"
+		    "r5 = *(u8 *)(r2 + 13)\n"
+		    "r4 <<= 8\n"
+		    "r4 |= r5\n"
+		    "if r4 != 0x86dd goto out\n"
+		    "r0 = 2\n"
+		    "out: exit\n",
+		    KELP_TYPE_XDP,
+		    "b0:\n"
+		    "v0 = input.64 0\n"
+		    "v1 = input.32 8\n"
+		    "branch.slt.32 v1, 14 to b2 else b1\n"
+		    "b1:\n"
+		    "v2 = load.16 [v0 + 12]\n"
+		    "v3 = select.ne.32 v2, 0xdd86, 1, 2\n"
+		    "jump to b2\n"
+		    "b2:\n"
+		    "v4 = phi b0: 1, b1: v3\n"
+		    "return v4\n");
+}
+
+static void wide_code_narrows_to_a_rotation(void **state UNUSED)
+{
+	assert_body("r3 *= 77\n"
+		    "r0 = r3\n"
+		    "r0 <<= 5\n"
+		    "r3 <<= 32\n"
+		    "r3 >>= 32\n"
+		    "r3 >>= 27\n"
+		    "r0 |= r3\n"
+		    "exit\n",
+		    KELP_TYPE_CLASSIC,
+		    "b0:\n"
+		    "v0 = input.32 8\n"
+		    "v1 = input.32 12\n"
+		    "v2 = select.ne.32 v1, 0, v1, v0\n"
+		    "v3 = mul32 v2, 77\n"
+		    "v4 = rotate32 v3, 27\n"
+		    "return v4\n");
+}
+
+/* Checks for 14 and then 34 bytes, with a way out between that gives @verdict. */
+#define TWO_CHECKS(verdict)       \
+	"r0 = 0\n"                \
+	"if r2 < 14 goto out\n"   \
+	"r4 = *(u8 *)(r1 + 13)\n" \
+	"r0 = " verdict "\n"      \
+	"if r4 == 5 goto out\n"   \
+	"r0 = 0\n"                \
+	"if r2 < 34 goto out\n"   \
+	"r0 = *(u8 *)(r1 + 33)\n" \
+	"out: exit\n"
+
+static void bounds_checks_merge_only_when_nothing_else_can_happen(void **state UNUSED)
+{
+	assert_int_equal(count_in(TWO_CHECKS("0"), "body:", ", 14 to"), 0);
+	assert_int_equal(count_in(TWO_CHECKS("0"), "body:", ", 34 to"), 1);
+	assert_int_equal(count_in(TWO_CHECKS("1"), "body:", ", 14 to"), 1);
+	assert_int_equal(count_in(TWO_CHECKS("1"), "body:", ", 34 to"), 1);
+}
+
+static char *chain_of(int length)
+{
+	size_t size;
+	char *text;
+	FILE *out = open_memstream(&text, &size);
+
+	fputs("r0 = 0\n if r2 < 30 goto out\n w4 = *(u32 *)(r1 + 26)\n r0 = 1\n", out);
+	for (int i = 0; i < length; i++)
+		fprintf(out, "if w4 == %d goto out\n", 1000 + i * i * 3);
+	fputs("r0 = 0\n out: exit\n", out);
+	fclose(out);
+	return text;
+}
+
+static void chains_become_one_or_two_probes(void **state UNUSED)
+{
+	static const struct {
+		int length, probes;
+	} cases[] = { { 11, 0 }, { 12, 1 }, { 64, 1 }, { 65, 2 }, { 5000, 2 } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		char *source = chain_of(cases[i].length);
+
+		assert_int_equal(count_in(source, "body:", "load"), 1 + cases[i].probes);
+		assert_int_equal(count_in(source, "lanes:", "eq.v"),
+				 cases[i].probes ? cases[i].probes : cases[i].length);
+		free(source);
+	}
+}
+
+static void lanes_need_a_body_without_loops_or_effects(void **state UNUSED)
+{
+	assert_int_equal(count_in("r0 = r2\n r0 %= 10\n exit\n", "lanes:", "mulhi.v"), 1);
+	assert_int_equal(count_in("r0 = r3\n r0 %= r2\n exit\n", "lanes:", ""), -1);
+	assert_int_equal(
+		count_in("r0 = 0\n again: r0 += 3\n if r0 < r2 goto again\n exit\n", "lanes:", ""),
+		-1);
+}
+
+static void the_checker_finds_a_use_before_its_definition(void **state UNUSED)
+{
+	struct arena arena = { 0 };
+	struct node *sum, *product;
+	struct ir ir;
+
+	ir_init(&ir, &arena, false);
+	sum = ir_with_const(&ir, OP_ADD, TYPE_I64, ir_param(&ir, 0), 1);
+	product = ir_with_const(&ir, OP_MUL, TYPE_I64, sum, 3);
+	ir_return(&ir, product);
+	cfg_analyse(&ir);
+	assert_null(ir_check(&ir));
+	ir_remove(sum);
+	assert_string_equal(ir_check(&ir), "an operand was removed");
+	ir_insert(product->block, product->next, sum);
+	assert_string_equal(ir_check(&ir), "a value is used before it is defined");
+	arena_release(&arena);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(stack_slots_become_values),
+		cmocka_unit_test(context_fields_and_byte_swaps_fold_away),
+		cmocka_unit_test(wide_code_narrows_to_a_rotation),
+		cmocka_unit_test(bounds_checks_merge_only_when_nothing_else_can_happen),
+		cmocka_unit_test(chains_become_one_or_two_probes),
+		cmocka_unit_test(lanes_need_a_body_without_loops_or_effects),
+		cmocka_unit_test(the_checker_finds_a_use_before_its_definition),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
