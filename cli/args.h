@@ -35,6 +35,9 @@
 	       "bytes that a packet may grow in front (default 256)")                              \
 	OPTION(TAILROOM, 0, "tailroom", "N", "bytes that it may grow behind (default 4096)")       \
 	OPTION(JSON, 0, "json", NULL, "report in JSON")                                            \
+	OPTION(VERBOSE, 'v', "verbose", NULL, "list the state at each instruction")                \
+	OPTION(EXPRESSION, 'e', "expression", NULL,                                                \
+	       "take PROG as a tcpdump expression, for Ethernet")                                  \
 	OPTION(IR, 0, "ir", NULL, "show the compiler's optimised IR")                              \
 	OPTION(NATIVE, 0, "native", NULL, "show the machine code")                                 \
 	OPTION(TARGET, 0, "target", "ARCH", "compile for x86_64 or arm64")                         \

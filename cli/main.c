@@ -6,9 +6,8 @@
 #include "cli/report.h"
 
 static const struct command *const commands[] = {
-	&command_filter,
-	&command_run,
-	NULL,
+	&command_filter, &command_run, &command_verify, &command_inspect, &command_asm,
+	&command_disasm, NULL,
 };
 
 static void print_overview(FILE *stream)

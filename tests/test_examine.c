@@ -1,0 +1,138 @@
+/* kelp verify, inspect, asm, disasm and run --mem, and the library as a host links it. */
+#include <jansson.h>
+
+#include "tests/support/command.h"
+#include "tests/support/test.h"
+
+static const char object[] = TEST_PROG("api");
+
+static const char *text_file(const char *name, const char *text)
+{
+	return scratch_file(name, text, strlen(text));
+}
+
+static void expect(struct outcome outcome, int status, const char *out, const char *err)
+{
+	assert_contains(outcome.err, err);
+	assert_contains(outcome.out, out);
+	assert_int_equal(outcome.status, status);
+	assert_true(*err || !*outcome.err);
+}
+
+static void expect_json(struct outcome outcome, int status, const char *part)
+{
+	json_t *parsed = json_loads(outcome.out, 0, NULL);
+
+	assert_non_null(parsed);
+	json_decref(parsed);
+	assert_contains(outcome.out, part);
+	assert_int_equal(outcome.status, status);
+}
+
+static void verify_gives_each_status(UNUSED void **state)
+{
+	expect(run_kelp("verify", object, "--program", "count"), 0, "'count' is accepted", "");
+	expect(run_kelp("verify", object, "--program", "unchecked"), 1, "", "api.bpf.c:");
+	expect(run_kelp("verify", object), 2, "", "dispatch");
+	expect(run_kelp("verify", text_file("empty.o", "")), 2, "", "empty");
+	expect(run_kelp("verify", scratch_path("absent.o")), 2, "", "No such file");
+	expect(run_kelp("verify", text_file("probe.s", "call probe_read\nexit\n")), 3, "",
+	       "probe_read");
+	expect(run_kelp("verify", object, "--json", "--verbose"), 2, "", "together");
+}
+
+static void verify_shows_its_work_up_to_a_refusal(UNUSED void **state)
+{
+	const char *path = text_file("late.s", "r3 = 1234\nr0 = *(u8 *)(r1 + 0)\nexit\n");
+
+	expect(run_kelp("verify", path, "--verbose"), 1, "1234", "late.s");
+	expect_json(run_kelp("verify", path, "--json"), 1, "late.s");
+	expect_json(run_kelp("verify", object, "--program", "count", "--json"), 0, "count");
+}
+
+static void inspect_lists_the_object(UNUSED void **state)
+{
+	expect(run_kelp("inspect", object), 0, "prog_array", "");
+	expect_json(run_kelp("inspect", object, "--json"), 0, "\"stages\"");
+}
+
+static void the_sandbox_changes_no_report(UNUSED void **state)
+{
+	static const char *const commands[] = { "inspect", "inspect --json",
+						"disasm --program emit",
+						"verify --program emit --verbose" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		expect(run_shell("kelp %s '%s' >in && kelp %s '%s' --no-sandbox | cmp - in",
+				 commands[i], object, commands[i], object),
+		       0, "", "");
+}
+
+static void asm_and_disasm_go_round(UNUSED void **state)
+{
+	text_file("sum.S",
+		  "r0 = 0x1122334455667788 ll\r\nif r2 == 0 goto out\r\nr0 += r2\r\nout: exit");
+	expect(run_shell("kelp asm sum.S -o a.bin && kelp disasm a.bin | kelp asm - -o b.BIN && "
+			 "cmp a.bin b.BIN && kelp run b.BIN --mem '01 02'"),
+	       0, "0x112233445566778a\n", "");
+}
+
+static void asm_loses_nothing(UNUSED void **state)
+{
+	text_file("good.s", "r0 = 1\nexit\n");
+	text_file("bad.s", "r0 = 1\nexot\n");
+	text_file("map.s", ".map m, array, key=4, value=4, entries=1\nr1 = m ll\nexit\n");
+	text_file("old.bin", "kept");
+	expect(run_shell("kelp asm bad.s -o old.bin"), 2, "", "bad.s:2");
+	expect(run_shell("kelp asm map.s -o old.bin"), 2, "", "cannot hold maps");
+	expect(run_shell("kelp asm good.s -o ./good.s"), 2, "", "good.s");
+	expect(run_shell("kelp asm good.s -o /dev/full"), 2, "", "No space");
+	expect(run_shell("kelp asm good.s"), 2, "", "-o");
+	expect(run_shell("cat old.bin good.s"), 0, "keptr0 = 1", "");
+}
+
+static void disasm_shows_the_compiler(UNUSED void **state)
+{
+	expect(run_kelp("disasm", "-e", "arp"), 0, "exit", "");
+	expect(run_kelp("disasm", "-e", "arp", "--target", "arm64"), 2, "", "--ir or --native");
+#ifdef CONFIG_JIT_X86_64
+	expect(run_kelp("disasm", "-e", "arp", "--ir", "--target", "x86_64"), 0, "load", "");
+	expect(run_kelp("disasm", "-e", "arp", "--native", "--target", "x86_64"), 0, "  ret\n", "");
+#endif
+}
+
+static void run_on_memory_knows_its_length(UNUSED void **state)
+{
+	const char *path = text_file("load.s", "r0 = *(u16 *)(r1 + 1)\nexit\n");
+
+	expect(run_kelp("run", path, "--mem", "00AbcD"), 0, "0xcdab\n", "");
+	expect(run_kelp("run", path, "--mem", "00ab"), 1, "", "load.s");
+	expect(run_kelp("run", path, "--mem", "00abc"), 2, "", "pairs of hex digits");
+	expect(run_kelp("run", text_file("spin.s", "again: goto again\n"), "--mem", ""), 4, "",
+	       "out of fuel");
+}
+
+static void the_smallest_embedding_runs(UNUSED void **state)
+{
+	static const char *const embed = BUILD_DIR "/examples/embed";
+
+	assert_string_equal(run_program((const char *[]){ embed, NULL }).out, "match\n");
+	assert_string_equal(run_program((const char *[]){ embed, "tcp", NULL }).out, "no match\n");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(verify_gives_each_status),
+		cmocka_unit_test(verify_shows_its_work_up_to_a_refusal),
+		cmocka_unit_test(inspect_lists_the_object),
+		cmocka_unit_test(the_sandbox_changes_no_report),
+		cmocka_unit_test(asm_and_disasm_go_round),
+		cmocka_unit_test(asm_loses_nothing),
+		cmocka_unit_test(disasm_shows_the_compiler),
+		cmocka_unit_test(run_on_memory_knows_its_length),
+		cmocka_unit_test(the_smallest_embedding_runs),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
