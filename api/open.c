@@ -146,7 +146,7 @@ static int start(const struct opening *opening)
 	kelp->sandbox.crossing = (struct crossing){
 		.reach = kelp->info.packet_reach,
 		.drop_verdict = kelp->info.drop_verdict,
-		.has_contexts = !opening->is_expression,
+		.has_contexts = info.type != KELP_TYPE_CLASSIC,
 		.writes = info.flags & KELP_INFO_WRITES_PACKETS,
 		.resizes = resizes,
 		.fuel = info.spends_fuel ? opening->options->fuel ?: DEFAULT_FUEL : 0,

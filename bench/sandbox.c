@@ -11,7 +11,7 @@
 #include "bench/support/measure.h"
 #include "bench/support/traffic.h"
 
-enum { PACKETS = 32768, MAX_BATCH = 4096, ROUNDS = 15, OPENS = 20, CACHE_LINE = 64 };
+enum { PACKETS = 32768, MAX_BATCH = 4096, ROUNDS = 21, OPENS = 20, CACHE_LINE = 64 };
 
 enum column { LIBPCAP, IN_PROCESS, COPIED, IN_PLACE, COLUMNS };
 
@@ -88,6 +88,9 @@ static void print_row(struct runner *runners, size_t batch)
 		runners[i].batch = batch;
 		rivals[i] = (struct rival){ .run = i == LIBPCAP ? run_libpcap : run_kelp,
 					    .context = &runners[i] };
+		/* An untimed pass first, so that each starts with its worker awake and its caches
+		 * warm. */
+		rivals[i].prepare = rivals[i].run;
 	}
 	race(rivals, COLUMNS, ROUNDS);
 	printf("%5zu", batch);

@@ -8,12 +8,12 @@
 #include "sandbox/answers.h"
 
 enum {
-	COPIED_PACKETS = 32,
-	IN_PLACE_PACKETS = 128,
-	CHUNK_BYTES = 16 << 10, /* a chunk of copies is closed once it has this many */
-	PREFETCH_DISTANCE = 8,
-	MOVE = 16,
-	SHORT_REACH = 8 * MOVE,
+	/* A chunk of copies is closed at either of these, for the worker to start on it. */
+	CHUNK_PACKETS = 64,
+	CHUNK_BYTES = 16 << 10,
+	PACKETS_AHEAD = 16, /* how far prefetches run ahead of reading */
+	BYTES_AHEAD = 512,  /* and of writing */
+	HALF_HEADERS = 48,
 	NS_PER_FUEL = 100, /* far more than an interpreted instruction takes on a busy machine */
 };
 
@@ -70,7 +70,7 @@ static void describe_contexts(struct slot *slot, const struct chunk *chunk, bool
 static u32 pack_in_place(struct slot *slot, struct kelp_packet *packets, size_t left,
 			 struct block block, struct crossing crossing)
 {
-	const u32 limit = MIN(left, IN_PLACE_PACKETS);
+	const u32 limit = MIN(left, SLOT_PACKETS);
 	u32 i;
 
 	for (i = 0; i < limit && block_holds(&block, &crossing, &packets[i]); i++)
@@ -78,25 +78,40 @@ static u32 pack_in_place(struct slot *slot, struct kelp_packet *packets, size_t 
 	return i;
 }
 
-/* Lengths differ from packet to packet, so a short copy must not branch on them. */
-static inline void copy_packet(u8 *to, const u8 *from, size_t size, size_t reach)
+/* Most filters reach about 80 bytes and a short frame has 60: one path for both predicts well. */
+static void copy_packet(u8 *to, const u8 *from, size_t size)
 {
-	if (likely(reach <= SHORT_REACH && size >= MOVE)) {
-		for (size_t i = 0; i < reach; i += MOVE) {
-			const size_t at = MIN(i, size - MOVE);
-
-			memcpy(to + at, from + at, MOVE);
-		}
+	if (likely(size >= HALF_HEADERS && size <= 2 * HALF_HEADERS)) {
+		memcpy(to, from, HALF_HEADERS);
+		memcpy(to + size - HALF_HEADERS, from + size - HALF_HEADERS, HALF_HEADERS);
 	} else if (size) {
 		memcpy(to, from, size);
 	}
 }
 
-/* Packs what fits in @space, which is at least the first packet, and fills in @post. */
-static void pack_copies(struct slot *slot, struct kelp_packet *packets, size_t left,
-			struct block space, struct crossing crossing, struct post *post)
+/* Takes a line back from the worker's cache before a store has to wait for it. */
+static void claim_line(uintptr_t address)
 {
-	const u32 limit = MIN(left, COPIED_PACKETS);
+#ifdef __x86_64__
+	__asm__("prefetchw (%0)" : : "r"(address)); /* the builtin needs -mprfchw to give this */
+#else
+	__builtin_prefetch((void *)address, 1);
+#endif
+}
+
+static void fetch_headers(const struct kelp_packet *packet, u32 reach)
+{
+	const uintptr_t data = (uintptr_t)packet->data;
+
+	__builtin_prefetch((void *)data);
+	__builtin_prefetch((void *)(data + MIN(reach, CACHE_LINE)));
+}
+
+/* Packs what fits in @space, which is at least the first packet. */
+static u32 pack_copies(struct slot *slot, struct kelp_packet *packets, size_t left,
+		       struct block space, struct crossing crossing)
+{
+	const u32 limit = MIN(left, CHUNK_PACKETS);
 	u32 used = 0, i;
 
 	for (i = 0; i < limit && used < CHUNK_BYTES; i++) {
@@ -106,17 +121,14 @@ static void pack_copies(struct slot *slot, struct kelp_packet *packets, size_t l
 
 		if (unlikely(end > space.size))
 			break;
-		if (i + PREFETCH_DISTANCE < left) {
-			__builtin_prefetch(packet[PREFETCH_DISTANCE].data);
-			__builtin_prefetch(packet[PREFETCH_DISTANCE].data + CACHE_LINE);
-		}
-		copy_packet(space.bytes + offset, packet->data, crossing_bytes(&crossing, packet),
-			    crossing.reach);
+		if (i + PACKETS_AHEAD < left)
+			fetch_headers(packet + PACKETS_AHEAD, crossing.reach);
+		claim_line((uintptr_t)space.bytes + offset + BYTES_AHEAD);
+		copy_packet(space.bytes + offset, packet->data, crossing_bytes(&crossing, packet));
 		describe(&slot->packets[i], packet, offset);
 		used = end;
 	}
-	post->count = i;
-	post->size = used;
+	return i;
 }
 
 static int collect_oldest(struct batch *batch)
@@ -181,7 +193,9 @@ static int send_chunk(struct batch *batch)
 		const struct block space = spills ? sandbox->blocks[SPILL_BLOCK] :
 						    (struct block){ slot->bytes, SLOT_BYTES };
 
-		pack_copies(slot, chunk.packets, left, space, *crossing, &post);
+		for (size_t i = 0; !batch->sent && i < MIN(left, PACKETS_AHEAD); i++)
+			fetch_headers(&chunk.packets[i], crossing->reach);
+		post.count = pack_copies(slot, chunk.packets, left, space, *crossing);
 		post.block = spills ? SPILL_BLOCK : NO_BLOCK;
 		chunk.copies = space.bytes;
 	} else {
