@@ -234,12 +234,14 @@ static struct scalar combine(enum alu_op op, bool is_signed, unsigned bits, cons
 /* The low bits of @s that @mask, which is one less than a power of two, selects. */
 static struct scalar keep_low(const struct scalar *s, u64 mask)
 {
-	struct scalar r = scalar_any(32);
+	struct scalar r = scalar_any(mask > UINT32_MAX ? 64 : 32);
 
 	if (s->wide.umax <= mask)
 		return *s;
 	r.bits = (struct known_bits){ s->bits.ones & mask, s->bits.unknown & mask };
-	if (mask == UINT32_MAX) {
+	if (mask > UINT32_MAX) {
+		r.low = s->low;
+	} else if (mask == UINT32_MAX) {
 		r.low = s->low;
 		r.wide.umin = s->low.umin;
 		r.wide.umax = s->low.umax;
