@@ -43,9 +43,9 @@ static void verify_gives_each_status(UNUSED void **state)
 
 static void verify_shows_its_work_up_to_a_refusal(UNUSED void **state)
 {
-	const char *path = text_file("late.s", "r3 = 1234\nr0 = *(u8 *)(r1 + 0)\nexit\n");
+	const char *path = text_file("late.s", "r3 = 0x77\nr0 = *(u8 *)(r1 + 0)\nexit\n");
 
-	expect(run_kelp("verify", path, "--verbose"), 1, "1234", "late.s");
+	expect(run_kelp("verify", path, "--verbose"), 1, "0: r3 = 0x77", "late.s");
 	expect_json(run_kelp("verify", path, "--json"), 1, "late.s");
 	expect_json(run_kelp("verify", object, "--program", "count", "--json"), 0, "count");
 }
