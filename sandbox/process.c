@@ -50,6 +50,8 @@ static int create_memfd(const char *name, size_t size, unsigned flags, struct ke
 				 "which is over the limit on file size (ulimit -f)",
 				 size >> 10);
 	fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING | flags);
+	if (fd < 0 && errno == EINVAL)
+		fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	return fd < 0 ? error_errno(error, "cannot make the sandbox's memory") : fd;
 }
 
@@ -81,8 +83,6 @@ void *memory_file_share(int fd, size_t size, bool is_read_only, struct kelp_erro
 static int create_image_file(struct span image, int *fd, struct kelp_error *error)
 {
 	*fd = create_memfd(WORKER_NAME, image.size, MFD_EXEC, error);
-	if (*fd == -EINVAL)
-		*fd = create_memfd(WORKER_NAME, image.size, 0, error);
 	if (*fd < 0)
 		return *fd;
 	errno = ENOMEM; /* the cause of a short write */
