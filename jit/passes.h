@@ -49,6 +49,7 @@ void wrap_body(struct ir *ir, const struct subject *subject);
 /* Forms addresses and shifted operands, and copies to registers the constants that @target cannot
  * take in place. */
 void select_operands(struct ir *ir, const struct target *target);
+void hoist_constants(struct ir *ir, const struct target *target);
 
 /* Fills in every node's registers and adds moves. Blocks are then in the order for emitting. */
 struct frame allocate_registers(struct ir *ir, const struct target *target);

@@ -60,8 +60,8 @@ static bool is_sum_or_logic(const struct node *node)
 					     (node->op >= OP_AND && node->op <= OP_XOR));
 }
 
-/* Only a shift with one user is absorbed, since only then does it go away. */
-static void form_shifted_operands(struct ir *ir, const struct target *target)
+/* By node id: 0, 1, or 2 for any more. */
+static const u8 *count_uses(struct ir *ir)
 {
 	u8 *uses = arena_new(ir->arena, u8, ir->node_count);
 
@@ -69,6 +69,14 @@ static void form_shifted_operands(struct ir *ir, const struct target *target)
 		for_each_node(node, block)
 			for (u32 i = 0; i < node->arg_count; i++)
 				uses[node->args[i]->id] += uses[node->args[i]->id] < 2;
+	return uses;
+}
+
+/* Only a shift with one user is absorbed, since only then does it go away. */
+static void form_shifted_operands(struct ir *ir, const struct target *target)
+{
+	const u8 *uses = count_uses(ir);
+
 	for_each_block(block, ir)
 		for_each_node(node, block)
 			if (is_sum_or_logic(node) && !try_shifted(target, node, 1, uses) &&
@@ -112,9 +120,15 @@ void select_operands(struct ir *ir, const struct target *target)
 				form_address(target, node);
 	form_shifted_operands(ir, target);
 	remove_dead_nodes(ir);
+	if (target->combine) {
+		target->combine(ir, count_uses(ir));
+		remove_dead_nodes(ir);
+	}
 	for_each_block(block, ir)
 		for_each_node(node, block)
 			for (u32 i = 0; i < node->arg_count; i++)
 				if (needs_register(target, node, i))
 					node->args[i] = copy_for(ir, node, node->args[i]);
+	if (target->spare_registers[GENERAL])
+		hoist_constants(ir, target);
 }

@@ -49,7 +49,8 @@ struct target {
 	u32 features;
 	u64 allocatable[CLASS_COUNT];
 	u64 callee_saved;
-	u8 scratch[CLASS_COUNT]; /* not allocatable; dead between nodes */
+	u8 scratch[CLASS_COUNT];	 /* not allocatable; dead between nodes */
+	u8 spare_registers[CLASS_COUNT]; /* how many may hold constants throughout a loop */
 	u8 args[MAX_CALL_ARGS];
 	u8 result;
 	u8 loop_alignment;
@@ -62,6 +63,8 @@ struct target {
 
 	/* Whether the sum or logic @node can do the constant @shift to its second operand. */
 	bool (*takes_shifted)(const struct node *node, const struct node *shift);
+	/* Optional: joins nodes into forms of the target's own. @uses counts to 2, by node id. */
+	void (*combine)(struct ir *ir, const u8 *uses);
 
 	/* Starts the code. With @lanes_from set, batches of that many packets go to @label. */
 	void (*emit_entry)(struct emitter *e, u32 lanes_from, u32 label);

@@ -38,6 +38,14 @@ static void arithmetic_forms(void **state UNUSED)
 	assert_encodes(a64_mov(true, 1, 2), "mov x1, x2");
 	assert_encodes(a64_msub(false, 1, 2, 3, 4), "msub w1, w2, w3, w4");
 	assert_encodes(a64_csel(1, 2, ZR, A64_LO), "csel x1, x2, xzr, lo");
+	assert_encodes(a64_csinc(1, ZR, ZR, A64_LO), "cset x1, hs");
+	assert_encodes(a64_madd(true, 1, 2, 3, 4), "madd x1, x2, x3, x4");
+	assert_encodes(a64_extended(A64_ADD, true, 1, 2, 3, 4, false), "add x1, x2, w3, uxtw");
+	assert_encodes(a64_extended(A64_SUB, false, 1, 2, 3, 2, true), "sub w1, w2, w3, sxth");
+	assert_encodes(a64_ubfx(true, 1, 2, 19, 13), "ubfx x1, x2, #0x13, #0xd");
+	assert_encodes(a64_store_pair(8, 1, ZR, SP, 504), "stp x1, xzr, [sp, #0x1f8]");
+	assert_encodes(a64_store_pair(4, 1, 2, 3, -256), "stp w1, w2, [x3, #-0x100]");
+	assert_false(a64_fits_pair(512, 8) || a64_fits_pair(-260, 4) || a64_fits_pair(4, 8));
 	assert_encodes(a64_ccmp(false, 1, 17, true, 4, A64_NE), "ccmp w1, #0x11, #4, ne");
 	assert_encodes(a64_ccmp(true, 1, 2, false, 2, A64_LE), "ccmp x1, x2, #2, le");
 	assert_encodes(a64_add_imm(A64_ADD_IMM, true, SP, SP, -4095), "sub sp, sp, #0xfff");
@@ -52,7 +60,6 @@ static void arithmetic_forms(void **state UNUSED)
 	assert_encodes(a64_vector_shift_imm(A64_LSR, 1, 2, 1), "ushr v1.4s, v2.4s, #1");
 	assert_encodes(a64_vector_shift_imm(A64_ASR, 1, 2, 9), "sshr v1.4s, v2.4s, #9");
 	assert_encodes(a64_vector_take_lane(1, 2, 3), "ins v1.s[3], v2.s[3]");
-	assert_encodes(a64_vector_bytes(1, 0xa5), "movi v1.16b, #0xa5");
 	assert_encodes(a64_blr(X16), "blr x16");
 	assert_encodes(a64_push_pair(FP, LR), "stp x29, x30, [sp, #-0x10]!");
 	assert_encodes(a64_pop_pair(19, 20), "ldp x19, x20, [sp], #0x10");
@@ -151,6 +158,22 @@ static void constants_take_the_shortest_way(void **state UNUSED)
 	assert_emits(a64_constant(code, 1, 0x123456789abc), "ldr x1, #0x40");
 }
 
+static const char *splat_text(u32 lane)
+{
+	u32 instruction;
+
+	return a64_vector_splat(1, lane, &instruction) ? text_of(instruction) : "";
+}
+
+static void simple_vectors_need_no_pool(void **state UNUSED)
+{
+	assert_string_equal(splat_text(0xa5a5a5a5), "movi v1.16b, #0xa5");
+	assert_string_equal(splat_text(0x2a), "movi v1.4s, #0x2a");
+	assert_string_equal(splat_text(0x80000000), "movi v1.4s, #0x80, lsl #24");
+	assert_string_equal(splat_text(0xffff12ff), "mvni v1.4s, #0xed, lsl #8");
+	assert_string_equal(splat_text(0x180), "");
+}
+
 enum branch_kind { B_COND, CBZ, TBZ };
 
 static void emit_branch(struct code *code, enum branch_kind kind, u32 label)
@@ -241,6 +264,7 @@ int main(void)
 		cmocka_unit_test(offsets_that_do_not_fit_are_split),
 		cmocka_unit_test(logical_immediates),
 		cmocka_unit_test(constants_take_the_shortest_way),
+		cmocka_unit_test(simple_vectors_need_no_pool),
 		cmocka_unit_test(branches_are_near_exactly_while_they_reach),
 		cmocka_unit_test(pool_loads_reach_at_any_distance),
 	};

@@ -27,6 +27,12 @@ static inline u32 a64_access_bytes(const struct node *access)
 	return access->op == OP_ROW ? HALF_BYTES : access->op == OP_PREFETCH ? 8 : access->bytes;
 }
 
+/* A split takes two instructions. So does a constant of 16 bits, which may also outlast a loop. */
+static inline bool a64_is_best_added(s64 value)
+{
+	return a64_fits_add(value) || (a64_fits_split(value) && (u64)value > UINT16_MAX);
+}
+
 static inline enum a64_shift a64_shift_for(enum op op)
 {
 	return op == OP_SHR    ? A64_LSR :
@@ -34,6 +40,19 @@ static inline enum a64_shift a64_shift_for(enum op op)
 	       op == OP_ROTATE ? A64_ROR :
 				 A64_LSL;
 }
+
+/*
+ * combine.c leaves these forms, which only this back end reads:
+ *
+ *	add, sub	shift is OP_MUL: the second operand is args[1] * args[2]
+ *	add, sub	shift is OP_AND or OP_SEXT: it is args[1]'s low bytes, extended
+ *	shr		with a scale: only that many bits are kept
+ *	mulhi		the result is shifted right by scale
+ *	store		with args[3]: that is stored next, just above
+ *	gt		cond is COND_UGT: unsigned lanes
+ *	bswap		of a vector: each lane is swapped
+ */
+void a64_combine(struct ir *ir, const u8 *uses);
 
 bool a64_scalar_takes(const struct node *node, u32 arg);
 void a64_emit_scalar(struct emitter *e, const struct node *node);

@@ -25,7 +25,7 @@ bool a64_comparison_takes(const struct node *node)
 	if (tests_bits(node->cond))
 		return a64_logical_field((u64)constant_of(node), node->bytes == 8, &field);
 	return cond_orders(node->cond) ? a64_fits_add(constant_of(node)) :
-					 a64_fits_split(constant_of(node));
+					 a64_is_best_added(constant_of(node));
 }
 
 static void compare_with_constant(struct code *code, bool wide, u8 reg, s64 constant)

@@ -36,14 +36,30 @@ u32 a64_mov(bool wide, u8 d, u8 m)
 	return a64_register(A64_ORR, wide, d, ZR, m);
 }
 
+u32 a64_madd(bool wide, u8 d, u8 n, u8 m, u8 addend)
+{
+	return 0x1b000000 | size_bit(wide) | (u32)addend << 10 | registers(d, n, m);
+}
+
 u32 a64_msub(bool wide, u8 d, u8 n, u8 m, u8 minuend)
 {
-	return 0x1b008000 | size_bit(wide) | (u32)minuend << 10 | registers(d, n, m);
+	return a64_madd(wide, d, n, m, minuend) | 1 << 15;
 }
 
 u32 a64_csel(u8 d, u8 yes, u8 no, enum a64_condition condition)
 {
 	return 0x9a800000 | condition << 12 | registers(d, yes, no);
+}
+
+u32 a64_csinc(u8 d, u8 yes, u8 no_less_one, enum a64_condition condition)
+{
+	return a64_csel(d, yes, no_less_one, condition) | 1 << 10;
+}
+
+u32 a64_extended(enum a64_register_op op, bool wide, u8 d, u8 n, u8 m, u32 bytes, bool is_signed)
+{
+	return a64_register(op, wide, d, n, m) | 1 << 21 | (u32)is_signed << 15 |
+	       (u32)__builtin_ctz(bytes) << 13;
 }
 
 u32 a64_blr(u8 n)
@@ -129,6 +145,11 @@ u32 a64_shift_imm(enum a64_shift shift, bool wide, u8 d, u8 n, u32 count)
 	return bitfield_move(shift == A64_ASR, wide, d, n, count, top);
 }
 
+u32 a64_ubfx(bool wide, u8 d, u8 n, u32 first, u32 width)
+{
+	return bitfield_move(false, wide, d, n, first, first + width - 1);
+}
+
 u32 a64_extend_sign(bool wide, u8 d, u8 n, u32 bits)
 {
 	return bitfield_move(true, wide, d, n, 0, bits - 1);
@@ -166,6 +187,17 @@ u32 a64_access_indexed(enum a64_access access, u32 bytes, u8 t, u8 base, u8 inde
 	       registers(t, base, index);
 }
 
+bool a64_fits_pair(s64 offset, u32 bytes)
+{
+	return offset % bytes == 0 && offset / bytes >= -64 && offset / bytes < 64;
+}
+
+u32 a64_store_pair(u32 bytes, u8 first, u8 second, u8 base, s64 offset)
+{
+	return 0x29000000 | size_bit(bytes == 8) | ((u32)(offset / bytes) & 0x7f) << 15 |
+	       (u32)second << 10 | registers(first, base, 0);
+}
+
 u32 a64_push_pair(u8 first, u8 second)
 {
 	return 0xa9bf0000 | (u32)second << 10 | registers(first, SP, 0);
@@ -190,7 +222,24 @@ u32 a64_vector_take_lane(u8 d, u8 n, u32 lane)
 	return 0x6e040400 | lane << 19 | lane << 13 | registers(d, n, 0);
 }
 
-u32 a64_vector_bytes(u8 d, u8 byte)
+static u32 vector_immediate(u32 op, u8 d, u8 byte)
 {
-	return 0x4f00e400 | (u32)(byte >> 5) << 16 | registers(d, byte, 0);
+	return op | (u32)(byte >> 5) << 16 | registers(d, byte, 0);
+}
+
+/* A lane is four equal bytes, or one byte among zeros (movi) or among ones (mvni). */
+bool a64_vector_splat(u8 d, u32 lane, u32 *instruction)
+{
+	*instruction = vector_immediate(0x4f00e400, d, (u8)lane);
+	if (lane == (u8)lane * 0x01010101U)
+		return true;
+	for (u32 inverted = 0; inverted < 2; inverted++, lane = ~lane) {
+		const u32 place = (u32)__builtin_ctz(lane) / 8;
+
+		*instruction = vector_immediate(0x4f000400 | inverted << 29 | place << 13, d,
+						(u8)(lane >> place * 8));
+		if (lane >> place * 8 <= UINT8_MAX)
+			return true;
+	}
+	return false;
 }

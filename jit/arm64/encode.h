@@ -32,6 +32,7 @@ enum a64_shift { A64_LSL, A64_LSR, A64_ASR, A64_ROR };
 	OP(SUBS,	"subs",		0x6b000000)	\
 	OP(AND,		"and",		0x0a000000)	\
 	OP(ORR,		"orr",		0x2a000000)	\
+	OP(ORN,		"orn",		0x2a200000)	\
 	OP(EOR,		"eor",		0x4a000000)	\
 	OP(ANDS,	"ands",		0x6a000000)	\
 	OP(MUL,		"mul",		0x1b007c00)	\
@@ -61,6 +62,7 @@ enum a64_shift { A64_LSL, A64_LSR, A64_ASR, A64_ROR };
 	OP(V_SSHL,	"sshl v1.4s, v2.4s, v3.4s",	0x4ea04400)		\
 	OP(V_CMEQ,	"cmeq v1.4s, v2.4s, v3.4s",	0x6ea08c00)		\
 	OP(V_CMGT,	"cmgt v1.4s, v2.4s, v3.4s",	0x4ea03400)		\
+	OP(V_CMHI,	"cmhi v1.4s, v2.4s, v3.4s",	0x6ea03400)		\
 	OP(V_SMIN,	"smin v1.4s, v2.4s, v3.4s",	0x4ea06c00)		\
 	OP(V_SMAX,	"smax v1.4s, v2.4s, v3.4s",	0x4ea06400)		\
 	OP(V_TBL,	"tbl v1.16b, {v2.16b}, v3.16b",	0x4e000000)		\
@@ -75,6 +77,7 @@ enum a64_shift { A64_LSL, A64_LSR, A64_ASR, A64_ROR };
 	OP(REV16,	"rev16 w1, w2",			0x5ac00400)		\
 	OP(REV32,	"rev w1, w2",			0x5ac00800)		\
 	OP(REV64,	"rev x1, x2",			0xdac00c00)		\
+	OP(V_REV32,	"rev32 v1.16b, v2.16b",		0x6e200800)		\
 	OP(V_NEG,	"neg v1.4s, v2.4s",		0x6ea0b800)		\
 	OP(V_DUP,	"dup v1.4s, w2",		0x4e040c00)		\
 	OP(V_UMAXV,	"umaxv s1, v2.4s",		0x6eb0a800)		\
@@ -101,9 +104,14 @@ u32 a64_register(enum a64_register_op op, bool wide, u8 d, u8 n, u8 m);
 u32 a64_fixed(enum a64_fixed_op op, u8 d, u8 n, u8 m);
 u32 a64_unary(enum a64_unary_op op, u8 d, u8 n);
 u32 a64_mov(bool wide, u8 d, u8 m);
+u32 a64_madd(bool wide, u8 d, u8 n, u8 m, u8 addend);
 u32 a64_msub(bool wide, u8 d, u8 n, u8 m, u8 minuend);
 u32 a64_csel(u8 d, u8 yes, u8 no, enum a64_condition condition);
+u32 a64_csinc(u8 d, u8 yes, u8 no_less_one, enum a64_condition condition);
 u32 a64_blr(u8 n);
+
+/* ADD or SUB of the low @bytes of m, extended. */
+u32 a64_extended(enum a64_register_op op, bool wide, u8 d, u8 n, u8 m, u32 bytes, bool is_signed);
 
 /* If @condition holds compares n with m, or with the number m; if not, sets the flags @nzcv. */
 u32 a64_ccmp(bool wide, u8 n, u8 m, bool m_is_number, u8 nzcv, enum a64_condition condition);
@@ -118,18 +126,23 @@ u32 a64_logical_imm(enum a64_register_op op, bool wide, u8 d, u8 n, u32 field);
 
 u32 a64_move_wide(enum a64_move_op op, bool wide, u8 d, u16 value, u32 shift);
 u32 a64_shift_imm(enum a64_shift shift, bool wide, u8 d, u8 n, u32 count);
+u32 a64_ubfx(bool wide, u8 d, u8 n, u32 first, u32 width);
 u32 a64_extend_sign(bool wide, u8 d, u8 n, u32 bits);
 
 /* An access of 16 bytes moves a vector register. */
 bool a64_fits_offset(s64 offset, u32 bytes);
 u32 a64_access(enum a64_access access, u32 bytes, u8 t, u8 base, s64 offset);
 u32 a64_access_indexed(enum a64_access access, u32 bytes, u8 t, u8 base, u8 index, bool scaled);
+bool a64_fits_pair(s64 offset, u32 bytes);
+u32 a64_store_pair(u32 bytes, u8 first, u8 second, u8 base, s64 offset);
 u32 a64_push_pair(u8 first, u8 second);
 u32 a64_pop_pair(u8 first, u8 second);
 
 u32 a64_vector_shift_imm(enum a64_shift shift, u8 d, u8 n, u32 count);
 u32 a64_vector_take_lane(u8 d, u8 n, u32 lane);
-u32 a64_vector_bytes(u8 d, u8 byte);
+
+/* Whether one instruction can put @lane in each 32 bits of d, and which. */
+bool a64_vector_splat(u8 d, u32 lane, u32 *instruction);
 
 /* sequence.c: what may take more than one instruction. Those that need a register use x16. */
 

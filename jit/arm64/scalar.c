@@ -26,6 +26,17 @@ static bool logical_form(const struct node *node, bool *wide, u32 *field)
 	return node->op == OP_AND && value <= UINT32_MAX && a64_logical_field(value, false, field);
 }
 
+static bool is_inversion(const struct node *node)
+{
+	return node->op == OP_XOR && is_const(node->args[1]) &&
+	       !(~(u64)node->args[1]->imm & low_mask(type_bits(node->type)));
+}
+
+static bool is_one(const struct node *node)
+{
+	return is_const(node) && node->imm == 1;
+}
+
 /* Whether an instruction has room for the constant operand @arg. */
 bool a64_scalar_takes(const struct node *node, u32 arg)
 {
@@ -34,17 +45,21 @@ bool a64_scalar_takes(const struct node *node, u32 arg)
 	u32 field;
 
 	if (node_is(node, IR_COMPARES))
-		return arg == 1 ? a64_comparison_takes(node) : arg && is_zero(value);
+		return arg == 1 ? a64_comparison_takes(node) :
+				  arg && (is_zero(value) ||
+					  (is_one(value) && !is_one(node->args[arg ^ 1])));
+	if (node->shift == OP_MUL)
+		return false;
 	switch (node->op) {
 	case OP_STORE:
-		return arg == 2 && is_zero(value);
+		return arg >= 2 && is_zero(value);
 	case OP_ADD:
 	case OP_SUB:
 		if (!arg)
 			return is_zero(value) && !node_is(node->args[1], IR_FLOATS);
-		return a64_fits_split(addend(node));
+		return a64_is_best_added(addend(node));
 	case OP_AND ... OP_XOR:
-		return arg && logical_form(node, &wide, &field);
+		return arg && (is_inversion(node) || logical_form(node, &wide, &field));
 	case OP_SHL ... OP_ROTATE:
 		return arg;
 	default:
@@ -66,10 +81,19 @@ static void emit_registers(struct emitter *e, const struct node *node, enum a64_
 
 static void emit_sum(struct emitter *e, const struct node *node)
 {
-	if (is_const(node->args[1]))
+	const enum a64_register_op op = node->op == OP_ADD ? A64_ADD : A64_SUB;
+
+	if (node->shift == OP_MUL)
+		a64(&e->code,
+		    (op == A64_ADD ? a64_madd : a64_msub)(is_wide(node), node->reg, node->in[1],
+							  node->in[2], node->in[0]));
+	else if (node->shift == OP_AND || node->shift == OP_SEXT)
+		a64(&e->code, a64_extended(op, is_wide(node), node->reg, node->in[0], node->in[1],
+					   node->bytes, node->shift == OP_SEXT));
+	else if (is_const(node->args[1]))
 		a64_add_split(&e->code, is_wide(node), node->reg, node->in[0], addend(node));
 	else
-		emit_registers(e, node, node->op == OP_ADD ? A64_ADD : A64_SUB);
+		emit_registers(e, node, op);
 }
 
 static void emit_logical(struct emitter *e, const struct node *node)
@@ -80,7 +104,9 @@ static void emit_logical(struct emitter *e, const struct node *node)
 	bool wide;
 	u32 field;
 
-	if (is_const(node->args[1]) && logical_form(node, &wide, &field))
+	if (is_inversion(node))
+		a64(&e->code, a64_register(A64_ORN, is_wide(node), node->reg, ZR, node->in[0]));
+	else if (is_const(node->args[1]) && logical_form(node, &wide, &field))
 		a64(&e->code, a64_logical_imm(op, wide, node->reg, node->in[0], field));
 	else
 		emit_registers(e, node, op);
@@ -91,7 +117,10 @@ static void emit_shift(struct emitter *e, const struct node *node)
 	static const enum a64_register_op by_register[] = { A64_LSLV, A64_LSRV, A64_ASRV };
 	const enum a64_shift shift = a64_shift_for(node->op);
 
-	if (is_const(node->args[1]))
+	if (node->scale)
+		a64(&e->code, a64_ubfx(is_wide(node), node->reg, node->in[0],
+				       (u32)node->args[1]->imm, node->scale));
+	else if (is_const(node->args[1]))
 		a64(&e->code, a64_shift_imm(shift, is_wide(node), node->reg, node->in[0],
 					    (u32)node->args[1]->imm % type_bits(node->type)));
 	else
@@ -123,6 +152,30 @@ static void emit_byte_swap(struct emitter *e, const struct node *node)
 		a64(&e->code, a64_shift_imm(A64_LSR, false, node->reg, node->reg, 16));
 }
 
+/* A 1 is the zero register, incremented. */
+static void emit_select(struct emitter *e, const struct node *node)
+{
+	const enum a64_condition condition = a64_compare(e, node, node->cond);
+
+	if (is_one(node->args[2]))
+		a64(&e->code, a64_csinc(node->reg, input(node, 3), ZR, condition ^ 1));
+	else if (is_one(node->args[3]))
+		a64(&e->code, a64_csinc(node->reg, input(node, 2), ZR, condition));
+	else
+		a64(&e->code, a64_csel(node->reg, input(node, 2), input(node, 3), condition));
+}
+
+static void emit_store_pair(struct emitter *e, const struct node *node, u8 base, s64 offset)
+{
+	if (a64_fits_pair(offset, node->bytes)) {
+		a64(&e->code,
+		    a64_store_pair(node->bytes, input(node, 2), input(node, 3), base, offset));
+		return;
+	}
+	a64_access_at(&e->code, A64_STORE, node->bytes, input(node, 2), base, offset);
+	a64_access_at(&e->code, A64_STORE, node->bytes, input(node, 3), base, offset + node->bytes);
+}
+
 void a64_emit_access(struct emitter *e, const struct node *node)
 {
 	const enum a64_access access = node->op == OP_STORE    ? A64_STORE :
@@ -130,16 +183,16 @@ void a64_emit_access(struct emitter *e, const struct node *node)
 								 A64_LOAD;
 	const u8 t = access == A64_STORE ? input(node, 2) : access == A64_LOAD ? node->reg : 0;
 	const u32 bytes = a64_access_bytes(node);
-	const struct node *base = node->args[0];
+	const bool in_frame = node->args[0]->op == OP_FRAME;
+	const u8 base = in_frame ? SP : node->in[0];
+	const s64 offset = node->imm + (in_frame ? e->frame.origin + node->args[0]->imm : 0);
 
-	if (base->op == OP_FRAME)
-		a64_access_at(&e->code, access, bytes, t, SP,
-			      e->frame.origin + base->imm + node->imm);
+	if (node->arg_count == 4)
+		emit_store_pair(e, node, base, offset);
 	else if (node->in[1] == NO_REGISTER)
-		a64_access_at(&e->code, access, bytes, t, node->in[0], node->imm);
+		a64_access_at(&e->code, access, bytes, t, base, offset);
 	else
-		a64(&e->code,
-		    a64_access_indexed(access, bytes, t, node->in[0], node->in[1], node->scale));
+		a64(&e->code, a64_access_indexed(access, bytes, t, base, node->in[1], node->scale));
 }
 
 void a64_emit_scalar(struct emitter *e, const struct node *node)
@@ -156,7 +209,7 @@ void a64_emit_scalar(struct emitter *e, const struct node *node)
 		break;
 	case OP_MULHI:
 		a64(code, a64_fixed(A64_UMULL, node->reg, node->in[0], node->in[1]));
-		a64(code, a64_shift_imm(A64_LSR, true, node->reg, node->reg, 32));
+		a64(code, a64_shift_imm(A64_LSR, true, node->reg, node->reg, 32U + node->scale));
 		break;
 	case OP_UDIV ... OP_SREM:
 		emit_division(e, node);
@@ -174,8 +227,7 @@ void a64_emit_scalar(struct emitter *e, const struct node *node)
 		emit_byte_swap(e, node);
 		break;
 	case OP_SELECT:
-		a64(code, a64_csel(node->reg, input(node, 2), input(node, 3),
-				   a64_compare(e, node, node->cond)));
+		emit_select(e, node);
 		break;
 	case OP_CALL:
 		a64_constant(code, X16, (u64)node->imm);

@@ -1,6 +1,4 @@
 /* The ARM64 target: its registers, the operands that it takes, frames and moves. */
-#include <string.h>
-
 #include "base/bitset.h"
 #include "jit/arm64/arm64.h"
 
@@ -106,12 +104,14 @@ static void emit_move(struct emitter *e, u8 to, u8 from)
 
 static void emit_floating(struct emitter *e, u8 to, const struct node *value)
 {
+	u32 lane, instruction;
+
 	if (value->op == OP_FRAME)
 		a64_add_split(&e->code, true, to, SP, e->frame.origin + value->imm);
 	else if (!is_vector_register(to))
 		a64_constant(&e->code, to, (u64)value->imm);
-	else if (!memcmp(value->pattern, value->pattern + 1, HALF_BYTES - 1))
-		a64(&e->code, a64_vector_bytes(to, value->pattern[0]));
+	else if (is_splat(value, &lane) && a64_vector_splat(to, lane, &instruction))
+		a64(&e->code, instruction);
 	else
 		a64_load_pooled(&e->code, to, value->pattern, HALF_BYTES);
 }
@@ -141,6 +141,7 @@ struct target arm64_target(void)
 				 0x3fff00ffULL << FIRST_VECTOR_REGISTER },
 		.callee_saved = callee_saved,
 		.scratch = { SCRATCH, VECTOR_SCRATCH },
+		.spare_registers = { 10, 8 },
 		.args = { 0, 1, 2, 3, 4, 5 },
 		.result = 0,
 		.loop_alignment = 8,
@@ -149,6 +150,7 @@ struct target arm64_target(void)
 		.takes_in_place = takes_in_place,
 		.takes_index = takes_index,
 		.takes_shifted = takes_shifted,
+		.combine = a64_combine,
 		.emit_entry = emit_entry,
 		.emit_prologue = emit_prologue,
 		.emit_epilogue = emit_epilogue,

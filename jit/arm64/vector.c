@@ -67,7 +67,6 @@ void a64_emit_vector(struct emitter *e, const struct node *node)
 		[OP_OR] = A64_V_ORR,
 		[OP_XOR] = A64_V_EOR,
 		[OP_EQ] = A64_V_CMEQ,
-		[OP_GT] = A64_V_CMGT,
 		[OP_MIN] = A64_V_SMIN,
 		[OP_MAX] = A64_V_SMAX,
 		[OP_SHUFFLE] = A64_V_TBL,
@@ -86,6 +85,13 @@ void a64_emit_vector(struct emitter *e, const struct node *node)
 		break;
 	case OP_SHL ... OP_SAR:
 		emit_shift(e, node);
+		break;
+	case OP_BSWAP:
+		a64(&e->code, a64_unary(A64_V_REV32, node->reg, node->in[0]));
+		break;
+	case OP_GT:
+		neon(e, node->cond == COND_UGT ? A64_V_CMHI : A64_V_CMGT, node->reg, node->in[0],
+		     node->in[1]);
 		break;
 	case OP_ANDN:
 		neon(e, A64_V_BIC, node->reg, node->in[1], node->in[0]);
