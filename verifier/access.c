@@ -119,11 +119,7 @@ static void check_packet(struct proof *proof, const struct state *state,
 			 const struct extent *extent)
 {
 	const struct access *access = extent->access;
-	const s64 by_pointer =
-		value_gap(extent->pointer, state->length).max + access->size->scalar.wide.smax;
-	const s64 by_size =
-		value_gap(access->size, state->length).max + extent->pointer->scalar.wide.smax;
-	const s64 excess = MIN(by_pointer, by_size) + access->offset;
+	const s64 excess = gap_of_sum(state, extent->pointer, access->size).max + access->offset;
 	struct facts *facts = proof->facts;
 
 	if (access->writes && !proof->verifier->type->writes_packet)

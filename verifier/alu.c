@@ -19,26 +19,6 @@ static struct value derived(struct scalar scalar, const struct value *a, const s
 	return value;
 }
 
-/* clang may add the same two things twice, check one sum and use the other. */
-static void link_sum(struct proof *proof, struct state *state, struct value *value,
-		     const struct value *a, const struct value *b)
-{
-	const u32 left = MIN(a->symbol, b->symbol), right = MAX(a->symbol, b->symbol);
-	struct sum *sum = &proof->sums[(left + 5 * right) % SUM_COUNT];
-	const s64 shift = (s64)a->shift + b->shift;
-	bool is_known;
-
-	if (!left || a->links_low_half || b->links_low_half || shift != (s32)shift)
-		return;
-	is_known = sum->left == left && sum->right == right && sum->generation == state->generation;
-	if (!is_known)
-		*sum = (struct sum){ left, right, new_name(proof), state->generation };
-	value->symbol = sum->symbol;
-	value->shift = (s32)shift;
-	if (is_known && !a->may_be_null)
-		learn_from_links(proof, state, value);
-}
-
 static struct value as_number(const struct value *value)
 {
 	struct value number = *value;
@@ -61,7 +41,7 @@ static struct value plus_constant(const struct value *value, u64 addend)
 static struct value add(struct proof *proof, struct state *state, const struct value *a,
 			const struct value *b)
 {
-	const struct range *x = &a->scalar.wide, *y = &b->scalar.wide;
+	const struct range *y = &b->scalar.wide;
 	struct value sum;
 
 	if (scalar_is_constant(&b->scalar))
@@ -69,13 +49,9 @@ static struct value add(struct proof *proof, struct state *state, const struct v
 	if (scalar_is_constant(&a->scalar))
 		return plus_constant(b, a->scalar.bits.ones);
 	sum = derived(scalar_alu(ALU_ADD, 0, 64, &a->scalar, &b->scalar), a, b);
-	if ((value_has_gap(a) || value_has_gap(b)) && value_is_modest(a) && value_is_modest(b)) {
-		const struct bounds by_a =
-			bounds_add(value_gap(a, state->length), y->smin, y->smax);
-		const struct bounds by_b =
-			bounds_add(value_gap(b, state->length), x->smin, x->smax);
-
-		value_set_gap(&sum, bounds_meet(by_a, by_b), state->length);
+	if (value_has_gap(a) || value_has_gap(b) || state->sums.count) {
+		value_set_gap(&sum, gap_of_sum(state, a, b), state->length);
+		value_refresh(&sum, state->length);
 	}
 	if (a->level && value_is_modest(a) && value_is_modest(b))
 		value_set_tie(&sum, a->level, a->stride,
@@ -104,10 +80,10 @@ static struct value subtract(struct proof *proof, struct state *state, const str
 			result.scalar = bounded;
 		value_set_gap(&result, bounds_add(p, -b->scalar.wide.smax, -b->scalar.wide.smin),
 			      length);
-		if (value_follows_length(a) && !scalar_is_constant(&result.scalar)) {
+		/* This makes "end - p >= 4" say as much as "p + 4 <= end". */
+		if (value_is_checked(a)) {
 			link_afresh(proof, &result);
-			proof->room =
-				(struct room){ result.symbol, state->generation, a->gap.max, *b };
+			remember_sum(state, &result, b, a->gap.max);
 		}
 	}
 	return result;
@@ -133,22 +109,36 @@ static void inherit_gap(struct value *result, struct insn insn, struct length le
 	value_set_gap(result, (struct bounds){ -UNBOUNDED, max }, length);
 }
 
-/* Sees "<<= 32" and a later ">>= 32" as the one extension that they are. */
+/* Old clang extends a number with "<<= 32" and a later ">>= 32", and may add to it in between. */
+static void remember_shifted(struct proof *proof, const struct state *state, struct value *result,
+			     const struct value *original)
+{
+	link_afresh(proof, result);
+	proof->shifted[result->symbol % SHIFTED_COUNT] =
+		(struct shifted){ result->symbol, state->generation, *original };
+}
+
+static bool recall_shifted(const struct proof *proof, const struct state *state,
+			   const struct value *value, struct value *original)
+{
+	const struct shifted *shifted = &proof->shifted[value->symbol % SHIFTED_COUNT];
+
+	if (!value->symbol || shifted->symbol != value->symbol ||
+	    shifted->generation != state->generation || value->shift || value->links_low_half ||
+	    scalar_is_constant(&value->scalar))
+		return false;
+	*original = shifted->value;
+	return true;
+}
+
 static void track_extension(struct proof *proof, const struct state *state, enum alu_op op,
 			    const struct value *a, struct value *result)
 {
-	struct shifted *shifted = &proof->shifted[a->symbol % SHIFTED_COUNT];
-	struct value extended = shifted->value;
+	struct value extended;
 
-	if (op == ALU_LSH) {
-		link_afresh(proof, result);
-		proof->shifted[result->symbol % SHIFTED_COUNT] =
-			(struct shifted){ result->symbol, state->generation, *a };
-		return;
-	}
-	if (!a->symbol || shifted->symbol != a->symbol ||
-	    shifted->generation != state->generation || a->shift || a->links_low_half ||
-	    scalar_is_constant(&a->scalar))
+	if (op == ALU_LSH)
+		remember_shifted(proof, state, result, a);
+	if (op == ALU_LSH || !recall_shifted(proof, state, a, &extended))
 		return;
 	if (op == ALU_RSH)
 		value_truncate(&extended, 32);
@@ -156,6 +146,17 @@ static void track_extension(struct proof *proof, const struct state *state, enum
 		value_sign_extend(&extended, 32);
 	if (scalar_meet(&extended.scalar, &result->scalar, 64))
 		*result = extended;
+}
+
+static void track_addition(struct proof *proof, const struct state *state, const struct value *a,
+			   u64 addend, struct value *result)
+{
+	struct value original;
+
+	if (!addend || (u32)addend || !recall_shifted(proof, state, a, &original))
+		return;
+	value_add_constant(&original, (s64)addend >> 32);
+	remember_shifted(proof, state, result, &original);
 }
 
 static struct value compute(struct proof *proof, struct state *state, struct insn insn,
@@ -198,6 +199,8 @@ static struct value on_numbers(struct proof *proof, struct state *state, struct 
 		return compute(proof, state, insn, a, b);
 	if (insn_class(insn) == CLASS_ALU32)
 		value_truncate(&result, 32);
+	else if (op == ALU_ADD && has_mask)
+		track_addition(proof, state, a, mask, &result);
 	return result;
 }
 

@@ -11,6 +11,7 @@ enum test { TEST_NOTHING, TEST_VALUES, TEST_NULL, TEST_IDENTITY };
 
 /* The operands as they are if the jump goes one way. */
 struct outcome {
+	struct relation relation;
 	struct value operands[2];
 	struct length length;
 };
@@ -128,20 +129,18 @@ static bool foresee(struct proof *proof, const struct state *state, struct branc
 {
 	const struct value *a = &branch->operands[0], *b = &branch->operands[1];
 	struct outcome *outcome = &branch->outcomes[taken];
-	struct relation relation;
-
 	if (branch->test == TEST_NULL)
 		return !means_equal(branch, taken) || a->may_be_null || b->may_be_null;
 	if (branch->test != TEST_VALUES)
 		return true;
-	relation = relation_of(insn_op(branch->insn),
-			       insn_class(branch->insn) == CLASS_JMP ? 64 : 32, taken);
-	relation.is_signed |= !value_is_number(a);
+	outcome->relation = relation_of(insn_op(branch->insn),
+					insn_class(branch->insn) == CLASS_JMP ? 64 : 32, taken);
+	outcome->relation.is_signed |= !value_is_number(a);
 	outcome->operands[0] = *a;
 	outcome->operands[1] = *b;
 	outcome->length = state->length;
-	return assume_relation(proof, relation, &outcome->operands[0], &outcome->operands[1],
-			       &outcome->length);
+	return assume_relation(proof, outcome->relation, &outcome->operands[0],
+			       &outcome->operands[1], &outcome->length);
 }
 
 static bool learn_operand(struct proof *proof, struct state *state, const struct branch *branch,
@@ -163,19 +162,24 @@ static bool learn_operand(struct proof *proof, struct state *state, const struct
 	/* Values at a fixed gap follow the length by themselves. */
 	return !learned->symbol || value_follows_length(before) ||
 	       (spread_to_links(proof, state, learned, reg) &&
-		spread_from_room(proof, state, learned));
+		spread_to_sums(proof, state, learned));
 }
 
 static bool learn_values(struct proof *proof, struct state *state, struct branch *branch,
 			 bool taken)
 {
 	struct outcome *outcome = &branch->outcomes[taken];
+	const struct relation relation = outcome->relation;
 	const u32 proved = state->length.min;
 
 	state->length = outcome->length;
 	for (u32 operand = 0; operand < 2; operand++)
 		if (!learn_operand(proof, state, branch, &outcome->operands[operand], operand))
 			return false;
+	if (state->sums.count && relation.kind == REL_BELOW &&
+	    holds_of_values(relation, &outcome->operands[0], &outcome->operands[1]))
+		inherit_sums(state, &outcome->operands[relation.swapped],
+			     &outcome->operands[!relation.swapped], relation.is_strict);
 	if (state->length.min > proved)
 		state->length_check = proof->pc;
 	return true;

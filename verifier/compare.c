@@ -1,8 +1,7 @@
 /* What a comparison teaches about its operands, the packet's length, and all linked values. */
 #include "verifier/proof.h"
 
-/* Whether the relation between the compared bits is also that between the signed values. */
-static bool holds_of_values(struct relation relation, const struct value *a, const struct value *b)
+bool holds_of_values(struct relation relation, const struct value *a, const struct value *b)
 {
 	const struct range full = range_full(relation.bits);
 	const s64 largest = relation.bits == 64 ? INT64_MAX : UINT32_MAX;
@@ -149,38 +148,4 @@ bool spread_to_links(struct proof *proof, struct state *state, const struct valu
 	}
 	spend(proof, steps / 16);
 	return true;
-}
-
-void learn_from_links(struct proof *proof, const struct state *state, struct value *value)
-{
-	for_each_value(other, state) {
-		struct length length = state->length;
-		struct value learned;
-
-		if (other->symbol != value->symbol || other->may_be_null ||
-		    scalar_is_constant(&other->scalar))
-			continue;
-		learned = *value;
-		if (spread_to(&learned, other, &length))
-			*value = learned;
-	}
-	spend(proof, 2 + state->depth);
-}
-
-/* "end - p >= 4" says as much as "p + 4 <= end". */
-bool spread_from_room(struct proof *proof, struct state *state, const struct value *learned)
-{
-	const struct room *room = &proof->room;
-	const s64 excess = (s64)room->excess + learned->shift;
-	const struct range *left = &learned->scalar.wide;
-	struct value from;
-
-	if (learned->symbol != room->symbol || state->generation != room->generation ||
-	    learned->links_low_half || !value_is_modest(learned) || !room->from.symbol)
-		return true;
-	from = room->from;
-	from.site = proof->pc;
-	return value_assume_gap(&from, (struct bounds){ excess - left->smax, excess - left->smin },
-				&state->length) &&
-	       spread_to_links(proof, state, &from, REG_FP);
 }

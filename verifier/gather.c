@@ -13,6 +13,8 @@ enum {
 	UNROLL_WORK = 6 << 20,
 	/* After so many rounds in all, entering a loop again no longer restarts its widening. */
 	TOTAL_ROUNDS = 64,
+	/* Where any number of states may stay apart, a new one is compared with so many only. */
+	RECENT_STATES = 12,
 };
 
 bool loop_list_has(const struct loop_list *list, u32 pc)
@@ -35,6 +37,13 @@ static void push(struct state **list, struct state *state)
 {
 	state->next = *list;
 	*list = state;
+}
+
+static const struct state *skip(const struct state *list, u32 count)
+{
+	for (; list && count; count--)
+		list = list->next;
+	return list;
 }
 
 /* How a state arrives among others. */
@@ -75,14 +84,17 @@ static struct state *absorb(struct proof *proof, struct state **list, struct sta
 			    struct arrival arrival)
 {
 	const u32 tolerated = arrival.loop == NO_PC ? 0 : STATES_CONFLICT - 1;
+	const bool never_crowds = proof->policy.tracks_all && !arrival.is_at_head;
+	const struct state *end = never_crowds ? skip(*list, RECENT_STATES) : NULL;
 	struct state *partner = NULL;
 	u32 count = 0;
 
 	/* Most states have a twin, and most others show a difference early. */
-	for (struct state *other = *list; other && !partner && !tolerated; other = other->next)
+	for (struct state *other = *list; other != end && !partner && !tolerated;
+	     other = other->next)
 		if (!state_distance(proof, other, state, 1))
 			partner = other;
-	for (struct state *other = *list; other && (!partner || arrival.is_at_head);
+	for (struct state *other = *list; other != end && (!partner || arrival.is_at_head);
 	     other = other->next) {
 		if (state_covers(proof, other, state)) {
 			other->generation = new_name(proof);
@@ -93,14 +105,15 @@ static struct state *absorb(struct proof *proof, struct state **list, struct sta
 			partner = other;
 		count++;
 	}
-	if (!partner)
+	if (!partner && !never_crowds)
 		partner = find_partner(proof, *list, state, tolerated, count);
 	if (!partner) {
 		push(list, state);
 		return state;
 	}
 	state_merge(proof, partner, state, arrival.loop, arrival.rounds);
-	partner->generation = new_name(proof);
+	if (partner->generation != state->generation)
+		partner->generation = new_name(proof);
 	state_free(proof, state);
 	return partner;
 }

@@ -262,7 +262,7 @@ bool state_covers(struct proof *proof, const struct state *outer, const struct s
 	for (u32 depth = outer->depth + 1; covers && depth--;)
 		covers = frame_covers(&meeting, outer->frames[depth], inner->frames[depth]);
 	spend(proof, 1 + meeting.steps / 2);
-	return covers;
+	return covers && sums_are_covered(proof, outer, inner);
 }
 
 /* The one name for what is @left on the left and @right, moved by @shift, on the right. */
@@ -390,9 +390,11 @@ static void merge_frames(struct meeting *meeting, struct frame *frame, const str
 void state_merge(struct proof *proof, struct state *state, const struct state *other, u32 loop,
 		 u32 rounds)
 {
+	struct placed_sums sums;
 	struct meeting meeting;
 
 	meet(&meeting, proof, state, other);
+	list_common_sums(proof, meeting.states, loop != NO_PC, rounds, &sums);
 	meeting.loop = loop;
 	meeting.rounds = rounds;
 	if (rounds > 1 && other->length.min < state->length.min)
@@ -410,6 +412,7 @@ void state_merge(struct proof *proof, struct state *state, const struct state *o
 	for (u32 i = 0; i < COUNTED_LOOPS; i++)
 		if (state->counts[i] != other->counts[i])
 			state->counts[i] = COUNT_ANY;
+	restore_sums(state, &sums);
 	if (rounds && rounds <= PATIENT_ROUNDS)
 		apply_ties(proof, state, proof->loop_depth);
 

@@ -32,7 +32,7 @@ struct policy {
 	enum demand demand; /* paths that differ in this stay apart */
 	u32 max_alike;	    /* states at one instruction that differ in that alone */
 	u32 max_states;	    /* and in all */
-	bool tracks_all;    /* forgets no slot, and tells paths apart by their links too */
+	bool tracks_all;    /* forgets no slot, and outside loop heads merges only twins */
 	bool splits_ranges; /* follows "x != 5" as "x < 5" and as "x > 5" */
 	bool unrolls_all;
 	struct loop_list unrolled, endless;
@@ -75,22 +75,15 @@ struct landmark {
 };
 
 /* Gives the sum of two symbols the same name each time, for one generation of a state. */
-struct sum {
+struct named_sum {
 	u32 left, right, symbol;
 	u32 generation;
 };
 
-/* What was shifted left by 32 to give a symbol: old clang extends a number by shifting it back. */
+/* What was shifted left by 32 to give a symbol. */
 struct shifted {
 	u32 symbol, generation;
 	struct value value;
-};
-
-/* The symbol that is "length + excess - from", so that a bound on it is a check of @from. */
-struct room {
-	u32 symbol, generation;
-	s32 excess;
-	struct value from;
 };
 
 /* A conditional jump that could have gone the other way. */
@@ -141,9 +134,8 @@ struct proof {
 	struct state *free_states;
 	struct frame *free_frames[SLOT_COUNT + 1]; /* by slot_count */
 	struct landmark landmarks[LANDMARK_COUNT];
-	struct sum sums[SUM_COUNT];
+	struct named_sum sums[SUM_COUNT];
 	struct shifted shifted[SHIFTED_COUNT];
-	struct room room;
 };
 
 /* refusal.c */
@@ -287,6 +279,35 @@ bool tie_is_covered(const struct value *outer, const struct value *inner,
 void merge_ties(struct value *merged, const struct value *values[2], const struct state *states[2],
 		u32 level, bool widens);
 
+/* sum.c */
+enum { TERM_SPOTS = 3 };
+
+struct spot {
+	u8 depth, place;
+};
+
+/* Checked sums on their way from two states to the merge of both. */
+struct placed_sums {
+	u32 count;
+	struct placed_sum {
+		struct spot left, right;
+		s64 gap;
+	} at[(2 * CHECKED_SUMS + 1) * TERM_SPOTS * TERM_SPOTS];
+};
+
+struct bounds gap_of_sum(const struct state *state, const struct value *a, const struct value *b);
+void link_sum(struct proof *proof, const struct state *state, struct value *value,
+	      const struct value *a, const struct value *b);
+void remember_sum(struct state *state, const struct value *a, const struct value *b, s64 gap);
+/* Follows from @lower + @step <= @upper. */
+void inherit_sums(struct state *state, const struct value *lower, const struct value *upper,
+		  s64 step);
+bool spread_to_sums(struct proof *proof, struct state *state, const struct value *learned);
+bool sums_are_covered(struct proof *proof, const struct state *outer, const struct state *inner);
+void list_common_sums(struct proof *proof, const struct state *states[2], bool is_loop, u32 rounds,
+		      struct placed_sums *list);
+void restore_sums(struct state *state, const struct placed_sums *list);
+
 /* gather.c: these take over the states that they are given. */
 void gather(struct proof *proof, struct state **list, struct state *state);
 /* Follows the states in @starts once round a loop, and returns those that come back. */
@@ -316,14 +337,13 @@ void step_wide_load(struct proof *proof, struct state *state);
 void step_branch(struct proof *proof, struct state *state, const place_set keep[2],
 		 struct state *next[2]);
 
-/* compare.c: these return false if no run is left. */
+/* compare.c. Whether @relation between the compared bits is also that between the signed values. */
+bool holds_of_values(struct relation relation, const struct value *a, const struct value *b);
+/* These return false if no run is left. */
 bool assume_relation(struct proof *proof, struct relation relation, struct value *a,
 		     struct value *b, struct length *length);
 bool spread_to_links(struct proof *proof, struct state *state, const struct value *learned,
 		     u32 source);
-
-void learn_from_links(struct proof *proof, const struct state *state, struct value *value);
-bool spread_from_room(struct proof *proof, struct state *state, const struct value *learned);
 
 /* access.c */
 struct access {

@@ -14,7 +14,8 @@ enum {
 	SLOT_SIZE = 8,
 	SLOT_COUNT = FRAME_SIZE / SLOT_SIZE,
 	COUNTED_LOOPS = 8, /* deeper ones tie no values */
-	MAX_HELD = 8,	   /* ring reservations at once */
+	CHECKED_SUMS = 4,
+	MAX_HELD = 8, /* ring reservations at once */
 
 	PLACE_META = REG_COUNT, /* data_meta, once it has been loaded */
 	PLACE_LOCK,		/* the lock that is held */
@@ -52,14 +53,24 @@ struct frame {
 /* The rounds that a loop has made. */
 enum count { COUNT_ZERO, COUNT_ONE, COUNT_ANY };
 
+/* Upper bounds on the gaps of sums of two symbols, newest first. */
+struct checked_sums {
+	u32 count;
+	struct checked_sum {
+		u32 left, right;
+		s32 gap;
+	} at[CHECKED_SUMS];
+};
+
 struct state {
 	struct state *next;
 	struct length length;
-	u32 length_check; /* the jump that proved length.min, or NO_PC */
-	u32 trail;	  /* the last choice on one path that leads here */
-	u32 generation;	  /* shared with the states that it has parted from since it last met one */
+	u32 length_check;	  /* the jump that proved length.min, or NO_PC */
+	u32 trail;		  /* the last choice on one path that leads here */
+	u32 generation;		  /* states that share one give each symbol the same meaning */
 	u8 counts[COUNTED_LOOPS]; /* enum count, by the depth of the loop */
-	u32 depth;		  /* of the running frame */
+	struct checked_sums sums;
+	u32 depth;	 /* of the running frame */
 	bool is_widened; /* over several rounds of a loop, so a refusal may be the widening's fault
 			  */
 	bool is_changed; /* at a loop's head: it has not been followed as it is now */

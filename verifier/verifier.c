@@ -24,8 +24,8 @@ static const struct policy ladder[] = {
 	  .splits_ranges = true,
 	  .unrolls_all = true },
 	{ .demand = DEMAND_BRANCHES,
-	  .max_alike = 1024,
-	  .max_states = 1024,
+	  .max_alike = 64,
+	  .max_states = 128,
 	  .unrolls_all = true,
 	  .tracks_all = true },
 };
@@ -122,10 +122,6 @@ static int search(struct attempt *final)
 		const struct policy policy = attempt.policy;
 
 		result = run_attempt(&attempt);
-		if (getenv("D"))
-			fprintf(stderr, "rung %u work %lu pc %u loop %d %s\n", rung,
-				attempt.verifier->work, attempt.refusal.pc, attempt.refusal.loop,
-				attempt.refusal.problem); // DEBUG
 		if (is_first || !attempt.refusal.is_limit) {
 			final->policy = policy;
 			final->refusal = attempt.refusal;

@@ -69,6 +69,49 @@ SEC("xdp") int tcp_options_by_pointer(struct xdp_md *ctx)
 	return XDP_PASS;
 }
 
+/* The options are checked against the packet once, and from then on only against their length. */
+SEC("xdp") int tcp_options_by_index(struct xdp_md *ctx)
+{
+	PACKET(ctx);
+	__u8 *tcp = tcp_header(data, end), *options;
+	int length;
+
+	if (!tcp)
+		return XDP_PASS;
+	options = tcp + TCP;
+	length = (tcp[12] >> 4) * 4 - TCP;
+	if (length <= 0 || options + length > end)
+		return XDP_PASS;
+	for (int i = 0; i < length;) {
+		if (options[i] <= 1) {
+			i++;
+			continue;
+		}
+		if (i + 1 >= length || options[i + 1] < 2)
+			break;
+		if (options[i] == 3 && i + 2 < length)
+			return options[i + 2] > 14 ? XDP_DROP : XDP_PASS;
+		i += options[i + 1];
+	}
+	return XDP_PASS;
+}
+
+SEC("xdp") int tcp_options_by_limit(struct xdp_md *ctx)
+{
+	PACKET(ctx);
+	__u8 *tcp = tcp_header(data, end), *option, *last;
+	__u32 kinds = 0;
+
+	if (!tcp)
+		return XDP_PASS;
+	last = tcp + (tcp[12] >> 4) * 4;
+	if (last > end)
+		return XDP_DROP;
+	for (option = tcp + TCP; option + 1 < last; option += option[1] < 2 ? 1 : option[1])
+		kinds |= 1U << (option[0] & 31);
+	return kinds & 4 ? XDP_DROP : XDP_PASS;
+}
+
 SEC("xdp") int tcp_options_by_remainder(struct xdp_md *ctx)
 {
 	PACKET(ctx);
@@ -314,6 +357,27 @@ SEC("xdp") int checksum_by_length(struct xdp_md *ctx)
 	if (length)
 		sum += data[length - 1];
 	return sum & 1 ? XDP_DROP : XDP_PASS;
+}
+
+SEC("xdp") int checksum_of_datagram(struct xdp_md *ctx)
+{
+	PACKET(ctx);
+	__u8 *udp = data + ETHERNET;
+	__u32 sum = 0, length;
+
+	if (udp + IPV4 > end)
+		return XDP_PASS;
+	udp += (udp[0] & 15) * 4;
+	if (udp + UDP > end)
+		return XDP_PASS;
+	length = udp[4] << 8 | udp[5];
+	if (udp + length > end)
+		return XDP_DROP;
+	for (__u32 i = 0; i < length; i++)
+		sum += udp[i];
+	while (sum >> 16)
+		sum = (sum & 0xffff) + (sum >> 16);
+	return sum == 0xffff ? XDP_PASS : XDP_DROP;
 }
 
 SEC("xdp") int room_as_difference(struct xdp_md *ctx)
