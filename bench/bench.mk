@@ -39,6 +39,7 @@ sample: $(O)/sample.pcap
 $(O)/sample.pcap: $(O)/bench/tools/make_capture
 	$(call step,GEN) $< mixed 100000 >$@
 
+bench-programs bench-captures: examples
 bench-programs: $(BENCHMARKS:%=$(O)/bench/%) $(O)/kelp
 
 # One after another even under -j, since each needs the machine to itself.

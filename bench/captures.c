@@ -1,6 +1,7 @@
 /*
  * `kelp filter -r -w`, sandbox on, against tcpdump on 1 GB captures in the page
- * cache. An argument, "small" or "mixed", keeps to that capture. The files take
+ * cache, and `kelp run` with the example firewall against cat.
+ * An argument, "small" or "mixed", keeps to that capture. The files take
  * 3 GB under $TMPDIR while it runs.
  */
 #include <err.h>
@@ -20,6 +21,7 @@
 #define ROUNDS 5
 
 #define INPUT "in.pcap"
+#define PREFIX_LIST "prefixes.json"
 #define KELP_OUTPUT "kelp.pcap"
 #define TCPDUMP_OUTPUT "tcpdump.pcap"
 
@@ -38,6 +40,7 @@ struct program {
 static void remove_files(void)
 {
 	unlink(INPUT);
+	unlink(PREFIX_LIST);
 	unlink(KELP_OUTPUT);
 	unlink(TCPDUMP_OUTPUT);
 	if (chdir("..") || rmdir(folder))
@@ -74,6 +77,15 @@ static void run_program(void *context)
 				(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1e-6;
 }
 
+static double percent_kept(void)
+{
+	struct stat written;
+
+	if (stat(KELP_OUTPUT, &written))
+		err(1, KELP_OUTPUT);
+	return 100.0 * written.st_size / CAPTURE_SIZE;
+}
+
 #define ARGV(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 static void measure(const char *capture, const char *expression)
@@ -91,18 +103,53 @@ static void measure(const char *capture, const char *expression)
 		{ .run = run_program, .context = &tcpdump, .prepare = remove_output },
 		{ .run = run_program, .context = &kelp, .prepare = remove_output },
 	};
-	struct stat written;
 
 	race(rivals, ARRAY_SIZE(rivals), ROUNDS);
 	run_program(&cmp);
-	if (stat(KELP_OUTPUT, &written))
-		err(1, KELP_OUTPUT);
-	printf("%-7s %5.1f%% %7.3f %8.3f %7.3f %8.1fx %8.3f %7.1f  %s\n", capture,
-	       100.0 * written.st_size / CAPTURE_SIZE, rivals[0].seconds, rivals[1].seconds,
-	       rivals[2].seconds, rivals[1].seconds / rivals[2].seconds, kelp.cpu_seconds / ROUNDS,
+	printf("%-7s %5.1f%% %7.3f %8.3f %7.3f %8.1fx %8.3f %7.1f  %s\n", capture, percent_kept(),
+	       rivals[0].seconds, rivals[1].seconds, rivals[2].seconds,
+	       rivals[1].seconds / rivals[2].seconds, kelp.cpu_seconds / ROUNDS,
 	       kelp.peak_kib / 1024.0, expression);
 	fflush(stdout);
 	remove_output(&tcpdump);
+	remove_output(&kelp);
+}
+
+/* 4,096 networks to deny, of which 16 send some of the traffic. */
+static void write_prefix_list(void)
+{
+	FILE *file = fopen(PREFIX_LIST, "we");
+
+	if (!file)
+		err(1, PREFIX_LIST);
+	fputs("{\"rules4\": [\n", file);
+	for (unsigned i = 0; i < 4096; i++)
+		fprintf(file, "{\"key\": \"172.%u.%u.0/24\", \"value\": {\"action\": \"DENY\"}},\n",
+			i % 256, i / 256);
+	if (fputs("]}\n", file) < 0 || fclose(file))
+		err(1, PREFIX_LIST);
+}
+
+/* The packets that the firewall drops are what is kept. */
+static void measure_firewall(const char *capture)
+{
+	static const char command[] = BUILD_DIR "/kelp",
+			  firewall[] = BUILD_DIR "/examples/firewall.bpf.o";
+	struct program kelp = { .argv = ARGV(command, "run", firewall, "-r", INPUT, "--maps",
+					     PREFIX_LIST, "--dropped", "-"),
+				.output = KELP_OUTPUT };
+	struct program cat = { .argv = ARGV("cat", INPUT), .output = "/dev/null" };
+	struct rival rivals[] = {
+		{ .run = run_program, .context = &cat },
+		{ .run = run_program, .context = &kelp, .prepare = remove_output },
+	};
+
+	race(rivals, ARRAY_SIZE(rivals), ROUNDS);
+	printf("%-7s %5.1f%% %7.3f %8s %7.3f %9s %8.3f %7.1f  firewall, 4,096 prefixes: %.1fx cat\n",
+	       capture, percent_kept(), rivals[0].seconds, "-", rivals[1].seconds, "-",
+	       kelp.cpu_seconds / ROUNDS, kelp.peak_kib / 1024.0,
+	       rivals[1].seconds / rivals[0].seconds);
+	fflush(stdout);
 	remove_output(&kelp);
 }
 
@@ -123,6 +170,7 @@ int main(int argc, char **argv)
 	if (chdir(getenv("TMPDIR") ?: "/tmp") || !mkdtemp(folder) || chdir(folder))
 		err(1, "temporary folder");
 	atexit(remove_files);
+	write_prefix_list();
 	printf("Filtering 1 GB to a file, sandbox on: seconds, median of %d; outputs are identical\n",
 	       ROUNDS);
 	printf("%-7s %6s %7s %8s %7s %9s %8s %7s\n", "packets", "kept", "cat", "tcpdump", "kelp",
@@ -133,6 +181,7 @@ int main(int argc, char **argv)
 		write_input(sizes);
 		for (size_t i = 0; i < ARRAY_SIZE(expressions); i++)
 			measure(capture_names[sizes], expressions[i]);
+		measure_firewall(capture_names[sizes]);
 	}
 	return 0;
 }
