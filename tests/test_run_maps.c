@@ -163,6 +163,8 @@ static void files_may_be_as_people_save_them(UNUSED void **state)
 	assert_dumps(
 		"\xef\xbb\xbf// rules\r\n{ # one\r\n'few': [{'value': 0x10, /* two */ 'key': '1',},],\r\n}\r\n\r\n",
 		"{'key': 1, 'value': 16}");
+	assert_dumps("{'few': [{'key': 1.0, 'value': 2.5e9}]}", "{'key': 1, 'value': 2500000000}");
+	assert_refused("{'few': [{'key': 1, 'value': 1.8e19}]}", "takes a whole number");
 	assert_refused("{\r\n'few': [\r\n  {'key': 0 'value': 1}]}", "in.json:3:13: expected");
 	assert_refused("", "in.json:1:1: expected a JSON object");
 	assert_refused("{'few': [{'key': 0, 'value': 1}", "but the file ends here");

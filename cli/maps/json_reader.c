@@ -72,14 +72,17 @@ static bool skip_comment(struct json_reader *reader)
 }
 
 /* Moves to the next token and returns its first character, or NUL at the end. */
-static char next_char(struct json_reader *reader)
+static inline char next_char(struct json_reader *reader)
 {
+	const char *at;
+
 	do {
-		while (isspace((u8)*reader->next))
-			reader->next++;
-		reader->token = reader->next;
-	} while (skip_comment(reader));
-	return *reader->next;
+		at = reader->next;
+		while (*at == ' ' || (*at >= '\t' && *at <= '\r'))
+			at++;
+		reader->token = reader->next = at;
+	} while (unlikely(*at == '/' || *at == '#') && skip_comment(reader));
+	return *at;
 }
 
 static bool fail_expected(struct json_reader *reader, const char *expected)
@@ -93,9 +96,10 @@ static bool fail_expected(struct json_reader *reader, const char *expected)
 	return json_fail(reader, "expected %s, not '%c'", expected, found);
 }
 
-static bool is_word_char(char c)
+static inline bool is_word_char(char c)
 {
-	return isalnum((u8)c) || c == '-' || c == '+' || c == '.' || c == '_';
+	return (u8)(c - '0') < 10 || (u8)((c | 0x20) - 'a') < 26 || c == '-' || c == '+' ||
+	       c == '.' || c == '_';
 }
 
 enum json_token json_peek(struct json_reader *reader)
@@ -148,19 +152,19 @@ static bool keep_unescaped(struct json_reader *reader, const char *quoted, size_
 
 static bool read_string(struct json_reader *reader)
 {
-	const char *open = reader->next, *at;
-	bool is_plain = true;
+	const char *open = reader->next, *at = open + 1;
 
-	for (at = open + 1; *at != '"'; at++) {
+	while (is_plain_char(*at))
+		at++;
+	if (likely(*at == '"')) {
+		reader->next = at + 1;
+		return keep_scalar(reader, open + 1, at - open - 1);
+	}
+	for (; *at != '"'; at += *at == '\\' && at[1] ? 2 : 1) {
 		if (!*at || *at == '\n' || *at == '\r')
 			return json_fail(reader, "this string has no closing quote");
-		is_plain &= *at != '\\' && isprint((u8)*at);
-		if (*at == '\\' && at[1])
-			at++;
 	}
 	reader->next = at + 1;
-	if (is_plain)
-		return keep_scalar(reader, open + 1, at - open - 1);
 	return keep_unescaped(reader, open, reader->next - open);
 }
 
@@ -178,11 +182,6 @@ bool json_read_scalar(struct json_reader *reader)
 	while (is_word_char(*reader->next))
 		reader->next++;
 	return keep_scalar(reader, reader->token, reader->next - reader->token);
-}
-
-bool json_scalar_is(const struct json_reader *reader, const char *text)
-{
-	return !strcmp(reader->scalar, text) && strlen(text) == reader->scalar_len;
 }
 
 static bool next_before(struct json_reader *reader, char close)

@@ -9,6 +9,8 @@
  */
 #pragma once
 
+#include <string.h>
+
 #include "cli/maps/complaint.h"
 
 enum json_token {
@@ -51,7 +53,17 @@ bool json_read_scalar(struct json_reader *reader);
 bool json_expect_end(struct json_reader *reader);
 
 /* Whether the last scalar is exactly @text. */
-bool json_scalar_is(const struct json_reader *reader, const char *text);
+static inline bool json_scalar_is(const struct json_reader *reader, const char *text)
+{
+	return reader->scalar_len == strlen(text) &&
+	       !memcmp(reader->scalar, text, reader->scalar_len);
+}
+
+/* Whether @c stands for itself in a JSON string, and is safe on a terminal. */
+static inline bool is_plain_char(char c)
+{
+	return c >= ' ' && c <= '~' && c != '"' && c != '\\';
+}
 
 /* Takes time in proportion to @position. */
 struct json_place json_locate(const struct json_reader *reader, const char *position);

@@ -3,12 +3,13 @@
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <net/ethernet.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* The value of a hex digit, or 16. */
 static unsigned digit_value(char c)
 {
-	if (isdigit((u8)c))
+	if (c >= '0' && c <= '9')
 		return c - '0';
 	return isxdigit((u8)c) ? tolower((u8)c) - 'a' + 10 : 16;
 }
@@ -41,6 +42,22 @@ bool literal_integer(const char *text, struct integer *integer)
 	integer->magnitude = value;
 	integer->is_negative &= value != 0;
 	return true;
+}
+
+bool literal_whole_real(const char *text, struct integer *integer)
+{
+	double value;
+	char *end;
+
+	if (text[strspn(text, "0123456789+-.eE")] || !strpbrk(text, ".eE"))
+		return false;
+	value = strtod(text, &end);
+	integer->is_negative = value < 0;
+	value = integer->is_negative ? -value : value;
+	if (*end || value > (double)MAX_EXACT_NUMBER)
+		return false;
+	integer->magnitude = (u64)value;
+	return (double)integer->magnitude == value;
 }
 
 const char *literal_format_integer(struct integer integer, char buffer[INTEGER_TEXT_SIZE])

@@ -3,6 +3,9 @@
 
 #include "cli/maps/shape.h"
 
+/* Past this, tools that keep numbers as doubles round them, so a dump puts integers in quotes. */
+#define MAX_EXACT_NUMBER (BIT(53) - 1)
+
 enum {
 	MAX_ADDRESS_SIZE = 16,
 	INTEGER_TEXT_SIZE = 41, /* a sign, the 39 digits of 2^128, and a NUL */
@@ -15,6 +18,9 @@ struct integer {
 
 /* Takes decimal or 0x hex. A leading zero is refused, since it may mean octal. */
 bool literal_integer(const char *text, struct integer *integer);
+
+/* Takes 5.0 or 1e9, as other tools write them, up to MAX_EXACT_NUMBER. */
+bool literal_whole_real(const char *text, struct integer *integer);
 
 /* Writes @integer in decimal at the end of @buffer, and returns where it starts. */
 const char *literal_format_integer(struct integer integer, char buffer[INTEGER_TEXT_SIZE]);

@@ -39,6 +39,9 @@ int maps_set_size(struct maps *maps, const char *assignment);
 int maps_set_notation(struct maps *maps, const char *assignment);
 int maps_set_event_type(struct maps *maps, const char *assignment);
 
+/* Names all the maps that still need a --map-size, so that one more try is enough. */
+void maps_report_unsized(const struct maps *maps);
+
 /* Finds a map for @option, which applies to those that @fits. */
 int maps_choose(const struct maps *maps, const char *option, const char *name, size_t len,
 		bool (*fits)(const struct item *item), struct item **item);

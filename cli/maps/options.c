@@ -58,6 +58,23 @@ int maps_set_size(struct maps *maps, const char *assignment)
 	return STATUS_DONE;
 }
 
+static bool is_unsized(const struct maps *maps, const struct item *map)
+{
+	for (u32 i = 0; i < maps->setting_count; i++) {
+		if (maps->settings[i].name == map->name)
+			return false;
+	}
+	return item_has_entries(map) && !number_at(map->description, "max_entries");
+}
+
+void maps_report_unsized(const struct maps *maps)
+{
+	for (size_t i = 0; i < maps->catalog.map_count; i++) {
+		if (is_unsized(maps, &maps->catalog.items[i]))
+			report("add --map-size %s=N", maps->catalog.items[i].name);
+	}
+}
+
 static bool carries_events(const struct item *item)
 {
 	return item->kind == ITEM_EVENTS;

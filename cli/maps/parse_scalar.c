@@ -102,7 +102,9 @@ static bool parse_integer(struct json_reader *reader, struct shape *shape, u8 *b
 {
 	struct integer integer;
 
-	if (!literal_integer(reader->scalar, &integer))
+	/* In quotes, "10.0" is more likely the start of an address. */
+	if (!literal_integer(reader->scalar, &integer) &&
+	    (*reader->token == '"' || !literal_whole_real(reader->scalar, &integer)))
 		return fail_scalar(reader, shape);
 	if (!store_integer(reader, shape, bytes, integer))
 		return false;

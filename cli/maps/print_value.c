@@ -1,6 +1,5 @@
 /* While a struct or union is printed, its scratch holds the bits that no member has shown yet. */
 #include <arpa/inet.h>
-#include <ctype.h>
 #include <float.h>
 #include <jansson.h>
 #include <limits.h>
@@ -10,9 +9,6 @@
 
 #include "cli/maps/codec.h"
 #include "cli/maps/literal.h"
-
-/* Past this, readers that keep numbers as doubles would round, so integers go in quotes. */
-#define MAX_EXACT_NUMBER (BIT(53) - 1)
 
 void print_hex(FILE *out, const u8 *bytes, size_t size)
 {
@@ -27,7 +23,7 @@ void print_hex(FILE *out, const u8 *bytes, size_t size)
 static bool needs_escapes(const char *text, size_t len)
 {
 	for (size_t i = 0; i < len; i++) {
-		if (!isprint((u8)text[i]) || text[i] == '"' || text[i] == '\\')
+		if (!is_plain_char(text[i]))
 			return true;
 	}
 	return false;
@@ -144,7 +140,7 @@ static void print_float(FILE *out, const struct shape *shape, const u8 *bytes)
 	bool is_single = shape->size == sizeof(float);
 	float single = 0;
 	double value = 0;
-	char text[32];
+	char text[40];
 
 	memcpy(is_single ? (void *)&single : (void *)&value, bytes, shape->size);
 	if (is_single)
@@ -193,7 +189,7 @@ static void print_group(FILE *out, const struct shape *group, u32 offset, u8 *re
 		}
 		fputs_unlocked(*lead, out);
 		*lead = ", ";
-		print_name(out, member->name);
+		print_string(out, member->name, member->name_len);
 		fputs_unlocked(": ", out);
 		print_value(out, member, rest + member->offset);
 		shape_fill(member, rest + member->offset, false);
@@ -231,9 +227,19 @@ static void print_typed(FILE *out, const struct shape *shape, const u8 *bytes)
 static void print_address(FILE *out, const u8 *bytes, u32 size)
 {
 	char text[INET6_ADDRSTRLEN];
-	int family = size == sizeof(struct in_addr) ? AF_INET : AF_INET6;
 
-	fputs_unlocked(inet_ntop(family, bytes, text, sizeof(text)), out);
+	if (size == sizeof(struct in6_addr)) {
+		fputs_unlocked(inet_ntop(AF_INET6, bytes, text, sizeof(text)), out);
+		return;
+	}
+	/* inet_ntop() would spend most of a large dump's time in sprintf(). */
+	for (u32 i = 0; i < size; i++) {
+		if (i)
+			putc_unlocked('.', out);
+		fputs_unlocked(
+			literal_format_integer((struct integer){ .magnitude = bytes[i] }, text),
+			out);
+	}
 }
 
 /* Whether the reader would take @text, in a char array, for something else. */

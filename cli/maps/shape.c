@@ -41,7 +41,7 @@ struct shape *shape_member(const struct shape *shape, const char *name, size_t l
 
 		if (!member->name)
 			member = shape_member(member, name, len);
-		else if (strlen(member->name) != len || memcmp(member->name, name, len) != 0)
+		else if (member->name_len != len || memcmp(member->name, name, len) != 0)
 			member = NULL;
 		if (member)
 			return member;

@@ -43,6 +43,7 @@ struct enumerator {
 struct shape {
 	const char *name;  /* of a member; NULL if it is anonymous or no member */
 	const char *label; /* the nearest name, for messages */
+	u32 name_len;
 	enum shape_kind kind;
 	enum notation notation;
 	u32 offset, size; /* in bytes, from the nearest enclosing shape that is not anonymous */

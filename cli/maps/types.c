@@ -204,6 +204,7 @@ static bool add_member(struct builder *builder, struct shape *parent, const json
 		shape_release(member); /* it has no way to be written, so it counts as padding */
 		return true;
 	}
+	member->name_len = strlen(name);
 	if (!member->name)
 		rebase_members(member, member->offset);
 	parent->count++;
