@@ -100,7 +100,7 @@ static void the_balancer_wraps_packets_for_every_backend(UNUSED void **state)
 	u32 backends = 0;
 
 	for (u32 i = 0; i < ARRAY_SIZE(sent); i++)
-		sent[i] = tcp_frame("10.0.0.1", 1000 + i % CLIENTS, "198.51.100.1", 443);
+		sent[i] = tcp_frame("10.0.0.1", 1000 + i % CLIENTS, "10.0.0.5", 443);
 	write_frames("in.pcap", DLT_EN10MB, sent, ARRAY_SIZE(sent));
 	assert_contains(run_shell(RUN("load_balancer") "-w out.pcap").err, "60 packets: 60 XDP_TX");
 	assert_int_equal(read_frames("out.pcap", forwarded, ARRAY_SIZE(forwarded)),

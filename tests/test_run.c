@@ -155,7 +155,7 @@ static void packets_keep_their_numbers_across_batches(UNUSED void **state)
 	outcome = run_shell(RUN(
 		"announce") "-r in.pcap --events - --trace 5000 | awk -F'[ ,]' '$2 == NR { n++ } END { print n }'");
 	assert_string_equal(outcome.out, "10000\n");
-	assert_contains(outcome.err, "packet 5000, 64 bytes\n");
+	assert_contains(outcome.err, "packet 5000, 64 bytes: XDP_PASS\n");
 }
 
 static void a_trace_shows_one_packet(UNUSED void **state)
@@ -166,7 +166,7 @@ static void a_trace_shows_one_packet(UNUSED void **state)
 	outcome = run_shell(RUN("remember") "-r in.pcap --trace 2");
 	assert_status(outcome, 0);
 	assert_contains(outcome.out, "bpf_map_update_elem(&recent, &first, &first, BPF_ANY);");
-	assert_contains(outcome.out, "verdict 2 (XDP_PASS)\n");
+	assert_contains(outcome.out, "packet 2, 64 bytes: XDP_PASS\n");
 	assert_contains(outcome.err, "3 packets: 3 XDP_PASS");
 	outcome = run_shell(RUN("remember") "-r in.pcap --trace 4");
 	assert_status(outcome, 2);

@@ -124,6 +124,7 @@ static int run_range(const struct capture_batch *batch, size_t start, size_t end
 
 static int run_traced(struct replay *replay, struct kelp_packet *packet, u32 *verdict)
 {
+	const struct verdict_scheme *scheme = replay->scheme;
 	struct kelp_buffer trace = { 0 };
 	u32 len = packet->len;
 	u64 result = replay->info->drop_verdict;
@@ -132,14 +133,11 @@ static int run_traced(struct replay *replay, struct kelp_packet *packet, u32 *ve
 	*verdict = result;
 	if (!err) {
 		report_progress(NULL);
-		fprintf(replay->trace_stream, "packet %llu, %u bytes\n",
-			(unsigned long long)replay->traced, len);
+		fprintf(replay->trace_stream, "packet %llu, %u bytes: %s\n",
+			(unsigned long long)replay->traced, len,
+			packet->status ? "no verdict" :
+					 scheme->classes[verdict_classify(scheme, *verdict)].name);
 		print_safely(replay->trace_stream, trace.data);
-		fprintf(replay->trace_stream, "verdict %u (%s)\n", *verdict,
-			packet->status ?
-				"not the program's" :
-				replay->scheme->classes[verdict_classify(replay->scheme, *verdict)]
-					.name);
 		replay->traced = 0;
 	}
 	free(trace.data);

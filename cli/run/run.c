@@ -140,8 +140,13 @@ static int open_program(struct replay *replay)
 	replay->options.settings = replay->maps.settings;
 	replay->options.setting_count = replay->maps.setting_count;
 	replay->kelp = kelp_open(&replay->source, &replay->options, &error);
-	if (!replay->kelp)
-		return report_error(&error);
+	if (!replay->kelp) {
+		int status = report_error(&error);
+
+		if (strstr(error.message, "leaves max_entries") && !replay_describe(replay))
+			maps_report_unsized(&replay->maps);
+		return status;
+	}
 	replay->info = kelp_get_info(replay->kelp);
 	replay->scheme = verdict_scheme(replay->info->type);
 	return maps_fill(&replay->maps, replay->kelp);

@@ -5,12 +5,12 @@ static const struct verdict_scheme xdp = {
 	.needs_ethernet = true,
 	.last = 5,
 	.classes = {
-		{ "XDP_ABORTED", .is_fault = true },
-		{ "XDP_DROP" },
-		{ "XDP_PASS", .passes = true },
-		{ "XDP_TX", .passes = true },
-		{ "XDP_REDIRECT", .passes = true },
-		{ "invalid", .is_fault = true },
+		{ .name = "XDP_ABORTED", .is_fault = true },
+		{ .name = "XDP_DROP" },
+		{ .name = "XDP_PASS", .passes = true },
+		{ .name = "XDP_TX", .passes = true },
+		{ .name = "XDP_REDIRECT", .passes = true },
+		{ .name = "invalid", .is_fault = true },
 	},
 };
 
@@ -21,17 +21,17 @@ static const struct verdict_scheme tc = {
 	.lowest = -1,
 	.last = 10,
 	.classes = {
-		{ "TC_ACT_UNSPEC", .passes = true },
-		{ "TC_ACT_OK", .passes = true },
-		{ "TC_ACT_RECLASSIFY", .passes = true },
-		{ "TC_ACT_SHOT" },
-		{ "TC_ACT_PIPE", .passes = true },
-		{ "TC_ACT_STOLEN" },
-		{ "TC_ACT_QUEUED" },
-		{ "TC_ACT_REPEAT", .passes = true },
-		{ "TC_ACT_REDIRECT", .passes = true },
-		{ "TC_ACT_TRAP" },
-		{ "invalid", .passes = true, .is_fault = true },
+		{ .name = "TC_ACT_UNSPEC", .passes = true },
+		{ .name = "TC_ACT_OK", .passes = true },
+		{ .name = "TC_ACT_RECLASSIFY", .passes = true },
+		{ .name = "TC_ACT_SHOT" },
+		{ .name = "TC_ACT_PIPE", .passes = true },
+		{ .name = "TC_ACT_STOLEN" },
+		{ .name = "TC_ACT_QUEUED" },
+		{ .name = "TC_ACT_REPEAT", .passes = true },
+		{ .name = "TC_ACT_REDIRECT", .passes = true },
+		{ .name = "TC_ACT_TRAP" },
+		{ .name = "invalid", .passes = true, .is_fault = true },
 	},
 };
 
@@ -40,13 +40,13 @@ static const struct verdict_scheme socket_filter = {
 	.needs_ethernet = true,
 	.trims = true,
 	.last = 1,
-	.classes = { { "dropped" }, { "accepted", .passes = true } },
+	.classes = { { .name = "dropped" }, { .name = "accepted", .passes = true } },
 };
 
 static const struct verdict_scheme raw = {
 	.type_name = "raw",
 	.last = 1,
-	.classes = { { "zero" }, { "nonzero", .passes = true } },
+	.classes = { { .name = "zero" }, { .name = "nonzero", .passes = true } },
 };
 
 const struct verdict_scheme *verdict_scheme(enum kelp_type type)
