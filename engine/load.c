@@ -183,12 +183,12 @@ static int build_siblings(struct engine *engine, struct kelp_error *error)
 static void add_facts(struct engine_info *info, const struct facts *facts)
 {
 	/* A tail call counts as a helper that may do anything, even where the type forbids it. */
-	const u32 helpers = program_type(info->type)->writes_packet ? facts->helper_flags : 0;
+	const bool may_write = program_type(info->type)->writes_packet;
 
-	if (facts->writes_packet || helpers & (HELPER_WRITES_PACKET | HELPER_MOVES_PACKET))
+	if (may_write && (facts->writes_packet || facts->helper_flags & HELPER_WRITES_PACKET))
 		info->flags |= KELP_INFO_WRITES_PACKETS;
-	if (helpers & HELPER_MOVES_PACKET)
-		info->flags |= KELP_INFO_RESIZES_PACKETS;
+	if (may_write && facts->helper_flags & HELPER_MOVES_PACKET)
+		info->flags |= KELP_INFO_WRITES_PACKETS | KELP_INFO_RESIZES_PACKETS;
 	if (facts->helper_flags & HELPER_NEEDS_RUN)
 		info->flags |= KELP_INFO_EMITS_EVENTS;
 	info->packet_reach = MAX(info->packet_reach, facts->packet_reach);

@@ -54,20 +54,22 @@ bool answer_take_verdicts(const struct slot *slot, const struct crossing *crossi
 	for (u32 i = 0; i < chunk->count; i++) {
 		struct kelp_packet *packet = &chunk->packets[i];
 		const size_t data = offset + (crossing->resizes ? packet->headroom : 0);
-		struct wire_outcome outcome = { .len = packet->len };
+		struct wire_outcome outcome = { 0 };
+		u32 size = crossing_bytes(crossing, packet);
 
 		offset += crossing_space(crossing, packet);
 		if (has_outcomes) {
 			read_once(&outcome, &slot->verdicts.outcomes[i], sizeof(outcome));
 			if (!outcome_is_possible(&outcome, crossing, packet))
 				return false;
+			size += outcome.len -
+				packet->len; /* a packet that changes size crossed whole */
 			apply_outcome(&outcome, packet);
 		}
 		if (outcome.status)
 			chunk->verdicts[i] = crossing->drop_verdict;
-		if (copies_back && crossing_bytes(crossing, packet))
-			memcpy(packet->data, chunk->copies + data + outcome.moved,
-			       crossing_bytes(crossing, packet));
+		if (copies_back && size)
+			memcpy(packet->data, chunk->copies + data + outcome.moved, size);
 	}
 	return true;
 }

@@ -214,6 +214,20 @@ static void siblings_fail_only_in_a_slot(UNUSED void **state)
 	kelp_close(kelp);
 }
 
+static void a_socket_filter_never_writes(UNUSED void **state)
+{
+	struct kelp *kelp =
+		must_open(assembly_source(".map next, prog_array, key=4, value=4, entries=1\n"
+					  ".section socket\n"
+					  "r2 = next ll\nr3 = 0\ncall tail_call\nr0 = 9\nexit\n"),
+			  &mode);
+
+	assert_false(kelp_get_info(kelp)->flags &
+		     (KELP_INFO_WRITES_PACKETS | KELP_INFO_RESIZES_PACKETS));
+	assert_int_equal(must_run(kelp), 9);
+	kelp_close(kelp);
+}
+
 static void inner_maps(UNUSED void **state)
 {
 	struct kelp *kelp = open_with("nested", NULL);
@@ -272,6 +286,7 @@ int main(void)
 		cmocka_unit_test(globals_and_counters),
 		cmocka_unit_test(events_come_in_order),
 		cmocka_unit_test(siblings_fail_only_in_a_slot),
+		cmocka_unit_test(a_socket_filter_never_writes),
 		cmocka_unit_test(inner_maps),
 		cmocka_unit_test(a_traced_run_counts_as_a_run),
 		cmocka_unit_test(packet_memory_is_counted),

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 #include "sandbox/worker/policy.h"
@@ -21,13 +22,24 @@ static bool tie_to_host(void)
 	       !fcntl(FD_LIFELINE, F_SETFL, O_ASYNC);
 }
 
+/* On first use Jansson opens /dev/urandom, and getrandom() maps memory in a way of its own. */
+static bool prepare_libraries(void)
+{
+	u32 seed;
+
+	if (getrandom(&seed, sizeof(seed), 0) < 0)
+		return false;
+	json_object_seed(seed | 1);
+	return true;
+}
+
 static int set_up(struct channel_end *end, const char *name)
 {
 	struct channel *channel =
 		mmap(NULL, sizeof(*channel), PROT_READ | PROT_WRITE, MAP_SHARED, FD_CHANNEL, 0);
 
 	if (channel == MAP_FAILED || close(FD_CHANNEL) || !tie_to_host() || chdir("/") ||
-	    prctl(PR_SET_NAME, name))
+	    prctl(PR_SET_NAME, name) || !prepare_libraries())
 		return -errno;
 	*end = (struct channel_end){
 		.channel = channel,
@@ -37,7 +49,6 @@ static int set_up(struct channel_end *end, const char *name)
 		.peer_pidfd = FD_HOST,
 		.takes_descriptors = true,
 	};
-	json_object_seed(0); /* or Jansson would open /dev/urandom later */
 	return policy_enter_loading();
 }
 

@@ -5,6 +5,7 @@
 #include "sandbox/worker/policy.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <linux/seccomp.h>
 #include <seccomp.h>
 #include <sys/mman.h>
@@ -70,6 +71,7 @@ static const struct rule rules[] = {
 	ALLOW(LOADING, mprotect, HAS(2, PROT_READ, PROT_EXEC)),
 	ALLOW(LOADING, getrandom), /* the maps' hash keys */
 	ALLOW(LOADING, sysinfo),   /* qsort() asks how much memory there is */
+	ALLOW(LOADING, futex, IS(1, FUTEX_WAKE_PRIVATE)), /* pthread_once(), with no one to wake */
 	ALLOW(LOADING, seccomp, IS(0, SECCOMP_SET_MODE_FILTER), IS(1, 0)),
 };
 /* clang-format on */
