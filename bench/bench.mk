@@ -19,7 +19,7 @@ compile-native = $(CLANG) --target=$(shell $(CC) -dumpmachine) -O2 -fPIC -Wall -
 	-c -o $@ $<
 
 $(O)/bench/progs/%.native.o: bench/progs/%.bpf.c
-	$(call step,NATIVE) $(compile-native)
+	$(call step,NATIVE) $(compile-native) $(if $(CROSS_COMPILE),,-march=native)
 
 $(O)/bench/progs/%.scalar.o: bench/progs/%.bpf.c
 	$(call step,NATIVE) $(compile-native) -fno-vectorize -fno-slp-vectorize \

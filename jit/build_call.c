@@ -29,7 +29,10 @@ static struct node *call_helper(struct builder *b, const struct call_facts *call
 	struct node *args[ARG_COUNT + 1], *result;
 
 	for (int i = 0; i < ARG_COUNT; i++) {
-		args[i] = call->helper->args[i] == ARG_NONE ? ir_const(b->ir, 0) : b->vars[i + 1];
+		const bool is_passed =
+			call->helper->args[i] != ARG_NONE && !(call->zero_args & BIT(i));
+
+		args[i] = is_passed ? b->vars[i + 1] : ir_const(b->ir, 0);
 		stack_lend(b, &call->args[i]);
 	}
 	args[ARG_COUNT] = ir_address(b->ir, b->run);

@@ -164,12 +164,13 @@ static struct node *fold_mask(struct ir *ir, struct node *node, struct node *a, 
 static struct node *divide32(struct ir *ir, struct node *a, u32 divisor)
 {
 	const unsigned log = 32 - (unsigned)__builtin_clz(divisor - 1);
+	const u64 magic = BIT(31 + log) / divisor + 1, error = magic * divisor - BIT(31 + log);
 	struct node *high, *half;
 
-	if (!(a->may_bits & BIT(31))) {
-		high = ir_with_const(ir, OP_MULHI, TYPE_I32, a, BIT(31 + log) / divisor + 1);
-		return ir_with_const(ir, OP_SHR, TYPE_I32, high, log - 1);
-	}
+	/* The rounding error, times the largest dividend, must not reach the next quotient. */
+	if (error * (u32)a->may_bits < BIT(31 + log))
+		return ir_with_const(ir, OP_SHR, TYPE_I32,
+				     ir_with_const(ir, OP_MULHI, TYPE_I32, a, magic), log - 1);
 	high = ir_with_const(ir, OP_MULHI, TYPE_I32, a, ((BIT(log) - divisor) << 32) / divisor + 1);
 	half = ir_with_const(ir, OP_SHR, TYPE_I32, ir_binary(ir, OP_SUB, TYPE_I32, a, high), 1);
 	return ir_with_const(ir, OP_SHR, TYPE_I32, ir_binary(ir, OP_ADD, TYPE_I32, high, half),
@@ -210,6 +211,8 @@ static struct node *fold_right_shift(struct ir *ir, struct node *node, struct no
 	if (node->op == OP_SHR && node->type == TYPE_I64 && fits_u32(a) && count < 32)
 		return ir_with_const(ir, OP_SHR, TYPE_I32, a, count);
 	node->args[0] = a = fold_demanded(a, low_mask(kept) << count);
+	if (node->op == OP_SHR && count > 32 && has_const(a, OP_SHL) && const_of(a) == 32)
+		return ir_with_const(ir, OP_SHR, TYPE_I32, a->args[0], count - 32);
 	if (!has_const(a, OP_SHL) || a->type != node->type || const_of(a) != count)
 		return NULL;
 	if (node->op == OP_SHR)

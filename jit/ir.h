@@ -377,6 +377,7 @@ struct node *ir_call(struct ir *ir, uintptr_t function, u32 arg_count, struct no
 /* These end the block under the cursor. A return may have no value. */
 void ir_jump(struct ir *ir, struct block *to);
 void ir_branch(struct ir *ir, struct comparison test, struct block *yes, struct block *no);
+void ir_end_with_test(struct ir *ir, struct comparison test); /* the caller links both edges */
 void ir_return(struct ir *ir, struct node *value);
 void ir_trap(struct ir *ir);
 

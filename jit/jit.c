@@ -96,7 +96,7 @@ static bool make_lanes(struct compilation *c UNUSED, struct ir *lanes UNUSED,
 	    !build_lanes(lanes, body, &c->subject, c->target.lanes))
 		return false;
 	check_after(c, lanes, "making lanes");
-	return flags & JIT_FORCE_LANES || lanes_pay_off(lanes, body);
+	return flags & JIT_FORCE_LANES || lanes_pay_off(lanes, body, c->target.lanes);
 #else
 	return false;
 #endif
@@ -160,6 +160,8 @@ static int compile(void *compilation)
 	c->subject.code->has_lanes = make_lanes(c, &lanes, &body);
 	if (body.folds && convert_branches_to_selects(&body))
 		clean_up(c, &body, "making selects");
+	if (body.folds && unroll_loops(&body))
+		clean_up(c, &body, "unrolling");
 	if (c->options->ir)
 		ir_print(&body, "body", c->options->ir);
 	wrap_body(&body, &c->subject);

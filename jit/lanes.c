@@ -1,11 +1,8 @@
 /* The lanes function: its loop over groups, and the body's control flow as masks. */
 #include "jit/lanes.h"
 
-/*
- * Scalar code pays for mispredicted branches, about as much as this many vector
- * nodes cost a group, and beyond that only for the path that it takes.
- */
-enum { MISPREDICTION_NODES = 1200, NODES_PER_PATH_NODE = 8 };
+/* What scalar code pays for a packet's mispredicted branches, counted in nodes. */
+enum { MISPREDICTION_NODES = 150 };
 
 /* How the lanes pass through a block of the body. */
 struct edge_masks {
@@ -216,7 +213,7 @@ static u32 count_nodes(const struct block *block)
 	return count;
 }
 
-bool lanes_pay_off(const struct ir *lanes, const struct ir *body)
+bool lanes_pay_off(const struct ir *lanes, const struct ir *body, u32 count)
 {
 	u32 *path = arena_new(body->arena, u32, body->blocks.count);
 	u64 longest = 0, vector_nodes = 0;
@@ -229,5 +226,5 @@ bool lanes_pay_off(const struct ir *lanes, const struct ir *body)
 	}
 	for_each_block(block, lanes)
 		vector_nodes += count_nodes(block);
-	return vector_nodes <= MISPREDICTION_NODES + NODES_PER_PATH_NODE * longest;
+	return vector_nodes <= count * (MISPREDICTION_NODES + longest);
 }

@@ -237,9 +237,14 @@ void ir_jump(struct ir *ir, struct block *to)
 	ir_link(ir, ir->cursor, 0, to);
 }
 
-void ir_branch(struct ir *ir, struct comparison test, struct block *yes, struct block *no)
+void ir_end_with_test(struct ir *ir, struct comparison test)
 {
 	add_comparing(ir, ir_node(ir, OP_BRANCH, TYPE_VOID, NODE_ARGS(test.a, test.b)), test);
+}
+
+void ir_branch(struct ir *ir, struct comparison test, struct block *yes, struct block *no)
+{
+	ir_end_with_test(ir, test);
 	ir_link(ir, ir->cursor, 0, yes);
 	ir_link(ir, ir->cursor, 1, no);
 }

@@ -99,21 +99,54 @@ static void add_edge_moves(struct allocator *a, struct edge to)
 				 location_of(a, held->value));
 }
 
-/* Moves off a branch get a block: next to it if that is the likely way, or else out of line. */
+/* The registers that a branch, and whatever follows its successor @index, still read. */
+static u64 registers_needed(const struct allocator *a, const struct block *block, u32 index)
+{
+	const struct edge to = block->succs[index];
+	const struct holdings wanted = a->blocks[to.block->index].entry;
+	u64 needed = register_bit(block->last->in[0]) | register_bit(block->last->in[1]);
+
+	for_each_phi(phi, to.block)
+		needed |= register_bit(location_of(a, phi->args[to.index]).reg);
+	for (u32 i = 0; i < wanted.count; i++)
+		needed |= register_bit(location_of(a, wanted.at[i].value).reg);
+	return needed;
+}
+
+static bool moves_spare(const struct allocator *a, u64 registers)
+{
+	vec_for_each(move, &a->moves)
+		if (move->to.reg == NO_REGISTER || BIT(move->to.reg) & registers)
+			return false;
+	return true;
+}
+
+/*
+ * Moves off a branch get a block: next to it if that is the likely way, or else
+ * out of line. Those into a loop's next round go before the branch if they can.
+ */
 static void resolve_block(struct allocator *a, struct block *block, block_list *warm,
 			  block_list *late)
 {
+	u64 needed[2] = { 0 };
+
 	set_registers(a, a->blocks[block->index].exit, true);
+	for (u32 i = 0; block->succ_count == 2 && i < 2; i++)
+		needed[i] = registers_needed(a, block, i);
 	vec_push(a->ir->arena, block->cold ? late : warm, block);
 	for (u32 i = 0; i < block->succ_count; i++) {
 		const u32 to = block->succs[i].block->index;
 		struct block *holder = block;
 
 		add_edge_moves(a, block->succs[i]);
-		if (a->moves.count && block->succ_count > 1) {
+		if (!a->moves.count)
+			continue;
+		if (block->succ_count == 2 && (to > block->index || !moves_spare(a, needed[!i]))) {
 			holder = ir_split_edge(a->ir, block, i);
 			vec_push(a->ir->arena, holder->cold || to > block->index + 1 ? late : warm,
 				 holder);
+		} else {
+			needed[i] = ~0ULL; /* only one edge's moves can go there */
 		}
 		flush_moves(a, holder, holder->last);
 	}

@@ -27,6 +27,8 @@ static bool reads_high_half(const struct node *node, u32 arg, bool high_is_read)
 		return false;
 	if (node->op == OP_AND && is_const(node->args[1]) && fits_u32(node->args[1]))
 		return false;
+	if (node->op == OP_SHL && is_const(node->args[1]) && node->args[1]->imm >= 32)
+		return false;
 	if (node->op == OP_PHI || node->op == OP_SELECT || can_narrow(node))
 		return high_is_read;
 	return true;

@@ -20,6 +20,25 @@ static struct node *only_input(const struct node *phi)
 	return only;
 }
 
+static bool has_same_inputs(const struct node *phi, const struct node *other)
+{
+	for (u32 i = 0; i < phi->arg_count; i++)
+		if (!same_value(phi->args[i], other->args[i]))
+			return false;
+	return true;
+}
+
+/* Copies of a register make equal phis. Registers' phis stand together, so look no further. */
+static struct node *equal_phi(const struct node *phi)
+{
+	struct node *other = phi->prev;
+
+	for (int i = 0; other && i < REG_COUNT; i++, other = other->prev)
+		if (has_same_inputs(phi, other))
+			return other;
+	return NULL;
+}
+
 static bool simplify_phis(struct block *block)
 {
 	bool removed = false;
@@ -30,6 +49,8 @@ static bool simplify_phis(struct block *block)
 
 		resolve_args(phi);
 		only = only_input(phi);
+		if (!only)
+			only = equal_phi(phi);
 		if (only)
 			ir_replace(phi, only);
 		removed |= only != NULL;

@@ -46,11 +46,6 @@ static u64 free_registers(const struct allocator *a, const struct node *node)
 	return a->target->allocatable[class_of(node)] & ~a->taken;
 }
 
-static u64 register_bit(u8 reg)
-{
-	return reg == NO_REGISTER ? 0 : BIT(reg);
-}
-
 static u64 prefer(u64 choices, u64 better)
 {
 	return choices & better ? choices & better : choices;

@@ -87,6 +87,11 @@ static inline struct value *value_of(const struct allocator *a, const struct nod
 	return &a->values[node->id];
 }
 
+static inline u64 register_bit(u8 reg)
+{
+	return reg == NO_REGISTER ? 0 : BIT(reg);
+}
+
 static inline struct location location_of(const struct allocator *a, struct node *node)
 {
 	return (struct location){ node_is(node, IR_FLOATS) ? NO_REGISTER : value_of(a, node)->reg,
