@@ -1,5 +1,7 @@
 /* Fitting operands to a target's instructions: indexed addresses, shifted operands and constants.
  */
+#include <limits.h>
+
 #include "jit/passes.h"
 
 enum { MAX_SCALE = 3, COPY_REUSE_DISTANCE = 16 };
@@ -84,21 +86,35 @@ static void form_shifted_operands(struct ir *ir, const struct target *target)
 				try_shifted(target, node, 0, uses);
 }
 
-/* A program's innermost loops get their constants beforehand; the batch loop is too broad. */
-static struct node *copy_for(struct ir *ir, struct node *user, struct node *value)
+/* A copy of @value just before @before: one that is there, or a new one. NULL if copies @crowd. */
+static struct node *copy_before(struct ir *ir, struct node *before, struct node *value, int crowd)
 {
-	const struct loop *loop = user->block->loop;
-	struct node *before = user, *earlier, *copy;
+	struct node *earlier = before->prev, *copy;
 
-	if (loop && loop->parent && !loop->has_inner && !user->block->cold)
-		before = loop->header->dominator->last;
-	earlier = before->prev;
-	for (int i = 0; earlier && i < COPY_REUSE_DISTANCE; i++, earlier = earlier->prev)
+	for (int i = 0; earlier && i < COPY_REUSE_DISTANCE; i++, earlier = earlier->prev) {
 		if (earlier->op == OP_COPY && same_value(earlier->args[0], value))
 			return earlier;
+		crowd -= earlier->op == OP_COPY;
+	}
+	if (!crowd)
+		return NULL;
 	copy = ir_node(ir, OP_COPY, value->type, NODE_ARGS(value));
 	ir_insert(before->block, before, copy);
 	return copy;
+}
+
+/*
+ * A program's innermost loops get their first constants beforehand; more would only
+ * fill the frame. The batch loop is too broad.
+ */
+static struct node *copy_for(struct ir *ir, struct node *user, struct node *value)
+{
+	const struct loop *loop = user->block->loop;
+	struct node *copy = NULL;
+
+	if (loop && loop->parent && !loop->has_inner && !user->block->cold)
+		copy = copy_before(ir, loop->header->dominator->last, value, COPY_REUSE_DISTANCE);
+	return copy ?: copy_before(ir, user, value, INT_MAX);
 }
 
 /* Phis, calls and returns get their operands through moves, which take anything. */
