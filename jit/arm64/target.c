@@ -8,16 +8,15 @@ static bool takes_in_place(const struct node *node, u32 arg)
 	u32 count;
 
 	if (value->op == OP_FRAME)
-		return node_is(node, IR_ADDRESS) && arg == 0;
+		return node_is(node, IR_ADDRESS) && arg == 0 && is_zero(node->args[1]);
 	if (value->type != TYPE_VECTOR)
 		return a64_scalar_takes(node, arg);
 	return arg == 1 && node->op >= OP_SHL && node->op <= OP_SAR && is_splat(value, &count);
 }
 
-static bool takes_index(const struct node *node, const struct node *base, u32 scale)
+static bool takes_index(const struct node *node, const struct node *base UNUSED, u32 scale)
 {
-	return !node->imm && base->op != OP_FRAME &&
-	       (!scale || BIT(scale) == a64_access_bytes(node));
+	return !node->imm && (!scale || BIT(scale) == a64_access_bytes(node));
 }
 
 static bool takes_shifted(const struct node *node, const struct node *shift)
