@@ -109,7 +109,6 @@ static void tail_calls(void **state UNUSED)
 {
 	start_control("tail_calls");
 	compare_set_program(&comparison, "jumps", 1, "again");
-	compare_set_program(&comparison, "jumps", 2, "grow");
 	finish(BIT(XDP_DROP) | BIT(XDP_PASS) | BIT(XDP_TX));
 }
 

@@ -30,7 +30,15 @@ struct {
 	struct counts *values[];
 } outer SEC(".maps") = { .values = { [0] = &first, [2] = &second } };
 
-MAP(jumps, PROG_ARRAY, 4, 4, 4, 0);
+int grow(struct xdp_md *ctx);
+
+struct {
+	int (*type)[BPF_MAP_TYPE_PROG_ARRAY];
+	int (*max_entries)[4];
+	__u32 *key;
+	int (*values[])(struct xdp_md *);
+} jumps SEC(".maps") = { .values = { [2] = grow } };
+
 MAP(sizes, PERCPU_HASH, 4, 8, 256, 0);
 MAP(ring, RINGBUF, 0, 0, 1 << 20, 0);
 

@@ -31,6 +31,30 @@ static int load_program(struct comparison *comparison, const char *name)
 	return fd;
 }
 
+static void set_kernel_program(struct comparison *comparison, u32 map, u32 key, const char *name)
+{
+	const int fd = load_program(comparison, name);
+
+	assert_int_equal(kernel_map_update(&comparison->kernel, map, &key, &fd, BPF_ANY), 0);
+	close(fd);
+}
+
+static void fill_program_arrays(struct comparison *comparison)
+{
+	const struct object *object = &comparison->object;
+
+	for (u32 map = 0; map < object->maps.count; map++) {
+		if (object->maps.at[map].kind != BPF_MAP_TYPE_PROG_ARRAY)
+			continue;
+		vec_for_each(slot, &object->maps.at[map].slots) {
+			const struct entry_point *entry = &object->entries.at[slot->target];
+
+			if (entry->type == KELP_TYPE_AUTO || entry->type == comparison->type)
+				set_kernel_program(comparison, map, slot->key, entry->name);
+		}
+	}
+}
+
 void compare_open(struct comparison *comparison, const char *path,
 		  const struct kelp_options *options)
 {
@@ -56,6 +80,7 @@ void compare_open(struct comparison *comparison, const char *path,
 		assert_int_equal(object_apply(&comparison->object, &options->settings[i], NULL), 0);
 	assert_int_equal(kernel_open(&comparison->kernel, &comparison->object), 0);
 	comparison->program_fd = load_program(comparison, options->program);
+	fill_program_arrays(comparison);
 }
 
 void compare_close(struct comparison *comparison)
@@ -155,12 +180,7 @@ int compare_lookup(struct comparison *comparison, const char *map, const void *k
 void compare_set_program(struct comparison *comparison, const char *map, u32 key,
 			 const char *program)
 {
-	const int fd = load_program(comparison, program);
-
-	assert_int_equal(
-		kernel_map_update(&comparison->kernel, map_number(comparison, map), &key, &fd, 0),
-		0);
-	close(fd);
+	set_kernel_program(comparison, map_number(comparison, map), key, program);
 	for (u32 i = 0; i < ENGINE_COUNT; i++) {
 		const int entry = kelp_program_index(comparison->engines[i], program);
 
