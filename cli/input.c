@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "cli/report.h"
 
@@ -12,8 +13,18 @@ const char *input_name(const char *path)
 	return strcmp(path, "-") ? path : "standard input";
 }
 
+static int report_too_large(const char *name, u64 limit)
+{
+	return report_usage("%s: over the limit of %llu MiB", name,
+			    (unsigned long long)limit >> 20);
+}
+
 static int read_stream(FILE *stream, const char *name, u64 limit, struct kelp_buffer *contents)
 {
+	struct stat file;
+
+	if (!fstat(fileno(stream), &file) && (u64)file.st_size > limit)
+		return report_too_large(name, limit);
 	for (size_t capacity = FIRST_CAPACITY;; capacity = MIN(2 * capacity, limit + 1)) {
 		char *grown = realloc(contents->data, capacity + 1);
 
@@ -26,8 +37,7 @@ static int read_stream(FILE *stream, const char *name, u64 limit, struct kelp_bu
 		if (ferror(stream))
 			return report_errno(name);
 		if (contents->size > limit)
-			return report_usage("%s: over the limit of %llu MiB", name,
-					    (unsigned long long)limit >> 20);
+			return report_too_large(name, limit);
 		if (feof(stream))
 			return STATUS_DONE;
 	}

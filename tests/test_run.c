@@ -33,6 +33,7 @@ static void xdp_verdicts_choose_the_file(UNUSED void **state)
 		assert_string_equal(
 			outcome.err,
 			"kelp: 7 packets: 1 XDP_ABORTED, 1 XDP_DROP, 2 XDP_PASS, 1 XDP_TX, 1 XDP_REDIRECT, 1 invalid\n"
+			"kelp: redirected to 0: 1\n"
 			"kelp: XDP_ABORTED: 1, from packet 3 (see --trace)\n"
 			"kelp: invalid: 1, from packet 6 (see --trace)\n");
 		assert_frames("a.pcap", "1457");
@@ -111,6 +112,13 @@ static void the_summary_names_every_loss(UNUSED void **state)
 	assert_contains(outcome.err, "evictions from recent: 2 ");
 	assert_null(
 		strstr(run_shell(RUN("remember") "-r in.pcap --map-size seen=3").err, "failed"));
+}
+
+static void redirects_are_counted_by_target(UNUSED void **state)
+{
+	write_first_bytes("in.pcap", "757");
+	assert_contains(run_shell(RUN("steer") "-r in.pcap").err,
+			"to 7: 2\nkelp: redirected to 5: 1\n");
 }
 
 static void routes_come_from_the_file(UNUSED void **state)
@@ -233,6 +241,13 @@ static void write_errors_are_reported(UNUSED void **state)
 		assert_status(outcome, 2);
 		assert_contains(outcome.err, "/dev/full: No space left");
 	}
+	assert_string_equal(
+		run_shell("echo old >j; " RUN("obey") "-r in.pcap -w /dev/full --dump j; cat j")
+			.out,
+		"old\n");
+	assert_string_equal(
+		run_shell("(ulimit -f 0; " RUN("obey") "-r in.pcap --dump j); cat j*").out,
+		"old\n");
 }
 
 static void a_cut_capture_gives_its_whole_packets(UNUSED void **state)
@@ -281,6 +296,7 @@ int main(void)
 		cmocka_unit_test(options_reach_the_program),
 		cmocka_unit_test(running_out_of_fuel_is_status_four),
 		cmocka_unit_test(the_summary_names_every_loss),
+		cmocka_unit_test(redirects_are_counted_by_target),
 		cmocka_unit_test(routes_come_from_the_file),
 		cmocka_unit_test(events_are_json_lines),
 		cmocka_unit_test(packets_keep_their_numbers_across_batches),

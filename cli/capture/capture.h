@@ -56,6 +56,8 @@ struct capture_job {
 	bool trims;	  /* route_batch() may lower a packet's len; its wire length stays */
 	bool runs_to_end; /* even if every output is a pipe that has closed */
 
+	bool *is_damaged; /* optional: set if the pass fails only for damage in the input */
+
 	void *context;
 	/*
 	 * Called for each new link, before its first packet. Outputs are created only once a link

@@ -202,6 +202,8 @@ static int finish(struct pass *pass)
 	int status = pass->status ?: close_status;
 
 	report_progress(NULL);
+	if (pass->router.job->is_damaged)
+		*pass->router.job->is_damaged = !status && pass->problem[0];
 	if (!status && pass->problem[0])
 		status = report_usage("%s: %s", pass->source.name, pass->problem);
 	router_close(&pass->router);

@@ -1,4 +1,6 @@
 /* Events as JSON lines. */
+#include <errno.h>
+
 #include "cli/maps/codec.h"
 #include "cli/report.h"
 #include "cli/run/replay.h"
@@ -81,8 +83,11 @@ int replay_write_events(struct replay *replay)
 	if (!(replay->info->flags & KELP_INFO_EMITS_EVENTS))
 		return STATUS_DONE;
 	while (!status && (found = kelp_next_event(replay->kelp, &event))) {
+		replay->has_lost_worker = found == -EPIPE;
 		if (found < 0)
-			return report_error(kelp_last_error(replay->kelp));
+			return replay->has_lost_worker ?
+				       STATUS_DONE :
+				       report_error(kelp_last_error(replay->kelp));
 		replay->tally.events++;
 		if (replay->events.stream)
 			status = replay_describe(replay) ?: write_event(replay, &event);

@@ -165,6 +165,18 @@ static struct incident *failure_of(struct tally *tally, enum kelp_status status)
 	return status == KELP_STATUS_BAD_LENGTH ? &tally->too_long : &tally->worker_lost;
 }
 
+static void note_target(struct tally *tally, u32 id)
+{
+	for (struct target *target = tally->targets; target < tally->targets + MAX_TARGETS;
+	     target++) {
+		if (!target->count || target->id == id) {
+			*target = (struct target){ id, target->count + 1 };
+			return;
+		}
+	}
+	tally->to_other_targets++;
+}
+
 static enum route route_packet(struct replay *replay, struct kelp_packet *packet, u32 verdict,
 			       u64 number)
 {
@@ -176,6 +188,8 @@ static enum route route_packet(struct replay *replay, struct kelp_packet *packet
 		return ROUTE_DROPPED;
 	}
 	note(&replay->tally.verdicts[class], number);
+	if (scheme->classes[class].redirects)
+		note_target(&replay->tally, packet->redirect);
 	if (scheme->trims && verdict && verdict < packet->len) {
 		note(&replay->tally.trimmed, number);
 		packet->len = verdict;
@@ -232,8 +246,9 @@ static int route_batch(void *context, struct capture_batch *batch)
 		return report_error(kelp_last_error(replay->kelp));
 	route_packets(replay, batch);
 	replay->has_lost_worker = err;
-	batch->stop = err || !has_readers(replay);
-	return err ? STATUS_DONE : replay_write_events(replay);
+	status = err ? STATUS_DONE : replay_write_events(replay);
+	batch->stop = replay->has_lost_worker || !has_readers(replay);
+	return status;
 }
 
 int replay_capture(struct replay *replay)
@@ -251,6 +266,7 @@ int replay_capture(struct replay *replay)
 		.trims = replay->scheme->trims,
 		.runs_to_end = option[OPT_VERDICTS] || option[OPT_EVENTS] || option[OPT_DUMP] ||
 			       option[OPT_PRINT],
+		.is_damaged = &replay->is_damaged,
 		.context = replay,
 		.open_link = open_link,
 		.route_batch = route_batch,

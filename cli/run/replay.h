@@ -15,11 +15,21 @@ struct incident {
 	u64 count, first;
 };
 
+enum { MAX_TARGETS = 16 };
+
+/* An interface, CPU or queue that packets were redirected to. */
+struct target {
+	u32 id;
+	u64 count;
+};
+
 struct tally {
 	u64 packets; /* read from the capture */
 	struct incident verdicts[MAX_VERDICT_CLASSES];
 	struct incident out_of_fuel, too_long, worker_lost, snapped, trimmed;
 	u64 skipped; /* for their link type */
+	struct target targets[MAX_TARGETS];
+	u64 to_other_targets;
 	u64 events;
 };
 
@@ -37,7 +47,7 @@ struct replay {
 	FILE *trace_stream;
 	struct text_file verdicts, events;
 	bool has_started; /* the files above are open */
-	bool events_are_written, has_fitting_link, has_lost_worker;
+	bool events_are_written, has_fitting_link, is_damaged, has_lost_worker;
 	struct tally tally;
 
 	/* The numbers in the capture of the packets that ran in this batch, for their events. */

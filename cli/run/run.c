@@ -173,12 +173,13 @@ static int write_maps(struct replay *replay)
 static int run_capture(struct replay *replay)
 {
 	int status = replay_capture(replay), written = STATUS_DONE, summary;
+	bool is_complete = (!status || replay->is_damaged) && !replay->has_lost_worker;
 
 	status = text_file_close(&replay->verdicts, status);
 	status = text_file_close(&replay->events, status);
 	if (!replay->has_started)
 		return status;
-	if (!replay->has_lost_worker)
+	if (is_complete)
 		written = write_maps(replay);
 	summary = replay_summarise(replay);
 	return status ?: written ?: summary;

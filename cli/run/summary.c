@@ -43,12 +43,23 @@ static void report_packets(const struct replay *replay)
 	}
 	report_incident(&tally->out_of_fuel, "out of fuel", " (see --fuel)");
 	report_incident(&tally->too_long, "too long to run", "");
-	report_incident(&tally->worker_lost, "lost with the worker",
-			"; the rest of the capture was not read");
+	report_incident(&tally->worker_lost, "lost with the worker", "");
 	report_incident(&tally->snapped, "cut short by the capture's snap length", "");
 	report_incident(&tally->trimmed, "trimmed to the length that the filter returned", "");
 	report_count(tally->events, "events",
 		     replay->events_are_written ? "" : ", not written (see --events)");
+}
+
+static void report_targets(const struct tally *tally)
+{
+	for (const struct target *target = tally->targets; target < tally->targets + MAX_TARGETS;
+	     target++) {
+		if (target->id == KELP_REDIRECT_ALL)
+			report_count(target->count, "broadcast", "");
+		else if (target->count)
+			report("redirected to %u: %" PRIu64, target->id, target->count);
+	}
+	report_count(tally->to_other_targets, "redirected to other targets", "");
 }
 
 /* Lists each map's share of the counters, and takes it out of @rest. */
@@ -106,9 +117,11 @@ int replay_summarise(struct replay *replay)
 	int status = STATUS_DONE;
 
 	report_verdicts(replay);
+	report_targets(tally);
 	report_packets(replay);
 	if (replay->has_lost_worker) {
 		report_error(kelp_last_error(replay->kelp));
+		report("the run ended there, and its maps are lost");
 		return STATUS_NO_VERDICT;
 	}
 	if (replay->traced)

@@ -9,7 +9,7 @@ static const struct verdict_scheme xdp = {
 		{ .name = "XDP_DROP" },
 		{ .name = "XDP_PASS", .passes = true },
 		{ .name = "XDP_TX", .passes = true },
-		{ .name = "XDP_REDIRECT", .passes = true },
+		{ .name = "XDP_REDIRECT", .passes = true, .redirects = true },
 		{ .name = "invalid", .is_fault = true },
 	},
 };
@@ -29,7 +29,7 @@ static const struct verdict_scheme tc = {
 		{ .name = "TC_ACT_STOLEN" },
 		{ .name = "TC_ACT_QUEUED" },
 		{ .name = "TC_ACT_REPEAT", .passes = true },
-		{ .name = "TC_ACT_REDIRECT", .passes = true },
+		{ .name = "TC_ACT_REDIRECT", .passes = true, .redirects = true },
 		{ .name = "TC_ACT_TRAP" },
 		{ .name = "invalid", .passes = true, .is_fault = true },
 	},

@@ -8,7 +8,8 @@ enum { MAX_VERDICT_CLASSES = 11 };
 
 struct verdict_class {
 	const char *name;
-	bool passes;   /* the packet goes on, and so to the file of -w */
+	bool passes; /* the packet goes on, and so to the file of -w */
+	bool redirects;
 	bool is_fault; /* the program says that it went wrong, or says nothing valid */
 };
 

@@ -98,6 +98,12 @@ int ingress(struct xdp_md *ctx)
 }
 
 SEC("xdp")
+int steer(struct xdp_md *ctx)
+{
+	return bpf_redirect(first_byte(ctx), 0);
+}
+
+SEC("xdp")
 int dice(struct xdp_md *ctx)
 {
 	return bpf_get_prandom_u32();
