@@ -370,6 +370,7 @@ struct node *ir_with_const(struct ir *ir, enum op op, enum type type, struct nod
 struct node *ir_low_bytes(struct ir *ir, struct node *value, u32 bytes);
 struct node *ir_select(struct ir *ir, struct comparison test, struct node *yes, struct node *no);
 struct node *ir_load(struct ir *ir, struct node *base, s64 offset, u8 bytes, u8 flags);
+struct node *ir_row(struct ir *ir, struct node *address, struct node *low_half); /* or NULL */
 void ir_store(struct ir *ir, struct node *base, s64 offset, u8 bytes, struct node *value);
 void ir_prefetch(struct ir *ir, struct node *base, s64 offset);
 struct node *ir_call(struct ir *ir, uintptr_t function, u32 arg_count, struct node *const *args);

@@ -86,20 +86,23 @@ static void make_body(struct compilation *c, struct ir *body)
 		clean_up(c, body, "making sets");
 }
 
-static bool make_lanes(struct compilation *c UNUSED, struct ir *lanes UNUSED,
-		       const struct ir *body UNUSED)
+static u32 usable_lanes(const struct compilation *c UNUSED)
 {
 #ifdef CONFIG_LANES
-	const u32 flags = c->options->flags;
+	if (!(c->options->flags & JIT_NO_LANES))
+		return c->target.lanes;
+#endif
+	return 0;
+}
 
-	if (flags & JIT_NO_LANES || !c->target.lanes ||
-	    !build_lanes(lanes, body, &c->subject, c->target.lanes))
+static bool make_lanes(struct compilation *c, struct ir *lanes, const struct ir *body)
+{
+	const u32 count = usable_lanes(c);
+
+	if (!count || !build_lanes(lanes, body, &c->subject, count))
 		return false;
 	check_after(c, lanes, "making lanes");
-	return flags & JIT_FORCE_LANES || lanes_pay_off(lanes, body, c->target.lanes);
-#else
-	return false;
-#endif
+	return c->options->flags & JIT_FORCE_LANES || lanes_pay_off(lanes, body, count);
 }
 
 static void finish_function(struct compilation *c, struct ir *ir, const char *title, u32 label)
@@ -160,7 +163,7 @@ static int compile(void *compilation)
 	c->subject.code->has_lanes = make_lanes(c, &lanes, &body);
 	if (body.folds && convert_branches_to_selects(&body))
 		clean_up(c, &body, "making selects");
-	if (body.folds && unroll_loops(&body))
+	if (body.folds && unroll_loops(&body, usable_lanes(c)))
 		clean_up(c, &body, "unrolling");
 	if (c->options->ir)
 		ir_print(&body, "body", c->options->ir);

@@ -34,17 +34,6 @@ struct rows {
 	struct node *of[WINDOW_WORDS];
 };
 
-static struct node *load_half(struct lanes *l, struct node *address, struct node *low_half)
-{
-	struct node *zero = ir_const(l->ir, 0);
-	struct node *node = low_half ?
-				    ir_node(l->ir, OP_ROW_HIGH, TYPE_VECTOR,
-					    NODE_ARGS(address, zero, low_half)) :
-				    ir_node(l->ir, OP_ROW, TYPE_VECTOR, NODE_ARGS(address, zero));
-
-	return ir_add_node(l->ir, node);
-}
-
 static struct node *plus(struct lanes *l, struct node *address, s64 bytes)
 {
 	return ir_with_const(l->ir, OP_ADD, TYPE_I64, address, (u64)bytes);
@@ -58,7 +47,7 @@ static struct rows load_rows(struct lanes *l, struct node *(*address)(struct lan
 
 	for (u32 lane = 0; lane < l->count; lane++)
 		rows.of[lane % WINDOW_WORDS] =
-			load_half(l, address(l, lane, offset), rows.of[lane % WINDOW_WORDS]);
+			ir_row(l->ir, address(l, lane, offset), rows.of[lane % WINDOW_WORDS]);
 	return rows;
 }
 

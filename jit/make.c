@@ -211,6 +211,14 @@ struct node *ir_load(struct ir *ir, struct node *base, s64 offset, u8 bytes, u8 
 	return add_access(ir, node, offset, bytes);
 }
 
+struct node *ir_row(struct ir *ir, struct node *address, struct node *low_half)
+{
+	struct node *const args[] = { address, ir_const(ir, 0), low_half };
+
+	return ir_add_node(ir, ir_node(ir, low_half ? OP_ROW_HIGH : OP_ROW, TYPE_VECTOR,
+				       low_half ? 3 : 2, args));
+}
+
 void ir_store(struct ir *ir, struct node *base, s64 offset, u8 bytes, struct node *value)
 {
 	add_access(ir, ir_node(ir, OP_STORE, TYPE_VOID, NODE_ARGS(base, ir_const(ir, 0), value)),

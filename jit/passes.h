@@ -38,7 +38,7 @@ void merge_equal_edges(struct ir *ir);
 bool merge_bounds_checks(struct ir *ir);
 bool convert_chains_to_sets(struct ir *ir, const struct subject *subject);
 bool convert_branches_to_selects(struct ir *ir);
-bool unroll_loops(struct ir *ir);
+bool unroll_loops(struct ir *ir, u32 lanes);
 
 /* Makes @out a batch loop over groups of packets. False if @body cannot run in lanes. */
 bool build_lanes(struct ir *out, const struct ir *body, const struct subject *subject, u32 lanes);

@@ -1,50 +1,7 @@
-/*
- * A fast copy of each small counted loop, run before the loop itself.
- *
- * Some exits test only a value that moves by a constant step: the cursor, the
- * index, the fuel. How many rounds certainly pass them is known on entry, so the
- * copy runs that many, several at a time, without those tests. The loop itself
- * then finishes the job. If any other exit is due, the copy drops its current
- * group of rounds and lets the loop redo them, so no value of the copy is ever
- * used past the loop; for that, a loop with such exits must have no effects.
- */
-#include "jit/passes.h"
+/* Finding counted loops, and the frame around their copies; unroll.h has the design. */
+#include "jit/unroll.h"
 
-enum { MAX_LOOP_NODES = 48, SMALL_LOOP_NODES = 14, MAX_COUNTED_EXITS = 4 };
-
-/* The loop goes on while "phi + offset" is in the relation @stay to @bound. */
-struct counted_exit {
-	const struct block *block;
-	const struct node *phi;
-	struct node *bound;
-	s64 offset, step;
-	enum cond stay;
-};
-
-struct unroller {
-	struct ir *ir;
-	const struct loop *loop;
-	u32 entry, latch; /* among the header's predecessors */
-	u32 size, factor;
-	struct counted_exit counted[MAX_COUNTED_EXITS];
-	u32 counted_count;
-	struct node **copies;	     /* by node id */
-	struct block **block_copies; /* by block index */
-	struct block *bail_out;
-};
-
-#define for_each_loop_block(each, u)                                                          \
-	for (struct block **each##_at = &(u)->ir->blocks.at[(u)->loop->header->index], *each; \
-	     each##_at <= &(u)->ir->blocks.at[(u)->loop->last->index] &&                      \
-	     (each = *each##_at, true);                                                       \
-	     each##_at++)
-
-static bool is_inside(const struct unroller *u, const struct block *block)
-{
-	return block && block->loop == u->loop;
-}
-
-static bool adds_constant(const struct node *node, u32 bytes)
+bool adds_constant(const struct node *node, u32 bytes)
 {
 	return node->op == OP_ADD && is_const(node->args[1]) && type_bits(node->type) >= bytes * 8;
 }
@@ -102,7 +59,7 @@ static bool note_counted(struct unroller *u, const struct block *block)
 /* Calls and divisions dwarf what unrolling saves, and fuel alone says nothing of the length. */
 static bool is_worth_unrolling(struct unroller *u)
 {
-	bool has_effects = false, has_other_exits = false, has_own_count = false;
+	bool has_own_count = false;
 
 	for_each_loop_block(block, u) {
 		for (const struct node *node = block->first; node != block->last;
@@ -111,16 +68,16 @@ static bool is_worth_unrolling(struct unroller *u)
 			    (node->op >= OP_UDIV && node->op <= OP_SREM) ||
 			    ++u->size > MAX_LOOP_NODES)
 				return false;
-			has_effects |= node_is(node, IR_EFFECT);
+			u->has_effects |= node_is(node, IR_EFFECT);
 		}
 		if (!leaves_loop(u, block))
 			continue;
 		if (!note_counted(u, block))
-			has_other_exits = true;
+			u->has_other_exits = true;
 		else if (!block->succs[0].block->cold && !block->succs[1].block->cold)
 			has_own_count = true;
 	}
-	return has_own_count && !(has_effects && has_other_exits);
+	return has_own_count && !(u->has_effects && u->has_other_exits);
 }
 
 /* No more than the groups of rounds that pass @exit. */
@@ -140,21 +97,16 @@ static struct node *groups_within(struct unroller *u, const struct counted_exit 
 			 ir_const(ir, 0));
 }
 
-static struct node *safe_groups(struct unroller *u)
+static struct node *safe_groups(struct unroller *u, u64 limit)
 {
-	struct node *least = groups_within(u, &u->counted[0]);
+	struct node *least = ir_const(u->ir, limit);
 
-	for (u32 i = 1; i < u->counted_count; i++) {
+	for (u32 i = 0; i < u->counted_count; i++) {
 		struct node *groups = groups_within(u, &u->counted[i]);
 
 		least = ir_select(u->ir, COMPARE64(COND_ULT, groups, least), groups, least);
 	}
 	return least;
-}
-
-static struct node *copy_of(const struct unroller *u, struct node *node)
-{
-	return is_inside(u, node->block) ? u->copies[node->id] : node;
 }
 
 static u32 uses_in_loop(const struct unroller *u, const struct node *value)
@@ -168,9 +120,7 @@ static u32 uses_in_loop(const struct unroller *u, const struct node *value)
 	return uses;
 }
 
-/* A total that nothing else in the loop reads is gathered for each group apart, off the long chain.
- */
-static bool is_total(const struct unroller *u, const struct node *phi)
+bool is_total(const struct unroller *u, const struct node *phi)
 {
 	const struct node *next = phi->args[u->latch];
 
@@ -179,154 +129,50 @@ static bool is_total(const struct unroller *u, const struct node *phi)
 	       uses_in_loop(u, phi) == 1 && uses_in_loop(u, next) == 1;
 }
 
-static void copy_node(struct unroller *u, const struct node *node)
-{
-	struct node *copy = ir_node(u->ir, node->op, node->type, node->arg_count, node->args);
-
-	for (u32 i = 0; i < node->arg_count; i++)
-		copy->args[i] = copy_of(u, node->args[i]);
-	copy->cond = node->cond;
-	copy->bytes = node->bytes;
-	copy->flags = node->flags;
-	copy->imm = node->imm;
-	/* What the verifier knew of a total does not hold for a part of it. */
-	if (node->op != OP_ADD && node->op != OP_OR && node->op != OP_XOR)
-		copy->may_bits = node->may_bits;
-	u->copies[node->id] = ir_add_node(u->ir, copy);
-}
-
-/* Makes successor @index of the block under the cursor the copy of where @edge leads. */
-static void copy_edge(struct unroller *u, u32 index, struct edge edge)
+void begin_groups(struct unroller *u, u64 limit)
 {
 	struct ir *ir = u->ir;
+	const struct edge entry = u->loop->header->preds.at[u->entry];
+	struct block *before = ir_split_edge(ir, entry.block, entry.index), *head = ir_block(ir);
+	struct node *groups;
 
-	if (!is_inside(u, edge.block)) {
-		ir_link(ir, ir->cursor, index, u->bail_out);
-		return;
-	}
-	ir_link(ir, ir->cursor, index, u->block_copies[edge.block->index]);
-	if (edge.block != u->loop->header)
-		for_each_phi(phi, edge.block)
-			ir_phi_push(ir, u->copies[phi->id], copy_of(u, phi->args[edge.index]));
+	ir->cursor = before;
+	ir_remove(before->last);
+	groups = safe_groups(u, limit);
+	ir_end_with_test(ir, COMPARE64(COND_EQ, groups, ir_const(ir, 0)));
+	ir_link(ir, before, 1, head);
+	ir->cursor = head;
+	u->groups_left = group_phi(u, groups);
 }
 
-static bool is_counted(const struct unroller *u, const struct block *block)
+struct node *group_phi(struct unroller *u, struct node *first)
 {
-	for (u32 i = 0; i < u->counted_count; i++)
-		if (u->counted[i].block == block)
-			return true;
-	return false;
+	struct node *phi =
+		ir_phi(u->ir, u->ir->cursor, first->type == TYPE_VECTOR ? TYPE_VECTOR : TYPE_I64);
+
+	ir_phi_push(u->ir, phi, first);
+	return phi;
 }
 
-static void copy_block(struct unroller *u, const struct block *block)
+void end_groups(struct unroller *u)
 {
-	for (const struct node *node = block->first; node != block->last; node = node->next)
-		if (node->op != OP_PHI)
-			copy_node(u, node);
-	if (is_counted(u, block)) {
-		ir_add_node(u->ir, ir_node(u->ir, OP_JUMP, TYPE_VOID, 0, NULL));
-		copy_edge(u, 0, block->succs[is_inside(u, block->succs[1].block)]);
-		return;
-	}
-	copy_node(u, block->last);
-	for (u32 i = 0; i < block->succ_count; i++)
-		copy_edge(u, i, block->succs[i]);
-}
-
-/* Copies one round at the cursor, and leaves the header's phis mapped to the next one's values. */
-static void copy_round(struct unroller *u)
-{
-	const struct block *header = u->loop->header;
-	const u32 first = header->index, last = u->loop->last->index;
-	struct node *next[MAX_LOOP_NODES];
 	struct ir *ir = u->ir;
-	u32 count = 0;
+	struct node *left = ir_with_const(ir, OP_SUB, TYPE_I64, u->groups_left, 1);
+	struct block *done = ir_block(ir);
 
-	for (u32 i = first; i <= last; i++) {
-		u->block_copies[i] = ir_block(ir);
-		if (i != first)
-			for_each_phi(phi, ir->blocks.at[i])
-				u->copies[phi->id] = ir_phi(ir, u->block_copies[i], phi->type);
-	}
-	for (u32 i = first; i <= last; i++) {
-		if (i != first)
-			ir->cursor = u->block_copies[i];
-		copy_block(u, ir->blocks.at[i]);
-	}
-	ir->cursor = u->block_copies[first];
-	for_each_phi(phi, header)
-		next[count++] = copy_of(u, phi->args[u->latch]);
-	count = 0;
-	for_each_phi(phi, header)
-		u->copies[phi->id] = next[count++];
+	ir_branch(ir, COMPARE64(COND_NE, left, ir_const(ir, 0)), u->groups_left->block, done);
+	ir_phi_push(ir, u->groups_left, left);
+	ir->cursor = done;
 }
 
-/* Enters the loop itself from the cursor, with @values for the header's phis. */
-static void resume(struct unroller *u, struct node *const *values)
+void resume_loop(struct unroller *u, struct node *const *values)
 {
 	ir_jump(u->ir, u->loop->header);
 	for_each_phi(phi, u->loop->header)
 		ir_phi_push(u->ir, phi, *values++);
 }
 
-/* The copy's header gets the phis @starts. Leaves in @ends what they are after a group. */
-static void copy_group(struct unroller *u, struct node **starts, struct node **ends)
-{
-	struct ir *ir = u->ir;
-	u32 i = 0;
-
-	for_each_phi(phi, u->loop->header) {
-		starts[i] = ir_phi(ir, ir->cursor, phi->type);
-		ir_phi_push(ir, starts[i], phi->args[u->entry]);
-		u->copies[phi->id] = is_total(u, phi) ? ir_const(ir, 0) : starts[i];
-		i++;
-	}
-	for (u32 round = 0; round < u->factor; round++)
-		copy_round(u);
-	i = 0;
-	for_each_phi(phi, u->loop->header) {
-		const struct node *next = phi->args[u->latch];
-
-		ends[i] = u->copies[phi->id];
-		if (is_total(u, phi))
-			ends[i] = ir_binary(ir, next->op, next->type, starts[i], ends[i]);
-		ir_phi_push(ir, starts[i], ends[i]);
-		i++;
-	}
-}
-
-static void unroll(struct unroller *u)
-{
-	struct ir *ir = u->ir;
-	const struct edge entry = u->loop->header->preds.at[u->entry];
-	struct block *before = ir_split_edge(ir, entry.block, entry.index);
-	struct block *head = ir_block(ir), *done = ir_block(ir);
-	struct node *starts[MAX_LOOP_NODES], *ends[MAX_LOOP_NODES], *groups, *left, *fewer;
-	struct node *const zero = ir_const(ir, 0);
-
-	u->factor = u->size <= SMALL_LOOP_NODES ? 8 : 4;
-	u->bail_out = ir_block(ir);
-	ir->cursor = before;
-	ir_remove(before->last);
-	groups = safe_groups(u);
-	ir_end_with_test(ir, COMPARE64(COND_EQ, groups, zero));
-	ir_link(ir, before, 1, head);
-
-	ir->cursor = head;
-	left = ir_phi(ir, head, TYPE_I64);
-	copy_group(u, starts, ends);
-	fewer = ir_with_const(ir, OP_SUB, TYPE_I64, left, 1);
-	ir_branch(ir, COMPARE64(COND_NE, fewer, zero), head, done);
-	ir_phi_push(ir, left, groups);
-	ir_phi_push(ir, left, fewer);
-
-	ir->cursor = done;
-	resume(u, ends);
-	ir->cursor = u->bail_out;
-	resume(u, starts);
-}
-
-bool unroll_loops(struct ir *ir)
+bool unroll_loops(struct ir *ir, u32 lanes)
 {
 	struct node **copies = NULL;
 	struct block **block_copies = NULL;
@@ -347,7 +193,8 @@ bool unroll_loops(struct ir *ir)
 		}
 		u.copies = copies;
 		u.block_copies = block_copies;
-		unroll(&u);
+		if (!lanes || !total_in_vectors(&u, lanes * 4))
+			copy_rounds(&u);
 	}
 	if (copies)
 		cfg_analyse(ir);

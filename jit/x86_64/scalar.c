@@ -321,6 +321,8 @@ void x86_emit_scalar(struct emitter *e, const struct node *node)
 		x86(&e->code, X86_PREFETCH, false, 0, x86_address(e, node), 0);
 		break;
 	case OP_CALL:
+		if (e->frame.has_vectors)
+			x86_fixed(&e->code, X86_VZEROUPPER); /* helpers may use SSE */
 		x86(&e->code, X86_CALL, false, 0, rm_pool(&e->code, &node->imm, sizeof(node->imm)),
 		    0);
 		break;
