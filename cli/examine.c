@@ -7,7 +7,7 @@
 #include "cli/input.h"
 #include "cli/machine_code.h"
 #include "cli/report.h"
-#include "cli/run/files.h"
+#include "cli/files.h"
 
 static int print_text(UNUSED const struct args *args, const struct kelp_buffer *text)
 {

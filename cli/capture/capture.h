@@ -41,6 +41,7 @@ struct capture_batch {
 	bool stop; /* set to end the pass after this batch */
 };
 
+/* The caller has put the files through files_check(). */
 struct capture_job {
 	const char *input;			  /* "-" is standard input */
 	const char *outputs[CAPTURE_MAX_OUTPUTS]; /* "-" is standard output; NULL discards */
@@ -87,6 +88,3 @@ int capture_pass(const struct capture_job *job);
  * A packet whose link has no handle gets 0. Returns 0 or kelp_run()'s negative errno.
  */
 int capture_run_batch(struct capture_batch *batch);
-
-/* Refuses, with a report, an output @path that is the same regular file as @input. */
-int capture_refuse_overwrite(const char *input, const char *path);

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/report.h"
@@ -20,47 +19,10 @@ static const char *name_of(const char *path)
 	return is_standard(path) ? "standard output" : path;
 }
 
-static bool are_one_file(const char *first, int first_standard_fd, const char *second)
+void outputs_init(struct outputs *outputs, const struct capture_job *job)
 {
-	struct stat a, b;
-
-	if (is_standard(first) ? fstat(first_standard_fd, &a) : stat(first, &a))
-		return false;
-	if (is_standard(second) ? fstat(STDOUT_FILENO, &b) : stat(second, &b))
-		return false;
-	return S_ISREG(a.st_mode) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-}
-
-int capture_refuse_overwrite(const char *input, const char *path)
-{
-	if (are_one_file(input, STDIN_FILENO, path))
-		return report_usage("%s is also an input; write to another file", name_of(path));
-	return STATUS_DONE;
-}
-
-/* Refuses output @index if it is the same file as an earlier one. */
-static int refuse_repeat(const struct outputs *outputs, int index)
-{
-	const char *path = outputs->at[index].path;
-
-	for (const struct output *other = outputs->at; other < outputs->at + index; other++)
-		if (other->path && ((is_standard(other->path) && is_standard(path)) ||
-				    are_one_file(other->path, STDOUT_FILENO, path)))
-			return report_usage("two outputs go to %s", name_of(path));
-	return STATUS_DONE;
-}
-
-int outputs_init(struct outputs *outputs, const struct capture_job *job)
-{
-	int status = STATUS_DONE;
-
-	for (int i = 0; i < CAPTURE_MAX_OUTPUTS && !status; i++) {
+	for (int i = 0; i < CAPTURE_MAX_OUTPUTS; i++)
 		outputs->at[i].path = job->outputs[i];
-		if (job->outputs[i])
-			status = capture_refuse_overwrite(job->input, job->outputs[i]) ?:
-					 refuse_repeat(outputs, i);
-	}
-	return status;
 }
 
 static int write_all(struct output *output, const u8 *bytes, size_t size)
@@ -115,10 +77,9 @@ int outputs_create(struct outputs *outputs)
 {
 	int status = STATUS_DONE;
 
-	/* Two names for a file that did not exist can only be told once it does. */
 	for (int i = 0; i < CAPTURE_MAX_OUTPUTS && !status; i++)
 		if (outputs->at[i].path && !outputs->at[i].created)
-			status = refuse_repeat(outputs, i) ?: create(&outputs->at[i]);
+			status = create(&outputs->at[i]);
 	return status;
 }
 

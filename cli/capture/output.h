@@ -23,8 +23,7 @@ struct outputs {
 	struct output at[CAPTURE_MAX_OUTPUTS];
 };
 
-/* Takes the job's paths, and refuses any that would overwrite the input or each other. */
-int outputs_init(struct outputs *outputs, const struct capture_job *job);
+void outputs_init(struct outputs *outputs, const struct capture_job *job);
 
 /* Creates the files, if that has not been done yet. */
 int outputs_create(struct outputs *outputs);

@@ -230,7 +230,8 @@ int capture_pass(const struct capture_job *job)
 	pass->parsing = (struct turnstile)TURNSTILE_INIT;
 	pass->routing = (struct turnstile)TURNSTILE_INIT;
 	pass->writing = (struct turnstile)TURNSTILE_INIT;
-	pass->status = source_open(&pass->source, job->input) ?: outputs_init(&pass->outputs, job);
+	outputs_init(&pass->outputs, job);
+	pass->status = source_open(&pass->source, job->input);
 	if (!pass->status)
 		handle_file(pass);
 	status = finish(pass);

@@ -6,6 +6,7 @@
 
 #include "cli/capture/capture.h"
 #include "cli/commands.h"
+#include "cli/files.h"
 #include "cli/filter/expression.h"
 #include "cli/filter/line.h"
 #include "cli/report.h"
@@ -194,16 +195,25 @@ static int filter_capture(struct filter *filter)
 
 static char *choose_expression(const struct args *args)
 {
-	const char *path = args->option[OPT_EXPR_FILE], *output = args->option[OPT_WRITE];
+	const char *path = args->option[OPT_EXPR_FILE];
 
 	if (!path)
 		return expression_from_words(args->operands, args->operand_count);
-	if (output && capture_refuse_overwrite(path, output))
-		return NULL;
 	if (args->operand_count)
 		report("the expression comes from %s; the one on the command line is ignored",
 		       path);
 	return expression_from_file(path);
+}
+
+static int check_files(const struct args *args)
+{
+	const struct file_use uses[] = {
+		{ "the capture", args->option[OPT_READ], false },
+		{ "-F", args->option[OPT_EXPR_FILE], false },
+		{ "-w", args->option[OPT_WRITE], true },
+	};
+
+	return files_check(uses, ARRAY_SIZE(uses));
 }
 
 static int run_filter(const struct args *args)
@@ -219,6 +229,8 @@ static int run_filter(const struct args *args)
 	if (!args->option[OPT_READ])
 		return report_usage("filter needs a capture: -r FILE, or -r - for standard input");
 	if (args->option[OPT_LIMIT] && args_positive(args, OPT_LIMIT, &filter.limit))
+		return STATUS_BAD_INPUT;
+	if (check_files(args))
 		return STATUS_BAD_INPUT;
 	filter.expression = choose_expression(args);
 	if (!filter.expression)

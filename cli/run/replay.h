@@ -7,7 +7,7 @@
 #include "cli/args.h"
 #include "cli/capture/capture.h"
 #include "cli/maps/maps.h"
-#include "cli/run/files.h"
+#include "cli/files.h"
 #include "cli/run/verdicts.h"
 
 /* How many packets something happened to, and the number of the first. */

@@ -1,5 +1,5 @@
 /*
- * The files of one run: checked against each other before anything is written.
+ * The files of one command: checked against each other before anything is written.
  * Functions report their errors and return an enum exit_status.
  */
 #pragma once
@@ -14,7 +14,7 @@ struct file_use {
 	bool is_output;
 };
 
-/* Refuses an output that cannot be written, or that is also an input or another output. */
+/* Refuses an output that cannot be written, or is also another of the files. Inputs come first. */
 int files_check(const struct file_use *uses, size_t count);
 
 bool files_take_stdout(const struct file_use *uses, size_t count);

@@ -1,4 +1,4 @@
-#include "cli/run/files.h"
+#include "cli/files.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -74,16 +74,17 @@ static bool collide(const struct file_use *a, const struct file_use *b)
 	       (!S_ISSOCK(first.stat.st_mode) || a->is_output == b->is_output);
 }
 
-static int check_pair(const struct file_use *a, const struct file_use *b)
+static int check_pair(const struct file_use *earlier, const struct file_use *later)
 {
-	if (a->is_output == b->is_output && is_standard(a->path) && is_standard(b->path))
-		return report_usage("%s and %s cannot both use standard %s", a->role, b->role,
-				    a->is_output ? "output" : "input");
-	if (!collide(a, b))
+	if (earlier->is_output == later->is_output && is_standard(earlier->path) &&
+	    is_standard(later->path))
+		return report_usage("%s and %s cannot both use standard %s", earlier->role,
+				    later->role, earlier->is_output ? "output" : "input");
+	if (!collide(earlier, later))
 		return STATUS_DONE;
-	return report_usage("%s: %s would overwrite %s; give it another file",
-			    is_standard(b->path) ? a->path : b->path,
-			    b->is_output ? b->role : a->role, b->is_output ? a->role : b->role);
+	return report_usage("%s is also an %s (%s); give %s another file",
+			    is_standard(later->path) ? "standard output" : later->path,
+			    earlier->is_output ? "output" : "input", earlier->role, later->role);
 }
 
 int files_check(const struct file_use *uses, size_t count)
