@@ -62,7 +62,7 @@ bool dominates(const struct block *a, const struct block *b)
 	return ancestor_at(b, a->depth) == a;
 }
 
-static struct block *common_dominator(const struct block *a, const struct block *b)
+struct block *common_dominator(const struct block *a, const struct block *b)
 {
 	a = ancestor_at(a, b->depth);
 	b = ancestor_at(b, a->depth);

@@ -403,6 +403,7 @@ bool is_splat(const struct node *node, u32 *lane);
 /* Drops unreachable blocks, orders the rest, and finds dominators and loops. */
 void cfg_analyse(struct ir *ir);
 bool dominates(const struct block *a, const struct block *b);
+struct block *common_dominator(const struct block *a, const struct block *b);
 
 static inline bool is_loop_header(const struct block *block)
 {

@@ -98,7 +98,7 @@ static void split(struct lanes *l, struct edge_masks *all, const struct block *b
 	struct edge_masks *masks = &all[block->index];
 	int side;
 
-	masks->entering = masks->of[0] = block_mask(l, all, block);
+	masks->entering = masks->of[0] = l->block_masks[block->index];
 	if (block->last->op != OP_BRANCH)
 		return;
 	masks->taken = lanes_compare(l, block->last);
@@ -125,6 +125,7 @@ static struct node *flatten_body(struct lanes *l)
 	struct node *verdicts = NULL;
 
 	for_each_block(block, l->body) {
+		l->block_masks[block->index] = block_mask(l, masks, block);
 		for (const struct node *node = block->first; node != block->last;
 		     node = node->next) {
 			struct wide value =
@@ -179,6 +180,7 @@ bool build_lanes(struct ir *out, const struct ir *body, const struct subject *su
 		return false;
 	ir_init(out, body->arena, true);
 	l.values = arena_new(out->arena, struct wide, body->node_count);
+	l.block_masks = arena_new(out->arena, struct node *, body->blocks.count);
 	lanes_plan_loads(&l);
 	unfit = ir_block(out);
 	next = ir_block(out);

@@ -35,8 +35,9 @@ struct lanes {
 	const struct subject *subject;
 	u32 count;
 	struct batch_loop loop;
-	struct wide *values;	 /* by the id of the body's node */
-	struct window **windows; /* likewise, for its loads */
+	struct wide *values;	   /* by the id of the body's node */
+	struct window **windows;   /* likewise, for its loads */
+	struct node **block_masks; /* by the index of the body's block: the lanes that enter it */
 	struct node *descriptor_words[2][WINDOW_WORDS];
 	struct node *data[MAX_LANES];
 	struct node *table;   /* being gathered from */

@@ -21,10 +21,13 @@
  */
 enum { USUAL_LENGTH = 42 };
 
+enum { CACHE_LINE = 64 };
+
 struct window {
-	const struct node *base; /* in the body */
-	s32 start;		 /* from the base */
-	u8 wanted;		 /* a bit for each word that a load needs */
+	const struct node *base;   /* in the body */
+	const struct block *block; /* that dominates all its loads */
+	s32 start;		   /* from the base */
+	u8 wanted;		   /* a bit for each word that a load needs */
 	bool in_table, is_loaded;
 	struct node *words[WINDOW_WORDS];
 };
@@ -169,6 +172,9 @@ static void load_clamped(struct lanes *l, const struct window *window,
 
 	if (!is_fixed(window) || window->start < 0)
 		inside = lanes_op_const(l, OP_MAX, inside, 0);
+	/* Lanes that do not come this way stay in the cache line that was prefetched. */
+	if (!is_fixed(window) || window->start + WINDOW_BYTES > CACHE_LINE)
+		inside = lanes_op(l, OP_AND, inside, l->block_masks[window->block->index]);
 	set_lane_offsets(l, inside);
 	rows = load_rows(l, at_lane_offset, 0);
 	shifts = lanes_op(l, OP_SUB, offset, inside);
@@ -356,6 +362,7 @@ static u32 plan_window(struct lanes *l, const struct node *const *loads, u32 ava
 	u32 count = 0;
 
 	window->base = loads[0]->args[0];
+	window->block = loads[0]->block;
 	window->in_table = !(loads[0]->flags & NODE_IN_PACKET);
 	for (; count < available; count++) {
 		const struct node *load = loads[count];
@@ -364,6 +371,7 @@ static u32 plan_window(struct lanes *l, const struct node *const *loads, u32 ava
 		    load->imm + load->bytes > loads[0]->imm + WINDOW_BYTES)
 			break;
 		end = MAX(end, load->imm + load->bytes);
+		window->block = common_dominator(window->block, load->block);
 		l->windows[load->id] = window;
 	}
 	place_window(window, loads, count, end);
