@@ -54,7 +54,8 @@ KELP_CFLAGS = $(WARNINGS) -fPIC -fno-semantic-interposition -fstack-protector-st
 	-ffunction-sections -fdata-sections $(CFLAGS)
 KELP_LDFLAGS = -Wl,--as-needed,--gc-sections,-z,relro,-z,now,-z,noexecstack $(CFLAGS) $(LDFLAGS)
 
-WORKER_LIBS := -lseccomp -lelf -ljansson -lz
+# Newer libelf archives need libzstd as well as zlib.
+WORKER_LIBS := -lseccomp -lelf -ljansson -lz -lzstd
 LIBRARY_LIBS := -lpcap -lelf -ljansson
 COMMAND_LIBS := $(LIBRARY_LIBS) -lcapstone -lz -lzstd -pthread
 

@@ -3,10 +3,10 @@
 
 #include "api/handle.h"
 
-_Static_assert((int)KELP_EVENT_RING == EVENT_RING && (int)KELP_EVENT_PERF == EVENT_PERF &&
-		       (int)KELP_EVENT_PRINT == EVENT_PRINT &&
-		       (int)KELP_EVENT_CLONE == EVENT_CLONE &&
-		       (int)KELP_EVENT_TUNNEL == EVENT_TUNNEL,
+_Static_assert((u32)KELP_EVENT_RING == EVENT_RING && (u32)KELP_EVENT_PERF == EVENT_PERF &&
+		       (u32)KELP_EVENT_PRINT == EVENT_PRINT &&
+		       (u32)KELP_EVENT_CLONE == EVENT_CLONE &&
+		       (u32)KELP_EVENT_TUNNEL == EVENT_TUNNEL,
 	       "an event's kind is passed on as it is");
 
 int kelp_run(struct kelp *kelp, struct kelp_packet *packets, size_t n, uint32_t *verdicts)

@@ -60,7 +60,7 @@ static int read_file(struct source *source, struct kelp_error *error)
 	err = read_all(fd, source->name, &contents, error);
 	close(fd);
 	source->owned = contents.bytes;
-	source->bytes = (struct span){ contents.bytes, contents.size };
+	source->bytes = (struct span){ contents.bytes ?: (const u8 *)"", contents.size };
 	return err;
 }
 
@@ -112,7 +112,7 @@ int source_prepare(struct source *source, const struct kelp_source *given,
 	int err;
 
 	*source = (struct source){ .name = given->name ?: "program",
-				   .bytes = { given->bytes, given->size } };
+				   .bytes = { given->bytes ?: "", given->size } };
 	if (given->format > KELP_FORMAT_EXPRESSION)
 		return error_input(error, "there is no format number %u", given->format);
 	if (!given->bytes && !given->name)

@@ -20,11 +20,11 @@ void engine_interpret(struct engine *engine, struct kelp_packet *packets, size_t
 static int serve_trace(const struct call *call)
 {
 	struct engine *engine = call->engine;
-	const int err = reply_stream_open(&engine->trace, &engine->trace_text, call->error);
 
-	if (!err)
-		engine->run_batch = NULL;
-	return err;
+	if (!reply_stream_open(&engine->trace, &engine->trace_text))
+		return error_no_memory(call->error);
+	engine->run_batch = NULL;
+	return 0;
 }
 
 static int serve_result(const struct call *call)

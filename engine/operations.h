@@ -35,5 +35,5 @@ int load_create_run(struct engine *engine, struct kelp_error *error);
 struct jit_options load_jit_options(const struct engine *engine);
 
 /* The stream must stay in place until it is closed. Closing takes the result so far. */
-int reply_stream_open(struct reply_stream *stream, struct reply *reply, struct kelp_error *error);
+FILE *reply_stream_open(struct reply_stream *stream, struct reply *reply);
 int reply_stream_close(struct reply_stream *stream, int err, struct kelp_error *error);

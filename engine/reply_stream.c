@@ -10,13 +10,13 @@ static ssize_t write_text(void *cookie, const char *text, size_t size)
 	return (ssize_t)size;
 }
 
-int reply_stream_open(struct reply_stream *stream, struct reply *reply, struct kelp_error *error)
+FILE *reply_stream_open(struct reply_stream *stream, struct reply *reply)
 {
 	*stream = (struct reply_stream){
 		.file = fopencookie(stream, "w", (cookie_io_functions_t){ .write = write_text }),
 		.reply = reply,
 	};
-	return stream->file ? 0 : error_no_memory(error);
+	return stream->file;
 }
 
 int reply_stream_close(struct reply_stream *stream, int err, struct kelp_error *error)

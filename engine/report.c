@@ -85,7 +85,9 @@ static int write_report(const struct call *call, FILE *out)
 int serve_report(const struct call *call)
 {
 	struct reply_stream stream;
-	const int err = reply_stream_open(&stream, call->reply, call->error);
+	FILE *out = reply_stream_open(&stream, call->reply);
 
-	return err ?: reply_stream_close(&stream, write_report(call, stream.file), call->error);
+	if (!out)
+		return error_no_memory(call->error);
+	return reply_stream_close(&stream, write_report(call, out), call->error);
 }

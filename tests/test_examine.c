@@ -120,6 +120,13 @@ static void the_smallest_embedding_runs(UNUSED void **state)
 	assert_string_equal(run_program((const char *[]){ embed, "tcp", NULL }).out, "no match\n");
 }
 
+static void the_header_is_cxx_too(UNUSED void **state)
+{
+	expect(run_shell("%s -x c++ -Wall -Wextra -pedantic -fsyntax-only '%s'", CLANG,
+			 SOURCE_DIR "/include/kelp.h"),
+	       0, "", "");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -132,6 +139,7 @@ int main(void)
 		cmocka_unit_test(disasm_shows_the_compiler),
 		cmocka_unit_test(run_on_memory_knows_its_length),
 		cmocka_unit_test(the_smallest_embedding_runs),
+		cmocka_unit_test(the_header_is_cxx_too),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
