@@ -243,6 +243,34 @@ static void an_expression_need_only_fit_one_link(UNUSED void **state)
 	assert_prints("", "cmp keep two");
 }
 
+/* libpcap's code for protochain goes round for ever on an authentication header like this. */
+static void an_endless_expression_runs_out_of_fuel(UNUSED void **state)
+{
+	static const u8 packet[40] = { 0x45, [9] = 51, [20] = 51, 3 };
+	struct capture_file file = { 0 };
+	struct outcome outcome;
+
+	if (!strstr(pcap_lib_version(), "version 1.10.3"))
+		skip_because("only libpcap 1.10.3 is known to loop");
+	file_pcap_header(&file, PCAP_MICRO, 4, 0, DLT_IPV4);
+	file_pcap_record(&file, 0, packet, sizeof(packet));
+	outcome = run_kelp("filter", "-r", file_save(&file, "loop"), "ip protochain 6");
+	assert_contains(outcome.err, "ran out of fuel on 1 packet");
+	assert_int_equal(outcome.status, 4);
+}
+
+static void a_lost_worker_is_reported(UNUSED void **state)
+{
+	struct outcome outcome =
+		run_shell("mkfifo in lines; kelp filter -r in >lines & exec 4<lines 3>in; "
+			  "cat two >&3; read -u 4; read -u 4; "
+			  "kill -9 $(grep -ls \"^PPid:.$!$\" /proc/[0-9]*/status | cut -d/ -f3); "
+			  "tail -c +25 two >&3; exec 3>&-; wait $!");
+
+	assert_contains(outcome.err, "packets from number 3 on were not filtered");
+	assert_int_equal(outcome.status, 4);
+}
+
 static void bad_usage_is_explained(UNUSED void **state)
 {
 	assert_fails("needs a capture", "kelp filter tcp");
@@ -270,6 +298,8 @@ int main(void)
 		cmocka_unit_test(output_failures_are_errors_but_a_closed_pipe_is_not),
 		cmocka_unit_test(existing_files_survive_mistakes),
 		cmocka_unit_test(an_expression_need_only_fit_one_link),
+		cmocka_unit_test(an_endless_expression_runs_out_of_fuel),
+		cmocka_unit_test(a_lost_worker_is_reported),
 		cmocka_unit_test(bad_usage_is_explained),
 	};
 
