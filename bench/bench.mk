@@ -2,7 +2,7 @@
 
 BENCHMARKS := $(patsubst bench/%.c,%,$(call sources,bench))
 
-.PHONY: bench bench-programs bench-arm64 count-instructions sample $(BENCHMARKS:%=bench-%)
+.PHONY: bench compile-benchmarks bench-arm64 count-instructions sample $(BENCHMARKS:%=bench-%)
 
 $(O)/bench/%.o: local-flags = $(TEST_FLAGS)
 
@@ -39,11 +39,11 @@ sample: $(O)/sample.pcap
 $(O)/sample.pcap: $(O)/bench/tools/make_capture
 	$(call step,GEN) $< mixed 100000 >$@
 
-bench-programs bench-captures: examples
-bench-programs: $(BENCHMARKS:%=$(O)/bench/%) $(O)/kelp
+compile-benchmarks bench-captures: examples
+compile-benchmarks: $(BENCHMARKS:%=$(O)/bench/%) $(O)/kelp
 
 # One after another even under -j, since each needs the machine to itself.
-bench: bench-programs
+bench: compile-benchmarks
 	$(Q)set -e; $(foreach name,$(BENCHMARKS),$(O)/bench/$(name); echo;)
 
 $(BENCHMARKS:%=bench-%): bench-%: $(O)/bench/% $(O)/kelp

@@ -10,7 +10,7 @@ export KELP_TEST_EMULATOR := $(EMULATOR)
 export KELP_TEST_BUILD := $(abspath $(O))
 TEST_LIBS += $(addprefix -Xlinker --wrap=kelp_,open open_expr open_file report)
 
-.PHONY: test test-inputs test-programs $(TESTS:%=test-%)
+.PHONY: test test-inputs compile-tests $(TESTS:%=test-%)
 
 $(O)/tests/%.o: local-flags = $(TEST_FLAGS)
 
@@ -21,7 +21,7 @@ $(O)/tests/internal.a: $(call objects,tests/support) $(O)/bench/support/traffic.
 $(TESTS:%=$(O)/tests/test_%): %: %.o $(O)/tests/internal.a
 	$(call step,LD) $(link) $(SANITIZE) $(local-ldflags) $(TEST_LIBS)
 
-test-programs: $(TESTS:%=$(O)/tests/test_%)
+compile-tests: $(TESTS:%=$(O)/tests/test_%)
 
 test: $(TESTS:%=test-%)
 	@echo 'All $(words $(TESTS)) test programs passed.'
