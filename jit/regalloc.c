@@ -156,9 +156,12 @@ static void prepare_call(struct allocator *a, struct node *call)
 	flush_moves(a, call->block, call);
 }
 
-/* Two-address machines like the result where an operand was. */
-static u64 near_operands(const struct node *node)
+/* Two-address machines like the result where an operand was, and so do values that go round a loop.
+ */
+static u64 near_operands(const struct allocator *a, const struct node *node)
 {
+	if (a->target->has_three_addresses && node->type != TYPE_VECTOR && !value_of(a, node)->phi)
+		return 0;
 	if (node->op == OP_SELECT)
 		return register_bit(node->in[2]) | register_bit(node->in[3]);
 	if (node->op == OP_ROW_HIGH)
@@ -180,7 +183,7 @@ static void allocate_node(struct allocator *a, struct node *node)
 		load_operands(a, node);
 		release_dying_operands(a, node);
 		if (node->type != TYPE_VOID)
-			node->reg = take_register(a, node, node, 0, near_operands(node));
+			node->reg = take_register(a, node, node, 0, near_operands(a, node));
 	}
 	if (value_of(a, node)->dies & RESULT_UNUSED)
 		release(a, node);

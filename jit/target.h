@@ -54,6 +54,7 @@ struct target {
 	u8 args[MAX_CALL_ARGS];
 	u8 result;
 	u8 loop_alignment;
+	bool has_three_addresses; /* a scalar result costs the same in any register */
 	padding_fn *pad_with_nops, *pad_with_traps;
 
 	/* Whether the floating operand @arg of @node needs no register. */

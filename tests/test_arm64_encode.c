@@ -82,6 +82,9 @@ static void offsets_that_do_not_fit_are_split(void **state UNUSED)
 		     "add x16, x2, #8, lsl #12; ldr x1, [x16, #8]");
 	assert_emits(a64_access_at(code, A64_LOAD, 4, 1, 2, 0x1301),
 		     "movz w16, #0x1301; ldr w1, [x2, x16]");
+	assert_encodes(a64_access_then_add(A64_LOAD, 2, 1, 2, -256),
+		       "ldrh w1, [x2], #0xffffffffffffff00");
+	assert_encodes(a64_access_then_add(A64_STORE, 16, 1, 2, 16), "str q1, [x2], #0x10");
 	assert_encodes(a64_access_indexed(A64_LOAD, 4, 1, 2, 3, true), "ldr w1, [x2, x3, lsl #2]");
 	assert_emits(a64_add_split(code, true, 1, 2, -0x123456),
 		     "sub x1, x2, #0x123, lsl #12; sub x1, x1, #0x456");

@@ -20,6 +20,9 @@ static const struct pattern {
 	{ "w3 >>= 25\nr3 &= 0x7ffff", "lsr w" },
 	{ "r3 <<= 7\nr3 >>= 51", "#0x2c, #0xd" },
 	{ "w3 >>= 1\nw3 /= 251", ", #0x27" },
+	{ "r4 &= 3\nr2 = r1\nr2 += r4\nagain:\n*(u8 *)(r2 + 0) = r3\nr2 += 2\nr3 >>= 1\n"
+	  "r5 = r2\nr5 -= r1\nif r5 > 30 goto +1\nif r3 & 1 goto again",
+	  "], #2" },
 	{ "r3 ^= -1", "mvn x" },
 	{ "r0 = 1\nif r3 > r4 goto +1\nr0 = 0\nr3 = r0", "cset" },
 	{ "if w4 s< w5 goto +1\nr3 = 1", "csinc" },

@@ -21,6 +21,12 @@ enum {
 	SECOND_VECTOR_SCRATCH = FIRST_VECTOR_REGISTER + 30,
 };
 
+/* An operand without a register is zero. */
+static inline u8 a64_input(const struct node *node, u32 arg)
+{
+	return node->in[arg] == NO_REGISTER ? ZR : node->in[arg];
+}
+
 /* The bytes of an access, as far as its encoding goes. */
 static inline u32 a64_access_bytes(const struct node *access)
 {
@@ -56,8 +62,14 @@ void a64_combine(struct ir *ir, const u8 *uses);
 
 bool a64_scalar_takes(const struct node *node, u32 arg);
 void a64_emit_scalar(struct emitter *e, const struct node *node);
-void a64_emit_access(struct emitter *e, const struct node *node);
 void a64_emit_vector(struct emitter *e, const struct node *node);
+
+/* access.c */
+
+void a64_emit_access(struct emitter *e, const struct node *node);
+
+/* Whether an earlier access has already made the addition @node, by post-indexing. */
+bool a64_is_done_by_access(const struct node *node);
 
 /* compare.c */
 

@@ -187,6 +187,12 @@ u32 a64_access_indexed(enum a64_access access, u32 bytes, u8 t, u8 base, u8 inde
 	       registers(t, base, index);
 }
 
+u32 a64_access_then_add(enum a64_access access, u32 bytes, u8 t, u8 base, s64 step)
+{
+	return access_bits(access, bytes) | ((u32)step & 0x1ff) << 12 | 1 << 10 |
+	       registers(t, base, 0);
+}
+
 bool a64_fits_pair(s64 offset, u32 bytes)
 {
 	return offset % bytes == 0 && offset / bytes >= -64 && offset / bytes < 64;

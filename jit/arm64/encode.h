@@ -133,6 +133,7 @@ u32 a64_extend_sign(bool wide, u8 d, u8 n, u32 bits);
 bool a64_fits_offset(s64 offset, u32 bytes);
 u32 a64_access(enum a64_access access, u32 bytes, u8 t, u8 base, s64 offset);
 u32 a64_access_indexed(enum a64_access access, u32 bytes, u8 t, u8 base, u8 index, bool scaled);
+u32 a64_access_then_add(enum a64_access access, u32 bytes, u8 t, u8 base, s64 step);
 bool a64_fits_pair(s64 offset, u32 bytes);
 u32 a64_store_pair(u32 bytes, u8 first, u8 second, u8 base, s64 offset);
 u32 a64_push_pair(u8 first, u8 second);

@@ -67,15 +67,9 @@ bool a64_scalar_takes(const struct node *node, u32 arg)
 	}
 }
 
-/* An operand without a register is zero. */
-static u8 input(const struct node *node, u32 arg)
-{
-	return node->in[arg] == NO_REGISTER ? ZR : node->in[arg];
-}
-
 static void emit_registers(struct emitter *e, const struct node *node, enum a64_register_op op)
 {
-	a64(&e->code, a64_shifted(op, is_wide(node), node->reg, input(node, 0), node->in[1],
+	a64(&e->code, a64_shifted(op, is_wide(node), node->reg, a64_input(node, 0), node->in[1],
 				  a64_shift_for(node->shift), node->scale));
 }
 
@@ -158,41 +152,12 @@ static void emit_select(struct emitter *e, const struct node *node)
 	const enum a64_condition condition = a64_compare(e, node, node->cond);
 
 	if (is_one(node->args[2]))
-		a64(&e->code, a64_csinc(node->reg, input(node, 3), ZR, condition ^ 1));
+		a64(&e->code, a64_csinc(node->reg, a64_input(node, 3), ZR, condition ^ 1));
 	else if (is_one(node->args[3]))
-		a64(&e->code, a64_csinc(node->reg, input(node, 2), ZR, condition));
+		a64(&e->code, a64_csinc(node->reg, a64_input(node, 2), ZR, condition));
 	else
-		a64(&e->code, a64_csel(node->reg, input(node, 2), input(node, 3), condition));
-}
-
-static void emit_store_pair(struct emitter *e, const struct node *node, u8 base, s64 offset)
-{
-	if (a64_fits_pair(offset, node->bytes)) {
 		a64(&e->code,
-		    a64_store_pair(node->bytes, input(node, 2), input(node, 3), base, offset));
-		return;
-	}
-	a64_access_at(&e->code, A64_STORE, node->bytes, input(node, 2), base, offset);
-	a64_access_at(&e->code, A64_STORE, node->bytes, input(node, 3), base, offset + node->bytes);
-}
-
-void a64_emit_access(struct emitter *e, const struct node *node)
-{
-	const enum a64_access access = node->op == OP_STORE    ? A64_STORE :
-				       node->op == OP_PREFETCH ? A64_PREFETCH :
-								 A64_LOAD;
-	const u8 t = access == A64_STORE ? input(node, 2) : access == A64_LOAD ? node->reg : 0;
-	const u32 bytes = a64_access_bytes(node);
-	const bool in_frame = node->args[0]->op == OP_FRAME;
-	const u8 base = in_frame ? SP : node->in[0];
-	const s64 offset = node->imm + (in_frame ? e->frame.origin + node->args[0]->imm : 0);
-
-	if (node->arg_count == 4)
-		emit_store_pair(e, node, base, offset);
-	else if (node->in[1] == NO_REGISTER)
-		a64_access_at(&e->code, access, bytes, t, base, offset);
-	else
-		a64(&e->code, a64_access_indexed(access, bytes, t, base, node->in[1], node->scale));
+		    a64_csel(node->reg, a64_input(node, 2), a64_input(node, 3), condition));
 }
 
 void a64_emit_scalar(struct emitter *e, const struct node *node)

@@ -82,6 +82,8 @@ static void emit_epilogue(struct emitter *e)
 
 static void emit_node(struct emitter *e, const struct node *node)
 {
+	if (a64_is_done_by_access(node))
+		return;
 	if (node_is(node, IR_ADDRESS))
 		a64_emit_access(e, node);
 	else if (uses_vectors(node))
@@ -144,6 +146,7 @@ struct target arm64_target(void)
 		.args = { 0, 1, 2, 3, 4, 5 },
 		.result = 0,
 		.loop_alignment = 8,
+		.has_three_addresses = true,
 		.pad_with_nops = a64_nops,
 		.pad_with_traps = a64_traps,
 		.takes_in_place = takes_in_place,
