@@ -97,7 +97,11 @@ static void disasm_shows_the_compiler(UNUSED void **state)
 	expect(run_kelp("disasm", "-e", "arp", "--target", "arm64"), 2, "", "--ir or --native");
 #ifdef CONFIG_JIT_X86_64
 	expect(run_kelp("disasm", "-e", "arp", "--ir", "--target", "x86_64"), 0, "load", "");
-	expect(run_kelp("disasm", "-e", "arp", "--native", "--target", "x86_64"), 0, "  ret\n", "");
+	expect(run_kelp("disasm", "-e", "arp", "--native", "--target", "x86_64"), 0, "dword ptr [",
+	       "");
+#endif
+#ifdef CONFIG_JIT_ARM64
+	expect(run_kelp("disasm", "-e", "arp", "--native", "--target", "arm64"), 0, "ldrh", "");
 #endif
 }
 
@@ -116,6 +120,7 @@ static void the_smallest_embedding_runs(UNUSED void **state)
 {
 	static const char *const embed = BUILD_DIR "/examples/embed";
 
+	require_real_kernel("the sandbox");
 	assert_string_equal(run_program((const char *[]){ embed, NULL }).out, "match\n");
 	assert_string_equal(run_program((const char *[]){ embed, "tcp", NULL }).out, "no match\n");
 }
