@@ -31,6 +31,7 @@ static const struct pattern {
 	{ "*(u64 *)(r1 + 16) = r3\n*(u64 *)(r1 + 8) = 0", "stp xzr, x" },
 	{ "*(u32 *)(r1 + 4) = r5\n*(u32 *)(r1 + 8) = r3", "stp w" },
 	{ "if w3 > w4 goto +1\nr3 = r5", "cmhi" },
+	{ "w4 = w3\nw4 >>= 16\nw3 &= 0xffff\nw3 += w4", "uaddlp" },
 	{ "r3 = be32 r3", "rev32" },
 };
 

@@ -26,7 +26,7 @@ static const struct node *step_after(const struct node *access)
 	const struct node *next = access->next;
 	const u8 base = access->in[0];
 
-	if ((access->op != OP_LOAD && access->op != OP_STORE) || access->arg_count > 3 ||
+	if (!node_is(access, IR_ADDRESS) || access->op == OP_PREFETCH || access->arg_count > 3 ||
 	    access->imm || base == NO_REGISTER || access->in[1] != NO_REGISTER ||
 	    access->in[2] == base || access->reg == base)
 		return NULL;

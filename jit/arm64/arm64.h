@@ -56,6 +56,7 @@ static inline enum a64_shift a64_shift_for(enum op op)
  *	mulhi		the result is shifted right by scale
  *	store		with args[3]: that is stored next, just above
  *	gt		cond is COND_UGT: unsigned lanes
+ *	add		of one vector: the two halves of each lane
  *	bswap		of a vector: each lane is swapped
  */
 void a64_combine(struct ir *ir, const u8 *uses);

@@ -253,18 +253,46 @@ static void simplify_shuffle(const struct combiner *c, struct node *node)
 	}
 }
 
+static bool has_splat(const struct node *node, enum op op, u32 wanted)
+{
+	u32 lane;
+
+	return node->op == op && node->arg_count == 2 && is_splat(node->args[1], &lane) &&
+	       lane == wanted;
+}
+
+/* Checksums add the two halves of each lane. */
+static void add_halves(struct node *node)
+{
+	const struct node *low = node->args[0], *high = node->args[1];
+
+	if (!has_splat(low, OP_AND, UINT16_MAX) || !has_splat(high, OP_SHR, 16) ||
+	    low->args[0] != high->args[0])
+		return;
+	node->args[0] = low->args[0];
+	node->arg_count = 1;
+}
+
+static void combine_vector(const struct combiner *c, struct node *node)
+{
+	if (node->op == OP_GT)
+		compare_unsigned(c, node);
+	else if (node->op == OP_SHUFFLE)
+		simplify_shuffle(c, node);
+	else if (node->op == OP_ADD)
+		add_halves(node);
+}
+
 void a64_combine(struct ir *ir, const u8 *uses)
 {
 	const struct combiner c = { ir, uses };
 
 	for_each_block(block, ir) {
 		for_each_node(node, block) {
-			if (node->type != TYPE_VECTOR && !node->shift)
+			if (node->type == TYPE_VECTOR)
+				combine_vector(&c, node);
+			else if (!node->shift)
 				combine_scalar(&c, node);
-			else if (node->op == OP_GT)
-				compare_unsigned(&c, node);
-			else if (node->op == OP_SHUFFLE)
-				simplify_shuffle(&c, node);
 		}
 	}
 }

@@ -78,6 +78,7 @@ enum a64_shift { A64_LSL, A64_LSR, A64_ASR, A64_ROR };
 	OP(REV32,	"rev w1, w2",			0x5ac00800)		\
 	OP(REV64,	"rev x1, x2",			0xdac00c00)		\
 	OP(V_REV32,	"rev32 v1.16b, v2.16b",		0x6e200800)		\
+	OP(V_UADDLP,	"uaddlp v1.4s, v2.8h",		0x6e602800)		\
 	OP(V_NEG,	"neg v1.4s, v2.4s",		0x6ea0b800)		\
 	OP(V_DUP,	"dup v1.4s, w2",		0x4e040c00)		\
 	OP(V_UMAXV,	"umaxv s1, v2.4s",		0x6eb0a800)		\

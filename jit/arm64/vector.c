@@ -60,21 +60,13 @@ static void emit_take_lane(struct emitter *e, const struct node *node)
 void a64_emit_vector(struct emitter *e, const struct node *node)
 {
 	static const enum a64_fixed_op ops[] = {
-		[OP_ADD] = A64_V_ADD,
-		[OP_SUB] = A64_V_SUB,
-		[OP_MUL] = A64_V_MUL,
-		[OP_AND] = A64_V_AND,
-		[OP_OR] = A64_V_ORR,
-		[OP_XOR] = A64_V_EOR,
-		[OP_EQ] = A64_V_CMEQ,
-		[OP_MIN] = A64_V_SMIN,
-		[OP_MAX] = A64_V_SMAX,
-		[OP_SHUFFLE] = A64_V_TBL,
-		[OP_ADD_BYTES] = A64_V_ADD_BYTES,
-		[OP_ZIP_LOW32] = A64_V_ZIP1_32,
-		[OP_ZIP_HIGH32] = A64_V_ZIP2_32,
-		[OP_ZIP_LOW64] = A64_V_ZIP1_64,
-		[OP_ZIP_HIGH64] = A64_V_ZIP2_64,
+		[OP_SUB] = A64_V_SUB,		[OP_MUL] = A64_V_MUL,
+		[OP_AND] = A64_V_AND,		[OP_OR] = A64_V_ORR,
+		[OP_XOR] = A64_V_EOR,		[OP_EQ] = A64_V_CMEQ,
+		[OP_MIN] = A64_V_SMIN,		[OP_MAX] = A64_V_SMAX,
+		[OP_SHUFFLE] = A64_V_TBL,	[OP_ADD_BYTES] = A64_V_ADD_BYTES,
+		[OP_ZIP_LOW32] = A64_V_ZIP1_32, [OP_ZIP_HIGH32] = A64_V_ZIP2_32,
+		[OP_ZIP_LOW64] = A64_V_ZIP1_64, [OP_ZIP_HIGH64] = A64_V_ZIP2_64,
 	};
 
 	switch (node->op) {
@@ -85,6 +77,11 @@ void a64_emit_vector(struct emitter *e, const struct node *node)
 		break;
 	case OP_SHL ... OP_SAR:
 		emit_shift(e, node);
+		break;
+	case OP_ADD:
+		a64(&e->code, node->arg_count == 1 ?
+				      a64_unary(A64_V_UADDLP, node->reg, node->in[0]) :
+				      a64_fixed(A64_V_ADD, node->reg, node->in[0], node->in[1]));
 		break;
 	case OP_BSWAP:
 		a64(&e->code, a64_unary(A64_V_REV32, node->reg, node->in[0]));
