@@ -193,7 +193,7 @@ static void solve(struct proof *proof, struct routine *routine, enum demand dema
 static bool demands_escaped(const struct proof *proof, const struct routine *routine,
 			    enum demand demand)
 {
-	if (routine->has_calls || demand == DEMAND_BRANCHES)
+	if (routine->has_calls || (demand == DEMAND_BRANCHES && !proof->policy.tracks_all))
 		return true;
 	return demand == DEMAND_LIVE && (routine->prints || proof->policy.demand != DEMAND_NONE);
 }
@@ -208,7 +208,7 @@ place_set demanded_at(struct proof *proof, struct routine *routine, enum demand 
 		solve(proof, routine, demand);
 	if (demand == DEMAND_SOON)
 		always = 0;
-	else if (proof->policy.tracks_all)
+	else if (proof->policy.tracks_all && (demand == DEMAND_LIVE || routine->has_calls))
 		always |= (place_set)~0ULL << PLACE_SLOTS;
 	else if (demands_escaped(proof, routine, demand))
 		always |= (place_set)routine->escaped << PLACE_SLOTS;

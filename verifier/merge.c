@@ -111,6 +111,15 @@ static u32 value_distance(const struct value *a, const struct value *b, const st
 	return 0;
 }
 
+/* Otherwise nothing that follows can depend on the length. */
+static bool reaches_packet(const struct state *state)
+{
+	for_each_value(value, state)
+		if (value->kind == VALUE_PACKET || value->kind == VALUE_CONTEXT)
+			return true;
+	return false;
+}
+
 u32 state_distance(struct proof *proof, const struct state *a, const struct state *b, u32 enough)
 {
 	enum { LENGTH = 64 };
@@ -118,7 +127,8 @@ u32 state_distance(struct proof *proof, const struct state *a, const struct stat
 
 	if (!hold_the_same(a, b))
 		return STATES_CLASH;
-	if (proof->policy.demand != DEMAND_NONE && a->length.min != b->length.min)
+	if (proof->policy.demand != DEMAND_NONE && a->length.min != b->length.min &&
+	    reaches_packet(a))
 		distance += LENGTH;
 	for (u32 depth = 0; depth <= a->depth && distance < enough; depth++) {
 		const struct frame *left = a->frames[depth], *right = b->frames[depth];

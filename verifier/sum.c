@@ -7,6 +7,9 @@
  */
 #include "verifier/proof.h"
 
+/* After so many rounds of widening, a sum that has not settled is lost. */
+enum { GROWING_ROUNDS = 3 };
+
 /* Such a value is exactly its symbol plus its shift, with no wrapping. */
 static bool is_term(const struct value *value)
 {
@@ -250,18 +253,20 @@ static void guess_sums(const struct state *states[2], struct placed_sums *list)
 void list_common_sums(struct proof *proof, const struct state *states[2], bool is_loop, u32 rounds,
 		      struct placed_sums *list)
 {
+	const bool may_grow = rounds <= GROWING_ROUNDS;
+
 	list->count = 0;
 	if (is_loop && !rounds)
 		guess_sums(states, list);
-	/* While a loop is being widened, sums may only be lost. */
-	for (u32 side = 0; side < (rounds > 1 ? 1 : 2); side++)
+
+	for (u32 side = 0; side < (may_grow ? 2 : 1); side++)
 		for (u32 i = states[side]->sums.count; i--;)
 			place_sum(states[side], &states[side]->sums.at[i], list);
 	for (struct placed_sum *sum = list->at; sum < list->at + list->count; sum++) {
 		const s64 old = gap_at(states[0], sum->left, sum->right);
 		const s64 new = gap_at(states[1], sum->left, sum->right);
 
-		sum->gap = rounds > 1 && new > old ? UNBOUNDED : MAX(old, new);
+		sum->gap = !may_grow && new > old ? UNBOUNDED : MAX(old, new);
 	}
 	spend(proof, 2 * (states[0]->sums.count + states[1]->sums.count + list->count));
 }

@@ -156,7 +156,7 @@ int verify(const struct program *program, const struct verify_options *options, 
 		.program = program,
 		.type = program_type(program->type),
 		.options = options ?: &defaults,
-		.budget = verify_budget(program),
+		.budget = options && options->budget ? options->budget : verify_budget(program),
 	};
 	struct attempt final = { .verifier = &verifier, .facts = facts, .policy = ladder[0] };
 	struct listing listing = { .out = verifier.options->states, .program = program };

@@ -1,0 +1,129 @@
+/* Whole programs: ordinary C however it is built, the facts that come out, reports, and cost. */
+#include "tests/support/test.h"
+
+#include <glob.h>
+
+#include "tests/support/load.h"
+#include "tests/support/verdict.h"
+
+static void ordinary_c_verifies(UNUSED void **state)
+{
+	glob_t builds;
+
+	assert_int_equal(glob(TEST_PROG("ordinary*"), 0, NULL, &builds), 0);
+	assert_true(builds.gl_pathc > 1);
+	for (size_t i = 0; i < builds.gl_pathc; i++) {
+		struct object object;
+
+		load_path(&object, FORMAT_ELF, builds.gl_pathv[i]);
+		assert_true(object.entries.count > 20);
+		vec_for_each(entry, &object.entries) {
+			struct kelp_error error;
+			struct facts facts;
+
+			if (verify(link_named(&object, entry->name), NULL, &facts, &error))
+				fail_msg("%s: %s", builds.gl_pathv[i], error.message);
+			facts_release(&facts);
+		}
+		object_release(&object);
+	}
+	globfree(&builds);
+}
+
+static void facts_hold_on_all_paths(UNUSED void **state)
+{
+	struct verified v;
+	const struct insn_facts *at;
+
+	verify_text(
+		&v, KELP_TYPE_RAW,
+		"r0 = 4; if r2 < 20 goto +1; r0 = 6; r0 |= 1; if r0 > 7 goto +3; r0 += r10; "
+		"*(u16 *)(r0 - 16) = 1; goto +1; r0 = 9; top: r2 += -1; if r2 s> 0 goto top; r0 = 0; exit",
+		NULL);
+	assert_int_equal(v.result, 0);
+	at = v.facts.entry->insns;
+	assert_int_equal(at[1].flags,
+			 FACT_REACHED | FACT_JUMPS | FACT_FALLS | FACT_FITS_U32 | FACT_FITS_S32);
+	assert_true(at[3].may_bits == 7 && at[3].must_bits == 5);
+	assert_int_equal(at[4].flags & (FACT_JUMPS | FACT_FALLS), FACT_FALLS);
+	assert_true(at[6].access.regions == REGION_STACK && at[6].access.begin == -11 &&
+		    at[6].access.end == -7);
+	assert_int_equal(at[8].flags, 0);
+	assert_true(at[9].fuel == 2 && !at[0].fuel && v.facts.spends_fuel);
+	assert_int_equal(at[9].live, BIT(2));
+	assert_int_equal(at[10].flags & (FACT_FITS_U32 | FACT_FITS_S32), FACT_FITS_S32);
+	assert_true(!v.facts.packet_reach && !v.facts.writes_packet && !v.facts.needs_run);
+	verified_release(&v);
+}
+
+static void refusal_reads_like_a_compilers(UNUSED void **state)
+{
+	char *json, *states;
+	size_t json_size, states_size;
+	const struct verify_options options = { .json = open_memstream(&json, &json_size),
+						.states = open_memstream(&states, &states_size) };
+	struct verified v;
+
+	verify_text(&v, KELP_TYPE_RAW,
+		    "r0 = 0\nif r2 < 34 goto +1\nr0 = *(u32 *)(r1 + 34) # \x1b[2J\xc2\x9b\nexit\n",
+		    &options);
+	fclose(options.json);
+	fclose(options.states);
+	assert_contains(
+		v.error.message,
+		":3: error: reads bytes 34..37 of the packet; only 34 are proved\n     3 | r0 = *(u32 *)(r1 + 34)");
+	assert_contains(v.error.message, ":2: note: the check that falls short is here");
+	assert_contains(v.error.message, "1: if r2 < 0x22 goto +0x1 (not taken)\nhint: ");
+	assert_null(strpbrk(v.error.message, "\x1b\x9b"));
+	assert_contains(json, "\"verified\":false");
+	assert_contains(json, "\"taken\":false");
+	assert_contains(states, "len>=34 r1=packet[0]");
+	free(json);
+	free(states);
+	verified_release(&v);
+}
+
+/* Each piece doubles the number of paths. Returns the work. */
+static u64 verify_repeated(u32 pieces, u64 budget, struct verified *v)
+{
+	const struct verify_options options = { .budget = budget };
+	char *text;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	fputs("r0 = 0\n", out);
+	for (u32 i = 0; i < pieces; i++)
+		fprintf(out,
+			"if r2 <= %u goto +3; r3 = *(u8 *)(r1 + %u); if r3 == 7 goto +1; r0 += r3\n",
+			i, i);
+	fputs("exit\n", out);
+	fclose(out);
+	verify_text(v, KELP_TYPE_RAW, text, &options);
+	free(text);
+	return v->facts.work;
+}
+
+static void work_is_linear_and_bounded(UNUSED void **state)
+{
+	struct verified small, large, starved;
+
+	assert_true(verify_repeated(10000, 0, &large) < 110 * verify_repeated(100, 0, &small));
+	assert_true(!small.result && !large.result);
+	verify_repeated(100, 500, &starved);
+	assert_contains(starved.error.message, "budget of 500 steps");
+	verified_release(&small);
+	verified_release(&large);
+	verified_release(&starved);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(ordinary_c_verifies),
+		cmocka_unit_test(facts_hold_on_all_paths),
+		cmocka_unit_test(refusal_reads_like_a_compilers),
+		cmocka_unit_test(work_is_linear_and_bounded),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
