@@ -127,7 +127,7 @@ static void the_smallest_embedding_runs(UNUSED void **state)
 
 static void the_header_is_cxx_too(UNUSED void **state)
 {
-	expect(run_shell("%s -x c++ -Wall -Wextra -pedantic -fsyntax-only '%s'", CLANG,
+	expect(run_shell("%s -x c++ -Wall -Wextra -pedantic -fsyntax-only '%s'", CLANG_COMMAND,
 			 SOURCE_DIR "/include/kelp.h"),
 	       0, "", "");
 }

@@ -1,7 +1,7 @@
 # Each tests/test_NAME.c is a cmocka program that can reach every internal function.
 
 TESTS := $(patsubst tests/test_%.c,%,$(sort $(wildcard tests/test_*.c)))
-TEST_FLAGS := -DSOURCE_DIR='"$(CURDIR)"' -DBUILD_DIR='"$(abspath $(O))"' -DCLANG='"$(CLANG)"'
+TEST_FLAGS := -DSOURCE_DIR='"$(CURDIR)"' -DBUILD_DIR='"$(abspath $(O))"' -DCLANG_COMMAND='"$(CLANG)"'
 TEST_LIBS := $(COMMAND_LIBS) -lseccomp -lcmocka
 
 # A cross build's tests run under an emulator; see tests/support/emulator.h.
