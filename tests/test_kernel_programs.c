@@ -190,7 +190,7 @@ static void fill_if_present(const char *map, const void *key, u64 flags)
 static void debians_xdp_filters(void **state UNUSED)
 {
 	enum { SOURCE = 1, DESTINATION = 2, TCP = 4, UDP = 8 };
-	glob_t found;
+	static glob_t found; /* still reachable if the test is skipped midway */
 
 	if (glob("/usr/lib/*/bpf/xdpfilt_*.o", 0, NULL, &found))
 		skip_because("Debian's libxdp1 package is not installed");
