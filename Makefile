@@ -135,7 +135,7 @@ $(O)/%.bpf.o: %.bpf.c
 .PHONY: examples
 examples: $(call bpf-objects,examples)
 
-include tests/tests.mk bench/bench.mk scripts/lint.mk
+include tests/tests.mk bench/bench.mk fuzz/fuzz.mk scripts/lint.mk
 
 # `make jit/ir.o` builds one object.
 $(patsubst %.c,%.o,$(C_SOURCES)): %.o: $(O)/%.o ;

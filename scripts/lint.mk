@@ -3,7 +3,7 @@
 CLANG_FORMAT ?= clang-format-19
 CLANG_TIDY ?= clang-tidy-19
 
-SOURCE_DIRS := include base bytecode verifier runtime jit engine sandbox api cli tests bench examples
+SOURCE_DIRS := include base bytecode verifier runtime jit engine sandbox api cli tests bench fuzz examples
 C_FILES := $(sort $(shell find $(wildcard $(SOURCE_DIRS)) -name '*.[ch]'))
 C_SOURCES := $(filter %.c,$(C_FILES))
 

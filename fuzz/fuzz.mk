@@ -1,0 +1,53 @@
+# Fuzzing with AFL++, and the two tests that share its targets. See docs/fuzzing.md.
+
+FINDINGS ?= $(O)/findings
+FUZZ_OBJS := $(call objects,fuzz fuzz/generator fuzz/oracles fuzz/targets)
+FUZZ_TESTS := $(O)/tests/test_generated $(O)/tests/test_fuzz_inputs
+
+# The fuzzers' builds borrow two things from the ordinary one: the worker, whose policy forbids
+# what instrumented code needs, and the compiled test programs.
+ORDINARY ?= $(O)
+
+.PHONY: fuzz fuzz-programs fuzz-replay fuzz-coverage fuzz-faults
+
+$(O)/fuzz/targets/map_json.o $(O)/lint/fuzz/targets/map_json.tidy: local-flags = \
+	-DFUZZ_MAP_SHAPES='"$(abspath $(ORDINARY))/tests/progs/map_shapes.bpf.o"'
+
+# The archive has to come again, after the objects that need it.
+$(FUZZ_TESTS): $(FUZZ_OBJS)
+$(FUZZ_TESTS): local-ldflags = $(O)/tests/internal.a
+
+$(O)/fuzz/kelp-fuzz: $(O)/fuzz/driver/main.o $(FUZZ_OBJS) $(ORDINARY)/sandbox/image.o \
+		$(filter-out %/main.o %/image.o,$(LIBRARY_OBJS) $(COMMAND_OBJS))
+	$(call step,LD) $(link) $(SANITIZE) $(COMMAND_LIBS) -lseccomp
+
+$(O)/fuzz/mutator.so: $(addprefix $(O)/,fuzz/driver/mutator.o fuzz/choices.o bytecode/insn.o)
+	$(call step,LD) $(link) -shared
+
+# Each build is a make of its own, in a folder under $(O)/fuzz.
+AFL_BUILD := AFL_QUIET=1 AFL_LLVM_DENYLIST=$(CURDIR)/fuzz/uninstrumented.txt CC=afl-clang-fast
+fuzz-build-fast := $(AFL_BUILD) CFLAGS='-O2 -g1'
+fuzz-build-sanitized := $(AFL_BUILD) CFLAGS='-O1 -g1' CONFIG_SANITIZERS=y
+fuzz-build-cmplog := $(AFL_BUILD) CFLAGS=-O1 AFL_LLVM_CMPLOG=1
+fuzz-build-coverage := CC=$(CLANG) CFLAGS='-O1 -fprofile-instr-generate -fcoverage-mapping'
+
+FUZZ_INPUTS := $(O)/kelp $(O)/fuzz/mutator.so $(O)/fuzz/kelp-fuzz \
+	$(call bpf-objects,tests/progs) $(call bpf-objects,examples)
+
+fuzz-build-%: $(FUZZ_INPUTS) FORCE
+	$(Q)mkdir -p $(O)/fuzz/$* && cp -n fuzz/kconfig $(O)/fuzz/$*/.config
+	$(Q)$(MAKE) --no-print-directory O=$(O)/fuzz/$* ORDINARY=$(O) $($@) $(O)/fuzz/$*/fuzz/kelp-fuzz
+
+fuzz-programs: fuzz-build-fast fuzz-build-sanitized fuzz-build-cmplog
+
+fuzz: fuzz-programs
+	$(Q)fuzz/scripts/campaign $(O) $(FINDINGS) $(DURATION)
+
+fuzz-replay: fuzz-build-sanitized
+	$(Q)fuzz/scripts/replay $(O) '$(INPUT)'
+
+fuzz-coverage: fuzz-build-coverage
+	$(Q)fuzz/scripts/coverage $(O) $(FINDINGS)
+
+fuzz-faults:
+	+$(Q)fuzz/scripts/plant $(O)/fuzz/planted $(FAULTS)

@@ -1,0 +1,239 @@
+/*
+ * What the generator's files share.
+ *
+ * Programs are safe by construction, flaws apart. Between statements every
+ * register holds a number, unless it is the *home* of something that an
+ * enclosing statement keeps, so any statement can follow or jump to any other.
+ *
+ * Each choice is made in a statement of its own, because C leaves the order of
+ * arguments open and a gene must mean the same under every compiler.
+ */
+#pragma once
+
+#include "bytecode/context.h"
+#include "bytecode/helpers.h"
+#include "fuzz/choices.h"
+#include "fuzz/generator/generate.h"
+
+enum {
+	MAX_NESTING = 7,
+	MAX_WINDOWS = 2 * MAX_NESTING + 6,
+	MAX_FUNCTIONS = 12,
+	GLOBAL_BYTES = 40,
+	TAIL_SLOTS = 4,
+	CALL_CLOBBERS = 0x3f, /* r0 to r5 */
+	ALL_REGISTERS = 0x3ff,
+};
+
+/* What a program may use. One with none of the first four can run in lanes. */
+enum feature {
+	USES_EFFECTS = 1 << 0, /* stores outside the stack, and stack that has to be memory */
+	USES_LOOPS = 1 << 1,
+	USES_HELPERS = 1 << 2,
+	USES_DIVISION = 1 << 3,
+	USES_CALLS = 1 << 4,
+};
+
+/* A register, or a stack slot if the offset is not 0. */
+struct home {
+	u8 reg;
+	s16 offset;
+};
+
+/* Memory that is proved to be there: the bytes [begin, end) from the pointer at home. */
+struct window {
+	struct home home;
+	s32 begin, end;
+	bool is_writable;
+	u32 packet_epoch; /* 0 unless it is part of the packet */
+};
+
+/* A loop's counter, which is from 0 to max inside the loop. */
+struct counter {
+	struct home home;
+	u32 max;
+};
+
+/* What holds for one statement and those inside it. */
+struct scope {
+	u16 numbers; /* registers that hold numbers, and that anything may overwrite */
+	u16 outer;   /* those that did before the statement, and must after it */
+	u16 spoiled; /* those of them that it may have left without one */
+	u16 kept;    /* the homes that it has made */
+	s16 next_slot;
+	u32 window_count, counter_count, nesting;
+	u32 break_label; /* where the enclosing statement ends, or 0 */
+	bool must_release, holds_lock;
+};
+
+enum function_kind { FUNCTION_PROGRAM, FUNCTION_LOCAL, FUNCTION_ROUND, FUNCTION_ELEMENT };
+
+struct function_text {
+	enum function_kind kind;
+	char *text; /* once it is complete */
+	bool moves_packet;
+	u32 map; /* that a FUNCTION_ELEMENT walks */
+};
+
+/* The function being written. */
+struct body {
+	struct function_text *function;
+	FILE *out;
+	struct scope scope;
+	struct home context;		    /* for a raw program, the packet */
+	struct home length;		    /* of a raw program's packet */
+	struct window windows[MAX_WINDOWS]; /* the first is the stack that holds plain numbers */
+	struct counter counters[MAX_NESTING + 1];
+	u32 lent;	/* the window that the caller lends, in all but a program */
+	u32 fail_label; /* made on demand */
+};
+
+struct gene {
+	struct choices choices;
+	bool dares;
+	s32 until_bend; /* instructions, or negative for never */
+};
+
+struct map_shape {
+	const char *name;
+	u32 kind, key_size, value_size, max_entries, flags;
+	bool has_lock; /* in the value's first four bytes */
+};
+
+struct generator {
+	struct choices genes; /* those that are left */
+	struct gene gene;
+	struct body *body;
+	enum kelp_type type;
+	u32 features;
+	u32 labels;
+	u32 packet_epoch; /* grows whenever the packet may move */
+	u32 padding;	  /* instructions so far */
+	u64 last_constant;
+	u32 key_size, value_size; /* of the maps that can have any */
+	u32 used_maps;
+	bool uses_globals;
+	u32 function_count;
+	struct function_text functions[MAX_FUNCTIONS];
+};
+
+#define choose(g, bound) choose_below(&(g)->gene.choices, bound)
+#define one_in(g, times) choose_rarely(&(g)->gene.choices, times)
+#define pick(g, ...) choose_from(&(g)->gene.choices, ((const s32[]){ __VA_ARGS__ }))
+
+static inline bool has_context(const struct generator *g)
+{
+	return program_type(g->type)->context_name;
+}
+
+/* emit.c. Widths are 32 or 64 bits. */
+void emit(struct generator *g, struct insn insn);
+void emit_alu(struct generator *g, u32 bits, enum alu_op op, u8 dst, s32 imm);
+void emit_alu_reg(struct generator *g, u32 bits, enum alu_op op, u8 dst, u8 src);
+void emit_move(struct generator *g, u8 dst, u8 src);
+void emit_constant(struct generator *g, u8 dst, u64 value);
+void emit_load(struct generator *g, u32 bytes, u8 dst, u8 base, s32 offset);
+void emit_store(struct generator *g, u32 bytes, u8 base, s32 offset, u8 src);
+void emit_jump(struct generator *g, struct insn jump, u32 label);
+void emit_if(struct generator *g, u32 bits, u8 a, enum jmp_op op, s32 imm, u32 label);
+void emit_if_reg(struct generator *g, u32 bits, u8 a, enum jmp_op op, u8 b, u32 label);
+void emit_goto(struct generator *g, u32 label);
+void emit_label(struct generator *g, u32 label);
+void emit_text(struct generator *g, const char *format, ...) PRINTF_LIKE(2, 3);
+u32 new_label(struct generator *g);
+enum mem_size size_code(u32 bytes);
+enum alu_op any_alu_op(struct generator *g);
+enum jmp_op any_comparison(struct generator *g);
+
+/* scope.c */
+u8 any_number(struct generator *g);
+/* Sets a register aside until the statement ends or has a block. */
+u8 take(struct generator *g);
+/* Likewise, for what may not be a number. */
+u8 take_for_pointer(struct generator *g);
+void spoil(struct generator *g, u16 registers);
+/* Puts numbers back in those of @registers that are spoiled and no homes. */
+void refill(struct generator *g, u16 registers);
+/* Finds a home for what @reg holds, which lasts through the statement's blocks. */
+struct home keep(struct generator *g, u8 reg);
+/* The register with what is at @home, which is @spare if that needs a load. */
+u8 fetch(struct generator *g, struct home home, u8 spare);
+void fetch_into(struct generator *g, u8 dst, struct home home);
+s16 new_slot(struct generator *g);
+/* The label of an exit, or @otherwise where the function must not end. */
+u32 fail_label(struct generator *g, u32 otherwise);
+/* Some statements, which may leave for @break_label unless it is 0. */
+void block(struct generator *g, u32 break_label);
+void statements(struct generator *g, u32 count);
+
+/* numbers.c */
+u64 any_constant(struct generator *g);
+u32 any_width(struct generator *g);
+/* From 0 to @max, and often one of those two. */
+u32 up_to(struct generator *g, u32 max);
+/* Leaves a number from 0 to @max in @dst, by one of the ways in which programs prove that. */
+void make_bounded(struct generator *g, u8 dst, u32 max);
+void mix_into(struct generator *g, u8 dst, u8 src);
+void gen_arithmetic(struct generator *g);
+void gen_constant(struct generator *g);
+void gen_conversion(struct generator *g);
+void gen_idiom(struct generator *g);
+void gen_narrow(struct generator *g);
+void gen_tally(struct generator *g);
+
+/* memory.c */
+void add_window(struct generator *g, struct window window);
+/* One with at least @bytes bytes; the stack has as many as a key or a value. */
+const struct window *any_window(struct generator *g, u32 bytes, bool writes);
+/* Points @dst at @bytes bytes of @window. */
+void make_pointer(struct generator *g, u8 dst, const struct window *window, u32 bytes);
+void load_from(struct generator *g, const struct window *window, u8 dst);
+void gen_load(struct generator *g);
+void gen_store(struct generator *g);
+void gen_atomic(struct generator *g);
+void gen_spill(struct generator *g);
+void gen_globals(struct generator *g);
+void gen_either_pointer(struct generator *g);
+void gen_pointer_arithmetic(struct generator *g);
+
+/* packet.c */
+/* Goes to @too_short, or adds a window on the packet. */
+void check_packet(struct generator *g, u32 too_short);
+void gen_packet_check(struct generator *g);
+void gen_packet_walk(struct generator *g);
+void gen_context(struct generator *g);
+void gen_legacy_load(struct generator *g);
+
+/* control.c */
+void jump_sometimes(struct generator *g, u32 label);
+void gen_if(struct generator *g);
+void gen_select(struct generator *g);
+void gen_switch(struct generator *g);
+void gen_leave(struct generator *g);
+void gen_counted_loop(struct generator *g);
+void gen_open_loop(struct generator *g);
+void gen_long_jump(struct generator *g);
+
+/* maps.c */
+struct map_shape map_shape(const struct generator *g, u32 map);
+/* One of the @kinds, a bit for each enum bpf_map_type. */
+u32 any_map(struct generator *g, u64 kinds);
+void emit_map(struct generator *g, u8 dst, u32 map);
+/* The window on a value of @map, with its pointer at @home. */
+struct window value_window(const struct generator *g, u32 map, struct home home);
+void declare_data(struct generator *g, FILE *out);
+
+/* helpers.c */
+void emit_helper(struct generator *g, u32 id);
+void gen_helper(struct generator *g);
+void gen_map_helper(struct generator *g);
+void gen_packet_helper(struct generator *g);
+void gen_print(struct generator *g);
+
+/* functions.c */
+/* The line that switches to the function's section. */
+const char *section_of(const struct generator *g, const struct function_text *function);
+void write_function(struct generator *g, enum function_kind kind, u32 map);
+void gen_call(struct generator *g);
+void gen_callback(struct generator *g);
+void gen_tail_call(struct generator *g);

@@ -1,0 +1,286 @@
+/* Calls of any helper, with arguments made from its signature, and the use of what it returns. */
+#include <linux/bpf.h>
+
+#include "bytecode/map_kinds.h"
+#include "fuzz/generator/generator.h"
+
+struct call {
+	const struct helper *helper;
+	u32 map;
+	u32 size; /* of the last buffer */
+};
+
+void emit_helper(struct generator *g, u32 id)
+{
+	const struct helper *helper = helper_by_id(id);
+
+	if (one_in(g, 16)) {
+		emit_constant(g, 0, id);
+		emit_text(g, "callx r0");
+	} else {
+		emit_text(g, "call %s", helper->name);
+	}
+	spoil(g, helper->result == RESULT_NUMBER ? CALL_CLOBBERS & ~BIT(0) : CALL_CLOBBERS);
+	if (helper->result == RESULT_NUMBER)
+		g->body->scope.numbers |= BIT(0);
+	if (helper->flags & HELPER_MOVES_PACKET)
+		g->packet_epoch++;
+}
+
+/* Most numbers are flags, offsets and changes of size, which fail unless they are small. */
+static void pass_number(struct generator *g, u8 reg, bool is_last)
+{
+	switch (choose(g, is_last ? 12 : 7)) {
+	case 0:
+		emit_constant(g, reg, any_constant(g));
+		break;
+	case 1:
+		emit_move(g, reg, any_number(g));
+		break;
+	case 2:
+	case 3:
+		emit_constant(g, reg, pick(g, 1, 2, 4, 8, 14, 20, 60, -4, -8, -14, -20, 0xdd86));
+		break;
+	case 4:
+	case 5:
+		make_bounded(g, reg, pick(g, 1, 3, 31));
+		break;
+	default:
+		emit_constant(g, reg, 0);
+	}
+}
+
+/* Keys come mostly from a few values, so that lookups hit. */
+static void pass_key(struct generator *g, u8 reg, u32 size)
+{
+	const s32 offset = g->body->windows[0].begin + pick(g, 8, 12, 14, 16);
+
+	if (one_in(g, 4)) {
+		make_pointer(g, reg, any_window(g, size, false), size);
+		return;
+	}
+	make_bounded(g, reg, pick(g, 1, 3, 4));
+	emit_store(g, 4, REG_FP, offset, reg);
+	for (u32 i = 4; i < size; i += 4)
+		emit(g, (struct insn){ CLASS_ST | MODE_MEM | SIZE_W, REG_FP, 0, offset + i, 0 });
+	emit_move(g, reg, REG_FP);
+	emit_alu(g, 64, ALU_ADD, reg, offset);
+}
+
+static void pass_buffer(struct generator *g, struct call *call, u8 reg, bool writes)
+{
+	const struct window *window = any_window(g, 1, writes);
+	const u32 room = window->end - window->begin;
+
+	call->size = one_in(g, 2) ? 1 + up_to(g, room - 1) : (u32)pick(g, 4, 8, 28, 44, 64, 80);
+	call->size = MIN(call->size, room);
+	make_pointer(g, reg, window, call->size);
+}
+
+static void pass_size(struct generator *g, u8 reg, u32 least, u32 most)
+{
+	if (most <= least || !one_in(g, 3)) {
+		emit_constant(g, reg, most);
+		return;
+	}
+	make_bounded(g, reg, most - least);
+	emit_alu(g, 64, ALU_ADD, reg, (s32)least);
+}
+
+static void pass_argument(struct generator *g, struct call *call, u32 index)
+{
+	const enum helper_arg arg = call->helper->args[index];
+	const struct map_shape map = map_shape(g, call->map);
+	const bool writes = arg == ARG_VALUE_OUT || arg == ARG_FILL || arg == ARG_UPDATE;
+	const u8 reg = index + 1;
+
+	spoil(g, BIT(reg));
+	if (arg == ARG_CONTEXT) {
+		fetch_into(g, reg, g->body->context);
+	} else if (arg == ARG_MAP) {
+		emit_map(g, reg, call->map);
+	} else if (arg == ARG_KEY) {
+		pass_key(g, reg, map.key_size);
+	} else if (arg == ARG_VALUE || arg == ARG_VALUE_OUT) {
+		make_pointer(g, reg, any_window(g, map.value_size, writes), map.value_size);
+	} else if (arg == ARG_READ_OR_NULL && one_in(g, 4)) {
+		call->size = 0;
+		emit_constant(g, reg, 0);
+	} else if (arg >= ARG_READ && arg <= ARG_UPDATE) {
+		pass_buffer(g, call, reg, writes);
+	} else if (arg == ARG_SIZE || arg == ARG_SIZE_OR_ZERO) {
+		pass_size(g, reg, arg == ARG_SIZE, call->size);
+	} else if (arg == ARG_CONSTANT_SIZE) {
+		call->size = pick(g, 1, 8, 20, 64, 1000);
+		emit_constant(g, reg, call->size);
+	} else {
+		pass_number(g, reg, reg == ARG_COUNT || call->helper->args[reg] == ARG_NONE);
+	}
+}
+
+/* Goes to @null if r0 is, and gives its home. The test may be on a copy. */
+static struct home keep_unless_null(struct generator *g, u32 null)
+{
+	const struct home home = keep(g, 0);
+	const u8 tested = one_in(g, 2) ? fetch(g, home, 1) : 0;
+	const u32 found = new_label(g);
+
+	if (g->gene.dares && one_in(g, 2))
+		return home;
+	if (one_in(g, 3)) {
+		emit_if(g, 64, tested, JMP_JNE, 0, found);
+		emit_goto(g, null);
+		emit_label(g, found);
+	} else {
+		emit_if(g, 64, tested, JMP_JEQ, 0, null);
+	}
+	return home;
+}
+
+static void call_on(struct generator *g, u32 id, struct home argument)
+{
+	spoil(g, BIT(1) | BIT(2));
+	fetch_into(g, 1, argument);
+	emit_constant(g, 2, 0);
+	emit_helper(g, id);
+}
+
+/* A block that cannot be left until the helper @release has had what is at @home. */
+static void block_holding(struct generator *g, struct home home, u32 release)
+{
+	const u32 end = new_label(g);
+
+	g->body->scope.must_release = true;
+	block(g, end);
+	emit_label(g, end);
+	call_on(g, release, home);
+}
+
+static void use_value(struct generator *g, u32 map, u32 null)
+{
+	const struct map_shape shape = map_shape(g, map);
+	const struct home home = keep_unless_null(g, null);
+
+	if (map_kind(shape.kind)->content == CONTENT_MAP) {
+		refill(g, BIT(0));
+		pass_key(g, 2, 4);
+		fetch_into(g, 1, home);
+		emit_helper(g, BPF_FUNC_map_lookup_elem);
+		use_value(g, 0, null);
+		return;
+	}
+	add_window(g, value_window(g, map, home));
+	if (shape.has_lock && one_in(g, 2)) {
+		call_on(g, BPF_FUNC_spin_lock, home);
+		g->body->scope.holds_lock = true;
+		block_holding(g, home, BPF_FUNC_spin_unlock);
+		return;
+	}
+	statements(g, 0);
+	if (one_in(g, 2))
+		gen_store(g);
+	else
+		gen_load(g);
+	block(g, null);
+}
+
+static void use_reservation(struct generator *g, u32 size, u32 null)
+{
+	const struct home home = keep_unless_null(g, null);
+
+	add_window(g, (struct window){ home, 0, (s32)size, true, 0 });
+	block_holding(g, home, pick(g, BPF_FUNC_ringbuf_submit, BPF_FUNC_ringbuf_discard));
+	if (g->gene.dares)
+		block(g, null);
+}
+
+static void call_helper(struct generator *g, u32 id)
+{
+	struct call call = { helper_by_id(id), 0, 0 };
+	const u32 null = new_label(g);
+
+	do
+		call.map = any_map(g, call.helper->map_kinds);
+	while (call.helper->flags & HELPER_WRITES_MAP && !g->gene.dares &&
+	       map_shape(g, call.map).flags & BPF_F_RDONLY_PROG);
+	for (u32 i = 0; i < ARG_COUNT && call.helper->args[i] != ARG_NONE; i++)
+		pass_argument(g, &call, i);
+	emit_helper(g, id);
+	if (call.helper->result == RESULT_VALUE_OR_NULL)
+		use_value(g, call.map, null);
+	else if (call.helper->result == RESULT_RESERVATION_OR_NULL)
+		use_reservation(g, call.size, null);
+	emit_label(g, null);
+}
+
+/* Those that take a lock, a reservation, a callback or a format have statements of their own. */
+static bool stands_alone(const struct generator *g, const struct helper *helper)
+{
+	for (u32 i = 0; i < ARG_COUNT; i++)
+		if (helper->args[i] >= ARG_RESERVATION)
+			return false;
+	return helper->id != BPF_FUNC_tail_call && (helper->types & BIT(g->type) || g->gene.dares);
+}
+
+/* Calls one of the helpers that have all of @flags, if there is one. */
+static void call_any_helper(struct generator *g, u32 flags)
+{
+	u32 ids[__BPF_FUNC_MAX_ID], count = 0;
+
+	for (u32 id = 0; id < __BPF_FUNC_MAX_ID; id++) {
+		const struct helper *helper = helper_by_id(id);
+
+		if (helper && (helper->flags & flags) == flags && stands_alone(g, helper))
+			ids[count++] = id;
+	}
+	if (count)
+		call_helper(g, ids[choose(g, count)]);
+}
+
+void gen_helper(struct generator *g)
+{
+	call_any_helper(g, 0);
+}
+
+void gen_map_helper(struct generator *g)
+{
+	call_helper(g, pick(g, BPF_FUNC_map_lookup_elem, BPF_FUNC_map_lookup_elem,
+			    BPF_FUNC_map_lookup_elem, BPF_FUNC_map_lookup_elem,
+			    BPF_FUNC_map_update_elem, BPF_FUNC_map_update_elem,
+			    BPF_FUNC_map_delete_elem, BPF_FUNC_ringbuf_reserve));
+}
+
+/* What follows the move checks the packet afresh, or dares not to. */
+void gen_packet_helper(struct generator *g)
+{
+	call_any_helper(g, HELPER_MOVES_PACKET);
+	statements(g, 0);
+	if (g->gene.dares)
+		gen_load(g);
+	else
+		gen_packet_check(g);
+}
+
+void gen_print(struct generator *g)
+{
+	static const struct {
+		const char *text;
+		u32 pointed; /* bytes that the first argument must point at */
+	} formats[] = { { "%d %llx %c", 0 }, { "%05u%%", 0 },	{ "%-4lld %p", 0 }, { "plain", 0 },
+			{ "%pI4 %x", 4 },    { "%pi6 %u", 16 }, { "%s", 1 },	    { "%q", 0 } };
+	const u32 format = choose(g, ARRAY_SIZE(formats)), label = new_label(g);
+	const u32 pointed = formats[format].pointed;
+
+	spoil(g, CALL_CLOBBERS & ~BIT(0));
+	fprintf(g->body->out, ".section .rodata.str\nL%u:\t.asciz \"%s\"\n%s", label,
+		formats[format].text, section_of(g, g->body->function));
+	for (u8 reg = 3; reg <= ARG_COUNT; reg++)
+		emit_move(g, reg, any_number(g));
+	if (pointed == 1 && !g->gene.dares)
+		emit_text(g, "r3 = L%u ll", label);
+	else if (pointed)
+		make_pointer(g, 3, any_window(g, pointed, false), pointed);
+	emit_text(g, "r1 = L%u ll", label);
+	emit_constant(g, 2, __builtin_strlen(formats[format].text) + 1);
+	emit_helper(g, BPF_FUNC_trace_printk);
+}

@@ -1,0 +1,78 @@
+#include "fuzz/oracles/cost.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+#include "fuzz/finding.h"
+
+/* Each is at least ten times what a build with sanitizers usually takes. */
+enum {
+	NS_TO_START = 300000000,
+	NS_PER_BYTE = 20000,
+	NS_PER_STEP = 20000,
+	NS_PER_INSN = 300000,
+};
+
+bool cost_checks_time;
+
+u64 cost_clock(void)
+{
+	struct timespec now = { 0 };
+
+	if (cost_checks_time)
+		clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
+
+static void check_time(u64 start, const char *stage, u64 units, const char *unit, u64 ns_per_unit)
+{
+	const u64 spent = cost_clock() - start;
+
+	require(spent <= NS_TO_START + units * ns_per_unit,
+		"cost: %s took %" PRIu64 " ms for %" PRIu64 " %s", stage, spent / 1000000, units,
+		unit);
+}
+
+void cost_check_loading(u64 start, size_t bytes)
+{
+	check_time(start, "loading", bytes, "bytes", NS_PER_BYTE);
+}
+
+/* The step that passes the budget is the last, and no step is larger than the program. */
+void cost_check_verifying(u64 start, const struct facts *facts)
+{
+	const u64 insns = facts->program->insns.count;
+
+	require(facts->work <= VERIFIER_BUDGET + insns + FRAME_SIZE,
+		"cost: the proof took %" PRIu64 " steps of a budget of %d", facts->work,
+		VERIFIER_BUDGET);
+	check_time(start, "verifying", facts->work + insns, "steps", NS_PER_STEP);
+}
+
+/* The compiler's input has a copy of a function for each chain of calls. */
+static u64 inlined_insns(const struct program *program, const struct frame_facts *frame)
+{
+	const struct function *function = frame->function;
+	u64 count = function->count;
+
+	for (u32 pc = function->start; pc < function->start + function->count;
+	     pc += insn_slots(program->insns.at[pc])) {
+		const struct insn insn = program->insns.at[pc];
+		const struct insn_facts *facts = facts_at(frame, pc);
+
+		if (insn_class(insn) != CLASS_JMP || insn_op(insn) != JMP_CALL ||
+		    !(facts->flags & FACT_REACHED))
+			continue;
+		for (const struct frame_facts *callee = facts->call->callee; callee;
+		     callee = callee->next_callback)
+			count += inlined_insns(program, callee);
+	}
+	return count;
+}
+
+void cost_check_compiling(u64 start, const struct facts *facts)
+{
+	if (cost_checks_time)
+		check_time(start, "compiling", inlined_insns(facts->program, facts->entry),
+			   "instructions", NS_PER_INSN);
+}

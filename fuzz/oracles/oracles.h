@@ -1,0 +1,30 @@
+/* What the oracles share during one trial. */
+#pragma once
+
+#include "fuzz/finding.h"
+#include "fuzz/oracles/cost.h"
+#include "fuzz/oracles/trial.h"
+#include "tests/support/random.h"
+#include "verifier/verifier.h"
+
+enum { MAX_PROGRAMS = 6 }; /* of an object; the others are left out */
+
+struct claims;
+
+/* An object whose programs have been to the verifier. */
+struct trial {
+	struct trial_settings settings;
+	struct object object;
+	struct facts facts[MAX_PROGRAMS]; /* by entry; without a program if not accepted */
+	struct facts promised;		  /* of the one on trial, given settings.length */
+	const struct facts *subject;	  /* the one on trial */
+	struct claims *claims;
+};
+
+/* agreement.c: runs the subject in every engine. Returns whether one of them had lanes. */
+bool check_agreement(struct trial *trial);
+
+/* reports.c: checks the texts that kelp writes about the object, or about one program of it. */
+void check_inspection(struct object *object);
+void check_reports(const struct program *program, const struct verify_options *options,
+		   int verdict);

@@ -1,0 +1,227 @@
+/* Following pointers from where they are made, through registers, the stack and calls. */
+#include <string.h>
+
+#include "bytecode/context.h"
+#include "bytecode/map_kinds.h"
+#include "fuzz/oracles/soundness.h"
+
+static const struct origin no_origin;
+
+static struct origin packet_origin(const struct soundness *s)
+{
+	return (struct origin){ .region = REGION_PACKET,
+				.base = (uintptr_t)s->run->packet->data,
+				.serial = s->packet_serial };
+}
+
+static struct origin map_origin(const struct map *map)
+{
+	return (struct origin){ .region = REGION_MAP, .base = (uintptr_t)map, .map = map };
+}
+
+static struct origin value_origin(const struct map *map, u64 base)
+{
+	return (struct origin){
+		.region = REGION_MAP_VALUE, .size = map->def->value_size, .base = base, .map = map
+	};
+}
+
+static u32 *find_reservation(struct soundness *s, u32 serial)
+{
+	for (u32 i = 0; i < MAX_RESERVATIONS; i++)
+		if (s->reservation_serials[i] == serial)
+			return &s->reservation_serials[i];
+	return NULL;
+}
+
+bool origin_is_alive(const struct soundness *s, const struct origin *origin)
+{
+	if (origin->region == REGION_PACKET)
+		return origin->serial == s->packet_serial &&
+		       origin->base == (uintptr_t)s->run->packet->data;
+	if (origin->region == REGION_STACK || origin->is_key)
+		return origin->depth <= s->depth &&
+		       s->frames[origin->depth].serial == origin->serial;
+	return origin->region != REGION_MEMORY ||
+	       find_reservation((struct soundness *)s, origin->serial);
+}
+
+u64 slot_value(const struct watched_frame *frame, u32 slot)
+{
+	return *(const u64 *)as_pointer(frame->regs[REG_FP] + slot_offset(slot));
+}
+
+struct origin slot_origin(const struct watched_frame *frame, u32 slot)
+{
+	if (frame->spilled_slots & BIT(slot) &&
+	    frame->spilled_values[slot] == slot_value(frame, slot))
+		return frame->spilled[slot];
+	return no_origin;
+}
+
+static void pass_callback_arguments(const struct watched_frame *caller, struct watched_frame *frame,
+				    u32 helper)
+{
+	const struct map *map = caller->origins[1].map;
+
+	if (helper == BPF_FUNC_loop) {
+		frame->origins[2] = caller->origins[3];
+		return;
+	}
+	frame->origins[1] = caller->origins[1];
+	frame->origins[2] = frame->origins[REG_FP];
+	frame->origins[2].region = REGION_MEMORY;
+	frame->origins[2].is_key = true;
+	frame->origins[2].base = frame->regs[2];
+	frame->origins[2].size = map->def->key_size;
+	frame->origins[3] = value_origin(map, frame->regs[3]);
+	frame->origins[4] = caller->origins[3];
+}
+
+void origins_enter(struct soundness *s)
+{
+	struct watched_frame *frame = running_frame(s);
+	const struct helper *helper;
+
+	frame->serial = ++s->serials;
+	frame->spilled_slots = 0;
+	memset(frame->origins, 0, sizeof(frame->origins));
+	frame->origins[REG_FP] = (struct origin){ .region = REGION_STACK,
+						  .base = frame->regs[REG_FP],
+						  .serial = frame->serial,
+						  .depth = s->depth };
+	if (!s->depth) {
+		memset(s->reservation_serials, 0, sizeof(s->reservation_serials));
+		frame->origins[1] = program_type(s->run->type)->context_name ?
+					    (struct origin){ .region = REGION_CONTEXT,
+							     .base = frame->regs[1] } :
+					    packet_origin(s);
+		return;
+	}
+	helper = facts_at(frame[-1].facts, frame[-1].pc)->call->helper;
+	if (helper)
+		pass_callback_arguments(frame - 1, frame, helper->id);
+	else
+		memcpy(&frame->origins[1], &frame[-1].origins[1],
+		       ARG_COUNT * sizeof(struct origin));
+}
+
+/* A pointer stays one through a move, and when a number is added or taken away. */
+static struct origin arithmetic_origin(const struct watched_frame *frame, struct insn insn)
+{
+	const struct origin *dst = &frame->origins[insn.dst];
+	const struct origin *src = insn_uses_src(insn) ? &frame->origins[insn.src] : &no_origin;
+
+	if (insn_class(insn) != CLASS_ALU64 || insn.off)
+		return no_origin;
+	if (insn_op(insn) == ALU_MOV || (insn_op(insn) == ALU_ADD && !dst->region))
+		return *src;
+	if ((insn_op(insn) == ALU_ADD || insn_op(insn) == ALU_SUB) && !src->region)
+		return *dst;
+	return no_origin;
+}
+
+static struct origin loaded_origin(const struct soundness *s, struct insn insn)
+{
+	const struct watched_frame *frame = running_frame(s);
+	const struct origin *from = &frame->origins[insn.src];
+	const s64 offset = (s64)(frame->regs[insn.src] + insn.off - from->base);
+
+	if (from->region == REGION_STACK && insn_bytes(insn) == SLOT_SIZE && !(offset % SLOT_SIZE))
+		return slot_origin(&s->frames[from->depth], slot_at(offset));
+	if (from->region == REGION_CONTEXT && insn_mode(insn) == MODE_MEM &&
+	    context_field(s->run->type, offset)->kind >= FIELD_DATA)
+		return packet_origin(s);
+	return no_origin;
+}
+
+static void follow_store(struct soundness *s, struct insn insn)
+{
+	struct watched_frame *frame = running_frame(s);
+	const struct origin *to = &frame->origins[insn.dst];
+	const s64 offset = (s64)(frame->regs[insn.dst] + insn.off - to->base);
+	struct watched_frame *owner = &s->frames[to->depth];
+	const u32 slot = slot_at(offset);
+
+	if (to->region != REGION_STACK)
+		return;
+	owner->spilled_slots &= ~(BIT(slot) | BIT(slot_at(offset + insn_bytes(insn) - 1)));
+	if (insn.code != (CLASS_STX | MODE_MEM | SIZE_DW) || offset % SLOT_SIZE ||
+	    !frame->origins[insn.src].region)
+		return;
+	owner->spilled_slots |= BIT(slot);
+	owner->spilled_values[slot] = frame->regs[insn.src];
+	owner->spilled[slot] = frame->origins[insn.src];
+}
+
+static struct origin wide_origin(const struct run *run, const struct insn *insn)
+{
+	if (insn->src == WIDE_MAP)
+		return map_origin(run->maps[insn->imm]);
+	if (insn->src == WIDE_MAP_VALUE)
+		return value_origin(run->maps[insn->imm], (uintptr_t)run->maps[insn->imm]->values);
+	return no_origin;
+}
+
+void origins_before(struct soundness *s, const struct insn *insn)
+{
+	struct watched_frame *frame = running_frame(s);
+
+	switch (insn_class(*insn)) {
+	case CLASS_ALU32:
+	case CLASS_ALU64:
+		frame->origins[insn->dst] = arithmetic_origin(frame, *insn);
+		break;
+	case CLASS_LD:
+		frame->origins[insn->dst] =
+			insn->code == CODE_WIDE ? wide_origin(s->run, insn) : no_origin;
+		break;
+	case CLASS_LDX:
+		frame->origins[insn->dst] = loaded_origin(s, *insn);
+		break;
+	case CLASS_ST:
+	case CLASS_STX:
+		follow_store(s, *insn);
+		break;
+	default:
+		if (insn_op(*insn) == JMP_CALL)
+			frame->origins[0] =
+				no_origin; /* a tail call ends the frame with a number */
+	}
+}
+
+/* The interpreter leaves a call's arguments in their registers. */
+static struct origin result_origin(struct soundness *s, const struct helper *helper)
+{
+	const struct watched_frame *frame = running_frame(s);
+	const struct map *map = frame->origins[1].map;
+	const u64 result = frame->regs[0];
+
+	if (!result || helper->result < RESULT_VALUE_OR_NULL)
+		return no_origin;
+	if (helper->result == RESULT_RESERVATION_OR_NULL)
+		return (struct origin){ .region = REGION_MEMORY,
+					.size = frame->regs[2],
+					.base = result,
+					.serial = *find_reservation(s, 0) = ++s->serials };
+	if (map_kind(map->def->kind)->content == CONTENT_MAP)
+		return map_origin(as_pointer(result));
+	return value_origin(map, result);
+}
+
+void origins_after(struct soundness *s, const struct insn *insn)
+{
+	struct watched_frame *frame = running_frame(s);
+	const struct helper *helper;
+
+	if (insn_class(*insn) != CLASS_JMP || insn_op(*insn) != JMP_CALL)
+		return;
+	helper = running_facts(s)->call->helper;
+	frame->origins[0] = helper ? result_origin(s, helper) : frame[1].origins[0];
+	if (!helper)
+		return;
+	if (helper->args[0] == ARG_RESERVATION)
+		*find_reservation(s, frame->origins[1].serial) = 0;
+	if (helper->flags & HELPER_MOVES_PACKET && helper->id != BPF_FUNC_tail_call)
+		s->packet_serial++;
+}

@@ -1,0 +1,280 @@
+/* The checks of accesses and of facts. */
+#include "fuzz/oracles/soundness.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include "bytecode/context.h"
+#include "bytecode/map_kinds.h"
+#include "fuzz/finding.h"
+
+#define expect(s, condition, ...) (likely(condition) ? (void)0 : unsound(s, __VA_ARGS__))
+
+struct access {
+	u32 reg;
+	s32 offset;
+	u64 size;
+	bool writes;
+	const struct pointer_facts *facts;
+};
+
+void unsound(const struct soundness *s, const char *format, ...)
+{
+	const u32 pc = running_frame(s)->pc;
+	char text[INSN_TEXT_SIZE], message[1024];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(message, sizeof(message), format, args);
+	va_end(args);
+	finding("soundness: %s, at instruction %u (%s) of %s with a packet of %u bytes", message,
+		pc, insn_print(&s->facts->program->insns.at[pc], text), s->facts->program->name,
+		s->run->packet->len);
+}
+
+static bool context_allows(const struct soundness *s, s64 begin, s64 end, bool writes)
+{
+	const struct context_field *field = context_field(s->run->type, begin);
+
+	return field && end <= field->offset + field->size &&
+	       (!writes || field->kind == FIELD_WRITABLE) &&
+	       (s->facts->needs_run || field->kind == FIELD_DATA || field->kind == FIELD_DATA_END);
+}
+
+static bool value_allows(const struct map_def *def, s64 begin, s64 end, bool writes)
+{
+	const bool hits_lock = def->lock_offset >= 0 && end > def->lock_offset &&
+			       begin < def->lock_offset + (s64)sizeof(struct bpf_spin_lock);
+
+	return begin >= 0 && end <= def->value_size && !hits_lock &&
+	       (writes ? map_def_is_writable(def) && !def->is_constant : map_def_is_readable(def));
+}
+
+static bool region_allows(const struct soundness *s, const struct origin *origin, s64 begin,
+			  s64 end, bool writes)
+{
+	switch (origin->region) {
+	case REGION_STACK:
+		return begin >= -FRAME_SIZE && end <= 0;
+	case REGION_CONTEXT:
+		return context_allows(s, begin, end, writes);
+	case REGION_PACKET:
+		return begin >= -(s64)s->run->meta_len &&
+		       end <= MIN(s->run->packet->len, s->facts->packet_reach) &&
+		       (!writes ||
+			(s->facts->writes_packet && program_type(s->run->type)->writes_packet));
+	case REGION_MAP_VALUE:
+		return value_allows(origin->map->def, begin, end, writes);
+	case REGION_MEMORY:
+		return begin >= 0 && end <= origin->size && !(writes && origin->is_key);
+	default:
+		return false;
+	}
+}
+
+static const struct origin *check_pointer(const struct soundness *s, u32 reg,
+					  const struct pointer_facts *facts)
+{
+	const struct origin *origin = &running_frame(s)->origins[reg];
+
+	expect(s, origin->region, "r%u is used as a pointer, and is none", reg);
+	expect(s, origin_is_alive(s, origin), "r%u points at what has moved or ended", reg);
+	expect(s, facts->regions & origin->region, "the facts lack the region of r%u", reg);
+	expect(s, facts->map == ANY_MAP || (origin->map && origin->map->index == facts->map),
+	       "the facts name another map for r%u", reg);
+	return origin;
+}
+
+static void check_access(const struct soundness *s, struct access access)
+{
+	const struct origin *origin = check_pointer(s, access.reg, access.facts);
+	const u64 offset = running_frame(s)->regs[access.reg] + access.offset - origin->base;
+	const s64 begin = (s32)offset, end = begin + (u32)access.size;
+	const s64 shift = origin->region == REGION_STACK ? origin->depth * FRAME_SIZE : 0;
+
+	expect(s,
+	       (u64)begin == offset && access.size <= INT32_MAX &&
+		       region_allows(s, origin, begin, end, access.writes),
+	       "it may not touch %" PRIu64 " bytes at offset %" PRId64 " of the region of r%u",
+	       access.size, offset, access.reg);
+	if (origin->region & (REGION_STACK | REGION_CONTEXT))
+		expect(s, begin - shift >= access.facts->begin && end - shift <= access.facts->end,
+		       "the facts leave out bytes that it touches through r%u", access.reg);
+}
+
+static void check_number(const struct soundness *s, u32 reg)
+{
+	expect(s, !running_frame(s)->origins[reg].region, "the address in r%u gets out", reg);
+}
+
+static void check_buffer(const struct soundness *s, const struct call_facts *call, u32 reg)
+{
+	const struct watched_frame *frame = running_frame(s);
+	const enum helper_arg arg = call->helper->args[reg - 1];
+	struct access access = { reg, 0, frame->regs[reg + 1],
+				 arg == ARG_VALUE_OUT || arg == ARG_FILL || arg == ARG_UPDATE,
+				 &call->args[reg - 1] };
+
+	if (arg <= ARG_VALUE_OUT) {
+		const struct map_def *def = frame->origins[1].map->def;
+
+		access.size = arg == ARG_KEY ? def->key_size : def->value_size;
+	}
+	if (arg != ARG_READ_OR_NULL || frame->regs[reg] || access.size)
+		check_access(s, access);
+}
+
+static void check_helper(const struct soundness *s, const struct call_facts *call)
+{
+	const struct watched_frame *frame = running_frame(s);
+	const struct helper *helper = call->helper;
+
+	expect(s, !(helper->flags & ~s->facts->helper_flags), "the facts lack the helper's flags");
+	for (u32 reg = 1; reg <= ARG_COUNT; reg++) {
+		const enum helper_arg arg = helper->args[reg - 1];
+		const enum region whole = arg == ARG_CONTEXT ? REGION_CONTEXT :
+					  arg == ARG_MAP     ? REGION_MAP :
+							       REGION_MEMORY;
+
+		if (arg >= ARG_KEY && arg <= ARG_UPDATE)
+			check_buffer(s, call, reg);
+		else if (arg == ARG_NUMBER || (arg >= ARG_SIZE && arg <= ARG_CONSTANT_SIZE))
+			check_number(s, reg);
+		else if (arg == ARG_CONTEXT || arg == ARG_MAP || arg == ARG_RESERVATION)
+			expect(s,
+			       check_pointer(s, reg, &call->args[reg - 1])->region == whole &&
+				       frame->regs[reg] == frame->origins[reg].base,
+			       "r%u is not what the helper takes", reg);
+		if (arg == ARG_SIZE)
+			expect(s, frame->regs[reg], "the size in r%u is 0", reg);
+	}
+}
+
+static void check_operand(const struct soundness *s, u64 value, const struct origin *origin)
+{
+	const u16 flags = running_facts(s)->flags;
+	const u64 compared = flags & FACT_POINTERS ? value - origin->base : value;
+
+	expect(s, !(flags & FACT_POINTERS) || origin->region, "it is said to compare pointers");
+	expect(s,
+	       (!(flags & FACT_FITS_U32) || compared == (u32)compared) &&
+		       (!(flags & FACT_FITS_S32) || (s64)compared == (s32)compared),
+	       "the operand %#" PRIx64 " is said to fit in 32 bits", compared);
+}
+
+static void check_jump_class(const struct soundness *s, struct insn insn)
+{
+	const struct watched_frame *frame = running_frame(s);
+	const struct insn_facts *facts = running_facts(s);
+
+	if (insn_op(insn) == JMP_CALL) {
+		if (facts->call->helper)
+			check_helper(s, facts->call);
+	} else if (insn_op(insn) == JMP_EXIT) {
+		if (!s->depth)
+			check_number(s, 0);
+		expect(s, s->depth || !s->facts->needs_run || !s->run->state.reservation_count,
+		       "a reservation is never released");
+	} else if (insn_class(insn) == CLASS_JMP && insn_op(insn) != JMP_JA &&
+		   insn_op(insn) != JMP_MAY_GOTO) {
+		check_operand(s, frame->regs[insn.dst], &frame->origins[insn.dst]);
+		if (insn_uses_src(insn))
+			check_operand(s, frame->regs[insn.src], &frame->origins[insn.src]);
+	}
+}
+
+static void check_before(const struct soundness *s, struct insn insn)
+{
+	const struct insn_facts *facts = running_facts(s);
+	const bool loads = insn_class(insn) == CLASS_LDX;
+
+	expect(s, facts->flags & FACT_REACHED, "it is said never to run");
+	expect(s, !facts->fuel || s->facts->spends_fuel, "the program is said to spend no fuel");
+	if (insn_is_jump_class(insn))
+		check_jump_class(s, insn);
+	if (insn_class(insn) < CLASS_LDX || insn_class(insn) > CLASS_STX)
+		return;
+	check_access(s, (struct access){ loads ? insn.src : insn.dst, insn.off, insn_bytes(insn),
+					 !loads, &facts->access });
+	if (insn_class(insn) == CLASS_STX &&
+	    running_frame(s)->origins[insn.dst].region != REGION_STACK)
+		check_number(s, insn.src);
+}
+
+static void check_after(const struct soundness *s, struct insn insn, u32 next_pc)
+{
+	const struct watched_frame *frame = running_frame(s);
+	const struct insn_facts *facts = running_facts(s);
+	const u64 result = frame->regs[insn.dst];
+
+	if (insn_class(insn) == CLASS_ST || insn_class(insn) == CLASS_STX)
+		return;
+	if (!insn_is_jump_class(insn))
+		expect(s, !(result & ~facts->may_bits) && !(facts->must_bits & ~result),
+		       "the result %#" PRIx64 " may have bits %#" PRIx64 " and must have %#" PRIx64,
+		       result, facts->may_bits, facts->must_bits);
+	else if (insn_op(insn) != JMP_JA && insn_op(insn) != JMP_CALL && insn.off)
+		expect(s, facts->flags & (next_pc == frame->pc + 1 ? FACT_FALLS : FACT_JUMPS),
+		       "it goes a way that it is said never to go");
+}
+
+static void enter(struct watcher *watcher, const struct frame_facts *facts, const u64 *regs)
+{
+	struct soundness *s = (struct soundness *)watcher;
+	struct watched_frame *frame = &s->frames[facts->depth];
+
+	s->depth = facts->depth;
+	frame->facts = facts;
+	frame->regs = regs;
+	frame->pc = NO_PC;
+	origins_enter(s);
+}
+
+static void step(struct watcher *watcher, const struct frame_facts *facts, u32 pc)
+{
+	struct soundness *s = (struct soundness *)watcher;
+	const struct insn *insns = s->facts->program->insns.at;
+	struct watched_frame *frame = &s->frames[facts->depth];
+
+	s->depth = facts->depth;
+	if (frame->pc != NO_PC) {
+		check_after(s, insns[frame->pc], pc);
+		origins_after(s, &insns[frame->pc]);
+	}
+	frame->pc = pc;
+	check_before(s, insns[pc]);
+	claims_check(s);
+	origins_before(s, &insns[pc]);
+}
+
+void soundness_watch(struct soundness *s, struct run *run, const struct facts *facts,
+		     struct claims *claims)
+{
+	s->watcher = (struct watcher){ enter, step };
+	s->run = run;
+	s->facts = facts;
+	s->claims = claims;
+	s->serials = 0;
+	s->frames = s->first_frames;
+	run->watcher = &s->watcher;
+}
+
+/* The target has frames of its own, and may return to a frame that is still running here. */
+u64 soundness_tail_call(struct run *run, const struct tail_target *target)
+{
+	struct soundness *s = (struct soundness *)run->watcher;
+	struct watched_frame *const frames = s->frames;
+	const struct facts *const facts = s->facts;
+	u64 result;
+
+	s->frames = malloc(target->facts->frame_count * sizeof(*frames));
+	require(s->frames, "out of memory");
+	s->facts = target->facts;
+	result = interp_tail_call(run, target);
+	free(s->frames);
+	s->frames = frames;
+	s->facts = facts;
+	s->packet_serial++;
+	return result;
+}

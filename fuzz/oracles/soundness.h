@@ -1,0 +1,81 @@
+/*
+ * The Soundness oracle, which watches the interpreter.
+ *
+ * It keeps its own record of where each pointer came from, and takes nothing
+ * from the proof. Against that record it checks every access, every fact that
+ * the engines are given, and the states that the verifier had.
+ */
+#pragma once
+
+#include "runtime/interp.h"
+#include "verifier/state.h"
+
+/* Where a pointer came from. A number, or anything else made of an address, has no region. */
+struct origin {
+	enum region region;
+	u32 size;
+	u64 base;
+	const struct map *map; /* of a map or its value */
+	/* What must still be there: a frame, the packet's place, or a reservation. */
+	u32 serial;
+	u8 depth;
+	bool is_key;
+};
+
+struct watched_frame {
+	const struct frame_facts *facts;
+	const u64 *regs;
+	u32 serial;
+	u32 pc; /* of the instruction that is running, or NO_PC before the first */
+	struct origin origins[REG_COUNT];
+	/* A slot's origin holds while the slot has the value that was stored with it. */
+	u64 spilled_slots, spilled_values[SLOT_COUNT];
+	struct origin spilled[SLOT_COUNT];
+};
+
+struct claims;
+
+struct soundness {
+	struct watcher watcher; /* first, so that its address is this one's */
+	struct run *run;
+	const struct facts *facts;
+	struct claims *claims;
+	u32 serials, packet_serial;
+	u32 reservation_serials[MAX_RESERVATIONS]; /* 0 where there is none */
+	u32 depth;
+	struct watched_frame *frames; /* those of the running program */
+	struct watched_frame first_frames[MAX_FRAMES];
+};
+
+/* soundness.c */
+void soundness_watch(struct soundness *soundness, struct run *run, const struct facts *facts,
+		     struct claims *claims);
+u64 soundness_tail_call(struct run *run, const struct tail_target *target);
+_Noreturn void unsound(const struct soundness *soundness, const char *format, ...)
+	PRINTF_LIKE(2, 3);
+
+/* origins.c: these follow the running frame's instruction, before it runs and after. */
+void origins_enter(struct soundness *soundness);
+void origins_before(struct soundness *soundness, const struct insn *insn);
+void origins_after(struct soundness *soundness, const struct insn *insn);
+bool origin_is_alive(const struct soundness *soundness, const struct origin *origin);
+u64 slot_value(const struct watched_frame *frame, u32 slot);
+struct origin slot_origin(const struct watched_frame *frame, u32 slot);
+
+/* claims.c: the verifier's states. */
+struct claims *claims_create(void);
+void claims_destroy(struct claims *claims);
+void claims_record(void *claims, const struct frame_facts *frame, u32 pc,
+		   const struct state *state);
+/* The run must lie within one of those for its instruction. */
+void claims_check(const struct soundness *soundness);
+
+static inline struct watched_frame *running_frame(const struct soundness *soundness)
+{
+	return &soundness->frames[soundness->depth];
+}
+
+static inline const struct insn_facts *running_facts(const struct soundness *soundness)
+{
+	return facts_at(running_frame(soundness)->facts, running_frame(soundness)->pc);
+}

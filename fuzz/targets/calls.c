@@ -1,0 +1,276 @@
+#include "fuzz/targets/calls.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "fuzz/finding.h"
+
+/* The first byte of a packet is a key, and the second says what to do. */
+static const char program[] =
+	".map hash, hash, key=4, value=8, entries=6\n"
+	".map recent, lru_hash, key=4, value=8, entries=4\n"
+	".map array, array, key=4, value=8, entries=4\n"
+	".map trie, lpm_trie, key=8, value=8, entries=8, flags=1\n"
+	".map fifo, queue, value=8, entries=3\n"
+	".map outer, hash_of_maps, key=4, value=4, entries=3, inner=hash\n"
+	".map programs, prog_array, key=4, value=4, entries=2\n"
+	".map ports, devmap, key=4, value=4, entries=4\n"
+	".map ring, ringbuf, entries=4096\n"
+	".data\ntotal: .quad 0\n"
+	".rodata\nlimit: .long 2\n"
+	".section xdp\n.globl entry\nentry:\n"
+	"r6 = r1; r0 = 1\n"
+	"r7 = *(u32 *)(r6 + 0); r2 = *(u32 *)(r6 + 4); r3 = r7; r3 += 10\n"
+	"if r3 > r2 goto out\n"
+	"r1 = *(u8 *)(r7 + 0); r1 &= 7; *(u32 *)(r10 - 4) = r1\n"
+	"r8 = *(u8 *)(r7 + 1); r9 = r10; r9 += -4\n"
+	"r2 = total ll; lock *(u64 *)(r2 + 0) += r8\n"
+	"r1 = hash ll; if r8 & 1 goto update; r1 = recent ll\n"
+	"update: r2 = r9; r3 = r7; r3 += 2; r4 = 0; call map_update_elem\n"
+	"*(u8 *)(r7 + 2) = r0\n"
+	"r1 = outer ll; r2 = r9; call map_lookup_elem; if r0 == 0 goto send\n"
+	"r1 = r0; r2 = r9; call map_delete_elem\n"
+	"send: r1 = ring ll; r2 = r7; r3 = 10; r4 = r8; r4 &= 4; call ringbuf_output\n"
+	"r1 = r6; r2 = r8; r2 >>= 4; r2 += -8; call xdp_adjust_head\n"
+	"r1 = r6; r2 = *(u32 *)(r10 - 4); r2 += -3; call xdp_adjust_tail\n"
+	"r1 = r6; r2 = programs ll; r3 = r8; r3 &= 3; call tail_call\n"
+	"r1 = ports ll; r2 = *(u32 *)(r10 - 4); r3 = 2; call redirect_map\n"
+	"out: exit\n"
+	".globl other\nother:\n"
+	"r1 = limit ll; r0 = *(u32 *)(r1 + 0); exit\n";
+
+const struct kelp_source call_subject = { .name = "subject.s",
+					  .bytes = program,
+					  .size = sizeof(program) - 1 };
+
+static const struct name {
+	const char *text;
+	u32 key_size, value_size;
+} names[] = {
+	{ "hash", 4, 8 },  { "recent", 4, 8 },	      { "array", 4, 8 }, { "trie", 8, 8 },
+	{ "fifo", 0, 8 },  { "programs", 4, 4 },      { "outer", 4, 4 }, { "ports", 4, 4 },
+	{ "ring", 0, 0 },  { "total", 0, 8 },	      { "limit", 0, 4 }, { "made", 4, 8 },
+	{ "other", 4, 8 }, { "kelp.routes4", 8, 60 }, { "", 4, 8 },	 { NULL, 4, 8 },
+};
+
+struct call {
+	struct kelp *kelp;
+	struct choices *choices;
+	const char *name;
+	struct kelp_elements elements; /* at least one */
+	u32 digest;
+};
+
+/* A loop of its own, because sanitizers do not see what a library reads. */
+static void note(struct call *call, const void *bytes, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		call->digest = call->digest * 0x01000193 + ((const u8 *)bytes)[i];
+}
+
+/* Made of small words, since keys and indexes mean nothing otherwise. */
+static void *any_bytes(struct choices *choices, size_t size)
+{
+	u8 *bytes = malloc(size);
+
+	require(bytes, "out of memory");
+	for (size_t i = 0; i < size; i++)
+		bytes[i] = i % 4 ? 0 : choose_byte(choices) >> (i % 8 ? 0 : 4);
+	return bytes;
+}
+
+static int call_info(struct call *call)
+{
+	struct kelp_map_info info = { 0 };
+	const int err = kelp_map_get_info(call->kelp, call->name, &info);
+
+	note(call, &info, sizeof(info));
+	return err;
+}
+
+static int call_lookup(struct call *call)
+{
+	const struct kelp_elements *e = &call->elements;
+
+	return kelp_map_lookup(call->kelp, call->name, e->keys, e->key_size, e->values,
+			       e->value_size);
+}
+
+static int call_update(struct call *call)
+{
+	const struct kelp_elements *e = &call->elements;
+
+	return kelp_map_update(call->kelp, call->name, e->keys, e->key_size, e->values,
+			       e->value_size);
+}
+
+static int call_delete(struct call *call)
+{
+	return kelp_map_delete(call->kelp, call->name, call->elements.keys,
+			       call->elements.key_size);
+}
+
+static int call_write(struct call *call)
+{
+	return kelp_map_write(call->kelp, call->name, &call->elements,
+			      choose_below(call->choices, 4));
+}
+
+static int call_read(struct call *call)
+{
+	u64 cursor = choose_rarely(call->choices, 4) ? choose_number(call->choices) : 0;
+	const int err = kelp_map_read(call->kelp, call->name, &cursor, &call->elements);
+
+	note(call, &cursor, sizeof(cursor));
+	return err;
+}
+
+static int call_create(struct call *call)
+{
+	return kelp_map_create(call->kelp, call->name, choose_from(call->choices, names).text);
+}
+
+static int call_program_index(struct call *call)
+{
+	return kelp_program_index(call->kelp, call->name);
+}
+
+static int call_global_get(struct call *call)
+{
+	return kelp_global_get(call->kelp, call->name, call->elements.values,
+			       call->elements.value_size);
+}
+
+static int call_global_set(struct call *call)
+{
+	return kelp_global_set(call->kelp, call->name, call->elements.values,
+			       call->elements.value_size);
+}
+
+static int call_counters(struct call *call)
+{
+	struct kelp_counters counters = { 0 };
+	const int err = kelp_get_counters(call->kelp, &counters);
+
+	note(call, &counters, sizeof(counters));
+	return err;
+}
+
+static int call_next_event(struct call *call)
+{
+	struct kelp_event event;
+	int result;
+
+	while ((result = kelp_next_event(call->kelp, &event)) == 1) {
+		note(call, event.data, event.size);
+		event.data = NULL;
+		note(call, &event, sizeof(event));
+		if (choose_rarely(call->choices, 4))
+			break;
+	}
+	return result;
+}
+
+enum { MOST_PACKETS = 70, PACKET_SPACE = 96 };
+
+static struct kelp_packet any_packet(struct choices *choices, u8 *shared)
+{
+	struct kelp_packet packet = { .time_ns = choose_byte(choices) };
+	u32 space;
+	u8 *start;
+
+	packet.len = choose_below(choices, PACKET_SPACE - 32);
+	packet.headroom = choose_below(choices, 16);
+	packet.tailroom = choose_below(choices, 16);
+	space = packet.headroom + packet.len + packet.tailroom;
+	start = shared ?: malloc(space);
+	require(start, "out of memory");
+	choose_fill(choices, start, space);
+	packet.data = start + packet.headroom;
+	return packet;
+}
+
+static int run_traced(struct call *call, struct kelp_packet *packet)
+{
+	struct kelp_buffer trace = { 0 };
+	u64 result = 0;
+	const int err = kelp_run_one(call->kelp, packet, &result,
+				     choose_rarely(call->choices, 2) ? &trace : NULL);
+
+	note(call, &result, sizeof(result));
+	note(call, trace.data, trace.size);
+	free(trace.data);
+	return err;
+}
+
+static void note_packet(struct call *call, struct kelp_packet packet, const struct kelp_packet *was)
+{
+	require(packet.data - packet.headroom == was->data - was->headroom &&
+			packet.data + packet.len + packet.tailroom ==
+				was->data + was->len + was->tailroom,
+		"a packet has left its room");
+	note(call, packet.data, packet.len);
+	packet.data = NULL;
+	note(call, &packet, sizeof(packet));
+}
+
+/* Some packets may lie in the handle's own memory, and some elsewhere. */
+static int call_run(struct call *call)
+{
+	const u32 count =
+		choose_below(call->choices, choose_rarely(call->choices, 4) ? MOST_PACKETS : 4);
+	const bool shares = choose_rarely(call->choices, 4);
+	u8 *shared = shares ? kelp_alloc(call->kelp, MOST_PACKETS * PACKET_SPACE) : NULL;
+	struct kelp_packet packets[MOST_PACKETS], before[MOST_PACKETS];
+	u32 verdicts[MOST_PACKETS] = { 0 };
+	int err;
+
+	for (u32 i = 0; i < count; i++)
+		packets[i] = before[i] = any_packet(
+			call->choices, shared && i % 5 ? shared + i * PACKET_SPACE : NULL);
+	err = count == 1 ? run_traced(call, packets) :
+			   kelp_run(call->kelp, packets, count, verdicts);
+	note(call, verdicts, sizeof(verdicts));
+	for (u32 i = 0; i < count; i++) {
+		note_packet(call, packets[i], &before[i]);
+		if (!shared || !(i % 5))
+			free(before[i].data - before[i].headroom);
+	}
+	kelp_free(call->kelp, shared);
+	return err;
+}
+
+#define CALL(name) { #name, call_##name }
+
+static const struct call_kind {
+	const char *name;
+	int (*make)(struct call *call);
+} kinds[] = {
+	CALL(run),	     CALL(run),	       CALL(lookup),	 CALL(update),	   CALL(update),
+	CALL(delete),	     CALL(write),      CALL(read),	 CALL(info),	   CALL(create),
+	CALL(program_index), CALL(global_get), CALL(global_set), CALL(next_event), CALL(counters),
+};
+
+struct call_result make_call(struct kelp *kelp, struct choices choices)
+{
+	const struct call_kind *kind = &choose_from(&choices, kinds);
+	const struct name *name = &choose_from(&choices, names);
+	const u8 wrong = choose_byte(&choices);
+	const size_t count = 1 + choose_below(&choices, 8);
+	struct call call = { kelp, &choices, name->text, { .count = count }, 0 };
+	struct kelp_elements *elements = &call.elements;
+	int status;
+
+	elements->key_size = wrong >= 0xf0 ? wrong % 16 : name->key_size;
+	elements->value_size = wrong / 16 == 0xe ? wrong % 16 : name->value_size;
+	elements->values = any_bytes(&choices, count * elements->value_size);
+	elements->keys = any_bytes(&choices, count * elements->key_size);
+	status = kind->make(&call);
+	require(elements->count <= count, "%s has more elements than it was given", kind->name);
+	note(&call, elements->keys, elements->count * elements->key_size);
+	note(&call, elements->values, elements->count * elements->value_size);
+	free(elements->keys);
+	free(elements->values);
+	require(status >= 0 || *kelp_last_error(kelp)->message, "%s fails silently", kind->name);
+	return (struct call_result){ kind->name, status, call.digest };
+}

@@ -1,0 +1,74 @@
+/* The JSON of `kelp run --maps`. A file that is taken must give a dump that loads back unchanged.
+ */
+#include <string.h>
+
+#include "cli/maps/maps.h"
+#include "fuzz/memory_file.h"
+#include "fuzz/targets/targets.h"
+#include "fuzz/text.h"
+
+static const struct kelp_source source = { .name = FUZZ_MAP_SHAPES };
+static const struct kelp_options defaults = { .flags = KELP_IN_PROCESS | KELP_INTERPRET,
+					      .program = "entry" };
+
+static void print_tables(const struct maps *maps, struct kelp *kelp, bool as_csv)
+{
+	struct text text;
+
+	text_open(&text);
+	for (size_t i = 0; i < maps->catalog.count; i++) {
+		const struct item *item = &maps->catalog.items[i];
+
+		if (item->is_given && item_has_entries(item))
+			require(!maps_print_table(maps, kelp, text.stream, item, as_csv),
+				"maps: %s has no table", item->name);
+	}
+	text_free(&text);
+}
+
+static bool fill_and_dump(struct maps *maps, FILE *dump, bool as_csv)
+{
+	struct kelp_options options = defaults;
+	struct kelp *kelp;
+	bool is_filled;
+
+	options.settings = maps->settings;
+	options.setting_count = maps->setting_count;
+	kelp = kelp_open(&source, &options, NULL);
+	is_filled = kelp && !maps_fill(maps, kelp);
+	if (is_filled) {
+		require(!maps_dump(maps, kelp, dump) && !fflush(dump), "maps: there is no dump");
+		print_tables(maps, kelp, as_csv);
+	}
+	kelp_close(kelp);
+	return is_filled;
+}
+
+/* False if the text is refused. */
+static bool load_and_dump(const void *bytes, size_t size, FILE *dump)
+{
+	const struct memory_file file = memory_file_of(bytes, size);
+	struct maps maps = { 0 };
+	bool is_taken;
+
+	require(!catalog_inspect(&maps.catalog, &source, &defaults), "cannot read %s", source.name);
+	is_taken = !maps_parse(&maps, file.path) && fill_and_dump(&maps, dump, size % 2);
+	maps_release(&maps);
+	close(file.fd);
+	return is_taken;
+}
+
+void fuzz_map_json(const u8 *bytes, size_t size)
+{
+	struct text first, second;
+
+	text_open(&second);
+	if (load_and_dump(bytes, size, text_open(&first))) {
+		require(load_and_dump(first.bytes, first.size, second.stream),
+			"maps: this dump is refused:\n%s", first.bytes);
+		require(!strcmp(first.bytes, second.bytes),
+			"maps: this dump:\n%s\nloads back as:\n%s", first.bytes, second.bytes);
+	}
+	text_free(&first);
+	text_free(&second);
+}

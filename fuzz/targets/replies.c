@@ -1,0 +1,99 @@
+/*
+ * The host's side of the sandbox, with an input in place of the worker. No
+ * process runs: before each call, the slots that it will use are already answered.
+ */
+#include <stdlib.h>
+
+#include "api/handle.h"
+#include "fuzz/finding.h"
+#include "fuzz/targets/calls.h"
+#include "fuzz/targets/targets.h"
+
+enum { ANSWERED_SLOTS = 4, ANSWER_BYTES = 52, REPLY_BYTES = 256, MOST_CALLS = 50 };
+
+/* Mostly 0, since one number out of bounds ends the handle. */
+static u64 any_field(struct choices *choices)
+{
+	return choose_rarely(choices, 4) ? choose_number(choices) : 0;
+}
+
+static void answer_packets(struct wire_verdicts *answer, struct choices *choices)
+{
+	answer->has_outcomes = choose_byte(choices);
+	for (u32 i = 0; i < SLOT_PACKETS / 2; i++) {
+		struct wire_outcome *outcome = &answer->outcomes[i];
+
+		answer->verdicts[i] = i;
+		outcome->status = any_field(choices);
+		outcome->moved = any_field(choices);
+		outcome->len = choose_below(choices, 80);
+		outcome->wire_len = any_field(choices);
+	}
+}
+
+static void answer_request(struct slot *slot, struct choices *choices)
+{
+	slot->reply.result = any_field(choices);
+	slot->reply.error_kind = choose_below(choices, 8);
+	slot->reply.count = any_field(choices);
+	slot->reply.cursor = any_field(choices);
+	slot->reply.size =
+		choose_rarely(choices, 8) ? choose_number(choices) : choose_byte(choices);
+	memset(slot->message, choose_byte(choices) | 1, sizeof(slot->message));
+	for (u32 i = 0; i < REPLY_BYTES; i += sizeof(u32))
+		memcpy(slot->bytes + i, &(u32){ any_field(choices) }, sizeof(u32));
+}
+
+static void answer(const struct sandbox *sandbox, struct choices choices)
+{
+	const u8 kinds = choose_byte(&choices);
+
+	for (u32 i = 0; i < ANSWERED_SLOTS; i++) {
+		const u32 number = sandbox->posted + 1 + i;
+		struct slot *slot = channel_slot(&sandbox->end, number);
+
+		if (kinds & BIT(i))
+			answer_packets(&slot->verdicts, &choices);
+		else
+			answer_request(slot, &choices);
+		slot->answered = number;
+	}
+}
+
+static void pretend_to_open(struct kelp *kelp, u8 shape)
+{
+	static struct birthmark birthmark = { true };
+	static struct channel channel;
+
+	for (u32 i = 0; i < SLOT_COUNT; i++)
+		channel.slots[i].answered = 0;
+	*kelp = (struct kelp){ .is_sandboxed = true, .info.type = shape % KELP_TYPE_CLASSIC + 1 };
+	kelp->sandbox = (struct sandbox){
+		.end = { &channel, &channel.host, &channel.worker, .socket = -1, .peer_pidfd = -1 },
+		.process = { -1, -1, -1 },
+		.birthmark = &birthmark,
+		.timeout_ns = 100,
+		.crossing = { .reach = shape & 0x10 ? UINT32_MAX : shape % 16 * 4U,
+			      .has_contexts = shape & 0x20,
+			      .writes = shape & 0x50,
+			      .resizes = shape & 0x10 },
+		.error = &kelp->error,
+	};
+}
+
+void fuzz_replies(const u8 *bytes, size_t size)
+{
+	enum { STEP = CALL_BYTES + ANSWER_BYTES };
+	struct choices choices = choices_of(bytes, MIN(size, MOST_CALLS * STEP));
+	struct kelp kelp;
+
+	pretend_to_open(&kelp, choose_byte(&choices));
+	for (; choices_left(&choices) >= STEP; choices.next += STEP) {
+		answer(&kelp.sandbox, choices_of(choices.next + CALL_BYTES, ANSWER_BYTES));
+		make_call(&kelp, choices_of(choices.next, CALL_BYTES));
+		require(memchr(kelp.error.message, 0, sizeof(kelp.error.message)),
+			"replies: an error's message has no end");
+	}
+	reply_release(&kelp.reply);
+	reply_release(&kelp.events);
+}

@@ -1,0 +1,37 @@
+#include "fuzz/targets/targets.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "fuzz/finding.h"
+#include "fuzz/generator/generate.h"
+
+const struct fuzz_target fuzz_targets[] = {
+	{ "program", fuzz_program, generate_program },
+	{ "instructions", fuzz_instructions, show_instructions },
+	{ "assembly", fuzz_assembly, show_assembly },
+	{ "elf", fuzz_elf, show_elf },
+	{ "classic", fuzz_classic, show_classic },
+	{ "capture", fuzz_capture, NULL },
+	{ "maps", fuzz_map_json, NULL },
+	{ "replies", fuzz_replies, NULL },
+	{ "api", fuzz_api, NULL },
+	{ 0 },
+};
+
+const struct fuzz_target *target_named(const char *name)
+{
+	for (const struct fuzz_target *target = fuzz_targets; target->name; target++)
+		if (!strcmp(target->name, name))
+			return target;
+	return NULL;
+}
+
+void target_run(const struct fuzz_target *target, const void *bytes, size_t size)
+{
+	u8 *copy = malloc(size ?: 1);
+
+	require(copy, "out of memory");
+	target->run(memcpy(copy, bytes, size), size);
+	free(copy);
+}

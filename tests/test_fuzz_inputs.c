@@ -1,0 +1,81 @@
+/* Every fuzz target on its seeds, on the inputs that once made it fail, and on some noise. */
+#include <glob.h>
+
+#include "fuzz/targets/targets.h"
+#include "tests/support/random.h"
+#include "tests/support/test.h"
+
+enum { NOISY_INPUTS = 40, MOST_NOISE = 600 };
+
+/* A finding aborts, so the name comes first. */
+static size_t run_files(const struct fuzz_target *target, const char *pattern)
+{
+	size_t count = 0;
+	glob_t found;
+
+	if (glob(pattern, 0, NULL, &found))
+		return 0;
+	for (; count < found.gl_pathc; count++) {
+		size_t size;
+		char *bytes = read_whole_file(found.gl_pathv[count], &size);
+
+		print_message("%s\n", found.gl_pathv[count]);
+		target_run(target, bytes, size);
+		free(bytes);
+	}
+	globfree(&found);
+	return count;
+}
+
+static size_t run_folders(const char *parent)
+{
+	size_t count = 0;
+
+	for (const struct fuzz_target *target = fuzz_targets; target->name; target++) {
+		char pattern[sizeof(SOURCE_DIR) + 64];
+
+		snprintf(pattern, sizeof(pattern), SOURCE_DIR "/fuzz/%s/%s/*", parent,
+			 target->name);
+		count += run_files(target, pattern);
+	}
+	return count;
+}
+
+static void fixed_findings_stay_fixed(void **state UNUSED)
+{
+	assert_int_not_equal(run_folders("regressions"), 0);
+}
+
+static void seeds_have_no_findings(void **state UNUSED)
+{
+	assert_int_not_equal(run_folders("seeds"), 0);
+	assert_int_not_equal(run_files(target_named("elf"), TEST_PROG("*")), 0);
+	assert_int_not_equal(run_files(target_named("elf"), EXAMPLE_PROG("*")), 0);
+}
+
+/* To these targets any bytes mean something. */
+static void noise_has_no_findings(void **state UNUSED)
+{
+	static const char *const names[] = { "instructions", "classic", "replies", "api" };
+	struct random random = { 1 };
+	u8 bytes[MOST_NOISE];
+
+	for (size_t n = 0; n < ARRAY_SIZE(names); n++) {
+		print_message("%s\n", names[n]);
+		for (size_t i = 0; i < NOISY_INPUTS; i++) {
+			random_fill(&random, bytes, sizeof(bytes));
+			target_run(target_named(names[n]), bytes, i * MOST_NOISE / NOISY_INPUTS);
+		}
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(fixed_findings_stay_fixed),
+		cmocka_unit_test(seeds_have_no_findings),
+		cmocka_unit_test(noise_has_no_findings),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
