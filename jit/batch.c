@@ -10,6 +10,8 @@ enum { PREFETCH_PACKETS = 16 };
 /* The Ethernet type, which shares a cache line with most of what a filter reads. */
 enum { PREFETCH_BYTE = 12 };
 
+enum { SAMPLED_PACKETS = 512, SAMPLE_INTERVAL = 4 };
+
 _Static_assert(offsetof(struct kelp_packet, status) == offsetof(struct kelp_packet, redirect) + 4,
 	       "one store clears both results");
 
@@ -26,6 +28,27 @@ static struct node *phi_of(struct ir *ir, struct block *block, struct node *firs
 	return phi;
 }
 
+/*
+ * A prefetch that misses the TLB holds up the work behind it. Touching a sample
+ * of the batch in a tight loop first lets those misses overlap one another.
+ */
+static void sample_pages(struct ir *ir, struct node *packets, struct node *last)
+{
+	struct node *stop = advanced(ir, packets, (s64)SAMPLED_PACKETS * PACKET_STRIDE), *packet,
+		    *next;
+	struct block *head = ir_block(ir), *done = ir_block(ir);
+
+	stop = ir_select(ir, COMPARE64(COND_ULT, stop, last), stop, last);
+	ir_jump(ir, head);
+	ir->cursor = head;
+	packet = phi_of(ir, head, packets);
+	ir_prefetch(ir, ir_load(ir, packet, PACKET_MEMBER(data), 0), PREFETCH_BYTE);
+	next = advanced(ir, packet, (s64)SAMPLE_INTERVAL * PACKET_STRIDE);
+	ir_phi_push(ir, packet, next);
+	ir_branch(ir, COMPARE64(COND_ULE, next, stop), head, done);
+	ir->cursor = done;
+}
+
 struct batch_loop batch_begin(struct ir *ir, u32 step, u32 spare)
 {
 	struct node *packets = ir_param(ir, 0), *n = ir_param(ir, 1), *verdicts = ir_param(ir, 2);
@@ -39,6 +62,8 @@ struct batch_loop batch_begin(struct ir *ir, u32 step, u32 spare)
 	phi_of(ir, loop.done, packets);
 	phi_of(ir, loop.done, verdicts);
 	ir->cursor = before;
+	if (step > 1)
+		sample_pages(ir, packets, loop.last);
 	ir_jump(ir, loop.head);
 	loop.packet = phi_of(ir, loop.head, packets);
 	loop.verdict = phi_of(ir, loop.head, verdicts);
