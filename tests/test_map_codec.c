@@ -145,7 +145,7 @@ static void random_bytes(struct random *random, u8 *bytes, size_t size)
 		if (random_percent(random, 30))
 			random_fill(random, bytes + at, len);
 		else if (random_percent(random, 40))
-			memcpy(bytes + at, text, MIN(len, strlen(text)));
+			strncpy((char *)bytes + at, text, len);
 		else if (random_percent(random, 20))
 			memset(bytes + at, 0xff, len);
 	}

@@ -63,9 +63,9 @@ static void close_link(void *context, struct capture_link *link)
 
 	replay->tally.skipped += link->skipped;
 	if (link->skipped)
-		report("%s: %s programs take Ethernet frames, so %llu of link type %s went unrun and unwritten",
-		       capture_name(replay), replay->scheme->type_name,
-		       (unsigned long long)link->skipped, link->name);
+		report("%s: packets of link type %s skipped, as %s programs take Ethernet frames: %llu",
+		       capture_name(replay), link->name, replay->scheme->type_name,
+		       (unsigned long long)link->skipped);
 }
 
 static void note(struct incident *incident, u64 number)

@@ -85,7 +85,7 @@ const volatile __u32 fallback = XDP_PASS;
 struct plain home = { 1, 2 };
 
 SEC("xdp")
-int bounce(struct xdp_md *ctx)
+int bounce(struct xdp_md *ctx __attribute__((unused)))
 {
 	return XDP_TX;
 }

@@ -50,7 +50,7 @@ int obey_tc(struct __sk_buff *skb)
 }
 
 SEC("socket")
-int keep_twenty(struct __sk_buff *skb)
+int keep_twenty(struct __sk_buff *skb __attribute__((unused)))
 {
 	return 20;
 }
@@ -104,7 +104,7 @@ int steer(struct xdp_md *ctx)
 }
 
 SEC("xdp")
-int dice(struct xdp_md *ctx)
+int dice(struct xdp_md *ctx __attribute__((unused)))
 {
 	return bpf_get_prandom_u32();
 }
