@@ -55,8 +55,8 @@ KELP_CFLAGS = $(WARNINGS) -fPIC -fno-semantic-interposition -fstack-protector-st
 KELP_LDFLAGS = -Wl,--as-needed,--gc-sections,-z,relro,-z,now,-z,noexecstack $(CFLAGS) $(LDFLAGS)
 
 # Newer libelf archives need libzstd as well as zlib.
-WORKER_LIBS := -lseccomp -lelf -ljansson -lz -lzstd
-LIBRARY_LIBS := -lpcap -lelf -ljansson
+WORKER_LIBS := -lseccomp -lelf -ljansson -lz -lzstd -lm
+LIBRARY_LIBS := -lpcap -lelf -ljansson -lm
 COMMAND_LIBS := $(LIBRARY_LIBS) -lcapstone -lz -lzstd -pthread
 
 engine-y := base bytecode verifier runtime jit engine sandbox

@@ -277,6 +277,33 @@ static void do_slot(struct assembler *as, u32 unused UNUSED)
 	slot_add(as->loader, slot);
 }
 
+static void do_class(struct assembler *as, u32 unused UNUSED)
+{
+	struct class_def def = { .name = copy_name(as, expect_name(as)) };
+
+	if (class_named(as->loader->object, def.name) >= 0)
+		asm_fail(as, "there is already a class called %s", def.name);
+	expect_comma(as);
+	def.size = expect_count(as);
+	class_add(as->loader, def);
+}
+
+static void do_ref(struct assembler *as, u32 is_root)
+{
+	struct declared_ref ref = { .owner = copy_name(as, expect_name(as)),
+				    .line = as->loader->line,
+				    .is_root = is_root };
+
+	expect_comma(as);
+	ref.offset = expect_count(as);
+	expect_comma(as);
+	ref.class_name = copy_name(as, expect_name(as));
+	ref.count = scan_text(&as->at, ",") ? expect_count(as) : 1;
+	if (as->loader->declared_refs.count == MAX_REF_RUNS)
+		load_limit(as->loader, "more than %d declarations of references", MAX_REF_RUNS);
+	vec_push(as->arena, &as->loader->declared_refs, ref);
+}
+
 static const struct directive {
 	const char *name;
 	void (*run)(struct assembler *as, u32 argument);
@@ -307,6 +334,9 @@ static const struct directive {
 	{ ".map", do_map, true, false },
 	{ ".shape", do_map, false, false },
 	{ ".slot", do_slot, 0, false },
+	{ ".class", do_class, 0, false },
+	{ ".ref", do_ref, false, false },
+	{ ".root", do_ref, true, false },
 	{ ".addrsig", skip_rest, 0, false },
 	{ ".addrsig_sym", skip_rest, 0, false },
 	{ ".file", do_file, 0, false },

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/bitset.h"
-#include "bytecode/helpers.h"
+#include "bytecode/externs.h"
 #include "bytecode/text.h"
 
 const char *copy_name(struct assembler *as, struct operand_value value)
@@ -97,10 +97,17 @@ static void resolve_in_insn(struct assembler *as, const struct use *use,
 	struct insn *insn = (void *)(as->loader->sections.at[use->section].bytes + use->offset);
 	const bool is_call = insn->code == (CLASS_JMP | JMP_CALL);
 	const u32 helper = is_call && !symbol ? helper_called(use->name) : 0;
+	const bool may_be_class = !symbol && insn->code == CODE_WIDE;
+	const int class_id = may_be_class ? class_named(as->loader->object, use->name) : -1;
 
 	if (helper) {
 		insn->src = CALL_HELPER;
 		insn->imm = (s32)helper;
+	} else if (is_call && !symbol && extern_by_name(use->name)) {
+		insn->src = CALL_EXTERN;
+		insn->imm = (s32)extern_by_name(use->name)->id;
+	} else if (class_id >= 0) {
+		insn->imm = class_id;
 	} else if (!symbol && (!as->is_compiled || insn_branches(*insn))) {
 		asm_fail(as,
 			 is_call ? "there is no label or helper called %s" : "%s is not defined",

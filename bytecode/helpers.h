@@ -22,6 +22,10 @@ enum helper_arg {
 	ARG_LOCK,
 	ARG_CALLBACK,
 	ARG_CALLBACK_DATA,
+	ARG_TAGGED, /* any value of the heap */
+	ARG_CLASS,  /* the constant id of a class */
+	ARG_ARRAY,
+	ARG_BYTES,
 	ARG_FORMATTED, /* a printk argument: a number, or anything that the format leaves unused */
 };
 
@@ -30,6 +34,9 @@ enum helper_result {
 	RESULT_NUMBER,
 	RESULT_VALUE_OR_NULL, /* of the ARG_MAP; an inner map for a map of maps */
 	RESULT_RESERVATION_OR_NULL,
+	RESULT_TAGGED,
+	RESULT_OBJECT, /* or NULL */
+	RESULT_SLICE,  /* a pointer to some of an array, or NULL */
 };
 
 enum helper_flags {
@@ -40,6 +47,8 @@ enum helper_flags {
 	HELPER_WRITES_MAP = 1 << 4,
 	/* Returns the packet's time_ns as it is. Engines do that in line, without run_enter(). */
 	HELPER_PACKET_TIME = 1 << 5,
+	HELPER_USES_HEAP = 1 << 8,
+	HELPER_ALLOCATES = 1 << 9, /* so objects may move */
 };
 
 struct helper {

@@ -6,7 +6,7 @@
 #include "base/bitset.h"
 #include "bytecode/assembler.h"
 #include "bytecode/context.h"
-#include "bytecode/helpers.h"
+#include "bytecode/externs.h"
 #include "bytecode/map_kinds.h"
 
 struct lister {
@@ -69,6 +69,33 @@ static void list_map(const struct lister *lister, const struct map_def *def)
 		fprintf(lister->out, "%u", slot->key);
 		print_name(lister, ", ", target, "\n");
 	}
+}
+
+static void list_refs(const struct lister *lister, const char *directive, const char *owner,
+		      const ref_layout *refs)
+{
+	vec_for_each(run, refs) {
+		print_name(lister, directive, owner, ", ");
+		fprintf(lister->out, "%u", run->offset);
+		print_name(lister, ", ", lister->object->classes.at[run->class_id].name, "");
+		if (run->count > 1)
+			fprintf(lister->out, ", %u", run->count);
+		fputc('\n', lister->out);
+	}
+}
+
+/* Instructions name a class by its id, which the order keeps. */
+static void list_classes(const struct lister *lister)
+{
+	for (u32 id = CLS_FIRST_DECLARED; id < lister->object->classes.count; id++) {
+		const struct class_def *def = &lister->object->classes.at[id];
+
+		print_name(lister, ".class ", def->name, ", ");
+		fprintf(lister->out, "%u # id %u\n", def->size, id);
+		list_refs(lister, ".ref ", def->name, &def->refs);
+	}
+	vec_for_each(map, &lister->object->maps)
+		list_refs(lister, ".root ", map->name, &map->refs);
 }
 
 static void list_bytes(const struct lister *lister, const u8 *bytes, u32 begin, u32 end)
@@ -178,6 +205,8 @@ static void print_insn(const struct lister *lister, u32 pc)
 	    bitset_has(lister->starts, target))
 		fprintf(lister->out, "%.*s .L%" PRIu64, (int)(strrchr(text, ' ') - text), text,
 			target);
+	else if (insn->src == CALL_EXTERN && helper_called_by(*insn))
+		fprintf(lister->out, "call kelp_%s", helper_called_by(*insn)->name);
 	else if (insn_calls_helper(*insn) && helper_name(insn->imm))
 		fprintf(lister->out, "%s # bpf_%s", text, helper_name(insn->imm));
 	else
@@ -253,6 +282,7 @@ static int list(void *arg)
 	const struct program *program = lister->program;
 
 	find_labels(lister);
+	list_classes(lister);
 	for (u32 map = 0; map < lister->object->maps.count; map++) {
 		if (lister->object->maps.at[map].is_section)
 			list_data(lister, map);

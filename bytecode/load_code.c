@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/bitset.h"
+#include "bytecode/externs.h"
 
 static u32 slots_of(const struct section *section)
 {
@@ -69,10 +70,14 @@ static void relocate_call(struct loader *loader, u32 pc, const struct symbol *sy
 	if (symbol->section == SECTION_DECLARED_MAP)
 		load_fail(loader, "map %s is called as a function", symbol->name);
 	if (symbol->section == SECTION_UNDEFINED) {
-		*insn = (struct insn){ .code = insn->code, .src = CALL_EXTERN };
+		const struct helper *known = extern_by_name(symbol->name);
+
+		*insn = (struct insn){ .code = insn->code,
+				       .src = CALL_EXTERN,
+				       .imm = known ? (s32)known->id : 0 };
 		/* Newer clangs call this where code is unreachable, which the verifier then proves.
 		 */
-		if (strcmp(symbol->name, "__bpf_trap") != 0)
+		if (!known && strcmp(symbol->name, "__bpf_trap") != 0)
 			add_need(loader, pc, "external function ", symbol->name);
 		return;
 	}

@@ -139,6 +139,9 @@ static void relocate_context(struct loader *loader, struct section *section, u32
 	memcpy(&relocation, record, sizeof(relocation));
 	if (relocation.type_id >= btf->types.count)
 		fail_damaged(loader);
+	if (relocation.kind == BPF_CORE_TYPE_ID_LOCAL)
+		vec_push(loader->arena, &loader->type_uses,
+			 { (u32)(section - loader->sections.at), slot, relocation.type_id });
 	root = btf_resolve(btf, relocation.type_id);
 	if (relocation.kind > BPF_CORE_FIELD_EXISTS || !context_declared(root))
 		return;

@@ -60,6 +60,18 @@ struct numbered_array {
 	u32 id, map;
 };
 
+/* An instruction that loads the BTF id of a type. */
+struct type_use {
+	u32 section, slot, type;
+};
+
+/* A .ref or a .root of assembly, whose names may be defined later. */
+struct declared_ref {
+	const char *owner, *class_name;
+	u32 offset, count, line;
+	bool is_root;
+};
+
 struct loader {
 	struct object *object;
 	struct arena *arena;
@@ -72,6 +84,8 @@ struct loader {
 	VEC(struct symbol *) named; /* the same, by name */
 	VEC(struct pending_slot) slots;
 	VEC(struct numbered_array) numbered_arrays;
+	VEC(struct type_use) type_uses;
+	VEC(struct declared_ref) declared_refs;
 };
 
 #define vec_sort(vec, compare)                                                                 \
@@ -127,12 +141,19 @@ void load_maps(struct loader *loader);
 void load_data(struct loader *loader);
 void load_btf_ext(struct loader *loader);
 void load_code(struct loader *loader);
+void load_classes(struct loader *loader);
 void load_entries(struct loader *loader);
 void load_slots(struct loader *loader);
 
 /* Adds @def to the object and returns its index. */
 u32 map_add(struct loader *loader, struct map_def def);
 void slot_add(struct loader *loader, struct pending_slot slot);
+
+/* Adds @def to the object and returns its id. */
+u32 class_add(struct loader *loader, struct class_def def);
+
+/* The id of a declared or built-in class, or -1. */
+int class_named(const struct object *object, const char *name);
 
 /* Whether BTF's type @id is struct bpf_spin_lock. */
 bool is_spin_lock(const struct btf *btf, u32 id);

@@ -148,6 +148,9 @@ bool map_def_fits(const struct map_def *def, const struct map_def *shape)
 	/* The verifier knows nothing of a third level, and Linux allows none. */
 	if (map_kind(def->kind)->content == CONTENT_MAP)
 		return false;
+	/* It takes the values of inner maps for plain numbers. */
+	if (def->refs.count)
+		return false;
 	return def->kind == shape->kind && def->key_size == shape->key_size &&
 	       def->value_size == shape->value_size && def->flags == shape->flags &&
 	       def->lock_offset == shape->lock_offset &&

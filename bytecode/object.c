@@ -47,6 +47,7 @@ static int load(void *arg)
 	load_data(loader);
 	load_btf_ext(loader);
 	load_code(loader);
+	load_classes(loader);
 	load_entries(loader);
 	load_slots(loader);
 	return 0;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "bytecode/classes.h"
 #include "bytecode/insn.h"
 #include "kelp.h"
 
@@ -43,6 +44,7 @@ struct map_def {
 	s32 lock_offset;	     /* of the value's bpf_spin_lock, or -1 */
 	const struct map_def *inner; /* the shape of the maps in a map of maps */
 	VEC(struct map_slot) slots;
+	ref_layout refs; /* in each value */
 
 	/* A data section is an array with one value; .rodata has BPF_F_RDONLY_PROG. */
 	bool is_section;
@@ -96,8 +98,9 @@ struct object {
 	VEC(struct entry_point) entries;
 	VEC(struct map_def) maps;
 	VEC(struct global) globals;
-	const struct btf *btf; /* or NULL */
-	struct code *code;     /* what object_link() draws on */
+	VEC(struct class_def) classes; /* by id; empty unless it uses the heap */
+	const struct btf *btf;	       /* or NULL */
+	struct code *code;	       /* what object_link() draws on */
 };
 
 /* Copies what it keeps of @bytes. Release @object afterwards even if this fails. */

@@ -183,6 +183,17 @@ static const struct global *find_global(const struct object *object, const char 
 	return NULL;
 }
 
+static int get_global(const struct call *call, const struct map *section,
+		      const struct global *global)
+{
+	const int err =
+		reply_add(call->reply, section->values + global->offset, global->size, call->error);
+
+	if (!err)
+		refs_clear(&section->def->refs, call->reply->bytes, global->offset, global->size);
+	return err;
+}
+
 int serve_global(const struct call *call)
 {
 	const struct object *object = &call->engine->object;
@@ -199,12 +210,13 @@ int serve_global(const struct call *call)
 	if (!section)
 		return map_def_check(&object->maps.at[global->map], call->error);
 	if (call->args->op == REQUEST_GLOBAL_GET)
-		return reply_add(call->reply, section->values + global->offset, global->size,
-				 call->error);
+		return get_global(call, section, global);
 	if (section->def->is_constant)
 		return error_set(call->error, KELP_ERROR_INPUT, -EPERM,
 				 "global '%s' is constant once the program is verified",
 				 global->name);
 	memcpy(section->values + global->offset, call->request->data.bytes, global->size);
+	refs_clear(&section->def->refs, section->values + global->offset, global->offset,
+		   global->size);
 	return 0;
 }

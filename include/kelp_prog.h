@@ -337,6 +337,88 @@ KELP_HELPER(17, __u32, get_cgroup_classid, struct __sk_buff *skb);
 #define bpf_be64_to_cpu(value) __builtin_bswap64(value)
 #endif
 
+/*
+ * The heap. In a program that uses it, every pointer member of an object, of a map's
+ * value or of a global is a reference. Nothing is ever freed by hand.
+ */
+
+/* Nil (NULL), an integer, or a reference to any object. */
+typedef struct kelp_value *kelp_value;
+
+/* Arrays whose length is chosen at run time. Only the functions below reach into them. */
+struct kelp_array {
+	char opaque;
+};
+
+struct kelp_bytes {
+	char opaque;
+};
+
+/* The bits of an IEEE 754 double. KELP_DOUBLE(0.5) makes them from a constant. */
+typedef __u64 kelp_double;
+#define KELP_DOUBLE(constant)       \
+	((union {                   \
+		 double number;     \
+		 kelp_double bits;  \
+	 }){ .number = (constant) } \
+		 .bits)
+
+#define KELP_EXTERN extern __attribute__((section(".ksyms")))
+#define KELP_PURE extern __attribute__((section(".ksyms"), const))
+#define KELP_CLASS(type) __builtin_btf_type_id(*(__typeof__(type) *)0, 0)
+
+/* A zeroed object of a structure type. Whatever allocates gives NULL at the heap's limit. */
+#define kelp_new(type) ((__typeof__(type) *)kelp_new_object(KELP_CLASS(type)))
+#define kelp_ref(pointer) ((kelp_value)(pointer))
+/* The object that a value refers to, or NULL unless it is of that type. */
+#define kelp_as(type, value) ((__typeof__(type) *)kelp_as_class(value, KELP_CLASS(type)))
+
+KELP_EXTERN void *kelp_new_object(__u64 class_id);
+KELP_PURE void *kelp_as_class(kelp_value value, __u64 class_id);
+
+/* An array holds up to 16 MiB. The _at functions give NULL for what lies outside it. */
+KELP_EXTERN struct kelp_array *kelp_new_array(__u64 length);
+KELP_PURE __u64 kelp_array_length(const struct kelp_array *array);
+KELP_PURE kelp_value *kelp_array_at(struct kelp_array *array, __u64 index);
+
+KELP_EXTERN struct kelp_bytes *kelp_new_bytes(__u64 length);
+KELP_PURE __u64 kelp_bytes_length(const struct kelp_bytes *bytes);
+KELP_PURE void *kelp_bytes_at(struct kelp_bytes *bytes, __u64 offset, __u64 constant_size);
+/* These return 0, or -ERANGE without copying anything; a failed read gives zeros. */
+KELP_EXTERN long kelp_bytes_read(const struct kelp_bytes *bytes, __u64 offset, void *to,
+				 __u64 size);
+KELP_EXTERN long kelp_bytes_write(struct kelp_bytes *bytes, __u64 offset, const void *from,
+				  __u64 size);
+KELP_EXTERN long kelp_bytes_copy(struct kelp_bytes *to, __u64 to_offset,
+				 const struct kelp_bytes *from, __u64 from_offset, __u64 size);
+
+/*
+ * Integers of up to 63 bits are tagged, and larger ones are boxed. They saturate at 256
+ * bits. Nil counts as 0; arithmetic on any other object gives nil.
+ */
+KELP_EXTERN kelp_value kelp_int(__s64 number);
+KELP_EXTERN kelp_value kelp_add(kelp_value a, kelp_value b);
+KELP_EXTERN kelp_value kelp_sub(kelp_value a, kelp_value b);
+KELP_EXTERN kelp_value kelp_mul(kelp_value a, kelp_value b);
+KELP_PURE long kelp_is_int(kelp_value value); /* tagged */
+KELP_PURE long kelp_is_big(kelp_value value);
+KELP_PURE __s64 kelp_to_int(kelp_value value);		      /* saturating */
+KELP_PURE __u64 kelp_int_word(kelp_value value, __u64 index); /* of its two's complement */
+KELP_PURE long kelp_compare(kelp_value a, kelp_value b);      /* -1, 0 or 1 */
+
+KELP_PURE kelp_double kelp_fadd(kelp_double a, kelp_double b);
+KELP_PURE kelp_double kelp_fsub(kelp_double a, kelp_double b);
+KELP_PURE kelp_double kelp_fmul(kelp_double a, kelp_double b);
+KELP_PURE kelp_double kelp_fdiv(kelp_double a, kelp_double b);
+KELP_PURE kelp_double kelp_fsqrt(kelp_double a);
+KELP_PURE long kelp_fless(kelp_double a, kelp_double b);
+KELP_PURE long kelp_fequal(kelp_double a, kelp_double b);
+KELP_PURE kelp_double kelp_itof(__s64 number);
+KELP_PURE __s64 kelp_ftoi(kelp_double a); /* towards 0, saturating; 0 for a NaN */
+KELP_EXTERN kelp_value kelp_box(kelp_double a);
+KELP_PURE long kelp_is_double(kelp_value value);
+KELP_PURE kelp_double kelp_unbox(kelp_value value); /* a NaN unless it is a double */
+
 /* NOLINTEND */
 
 #endif

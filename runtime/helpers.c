@@ -1,6 +1,7 @@
 /* The helpers for maps, tail calls, time and chance, and the table of all helpers. */
 #include "runtime/helpers.h"
 
+#include "runtime/externs.h"
 #include "runtime/interp.h"
 
 enum { NS_PER_JIFFY = 1000000 };
@@ -105,6 +106,7 @@ static DEFINE_HELPER(single_cpu)
 }
 
 #define AS_TABLE_ENTRY(name) [BPF_FUNC_##name] = helper_##name,
+#define AS_EXTERN_ENTRY(id, name, ...) [EXTERN_##id - EXTERN_NONE] = helper_kelp_##name,
 
 helper_fn *helper_function(const struct helper *helper)
 {
@@ -115,7 +117,10 @@ helper_fn *helper_function(const struct helper *helper)
 		[BPF_FUNC_spin_unlock] = helper_single_cpu,
 		RUNTIME_HELPERS(AS_TABLE_ENTRY)
 	};
+	static helper_fn *const externs[] = { HEAP_EXTERNS(AS_EXTERN_ENTRY) };
 
+	if (helper_is_extern(helper))
+		return externs[helper->id - EXTERN_NONE];
 	if (helper == helper_printk_with_pointers())
 		return helper_trace_printk_pointers;
 	return helper->flags & HELPER_PACKET_TIME ? helper_packet_time : functions[helper->id];

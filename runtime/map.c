@@ -123,6 +123,7 @@ static void copy_out(const struct map *map, void *value, const void *stored)
 	if (holds_links(map->def))
 		stored = &((const struct map_link *)stored)->number;
 	memcpy(value, stored, map->def->value_size);
+	refs_clear(&map->def->refs, value, 0, map->def->value_size);
 }
 
 int map_host_lookup(struct map *map, const void *key, void *value)
@@ -181,6 +182,21 @@ static int check_writable(const struct map *map)
 	return map->def->is_constant ? -EPERM : 0;
 }
 
+/* A host must not forge a reference. */
+static int update_with_nil(struct map *map, const void *key, const void *value, u64 flags)
+{
+	const u32 size = map->def->value_size;
+	u8 *copy = malloc(size);
+	int err;
+
+	if (!copy)
+		return -ENOMEM;
+	refs_clear(&map->def->refs, memcpy(copy, value, size), 0, size);
+	err = map->ops->update(map, key, copy, flags);
+	free(copy);
+	return err;
+}
+
 int map_host_update(struct map *map, const void *key, const void *value, u64 flags)
 {
 	const int err = check_writable(map);
@@ -193,6 +209,8 @@ int map_host_update(struct map *map, const void *key, const void *value, u64 fla
 		return -EINVAL;
 	if (holds_links(map->def))
 		return map_set_link(map, key, load_u32(value), flags, NULL);
+	if (map->area)
+		return update_with_nil(map, key, value, flags);
 	return map->ops->update(map, key, value, flags);
 }
 

@@ -8,6 +8,7 @@
 #include "bytecode/object.h"
 
 struct map;
+struct root_area;
 struct run;
 
 /* A walk over a map's elements; zeroed, it stands before the first. */
@@ -44,6 +45,7 @@ struct map {
 	u32 index;	/* in run->maps */
 	bool is_walked; /* by a program, ever */
 	struct run *run;
+	struct root_area *area;			    /* if its values hold references */
 	u64 failed_updates, evictions, lost_events; /* of programs; the host sees its own errors */
 };
 

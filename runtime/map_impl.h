@@ -26,6 +26,9 @@ int map_create(struct run *run, const struct map_def *def, struct map **created,
 	       struct kelp_error *error);
 void map_destroy(struct map *map);
 
+/* Makes roots of the references in the values of an array or a pooled map. */
+int map_join_heap(struct map *map, struct heap *heap);
+
 /* Zeroed memory that is committed as it is touched, or NULL. */
 void *pages_reserve(size_t size);
 void pages_release(void *pages, size_t size);
@@ -51,6 +54,8 @@ static inline void map_store(const struct map *map, u8 *to, const void *from)
 	memmove(to, from, map->stored_size);
 	if (map->def->lock_offset >= 0)
 		memset(to + map->def->lock_offset, 0, sizeof(struct bpf_spin_lock));
+	if (unlikely(map->area))
+		heap_remember_record(map->run->heap, map->area, to);
 }
 
 /* Keys may lie anywhere, in a packet for one. */

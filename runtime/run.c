@@ -93,13 +93,33 @@ static int fill_slots(struct run *run, bool of_programs, struct kelp_error *erro
 	return 0;
 }
 
+static int create_heap(struct run *run, struct kelp_error *error)
+{
+	const struct run_options *options = &run->options;
+	bool checks = options->checks_heap;
+
+	if (!run->object->classes.count)
+		return 0;
+#ifdef CONFIG_SELF_CHECKS
+	checks = true;
+#endif
+	run->heap = heap_create(run->object, options->heap_limit ?: DEFAULT_HEAP_MB << 20, checks);
+	if (!run->heap)
+		return error_no_memory(error);
+	for (u32 i = 0; i < run->map_count; i++)
+		if (run->maps[i] && run->maps[i]->def->refs.count &&
+		    map_join_heap(run->maps[i], run->heap))
+			return error_no_memory(error);
+	return 0;
+}
+
 static int set_up(struct run *run, struct kelp_error *error)
 {
 	int err;
 
 	if (getrandom(run->secret, sizeof(run->secret), 0) < 0)
 		return error_set(error, KELP_ERROR_SYSTEM, -errno, "cannot seed the hash maps");
-	err = create_maps(run, error);
+	err = create_maps(run, error) ?: create_heap(run, error);
 	return err ? err : fill_slots(run, false, error);
 }
 
@@ -131,6 +151,7 @@ void run_destroy(struct run *run)
 	for (u32 i = 0; i < run->map_count; i++)
 		map_destroy(run->maps[i]);
 	free((void *)run->maps);
+	heap_destroy(run->heap);
 	events_release(&run->events);
 	free(run);
 }

@@ -14,6 +14,7 @@
 
 #include "kelp_tables.h"
 #include "runtime/events.h"
+#include "runtime/heap.h"
 #include "runtime/map.h"
 #include "verifier/facts.h"
 
@@ -50,8 +51,10 @@ typedef int tail_resolver(void *owner, u32 entry, const struct tail_target **tar
 
 struct run_options {
 	enum kelp_type type;
-	u64 fuel; /* or 0 for DEFAULT_FUEL */
-	u64 seed; /* for bpf_get_prandom_u32 */
+	u64 fuel;	/* or 0 for DEFAULT_FUEL */
+	u64 seed;	/* for bpf_get_prandom_u32 */
+	u64 heap_limit; /* in bytes, or 0 for DEFAULT_HEAP_MB */
+	bool checks_heap;
 	tail_resolver *resolve;
 	void *owner;
 };
@@ -100,6 +103,7 @@ struct run {
 	 */
 	struct map **maps;
 	u32 map_count;
+	struct heap *heap; /* NULL unless the object has classes */
 
 	struct run_counters counters;
 	struct event_queue events;

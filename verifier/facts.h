@@ -13,6 +13,7 @@
 
 #include "bytecode/helpers.h"
 #include "bytecode/object.h"
+#include "verifier/stack_map.h"
 
 enum region {
 	REGION_STACK = 1 << 0,
@@ -21,6 +22,7 @@ enum region {
 	REGION_MAP = 1 << 3,	 /* a map itself, as a helper's argument */
 	REGION_MAP_VALUE = 1 << 4,
 	REGION_MEMORY = 1 << 5, /* a ring reservation, or the key given to a callback */
+	REGION_HEAP = 1 << 6,
 };
 
 #define ANY_MAP UINT32_MAX
@@ -37,12 +39,25 @@ struct pointer_facts {
 	s32 begin, end;
 };
 
+#define ANY_CLASS UINT32_MAX
+
+/* Of a call of one of the heap's functions. */
+struct heap_facts {
+	u32 class_id; /* its ARG_CLASS, if that is the same on all paths; else ANY_CLASS */
+	/* A bit for each argument that on some path is... */
+	u8 may_be_nil, may_be_int, may_be_reference;
+	bool may_collect;
+	struct stack_map roots;	    /* of the paths on which it may */
+	struct root_survey *survey; /* the verifier's own */
+};
+
 struct call_facts {
 	const struct helper *helper; /* NULL for a local call; the same on all paths for callx */
 	struct pointer_facts args[ARG_COUNT];
 	u32 zero_args; /* a bit for each of args[] that a format prints though it is unset: pass 0
 			*/
 	struct frame_facts *callee; /* of a local call, or the list of possible callbacks */
+	struct heap_facts heap;
 };
 
 enum fact_flags {
@@ -57,6 +72,9 @@ enum fact_flags {
 	/* Both operands of the jump, or their offsets with FACT_POINTERS, fit this type. */
 	FACT_FITS_U32 = 1 << 4,
 	FACT_FITS_S32 = 1 << 5,
+	/* The store may put a young reference in a slot that is not young. */
+	FACT_BARRIER = 1 << 8,
+	FACT_MAY_STORE_INT = 1 << 9, /* ... or a tagged integer */
 };
 
 struct insn_facts {

@@ -174,6 +174,7 @@ static void check_argument(struct proof *proof, struct state *state, struct call
 	case ARG_CALLBACK_DATA:
 		read_register(proof, state, reg);
 		break;
+	case ARG_TAGGED ... ARG_BYTES:
 	case ARG_NONE:
 	case ARG_SIZE:
 	case ARG_SIZE_OR_ZERO:

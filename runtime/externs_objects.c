@@ -1,0 +1,74 @@
+/* Objects, arrays of values and arrays of bytes. */
+#include "runtime/externs.h"
+
+DEFINE_EXTERN(new_object, class_id, r2, r3, words, map)
+{
+	return heap_allocate(run->heap, (u32)class_id, run->heap->classes[class_id].size,
+			     passed_roots(words, map));
+}
+
+DEFINE_EXTERN(as_class, value, class_id)
+{
+	return has_class(value, (u32)class_id) ? value : 0;
+}
+
+DEFINE_EXTERN(new_array, length, r2, r3, words, map)
+{
+	return heap_allocate(run->heap, CLS_ARRAY, MIN(length, MAX_ARRAY_BYTES) * WORD_SIZE,
+			     passed_roots(words, map));
+}
+
+DEFINE_EXTERN(array_length, array)
+{
+	return header_of(array)->size / WORD_SIZE;
+}
+
+DEFINE_EXTERN(array_at, array, index)
+{
+	return index < header_of(array)->size / WORD_SIZE ? array + index * WORD_SIZE : 0;
+}
+
+DEFINE_EXTERN(new_bytes, length, r2, r3, words, map)
+{
+	return heap_allocate(run->heap, CLS_BYTES, length, passed_roots(words, map));
+}
+
+DEFINE_EXTERN(bytes_length, bytes)
+{
+	return header_of(bytes)->size;
+}
+
+static bool has_range(u64 bytes, u64 offset, u64 size)
+{
+	return offset <= header_of(bytes)->size && size <= header_of(bytes)->size - offset;
+}
+
+DEFINE_EXTERN(bytes_at, bytes, offset, size)
+{
+	return has_range(bytes, offset, size) ? bytes + offset : 0;
+}
+
+DEFINE_EXTERN(bytes_read, bytes, offset, to, size)
+{
+	if (!has_range(bytes, offset, size))
+		return size ? fail_to_fill(to, (u32)size, -ERANGE) : (u64)-ERANGE;
+	if (size)
+		memmove(as_pointer(to), as_pointer(bytes + offset), size);
+	return 0;
+}
+
+DEFINE_EXTERN(bytes_write, bytes, offset, from, size)
+{
+	if (!has_range(bytes, offset, size))
+		return -ERANGE;
+	if (size)
+		memmove(as_pointer(bytes + offset), as_pointer(from), size);
+	return 0;
+}
+
+DEFINE_EXTERN(bytes_copy, to, to_offset, from, from_offset, size)
+{
+	if (!has_range(from, from_offset, size))
+		return -ERANGE;
+	return helper_kelp_bytes_write(to, to_offset, from + from_offset, size, 0, run);
+}

@@ -1,0 +1,165 @@
+/*
+ * The managed heap of one run: a nursery that is emptied by copying, and an old
+ * space that is compacted by sliding. Objects move only inside heap_allocate().
+ *
+ * A minor collection never walks the old space or the maps. So a slot outside the
+ * nursery that holds a young reference must have its card, and that card's deck,
+ * marked before the next allocation. A spare mark only costs time.
+ *
+ * Only the thread that uses the run touches its heap.
+ */
+#pragma once
+
+#include "bytecode/object.h"
+#include "verifier/stack_map.h"
+
+enum {
+	DEFAULT_HEAP_MB = 256,
+	NURSERY_SIZE = 1 << 20,
+	CARD_SHIFT = 9,
+	DECK_SHIFT = 17,
+	MAX_HEAP_CLASSES = 1 << 16, /* with those of heap_add_class() */
+	/* For a slot of such a class: it holds what an interior root does. */
+	CLS_INTERIOR = MAX_HEAP_CLASSES,
+};
+
+/* The word before an object. */
+struct header {
+	u32 class_id;
+	u32 size; /* in bytes, before padding to a whole word */
+};
+
+struct heap_class {
+	u64 allocations;
+	u64 bytes; /* of arrays only: compiled code does not count what the size implies */
+	u32 size;
+	ref_layout refs;
+};
+
+/* A byte for each card and each deck of the memory from @base on. */
+struct card_table {
+	u8 *base;
+	size_t size;
+	u8 *cards, *decks;
+};
+
+struct pool;
+
+/* Records outside the heap whose reference slots are roots, such as a map's values. */
+struct root_area {
+	struct card_table table; /* its base is the first record */
+	size_t stride;
+	const ref_layout *refs;
+	const u32 *used;	 /* how many records have ever been written, or NULL for all */
+	const struct pool *pool; /* that the records are the values of, or NULL */
+	struct root_area *next;
+};
+
+struct heap_pauses {
+	u64 count, total_ns, longest_ns;
+};
+
+struct heap {
+	/* Compiled code allocates small objects by moving next up to end. */
+	u8 *next, *end;
+	u8 *nursery;
+	struct card_table table; /* of the nursery, and the old space that follows it */
+	struct heap_class *classes;
+	u32 class_count;
+
+	u8 *young; /* the nursery's first object */
+	u8 *old, *old_top;
+	size_t limit;	   /* on the bytes of all objects, with their headers */
+	size_t next_major; /* the size of the old space at which it is collected */
+	u64 credit;	   /* the bytes that full collections at the limit may still trace */
+	bool checks;
+	struct root_area *areas;
+
+	/* The collectors' tables. Places in them are counts of words from the nursery. */
+	u32 *covering; /* by card: the object that holds its first byte */
+	u64 *marks;    /* a bit for each word of a live object */
+	u32 *ranks;    /* by card: the live words before it */
+	u32 *pending;  /* marked objects that are still to be scanned */
+	u32 pending_count;
+	bool nursery_is_covered;
+	const char *fault; /* that heap_verify() found */
+
+	u64 refused; /* allocations */
+	u64 peak;
+	struct heap_pauses minor, major;
+};
+
+/* The words of a stack map, or nothing if map is NULL. */
+struct roots {
+	u64 *words;
+	const struct stack_map *map;
+};
+
+/*
+ * A heap for @object's classes, or NULL. With @checks it verifies itself at each
+ * collection and traps on a fault, and while small it collects at each allocation.
+ */
+struct heap *heap_create(const struct object *object, size_t limit, bool checks);
+void heap_destroy(struct heap *heap); /* NULL is allowed */
+
+/* Adds a class that only the runtime knows; its refs must last. Returns its id, or -E2BIG. */
+int heap_add_class(struct heap *heap, u32 size, ref_layout refs);
+
+/* Makes roots of the records in table.base and table.size of @area. NULL for lack of memory. */
+struct root_area *heap_add_area(struct heap *heap, struct root_area area);
+
+/* A reference to @size zeroed bytes, or 0 if the live objects leave no room. Updates @roots. */
+u64 heap_allocate(struct heap *heap, u32 class_id, u64 size, struct roots roots);
+
+/* Collects both spaces now. */
+void heap_collect(struct heap *heap, struct roots roots);
+
+/* NULL, or the first broken invariant. */
+const char *heap_verify(struct heap *heap, struct roots roots);
+
+static inline struct header *header_of(u64 reference)
+{
+	return (struct header *)(uintptr_t)reference - 1;
+}
+
+static inline bool is_small_int(u64 value)
+{
+	return value & 1;
+}
+
+static inline bool has_class(u64 value, u32 class_id)
+{
+	return value && !is_small_int(value) && header_of(value)->class_id == class_id;
+}
+
+/* A pointer to or into an object has the byte before it in that object or its header. */
+static inline bool heap_is_young(const struct heap *heap, u64 pointer)
+{
+	return pointer - 1 - (uintptr_t)heap->nursery < NURSERY_SIZE;
+}
+
+static inline size_t heap_used(const struct heap *heap)
+{
+	return (size_t)(heap->old_top - heap->old) + (size_t)(heap->next - heap->young);
+}
+
+static inline void card_mark(const struct card_table *table, const void *slot)
+{
+	const size_t offset = (size_t)((const u8 *)slot - table->base);
+
+	table->cards[offset >> CARD_SHIFT] = 1;
+	table->decks[offset >> DECK_SHIFT] = 1;
+}
+
+/* Marks the card of @slot, wherever it is. One on the stack has none. */
+void heap_remember(struct heap *heap, const void *slot);
+
+/* The write barrier, for after a store of @value. */
+static inline void heap_barrier(struct heap *heap, const void *slot, u64 value)
+{
+	if (heap_is_young(heap, value) && !heap_is_young(heap, (uintptr_t)slot))
+		heap_remember(heap, slot);
+}
+
+/* The barrier for all slots of one of @area's records. */
+void heap_remember_record(const struct heap *heap, const struct root_area *area, const u8 *record);

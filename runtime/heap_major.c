@@ -1,0 +1,121 @@
+/*
+ * The major collection: mark, then slide the live objects down in order.
+ *
+ * Every word of a live object is marked, so a word's new place is the count of marks
+ * before it, and one pass both moves objects and corrects their slots (Kermany and
+ * Petrank, "The Compressor"). The stack of marked objects has room for them all.
+ */
+#include <string.h>
+
+#include "base/bitset.h"
+#include "runtime/heap_impl.h"
+
+_Static_assert(CARD_WORDS == 64, "a card has one word of marks");
+
+static inline void mark_words(u64 *marks, u32 first, u32 count)
+{
+	while (count) {
+		const u32 some = MIN(count, 64 - first % 64);
+
+		marks[first / 64] |= low_mask(some) << first % 64;
+		first += some;
+		count -= some;
+	}
+}
+
+WALK void mark(struct heap *heap, u64 *slot, u32 class_id)
+{
+	const struct header *object;
+	u32 place;
+
+	if (!heap_is_old(heap, *slot) || !may_point(*slot, class_id))
+		return;
+	object = class_id == CLS_INTERIOR ? heap_object_holding(heap, *slot) : header_of(*slot);
+	place = place_of(heap, object);
+	if (bitset_has(heap->marks, place))
+		return;
+	bitset_add(heap->marks, place);
+	heap->pending[heap->pending_count++] = place;
+}
+
+static void mark_live(struct heap *heap, struct roots roots)
+{
+	visit_roots(heap, roots, mark);
+	visit_areas(heap, mark);
+	while (heap->pending_count) {
+		const u32 place = heap->pending[--heap->pending_count];
+		struct header *object = object_at(heap, place);
+
+		mark_words(heap->marks, place, (u32)(footprint(object->size) / WORD_SIZE));
+		visit_object(heap, object, mark);
+	}
+}
+
+static inline u32 new_place(const struct heap *heap, u32 place)
+{
+	const u64 before = heap->marks[place / CARD_WORDS] & (BIT(place % CARD_WORDS) - 1);
+
+	return heap->ranks[place / CARD_WORDS] + (u32)__builtin_popcountll(before);
+}
+
+WALK void correct(struct heap *heap, u64 *slot, u32 class_id)
+{
+	u32 place;
+
+	if (!heap_is_old(heap, *slot) || !may_point(*slot, class_id))
+		return;
+	place = (u32)((*slot - 1 - (uintptr_t)heap->nursery) / WORD_SIZE);
+	*slot -= (u64)(place - new_place(heap, place)) * WORD_SIZE;
+}
+
+/* The first live object from @place on, or @end. */
+static u32 next_live(const struct heap *heap, u32 place, u32 end)
+{
+	for (; place < end; place = (place / 64 + 1) * 64) {
+		const u64 rest = heap->marks[place / 64] >> place % 64;
+
+		if (rest)
+			return place + (u32)__builtin_ctzll(rest);
+	}
+	return end;
+}
+
+/* Returns the new top of the old space. */
+static u8 *slide(struct heap *heap, u32 first, u32 end)
+{
+	u8 *to = heap->old;
+
+	for (u32 place = next_live(heap, first, end); place < end;) {
+		struct header *object = object_at(heap, place);
+		const size_t bytes = footprint(object->size);
+
+		visit_object(heap, object, correct);
+		if (to != (u8 *)object) {
+			memmove(to, object, bytes);
+			cover(heap, (struct header *)to, bytes);
+		}
+		to += bytes;
+		place = next_live(heap, place + (u32)(bytes / WORD_SIZE), end);
+	}
+	return to;
+}
+
+void collect_major(struct heap *heap, struct roots roots)
+{
+	const u32 first = place_of(heap, heap->old), end = place_of(heap, heap->old_top);
+	const u32 first_card = first / CARD_WORDS, end_card = (end + CARD_WORDS - 1) / CARD_WORDS;
+	u32 rank = first;
+
+	for (const struct root_area *area = heap->areas; area; area = area->next)
+		if (area->pool)
+			clear_removed_values(area, roots);
+	mark_live(heap, roots);
+	for (u32 card = first_card; card < end_card; card++) {
+		heap->ranks[card] = rank;
+		rank += (u32)__builtin_popcountll(heap->marks[card]);
+	}
+	visit_roots(heap, roots, correct);
+	visit_areas(heap, correct);
+	heap->old_top = slide(heap, first, end);
+	memset(heap->marks + first_card, 0, (end_card - first_card) * sizeof(*heap->marks));
+}

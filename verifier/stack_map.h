@@ -1,0 +1,30 @@
+/*
+ * What the collector must see of the running frames, at a call that may allocate.
+ *
+ * An engine copies each root's word into an array, in order, and copies the words
+ * back after the call. Maps are in bytecode terms, so all engines share them.
+ */
+#pragma once
+
+#include "base/types.h"
+
+struct root {
+	u8 depth; /* of its frame */
+	bool is_slot;
+	/*
+	 * A slot, counted down from r10, or a register: one of r6 to r9, or the r3
+	 * that a caller has passed for its callback.
+	 */
+	u8 index;
+	/*
+	 * Any root may be 0, or point outside the heap. Otherwise an interior one
+	 * points into an object or just past it, and any other is a value plus offset.
+	 */
+	bool is_interior;
+	s32 offset;
+};
+
+struct stack_map {
+	u32 count;
+	struct root *roots;
+};
