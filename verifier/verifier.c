@@ -141,7 +141,7 @@ static int replay(struct attempt attempt, state_observer *observe, void *observe
 	return run_attempt(&attempt);
 }
 
-u64 verify_budget(const struct program *program)
+static u64 usual_budget(const struct program *program)
 {
 	const u64 usual = BASE_BUDGET + (u64)BUDGET_PER_INSN * program->insns.count;
 
@@ -156,7 +156,7 @@ int verify(const struct program *program, const struct verify_options *options, 
 		.program = program,
 		.type = program_type(program->type),
 		.options = options ?: &defaults,
-		.budget = options && options->budget ? options->budget : verify_budget(program),
+		.budget = options && options->budget ? options->budget : usual_budget(program),
 	};
 	struct attempt final = { .verifier = &verifier, .facts = facts, .policy = ladder[0] };
 	struct listing listing = { .out = verifier.options->states, .program = program };

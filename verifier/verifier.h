@@ -29,6 +29,3 @@ struct verify_options {
 int verify(const struct program *program, const struct verify_options *options, struct facts *facts,
 	   struct kelp_error *error);
 void facts_release(struct facts *facts);
-
-/* The most work that verify() spends on @program, in the units of facts->work. */
-u64 verify_budget(const struct program *program);
