@@ -39,7 +39,7 @@ bool fails_in_child(void (*job)(void *), void *arg, int log)
 
 void limit_processor_time(void)
 {
-	setitimer(ITIMER_PROF, &(struct itimerval){ .it_value = { HANG_SECONDS } }, NULL);
+	setitimer(ITIMER_PROF, &(struct itimerval){ .it_value.tv_sec = HANG_SECONDS }, NULL);
 }
 
 static void run_text(void *text)
