@@ -31,6 +31,14 @@ $(O)/bench/support.a: $(call objects,bench/support) $(NATIVE_PROGS) | $(BENCH_PR
 $(BENCHMARKS:%=$(O)/bench/%) $(O)/bench/tools/count_instructions: %: %.o $(O)/bench/support.a $(O)/libkelp.a
 	$(call step,LD) $(link) $(SANITIZE) $(local-ldflags) $(LIBRARY_LIBS) -lm
 
+RULE_LISTS := $(foreach rules,32 256 2048,$(O)/bench/rule_lists/rules-$(rules).bpf.o)
+
+$(RULE_LISTS): $(O)/bench/rule_lists/rules-%.bpf.o: bench/rule_lists/rule_list.bpf.c
+	$(call step,BPF) $(CLANG) $(BPF_FLAGS) -DRULES=$* -MMD -MP -c -o $@ $<
+
+$(O)/bench/verify: $(O)/tests/support/kernel.o $(LIBRARY_OBJS)
+bench bench-verify: $(RULE_LISTS)
+
 $(O)/bench/tools/make_capture: %: %.o $(O)/bench/support/traffic.o
 	$(call step,LD) $(link) $(SANITIZE)
 

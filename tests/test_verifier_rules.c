@@ -40,7 +40,7 @@ static const struct verdict_case cases[] = {
 	RULE(stack_reads_zero, RAW, "", "r3 = 0", "*(u8 *)(r10 - 8) = r2",
 	     "; r0 = *(u8 *)(r10 - 8); r0 += r10; r0 = *(u8 *)(r0 - 1); exit", 3, "bytes -1..254"),
 	RULE(spilled_bounds, RAW, "*(u64 *)(r10 - 8) = r1; r2 &= 7; *(u32 *)(r10 - 8) = r2; "
-	     "r0 = *(u32 *)(r10 - 8); r0 += r10; ", "r0 = *(u8 *)(r0 - 8)", "r0 = *(u8 *)(r0 - 7)", "; exit",
+	     "r0 = *(u32 *)(r10 - 8); r0 += r10; ", "r0 = *(u8 *)(r0 - 8)", "r0 = *(u8 *)(r0 - 7)", END,
 	     5, "bytes -7..0"),
 	RULE(spilled_pointer, RAW, "*(u64 *)(r10 - 8) = r10; ", "*(u8 *)(r10 - 9) = 0",
 	     "*(u8 *)(r10 - 8) = 0", "; r0 = *(u64 *)(r10 - 8); r0 = *(u8 *)(r0 - 99); exit",

@@ -44,3 +44,11 @@ $(O)/examples/embed: %: %.o $(O)/libkelp.so
 	$(call step,LD) $(link) $(SANITIZE) -L$(O) -lkelp -Wl,-rpath,'$$ORIGIN/..'
 
 $(O)/tests/test_examine: $(O)/examples/embed
+
+# Ordinary C must verify at other settings too. `make CLANG=clang-19` tries another compiler.
+ORDINARY_BUILDS := $(foreach build,O1-v1 O1-v3 Os-v2 O2-v3,$(O)/tests/progs/ordinary-$(build).bpf.o)
+
+$(ORDINARY_BUILDS): $(O)/tests/progs/ordinary-%.bpf.o: tests/progs/ordinary.bpf.c include/kelp_prog.h
+	$(call step,BPF) $(CLANG) $(BPF_FLAGS) -$(subst -, -mcpu=,$*) -c -o $@ $<
+
+test-verifier_programs: $(ORDINARY_BUILDS)

@@ -240,14 +240,15 @@ static bool learn(struct proof *proof, struct state *state, struct branch *branc
 	return true;
 }
 
-/* A range cannot have a hole, but two states can. Appends the second to @state. */
-static void split_range(struct proof *proof, struct state *state, struct branch *branch, bool taken)
+/* A range cannot have a hole, but two states can. Returns them, or @state as it is. */
+static struct state *split_range(struct proof *proof, struct state *state, struct branch *branch,
+				 bool taken)
 {
 	const struct frame *frame = state_frame(state);
 	const struct value *hole = &branch->operands[1];
 	struct value *value = &branch->operands[0];
 	struct value halves[2];
-	struct state *copies[2];
+	struct state *list = NULL;
 
 	if (branch->test != TEST_VALUES || !tests_equality(branch->insn) ||
 	    means_equal(branch, taken) || !frame_has(frame, branch->insn.dst) ||
@@ -257,12 +258,18 @@ static void split_range(struct proof *proof, struct state *state, struct branch 
 	halves[0] = halves[1] = frame->at[branch->insn.dst];
 	if (!scalar_clamp(&halves[0].scalar, 0, hole->scalar.wide.smin - 1) ||
 	    !scalar_clamp(&halves[1].scalar, hole->scalar.wide.smin + 1, UINT32_MAX))
-		return;
-	copies[0] = state;
-	copies[1] = state->next = state_copy(proof, state, ALL_PLACES);
-	/* A half that turns out to hold no run is harmless. */
-	for (u32 i = 0; i < 2; i++)
-		learn_operand(proof, copies[i], branch, &halves[i], 0);
+		return state;
+	for (u32 i = 0; i < 2; i++) {
+		struct state *half = i ? state : state_copy(proof, state, ALL_PLACES);
+
+		if (learn_operand(proof, half, branch, &halves[i], 0)) {
+			half->next = list;
+			list = half;
+		} else {
+			state_free(proof, half);
+		}
+	}
+	return list;
 }
 
 static void record_choice(struct proof *proof, struct state *state, bool taken)
@@ -308,7 +315,7 @@ void step_branch(struct proof *proof, struct state *state, const place_set keep[
 		if (next[taken])
 			current_facts(proof)->flags |= taken ? FACT_JUMPS : FACT_FALLS;
 		if (next[taken] && proof->policy.splits_ranges)
-			split_range(proof, next[taken], &branch, taken);
+			next[taken] = split_range(proof, next[taken], &branch, taken);
 	}
 	spend(proof, 2);
 }

@@ -111,6 +111,7 @@ struct facts {
 	bool spends_fuel; /* or looks at it: may_goto and tail calls count */
 	bool needs_run;	  /* a stored context field, data_meta, a legacy load or HELPER_NEEDS_RUN */
 	u64 work;	  /* what the proof cost, in the units of the budget */
+	u64 memory;	  /* and the bytes that its last attempt held */
 };
 
 static inline const struct insn_facts *facts_at(const struct frame_facts *frame, u32 pc)

@@ -298,7 +298,7 @@ struct scalar scalar_alu(enum alu_op op, unsigned variant, unsigned bits, const 
 	case ALU_LSH:
 	case ALU_RSH:
 	case ALU_ARSH:
-		operand = keep_low(b, bits - 1);
+		operand = normalized(keep_low(b, bits - 1));
 		return combine(op, false, bits, a, &operand);
 	default:
 		return combine(op, variant, bits, a, b);

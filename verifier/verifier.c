@@ -86,6 +86,8 @@ static int run_attempt(struct attempt *attempt)
 	/* The facts' arena may have been left from within, by a failure of another. */
 	attempt->facts->arena.escape = NULL;
 	attempt->policy.endless = proof.policy.endless;
+	attempt->facts->memory =
+		verifier->arena.size + proof.arena.size + attempt->facts->arena.size;
 	arena_release(&proof.arena);
 	return result;
 }
