@@ -254,7 +254,7 @@ static struct state *split_range(struct proof *proof, struct state *state, struc
 	    means_equal(branch, taken) || !frame_has(frame, branch->insn.dst) ||
 	    !scalar_is_constant(&hole->scalar) || !scalar_within(&value->scalar, 0, UINT32_MAX) ||
 	    !scalar_within(&hole->scalar, 0, INT32_MAX))
-		return;
+		return state;
 	halves[0] = halves[1] = frame->at[branch->insn.dst];
 	if (!scalar_clamp(&halves[0].scalar, 0, hole->scalar.wide.smin - 1) ||
 	    !scalar_clamp(&halves[1].scalar, hole->scalar.wide.smin + 1, UINT32_MAX))
