@@ -119,12 +119,16 @@ bool total_in_vectors(struct unroller *u, u32 vector_bytes)
 	for_each_phi(phi, u->loop->header)
 		u->copies[phi->id] =
 			group_phi(u, is_total(u, phi) ? ir_splat(ir, 0) : phi->args[u->entry]);
+	/* Cursors move after all the loads, so that they can do so in place. */
+	for_each_phi(phi, u->loop->header)
+		*end++ = is_total(u, phi) ? next_lanes(u, phi, vector_bytes) : NULL;
+	end = ends;
 	for_each_phi(phi, u->loop->header) {
 		const struct node *next = phi->args[u->latch];
 
-		*end = is_total(u, phi) ? next_lanes(u, phi, vector_bytes) :
-					  ir_with_const(ir, OP_ADD, next->type, u->copies[phi->id],
-							(u64)next->args[1]->imm * u->factor);
+		if (!*end)
+			*end = ir_with_const(ir, OP_ADD, next->type, u->copies[phi->id],
+					     (u64)next->args[1]->imm * u->factor);
 		ir_phi_push(ir, u->copies[phi->id], *end++);
 	}
 	end_groups(u);

@@ -2,7 +2,7 @@
 #include "jit/arm64/arm64.h"
 
 /* How many nodes after an access the step of its base may be. */
-enum { MAX_STEP_DISTANCE = 3 };
+enum { MAX_STEP_DISTANCE = 4 };
 
 static bool touches(const struct node *node, u8 reg)
 {
