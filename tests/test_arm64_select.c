@@ -35,14 +35,14 @@ static const struct pattern {
 	{ "r3 = be32 r3", "rev32" },
 };
 
-static struct kelp_source source_of(const struct pattern *pattern)
+static struct kelp_source source_of(const char *body)
 {
-	static char text[256];
+	static char text[1024];
 	const int size =
 		snprintf(text, sizeof(text),
 			 "r3 = *(u64 *)(r1 + 0)\nr4 = *(u64 *)(r1 + 8)\nr5 = *(u64 *)(r1 + 16)\n"
 			 "%s\nr0 = r3\nexit\n",
-			 pattern->source);
+			 body);
 
 	return (struct kelp_source){ .name = "pattern.s", .bytes = text, .size = size };
 }
@@ -59,7 +59,7 @@ static void patterns_get_their_instructions(UNUSED void **state)
 	const struct kelp_options options = options_with(0);
 
 	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++) {
-		const struct kelp_source source = source_of(&patterns[i]);
+		const struct kelp_source source = source_of(patterns[i].source);
 		struct kelp_buffer code;
 		struct kelp_error error;
 
@@ -76,19 +76,22 @@ struct effects {
 	u32 verdicts[PACKETS];
 };
 
-static struct effects effects_of(const struct pattern *pattern, u32 flags)
+static struct effects effects_of(const char *body, u32 flags)
 {
-	const struct kelp_source source = source_of(pattern);
+	const struct kelp_source source = source_of(body);
 	const struct kelp_options options = options_with(flags);
-	struct kelp *kelp = kelp_open(&source, &options, NULL);
+	struct kelp_error error;
+	struct kelp *kelp = kelp_open(&source, &options, &error);
 	struct kelp_packet packets[PACKETS];
 	struct random random = { 1 };
 	struct effects effects;
 
-	assert_non_null(kelp);
+	if (!kelp)
+		fail_msg("%s", error.message);
 	for (int i = 0; i < PACKETS; i++) {
 		for (int word = 0; word < WORDS; word++)
-			effects.words[i][word] = random_u64(&random);
+			effects.words[i][word] =
+				random_u64(&random) >> (i % 4 ? 0 : random_below(&random, 64));
 		packets[i] = (struct kelp_packet){ .data = (u8 *)effects.words[i],
 						   .len = options.exact_len };
 		assert_int_equal(kelp_run_one(kelp, &packets[i], &effects.results[i], NULL), 0);
@@ -98,14 +101,69 @@ static struct effects effects_of(const struct pattern *pattern, u32 flags)
 	return effects;
 }
 
+static void assert_keeps_meaning(const char *source)
+{
+	const struct effects expected = effects_of(source, KELP_INTERPRET);
+	const struct effects compiled = effects_of(source, 0);
+
+	if (memcmp(&compiled, &expected, sizeof(expected)) != 0)
+		fail_msg("compiled code gets this wrong:\n%s", source);
+}
+
 static void patterns_keep_their_meaning(UNUSED void **state)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++) {
-		const struct effects expected = effects_of(&patterns[i], KELP_INTERPRET);
-		const struct effects compiled = effects_of(&patterns[i], 0);
+	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
+		assert_keeps_meaning(patterns[i].source);
+}
 
-		if (memcmp(&compiled, &expected, sizeof(expected)) != 0)
-			fail_msg("compiled code gets this wrong:\n%s", patterns[i].source);
+/* One step of the kind that patterns are made of, with constants at the edges of encodings. */
+static void write_step(FILE *out, struct random *random)
+{
+	static const char *const ops[] = {
+		"+=", "+=", "-=", "*=", "&=", "&=", "^=", "|=", "=", "/="
+	};
+	static const char *const shifts[] = { "<<=", ">>=", ">>=", "s>>=" };
+	static const char *const tests[] = { "==", ">", "<=", "s>", "s<=", "&" };
+	static const int constants[] = { 0,	   1,	      -1,	 3,	   5,	   0x81,
+					 0xff,	   251,	      0xfff,	 0x8100,   0xffff, 0xfffff,
+					 0x123456, -0x123456, INT32_MAX, INT32_MIN };
+	const char width = random_percent(random, 50) ? 'r' : 'w';
+	const int to = 3 + (int)random_below(random, 3), from = 3 + (int)random_below(random, 3);
+	const u64 kind = random_below(random, 16);
+
+	if (kind < 5)
+		fprintf(out, "%c%d %s %c%d\n", width, to, random_pick(random, ops), width, from);
+	else if (kind < 9)
+		fprintf(out, "%c%d %s %d\n", width, to, random_pick(random, ops),
+			random_pick(random, constants));
+	else if (kind < 12)
+		fprintf(out, "%c%d %s %d\n", width, to, random_pick(random, shifts),
+			(int)random_below(random, width == 'r' ? 64 : 32));
+	else if (kind < 13)
+		fprintf(out, "%c%d = (s%d)%c%d\n", width, to, 8 << random_below(random, 2), width,
+			from);
+	else if (kind < 14)
+		fprintf(out, "r%d = be%d r%d\n", to, 16 << random_below(random, 3), to);
+	else
+		fprintf(out, "if %c%d %s %d goto +1\n", width, to, random_pick(random, tests),
+			random_pick(random, constants));
+}
+
+static void random_mixtures_keep_their_meaning(UNUSED void **state)
+{
+	const long count = strtol(getenv("KELP_TEST_MIXTURES") ?: "500", NULL, 10);
+	struct random random = { 1 };
+
+	for (long i = 0; i < count; i++) {
+		char source[800];
+		FILE *out = fmemopen(source, sizeof(source), "w");
+
+		assert_non_null(out);
+		for (int step = 0; step < 16; step++)
+			write_step(out, &random);
+		fputs("r3 += r4\nr3 -= r5", out);
+		assert_int_equal(fclose(out), 0);
+		assert_keeps_meaning(source);
 	}
 }
 
@@ -114,6 +172,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(patterns_get_their_instructions),
 		cmocka_unit_test(patterns_keep_their_meaning),
+		cmocka_unit_test(random_mixtures_keep_their_meaning),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
