@@ -14,6 +14,7 @@ enum {
 	SPINS_PER_CLOCK = 16,
 	MAX_YIELDS = 4,
 	LONG_TURN_NS = 500000,
+	PROBATION = 16,
 	YIELD_BAN = 1000,
 };
 
@@ -89,7 +90,9 @@ static bool spin(struct channel_end *end, const _Atomic u32 *word, u32 number)
 
 /*
  * A peer on our own processor cannot move until we stop. Yielding to it costs a
- * fraction of a sleep, unless some third task takes its whole turn instead.
+ * fraction of a sleep, and leaves both runnable, which makes the scheduler part
+ * them. But a third task may take a whole turn instead, so two long turns close
+ * together stop the yielding for a while.
  */
 static bool take_turns(struct channel_end *end, const _Atomic u32 *word, u32 number)
 {
@@ -100,10 +103,13 @@ static bool take_turns(struct channel_end *end, const _Atomic u32 *word, u32 num
 	for (int i = 0; i < MAX_YIELDS && !channel_has(word, number); i++) {
 		sched_yield();
 		if (time_waited(end) > LONG_TURN_NS) {
-			end->yield_ban = YIELD_BAN;
-			break;
+			end->yield_ban = end->probation ? YIELD_BAN : 0;
+			end->probation = PROBATION;
+			return channel_has(word, number);
 		}
 	}
+	if (end->probation)
+		end->probation--;
 	return channel_has(word, number);
 }
 

@@ -128,6 +128,7 @@ struct channel_end {
 	bool takes_descriptors;
 	u32 long_waits; /* in a row; each halves the next spin */
 	u32 yield_ban;	/* waits to come that go straight to sleep on a shared processor */
+	u32 probation;	/* short turns still needed for a long one to be forgotten */
 	s64 wait_start;
 };
 
