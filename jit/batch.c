@@ -5,7 +5,7 @@
 #include "jit/build.h"
 
 /* Far enough ahead to cover a miss to memory at a few nanoseconds a packet. */
-enum { PREFETCH_PACKETS = 16 };
+enum { PREFETCH_PACKETS = 24 };
 
 /* The Ethernet type, which shares a cache line with most of what a filter reads. */
 enum { PREFETCH_BYTE = 12 };

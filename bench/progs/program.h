@@ -21,7 +21,7 @@
 
 #include "kelp.h"
 
-enum { PREFETCH_PACKETS = 16 };
+enum { PREFETCH_PACKETS = 24 };
 
 static __always_inline void run_batch(__u32 (*program)(struct cursor), struct kelp_packet *packets,
 				      size_t n, uint32_t *verdicts)
