@@ -2,8 +2,10 @@
 #include "tests/support/test.h"
 
 #include <glob.h>
+#include <linux/filter.h>
 
 #include "tests/support/load.h"
+#include "tests/support/random.h"
 #include "tests/support/verdict.h"
 
 static void ordinary_c_verifies(UNUSED void **state)
@@ -28,6 +30,69 @@ static void ordinary_c_verifies(UNUSED void **state)
 		object_release(&object);
 	}
 	globfree(&builds);
+}
+
+/* Any instruction but the last of @count, at @index. Unconditional jumps may lead backwards. */
+static struct sock_filter random_classic(struct random *random, u32 index, u32 count)
+{
+	static const u16 codes[] = {
+		BPF_LD | BPF_B | BPF_ABS,
+		BPF_LD | BPF_H | BPF_IND,
+		BPF_LD | BPF_W | BPF_IND,
+		BPF_LD | BPF_B | BPF_IND,
+		BPF_LD | BPF_LEN,
+		BPF_LD | BPF_MEM,
+		BPF_LDX | BPF_B | BPF_MSH,
+		BPF_LDX | BPF_MEM,
+		BPF_LDX | BPF_IMM,
+		BPF_ST,
+		BPF_STX,
+		BPF_ALU | BPF_ADD | BPF_X,
+		BPF_ALU | BPF_SUB,
+		BPF_ALU | BPF_MUL,
+		BPF_ALU | BPF_DIV | BPF_X,
+		BPF_ALU | BPF_LSH | BPF_X,
+		BPF_ALU | BPF_AND,
+		BPF_MISC | BPF_TAX,
+		BPF_MISC | BPF_TXA,
+		BPF_JMP | BPF_JEQ,
+		BPF_JMP | BPF_JEQ,
+		BPF_JMP | BPF_JGT | BPF_X,
+		BPF_JMP | BPF_JSET,
+		BPF_JMP | BPF_JGE,
+		BPF_JMP | BPF_JA,
+	};
+	const u32 reach = MIN(count - 1 - index, 8);
+	struct sock_filter insn = { .code = random_pick(random, codes),
+				    .k = random_below(random, BPF_MEMWORDS) };
+
+	if (insn.code == (BPF_JMP | BPF_JA)) {
+		insn.k = (u32)random_below(random, index + 1 + reach) - index - 1;
+	} else if (BPF_CLASS(insn.code) == BPF_JMP) {
+		insn.jt = random_below(random, reach);
+		insn.jf = random_below(random, reach);
+	}
+	return insn;
+}
+
+static void every_classic_program_verifies(UNUSED void **state)
+{
+	enum { MOST = 300 };
+	struct random random = { 1 };
+
+	for (u32 round = 0; round < 1000; round++) {
+		const u32 count = 2 + random_below(&random, MOST - 1);
+		struct sock_filter code[MOST];
+		struct verified v;
+
+		for (u32 i = 0; i < count - 1; i++)
+			code[i] = random_classic(&random, i, count);
+		code[count - 1] = (struct sock_filter){ .code = BPF_RET | BPF_A };
+		load_bytes(&v.object, FORMAT_CLASSIC, code, count * sizeof(*code));
+		if (verify(link_named(&v.object, NULL), NULL, &v.facts, &v.error))
+			fail_msg("round %u: %s", round, v.error.message);
+		verified_release(&v);
+	}
 }
 
 static void facts_hold_on_all_paths(UNUSED void **state)
@@ -120,6 +185,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(ordinary_c_verifies),
+		cmocka_unit_test(every_classic_program_verifies),
 		cmocka_unit_test(facts_hold_on_all_paths),
 		cmocka_unit_test(refusal_reads_like_a_compilers),
 		cmocka_unit_test(work_is_linear_and_bounded),

@@ -83,7 +83,7 @@ static struct value buffer_size(struct proof *proof, struct state *state, struct
 	const enum helper_arg arg = call->helper->args[reg - 1];
 	struct value size;
 
-	if (arg == ARG_KEY || arg == ARG_VALUE || arg == ARG_VALUE_OUT)
+	if (call->def && (arg == ARG_KEY || arg == ARG_VALUE || arg == ARG_VALUE_OUT))
 		return value_constant(arg == ARG_KEY ? call->def->key_size : call->def->value_size);
 	size = *read_number(proof, state, reg + 1, "passes");
 	if (!scalar_within(&size.scalar, 0, INT32_MAX)) {

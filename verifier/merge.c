@@ -120,43 +120,63 @@ static bool reaches_packet(const struct state *state)
 	return false;
 }
 
+/* What tells two states apart, as far as they have been compared. */
+struct contrast {
+	u32 distance;
+	bool in_flags;	/* the next jump may send them different ways */
+	bool in_checks; /* ... and it would matter: they have proved different things of pointers */
+};
+
+static u32 weigh(struct contrast contrast)
+{
+	return contrast.distance + (contrast.in_flags && contrast.in_checks ? STATES_DIVERGE : 0);
+}
+
+static void contrast_frames(struct proof *proof, const struct state *a, const struct state *b,
+			    u32 depth, u32 enough, struct contrast *contrast)
+{
+	const struct frame *left = a->frames[depth], *right = b->frames[depth];
+	const struct expectation *expected = &proof->expected[depth];
+	const place_set unset = unset_on_one_side(left, right);
+	u32 steps = 0;
+
+	if (unset & ~PLACE(PLACE_META))
+		contrast->distance += STATES_CONFLICT;
+	for_each_place(place, (left->present | right->present) & ~unset) {
+		struct value spares[2];
+		const struct value *x = frame_get(left, place, &spares[0]);
+		const struct value *y = frame_get(right, place, &spares[1]);
+
+		if (weigh(*contrast) >= enough)
+			break;
+		steps++;
+		if (!value_same_shape(x, y) && !pointer_and_null(x, y) && !pointer_and_null(y, x))
+			contrast->distance += STATES_CONFLICT;
+		else if ((expected->demanded & PLACE(place)) && !identical(x, y))
+			contrast->distance += value_distance(x, y, a, b, proof->policy.tracks_all);
+		if (depth == a->depth && (expected->tested & PLACE(place)))
+			contrast->in_flags |= rules_out(x, y) || rules_out(y, x);
+		contrast->in_checks |= x->kind != y->kind || x->may_be_null != y->may_be_null ||
+				       (x->kind == VALUE_PACKET && x->gap.max != y->gap.max);
+	}
+	spend(proof, 1 + steps / 4);
+}
+
 u32 state_distance(struct proof *proof, const struct state *a, const struct state *b, u32 enough)
 {
 	enum { LENGTH = 64 };
-	u32 distance = 0, steps = 0;
+	struct contrast contrast = { .in_checks =
+					     a->length.min != b->length.min && reaches_packet(a) };
 
 	if (!hold_the_same(a, b))
 		return STATES_CLASH;
-	if (proof->policy.demand != DEMAND_NONE && a->length.min != b->length.min &&
-	    reaches_packet(a))
-		distance += LENGTH;
-	for (u32 depth = 0; depth <= a->depth && distance < enough; depth++) {
-		const struct frame *left = a->frames[depth], *right = b->frames[depth];
-		const place_set unset = unset_on_one_side(left, right);
-		const struct expectation *expected = &proof->expected[depth];
-
-		if (unset & ~PLACE(PLACE_META))
-			distance += STATES_CONFLICT;
-		for_each_place(place, (left->present | right->present) & ~unset) {
-			struct value spares[2];
-			const struct value *x = frame_get(left, place, &spares[0]);
-			const struct value *y = frame_get(right, place, &spares[1]);
-
-			steps++;
-			if (!value_same_shape(x, y) && !pointer_and_null(x, y) &&
-			    !pointer_and_null(y, x))
-				distance += STATES_CONFLICT;
-			else if (depth == a->depth && (expected->tested & PLACE(place)) &&
-				 (rules_out(x, y) || rules_out(y, x)))
-				distance += STATES_DIVERGE;
-			else if ((expected->demanded & PLACE(place)) && !identical(x, y))
-				distance += value_distance(x, y, a, b, proof->policy.tracks_all);
-			if (distance >= enough)
-				break;
-		}
+	if (proof->policy.demand != DEMAND_NONE) {
+		contrast.distance = contrast.in_checks ? LENGTH : 0;
+		contrast.in_checks = true;
 	}
-	spend(proof, 1 + steps / 4);
-	return distance;
+	for (u32 depth = 0; depth <= a->depth; depth++)
+		contrast_frames(proof, a, b, depth, enough, &contrast);
+	return weigh(contrast);
 }
 
 /* Makes copies of two values that can be compared part by part. */

@@ -423,4 +423,4 @@ struct listing {
 	const struct source_line *line; /* the last one shown */
 };
 
-void list_state(void *listing, const struct frame_facts *frame, u32 pc, const struct state *state);
+void list_state(void *context, const struct frame_facts *facts, u32 pc, const struct state *state);

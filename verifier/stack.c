@@ -22,12 +22,12 @@ static struct part first_part(s32 begin, s32 end)
 
 static u8 byte_mask(struct part part)
 {
-	return (u8)(low_mask(part.bytes) << part.at);
+	return (u8)((BIT(part.bytes) - 1) << part.at);
 }
 
 static u64 bit_mask(struct part part)
 {
-	return low_mask(8 * part.bytes) << 8 * part.at;
+	return part.bytes == SLOT_SIZE ? ~0ULL : (BIT(8 * part.bytes) - 1) << 8 * part.at;
 }
 
 static struct value partly_secret(u8 secret_bytes, u32 pc)
@@ -140,10 +140,11 @@ static struct value splice(const struct value *old, struct part part, const stru
 /* Whether a number at the start of a slot is worth more than what is known of the @rest. */
 static bool goes_narrow(const struct value *number, struct part part, struct known_bits rest)
 {
-	const struct scalar any = scalar_any(8 * part.bytes);
+	struct scalar any;
 
 	if (part.bytes != 1 && part.bytes != 2 && part.bytes != 4)
 		return false;
+	any = scalar_any(8 * part.bytes);
 	return rest.unknown == ~bit_mask(part) ||
 	       (part.bytes < 4 && !scalar_is_constant(&number->scalar) &&
 		!scalar_covers(&number->scalar, &any));

@@ -4,10 +4,8 @@
 #include "base/bitset.h"
 #include "verifier/proof.h"
 
-const struct value *frame_get(const struct frame *frame, u32 place, struct value *spare)
+const struct value *absent_slot(const struct frame *frame, u32 place, struct value *spare)
 {
-	if (frame_has(frame, place))
-		return &frame->at[place];
 	if (frame->secret & BIT(place - PLACE_SLOTS))
 		*spare = value_spoiled(SPOIL_PART, NO_PC);
 	else if (frame->dirty & BIT(place - PLACE_SLOTS))

@@ -107,8 +107,15 @@ static inline s32 slot_offset(u32 slot)
 	return -(s32)(slot + 1) * SLOT_SIZE;
 }
 
+const struct value *absent_slot(const struct frame *frame, u32 place, struct value *spare);
+
 /* The value in a present place or in any slot. It may be built in @spare. */
-const struct value *frame_get(const struct frame *frame, u32 place, struct value *spare);
+static inline const struct value *frame_get(const struct frame *frame, u32 place,
+					    struct value *spare)
+{
+	return frame_has(frame, place) ? &frame->at[place] : absent_slot(frame, place, spare);
+}
+
 void frame_set(struct frame *frame, u32 place, const struct value *value);
 
 /* Unsets registers, and remembers of slots only whether they may hold an address. */
