@@ -7,6 +7,7 @@
 #include "tests/support/load.h"
 #include "tests/support/random.h"
 #include "tests/support/verdict.h"
+#include "verifier/refusal.h"
 
 static void ordinary_c_verifies(UNUSED void **state)
 {
@@ -148,6 +149,50 @@ static void refusal_reads_like_a_compilers(UNUSED void **state)
 	verified_release(&v);
 }
 
+static void hostile_text_is_made_printable(UNUSED void **state)
+{
+	char out[16];
+
+	assert_string_equal(printable("\t a\tb \r\n", out, sizeof(out)), "a b");
+	assert_string_equal(printable("\x1b[2J\n\x7fx", out, sizeof(out)), "?[2J??x");
+	assert_string_equal(printable("\xc3\xa9\xc2\x9b\xff\xe2\x82", out, sizeof(out)), "\xc3\xa9"
+											 "?????");
+	assert_string_equal(printable("0123456789abcdefgh", out, sizeof(out)), "0123456789a...");
+}
+
+/* Calls @depth functions deep, each of which calls the next @width times. */
+static void assert_call_tree(u32 depth, u32 width, const char *why)
+{
+	struct verified v;
+	char *text;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	for (u32 i = 1; i < depth; i++) {
+		for (u32 j = 0; j < width; j++)
+			fprintf(out, "call f%u\n", i);
+		fprintf(out, "exit\nf%u:\n", i);
+	}
+	fputs("r0 = 0\nexit\n", out);
+	for (u32 i = 0; i < 4096; i++)
+		fputs("exit\n", out);
+	fclose(out);
+	verify_text(&v, KELP_TYPE_RAW, text, NULL);
+	assert_int_equal(!v.result, !why);
+	if (why)
+		assert_contains(v.error.message, why);
+	free(text);
+	verified_release(&v);
+}
+
+static void calls_have_limits(UNUSED void **state)
+{
+	assert_call_tree(MAX_FRAMES, 1, NULL);
+	assert_call_tree(MAX_FRAMES + 1, 1, "nested more than 16 deep");
+	assert_call_tree(5, 2, NULL);
+	assert_call_tree(MAX_FRAMES, 8, "with every call expanded");
+}
+
 /* Each piece doubles the number of paths. Returns the work. */
 static u64 verify_repeated(u32 pieces, u64 budget, struct verified *v)
 {
@@ -188,6 +233,8 @@ int main(void)
 		cmocka_unit_test(every_classic_program_verifies),
 		cmocka_unit_test(facts_hold_on_all_paths),
 		cmocka_unit_test(refusal_reads_like_a_compilers),
+		cmocka_unit_test(hostile_text_is_made_printable),
+		cmocka_unit_test(calls_have_limits),
 		cmocka_unit_test(work_is_linear_and_bounded),
 	};
 
