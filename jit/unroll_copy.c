@@ -91,7 +91,7 @@ static void copy_round(struct unroller *u)
 /* A total is gathered for each group apart, which takes it off the loop's longest chain. */
 void copy_rounds(struct unroller *u)
 {
-	struct node *starts[MAX_LOOP_NODES], *ends[MAX_LOOP_NODES];
+	struct node *starts[MAX_LOOP_NODES] = { 0 }, *ends[MAX_LOOP_NODES] = { 0 };
 	struct ir *ir = u->ir;
 	u32 i = 0;
 
