@@ -181,6 +181,10 @@ void gen_idiom(struct generator *g);
 void gen_narrow(struct generator *g);
 void gen_tally(struct generator *g);
 
+/* relations.c */
+void gen_relations(struct generator *g);
+void gen_strides(struct generator *g);
+
 /* memory.c */
 void add_window(struct generator *g, struct window window);
 /* One with at least @bytes bytes; the stack has as many as a key or a value. */
@@ -197,6 +201,8 @@ void gen_either_pointer(struct generator *g);
 void gen_pointer_arithmetic(struct generator *g);
 
 /* packet.c */
+/* False where the program cannot see the packet. */
+bool load_length(struct generator *g, u8 dst);
 /* Goes to @too_short, or adds a window on the packet. */
 void check_packet(struct generator *g, u32 too_short);
 void gen_packet_check(struct generator *g);

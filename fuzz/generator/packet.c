@@ -50,14 +50,20 @@ static void jump_if_past(struct generator *g, u8 reg, u32 bytes, u8 end, u32 bey
 	}
 }
 
-static void load_length(struct generator *g, u8 dst, u8 data)
+bool load_length(struct generator *g, u8 dst)
 {
-	if (has_context(g)) {
-		load_edge(g, dst, FIELD_DATA_END);
-		emit_alu_reg(g, any_width(g), ALU_SUB, dst, data);
-	} else {
+	u8 data;
+
+	if (!has_context(g)) {
 		fetch_into(g, dst, g->body->length);
+		return true;
 	}
+	if (!load_edge(g, dst, FIELD_DATA_END))
+		return false;
+	data = take_for_pointer(g);
+	load_edge(g, data, FIELD_DATA);
+	emit_alu_reg(g, any_width(g), ALU_SUB, dst, data);
+	return true;
 }
 
 static u32 any_reach(struct generator *g)
@@ -70,7 +76,7 @@ static void check_by_length(struct generator *g, u8 base, u8 end, u32 bytes, u32
 {
 	u8 index;
 
-	load_length(g, end, base);
+	load_length(g, end);
 	if (!one_in(g, 3)) {
 		emit_if(g, any_width(g), end, JMP_JLT, (s32)bytes, too_short);
 		return;
@@ -92,6 +98,22 @@ static void check_by_pointer(struct generator *g, u8 base, u8 end, u32 bytes, u3
 	load_edge(g, end, FIELD_DATA_END);
 	emit_move(g, probe, base);
 	jump_if_past(g, probe, bytes, end, too_short);
+}
+
+/* Checks what is left after an offset, and may then make the pointer afresh. */
+static void check_by_rest(struct generator *g, u8 base, u8 end, u32 bytes, u32 too_short)
+{
+	const u8 index = take(g);
+
+	make_bounded(g, index, any_reach(g));
+	emit_alu_reg(g, 64, ALU_ADD, base, index);
+	load_edge(g, end, FIELD_DATA_END);
+	emit_alu_reg(g, 64, ALU_SUB, end, base);
+	emit_if(g, 64, end, JMP_JSLT, (s32)bytes, too_short);
+	if (one_in(g, 2)) {
+		load_edge(g, base, FIELD_DATA);
+		emit_alu_reg(g, 64, ALU_ADD, base, index);
+	}
 }
 
 /* The check's outcome waits in a register, and the paths meet before it is used. */
@@ -148,6 +170,8 @@ void check_packet(struct generator *g, u32 too_short)
 		check_from_end(g, base, end, bytes, too_short);
 	else if (way == 13)
 		check_by_flag(g, base, end, bytes, too_short);
+	else if (way == 12)
+		check_by_rest(g, base, end, bytes, too_short);
 	else if (way < (has_context(g) ? 3 : 9))
 		check_by_length(g, base, end, bytes, too_short);
 	else

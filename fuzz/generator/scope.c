@@ -13,7 +13,8 @@ static const struct statement_kind {
 	u8 features; /* that it needs */
 	bool nests;
 } statement_kinds[] = {
-	{ gen_arithmetic, 30, 0, false },
+	{ gen_arithmetic, 26, 0, false },
+	{ gen_relations, 16, 0, false },
 	{ gen_load, 20, 0, false },
 	{ gen_store, 12, 0, false },
 	{ gen_constant, 3, 0, false },
@@ -35,6 +36,7 @@ static const struct statement_kind {
 	{ gen_either_pointer, 3, USES_EFFECTS, true },
 	{ gen_counted_loop, 9, USES_LOOPS, true },
 	{ gen_open_loop, 4, USES_LOOPS, true },
+	{ gen_strides, 5, USES_LOOPS, false },
 	{ gen_packet_walk, 3, USES_LOOPS, true },
 	{ gen_call, 8, USES_CALLS, true },
 	{ gen_helper, 9, USES_HELPERS, true },

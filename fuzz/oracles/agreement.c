@@ -118,8 +118,13 @@ static bool start(struct engine *engine)
 {
 	const struct trial *trial = engine->trial;
 	const struct facts *facts = trial->subject;
-	const struct run_options options = { facts->program->type, trial->settings.fuel,
-					     trial->settings.seed, resolve, engine };
+	const struct run_options options = {
+		.type = facts->program->type,
+		.fuel = trial->settings.fuel,
+		.seed = trial->settings.seed,
+		.resolve = resolve,
+		.owner = engine,
+	};
 
 	if (run_create(&trial->object, &options, &engine->run, NULL) ||
 	    run_admit(engine->run, facts->program, NULL))
