@@ -261,11 +261,13 @@ static void an_endless_expression_runs_out_of_fuel(UNUSED void **state)
 
 static void a_lost_worker_is_reported(UNUSED void **state)
 {
-	struct outcome outcome =
-		run_shell("mkfifo in lines; kelp filter -r in >lines & exec 4<lines 3>in; "
-			  "cat two >&3; read -u 4; read -u 4; "
-			  "kill -9 $(grep -ls \"^PPid:.$!$\" /proc/[0-9]*/status | cut -d/ -f3); "
-			  "tail -c +25 two >&3; exec 3>&-; wait $!");
+	struct outcome outcome;
+
+	require_real_kernel("the sandbox");
+	outcome = run_shell("mkfifo in lines; kelp filter -r in >lines & exec 4<lines 3>in; "
+			    "cat two >&3; read -u 4; read -u 4; "
+			    "kill -9 $(grep -ls \"^PPid:.$!$\" /proc/[0-9]*/status | cut -d/ -f3); "
+			    "tail -c +25 two >&3; exec 3>&-; wait $!");
 
 	assert_contains(outcome.err, "packets from number 3 on were not filtered");
 	assert_int_equal(outcome.status, 4);

@@ -12,7 +12,7 @@ u8 *guarded_copy(const void *bytes, size_t size, enum guard_side side)
 
 	assert_true(start != MAP_FAILED);
 	start += page;
-	assert_int_equal(mprotect(start, usable, PROT_READ | PROT_WRITE), 0);
+	assert_true(!usable || !mprotect(start, usable, PROT_READ | PROT_WRITE));
 	if (side == GUARD_AFTER)
 		start += usable - size;
 	return size ? memcpy(start, bytes, size) : start;
