@@ -7,6 +7,8 @@ TEST_LIBS := $(COMMAND_LIBS) -lseccomp -lcmocka
 # A cross build's tests run under an emulator; see tests/support/emulator.h.
 EMULATOR ?= $(addprefix qemu-,$(firstword $(subst -, ,$(notdir $(CROSS_COMPILE)))))
 export KELP_TEST_EMULATOR := $(EMULATOR)
+# qemu keeps memory for every page that was ever mapped, so it is made to reuse addresses.
+export QEMU_RESERVED_VA := 32G
 export KELP_TEST_BUILD := $(abspath $(O))
 TEST_LIBS += $(addprefix -Xlinker --wrap=kelp_,open open_expr open_file report)
 
