@@ -237,14 +237,17 @@ void build_function(struct builder *b, const struct frame_facts *facts)
 	struct inlined *const caller = b->frame;
 	struct inlined frame = {
 		.facts = facts,
-		.first_var = caller ? caller->var_count : VAR_FIRST_SLOT,
+		.first_saved = caller ? caller->var_count : VAR_FIRST_SLOT,
 		.joins = arena_new(b->ir->arena, struct join *, facts->function->count),
 	};
 	u32 *postorder = arena_new(b->ir->arena, u32, facts->function->count);
-	struct node *saved[REG_FP];
+	const bool roots_saved = caller && may_collect(b);
+	struct node *copies[KEPT_REGISTERS];
+	struct node **saved = roots_saved ? &b->vars[frame.first_saved] : copies;
 	u32 count;
 
-	memcpy((void *)saved, (const void *)b->vars, sizeof(saved));
+	frame.first_var = frame.first_saved + (roots_saved ? KEPT_REGISTERS : 0);
+	memcpy((void *)saved, (const void *)&b->vars[FIRST_KEPT_REGISTER], sizeof(copies));
 	b->frame = b->frames[facts->depth] = &frame;
 	stack_enter(b);
 	join_init(b, &frame.exit, BIT(0), false);
@@ -257,8 +260,7 @@ void build_function(struct builder *b, const struct frame_facts *facts)
 	b->frame = caller;
 	b->frames[facts->depth] = NULL;
 	build_enter(b, &frame.exit);
-	for (int reg = ARG_COUNT + 1; reg < REG_FP; reg++)
-		b->vars[reg] = saved[reg];
+	memcpy((void *)&b->vars[FIRST_KEPT_REGISTER], (const void *)saved, sizeof(copies));
 }
 
 static void build_arguments(struct builder *b)

@@ -20,7 +20,9 @@ enum variable {
 enum {
 	SLOT_SIZE = 8,
 	FRAME_SLOTS = FRAME_SIZE / SLOT_SIZE,
-	MAX_VARIABLES = VAR_FIRST_SLOT + MAX_FRAMES * FRAME_SLOTS,
+	FIRST_KEPT_REGISTER = ARG_COUNT + 1,
+	KEPT_REGISTERS = REG_FP - FIRST_KEPT_REGISTER,
+	MAX_VARIABLES = VAR_FIRST_SLOT + MAX_FRAMES * (FRAME_SLOTS + KEPT_REGISTERS),
 	ALL_REGISTERS = BIT(REG_FP) - 1,
 };
 
@@ -39,7 +41,10 @@ struct inlined {
 	u64 promoted; /* slots that are variables, numbered from first_var */
 	u64 pinned;   /* slots that live in memory */
 	u32 first_var, var_count;
-	struct join **joins; /* by pc - start, where jumps lead */
+	/* In a program that allocates, whose collector may change them: */
+	u32 first_saved;	    /* the variables that keep the caller's r6 to r9 */
+	struct node *callback_data; /* the address at which the running loop keeps its r3 */
+	struct join **joins;	    /* by pc - start, where jumps lead */
 	struct join exit;
 	VEC(struct node **) spare_vars;
 };
@@ -52,8 +57,15 @@ struct builder {
 	struct inlined *frame;
 	struct inlined *frames[MAX_FRAMES];
 	struct join failed, out_of_fuel;
+	struct node *root_words; /* the address of an array that collecting calls share */
+	u32 root_capacity;
 	struct node *vars[MAX_VARIABLES];
 };
+
+static inline bool may_collect(const struct builder *b)
+{
+	return b->facts->helper_flags & HELPER_ALLOCATES;
+}
 
 /* build.c */
 
@@ -98,9 +110,20 @@ void place_write(struct builder *b, struct place place, struct node *value);
 void stack_lend(struct builder *b, const struct pointer_facts *where);
 void stack_take_back(struct builder *b, const struct pointer_facts *where);
 
+/* build_heap.c, build_double.c */
+
+void build_extern(struct builder *b, const struct call_facts *call);
+struct node *build_double(struct builder *b, const struct helper *helper);
+
+/* Follows the store of @value to a reference slot. */
+void build_barrier(struct builder *b, struct place place, struct node *value, u16 fact_flags);
+
 /* build_call.c */
 
 void build_call(struct builder *b, const struct call_facts *call);
+
+/* Calls the runtime's version of a helper, and returns its result. */
+struct node *build_helper_call(struct builder *b, const struct call_facts *call);
 
 /* Reads the packet's data and length from its descriptor, where a helper has changed them. */
 void build_reload_packet(struct builder *b);

@@ -1,6 +1,7 @@
 /* The builder's calls: helpers in line and out of line, callbacks as loops, and tail calls. */
 #include <errno.h>
 
+#include "bytecode/externs.h"
 #include "jit/build.h"
 
 struct node *build_input(struct ir *ir, u32 offset, u8 bytes)
@@ -24,7 +25,7 @@ static bool helper_writes(enum helper_arg arg)
 	return arg == ARG_VALUE_OUT || arg == ARG_FILL || arg == ARG_UPDATE;
 }
 
-static struct node *call_helper(struct builder *b, const struct call_facts *call)
+struct node *build_helper_call(struct builder *b, const struct call_facts *call)
 {
 	struct node *args[ARG_COUNT + 1], *result;
 
@@ -62,7 +63,7 @@ static struct node *map_lookup(struct builder *b, const struct call_facts *call)
 	const struct map *map;
 
 	if (call->args[0].map == ANY_MAP || !b->ir->folds)
-		return call_helper(b, call);
+		return build_helper_call(b, call);
 	map = b->run->maps[call->args[0].map];
 	if (map->values)
 		return array_lookup(b, map, &call->args[1]);
@@ -79,7 +80,7 @@ static void tail_call(struct builder *b, const struct call_facts *call)
 	struct join missed;
 
 	ir_store(ir, run, RUN_MEMBER(fuel), b->vars[VAR_FUEL]);
-	b->vars[0] = call_helper(b, call);
+	b->vars[0] = build_helper_call(b, call);
 	b->vars[VAR_FUEL] = ir_load(ir, run, RUN_MEMBER(fuel), 0);
 	called = ir_load(ir, run, RUN_MEMBER(tail_called), 0);
 	join_init(b, &missed, ALL_REGISTERS, false);
@@ -147,6 +148,8 @@ static void start_round(struct builder *b, struct callback_loop *loop)
 	struct ir *ir = b->ir;
 	struct node *more;
 
+	if (may_collect(b))
+		loop->data = ir_load(ir, b->frame->callback_data, 0, SLOT_SIZE, 0);
 	if (!loop->walk) {
 		build_goto_if(b, COMPARE32(COND_UGE, b->vars[0], loop->subject), &loop->done);
 		b->vars[1] = b->vars[0];
@@ -172,6 +175,10 @@ static void callback_loop(struct builder *b, const struct call_facts *call)
 	struct node *rounds, *verdict;
 	struct join head;
 
+	if (may_collect(b)) {
+		b->frame->callback_data = b->frame->callback_data ?: ir_local(ir, SLOT_SIZE);
+		ir_store(ir, b->frame->callback_data, 0, SLOT_SIZE, loop.data);
+	}
 	join_init(b, &loop.done, kept, false);
 	join_init(b, &head, kept, true);
 	fail_if(b, &loop, COMPARE64(COND_NE, loop.flags, ir_const(ir, 0)), -EINVAL);
@@ -201,6 +208,10 @@ void build_call(struct builder *b, const struct call_facts *call)
 		build_function(b, call->callee);
 		return;
 	}
+	if (helper_is_extern(call->helper)) {
+		build_extern(b, call);
+		return;
+	}
 	if (call->helper->flags & HELPER_PACKET_TIME) {
 		b->vars[0] = build_input(b->ir, PACKET_MEMBER(time_ns));
 		return;
@@ -223,6 +234,6 @@ void build_call(struct builder *b, const struct call_facts *call)
 		callback_loop(b, call);
 		break;
 	default:
-		b->vars[0] = call_helper(b, call);
+		b->vars[0] = build_helper_call(b, call);
 	}
 }

@@ -158,6 +158,8 @@ void build_access(struct builder *b, struct insn insn, const struct insn_facts *
 		build_atomic(b, insn, place);
 	else
 		place_write(b, place, build_reg(b, insn.src));
+	if (facts->flags & FACT_BARRIER)
+		build_barrier(b, place, build_reg(b, insn.src), facts->flags);
 }
 
 /* Negative offsets name the network or link header; only those need the runtime. */

@@ -54,6 +54,15 @@ enum op_trait {
 	OP(SEXT,	"sext",		IR_PURE)	/* of the low bytes */		\
 	OP(BSWAP,	"bswap",	IR_PURE)	/* likewise; the rest is 0 */	\
 	OP(SELECT,	"select",	IR_PURE | IR_COMPARES)	/* args[2], else [3] */	\
+	OP(FADD,	"fadd",		IR_PURE)	/* on the bits of doubles; */	\
+	OP(FSUB,	"fsub",		IR_PURE)	/* a NaN's are the target's */	\
+	OP(FMUL,	"fmul",		IR_PURE)					\
+	OP(FDIV,	"fdiv",		IR_PURE)					\
+	OP(FSQRT,	"fsqrt",	IR_PURE)					\
+	OP(FLESS,	"fless",	IR_PURE)	/* all ones, or 0 */		\
+	OP(FEQUAL,	"fequal",	IR_PURE)					\
+	OP(ITOF,	"itof",		IR_PURE)					\
+	OP(FTOI,	"ftoi",		IR_PURE)	/* if it is in range */		\
 	OP(LOAD,	"load",		IR_ADDRESS)					\
 	OP(STORE,	"store",	IR_ADDRESS | IR_EFFECT)	/* args[2] */		\
 	OP(PREFETCH,	"prefetch",	IR_ADDRESS | IR_EFFECT)				\

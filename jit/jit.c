@@ -99,7 +99,8 @@ static bool make_lanes(struct compilation *c, struct ir *lanes, const struct ir 
 {
 	const u32 count = usable_lanes(c);
 
-	if (!count || !build_lanes(lanes, body, &c->subject, count))
+	if (!count || c->subject.facts->helper_flags & HELPER_USES_HEAP ||
+	    !build_lanes(lanes, body, &c->subject, count))
 		return false;
 	check_after(c, lanes, "making lanes");
 	return c->options->flags & JIT_FORCE_LANES || lanes_pay_off(lanes, body, count);

@@ -16,6 +16,7 @@
 struct machine {
 	struct run *run;
 	const struct program *program;
+	u64 *regs[MAX_FRAMES]; /* by depth */
 	_Alignas(16) u8 stack[MAX_FRAMES * FRAME_SIZE];
 };
 
@@ -139,10 +140,36 @@ static u64 run_for_each(struct machine *machine, const struct call_facts *call, 
 	return count;
 }
 
+static u64 *root_word(struct machine *machine, const struct root *root)
+{
+	u8 *top = machine->stack + sizeof(machine->stack) - (size_t)root->depth * FRAME_SIZE;
+
+	return root->is_slot ? (u64 *)top - 1 - root->index :
+			       &machine->regs[root->depth][root->index];
+}
+
+/* Not in line, so that only the innermost frame has the array. */
+static __attribute__((noinline)) u64 run_allocating(struct machine *machine,
+						    const struct call_facts *call, const u64 *args)
+{
+	const struct stack_map *map = &call->heap.roots;
+	u64 words[MAX_FRAMES * (REG_COUNT + FRAME_SIZE / WORD_SIZE)], result;
+
+	for (u32 i = 0; i < map->count; i++)
+		words[i] = *root_word(machine, &map->roots[i]);
+	result = helper_function(call->helper)(args[0], args[1], args[2], (uintptr_t)words,
+					       (uintptr_t)map, machine->run);
+	for (u32 i = 0; i < map->count; i++)
+		*root_word(machine, &map->roots[i]) = words[i];
+	return result;
+}
+
 static u64 run_helper(struct machine *machine, const struct call_facts *call, const u64 *args)
 {
 	if (call->helper->flags & HELPER_PACKET_TIME)
 		return machine->run->packet->time_ns;
+	if (call->helper->flags & HELPER_ALLOCATES)
+		return run_allocating(machine, call, args);
 	if (call->helper->id == BPF_FUNC_loop)
 		return run_loop(machine, call, args);
 	if (call->helper->id == BPF_FUNC_for_each_map_elem)
@@ -206,20 +233,22 @@ static inline __attribute__((always_inline)) u64 arithmetic(enum alu_op op, unsi
 
 #define AS_ALU_CASES(name, ...) FOUR_FORMS(ALU_FORM, ALU_##name, CLASS_ALU32, CLASS_ALU64)
 
-#define MEMORY_CASES(size, bytes)                                                    \
-	case CLASS_LDX | MODE_MEM | (size):                                          \
-		*dst = (bytes) == 4 && facts->access.regions == REGION_CONTEXT ?     \
-			       load_context_word(run, facts->access.begin, source) : \
-			       load(source, bytes);                                  \
-		return true;                                                         \
-	case CLASS_LDX | MODE_MEMSX | (size):                                        \
-		*dst = sign_extend(load(source, bytes), 8 * (bytes));                \
-		return true;                                                         \
-	case CLASS_ST | MODE_MEM | (size):                                           \
-		store(*dst + insn.off, bytes, insn.imm);                             \
-		return true;                                                         \
-	case CLASS_STX | MODE_MEM | (size):                                          \
-		store(*dst + insn.off, bytes, regs[insn.src]);                       \
+#define MEMORY_CASES(size, bytes)                                                             \
+	case CLASS_LDX | MODE_MEM | (size):                                                   \
+		*dst = (bytes) == 4 && facts->access.regions == REGION_CONTEXT ?              \
+			       load_context_word(run, facts->access.begin, source) :          \
+			       load(source, bytes);                                           \
+		return true;                                                                  \
+	case CLASS_LDX | MODE_MEMSX | (size):                                                 \
+		*dst = sign_extend(load(source, bytes), 8 * (bytes));                         \
+		return true;                                                                  \
+	case CLASS_ST | MODE_MEM | (size):                                                    \
+		store(*dst + insn.off, bytes, insn.imm);                                      \
+		return true;                                                                  \
+	case CLASS_STX | MODE_MEM | (size):                                                   \
+		store(*dst + insn.off, bytes, regs[insn.src]);                                \
+		if ((bytes) == WORD_SIZE && unlikely(facts->flags & FACT_BARRIER))            \
+			heap_barrier(run->heap, as_pointer(*dst + insn.off), regs[insn.src]); \
 		return true;
 
 /* Runs @insn if it is arithmetic or a memory access, and says whether it was. */
@@ -296,6 +325,7 @@ static u64 run_frame(struct machine *machine, const struct frame_facts *frame,
 	struct watcher *const watcher = run->watcher;
 	u64 regs[REG_COUNT] = { [REG_FP] = (uintptr_t)top };
 
+	machine->regs[frame->depth] = regs;
 	memcpy(&regs[1], args, ARG_COUNT * sizeof(*args));
 	memset(top - FRAME_SIZE, 0, FRAME_SIZE);
 	if (unlikely(watcher))

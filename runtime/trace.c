@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "bytecode/externs.h"
 #include "bytecode/map_kinds.h"
 
 enum {
@@ -110,6 +111,8 @@ static void put_hit(FILE *out, const struct map *map, const void *found)
 	if (map_kind(map->def->kind)->content == CONTENT_MAP) {
 		fputs(": hit, map ", out);
 		put_text(out, ((const struct map *)found)->def->name);
+	} else if (map->area) {
+		fputs(": hit", out); /* the bytes of a reference are an address */
 	} else {
 		put_bytes(out, ": hit, value ", found, map->def->value_size);
 	}
@@ -122,13 +125,15 @@ void trace_helper(struct trace *trace, u32 pc, const struct helper *helper, cons
 
 	if (!begin_step(trace))
 		return;
-	fprintf(out, "%8u: bpf_%s(", pc, helper->name);
+	fprintf(out, "%8u: %s%s(", pc, helper_prefix(helper), helper->name);
 	map = put_map_arguments(out, helper, &regs[1]);
 	fputc(')', out);
 	if (helper->result == RESULT_NUMBER)
 		fprintf(out, " = %" PRId64, (s64)regs[0]);
 	else if (helper->result == RESULT_RESERVATION_OR_NULL)
 		fputs(regs[0] ? ": reserved" : ": full", out);
+	else if (helper_is_extern(helper) && !regs[0])
+		fputs(": nil", out);
 	else if (map && regs[0])
 		put_hit(out, map, as_pointer(regs[0]));
 	else if (map)

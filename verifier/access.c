@@ -1,6 +1,7 @@
 /* The one check that every load, store and helper's buffer passes, and the facts that it leaves. */
+#include "bytecode/externs.h"
 #include "bytecode/map_kinds.h"
-#include "verifier/proof.h"
+#include "verifier/heap.h"
 
 enum { LOCK_SIZE = 4 };
 
@@ -20,7 +21,8 @@ static const char *extent_in_words(const struct proof *proof, const struct exten
 			      scalar_is_constant(&access->size->scalar);
 	char span[VALUE_TEXT_SIZE], region[VALUE_TEXT_SIZE];
 
-	snprintf(text, PROBLEM_SIZE, "%s%s%s%s%s%s byte%s %s of %s", access->helper ? "bpf_" : "",
+	snprintf(text, PROBLEM_SIZE, "%s%s%s%s%s%s byte%s %s of %s",
+		 access->helper ? helper_prefix(access->helper) : "",
 		 access->helper ? access->helper->name : "", access->helper ? "() " : "",
 		 is_exact ? "" : "may ", access->writes ? "write" : "read", is_exact ? "s" : "",
 		 extent->end - extent->begin > 1 ? "s" : "",
@@ -198,10 +200,34 @@ static void check_stack(struct proof *proof, const struct state *state, const st
 	}
 }
 
+static void check_references(struct proof *proof, const struct extent *extent)
+{
+	const struct access *access = extent->access;
+	const struct contents contents =
+		contents_at(proof, extent->pointer, access->offset, access->size->scalar.wide.umax);
+
+	if (contents.kind == CONTENTS_PLAIN)
+		return;
+	refusal_blame(proof, extent->pointer);
+	if (access->helper)
+		refuse_extent(proof, extent, "pass only the members that are numbers",
+			      ", where a reference is");
+	if (access->reads && access->writes)
+		refuse_extent(proof, extent, "use a plain load and store",
+			      " atomically, where a reference is");
+	if (contents.kind == CONTENTS_MIXED)
+		refuse_extent(
+			proof, extent,
+			"load and store a reference whole; in an array of structures with references, make their size a power of two",
+			", which is neither plain data nor one whole reference of one class");
+}
+
 u32 region_size(const struct proof *proof, const struct value *pointer)
 {
 	if (pointer->kind == VALUE_ELEMENT)
 		return map_of(proof->program, pointer)->value_size;
+	if (pointer->kind == VALUE_OBJECT)
+		return proof->program->object->classes.at[pointer->target].size;
 	return pointer->target;
 }
 
@@ -215,6 +241,8 @@ void record_pointer(struct proof *proof, struct pointer_facts *facts, const stru
 		[VALUE_ELEMENT] = REGION_MAP_VALUE,
 		[VALUE_RESERVATION] = REGION_MEMORY,
 		[VALUE_KEY] = REGION_MEMORY,
+		[VALUE_OBJECT] = REGION_HEAP,
+		[VALUE_SLICE] = REGION_HEAP,
 		[VALUE_MAP] = REGION_MAP,
 	};
 	const u32 region = regions[pointer->kind];
@@ -279,6 +307,8 @@ const struct value *check_access(struct proof *proof, struct state *state,
 		if (access->writes && pointer->kind == VALUE_KEY)
 			refuse_extent(proof, &extent, NULL, ", which is read-only");
 	}
+	if (proof->program->object->classes.count)
+		check_references(proof, &extent);
 	record_pointer(proof, facts, pointer, extent.begin, extent.end);
 	return pointer;
 }

@@ -95,6 +95,9 @@ static enum test choose_test(struct proof *proof, const struct state *state,
 	if (tests_equality(insn) && ((value_tests_for_null(a) && value_is_zero(b)) ||
 				     (value_tests_for_null(b) && value_is_zero(a))))
 		return TEST_NULL;
+	/* A tagged integer is the program's choice, and could equal any address but an object's. */
+	if (tests_equality(insn) && value_is_managed(a) && value_is_managed(b))
+		return TEST_IDENTITY;
 	if (tests_equality(insn) && is_inside(proof, state, a) && is_inside(proof, state, b))
 		return TEST_IDENTITY;
 	refuse_comparison(proof, branch);

@@ -7,6 +7,7 @@
  */
 #include <linux/bpf.h>
 
+#include "bytecode/externs.h"
 #include "verifier/proof.h"
 
 /* What one instruction does with places. Its @operands are needed together or not at all. */
@@ -66,7 +67,7 @@ static struct routine *routine_slot(const struct proof *proof, const struct func
 static void call_effect(const struct proof *proof, u32 pc, struct effect *effect)
 {
 	const struct insn insn = proof->program->insns.at[pc];
-	const struct helper *helper = insn.src == CALL_HELPER ? helper_by_id((u32)insn.imm) : NULL;
+	const struct helper *helper = helper_called_by(insn);
 
 	effect->writes = CLOBBERED_PLACES;
 	if (is_local_call(insn)) {

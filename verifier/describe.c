@@ -24,6 +24,12 @@ const char *region_in_words(const struct program *program, const struct value *p
 		return "the packet";
 	case VALUE_RESERVATION:
 		return "a ring reservation";
+	case VALUE_OBJECT:
+		snprintf(text, VALUE_TEXT_SIZE, "an object of class %.128s",
+			 program->object->classes.at[pointer->target].name);
+		return text;
+	case VALUE_SLICE:
+		return pointer->index ? "an element of an array" : "the checked part of an array";
 	case VALUE_KEY:
 		return "the callback's key";
 	default:
@@ -46,6 +52,9 @@ static const char *spoil_in_words(enum spoil spoil)
 		[SPOIL_RELEASED] = "a pointer into a ring reservation that has been released",
 		[SPOIL_RETURNED] = "a pointer into a function that has returned",
 		[SPOIL_MIXED] = "a different kind of thing on different paths",
+		[SPOIL_UNMAPPED] =
+			"a pointer that the collector could not follow, since it may lie outside its object or is a number on another path",
+		[SPOIL_TAIL_CALL] = "a reference from before a tail call",
 	};
 
 	return words[spoil];
@@ -71,6 +80,8 @@ const char *value_in_words(const struct program *program, const struct value *va
 	switch (value->kind) {
 	case VALUE_NUMBER:
 		return number_in_words(&value->scalar, text);
+	case VALUE_TAGGED:
+		return value->target == TAGGED_INT ? "a tagged integer" : "a kelp_value";
 	case VALUE_FUNCTION:
 		return "a function";
 	case VALUE_PACKET_LOW:

@@ -3,7 +3,7 @@
  * that wait for it, so outside loops every instruction is visited once a state.
  * A call runs its callee to the end, in a frame of its own, before going on.
  */
-#include "verifier/proof.h"
+#include "verifier/heap.h"
 
 static struct activation *activate(struct proof *proof, const struct function *function)
 {
@@ -86,7 +86,7 @@ void leave_frame(struct proof *proof, struct state *state)
 }
 
 void may_leave_frame(struct proof *proof, const struct state *state, struct scalar result,
-		     bool moves_packet)
+		     bool is_tail_call)
 {
 	const struct value value = value_number(result);
 	struct state *leaving;
@@ -95,8 +95,10 @@ void may_leave_frame(struct proof *proof, const struct state *state, struct scal
 		return;
 	leaving = state_copy(proof, state, 0);
 	write_register(proof, leaving, 0, &value);
-	if (moves_packet)
+	if (is_tail_call) {
 		state_move_packet(proof, leaving);
+		state_lose_references(proof, leaving);
+	}
 	leave_frame(proof, leaving);
 }
 

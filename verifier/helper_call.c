@@ -1,8 +1,9 @@
 /* Calls of helpers, checked argument by argument against the table in bytecode/helpers.c. */
 #include <linux/bpf.h>
 
+#include "bytecode/externs.h"
 #include "bytecode/map_kinds.h"
-#include "verifier/proof.h"
+#include "verifier/heap.h"
 
 enum { MAX_RESERVATION_BYTES = 1 << 30 };
 
@@ -44,7 +45,9 @@ static const struct helper *find_helper(struct proof *proof, struct state *state
 			refuse_value(proof, "calls", insn.dst, "one helper's number");
 		id = number->scalar.bits.ones;
 	} else if (insn.src == CALL_EXTERN) {
-		refuse(proof, NULL, "calls a kernel function, which only Linux has");
+		if (!extern_by_id(id))
+			refuse(proof, NULL, "calls a kernel function, which only Linux has");
+		return extern_by_id(id);
 	}
 	helper = helper_by_id(id);
 	if (!helper && helper_name(id))
@@ -89,8 +92,8 @@ static struct value buffer_size(struct proof *proof, struct state *state, struct
 	if (!scalar_within(&size.scalar, 0, INT32_MAX)) {
 		refusal_blame(proof, &size);
 		refuse(proof, "bound the size on both sides first; an unsigned type saves one test",
-		       "the size in r%u for bpf_%s() may be negative or huge", reg + 1,
-		       call->helper->name);
+		       "the size in r%u for %s%s() may be negative or huge", reg + 1,
+		       helper_prefix(call->helper), call->helper->name);
 	}
 	if (call->helper->args[reg] == ARG_SIZE && !size.scalar.wide.umin) {
 		refusal_blame(proof, &size);
@@ -116,7 +119,10 @@ static void check_buffer(struct proof *proof, struct state *state, struct call *
 
 	if (arg == ARG_READ_OR_NULL && value_is_zero(pointer) && value_is_zero(&size))
 		return;
-	check_access(proof, state, &access, &call->facts->args[reg - 1]);
+	if (arg == ARG_VALUE && !call->map.index && call->def->refs.count)
+		check_record(proof, state, call->helper, reg, call->def);
+	else
+		check_access(proof, state, &access, &call->facts->args[reg - 1]);
 	call->bytes += size.scalar.wide.umax;
 	if (!access.writes || pointer->kind != VALUE_STACK)
 		return;
@@ -175,6 +181,8 @@ static void check_argument(struct proof *proof, struct state *state, struct call
 		read_register(proof, state, reg);
 		break;
 	case ARG_TAGGED ... ARG_BYTES:
+		check_heap_argument(proof, state, call->helper, reg);
+		break;
 	case ARG_NONE:
 	case ARG_SIZE:
 	case ARG_SIZE_OR_ZERO:
@@ -215,6 +223,8 @@ static struct value lookup_result(struct proof *proof, struct state *state, cons
 
 static struct value helper_result(struct proof *proof, struct state *state, const struct call *call)
 {
+	if (helper_is_extern(call->helper))
+		return step_heap_call(proof, state, call->helper, (u32)call->bytes);
 	if (call->helper->result == RESULT_VALUE_OR_NULL && call->def)
 		return lookup_result(proof, state, call);
 	if (call->helper->result == RESULT_RESERVATION_OR_NULL)

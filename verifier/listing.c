@@ -28,6 +28,8 @@ static void list_value(FILE *out, const struct program *program, struct value va
 		[VALUE_KEY] = "key",	       [VALUE_MAP] = "map",
 		[VALUE_FUNCTION] = "function", [VALUE_PACKET_LOW] = "packet32",
 		[VALUE_EITHER] = "either",     [VALUE_SPOILED] = "unusable",
+		[VALUE_OBJECT] = "object",     [VALUE_SLICE] = "slice",
+		[VALUE_TAGGED] = "tagged",
 	};
 	char name[TEXT_SIZE];
 
@@ -36,6 +38,9 @@ static void list_value(FILE *out, const struct program *program, struct value va
 	if (value.kind == VALUE_ELEMENT || value.kind == VALUE_MAP)
 		fprintf(out, ":%s",
 			printable(program->object->maps.at[value.target].name, name, TEXT_SIZE));
+	else if (value.kind == VALUE_OBJECT)
+		fprintf(out, ":%s",
+			printable(program->object->classes.at[value.target].name, name, TEXT_SIZE));
 	else if (value.kind == VALUE_STACK && value.index)
 		fprintf(out, ":%u", value.index);
 	if (value.may_be_null)

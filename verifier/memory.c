@@ -1,7 +1,7 @@
 /* What loads, stores and atomics do to a state, once check_access() has let them through. */
 #include <string.h>
 
-#include "verifier/proof.h"
+#include "verifier/heap.h"
 
 enum { MAX_METADATA = UINT16_MAX }; /* all of a packet's head room */
 
@@ -49,6 +49,12 @@ struct value peek(struct proof *proof, struct state *state, const struct value *
 			value = value_spoiled(SPOIL_PART, proof->pc);
 		value.loop = pointer->loop;
 		return value;
+	}
+	if (bytes == WORD_SIZE && proof->program->object->classes.count) {
+		const struct contents contents = contents_at(proof, pointer, offset, bytes);
+
+		if (contents.kind == CONTENTS_SLOT)
+			return slot_value(proof, contents.class_id);
 	}
 	if (pointer->kind == VALUE_ELEMENT && is_exact && !pointer->index) {
 		const struct map_def *def = map_of(proof->program, pointer);
@@ -148,6 +154,7 @@ void step_store(struct proof *proof, struct state *state)
 {
 	const struct insn insn = *current_insn(proof);
 	const struct value *pointer, *value;
+	struct contents contents;
 	struct value constant;
 
 	if (insn_mode(insn) == MODE_ATOMIC) {
@@ -155,16 +162,20 @@ void step_store(struct proof *proof, struct state *state)
 		return;
 	}
 	pointer = check_insn_access(proof, state, insn.dst, false, true);
+	contents = contents_at(proof, pointer, insn.off, insn_bytes(insn));
 	if (insn_class(insn) == CLASS_ST) {
 		constant = value_constant((u64)insn.imm);
 		value = &constant;
-	} else if (pointer->kind == VALUE_STACK && scalar_is_constant(&pointer->scalar)) {
+	} else if (contents.kind == CONTENTS_SLOT ||
+		   (pointer->kind == VALUE_STACK && scalar_is_constant(&pointer->scalar))) {
 		value = read_register(proof, state, insn.src);
 	} else {
 		refusal_blame(proof, pointer);
 		value = read_number(proof, state, insn.src, "stores");
 		refusal_blame(proof, NULL);
 	}
+	if (contents.kind == CONTENTS_SLOT)
+		check_slot_store(proof, state, pointer, value, contents.class_id);
 	if (pointer->kind == VALUE_STACK)
 		store_to_stack(proof, state, pointer, value);
 }

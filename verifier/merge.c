@@ -150,7 +150,8 @@ static void contrast_frames(struct proof *proof, const struct state *a, const st
 		if (weigh(*contrast) >= enough)
 			break;
 		steps++;
-		if (!value_same_shape(x, y) && !pointer_and_null(x, y) && !pointer_and_null(y, x))
+		if (!value_same_shape(x, y) && !pointer_and_null(x, y) && !pointer_and_null(y, x) &&
+		    (x->kind != VALUE_TAGGED || y->kind != VALUE_TAGGED))
 			contrast->distance += STATES_CONFLICT;
 		else if ((expected->demanded & PLACE(place)) && !identical(x, y))
 			contrast->distance += value_distance(x, y, a, b, proof->policy.tracks_all);
@@ -243,6 +244,10 @@ static bool value_covers(struct meeting *meeting, const struct value *a, const s
 		return !(value_secret_bytes(b) & ~a->secret_bytes);
 	if (pointer_and_null(a, b))
 		return a->may_be_null && object_is_covered(meeting, a->object, NULL_OBJECT);
+	if (a->kind == VALUE_TAGGED && a->target == TAGGED_ANY && !value_has_gap(a) &&
+	    value_is_managed(b))
+		return b->may_be_null <= a->may_be_null &&
+		       object_is_covered(meeting, a->object, b->object);
 	if (!value_same_shape(a, b) || b->may_be_null > a->may_be_null ||
 	    b->is_displaced > a->is_displaced || (b->secret_bytes & ~a->secret_bytes) ||
 	    (a->narrow_bytes && a->narrow_bytes != b->narrow_bytes))
@@ -289,6 +294,9 @@ bool state_covers(struct proof *proof, const struct state *outer, const struct s
 	for (u32 i = 0; i < COUNTED_LOOPS; i++)
 		covers &= outer->counts[i] == inner->counts[i] || outer->counts[i] == COUNT_ANY;
 	meet(&meeting, proof, outer, inner);
+	if (outer->newest)
+		covers &=
+			inner->newest && object_is_covered(&meeting, outer->newest, inner->newest);
 	for (u32 depth = outer->depth + 1; covers && depth--;)
 		covers = frame_covers(&meeting, outer->frames[depth], inner->frames[depth]);
 	spend(proof, 1 + meeting.steps / 2);
@@ -373,6 +381,17 @@ static struct value merge_with_null(struct meeting *meeting, const struct value 
 	return merged;
 }
 
+/* Objects of two classes, or an object and an integer, are still values. */
+static struct value merge_managed(struct meeting *meeting, const struct value *left,
+				  const struct value *right)
+{
+	struct value merged = value_pointer(VALUE_TAGGED, TAGGED_ANY, 0);
+
+	merged.object = merged_name(meeting, &meeting->objects, left->object, right->object, 0);
+	merged.may_be_null = left->may_be_null || right->may_be_null;
+	return merged;
+}
+
 static struct value merge_values(struct meeting *meeting, struct value left, struct value right)
 {
 	struct value spoiled;
@@ -384,6 +403,8 @@ static struct value merge_values(struct meeting *meeting, struct value left, str
 		return merge_with_null(meeting, &left, true);
 	if (pointer_and_null(&right, &left))
 		return merge_with_null(meeting, &right, false);
+	if (value_is_managed(&left) && value_is_managed(&right))
+		return merge_managed(meeting, &left, &right);
 	spoiled = left.kind == VALUE_SPOILED  ? left :
 		  right.kind == VALUE_SPOILED ? right :
 						value_spoiled(SPOIL_MIXED, meeting->proof->pc);
@@ -433,6 +454,10 @@ void state_merge(struct proof *proof, struct state *state, const struct state *o
 		meeting.both.max = KELP_MAX_PACKET;
 	for (u32 depth = 0; depth <= state->depth; depth++)
 		merge_frames(&meeting, state->frames[depth], other->frames[depth]);
+	state->newest =
+		state->newest && other->newest ?
+			merged_name(&meeting, &meeting.objects, state->newest, other->newest, 0) :
+			0;
 	/* A refusal shows the path that proved least. */
 	if (other->length.min < state->length.min) {
 		state->length_check = other->length_check;

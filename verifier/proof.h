@@ -130,6 +130,7 @@ struct proof {
 	u64 inlined_insns;
 	u64 aside_work; /* on routines and on endless loops: it counts against no other loop */
 	VEC(struct choice) choices;
+	VEC(u64) barred;	       /* from stack maps: see roots.c */
 	VEC(struct loop_head *) heads; /* those that hold states, oldest first */
 	struct state *free_states;
 	struct frame *free_frames[SLOT_COUNT + 1]; /* by slot_count */
@@ -146,6 +147,7 @@ _Noreturn void refuse(struct proof *proof, const char *hint, const char *format,
 	PRINTF_LIKE(3, 4);
 _Noreturn void refuse_too_large(struct proof *proof, const char *format, ...) PRINTF_LIKE(2, 3);
 extern const char A_NUMBER[]; /* what is wanted where an address would leak */
+extern const char A_VALUE[];
 /* "<use> r<reg>, which is <what it is>", with the note and the hint that fit the value. */
 _Noreturn void refuse_value(struct proof *proof, const char *use, u32 reg, const char *wanted);
 
@@ -327,7 +329,7 @@ struct state *run_callee(struct proof *proof, struct node *call, const struct fu
 void leave_frame(struct proof *proof, struct state *state);
 /* The instruction may also end the running frame with the number @result. */
 void may_leave_frame(struct proof *proof, const struct state *state, struct scalar result,
-		     bool moves_packet);
+		     bool is_tail_call);
 
 /* alu.c */
 void step_alu(struct proof *proof, struct state *state);

@@ -86,6 +86,10 @@ static _Noreturn void refuse_spoiled(struct proof *proof, const char *use, u32 r
 				     "let the caller own the variable" },
 		[SPOIL_MIXED] = { "the paths meet after this",
 				  "use the value before the paths meet" },
+		[SPOIL_UNMAPPED] = { "objects may move here",
+				     "keep the object itself and an index across the call, and add them after it" },
+		[SPOIL_TAIL_CALL] = { "the tail call is here",
+				      "load it again from a global or a map" },
 	};
 	char text[VALUE_TEXT_SIZE];
 
@@ -110,7 +114,11 @@ void refuse_value(struct proof *proof, const char *use, u32 reg, const char *wan
 		refusal_blame(proof, value);
 	if (value->kind == VALUE_SPOILED)
 		refuse_spoiled(proof, use, reg, value);
-	if (value->may_be_null && value_is_pointer(value) && wanted != A_NUMBER) {
+	if (wanted == A_VALUE) {
+		hint = "kelp_int() makes a value of a number, and kelp_ref() of the start of an object";
+	} else if (value->kind == VALUE_TAGGED) {
+		hint = "kelp_as() gives the object that a value refers to, and kelp_to_int() its number";
+	} else if (value->may_be_null && value_is_pointer(value) && wanted != A_NUMBER) {
 		if (value->site != NO_PC &&
 		    insn_op(proof->program->insns.at[value->site]) == JMP_CALL)
 			refusal_note(proof, value->site, "this may give null");
@@ -123,3 +131,4 @@ void refuse_value(struct proof *proof, const char *use, u32 reg, const char *wan
 }
 
 const char A_NUMBER[] = "a number";
+const char A_VALUE[] = "a kelp_value";

@@ -65,9 +65,10 @@ struct checked_sums {
 struct state {
 	struct state *next;
 	struct length length;
-	u32 length_check;	  /* the jump that proved length.min, or NO_PC */
-	u32 trail;		  /* the last choice on one path that leads here */
-	u32 generation;		  /* states that share one give each symbol the same meaning */
+	u32 length_check; /* the jump that proved length.min, or NO_PC */
+	u32 trail;	  /* the last choice on one path that leads here */
+	u32 generation;	  /* states that share one give each symbol the same meaning */
+	u32 newest; /* names an object that no allocation has followed, so it is young; or 0 */
 	u8 counts[COUNTED_LOOPS]; /* enum count, by the depth of the loop */
 	struct checked_sums sums;
 	u32 depth;	 /* of the running frame */

@@ -25,13 +25,18 @@ enum value_kind {
 	VALUE_PACKET,	   /* offsets count from data, so metadata is below 0 */
 	VALUE_ELEMENT,	   /* a map's value. target: the map; index: 1 for its inner map */
 	VALUE_RESERVATION, /* target: its size; index: which of those that are held */
+	VALUE_OBJECT,	   /* of the heap. target: its class */
+	VALUE_SLICE,	   /* some of an array. target: its size; index: 1 for a reference slot */
 	VALUE_KEY,	   /* a callback's key. target: its size; index: the callback's depth */
+	VALUE_TAGGED,	   /* a value of the heap, not to be followed. target: enum tagged */
 	VALUE_MAP,	   /* target and index as for an element */
 	VALUE_FUNCTION,	   /* target: its first instruction */
 	VALUE_PACKET_LOW,  /* the low half of a packet pointer, good for subtracting */
 	VALUE_EITHER,	   /* an OR of pointers, good for a test against zero */
 	VALUE_SPOILED,	   /* depends on an address; may be moved about, never used */
 };
+
+enum tagged { TAGGED_ANY, TAGGED_INT };
 
 enum spoil {
 	SPOIL_ARITHMETIC,
@@ -41,6 +46,8 @@ enum spoil {
 	SPOIL_RELEASED,
 	SPOIL_RETURNED,
 	SPOIL_MIXED,
+	SPOIL_UNMAPPED,
+	SPOIL_TAIL_CALL,
 };
 
 #define NO_PC UINT32_MAX
@@ -132,6 +139,20 @@ static inline bool value_points_to_memory(const struct value *value)
 static inline bool value_is_pointer(const struct value *value)
 {
 	return value->kind >= VALUE_STACK && value->kind <= VALUE_MAP;
+}
+
+/* Whether a kelp_value could hold it. The number 0, which is nil, is not counted. */
+static inline bool value_is_managed(const struct value *value)
+{
+	return value->kind == VALUE_TAGGED ||
+	       (value->kind == VALUE_OBJECT && !value->is_displaced &&
+		scalar_is(&value->scalar, 0));
+}
+
+static inline bool value_may_be_reference(const struct value *value)
+{
+	return value->kind == VALUE_OBJECT ||
+	       (value->kind == VALUE_TAGGED && value->target == TAGGED_ANY);
 }
 
 static inline bool value_is_context(const struct value *value)

@@ -48,7 +48,12 @@ static int prove(void *argument)
 		proof->verifier->routines = arena_new(&proof->verifier->arena, struct routine,
 						      proof->program->functions.count);
 	}
-	explore(proof);
+	/* A stack map that had to bar a place was wrong for the paths before. */
+	for (u32 barred = UINT32_MAX; barred != proof->barred.count;) {
+		barred = proof->barred.count;
+		proof->inlined_insns = 0;
+		explore(proof);
+	}
 	return 0;
 }
 

@@ -64,6 +64,7 @@ void a64_combine(struct ir *ir, const u8 *uses);
 bool a64_scalar_takes(const struct node *node, u32 arg);
 void a64_emit_scalar(struct emitter *e, const struct node *node);
 void a64_emit_vector(struct emitter *e, const struct node *node);
+void a64_emit_double(struct emitter *e, const struct node *node);
 
 /* access.c */
 

@@ -45,6 +45,12 @@ enum a64_shift { A64_LSL, A64_LSR, A64_ASR, A64_ROR };
 /* "op d, n, m", with the operands' sizes fixed as the text shows. */
 #define A64_FIXED_OPS(OP)							\
 	OP(UMULL,	"umull x1, w2, w3",		0x9ba07c00)		\
+	OP(FADD,	"fadd d1, d2, d3",		0x1e602800)		\
+	OP(FSUB,	"fsub d1, d2, d3",		0x1e603800)		\
+	OP(FMUL,	"fmul d1, d2, d3",		0x1e600800)		\
+	OP(FDIV,	"fdiv d1, d2, d3",		0x1e601800)		\
+	OP(FCMEQ,	"fcmeq d1, d2, d3",		0x5e60e400)		\
+	OP(FCMGT,	"fcmgt d1, d2, d3",		0x7ee0e400)		\
 	OP(V_ADD,	"add v1.4s, v2.4s, v3.4s",	0x4ea08400)		\
 	OP(V_ADD_BYTES,	"add v1.16b, v2.16b, v3.16b",	0x4e208400)		\
 	OP(V_SUB,	"sub v1.4s, v2.4s, v3.4s",	0x6ea08400)		\
@@ -77,6 +83,11 @@ enum a64_shift { A64_LSL, A64_LSR, A64_ASR, A64_ROR };
 	OP(REV16,	"rev16 w1, w2",			0x5ac00400)		\
 	OP(REV32,	"rev w1, w2",			0x5ac00800)		\
 	OP(REV64,	"rev x1, x2",			0xdac00c00)		\
+	OP(FMOV_IN,	"fmov d1, x2",			0x9e670000)		\
+	OP(FMOV_OUT,	"fmov x1, d2",			0x9e660000)		\
+	OP(FSQRT,	"fsqrt d1, d2",			0x1e61c000)		\
+	OP(SCVTF,	"scvtf d1, x2",			0x9e620000)		\
+	OP(FCVTZS,	"fcvtzs x1, d2",		0x9e780000)		\
 	OP(V_REV32,	"rev32 v1.16b, v2.16b",		0x6e200800)		\
 	OP(V_UADDLP,	"uaddlp v1.4s, v2.8h",		0x6e602800)		\
 	OP(V_NEG,	"neg v1.4s, v2.4s",		0x6ea0b800)		\

@@ -198,6 +198,9 @@ void a64_emit_scalar(struct emitter *e, const struct node *node)
 		a64_constant(code, X16, (u64)node->imm);
 		a64(code, a64_blr(X16));
 		break;
+	case OP_FADD ... OP_FTOI:
+		a64_emit_double(e, node);
+		break;
 	case OP_CALL_SCALAR:
 		a64_bl(code, e->scalar_entry);
 		break;

@@ -97,6 +97,16 @@ enum { FROM_REG = -1 }; /* the ModRM reg field names an operand, not an opcode e
 	OP(STORE_IMM,	"mov",		0,    MAP_PLAIN, 0xc7, 0,	 4, 0)			\
 	OP(PREFETCH,	"prefetcht0",	0,    MAP_0F,    0x18, 1,	 0, 0)			\
 	OP(CALL,	"call",		0,    MAP_PLAIN, 0xff, 2,	 0, 0)			\
+	OP(MOVQ_IN,	"movd",		0x66, MAP_0F,    0x6e, FROM_REG, 0, 0)			\
+	OP(MOVQ_OUT,	"movd",		0x66, MAP_0F,    0x7e, FROM_REG, 0, 0)			\
+	OP(ADDSD,	"addsd",	0xf2, MAP_0F,    0x58, FROM_REG, 0, 0)			\
+	OP(SUBSD,	"subsd",	0xf2, MAP_0F,    0x5c, FROM_REG, 0, 0)			\
+	OP(MULSD,	"mulsd",	0xf2, MAP_0F,    0x59, FROM_REG, 0, 0)			\
+	OP(DIVSD,	"divsd",	0xf2, MAP_0F,    0x5e, FROM_REG, 0, 0)			\
+	OP(SQRTSD,	"sqrtsd",	0xf2, MAP_0F,    0x51, FROM_REG, 0, 0)			\
+	OP(CMPSD,	"cmpltsd",	0xf2, MAP_0F,    0xc2, FROM_REG, 1, 0)			\
+	OP(CVTSI2SD,	"cvtsi2sd",	0xf2, MAP_0F,    0x2a, FROM_REG, 0, 0)			\
+	OP(CVTTSD2SI,	"cvttsd2si",	0xf2, MAP_0F,    0x2c, FROM_REG, 0, 0)			\
 	OP(VLOAD_HALF,	"vmovdqu",	0xf3, MAP_0F,    0x6f, FROM_REG, 0, X86_VEX)		\
 	OP(VLOAD,	"vmovdqu",	0xf3, MAP_0F,    0x6f, FROM_REG, 0, X86_YMM)		\
 	OP(VSTORE,	"vmovdqu",	0xf3, MAP_0F,    0x7f, FROM_REG, 0, X86_YMM)		\

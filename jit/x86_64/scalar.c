@@ -326,6 +326,9 @@ void x86_emit_scalar(struct emitter *e, const struct node *node)
 		x86(&e->code, X86_CALL, false, 0, rm_pool(&e->code, &node->imm, sizeof(node->imm)),
 		    0);
 		break;
+	case OP_FADD ... OP_FTOI:
+		x86_emit_double(e, node);
+		break;
 	case OP_CALL_SCALAR:
 		x86_call_label(&e->code, e->scalar_entry);
 		break;

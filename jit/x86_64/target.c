@@ -53,6 +53,7 @@ static bool takes_in_place(const struct node *node, u32 arg)
 	case OP_MULHI:
 		return arg == 1 && node->type != TYPE_VECTOR;
 	case OP_UDIV ... OP_SREM:
+	case OP_FADD ... OP_FTOI:
 		return false;
 	default:
 		return arg == 1;

@@ -1,0 +1,44 @@
+/* The part of a proof that concerns the heap. */
+#pragma once
+
+#include "verifier/proof.h"
+
+/* references.c */
+
+/* What an access finds, in memory that may have reference slots. */
+struct contents {
+	enum { CONTENTS_PLAIN, CONTENTS_SLOT, CONTENTS_MIXED } kind;
+	u32 class_id; /* of a slot */
+};
+
+/* For an access of at most @bytes at @offset from @pointer, which is known to be in bounds. */
+struct contents contents_at(struct proof *proof, const struct value *pointer, s32 offset,
+			    u64 bytes);
+
+/* What a slot of @class_id may hold. */
+struct value slot_value(struct proof *proof, u32 class_id);
+
+/* Checks the store of @value to a slot of @class_id, and decides on its barrier. */
+void check_slot_store(struct proof *proof, const struct state *state, const struct value *pointer,
+		      const struct value *value, u32 class_id);
+
+/* Checks the buffer in @reg that @helper copies to a value of @def, slot by slot. */
+void check_record(struct proof *proof, struct state *state, const struct helper *helper, u32 reg,
+		  const struct map_def *def);
+
+/* heap_call.c */
+
+void check_heap_argument(struct proof *proof, struct state *state, const struct helper *helper,
+			 u32 reg);
+
+/* The result of a call whose arguments have been checked. @size is its ARG_CONSTANT_SIZE. */
+struct value step_heap_call(struct proof *proof, struct state *state, const struct helper *helper,
+			    u32 size);
+
+/* roots.c */
+
+/* The current call may move objects: adds @state to its stack map, or spoils what cannot be. */
+void note_collection(struct proof *proof, struct state *state);
+
+/* Objects may have moved where no stack map applies. */
+void state_lose_references(struct proof *proof, struct state *state);

@@ -1,0 +1,188 @@
+/*
+ * Stack maps. One map must suit every path to its call: the collector may change a
+ * root's word, so that must never be a number other than 0, and it must be able to
+ * find the object, from a constant offset or because the word points inside it.
+ *
+ * A pointer that no map can describe is spoiled, so only its use is refused. If that
+ * shows only after some paths have passed, its place is barred and the proof repeated.
+ */
+#include "base/bitset.h"
+#include "verifier/heap.h"
+
+enum { CALLBACK_DATA = 3 };
+
+#define KEPT_REGISTERS (PLACE(REG_FP) - PLACE(ARG_COUNT + 1))
+#define SLOT_PLACES (ALL_PLACES & ~(PLACE(PLACE_SLOTS) - 1))
+
+enum interest {
+	INTEREST_NONE,	/* a pointer to other memory, which the collector leaves alone */
+	INTEREST_KEEPS, /* to a map's value, whose references it keeps alive even if it is deleted
+			 */
+	INTEREST_MOVES,
+};
+
+/* The pointers that one place has held. */
+struct sighting {
+	u8 depth, place;
+	enum interest interest;
+	bool is_exact, is_inside;
+	s32 offset;
+};
+
+struct root_survey {
+	VEC(struct sighting) sightings;
+	VEC(struct root) roots;
+	struct stored_places unfit[MAX_FRAMES]; /* have held what must not be a root */
+};
+
+static bool is_in_heap(const struct value *value)
+{
+	return value->kind == VALUE_OBJECT || value->kind == VALUE_SLICE ||
+	       value->kind == VALUE_TAGGED;
+}
+
+/* Fills in how a root could hold @value, and says whether one can. */
+static bool sight(const struct proof *proof, const struct value *value, struct sighting *seen)
+{
+	const struct scalar *offset = &value->scalar;
+
+	if (value->is_displaced)
+		return false;
+	seen->interest = is_in_heap(value) ? INTEREST_MOVES : INTEREST_NONE;
+	switch (value->kind) {
+	case VALUE_TAGGED:
+		seen->is_exact = true;
+		break;
+	case VALUE_OBJECT:
+	case VALUE_SLICE:
+		seen->is_inside = scalar_within(offset, 0, region_size(proof, value));
+		seen->is_exact = value->kind == VALUE_OBJECT && scalar_is_constant(offset) &&
+				 scalar_within(offset, -MAX_CLASS_SIZE, MAX_CLASS_SIZE);
+		seen->offset = (s32)offset->wide.smin;
+		break;
+	case VALUE_ELEMENT:
+		if (map_of(proof->program, value)->refs.count &&
+		    !map_of(proof->program, value)->is_section)
+			seen->interest = INTEREST_KEEPS;
+		seen->is_exact = seen->is_inside =
+			scalar_within(offset, 0, region_size(proof, value));
+		break;
+	case VALUE_STACK:
+		seen->is_exact = seen->is_inside = scalar_within(offset, -FRAME_SIZE, 0);
+		break;
+	default:
+		break;
+	}
+	return seen->is_exact || seen->is_inside;
+}
+
+static void add_sighting(struct proof *proof, struct root_survey *survey, struct sighting seen)
+{
+	spend(proof, 1 + survey->sightings.count / 16);
+	vec_for_each(old, &survey->sightings) {
+		if (old->depth != seen.depth || old->place != seen.place)
+			continue;
+		old->interest = MAX(old->interest, seen.interest);
+		old->is_exact &= seen.is_exact && old->offset == seen.offset;
+		old->is_inside &= seen.is_inside;
+		return;
+	}
+	vec_push(&proof->facts->arena, &survey->sightings, seen);
+}
+
+/* Names a place at the current call, in its chain of calls. A collision only bars too much. */
+static u64 place_key(const struct proof *proof, u32 depth, u32 place)
+{
+	u64 key = (u64)proof->pc << 16 | depth << 8 | place;
+
+	for (const struct activation *frame = proof->activation; frame; frame = frame->caller)
+		key = (key ^ key >> 29) * 0x9e3779b97f4a7c15 + frame->call_pc;
+	return key;
+}
+
+static bool is_barred(struct proof *proof, u32 depth, u32 place)
+{
+	const u64 key = proof->barred.count ? place_key(proof, depth, place) : 0;
+
+	spend(proof, proof->barred.count / 16);
+	vec_for_each(barred, &proof->barred)
+		if (*barred == key)
+			return true;
+	return false;
+}
+
+/* Only the @places of the frame at @depth can be read after the call. */
+static void survey_frame(struct proof *proof, struct root_survey *survey, struct frame *frame,
+			 u32 depth, place_set places)
+{
+	place_set unfit = (place_set)frame->dirty << PLACE_SLOTS |
+			  (~(frame->present & places) & ~SLOT_PLACES);
+
+	for_each_place(place, frame->present & places) {
+		struct value *value = &frame->at[place];
+		struct sighting seen = { .depth = (u8)depth, .place = (u8)place };
+
+		if (value_is_zero(value) && !value->narrow_bytes)
+			continue;
+		if (sight(proof, value, &seen) && !is_barred(proof, depth, place)) {
+			add_sighting(proof, survey, seen);
+			continue;
+		}
+		unfit |= PLACE(place);
+		if (is_in_heap(value))
+			*value = value_spoiled(SPOIL_UNMAPPED, proof->pc);
+	}
+	survey->unfit[depth].set |= unfit;
+}
+
+static struct stack_map draw_map(struct proof *proof, struct root_survey *survey)
+{
+	survey->roots.count = 0;
+	vec_for_each(seen, &survey->sightings) {
+		const bool is_slot = seen->place >= PLACE_SLOTS;
+		const bool fits = (seen->is_exact || seen->is_inside) &&
+				  !(survey->unfit[seen->depth].set & PLACE(seen->place));
+
+		if (fits && seen->interest != INTEREST_NONE) {
+			vec_push(&proof->facts->arena, &survey->roots,
+				 { .depth = seen->depth,
+				   .is_slot = is_slot,
+				   .index = seen->place - (is_slot ? PLACE_SLOTS : 0),
+				   .is_interior = !seen->is_exact,
+				   .offset = seen->is_exact ? seen->offset : 0 });
+		} else if (seen->interest == INTEREST_MOVES &&
+			   !is_barred(proof, seen->depth, seen->place)) {
+			vec_push(&proof->arena, &proof->barred,
+				 place_key(proof, seen->depth, seen->place));
+		}
+	}
+	return (struct stack_map){ survey->roots.count, survey->roots.at };
+}
+
+void note_collection(struct proof *proof, struct state *state)
+{
+	struct heap_facts *facts = &current_call(proof)->heap;
+	const struct activation *frame = proof->activation;
+	place_set registers = facts_at(frame->facts, proof->pc + 1)->live & KEPT_REGISTERS;
+
+	if (!facts->survey)
+		facts->survey = arena_new(&proof->facts->arena, struct root_survey, 1);
+	for (; frame; frame = frame->caller) {
+		const u32 depth = frame->facts->depth;
+
+		survey_frame(proof, facts->survey, state->frames[depth], depth,
+			     registers | SLOT_PLACES);
+		registers = KEPT_REGISTERS | (frame->is_callback ? PLACE(CALLBACK_DATA) : 0);
+	}
+	facts->may_collect = true;
+	facts->roots = draw_map(proof, facts->survey);
+	state->newest = 0;
+}
+
+void state_lose_references(struct proof *proof, struct state *state)
+{
+	for_each_value(value, state)
+		if (is_in_heap(value))
+			*value = value_spoiled(SPOIL_TAIL_CALL, proof->pc);
+	state->newest = 0;
+}
