@@ -8,7 +8,7 @@ FUZZ_TESTS := $(O)/tests/test_generated $(O)/tests/test_fuzz_inputs
 # what instrumented code needs, and the compiled test programs.
 ORDINARY ?= $(O)
 
-.PHONY: fuzz fuzz-programs fuzz-replay fuzz-coverage fuzz-faults
+.PHONY: fuzz compile-fuzzers fuzz-replay fuzz-coverage fuzz-faults
 
 $(O)/fuzz/targets/map_json.o $(O)/lint/fuzz/targets/map_json.tidy: local-flags = \
 	-DFUZZ_MAP_SHAPES='"$(abspath $(ORDINARY))/tests/progs/map_shapes.bpf.o"'
@@ -24,6 +24,8 @@ $(O)/fuzz/kelp-fuzz: $(O)/fuzz/driver/main.o $(FUZZ_OBJS) $(ORDINARY)/sandbox/im
 $(O)/fuzz/mutator.so: $(addprefix $(O)/,fuzz/driver/mutator.o fuzz/choices.o bytecode/insn.o)
 	$(call step,LD) $(link) -shared
 
+compile-tests: $(O)/fuzz/kelp-fuzz $(O)/fuzz/mutator.so
+
 # Each build is a make of its own, in a folder under $(O)/fuzz.
 AFL_BUILD := AFL_QUIET=1 AFL_LLVM_DENYLIST=$(CURDIR)/fuzz/uninstrumented.txt CC=afl-clang-fast
 fuzz-build-fast := $(AFL_BUILD) CFLAGS='-O2 -g1'
@@ -38,9 +40,9 @@ fuzz-build-%: $(FUZZ_INPUTS) FORCE
 	$(Q)mkdir -p $(O)/fuzz/$* && cp -n fuzz/kconfig $(O)/fuzz/$*/.config
 	$(Q)$(MAKE) --no-print-directory O=$(O)/fuzz/$* ORDINARY=$(O) $($@) $(O)/fuzz/$*/fuzz/kelp-fuzz
 
-fuzz-programs: fuzz-build-fast fuzz-build-sanitized fuzz-build-cmplog
+compile-fuzzers: fuzz-build-fast fuzz-build-sanitized fuzz-build-cmplog
 
-fuzz: fuzz-programs
+fuzz: compile-fuzzers
 	$(Q)fuzz/scripts/campaign $(O) $(FINDINGS) $(DURATION)
 
 fuzz-replay: fuzz-build-sanitized

@@ -28,7 +28,7 @@ static void write_settings(struct generator *g, FILE *out)
 {
 	struct trial_settings settings = { .type = g->type };
 
-	settings.fuel = pick(g, 600, 600, 1500, 100, 20);
+	settings.fuel = pick(g, 600, 600, 1500, 3000, 100, 20);
 	settings.length = one_in(g, 10) ? pick(g, 0, 15, 16, 64, 100) : -1;
 	settings.seed = choose(g, 256);
 	trial_write(&settings, out);

@@ -185,6 +185,9 @@ void gen_tally(struct generator *g);
 void gen_relations(struct generator *g);
 void gen_strides(struct generator *g);
 
+/* totals.c */
+void gen_total(struct generator *g);
+
 /* memory.c */
 void add_window(struct generator *g, struct window window);
 /* One with at least @bytes bytes; the stack has as many as a key or a value. */
@@ -201,7 +204,8 @@ void gen_either_pointer(struct generator *g);
 void gen_pointer_arithmetic(struct generator *g);
 
 /* packet.c */
-/* False where the program cannot see the packet. */
+/* These two are false where the program's type has no such thing. */
+bool load_edge(struct generator *g, u8 dst, enum field_kind edge);
 bool load_length(struct generator *g, u8 dst);
 /* Goes to @too_short, or adds a window on the packet. */
 void check_packet(struct generator *g, u32 too_short);

@@ -4,8 +4,7 @@
 
 #include "fuzz/generator/generator.h"
 
-/* False where the program's type has no such pointer. */
-static bool load_edge(struct generator *g, u8 dst, enum field_kind edge)
+bool load_edge(struct generator *g, u8 dst, enum field_kind edge)
 {
 	const struct program_type *type = program_type(g->type);
 	const struct body *body = g->body;

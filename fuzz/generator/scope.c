@@ -37,6 +37,7 @@ static const struct statement_kind {
 	{ gen_counted_loop, 9, USES_LOOPS, true },
 	{ gen_open_loop, 4, USES_LOOPS, true },
 	{ gen_strides, 5, USES_LOOPS, false },
+	{ gen_total, 10, USES_LOOPS, false },
 	{ gen_packet_walk, 3, USES_LOOPS, true },
 	{ gen_call, 8, USES_CALLS, true },
 	{ gen_helper, 9, USES_HELPERS, true },

@@ -106,14 +106,17 @@ void origins_enter(struct soundness *s)
 		       ARG_COUNT * sizeof(struct origin));
 }
 
-/* A pointer stays one through a move, and when a number is added or taken away. */
+/* A pointer stays one through a move, when a number is added or taken away, and in an OR with 0. */
 static struct origin arithmetic_origin(const struct watched_frame *frame, struct insn insn)
 {
 	const struct origin *dst = &frame->origins[insn.dst];
 	const struct origin *src = insn_uses_src(insn) ? &frame->origins[insn.src] : &no_origin;
+	const u64 operand = insn_uses_src(insn) ? frame->regs[insn.src] : (u64)insn.imm;
 
 	if (insn_class(insn) != CLASS_ALU64 || insn.off)
 		return no_origin;
+	if (insn_op(insn) == ALU_OR && (!operand || !frame->regs[insn.dst]))
+		return operand ? *src : *dst;
 	if (insn_op(insn) == ALU_MOV || (insn_op(insn) == ALU_ADD && !dst->region))
 		return *src;
 	if ((insn_op(insn) == ALU_ADD || insn_op(insn) == ALU_SUB) && !src->region)
