@@ -6,7 +6,7 @@
 #include "bytecode/context.h"
 
 enum {
-	KNOWN_FLAGS = 2 * KELP_EXPR_SWAPPED - 1,
+	KNOWN_FLAGS = 2 * KELP_CHECK_HEAP - 1,
 	KNOWN_INFO_FLAGS = 2 * KELP_INFO_LANES - 1,
 };
 
@@ -35,6 +35,8 @@ static int check_arguments(const struct kelp_source *source, const struct kelp_o
 				   "an option is one that kelp " KELP_VERSION " does not know");
 	if (options->flags & KELP_EXACT_LEN && options->exact_len > KELP_MAX_PACKET)
 		return error_limit(error, "a packet may have up to %u bytes", KELP_MAX_PACKET);
+	if (options->heap_limit > KELP_MAX_HEAP)
+		return error_limit(error, "a heap may have up to %u bytes", KELP_MAX_HEAP);
 	for (u32 i = 0; i < options->setting_count; i++)
 		if (!options->settings || !options->settings[i].name)
 			return error_input(error, "setting %u has no name", i);
@@ -99,8 +101,9 @@ static int load(struct opening *opening, const struct kelp_source *given,
 static int build(const struct opening *opening, enum request_op op, u32 mode, size_t reply_limit)
 {
 	const struct kelp_options *options = opening->options;
-	const struct build_options build = { options->flags,  options->type, options->exact_len,
-					     options->target, options->fuel, options->seed };
+	const struct build_options build = { options->flags,	 options->type, options->exact_len,
+					     options->target,	 options->fuel, options->seed,
+					     options->heap_limit };
 	const struct request request = {
 		.args = { .op = op, .mode = mode },
 		.name = span_of_name(options->program),

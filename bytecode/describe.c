@@ -117,7 +117,8 @@ static json_t *describe_members(struct describer *d, const struct type *type)
 
 static json_t *describe_type(struct describer *d, const struct type *type)
 {
-	const char *kind = kind_of(type);
+	const bool is_reference = type->kind == BTF_KIND_PTR && d->object->classes.count;
+	const char *kind = is_reference ? "reference" : kind_of(type);
 	json_t *json = json_pack("{ss ss sI}", "kind", kind ?: "opaque", "name", type->name, "size",
 				 (json_int_t)type->size);
 	const char *encoding = type->encoding & BTF_INT_BOOL ? "bool" : "number";
@@ -281,10 +282,22 @@ static json_t *describe_program(struct describer *d, const struct entry_point *e
 	return json;
 }
 
+static json_t *describe_classes(struct describer *d)
+{
+	json_t *classes = json_array();
+
+	vec_for_each(def, &d->object->classes)
+		append(d, classes,
+		       json_pack("{ss sI so}", "name", def->name, "size", (json_int_t)def->size,
+				 "type", refer_or_null(d, def->type)));
+	return classes;
+}
+
 static json_t *describe_object(struct describer *d)
 {
 	struct object *object = d->object;
 	json_t *programs = json_array(), *maps = json_array(), *globals = json_array();
+	json_t *classes = describe_classes(d);
 
 	for (u32 i = 0; i < object->entries.count && !d->err; i++) {
 		const struct program *program;
@@ -297,8 +310,9 @@ static json_t *describe_object(struct describer *d)
 		append(d, maps, describe_map(d, def));
 	for (u32 i = 0; i < object->globals.count && !d->err; i++)
 		append(d, globals, describe_global(d, &object->globals.at[i]));
-	return json_pack("{ss so so so so}", "object", object->name, "programs", programs, "maps",
-			 maps, "globals", globals, "types", describe_types(d));
+	return json_pack("{ss so so so so so}", "object", object->name, "programs", programs,
+			 "maps", maps, "globals", globals, "classes", classes, "types",
+			 describe_types(d));
 }
 
 int object_describe(struct object *object, json_t **description, struct kelp_error *error)

@@ -29,6 +29,7 @@
 	OPTION(EVENT_TYPE, 0, "event-type", "MAP=STRUCT", "decode a map's events as this struct")  \
 	OPTION(TRACE, 0, "trace", "N", "show how the program decided packet N, from 1")            \
 	OPTION(FUEL, 0, "fuel", "N", "limit the work that loops may do on one packet")             \
+	OPTION(HEAP_LIMIT, 0, "heap-limit", "MIB", "limit the heap's live objects (default 256)")  \
 	OPTION(SEED, 0, "seed", "N", "seed bpf_get_prandom_u32")                                   \
 	OPTION(INGRESS, 0, "ingress", "N", "the receiving interface's index (default 1)")          \
 	OPTION(HEADROOM, 0, "headroom", "N",                                                       \

@@ -102,6 +102,9 @@ static int (*const operations[])(const struct call *) = {
 	[REQUEST_GLOBAL_SET] = serve_global,
 	[REQUEST_EVENTS] = serve_events,
 	[REQUEST_COUNTERS] = serve_counters,
+	[REQUEST_HEAP_STATS] = serve_heap_stats,
+	[REQUEST_CLASS_STATS] = serve_class_stats,
+	[REQUEST_HEAP_SNAPSHOT] = serve_heap_snapshot,
 	[REQUEST_TRACE] = serve_trace,
 	[REQUEST_RESULT] = serve_result,
 };

@@ -84,6 +84,8 @@ int load_create_run(struct engine *engine, struct kelp_error *error)
 		.type = engine->program->type,
 		.fuel = engine->options.fuel,
 		.seed = engine->options.seed,
+		.heap_limit = engine->options.heap_limit,
+		.checks_heap = engine->options.flags & KELP_CHECK_HEAP,
 		.resolve = resolve_sibling,
 		.owner = engine,
 	};

@@ -190,7 +190,7 @@ static int get_global(const struct call *call, const struct map *section,
 		reply_add(call->reply, section->values + global->offset, global->size, call->error);
 
 	if (!err)
-		refs_clear(&section->def->refs, call->reply->bytes, global->offset, global->size);
+		map_export(section, call->reply->bytes, global->offset, global->size);
 	return err;
 }
 

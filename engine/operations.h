@@ -28,6 +28,10 @@ int serve_map_read(const struct call *call);
 int serve_map_create(const struct call *call);
 int serve_global(const struct call *call);
 
+int serve_heap_stats(const struct call *call);
+int serve_class_stats(const struct call *call);
+int serve_heap_snapshot(const struct call *call);
+
 /* The steps from a loaded object to code, in order. */
 int load_choose_entry(const struct call *call);
 int load_verify(struct engine *engine, struct verify_options options, struct kelp_error *error);

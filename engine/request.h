@@ -31,6 +31,9 @@ enum request_op {
 	REQUEST_GLOBAL_SET,    /* name, value_size, data */
 	REQUEST_EVENTS,	       /* -> some of the oldest, as runtime/events.h lays them out */
 	REQUEST_COUNTERS,      /* -> struct kelp_counters */
+	REQUEST_HEAP_STATS,    /* -> struct kelp_heap_stats */
+	REQUEST_CLASS_STATS,   /* count (the class) -> struct kelp_class_stats */
+	REQUEST_HEAP_SNAPSHOT, /* -> the objects */
 	REQUEST_TRACE,	       /* traces the packets that follow */
 	REQUEST_RESULT,	       /* ends a trace -> count is the last r0, and the trace's text */
 };
@@ -64,6 +67,7 @@ struct request {
 struct build_options {
 	u32 flags, type, exact_len, target;
 	u64 fuel, seed;
+	u64 heap_limit;
 };
 
 struct engine_info {

@@ -24,6 +24,7 @@ extern "C" {
 #define KELP_MAX_PACKET (1U << 27)
 #define KELP_MAX_SOURCE (1U << 28)
 #define KELP_MAX_ALLOCS 16
+#define KELP_MAX_HEAP (1U << 31)
 #define KELP_MAX_ALLOC_SIZE (1U << 31)
 
 /* A packet's redirect, when it is broadcast to all the interfaces of a device map. */
@@ -73,6 +74,7 @@ enum kelp_flags {
 	KELP_NO_LANES = 1 << 2,	    /* compile scalar code only */
 	KELP_EXACT_LEN = 1 << 3,    /* every packet is exact_len bytes, and the verifier may know */
 	KELP_EXPR_SWAPPED = 1 << 4, /* packets come from a capture in the other byte order */
+	KELP_CHECK_HEAP = 1 << 5,   /* slow: collect often, check the heap, and trap on a fault */
 };
 
 /* A change to a map or a global, made before the program is verified. */
@@ -94,7 +96,8 @@ struct kelp_options {
 	uint32_t netmask;    /* for "ip broadcast" in an expression, in host order */
 	uint32_t target;     /* enum kelp_target, for reports */
 	uint32_t timeout_ms; /* how long the worker may keep a call waiting, fuel aside; 0 is 5 s */
-	uint32_t reserved[17];
+	uint32_t heap_limit; /* bytes of live objects, up to KELP_MAX_HEAP; 0 is 256 MiB */
+	uint32_t reserved[16];
 };
 
 enum kelp_error_kind {
@@ -296,6 +299,53 @@ struct kelp_counters {
 };
 
 int kelp_get_counters(struct kelp *kelp, struct kelp_counters *counters);
+
+/*
+ * The heap. All is zero for a program that has none. In maps and globals a host
+ * reads and writes every reference as nil, which is 0.
+ */
+
+struct kelp_pauses {
+	uint64_t count, total_ns, longest_ns;
+};
+
+/* Sizes count each object's 8-byte header, and garbage that has not been collected yet. */
+struct kelp_heap_stats {
+	uint64_t limit, used, peak;
+	uint64_t refused; /* allocations that gave NULL */
+	struct kelp_pauses minor, major;
+	uint64_t class_count;
+	uint64_t reserved[5];
+};
+
+/* The program's own classes follow these. Id 0 stands for kelp_value, and has no objects. */
+enum kelp_class {
+	KELP_CLASS_ARRAY = 1,
+	KELP_CLASS_BYTES,
+	KELP_CLASS_BIG, /* 256 bits of two's complement, lowest first */
+	KELP_CLASS_DOUBLE,
+};
+
+struct kelp_class_stats {
+	uint64_t allocations, bytes; /* since the open */
+	uint64_t reserved[4];
+	char name[80];
+};
+
+int kelp_get_heap_stats(struct kelp *kelp, struct kelp_heap_stats *stats);
+int kelp_get_class_stats(struct kelp *kelp, uint32_t class_id, struct kelp_class_stats *stats);
+
+/* In a snapshot, its bytes follow it, padded to a multiple of 8. */
+struct kelp_object {
+	uint32_t class_id, size;
+};
+
+/*
+ * Collects, and copies out the live objects, one after another. There, and in maps and
+ * globals until the next run, a reference reads as the offset of its object's bytes in
+ * the snapshot, and a tagged integer n as 2n + 1. Check an offset before following it.
+ */
+int kelp_snapshot_heap(struct kelp *kelp, struct kelp_buffer *snapshot);
 
 /* Reports on a program that is not run. They are made in the sandbox, as an open is. */
 

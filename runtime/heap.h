@@ -114,6 +114,15 @@ u64 heap_allocate(struct heap *heap, u32 class_id, u64 size, struct roots roots)
 /* Collects both spaces now. */
 void heap_collect(struct heap *heap, struct roots roots);
 
+/*
+ * Copies the old space, with each reference as an offset in the copy. The objects of
+ * classes from @class_count on, which may hold other addresses, are left as zeros.
+ */
+void heap_write_image(struct heap *heap, u32 class_count, u8 *image);
+
+/* Does the same to a copy of @size bytes of a record, from @offset on. */
+void heap_export(struct heap *heap, const ref_layout *refs, u8 *bytes, u32 offset, u32 size);
+
 /* NULL, or the first broken invariant. */
 const char *heap_verify(struct heap *heap, struct roots roots);
 

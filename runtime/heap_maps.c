@@ -29,6 +29,16 @@ int map_join_heap(struct map *map, struct heap *heap)
 	return map->area ? 0 : -ENOMEM;
 }
 
+void map_export(const struct map *map, void *bytes, u32 offset, u32 size)
+{
+	const struct run *run = map->run;
+
+	if (run->snapshot_before > run->batch_end)
+		heap_export(run->heap, &map->def->refs, bytes, offset, size);
+	else
+		refs_clear(&map->def->refs, bytes, offset, size);
+}
+
 static bool is_pointed_to(const u8 *value, size_t size, struct roots roots)
 {
 	for (u32 i = 0; roots.map && i < roots.map->count; i++)

@@ -123,7 +123,8 @@ static void copy_out(const struct map *map, void *value, const void *stored)
 	if (holds_links(map->def))
 		stored = &((const struct map_link *)stored)->number;
 	memcpy(value, stored, map->def->value_size);
-	refs_clear(&map->def->refs, value, 0, map->def->value_size);
+	if (map->area)
+		map_export(map, value, 0, map->def->value_size);
 }
 
 int map_host_lookup(struct map *map, const void *key, void *value)

@@ -74,3 +74,6 @@ int map_host_delete(struct map *map, const void *key);
  * elements on the way is safe. A queue or a stack gives its oldest first.
  */
 int map_host_next(struct map *map, u64 *cursor, void *key, void *value);
+
+/* Hides the addresses in a copy of @size bytes of a value, from @offset on. */
+void map_export(const struct map *map, void *bytes, u32 offset, u32 size);

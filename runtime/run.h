@@ -103,7 +103,9 @@ struct run {
 	 */
 	struct map **maps;
 	u32 map_count;
-	struct heap *heap; /* NULL unless the object has classes */
+	struct heap *heap;   /* NULL unless the object has classes */
+	u64 snapshot_before; /* the host has a snapshot of it from before this packet, counted from
+				1 */
 
 	struct run_counters counters;
 	struct event_queue events;

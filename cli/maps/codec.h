@@ -29,3 +29,6 @@ bool is_utf8(const char *text, size_t len);
 void print_name(FILE *out, const char *name);
 
 void print_hex(FILE *out, const u8 *bytes, size_t size);
+
+/* A word of a heap's snapshot: null, an integer, or the name of an object. */
+void print_reference(FILE *out, const u8 *bytes);

@@ -130,7 +130,7 @@ static int dump_map(const struct maps *maps, struct kelp *kelp, FILE *out, const
 	return status;
 }
 
-int maps_dump(const struct maps *maps, struct kelp *kelp, FILE *out)
+int maps_dump(const struct maps *maps, struct kelp *kelp, const struct kelp_buffer *heap, FILE *out)
 {
 	const char *lead = "\n  ";
 	int status = STATUS_DONE;
@@ -143,6 +143,10 @@ int maps_dump(const struct maps *maps, struct kelp *kelp, FILE *out)
 			status = dump_global(kelp, out, item, &lead);
 		else if (item_has_entries(item))
 			status = dump_map(maps, kelp, out, item, &lead);
+	}
+	if (!status && heap->size) {
+		fprintf(out, "%s\"" HEAP_NAME "\": ", lead);
+		status = maps_print_heap(maps, out, heap);
 	}
 	if (!status)
 		fputs("\n}\n", out);

@@ -10,6 +10,7 @@
 #include "cli/maps/json_reader.h"
 
 #define MAX_MAPS_FILE (4ULL << 30)
+#define HEAP_NAME "$heap"
 
 /* What a file gives for one map. */
 struct filling {
@@ -50,7 +51,10 @@ int maps_choose(const struct maps *maps, const char *option, const char *name, s
 int maps_parse(struct maps *maps, const char *path);
 int maps_fill(struct maps *maps, struct kelp *kelp);
 
-int maps_dump(const struct maps *maps, struct kelp *kelp, FILE *out);
+/* @heap is what kelp_snapshot_heap() has just given. */
+int maps_dump(const struct maps *maps, struct kelp *kelp, const struct kelp_buffer *heap,
+	      FILE *out);
+int maps_print_heap(const struct maps *maps, FILE *out, const struct kelp_buffer *image);
 
 /* Prints a value of @map, which may name a program or hold a whole inner map. */
 int maps_print_content(const struct maps *maps, struct kelp *kelp, FILE *out,

@@ -213,6 +213,9 @@ static bool parse_item(struct maps *maps)
 	struct item *item = catalog_find(catalog, reader->scalar, reader->scalar_len);
 	struct filling *filling;
 
+	if (!item && json_scalar_is(reader, HEAP_NAME))
+		return json_fail(reader, "a file cannot fill the heap; remove " HEAP_NAME
+					 " and make each reference null");
 	if (!item) {
 		json_fail(reader, "there is no map or global \"%.80s\"", reader->scalar);
 		for (size_t i = 0; i < catalog->named_count; i++) {

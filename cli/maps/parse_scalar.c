@@ -29,6 +29,7 @@ bool fail_wrong_form(struct json_reader *reader, const struct shape *shape, cons
 		[SHAPE_BOOL] = "true or false",
 		[SHAPE_ENUM] = "a name or a number",
 		[SHAPE_FLOAT] = "a finite number",
+		[SHAPE_REFERENCE] = "only null, since a file cannot fill the heap",
 		[SHAPE_ARRAY] = "a list",
 		[SHAPE_STRUCT] = "an object",
 		[SHAPE_UNION] = "an object with one member",
@@ -257,6 +258,9 @@ static bool parse_string(struct json_reader *reader, struct shape *shape, u8 *by
 
 bool parse_scalar(struct json_reader *reader, enum json_token token, struct shape *shape, u8 *bytes)
 {
+	if (shape->kind == SHAPE_REFERENCE)
+		return (token == TOKEN_WORD && json_scalar_is(reader, "null")) ||
+		       fail_scalar(reader, shape);
 	if (token == TOKEN_STRING)
 		return parse_string(reader, shape, bytes);
 	if (shape->kind == SHAPE_FLOAT)

@@ -216,6 +216,8 @@ static void print_typed(FILE *out, const struct shape *shape, const u8 *bytes)
 		print_members(out, shape, bytes);
 	else if (shape->kind == SHAPE_ARRAY)
 		print_elements(out, shape, bytes);
+	else if (shape->kind == SHAPE_REFERENCE)
+		print_reference(out, bytes);
 	else if (shape->kind == SHAPE_FLOAT)
 		print_float(out, shape, bytes);
 	else if (shape->kind == SHAPE_OPAQUE && shape_load(shape, bytes) > MAX_EXACT_NUMBER)

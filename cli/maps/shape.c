@@ -163,7 +163,7 @@ static bool holds_swapped(const struct shape *shape, u32 size)
 
 bool notation_fits(enum notation notation, const struct shape *shape)
 {
-	if (shape->width)
+	if (shape->width || shape->kind == SHAPE_REFERENCE)
 		return notation == NOTATION_NUMBER;
 	switch (notation) {
 	case NOTATION_NUMBER:

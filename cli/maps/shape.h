@@ -17,6 +17,7 @@ enum shape_kind {
 	SHAPE_BOOL,
 	SHAPE_ENUM,
 	SHAPE_FLOAT,
+	SHAPE_REFERENCE, /* a value of the heap */
 	SHAPE_ARRAY,
 	SHAPE_STRUCT,
 	SHAPE_UNION,

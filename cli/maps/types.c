@@ -245,6 +245,10 @@ static bool build_kind(struct builder *builder, struct shape *shape, const json_
 		return build_members(builder, shape, type, SHAPE_STRUCT);
 	if (!strcmp(kind, "union"))
 		return build_members(builder, shape, type, SHAPE_UNION);
+	if (!strcmp(kind, "reference")) {
+		shape->kind = SHAPE_REFERENCE;
+		return shape->size == sizeof(u64);
+	}
 	shape->kind = SHAPE_FLOAT;
 	return !strcmp(kind, "float") &&
 	       (shape->size == sizeof(float) || shape->size == sizeof(double));

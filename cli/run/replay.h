@@ -65,3 +65,4 @@ int replay_write_events(struct replay *replay);
 
 /* Says on standard error what happened. Fails if some packets got no verdict. */
 int replay_summarise(struct replay *replay);
+int report_heap(struct kelp *kelp);

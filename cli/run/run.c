@@ -59,7 +59,11 @@ static int read_numbers(struct replay *replay)
 {
 	struct kelp_options *options = &replay->options;
 	const struct args *args = replay->args;
+	u64 heap_mb = 0;
 
+	if (args_number(args, OPT_HEAP_LIMIT, 1, KELP_MAX_HEAP >> 20, &heap_mb))
+		return STATUS_BAD_INPUT;
+	options->heap_limit = (u32)(heap_mb << 20);
 	return args_number(args, OPT_FUEL, 1, INT64_MAX, &options->fuel)		 ?:
 		       args_number(args, OPT_SEED, 0, UINT64_MAX, &options->seed)	 ?:
 		       args_number(args, OPT_TRACE, 1, UINT64_MAX, &replay->traced)	 ?:
@@ -156,13 +160,17 @@ static int write_maps(struct replay *replay)
 {
 	const char *const *option = replay->args->option;
 	struct text_file dump = { .path = option[OPT_DUMP] };
+	struct kelp_buffer heap = { 0 };
 	int status = STATUS_DONE;
 
+	if ((dump.path || replay->printed) && kelp_snapshot_heap(replay->kelp, &heap))
+		return report_error(kelp_last_error(replay->kelp));
 	if (dump.path) {
 		status = text_file_open_replacement(&dump) ?:
-				 maps_dump(&replay->maps, replay->kelp, dump.stream);
+				 maps_dump(&replay->maps, replay->kelp, &heap, dump.stream);
 		status = text_file_close(&dump, status);
 	}
+	free(heap.data);
 	if (status || !replay->printed)
 		return status;
 	return maps_print_table(&replay->maps, replay->kelp, stdout, replay->printed,
@@ -227,7 +235,8 @@ const struct command command_run = {
 	.synopsis = "PROG (-r FILE | --mem HEX) [OPTION...]",
 	.summary = "Run an eBPF program on a capture, or once on some bytes",
 	.options = OPTION_BIT(READ) | OPTION_BIT(MEM) | OPTION_BIT(FUEL) | OPTION_BIT(SEED) |
-		   PACKET_OPTIONS | MAP_OPTIONS | PROGRAM_OPTIONS | ENGINE_OPTIONS,
+		   OPTION_BIT(HEAP_LIMIT) | PACKET_OPTIONS | MAP_OPTIONS | PROGRAM_OPTIONS |
+		   ENGINE_OPTIONS,
 	.operand = "program",
 	.run = run,
 };

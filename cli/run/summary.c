@@ -129,5 +129,5 @@ int replay_summarise(struct replay *replay)
 				      replay->traced);
 	else if (tally->out_of_fuel.count || tally->too_long.count || tally->skipped)
 		status = STATUS_NO_VERDICT;
-	return report_counters(replay) ?: status;
+	return report_counters(replay) ?: report_heap(replay->kelp) ?: status;
 }

@@ -37,7 +37,8 @@ static bool fill_and_dump(struct maps *maps, FILE *dump, bool as_csv)
 	kelp = kelp_open(&source, &options, NULL);
 	is_filled = kelp && !maps_fill(maps, kelp);
 	if (is_filled) {
-		require(!maps_dump(maps, kelp, dump) && !fflush(dump), "maps: there is no dump");
+		require(!maps_dump(maps, kelp, &(struct kelp_buffer){ 0 }, dump) && !fflush(dump),
+			"maps: there is no dump");
 		print_tables(maps, kelp, as_csv);
 	}
 	kelp_close(kelp);
