@@ -40,7 +40,8 @@ enum a64_shift { A64_LSL, A64_LSR, A64_ASR, A64_ROR };
 	OP(SDIV,	"sdiv",		0x1ac00c00)	\
 	OP(LSLV,	"lsl",		0x1ac02000)	\
 	OP(LSRV,	"lsr",		0x1ac02400)	\
-	OP(ASRV,	"asr",		0x1ac02800)
+	OP(ASRV,	"asr",		0x1ac02800)	\
+	OP(RORV,	"ror",		0x1ac02c00)
 
 /* "op d, n, m", with the operands' sizes fixed as the text shows. */
 #define A64_FIXED_OPS(OP)							\

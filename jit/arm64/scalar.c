@@ -108,7 +108,8 @@ static void emit_logical(struct emitter *e, const struct node *node)
 
 static void emit_shift(struct emitter *e, const struct node *node)
 {
-	static const enum a64_register_op by_register[] = { A64_LSLV, A64_LSRV, A64_ASRV };
+	static const enum a64_register_op by_register[] = { A64_LSLV, A64_LSRV, A64_ASRV,
+							    A64_RORV };
 	const enum a64_shift shift = a64_shift_for(node->op);
 
 	if (node->scale)
