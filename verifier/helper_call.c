@@ -119,7 +119,7 @@ static void check_buffer(struct proof *proof, struct state *state, struct call *
 
 	if (arg == ARG_READ_OR_NULL && value_is_zero(pointer) && value_is_zero(&size))
 		return;
-	if (arg == ARG_VALUE && !call->map.index && call->def->refs.count)
+	if (arg == ARG_VALUE && call->def && !call->map.index && call->def->refs.count)
 		check_record(proof, state, call->helper, reg, call->def);
 	else
 		check_access(proof, state, &access, &call->facts->args[reg - 1]);

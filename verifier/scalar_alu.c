@@ -281,6 +281,14 @@ struct scalar scalar_swap_bytes(const struct scalar *s, unsigned bits)
 	return normalized(r);
 }
 
+static struct scalar shift(enum alu_op op, unsigned bits, const struct scalar *a,
+			   const struct scalar *b)
+{
+	const struct scalar count = normalized(keep_low(b, bits - 1));
+
+	return combine(op, false, bits, a, &count);
+}
+
 struct scalar scalar_alu(enum alu_op op, unsigned variant, unsigned bits, const struct scalar *a,
 			 const struct scalar *b)
 {
@@ -298,8 +306,7 @@ struct scalar scalar_alu(enum alu_op op, unsigned variant, unsigned bits, const 
 	case ALU_LSH:
 	case ALU_RSH:
 	case ALU_ARSH:
-		operand = normalized(keep_low(b, bits - 1));
-		return combine(op, false, bits, a, &operand);
+		return bits == 64 ? shift(op, 64, a, b) : shift(op, 32, a, b);
 	default:
 		return combine(op, variant, bits, a, b);
 	}
