@@ -33,6 +33,7 @@ struct claim {
 struct claims {
 	struct arena arena;
 	u32 tests;
+	bool involve_heap;
 	struct claim *buckets[BUCKETS];
 };
 
@@ -76,6 +77,8 @@ void claims_record(void *observer, const struct frame_facts *facts, u32 pc,
 	struct claim *claim, **bucket = bucket_of(claims, facts_at(facts, pc));
 	size_t count = 0;
 
+	for_each_value(value, state)
+		claims->involve_heap |= value->kind == VALUE_OBJECT || value->kind == VALUE_TAGGED;
 	if (claims->arena.size > MAX_BYTES) {
 		claims->tests = MAX_TESTS;
 		return;
@@ -99,6 +102,11 @@ void claims_record(void *observer, const struct frame_facts *facts, u32 pc,
 	}
 }
 
+bool claims_involve_heap(const struct claims *claims)
+{
+	return claims->involve_heap;
+}
+
 static struct real real_at(const struct soundness *s, const struct placed_value *claimed)
 {
 	const struct watched_frame *frame = &s->frames[claimed->depth];
@@ -112,7 +120,8 @@ static struct real real_at(const struct soundness *s, const struct placed_value 
 			data - s->run->meta_len,
 			{ .region = REGION_PACKET, .base = data, .serial = s->packet_serial }
 		};
-	return (struct real){ slot_value(frame, place - PLACE_SLOTS) & low_mask(8 * (bytes ?: 8)),
+	return (struct real){ slot_contents(frame, place - PLACE_SLOTS) &
+				      low_mask(8 * (bytes ?: 8)),
 			      slot_origin(frame, place - PLACE_SLOTS) };
 }
 
@@ -230,9 +239,9 @@ static struct misfit misfit_of(const struct soundness *s, const struct claim *cl
 		const struct watched_frame *frame = &s->frames[depth];
 
 		for_each_bit(slot, claim->masks[depth].zeros)
-			if (slot_value(frame, slot))
+			if (slot_contents(frame, slot))
 				return (struct misfit){ "zero", depth, PLACE_SLOTS + slot,
-							slot_value(frame, slot), NULL };
+							slot_contents(frame, slot), NULL };
 		for_each_bit(slot, claim->masks[depth].numbers & frame->spilled_slots)
 			if (slot_origin(frame, slot).region)
 				return (struct misfit){ "kind", depth, PLACE_SLOTS + slot, 0,

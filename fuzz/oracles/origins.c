@@ -46,7 +46,7 @@ bool origin_is_alive(const struct soundness *s, const struct origin *origin)
 	       find_reservation((struct soundness *)s, origin->serial);
 }
 
-u64 slot_value(const struct watched_frame *frame, u32 slot)
+u64 slot_contents(const struct watched_frame *frame, u32 slot)
 {
 	return *(const u64 *)as_pointer(frame->regs[REG_FP] + slot_offset(slot));
 }
@@ -54,7 +54,7 @@ u64 slot_value(const struct watched_frame *frame, u32 slot)
 struct origin slot_origin(const struct watched_frame *frame, u32 slot)
 {
 	if (frame->spilled_slots & BIT(slot) &&
-	    frame->spilled_values[slot] == slot_value(frame, slot))
+	    frame->spilled_values[slot] == slot_contents(frame, slot))
 		return frame->spilled[slot];
 	return no_origin;
 }

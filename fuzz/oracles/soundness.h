@@ -3,7 +3,8 @@
  *
  * It keeps its own record of where each pointer came from, and takes nothing
  * from the proof. Against that record it checks every access, every fact that
- * the engines are given, and the states that the verifier had.
+ * the engines are given, and the states that the verifier had. It does not
+ * follow the heap's references, and so leaves programs that have any alone.
  */
 #pragma once
 
@@ -59,7 +60,7 @@ void origins_enter(struct soundness *soundness);
 void origins_before(struct soundness *soundness, const struct insn *insn);
 void origins_after(struct soundness *soundness, const struct insn *insn);
 bool origin_is_alive(const struct soundness *soundness, const struct origin *origin);
-u64 slot_value(const struct watched_frame *frame, u32 slot);
+u64 slot_contents(const struct watched_frame *frame, u32 slot);
 struct origin slot_origin(const struct watched_frame *frame, u32 slot);
 
 /* claims.c: the verifier's states. */
@@ -67,6 +68,7 @@ struct claims *claims_create(void);
 void claims_destroy(struct claims *claims);
 void claims_record(void *claims, const struct frame_facts *frame, u32 pc,
 		   const struct state *state);
+bool claims_involve_heap(const struct claims *claims);
 /* The run must lie within one of those for its instruction. */
 void claims_check(const struct soundness *soundness);
 
