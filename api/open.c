@@ -7,7 +7,7 @@
 
 enum {
 	KNOWN_FLAGS = 2 * KELP_CHECK_HEAP - 1,
-	KNOWN_INFO_FLAGS = 2 * KELP_INFO_LANES - 1,
+	KNOWN_INFO_FLAGS = 2 * KELP_INFO_FLOWS - 1,
 };
 
 struct opening {
@@ -37,6 +37,8 @@ static int check_arguments(const struct kelp_source *source, const struct kelp_o
 		return error_limit(error, "a packet may have up to %u bytes", KELP_MAX_PACKET);
 	if (options->heap_limit > KELP_MAX_HEAP)
 		return error_limit(error, "a heap may have up to %u bytes", KELP_MAX_HEAP);
+	if (options->flow_limit > KELP_MAX_FLOWS)
+		return error_limit(error, "a handle may keep up to %u flows", KELP_MAX_FLOWS);
 	for (u32 i = 0; i < options->setting_count; i++)
 		if (!options->settings || !options->settings[i].name)
 			return error_input(error, "setting %u has no name", i);
@@ -101,9 +103,17 @@ static int load(struct opening *opening, const struct kelp_source *given,
 static int build(const struct opening *opening, enum request_op op, u32 mode, size_t reply_limit)
 {
 	const struct kelp_options *options = opening->options;
-	const struct build_options build = { options->flags,	 options->type, options->exact_len,
-					     options->target,	 options->fuel, options->seed,
-					     options->heap_limit };
+	const struct build_options build = {
+		.flags = options->flags,
+		.type = options->type,
+		.exact_len = options->exact_len,
+		.target = options->target,
+		.fuel = options->fuel,
+		.seed = options->seed,
+		.heap_limit = options->heap_limit,
+		.flow_limit = options->flow_limit,
+		.flow_timeout_ms = options->flow_timeout_ms,
+	};
 	const struct request request = {
 		.args = { .op = op, .mode = mode },
 		.name = span_of_name(options->program),

@@ -6,6 +6,7 @@
 #include "kelp.h"
 
 enum { HEAP = HELPER_USES_HEAP, MAKES = HEAP | HELPER_ALLOCATES };
+enum { FLOW = HELPER_OF_FLOWS, SLEEPS = FLOW | MAKES };
 
 #define NUM ARG_NUMBER
 #define ANY ARG_TAGGED
@@ -19,7 +20,7 @@ enum { HEAP = HELPER_USES_HEAP, MAKES = HEAP | HELPER_ALLOCATES };
 					 .flags = (flags_),          \
 					 .types = ~(u32)BIT(KELP_TYPE_CLASSIC) },
 
-static const struct helper externs[] = { HEAP_EXTERNS(AS_SIGNATURE) };
+static const struct helper externs[] = { EXTERNS(AS_SIGNATURE) };
 
 const struct helper *extern_by_id(u64 id)
 {

@@ -41,10 +41,28 @@
 	X(FEQUAL,	 fequal,	 0,	 NUMBER,	NUM, NUM)			\
 	X(ITOF,		 itof,		 0,	 NUMBER,	NUM)				\
 	X(FTOI,		 ftoi,		 0,	 NUMBER,	NUM)
+
+#define FLOW_EXTERNS(X)										\
+	X(NEXT,		    next,		SLEEPS,	CONTEXT_OR_NULL, NUM)			\
+	X(DIRECTION,	    direction,		FLOW,	NUMBER,		 ARG_NONE)		\
+	X(PROTOCOL,	    protocol,		FLOW,	NUMBER,		 ARG_NONE)		\
+	X(TRANSPORT_OFFSET, transport_offset,	FLOW,	NUMBER,		 ARG_NONE)		\
+	X(DATAGRAM_END,	    datagram_end,	FLOW,	NUMBER,		 ARG_NONE)		\
+	X(ENDING,	    ending,		FLOW,	NUMBER,		 ARG_NONE)
+
+/* Those that only read a member of struct flow_view. */
+#define FLOW_VIEWS(X)							\
+	X(DIRECTION,	    direction,		direction)		\
+	X(PROTOCOL,	    protocol,		protocol)		\
+	X(TRANSPORT_OFFSET, transport_offset,	transport)		\
+	X(DATAGRAM_END,	    datagram_end,	end)			\
+	X(ENDING,	    ending,		ending)
 /* clang-format on */
 
+#define EXTERNS(X) HEAP_EXTERNS(X) FLOW_EXTERNS(X)
+
 #define AS_EXTERN_ID(id, ...) EXTERN_##id,
-enum extern_id { EXTERN_NONE = 1 << 16, HEAP_EXTERNS(AS_EXTERN_ID) EXTERN_END };
+enum extern_id { EXTERN_NONE = 1 << 16, EXTERNS(AS_EXTERN_ID) EXTERN_END };
 
 /* The one NaN that operations on doubles give, so that all engines agree. */
 #define CANONICAL_NAN 0x7ff8000000000000ULL

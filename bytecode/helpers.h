@@ -37,6 +37,7 @@ enum helper_result {
 	RESULT_TAGGED,
 	RESULT_OBJECT, /* or NULL */
 	RESULT_SLICE,  /* a pointer to some of an array, or NULL */
+	RESULT_CONTEXT_OR_NULL,
 };
 
 enum helper_flags {
@@ -49,6 +50,7 @@ enum helper_flags {
 	HELPER_PACKET_TIME = 1 << 5,
 	HELPER_USES_HEAP = 1 << 8,
 	HELPER_ALLOCATES = 1 << 9, /* so objects may move */
+	HELPER_OF_FLOWS = 1 << 10,
 };
 
 struct helper {

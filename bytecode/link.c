@@ -211,10 +211,14 @@ static int link_as(struct object *object, u32 entry, enum kelp_type type,
 	if ((u32)type > KELP_TYPE_CLASSIC)
 		return error_input(error, "%s: unknown program type %u", object->name, type);
 	linker.entry = &object->entries.at[entry];
+	if (linker.entry->is_flow && type && type != KELP_TYPE_XDP)
+		return error_input(error, "%s: '%s' is a flow program, so its type can only be xdp",
+				   object->name, linker.entry->name);
 	err = arena_try(&object->arena, link_entry, &linker, error);
 	if (err)
 		return err;
 	linker.program->type = type ?: linker.entry->type ?: KELP_TYPE_RAW;
+	linker.program->is_flow = linker.entry->is_flow;
 	*program = linker.program;
 	return 0;
 }

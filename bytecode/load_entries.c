@@ -7,13 +7,15 @@
 #include "bytecode/btf.h"
 #include "bytecode/text.h"
 
+#define FLOW_SECTION "kelp/flow"
+
 static const struct {
 	const char *stem;
 	enum kelp_type type;
 } section_types[] = {
-	{ "xdp", KELP_TYPE_XDP },	{ "tc", KELP_TYPE_TC },		{ "tcx", KELP_TYPE_TC },
-	{ "netkit", KELP_TYPE_TC },	{ "classifier", KELP_TYPE_TC }, { "action", KELP_TYPE_TC },
-	{ "socket", KELP_TYPE_SOCKET },
+	{ "xdp", KELP_TYPE_XDP },	{ "tc", KELP_TYPE_TC },		 { "tcx", KELP_TYPE_TC },
+	{ "netkit", KELP_TYPE_TC },	{ "classifier", KELP_TYPE_TC },	 { "action", KELP_TYPE_TC },
+	{ "socket", KELP_TYPE_SOCKET }, { FLOW_SECTION, KELP_TYPE_XDP },
 };
 
 /* The sections of the kernel's other program types. */
@@ -64,6 +66,7 @@ static void choose_type(const struct object *object, struct entry_point *entry,
 	const char *context = context_name(object->btf, symbol);
 
 	entry->type = type_by_section(section, "/.");
+	entry->is_flow = text_has_stem(section, FLOW_SECTION, "/.");
 	entry->foreign_type = foreign_type(section);
 	if (entry->type != KELP_TYPE_AUTO || entry->foreign_type)
 		return;

@@ -75,6 +75,7 @@ struct program {
 	const struct object *object;
 	const char *name;
 	enum kelp_type type; /* never KELP_TYPE_AUTO */
+	bool is_flow;	     /* it runs once for each flow, and is of type XDP */
 	VEC(struct insn) insns;
 	VEC(struct function) functions; /* in order, covering insns; the first is the entry */
 	VEC(struct source_line) lines;	/* sorted by pc; may be empty */
@@ -87,8 +88,9 @@ struct entry_point {
 	const char *name, *section;
 	enum kelp_type type;	  /* KELP_TYPE_AUTO if the object does not say */
 	const char *foreign_type; /* the kernel's type for it, if that is one that kelp lacks */
-	bool in_slot;		  /* an initial entry of a program array */
-	u32 function;		  /* in the object's code */
+	bool is_flow;
+	bool in_slot; /* an initial entry of a program array */
+	u32 function; /* in the object's code */
 };
 
 struct object {

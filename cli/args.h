@@ -31,6 +31,8 @@
 	OPTION(FUEL, 0, "fuel", "N", "limit the work that loops may do on one packet")             \
 	OPTION(HEAP_LIMIT, 0, "heap-limit", "MIB", "limit the heap's live objects (default 256)")  \
 	OPTION(SEED, 0, "seed", "N", "seed bpf_get_prandom_u32")                                   \
+	OPTION(FLOW_LIMIT, 0, "flow-limit", "N", "keep this many flows at once (default 1000000)") \
+	OPTION(FLOW_TIMEOUT, 0, "flow-timeout", "SECONDS", "end a flow this silent (default 300)") \
 	OPTION(INGRESS, 0, "ingress", "N", "the receiving interface's index (default 1)")          \
 	OPTION(HEADROOM, 0, "headroom", "N",                                                       \
 	       "bytes that a packet may grow in front (default 256)")                              \

@@ -3,18 +3,37 @@
 #include <string.h>
 
 #include "engine/operations.h"
+#include "runtime/flows.h"
 #include "runtime/interp.h"
 
-void engine_interpret(struct engine *engine, struct kelp_packet *packets, size_t n, u32 *verdicts)
+static struct tail_target flow_program(const struct engine *engine)
+{
+	return (struct tail_target){ engine->main.code.tail_call ?: interp_tail_call,
+				     &engine->main.facts };
+}
+
+void engine_run_singly(struct engine *engine, struct kelp_packet *packets, size_t n, u32 *verdicts)
 {
 	const struct facts *facts = &engine->main.facts;
+	const struct tail_target program = flow_program(engine);
 
-	if (!engine->trace.file) {
+	if (engine->trace.file)
+		for (size_t i = 0; i < n; i++)
+			interp_trace(facts, engine->run, &packets[i], &verdicts[i],
+				     engine->trace.file);
+	else if (engine->run->flows)
+		flows_run(engine->run->flows, &program, packets, n, verdicts);
+	else
 		interp_run(facts, engine->run, packets, n, verdicts);
-		return;
-	}
-	for (size_t i = 0; i < n; i++)
-		interp_trace(facts, engine->run, &packets[i], &verdicts[i], engine->trace.file);
+}
+
+static int serve_flush(const struct call *call)
+{
+	const struct tail_target program = flow_program(call->engine);
+	struct flows *flows = call->engine->run->flows;
+
+	call->reply->count = flows ? flows_flush(flows, &program) : FLUSH_DONE;
+	return 0;
 }
 
 static int serve_trace(const struct call *call)
@@ -32,7 +51,7 @@ static int serve_result(const struct call *call)
 	struct engine *engine = call->engine;
 	const int err = reply_stream_close(&engine->trace, 0, call->error);
 
-	engine->run_batch = engine->main.code.run_batch;
+	engine_use_code(engine);
 	SWAP(*call->reply, engine->trace_text);
 	call->reply->count = engine->run->result;
 	return err;
@@ -60,6 +79,8 @@ static int serve_events(const struct call *call)
 static int serve_counters(const struct call *call)
 {
 	const struct run_counters *counted = &call->engine->run->counters;
+	const struct flows *flows = call->engine->run->flows;
+	const struct flow_counters of_flows = flows ? flows->counters : (struct flow_counters){ 0 };
 	const struct kelp_counters counters = {
 		.failed_updates = counted->failed_updates,
 		.evictions = counted->evictions,
@@ -70,6 +91,10 @@ static int serve_counters(const struct call *call)
 		.unanswered_routes = counted->unanswered_routes,
 		.unanswered_tunnels = counted->unanswered_tunnels,
 		.unanswered_cgroups = counted->unanswered_cgroups,
+		.flows = of_flows.started,
+		.timed_out_flows = of_flows.ended[ENDING_IDLE],
+		.evicted_flows = of_flows.ended[ENDING_EVICTED],
+		.failed_flows = of_flows.failed,
 	};
 
 	return reply_add(call->reply, &counters, sizeof(counters), call->error);
@@ -105,6 +130,7 @@ static int (*const operations[])(const struct call *) = {
 	[REQUEST_HEAP_STATS] = serve_heap_stats,
 	[REQUEST_CLASS_STATS] = serve_class_stats,
 	[REQUEST_HEAP_SNAPSHOT] = serve_heap_snapshot,
+	[REQUEST_FLUSH] = serve_flush,
 	[REQUEST_TRACE] = serve_trace,
 	[REQUEST_RESULT] = serve_result,
 };

@@ -47,7 +47,14 @@ int engine_serve(struct engine *engine, const struct request *request, struct re
 		 struct kelp_error *error);
 void engine_release(struct engine *engine);
 
-void engine_interpret(struct engine *engine, struct kelp_packet *packets, size_t n, u32 *verdicts);
+/* Runs packets that have no compiled batch loop: interpreted, traced, or of a flow program. */
+void engine_run_singly(struct engine *engine, struct kelp_packet *packets, size_t n, u32 *verdicts);
+
+/* A flow program's code takes one packet at a time. */
+static inline void engine_use_code(struct engine *engine)
+{
+	engine->run_batch = engine->program->is_flow ? NULL : engine->main.code.run_batch;
+}
 
 static inline void engine_run(struct engine *engine, struct kelp_packet *packets, size_t n,
 			      u32 *verdicts)
@@ -56,5 +63,5 @@ static inline void engine_run(struct engine *engine, struct kelp_packet *packets
 	if (likely(engine->run_batch))
 		engine->run_batch(packets, n, verdicts);
 	else
-		engine_interpret(engine, packets, n, verdicts);
+		engine_run_singly(engine, packets, n, verdicts);
 }

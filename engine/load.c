@@ -10,6 +10,7 @@
 
 #include "bytecode/context.h"
 #include "engine/operations.h"
+#include "runtime/flows.h"
 #include "runtime/interp.h"
 
 #if (defined(__x86_64__) && defined(CONFIG_JIT_X86_64)) || \
@@ -89,9 +90,13 @@ int load_create_run(struct engine *engine, struct kelp_error *error)
 		.resolve = resolve_sibling,
 		.owner = engine,
 	};
+	const int err = run_create(&engine->object, &options, &engine->run, error) ?:
+				run_admit(engine->run, engine->program, error);
 
-	return run_create(&engine->object, &options, &engine->run, error) ?:
-		       run_admit(engine->run, engine->program, error);
+	if (err || !engine->program->is_flow)
+		return err;
+	return flows_create(engine->run, &engine->main.facts, engine->options.flow_limit,
+			    engine->options.flow_timeout_ms, error);
 }
 
 struct jit_options load_jit_options(const struct engine *engine)
@@ -120,6 +125,9 @@ static int check_sibling_type(const struct engine *engine, u32 index, struct kel
 	const struct entry_point *entry = &engine->object.entries.at[index];
 	const enum kelp_type type = entry->type;
 
+	if (entry->is_flow)
+		return error_input(error, "'%s' is a flow program, which cannot be tail-called",
+				   entry->name);
 	if (entry == own || (!entry->foreign_type && (type == KELP_TYPE_AUTO || type == own->type ||
 						      type == engine->program->type)))
 		return 0;
@@ -203,10 +211,14 @@ static struct engine_info gather_info(const struct engine *engine)
 {
 	struct engine_info info = { .type = engine->program->type };
 
-	if (engine->run_batch)
+	if (engine->main.code.run_batch)
 		info.flags |= KELP_INFO_COMPILED;
 	if (engine->main.code.has_lanes)
 		info.flags |= KELP_INFO_LANES;
+	if (engine->program->is_flow) {
+		info.flags |= KELP_INFO_FLOWS;
+		info.packet_reach = KELP_MAX_PACKET; /* extension headers have no bound */
+	}
 	add_facts(&info, &engine->main.facts);
 	for (u32 i = 0; engine->siblings && i < engine->object.entries.count; i++)
 		if (!engine->siblings[i].failure)
@@ -230,7 +242,7 @@ int serve_start(const struct call *call)
 	err = compile(engine, &engine->main, 0, error);
 	if (err)
 		return err;
-	engine->run_batch = engine->main.code.run_batch;
+	engine_use_code(engine);
 	info = gather_info(engine);
 	return reply_add(call->reply, &info, sizeof(info), error);
 }

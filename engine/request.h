@@ -34,6 +34,7 @@ enum request_op {
 	REQUEST_HEAP_STATS,    /* -> struct kelp_heap_stats */
 	REQUEST_CLASS_STATS,   /* count (the class) -> struct kelp_class_stats */
 	REQUEST_HEAP_SNAPSHOT, /* -> the objects */
+	REQUEST_FLUSH,	       /* ends some flows -> count is an enum flush_progress */
 	REQUEST_TRACE,	       /* traces the packets that follow */
 	REQUEST_RESULT,	       /* ends a trace -> count is the last r0, and the trace's text */
 };
@@ -68,6 +69,7 @@ struct build_options {
 	u32 flags, type, exact_len, target;
 	u64 fuel, seed;
 	u64 heap_limit;
+	u32 flow_limit, flow_timeout_ms;
 };
 
 struct engine_info {

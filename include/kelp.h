@@ -23,6 +23,7 @@ extern "C" {
 /* The longest packet that a program is run on. */
 #define KELP_MAX_PACKET (1U << 27)
 #define KELP_MAX_SOURCE (1U << 28)
+#define KELP_MAX_FLOWS (1U << 24)
 #define KELP_MAX_ALLOCS 16
 #define KELP_MAX_HEAP (1U << 31)
 #define KELP_MAX_ALLOC_SIZE (1U << 31)
@@ -38,6 +39,7 @@ enum kelp_status {
 	KELP_STATUS_OUT_OF_FUEL,
 	KELP_STATUS_BAD_LENGTH, /* over KELP_MAX_PACKET, or not the promised exact_len */
 	KELP_STATUS_WORKER_LOST,
+	KELP_STATUS_HEAP_FULL, /* a flow program found no room to sleep in */
 };
 
 struct kelp_packet {
@@ -97,7 +99,9 @@ struct kelp_options {
 	uint32_t target;     /* enum kelp_target, for reports */
 	uint32_t timeout_ms; /* how long the worker may keep a call waiting, fuel aside; 0 is 5 s */
 	uint32_t heap_limit; /* bytes of live objects, up to KELP_MAX_HEAP; 0 is 256 MiB */
-	uint32_t reserved[16];
+	uint32_t flow_limit; /* flows that are kept at once; 0 is a million */
+	uint32_t flow_timeout_ms; /* the silence, in packet time, that ends one; 0 is 5 min */
+	uint32_t reserved[14];
 };
 
 enum kelp_error_kind {
@@ -161,6 +165,7 @@ enum kelp_info_flags {
 	KELP_INFO_EMITS_EVENTS = 1 << 2,
 	KELP_INFO_COMPILED = 1 << 3,
 	KELP_INFO_LANES = 1 << 4, /* the code runs several packets side by side */
+	KELP_INFO_FLOWS = 1 << 5, /* it is a flow program */
 };
 
 /* What is known of the open program, together with all that it may tail-call. */
@@ -191,6 +196,19 @@ int kelp_run(struct kelp *kelp, struct kelp_packet *packets, size_t n, uint32_t 
  */
 int kelp_run_one(struct kelp *kelp, struct kelp_packet *packet, uint64_t *result,
 		 struct kelp_buffer *trace);
+
+/*
+ * Ends all flows, oldest first, so each that sleeps wakes with NULL. Their events bear
+ * the number of the next packet. It returns 1 if it has paused because over 32 MB of
+ * events wait: drain them and call it again. For other programs it does nothing.
+ */
+int kelp_flush(struct kelp *kelp);
+
+/*
+ * For spreading Ethernet frames over handles: the same number for both directions of a
+ * flow, and 0 for a frame with no flow. As in RSS, IP fragments go by their addresses alone.
+ */
+uint32_t kelp_flow_hash(const struct kelp_packet *packet, uint64_t seed);
 
 /*
  * Zeroed, page-aligned memory in which this handle runs packets with no copy,
@@ -295,7 +313,9 @@ struct kelp_counters {
 	uint64_t missed_redirects;
 	/* Questions put to an empty table of kelp_tables.h. */
 	uint64_t unanswered_routes, unanswered_tunnels, unanswered_cgroups;
-	uint64_t reserved[15];
+	/* Flows that have started, that were ended early, and that ran out of fuel or heap. */
+	uint64_t flows, timed_out_flows, evicted_flows, failed_flows;
+	uint64_t reserved[11];
 };
 
 int kelp_get_counters(struct kelp *kelp, struct kelp_counters *counters);

@@ -419,6 +419,34 @@ KELP_EXTERN kelp_value kelp_box(kelp_double a);
 KELP_PURE long kelp_is_double(kelp_value value);
 KELP_PURE kelp_double kelp_unbox(kelp_value value); /* a NaN unless it is a double */
 
+/*
+ * Flows. A program in SEC("kelp/flow") starts at a flow's first packet, and what it
+ * returns is the verdict for the rest of the flow. Only such a program may call these.
+ */
+
+/* Gives this packet its verdict, and returns with the flow's next, or with NULL at its end. */
+KELP_EXTERN struct xdp_md *kelp_next(__u32 verdict);
+
+/* These describe the packet as it arrived, and are 0 if there is none or it is not IP. */
+KELP_EXTERN __u64 kelp_direction(void); /* 0 from the side that opened the flow, 1 towards it */
+KELP_EXTERN __u64 kelp_protocol(void);
+KELP_EXTERN __u64 kelp_transport_offset(void); /* 0 in a later fragment */
+KELP_EXTERN __u64 kelp_datagram_end(void);     /* the offset at which any padding starts */
+
+enum kelp_ending {
+	KELP_NOT_ENDED,
+	KELP_CLOSED, /* both sides have sent a FIN */
+	KELP_RESET,
+	KELP_IDLE,
+	KELP_EVICTED,
+	KELP_FLUSHED,
+	KELP_REPLACED, /* by a new connection on the same ports */
+	KELP_NO_KEY,   /* its one packet belongs to no flow */
+};
+
+/* Why kelp_next() gave NULL: an enum kelp_ending. */
+KELP_EXTERN __u64 kelp_ending(void);
+
 /* NOLINTEND */
 
 #endif

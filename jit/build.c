@@ -300,7 +300,7 @@ static void build_entry(struct builder *b, bool is_tail_target)
 	build_arguments(b);
 }
 
-static void build_failures(struct builder *b, struct join *done)
+static void build_failures(struct builder *b)
 {
 	struct ir *ir = b->ir;
 
@@ -312,28 +312,30 @@ static void build_failures(struct builder *b, struct join *done)
 	}
 	if (build_enter(b, &b->failed)) {
 		b->vars[0] = ir_const(ir, program_type(b->facts->program->type)->drop_verdict);
-		build_goto(b, done);
+		build_goto(b, &b->done);
 	}
 }
 
 void build_body(struct ir *ir, const struct subject *subject)
 {
 	struct builder *b = arena_new(ir->arena, struct builder, 1);
-	struct join done;
 
 	b->ir = ir;
 	b->facts = subject->facts;
 	b->run = subject->run;
-	join_init(b, &done, BIT(0), false);
+	join_init(b, &b->done, BIT(0), false);
 	join_init(b, &b->failed, 0, false);
 	join_init(b, &b->out_of_fuel, 0, false);
 	b->failed.block->cold = b->out_of_fuel.block->cold = true;
 	build_entry(b, subject->is_tail_target);
+	if (b->facts->sleeps.count)
+		build_dispatch(b);
 	build_function(b, b->facts->entry);
 	if (ir->cursor)
-		build_goto(b, &done);
-	build_failures(b, &done);
-	if (build_enter(b, &done)) {
+		build_goto(b, &b->done);
+	build_dispatch_end(b);
+	build_failures(b);
+	if (build_enter(b, &b->done)) {
 		if (subject->is_tail_target && b->facts->spends_fuel)
 			ir_store(ir, ir_address(ir, b->run), RUN_MEMBER(fuel), b->vars[VAR_FUEL]);
 		ir_return(ir, b->vars[0]);

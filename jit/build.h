@@ -49,6 +49,14 @@ struct inlined {
 	VEC(struct node **) spare_vars;
 };
 
+/* The branches by which a flow program's entry finds where it slept. */
+struct dispatch {
+	struct block *rest; /* not yet ended: it stands for the sites that are still to be built */
+	u32 sites_left;
+	struct node *frozen, *class_id;
+	struct node *data, *len, *fuel; /* on entry */
+};
+
 struct builder {
 	struct ir *ir; /* its cursor is NULL between a jump and the next join */
 	const struct facts *facts;
@@ -56,7 +64,8 @@ struct builder {
 	struct node *packet;
 	struct inlined *frame;
 	struct inlined *frames[MAX_FRAMES];
-	struct join failed, out_of_fuel;
+	struct join done, failed, out_of_fuel;
+	struct dispatch dispatch;
 	struct node *root_words; /* the address of an array that collecting calls share */
 	u32 root_capacity;
 	struct node *vars[MAX_VARIABLES];
@@ -115,8 +124,21 @@ void stack_take_back(struct builder *b, const struct pointer_facts *where);
 void build_extern(struct builder *b, const struct call_facts *call);
 struct node *build_double(struct builder *b, const struct helper *helper);
 
+/* Reads a root, or unless @value is NULL writes it. */
+struct node *build_root(struct builder *b, const struct root *root, struct node *value);
+
+/* Calls the runtime's own version of an allocating function, and leaves its result in r0. */
+void build_collecting_call(struct builder *b, const struct call_facts *call);
+
 /* Follows the store of @value to a reference slot. */
 void build_barrier(struct builder *b, struct place place, struct node *value, u16 fact_flags);
+
+/* build_flow.c */
+
+/* Goes before the entry function of a program that sleeps; the end goes after that of any. */
+void build_dispatch(struct builder *b);
+void build_dispatch_end(struct builder *b);
+void build_flow_call(struct builder *b, const struct call_facts *call);
 
 /* build_call.c */
 

@@ -208,6 +208,10 @@ void build_call(struct builder *b, const struct call_facts *call)
 		build_function(b, call->callee);
 		return;
 	}
+	if (call->helper->flags & HELPER_OF_FLOWS) {
+		build_flow_call(b, call);
+		return;
+	}
 	if (helper_is_extern(call->helper)) {
 		build_extern(b, call);
 		return;

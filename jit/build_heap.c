@@ -27,8 +27,7 @@ static struct comparison versus(struct builder *b, enum cond cond, struct node *
 	return COMPARE64(cond, x, ir_const(b->ir, y));
 }
 
-/* Reads a root, or unless @value is NULL writes it. */
-static struct node *access_root(struct builder *b, const struct root *root, struct node *value)
+struct node *build_root(struct builder *b, const struct root *root, struct node *value)
 {
 	const s32 position = -root->depth * FRAME_SIZE - (root->index + 1) * SLOT_SIZE;
 	struct pointer_facts where = { REGION_STACK, ANY_MAP, position, position + SLOT_SIZE };
@@ -49,8 +48,7 @@ static struct node *access_root(struct builder *b, const struct root *root, stru
 	return value ?: place_read(b, place);
 }
 
-/* The call of the runtime's own version of an allocating function. */
-static void call_collecting(struct builder *b, const struct call_facts *call)
+void build_collecting_call(struct builder *b, const struct call_facts *call)
 {
 	const struct stack_map *map = &call->heap.roots;
 	struct ir *ir = b->ir;
@@ -62,19 +60,19 @@ static void call_collecting(struct builder *b, const struct call_facts *call)
 	}
 	for (u32 i = 0; i < map->count; i++)
 		ir_store(ir, b->root_words, (s64)i * WORD_SIZE, WORD_SIZE,
-			 access_root(b, &map->roots[i], NULL));
+			 build_root(b, &map->roots[i], NULL));
 	b->vars[0] = ir_call(ir, (uintptr_t)helper_function(call->helper),
 			     NODE_ARGS(b->vars[1], call->helper->args[1] ? b->vars[2] : zero, zero,
 				       b->root_words, ir_address(ir, map), ir_address(ir, b->run)));
 	for (u32 i = 0; i < map->count; i++)
-		access_root(b, &map->roots[i],
-			    ir_load(ir, b->root_words, (s64)i * WORD_SIZE, WORD_SIZE, 0));
+		build_root(b, &map->roots[i],
+			   ir_load(ir, b->root_words, (s64)i * WORD_SIZE, WORD_SIZE, 0));
 }
 
 static void call_runtime(struct builder *b, const struct call_facts *call)
 {
 	if (call->heap.may_collect)
-		call_collecting(b, call);
+		build_collecting_call(b, call);
 	else
 		b->vars[0] = build_helper_call(b, call);
 }

@@ -183,7 +183,8 @@ int jit_compile(const struct facts *facts, struct run *run, const struct jit_opt
 		struct jit_code *code, struct kelp_error *error)
 {
 	struct compilation c = {
-		.subject = { facts, run, code, options->flags & JIT_TAIL_TARGET },
+		.subject = { facts, run, code,
+			     options->flags & JIT_TAIL_TARGET || facts->program->is_flow },
 		.options = options,
 		.error = error,
 	};

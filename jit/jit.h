@@ -40,7 +40,7 @@ struct jit_code {
 	size_t size;	  /* of the mapping */
 	struct jit_table *tables;
 	bool has_lanes;
-	/* Set by jit_seal(); JIT_TAIL_TARGET decides which. */
+	/* Set by jit_seal(); JIT_TAIL_TARGET decides which. A flow program is the second. */
 	union {
 		void (*run_batch)(struct kelp_packet *packets, size_t n, u32 *verdicts);
 		u64 (*tail_call)(struct run *run, const struct tail_target *target);

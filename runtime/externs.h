@@ -8,7 +8,7 @@
 #include "runtime/helpers.h"
 
 #define AS_EXTERN_DECLARATION(id, name, ...) helper_fn helper_kelp_##name;
-HEAP_EXTERNS(AS_EXTERN_DECLARATION)
+EXTERNS(AS_EXTERN_DECLARATION)
 
 #define DEFINE_EXTERN(name, ...) DEFINE_HELPER(kelp_##name, __VA_ARGS__)
 

@@ -117,7 +117,7 @@ helper_fn *helper_function(const struct helper *helper)
 		[BPF_FUNC_spin_unlock] = helper_single_cpu,
 		RUNTIME_HELPERS(AS_TABLE_ENTRY)
 	};
-	static helper_fn *const externs[] = { HEAP_EXTERNS(AS_EXTERN_ENTRY) };
+	static helper_fn *const externs[] = { EXTERNS(AS_EXTERN_ENTRY) };
 
 	if (helper_is_extern(helper))
 		return externs[helper->id - EXTERN_NONE];

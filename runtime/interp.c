@@ -10,13 +10,16 @@
 #include "base/bitset.h"
 #include "bytecode/context.h"
 #include "bytecode/semantics.h"
+#include "runtime/flows.h"
 #include "runtime/trace.h"
 
 /* One chain of calls. A tail call starts another. */
 struct machine {
 	struct run *run;
 	const struct program *program;
-	u64 *regs[MAX_FRAMES]; /* by depth */
+	u64 *regs[MAX_FRAMES];		  /* by depth */
+	const struct sleep_site *thawing; /* until its frames have been entered again */
+	bool is_asleep;			  /* so all frames return */
 	_Alignas(16) u8 stack[MAX_FRAMES * FRAME_SIZE];
 };
 
@@ -164,6 +167,56 @@ static __attribute__((noinline)) u64 run_allocating(struct machine *machine,
 	return result;
 }
 
+static u64 frozen_origin(const struct machine *machine, const struct frozen_word *word)
+{
+	if (word->kind == FROZEN_STACK)
+		return (uintptr_t)(machine->stack + sizeof(machine->stack)) ^ FROZEN_STACK_ORIGIN;
+	return (u64)(s64)word->place.offset;
+}
+
+static void freeze(struct machine *machine, const struct call_facts *call)
+{
+	const struct sleep_site *site = call->sleep;
+	const u64 frozen = run_allocating(machine, call, (const u64[ARG_COUNT]){ site->index });
+	struct run *run = machine->run;
+	u64 *slot = as_pointer(frozen);
+
+	if (!frozen)
+		return;
+	header_of(frozen)->class_id = run->flows->first_class + site->index;
+	vec_for_each(word, &site->words) {
+		const u64 value = *root_word(machine, &word->place);
+
+		*slot = value ? value - frozen_origin(machine, word) : 0;
+		if (word->kind <= FROZEN_INTERIOR)
+			heap_barrier(run->heap, slot, *slot);
+		slot++;
+	}
+	machine->is_asleep = run->flows->has_slept = true;
+}
+
+/* Finishes the call that @frame slept in, and says whether the frame goes on. */
+static bool thaw(struct machine *machine, const struct frame_facts *frame, u64 *regs)
+{
+	const struct sleep_site *site = machine->thawing;
+	const struct flows *flows = machine->run->flows;
+	const u64 *slot = as_pointer(flows->current->state);
+
+	if (frame->depth < site->depth) {
+		regs[0] = run_frame(machine, facts_at(frame, site->pcs[frame->depth])->call->callee,
+				    &regs[1]);
+		return !has_failed(machine->run) && !machine->is_asleep;
+	}
+	vec_for_each(word, &site->words) {
+		*root_word(machine, &word->place) =
+			*slot ? *slot + frozen_origin(machine, word) : 0;
+		slot++;
+	}
+	machine->thawing = NULL;
+	regs[0] = flows->context;
+	return true;
+}
+
 static u64 run_helper(struct machine *machine, const struct call_facts *call, const u64 *args)
 {
 	if (call->helper->flags & HELPER_PACKET_TIME)
@@ -186,7 +239,12 @@ static bool run_call(struct machine *machine, const struct call_facts *call, u32
 
 	if (!call->helper) {
 		regs[0] = run_frame(machine, call->callee, &regs[1]);
-		return !has_failed(run);
+		return !has_failed(run) && !machine->is_asleep;
+	}
+	if (call->sleep) {
+		freeze(machine, call);
+		regs[0] = regs[1];
+		return false;
 	}
 	for_each_bit(arg, call->zero_args)
 		regs[1 + arg] = 0;
@@ -324,13 +382,19 @@ static u64 run_frame(struct machine *machine, const struct frame_facts *frame,
 	struct run *run = machine->run;
 	struct watcher *const watcher = run->watcher;
 	u64 regs[REG_COUNT] = { [REG_FP] = (uintptr_t)top };
+	u32 pc = frame->function->start;
 
 	machine->regs[frame->depth] = regs;
 	memcpy(&regs[1], args, ARG_COUNT * sizeof(*args));
 	memset(top - FRAME_SIZE, 0, FRAME_SIZE);
 	if (unlikely(watcher))
 		watcher->enter(watcher, frame, regs);
-	for (u32 pc = frame->function->start;; pc++) {
+	if (unlikely(machine->thawing)) {
+		pc = machine->thawing->pcs[frame->depth] + 1;
+		if (!thaw(machine, frame, regs))
+			return regs[0];
+	}
+	for (;; pc++) {
 		const struct insn_facts *facts = facts_at(frame, pc);
 		const struct insn insn = insns[pc];
 
@@ -367,6 +431,10 @@ static u64 run_program(const struct facts *facts, struct run *run)
 
 	machine.run = run;
 	machine.program = facts->program;
+	machine.is_asleep = false;
+	machine.thawing = NULL;
+	if (facts->sleeps.count && run->flows->current->state)
+		machine.thawing = flows_sleep_site(run->flows, run->flows->current->state);
 	if (run->type == KELP_TYPE_RAW || run->type == KELP_TYPE_CLASSIC) {
 		args[0] = (uintptr_t)packet->data;
 		args[1] = packet->len;
@@ -401,6 +469,11 @@ static u32 run_packet(const struct facts *facts, struct run *run, struct kelp_pa
 void interp_run(const struct facts *facts, struct run *run, struct kelp_packet *packets, size_t n,
 		u32 *verdicts)
 {
+	if (facts->program->is_flow) {
+		flows_run(run->flows, &(struct tail_target){ interp_tail_call, facts }, packets, n,
+			  verdicts);
+		return;
+	}
 	for (size_t i = 0; i < n; i++)
 		verdicts[i] = run_packet(facts, run, &packets[i]);
 }
@@ -416,7 +489,7 @@ void interp_trace(const struct facts *facts, struct run *run, struct kelp_packet
 	struct trace trace = { .out = out };
 
 	run->trace = &trace;
-	*verdict = run_packet(facts, run, packet);
+	interp_run(facts, run, packet, 1, verdict);
 	run->trace = NULL;
 	trace_end(&trace, packet, *verdict);
 }

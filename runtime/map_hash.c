@@ -36,13 +36,6 @@ struct hash {
 /* These are compiled once for each common key size, and once for any. */
 #define SPECIALISED static inline __attribute__((always_inline))
 
-static inline u64 fold_multiply(u64 a, u64 b)
-{
-	const unsigned __int128 product = (unsigned __int128)a * b;
-
-	return (u64)product ^ (u64)(product >> 64);
-}
-
 /* All of a key of at most 8 bytes, as one number. */
 SPECIALISED u64 load_short(const u8 *key, u32 size)
 {
@@ -65,8 +58,7 @@ SPECIALISED u32 hash_key(const u64 secret[2], const u8 *key, u32 size)
 				      load_short(key + 8, size - 8) ^ state);
 	else
 		state = fold_multiply(load_short(key, size) ^ secret[0], state);
-	/* A fixed multiplier spreads regular keys well whatever the secret is. */
-	return (state ^ state >> 32) * 0x9e3779b97f4a7c15 >> 32;
+	return hash_finish(state);
 }
 
 SPECIALISED bool keys_equal(const u8 *a, const u8 *b, u32 size)

@@ -75,6 +75,19 @@ static inline u64 load_u64(const void *bytes)
 	return value;
 }
 
+static inline u64 fold_multiply(u64 a, u64 b)
+{
+	const unsigned __int128 product = (unsigned __int128)a * b;
+
+	return (u64)product ^ (u64)(product >> 64);
+}
+
+/* A fixed multiplier spreads regular keys well whatever the secret is. */
+static inline u32 hash_finish(u64 state)
+{
+	return (state ^ state >> 32) * 0x9e3779b97f4a7c15 >> 32;
+}
+
 /*
  * A walk by index keeps the next index in the upper half of its position and the
  * current one, which is the key, in the lower. False past the last.

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "bytecode/map_kinds.h"
-#include "runtime/map_impl.h"
+#include "runtime/flows.h"
 
 enum {
 	MAX_ROUTES = 1 << 20,
@@ -151,6 +151,7 @@ void run_destroy(struct run *run)
 	for (u32 i = 0; i < run->map_count; i++)
 		map_destroy(run->maps[i]);
 	free((void *)run->maps);
+	flows_destroy(run->flows);
 	heap_destroy(run->heap);
 	events_release(&run->events);
 	free(run);

@@ -106,6 +106,7 @@ struct run {
 	struct heap *heap;   /* NULL unless the object has classes */
 	u64 snapshot_before; /* the host has a snapshot of it from before this packet, counted from
 				1 */
+	struct flows *flows; /* NULL unless flows_create() has made it */
 
 	struct run_counters counters;
 	struct event_queue events;
@@ -116,6 +117,8 @@ struct run {
 	struct packet_state state;
 	const struct kelp_packet *batch;
 	u64 batch_start, batch_end; /* packet numbers */
+	u64 ring_turns; /* a run that has no packet number of its own adds to this, to find rings
+			   empty */
 	u64 random;
 	u64 secret[2];	     /* keys the maps' hash function */
 	u64 map_memory_left; /* of the limit, if every map were full */

@@ -14,7 +14,6 @@ enum {
 	PACKETS_AHEAD = 16, /* how far prefetches run ahead of reading */
 	BYTES_AHEAD = 512,  /* and of writing */
 	HALF_HEADERS = 48,
-	NS_PER_FUEL = 100, /* far more than an interpreted instruction takes on a busy machine */
 };
 
 struct batch {

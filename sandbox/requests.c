@@ -87,7 +87,9 @@ static int receive_reply(struct exchange *exchange, size_t limit, struct reply *
 int sandbox_serve(struct sandbox *sandbox, const struct request *request, struct reply *reply)
 {
 	const bool is_loading = request->args.op <= REQUEST_REPORT;
-	const double work_ns = is_loading ? (double)sandbox->timeout_ns * (LOAD_TIMEOUTS - 1) : 0;
+	const u64 fuel = request->args.op == REQUEST_FLUSH ? sandbox->crossing.fuel : 0;
+	const double work_ns = is_loading ? (double)sandbox->timeout_ns * (LOAD_TIMEOUTS - 1) :
+					    (double)fuel * NS_PER_FUEL;
 	struct exchange exchange = { sandbox, sandbox_patience(sandbox, work_ns), 0 };
 	const int err = sandbox_check(sandbox) ?: send_request(&exchange, request);
 

@@ -10,6 +10,9 @@
 #include "sandbox/channel.h"
 #include "sandbox/process.h"
 
+/* Far more than an interpreted instruction takes on a busy machine. */
+enum { NS_PER_FUEL = 100 };
+
 /* How packets cross. It is fixed when the program has started. */
 struct crossing {
 	u32 reach; /* bytes of each packet that the worker gets */

@@ -294,6 +294,9 @@ const struct value *check_access(struct proof *proof, struct state *state,
 		check_stack(proof, state, &extent);
 		break;
 	case VALUE_PACKET:
+		if (unlikely(pointer->index == EARLIER_PACKET))
+			refuse_value(proof, access->writes ? "writes through" : "reads through",
+				     access->reg, "a pointer into this packet");
 		check_packet(proof, state, &extent);
 		break;
 	case VALUE_CONTEXT:

@@ -235,8 +235,7 @@ static struct value on_low_halves(struct proof *proof, struct state *state, enum
 {
 	struct value result;
 
-	if (op == ALU_SUB &&
-	    (value_same_region(a, b) || (value_is_in_packet(a) && value_is_in_packet(b)))) {
+	if (op == ALU_SUB && (value_same_region(a, b) || values_share_packet(a, b))) {
 		result = subtract(proof, state, a, b);
 		value_truncate(&result, 32);
 		return result;
@@ -246,6 +245,8 @@ static struct value on_low_halves(struct proof *proof, struct state *state, enum
 	if ((op != ALU_ADD && op != ALU_SUB) || !value_is_in_packet(a) || !value_is_number(b))
 		return spoiled_by(proof, a, b);
 	result = op == ALU_ADD ? add(proof, state, a, b) : subtract(proof, state, a, b);
+	if (a->index == EARLIER_PACKET)
+		result = with_offset(a, result);
 	result.kind = VALUE_PACKET_LOW;
 	return result;
 }

@@ -50,7 +50,8 @@ static bool is_inside(const struct proof *proof, const struct state *state,
 	case VALUE_STACK:
 		return scalar_within(&value->scalar, -FRAME_SIZE, -1);
 	case VALUE_PACKET:
-		return value->scalar.wide.smin >= 0 && value_gap(value, state->length).max < 0;
+		return value_is_in_this_packet(value) && value->scalar.wide.smin >= 0 &&
+		       value_gap(value, state->length).max < 0;
 	case VALUE_CONTEXT:
 		return scalar_is(&value->scalar, 0);
 	default:
@@ -84,9 +85,8 @@ static enum test choose_test(struct proof *proof, const struct state *state,
 
 	if (value_is_number(a) && value_is_number(b))
 		return TEST_VALUES;
-	if (tests_equality(insn) &&
-	    (value_same_region(a, b) ||
-	     (insn_class(insn) == CLASS_JMP32 && value_is_in_packet(a) && value_is_in_packet(b))))
+	if (tests_equality(insn) && (value_same_region(a, b) || (insn_class(insn) == CLASS_JMP32 &&
+								 values_share_packet(a, b))))
 		return TEST_VALUES;
 	if (insn_class(insn) == CLASS_JMP32 || insn_op(insn) == JMP_JSET)
 		refuse_comparison(proof, branch);

@@ -21,7 +21,7 @@ const char *region_in_words(const struct program *program, const struct value *p
 	case VALUE_CONTEXT:
 		return "the context";
 	case VALUE_PACKET:
-		return "the packet";
+		return pointer->index == EARLIER_PACKET ? "an earlier packet" : "the packet";
 	case VALUE_RESERVATION:
 		return "a ring reservation";
 	case VALUE_OBJECT:
@@ -55,6 +55,11 @@ static const char *spoil_in_words(enum spoil spoil)
 		[SPOIL_UNMAPPED] =
 			"a pointer that the collector could not follow, since it may lie outside its object or is a number on another path",
 		[SPOIL_TAIL_CALL] = "a reference from before a tail call",
+		[SPOIL_OLD_CONTEXT] = "the context of an earlier packet",
+		[SPOIL_OLD_ELEMENT] =
+			"a pointer to a map's value from before a sleep, which may since have been removed",
+		[SPOIL_UNFROZEN] =
+			"a pointer that a sleep could not keep, since it is another kind of thing on another path or its offset has no bound",
 	};
 
 	return words[spoil];

@@ -4,6 +4,7 @@
  * A call runs its callee to the end, in a frame of its own, before going on.
  */
 #include "verifier/heap.h"
+#include "verifier/sleep.h"
 
 static struct activation *activate(struct proof *proof, const struct function *function)
 {
@@ -336,7 +337,10 @@ void explore(struct proof *proof)
 	struct state *state = state_create(proof, entry->routine);
 
 	proof->facts->entry = entry->facts;
+	proof->facts->sleeps.count = 0;
 	set_arguments(proof, state);
 	run_function(proof, entry, state);
 	charge_loops(proof, entry);
+	if (proof->facts->sleeps.count)
+		lay_out_sleeps(proof, entry);
 }

@@ -13,7 +13,7 @@
 
 #include "bytecode/helpers.h"
 #include "bytecode/object.h"
-#include "verifier/stack_map.h"
+#include "verifier/sleep_site.h"
 
 enum region {
 	REGION_STACK = 1 << 0,
@@ -58,6 +58,8 @@ struct call_facts {
 			*/
 	struct frame_facts *callee; /* of a local call, or the list of possible callbacks */
 	struct heap_facts heap;
+	struct sleep_site *sleep; /* of a call of kelp_next() */
+	u32 most_unfilled;	  /* the buffer that it fills is at most this short of FRAME_SIZE */
 };
 
 enum fact_flags {
@@ -103,6 +105,7 @@ struct facts {
 	struct arena arena;
 	const struct program *program;
 	struct frame_facts *entry;
+	VEC(struct sleep_site *) sleeps;
 	s64 exact_len;	  /* the length that the proof assumes of every packet, or -1 */
 	u32 frame_count;  /* in the deepest chain */
 	u32 packet_reach; /* no byte from here on is touched, by helpers either */

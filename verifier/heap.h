@@ -40,5 +40,9 @@ struct value step_heap_call(struct proof *proof, struct state *state, const stru
 /* The current call may move objects: adds @state to its stack map, or spoils what cannot be. */
 void note_collection(struct proof *proof, struct state *state);
 
+/* A barred place of the current call may hold no pointer that the call would have to rewrite. */
+bool place_is_barred(struct proof *proof, u32 depth, u32 place);
+void bar_place(struct proof *proof, u32 depth, u32 place);
+
 /* Objects may have moved where no stack map applies. */
 void state_lose_references(struct proof *proof, struct state *state);

@@ -4,6 +4,7 @@
 #include "bytecode/externs.h"
 #include "bytecode/map_kinds.h"
 #include "verifier/heap.h"
+#include "verifier/sleep.h"
 
 enum { MAX_RESERVATION_BYTES = 1 << 30 };
 
@@ -47,6 +48,8 @@ static const struct helper *find_helper(struct proof *proof, struct state *state
 	} else if (insn.src == CALL_EXTERN) {
 		if (!extern_by_id(id))
 			refuse(proof, NULL, "calls a kernel function, which only Linux has");
+		if (extern_by_id(id)->flags & HELPER_OF_FLOWS)
+			check_flow_call(proof, extern_by_id(id));
 		return extern_by_id(id);
 	}
 	helper = helper_by_id(id);
@@ -126,6 +129,8 @@ static void check_buffer(struct proof *proof, struct state *state, struct call *
 	call->bytes += size.scalar.wide.umax;
 	if (!access.writes || pointer->kind != VALUE_STACK)
 		return;
+	call->facts->most_unfilled =
+		MAX(call->facts->most_unfilled, FRAME_SIZE - (u32)size.scalar.wide.umin);
 	stack_clobber(proof, state->frames[pointer->index], (s32)offset->smin,
 		      (s32)(offset->smax + size.scalar.wide.smax), false);
 	if (arg == ARG_FILL)
@@ -223,6 +228,8 @@ static struct value lookup_result(struct proof *proof, struct state *state, cons
 
 static struct value helper_result(struct proof *proof, struct state *state, const struct call *call)
 {
+	if (call->helper->flags & HELPER_OF_FLOWS)
+		return step_flow_call(proof, state, call->helper);
 	if (helper_is_extern(call->helper))
 		return step_heap_call(proof, state, call->helper, (u32)call->bytes);
 	if (call->helper->result == RESULT_VALUE_OR_NULL && call->def)

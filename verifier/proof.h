@@ -52,6 +52,7 @@ struct node {
 	struct state *waiting;
 	struct loop_head *head, *callback_head;
 	struct activation *callees;
+	u8 *live; /* the stack that is needed at its start: see live_stack.c */
 };
 
 /* A function as one chain of calls reaches it. */

@@ -90,6 +90,12 @@ static _Noreturn void refuse_spoiled(struct proof *proof, const char *use, u32 r
 				     "keep the object itself and an index across the call, and add them after it" },
 		[SPOIL_TAIL_CALL] = { "the tail call is here",
 				      "load it again from a global or a map" },
+		[SPOIL_OLD_CONTEXT] = { "the program sleeps here",
+					"use the context that the call returns: ctx = kelp_next(verdict);" },
+		[SPOIL_OLD_ELEMENT] = { "the program sleeps here",
+					"keep the key, and look it up again after kelp_next()" },
+		[SPOIL_UNFROZEN] = { "the program sleeps here",
+				     "keep an index across kelp_next(), and make the pointer after it" },
 	};
 	char text[VALUE_TEXT_SIZE];
 
@@ -116,6 +122,11 @@ void refuse_value(struct proof *proof, const char *use, u32 reg, const char *wan
 		refuse_spoiled(proof, use, reg, value);
 	if (wanted == A_VALUE) {
 		hint = "kelp_int() makes a value of a number, and kelp_ref() of the start of an object";
+	} else if (value->kind == VALUE_PACKET && value->index == EARLIER_PACKET) {
+		hint = "copy what you need before kelp_next(), and load data and data_end from the new context after it";
+	} else if (value->kind == VALUE_CONTEXT && value->may_be_null && wanted != A_NUMBER) {
+		refusal_note(proof, value->site, "this gives null when the flow ends");
+		hint = "test the context first: if (!ctx) return ...;";
 	} else if (value->kind == VALUE_TAGGED) {
 		hint = "kelp_as() gives the object that a value refers to, and kelp_to_int() its number";
 	} else if (value->may_be_null && value_is_pointer(value) && wanted != A_NUMBER) {

@@ -11,9 +11,6 @@
 
 enum { CALLBACK_DATA = 3 };
 
-#define KEPT_REGISTERS (PLACE(REG_FP) - PLACE(ARG_COUNT + 1))
-#define SLOT_PLACES (ALL_PLACES & ~(PLACE(PLACE_SLOTS) - 1))
-
 enum interest {
 	INTEREST_NONE,	/* a pointer to other memory, which the collector leaves alone */
 	INTEREST_KEEPS, /* to a map's value, whose references it keeps alive even if it is deleted
@@ -35,12 +32,6 @@ struct root_survey {
 	struct stored_places unfit[MAX_FRAMES]; /* have held what must not be a root */
 };
 
-static bool is_in_heap(const struct value *value)
-{
-	return value->kind == VALUE_OBJECT || value->kind == VALUE_SLICE ||
-	       value->kind == VALUE_TAGGED;
-}
-
 /* Fills in how a root could hold @value, and says whether one can. */
 static bool sight(const struct proof *proof, const struct value *value, struct sighting *seen)
 {
@@ -48,7 +39,7 @@ static bool sight(const struct proof *proof, const struct value *value, struct s
 
 	if (value->is_displaced)
 		return false;
-	seen->interest = is_in_heap(value) ? INTEREST_MOVES : INTEREST_NONE;
+	seen->interest = value_is_in_heap(value) ? INTEREST_MOVES : INTEREST_NONE;
 	switch (value->kind) {
 	case VALUE_TAGGED:
 		seen->is_exact = true;
@@ -100,7 +91,7 @@ static u64 place_key(const struct proof *proof, u32 depth, u32 place)
 	return key;
 }
 
-static bool is_barred(struct proof *proof, u32 depth, u32 place)
+bool place_is_barred(struct proof *proof, u32 depth, u32 place)
 {
 	const u64 key = proof->barred.count ? place_key(proof, depth, place) : 0;
 
@@ -109,6 +100,12 @@ static bool is_barred(struct proof *proof, u32 depth, u32 place)
 		if (*barred == key)
 			return true;
 	return false;
+}
+
+void bar_place(struct proof *proof, u32 depth, u32 place)
+{
+	if (!place_is_barred(proof, depth, place))
+		vec_push(&proof->arena, &proof->barred, place_key(proof, depth, place));
 }
 
 /* Only the @places of the frame at @depth can be read after the call. */
@@ -124,12 +121,12 @@ static void survey_frame(struct proof *proof, struct root_survey *survey, struct
 
 		if (value_is_zero(value) && !value->narrow_bytes)
 			continue;
-		if (sight(proof, value, &seen) && !is_barred(proof, depth, place)) {
+		if (sight(proof, value, &seen) && !place_is_barred(proof, depth, place)) {
 			add_sighting(proof, survey, seen);
 			continue;
 		}
 		unfit |= PLACE(place);
-		if (is_in_heap(value))
+		if (value_is_in_heap(value))
 			*value = value_spoiled(SPOIL_UNMAPPED, proof->pc);
 	}
 	survey->unfit[depth].set |= unfit;
@@ -150,10 +147,8 @@ static struct stack_map draw_map(struct proof *proof, struct root_survey *survey
 				   .index = seen->place - (is_slot ? PLACE_SLOTS : 0),
 				   .is_interior = !seen->is_exact,
 				   .offset = seen->is_exact ? seen->offset : 0 });
-		} else if (seen->interest == INTEREST_MOVES &&
-			   !is_barred(proof, seen->depth, seen->place)) {
-			vec_push(&proof->arena, &proof->barred,
-				 place_key(proof, seen->depth, seen->place));
+		} else if (seen->interest == INTEREST_MOVES) {
+			bar_place(proof, seen->depth, seen->place);
 		}
 	}
 	return (struct stack_map){ survey->roots.count, survey->roots.at };
@@ -163,7 +158,7 @@ void note_collection(struct proof *proof, struct state *state)
 {
 	struct heap_facts *facts = &current_call(proof)->heap;
 	const struct activation *frame = proof->activation;
-	place_set registers = facts_at(frame->facts, proof->pc + 1)->live & KEPT_REGISTERS;
+	place_set registers = facts_at(frame->facts, proof->pc + 1)->live & KEPT_PLACES;
 
 	if (!facts->survey)
 		facts->survey = arena_new(&proof->facts->arena, struct root_survey, 1);
@@ -172,7 +167,7 @@ void note_collection(struct proof *proof, struct state *state)
 
 		survey_frame(proof, facts->survey, state->frames[depth], depth,
 			     registers | SLOT_PLACES);
-		registers = KEPT_REGISTERS | (frame->is_callback ? PLACE(CALLBACK_DATA) : 0);
+		registers = KEPT_PLACES | (frame->is_callback ? PLACE(CALLBACK_DATA) : 0);
 	}
 	facts->may_collect = true;
 	facts->roots = draw_map(proof, facts->survey);
@@ -182,7 +177,7 @@ void note_collection(struct proof *proof, struct state *state)
 void state_lose_references(struct proof *proof, struct state *state)
 {
 	for_each_value(value, state)
-		if (is_in_heap(value))
+		if (value_is_in_heap(value))
 			*value = value_spoiled(SPOIL_TAIL_CALL, proof->pc);
 	state->newest = 0;
 }

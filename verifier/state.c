@@ -191,7 +191,7 @@ void state_move_packet(struct proof *proof, struct state *state)
 {
 	state->frames[0]->present &= ~PLACE(PLACE_META);
 	for_each_value(value, state) {
-		if (value->kind == VALUE_PACKET || value->kind == VALUE_PACKET_LOW) {
+		if (value_is_in_this_packet(value)) {
 			*value = value_spoiled(SPOIL_MOVED, proof->pc);
 		} else if (value_has_gap(value)) {
 			value_apply_length(value, state->length);

@@ -77,6 +77,8 @@ bool value_same_region(const struct value *a, const struct value *b)
 {
 	if (!value_same_shape(a, b) || a->may_be_null || b->may_be_null)
 		return false;
+	if (a->kind == VALUE_PACKET)
+		return values_share_packet(a, b);
 	if (a->kind == VALUE_OBJECT || a->kind == VALUE_SLICE)
 		return a->object == b->object;
 	/* An element without an object is a map's only one, named by a two-slot load. */

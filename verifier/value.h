@@ -38,6 +38,9 @@ enum value_kind {
 
 enum tagged { TAGGED_ANY, TAGGED_INT };
 
+/* The index of a packet pointer from before a sleep. Its object then names its packet. */
+enum { EARLIER_PACKET = 1 };
+
 enum spoil {
 	SPOIL_ARITHMETIC,
 	SPOIL_NULL_ARITHMETIC,
@@ -48,6 +51,9 @@ enum spoil {
 	SPOIL_MIXED,
 	SPOIL_UNMAPPED,
 	SPOIL_TAIL_CALL,
+	SPOIL_OLD_CONTEXT,
+	SPOIL_OLD_ELEMENT,
+	SPOIL_UNFROZEN,
 };
 
 #define NO_PC UINT32_MAX
@@ -149,6 +155,12 @@ static inline bool value_is_managed(const struct value *value)
 		scalar_is(&value->scalar, 0));
 }
 
+static inline bool value_is_in_heap(const struct value *value)
+{
+	return value->kind == VALUE_OBJECT || value->kind == VALUE_SLICE ||
+	       value->kind == VALUE_TAGGED;
+}
+
 static inline bool value_may_be_reference(const struct value *value)
 {
 	return value->kind == VALUE_OBJECT ||
@@ -165,6 +177,19 @@ static inline bool value_is_in_packet(const struct value *value)
 {
 	return (value->kind == VALUE_PACKET || value->kind == VALUE_PACKET_LOW) &&
 	       !value->may_be_null;
+}
+
+static inline bool value_is_in_this_packet(const struct value *value)
+{
+	return (value->kind == VALUE_PACKET || value->kind == VALUE_PACKET_LOW) &&
+	       value->index != EARLIER_PACKET;
+}
+
+/* Whether at least their low halves point into one packet. */
+static inline bool values_share_packet(const struct value *a, const struct value *b)
+{
+	return value_is_in_packet(a) && value_is_in_packet(b) && a->index == b->index &&
+	       (a->index != EARLIER_PACKET || a->object == b->object);
 }
 
 static inline bool value_is_modest(const struct value *value)

@@ -58,11 +58,14 @@ static int write_event(struct replay *replay, const struct kelp_event *event)
 	u64 index = event->packet - replay->ran_before;
 	FILE *out = replay->events.stream;
 
-	if (index >= replay->ran_now ||
+	if ((index >= replay->ran_now && !replay->is_flushing) ||
 	    !(map || event->kind == KELP_EVENT_PRINT || event->kind == KELP_EVENT_CLONE))
 		return report_usage("an event came from no known packet or map");
-	fprintf(out, "{\"packet\": %llu, \"time_ns\": \"%llu\"",
-		(unsigned long long)replay->numbers[index], (unsigned long long)event->time_ns);
+	if (replay->is_flushing)
+		fputs_unlocked("{\"packet\": null", out);
+	else
+		fprintf(out, "{\"packet\": %llu", (unsigned long long)replay->numbers[index]);
+	fprintf(out, ", \"time_ns\": \"%llu\"", (unsigned long long)event->time_ns);
 	if (map) {
 		print_record(out, map, event);
 	} else if (event->kind == KELP_EVENT_PRINT) {

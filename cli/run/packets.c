@@ -162,6 +162,8 @@ static struct incident *failure_of(struct tally *tally, enum kelp_status status)
 {
 	if (status == KELP_STATUS_OUT_OF_FUEL)
 		return &tally->out_of_fuel;
+	if (status == KELP_STATUS_HEAP_FULL)
+		return &tally->heap_full;
 	return status == KELP_STATUS_BAD_LENGTH ? &tally->too_long : &tally->worker_lost;
 }
 
@@ -251,6 +253,23 @@ static int route_batch(void *context, struct capture_batch *batch)
 	return status;
 }
 
+static int flush_flows(struct replay *replay)
+{
+	int status = STATUS_DONE, is_paused = replay->info->flags & KELP_INFO_FLOWS;
+
+	replay->is_flushing = true;
+	while (is_paused && !status && !replay->has_lost_worker) {
+		is_paused = kelp_flush(replay->kelp);
+		if (is_paused == -EPIPE)
+			replay->has_lost_worker = true;
+		else if (is_paused < 0)
+			status = report_error(kelp_last_error(replay->kelp));
+		else
+			status = replay_write_events(replay);
+	}
+	return status;
+}
+
 int replay_capture(struct replay *replay)
 {
 	const char *const *option = replay->args->option;
@@ -276,5 +295,7 @@ int replay_capture(struct replay *replay)
 
 	if (!status && replay->tally.skipped && !replay->has_fitting_link)
 		return report_usage("%s has no Ethernet interface", capture_name(replay));
-	return status ?: start_outputs(replay);
+	if (status && replay->is_damaged && replay->has_started)
+		flush_flows(replay);
+	return status ?: start_outputs(replay) ?: flush_flows(replay);
 }

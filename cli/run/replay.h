@@ -26,7 +26,7 @@ struct target {
 struct tally {
 	u64 packets; /* read from the capture */
 	struct incident verdicts[MAX_VERDICT_CLASSES];
-	struct incident out_of_fuel, too_long, worker_lost, snapped, trimmed;
+	struct incident out_of_fuel, too_long, heap_full, worker_lost, snapped, trimmed;
 	u64 skipped; /* for their link type */
 	struct target targets[MAX_TARGETS];
 	u64 to_other_targets;
@@ -48,6 +48,7 @@ struct replay {
 	struct text_file verdicts, events;
 	bool has_started; /* the files above are open */
 	bool events_are_written, has_fitting_link, is_damaged, has_lost_worker;
+	bool is_flushing; /* the capture has ended, so events belong to no packet */
 	struct tally tally;
 
 	/* The numbers in the capture of the packets that ran in this batch, for their events. */

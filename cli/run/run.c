@@ -14,10 +14,11 @@ enum {
 	DEFAULT_TAILROOM = 4096,
 };
 
+#define FLOW_OPTIONS (OPTION_BIT(FLOW_LIMIT) | OPTION_BIT(FLOW_TIMEOUT))
 #define PACKET_OPTIONS                                                                           \
 	(OPTION_BIT(WRITE) | OPTION_BIT(DROPPED) | OPTION_BIT(NANO) | OPTION_BIT(VERDICTS) |     \
 	 OPTION_BIT(EVENTS) | OPTION_BIT(EVENT_TYPE) | OPTION_BIT(TRACE) | OPTION_BIT(INGRESS) | \
-	 OPTION_BIT(HEADROOM) | OPTION_BIT(TAILROOM))
+	 OPTION_BIT(HEADROOM) | OPTION_BIT(TAILROOM) | FLOW_OPTIONS)
 #define MAP_OPTIONS                                                                  \
 	(OPTION_BIT(MAPS) | OPTION_BIT(DUMP) | OPTION_BIT(PRINT) | OPTION_BIT(CSV) | \
 	 OPTION_BIT(AS) | OPTION_BIT(MAP_SIZE))
@@ -70,6 +71,19 @@ static int read_numbers(struct replay *replay)
 		       args_number(args, OPT_INGRESS, 1, UINT32_MAX, &replay->ingress)	 ?:
 		       args_number(args, OPT_HEADROOM, 0, UINT16_MAX, &replay->headroom) ?:
 		       args_number(args, OPT_TAILROOM, 0, UINT16_MAX, &replay->tailroom);
+}
+
+static int read_flow_options(struct replay *replay)
+{
+	enum { MS_PER_SECOND = 1000 };
+	u64 limit = 0, seconds = 0;
+	const int status = args_number(replay->args, OPT_FLOW_LIMIT, 1, KELP_MAX_FLOWS, &limit) ?:
+				   args_number(replay->args, OPT_FLOW_TIMEOUT, 1,
+					       UINT32_MAX / MS_PER_SECOND, &seconds);
+
+	replay->options.flow_limit = (u32)limit;
+	replay->options.flow_timeout_ms = (u32)seconds * MS_PER_SECOND;
+	return status;
 }
 
 /* Standard output takes one thing: what was sent there, else the trace, else the events. */
@@ -153,6 +167,9 @@ static int open_program(struct replay *replay)
 	}
 	replay->info = kelp_get_info(replay->kelp);
 	replay->scheme = verdict_scheme(replay->info->type);
+	if (!(replay->info->flags & KELP_INFO_FLOWS) &&
+	    refuse_options(replay->args, FLOW_OPTIONS, "needs a program in SEC(\"kelp/flow\")"))
+		return STATUS_BAD_INPUT;
 	return maps_fill(&replay->maps, replay->kelp);
 }
 
@@ -219,7 +236,10 @@ static int run(const struct args *args)
 		.tailroom = DEFAULT_TAILROOM,
 	};
 	struct kelp_buffer program;
-	int status = check_usage(args) ?: read_numbers(&replay) ?: plan_files(&replay);
+	int status = check_usage(args)			?:
+			     read_numbers(&replay)	?:
+			     read_flow_options(&replay) ?:
+							  plan_files(&replay);
 
 	if (status || input_read(args->operands[0], KELP_MAX_SOURCE, &program))
 		return STATUS_BAD_INPUT;

@@ -43,6 +43,7 @@ static void report_packets(const struct replay *replay)
 	}
 	report_incident(&tally->out_of_fuel, "out of fuel", " (see --fuel)");
 	report_incident(&tally->too_long, "too long to run", "");
+	report_incident(&tally->heap_full, "of flows that found the heap full", "");
 	report_incident(&tally->worker_lost, "lost with the worker", "");
 	report_incident(&tally->snapped, "cut short by the capture's snap length", "");
 	report_incident(&tally->trimmed, "trimmed to the length that the filter returned", "");
@@ -97,6 +98,10 @@ static int report_counters(struct replay *replay)
 	if ((counters.failed_updates || counters.evictions || counters.lost_events) &&
 	    !replay_describe(replay))
 		report_maps(replay, &counters);
+	report_count(counters.flows, "flows", "");
+	report_count(counters.timed_out_flows, "flows that timed out", " (see --flow-timeout)");
+	report_count(counters.evicted_flows, "flows evicted", " (see --flow-limit)");
+	report_count(counters.failed_flows, "flows that ran out of fuel or heap", "");
 	report_count(counters.failed_updates, "failed updates of inner maps", "");
 	report_count(counters.evictions, "evictions from inner maps", "");
 	report_count(counters.lost_events, "lost events", "");
@@ -127,7 +132,8 @@ int replay_summarise(struct replay *replay)
 	if (replay->traced)
 		status = report_usage("--trace: the program ran on no packet %" PRIu64,
 				      replay->traced);
-	else if (tally->out_of_fuel.count || tally->too_long.count || tally->skipped)
+	else if (tally->out_of_fuel.count || tally->too_long.count || tally->heap_full.count ||
+		 tally->skipped)
 		status = STATUS_NO_VERDICT;
 	return report_counters(replay) ?: report_heap(replay->kelp) ?: status;
 }

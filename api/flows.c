@@ -1,0 +1,25 @@
+/* What a host does for flow programs. */
+#include "runtime/flows.h"
+
+#include "api/handle.h"
+
+int kelp_flush(struct kelp *kelp)
+{
+	const struct request request = { .args.op = REQUEST_FLUSH };
+
+	/* Each answer ends at least one flow, so only a lying worker goes on for longer. */
+	for (u32 i = 0; i <= KELP_MAX_FLOWS; i++) {
+		const int err = handle_ask(kelp, &request);
+
+		if (err)
+			return err;
+		if (kelp->reply.count != FLUSH_PAUSED)
+			return kelp->reply.count == FLUSH_CROWDED;
+	}
+	return handle_distrust(kelp);
+}
+
+uint32_t kelp_flow_hash(const struct kelp_packet *packet, uint64_t seed)
+{
+	return flow_shard_hash(packet, seed);
+}

@@ -1,0 +1,210 @@
+/*
+ * kelp_next(): what a sleep does to a state, and which words it must keep.
+ *
+ * One layout must suit every path to the call. Freezing rewrites pointers to the stack
+ * and the collector rewrites references, so a place that holds either on one path may
+ * hold nothing else but 0 on another. If it does it is barred, as in roots.c.
+ */
+#include "verifier/sleep.h"
+
+#include <linux/bpf.h>
+
+#include "bytecode/externs.h"
+#include "verifier/heap.h"
+
+/* By frame, the places that on some path hold... */
+struct sleep_survey {
+	struct stored_places stack[MAX_FRAMES], heap[MAX_FRAMES];
+	struct stored_places plain[MAX_FRAMES]; /* anything else that can be used, but for 0 */
+};
+
+void check_flow_call(struct proof *proof, const struct helper *helper)
+{
+	if (!proof->program->is_flow)
+		refuse(proof, "put the program in SEC(\"kelp/flow\")",
+		       "calls kelp_%s(), which only a flow program may", helper->name);
+}
+
+static struct sleep_site *current_site(struct proof *proof)
+{
+	struct call_facts *call = current_call(proof);
+	struct facts *facts = proof->facts;
+	struct sleep_site *site;
+	u32 pc = proof->pc;
+
+	if (call->sleep)
+		return call->sleep;
+	if (facts->sleeps.count == MAX_SLEEP_SITES)
+		refuse_too_large(proof,
+				 "with every call expanded, it sleeps in more than %d places",
+				 MAX_SLEEP_SITES);
+	call->sleep = site = arena_new(&facts->arena, struct sleep_site, 1);
+	site->index = facts->sleeps.count;
+	site->depth = proof->activation->facts->depth;
+	site->survey = arena_new(&proof->arena, struct sleep_survey, 1);
+	for (const struct activation *frame = proof->activation; frame; frame = frame->caller) {
+		if (frame->is_callback)
+			refuse(proof, "write a plain loop, which needs no bound in kelp",
+			       "sleeps inside a callback");
+		site->pcs[frame->facts->depth] = pc;
+		pc = frame->call_pc;
+	}
+	vec_push(&facts->arena, &facts->sleeps, site);
+	return site;
+}
+
+/* An array's values never leave it. A map of maps may meanwhile have let go of an inner one. */
+static bool element_survives(const struct proof *proof, const struct value *value)
+{
+	const u32 kind = map_of(proof->program, value)->kind;
+
+	return !value->index && (kind == BPF_MAP_TYPE_ARRAY || kind == BPF_MAP_TYPE_PERCPU_ARRAY);
+}
+
+/* One that may be null keeps its name, which it shares only with pointers into its own packet. */
+static void age_packet_pointer(struct value *value, struct length length, u32 packet)
+{
+	value_refresh(value, length);
+	value->gap = NO_BOUNDS;
+	value->index = EARLIER_PACKET;
+	if (!value->may_be_null)
+		value->object = packet;
+}
+
+static void age_values(struct proof *proof, struct state *state)
+{
+	const u32 packet = new_name(proof);
+
+	for_each_value(value, state) {
+		if (value->kind == VALUE_CONTEXT) {
+			*value = value_spoiled(SPOIL_OLD_CONTEXT, proof->pc);
+		} else if (value->kind == VALUE_ELEMENT && !element_survives(proof, value)) {
+			*value = value_spoiled(SPOIL_OLD_ELEMENT, proof->pc);
+		} else if (value_is_in_this_packet(value)) {
+			age_packet_pointer(value, state->length, packet);
+			value->site = proof->pc;
+		}
+	}
+	state_move_packet(proof, state);
+}
+
+static place_set kept_places(const struct sleep_site *site, const struct activation *frame)
+{
+	const u32 depth = frame->facts->depth;
+
+	return (facts_at(frame->facts, site->pcs[depth] + 1)->live & KEPT_PLACES) | SLOT_PLACES;
+}
+
+static void survey_place(struct proof *proof, struct sleep_survey *survey, struct value *value,
+			 u32 depth, u32 place)
+{
+	const bool is_stack = value->kind == VALUE_STACK;
+
+	if ((value_is_zero(value) && !value->narrow_bytes) ||
+	    (value->kind == VALUE_SPOILED && value->secret_bytes == 0xff))
+		return;
+	if (!is_stack && !value_is_in_heap(value))
+		survey->plain[depth].set |= PLACE(place);
+	else if (place_is_barred(proof, depth, place) ||
+		 (is_stack && (value->is_displaced || !value_is_modest(value))))
+		*value = value_spoiled(SPOIL_UNFROZEN, proof->pc);
+	else
+		(is_stack ? survey->stack : survey->heap)[depth].set |= PLACE(place);
+}
+
+static void survey_frame(struct proof *proof, struct sleep_survey *survey, struct frame *frame,
+			 u32 depth, place_set kept)
+{
+	place_set stack, heap, plain;
+
+	for_each_place(place, frame->present & kept)
+		survey_place(proof, survey, &frame->at[place], depth, place);
+	survey->plain[depth].set |= (place_set)(frame->dirty & ~frame->secret) << PLACE_SLOTS;
+	stack = survey->stack[depth].set;
+	heap = survey->heap[depth].set;
+	plain = survey->plain[depth].set;
+	for_each_place(place, (stack & heap) | ((stack | heap) & plain))
+		bar_place(proof, depth, place);
+	spend(proof, 4);
+}
+
+static struct value step_sleep(struct proof *proof, struct state *state)
+{
+	const struct sleep_site *site = current_site(proof);
+	struct value context = value_pointer(VALUE_CONTEXT, 0, 0);
+
+	refuse_if_held(proof, state, "sleeps");
+	age_values(proof, state);
+	for (const struct activation *frame = proof->activation; frame; frame = frame->caller)
+		survey_frame(proof, site->survey, state->frames[frame->facts->depth],
+			     frame->facts->depth, kept_places(site, frame));
+	note_collection(proof, state);
+	context.may_be_null = true;
+	context.object = new_name(proof);
+	context.site = proof->pc;
+	return context;
+}
+
+struct value step_flow_call(struct proof *proof, struct state *state, const struct helper *helper)
+{
+	switch (helper->id) {
+	case EXTERN_NEXT:
+		return step_sleep(proof, state);
+	case EXTERN_DIRECTION:
+		return value_number(scalar_between(0, 1));
+	case EXTERN_TRANSPORT_OFFSET:
+	case EXTERN_DATAGRAM_END:
+		return value_number(scalar_between(0, KELP_MAX_PACKET));
+	default:
+		return value_number(scalar_any(8));
+	}
+}
+
+static struct root root_at(u32 depth, u32 place)
+{
+	const bool is_slot = place >= PLACE_SLOTS;
+
+	return (struct root){ .depth = (u8)depth,
+			      .is_slot = is_slot,
+			      .index = (u8)(place - (is_slot ? PLACE_SLOTS : 0)) };
+}
+
+static void add_references(struct proof *proof, struct sleep_site *site,
+			   const struct stack_map *map, const place_set *live,
+			   enum frozen_kind kind)
+{
+	for (const struct root *root = map->roots; root && root < map->roots + map->count; root++) {
+		const u32 place = root->index + (root->is_slot ? PLACE_SLOTS : 0);
+
+		if (root->is_interior == (kind == FROZEN_INTERIOR) &&
+		    (site->survey->heap[root->depth].set & live[root->depth] & PLACE(place)))
+			vec_push(&proof->facts->arena, &site->words, { *root, kind });
+	}
+}
+
+static void add_places(struct proof *proof, struct sleep_site *site,
+		       const struct stored_places *sets, const place_set *live,
+		       enum frozen_kind kind)
+{
+	for (u32 depth = 0; depth <= site->depth; depth++)
+		for_each_place(place, sets[depth].set & live[depth])
+			vec_push(&proof->facts->arena, &site->words,
+				 { root_at(depth, place), kind });
+}
+
+void lay_out_sleep(struct proof *proof, struct sleep_site *site, const struct activation *frame,
+		   const u64 live_slots[MAX_FRAMES])
+{
+	const struct stack_map *map =
+		&facts_at(frame->facts, site->pcs[site->depth])->call->heap.roots;
+	place_set live[MAX_FRAMES] = { 0 };
+
+	for (u32 depth = 0; depth <= site->depth; depth++)
+		live[depth] = (place_set)live_slots[depth] << PLACE_SLOTS | KEPT_PLACES;
+	site->words.count = 0;
+	add_references(proof, site, map, live, FROZEN_VALUE);
+	add_references(proof, site, map, live, FROZEN_INTERIOR);
+	add_places(proof, site, site->survey->stack, live, FROZEN_STACK);
+	add_places(proof, site, site->survey->plain, live, FROZEN_PLAIN);
+	spend(proof, 1 + site->words.count);
+}
