@@ -95,6 +95,29 @@ static u32 usable_lanes(const struct compilation *c UNUSED)
 	return 0;
 }
 
+/* A function, from its IR to its place in the code. */
+struct routine {
+	struct ir ir;
+	struct frame frame;
+	u32 label;
+};
+
+static void print(const struct compilation *c, const struct ir *ir, const char *title)
+{
+	if (c->options->ir)
+		ir_print(ir, title, c->options->ir);
+}
+
+/* Returns whether the frame is within the limit. */
+static bool allocate(struct compilation *c, struct routine *routine, const char *title)
+{
+	print(c, &routine->ir, title);
+	select_operands(&routine->ir, &c->target);
+	check_after(c, &routine->ir, "selecting operands");
+	routine->frame = allocate_registers(&routine->ir, &c->target);
+	return routine->frame.size <= MAX_NATIVE_FRAME;
+}
+
 static bool make_lanes(struct compilation *c, struct ir *lanes, const struct ir *body)
 {
 	const u32 count = usable_lanes(c);
@@ -106,23 +129,23 @@ static bool make_lanes(struct compilation *c, struct ir *lanes, const struct ir 
 	return c->options->flags & JIT_FORCE_LANES || lanes_pay_off(lanes, body, count);
 }
 
-static void finish_function(struct compilation *c, struct ir *ir, const char *title, u32 label)
+/* These passes trade work for fewer branches, which lanes do not have. */
+static void make_scalar(struct compilation *c, struct ir *body)
 {
-	struct emitter *e = &c->emitter;
+	if (body->folds && convert_branches_to_selects(body))
+		clean_up(c, body, "making selects");
+	if (body->folds && unroll_loops(body, usable_lanes(c)))
+		clean_up(c, body, "unrolling");
+	print(c, body, "body");
+	wrap_body(body, &c->subject);
+	check_after(c, body, "making the batch loop");
+}
 
-	if (c->options->ir)
-		ir_print(ir, title, c->options->ir);
-	select_operands(ir, &c->target);
-	check_after(c, ir, "selecting operands");
-	e->frame = allocate_registers(ir, &c->target);
-	if (e->frame.size > MAX_NATIVE_FRAME)
-		arena_fail(
-			&c->arena,
-			error_limit(c->error,
-				    "the program needs %u bytes of native stack; the limit is %d",
-				    e->frame.size, MAX_NATIVE_FRAME));
-	code_bind(&e->code, label);
-	emit_function(e, ir);
+static void emit(struct emitter *e, const struct routine *routine)
+{
+	e->frame = routine->frame;
+	code_bind(&e->code, routine->label);
+	emit_function(e, &routine->ir);
 }
 
 static int map_code(struct compilation *c)
@@ -151,30 +174,29 @@ static int compile(void *compilation)
 {
 	struct compilation *c = compilation;
 	struct emitter *e = &c->emitter;
-	struct ir body, lanes;
-	u32 lanes_entry;
+	struct routine scalar, lanes;
+	bool has_lanes;
+
+	make_body(c, &scalar.ir);
+	has_lanes = make_lanes(c, &lanes.ir, &scalar.ir);
+	make_scalar(c, &scalar.ir);
+	if (!allocate(c, &scalar, "scalar"))
+		return error_limit(c->error,
+				   "the program needs %u bytes of native stack; the limit is %d",
+				   scalar.frame.size, MAX_NATIVE_FRAME);
+	c->subject.code->has_lanes = has_lanes = has_lanes && allocate(c, &lanes, "lanes");
 
 	e->target = &c->target;
 	e->code.arena = &c->arena;
 	e->code.pool_alignment = (u32)getpagesize();
 	e->code.force_far = c->options->flags & JIT_FAR_BRANCHES;
-	e->scalar_entry = code_label(&e->code);
-	lanes_entry = code_label(&e->code);
-	make_body(c, &body);
-	c->subject.code->has_lanes = make_lanes(c, &lanes, &body);
-	if (body.folds && convert_branches_to_selects(&body))
-		clean_up(c, &body, "making selects");
-	if (body.folds && unroll_loops(&body, usable_lanes(c)))
-		clean_up(c, &body, "unrolling");
-	if (c->options->ir)
-		ir_print(&body, "body", c->options->ir);
-	wrap_body(&body, &c->subject);
-	check_after(c, &body, "making the batch loop");
-	c->target.emit_entry(e, c->subject.code->has_lanes ? c->target.lanes : 0, lanes_entry);
-	finish_function(c, &body, "scalar", e->scalar_entry);
-	if (c->subject.code->has_lanes) {
+	e->scalar_entry = scalar.label = code_label(&e->code);
+	lanes.label = code_label(&e->code);
+	c->target.emit_entry(e, has_lanes ? c->target.lanes : 0, lanes.label);
+	emit(e, &scalar);
+	if (has_lanes) {
 		code_align(&e->code, FUNCTION_ALIGNMENT, c->target.pad_with_traps);
-		finish_function(c, &lanes, "lanes", lanes_entry);
+		emit(e, &lanes);
 	}
 	return map_code(c);
 }

@@ -35,8 +35,9 @@ struct lanes {
 	const struct subject *subject;
 	u32 count;
 	struct batch_loop loop;
-	struct wide *values;	   /* by the id of the body's node */
-	struct window **windows;   /* likewise, for its loads */
+	struct wide *values;	      /* by the id of the body's node */
+	const struct node **defaults; /* likewise: the argument that a phi starts with */
+	struct window **windows;      /* likewise, for its loads */
 	struct node **block_masks; /* by the index of the body's block: the lanes that enter it */
 	struct node *descriptor_words[2][WINDOW_WORDS];
 	struct node *data[MAX_LANES];
@@ -53,6 +54,9 @@ static inline struct node *lanes_op_const(struct lanes *l, enum op op, struct no
 {
 	return ir_with_const(l->ir, op, TYPE_VECTOR, a, b);
 }
+
+/* lanes_mask.c: runs every path of the body at the cursor, and returns the verdicts. */
+struct node *lanes_flatten(struct lanes *l);
 
 /* lanes_value.c */
 

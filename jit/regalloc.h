@@ -103,8 +103,8 @@ static inline struct location location_of(const struct allocator *a, struct node
 void find_liveness(struct allocator *a);
 
 /* How far off the next use of @node is, seen from @position in @block. */
-u64 next_use_distance(const struct allocator *a, const struct node *node,
-		      const struct block *block, u32 position);
+u64 next_use_distance(const struct allocator *a, const struct node *node, const struct block *block,
+		      u32 position);
 bool is_used_in(const struct allocator *a, const struct node *value, const struct loop *loop);
 
 /* moves.c */

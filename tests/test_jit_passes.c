@@ -195,6 +195,34 @@ static void lanes_need_a_body_without_loops_or_effects(void **state UNUSED)
 		-1);
 }
 
+static bool has_lanes(const char *text)
+{
+	const struct kelp_source source = { .name = "test.s", .bytes = text, .size = strlen(text) };
+	struct kelp *kelp =
+		kelp_open(&source, &(struct kelp_options){ .flags = KELP_IN_PROCESS }, NULL);
+	bool has;
+
+	assert_non_null(kelp);
+	has = kelp_get_info(kelp)->flags & KELP_INFO_LANES;
+	kelp_close(kelp);
+	return has;
+}
+
+/* Each rule's lanes must be merged as it goes, or they would all wait on the stack. */
+static void a_long_list_of_distinct_verdicts_keeps_its_lanes(void **state UNUSED)
+{
+	size_t size;
+	char *source;
+	FILE *out = open_memstream(&source, &size);
+
+	for (int i = 0; i < 5000; i++)
+		fprintf(out, "r0 = %d\n if r2 == %d goto out\n", i + 1, 3 * i + 1);
+	fputs("r0 = 0\n out: exit\n", out);
+	fclose(out);
+	assert_int_equal(has_lanes(source), has_lanes("r0 = r2\n exit\n"));
+	free(source);
+}
+
 static void the_checker_finds_a_use_before_its_definition(void **state UNUSED)
 {
 	struct arena arena = { 0 };
@@ -223,6 +251,7 @@ int main(void)
 		cmocka_unit_test(bounds_checks_merge_only_when_nothing_else_can_happen),
 		cmocka_unit_test(chains_become_one_or_two_probes),
 		cmocka_unit_test(lanes_need_a_body_without_loops_or_effects),
+		cmocka_unit_test(a_long_list_of_distinct_verdicts_keeps_its_lanes),
 		cmocka_unit_test(the_checker_finds_a_use_before_its_definition),
 	};
 
