@@ -13,7 +13,7 @@ enum {
 struct opening {
 	struct kelp *kelp;
 	const struct kelp_options *options;
-	bool is_expression;
+	bool is_classic;
 };
 
 static bool is_zero(const void *bytes, size_t size)
@@ -88,12 +88,12 @@ static int load(struct opening *opening, const struct kelp_source *given,
 	struct kelp *kelp = calloc(1, sizeof(*kelp));
 	int err;
 
-	*opening = (struct opening){ kelp, options ?: &defaults,
-				     given->format == KELP_FORMAT_EXPRESSION };
+	*opening = (struct opening){ kelp, options ?: &defaults, false };
 	if (!kelp)
 		return -ENOMEM;
 	err = check_arguments(given, opening->options, &kelp->error) ?:
 		      source_prepare(&source, given, opening->options, &kelp->error);
+	opening->is_classic = source.format == FORMAT_CLASSIC;
 	if (!err)
 		err = send_source(opening, &source, image);
 	free(source.owned);
@@ -127,7 +127,7 @@ static int build(const struct opening *opening, enum request_op op, u32 mode, si
 /* The worker's word decides what it gets of packets, but only within what the host asked for. */
 static bool info_is_possible(const struct opening *opening, const struct engine_info *info)
 {
-	const u32 type = opening->is_expression ? KELP_TYPE_CLASSIC : opening->options->type;
+	const u32 type = opening->is_classic ? KELP_TYPE_CLASSIC : opening->options->type;
 
 	if (info->type == KELP_TYPE_AUTO || info->type > KELP_TYPE_CLASSIC ||
 	    (type && info->type != type) || info->flags & ~KNOWN_INFO_FLAGS)

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "api/classic.h"
 #include "api/expr.h"
 #include "base/error.h"
 
@@ -71,8 +72,6 @@ static int compile_expression(struct source *source, int dlt, const struct kelp_
 	char *text;
 	int err;
 
-	if (options->type != KELP_TYPE_AUTO && options->type != KELP_TYPE_CLASSIC)
-		return error_input(error, "an expression cannot be given another program type");
 	if (memchr(source->bytes.bytes, '\0', source->bytes.size))
 		return error_input(error, "%s: there is a NUL byte in the text", source->name);
 	text = strndup(source->bytes.bytes, source->bytes.size);
@@ -85,20 +84,48 @@ static int compile_expression(struct source *source, int dlt, const struct kelp_
 	free(source->owned);
 	source->owned = code.bytes;
 	source->bytes = (struct span){ code.bytes, code.size };
-	source->format = FORMAT_CLASSIC;
 	return 0;
 }
 
+static int parse_classic(struct source *source, struct kelp_error *error)
+{
+	struct reply code = { 0 };
+	const int err = classic_parse(source->name, source->bytes, &code, error);
+
+	free(source->owned);
+	source->owned = code.bytes;
+	source->bytes = (struct span){ code.bytes, code.size };
+	return err;
+}
+
+static int prepare_classic(struct source *source, enum kelp_format format, int dlt,
+			   const struct kelp_options *options, struct kelp_error *error)
+{
+	int err;
+
+	source->format = FORMAT_CLASSIC;
+	if (options->type != KELP_TYPE_AUTO && options->type != KELP_TYPE_CLASSIC)
+		return error_input(error, "%s cannot be given another program type",
+				   format == KELP_FORMAT_EXPRESSION ? "an expression" :
+								      "classic BPF");
+	if (format == KELP_FORMAT_EXPRESSION)
+		return compile_expression(source, dlt, options, error);
+	err = format == KELP_FORMAT_CLASSIC_TEXT ? parse_classic(source, error) : 0;
+	return err ?: classic_check(source->name, source->bytes, error);
+}
+
 /* Neither text nor a valid instruction begins as ELF does, so that outranks the name. */
-static enum source_format guess_format(const struct source *source)
+static enum kelp_format guess_format(const struct source *source)
 {
 	const char *suffix = strrchr(source->name, '.') ?: "";
 
 	if (source->bytes.size >= SELFMAG && !memcmp(source->bytes.bytes, ELFMAG, SELFMAG))
-		return FORMAT_ELF;
+		return KELP_FORMAT_ELF;
 	if (!strcasecmp(suffix, ".s"))
-		return FORMAT_ASSEMBLY;
-	return strcasecmp(suffix, ".bin") ? FORMAT_ELF : FORMAT_INSTRUCTIONS;
+		return KELP_FORMAT_ASSEMBLY;
+	if (!strcasecmp(suffix, ".bin"))
+		return KELP_FORMAT_INSTRUCTIONS;
+	return classic_is_text(source->bytes) ? KELP_FORMAT_CLASSIC_TEXT : KELP_FORMAT_ELF;
 }
 
 int source_prepare(struct source *source, const struct kelp_source *given,
@@ -109,11 +136,12 @@ int source_prepare(struct source *source, const struct kelp_source *given,
 		[KELP_FORMAT_ASSEMBLY] = FORMAT_ASSEMBLY,
 		[KELP_FORMAT_INSTRUCTIONS] = FORMAT_INSTRUCTIONS,
 	};
+	enum kelp_format format;
 	int err;
 
 	*source = (struct source){ .name = given->name ?: "program",
 				   .bytes = { given->bytes ?: "", given->size } };
-	if (given->format > KELP_FORMAT_EXPRESSION)
+	if (given->format > KELP_FORMAT_CLASSIC_TEXT)
 		return error_input(error, "there is no format number %u", given->format);
 	if (!given->bytes && !given->name)
 		return error_input(error, "no program is given");
@@ -121,8 +149,9 @@ int source_prepare(struct source *source, const struct kelp_source *given,
 			     read_file(source, error);
 	if (err)
 		return err;
-	if (given->format == KELP_FORMAT_EXPRESSION)
-		return compile_expression(source, given->dlt, options, error);
-	source->format = given->format ? formats[given->format] : guess_format(source);
+	format = given->format ?: guess_format(source);
+	if (format >= KELP_FORMAT_EXPRESSION)
+		return prepare_classic(source, format, given->dlt, options, error);
+	source->format = formats[format];
 	return 0;
 }

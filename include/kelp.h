@@ -32,6 +32,7 @@ extern "C" {
 #define KELP_REDIRECT_ALL UINT32_MAX
 
 struct kelp;
+struct bpf_program; /* libpcap's */
 
 /* Why a packet got its type's drop verdict in place of the program's own. */
 enum kelp_status {
@@ -120,11 +121,13 @@ struct kelp_error {
 };
 
 enum kelp_format {
-	KELP_FORMAT_AUTO, /* assembly if the name ends in .s, instructions for .bin, else ELF */
+	KELP_FORMAT_AUTO, /* assembly for .s, instructions for .bin, else ELF or classic text */
 	KELP_FORMAT_ELF,
 	KELP_FORMAT_ASSEMBLY,
 	KELP_FORMAT_INSTRUCTIONS,
-	KELP_FORMAT_EXPRESSION, /* the text of a tcpdump expression */
+	KELP_FORMAT_EXPRESSION,	  /* the text of a tcpdump expression */
+	KELP_FORMAT_CLASSIC,	  /* an array of libpcap's struct bpf_insn */
+	KELP_FORMAT_CLASSIC_TEXT, /* what tcpdump -ddd prints */
 };
 
 /* A program in memory or in a file. Nothing here is needed after the call. */
@@ -151,6 +154,8 @@ struct kelp *kelp_open_expr(const char *expr, int dlt, const struct kelp_options
 			    struct kelp_error *error);
 struct kelp *kelp_open_file(const char *path, const struct kelp_options *options,
 			    struct kelp_error *error);
+struct kelp *kelp_open_classic(const struct bpf_program *program,
+			       const struct kelp_options *options, struct kelp_error *error);
 
 /* Takes NULL too. It is the only call that a forked child may make on a sandboxed handle. */
 void kelp_close(struct kelp *kelp);

@@ -10,7 +10,7 @@ export KELP_TEST_EMULATOR := $(EMULATOR)
 # qemu keeps memory for every page that was ever mapped, so it is made to reuse addresses.
 export QEMU_RESERVED_VA := 32G
 export KELP_TEST_BUILD := $(abspath $(O))
-TEST_LIBS += $(addprefix -Xlinker --wrap=kelp_,open open_expr open_file report)
+TEST_LIBS += $(addprefix -Xlinker --wrap=kelp_,open open_expr open_file open_classic report)
 
 .PHONY: test test-inputs compile-tests $(TESTS:%=test-%)
 

@@ -55,6 +55,10 @@ WRAP(struct kelp *, kelp_open_expr,
 WRAP(struct kelp *, kelp_open_file,
      (const char *path, const struct kelp_options *options, struct kelp_error *error),
      (path, options, error))
+WRAP(struct kelp *, kelp_open_classic,
+     (const struct bpf_program *program, const struct kelp_options *options,
+      struct kelp_error *error),
+     (program, options, error))
 WRAP(int, kelp_report,
      (const struct kelp_source *source, const struct kelp_options *options, enum kelp_report report,
       struct kelp_buffer *output, struct kelp_error *error),
