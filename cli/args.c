@@ -205,6 +205,22 @@ int args_positive(const struct args *args, enum option_id id, u64 *value)
 	return args_number(args, id, 1, UINT64_MAX, value);
 }
 
+enum option_id args_first_given(const struct args *args, u64 options)
+{
+	enum option_id id = 0;
+
+	while (id < OPTION_COUNT && !(options & BIT(id) && args->option[id]))
+		id++;
+	return id;
+}
+
+int args_refuse(const struct args *args, u64 options, const char *reason)
+{
+	enum option_id id = args_first_given(args, options);
+
+	return id == OPTION_COUNT ? STATUS_DONE : report_usage("--%s %s", args_name(id), reason);
+}
+
 const char *args_name(enum option_id id)
 {
 	return option_info[id].name;
@@ -221,6 +237,6 @@ void args_print_help(const struct command *command)
 			continue;
 		width = info->letter ? printf("  -%c, ", info->letter) : printf("      ");
 		width += printf("--%s %s", info->name, info->value ? info->value : "");
-		printf("%*s%s\n", MAX(32 - width, 1), "", info->help);
+		printf("%*s%s\n", MAX(34 - width, 1), "", info->help);
 	}
 }

@@ -10,6 +10,14 @@
 /*	       name, letter, long name, value, help */
 #define CLI_OPTIONS(OPTION)                                                                        \
 	OPTION(READ, 'r', "read", "FILE", "read this pcap or pcapng capture; - is standard input") \
+	OPTION(INTERFACE, 'i', "interface", "IFACE", "capture from this interface until Ctrl-C")   \
+	OPTION(SNAP_LENGTH, 's', "snapshot-length", "N", "write at most N bytes of a live packet") \
+	OPTION(NO_PROMISCUOUS, 'p', "no-promiscuous-mode", NULL,                                   \
+	       "leave the interface's mode alone")                                                 \
+	OPTION(BUFFER_SIZE, 'B', "buffer-size", "KB",                                              \
+	       "the kernel's capture buffer (default 32768)")                                      \
+	OPTION(PACKET_BUFFERED, 'U', "packet-buffered", NULL, "pass live packets on at once")      \
+	OPTION(NUMERIC, 'n', "numeric", NULL, "show addresses as numbers, as kelp always does")    \
 	OPTION(WRITE, 'w', "write", "FILE", "write packets to this file; - is standard output")    \
 	OPTION(LIMIT, 'c', "limit", "N", "stop after N matching packets")                          \
 	OPTION(COUNT, 0, "count", NULL, "print only the number of matching packets")               \
@@ -94,6 +102,12 @@ int args_positive(const struct args *args, enum option_id id, u64 *value);
 
 /* As args_positive(), within a range. An option that was not given leaves @value alone. */
 int args_number(const struct args *args, enum option_id id, u64 min, u64 max, u64 *value);
+
+/* The first of @options that was given, or OPTION_COUNT. */
+enum option_id args_first_given(const struct args *args, u64 options);
+
+/* Reports bad usage if one of @options was given; @reason follows its name. */
+int args_refuse(const struct args *args, u64 options, const char *reason);
 
 /* An option's long name, without the dashes. */
 const char *args_name(enum option_id id);

@@ -28,6 +28,8 @@ struct capture_link {
 	u64 skipped;		 /* packets that were not run, because kelp is NULL */
 };
 
+struct live;
+
 struct capture_batch {
 	size_t count;	  /* a callback that sets stop may also lower this */
 	u64 first_number; /* of packets[0] in the file, from 1 */
@@ -44,6 +46,7 @@ struct capture_batch {
 /* The caller has put the files through files_check(). */
 struct capture_job {
 	const char *input;			  /* "-" is standard input */
+	struct live *live;			  /* an open interface, in place of the input */
 	const char *outputs[CAPTURE_MAX_OUTPUTS]; /* "-" is standard output; NULL discards */
 	bool nano;				  /* write microsecond pcap as nanosecond pcap */
 

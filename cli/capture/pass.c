@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "cli/capture/live.h"
 #include "cli/capture/output.h"
 #include "cli/capture/progress.h"
 #include "cli/capture/router.h"
@@ -55,7 +56,9 @@ static void read_chunk(struct hand *hand)
 	u64 ahead = (hand->ticket - pass->first_shared_ticket) * CHUNK_SIZE;
 	u8 *to = hand->chunk.memory + CHUNK_ROOM;
 
-	if (pass->first_shared_ticket)
+	if (pass->job->live)
+		live_read(pass->job->live, to, CHUNK_SIZE, &hand->chunk.piece);
+	else if (pass->first_shared_ticket)
 		source_read_at(&pass->source, pass->source.position + ahead, to, CHUNK_SIZE,
 			       &hand->chunk.piece);
 	else
@@ -73,11 +76,12 @@ static void run_on_twin(struct hand *hand)
 		fits ? kelp_run(hand->twin, chunk->packets, chunk->count, chunk->verdicts) : 0;
 }
 
-static void write_chunk(struct pass *pass, const struct chunk *chunk, bool may_create,
-			int route_status)
+static void write_chunk(struct pass *pass, struct chunk *chunk, bool may_create, int route_status)
 {
 	int status = may_create ? outputs_create(&pass->outputs) : STATUS_DONE;
 
+	for (int i = 0; pass->job->live && i < CAPTURE_MAX_OUTPUTS; i++)
+		live_snap(pass->job->live, &chunk->output[i]);
 	status = status ?: outputs_write(&pass->outputs, chunk->output);
 	pass->status = route_status ?: status;
 	memcpy(pass->problem, chunk->problem, sizeof(pass->problem));
@@ -178,7 +182,8 @@ static void run_several_hands(struct pass *pass)
 static void handle_file(struct pass *pass)
 {
 	pass->reader.compressed = pass->source.decode;
-	progress_start(&pass->progress, pass->source.file_size);
+	if (!pass->job->live)
+		progress_start(&pass->progress, pass->source.file_size);
 	pass->hand_count = pass->planned_hands = 1;
 	init_hand(pass, 0, 0);
 	while (handle_chunk(pass->hands) && !pass->router.first_link)
@@ -231,7 +236,10 @@ int capture_pass(const struct capture_job *job)
 	pass->routing = (struct turnstile)TURNSTILE_INIT;
 	pass->writing = (struct turnstile)TURNSTILE_INIT;
 	outputs_init(&pass->outputs, job);
-	pass->status = source_open(&pass->source, job->input);
+	if (job->live)
+		pass->source = (struct source){ .name = job->live->name, .fd = -1 };
+	else
+		pass->status = source_open(&pass->source, job->input);
 	if (!pass->status)
 		handle_file(pass);
 	status = finish(pass);

@@ -10,8 +10,6 @@
 #include "cli/capture/link.h"
 #include "cli/capture/reader.h"
 
-#define MAGIC_MICRO 0xa1b2c3d4
-#define MAGIC_NANO 0xa1b23c4d
 #define MAGIC_PATCHED 0xa1b2cd34 /* from old Red Hat and SuSE: longer record headers */
 
 #define LINK_TYPE_MASK 0x03ffffff /* the bits above describe the frame check sequence */

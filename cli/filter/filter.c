@@ -9,6 +9,7 @@
 #include "cli/files.h"
 #include "cli/filter/expression.h"
 #include "cli/filter/line.h"
+#include "cli/filter/socket_view.h"
 #include "cli/report.h"
 
 struct filter {
@@ -17,6 +18,8 @@ struct filter {
 	u64 limit;
 	bool prints_lines;
 	struct line_printer printer;
+	struct live live;
+	struct bytes views;
 
 	bool fits_a_link;
 	struct kelp_error misfit; /* why it does not fit the first link that it does not */
@@ -59,6 +62,16 @@ static struct kelp *open_handle(const struct filter *filter, const struct captur
 static struct kelp *open_twin(void *filter, const struct capture_link *link)
 {
 	return open_handle(filter, link, NULL);
+}
+
+static int open_live_link(void *context, struct capture_link *link)
+{
+	struct filter *filter = context;
+	const int status = socket_view_open(&filter->live, filter->expression, &filter->args->kelp,
+					    &link->kelp);
+
+	filter->fits_a_link = !status;
+	return status;
 }
 
 static int open_link(void *context, struct capture_link *link)
@@ -156,7 +169,7 @@ static int route_batch(void *context, struct capture_batch *batch)
 	struct filter *filter = context;
 	u64 matched_before = filter->matched;
 
-	if (capture_run_batch(batch))
+	if (filter->live.pcap ? socket_view_run(batch, &filter->views) : capture_run_batch(batch))
 		return report_lost_worker(batch);
 	apply_limit(filter, batch);
 	route_matches(filter, batch);
@@ -170,10 +183,11 @@ static int filter_capture(struct filter *filter)
 	const char *const *option = filter->args->option;
 	const struct capture_job job = {
 		.input = option[OPT_READ],
+		.live = option[OPT_INTERFACE] ? &filter->live : NULL,
 		.outputs = { option[OPT_WRITE] },
 		.nano = option[OPT_NANO],
 		.context = filter,
-		.open_link = open_link,
+		.open_link = option[OPT_INTERFACE] ? open_live_link : open_link,
 		.route_batch = route_batch,
 		.open_twin = open_twin,
 		.close_link = close_link,
@@ -226,8 +240,9 @@ static int run_filter(const struct args *args)
 	};
 	int status;
 
-	if (!args->option[OPT_READ])
-		return report_usage("filter needs a capture: -r FILE, or -r - for standard input");
+	if (!args->option[OPT_READ] && !args->option[OPT_INTERFACE])
+		return report_usage(
+			"filter needs a capture: -r FILE, -r - for standard input, or -i IFACE");
 	if (args->option[OPT_LIMIT] && args_positive(args, OPT_LIMIT, &filter.limit))
 		return STATUS_BAD_INPUT;
 	if (check_files(args))
@@ -235,16 +250,18 @@ static int run_filter(const struct args *args)
 	filter.expression = choose_expression(args);
 	if (!filter.expression)
 		return STATUS_BAD_INPUT;
-	status = filter_capture(&filter);
+	status = live_open(&filter.live, args) ?: filter_capture(&filter);
+	live_close(&filter.live);
+	free(filter.views.data);
 	free(filter.expression);
 	return status;
 }
 
 const struct command command_filter = {
 	.name = "filter",
-	.synopsis = "-r FILE [-w FILE] [OPTION...] [EXPRESSION]",
-	.summary = "Select a capture's packets with a tcpdump expression",
+	.synopsis = "(-r FILE | -i IFACE) [-w FILE] [OPTION...] [EXPRESSION]",
+	.summary = "Select packets with a tcpdump expression",
 	.options = OPTION_BIT(READ) | OPTION_BIT(WRITE) | OPTION_BIT(LIMIT) | OPTION_BIT(COUNT) |
-		   OPTION_BIT(EXPR_FILE) | OPTION_BIT(NANO) | ENGINE_OPTIONS,
+		   OPTION_BIT(EXPR_FILE) | OPTION_BIT(NANO) | LIVE_OPTIONS | ENGINE_OPTIONS,
 	.run = run_filter,
 };

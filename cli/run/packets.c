@@ -13,7 +13,7 @@ enum route { ROUTE_PASSED, ROUTE_DROPPED };
 
 static const char *capture_name(const struct replay *replay)
 {
-	return input_name(replay->args->option[OPT_READ]);
+	return replay->live.name ?: input_name(replay->args->option[OPT_READ]);
 }
 
 static void write_verdict(FILE *out, u32 verdict)
@@ -249,6 +249,8 @@ static int route_batch(void *context, struct capture_batch *batch)
 	route_packets(replay, batch);
 	replay->has_lost_worker = err;
 	status = err ? STATUS_DONE : replay_write_events(replay);
+	if (replay->live.pcap)
+		fflush(NULL);
 	batch->stop = replay->has_lost_worker || !has_readers(replay);
 	return status;
 }
@@ -276,6 +278,7 @@ int replay_capture(struct replay *replay)
 	bool resizes = replay->info->flags & KELP_INFO_RESIZES_PACKETS;
 	const struct capture_job job = {
 		.input = option[OPT_READ],
+		.live = replay->live.pcap ? &replay->live : NULL,
 		.outputs = { [ROUTE_PASSED] = option[OPT_WRITE],
 			     [ROUTE_DROPPED] = option[OPT_DROPPED] },
 		.nano = option[OPT_NANO],

@@ -6,6 +6,7 @@
 
 #include "cli/args.h"
 #include "cli/capture/capture.h"
+#include "cli/capture/live.h"
 #include "cli/maps/maps.h"
 #include "cli/files.h"
 #include "cli/run/verdicts.h"
@@ -37,6 +38,7 @@ struct replay {
 	const struct args *args;
 	struct kelp_source source;
 	struct kelp_options options;
+	struct live live;
 	struct maps maps;
 	struct item *printed; /* the map of --print */
 	struct kelp *kelp;

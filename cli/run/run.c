@@ -1,4 +1,5 @@
 /* `kelp run`: reads the options, opens the program with its maps, and writes what it leaves. */
+#include <net/if.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,21 +24,9 @@ enum {
 	(OPTION_BIT(MAPS) | OPTION_BIT(DUMP) | OPTION_BIT(PRINT) | OPTION_BIT(CSV) | \
 	 OPTION_BIT(AS) | OPTION_BIT(MAP_SIZE))
 
-/* The first of @options that was given, or OPTION_COUNT. */
-static enum option_id first_given(const struct args *args, u64 options)
+static bool has_packets(const struct args *args)
 {
-	enum option_id id = 0;
-
-	while (id < OPTION_COUNT && !(options & BIT(id) && args->option[id]))
-		id++;
-	return id;
-}
-
-static int refuse_options(const struct args *args, u64 options, const char *reason)
-{
-	enum option_id id = first_given(args, options);
-
-	return id == OPTION_COUNT ? STATUS_DONE : report_usage("--%s %s", args_name(id), reason);
+	return args->option[OPT_READ] || args->option[OPT_INTERFACE];
 }
 
 static int check_usage(const struct args *args)
@@ -45,15 +34,18 @@ static int check_usage(const struct args *args)
 	const char *const *option = args->option;
 
 	if (option[OPT_MEM])
-		return refuse_options(args, OPTION_BIT(READ) | PACKET_OPTIONS | MAP_OPTIONS,
-				      "does not go with --mem");
+		return args_refuse(args,
+				   OPTION_BIT(READ) | LIVE_OPTIONS | PACKET_OPTIONS | MAP_OPTIONS,
+				   "does not go with --mem");
 	if (option[OPT_CSV] && !option[OPT_PRINT])
 		return report_usage("--csv needs --print MAP");
-	if (option[OPT_READ])
+	if (has_packets(args))
 		return STATUS_DONE;
 	if (!option[OPT_DUMP] && !option[OPT_PRINT])
-		return report_usage("run needs a capture (-r FILE) or bytes (--mem HEX)");
-	return refuse_options(args, PACKET_OPTIONS, "needs a capture (-r FILE)");
+		return report_usage(
+			"run needs a capture (-r FILE), an interface (-i IFACE) or bytes (--mem HEX)");
+	return args_refuse(args, PACKET_OPTIONS,
+			   "needs a capture (-r FILE) or an interface (-i IFACE)");
 }
 
 static int read_numbers(struct replay *replay)
@@ -139,7 +131,7 @@ static int prepare_maps(struct replay *replay)
 	struct maps *maps = &replay->maps;
 	int status;
 
-	if (first_given(replay->args, MAP_OPTIONS | OPTION_BIT(EVENT_TYPE)) == OPTION_COUNT)
+	if (args_first_given(replay->args, MAP_OPTIONS | OPTION_BIT(EVENT_TYPE)) == OPTION_COUNT)
 		return STATUS_DONE;
 	status = replay_describe(replay)					 ?:
 			 apply_each(replay, OPT_MAP_SIZE, maps_set_size)	 ?:
@@ -168,7 +160,7 @@ static int open_program(struct replay *replay)
 	replay->info = kelp_get_info(replay->kelp);
 	replay->scheme = verdict_scheme(replay->info->type);
 	if (!(replay->info->flags & KELP_INFO_FLOWS) &&
-	    refuse_options(replay->args, FLOW_OPTIONS, "needs a program in SEC(\"kelp/flow\")"))
+	    args_refuse(replay->args, FLOW_OPTIONS, "needs a program in SEC(\"kelp/flow\")"))
 		return STATUS_BAD_INPUT;
 	return maps_fill(&replay->maps, replay->kelp);
 }
@@ -218,8 +210,10 @@ static int run_source(struct replay *replay)
 	if (option[OPT_MEM])
 		return run_on_memory(&replay->source, &replay->options, option[OPT_MEM]);
 	status = prepare_maps(replay) ?: open_program(replay);
+	status = status ?: live_open(&replay->live, replay->args);
 	if (!status)
-		status = option[OPT_READ] ? run_capture(replay) : write_maps(replay);
+		status = has_packets(replay->args) ? run_capture(replay) : write_maps(replay);
+	live_close(&replay->live);
 	kelp_close(replay->kelp);
 	maps_release(&replay->maps);
 	return status;
@@ -227,11 +221,12 @@ static int run_source(struct replay *replay)
 
 static int run(const struct args *args)
 {
+	const char *interface = args->option[OPT_INTERFACE];
 	struct replay replay = {
 		.args = args,
 		.source.name = input_name(args->operands[0]),
 		.options = args->kelp,
-		.ingress = DEFAULT_INGRESS,
+		.ingress = (interface ? if_nametoindex(interface) : 0) ?: DEFAULT_INGRESS,
 		.headroom = DEFAULT_HEADROOM,
 		.tailroom = DEFAULT_TAILROOM,
 	};
@@ -252,11 +247,11 @@ static int run(const struct args *args)
 
 const struct command command_run = {
 	.name = "run",
-	.synopsis = "PROG (-r FILE | --mem HEX) [OPTION...]",
-	.summary = "Run an eBPF program on a capture, or once on some bytes",
+	.synopsis = "PROG (-r FILE | -i IFACE | --mem HEX) [OPTION...]",
+	.summary = "Run an eBPF program on a capture or an interface, or once on some bytes",
 	.options = OPTION_BIT(READ) | OPTION_BIT(MEM) | OPTION_BIT(FUEL) | OPTION_BIT(SEED) |
 		   OPTION_BIT(HEAP_LIMIT) | PACKET_OPTIONS | MAP_OPTIONS | PROGRAM_OPTIONS |
-		   ENGINE_OPTIONS,
+		   LIVE_OPTIONS | ENGINE_OPTIONS,
 	.operand = "program",
 	.run = run,
 };

@@ -1,0 +1,227 @@
+#include "cli/capture/live.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <time.h>
+
+#include "cli/capture/link.h"
+#include "cli/capture/reader.h"
+#include "cli/report.h"
+
+enum {
+	DEFAULT_BUFFER_KB = 32 << 10,
+	HOLD_MS = 50,
+	SHORT_HOLD_MS = 1,
+	/* The kernel's timer may take two periods to hand a block over, and may run late. */
+	LAST_WAIT_MS = 4 * HOLD_MS,
+};
+
+struct record_header {
+	u32 seconds, fraction, length, wire_length;
+};
+
+static volatile sig_atomic_t is_interrupted;
+
+static void note_interrupt(UNUSED int number)
+{
+	is_interrupted = true;
+}
+
+static void catch_interrupts(void)
+{
+	const struct sigaction action = { .sa_handler = note_interrupt, .sa_flags = SA_RESTART };
+
+	sigaction(SIGINT, &action, NULL);
+	sigaction(SIGTERM, &action, NULL);
+	if (signal(SIGHUP, note_interrupt) == SIG_IGN) /* under nohup */
+		signal(SIGHUP, SIG_IGN);
+}
+
+static int activate(const struct live *live)
+{
+	const int result = pcap_activate(live->pcap);
+	const char *detail = pcap_geterr(live->pcap);
+
+	if (result == PCAP_ERROR_PERM_DENIED)
+		return report_usage("%s: capturing takes root or CAP_NET_RAW (%s)", live->name,
+				    detail);
+	if (result == PCAP_ERROR_NO_SUCH_DEVICE)
+		return report_usage("there is no interface '%s'", live->name);
+	if (result)
+		report("%s: %s", live->name, *detail ? detail : pcap_statustostr(result));
+	return result < 0 ? STATUS_BAD_INPUT : STATUS_DONE;
+}
+
+static int start(struct live *live, const struct args *args, int buffer_size)
+{
+	const bool is_any = !strcmp(live->name, "any");
+	char message[PCAP_ERRBUF_SIZE];
+
+	pcap_set_snaplen(live->pcap, DEFAULT_SNAP_LENGTH);
+	pcap_set_promisc(live->pcap, !args->option[OPT_NO_PROMISCUOUS] && !is_any);
+	pcap_set_timeout(live->pcap, live->hold_ms);
+	pcap_set_buffer_size(live->pcap, buffer_size);
+	if (args->option[OPT_NANO] &&
+	    !pcap_set_tstamp_precision(live->pcap, PCAP_TSTAMP_PRECISION_NANO))
+		live->ns_per_tick = 1;
+	if (activate(live))
+		return STATUS_BAD_INPUT;
+	/* As tcpdump chooses: this header also names each packet's interface. */
+	if (is_any && pcap_set_datalink(live->pcap, DLT_LINUX_SLL2))
+		return report_usage("%s: %s", live->name, pcap_geterr(live->pcap));
+	if (pcap_setnonblock(live->pcap, true, message))
+		return report_usage("%s: %s", live->name, message);
+	catch_interrupts();
+	return STATUS_DONE;
+}
+
+int live_open(struct live *live, const struct args *args)
+{
+	u64 snap_length = 0, buffer_kb = DEFAULT_BUFFER_KB;
+	char message[PCAP_ERRBUF_SIZE];
+
+	*live = (struct live){ .name = args->option[OPT_INTERFACE], .ns_per_tick = 1000 };
+	if (!live->name)
+		return args_refuse(args, LIVE_ONLY_OPTIONS, "needs an interface (-i IFACE)");
+	if (args_refuse(args, OPTION_BIT(READ), "does not go with -i") ||
+	    args_number(args, OPT_SNAP_LENGTH, 0, DEFAULT_SNAP_LENGTH, &snap_length) ||
+	    args_number(args, OPT_BUFFER_SIZE, 1, INT32_MAX >> 10, &buffer_kb))
+		return STATUS_BAD_INPUT;
+	if (!*live->name) /* which libpcap would take for all of them */
+		return report_usage("-i needs the name of an interface");
+	live->snap_length = snap_length ?: DEFAULT_SNAP_LENGTH;
+	live->hold_ms = args->option[OPT_PACKET_BUFFERED] ? SHORT_HOLD_MS : HOLD_MS;
+	live->pcap = pcap_create(live->name, message);
+	if (!live->pcap)
+		return report_usage("%s: %s", live->name, message);
+	return start(live, args, (int)buffer_kb << 10);
+}
+
+void live_close(struct live *live)
+{
+	struct pcap_stat counts;
+
+	if (!live->pcap)
+		return;
+	if (live->is_listening && !pcap_stats(live->pcap, &counts))
+		report("%s: %" PRIu64
+		       " packet%s read, %u dropped by the kernel, %u by the interface",
+		       live->name, live->packets, live->packets == 1 ? "" : "s", counts.ps_drop,
+		       counts.ps_ifdrop);
+	pcap_close(live->pcap);
+	live->pcap = NULL;
+}
+
+static size_t put_file_header(const struct live *live, u8 *to)
+{
+	const struct pcap_file_header header = {
+		.magic = live->ns_per_tick == 1 ? MAGIC_NANO : MAGIC_MICRO,
+		.version_major = PCAP_VERSION_MAJOR,
+		.version_minor = PCAP_VERSION_MINOR,
+		.snaplen = DEFAULT_SNAP_LENGTH,
+		.linktype = link_type_of_dlt(pcap_datalink(live->pcap)),
+	};
+
+	memcpy(to, &header, sizeof(header));
+	return sizeof(header);
+}
+
+static size_t put_record(const struct pcap_pkthdr *packet, const u8 *data, u8 *to)
+{
+	const struct record_header header = { packet->ts.tv_sec, packet->ts.tv_usec,
+					      MIN(packet->caplen, DEFAULT_SNAP_LENGTH),
+					      packet->len };
+
+	memcpy(mempcpy(to, &header, sizeof(header)), data, header.length);
+	return sizeof(header) + header.length;
+}
+
+/* What arrived before the interrupt is still read, though the kernel may be holding it. */
+static bool is_too_late(struct live *live, const struct pcap_pkthdr *packet)
+{
+	struct timespec now;
+
+	if (is_interrupted && !live->stop_ns && !clock_gettime(CLOCK_REALTIME, &now))
+		live->stop_ns = now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+	return live->stop_ns &&
+	       packet->ts.tv_sec * NS_PER_SECOND + (u64)packet->ts.tv_usec * live->ns_per_tick >
+		       live->stop_ns;
+}
+
+/* False if the capture is over. The timeout also lets libpcap see that an interface has gone. */
+static bool await_packets(const struct live *live)
+{
+	struct pollfd socket = { pcap_get_selectable_fd(live->pcap), POLLIN, 0 };
+	const bool is_ending = is_interrupted;
+
+	return poll(&socket, 1, LAST_WAIT_MS) || !is_ending;
+}
+
+static void read_records(struct live *live, u8 *to, size_t size, struct source_piece *piece)
+{
+	while (!piece->is_last &&
+	       size - piece->size >= sizeof(struct record_header) + DEFAULT_SNAP_LENGTH) {
+		struct pcap_pkthdr *packet;
+		const u8 *data;
+		const int result = pcap_next_ex(live->pcap, &packet, &data);
+
+		if (result < 0) {
+			snprintf(piece->problem, sizeof(piece->problem),
+				 "capturing failed (%.100s)", pcap_geterr(live->pcap));
+			piece->is_last = true;
+		} else if (!result) {
+			if (piece->size)
+				return;
+			piece->is_last = !await_packets(live);
+		} else if (is_too_late(live, packet)) {
+			piece->is_last = true;
+		} else {
+			piece->size += put_record(packet, data, to + piece->size);
+			live->packets++;
+		}
+	}
+}
+
+void live_read(struct live *live, u8 *to, size_t size, struct source_piece *piece)
+{
+	*piece = (struct source_piece){ 0 };
+	if (!live->has_given_header) {
+		live->has_given_header = true;
+		piece->size = put_file_header(live, to);
+		return;
+	}
+	if (!live->is_listening)
+		report("listening on %s, link type %s", live->name,
+		       pcap_datalink_val_to_name(pcap_datalink(live->pcap)) ?: "unknown");
+	live->is_listening = true;
+	read_records(live, to, size, piece);
+}
+
+static void snap_records(struct bytes *records, u32 snap_length)
+{
+	struct record_header header;
+	size_t kept = 0;
+
+	for (size_t at = 0; at < records->size; kept += sizeof(header) + header.length) {
+		const u8 *data = records->data + at + sizeof(header);
+
+		memcpy(&header, records->data + at, sizeof(header));
+		at += sizeof(header) + header.length;
+		header.length = MIN(header.length, snap_length);
+		memmove(mempcpy(records->data + kept, &header, sizeof(header)), data,
+			header.length);
+	}
+	records->size = kept;
+}
+
+void live_snap(const struct live *live, struct bytes *output)
+{
+	if (live->snap_length == DEFAULT_SNAP_LENGTH || !output->size)
+		return;
+	if (live->is_listening)
+		snap_records(output, live->snap_length);
+	else
+		store32(output->data + offsetof(struct pcap_file_header, snaplen),
+			live->snap_length, false);
+}

@@ -1,0 +1,43 @@
+/*
+ * Packets from an interface, through libpcap, as the bytes of a pcap file.
+ *
+ * No filter is given to the kernel, and packets are taken whole: as with
+ * tcpdump, -s limits what is written and not what the filter sees.
+ * Functions that return an int give an enum exit_status.
+ */
+#pragma once
+
+#include <pcap/pcap.h>
+
+#include "cli/args.h"
+#include "cli/capture/bytes.h"
+#include "cli/capture/source.h"
+
+#define LIVE_ONLY_OPTIONS \
+	(OPTION_BIT(SNAP_LENGTH) | OPTION_BIT(NO_PROMISCUOUS) | OPTION_BIT(BUFFER_SIZE))
+#define LIVE_OPTIONS                                                               \
+	(OPTION_BIT(INTERFACE) | LIVE_ONLY_OPTIONS | OPTION_BIT(PACKET_BUFFERED) | \
+	 OPTION_BIT(NUMERIC))
+
+struct live {
+	pcap_t *pcap; /* NULL unless an interface is open */
+	const char *name;
+	u32 snap_length;
+	u32 ns_per_tick;
+	int hold_ms; /* how long the kernel may gather packets before it hands them over */
+	bool has_given_header, is_listening;
+	u64 packets;
+	u64 stop_ns; /* when the user asked for the end, or 0 */
+};
+
+/* Opens the interface that -i names, if it is given. From then on Ctrl-C ends the capture. */
+int live_open(struct live *live, const struct args *args);
+
+/* Also reports what was read and dropped. */
+void live_close(struct live *live);
+
+/* As source_read(). The first piece is the file's header alone, and the rest are whole records. */
+void live_read(struct live *live, u8 *to, size_t size, struct source_piece *piece);
+
+/* Cuts what is about to be written from the last piece to the snap length. */
+void live_snap(const struct live *live, struct bytes *output);

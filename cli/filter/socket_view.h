@@ -1,0 +1,19 @@
+/*
+ * An expression on an interface, with the meaning that it has in tcpdump.
+ *
+ * Linux takes a frame's outer VLAN tag off before a socket's filter sees it,
+ * and libpcap puts it back afterwards. So on an interface `udp` also matches
+ * tagged UDP, and `vlan` is compiled to ask the kernel for the tag. Here the
+ * same code runs on a view of each packet: the tag, then the frame without it.
+ */
+#pragma once
+
+#include "cli/capture/capture.h"
+#include "cli/capture/live.h"
+
+/* Gives a handle that takes views, or reports why not. Returns an enum exit_status. */
+int socket_view_open(const struct live *live, const char *expression,
+		     const struct kelp_options *options, struct kelp **kelp);
+
+/* As capture_run_batch(). @scratch is kept between calls, for the caller to free. */
+int socket_view_run(struct capture_batch *batch, struct bytes *scratch);

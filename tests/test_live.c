@@ -1,0 +1,332 @@
+/* -i, on a veth pair in a network namespace that this test makes and nothing else is in. */
+#include <fcntl.h>
+#include <pcap/pcap.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tests/support/capture_file.h"
+#include "tests/support/command.h"
+#include "tests/support/test.h"
+
+enum { FRAME_SIZE = 120, FRAME_KINDS = 10, UDP = 17, TCP = 6 };
+
+static pcap_t *sender; /* NULL unless the namespace has been made */
+
+struct listener {
+	pid_t pid;
+	FILE *messages;
+	char text[2048];
+};
+
+static bool write_setting(const char *path, const char *format, unsigned number)
+{
+	const int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+	return fd >= 0 && dprintf(fd, format, number) > 0 && !close(fd);
+}
+
+static bool enter_namespace(void)
+{
+	const unsigned user = geteuid(), group = getegid();
+
+	return !unshare(CLONE_NEWUSER | CLONE_NEWNET) &&
+	       write_setting("/proc/self/uid_map", "0 %u 1", user) &&
+	       write_setting("/proc/self/setgroups", "deny", 0) &&
+	       write_setting("/proc/self/gid_map", "0 %u 1", group);
+}
+
+/* Without an IPv6 address, the kernel sends nothing of its own. */
+static bool make_pair(void)
+{
+	return !run_shell(
+			"PATH=$PATH:/usr/sbin:/sbin; ip link add name near type veth peer name far &&"
+			"for end in near far; do ip link set $end addrgenmode none; ip link set $end up; done &&"
+			"until ip link show far | grep -q 'state UP'; do sleep 0.05; done")
+			.status;
+}
+
+static pcap_t *open_interface(const char *name)
+{
+	char message[PCAP_ERRBUF_SIZE];
+	pcap_t *pcap = pcap_create(name, message);
+
+	assert_non_null(pcap);
+	pcap_set_immediate_mode(pcap, true);
+	pcap_set_snaplen(pcap, 2048);
+	assert_int_equal(pcap_activate(pcap), 0);
+	assert_int_equal(pcap_setnonblock(pcap, true, message), 0);
+	return pcap;
+}
+
+/* Five ways of tagging, each with UDP and TCP. The source address ends in @kind. */
+static void send_frame(u8 kind)
+{
+	static const u8 tags[][8] = { { 0 },
+				      { 0x81, 0, 0, 5 },
+				      { 0x81, 0, 0xe0, 7 },
+				      { 0x81, 0, 0, 0 },
+				      { 0x88, 0xa8, 0, 5, 0x81, 0, 0, 7 } };
+	const u8 *tag = tags[kind / 2];
+	const u8 rest[] = { 8, 0, 0x45, [11] = kind % 2 ? TCP : UDP, [14] = 10, [25] = 53 };
+	u8 frame[FRAME_SIZE] = { 2, [6] = 2, [11] = kind };
+
+	memcpy(mempcpy(frame + 12, tag, tag[4] ? 8 : tag[0] ? 4 : 0), rest, sizeof(rest));
+	assert_int_equal(pcap_inject(sender, frame, sizeof(frame)), sizeof(frame));
+}
+
+static void send_all_kinds(void)
+{
+	for (int kind = 0; kind < FRAME_KINDS; kind++)
+		send_frame(kind);
+}
+
+static void require_pair(void)
+{
+	if (!sender)
+		skip_because("this needs user namespaces, veth and the ip command");
+}
+
+/* Returns once `kelp @arguments` is listening. */
+static void listen_with(struct listener *listener, const char *arguments)
+{
+	char line[1024];
+	int ends[2];
+
+	require_pair();
+	snprintf(line, sizeof(line), "cd '%s' && exec '%s' %s", scratch_path(""), KELP_COMMAND,
+		 arguments);
+	assert_int_equal(pipe2(ends, O_CLOEXEC), 0);
+	listener->pid = fork();
+	if (!listener->pid) {
+		dup2(ends[1], STDERR_FILENO);
+		_exit(execlp("sh", "sh", "-c", line, NULL));
+	}
+	close(ends[1]);
+	listener->messages = fdopen(ends[0], "r");
+	assert_non_null(fgets(listener->text, sizeof(listener->text), listener->messages));
+	assert_contains(listener->text, "listening on");
+}
+
+/* Returns the exit status, and leaves the messages in the text. A @signal of 0 only waits. */
+static int end_with(struct listener *listener, int signal)
+{
+	int status;
+
+	kill(listener->pid, signal);
+	listener->text[fread(listener->text, 1, sizeof(listener->text) - 1, listener->messages)] =
+		0;
+	fclose(listener->messages);
+	assert_int_equal(waitpid(listener->pid, &status, 0), listener->pid);
+	assert_true(WIFEXITED(status));
+	return WEXITSTATUS(status);
+}
+
+static u32 kinds_in(pcap_t *pcap)
+{
+	struct pcap_pkthdr *header;
+	const u8 *data;
+	u32 kinds = 0;
+
+	assert_non_null(pcap);
+	while (pcap_next_ex(pcap, &header, &data) == 1) {
+		assert_int_equal(header->len, FRAME_SIZE);
+		assert_int_equal(header->caplen, MIN(FRAME_SIZE, pcap_snapshot(pcap)));
+		kinds |= BIT(data[11]);
+	}
+	pcap_close(pcap);
+	return kinds;
+}
+
+static pcap_t *open_written(const char *name)
+{
+	char message[PCAP_ERRBUF_SIZE];
+
+	return pcap_open_offline(scratch_path(name), message);
+}
+
+/* What tcpdump does. */
+static pcap_t *listen_with_libpcap(const char *expression)
+{
+	pcap_t *pcap = open_interface("far");
+	struct bpf_program program;
+
+	assert_int_equal(pcap_compile(pcap, &program, expression, true, 0), 0);
+	assert_int_equal(pcap_setfilter(pcap, &program), 0);
+	pcap_freecode(&program);
+	return pcap;
+}
+
+static void vlans_match_as_in_tcpdump(UNUSED void **state)
+{
+	static const struct {
+		const char *expression;
+		u32 kinds;
+	} cases[] = {
+		{ "udp port 53", 0x055 },
+		{ "vlan", 0x3fc },
+		{ "vlan 5", 0x30c },
+		{ "vlan 7 and tcp", 0x020 },
+		{ "vlan 0", 0x0c0 },
+		{ "not vlan", 0x003 },
+		{ "vlan 5 and vlan 7 and udp", 0x100 },
+		{ "len = 116 and ether[12:2] = 0x800", 0x0fc },
+		{ "ether[10:4] = 0x30800", 0x008 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct listener kelp;
+		char arguments[128];
+		pcap_t *reference;
+
+		snprintf(arguments, sizeof(arguments), "filter -i far -n -w out.pcap '%s'",
+			 cases[i].expression);
+		listen_with(&kelp, arguments);
+		reference = listen_with_libpcap(cases[i].expression);
+		send_all_kinds();
+		assert_int_equal(end_with(&kelp, SIGINT), 0);
+		assert_contains(kelp.text, "far: 10 packets read, 0 dropped");
+		assert_int_equal(kinds_in(reference), cases[i].kinds);
+		assert_int_equal(kinds_in(open_written("out.pcap")), cases[i].kinds);
+	}
+}
+
+static void the_filter_sees_past_the_snap_length(UNUSED void **state)
+{
+	struct listener kelp;
+	pcap_t *written;
+
+	listen_with(&kelp, "filter -i far -s 20 -c 2 -w out.pcap tcp port 53");
+	send_all_kinds();
+	assert_int_equal(end_with(&kelp, 0), 0);
+	written = open_written("out.pcap");
+	assert_int_equal(pcap_snapshot(written), 20);
+	assert_int_equal(kinds_in(written), 0x00a);
+}
+
+static void only_p_leaves_the_mode_alone(UNUSED void **state)
+{
+	static const char show[] = "PATH=$PATH:/usr/sbin:/sbin; ip -d link show far";
+	struct listener kelp;
+
+	listen_with(&kelp, "filter -i far");
+	assert_contains(run_shell(show).out, "promiscuity 1");
+	assert_int_equal(end_with(&kelp, SIGTERM), 0);
+	listen_with(&kelp, "filter -i far -p");
+	assert_contains(run_shell(show).out, "promiscuity 0");
+	assert_int_equal(end_with(&kelp, SIGINT), 0);
+}
+
+static void drops_are_counted(UNUSED void **state)
+{
+	enum { SENT = 20000 };
+	unsigned long read, dropped;
+	struct listener kelp;
+	char *rest;
+
+	listen_with(&kelp, "filter -i far -B 1024 -w /dev/null");
+	kill(kelp.pid, SIGSTOP);
+	waitpid(kelp.pid, NULL, WUNTRACED);
+	for (int i = 0; i < SENT; i++)
+		send_frame(0);
+	kill(kelp.pid, SIGCONT);
+	assert_int_equal(end_with(&kelp, SIGINT), 0);
+	read = strtoul(kelp.text + strlen("kelp: far: "), &rest, 10);
+	dropped = strtoul(rest + strlen(" packets read, "), NULL, 10);
+	assert_true(read > 0 && dropped > 0);
+	assert_int_equal(read + dropped, SENT);
+}
+
+static void a_program_writes_as_it_goes_and_dumps_at_the_end(UNUSED void **state)
+{
+	static const char program[] =
+		".data\nseen: .quad 0\n.section xdp\n.globl entry\nentry:\n"
+		"r1 = seen ll; r0 = *(u64 *)(r1 + 0); r0 += 1; *(u64 *)(r1 + 0) = r0\n"
+		"r0 &= 1; r0 += 1; exit\n";
+	struct listener kelp;
+
+	scratch_file("alternate.s", program, strlen(program));
+	listen_with(&kelp, "run alternate.s -i far -U --nano -s 64 -w out.pcap --dropped rest.pcap "
+			   "--verdicts verdicts --dump maps.json");
+	send_all_kinds();
+	assert_int_equal(
+		run_shell(
+			"timeout 20 sh -c 'until [ $(wc -l <verdicts) = 10 ]; do sleep 0.05; done'")
+			.status,
+		0);
+	assert_int_equal(end_with(&kelp, SIGINT), 0);
+	assert_int_equal(kinds_in(open_written("out.pcap")), 0x155);
+	assert_int_equal(kinds_in(open_written("rest.pcap")), 0x2aa);
+	assert_contains(run_shell("cat maps.json").out, "seen");
+}
+
+static void any_has_directions(UNUSED void **state)
+{
+	struct listener kelp;
+
+	listen_with(&kelp, "filter -i any --count inbound >count");
+	send_all_kinds();
+	assert_int_equal(end_with(&kelp, SIGINT), 0);
+	assert_contains(kelp.text, "20 packets read");
+	assert_string_equal(run_shell("cat count").out, "10 packets\n");
+}
+
+static void mistakes_are_named(UNUSED void **state)
+{
+	static const struct {
+		const char *arguments, *message;
+	} cases[] = {
+		{ "filter -i absent", "there is no interface 'absent'" },
+		{ "filter -i ''", "needs the name" },
+		{ "filter -i far -r /dev/null", "does not go with -i" },
+		{ "filter -r /dev/null -s 9", "needs an interface" },
+		{ "filter -i far -s 999999", "from 0 to 262144" },
+		{ "filter -i far -w never tcp port", "syntax error" },
+		{ "filter -i far -w never inbound", "use -i any" },
+	};
+
+	require_pair();
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		const struct outcome outcome = run_shell("kelp %s", cases[i].arguments);
+
+		assert_in_range(outcome.status, 2, 3);
+		assert_contains(outcome.err, cases[i].message);
+	}
+	assert_int_not_equal(access(scratch_path("never"), F_OK), 0);
+}
+
+static void a_vanished_interface_leaves_a_whole_file(UNUSED void **state)
+{
+	struct listener kelp;
+
+	listen_with(&kelp, "filter -i far -U -w out.pcap");
+	send_all_kinds();
+	run_shell("timeout 20 sh -c 'until [ $(wc -c <out.pcap) = 1384 ]; do sleep 0.05; done';"
+		  "PATH=$PATH:/usr/sbin:/sbin; ip link delete far");
+	assert_int_equal(end_with(&kelp, 0), 2);
+	assert_contains(kelp.text, "capturing failed");
+	assert_int_equal(kinds_in(open_written("out.pcap")), 0x3ff);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(vlans_match_as_in_tcpdump),
+		cmocka_unit_test(the_filter_sees_past_the_snap_length),
+		cmocka_unit_test(only_p_leaves_the_mode_alone),
+		cmocka_unit_test(drops_are_counted),
+		cmocka_unit_test(a_program_writes_as_it_goes_and_dumps_at_the_end),
+		cmocka_unit_test(any_has_directions),
+		cmocka_unit_test(mistakes_are_named),
+		cmocka_unit_test(a_vanished_interface_leaves_a_whole_file),
+	};
+	int failures;
+
+	if (!is_emulated() && enter_namespace() && make_pair())
+		sender = open_interface("near");
+	failures = cmocka_run_group_tests(tests, NULL, NULL);
+	if (sender)
+		pcap_close(sender);
+	return failures;
+}
