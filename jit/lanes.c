@@ -1,8 +1,12 @@
 /* The lanes function: its loop over groups of packets, and whether it pays. */
 #include "jit/lanes.h"
 
-/* What scalar code pays for a packet's mispredicted branches, counted in nodes. */
-enum { MISPREDICTION_NODES = 150 };
+/*
+ * What a packet costs in scalar code, counted in the lanes function's nodes: some
+ * mispredicted branches, and a share of the longest path. Both are fitted to
+ * where the benchmarks break even with AVX2.
+ */
+enum { MISPREDICTION_NODES = 40, PATH_PERCENT = 75 };
 
 static bool can_run_in_lanes(const struct ir *body)
 {
@@ -99,6 +103,6 @@ bool lanes_pay_off(const struct ir *lanes, const struct ir *body, u32 count)
 		longest = MAX(longest, path[block->index]);
 	}
 	for_each_block(block, lanes)
-		vector_nodes += count_nodes(block);
-	return vector_nodes <= count * (MISPREDICTION_NODES + longest);
+		vector_nodes += block->cold ? 0 : count_nodes(block);
+	return vector_nodes <= count * (MISPREDICTION_NODES + longest * PATH_PERCENT / 100);
 }
