@@ -39,6 +39,8 @@ $(RULE_LISTS): $(O)/bench/rule_lists/rules-%.bpf.o: bench/rule_lists/rule_list.b
 $(O)/bench/verify: $(O)/tests/support/kernel.o $(LIBRARY_OBJS)
 bench bench-verify: $(RULE_LISTS)
 
+$(O)/bench/flows: | $(call bpf-objects,bench/flow_work)
+
 $(O)/bench/tools/make_capture: %: %.o $(O)/bench/support/traffic.o
 	$(call step,LD) $(link) $(SANITIZE)
 

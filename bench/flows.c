@@ -1,0 +1,180 @@
+/* Flow programs in process: the cost of a sleep, a race with a state machine, and memory. */
+#include <err.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "bench/support/measure.h"
+#include "kelp.h"
+#include "tests/support/random.h"
+
+enum { FEW_FLOWS = 1000, MANY_FLOWS = 1000000, BATCH = 256, ROUNDS = 11 };
+enum { FRAME_BYTES = 64, FEW_PACKETS = 1 << 14, MANY_PACKETS = 1 << 20 };
+
+struct traffic {
+	struct kelp_packet *packets;
+	u8 (*frames)[FRAME_BYTES];
+	size_t count;
+};
+
+struct runner {
+	struct kelp *kelp;
+	const struct traffic *traffic;
+	u64 digest; /* of all its verdicts */
+};
+
+/* A TCP segment with only ACK set. */
+static void make_frame(u8 *frame, u32 flow, bool is_reply)
+{
+	const u8 client[6] = { 10, flow >> 16, flow >> 8, flow, 0x80 | flow >> 3, flow * 7 };
+	const u8 server[6] = { 192, 0, 2, flow % 251, 443 >> 8, 443 & 0xff };
+	const u8 *from = is_reply ? server : client, *to = is_reply ? client : server;
+
+	memcpy(frame,
+	       (const u8[FRAME_BYTES]){
+		       [12] = 8, [14] = 0x45, [17] = 50, [23] = 6, [46] = 0x50, 0x10 },
+	       FRAME_BYTES);
+	memcpy(frame + 26, from, 4);
+	memcpy(frame + 30, to, 4);
+	memcpy(frame + 34, from + 4, 2);
+	memcpy(frame + 36, to + 4, 2);
+}
+
+/* Packets of random flows and directions, or unless @random is given the first of each flow. */
+static struct traffic make_traffic(size_t count, u32 flows, struct random *random)
+{
+	struct traffic traffic = { calloc(count, sizeof(struct kelp_packet)),
+				   aligned_alloc(FRAME_BYTES, count * FRAME_BYTES), count };
+
+	if (!traffic.packets || !traffic.frames)
+		err(1, "packets");
+	for (size_t i = 0; i < count; i++) {
+		const u32 flow = random ? random_below(random, flows) : i;
+
+		make_frame(traffic.frames[i], flow, random && random_percent(random, 50));
+		traffic.packets[i] =
+			(struct kelp_packet){ .data = traffic.frames[i], .len = FRAME_BYTES };
+	}
+	return traffic;
+}
+
+static void release_traffic(struct traffic *traffic)
+{
+	free(traffic->packets);
+	free(traffic->frames);
+}
+
+static void run_kelp(void *context)
+{
+	struct runner *runner = context;
+	const struct traffic *traffic = runner->traffic;
+	u32 verdicts[BATCH];
+
+	for (size_t i = 0; i < traffic->count; i += BATCH) {
+		const size_t n = MIN(traffic->count - i, BATCH);
+		u32 sum = 0;
+
+		if (kelp_run(runner->kelp, traffic->packets + i, n, verdicts))
+			errx(1, "%s", kelp_last_error(runner->kelp)->message);
+		for (size_t j = 0; j < n; j++)
+			sum += verdicts[j];
+		runner->digest = runner->digest * 31 + sum;
+	}
+}
+
+/* Opens @program, and shows it the first packet of each flow. */
+static struct runner start(const char *program, const struct traffic *openings)
+{
+	const struct kelp_options options = { .flags = KELP_IN_PROCESS, .program = program };
+	struct kelp_error error;
+	struct runner runner = { kelp_open_file(BUILD_DIR "/bench/flow_work/flows.bpf.o", &options,
+						&error),
+				 openings, 0 };
+
+	if (!runner.kelp)
+		errx(1, "%s", error.message);
+	run_kelp(&runner);
+	return runner;
+}
+
+static __attribute__((noinline)) void empty(void)
+{
+	__asm__ volatile("");
+}
+
+static void call_empty(void *context)
+{
+	const struct traffic *traffic = context;
+
+	for (size_t i = traffic->count; i; i--)
+		empty();
+}
+
+static void measure_speed(u32 flows, size_t packets)
+{
+	static const char *const programs[] = { "returns", "sleeps", "straight", "machine" };
+	enum { RETURNS, SLEEPS, STRAIGHT, MACHINE, CALLS, RIVALS };
+	struct traffic openings = make_traffic(flows, flows, NULL);
+	struct traffic traffic = make_traffic(packets, flows, &(struct random){ 1 });
+	struct rival rivals[RIVALS] = { [CALLS] = { .run = call_empty, .context = &traffic } };
+	struct runner runners[CALLS];
+	double ns[RIVALS];
+
+	for (int i = 0; i < CALLS; i++) {
+		runners[i] = start(programs[i], &openings);
+		runners[i].traffic = &traffic;
+		rivals[i] = (struct rival){ .run = run_kelp, .context = &runners[i] };
+	}
+	race(rivals, RIVALS, flows == FEW_FLOWS ? MAX_ROUNDS - 1 : ROUNDS);
+	if (runners[STRAIGHT].digest != runners[MACHINE].digest)
+		errx(1, "the verdicts differ");
+	for (int i = 0; i < RIVALS; i++)
+		ns[i] = rivals[i].seconds * 1e9 / (double)packets;
+	printf(" %8u %9.2f %12.2f %8.1f %13.2f %14.2f %6.2fx\n", flows, ns[RETURNS],
+	       ns[SLEEPS] - ns[RETURNS], (ns[SLEEPS] - ns[RETURNS]) / ns[CALLS], ns[STRAIGHT],
+	       ns[MACHINE], ns[STRAIGHT] / ns[MACHINE]);
+	for (int i = 0; i < CALLS; i++)
+		kelp_close(runners[i].kelp);
+	release_traffic(&openings);
+	release_traffic(&traffic);
+}
+
+static double resident_bytes(void)
+{
+	FILE *file = fopen("/proc/self/statm", "re");
+	char line[128], *second;
+
+	if (!file || !fgets(line, sizeof(line), file) || !(second = strchr(line, ' ')))
+		err(1, "/proc/self/statm");
+	fclose(file);
+	return strtod(second, NULL) * getpagesize();
+}
+
+static void measure_memory(void)
+{
+	struct traffic openings = make_traffic(MANY_FLOWS, MANY_FLOWS, NULL);
+	const double before = resident_bytes();
+	const struct runner runner = start("sleeps", &openings);
+	struct kelp_heap_stats heap;
+
+	if (kelp_get_heap_stats(runner.kelp, &heap))
+		errx(1, "%s", kelp_last_error(runner.kelp)->message);
+	printf("%d sleeping flows: %.0f resident bytes each, %.0f of them frozen frames\n",
+	       MANY_FLOWS, (resident_bytes() - before) / MANY_FLOWS,
+	       (double)heap.used / MANY_FLOWS);
+	kelp_close(runner.kelp);
+	release_traffic(&openings);
+}
+
+int main(void)
+{
+	measure_memory();
+	printf("Flows in process: ns a packet, in batches of %d. A sleep keeps four words.\n",
+	       BATCH);
+	printf(" %8s %9s %12s %8s %13s %14s %7s\n", "flows", "returned", "freeze+thaw", "C calls",
+	       "flow program", "state machine", "time");
+	measure_speed(FEW_FLOWS, FEW_PACKETS);
+	measure_speed(MANY_FLOWS, MANY_PACKETS);
+	return 0;
+}
