@@ -186,15 +186,16 @@ static void gather_loops(struct ir *ir)
 	for (u32 i = ir->blocks.count; i--;) {
 		const struct loop *loop = ir->blocks.at[i]->loop;
 
-		if (loop)
-			size[loop->index]++;
-		if (is_loop_header(ir->blocks.at[i]) && loop->parent)
+		if (!loop)
+			continue;
+		size[loop->index]++;
+		if (loop->header == ir->blocks.at[i] && loop->parent)
 			size[loop->parent->index] += size[loop->index];
 	}
 	for_each_block(block, ir) {
 		const struct loop *loop = block->loop;
 
-		if (is_loop_header(block)) {
+		if (loop && loop->header == block) {
 			u32 *around = loop->parent ? &next[loop->parent->index] : &next_outside;
 
 			next[loop->index] = *around;

@@ -33,7 +33,7 @@ static bool pool_holds(const struct code *code, u32 label, const void *bytes, u3
 {
 	const u32 at = code->labels.at[label].at;
 
-	return at % size == 0 && at + size <= code->pool.count &&
+	return !(at & (size - 1)) && at + size <= code->pool.count &&
 	       !memcmp(code->pool.at + at, bytes, size);
 }
 
@@ -46,7 +46,7 @@ u32 code_constant(struct code *code, const void *bytes, u32 size)
 	cached = &code->pooled[(hash ^ hash >> 16) % POOL_CACHE_SLOTS];
 	if (*cached && pool_holds(code, *cached - 1, bytes, size))
 		return *cached - 1;
-	while (code->pool.count % size)
+	while (code->pool.count & (size - 1))
 		vec_push(code->arena, &code->pool, 0);
 	*cached = code_label(code) + 1;
 	vec_last(&code->labels) = (struct label){ .at = code->pool.count, .in_pool = true };

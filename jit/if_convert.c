@@ -49,30 +49,32 @@ static bool convert(struct ir *ir, struct block *block)
 {
 	const struct edge yes = far_end(block, 0), no = far_end(block, 1);
 	struct block *join = yes.block;
-	struct node *branch = block->last, **value;
-	VEC(struct node *) values = { 0 };
-	u32 selects = 0;
+	struct node *branch = block->last, **values;
+	u32 selects = 0, count = 0;
 
 	if (join != no.block || join->index <= block->index)
 		return false;
-	for_each_phi(phi, join)
+	for_each_phi(phi, join) {
 		selects += !same_value(phi->args[yes.index], phi->args[no.index]);
+		count++;
+	}
 	if (selects > MAX_SELECTS)
 		return false;
 	hoist_arm(block, 0, join);
 	hoist_arm(block, 1, join);
 	ir->cursor = block;
 	ir_remove(branch);
+	values = arena_new(ir->arena, struct node *, count);
+	count = 0;
 	for_each_phi(phi, join)
-		vec_push(ir->arena, &values,
-			 ir_select(ir, comparison_of(branch), phi->args[yes.index],
-				   phi->args[no.index]));
+		values[count++] = ir_select(ir, comparison_of(branch), phi->args[yes.index],
+					    phi->args[no.index]);
 	while (block->succ_count)
 		ir_unlink(block, --block->succ_count);
 	ir_jump(ir, join);
-	value = values.at;
+
 	for_each_phi(phi, join)
-		ir_phi_push(ir, phi, *value++);
+		ir_phi_push(ir, phi, *values++);
 	return true;
 }
 

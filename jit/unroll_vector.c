@@ -16,23 +16,30 @@ static bool is_cursor(const struct unroller *u, const struct node *node, u32 byt
 	       adds_constant(node->args[u->latch], bytes) && node->args[u->latch]->args[0] == node;
 }
 
-static bool as_element(const struct unroller *u, const struct node *total, struct element *element)
+/* What @total takes in each round, if that is a load; the rest is not checked. */
+static struct element element_of(const struct unroller *u, const struct node *total)
 {
 	const struct node *next = total->args[u->latch], *load = next->args[next->args[0] == total];
-	const struct node *address;
+	const struct node *address = load->op == OP_LOAD ? load->args[0] : load;
+	bool side;
+
+	if (address->op != OP_ADD || address->type != TYPE_I64)
+		return (struct element){ load, address, ir_const(u->ir, 0) };
+	side = is_inside(u, address->args[1]->block);
+	return (struct element){ load, address->args[side], address->args[!side] };
+}
+
+/* The size of the elements that @total takes, or 0 if lanes cannot total them. */
+static u32 totalled_size(const struct unroller *u, const struct node *total)
+{
+	const struct element element = element_of(u, total);
+	const struct node *next = total->args[u->latch], *load = element.load;
 
 	if (load->op != OP_LOAD || !is_inside(u, load->block) || load->bytes == 8 ||
-	    (load->bytes == 4 && next->op == OP_ADD && next->type == TYPE_I64))
-		return false;
-	address = load->args[0];
-	*element = (struct element){ load, address, ir_const(u->ir, 0) };
-	if (address->op == OP_ADD && address->type == TYPE_I64) {
-		const bool side = is_inside(u, address->args[1]->block);
-
-		*element = (struct element){ load, address->args[side], address->args[!side] };
-	}
-	return is_cursor(u, element->cursor, 8) && !is_inside(u, element->base->block) &&
-	       element->cursor->args[u->latch]->args[1]->imm == load->bytes;
+	    (load->bytes == 4 && next->op == OP_ADD && next->type == TYPE_I64) ||
+	    !is_cursor(u, element.cursor, 8) || is_inside(u, element.base->block))
+		return 0;
+	return element.cursor->args[u->latch]->args[1]->imm == load->bytes ? load->bytes : 0;
 }
 
 /* The size of the elements, or 0 unless the loop has only cursors and totals of that size. */
@@ -45,14 +52,13 @@ static u32 element_size(const struct unroller *u)
 		    is_inside(u, block->succs[1].block))
 			return 0;
 	for_each_phi(phi, u->loop->header) {
-		struct element element;
+		const u32 own = is_total(u, phi) ? totalled_size(u, phi) : 0;
 
 		if (is_cursor(u, phi, 4))
 			continue;
-		if (!is_total(u, phi) || !as_element(u, phi, &element) ||
-		    (size && size != element.load->bytes))
+		if (!own || (size && size != own))
 			return 0;
-		size = element.load->bytes;
+		size = own;
 	}
 	return size;
 }
@@ -77,10 +83,9 @@ static struct node *next_lanes(struct unroller *u, const struct node *total, u32
 {
 	const enum op op = total->args[u->latch]->op;
 	struct node *vector, *part = ir_splat(u->ir, 0);
-	struct element element;
+	const struct element element = element_of(u, total);
 	u32 bits;
 
-	as_element(u, total, &element);
 	vector = load_vector(u, element, vector_bytes);
 	bits = element.load->bytes * 8U;
 	for (u32 shift = 0; shift < 32; shift += bits) {

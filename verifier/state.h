@@ -96,7 +96,7 @@ static inline bool frame_has(const struct frame *frame, u32 place)
 {
 	if (place < 64)
 		return (u64)frame->present >> place & 1;
-	return (u64)(frame->present >> 64) >> (place - 64) & 1;
+	return (u64)(frame->present >> 64) >> place % 64 & 1;
 }
 
 /* The slot that holds the byte at the negative @offset from r10. */

@@ -8,10 +8,10 @@
 #define MIX(n, salt) ((__u32)(((n) + 1ULL) * (salt) >> 7))
 #define FIRST_PORT(n) (1 + MIX(n, 0x85ebca6b) % 60000)
 
-#define RULE_1(n)                                                                              \
-	if (flow.protocol == ((n) % 3 ? PROTOCOL_TCP : PROTOCOL_UDP) &&                        \
-	    (((n) % 2 ? source : destination) ^ MIX(n, 0x9e3779b1)) >> (n) % 17 == 0 &&        \
-	    port >= FIRST_PORT(n) && port <= FIRST_PORT(n) + (n) % 100)                        \
+#define RULE_1(n)                                                                       \
+	if (flow.protocol == ((n) % 3 ? PROTOCOL_TCP : PROTOCOL_UDP) &&                 \
+	    (((n) % 2 ? source : destination) ^ MIX(n, 0x9e3779b1)) >> (n) % 17 == 0 && \
+	    port >= FIRST_PORT(n) && port <= FIRST_PORT(n) + (n) % 100)                 \
 		return (n) % 4 ? XDP_DROP : XDP_TX;
 #define RULE_2(n) RULE_1(n) RULE_1((n) + 1)
 #define RULE_8(n) RULE_2(n) RULE_2((n) + 2) RULE_2((n) + 4) RULE_2((n) + 6)

@@ -27,7 +27,7 @@ struct rm x86_address(const struct emitter *e, const struct node *access)
 	const struct node *base = access->args[0];
 	struct rm rm = rm_indexed(access->in[0], access->in[1], access->scale, (s32)access->imm);
 
-	_Static_assert((int)X86_NO_INDEX == (int)NO_REGISTER, "an absent index has no register");
+	_Static_assert((u8)X86_NO_INDEX == (u8)NO_REGISTER, "an absent index has no register");
 	if (base->op == OP_FRAME) {
 		rm.base = RSP;
 		rm.offset += e->frame.origin + (s32)base->imm;

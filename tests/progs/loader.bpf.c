@@ -65,7 +65,7 @@ static __noinline int static_step(int n)
 	return global_step(n) * limit;
 }
 
-static long each_round(__u32 round, void *data)
+static long each_round(__u32 round, void *data __attribute__((unused)))
 {
 	total += static_step(round);
 	return 0;
@@ -96,7 +96,7 @@ SEC("odd_name") int typed_by_btf(struct __sk_buff *skb)
 	return skb->len;
 }
 
-SEC("odd_name") int untyped(void *ctx)
+SEC("odd_name") int untyped(void *ctx __attribute__((unused)))
 {
 	return 0;
 }
@@ -108,7 +108,7 @@ SEC("tc") int needy(struct __sk_buff *skb)
 	return ask_kernel(skb->len) + !bpf_map_lookup_elem(&sockets, &key);
 }
 
-SEC("kprobe/somewhere") int foreign(void *ctx)
+SEC("kprobe/somewhere") int foreign(void *ctx __attribute__((unused)))
 {
 	return 0;
 }
