@@ -8,13 +8,19 @@
  */
 enum { MISPREDICTION_NODES = 40, PATH_PERCENT = 75 };
 
+/* A larger body would take several times longer to compile, for code that no cache holds. */
+enum { MAX_BODY_NODES = 1 << 15 };
+
 static bool can_run_in_lanes(const struct ir *body)
 {
+	u32 count = 0;
+
 	if (body->has_cycles)
 		return false;
 	for_each_block(block, body)
 		for_each_node(node, block)
-			if (node_is(node, IR_EFFECT) && !node_is(node, IR_ENDS))
+			if (++count > MAX_BODY_NODES ||
+			    (node_is(node, IR_EFFECT) && !node_is(node, IR_ENDS)))
 				return false;
 	return true;
 }

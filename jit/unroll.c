@@ -1,6 +1,9 @@
 /* Finding counted loops, and the frame around their copies; unroll.h has the design. */
 #include "jit/unroll.h"
 
+/* Keeps a program of nothing but small loops from growing eightfold. */
+enum { MAX_UNROLLED_LOOPS = 512 };
+
 bool adds_constant(const struct node *node, u32 bytes)
 {
 	return node->op == OP_ADD && is_const(node->args[1]) && type_bits(node->type) >= bytes * 8;
@@ -176,8 +179,9 @@ bool unroll_loops(struct ir *ir, u32 lanes)
 {
 	struct node **copies = NULL;
 	struct block **block_copies = NULL;
+	u32 unrolled = 0;
 
-	for (u32 i = 0, count = ir->blocks.count; i < count; i++) {
+	for (u32 i = 0, count = ir->blocks.count; i < count && unrolled < MAX_UNROLLED_LOOPS; i++) {
 		const struct block *header = ir->blocks.at[i];
 		struct unroller u = { .ir = ir, .loop = header->loop };
 
@@ -187,7 +191,7 @@ bool unroll_loops(struct ir *ir, u32 lanes)
 		u.entry = !u.latch;
 		if (!is_worth_unrolling(&u))
 			continue;
-		if (!copies) {
+		if (!unrolled++) {
 			copies = arena_new(ir->arena, struct node *, ir->node_count);
 			block_copies = arena_new(ir->arena, struct block *, count);
 		}
@@ -196,7 +200,7 @@ bool unroll_loops(struct ir *ir, u32 lanes)
 		if (!lanes || !total_in_vectors(&u, lanes * 4))
 			copy_rounds(&u);
 	}
-	if (copies)
+	if (unrolled)
 		cfg_analyse(ir);
-	return copies;
+	return unrolled;
 }
