@@ -1,62 +1,93 @@
 #include "api/expr.h"
 
 #include <pcap/pcap.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/expr_lists.h"
 #include "base/error.h"
 #include "bytecode/text.h"
 
 enum {
-	MAX_EXPR_BYTES = 32 << 10,
-	/* libpcap's optimiser takes cubic time, and a few seconds at this weight. */
-	MAX_WEIGHT = 400,
+	MAX_EXPR_BYTES = 16 << 20,
+	/* Up to this weight, an expression is compiled just as tcpdump compiles it. */
+	LIGHT_WEIGHT = 64,
+	/* libpcap takes cubic time with its optimiser, and quadratic time without. */
+	MAX_OPTIMISED_WEIGHT = 128,
+	MAX_WEIGHT = 1000,
 	MAX_OPERATORS = 2048,
+	/* libpcap recurses once for each test, which could overflow the stack of a host's thread.
+	 */
+	STACK_BYTES = 64 << 20,
 	SNAP_LENGTH = 262144, /* tcpdump's, and the verdict for a match */
 };
 
 struct request {
 	const char *expr;
 	u32 netmask;
-	bool swapped;
+	bool swapped, optimise;
 	char message[PCAP_ERRBUF_SIZE];
 };
 
-static bool is_word(const char *at, size_t length, const char *word)
+struct size {
+	u32 weight, operators;
+};
+
+struct job {
+	struct arena arena;
+	struct request request;
+	struct size size;
+	int dlt, result;
+	struct outline outline;
+	struct bpf_program programs[OUTLINES];
+	struct expr_code *code;
+	struct kelp_error *error;
+};
+
+/* libpcap starts a new word in the middle of "::aor", so only the end counts. */
+static bool ends_with(const char *at, size_t length, const char *word)
 {
-	return length == strlen(word) && !strncmp(at, word, length);
+	return length >= strlen(word) && !strncmp(at + length - strlen(word), word, strlen(word));
 }
 
 /* Each term weighs 1, a port 2 and a port range 3. A bare value repeats the keyword before it. */
-static int check_length(const char *expr, struct kelp_error *error)
+static struct size measure(const char *expr)
 {
-	static const char letters[] = "abcdefghijklmnopqrstuvwxyz";
-	u32 weight = 0, term = 1, operators = 0;
+	struct size size = { 0 };
+	u32 term = 1;
 
-	if (strnlen(expr, MAX_EXPR_BYTES + 1) > MAX_EXPR_BYTES)
-		return error_limit(error, "the expression is longer than %d bytes", MAX_EXPR_BYTES);
 	for (const char *at = expr; *at;) {
-		const bool is_logical = !strncmp(at, "&&", 2) || !strncmp(at, "||", 2);
-		const size_t length = is_logical ? 2 : MAX(strspn(at, letters), 1);
+		const bool is_logical = (*at == '&' || *at == '|') && at[1] == *at;
+		size_t length = 0;
 
-		if (is_logical || is_word(at, length, "and") || is_word(at, length, "or"))
-			weight += term;
-		else if (is_word(at, length, "port") || is_word(at, length, "portrange"))
-			term = is_word(at, length, "port") ? 2 : 3;
-		else if (is_word(at, length, "host") || is_word(at, length, "net"))
+		while (at[length] >= 'a' && at[length] <= 'z')
+			length++;
+		if (is_logical || ends_with(at, length, "and") || ends_with(at, length, "or"))
+			size.weight += term;
+		else if (ends_with(at, length, "port") || ends_with(at, length, "portrange"))
+			term = ends_with(at, length, "port") ? 2 : 3;
+		else if (ends_with(at, length, "host") || ends_with(at, length, "net"))
 			term = 1;
 		else if (strchr("+-*/%&|^<>[", *at))
-			operators++;
-		at += length;
+			size.operators++;
+		at += is_logical ? 2 : MAX(length, 1);
 	}
-	if (weight + term > MAX_WEIGHT)
+	size.weight += term;
+	return size;
+}
+
+static int check_size(struct size size, struct kelp_error *error)
+{
+	if (size.weight > MAX_WEIGHT)
 		return error_limit(
 			error,
-			"the expression has more than %d terms (a port counts as 2, a range as 3), "
-			"which libpcap is too slow to compile; keep a long list in a program's map",
+			"the expression has more than %d terms (a port counts as 2, a range as 3) "
+			"outside lists of numeric hosts, nets or ports joined by \"or\" or \"and not\"",
 			MAX_WEIGHT);
-	if (operators > MAX_OPERATORS)
+	if (size.operators > MAX_OPERATORS)
 		return error_limit(error, "the expression has more than %d operators",
 				   MAX_OPERATORS);
 	return 0;
@@ -90,7 +121,7 @@ static int compile(struct request *request, int dlt, struct bpf_program *program
 			fclose(file);
 		return -ENOMEM;
 	}
-	if (pcap_compile(handle, program, request->expr, true, request->netmask)) {
+	if (pcap_compile(handle, program, request->expr, request->optimise, request->netmask)) {
 		snprintf(request->message, sizeof(request->message), "%s", pcap_geterr(handle));
 		text_clean(request->message, strlen(request->message));
 		err = -EINVAL;
@@ -133,29 +164,137 @@ static int explain_failure(const struct request *failed, int dlt, struct kelp_er
 			 failed->message);
 }
 
+static int compile_text(struct job *job, const char *text, struct bpf_program *program)
+{
+	int err;
+
+	job->request.expr = text;
+	err = compile(&job->request, job->dlt, program);
+	if (err == -ENOMEM)
+		return error_no_memory(job->error);
+	return err ? explain_failure(&job->request, job->dlt, job->error) : 0;
+}
+
+/* Whether @insns start by loading a word of an address, only to mask all of it away. */
+static bool is_idle_load(const struct bpf_insn *insns)
+{
+	return (insns[0].code == (BPF_LD | BPF_ABS) || insns[0].code == (BPF_LD | BPF_IND)) &&
+	       insns[1].code == (BPF_ALU | BPF_AND) && !insns[1].k;
+}
+
+/* libpcap turns its optimiser off for two keywords and some link types. Idle loads show it. */
+static int find_if_optimised(struct job *job)
+{
+	struct request probe = { .expr = "src net 0.0.0.0/0", .optimise = true };
+	struct bpf_program program;
+	const int err = compile(&probe, job->dlt, &program);
+	bool *optimised = &job->outline.as_optimised;
+
+	*optimised =
+		!strstr(job->request.expr, "geneve") && !strstr(job->request.expr, "protochain");
+	if (err)
+		return err == -ENOMEM ? error_no_memory(job->error) : 0;
+	for (u32 i = 0; i + 1 < program.bf_len; i++)
+		*optimised &= !is_idle_load(&program.bf_insns[i]);
+	pcap_freecode(&program);
+	return 0;
+}
+
+/* The optimiser does this too, so that a net matches a packet that ends after its prefix. */
+static void drop_idle_loads(struct bpf_program *program)
+{
+	for (u32 i = 0; i + 1 < program->bf_len; i++)
+		if (is_idle_load(&program->bf_insns[i]))
+			program->bf_insns[i] = (struct bpf_insn)BPF_STMT(BPF_LD | BPF_IMM, 0);
+}
+
+static int compile_outline(struct job *job)
+{
+	const struct outline *outline = &job->outline;
+	int err = check_size(measure(outline->texts[0].at), job->error);
+
+	for (u32 i = 0; !err && i < (outline->lists.count ? OUTLINES : 1); i++) {
+		err = compile_text(job, outline->texts[i].at, &job->programs[i]);
+		if (outline->as_optimised)
+			drop_idle_loads(&job->programs[i]);
+	}
+	return err;
+}
+
+static int compile_job(void *arg)
+{
+	struct job *job = arg;
+	const char *expr = job->request.expr;
+	const struct size size = job->size;
+	int err = 0;
+
+	if (size.weight > LIGHT_WEIGHT)
+		err = find_if_optimised(job) ?:
+			      expr_outline(&job->arena, expr, &job->outline, job->error);
+	if (err)
+		return err;
+	job->request.optimise = !job->outline.lists.count && size.weight <= MAX_OPTIMISED_WEIGHT;
+	if (job->request.optimise)
+		err = check_size(size, job->error) ?: compile_text(job, expr, job->programs);
+	else
+		err = compile_outline(job);
+	return err ?: expr_fill_outline(&job->outline, job->programs, job->code, job->error);
+}
+
+static void *run_job(void *arg)
+{
+	struct job *job = arg;
+
+	job->result = arena_try(&job->arena, compile_job, job, job->error);
+	return NULL;
+}
+
+/* The thread takes none of the host's signals. */
+static void run_on_large_stack(struct job *job)
+{
+	pthread_attr_t attributes;
+	pthread_t thread;
+	sigset_t all;
+	int err;
+
+	sigfillset(&all);
+	pthread_attr_init(&attributes);
+	err = pthread_attr_setstacksize(&attributes, STACK_BYTES)   ?:
+		      pthread_attr_setsigmask_np(&attributes, &all) ?:
+		      pthread_create(&thread, &attributes, run_job, job);
+	pthread_attr_destroy(&attributes);
+	if (err)
+		job->result = error_set(job->error, KELP_ERROR_SYSTEM, -err,
+					"cannot start a thread for the expression: %s",
+					strerrordesc_np(err));
+	else
+		pthread_join(thread, NULL);
+}
+
 int expr_compile(const char *expr, int dlt, const struct kelp_options *options,
 		 struct expr_code *code, struct kelp_error *error)
 {
-	struct request request = {
-		.expr = expr ?: "",
-		.netmask = options ? options->netmask : 0,
-		.swapped = options && options->flags & KELP_EXPR_SWAPPED,
+	struct job job = {
+		.request = { .expr = expr ?: "",
+			     .netmask = options ? options->netmask : 0,
+			     .swapped = options && options->flags & KELP_EXPR_SWAPPED },
+		.dlt = dlt,
+		.code = code,
+		.error = error,
 	};
-	struct bpf_program program;
-	int err = check_length(request.expr, error);
 
-	if (err)
-		return err;
+	if (strnlen(job.request.expr, MAX_EXPR_BYTES + 1) > MAX_EXPR_BYTES)
+		return error_limit(error, "the expression is longer than %d MiB",
+				   MAX_EXPR_BYTES >> 20);
 	if (dlt < 0 || dlt > UINT16_MAX)
 		return error_input(error, "%d is not a link type", dlt);
-	err = compile(&request, dlt, &program);
-	if (err)
-		return err == -ENOMEM ? error_no_memory(error) :
-					explain_failure(&request, dlt, error);
-	code->size = program.bf_len * sizeof(*program.bf_insns);
-	code->bytes = malloc(code->size);
-	if (code->bytes)
-		memcpy(code->bytes, program.bf_insns, code->size);
-	pcap_freecode(&program);
-	return code->bytes ? 0 : error_no_memory(error);
+	job.size = measure(job.request.expr);
+	if (job.size.weight > LIGHT_WEIGHT)
+		run_on_large_stack(&job);
+	else
+		run_job(&job);
+	for (u32 i = 0; i < OUTLINES; i++)
+		pcap_freecode(&job.programs[i]);
+	arena_release(&job.arena);
+	return job.result;
 }

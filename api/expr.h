@@ -5,7 +5,7 @@
 #include "base/types.h"
 #include "kelp.h"
 
-/* An array of libpcap's struct bpf_insn, for object_load() as FORMAT_CLASSIC. */
+/* libpcap's struct bpf_insn and the sets of bytecode/classic.h, to load as FORMAT_CLASSIC. */
 struct expr_code {
 	void *bytes;
 	size_t size;

@@ -4,57 +4,19 @@
  * Every comparison is between values that fit in 32 bits, and every way to
  * reject a packet leads to one exit. Only reachable code is translated.
  */
-#include "bytecode/loader.h"
+#include "bytecode/translator.h"
 
-#include <linux/filter.h>
 #include <linux/bpf.h>
 #include <string.h>
 
 #include "base/bitset.h"
 
 enum {
-	A = 0,
-	PACKET = 1,
-	CAPTURED = 2,
-	WIRE = 3,
-	X = 4,
-	TEMP = 5,
-	MAX_CLASSIC_INSNS = 1 << 17,
+	/* With their sets, whose members take three each. */
+	MAX_CLASSIC_INSNS = 4 * MAX_SET_MEMBERS,
 	/* Offsets up to this fit in a load's off, and jumps in a program this long do in theirs. */
 	NEAR = INT16_MAX,
 };
-
-struct jump {
-	u32 pc, label;
-};
-
-struct translator {
-	struct loader *loader;
-	const struct sock_filter *classic; /* the layout of libpcap's struct bpf_insn */
-	u32 count;			   /* also the label of the rejecting exit */
-	u64 *reached;
-	u32 *starts; /* by label: its slot */
-	u32 index;   /* being translated */
-	bool far;    /* whether a jump might not fit in 16 bits */
-	bool rejects;
-	VEC(struct insn) insns;
-	VEC(struct jump) jumps;
-};
-
-static void emit(struct translator *t, u8 code, u8 dst, u8 src, s16 off, u32 imm)
-{
-	vec_push(t->loader->arena, &t->insns, { code, dst, src, off, (s32)imm });
-}
-
-static void emit_imm(struct translator *t, enum alu_op op, u8 dst, u32 imm)
-{
-	emit(t, CLASS_ALU32 | op, dst, 0, 0, imm);
-}
-
-static void emit_reg(struct translator *t, enum alu_op op, u8 dst, u8 src)
-{
-	emit(t, CLASS_ALU32 | SOURCE_REG | op, dst, src, 0, 0);
-}
 
 static void aim_last(struct translator *t, u32 label)
 {
@@ -80,7 +42,7 @@ static u8 negated(u8 code)
 }
 
 /* A classic branch skips at most 255 instructions, so only the rejecting exit can be far. */
-static void emit_branch(struct translator *t, u8 code, u8 dst, u8 src, u32 imm, u32 label)
+void classic_branch(struct translator *t, u8 code, u8 dst, u8 src, u32 imm, u32 label)
 {
 	if (t->far && label == t->count) {
 		emit(t, negated(code), dst, src, 1, imm);
@@ -111,12 +73,12 @@ static void emit_packet_load(struct translator *t, struct sock_filter insn, u8 d
 	const u32 size = load_size(insn);
 
 	if (indexed) {
-		emit_branch(t, CLASS_JMP | SOURCE_REG | JMP_JGE, X, CAPTURED, 0, t->count);
+		classic_branch(t, CLASS_JMP | SOURCE_REG | JMP_JGE, X, CAPTURED, 0, t->count);
 		emit(t, CLASS_ALU64 | SOURCE_REG | ALU_MOV, TEMP, X, 0, 0);
 		emit(t, CLASS_ALU64 | ALU_ADD, TEMP, 0, 0, insn.k + size);
-		emit_branch(t, CLASS_JMP | SOURCE_REG | JMP_JGT, TEMP, CAPTURED, 0, t->count);
+		classic_branch(t, CLASS_JMP | SOURCE_REG | JMP_JGT, TEMP, CAPTURED, 0, t->count);
 	} else {
-		emit_branch(t, CLASS_JMP | JMP_JLT, CAPTURED, 0, insn.k + size, t->count);
+		classic_branch(t, CLASS_JMP | JMP_JLT, CAPTURED, 0, insn.k + size, t->count);
 	}
 	if (indexed || !near)
 		emit(t, CLASS_ALU64 | SOURCE_REG | ALU_MOV, TEMP, PACKET, 0, 0);
@@ -136,7 +98,7 @@ static s16 scratch_offset(struct translator *t, u32 word)
 	if (word >= BPF_MEMWORDS)
 		load_fail(t->loader, "classic instruction %u uses scratch word %u of %d", t->index,
 			  word, BPF_MEMWORDS);
-	return (s16)(-8 * (s32)(word + 1));
+	return slot_offset(word);
 }
 
 static void emit_load(struct translator *t, struct sock_filter insn)
@@ -176,7 +138,7 @@ static void emit_arithmetic(struct translator *t, struct sock_filter insn)
 		emit_imm(t, op, A, insn.k);
 	} else {
 		if (op == ALU_DIV || op == ALU_MOD)
-			emit_branch(t, CLASS_JMP32 | JMP_JEQ, X, 0, 0, t->count);
+			classic_branch(t, CLASS_JMP32 | JMP_JEQ, X, 0, 0, t->count);
 		emit_reg(t, op, A, X);
 		if (shifts) {
 			emit(t, CLASS_JMP32 | JMP_JLT, X, 0, 1, 32);
@@ -242,7 +204,7 @@ static void emit_transfer(struct translator *t)
 			code = negated(code);
 			SWAP(labels[0], labels[1]);
 		}
-		emit_branch(t, code, A, uses_x ? X : 0, uses_x ? 0 : insn.k, labels[0]);
+		classic_branch(t, code, A, uses_x ? X : 0, uses_x ? 0 : insn.k, labels[0]);
 	}
 	if (count && !comes_next(t, labels[count - 1]))
 		emit_goto(t, labels[count - 1]);
@@ -273,7 +235,11 @@ static void translate(struct translator *t, struct sock_filter insn)
 		emit(t, CLASS_JMP | JMP_EXIT, 0, 0, 0, 0);
 		break;
 	case BPF_MISC:
-		if (BPF_MISCOP(insn.code) == BPF_TAX)
+		if (insn.code == CLASSIC_LOCATE)
+			classic_locate(t, insn);
+		else if (insn.code == CLASSIC_SEARCH)
+			classic_search(t, insn);
+		else if (BPF_MISCOP(insn.code) == BPF_TAX)
 			emit_reg(t, ALU_MOV, X, A);
 		else
 			emit_reg(t, ALU_MOV, A, X);
@@ -294,6 +260,7 @@ static bool is_known(u16 code)
 		BPF_IND | BPF_W, BPF_IND | BPF_H, BPF_IND | BPF_B,
 		BPF_LDX | BPF_MSH | BPF_B, BPF_ALU | BPF_NEG, BPF_JMP | BPF_JA,
 		BPF_RET | BPF_K, BPF_RET | BPF_A, BPF_MISC | BPF_TAX, BPF_MISC | BPF_TXA,
+		CLASSIC_LOCATE, CLASSIC_SEARCH,
 	};
 	/* clang-format on */
 	const u32 op = BPF_OP(code);
@@ -330,7 +297,7 @@ static void mark_reached(struct translator *t)
 
 static void emit_program(struct translator *t)
 {
-	t->insns.count = t->jumps.count = 0;
+	t->insns.count = t->jumps.count = t->tables.count = t->table_uses.count = t->members = 0;
 	t->rejects = false;
 	mark_reached(t);
 	emit_imm(t, ALU_MOV, A, 0);
@@ -374,4 +341,5 @@ void read_classic(struct loader *loader, const u8 *bytes, size_t size)
 	}
 	text->bytes = (u8 *)t.insns.at;
 	text->size = t.insns.count * sizeof(struct insn);
+	classic_add_tables(&t);
 }

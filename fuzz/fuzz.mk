@@ -1,8 +1,8 @@
-# Fuzzing with AFL++, and the two tests that share its targets. See docs/fuzzing.md.
+# Fuzzing with AFL++, and the tests that share its targets. See docs/fuzzing.md.
 
 FINDINGS ?= $(O)/findings
 FUZZ_OBJS := $(call objects,fuzz fuzz/generator fuzz/oracles fuzz/targets)
-FUZZ_TESTS := $(O)/tests/test_generated $(O)/tests/test_fuzz_inputs
+FUZZ_TESTS := $(O)/tests/test_generated $(O)/tests/test_fuzz_inputs $(O)/tests/test_expr_lists
 
 # The fuzzers' builds borrow two things from the ordinary one: the worker, whose policy forbids
 # what instrumented code needs, and the compiled test programs.

@@ -1,8 +1,10 @@
 /* Expressions to classic BPF: savefile rules, the kinds of failure, and the limits. */
 #include <errno.h>
 #include <pcap/pcap.h>
+#include <pthread.h>
 
 #include "api/expr.h"
+#include "bytecode/classic.h"
 #include "tests/support/test.h"
 
 static struct kelp_error error;
@@ -84,13 +86,43 @@ static int outcome_of_repeating(const char *first, const char *next, u32 times)
 
 static void long_expressions_are_refused(void **state UNUSED)
 {
-	assert_int_equal(outcome_of_repeating("len = 1", " or len = 2", 399), 0);
-	assert_int_equal(outcome_of_repeating("len = 1", " or len = 2", 400), -E2BIG);
-	assert_contains(error.message, "400 terms");
-	assert_int_equal(outcome_of_repeating("port 1", "||2", 200), -E2BIG);
+	assert_int_equal(outcome_of_repeating("len = 1", " or len = 2", 999), 0);
+	assert_int_equal(outcome_of_repeating("len = 1", " or len = 2", 1000), -E2BIG);
+	assert_contains(error.message, "1000 terms");
+	assert_int_equal(outcome_of_repeating("port 1", "&&2", 500), -E2BIG);
+	assert_int_equal(outcome_of_repeating("host ::", "and::", 1000), -E2BIG);
+	assert_int_equal(outcome_of_repeating("port 1", "||2", MAX_SET_MEMBERS - 1), 0);
+	assert_int_equal(outcome_of_repeating("port 1", "||2", MAX_SET_MEMBERS), -E2BIG);
 	assert_int_equal(outcome_of_repeating("0 = len", "+len", 2049), -E2BIG);
-	assert_int_equal(outcome_of_repeating("ip", " ", 32 << 10), -E2BIG);
+	assert_int_equal(outcome_of_repeating("ip", " ", 16 << 20), -E2BIG);
+}
+
+static void deep_expressions_are_refused(void **state UNUSED)
+{
 	assert_int_equal(outcome_of_repeating("", "(", 30000), -EINVAL);
+	assert_int_equal(outcome_of_repeating("", "not ", 30000), -EINVAL);
+	assert_int_equal(outcome_of_repeating("", "(ip or ", 30000), -E2BIG);
+	assert_contains(error.message, "nested");
+}
+
+static void *compile_many_tests(void *outcome)
+{
+	*(int *)outcome = outcome_of_repeating("host ::1", " and ::1", 400);
+	return NULL;
+}
+
+static void a_small_stack_is_enough(void **state UNUSED)
+{
+	pthread_attr_t attributes;
+	pthread_t thread;
+	int outcome = -1;
+
+	pthread_attr_init(&attributes);
+	assert_int_equal(pthread_attr_setstacksize(&attributes, 192 << 10), 0);
+	assert_int_equal(pthread_create(&thread, &attributes, compile_many_tests, &outcome), 0);
+	pthread_join(thread, NULL);
+	pthread_attr_destroy(&attributes);
+	assert_int_equal(outcome, 0);
 }
 
 int main(void)
@@ -100,6 +132,8 @@ int main(void)
 		cmocka_unit_test(broadcast_uses_the_netmask),
 		cmocka_unit_test(a_wrong_expression_differs_from_a_wrong_link_type),
 		cmocka_unit_test(long_expressions_are_refused),
+		cmocka_unit_test(deep_expressions_are_refused),
+		cmocka_unit_test(a_small_stack_is_enough),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

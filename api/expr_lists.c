@@ -1,0 +1,398 @@
+#include "api/expr_lists.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+
+enum {
+	MIN_LIST = 8,
+	MAX_LISTS = 256,
+	MAX_KINDS = 32, /* in one run */
+	/* A marker's number is its list's, times ROLES, plus its side or ROLE_SEARCH. */
+	ROLE_SEARCH = 2,
+	ROLES = 3,
+};
+
+struct planner {
+	struct arena *arena;
+	struct outline *outline;
+	term_list terms;
+	struct member *members; /* by term */
+	bool *is_member;
+	enum joiner joiner; /* for the next operand written */
+	u32 listed;
+};
+
+/* The members that libpcap would look for in the same place. */
+struct kind {
+	enum set_field field;
+	enum set_sides sides;
+	struct qualifiers qualifiers;
+	VEC(u32) waiting; /* terms */
+};
+
+static u32 marker_value(u32 number, u32 text)
+{
+	return text ? UINT16_MAX - number : number;
+}
+
+static void write_text(struct planner *p, u32 text, const char *words)
+{
+	for (; *words; words++)
+		vec_push(p->arena, &p->outline->texts[text], *words);
+}
+
+static void write_all(struct planner *p, const char *words)
+{
+	for (u32 text = 0; text < OUTLINES; text++)
+		write_text(p, text, words);
+}
+
+static void write_phrase(struct planner *p, struct phrase phrase)
+{
+	if (phrase.length)
+		write_all(p, arena_printf(p->arena, "%.*s ", PHRASE_ARGS(phrase)));
+}
+
+/* A run of members goes on as "a or b", or as "not a and not b". */
+static enum joiner run_joiner(const struct term *term)
+{
+	return term->is_negated ? JOIN_AND : JOIN_OR;
+}
+
+static void begin_operand(struct planner *p, const struct term *term)
+{
+	static const char *const joiners[] = { [JOIN_NONE] = "", "and ", "or " };
+
+	write_all(p, joiners[p->joiner]);
+	write_all(p, term->is_negated ? "not " : "");
+	p->joiner = run_joiner(term);
+}
+
+static void write_term(struct planner *p, const struct term *term)
+{
+	begin_operand(p, term);
+	write_phrase(p, term->qualifiers.protocol);
+	write_phrase(p, term->qualifiers.direction);
+	write_phrase(p, term->qualifiers.type);
+	write_phrase(p, term->text);
+	write_all(p, term->kind == TERM_OPEN ? "( " : term->kind == TERM_CLOSE ? ") " : "");
+}
+
+/* The value lands in the word that libpcap compares first. */
+static const char *marker_text(struct arena *arena, enum set_field field, u32 value)
+{
+	switch (field) {
+	case FIELD_PORT:
+		return arena_printf(arena, "port %u or ", value);
+	case FIELD_IPV4:
+		return arena_printf(arena, "host 0.0.%u.%u or ", value >> 8, value & 0xff);
+	case FIELD_ETHER:
+		return arena_printf(arena, "host 0:0:0:0:%x:%x or ", value >> 8, value & 0xff);
+	default:
+		return arena_printf(arena, "host 0:%x:: or ", value);
+	}
+}
+
+static void write_markers(struct planner *p, const struct kind *kind)
+{
+	static const struct phrase pair[] = { { "src", 3 }, { "dst", 3 } };
+	const u32 first = p->outline->lists.count * ROLES;
+	const bool is_pair = kind->sides != SIDES_ONE;
+
+	write_all(p, "( ");
+	for (u32 side = 0; side <= is_pair; side++) {
+		write_phrase(p, kind->qualifiers.protocol);
+		write_phrase(p, is_pair ? pair[side] : kind->qualifiers.direction);
+		for (u32 text = 0; text < OUTLINES; text++)
+			write_text(p, text,
+				   marker_text(p->arena, kind->field,
+					       marker_value(first + side, text)));
+	}
+	for (u32 text = 0; text < OUTLINES; text++)
+		write_text(p, text,
+			   arena_printf(p->arena, "greater %u ) ",
+					marker_value(first + ROLE_SEARCH, text)));
+}
+
+/* libpcap tests a range twice and the net of zero bit by bit, and moves no test past those. */
+static bool is_obstacle(const struct member *member)
+{
+	return member->is_range || (member->field == FIELD_IPV4 && member->value.length < 32 &&
+				    !member->value.words[0]);
+}
+
+/* Whether libpcap's optimiser would bring the tests of @a and @b together. */
+static bool are_gathered(const struct planner *p, u32 a, u32 b)
+{
+	const struct member *first = &p->members[a], *second = &p->members[b];
+
+	return p->outline->as_optimised && first->field == second->field &&
+	       (first->field == FIELD_IPV4 || first->field == FIELD_PORT) && !is_obstacle(first) &&
+	       !is_obstacle(second) && first->value.length == second->value.length;
+}
+
+static struct list make_list(struct planner *p, const struct kind *kind)
+{
+	struct list list = { .field = kind->field, .sides = kind->sides };
+	bool is_blocked = false;
+
+	vec_for_each(index, &kind->waiting) {
+		const bool leads = !list.leading ||
+				   (!is_blocked && are_gathered(p, kind->waiting.at[0], *index));
+
+		vec_push(p->arena, &list.members, p->members[*index].value);
+		is_blocked |= is_obstacle(&p->members[*index]);
+		if (leads) {
+			SWAP(vec_last(&list.members), list.members.at[list.leading]);
+			list.leading++;
+		}
+	}
+	return list;
+}
+
+/* A set forgets an IPv6 net inside another, but the first decides if the destination is cut off. */
+static bool first_is_covered(const struct list *list)
+{
+	vec_for_each(member, &list->members)
+		if (member->length < list->members.at->length &&
+		    prefix_covers(member, list->members.at))
+			return true;
+	return false;
+}
+
+static void write_waiting(struct planner *p, struct kind *kind)
+{
+	if (kind->waiting.count < MIN_LIST || p->outline->lists.count == MAX_LISTS) {
+		vec_for_each(index, &kind->waiting)
+			write_term(p, &p->terms.at[*index]);
+	} else {
+		const struct term *first = &p->terms.at[kind->waiting.at[0]];
+		const struct list list = make_list(p, kind);
+
+		if (list.field == FIELD_IPV6 && first_is_covered(&list))
+			write_term(p, first);
+		begin_operand(p, first);
+		write_markers(p, kind);
+		vec_push(p->arena, &p->outline->lists, list);
+		p->listed += list.members.count;
+	}
+	kind->waiting.count = 0;
+}
+
+static enum set_sides sides_of(struct phrase direction)
+{
+	const struct phrase first = phrase_take(&direction), joiner = phrase_take(&direction);
+
+	/* "src or src" is a mistake, which libpcap must see. */
+	if (!joiner.length || *phrase_take(&direction).at == *first.at ||
+	    !phrase_is(first, "src dst "))
+		return SIDES_ONE;
+	return phrase_is(joiner, "or || ") ? SIDES_EITHER : SIDES_BOTH;
+}
+
+static bool same_phrase(struct phrase a, struct phrase b)
+{
+	return a.length == b.length && (!a.length || !memcmp(a.at, b.at, a.length));
+}
+
+static bool same_kind(const struct kind *a, const struct kind *b)
+{
+	return a->field == b->field && a->sides == b->sides &&
+	       same_phrase(a->qualifiers.protocol, b->qualifiers.protocol) &&
+	       (a->sides != SIDES_ONE ||
+		same_phrase(a->qualifiers.direction, b->qualifiers.direction));
+}
+
+static struct kind kind_of(const struct planner *p, u32 index)
+{
+	const struct qualifiers *qualifiers = &p->terms.at[index].qualifiers;
+
+	return (struct kind){ p->members[index].field,
+			      qualifiers->direction.length ? sides_of(qualifiers->direction) :
+							     SIDES_EITHER,
+			      *qualifiers,
+			      { 0 } };
+}
+
+static bool continues_run(const struct planner *p, u32 index, const struct term *first)
+{
+	const struct term *term = &p->terms.at[index];
+
+	return index < p->terms.count && p->is_member[index] &&
+	       term->is_negated == first->is_negated &&
+	       (term->joiner == run_joiner(first) || (term == first && !term->joiner));
+}
+
+/* The kinds from @newest on go first, since they began before all the other members that wait. */
+static void write_all_waiting(struct planner *p, struct kind *kinds, u32 count, u32 newest)
+{
+	for (u32 i = 0; i < count; i++)
+		write_waiting(p, &kinds[(newest + i) % count]);
+}
+
+/*
+ * Members may change places, to gather by kind, only where none can read past the packet. The
+ * first of a kind reads all that the others will, so nothing moves across it, unless libpcap
+ * would move it too.
+ */
+static void write_members(struct planner *p, const u32 *indexes, u32 total)
+{
+	struct kind kinds[MAX_KINDS];
+	u32 count = 0, newest = 0;
+	bool is_gathered = true;
+
+	for (const u32 *index = indexes; index < indexes + total; index++) {
+		const struct kind kind = kinds[count] = kind_of(p, *index);
+		const bool were_gathered = is_gathered;
+		u32 found = 0;
+
+		while (!same_kind(&kinds[found], &kind))
+			found++;
+		is_gathered &= are_gathered(p, *indexes, *index) && kind.sides != SIDES_BOTH &&
+			       same_phrase(kind.qualifiers.protocol, kinds->qualifiers.protocol);
+		if (!is_gathered && (found == count || (were_gathered && count > 1))) {
+			write_all_waiting(p, kinds, count, newest);
+			newest = found;
+		}
+		count += found == count;
+		vec_push(p->arena, &kinds[found].waiting, *index);
+		if (count == MAX_KINDS) {
+			write_all_waiting(p, kinds, count, newest);
+			count = newest = 0;
+		}
+	}
+	write_all_waiting(p, kinds, count, newest);
+}
+
+/* No packet has both IPv4 and IPv6 addresses, so a run of only those comes apart into two. */
+static u32 write_run(struct planner *p, const u32 start)
+{
+	VEC(u32) parts[2] = { 0 };
+	u32 end = start, fields = 0;
+
+	for (; continues_run(p, end, &p->terms.at[start]); end++)
+		fields |= BIT(p->members[end].field);
+	for (u32 i = start; i < end; i++) {
+		const bool is_apart = fields == (BIT(FIELD_IPV4) | BIT(FIELD_IPV6)) &&
+				      p->members[i].field != p->members[start].field;
+
+		vec_push(p->arena, &parts[is_apart], i);
+	}
+	write_members(p, parts[0].at, parts[0].count);
+	if (parts[1].count)
+		write_members(p, parts[1].at, parts[1].count);
+	return end;
+}
+
+int expr_outline(struct arena *arena, const char *expr, struct outline *outline,
+		 struct kelp_error *error)
+{
+	struct planner p = { .arena = arena, .outline = outline };
+	const int err = expr_split(arena, expr, &p.terms, error);
+
+	if (err)
+		return err;
+	p.members = arena_new(arena, struct member, p.terms.count);
+	p.is_member = arena_new(arena, bool, p.terms.count);
+	for (u32 i = 0; i < p.terms.count; i++)
+		p.is_member[i] = expr_read_member(&p.terms.at[i], &p.members[i]);
+	for (u32 i = 0; i < p.terms.count;) {
+		p.joiner = p.terms.at[i].joiner;
+		if (continues_run(&p, i, &p.terms.at[i]))
+			i = write_run(&p, i);
+		else
+			write_term(&p, &p.terms.at[i++]);
+	}
+	for (u32 text = 0; text < OUTLINES; text++)
+		vec_push(arena, &outline->texts[text], '\0');
+	if (p.listed > MAX_SET_MEMBERS)
+		return error_limit(error, "the expression's lists have more than %d members",
+				   MAX_SET_MEMBERS);
+	return 0;
+}
+
+static size_t set_size(const struct list *list)
+{
+	return sizeof(struct classic_set) + list->members.count * sizeof(*list->members.at);
+}
+
+/*
+ * @test and the load before it are a marker's. A side's test always fails, so that the search
+ * is reached. Returns false if they are not as libpcap is known to make them.
+ */
+static bool replace_marker(struct bpf_insn *test, const struct list *list, u32 role, u32 set)
+{
+	struct bpf_insn *load = test - 1;
+	const bool is_indexed = BPF_MODE(load->code) == BPF_IND;
+
+	if (role == ROLE_SEARCH) {
+		if (load->code != (BPF_LD | BPF_LEN) || test->code != (BPF_JMP | BPF_JGE))
+			return false;
+		*load = (struct bpf_insn)BPF_STMT(CLASSIC_SEARCH, set);
+		test->k = 1;
+		return true;
+	}
+	if (BPF_CLASS(load->code) != BPF_LD || (!is_indexed && BPF_MODE(load->code) != BPF_ABS) ||
+	    test->code != (BPF_JMP | BPF_JEQ))
+		return false;
+	/* An Ethernet address is compared from its last four bytes. */
+	*load = (struct bpf_insn)BPF_JUMP(
+		CLASSIC_LOCATE, load->k - (list->field == FIELD_ETHER ? 2 : 0), role, is_indexed);
+	*test = (struct bpf_insn)BPF_STMT(BPF_JMP | BPF_JA, test->jf);
+	return true;
+}
+
+static bool replace_markers(const struct outline *outline, struct bpf_insn *insns,
+			    const struct bpf_program *other, const u32 *sets)
+{
+	for (u32 i = 1; i < other->bf_len; i++) {
+		const u32 number = insns[i].k, list = number / ROLES;
+
+		if (insns[i].code != other->bf_insns[i].code)
+			return false;
+		if (list < outline->lists.count &&
+		    other->bf_insns[i].k == marker_value(number, 1) &&
+		    !replace_marker(&insns[i], &outline->lists.at[list], number % ROLES,
+				    sets[list]))
+			return false;
+	}
+	return true;
+}
+
+int expr_fill_outline(const struct outline *outline, const struct bpf_program programs[OUTLINES],
+		      struct expr_code *code, struct kelp_error *error)
+{
+	const size_t code_size = programs->bf_len * sizeof(struct bpf_insn);
+	struct bpf_insn *insns;
+	u32 sets[MAX_LISTS] = { 0 };
+
+	code->size = code_size;
+	for (u32 i = 0; i < outline->lists.count; i++) {
+		sets[i] = code->size / sizeof(*insns);
+		code->size += set_size(&outline->lists.at[i]);
+	}
+	insns = malloc(code->size);
+	if (!insns)
+		return error_no_memory(error);
+	memcpy(insns, programs->bf_insns, code_size);
+	if (outline->lists.count && (programs[0].bf_len != programs[1].bf_len ||
+				     !replace_markers(outline, insns, &programs[1], sets))) {
+		free(insns);
+		return error_unsupported(error, "libpcap's code for a list has an unknown form");
+	}
+	for (u32 i = 0; i < outline->lists.count; i++) {
+		const struct list *list = &outline->lists.at[i];
+		const struct classic_set set = { .count = list->members.count,
+						 .leading = list->leading,
+						 .field = list->field,
+						 .sides = list->sides,
+						 .reads_whole_field = !outline->as_optimised };
+
+		memcpy(mempcpy(insns + sets[i], &set, sizeof(set)), list->members.at,
+		       set_size(list) - sizeof(set));
+	}
+	code->bytes = insns;
+	return 0;
+}

@@ -1,0 +1,39 @@
+/*
+ * Long lists in an expression become sets.
+ *
+ * libpcap compiles an *outline*, in which a marker for each side and then a test of the length
+ * stand for each list. Its code for a marker finds the field, whatever the link type and the
+ * tags before it. Two outlines that differ only in their markers show where that code is. It
+ * must not be optimised, since libpcap would reason from the markers' values.
+ */
+#pragma once
+
+#include <pcap/pcap.h>
+
+#include "api/expr.h"
+#include "api/expr_member.h"
+
+enum { OUTLINES = 2 };
+
+struct list {
+	enum set_field field;
+	enum set_sides sides;
+	u32 leading; /* as in struct classic_set */
+	VEC(struct set_member) members;
+};
+
+struct outline {
+	/* Given: whether libpcap would use its optimiser, which alters the fate of short packets.
+	 */
+	bool as_optimised;
+	VEC(char) texts[OUTLINES]; /* each ends in a NUL */
+	VEC(struct list) lists;
+};
+
+/* Runs in arena_try(). */
+int expr_outline(struct arena *arena, const char *expr, struct outline *outline,
+		 struct kelp_error *error);
+
+/* Makes one program, which searches the sets, of the @programs for the outline's texts. */
+int expr_fill_outline(const struct outline *outline, const struct bpf_program programs[OUTLINES],
+		      struct expr_code *code, struct kelp_error *error);

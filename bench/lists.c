@@ -1,0 +1,162 @@
+/* Expressions with 10,000 members: the time to open one, and to run it beside a single member. */
+#include <err.h>
+#include <pcap/dlt.h>
+#include <stdlib.h>
+
+#include "bench/support/measure.h"
+#include "bench/support/traffic.h"
+
+enum { MEMBERS = 10000, PACKETS = 65536, BATCH = 256, ROUNDS = 15 };
+
+struct list {
+	const char *name, *start, *joiner;
+	void (*write)(FILE *out, u64 random);
+};
+
+struct runner {
+	struct kelp *kelp;
+	struct kelp_packet *packets;
+};
+
+static void write_prefix(FILE *out, u32 address, u32 length)
+{
+	address &= UINT32_MAX << (32 - length);
+	fprintf(out, "%u.%u.%u.%u", address >> 24, address >> 16 & 0xff, address >> 8 & 0xff,
+		address & 0xff);
+}
+
+/* A few of each kind are addresses that the traffic has. */
+static void write_host(FILE *out, u64 random)
+{
+	write_prefix(out, random >> 56 ? (u32)random : 0x0a000000 | (u8)random, 32);
+}
+
+static void write_net(FILE *out, u64 random)
+{
+	const u32 length = 16 + (random >> 32) % 17;
+
+	write_prefix(out, (u32)random, length);
+	fprintf(out, "/%u", length);
+}
+
+static void write_host6(FILE *out, u64 random)
+{
+	if (random >> 56)
+		fprintf(out, "2001:db8:%x:%x::%x", (u16)random, (u16)(random >> 16),
+			(u16)(random >> 32));
+	else
+		fprintf(out, "2001:db8::%x", (u8)random);
+}
+
+static void write_net6(FILE *out, u64 random)
+{
+	const u32 length = 32 + (u8)random % 9 * 4;
+	const u64 prefix = (random >> 8 | 1ULL << 61) & UINT64_MAX << (64 - length);
+
+	fprintf(out, "%x:%x:%x:%x::/%u", (u16)(prefix >> 48), (u16)(prefix >> 32),
+		(u16)(prefix >> 16), (u16)prefix, length);
+}
+
+static void write_either_host(FILE *out, u64 random)
+{
+	(random >> 48 & 1 ? write_host : write_host6)(out, random);
+}
+
+static void write_ether(FILE *out, u64 random)
+{
+	fprintf(out, "%012llx", random >> 56 ? random & (BIT(48) - 1) : BIT(41) | (u8)random);
+}
+
+static void write_port(FILE *out, u64 random)
+{
+	fprintf(out, "%u", (u16)random);
+}
+
+static void write_range(FILE *out, u64 random)
+{
+	fprintf(out, "%u-%u", (u16)random, (u16)random | 3);
+}
+
+static const struct list lists[] = {
+	{ "IPv4 hosts", "host ", " or ", write_host },
+	{ "IPv4 sources, excluded", "tcp and not src host ", " and not ", write_host },
+	{ "IPv4 nets, /16 to /32", "net ", " or ", write_net },
+	{ "IPv6 hosts", "host ", " or ", write_host6 },
+	{ "IPv6 nets, /32 to /64", "net ", " or ", write_net6 },
+	{ "IPv4 and IPv6 hosts", "host ", " or ", write_either_host },
+	{ "Ethernet hosts", "ether host ", " or ", write_ether },
+	{ "ports", "port ", " or ", write_port },
+	{ "TCP port ranges", "tcp dst portrange ", " or ", write_range },
+};
+
+static struct kelp *open_list(const struct list *list, u32 members, double *seconds)
+{
+	const struct kelp_options options = { .flags = KELP_IN_PROCESS };
+	struct random random = { 1 };
+	struct kelp_error error;
+	struct kelp *kelp;
+	size_t size;
+	char *text;
+	FILE *out = open_memstream(&text, &size);
+
+	if (!out)
+		err(1, "%s", list->name);
+	for (u32 i = 0; i < members; i++) {
+		fputs(i ? list->joiner : list->start, out);
+		list->write(out, random_u64(&random));
+	}
+	fclose(out);
+	*seconds = now_seconds();
+	kelp = kelp_open_expr(text, DLT_EN10MB, &options, &error);
+	*seconds = now_seconds() - *seconds;
+	if (!kelp)
+		errx(1, "%s: %s", list->name, error.message);
+	free(text);
+	return kelp;
+}
+
+static void run(void *context)
+{
+	const struct runner *runner = context;
+	u32 verdicts[BATCH];
+
+	for (size_t i = 0; i < PACKETS; i += BATCH)
+		if (kelp_run(runner->kelp, runner->packets + i, BATCH, verdicts))
+			errx(1, "%s", kelp_last_error(runner->kelp)->message);
+}
+
+static void measure(const struct list *list, struct kelp_packet *packets)
+{
+	enum { HOST, MEMBER, LIST, RIVALS };
+	struct runner runners[RIVALS];
+	struct rival rivals[RIVALS];
+	double opening;
+
+	for (int i = 0; i < RIVALS; i++) {
+		runners[i].kelp =
+			open_list(i == HOST ? lists : list, i == LIST ? MEMBERS : 1, &opening);
+		runners[i].packets = packets;
+		rivals[i] = (struct rival){ .run = run, .prepare = run, .context = &runners[i] };
+	}
+	race(rivals, RIVALS, ROUNDS);
+	printf(" %9.1f %9.2f %9.2f %8.2fx  %s\n", opening * 1e3,
+	       rivals[MEMBER].seconds * 1e9 / PACKETS, rivals[LIST].seconds * 1e9 / PACKETS,
+	       rivals[LIST].seconds / rivals[HOST].seconds, list->name);
+	for (int i = 0; i < RIVALS; i++)
+		kelp_close(runners[i].kelp);
+}
+
+int main(void)
+{
+	struct kelp_packet *packets = traffic_packets(PACKETS);
+
+	if (!packets)
+		err(1, "packets");
+	printf("Lists of %d in process: ns a packet, %d packets in batches of %d, median of %d\n",
+	       MEMBERS, PACKETS, BATCH, ROUNDS);
+	printf(" %9s %9s %9s %9s\n", "open, ms", "1 member", "the list", "/1 host");
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+		measure(&lists[i], packets);
+	free(packets);
+	return 0;
+}

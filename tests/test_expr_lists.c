@@ -1,0 +1,284 @@
+/* Lists of hosts, nets and ports: against libpcap while it can follow, and then against a model. */
+#include <pcap/pcap.h>
+
+#include "fuzz/targets/list_maker.h"
+#include "fuzz/targets/targets.h"
+#include "kelp.h"
+#include "tests/support/test.h"
+
+enum { SNAP_LENGTH = 262144, LONG_LIST = 10000 };
+
+static struct kelp_error error;
+static char *text;
+static size_t text_size;
+
+static FILE *begin_text(void)
+{
+	FILE *out;
+
+	free(text);
+	out = open_memstream(&text, &text_size);
+	assert_non_null(out);
+	return out;
+}
+
+static struct kelp *open_text(int dlt, u32 flags)
+{
+	struct kelp *kelp =
+		kelp_open_expr(text, dlt, &(struct kelp_options){ .flags = flags }, &error);
+
+	if (!kelp)
+		fail_msg("%s: %.200s", error.message, text);
+	return kelp;
+}
+
+static void compile_with_libpcap(const char *expr, int dlt, struct bpf_program *program)
+{
+	pcap_t *pcap = pcap_open_dead(dlt, SNAP_LENGTH);
+
+	if (pcap_compile(pcap, program, expr, true, 0))
+		fail_msg("%s: %s", pcap_geterr(pcap), expr);
+	pcap_close(pcap);
+}
+
+static void compare_at_every_length(struct list_maker *maker, const struct link *link)
+{
+	struct kelp *kelp = open_text(link->dlt, KELP_IN_PROCESS);
+	struct bpf_program program;
+
+	compile_with_libpcap(text, link->dlt, &program);
+	for (u32 round = 0; round < 200; round++) {
+		struct kelp_packet packets[LIST_MAX_FRAME];
+		u32 verdicts[LIST_MAX_FRAME];
+		u8 frame[LIST_MAX_FRAME];
+		const u32 size = list_make_frame(maker, link, frame);
+
+		for (u32 len = 0; len < size; len++)
+			packets[len] =
+				(struct kelp_packet){ .data = frame, .len = len, .wire_len = size };
+		assert_int_equal(kelp_run(kelp, packets, size, verdicts), 0);
+		for (u32 len = 0; len < size; len++)
+			if (verdicts[len] != bpf_filter(program.bf_insns, frame, size, len))
+				fail_msg("%u on %u of %u bytes, link type %d: %.500s",
+					 verdicts[len], len, size, link->dlt, text);
+	}
+	pcap_freecode(&program);
+	kelp_close(kelp);
+}
+
+/* The members take turns at the two @kinds. */
+static void compare_list(const struct list_kind kinds[2], const struct link *link, bool is_negated,
+			 u64 seed)
+{
+	struct choices choices = { .spare = { seed } };
+	struct list_maker maker = { .choices = &choices, .out = begin_text() };
+
+	fprintf(maker.out, "%s(", link->prefix);
+	for (u32 i = 0; i < (kinds->field == FIELD_PORT ? 33 : 65); i++) {
+		fprintf(maker.out, "%s%s",
+			!i	   ? "" :
+			is_negated ? " and " :
+				     " or ",
+			is_negated ? "not " : "");
+		list_write_qualifiers(&maker, &kinds[i % 2]);
+		list_write_value(&maker, &kinds[i % 2]);
+	}
+	fputc(')', maker.out);
+	fclose(maker.out);
+	compare_at_every_length(&maker, link);
+}
+
+static void short_packets_fare_as_in_tcpdump(void **state UNUSED)
+{
+	static const struct list_kind kinds[] = {
+		{ FIELD_IPV4, false, "", "" },
+		{ FIELD_IPV4, true, "ip ", "" },
+		{ FIELD_IPV4, true, "", "src and dst " },
+		{ FIELD_IPV6, false, "", "" },
+		{ FIELD_IPV6, false, "", "dst " },
+		{ FIELD_IPV6, false, "", "src and dst " },
+		{ FIELD_PORT, false, "", "" },
+		{ FIELD_PORT, true, "udp ", "" },
+		{ FIELD_PORT, true, "tcp ", "src and dst " },
+		{ FIELD_ETHER, false, "ether ", "" },
+	};
+	static const struct list_kind by_turns[][2] = {
+		{ { FIELD_IPV4, false, "", "src " }, { FIELD_IPV4, false, "", "dst " } },
+		{ { FIELD_PORT, false, "tcp ", "src " }, { FIELD_PORT, false, "tcp ", "dst " } },
+		{ { FIELD_IPV4, false, "", "" }, { FIELD_IPV6, false, "", "" } },
+	};
+	const struct link *radiotap = &list_links[list_link_count - 1];
+
+	for (u32 i = 0; i < ARRAY_SIZE(kinds); i++) {
+		const struct list_kind pair[] = { kinds[i], kinds[i] };
+
+		compare_list(pair, list_links, false, i);
+		compare_list(pair, list_links, true, i);
+		compare_list(pair, radiotap, i % 2, i);
+	}
+	for (u32 i = 0; i < ARRAY_SIZE(by_turns); i++)
+		compare_list(by_turns[i], list_links, false, i);
+}
+
+static void random_expressions_agree_with_libpcap(void **state UNUSED)
+{
+	for (u8 seed = 0; seed < 48; seed++)
+		target_run(target_named("expression"), &seed, 1);
+}
+
+/* The model: a list matches a whole packet if libpcap says that one of its members does. */
+static void compare_with_members(const struct list_kind *kind, u32 flags)
+{
+	enum { PACKETS = 250 };
+	static struct bpf_program programs[LONG_LIST];
+	static u8 frames[PACKETS][LIST_MAX_FRAME];
+	struct choices choices = { .spare = { kind->field } };
+	struct list_maker maker = { .choices = &choices, .out = begin_text() };
+	struct kelp_packet packets[PACKETS];
+	u32 verdicts[PACKETS], matches = 0;
+	struct kelp *kelp;
+
+	for (u32 i = 0; i < LONG_LIST; i++) {
+		long start;
+
+		fputs(i ? "\nor " : "", maker.out);
+		start = ftell(maker.out);
+		list_write_qualifiers(&maker, kind);
+		list_write_value(&maker, kind);
+		fflush(maker.out);
+		compile_with_libpcap(text + start, DLT_EN10MB, &programs[i]);
+		if (i % (LONG_LIST / PACKETS) == 0) {
+			const u32 n = i / (LONG_LIST / PACKETS);
+
+			packets[n] = (struct kelp_packet){ .data = frames[n],
+							   .len = list_make_frame(
+								   &maker, list_links, frames[n]) };
+		}
+	}
+	fclose(maker.out);
+	kelp = open_text(DLT_EN10MB, flags);
+	assert_int_equal(kelp_run(kelp, packets, PACKETS, verdicts), 0);
+	for (u32 i = 0; i < PACKETS; i++) {
+		u32 expected = 0;
+
+		for (u32 member = 0; member < LONG_LIST && !expected; member++)
+			expected = bpf_filter(programs[member].bf_insns, frames[i], packets[i].len,
+					      packets[i].len);
+		assert_int_equal(verdicts[i], expected);
+		matches += !!expected;
+	}
+	assert_in_range(matches, 1, PACKETS - 1);
+	for (u32 i = 0; i < LONG_LIST; i++)
+		pcap_freecode(&programs[i]);
+	kelp_close(kelp);
+}
+
+static void long_lists_match_what_their_members_do(void **state UNUSED)
+{
+	static const struct list_kind kinds[] = {
+		{ FIELD_IPV4, false, "", "" },	      { FIELD_IPV4, true, "ip ", "src and dst " },
+		{ FIELD_IPV6, false, "", "" },	      { FIELD_IPV6, true, "", "dst " },
+		{ FIELD_PORT, false, "tcp ", "" },    { FIELD_PORT, true, "udp ", "src " },
+		{ FIELD_ETHER, false, "ether ", "" },
+	};
+
+	for (u32 i = 0; i < ARRAY_SIZE(kinds); i++)
+		compare_with_members(&kinds[i], i ? KELP_IN_PROCESS : 0);
+}
+
+/* Writes @head, 100 hosts and @tail. */
+static void write_around_list(const char *head, const char *tail)
+{
+	FILE *out = begin_text();
+
+	fputs(head, out);
+	for (u32 i = 0; i < 100; i++)
+		fprintf(out, "%s10.0.0.%u", i ? " or " : "", i);
+	fputs(tail, out);
+	fclose(out);
+}
+
+static void mistakes_in_a_list_get_libpcaps_message(void **state UNUSED)
+{
+	static const char *const cases[][2] = {
+		{ "host ", " or 10.0.0.256" },
+		{ "net ", " or 10.0.0.1/8" },
+		{ "host ", " or 10.0.0.0/8" },
+		{ "net ", " or 10.0.0.0/33" },
+		{ "host ", " or" },
+		{ "host (", "" },
+		{ "host ", ")" },
+		{ "host ", " 10.1.1.1" },
+		{ "", "" },
+		{ "host 1.1.1.1 or tcp or ", "" },
+		{ "(host 1.1.1.1) or ", "" },
+		{ "src (", " or port 1)" },
+		{ "tcp host ", "" },
+		{ "src or src host ", "" },
+		{ "port ", "" },
+		{ "host ", " or port 65536" },
+		{ "host 1.1.1.1 or (", " or tcp)" },
+		{ "host ", " or 1:2:3:4:5:6" },
+	};
+	pcap_t *pcap = pcap_open_dead(DLT_EN10MB, SNAP_LENGTH);
+	struct bpf_program program;
+
+	for (u32 i = 0; i < ARRAY_SIZE(cases); i++) {
+		write_around_list(cases[i][0], cases[i][1]);
+		assert_int_equal(pcap_compile(pcap, &program, text, false, 0), PCAP_ERROR);
+		assert_null(kelp_open_expr(text, DLT_EN10MB, NULL, &error));
+		assert_contains(error.message,
+				strstr(pcap_geterr(pcap), "syntax error") ?: pcap_geterr(pcap));
+	}
+	pcap_close(pcap);
+}
+
+static void every_spelling_means_what_libpcap_says(void **state UNUSED)
+{
+	static const char *const members[][2] = {
+		{ "net ", "0.0" },
+		{ "host ", "000.0.0" },
+		{ "net ", "0.0 mask 255.0" },
+		{ "net ", "0.0.0.0 mask 255.0.255.0" },
+		{ "net ", "0.0 / 010" },
+		{ "net ", "0.0.0.0/0 or 1.1" },
+		{ "src ", "::0.0.0.1" },
+		{ "host ", "::/128" },
+		{ "dst port ", "010" },
+		{ "src portrange ", "010-0" },
+		{ "ether src ", "0-0-0-0-0-1" },
+		{ "ether dst ", "0000.0000.0100" },
+		{ "ether src ", "000000000010" },
+		{ "ether src ", "0.0.0.0.0.2" },
+	};
+	struct choices choices = { 0 };
+
+	for (u32 i = 0; i < ARRAY_SIZE(members); i++) {
+		struct list_maker maker = { .choices = &choices, .out = begin_text() };
+
+		fputs(members[i][0], maker.out);
+		for (u32 times = 0; times < 65; times++)
+			fprintf(maker.out, "%s%s", times ? " or " : "", members[i][1]);
+		fclose(maker.out);
+		compare_at_every_length(&maker, list_links);
+	}
+}
+
+static int release_text(void **state UNUSED)
+{
+	free(text);
+	return 0;
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(short_packets_fare_as_in_tcpdump),
+		cmocka_unit_test(random_expressions_agree_with_libpcap),
+		cmocka_unit_test(long_lists_match_what_their_members_do),
+		cmocka_unit_test(mistakes_in_a_list_get_libpcaps_message),
+		cmocka_unit_test(every_spelling_means_what_libpcap_says),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, release_text);
+}
