@@ -71,5 +71,6 @@ void kelp_close(struct kelp *kelp)
 		block_unmap(&kelp->sandbox.blocks[i]);
 	reply_release(&kelp->reply);
 	reply_release(&kelp->events);
+	free(kelp->helpers);
 	free(kelp);
 }

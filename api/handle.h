@@ -9,7 +9,8 @@
 struct kelp {
 	bool is_sandboxed;
 	struct engine engine;
-	struct sandbox sandbox; /* in process, only its list of blocks is used */
+	struct sandbox sandbox;	      /* in process, only its list of blocks is used */
+	struct helper_table *helpers; /* or NULL */
 	struct kelp_info info;
 	struct reply reply;  /* to the last request */
 	struct reply events; /* fetched and not yet all taken */

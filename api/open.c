@@ -1,12 +1,12 @@
 /* Opens and reports. Both load a source into a new engine, and differ in the last request. */
 #include <stdlib.h>
 
-#include "api/handle.h"
+#include "api/inventory.h"
 #include "api/source.h"
 #include "bytecode/context.h"
 
 enum {
-	KNOWN_FLAGS = 2 * KELP_CHECK_HEAP - 1,
+	KNOWN_FLAGS = 2 * KELP_NAME_CODE - 1,
 	KNOWN_INFO_FLAGS = 2 * KELP_INFO_FLOWS - 1,
 };
 
@@ -57,6 +57,24 @@ static int send_setting(struct kelp *kelp, const struct kelp_setting *setting)
 	return handle_ask(kelp, &request);
 }
 
+static int send_helpers(struct kelp *kelp, const struct kelp_options *options)
+{
+	int err = helper_table_create(options, &kelp->helpers, &kelp->error);
+
+	if (!kelp->helpers)
+		return err;
+	kelp->engine.host = helper_table_line(kelp->helpers);
+	for (u32 i = 0; !err && i < options->helper_count; i++) {
+		const struct kelp_helper *helper = &options->helpers[i];
+		const struct request request = { .args.op = REQUEST_HELPER,
+						 .name = span_of_name(helper->name),
+						 .data = { helper->args, sizeof(helper->args) } };
+
+		err = handle_ask(kelp, &request);
+	}
+	return err;
+}
+
 static int send_source(const struct opening *opening, const struct source *source,
 		       struct span image)
 {
@@ -76,7 +94,7 @@ static int send_source(const struct opening *opening, const struct source *sourc
 		err = handle_ask(kelp, &request);
 	for (u32 i = 0; !err && i < options->setting_count; i++)
 		err = send_setting(kelp, &options->settings[i]);
-	return err;
+	return err ?: send_helpers(kelp, options);
 }
 
 /* Leaves a handle in @opening unless memory ran out at once. */
@@ -164,7 +182,8 @@ static int start(const struct opening *opening)
 		.resizes = resizes,
 		.fuel = info.spends_fuel ? opening->options->fuel ?: DEFAULT_FUEL : 0,
 	};
-	return 0;
+	kelp->sandbox.helpers = kelp->helpers;
+	return opening->options->flags & KELP_NAME_CODE ? name_code(kelp) : 0;
 }
 
 static int finish(struct kelp *kelp, int err, struct kelp_error *error)

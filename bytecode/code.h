@@ -43,6 +43,11 @@ static inline bool insn_calls_helper(struct insn insn)
 	return insn.code == (CLASS_JMP | JMP_CALL) && insn.src == CALL_HELPER;
 }
 
+static inline bool insn_calls_extern(struct insn insn)
+{
+	return insn.code == (CLASS_JMP | JMP_CALL) && insn.src == CALL_EXTERN;
+}
+
 /* Whether @insn may jump to insn_target() within its function. */
 static inline bool insn_branches(struct insn insn)
 {

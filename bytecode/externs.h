@@ -82,5 +82,7 @@ static inline bool helper_is_extern(const struct helper *helper)
 /* What its name starts with in a program. */
 static inline const char *helper_prefix(const struct helper *helper)
 {
+	if (helper->flags & HELPER_OF_HOST)
+		return "";
 	return helper_is_extern(helper) ? "kelp_" : "bpf_";
 }

@@ -51,6 +51,7 @@ enum helper_flags {
 	HELPER_USES_HEAP = 1 << 8,
 	HELPER_ALLOCATES = 1 << 9, /* so objects may move */
 	HELPER_OF_FLOWS = 1 << 10,
+	HELPER_OF_HOST = 1 << 15,
 };
 
 struct helper {

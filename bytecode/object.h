@@ -7,7 +7,7 @@
 
 #include "base/arena.h"
 #include "bytecode/classes.h"
-#include "bytecode/insn.h"
+#include "bytecode/helpers.h"
 #include "kelp.h"
 
 struct btf;
@@ -101,8 +101,9 @@ struct object {
 	VEC(struct map_def) maps;
 	VEC(struct global) globals;
 	VEC(struct class_def) classes; /* by id; empty unless it uses the heap */
-	const struct btf *btf;	       /* or NULL */
-	struct code *code;	       /* what object_link() draws on */
+	VEC(struct helper) host_helpers;
+	const struct btf *btf; /* or NULL */
+	struct code *code;     /* what object_link() draws on */
 };
 
 /* Copies what it keeps of @bytes. Release @object afterwards even if this fails. */

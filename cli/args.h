@@ -57,6 +57,7 @@
 	OPTION(ENGINE, 0, "engine", "ENGINE", "jit (the default) or interp")                       \
 	OPTION(NO_LANES, 0, "no-lanes", NULL, "compile scalar code only")                          \
 	OPTION(NO_SANDBOX, 0, "no-sandbox", NULL, "verify, compile and run in this process")       \
+	OPTION(NAME_CODE, 0, "name-code", NULL, "name compiled code for perf and gdb, in /tmp")    \
 	OPTION(HELP, 'h', "help", NULL, "show this help")
 
 #define AS_OPTION_ID(name, letter, long_name, value, help) OPT_##name,
@@ -64,7 +65,8 @@ enum option_id { CLI_OPTIONS(AS_OPTION_ID) OPTION_COUNT };
 
 #define OPTION_BIT(name) BIT(OPT_##name)
 #define PROGRAM_OPTIONS (OPTION_BIT(PROGRAM) | OPTION_BIT(TYPE))
-#define ENGINE_OPTIONS (OPTION_BIT(ENGINE) | OPTION_BIT(NO_LANES) | OPTION_BIT(NO_SANDBOX))
+#define ENGINE_OPTIONS \
+	(OPTION_BIT(ENGINE) | OPTION_BIT(NO_LANES) | OPTION_BIT(NO_SANDBOX) | OPTION_BIT(NAME_CODE))
 
 #define MAX_ASSIGNMENTS 256
 
@@ -81,7 +83,7 @@ struct args {
 	int assignment_count;
 	char *const *operands;
 	int operand_count;
-	/* What --program, --type, --target, --engine, --no-lanes and --no-sandbox ask for. */
+	/* What --program, --type, --target and the other ENGINE_OPTIONS ask for. */
 	struct kelp_options kelp;
 };
 

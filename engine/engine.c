@@ -114,6 +114,7 @@ static int (*const operations[])(const struct call *) = {
 	[REQUEST_LOAD] = serve_load,
 	[REQUEST_RESIZE] = serve_setting,
 	[REQUEST_PRESET] = serve_setting,
+	[REQUEST_HELPER] = serve_helper,
 	[REQUEST_START] = serve_start,
 	[REQUEST_REPORT] = serve_report,
 	[REQUEST_MAP_INFO] = serve_map_info,
@@ -131,6 +132,7 @@ static int (*const operations[])(const struct call *) = {
 	[REQUEST_CLASS_STATS] = serve_class_stats,
 	[REQUEST_HEAP_SNAPSHOT] = serve_heap_snapshot,
 	[REQUEST_FLUSH] = serve_flush,
+	[REQUEST_INVENTORY] = serve_inventory,
 	[REQUEST_TRACE] = serve_trace,
 	[REQUEST_RESULT] = serve_result,
 };

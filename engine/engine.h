@@ -30,6 +30,7 @@ struct engine {
 	void (*run_batch)(struct kelp_packet *packets, size_t n, u32 *verdicts);
 	struct run *run;
 
+	struct host_line host; /* for the owner to set, before the start */
 	struct object object;
 	struct build_options options;
 	u32 entry;

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "bytecode/context.h"
+#include "bytecode/host_helpers.h"
 #include "engine/operations.h"
 #include "runtime/flows.h"
 #include "runtime/interp.h"
@@ -40,6 +41,12 @@ int serve_setting(const struct call *call)
 			(struct kelp_setting){ call->name, NULL, call->args->count };
 
 	return object_apply(&call->engine->object, &setting, call->error);
+}
+
+int serve_helper(const struct call *call)
+{
+	return object_add_helper(&call->engine->object, call->name, call->request->data.bytes,
+				 call->error);
 }
 
 int load_choose_entry(const struct call *call)
@@ -89,6 +96,7 @@ int load_create_run(struct engine *engine, struct kelp_error *error)
 		.checks_heap = engine->options.flags & KELP_CHECK_HEAP,
 		.resolve = resolve_sibling,
 		.owner = engine,
+		.host = engine->host,
 	};
 	const int err = run_create(&engine->object, &options, &engine->run, error) ?:
 				run_admit(engine->run, engine->program, error);

@@ -17,6 +17,7 @@ struct call {
 
 int serve_load(const struct call *call);
 int serve_setting(const struct call *call);
+int serve_helper(const struct call *call);
 int serve_start(const struct call *call);
 int serve_report(const struct call *call);
 
@@ -27,6 +28,7 @@ int serve_map_write(const struct call *call);
 int serve_map_read(const struct call *call);
 int serve_map_create(const struct call *call);
 int serve_global(const struct call *call);
+int serve_inventory(const struct call *call);
 
 int serve_heap_stats(const struct call *call);
 int serve_class_stats(const struct call *call);

@@ -16,6 +16,7 @@ enum request_op {
 	REQUEST_LOAD,	/* name, data, mode (enum source_format) */
 	REQUEST_RESIZE, /* name, count */
 	REQUEST_PRESET, /* name, data */
+	REQUEST_HELPER, /* name, data (the kinds of its arguments) */
 	REQUEST_START,	/* name or none, data (struct build_options) -> struct engine_info */
 	REQUEST_REPORT, /* the same and mode (enum kelp_report) -> the report */
 
@@ -35,6 +36,7 @@ enum request_op {
 	REQUEST_CLASS_STATS,   /* count (the class) -> struct kelp_class_stats */
 	REQUEST_HEAP_SNAPSHOT, /* -> the objects */
 	REQUEST_FLUSH,	       /* ends some flows -> count is an enum flush_progress */
+	REQUEST_INVENTORY,     /* mode (whether state is wanted) -> an array of struct holding */
 	REQUEST_TRACE,	       /* traces the packets that follow */
 	REQUEST_RESULT,	       /* ends a trace -> count is the last r0, and the trace's text */
 };

@@ -24,6 +24,9 @@ extern "C" {
 #define KELP_MAX_PACKET (1U << 27)
 #define KELP_MAX_SOURCE (1U << 28)
 #define KELP_MAX_FLOWS (1U << 24)
+#define KELP_MAX_HELPERS 32
+#define KELP_HELPER_ARGS 5
+#define KELP_MAX_HELPER_BYTES (1U << 18) /* in the buffers of one call */
 #define KELP_MAX_ALLOCS 16
 #define KELP_MAX_HEAP (1U << 31)
 #define KELP_MAX_ALLOC_SIZE (1U << 31)
@@ -78,6 +81,7 @@ enum kelp_flags {
 	KELP_EXACT_LEN = 1 << 3,    /* every packet is exact_len bytes, and the verifier may know */
 	KELP_EXPR_SWAPPED = 1 << 4, /* packets come from a capture in the other byte order */
 	KELP_CHECK_HEAP = 1 << 5,   /* slow: collect often, check the heap, and trap on a fault */
+	KELP_NAME_CODE = 1 << 6,    /* write /tmp/perf-PID.map and /tmp/kelp-PID.gdb */
 };
 
 /* A change to a map or a global, made before the program is verified. */
@@ -85,6 +89,32 @@ struct kelp_setting {
 	const char *name;
 	const void *value; /* a global's bytes, or NULL to resize a map */
 	size_t size;	   /* of value, or the map's max_entries */
+};
+
+enum kelp_arg_kind {
+	KELP_ARG_NONE,
+	KELP_ARG_NUMBER,
+	KELP_ARG_IN,   /* bytes for the helper to read; their size comes next */
+	KELP_ARG_OUT,  /* zeroed bytes for it to fill; likewise */
+	KELP_ARG_SIZE, /* which may be 0 */
+};
+
+union kelp_arg {
+	uint64_t number; /* or size. Cast it if the program passes a narrower type. */
+	const void *in;
+	void *out;
+};
+
+/*
+ * A function of the host's, which a program declares as extern. It runs on the thread
+ * that runs the packets, and must not use that handle. Buffers are aligned copies
+ * that last until it returns. What they and the numbers hold is the program's choice.
+ */
+struct kelp_helper {
+	const char *name;
+	uint64_t (*function)(void *context, const union kelp_arg *args);
+	void *context;
+	uint8_t args[KELP_HELPER_ARGS]; /* enum kelp_arg_kind */
 };
 
 struct kelp_options {
@@ -102,7 +132,9 @@ struct kelp_options {
 	uint32_t heap_limit; /* bytes of live objects, up to KELP_MAX_HEAP; 0 is 256 MiB */
 	uint32_t flow_limit; /* flows that are kept at once; 0 is a million */
 	uint32_t flow_timeout_ms; /* the silence, in packet time, that ends one; 0 is 5 min */
-	uint32_t reserved[14];
+	const struct kelp_helper *helpers;
+	uint32_t helper_count;
+	uint32_t reserved[11];
 };
 
 enum kelp_error_kind {
@@ -283,6 +315,14 @@ int kelp_program_index(struct kelp *kelp, const char *name);
 /* A constant can only be set before verifying, by a struct kelp_setting. */
 int kelp_global_get(struct kelp *kelp, const char *name, void *value, size_t size);
 int kelp_global_set(struct kelp *kelp, const char *name, const void *value, size_t size);
+
+/*
+ * For replacing a program: copies @old's maps and globals to those of the same name and
+ * type in @next, which has just been opened. @old is unchanged, and keeps its events.
+ * If something cannot be carried over and @losses is NULL, this copies nothing and fails
+ * with -ENOTEMPTY. Otherwise @losses gets a line for each. Errors are reported on @next.
+ */
+int kelp_take_over(struct kelp *next, struct kelp *old, struct kelp_buffer *losses);
 
 /* Events and counters. */
 

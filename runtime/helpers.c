@@ -119,6 +119,8 @@ helper_fn *helper_function(const struct helper *helper)
 	};
 	static helper_fn *const externs[] = { EXTERNS(AS_EXTERN_ENTRY) };
 
+	if (helper->flags & HELPER_OF_HOST)
+		return host_helper_function(helper);
 	if (helper_is_extern(helper))
 		return externs[helper->id - EXTERN_NONE];
 	if (helper == helper_printk_with_pointers())

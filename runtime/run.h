@@ -15,6 +15,7 @@
 #include "kelp_tables.h"
 #include "runtime/events.h"
 #include "runtime/heap.h"
+#include "runtime/host_call.h"
 #include "runtime/map.h"
 #include "verifier/facts.h"
 
@@ -57,6 +58,7 @@ struct run_options {
 	bool checks_heap;
 	tail_resolver *resolve;
 	void *owner;
+	struct host_line host; /* needed if the object has helpers of the host's */
 };
 
 /* What helpers remember while one packet runs. run_enter() clears it. */

@@ -93,3 +93,18 @@ bool answer_take_reply(const struct slot *slot, size_t limit, struct wire_reply 
 		  message);
 	return true;
 }
+
+bool answer_host_call(struct host_call *shared, struct helper_table *helpers)
+{
+	struct host_call *call = &helpers->message;
+
+	read_once(call, shared, offsetof(struct host_call, bytes));
+	if (call->size > sizeof(call->bytes))
+		return false;
+	read_once(call->bytes, shared->bytes, call->size);
+	if (!helper_table_answer(helpers))
+		return false;
+	memcpy(shared->bytes, call->bytes, call->size);
+	shared->result = call->result;
+	return true;
+}

@@ -15,6 +15,7 @@
 #include <stdatomic.h>
 
 #include "engine/request.h"
+#include "runtime/host_call.h"
 
 enum {
 	CACHE_LINE = 64,
@@ -100,6 +101,9 @@ struct slot {
 	OWN_LINES u8 bytes[SLOT_BYTES];
 
 	OWN_LINES _Atomic u32 answered;
+	/* The answer is only a call of a helper. The host takes the number back, and waits again.
+	 */
+	_Atomic u32 is_calling;
 	union {
 		struct wire_verdicts verdicts;
 		struct {
@@ -118,6 +122,8 @@ struct presence {
 struct channel {
 	struct presence host, worker;
 	struct slot slots[SLOT_COUNT];
+	OWN_LINES _Atomic u32 calls_answered;
+	OWN_LINES struct host_call call;
 };
 
 /* One side's private view. */

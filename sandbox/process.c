@@ -125,8 +125,9 @@ static int launch_worker(struct process *process, struct launch *launch, struct 
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &old);
-	if (__clone(become_worker, stack + sizeof(stack),
-		    CLONE_VM | CLONE_VFORK | CLONE_PIDFD | SIGCHLD, launch, &pidfd) < 0)
+	process->pid = __clone(become_worker, stack + sizeof(stack),
+			       CLONE_VM | CLONE_VFORK | CLONE_PIDFD | SIGCHLD, launch, &pidfd);
+	if (process->pid < 0)
 		launch->failure = errno;
 	else
 		process->pidfd = pidfd;

@@ -6,12 +6,14 @@
 #include "base/error.h"
 #include "engine/request.h"
 
-#define error_errno(error, what) error_set(error, KELP_ERROR_SYSTEM, -errno, what ": %m")
+#define error_errno(error, what, ...) \
+	error_set(error, KELP_ERROR_SYSTEM, -errno, what ": %m", ##__VA_ARGS__)
 
 /* Each is -1 while it is not open. */
 struct process {
 	int pidfd, socket;
 	int lifeline; /* never written: the kernel kills the worker when the last copy closes */
+	pid_t pid;    /* only to name it to people: it may be reused */
 };
 
 /* The static executable that is built into the library. */

@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "sandbox/answers.h"
+
 enum {
 	NS_PER_MS = 1000000,
 	DEFAULT_TIMEOUT_MS = 5000,
@@ -47,7 +49,7 @@ int sandbox_start(struct sandbox *sandbox, struct span image, u32 timeout_ms,
 	int channel_fd, err;
 
 	*sandbox = (struct sandbox){
-		.process = { -1, -1, -1 },
+		.process = { -1, -1, -1, -1 },
 		.timeout_ns = (s64)(timeout_ms ?: DEFAULT_TIMEOUT_MS) * NS_PER_MS,
 		.error = error,
 	};
@@ -133,7 +135,7 @@ u32 sandbox_post(struct sandbox *sandbox, const struct post *post)
 
 /* A nap costs at most its length, so time that the host spent suspended is not held against the
  * worker. */
-int sandbox_await(struct sandbox *sandbox, u32 number, struct patience *patience)
+static int await_answer(struct sandbox *sandbox, u32 number, struct patience *patience)
 {
 	const _Atomic u32 *answered = &channel_slot(&sandbox->end, number)->answered;
 	const s64 nap_ns = sandbox->timeout_ns / NAPS_PER_TIMEOUT;
@@ -158,4 +160,36 @@ int sandbox_await(struct sandbox *sandbox, u32 number, struct patience *patience
 		if (patience->running_ns <= 0)
 			return sandbox_lose(sandbox, "did not answer in time");
 	}
+}
+
+/* A hostile worker may call without end and never let the host nap, so each wait is timed. */
+static int answer_call(struct sandbox *sandbox, u32 number, struct patience *patience)
+{
+	struct channel *channel = sandbox->end.channel;
+	const s64 left_ns = patience->running_ns;
+	s64 start_ns, spent_ns;
+	int err;
+
+	if (left_ns <= 0)
+		return sandbox_lose(sandbox, "did not answer in time");
+	if (!answer_host_call(&channel->call, sandbox->helpers))
+		return sandbox_lose_liar(sandbox);
+	atomic_store(&channel_slot(&sandbox->end, number)->answered, number - 1);
+	atomic_store(&channel->calls_answered, ++sandbox->calls_answered);
+	start_ns = channel_clock_ns();
+	err = await_answer(sandbox, number, patience);
+	spent_ns = channel_clock_ns() - start_ns;
+	spent_ns = MIN(spent_ns, sandbox->timeout_ns / NAPS_PER_TIMEOUT);
+	patience->running_ns = MIN(patience->running_ns, left_ns - spent_ns);
+	return err;
+}
+
+int sandbox_await(struct sandbox *sandbox, u32 number, struct patience *patience)
+{
+	const struct slot *slot = channel_slot(&sandbox->end, number);
+	int err = await_answer(sandbox, number, patience);
+
+	while (unlikely(sandbox->helpers) && !err && slot->is_calling)
+		err = answer_call(sandbox, number, patience);
+	return err;
 }

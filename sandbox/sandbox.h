@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "engine/helper_table.h"
 #include "sandbox/channel.h"
 #include "sandbox/process.h"
 
@@ -35,6 +36,8 @@ struct sandbox {
 	struct crossing crossing;
 	struct block blocks[BLOCK_COUNT];
 	struct kelp_error *error; /* the owner's; once the worker is lost, it keeps the reason */
+	struct helper_table *helpers; /* the owner's, once the program has started; or NULL */
+	u32 calls_answered;
 	bool is_lost;
 };
 
@@ -76,4 +79,6 @@ static inline struct slot *sandbox_next_slot(const struct sandbox *sandbox)
 
 /* Hands the next slot to the worker, and returns its number. */
 u32 sandbox_post(struct sandbox *sandbox, const struct post *post);
+
+/* Runs the helpers that the worker calls meanwhile. */
 int sandbox_await(struct sandbox *sandbox, u32 number, struct patience *patience);

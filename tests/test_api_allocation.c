@@ -82,6 +82,38 @@ static int live_expression(struct kelp_options options)
 	return 0;
 }
 
+static u64 do_nothing(UNUSED void *context, UNUSED const union kelp_arg *args)
+{
+	return 0;
+}
+
+static int live_replacement(struct kelp_options options)
+{
+	static const char text[] = "1,6 0 0 1";
+	const struct kelp_source classic = { .bytes = text, .size = strlen(text) };
+	struct kelp *old, *next, *bare;
+	struct kelp_buffer losses = { 0 };
+	struct kelp_error error;
+	int err;
+
+	options.helpers = &(struct kelp_helper){ .name = "unused", .function = do_nothing };
+	options.helper_count = 1;
+	bare = kelp_open(&classic, &options, &error);
+	options.program = "dispatch";
+	old = bare ? kelp_open(&object, &options, &error) : NULL;
+	next = old ? kelp_open(&object, &options, &error) : NULL;
+	err = next ? use_maps(old) : error.code;
+	err = err ?: kelp_take_over(next, old, NULL);
+	err = err ?: kelp_take_over(bare, old, &losses);
+	if (!err)
+		assert_contains(losses.data, "stages");
+	free(losses.data);
+	kelp_close(old);
+	kelp_close(next);
+	kelp_close(bare);
+	return err;
+}
+
 static int live_reports(struct kelp_options options)
 {
 	int err = 0;
@@ -130,6 +162,11 @@ static void an_expression(UNUSED void **state)
 	fail_each_allocation(live_expression);
 }
 
+static void a_replacement(UNUSED void **state)
+{
+	fail_each_allocation(live_replacement);
+}
+
 static void reports(UNUSED void **state)
 {
 	fail_each_allocation(live_reports);
@@ -140,6 +177,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(an_object),
 		cmocka_unit_test(an_expression),
+		cmocka_unit_test(a_replacement),
 		cmocka_unit_test(reports),
 	};
 

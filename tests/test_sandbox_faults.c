@@ -3,6 +3,7 @@
 #include <linux/bpf.h>
 #include <signal.h>
 
+#include "api/handle.h"
 #include "tests/support/guard.h"
 #include "tests/support/handles.h"
 #include "tests/support/test.h"
@@ -214,6 +215,33 @@ static void random_damage_stays_in_bounds(UNUSED void **state)
 	assert_true(caught > 200);
 }
 
+static u64 count_call(void *calls, UNUSED const union kelp_arg *args)
+{
+	return ++*(u64 *)calls;
+}
+
+static void lies_in_calls_of_helpers(UNUSED void **state)
+{
+	static const char *const deeds[] = { "call-unknown", "call-long", "call-past-end",
+					     "call-forever" };
+	u64 calls = 0;
+	const struct kelp_helper helper = {
+		"f", count_call, &calls, { KELP_ARG_OUT, KELP_ARG_SIZE }
+	};
+	const struct kelp_options options = { .helpers = &helper, .helper_count = 1 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(deeds); i++) {
+		const bool is_endless = i + 1 == ARRAY_SIZE(deeds);
+		struct kelp *kelp =
+			must_open_rogue(RESIZER, deeds[i], is_endless ? 10 * SHORT_TIMEOUT_MS : 0);
+
+		assert_int_equal(helper_table_create(&options, &kelp->helpers, NULL), 0);
+		kelp->sandbox.helpers = kelp->helpers;
+		assert_lost(kelp, is_endless ? "did not answer in time" : LIE);
+		assert_int_equal(calls > 0, is_endless);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -224,6 +252,7 @@ int main(void)
 		cmocka_unit_test(honest_fuel_outlasts_the_timeout),
 		cmocka_unit_test(lies_about_packets),
 		cmocka_unit_test(lies_in_replies),
+		cmocka_unit_test(lies_in_calls_of_helpers),
 		cmocka_unit_test(random_damage_stays_in_bounds),
 	};
 

@@ -7,7 +7,7 @@
  */
 #include <linux/bpf.h>
 
-#include "bytecode/externs.h"
+#include "bytecode/host_helpers.h"
 #include "verifier/proof.h"
 
 /* What one instruction does with places. Its @operands are needed together or not at all. */
@@ -67,7 +67,7 @@ static struct routine *routine_slot(const struct proof *proof, const struct func
 static void call_effect(const struct proof *proof, u32 pc, struct effect *effect)
 {
 	const struct insn insn = proof->program->insns.at[pc];
-	const struct helper *helper = helper_called_by(insn);
+	const struct helper *helper = object_helper_called_by(proof->program->object, insn);
 
 	effect->writes = CLOBBERED_PLACES;
 	if (is_local_call(insn)) {

@@ -11,6 +11,7 @@
 
 enum {
 	TAIL_CALL_FUEL = 256,
+	HOST_CALL_FUEL = 1024, /* a round trip to the host, which the deadline must allow for */
 	BYTES_PER_FUEL = 8,
 	SHORT_BYTES = FRAME_SIZE,
 	/* A size that only the packet's length bounds would otherwise drain the fuel at once. */
@@ -24,6 +25,8 @@ void charge_helper(struct proof *proof, const struct helper *helper, u64 bytes)
 
 	if (helper->id == BPF_FUNC_tail_call)
 		fuel = TAIL_CALL_FUEL;
+	if (helper->flags & HELPER_OF_HOST)
+		fuel += HOST_CALL_FUEL;
 	facts->fuel = MAX(facts->fuel, fuel);
 	proof->facts->spends_fuel |= !!fuel;
 }

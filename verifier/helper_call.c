@@ -2,6 +2,7 @@
 #include <linux/bpf.h>
 
 #include "bytecode/externs.h"
+#include "bytecode/host_helpers.h"
 #include "bytecode/map_kinds.h"
 #include "verifier/heap.h"
 #include "verifier/sleep.h"
@@ -46,11 +47,12 @@ static const struct helper *find_helper(struct proof *proof, struct state *state
 			refuse_value(proof, "calls", insn.dst, "one helper's number");
 		id = number->scalar.bits.ones;
 	} else if (insn.src == CALL_EXTERN) {
-		if (!extern_by_id(id))
+		helper = object_helper_called_by(proof->program->object, insn);
+		if (!helper)
 			refuse(proof, NULL, "calls a kernel function, which only Linux has");
-		if (extern_by_id(id)->flags & HELPER_OF_FLOWS)
-			check_flow_call(proof, extern_by_id(id));
-		return extern_by_id(id);
+		if (helper->flags & HELPER_OF_FLOWS)
+			check_flow_call(proof, helper);
+		return helper;
 	}
 	helper = helper_by_id(id);
 	if (!helper && helper_name(id))
@@ -250,6 +252,10 @@ static void record_helper(struct proof *proof, const struct call *call)
 	if (call->facts->helper && call->facts->helper != call->helper)
 		refuse(proof, "give each path a call of its own",
 		       "calls one helper on one path, and another on another");
+	if (flags & HELPER_OF_HOST && call->bytes > KELP_MAX_HELPER_BYTES)
+		refuse(proof, "bound their sizes first",
+		       "the buffers for %s() may have over %u bytes", call->helper->name,
+		       KELP_MAX_HELPER_BYTES);
 	call->facts->helper = call->helper;
 	facts->helper_flags |= flags;
 	facts->needs_run |= !!(flags & HELPER_NEEDS_RUN);

@@ -5,29 +5,25 @@
 
 enum { MOST_CALLS = 100 };
 
-static struct kelp *open_subject(u32 flags, u32 limit)
+static struct kelp *open_with(u32 flags, u32 limit)
 {
 	const struct kelp_setting settings[] = { { "limit", &limit, sizeof(limit) },
 						 { "recent", NULL, limit % 8 + 1 } };
 	const struct kelp_options options = { .flags = flags,
-					      .program = "entry",
 					      .settings = settings,
 					      .setting_count = limit % (ARRAY_SIZE(settings) + 1),
-					      .fuel = 2000,
+					      .fuel = 8000,
 					      .timeout_ms = 60000 };
-	struct kelp_error error;
-	struct kelp *kelp = kelp_open(&call_subject, &options, &error);
 
-	require(kelp, "api: %s", error.message);
-	return kelp;
+	return open_subject(options);
 }
 
 void fuzz_api(const u8 *bytes, size_t size)
 {
 	struct choices choices = choices_of(bytes, MIN(size, MOST_CALLS * CALL_BYTES));
 	const u64 header = choose_bytes(&choices, 4);
-	struct kelp *reference = open_subject(KELP_IN_PROCESS | KELP_INTERPRET, (u8)header);
-	struct kelp *other = open_subject(header >> 8 & 1 ? 0 : KELP_IN_PROCESS, (u8)header);
+	struct kelp *reference = open_with(KELP_IN_PROCESS | KELP_INTERPRET, (u8)header);
+	struct kelp *other = open_with(header >> 8 & 1 ? 0 : KELP_IN_PROCESS, (u8)header);
 
 	for (; choices_left(&choices) >= CALL_BYTES; choices.next += CALL_BYTES) {
 		const struct choices call = choices_of(choices.next, CALL_BYTES);

@@ -28,6 +28,8 @@ static const char program[] =
 	"r1 = hash ll; if r8 & 1 goto update; r1 = recent ll\n"
 	"update: r2 = r9; r3 = r7; r3 += 2; r4 = 0; call map_update_elem\n"
 	"*(u8 *)(r7 + 2) = r0\n"
+	"r1 = r7; r2 = r8; r2 &= 7; r3 = r7; r3 += 5; r4 = r8; r4 >>= 6; r5 = r8\n"
+	"call_extern 32768; *(u8 *)(r7 + 9) = r0\n" /* the host's first helper */
 	"r1 = outer ll; r2 = r9; call map_lookup_elem; if r0 == 0 goto send\n"
 	"r1 = r0; r2 = r9; call map_delete_elem\n"
 	"send: r1 = ring ll; r2 = r7; r3 = 10; r4 = r8; r4 &= 4; call ringbuf_output\n"
@@ -39,9 +41,38 @@ static const char program[] =
 	".globl other\nother:\n"
 	"r1 = limit ll; r0 = *(u32 *)(r1 + 0); exit\n";
 
-const struct kelp_source call_subject = { .name = "subject.s",
-					  .bytes = program,
-					  .size = sizeof(program) - 1 };
+static u64 blend(UNUSED void *context, const union kelp_arg *args)
+{
+	u64 digest = args[4].number;
+
+	for (size_t i = 0; i < args[1].number; i++)
+		digest = digest * 31 + ((const u8 *)args[0].in)[i];
+	for (size_t i = 0; i < args[3].number; i++)
+		((u8 *)args[2].out)[i] += digest + i;
+	return digest;
+}
+
+const struct kelp_helper subject_helper = { "blend",
+					    blend,
+					    NULL,
+					    { KELP_ARG_IN, KELP_ARG_SIZE, KELP_ARG_OUT,
+					      KELP_ARG_SIZE, KELP_ARG_NUMBER } };
+
+struct kelp *open_subject(struct kelp_options options)
+{
+	const struct kelp_source source = { .name = "subject.s",
+					    .bytes = program,
+					    .size = sizeof(program) - 1 };
+	struct kelp_error error;
+	struct kelp *kelp;
+
+	options.program = "entry";
+	options.helpers = &subject_helper;
+	options.helper_count = 1;
+	kelp = kelp_open(&source, &options, &error);
+	require(kelp, "the subject does not open: %s", error.message);
+	return kelp;
+}
 
 static const struct name {
 	const char *text;
@@ -240,15 +271,38 @@ static int call_run(struct call *call)
 	return err;
 }
 
+/* The heir's map "recent" may be too small. What the heir then holds is read back. */
+static int call_take_over(struct call *call)
+{
+	const struct kelp_setting size = { "recent", NULL, 1 + choose_below(call->choices, 8) };
+	struct kelp *old = call->kelp, *next = open_subject((struct kelp_options){
+					       .flags = KELP_IN_PROCESS | KELP_INTERPRET,
+					       .settings = &size,
+					       .setting_count = 1 });
+	struct kelp_buffer losses = { 0 };
+	const int err = kelp_take_over(next, old, choose_rarely(call->choices, 2) ? &losses : NULL);
+
+	require(!err || *kelp_last_error(next)->message, "take_over fails silently");
+	note(call, &err, sizeof(err));
+	note(call, losses.data, losses.size);
+	free(losses.data);
+	call->kelp = next;
+	call_read(call);
+	call->kelp = old;
+	kelp_close(next);
+	return 0;
+}
+
 #define CALL(name) { #name, call_##name }
 
 static const struct call_kind {
 	const char *name;
 	int (*make)(struct call *call);
 } kinds[] = {
-	CALL(run),	     CALL(run),	       CALL(lookup),	 CALL(update),	   CALL(update),
-	CALL(delete),	     CALL(write),      CALL(read),	 CALL(info),	   CALL(create),
-	CALL(program_index), CALL(global_get), CALL(global_set), CALL(next_event), CALL(counters),
+	CALL(run),	  CALL(run),	    CALL(lookup),	 CALL(update),
+	CALL(update),	  CALL(delete),	    CALL(write),	 CALL(read),
+	CALL(info),	  CALL(create),	    CALL(program_index), CALL(global_get),
+	CALL(global_set), CALL(next_event), CALL(counters),	 CALL(take_over),
 };
 
 struct call_result make_call(struct kelp *kelp, struct choices choices)

@@ -7,7 +7,10 @@
 enum { CALL_BYTES = 12 }; /* of an input, for each call */
 
 /* A program with a map of each kind, which writes and resizes packets and sends events. */
-extern const struct kelp_source call_subject;
+struct kelp *open_subject(struct kelp_options options);
+
+/* The helper that it calls. */
+extern const struct kelp_helper subject_helper;
 
 struct call_result {
 	const char *name;

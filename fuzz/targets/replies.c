@@ -4,7 +4,7 @@
  */
 #include <stdlib.h>
 
-#include "api/handle.h"
+#include "api/inventory.h"
 #include "fuzz/finding.h"
 #include "fuzz/targets/calls.h"
 #include "fuzz/targets/targets.h"
@@ -44,6 +44,39 @@ static void answer_request(struct slot *slot, struct choices *choices)
 		memcpy(slot->bytes + i, &(u32){ any_field(choices) }, sizeof(u32));
 }
 
+/* Nearly right, or the host would look no further. */
+static void answer_inventory(struct slot *slot, struct choices *choices)
+{
+	static const char *const names[] = {
+		"hash", "programs", "outer", "total", "other", "made"
+	};
+	static const u32 kinds[] = { 0, BPF_MAP_TYPE_HASH, BPF_MAP_TYPE_PROG_ARRAY,
+				     BPF_MAP_TYPE_HASH_OF_MAPS };
+	struct holding holdings[3] = { 0 };
+
+	for (struct holding *h = holdings; h < holdings + ARRAY_SIZE(holdings); h++) {
+		h->role = choose_below(choices, HOLDING_ROLES + 1);
+		h->kind = choose_from(choices, kinds);
+		h->key_size = 4 * choose_below(choices, 2);
+		h->value_size = 4 * choose_below(choices, 3);
+		h->used = choose_below(choices, 4) + any_field(choices);
+		snprintf(h->name, sizeof(h->name), "%s", choose_from(choices, names));
+		snprintf(h->outer, sizeof(h->outer), "%s",
+			 choose_rarely(choices, 8) ? "outer" : "");
+	}
+	slot->reply = (struct wire_reply){ .size = sizeof(holdings) };
+	memcpy(slot->bytes, holdings, sizeof(holdings));
+}
+
+/* No worker goes on after the call, so the host then finds that it has stalled. */
+static void call_helper(struct host_call *call, struct choices *choices)
+{
+	call->helper = any_field(choices);
+	call->size = choose_number(choices);
+	for (u32 i = 0; i < KELP_HELPER_ARGS; i++)
+		call->args[i] = any_field(choices);
+}
+
 static void answer(const struct sandbox *sandbox, struct choices choices)
 {
 	const u8 kinds = choose_byte(&choices);
@@ -52,7 +85,12 @@ static void answer(const struct sandbox *sandbox, struct choices choices)
 		const u32 number = sandbox->posted + 1 + i;
 		struct slot *slot = channel_slot(&sandbox->end, number);
 
-		if (kinds & BIT(i))
+		slot->is_calling = kinds >> ANSWERED_SLOTS == 15;
+		if (slot->is_calling)
+			call_helper(&sandbox->end.channel->call, &choices);
+		else if (!i && kinds >> ANSWERED_SLOTS >= 13)
+			answer_inventory(slot, &choices);
+		else if (kinds & BIT(i))
 			answer_packets(&slot->verdicts, &choices);
 		else
 			answer_request(slot, &choices);
@@ -63,14 +101,16 @@ static void answer(const struct sandbox *sandbox, struct choices choices)
 static void pretend_to_open(struct kelp *kelp, u8 shape)
 {
 	static struct birthmark birthmark = { true };
+	static struct helper_table helpers = { .count = 1 };
 	static struct channel channel;
 
 	for (u32 i = 0; i < SLOT_COUNT; i++)
 		channel.slots[i].answered = 0;
+	helpers.at[0] = subject_helper;
 	*kelp = (struct kelp){ .is_sandboxed = true, .info.type = shape % KELP_TYPE_CLASSIC + 1 };
 	kelp->sandbox = (struct sandbox){
 		.end = { &channel, &channel.host, &channel.worker, .socket = -1, .peer_pidfd = -1 },
-		.process = { -1, -1, -1 },
+		.process = { -1, -1, -1, -1 },
 		.birthmark = &birthmark,
 		.timeout_ns = 100,
 		.crossing = { .reach = shape & 0x10 ? UINT32_MAX : shape % 16 * 4U,
@@ -78,6 +118,7 @@ static void pretend_to_open(struct kelp *kelp, u8 shape)
 			      .writes = shape & 0x50,
 			      .resizes = shape & 0x10 },
 		.error = &kelp->error,
+		.helpers = &helpers,
 	};
 }
 

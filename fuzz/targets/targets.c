@@ -12,6 +12,7 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "assembly", fuzz_assembly, show_assembly },
 	{ "elf", fuzz_elf, show_elf },
 	{ "classic", fuzz_classic, show_classic },
+	{ "listing", fuzz_classic_text, NULL },
 	{ "expression", fuzz_expression, NULL },
 	{ "capture", fuzz_capture, NULL },
 	{ "maps", fuzz_map_json, NULL },

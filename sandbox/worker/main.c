@@ -52,15 +52,25 @@ static int set_up(struct channel_end *end, const char *name)
 	return policy_enter_loading();
 }
 
-/* False once the host is gone. */
-static bool await_post(struct channel_end *end, const _Atomic u32 *posted, u32 number)
+/* Exits once the host is gone. */
+static void await_host(struct channel_end *end, const _Atomic u32 *word, u32 number)
 {
-	if (channel_has(posted, number) || channel_spin(end, posted, number))
-		return true;
-	while (!channel_has(posted, number))
-		if (!channel_sleep(end, posted, number, NO_TIMEOUT))
-			return false;
-	return true;
+	if (channel_has(word, number) || channel_spin(end, word, number))
+		return;
+	while (!channel_has(word, number))
+		if (!channel_sleep(end, word, number, NO_TIMEOUT))
+			_exit(0);
+}
+
+static void call_host(void *owner)
+{
+	struct worker *worker = owner;
+	struct slot *slot = channel_slot(&worker->end, worker->number);
+
+	slot->is_calling = true;
+	atomic_store_explicit(&slot->answered, worker->number, memory_order_release);
+	await_host(&worker->end, &worker->end.channel->calls_answered, ++worker->calls);
+	slot->is_calling = false;
 }
 
 int main(UNUSED int argc, char **argv)
@@ -71,11 +81,12 @@ int main(UNUSED int argc, char **argv)
 
 	if (err)
 		_exit(-err);
-	for (u32 number = 1;; number++) {
+	worker.engine.host = (struct host_line){ &end->channel->call, call_host, &worker };
+	for (;;) {
+		const u32 number = ++worker.number;
 		struct slot *slot = channel_slot(end, number);
 
-		if (!await_post(end, &slot->posted, number))
-			_exit(0);
+		await_host(end, &slot->posted, number);
 		worker_serve(&worker, slot);
 		atomic_store_explicit(&slot->answered, number, memory_order_release);
 		channel_nudge(end);

@@ -6,6 +6,8 @@
 
 struct worker {
 	struct channel_end end;
+	u32 number; /* of the post in hand */
+	u32 calls;  /* of the host's helpers */
 	struct engine engine;
 	struct block blocks[BLOCK_COUNT];
 

@@ -118,9 +118,31 @@ static void exhaust_memory(void)
 	while (kept);
 }
 
+/* The host has one helper, which takes a buffer. */
+static void call_host(const struct host_line *line, u32 helper, u32 size, u64 buffer_size)
+{
+	line->message->helper = helper;
+	line->message->size = size;
+	line->message->args[1] = buffer_size;
+	line->ring(line->owner);
+}
+
+static void misuse_helpers(const struct host_line *line)
+{
+	if (is("call-unknown"))
+		call_host(line, 1, 0, 0);
+	if (is("call-long"))
+		call_host(line, 0, UINT32_MAX, 0);
+	if (is("call-past-end"))
+		call_host(line, 0, 16, UINT64_MAX);
+	while (is("call-forever"))
+		call_host(line, 0, 16, 16);
+}
+
 static void misbehave_before(struct worker *worker, struct slot *slot)
 {
 	call_kernel(worker);
+	misuse_helpers(&worker->engine.host);
 	if (is("look-around"))
 		check_inheritance();
 	if (is("hog"))

@@ -1,0 +1,243 @@
+/*
+ * Handing one handle's maps and globals on to another.
+ *
+ * A worker cannot make code once it runs, so a new program means a new engine.
+ * Everything goes through the host's ordinary calls, and neither engine has to
+ * trust the other. A rehearsal finds what would be lost before anything is copied.
+ */
+#include <stdlib.h>
+
+#include "api/inventory.h"
+#include "bytecode/map_kinds.h"
+#include "engine/operations.h"
+
+struct transfer {
+	struct kelp *next, *old;
+	struct inventory had, has; /* of old and of next */
+	bool is_rehearsal;
+	FILE *losses;
+};
+
+static const char *const role_names[] = { [HOLDING_MAP] = "map",
+					  [HOLDING_GLOBAL] = "global",
+					  [HOLDING_PROGRAM] = "program",
+					  [HOLDING_FLOWS] = "program" };
+
+/* Failures are all reported on the next handle. */
+static int from_old(struct transfer *transfer, int err)
+{
+	const struct kelp_error *cause = &transfer->old->error;
+
+	return err ? error_set(&transfer->next->error, cause->kind, err, "the old handle: %s",
+			       cause->message) :
+		     0;
+}
+
+static void note_loss(const struct transfer *transfer, const struct holding *holding,
+		      const char *why)
+{
+	if (transfer->is_rehearsal)
+		fprintf(transfer->losses, "%s '%s': %s\n", role_names[holding->role], holding->name,
+			why);
+}
+
+static const struct holding *find_namesake(const struct inventory *inventory, u32 role,
+					   const char *name)
+{
+	for (size_t i = 0; i < inventory->count; i++)
+		if (inventory->at[i].role == role && !strcmp(inventory->at[i].name, name))
+			return &inventory->at[i];
+	return NULL;
+}
+
+static const char *find_misfit(const struct holding *from, const struct holding *to)
+{
+	if (!to)
+		return "the new program has none of that name that can be written";
+	if (from->kind != to->kind || from->key_size != to->key_size ||
+	    from->value_size != to->value_size)
+		return "its kind or size has changed";
+	if (from->layout && to->layout && from->layout != to->layout)
+		return "its type has changed";
+	if (from->role == HOLDING_GLOBAL)
+		return NULL;
+	return MAX(from->used, from->room) > to->max_entries ?
+		       "the new one is too small for its elements" :
+		       NULL;
+}
+
+static int copy_global(struct transfer *transfer, const struct holding *global, void *value)
+{
+	return from_old(transfer, kelp_global_get(transfer->old, global->name, value, global->value_size)) ?:
+		       kelp_global_set(transfer->next, global->name, value, global->value_size);
+}
+
+/* The role of what the map's values name, or HOLDING_ROLES if they are plain. */
+static enum holding_role slot_role(const struct holding *map)
+{
+	if (map->kind == BPF_MAP_TYPE_PROG_ARRAY)
+		return HOLDING_PROGRAM;
+	return map_kind(map->kind)->content == CONTENT_MAP ? HOLDING_MAP : HOLDING_ROLES;
+}
+
+static const struct holding *find_successor(const struct transfer *transfer, u32 role, u32 index)
+{
+	for (size_t i = 0; i < transfer->had.count; i++)
+		if (transfer->had.at[i].role == role && transfer->had.at[i].index == index)
+			return find_namesake(&transfer->has, role, transfer->had.at[i].name);
+	return NULL;
+}
+
+/* A slot follows its target's name, unless the new program has filled it. */
+static int copy_slot(struct transfer *transfer, const struct holding *map, const void *key,
+		     u32 index)
+{
+	const struct holding *target = find_successor(transfer, slot_role(map), index);
+	const int err = kelp_map_lookup(transfer->next, map->name, key, map->key_size, &index,
+					sizeof(index));
+
+	if (!err && target && target->index != index)
+		note_loss(transfer, map, "the new program has something else in one of its slots");
+	if (err != -ENOENT)
+		return err;
+	if (!target)
+		note_loss(transfer, map, "the new program lacks what one of its slots holds");
+	if (!target || transfer->is_rehearsal)
+		return 0;
+	return kelp_map_update(transfer->next, map->name, key, map->key_size, &target->index,
+			       sizeof(index));
+}
+
+static int copy_lot(struct transfer *transfer, const struct holding *map, struct kelp_elements *lot)
+{
+	int err = 0;
+
+	if (slot_role(map) == HOLDING_ROLES)
+		return kelp_map_write(transfer->next, map->name, lot, KELP_UPDATE_ANY);
+	if (map->value_size != sizeof(u32))
+		return from_old(transfer, handle_distrust(transfer->old));
+	for (size_t i = 0; !err && i < lot->count; i++)
+		err = copy_slot(transfer, map, (u8 *)lot->keys + i * lot->key_size,
+				((u32 *)lot->values)[i]);
+	return err;
+}
+
+/* @room holds @most elements. */
+static int copy_elements(struct transfer *transfer, const struct holding *map, u8 *room,
+			 size_t most)
+{
+	struct kelp_elements lot = { room + most * map->value_size, room, map->key_size,
+				     map->value_size, 0 };
+	u64 cursor = 0;
+	int err = 0;
+
+	for (size_t left = map->used; !err && left; left -= lot.count) {
+		lot.count = MIN(left, most);
+		err = from_old(transfer, kelp_map_read(transfer->old, map->name, &cursor, &lot));
+		if (!err && !lot.count)
+			return from_old(transfer, handle_distrust(transfer->old));
+		err = err ?: copy_lot(transfer, map, &lot);
+	}
+	return err;
+}
+
+static int copy(struct transfer *transfer, const struct holding *holding)
+{
+	const size_t stride = (size_t)holding->key_size + holding->value_size + 1;
+	const size_t most = MIN(holding->used, BULK_BYTES / stride) + 1;
+	u8 *room = malloc(most * stride);
+	int err;
+
+	if (!room)
+		return error_no_memory(&transfer->next->error);
+	err = holding->role == HOLDING_GLOBAL ? copy_global(transfer, holding, room) :
+						copy_elements(transfer, holding, room, most);
+	free(room);
+	return err;
+}
+
+static int hand_on(struct transfer *transfer, const struct holding *from)
+{
+	const char *misfit;
+
+	if (from->role == HOLDING_FLOWS)
+		note_loss(transfer, from, "it has flows in progress, which kelp_flush() would end");
+	if (from->role != HOLDING_MAP && from->role != HOLDING_GLOBAL)
+		return 0;
+	misfit = find_misfit(from, find_namesake(&transfer->has, from->role, from->name));
+	if (misfit && from->used)
+		note_loss(transfer, from, misfit);
+	else if (from->has_references)
+		note_loss(transfer, from, "its references and kelp_value members become nil");
+	if (misfit || (transfer->is_rehearsal && slot_role(from) == HOLDING_ROLES))
+		return 0;
+	return copy(transfer, from);
+}
+
+static int hand_all_on(struct transfer *transfer)
+{
+	int err = 0;
+
+	for (size_t i = 0; !err && i < transfer->had.count; i++)
+		err = hand_on(transfer, &transfer->had.at[i]);
+	return err;
+}
+
+/* One that the new program has no place for shows up as a loss later. */
+static int make_inner_maps(struct transfer *transfer)
+{
+	struct kelp *next = transfer->next;
+	bool has_made = false;
+
+	for (size_t i = 0; i < transfer->had.count; i++) {
+		const struct holding *map = &transfer->had.at[i];
+		const int index = *map->outer ? kelp_map_create(next, map->outer, map->name) : -1;
+
+		if (*map->outer && index < 0 && next->error.kind == KELP_ERROR_SYSTEM)
+			return index;
+		has_made |= index >= 0;
+	}
+	return has_made ? inventory_fetch(next, true, &transfer->has) : 0;
+}
+
+static int rehearse(struct transfer *transfer, struct reply *losses)
+{
+	struct kelp_error *error = &transfer->next->error;
+	struct reply_stream stream;
+	int err = from_old(transfer, inventory_fetch(transfer->old, true, &transfer->had));
+
+	err = err ?: inventory_fetch(transfer->next, true, &transfer->has);
+	err = err ?: make_inner_maps(transfer);
+	if (err)
+		return err;
+	transfer->losses = reply_stream_open(&stream, losses);
+	if (!transfer->losses)
+		return error_no_memory(error);
+	transfer->is_rehearsal = true;
+	err = reply_stream_close(&stream, hand_all_on(transfer), error);
+	transfer->is_rehearsal = false;
+	return err ?: reply_add(losses, "", 1, error);
+}
+
+int kelp_take_over(struct kelp *next, struct kelp *old, struct kelp_buffer *losses)
+{
+	struct transfer transfer = { .next = next, .old = old };
+	struct reply text = { 0 };
+	int err = handle_check(next);
+
+	if (!err && next == old)
+		err = error_input(&next->error, "a handle cannot take over from itself");
+	err = err ?: rehearse(&transfer, &text);
+	if (!err && !losses && text.size > 1)
+		err = error_set(&next->error, KELP_ERROR_INPUT, -ENOTEMPTY,
+				"taking over would lose:\n%.*s", (int)text.size - 2, text.bytes);
+	err = err ?: hand_all_on(&transfer);
+	if (losses)
+		*losses = err ? (struct kelp_buffer){ 0 } :
+				(struct kelp_buffer){ (char *)text.bytes, text.size - 1 };
+	if (err || !losses)
+		reply_release(&text);
+	free(transfer.had.at);
+	free(transfer.has.at);
+	return err;
+}

@@ -1,0 +1,26 @@
+/* What an engine holds, as it tells a host that wants to hand it on or to name its code. */
+#pragma once
+
+#include "bytecode/object.h"
+
+enum holding_role {
+	HOLDING_MAP,
+	HOLDING_GLOBAL,
+	HOLDING_PROGRAM,
+	HOLDING_FLOWS,
+	HOLDING_ROLES,
+};
+
+struct holding {
+	u32 role;  /* enum holding_role */
+	u32 index; /* by which a slot names this map or program */
+	u32 kind, key_size, value_size, max_entries;
+	/* Elements, up to an array's last that is not zero; 1 for a global that has changed. */
+	u32 used;
+	u32 room;	     /* the max_entries that they need */
+	u64 has_references;  /* that are not nil */
+	u64 layout;	     /* a hash of the key's and the value's types, or 0 without BTF */
+	u64 code, code_size; /* of a compiled program, and only with KELP_NAME_CODE */
+	char name[MAX_NAME + 8];
+	char outer[MAX_NAME + 8]; /* of a map that the host made: one that can hold it */
+};

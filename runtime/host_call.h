@@ -1,0 +1,32 @@
+/*
+ * A program's call of a host's helper, as a flat message with no address in it.
+ * It is made the same way in process and in the sandbox, so a helper sees no difference.
+ */
+#pragma once
+
+#include "base/types.h"
+#include "kelp.h"
+
+enum { HOST_BUFFER_ALIGNMENT = 16 };
+
+struct host_call {
+	u32 helper; /* in the order of the host's list */
+	u32 size;   /* of the bytes in use */
+	u64 args[KELP_HELPER_ARGS];
+	u64 result;
+	/* The buffers in order, each aligned. The argument that stands for one is 0. */
+	_Alignas(HOST_BUFFER_ALIGNMENT)
+		u8 bytes[KELP_MAX_HELPER_BYTES + KELP_HELPER_ARGS * HOST_BUFFER_ALIGNMENT];
+};
+
+/* How a run reaches its host: ring() returns once the message has been answered. */
+struct host_line {
+	struct host_call *message;
+	void (*ring)(void *owner);
+	void *owner;
+};
+
+static inline u64 host_buffer_space(u64 size)
+{
+	return ALIGN_UP(size, HOST_BUFFER_ALIGNMENT);
+}
