@@ -3,7 +3,7 @@
 MAKEFLAGS += -rR
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all install clean distclean help FORCE
+.PHONY: all clean distclean help FORCE
 all:
 
 VERSION := $(shell sed -n 's/.*define KELP_VERSION "\(.*\)"/\1/p' include/kelp.h)
@@ -13,11 +13,6 @@ ifneq ($(origin O),command line)
 O := build
 endif
 override O := $(patsubst %/,%,$(O))
-
-PREFIX ?= /usr/local
-BINDIR ?= $(PREFIX)/bin
-LIBDIR ?= $(PREFIX)/lib
-INCLUDEDIR ?= $(PREFIX)/include
 
 ifneq ($(filter default undefined,$(origin CC)),)
 CC := $(CROSS_COMPILE)gcc
@@ -132,25 +127,22 @@ bpf-objects = $(patsubst %.c,$(O)/%.o,$(wildcard $(1)/*.bpf.c))
 $(O)/%.bpf.o: %.bpf.c
 	$(call step,BPF) $(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
 
-.PHONY: examples
-examples: $(call bpf-objects,examples)
+EXAMPLE_HOSTS := $(patsubst %.c,$(O)/%,$(filter-out %.bpf.c,$(wildcard examples/*.c)))
 
-include tests/tests.mk bench/bench.mk fuzz/fuzz.mk scripts/lint.mk
+.PHONY: examples
+examples: $(call bpf-objects,examples) $(EXAMPLE_HOSTS)
+
+$(EXAMPLE_HOSTS): %: %.o $(O)/libkelp.so
+	$(call step,LD) $(link) $(SANITIZE) -L$(O) -lkelp -lpcap -pthread -Wl,-rpath,'$$ORIGIN/..'
+
+include tests/tests.mk bench/bench.mk fuzz/fuzz.mk scripts/lint.mk scripts/install.mk
 
 # `make jit/ir.o` builds one object.
 $(patsubst %.c,%.o,$(C_SOURCES)): %.o: $(O)/%.o ;
 
-install: all
-	$(Q)install -D -t '$(DESTDIR)$(BINDIR)' $(O)/kelp
-	$(Q)install -D -m 644 -t '$(DESTDIR)$(INCLUDEDIR)' include/*.h
-	$(Q)install -D -m 644 -t '$(DESTDIR)$(LIBDIR)' $(O)/$(SONAME) $(O)/libkelp.a
-	$(Q)ln -sf $(SONAME) '$(DESTDIR)$(LIBDIR)/libkelp.so'
-	$(Q)sed -e 's|@VERSION@|$(VERSION)|; s|@LIBS@|$(LIBRARY_LIBS)|' \
-		-e 's|@INCLUDEDIR@|$(INCLUDEDIR)|; s|@LIBDIR@|$(LIBDIR)|' scripts/kelp.pc.in | \
-		install -D -m 644 /dev/stdin '$(DESTDIR)$(LIBDIR)/pkgconfig/kelp.pc'
-
 # O= may name any folder, so only what the build puts there is removed.
-OUTPUTS := kelp sample.pcap libkelp.* .flags .objects plain lint $(filter-out include,$(SOURCE_DIRS))
+OUTPUTS := kelp sample.pcap libkelp.* .flags .objects plain lint man kelp-*.tar.gz \
+	$(filter-out include,$(SOURCE_DIRS))
 
 clean:
 	$(Q)rm -rf $(addprefix $(O)/,$(OUTPUTS))

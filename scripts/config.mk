@@ -31,6 +31,6 @@ $(AUTOCONF_MK): $(O)/.config Kconfig
 	$(call step,SYNC) ($(call kconfig,conf --olddefconfig)) >/dev/null && \
 		($(call kconfig,conf --silentoldconfig))
 
-ifneq ($(filter-out %config %clean help,$(or $(MAKECMDGOALS),all)),)
+ifneq ($(filter-out %config %clean dist help,$(or $(MAKECMDGOALS),all)),)
 include $(AUTOCONF_MK)
 endif

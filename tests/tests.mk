@@ -42,11 +42,6 @@ $(filter $(O)/tests/test_sandbox_%,$(TESTS:%=$(O)/tests/test_%)): $(O)/tests/wor
 $(O)/tests/test_api_allocation: local-ldflags = \
 	$(addprefix -Xlinker --wrap=,malloc calloc realloc reallocarray strndup fopencookie mmap)
 
-$(O)/examples/embed: %: %.o $(O)/libkelp.so
-	$(call step,LD) $(link) $(SANITIZE) -L$(O) -lkelp -Wl,-rpath,'$$ORIGIN/..'
-
-$(O)/tests/test_examine: $(O)/examples/embed
-
 # Ordinary C must verify at other settings too. `make CLANG=clang-19` tries another compiler.
 ORDINARY_BUILDS := $(foreach build,O1-v1 O1-v3 Os-v2 O2-v3,$(O)/tests/progs/ordinary-$(build).bpf.o)
 

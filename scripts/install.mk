@@ -1,0 +1,51 @@
+# Man pages, installing, and the source tarball.
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+LIBDIR ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
+DATADIR ?= $(PREFIX)/share
+MANDIR ?= $(DATADIR)/man
+DOCDIR ?= $(DATADIR)/doc/kelp
+
+.PHONY: install dist
+
+# The preprocessor reads the table of options, since a cross build cannot run kelp.
+list-options = printf '%s\n' '\#include "cli/args.h"' '\#define ROW(id, ...) @ __VA_ARGS__' \
+	'CLI_OPTIONS(ROW)' | $(CC) $(KELP_CPPFLAGS) -E -P - | tail -n 1 | tr @ '\n'
+as-roff = expand $(1) | sed -e 's/\\/\\e/g; s/-/\\-/g; s/^/\\\&/'
+
+# $(call fill,TEMPLATE,PATH) installs a template with this installation's names in it.
+fill = sed -e 's|@VERSION@|$(VERSION)|; s|@LIBS@|$(LIBRARY_LIBS)|; s|@DOCDIR@|$(DOCDIR)|' \
+	-e 's|@INCLUDEDIR@|$(INCLUDEDIR)|; s|@LIBDIR@|$(LIBDIR)|' $(1) | \
+	install -D -m 644 /dev/stdin '$(DESTDIR)$(2)'
+
+# $(call insert,MARK,TEMPLATE) puts standard input in place of the template's line @MARK@.
+insert = sed -e '/^@$(1)@$$/{r /dev/stdin' -e 'd}' $(2)
+
+$(O)/man/kelp.1: docs/man/kelp.1.in cli/args.h scripts/options.sed
+	$(call step,MAN) $(list-options) | sed -E -f scripts/options.sed | $(call insert,OPTIONS,$<) >$@
+
+$(O)/man/kelp.3: docs/man/kelp.3.in include/kelp.h examples/embed.c
+	$(call step,MAN) $(call as-roff,include/kelp.h) | $(call insert,HEADER,$<) >$@.part && \
+		$(call as-roff,examples/embed.c) | $(call insert,EXAMPLE,$@.part) >$@
+
+all: $(O)/man/kelp.1 $(O)/man/kelp.3
+
+install: all
+	$(Q)install -D -t '$(DESTDIR)$(BINDIR)' $(O)/kelp
+	$(Q)install -D -m 644 -t '$(DESTDIR)$(INCLUDEDIR)' include/*.h
+	$(Q)install -D -m 644 -t '$(DESTDIR)$(LIBDIR)' $(O)/$(SONAME) $(O)/libkelp.a
+	$(Q)ln -sf $(SONAME) '$(DESTDIR)$(LIBDIR)/libkelp.so'
+	$(Q)$(call fill,scripts/kelp.pc.in,$(LIBDIR)/pkgconfig/kelp.pc)
+	$(Q)$(call fill,$(O)/man/kelp.1,$(MANDIR)/man1/kelp.1)
+	$(Q)$(call fill,$(O)/man/kelp.3,$(MANDIR)/man3/kelp.3)
+	$(Q)install -D -m 644 -t '$(DESTDIR)$(DOCDIR)' LICENSE docs/*.md
+	$(Q)install -D -m 644 scripts/completion.bash \
+		'$(DESTDIR)$(DATADIR)/bash-completion/completions/kelp'
+	$(Q)[ -n '$(DESTDIR)' ] || [ "$$(id -u)" != 0 ] || /sbin/ldconfig
+
+dist:
+	$(Q)mkdir -p $(O)
+	$(Q)git archive --prefix=kelp-$(VERSION)/ -o $(O)/kelp-$(VERSION).tar.gz HEAD
+	@echo '$(O)/kelp-$(VERSION).tar.gz holds the last commit.'
