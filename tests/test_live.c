@@ -105,6 +105,7 @@ static void listen_with(struct listener *listener, const char *arguments)
 	}
 	close(ends[1]);
 	listener->messages = fdopen(ends[0], "r");
+	assert_non_null(listener->messages);
 	assert_non_null(fgets(listener->text, sizeof(listener->text), listener->messages));
 	assert_contains(listener->text, "listening on");
 }
