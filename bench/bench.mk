@@ -40,6 +40,7 @@ $(O)/bench/verify: $(O)/tests/support/kernel.o $(LIBRARY_OBJS)
 bench bench-verify: $(RULE_LISTS)
 
 $(O)/bench/flows: | $(call bpf-objects,bench/flow_work)
+$(O)/bench/heap: | $(call bpf-objects,bench/heap_work)
 
 $(O)/bench/tools/make_capture: %: %.o $(O)/bench/support/traffic.o
 	$(call step,LD) $(link) $(SANITIZE)

@@ -112,16 +112,16 @@ void bar_place(struct proof *proof, u32 depth, u32 place)
 static void survey_frame(struct proof *proof, struct root_survey *survey, struct frame *frame,
 			 u32 depth, place_set places)
 {
-	place_set unfit = (place_set)frame->dirty << PLACE_SLOTS |
-			  (~(frame->present & places) & ~SLOT_PLACES);
+	place_set unfit = (place_set)frame->dirty << PLACE_SLOTS | (~frame->present & ~SLOT_PLACES);
 
-	for_each_place(place, frame->present & places) {
+	for_each_place(place, frame->present & (KEPT_REGISTERS | places)) {
 		struct value *value = &frame->at[place];
 		struct sighting seen = { .depth = (u8)depth, .place = (u8)place };
 
 		if (value_is_zero(value) && !value->narrow_bytes)
 			continue;
-		if (sight(proof, value, &seen) && !place_is_barred(proof, depth, place)) {
+		if (places & PLACE(place) && sight(proof, value, &seen) &&
+		    !place_is_barred(proof, depth, place)) {
 			add_sighting(proof, survey, seen);
 			continue;
 		}

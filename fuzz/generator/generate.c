@@ -22,6 +22,8 @@ static void choose_kind(struct generator *g)
 			       KELP_TYPE_TC, KELP_TYPE_CLASSIC);
 	g->key_size = pick(g, 4, 8, 13, 16);
 	g->value_size = pick(g, 8, 16, 1, 13, 24, 40);
+	if (g->features & USES_HELPERS && one_in(g, 3))
+		g->features |= USES_HEAP;
 }
 
 static void write_settings(struct generator *g, FILE *out)
@@ -48,6 +50,8 @@ void generate_program(const u8 *genes, size_t size, FILE *out)
 	write_settings(g, out);
 	write_function(g, FUNCTION_PROGRAM, 0);
 	declare_data(g, out);
+	if (g->features & USES_HEAP)
+		declare_heap(out);
 	for (u32 i = 0; i < g->function_count; i++) {
 		fputs(g->functions[i].text, out);
 		free(g->functions[i].text);

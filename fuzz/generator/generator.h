@@ -32,6 +32,7 @@ enum feature {
 	USES_HELPERS = 1 << 2,
 	USES_DIVISION = 1 << 3,
 	USES_CALLS = 1 << 4,
+	USES_HEAP = 1 << 5,
 };
 
 /* A register, or a stack slot if the offset is not 0. */
@@ -61,7 +62,7 @@ struct scope {
 	u16 spoiled; /* those of them that it may have left without one */
 	u16 kept;    /* the homes that it has made */
 	s16 next_slot;
-	u32 window_count, counter_count, nesting;
+	u32 window_count, counter_count, node_count, nesting;
 	u32 break_label; /* where the enclosing statement ends, or 0 */
 	bool must_release, holds_lock;
 };
@@ -84,6 +85,7 @@ struct body {
 	struct home length;		    /* of a raw program's packet */
 	struct window windows[MAX_WINDOWS]; /* the first is the stack that holds plain numbers */
 	struct counter counters[MAX_NESTING + 1];
+	struct home nodes[MAX_NESTING + 1]; /* objects of the heap */
 	u32 lent;	/* the window that the caller lends, in all but a program */
 	u32 fail_label; /* made on demand */
 };
@@ -239,6 +241,10 @@ void gen_helper(struct generator *g);
 void gen_map_helper(struct generator *g);
 void gen_packet_helper(struct generator *g);
 void gen_print(struct generator *g);
+
+/* heap.c */
+void gen_heap(struct generator *g);
+void declare_heap(FILE *out);
 
 /* functions.c */
 /* The line that switches to the function's section. */

@@ -163,6 +163,10 @@ static bool is_allowed(const struct generator *g, const struct statement_kind *k
 /* A kind's share of the byte's values is fixed, so that a gene keeps its meaning when it moves. */
 static const struct statement_kind *kind_of(struct generator *g, u8 byte)
 {
+	static const struct statement_kind heap = { gen_heap, 0, USES_HEAP | USES_HELPERS, true };
+
+	if (byte % 2 && is_allowed(g, &heap))
+		return &heap;
 	for (;; byte = random_u64(&g->gene.choices.spare)) {
 		u32 rest = byte;
 

@@ -21,6 +21,7 @@ enum {
 	MAX_ELEMENT_BYTES = 512,
 	MAX_ELEMENTS = 64,
 	FIRST_KEYS = 3,
+	MAX_HEAP_BYTES = 1 << 14,
 };
 
 enum batching { WHOLE, SINGLY, IN_PIECES };
@@ -39,7 +40,7 @@ struct engine {
 #define PACKET_FINDINGS(X) \
 	X(verdict)         \
 	X(status) X(redirect) X(moved) X(len) X(wire_len) X(headroom) X(tailroom) X(bytes)
-#define PASS_FINDINGS(X) X(events) X(maps) X(counters)
+#define PASS_FINDINGS(X) X(events) X(maps) X(counters) X(heap)
 #define AS_MEMBER(name) u32 name;
 
 struct outcome {
@@ -124,6 +125,9 @@ static bool start(struct engine *engine)
 		.type = facts->program->type,
 		.fuel = trial->settings.fuel,
 		.seed = trial->settings.seed,
+		/* Without checks, compiled code allocates in line, and only the limit collects. */
+		.checks_heap = trial->settings.seed / 4 % 3,
+		.heap_limit = MAX_HEAP_BYTES >> trial->settings.seed % 4 * 2,
 		.resolve = resolve,
 		.owner = engine,
 	};
@@ -165,6 +169,20 @@ static u32 digest_maps(struct run *run)
 				       map->def->value_size);
 	}
 	return digest;
+}
+
+static u32 digest_heap(const struct run *run)
+{
+	static _Alignas(u64) u8 image[MAX_HEAP_BYTES];
+	struct heap *heap = run->heap;
+	const char *fault = heap ? heap_verify(heap, (struct roots){ 0 }) : NULL;
+
+	require(!fault, "heap: %s", fault);
+	if (!heap)
+		return 0;
+	heap_collect(heap, (struct roots){ 0 });
+	heap_write_image(heap, run->object->classes.count, image);
+	return crc32(heap->refused, image, heap_used(heap));
 }
 
 static u32 digest_events(struct event_queue *queue)
@@ -224,6 +242,7 @@ static void run_pass(struct engine *engine, const struct packet_set *set, u32 pa
 	}
 	outcome->events = digest_events(&engine->run->events);
 	outcome->maps = digest_maps(engine->run);
+	outcome->heap = digest_heap(engine->run);
 	outcome->counters =
 		crc32(0, (const u8 *)&engine->run->counters, sizeof(struct run_counters));
 }

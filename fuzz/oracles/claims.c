@@ -148,6 +148,15 @@ static bool is_of_kind(const struct value *value, const struct origin *origin)
 		return origin->region ==
 			       (value->kind == VALUE_MAP ? REGION_MAP : REGION_MAP_VALUE) &&
 		       (value->index || origin->map->index == value->target);
+	case VALUE_OBJECT:
+		return origin->region == REGION_HEAP && !origin->is_slice &&
+		       has_class(origin->base, value->target);
+	case VALUE_SLICE:
+		return origin->is_slice && origin->is_element == value->index &&
+		       origin->size == value->target;
+	case VALUE_TAGGED:
+		return origin->region == REGION_HEAP && !origin->is_slice &&
+		       (value->target == TAGGED_ANY || is_small_int(origin->base));
 	case VALUE_RESERVATION:
 	case VALUE_KEY:
 		return origin->region == REGION_MEMORY && origin->size == value->target &&

@@ -36,6 +36,8 @@ static u32 *find_reservation(struct soundness *s, u32 serial)
 
 bool origin_is_alive(const struct soundness *s, const struct origin *origin)
 {
+	if (origin->region == REGION_HEAP)
+		return heap_origin_is_alive(s, origin);
 	if (origin->region == REGION_PACKET)
 		return origin->serial == s->packet_serial &&
 		       origin->base == (uintptr_t)s->run->packet->data;
@@ -132,6 +134,8 @@ static struct origin loaded_origin(const struct soundness *s, struct insn insn)
 
 	if (from->region == REGION_STACK && insn_bytes(insn) == SLOT_SIZE && !(offset % SLOT_SIZE))
 		return slot_origin(&s->frames[from->depth], slot_at(offset));
+	if (touches_reference(s, from, offset, offset + insn_bytes(insn)))
+		return value_origin_of(*(const u64 *)as_pointer(from->base + offset));
 	if (from->region == REGION_CONTEXT && insn_mode(insn) == MODE_MEM &&
 	    context_field(s->run->type, offset)->kind >= FIELD_DATA)
 		return packet_origin(s);
@@ -166,6 +170,11 @@ static struct origin wide_origin(const struct run *run, const struct insn *insn)
 	return no_origin;
 }
 
+static bool allocates(const struct helper *helper)
+{
+	return helper && helper->flags & HELPER_ALLOCATES;
+}
+
 void origins_before(struct soundness *s, const struct insn *insn)
 {
 	struct watched_frame *frame = running_frame(s);
@@ -190,6 +199,8 @@ void origins_before(struct soundness *s, const struct insn *insn)
 		if (insn_op(*insn) == JMP_CALL)
 			frame->origins[0] =
 				no_origin; /* a tail call ends the frame with a number */
+		if (insn_op(*insn) == JMP_CALL && allocates(running_facts(s)->call->helper))
+			origins_shift(s, false);
 	}
 }
 
@@ -202,6 +213,8 @@ static struct origin result_origin(struct soundness *s, const struct helper *hel
 
 	if (!result || helper->result < RESULT_VALUE_OR_NULL)
 		return no_origin;
+	if (helper->result >= RESULT_TAGGED && helper->result <= RESULT_SLICE)
+		return heap_result_origin(frame, helper);
 	if (helper->result == RESULT_RESERVATION_OR_NULL)
 		return (struct origin){ .region = REGION_MEMORY,
 					.size = frame->regs[2],
@@ -220,6 +233,8 @@ void origins_after(struct soundness *s, const struct insn *insn)
 	if (insn_class(*insn) != CLASS_JMP || insn_op(*insn) != JMP_CALL)
 		return;
 	helper = running_facts(s)->call->helper;
+	if (allocates(helper))
+		origins_shift(s, true);
 	frame->origins[0] = helper ? result_origin(s, helper) : frame[1].origins[0];
 	if (!helper)
 		return;

@@ -17,6 +17,7 @@ struct access {
 	u64 size;
 	bool writes;
 	const struct pointer_facts *facts;
+	bool may_be_slot, is_record; /* a load or a store of a word; a map's new value */
 };
 
 void unsound(const struct soundness *s, const char *format, ...)
@@ -66,6 +67,8 @@ static bool region_allows(const struct soundness *s, const struct origin *origin
 			(s->facts->writes_packet && program_type(s->run->type)->writes_packet));
 	case REGION_MAP_VALUE:
 		return value_allows(origin->map->def, begin, end, writes);
+	case REGION_HEAP:
+		return begin >= 0 && end <= heap_origin_size(s, origin);
 	case REGION_MEMORY:
 		return begin >= 0 && end <= origin->size && !(writes && origin->is_key);
 	default:
@@ -98,6 +101,9 @@ static void check_access(const struct soundness *s, struct access access)
 		       region_allows(s, origin, begin, end, access.writes),
 	       "it may not touch %" PRIu64 " bytes at offset %" PRId64 " of the region of r%u",
 	       access.size, offset, access.reg);
+	if (touches_reference(s, origin, begin, end))
+		expect(s, access.is_record || (access.may_be_slot && !(begin % WORD_SIZE)),
+		       "it takes a reference for a number");
 	if (origin->region & (REGION_STACK | REGION_CONTEXT))
 		expect(s, begin - shift >= access.facts->begin && end - shift <= access.facts->end,
 		       "the facts leave out bytes that it touches through r%u", access.reg);
@@ -108,13 +114,28 @@ static void check_number(const struct soundness *s, u32 reg)
 	expect(s, !running_frame(s)->origins[reg].region, "the address in r%u gets out", reg);
 }
 
+static void check_value(const struct soundness *s, u32 reg)
+{
+	const struct origin *origin = &running_frame(s)->origins[reg];
+	const u64 word = running_frame(s)->regs[reg];
+
+	expect(s,
+	       !word || (origin->region == REGION_HEAP && !origin->is_slice &&
+			 word == origin->base && origin_is_alive(s, origin)),
+	       "r%u is taken for a value, and is none", reg);
+}
+
 static void check_buffer(const struct soundness *s, const struct call_facts *call, u32 reg)
 {
 	const struct watched_frame *frame = running_frame(s);
 	const enum helper_arg arg = call->helper->args[reg - 1];
-	struct access access = { reg, 0, frame->regs[reg + 1],
+	struct access access = { reg,
+				 0,
+				 frame->regs[reg + 1],
 				 arg == ARG_VALUE_OUT || arg == ARG_FILL || arg == ARG_UPDATE,
-				 &call->args[reg - 1] };
+				 &call->args[reg - 1],
+				 false,
+				 arg == ARG_VALUE };
 
 	if (arg <= ARG_VALUE_OUT) {
 		const struct map_def *def = frame->origins[1].map->def;
@@ -139,6 +160,8 @@ static void check_helper(const struct soundness *s, const struct call_facts *cal
 
 		if (arg >= ARG_KEY && arg <= ARG_UPDATE)
 			check_buffer(s, call, reg);
+		else if (arg == ARG_TAGGED || arg == ARG_ARRAY || arg == ARG_BYTES)
+			check_value(s, reg);
 		else if (arg == ARG_NUMBER || (arg >= ARG_SIZE && arg <= ARG_CONSTANT_SIZE))
 			check_number(s, reg);
 		else if (arg == ARG_CONTEXT || arg == ARG_MAP || arg == ARG_RESERVATION)
@@ -184,6 +207,17 @@ static void check_jump_class(const struct soundness *s, struct insn insn)
 	}
 }
 
+static void check_stored(const struct soundness *s, struct insn insn)
+{
+	const struct origin *to = &running_frame(s)->origins[insn.dst];
+	const u64 offset = running_frame(s)->regs[insn.dst] + insn.off - to->base;
+
+	if (touches_reference(s, to, offset, offset + insn_bytes(insn)))
+		check_value(s, insn.src);
+	else if (to->region != REGION_STACK)
+		check_number(s, insn.src);
+}
+
 static void check_before(const struct soundness *s, struct insn insn)
 {
 	const struct insn_facts *facts = running_facts(s);
@@ -195,11 +229,13 @@ static void check_before(const struct soundness *s, struct insn insn)
 		check_jump_class(s, insn);
 	if (insn_class(insn) < CLASS_LDX || insn_class(insn) > CLASS_STX)
 		return;
-	check_access(s, (struct access){ loads ? insn.src : insn.dst, insn.off, insn_bytes(insn),
-					 !loads, &facts->access });
-	if (insn_class(insn) == CLASS_STX &&
-	    running_frame(s)->origins[insn.dst].region != REGION_STACK)
-		check_number(s, insn.src);
+	check_access(s,
+		     (struct access){ loads ? insn.src : insn.dst, insn.off, insn_bytes(insn),
+				      !loads, &facts->access,
+				      insn_bytes(insn) == WORD_SIZE && insn_mode(insn) == MODE_MEM,
+				      false });
+	if (insn_class(insn) == CLASS_STX)
+		check_stored(s, insn);
 }
 
 static void check_after(const struct soundness *s, struct insn insn, u32 next_pc)

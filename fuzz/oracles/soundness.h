@@ -21,6 +21,8 @@ struct origin {
 	u32 serial;
 	u8 depth;
 	bool is_key;
+	/* In the heap, base is a whole value unless it is that of a slice, which has the size. */
+	bool is_slice, is_element;
 };
 
 struct watched_frame {
@@ -62,6 +64,17 @@ void origins_after(struct soundness *soundness, const struct insn *insn);
 bool origin_is_alive(const struct soundness *soundness, const struct origin *origin);
 u64 slot_contents(const struct watched_frame *frame, u32 slot);
 struct origin slot_origin(const struct watched_frame *frame, u32 slot);
+
+/* references.c */
+struct origin value_origin_of(u64 word);
+struct origin heap_result_origin(const struct watched_frame *frame, const struct helper *helper);
+bool heap_origin_is_alive(const struct soundness *soundness, const struct origin *origin);
+u32 heap_origin_size(const struct soundness *soundness, const struct origin *origin);
+bool touches_reference(const struct soundness *soundness, const struct origin *origin, u64 begin,
+		       u64 end);
+/* Makes bases relative to their pointers before a call that may move objects, and absolute after.
+ */
+void origins_shift(struct soundness *soundness, bool is_after);
 
 /* claims.c: the verifier's states. */
 struct claims *claims_create(void);

@@ -105,7 +105,8 @@ static u32 traits_of(const struct trial *trial, bool has_lanes)
 		return 0;
 	return BIT(TRAIT_ACCEPTED) | has_lanes << TRAIT_LANES | facts->spends_fuel << TRAIT_LOOPS |
 	       (facts->frame_count > 1) << TRAIT_CALLS |
-	       !!facts->program->maps.count << TRAIT_MAPS | !!facts->packet_reach << TRAIT_PACKETS;
+	       !!facts->program->maps.count << TRAIT_MAPS | !!facts->packet_reach << TRAIT_PACKETS |
+	       !!(facts->helper_flags & HELPER_ALLOCATES) << TRAIT_HEAP;
 }
 
 u32 trial_run(enum source_format format, const u8 *bytes, size_t size,

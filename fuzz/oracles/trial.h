@@ -21,6 +21,7 @@ enum trial_trait {
 	TRAIT_CALLS,
 	TRAIT_MAPS,
 	TRAIT_PACKETS,
+	TRAIT_HEAP,
 	TRAIT_COUNT,
 };
 

@@ -1,0 +1,200 @@
+/* The heap in process: against glibc's malloc() and free(), as it grows, and over a long run. */
+#include <err.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "bench/support/measure.h"
+#include "kelp.h"
+
+#define NEW(type) ((type *)malloc(sizeof(type)))
+#define FREE(pointer) free(pointer)
+#include "bench/heap_work/work.h"
+
+enum { ROUNDS = 7, BATCH = 256, MAX_ORDERS = 64, LINK_BYTES = 40 };
+
+struct job {
+	struct kelp *kelp; /* or NULL for malloc() */
+	unsigned (*native)(struct order order);
+	struct order orders[MAX_ORDERS];
+	unsigned order_count;
+	u64 result;
+};
+
+static struct kelp *open_program(const char *name)
+{
+	const struct kelp_options options = { .flags = KELP_IN_PROCESS,
+					      .type = KELP_TYPE_RAW,
+					      .program = name };
+	struct kelp_error error;
+	struct kelp *kelp =
+		kelp_open_file(BUILD_DIR "/bench/heap_work/work.bpf.o", &options, &error);
+
+	if (!kelp)
+		errx(1, "%s", error.message);
+	return kelp;
+}
+
+/* Runs @order on @count packets, at most BATCH, and returns the last verdict. */
+static u32 run_order(struct kelp *kelp, struct order order, size_t count)
+{
+	struct kelp_packet packets[BATCH];
+	u32 verdicts[BATCH];
+
+	for (size_t i = 0; i < count; i++)
+		packets[i] = (struct kelp_packet){ .data = (u8 *)&order, .len = sizeof(order) };
+	if (kelp_run(kelp, packets, count, verdicts) || packets[0].status)
+		errx(1, "a packet got no verdict");
+	return verdicts[count - 1];
+}
+
+static void run_job(void *context)
+{
+	struct job *job = context;
+
+	for (const struct order *order = job->orders; order < job->orders + job->order_count;
+	     order++)
+		job->result += job->kelp ? run_order(job->kelp, *order, 1) : job->native(*order);
+}
+
+static struct kelp_heap_stats stats_of(struct kelp *kelp)
+{
+	struct kelp_heap_stats stats;
+
+	if (kelp_get_heap_stats(kelp, &stats) || stats.refused)
+		errx(1, "the heap failed");
+	return stats;
+}
+
+static void compare(const char *title, const char *program, struct job job, double objects)
+{
+	struct job jobs[] = { job, job };
+	struct rival rivals[] = { { .run = run_job, .context = &jobs[0] },
+				  { .run = run_job, .context = &jobs[1] } };
+
+	jobs[1].kelp = open_program(program);
+	race(rivals, ARRAY_SIZE(rivals), ROUNDS);
+	if (jobs[0].result != jobs[1].result)
+		errx(1, "%s: the results differ", title);
+	printf(" %9.2f %9.2f %8.2fx  %s\n", rivals[0].seconds * 1e9 / objects,
+	       rivals[1].seconds * 1e9 / objects, rivals[0].seconds / rivals[1].seconds, title);
+	kelp_close(jobs[1].kelp);
+}
+
+static unsigned native_cells(struct order order)
+{
+	return churn_cells(order.count);
+}
+
+static void compare_cells(void)
+{
+	enum { CELLS = 1 << 16 };
+	struct job job = { .native = native_cells, .order_count = MAX_ORDERS };
+
+	for (unsigned i = 0; i < MAX_ORDERS; i++)
+		job.orders[i].count = CELLS;
+	compare("short-lived 32-byte objects", "cells", job, (double)CELLS * MAX_ORDERS);
+}
+
+/* As in the well-known benchmark: one tree lives on, while as many nodes of each depth die. */
+static void compare_trees(void)
+{
+	enum { DEPTH = 16, STEP = 4, REPEATS = 16 };
+	struct job job = { .native = grow_trees,
+			   .orders = { { 0, DEPTH | KEPT_TREE } },
+			   .order_count = 1 };
+	double nodes = (2 << DEPTH) - 1;
+
+	for (unsigned depth = STEP; depth <= DEPTH; depth += STEP) {
+		const struct order order = { 2U << (DEPTH - depth), depth };
+
+		for (unsigned i = 0; i < REPEATS / 2; i++)
+			job.orders[job.order_count++] = order;
+		nodes += REPEATS / 2.0 * order.count * ((2 << depth) - 1);
+	}
+	compare("binary trees of depth 4 to 16", "trees", job, nodes);
+}
+
+static void add_old_objects(struct kelp *kelp, unsigned megabytes)
+{
+	while (megabytes--)
+		run_order(kelp, (struct order){ (1 << 20) / LINK_BYTES, 0 }, 1);
+}
+
+static int by_value(const void *a, const void *b)
+{
+	return (*(const double *)a > *(const double *)b) -
+	       (*(const double *)a < *(const double *)b);
+}
+
+/* The median of several means, in microseconds, with 1024 survivors each time. */
+static double minor_pause(struct kelp *kelp)
+{
+	double means[ROUNDS];
+
+	for (unsigned round = 0; round < ROUNDS; round++) {
+		const struct kelp_pauses before = stats_of(kelp).minor;
+		struct kelp_pauses after;
+
+		run_order(kelp, (struct order){ 1 << 12, 1024 }, BATCH);
+		after = stats_of(kelp).minor;
+		means[round] = (double)(after.total_ns - before.total_ns) /
+			       (double)(after.count - before.count) / 1e3;
+	}
+	qsort(means, ROUNDS, sizeof(*means), by_value);
+	return means[ROUNDS / 2];
+}
+
+static void compare_pauses(void)
+{
+	printf("Minor pauses with 1024 survivors:");
+	for (unsigned megabytes = 16; megabytes <= 160; megabytes *= 10) {
+		struct kelp *kelp = open_program("table");
+
+		add_old_objects(kelp, megabytes);
+		printf(" %.1f us beside %u MiB of old objects%s", minor_pause(kelp), megabytes,
+		       megabytes == 16 ? "," : "\n");
+		kelp_close(kelp);
+	}
+}
+
+static double resident_megabytes(void)
+{
+	FILE *file = fopen("/proc/self/statm", "r");
+	char line[128], *second;
+
+	if (!file || !fgets(line, sizeof(line), file))
+		err(1, "/proc/self/statm");
+	fclose(file);
+	strtoul(line, &second, 10);
+	return strtod(second, NULL) * getpagesize() / (1 << 20);
+}
+
+static void run_long(void)
+{
+	struct kelp *kelp = open_program("table");
+	u64 packets = 0;
+
+	printf("Resident MiB, when each packet's object outlives 65536 packets:");
+	for (u64 mark = 1000000; mark <= 100000000; mark *= 10) {
+		for (; packets < mark; packets += BATCH)
+			run_order(kelp, (struct order){ 1, 1 << 16 }, BATCH);
+		printf(" %.1f after %d million%s", resident_megabytes(), (int)(mark / 1000000),
+		       mark < 100000000 ? "," : "\n");
+	}
+	printf("  longest pauses: minor %.2f ms, major %.2f ms\n",
+	       (double)stats_of(kelp).minor.longest_ns / 1e6,
+	       (double)stats_of(kelp).major.longest_ns / 1e6);
+	kelp_close(kelp);
+}
+
+int main(void)
+{
+	printf("The heap in process: ns an object, median of %d\n", ROUNDS);
+	printf(" %9s %9s %9s\n", "malloc", "kelp", "speed");
+	compare_cells();
+	compare_trees();
+	compare_pauses();
+	run_long();
+	return 0;
+}
