@@ -121,41 +121,42 @@ static void add_old_objects(struct kelp *kelp, unsigned megabytes)
 		run_order(kelp, (struct order){ (1 << 20) / LINK_BYTES, 0 }, 1);
 }
 
+/* The mean over a few collections, in microseconds, with 1024 survivors each. */
+static double minor_pause(struct kelp *kelp)
+{
+	const struct kelp_pauses before = stats_of(kelp).minor;
+	struct kelp_pauses after;
+
+	run_order(kelp, (struct order){ 1 << 11, 1024 }, BATCH);
+	after = stats_of(kelp).minor;
+	return (double)(after.total_ns - before.total_ns) / (double)(after.count - before.count) /
+	       1e3;
+}
+
 static int by_value(const void *a, const void *b)
 {
 	return (*(const double *)a > *(const double *)b) -
 	       (*(const double *)a < *(const double *)b);
 }
 
-/* The median of several means, in microseconds, with 1024 survivors each time. */
-static double minor_pause(struct kelp *kelp)
-{
-	double means[ROUNDS];
-
-	for (unsigned round = 0; round < ROUNDS; round++) {
-		const struct kelp_pauses before = stats_of(kelp).minor;
-		struct kelp_pauses after;
-
-		run_order(kelp, (struct order){ 1 << 12, 1024 }, BATCH);
-		after = stats_of(kelp).minor;
-		means[round] = (double)(after.total_ns - before.total_ns) /
-			       (double)(after.count - before.count) / 1e3;
-	}
-	qsort(means, ROUNDS, sizeof(*means), by_value);
-	return means[ROUNDS / 2];
-}
-
+/* The two heaps take turns, as rivals do. */
 static void compare_pauses(void)
 {
-	printf("Minor pauses with 1024 survivors:");
-	for (unsigned megabytes = 16; megabytes <= 160; megabytes *= 10) {
-		struct kelp *kelp = open_program("table");
+	enum { SMALL_MB = 16, LARGE_MB = 160, TURNS = 31 };
+	struct kelp *heaps[] = { open_program("table"), open_program("table") };
+	double pauses[ARRAY_SIZE(heaps)][TURNS];
 
-		add_old_objects(kelp, megabytes);
-		printf(" %.1f us beside %u MiB of old objects%s", minor_pause(kelp), megabytes,
-		       megabytes == 16 ? "," : "\n");
-		kelp_close(kelp);
+	add_old_objects(heaps[0], SMALL_MB);
+	add_old_objects(heaps[1], LARGE_MB);
+	for (unsigned turn = 0; turn < TURNS; turn++)
+		for (size_t i = 0; i < ARRAY_SIZE(heaps); i++)
+			pauses[i][turn] = minor_pause(heaps[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(heaps); i++) {
+		qsort(pauses[i], TURNS, sizeof(double), by_value);
+		kelp_close(heaps[i]);
 	}
+	printf("Minor pauses with 1024 survivors: %.1f us with %d MiB of old objects, %.1f us with %d\n",
+	       pauses[0][TURNS / 2], SMALL_MB, pauses[1][TURNS / 2], LARGE_MB);
 }
 
 static double resident_megabytes(void)

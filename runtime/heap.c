@@ -8,8 +8,8 @@
 enum {
 	/* Nothing else is mapped this near, so no root outside the heap looks like one inside. */
 	GUARD_SIZE = 2 * MAX_CLASS_SIZE,
-	LARGE_OBJECT = NURSERY_SIZE / 4, /* is born old */
-	LEAST_GROWTH = 4 << 20,		 /* of the old space between full collections */
+	LARGE_OBJECT = 256 << 10, /* is born old */
+	LEAST_GROWTH = 16 << 20,  /* of the old space between full collections */
 	/*
 	 * A heap that is full of live objects would be traced at every allocation. So it
 	 * may be so only a few times in a row, and then as often as requests pay for.
@@ -18,7 +18,7 @@ enum {
 	CREDIT_PER_BYTE = 64,
 	LEAST_REQUEST = 64,
 	/* Under checks. */
-	STRESSED_SIZE = 64 << 10,
+	STRESS_BUDGET = 1 << 22, /* objects and slots checked */
 	STRESSED_MAJOR_PERIOD = 4,
 	POISON = 0xda,
 };
@@ -79,9 +79,14 @@ static size_t old_size(const struct heap *heap)
 	return (size_t)(heap->old_top - heap->old);
 }
 
+static u64 most_credit(const struct heap *heap)
+{
+	return CREDIT_BURST * MAX(heap->limit, NURSERY_SIZE);
+}
+
 static bool is_stressed(const struct heap *heap)
 {
-	return heap->checks && old_size(heap) <= STRESSED_SIZE;
+	return heap->checks && heap->checked < STRESS_BUDGET;
 }
 
 static size_t nursery_room(const struct heap *heap)
@@ -115,7 +120,7 @@ struct heap *heap_create(const struct object *object, size_t limit, bool checks)
 	heap->next = heap->young = heap->nursery;
 	heap->old = heap->old_top = heap->nursery + NURSERY_SIZE;
 	heap->next_major = LEAST_GROWTH;
-	heap->credit = CREDIT_BURST * (limit + LEAST_GROWTH);
+	heap->credit = most_credit(heap);
 	heap->checks = checks;
 	set_end(heap);
 	vec_for_each(def, &object->classes)
@@ -261,8 +266,7 @@ static bool make_room(struct heap *heap, size_t bytes, struct roots roots)
 	const u64 requested = MAX((size_t)(heap->next - heap->young) + bytes, LEAST_REQUEST);
 	const bool is_due = is_stressed(heap) && !(heap->minor.count % STRESSED_MAJOR_PERIOD);
 
-	heap->credit = MIN(heap->credit + requested * CREDIT_PER_BYTE,
-			   CREDIT_BURST * (heap->limit + LEAST_GROWTH));
+	heap->credit = MIN(heap->credit + requested * CREDIT_PER_BYTE, most_credit(heap));
 	empty_nursery(heap, roots);
 	if (fits_limit(heap, bytes) ? is_due || old_size(heap) + bytes > heap->next_major :
 				      pay_for_tracing(heap))

@@ -15,7 +15,7 @@
 
 enum {
 	DEFAULT_HEAP_MB = 256,
-	NURSERY_SIZE = 1 << 20,
+	NURSERY_SIZE = 4 << 20,
 	CARD_SHIFT = 9,
 	DECK_SHIFT = 17,
 	MAX_HEAP_CLASSES = 1 << 16, /* with those of heap_add_class() */
@@ -73,6 +73,7 @@ struct heap {
 	size_t next_major; /* the size of the old space at which it is collected */
 	u64 credit;	   /* the bytes that full collections at the limit may still trace */
 	bool checks;
+	u64 checked; /* objects and slots, by heap_verify() */
 	struct root_area *areas;
 
 	/* The collectors' tables. Places in them are counts of words from the nursery. */
@@ -81,6 +82,7 @@ struct heap {
 	u32 *ranks;    /* by card: the live words before it */
 	u32 *pending;  /* marked objects that are still to be scanned */
 	u32 pending_count;
+	u32 settled; /* nothing is dead before this place, so nothing there moves */
 	bool nursery_is_covered;
 	const char *fault; /* that heap_verify() found */
 
@@ -97,7 +99,8 @@ struct roots {
 
 /*
  * A heap for @object's classes, or NULL. With @checks it verifies itself at each
- * collection and traps on a fault, and while small it collects at each allocation.
+ * collection and traps on a fault, and it collects at each allocation until
+ * the checks have visited a few million objects and slots.
  */
 struct heap *heap_create(const struct object *object, size_t limit, bool checks);
 void heap_destroy(struct heap *heap); /* NULL is allowed */

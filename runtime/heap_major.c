@@ -65,7 +65,8 @@ WALK void correct(struct heap *heap, u64 *slot, u32 class_id)
 	if (!heap_is_old(heap, *slot) || !may_point(*slot, class_id))
 		return;
 	place = (u32)((*slot - 1 - (uintptr_t)heap->nursery) / WORD_SIZE);
-	*slot -= (u64)(place - new_place(heap, place)) * WORD_SIZE;
+	if (place >= heap->settled)
+		*slot -= (u64)(place - new_place(heap, place)) * WORD_SIZE;
 }
 
 /* The first live object from @place on, or @end. */
@@ -111,6 +112,8 @@ void collect_major(struct heap *heap, struct roots roots)
 			clear_removed_values(area, roots);
 	mark_live(heap, roots);
 	for (u32 card = first_card; card < end_card; card++) {
+		if (rank == card * CARD_WORDS)
+			heap->settled = rank;
 		heap->ranks[card] = rank;
 		rank += (u32)__builtin_popcountll(heap->marks[card]);
 	}

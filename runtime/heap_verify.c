@@ -16,6 +16,7 @@ static bool mark_starts(struct heap *heap, u8 *begin, const u8 *end)
 		if (object->class_id == CLS_VALUE || object->class_id >= heap->class_count)
 			return false;
 		bitset_add(heap->marks, place_of(heap, object));
+		heap->checked++;
 	}
 	return (u8 *)object == end;
 }
@@ -42,6 +43,7 @@ static void check_word(struct heap *heap, u64 *slot, u32 class_id)
 {
 	const u64 word = *slot;
 
+	heap->checked++;
 	if (!word || (is_small_int(word) && class_id == CLS_VALUE))
 		return;
 	if (class_id == CLS_INTERIOR) {

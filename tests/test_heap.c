@@ -71,7 +71,7 @@ static void structures_survive_collections(void **state UNUSED)
 	check_program("deviation", 100, 0, 28866);
 }
 
-/* These fill the nursery many times, and the first arrays are born old. */
+/* These fill the nursery more than once, and the first arrays are born old. */
 static void large_structures_survive_too(void **state UNUSED)
 {
 	static const char *const summing[] = { "append", "chains", "arrays", "bytes", "callbacks" };
@@ -114,13 +114,13 @@ static void garbage_leaves_the_heap_flat(void **state UNUSED)
 	u32 id = 0;
 
 	for (int i = 0; i < 20; i++)
-		run_on(kelp, 50000, 0);
-	assert_in_range(stats_of(kelp).peak, 2 << 20, 10 << 20);
+		run_on(kelp, 100000, 0);
+	assert_in_range(stats_of(kelp).peak, 4 << 20, 30 << 20);
 	assert_true(stats_of(kelp).major.count && stats_of(kelp).minor.longest_ns);
 	do
 		assert_int_equal(kelp_get_class_stats(kelp, id++, &class), 0);
 	while (strcmp(class.name, "node") != 0);
-	assert_int_equal(class.allocations, 20 * 100001);
+	assert_int_equal(class.allocations, 20 * 200001);
 	assert_int_equal(class.bytes, 40 * class.allocations);
 	assert_int_equal(kelp_get_class_stats(kelp, stats_of(kelp).class_count, &class), -ESRCH);
 	kelp_close(kelp);

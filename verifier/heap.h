@@ -16,7 +16,7 @@ struct contents contents_at(struct proof *proof, const struct value *pointer, s3
 			    u64 bytes);
 
 /* What a slot of @class_id may hold. */
-struct value slot_contents(struct proof *proof, u32 class_id);
+struct value slot_value(struct proof *proof, u32 class_id);
 
 /* Checks the store of @value to a slot of @class_id, and decides on its barrier. */
 void check_slot_store(struct proof *proof, const struct state *state, const struct value *pointer,

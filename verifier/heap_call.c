@@ -114,7 +114,7 @@ struct value step_heap_call(struct proof *proof, struct state *state, const stru
 			    u32 size)
 {
 	const struct value *args = state_frame(state)->at;
-	struct value result = slot_contents(proof, result_class(helper, args));
+	struct value result = slot_value(proof, result_class(helper, args));
 
 	charge_helper(proof, helper, bytes_touched(proof, helper, args));
 	if (helper->id == EXTERN_INT &&

@@ -54,7 +54,7 @@ struct value peek(struct proof *proof, struct state *state, const struct value *
 		const struct contents contents = contents_at(proof, pointer, offset, bytes);
 
 		if (contents.kind == CONTENTS_SLOT)
-			return slot_contents(proof, contents.class_id);
+			return slot_value(proof, contents.class_id);
 	}
 	if (pointer->kind == VALUE_ELEMENT && is_exact && !pointer->index) {
 		const struct map_def *def = map_of(proof->program, pointer);

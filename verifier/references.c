@@ -56,7 +56,7 @@ struct contents contents_at(struct proof *proof, const struct value *pointer, s3
 	return contents;
 }
 
-struct value slot_contents(struct proof *proof, u32 class_id)
+struct value slot_value(struct proof *proof, u32 class_id)
 {
 	struct value value = class_id == CLS_VALUE ? value_pointer(VALUE_TAGGED, TAGGED_ANY, 0) :
 						     value_pointer(VALUE_OBJECT, class_id, 0);

@@ -114,7 +114,7 @@ static void survey_frame(struct proof *proof, struct root_survey *survey, struct
 {
 	place_set unfit = (place_set)frame->dirty << PLACE_SLOTS | (~frame->present & ~SLOT_PLACES);
 
-	for_each_place(place, frame->present & (KEPT_REGISTERS | places)) {
+	for_each_place(place, frame->present & (KEPT_PLACES | places)) {
 		struct value *value = &frame->at[place];
 		struct sighting seen = { .depth = (u8)depth, .place = (u8)place };
 

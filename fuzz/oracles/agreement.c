@@ -83,11 +83,9 @@ static int resolve(void *owner, u32 entry, const struct tail_target **target,
 		return 0;
 	if (!engine->soundness && !compile(engine, facts, options, &engine->tail_codes[entry]))
 		return -EINVAL;
-	engine->targets[entry] =
-		(struct tail_target){ .call = engine->tail_codes[entry].tail_call, .facts = facts };
-	if (engine->soundness)
-		engine->targets[entry].call =
-			engine->run->watcher ? soundness_tail_call : interp_tail_call;
+	engine->targets[entry] = (struct tail_target){
+		engine->soundness ? soundness_tail_call : engine->tail_codes[entry].tail_call, facts
+	};
 	return 0;
 }
 

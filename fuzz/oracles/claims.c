@@ -33,7 +33,6 @@ struct claim {
 struct claims {
 	struct arena arena;
 	u32 tests;
-	bool involve_heap;
 	struct claim *buckets[BUCKETS];
 };
 
@@ -77,8 +76,6 @@ void claims_record(void *observer, const struct frame_facts *facts, u32 pc,
 	struct claim *claim, **bucket = bucket_of(claims, facts_at(facts, pc));
 	size_t count = 0;
 
-	for_each_value(value, state)
-		claims->involve_heap |= value->kind == VALUE_OBJECT || value->kind == VALUE_TAGGED;
 	if (claims->arena.size > MAX_BYTES) {
 		claims->tests = MAX_TESTS;
 		return;
@@ -100,11 +97,6 @@ void claims_record(void *observer, const struct frame_facts *facts, u32 pc,
 			claim->values[claim->count++] =
 				(struct placed_value){ frame->at[place], depth, place };
 	}
-}
-
-bool claims_involve_heap(const struct claims *claims)
-{
-	return claims->involve_heap;
 }
 
 static struct real real_at(const struct soundness *s, const struct placed_value *claimed)

@@ -68,8 +68,8 @@ void origins_shift(struct soundness *s, bool is_after)
 			if (!(frame->spilled_slots & BIT(slot)) ||
 			    frame->spilled[slot].region != REGION_HEAP)
 				continue;
-			frame->spilled_values[slot] = slot_value(frame, slot);
-			frame->spilled[slot].base += sign * slot_value(frame, slot);
+			frame->spilled_values[slot] = slot_contents(frame, slot);
+			frame->spilled[slot].base += sign * slot_contents(frame, slot);
 		}
 	}
 }

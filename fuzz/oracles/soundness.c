@@ -293,7 +293,7 @@ void soundness_watch(struct soundness *s, struct run *run, const struct facts *f
 	s->claims = claims;
 	s->serials = 0;
 	s->frames = s->first_frames;
-	run->watcher = claims_involve_heap(claims) ? NULL : &s->watcher;
+	run->watcher = &s->watcher;
 }
 
 /* The target has frames of its own, and may return to a frame that is still running here. */

@@ -3,8 +3,7 @@
  *
  * It keeps its own record of where each pointer came from, and takes nothing
  * from the proof. Against that record it checks every access, every fact that
- * the engines are given, and the states that the verifier had. It does not
- * follow the heap's references, and so leaves programs that have any alone.
+ * the engines are given, and the states that the verifier had.
  */
 #pragma once
 
@@ -81,7 +80,6 @@ struct claims *claims_create(void);
 void claims_destroy(struct claims *claims);
 void claims_record(void *claims, const struct frame_facts *frame, u32 pc,
 		   const struct state *state);
-bool claims_involve_heap(const struct claims *claims);
 /* The run must lie within one of those for its instruction. */
 void claims_check(const struct soundness *soundness);
 

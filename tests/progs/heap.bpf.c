@@ -32,7 +32,7 @@ struct {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1 << 16);
+	__uint(max_entries, 128);
 	__type(key, __u32);
 	__type(value, kelp_value);
 } cells SEC(".maps");
