@@ -36,7 +36,10 @@ RULE_LISTS := $(foreach rules,32 256 2048,$(O)/bench/rule_lists/rules-$(rules).b
 $(RULE_LISTS): $(O)/bench/rule_lists/rules-%.bpf.o: bench/rule_lists/rule_list.bpf.c
 	$(call step,BPF) $(CLANG) $(BPF_FLAGS) -DRULES=$* -MMD -MP -c -o $@ $<
 
-$(O)/bench/verify: $(O)/tests/support/kernel.o $(LIBRARY_OBJS)
+$(O)/bench/verify $(O)/bench/kernel: $(O)/tests/support/kernel.o $(LIBRARY_OBJS)
+$(O)/bench/kernel: $(filter-out %/main.o,$(COMMAND_OBJS))
+$(O)/bench/kernel: local-ldflags = $(COMMAND_LIBS)
+compile-benchmarks bench-kernel bench-scale: $(call bpf-objects,bench/map_progs)
 bench bench-verify: $(RULE_LISTS)
 
 $(O)/bench/flows: | $(call bpf-objects,bench/flow_work)
@@ -50,12 +53,15 @@ sample: $(O)/sample.pcap
 $(O)/sample.pcap: $(O)/bench/tools/make_capture
 	$(call step,GEN) $< mixed 100000 >$@
 
-compile-benchmarks bench-captures: examples
+compile-benchmarks bench-captures bench-kernel bench-scale bench-verify: examples
 compile-benchmarks: $(BENCHMARKS:%=$(O)/bench/%) $(O)/kelp
 
 # One after another even under -j, since each needs the machine to itself.
+bench: export BENCH_TARGETS = $(abspath $(O))/bench/targets.txt
 bench: compile-benchmarks
-	$(Q)set -e; $(foreach name,$(BENCHMARKS),$(O)/bench/$(name); echo;)
+	$(Q)set -e; rm -f "$$BENCH_TARGETS"; $(foreach name,$(BENCHMARKS),$(O)/bench/$(name); echo;)
+	$(Q)printf '| %-42s | %-12s | %-15s | %8s | %s |\n' Work Against Target Measured Met
+	$(Q)echo '|---|---|--:|--:|---|'; sort -n "$$BENCH_TARGETS" | cut -f 2
 
 $(BENCHMARKS:%=bench-%): bench-%: $(O)/bench/% $(O)/kelp
 	$(Q)$< $(ARGS)

@@ -1,187 +1,156 @@
 /*
- * `kelp filter -r -w`, sandbox on, against tcpdump on 1 GB captures in the page
- * cache, and `kelp run` with the example firewall against cat.
- * An argument, "small" or "mixed", keeps to that capture. The files take
- * 3 GB under $TMPDIR while it runs.
+ * The command, sandbox on, on captures in the page cache: `kelp filter` and
+ * `kelp run` with the example firewall, against cat and tcpdump. Arguments, if
+ * any, choose among the captures. The files take 3 GB under $TMPDIR.
  */
 #include <err.h>
-#include <fcntl.h>
-#include <spawn.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/resource.h>
+#include <math.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include "bench/support/measure.h"
+#include "bench/support/commands.h"
+#include "bench/support/targets.h"
 #include "bench/support/traffic.h"
 
-#define CAPTURE_SIZE 1000000000
-#define ROUNDS 5
+enum { CAPTURE_SIZE = 1000000000, ROUNDS = 5, SHORT_ROUNDS = 51, PREFIXES = 4096 };
 
-#define INPUT "in.pcap"
+#define INPUT "in"
 #define PREFIX_LIST "prefixes.json"
-#define KELP_OUTPUT "kelp.pcap"
-#define TCPDUMP_OUTPUT "tcpdump.pcap"
+#define FEW_MATCHES "host 10.0.0.7 and tcp port 443"
+#define MANY_MATCHES "not port 22"
 
-static const char *const capture_names[] = { [TRAFFIC_SMALL] = "small", [TRAFFIC_MIXED] = "mixed" };
-static const char *const expressions[] = { "host 10.0.0.7 and tcp port 443", "not port 22" };
+#define TCPDUMP(expression) ARGV("tcpdump", "-r", INPUT, "-w", "-", expression)
+#define FILTER(expression) KELP_ARGV("filter", "-r", INPUT, "-w", "-", expression)
+/* The packets that the firewall drops are what is kept. */
+#define FIREWALL(maps) \
+	KELP_ARGV("run", EXAMPLE("firewall"), "-r", INPUT, "--maps", maps, "--dropped", "-")
 
-static char folder[] = "kelp-bench-XXXXXX";
-
-struct program {
-	const char *const *argv;
-	const char *output; /* gets its standard output */
-	double cpu_seconds;
-	long peak_kib; /* of its largest process */
+static const struct capture {
+	const char *name;
+	enum traffic_sizes sizes;
+	enum traffic_format format;
+} captures[] = {
+	{ "small.pcap", TRAFFIC_SMALL, TRAFFIC_PCAP },
+	{ "small.pcapng", TRAFFIC_SMALL, TRAFFIC_PCAPNG },
+	{ "mixed.pcap", TRAFFIC_MIXED, TRAFFIC_PCAP },
+	{ "mixed.pcapng", TRAFFIC_MIXED, TRAFFIC_PCAPNG },
 };
 
-static void remove_files(void)
-{
-	unlink(INPUT);
-	unlink(PREFIX_LIST);
-	unlink(KELP_OUTPUT);
-	unlink(TCPDUMP_OUTPUT);
-	if (chdir("..") || rmdir(folder))
-		warn("%s", folder);
-}
+enum { CAT, TCPDUMP, KELP, RIVALS };
 
-/* Freeing the last run's pages is no part of the job. */
-static void remove_output(void *context)
-{
-	unlink(((const struct program *)context)->output);
-}
-
-static void run_program(void *context)
-{
-	struct program *program = context;
-	posix_spawn_file_actions_t actions;
-	struct rusage usage;
-	int status;
-	pid_t pid;
-
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-	posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, program->output,
-					 O_WRONLY | O_CREAT, 0600);
-	status = posix_spawnp(&pid, program->argv[0], &actions, NULL, (char *const *)program->argv,
-			      environ);
-	posix_spawn_file_actions_destroy(&actions);
-	if (status)
-		errx(1, "cannot run %s: %s", program->argv[0], strerror(status));
-	if (wait4(pid, &status, 0, &usage) < 0 || status)
-		errx(1, "%s failed", program->argv[0]);
-	program->peak_kib = MAX(program->peak_kib, usage.ru_maxrss);
-	program->cpu_seconds += usage.ru_utime.tv_sec + usage.ru_stime.tv_sec +
-				(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1e-6;
-}
-
-static double percent_kept(void)
+static double percent_kept(const struct process *kelp)
 {
 	struct stat written;
 
-	if (stat(KELP_OUTPUT, &written))
-		err(1, KELP_OUTPUT);
+	if (stat(kelp->output, &written))
+		err(1, "%s", kelp->output);
 	return 100.0 * written.st_size / CAPTURE_SIZE;
 }
 
-#define ARGV(...) ((const char *const[]){ __VA_ARGS__, NULL })
-
-static void measure(const char *capture, const char *expression)
+/* tcpdump writes pcap whatever it reads, so it also converts what kelp wrote. */
+static void compare_outputs(const struct process *kelp, const struct process *tcpdump,
+			    enum traffic_format format)
 {
-	static const char command[] = BUILD_DIR "/kelp";
-	struct program tcpdump = { .argv = ARGV("tcpdump", "-r", INPUT, "-w", "-", expression),
-				   .output = TCPDUMP_OUTPUT };
-	struct program kelp = { .argv = ARGV(command, "filter", "-r", INPUT, "-w", "-", expression),
-				.output = KELP_OUTPUT };
-	struct program cmp = { .argv = ARGV("cmp", KELP_OUTPUT, TCPDUMP_OUTPUT),
-			       .output = "/dev/null" };
-	struct program cat = { .argv = ARGV("cat", INPUT), .output = "/dev/null" };
-	struct rival rivals[] = {
-		{ .run = run_program, .context = &cat },
-		{ .run = run_program, .context = &tcpdump, .prepare = remove_output },
-		{ .run = run_program, .context = &kelp, .prepare = remove_output },
-	};
+	const char *ours = format == TRAFFIC_PCAP ? kelp->output : "converted";
 
-	race(rivals, ARRAY_SIZE(rivals), ROUNDS);
-	run_program(&cmp);
-	printf("%-7s %5.1f%% %7.3f %8.3f %7.3f %8.1fx %8.3f %7.1f  %s\n", capture, percent_kept(),
-	       rivals[0].seconds, rivals[1].seconds, rivals[2].seconds,
-	       rivals[1].seconds / rivals[2].seconds, kelp.cpu_seconds / ROUNDS,
-	       kelp.peak_kib / 1024.0, expression);
-	fflush(stdout);
-	remove_output(&tcpdump);
-	remove_output(&kelp);
+	if (format != TRAFFIC_PCAP)
+		process_run(&(struct process){
+			.argv = ARGV("tcpdump", "-r", kelp->output, "-w", "-"), .output = ours });
+	process_run(&(struct process){ .argv = ARGV("cmp", ours, tcpdump->output) });
 }
 
-/* 4,096 networks to deny, of which 16 send some of the traffic. */
+/* Returns kelp's time over cat's. Without @tcpdump_argv, tcpdump takes no part. */
+static double measure(const struct capture *capture, const char *work, const char *const *kelp_argv,
+		      const char *const *tcpdump_argv)
+{
+	struct process cat = { .argv = ARGV("cat", INPUT) };
+	struct process tcpdump = { .argv = tcpdump_argv, .output = "tcpdump.out" };
+	struct process kelp = { .argv = kelp_argv, .output = "kelp.out" };
+	struct rival rivals[RIVALS] = {
+		[CAT] = process_rival(&cat), [KELP] = process_rival(&kelp)
+	};
+
+	if (tcpdump_argv)
+		rivals[TCPDUMP] = process_rival(&tcpdump);
+	race(rivals, RIVALS, ROUNDS);
+	if (tcpdump_argv)
+		compare_outputs(&kelp, &tcpdump, capture->format);
+	printf("%-12s %5.1f%%", capture->name, percent_kept(&kelp));
+	for (int i = 0; i < RIVALS; i++)
+		print_cell(rivals[i].seconds * 1e3, "");
+	print_cell(kelp.cpu_seconds / ROUNDS * 1e3, "");
+	print_cell(rivals[KELP].seconds / rivals[CAT].seconds, "x");
+	printf(" %7.1f  %s\n", kelp.peak_kib / 1024.0, work);
+	fflush(stdout);
+	return rivals[KELP].seconds / rivals[CAT].seconds;
+}
+
+/* Networks to deny, of which 16 send some of the traffic. */
 static void write_prefix_list(void)
 {
-	FILE *file = fopen(PREFIX_LIST, "we");
+	FILE *file = file_begin(PREFIX_LIST);
 
-	if (!file)
-		err(1, PREFIX_LIST);
 	fputs("{\"rules4\": [\n", file);
-	for (unsigned i = 0; i < 4096; i++)
+	for (unsigned i = 0; i < PREFIXES; i++)
 		fprintf(file, "{\"key\": \"172.%u.%u.0/24\", \"value\": {\"action\": \"DENY\"}},\n",
 			i % 256, i / 256);
-	if (fputs("]}\n", file) < 0 || fclose(file))
-		err(1, PREFIX_LIST);
+	fputs("]}\n", file);
+	file_end(file);
 }
 
-/* The packets that the firewall drops are what is kept. */
-static void measure_firewall(const char *capture)
+static void measure_long_captures(int argc, char **argv)
 {
-	static const char command[] = BUILD_DIR "/kelp",
-			  firewall[] = BUILD_DIR "/examples/firewall.bpf.o";
-	struct program kelp = { .argv = ARGV(command, "run", firewall, "-r", INPUT, "--maps",
-					     PREFIX_LIST, "--dropped", "-"),
-				.output = KELP_OUTPUT };
-	struct program cat = { .argv = ARGV("cat", INPUT), .output = "/dev/null" };
-	struct rival rivals[] = {
-		{ .run = run_program, .context = &cat },
-		{ .run = run_program, .context = &kelp, .prepare = remove_output },
-	};
+	double filter = NAN, firewall = NAN;
 
-	race(rivals, ARRAY_SIZE(rivals), ROUNDS);
-	printf("%-7s %5.1f%% %7.3f %8s %7.3f %9s %8.3f %7.1f  firewall, 4,096 prefixes: %.1fx cat\n",
-	       capture, percent_kept(), rivals[0].seconds, "-", rivals[1].seconds, "-",
-	       kelp.cpu_seconds / ROUNDS, kelp.peak_kib / 1024.0,
-	       rivals[1].seconds / rivals[0].seconds);
-	fflush(stdout);
-	remove_output(&kelp);
+	write_prefix_list();
+	printf("The command on 1 GB, sandbox on: ms, median of %d; outputs match tcpdump's\n",
+	       ROUNDS);
+	printf("%-12s %6s %9s %9s %9s %9s %9s %7s\n", "capture", "kept", "cat", "tcpdump", "kelp",
+	       "kelp CPU", "kelp/cat", "peak MB");
+	for (const struct capture *capture = captures; capture < captures + ARRAY_SIZE(captures);
+	     capture++) {
+		FILE *file;
+
+		if (!is_chosen(capture->name, argc, argv))
+			continue;
+		file = file_begin(INPUT);
+		traffic_write(file, capture->format, capture->sizes, CAPTURE_SIZE, UINT64_MAX);
+		file_end(file);
+		filter = fmax(filter, measure(capture, FEW_MATCHES, FILTER(FEW_MATCHES),
+					      TCPDUMP(FEW_MATCHES)));
+		firewall = fmax(firewall, measure(capture, "firewall, 4,096 prefixes",
+						  FIREWALL(PREFIX_LIST), NULL));
+		if (capture->format == TRAFFIC_PCAP && is_chosen("many", argc, argv))
+			measure(capture, MANY_MATCHES, FILTER(MANY_MATCHES), TCPDUMP(MANY_MATCHES));
+	}
+	target_report(TARGET_FILTER, filter);
+	target_report(TARGET_FIREWALL, firewall);
 }
 
-static void write_input(enum traffic_sizes sizes)
+static void measure_ten_packets(void)
 {
-	FILE *file = fopen(INPUT, "we");
+	struct process tcpdump = { .argv = TCPDUMP("tcp port 443"), .output = "tcpdump.out" };
+	struct process filter = { .argv = FILTER("tcp port 443"), .output = "kelp.out" };
+	struct process firewall = { .argv = FIREWALL((SOURCE_DIR "/examples/firewall.json")),
+				    .output = "dropped.out" };
+	struct rival rivals[] = { process_rival(&tcpdump), process_rival(&filter),
+				  process_rival(&firewall) };
+	FILE *file = file_begin(INPUT);
 
-	if (!file)
-		err(1, INPUT);
-	traffic_write_pcap(file, sizes, CAPTURE_SIZE);
-	/* Synced, so that writing it back does not disturb the timings. */
-	if (fflush(file) || ferror(file) || fsync(fileno(file)) || fclose(file))
-		err(1, INPUT);
+	traffic_write(file, TRAFFIC_PCAP, TRAFFIC_MIXED, UINT64_MAX, 10);
+	file_end(file);
+	race(rivals, ARRAY_SIZE(rivals), SHORT_ROUNDS);
+	compare_outputs(&filter, &tcpdump, TRAFFIC_PCAP);
+	printf("Ten packets, in ms: tcpdump %.2f, kelp filter %.2f, kelp run %.2f\n",
+	       rivals[0].seconds * 1e3, rivals[1].seconds * 1e3, rivals[2].seconds * 1e3);
+	target_report(TARGET_SHORT_FILTER, rivals[1].seconds / rivals[0].seconds);
+	target_report(TARGET_SHORT_FIREWALL, rivals[2].seconds / rivals[0].seconds);
 }
 
 int main(int argc, char **argv)
 {
-	if (chdir(getenv("TMPDIR") ?: "/tmp") || !mkdtemp(folder) || chdir(folder))
-		err(1, "temporary folder");
-	atexit(remove_files);
-	write_prefix_list();
-	printf("Filtering 1 GB to a file, sandbox on: seconds, median of %d; outputs are identical\n",
-	       ROUNDS);
-	printf("%-7s %6s %7s %8s %7s %9s %8s %7s\n", "packets", "kept", "cat", "tcpdump", "kelp",
-	       "/tcpdump", "kelp CPU", "peak MB");
-	for (size_t sizes = 0; sizes < ARRAY_SIZE(capture_names); sizes++) {
-		if (argc > 1 && strcmp(argv[1], capture_names[sizes]))
-			continue;
-		write_input(sizes);
-		for (size_t i = 0; i < ARRAY_SIZE(expressions); i++)
-			measure(capture_names[sizes], expressions[i]);
-		measure_firewall(capture_names[sizes]);
-	}
+	enter_scratch_folder();
+	measure_long_captures(argc, argv);
+	if (is_chosen("ten", argc, argv))
+		measure_ten_packets();
 	return 0;
 }

@@ -7,12 +7,11 @@
 #include <stdlib.h>
 
 #include "bench/support/dpdk.h"
-#include "bench/support/measure.h"
-#include "bench/support/traffic.h"
+#include "bench/support/drive.h"
+#include "bench/support/targets.h"
 
 #define PACKETS 65536
-#define BATCH 256
-#define ROUNDS 31
+#define ROUNDS 21
 
 static const char *const ordinary[] = {
 	"tcp",
@@ -45,10 +44,12 @@ struct runner {
 	struct bpf_program program;
 	struct dpdk *dpdk;
 	struct kelp *kelp;
+	size_t batch;
 };
 
 struct summary {
 	struct geomean ns[ENGINES], speedup[ENGINES];
+	struct geomean over_faster_peer;
 };
 
 static void run_libpcap(void *context)
@@ -65,28 +66,14 @@ static void run_dpdk(void *context)
 {
 	const struct runner *runner = context;
 
-	for (size_t i = 0; i < PACKETS; i += BATCH)
-		dpdk_run(runner->dpdk, i, BATCH, runner->verdicts + i);
+	dpdk_run(runner->dpdk, 0, PACKETS, runner->verdicts);
 }
 
 static void run_kelp(void *context)
 {
 	const struct runner *runner = context;
 
-	for (size_t i = 0; i < PACKETS; i += BATCH)
-		if (kelp_run(runner->kelp, runner->packets + i, BATCH, runner->verdicts + i))
-			errx(1, "%s", kelp_last_error(runner->kelp)->message);
-}
-
-static struct kelp *open_kelp(const char *expression, u32 flags)
-{
-	const struct kelp_options options = { .flags = KELP_IN_PROCESS | flags };
-	struct kelp_error error;
-	struct kelp *kelp = kelp_open_expr(expression, DLT_EN10MB, &options, &error);
-
-	if (!kelp)
-		errx(1, "%s: %s", expression, error.message);
-	return kelp;
+	run_in_batches(runner->kelp, runner->packets, PACKETS, runner->batch, runner->verdicts);
 }
 
 static void compile_classic(const char *expression, struct bpf_program *program)
@@ -109,14 +96,6 @@ static bool agrees(const struct rival *rival, const u32 *expected)
 	return true;
 }
 
-static void print_cell(double value, const char *unit)
-{
-	if (isnan(value))
-		printf(" %9s", "-");
-	else
-		printf(" %*.2f%s", *unit ? 8 : 9, value, unit);
-}
-
 static void print_row(const struct summary *row, const char *name)
 {
 	for (int engine = 0; engine < ENGINES; engine++)
@@ -133,6 +112,8 @@ static void add_times(struct summary *summary, const struct rival *rivals)
 		geomean_add(&summary->speedup[engine],
 			    rivals[engine].seconds / rivals[KELP].seconds);
 	}
+	geomean_add(&summary->over_faster_peer,
+		    fmin(rivals[LIBPCAP].seconds, rivals[DPDK].seconds) / rivals[KELP].seconds);
 }
 
 static void measure(const char *expression, struct runner common, struct summary *summary)
@@ -155,8 +136,9 @@ static void measure(const char *expression, struct runner common, struct summary
 		/* Each is timed with its own packet descriptors in cache, not a rival's. */
 		rivals[engine].prepare = rivals[engine].run;
 	}
-	runners[KELP_SCALAR].kelp = open_kelp(expression, KELP_NO_LANES);
-	runners[KELP].kelp = open_kelp(expression, 0);
+	runners[KELP_SCALAR].kelp =
+		must_open_expression(expression, KELP_IN_PROCESS | KELP_NO_LANES);
+	runners[KELP].kelp = must_open_expression(expression, KELP_IN_PROCESS);
 
 	run_libpcap(&runners[LIBPCAP]);
 	if (!agrees(&rivals[KELP_SCALAR], verdicts[LIBPCAP]) ||
@@ -175,26 +157,45 @@ static void measure(const char *expression, struct runner common, struct summary
 	pcap_freecode(&common.program);
 }
 
-int main(int argc, const char *const *argv)
+static struct summary measure_regime(const struct regime *regime, struct dpdk *dpdk,
+				     const char *const *expressions, size_t count)
 {
-	const char *const *expressions = argc > 1 ? argv + 1 : ordinary;
-	size_t count = argc > 1 ? (size_t)argc - 1 : ARRAY_SIZE(ordinary);
-	struct runner common = { .packets = traffic_packets(PACKETS) };
+	const struct runner common = { .packets = regime->make_packets(PACKETS),
+				       .dpdk = dpdk,
+				       .batch = regime->batch };
 	struct summary summary = { 0 };
 
 	if (!common.packets)
 		err(1, "packets");
-	common.dpdk = dpdk_open(common.packets, PACKETS);
-	printf("Expressions in process: ns a packet, %d packets in batches of %d, median of %d\n",
-	       PACKETS, BATCH, ROUNDS);
+	if (dpdk)
+		dpdk_wrap(dpdk, common.packets, PACKETS);
+	printf("Expressions in process, %s: ns a packet, median of %d\n", regime->name, ROUNDS);
 	printf(" %9s %9s %9s %9s %9s %9s\n", "libpcap", "DPDK", "no lanes", "kelp", "/libpcap",
 	       "/DPDK");
 	for (size_t i = 0; i < count; i++)
 		measure(expressions[i], common, &summary);
 	print_row(&summary, "geometric mean");
-	puts(common.dpdk ? "A - means that DPDK refused the filter or selected the wrong packets." :
-			   "DPDK is not installed, or did not start.");
-	dpdk_close(common.dpdk);
 	free(common.packets);
+	return summary;
+}
+
+int main(int argc, const char *const *argv)
+{
+	const char *const *expressions = argc > 1 ? argv + 1 : ordinary;
+	size_t count = argc > 1 ? (size_t)argc - 1 : ARRAY_SIZE(ordinary);
+	struct dpdk *dpdk = dpdk_open(PACKETS);
+	struct summary summaries[REGIME_COUNT];
+
+	for (int i = 0; i < REGIME_COUNT; i++)
+		summaries[i] = measure_regime(&regimes[i], dpdk, expressions, count);
+	puts(dpdk ? "A - means that DPDK refused the filter or selected the wrong packets." :
+		    "DPDK is not installed, or did not start.");
+	target_report(TARGET_LIBPCAP, geomean_value(&summaries[REGIME_USUAL].speedup[LIBPCAP]));
+	target_report(TARGET_DPDK, geomean_value(&summaries[REGIME_USUAL].speedup[DPDK]));
+	target_report(TARGET_EXPRESSION_CALLS,
+		      geomean_least(&summaries[REGIME_CALLS].over_faster_peer));
+	target_report(TARGET_EXPRESSION_UNIFORM,
+		      geomean_least(&summaries[REGIME_UNIFORM].over_faster_peer));
+	dpdk_close(dpdk);
 	return 0;
 }

@@ -7,17 +7,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "bench/support/measure.h"
+#include "bench/support/drive.h"
 #include "bench/support/programs.h"
-#include "bench/support/traffic.h"
+#include "bench/support/targets.h"
 
-enum { PACKETS = 32768, BATCH = 256, ROUNDS = 11 };
+enum { PACKETS = 32768, ROUNDS = 11 };
 enum engine { NATIVE, KELP_SCALAR, KELP, ENGINES };
 
 struct runner {
 	struct kelp_packet *packets;
 	const struct bench_program *program;
 	struct kelp *kelp;
+	size_t batch;
 	u32 verdicts[PACKETS];
 };
 
@@ -34,23 +35,18 @@ static void run_kelp(void *context)
 {
 	struct runner *runner = context;
 
-	for (size_t i = 0; i < PACKETS; i += BATCH)
-		if (kelp_run(runner->kelp, runner->packets + i, BATCH, runner->verdicts + i))
-			errx(1, "%s", kelp_last_error(runner->kelp)->message);
+	run_in_batches(runner->kelp, runner->packets, PACKETS, runner->batch, runner->verdicts);
 }
 
 static struct kelp *open_kelp(const char *path, u32 flags)
 {
-	const struct kelp_options options = { .flags = KELP_IN_PROCESS | flags };
-	struct kelp_error error;
-	struct kelp *kelp = kelp_open_file(path, &options, &error);
-
-	if (!kelp)
-		errx(1, "%s", error.message);
-	return kelp;
+	return must_open(&(struct kelp_source){ .name = path },
+			 &(struct kelp_options){ .flags = KELP_IN_PROCESS | flags });
 }
 
-static void measure(const struct bench_program *program, struct kelp_packet *packets)
+/* Returns kelp's speed over that of native C. */
+static double measure(const struct bench_program *program, struct kelp_packet *packets,
+		      size_t batch)
 {
 	static struct runner runners[ENGINES];
 	struct rival rivals[ENGINES];
@@ -60,6 +56,7 @@ static void measure(const struct bench_program *program, struct kelp_packet *pac
 
 		runner->packets = packets;
 		runner->program = program;
+		runner->batch = batch;
 		if (engine != NATIVE)
 			runner->kelp =
 				open_kelp(program->object, engine == KELP ? 0 : KELP_NO_LANES);
@@ -77,28 +74,45 @@ static void measure(const struct bench_program *program, struct kelp_packet *pac
 	       kelp_get_info(runners[KELP].kelp)->flags & KELP_INFO_LANES ? " (lanes)" : "");
 	kelp_close(runners[KELP].kelp);
 	kelp_close(runners[KELP_SCALAR].kelp);
+	return rivals[NATIVE].seconds / rivals[KELP].seconds;
 }
 
-static bool is_chosen(const char *name, int argc, char **argv)
+struct speeds {
+	struct geomean all, headers, loops;
+};
+
+static struct speeds measure_regime(const struct regime *regime, int argc, char **argv)
 {
-	for (int i = 1; i < argc; i++)
-		if (!strcmp(argv[i], name))
-			return true;
-	return argc == 1;
+	struct kelp_packet *packets = regime->make_packets(PACKETS);
+	struct speeds speeds = { 0 };
+
+	if (!packets)
+		err(1, "packets");
+	printf("Programs in process, %s: ns a packet, median of %d\n", regime->name, ROUNDS);
+	printf(" %9s %9s %9s %9s\n", "native C", "no lanes", "kelp", "speed");
+	for (int i = 0; i < BENCH_PROGRAM_COUNT; i++) {
+		double speed;
+
+		if (!is_chosen(bench_programs[i].name, argc, argv))
+			continue;
+		speed = measure(&bench_programs[i], packets, regime->batch);
+		geomean_add(&speeds.all, speed);
+		geomean_add(i < BENCH_HEADER_PROGRAMS ? &speeds.headers : &speeds.loops, speed);
+	}
+	free(packets);
+	return speeds;
 }
 
 int main(int argc, char **argv)
 {
-	struct kelp_packet *packets = traffic_packets(PACKETS);
+	struct speeds speeds[REGIME_COUNT];
 
-	if (!packets)
-		err(1, "packets");
-	printf("Programs in process: ns a packet, %d packets in batches of %d, median of %d\n",
-	       PACKETS, BATCH, ROUNDS);
-	printf(" %9s %9s %9s %9s\n", "native C", "no lanes", "kelp", "speed");
-	for (int i = 0; i < BENCH_PROGRAM_COUNT; i++)
-		if (is_chosen(bench_programs[i].name, argc, argv))
-			measure(&bench_programs[i], packets);
-	free(packets);
+	for (int i = 0; i < REGIME_COUNT; i++)
+		speeds[i] = measure_regime(&regimes[i], argc, argv);
+	target_report(TARGET_HEADERS, geomean_value(&speeds[REGIME_USUAL].headers));
+	target_report(TARGET_LOOPS, geomean_value(&speeds[REGIME_USUAL].loops));
+	target_report(TARGET_WORST_LOOP, geomean_least(&speeds[REGIME_USUAL].loops));
+	target_report(TARGET_PROGRAM_CALLS, geomean_least(&speeds[REGIME_CALLS].all));
+	target_report(TARGET_PROGRAM_UNIFORM, geomean_least(&speeds[REGIME_UNIFORM].all));
 	return 0;
 }

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bench/support/drive.h"
 #include "bench/support/measure.h"
 #include "bench/support/traffic.h"
 
@@ -40,21 +41,7 @@ static void run_kelp(void *context)
 {
 	struct runner *runner = context;
 
-	for (size_t i = 0; i < PACKETS; i += runner->batch)
-		if (kelp_run(runner->kelp, runner->packets + i, runner->batch,
-			     runner->verdicts + i))
-			errx(1, "%s", kelp_last_error(runner->kelp)->message);
-}
-
-static struct kelp *open_kelp(const char *expression, u32 flags)
-{
-	const struct kelp_options options = { .flags = flags };
-	struct kelp_error error;
-	struct kelp *kelp = kelp_open_expr(expression, DLT_EN10MB, &options, &error);
-
-	if (!kelp)
-		errx(1, "%s", error.message);
-	return kelp;
+	run_in_batches(runner->kelp, runner->packets, PACKETS, runner->batch, runner->verdicts);
 }
 
 static void open_and_close(void *context)
@@ -62,7 +49,7 @@ static void open_and_close(void *context)
 	const struct runner *runner = context;
 
 	for (int i = 0; i < OPENS; i++)
-		kelp_close(open_kelp(runner->expression, 0));
+		kelp_close(must_open_expression(runner->expression, 0));
 }
 
 static struct kelp_packet *move_to_block(struct kelp *kelp, const struct kelp_packet *packets)
@@ -118,8 +105,8 @@ int main(int argc, char **argv)
 	for (int i = 0; i < COLUMNS; i++) {
 		runners[i].expression = expression;
 		if (i != LIBPCAP)
-			runners[i].kelp =
-				open_kelp(expression, i == IN_PROCESS ? KELP_IN_PROCESS : 0);
+			runners[i].kelp = must_open_expression(
+				expression, i == IN_PROCESS ? KELP_IN_PROCESS : 0);
 		runners[i].packets =
 			i == IN_PLACE ? move_to_block(runners[i].kelp, packets) : packets;
 	}

@@ -1,24 +1,29 @@
 /*
- * Time and memory to verify, beside the kernel's load of the same program where
- * that is allowed. Further objects may be named: verify [--type TYPE] OBJECT...
+ * Time and memory to verify, and time for a whole open in process, beside the
+ * kernel's load of the same program where that is allowed. Further objects may be
+ * named, for their larger programs: verify [--type TYPE] OBJECT...
  */
+#include <err.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "bench/support/measure.h"
+#include "bench/support/commands.h"
+#include "bench/support/drive.h"
+#include "bench/support/kernel_side.h"
+#include "bench/support/targets.h"
 #include "bytecode/context.h"
-#include "tests/support/kernel.h"
 #include "verifier/verifier.h"
 
-enum { ROUNDS = 9, SMALL_INSNS = 300 };
+enum { ROUNDS = 9, SMALL_INSNS = 300, RULE_INSNS = 8 };
 
-#define RULE_LIST(rules) BUILD_DIR "/bench/rule_lists/rules-" #rules ".bpf.o"
+#define RULE_LIST(rules) (BUILD_DIR "/bench/rule_lists/rules-" #rules ".bpf.o")
 
 struct subject {
 	const struct program *program;
+	const char *path;
+	struct kelp *kelp;
 	struct kernel kernel;
 	u64 memory;
 	int result, kernel_fd;
@@ -27,8 +32,8 @@ struct subject {
 struct summary {
 	enum kelp_type fallback; /* for programs whose object does not say */
 	bool has_kernel;
-	struct geomean ratios;
-	double least;
+	u32 fewest_insns; /* smaller programs are left out */
+	struct geomean verifier_speeds, open_speeds;
 };
 
 static void run_verifier(void *context)
@@ -57,77 +62,119 @@ static void run_kernel(void *context)
 	subject->kernel_fd = kernel_load(&subject->kernel, subject->program, NULL, 0);
 }
 
-static void measure(struct subject *subject, bool has_kernel, const char *file,
-		    struct summary *summary)
+static void close_kelp(void *context)
 {
-	struct rival rivals[] = {
-		{ .run = run_verifier, .context = subject },
-		{ .run = run_kernel, .context = subject, .prepare = close_program }
+	struct subject *subject = context;
+
+	kelp_close(subject->kelp);
+	subject->kelp = NULL;
+}
+
+/* Unlike the kernel's load, this also reads the object and makes its maps. */
+static void open_kelp(void *context)
+{
+	struct subject *subject = context;
+	const struct kelp_options options = { .flags = KELP_IN_PROCESS,
+					      .type = subject->program->type,
+					      .program = subject->program->name };
+
+	subject->kelp = kelp_open_file(subject->path, &options, NULL);
+}
+
+static void measure(struct subject *subject, bool has_kernel, struct summary *summary)
+{
+	enum { VERIFIER, OPEN, KERNEL, RIVALS };
+	struct rival rivals[RIVALS] = {
+		[VERIFIER] = { .run = run_verifier, .context = subject },
+		[OPEN] = { .run = open_kelp, .context = subject, .prepare = close_kelp },
+		[KERNEL] = { .run = run_kernel, .context = subject, .prepare = close_program },
 	};
-	const u32 insns = subject->program->insns.count;
-	double ratio;
 
 	subject->kernel_fd = -1;
 	if (has_kernel)
 		run_kernel(subject);
 	if (subject->kernel_fd < 0)
-		rivals[1].run = NULL;
-	race(rivals, ARRAY_SIZE(rivals), ROUNDS);
+		rivals[KERNEL].run = NULL;
+	open_kelp(subject);
+	if (!subject->kelp)
+		rivals[OPEN].run = NULL;
+	race(rivals, RIVALS, ROUNDS);
 	close_program(subject);
-	printf("%-28.28s %-26.26s %7u %9.3f %8llu", file, subject->program->name, insns,
-	       1e3 * rivals[0].seconds, (unsigned long long)subject->memory >> 10);
-	if (subject->result || !rivals[1].run) {
-		puts(subject->result ? "  refused" : "         -");
-		return;
-	}
-	ratio = rivals[1].seconds / rivals[0].seconds;
-	printf(" %9.3f %6.1fx\n", 1e3 * rivals[1].seconds, ratio);
-	summary->least = summary->ratios.count ? MIN(summary->least, ratio) : ratio;
-	geomean_add(&summary->ratios, ratio);
-}
-
-static int load(struct object *object, const char *path, struct kelp_error *error)
-{
-	FILE *file = fopen(path, "rb");
-	void *bytes = MAP_FAILED;
-	struct stat status;
-	int result;
-
-	if (file && !fstat(fileno(file), &status))
-		bytes = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fileno(file), 0);
-	if (bytes == MAP_FAILED)
-		snprintf(error->message, sizeof(error->message), "%s: %m", path);
-	if (file)
-		fclose(file);
-	if (bytes == MAP_FAILED)
-		return -1;
-	result = object_load(object, FORMAT_ELF, path, bytes, status.st_size, error);
-	munmap(bytes, status.st_size);
-	return result;
+	close_kelp(subject);
+	printf("%-24.24s %-20.20s %7u %6llu", basename(subject->path), subject->program->name,
+	       subject->program->insns.count, (unsigned long long)subject->memory >> 10);
+	for (int i = 0; i < RIVALS; i++)
+		print_cell(1e3 * rivals[i].seconds, "");
+	print_cell(rivals[KERNEL].seconds / rivals[OPEN].seconds, "x");
+	puts(subject->result ? "  refused" : "");
+	if (!subject->result)
+		geomean_add(&summary->verifier_speeds,
+			    rivals[KERNEL].seconds / rivals[VERIFIER].seconds);
+	geomean_add(&summary->open_speeds, rivals[KERNEL].seconds / rivals[OPEN].seconds);
 }
 
 static void measure_object(const char *path, struct summary *summary)
 {
-	struct object object = { 0 };
-	struct subject subject = { 0 };
+	struct object object;
+	struct subject subject = { .path = path };
 	struct kelp_error error;
 	bool has_kernel;
 
-	if (load(&object, path, &error)) {
-		fprintf(stderr, "%s\n", error.message);
-		exit(EXIT_FAILURE);
-	}
+	must_load_object(&object, path);
 	has_kernel = summary->has_kernel && !kernel_open(&subject.kernel, &object);
 	for (u32 i = 0; i < object.entries.count; i++) {
 		if (object_link(&object, i, object.entries.at[i].type ?: summary->fallback,
 				&subject.program, &error))
 			fprintf(stderr, "%s\n", error.message);
-		else if (subject.program->insns.count > SMALL_INSNS)
-			measure(&subject, has_kernel, basename(path), summary);
+		else if (subject.program->insns.count >= summary->fewest_insns)
+			measure(&subject, has_kernel, summary);
 	}
 	if (has_kernel)
 		kernel_close(&subject.kernel);
 	object_release(&object);
+}
+
+static void open_and_close(void *source)
+{
+	kelp_close(must_open(
+		source, &(struct kelp_options){ .flags = KELP_IN_PROCESS, .type = KELP_TYPE_XDP }));
+}
+
+/* Seconds an instruction to open a rule list in assembly, since clang's jumps reach only so far. */
+static double measure_long_list(u32 insns)
+{
+	struct kelp_source source = { .name = "rules.s" };
+	struct rival rival = { .run = open_and_close, .context = &source };
+	char *text;
+	FILE *out = open_memstream(&text, &source.size);
+
+	if (!out)
+		err(1, "rule list");
+	fputs("r2 = *(u32 *)(r1 + 4)\nr1 = *(u32 *)(r1 + 0)\nr3 = r1\nr3 += 38\n"
+	      "if r3 <= r2 goto +2\nr0 = 2\nexit\n",
+	      out);
+	for (u32 rule = 0; rule < insns / RULE_INSNS; rule++)
+		fprintf(out,
+			"r2 = *(u32 *)(r1 + %u)\nr2 >>= %u\nif r2 != %u goto +5\n"
+			"r3 = *(u16 *)(r1 + 36)\nif r3 < %u goto +3\nif r3 > %u goto +2\nr0 = %u\nexit\n",
+			rule % 2 ? 26 : 30, 1 + rule % 12, rule * 0x9e3779b1 >> 12, rule,
+			rule + 100, rule % 4);
+	fputs("r0 = 2\nexit\n", out);
+	if (fclose(out))
+		err(1, "rule list");
+	source.bytes = text;
+	race(&rival, 1, ROUNDS);
+	printf("A rule list of %6u instructions opens in %7.2f ms\n", insns, 1e3 * rival.seconds);
+	free(text);
+	return rival.seconds / insns;
+}
+
+static void measure_growth(void)
+{
+	const double small = measure_long_list(1000);
+
+	measure_long_list(10000);
+	target_report(TARGET_OPEN_GROWTH, measure_long_list(100000) / small);
 }
 
 static enum kelp_type type_named(const char *name)
@@ -141,13 +188,16 @@ static enum kelp_type type_named(const char *name)
 
 int main(int argc, char **argv)
 {
-	static const char *const lists[] = { RULE_LIST(32), RULE_LIST(256), RULE_LIST(2048) };
+	static const char *const objects[] = { EXAMPLE("firewall"),	 EXAMPLE("flow_counter"),
+					       EXAMPLE("load_balancer"), RULE_LIST(32),
+					       RULE_LIST(256),		 RULE_LIST(2048) };
 	struct summary summary = { .has_kernel = kernel_is_available() };
 
-	printf("Verifying programs of over %d instructions\n%-28s %-26s %7s %9s %8s %9s %7s\n",
-	       SMALL_INSNS, "object", "program", "insns", "kelp ms", "KiB", "Linux ms", "ratio");
-	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
-		measure_object(lists[i], &summary);
+	printf("Verifying and opening: ms, median of %d\n%-24s %-20s %7s %6s %9s %9s %9s %9s\n",
+	       ROUNDS, "object", "program", "insns", "KiB", "verify", "open", "Linux", "/open");
+	for (size_t i = 0; i < ARRAY_SIZE(objects); i++)
+		measure_object(objects[i], &summary);
+	summary.fewest_insns = SMALL_INSNS;
 	for (int i = 1; i < argc; i++) {
 		if (!strcmp(argv[i], "--type") && i + 1 < argc)
 			summary.fallback = type_named(argv[++i]);
@@ -156,8 +206,11 @@ int main(int argc, char **argv)
 	}
 	if (!summary.has_kernel)
 		puts("Linux is skipped: loading programs needs privilege.");
-	else if (summary.ratios.count)
-		printf("Over %u programs: geometric mean %.1fx, least %.1fx\n",
-		       summary.ratios.count, geomean_value(&summary.ratios), summary.least);
+	else
+		printf("Geometric means of the speed over Linux's: verify %.1fx, open %.1fx\n",
+		       geomean_value(&summary.verifier_speeds),
+		       geomean_value(&summary.open_speeds));
+	measure_growth();
+	target_report(TARGET_OPEN, geomean_least(&summary.open_speeds));
 	return EXIT_SUCCESS;
 }

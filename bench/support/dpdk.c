@@ -30,14 +30,18 @@ static bool start_runtime(void)
 	return started;
 }
 
-struct dpdk *dpdk_open(const struct kelp_packet *packets, size_t count)
+struct dpdk *dpdk_open(size_t count)
 {
 	size_t size = sizeof(struct dpdk) + count * sizeof(struct rte_mbuf);
 	struct dpdk *dpdk = start_runtime() ? aligned_alloc(_Alignof(struct dpdk), size) : NULL;
 
-	if (!dpdk)
-		return NULL;
-	dpdk->filter = NULL;
+	if (dpdk)
+		dpdk->filter = NULL;
+	return dpdk;
+}
+
+void dpdk_wrap(struct dpdk *dpdk, const struct kelp_packet *packets, size_t count)
+{
 	for (size_t i = 0; i < count; i++)
 		dpdk->mbufs[i] = (struct rte_mbuf){
 			.buf_addr = packets[i].data,
@@ -46,7 +50,6 @@ struct dpdk *dpdk_open(const struct kelp_packet *packets, size_t count)
 			.data_len = packets[i].len,
 			.buf_len = packets[i].len,
 		};
-	return dpdk;
 }
 
 void dpdk_close(struct dpdk *dpdk)
@@ -78,9 +81,14 @@ void dpdk_run(const struct dpdk *dpdk, size_t first, size_t count, u32 *verdicts
 
 #else
 
-struct dpdk *dpdk_open(UNUSED const struct kelp_packet *packets, UNUSED size_t count)
+struct dpdk *dpdk_open(UNUSED size_t count)
 {
 	return NULL;
+}
+
+void dpdk_wrap(UNUSED struct dpdk *dpdk, UNUSED const struct kelp_packet *packets,
+	       UNUSED size_t count)
+{
 }
 
 void dpdk_close(UNUSED struct dpdk *dpdk)

@@ -8,9 +8,12 @@
 
 struct dpdk;
 
-/* Wraps each packet in an mbuf. At most once in a process. */
-struct dpdk *dpdk_open(const struct kelp_packet *packets, size_t count);
+/* With room for @count packets. At most once in a process. */
+struct dpdk *dpdk_open(size_t count);
 void dpdk_close(struct dpdk *dpdk);
+
+/* Wraps each packet in an mbuf. */
+void dpdk_wrap(struct dpdk *dpdk, const struct kelp_packet *packets, size_t count);
 
 /* Replaces the filter. Returns false if DPDK refuses it. */
 bool dpdk_compile(struct dpdk *dpdk, const struct bpf_program *program);

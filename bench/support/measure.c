@@ -3,7 +3,9 @@
 #include <assert.h>
 #include <err.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 double now_seconds(void)
@@ -29,7 +31,7 @@ static double time_once(const struct rival *rival)
 		rival->prepare(rival->context);
 	start = now_seconds();
 	rival->run(rival->context);
-	return now_seconds() - start;
+	return rival->own_seconds ? *rival->own_seconds : now_seconds() - start;
 }
 
 void race(struct rival *rivals, size_t count, unsigned rounds)
@@ -53,6 +55,7 @@ void geomean_add(struct geomean *mean, double value)
 {
 	if (isnan(value))
 		return;
+	mean->least = fmin(geomean_least(mean), value);
 	mean->log_sum += log(value);
 	mean->count++;
 }
@@ -60,4 +63,25 @@ void geomean_add(struct geomean *mean, double value)
 double geomean_value(const struct geomean *mean)
 {
 	return mean->count ? exp(mean->log_sum / mean->count) : NAN;
+}
+
+double geomean_least(const struct geomean *mean)
+{
+	return mean->count ? mean->least : NAN;
+}
+
+void print_cell(double value, const char *unit)
+{
+	if (isnan(value))
+		printf(" %9s", "-");
+	else
+		printf(" %*.2f%s", *unit ? 8 : 9, value, unit);
+}
+
+bool is_chosen(const char *name, int argc, char **argv)
+{
+	for (int i = 1; i < argc; i++)
+		if (!strcmp(argv[i], name))
+			return true;
+	return argc == 1;
 }

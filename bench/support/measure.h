@@ -9,7 +9,8 @@ struct rival {
 	void (*run)(void *context); /* NULL if it takes no part */
 	void *context;
 	void (*prepare)(void *context); /* optional; before each run, and not timed */
-	double seconds;			/* out: the median run */
+	const double *own_seconds; /* optional; where a run leaves a time to use, not the clock's */
+	double seconds;		   /* out: the median run */
 };
 
 double now_seconds(void);
@@ -20,9 +21,17 @@ void race(struct rival *rivals, size_t count, unsigned rounds);
 struct geomean {
 	double log_sum;
 	unsigned count;
+	double least;
 };
 
 void geomean_add(struct geomean *mean, double value);
 
-/* NAN if nothing was added. */
+/* Each is NAN if nothing was added. */
 double geomean_value(const struct geomean *mean);
+double geomean_least(const struct geomean *mean);
+
+/* One column of a table, or a dash for NAN. @unit is empty or one character. */
+void print_cell(double value, const char *unit);
+
+/* Whether a benchmark's arguments name @name, or name nothing. */
+bool is_chosen(const char *name, int argc, char **argv);

@@ -14,6 +14,7 @@ struct bench_program {
 	native_batch *scalar_batch; /* compiled with clang's vectorisers off */
 };
 
-enum { BENCH_PROGRAM_COUNT = 8 };
+/* Those that read only headers come first. The rest are loops. */
+enum { BENCH_HEADER_PROGRAMS = 3, BENCH_PROGRAM_COUNT = 8 };
 
 extern const struct bench_program bench_programs[BENCH_PROGRAM_COUNT];

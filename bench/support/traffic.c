@@ -3,7 +3,7 @@
 #include <net/ethernet.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <pcap/pcap.h>
+#include <pcap/dlt.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,6 +11,8 @@
 #define CACHE_LINE 64
 #define FIRST_SECOND 1700000000
 #define MICROSECONDS_APART 7
+#define UNIFORM_LENGTH 500
+#define SNAP_LENGTH 262144
 
 struct frame {
 	struct random *random;
@@ -196,7 +198,25 @@ u32 traffic_frame(struct random *random, enum traffic_sizes sizes, u8 bytes[TRAF
 	return frame.at - bytes;
 }
 
-struct kelp_packet *traffic_packets(size_t count)
+static u32 mixed_frame(struct random *random, u8 *bytes)
+{
+	return traffic_frame(random, TRAFFIC_MIXED, bytes);
+}
+
+static u32 uniform_frame(UNUSED struct random *random, u8 *bytes)
+{
+	static const u8 headers[] = { 2,    0,	 0,    0,	    0,	  1,	2,    0,     0, 0,
+				      0,    2,	 0x08, 0,	    0x45, 0,	0x01, 0xe6,  0, 1,
+				      0x40, 0,	 64,   IPPROTO_TCP, 0,	  0,	10,   0,     0, 7,
+				      192,  168, 0,    1,	    0x9c, 0x40, 0x01, 0xbb,  0, 0,
+				      0,    1,	 0,    0,	    0,	  1,	0x50, TH_ACK };
+
+	random_fill(&(struct random){ SEED }, bytes, UNIFORM_LENGTH);
+	memcpy(bytes, headers, sizeof(headers));
+	return UNIFORM_LENGTH;
+}
+
+static struct kelp_packet *make_packets(size_t count, u32 (*make_frame)(struct random *, u8 *))
 {
 	size_t table_size = ALIGN_UP(count * sizeof(struct kelp_packet), CACHE_LINE);
 	struct kelp_packet *packets = aligned_alloc(
@@ -206,7 +226,7 @@ struct kelp_packet *traffic_packets(size_t count)
 
 	for (size_t i = 0; packets && i < count; i++) {
 		u8 *data = (u8 *)packets + offset;
-		u32 length = traffic_frame(&random, TRAFFIC_MIXED, data);
+		u32 length = make_frame(&random, data);
 
 		packets[i] = (struct kelp_packet){
 			.data = data,
@@ -219,29 +239,62 @@ struct kelp_packet *traffic_packets(size_t count)
 	return packets;
 }
 
-u64 traffic_write_pcap(FILE *file, enum traffic_sizes sizes, u64 size)
+struct kelp_packet *traffic_packets(size_t count)
 {
-	const struct pcap_file_header header = {
-		.magic = 0xa1b2c3d4,
-		.version_major = PCAP_VERSION_MAJOR,
-		.version_minor = PCAP_VERSION_MINOR,
-		.snaplen = 262144,
-		.linktype = DLT_EN10MB,
-	};
+	return make_packets(count, mixed_frame);
+}
+
+struct kelp_packet *traffic_uniform_packets(size_t count)
+{
+	return make_packets(count, uniform_frame);
+}
+
+#define WRITE_WORDS(file, ...) \
+	fwrite((const u32[]){ __VA_ARGS__ }, 1, sizeof((const u32[]){ __VA_ARGS__ }), file)
+
+/* Versions and the link type are pairs of 16-bit numbers, here in little-endian order. */
+static u64 write_header(FILE *file, enum traffic_format format)
+{
+	u64 size;
+
+	if (format == TRAFFIC_PCAP)
+		return WRITE_WORDS(file, 0xa1b2c3d4, 2 | 4 << 16, 0, 0, SNAP_LENGTH, DLT_EN10MB);
+	size = WRITE_WORDS(file, 0x0a0d0d0a, 28, 0x1a2b3c4d, 1, UINT32_MAX, UINT32_MAX, 28);
+	return size + WRITE_WORDS(file, 1, 20, DLT_EN10MB, SNAP_LENGTH, 20);
+}
+
+/* @frame has room for padding. */
+static u64 write_record(FILE *file, enum traffic_format format, u64 microseconds, u8 *frame,
+			u32 length)
+{
+	const u32 padded = ALIGN_UP(length, 4), block_size = 32 + padded;
+	u64 size;
+
+	if (format == TRAFFIC_PCAP) {
+		size = WRITE_WORDS(file, microseconds / 1000000, microseconds % 1000000, length,
+				   length);
+		return size + fwrite(frame, 1, length, file);
+	}
+	memset(frame + length, 0, padded - length);
+	WRITE_WORDS(file, 6, block_size, 0, microseconds >> 32, (u32)microseconds, length, length);
+	fwrite(frame, 1, padded, file);
+	WRITE_WORDS(file, block_size);
+	return block_size;
+}
+
+u64 traffic_write(FILE *file, enum traffic_format format, enum traffic_sizes sizes, u64 size,
+		  u64 limit)
+{
 	struct random random = { SEED };
-	u64 count = 0;
+	u64 written = write_header(file, format), count = 0;
 
-	fwrite(&header, sizeof(header), 1, file);
-	for (u64 written = sizeof(header); written < size && !ferror(file); count++) {
-		struct {
-			u32 seconds, microseconds, length, wire_length;
-			u8 frame[TRAFFIC_MAX_FRAME];
-		} record;
+	for (; written < size && count < limit && !ferror(file); count++) {
+		u8 frame[TRAFFIC_MAX_FRAME + 3];
+		const u32 length = traffic_frame(&random, sizes, frame);
 
-		record.seconds = FIRST_SECOND + count * MICROSECONDS_APART / 1000000;
-		record.microseconds = count * MICROSECONDS_APART % 1000000;
-		record.length = record.wire_length = traffic_frame(&random, sizes, record.frame);
-		written += fwrite(&record, 1, 4 * sizeof(u32) + record.length, file);
+		written += write_record(file, format,
+					FIRST_SECOND * 1000000ULL + count * MICROSECONDS_APART,
+					frame, length);
 	}
 	return count;
 }

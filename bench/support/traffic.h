@@ -27,5 +27,16 @@ u32 traffic_frame(struct random *random, enum traffic_sizes sizes, u8 bytes[TRAF
 /* Mixed frames, each starting a cache line. One free() releases them; NULL if out of memory. */
 struct kelp_packet *traffic_packets(size_t count);
 
-/* Writes a pcap file of at least @size bytes. Returns the number of packets. */
-u64 traffic_write_pcap(FILE *file, enum traffic_sizes sizes, u64 size);
+/* Laid out likewise, but every frame is the same one: HTTPS over IPv4, of a middling length. */
+struct kelp_packet *traffic_uniform_packets(size_t count);
+
+enum traffic_format { TRAFFIC_PCAP, TRAFFIC_PCAPNG };
+
+/* Writes a capture up to @size bytes or @limit packets. Returns the number of packets. */
+u64 traffic_write(FILE *file, enum traffic_format format, enum traffic_sizes sizes, u64 size,
+		  u64 limit);
+
+static inline u64 traffic_write_pcap(FILE *file, enum traffic_sizes sizes, u64 size)
+{
+	return traffic_write(file, TRAFFIC_PCAP, sizes, size, UINT64_MAX);
+}

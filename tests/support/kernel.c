@@ -274,3 +274,18 @@ int kernel_run(int program_fd, enum kelp_type type, struct kelp_packet *packet, 
 	*verdict = attr.test.retval;
 	return err;
 }
+
+int kernel_time(int program_fd, const void *frame, u32 len, u32 repeat, u32 *last_verdict)
+{
+	union bpf_attr attr;
+	int err;
+
+	memset(&attr, 0, sizeof(attr));
+	attr.test.prog_fd = program_fd;
+	attr.test.data_in = (uintptr_t)frame;
+	attr.test.data_size_in = len;
+	attr.test.repeat = repeat;
+	err = bpf_call(BPF_PROG_TEST_RUN, &attr);
+	*last_verdict = attr.test.retval;
+	return err ? err : (int)attr.test.duration;
+}

@@ -45,3 +45,6 @@ int kernel_map_next_key(const struct kernel *kernel, u32 map, const void *key, v
  * shown the whole frame, as kelp shows it.
  */
 int kernel_run(int program_fd, enum kelp_type type, struct kelp_packet *packet, u32 *verdict);
+
+/* Runs an XDP program @repeat times on one buffer. Returns the kernel's mean, in whole ns. */
+int kernel_time(int program_fd, const void *frame, u32 len, u32 repeat, u32 *last_verdict);

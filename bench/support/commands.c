@@ -1,0 +1,90 @@
+#include "bench/support/commands.h"
+
+#include <err.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static char folder[] = "kelp-bench-XXXXXX";
+
+void process_run(struct process *process)
+{
+	posix_spawn_file_actions_t actions;
+	struct rusage usage;
+	int status;
+	pid_t pid;
+
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+	posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, process->output ?: "/dev/null",
+					 O_WRONLY | O_CREAT | O_TRUNC, 0600);
+	status = posix_spawnp(&pid, process->argv[0], &actions, NULL, (char *const *)process->argv,
+			      environ);
+	posix_spawn_file_actions_destroy(&actions);
+	if (status)
+		errx(1, "cannot run %s: %s", process->argv[0], strerror(status));
+	if (wait4(pid, &status, 0, &usage) < 0 || status)
+		errx(1, "%s %s failed", process->argv[0], process->argv[1]);
+	process->peak_kib = MAX(process->peak_kib, usage.ru_maxrss);
+	process->cpu_seconds += usage.ru_utime.tv_sec + usage.ru_stime.tv_sec +
+				(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1e-6;
+}
+
+static void run(void *context)
+{
+	process_run(context);
+}
+
+/* Freeing the last run's pages is no part of the job. */
+static void remove_output(void *context)
+{
+	const struct process *process = context;
+
+	if (process->output)
+		unlink(process->output);
+}
+
+struct rival process_rival(struct process *process)
+{
+	return (struct rival){ .run = run, .context = process, .prepare = remove_output };
+}
+
+static void remove_scratch_folder(void)
+{
+	glob_t files = { 0 };
+
+	glob("*", 0, NULL, &files);
+	for (size_t i = 0; i < files.gl_pathc; i++)
+		unlink(files.gl_pathv[i]);
+	globfree(&files);
+	if (chdir("..") || rmdir(folder))
+		warn("%s", folder);
+}
+
+void enter_scratch_folder(void)
+{
+	if (chdir(getenv("TMPDIR") ?: "/tmp") || !mkdtemp(folder) || chdir(folder))
+		err(1, "temporary folder");
+	atexit(remove_scratch_folder);
+}
+
+FILE *file_begin(const char *path)
+{
+	FILE *file = fopen(path, "we");
+
+	if (!file)
+		err(1, "%s", path);
+	return file;
+}
+
+/* Synced, so that writing it back does not disturb the timings. */
+void file_end(FILE *file)
+{
+	if (fflush(file) || ferror(file) || fsync(fileno(file)) || fclose(file))
+		err(1, "writing a file in %s", folder);
+}

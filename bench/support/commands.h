@@ -1,0 +1,26 @@
+/* Whole commands as rivals, and the files that they work on. Any failure ends the program. */
+#pragma once
+
+#include <stdio.h>
+
+#include "bench/support/measure.h"
+
+#define ARGV(...) ((const char *const[]){ __VA_ARGS__, NULL })
+#define KELP_ARGV(...) ARGV((BUILD_DIR "/kelp"), __VA_ARGS__)
+#define EXAMPLE(name) (BUILD_DIR "/examples/" name ".bpf.o")
+
+struct process {
+	const char *const *argv;
+	const char *output; /* gets its standard output, which NULL discards */
+	double cpu_seconds; /* of all its runs */
+	long peak_kib;	    /* of its largest process */
+};
+
+void process_run(struct process *process);
+struct rival process_rival(struct process *process);
+
+/* Moves to a new folder under $TMPDIR, which goes with its files when the program exits. */
+void enter_scratch_folder(void);
+
+FILE *file_begin(const char *path);
+void file_end(FILE *file);

@@ -1,0 +1,42 @@
+#include "bench/support/drive.h"
+
+#include <err.h>
+#include <pcap/dlt.h>
+
+#include "bench/support/traffic.h"
+
+const struct regime regimes[REGIME_COUNT] = {
+	[REGIME_USUAL] = { "mixed traffic in batches of 256", traffic_packets, USUAL_BATCH },
+	[REGIME_CALLS] = { "mixed traffic, a packet a call", traffic_packets, 1 },
+	[REGIME_UNIFORM] = { "uniform traffic in batches of 256", traffic_uniform_packets,
+			     USUAL_BATCH },
+};
+
+struct kelp *must_open(const struct kelp_source *source, const struct kelp_options *options)
+{
+	struct kelp_error error;
+	struct kelp *kelp = kelp_open(source, options, &error);
+
+	if (!kelp)
+		errx(1, "%s", error.message);
+	return kelp;
+}
+
+struct kelp *must_open_expression(const char *expression, u32 flags)
+{
+	const struct kelp_options options = { .flags = flags };
+	struct kelp_error error;
+	struct kelp *kelp = kelp_open_expr(expression, DLT_EN10MB, &options, &error);
+
+	if (!kelp)
+		errx(1, "%s", error.message);
+	return kelp;
+}
+
+void run_in_batches(struct kelp *kelp, struct kelp_packet *packets, size_t count, size_t batch,
+		    u32 *verdicts)
+{
+	for (size_t i = 0; i < count; i += batch)
+		if (kelp_run(kelp, packets + i, batch, verdicts + i))
+			errx(1, "%s", kelp_last_error(kelp)->message);
+}

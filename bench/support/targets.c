@@ -1,0 +1,67 @@
+#include "bench/support/targets.h"
+
+#include <err.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* A speed is the rival's time over kelp's, and must reach its goal. A time must stay within it. */
+enum sense { SPEED, TIME };
+
+static const struct {
+	const char *work, *against;
+	enum sense sense;
+	double goal;
+} targets[TARGET_COUNT] = {
+	[TARGET_HEADERS] = { "Header programs, mean", "native C", SPEED, 2 },
+	[TARGET_LOOPS] = { "Payload and compute loops, mean", "native C", SPEED, 0.95 },
+	[TARGET_WORST_LOOP] = { "Payload and compute loops, worst", "native C", SPEED, 0.8 },
+	[TARGET_HASH] = { "Hash lookup with update, worse size", "Linux's JIT", SPEED, 2 },
+	[TARGET_LRU] = { "LRU lookup with update, worse size", "Linux's JIT", SPEED, 2 },
+	[TARGET_LPM] = { "LPM lookup, worse size", "Linux's JIT", SPEED, 2 },
+	[TARGET_REAL_PROGRAMS] = { "Real programs with filled maps, worst", "Linux's JIT", SPEED,
+				   2 },
+	[TARGET_LIBPCAP] = { "Expressions, mean", "libpcap", SPEED, 8 },
+	[TARGET_DPDK] = { "Expressions, mean", "DPDK's JIT", SPEED, 3 },
+	[TARGET_EXPRESSION_CALLS] = { "Expressions, a packet a call, worst", "faster peer", SPEED,
+				      1 },
+	[TARGET_EXPRESSION_UNIFORM] = { "Expressions, uniform traffic, worst", "faster peer", SPEED,
+					1 },
+	[TARGET_PROGRAM_CALLS] = { "Programs, a packet a call, worst", "native C", SPEED, 1 },
+	[TARGET_PROGRAM_UNIFORM] = { "Programs, uniform traffic, worst", "native C", SPEED, 1 },
+	[TARGET_OPEN] = { "Open, worst", "Linux's load", SPEED, 2 },
+	[TARGET_OPEN_GROWTH] = { "Open, an instruction of 100,000", "one of 1,000", TIME, 2 },
+	[TARGET_FILTER] = { "`kelp filter` on 1 GB, worst", "cat", TIME, 1.5 },
+	[TARGET_FIREWALL] = { "`kelp run` with a firewall on 1 GB, worst", "cat", TIME, 2.5 },
+	[TARGET_SHORT_FILTER] = { "`kelp filter` on ten packets", "tcpdump", TIME, 1 },
+	[TARGET_SHORT_FIREWALL] = { "`kelp run` with a firewall on ten packets", "tcpdump", TIME,
+				    1 },
+};
+
+static void print_row(FILE *out, enum target target, double ratio)
+{
+	const bool is_speed = targets[target].sense == SPEED;
+	const double goal = targets[target].goal;
+
+	fprintf(out, "| %-42s | %-12s | %4gx the %-5s | ", targets[target].work,
+		targets[target].against, goal, is_speed ? "speed" : "time");
+	if (isnan(ratio))
+		fprintf(out, "%8s | %-3s |\n", "skipped", "");
+	else
+		fprintf(out, "%7.2fx | %-3s |\n", ratio,
+			(is_speed ? ratio >= goal : ratio <= goal) ? "yes" : "no");
+}
+
+void target_report(enum target target, double ratio)
+{
+	const char *path = getenv("BENCH_TARGETS");
+	FILE *out = path ? fopen(path, "ae") : stdout;
+
+	if (!out)
+		err(1, "%s", path);
+	if (path)
+		fprintf(out, "%d\t", target);
+	print_row(out, target, ratio);
+	if (path && fclose(out))
+		err(1, "%s", path);
+}

@@ -1,0 +1,36 @@
+/*
+ * The speed targets. A benchmark reports each ratio that it has measured, and
+ * `make bench` closes with all of them, in this order.
+ */
+#pragma once
+
+#include "bench/support/measure.h"
+
+enum target {
+	TARGET_HEADERS,
+	TARGET_LOOPS,
+	TARGET_WORST_LOOP,
+	TARGET_HASH,
+	TARGET_LRU,
+	TARGET_LPM,
+	TARGET_REAL_PROGRAMS,
+	TARGET_LIBPCAP,
+	TARGET_DPDK,
+	TARGET_EXPRESSION_CALLS,
+	TARGET_EXPRESSION_UNIFORM,
+	TARGET_PROGRAM_CALLS,
+	TARGET_PROGRAM_UNIFORM,
+	TARGET_OPEN,
+	TARGET_OPEN_GROWTH,
+	TARGET_FILTER,
+	TARGET_FIREWALL,
+	TARGET_SHORT_FILTER,
+	TARGET_SHORT_FIREWALL,
+	TARGET_COUNT
+};
+
+/*
+ * Prints the target's row, or appends it with its number to the file that
+ * $BENCH_TARGETS names. A @ratio of NAN says that it could not be measured.
+ */
+void target_report(enum target target, double ratio);
