@@ -1,11 +1,14 @@
 /*
  * XDP programs with maps, in process, against Linux's JIT. Linux's time is net of
- * an empty program that is fed the same way; nothing is taken off kelp's.
+ * an empty program that is fed the same way, so its packets are in cache for free.
+ * kelp's, which the targets go by, includes fetching them. Another column gives
+ * kelp's time if each batch has just been copied in.
  *
  * Arguments, if any, are pairs of an object and its --maps file, to time instead.
  */
 #include <err.h>
 #include <glob.h>
+#include <linux/bpf.h>
 #include <math.h>
 #include <netinet/in.h>
 #include <stdlib.h>
@@ -21,7 +24,7 @@
 #include "cli/maps/maps.h"
 
 /* There are lookups enough to reach nearly every key of the larger tables. */
-enum { PACKETS = 65536, LOOKUPS = 262144, ROUNDS = 15, HEADROOM = 128, CACHE_LINE = 64 };
+enum { PACKETS = 65536, LOOKUPS = 262144, ROUNDS = 9, HEADROOM = 128, CACHE_LINE = 64 };
 
 #define MAPS_FILE "maps.json"
 
@@ -39,18 +42,17 @@ struct contest {
 	u8 *bytes;
 	u32 *verdicts;
 	struct kernel_side side;
-	double kernel_seconds, feeding_seconds;
+	double kelp_seconds, cached_seconds, kernel_seconds, feeding_seconds;
 };
 
-/* Gives kelp the packets afresh, since a program may have changed them. */
-static void copy_packets(void *context)
+/* Gives kelp @count packets afresh, since a program may have changed them. */
+static void copy_packets(struct contest *contest, u32 first, u32 count)
 {
-	struct contest *contest = context;
 	const bool resizes = kelp_get_info(contest->kelp)->flags & KELP_INFO_RESIZES_PACKETS;
 	u8 *next = contest->bytes;
 
-	for (u32 i = 0; i < contest->subject->count; i++) {
-		const struct kelp_packet *packet = &contest->subject->packets[i];
+	for (u32 i = 0; i < count; i++) {
+		const struct kelp_packet *packet = &contest->subject->packets[first + i];
 		struct kelp_packet *copy = &contest->copies[i];
 
 		*copy = *packet;
@@ -61,16 +63,39 @@ static void copy_packets(void *context)
 	}
 }
 
+static void run_batch(struct contest *contest, u32 first)
+{
+	struct kelp_event event;
+
+	run_in_batches(contest->kelp, contest->copies + first, USUAL_BATCH, USUAL_BATCH,
+		       contest->verdicts + first);
+	while (kelp_next_event(contest->kelp, &event) == 1)
+		continue;
+}
+
+/* Like Linux's test clock, the thread's stops while another task has the processor. */
 static void run_kelp(void *context)
 {
 	struct contest *contest = context;
-	struct kelp_event event;
+	double start;
 
+	copy_packets(contest, 0, contest->subject->count);
+	start = thread_seconds();
+	for (u32 i = 0; i < contest->subject->count; i += USUAL_BATCH)
+		run_batch(contest, i);
+	contest->kelp_seconds = thread_seconds() - start;
+}
+
+static void run_kelp_in_cache(void *context)
+{
+	struct contest *contest = context;
+
+	contest->cached_seconds = 0;
 	for (u32 i = 0; i < contest->subject->count; i += USUAL_BATCH) {
-		run_in_batches(contest->kelp, contest->copies + i, USUAL_BATCH, USUAL_BATCH,
-			       contest->verdicts + i);
-		while (kelp_next_event(contest->kelp, &event) == 1)
-			continue;
+		copy_packets(contest, i, USUAL_BATCH);
+		contest->cached_seconds -= thread_seconds();
+		run_batch(contest, 0);
+		contest->cached_seconds += thread_seconds();
 	}
 }
 
@@ -104,15 +129,14 @@ static void open_engines(struct contest *contest)
 	maps_release(&maps);
 }
 
-/* Returns the percentage of packets whose verdict is not to pass. */
+/* On the first PACKETS. Returns the percentage whose verdict is not to pass. */
 static double compare_verdicts(struct contest *contest)
 {
 	const struct subject *subject = contest->subject;
 	u32 acted_on = 0;
 
-	copy_packets(contest);
 	run_kelp(contest);
-	for (u32 i = 0; i < subject->count; i++) {
+	for (u32 i = 0; i < PACKETS; i++) {
 		const u32 verdict = kernel_side_step(&contest->side);
 
 		if (verdict != contest->verdicts[i])
@@ -120,7 +144,7 @@ static double compare_verdicts(struct contest *contest)
 			     i, verdict, contest->verdicts[i]);
 		acted_on += verdict != XDP_PASS;
 	}
-	return 100.0 * acted_on / subject->count;
+	return 100.0 * acted_on / PACKETS;
 }
 
 /* Returns kelp's speed over Linux's. */
@@ -136,7 +160,10 @@ static double measure(const struct subject *subject)
 	};
 	struct rival rivals[] = {
 		{ .run = run_kernel, .context = &contest, .own_seconds = &contest.kernel_seconds },
-		{ .run = run_kelp, .context = &contest, .prepare = copy_packets },
+		{ .run = run_kelp, .context = &contest, .own_seconds = &contest.kelp_seconds },
+		{ .run = run_kelp_in_cache,
+		  .context = &contest,
+		  .own_seconds = &contest.cached_seconds },
 	};
 
 	if (!contest.copies || !contest.bytes || !contest.verdicts)
@@ -242,7 +269,8 @@ int main(int argc, char **argv)
 		return 0;
 	}
 	printf("Programs with maps against Linux's JIT: ns a packet, median of %d\n", ROUNDS);
-	printf(" %9s %9s %9s %9s %9s\n", "not PASS", "feeding", "Linux net", "kelp", "speed");
+	printf(" %9s %9s %9s %9s %9s %9s\n", "not PASS", "feeding", "Linux net", "kelp", "in cache",
+	       "speed");
 	for (int i = 1; i < argc; i += 2)
 		least = fmin(least, measure_program(argv[i], argv[i + 1]));
 	if (argc == 1) {

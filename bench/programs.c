@@ -4,6 +4,7 @@
  * choose among the programs.
  */
 #include <err.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

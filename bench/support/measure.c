@@ -8,12 +8,22 @@
 #include <string.h>
 #include <time.h>
 
-double now_seconds(void)
+static double read_clock(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(clock, &now);
 	return now.tv_sec + now.tv_nsec * 1e-9;
+}
+
+double now_seconds(void)
+{
+	return read_clock(CLOCK_MONOTONIC);
+}
+
+double thread_seconds(void)
+{
+	return read_clock(CLOCK_THREAD_CPUTIME_ID);
 }
 
 static int compare_times(const void *a, const void *b)

@@ -14,6 +14,7 @@ struct rival {
 };
 
 double now_seconds(void);
+double thread_seconds(void); /* of processor time */
 
 /* The rivals take turns, so that a slow spell of the machine falls on all of them alike. */
 void race(struct rival *rivals, size_t count, unsigned rounds);
