@@ -10,10 +10,20 @@ static size_t stride(const struct map *map)
 	return value_offset(map) + ALIGN_UP((size_t)map->stored_size, 8);
 }
 
+/* Element 0 is never used, and one is spare. */
+static u32 last_id(const struct map *map)
+{
+	return map->def->max_entries + 1;
+}
+
+static u64 elements_size(const struct map *map)
+{
+	return ((u64)last_id(map) + 1) * stride(map);
+}
+
 u64 pool_footprint(const struct map *map)
 {
-	/* Element 0 is never used, and one is spare. */
-	return ((u64)map->def->max_entries + 2) * stride(map);
+	return elements_size(map) + id_set_size(last_id(map));
 }
 
 int pool_init(struct pooled_map *map)
@@ -24,7 +34,10 @@ int pool_init(struct pooled_map *map)
 		.value_offset = value_offset(&map->map),
 		.end = 1,
 	};
-	return map->pool.base ? 0 : -ENOMEM;
+	if (!map->pool.base)
+		return -ENOMEM;
+	id_set_init(&map->pool.live, last_id(&map->map), map->pool.base + elements_size(&map->map));
+	return 0;
 }
 
 void pool_release(struct pooled_map *map)
@@ -41,6 +54,7 @@ u32 pool_add(struct pooled_map *map, const void *key, const void *stored)
 	if (pool->next_free)
 		pool->next_free = element->link;
 	pool->count++;
+	id_set_add(&pool->live, id);
 	*element = (struct element){ .is_live = true };
 	memmove(element->key, key, map->map.def->key_size);
 	map_store(&map->map, pool_value(pool, id), stored);
@@ -52,21 +66,17 @@ void pool_remove(struct pool *pool, u32 id)
 	*pool_element(pool, id) = (struct element){ .link = pool->next_free };
 	pool->next_free = id;
 	pool->count--;
+	id_set_remove(&pool->live, id);
 }
 
 bool pool_next(struct map *map, struct map_walk *walk)
 {
 	const struct pool *pool = &((struct pooled_map *)map)->pool;
+	const u32 id =
+		walk->position < pool->end ? id_set_next(&pool->live, walk->position) : NO_ELEMENT;
 
-	while (walk->position < pool->end - 1) {
-		const u32 id = ++walk->position;
-		struct element *element = pool_element(pool, id);
-
-		if (element->is_live) {
-			walk->key = element->key;
-			walk->value = pool_value(pool, id);
-			return true;
-		}
-	}
-	return false;
+	if (!id)
+		return false;
+	*walk = (struct map_walk){ pool_element(pool, id)->key, pool_value(pool, id), id };
+	return true;
 }

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "runtime/id_set.h"
 #include "runtime/map_impl.h"
 
 enum { NO_ELEMENT = 0 };
@@ -22,9 +23,10 @@ struct pool {
 	u8 *base;
 	size_t stride;
 	u32 value_offset;
-	u32 count;     /* of live elements */
-	u32 end;       /* no element from here on has been used */
-	u32 next_free; /* the most recently removed */
+	u32 count;	    /* of live elements */
+	u32 end;	    /* no element from here on has been used */
+	u32 next_free;	    /* the most recently removed */
+	struct id_set live; /* its words follow the elements */
 };
 
 /* A map whose elements are in a pool. */

@@ -1,7 +1,9 @@
 /* What maps promise beyond their contents: stable pointers, shapes, limits and errors. */
 #include <errno.h>
+#include <sys/mman.h>
 
 #include "bytecode/map_kinds.h"
+#include "runtime/pool.h"
 #include "tests/support/rig.h"
 #include "tests/support/test.h"
 
@@ -114,6 +116,32 @@ static void a_walk_that_updates_meets_each_element_once(void **state UNUSED)
 		update(map, *(u32 *)walk.key, *(u64 *)walk.value + 1, BPF_EXIST);
 	for (u32 key = 0; key < 10; key++)
 		assert_int_equal(*(u64 *)lookup(map, key), 1);
+}
+
+static void a_walk_goes_straight_past_deleted_elements(void **state UNUSED)
+{
+	enum { COUNT = 300000 };
+	static const u32 kept[] = { 0, 62, 63, 4094, 4095, 262142, 262143, COUNT - 1 };
+	struct map *map = open_map(MAP_DEF("m", HASH, 4, 8, COUNT));
+	const struct pool *pool = &((struct pooled_map *)map)->pool;
+	struct map_walk walk = { 0 };
+	u32 next = 0;
+
+	for (u32 key = 0; key < COUNT; key++)
+		update(map, key, 0, BPF_ANY);
+	for (u32 key = 0; key < COUNT; key++) {
+		if (key == kept[next])
+			next++;
+		else
+			assert_int_equal(map_host_delete(map, &key), 0);
+	}
+	/* A walk that so much as looked at the elements between would fault. */
+	assert_int_equal(mprotect(pool->base + BIT(20), BIT(20), PROT_NONE), 0);
+	for (u32 i = 0; i < ARRAY_SIZE(kept); i++) {
+		assert_true(map_walk_next(map, &walk));
+		assert_int_equal(*(u32 *)walk.key, kept[i]);
+	}
+	assert_false(map_walk_next(map, &walk));
 }
 
 static void eviction_spares_what_programs_use(void **state UNUSED)
@@ -238,6 +266,7 @@ int main(void)
 		TEST(a_value_stays_put_while_the_map_grows),
 		TEST(a_stale_pointer_keeps_its_value_and_harms_nothing),
 		TEST(a_walk_that_updates_meets_each_element_once),
+		TEST(a_walk_goes_straight_past_deleted_elements),
 		TEST(eviction_spares_what_programs_use),
 		TEST(a_prefix_cannot_be_longer_than_its_key),
 		TEST(only_maps_of_the_declared_shape_go_into_a_slot),
