@@ -109,7 +109,8 @@ SPECIALISED void *lookup_sized(struct map *map, const void *key, u32 size)
 	}
 
 /* Addresses, pairs of them and flow tuples, for both IP versions. */
-#define COMMON_SIZES(SIZE) SIZE(4) SIZE(6) SIZE(8) SIZE(12) SIZE(16) SIZE(20) SIZE(36) SIZE(40)
+#define COMMON_SIZES(SIZE) \
+	SIZE(4) SIZE(6) SIZE(8) SIZE(12) SIZE(16) SIZE(20) SIZE(32) SIZE(36) SIZE(40)
 #define AS_FUNCTIONS(size) DEFINE_SIZE(size, size)
 #define AS_CASE(size)                             \
 	case size:                                \

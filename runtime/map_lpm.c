@@ -8,13 +8,17 @@
  * there as a leaf. Every node has at least two members, prefixes or children, so
  * there are fewer nodes than prefixes. A descent skips the nibbles between
  * nodes, so what it finds must still be compared with the key.
+ *
+ * Lookups start from a table of shortcuts, one for each value of a key's first
+ * bytes. They are worked out on demand, and any change to the trie voids them all.
  */
 #include "runtime/pool.h"
 
 enum {
 	FANOUT = 16,
 	MAX_NIBBLES = 2 * 256,
-	LEAF = 1, /* a reference is 0, a node's number << 1, or an element's << 1 | LEAF */
+	FEW_ENTRIES = 256, /* up to here, shortcuts take one byte and not two */
+	LEAF = 1,	   /* a reference is 0, a node's number << 1, or an element's << 1 | LEAF */
 };
 
 /* The kernel's key. It may lie anywhere. */
@@ -32,9 +36,18 @@ struct node {
 	} slots[FANOUT];
 };
 
+struct shortcut {
+	u32 version; /* of the trie that it describes */
+	u32 longest; /* the element that matches best within those bytes */
+	u32 below;   /* a reference to all that could match better */
+};
+
 struct lpm {
 	struct pooled_map base;
 	struct node *nodes;
+	struct shortcut *shortcuts;
+	u32 shortcut_bits;
+	u32 version;	/* never 0 */
 	u32 root;	/* a reference */
 	u32 everything; /* the element of length 0, which has no home */
 	u32 max_length;
@@ -43,7 +56,7 @@ struct lpm {
 
 static bool is_node(u32 reference)
 {
-	return reference && !(reference & LEAF);
+	return (reference >> 1 | reference << 31) - 1 < INT32_MAX; /* even and not 0, in one test */
 }
 
 static struct node *node_of(const struct lpm *lpm, u32 reference)
@@ -93,17 +106,18 @@ static inline u32 common_bits(const struct lpm *lpm, const struct prefix *a, con
 }
 
 static inline bool covers(const struct lpm *lpm, const struct prefix *prefix,
-			  const struct prefix *key)
+			  const struct prefix *key, u32 length)
 {
-	return prefix->length <= key->length &&
+	return prefix->length <= length &&
 	       common_bits(lpm, prefix, key, prefix->length) >= prefix->length;
 }
 
-/* @key is no longer than max_length. */
-static inline u32 longest_match(const struct lpm *lpm, const struct prefix *key)
+/* The best match under @reference for the first @length bits of @key, or else @fallback. */
+static u32 match_below(const struct lpm *lpm, u32 reference, const struct prefix *key, u32 length,
+		       u32 fallback)
 {
 	u32 passed[MAX_NIBBLES + 1];
-	u32 count = 0, reference = lpm->root;
+	u32 count = 0;
 
 	while (is_node(reference)) {
 		const struct node *node = node_of(lpm, reference);
@@ -117,23 +131,20 @@ static inline u32 longest_match(const struct lpm *lpm, const struct prefix *key)
 	count += reference & LEAF;
 	while (count--)
 		for (u32 id = passed[count]; id; id = element_of(lpm, id)->link)
-			if (covers(lpm, prefix_of(lpm, id), key))
+			if (covers(lpm, prefix_of(lpm, id), key, length))
 				return id;
-	return lpm->everything;
+	return fallback;
 }
 
-static void *lpm_lookup(struct map *map, const void *key)
+/* @length is at most max_length. */
+static u32 longest_match(const struct lpm *lpm, const struct prefix *key, u32 length)
 {
-	const struct lpm *lpm = (struct lpm *)map;
-	const struct prefix *prefix = key;
-	const u32 id = prefix->length <= lpm->max_length ? longest_match(lpm, prefix) : NO_ELEMENT;
-
-	return id ? pool_value(&lpm->base.pool, id) : NULL;
+	return match_below(lpm, lpm->root, key, length, lpm->everything);
 }
 
 static u32 exact_match(const struct lpm *lpm, const struct prefix *key)
 {
-	const u32 id = longest_match(lpm, key);
+	const u32 id = longest_match(lpm, key, key->length);
 
 	return id && prefix_of(lpm, id)->length == key->length ? id : NO_ELEMENT;
 }
@@ -208,6 +219,95 @@ static u32 *descend(struct lpm *lpm, const struct prefix *key, u32 depth, u32 **
 		link = &node->slots[nibble(key, node->depth)].child;
 	}
 	return link;
+}
+
+static __attribute__((noinline)) struct shortcut make_shortcut(struct lpm *lpm,
+							       const struct prefix *key)
+{
+	const u32 bits = lpm->shortcut_bits;
+	u32 *above;
+	u32 below = *descend(lpm, key, bits / 4, &above);
+
+	if (below) {
+		const struct prefix *sample = any_prefix(lpm, below);
+
+		if (sample->length <= bits || common_bits(lpm, sample, key, bits) < bits)
+			below = 0;
+	}
+	return (struct shortcut){ lpm->version, longest_match(lpm, key, bits), below };
+}
+
+/* For IPv4 this has no branch. Element 0 is all zeros, and so may be read. */
+static inline u32 leaf_or(const struct lpm *lpm, u32 id, const struct prefix *key, u32 fallback)
+{
+	const struct prefix *leaf = prefix_of(lpm, id);
+	u64 difference;
+
+	if (lpm->max_length != 32)
+		return id && covers(lpm, leaf, key, key->length) ? id : fallback;
+	difference = __builtin_bswap32(load_u32(leaf->bytes) ^ load_u32(key->bytes));
+	return fallback ^
+	       ((fallback ^ id) & -(u32)((difference << leaf->length >> 32 == 0) & (id != 0)));
+}
+
+/* For a whole address. Until a nibble is skipped, what a slot lists needs no comparing. */
+static inline u32 match_by_shortcut(struct lpm *lpm, const struct prefix *key)
+{
+	const u32 index =
+		lpm->shortcut_bits == 8 ? key->bytes[0] : key->bytes[0] << 8 | key->bytes[1];
+	struct shortcut *shortcut = &lpm->shortcuts[index];
+	u32 reference, longest;
+
+	if (unlikely(shortcut->version != lpm->version))
+		*shortcut = make_shortcut(lpm, key);
+	reference = shortcut->below;
+	longest = shortcut->longest;
+	if (!reference)
+		return longest;
+	for (u32 depth = lpm->shortcut_bits / 4; is_node(reference); depth++) {
+		const struct node *node = node_of(lpm, reference);
+		const u32 slot = nibble(key, depth);
+
+		if (node->depth != depth)
+			return match_below(lpm, reference, key, key->length, longest);
+		longest = node->slots[slot].longest ?: longest;
+		reference = node->slots[slot].child;
+	}
+	return leaf_or(lpm, reference >> 1, key, longest);
+}
+
+static void *lpm_lookup(struct map *map, const void *key)
+{
+	struct lpm *lpm = (struct lpm *)map;
+	const u32 length = ((const struct prefix *)key)->length;
+	u32 id;
+
+	if (length > lpm->max_length || !lpm->base.pool.count)
+		return NULL;
+	id = likely(length == lpm->max_length) ? match_by_shortcut(lpm, key) :
+						 longest_match(lpm, key, length);
+	return id ? pool_value(&lpm->base.pool, id) : NULL;
+}
+
+static u32 shortcut_bits(const struct map *map)
+{
+	return map->def->max_entries > FEW_ENTRIES &&
+			       map->def->key_size > sizeof(struct prefix) + 1 ?
+		       16 :
+		       8;
+}
+
+static size_t shortcuts_size(const struct map *map)
+{
+	return sizeof(struct shortcut) << shortcut_bits(map);
+}
+
+static void void_shortcuts(struct lpm *lpm)
+{
+	if (++lpm->version)
+		return;
+	memset(lpm->shortcuts, 0, shortcuts_size(&lpm->base.map));
+	lpm->version = 1;
 }
 
 /* The depth of the node that a new prefix belongs in, in a trie that is not empty. */
@@ -300,6 +400,7 @@ static int lpm_update(struct map *map, const void *key, const void *stored, u64 
 	if (lpm->base.pool.count == map->def->max_entries)
 		return -ENOSPC;
 	id = pool_add(&lpm->base, key, stored);
+	void_shortcuts(lpm);
 	if (length)
 		attach(lpm, id);
 	else
@@ -322,6 +423,7 @@ static int lpm_remove(struct map *map, const void *key)
 	else
 		detach(lpm, id);
 	pool_remove(&lpm->base.pool, id);
+	void_shortcuts(lpm);
 	return 0;
 }
 
@@ -333,7 +435,7 @@ static u64 nodes_size(const struct map *map)
 
 static u64 lpm_footprint(const struct map *map)
 {
-	return pool_footprint(map) + nodes_size(map);
+	return pool_footprint(map) + nodes_size(map) + shortcuts_size(map);
 }
 
 static void lpm_release(struct map *map)
@@ -341,6 +443,7 @@ static void lpm_release(struct map *map)
 	struct lpm *lpm = (struct lpm *)map;
 
 	pages_release(lpm->nodes, nodes_size(map));
+	pages_release(lpm->shortcuts, shortcuts_size(map));
 	pool_release(&lpm->base);
 }
 
@@ -353,7 +456,10 @@ static int lpm_init(struct map *map)
 	map->ops = &ops;
 	lpm->max_length = 8 * (map->def->key_size - sizeof(struct prefix));
 	lpm->nodes = pages_reserve(nodes_size(map));
-	return lpm->nodes ? pool_init(&lpm->base) : -ENOMEM;
+	lpm->shortcuts = pages_reserve(shortcuts_size(map));
+	lpm->shortcut_bits = shortcut_bits(map);
+	lpm->version = 1;
+	return lpm->nodes && lpm->shortcuts ? pool_init(&lpm->base) : -ENOMEM;
 }
 
 const struct map_class lpm_class = { sizeof(struct lpm), lpm_footprint, lpm_init };

@@ -5,7 +5,7 @@
 #include "tests/support/rig.h"
 #include "tests/support/test.h"
 
-enum { CAPACITY = 48, MAX_KEY = 260, STEPS = 20000 };
+enum { CAPACITY = 48, LARGE_CAPACITY = 300, MAX_KEY = 260, STEPS = 20000 };
 
 struct item {
 	u8 key[MAX_KEY];
@@ -16,7 +16,7 @@ struct model {
 	struct rig rig;
 	struct map *map;
 	struct random random;
-	struct item items[CAPACITY];
+	struct item items[LARGE_CAPACITY];
 	u32 count, key_size;
 	bool has_prefixes;
 };
@@ -107,7 +107,7 @@ static void forget_evicted(struct model *model)
 	for (u32 i = model->count; i--;)
 		if (map_host_lookup(model->map, model->items[i].key, &value))
 			forget(model, &model->items[i]);
-	assert_int_equal(model->count, CAPACITY - 1);
+	assert_int_equal(model->count, model->map->def->max_entries - 1);
 }
 
 static int expected_update(const struct model *model, bool exists, u64 flags)
@@ -116,7 +116,8 @@ static int expected_update(const struct model *model, bool exists, u64 flags)
 		return flags == BPF_NOEXIST ? -EEXIST : 0;
 	if (flags == BPF_EXIST)
 		return -ENOENT;
-	if (model->count < CAPACITY || model->map->def->kind == BPF_MAP_TYPE_LRU_HASH)
+	if (model->count < model->map->def->max_entries ||
+	    model->map->def->kind == BPF_MAP_TYPE_LRU_HASH)
 		return 0;
 	return model->has_prefixes ? -ENOSPC : -E2BIG;
 }
@@ -130,7 +131,7 @@ static void check_update(struct model *model, const u8 *key)
 	assert_int_equal(map_host_update(model->map, key, &value, flags), expected);
 	if (expected)
 		return;
-	if (!item && model->count == CAPACITY)
+	if (!item && model->count == model->map->def->max_entries)
 		forget_evicted(model);
 	if (!item)
 		item = &model->items[model->count++];
@@ -196,6 +197,11 @@ static u64 run_model(struct map_def def, u64 seed)
 			check_delete(&model, key + 1);
 		else
 			check_lookup(&model, key + 1);
+		if (model.has_prefixes) {
+			/* Programs ask for whole addresses, which take the shortcuts. */
+			memcpy(key + 1, &(u32){ 8 * (def.key_size - 4) }, 4);
+			check_lookup(&model, key + 1);
+		}
 		if (step % 100 == 0)
 			digest += check_contents(&model);
 	}
@@ -227,12 +233,15 @@ static void tries_match_the_model(void **state UNUSED)
 
 	for (u32 i = 0; i < ARRAY_SIZE(sizes); i++)
 		run_model(MAP_DEF("m", LPM_TRIE, 4 + sizes[i], 8, CAPACITY), i);
+	/* A larger trie has longer shortcuts. */
+	for (u32 size = 1; size <= 4; size++)
+		run_model(MAP_DEF("m", LPM_TRIE, 4 + size, 8, LARGE_CAPACITY), size);
 }
 
 static void check_push(struct model *model)
 {
 	const u64 value = random_u64(&model->random), flags = random_below(&model->random, 3);
-	const bool is_full = model->count == CAPACITY;
+	const bool is_full = model->count == model->map->def->max_entries;
 	const int expected = flags == BPF_NOEXIST ? -EINVAL : is_full && !flags ? -E2BIG : 0;
 
 	assert_int_equal(
