@@ -52,16 +52,18 @@ static void describe(struct wire_packet *wire, struct kelp_packet *packet, u32 o
 	packet->status = KELP_STATUS_OK;
 }
 
-static void describe_contexts(struct slot *slot, const struct chunk *chunk, bool has_rooms)
+static void describe_contexts(struct slot *slot, struct chunk chunk, bool has_rooms)
 {
-	for (u32 i = 0; i < chunk->count; i++) {
-		const struct kelp_packet *packet = &chunk->packets[i];
+	const u16 room_mask = has_rooms ? UINT16_MAX : 0;
+
+	for (u32 i = 0; i < chunk.count; i++) {
+		const struct kelp_packet *packet = &chunk.packets[i];
 
 		slot->contexts[i] = (struct wire_context){
 			.time_ns = packet->time_ns,
 			.ingress = packet->ingress,
-			.headroom = has_rooms ? packet->headroom : 0,
-			.tailroom = has_rooms ? packet->tailroom : 0,
+			.headroom = packet->headroom & room_mask,
+			.tailroom = packet->tailroom & room_mask,
 		};
 	}
 }
@@ -203,8 +205,8 @@ static int send_chunk(struct batch *batch)
 	}
 	chunk.count = post.count;
 	if (crossing->has_contexts) {
-		describe_contexts(slot, &chunk, crossing->resizes);
-		post.flags = POST_HAS_CONTEXTS;
+		describe_contexts(slot, chunk, crossing->resizes);
+		post.flags = POST_HAS_CONTEXTS | (crossing->resizes ? POST_RESIZES : 0);
 	}
 	batch->chunks[sandbox_post(sandbox, &post) % SLOT_COUNT] = chunk;
 	batch->sent += chunk.count;

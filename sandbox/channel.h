@@ -45,6 +45,7 @@ enum post_kind {
 enum post_flags {
 	POST_HAS_CONTEXTS = 1 << 0,
 	POST_WRITABLE = 1 << 1, /* the block */
+	POST_RESIZES = 1 << 2,	/* the program may move the ends of packets */
 };
 
 struct post {

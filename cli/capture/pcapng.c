@@ -160,7 +160,7 @@ static const char *parse_section(struct reader *reader, const struct block *bloc
 	return NULL;
 }
 
-static u64 time_ns(const struct pcapng_interface *interface, const struct block *block)
+static inline u64 time_ns(const struct pcapng_interface *interface, const struct block *block)
 {
 	u64 ticks = (u64)load32(block->start + PACKET_TIME_HIGH, block->swapped) << 32 |
 		    load32(block->start + PACKET_TIME_LOW, block->swapped);
@@ -259,12 +259,50 @@ static const char *frame_block(const struct reader *reader, u8 *start, struct bl
 	return NULL;
 }
 
+/*
+ * Takes the blocks from @at on that are like the last one: whole, sound and ordinary
+ * packets of one interface. Whatever stops it is left to parse_block().
+ */
+static size_t parse_similar(const struct reader *reader, struct chunk *chunk, size_t at, u32 id)
+{
+	const struct pcapng_interface interface = reader->interfaces[id];
+	const size_t overhead = PACKET_DATA + BLOCK_TRAILER_SIZE, size = chunk->size;
+	const size_t longest = reader->longest_packet;
+	struct kelp_packet *packets = chunk->packets;
+	struct capture_link **links = chunk->links;
+	struct span *records = chunk->records;
+	size_t count = chunk->count;
+	u8 *bytes = chunk->bytes;
+
+	for (; !interface.needs_import && at + overhead <= size; count++) {
+		const struct block block = block_at(bytes + at, false);
+		const u32 len = load32(block.start + PACKET_LENGTH, false);
+
+		reader_prefetch(block.start);
+		if (block.type != BLOCK_PACKET || interface_id(&block) != id || block.size % 4 ||
+		    block.size < overhead + len || block.size > MIN(size - at, longest) ||
+		    load32(block.start + block.size - BLOCK_TRAILER_SIZE, false) != block.size)
+			break;
+		packets[count] = (struct kelp_packet){
+			.data = block.start + PACKET_DATA,
+			.len = len,
+			.wire_len = load32(block.start + PACKET_WIRE_LENGTH, false),
+			.time_ns = time_ns(&interface, &block),
+		};
+		records[count] = (struct span){ at, block.size };
+		links[count] = interface.link;
+		at += block.size;
+	}
+	chunk->count = count;
+	return at;
+}
+
 static size_t parse(struct reader *reader, struct chunk *chunk)
 {
 	struct block block;
-	size_t at;
+	size_t at = 0;
 
-	for (at = 0; at + BLOCK_MIN_SIZE <= chunk->size; at += block.size) {
+	while (at + BLOCK_MIN_SIZE <= chunk->size) {
 		const char *problem = frame_block(reader, chunk->bytes + at, &block);
 
 		reader_prefetch(block.start);
@@ -277,6 +315,9 @@ static size_t parse(struct reader *reader, struct chunk *chunk)
 			reader_fail(reader, chunk, at, "%s", problem);
 			break;
 		}
+		at += block.size;
+		if (block.type == BLOCK_PACKET && !block.swapped)
+			at = parse_similar(reader, chunk, at, interface_id(&block));
 	}
 	return at;
 }

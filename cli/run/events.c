@@ -64,7 +64,8 @@ static int write_event(struct replay *replay, const struct kelp_event *event)
 	if (replay->is_flushing)
 		fputs_unlocked("{\"packet\": null", out);
 	else
-		fprintf(out, "{\"packet\": %llu", (unsigned long long)replay->numbers[index]);
+		fprintf(out, "{\"packet\": %llu",
+			(unsigned long long)replay->first_number + replay->places[index]);
 	fprintf(out, ", \"time_ns\": \"%llu\"", (unsigned long long)event->time_ns);
 	if (map) {
 		print_record(out, map, event);

@@ -76,18 +76,21 @@ static void note(struct incident *incident, u64 number)
 
 static void prepare_packets(struct replay *replay, const struct capture_batch *batch)
 {
+	const struct capture_batch own = *batch; /* which no store below can alias */
+	const u32 ingress = replay->ingress;
 	size_t ran = 0;
 
-	for (size_t i = 0; i < batch->count; i++) {
-		struct kelp_packet *packet = &batch->packets[i];
+	for (size_t i = 0; i < own.count; i++) {
+		struct kelp_packet *packet = &own.packets[i];
 
-		if (!batch->links[i]->kelp)
+		if (!own.links[own.one_link ? 0 : i]->kelp)
 			continue;
-		packet->ingress = replay->ingress;
-		replay->numbers[ran++] = batch->first_number + i;
-		if (packet->len < packet->wire_len)
-			note(&replay->tally.snapped, batch->first_number + i);
+		packet->ingress = ingress;
+		replay->places[ran++] = i;
+		if (unlikely(packet->len < packet->wire_len))
+			note(&replay->tally.snapped, own.first_number + i);
 	}
+	replay->first_number = own.first_number;
 	replay->ran_before += replay->ran_now;
 	replay->ran_now = ran;
 }
@@ -199,9 +202,33 @@ static enum route route_packet(struct replay *replay, struct kelp_packet *packet
 	return scheme->classes[class].passes ? ROUTE_PASSED : ROUTE_DROPPED;
 }
 
+/*
+ * Routes the first packets while counting is all that they need, as it is for most
+ * after the first of their verdict. Returns how many those were.
+ */
+static size_t route_plain_packets(struct replay *replay, struct capture_batch batch)
+{
+	const struct verdict_scheme scheme = *replay->scheme;
+	struct incident *tallies = replay->tally.verdicts;
+	size_t i = 0;
+
+	if (scheme.trims || !batch.one_link || !batch.links[0]->kelp)
+		return 0;
+	for (; i < batch.count; i++) {
+		const u32 class = verdict_classify(&scheme, batch.verdicts[i]);
+
+		if (unlikely(batch.packets[i].status || !tallies[class].count ||
+			     scheme.classes[class].redirects))
+			break;
+		tallies[class].count++;
+		batch.routes[i] = scheme.classes[class].passes ? ROUTE_PASSED : ROUTE_DROPPED;
+	}
+	return i;
+}
+
 static void route_packets(struct replay *replay, const struct capture_batch *batch)
 {
-	for (size_t i = 0; i < batch->count; i++) {
+	for (size_t i = route_plain_packets(replay, *batch); i < batch->count; i++) {
 		if (likely(batch->links[i]->kelp)) {
 			batch->routes[i] =
 				route_packet(replay, &batch->packets[i], batch->verdicts[i],

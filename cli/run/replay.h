@@ -53,9 +53,9 @@ struct replay {
 	bool is_flushing; /* the capture has ended, so events belong to no packet */
 	struct tally tally;
 
-	/* The numbers in the capture of the packets that ran in this batch, for their events. */
-	u64 numbers[CAPTURE_MAX_BATCH];
-	u64 ran_before, ran_now;
+	/* Where in this batch the packets that ran are, for the numbers in their events. */
+	u16 places[CAPTURE_MAX_BATCH];
+	u64 first_number, ran_before, ran_now;
 };
 
 /* Loads the catalog on first use: that takes a worker of its own, and many runs never need it. */

@@ -22,7 +22,9 @@ static void unpack(struct kelp_packet *packets, const struct slot *slot, u8 *bas
 		packets[i].wire_len = wire->wire_len;
 		__builtin_prefetch(packets[i].data);
 	}
-	for (u32 i = 0; slot->post.flags & POST_HAS_CONTEXTS && i < count; i++) {
+	if (!(slot->post.flags & POST_HAS_CONTEXTS))
+		return;
+	for (u32 i = 0; i < count; i++) {
 		const struct wire_context *context = &slot->contexts[i];
 
 		packets[i].time_ns = context->time_ns;
@@ -40,24 +42,37 @@ static struct wire_outcome outcome_of(const struct kelp_packet *packet,
 				      packet->wire_len };
 }
 
+/* Whether any packet has more to tell than its verdict. */
+static bool has_outcomes(const struct kelp_packet *packets, const struct slot *slot, const u8 *base,
+			 u32 count, bool resizes)
+{
+	u32 unusual = 0;
+
+	for (u32 i = 0; i < count; i++)
+		unusual |= packets[i].status | packets[i].redirect;
+	for (u32 i = 0; resizes && i < count; i++) {
+		const struct wire_outcome outcome =
+			outcome_of(&packets[i], &slot->packets[i], base);
+
+		unusual |= outcome.moved | (outcome.len ^ slot->packets[i].len) |
+			   (outcome.wire_len ^ slot->packets[i].wire_len);
+	}
+	return unusual;
+}
+
 static void serve_packets(struct worker *worker, struct slot *slot)
 {
 	const struct post post = slot->post;
 	u8 *base = post.block == NO_BLOCK ? slot->bytes : worker->blocks[post.block].bytes;
 	struct wire_verdicts *answer = &slot->verdicts;
-	u32 unusual = 0;
+	bool unusual;
 
 	fetch(slot->packets, post.count * sizeof(*slot->packets));
+	if (post.flags & POST_HAS_CONTEXTS)
+		fetch(slot->contexts, post.count * sizeof(*slot->contexts));
 	unpack(worker->packets, slot, base, post.count);
 	engine_run(&worker->engine, worker->packets, post.count, worker->verdicts);
-	for (u32 i = 0; i < post.count; i++) {
-		const struct wire_outcome outcome =
-			outcome_of(&worker->packets[i], &slot->packets[i], base);
-
-		unusual |= outcome.status | outcome.redirect | outcome.moved |
-			   (outcome.len ^ slot->packets[i].len) |
-			   (outcome.wire_len ^ slot->packets[i].wire_len);
-	}
+	unusual = has_outcomes(worker->packets, slot, base, post.count, post.flags & POST_RESIZES);
 	for (u32 i = 0; unusual && i < post.count; i++)
 		answer->outcomes[i] = outcome_of(&worker->packets[i], &slot->packets[i], base);
 	/* The host is watching the first of these lines, so they are written in one go. */
