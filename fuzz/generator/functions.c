@@ -166,7 +166,7 @@ static u32 any_function(struct generator *g, enum function_kind kind, u32 map)
 	for (u32 i = 0; reuses && i < count; i++) {
 		const struct function_text *function = &g->functions[i];
 
-		if ((function->text || g->gene.dares) && function->kind == kind &&
+		if ((function->text || dares(g, DARE_RULE)) && function->kind == kind &&
 		    function->map == map) {
 			g->packet_epoch += function->moves_packet;
 			return i;
@@ -251,7 +251,7 @@ void gen_tail_call(struct generator *g)
 
 	if (!has_context(g) ||
 	    ((body->scope.must_release || body->function->kind >= FUNCTION_ROUND) &&
-	     !g->gene.dares))
+	     !dares(g, DARE_RULE)))
 		return;
 	if (!one_in(g, 4))
 		any_function(g, FUNCTION_PROGRAM, 0);

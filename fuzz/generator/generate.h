@@ -18,9 +18,10 @@ enum {
 	GENE_KIND = 0,
 	GENE_FLAW = 1,
 	/* From here up, a flaw changes one of the statement's instructions for a neighbour. */
-	FIRST_BEND = 246,
-	/* From here to there, it makes the statement misuse pointers. Lower values are no flaw. */
-	FIRST_DARE = FIRST_BEND - 4,
+	FIRST_BEND = 248,
+	/* From here to there, it makes the statement do something unsafe. Lower values are no flaw.
+	 */
+	FIRST_DARE = FIRST_BEND - 12,
 };
 
 /* The text begins with the line that trial_read() takes. */

@@ -90,9 +90,18 @@ struct body {
 	u32 fail_label; /* made on demand */
 };
 
+/* One at a time, since a second flaw would hide a verifier's blindness to the first. */
+enum dare {
+	DARE_NOTHING,
+	DARE_OVERREACH, /* touches a byte beside a window */
+	DARE_ACCESS,	/* uses memory that is gone, read-only, or perhaps null */
+	DARE_LEAK,	/* takes a pointer for a number */
+	DARE_RULE,	/* breaks a rule on helpers, maps, locks or reservations */
+};
+
 struct gene {
 	struct choices choices;
-	bool dares;
+	enum dare dares;
 	s32 until_bend; /* instructions, or negative for never */
 };
 
@@ -122,6 +131,11 @@ struct generator {
 #define choose(g, bound) choose_below(&(g)->gene.choices, bound)
 #define one_in(g, times) choose_rarely(&(g)->gene.choices, times)
 #define pick(g, ...) choose_from(&(g)->gene.choices, ((const s32[]){ __VA_ARGS__ }))
+
+static inline bool dares(const struct generator *g, enum dare dare)
+{
+	return g->gene.dares == dare;
+}
 
 static inline bool has_context(const struct generator *g)
 {

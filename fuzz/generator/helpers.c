@@ -125,7 +125,7 @@ static struct home keep_unless_null(struct generator *g, u32 null)
 	const u8 tested = one_in(g, 2) ? fetch(g, home, 1) : 0;
 	const u32 found = new_label(g);
 
-	if (g->gene.dares && one_in(g, 2))
+	if (dares(g, DARE_ACCESS) && one_in(g, 2))
 		return home;
 	if (one_in(g, 3)) {
 		emit_if(g, 64, tested, JMP_JNE, 0, found);
@@ -190,7 +190,7 @@ static void use_reservation(struct generator *g, u32 size, u32 null)
 
 	add_window(g, (struct window){ home, 0, (s32)size, true, 0 });
 	block_holding(g, home, pick(g, BPF_FUNC_ringbuf_submit, BPF_FUNC_ringbuf_discard));
-	if (g->gene.dares)
+	if (dares(g, DARE_ACCESS))
 		block(g, null);
 }
 
@@ -201,7 +201,7 @@ static void call_helper(struct generator *g, u32 id)
 
 	do
 		call.map = any_map(g, call.helper->map_kinds);
-	while (call.helper->flags & HELPER_WRITES_MAP && !g->gene.dares &&
+	while (call.helper->flags & HELPER_WRITES_MAP && !dares(g, DARE_RULE) &&
 	       map_shape(g, call.map).flags & BPF_F_RDONLY_PROG);
 	for (u32 i = 0; i < ARG_COUNT && call.helper->args[i] != ARG_NONE; i++)
 		pass_argument(g, &call, i);
@@ -219,7 +219,8 @@ static bool stands_alone(const struct generator *g, const struct helper *helper)
 	for (u32 i = 0; i < ARG_COUNT; i++)
 		if (helper->args[i] >= ARG_RESERVATION)
 			return false;
-	return helper->id != BPF_FUNC_tail_call && (helper->types & BIT(g->type) || g->gene.dares);
+	return helper->id != BPF_FUNC_tail_call &&
+	       (helper->types & BIT(g->type) || dares(g, DARE_RULE));
 }
 
 /* Calls one of the helpers that have all of @flags, if there is one. */
@@ -253,12 +254,18 @@ void gen_map_helper(struct generator *g)
 /* What follows the move checks the packet afresh, or dares not to. */
 void gen_packet_helper(struct generator *g)
 {
+	const u32 end = new_label(g);
+
+	if (dares(g, DARE_ACCESS))
+		check_packet(g, end);
+	statements(g, 0);
 	call_any_helper(g, HELPER_MOVES_PACKET);
 	statements(g, 0);
-	if (g->gene.dares)
+	if (dares(g, DARE_ACCESS))
 		gen_load(g);
 	else
 		gen_packet_check(g);
+	emit_label(g, end);
 }
 
 void gen_print(struct generator *g)
@@ -276,7 +283,7 @@ void gen_print(struct generator *g)
 		formats[format].text, section_of(g, g->body->function));
 	for (u8 reg = 3; reg <= ARG_COUNT; reg++)
 		emit_move(g, reg, any_number(g));
-	if (pointed == 1 && !g->gene.dares)
+	if (pointed == 1 && !dares(g, DARE_OVERREACH))
 		emit_text(g, "r3 = L%u ll", label);
 	else if (pointed)
 		make_pointer(g, 3, any_window(g, pointed, false), pointed);

@@ -45,7 +45,7 @@ u32 any_map(struct generator *g, u64 kinds)
 	u32 fitting[ARRAY_SIZE(shapes) * 4], count = 0;
 
 	for (u32 map = 0; map < ARRAY_SIZE(shapes); map++)
-		if (kinds & BIT(shapes[map].kind) || g->gene.dares)
+		if (kinds & BIT(shapes[map].kind) || dares(g, DARE_RULE))
 			for (u32 weight = g->used_maps & BIT(map) ? 4 : 1; weight; weight--)
 				fitting[count++] = map;
 	return count ? fitting[choose(g, count)] : 0;

@@ -18,7 +18,7 @@ void add_window(struct generator *g, struct window window)
 
 static bool can_use(const struct generator *g, const struct window *window, bool writes)
 {
-	if (g->gene.dares)
+	if (dares(g, DARE_ACCESS))
 		return true;
 	if (window->packet_epoch && window->packet_epoch != g->packet_epoch)
 		return false;
@@ -63,8 +63,10 @@ static struct address any_address(struct generator *g, const struct window *wind
 	const u32 varying = may_vary && one_in(g, 3) ? up_to(g, slack) : 0;
 	struct address address = { .offset = window->begin + (s32)up_to(g, slack - varying) };
 
+	if (dares(g, DARE_OVERREACH))
+		address.offset = window->begin + pick(g, -1, (s32)(slack - varying) + 1);
 	if (!varying) {
-		if (!one_in(g, 3))
+		if (!one_in(g, 3) && !dares(g, DARE_OVERREACH))
 			address.offset -= (address.offset - window->begin) % (s32)MIN(bytes, 8);
 		address.base = fetch(g, window->home, spare);
 		return address;
@@ -160,7 +162,7 @@ void gen_atomic(struct generator *g)
 	struct insn insn = { .code = CLASS_STX | MODE_ATOMIC | size_code(bytes) };
 
 	g->body->scope.numbers &= ~BIT(0); /* a compare-and-exchange needs its number */
-	if (window->packet_epoch && !g->gene.dares)
+	if (window->packet_epoch && !dares(g, DARE_RULE))
 		window = g->body->windows;
 	insn.dst = fetch(g, window->home, take_for_pointer(g));
 	insn.off = (s16)(ALIGN_UP(window->begin + FRAME_SIZE, bytes) - FRAME_SIZE);
@@ -237,7 +239,7 @@ void gen_pointer_arithmetic(struct generator *g)
 	enum jmp_op op;
 
 	make_pointer(g, a, window, 1);
-	make_pointer(g, b, g->gene.dares ? any_window(g, 1, false) : window, 1);
+	make_pointer(g, b, dares(g, DARE_LEAK) ? any_window(g, 1, false) : window, 1);
 	if (one_in(g, 2)) {
 		emit_alu_reg(g, 64, ALU_SUB, a, b);
 		mix_into(g, result, a);

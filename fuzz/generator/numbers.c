@@ -88,7 +88,7 @@ static bool use_counter(struct generator *g, u8 dst, u32 max)
 	const u32 count = g->body->scope.counter_count;
 	const struct counter *counter = count ? &g->body->counters[choose(g, count)] : NULL;
 
-	if (!counter || counter->max > max + g->gene.dares)
+	if (!counter || counter->max > max + dares(g, DARE_OVERREACH))
 		return false;
 	fetch_into(g, dst, counter->home);
 	if (one_in(g, 2))

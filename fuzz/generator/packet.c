@@ -236,13 +236,13 @@ void gen_context(struct generator *g)
 	}
 	do
 		field = &type->fields[choose(g, type->field_count)];
-	while (field->kind > FIELD_WRITABLE && !g->gene.dares);
+	while (field->kind > FIELD_WRITABLE && !dares(g, DARE_LEAK));
 	bytes = one_in(g, 4) ? 1 << choose(g, 3) : 8;
 	bytes = MIN(bytes, field->size == 8 ? 8U : MIN(field->size, 4U));
 	offset = field->offset + bytes * choose(g, field->size / bytes);
 	context = fetch(g, g->body->context, take_for_pointer(g));
-	if ((field->kind == FIELD_WRITABLE || g->gene.dares) && g->features & USES_EFFECTS &&
-	    (bytes >= field->size || field->size > 8) && one_in(g, 2))
+	if ((field->kind == FIELD_WRITABLE || dares(g, DARE_ACCESS)) &&
+	    g->features & USES_EFFECTS && (bytes >= field->size || field->size > 8) && one_in(g, 2))
 		emit_store(g, bytes, context, (s32)offset, reg);
 	else
 		emit_load(g, bytes, reg, context, (s32)offset);
@@ -257,7 +257,7 @@ void gen_legacy_load(struct generator *g)
 
 	if (!program_type(g->type)->has_legacy_loads ||
 	    !(is_in_place || body->scope.numbers & BIT(6)) ||
-	    (body->scope.must_release && !g->gene.dares))
+	    (body->scope.must_release && !dares(g, DARE_RULE)))
 		return;
 	if (!is_in_place)
 		spoil(g, BIT(6));

@@ -42,7 +42,7 @@ static const struct statement_kind {
 	{ gen_call, 8, USES_CALLS, true },
 	{ gen_helper, 9, USES_HELPERS, true },
 	{ gen_map_helper, 13, USES_HELPERS, true },
-	{ gen_packet_helper, 4, USES_HELPERS, true },
+	{ gen_packet_helper, 8, USES_HELPERS, true },
 	{ gen_print, 2, USES_HELPERS, false },
 	{ gen_legacy_load, 3, USES_HELPERS, false },
 	{ gen_callback, 5, USES_HELPERS, true },
@@ -60,7 +60,7 @@ u8 any_number(struct generator *g)
 {
 	const u16 numbers = g->body->scope.numbers;
 
-	return any_of(g, g->gene.dares && one_in(g, 4) ? ALL_REGISTERS : numbers);
+	return any_of(g, dares(g, DARE_LEAK) && one_in(g, 4) ? ALL_REGISTERS : numbers);
 }
 
 u8 take(struct generator *g)
@@ -91,7 +91,7 @@ void refill(struct generator *g, u16 registers)
 	const u16 empty = registers & scope->spoiled & ~scope->kept & ~scope->numbers;
 
 	for (u8 reg = 0; reg < REG_FP; reg++) {
-		if (!(empty & BIT(reg)) || (g->gene.dares && one_in(g, 4)))
+		if (!(empty & BIT(reg)) || (dares(g, DARE_LEAK) && one_in(g, 4)))
 			continue;
 		if (scope->numbers && !one_in(g, 3))
 			emit_move(g, reg, any_of(g, scope->numbers));
@@ -144,7 +144,7 @@ u32 fail_label(struct generator *g, u32 otherwise)
 {
 	struct body *body = g->body;
 
-	if (body->scope.must_release && !g->gene.dares)
+	if (body->scope.must_release && !dares(g, DARE_RULE))
 		return otherwise;
 	if (!body->fail_label)
 		body->fail_label = new_label(g);
@@ -154,7 +154,8 @@ u32 fail_label(struct generator *g, u32 otherwise)
 static bool is_allowed(const struct generator *g, const struct statement_kind *kind)
 {
 	const struct scope *scope = &g->body->scope;
-	const u32 forbidden = scope->holds_lock && !g->gene.dares ? USES_HELPERS | USES_CALLS : 0;
+	const u32 forbidden =
+		scope->holds_lock && !dares(g, DARE_RULE) ? USES_HELPERS | USES_CALLS : 0;
 
 	return !(kind->features & (~g->features | forbidden)) &&
 	       (!kind->nests || scope->nesting < MAX_NESTING);
@@ -182,6 +183,8 @@ static const struct statement_kind *kind_of(struct generator *g, u8 byte)
 
 static const struct statement_kind *start_gene(struct generator *g)
 {
+	static const enum dare kinds[] = { DARE_OVERREACH, DARE_OVERREACH, DARE_ACCESS,
+					   DARE_ACCESS,	   DARE_LEAK,	   DARE_RULE };
 	struct gene *gene = &g->gene;
 	u8 kind, flaw;
 
@@ -189,7 +192,8 @@ static const struct statement_kind *start_gene(struct generator *g)
 	g->genes.next += GENE_SIZE;
 	kind = choose_byte(&gene->choices);
 	flaw = choose_byte(&gene->choices);
-	gene->dares = flaw >= FIRST_DARE && flaw < FIRST_BEND;
+	gene->dares = flaw >= FIRST_DARE && flaw < FIRST_BEND ? kinds[flaw % ARRAY_SIZE(kinds)] :
+								DARE_NOTHING;
 	gene->until_bend = flaw < FIRST_BEND ? -1 : flaw - FIRST_BEND;
 	return kind_of(g, kind);
 }

@@ -239,7 +239,7 @@ static void note_packet(struct call *call, struct kelp_packet packet, const stru
 	require(packet.data - packet.headroom == was->data - was->headroom &&
 			packet.data + packet.len + packet.tailroom ==
 				was->data + was->len + was->tailroom,
-		"a packet has left its room");
+		"rooms: a packet has left its room");
 	note(call, packet.data, packet.len);
 	packet.data = NULL;
 	note(call, &packet, sizeof(packet));
