@@ -305,75 +305,73 @@ static __attribute__((noinline)) u32 run_unusual(struct flows *flows, struct kel
 	return verdict;
 }
 
+/* @guess is any record, and usually the packet's own. */
 static inline u32 run_packet(struct flows *flows, struct kelp_packet *packet,
-			     struct dissection *found)
+			     struct dissection *found, struct flow *guess)
 {
 	const s64 exact_len = flows->facts->exact_len;
-	struct flow *flow;
 
 	packet->redirect = 0;
 	packet->status = KELP_STATUS_OK;
-	if (unlikely(packet->len > KELP_MAX_PACKET ||
-		     (exact_len >= 0 && packet->len != exact_len))) {
+	if (unlikely(packet->len > KELP_MAX_PACKET || (exact_len >= 0 && packet->len != exact_len))) {
 		packet->status = KELP_STATUS_BAD_LENGTH;
 		return XDP_DROP;
 	}
 	flows->clock = MAX(flows->clock + 1, packet->time_ns & INT64_MAX);
 	if (unlikely(flows->clock > flows->next_expiry))
 		expire(flows, packet);
-	if (unlikely(found->piece | (found->view.tcp_flags & (TH_SYN | TH_FIN | TH_RST))))
+	if (unlikely(found->piece | (found->view.tcp_flags & (TH_SYN | TH_FIN | TH_RST)) ||
+		     found->key.space == SPACE_NONE || !flow_has_key(guess, &found->key) ||
+		     is_idle(flows, guess)))
 		return run_unusual(flows, packet, found);
-	flow = flow_table_find(&flows->table, &found->key);
-	if (unlikely(!flow || is_idle(flows, flow)))
-		return run_unusual(flows, packet, found);
-	return deliver(flows, flow, packet, &found->view);
+	return deliver(flows, guess, packet, &found->view);
 }
 
-/* Each pass starts the misses that the next would wait for. Nothing depends on its guesses. */
-static void prefetch_flows(const struct flow_table *table, const struct dissection *found, size_t n)
+static inline void prefetch_frozen(u64 state)
 {
-	const struct flow *flows[LOOKAHEAD];
+	enum { SMALL_FRAME = 4 * WORD_SIZE };
 
-	for (size_t i = 0; i < n; i++)
-		__builtin_prefetch(&table->buckets[found[i].key.hash & table->mask]);
+	/* No branch: a prefetch of what is no address does no harm. */
+	__builtin_prefetch(as_pointer(state - sizeof(struct header)));
+	__builtin_prefetch(as_pointer(state + SMALL_FRAME - 1));
+}
+
+/* Each pass starts the misses that the next would wait for. */
+static inline void guess_flows(const struct flow_table *table, const struct dissection *found,
+			       size_t n, struct flow **guesses)
+{
 	for (size_t i = 0; i < n; i++) {
 		const u32 hash = found[i].key.hash;
 
-		flows[i] = &table->records[table->buckets[flow_table_probe(table, hash, hash)].id];
-		__builtin_prefetch(flows[i]);
+		guesses[i] = &table->records[table->buckets[flow_table_probe(table, hash, hash)].id];
+		__builtin_prefetch(guesses[i]);
 	}
-	for (size_t i = 0; i < n; i++) {
-		const u64 state = flows[i]->state;
-
-		if (!state || is_small_int(state))
-			continue;
-		__builtin_prefetch(header_of(state));
-		__builtin_prefetch(as_pointer(state + (u64)4 * WORD_SIZE - 1));
-	}
+	for (size_t i = 0; table->count > CACHED_FLOWS && i < n; i++)
+		prefetch_frozen(guesses[i]->state);
 }
 
 void flows_run(struct flows *flows, const struct tail_target *program, struct kelp_packet *packets,
 	       size_t n, u32 *verdicts)
 {
 	const u64 secret[2] = { flows->run->secret[0], flows->run->secret[1] };
+	const struct flow_table *table = &flows->table;
 	struct dissection found[LOOKAHEAD];
+	struct flow *guesses[LOOKAHEAD];
 
 	flows->program = program;
-	for (size_t start = 0; start < n; start += LOOKAHEAD) {
-		const size_t count = MIN(n - start, LOOKAHEAD);
-
+	for (size_t count; n; n -= count, packets += count, verdicts += count) {
+		count = MIN(n, LOOKAHEAD);
 		for (size_t i = 0; i < count; i++) {
-			if (start + i + LOOKAHEAD < n)
-				__builtin_prefetch(as_pointer(
-					(uintptr_t)packets[start + i + LOOKAHEAD].data + ETH_HLEN));
-			dissect(&packets[start + i], &found[i]);
+			if (i + LOOKAHEAD < n)
+				__builtin_prefetch(as_pointer((uintptr_t)packets[i + LOOKAHEAD].data + ETH_HLEN));
+			dissect(&packets[i], &found[i]);
 			found[i].key.hash = flow_key_hash(&found[i].key, secret);
+			__builtin_prefetch(&table->buckets[found[i].key.hash & table->mask]);
 		}
-		if (flows->table.count > CACHED_FLOWS)
-			prefetch_flows(&flows->table, found, count);
+		guess_flows(table, found, count, guesses);
 		for (size_t i = 0; i < count; i++)
-			verdicts[start + i] = run_packet(flows, &packets[start + i], &found[i]);
-		flows->last_time_ns = packets[start + count - 1].time_ns;
+			verdicts[i] = run_packet(flows, &packets[i], &found[i], guesses[i]);
+		flows->last_time_ns = packets[count - 1].time_ns;
 	}
 }
 
