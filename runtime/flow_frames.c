@@ -36,7 +36,7 @@ int flows_join_heap(struct flows *flows)
 	static const ref_layout refs = { (struct ref_run *)&state, 1, 1 };
 	const struct flow_table *table = &flows->table;
 	const struct root_area area = {
-		.table = { (u8 *)table->records, flow_table_records_size(table) },
+		.table = { .base = (u8 *)table->records, .size = flow_table_records_size(table) },
 		.stride = sizeof(struct flow),
 		.refs = &refs,
 		.used = &table->end,

@@ -313,7 +313,8 @@ static inline u32 run_packet(struct flows *flows, struct kelp_packet *packet,
 
 	packet->redirect = 0;
 	packet->status = KELP_STATUS_OK;
-	if (unlikely(packet->len > KELP_MAX_PACKET || (exact_len >= 0 && packet->len != exact_len))) {
+	if (unlikely(packet->len > KELP_MAX_PACKET ||
+		     (exact_len >= 0 && packet->len != exact_len))) {
 		packet->status = KELP_STATUS_BAD_LENGTH;
 		return XDP_DROP;
 	}
@@ -343,7 +344,8 @@ static inline void guess_flows(const struct flow_table *table, const struct diss
 	for (size_t i = 0; i < n; i++) {
 		const u32 hash = found[i].key.hash;
 
-		guesses[i] = &table->records[table->buckets[flow_table_probe(table, hash, hash)].id];
+		guesses[i] =
+			&table->records[table->buckets[flow_table_probe(table, hash, hash)].id];
 		__builtin_prefetch(guesses[i]);
 	}
 	for (size_t i = 0; table->count > CACHED_FLOWS && i < n; i++)
@@ -363,7 +365,8 @@ void flows_run(struct flows *flows, const struct tail_target *program, struct ke
 		count = MIN(n, LOOKAHEAD);
 		for (size_t i = 0; i < count; i++) {
 			if (i + LOOKAHEAD < n)
-				__builtin_prefetch(as_pointer((uintptr_t)packets[i + LOOKAHEAD].data + ETH_HLEN));
+				__builtin_prefetch(as_pointer(
+					(uintptr_t)packets[i + LOOKAHEAD].data + ETH_HLEN));
 			dissect(&packets[i], &found[i]);
 			found[i].key.hash = flow_key_hash(&found[i].key, secret);
 			__builtin_prefetch(&table->buckets[found[i].key.hash & table->mask]);
