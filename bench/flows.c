@@ -145,9 +145,10 @@ static double resident_bytes(void)
 	FILE *file = fopen("/proc/self/statm", "re");
 	char line[128], *second;
 
-	if (!file || !fgets(line, sizeof(line), file) || !(second = strchr(line, ' ')))
+	if (!file || !fgets(line, sizeof(line), file))
 		err(1, "/proc/self/statm");
 	fclose(file);
+	strtod(line, &second);
 	return strtod(second, NULL) * getpagesize();
 }
 

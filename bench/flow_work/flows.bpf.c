@@ -7,13 +7,13 @@
 
 enum { ALLOWANCE = 1 << 10, RATIO = 2, IDLE_SECONDS = 300, MAX_FLOWS = 1 << 20 };
 
-SEC("kelp/flow") int returns(struct xdp_md *ctx)
+SEC("kelp/flow") int returns(void)
 {
 	return XDP_PASS;
 }
 
 /* Four words are live, and all change at each packet. */
-SEC("kelp/flow") int sleeps(struct xdp_md *ctx)
+SEC("kelp/flow") int sleeps(void)
 {
 	__u64 a = 1, b = 2, c = 3, d = 4;
 
@@ -43,17 +43,16 @@ SEC("kelp/flow") int straight(struct xdp_md *ctx)
 {
 	__u64 sent = 0, received = 0;
 
-	while (!kelp_direction())
-		if (!(ctx = kelp_next(XDP_PASS)))
-			return XDP_PASS;
-	do {
+	while (ctx && !kelp_direction())
+		ctx = kelp_next(XDP_PASS);
+	for (; ctx; ctx = kelp_next(XDP_PASS)) {
 		const __u64 length = length_of(ctx), reply = length & -kelp_direction();
 
 		received += reply;
 		sent += length - reply;
 		if (is_lopsided(sent, received))
 			return XDP_DROP;
-	} while ((ctx = kelp_next(XDP_PASS)));
+	}
 	return XDP_PASS;
 }
 

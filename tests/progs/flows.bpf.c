@@ -7,7 +7,7 @@ static __always_inline __u32 length_of(const struct xdp_md *ctx)
 }
 
 /* Ten times the packet's place in its flow, plus its direction. After the end, 7. */
-SEC("kelp/flow") int counts(struct xdp_md *ctx)
+SEC("kelp/flow") int counts(void)
 {
 	__u32 count = 1;
 
@@ -17,7 +17,7 @@ SEC("kelp/flow") int counts(struct xdp_md *ctx)
 	return 7;
 }
 
-SEC("kelp/flow") int describes(struct xdp_md *ctx)
+SEC("kelp/flow") int describes(void)
 {
 	for (;;)
 		kelp_next(kelp_protocol() * 1000000 + kelp_transport_offset() * 1000 +
@@ -26,18 +26,18 @@ SEC("kelp/flow") int describes(struct xdp_md *ctx)
 
 __u32 starts;
 
-SEC("kelp/flow") int never_sleeps(struct xdp_md *ctx)
+SEC("kelp/flow") int never_sleeps(void)
 {
 	return 100 + starts++;
 }
 
-SEC("kelp/flow") int redirects(struct xdp_md *ctx)
+SEC("kelp/flow") int redirects(void)
 {
 	kelp_next(bpf_redirect(8, 0));
 	return bpf_redirect(9, 0);
 }
 
-SEC("kelp/flow") int spins(struct xdp_md *ctx)
+SEC("kelp/flow") int spins(void)
 {
 	kelp_next(XDP_PASS);
 	for (;;)
@@ -78,9 +78,9 @@ __u64 totals[4];
 static __noinline int innermost(struct memory *memory, __u64 *global)
 {
 	const struct xdp_md *ctx = kelp_next(memory->verdict);
-	struct link *link;
+	struct link *link = ctx ? kelp_new(struct link) : NULL;
 
-	if (!ctx || !(link = kelp_new(struct link)))
+	if (!link)
 		return 0;
 	*link = (struct link){ memory->list, length_of(ctx) };
 	memory->list = link;
@@ -101,7 +101,7 @@ static __noinline int middle(struct memory *memory, __u64 round)
 }
 
 /* Each verdict is twice the bytes, plus the number, of the packets after the first. */
-SEC("kelp/flow") int nests(struct xdp_md *ctx)
+SEC("kelp/flow") int nests(void)
 {
 	struct tally *tally = kelp_new(struct tally);
 	struct memory memory = { 0 };
@@ -131,7 +131,7 @@ struct {
 char record[3000];
 
 /* Two of its records would overfill the ring. */
-SEC("kelp/flow") int reports(struct xdp_md *ctx)
+SEC("kelp/flow") int reports(void)
 {
 	while (kelp_next(XDP_PASS))
 		continue;
@@ -139,7 +139,7 @@ SEC("kelp/flow") int reports(struct xdp_md *ctx)
 	return XDP_PASS;
 }
 
-SEC("xdp") int plain(struct xdp_md *ctx)
+SEC("xdp") int plain(void)
 {
 	return XDP_PASS;
 }
