@@ -241,6 +241,10 @@ static bool run_call(struct machine *machine, const struct call_facts *call, u32
 		regs[0] = run_frame(machine, call->callee, &regs[1]);
 		return !has_failed(run) && !machine->is_asleep;
 	}
+	if (call->sleep && unlikely(run->watcher) && run->watcher->stay_awake) {
+		regs[0] = run->watcher->stay_awake(run, (u32)regs[1]);
+		return true;
+	}
 	if (call->sleep) {
 		freeze(machine, call);
 		regs[0] = regs[1];

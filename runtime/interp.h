@@ -8,6 +8,8 @@ struct watcher {
 	void (*enter)(struct watcher *watcher, const struct frame_facts *frame, const u64 *regs);
 	/* Before each instruction, even one that the proof calls unreachable. */
 	void (*step)(struct watcher *watcher, const struct frame_facts *frame, u32 pc);
+	/* If set, this gives the result of kelp_next() at once, and nothing is frozen. */
+	u64 (*stay_awake)(struct run *run, u32 verdict);
 };
 
 void interp_run(const struct facts *facts, struct run *run, struct kelp_packet *packets, size_t n,

@@ -72,14 +72,15 @@ static u64 percent_with(enum trial_trait trait)
 /* The oracles see only what the verifier accepts, and what the generator puts in. */
 static void the_programs_are_varied(void **state UNUSED)
 {
-	static const char *const names[] = { "loaded", "accepted", "lanes",   "loops",
-					     "calls",  "maps",	   "packets", "heap" };
+	static const char *const names[] = { "loaded", "accepted", "lanes", "loops", "calls",
+					     "maps",   "packets",  "heap",  "sleeps" };
 
 	for (u32 trait = TRAIT_ACCEPTED; trait < TRAIT_COUNT; trait++)
 		print_message("%s: %d%%\n", names[trait], (int)percent_with(trait));
 	assert_in_range(percent_with(TRAIT_ACCEPTED), 60, 97);
 	assert_in_range(percent_with(TRAIT_PACKETS), 50, 100);
 	assert_in_range(percent_with(TRAIT_HEAP), 5, 100);
+	assert_in_range(percent_with(TRAIT_SLEEPS), 2, 100);
 	for (u32 trait = TRAIT_LOOPS; trait <= TRAIT_MAPS; trait++)
 		assert_in_range(percent_with(trait), 10, 100);
 }

@@ -21,6 +21,8 @@ const char *section_of(const struct generator *g, const struct function_text *fu
 		[KELP_TYPE_CLASSIC] = ".section raw\n",
 	};
 
+	if (function == g->functions && g->features & USES_SLEEP)
+		return ".section kelp/flow\n";
 	return function->kind == FUNCTION_PROGRAM ? sections[g->type] : ".text\n";
 }
 
@@ -198,6 +200,9 @@ void gen_call(struct generator *g)
 		fetch_into(g, 2, g->body->length);
 	emit_text(g, "call f%u", callee);
 	spoil(g, CALL_CLOBBERS & ~BIT(0));
+	/* The context is stale, and only a sleep gives another. */
+	if (g->functions[callee].sleeps)
+		emit_sleep(g);
 }
 
 /* Leaves the address of what take_callback_data() reads in r3. */

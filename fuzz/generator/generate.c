@@ -24,6 +24,8 @@ static void choose_kind(struct generator *g)
 	g->value_size = pick(g, 8, 16, 1, 13, 24, 40);
 	if (g->features & USES_HELPERS && one_in(g, 3))
 		g->features |= USES_HEAP;
+	if (g->features & USES_HELPERS && g->type == KELP_TYPE_XDP && one_in(g, 2))
+		g->features |= USES_SLEEP | (one_in(g, 2) ? USES_HEAP : 0);
 }
 
 static void write_settings(struct generator *g, FILE *out)

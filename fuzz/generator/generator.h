@@ -33,6 +33,7 @@ enum feature {
 	USES_DIVISION = 1 << 3,
 	USES_CALLS = 1 << 4,
 	USES_HEAP = 1 << 5,
+	USES_SLEEP = 1 << 6,
 };
 
 /* A register, or a stack slot if the offset is not 0. */
@@ -72,7 +73,7 @@ enum function_kind { FUNCTION_PROGRAM, FUNCTION_LOCAL, FUNCTION_ROUND, FUNCTION_
 struct function_text {
 	enum function_kind kind;
 	char *text; /* once it is complete */
-	bool moves_packet;
+	bool moves_packet, sleeps;
 	u32 map; /* that a FUNCTION_ELEMENT walks */
 };
 
@@ -259,6 +260,11 @@ void gen_print(struct generator *g);
 /* heap.c */
 void gen_heap(struct generator *g);
 void declare_heap(FILE *out);
+
+/* sleep.c */
+/* Sleeps, and puts the new context at its home. */
+void emit_sleep(struct generator *g);
+void gen_sleep(struct generator *g);
 
 /* functions.c */
 /* The line that switches to the function's section. */

@@ -165,7 +165,11 @@ static bool is_allowed(const struct generator *g, const struct statement_kind *k
 static const struct statement_kind *kind_of(struct generator *g, u8 byte)
 {
 	static const struct statement_kind heap = { gen_heap, 0, USES_HEAP | USES_HELPERS, true };
+	static const struct statement_kind sleep = { gen_sleep, 0, USES_SLEEP | USES_HELPERS,
+						     false };
 
+	if (byte % 7 == 1 && is_allowed(g, &sleep))
+		return &sleep;
 	if (byte % 2 && is_allowed(g, &heap))
 		return &heap;
 	for (;; byte = random_u64(&g->gene.choices.spare)) {

@@ -15,6 +15,7 @@
 #include "fuzz/oracles/soundness.h"
 #include "fuzz/text.h"
 #include "jit/jit.h"
+#include "runtime/flows.h"
 
 enum {
 	PASSES = 2, /* one for each side that a packet can have its unmapped page on */
@@ -22,6 +23,8 @@ enum {
 	MAX_ELEMENTS = 64,
 	FIRST_KEYS = 3,
 	MAX_HEAP_BYTES = 1 << 14,
+	/* Only some engines freeze frames, so that must not bring a heap to its limit. */
+	FLOW_HEAP_BYTES = 1 << 24,
 };
 
 enum batching { WHOLE, SINGLY, IN_PIECES };
@@ -76,7 +79,7 @@ static int resolve(void *owner, u32 entry, const struct tail_target **target,
 	const struct jit_options options = { .flags = engine->flags | JIT_TAIL_TARGET };
 
 	if (entry >= MAX_PROGRAMS || !facts->program || facts->program->type != engine->run->type ||
-	    run_admit(engine->run, facts->program, NULL))
+	    facts->program->is_flow || run_admit(engine->run, facts->program, NULL))
 		return -EINVAL;
 	*target = &engine->targets[entry];
 	if ((*target)->call)
@@ -125,13 +128,16 @@ static bool start(struct engine *engine)
 		.seed = trial->settings.seed,
 		/* Without checks, compiled code allocates in line, and only the limit collects. */
 		.checks_heap = trial->settings.seed / 4 % 3,
-		.heap_limit = MAX_HEAP_BYTES >> trial->settings.seed % 4 * 2,
+		.heap_limit = facts->program->is_flow ?
+				      FLOW_HEAP_BYTES :
+				      MAX_HEAP_BYTES >> trial->settings.seed % 4 * 2,
 		.resolve = resolve,
 		.owner = engine,
 	};
 
 	if (run_create(&trial->object, &options, &engine->run, NULL) ||
-	    run_admit(engine->run, facts->program, NULL))
+	    run_admit(engine->run, facts->program, NULL) ||
+	    (facts->program->is_flow && flows_create(engine->run, facts, 1, 0, NULL)))
 		return false;
 	fill_maps(engine->run, (struct random){ trial->settings.seed });
 	if (engine->soundness)
@@ -176,7 +182,8 @@ static u32 digest_heap(const struct run *run)
 	const char *fault = heap ? heap_verify(heap, (struct roots){ 0 }) : NULL;
 
 	require(!fault, "heap: %s", fault);
-	if (!heap)
+	/* Freezing collects, which changes the order of objects. */
+	if (!heap || run->flows)
 		return 0;
 	heap_collect(heap, (struct roots){ 0 });
 	heap_write_image(heap, run->object->classes.count, image);
@@ -201,7 +208,12 @@ static void run_batches(struct engine *engine, enum batching batching, struct ke
 	for (u32 first = 0, batch = 0, n; first < PACKET_COUNT; first += n, batch++) {
 		n = batching == IN_PIECES ? pieces[batch] : batching == SINGLY ? 1 : PACKET_COUNT;
 		run_start_batch(run, packets + first, n);
-		if (engine->soundness)
+		if (run->flows)
+			run_sleeper(run,
+				    &(struct tail_target){ engine->code.tail_call,
+							   engine->trial->subject },
+				    packets + first, n, verdicts + first);
+		else if (engine->soundness)
 			interp_run(engine->trial->subject, run, packets + first, n,
 				   verdicts + first);
 		else

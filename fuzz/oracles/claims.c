@@ -167,10 +167,11 @@ static const char *value_misfit(const struct soundness *s, const struct value *v
 				const struct real *real)
 {
 	const s64 number = (s64)(real->value - real->origin.base), len = s->run->packet->len;
+	const bool is_old = value->kind == VALUE_PACKET && value->index == EARLIER_PACKET;
 
 	if (value->kind > VALUE_FUNCTION || is_null(value, real))
 		return NULL;
-	if (!is_of_kind(value, &real->origin) || !origin_is_alive(s, &real->origin))
+	if (!is_of_kind(value, &real->origin) || (!is_old && !origin_is_alive(s, &real->origin)))
 		return "kind";
 	if (value->kind == VALUE_FUNCTION)
 		return real->value == value->target ? NULL : "function";

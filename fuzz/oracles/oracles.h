@@ -4,6 +4,7 @@
 #include "fuzz/finding.h"
 #include "fuzz/oracles/cost.h"
 #include "fuzz/oracles/trial.h"
+#include "runtime/run.h"
 #include "tests/support/random.h"
 #include "verifier/verifier.h"
 
@@ -23,6 +24,11 @@ struct trial {
 
 /* agreement.c: runs the subject in every engine. Returns whether one of them had lanes. */
 bool check_agreement(struct trial *trial);
+
+/* sleep.c: runs a flow program to its end on each packet. compiled->call may be NULL. */
+void run_sleeper(struct run *run, const struct tail_target *compiled, struct kelp_packet *packets,
+		 size_t n, u32 *verdicts);
+u64 context_after_sleep(struct run *run, u32 verdict);
 
 /* reports.c: checks the texts that kelp writes about the object, or about one program of it. */
 void check_inspection(struct object *object);

@@ -215,6 +215,8 @@ static struct origin result_origin(struct soundness *s, const struct helper *hel
 		return no_origin;
 	if (helper->result >= RESULT_TAGGED && helper->result <= RESULT_SLICE)
 		return heap_result_origin(frame, helper);
+	if (helper->result == RESULT_CONTEXT_OR_NULL)
+		return (struct origin){ .region = REGION_CONTEXT, .base = result };
 	if (helper->result == RESULT_RESERVATION_OR_NULL)
 		return (struct origin){ .region = REGION_MEMORY,
 					.size = frame->regs[2],

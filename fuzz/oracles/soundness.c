@@ -1,4 +1,5 @@
 /* The checks of accesses and of facts. */
+#include "fuzz/oracles/oracles.h"
 #include "fuzz/oracles/soundness.h"
 
 #include <inttypes.h>
@@ -287,7 +288,7 @@ static void step(struct watcher *watcher, const struct frame_facts *facts, u32 p
 void soundness_watch(struct soundness *s, struct run *run, const struct facts *facts,
 		     struct claims *claims)
 {
-	s->watcher = (struct watcher){ enter, step };
+	s->watcher = (struct watcher){ enter, step, context_after_sleep };
 	s->run = run;
 	s->facts = facts;
 	s->claims = claims;

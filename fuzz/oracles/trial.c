@@ -103,7 +103,8 @@ static u32 traits_of(const struct trial *trial, bool has_lanes)
 
 	if (facts != trial->facts && facts != &trial->promised)
 		return 0;
-	return BIT(TRAIT_ACCEPTED) | has_lanes << TRAIT_LANES | facts->spends_fuel << TRAIT_LOOPS |
+	return BIT(TRAIT_ACCEPTED) | !!facts->sleeps.count << TRAIT_SLEEPS |
+	       has_lanes << TRAIT_LANES | facts->spends_fuel << TRAIT_LOOPS |
 	       (facts->frame_count > 1) << TRAIT_CALLS |
 	       !!facts->program->maps.count << TRAIT_MAPS | !!facts->packet_reach << TRAIT_PACKETS |
 	       !!(facts->helper_flags & HELPER_ALLOCATES) << TRAIT_HEAP;

@@ -22,6 +22,7 @@ enum trial_trait {
 	TRAIT_MAPS,
 	TRAIT_PACKETS,
 	TRAIT_HEAP,
+	TRAIT_SLEEPS,
 	TRAIT_COUNT,
 };
 

@@ -1,0 +1,51 @@
+/*
+ * Flow programs, for the Agreement oracle: a sleep must change nothing.
+ *
+ * Every sleep ends at once, with the same packet and the fuel that was left. The watched
+ * interpreter never leaves its frames, so it owes nothing to the lists of live words. The
+ * others do freeze, and each time the interpreter or the compiled code may be the one to thaw.
+ */
+#include "fuzz/oracles/oracles.h"
+#include "runtime/flows.h"
+#include "runtime/interp.h"
+
+enum { ENDING_VERDICTS = 16 }; /* one in so many is answered with NULL */
+
+u64 context_after_sleep(struct run *run, u32 verdict)
+{
+	return verdict % ENDING_VERDICTS == ENDING_VERDICTS - 1 ? 0 : (uintptr_t)&run->context;
+}
+
+static u32 run_to_end(struct run *run, const struct tail_target *compiled, struct random *random)
+{
+	struct flows *flows = run->flows;
+	u32 verdict;
+
+	flows->current = &flows->table.records[NO_FLOW];
+	do {
+		const bool interprets = !compiled->call || random_percent(random, 25);
+
+		flows->has_slept = false;
+		verdict = (u32)(interprets ? interp_tail_call : compiled->call)(run, compiled);
+		flows->context = context_after_sleep(run, verdict);
+	} while (flows->has_slept);
+	flows->current->state = 0;
+	return run->packet->status ? XDP_DROP : verdict;
+}
+
+void run_sleeper(struct run *run, const struct tail_target *compiled, struct kelp_packet *packets,
+		 size_t n, u32 *verdicts)
+{
+	const s64 exact_len = compiled->facts->exact_len;
+	struct random random = { run->batch_start };
+
+	for (size_t i = 0; i < n; i++) {
+		const bool fits = exact_len < 0 || packets[i].len == exact_len;
+
+		packets[i].redirect = 0;
+		packets[i].status = fits ? KELP_STATUS_OK : KELP_STATUS_BAD_LENGTH;
+		run->fuel = run->fuel_budget;
+		run_enter(run, &packets[i]);
+		verdicts[i] = run_leave(run, fits ? run_to_end(run, compiled, &random) : XDP_DROP);
+	}
+}
