@@ -19,7 +19,7 @@ CC := $(CROSS_COMPILE)gcc
 endif
 AR := $(CROSS_COMPILE)ar
 OBJCOPY := $(CROSS_COMPILE)objcopy
-CLANG ?= $(shell command -v clang || ls -v /usr/bin/clang-[0-9]* | tail -n 1)
+CLANG ?= $(or $(shell command -v clang || ls -v /usr/bin/clang-[0-9]* 2>/dev/null | tail -n 1),clang)
 CFLAGS ?= -O2 -g
 
 # $(call step,TAG) begins a recipe: it prints one short line, all with V=1, or none with -s.

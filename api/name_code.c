@@ -78,6 +78,12 @@ static void describe_code(struct symbol_file *file, const struct holding *progra
 		*c = isascii(*c) && isalnum(*c) ? *c : '_';
 }
 
+static bool write_whole(int fd, struct span text)
+{
+	errno = ENOSPC; /* the cause of a short write */
+	return write(fd, text.bytes, text.size) == (ssize_t)text.size;
+}
+
 /* Anyone may have put something at @path first, and gdb will run what is there. */
 static int write_file(const char *path, bool appends, struct span text, struct kelp_error *error)
 {
@@ -91,8 +97,7 @@ static int write_file(const char *path, bool appends, struct span text, struct k
 	else if (!S_ISREG(file.st_mode) || file.st_uid != geteuid() || file.st_nlink != 1)
 		err = error_set(error, KELP_ERROR_SYSTEM, -EPERM,
 				"%s is not a file of this user's own", path);
-	else if ((!appends && ftruncate(fd, 0)) ||
-		 (errno = ENOSPC, write(fd, text.bytes, text.size) != (ssize_t)text.size))
+	else if ((!appends && ftruncate(fd, 0)) || !write_whole(fd, text))
 		err = error_errno(error, "cannot write %s", path);
 	if (fd >= 0)
 		close(fd);

@@ -16,7 +16,7 @@ static pcap_t *sender; /* NULL unless the namespace has been made */
 
 struct listener {
 	pid_t pid;
-	FILE *messages;
+	int messages;
 	char text[2048];
 };
 
@@ -88,6 +88,16 @@ static void require_pair(void)
 		skip_because("this needs user namespaces, veth and the ip command");
 }
 
+/* Reads to the byte @last, or to the end. */
+static void read_messages(struct listener *listener, char last)
+{
+	char *at = memset(listener->text, 0, sizeof(listener->text));
+
+	while (at < listener->text + sizeof(listener->text) - 1 &&
+	       read(listener->messages, at, 1) == 1 && *at != last)
+		at++;
+}
+
 /* Returns once `kelp @arguments` is listening. */
 static void listen_with(struct listener *listener, const char *arguments)
 {
@@ -104,9 +114,8 @@ static void listen_with(struct listener *listener, const char *arguments)
 		_exit(execlp("sh", "sh", "-c", line, NULL));
 	}
 	close(ends[1]);
-	listener->messages = fdopen(ends[0], "r");
-	assert_non_null(listener->messages);
-	assert_non_null(fgets(listener->text, sizeof(listener->text), listener->messages));
+	listener->messages = ends[0];
+	read_messages(listener, '\n');
 	assert_contains(listener->text, "listening on");
 }
 
@@ -116,9 +125,8 @@ static int end_with(struct listener *listener, int signal)
 	int status;
 
 	kill(listener->pid, signal);
-	listener->text[fread(listener->text, 1, sizeof(listener->text) - 1, listener->messages)] =
-		0;
-	fclose(listener->messages);
+	read_messages(listener, 0);
+	close(listener->messages);
 	assert_int_equal(waitpid(listener->pid, &status, 0), listener->pid);
 	assert_true(WIFEXITED(status));
 	return WEXITSTATUS(status);
