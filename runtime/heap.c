@@ -102,6 +102,19 @@ static void set_end(struct heap *heap)
 	heap->end = heap->next + (is_stressed(heap) ? 0 : room);
 }
 
+static struct heap_class make_class(u32 size, ref_layout refs)
+{
+	struct heap_class class = { .size = size, .refs = refs, .is_simple = true };
+
+	vec_for_each(run, &refs) {
+		class.is_simple &=
+			run->class_id != CLS_INTERIOR && ref_run_end(run) <= 64 * WORD_SIZE;
+		if (class.is_simple && run->count)
+			class.slots |= low_mask(run->count) << run->offset / WORD_SIZE;
+	}
+	return class;
+}
+
 struct heap *heap_create(const struct object *object, size_t limit, bool checks)
 {
 	static const struct ref_run elements = { 0, MAX_ARRAY_BYTES / WORD_SIZE, CLS_VALUE };
@@ -125,7 +138,7 @@ struct heap *heap_create(const struct object *object, size_t limit, bool checks)
 	set_end(heap);
 	vec_for_each(def, &object->classes)
 		heap_add_class(heap, def->size, def->refs);
-	heap->classes[CLS_ARRAY].refs = (ref_layout){ (struct ref_run *)&elements, 1, 1 };
+	heap->classes[CLS_ARRAY] = make_class(0, (ref_layout){ (struct ref_run *)&elements, 1, 1 });
 	heap->classes[CLS_BIG].size = BIG_WORDS * WORD_SIZE;
 	heap->classes[CLS_DOUBLE].size = WORD_SIZE;
 	return heap;
@@ -150,7 +163,7 @@ int heap_add_class(struct heap *heap, u32 size, ref_layout refs)
 {
 	if (heap->class_count == MAX_HEAP_CLASSES)
 		return -E2BIG;
-	heap->classes[heap->class_count] = (struct heap_class){ .size = size, .refs = refs };
+	heap->classes[heap->class_count] = make_class(size, refs);
 	return (int)heap->class_count++;
 }
 

@@ -34,6 +34,9 @@ struct heap_class {
 	u64 bytes; /* of arrays only: compiled code does not count what the size implies */
 	u32 size;
 	ref_layout refs;
+	/* For the collectors: a bit for each slot, if those are all plain values in 64 words. */
+	bool is_simple;
+	u64 slots;
 };
 
 /* A byte for each card and each deck of the memory from @base on. */
@@ -80,7 +83,7 @@ struct heap {
 	u32 *covering; /* by card: the object that holds its first byte */
 	u64 *marks;    /* a bit for each word of a live object */
 	u32 *ranks;    /* by card: the live words before it */
-	u32 *pending;  /* marked objects that are still to be scanned */
+	u32 *pending;  /* live objects that are still to be scanned */
 	u32 pending_count;
 	u32 settled; /* nothing is dead before this place, so nothing there moves */
 	bool nursery_is_covered;

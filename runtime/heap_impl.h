@@ -1,6 +1,7 @@
 /* What the collectors and the checker share: walks over objects and their slots. */
 #pragma once
 
+#include "base/bitset.h"
 #include "runtime/heap.h"
 
 enum {
@@ -75,6 +76,19 @@ WALK void visit_object(struct heap *heap, struct header *object, slot_visitor *v
 {
 	visit_slots(heap, &heap->classes[object->class_id].refs, (u8 *)(object + 1), 0,
 		    object->size, visit);
+}
+
+/* The same, for a visitor that need not know which class a slot is declared to hold. */
+WALK void trace_object(struct heap *heap, struct header *object, slot_visitor *visit)
+{
+	const struct heap_class *class = &heap->classes[object->class_id];
+
+	if (unlikely(!class->is_simple)) {
+		visit_object(heap, object, visit);
+		return;
+	}
+	for_each_bit(word, class->slots)
+		visit(heap, (u64 *)(object + 1) + word, CLS_VALUE);
 }
 
 /* Visits the slots among the bytes @begin..@end of @area. */

@@ -47,7 +47,7 @@ static void mark_live(struct heap *heap, struct roots roots)
 		struct header *object = object_at(heap, place);
 
 		mark_words(heap->marks, place, (u32)(footprint(object->size) / WORD_SIZE));
-		visit_object(heap, object, mark);
+		trace_object(heap, object, mark);
 	}
 }
 
@@ -90,7 +90,7 @@ static u8 *slide(struct heap *heap, u32 first, u32 end)
 		struct header *object = object_at(heap, place);
 		const size_t bytes = footprint(object->size);
 
-		visit_object(heap, object, correct);
+		trace_object(heap, object, correct);
 		if (to != (u8 *)object) {
 			memmove(to, object, bytes);
 			cover(heap, (struct header *)to, bytes);

@@ -1,6 +1,7 @@
 /*
- * The minor collection: Cheney's breadth-first copy from the nursery to the top of
- * the old space. All survivors are promoted, so no card stays marked.
+ * The minor collection: a copy from the nursery to the top of the old space. All
+ * survivors are promoted, so no card stays marked. It goes depth first, which reads
+ * the nursery nearly in order and keeps neighbours together.
  */
 #include <string.h>
 
@@ -42,21 +43,21 @@ struct header *heap_object_holding(struct heap *heap, u64 pointer)
 
 static inline struct header *promote(struct heap *heap, struct header *object)
 {
-	enum { FEW_WORDS = 8 };
+	enum { SHORT_COPY = 48 };
 	struct header *copy = (struct header *)heap->old_top;
 	size_t bytes;
 
 	if (object->class_id == CLS_FORWARDED)
 		return object_at(heap, object->size);
 	bytes = footprint(object->size);
-	/* The guard after each space lets a short copy have a constant length. */
-	if (likely(bytes <= (size_t)FEW_WORDS * WORD_SIZE))
-		memmove(copy, object, (size_t)FEW_WORDS * WORD_SIZE);
-	else
+	/* Most copies have a constant length: the heap goes on past the end of both spaces. */
+	memcpy(copy, memcpy((u8[SHORT_COPY]){ 0 }, object, SHORT_COPY), SHORT_COPY);
+	if (unlikely(bytes > SHORT_COPY))
 		memcpy(copy, object, bytes);
 	heap->old_top += bytes;
 	cover(heap, copy, bytes);
 	*object = (struct header){ CLS_FORWARDED, place_of(heap, copy) };
+	heap->pending[heap->pending_count++] = place_of(heap, copy);
 	return copy;
 }
 
@@ -128,7 +129,6 @@ void collect_minor(struct heap *heap, struct roots roots)
 	scan_cards(heap, NULL, top);
 	for (const struct root_area *area = heap->areas; area; area = area->next)
 		scan_cards(heap, area, top);
-	for (struct header *object = (struct header *)top; (u8 *)object < heap->old_top;
-	     object = object_after(object))
-		visit_object(heap, object, evacuate);
+	while (heap->pending_count)
+		trace_object(heap, object_at(heap, heap->pending[--heap->pending_count]), evacuate);
 }

@@ -64,6 +64,7 @@ static inline struct tree *build_tree(unsigned depth)
 			tree = make_node(subtrees[height++ % TREE_STACK], tree);
 		subtrees[height % TREE_STACK] = tree;
 	}
+	subtrees[depth % TREE_STACK] = 0; /* as a return from recursion would */
 	return tree;
 }
 
