@@ -16,7 +16,7 @@
 #include "bytecode/context.h"
 #include "verifier/verifier.h"
 
-enum { ROUNDS = 9, SMALL_INSNS = 300, RULE_INSNS = 8 };
+enum { ROUNDS = 5, SMALL_INSNS = 300, RULE_INSNS = 8 };
 
 #define RULE_LIST(rules) (BUILD_DIR "/bench/rule_lists/rules-" #rules ".bpf.o")
 
@@ -107,6 +107,7 @@ static void measure(struct subject *subject, bool has_kernel, struct summary *su
 		print_cell(1e3 * rivals[i].seconds, "");
 	print_cell(rivals[KERNEL].seconds / rivals[OPEN].seconds, "x");
 	puts(subject->result ? "  refused" : "");
+	fflush(stdout);
 	if (!subject->result)
 		geomean_add(&summary->verifier_speeds,
 			    rivals[KERNEL].seconds / rivals[VERIFIER].seconds);

@@ -427,23 +427,22 @@ static int lpm_remove(struct map *map, const void *key)
 	return 0;
 }
 
-/* Node 0 is never used. */
-static u64 nodes_size(const struct map *map)
+/* The nodes follow the shortcuts. Node 0 is never used. */
+static u64 index_size(const struct map *map)
 {
-	return (u64)map->def->max_entries * sizeof(struct node);
+	return shortcuts_size(map) + (u64)map->def->max_entries * sizeof(struct node);
 }
 
 static u64 lpm_footprint(const struct map *map)
 {
-	return pool_footprint(map) + nodes_size(map) + shortcuts_size(map);
+	return pool_footprint(map) + index_size(map);
 }
 
 static void lpm_release(struct map *map)
 {
 	struct lpm *lpm = (struct lpm *)map;
 
-	pages_release(lpm->nodes, nodes_size(map));
-	pages_release(lpm->shortcuts, shortcuts_size(map));
+	pages_release(lpm->shortcuts, index_size(map));
 	pool_release(&lpm->base);
 }
 
@@ -455,11 +454,13 @@ static int lpm_init(struct map *map)
 
 	map->ops = &ops;
 	lpm->max_length = 8 * (map->def->key_size - sizeof(struct prefix));
-	lpm->nodes = pages_reserve(nodes_size(map));
-	lpm->shortcuts = pages_reserve(shortcuts_size(map));
 	lpm->shortcut_bits = shortcut_bits(map);
 	lpm->version = 1;
-	return lpm->nodes && lpm->shortcuts ? pool_init(&lpm->base) : -ENOMEM;
+	lpm->shortcuts = pages_reserve(index_size(map));
+	if (!lpm->shortcuts)
+		return -ENOMEM;
+	lpm->nodes = (struct node *)(lpm->shortcuts + BIT(lpm->shortcut_bits));
+	return pool_init(&lpm->base);
 }
 
 const struct map_class lpm_class = { sizeof(struct lpm), lpm_footprint, lpm_init };

@@ -196,7 +196,8 @@ static void handle_file(struct pass *pass)
 	if (pass->planned_hands > 1) {
 		run_several_hands(pass);
 	} else {
-		share_memory(pass->hands, pass->router.first_link->kelp);
+		if (!source_is_seekable(&pass->source) || pass->source.file_size > CHUNK_SIZE)
+			share_memory(pass->hands, pass->router.first_link->kelp);
 		run_hand(pass->hands);
 	}
 }
