@@ -66,7 +66,7 @@ static struct address any_address(struct generator *g, const struct window *wind
 	if (dares(g, DARE_OVERREACH))
 		address.offset = window->begin + pick(g, -1, (s32)(slack - varying) + 1);
 	if (!varying) {
-		if (!one_in(g, 3) && !dares(g, DARE_OVERREACH))
+		if (!one_in(g, 3) && !dares(g, DARE_OVERREACH) && bytes)
 			address.offset -= (address.offset - window->begin) % (s32)MIN(bytes, 8);
 		address.base = fetch(g, window->home, spare);
 		return address;
