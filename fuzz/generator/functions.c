@@ -106,7 +106,7 @@ static void write_result(struct generator *g)
 	const bool is_thorough = !one_in(g, 4);
 	const u8 spare = __builtin_ctz(body->scope.numbers & ~BIT(0));
 
-	for (u8 reg = 1; reg < REG_FP; reg++)
+	for (u32 reg = 1; reg < REG_FP; reg++)
 		if (body->scope.numbers & BIT(reg) && (is_thorough || one_in(g, 4)))
 			mix_into(g, 0, reg);
 	for (s32 offset = stack->begin; is_thorough && offset < stack->end; offset += 8) {

@@ -281,7 +281,7 @@ void gen_print(struct generator *g)
 	spoil(g, CALL_CLOBBERS & ~BIT(0));
 	fprintf(g->body->out, ".section .rodata.str\nL%u:\t.asciz \"%s\"\n%s", label,
 		formats[format].text, section_of(g, g->body->function));
-	for (u8 reg = 3; reg <= ARG_COUNT; reg++)
+	for (u32 reg = 3; reg <= ARG_COUNT; reg++)
 		emit_move(g, reg, any_number(g));
 	if (pointed == 1 && !dares(g, DARE_OVERREACH))
 		emit_text(g, "r3 = L%u ll", label);

@@ -79,7 +79,7 @@ static struct address any_address(struct generator *g, const struct window *wind
 
 void make_pointer(struct generator *g, u8 dst, const struct window *window, u32 bytes)
 {
-	const struct address address = any_address(g, window, bytes, dst);
+	const struct address address = any_address(g, window, MAX(bytes, 1), dst);
 
 	emit_move(g, dst, address.base);
 	emit_alu(g, 64, ALU_ADD, dst, address.offset);

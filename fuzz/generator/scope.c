@@ -90,7 +90,7 @@ void refill(struct generator *g, u16 registers)
 	struct scope *scope = &g->body->scope;
 	const u16 empty = registers & scope->spoiled & ~scope->kept & ~scope->numbers;
 
-	for (u8 reg = 0; reg < REG_FP; reg++) {
+	for (u32 reg = 0; reg < REG_FP; reg++) {
 		if (!(empty & BIT(reg)) || (dares(g, DARE_LEAK) && one_in(g, 4)))
 			continue;
 		if (scope->numbers && !one_in(g, 3))

@@ -78,7 +78,7 @@ void origins_shift(struct soundness *soundness, bool is_after);
 /* claims.c: the verifier's states. */
 struct claims *claims_create(void);
 void claims_destroy(struct claims *claims);
-void claims_record(void *claims, const struct frame_facts *frame, u32 pc,
+void claims_record(void *observer, const struct frame_facts *facts, u32 pc,
 		   const struct state *state);
 /* The run must lie within one of those for its instruction. */
 void claims_check(const struct soundness *soundness);

@@ -214,7 +214,7 @@ static struct kelp_packet any_packet(struct choices *choices, u8 *shared)
 	packet.headroom = choose_below(choices, 16);
 	packet.tailroom = choose_below(choices, 16);
 	space = packet.headroom + packet.len + packet.tailroom;
-	start = shared ?: malloc(space);
+	start = shared ? shared : malloc(space);
 	require(start, "out of memory");
 	choose_fill(choices, start, space);
 	packet.data = start + packet.headroom;
