@@ -87,6 +87,13 @@ static const struct verdict_case cases[] = {
 	RULE(printed_string, RAW, "r6 = r2; " PRINT("%s"), "*(u8 *)(r10 - 2) = r6", "*(u16 *)(r10 - 2) = r6",
 	     "; r3 = r10; r3 += -2; call trace_printk" END, 7, "whose end is not proved"),
 
+	RULE(offset_and_size_together, SOCKET, "r2 = *(u32 *)(r1 + 0); r4 = *(u32 *)(r1 + 8); r5 = r2; r5 += r4; "
+	     "if r4 == 0 goto out; ", "if r5 > 64", "if r5 > 65", " goto out; r3 = r10; r3 += -64; r3 += r2; "
+	     "call skb_load_bytes" OUT, 9, "of the stack frame"),
+	RULE(premise_after_move, XDP, "r6 = r1; " "r2 = *(u32 *)(r1 + 0); r7 = *(u32 *)(r1 + 4); w7 -= w2; w7 += -11; ",
+	     "r2 = 0; r0 = 0", "r2 = 1; call xdp_adjust_head",
+	     "; if w7 s< 3 goto out; r2 = *(u32 *)(r6 + 0); r0 = *(u8 *)(r2 + 13)" OUT, 9, "of the packet"),
+
 	/* Reservations and locks. */
 	RULE(reservation_released, RAW, MAPS RESERVED "r6 = r0; ", SUBMIT, "r1 = 0; r2 = 0; r3 = 0", OUT,
 	     11, "holds a ring reservation"),

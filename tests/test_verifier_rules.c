@@ -3,6 +3,7 @@
 
 #define END "; r0 = 0; exit"
 #define BOUNDS "r2 = *(u32 *)(r1 + 0); r3 = *(u32 *)(r1 + 4); "
+#define BYTES "if r2 < 2 goto out; r3 = *(u8 *)(r1 + 0); r4 = *(u8 *)(r1 + 1); "
 #define OUT "; out: r0 = 0; exit"
 
 /* clang-format off */
@@ -78,6 +79,30 @@ static const struct verdict_case cases[] = {
 	     1, "an OR of pointers"),
 	RULE(mixed_comparison, RAW, "r3 = r1; r4 = r1; if r2 == 0 goto +2; ", "r3 += 1; r4 += r2",
 	     "r3 = 1; r4 = r2", "; if r3 > r4 goto +0" END, 5, "pointers on one path and numbers"),
+
+	RULE(pointer_or_null_by_mask, RAW, "r2 &= 1; ", "r2 = -r2", "r2 -= 2",
+	     "; r2 &= r10; if r2 == 0 goto out; r0 = *(u8 *)(r2 - 1)" OUT, 3, "computed from an address"),
+	RULE(masked_pointer_may_be_null, RAW, "r2 &= 1; r2 = -r2; r3 = r10; r2 &= r3; ", "if r2 == 0", "if r3 == 0",
+	     " goto out; r0 = *(u8 *)(r2 - 1)" OUT, 5, "null"),
+
+	/* Linear reasoning. r3 and r4 are two bytes of the packet. */
+	RULE(scaled_index, RAW, BYTES "r5 = r3; r5 <<= 2; if r5 > r2 goto out; ", "if r4 >= r3", "if r4 > r3",
+	     " goto out; r4 <<= 2; r1 += r4; r0 = *(u32 *)(r1 + 0)" OUT, 9, "of the packet"),
+	RULE(divided_length, RAW, BYTES "if r3 > r2 goto out; r3 /= 3; if r4 >= r3 goto out; r4 *= 3; r1 += r4; ",
+	     "r0 = *(u8 *)(r1 + 2)", "r0 = *(u8 *)(r1 + 3)", OUT, 8, "of the packet"),
+	RULE(ordered_difference, RAW, BYTES, "if w3 <= w4", "if w3 < w4",
+	     " goto out; w3 -= w4; r5 = r10; r5 -= r3; r0 = *(u8 *)(r5 + 0)" OUT, 7, "of the stack"),
+	RULE(sum_that_wraps, RAW, BYTES "r3 <<= 16; ", "r3 <<= 7", "r3 <<= 8", "; r4 <<= 16; r4 <<= 7; w5 = w3; w5 += w4; "
+	     "if w5 > 7 goto out; r3 += r10; r0 = *(u8 *)(r3 - 8)" OUT, 11, "of the stack"),
+	RULE(signed_rest_of_packet, RAW, "w2 += -11; ", "if w2 s< 3", "if w2 < 3",
+	     " goto out; r0 = *(u8 *)(r1 + 13)" OUT, 2, "of the packet"),
+	RULE(masked_twice, RAW, BYTES "r5 = r3; r5 &= 60; if r5 > r2 goto out; ", "w3 &= 60", "w3 &= 61",
+	     "; if r4 >= r3 goto out; r1 += r4; r0 = *(u8 *)(r1 + 0)" OUT, 9, "of the packet"),
+	RULE(premise_on_one_path, RAW, BYTES "if r2 == 9 goto ", "out", "+1",
+	     "; if r3 <= r4 goto out; r3 -= r4; r5 = r10; r5 -= r3; r0 = *(u8 *)(r5 + 0)" OUT, 8, "of the stack"),
+	RULE(premise_in_later_round, RAW, BYTES "if r3 <= r4 goto out; top: r5 = r10; r5 -= r3; r5 += r4; "
+	     "r0 = *(u8 *)(r5 + 0); ", "r0 = *(u8 *)(r1 + 0)", "r4 = *(u8 *)(r1 + 0)", "; if r0 != 0 goto top" OUT,
+	     7, "of the stack"),
 
 	/* The packet, against its length. */
 	RULE(length, RAW, "", "if r2 < 14", "if r2 < 13", " goto out; r0 = *(u16 *)(r1 + 12)" OUT,

@@ -226,12 +226,13 @@ static void run_model(struct model *model, struct random *random)
 }
 
 /* Returns whether the verifier accepted it. */
-static bool try_program(const char *text, struct random *random)
+static bool try_program(const char *text, bool must_reason, struct random *random)
 {
 	struct model model = { .text = text };
 	const struct verify_options options = { .observe = take_snapshot,
 						.observer = &model,
-						.budget = 50000 };
+						.budget = must_reason ? 500000 : 50000,
+						.must_reason = must_reason };
 	struct object object;
 	struct facts facts;
 	bool is_accepted;
@@ -267,7 +268,7 @@ static void accepted_programs_keep_to_their_proof(UNUSED void **state)
 	for (u32 i = 0; i < PROGRAMS; i++) {
 		char *text = make_program(&random);
 
-		accepted += try_program(text, &random);
+		accepted += try_program(text, i % 4 == 0, &random);
 		free(text);
 	}
 	assert_in_range(accepted, PROGRAMS / 3, PROGRAMS - PROGRAMS / 20);

@@ -2,6 +2,7 @@
 #include "bytecode/externs.h"
 #include "bytecode/map_kinds.h"
 #include "verifier/heap.h"
+#include "verifier/premise.h"
 
 enum { LOCK_SIZE = 4 };
 
@@ -134,7 +135,8 @@ static void check_packet(struct proof *proof, const struct state *state,
 			"check the offset against 0, or the packet's length before counting back from its end",
 			", before its start");
 	}
-	if (excess > 0)
+	if (excess > 0 &&
+	    deduce_sum(proof, state, extent->pointer, access->size, true) + access->offset > 0)
 		refuse_past_packet(proof, state, extent, excess);
 	facts->packet_reach = MAX(facts->packet_reach, MIN(MAX(extent->end, 0), KELP_MAX_PACKET));
 	facts->writes_packet |= access->writes;
@@ -276,10 +278,19 @@ static _Noreturn void refuse_unbounded(struct proof *proof, const struct extent 
 	       region_in_words(proof->program, extent->pointer, region));
 }
 
+/* The offset and the size of a buffer may be unable to be large at once. */
+static void shorten(struct proof *proof, const struct state *state, struct extent *extent)
+{
+	const struct access *access = extent->access;
+	const s64 end = deduce_sum(proof, state, extent->pointer, access->size, false);
+
+	extent->end = MAX(MIN(extent->end, end + access->offset), extent->begin);
+}
+
 const struct value *check_access(struct proof *proof, struct state *state,
 				 const struct access *access, struct pointer_facts *facts)
 {
-	const struct value *pointer = read_register(proof, state, access->reg);
+	const struct value *pointer = read_closely(proof, state, access->reg);
 	struct extent extent = { .access = access, .pointer = pointer };
 
 	if (unlikely(!value_points_to_memory(pointer) || pointer->may_be_null))
@@ -289,6 +300,8 @@ const struct value *check_access(struct proof *proof, struct state *state,
 		refuse_unbounded(proof, &extent);
 	extent.begin = pointer->scalar.wide.smin + access->offset;
 	extent.end = pointer->scalar.wide.smax + access->offset + access->size->scalar.wide.smax;
+	if (!scalar_is_constant(&access->size->scalar))
+		shorten(proof, state, &extent);
 	switch (pointer->kind) {
 	case VALUE_STACK:
 		check_stack(proof, state, &extent);

@@ -3,7 +3,7 @@
  * pointer gives a spoiled value, and only a use of that is an error.
  */
 #include "bytecode/semantics.h"
-#include "verifier/proof.h"
+#include "verifier/premise.h"
 
 static u32 blamed_loop(const struct value *a, const struct value *b)
 {
@@ -272,6 +272,25 @@ static struct value or_of_pointers(const struct proof *proof, const struct value
 	return either;
 }
 
+/* clang writes "test ? pointer : NULL" as an AND with all ones or none. */
+static struct value and_of_pointer(struct proof *proof, const struct value *a,
+				   const struct value *b)
+{
+	struct value result;
+
+	if (value_is_number(a))
+		SWAP(a, b);
+	if (!value_points_to_memory(a) || a->may_be_null || !value_is_number(b) ||
+	    !scalar_within(&b->scalar, -1, 0))
+		return spoiled_by(proof, a, b);
+	if (scalar_is_constant(&b->scalar))
+		return value_is_zero(b) ? *b : *a;
+	result = *a;
+	result.may_be_null = true;
+	result.object = new_name(proof);
+	return result;
+}
+
 static struct value on_pointers(struct proof *proof, struct state *state, struct insn insn,
 				const struct value *a, const struct value *b)
 {
@@ -281,6 +300,8 @@ static struct value on_pointers(struct proof *proof, struct state *state, struct
 		return on_low_halves(proof, state, op, a, b);
 	if (op == ALU_OR)
 		return or_of_pointers(proof, a, b);
+	if (op == ALU_AND)
+		return and_of_pointer(proof, a, b);
 	if (op == ALU_ADD && value_is_number(a))
 		SWAP(a, b);
 	if (op == ALU_ADD && value_points_to_memory(a) && value_is_number(b))
@@ -342,6 +363,8 @@ void step_alu(struct proof *proof, struct state *state)
 		result = on_numbers(proof, state, insn, a, b);
 	else
 		result = on_pointers(proof, state, insn, a, b);
+	if (unlikely(proof->policy.reasons))
+		reason_about_result(proof, state, a, b, &result);
 	write_result(proof, state, insn.dst, &result);
 }
 

@@ -13,6 +13,8 @@ struct bounds {
 	s64 min, max;
 };
 
+#define ANY_BOUNDS ((struct bounds){ -UNBOUNDED, UNBOUNDED })
+
 /* As a value keeps them: what does not fit becomes missing. */
 struct packed_bounds {
 	s32 min, max;
@@ -56,6 +58,16 @@ static inline struct bounds bounds_meet(struct bounds a, struct bounds b)
 static inline struct bounds bounds_join(struct bounds a, struct bounds b)
 {
 	return (struct bounds){ MIN(a.min, b.min), MAX(a.max, b.max) };
+}
+
+/* Only an end can go, and only if @point is one number. */
+static inline struct bounds bounds_without(struct bounds bounds, struct bounds point)
+{
+	if (point.min == point.max) {
+		bounds.min += bounds.min == point.min;
+		bounds.max -= bounds.max == point.min;
+	}
+	return bounds;
 }
 
 static inline bool bounds_cover(struct bounds outer, struct bounds inner)

@@ -5,7 +5,7 @@
  */
 #include <string.h>
 
-#include "verifier/proof.h"
+#include "verifier/premise.h"
 
 enum test { TEST_NOTHING, TEST_VALUES, TEST_NULL, TEST_IDENTITY };
 
@@ -185,7 +185,8 @@ static bool learn_values(struct proof *proof, struct state *state, struct branch
 			     &outcome->operands[!relation.swapped], relation.is_strict);
 	if (state->length.min > proved)
 		state->length_check = proof->pc;
-	return true;
+	return !proof->policy.reasons ||
+	       reason_about_jump(proof, state, relation, branch->operands, outcome->operands);
 }
 
 /* What the pointer's gap says of the length holds once it is known not to be null. */
@@ -292,9 +293,9 @@ void step_branch(struct proof *proof, struct state *state, const place_set keep[
 	if (insn_op(branch.insn) == JMP_MAY_GOTO) {
 		proof->facts->spends_fuel = true;
 	} else {
-		branch.operands[0] = *read_register(proof, state, branch.insn.dst);
+		branch.operands[0] = *read_closely(proof, state, branch.insn.dst);
 		branch.operands[1] = insn_uses_src(branch.insn) ?
-					     *read_register(proof, state, branch.insn.src) :
+					     *read_closely(proof, state, branch.insn.src) :
 					     value_constant((u64)branch.insn.imm);
 		branch.test = choose_test(proof, state, &branch);
 		record_operands(proof, &branch);

@@ -30,15 +30,6 @@ static bool links_allow(struct relation relation, const struct value *a, const s
 	return !value_is_modest(b) || difference + relation.is_strict <= 0;
 }
 
-static struct bounds without(struct bounds gap, struct bounds point)
-{
-	if (point.min == point.max) {
-		gap.min += gap.min == point.min;
-		gap.max -= gap.max == point.min;
-	}
-	return gap;
-}
-
 static bool assume_gaps(struct relation relation, struct value *a, struct value *b,
 			struct length *length)
 {
@@ -49,8 +40,8 @@ static bool assume_gaps(struct relation relation, struct value *a, struct value 
 		for_a = (struct bounds){ x.min, y.max - relation.is_strict };
 		for_b = (struct bounds){ x.min + relation.is_strict, y.max };
 	} else if (relation.kind == REL_UNEQUAL) {
-		for_a = without(x, y);
-		for_b = without(y, x);
+		for_a = bounds_without(x, y);
+		for_b = bounds_without(y, x);
 	}
 	return value_assume_gap(a, for_a, length) && value_assume_gap(b, for_b, length);
 }

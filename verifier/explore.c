@@ -112,6 +112,7 @@ static inline void arrive(struct proof *proof, const struct state *state, u32 pc
 	if (!(facts->flags & FACT_REACHED)) {
 		facts->flags = FACT_REACHED;
 		facts->must_bits = ~0ULL;
+		proof->reached_insns++;
 	}
 	if (unlikely(proof->observe))
 		proof->observe(proof->observer, proof->activation->facts, pc, state);

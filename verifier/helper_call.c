@@ -5,6 +5,7 @@
 #include "bytecode/host_helpers.h"
 #include "bytecode/map_kinds.h"
 #include "verifier/heap.h"
+#include "verifier/premise.h"
 #include "verifier/sleep.h"
 
 enum { MAX_RESERVATION_BYTES = 1 << 30 };
@@ -93,6 +94,7 @@ static struct value buffer_size(struct proof *proof, struct state *state, struct
 
 	if (call->def && (arg == ARG_KEY || arg == ARG_VALUE || arg == ARG_VALUE_OUT))
 		return value_constant(arg == ARG_KEY ? call->def->key_size : call->def->value_size);
+	read_closely(proof, state, reg + 1);
 	size = *read_number(proof, state, reg + 1, "passes");
 	if (!scalar_within(&size.scalar, 0, INT32_MAX)) {
 		refusal_blame(proof, &size);
@@ -121,6 +123,7 @@ static void check_buffer(struct proof *proof, struct state *state, struct call *
 	};
 	const struct value *pointer = read_register(proof, state, reg);
 	const struct range *offset = &pointer->scalar.wide;
+	s64 end;
 
 	if (arg == ARG_READ_OR_NULL && value_is_zero(pointer) && value_is_zero(&size))
 		return;
@@ -133,11 +136,13 @@ static void check_buffer(struct proof *proof, struct state *state, struct call *
 		return;
 	call->facts->most_unfilled =
 		MAX(call->facts->most_unfilled, FRAME_SIZE - (u32)size.scalar.wide.umin);
-	stack_clobber(proof, state->frames[pointer->index], (s32)offset->smin,
-		      (s32)(offset->smax + size.scalar.wide.smax), false);
+	/* The check may have found that the largest offset and size never go together. */
+	end = call->facts->args[reg - 1].end + pointer->index * FRAME_SIZE;
+	end = MIN(MIN(end, 0), offset->smax + size.scalar.wide.smax);
+	stack_clobber(proof, state->frames[pointer->index], (s32)offset->smin, (s32)end, false);
 	if (arg == ARG_FILL)
-		stack_clobber(proof, state->frames[pointer->index], (s32)offset->smax,
-			      (s32)(offset->smin + size.scalar.wide.smin), true);
+		stack_clobber(proof, state->frames[pointer->index], (s32)MIN(offset->smax, 0),
+			      (s32)MIN(offset->smin + size.scalar.wide.smin, end), true);
 }
 
 static void check_argument(struct proof *proof, struct state *state, struct call *call, u32 reg)

@@ -7,7 +7,7 @@
  */
 #include <string.h>
 
-#include "verifier/proof.h"
+#include "verifier/premise.h"
 
 #define NULL_OBJECT UINT32_MAX
 
@@ -154,7 +154,8 @@ static void contrast_frames(struct proof *proof, const struct state *a, const st
 		    (x->kind != VALUE_TAGGED || y->kind != VALUE_TAGGED))
 			contrast->distance += STATES_CONFLICT;
 		else if ((expected->demanded & PLACE(place)) && !identical(x, y))
-			contrast->distance += value_distance(x, y, a, b, proof->policy.tracks_all);
+			contrast->distance += value_distance(
+				x, y, a, b, proof->policy.tracks_all || proof->policy.reasons);
 		if (depth == a->depth && (expected->tested & PLACE(place)))
 			contrast->in_flags |= rules_out(x, y) || rules_out(y, x);
 		contrast->in_checks |= x->kind != y->kind || x->may_be_null != y->may_be_null ||
@@ -224,10 +225,14 @@ static bool link_is_covered(struct meeting *meeting, const struct value *outer,
 					 .shift = (s64)from.shift - to.shift,
 					 .name = to.exists,
 					 .is_low = to.is_low && !from.is_low };
+	const struct premise *premises = meeting->states[0]->premises;
 	const struct pairing *first;
 
 	if (!from.symbol)
 		return true;
+	/* The premises may speak of it, so it must mean the same on both sides. */
+	if (premises && from.symbol <= premises->last_name)
+		return to.symbol == from.symbol && !pairing.shift && !pairing.is_low;
 	first = first_pairing(meeting, &meeting->symbols, pairing);
 	return !first || (first->name && to.exists && first->right == pairing.right &&
 			  first->shift == pairing.shift && !first->is_low && !pairing.is_low);
@@ -293,6 +298,9 @@ bool state_covers(struct proof *proof, const struct state *outer, const struct s
 
 	for (u32 i = 0; i < COUNTED_LOOPS; i++)
 		covers &= outer->counts[i] == inner->counts[i] || outer->counts[i] == COUNT_ANY;
+	if (covers && outer->premises)
+		covers =
+			common_premises(proof, outer->premises, inner->premises) == outer->premises;
 	meet(&meeting, proof, outer, inner);
 	if (outer->newest)
 		covers &=
@@ -468,6 +476,8 @@ void state_merge(struct proof *proof, struct state *state, const struct state *o
 		if (state->counts[i] != other->counts[i])
 			state->counts[i] = COUNT_ANY;
 	restore_sums(state, &sums);
+	if (state->premises)
+		state->premises = common_premises(proof, state->premises, other->premises);
 	if (rounds && rounds <= PATIENT_ROUNDS)
 		apply_ties(proof, state, proof->loop_depth);
 

@@ -34,6 +34,7 @@ struct policy {
 	u32 max_states;	    /* and in all */
 	bool tracks_all;    /* forgets no slot, and outside loop heads merges only twins */
 	bool splits_ranges; /* follows "x != 5" as "x < 5" and as "x > 5" */
+	bool reasons;	    /* with linear inequalities: see premise.h */
 	bool unrolls_all;
 	struct loop_list unrolled, endless;
 };
@@ -128,7 +129,7 @@ struct proof {
 
 	u32 loop_depth;
 	u32 landmark_count;
-	u64 inlined_insns;
+	u64 inlined_insns, reached_insns;
 	u64 aside_work; /* on routines and on endless loops: it counts against no other loop */
 	VEC(struct choice) choices;
 	VEC(u64) barred;	       /* from stack maps: see roots.c */

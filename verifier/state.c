@@ -201,6 +201,7 @@ void state_move_packet(struct proof *proof, struct state *state)
 	state->length = (struct length){ 0, KELP_MAX_PACKET };
 	state->length_check = NO_PC;
 	state->sums.count = 0;
+	state->premises = NULL;
 	state->generation = new_name(proof);
 	spend(proof, 1 + state->depth);
 }

@@ -73,7 +73,8 @@ struct state {
 	u32 newest; /* names an object that no allocation has followed, so it is young; or 0 */
 	u8 counts[COUNTED_LOOPS]; /* enum count, by the depth of the loop */
 	struct checked_sums sums;
-	u32 depth;	 /* of the running frame */
+	const struct premise *premises; /* newest first: see premise.h */
+	u32 depth;			/* of the running frame */
 	bool is_widened; /* over several rounds of a loop, so a refusal may be the widening's fault
 			  */
 	bool is_changed; /* at a loop's head: it has not been followed as it is now */

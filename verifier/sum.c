@@ -5,18 +5,10 @@
  * an index that is below one of them. So a state remembers the gaps of a few
  * sums of symbols, and they outlive the values that were compared.
  */
-#include "verifier/proof.h"
+#include "verifier/premise.h"
 
 /* After so many rounds of widening, a sum that has not settled is lost. */
 enum { GROWING_ROUNDS = 3 };
-
-/* Such a value is exactly its symbol plus its shift, with no wrapping. */
-static bool is_term(const struct value *value)
-{
-	return value->symbol && !value->links_low_half && !value->may_be_null &&
-	       !value->narrow_bytes && !scalar_is_constant(&value->scalar) &&
-	       value_is_modest(value);
-}
 
 static bool sums_up(const struct checked_sum *sum, u32 a, u32 b)
 {
@@ -43,7 +35,7 @@ static void remember(struct state *state, u32 a, u32 b, s64 gap)
 
 void remember_sum(struct state *state, const struct value *a, const struct value *b, s64 gap)
 {
-	if (is_term(a) && is_term(b))
+	if (value_is_term(a) && value_is_term(b))
 		remember(state, a->symbol, b->symbol, gap - a->shift - b->shift);
 }
 
@@ -57,7 +49,8 @@ struct bounds gap_of_sum(const struct state *state, const struct value *a, const
 	gap = bounds_meet(bounds_add(value_gap(a, state->length), y->smin, y->smax),
 			  bounds_add(value_gap(b, state->length), x->smin, x->smax));
 	for (u32 i = 0; i < state->sums.count; i++)
-		if (sums_up(&state->sums.at[i], a->symbol, b->symbol) && is_term(a) && is_term(b))
+		if (sums_up(&state->sums.at[i], a->symbol, b->symbol) && value_is_term(a) &&
+		    value_is_term(b))
 			gap.max = MIN(gap.max, (s64)state->sums.at[i].gap + a->shift + b->shift);
 	return gap;
 }
@@ -69,7 +62,7 @@ void link_sum(struct proof *proof, const struct state *state, struct value *valu
 	struct named_sum *sum = &proof->sums[(left + 5 * right) % SUM_COUNT];
 	const s64 shift = (s64)a->shift + b->shift;
 
-	if (!is_term(a) || !is_term(b) || shift != (s32)shift)
+	if (!value_is_term(a) || !value_is_term(b) || shift != (s32)shift)
 		return;
 	if (sum->left != left || sum->right != right || sum->generation != state->generation)
 		*sum = (struct named_sum){ left, right, new_name(proof), state->generation };
@@ -84,7 +77,7 @@ static u32 find_terms(const struct state *state, u32 symbol, struct spot spots[T
 	for (u32 depth = 0; depth <= state->depth; depth++)
 		for_each_place(place, state->frames[depth]->present)
 			if (state->frames[depth]->at[place].symbol == symbol &&
-			    count < TERM_SPOTS && is_term(&state->frames[depth]->at[place]))
+			    count < TERM_SPOTS && value_is_term(&state->frames[depth]->at[place]))
 				spots[count++] = (struct spot){ depth, place };
 	return count;
 }
@@ -98,7 +91,7 @@ static u32 other_term(const struct checked_sum *sum, u32 symbol)
 static bool bound_symbol(struct proof *proof, struct state *state, u32 symbol, s64 gap)
 {
 	for_each_value(value, state) {
-		if (value->symbol != symbol || !is_term(value))
+		if (value->symbol != symbol || !value_is_term(value))
 			continue;
 		if (!value_assume_gap(value, (struct bounds){ -UNBOUNDED, gap + value->shift },
 				      &state->length))
@@ -130,8 +123,8 @@ static bool check_sum(struct proof *proof, struct state *state, const struct nam
 {
 	remember(state, sum->left, sum->right, gap);
 	for_each_value(value, state)
-		if ((value->symbol == sum->left || value->symbol == sum->right) && is_term(value) &&
-		    !bound_others(proof, state, value))
+		if ((value->symbol == sum->left || value->symbol == sum->right) &&
+		    value_is_term(value) && !bound_others(proof, state, value))
 			return false;
 	return true;
 }
@@ -155,7 +148,7 @@ void inherit_sums(struct state *state, const struct value *lower, const struct v
 {
 	const struct checked_sums sums = state->sums;
 
-	for (u32 i = 0; i < sums.count && is_term(lower) && is_term(upper); i++) {
+	for (u32 i = 0; i < sums.count && value_is_term(lower) && value_is_term(upper); i++) {
 		const u32 other = other_term(&sums.at[i], upper->symbol);
 
 		if (other)
@@ -177,11 +170,12 @@ static struct value value_at(const struct state *state, struct spot spot)
 	return value;
 }
 
-static s64 gap_at(const struct state *state, struct spot a, struct spot b)
+static s64 gap_at(struct proof *proof, const struct state *state, struct spot a, struct spot b)
 {
 	const struct value x = value_at(state, a), y = value_at(state, b);
+	const s64 deduced = deduce_sum(proof, state, &x, &y, true);
 
-	return gap_of_sum(state, &x, &y).max;
+	return MIN(gap_of_sum(state, &x, &y).max, deduced);
 }
 
 static void list_pairs(struct placed_sums *list, const struct spot *lefts, u32 left_count,
@@ -212,7 +206,7 @@ bool sums_are_covered(struct proof *proof, const struct state *outer, const stru
 		list.count = 0;
 		place_sum(outer, &outer->sums.at[i], &list);
 		for (const struct placed_sum *sum = list.at; sum < list.at + list.count; sum++)
-			is_covered |= gap_at(inner, sum->left, sum->right) <=
+			is_covered |= gap_at(proof, inner, sum->left, sum->right) <=
 				      (s64)outer->sums.at[i].gap +
 					      value_at(outer, sum->left).shift +
 					      value_at(outer, sum->right).shift;
@@ -263,8 +257,8 @@ void list_common_sums(struct proof *proof, const struct state *states[2], bool i
 		for (u32 i = states[side]->sums.count; i--;)
 			place_sum(states[side], &states[side]->sums.at[i], list);
 	for (struct placed_sum *sum = list->at; sum < list->at + list->count; sum++) {
-		const s64 old = gap_at(states[0], sum->left, sum->right);
-		const s64 new = gap_at(states[1], sum->left, sum->right);
+		const s64 old = gap_at(proof, states[0], sum->left, sum->right);
+		const s64 new = gap_at(proof, states[1], sum->left, sum->right);
 
 		sum->gap = !may_grow && new > old ? UNBOUNDED : MAX(old, new);
 	}

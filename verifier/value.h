@@ -197,6 +197,14 @@ static inline bool value_is_modest(const struct value *value)
 	return scalar_within(&value->scalar, -MODEST, MODEST);
 }
 
+/* Such a value is exactly its symbol plus its shift, with no wrapping. */
+static inline bool value_is_term(const struct value *value)
+{
+	return value->symbol && !value->links_low_half && !value->may_be_null &&
+	       !value->narrow_bytes && !scalar_is_constant(&value->scalar) &&
+	       value_is_modest(value);
+}
+
 static inline bool value_has_gap(const struct value *value)
 {
 	return bounds_exist(value->gap);

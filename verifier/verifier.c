@@ -3,8 +3,7 @@
  *
  * The first attempt merges paths wherever it can and widens every loop, which
  * is enough for most programs. If it fails, the next attempt looks more
- * closely. Each attempt is a whole proof
- * or nothing, and all of them draw on one budget.
+ * closely. Each attempt is a whole proof or nothing, and all draw on one budget.
  */
 #include "base/error.h"
 #include "verifier/proof.h"
@@ -28,6 +27,12 @@ static const struct policy ladder[] = {
 	  .max_states = 128,
 	  .unrolls_all = true,
 	  .tracks_all = true },
+	{ .demand = DEMAND_BOUNDS, .max_alike = 8, .max_states = 32, .reasons = true },
+	{ .demand = DEMAND_BOUNDS,
+	  .max_alike = 8,
+	  .max_states = 32,
+	  .reasons = true,
+	  .unrolls_all = true },
 };
 
 struct attempt {
@@ -37,6 +42,7 @@ struct attempt {
 	state_observer *observe;
 	void *observer;
 	struct refusal refusal;
+	u64 reached_insns;
 };
 
 static int prove(void *argument)
@@ -90,6 +96,7 @@ static int run_attempt(struct attempt *attempt)
 	result = arena_try(&verifier->arena, guard_facts, &proof, NULL);
 	/* The facts' arena may have been left from within, by a failure of another. */
 	attempt->facts->arena.escape = NULL;
+	attempt->reached_insns = proof.reached_insns;
 	attempt->policy.endless = proof.policy.endless;
 	attempt->facts->memory =
 		verifier->arena.size + proof.arena.size + attempt->facts->arena.size;
@@ -102,19 +109,28 @@ static bool look_closer(struct policy *policy, u32 *rung, const struct refusal *
 {
 	const struct loop_list endless = policy->endless;
 
-	if (refusal->is_limit || refusal->is_structural)
+	/* Keeping every path apart can use up the memory long before the budget. */
+	if (refusal->is_structural || (refusal->is_limit && !policy->tracks_all))
 		return false;
 	if (*rung && !policy->unrolls_all && refusal->loop != NO_PC &&
 	    loop_list_add(&policy->unrolled, refusal->loop))
 		return true;
-	if (++*rung == ARRAY_SIZE(ladder))
-		return false;
-	if (!refusal->is_widened && ladder[*rung].demand == policy->demand &&
-	    !ladder[*rung].tracks_all)
+	if (++*rung < ARRAY_SIZE(ladder) && !refusal->is_widened &&
+	    ladder[*rung].demand == policy->demand && !ladder[*rung].tracks_all)
 		++*rung;
+	if (*rung == ARRAY_SIZE(ladder))
+		return false;
 	*policy = ladder[*rung];
 	policy->endless = endless;
 	return true;
+}
+
+/* Those that reason keep fewer paths apart, so they may fail where an earlier attempt did not. */
+static bool is_more_telling(const struct attempt *attempt, const struct attempt *earlier)
+{
+	return !attempt->refusal.is_limit &&
+	       (!attempt->policy.reasons || attempt->reached_insns > earlier->reached_insns ||
+		attempt->refusal.pc == earlier->refusal.pc);
 }
 
 /* Leaves in @final the attempt that succeeded, or the one whose refusal is the most telling. */
@@ -125,16 +141,21 @@ static int search(struct attempt *final)
 	u32 rung = 0;
 	int result;
 
+	while (final->verifier->options->must_reason && !ladder[rung].reasons)
+		rung++;
+	attempt.policy = ladder[rung];
 	do {
 		const struct policy policy = attempt.policy;
 
 		result = run_attempt(&attempt);
-		if (is_first || !attempt.refusal.is_limit) {
+		if (is_first || !result || is_more_telling(&attempt, final)) {
 			final->policy = policy;
 			final->refusal = attempt.refusal;
+			final->reached_insns = attempt.reached_insns;
 		}
 		is_first = false;
-	} while (result == -EACCES && look_closer(&attempt.policy, &rung, &attempt.refusal));
+	} while (result == -EACCES && attempt.verifier->work <= attempt.verifier->budget &&
+		 look_closer(&attempt.policy, &rung, &attempt.refusal));
 	return result;
 }
 
@@ -165,7 +186,7 @@ int verify(const struct program *program, const struct verify_options *options, 
 		.options = options ?: &defaults,
 		.budget = options && options->budget ? options->budget : usual_budget(program),
 	};
-	struct attempt final = { .verifier = &verifier, .facts = facts, .policy = ladder[0] };
+	struct attempt final = { .verifier = &verifier, .facts = facts };
 	struct listing listing = { .out = verifier.options->states, .program = program };
 	u64 work;
 	int result;

@@ -532,3 +532,82 @@ SEC("xdp") int loop_with_callback(struct xdp_md *ctx)
 	bpf_loop(100000, scan_byte, &scan, 0);
 	return bpf_map_lookup_elem(&names, scan.seen) || scan.sum & 1 ? XDP_DROP : XDP_PASS;
 }
+
+SEC("xdp") int header_words(struct xdp_md *ctx)
+{
+	PACKET(ctx);
+	__u16 *words = (__u16 *)(data + ETHERNET);
+	__u32 sum = 0, length;
+
+	if (data + ETHERNET + IPV4 > end)
+		return XDP_DROP;
+	length = (data[ETHERNET] & 15) * 4;
+	if (data + ETHERNET + length > end)
+		return XDP_DROP;
+	for (__u32 i = 0; i < length / 2; i++)
+		sum += words[i];
+	return (sum & 0xffff) + (sum >> 16) == 0xffff ? XDP_PASS : XDP_DROP;
+}
+
+SEC("xdp") int next_segment(struct xdp_md *ctx)
+{
+	PACKET(ctx);
+	__u8 *header = data + 54;
+	__u64 *segments = (__u64 *)(header + 8);
+
+	if (header + 8 > end || (__u8 *)(segments + header[4]) > end || header[3] >= header[4])
+		return XDP_DROP;
+	return segments[header[3]] ? XDP_TX : XDP_PASS;
+}
+
+SEC("xdp") int bytes_that_remain(struct xdp_md *ctx)
+{
+	PACKET(ctx);
+	__u8 *at = data + 54;
+
+	if (at > end)
+		return XDP_PASS;
+	for (__u32 left = end - at; left >= 4;) {
+		const __u32 type = at[1], length = at[2] << 8 | at[3];
+
+		at += 4;
+		left -= 4;
+		if (length > left)
+			return XDP_DROP;
+		if (type == 16 && length >= 3)
+			return at[2] == 'h' ? XDP_PASS : XDP_DROP;
+		at += length;
+		left -= length;
+	}
+	return XDP_PASS;
+}
+
+SEC("xdp") int signed_payload_length(struct xdp_md *ctx)
+{
+	PACKET(ctx);
+	const int last = (int)(end - data) - 2;
+
+	for (int i = 54; i <= last; i++)
+		if (data[i] == '\r' && data[i + 1] == '\n')
+			return XDP_DROP;
+	return XDP_PASS;
+}
+
+SEC("tc") int append_payload(struct __sk_buff *skb)
+{
+	struct record *record = find_record(0);
+	__u32 used, start, length;
+
+	if (!record)
+		return 0;
+	used = record->counts[0];
+	start = record->name[0] & 63;
+	if (used >= sizeof(record->payload) || skb->len <= start)
+		return 0;
+	length = skb->len - start;
+	if (length > sizeof(record->payload) - used)
+		length = sizeof(record->payload) - used;
+	bpf_skb_load_bytes(skb, start, record->payload + used, length);
+	record->counts[0] = used + length;
+	return 0;
+}
