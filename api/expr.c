@@ -42,7 +42,7 @@ struct job {
 	struct size size;
 	int dlt, result;
 	struct outline outline;
-	struct bpf_program programs[OUTLINES];
+	struct bpf_program programs[TEXTS];
 	struct expr_code *code;
 	struct kelp_error *error;
 };
@@ -79,14 +79,18 @@ static struct size measure(const char *expr)
 	return size;
 }
 
-static int check_size(struct size size, struct kelp_error *error)
+/* Where libpcap never optimises, headers vary in length and each term takes much more code. */
+static int check_size(const struct job *job, struct size size)
 {
-	if (size.weight > MAX_WEIGHT)
+	const u32 most = job->outline.as_optimised ? MAX_WEIGHT : MAX_WEIGHT / 2;
+	struct kelp_error *error = job->error;
+
+	if (size.weight > most)
 		return error_limit(
 			error,
-			"the expression has more than %d terms (a port counts as 2, a range as 3) "
+			"the expression has more than %u terms (a port counts as 2, a range as 3) "
 			"outside lists of numeric hosts, nets or ports joined by \"or\" or \"and not\"",
-			MAX_WEIGHT);
+			most);
 	if (size.operators > MAX_OPERATORS)
 		return error_limit(error, "the expression has more than %d operators",
 				   MAX_OPERATORS);
@@ -208,17 +212,36 @@ static void drop_idle_loads(struct bpf_program *program)
 			program->bf_insns[i] = (struct bpf_insn)BPF_STMT(BPF_LD | BPF_IMM, 0);
 }
 
+/* The sample only refines the order of tests, so it may be too long or fail to compile. */
+static int compile_sample(struct job *job)
+{
+	struct request sample = job->request;
+
+	sample.expr = job->outline.texts[TEXT_SAMPLE].at;
+	sample.optimise = true;
+	if (job->outline.as_optimised && measure(sample.expr).weight <= MAX_OPTIMISED_WEIGHT &&
+	    compile(&sample, job->dlt, &job->programs[TEXT_SAMPLE]) == -ENOMEM)
+		return error_no_memory(job->error);
+	return 0;
+}
+
+static int compile_marked(struct job *job, enum outline_text text)
+{
+	const int err = compile_text(job, job->outline.texts[text].at, &job->programs[text]);
+
+	if (job->outline.as_optimised)
+		drop_idle_loads(&job->programs[text]);
+	return err;
+}
+
 static int compile_outline(struct job *job)
 {
-	const struct outline *outline = &job->outline;
-	int err = check_size(measure(outline->texts[0].at), job->error);
+	const int err = check_size(job, measure(job->outline.texts[TEXT_MARKED].at)) ?:
+				compile_marked(job, TEXT_MARKED);
 
-	for (u32 i = 0; !err && i < (outline->lists.count ? OUTLINES : 1); i++) {
-		err = compile_text(job, outline->texts[i].at, &job->programs[i]);
-		if (outline->as_optimised)
-			drop_idle_loads(&job->programs[i]);
-	}
-	return err;
+	if (err || !job->outline.lists.count)
+		return err;
+	return compile_marked(job, TEXT_REMARKED) ?: compile_sample(job);
 }
 
 static int compile_job(void *arg)
@@ -235,7 +258,7 @@ static int compile_job(void *arg)
 		return err;
 	job->request.optimise = !job->outline.lists.count && size.weight <= MAX_OPTIMISED_WEIGHT;
 	if (job->request.optimise)
-		err = check_size(size, job->error) ?: compile_text(job, expr, job->programs);
+		err = check_size(job, size) ?: compile_text(job, expr, job->programs);
 	else
 		err = compile_outline(job);
 	return err ?: expr_fill_outline(&job->outline, job->programs, job->code, job->error);
@@ -293,7 +316,7 @@ int expr_compile(const char *expr, int dlt, const struct kelp_options *options,
 		run_on_large_stack(&job);
 	else
 		run_job(&job);
-	for (u32 i = 0; i < OUTLINES; i++)
+	for (u32 i = 0; i < TEXTS; i++)
 		pcap_freecode(&job.programs[i]);
 	arena_release(&job.arena);
 	return job.result;

@@ -1,18 +1,10 @@
 #include "api/expr_lists.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
 
-enum {
-	MIN_LIST = 8,
-	MAX_LISTS = 256,
-	MAX_KINDS = 32, /* in one run */
-	/* A marker's number is its list's, times ROLES, plus its side or ROLE_SEARCH. */
-	ROLE_SEARCH = 2,
-	ROLES = 3,
-};
+enum { MIN_LIST = 8, MAX_KINDS = 32 /* that wait at once */ };
 
 struct planner {
 	struct arena *arena;
@@ -32,11 +24,6 @@ struct kind {
 	VEC(u32) waiting; /* terms */
 };
 
-static u32 marker_value(u32 number, u32 text)
-{
-	return text ? UINT16_MAX - number : number;
-}
-
 static void write_text(struct planner *p, u32 text, const char *words)
 {
 	for (; *words; words++)
@@ -45,14 +32,13 @@ static void write_text(struct planner *p, u32 text, const char *words)
 
 static void write_all(struct planner *p, const char *words)
 {
-	for (u32 text = 0; text < OUTLINES; text++)
+	for (u32 text = 0; text < TEXTS; text++)
 		write_text(p, text, words);
 }
 
-static void write_phrase(struct planner *p, struct phrase phrase)
+static const char *spaced(struct planner *p, struct phrase phrase)
 {
-	if (phrase.length)
-		write_all(p, arena_printf(p->arena, "%.*s ", PHRASE_ARGS(phrase)));
+	return phrase.length ? arena_printf(p->arena, "%.*s ", PHRASE_ARGS(phrase)) : "";
 }
 
 /* A run of members goes on as "a or b", or as "not a and not b". */
@@ -73,10 +59,10 @@ static void begin_operand(struct planner *p, const struct term *term)
 static void write_term(struct planner *p, const struct term *term)
 {
 	begin_operand(p, term);
-	write_phrase(p, term->qualifiers.protocol);
-	write_phrase(p, term->qualifiers.direction);
-	write_phrase(p, term->qualifiers.type);
-	write_phrase(p, term->text);
+	write_all(p, spaced(p, term->qualifiers.protocol));
+	write_all(p, spaced(p, term->qualifiers.direction));
+	write_all(p, spaced(p, term->qualifiers.type));
+	write_all(p, spaced(p, term->text));
 	write_all(p, term->kind == TERM_OPEN ? "( " : term->kind == TERM_CLOSE ? ") " : "");
 }
 
@@ -85,35 +71,47 @@ static const char *marker_text(struct arena *arena, enum set_field field, u32 va
 {
 	switch (field) {
 	case FIELD_PORT:
-		return arena_printf(arena, "port %u or ", value);
+		return arena_printf(arena, "port %u ", value);
 	case FIELD_IPV4:
-		return arena_printf(arena, "host 0.0.%u.%u or ", value >> 8, value & 0xff);
+		return arena_printf(arena, "host 0.0.%u.%u ", value >> 8, value & 0xff);
 	case FIELD_ETHER:
-		return arena_printf(arena, "host 0:0:0:0:%x:%x or ", value >> 8, value & 0xff);
+		return arena_printf(arena, "host 0:0:0:0:%x:%x ", value >> 8, value & 0xff);
 	default:
-		return arena_printf(arena, "host 0:%x:: or ", value);
+		return arena_printf(arena, "host 0:%x:: ", value);
 	}
+}
+
+static void write_marker(struct planner *p, enum outline_text text, const struct kind *kind,
+			 const char *direction, u32 role)
+{
+	write_text(p, text, spaced(p, kind->qualifiers.protocol));
+	write_text(p, text, direction);
+	write_text(p, text,
+		   marker_text(p->arena, kind->field,
+			       marker_value(p->outline->lists.count, role, text)));
 }
 
 static void write_markers(struct planner *p, const struct kind *kind)
 {
-	static const struct phrase pair[] = { { "src", 3 }, { "dst", 3 } };
-	const u32 first = p->outline->lists.count * ROLES;
+	static const char *const pair[] = { "src ", "dst " };
+	const char *direction = spaced(p, kind->qualifiers.direction);
 	const bool is_pair = kind->sides != SIDES_ONE;
 
 	write_all(p, "( ");
-	for (u32 side = 0; side <= is_pair; side++) {
-		write_phrase(p, kind->qualifiers.protocol);
-		write_phrase(p, is_pair ? pair[side] : kind->qualifiers.direction);
-		for (u32 text = 0; text < OUTLINES; text++)
-			write_text(p, text,
-				   marker_text(p->arena, kind->field,
-					       marker_value(first + side, text)));
-	}
-	for (u32 text = 0; text < OUTLINES; text++)
+	for (enum outline_text text = TEXT_MARKED; text <= TEXT_REMARKED; text++) {
+		for (u32 side = 0; side <= is_pair; side++) {
+			write_marker(p, text, kind, is_pair ? pair[side] : direction, side);
+			write_text(p, text, "or ");
+		}
 		write_text(p, text,
-			   arena_printf(p->arena, "greater %u ) ",
-					marker_value(first + ROLE_SEARCH, text)));
+			   arena_printf(p->arena, "greater %u ",
+					marker_value(p->outline->lists.count, ROLE_SEARCH, text)));
+	}
+	for (u32 role = 0; role < ROLES; role++) {
+		write_text(p, TEXT_SAMPLE, role ? "or " : "");
+		write_marker(p, TEXT_SAMPLE, kind, direction, role);
+	}
+	write_all(p, ") ");
 }
 
 /* libpcap tests a range twice and the net of zero bit by bit, and moves no test past those. */
@@ -305,94 +303,10 @@ int expr_outline(struct arena *arena, const char *expr, struct outline *outline,
 		else
 			write_term(&p, &p.terms.at[i++]);
 	}
-	for (u32 text = 0; text < OUTLINES; text++)
+	for (u32 text = 0; text < TEXTS; text++)
 		vec_push(arena, &outline->texts[text], '\0');
 	if (p.listed > MAX_SET_MEMBERS)
 		return error_limit(error, "the expression's lists have more than %d members",
 				   MAX_SET_MEMBERS);
-	return 0;
-}
-
-static size_t set_size(const struct list *list)
-{
-	return sizeof(struct classic_set) + list->members.count * sizeof(*list->members.at);
-}
-
-/*
- * @test and the load before it are a marker's. A side's test always fails, so that the search
- * is reached. Returns false if they are not as libpcap is known to make them.
- */
-static bool replace_marker(struct bpf_insn *test, const struct list *list, u32 role, u32 set)
-{
-	struct bpf_insn *load = test - 1;
-	const bool is_indexed = BPF_MODE(load->code) == BPF_IND;
-
-	if (role == ROLE_SEARCH) {
-		if (load->code != (BPF_LD | BPF_LEN) || test->code != (BPF_JMP | BPF_JGE))
-			return false;
-		*load = (struct bpf_insn)BPF_STMT(CLASSIC_SEARCH, set);
-		test->k = 1;
-		return true;
-	}
-	if (BPF_CLASS(load->code) != BPF_LD || (!is_indexed && BPF_MODE(load->code) != BPF_ABS) ||
-	    test->code != (BPF_JMP | BPF_JEQ))
-		return false;
-	/* An Ethernet address is compared from its last four bytes. */
-	*load = (struct bpf_insn)BPF_JUMP(
-		CLASSIC_LOCATE, load->k - (list->field == FIELD_ETHER ? 2 : 0), role, is_indexed);
-	*test = (struct bpf_insn)BPF_STMT(BPF_JMP | BPF_JA, test->jf);
-	return true;
-}
-
-static bool replace_markers(const struct outline *outline, struct bpf_insn *insns,
-			    const struct bpf_program *other, const u32 *sets)
-{
-	for (u32 i = 1; i < other->bf_len; i++) {
-		const u32 number = insns[i].k, list = number / ROLES;
-
-		if (insns[i].code != other->bf_insns[i].code)
-			return false;
-		if (list < outline->lists.count &&
-		    other->bf_insns[i].k == marker_value(number, 1) &&
-		    !replace_marker(&insns[i], &outline->lists.at[list], number % ROLES,
-				    sets[list]))
-			return false;
-	}
-	return true;
-}
-
-int expr_fill_outline(const struct outline *outline, const struct bpf_program programs[OUTLINES],
-		      struct expr_code *code, struct kelp_error *error)
-{
-	const size_t code_size = programs->bf_len * sizeof(struct bpf_insn);
-	struct bpf_insn *insns;
-	u32 sets[MAX_LISTS] = { 0 };
-
-	code->size = code_size;
-	for (u32 i = 0; i < outline->lists.count; i++) {
-		sets[i] = code->size / sizeof(*insns);
-		code->size += set_size(&outline->lists.at[i]);
-	}
-	insns = malloc(code->size);
-	if (!insns)
-		return error_no_memory(error);
-	memcpy(insns, programs->bf_insns, code_size);
-	if (outline->lists.count && (programs[0].bf_len != programs[1].bf_len ||
-				     !replace_markers(outline, insns, &programs[1], sets))) {
-		free(insns);
-		return error_unsupported(error, "libpcap's code for a list has an unknown form");
-	}
-	for (u32 i = 0; i < outline->lists.count; i++) {
-		const struct list *list = &outline->lists.at[i];
-		const struct classic_set set = { .count = list->members.count,
-						 .leading = list->leading,
-						 .field = list->field,
-						 .sides = list->sides,
-						 .reads_whole_field = !outline->as_optimised };
-
-		memcpy(mempcpy(insns + sets[i], &set, sizeof(set)), list->members.at,
-		       set_size(list) - sizeof(set));
-	}
-	code->bytes = insns;
 	return 0;
 }

@@ -13,7 +13,20 @@
 #include "api/expr.h"
 #include "api/expr_member.h"
 
-enum { OUTLINES = 2 };
+enum outline_text {
+	TEXT_MARKED,
+	TEXT_REMARKED, /* the same, with other markers */
+	TEXT_SAMPLE,   /* with three members in each list, to see what the optimiser makes of it */
+	TEXTS,
+};
+
+/* A marker stands for side 0, for side 1 or for the search. */
+enum { ROLE_SEARCH = 2, ROLES, MAX_LISTS = 256 };
+
+static inline u32 marker_value(u32 list, u32 role, enum outline_text text)
+{
+	return text * 23456 + list * ROLES + role;
+}
 
 struct list {
 	enum set_field field;
@@ -26,7 +39,7 @@ struct outline {
 	/* Given: whether libpcap would use its optimiser, which alters the fate of short packets.
 	 */
 	bool as_optimised;
-	VEC(char) texts[OUTLINES]; /* each ends in a NUL */
+	VEC(char) texts[TEXTS]; /* each ends in a NUL */
 	VEC(struct list) lists;
 };
 
@@ -34,6 +47,7 @@ struct outline {
 int expr_outline(struct arena *arena, const char *expr, struct outline *outline,
 		 struct kelp_error *error);
 
-/* Makes one program, which searches the sets, of the @programs for the outline's texts. */
-int expr_fill_outline(const struct outline *outline, const struct bpf_program programs[OUTLINES],
+/* Makes one program, which searches the sets, of the @programs for the outline's texts. The
+ * sample's may be empty. */
+int expr_fill_outline(const struct outline *outline, const struct bpf_program programs[TEXTS],
 		      struct expr_code *code, struct kelp_error *error);

@@ -253,6 +253,7 @@ static int take_term(struct splitter *s, enum joiner joiner, struct chain *chain
 {
 	struct term term = { .joiner = joiner, .is_negated = take_negations(s) };
 	const bool is_qualified = take_qualifiers(s);
+	bool has_late_qualifier; /* as in "src not host", which moving the "not" would mend */
 
 	if (s->terms.count > MAX_TERMS)
 		return error_limit(s->error, "the expression has more than %d terms",
@@ -260,12 +261,15 @@ static int take_term(struct splitter *s, enum joiner joiner, struct chain *chain
 	term.is_negated ^= take_negations(s);
 	if (opens_group(s))
 		return take_group(s, term, chain, is_qualified);
+	has_late_qualifier = phrase_is(s->token, DIRECTIONS TYPES);
 	term.text = take_operand(s);
-	if (!term.text.length)
+	if (!term.text.length || has_late_qualifier)
 		return syntax_error(s);
 	if (!is_qualified && !is_value(s, term.text)) {
 		term.kind = TERM_OTHER;
 		s->in_force = (struct qualifiers){ 0 };
+	} else if (!s->in_force.direction.length && !s->in_force.type.length) {
+		return syntax_error(s);
 	}
 	term.qualifiers = s->in_force;
 	chain->has_full |= is_qualified || term.kind == TERM_OTHER;

@@ -1,4 +1,5 @@
 /* Lists of hosts, nets and ports: against libpcap while it can follow, and then against a model. */
+#include <arpa/inet.h>
 #include <pcap/pcap.h>
 
 #include "fuzz/targets/list_maker.h"
@@ -114,10 +115,41 @@ static void short_packets_fare_as_in_tcpdump(void **state UNUSED)
 
 		compare_list(pair, list_links, false, i);
 		compare_list(pair, list_links, true, i);
+		compare_list(pair, &list_links[1 + i % 3 * (kinds[i].field != FIELD_ETHER)], i % 2,
+			     i);
 		compare_list(pair, radiotap, i % 2, i);
 	}
 	for (u32 i = 0; i < ARRAY_SIZE(by_turns); i++)
 		compare_list(by_turns[i], list_links, false, i);
+}
+
+/* Nets of many lengths that share their first words, but of which none holds another. */
+static void ipv6_nets_decide_on_part_of_an_address(void **state UNUSED)
+{
+	static const char *const starts[] = { "net ", "not dst net ", "src and dst net " };
+
+	for (u32 round = 0; round < 2 * ARRAY_SIZE(starts); round++) {
+		struct choices choices = { .spare = { round } };
+		struct list_maker maker = { .choices = &choices,
+					    .out = begin_text(),
+					    .written[FIELD_IPV6] = 65 };
+
+		for (u32 i = 0; i < maker.written[FIELD_IPV6]; i++) {
+			const u32 last = 1 + choose_below(&choices, 15);
+			u8 *bytes = maker.pools[FIELD_IPV6][i];
+			char address[INET6_ADDRSTRLEN];
+
+			bytes[0] = 0x20 + i % 2;
+			bytes[last] = 1 + i;
+			fprintf(maker.out, "%s%s/%u",
+				!i	       ? starts[round / 2] :
+				round / 2 == 1 ? " and not " :
+						 " or ",
+				inet_ntop(AF_INET6, bytes, address, sizeof(address)), last * 8 + 8);
+		}
+		fclose(maker.out);
+		compare_at_every_length(&maker, &list_links[round % 2 ? list_link_count - 1 : 0]);
+	}
 }
 
 static void random_expressions_agree_with_libpcap(void **state UNUSED)
@@ -216,6 +248,8 @@ static void mistakes_in_a_list_get_libpcaps_message(void **state UNUSED)
 		{ "tcp host ", "" },
 		{ "src or src host ", "" },
 		{ "port ", "" },
+		{ "src not host ", "" },
+		{ "(host (", ")) and (host 1.1.1.1) and 2.2.2.2" },
 		{ "host ", " or port 65536" },
 		{ "host 1.1.1.1 or (", " or tcp)" },
 		{ "host ", " or 1:2:3:4:5:6" },
@@ -227,8 +261,9 @@ static void mistakes_in_a_list_get_libpcaps_message(void **state UNUSED)
 		write_around_list(cases[i][0], cases[i][1]);
 		assert_int_equal(pcap_compile(pcap, &program, text, false, 0), PCAP_ERROR);
 		assert_null(kelp_open_expr(text, DLT_EN10MB, NULL, &error));
-		assert_contains(error.message,
-				strstr(pcap_geterr(pcap), "syntax error") ?: pcap_geterr(pcap));
+		assert_contains(error.message, strstr(pcap_geterr(pcap), "syntax error") ?
+						       "syntax error" :
+						       pcap_geterr(pcap));
 	}
 	pcap_close(pcap);
 }
@@ -274,6 +309,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(short_packets_fare_as_in_tcpdump),
+		cmocka_unit_test(ipv6_nets_decide_on_part_of_an_address),
 		cmocka_unit_test(random_expressions_agree_with_libpcap),
 		cmocka_unit_test(long_lists_match_what_their_members_do),
 		cmocka_unit_test(mistakes_in_a_list_get_libpcaps_message),

@@ -54,10 +54,10 @@ static void write_run(struct writer *w)
 				  (kind->field != FIELD_IPV6 && !strstr(kind->direction, "and"));
 	}
 	fputs(style == GROUPED ? ")" : "", w->maker.out);
-	/* This takes whichever qualifiers are in force, if any are. */
+	/* This takes whichever qualifiers are in force, if any are. A range could become a name. */
 	if (choose_rarely(choices, 8)) {
 		fputs(" and ", w->maker.out);
-		write_member(w, kinds, false);
+		write_member(w, &(struct list_kind){ .field = kinds->field }, false);
 	}
 }
 
@@ -147,13 +147,29 @@ static void try_expression(struct writer *w, const struct link *link, const char
 	kelp_close(kelp);
 }
 
+/* Puts a word in at a space. A range is safe only under its own qualifier, so those are spared. */
+static char *with_slip(struct choices *choices, const char *expr)
+{
+	static const char *const slips[] = { "(",   ")",    "not", "or",   "and",    "tcp",
+					     "src", "port", "1",   "or 1", "or (1)", "/ 8" };
+	const char *space = strchr(expr + choose_below(choices, strlen(expr)), ' ');
+	char *changed;
+
+	if (!space || strstr(expr, "portrange"))
+		return NULL;
+	require(asprintf(&changed, "%.*s %s%s", (int)(space - expr), expr,
+			 choose_from(choices, slips), space) >= 0,
+		"out of memory");
+	return changed;
+}
+
 void fuzz_expression(const u8 *bytes, size_t size)
 {
 	struct choices choices = choices_of(bytes, size);
 	const struct link *link = &list_links[choose_below(&choices, list_link_count)];
 	struct writer w = { .maker.choices = &choices, .weight_left = 66, .keeps_order = true };
 	size_t length;
-	char *expr;
+	char *expr, *slipped;
 
 	w.maker.out = open_memstream(&expr, &length);
 	require(w.maker.out, "out of memory");
@@ -161,6 +177,8 @@ void fuzz_expression(const u8 *bytes, size_t size)
 	write_chain(&w, 0);
 	fputc(')', w.maker.out);
 	require(!fclose(w.maker.out), "out of memory");
-	try_expression(&w, link, expr);
+	slipped = choose_rarely(&choices, 3) ? with_slip(&choices, expr) : NULL;
+	try_expression(&w, link, slipped ?: expr);
+	free(slipped);
 	free(expr);
 }
