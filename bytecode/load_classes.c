@@ -179,12 +179,12 @@ static void lay_out_classes(struct survey *survey)
 
 	for (u32 id = CLS_FIRST_DECLARED; id < object->classes.count; id++) {
 		const struct class_def def = object->classes.at[id];
-		ref_layout refs = { 0 };
+		ref_layout *refs = arena_new(survey->loader->arena, ref_layout, 1);
 
-		start(survey, "class", def.name, &refs);
+		start(survey, "class", def.name, refs);
 		if (def.type)
 			lay_out(survey, def.type, 0);
-		object->classes.at[id].refs = refs;
+		object->classes.at[id].refs = *refs;
 	}
 }
 

@@ -3,7 +3,7 @@
 
 #include "engine/operations.h"
 
-_Static_assert((int)KELP_CLASS_DOUBLE == (int)CLS_DOUBLE &&
+_Static_assert((u32)KELP_CLASS_DOUBLE == (u32)CLS_DOUBLE &&
 		       sizeof(struct kelp_object) == sizeof(struct header),
 	       "a snapshot is a copy");
 

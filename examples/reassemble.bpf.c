@@ -95,13 +95,15 @@ static __always_inline _Bool take_ipv6_fragment(struct cursor *cursor, struct fr
 	     i < MAX_OPTION_HEADERS &&
 	     (protocol == IPV6_HOP_BY_HOP || protocol == IPV6_ROUTING || protocol == IPV6_OPTIONS);
 	     i++) {
-		if (!(header = take(cursor, sizeof(*header))))
+		header = take(cursor, sizeof(*header));
+		if (!header)
 			return 0;
 		protocol = header->protocol;
 		cursor->next += header->length * 8;
 		fragment->size -= sizeof(*header) + header->length * 8;
 	}
-	if (protocol != IPV6_FRAGMENT || !(header = take(cursor, sizeof(*header))))
+	header = take(cursor, sizeof(*header));
+	if (protocol != IPV6_FRAGMENT || !header)
 		return 0;
 	__builtin_memcpy(fragment->key.source, ip->source, sizeof(ip->source));
 	__builtin_memcpy(fragment->key.destination, ip->destination, sizeof(ip->destination));
@@ -124,7 +126,10 @@ static __always_inline _Bool insert(struct datagram *datagram, const struct frag
 	if (*link && (*link)->offset < end)
 		return (*link)->offset == fragment->offset && (*link)->end == end; /* a repeat */
 	piece = kelp_new(struct piece);
-	if (!piece || !(piece->bytes = kelp_new_bytes(size)))
+	if (!piece)
+		return 0;
+	piece->bytes = kelp_new_bytes(size);
+	if (!piece->bytes)
 		return 0;
 	kelp_bytes_write(piece->bytes, 0, payload, size);
 	piece->offset = fragment->offset;
@@ -163,7 +168,8 @@ static __always_inline _Bool report(const struct key *key, const struct datagram
 		if (piece->bytes)
 			kelp_bytes_copy(whole, piece->offset, piece->bytes, 0,
 					(__u16)(piece->end - piece->offset));
-	if (key->protocol == PROTOCOL_UDP && (udp_length = kelp_bytes_at(whole, 4, 2)))
+	udp_length = kelp_bytes_at(whole, 4, 2);
+	if (key->protocol == PROTOCOL_UDP && udp_length)
 		summed = bpf_ntohs(*udp_length);
 	sum = pseudo_header_sum(key, summed);
 	__builtin_memset(&event, 0, sizeof(event));
@@ -211,7 +217,10 @@ SEC("xdp") int reassemble(struct xdp_md *ctx)
 		return XDP_PASS;
 	size = fragment.size;
 	if (!size || size > MAX_DATAGRAM || fragment.offset + size > MAX_DATAGRAM ||
-	    cursor.next + size > cursor.end || !(datagram = datagram_for(&fragment.key)))
+	    cursor.next + size > cursor.end)
+		return XDP_DROP;
+	datagram = datagram_for(&fragment.key);
+	if (!datagram)
 		return XDP_DROP;
 	if (!insert(datagram, &fragment, cursor.next, size))
 		abandoned++;

@@ -23,7 +23,7 @@ enum {
 	POISON = 0xda,
 };
 
-_Static_assert((int)MAX_CLASS_SIZE < (int)LARGE_OBJECT,
+_Static_assert((u32)MAX_CLASS_SIZE < (u32)LARGE_OBJECT,
 	       "the verifier takes a new object to be young");
 
 static size_t card_count(size_t size)

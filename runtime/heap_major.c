@@ -23,6 +23,7 @@ static inline void mark_words(u64 *marks, u32 first, u32 count)
 	}
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): it is a slot_visitor */
 WALK void mark(struct heap *heap, u64 *slot, u32 class_id)
 {
 	const struct header *object;

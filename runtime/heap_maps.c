@@ -8,10 +8,12 @@ static struct root_area area_of(const struct map *map)
 	const size_t entries = map->def->max_entries;
 
 	if (map->values)
-		return (struct root_area){ .table = { map->values, entries * map->stride },
+		return (struct root_area){ .table = { .base = map->values,
+						      .size = entries * map->stride },
 					   .stride = map->stride };
 	return (struct root_area){
-		.table = { pool_value(pool, 0), pool_footprint(map) - pool->value_offset },
+		.table = { .base = pool_value(pool, 0),
+			   .size = pool_footprint(map) - pool->value_offset },
 		.stride = pool->stride,
 		.used = &pool->end,
 		.pool = pool,

@@ -39,6 +39,7 @@ static bool is_in(const struct card_table *table, u64 address)
 	return address - (uintptr_t)table->base < table->size;
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): it is a slot_visitor */
 static void check_word(struct heap *heap, u64 *slot, u32 class_id)
 {
 	const u64 word = *slot;

@@ -7,7 +7,7 @@
 	{                                                     \
 		return len < 8 ? 0 : name##_body(*data);      \
 	}                                                     \
-	static __always_inline __u64 name##_body(__u64 size)
+	static __always_inline __u64 name##_body(__u64 size __attribute__((unused)))
 
 #define FAILED ((__u64) - 1)
 
@@ -183,7 +183,10 @@ PROGRAM(deleted)
 		const __u32 key = i;
 		struct record *record = bpf_map_lookup_elem(&records, &key);
 
-		if (!record || !(record->any = kelp_ref(kelp_new_bytes(20000))))
+		if (!record)
+			return FAILED;
+		record->any = kelp_ref(kelp_new_bytes(20000));
+		if (!record->any)
 			return FAILED;
 		bpf_map_delete_elem(&records, &key);
 		for (int round = 0; round < 8; round++)
@@ -319,6 +322,14 @@ PROGRAM(fill)
 	return cons(0, NULL) ? count : FAILED;
 }
 
+static __always_inline void put(struct kelp_array *array, __u64 index, kelp_value value)
+{
+	kelp_value *element = kelp_array_at(array, index);
+
+	if (element)
+		*element = value;
+}
+
 /* Leaves a ring of nodes in root, with other kinds of value along it. */
 PROGRAM(ring)
 {
@@ -327,7 +338,6 @@ PROGRAM(ring)
 	struct kelp_bytes *text = kelp_new_bytes(2);
 	const struct record record = { .hits = 5, .node = first };
 	const __u32 key = 9;
-	kelp_value *element;
 
 	if (!last || !first || !array || !text)
 		return FAILED;
@@ -335,12 +345,9 @@ PROGRAM(ring)
 	last->any = kelp_ref(array);
 	first->any = kelp_int(-7);
 	kelp_bytes_write(text, 0, "hi", 2);
-	if ((element = kelp_array_at(array, 0)))
-		*element = kelp_ref(text);
-	if ((element = kelp_array_at(array, 1)))
-		*element = kelp_box(KELP_DOUBLE(1.5));
-	if ((element = kelp_array_at(array, 2)))
-		*element = kelp_mul(kelp_int(-(1LL << 40)), kelp_int(1LL << 40));
+	put(array, 0, kelp_ref(text));
+	put(array, 1, kelp_box(KELP_DOUBLE(1.5)));
+	put(array, 2, kelp_mul(kelp_int(-(1LL << 40)), kelp_int(1LL << 40)));
 	root = kelp_ref(first);
 	return bpf_map_update_elem(&records, &key, &record, BPF_ANY);
 }
