@@ -52,7 +52,7 @@ int feed(struct xdp_md *ctx)
 }
 
 SEC("xdp")
-int empty(struct xdp_md *ctx)
+int empty(void)
 {
 	return XDP_PASS;
 }
