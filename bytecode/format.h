@@ -3,6 +3,11 @@
 
 #include "base/types.h"
 
+enum {
+	MAX_PRINTED = 12,   /* arguments */
+	MAX_MESSAGE = 1023, /* the kernel cuts a longer one here */
+};
+
 enum piece_kind {
 	PIECE_INVALID,
 	PIECE_TEXT, /* takes no argument */

@@ -141,18 +141,17 @@ const struct helper *helper_by_id(u64 id)
 	return id < ARRAY_SIZE(helpers) && helpers[id].name ? &helpers[id] : NULL;
 }
 
-const struct helper *helper_printk_with_pointers(void)
+#define WITH_POINTERS(name, ...) \
+	{ #name, BPF_FUNC_##name, RESULT_NUMBER, { IN, __VA_ARGS__ }, READS, ALL, 0 }
+
+const struct helper *helper_with_pointers(u32 id)
 {
-	static const struct helper helper = {
-		.name = "trace_printk",
-		.id = BPF_FUNC_trace_printk,
-		.result = RESULT_NUMBER,
-		.args = { IN, ARG_FORMATTED, ARG_FORMATTED, ARG_FORMATTED },
-		.flags = READS,
-		.types = ALL,
+	static const struct helper forms[] = {
+		WITH_POINTERS(trace_printk, ARG_FORMATTED, ARG_FORMATTED, ARG_FORMATTED),
+		WITH_POINTERS(trace_vprintk, ARG_FORMATTED, ARG_NUMBER),
 	};
 
-	return &helper;
+	return &forms[id == BPF_FUNC_trace_vprintk];
 }
 
 /* Newer kernel headers pass a number after the name. */

@@ -68,10 +68,11 @@ struct helper {
 const struct helper *helper_by_id(u64 id);
 
 /*
- * bpf_trace_printk never follows a pointer. This form of it does, for a call whose
- * format the verifier knows, and whose strings and addresses it has proved readable.
+ * bpf_trace_printk and bpf_trace_vprintk never follow a pointer. These forms of them do, for
+ * a call whose format the verifier knows, and whose strings and addresses it has proved
+ * readable. In place of the format's size they take the most bytes to read of each argument.
  */
-const struct helper *helper_printk_with_pointers(void);
+const struct helper *helper_with_pointers(u32 id);
 
 /* The kernel's name for any helper, whether kelp has it or not; NULL if there is none. */
 const char *helper_name(u64 id);

@@ -36,6 +36,8 @@ struct node *build_helper_call(struct builder *b, const struct call_facts *call)
 		args[i] = is_passed ? b->vars[i + 1] : ir_const(b->ir, 0);
 		stack_lend(b, &call->args[i]);
 	}
+	if (call->string_limits)
+		args[1] = ir_address(b->ir, call->string_limits);
 	args[ARG_COUNT] = ir_address(b->ir, b->run);
 	result = ir_call(b->ir, (uintptr_t)helper_function(call->helper), ARRAY_SIZE(args), args);
 	for (int i = 0; i < ARG_COUNT; i++)

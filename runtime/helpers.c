@@ -123,7 +123,9 @@ helper_fn *helper_function(const struct helper *helper)
 		return host_helper_function(helper);
 	if (helper_is_extern(helper))
 		return externs[helper->id - EXTERN_NONE];
-	if (helper == helper_printk_with_pointers())
+	if (helper == helper_with_pointers(BPF_FUNC_trace_printk))
 		return helper_trace_printk_pointers;
+	if (helper == helper_with_pointers(BPF_FUNC_trace_vprintk))
+		return helper_trace_vprintk_pointers;
 	return helper->flags & HELPER_PACKET_TIME ? helper_packet_time : functions[helper->id];
 }

@@ -31,7 +31,7 @@
 
 #define AS_HELPER_DECLARATION(name) helper_fn helper_##name;
 RUNTIME_HELPERS(AS_HELPER_DECLARATION)
-helper_fn helper_trace_printk_pointers;
+helper_fn helper_trace_printk_pointers, helper_trace_vprintk_pointers;
 helper_fn *host_helper_function(const struct helper *helper);
 
 /* DEFINE_HELPER(name, parameters...) begins a helper_fn, in which `run` is the run. */

@@ -4,11 +4,7 @@
 #include "bytecode/format.h"
 #include "runtime/helpers.h"
 
-enum {
-	MAX_MESSAGE = 1023, /* the kernel cuts a longer one here */
-	MAX_ARGUMENTS = 12,
-	MAX_FIELD = 48, /* an IPv6 address is the longest */
-};
+enum { MAX_FIELD = 48 }; /* an IPv6 address is the longest */
 
 struct message {
 	char text[MAX_MESSAGE];
@@ -79,14 +75,15 @@ static void put_address(struct message *message, const struct format_piece *piec
 
 /* An address that the verifier has not vouched for reads as zeros, as a bad one does in Linux. */
 static void put_argument(struct message *message, const struct format_piece *piece, u64 value,
-			 bool follows_pointers)
+			 const u16 *string_limit)
 {
 	static const char unreadable[16];
-	const char *target = follows_pointers ? as_pointer(value) : unreadable;
+	const char *target = string_limit && value ? as_pointer(value) : unreadable;
 	const char character = (char)value;
 
 	if (piece->kind == PIECE_STRING)
-		put_field(message, piece, 0, target, strnlen(target, MAX_MESSAGE));
+		put_field(message, piece, 0, target,
+			  strnlen(target, string_limit ? *string_limit : 0));
 	else if (piece->kind == PIECE_IPV4 || piece->kind == PIECE_IPV6)
 		put_address(message, piece, (const u8 *)target);
 	else if (piece->kind == PIECE_CHARACTER)
@@ -98,8 +95,15 @@ static void put_argument(struct message *message, const struct format_piece *pie
 struct arguments {
 	const u8 *values; /* 8 bytes each */
 	u32 count;
-	bool follows_pointers;
+	const u16 *string_limits; /* NULL unless pointers may be followed */
 };
+
+static void put_next(struct message *message, const struct format_piece *piece,
+		     const struct arguments *arguments, size_t index)
+{
+	put_argument(message, piece, load_u64(arguments->values + 8 * index),
+		     arguments->string_limits ? &arguments->string_limits[index] : NULL);
+}
 
 static int print(struct run *run, const char *format, u32 format_size, struct arguments arguments)
 {
@@ -107,7 +111,7 @@ static int print(struct run *run, const char *format, u32 format_size, struct ar
 	struct event *event;
 	size_t used = 0;
 
-	if (!memchr(format, 0, format_size))
+	if (!arguments.string_limits && !memchr(format, 0, format_size))
 		return -EINVAL;
 	message.length = 0;
 	while (*format) {
@@ -118,8 +122,7 @@ static int print(struct run *run, const char *format, u32 format_size, struct ar
 		else if (piece.kind == PIECE_INVALID || used == arguments.count)
 			return -EINVAL;
 		else
-			put_argument(&message, &piece, load_u64(arguments.values + 8 * used++),
-				     arguments.follows_pointers);
+			put_next(&message, &piece, &arguments, used++);
 	}
 	event = run_emit(run, EVENT_PRINT, NULL, MIN(message.length, MAX_MESSAGE));
 	if (event)
@@ -127,28 +130,35 @@ static int print(struct run *run, const char *format, u32 format_size, struct ar
 	return (int)message.length;
 }
 
+static int print_list(struct run *run, u64 format, u32 format_size, const void *list, u32 size,
+		      const u16 *string_limits)
+{
+	if (size % 8 || size > 8 * MAX_PRINTED)
+		return -EINVAL;
+	return print(run, as_pointer(format), format_size,
+		     (struct arguments){ list, size / 8, string_limits });
+}
+
 DEFINE_HELPER(trace_printk, format, format_size, first, second, third)
 {
 	const u64 values[] = { first, second, third };
 
-	return print(run, as_pointer(format), format_size,
-		     (struct arguments){ (const u8 *)values, ARRAY_SIZE(values), false });
+	return print_list(run, format, format_size, values, sizeof(values), NULL);
 }
 
-DEFINE_HELPER(trace_printk_pointers, format, format_size, first, second, third)
+DEFINE_HELPER(trace_printk_pointers, format, string_limits, first, second, third)
 {
 	const u64 values[] = { first, second, third };
 
-	return print(run, as_pointer(format), format_size,
-		     (struct arguments){ (const u8 *)values, ARRAY_SIZE(values), true });
+	return print_list(run, format, 0, values, sizeof(values), as_pointer(string_limits));
 }
 
-DEFINE_HELPER(trace_vprintk, format, format_size, data, data_size)
+DEFINE_HELPER(trace_vprintk, format, format_size, list, size)
 {
-	const u32 size = data_size;
+	return print_list(run, format, format_size, as_pointer(list), size, NULL);
+}
 
-	if (size % 8 || size > 8 * MAX_ARGUMENTS)
-		return -EINVAL;
-	return print(run, as_pointer(format), format_size,
-		     (struct arguments){ as_pointer(data), size / 8, false });
+DEFINE_HELPER(trace_vprintk_pointers, format, string_limits, list, size)
+{
+	return print_list(run, format, 0, as_pointer(list), size, as_pointer(string_limits));
 }

@@ -227,8 +227,8 @@ static u64 run_helper(struct machine *machine, const struct call_facts *call, co
 		return run_loop(machine, call, args);
 	if (call->helper->id == BPF_FUNC_for_each_map_elem)
 		return run_for_each(machine, call, args);
-	return helper_function(call->helper)(args[0], args[1], args[2], args[3], args[4],
-					     machine->run);
+	return helper_function(call->helper)(args[0], (uintptr_t)call->string_limits ?: args[1],
+					     args[2], args[3], args[4], machine->run);
 }
 
 /* Makes any call, and says whether the calling frame goes on. */

@@ -186,6 +186,42 @@ static void events_come_in_order(UNUSED void **state)
 	kelp_close(kelp);
 }
 
+#define FORMAT(text) ".rodata\nf: .asciz \"" text "\"\n.text\n"
+
+static void expect_print(const char *assembly, const char *text)
+{
+	struct kelp *kelp = must_open(assembly_source(assembly), &mode);
+	struct kelp_packet packet = { .data = (u8[]){ "packet" }, .len = 6 };
+	struct kelp_event event;
+	u32 verdict;
+
+	assert_int_equal(kelp_run(kelp, &packet, 1, &verdict), 0);
+	assert_int_equal(kelp_next_event(kelp, &event), 1);
+	assert_int_equal(event.size, strlen(text));
+	assert_memory_equal(event.data, text, event.size);
+	kelp_close(kelp);
+}
+
+static void printed_strings_end_with_what_is_readable(UNUSED void **state)
+{
+	expect_print(
+		FORMAT("%s %s") "if r2 < 4 goto out; r3 = r1; *(u64 *)(r10 - 8) = r1; "
+				"*(u16 *)(r10 - 10) = 0x6968; r4 = r10; r4 += -10; r1 = f ll; r2 = 6; "
+				"call trace_printk; out: r0 = 0; exit",
+		"pack hi");
+	expect_print(
+		FORMAT("%pI4 %d %s") "if r2 < 4 goto out; *(u64 *)(r10 - 32) = r1; "
+				     "*(u64 *)(r10 - 24) = r2; *(u16 *)(r10 - 2) = 0x6968; r4 = r10; r4 += -2; "
+				     "*(u64 *)(r10 - 16) = r4; r1 = f ll; r2 = 11; r3 = r10; r3 += -32; r4 = 24; "
+				     "call trace_vprintk; out: r0 = 0; exit",
+		"112.97.99.107 6 hi");
+	/* r3 is unset under one format, so it is passed as 0 under the other too. */
+	expect_print(
+		".rodata\nf: .asciz \"%d%s\"\ng: .asciz \"%s%s\"\n.text\nr4 = f ll; r1 = r4; "
+		"if r2 == 0 goto print; r1 = g ll; r3 = r1; print: r2 = 5; call trace_printk; exit",
+		"%d%s");
+}
+
 static int put_in_slot(struct kelp *kelp, const char *map, int index)
 {
 	assert_true(index >= 0);
@@ -285,6 +321,7 @@ int main(void)
 		cmocka_unit_test(many_elements_cross_in_bulk),
 		cmocka_unit_test(globals_and_counters),
 		cmocka_unit_test(events_come_in_order),
+		cmocka_unit_test(printed_strings_end_with_what_is_readable),
 		cmocka_unit_test(siblings_fail_only_in_a_slot),
 		cmocka_unit_test(a_socket_filter_never_writes),
 		cmocka_unit_test(inner_maps),

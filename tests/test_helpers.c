@@ -317,8 +317,9 @@ static void the_queue_keeps_its_order_and_has_a_limit(void **state UNUSED)
 
 static void check_print(const char *expected, const char *format, u64 a, u64 b, u64 c)
 {
-	const u64 length = helper_function(helper_printk_with_pointers())(
-		ADDRESS(format), strlen(format) + 1, a, b, c, rig.run);
+	static const u16 string_limits[] = { 3, 100, 100 };
+	const u64 length = helper_function(helper_with_pointers(BPF_FUNC_trace_printk))(
+		ADDRESS(format), ADDRESS(string_limits), a, b, c, rig.run);
 
 	assert_int_equal(length, expected ? strlen(expected) : (u64)-EINVAL);
 	if (expected)
@@ -336,6 +337,7 @@ static void printk_has_the_kernels_conversions(void **state UNUSED)
 	check_print("k AB   hi", "%c %X %4s", 'k', 0xab, ADDRESS("hi"));
 	check_print("10.1.2.3 010.001.002.003", "%pI4 %pi4", ADDRESS(address), ADDRESS(address), 0);
 	check_print("0a01:0203:0000:0000:0000:0000:0000:00ff", "%pI6", ADDRESS(address), 0, 0);
+	check_print("cut cutlery []", "%s %s [%s]", ADDRESS("cutlery"), ADDRESS("cutlery"), 0);
 	check_print(NULL, "%d %d %d %d", 0, 0, 0);
 	check_print(NULL, "%n", 0, 0, 0);
 	check_print(NULL, "\033[2J", 0, 0, 0);

@@ -20,6 +20,7 @@
 #define SUBMIT "r1 = r6; r2 = 0; call ringbuf_submit"
 #define LOCK "r6 = r0; r6 += 4; r1 = r6; call spin_lock; "
 #define PRINT(format) ".rodata\nf: .asciz \"" format "\"\n.text\nr1 = f ll; r2 = 3; "
+#define LIST(reg) "*(u64 *)(r10 - 8) = " reg "; r3 = r10; r3 += -8; r4 = 8; call trace_vprintk" END
 #define LOOP(rounds) "r1 = " rounds "; r2 = f ll; r3 = r10; r4 = 0; call loop" END "; f: "
 
 /* clang-format off */
@@ -84,8 +85,15 @@ static const struct verdict_case cases[] = {
 	RULE(printed_number, RAW, PRINT("%d"), "r3 = 1; r4 = r10", "r3 = r10; r4 = 1", "; call trace_printk" END,
 	     5, "prints r3, which is a pointer"),
 	ACCEPT(printed_unset, RAW, PRINT("%d") "call trace_printk" END),
-	RULE(printed_string, RAW, "r6 = r2; " PRINT("%s"), "*(u8 *)(r10 - 2) = r6", "*(u16 *)(r10 - 2) = r6",
-	     "; r3 = r10; r3 += -2; call trace_printk" END, 7, "whose end is not proved"),
+	RULE(printed_string, RAW, "r6 = r2; " PRINT("%s") "*(u64 *)(r10 - 8) = ", "r6", "r10",
+	     "; r3 = r10; r3 += -2; call trace_printk" END, 7, "may be part of an address"),
+	RULE(printed_packet, RAW, "r3 = r1; ", "if r2 < 1", "if r2 < 0", " goto out\n" PRINT("%s") "call trace_printk" OUT,
+	     5, "none are proved"),
+	RULE(format_within_its_size, RAW, PRINT("%s"), "r2 = 3", "r2 = 2", "; r3 = r1; call trace_printk" END,
+	     5, "prints r3, which is a pointer"),
+	RULE(listed_pointer, RAW, ".rodata\nf: .asciz \"%", "s", "x", "\"\n.text\nr1 = f ll; r2 = 3; " LIST("r1"),
+	     7, "prints argument 1, which may be an address"),
+	RULE(listed_pointee, RAW, PRINT("%s") "r6 = r1; ", "r6 += 2", "r6 += 3", "; " LIST("r6"), 9, "reads byte 3 of"),
 
 	RULE(offset_and_size_together, SOCKET, "r2 = *(u32 *)(r1 + 0); r4 = *(u32 *)(r1 + 8); r5 = r2; r5 += r4; "
 	     "if r4 == 0 goto out; ", "if r5 > 64", "if r5 > 65", " goto out; r3 = r10; r3 += -64; r3 += r2; "

@@ -272,7 +272,8 @@ static struct routine *build(struct proof *proof, const struct function *functio
 		if (insn->src == REG_FP || insn->dst == REG_FP)
 			survey_stack(routine, insn, end - pc);
 		routine->prints |=
-			insn->code == (CLASS_JMP | JMP_CALL) && insn->imm == BPF_FUNC_trace_printk;
+			insn->code == (CLASS_JMP | JMP_CALL) &&
+			(insn->imm == BPF_FUNC_trace_printk || insn->imm == BPF_FUNC_trace_vprintk);
 		if (is_local_call(*insn) && depth < MAX_FRAMES)
 			build(proof, callee_at(proof->program, pc), depth + 1);
 	}

@@ -54,8 +54,8 @@ struct heap_facts {
 struct call_facts {
 	const struct helper *helper; /* NULL for a local call; the same on all paths for callx */
 	struct pointer_facts args[ARG_COUNT];
-	u32 zero_args; /* a bit for each of args[] that a format prints though it is unset: pass 0
-			*/
+	u32 zero_args;	    /* a bit for each of args[] that is printed though unset: pass 0 */
+	u16 *string_limits; /* for helper_with_pointers(): pass this in place of r2 */
 	struct frame_facts *callee; /* of a local call, or the list of possible callbacks */
 	struct heap_facts heap;
 	struct sleep_site *sleep; /* of a call of kelp_next() */

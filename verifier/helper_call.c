@@ -288,10 +288,11 @@ bool step_helper_call(struct proof *proof, struct state *state)
 
 	if (frame_has(state->frames[0], PLACE_LOCK) && call.helper->id != BPF_FUNC_spin_unlock)
 		refuse_if_held(proof, state, "calls a helper");
+	if (call.helper->id == BPF_FUNC_trace_vprintk)
+		call.helper = choose_vprintk(proof, state, call.helper);
 	for (u32 reg = 1; reg <= ARG_COUNT; reg++)
 		check_argument(proof, state, &call, reg);
-	if (call.helper->id == BPF_FUNC_trace_printk)
-		call.helper = check_printed(proof, state, call.helper);
+	call.helper = check_printed(proof, state, call.helper);
 	record_helper(proof, &call);
 	spend(proof, 2);
 	if (call.has_callback)

@@ -1,13 +1,21 @@
 /*
- * The arguments of bpf_trace_printk. Those that the format does not use may be
- * anything, and an unset one prints as 0. A pointer is let through only where the format prints
- * what it points at, and that is proved readable.
+ * The arguments of bpf_trace_printk and bpf_trace_vprintk. Those that the format does not
+ * use may be anything, and an unset one prints as 0. A pointer is let through only where
+ * the format prints what it points at, and that is proved readable.
  */
+#include <linux/bpf.h>
+
 #include "bytecode/format.h"
 #include "verifier/proof.h"
 
 enum {
 	FIRST_PRINTED = 3,
+	IN_REGISTERS = ARG_COUNT + 1 - FIRST_PRINTED,
+	/* vprintk's registers. It leaves the last unused, which stands for each argument in turn.
+	 */
+	LIST = 3,
+	LIST_SIZE,
+	LISTED,
 	MAX_TEXT = 1024, /* a longer format counts as unknown */
 	IPV4_BYTES = 4,
 	IPV6_BYTES = 16,
@@ -34,9 +42,10 @@ static int known_byte(struct proof *proof, struct state *state, const struct val
 static bool read_format(struct proof *proof, struct state *state, char format[MAX_TEXT])
 {
 	const struct value *pointer = &state_frame(state)->at[1];
+	const u64 size = MIN(state_frame(state)->at[2].scalar.wide.umin, MAX_TEXT);
 
-	for (s32 i = 0; scalar_is_constant(&pointer->scalar) && i < MAX_TEXT; i++) {
-		const int byte = known_byte(proof, state, pointer, i);
+	for (u32 i = 0; scalar_is_constant(&pointer->scalar) && i < size; i++) {
+		const int byte = known_byte(proof, state, pointer, (s32)i);
 
 		format[i] = (char)byte;
 		if (byte <= 0)
@@ -45,70 +54,153 @@ static bool read_format(struct proof *proof, struct state *state, char format[MA
 	return false;
 }
 
-/* The bytes up to a zero that lies at or after every place where the string may start. */
-static u32 string_bytes(struct proof *proof, struct state *state, u32 reg)
+/* The bytes that may be read from the last place that @pointer may point at. */
+static s64 room_after(const struct proof *proof, const struct state *state,
+		      const struct value *pointer)
 {
-	struct value last = *read_register(proof, state, reg);
-	const bool is_modest = value_is_modest(&last);
+	const s64 last = pointer->scalar.wide.smax;
 
-	last.scalar = scalar_constant((u64)last.scalar.wide.smax);
-	for (s32 i = 0; is_modest && i < MAX_TEXT; i++)
-		if (!known_byte(proof, state, &last, i))
-			return (u32)i + 1;
-	refuse(proof, "print a literal, or copy the text to the stack and end it with a zero",
-	       "prints the string in r%u, whose end is not proved", reg);
+	if (pointer->kind == VALUE_PACKET)
+		return -value_gap(pointer, state->length).max;
+	if (pointer->kind == VALUE_STACK && last >= -FRAME_SIZE && last < 0)
+		return stack_find_secret(state->frames[pointer->index], (s32)last, 0) - last;
+	if (pointer->kind == VALUE_ELEMENT && last <= map_of(proof->program, pointer)->lock_offset)
+		return map_of(proof->program, pointer)->lock_offset - last;
+	return value_points_to_memory(pointer) ? region_size(proof, pointer) - last : 0;
 }
 
-static void check_pointee(struct proof *proof, struct state *state, u32 reg, enum piece_kind kind)
+/* A string ends at a zero that is known to be there, or else is cut at its @limit. */
+static u32 string_bytes(struct proof *proof, struct state *state, u32 reg, u16 *limit)
 {
-	const struct value size =
-		value_constant(kind == PIECE_STRING ? string_bytes(proof, state, reg) :
-			       kind == PIECE_IPV4   ? IPV4_BYTES :
-						      IPV6_BYTES);
-	const struct access access = {
-		.reg = reg, .size = &size, .reads = true, .helper = helper_printk_with_pointers()
-	};
+	struct value last = *read_register(proof, state, reg);
+	s32 room;
 
-	check_access(proof, state, &access, &current_call(proof)->args[reg - 1]);
+	if (!value_is_modest(&last))
+		return 1;
+	room = (s32)MIN(MAX(room_after(proof, state, &last), 1), MAX_MESSAGE);
+	last.scalar = scalar_constant((u64)last.scalar.wide.smax);
+	for (s32 i = 0; i < room; i++)
+		if (!known_byte(proof, state, &last, i))
+			return (u32)i + 1;
+	*limit = MIN(*limit, (u16)room);
+	return (u32)room;
+}
+
+/* Checks the argument with the number @index, which is in @reg. */
+static void check_pointee(struct proof *proof, struct state *state, const struct helper *helper,
+			  u32 reg, enum piece_kind kind, u32 index)
+{
+	struct call_facts *call = current_call(proof);
+	struct value size = value_constant(kind == PIECE_IPV4 ? IPV4_BYTES : IPV6_BYTES);
+	const struct access access = { .reg = reg, .size = &size, .reads = true, .helper = helper };
+
+	if (kind == PIECE_STRING)
+		size = value_constant(string_bytes(proof, state, reg, &call->string_limits[index]));
+	check_access(proof, state, &access, &call->args[reg - 1]);
 }
 
 /* What the format takes each argument for; PIECE_TEXT if it does not take it. */
-static void classify(struct proof *proof, struct state *state, enum piece_kind kinds[ARG_COUNT + 1])
+static void classify(struct proof *proof, struct state *state, enum piece_kind *kinds, u32 count)
 {
 	char format[MAX_TEXT];
 	const bool is_known = read_format(proof, state, format);
 	const char *rest = format;
 
-	for (u32 reg = FIRST_PRINTED; reg <= ARG_COUNT; reg++) {
-		kinds[reg] = is_known ? PIECE_TEXT : PIECE_UNSIGNED;
-		while (kinds[reg] == PIECE_TEXT && *rest)
-			kinds[reg] = format_next(&rest).kind;
+	for (u32 i = 0; i < count; i++) {
+		kinds[i] = is_known ? PIECE_TEXT : PIECE_UNSIGNED;
+		while (kinds[i] == PIECE_TEXT && *rest)
+			kinds[i] = format_next(&rest).kind;
 		/* The helper fails here, having printed nothing. */
-		if (kinds[reg] == PIECE_INVALID) {
-			kinds[reg] = PIECE_TEXT;
+		if (kinds[i] == PIECE_INVALID) {
+			kinds[i] = PIECE_TEXT;
 			rest = "";
 		}
 	}
 }
 
+/* Returns the form of @helper that does. */
+static const struct helper *follow_pointers(struct proof *proof, const struct helper *helper)
+{
+	struct call_facts *call = current_call(proof);
+
+	if (!call->string_limits) {
+		call->string_limits = arena_new(&proof->facts->arena, u16, MAX_PRINTED);
+		for (u32 i = 0; i < MAX_PRINTED; i++)
+			call->string_limits[i] = MAX_MESSAGE;
+	}
+	return helper_with_pointers(helper->id);
+}
+
+static const struct helper *check_registers(struct proof *proof, struct state *state,
+					    const struct helper *helper)
+{
+	const struct frame *frame = state_frame(state);
+	enum piece_kind kinds[IN_REGISTERS];
+	bool follows_pointers = false;
+
+	classify(proof, state, kinds, IN_REGISTERS);
+	for (u32 i = 0, reg = FIRST_PRINTED; i < IN_REGISTERS; i++, reg++)
+		follows_pointers |= kinds[i] >= PIECE_STRING && frame_has(frame, reg) &&
+				    !value_is_number(&frame->at[reg]);
+	if (follows_pointers)
+		helper = follow_pointers(proof, helper);
+	for (u32 i = 0, reg = FIRST_PRINTED; i < IN_REGISTERS; i++, reg++) {
+		if (follows_pointers && kinds[i] >= PIECE_STRING)
+			check_pointee(proof, state, helper, reg, kinds[i], i);
+		else if (kinds[i] != PIECE_TEXT && !frame_has(frame, reg))
+			current_call(proof)->zero_args |= BIT(reg - 1);
+		else if (kinds[i] != PIECE_TEXT)
+			read_number(proof, state, reg, "prints");
+	}
+	return helper;
+}
+
+static void check_list(struct proof *proof, struct state *state, const struct helper *helper)
+{
+	struct frame *frame = state_frame(state);
+	const u32 count = (u32)frame->at[LIST_SIZE].scalar.bits.ones / SLOT_SIZE;
+	const struct access list = { .reg = LIST, .size = &frame->at[LIST_SIZE], .reads = true };
+	enum piece_kind kinds[MAX_PRINTED];
+
+	check_access(proof, state, &list, &current_call(proof)->args[LIST - 1]);
+	classify(proof, state, kinds, count);
+	for (u32 i = 0; i < count; i++) {
+		const struct value value =
+			peek(proof, state, &frame->at[LIST], (s32)i * SLOT_SIZE, SLOT_SIZE);
+
+		write_register(proof, state, LISTED, &value);
+		if (kinds[i] >= PIECE_STRING)
+			check_pointee(proof, state, helper, LISTED, kinds[i], i);
+		else if (kinds[i] != PIECE_TEXT && !value_is_number(&value))
+			refuse(proof, "only %s, %pI4 and %pI6 take a pointer",
+			       "bpf_trace_vprintk() prints argument %u, which may be an address",
+			       i + 1);
+	}
+}
+
+const struct helper *choose_vprintk(struct proof *proof, struct state *state,
+				    const struct helper *helper)
+{
+	const struct value *size = read_number(proof, state, LIST_SIZE, "passes");
+	const struct value *list = read_register(proof, state, LIST);
+	const s64 begin = list->scalar.wide.smin, bytes = size->scalar.wide.smin;
+
+	if (list->kind != VALUE_STACK || !scalar_is_constant(&list->scalar) ||
+	    !scalar_is_constant(&size->scalar) ||
+	    !scalar_within(&size->scalar, 0, MAX_PRINTED * SLOT_SIZE) ||
+	    !scalar_within(&list->scalar, -FRAME_SIZE, -bytes) ||
+	    stack_find_secret(state->frames[list->index], (s32)begin, (s32)(begin + bytes)) ==
+		    begin + bytes)
+		return helper;
+	return follow_pointers(proof, helper);
+}
+
 const struct helper *check_printed(struct proof *proof, struct state *state,
 				   const struct helper *helper)
 {
-	const struct frame *frame = state_frame(state);
-	enum piece_kind kinds[ARG_COUNT + 1];
-	bool follows_pointers = false;
-
-	classify(proof, state, kinds);
-	for (u32 reg = FIRST_PRINTED; reg <= ARG_COUNT; reg++)
-		follows_pointers |= kinds[reg] >= PIECE_STRING && frame_has(frame, reg) &&
-				    !value_is_number(&frame->at[reg]);
-	for (u32 reg = FIRST_PRINTED; reg <= ARG_COUNT; reg++) {
-		if (follows_pointers && kinds[reg] >= PIECE_STRING)
-			check_pointee(proof, state, reg, kinds[reg]);
-		else if (kinds[reg] != PIECE_TEXT && !frame_has(frame, reg))
-			current_call(proof)->zero_args |= BIT(reg - 1);
-		else if (kinds[reg] != PIECE_TEXT)
-			read_number(proof, state, reg, "prints");
-	}
-	return follows_pointers ? helper_printk_with_pointers() : helper;
+	if (helper->id == BPF_FUNC_trace_printk)
+		return check_registers(proof, state, helper);
+	if (helper == helper_with_pointers(BPF_FUNC_trace_vprintk))
+		check_list(proof, state, helper);
+	return helper;
 }

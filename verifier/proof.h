@@ -388,8 +388,10 @@ bool step_helper_call(struct proof *proof, struct state *state);
 struct call_facts *current_call(struct proof *proof);
 void finish_call(struct proof *proof, struct state *state, const struct value *result);
 
-/* printk.c: checks the arguments that the format prints, and returns the form of @helper to call.
- */
+/* printk.c: both return the form of @helper to call. This comes before its arguments' checks... */
+const struct helper *choose_vprintk(struct proof *proof, struct state *state,
+				    const struct helper *helper);
+/* ... and this after them. It checks what the format prints, if there is one. */
 const struct helper *check_printed(struct proof *proof, struct state *state,
 				   const struct helper *helper);
 
