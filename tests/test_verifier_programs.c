@@ -122,6 +122,34 @@ static void facts_hold_on_all_paths(UNUSED void **state)
 	verified_release(&v);
 }
 
+static u32 fuel_at(const char *text, u32 pc)
+{
+	struct verified v;
+	u32 fuel;
+
+	verify_text(&v, KELP_TYPE_RAW, text, NULL);
+	assert_int_equal(v.result, 0);
+	fuel = v.facts.entry->insns[pc].fuel;
+	verified_release(&v);
+	return fuel;
+}
+
+#define UPDATE(size)                                                                           \
+	".map big, array, key=4, value=" size ", entries=1\nr1 = big ll; r2 = r10; r2 += -4; " \
+	"r6 = r1; r7 = r2; call map_lookup_elem; r1 = r6; r2 = r7; r3 = r0; r4 = 0; "          \
+	"call map_update_elem; exit"
+#define WALK(kind)                                                                             \
+	".map big, " kind ", key=4, value=4, entries=800000\nr1 = big ll; r2 = f ll; r3 = 0; " \
+	"r4 = 0; call for_each_map_elem; exit; f: r0 = 0; exit"
+
+static void helpers_pay_for_all_that_they_may_touch(UNUSED void **state)
+{
+	assert_int_equal(fuel_at(UPDATE("508"), 11), 0);
+	assert_int_equal(fuel_at(UPDATE("7999996"), 11), 1000000);
+	assert_int_equal(fuel_at(WALK("array"), 6), 0);
+	assert_int_equal(fuel_at(WALK("hash"), 6), 100000);
+}
+
 static void refusal_reads_like_a_compilers(UNUSED void **state)
 {
 	char *json, *states;
@@ -232,6 +260,7 @@ int main(void)
 		cmocka_unit_test(ordinary_c_verifies),
 		cmocka_unit_test(every_classic_program_verifies),
 		cmocka_unit_test(facts_hold_on_all_paths),
+		cmocka_unit_test(helpers_pay_for_all_that_they_may_touch),
 		cmocka_unit_test(refusal_reads_like_a_compilers),
 		cmocka_unit_test(hostile_text_is_made_printable),
 		cmocka_unit_test(calls_have_limits),

@@ -14,14 +14,12 @@ enum {
 	HOST_CALL_FUEL = 1024, /* a round trip to the host, which the deadline must allow for */
 	BYTES_PER_FUEL = 8,
 	SHORT_BYTES = FRAME_SIZE,
-	/* A size that only the packet's length bounds would otherwise drain the fuel at once. */
-	MOST_BYTES = 1 << 16,
 };
 
 void charge_helper(struct proof *proof, const struct helper *helper, u64 bytes)
 {
 	struct insn_facts *facts = current_facts(proof);
-	u32 fuel = bytes > SHORT_BYTES ? MIN(bytes, MOST_BYTES) / BYTES_PER_FUEL : 0;
+	u32 fuel = bytes > SHORT_BYTES ? MIN(bytes, UINT32_MAX) / BYTES_PER_FUEL : 0;
 
 	if (helper->id == BPF_FUNC_tail_call)
 		fuel = TAIL_CALL_FUEL;

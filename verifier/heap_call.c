@@ -116,7 +116,7 @@ struct value step_heap_call(struct proof *proof, struct state *state, const stru
 	const struct value *args = state_frame(state)->at;
 	struct value result = slot_value(proof, result_class(helper, args));
 
-	charge_helper(proof, helper, bytes_touched(proof, helper, args));
+	charge_helper(proof, helper, MIN(bytes_touched(proof, helper, args), USUAL_BYTES));
 	if (helper->id == EXTERN_INT &&
 	    scalar_within(&args[1].scalar, MIN_SMALL_INT, MAX_SMALL_INT)) {
 		result.target = TAGGED_INT;

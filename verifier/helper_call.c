@@ -16,6 +16,7 @@ struct call {
 	struct value map;
 	const struct map_def *def;
 	u64 bytes; /* at most, in the buffers whose size the program chooses */
+	u64 charged_bytes;
 	bool has_callback;
 };
 
@@ -68,6 +69,11 @@ static const struct helper *find_helper(struct proof *proof, struct state *state
 	return helper;
 }
 
+static bool is_array(const struct map_def *def)
+{
+	return def->kind == BPF_MAP_TYPE_ARRAY || def->kind == BPF_MAP_TYPE_PERCPU_ARRAY;
+}
+
 static void check_map(struct proof *proof, struct state *state, struct call *call, u32 reg)
 {
 	const struct helper *helper = call->helper;
@@ -84,6 +90,9 @@ static void check_map(struct proof *proof, struct state *state, struct call *cal
 		refuse(proof, NULL, "bpf_%s() changes map %s, which is read-only", helper->name,
 		       call->def->name);
 	record_pointer(proof, &call->facts->args[reg - 1], &call->map, 0, 0);
+	/* The walk passes deleted elements, for which no callback pays. */
+	if (helper->id == BPF_FUNC_for_each_map_elem && !is_array(call->def))
+		call->charged_bytes = call->def->max_entries;
 }
 
 static struct value buffer_size(struct proof *proof, struct state *state, struct call *call,
@@ -132,6 +141,9 @@ static void check_buffer(struct proof *proof, struct state *state, struct call *
 	else
 		check_access(proof, state, &access, &call->facts->args[reg - 1]);
 	call->bytes += size.scalar.wide.umax;
+	call->charged_bytes += pointer->kind == VALUE_PACKET ?
+				       MIN(size.scalar.wide.umax, USUAL_BYTES) :
+				       size.scalar.wide.umax;
 	if (!access.writes || pointer->kind != VALUE_STACK)
 		return;
 	call->facts->most_unfilled =
@@ -177,6 +189,8 @@ static void check_argument(struct proof *proof, struct state *state, struct call
 		    value->scalar.bits.ones > MAX_RESERVATION_BYTES)
 			refuse_value(proof, "reserves", reg, "a constant size of at most 1 GiB");
 		call->bytes = value->scalar.bits.ones;
+		/* A ring clears what it reserves; a slice of the heap is only pointed at. */
+		call->charged_bytes = call->def ? call->bytes : 0;
 		break;
 	case ARG_RESERVATION:
 		release_reservation(proof, state, reg);
@@ -210,8 +224,7 @@ static bool always_finds(struct proof *proof, struct state *state, const struct 
 	struct value key;
 
 	if (call->helper->id != BPF_FUNC_map_lookup_elem || call->map.index ||
-	    def->key_size != sizeof(u32) ||
-	    (def->kind != BPF_MAP_TYPE_ARRAY && def->kind != BPF_MAP_TYPE_PERCPU_ARRAY))
+	    def->key_size != sizeof(u32) || !is_array(def))
 		return false;
 	key = peek(proof, state, &state_frame(state)->at[2], 0, sizeof(u32));
 	return value_is_number(&key) && key.scalar.wide.umax < def->max_entries;
@@ -267,7 +280,7 @@ static void record_helper(struct proof *proof, const struct call *call)
 	facts->writes_packet |= !!(flags & (HELPER_WRITES_PACKET | HELPER_MOVES_PACKET));
 	if (flags & (HELPER_READS_PACKET | HELPER_WRITES_PACKET | HELPER_MOVES_PACKET))
 		facts->packet_reach = KELP_MAX_PACKET;
-	charge_helper(proof, call->helper, call->bytes);
+	charge_helper(proof, call->helper, call->charged_bytes);
 }
 
 /* A tail call that fails changes nothing, and one that succeeds ends the frame. */

@@ -408,6 +408,8 @@ struct state *follow_callbacks(struct proof *proof, struct node *call, struct st
 			       place_set kept);
 
 /* fuel.c */
+/* What a size counts for that only a packet's or an array's length bounds, and so may be huge. */
+enum { USUAL_BYTES = 1 << 16 };
 void charge_helper(struct proof *proof, const struct helper *helper, u64 bytes);
 void charge_loops(struct proof *proof, struct activation *entry);
 
