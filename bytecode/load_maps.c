@@ -195,14 +195,16 @@ static struct legacy_map read_legacy(struct loader *loader, const struct symbol 
 	return legacy;
 }
 
-static void link_legacy_inner(struct loader *loader, u32 index, const struct symbol *outer)
+/* Each map may have a section of its own, so they are counted through all of them. */
+static void link_legacy_inner(struct loader *loader, const struct symbol *outer)
 {
 	const struct legacy_map legacy = read_legacy(loader, outer);
 	const bool by_id = symbol_extent(loader, outer) >= sizeof(legacy);
 	struct map_def *maps = loader->object->maps.at;
 	u32 position = 0;
 
-	for_each_symbol(symbol, loader, index) {
+	vec_for_each(listed, &loader->legacy_maps) {
+		const struct symbol *symbol = *listed;
 		const struct legacy_map inner = read_legacy(loader, symbol);
 
 		if ((by_id ? !inner.id || inner.id != legacy.inner_id : position++ != legacy.id) ||
@@ -232,10 +234,8 @@ static void load_legacy_maps(struct loader *loader, u32 index)
 		if (legacy.kind == BPF_MAP_TYPE_PROG_ARRAY && legacy.id)
 			vec_push(loader->arena, &loader->numbered_arrays,
 				 { legacy.id, symbol->map });
+		vec_push(loader->arena, &loader->legacy_maps, symbol);
 	}
-	for_each_symbol(symbol, loader, index)
-		if (holds_maps(&loader->object->maps.at[symbol->map]))
-			link_legacy_inner(loader, index, symbol);
 }
 
 void load_maps(struct loader *loader)
@@ -249,4 +249,7 @@ void load_maps(struct loader *loader)
 			load_btf_map(loader, symbol);
 		collect_btf_slots(loader, index);
 	}
+	vec_for_each(symbol, &loader->legacy_maps)
+		if (holds_maps(&loader->object->maps.at[(*symbol)->map]))
+			link_legacy_inner(loader, *symbol);
 }

@@ -84,6 +84,7 @@ struct loader {
 	VEC(struct symbol *) named; /* the same, by name */
 	VEC(struct pending_slot) slots;
 	VEC(struct numbered_array) numbered_arrays;
+	VEC(const struct symbol *) legacy_maps;
 	VEC(struct type_use) type_uses;
 	VEC(struct declared_ref) declared_refs;
 };

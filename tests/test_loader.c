@@ -233,6 +233,8 @@ static void legacy_maps_and_numbered_sections(void **state UNUSED)
 		"calls: .long 3, 4, 4, 8, 0, 2, 1, 0, 0\n"
 		"inner: .long 2, 4, 32, 1, 0, 9, 0, 0, 1\n"
 		"outer: .long 12, 4, 4, 2, 0, 0, 0, 9, 0\n"
+		".section \"maps/far\",\"aw\"\nfar: .long 12, 4, 4, 2, 0, 6, 0\n"
+		".section \"maps/last\",\"aw\"\nlast: .long 2, 4, 24, 1, 0, 0, 0\n"
 		".section \"2/7\",\"ax\"\n.globl tail\ntail: r1 = outer ll\nexit\n"
 		".section xdp_start,\"ax\"\n.globl start\nstart: goto skip\nskip: exit\n";
 	struct object object;
@@ -243,6 +245,7 @@ static void legacy_maps_and_numbered_sections(void **state UNUSED)
 	assert_int_equal(map_named(&object, "short")->flags, 1);
 	assert_int_equal(map_named(&object, "indexed")->inner->value_size, 8);
 	assert_int_equal(map_named(&object, "outer")->inner->value_size, 32);
+	assert_int_equal(map_named(&object, "far")->inner->value_size, 24);
 	assert_int_equal(map_named(&object, "outer")->slots.at[0].key, 1);
 	assert_int_equal(map_named(&object, "calls")->slots.at[0].key, 7);
 	assert_int_equal(link_named(&object, "tail")->insns.at[0].imm, 4);
