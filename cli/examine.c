@@ -1,4 +1,5 @@
 /* The commands that examine a program without running it. Each is one kelp_report(). */
+#include <jansson.h>
 #include <pcap/dlt.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,6 +31,33 @@ static int save_instructions(const struct args *args, const struct kelp_buffer *
 	return text_file_close(&file, status);
 }
 
+/* A script that asked for a verdict gets JSON even if the verifier was never reached. */
+static void print_failure_json(const char *kind, const char *message)
+{
+	char *text = NULL;
+	size_t size;
+	FILE *safe = open_memstream(&text, &size);
+	json_t *json;
+
+	if (safe) {
+		print_safely(safe, message);
+		fclose(safe);
+	}
+	json = json_pack("{s:b, s:{s:s, s:o?}}", "verified", false, "error", "kind", kind,
+			 "message", json_string(text));
+	if (!json_dumpf(json, stdout, JSON_COMPACT))
+		putchar('\n');
+	json_decref(json);
+	free(text);
+}
+
+static const char *kind_name(const struct kelp_error *error)
+{
+	if (error->kind == KELP_ERROR_UNSUPPORTED)
+		return "unsupported";
+	return error->kind == KELP_ERROR_SYSTEM ? "system" : "input";
+}
+
 /* A report that fails may still have something to show, such as the states up to a refusal. */
 static int examine(const struct args *args, enum kelp_format format, enum kelp_report kind,
 		   int (*show)(const struct args *, const struct kelp_buffer *))
@@ -44,14 +72,19 @@ static int examine(const struct args *args, enum kelp_format format, enum kelp_r
 		source = (struct kelp_source){ "expression", operand,	 strlen(operand),
 					       format,	     DLT_EN10MB, { 0 } };
 	} else {
-		if (input_read(operand, KELP_MAX_SOURCE, &program))
+		if (input_read(operand, KELP_MAX_SOURCE, &program)) {
+			if (kind == KELP_REPORT_VERIFY_JSON)
+				print_failure_json("input", "the file cannot be read");
 			return STATUS_BAD_INPUT;
+		}
 		source.bytes = program.data;
 		source.size = program.size;
 	}
 	err = kelp_report(&source, &args->kelp, kind, &output, &error);
 	if (!err || (output.size && show == print_text))
 		status = show(args, &output);
+	else if (kind == KELP_REPORT_VERIFY_JSON)
+		print_failure_json(kind_name(&error), error.message);
 	free(output.data);
 	free(program.data);
 	return err ? report_error(&error) : status;
