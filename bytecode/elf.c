@@ -140,6 +140,7 @@ static void read_symbols(struct elf_reader *reader, size_t index, struct string_
 			   .size = MIN(symbol->st_size, UINT32_MAX),
 			   .is_function = type == STT_FUNC,
 			   .is_global = ELF64_ST_BIND(symbol->st_info) != STB_LOCAL,
+			   .is_weak = ELF64_ST_BIND(symbol->st_info) == STB_WEAK,
 			   .is_temporary = type == STT_SECTION || text_starts_with(name, ".L") });
 	}
 }

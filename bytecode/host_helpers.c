@@ -75,10 +75,13 @@ static bool meet_needs(struct code *code, const struct helper *helper)
 
 	code->needs.count = 0;
 	for (u32 i = 0; i < count; i++) {
-		const struct need need = code->needs.at[i];
+		struct need need = code->needs.at[i];
 		struct insn *insn = &code->insns.at[need.pc];
+		const bool names_helper = !strcmp(need.name, helper->name);
 
-		if (insn_calls_extern(*insn) && !strcmp(need.name, helper->name))
+		/* The helper has no address to give, and 0 would say that it is absent. */
+		need.is_avoidable &= !names_helper;
+		if (insn_calls_extern(*insn) && names_helper)
 			insn->imm = (s32)helper->id;
 		else
 			code->needs.at[code->needs.count++] = need;

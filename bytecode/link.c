@@ -60,11 +60,14 @@ static u32 mark_reached(struct linker *linker)
 	return slots;
 }
 
-static void add_missing(struct linker *linker, const char *what, const char *name)
+static void add_missing(struct linker *linker, const char *what, const char *name,
+			bool is_avoidable)
 {
 	struct program *program = linker->program;
 	const size_t length = strlen(what);
 
+	program->may_avoid_missing =
+		is_avoidable && (program->may_avoid_missing || !program->missing.count);
 	if (program->missing.count == MAX_MISSING)
 		return;
 	vec_for_each(text, &program->missing)
@@ -106,7 +109,8 @@ static void copy_function(struct linker *linker, u32 index)
 	for (u32 at = vec_partition(need, &code->needs, need->pc < function->start);
 	     at < code->needs.count && code->needs.at[at].pc - function->start < function->count;
 	     at++)
-		add_missing(linker, code->needs.at[at].what, code->needs.at[at].name);
+		add_missing(linker, code->needs.at[at].what, code->needs.at[at].name,
+			    code->needs.at[at].is_avoidable);
 }
 
 /* A call that led outside the object's code leads as far outside the program. */
@@ -141,7 +145,7 @@ static void check_map_kind(struct linker *linker, const struct map_def *map)
 	if (kind->is_supported)
 		return;
 	snprintf(name, sizeof(name), "%s (%u)", kind->name, map->kind);
-	add_missing(linker, "map kind ", name);
+	add_missing(linker, "map kind ", name, false);
 }
 
 /* A helper number that the kernel lacks too is the verifier's to refuse. */
@@ -153,7 +157,7 @@ static void list_helpers_and_maps(struct linker *linker)
 
 	vec_for_each(insn, &program->insns) {
 		if (insn_calls_helper(*insn) && !helper_by_id(insn->imm) && helper_name(insn->imm))
-			add_missing(linker, "helper bpf_", helper_name(insn->imm));
+			add_missing(linker, "helper bpf_", helper_name(insn->imm), true);
 		if (insn_names_map(*insn) && (u32)insn->imm < object->maps.count)
 			bitset_add(used, insn->imm);
 	}
@@ -219,6 +223,8 @@ static int link_as(struct object *object, u32 entry, enum kelp_type type,
 		return err;
 	linker.program->type = type ?: linker.entry->type ?: KELP_TYPE_RAW;
 	linker.program->is_flow = linker.entry->is_flow;
+	linker.program->may_avoid_missing &=
+		type || (linker.entry->type && !linker.entry->foreign_type);
 	*program = linker.program;
 	return 0;
 }

@@ -39,9 +39,10 @@ static void gather_sections(struct loader *loader, struct code *code)
 	}
 }
 
-static void add_need(struct loader *loader, u32 pc, const char *what, const char *name)
+static void add_need(struct loader *loader, u32 pc, const char *what, const char *name,
+		     bool is_avoidable)
 {
-	vec_push(loader->arena, &loader->object->code->needs, { pc, what, name });
+	vec_push(loader->arena, &loader->object->code->needs, { pc, what, name, is_avoidable });
 }
 
 static void aim_at_function(struct loader *loader, u32 pc, const struct symbol *symbol, s64 offset)
@@ -78,7 +79,7 @@ static void relocate_call(struct loader *loader, u32 pc, const struct symbol *sy
 		/* Newer clangs call this where code is unreachable, which the verifier then proves.
 		 */
 		if (!known && strcmp(symbol->name, "__bpf_trap") != 0)
-			add_need(loader, pc, "external function ", symbol->name);
+			add_need(loader, pc, "external function ", symbol->name, true);
 		return;
 	}
 	aim_at_function(loader, pc, symbol,
@@ -103,9 +104,9 @@ static void check_for_addresses(struct loader *loader, u32 pc, u32 index, s64 of
 
 	if (!global || offset >= end) {
 		if (section->relocations.count)
-			add_need(loader, pc, what, section->name);
+			add_need(loader, pc, what, section->name, false);
 	} else if (has_relocation_in(section, global->offset, end)) {
-		add_need(loader, pc, what, global->name);
+		add_need(loader, pc, what, global->name, false);
 	}
 }
 
@@ -144,10 +145,12 @@ static void relocate_address(struct loader *loader, u32 pc, const struct symbol 
 		aim_at_map(insn, WIDE_MAP, map->map, 0);
 		break;
 	default:
+		/* A weak one that nothing defines has the address 0, which the code holds. */
 		if (symbol->section == SECTION_UNDEFINED)
-			add_need(loader, pc, "external symbol ", symbol->name);
+			add_need(loader, pc, "external symbol ", symbol->name,
+				 symbol->is_weak && !extern_by_name(symbol->name));
 		else
-			add_need(loader, pc, "variables in section ", section->name);
+			add_need(loader, pc, "variables in section ", section->name, false);
 	}
 }
 

@@ -43,7 +43,7 @@ struct symbol {
 	const char *name;
 	u32 section;
 	u32 offset, size;
-	bool is_function, is_global;
+	bool is_function, is_global, is_weak;
 	bool is_temporary; /* a section's own symbol or a compiler's label, which names nothing */
 	u32 type;	   /* BTF id of a variable's type or a function's prototype, or 0 */
 	u32 map;	   /* the one that it defines, in a section of maps */

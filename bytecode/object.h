@@ -81,6 +81,7 @@ struct program {
 	VEC(struct source_line) lines;	/* sorted by pc; may be empty */
 	VEC(u32) maps;			/* those that its instructions name, in order */
 	VEC(const char *) missing;	/* what it needs and kelp lacks */
+	bool may_avoid_missing;		/* if it verifies, it never runs into any of that */
 };
 
 /* A program as the object lists it, before linking. */
@@ -118,7 +119,7 @@ int object_apply(struct object *object, const struct kelp_setting *setting,
 /* The index of the entry called @name, or of the only one for NULL; else a negative errno. */
 int object_find_entry(const struct object *object, const char *name, struct kelp_error *error);
 
-/* Links one entry as @type, or as its own type for KELP_TYPE_AUTO. */
+/* Links one entry as @type, or its own for KELP_TYPE_AUTO. -EOPNOTSUPP still gives @program. */
 int object_link(struct object *object, u32 entry, enum kelp_type type,
 		const struct program **program, struct kelp_error *error);
 

@@ -61,10 +61,30 @@ int load_choose_entry(const struct call *call)
 	return 0;
 }
 
+/* As in Linux, code that constants cut off may call what does not exist. */
+static int link_entry(struct object *object, u32 entry, enum kelp_type type,
+		      const struct program **program, struct kelp_error *error)
+{
+	/* Most such programs do need it, and should hear so quickly. */
+	const struct verify_options brief = { .budget = 1 << 21 };
+	struct kelp_error cause = { 0 };
+	int err = object_link(object, entry, type, program, &cause);
+	struct facts facts;
+
+	if (err == -EOPNOTSUPP && (*program)->may_avoid_missing) {
+		const int verdict = verify(*program, &brief, &facts, NULL);
+
+		facts_release(&facts);
+		if (verdict != -EACCES)
+			return verdict ? error_no_memory(error) : 0;
+	}
+	return err ? error_set(error, cause.kind, cause.code, "%s", cause.message) : 0;
+}
+
 int load_verify(struct engine *engine, struct verify_options options, struct kelp_error *error)
 {
-	const int err = object_link(&engine->object, engine->entry, engine->options.type,
-				    &engine->program, error);
+	const int err = link_entry(&engine->object, engine->entry, engine->options.type,
+				   &engine->program, error);
 
 	options.has_exact_len = engine->options.flags & KELP_EXACT_LEN;
 	options.exact_len = engine->options.exact_len;
@@ -152,7 +172,7 @@ static int build_sibling(struct engine *engine, u32 entry, struct kelp_error *er
 	int err;
 
 	err = check_sibling_type(engine, entry, error) ?:
-		      object_link(&engine->object, entry, engine->program->type, &program, error);
+		      link_entry(&engine->object, entry, engine->program->type, &program, error);
 	if (err)
 		return err;
 	err = verify(program, &options, &sibling->unit.facts, error) ?:

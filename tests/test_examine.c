@@ -41,6 +41,27 @@ static void verify_gives_each_status(UNUSED void **state)
 	expect(run_kelp("verify", object, "--json", "--verbose"), 2, "", "together");
 }
 
+static void verify_gives_json_for_every_failure(UNUSED void **state)
+{
+	expect_json(run_kelp("verify", text_file("empty.o", ""), "--json"), 2,
+		    "\"kind\":\"input\"");
+	expect_json(run_kelp("verify", scratch_path("absent.o"), "--json"), 2, "cannot be read");
+	expect_json(run_kelp("verify", text_file("\xff.s", "call probe_read\nexit\n"), "--json"), 3,
+		    "\"kind\":\"unsupported\"");
+}
+
+static void dead_code_may_need_what_kelp_lacks(UNUSED void **state)
+{
+	const char *optional = TEST_PROG("optional");
+
+	expect(run_kelp("verify", optional, "--program", "guarded"), 0, "is accepted", "");
+	expect(run_kelp("run", optional, "--program", "guarded", "--mem", "00"), 0, "0x7", "");
+	expect(run_kelp("verify", optional, "--program", "turned_on"), 3, "",
+	       "get_current_pid_tgid");
+	expect(run_kelp("verify", optional, "--program", "unguarded"), 3, "", "newer_function");
+	expect(run_kelp("verify", optional, "--program", "reads_weak"), 3, "", "CONFIG_HZ");
+}
+
 static void verify_shows_its_work_up_to_a_refusal(UNUSED void **state)
 {
 	const char *path = text_file("late.s", "r3 = 0x77\nr0 = *(u8 *)(r1 + 0)\nexit\n");
@@ -136,6 +157,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(verify_gives_each_status),
+		cmocka_unit_test(verify_gives_json_for_every_failure),
+		cmocka_unit_test(dead_code_may_need_what_kelp_lacks),
 		cmocka_unit_test(verify_shows_its_work_up_to_a_refusal),
 		cmocka_unit_test(inspect_lists_the_object),
 		cmocka_unit_test(the_sandbox_changes_no_report),
