@@ -222,6 +222,28 @@ static void printed_strings_end_with_what_is_readable(UNUSED void **state)
 		"%d%s");
 }
 
+static void paths_choose_fields_and_pointers(UNUSED void **state)
+{
+	struct kelp_options options = mode;
+	struct kelp_packet packets[] = { { .data = (u8[]){ "abcd" }, .len = 4, .ingress = 2 },
+					 { .data = (u8[]){ "abcd" }, .len = 4, .ingress = 9 } };
+	struct kelp *kelp;
+	u32 verdicts[2];
+
+	options.type = KELP_TYPE_TC;
+	kelp = must_open(
+		assembly_source(
+			"r0 = 0; r2 = *(u32 *)(r1 + 76); r3 = *(u32 *)(r1 + 80); *(u64 *)(r10 - 16) = r2; "
+			"r2 += 3; *(u64 *)(r10 - 8) = r2; if r2 >= r3 goto out; r4 = *(u32 *)(r1 + 40); "
+			"r4 &= 8; r5 = 0; if r4 == 0 goto +1; r5 = 40; r1 += r5; r0 = *(u32 *)(r1 + 0); "
+			"r4 += r10; r4 = *(u64 *)(r4 - 16); r4 = *(u8 *)(r4 + 0); r0 <<= 8; r0 |= r4; out: exit"),
+		&options);
+	assert_int_equal(kelp_run(kelp, packets, 2, verdicts), 0);
+	assert_int_equal(verdicts[0], 4 << 8 | 'a');
+	assert_int_equal(verdicts[1], 9 << 8 | 'd');
+	kelp_close(kelp);
+}
+
 static int put_in_slot(struct kelp *kelp, const char *map, int index)
 {
 	assert_true(index >= 0);
@@ -321,6 +343,7 @@ int main(void)
 		cmocka_unit_test(many_elements_cross_in_bulk),
 		cmocka_unit_test(globals_and_counters),
 		cmocka_unit_test(events_come_in_order),
+		cmocka_unit_test(paths_choose_fields_and_pointers),
 		cmocka_unit_test(printed_strings_end_with_what_is_readable),
 		cmocka_unit_test(siblings_fail_only_in_a_slot),
 		cmocka_unit_test(a_socket_filter_never_writes),

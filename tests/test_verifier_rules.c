@@ -4,6 +4,10 @@
 #define END "; r0 = 0; exit"
 #define BOUNDS "r2 = *(u32 *)(r1 + 0); r3 = *(u32 *)(r1 + 4); "
 #define BYTES "if r2 < 2 goto out; r3 = *(u8 *)(r1 + 0); r4 = *(u8 *)(r1 + 1); "
+/* r3 is one of two slots: the packet, and what two instructions leave in the other. */
+#define TABLE(second, mask)                                                             \
+	"if r2 < 4 goto out; *(u64 *)(r10 - 16) = r1; " second "; r3 = r2; r3 &= " mask \
+	"; r3 += r10; r3 = *(u64 *)(r3 - 16); "
 #define OUT "; out: r0 = 0; exit"
 
 /* clang-format off */
@@ -49,6 +53,17 @@ static const struct verdict_case cases[] = {
 	RULE(indexed_store_over_pointer, RAW, "*(u64 *)(r10 - 8) = r10; r2 &= 7; r2 += r10; ",
 	     "*(u8 *)(r2 - 16) = 0", "*(u8 *)(r2 - 15) = 0",
 	     "; r0 = *(u64 *)(r10 - 8); r0 = *(u8 *)(r0 - 99); exit", 5, "bytes of an address"),
+
+	RULE(table_bounds, RAW, TABLE("r1 += 3; *(u64 *)(r10 - 8) = r1", "8"), "r0 = *(u8 *)(r3 + 0)",
+	     "r0 = *(u8 *)(r3 + 1)", OUT, 8, "of the packet"),
+	RULE(table_with_null, RAW, TABLE("r0 = 0; r0 = 0", "8"), "if r3 == 0", "if r0 != 0",
+	     " goto out; r0 = *(u8 *)(r3 + 0)" OUT, 9, "null"),
+	REFUSE(table_of_two_kinds, RAW, 8, "bytes of an address",
+	       TABLE("r0 = 0; *(u64 *)(r10 - 8) = r10", "8") "r0 = *(u8 *)(r3 + 0)" OUT),
+	REFUSE(table_with_number, RAW, 8, "bytes of an address",
+	       TABLE("r0 = 1; *(u64 *)(r10 - 8) = r0", "8") "r0 = *(u8 *)(r3 + 0)" OUT),
+	REFUSE(table_unaligned, RAW, 8, "bytes of an address",
+	       TABLE("r0 = 0; *(u64 *)(r10 - 8) = r1", "4") "r0 = *(u8 *)(r3 + 0)" OUT),
 
 	/* Addresses stay inside. */
 	RULE(address_as_verdict, RAW, "", "r0 = r2", "r0 = r1", "; exit", 1, "returns r0, which is a pointer"),
@@ -158,6 +173,8 @@ static const struct verdict_case cases[] = {
 	     0, "field len is read-only"),
 	RULE(context_offset, TC, "r2 = *(u32 *)(r1 + 0); ", "r2 &= 0", "r2 &= 4",
 	     "; r1 += r2; r0 = *(u32 *)(r1 + 0); exit", 3, "needs a constant offset"),
+	RULE(either_field, TC, "r2 = *(u32 *)(r1 + 0); r3 = 8; if r2 == 0 goto +1; ", "r3 = 32", "r3 = 76",
+	     "; r1 += r3; r2 = *(u32 *)(r1 + 0)" END, 5, "one field of the context on one path"),
 	RULE(context_or_stack, TC, "r2 = *(u32 *)(r1 + 0); if r2 == 0 goto +2; ", "r1 = r1; r1 += 0",
 	     "r1 = r10; r1 += -8", "; r0 = *(u32 *)(r1 + 0); exit", 4, "something else on another"),
 	RULE(atomic_alignment, RAW, "", "lock *(u32 *)(r10 - 8) += w2", "lock *(u32 *)(r10 - 7) += w2", END,

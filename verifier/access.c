@@ -233,6 +233,13 @@ u32 region_size(const struct proof *proof, const struct value *pointer)
 	return pointer->target;
 }
 
+/* Engines load stored fields through the pointer, but make up those that point into the packet. */
+static bool fields_go_together(const struct proof *proof, s64 a, s64 b)
+{
+	return a == b || (context_field(proof->program->type, a)->kind < FIELD_DATA &&
+			  context_field(proof->program->type, b)->kind < FIELD_DATA);
+}
+
 void record_pointer(struct proof *proof, struct pointer_facts *facts, const struct value *pointer,
 		    s64 begin, s64 end)
 {
@@ -253,7 +260,7 @@ void record_pointer(struct proof *proof, struct pointer_facts *facts, const stru
 	const bool is_first = !(facts->regions & region);
 
 	if (facts->regions && ((facts->regions | region) & REGION_CONTEXT) &&
-	    (is_first || facts->begin != begin || facts->end != end))
+	    (is_first || !fields_go_together(proof, facts->begin, begin)))
 		refuse(proof, "read the field into a variable on each path, before they meet",
 		       "reaches one field of the context on one path, and something else on another");
 	facts->map = !facts->regions || facts->map == map ? map : ANY_MAP;

@@ -34,7 +34,7 @@ struct pointer_facts {
 	/*
 	 * The bytes [begin, end). If REGION_STACK is among the regions these are
 	 * stack positions and cover the stack paths only. For the context they are
-	 * offsets, the same on all paths. Otherwise they mean nothing.
+	 * offsets, of one field if it points into the packet. Otherwise they mean nothing.
 	 */
 	s32 begin, end;
 };

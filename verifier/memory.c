@@ -32,6 +32,45 @@ static struct value load_field(struct proof *proof, struct state *state, s64 off
 	}
 }
 
+static bool is_aligned(const struct value *pointer, s32 offset, u32 bytes)
+{
+	const struct known_bits bits = pointer->scalar.bits;
+
+	return !(((bits.ones + (u64)offset) | bits.unknown) & (bytes - 1));
+}
+
+/* Any of the slots at @begin..@end, if they are a table of like pointers and nulls. */
+static struct value pick_pointer(struct proof *proof, const struct state *state,
+				 const struct frame *frame, s32 begin, s32 end)
+{
+	struct value any = value_spoiled(SPOIL_PART, proof->pc);
+	struct bounds gap = { UNBOUNDED, -UNBOUNDED };
+	bool has_null = false;
+
+	for (u32 slot = slot_at(end - 1); slot <= slot_at(begin); slot++) {
+		struct value spare;
+		const struct value *value = frame_get(frame, PLACE_SLOTS + slot, &spare);
+
+		spend(proof, 1);
+		has_null |= value->may_be_null || value_is_number(value);
+		if (value_is_zero(value) && !value->narrow_bytes)
+			continue;
+		if (!value_is_pointer(value) || value->is_displaced ||
+		    (any.kind != VALUE_SPOILED && !value_same_shape(&any, value)))
+			return value_spoiled(SPOIL_PART, proof->pc);
+		if (any.kind == VALUE_SPOILED) {
+			any = value_pointer(value->kind, value->target, value->index);
+			any.scalar = value->scalar;
+		}
+		scalar_join(&any.scalar, &value->scalar);
+		gap = bounds_join(gap, value_gap(value, state->length));
+	}
+	value_set_gap(&any, gap, state->length);
+	any.may_be_null = has_null;
+	any.object = new_name(proof);
+	return any;
+}
+
 struct value peek(struct proof *proof, struct state *state, const struct value *pointer, s32 offset,
 		  u32 bytes)
 {
@@ -46,7 +85,9 @@ struct value peek(struct proof *proof, struct state *state, const struct value *
 		if (is_exact)
 			return stack_load(proof, frame, (s32)begin, bytes);
 		if (stack_find_secret(frame, (s32)begin, (s32)end) < end)
-			value = value_spoiled(SPOIL_PART, proof->pc);
+			value = bytes == SLOT_SIZE && is_aligned(pointer, offset, bytes) ?
+					pick_pointer(proof, state, frame, (s32)begin, (s32)end) :
+					value_spoiled(SPOIL_PART, proof->pc);
 		value.loop = pointer->loop;
 		return value;
 	}
@@ -123,7 +164,6 @@ static void step_atomic(struct proof *proof, struct state *state)
 	const struct insn insn = *current_insn(proof);
 	const u32 bytes = insn_bytes(insn);
 	const struct value *pointer = check_insn_access(proof, state, insn.dst, true, true);
-	const struct known_bits offset = pointer->scalar.bits;
 	const struct value unknown = value_number(scalar_any(8 * bytes));
 	char region[VALUE_TEXT_SIZE];
 	struct value old;
@@ -135,7 +175,7 @@ static void step_atomic(struct proof *proof, struct state *state)
 		refuse(proof, "use a plain load and store",
 		       "atomic operations are not allowed on %s",
 		       region_in_words(proof->program, pointer, region));
-	if (((offset.ones + (u64)insn.off) | offset.unknown) & (bytes - 1)) {
+	if (!is_aligned(pointer, insn.off, bytes)) {
 		refusal_blame(proof, pointer);
 		refuse(proof, NULL,
 		       "an atomic operation on %u bytes needs an offset that is a multiple of %u",
