@@ -113,6 +113,10 @@ static const struct verdict_case cases[] = {
 	     " goto out; r0 = *(u8 *)(r1 + 13)" OUT, 2, "of the packet"),
 	RULE(masked_twice, RAW, BYTES "r5 = r3; r5 &= 60; if r5 > r2 goto out; ", "w3 &= 60", "w3 &= 61",
 	     "; if r4 >= r3 goto out; r1 += r4; r0 = *(u8 *)(r1 + 0)" OUT, 9, "of the packet"),
+	RULE(remainder_by_division, RAW, BYTES "if r4 == 0 goto out; if r4 > 8 goto out; r5 = r3; r5 /= r4; ",
+	     "r4 += 0", "r4 += 1", "; r5 *= r4; r3 -= r5; r3 += r10; r0 = *(u8 *)(r3 - 8)" OUT, 11, "of the stack"),
+	RULE(remainder_by_zero, RAW, BYTES, "if r4 == 0", "if r3 == 0", " goto out; if r4 > 8 goto out; r5 = r3; "
+	     "r5 /= r4; r5 *= r4; r3 -= r5; r3 += r10; r0 = *(u8 *)(r3 - 8)" OUT, 10, "of the stack"),
 	RULE(premise_on_one_path, RAW, BYTES "if r2 == 9 goto ", "out", "+1",
 	     "; if r3 <= r4 goto out; r3 -= r4; r5 = r10; r5 -= r3; r0 = *(u8 *)(r5 + 0)" OUT, 8, "of the stack"),
 	RULE(premise_in_later_round, RAW, BYTES "if r3 <= r4 goto out; top: r5 = r10; r5 -= r3; r5 += r4; "

@@ -1,11 +1,13 @@
 /* Recording premises, and drawing on them. A symbol stands for one signed 64-bit number. */
 #include "verifier/premise.h"
 
+#include <string.h>
+
 enum {
 	PREMISES_SEEN = 4096, /* the newest so many */
 	PASSES = 5, /* over them; each finds those that speak of what the last one found */
 	RECENT_PREMISES = 8,
-	MASKS_SEEN = 64,
+	PARTS_SEEN = 64,
 	PREMISE_WORK = 16, /* pays for its memory */
 };
 
@@ -92,15 +94,17 @@ static struct bounds deduce(struct proof *proof, const struct state *state, stru
 	return bounds;
 }
 
+static bool have_same_terms(const struct linear *a, const struct linear *b)
+{
+	return a->count == b->count && !memcmp(a->terms, b->terms, a->count * sizeof(*a->terms));
+}
+
 static bool implies(const struct premise *premise, const struct linear *form, struct bounds bounds)
 {
-	bool is_alike = premise->form.count == form->count;
 	const s64 shift = form->constant - premise->form.constant;
 
-	for (u32 i = 0; is_alike && i < form->count; i++)
-		is_alike = premise->form.terms[i].symbol == form->terms[i].symbol &&
-			   premise->form.terms[i].factor == form->terms[i].factor;
-	return is_alike && bounds_cover(bounds, bounds_add(premise->bounds, shift, shift));
+	return have_same_terms(&premise->form, form) &&
+	       bounds_cover(bounds, bounds_add(premise->bounds, shift, shift));
 }
 
 /* Returns the premise, or NULL if it would say nothing new. */
@@ -286,28 +290,86 @@ static struct premise *define_quotient(struct proof *proof, struct state *state,
 		      (struct bounds){ 0, (s64)MIN(rest, (u64)view.max) });
 }
 
+static bool forms_match(const struct linear *a, const struct linear *b)
+{
+	return a->constant == b->constant && have_same_terms(a, b);
+}
+
+/* @result is at most @a, and at most @rest below. The premise keeps how it was made. */
+static const struct premise *define_part(struct proof *proof, struct state *state,
+					 const struct value *a, const struct value *b, u64 rest,
+					 struct value *result)
+{
+	struct premise *premise = define_quotient(proof, state, a, 1, rest, result);
+
+	/* Such an operand means the same at either width. */
+	if (!premise || premise->form.count != 2 || !scalar_within(&b->scalar, 1, UINT32_MAX) ||
+	    !whole_form(proof, state, b, &premise->operand))
+		return NULL;
+	premise->op = insn_op(*current_insn(proof));
+	return premise;
+}
+
+static struct linear whole_of(const struct premise *part)
+{
+	return linked(part->form.terms[0].symbol, part->form.constant);
+}
+
+static struct linear result_of(const struct premise *part)
+{
+	return linked(part->form.terms[1].symbol, 0);
+}
+
+/* The newest premise from define_part() for @op and @operand, whose @side is @form. */
+static const struct premise *find_part(const struct premise *premise, enum alu_op op,
+				       const struct linear *operand,
+				       struct linear side(const struct premise *),
+				       struct linear form)
+{
+	for (u32 i = 0; premise && i < PARTS_SEEN; i++, premise = premise->older) {
+		const struct linear found = side(premise);
+
+		if (premise->op == op && forms_match(&premise->operand, operand) &&
+		    forms_match(&found, &form))
+			return premise;
+	}
+	return NULL;
+}
+
 /* clang often masks a length twice: as 64 bits for its check, and as 32 for its use. */
 static void define_masked(struct proof *proof, struct state *state, const struct value *a,
 			  const struct value *mask, struct value *result)
 {
 	const u64 rest = scalar_may_bits(&a->scalar) & ~mask->scalar.bits.ones;
-	struct premise *new = define_quotient(proof, state, a, 1, rest, result);
-	const struct premise *old = new;
+	const struct premise *new = define_part(proof, state, a, mask, rest, result);
+	const struct premise *old =
+		new ? find_part(new->older, ALU_AND, &new->operand, whole_of, whole_of(new)) : NULL;
 
-	if (!new || new->form.count != 2 || !scalar_is_constant(&mask->scalar) ||
-	    !scalar_within(&mask->scalar, 1, INT32_MAX))
+	if (old)
+		record(proof, state, linear_add(result_of(new), -1, result_of(old)),
+		       (struct bounds){ 0, 0 });
+}
+
+/* Older clang writes "a % b" as "a - a / b * b". */
+static void define_product(struct proof *proof, struct state *state, const struct value *quotient,
+			   const struct value *divisor, struct value *result)
+{
+	const struct premise *division;
+	struct linear x, y, product, remainder;
+
+	if (!whole_form(proof, state, quotient, &x) || !whole_form(proof, state, divisor, &y))
 		return;
-	new->mask = mask->scalar.bits.ones;
-	for (u32 i = 0; i < MASKS_SEEN && (old = old->older); i++) {
-		if (old->mask == new->mask && old->form.constant == new->form.constant &&
-		    old->form.terms[0].symbol == new->form.terms[0].symbol) {
-			record(proof, state,
-			       linear_add(linked(result->symbol, 0), -1,
-					  linked(old->form.terms[1].symbol, 0)),
-			       (struct bounds){ 0, 0 });
-			return;
-		}
-	}
+	division = find_part(state->premises, ALU_DIV, &y, result_of, x);
+	/* The product is at most the dividend, so it has not wrapped. */
+	if (!division || division->bounds.max > UINT32_MAX)
+		return;
+	if (!result->symbol)
+		link_afresh(proof, result);
+	if (!whole_form(proof, state, result, &product))
+		return;
+	remainder = linear_add(whole_of(division), -1, product);
+	record(proof, state, remainder, (struct bounds){ 0, UNBOUNDED });
+	record(proof, state, linear_add(remainder, -1, y), (struct bounds){ -UNBOUNDED, -1 });
 }
 
 void reason_about_result(struct proof *proof, struct state *state, const struct value *a,
@@ -331,6 +393,10 @@ void reason_about_result(struct proof *proof, struct state *state, const struct 
 	if (op == ALU_ADD || op == ALU_SUB)
 		define_sum(proof, state, bits, operands, (s32[]){ 1, op == ALU_ADD ? 1 : -1 },
 			   result);
+	else if (op == ALU_MUL && !scalar_is_constant(&b->scalar))
+		define_product(proof, state, a, b, result);
+	else if (op == ALU_DIV && !scalar_is_constant(&b->scalar) && !insn.off)
+		define_part(proof, state, a, b, UINT64_MAX, result);
 	else if (op == ALU_MUL || op == ALU_LSH || op == ALU_NEG)
 		define_sum(proof, state, bits, operands, (s32[]){ op == ALU_NEG ? -1 : factor, 0 },
 			   result);

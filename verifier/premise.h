@@ -16,7 +16,9 @@ struct premise {
 	u32 last_name; /* neither it nor an older one speaks of a later symbol */
 	struct linear form;
 	struct bounds bounds;
-	u64 mask; /* if not 0, the form is a number minus its AND with this */
+	/* If @op is not ALU_ADD, the form is a number minus what @op with @operand makes of it. */
+	enum alu_op op;
+	struct linear operand;
 };
 
 /* The list that both lists end in. */
