@@ -307,7 +307,7 @@ const struct value *check_access(struct proof *proof, struct state *state,
 		refuse_unbounded(proof, &extent);
 	extent.begin = pointer->scalar.wide.smin + access->offset;
 	extent.end = pointer->scalar.wide.smax + access->offset + access->size->scalar.wide.smax;
-	if (!scalar_is_constant(&access->size->scalar))
+	if (access->helper && !scalar_is_constant(&access->size->scalar))
 		shorten(proof, state, &extent);
 	switch (pointer->kind) {
 	case VALUE_STACK:

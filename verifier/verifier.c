@@ -115,7 +115,8 @@ static bool look_closer(struct policy *policy, u32 *rung, const struct refusal *
 	if (*rung && !policy->unrolls_all && refusal->loop != NO_PC &&
 	    loop_list_add(&policy->unrolled, refusal->loop))
 		return true;
-	if (++*rung < ARRAY_SIZE(ladder) && !refusal->is_widened &&
+	++*rung;
+	if (*rung < ARRAY_SIZE(ladder) && !refusal->is_widened &&
 	    ladder[*rung].demand == policy->demand && !ladder[*rung].tracks_all)
 		++*rung;
 	if (*rung == ARRAY_SIZE(ladder))
