@@ -233,12 +233,33 @@ struct kelp *kelp_open_file(const char *path, const struct kelp_options *options
 	return kelp_open(&(struct kelp_source){ .name = path }, options, error);
 }
 
+static int report_classic(const struct kelp_source *given, const struct kelp_options *options,
+			  struct kelp_buffer *output, struct kelp_error *error)
+{
+	struct source source = { 0 };
+	int err = given && given->format == KELP_FORMAT_EXPRESSION ?
+			  source_prepare(&source, given, options ?: &(struct kelp_options){ 0 },
+					 error) :
+			  error_input(error, "only an expression can be reported as classic BPF");
+
+	*output = (struct kelp_buffer){ err ? NULL : calloc(source.bytes.size + 1, 1), 0 };
+	if (output->data) {
+		output->size = source.bytes.size;
+		memcpy(output->data, source.bytes.bytes, output->size);
+	}
+	free(source.owned);
+	return err || output->data ? err : error_no_memory(error);
+}
+
 int kelp_report(const struct kelp_source *source, const struct kelp_options *options,
 		enum kelp_report report, struct kelp_buffer *output, struct kelp_error *error)
 {
 	struct opening opening;
-	int err = load(&opening, source, options, worker_image());
+	int err;
 
+	if (report == KELP_REPORT_CLASSIC)
+		return report_classic(source, options, output, error);
+	err = load(&opening, source, options, worker_image());
 	*output = (struct kelp_buffer){ 0 };
 	if (!err) {
 		err = build(&opening, REQUEST_REPORT, report, MAX_REPLY_BYTES);

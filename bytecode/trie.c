@@ -126,8 +126,9 @@ static u32 add_node(struct builder *b, const struct trie_entry *entries, u32 cou
 	if (b->is_full)
 		return 0;
 	/* What no entry claims leads to the first, which then fails the comparison. */
-	for (u32 i = 0; i < BIT(width); i++)
+	do
 		vec_push(b->arena, &b->trie.cells, entries->leaf << CELL_RUN);
+	while (b->trie.cells.count < run + BIT(width));
 	for (u32 first = 0, end = 0; first < count; first = end) {
 		const struct set_member *prefix = &entries[first].prefix;
 		const u32 choice = choice_of(cell, prefix->words[word]);

@@ -130,6 +130,20 @@ static void expression_files_may_be_saved_in_any_usual_way(UNUSED void **state)
 	assert_fails("not ASCII or UTF-8", "kelp filter -r big -F rule");
 }
 
+/* No packet comes from 240.0.0.0/16. */
+static void a_file_may_hold_a_long_list(UNUSED void **state)
+{
+	FILE *file = fopen(scratch_path("list"), "w");
+
+	assert_non_null(file);
+	fputs("tcp port 443 and not src host ( # one a line\r\n240.0.255.255\r\n", file);
+	for (u32 i = 0; i < 10000; i++)
+		fprintf(file, "\tor 240.0.%u.%u # and why\r\n", i / 256, i % 256);
+	fputs(")", file);
+	assert_int_equal(fclose(file), 0);
+	assert_prints("", "kelp filter -r big -F list -w out && cmp out wanted");
+}
+
 /* Compresses "big" as two members or frames, as concatenating two files would. */
 static void compress_big(void)
 {
@@ -294,6 +308,7 @@ int main(void)
 		cmocka_unit_test(lines_describe_packets),
 		cmocka_unit_test(nano_widens_microseconds),
 		cmocka_unit_test(expression_files_may_be_saved_in_any_usual_way),
+		cmocka_unit_test(a_file_may_hold_a_long_list),
 		cmocka_unit_test(compressed_captures_are_read),
 		cmocka_unit_test(a_cut_off_file_gives_its_whole_packets),
 		cmocka_unit_test(other_files_are_named_for_what_they_are),

@@ -201,6 +201,22 @@ static void vlans_match_as_in_tcpdump(UNUSED void **state)
 	}
 }
 
+static void a_long_list_sees_tagged_packets_too(UNUSED void **state)
+{
+	FILE *file = fopen(scratch_path("list"), "w");
+	struct listener kelp;
+
+	assert_non_null(file);
+	fputs("udp port 53", file);
+	for (u32 port = 50000; port < 60000; port++)
+		fprintf(file, " or %u", port);
+	assert_int_equal(fclose(file), 0);
+	listen_with(&kelp, "filter -i far -n -w out.pcap -F list");
+	send_all_kinds();
+	assert_int_equal(end_with(&kelp, SIGINT), 0);
+	assert_int_equal(kinds_in(open_written("out.pcap")), 0x055);
+}
+
 static void the_filter_sees_past_the_snap_length(UNUSED void **state)
 {
 	struct listener kelp;
@@ -322,6 +338,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(vlans_match_as_in_tcpdump),
+		cmocka_unit_test(a_long_list_sees_tagged_packets_too),
 		cmocka_unit_test(the_filter_sees_past_the_snap_length),
 		cmocka_unit_test(only_p_leaves_the_mode_alone),
 		cmocka_unit_test(drops_are_counted),

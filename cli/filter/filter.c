@@ -19,7 +19,7 @@ struct filter {
 	bool prints_lines;
 	struct line_printer printer;
 	struct live live;
-	struct bytes views;
+	struct socket_view view;
 
 	bool fits_a_link;
 	struct kelp_error misfit; /* why it does not fit the first link that it does not */
@@ -38,10 +38,10 @@ static int translate(const struct filter *filter, const struct capture_link *lin
 		.dlt = link->dlt,
 	};
 	const struct kelp_options options = {
-		.flags = KELP_IN_PROCESS | (link->swapped ? KELP_EXPR_SWAPPED : 0),
+		.flags = link->swapped ? KELP_EXPR_SWAPPED : 0,
 	};
 
-	return kelp_report(&source, &options, KELP_REPORT_INSTRUCTIONS, instructions, error);
+	return kelp_report(&source, &options, KELP_REPORT_CLASSIC, instructions, error);
 }
 
 static struct kelp *open_handle(const struct filter *filter, const struct capture_link *link,
@@ -51,12 +51,10 @@ static struct kelp *open_handle(const struct filter *filter, const struct captur
 		.name = "expression",
 		.bytes = link->code.data,
 		.size = link->code.size,
-		.format = KELP_FORMAT_INSTRUCTIONS,
+		.format = KELP_FORMAT_CLASSIC,
 	};
-	struct kelp_options options = filter->args->kelp;
 
-	options.type = KELP_TYPE_CLASSIC;
-	return kelp_open(&source, &options, error);
+	return kelp_open(&source, &filter->args->kelp, error);
 }
 
 static struct kelp *open_twin(void *filter, const struct capture_link *link)
@@ -67,8 +65,8 @@ static struct kelp *open_twin(void *filter, const struct capture_link *link)
 static int open_live_link(void *context, struct capture_link *link)
 {
 	struct filter *filter = context;
-	const int status = socket_view_open(&filter->live, filter->expression, &filter->args->kelp,
-					    &link->kelp);
+	const int status = socket_view_open(&filter->view, &filter->live, filter->expression,
+					    &filter->args->kelp, &link->kelp);
 
 	filter->fits_a_link = !status;
 	return status;
@@ -169,7 +167,7 @@ static int route_batch(void *context, struct capture_batch *batch)
 	struct filter *filter = context;
 	u64 matched_before = filter->matched;
 
-	if (filter->live.pcap ? socket_view_run(batch, &filter->views) : capture_run_batch(batch))
+	if (filter->live.pcap ? socket_view_run(batch, &filter->view) : capture_run_batch(batch))
 		return report_lost_worker(batch);
 	apply_limit(filter, batch);
 	route_matches(filter, batch);
@@ -252,7 +250,7 @@ static int run_filter(const struct args *args)
 		return STATUS_BAD_INPUT;
 	status = live_open(&filter.live, args) ?: filter_capture(&filter);
 	live_close(&filter.live);
-	free(filter.views.data);
+	free(filter.view.scratch.data);
 	free(filter.expression);
 	return status;
 }

@@ -5,6 +5,7 @@
 #include <net/ethernet.h>
 #include <net/if.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli/report.h"
 
@@ -16,6 +17,7 @@ enum {
 	VIEW_HAS_TAG = 2,
 	VIEW_FRAME = 4,
 	VIEWS_AT_ONCE = 1024,
+	MAX_DIRECT_TERMS = 200, /* libpcap's optimiser takes cubic time */
 };
 
 /* False if @insn asks for something that libpcap does not pass on. */
@@ -49,7 +51,36 @@ static int check_length(const char *expression, int dlt)
 	return error.code == -E2BIG ? report_error(&error) : STATUS_DONE;
 }
 
-int socket_view_open(const struct live *live, const char *expression,
+/* The "or" in "port" counts too, as a port costs libpcap twice as much. */
+static bool is_long(const char *expression)
+{
+	static const char *const joiners[] = { "or", "and", "||", "&&" };
+	size_t terms = 1;
+
+	for (const char *at = expression; *at; at++)
+		for (size_t i = 0; i < ARRAY_SIZE(joiners); i++)
+			terms += !strncmp(at, joiners[i], strlen(joiners[i]));
+	return terms > MAX_DIRECT_TERMS;
+}
+
+/* The library's code is for files, which is the same as long as it asks nothing of the kernel. */
+static int open_long(const struct live *live, const char *expression, struct kelp_options options,
+		     u32 netmask, struct kelp **kelp)
+{
+	struct kelp_error error;
+
+	if (strstr(expression, "vlan")) {
+		report("on an interface, 'vlan' works only in an expression of up to %d terms; "
+		       "without it, tagged packets match too",
+		       MAX_DIRECT_TERMS);
+		return STATUS_UNSUPPORTED;
+	}
+	options.netmask = netmask;
+	*kelp = kelp_open_expr(expression, pcap_datalink(live->pcap), &options, &error);
+	return *kelp ? STATUS_DONE : report_error(&error);
+}
+
+int socket_view_open(struct socket_view *view, const struct live *live, const char *expression,
 		     const struct kelp_options *options, struct kelp **kelp)
 {
 	char message[PCAP_ERRBUF_SIZE];
@@ -62,6 +93,9 @@ int socket_view_open(const struct live *live, const char *expression,
 		return status;
 	if (pcap_lookupnet(live->name, &network, &netmask, message))
 		netmask = 0;
+	view->omits_tag = is_long(expression);
+	if (view->omits_tag)
+		return open_long(live, expression, *options, netmask, kelp);
 	if (pcap_compile(live->pcap, &program, expression, true, netmask))
 		return report_usage("%s", pcap_geterr(live->pcap));
 	for (u32 i = 0; !status && i < program.bf_len; i++) {
@@ -103,7 +137,7 @@ static struct kelp_packet make_view(const struct kelp_packet *packet, int dlt, u
 }
 
 static int run_some(const struct capture_link *link, struct kelp_packet *packets, size_t count,
-		    u32 *verdicts, struct bytes *scratch)
+		    u32 *verdicts, struct socket_view *view)
 {
 	struct kelp_packet views[VIEWS_AT_ONCE];
 	size_t size = 0;
@@ -112,22 +146,26 @@ static int run_some(const struct capture_link *link, struct kelp_packet *packets
 
 	for (size_t i = 0; i < count; i++)
 		size += VIEW_FRAME + packets[i].len;
-	scratch->size = 0;
-	next = bytes_extend(scratch, size);
+	view->scratch.size = 0;
+	next = bytes_extend(&view->scratch, size);
 	for (size_t i = 0; i < count; next += views[i++].len)
 		views[i] = make_view(&packets[i], link->dlt, next);
+	for (size_t i = 0; view->omits_tag && i < count; i++) {
+		views[i].data += VIEW_FRAME;
+		views[i].len -= VIEW_FRAME;
+	}
 	err = kelp_run(link->kelp, views, count, verdicts);
 	for (size_t i = 0; i < count; i++)
 		packets[i].status = views[i].status;
 	return err;
 }
 
-int socket_view_run(struct capture_batch *batch, struct bytes *scratch)
+int socket_view_run(struct capture_batch *batch, struct socket_view *view)
 {
 	int err = 0;
 
 	for (size_t i = 0; !err && i < batch->count; i += VIEWS_AT_ONCE)
 		err = run_some(batch->links[0], batch->packets + i,
-			       MIN(batch->count - i, VIEWS_AT_ONCE), batch->verdicts + i, scratch);
+			       MIN(batch->count - i, VIEWS_AT_ONCE), batch->verdicts + i, view);
 	return err;
 }

@@ -11,9 +11,14 @@
 #include "cli/capture/capture.h"
 #include "cli/capture/live.h"
 
+struct socket_view {
+	struct bytes scratch; /* kept between batches, for the caller to free */
+	bool omits_tag;	      /* whether the handle takes the untagged frame alone */
+};
+
 /* Gives a handle that takes views, or reports why not. Returns an enum exit_status. */
-int socket_view_open(const struct live *live, const char *expression,
+int socket_view_open(struct socket_view *view, const struct live *live, const char *expression,
 		     const struct kelp_options *options, struct kelp **kelp);
 
-/* As capture_run_batch(). @scratch is kept between calls, for the caller to free. */
-int socket_view_run(struct capture_batch *batch, struct bytes *scratch);
+/* As capture_run_batch(). */
+int socket_view_run(struct capture_batch *batch, struct socket_view *view);

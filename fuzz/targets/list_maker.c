@@ -70,7 +70,7 @@ static void draw(struct list_maker *maker, enum set_field field, u32 changes, u8
 		choose_fill(choices, bytes + at, size - at);
 }
 
-static void write_address(struct list_maker *maker, const struct list_kind *kind, u8 *bytes)
+static void write_address(struct list_maker *maker, const struct list_kind *kind, const u8 *bytes)
 {
 	const u32 bits = field_bytes(kind->field) * 8;
 	const u32 length = bits - (kind->is_wide ? choose_below(maker->choices, bits * 7 / 8) : 0);
