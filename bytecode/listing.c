@@ -291,7 +291,9 @@ static int list(void *arg)
 	}
 	if (lister->object->maps.count)
 		fputc('\n', lister->out);
-	if (program_type(program->type)->context_name)
+	if (program->is_flow)
+		fputs(".section " FLOW_SECTION "\n", lister->out);
+	else if (program_type(program->type)->context_name)
 		fprintf(lister->out, ".section %s\n", program_type(program->type)->name);
 	else if (lister->object->maps.count)
 		fputs(".text\n", lister->out);

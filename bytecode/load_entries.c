@@ -7,8 +7,6 @@
 #include "bytecode/btf.h"
 #include "bytecode/text.h"
 
-#define FLOW_SECTION "kelp/flow"
-
 static const struct {
 	const char *stem;
 	enum kelp_type type;

@@ -70,6 +70,8 @@ struct source_line {
 	const char *file, *text;
 };
 
+#define FLOW_SECTION "kelp/flow"
+
 /* An entry function followed by all that it can call, relocated. */
 struct program {
 	const struct object *object;

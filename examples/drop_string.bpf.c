@@ -10,21 +10,30 @@ enum { MAX_STRING = 64, WINDOW = 4 << 20 };
 
 char string[MAX_STRING];
 
+/* How many bytes at the front of @ready are the start of the string. */
+static __always_inline __u32 matching_bytes(const struct kelp_queue *ready)
+{
+	__u32 count = 0;
+
+	for (; count < MAX_STRING && string[count]; count++) {
+		const char *byte = kelp_queue_at(ready, count, 1);
+
+		if (!byte || *byte != string[count])
+			break;
+	}
+	return count;
+}
+
 /* Searches the bytes that are ready, and keeps those at which a match may still start. */
 static __noinline int has_string(struct kelp_queue *ready)
 {
 	for (;; kelp_queue_take(ready, 1)) {
-		for (__u32 i = 0;; i++) {
-			const char *byte;
+		const __u32 count = matching_bytes(ready);
 
-			if (i == MAX_STRING || !string[i])
-				return i > 0;
-			byte = kelp_queue_at(ready, i, 1);
-			if (!byte)
-				return 0;
-			if (*byte != string[i])
-				break;
-		}
+		if (count >= MAX_STRING || !string[count])
+			return 1;
+		if (count == ready->length)
+			return 0;
 	}
 }
 

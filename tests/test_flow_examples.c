@@ -283,6 +283,16 @@ static void the_command_flushes_and_reports(UNUSED void **state)
 			"--flow-limit needs a program in");
 }
 
+static void a_listing_is_a_flow_program_again(UNUSED void **state)
+{
+	write_handshakes();
+	assert_contains(
+		run_shell("kelp disasm " EXAMPLE_PROG(
+				  "handshake_time") " >again.s && kelp run again.s -r in.pcap")
+			.out,
+		"server 30000 us");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -292,6 +302,7 @@ int main(void)
 		cmocka_unit_test(a_string_drops_its_flow_from_the_packet_that_completes_it),
 		cmocka_unit_test(handshakes_are_timed),
 		cmocka_unit_test(the_command_flushes_and_reports),
+		cmocka_unit_test(a_listing_is_a_flow_program_again),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

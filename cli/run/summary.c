@@ -43,7 +43,8 @@ static void report_packets(const struct replay *replay)
 	}
 	report_incident(&tally->out_of_fuel, "out of fuel", " (see --fuel)");
 	report_incident(&tally->too_long, "too long to run", "");
-	report_incident(&tally->heap_full, "of flows that found the heap full", "");
+	report_incident(&tally->heap_full, "no heap for their flow to sleep in",
+			" (see --heap-limit)");
 	report_incident(&tally->worker_lost, "lost with the worker", "");
 	report_incident(&tally->snapped, "cut short by the capture's snap length", "");
 	report_incident(&tally->trimmed, "trimmed to the length that the filter returned", "");
