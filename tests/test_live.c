@@ -11,6 +11,7 @@
 #include "tests/support/test.h"
 
 enum { FRAME_SIZE = 120, FRAME_KINDS = 10, UDP = 17, TCP = 6 };
+enum { ALL_KINDS_FILE_SIZE = 24 + FRAME_KINDS * (16 + FRAME_SIZE) };
 
 static pcap_t *sender; /* NULL unless the namespace has been made */
 
@@ -43,6 +44,7 @@ static bool make_pair(void)
 	return !run_shell(
 			"PATH=$PATH:/usr/sbin:/sbin; ip link add name near type veth peer name far &&"
 			"for end in near far; do ip link set $end addrgenmode none; ip link set $end up; done &&"
+			"ip address add 192.0.2.1/24 dev far &&"
 			"until ip link show far | grep -q 'state UP'; do sleep 0.05; done")
 			.status;
 }
@@ -69,7 +71,9 @@ static void send_frame(u8 kind)
 				      { 0x81, 0, 0, 0 },
 				      { 0x88, 0xa8, 0, 5, 0x81, 0, 0, 7 } };
 	const u8 *tag = tags[kind / 2];
-	const u8 rest[] = { 8, 0, 0x45, [11] = kind % 2 ? TCP : UDP, [14] = 10, [25] = 53 };
+	const u8 rest[] = {
+		8, 0, 0x45, [11] = kind % 2 ? TCP : UDP, [14] = 10, [21] = 9, [25] = 53
+	};
 	u8 frame[FRAME_SIZE] = { 2, [6] = 2, [11] = kind };
 
 	memcpy(mempcpy(frame + 12, tag, tag[4] ? 8 : tag[0] ? 4 : 0), rest, sizeof(rest));
@@ -167,6 +171,15 @@ static pcap_t *listen_with_libpcap(const char *expression)
 	return pcap;
 }
 
+static void await_size(const char *name, int size)
+{
+	assert_int_equal(
+		run_shell("timeout 20 sh -c 'until [ $(wc -c <%s) = %d ]; do sleep 0.05; done'",
+			  name, size)
+			.status,
+		0);
+}
+
 static void vlans_match_as_in_tcpdump(UNUSED void **state)
 {
 	static const struct {
@@ -178,6 +191,7 @@ static void vlans_match_as_in_tcpdump(UNUSED void **state)
 		{ "vlan 5", 0x30c },
 		{ "vlan 7 and tcp", 0x020 },
 		{ "vlan 0", 0x0c0 },
+		{ "ip broadcast", 0 },
 		{ "not vlan", 0x003 },
 		{ "vlan 5 and vlan 7 and udp", 0x100 },
 		{ "len = 116 and ether[12:2] = 0x800", 0x0fc },
@@ -275,15 +289,29 @@ static void a_program_writes_as_it_goes_and_dumps_at_the_end(UNUSED void **state
 	listen_with(&kelp, "run alternate.s -i far -U --nano -s 64 -w out.pcap --dropped rest.pcap "
 			   "--verdicts verdicts --dump maps.json");
 	send_all_kinds();
-	assert_int_equal(
-		run_shell(
-			"timeout 20 sh -c 'until [ $(wc -l <verdicts) = 10 ]; do sleep 0.05; done'")
-			.status,
-		0);
+	await_size("verdicts", 2 * FRAME_KINDS);
 	assert_int_equal(end_with(&kelp, SIGINT), 0);
 	assert_int_equal(kinds_in(open_written("out.pcap")), 0x155);
 	assert_int_equal(kinds_in(open_written("rest.pcap")), 0x2aa);
 	assert_contains(run_shell("cat maps.json").out, "seen");
+}
+
+static void a_lost_worker_leaves_a_whole_file(UNUSED void **state)
+{
+	static const char program[] = ".section xdp\nr0 = 2; exit\n";
+	struct listener kelp;
+
+	scratch_file("pass.s", program, strlen(program));
+	listen_with(&kelp, "run pass.s -i far -w out.pcap");
+	send_all_kinds();
+	await_size("out.pcap", ALL_KINDS_FILE_SIZE);
+	assert_int_equal(
+		run_shell("kill -KILL $(cat /proc/%d/task/%d/children)", kelp.pid, kelp.pid).status,
+		0);
+	send_all_kinds();
+	assert_int_equal(end_with(&kelp, 0), 4);
+	assert_contains(kelp.text, "killed by signal 9");
+	assert_int_equal(kinds_in(open_written("out.pcap")), 0x3ff);
 }
 
 static void any_has_directions(UNUSED void **state)
@@ -327,8 +355,8 @@ static void a_vanished_interface_leaves_a_whole_file(UNUSED void **state)
 
 	listen_with(&kelp, "filter -i far -U -w out.pcap");
 	send_all_kinds();
-	run_shell("timeout 20 sh -c 'until [ $(wc -c <out.pcap) = 1384 ]; do sleep 0.05; done';"
-		  "PATH=$PATH:/usr/sbin:/sbin; ip link delete far");
+	await_size("out.pcap", ALL_KINDS_FILE_SIZE);
+	run_shell("PATH=$PATH:/usr/sbin:/sbin; ip link delete far");
 	assert_int_equal(end_with(&kelp, 0), 2);
 	assert_contains(kelp.text, "capturing failed");
 	assert_int_equal(kinds_in(open_written("out.pcap")), 0x3ff);
@@ -343,6 +371,7 @@ int main(void)
 		cmocka_unit_test(only_p_leaves_the_mode_alone),
 		cmocka_unit_test(drops_are_counted),
 		cmocka_unit_test(a_program_writes_as_it_goes_and_dumps_at_the_end),
+		cmocka_unit_test(a_lost_worker_leaves_a_whole_file),
 		cmocka_unit_test(any_has_directions),
 		cmocka_unit_test(mistakes_are_named),
 		cmocka_unit_test(a_vanished_interface_leaves_a_whole_file),

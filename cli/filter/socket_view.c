@@ -64,8 +64,8 @@ static bool is_long(const char *expression)
 }
 
 /* The library's code is for files, which is the same as long as it asks nothing of the kernel. */
-static int open_long(const struct live *live, const char *expression, struct kelp_options options,
-		     u32 netmask, struct kelp **kelp)
+static int open_long(const struct live *live, const char *expression,
+		     const struct kelp_options *options, struct kelp **kelp)
 {
 	struct kelp_error error;
 
@@ -75,28 +75,24 @@ static int open_long(const struct live *live, const char *expression, struct kel
 		       MAX_DIRECT_TERMS);
 		return STATUS_UNSUPPORTED;
 	}
-	options.netmask = netmask;
-	*kelp = kelp_open_expr(expression, pcap_datalink(live->pcap), &options, &error);
+	*kelp = kelp_open_expr(expression, pcap_datalink(live->pcap), options, &error);
 	return *kelp ? STATUS_DONE : report_error(&error);
 }
 
 int socket_view_open(struct socket_view *view, const struct live *live, const char *expression,
 		     const struct kelp_options *options, struct kelp **kelp)
 {
-	char message[PCAP_ERRBUF_SIZE];
 	struct bpf_program program;
 	struct kelp_error error;
 	int status = check_length(expression, pcap_datalink(live->pcap));
-	u32 network, netmask;
 
 	if (status)
 		return status;
-	if (pcap_lookupnet(live->name, &network, &netmask, message))
-		netmask = 0;
 	view->omits_tag = is_long(expression);
 	if (view->omits_tag)
-		return open_long(live, expression, *options, netmask, kelp);
-	if (pcap_compile(live->pcap, &program, expression, true, netmask))
+		return open_long(live, expression, options, kelp);
+	/* As in tcpdump, the interface's netmask plays no part. */
+	if (pcap_compile(live->pcap, &program, expression, true, 0))
 		return report_usage("%s", pcap_geterr(live->pcap));
 	for (u32 i = 0; !status && i < program.bf_len; i++) {
 		if (!aim_at_view(&program.bf_insns[i], live->name)) {
