@@ -236,13 +236,14 @@ struct kelp *kelp_open_file(const char *path, const struct kelp_options *options
 static int report_classic(const struct kelp_source *given, const struct kelp_options *options,
 			  struct kelp_buffer *output, struct kelp_error *error)
 {
-	struct source source = { 0 };
-	int err = given && given->format == KELP_FORMAT_EXPRESSION ?
-			  source_prepare(&source, given, options ?: &(struct kelp_options){ 0 },
-					 error) :
-			  error_input(error, "only an expression can be reported as classic BPF");
+	struct source source;
+	int err;
 
-	*output = (struct kelp_buffer){ err ? NULL : calloc(source.bytes.size + 1, 1), 0 };
+	*output = (struct kelp_buffer){ 0 };
+	if (!given || given->format != KELP_FORMAT_EXPRESSION)
+		return error_input(error, "only an expression can be reported as classic BPF");
+	err = source_prepare(&source, given, options ?: &(struct kelp_options){ 0 }, error);
+	output->data = err ? NULL : calloc(source.bytes.size + 1, 1);
 	if (output->data) {
 		output->size = source.bytes.size;
 		memcpy(output->data, source.bytes.bytes, output->size);
