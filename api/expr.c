@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "api/expr_lists.h"
+#include "api/expr_protocols.h"
 #include "base/error.h"
 #include "bytecode/text.h"
 
@@ -311,6 +312,8 @@ int expr_compile(const char *expr, int dlt, const struct kelp_options *options,
 				   MAX_EXPR_BYTES >> 20);
 	if (dlt < 0 || dlt > UINT16_MAX)
 		return error_input(error, "%d is not a link type", dlt);
+	if (expr_check_protocols(job.request.expr, error))
+		return -ENOENT;
 	job.size = measure(job.request.expr);
 	if (job.size.weight > LIGHT_WEIGHT)
 		run_on_large_stack(&job);

@@ -17,6 +17,7 @@ struct expr_code {
  * the caller frees code->bytes. Fails with
  *   -EPROTONOSUPPORT  if the expression has no meaning for this link type,
  *   -EINVAL           for bad syntax or an unknown name,
+ *   -ENOENT           for the name of a protocol, on a system that has no list of them,
  *   -E2BIG            past the limit on its length.
  */
 int expr_compile(const char *expr, int dlt, const struct kelp_options *options,

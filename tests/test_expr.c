@@ -52,6 +52,26 @@ static void broadcast_uses_the_netmask(void **state UNUSED)
 	assert_true(matches("", DLT_RAW, (struct kelp_options){ 0 }, packet, 20));
 }
 
+static bool has_no_protocols;
+
+int __real_pcap_nametoproto(const char *name);
+int __wrap_pcap_nametoproto(const char *name);
+
+int __wrap_pcap_nametoproto(const char *name)
+{
+	return has_no_protocols ? 0 : __real_pcap_nametoproto(name);
+}
+
+static void names_of_protocols_need_their_file(void **state UNUSED)
+{
+	has_no_protocols = true;
+	assert_int_equal(outcome_of("ip proto \\udp", DLT_EN10MB), -ENOENT);
+	assert_int_equal(outcome_of("ip6 protochain gre", DLT_EN10MB), -ENOENT);
+	assert_int_equal(outcome_of("proto 6 or \\udp", DLT_EN10MB), -ENOENT);
+	assert_int_equal(outcome_of("ether proto \\arp or ip proto 17 or tcp", DLT_EN10MB), 0);
+	has_no_protocols = false;
+}
+
 static void a_wrong_expression_differs_from_a_wrong_link_type(void **state UNUSED)
 {
 	assert_int_equal(outcome_of("tcp port", DLT_EN10MB), -EINVAL);
@@ -130,6 +150,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(loopback_follows_the_captures_byte_order),
 		cmocka_unit_test(broadcast_uses_the_netmask),
+		cmocka_unit_test(names_of_protocols_need_their_file),
 		cmocka_unit_test(a_wrong_expression_differs_from_a_wrong_link_type),
 		cmocka_unit_test(long_expressions_are_refused),
 		cmocka_unit_test(deep_expressions_are_refused),

@@ -39,6 +39,8 @@ $(O)/tests/worker/rogue: $(WORKER_O)/tests/worker/rogue.o $(WORKER_INPUTS)
 
 $(filter $(O)/tests/test_sandbox_%,$(TESTS:%=$(O)/tests/test_%)): $(O)/tests/worker/rogue
 
+$(O)/tests/test_expr: local-ldflags = -Wl,--wrap=pcap_nametoproto
+
 $(O)/tests/test_api_allocation: local-ldflags = \
 	$(addprefix -Xlinker --wrap=,malloc calloc realloc reallocarray strndup fopencookie mmap)
 

@@ -41,14 +41,15 @@ static bool aim_at_view(struct bpf_insn *insn, const char *interface)
 	return true;
 }
 
-/* The library refuses at once an expression that would keep libpcap busy for minutes. */
-static int check_length(const char *expression, int dlt)
+/* The library refuses at once an expression that would keep libpcap busy for minutes, or that it
+ * would misread. */
+static int screen(const char *expression, int dlt)
 {
 	const struct kelp_options options = { .flags = KELP_IN_PROCESS | KELP_INTERPRET };
 	struct kelp_error error = { 0 };
 
 	kelp_close(kelp_open_expr(expression, dlt, &options, &error));
-	return error.code == -E2BIG ? report_error(&error) : STATUS_DONE;
+	return error.code == -E2BIG || error.code == -ENOENT ? report_error(&error) : STATUS_DONE;
 }
 
 /* The "or" in "port" counts too, as a port costs libpcap twice as much. */
@@ -84,7 +85,7 @@ int socket_view_open(struct socket_view *view, const struct live *live, const ch
 {
 	struct bpf_program program;
 	struct kelp_error error;
-	int status = check_length(expression, pcap_datalink(live->pcap));
+	int status = screen(expression, pcap_datalink(live->pcap));
 
 	if (status)
 		return status;
