@@ -1,9 +1,10 @@
 /* Expressions with 10,000 members: the time to open one, and to run it beside a single member. */
 #include <err.h>
+#include <math.h>
 #include <pcap/dlt.h>
 #include <stdlib.h>
 
-#include "bench/support/measure.h"
+#include "bench/support/targets.h"
 #include "bench/support/traffic.h"
 
 enum { MEMBERS = 10000, PACKETS = 65536, BATCH = 256, ROUNDS = 15 };
@@ -125,7 +126,11 @@ static void run(void *context)
 			errx(1, "%s", kelp_last_error(runner->kelp)->message);
 }
 
-static void measure(const struct list *list, struct kelp_packet *packets)
+struct worst {
+	double opening, slowdown;
+};
+
+static void measure(const struct list *list, struct kelp_packet *packets, struct worst *worst)
 {
 	enum { HOST, MEMBER, LIST, RIVALS };
 	struct runner runners[RIVALS];
@@ -142,6 +147,8 @@ static void measure(const struct list *list, struct kelp_packet *packets)
 	printf(" %9.1f %9.2f %9.2f %8.2fx  %s\n", opening * 1e3,
 	       rivals[MEMBER].seconds * 1e9 / PACKETS, rivals[LIST].seconds * 1e9 / PACKETS,
 	       rivals[LIST].seconds / rivals[HOST].seconds, list->name);
+	worst->opening = fmax(worst->opening, opening);
+	worst->slowdown = fmax(worst->slowdown, rivals[LIST].seconds / rivals[HOST].seconds);
 	for (int i = 0; i < RIVALS; i++)
 		kelp_close(runners[i].kelp);
 }
@@ -149,6 +156,7 @@ static void measure(const struct list *list, struct kelp_packet *packets)
 int main(void)
 {
 	struct kelp_packet *packets = traffic_packets(PACKETS);
+	struct worst worst = { 0 };
 
 	if (!packets)
 		err(1, "packets");
@@ -156,7 +164,9 @@ int main(void)
 	       MEMBERS, PACKETS, BATCH, ROUNDS);
 	printf(" %9s %9s %9s %9s\n", "open, ms", "1 member", "the list", "/1 host");
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
-		measure(&lists[i], packets);
+		measure(&lists[i], packets, &worst);
+	target_report(TARGET_LIST_OPEN, worst.opening);
+	target_report(TARGET_LIST_RUN, worst.slowdown);
 	free(packets);
 	return 0;
 }

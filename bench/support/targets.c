@@ -23,6 +23,8 @@ static const struct {
 				   2 },
 	[TARGET_LIBPCAP] = { "Expressions, mean", "libpcap", SPEED, 8 },
 	[TARGET_DPDK] = { "Expressions, mean", "DPDK's JIT", SPEED, 3 },
+	[TARGET_LIST_OPEN] = { "Opening a list of 10,000, worst", "one second", TIME, 0.5 },
+	[TARGET_LIST_RUN] = { "Running a list of 10,000, worst", "one host", TIME, 3 },
 	[TARGET_EXPRESSION_CALLS] = { "Expressions, a packet a call, worst", "faster peer", SPEED,
 				      1 },
 	[TARGET_EXPRESSION_UNIFORM] = { "Expressions, uniform traffic, worst", "faster peer", SPEED,
