@@ -312,6 +312,36 @@ static void deep_frames_survive_collections_and_a_change_of_engine(UNUSED void *
 	}
 }
 
+/* Without checks, since under them all references are old by the time that they are frozen. */
+static void an_old_frame_keeps_young_objects_alive(UNUSED void **state)
+{
+	enum { FLOWS = 1000, ROUNDS = 150 };
+	struct packet_list list = { 0 };
+	u32 verdicts[FLOWS];
+
+	for (u32 i = 0; i < FLOWS; i++)
+		packets_add(&list, (struct segment){ .flow = i });
+	for (u32 flags = 0; flags <= KELP_INTERPRET; flags += KELP_INTERPRET) {
+		struct kelp *kelp = open_program(
+			"renews", (struct kelp_options){ .flags = flags | KELP_IN_PROCESS,
+							 .heap_limit = 1 << 19 });
+		struct kelp_heap_stats stats;
+
+		/* Most flows fall silent on the way, for long enough that the nursery is reused. */
+		for (u32 round = 0; round < 2 * ROUNDS; round++)
+			assert_int_equal(kelp_run(kelp, list.packets,
+						  round < ROUNDS / 2 ? FLOWS : FLOWS / 2, verdicts),
+					 0);
+		assert_int_equal(kelp_run(kelp, list.packets, FLOWS, verdicts), 0);
+		for (u32 i = 0; i < FLOWS; i++)
+			assert_int_equal(verdicts[i], i < FLOWS / 2 ? 2 * ROUNDS : ROUNDS / 2);
+		assert_int_equal(kelp_get_heap_stats(kelp, &stats), 0);
+		assert_true(stats.minor.count >= 3);
+		kelp_close(kelp);
+	}
+	packets_release(&list);
+}
+
 /* Enough flows for prefetching, with every way of ending. */
 static void make_busy_traffic(struct packet_list *list)
 {
@@ -423,6 +453,7 @@ int main(void)
 		cmocka_unit_test(a_redirect_or_a_failure_holds_for_the_rest),
 		cmocka_unit_test(a_full_heap_fails_only_the_flows_that_do_not_fit),
 		cmocka_unit_test(deep_frames_survive_collections_and_a_change_of_engine),
+		cmocka_unit_test(an_old_frame_keeps_young_objects_alive),
 		cmocka_unit_test(batches_and_hash_seeds_change_nothing),
 		cmocka_unit_test(a_large_flush_loses_no_event),
 		cmocka_unit_test(other_programs_have_no_flows),

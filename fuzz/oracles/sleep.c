@@ -16,6 +16,15 @@ u64 context_after_sleep(struct run *run, u32 verdict)
 	return verdict % ENDING_VERDICTS == ENDING_VERDICTS - 1 ? 0 : (uintptr_t)&run->context;
 }
 
+/* Makes the frozen frames old, so that the next freeze needs its barriers. */
+static void collect_asleep(struct heap *heap)
+{
+	const char *fault = heap_verify(heap, (struct roots){ 0 });
+
+	require(!fault, "heap: %s", fault);
+	heap_collect(heap, (struct roots){ 0 });
+}
+
 static u32 run_to_end(struct run *run, const struct tail_target *compiled, struct random *random)
 {
 	struct flows *flows = run->flows;
@@ -28,6 +37,8 @@ static u32 run_to_end(struct run *run, const struct tail_target *compiled, struc
 		flows->has_slept = false;
 		verdict = (u32)(interprets ? interp_tail_call : compiled->call)(run, compiled);
 		flows->context = context_after_sleep(run, verdict);
+		if (flows->has_slept && !run->heap->checks && random_percent(random, 50))
+			collect_asleep(run->heap);
 	} while (flows->has_slept);
 	flows->current->state = 0;
 	return run->packet->status ? XDP_DROP : verdict;

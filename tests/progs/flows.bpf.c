@@ -123,6 +123,21 @@ SEC("kelp/flow") int nests(void)
 	return 0;
 }
 
+/* Counts packets in an object that each replaces, so old frames keep getting young references. */
+SEC("kelp/flow") int renews(void)
+{
+	struct link *link = kelp_new(struct link);
+
+	while (link && kelp_next(link->length)) {
+		const __u64 count = link->length;
+
+		link = kelp_new(struct link);
+		if (link)
+			link->length = count + 1;
+	}
+	return 0;
+}
+
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 4096);
