@@ -162,11 +162,20 @@ static u32 plan_order(struct builder *b, u32 *postorder)
 	return count;
 }
 
-static void spend_fuel(struct builder *b, u32 amount)
+static void spend_fuel(struct builder *b, struct node *amount)
 {
-	b->vars[VAR_FUEL] = ir_with_const(b->ir, OP_SUB, TYPE_I64, b->vars[VAR_FUEL], amount);
+	b->vars[VAR_FUEL] = ir_binary(b->ir, OP_SUB, TYPE_I64, b->vars[VAR_FUEL], amount);
 	build_goto_if(b, COMPARE64(COND_SLT, b->vars[VAR_FUEL], ir_const(b->ir, 0)),
 		      &b->out_of_fuel);
+}
+
+static struct node *length_fuel(struct builder *b, const struct call_facts *call)
+{
+	struct node *const most = ir_const(b->ir, MAX_LENGTH_FUEL);
+	struct node *words = ir_with_const(b->ir, OP_SHR, TYPE_I64, b->vars[call->length_register],
+					   call->length_shift);
+
+	return ir_select(b->ir, COMPARE64(COND_ULT, words, most), words, most);
 }
 
 /* A direction that the verifier ruled out is not compiled, and neither is its test. */
@@ -194,7 +203,10 @@ static void build_operation(struct builder *b, u32 pc, struct exits exits)
 	const struct insn_facts *facts = facts_at(b->frame->facts, pc);
 
 	if (facts->fuel)
-		spend_fuel(b, facts->fuel);
+		spend_fuel(b, ir_const(b->ir, facts->fuel));
+	if (insn_class(*insn) == CLASS_JMP && insn_op(*insn) == JMP_CALL &&
+	    facts->call->length_register)
+		spend_fuel(b, length_fuel(b, facts->call));
 	if (insn_class(*insn) == CLASS_ALU32 || insn_class(*insn) == CLASS_ALU64)
 		build_alu(b, *insn, facts);
 	else if (insn->code == CODE_WIDE)

@@ -231,12 +231,25 @@ static u64 run_helper(struct machine *machine, const struct call_facts *call, co
 					     args[2], args[3], args[4], machine->run);
 }
 
+/* False if the fuel has run out. */
+static inline bool spend(struct run *run, u32 fuel)
+{
+	run->fuel -= fuel;
+	if (likely(run->fuel >= 0))
+		return true;
+	run->packet->status = KELP_STATUS_OUT_OF_FUEL;
+	return false;
+}
+
 /* Makes any call, and says whether the calling frame goes on. */
 static bool run_call(struct machine *machine, const struct call_facts *call, u32 pc, u64 *regs)
 {
 	struct run *run = machine->run;
 	bool is_replaced;
 
+	if (call->length_register &&
+	    !spend(run, MIN(regs[call->length_register] >> call->length_shift, MAX_LENGTH_FUEL)))
+		return false;
 	if (!call->helper) {
 		regs[0] = run_frame(machine, call->callee, &regs[1]);
 		return !has_failed(run) && !machine->is_asleep;
@@ -368,13 +381,7 @@ static inline bool admit(struct run *run, const struct insn_facts *facts)
 {
 	if (unlikely(!(facts->flags & FACT_REACHED)))
 		__builtin_trap();
-	if (likely(!facts->fuel))
-		return true;
-	run->fuel -= facts->fuel;
-	if (likely(run->fuel >= 0))
-		return true;
-	run->packet->status = KELP_STATUS_OUT_OF_FUEL;
-	return false;
+	return likely(!facts->fuel) || spend(run, facts->fuel);
 }
 
 /* Returns the frame's r0, which means nothing if the packet has a status. */

@@ -46,8 +46,7 @@ static struct kelp_heap_stats stats_of(struct kelp *kelp)
 
 static void check_program(const char *name, u64 size, u32 heap_limit, u64 expected)
 {
-	for_each_mode(mode)
-	{
+	for_each_mode(mode) {
 		struct kelp *kelp = open_program(name, *mode, heap_limit);
 		const u64 result = run_on(kelp, size, 0);
 
@@ -80,6 +79,30 @@ static void large_structures_survive_too(void **state UNUSED)
 	for (size_t i = 0; i < ARRAY_SIZE(summing); i++)
 		check_program(summing[i], size, 0, size * (size + 1) / 2);
 	check_program("interior", 3000, 4096, 3000 * 3001 / 2);
+}
+
+static void an_array_costs_fuel_by_its_length(void **state UNUSED)
+{
+	static const char text[] = "r0 = 0\n if r2 < 8 goto out\n r1 = *(u64 *)(r1 + 0)\n"
+				   "call kelp_new_bytes\n r0 = 1\n out: exit\n";
+	const struct kelp_source source = { .name = "t.s", .bytes = text, .size = strlen(text) };
+
+	for_each_mode(mode) {
+		struct kelp *kelp =
+			must_open(source, &(struct kelp_options){ .flags = *mode, .fuel = 20000 });
+
+		for (u64 words = 20000; words <= 20001; words++) {
+			u64 length = words * 8;
+			struct kelp_packet packet = { .data = (u8 *)&length,
+						      .len = sizeof(length) };
+			u32 verdict;
+
+			assert_int_equal(kelp_run(kelp, &packet, 1, &verdict), 0);
+			assert_int_equal(packet.status,
+					 words == 20000 ? KELP_STATUS_OK : KELP_STATUS_OUT_OF_FUEL);
+		}
+		kelp_close(kelp);
+	}
 }
 
 static void a_deleted_value_is_a_root_only_while_it_is_held(void **state UNUSED)
@@ -131,8 +154,7 @@ static void a_host_sees_and_writes_references_as_nil(void **state UNUSED)
 	const u64 forged[] = { 7, 0x1000, 0x2000 };
 	const u32 key = 9;
 
-	for_each_mode(mode)
-	{
+	for_each_mode(mode) {
 		struct kelp *kelp = open_program("ring", *mode, 0);
 		struct kelp_buffer snapshot;
 		u64 record[3], root = 1;
@@ -227,8 +249,7 @@ static void a_counter_saturates_and_never_wraps(void **state UNUSED)
 		"again: r1 = r8\nr2 = r6\ncall kelp_mul\nr8 = r0\nr7 -= 1\n"
 		"if r7 > 1 goto again\nr1 = r8\nr2 = 3\ncall kelp_int_word\nexit\n";
 
-	for_each_mode(mode)
-	{
+	for_each_mode(mode) {
 		struct kelp *kelp = open_binary(*mode, text);
 
 		assert_int_equal(run_on(kelp, 2, 254), BIT(62));
@@ -309,6 +330,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(structures_survive_collections),
 		cmocka_unit_test(large_structures_survive_too),
+		cmocka_unit_test(an_array_costs_fuel_by_its_length),
 		cmocka_unit_test(a_deleted_value_is_a_root_only_while_it_is_held),
 		cmocka_unit_test(allocation_fails_on_live_bytes_alone),
 		cmocka_unit_test(a_full_heap_is_not_traced_for_every_request),

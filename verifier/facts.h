@@ -51,7 +51,11 @@ struct heap_facts {
 	struct root_survey *survey; /* the verifier's own */
 };
 
+enum { MAX_LENGTH_FUEL = MAX_ARRAY_BYTES / 8 };
+
 struct call_facts {
+	/* Unless 0: the call first spends this register >> length_shift, up to MAX_LENGTH_FUEL. */
+	u8 length_register, length_shift;
 	const struct helper *helper; /* NULL for a local call; the same on all paths for callx */
 	struct pointer_facts args[ARG_COUNT];
 	u32 zero_args;	    /* a bit for each of args[] that is printed though unset: pass 0 */

@@ -2,6 +2,8 @@
 #include "bytecode/externs.h"
 #include "verifier/heap.h"
 
+enum { FREE_WORDS = 64 };
+
 static void check_tagged(struct proof *proof, struct state *state, u32 reg)
 {
 	const struct value *value = read_register(proof, state, reg);
@@ -92,22 +94,24 @@ static struct scalar result_number(const struct helper *helper)
 	}
 }
 
-/* At most, of those that it clears or copies besides its buffers. */
-static u64 bytes_touched(const struct proof *proof, const struct helper *helper,
-			 const struct value *args)
+/* A length that is chosen at run time is paid for then, unless it is proved small. */
+static void charge_heap_call(struct proof *proof, const struct helper *helper,
+			     const struct value *args)
 {
-	switch (helper->id) {
-	case EXTERN_NEW_OBJECT:
-		return proof->program->object->classes.at[result_class(helper, args)].size;
-	case EXTERN_NEW_ARRAY:
-		return MIN(args[1].scalar.wide.umax, MAX_ARRAY_BYTES) * WORD_SIZE;
-	case EXTERN_NEW_BYTES:
-		return args[1].scalar.wide.umax;
-	case EXTERN_BYTES_COPY:
-		return args[ARG_COUNT].scalar.wide.umax;
-	default:
-		return 0;
-	}
+	const u8 length = helper->id == EXTERN_BYTES_COPY ? ARG_COUNT : 1;
+	const u8 shift = helper->id == EXTERN_NEW_ARRAY ? 0 : 3;
+	struct call_facts *call = current_call(proof);
+
+	if (helper->id == EXTERN_NEW_OBJECT)
+		charge_helper(proof, helper,
+			      proof->program->object->classes.at[result_class(helper, args)].size);
+	if ((helper->id != EXTERN_NEW_ARRAY && helper->id != EXTERN_NEW_BYTES &&
+	     helper->id != EXTERN_BYTES_COPY) ||
+	    args[length].scalar.wide.umax >> shift <= FREE_WORDS)
+		return;
+	call->length_register = length;
+	call->length_shift = shift;
+	proof->facts->spends_fuel = true;
 }
 
 struct value step_heap_call(struct proof *proof, struct state *state, const struct helper *helper,
@@ -116,7 +120,7 @@ struct value step_heap_call(struct proof *proof, struct state *state, const stru
 	const struct value *args = state_frame(state)->at;
 	struct value result = slot_value(proof, result_class(helper, args));
 
-	charge_helper(proof, helper, MIN(bytes_touched(proof, helper, args), USUAL_BYTES));
+	charge_heap_call(proof, helper, args);
 	if (helper->id == EXTERN_INT &&
 	    scalar_within(&args[1].scalar, MIN_SMALL_INT, MAX_SMALL_INT)) {
 		result.target = TAGGED_INT;
