@@ -121,12 +121,14 @@ static bool allocate(struct compilation *c, struct routine *routine, const char 
 static bool make_lanes(struct compilation *c, struct ir *lanes, const struct ir *body)
 {
 	const u32 count = usable_lanes(c);
+	const bool is_forced = c->options->flags & JIT_FORCE_LANES;
 
 	if (!count || c->subject.facts->helper_flags & HELPER_USES_HEAP ||
+	    (!is_forced && is_too_large_for_lanes(body)) ||
 	    !build_lanes(lanes, body, &c->subject, count))
 		return false;
 	check_after(c, lanes, "making lanes");
-	return c->options->flags & JIT_FORCE_LANES || lanes_pay_off(lanes, body, count);
+	return is_forced || lanes_pay_off(lanes, body, count);
 }
 
 /* These passes trade work for fewer branches, which lanes do not have. */

@@ -13,14 +13,11 @@ enum { MAX_BODY_NODES = 1 << 15 };
 
 static bool can_run_in_lanes(const struct ir *body)
 {
-	u32 count = 0;
-
 	if (body->has_cycles)
 		return false;
 	for_each_block(block, body)
 		for_each_node(node, block)
-			if (++count > MAX_BODY_NODES ||
-			    (node_is(node, IR_EFFECT) && !node_is(node, IR_ENDS)))
+			if (node_is(node, IR_EFFECT) && !node_is(node, IR_ENDS))
 				return false;
 	return true;
 }
@@ -95,6 +92,15 @@ static u32 count_nodes(const struct block *block)
 	for_each_node(node, block)
 		count++;
 	return count;
+}
+
+bool is_too_large_for_lanes(const struct ir *body)
+{
+	u32 count = 0;
+
+	for_each_block(block, body)
+		count += count_nodes(block);
+	return count > MAX_BODY_NODES;
 }
 
 bool lanes_pay_off(const struct ir *lanes, const struct ir *body, u32 count)

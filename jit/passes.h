@@ -42,6 +42,7 @@ bool unroll_loops(struct ir *ir, u32 lanes);
 
 /* Makes @out a batch loop over groups of packets. False if @body cannot run in lanes. */
 bool build_lanes(struct ir *out, const struct ir *body, const struct subject *subject, u32 lanes);
+bool is_too_large_for_lanes(const struct ir *body);
 bool lanes_pay_off(const struct ir *lanes, const struct ir *body, u32 count);
 
 /* Turns the body into a whole function: the batch loop, or a tail call's target. */

@@ -120,7 +120,12 @@ static void allocation_fails_on_live_bytes_alone(void **state UNUSED)
 
 static void a_full_heap_is_not_traced_for_every_request(void **state UNUSED)
 {
-	struct kelp *kelp = open_program("push", KELP_IN_PROCESS, 2 << 20);
+	struct kelp *kelp;
+
+#ifdef CONFIG_SELF_CHECKS
+	skip_because("this build collects at every allocation");
+#endif
+	kelp = open_program("push", KELP_IN_PROCESS, 2 << 20);
 
 	assert_int_equal(run_on(kelp, 1 << 20, 0), UINT64_MAX);
 	for (int i = 0; i < 2000; i++)

@@ -10,17 +10,34 @@
 #define REASSEMBLE \
 	"kelp run " EXAMPLE_PROG("reassemble") " --events - --event-type datagrams=report "
 
+static PRINTF_LIKE(2, 3) void assert_has(const char *text, const char *format, ...)
+{
+	char part[128];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(part, sizeof(part), format, args);
+	va_end(args);
+	assert_contains(text, part);
+}
+
 static void the_dump_follows_references(void **state UNUSED)
 {
 	const char *dump;
+	int root, other;
 
 	write_first_bytes("in.pcap", "1");
 	dump = run_shell(RUN "ring --dump dump.json && cat dump.json").out;
-	assert_contains(dump, "\"root\": \"@1\"");
-	assert_contains(dump, "{\"hits\": 5, \"node\": \"@1\", \"any\": null}");
-	assert_contains(dump, "\"@1\": {\"class\": \"node\", \"value\": {\"left\": null, "
-			      "\"right\": \"@6\", \"any\": -7, \"n\": 2}}");
-	assert_contains(dump, "\"right\": \"@1\", \"any\": \"@11\"");
+	/* Which of the two nodes comes first depends on when collections ran. */
+	root = strstr(dump, "\"root\": \"@1\"") ? 1 : 6;
+	other = 1 + 6 - root;
+	assert_has(dump, "\"root\": \"@%d\"", root);
+	assert_has(dump, "{\"hits\": 5, \"node\": \"@%d\", \"any\": null}", root);
+	assert_has(dump,
+		   "\"@%d\": {\"class\": \"node\", \"value\": {\"left\": null, "
+		   "\"right\": \"@%d\", \"any\": -7, \"n\": 2}}",
+		   root, other);
+	assert_has(dump, "\"right\": \"@%d\", \"any\": \"@11\"", root);
 	assert_contains(dump, "[\"@16\", \"@18\", \"@20\", null]");
 	assert_contains(dump, "\"kelp_bytes\", \"value\": \"6869\"");
 	assert_contains(dump, "\"kelp_double\", \"value\": 1.5");
