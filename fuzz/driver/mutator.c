@@ -159,6 +159,25 @@ static void mutate(struct mutator *m, const u8 *input, size_t size, const u8 *ot
 	}
 }
 
+/* A near miss: the one thing that may be wrong with the program is in one gene. */
+static void leave_one_flaw(struct mutator *m)
+{
+	const u32 chosen = below(m, m->count);
+
+	for (u32 i = 1; i < m->count; i++)
+		if (i == chosen)
+			record(m, i)[GENE_FLAW] = FIRST_DARE + below(m, 256 - FIRST_DARE);
+		else if (record(m, i)[GENE_FLAW] >= FIRST_DARE)
+			record(m, i)[GENE_FLAW] = 0;
+}
+
+/* Coverage says nothing of values, so what the corpus leads to is not all that is worth trying. */
+static void start_afresh(struct mutator *m)
+{
+	m->count = 2 + below(m, 10);
+	random_fill(&m->random, m->bytes, m->count * GENE_SIZE);
+}
+
 void *afl_custom_init(void *afl UNUSED, unsigned seed)
 {
 	const char *target = getenv("KELP_FUZZ_TARGET");
@@ -179,8 +198,13 @@ size_t afl_custom_fuzz(void *data, const u8 *input, size_t size, u8 **output, co
 
 	m->count = MAX(MIN(size / m->record_size, MOST_RECORDS), 1);
 	memcpy(m->bytes, input, MIN(size, m->count * m->record_size));
-	for (u32 changes = 1 << below(m, 5); changes; changes--)
-		mutate(m, input, size, other, other_size);
+	if (!m->has_instructions && !below(m, 3))
+		start_afresh(m);
+	else
+		for (u32 changes = 1 << below(m, 5); changes; changes--)
+			mutate(m, input, size, other, other_size);
+	if (!m->has_instructions && below(m, 2))
+		leave_one_flaw(m);
 	*output = m->bytes;
 	return MIN(m->count * m->record_size, max_size);
 }

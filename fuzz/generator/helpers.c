@@ -189,6 +189,8 @@ static void use_reservation(struct generator *g, u32 size, u32 null)
 	const struct home home = keep_unless_null(g, null);
 
 	add_window(g, (struct window){ home, 0, (s32)size, true, 0 });
+	statements(g, 0);
+	gen_store(g);
 	block_holding(g, home, pick(g, BPF_FUNC_ringbuf_submit, BPF_FUNC_ringbuf_discard));
 	if (dares(g, DARE_ACCESS))
 		block(g, null);

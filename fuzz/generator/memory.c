@@ -29,8 +29,10 @@ const struct window *any_window(struct generator *g, u32 bytes, bool writes)
 {
 	const struct window *windows = g->body->windows;
 	const u32 count = g->body->scope.window_count;
+	const bool takes_newest =
+		!one_in(g, 2) || dares(g, DARE_OVERREACH) || dares(g, DARE_ACCESS);
 
-	for (u32 i = one_in(g, 2) ? choose(g, count) : count - 1; i; i--)
+	for (u32 i = takes_newest ? count - 1 : choose(g, count); i; i--)
 		if (window_size(&windows[i]) >= bytes && can_use(g, &windows[i], writes))
 			return &windows[i];
 	return windows;
@@ -209,6 +211,8 @@ void gen_globals(struct generator *g)
 	emit_text(g, "r%d = %s+%d ll", reg, is_constant ? "constants" : "variables", offset);
 	add_window(g, (struct window){ keep(g, reg), -offset, GLOBAL_BYTES - offset, !is_constant,
 				       0 });
+	statements(g, 0);
+	gen_load(g);
 	block(g, 0);
 }
 
