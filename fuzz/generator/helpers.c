@@ -199,14 +199,19 @@ static void use_reservation(struct generator *g, u32 size, u32 null)
 static void call_helper(struct generator *g, u32 id)
 {
 	struct call call = { helper_by_id(id), 0, 0 };
+	const enum dare dare = g->gene.dares;
 	const u32 null = new_label(g);
 
 	do
 		call.map = any_map(g, call.helper->map_kinds);
 	while (call.helper->flags & HELPER_WRITES_MAP && !dares(g, DARE_RULE) &&
 	       map_shape(g, call.map).flags & BPF_F_RDONLY_PROG);
+	/* Where there is a pointer to misuse afterwards, the dare waits for that. */
+	if (call.helper->result >= RESULT_VALUE_OR_NULL)
+		g->gene.dares = DARE_NOTHING;
 	for (u32 i = 0; i < ARG_COUNT && call.helper->args[i] != ARG_NONE; i++)
 		pass_argument(g, &call, i);
+	g->gene.dares = dare;
 	emit_helper(g, id);
 	if (call.helper->result == RESULT_VALUE_OR_NULL)
 		use_value(g, call.map, null);
