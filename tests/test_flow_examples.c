@@ -163,10 +163,12 @@ static void tshark_agrees_on_generated_captures(UNUSED void **state)
 		assert_agrees_with_tshark("tls.pcap", strlen(write_hellos(disorder)));
 }
 
-static void tshark_agrees_on_a_real_capture(UNUSED void **state)
+static void tshark_agrees_on_real_captures(UNUSED void **state)
 {
 	require_path(SHARED_PATH("captures/pcpp-tls2.pcap"));
 	assert_agrees_with_tshark(SHARED_PATH("captures/pcpp-tls2.pcap"), 1000);
+	assert_agrees_with_tshark(SHARED_PATH("captures/pcpp-many-protocols.pcap"), 100);
+	assert_agrees_with_tshark(SHARED_PATH("captures/pcpp-many_interfaces-1.pcapng"), 10);
 }
 
 /* The first of the packets from @first on by which bytes 0..@end of the stream have all come. */
@@ -298,7 +300,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(names_are_found_in_any_disorder),
 		cmocka_unit_test(tshark_agrees_on_generated_captures),
-		cmocka_unit_test(tshark_agrees_on_a_real_capture),
+		cmocka_unit_test(tshark_agrees_on_real_captures),
 		cmocka_unit_test(a_string_drops_its_flow_from_the_packet_that_completes_it),
 		cmocka_unit_test(handshakes_are_timed),
 		cmocka_unit_test(the_command_flushes_and_reports),
