@@ -32,12 +32,15 @@ static struct node *phi_of(struct ir *ir, struct block *block, struct node *firs
  * A prefetch that misses the TLB holds up the work behind it. Touching a sample
  * of the batch in a tight loop first lets those misses overlap one another.
  */
-static void sample_pages(struct ir *ir, struct node *packets, struct node *last)
+static void sample_pages(struct ir *ir, struct node *packets, struct node *n, struct node *last)
 {
-	struct node *stop = advanced(ir, packets, (s64)SAMPLED_PACKETS * PACKET_STRIDE), *packet,
-		    *next;
-	struct block *head = ir_block(ir), *done = ir_block(ir);
+	struct block *start = ir_block(ir), *head = ir_block(ir), *done = ir_block(ir);
+	struct node *stop, *packet, *next;
 
+	ir_branch(ir, COMPARE64(COND_ULT, n, ir_const(ir, PREFETCH_PACKETS)), done, start);
+	start->cold = head->cold = true; /* a single packet runs straight past */
+	ir->cursor = start;
+	stop = advanced(ir, packets, (s64)SAMPLED_PACKETS * PACKET_STRIDE);
 	stop = ir_select(ir, COMPARE64(COND_ULT, stop, last), stop, last);
 	ir_jump(ir, head);
 	ir->cursor = head;
@@ -62,8 +65,7 @@ struct batch_loop batch_begin(struct ir *ir, u32 step, u32 spare)
 	phi_of(ir, loop.done, packets);
 	phi_of(ir, loop.done, verdicts);
 	ir->cursor = before;
-	if (step > 1)
-		sample_pages(ir, packets, loop.last);
+	sample_pages(ir, packets, n, loop.last);
 	ir_jump(ir, loop.head);
 	loop.packet = phi_of(ir, loop.head, packets);
 	loop.verdict = phi_of(ir, loop.head, verdicts);

@@ -5,6 +5,7 @@
 
 #include "api/handle.h"
 #include "tests/support/command.h"
+#include "tests/support/emulator.h"
 #include "tests/support/handles.h"
 #include "tests/support/random.h"
 #include "tests/support/test.h"
@@ -123,7 +124,8 @@ static void constants_stay_out_of_executable_memory(UNUSED void **state)
 			char text[512];
 
 			write_program(text, uses[i], constant);
-			here += shows_when_run(text, constant);
+			/* qemu-user lists neighbouring pages with the first one's rights. */
+			here += !is_emulated() && shows_when_run(text, constant);
 			on_x86 += shows_for(KELP_TARGET_X86_64, text, constant);
 			on_arm += shows_for(KELP_TARGET_ARM64, text, constant);
 		}

@@ -50,8 +50,7 @@ static struct kelp_counters play(const char *program, struct kelp_options option
 
 	for (size_t i = 0; i < count; i++)
 		packets_add(&list, steps[i].segment);
-	for_each_mode(mode)
-	{
+	for_each_mode(mode) {
 		struct kelp *kelp;
 		char *printed;
 
@@ -235,8 +234,7 @@ static struct kelp *run_three(const char *program, u32 flags, struct packet_list
 
 static void a_redirect_or_a_failure_holds_for_the_rest(UNUSED void **state)
 {
-	for_each_mode(mode)
-	{
+	for_each_mode(mode) {
 		struct packet_list list = { 0 };
 		struct kelp_counters counters;
 		struct kelp *kelp;
@@ -267,8 +265,7 @@ static void a_full_heap_fails_only_the_flows_that_do_not_fit(UNUSED void **state
 
 	for (u32 i = 0; i <= FLOWS; i++)
 		packets_add(&list, (struct segment){ .flow = i % FLOWS });
-	for_each_mode(mode)
-	{
+	for_each_mode(mode) {
 		struct kelp *kelp = open_program(
 			"counts", (struct kelp_options){ .flags = *mode, .heap_limit = 1024 });
 
@@ -286,8 +283,7 @@ static void deep_frames_survive_collections_and_a_change_of_engine(UNUSED void *
 {
 	enum { FLOWS = 5, PACKETS = 200 };
 
-	for_each_mode(mode)
-	{
+	for_each_mode(mode) {
 		struct kelp *kelp = open_program("nests", (struct kelp_options){ .flags = *mode });
 		struct packet_list list = { 0 };
 		struct random random = { 1 };

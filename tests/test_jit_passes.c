@@ -4,33 +4,42 @@
 #include "tests/support/test.h"
 #include "verifier/verifier.h"
 
-/* For ARM64, where lanes do not depend on the processor. */
-static char *ir_of(const char *source, enum kelp_type type)
+/* For ARM64, where lanes do not depend on the processor. Returns whether the code has them. */
+static bool compile(const char *source, enum kelp_type type, u32 flags, FILE *ir)
 {
 	const struct verify_options verify_options = { 0 };
 	const struct run_options run_options = { .type = type };
-	struct jit_options options = { .target = KELP_TARGET_ARM64 };
+	const struct jit_options options = { flags, KELP_TARGET_ARM64, ir };
 	const struct program *program;
 	struct object object = { 0 };
 	struct facts facts = { 0 };
 	struct kelp_error error;
-	struct jit_code code;
+	struct jit_code code = { 0 };
 	struct run *run = NULL;
-	size_t size;
-	char *text;
+	bool has_lanes;
 
-	options.ir = open_memstream(&text, &size);
 	if (object_load(&object, FORMAT_ASSEMBLY, "test.s", source, strlen(source), &error) ||
 	    object_link(&object, 0, type, &program, &error) ||
 	    verify(program, &verify_options, &facts, &error) ||
 	    run_create(&object, &run_options, &run, &error) ||
 	    jit_compile(&facts, run, &options, &code, &error))
 		fail_msg("%s", error.message);
-	fclose(options.ir);
+	has_lanes = code.has_lanes;
 	jit_release(&code);
 	run_destroy(run);
 	facts_release(&facts);
 	object_release(&object);
+	return has_lanes;
+}
+
+static char *ir_of(const char *source, enum kelp_type type)
+{
+	size_t size;
+	char *text;
+	FILE *ir = open_memstream(&text, &size);
+
+	compile(source, type, 0, ir);
+	fclose(ir);
 	return text;
 }
 
@@ -195,19 +204,6 @@ static void lanes_need_a_body_without_loops_or_effects(void **state UNUSED)
 		-1);
 }
 
-static bool has_lanes(const char *text)
-{
-	const struct kelp_source source = { .name = "test.s", .bytes = text, .size = strlen(text) };
-	struct kelp *kelp =
-		kelp_open(&source, &(struct kelp_options){ .flags = KELP_IN_PROCESS }, NULL);
-	bool has;
-
-	assert_non_null(kelp);
-	has = kelp_get_info(kelp)->flags & KELP_INFO_LANES;
-	kelp_close(kelp);
-	return has;
-}
-
 /* Each rule's lanes must be merged as it goes, or they would all wait on the stack. */
 static void a_long_list_of_distinct_verdicts_keeps_its_lanes(void **state UNUSED)
 {
@@ -219,7 +215,7 @@ static void a_long_list_of_distinct_verdicts_keeps_its_lanes(void **state UNUSED
 		fprintf(out, "r0 = %d\n if r2 == %d goto out\n", i + 1, 3 * i + 1);
 	fputs("r0 = 0\n out: exit\n", out);
 	fclose(out);
-	assert_int_equal(has_lanes(source), has_lanes("r0 = r2\n exit\n"));
+	assert_true(compile(source, KELP_TYPE_CLASSIC, JIT_FORCE_LANES, NULL));
 	free(source);
 }
 
