@@ -106,9 +106,16 @@ static void rewrite_record_header(const struct reader *reader, struct kelp_packe
 	u8 *header = packet->data - RECORD_HEADER_SIZE;
 
 	link_import(reader->links, packet);
+	if (widens_time(reader) && fraction > UINT32_MAX / 1000) {
+		/* A damaged fraction of over four seconds has no room as nanoseconds. */
+		seconds = MIN(packet->time_ns / NS_PER_SECOND, UINT32_MAX);
+		fraction = packet->time_ns % NS_PER_SECOND;
+		packet->time_ns = seconds * NS_PER_SECOND + fraction;
+	} else if (widens_time(reader)) {
+		fraction *= 1000;
+	}
 	store32(header + RECORD_SECONDS, seconds, swapped);
-	store32(header + RECORD_FRACTION, widens_time(reader) ? fraction * 1000 : fraction,
-		swapped);
+	store32(header + RECORD_FRACTION, fraction, swapped);
 	store32(header + RECORD_LENGTH, length, swapped);
 	store32(header + RECORD_WIRE_LENGTH, packet->wire_len, swapped);
 }
