@@ -1,4 +1,6 @@
 /* Sleeps, across which all that enclosing statements keep has to be frozen. */
+#include <linux/bpf.h>
+
 #include "fuzz/generator/generator.h"
 
 /* The functions that are still being written are the callers of this one. */
@@ -52,12 +54,28 @@ static void sleep_with_edges(struct generator *g)
 	g->body->scope.numbers |= BIT(0);
 }
 
+/* Leaves a key on the stack, which after the sleep only a helper reads. */
+static void sleep_with_key(struct generator *g)
+{
+	const s16 slot = new_slot(g);
+
+	emit(g, (struct insn){ CLASS_ST | MODE_MEM | SIZE_W, REG_FP, 0, slot, pick(g, 1, 2, 3) });
+	emit_sleep(g);
+	emit_map(g, 1, any_map(g, BIT(BPF_MAP_TYPE_PERCPU_ARRAY)));
+	emit_move(g, 2, REG_FP);
+	emit_alu(g, 64, ALU_ADD, 2, slot);
+	emit_helper(g, BPF_FUNC_map_lookup_elem);
+	emit_if(g, 64, 0, JMP_JNE, 0, fail_label(g, 0));
+}
+
 void gen_sleep(struct generator *g)
 {
 	if (!may_sleep(g) && !g->gene.dares)
 		return;
 	if (one_in(g, 4))
 		sleep_with_edges(g);
+	else if (one_in(g, 3) && !g->body->scope.must_release)
+		sleep_with_key(g);
 	else
 		emit_sleep(g);
 }
