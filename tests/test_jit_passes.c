@@ -34,8 +34,8 @@ static bool compile(const char *source, enum kelp_type type, u32 flags, FILE *ir
 
 static char *ir_of(const char *source, enum kelp_type type)
 {
+	static char *text; /* gcc 12 takes a local one for the stream's buffer itself */
 	size_t size;
-	char *text;
 	FILE *ir = open_memstream(&text, &size);
 
 	compile(source, type, 0, ir);
