@@ -121,7 +121,7 @@ $(O)/kelp: $(COMMAND_OBJS) $(O)/libkelp.a
 	$(call step,LD) $(link) $(SANITIZE) $(COMMAND_LIBS)
 
 # Debian keeps <asm/types.h> in a folder that clang does not search for the BPF target.
-BPF_FLAGS = -target bpf -O2 -g -Wall -Iinclude -idirafter /usr/include/$(shell $(CC) -dumpmachine)
+BPF_FLAGS = -target bpf -O2 -g -Wall -Iinclude -idirafter /usr/include/$(shell uname -m)-linux-gnu
 bpf-objects = $(patsubst %.c,$(O)/%.o,$(wildcard $(1)/*.bpf.c))
 
 $(O)/%.bpf.o: %.bpf.c

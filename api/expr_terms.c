@@ -295,7 +295,7 @@ static int take_chain(struct splitter *s, struct chain *chain)
 
 int expr_split(struct arena *arena, const char *expr, term_list *terms, struct kelp_error *error)
 {
-	struct splitter s = { arena, error, .token = { expr }, .rest = { expr, strlen(expr) } };
+	struct splitter s = { arena, error, .token = { expr, 0 }, .rest = { expr, strlen(expr) } };
 	struct chain chain = { 0 };
 	int err;
 
