@@ -60,6 +60,20 @@ static void copy_block(struct unroller *u, const struct block *block)
 		copy_edge(u, i, block->succs[i]);
 }
 
+/* A search seldom finds its constant. Out of line, the match lets the other rounds fall through. */
+static bool follows_a_match(const struct unroller *u, const struct block *block)
+{
+	const struct edge pred = block->preds.at[0];
+	const struct node *branch = pred.block->last;
+
+	if (block->preds.count != 1 || dominates(block, u->loop->header->preds.at[u->latch].block))
+		return false;
+	if (pred.block != u->loop->header && u->block_copies[pred.block->index]->cold)
+		return true;
+	return branch->op == OP_BRANCH && is_const(branch->args[1]) &&
+	       branch->cond == (pred.index ? COND_NE : COND_EQ);
+}
+
 /* Copies one round at the cursor, and leaves the header's phis mapped to the next one's values. */
 static void copy_round(struct unroller *u)
 {
@@ -71,6 +85,7 @@ static void copy_round(struct unroller *u)
 
 	for (u32 i = first; i <= last; i++) {
 		u->block_copies[i] = ir_block(ir);
+		u->block_copies[i]->cold = follows_a_match(u, ir->blocks.at[i]);
 		if (i != first)
 			for_each_phi(phi, ir->blocks.at[i])
 				u->copies[phi->id] = ir_phi(ir, u->block_copies[i], phi->type);
