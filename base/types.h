@@ -40,6 +40,12 @@ static inline u64 low_mask(unsigned bits)
 	return ~0ULL >> (64 - bits);
 }
 
+/* The least n for which 2^n is @value or more. */
+static inline u32 log2_up(u32 value)
+{
+	return value > 1 ? 32 - (u32)__builtin_clz(value - 1) : 0;
+}
+
 /* The low @bits bits of @value as a signed number, for 1 to 64 bits. */
 static inline s64 sign_extend(u64 value, unsigned bits)
 {

@@ -41,16 +41,20 @@ static u8 negated(u8 code)
 	return opposites[code >> 4] | (code & 0x0f);
 }
 
-/* A classic branch skips at most 255 instructions, so only the rejecting exit can be far. */
 void classic_branch(struct translator *t, u8 code, u8 dst, u8 src, u32 imm, u32 label)
 {
-	if (t->far && label == t->count) {
-		emit(t, negated(code), dst, src, 1, imm);
-		emit_goto(t, label);
+	if (!t->far) {
+		emit(t, code, dst, src, 0, imm);
+		aim_last(t, label);
 		return;
 	}
-	emit(t, code, dst, src, 0, imm);
-	aim_last(t, label);
+	if (BPF_OP(code) == BPF_JSET) {
+		emit(t, code, dst, src, 1, imm);
+		emit(t, CLASS_JMP | JMP_JA, 0, 0, 1, 0);
+	} else {
+		emit(t, negated(code), dst, src, 1, imm);
+	}
+	emit_goto(t, label);
 }
 
 static u32 load_size(struct sock_filter insn)

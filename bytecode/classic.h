@@ -57,6 +57,11 @@ static inline u32 field_bytes(enum set_field field)
 	return bytes[field];
 }
 
+static inline u32 field_words(enum set_field field)
+{
+	return (field_bytes(field) + 3) / 4;
+}
+
 /* The part of the mask of a prefix of @length bits that falls in @word. */
 static inline u32 prefix_mask(u32 length, u32 word)
 {

@@ -158,6 +158,14 @@ static inline u64 insn_wide_imm(const struct insn *insn)
 	return (u32)insn[0].imm | (u64)(u32)insn[1].imm << 32;
 }
 
+/* `r0 |= 0`, which no compiler emits, tells the JIT that few packets come this way. */
+#define RARE_PATH_MARK ((struct insn){ .code = CLASS_ALU64 | ALU_OR })
+
+static inline bool insn_marks_rare_path(struct insn insn)
+{
+	return insn.code == RARE_PATH_MARK.code && !insn.dst && !insn.imm;
+}
+
 /* Where a jump, local call or function address at @pc leads. */
 static inline s64 insn_target(struct insn insn, u32 pc)
 {

@@ -1,4 +1,4 @@
-/* What the two files that translate classic BPF share. */
+/* What the files that translate classic BPF share. */
 #pragma once
 
 #include <linux/filter.h>
@@ -13,6 +13,12 @@ struct jump {
 	u32 pc, label;
 };
 
+/* The offsets at which the code since the last search may have located one side's field. */
+struct places {
+	u32 at[2], count;
+	bool vary; /* whether there are others */
+};
+
 struct translator {
 	struct loader *loader;
 	const struct sock_filter *classic; /* the layout of libpcap's struct bpf_insn */
@@ -24,6 +30,7 @@ struct translator {
 	bool rejects;
 	VEC(struct insn) insns;
 	VEC(struct jump) jumps;
+	struct places places[2];
 	u32 members; /* in the sets so far */
 	VEC(u32) tables;
 	VEC(struct relocation) table_uses;
@@ -42,6 +49,13 @@ static inline void emit_imm(struct translator *t, enum alu_op op, u8 dst, u32 im
 static inline void emit_reg(struct translator *t, enum alu_op op, u8 dst, u8 src)
 {
 	emit(t, CLASS_ALU32 | SOURCE_REG | op, dst, src, 0, 0);
+}
+
+/* @dst = @src op @imm */
+static inline void emit_from(struct translator *t, enum alu_op op, u8 dst, u8 src, u32 imm)
+{
+	emit_reg(t, ALU_MOV, dst, src);
+	emit_imm(t, op, dst, imm);
 }
 
 /* Stack slots are numbered, and the first are the scratch words. */

@@ -1,13 +1,19 @@
 #include "bytecode/trie.h"
 
-#include <string.h>
-
 enum {
 	MAX_CELLS = 1 << (32 - CELL_RUN),
 	/* A node may have 2^slack cells for each entry, if that spares a step. */
 	MOST_SLACK = 12,
 	SLACK_STEP = 3,
 };
+
+struct trie_entry {
+	struct set_member prefix; /* with zeros after its length */
+	u32 leaf;
+};
+
+/* Those under one root: sorted, and none covers another. */
+typedef VEC(struct trie_entry) entry_list;
 
 struct builder {
 	struct arena *arena;
@@ -75,6 +81,7 @@ static void add_leaves(struct builder *b, const struct classic_set *set, u32 cou
 		entry->leaf = b->trie.leaves.count;
 		vec_push(b->arena, &b->trie.leaves, entry->prefix);
 		b->trie.is_exact &= entry->prefix.length == bits;
+		b->trie.leaf_words = MAX(b->trie.leaf_words, (entry->prefix.length + 31) / 32);
 	}
 	vec_sort(list, by_prefix);
 }
@@ -119,7 +126,7 @@ static u32 add_node(struct builder *b, const struct trie_entry *entries, u32 cou
 	start = shared_bits(entries, &entries[count - 1]);
 	width = choose_width(b, entries, count, start);
 	word = start / 32;
-	b->trie.words_used = MAX(b->trie.words_used, word + 1);
+	b->trie.cell_words = MAX(b->trie.cell_words, word + 1);
 	cell = run << CELL_RUN | width << CELL_WIDTH | word << CELL_WORD |
 	       (32 - start % 32 - width);
 	b->is_full = run + BIT(width) > MAX_CELLS;
@@ -161,23 +168,24 @@ static bool add_nodes(struct builder *b)
 
 struct trie trie_build(struct loader *loader, const struct classic_set *set)
 {
-	struct builder b = { .arena = loader->arena, .slack = MOST_SLACK };
+	const u32 last = field_words(set->field) - 1;
+	struct builder b = { .arena = loader->arena, .trie.is_exact = true };
 	struct trie *trie = &b.trie;
 
-	trie->words = (field_bytes(set->field) + 3) / 4;
-	trie->is_exact = true;
-	add_leaves(&b, set, set->count, trie->words - 1);
+	add_leaves(&b, set, set->count, last);
+	trie->distinct = trie->leaves.count;
+	/* Whole addresses get a hash too, and so their trie should be small rather than shallow. */
+	b.slack = trie->is_exact ? SLACK_STEP : MOST_SLACK;
 	if (set->field != FIELD_IPV6 && set->leading < set->count)
 		add_leaves(&b, set, set->leading, ROOT_LEADING);
-	for (u32 root = 0; set->field == FIELD_IPV6 && root < trie->words - 1; root++)
+	for (u32 root = 0; set->field == FIELD_IPV6 && root < last; root++)
 		b.entries[root] =
 			outermost(b.arena, trie->leaves.at, trie->leaves.count, (root + 1) * 32);
-	if (!trie->is_exact || !trie_hash(b.arena, trie, b.entries))
-		for (; !add_nodes(&b); b.slack -= SLACK_STEP)
-			if (!b.slack)
-				load_limit(loader, "a list of %u nets needs too large a table",
-					   set->count);
+	for (; !add_nodes(&b); b.slack -= SLACK_STEP)
+		if (!b.slack)
+			load_limit(loader, "a list of %u addresses needs too large a table",
+				   set->count);
 	if (!b.entries[ROOT_LEADING].count)
-		trie->roots[ROOT_LEADING] = trie->roots[trie->words - 1];
+		trie->roots[ROOT_LEADING] = trie->roots[last];
 	return b.trie;
 }

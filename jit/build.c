@@ -202,6 +202,8 @@ static void build_operation(struct builder *b, u32 pc, struct exits exits)
 	const struct insn *insn = &b->facts->program->insns.at[pc];
 	const struct insn_facts *facts = facts_at(b->frame->facts, pc);
 
+	if (insn_marks_rare_path(*insn))
+		b->ir->cursor->cold = b->ir->cursor->is_rare = true;
 	if (facts->fuel)
 		spend_fuel(b, ir_const(b->ir, facts->fuel));
 	if (insn_class(*insn) == CLASS_JMP && insn_op(*insn) == JMP_CALL &&

@@ -55,6 +55,7 @@ bool build_lanes(struct ir *out, const struct ir *body, const struct subject *su
 {
 	struct lanes l = { .ir = out, .body = body, .subject = subject, .count = lanes };
 	struct block *unfit, *next;
+	struct node *verdicts;
 
 	if (subject->is_tail_target || subject->facts->needs_run || !can_run_in_lanes(body))
 		return false;
@@ -68,7 +69,10 @@ bool build_lanes(struct ir *out, const struct ir *body, const struct subject *su
 	if (subject->facts->packet_reach)
 		batch_prefetch(out, &l.loop);
 	lanes_goto_if_any(&l, unfit_lanes(&l, subject->facts->exact_len), unfit);
-	ir_store(out, l.loop.verdict, 0, (u8)(lanes * sizeof(u32)), lanes_flatten(&l));
+	verdicts = lanes_flatten(&l);
+	if (!is_zero(l.leaving))
+		lanes_goto_if_any(&l, l.leaving, unfit);
+	ir_store(out, l.loop.verdict, 0, (u8)(lanes * sizeof(u32)), verdicts);
 	batch_clear_results(out, &l.loop);
 	ir_jump(out, next);
 

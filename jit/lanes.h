@@ -39,6 +39,7 @@ struct lanes {
 	const struct node **defaults; /* likewise: the argument that a phi starts with */
 	struct window **windows;      /* likewise, for its loads */
 	struct node **block_masks; /* by the index of the body's block: the lanes that enter it */
+	struct node *leaving;	   /* the lanes that come to a rare block, and go no further */
 	struct node *descriptor_words[2][WINDOW_WORDS];
 	struct node *data[MAX_LANES];
 	struct node *table;   /* being gathered from */

@@ -33,6 +33,10 @@ static void send(struct lanes *l, struct edge to, struct node *mask)
 {
 	struct node **arrived = &l->block_masks[to.block->index];
 
+	if (to.block->is_rare) {
+		l->leaving = lanes_op(l, OP_OR, l->leaving, mask);
+		return;
+	}
 	if (!*arrived)
 		start_phis(l, to.block);
 	*arrived = *arrived ? lanes_op(l, OP_OR, *arrived, mask) : mask;
@@ -69,7 +73,8 @@ static int shared_exit(const struct block *block)
 {
 	const struct edge *pred = block->preds.at;
 
-	if (block->preds.count != 1 || block->succ_count != 2 || pred->block->succ_count != 2)
+	if (block->is_rare || block->preds.count != 1 || block->succ_count != 2 ||
+	    pred->block->succ_count != 2)
 		return -1;
 	for (int side = 0; side < 2; side++)
 		if (block->succs[side].block == pred->block->succs[!pred->index].block &&
@@ -109,7 +114,10 @@ struct node *lanes_flatten(struct lanes *l)
 	l->defaults = arena_new(l->ir->arena, const struct node *, l->body->node_count);
 	l->block_masks = arena_new(l->ir->arena, struct node *, l->body->blocks.count);
 	l->block_masks[0] = ir_splat(l->ir, UINT32_MAX);
+	l->leaving = ir_splat(l->ir, 0);
 	for_each_block(block, l->body) {
+		if (!l->block_masks[block->index])
+			continue;
 		for (const struct node *node = block->first; node != block->last;
 		     node = node->next) {
 			if (node->op != OP_PHI)

@@ -3,23 +3,17 @@
  *
  * A *chain* is a run of branches that each leave for the same block if a value
  * equals a constant. Their order does not matter, so all the constants of one
- * value go in a cuckoo hash table, and two probes take the place of any number
- * of comparisons. A small set gets a table in which one probe is enough.
+ * value go in a perfect hash, and one lookup takes the place of any number of
+ * comparisons.
  */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/perfect_hash.h"
 #include "jit/passes.h"
 
-enum {
-	MIN_SET = 12, /* below this, comparing is no slower, in lanes at least */
-	MAX_SINGLE_PROBE_SET = 64,
-	MAX_PROBES = 2,
-	TRIES_PER_SIZE = 16,
-	MAX_DOUBLINGS = 4,
-	MAX_DISPLACEMENTS = 64,
-};
+enum { MIN_SET = 12 }; /* below this, comparing is no slower, in lanes at least */
 
 struct member {
 	struct node *value;
@@ -28,71 +22,6 @@ struct member {
 };
 
 typedef VEC(struct member) member_list;
-
-/* One array of 1 << bits keys for each probe. Vacant slots repeat a member. */
-struct table {
-	u32 probes, bits;
-	u32 multipliers[MAX_PROBES];
-	u32 *keys;
-	bool *is_taken;
-};
-
-static u32 slot_of(const struct table *table, u32 probe, u32 key)
-{
-	return probe << table->bits | key * table->multipliers[probe] >> (32 - table->bits);
-}
-
-static bool insert(struct table *table, u32 key)
-{
-	for (u32 step = 0; step < MAX_DISPLACEMENTS; step++) {
-		const u32 slot = slot_of(table, step % table->probes, key);
-		const bool was_taken = table->is_taken[slot];
-
-		table->is_taken[slot] = true;
-		SWAP(key, table->keys[slot]);
-		if (!was_taken)
-			return true;
-		if (table->probes == 1)
-			break;
-	}
-	return false;
-}
-
-static bool fill(struct table *table, const struct member *members, u32 count)
-{
-	for (u32 slot = 0; slot < table->probes << table->bits; slot++) {
-		table->keys[slot] = members[0].constant;
-		table->is_taken[slot] = false;
-	}
-	for (u32 i = 0; i < count; i++)
-		if ((!i || members[i].constant != members[i - 1].constant) &&
-		    !insert(table, members[i].constant))
-			return false;
-	return true;
-}
-
-/* The multipliers come from a fixed sequence, so a program always compiles to the same code. */
-static bool make_table(struct ir *ir, struct table *table, const struct member *members, u32 count)
-{
-	const bool is_small = count <= MAX_SINGLE_PROBE_SET;
-	u64 random = count;
-
-	table->probes = is_small ? 1 : MAX_PROBES;
-	table->bits = 32 - (u32)__builtin_clz(is_small ? count * count / 4 : count + count / 8);
-	for (int size = 0; size < MAX_DOUBLINGS; size++, table->bits++) {
-		table->keys = arena_new(ir->arena, u32, table->probes << table->bits);
-		table->is_taken = arena_new(ir->arena, bool, table->probes << table->bits);
-		for (int try = 0; try < TRIES_PER_SIZE; try++) {
-			for (u32 probe = 0; probe < table->probes; probe++) {
-				random = random * 0x5851f42d4c957f2d + 1;
-				table->multipliers[probe] = (u32)(random >> 32) | 1;
-			}
-			if (fill(table, members, count))
-				return true;
-		}
-	}
-	return false;
-}
 
 /* The successor that a block takes if its value equals its constant. */
 static u32 hit_side(const struct block *block)
@@ -134,61 +63,83 @@ static int compare_members(const void *left, const void *right)
 	return a->block->index < b->block->index ? -1 : 1;
 }
 
-static struct node *probe_table(struct ir *ir, const struct table *table, const u32 *keys,
-				u32 probe, struct node *value)
+/* The code keeps a copy of the 2^@bits @words. */
+static struct node *load_from_table(struct ir *ir, struct jit_code *owner, const u32 *words,
+				    u32 bits, struct node *index)
 {
-	struct node *slot = ir_with_const(ir, OP_MUL, TYPE_I32, value, table->multipliers[probe]);
-
-	slot = ir_with_const(ir, OP_SHR, TYPE_I32, slot, 32 - table->bits);
-	slot = ir_with_const(ir, OP_SHL, TYPE_I64, slot, 2);
-	slot = ir_binary(ir, OP_ADD, TYPE_I64, slot, ir_address(ir, keys + (probe << table->bits)));
-	return ir_load(ir, slot, 0, sizeof(u32), 0);
-}
-
-/*
- * The earliest links become the probes, and the others always miss. A member may
- * now pass the first link and be caught at the second, against what the verifier
- * assumed of the values in between; but those can only send it the same way sooner.
- */
-static void replace_links(struct ir *ir, const struct table *table, const u32 *keys,
-			  struct member *members, u32 count)
-{
-	for (u32 probe = 0; probe < table->probes; probe++) {
-		struct node *branch;
-
-		for (u32 i = probe + 1; i < count; i++)
-			if (members[i].block->index < members[probe].block->index)
-				SWAP(members[i], members[probe]);
-		ir->cursor = members[probe].block;
-		branch = ir->cursor->last;
-		ir_remove(branch);
-		branch->args[1] = probe_table(ir, table, keys, probe, members[probe].value);
-		ir_insert(ir->cursor, NULL, branch);
-	}
-	for (u32 i = table->probes; i < count; i++)
-		ir_keep_edge(members[i].block, !hit_side(members[i].block));
-}
-
-static const u32 *keep_keys(struct ir *ir, const struct table *table, struct jit_code *owner)
-{
-	const size_t size = (sizeof(u32) * table->probes) << table->bits;
+	const size_t size = sizeof(u32) << bits;
 	struct jit_table *kept = calloc(1, sizeof(*kept) + size + VALUES_PADDING);
+	struct node *table;
 
 	if (!kept)
 		arena_fail(ir->arena, -ENOMEM);
 	kept->next = owner->tables;
 	kept->size = size;
 	owner->tables = kept;
-	return memcpy(kept->bytes, table->keys, size);
+	table = ir_address(ir, memcpy(kept->bytes, words, size));
+	index = ir_with_const(ir, OP_SHL, TYPE_I64,
+			      ir_with_const(ir, OP_AND, TYPE_I32, index, BIT(bits) - 1), 2);
+	return ir_load(ir, ir_binary(ir, OP_ADD, TYPE_I64, index, table), 0, sizeof(u32), 0);
 }
 
-static bool convert_set(struct ir *ir, struct member *members, u32 count, struct jit_code *owner)
+static struct node *top_of_product(struct ir *ir, struct node *value, u32 multiplier, u32 bits)
 {
-	struct table table;
+	return ir_with_const(ir, OP_SHR, TYPE_I32,
+			     ir_with_const(ir, OP_MUL, TYPE_I32, value, multiplier), 32 - bits);
+}
 
-	if (count < MIN_SET || !make_table(ir, &table, members, count))
+/* The one constant that @value could equal. */
+static struct node *look_up(struct ir *ir, struct jit_code *owner, const struct perfect_hash *hash,
+			    struct node *value)
+{
+	struct node *slot = top_of_product(ir, value, hash->slot_multiplier, hash->slot_bits);
+
+	if (hash->bucket_bits) {
+		struct node *bucket =
+			top_of_product(ir, value, hash->bucket_multiplier, hash->bucket_bits);
+
+		slot = ir_binary(
+			ir, OP_XOR, TYPE_I32, slot,
+			load_from_table(ir, owner, hash->displacements, hash->bucket_bits, bucket));
+	}
+	return load_from_table(ir, owner, hash->slots, hash->slot_bits, slot);
+}
+
+/* The earliest link becomes the lookup, and the others always miss. */
+static void replace_links(struct ir *ir, struct jit_code *owner, const struct perfect_hash *hash,
+			  const struct member *members, u32 count)
+{
+	struct block *earliest = members->block;
+	struct node *branch;
+
+	for (u32 i = 1; i < count; i++)
+		if (members[i].block->index < earliest->index)
+			earliest = members[i].block;
+	ir->cursor = earliest;
+	branch = earliest->last;
+	ir_remove(branch);
+	branch->args[1] = look_up(ir, owner, hash, members->value);
+	ir_insert(earliest, NULL, branch);
+	for (u32 i = 0; i < count; i++)
+		if (members[i].block != earliest)
+			ir_keep_edge(members[i].block, !hit_side(members[i].block));
+}
+
+/* The @members are sorted by constant. */
+static bool convert_set(struct ir *ir, const struct member *members, u32 count,
+			struct jit_code *owner)
+{
+	VEC(u32) keys = { 0 };
+	struct perfect_hash hash;
+
+	if (count < MIN_SET)
 		return false;
-	replace_links(ir, &table, keep_keys(ir, &table, owner), members, count);
+	for (u32 i = 0; i < count; i++)
+		if (!i || members[i].constant != members[i - 1].constant)
+			vec_push(ir->arena, &keys, members[i].constant);
+	if (!perfect_hash_build(ir->arena, &hash, keys.at, keys.count, 1))
+		return false;
+	replace_links(ir, owner, &hash, members, count);
 	return true;
 }
 

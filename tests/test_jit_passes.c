@@ -190,7 +190,7 @@ static void chains_become_one_or_two_probes(void **state UNUSED)
 
 		assert_int_equal(count_in(source, "body:", "load"), 1 + cases[i].probes);
 		assert_int_equal(count_in(source, "lanes:", "eq.v"),
-				 cases[i].probes ? cases[i].probes : cases[i].length);
+				 cases[i].probes ? 1 : cases[i].length);
 		free(source);
 	}
 }
@@ -202,6 +202,15 @@ static void lanes_need_a_body_without_loops_or_effects(void **state UNUSED)
 	assert_int_equal(
 		count_in("r0 = 0\n again: r0 += 3\n if r0 < r2 goto again\n exit\n", "lanes:", ""),
 		-1);
+}
+
+static void lanes_leave_a_rare_path_to_scalar_code(void **state UNUSED)
+{
+	static const char source[] =
+		"r0 = r3\n if r2 > 40 goto out\n r0 |= 0\n r0 %= r2\n out: exit\n";
+
+	assert_int_equal(count_in(source, "lanes:", "any"), 2);
+	assert_int_equal(count_in(source, "lanes:", "urem"), 0);
 }
 
 /* Each rule's lanes must be merged as it goes, or they would all wait on the stack. */
@@ -247,6 +256,7 @@ int main(void)
 		cmocka_unit_test(bounds_checks_merge_only_when_nothing_else_can_happen),
 		cmocka_unit_test(chains_become_one_or_two_probes),
 		cmocka_unit_test(lanes_need_a_body_without_loops_or_effects),
+		cmocka_unit_test(lanes_leave_a_rare_path_to_scalar_code),
 		cmocka_unit_test(a_long_list_of_distinct_verdicts_keeps_its_lanes),
 		cmocka_unit_test(the_checker_finds_a_use_before_its_definition),
 	};
