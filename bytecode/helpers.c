@@ -20,6 +20,7 @@ enum {
 	WRITES = READS | HELPER_WRITES_PACKET,
 	MOVES = WRITES | HELPER_MOVES_PACKET,
 	TIME = HELPER_PACKET_TIME,
+	ZERO = HELPER_GIVES_ZERO,
 	CHANGES = HELPER_WRITES_MAP,
 };
 
@@ -54,8 +55,8 @@ static const struct helper helpers[] = {
 	HELPER(map_push_elem, ALL, CHANGES, NUMBER, QUEUES, ARG_MAP, ARG_VALUE, NUM),
 	HELPER(map_pop_elem, ALL, CHANGES, NUMBER, QUEUES, ARG_MAP, ARG_VALUE_OUT),
 	HELPER(map_peek_elem, ALL, 0, NUMBER, QUEUES, ARG_MAP, ARG_VALUE_OUT),
-	HELPER(spin_lock, ALL, 0, NONE, 0, ARG_LOCK),
-	HELPER(spin_unlock, ALL, 0, NONE, 0, ARG_LOCK),
+	HELPER(spin_lock, ALL, ZERO, NONE, 0, ARG_LOCK),
+	HELPER(spin_unlock, ALL, ZERO, NONE, 0, ARG_LOCK),
 
 	/* Control. A tail call's target may do anything to the packet. */
 	HELPER(for_each_map_elem, ALL, 0, NUMBER, WALKABLE, ARG_MAP, ARG_CALLBACK,
@@ -70,8 +71,8 @@ static const struct helper helpers[] = {
 	PLAIN(ktime_get_tai_ns, ALL, TIME, ARG_NONE),
 	PLAIN(jiffies64, ALL, RUN, ARG_NONE),
 	PLAIN(get_prandom_u32, ALL, 0, ARG_NONE),
-	PLAIN(get_smp_processor_id, ALL, 0, ARG_NONE),
-	PLAIN(get_numa_node_id, ALL, 0, ARG_NONE),
+	PLAIN(get_smp_processor_id, ALL, ZERO, ARG_NONE),
+	PLAIN(get_numa_node_id, ALL, ZERO, ARG_NONE),
 
 	/* Events. */
 	PLAIN(trace_printk, ALL, RUN, IN, ARG_FORMATTED, ARG_FORMATTED, ARG_FORMATTED),

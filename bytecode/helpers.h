@@ -48,6 +48,8 @@ enum helper_flags {
 	HELPER_WRITES_MAP = 1 << 4,
 	/* Returns the packet's time_ns as it is. Engines do that in line, without run_enter(). */
 	HELPER_PACKET_TIME = 1 << 5,
+	/* There is one CPU on one node, so its number is 0 and its locks are never contended. */
+	HELPER_GIVES_ZERO = 1 << 6,
 	HELPER_USES_HEAP = 1 << 8,
 	HELPER_ALLOCATES = 1 << 9, /* so objects may move */
 	HELPER_OF_FLOWS = 1 << 10,

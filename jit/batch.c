@@ -10,6 +10,9 @@ enum { PREFETCH_PACKETS = 24 };
 /* The Ethernet type, which shares a cache line with most of what a filter reads. */
 enum { PREFETCH_BYTE = 12 };
 
+/* A program that reads past the ports of any IPv4 packet is likely to want the next line too. */
+enum { LAST_PORT_BYTE = 14 + 2 * 4 + 60 + 4, CACHE_LINE = 64 };
+
 enum { SAMPLED_PACKETS = 512, SAMPLE_INTERVAL = 4 };
 
 _Static_assert(offsetof(struct kelp_packet, status) == offsetof(struct kelp_packet, redirect) + 4,
@@ -73,7 +76,7 @@ struct batch_loop batch_begin(struct ir *ir, u32 step, u32 spare)
 	return loop;
 }
 
-void batch_prefetch(struct ir *ir, const struct batch_loop *loop)
+void batch_prefetch(struct ir *ir, const struct batch_loop *loop, u32 reach)
 {
 	struct node *ahead = advanced(ir, loop->packet, (s64)PREFETCH_PACKETS * PACKET_STRIDE);
 
@@ -82,7 +85,10 @@ void batch_prefetch(struct ir *ir, const struct batch_loop *loop)
 		struct node *data = ir_load(ir, advanced(ir, ahead, (s64)i * PACKET_STRIDE),
 					    PACKET_MEMBER(data), 0);
 
-		ir_prefetch(ir, data, PREFETCH_BYTE);
+		if (reach)
+			ir_prefetch(ir, data, PREFETCH_BYTE);
+		if (reach > LAST_PORT_BYTE && loop->step == 1)
+			ir_prefetch(ir, data, PREFETCH_BYTE + CACHE_LINE);
 	}
 }
 
@@ -164,15 +170,10 @@ static struct node *bind_inputs(struct ir *ir, struct node *packet, struct node 
 }
 
 static void store_result(struct ir *ir, const struct subject *subject,
-			 const struct batch_loop *loop, struct node *result, bool was_entered)
+			 const struct batch_loop *loop, struct node *result)
 {
-	struct node *run = ir_address(ir, subject->run);
-
 	if (subject->facts->program->type == KELP_TYPE_RAW)
-		ir_store(ir, run, RUN_MEMBER(result), result);
-	if (was_entered)
-		result = ir_call(ir, (uintptr_t)run_leave,
-				 NODE_ARGS(run, ir_low_bytes(ir, result, sizeof(u32))));
+		ir_store(ir, ir_address(ir, subject->run), RUN_MEMBER(result), result);
 	ir_store(ir, loop->verdict, 0, sizeof(u32), result);
 }
 
@@ -193,7 +194,7 @@ static void check_length(struct ir *ir, const struct subject *subject,
 	ir->cursor = bad;
 	ir_store(ir, loop->packet, PACKET_MEMBER(status), ir_const(ir, KELP_STATUS_BAD_LENGTH));
 	store_result(ir, subject, loop,
-		     ir_const(ir, program_type(facts->program->type)->drop_verdict), false);
+		     ir_const(ir, program_type(facts->program->type)->drop_verdict));
 	ir_jump(ir, next);
 	ir->cursor = good;
 }
@@ -205,19 +206,14 @@ static void wrap_in_loop(struct ir *ir, const struct subject *subject, struct bl
 	struct node *returns = bind_inputs(ir, loop.packet, len);
 	struct block *next = ir_block(ir);
 
-	if (subject->facts->packet_reach)
-		batch_prefetch(ir, &loop);
+	batch_prefetch(ir, &loop, subject->facts->packet_reach);
 	batch_clear_results(ir, &loop);
 	check_length(ir, subject, &loop, len, next);
-	if (subject->facts->needs_run)
-		ir_call(ir, (uintptr_t)run_enter,
-			NODE_ARGS(ir_address(ir, subject->run), loop.packet));
 	ir_jump(ir, body);
 	if (returns) {
 		ir->cursor = returns->block;
 		ir_remove(returns);
-		store_result(ir, subject, &loop, resolve(returns->args[0]),
-			     subject->facts->needs_run);
+		store_result(ir, subject, &loop, resolve(returns->args[0]));
 		ir_jump(ir, next);
 	}
 	ir->cursor = next;

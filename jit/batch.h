@@ -20,8 +20,8 @@ struct batch_loop {
  */
 struct batch_loop batch_begin(struct ir *ir, u32 step, u32 spare);
 
-/* Prefetches the headers of the packets of a later round. */
-void batch_prefetch(struct ir *ir, const struct batch_loop *loop);
+/* Prefetches the headers of the packets of a later round, for a program of this @reach. */
+void batch_prefetch(struct ir *ir, const struct batch_loop *loop, u32 reach);
 
 /* Clears redirect and status in this round's descriptors. */
 void batch_clear_results(struct ir *ir, const struct batch_loop *loop);

@@ -52,7 +52,7 @@ static struct block *commonest_failure(struct ir *ir)
 static bool has_effects(const struct block *block)
 {
 	for_each_node(node, block)
-		if (node_is(node, IR_EFFECT) && !node_is(node, IR_ENDS))
+		if (has_effect(node))
 			return true;
 	return false;
 }

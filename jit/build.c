@@ -88,14 +88,7 @@ bool build_enter(struct builder *b, struct join *join)
 	return true;
 }
 
-#define NOWHERE UINT32_MAX
-
-/* Where control can go from an instruction, as far as the verifier found. */
-struct exits {
-	u32 jump, next;
-};
-
-static struct exits exits_of(const struct builder *b, u32 pc)
+struct exits exits_of(const struct builder *b, u32 pc)
 {
 	const struct insn insn = b->facts->program->insns.at[pc];
 	const struct frame_facts *frame = b->frame->facts;
@@ -115,7 +108,7 @@ static struct exits exits_of(const struct builder *b, u32 pc)
 	return exits;
 }
 
-static struct join *join_at(struct builder *b, u32 pc)
+struct join *join_at(struct builder *b, u32 pc)
 {
 	struct join **join = &b->frame->joins[pc - b->frame->facts->function->start];
 
@@ -124,6 +117,13 @@ static struct join *join_at(struct builder *b, u32 pc)
 		join_init(b, *join, facts_at(b->frame->facts, pc)->live, false);
 	}
 	return *join;
+}
+
+bool starts_loop(const struct builder *b, u32 pc)
+{
+	const struct join *join = b->frame->joins[pc - b->frame->facts->function->start];
+
+	return join && join->is_header;
 }
 
 enum __attribute__((packed)) visit { UNSEEN, AT_JUMP, AT_NEXT, AT_END, FINISHED };
@@ -186,7 +186,7 @@ static void build_jump(struct builder *b, struct insn insn, u32 pc, struct exits
 	if (exits.jump == NOWHERE)
 		return;
 	if (exits.next == NOWHERE) {
-		build_goto(b, join_at(b, exits.jump));
+		build_jump_to(b, exits.jump);
 		return;
 	}
 	if (insn_op(insn) == JMP_MAY_GOTO)
@@ -194,35 +194,44 @@ static void build_jump(struct builder *b, struct insn insn, u32 pc, struct exits
 				 ir_const(b->ir, (u64)b->run->fuel_budget >> FUEL_RESERVE_SHIFT));
 	else
 		test = build_comparison(b, insn, facts_at(b->frame->facts, pc)->flags);
-	build_goto_if(b, test, join_at(b, exits.jump));
+	build_jump_if(b, test, exits.jump);
 }
 
-static void build_operation(struct builder *b, u32 pc, struct exits exits)
+void build_plain(struct builder *b, u32 pc)
 {
 	const struct insn *insn = &b->facts->program->insns.at[pc];
 	const struct insn_facts *facts = facts_at(b->frame->facts, pc);
 
-	if (insn_marks_rare_path(*insn))
-		b->ir->cursor->cold = b->ir->cursor->is_rare = true;
-	if (facts->fuel)
-		spend_fuel(b, ir_const(b->ir, facts->fuel));
-	if (insn_class(*insn) == CLASS_JMP && insn_op(*insn) == JMP_CALL &&
-	    facts->call->length_register)
-		spend_fuel(b, length_fuel(b, facts->call));
 	if (insn_class(*insn) == CLASS_ALU32 || insn_class(*insn) == CLASS_ALU64)
 		build_alu(b, *insn, facts);
 	else if (insn->code == CODE_WIDE)
 		build_wide(b, insn, pc);
 	else if (insn_class(*insn) == CLASS_LD)
 		build_legacy_load(b, *insn);
-	else if (!insn_is_jump_class(*insn))
-		build_access(b, *insn, facts);
-	else if (insn_op(*insn) == JMP_CALL)
-		build_call(b, facts->call);
-	else if (insn_op(*insn) == JMP_EXIT)
-		build_goto(b, &b->frame->exit);
 	else
-		build_jump(b, *insn, pc, exits);
+		build_access(b, *insn, facts);
+}
+
+static void build_operation(struct builder *b, u32 pc, struct exits exits)
+{
+	const struct insn insn = b->facts->program->insns.at[pc];
+	const struct insn_facts *facts = facts_at(b->frame->facts, pc);
+
+	if (insn_marks_rare_path(insn))
+		b->ir->cursor->cold = b->ir->cursor->is_rare = true;
+	if (facts->fuel)
+		spend_fuel(b, ir_const(b->ir, facts->fuel));
+	if (!insn_is_jump_class(insn)) {
+		build_plain(b, pc);
+	} else if (insn_op(insn) == JMP_CALL) {
+		if (facts->call->length_register)
+			spend_fuel(b, length_fuel(b, facts->call));
+		build_call(b, facts->call, exits.next);
+	} else if (insn_op(insn) == JMP_EXIT) {
+		build_goto(b, &b->frame->exit);
+	} else {
+		build_jump(b, insn, pc, exits);
+	}
 }
 
 /* Straight runs are contiguous in reverse postorder, so only a join breaks the thread. */
@@ -242,7 +251,7 @@ static void build_instruction(struct builder *b, u32 pc)
 		ir_trap(b->ir);
 		b->ir->cursor = NULL;
 	} else if (joins[exits.next - start]) {
-		build_goto(b, joins[exits.next - start]);
+		build_jump_to(b, exits.next);
 	}
 }
 
@@ -311,6 +320,9 @@ static void build_entry(struct builder *b, bool is_tail_target)
 	b->vars[VAR_FUEL] = is_tail_target ?
 				    ir_load(ir, ir_address(ir, b->run), RUN_MEMBER(fuel), 0) :
 				    ir_const(ir, (u64)b->run->fuel_budget);
+	b->vars[VAR_UNENTERED] = ir_const(ir, !is_tail_target);
+	if (b->facts->needs_run && run_has_socket_buffer(b->run))
+		build_run_enter(b);
 	build_arguments(b);
 }
 
@@ -352,6 +364,8 @@ void build_body(struct ir *ir, const struct subject *subject)
 	if (build_enter(b, &b->done)) {
 		if (subject->is_tail_target && b->facts->spends_fuel)
 			ir_store(ir, ir_address(ir, b->run), RUN_MEMBER(fuel), b->vars[VAR_FUEL]);
+		if (!subject->is_tail_target)
+			build_run_leave(b);
 		ir_return(ir, b->vars[0]);
 	}
 	cfg_analyse(ir);

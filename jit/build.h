@@ -14,6 +14,7 @@ enum variable {
 	VAR_DATA = REG_FP, /* r10 is a constant of its frame, and needs no variable */
 	VAR_LEN,
 	VAR_FUEL,
+	VAR_UNENTERED, /* 1 while run_enter() has yet to be called for this packet, else 0 */
 	VAR_FIRST_SLOT,
 };
 
@@ -62,6 +63,7 @@ struct builder {
 	const struct facts *facts;
 	struct run *run;
 	struct node *packet;
+	const struct node *found; /* what a lookup has just found, and so is not NULL */
 	struct inlined *frame;
 	struct inlined *frames[MAX_FRAMES];
 	struct join done, failed, out_of_fuel;
@@ -87,8 +89,27 @@ void build_goto_if(struct builder *b, struct comparison test, struct join *to);
 /* Carries on at @join. Returns false, with no cursor, if nothing leads there. */
 bool build_enter(struct builder *b, struct join *join);
 
+#define NOWHERE UINT32_MAX
+
+/* Where control can go from an instruction, as far as the verifier found. */
+struct exits {
+	u32 jump, next;
+};
+
+struct exits exits_of(const struct builder *b, u32 pc);
+struct join *join_at(struct builder *b, u32 pc);
+bool starts_loop(const struct builder *b, u32 pc);
+
+/* Builds an instruction that is no jump, call or exit, and spends no fuel for it. */
+void build_plain(struct builder *b, u32 pc);
+
 /* Inlines a function on the current r1 to r5, and leaves its result in r0. */
 void build_function(struct builder *b, const struct frame_facts *facts);
+
+/* build_thread.c: as build_goto() and build_goto_if(), to an instruction of the current frame. */
+
+void build_jump_to(struct builder *b, u32 pc);
+void build_jump_if(struct builder *b, struct comparison test, u32 pc);
 
 /* build_insn.c */
 
@@ -140,9 +161,18 @@ void build_dispatch(struct builder *b);
 void build_dispatch_end(struct builder *b);
 void build_flow_call(struct builder *b, const struct call_facts *call);
 
+/* build_map.c */
+
+/* May itself go on to the instruction @next, and then leaves no cursor. */
+void build_lookup(struct builder *b, const struct call_facts *call, u32 next);
+
 /* build_call.c */
 
-void build_call(struct builder *b, const struct call_facts *call);
+void build_call(struct builder *b, const struct call_facts *call, u32 next);
+
+/* Each calls the runtime's function of that name, if it is due on this path. */
+void build_run_enter(struct builder *b);
+void build_run_leave(struct builder *b);
 
 /* Calls the runtime's version of a helper, and returns its result. */
 struct node *build_helper_call(struct builder *b, const struct call_facts *call);

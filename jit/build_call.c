@@ -48,30 +48,38 @@ struct node *build_helper_call(struct builder *b, const struct call_facts *call)
 	return result;
 }
 
-static struct node *array_lookup(struct builder *b, const struct map *map,
-				 const struct pointer_facts *key)
+void build_run_enter(struct builder *b)
 {
 	struct ir *ir = b->ir;
-	struct node *index = place_read(b, (struct place){ key, b->vars[2], 0, sizeof(u32) });
-	struct node *offset = ir_with_const(ir, OP_MUL, TYPE_I64, index, map->stride);
+	struct node *const due = b->vars[VAR_UNENTERED], *const zero = ir_const(ir, 0);
+	struct join entered;
 
-	return ir_select(ir, COMPARE32(COND_ULT, index, ir_const(ir, map->def->max_entries)),
-			 ir_binary(ir, OP_ADD, TYPE_I64, offset, ir_address(ir, map->values)),
-			 ir_const(ir, 0));
+	if (is_zero(due))
+		return;
+	join_init(b, &entered, ALL_REGISTERS, false);
+	b->vars[VAR_UNENTERED] = zero;
+	if (!is_const(due))
+		build_goto_if(b, COMPARE32(COND_EQ, due, zero), &entered);
+	ir_call(ir, (uintptr_t)run_enter, NODE_ARGS(ir_address(ir, b->run), b->packet));
+	build_goto(b, &entered);
+	build_enter(b, &entered);
 }
 
-static struct node *map_lookup(struct builder *b, const struct call_facts *call)
+/* Only a redirect, or a socket buffer, leaves anything to do. */
+void build_run_leave(struct builder *b)
 {
-	const struct map *map;
+	struct ir *ir = b->ir;
+	struct join left;
 
-	if (call->args[0].map == ANY_MAP || !b->ir->folds)
-		return build_helper_call(b, call);
-	map = b->run->maps[call->args[0].map];
-	if (map->values)
-		return array_lookup(b, map, &call->args[1]);
-	stack_lend(b, &call->args[1]);
-	return ir_call(b->ir, (uintptr_t)map->ops->lookup,
-		       NODE_ARGS(ir_address(b->ir, map), b->vars[2]));
+	if (!b->facts->needs_run)
+		return;
+	join_init(b, &left, BIT(0), false);
+	if (!run_has_socket_buffer(b->run))
+		build_goto_if(b, COMPARE32(COND_NE, b->vars[0], ir_const(ir, XDP_REDIRECT)), &left);
+	build_goto_if(b, COMPARE32(COND_NE, b->vars[VAR_UNENTERED], ir_const(ir, 0)), &left);
+	ir_call(ir, (uintptr_t)run_leave, NODE_ARGS(ir_address(ir, b->run), b->vars[0]));
+	build_goto(b, &left);
+	build_enter(b, &left);
 }
 
 static void tail_call(struct builder *b, const struct call_facts *call)
@@ -204,12 +212,14 @@ static void callback_loop(struct builder *b, const struct call_facts *call)
 	build_enter(b, &loop.done);
 }
 
-void build_call(struct builder *b, const struct call_facts *call)
+void build_call(struct builder *b, const struct call_facts *call, u32 next)
 {
 	if (!call->helper) {
 		build_function(b, call->callee);
 		return;
 	}
+	if (call->helper->flags & HELPER_NEEDS_RUN)
+		build_run_enter(b);
 	if (call->helper->flags & HELPER_OF_FLOWS) {
 		build_flow_call(b, call);
 		return;
@@ -222,15 +232,13 @@ void build_call(struct builder *b, const struct call_facts *call)
 		b->vars[0] = build_input(b->ir, PACKET_MEMBER(time_ns));
 		return;
 	}
+	if (call->helper->flags & HELPER_GIVES_ZERO) {
+		b->vars[0] = ir_const(b->ir, 0);
+		return;
+	}
 	switch (call->helper->id) {
-	case BPF_FUNC_get_smp_processor_id:
-	case BPF_FUNC_get_numa_node_id:
-	case BPF_FUNC_spin_lock:
-	case BPF_FUNC_spin_unlock:
-		b->vars[0] = ir_const(b->ir, 0); /* one handle is one core */
-		break;
 	case BPF_FUNC_map_lookup_elem:
-		b->vars[0] = map_lookup(b, call);
+		build_lookup(b, call, next);
 		break;
 	case BPF_FUNC_tail_call:
 		tail_call(b, call);

@@ -89,23 +89,22 @@ void build_wide(struct builder *b, const struct insn *insn, u32 pc)
 	b->vars[insn->dst] = ir_const(b->ir, value);
 }
 
-/* The packet pointer that a load from the context stands for, or NULL for a stored field. */
-static struct node *context_pointer(struct builder *b, const struct pointer_facts *where)
+/* What a load from the context stands for, or NULL if it has to be made. */
+static struct node *context_value(struct builder *b, const struct pointer_facts *where)
 {
 	const struct context_field *field = context_field(b->facts->program->type, where->begin);
+	const enum field_kind kind = field ? field->kind : FIELD_READ_ONLY;
 	struct ir *ir = b->ir;
 
-	switch (field ? field->kind : FIELD_READ_ONLY) {
-	case FIELD_DATA:
+	if (kind == FIELD_DATA)
 		return b->vars[VAR_DATA];
-	case FIELD_DATA_END:
+	if (kind == FIELD_DATA_END)
 		return ir_binary(ir, OP_ADD, TYPE_I64, b->vars[VAR_DATA], b->vars[VAR_LEN]);
-	case FIELD_DATA_META:
-		return ir_binary(ir, OP_SUB, TYPE_I64, b->vars[VAR_DATA],
-				 ir_load(ir, ir_address(ir, b->run), RUN_MEMBER(meta_len), 0));
-	default:
+	build_run_enter(b);
+	if (kind != FIELD_DATA_META)
 		return NULL;
-	}
+	return ir_binary(ir, OP_SUB, TYPE_I64, b->vars[VAR_DATA],
+			 ir_load(ir, ir_address(ir, b->run), RUN_MEMBER(meta_len), 0));
 }
 
 static void build_load(struct builder *b, struct insn insn, const struct insn_facts *facts)
@@ -116,7 +115,7 @@ static void build_load(struct builder *b, struct insn insn, const struct insn_fa
 	struct node *value = NULL;
 
 	if (facts->access.regions == REGION_CONTEXT)
-		value = context_pointer(b, &facts->access);
+		value = context_value(b, &facts->access);
 	if (!value)
 		value = place_read(b, place);
 	if (insn_mode(insn) == MODE_MEMSX)

@@ -56,7 +56,7 @@ static bool emit_both_branches(struct emitter *e, const struct block *block)
 	const struct block *shared = block->succs[side].block, *next = block->succs[!side].block;
 	u32 next_side, taken;
 
-	if (!e->target->emit_either || next->index != block->index + 1 || next->preds.count != 1 ||
+	if (next->index != block->index + 1 || next->preds.count != 1 ||
 	    next->first->op != OP_BRANCH)
 		return false;
 	next_side = next->succs[1].block == shared;
@@ -122,7 +122,7 @@ void emit_function(struct emitter *e, const struct ir *ir)
 	for (u32 i = 0; i < ir->blocks.count;) {
 		const struct block *block = ir->blocks.at[i];
 
-		if (is_loop_header(block) && !block->loop->has_inner)
+		if (is_loop_header(block) && !block->loop->has_inner && !block->loop->last->cold)
 			code_align(&e->code, e->target->loop_alignment, e->target->pad_with_nops);
 		code_bind(&e->code, e->first_label + i);
 		for_each_node(node, block)

@@ -83,10 +83,9 @@ void fold_comparison(struct ir *ir, struct node *node)
 		absorb_into_constant(ir, node);
 }
 
-static bool holds(const struct node *node, u64 a, u64 b)
+bool cond_holds(enum cond cond, u32 bytes, u64 a, u64 b)
 {
-	return jump_taken(ir_conds[node->cond].jump, node->bytes * 8U, a, b) !=
-	       (node->cond == COND_CLEAR);
+	return jump_taken(ir_conds[cond].jump, bytes * 8, a, b) != (cond == COND_CLEAR);
 }
 
 bool comparison_is_decided(const struct node *node, bool *outcome)
@@ -97,7 +96,7 @@ bool comparison_is_decided(const struct node *node, bool *outcome)
 
 	if (!is_const(b))
 		return false;
-	*outcome = holds(node, most, constant);
+	*outcome = cond_holds(node->cond, node->bytes, most, constant);
 	if (is_const(a))
 		return true;
 	if (node->cond == COND_EQ || node->cond == COND_NE)
@@ -105,5 +104,5 @@ bool comparison_is_decided(const struct node *node, bool *outcome)
 	if (cond_is_signed(node->cond) && most & BIT(bits - 1))
 		return false;
 	/* What is left is monotonic from 0 to the largest value. */
-	return *outcome == holds(node, 0, constant);
+	return *outcome == cond_holds(node->cond, node->bytes, 0, constant);
 }

@@ -234,6 +234,12 @@ static inline bool node_is(const struct node *node, enum op_trait traits)
 	return ir_ops[node->op].traits & traits;
 }
 
+/* Besides passing control on. */
+static inline bool has_effect(const struct node *node)
+{
+	return node_is(node, IR_EFFECT) && !node_is(node, IR_ENDS);
+}
+
 static inline bool is_const(const struct node *node)
 {
 	return node->op == OP_CONST;
@@ -401,6 +407,8 @@ void fold_comparison(struct ir *ir, struct node *node);
 
 /* The simplest node that equals @value in the @wanted bits. */
 struct node *fold_demanded(struct node *value, u64 wanted);
+
+bool cond_holds(enum cond cond, u32 bytes, u64 a, u64 b);
 
 /* Whether the comparison in @node always has one outcome, and which. */
 bool comparison_is_decided(const struct node *node, bool *outcome);

@@ -17,7 +17,7 @@ static bool can_run_in_lanes(const struct ir *body)
 		return false;
 	for_each_block(block, body)
 		for_each_node(node, block)
-			if (node_is(node, IR_EFFECT) && !node_is(node, IR_ENDS))
+			if (has_effect(node))
 				return false;
 	return true;
 }
@@ -57,7 +57,7 @@ bool build_lanes(struct ir *out, const struct ir *body, const struct subject *su
 	struct block *unfit, *next;
 	struct node *verdicts;
 
-	if (subject->is_tail_target || subject->facts->needs_run || !can_run_in_lanes(body))
+	if (subject->is_tail_target || !can_run_in_lanes(body))
 		return false;
 	ir_init(out, body->arena, true);
 
@@ -66,8 +66,7 @@ bool build_lanes(struct ir *out, const struct ir *body, const struct subject *su
 	next = ir_block(out);
 	/* Only the scalar loop keeps all of r0, which a raw program's last packet must leave. */
 	l.loop = batch_begin(out, lanes, subject->facts->program->type == KELP_TYPE_RAW);
-	if (subject->facts->packet_reach)
-		batch_prefetch(out, &l.loop);
+	batch_prefetch(out, &l.loop, subject->facts->packet_reach);
 	lanes_goto_if_any(&l, unfit_lanes(&l, subject->facts->exact_len), unfit);
 	verdicts = lanes_flatten(&l);
 	if (!is_zero(l.leaving))

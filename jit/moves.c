@@ -121,19 +121,38 @@ static bool moves_spare(const struct allocator *a, u64 registers)
 	return true;
 }
 
-/*
- * Moves off a branch get a block: next to it if that is the likely way, or else
- * out of line. Those into a loop's next round go before the branch if they can.
+/* The order for emitting: warm blocks, each after its lead-in if it has one, then late ones. */
+struct layout {
+	block_list warm, late;
+	struct block **lead_ins; /* by the index of a loop's header */
+};
+
+/* An edge's own block falls into the loop's next round, or follows the branch if that is likely. */
+static void place_edge_block(struct ir *ir, struct layout *layout, const struct block *from,
+			     struct block *holder)
+{
+	const struct block *to = holder->succs[0].block;
+
+	if (!holder->cold && to->index <= from->index && is_loop_header(to) &&
+	    !layout->lead_ins[to->index])
+		layout->lead_ins[to->index] = holder;
+	else
+		vec_push(ir->arena,
+			 holder->cold || to->index > from->index + 1 ? &layout->late :
+								       &layout->warm,
+			 holder);
+}
+
+/* Moves off a branch get a block. Those into a loop's next round go before the branch if they can.
  */
-static void resolve_block(struct allocator *a, struct block *block, block_list *warm,
-			  block_list *late)
+static void resolve_block(struct allocator *a, struct block *block, struct layout *layout)
 {
 	u64 needed[2] = { 0 };
 
 	set_registers(a, a->blocks[block->index].exit, true);
 	for (u32 i = 0; block->succ_count == 2 && i < 2; i++)
 		needed[i] = registers_needed(a, block, i);
-	vec_push(a->ir->arena, block->cold ? late : warm, block);
+	vec_push(a->ir->arena, block->cold ? &layout->late : &layout->warm, block);
 	for (u32 i = 0; i < block->succ_count; i++) {
 		const u32 to = block->succs[i].block->index;
 		struct block *holder = block;
@@ -143,8 +162,7 @@ static void resolve_block(struct allocator *a, struct block *block, block_list *
 			continue;
 		if (block->succ_count == 2 && (to > block->index || !moves_spare(a, needed[!i]))) {
 			holder = ir_split_edge(a->ir, block, i);
-			vec_push(a->ir->arena, holder->cold || to > block->index + 1 ? late : warm,
-				 holder);
+			place_edge_block(a->ir, layout, block, holder);
 		} else {
 			needed[i] = ~0ULL; /* only one edge's moves can go there */
 		}
@@ -153,20 +171,34 @@ static void resolve_block(struct allocator *a, struct block *block, block_list *
 	set_registers(a, a->blocks[block->index].exit, false);
 }
 
+static void append_block(struct ir *ir, struct block *block)
+{
+	block->index = ir->blocks.count;
+	vec_push(ir->arena, &ir->blocks, block);
+}
+
 void resolve_edges(struct allocator *a)
 {
 	struct ir *ir = a->ir;
-	block_list warm = { 0 }, late = { 0 };
+	struct layout layout = { .lead_ins =
+					 arena_new(ir->arena, struct block *, ir->blocks.count) };
 
 	for (u32 i = 0, count = ir->blocks.count; i < count; i++)
-		resolve_block(a, ir->blocks.at[i], &warm, &late);
+		resolve_block(a, ir->blocks.at[i], &layout);
 	ir->blocks.count = 0;
-	vec_for_each(block, &warm)
-		vec_push(ir->arena, &ir->blocks, *block);
-	vec_for_each(block, &late)
-		vec_push(ir->arena, &ir->blocks, *block);
-	for (u32 i = 0; i < ir->blocks.count; i++)
-		ir->blocks.at[i]->index = i;
+	vec_for_each(block, &layout.warm) {
+		struct block *lead_in =
+			is_loop_header(*block) ? layout.lead_ins[(*block)->index] : NULL;
+
+		if (lead_in) {
+			lead_in->loop = (*block)->loop;
+			lead_in->loop->header = lead_in;
+			append_block(ir, lead_in);
+		}
+		append_block(ir, *block);
+	}
+	vec_for_each(block, &layout.late)
+		append_block(ir, *block);
 }
 
 /* The start or the end of the span in which a value owns its slot. */

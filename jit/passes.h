@@ -40,6 +40,8 @@ bool convert_chains_to_sets(struct ir *ir, const struct subject *subject);
 bool convert_branches_to_selects(struct ir *ir);
 bool unroll_loops(struct ir *ir, u32 lanes);
 
+void mark_optional_checks(struct ir *ir);
+
 /* Makes @out a batch loop over groups of packets. False if @body cannot run in lanes. */
 bool build_lanes(struct ir *out, const struct ir *body, const struct subject *subject, u32 lanes);
 bool is_too_large_for_lanes(const struct ir *body);

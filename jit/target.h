@@ -75,8 +75,7 @@ struct target {
 	void (*emit_node)(struct emitter *e, const struct node *node);
 	void (*emit_jump)(struct emitter *e, u32 label);
 	void (*emit_branch)(struct emitter *e, struct test test, u32 label);
-	/* Optional: one branch if either test holds, or with @negate if neither does. May decline.
-	 */
+	/* One branch if either test holds, or with @negate if neither does. May decline. */
 	bool (*emit_either)(struct emitter *e, struct test first, struct test second, bool negate,
 			    u32 label);
 	void (*emit_move)(struct emitter *e, u8 to, u8 from);

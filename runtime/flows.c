@@ -76,7 +76,7 @@ static inline __attribute__((always_inline)) u32 resume(struct flows *flows, str
 	if (flows->facts->needs_run) {
 		run_enter(run, packet);
 		verdict = (u32)flows->program->call(run, flows->program);
-		verdict = run_leave(run, packet->status ? XDP_DROP : verdict);
+		run_leave(run, packet->status ? XDP_DROP : verdict);
 	} else {
 		verdict = (u32)flows->program->call(run, flows->program);
 	}

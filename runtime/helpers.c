@@ -99,8 +99,7 @@ static DEFINE_HELPER(packet_time)
 	return run->packet->time_ns;
 }
 
-/* There is one CPU on one node, so its number is 0 and its locks are never contended. */
-static DEFINE_HELPER(single_cpu)
+static DEFINE_HELPER(zero)
 {
 	return 0;
 }
@@ -110,13 +109,7 @@ static DEFINE_HELPER(single_cpu)
 
 helper_fn *helper_function(const struct helper *helper)
 {
-	static helper_fn *const functions[__BPF_FUNC_MAX_ID] = {
-		[BPF_FUNC_get_smp_processor_id] = helper_single_cpu,
-		[BPF_FUNC_get_numa_node_id] = helper_single_cpu,
-		[BPF_FUNC_spin_lock] = helper_single_cpu,
-		[BPF_FUNC_spin_unlock] = helper_single_cpu,
-		RUNTIME_HELPERS(AS_TABLE_ENTRY)
-	};
+	static helper_fn *const functions[__BPF_FUNC_MAX_ID] = { RUNTIME_HELPERS(AS_TABLE_ENTRY) };
 	static helper_fn *const externs[] = { EXTERNS(AS_EXTERN_ENTRY) };
 
 	if (helper->flags & HELPER_OF_HOST)
@@ -127,5 +120,7 @@ helper_fn *helper_function(const struct helper *helper)
 		return helper_trace_printk_pointers;
 	if (helper == helper_with_pointers(BPF_FUNC_trace_vprintk))
 		return helper_trace_vprintk_pointers;
+	if (helper->flags & HELPER_GIVES_ZERO)
+		return helper_zero;
 	return helper->flags & HELPER_PACKET_TIME ? helper_packet_time : functions[helper->id];
 }

@@ -474,7 +474,9 @@ static u32 run_packet(const struct facts *facts, struct run *run, struct kelp_pa
 	run->result = run_program(facts, run);
 	if (has_failed(run))
 		run->result = drop;
-	return facts->needs_run ? run_leave(run, run->result) : (u32)run->result;
+	if (facts->needs_run)
+		run_leave(run, run->result);
+	return run->result;
 }
 
 void interp_run(const struct facts *facts, struct run *run, struct kelp_packet *packets, size_t n,

@@ -1,9 +1,15 @@
 /* Arrays of plain values, data sections among them. Every element always exists. */
 #include "runtime/map_impl.h"
 
+/* Values are aligned for the widest access that fits in one. */
+static u32 array_stride(const struct map *map)
+{
+	return map->stored_size <= 4 ? 4 : ALIGN_UP(map->stored_size, 8);
+}
+
 static u64 array_footprint(const struct map *map)
 {
-	return ALIGN_UP((u64)map->stored_size, 8) * map->def->max_entries + VALUES_PADDING;
+	return (u64)array_stride(map) * map->def->max_entries + VALUES_PADDING;
 }
 
 static void *array_lookup(struct map *map, const void *key)
@@ -55,7 +61,7 @@ static int array_init(struct map *map)
 	};
 
 	map->ops = &ops;
-	map->stride = ALIGN_UP(map->stored_size, 8);
+	map->stride = array_stride(map);
 	map->values = pages_reserve(array_footprint(map));
 	if (!map->values)
 		return -ENOMEM;

@@ -1,40 +1,8 @@
-/*
- * Hash maps: a pool of elements under an open-addressed index.
- *
- * The index probes linearly, is at most half full, and doubles as the map
- * fills. Only it depends on the secret seed: walks and evictions go by the
- * pool's numbers. An LRU map evicts by the clock algorithm, with an element's
- * link as its "used lately" bit, so a lookup writes no list.
- */
+#include "runtime/map_hash.h"
+
 #include <stdlib.h>
 
-#include "runtime/pool.h"
-
 enum { FIRST_BUCKETS = 16, CACHED_BUCKETS = 1 << 15 };
-
-struct bucket {
-	u32 hash;
-	u32 id; /* NO_ELEMENT in an empty bucket */
-};
-
-/* Where a key is, or the empty bucket where it would go. */
-struct probe {
-	struct bucket *bucket;
-	u32 hash;
-};
-
-struct hash {
-	struct pooled_map base;
-	struct bucket *buckets;
-	u32 mask;
-	u32 hand; /* the element that the clock looked at last */
-	u64 secret[2];
-	struct probe (*probe)(const struct hash *hash, const void *key);
-	struct map_ops ops;
-};
-
-/* These are compiled once for each common key size, and once for any. */
-#define SPECIALISED static inline __attribute__((always_inline))
 
 /* All of a key of at most 8 bytes, as one number. */
 SPECIALISED u64 load_short(const u8 *key, u32 size)
@@ -46,19 +14,36 @@ SPECIALISED u64 load_short(const u8 *key, u32 size)
 	return key[0] | key[size / 2] << 8 | key[size - 1] << 16;
 }
 
-/* Both factors of each product hide a secret, so no key can be chosen to zero one. */
-SPECIALISED u32 hash_key(const u64 secret[2], const u8 *key, u32 size)
+/* The word at @at of a key that is padded with zeros. */
+SPECIALISED u64 hash_word(const u8 *key, u32 size, u32 at)
 {
-	u64 state = secret[1];
+	u32 word = 0;
 
-	for (; size > 16; key += 16, size -= 16)
-		state = fold_multiply(load_u64(key) ^ secret[0], load_u64(key + 8) ^ state);
-	if (size > 8)
-		state = fold_multiply(load_u64(key) ^ secret[0],
-				      load_short(key + 8, size - 8) ^ state);
-	else
-		state = fold_multiply(load_short(key, size) ^ secret[0], state);
-	return hash_finish(state);
+	if (at + HASH_WORD <= size)
+		return load_u32(key + at);
+	for (u32 i = size; i > at; i--)
+		word = word << 8 | key[i - 1];
+	return word;
+}
+
+/*
+ * Pair-multiply (Thorup, "High speed hashing for integers and strings"): the products
+ * do not wait for each other. The sum is stirred whenever the secret starts again.
+ */
+SPECIALISED u32 hash_key(const u64 *secret, const u8 *key, u32 size)
+{
+	u64 sum = 0;
+
+#pragma GCC unroll 5
+	for (u32 at = 0; at < size; at += 2 * HASH_WORD) {
+		const u32 i = at / HASH_WORD % SECRET_WORDS;
+
+		if (at && !i)
+			sum = hash_stir(sum);
+		sum += (hash_word(key, size, at) + secret[i]) *
+		       (hash_word(key, size, at + HASH_WORD) + secret[i + 1]);
+	}
+	return hash_finish(sum);
 }
 
 SPECIALISED bool keys_equal(const u8 *a, const u8 *b, u32 size)
@@ -72,7 +57,7 @@ SPECIALISED bool keys_equal(const u8 *a, const u8 *b, u32 size)
 
 SPECIALISED struct probe probe_sized(const struct hash *hash, const void *key, u32 size)
 {
-	const u32 code = hash_key(hash->secret, key, size);
+	const u32 code = hash_key(hash->base.map.run->secret, key, size);
 
 	for (u32 i = code;; i++) {
 		struct bucket *bucket = &hash->buckets[i & hash->mask];
@@ -84,42 +69,40 @@ SPECIALISED struct probe probe_sized(const struct hash *hash, const void *key, u
 	}
 }
 
-SPECIALISED void *lookup_sized(struct map *map, const void *key, u32 size)
-{
-	const struct hash *hash = (struct hash *)map;
-	const struct pool *pool = &hash->base.pool;
-	const u32 id = probe_sized(hash, key, size).bucket->id;
-
-	if (!id)
-		return NULL;
-	*pool_element(pool, id) = (struct element){ .is_live = true, .link = true };
-	return pool_value(pool, id);
-}
-
-#define DEFINE_SIZE(name, size)                                                    \
+#define DEFINE_PROBE(name, size)                                                   \
 	static struct probe probe_##name(const struct hash *hash, const void *key) \
 	{                                                                          \
 		return probe_sized(hash, key, size);                               \
-	}                                                                          \
-	static void *lookup_##name(struct map *map, const void *key)               \
-	{                                                                          \
-		const struct hash *hash UNUSED = (struct hash *)map;               \
-                                                                                   \
-		return lookup_sized(map, key, size);                               \
 	}
 
 /* Addresses, pairs of them and flow tuples, for both IP versions. */
 #define COMMON_SIZES(SIZE) \
 	SIZE(4) SIZE(6) SIZE(8) SIZE(12) SIZE(16) SIZE(20) SIZE(32) SIZE(36) SIZE(40)
-#define AS_FUNCTIONS(size) DEFINE_SIZE(size, size)
-#define AS_CASE(size)                             \
-	case size:                                \
-		hash->probe = probe_##size;       \
-		hash->ops.lookup = lookup_##size; \
+#define AS_PROBE(size) DEFINE_PROBE(size, size)
+#define AS_CASE(size)                       \
+	case size:                          \
+		hash->probe = probe_##size; \
 		break;
 
-COMMON_SIZES(AS_FUNCTIONS)
-DEFINE_SIZE(any, hash->base.map.def->key_size)
+COMMON_SIZES(AS_PROBE)
+DEFINE_PROBE(any, hash->base.map.def->key_size)
+
+static void *hash_lookup(struct map *map, const void *key)
+{
+	const struct hash *hash = (struct hash *)map;
+	const u32 id = hash->probe(hash, key).bucket->id;
+
+	if (!id)
+		return NULL;
+	if (hash->evicts)
+		*pool_element(&hash->base.pool, id) = USED_ELEMENT;
+	return pool_value(&hash->base.pool, id);
+}
+
+const struct hash *map_as_hash(const struct map *map)
+{
+	return map->ops->lookup == hash_lookup ? (const struct hash *)map : NULL;
+}
 
 static void *hash_find(struct map *map, const void *key)
 {
@@ -228,10 +211,8 @@ static void replace(struct hash *hash, struct bucket *bucket, const void *stored
 
 static int insert(struct hash *hash, u32 code, const void *key, const void *stored)
 {
-	const struct map_def *def = hash->base.map.def;
-
-	if (hash->base.pool.count == def->max_entries) {
-		if (def->kind != BPF_MAP_TYPE_LRU_HASH && def->kind != BPF_MAP_TYPE_LRU_PERCPU_HASH)
+	if (hash->base.pool.count == hash->base.map.def->max_entries) {
+		if (!hash->evicts)
 			return -E2BIG;
 		evict(hash);
 	} else if (is_crowded(hash) && grow_index(hash)) {
@@ -271,21 +252,22 @@ static u64 hash_footprint(const struct map *map)
 	       sizeof(struct bucket) * MAX(4 * entries, MIN(16 * entries, CACHED_BUCKETS));
 }
 
+#define HASH_OPS(lookup) { lookup, hash_find, hash_update, hash_remove, pool_next, hash_release }
+
 static int hash_init(struct map *map)
 {
+	static const struct map_ops plain = HASH_OPS(hash_lookup);
+	static const struct map_ops of_maps = HASH_OPS(map_lookup_inner);
 	struct hash *hash = (struct hash *)map;
+	const u32 kind = map->def->kind;
 
-	map->ops = &hash->ops;
-	hash->ops = (struct map_ops){ lookup_any,  hash_find, hash_update,
-				      hash_remove, pool_next, hash_release };
+	map->ops = kind == BPF_MAP_TYPE_HASH_OF_MAPS ? &of_maps : &plain;
 	switch (map->def->key_size) {
 		COMMON_SIZES(AS_CASE)
 	default:
 		hash->probe = probe_any;
 	}
-	if (map->def->kind == BPF_MAP_TYPE_HASH_OF_MAPS)
-		hash->ops.lookup = map_lookup_inner;
-	memcpy(hash->secret, map->run->secret, sizeof(hash->secret));
+	hash->evicts = kind == BPF_MAP_TYPE_LRU_HASH || kind == BPF_MAP_TYPE_LRU_PERCPU_HASH;
 	hash->mask = FIRST_BUCKETS - 1;
 	hash->buckets = calloc(FIRST_BUCKETS, sizeof(*hash->buckets));
 	return hash->buckets ? pool_init(&hash->base) : -ENOMEM;

@@ -58,6 +58,9 @@ static inline void map_store(const struct map *map, u8 *to, const void *from)
 		heap_remember_record(map->run->heap, map->area, to);
 }
 
+/* Such a function is compiled once for each common key size, and once for any. */
+#define SPECIALISED static inline __attribute__((always_inline))
+
 /* Keys may lie anywhere, in a packet for one. */
 static inline u32 load_u32(const void *bytes)
 {
@@ -83,9 +86,16 @@ static inline u64 fold_multiply(u64 a, u64 b)
 }
 
 /* A fixed multiplier spreads regular keys well whatever the secret is. */
+#define HASH_MULTIPLIER 0x9e3779b97f4a7c15
+
+static inline u64 hash_stir(u64 state)
+{
+	return (state ^ state >> 32) * HASH_MULTIPLIER;
+}
+
 static inline u32 hash_finish(u64 state)
 {
-	return (state ^ state >> 32) * 0x9e3779b97f4a7c15 >> 32;
+	return hash_stir(state) >> 32;
 }
 
 /*

@@ -44,23 +44,18 @@ static void enter_socket_buffer(struct run *run, const struct kelp_packet *packe
 	}
 }
 
-static bool has_socket_buffer(const struct run *run)
-{
-	return run->type == KELP_TYPE_TC || run->type == KELP_TYPE_SOCKET;
-}
-
 void run_enter(struct run *run, struct kelp_packet *packet)
 {
 	run->packet = packet;
 	run->meta_len = 0;
 	run->state = (struct packet_state){ 0 };
-	if (has_socket_buffer(run))
+	if (run_has_socket_buffer(run))
 		enter_socket_buffer(run, packet);
 	else
 		run->context.xdp.ingress_ifindex = packet->ingress;
 }
 
-static u32 leave_tc(struct run *run, u32 verdict)
+static void leave_tc(struct run *run)
 {
 	if (run->context.skb.vlan_present)
 		packet_insert_tag(run);
@@ -70,18 +65,17 @@ static u32 leave_tc(struct run *run, u32 verdict)
 		if (event)
 			memcpy(event->data, &run->tunnel, sizeof(run->tunnel));
 	}
-	if (verdict == TC_ACT_REDIRECT)
-		run->packet->redirect = run->state.redirect;
-	return verdict;
 }
 
-u32 run_leave(struct run *run, u32 verdict)
+void run_leave(struct run *run, u32 verdict)
 {
-	if (run->type == KELP_TYPE_TC)
-		return leave_tc(run, verdict);
-	if (run->type == KELP_TYPE_XDP && verdict == XDP_REDIRECT)
+	const bool is_tc = run->type == KELP_TYPE_TC;
+
+	if (is_tc)
+		leave_tc(run);
+	if (is_tc ? verdict == TC_ACT_REDIRECT :
+		    run->type == KELP_TYPE_XDP && verdict == XDP_REDIRECT)
 		run->packet->redirect = run->state.redirect;
-	return verdict;
 }
 
 s64 run_legacy_load(struct run *run, u64 offset, u64 bytes)
@@ -111,7 +105,7 @@ static bool has_room(struct run *run, u64 size, u32 room)
 
 bool packet_has_headroom(struct run *run, u64 size)
 {
-	const bool holds_tag = has_socket_buffer(run) && run->context.skb.vlan_present;
+	const bool holds_tag = run_has_socket_buffer(run) && run->context.skb.vlan_present;
 
 	return has_room(run, size + run->meta_len + (holds_tag ? VLAN_TAG_SIZE : 0),
 			run->packet->headroom);
@@ -144,7 +138,7 @@ static void add_length(struct run *run, s32 change)
 	if (packet->wire_len)
 		packet->wire_len = MAX(packet->wire_len, packet->len) + change;
 	packet->len += change;
-	if (has_socket_buffer(run))
+	if (run_has_socket_buffer(run))
 		run->context.skb.len = packet->len;
 }
 

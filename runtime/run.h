@@ -3,7 +3,8 @@
  *
  * For each packet an engine clears redirect and status, and checks the length
  * against KELP_MAX_PACKET and facts->exact_len. If facts->needs_run it calls
- * run_enter() before the program and run_leave() after it. Fuel starts at
+ * run_enter() before anything that needs it, or at once for a socket buffer, and
+ * then run_leave() after the program. Fuel starts at
  * fuel_budget; compiled code keeps it elsewhere except across a tail call. A
  * run that fails sets the packet's status and gives the type's drop verdict.
  */
@@ -27,6 +28,7 @@ enum {
 	MAX_LOOP_ROUNDS = 1 << 23, /* of one bpf_loop, as in the kernel */
 	MAX_TAIL_CALLS = 33,	   /* of one packet, likewise */
 	MAX_RESERVATIONS = 64,	   /* held at once, over all ring buffers */
+	SECRET_WORDS = 16,
 };
 
 struct tail_target;
@@ -122,8 +124,8 @@ struct run {
 	u64 ring_turns; /* a run that has no packet number of its own adds to this, to find rings
 			   empty */
 	u64 random;
-	u64 secret[2];	     /* keys the maps' hash function */
-	u64 map_memory_left; /* of the limit, if every map were full */
+	u64 secret[SECRET_WORDS]; /* keys the maps' hash function */
+	u64 map_memory_left;	  /* of the limit, if every map were full */
 	const struct object *object;
 	struct run_options options;
 	struct kelp_tunnel tunnel;
@@ -179,10 +181,15 @@ static inline u64 run_packet_number(const struct run *run)
 	       ((uintptr_t)run->packet - (uintptr_t)run->batch) / sizeof(*run->packet);
 }
 
+static inline bool run_has_socket_buffer(const struct run *run)
+{
+	return run->type == KELP_TYPE_TC || run->type == KELP_TYPE_SOCKET;
+}
+
 void run_enter(struct run *run, struct kelp_packet *packet);
 
-/* Returns the packet's final verdict. Also called for a run that failed. */
-u32 run_leave(struct run *run, u32 verdict);
+/* Also called for a run that failed. */
+void run_leave(struct run *run, u32 verdict);
 
 /*
  * A legacy packet load of @bytes bytes at the signed 32-bit @offset, in host

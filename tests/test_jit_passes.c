@@ -66,9 +66,9 @@ static size_t occurrences(const char *text, const char *part)
 }
 
 /* How often @part occurs in the function @title, or -1 if there is no such function. */
-static int count_in(const char *source, const char *title, const char *part)
+static int count_for(const char *source, enum kelp_type type, const char *title, const char *part)
 {
-	char *text = ir_of(source, KELP_TYPE_CLASSIC), *function = strstr(text, title);
+	char *text = ir_of(source, type), *function = strstr(text, title);
 	int count = -1;
 
 	if (function) {
@@ -77,6 +77,11 @@ static int count_in(const char *source, const char *title, const char *part)
 	}
 	free(text);
 	return count;
+}
+
+static int count_in(const char *source, const char *title, const char *part)
+{
+	return count_for(source, KELP_TYPE_CLASSIC, title, part);
 }
 
 static void stack_slots_become_values(void **state UNUSED)
@@ -163,6 +168,64 @@ static void bounds_checks_merge_only_when_nothing_else_can_happen(void **state U
 	assert_int_equal(count_in(TWO_CHECKS("0"), "body:", ", 34 to"), 1);
 	assert_int_equal(count_in(TWO_CHECKS("1"), "body:", ", 14 to"), 1);
 	assert_int_equal(count_in(TWO_CHECKS("1"), "body:", ", 34 to"), 1);
+}
+
+static void an_edge_goes_past_the_tests_that_it_decides(void **state UNUSED)
+{
+	assert_body("r4 = 0\n"
+		    "if r2 < 14 goto join\n"
+		    "r4 = *(u16 *)(r1 + 12)\n"
+		    "join: r0 = 5\n"
+		    "if r4 != 8 goto out\n"
+		    "r0 = r2\n"
+		    "out: exit\n",
+		    KELP_TYPE_RAW,
+		    "b0:\n"
+		    "v0 = input.64 0\n"
+		    "v1 = input.32 8\n"
+		    "branch.slt.32 v1, 14 to b2 else b1\n"
+		    "b1:\n"
+		    "v2 = load.16 [v0 + 12]\n"
+		    "v3 = select.ne.32 v2, 8, 5, v1\n"
+		    "jump to b2\n"
+		    "b2:\n"
+		    "v4 = phi b0: 5, b1: v3\n"
+		    "return v4\n");
+}
+
+/* Looks up the packet's length, and goes on with @rest if it is there. */
+#define LOOKUP(kind, rest)                                   \
+	".map table, " kind ", key=4, value=8, entries=64\n" \
+	"*(u32 *)(r10 - 4) = r2\n"                           \
+	"r6 = r2\n"                                          \
+	"r1 = table ll\n"                                    \
+	"r2 = r10\n"                                         \
+	"r2 += -4\n"                                         \
+	"call map_lookup_elem\n"                             \
+	"if r0 == 0 goto out\n" rest "out: exit\n"
+
+static void a_lookup_needs_no_call_and_no_key_in_memory(void **state UNUSED)
+{
+	const char *source = LOOKUP("hash", "r0 = *(u64 *)(r0 + 0)\n");
+
+	assert_int_equal(count_for(source, KELP_TYPE_RAW, "body:", "call"), 0);
+	assert_int_equal(count_for(source, KELP_TYPE_RAW, "body:", "store"), 0);
+	assert_int_equal(count_for(source, KELP_TYPE_RAW, "body:", "branch"), 3);
+}
+
+#define OPTIONAL_CHECK(effect)                                                  \
+	LOOKUP("hash", "r7 = r0\n"                                              \
+		       "r0 = 0\n"                                               \
+		       "r1 = *(u8 *)(r7 + 0)\n"                                 \
+		       "if r1 == 0 goto next\n"                                 \
+		       "r1 = *(u8 *)(r7 + 1)\n" effect "if r1 != r6 goto out\n" \
+		       "next: *(u8 *)(r7 + 2) = 1\n")
+
+static void a_rules_optional_check_goes_out_of_line(void **state UNUSED)
+{
+	assert_int_equal(count_for(OPTIONAL_CHECK(""), KELP_TYPE_RAW, "body:", "cold"),
+			 1 + count_for(OPTIONAL_CHECK("*(u8 *)(r7 + 3) = 1\n"), KELP_TYPE_RAW,
+				       "body:", "cold"));
 }
 
 static char *chain_of(int length)
@@ -254,6 +317,9 @@ int main(void)
 		cmocka_unit_test(context_fields_and_byte_swaps_fold_away),
 		cmocka_unit_test(wide_code_narrows_to_a_rotation),
 		cmocka_unit_test(bounds_checks_merge_only_when_nothing_else_can_happen),
+		cmocka_unit_test(an_edge_goes_past_the_tests_that_it_decides),
+		cmocka_unit_test(a_lookup_needs_no_call_and_no_key_in_memory),
+		cmocka_unit_test(a_rules_optional_check_goes_out_of_line),
 		cmocka_unit_test(chains_become_one_or_two_probes),
 		cmocka_unit_test(lanes_need_a_body_without_loops_or_effects),
 		cmocka_unit_test(lanes_leave_a_rare_path_to_scalar_code),

@@ -40,7 +40,7 @@ static void an_array_has_every_element_and_no_more(void **state UNUSED)
 	struct map *map = open_map(MAP_DEF("m", ARRAY, 4, 3, 2, .initial = initial));
 
 	assert_memory_equal(lookup(map, 0), initial, 3);
-	assert_ptr_equal(lookup(map, 1), map->values + 8);
+	assert_ptr_equal(lookup(map, 1), map->values + 4);
 	assert_null(lookup(map, 2));
 	assert_int_equal(map_host_lookup(map, KEY(2), value), -ENOENT);
 	assert_int_equal(update(map, 2, 0, BPF_ANY), -E2BIG);

@@ -57,6 +57,7 @@ void run_sleeper(struct run *run, const struct tail_target *compiled, struct kel
 		packets[i].status = fits ? KELP_STATUS_OK : KELP_STATUS_BAD_LENGTH;
 		run->fuel = run->fuel_budget;
 		run_enter(run, &packets[i]);
-		verdicts[i] = run_leave(run, fits ? run_to_end(run, compiled, &random) : XDP_DROP);
+		verdicts[i] = fits ? run_to_end(run, compiled, &random) : XDP_DROP;
+		run_leave(run, verdicts[i]);
 	}
 }

@@ -136,24 +136,22 @@ static void emit_division(struct emitter *e, const struct node *node)
 	const bool remainder = node->op == OP_UREM || node->op == OP_SREM;
 	const bool wide = is_wide(node);
 	struct code *code = &e->code;
-	const u32 dividing = code_label(code), zero = code_label(code), done = code_label(code);
+	const u32 dividing = code_label(code), done = code_label(code);
+	const struct rm dividend = rm_register(node->in[0]), divisor = rm_register(node->in[1]);
 
-	x86(code, X86_MOV, wide, RAX, rm_register(node->in[0]), 0);
-	x86(code, X86_TEST, wide, node->in[1], rm_register(node->in[1]), 0);
-	x86_jcc(code, CC_E, remainder ? done : zero);
+	x86(code, X86_MOV, wide, RAX, remainder ? dividend : divisor, 0);
+	x86(code, X86_TEST, wide, node->in[1], divisor, 0);
+	x86_jcc(code, CC_E, done);
+	if (!remainder)
+		x86(code, X86_MOV, wide, RAX, dividend, 0);
 	if (is_signed) {
-		x86(code, X86_CMP_IMM, wide, 0, rm_register(node->in[1]), -1);
+		x86(code, X86_CMP_IMM, wide, 0, divisor, -1);
 		x86_jcc(code, CC_NE, dividing);
-		x86(code, X86_NEG, wide, 0, rm_register(RAX), 0);
-		x86_jmp(code, remainder ? zero : done);
+		x86(code, remainder ? X86_XOR : X86_NEG, wide, RAX, rm_register(RAX), 0);
+		x86_jmp(code, done);
 	}
 	code_bind(code, dividing);
 	divide(e, node, is_signed, remainder);
-	if (is_signed || !remainder) {
-		x86_jmp(code, done);
-		code_bind(code, zero);
-		x86_mov_imm(code, RAX, 0);
-	}
 	code_bind(code, done);
 	move(e, node->reg, RAX);
 }
@@ -239,6 +237,42 @@ static enum x86_condition compare(struct emitter *e, const struct node *node, en
 void x86_emit_branch(struct emitter *e, struct test test, u32 label)
 {
 	x86_jcc(&e->code, compare(e, test.node, test.cond), label);
+}
+
+/* A value that passes @test, which compares with a constant. False if none next to that does. */
+static bool find_witness(struct test test, u64 *witness)
+{
+	const u64 constant = (u64)test.node->args[1]->imm;
+
+	for (int step = -1; step <= 1; step++) {
+		*witness = constant + (u64)step;
+		if (cond_holds(test.cond, test.node->bytes, *witness, constant))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Two tests of one value, as in "TCP or UDP", are far easier to predict as one. If
+ * the first holds, the second is made on a value that is sure to pass it.
+ */
+bool x86_emit_either(struct emitter *e, struct test first, struct test second, bool negate,
+		     u32 label)
+{
+	const struct node *node = second.node;
+	struct node replaced = *node;
+	u64 witness;
+
+	if (first.node->args[0] != node->args[0] || !is_const(node->args[1]) ||
+
+	    !find_witness(second, &witness))
+		return false;
+	move(e, SCRATCH, node->in[0]);
+	x86_cmov(&e->code, compare(e, first.node, first.cond), SCRATCH,
+		 rm_pool(&e->code, &witness, sizeof(witness)));
+	replaced.in[0] = SCRATCH;
+	x86_jcc(&e->code, compare(e, &replaced, second.cond) ^ negate, label);
+	return true;
 }
 
 static void emit_select(struct emitter *e, const struct node *node)

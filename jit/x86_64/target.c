@@ -219,6 +219,7 @@ struct target x86_64_target(void)
 		.emit_node = emit_node,
 		.emit_jump = emit_jump,
 		.emit_branch = x86_emit_branch,
+		.emit_either = x86_emit_either,
 		.emit_move = emit_move,
 		.emit_floating = emit_floating,
 		.emit_spill = emit_spill,

@@ -41,5 +41,7 @@ void x86_constant(struct emitter *e, u8 to, const struct node *constant);
 
 void x86_emit_scalar(struct emitter *e, const struct node *node);
 void x86_emit_branch(struct emitter *e, struct test test, u32 label);
+bool x86_emit_either(struct emitter *e, struct test first, struct test second, bool negate,
+		     u32 label);
 void x86_emit_vector(struct emitter *e, const struct node *node);
 void x86_emit_double(struct emitter *e, const struct node *node);
