@@ -237,56 +237,95 @@ static __attribute__((noinline)) struct shortcut make_shortcut(struct lpm *lpm,
 	return (struct shortcut){ lpm->version, longest_match(lpm, key, bits), below };
 }
 
-/* For IPv4 this has no branch. Element 0 is all zeros, and so may be read. */
-static inline u32 leaf_or(const struct lpm *lpm, u32 id, const struct prefix *key, u32 fallback)
+static inline unsigned __int128 load_address(const u8 *bytes)
 {
-	const struct prefix *leaf = prefix_of(lpm, id);
-	u64 difference;
-
-	if (lpm->max_length != 32)
-		return id && covers(lpm, leaf, key, key->length) ? id : fallback;
-	difference = __builtin_bswap32(load_u32(leaf->bytes) ^ load_u32(key->bytes));
-	return fallback ^
-	       ((fallback ^ id) & -(u32)((difference << leaf->length >> 32 == 0) & (id != 0)));
+	return (unsigned __int128)__builtin_bswap64(load_u64(bytes)) << 64 |
+	       __builtin_bswap64(load_u64(bytes + 8));
 }
 
-/* For a whole address. Until a nibble is skipped, what a slot lists needs no comparing. */
-static inline u32 match_by_shortcut(struct lpm *lpm, const struct prefix *key)
+/* Whether element @id covers a whole address. NO_ELEMENT is all zeros, and so may be read. */
+SPECIALISED bool matches(const struct lpm *lpm, u32 id, const struct prefix *key, u32 max_length)
+{
+	const struct prefix *prefix = prefix_of(lpm, id);
+	const u32 spare_bits = -prefix->length % max_length;
+
+	if (max_length == 32)
+		return !(__builtin_bswap32(load_u32(prefix->bytes) ^ load_u32(key->bytes)) >>
+			 spare_bits) &
+		       (id != NO_ELEMENT);
+	if (max_length == 128)
+		return !((load_address(prefix->bytes) ^ load_address(key->bytes)) >> spare_bits) &
+		       (id != NO_ELEMENT);
+	return id && covers(lpm, prefix, key, max_length);
+}
+
+/* A choice that no compiler turns into a branch. */
+static inline u32 either(bool first, u32 a, u32 b)
+{
+	return b ^ ((a ^ b) & -(u32)first);
+}
+
+/*
+ * For a whole address. The match is nearly always the leaf, or the last prefix that the
+ * descent passed, so only those are compared. Counting the depth, and reading it only
+ * after a skip, keeps the key's nibbles off the chain of loads.
+ */
+SPECIALISED u32 match_by_shortcut(struct lpm *lpm, const struct prefix *key, u32 max_length)
 {
 	const u32 index =
 		lpm->shortcut_bits == 8 ? key->bytes[0] : key->bytes[0] << 8 | key->bytes[1];
 	struct shortcut *shortcut = &lpm->shortcuts[index];
-	u32 reference, longest;
+	u32 reference, longest, depth = lpm->shortcut_bits / 4;
+	bool has_skipped = false;
 
 	if (unlikely(shortcut->version != lpm->version))
 		*shortcut = make_shortcut(lpm, key);
-	reference = shortcut->below;
 	longest = shortcut->longest;
+	reference = shortcut->below;
 	if (!reference)
 		return longest;
-	for (u32 depth = lpm->shortcut_bits / 4; is_node(reference); depth++) {
+	while (is_node(reference)) {
 		const struct node *node = node_of(lpm, reference);
-		const u32 slot = nibble(key, depth);
+		u32 slot;
 
-		if (node->depth != depth)
-			return match_below(lpm, reference, key, key->length, longest);
+		if (__builtin_expect_with_probability(node->depth != depth, true, 0)) {
+			depth = node->depth;
+			has_skipped = true;
+		}
+		slot = nibble(key, depth++);
 		longest = node->slots[slot].longest ?: longest;
 		reference = node->slots[slot].child;
 	}
-	return leaf_or(lpm, reference >> 1, key, longest);
+	if (has_skipped && longest != shortcut->longest && !matches(lpm, longest, key, max_length))
+		return match_below(lpm, shortcut->below, key, max_length, shortcut->longest);
+	return either(matches(lpm, reference >> 1, key, max_length), reference >> 1, longest);
 }
 
-static void *lpm_lookup(struct map *map, const void *key)
+SPECIALISED void *lookup_sized(struct map *map, const struct prefix *key, u32 max_length)
 {
 	struct lpm *lpm = (struct lpm *)map;
-	const u32 length = ((const struct prefix *)key)->length;
 	u32 id;
 
-	if (length > lpm->max_length || !lpm->base.pool.count)
+	if (key->length > max_length || !lpm->base.pool.count)
 		return NULL;
-	id = likely(length == lpm->max_length) ? match_by_shortcut(lpm, key) :
-						 longest_match(lpm, key, length);
+	id = likely(key->length == max_length) ? match_by_shortcut(lpm, key, max_length) :
+						 longest_match(lpm, key, key->length);
 	return id ? pool_value(&lpm->base.pool, id) : NULL;
+}
+
+static void *lookup_ipv4(struct map *map, const void *key)
+{
+	return lookup_sized(map, key, 32);
+}
+
+static void *lookup_ipv6(struct map *map, const void *key)
+{
+	return lookup_sized(map, key, 128);
+}
+
+static void *lookup_any(struct map *map, const void *key)
+{
+	return lookup_sized(map, key, ((struct lpm *)map)->max_length);
 }
 
 static u32 shortcut_bits(const struct map *map)
@@ -446,14 +485,16 @@ static void lpm_release(struct map *map)
 	pool_release(&lpm->base);
 }
 
+#define LPM_OPS(lookup) { lookup, lookup, lpm_update, lpm_remove, pool_next, lpm_release }
+
 static int lpm_init(struct map *map)
 {
-	static const struct map_ops ops = { lpm_lookup, lpm_lookup, lpm_update,
-					    lpm_remove, pool_next,  lpm_release };
+	static const struct map_ops ipv4 = LPM_OPS(lookup_ipv4), ipv6 = LPM_OPS(lookup_ipv6);
+	static const struct map_ops any = LPM_OPS(lookup_any);
 	struct lpm *lpm = (struct lpm *)map;
 
-	map->ops = &ops;
 	lpm->max_length = 8 * (map->def->key_size - sizeof(struct prefix));
+	map->ops = lpm->max_length == 32 ? &ipv4 : lpm->max_length == 128 ? &ipv6 : &any;
 	lpm->shortcut_bits = shortcut_bits(map);
 	lpm->version = 1;
 	lpm->shortcuts = pages_reserve(index_size(map));
