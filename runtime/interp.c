@@ -367,7 +367,7 @@ static inline bool jumps(const struct run *run, u32 pc, struct insn insn,
 		return true;
 	if (insn_op(insn) == JMP_MAY_GOTO)
 		is_taken = run->fuel < run->fuel_budget >> FUEL_RESERVE_SHIFT;
-	else if (insn_class(insn) == CLASS_JMP)
+	else if (insn_class(insn) == CLASS_JMP || facts->flags & FACT_POINTERS)
 		is_taken = jump_taken(insn_op(insn), 64, a ^ flip, b ^ flip);
 	else
 		is_taken = jump_taken(insn_op(insn), 32, a, b);

@@ -77,6 +77,17 @@ static _Noreturn void refuse_comparison(struct proof *proof, const struct branch
 	       value_in_words(proof->program, b, texts[1]));
 }
 
+/* With -mcpu=v3, clang tests ctx->data for null as the 32-bit field that it seems to be. */
+static bool tests_field_for_null(const struct branch *branch)
+{
+	const struct value *pointer = &branch->operands[0];
+	const struct insn insn = branch->insn;
+
+	return insn_class(insn) == CLASS_JMP32 && tests_equality(insn) && !insn_uses_src(insn) &&
+	       !insn.imm && pointer->kind == VALUE_PACKET && !pointer->may_be_null &&
+	       value_tests_for_null(pointer);
+}
+
 static enum test choose_test(struct proof *proof, const struct state *state,
 			     const struct branch *branch)
 {
@@ -88,6 +99,8 @@ static enum test choose_test(struct proof *proof, const struct state *state,
 	if (tests_equality(insn) && (value_same_region(a, b) || (insn_class(insn) == CLASS_JMP32 &&
 								 values_share_packet(a, b))))
 		return TEST_VALUES;
+	if (tests_field_for_null(branch))
+		return TEST_NULL;
 	if (insn_class(insn) == CLASS_JMP32 || insn_op(insn) == JMP_JSET)
 		refuse_comparison(proof, branch);
 	if (value_same_region(a, b) && value_is_modest(a) && value_is_modest(b))
@@ -109,7 +122,7 @@ static void record_operands(struct proof *proof, const struct branch *branch)
 	const struct value *a = &branch->operands[0], *b = &branch->operands[1];
 	const bool orders_pointers = !value_is_number(a) && !tests_equality(branch->insn);
 	struct insn_facts *facts = current_facts(proof);
-	u16 flags = orders_pointers ? FACT_POINTERS : 0;
+	u16 flags = orders_pointers || tests_field_for_null(branch) ? FACT_POINTERS : 0;
 
 	if (orders_pointers || (value_is_number(a) && value_is_number(b))) {
 		if (scalar_within(&a->scalar, 0, UINT32_MAX) &&
@@ -132,6 +145,7 @@ static bool foresee(struct proof *proof, const struct state *state, struct branc
 {
 	const struct value *a = &branch->operands[0], *b = &branch->operands[1];
 	struct outcome *outcome = &branch->outcomes[taken];
+
 	if (branch->test == TEST_NULL)
 		return !means_equal(branch, taken) || a->may_be_null || b->may_be_null;
 	if (branch->test != TEST_VALUES)

@@ -71,8 +71,9 @@ enum fact_flags {
 	FACT_JUMPS = 1 << 1, /* a conditional jump may be taken */
 	FACT_FALLS = 1 << 2, /* ... or not taken */
 	/*
-	 * The jump orders two pointers into one region. Engines compare them as
-	 * signed 64-bit numbers, so the result depends on their offsets alone.
+	 * The jump orders two pointers into one region, or is a 32-bit one that tests a
+	 * pointer for null. Engines compare the operands as signed 64-bit numbers, so
+	 * the result depends on offsets alone.
 	 */
 	FACT_POINTERS = 1 << 3,
 	/* Both operands of the jump, or their offsets with FACT_POINTERS, fit this type. */
