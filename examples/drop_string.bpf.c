@@ -24,17 +24,21 @@ static __always_inline __u32 matching_bytes(const struct kelp_queue *ready)
 	return count;
 }
 
+static __always_inline int is_whole_string(__u32 count)
+{
+	return count >= MAX_STRING || !string[count];
+}
+
 /* Searches the bytes that are ready, and keeps those at which a match may still start. */
 static __noinline int has_string(struct kelp_queue *ready)
 {
-	for (;; kelp_queue_take(ready, 1)) {
-		const __u32 count = matching_bytes(ready);
+	__u32 count = matching_bytes(ready);
 
-		if (count >= MAX_STRING || !string[count])
-			return 1;
-		if (count == ready->length)
-			return 0;
+	while (!is_whole_string(count) && count < ready->length) {
+		kelp_queue_take(ready, 1);
+		count = matching_bytes(ready);
 	}
+	return is_whole_string(count);
 }
 
 SEC("kelp/flow") int drop_string(struct xdp_md *ctx)

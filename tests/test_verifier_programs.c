@@ -13,13 +13,12 @@ static void ordinary_c_verifies(UNUSED void **state)
 {
 	glob_t builds;
 
-	assert_int_equal(glob(TEST_PROG("ordinary*"), 0, NULL, &builds), 0);
+	assert_int_equal(glob(BUILD_DIR "/tests/ordinary/*.o", 0, NULL, &builds), 0);
 	assert_true(builds.gl_pathc > 1);
 	for (size_t i = 0; i < builds.gl_pathc; i++) {
 		struct object object;
 
 		load_path(&object, FORMAT_ELF, builds.gl_pathv[i]);
-		assert_true(object.entries.count > 20);
 		vec_for_each(entry, &object.entries) {
 			struct kelp_error error;
 			struct facts facts;

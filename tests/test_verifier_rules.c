@@ -86,6 +86,12 @@ static const struct verdict_case cases[] = {
 	     2, "could depend on an address"),
 	RULE(address_order_by_halves, RAW, "r3 = r1; r3 += r2; ", "if w3 == w1", "if w3 > w1", " goto +0" END,
 	     2, "compares 32 bits of"),
+	RULE(null_test_of_field, XDP, BOUNDS, "if w2 == 0", "if w2 == 1", " goto +0" END,
+	     2, "compares 32 bits of"),
+	RULE(null_test_of_low_half, XDP, BOUNDS, "r2 = r2", "w2 = w2", "; if w2 != 0 goto +0" END,
+	     3, "low half of a pointer"),
+	RULE(null_test_or_number, XDP, BOUNDS "if r2 == r3 goto +1; ", "r2 += 1", "r2 = 0",
+	     "; if w2 == 0 goto +0" END, 4, "pointers on one path and numbers"),
 	RULE(address_probe, RAW, "r3 = *(u8 *)(r10 - 1); if r2 < 8 goto out; ", "r3 = *(u8 *)(r1 + 0)",
 	     "r3 = *(u64 *)(r1 + 0)", "; r3 += r10; if r3 == 0 goto out" OUT, 4, "could depend on an address"),
 	RULE(address_equality, RAW, "if r2 < 1 goto out; r3 = r10; ", "r3 += -1", "r3 += 0",
@@ -150,6 +156,9 @@ static const struct verdict_case cases[] = {
 	RULE(checked_sum, RAW, "if r2 < 3 goto out; r3 = *(u8 *)(r1 + 0); r4 = *(u8 *)(r1 + 1); "
 	     "r5 = *(u8 *)(r1 + 2); r0 = r3; r0 += r4; if r0 > r2 goto out; ", "if r5 >= r4", "if r5 > r4",
 	     " goto out; r1 += r3; r1 += r5; r0 = *(u8 *)(r1 + 0)" OUT, 10, "of the packet"),
+	RULE(checked_sum_of_truncated, RAW, BYTES "w4 += -8; if w4 > 99 goto out; if w4 < 1 goto out; "
+	     "r2 += r1; r1 += r3; r5 = r1; r5 += r4; if r5 > r2 goto out; r1 += r4; ", "r0 = *(u8 *)(r1 - 1)",
+	     "r0 = *(u8 *)(r1 + 0)", OUT, 12, "of the packet"),
 	RULE(check_in_flag, XDP, BOUNDS "r4 = r2; r4 += 2; r5 = 0; if r4 > r3 goto +1; r5 = 1; "
 	     "if r1 == 0 goto +0; ", "if r5 == 0", "if r5 == 2", " goto out; r0 = *(u16 *)(r2 + 0)" OUT,
 	     9, "of the packet"),

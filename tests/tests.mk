@@ -45,9 +45,13 @@ $(O)/tests/test_api_allocation: local-ldflags = \
 	$(addprefix -Xlinker --wrap=,malloc calloc realloc reallocarray strndup fopencookie mmap)
 
 # Ordinary C must verify at other settings too. `make CLANG=clang-19` tries another compiler.
-ORDINARY_BUILDS := $(foreach build,O1-v1 O1-v3 Os-v2 O2-v3,$(O)/tests/progs/ordinary-$(build).bpf.o)
+ORDINARY_SOURCES := tests/progs/ordinary.bpf.c $(wildcard examples/*.bpf.c)
 
-$(ORDINARY_BUILDS): $(O)/tests/progs/ordinary-%.bpf.o: tests/progs/ordinary.bpf.c include/kelp_prog.h
-	$(call step,BPF) $(CLANG) $(BPF_FLAGS) -$(subst -, -mcpu=,$*) -c -o $@ $<
+define ordinary-build
+$(O)/tests/ordinary/$(notdir $(1:.bpf.c=))-$(2).bpf.o: $(1)
+	$$(call step,BPF) $$(CLANG) $$(BPF_FLAGS) -$(subst -, -mcpu=,$(2)) -MMD -MP -c -o $$@ $$<
+test-verifier_programs: $(O)/tests/ordinary/$(notdir $(1:.bpf.c=))-$(2).bpf.o
+endef
 
-test-verifier_programs: $(ORDINARY_BUILDS)
+$(foreach source,$(ORDINARY_SOURCES),$(foreach setting,O1-v1 O1-v3 Os-v2 O2-v1 O2-v3, \
+	$(eval $(call ordinary-build,$(source),$(setting)))))

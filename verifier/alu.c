@@ -291,6 +291,19 @@ static struct value and_of_pointer(struct proof *proof, const struct value *a,
 	return result;
 }
 
+/*
+ * A size that was computed in 32 bits must be a term for a check of this sum to be remembered.
+ * Linear reasoning does better with the link that it has.
+ */
+static struct value advance(struct proof *proof, struct state *state, const struct value *pointer,
+			    const struct value *number)
+{
+	if (pointer->kind == VALUE_PACKET && value_is_term(pointer) && number->links_low_half &&
+	    !proof->policy.reasons)
+		make_term(proof, state, number);
+	return with_offset(pointer, add(proof, state, pointer, number));
+}
+
 static struct value on_pointers(struct proof *proof, struct state *state, struct insn insn,
 				const struct value *a, const struct value *b)
 {
@@ -305,7 +318,7 @@ static struct value on_pointers(struct proof *proof, struct state *state, struct
 	if (op == ALU_ADD && value_is_number(a))
 		SWAP(a, b);
 	if (op == ALU_ADD && value_points_to_memory(a) && value_is_number(b))
-		return with_offset(a, add(proof, state, a, b));
+		return advance(proof, state, a, b);
 	if (op == ALU_SUB && value_points_to_memory(a) && !a->may_be_null && value_is_number(b))
 		return with_offset(a, subtract(proof, state, a, b));
 	if (op == ALU_SUB && value_same_region(a, b))

@@ -302,6 +302,8 @@ struct placed_sums {
 struct bounds gap_of_sum(const struct state *state, const struct value *a, const struct value *b);
 void link_sum(struct proof *proof, const struct state *state, struct value *value,
 	      const struct value *a, const struct value *b);
+/* Gives a number that is linked by its low half, and its like, an exact link in place of that. */
+void make_term(struct proof *proof, struct state *state, const struct value *number);
 void remember_sum(struct state *state, const struct value *a, const struct value *b, s64 gap);
 /* Follows from @lower + @step <= @upper. */
 void inherit_sums(struct state *state, const struct value *lower, const struct value *upper,

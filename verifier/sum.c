@@ -70,6 +70,23 @@ void link_sum(struct proof *proof, const struct state *state, struct value *valu
 	value->shift = (s32)shift;
 }
 
+void make_term(struct proof *proof, struct state *state, const struct value *number)
+{
+	const struct value model = *number;
+	const u32 symbol = new_name(proof);
+	s64 shift;
+
+	for_each_value(value, state) {
+		if (!value->links_low_half || value->may_be_null ||
+		    !value_difference(value, &model, &shift) || shift != (s32)shift)
+			continue;
+		value->symbol = symbol;
+		value->shift = (s32)shift;
+		value->links_low_half = false;
+	}
+	spend(proof, 2 + state->depth);
+}
+
 static u32 find_terms(const struct state *state, u32 symbol, struct spot spots[TERM_SPOTS])
 {
 	u32 count = 0;
