@@ -106,6 +106,15 @@ static int resolve_sibling(void *owner, u32 entry, const struct tail_target **ta
 	return 0;
 }
 
+static bool checks_heap(const struct engine *engine UNUSED)
+{
+#ifdef CONFIG_SELF_CHECKS
+	return true;
+#else
+	return engine->options.flags & KELP_CHECK_HEAP;
+#endif
+}
+
 int load_create_run(struct engine *engine, struct kelp_error *error)
 {
 	const struct run_options options = {
@@ -113,7 +122,7 @@ int load_create_run(struct engine *engine, struct kelp_error *error)
 		.fuel = engine->options.fuel,
 		.seed = engine->options.seed,
 		.heap_limit = engine->options.heap_limit,
-		.checks_heap = engine->options.flags & KELP_CHECK_HEAP,
+		.checks_heap = checks_heap(engine),
 		.resolve = resolve_sibling,
 		.owner = engine,
 		.host = engine->host,

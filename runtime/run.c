@@ -96,14 +96,11 @@ static int fill_slots(struct run *run, bool of_programs, struct kelp_error *erro
 static int create_heap(struct run *run, struct kelp_error *error)
 {
 	const struct run_options *options = &run->options;
-	bool checks = options->checks_heap;
 
 	if (!run->object->classes.count)
 		return 0;
-#ifdef CONFIG_SELF_CHECKS
-	checks = true;
-#endif
-	run->heap = heap_create(run->object, options->heap_limit ?: DEFAULT_HEAP_MB << 20, checks);
+	run->heap = heap_create(run->object, options->heap_limit ?: DEFAULT_HEAP_MB << 20,
+				options->checks_heap);
 	if (!run->heap)
 		return error_no_memory(error);
 	for (u32 i = 0; i < run->map_count; i++)
