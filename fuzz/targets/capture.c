@@ -1,17 +1,29 @@
 /* Capture files. Whatever is read from one must be written so that it reads back the same. */
+#include <string.h>
 #include <zlib.h>
 
 #include "cli/capture/capture.h"
 #include "fuzz/memory_file.h"
 #include "fuzz/targets/targets.h"
 
-enum { MOST_BYTES = 4 << 20 }; /* a small compressed file can hold far more */
+/* A small compressed file can hold far more. */
+enum { MOST_BYTES = 4 << 20, MOST_PACKETS = 4 * CAPTURE_MAX_BATCH };
+
+struct summary {
+	u64 time_ns;
+	u32 dlt, len, wire_len, digest;
+};
 
 struct reading {
 	struct kelp *kelp;
+	bool is_of_copy;
+	/* Rewriting raises the snap length, so the copy shows all of a record that was too long. */
+	bool may_show_more;
+	bool is_stopped;
 	u64 count, bytes;
-	u32 digest;
 };
+
+static struct summary originals[MOST_PACKETS + CAPTURE_MAX_BATCH];
 
 static int open_link(void *context, struct capture_link *link)
 {
@@ -19,47 +31,57 @@ static int open_link(void *context, struct capture_link *link)
 	return 0;
 }
 
+static struct summary summary_of(const struct capture_link *link, struct kelp_packet packet)
+{
+	return (struct summary){ packet.time_ns, link->dlt, packet.len, packet.wire_len,
+				 crc32(0, packet.data, packet.len) };
+}
+
+static void check_copy(const struct reading *reading, const struct capture_link *link,
+		       struct kelp_packet packet)
+{
+	const struct summary *original = &originals[reading->count];
+	struct summary copy;
+
+	if (reading->may_show_more && packet.len > original->len) {
+		packet.len = original->len;
+		packet.wire_len = original->wire_len; /* for USB, it follows from the bytes */
+	}
+	copy = summary_of(link, packet);
+	require(!memcmp(&copy, original, sizeof(copy)), "capture: the copy has another packet %d",
+		(int)reading->count + 1);
+}
+
 static int take_batch(void *context, struct capture_batch *batch)
 {
 	struct reading *reading = context;
 
-	for (size_t i = 0; i < batch->count; i++) {
-		const struct kelp_packet *packet = &batch->packets[i];
-		const u64 facts[] = { batch->links[i]->dlt, packet->len, packet->wire_len,
-				      packet->time_ns };
-
-		reading->digest = crc32(reading->digest, (const u8 *)facts, sizeof(facts));
-		reading->digest = crc32(reading->digest, packet->data, packet->len);
-		reading->bytes += sizeof(facts) + packet->len;
+	for (size_t i = 0; i < batch->count; i++, reading->count++) {
+		if (reading->is_of_copy)
+			check_copy(reading, batch->links[i], batch->packets[i]);
+		else
+			originals[reading->count] = summary_of(batch->links[i], batch->packets[i]);
+		reading->bytes += batch->packets[i].len;
 		batch->routes[i] = 0;
 	}
-	reading->count += batch->count;
-	batch->stop = reading->bytes > MOST_BYTES;
+	batch->stop = reading->is_stopped = reading->count > MOST_PACKETS ||
+					    (reading->bytes > MOST_BYTES && !reading->is_of_copy);
 	return 0;
 }
 
-/* The size decides on the options, so that every byte of an input is the file's. */
-static int read_capture(const char *input, const char *output, size_t size, struct reading *reading)
+static int read_capture(struct capture_job job, struct reading *reading)
 {
 	static const char program[] = "r0 = 1\nexit\n";
 	const struct kelp_options options = { .flags = KELP_IN_PROCESS | KELP_INTERPRET };
 	const struct kelp_source source = { .name = "pass.s",
 					    .bytes = program,
 					    .size = sizeof(program) - 1 };
-	const struct capture_job job = {
-		.input = input,
-		.outputs = { output },
-		.nano = size / 4 % 2,
-		.rewrites = size / 8 % 2,
-		.headroom = 16,
-		.tailroom = 16,
-		.context = reading,
-		.open_link = open_link,
-		.route_batch = take_batch,
-	};
 	int status;
 
-	*reading = (struct reading){ .kelp = kelp_open(&source, &options, NULL) };
+	job.context = reading;
+	job.open_link = open_link;
+	job.route_batch = take_batch;
+	reading->kelp = kelp_open(&source, &options, NULL);
 	require(reading->kelp, "out of memory");
 	status = capture_pass(&job);
 	kelp_close(reading->kelp);
@@ -69,13 +91,21 @@ static int read_capture(const char *input, const char *output, size_t size, stru
 void fuzz_capture(const u8 *bytes, size_t size)
 {
 	const struct memory_file input = memory_file_of(bytes, size), copy = memory_file_of("", 0);
-	struct reading first, second;
+	/* The size decides on the options, so that every byte of an input is the file's. */
+	const struct capture_job job = { .input = input.path,
+					 .outputs = { copy.path },
+					 .nano = size / 4 % 2,
+					 .rewrites = size / 8 % 2,
+					 .headroom = 16,
+					 .tailroom = 16 };
+	struct reading first = { 0 },
+		       second = { .is_of_copy = true, .may_show_more = job.rewrites };
 
-	read_capture(input.path, copy.path, size, &first);
-	if (first.count && first.bytes <= MOST_BYTES) {
-		require(!read_capture(copy.path, NULL, 0, &second), "capture: the copy is damaged");
-		require(second.count == first.count && second.digest == first.digest,
-			"capture: the copy has other packets");
+	read_capture(job, &first);
+	if (first.count && !first.is_stopped) {
+		require(!read_capture((struct capture_job){ .input = copy.path }, &second),
+			"capture: the copy is damaged");
+		require(second.count == first.count, "capture: the copy has another length");
 	}
 	close(input.fd);
 	close(copy.fd);
