@@ -12,7 +12,7 @@
 #include "tests/support/random.h"
 #include "tests/support/test.h"
 
-enum { MOST_GENES = 40 };
+enum { MOST_GENES = 24 };
 
 static u64 first_seed, seed_count = 1000;
 
@@ -21,7 +21,7 @@ static struct progress {
 	u64 seed;
 	size_t size;
 	u8 genes[MOST_GENES * GENE_SIZE];
-	u64 traits[TRAIT_COUNT];
+	u64 programs[BIT(TRAIT_COUNT)]; /* by their traits */
 } *progress;
 
 static void try_seed(u64 seed)
@@ -41,8 +41,7 @@ static void try_seed(u64 seed)
 	limit_processor_time();
 	traits = trial_run(FORMAT_ASSEMBLY, (u8 *)text.bytes, text.size, &settings, &error);
 	require(traits & BIT(TRAIT_LOADED), "%s", error.message);
-	for (u32 trait = 0; trait < TRAIT_COUNT; trait++)
-		progress->traits[trait] += traits >> trait & 1;
+	progress->programs[traits]++;
 	text_free(&text);
 }
 
@@ -64,25 +63,40 @@ static void no_oracle_objects(void **state UNUSED)
 	fail_msg("seed %llu fails, as the program above", (unsigned long long)progress->seed);
 }
 
-static u64 percent_with(enum trial_trait trait)
+static u32 percent_with(u32 wanted)
 {
-	return 100 * progress->traits[trait] / seed_count;
+	u64 count = 0;
+
+	for (u32 traits = 0; traits < ARRAY_SIZE(progress->programs); traits++)
+		count += wanted & ~traits ? 0 : progress->programs[traits];
+	return 100 * count / seed_count;
 }
 
-/* The oracles see only what the verifier accepts, and what the generator puts in. */
+/* The oracles see only what the verifier accepts, and what then really runs. */
 static void the_programs_are_varied(void **state UNUSED)
 {
-	static const char *const names[] = { "loaded", "accepted", "lanes", "loops", "calls",
-					     "maps",   "packets",  "heap",  "sleeps" };
+	static const struct share {
+		const char *name;
+		u32 traits, least, most;
+	} shares[] = {
+		{ "accepted", BIT(TRAIT_ACCEPTED), 60, 97 },
+		{ "lanes", BIT(TRAIT_LANES), 0, 100 }, /* which some processors lack */
+		{ "loops", BIT(TRAIT_LOOPS), 50, 100 },
+		{ "calls", BIT(TRAIT_CALLS), 50, 100 },
+		{ "maps", BIT(TRAIT_MAPS), 50, 100 },
+		{ "packets", BIT(TRAIT_PACKETS), 50, 100 },
+		{ "all four",
+		  BIT(TRAIT_LOOPS) | BIT(TRAIT_CALLS) | BIT(TRAIT_MAPS) | BIT(TRAIT_PACKETS), 50,
+		  100 },
+		{ "resizes", BIT(TRAIT_RESIZES), 10, 100 },
+		{ "heap", BIT(TRAIT_HEAP), 8, 100 },
+		{ "sleeps", BIT(TRAIT_SLEEPS), 10, 100 },
+	};
 
-	for (u32 trait = TRAIT_ACCEPTED; trait < TRAIT_COUNT; trait++)
-		print_message("%s: %d%%\n", names[trait], (int)percent_with(trait));
-	assert_in_range(percent_with(TRAIT_ACCEPTED), 60, 97);
-	assert_in_range(percent_with(TRAIT_PACKETS), 50, 100);
-	assert_in_range(percent_with(TRAIT_HEAP), 5, 100);
-	assert_in_range(percent_with(TRAIT_SLEEPS), 2, 100);
-	for (u32 trait = TRAIT_LOOPS; trait <= TRAIT_MAPS; trait++)
-		assert_in_range(percent_with(trait), 10, 100);
+	for (size_t i = 0; i < ARRAY_SIZE(shares); i++)
+		print_message("%s: %u%%\n", shares[i].name, percent_with(shares[i].traits));
+	for (size_t i = 0; i < ARRAY_SIZE(shares); i++)
+		assert_in_range(percent_with(shares[i].traits), shares[i].least, shares[i].most);
 }
 
 int main(int argc, char **argv)

@@ -1,22 +1,12 @@
 /* Statements that branch and loop. */
+#include <stdlib.h>
+
 #include "fuzz/generator/generator.h"
 
 enum {
 	SHORT_BRANCH_INSNS = 128 / 3, /* about what an x86-64 short branch spans */
 	BIT_TEST_INSNS = 1 << 13,     /* what an ARM64 branch on one bit does */
 };
-
-void jump_sometimes(struct generator *g, u32 label)
-{
-	const enum jmp_op op = any_comparison(g);
-	const u32 bits = any_width(g);
-	const u8 a = any_number(g);
-
-	if (one_in(g, 3))
-		emit_if_reg(g, bits, a, op, any_number(g), label);
-	else
-		emit_if(g, bits, a, op, (s32)any_constant(g), label);
-}
 
 void gen_if(struct generator *g)
 {
@@ -55,14 +45,18 @@ void gen_switch(struct generator *g)
 	const u32 first = new_label(g), second = new_label(g), end = new_label(g);
 	const u32 bits = any_width(g), count = pick(g, 2, 3, 5, 11, 12, 13, 30, 64, 65, 200);
 	const u32 odd_one = up_to(g, count - 1);
+	const bool has_ranges = count < 64 && one_in(g, 3);
 	const u8 reg = any_number(g);
 
 	if (one_in(g, 2))
 		emit_alu(g, bits, ALU_AND, reg, pick(g, 7, 63, 255, 0xffff));
 	for (u32 i = 0; i < count; i++) {
-		const s32 value = (s32)any_constant(g);
+		const u32 label = i == odd_one ? second : first;
 
-		emit_if(g, bits, reg, JMP_JEQ, value, i == odd_one ? second : first);
+		if (has_ranges && one_in(g, 3))
+			jump_on_range(g, bits, reg, label);
+		else
+			emit_if(g, bits, reg, JMP_JEQ, (s32)any_constant(g), label);
 	}
 	emit_goto(g, end);
 	emit_label(g, first);
@@ -74,12 +68,17 @@ void gen_switch(struct generator *g)
 
 void gen_leave(struct generator *g)
 {
-	u32 label = g->body->scope.break_label;
+	const u32 label = g->body->scope.break_label, stay = new_label(g);
 
-	if (!label || one_in(g, 3))
-		label = fail_label(g, label);
-	if (label)
+	if (label && !one_in(g, 4)) {
 		jump_sometimes(g, label);
+		return;
+	}
+	/* Many tests always go one way, and the rest of the function should still run. */
+	emit_if(g, 64, any_number(g), JMP_JSET, 7, stay);
+	emit_if(g, 64, any_number(g), JMP_JEQ, 0, stay);
+	jump_sometimes(g, fail_label(g, stay));
+	emit_label(g, stay);
 }
 
 /* Steps the counter, and goes back to @head unless that takes it out of 0 to its max. */
@@ -104,12 +103,22 @@ static void count_round(struct generator *g, struct counter counter, s32 step, u
 		emit_if(g, test_bits, reg, pick(g, JMP_JLE, JMP_JSLE), max, head);
 }
 
+/* Either nothing in the loop moves the packet, or nothing uses an earlier window on it. */
+static void prepare_loop(struct generator *g)
+{
+	if (g->features & USES_HELPERS && !g->body->scope.pins_packet && one_in(g, 3))
+		g->epoch++;
+	else
+		g->body->scope.pins_packet = true;
+}
+
 /* A second way into a loop makes it irreducible. */
 static void loop_body(struct generator *g, u32 head, u32 end)
 {
 	const u32 middle = one_in(g, 5) ? new_label(g) : 0;
 
-	statements(g, 0);
+	prepare_loop(g);
+	settle(g);
 	if (middle)
 		jump_sometimes(g, middle);
 	emit_label(g, head);
@@ -124,10 +133,10 @@ void gen_counted_loop(struct generator *g)
 {
 	const u32 head = new_label(g), end = new_label(g);
 	const s32 step = pick(g, 1, 1, 1, -1, -1, 2, 3, -4);
-	struct counter counter = { .max = pick(g, 1, 2, 3, 4, 7, 8, 15, 40) };
+	struct counter counter = { .max = pick(g, 0, 1, 2, 3, 6, 7, 14, 39) + abs(step) };
 	const u8 reg = take(g);
 
-	if (one_in(g, 4))
+	if (one_in(g, 6))
 		make_bounded(g, reg, counter.max);
 	else
 		emit_constant(g, reg, step < 0 ? counter.max : 0);

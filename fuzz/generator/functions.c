@@ -29,7 +29,8 @@ const char *section_of(const struct generator *g, const struct function_text *fu
 /* The numbers lie at either end of the frame, so that both ends are tested. */
 static void lay_out_frame(struct generator *g)
 {
-	const s32 size = pick(g, 40, 40, 64, FRAME_SIZE - SPILL_BYTES);
+	const s32 wanted = pick(g, 40, 40, 40, 64, FRAME_SIZE - SPILL_BYTES);
+	const s32 size = MAX(wanted, (s32)ALIGN_UP(g->key_size + KEY_MARGIN, 8));
 	const s32 begin = one_in(g, 4) ? -FRAME_SIZE : -size;
 
 	g->body->scope.next_slot = (s16)(begin == -size ? begin : 0);
@@ -75,25 +76,37 @@ static void take_arguments(struct generator *g)
 	if (function->kind == FUNCTION_PROGRAM && g->type == KELP_TYPE_CLASSIC)
 		body->scope.numbers = BIT(3);
 	body->scope.outer = body->scope.spoiled = ALL_REGISTERS;
-	statements(g, 0);
+	settle(g);
 }
 
-/* Without a start from the packet, most of what follows would be folded to constants. */
+static void read_input(struct generator *g, u8 reg)
+{
+	const struct body *body = g->body;
+
+	if (g->type == KELP_TYPE_SOCKET)
+		emit_load(g, 4, reg, fetch(g, body->context, reg), offsetof(struct __sk_buff, len));
+	else
+		load_from(g, &body->windows[body->scope.window_count - 1], reg);
+}
+
+/*
+ * Without a start from the packet, most of what follows would be folded to constants. That
+ * goes for the stack too, from which registers are refilled after each call.
+ */
 static void read_inputs(struct generator *g)
 {
 	const bool is_entry = g->body->function == g->functions;
+	const s32 words = g->body->windows[0].begin;
 
-	if (is_entry && !one_in(g, 8))
+	if (is_entry && !one_in(g, 32))
 		check_packet(g, fail_label(g, 0));
-	statements(g, 0);
-	for (u32 i = is_entry ? pick(g, 8, 8, 4, 1) : 1; i; i--) {
+	settle(g);
+	for (s32 i = is_entry ? pick(g, 8, 6, 4, 1) : 2; i--;) {
 		const u8 reg = take(g);
 
-		if (g->type == KELP_TYPE_SOCKET)
-			emit_load(g, 4, reg, fetch(g, g->body->context, reg),
-				  offsetof(struct __sk_buff, len));
-		else
-			load_from(g, &g->body->windows[g->body->scope.window_count - 1], reg);
+		read_input(g, reg);
+		if (i < REFILL_WORDS && !one_in(g, 4))
+			emit_store(g, 8, REG_FP, words + 8 * i, reg);
 		g->body->scope.numbers |= BIT(reg);
 	}
 }
@@ -121,21 +134,38 @@ static void write_result(struct generator *g)
 	if (body->function->kind >= FUNCTION_ROUND) {
 		emit_store(g, 8, fetch(g, body->windows[body->lent].home, spare), 0, 0);
 		emit_alu(g, 64, ALU_AND, 0, one_in(g, 4));
-	} else if (body->function->kind == FUNCTION_PROGRAM && one_in(g, 8)) {
+	} else if (body->function->kind == FUNCTION_PROGRAM &&
+		   one_in(g, g->features & USES_HELPERS ? 4 : 16)) {
 		emit_alu(g, 32, ALU_AND, 0, 7); /* the verdicts that redirect are small */
 	}
 	emit_text(g, "exit");
 }
 
+/* Many programs begin with a lookup, and each has all the features that its first gene names. */
+static void write_main_statements(struct generator *g)
+{
+	static const u32 features[] = { USES_MAPS, USES_LOOPS, USES_CALLS, USES_SLEEP };
+
+	if (g->features & USES_MAPS && one_in(g, 3))
+		statement_with(g, USES_MAPS);
+	statements(g, MAX_GENES);
+	for (size_t i = 0; i < ARRAY_SIZE(features); i++)
+		if (features[i] & g->features & ~g->used_features)
+			statement_with(g, features[i]);
+}
+
 void write_function(struct generator *g, enum function_kind kind, u32 map)
 {
-	const u32 index = g->function_count++, epoch = g->packet_epoch;
+	const u32 index = g->function_count++, epoch = g->epoch;
 	struct body body = { .function = &g->functions[index] }, *caller = g->body;
 	size_t size;
 	char *text;
 
 	*body.function = (struct function_text){ .kind = kind, .map = map };
-	body.scope.nesting = caller ? caller->scope.nesting + 1 : 0;
+	if (caller)
+		body.scope = (struct scope){ .nesting = caller->scope.nesting + 1,
+					     .loop_depth = caller->scope.loop_depth,
+					     .pins_packet = caller->scope.pins_packet };
 	body.out = open_memstream(&text, &size);
 	if (!body.out)
 		abort();
@@ -146,7 +176,10 @@ void write_function(struct generator *g, enum function_kind kind, u32 map)
 	take_arguments(g);
 	body.lent = body.scope.window_count - 1;
 	read_inputs(g);
-	statements(g, index ? (u32)pick(g, 1, 2, 3, 5, 8) : MAX_GENES);
+	if (index)
+		statements(g, pick(g, 1, 2, 3, 5, 8));
+	else
+		write_main_statements(g);
 	write_result(g);
 	if (body.fail_label) {
 		emit_label(g, body.fail_label);
@@ -155,7 +188,7 @@ void write_function(struct generator *g, enum function_kind kind, u32 map)
 	}
 	fclose(body.out);
 	body.function->text = text;
-	body.function->moves_packet = g->packet_epoch != epoch;
+	body.function->moves_packet = g->epoch != epoch;
 	g->body = caller;
 }
 
@@ -169,8 +202,9 @@ static u32 any_function(struct generator *g, enum function_kind kind, u32 map)
 		const struct function_text *function = &g->functions[i];
 
 		if ((function->text || dares(g, DARE_RULE)) && function->kind == kind &&
-		    function->map == map) {
-			g->packet_epoch += function->moves_packet;
+		    function->map == map &&
+		    !(function->moves_packet && g->body->scope.pins_packet)) {
+			g->epoch += function->moves_packet;
 			return i;
 		}
 	}
@@ -184,7 +218,7 @@ static void lend_memory(struct generator *g, u8 reg)
 	const struct window *window = any_window(g, LENT_BYTES, true);
 
 	spoil(g, BIT(reg));
-	make_pointer(g, reg, window->packet_epoch && !one_in(g, 4) ? g->body->windows : window,
+	make_pointer(g, reg, window->epoch && !one_in(g, 4) ? g->body->windows : window,
 		     LENT_BYTES);
 }
 
@@ -261,7 +295,7 @@ void gen_tail_call(struct generator *g)
 	if (!one_in(g, 4))
 		any_function(g, FUNCTION_PROGRAM, 0);
 	spoil(g, BIT(1) | BIT(2) | BIT(3));
-	make_bounded(g, 3, TAIL_SLOTS);
+	make_bounded(g, 3, 2 * TAIL_SLOTS - 1);
 	fetch_into(g, 1, body->context);
 	emit_map(g, 2, any_map(g, BIT(BPF_MAP_TYPE_PROG_ARRAY)));
 	emit_helper(g, BPF_FUNC_tail_call);

@@ -6,34 +6,46 @@
 
 enum {
 	SCALAR = USES_EFFECTS | USES_DIVISION,
-	EVERYTHING = SCALAR | USES_LOOPS | USES_CALLS | USES_HELPERS,
+	EVERYTHING = SCALAR | USES_LOOPS | USES_CALLS | USES_HELPERS | USES_MAPS,
 };
 
-static void choose_kind(struct generator *g)
+static u32 any_features(struct generator *g)
 {
-	g->features = pick(g, 0, 0, 0, 0, USES_CALLS, SCALAR, SCALAR | USES_LOOPS, USES_LOOPS,
-			   SCALAR | USES_LOOPS | USES_CALLS, SCALAR | USES_HELPERS, EVERYTHING,
-			   EVERYTHING, EVERYTHING, EVERYTHING, EVERYTHING, EVERYTHING);
-	if (g->features & USES_HELPERS)
-		g->type = pick(g, KELP_TYPE_XDP, KELP_TYPE_XDP, KELP_TYPE_XDP, KELP_TYPE_TC,
-			       KELP_TYPE_TC, KELP_TYPE_TC, KELP_TYPE_SOCKET, KELP_TYPE_RAW);
-	else
-		g->type = pick(g, KELP_TYPE_RAW, KELP_TYPE_RAW, KELP_TYPE_XDP, KELP_TYPE_XDP,
-			       KELP_TYPE_TC, KELP_TYPE_CLASSIC);
-	g->key_size = pick(g, 4, 8, 13, 16);
-	g->value_size = pick(g, 8, 16, 1, 13, 24, 40);
-	if (g->features & USES_HELPERS && one_in(g, 3))
-		g->features |= USES_HEAP;
-	if (g->features & USES_HELPERS && g->type == KELP_TYPE_XDP && one_in(g, 2))
-		g->features |= USES_SLEEP | (one_in(g, 2) ? USES_HEAP : 0);
+	const u32 share = choose(g, 64);
+
+	if (share < 17)
+		return share < 11 ? 0 : USES_CALLS;
+	if (share == 17)
+		return pick(g, SCALAR, USES_LOOPS, SCALAR | USES_LOOPS, SCALAR | USES_HELPERS);
+	return EVERYTHING | pick(g, 0, 0, 0, 0, 0, USES_HEAP, USES_SLEEP, USES_SLEEP | USES_HEAP);
+}
+
+static enum kelp_type any_type(struct generator *g)
+{
+	if (g->features & USES_SLEEP)
+		return KELP_TYPE_XDP;
+	if (!(g->features & USES_HELPERS))
+		return pick(g, KELP_TYPE_RAW, KELP_TYPE_RAW, KELP_TYPE_XDP, KELP_TYPE_XDP,
+			    KELP_TYPE_TC, KELP_TYPE_CLASSIC);
+	if (one_in(g, 8))
+		return pick(g, KELP_TYPE_RAW, KELP_TYPE_RAW, KELP_TYPE_RAW, KELP_TYPE_SOCKET);
+	return pick(g, KELP_TYPE_XDP, KELP_TYPE_XDP, KELP_TYPE_XDP, KELP_TYPE_TC, KELP_TYPE_TC);
+}
+
+/* Maps are mostly small, so that they fill up. */
+static void choose_map_sizes(struct generator *g)
+{
+	g->key_size = pick(g, 4, 4, 4, 4, 8, 8, 16, 16, 1, 2, 3, 6, 12, 13, 20, 36, 40);
+	g->value_size = pick(g, 8, 8, 16, 1, 4, 13, 24, 40);
+	g->max_entries = pick(g, 3, 3, 4, 4, 8, 20, 257, 1 << 16);
 }
 
 static void write_settings(struct generator *g, FILE *out)
 {
 	struct trial_settings settings = { .type = g->type };
 
-	settings.fuel = pick(g, 600, 600, 1500, 3000, 100, 20);
-	settings.length = one_in(g, 10) ? pick(g, 0, 15, 16, 64, 100) : -1;
+	settings.fuel = one_in(g, 24) ? pick(g, 20, 100) : pick(g, 600, 1500, 3000);
+	settings.length = one_in(g, 16) ? pick(g, 0, 15, 16, 64, 64, 64, 100, 100, 300) : -1;
 	settings.seed = choose(g, 256);
 	trial_write(&settings, out);
 }
@@ -44,12 +56,16 @@ void generate_program(const u8 *genes, size_t size, FILE *out)
 	struct generator generator = {
 		.genes = choices_of(genes + first, MIN(size, MAX_GENES * GENE_SIZE) - first),
 		.gene = { .choices = choices_of(genes, first), .until_bend = -1 },
-		.packet_epoch = 1,
+		.epoch = 1,
 	};
 	struct generator *g = &generator;
 
-	choose_kind(g);
+	g->features = any_features(g);
+	g->type = any_type(g);
+	g->max_loop_depth = pick(g, 1, 1, 2, 2, 3);
+	choose_map_sizes(g);
 	write_settings(g, out);
+	g->genes.spare = g->gene.choices.spare;
 	write_function(g, FUNCTION_PROGRAM, 0);
 	declare_data(g, out);
 	if (g->features & USES_HEAP)

@@ -17,11 +17,10 @@ enum {
 	/* A statement's gene starts with its kind and its flaw. The rest are its operands. */
 	GENE_KIND = 0,
 	GENE_FLAW = 1,
-	/* From here up, a flaw changes one of the statement's instructions for a neighbour. */
-	FIRST_BEND = 248,
-	/* From here to there, it makes the statement do something unsafe. Lower values are no flaw.
-	 */
-	FIRST_DARE = FIRST_BEND - 12,
+	/* Lower values are no flaw. From here, a flaw makes the statement do something unsafe. */
+	FIRST_DARE = 246,
+	/* From here, it changes one of the statement's instructions for a neighbour. */
+	FIRST_BEND = 252,
 };
 
 /* The text begins with the line that trial_read() takes. */

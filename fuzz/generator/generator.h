@@ -21,6 +21,8 @@ enum {
 	MAX_FUNCTIONS = 12,
 	GLOBAL_BYTES = 40,
 	TAIL_SLOTS = 4,
+	REFILL_WORDS = 4,     /* the first of the stack's numbers */
+	KEY_MARGIN = 16,      /* a key starts at most this far into the stack's numbers */
 	CALL_CLOBBERS = 0x3f, /* r0 to r5 */
 	ALL_REGISTERS = 0x3ff,
 };
@@ -34,6 +36,7 @@ enum feature {
 	USES_CALLS = 1 << 4,
 	USES_HEAP = 1 << 5,
 	USES_SLEEP = 1 << 6,
+	USES_MAPS = 1 << 7,
 };
 
 /* A register, or a stack slot if the offset is not 0. */
@@ -47,7 +50,7 @@ struct window {
 	struct home home;
 	s32 begin, end;
 	bool is_writable;
-	u32 packet_epoch; /* 0 unless it is part of the packet */
+	u32 epoch; /* in which it lasts, or 0 for all */
 };
 
 /* A loop's counter, which is from 0 to max inside the loop. */
@@ -63,9 +66,10 @@ struct scope {
 	u16 spoiled; /* those of them that it may have left without one */
 	u16 kept;    /* the homes that it has made */
 	s16 next_slot;
-	u32 window_count, counter_count, node_count, nesting;
+	u32 window_count, counter_count, node_count, nesting, loop_depth;
 	u32 break_label; /* where the enclosing statement ends, or 0 */
 	bool must_release, holds_lock;
+	bool pins_packet; /* a loop may come back to a window on it, so nothing may move it */
 };
 
 enum function_kind { FUNCTION_PROGRAM, FUNCTION_LOCAL, FUNCTION_ROUND, FUNCTION_ELEMENT };
@@ -110,6 +114,16 @@ struct map_shape {
 	const char *name;
 	u32 kind, key_size, value_size, max_entries, flags;
 	bool has_lock; /* in the value's first four bytes */
+	u32 inner;     /* the map that a map of maps holds */
+};
+
+/* A call of a helper. Its arguments are made up, apart from these. */
+struct call {
+	const struct helper *helper;
+	u32 map;
+	const struct home *inner; /* if set, has a map of that shape to pass in its place */
+	s32 key;		  /* if not 0, where on the stack the key already is */
+	u32 size;		  /* of the last buffer */
 };
 
 struct generator {
@@ -117,14 +131,15 @@ struct generator {
 	struct gene gene;
 	struct body *body;
 	enum kelp_type type;
-	u32 features;
+	u32 features, used_features;
+	u32 max_loop_depth; /* mostly low, or the proof would outrun its budget */
 	u32 labels;
-	u32 packet_epoch; /* grows whenever the packet may move */
-	u32 padding;	  /* instructions so far */
+	u32 epoch;   /* grows whenever the packet may move, as it does in a sleep */
+	u32 padding; /* instructions so far */
 	u64 last_constant;
-	u32 key_size, value_size; /* of the maps that can have any */
+	u32 key_size, value_size, max_entries; /* of the maps that can have any */
 	u32 used_maps;
-	bool uses_globals;
+	bool uses_globals, has_metadata;
 	u32 function_count;
 	struct function_text functions[MAX_FUNCTIONS];
 };
@@ -179,6 +194,14 @@ void fetch_into(struct generator *g, u8 dst, struct home home);
 s16 new_slot(struct generator *g);
 /* The label of an exit, or @otherwise where the function must not end. */
 u32 fail_label(struct generator *g, u32 otherwise);
+/* Where paths meet: gives up the homes and windows made since @before, and refills registers. */
+void rejoin(struct generator *g, const struct scope *before);
+/* Frees all that the statement has taken, apart from its homes. */
+void settle(struct generator *g);
+
+/* statements.c */
+/* One that uses @feature. If no gene is left, it makes one up. */
+void statement_with(struct generator *g, u32 feature);
 /* Some statements, which may leave for @break_label unless it is 0. */
 void block(struct generator *g, u32 break_label);
 void statements(struct generator *g, u32 count);
@@ -191,6 +214,8 @@ u32 up_to(struct generator *g, u32 max);
 /* Leaves a number from 0 to @max in @dst, by one of the ways in which programs prove that. */
 void make_bounded(struct generator *g, u8 dst, u32 max);
 void mix_into(struct generator *g, u8 dst, u8 src);
+/* Adds @src to the stack word that reaches the verdict, before something overwrites it. */
+void tally(struct generator *g, u8 src);
 void gen_arithmetic(struct generator *g);
 void gen_constant(struct generator *g);
 void gen_conversion(struct generator *g);
@@ -218,6 +243,7 @@ void gen_atomic(struct generator *g);
 void gen_spill(struct generator *g);
 void gen_globals(struct generator *g);
 void gen_either_pointer(struct generator *g);
+void gen_masked_pointer(struct generator *g);
 void gen_pointer_arithmetic(struct generator *g);
 
 /* packet.c */
@@ -231,8 +257,11 @@ void gen_packet_walk(struct generator *g);
 void gen_context(struct generator *g);
 void gen_legacy_load(struct generator *g);
 
-/* control.c */
+/* conditions.c */
+void jump_on_range(struct generator *g, u32 bits, u8 reg, u32 label);
 void jump_sometimes(struct generator *g, u32 label);
+
+/* control.c */
 void gen_if(struct generator *g);
 void gen_select(struct generator *g);
 void gen_switch(struct generator *g);
@@ -243,6 +272,7 @@ void gen_long_jump(struct generator *g);
 
 /* maps.c */
 struct map_shape map_shape(const struct generator *g, u32 map);
+bool holds_maps(u32 map);
 /* One of the @kinds, a bit for each enum bpf_map_type. */
 u32 any_map(struct generator *g, u64 kinds);
 void emit_map(struct generator *g, u8 dst, u32 map);
@@ -252,10 +282,24 @@ void declare_data(struct generator *g, FILE *out);
 
 /* helpers.c */
 void emit_helper(struct generator *g, u32 id);
+void emit_call(struct generator *g, struct call *call);
+/* Calls a helper that takes only what is at @argument, and flags. */
+void call_on(struct generator *g, u32 id, struct home argument);
+/* Goes to @null if r0 is, and gives its home. */
+struct home keep_unless_null(struct generator *g, u32 null);
+/* A block that cannot be left until the helper @release has had what is at @home. */
+void block_holding(struct generator *g, struct home home, u32 release);
 void gen_helper(struct generator *g);
-void gen_map_helper(struct generator *g);
+void gen_reservation(struct generator *g);
 void gen_packet_helper(struct generator *g);
 void gen_print(struct generator *g);
+
+/* lookups.c */
+/* Makes a key for @map on the stack, and returns its offset. It overwrites @spare. */
+s32 write_key(struct generator *g, u32 map, u8 spare);
+/* Follows a @call that has left a value or null in r0. */
+void use_lookup(struct generator *g, const struct call *call);
+void gen_lookups(struct generator *g);
 
 /* heap.c */
 void gen_heap(struct generator *g);

@@ -186,6 +186,10 @@ static void keep_node(struct generator *g, const struct operands *operands)
 	body->nodes[body->scope.node_count++] = home;
 	add_window(g, (struct window){ home, NUMBERS_AT, NODE_SIZE, true, 0 });
 	block(g, done);
+	if (g->features & USES_SLEEP && one_in(g, 2))
+		statement_with(g, USES_SLEEP);
+	if (one_in(g, 2))
+		gen_load(g);
 	emit_label(g, done);
 }
 

@@ -1,14 +1,7 @@
 /* Calls of any helper, with arguments made from its signature, and the use of what it returns. */
 #include <linux/bpf.h>
 
-#include "bytecode/map_kinds.h"
 #include "fuzz/generator/generator.h"
-
-struct call {
-	const struct helper *helper;
-	u32 map;
-	u32 size; /* of the last buffer */
-};
 
 void emit_helper(struct generator *g, u32 id)
 {
@@ -24,13 +17,14 @@ void emit_helper(struct generator *g, u32 id)
 	if (helper->result == RESULT_NUMBER)
 		g->body->scope.numbers |= BIT(0);
 	if (helper->flags & HELPER_MOVES_PACKET)
-		g->packet_epoch++;
+		g->epoch++;
+	g->has_metadata |= id == BPF_FUNC_xdp_adjust_meta;
 }
 
 /* Most numbers are flags, offsets and changes of size, which fail unless they are small. */
-static void pass_number(struct generator *g, u8 reg, bool is_last)
+static void pass_number(struct generator *g, u8 reg, bool is_flags)
 {
-	switch (choose(g, is_last ? 12 : 7)) {
+	switch (choose(g, is_flags ? 12 : 7)) {
 	case 0:
 		emit_constant(g, reg, any_constant(g));
 		break;
@@ -50,21 +44,17 @@ static void pass_number(struct generator *g, u8 reg, bool is_last)
 	}
 }
 
-/* Keys come mostly from a few values, so that lookups hit. */
-static void pass_key(struct generator *g, u8 reg, u32 size)
+static void pass_key(struct generator *g, struct call *call, u8 reg)
 {
-	const s32 offset = g->body->windows[0].begin + pick(g, 8, 12, 14, 16);
+	const u32 size = map_shape(g, call->map).key_size;
 
-	if (one_in(g, 4)) {
+	if (!call->key && one_in(g, 5)) {
 		make_pointer(g, reg, any_window(g, size, false), size);
 		return;
 	}
-	make_bounded(g, reg, pick(g, 1, 3, 4));
-	emit_store(g, 4, REG_FP, offset, reg);
-	for (u32 i = 4; i < size; i += 4)
-		emit(g, (struct insn){ CLASS_ST | MODE_MEM | SIZE_W, REG_FP, 0, offset + i, 0 });
+	call->key = call->key ?: write_key(g, call->map, reg);
 	emit_move(g, reg, REG_FP);
-	emit_alu(g, 64, ALU_ADD, reg, offset);
+	emit_alu(g, 64, ALU_ADD, reg, call->key);
 }
 
 static void pass_buffer(struct generator *g, struct call *call, u8 reg, bool writes)
@@ -87,6 +77,13 @@ static void pass_size(struct generator *g, u8 reg, u32 least, u32 most)
 	emit_alu(g, 64, ALU_ADD, reg, (s32)least);
 }
 
+/* The last argument mostly is, unless it says how far to move the packet's edge. */
+static bool takes_flags(const struct helper *helper, u32 index)
+{
+	return (index + 1 == ARG_COUNT || helper->args[index + 1] == ARG_NONE) &&
+	       (index > 1 || !(helper->flags & HELPER_MOVES_PACKET));
+}
+
 static void pass_argument(struct generator *g, struct call *call, u32 index)
 {
 	const enum helper_arg arg = call->helper->args[index];
@@ -97,10 +94,12 @@ static void pass_argument(struct generator *g, struct call *call, u32 index)
 	spoil(g, BIT(reg));
 	if (arg == ARG_CONTEXT) {
 		fetch_into(g, reg, g->body->context);
+	} else if (arg == ARG_MAP && call->inner) {
+		fetch_into(g, reg, *call->inner);
 	} else if (arg == ARG_MAP) {
 		emit_map(g, reg, call->map);
 	} else if (arg == ARG_KEY) {
-		pass_key(g, reg, map.key_size);
+		pass_key(g, call, reg);
 	} else if (arg == ARG_VALUE || arg == ARG_VALUE_OUT) {
 		make_pointer(g, reg, any_window(g, map.value_size, writes), map.value_size);
 	} else if (arg == ARG_READ_OR_NULL && one_in(g, 4)) {
@@ -114,12 +113,12 @@ static void pass_argument(struct generator *g, struct call *call, u32 index)
 		call->size = pick(g, 1, 8, 20, 64, 1000);
 		emit_constant(g, reg, call->size);
 	} else {
-		pass_number(g, reg, reg == ARG_COUNT || call->helper->args[reg] == ARG_NONE);
+		pass_number(g, reg, takes_flags(call->helper, index));
 	}
 }
 
-/* Goes to @null if r0 is, and gives its home. The test may be on a copy. */
-static struct home keep_unless_null(struct generator *g, u32 null)
+/* The test may be on a copy. */
+struct home keep_unless_null(struct generator *g, u32 null)
 {
 	const struct home home = keep(g, 0);
 	const u8 tested = one_in(g, 2) ? fetch(g, home, 1) : 0;
@@ -137,7 +136,7 @@ static struct home keep_unless_null(struct generator *g, u32 null)
 	return home;
 }
 
-static void call_on(struct generator *g, u32 id, struct home argument)
+void call_on(struct generator *g, u32 id, struct home argument)
 {
 	spoil(g, BIT(1) | BIT(2));
 	fetch_into(g, 1, argument);
@@ -145,8 +144,7 @@ static void call_on(struct generator *g, u32 id, struct home argument)
 	emit_helper(g, id);
 }
 
-/* A block that cannot be left until the helper @release has had what is at @home. */
-static void block_holding(struct generator *g, struct home home, u32 release)
+void block_holding(struct generator *g, struct home home, u32 release)
 {
 	const u32 end = new_label(g);
 
@@ -156,68 +154,50 @@ static void block_holding(struct generator *g, struct home home, u32 release)
 	call_on(g, release, home);
 }
 
-static void use_value(struct generator *g, u32 map, u32 null)
+static void use_reservation(struct generator *g, u32 size)
 {
-	const struct map_shape shape = map_shape(g, map);
-	const struct home home = keep_unless_null(g, null);
-
-	if (map_kind(shape.kind)->content == CONTENT_MAP) {
-		refill(g, BIT(0));
-		pass_key(g, 2, 4);
-		fetch_into(g, 1, home);
-		emit_helper(g, BPF_FUNC_map_lookup_elem);
-		use_value(g, 0, null);
-		return;
-	}
-	add_window(g, value_window(g, map, home));
-	if (shape.has_lock && one_in(g, 2)) {
-		call_on(g, BPF_FUNC_spin_lock, home);
-		g->body->scope.holds_lock = true;
-		block_holding(g, home, BPF_FUNC_spin_unlock);
-		return;
-	}
-	statements(g, 0);
-	if (one_in(g, 2))
-		gen_store(g);
-	else
-		gen_load(g);
-	block(g, null);
-}
-
-static void use_reservation(struct generator *g, u32 size, u32 null)
-{
+	const u32 null = new_label(g);
 	const struct home home = keep_unless_null(g, null);
 
 	add_window(g, (struct window){ home, 0, (s32)size, true, 0 });
-	statements(g, 0);
+	settle(g);
 	gen_store(g);
 	block_holding(g, home, pick(g, BPF_FUNC_ringbuf_submit, BPF_FUNC_ringbuf_discard));
 	if (dares(g, DARE_ACCESS))
 		block(g, null);
+	emit_label(g, null);
+}
+
+void emit_call(struct generator *g, struct call *call)
+{
+	const enum dare dare = g->gene.dares;
+
+	/* Where there is a pointer to misuse afterwards, the dare mostly waits for that. */
+	if (dare && call->helper->result >= RESULT_VALUE_OR_NULL && !one_in(g, 4))
+		g->gene.dares = DARE_NOTHING;
+	for (u32 i = 0; i < ARG_COUNT && call->helper->args[i] != ARG_NONE; i++)
+		pass_argument(g, call, i);
+	g->gene.dares = dare;
+	emit_helper(g, call->helper->id);
 }
 
 static void call_helper(struct generator *g, u32 id)
 {
-	struct call call = { helper_by_id(id), 0, 0 };
-	const enum dare dare = g->gene.dares;
-	const u32 null = new_label(g);
+	struct call call = { .helper = helper_by_id(id) };
 
 	do
 		call.map = any_map(g, call.helper->map_kinds);
 	while (call.helper->flags & HELPER_WRITES_MAP && !dares(g, DARE_RULE) &&
 	       map_shape(g, call.map).flags & BPF_F_RDONLY_PROG);
-	/* Where there is a pointer to misuse afterwards, the dare waits for that. */
-	if (call.helper->result >= RESULT_VALUE_OR_NULL)
-		g->gene.dares = DARE_NOTHING;
-	for (u32 i = 0; i < ARG_COUNT && call.helper->args[i] != ARG_NONE; i++)
-		pass_argument(g, &call, i);
-	g->gene.dares = dare;
-	emit_helper(g, id);
-	if (call.helper->result == RESULT_VALUE_OR_NULL)
-		use_value(g, call.map, null);
-	else if (call.helper->result == RESULT_RESERVATION_OR_NULL)
-		use_reservation(g, call.size, null);
-	emit_label(g, null);
+	emit_call(g, &call);
+	if (call.helper->result == RESULT_VALUE_OR_NULL) {
+		use_lookup(g, &call);
+	} else if (call.helper->result == RESULT_RESERVATION_OR_NULL) {
+		use_reservation(g, call.size);
+	} else if (call.helper->result == RESULT_NUMBER && one_in(g, 2)) {
+		settle(g);
+		tally(g, 0);
+	}
 }
 
 /* Those that take a lock, a reservation, a callback or a format have statements of their own. */
@@ -226,6 +206,8 @@ static bool stands_alone(const struct generator *g, const struct helper *helper)
 	for (u32 i = 0; i < ARG_COUNT; i++)
 		if (helper->args[i] >= ARG_RESERVATION)
 			return false;
+	if (helper->flags & HELPER_MOVES_PACKET && g->body->scope.pins_packet && !g->gene.dares)
+		return false;
 	return helper->id != BPF_FUNC_tail_call &&
 	       (helper->types & BIT(g->type) || dares(g, DARE_RULE));
 }
@@ -250,12 +232,9 @@ void gen_helper(struct generator *g)
 	call_any_helper(g, 0);
 }
 
-void gen_map_helper(struct generator *g)
+void gen_reservation(struct generator *g)
 {
-	call_helper(g, pick(g, BPF_FUNC_map_lookup_elem, BPF_FUNC_map_lookup_elem,
-			    BPF_FUNC_map_lookup_elem, BPF_FUNC_map_lookup_elem,
-			    BPF_FUNC_map_update_elem, BPF_FUNC_map_update_elem,
-			    BPF_FUNC_map_delete_elem, BPF_FUNC_ringbuf_reserve));
+	call_helper(g, BPF_FUNC_ringbuf_reserve);
 }
 
 /* What follows the move checks the packet afresh, or dares not to. */
@@ -265,9 +244,9 @@ void gen_packet_helper(struct generator *g)
 
 	if (dares(g, DARE_ACCESS))
 		check_packet(g, end);
-	statements(g, 0);
+	settle(g);
 	call_any_helper(g, HELPER_MOVES_PACKET);
-	statements(g, 0);
+	settle(g);
 	if (dares(g, DARE_ACCESS))
 		gen_load(g);
 	else

@@ -8,25 +8,41 @@ enum { ANY = UINT32_MAX }; /* the size that the program's first gene chose */
 
 #define SHAPE(name, kind, ...) { name, BPF_MAP_TYPE_##kind, __VA_ARGS__ }
 
-/* A map of maps holds the first. They are small, so that they fill up. */
+enum { ARRAY, HASH, FLEXIBLE, RECENT }; /* the first shapes, which maps of maps hold */
+
 static const struct map_shape shapes[] = {
-	SHAPE("array", ARRAY, 4, ANY, 3, 0, false),
-	SHAPE("hash", HASH, ANY, ANY, 4, 0, false),
-	SHAPE("twin", HASH, ANY, ANY, 2, 0, false),
-	SHAPE("recent", LRU_HASH, ANY, ANY, 3, 0, false),
-	SHAPE("per_cpu", PERCPU_ARRAY, 4, ANY, 1, 0, false),
-	SHAPE("fixed", ARRAY, 4, ANY, 4, BPF_F_RDONLY_PROG, false),
-	SHAPE("locked", ARRAY, 4, 24, 4, 0, true),
-	SHAPE("trie", LPM_TRIE, 8, ANY, 4, BPF_F_NO_PREALLOC, false),
-	SHAPE("outer", ARRAY_OF_MAPS, 4, 4, 3, 0, false),
-	SHAPE("fifo", QUEUE, 0, ANY, 3, 0, false),
-	SHAPE("lifo", STACK, 0, ANY, 3, 0, false),
-	SHAPE("ring", RINGBUF, 0, 0, 4096, 0, false),
-	SHAPE("samples", PERF_EVENT_ARRAY, 4, 4, 2, 0, false),
-	SHAPE("programs", PROG_ARRAY, 4, 4, TAIL_SLOTS, 0, false),
-	SHAPE("ports", DEVMAP, 4, 4, 4, 0, false),
-	SHAPE("groups", CGROUP_ARRAY, 4, 4, 2, 0, false),
+	[ARRAY] = SHAPE("array", ARRAY, 4, ANY, ANY, 0, false, 0),
+	[HASH] = SHAPE("hash", HASH, ANY, ANY, ANY, 0, false, 0),
+	[FLEXIBLE] = SHAPE("flexible", ARRAY, 4, ANY, 3, BPF_F_INNER_MAP, false, 0),
+	[RECENT] = SHAPE("recent", LRU_HASH, ANY, ANY, ANY, 0, false, 0),
+	SHAPE("twin", HASH, ANY, ANY, 2, BPF_F_NO_PREALLOC, false, 0),
+	SHAPE("latest", LRU_HASH, ANY, ANY, 3, 0, false, 0),
+	SHAPE("per_cpu", PERCPU_ARRAY, 4, ANY, 1, 0, false, 0),
+	SHAPE("per_cpu_hash", PERCPU_HASH, ANY, ANY, ANY, 0, false, 0),
+	SHAPE("per_cpu_recent", LRU_PERCPU_HASH, ANY, ANY, ANY, 0, false, 0),
+	SHAPE("fixed", ARRAY, 4, ANY, 4, BPF_F_RDONLY_PROG, false, 0),
+	SHAPE("listed", HASH, ANY, ANY, ANY, BPF_F_RDONLY_PROG, false, 0),
+	SHAPE("locked", ARRAY, 4, 24, 4, 0, true, 0),
+	SHAPE("trie4", LPM_TRIE, 4 + 4, ANY, ANY, BPF_F_NO_PREALLOC, false, 0),
+	SHAPE("trie6", LPM_TRIE, 4 + 16, ANY, ANY, BPF_F_NO_PREALLOC, false, 0),
+	SHAPE("trie_odd", LPM_TRIE, 4 + 3, ANY, 5, BPF_F_NO_PREALLOC, false, 0),
+	SHAPE("arrays", ARRAY_OF_MAPS, 4, 4, 3, 0, false, ARRAY),
+	SHAPE("flexibles", ARRAY_OF_MAPS, 4, 4, 4, 0, false, FLEXIBLE),
+	SHAPE("recents", ARRAY_OF_MAPS, 4, 4, 3, 0, false, RECENT),
+	SHAPE("hashes", HASH_OF_MAPS, 4, 4, 8, 0, false, HASH),
+	SHAPE("fifo", QUEUE, 0, ANY, 3, 0, false, 0),
+	SHAPE("lifo", STACK, 0, ANY, 3, 0, false, 0),
+	SHAPE("ring", RINGBUF, 0, 0, 4096, 0, false, 0),
+	SHAPE("samples", PERF_EVENT_ARRAY, 4, 4, 2, 0, false, 0),
+	SHAPE("programs", PROG_ARRAY, 4, 4, TAIL_SLOTS, 0, false, 0),
+	SHAPE("ports", DEVMAP, 4, 4, 4, 0, false, 0),
+	SHAPE("groups", CGROUP_ARRAY, 4, 4, 2, 0, false, 0),
 };
+
+bool holds_maps(u32 map)
+{
+	return map_kind(shapes[map].kind)->content == CONTENT_MAP;
+}
 
 struct map_shape map_shape(const struct generator *g, u32 map)
 {
@@ -36,24 +52,27 @@ struct map_shape map_shape(const struct generator *g, u32 map)
 		shape.key_size = g->key_size;
 	if (shape.value_size == ANY)
 		shape.value_size = g->value_size;
+	if (shape.max_entries == ANY)
+		shape.max_entries = g->max_entries;
 	return shape;
 }
 
 /* Programs come back to a map that they have used, or its contents would not matter. */
 u32 any_map(struct generator *g, u64 kinds)
 {
-	u32 fitting[ARRAY_SIZE(shapes) * 4], count = 0;
+	enum { FAMILIAR = 9 };
+	u32 fitting[ARRAY_SIZE(shapes) * FAMILIAR], count = 0;
 
 	for (u32 map = 0; map < ARRAY_SIZE(shapes); map++)
 		if (kinds & BIT(shapes[map].kind) || dares(g, DARE_RULE))
-			for (u32 weight = g->used_maps & BIT(map) ? 4 : 1; weight; weight--)
+			for (u32 weight = g->used_maps & BIT(map) ? FAMILIAR : 1; weight; weight--)
 				fitting[count++] = map;
 	return count ? fitting[choose(g, count)] : 0;
 }
 
 void emit_map(struct generator *g, u8 dst, u32 map)
 {
-	g->used_maps |= BIT(map) | (shapes[map].kind == BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	g->used_maps |= BIT(map) | (holds_maps(map) ? BIT(shapes[map].inner) : 0);
 	emit_text(g, "r%d = %s ll", dst, shapes[map].name);
 }
 
@@ -67,19 +86,23 @@ struct window value_window(const struct generator *g, u32 map, struct home home)
 		.end = (s32)shape.value_size,
 		.is_writable = map_kind(shape.kind)->content == CONTENT_WRITABLE &&
 			       !(shape.flags & BPF_F_RDONLY_PROG),
+		.epoch =
+			g->features & USES_SLEEP && shape.kind != BPF_MAP_TYPE_ARRAY ? g->epoch : 0,
 	};
 }
 
-static void declare_map(const struct generator *g, struct map_shape shape, FILE *out)
+static void declare_map(const struct generator *g, u32 map, FILE *out)
 {
-	const bool holds_maps = shape.kind == BPF_MAP_TYPE_ARRAY_OF_MAPS;
+	const struct map_shape shape = map_shape(g, map);
 	u32 slot = 0;
 
-	fprintf(out, ".map %s, %s, key=%u, value=%u, entries=%u, flags=%u%s%s\n", shape.name,
+	fprintf(out, ".map %s, %s, key=%u, value=%u, entries=%u, flags=%u%s", shape.name,
 		map_kind(shape.kind)->name, shape.key_size, shape.value_size, shape.max_entries,
-		shape.flags, shape.has_lock ? ", lock=0" : "", holds_maps ? ", inner=array" : "");
-	if (holds_maps)
-		fprintf(out, ".slot %s, 0, array\n.slot %s, 2, array\n", shape.name, shape.name);
+		shape.flags, shape.has_lock ? ", lock=0" : "");
+	if (holds_maps(map))
+		fprintf(out, ", inner=%2$s\n.slot %1$s, 0, %2$s", shape.name,
+			shapes[shape.inner].name);
+	fputc('\n', out);
 	for (u32 i = g->function_count; shape.kind == BPF_MAP_TYPE_PROG_ARRAY && i--;)
 		if (g->functions[i].kind == FUNCTION_PROGRAM && slot < TAIL_SLOTS - 1)
 			fprintf(out, ".slot %s, %u, f%u\n", shape.name, slot++, i);
@@ -97,7 +120,7 @@ void declare_data(struct generator *g, FILE *out)
 {
 	for (u32 map = 0; map < ARRAY_SIZE(shapes); map++)
 		if (g->used_maps & BIT(map))
-			declare_map(g, map_shape(g, map), out);
+			declare_map(g, map, out);
 	if (g->uses_globals) {
 		declare_global(g, ".data\nvariables:\n", out);
 		declare_global(g, ".rodata\nconstants:\n", out);

@@ -20,7 +20,7 @@ static bool can_use(const struct generator *g, const struct window *window, bool
 {
 	if (dares(g, DARE_ACCESS))
 		return true;
-	if (window->packet_epoch && window->packet_epoch != g->packet_epoch)
+	if (window->epoch && window->epoch != g->epoch)
 		return false;
 	return !writes || (window->is_writable && g->features & USES_EFFECTS);
 }
@@ -61,7 +61,7 @@ static struct address any_address(struct generator *g, const struct window *wind
 				  u8 spare)
 {
 	const u32 slack = window_size(window) - bytes;
-	const bool may_vary = window->packet_epoch || g->features & USES_EFFECTS;
+	const bool may_vary = window->epoch || g->features & USES_EFFECTS;
 	const u32 varying = may_vary && one_in(g, 3) ? up_to(g, slack) : 0;
 	struct address address = { .offset = window->begin + (s32)up_to(g, slack - varying) };
 
@@ -164,7 +164,7 @@ void gen_atomic(struct generator *g)
 	struct insn insn = { .code = CLASS_STX | MODE_ATOMIC | size_code(bytes) };
 
 	g->body->scope.numbers &= ~BIT(0); /* a compare-and-exchange needs its number */
-	if (window->packet_epoch && !dares(g, DARE_RULE))
+	if ((window->epoch || window == &g->body->windows[g->body->lent]) && !dares(g, DARE_RULE))
 		window = g->body->windows;
 	insn.dst = fetch(g, window->home, take_for_pointer(g));
 	insn.off = (s16)(ALIGN_UP(window->begin + FRAME_SIZE, bytes) - FRAME_SIZE);
@@ -211,7 +211,7 @@ void gen_globals(struct generator *g)
 	emit_text(g, "r%d = %s+%d ll", reg, is_constant ? "constants" : "variables", offset);
 	add_window(g, (struct window){ keep(g, reg), -offset, GLOBAL_BYTES - offset, !is_constant,
 				       0 });
-	statements(g, 0);
+	settle(g);
 	gen_load(g);
 	block(g, 0);
 }
@@ -230,8 +230,24 @@ void gen_either_pointer(struct generator *g)
 	emit_label(g, chosen);
 	add_window(g, (struct window){ keep(g, reg), 0, (s32)bytes,
 				       first->is_writable && second->is_writable,
-				       MAX(first->packet_epoch, second->packet_epoch) });
+				       MAX(first->epoch, second->epoch) });
 	block(g, 0);
+}
+
+/* How clang chooses between a pointer and null. */
+void gen_masked_pointer(struct generator *g)
+{
+	const struct window *window = any_window(g, 1, false);
+	const u8 pointer = take_for_pointer(g), mask = take_for_pointer(g);
+	const u8 dst = one_in(g, 2) ? pointer : mask;
+	const u32 null = new_label(g);
+
+	make_pointer(g, pointer, window, 1);
+	emit_alu(g, 64, ALU_ARSH, mask, 63);
+	emit_alu_reg(g, 64, ALU_AND, dst, pointer + mask - dst);
+	emit_if(g, 64, dst, JMP_JEQ, 0, null);
+	emit_load(g, 1, any_number(g), dst, 0);
+	emit_label(g, null);
 }
 
 /* Subtracts or compares two pointers. Only a dare takes them from different windows. */

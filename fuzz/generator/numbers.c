@@ -214,13 +214,21 @@ void gen_narrow(struct generator *g)
 	emit_alu_reg(g, 64, pick(g, ALU_ADD, ALU_ADD, ALU_SUB, ALU_XOR), dst, base);
 }
 
-/* Adds a register to the stack word that reaches the verdict, before something overwrites it. */
-void gen_tally(struct generator *g)
+void tally(struct generator *g, u8 src)
 {
-	const u8 sum = take(g), src = any_number(g);
 	const s32 offset = g->body->windows[0].begin;
+	const u16 numbers = g->body->scope.numbers;
+	u8 sum;
 
+	g->body->scope.numbers &= ~BIT(src);
+	sum = take(g);
 	emit_load(g, 8, sum, REG_FP, offset);
 	mix_into(g, sum, src);
 	emit_store(g, 8, REG_FP, offset, sum);
+	g->body->scope.numbers = numbers;
+}
+
+void gen_tally(struct generator *g)
+{
+	tally(g, any_number(g));
 }

@@ -152,7 +152,7 @@ static void check_metadata(struct generator *g, u8 base, u8 end, u32 bytes, u32 
 static void add_packet_window(struct generator *g, struct home home, u32 bytes)
 {
 	add_window(g, (struct window){ home, 0, (s32)bytes, program_type(g->type)->writes_packet,
-				       g->packet_epoch });
+				       g->epoch });
 }
 
 void check_packet(struct generator *g, u32 too_short)
@@ -163,7 +163,7 @@ void check_packet(struct generator *g, u32 too_short)
 
 	if (!load_edge(g, base, FIELD_DATA))
 		return;
-	if (way == 15 && has_context(g) && g->features & USES_HELPERS)
+	if (g->has_metadata && too_short != g->body->fail_label && way % 2)
 		check_metadata(g, base, end, bytes, too_short);
 	else if (way == 14)
 		check_from_end(g, base, end, bytes, too_short);
@@ -182,9 +182,12 @@ void gen_packet_check(struct generator *g)
 {
 	const u32 end = new_label(g);
 
-	check_packet(g, one_in(g, 3) ? fail_label(g, end) : end);
-	statements(g, 0);
-	gen_load(g);
+	check_packet(g, one_in(g, 5) ? fail_label(g, end) : end);
+	settle(g);
+	if (one_in(g, 3))
+		gen_store(g);
+	else
+		gen_load(g);
 	block(g, end);
 	emit_label(g, end);
 }
@@ -199,7 +202,8 @@ void gen_packet_walk(struct generator *g)
 	if (!load_edge(g, probe, FIELD_DATA))
 		return;
 	cursor = keep(g, probe);
-	statements(g, 0);
+	g->body->scope.pins_packet = true;
+	settle(g);
 	emit_label(g, head);
 	probe = take_for_pointer(g);
 	end = take_for_pointer(g);
@@ -217,7 +221,7 @@ void gen_packet_walk(struct generator *g)
 	emit_alu(g, 64, ALU_ADD, probe, 1 + (s32)up_to(g, 15));
 	if (cursor.offset)
 		emit_store(g, 8, REG_FP, cursor.offset, probe);
-	statements(g, 0);
+	settle(g);
 	emit_goto(g, head);
 	emit_label(g, done);
 }

@@ -118,7 +118,7 @@ void gen_strides(struct generator *g)
 		jump_sometimes(g, skip);
 	emit_alu(g, 64, ALU_ADD, follower, pick(g, 1, 2, 8, -1, -4));
 	emit_label(g, skip);
-	if (one_in(g, 2))
+	if (!one_in(g, 3))
 		emit_if(g, bits, tested, stride < 0 ? JMP_JSGT : JMP_JLT, 5 + choose(g, 30), head);
 	else
 		emit_if_reg(g, bits, tested, stride < 0 ? JMP_JSGT : JMP_JLT, limit, head);

@@ -9,7 +9,7 @@ static bool may_sleep(const struct generator *g)
 	for (u32 i = 1; i < g->function_count; i++)
 		if (!g->functions[i].text && g->functions[i].kind != FUNCTION_LOCAL)
 			return false;
-	return !g->body->scope.must_release;
+	return !g->body->scope.must_release && !g->body->scope.pins_packet;
 }
 
 void emit_sleep(struct generator *g)
@@ -30,7 +30,7 @@ void emit_sleep(struct generator *g)
 		emit_move(g, body->context.reg, 0);
 	emit_label(g, after);
 	body->function->sleeps = true;
-	g->packet_epoch++;
+	g->epoch++;
 }
 
 /* Keeps the packet's edges across the sleep, and subtracts them after it. */

@@ -31,11 +31,13 @@ static void use_element(struct generator *g, const struct array_loop *loop, u8 b
 /* An index runs up or down through a window, to a bound that may not be constant. */
 static void loop_by_index(struct generator *g, struct array_loop *loop)
 {
-	const struct window *window = any_window(g, loop->bytes, loop->writes);
+	const struct window *window = any_window(g, 4 * loop->bytes, loop->writes);
 	const u32 last = window->end - window->begin - loop->bytes, bits = any_width(g);
 	const s32 step = (s32)loop->bytes * pick(g, 1, 1, 1, -1, 2);
+	const u32 least = one_in(g, 8) ? 0 : MIN(last, 3 * loop->bytes);
 
-	make_bounded(g, loop->limit, last);
+	make_bounded(g, loop->limit, last - least);
+	emit_alu(g, 64, ALU_ADD, loop->limit, (s32)least);
 	if (step < 0)
 		emit_move(g, loop->cursor, loop->limit);
 	else

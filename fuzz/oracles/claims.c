@@ -240,10 +240,9 @@ static struct misfit misfit_of(const struct soundness *s, const struct claim *cl
 	for (u32 depth = 0; depth <= s->depth; depth++) {
 		const struct watched_frame *frame = &s->frames[depth];
 
-		for_each_bit(slot, claim->masks[depth].zeros)
-			if (slot_contents(frame, slot))
-				return (struct misfit){ "zero", depth, PLACE_SLOTS + slot,
-							slot_contents(frame, slot), NULL };
+		for_each_bit(slot, claim->masks[depth].zeros & frame->nonzero_slots)
+			return (struct misfit){ "zero", depth, PLACE_SLOTS + slot,
+						slot_contents(frame, slot), NULL };
 		for_each_bit(slot, claim->masks[depth].numbers & frame->spilled_slots)
 			if (slot_origin(frame, slot).region)
 				return (struct misfit){ "kind", depth, PLACE_SLOTS + slot, 0,
@@ -274,19 +273,37 @@ static void print_misfit(struct misfit misfit)
 	fputc('\n', stderr);
 }
 
-void claims_check(const struct soundness *s)
+static void find_nonzero_slots(struct watched_frame *frame)
+{
+	u64 slots = 0;
+
+	for (u32 slot = 0; slot < SLOT_COUNT; slot++)
+		slots |= (u64) !!slot_contents(frame, slot) << slot;
+	frame->nonzero_slots = slots;
+}
+
+void claims_check(const struct soundness *s, bool stack_may_have_changed)
 {
 	const struct insn_facts *where = running_facts(s);
-	struct claim *first = *bucket_of(s->claims, where);
+	struct claim **first = bucket_of(s->claims, where);
 
 	if (s->claims->tests >= MAX_TESTS)
 		return;
-	for (const struct claim *claim = first; claim; claim = claim->next) {
+	for (u32 depth = 0; stack_may_have_changed && depth <= s->depth; depth++)
+		find_nonzero_slots(&s->frames[depth]);
+	for (struct claim **link = first; *link; link = &(*link)->next) {
+		struct claim *claim = *link;
+
 		s->claims->tests += claim->where == where;
-		if (claim->where == where && !misfit_of(s, claim).why)
-			return;
+		if (claim->where != where || misfit_of(s, claim).why)
+			continue;
+		/* It is likely to fit next time too, so it goes to the front. */
+		*link = claim->next;
+		claim->next = *first;
+		*first = claim;
+		return;
 	}
-	for (const struct claim *claim = first; claim; claim = claim->next)
+	for (const struct claim *claim = *first; claim; claim = claim->next)
 		if (claim->where == where)
 			print_misfit(misfit_of(s, claim));
 	unsound(s, "no state of the verifier covers the run");

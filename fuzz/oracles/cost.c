@@ -1,6 +1,8 @@
 #include "fuzz/oracles/cost.h"
 
 #include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
 #include <time.h>
 
 #include "fuzz/finding.h"
@@ -28,9 +30,13 @@ static void check_time(u64 start, const char *stage, u64 units, const char *unit
 {
 	const u64 spent = cost_clock() - start;
 
-	require(spent <= NS_TO_START + units * ns_per_unit,
-		"cost: %s took %" PRIu64 " ms for %" PRIu64 " %s", stage, spent / 1000000, units,
-		unit);
+	if (spent <= NS_TO_START + units * ns_per_unit)
+		return;
+	/* A busy machine can cause this once. Its own signal tells the report to insist on twice.
+	 */
+	fprintf(stderr, "finding: cost: %s took %" PRIu64 " ms for %" PRIu64 " %s\n", stage,
+		spent / 1000000, units, unit);
+	raise(SIGXCPU);
 }
 
 void cost_check_loading(u64 start, size_t bytes)

@@ -22,13 +22,16 @@ struct trial {
 	struct claims *claims;
 };
 
-/* agreement.c: runs the subject in every engine. Returns whether one of them had lanes. */
-bool check_agreement(struct trial *trial);
+/* agreement.c: runs the subject in every engine. Returns the traits that this shows. */
+u32 check_agreement(struct trial *trial);
 
 /* sleep.c: runs a flow program to its end on each packet. compiled->call may be NULL. */
 void run_sleeper(struct run *run, const struct tail_target *compiled, struct kelp_packet *packets,
 		 size_t n, u32 *verdicts);
 u64 context_after_sleep(struct run *run, u32 verdict);
+
+/* secrets.c: from here on, kelp's secrets follow from @seed. */
+void secrets_restart(u64 seed);
 
 /* reports.c: checks the texts that kelp writes about the object, or about one program of it. */
 void check_inspection(struct object *object);

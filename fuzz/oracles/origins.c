@@ -48,11 +48,6 @@ bool origin_is_alive(const struct soundness *s, const struct origin *origin)
 	       find_reservation((struct soundness *)s, origin->serial);
 }
 
-u64 slot_contents(const struct watched_frame *frame, u32 slot)
-{
-	return *(const u64 *)as_pointer(frame->regs[REG_FP] + slot_offset(slot));
-}
-
 struct origin slot_origin(const struct watched_frame *frame, u32 slot)
 {
 	if (frame->spilled_slots & BIT(slot) &&
@@ -119,6 +114,8 @@ static struct origin arithmetic_origin(const struct watched_frame *frame, struct
 		return no_origin;
 	if (insn_op(insn) == ALU_OR && (!operand || !frame->regs[insn.dst]))
 		return operand ? *src : *dst;
+	if (insn_op(insn) == ALU_AND && (!~operand || !~frame->regs[insn.dst]))
+		return ~operand ? *src : *dst;
 	if (insn_op(insn) == ALU_MOV || (insn_op(insn) == ALU_ADD && !dst->region))
 		return *src;
 	if ((insn_op(insn) == ALU_ADD || insn_op(insn) == ALU_SUB) && !src->region)

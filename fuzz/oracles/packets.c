@@ -75,54 +75,126 @@ static void fill(u8 *bytes, u32 size, const struct program *program, struct rand
 		memcpy(bytes + 12, random_pick(random, ip_starts), sizeof(*ip_starts));
 }
 
-void packets_make(struct packet_set *set, const struct facts *facts, struct random *random)
+static void add_new(struct packet_set *set, const struct facts *facts, struct random *random)
 {
 	static const u16 rooms[] = { 0, 3, 20, 64, 64, 200 };
+	struct kelp_packet *packet = &set->packets[set->count];
+	u8 *bytes = set->bytes[set->count];
 
-	for (u32 i = 0; i < PACKET_COUNT; i++) {
-		struct kelp_packet *packet = &set->packets[i];
+	/* A run must clear the two results. */
+	*packet = (struct kelp_packet){ .redirect = 7, .status = KELP_STATUS_WORKER_LOST };
+	packet->len = any_length(facts, set->count++ % (2 * LANE_PACKETS), random);
+	packet->wire_len = random_percent(random, 50) ? 0 : any_number(random);
+	packet->time_ns = any_number(random);
+	packet->ingress = random_below(random, 4);
+	if (facts->helper_flags & HELPER_MOVES_PACKET) {
+		packet->headroom = random_pick(random, rooms);
+		packet->tailroom = random_pick(random, rooms);
+	}
+	memset(bytes, 0xa5, packet_space(packet));
+	fill(bytes + packet->headroom, packet->len, facts->program, random);
+}
 
-		/* A run must clear the two results. */
-		*packet = (struct kelp_packet){ .redirect = 7, .status = KELP_STATUS_WORKER_LOST };
-		packet->len = any_length(facts, i, random);
-		packet->wire_len = random_percent(random, 50) ? 0 : any_number(random);
-		packet->time_ns = any_number(random);
-		packet->ingress = random_below(random, 4);
-		if (facts->helper_flags & HELPER_MOVES_PACKET) {
-			packet->headroom = random_pick(random, rooms);
-			packet->tailroom = random_pick(random, rooms);
+static void add_copy(struct packet_set *set, const struct packet_set *source, u32 index)
+{
+	set->packets[set->count] = source->packets[index];
+	memcpy(set->bytes[set->count++], source->bytes[index],
+	       packet_space(&source->packets[index]));
+}
+
+/* Cuts the last byte off the newest packet, or changes a bit of its header. */
+static void alter_newest(struct packet_set *set, struct random *random)
+{
+	struct kelp_packet *packet = &set->packets[set->count - 1];
+	u8 *data = set->bytes[set->count - 1] + packet->headroom;
+	const u8 bit = BIT(random_below(random, 8));
+
+	if (packet->len && random_percent(random, 20))
+		packet->len--;
+	else if (packet->len)
+		data[random_below(random, MIN(packet->len, HEADER_BYTES))] ^= bit;
+}
+
+void packets_make(struct packet_set *set, const struct facts *facts, struct random *random)
+{
+	for (set->count = 0; set->count < FEW_PACKETS;)
+		add_new(set, facts, random);
+}
+
+void packets_make_repeats(struct packet_set *set, const struct packet_set *earlier,
+			  const struct facts *facts, struct random *random)
+{
+	/* The chances, in percent, that a packet is a copy; of the one before it; altered. */
+	static const struct traffic {
+		u8 repeats, follows, alters;
+	} kinds[] = { { 20, 50, 50 },  { 20, 50, 50 },	{ 60, 20, 30 },
+		      { 100, 85, 10 }, { 100, 100, 0 }, { 100, 100, 20 } };
+	const struct traffic traffic = random_pick(random, kinds);
+	const u32 count = random_percent(random, 80) ? FEW_PACKETS :
+			  random_percent(random, 70) ? 64 + random_below(random, 10) :
+						       MAX_PACKETS;
+
+	for (set->count = 0; set->count < count;) {
+		if (!random_percent(random, traffic.repeats)) {
+			add_new(set, facts, random);
+			continue;
 		}
-		memset(set->bytes[i], 0xa5, packet_space(packet));
-		fill(set->bytes[i] + packet->headroom, packet->len, facts->program, random);
+		if (set->count && random_percent(random, traffic.follows))
+			add_copy(set, set, set->count - 1);
+		else
+			add_copy(set, earlier, random_below(random, earlier->count));
+		if (random_percent(random, traffic.alters))
+			alter_newest(set, random);
 	}
 }
 
-/* Every other page is mapped. They are made once, since that takes longer than a trial. */
-static u8 *guarded_page(u32 index)
+/* Returns the start of @size bytes, a whole number of pages, that lie between unmapped ones. */
+static u8 *map_guarded(size_t size)
 {
-	enum { PAGES = PACKET_SHELVES * PACKET_COUNT };
-	const size_t size = getpagesize();
-	static u8 *pages;
+	const size_t page = getpagesize();
+	u8 *pages = mmap(NULL, size + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	if (!pages) {
-		pages = mmap(NULL, (2 * PAGES + 1) * size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS,
-			     -1, 0);
-		for (u32 i = 0; i < PAGES; i++)
-			require(!mprotect(pages + (2 * i + 1) * size, size, PROT_READ | PROT_WRITE),
-				"cannot map the packets");
-	}
-	return pages + (2 * index + 1) * size;
+	require(pages != MAP_FAILED && !mprotect(pages + page, size, PROT_READ | PROT_WRITE),
+		"cannot map the packets: %m");
+	return pages + page;
+}
+
+/* An area of at least @size bytes. It is mapped once, since that takes longer than a trial. */
+static u8 *edge_of(u8 **area, size_t size, enum guard_side side)
+{
+	size = ALIGN_UP(size, (size_t)getpagesize());
+	if (!*area)
+		*area = map_guarded(size);
+	return side == GUARD_AFTER ? *area + size : *area;
+}
+
+struct kelp_packet *guarded_descriptors(u32 count)
+{
+	static u8 *area;
+
+	return (struct kelp_packet *)edge_of(&area, sizeof(struct kelp_packet[MAX_PACKETS]),
+					     GUARD_AFTER) -
+	       count;
+}
+
+u32 *guarded_verdicts(u32 count)
+{
+	static u8 *area;
+
+	return (u32 *)edge_of(&area, sizeof(u32[MAX_PACKETS]), GUARD_AFTER) - count;
 }
 
 void packets_place(const struct packet_set *set, u32 shelf, enum guard_side side,
-		   struct kelp_packet copies[PACKET_COUNT])
+		   struct kelp_packet *copies)
 {
-	for (u32 i = 0; i < PACKET_COUNT; i++) {
+	static u8 *areas[PACKET_SHELVES][MAX_PACKETS];
+
+	for (u32 i = 0; i < set->count; i++) {
 		const u32 space = packet_space(&set->packets[i]);
-		u8 *start = guarded_page(shelf * PACKET_COUNT + i);
+		u8 *start = edge_of(&areas[shelf][i], MAX_PACKET_SPACE + MARGIN, side);
 
 		if (side == GUARD_AFTER)
-			start += getpagesize() - space;
+			start -= space;
 		memset(side == GUARD_AFTER ? start - MARGIN : start + space, 0x5a, MARGIN);
 		memcpy(start, set->bytes[i], space);
 		copies[i] = set->packets[i];

@@ -268,20 +268,28 @@ static void enter(struct watcher *watcher, const struct frame_facts *facts, cons
 	origins_enter(s);
 }
 
+static bool may_store(struct insn insn)
+{
+	return insn_class(insn) == CLASS_ST || insn_class(insn) == CLASS_STX ||
+	       (insn_class(insn) == CLASS_JMP && insn_op(insn) == JMP_CALL);
+}
+
 static void step(struct watcher *watcher, const struct frame_facts *facts, u32 pc)
 {
 	struct soundness *s = (struct soundness *)watcher;
 	const struct insn *insns = s->facts->program->insns.at;
 	struct watched_frame *frame = &s->frames[facts->depth];
+	const u32 previous_pc = frame->pc;
 
 	s->depth = facts->depth;
-	if (frame->pc != NO_PC) {
-		check_after(s, insns[frame->pc], pc);
-		origins_after(s, &insns[frame->pc]);
+	if (previous_pc != NO_PC) {
+		check_after(s, insns[previous_pc], pc);
+		origins_after(s, &insns[previous_pc]);
 	}
 	frame->pc = pc;
 	check_before(s, insns[pc]);
-	claims_check(s);
+	claims_check(s, previous_pc == NO_PC || may_store(insns[previous_pc]));
+	usage_note(s, insns[pc], previous_pc);
 	origins_before(s, &insns[pc]);
 }
 
@@ -292,6 +300,7 @@ void soundness_watch(struct soundness *s, struct run *run, const struct facts *f
 	s->run = run;
 	s->facts = facts;
 	s->claims = claims;
+	s->usage.traits = s->usage.key_count = 0;
 	s->serials = 0;
 	s->frames = s->first_frames;
 	run->watcher = &s->watcher;

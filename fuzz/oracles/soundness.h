@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "fuzz/oracles/usage.h"
 #include "runtime/interp.h"
 #include "verifier/state.h"
 
@@ -33,6 +34,7 @@ struct watched_frame {
 	/* A slot's origin holds while the slot has the value that was stored with it. */
 	u64 spilled_slots, spilled_values[SLOT_COUNT];
 	struct origin spilled[SLOT_COUNT];
+	u64 nonzero_slots; /* kept by claims_check() */
 };
 
 struct claims;
@@ -42,6 +44,7 @@ struct soundness {
 	struct run *run;
 	const struct facts *facts;
 	struct claims *claims;
+	struct usage usage;
 	u32 serials, packet_serial;
 	u32 reservation_serials[MAX_RESERVATIONS]; /* 0 where there is none */
 	u32 depth;
@@ -61,8 +64,10 @@ void origins_enter(struct soundness *soundness);
 void origins_before(struct soundness *soundness, const struct insn *insn);
 void origins_after(struct soundness *soundness, const struct insn *insn);
 bool origin_is_alive(const struct soundness *soundness, const struct origin *origin);
-u64 slot_contents(const struct watched_frame *frame, u32 slot);
 struct origin slot_origin(const struct watched_frame *frame, u32 slot);
+
+/* usage.c: notes the instruction that is about to run. */
+void usage_note(struct soundness *soundness, struct insn insn, u32 previous_pc);
 
 /* references.c */
 struct origin value_origin_of(u64 word);
@@ -81,11 +86,16 @@ void claims_destroy(struct claims *claims);
 void claims_record(void *observer, const struct frame_facts *facts, u32 pc,
 		   const struct state *state);
 /* The run must lie within one of those for its instruction. */
-void claims_check(const struct soundness *soundness);
+void claims_check(const struct soundness *soundness, bool stack_may_have_changed);
 
 static inline struct watched_frame *running_frame(const struct soundness *soundness)
 {
 	return &soundness->frames[soundness->depth];
+}
+
+static inline u64 slot_contents(const struct watched_frame *frame, u32 slot)
+{
+	return *(const u64 *)as_pointer(frame->regs[REG_FP] + slot_offset(slot));
 }
 
 static inline const struct insn_facts *running_facts(const struct soundness *soundness)

@@ -98,17 +98,12 @@ static void prove_all(struct trial *trial, size_t size, struct kelp_error *error
 	}
 }
 
-static u32 traits_of(const struct trial *trial, bool has_lanes)
+static u32 run_subject(struct trial *trial)
 {
-	const struct facts *facts = trial->subject;
+	const bool is_first = trial->subject == trial->facts || trial->subject == &trial->promised;
+	const u32 traits = check_agreement(trial);
 
-	if (facts != trial->facts && facts != &trial->promised)
-		return 0;
-	return BIT(TRAIT_ACCEPTED) | !!facts->sleeps.count << TRAIT_SLEEPS |
-	       has_lanes << TRAIT_LANES | facts->spends_fuel << TRAIT_LOOPS |
-	       (facts->frame_count > 1) << TRAIT_CALLS |
-	       !!facts->program->maps.count << TRAIT_MAPS | !!facts->packet_reach << TRAIT_PACKETS |
-	       !!(facts->helper_flags & HELPER_ALLOCATES) << TRAIT_HEAP;
+	return is_first ? BIT(TRAIT_ACCEPTED) | traits : 0;
 }
 
 u32 trial_run(enum source_format format, const u8 *bytes, size_t size,
@@ -125,7 +120,7 @@ u32 trial_run(enum source_format format, const u8 *bytes, size_t size,
 	if (!err)
 		prove_all(&trial, size, error);
 	if (trial.subject)
-		traits |= traits_of(&trial, check_agreement(&trial));
+		traits |= run_subject(&trial);
 	for (u32 entry = 0; entry < MAX_PROGRAMS; entry++)
 		facts_release(&trial.facts[entry]);
 	facts_release(&trial.promised);

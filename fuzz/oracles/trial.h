@@ -12,7 +12,7 @@ struct trial_settings {
 	u64 seed;   /* of the packets, the maps' contents and the engines' flags */
 };
 
-/* What a trial's programs turned out to be, for statistics. */
+/* What a trial's first program is, and from TRAIT_LOOPS on what it did on some packet. */
 enum trial_trait {
 	TRAIT_LOADED,
 	TRAIT_ACCEPTED,
@@ -21,6 +21,7 @@ enum trial_trait {
 	TRAIT_CALLS,
 	TRAIT_MAPS,
 	TRAIT_PACKETS,
+	TRAIT_RESIZES,
 	TRAIT_HEAP,
 	TRAIT_SLEEPS,
 	TRAIT_COUNT,

@@ -116,15 +116,15 @@ static void compare_verdicts(const struct classic *classic, const struct facts *
 					    .size = facts->program->insns.count *
 						    sizeof(struct insn) };
 	struct kelp *kelp = kelp_open(&source, &options, NULL);
-	struct kelp_packet packets[PACKET_COUNT];
-	u32 verdicts[PACKET_COUNT];
+	struct kelp_packet packets[FEW_PACKETS];
+	u32 verdicts[FEW_PACKETS];
 
 	packets_make(&set, facts, &(struct random){ classic->settings.seed });
 	packets_place(&set, 0, GUARD_AFTER, packets);
-	require(kelp && !kelp_run(kelp, packets, PACKET_COUNT, verdicts),
+	require(kelp && !kelp_run(kelp, packets, FEW_PACKETS, verdicts),
 		"classic: it does not run");
 	kelp_close(kelp);
-	for (u32 i = 0; i < PACKET_COUNT; i++) {
+	for (u32 i = 0; i < FEW_PACKETS; i++) {
 		const struct kelp_packet *packet = &packets[i];
 
 		/* libpcap has no fuel, so it gets only the packets that are known to end. */

@@ -1,0 +1,133 @@
+#include "fuzz/oracles/contents.h"
+
+#include <zlib.h>
+
+#include "bytecode/map_kinds.h"
+
+enum {
+	MAX_VALUE_BYTES = 512,
+	FIRST_KEYS = 3,
+	MANY_KEYS = 5000, /* more than a first-level cache holds */
+	MAX_ARRAY_ELEMENTS = 300,
+};
+
+static bool is_usable(const struct map *map)
+{
+	return map && map->def->key_size <= MAX_KEY_BYTES &&
+	       map->def->value_size <= MAX_VALUE_BYTES;
+}
+
+static bool is_changeable(const struct map *map)
+{
+	return is_usable(map) && !map->def->is_section && map->def->kind != BPF_MAP_TYPE_PROG_ARRAY;
+}
+
+static bool holds_maps(const struct map *map)
+{
+	return map_kind(map->def->kind)->content == CONTENT_MAP;
+}
+
+static bool is_system_table(const struct run *run, u32 index)
+{
+	return index - run->object->maps.count < TABLE_COUNT;
+}
+
+/* A map of maps refuses those that are not of its shape. */
+static void put_any_map(struct map *outer, const void *key, struct random *random)
+{
+	const u32 count = outer->run->map_count, first = random_below(random, count);
+
+	for (u32 i = 0; i < count; i++)
+		if (!map_host_update(outer, key, &(u32){ (first + i) % count }, BPF_ANY))
+			return;
+}
+
+/* A trie gets some prefix of @key. */
+static void put(struct map *map, struct key key, struct random *random)
+{
+	const u32 most_bits = 8 * (map->def->key_size - sizeof(u32));
+	u8 value[MAX_VALUE_BYTES];
+
+	if (holds_maps(map)) {
+		put_any_map(map, key.words, random);
+		return;
+	}
+	if (map->def->kind == BPF_MAP_TYPE_LPM_TRIE)
+		key.words[0] = random_percent(random, 30) ? most_bits :
+							    random_below(random, most_bits + 1);
+	random_fill(random, value, map->def->value_size);
+	map_host_update(map, key.words, value, BPF_ANY);
+}
+
+static void fill(struct map *map, struct random *random)
+{
+	const bool is_trie = map->def->kind == BPF_MAP_TYPE_LPM_TRIE;
+	const bool gets_many = map->def->max_entries > MANY_KEYS && !map->values &&
+			       !is_system_table(map->run, map->index) && random_percent(random, 10);
+
+	for (u32 n = random_below(random, 2); n < (gets_many ? MANY_KEYS : FIRST_KEYS); n++) {
+		struct key key = { 0 };
+
+		key.words[is_trie] = n;
+		put(map, key, random);
+	}
+}
+
+/* Where the kind allows, it has another size than the shape that the program was compiled for. */
+static void add_inner_map(struct run *run, const struct map *outer, struct random *random)
+{
+	if (run_add_inner_map(run, outer, "host's", 1 + random_below(random, 8), NULL) < 0)
+		run_add_inner_map(run, outer, "host's", 0, NULL);
+}
+
+void contents_fill(struct run *run, struct random random)
+{
+	const bool fills_tables = random_percent(&random, 10);
+
+	for (u32 i = 0; i < run->map_count; i++) {
+		struct map *map = run->maps[i];
+
+		if (!is_changeable(map) || (is_system_table(run, i) && !fills_tables))
+			continue;
+		if (holds_maps(map))
+			add_inner_map(run, map, &random);
+		fill(map, &random);
+	}
+}
+
+void contents_change(struct run *run, const struct usage *usage, struct random random)
+{
+	for (u32 i = 0; i < MIN(usage->key_count, MAX_KEYS); i++) {
+		const struct key *key = &usage->keys[i];
+		struct map *map = run->maps[key->map];
+
+		if (!is_changeable(map) || random_percent(&random, 40))
+			continue;
+		if (random_percent(&random, 25))
+			map_host_delete(map, key->words);
+		else
+			put(map, *key, &random);
+	}
+}
+
+static u32 add_to_digest(u32 digest, struct map *map)
+{
+	u8 key[MAX_KEY_BYTES], value[MAX_VALUE_BYTES];
+	u32 left = map->values ? MAX_ARRAY_ELEMENTS : 2 * MANY_KEYS;
+
+	for (u64 cursor = 0; left && !map_host_next(map, &cursor, key, value); left--) {
+		digest = crc32(digest + map->index, key, map->def->key_size);
+		digest = crc32(digest, value, map->def->value_size);
+	}
+	return digest;
+}
+
+u32 contents_digest(const struct run *run)
+{
+	u32 digest = 0;
+
+	for (u32 i = 0; i < run->map_count; i++)
+		if (is_usable(run->maps[i]) && !is_system_table(run, i))
+			digest = add_to_digest(digest, run->maps[i]);
+	return digest;
+}

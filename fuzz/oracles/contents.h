@@ -1,0 +1,13 @@
+/* What a host does with a run's maps. Given the same @random, it does the same to every engine. */
+#pragma once
+
+#include "fuzz/oracles/usage.h"
+#include "tests/support/random.h"
+
+/* Lookups should find something from the first packet on. */
+void contents_fill(struct run *run, struct random random);
+
+/* Adds, replaces or deletes the keys that the program is known to ask for. */
+void contents_change(struct run *run, const struct usage *usage, struct random random);
+
+u32 contents_digest(const struct run *run);

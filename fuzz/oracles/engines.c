@@ -1,0 +1,118 @@
+#include "fuzz/oracles/engines.h"
+
+#include <errno.h>
+
+#include "fuzz/oracles/contents.h"
+#include "fuzz/oracles/soundness.h"
+#include "fuzz/text.h"
+#include "runtime/flows.h"
+
+/* Only some engines freeze frames, so that must not bring a heap to its limit. */
+enum { FLOW_HEAP_BYTES = 1 << 24 };
+
+/* False if the program is past one of the compiler's stated limits. */
+static bool compile(struct engine *engine, const struct facts *facts, struct jit_options options,
+		    struct jit_code *code)
+{
+	const u64 start = cost_clock();
+	struct kelp_error error;
+	const int err = jit_compile(facts, engine->run, &options, code, &error);
+
+	cost_check_compiling(start, facts);
+	require(!err || err == -E2BIG || err == -EOPNOTSUPP, "flags %#x: %s", options.flags,
+		error.message);
+	if (!err && options.target == KELP_TARGET_HOST)
+		require(!jit_seal(code, &error), "%s", error.message);
+	return !err;
+}
+
+static int resolve(void *owner, u32 entry, const struct tail_target **target,
+		   struct kelp_error *error UNUSED)
+{
+	struct engine *engine = owner;
+	const struct facts *facts = &engine->trial->facts[MIN(entry, MAX_PROGRAMS - 1)];
+	const struct jit_options options = { .flags = engine->flags | JIT_TAIL_TARGET };
+
+	if (entry >= MAX_PROGRAMS || !facts->program || facts->program->type != engine->run->type ||
+	    facts->program->is_flow || run_admit(engine->run, facts->program, NULL))
+		return -EINVAL;
+	*target = &engine->targets[entry];
+	if ((*target)->call)
+		return 0;
+	if (!engine->soundness && !compile(engine, facts, options, &engine->tail_codes[entry]))
+		return -EINVAL;
+	engine->targets[entry] = (struct tail_target){
+		engine->soundness ? soundness_tail_call : engine->tail_codes[entry].tail_call, facts
+	};
+	return 0;
+}
+
+bool engine_start(struct engine *engine)
+{
+	const struct trial *trial = engine->trial;
+	const struct facts *facts = trial->subject;
+	const struct run_options options = {
+		.type = facts->program->type,
+		.fuel = trial->settings.fuel,
+		.seed = trial->settings.seed,
+		/* Without checks, compiled code allocates in line, and only the limit collects. */
+		.checks_heap = trial->settings.seed / 4 % 3 == 1,
+		.heap_limit = facts->program->is_flow ?
+				      FLOW_HEAP_BYTES :
+				      MAX_HEAP_BYTES >> trial->settings.seed % 4 * 2,
+		.resolve = resolve,
+		.owner = engine,
+	};
+
+	secrets_restart(trial->settings.seed + engine->flags);
+	if (run_create(&trial->object, &options, &engine->run, NULL) ||
+	    run_admit(engine->run, facts->program, NULL) ||
+	    (facts->program->is_flow && flows_create(engine->run, facts, 1, 0, NULL)))
+		return false;
+	contents_fill(engine->run, (struct random){ trial->settings.seed });
+	if (engine->soundness)
+		soundness_watch(engine->soundness, engine->run, facts, trial->claims);
+	if (run_link_programs(engine->run, NULL))
+		return false;
+	return engine->soundness ||
+	       compile(engine, facts, (struct jit_options){ .flags = engine->flags },
+		       &engine->code);
+}
+
+void engine_stop(struct engine *engine)
+{
+	for (u32 i = 0; i < MAX_PROGRAMS; i++)
+		jit_release(&engine->tail_codes[i]);
+	jit_release(&engine->code);
+	run_destroy(engine->run);
+}
+
+void engine_run_batch(struct engine *engine, struct kelp_packet *packets, u32 n, u32 *verdicts)
+{
+	const struct facts *facts = engine->trial->subject;
+	struct run *run = engine->run;
+
+	run_start_batch(run, packets, n);
+	if (run->flows)
+		run_sleeper(run, &(struct tail_target){ engine->code.tail_call, facts }, packets, n,
+			    verdicts);
+	else if (engine->soundness)
+		interp_run(facts, run, packets, n, verdicts);
+	else
+		engine->code.run_batch(packets, n, verdicts);
+}
+
+void engine_compile_for_others(struct engine *engine)
+{
+	struct text ir;
+	struct jit_code code;
+	const struct jit_options options = {
+		.flags = engine->flags,
+		.target = HOST_TARGET == KELP_TARGET_ARM64 ? KELP_TARGET_X86_64 : KELP_TARGET_ARM64,
+		.ir = text_open(&ir),
+	};
+
+	compile(engine, engine->trial->subject, options, &code);
+	jit_release(&code);
+	text_free(&ir);
+}

@@ -1,0 +1,25 @@
+/* One way to run a trial's subject: in the watched interpreter, or compiled with some flags. */
+#pragma once
+
+#include "fuzz/oracles/oracles.h"
+#include "jit/jit.h"
+
+enum { MAX_HEAP_BYTES = 1 << 14 }; /* of a program that does not sleep */
+
+struct engine {
+	struct trial *trial;
+	u32 flags;		     /* enum jit_flags */
+	struct soundness *soundness; /* for the interpreter, else NULL */
+	struct run *run;
+	struct jit_code code, tail_codes[MAX_PROGRAMS];
+	struct tail_target targets[MAX_PROGRAMS];
+};
+
+/* False if the program cannot run. Stop @engine either way. */
+bool engine_start(struct engine *engine);
+void engine_stop(struct engine *engine);
+
+void engine_run_batch(struct engine *engine, struct kelp_packet *packets, u32 n, u32 *verdicts);
+
+/* Code for the other kind of machine cannot run here, but making it must not fail. */
+void engine_compile_for_others(struct engine *engine);
