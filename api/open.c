@@ -14,6 +14,7 @@ struct opening {
 	struct kelp *kelp;
 	const struct kelp_options *options;
 	bool is_classic;
+	struct window window; /* of a classic program */
 };
 
 static bool is_zero(const void *bytes, size_t size)
@@ -106,12 +107,14 @@ static int load(struct opening *opening, const struct kelp_source *given,
 	struct kelp *kelp = calloc(1, sizeof(*kelp));
 	int err;
 
-	*opening = (struct opening){ kelp, options ?: &defaults, false };
+	*opening = (struct opening){ .kelp = kelp, .options = options ?: &defaults };
 	if (!kelp)
 		return -ENOMEM;
 	err = check_arguments(given, opening->options, &kelp->error) ?:
 		      source_prepare(&source, given, opening->options, &kelp->error);
 	opening->is_classic = source.format == FORMAT_CLASSIC;
+	if (!err && opening->is_classic)
+		opening->window = window_of_classic(source.bytes);
 	if (!err)
 		err = send_source(opening, &source, image);
 	free(source.owned);
@@ -182,6 +185,9 @@ static int start(const struct opening *opening)
 		.resizes = resizes,
 		.fuel = info.spends_fuel ? opening->options->fuel ?: DEFAULT_FUEL : 0,
 	};
+	if (!kelp->sandbox.crossing.writes)
+		kelp->sandbox.crossing.window =
+			opening->window.end ? opening->window : window_up_to(info.packet_reach);
 	kelp->sandbox.helpers = kelp->helpers;
 	return opening->options->flags & KELP_NAME_CODE ? name_code(kelp) : 0;
 }

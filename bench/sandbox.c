@@ -2,8 +2,12 @@
  * What the sandbox costs: kelp_run() by batch size, from ordinary memory and
  * from kelp_alloc(), beside kelp in process and libpcap with no sandbox.
  * An argument replaces the expression.
+ *
+ * The cost depends on where host and worker run, which a virtual machine cannot
+ * choose or see. A call with one packet tells: it is little but a round trip.
  */
 #include <err.h>
+#include <math.h>
 #include <pcap/pcap.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,8 +17,10 @@
 #include "bench/support/traffic.h"
 
 enum { PACKETS = 32768, MAX_BATCH = 4096, ROUNDS = 21, OPENS = 20, CACHE_LINE = 64 };
+enum { TRIPS = 64, REPEATS = 10 };
 
-enum column { LIBPCAP, IN_PROCESS, COPIED, IN_PLACE, COLUMNS };
+/* The round trips follow the copied packets at once, on the same worker. */
+enum column { LIBPCAP, IN_PROCESS, IN_PLACE, COPIED, COLUMNS, ROUND_TRIP = COLUMNS, RIVALS };
 
 struct runner {
 	const char *expression;
@@ -44,6 +50,13 @@ static void run_kelp(void *context)
 	run_in_batches(runner->kelp, runner->packets, PACKETS, runner->batch, runner->verdicts);
 }
 
+static void make_trips(void *context)
+{
+	struct runner *runner = context;
+
+	run_in_batches(runner->kelp, runner->packets, TRIPS, 1, runner->verdicts);
+}
+
 static void open_and_close(void *context)
 {
 	const struct runner *runner = context;
@@ -67,27 +80,35 @@ static struct kelp_packet *move_to_block(struct kelp *kelp, const struct kelp_pa
 	return moved;
 }
 
-static void print_row(struct runner *runners, size_t batch)
+static void check_verdicts(const struct runner *runner, const struct runner *libpcap)
 {
-	struct rival rivals[COLUMNS];
+	for (size_t i = 0; i < PACKETS; i++)
+		if (!runner->verdicts[i] != !libpcap->verdicts[i])
+			errx(1, "the verdicts on packet %zu differ", i);
+}
+
+/* Returns libpcap's time over the sandbox's. */
+static double print_row(struct runner *runners, size_t batch)
+{
+	struct rival rivals[RIVALS];
 
 	for (int i = 0; i < COLUMNS; i++) {
+		/* An untimed pass first wakes each one's worker and warms its caches. */
+		void (*run)(void *) = i == LIBPCAP ? run_libpcap : run_kelp;
+
 		runners[i].batch = batch;
-		rivals[i] = (struct rival){ .run = i == LIBPCAP ? run_libpcap : run_kelp,
-					    .context = &runners[i] };
-		/* An untimed pass first, so that each starts with its worker awake and its caches
-		 * warm. */
-		rivals[i].prepare = rivals[i].run;
+		rivals[i] = (struct rival){ .run = run, .context = &runners[i], .prepare = run };
 	}
-	race(rivals, COLUMNS, ROUNDS);
+	rivals[ROUND_TRIP] = (struct rival){ .run = make_trips, .context = &runners[COPIED] };
+	race(rivals, RIVALS, ROUNDS);
 	printf("%5zu", batch);
 	for (int i = 0; i < COLUMNS; i++) {
-		for (size_t k = 0; k < PACKETS; k++)
-			if (!runners[i].verdicts[k] != !runners[LIBPCAP].verdicts[k])
-				errx(1, "the verdicts on packet %zu differ", k);
+		check_verdicts(&runners[i], &runners[LIBPCAP]);
 		printf(" %11.1f", rivals[i].seconds * 1e9 / PACKETS);
 	}
-	printf(" %17.2fx\n", rivals[LIBPCAP].seconds / rivals[COPIED].seconds);
+	printf(" %11.0f %17.2fx\n", rivals[ROUND_TRIP].seconds * 1e9 / TRIPS,
+	       rivals[LIBPCAP].seconds / rivals[COPIED].seconds);
+	return rivals[LIBPCAP].seconds / rivals[COPIED].seconds;
 }
 
 int main(int argc, char **argv)
@@ -97,6 +118,7 @@ int main(int argc, char **argv)
 	pcap_t *pcap = pcap_open_dead(DLT_EN10MB, UINT16_MAX);
 	static struct runner runners[COLUMNS];
 	struct rival opener = { .run = open_and_close, .context = runners };
+	double worst = INFINITY;
 
 	if (!packets || !pcap)
 		errx(1, "out of memory");
@@ -111,10 +133,14 @@ int main(int argc, char **argv)
 			i == IN_PLACE ? move_to_block(runners[i].kelp, packets) : packets;
 	}
 	printf("The sandbox, in ns a packet: '%s' on %d mixed packets\n", expression, PACKETS);
-	printf("%5s %11s %11s %11s %11s %18s\n", "batch", "libpcap", "in process", "sandboxed",
-	       "kelp_alloc", "libpcap/sandboxed");
+	printf("%5s %11s %11s %11s %11s %11s %18s\n", "batch", "libpcap", "in process",
+	       "kelp_alloc", "sandboxed", "round trip", "libpcap/sandboxed");
 	for (size_t batch = 1; batch <= MAX_BATCH; batch *= 4)
 		print_row(runners, batch);
+	printf("Again, as the placement may change:\n");
+	for (int i = 0; i < REPEATS; i++)
+		worst = fmin(worst, print_row(runners, USUAL_BATCH));
+	printf("At worst, batches of %d ran at %.2fx libpcap.\n", USUAL_BATCH, worst);
 	race(&opener, 1, ROUNDS);
 	printf("A sandboxed open and close takes %.2f ms.\n", opener.seconds * 1e3 / OPENS);
 	for (int i = 0; i < COLUMNS; i++)

@@ -85,14 +85,14 @@ static bool spin(struct channel_end *end, const _Atomic u32 *word, u32 number)
 			relax();
 		}
 	} while (time_waited(end) < SPIN_NS >> end->long_waits);
+	end->has_spun_in_vain = true;
 	return false;
 }
 
 /*
  * A peer on our own processor cannot move until we stop. Yielding to it costs a
- * fraction of a sleep, and leaves both runnable, which makes the scheduler part
- * them. But a third task may take a whole turn instead, so two long turns close
- * together stop the yielding for a while.
+ * fraction of a sleep. But a third task may take a whole turn instead, so two
+ * long turns close together stop the yielding for a while.
  */
 static bool take_turns(struct channel_end *end, const _Atomic u32 *word, u32 number)
 {
@@ -115,13 +115,15 @@ static bool take_turns(struct channel_end *end, const _Atomic u32 *word, u32 num
 
 bool channel_spin(struct channel_end *end, const _Atomic u32 *word, u32 number)
 {
-	bool is_alone;
+	bool is_alone, was_asleep;
 
 	/* With the fence in channel_sleep(), the peer sees our number or we see it asleep. */
 	atomic_thread_fence(memory_order_seq_cst);
 	is_alone = !shares_cpu(end);
-	if (peer_sleeps(end))
+	was_asleep = peer_sleeps(end);
+	if (was_asleep)
 		wake_peer(end);
+	end->shared_turns = is_alone || was_asleep ? 0 : end->shared_turns + 1;
 	end->wait_start = channel_clock_ns();
 	return is_alone ? spin(end, word, number) : take_turns(end, word, number);
 }

@@ -57,7 +57,8 @@ struct post {
 };
 
 struct wire_packet {
-	u32 offset, len, wire_len;
+	s32 offset; /* negative if its first bytes were left behind */
+	u32 len, wire_len;
 };
 
 /* The rest of a packet, which an expression cannot see. */
@@ -133,9 +134,11 @@ struct channel_end {
 	struct presence *self, *peer;
 	int socket, peer_pidfd;
 	bool takes_descriptors;
-	u32 long_waits; /* in a row; each halves the next spin */
-	u32 yield_ban;	/* waits to come that go straight to sleep on a shared processor */
-	u32 probation;	/* short turns still needed for a long one to be forgotten */
+	u32 long_waits;	  /* in a row; each halves the next spin */
+	u32 yield_ban;	  /* waits to come that go straight to sleep on a shared processor */
+	u32 probation;	  /* short turns still needed for a long one to be forgotten */
+	u32 shared_turns; /* waits in a row on the processor of a peer that is awake */
+	bool has_spun_in_vain;
 	s64 wait_start;
 };
 

@@ -178,6 +178,21 @@ bool process_is_stopped(const struct process *process)
 	return state.si_code == CLD_STOPPED;
 }
 
+bool process_move_away(const struct process *process)
+{
+	cpu_set_t allowed, others;
+	bool has_moved;
+
+	if (sched_getaffinity(process->pid, sizeof(allowed), &allowed))
+		return false;
+	others = allowed;
+	CPU_CLR(sched_getcpu(), &others);
+	has_moved = !sched_setaffinity(process->pid, sizeof(others), &others);
+	if (has_moved)
+		sched_setaffinity(process->pid, sizeof(allowed), &allowed);
+	return has_moved;
+}
+
 void process_end(struct process *process, siginfo_t *end)
 {
 	*end = (siginfo_t){ 0 };

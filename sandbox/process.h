@@ -13,7 +13,7 @@
 struct process {
 	int pidfd, socket;
 	int lifeline; /* never written: the kernel kills the worker when the last copy closes */
-	pid_t pid;    /* only to name it to people: it may be reused */
+	pid_t pid;    /* it may be reused, so nothing that matters goes by it */
 };
 
 /* The static executable that is built into the library. */
@@ -37,6 +37,9 @@ void *memory_file_share(int fd, size_t size, bool is_read_only, struct kelp_erro
 int process_start(struct process *process, struct span image, int channel_fd,
 		  struct kelp_error *error);
 bool process_is_stopped(const struct process *process);
+
+/* Moves the worker off the caller's processor, if it may run on another, and leaves it free. */
+bool process_move_away(const struct process *process);
 
 /* Kills and reaps the worker. @end stays zeroed if the host has let someone else reap it. */
 void process_end(struct process *process, siginfo_t *end);

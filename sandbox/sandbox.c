@@ -11,6 +11,8 @@ enum {
 	NS_PER_MS = 1000000,
 	DEFAULT_TIMEOUT_MS = 5000,
 	NAPS_PER_TIMEOUT = 8,
+	TURNS_BEFORE_MOVE = 8,
+	MAX_VAIN_MOVES = 12,
 };
 
 static int mark_birth(struct sandbox *sandbox)
@@ -133,13 +135,34 @@ u32 sandbox_post(struct sandbox *sandbox, const struct post *post)
 	return sandbox->posted;
 }
 
-/* A nap costs at most its length, so time that the host spent suspended is not held against the
- * worker. */
+/*
+ * The scheduler often wakes the worker on the host's processor, and leaves both there for
+ * milliseconds while another is idle. So a worker that is kept busy is moved. If it could
+ * not go, or has since kept the host waiting, the next move comes twice as late.
+ */
+static void part_from_worker(struct sandbox *sandbox)
+{
+	struct channel_end *end = &sandbox->end;
+	const bool has_moved = process_move_away(&sandbox->process);
+
+	if (has_moved && !end->has_spun_in_vain)
+		sandbox->vain_moves = 0;
+	else if (sandbox->vain_moves < MAX_VAIN_MOVES)
+		sandbox->vain_moves++;
+	if (has_moved)
+		end->peer->cpu = -1;
+	end->shared_turns = end->long_waits = 0;
+	end->has_spun_in_vain = false;
+}
+
+/* A nap costs at most its length, so time that the host was suspended is not held against it. */
 static int await_answer(struct sandbox *sandbox, u32 number, struct patience *patience)
 {
 	const _Atomic u32 *answered = &channel_slot(&sandbox->end, number)->answered;
 	const s64 nap_ns = sandbox->timeout_ns / NAPS_PER_TIMEOUT;
 
+	if (unlikely(sandbox->end.shared_turns >> sandbox->vain_moves >= TURNS_BEFORE_MOVE))
+		part_from_worker(sandbox);
 	if (channel_has(answered, number) || channel_spin(&sandbox->end, answered, number))
 		return 0;
 	for (s64 before = channel_clock_ns(), now;; before = now) {

@@ -10,13 +10,15 @@
 #include "engine/helper_table.h"
 #include "sandbox/channel.h"
 #include "sandbox/process.h"
+#include "sandbox/window.h"
 
 /* Far more than an interpreted instruction takes on a busy machine. */
 enum { NS_PER_FUEL = 100 };
 
 /* How packets cross. It is fixed when the program has started. */
 struct crossing {
-	u32 reach; /* bytes of each packet that the worker gets */
+	u32 reach;	      /* bytes of each packet that the worker gets */
+	struct window window; /* or only these, in a large batch */
 	u32 drop_verdict;
 	bool has_contexts, writes, resizes;
 	u64 fuel; /* that one packet may spend, or 0 */
@@ -38,6 +40,7 @@ struct sandbox {
 	struct kelp_error *error; /* the owner's; once the worker is lost, it keeps the reason */
 	struct helper_table *helpers; /* the owner's, once the program has started; or NULL */
 	u32 calls_answered;
+	u32 vain_moves; /* of the worker to another processor, in a row */
 	bool is_lost;
 };
 

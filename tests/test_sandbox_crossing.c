@@ -1,4 +1,7 @@
 /* Random batches give the same verdicts, packets and bytes in the sandbox as in process. */
+#include <linux/filter.h>
+
+#include "api/handle.h"
 #include "tests/support/guard.h"
 #include "tests/support/handles.h"
 #include "tests/support/random.h"
@@ -157,6 +160,62 @@ static void copying_stays_inside_each_packet(UNUSED void **state)
 	kelp_close(kelp);
 }
 
+/* A few loads and changes of X. The verdict is the last load, so it shows any wrong byte. */
+static struct kelp_source random_loads(struct random *random, struct sock_filter code[6])
+{
+	static const u16 codes[] = {
+		BPF_LD | BPF_B | BPF_ABS,  BPF_LD | BPF_W | BPF_ABS,  BPF_LD | BPF_H | BPF_IND,
+		BPF_LD | BPF_W | BPF_IND,  BPF_LDX | BPF_B | BPF_MSH, BPF_LDX | BPF_B | BPF_MSH,
+		BPF_LDX | BPF_B | BPF_MSH, BPF_LDX | BPF_IMM,	      BPF_MISC | BPF_TAX,
+	};
+	const u32 count = 1 + random_below(random, 5), highest = 1 + random_below(random, 130);
+
+	for (u32 i = 0; i < count; i++) {
+		const u32 choices = i + 1 < count ? ARRAY_SIZE(codes) : 4;
+
+		code[i] = (struct sock_filter){ .code = codes[random_below(random, choices)],
+						.k = random_below(random, highest) };
+	}
+	code[count] = (struct sock_filter){ .code = BPF_RET | BPF_A };
+	return (struct kelp_source){ .bytes = code,
+				     .size = (count + 1) * sizeof(*code),
+				     .format = KELP_FORMAT_CLASSIC };
+}
+
+static void windows_hold_all_that_is_read(UNUSED void **state)
+{
+	enum { LONGEST = 200, COUNT = 2 * LONGEST + 1, PROGRAMS = 150 };
+	struct kelp_packet packets[COUNT];
+	struct random random = { 1 };
+	u32 verdicts[2][COUNT], with_length = 0;
+
+	for (u32 i = 0; i < COUNT; i++) {
+		u8 bytes[LONGEST];
+
+		random_fill(&random, bytes, sizeof(bytes));
+		packets[i] = (struct kelp_packet){ .data = guarded_copy(bytes, i / 2, i % 2),
+						   .len = i / 2 };
+	}
+	for (u32 round = 0; round < PROGRAMS; round++) {
+		struct sock_filter code[6];
+		const struct kelp_source source = random_loads(&random, code);
+
+		for (int i = 0; i < 2; i++) {
+			const struct kelp_options options = { .flags = i ? 0 : KELP_IN_PROCESS };
+			struct kelp *kelp = must_open(source, &options);
+			const struct window *window = &kelp->sandbox.crossing.window;
+
+			with_length += i && window->limit > window->end;
+			assert_int_equal(kelp_run(kelp, packets, COUNT, verdicts[i]), 0);
+			kelp_close(kelp);
+		}
+		assert_memory_equal(verdicts[0], verdicts[1], sizeof(verdicts[0]));
+	}
+	assert_true(with_length > PROGRAMS / 20);
+	for (u32 i = 0; i < COUNT; i++)
+		guarded_free(packets[i].data, packets[i].len);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -165,6 +224,7 @@ int main(void)
 		cmocka_unit_test(a_writer_that_runs_out_of_fuel),
 		cmocka_unit_test(a_resizer_that_redirects),
 		cmocka_unit_test(copying_stays_inside_each_packet),
+		cmocka_unit_test(windows_hold_all_that_is_read),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

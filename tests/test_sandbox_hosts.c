@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "api/handle.h"
+#include "api/handle.h"
 #include "tests/support/handles.h"
 #include "tests/support/test.h"
 
@@ -200,6 +201,18 @@ static void one_core_and_closed_standard_streams_will_do(UNUSED void **state)
 	_exit(!kelp);
 }
 
+static void a_moved_worker_keeps_its_processors(UNUSED void **state)
+{
+	struct kelp *kelp = must_open(expression_source("tcp"), NULL);
+	cpu_set_t before, after;
+
+	assert_int_equal(sched_getaffinity(0, sizeof(before), &before), 0);
+	assert_int_equal(process_move_away(&kelp->sandbox.process), CPU_COUNT(&before) > 1);
+	assert_int_equal(sched_getaffinity(worker_pid(kelp), sizeof(after), &after), 0);
+	assert_true(CPU_EQUAL(&before, &after));
+	kelp_close(kelp);
+}
+
 static struct kelp *open_under_limit(int resource, rlim_t most, struct kelp_error *error)
 {
 	struct rlimit usual;
@@ -256,6 +269,7 @@ int main(void)
 		cmocka_unit_test(a_dead_host_leaves_no_worker),
 		cmocka_unit_test(an_idle_worker_sleeps),
 		cmocka_unit_test(one_core_and_closed_standard_streams_will_do),
+		cmocka_unit_test(a_moved_worker_keeps_its_processors),
 		cmocka_unit_test(limits_fail_the_open_cleanly),
 		cmocka_unit_test(no_confinement_means_no_handle),
 	};

@@ -6,6 +6,9 @@
 #include "sandbox/worker/policy.h"
 #include "sandbox/worker/worker.h"
 
+/* Of copied bytes, this many are fetched together with the descriptors that point at them. */
+enum { FIRST_LINES = 16 };
+
 static void fetch(const void *bytes, size_t size)
 {
 	for (size_t i = 0; i < size; i += CACHE_LINE)
@@ -14,12 +17,13 @@ static void fetch(const void *bytes, size_t size)
 
 static void unpack(struct kelp_packet *packets, const struct slot *slot, u8 *base, u32 count)
 {
+#pragma GCC unroll 4
 	for (u32 i = 0; i < count; i++) {
-		const struct wire_packet *wire = &slot->packets[i];
+		const struct wire_packet wire = slot->packets[i];
 
-		packets[i].data = base + wire->offset;
-		packets[i].len = wire->len;
-		packets[i].wire_len = wire->wire_len;
+		packets[i].data = base + wire.offset;
+		packets[i].len = wire.len;
+		packets[i].wire_len = wire.wire_len;
 		__builtin_prefetch(packets[i].data);
 	}
 	if (!(slot->post.flags & POST_HAS_CONTEXTS))
@@ -46,10 +50,11 @@ static struct wire_outcome outcome_of(const struct kelp_packet *packet,
 static bool has_outcomes(const struct kelp_packet *packets, const struct slot *slot, const u8 *base,
 			 u32 count, bool resizes)
 {
-	u32 unusual = 0;
+	u64 unusual = 0;
 
+#pragma GCC unroll 4
 	for (u32 i = 0; i < count; i++)
-		unusual |= packets[i].status | packets[i].redirect;
+		unusual |= packets[i].redirect | (u64)packets[i].status << 32;
 	for (u32 i = 0; resizes && i < count; i++) {
 		const struct wire_outcome outcome =
 			outcome_of(&packets[i], &slot->packets[i], base);
@@ -70,7 +75,11 @@ static void serve_packets(struct worker *worker, struct slot *slot)
 	fetch(slot->packets, post.count * sizeof(*slot->packets));
 	if (post.flags & POST_HAS_CONTEXTS)
 		fetch(slot->contexts, post.count * sizeof(*slot->contexts));
+	if (post.block == NO_BLOCK)
+		fetch(slot->bytes, MIN(post.count, FIRST_LINES) * CACHE_LINE);
 	unpack(worker->packets, slot, base, post.count);
+	/* The next post, if it has been made, then arrives while these packets run. */
+	__builtin_prefetch(channel_slot(&worker->end, worker->number + 1));
 	engine_run(&worker->engine, worker->packets, post.count, worker->verdicts);
 	unusual = has_outcomes(worker->packets, slot, base, post.count, post.flags & POST_RESIZES);
 	for (u32 i = 0; unusual && i < post.count; i++)

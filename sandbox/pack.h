@@ -1,0 +1,35 @@
+/*
+ * The ways of putting packets in a slot. Each takes the first of @left packets from
+ * chunk->packets, and as many more as suit it, and fills in the rest of @chunk.
+ */
+#pragma once
+
+#include "sandbox/answers.h"
+
+static inline bool block_holds(const struct block *block, const struct crossing *crossing,
+			       const struct kelp_packet *packet)
+{
+	const uintptr_t offset = (uintptr_t)packet->data - (uintptr_t)block->bytes;
+	const u64 headroom = crossing->resizes ? packet->headroom : 0;
+	const u64 tailroom = crossing->resizes ? packet->tailroom : 0;
+
+	return offset < block->size && offset >= headroom &&
+	       packet->len + tailroom <= block->size - offset;
+}
+
+/* Those that lie in @block, which the worker has mapped. */
+void pack_in_place(struct slot *slot, struct chunk *chunk, size_t left, struct block block,
+		   struct crossing crossing);
+
+/* Copies all that the program can reach to @space. */
+void pack_copies(struct slot *slot, struct chunk *chunk, size_t left, struct block space,
+		 struct crossing crossing);
+
+/* Streams their windows to the slot's bytes. */
+void pack_windows(struct slot *slot, struct chunk *chunk, size_t left, struct window window);
+
+/* Those two prefetch the packets that follow theirs. This does so for a batch's first. */
+void pack_look_ahead(const struct kelp_packet *packets, size_t left,
+		     const struct crossing *crossing);
+
+void pack_contexts(struct slot *slot, struct chunk chunk, bool has_rooms);
