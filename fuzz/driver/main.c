@@ -36,6 +36,8 @@ static void run_watching_memory(const struct fuzz_target *target, const u8 *byte
 }
 
 #ifdef __AFL_FUZZ_TESTCASE_LEN
+#include <signal.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 /* AFL++'s macro has a semicolon of its own. */
@@ -44,6 +46,8 @@ __AFL_FUZZ_INIT()
 static int serve(const struct fuzz_target *target)
 {
 	__AFL_INIT();
+	/* AFL++ leaves its CmpLog child stopped, and that would keep the output folder locked. */
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	while (__AFL_LOOP(RUNS_PER_PROCESS)) {
 		const size_t size = __AFL_FUZZ_TESTCASE_LEN;
 
