@@ -1,7 +1,8 @@
 # What the scripts share. They run from the top of the source, with the build folder in $build.
 
 # Each target with its share of the time.
-shares=(program=12 assembly=2 elf=3 instructions=2 classic=1 listing=1 expression=1 capture=1 maps=1 api=1 replies=1)
+shares=(program=15 assembly=2 elf=3 instructions=2 classic=1 listing=1 expression=1 capture=1 maps=1
+	flows=1 api=1 replies=1)
 targets=("${shares[@]%=*}")
 
 # These let AFL++ run on any system as it is, and take up its output folder again.
@@ -22,7 +23,7 @@ make_seeds() {
 		[[ ! -f $file ]] || cp "$file" "$2"
 	done
 	case $1 in
-	program | classic | expression | api | replies)
+	program | classic | expression | flows | api | replies)
 		for n in {1..32}; do "$build/fuzz/kelp-fuzz" noise "$n" >"$2/$n"; done
 		;;
 	assembly)

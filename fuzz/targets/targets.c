@@ -16,6 +16,7 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "expression", fuzz_expression, NULL },
 	{ "capture", fuzz_capture, NULL },
 	{ "maps", fuzz_map_json, NULL },
+	{ "flows", fuzz_flows, NULL },
 	{ "replies", fuzz_replies, NULL },
 	{ "api", fuzz_api, NULL },
 	{ 0 },
