@@ -1,5 +1,7 @@
 /* Every fuzz target on its seeds, on the inputs that once made it fail, and on some noise. */
 #include <glob.h>
+#include <limits.h>
+#include <string.h>
 
 #include "fuzz/targets/targets.h"
 #include "tests/support/random.h"
@@ -56,7 +58,7 @@ static void seeds_have_no_findings(void **state UNUSED)
 /* To these targets any bytes mean something. */
 static void noise_has_no_findings(void **state UNUSED)
 {
-	static const char *const names[] = { "instructions", "classic", "replies", "api" };
+	static const char *const names[] = { "instructions", "classic", "flows", "replies", "api" };
 	struct random random = { 1 };
 	u8 bytes[MOST_NOISE];
 
@@ -69,12 +71,46 @@ static void noise_has_no_findings(void **state UNUSED)
 	}
 }
 
+static size_t occurrences(const char *path, const char *wanted)
+{
+	size_t size, count = 0;
+	char *text = read_whole_file(path, &size);
+
+	for (const char *at = text; (at = memmem(at, text + size - at, wanted, strlen(wanted)));
+	     at++)
+		count++;
+	free(text);
+	return count;
+}
+
+/* `make fuzz-faults` is too slow to run at each change, so its list would go stale unseen. */
+static void planted_faults_still_apply(void **state UNUSED)
+{
+	FILE *list = fopen(SOURCE_DIR "/fuzz/faults.txt", "r");
+	char line[256], file[sizeof(line)] = "", old[sizeof(line)], path[PATH_MAX];
+	size_t faults = 0;
+
+	assert_non_null(list);
+	while (fgets(line, sizeof(line), list)) {
+		if (sscanf(line, "file\t%255s", file) == 1 ||
+		    sscanf(line, "old\t%255[^\n]", old) != 1)
+			continue;
+		snprintf(path, sizeof(path), SOURCE_DIR "/%s", file);
+		if (occurrences(path, old) != 1)
+			fail_msg("update fuzz/faults.txt: \"%s\" must occur once in %s", old, file);
+		faults++;
+	}
+	fclose(list);
+	assert_int_not_equal(faults, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(fixed_findings_stay_fixed),
 		cmocka_unit_test(seeds_have_no_findings),
 		cmocka_unit_test(noise_has_no_findings),
+		cmocka_unit_test(planted_faults_still_apply),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
