@@ -12,12 +12,25 @@ static struct tail_target flow_program(const struct engine *engine)
 				     &engine->main.facts };
 }
 
-void engine_run_singly(struct engine *engine, struct kelp_packet *packets, size_t n, u32 *verdicts)
+/* A flow program's code takes one packet at a time. */
+void engine_use_code(struct engine *engine)
+{
+	const struct jit_code *code = &engine->main.code;
+
+	if (!code->run_batch || engine->program->is_flow)
+		return;
+	engine->scalar_below = code->has_lanes ? LEAST_FOR_LANES : SIZE_MAX;
+	engine->contest = contest_start(code->run_batch, code->run_scalar);
+}
+
+void engine_dispatch(struct engine *engine, struct kelp_packet *packets, size_t n, u32 *verdicts)
 {
 	const struct facts *facts = &engine->main.facts;
 	const struct tail_target program = flow_program(engine);
 
-	if (engine->trace.file)
+	if (engine->scalar_below)
+		contest_run(&engine->contest, packets, n, verdicts);
+	else if (engine->trace.file)
 		for (size_t i = 0; i < n; i++)
 			interp_trace(facts, engine->run, &packets[i], &verdicts[i],
 				     engine->trace.file);
@@ -42,7 +55,7 @@ static int serve_trace(const struct call *call)
 
 	if (!reply_stream_open(&engine->trace, &engine->trace_text))
 		return error_no_memory(call->error);
-	engine->run_batch = NULL;
+	engine->scalar_below = 0;
 	return 0;
 }
 

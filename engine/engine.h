@@ -1,6 +1,7 @@
 /* One loaded filter in this process. The sandbox's worker holds one of these too. */
 #pragma once
 
+#include "engine/contest.h"
 #include "engine/request.h"
 #include "jit/jit.h"
 
@@ -26,8 +27,8 @@ struct reply_stream {
 
 /* Zeroed, it is ready for REQUEST_LOAD. It must not move after that. */
 struct engine {
-	/* The compiled batch loop, or NULL while packets go to the interpreter. */
-	void (*run_batch)(struct kelp_packet *packets, size_t n, u32 *verdicts);
+	size_t scalar_below; /* smaller batches go straight to the compiled scalar loop */
+	struct contest contest;
 	struct run *run;
 
 	struct host_line host; /* for the owner to set, before the start */
@@ -48,21 +49,18 @@ int engine_serve(struct engine *engine, const struct request *request, struct re
 		 struct kelp_error *error);
 void engine_release(struct engine *engine);
 
-/* Runs packets that have no compiled batch loop: interpreted, traced, or of a flow program. */
-void engine_run_singly(struct engine *engine, struct kelp_packet *packets, size_t n, u32 *verdicts);
+/* Sends packets to the compiled code from now on, if there is any. */
+void engine_use_code(struct engine *engine);
 
-/* A flow program's code takes one packet at a time. */
-static inline void engine_use_code(struct engine *engine)
-{
-	engine->run_batch = engine->program->is_flow ? NULL : engine->main.code.run_batch;
-}
+/* Runs a batch that may go to lanes, the interpreter, a trace or the flow table. */
+void engine_dispatch(struct engine *engine, struct kelp_packet *packets, size_t n, u32 *verdicts);
 
 static inline void engine_run(struct engine *engine, struct kelp_packet *packets, size_t n,
 			      u32 *verdicts)
 {
 	run_start_batch(engine->run, packets, n);
-	if (likely(engine->run_batch))
-		engine->run_batch(packets, n, verdicts);
+	if (likely(n < engine->scalar_below))
+		engine->main.code.run_scalar(packets, n, verdicts);
 	else
-		engine_run_singly(engine, packets, n, verdicts);
+		engine_dispatch(engine, packets, n, verdicts);
 }

@@ -23,6 +23,11 @@ static struct node *advanced(struct ir *ir, struct node *address, s64 bytes)
 	return ir_with_const(ir, OP_ADD, TYPE_I64, address, (u64)bytes);
 }
 
+static struct node *not_past(struct ir *ir, struct node *address, struct node *last)
+{
+	return ir_select(ir, COMPARE64(COND_ULT, address, last), address, last);
+}
+
 static struct node *phi_of(struct ir *ir, struct block *block, struct node *first)
 {
 	struct node *phi = ir_phi(ir, block, TYPE_I64);
@@ -43,8 +48,7 @@ static void sample_pages(struct ir *ir, struct node *packets, struct node *n, st
 	ir_branch(ir, COMPARE64(COND_ULT, n, ir_const(ir, PREFETCH_PACKETS)), done, start);
 	start->cold = head->cold = true; /* a single packet runs straight past */
 	ir->cursor = start;
-	stop = advanced(ir, packets, (s64)SAMPLED_PACKETS * PACKET_STRIDE);
-	stop = ir_select(ir, COMPARE64(COND_ULT, stop, last), stop, last);
+	stop = not_past(ir, advanced(ir, packets, (s64)SAMPLED_PACKETS * PACKET_STRIDE), last);
 	ir_jump(ir, head);
 	ir->cursor = head;
 	packet = phi_of(ir, head, packets);
@@ -55,10 +59,19 @@ static void sample_pages(struct ir *ir, struct node *packets, struct node *n, st
 	ir->cursor = done;
 }
 
+static void enter_loop(struct ir *ir, struct batch_loop *loop, struct position first)
+{
+	loop->head = ir_block(ir);
+	ir_jump(ir, loop->head);
+	loop->at.packet = phi_of(ir, loop->head, first.packet);
+	loop->at.verdict = phi_of(ir, loop->head, first.verdict);
+	ir->cursor = loop->head;
+}
+
 struct batch_loop batch_begin(struct ir *ir, u32 step, u32 spare)
 {
 	struct node *packets = ir_param(ir, 0), *n = ir_param(ir, 1), *verdicts = ir_param(ir, 2);
-	struct batch_loop loop = { .head = ir_block(ir), .done = ir_block(ir), .step = step };
+	struct batch_loop loop = { .done = ir_block(ir), .step = step };
 	struct block *before = ir_block(ir);
 
 	loop.end = ir_binary(ir, OP_ADD, TYPE_I64, packets,
@@ -69,18 +82,28 @@ struct batch_loop batch_begin(struct ir *ir, u32 step, u32 spare)
 	phi_of(ir, loop.done, verdicts);
 	ir->cursor = before;
 	sample_pages(ir, packets, n, loop.last);
-	ir_jump(ir, loop.head);
-	loop.packet = phi_of(ir, loop.head, packets);
-	loop.verdict = phi_of(ir, loop.head, verdicts);
-	ir->cursor = loop.head;
+	enter_loop(ir, &loop, (struct position){ packets, verdicts });
 	return loop;
 }
 
-void batch_prefetch(struct ir *ir, const struct batch_loop *loop, u32 reach)
+struct batch_loop batch_within(struct ir *ir, const struct batch_loop *outer)
 {
-	struct node *ahead = advanced(ir, loop->packet, (s64)PREFETCH_PACKETS * PACKET_STRIDE);
+	struct batch_loop loop = *outer;
 
-	ahead = ir_select(ir, COMPARE64(COND_ULT, ahead, loop->last), ahead, loop->last);
+	loop.done = ir_block(ir);
+	enter_loop(ir, &loop, outer->at);
+	return loop;
+}
+
+struct node *batch_ahead(struct ir *ir, const struct batch_loop *loop, u32 count)
+{
+	return not_past(ir, advanced(ir, loop->at.packet, (s64)count * PACKET_STRIDE), loop->last);
+}
+
+void batch_prefetch(struct ir *ir, const struct batch_loop *loop, u32 distance, u32 reach)
+{
+	struct node *ahead = batch_ahead(ir, loop, distance);
+
 	for (u32 i = 0; i < loop->step; i++) {
 		struct node *data = ir_load(ir, advanced(ir, ahead, (s64)i * PACKET_STRIDE),
 					    PACKET_MEMBER(data), 0);
@@ -95,7 +118,7 @@ void batch_prefetch(struct ir *ir, const struct batch_loop *loop, u32 reach)
 void batch_clear_results(struct ir *ir, const struct batch_loop *loop)
 {
 	for (u32 i = 0; i < loop->step; i++)
-		ir_store(ir, loop->packet,
+		ir_store(ir, loop->at.packet,
 			 i * PACKET_STRIDE + offsetof(struct kelp_packet, redirect), 8,
 			 ir_const(ir, 0));
 }
@@ -107,18 +130,28 @@ static struct node *packets_left(struct ir *ir, const struct batch_loop *loop, s
 			     ir_binary(ir, OP_SUB, TYPE_I32, loop->end, packet), PACKET_STRIDE);
 }
 
-void batch_end(struct ir *ir, const struct batch_loop *loop)
+struct position batch_next(struct ir *ir, struct position at, u32 step)
 {
-	struct node *packet = advanced(ir, loop->packet, (s64)loop->step * PACKET_STRIDE);
-	struct node *verdict = advanced(ir, loop->verdict, (s64)(loop->step * sizeof(u32)));
+	return (struct position){ advanced(ir, at.packet, (s64)step * PACKET_STRIDE),
+				  advanced(ir, at.verdict, (s64)(step * sizeof(u32))) };
+}
+
+void batch_repeat(struct ir *ir, const struct batch_loop *loop, struct position next,
+		  struct node *last)
+{
+	ir_branch(ir, COMPARE64(COND_ULE, next.packet, last), loop->head, loop->done);
+	ir_phi_push(ir, loop->at.packet, next.packet);
+	ir_phi_push(ir, loop->at.verdict, next.verdict);
+	ir->cursor = loop->done;
+}
+
+void batch_end(struct ir *ir, const struct batch_loop *loop, struct position next)
+{
 	struct node *verdict_left = loop->done->first, *packet_left = verdict_left->next;
 
-	ir_branch(ir, COMPARE64(COND_ULE, packet, loop->last), loop->head, loop->done);
-	ir_phi_push(ir, loop->packet, packet);
-	ir_phi_push(ir, loop->verdict, verdict);
-	ir_phi_push(ir, packet_left, packet);
-	ir_phi_push(ir, verdict_left, verdict);
-	ir->cursor = loop->done;
+	batch_repeat(ir, loop, next, loop->last);
+	ir_phi_push(ir, packet_left, next.packet);
+	ir_phi_push(ir, verdict_left, next.verdict);
 	if (loop->step > 1)
 		ir_add_node(ir, ir_node(ir, OP_CALL_SCALAR, TYPE_VOID,
 					NODE_ARGS(packet_left, packets_left(ir, loop, packet_left),
@@ -126,8 +159,14 @@ void batch_end(struct ir *ir, const struct batch_loop *loop)
 	ir_return(ir, NULL);
 }
 
-/* Puts a new block before the body's entry, under the cursor. Returns the old entry. */
-static struct block *new_entry(struct ir *ir)
+void batch_finish(struct ir *ir)
+{
+	cfg_analyse(ir);
+	remove_dead_nodes(ir);
+	simplify_control_flow(ir);
+}
+
+struct block *batch_new_entry(struct ir *ir)
 {
 	struct block *body = ir->blocks.at[0], *entry = ir_block(ir);
 
@@ -174,7 +213,7 @@ static void store_result(struct ir *ir, const struct subject *subject,
 {
 	if (subject->facts->program->type == KELP_TYPE_RAW)
 		ir_store(ir, ir_address(ir, subject->run), RUN_MEMBER(result), result);
-	ir_store(ir, loop->verdict, 0, sizeof(u32), result);
+	ir_store(ir, loop->at.verdict, 0, sizeof(u32), result);
 }
 
 /* Leaves the cursor where the length is good; a bad one goes to @next with its verdict stored. */
@@ -192,7 +231,7 @@ static void check_length(struct ir *ir, const struct subject *subject,
 		  bad, good);
 	bad->cold = true;
 	ir->cursor = bad;
-	ir_store(ir, loop->packet, PACKET_MEMBER(status), ir_const(ir, KELP_STATUS_BAD_LENGTH));
+	ir_store(ir, loop->at.packet, PACKET_MEMBER(status), ir_const(ir, KELP_STATUS_BAD_LENGTH));
 	store_result(ir, subject, loop,
 		     ir_const(ir, program_type(facts->program->type)->drop_verdict));
 	ir_jump(ir, next);
@@ -202,11 +241,11 @@ static void check_length(struct ir *ir, const struct subject *subject,
 static void wrap_in_loop(struct ir *ir, const struct subject *subject, struct block *body)
 {
 	const struct batch_loop loop = batch_begin(ir, 1, 0);
-	struct node *len = ir_load(ir, loop.packet, PACKET_MEMBER(len), 0);
-	struct node *returns = bind_inputs(ir, loop.packet, len);
+	struct node *len = ir_load(ir, loop.at.packet, PACKET_MEMBER(len), 0);
+	struct node *returns = bind_inputs(ir, loop.at.packet, len);
 	struct block *next = ir_block(ir);
 
-	batch_prefetch(ir, &loop, subject->facts->packet_reach);
+	batch_prefetch(ir, &loop, PREFETCH_PACKETS, subject->facts->packet_reach);
 	batch_clear_results(ir, &loop);
 	check_length(ir, subject, &loop, len, next);
 	ir_jump(ir, body);
@@ -217,12 +256,12 @@ static void wrap_in_loop(struct ir *ir, const struct subject *subject, struct bl
 		ir_jump(ir, next);
 	}
 	ir->cursor = next;
-	batch_end(ir, &loop);
+	batch_end(ir, &loop, batch_next(ir, loop.at, 1));
 }
 
 void wrap_body(struct ir *ir, const struct subject *subject)
 {
-	struct block *body = new_entry(ir);
+	struct block *body = batch_new_entry(ir);
 
 	if (subject->is_tail_target) {
 		struct node *packet = ir_load(ir, ir_address(ir, subject->run),
@@ -233,7 +272,5 @@ void wrap_body(struct ir *ir, const struct subject *subject)
 	} else {
 		wrap_in_loop(ir, subject, body);
 	}
-	cfg_analyse(ir);
-	remove_dead_nodes(ir);
-	simplify_control_flow(ir);
+	batch_finish(ir);
 }

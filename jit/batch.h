@@ -6,13 +6,21 @@
 
 enum { PACKET_STRIDE = sizeof(struct kelp_packet) };
 
+/* The addresses of a descriptor and of its verdict. */
+struct position {
+	struct node *packet, *verdict;
+};
+
 struct batch_loop {
 	struct block *head, *done;
-	struct node *packet, *verdict; /* phis: the addresses for this round */
-	struct node *end;	       /* of the descriptors */
-	struct node *last;	       /* the last descriptor at which a whole round fits */
-	u32 step;		       /* packets in a round */
+	struct position at; /* phis: where this round starts */
+	struct node *end;   /* of the descriptors */
+	struct node *last;  /* the last descriptor at which a whole round fits */
+	u32 step;	    /* packets in a round */
 };
+
+/* Puts a new block before the entry, under the cursor. Returns the old entry. */
+struct block *batch_new_entry(struct ir *ir);
 
 /*
  * Starts a function of (packets, n, verdicts) at the cursor, and leaves the cursor in
@@ -20,11 +28,24 @@ struct batch_loop {
  */
 struct batch_loop batch_begin(struct ir *ir, u32 step, u32 spare);
 
-/* Prefetches the headers of the packets of a later round, for a program of this @reach. */
-void batch_prefetch(struct ir *ir, const struct batch_loop *loop, u32 reach);
+struct position batch_next(struct ir *ir, struct position at, u32 step);
+
+/* Goes round again at @next if it can, and leaves what then remains to the scalar function. */
+void batch_end(struct ir *ir, const struct batch_loop *loop, struct position next);
+
+/* Tidies the finished function. */
+void batch_finish(struct ir *ir);
+
+/* An inner loop starts at @outer's current round, and ends with the one at the descriptor @last. */
+struct batch_loop batch_within(struct ir *ir, const struct batch_loop *outer);
+void batch_repeat(struct ir *ir, const struct batch_loop *loop, struct position next,
+		  struct node *last);
+
+/* The descriptor @count packets on, or else that of the last round. */
+struct node *batch_ahead(struct ir *ir, const struct batch_loop *loop, u32 count);
+
+/* Prefetches the headers of the round @distance packets on, for a program of this @reach. */
+void batch_prefetch(struct ir *ir, const struct batch_loop *loop, u32 distance, u32 reach);
 
 /* Clears redirect and status in this round's descriptors. */
 void batch_clear_results(struct ir *ir, const struct batch_loop *loop);
-
-/* Ends the round, and the function if lanes leave nothing to the scalar loop. */
-void batch_end(struct ir *ir, const struct batch_loop *loop);

@@ -164,8 +164,11 @@ static u32 plan_order(struct builder *b, u32 *postorder)
 
 static void spend_fuel(struct builder *b, struct node *amount)
 {
-	b->vars[VAR_FUEL] = ir_binary(b->ir, OP_SUB, TYPE_I64, b->vars[VAR_FUEL], amount);
-	build_goto_if(b, COMPARE64(COND_SLT, b->vars[VAR_FUEL], ir_const(b->ir, 0)),
+	struct node *left = ir_binary(b->ir, OP_SUB, TYPE_I64, b->vars[VAR_FUEL], amount);
+
+	b->vars[VAR_FUEL] = left;
+	b->fuel_per_round += MIN(amount->may_bits, UINT32_MAX);
+	build_goto_if(b, (struct comparison){ COND_SLT, 8, left, ir_const(b->ir, 0), NODE_FUEL },
 		      &b->out_of_fuel);
 }
 
@@ -342,13 +345,14 @@ static void build_failures(struct builder *b)
 	}
 }
 
-void build_body(struct ir *ir, const struct subject *subject)
+u64 build_body(struct ir *ir, const struct subject *subject)
 {
 	struct builder *b = arena_new(ir->arena, struct builder, 1);
 
 	b->ir = ir;
 	b->facts = subject->facts;
 	b->run = subject->run;
+	b->shares_fuel = subject->is_tail_target;
 	join_init(b, &b->done, BIT(0), false);
 	join_init(b, &b->failed, 0, false);
 	join_init(b, &b->out_of_fuel, 0, false);
@@ -369,4 +373,5 @@ void build_body(struct ir *ir, const struct subject *subject)
 		ir_return(ir, b->vars[0]);
 	}
 	cfg_analyse(ir);
+	return b->shares_fuel ? UINT64_MAX : b->fuel_per_round;
 }

@@ -70,6 +70,8 @@ struct builder {
 	struct dispatch dispatch;
 	struct node *root_words; /* the address of an array that collecting calls share */
 	u32 root_capacity;
+	u64 fuel_per_round; /* the most that every instruction so far spends, once each */
+	bool shares_fuel;   /* with another program, through a tail call */
 	struct node *vars[MAX_VARIABLES];
 };
 

@@ -89,6 +89,7 @@ static void tail_call(struct builder *b, const struct call_facts *call)
 	struct node *called;
 	struct join missed;
 
+	b->shares_fuel = true;
 	ir_store(ir, run, RUN_MEMBER(fuel), b->vars[VAR_FUEL]);
 	b->vars[0] = build_helper_call(b, call);
 	b->vars[VAR_FUEL] = ir_load(ir, run, RUN_MEMBER(fuel), 0);

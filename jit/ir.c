@@ -44,6 +44,18 @@ struct node *ir_node(struct ir *ir, enum op op, enum type type, u32 arg_count,
 	return node;
 }
 
+struct node *ir_clone(struct ir *ir, const struct node *node)
+{
+	struct node *copy = ir_node(ir, node->op, node->type, node->arg_count, node->args);
+
+	copy->cond = node->cond;
+	copy->bytes = node->bytes;
+	copy->flags = node->flags;
+	copy->imm = node->imm;
+	copy->may_bits = node->may_bits;
+	return copy;
+}
+
 void ir_insert(struct block *block, struct node *next, struct node *node)
 {
 	node->block = block;
@@ -118,6 +130,21 @@ struct block *ir_split_edge(struct ir *ir, struct block *from, u32 index)
 	ir_link(ir, from, index, middle);
 	ir_insert(middle, NULL, ir_node(ir, OP_JUMP, TYPE_VOID, 0, NULL));
 	return middle;
+}
+
+void ir_move_tail(struct node *first, struct block *to)
+{
+	struct block *from = first->block;
+
+	for (struct node *node = first, *next; node; node = next) {
+		next = node->next;
+		ir_remove(node);
+		ir_insert(to, NULL, node);
+	}
+	to->succ_count = from->succ_count;
+	for (u32 i = 0; i < from->succ_count; i++)
+		take_over_edge(to, i, from->succs[i]);
+	from->succ_count = 0;
 }
 
 void ir_keep_edge(struct block *block, u32 index)

@@ -134,6 +134,7 @@ enum node_flags {
 	NODE_PACKET_START = 1 << 2, /* the value is the packet's data pointer */
 	NODE_POINTERS = 1 << 3,	    /* a comparison of two pointers into one region */
 	NODE_NARROW = 1 << 4,	    /* ... whose offsets fit in 32 signed bits */
+	NODE_FUEL = 1 << 5,	    /* a branch that is taken when the fuel runs out */
 };
 
 enum {
@@ -283,6 +284,12 @@ static inline enum cond cond_with_sign(enum cond cond, bool is_signed)
 	return is_signed ? cond + (COND_SLT - COND_ULT) : cond - (COND_SLT - COND_ULT);
 }
 
+/* Whether @node adds a constant, and is right in its low @bytes. */
+static inline bool adds_constant(const struct node *node, u32 bytes)
+{
+	return node->op == OP_ADD && is_const(node->args[1]) && type_bits(node->type) >= bytes * 8;
+}
+
 /* Floating nodes may exist twice, so they are compared by content. */
 static inline bool same_value(const struct node *a, const struct node *b)
 {
@@ -329,6 +336,9 @@ struct node *ir_node(struct ir *ir, enum op op, enum type type, u32 arg_count,
 	(u32)(sizeof((struct node *[]){ __VA_ARGS__ }) / sizeof(void *)), \
 		((struct node *[]){ __VA_ARGS__ })
 
+/* Likewise, with the same operands and meaning. */
+struct node *ir_clone(struct ir *ir, const struct node *node);
+
 /* Puts @node in @block before @next, or last for NULL. */
 void ir_insert(struct block *block, struct node *next, struct node *node);
 void ir_remove(struct node *node);
@@ -347,6 +357,9 @@ void ir_unlink(struct block *from, u32 index);
 /* Puts a new block that only jumps on that edge. */
 struct block *ir_split_edge(struct ir *ir, struct block *from, u32 index);
 
+/* Moves the nodes from @first on to the end of @to, which gets their block's successors. */
+void ir_move_tail(struct node *first, struct block *to);
+
 /* Makes a branch a jump to successor @index. */
 void ir_keep_edge(struct block *block, u32 index);
 
@@ -359,7 +372,7 @@ struct comparison {
 	enum cond cond;
 	u8 bytes;
 	struct node *a, *b;
-	u8 flags; /* NODE_POINTERS, NODE_NARROW */
+	u8 flags; /* NODE_POINTERS, NODE_NARROW, NODE_FUEL */
 };
 
 #define COMPARE32(how, x, y) ((struct comparison){ .cond = (how), .bytes = 4, .a = (x), .b = (y) })

@@ -71,17 +71,21 @@ static void make_body(struct compilation *c, struct ir *body)
 {
 	const bool whole_result =
 		c->subject.is_tail_target || c->subject.facts->program->type == KELP_TYPE_RAW;
+	u64 fuel_per_round;
 	bool changed;
 
 	ir_init(body, &c->arena, !(c->options->flags & JIT_NO_OPTIMISE));
-	build_body(body, &c->subject);
+	fuel_per_round = build_body(body, &c->subject);
 	if (!body->folds)
 		return;
 	clean_up(c, body, "building");
 	changed = narrow_values(body, whole_result);
 	changed |= merge_bounds_checks(body);
+	if (fuel_per_round)
+		changed |=
+			drop_fuel_checks(body, (u64)c->subject.run->fuel_budget / fuel_per_round);
 	if (changed)
-		clean_up(c, body, "narrowing and merging bounds checks");
+		clean_up(c, body, "narrowing and dropping checks");
 	if (convert_chains_to_sets(body, &c->subject))
 		clean_up(c, body, "making sets");
 }
@@ -125,10 +129,14 @@ static bool make_lanes(struct compilation *c, struct ir *lanes, const struct ir 
 
 	if (!count || c->subject.facts->helper_flags & HELPER_USES_HEAP ||
 	    (!is_forced && is_too_large_for_lanes(body)) ||
-	    !build_lanes(lanes, body, &c->subject, count))
+	    !build_group(lanes, body, &c->subject, count))
 		return false;
 	check_after(c, lanes, "making lanes");
-	return is_forced || lanes_pay_off(lanes, body, count);
+	if (!is_forced && !lanes_pay_off(lanes, body, count))
+		return false;
+	wrap_group(lanes, &c->subject, count);
+	check_after(c, lanes, "making stages");
+	return true;
 }
 
 /* These passes trade work for fewer branches, which lanes do not have. */
@@ -152,7 +160,7 @@ static void emit(struct emitter *e, const struct routine *routine)
 	emit_function(e, &routine->ir);
 }
 
-static int map_code(struct compilation *c)
+static int map_code(struct compilation *c, u32 batch_entry)
 {
 	struct code *code = &c->emitter.code;
 	const size_t used = code_layout(code);
@@ -170,10 +178,10 @@ static int map_code(struct compilation *c)
 	c->subject.code->bytes = bytes;
 	c->subject.code->text_size = code->text_size;
 	c->subject.code->size = size;
+	c->subject.code->batch_offset = code_address(code, batch_entry);
 	return 0;
 }
 
-/* The scalar function comes first, so that a batch too small for lanes falls straight into it. */
 static int compile(void *compilation)
 {
 	struct compilation *c = compilation;
@@ -196,13 +204,13 @@ static int compile(void *compilation)
 	e->code.force_far = c->options->flags & JIT_FAR_BRANCHES;
 	e->scalar_entry = scalar.label = code_label(&e->code);
 	lanes.label = code_label(&e->code);
-	c->target.emit_entry(e, has_lanes ? c->target.lanes : 0, lanes.label);
+
 	emit(e, &scalar);
 	if (has_lanes) {
 		code_align(&e->code, FUNCTION_ALIGNMENT, c->target.pad_with_traps);
 		emit(e, &lanes);
 	}
-	return map_code(c);
+	return map_code(c, has_lanes ? lanes.label : scalar.label);
 }
 
 int jit_compile(const struct facts *facts, struct run *run, const struct jit_options *options,
@@ -235,7 +243,8 @@ int jit_seal(struct jit_code *code, struct kelp_error *error)
 	    mprotect(code->bytes, text, PROT_READ | PROT_EXEC))
 		return error_set(error, KELP_ERROR_SYSTEM, -errno,
 				 "cannot make code executable: %m");
-	code->run_batch = (__typeof__(code->run_batch))(uintptr_t)code->bytes;
+	code->run_scalar = (batch_fn *)(uintptr_t)code->bytes;
+	code->run_batch = (batch_fn *)(uintptr_t)(code->bytes + code->batch_offset);
 	return 0;
 }
 

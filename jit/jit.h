@@ -33,6 +33,8 @@ struct jit_table {
 	u8 bytes[];
 };
 
+typedef void batch_fn(struct kelp_packet *packets, size_t n, u32 *verdicts);
+
 /* Code for one struct run: it holds the addresses of that run and its maps. */
 struct jit_code {
 	u8 *bytes; /* instructions from the entry point on; then constants, in pages of their own */
@@ -40,11 +42,13 @@ struct jit_code {
 	size_t size;	  /* of the mapping */
 	struct jit_table *tables;
 	bool has_lanes;
+	size_t batch_offset; /* of run_batch; the scalar function comes first */
 	/* Set by jit_seal(); JIT_TAIL_TARGET decides which. A flow program is the second. */
 	union {
-		void (*run_batch)(struct kelp_packet *packets, size_t n, u32 *verdicts);
+		batch_fn *run_scalar;
 		u64 (*tail_call)(struct run *run, const struct tail_target *target);
 	};
+	batch_fn *run_batch; /* in lanes if there are any, and otherwise run_scalar */
 };
 
 /* Leaves the code writable and not executable. @run's maps and fuel_budget must be set. */

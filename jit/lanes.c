@@ -1,4 +1,4 @@
-/* The lanes function: its loop over groups of packets, and whether it pays. */
+/* The code for one group of packets, and whether it pays. */
 #include "jit/lanes.h"
 
 /*
@@ -6,7 +6,7 @@
  * mispredicted branches, and a share of the longest path. Both are fitted to
  * where the benchmarks break even with AVX2.
  */
-enum { MISPREDICTION_NODES = 40, PATH_PERCENT = 75 };
+enum { MISPREDICTION_NODES = 33, PATH_PERCENT = 75 };
 
 /* A larger body would take several times longer to compile, for code that no cache holds. */
 enum { MAX_BODY_NODES = 1 << 15 };
@@ -51,38 +51,29 @@ static bool is_complete(const struct ir *ir)
 	return true;
 }
 
-bool build_lanes(struct ir *out, const struct ir *body, const struct subject *subject, u32 lanes)
+bool build_group(struct ir *out, const struct ir *body, const struct subject *subject, u32 lanes)
 {
 	struct lanes l = { .ir = out, .body = body, .subject = subject, .count = lanes };
-	struct block *unfit, *next;
-	struct node *verdicts;
+	struct node *results, *verdicts;
+	struct block *unfit;
 
 	if (subject->is_tail_target || !can_run_in_lanes(body))
 		return false;
 	ir_init(out, body->arena, true);
-
 	lanes_plan_loads(&l);
 	unfit = ir_block(out);
-	next = ir_block(out);
-	/* Only the scalar loop keeps all of r0, which a raw program's last packet must leave. */
-	l.loop = batch_begin(out, lanes, subject->facts->program->type == KELP_TYPE_RAW);
-	batch_prefetch(out, &l.loop, subject->facts->packet_reach);
+	l.packets = ir_param(out, 0);
+	results = ir_param(out, 1);
 	lanes_goto_if_any(&l, unfit_lanes(&l, subject->facts->exact_len), unfit);
 	verdicts = lanes_flatten(&l);
 	if (!is_zero(l.leaving))
 		lanes_goto_if_any(&l, l.leaving, unfit);
-	ir_store(out, l.loop.verdict, 0, (u8)(lanes * sizeof(u32)), verdicts);
-	batch_clear_results(out, &l.loop);
-	ir_jump(out, next);
+	ir_store(out, results, 0, (u8)(lanes * sizeof(u32)), verdicts);
+	ir_return(out, NULL);
 
 	out->cursor = unfit;
 	unfit->cold = true;
-	ir_add_node(out, ir_node(out, OP_CALL_SCALAR, TYPE_VOID,
-				 NODE_ARGS(l.loop.packet, ir_const(out, lanes), l.loop.verdict)));
-	ir_jump(out, next);
-
-	out->cursor = next;
-	batch_end(out, &l.loop);
+	ir_trap(out);
 	cfg_analyse(out);
 	optimise(out);
 	return is_complete(out);

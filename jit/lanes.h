@@ -34,7 +34,7 @@ struct lanes {
 	const struct ir *body;
 	const struct subject *subject;
 	u32 count;
-	struct batch_loop loop;
+	struct node *packets;	      /* the first descriptor */
 	struct wide *values;	      /* by the id of the body's node */
 	const struct node **defaults; /* likewise: the argument that a phi starts with */
 	struct window **windows;      /* likewise, for its loads */

@@ -16,10 +16,10 @@
 #include "jit/lanes.h"
 
 /*
- * An ARP request, the shortest common Ethernet frame. A test for packets below
+ * The shortest frame that Ethernet delivers. On most links a test for packets below
  * this is predictable, so windows that end here have a path without clamping.
  */
-enum { USUAL_LENGTH = 42 };
+enum { USUAL_LENGTH = 60 };
 
 enum { CACHE_LINE = 64 };
 
@@ -56,7 +56,7 @@ static struct rows load_rows(struct lanes *l, struct node *(*address)(struct lan
 
 static struct node *in_descriptor(struct lanes *l, u32 lane, s32 offset)
 {
-	return plus(l, l->loop.packet, (s64)lane * PACKET_STRIDE + offset);
+	return plus(l, l->packets, (s64)lane * PACKET_STRIDE + offset);
 }
 
 static struct node *in_packet(struct lanes *l, u32 lane, s32 offset)

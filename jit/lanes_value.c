@@ -98,6 +98,12 @@ struct lane_test lanes_compare(struct lanes *l, const struct node *node)
 	case COND_ULE:
 		return (struct lane_test){ greater(l, node, a, b), cond == COND_ULE };
 	default:
+		/* Some targets take a constant only on the right: a >= b is a > b - 1. */
+		if (narrow && is_const(node->args[1]) && (u32)node->args[1]->imm % SIGN_BIT)
+			return (struct lane_test){
+				greater(l, node, a, constant(l, (u64)node->args[1]->imm - 1)),
+				cond == COND_ULT
+			};
 		return (struct lane_test){ greater(l, node, b, a), cond == COND_UGE };
 	}
 }

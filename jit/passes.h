@@ -17,8 +17,11 @@ struct subject {
 	bool is_tail_target;
 };
 
-/* The *body*: what the program does with one packet, with one return. */
-void build_body(struct ir *ir, const struct subject *subject);
+/*
+ * The *body*: what the program does with one packet, with one return. Gives the
+ * most fuel that it can lose if nothing runs twice.
+ */
+u64 build_body(struct ir *ir, const struct subject *subject);
 
 /* Folds and numbers every value, and removes dead code and needless blocks. */
 void optimise(struct ir *ir);
@@ -36,16 +39,23 @@ void merge_equal_edges(struct ir *ir);
 
 /* Each of these returns whether it left work for optimise().  */
 bool merge_bounds_checks(struct ir *ir);
+bool drop_fuel_checks(struct ir *ir, u64 affordable_rounds);
 bool convert_chains_to_sets(struct ir *ir, const struct subject *subject);
 bool convert_branches_to_selects(struct ir *ir);
 bool unroll_loops(struct ir *ir, u32 lanes);
 
 void mark_optional_checks(struct ir *ir);
 
-/* Makes @out a batch loop over groups of packets. False if @body cannot run in lanes. */
-bool build_lanes(struct ir *out, const struct ir *body, const struct subject *subject, u32 lanes);
+/*
+ * Makes @out a function of (packets, verdicts) for one group, which traps if the scalar
+ * function has to take the group. False if @body cannot run in lanes.
+ */
+bool build_group(struct ir *out, const struct ir *body, const struct subject *subject, u32 lanes);
 bool is_too_large_for_lanes(const struct ir *body);
 bool lanes_pay_off(const struct ir *lanes, const struct ir *body, u32 count);
+
+/* Turns that into the lanes function, which takes a batch. */
+void wrap_group(struct ir *ir, const struct subject *subject, u32 lanes);
 
 /* Turns the body into a whole function: the batch loop, or a tail call's target. */
 void wrap_body(struct ir *ir, const struct subject *subject);

@@ -104,7 +104,7 @@ static struct node *copy_before(struct ir *ir, struct node *before, struct node 
 }
 
 /*
- * A program's innermost loops get their first constants beforehand; more would only
+ * A program's innermost loops get their first scalar constants beforehand; more would only
  * fill the frame. The batch loop is too broad.
  */
 static struct node *copy_for(struct ir *ir, struct node *user, struct node *value)
@@ -112,7 +112,8 @@ static struct node *copy_for(struct ir *ir, struct node *user, struct node *valu
 	const struct loop *loop = user->block->loop;
 	struct node *copy = NULL;
 
-	if (loop && loop->parent && !loop->has_inner && !user->block->cold)
+	if (loop && loop->parent && !loop->has_inner && !user->block->cold &&
+	    value->type != TYPE_VECTOR && loop->header->dominator->loop == loop->parent)
 		copy = copy_before(ir, loop->header->dominator->last, value, COPY_REUSE_DISTANCE);
 	return copy ?: copy_before(ir, user, value, INT_MAX);
 }

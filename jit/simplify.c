@@ -56,16 +56,7 @@ static void absorb_successors(struct block *block)
 		if (next->preds.count != 1 || has_phis(next) || next == block)
 			return;
 		ir_remove(block->last);
-		for_each_node(node, next) {
-			ir_remove(node);
-			ir_insert(block, NULL, node);
-		}
-		block->succ_count = next->succ_count;
-		for (u32 i = 0; i < next->succ_count; i++) {
-			block->succs[i] = next->succs[i];
-			next->succs[i].block->preds.at[next->succs[i].index].block = block;
-		}
-		next->succ_count = 0;
+		ir_move_tail(next->first, block);
 	}
 }
 

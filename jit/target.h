@@ -67,8 +67,6 @@ struct target {
 	/* Optional: joins nodes into forms of the target's own. @uses counts to 2, by node id. */
 	void (*combine)(struct ir *ir, const u8 *uses);
 
-	/* Starts the code. With @lanes_from set, batches of that many packets go to @label. */
-	void (*emit_entry)(struct emitter *e, u32 lanes_from, u32 label);
 	void (*emit_prologue)(struct emitter *e);
 	void (*emit_epilogue)(struct emitter *e);
 	/* Any node but those below, phis and parameters. A call leaves its result in ->result. */

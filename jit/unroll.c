@@ -4,11 +4,6 @@
 /* Keeps a program of nothing but small loops from growing eightfold. */
 enum { MAX_UNROLLED_LOOPS = 512 };
 
-bool adds_constant(const struct node *node, u32 bytes)
-{
-	return node->op == OP_ADD && is_const(node->args[1]) && type_bits(node->type) >= bytes * 8;
-}
-
 static bool moves_towards_exit(const struct counted_exit *exit)
 {
 	const enum cond stay = cond_with_sign(exit->stay, false);

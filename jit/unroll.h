@@ -51,9 +51,6 @@ static inline bool is_inside(const struct unroller *u, const struct block *block
 
 /* unroll.c */
 
-/* Whether @node adds a constant, and is right in its low @bytes. */
-bool adds_constant(const struct node *node, u32 bytes);
-
 /* Whether the header's @phi is a sum, an or or an xor that nothing else in the loop reads. */
 bool is_total(const struct unroller *u, const struct node *phi);
 

@@ -8,17 +8,13 @@ static struct node *copy_of(const struct unroller *u, struct node *node)
 
 static void copy_node(struct unroller *u, const struct node *node)
 {
-	struct node *copy = ir_node(u->ir, node->op, node->type, node->arg_count, node->args);
+	struct node *copy = ir_clone(u->ir, node);
 
 	for (u32 i = 0; i < node->arg_count; i++)
 		copy->args[i] = copy_of(u, node->args[i]);
-	copy->cond = node->cond;
-	copy->bytes = node->bytes;
-	copy->flags = node->flags;
-	copy->imm = node->imm;
 	/* What the verifier knew of a total does not hold for a part of it. */
-	if (node->op != OP_ADD && node->op != OP_OR && node->op != OP_XOR)
-		copy->may_bits = node->may_bits;
+	if (node->op == OP_ADD || node->op == OP_OR || node->op == OP_XOR)
+		copy->may_bits = low_mask(type_bits(node->type));
 	u->copies[node->id] = ir_add_node(u->ir, copy);
 }
 

@@ -1,7 +1,7 @@
 /* A heap's memory, its allocator's slow path, and when it collects. */
 #include <stdlib.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "runtime/heap_impl.h"
 #include "runtime/map_impl.h"
 
@@ -208,14 +208,6 @@ void heap_remember_record(const struct heap *heap, const struct root_area *area,
 				card_mark(&area->table, record + at);
 }
 
-static u64 now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (u64)now.tv_sec * 1000000000 + (u64)now.tv_nsec;
-}
-
 static void pause_for(struct heap *heap, void (*collect)(struct heap *, struct roots),
 		      struct roots roots, struct heap_pauses *pauses)
 {
@@ -223,9 +215,9 @@ static void pause_for(struct heap *heap, void (*collect)(struct heap *, struct r
 
 	if (heap->checks && heap_verify(heap, roots))
 		__builtin_trap();
-	time = now_ns();
+	time = monotonic_ns();
 	collect(heap, roots);
-	time = now_ns() - time;
+	time = monotonic_ns() - time;
 	pauses->count++;
 	pauses->total_ns += time;
 	pauses->longest_ns = MAX(pauses->longest_ns, time);

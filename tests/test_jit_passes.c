@@ -228,6 +228,17 @@ static void a_rules_optional_check_goes_out_of_line(void **state UNUSED)
 				       "body:", "cold"));
 }
 
+#define COUNTING_TO(limit) \
+	"r0 = 1\n r4 = 0\n again: r0 *= r2\n r4 += 1\n if r4 < " limit " goto again\n exit\n"
+
+/* Running out is the only thing that stores. */
+static void fuel_is_not_counted_where_it_cannot_run_out(void **state UNUSED)
+{
+	assert_int_equal(count_in(COUNTING_TO("5000"), "body:", "store"), 0);
+	assert_int_equal(count_in(COUNTING_TO("50000000"), "body:", "store"), 1);
+	assert_int_equal(count_in(COUNTING_TO("r3"), "body:", "store"), 1);
+}
+
 static char *chain_of(int length)
 {
 	size_t size;
@@ -320,6 +331,8 @@ int main(void)
 		cmocka_unit_test(an_edge_goes_past_the_tests_that_it_decides),
 		cmocka_unit_test(a_lookup_needs_no_call_and_no_key_in_memory),
 		cmocka_unit_test(a_rules_optional_check_goes_out_of_line),
+		cmocka_unit_test(fuel_is_not_counted_where_it_cannot_run_out),
+
 		cmocka_unit_test(chains_become_one_or_two_probes),
 		cmocka_unit_test(lanes_need_a_body_without_loops_or_effects),
 		cmocka_unit_test(lanes_leave_a_rare_path_to_scalar_code),

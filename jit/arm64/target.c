@@ -24,15 +24,6 @@ static bool takes_shifted(const struct node *node, const struct node *shift)
 	return shift->op != OP_ROTATE || node->op >= OP_AND;
 }
 
-static void emit_entry(struct emitter *e, u32 lanes_from, u32 label)
-{
-	a64(&e->code, A64_BTI_C);
-	if (!lanes_from)
-		return;
-	a64(&e->code, a64_add_imm(A64_ADDS_IMM, true, ZR, 1, -(s64)lanes_from));
-	a64_b_cond(&e->code, A64_HS, label);
-}
-
 /* Registers are saved in pairs, an odd one beside the scratch. Returns how many. */
 static u32 saved_registers(const struct frame *frame, u8 *saved)
 {
@@ -52,6 +43,7 @@ static void emit_prologue(struct emitter *e)
 	const u32 count = saved_registers(&e->frame, saved);
 	s64 left = e->frame.size;
 
+	a64(code, A64_BTI_C);
 	if (e->frame.has_calls) {
 		a64(code, a64_push_pair(FP, LR));
 		a64(code, a64_add_imm(A64_ADD_IMM, true, FP, SP, 0));
@@ -153,7 +145,6 @@ struct target arm64_target(void)
 		.takes_index = takes_index,
 		.takes_shifted = takes_shifted,
 		.combine = a64_combine,
-		.emit_entry = emit_entry,
 		.emit_prologue = emit_prologue,
 		.emit_epilogue = emit_epilogue,
 		.emit_node = emit_node,

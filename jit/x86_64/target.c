@@ -72,15 +72,6 @@ static bool takes_shifted(const struct node *node, const struct node *shift)
 	return node->op == OP_ADD && shift->op == OP_SHL && shift->args[1]->imm <= 3;
 }
 
-static void emit_entry(struct emitter *e, u32 lanes_from, u32 label)
-{
-	x86_fixed(&e->code, X86_ENDBR64);
-	if (!lanes_from)
-		return;
-	x86(&e->code, X86_CMP_IMM, true, 0, rm_register(RSI), (s32)lanes_from);
-	x86_jcc(&e->code, CC_AE, label);
-}
-
 /* What rsp moves by after the pushes. Calls need it 16-byte aligned. */
 static s32 frame_bytes(const struct frame *frame)
 {
@@ -98,6 +89,7 @@ static void emit_prologue(struct emitter *e)
 	struct code *code = &e->code;
 	s32 left = frame_bytes(frame);
 
+	x86_fixed(code, X86_ENDBR64);
 	for_each_bit(reg, frame->saved)
 		x86_push(code, (u8)reg);
 	if (frame->has_vectors) {
@@ -213,7 +205,6 @@ struct target x86_64_target(void)
 		.takes_in_place = takes_in_place,
 		.takes_index = takes_index,
 		.takes_shifted = takes_shifted,
-		.emit_entry = emit_entry,
 		.emit_prologue = emit_prologue,
 		.emit_epilogue = emit_epilogue,
 		.emit_node = emit_node,

@@ -71,6 +71,9 @@ void x86_emit_vector(struct emitter *e, const struct node *node)
 		avx(e, X86_VPBLENDD, node->reg, node->in[0], x86_operand(e, node, 1),
 		    0x11 << node->imm);
 		break;
+	case OP_LOAD:
+		avx(e, X86_VLOAD, node->reg, 0, x86_address(e, node), 0);
+		break;
 	case OP_ROW:
 		avx(e, X86_VLOAD_HALF, node->reg, 0, x86_address(e, node), 0);
 		break;

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <time.h>
+
+#include "base/types.h"
+
+static inline u64 monotonic_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (u64)now.tv_sec * 1000000000 + (u64)now.tv_nsec;
+}
