@@ -1,4 +1,4 @@
-# clang-format and clang-tidy. Each file is its own target, so -j spreads the work.
+# clang-format, clang-tidy and the order of includes. Each file is its own target, so -j spreads the work.
 
 CLANG_FORMAT ?= clang-format-19
 CLANG_TIDY ?= clang-tidy-19
@@ -7,13 +7,16 @@ SOURCE_DIRS := include base bytecode verifier runtime jit engine sandbox api cli
 C_FILES := $(sort $(shell find $(wildcard $(SOURCE_DIRS)) -name '*.[ch]'))
 C_SOURCES := $(filter %.c,$(C_FILES))
 
-.PHONY: format check-format tidy
+.PHONY: format check-format check-includes tidy
 
 format:
 	$(Q)$(CLANG_FORMAT) -i $(C_FILES)
 
 check-format:
 	$(Q)$(CLANG_FORMAT) --dry-run -Werror $(C_FILES)
+
+check-includes:
+	$(Q)scripts/check-includes
 
 tidy: $(C_SOURCES:%.c=$(O)/lint/%.tidy)
 
