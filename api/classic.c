@@ -4,6 +4,7 @@
 #include <pcap/pcap.h>
 #include <string.h>
 
+#include "base/characters.h"
 #include "base/error.h"
 
 #define UTF8_MARK "\xef\xbb\xbf"
@@ -38,7 +39,7 @@ static bool skip_blanks(struct scanner *scanner)
 
 static bool at_digit(const struct scanner *scanner)
 {
-	return scanner->at < scanner->end && *scanner->at >= '0' && *scanner->at <= '9';
+	return scanner->at < scanner->end && ascii_is_digit(*scanner->at);
 }
 
 static bool scan_number(struct scanner *scanner, u32 most, u32 *number)

@@ -20,8 +20,7 @@ enum {
 	MAX_OPTIMISED_WEIGHT = 128,
 	MAX_WEIGHT = 1000,
 	MAX_OPERATORS = 2048,
-	/* libpcap recurses once for each test, which could overflow the stack of a host's thread.
-	 */
+	/* libpcap recurses for each test, which could overflow the stack of a host's thread. */
 	STACK_BYTES = 64 << 20,
 	SNAP_LENGTH = 262144, /* tcpdump's, and the verdict for a match */
 };

@@ -1,5 +1,4 @@
-/* tcpdump expressions to classic BPF, by libpcap. This runs in the host, which can resolve names.
- */
+/* tcpdump expressions to classic BPF, by libpcap. It runs in the host, to resolve names. */
 #pragma once
 
 #include "base/types.h"

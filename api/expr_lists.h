@@ -36,8 +36,7 @@ struct list {
 };
 
 struct outline {
-	/* Given: whether libpcap would use its optimiser, which alters the fate of short packets.
-	 */
+	/* Given: whether libpcap would optimise, which alters the fate of short packets. */
 	bool as_optimised;
 	VEC(char) texts[TEXTS]; /* each ends in a NUL */
 	VEC(struct list) lists;
@@ -47,7 +46,6 @@ struct outline {
 int expr_outline(struct arena *arena, const char *expr, struct outline *outline,
 		 struct kelp_error *error);
 
-/* Makes one program, which searches the sets, of the @programs for the outline's texts. The
- * sample's may be empty. */
+/* Makes a program that searches the sets, of those for the texts. The sample's may be empty. */
 int expr_fill_outline(const struct outline *outline, const struct bpf_program programs[TEXTS],
 		      struct expr_code *code, struct kelp_error *error);

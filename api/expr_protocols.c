@@ -1,13 +1,14 @@
 #include "api/expr_protocols.h"
 
-#include <ctype.h>
 #include <netinet/in.h>
 #include <pcap/pcap.h>
 #include <string.h>
 
 #include <pcap/namedb.h> /* which needs the types of pcap.h */
 
+#include "base/characters.h"
 #include "base/error.h"
+#include "bytecode/text.h"
 
 /* libpcap has its own tables for these layers. */
 static bool follows_other_layer(const char *expr, const char *keyword)
@@ -15,7 +16,7 @@ static bool follows_other_layer(const char *expr, const char *keyword)
 	static const char *const layers[] = { "ether", "link", "wlan", "fddi",
 					      "tr",    "ppp",  "slip", "iso" };
 
-	while (keyword > expr && isspace((u8)keyword[-1]))
+	while (keyword > expr && strchr(" \t\r\n", keyword[-1]))
 		keyword--;
 	for (size_t i = 0; i < ARRAY_SIZE(layers); i++) {
 		const size_t length = strlen(layers[i]);
@@ -34,12 +35,11 @@ static bool may_name_protocol(const char *expr)
 
 	for (const char *at = expr; (at = strstr(at, "proto")); at++) {
 		const char *value =
-			at + strlen(strncmp(at, "protochain", strlen("protochain")) ? "proto" :
-										      "protochain");
+			at + strlen(text_starts_with(at, "protochain") ? "protochain" : "proto");
 
 		value += strspn(value, " \t\r\n(");
 		if (!follows_other_layer(expr, at) &&
-		    (isalpha((u8)*value) || (last_escape && last_escape > at)))
+		    (ascii_is_letter(*value) || (last_escape && last_escape > at)))
 			return true;
 	}
 	return false;

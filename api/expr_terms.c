@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/characters.h"
 #include "base/error.h"
 #include "bytecode/classic.h"
 
@@ -32,15 +33,10 @@ struct chain {
 	bool has_bare, has_full; /* values that lean on earlier qualifiers; anything else */
 };
 
-static bool is_letter(char c)
-{
-	return (u8)((c | 0x20) - 'a') < 26;
-}
-
 static bool is_in_word(char c)
 {
-	return is_letter(c) || (c >= '0' && c <= ':') || c == '.' || c == '-' || c == '_' ||
-	       c == '\\' || c == '$';
+	return ascii_is_letter(c) || ascii_is_digit(c) || c == ':' || c == '.' || c == '-' ||
+	       c == '_' || c == '\\' || c == '$';
 }
 
 struct phrase phrase_take(struct phrase *rest)
@@ -116,7 +112,7 @@ static bool take_qualifiers(struct splitter *s)
 	struct qualifiers found = { 0 };
 
 	if (!phrase_is(s->token, DIRECTIONS TYPES)) {
-		if (!s->token.length || !is_letter(*s->token.at) ||
+		if (!s->token.length || !ascii_is_letter(*s->token.at) ||
 		    !phrase_is(peek(s), DIRECTIONS TYPES))
 			return false;
 		found.protocol = s->token;
@@ -172,7 +168,7 @@ static bool is_keyword(struct splitter *s, struct phrase word)
 	bool refused;
 	pcap_t *handle;
 
-	if (!is_letter(*word.at) || word.length > LONGEST_KEYWORD ||
+	if (!ascii_is_letter(*word.at) || word.length > LONGEST_KEYWORD ||
 	    memchr(word.at, '.', word.length) || memchr(word.at, ':', word.length) ||
 	    (word.length >= 12 && strspn(word.at, "0123456789abcdefABCDEF-") >= word.length))
 		return false;

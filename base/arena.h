@@ -8,6 +8,7 @@
 #pragma once
 
 #include <setjmp.h>
+#include <stdlib.h>
 
 #include "base/types.h"
 #include "kelp.h"
@@ -61,3 +62,25 @@ void *arena_grow(struct arena *arena, const void *items, u32 *capacity, size_t s
 
 #define vec_for_each(item, vec) \
 	for (__auto_type item = (vec)->at; item && item < (vec)->at + (vec)->count; item++)
+
+#define vec_sort(vec, compare)                                                                 \
+	do {                                                                                   \
+		if ((vec)->count)                                                              \
+			qsort((void *)(vec)->at, (vec)->count, sizeof(__typeof__(*(vec)->at)), \
+			      compare);                                                        \
+	} while (0)
+
+/* How many items at the start of the sorted @vec satisfy @test, an expression over @item. */
+#define vec_partition(item, vec, test)                                            \
+	({                                                                        \
+		u32 low_ = 0, high_ = (vec)->count;                               \
+		while (low_ < high_) {                                            \
+			const u32 middle_ = low_ + (high_ - low_) / 2;            \
+			const __typeof__(*(vec)->at) *item = &(vec)->at[middle_]; \
+			if (test)                                                 \
+				low_ = middle_ + 1;                               \
+			else                                                      \
+				high_ = middle_;                                  \
+		}                                                                 \
+		low_;                                                             \
+	})

@@ -15,11 +15,6 @@ static inline void bitset_add(u64 *set, size_t bit)
 	set[bit / 64] |= BIT(bit % 64);
 }
 
-static inline void bitset_remove(u64 *set, size_t bit)
-{
-	set[bit / 64] &= ~BIT(bit % 64);
-}
-
 /* Visits the set bits of one word, lowest first. */
 #define for_each_bit(bit, word)                                            \
 	for (u64 bit##_rest = (word), bit = 0;                             \

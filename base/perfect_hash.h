@@ -19,8 +19,7 @@ struct perfect_hash {
 	u32 bucket_bits; /* 0 for a few keys, which get room enough to need no displacement */
 	u32 slot_bits;
 	u32 *displacements;
-	u32 *slots; /* the keys; a vacant slot repeats one, which a lookup then finds only at home
-		     */
+	u32 *slots; /* the keys; a vacant slot repeats one that belongs elsewhere */
 };
 
 /*

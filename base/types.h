@@ -13,6 +13,7 @@ typedef int8_t s8;
 typedef int16_t s16;
 typedef int32_t s32;
 typedef int64_t s64;
+typedef __int128 s128;
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define BIT(n) (1ULL << (n))
@@ -26,6 +27,7 @@ typedef int64_t s64;
 /* These evaluate an argument twice, and in return work in constant expressions. */
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b))) /* as qsort() wants it */
 
 #define SWAP(a, b)                            \
 	do {                                  \

@@ -18,17 +18,12 @@ static bool reject(struct attempt *attempt, const char *problem)
 	return false;
 }
 
-static bool is_digit(char c)
-{
-	return c >= '0' && c <= '9';
-}
-
 static bool match_register(struct attempt *attempt, enum operand field)
 {
 	struct insn *insn = &attempt->parsed.slots[0];
 	u64 number;
 
-	if (!is_digit(*attempt->at) || !scan_digits(&attempt->at, &number))
+	if (!ascii_is_digit(*attempt->at) || !scan_digits(&attempt->at, &number))
 		return false;
 	if (number >= REG_COUNT)
 		return reject(attempt, "there is no register above r10");
@@ -111,14 +106,18 @@ static bool is_word_char(char c)
 	return c == '~' || (c != '$' && is_name_char(c));
 }
 
+static bool fits_char(char in_form, char c)
+{
+	c = ascii_lower(c);
+	return in_form == '~' ? c == 'r' || c == 'w' : c == in_form;
+}
+
 /* Space may stand anywhere but inside a word. */
 static bool match_form(struct attempt *attempt, const struct form *form)
 {
 	bool in_word = false;
 
 	for (const char *text = form->text; *text; text++) {
-		char c;
-
 		if (*text == '$') {
 			if (!match_operand(attempt, form, *++text))
 				return false;
@@ -132,8 +131,7 @@ static bool match_form(struct attempt *attempt, const struct form *form)
 		in_word = is_word_char(*text);
 		if (*text == ' ')
 			continue;
-		c = ascii_lower(*attempt->at);
-		if (*text == '~' ? c != 'r' && c != 'w' : c != *text)
+		if (!fits_char(*text, *attempt->at))
 			return false;
 		attempt->at++;
 	}
@@ -147,8 +145,11 @@ const char *parse_insn(const char **text, struct parsed_insn *parsed)
 	struct attempt best = { .at = start };
 
 	for (const struct form *form = form_next(NULL); form; form = form_next(form)) {
-		struct attempt attempt = { .at = start, .parsed.slots[0] = form->fixed };
+		struct attempt attempt;
 
+		if (!fits_char(*form->text, *start))
+			continue;
+		attempt = (struct attempt){ .at = start, .parsed.slots[0] = form->fixed };
 		if (match_form(&attempt, form)) {
 			*parsed = attempt.parsed;
 			return NULL;

@@ -3,17 +3,11 @@
 
 #include <string.h>
 
-char ascii_lower(char c)
-{
-	return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
-}
-
 static u32 digit_value(char c)
 {
-	if (c >= '0' && c <= '9')
+	if (ascii_is_digit(c))
 		return c - '0';
-	return ascii_lower(c) >= 'a' && ascii_lower(c) <= 'z' ? (u32)(ascii_lower(c) - 'a' + 10) :
-								UINT32_MAX;
+	return ascii_is_letter(c) ? (u32)(ascii_lower(c) - 'a' + 10) : UINT32_MAX;
 }
 
 const char *skip_space(const char *at)

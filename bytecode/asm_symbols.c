@@ -122,8 +122,7 @@ static void resolve_in_insn(struct assembler *as, const struct use *use,
 	}
 }
 
-/* Where an ELF object would have a relocation that nothing applies, as in BTF, the offset is
- * stored. */
+/* Where ELF would have a relocation that nothing applies, as in BTF, the offset is stored. */
 static void resolve_in_data(struct assembler *as, const struct use *use,
 			    const struct symbol *symbol)
 {

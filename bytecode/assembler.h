@@ -1,7 +1,7 @@
-/* What the assembler's files share. It fills a loader's sections and symbols, as the ELF reader
- * does. */
+/* What the assembler's files share. Like the ELF reader, it fills in sections and symbols. */
 #pragma once
 
+#include "base/characters.h"
 #include "bytecode/loader.h"
 
 /* A symbol with an offset, or a plain number if name is NULL. */
@@ -34,8 +34,7 @@ struct assembler {
 	const char *at; /* in the current statement, which ends at a NUL */
 	u32 section;
 	u32 section_switches, insn_count;
-	bool is_compiled; /* it has a .file, so a name that is not defined is external, not a slip
-			   */
+	bool is_compiled; /* it has a .file, so an undefined name is external, not a slip */
 	u64 emitted;	  /* bytes, in all sections */
 	u32 *capacity;	  /* by section, of its bytes */
 	VEC(struct use) uses;
@@ -49,7 +48,6 @@ struct assembler {
 
 /* asm_scan.c. Each scan skips leading space, and moves @at only if it succeeds. */
 const char *skip_space(const char *at);
-char ascii_lower(char c);
 bool is_name_char(char c);
 bool scan_text(const char **at, const char *text); /* in either case; a word only as a whole */
 bool scan_digits(const char **at, u64 *number);

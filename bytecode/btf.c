@@ -178,8 +178,7 @@ static void measure_members(struct parser *parser, struct type *type, u32 level)
 	}
 }
 
-/* A type that contains itself shows as one that is too deep. A depth of 0 means not yet measured.
- */
+/* A type that contains itself shows as too deep. A depth of 0 means not yet measured. */
 static const struct type *measure(struct parser *parser, u32 id, u32 level)
 {
 	struct type *known = &parser->btf->types.at[id], type = *known;

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "bytecode/code.h"
-
 const struct ref_run *refs_within(const ref_layout *refs, u64 begin, u64 end)
 {
 	const u32 first = vec_partition(run, refs, ref_run_end(run) <= begin);

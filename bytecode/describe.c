@@ -178,9 +178,10 @@ static json_t *describe_slots(struct describer *d, const struct map_def *def)
 
 		append(d, slots,
 		       json_pack("{sI ss}", "key", (json_int_t)slot.key,
-				 holds_maps(def) ? "map" : "program",
-				 holds_maps(def) ? d->object->maps.at[slot.target].name :
-						   d->object->entries.at[slot.target].name));
+				 map_def_holds_maps(def) ? "map" : "program",
+				 map_def_holds_maps(def) ?
+					 d->object->maps.at[slot.target].name :
+					 d->object->entries.at[slot.target].name));
 	}
 	return slots;
 }

@@ -145,8 +145,7 @@ static void read_symbols(struct elf_reader *reader, size_t index, struct string_
 	}
 }
 
-/* The instruction says what a relocation means, so its type is ignored: some objects have 0 there.
- */
+/* The instruction says what a relocation means. Its type is ignored, being 0 in some objects. */
 static void read_relocations(struct elf_reader *reader, size_t index, const Elf64_Shdr *header)
 {
 	struct loader *loader = reader->loader;

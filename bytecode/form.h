@@ -3,7 +3,7 @@
  * the assembler all work from these forms, so they cannot disagree.
  *
  * In a form's text, '~' is a register's letter where either r or w will do, and
- * these stand for operands:
+ * these stand for operands, with which no form starts:
  *
  *   $d $s  the number in dst, src	$i $u  imm, signed and unsigned
  *   $o     off, as "+ 4" or "- 4"	$p     imm, likewise

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/characters.h"
+
 enum { MAX_WIDTH = 1 << 15 };
 
 static bool is_one_of(char c, const char *set)
@@ -9,20 +11,14 @@ static bool is_one_of(char c, const char *set)
 	return c && strchr(set, c);
 }
 
-/* These do not follow the locale, as those of ctype.h would. */
 static bool is_control(char c)
 {
 	return ((u8)c < ' ' || c == 0x7f) && !is_one_of(c, "\t\n\v\f\r");
 }
 
-static bool is_digit(char c)
-{
-	return c >= '0' && c <= '9';
-}
-
 static bool is_alphanumeric(char c)
 {
-	return is_digit(c) || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z');
+	return ascii_is_digit(c) || ascii_is_letter(c);
 }
 
 /* Steps past @text if the format goes on with it. */
@@ -43,7 +39,7 @@ static void read_padding(const char **format, struct format_piece *piece)
 		if (is_one_of(**format, "+ ") && piece->sign != '+')
 			piece->sign = **format;
 	}
-	for (; is_digit(**format); ++*format)
+	for (; ascii_is_digit(**format); ++*format)
 		piece->width = MIN(piece->width * 10 + (**format - '0'), MAX_WIDTH);
 }
 

@@ -1,5 +1,4 @@
-/* The helpers that kelp has, with the kernel's signatures and the program types that may call them.
- */
+/* kelp's helpers, with the kernel's signatures and the program types that may call them. */
 #include "bytecode/helpers.h"
 
 #include <linux/bpf.h>

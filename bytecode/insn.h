@@ -36,11 +36,8 @@ enum insn_class {
 };
 
 enum op_property {
-	OPF_HAS_SIGNED = 1 << 0,  /* off = 1 selects the signed form */
-	OPF_MASKS_COUNT = 1 << 1, /* the operand is taken modulo the width */
-	OPF_SPECIAL = 1 << 2,	  /* not of the form "dst op src" */
-	OPF_SIGNED = 1 << 3,
-	OPF_ORDERS = 1 << 4, /* compares magnitudes */
+	OPF_HAS_SIGNED = 1 << 0, /* off = 1 selects the signed form */
+	OPF_SPECIAL = 1 << 1,	 /* not of the form "dst op src" */
 };
 
 /* clang-format off */
@@ -52,30 +49,30 @@ enum op_property {
 	OP(DIV,	"/=",	0x30,	OPF_HAS_SIGNED)		\
 	OP(OR,	"|=",	0x40,	0)			\
 	OP(AND,	"&=",	0x50,	0)			\
-	OP(LSH,	"<<=",	0x60,	OPF_MASKS_COUNT)	\
-	OP(RSH,	">>=",	0x70,	OPF_MASKS_COUNT)	\
+	OP(LSH,	"<<=",	0x60,	0)			\
+	OP(RSH,	">>=",	0x70,	0)			\
 	OP(NEG,	"-",	0x80,	OPF_SPECIAL)		\
 	OP(MOD,	"%=",	0x90,	OPF_HAS_SIGNED)		\
 	OP(XOR,	"^=",	0xa0,	0)			\
 	OP(MOV,	"=",	0xb0,	0)			\
-	OP(ARSH, "s>>=", 0xc0,	OPF_MASKS_COUNT)	\
+	OP(ARSH, "s>>=", 0xc0,	0)			\
 	OP(END,	"bswap", 0xd0,	OPF_SPECIAL)
 
 #define JMP_OPS(OP)					\
 	OP(JA,	"goto",	0x00,	OPF_SPECIAL)		\
 	OP(JEQ,	"==",	0x10,	0)			\
-	OP(JGT,	">",	0x20,	OPF_ORDERS)		\
-	OP(JGE,	">=",	0x30,	OPF_ORDERS)		\
+	OP(JGT,	">",	0x20,	0)			\
+	OP(JGE,	">=",	0x30,	0)			\
 	OP(JSET, "&",	0x40,	0)			\
 	OP(JNE,	"!=",	0x50,	0)			\
-	OP(JSGT, "s>",	0x60,	OPF_ORDERS | OPF_SIGNED) \
-	OP(JSGE, "s>=",	0x70,	OPF_ORDERS | OPF_SIGNED) \
+	OP(JSGT, "s>",	0x60,	0)			\
+	OP(JSGE, "s>=",	0x70,	0)			\
 	OP(CALL, "call", 0x80,	OPF_SPECIAL)		\
 	OP(EXIT, "exit", 0x90,	OPF_SPECIAL)		\
-	OP(JLT,	"<",	0xa0,	OPF_ORDERS)		\
-	OP(JLE,	"<=",	0xb0,	OPF_ORDERS)		\
-	OP(JSLT, "s<",	0xc0,	OPF_ORDERS | OPF_SIGNED) \
-	OP(JSLE, "s<=",	0xd0,	OPF_ORDERS | OPF_SIGNED) \
+	OP(JLT,	"<",	0xa0,	0)			\
+	OP(JLE,	"<=",	0xb0,	0)			\
+	OP(JSLT, "s<",	0xc0,	0)			\
+	OP(JSLE, "s<=",	0xd0,	0)			\
 	OP(MAY_GOTO, "may_goto", 0xe0, OPF_SPECIAL)
 /* clang-format on */
 
@@ -148,6 +145,12 @@ static inline bool insn_is_jump_class(struct insn insn)
 	return insn_class(insn) == CLASS_JMP || insn_class(insn) == CLASS_JMP32;
 }
 
+/* The width of an arithmetic instruction, or of what a jump compares. */
+static inline unsigned insn_bits(struct insn insn)
+{
+	return insn_class(insn) == CLASS_ALU64 || insn_class(insn) == CLASS_JMP ? 64 : 32;
+}
+
 static inline u32 insn_slots(struct insn insn)
 {
 	return insn.code == CODE_WIDE ? 2 : 1;
@@ -156,6 +159,38 @@ static inline u32 insn_slots(struct insn insn)
 static inline u64 insn_wide_imm(const struct insn *insn)
 {
 	return (u32)insn[0].imm | (u64)(u32)insn[1].imm << 32;
+}
+
+static inline bool insn_calls_function(struct insn insn)
+{
+	return insn.code == (CLASS_JMP | JMP_CALL) && insn.src == CALL_LOCAL;
+}
+
+/* Whether insn_target() of @insn is a function. */
+static inline bool insn_names_function(struct insn insn)
+{
+	return insn_calls_function(insn) || (insn.code == CODE_WIDE && insn.src == WIDE_FUNCTION);
+}
+
+static inline bool insn_names_map(struct insn insn)
+{
+	return insn.code == CODE_WIDE && (insn.src == WIDE_MAP || insn.src == WIDE_MAP_VALUE);
+}
+
+static inline bool insn_calls_helper(struct insn insn)
+{
+	return insn.code == (CLASS_JMP | JMP_CALL) && insn.src == CALL_HELPER;
+}
+
+static inline bool insn_calls_extern(struct insn insn)
+{
+	return insn.code == (CLASS_JMP | JMP_CALL) && insn.src == CALL_EXTERN;
+}
+
+/* Whether @insn may jump to insn_target() within its function. */
+static inline bool insn_branches(struct insn insn)
+{
+	return insn_is_jump_class(insn) && insn_op(insn) != JMP_CALL && insn_op(insn) != JMP_EXIT;
 }
 
 /* `r0 |= 0`, which no compiler emits, tells the JIT that few packets come this way. */

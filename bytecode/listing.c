@@ -58,13 +58,13 @@ static void list_map(const struct lister *lister, const struct map_def *def)
 		print_name(lister, ", inner=", def->inner->name, "");
 	fputc('\n', lister->out);
 	vec_for_each(slot, &def->slots) {
-		const char *target = holds_maps(def) ?
+		const char *target = map_def_holds_maps(def) ?
 					     lister->object->maps.at[slot->target].name :
 					     lister->object->entries.at[slot->target].name;
 
 		print_name(lister,
-			   holds_maps(def) || target == lister->program->name ? ".slot " :
-										"# .slot ",
+			   map_def_holds_maps(def) || target == lister->program->name ? ".slot " :
+											"# .slot ",
 			   def->name, ", ");
 		fprintf(lister->out, "%u", slot->key);
 		print_name(lister, ", ", target, "\n");
@@ -179,14 +179,13 @@ static bool print_map_load(const struct lister *lister, const struct insn *insn)
 
 static bool print_function_use(const struct lister *lister, struct insn insn, s64 target)
 {
-	const struct program *program = lister->program;
-	const u32 at = vec_partition(function, &program->functions, function->start < target);
+	const struct function *function = program_function(lister->program, target);
 
-	if (at == program->functions.count || program->functions.at[at].start != target)
+	if (!function)
 		return false;
 	if (insn.code == CODE_WIDE)
 		fprintf(lister->out, "r%d = ", insn.dst);
-	print_name(lister, insn.code == CODE_WIDE ? "" : "call ", program->functions.at[at].name,
+	print_name(lister, insn.code == CODE_WIDE ? "" : "call ", function->name,
 		   insn.code == CODE_WIDE ? " ll" : "");
 	return true;
 }

@@ -244,7 +244,7 @@ static void add_declared(struct survey *survey)
 
 static int by_offset(const void *a, const void *b)
 {
-	return COMPARE(((const struct ref_run *)a)->offset, ((const struct ref_run *)b)->offset);
+	return ORDER(((const struct ref_run *)a)->offset, ((const struct ref_run *)b)->offset);
 }
 
 static void settle(struct loader *loader, const char *name, ref_layout *refs, u32 size)

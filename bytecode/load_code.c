@@ -76,8 +76,7 @@ static void relocate_call(struct loader *loader, u32 pc, const struct symbol *sy
 		*insn = (struct insn){ .code = insn->code,
 				       .src = CALL_EXTERN,
 				       .imm = known ? (s32)known->id : 0 };
-		/* Newer clangs call this where code is unreachable, which the verifier then proves.
-		 */
+		/* Newer clangs call this in unreachable code, which the verifier proves so. */
 		if (!known && strcmp(symbol->name, "__bpf_trap") != 0)
 			add_need(loader, pc, "external function ", symbol->name, true);
 		return;
@@ -267,7 +266,7 @@ static void update_callx(struct code *code)
 
 static int by_pc(const void *a, const void *b)
 {
-	return COMPARE(((const struct need *)a)->pc, ((const struct need *)b)->pc);
+	return ORDER(((const struct need *)a)->pc, ((const struct need *)b)->pc);
 }
 
 void load_code(struct loader *loader)

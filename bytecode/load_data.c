@@ -27,8 +27,8 @@ static void load_globals(struct loader *loader, u32 index)
 
 static int by_offset(const void *a, const void *b)
 {
-	return COMPARE(((const struct relocation *)a)->offset,
-		       ((const struct relocation *)b)->offset);
+	return ORDER(((const struct relocation *)a)->offset,
+		     ((const struct relocation *)b)->offset);
 }
 
 void load_data(struct loader *loader)

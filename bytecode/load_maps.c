@@ -150,7 +150,7 @@ static void load_btf_map(struct loader *loader, struct symbol *symbol)
 			  symbol->name);
 	def = read_btf_shape(loader, symbol->name, symbol->type);
 	values = values_member(btf_resolve(btf, symbol->type));
-	if (values && holds_maps(&def)) {
+	if (values && map_def_holds_maps(&def)) {
 		const struct type *element =
 			btf_resolve(btf, btf_resolve(btf, values->type)->target);
 		const struct map_def inner = read_btf_shape(
@@ -208,7 +208,7 @@ static void link_legacy_inner(struct loader *loader, const struct symbol *outer)
 		const struct legacy_map inner = read_legacy(loader, symbol);
 
 		if ((by_id ? !inner.id || inner.id != legacy.inner_id : position++ != legacy.id) ||
-		    holds_maps(&maps[symbol->map]))
+		    map_def_holds_maps(&maps[symbol->map]))
 			continue;
 		if (!maps[outer->map].inner)
 			maps[outer->map].inner =
@@ -250,6 +250,6 @@ void load_maps(struct loader *loader)
 		collect_btf_slots(loader, index);
 	}
 	vec_for_each(symbol, &loader->legacy_maps)
-		if (holds_maps(&loader->object->maps.at[(*symbol)->map]))
+		if (map_def_holds_maps(&loader->object->maps.at[(*symbol)->map]))
 			link_legacy_inner(loader, *symbol);
 }

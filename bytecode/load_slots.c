@@ -49,7 +49,7 @@ static void fill_slot(struct loader *loader, u32 map, u32 key, u32 target)
 	struct map_def *def = &loader->object->maps.at[map];
 
 	vec_push(loader->arena, &def->slots, { key, target });
-	if (!holds_maps(def))
+	if (!map_def_holds_maps(def))
 		loader->object->entries.at[target].in_slot = true;
 }
 
@@ -79,15 +79,16 @@ void load_slots(struct loader *loader)
 		const u64 offset = symbol->offset + slot->addend;
 		s64 target;
 
-		if (!holds_maps(def) && def->kind != BPF_MAP_TYPE_PROG_ARRAY)
+		if (!map_def_holds_maps(def) && def->kind != BPF_MAP_TYPE_PROG_ARRAY)
 			load_fail(loader,
 				  "map %s has initial values, but holds neither maps nor programs",
 				  def->name);
-		target = holds_maps(def) ? map_at(loader, symbol, offset) :
-					   entry_at(loader, symbol, offset);
+		target = map_def_holds_maps(def) ? map_at(loader, symbol, offset) :
+						   entry_at(loader, symbol, offset);
 		if (target < 0)
 			load_fail(loader, "slot %u of map %s is not one of the object's %s",
-				  slot->key, def->name, holds_maps(def) ? "maps" : "programs");
+				  slot->key, def->name,
+				  map_def_holds_maps(def) ? "maps" : "programs");
 		fill_slot(loader, slot->map, slot->key, target);
 	}
 	for (u32 entry = 0; entry < loader->object->entries.count; entry++)

@@ -59,18 +59,18 @@ static int by_place(const void *left, const void *right)
 {
 	const struct symbol *a = *(struct symbol *const *)left, *b = *(struct symbol *const *)right;
 
-	return COMPARE(place(a->section, a->offset), place(b->section, b->offset)) ?:
-		       COMPARE(b->is_global, a->is_global)			   ?:
-		       COMPARE(b->is_function, a->is_function)			   ?:
-		       COMPARE(b->size, a->size)				   ?:
-										     COMPARE(a, b);
+	return ORDER(place(a->section, a->offset), place(b->section, b->offset)) ?:
+		       ORDER(b->is_global, a->is_global)			 ?:
+		       ORDER(b->is_function, a->is_function)			 ?:
+		       ORDER(b->size, a->size)					 ?:
+										   ORDER(a, b);
 }
 
 static int by_name(const void *left, const void *right)
 {
 	const struct symbol *a = *(struct symbol *const *)left, *b = *(struct symbol *const *)right;
 
-	return strcmp(a->name, b->name) ?: COMPARE(a, b);
+	return strcmp(a->name, b->name) ?: ORDER(a, b);
 }
 
 void symbols_index(struct loader *loader)

@@ -8,10 +8,9 @@
  */
 #pragma once
 
-#include <stdlib.h>
-
 #include "base/error.h"
 #include "bytecode/code.h"
+#include "bytecode/map_kinds.h"
 
 enum {
 	MAX_SECTIONS = 4096,
@@ -88,15 +87,6 @@ struct loader {
 	VEC(struct type_use) type_uses;
 	VEC(struct declared_ref) declared_refs;
 };
-
-#define vec_sort(vec, compare)                                                                 \
-	do {                                                                                   \
-		if ((vec)->count)                                                              \
-			qsort((void *)(vec)->at, (vec)->count, sizeof(__typeof__(*(vec)->at)), \
-			      compare);                                                        \
-	} while (0)
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* Ends the load with a message that starts with the file's name. */
 _Noreturn void load_stop(struct loader *loader, int code, const char *format, ...)

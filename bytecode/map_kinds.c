@@ -73,6 +73,11 @@ const struct map_kind *map_kind(u32 kind)
 	return kind < ARRAY_SIZE(kinds) && kinds[kind].name ? &kinds[kind] : &unknown;
 }
 
+bool map_def_is_array(const struct map_def *def)
+{
+	return def->kind == BPF_MAP_TYPE_ARRAY || def->kind == BPF_MAP_TYPE_PERCPU_ARRAY;
+}
+
 bool map_def_is_readable(const struct map_def *def)
 {
 	return !(def->flags & BPF_F_WRONLY_PROG);
@@ -142,11 +147,10 @@ int map_def_check(const struct map_def *def, struct kelp_error *error)
 
 bool map_def_fits(const struct map_def *def, const struct map_def *shape)
 {
-	const bool is_fixed = def->kind == BPF_MAP_TYPE_PERCPU_ARRAY ||
-			      (def->kind == BPF_MAP_TYPE_ARRAY && !(def->flags & BPF_F_INNER_MAP));
+	const bool is_fixed = map_def_is_array(def) && !(def->flags & BPF_F_INNER_MAP);
 
 	/* The verifier knows nothing of a third level, and Linux allows none. */
-	if (map_kind(def->kind)->content == CONTENT_MAP)
+	if (map_def_holds_maps(def))
 		return false;
 	/* It takes the values of inner maps for plain numbers. */
 	if (def->refs.count)

@@ -26,6 +26,14 @@ struct map_kind {
 /* Describes any enum bpf_map_type; a number that is none has the name "unknown". */
 const struct map_kind *map_kind(u32 kind);
 
+static inline bool map_def_holds_maps(const struct map_def *def)
+{
+	return map_kind(def->kind)->content == CONTENT_MAP;
+}
+
+/* Whether it has a value for every index, which stays in its place. */
+bool map_def_is_array(const struct map_def *def);
+
 /* Whether a program may read, or write, the values that it looks up in such a map. */
 bool map_def_is_readable(const struct map_def *def);
 bool map_def_is_writable(const struct map_def *def);

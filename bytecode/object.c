@@ -185,6 +185,15 @@ int object_find_entry(const struct object *object, const char *name, struct kelp
 	return entry;
 }
 
+const struct function *program_function(const struct program *program, s64 pc)
+{
+	const u32 at = vec_partition(function, &program->functions, function->start < pc);
+
+	if (at == program->functions.count || program->functions.at[at].start != pc)
+		return NULL;
+	return &program->functions.at[at];
+}
+
 const struct source_line *program_line(const struct program *program, u32 pc)
 {
 	const u32 after = vec_partition(line, &program->lines, line->pc <= pc);

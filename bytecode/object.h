@@ -129,5 +129,8 @@ int object_link(struct object *object, u32 entry, enum kelp_type type,
 int object_link_unchecked(struct object *object, u32 entry, const struct program **program,
 			  struct kelp_error *error);
 
+/* The function that starts at @pc, or NULL. */
+const struct function *program_function(const struct program *program, s64 pc);
+
 /* The source line of the instruction at @pc, or NULL. */
 const struct source_line *program_line(const struct program *program, u32 pc);

@@ -1,5 +1,4 @@
-/* The stages of a search: reading a field, finding the one member that it could match, comparing.
- */
+/* The stages of a search: reading a field, finding the one member it could match, comparing. */
 #include "bytecode/search.h"
 
 void search_read_word(struct search *s, u32 word, u32 bytes, jump_list *missing)

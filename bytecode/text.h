@@ -4,8 +4,8 @@
 #include "base/arena.h"
 
 /*
- * Keeps the length and any NULs, but turns tabs into spaces, and other control
- * characters and bytes that are not UTF-8 into question marks.
+ * Keeps the length and any NULs, but turns tabs into spaces, and all else that is
+ * not printable UTF-8 into question marks. A NUL must follow the @size bytes.
  */
 void text_clean(char *text, size_t size);
 

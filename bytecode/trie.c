@@ -33,8 +33,8 @@ static struct trie_entry cut_entry(struct set_member prefix, u32 most_bits, u32 
 
 static int by_leaf(const void *left, const void *right)
 {
-	return COMPARE(((const struct trie_entry *)left)->leaf,
-		       ((const struct trie_entry *)right)->leaf);
+	return ORDER(((const struct trie_entry *)left)->leaf,
+		     ((const struct trie_entry *)right)->leaf);
 }
 
 static int by_prefix(const void *left, const void *right)
@@ -43,8 +43,8 @@ static int by_prefix(const void *left, const void *right)
 
 	for (u32 word = 0; word < KEY_WORDS; word++)
 		if (a->words[word] != b->words[word])
-			return COMPARE(a->words[word], b->words[word]);
-	return COMPARE(a->length, b->length) ?: by_leaf(left, right);
+			return ORDER(a->words[word], b->words[word]);
+	return ORDER(a->length, b->length) ?: by_leaf(left, right);
 }
 
 static void sort_and_drop_covered(entry_list *list)

@@ -11,8 +11,9 @@
 #include "bytecode/classic.h"
 #include "bytecode/loader.h"
 
-/* Where a cell keeps: the shift to the bits, their word, their number, and the run's start. */
-enum { CELL_SHIFT = 0, CELL_WORD = 5, CELL_WIDTH = 7, CELL_RUN = 11, CELL_MAX_WIDTH = 15 };
+/* A cell has the shift to the bits, and from these on: their word, their number, the run's start.
+ */
+enum { CELL_WORD = 5, CELL_WIDTH = 7, CELL_RUN = 11, CELL_MAX_WIDTH = 15 };
 
 /*
  * Root i is for addresses of which only i + 1 words are known, and the rest zero. The last is

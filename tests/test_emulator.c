@@ -13,8 +13,7 @@ static void require_emulator(void)
 		skip_because("this is for a cross build under qemu-user");
 }
 
-/* If this fails, the emulator has learnt seccomp and the other tests no longer need
- * KELP_IN_PROCESS. */
+/* If this fails, the emulator has learnt seccomp, and tests can do without KELP_IN_PROCESS. */
 static void filters_are_refused(UNUSED void **state)
 {
 	scmp_filter_ctx filter;

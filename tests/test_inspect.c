@@ -94,10 +94,11 @@ static void a_type_that_doubles_at_each_level_is_opaque(void **state UNUSED)
 	json_t *all;
 
 	assert_int_equal(
-		run_shell("{ echo 'union u0 { int a; };'; for i in $(seq 14); do "
-			  "echo \"union u$i { union u$((i - 1)) a, b; };\"; done; "
-			  "echo 'union u14 deep; union u4 shallow; int f(void) { return 0; }'; } | "
-			  "clang -target bpf -O2 -g -c -x c - -o deep.o")
+		run_shell(
+			"{ echo 'union u0 { int a; };'; for i in $(seq 14); do "
+			"echo \"union u$i { union u$((i - 1)) a, b; };\"; done; "
+			"echo 'union u14 deep; union u4 shallow; int f(void) { return 0; }'; } | " CLANG_COMMAND
+			" -target bpf -O2 -g -c -x c - -o deep.o")
 			.status,
 		0);
 	all = describe(scratch_path("deep.o"));

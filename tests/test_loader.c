@@ -2,15 +2,15 @@
 #include <errno.h>
 #include <linux/bpf.h>
 
-#include "bytecode/map_kinds.h"
 #include "bytecode/inspect.h"
 #include "bytecode/listing.h"
+#include "bytecode/map_kinds.h"
 #include "tests/support/command.h"
 #include "tests/support/load.h"
 #include "tests/support/random.h"
 #include "tests/support/test.h"
 
-#define COMPILE "clang -target bpf -I" SOURCE_DIR "/include "
+#define COMPILE CLANG_COMMAND " -target bpf -I" SOURCE_DIR "/include "
 #define SOURCE SOURCE_DIR "/tests/progs/loader.bpf.c"
 
 static int load_sample(void **state)
@@ -240,7 +240,7 @@ static void legacy_maps_and_numbered_sections(void **state UNUSED)
 	struct object object;
 
 	scratch_file("old.s", source, strlen(source));
-	assert_int_equal(run_shell("clang -target bpf -c old.s").status, 0);
+	assert_int_equal(run_shell(CLANG_COMMAND " -target bpf -c old.s").status, 0);
 	load_path(&object, FORMAT_ELF, scratch_path("old.o"));
 	assert_int_equal(map_named(&object, "short")->flags, 1);
 	assert_int_equal(map_named(&object, "indexed")->inner->value_size, 8);

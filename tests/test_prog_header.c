@@ -58,8 +58,8 @@ static void write_probe(void)
 
 static void load_probe(struct object *object, const char *options)
 {
-	const struct outcome outcome =
-		run_shell("clang -target bpf -O2 -Wall -Wextra -Werror %s -c probe.c", options);
+	const struct outcome outcome = run_shell(
+		CLANG_COMMAND " -target bpf -O2 -Wall -Wextra -Werror %s -c probe.c", options);
 
 	assert_string_equal(outcome.err, "");
 	load_path(object, FORMAT_ELF, scratch_path("probe.o"));

@@ -1,5 +1,4 @@
-/* The heap's rules, each refusal beside an accepted neighbour, and the barriers that are left out.
- */
+/* The heap's rules, each refusal beside an accepted neighbour, and which barriers are left out. */
 #include "tests/support/test.h"
 #include "tests/support/verdict.h"
 

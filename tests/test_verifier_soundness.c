@@ -158,8 +158,7 @@ static void step_data(struct model *model, const struct insn *insn, const struct
 		result = insn_wide_imm(insn);
 		break;
 	default:
-		result = alu_compute(insn_op(*insn), insn->off,
-				     insn_class(*insn) == CLASS_ALU64 ? 64 : 32, regs[insn->dst],
+		result = alu_compute(insn_op(*insn), insn->off, insn_bits(*insn), regs[insn->dst],
 				     operand);
 	}
 	check(model, !(result & ~facts->may_bits) && !(facts->must_bits & ~result));
@@ -171,7 +170,7 @@ static bool jumps(struct model *model, struct insn insn, const struct insn_facts
 {
 	const u64 base = facts->flags & FACT_POINTERS ? PACKET_BASE : 0;
 	const u64 a = regs[insn.dst], b = insn_uses_src(insn) ? regs[insn.src] : (u64)insn.imm;
-	const bool taken = jump_taken(insn_op(insn), insn_class(insn) == CLASS_JMP ? 64 : 32, a, b);
+	const bool taken = jump_taken(insn_op(insn), insn_bits(insn), a, b);
 	const u64 x = a - base, y = b - base;
 
 	check(model, facts->flags & (taken ? FACT_JUMPS : FACT_FALLS));

@@ -47,8 +47,7 @@ static void blame_bounds(struct proof *proof, const struct extent *extent)
 
 	refusal_blame(proof, extent->pointer->loop != NO_PC ? extent->pointer : size);
 	if (!scalar_is_constant(&varying->scalar) && varying->site != NO_PC &&
-	    insn_is_jump_class(proof->program->insns.at[varying->site]) &&
-	    insn_op(proof->program->insns.at[varying->site]) != JMP_CALL)
+	    insn_branches(proof->program->insns.at[varying->site]))
 		refusal_note(proof, varying->site, "the check that falls short is here");
 }
 

@@ -162,7 +162,7 @@ static void track_addition(struct proof *proof, const struct state *state, const
 static struct value compute(struct proof *proof, struct state *state, struct insn insn,
 			    const struct value *a, const struct value *b)
 {
-	const unsigned bits = insn_class(insn) == CLASS_ALU64 ? 64 : 32;
+	const unsigned bits = insn_bits(insn);
 	const enum alu_op op = insn_op(insn);
 	struct value result = derived(scalar_alu(op, insn.off, bits, &a->scalar, &b->scalar), a, b);
 

@@ -150,8 +150,7 @@ static bool foresee(struct proof *proof, const struct state *state, struct branc
 		return !means_equal(branch, taken) || a->may_be_null || b->may_be_null;
 	if (branch->test != TEST_VALUES)
 		return true;
-	outcome->relation = relation_of(insn_op(branch->insn),
-					insn_class(branch->insn) == CLASS_JMP ? 64 : 32, taken);
+	outcome->relation = relation_of(insn_op(branch->insn), insn_bits(branch->insn), taken);
 	outcome->relation.is_signed |= !value_is_number(a);
 	outcome->operands[0] = *a;
 	outcome->operands[1] = *b;

@@ -76,7 +76,7 @@ static struct state *call_back(struct proof *proof, struct callback_loop *loop, 
 		refuse_value(proof, "calls back", 2, "a function");
 	if (caller->at[1].kind != (loop->walks_map ? VALUE_MAP : VALUE_NUMBER))
 		refuse_value(proof, "walks", 1, "a map");
-	function = function_at(proof->program, caller->at[2].target);
+	function = program_function(proof->program, caller->at[2].target);
 	state->next = NULL;
 	state_push_frame(proof, state, routine_of(proof, function));
 	if (loop->walks_map) {

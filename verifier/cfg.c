@@ -44,11 +44,6 @@ static bool ends_block(struct insn insn)
 	return insn_is_jump_class(insn) && (insn_op(insn) != JMP_CALL || may_run_code(insn));
 }
 
-static bool has_target(struct insn insn)
-{
-	return insn_is_jump_class(insn) && insn_op(insn) != JMP_CALL && insn_op(insn) != JMP_EXIT;
-}
-
 /* For each instruction that starts a block, and for the function's end, its number plus 1. */
 static u32 *number_blocks(struct graph *graph)
 {
@@ -60,7 +55,7 @@ static u32 *number_blocks(struct graph *graph)
 	for (u32 i = 0; i < count; i++) {
 		if (ends_block(insns[i]))
 			numbers[i + 1] = 1;
-		if (has_target(insns[i]))
+		if (insn_branches(insns[i]))
 			numbers[insn_target(insns[i], i)] = 1;
 	}
 	for (u32 i = 0; i < count; i++)
@@ -108,8 +103,8 @@ static void split(struct graph *graph)
 		} while (!numbers[i]);
 		block->last = start + last;
 		end_block(block, insns[last], index + 1,
-			  has_target(insns[last]) ? numbers[insn_target(insns[last], last)] - 1 :
-						    0);
+			  insn_branches(insns[last]) ? numbers[insn_target(insns[last], last)] - 1 :
+						       0);
 		graph->vertices[index].loop = NO_BLOCK;
 	}
 }

@@ -49,14 +49,9 @@ static void store_effect(const struct routine *routine, struct insn insn, struct
 	effect->inputs = source | (hides_rest && !(insn.off % SLOT_SIZE) ? 0 : slots);
 }
 
-static bool is_local_call(struct insn insn)
-{
-	return insn.code == (CLASS_JMP | JMP_CALL) && insn.src == CALL_LOCAL;
-}
-
 static const struct function *callee_at(const struct program *program, u32 pc)
 {
-	return function_at(program, insn_target(program->insns.at[pc], pc));
+	return program_function(program, insn_target(program->insns.at[pc], pc));
 }
 
 static struct routine *routine_slot(const struct proof *proof, const struct function *function)
@@ -70,7 +65,7 @@ static void call_effect(const struct proof *proof, u32 pc, struct effect *effect
 	const struct helper *helper = object_helper_called_by(proof->program->object, insn);
 
 	effect->writes = CLOBBERED_PLACES;
-	if (is_local_call(insn)) {
+	if (insn_calls_function(insn)) {
 		const struct routine *callee = routine_slot(proof, callee_at(proof->program, pc));
 
 		effect->needs[DEMAND_BOUNDS] =
@@ -101,13 +96,11 @@ static void jump_effect(const struct proof *proof, const struct routine *routine
 	}
 }
 
-/* What @demand needs before the instruction at @pc, given what it needs @after it. */
-static inline place_set step_back(const struct proof *proof, const struct routine *routine,
-				  enum demand demand, u32 pc, place_set after)
+static inline struct effect effect_at(const struct proof *proof, const struct routine *routine,
+				      u32 pc)
 {
 	const struct insn insn = proof->program->insns.at[pc];
 	struct effect effect = { 0 };
-	place_set before;
 
 	switch (insn_class(insn)) {
 	case CLASS_ALU32:
@@ -140,7 +133,14 @@ static inline place_set step_back(const struct proof *proof, const struct routin
 	default:
 		jump_effect(proof, routine, pc, &effect);
 	}
-	before = after & effect.writes ? (after & ~effect.writes) | effect.inputs : after;
+	return effect;
+}
+
+/* What @demand needs before an instruction, given what it needs @after it. */
+static inline place_set step_back(struct effect effect, enum demand demand, place_set after)
+{
+	place_set before = after & effect.writes ? (after & ~effect.writes) | effect.inputs : after;
+
 	if (demand == DEMAND_SOON)
 		return before | effect.operands;
 	before |= effect.needs[DEMAND_BOUNDS];
@@ -163,7 +163,7 @@ static bool update_block(struct proof *proof, struct routine *routine, enum dema
 		if (demand != DEMAND_SOON || block->end == END_GOTO)
 			needed |= demanded[block->next[edge]].set;
 	for (u32 pc = block->last + 1; block->end != END_LATCH && pc-- > block->start;) {
-		needed = step_back(proof, routine, demand, pc, needed);
+		needed = step_back(effect_at(proof, routine, pc), demand, needed);
 		if (demand == DEMAND_SOON && !needed)
 			break;
 		if (demand == DEMAND_LIVE)
@@ -274,7 +274,7 @@ static struct routine *build(struct proof *proof, const struct function *functio
 		routine->prints |=
 			insn->code == (CLASS_JMP | JMP_CALL) &&
 			(insn->imm == BPF_FUNC_trace_printk || insn->imm == BPF_FUNC_trace_vprintk);
-		if (is_local_call(*insn) && depth < MAX_FRAMES)
+		if (insn_calls_function(*insn) && depth < MAX_FRAMES)
 			build(proof, callee_at(proof->program, pc), depth + 1);
 	}
 	for (u32 i = 0; i < routine->block_count; i++)

@@ -71,7 +71,8 @@ static void send_all(struct proof *proof, struct state *states, u32 target)
 	}
 }
 
-void leave_frame(struct proof *proof, struct state *state)
+/* Ends the running frame with what @state has in r0. */
+static void leave_frame(struct proof *proof, struct state *state)
 {
 	struct activation *activation = proof->activation;
 
@@ -168,7 +169,7 @@ static struct state *call_function(struct proof *proof, struct node *node, struc
 				   place_set kept)
 {
 	const struct function *function =
-		function_at(proof->program, insn_target(*current_insn(proof), proof->pc));
+		program_function(proof->program, insn_target(*current_insn(proof), proof->pc));
 	const struct routine *routine = routine_of(proof, function);
 
 	current_call(proof);

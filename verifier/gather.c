@@ -17,7 +17,7 @@ enum {
 	RECENT_STATES = 12,
 };
 
-bool loop_list_has(const struct loop_list *list, u32 pc)
+static bool loop_list_has(const struct loop_list *list, u32 pc)
 {
 	for (u32 i = 0; i < list->count; i++)
 		if (list->pcs[i] == pc)
@@ -222,7 +222,6 @@ static void widen(struct proof *proof, struct loop_head *head, u32 pc, struct st
 void follow_loop(struct proof *proof, struct loop_head **head, u32 pc, struct state *entries,
 		 loop_round *round, void *loop)
 {
-
 	bool is_done = false;
 
 	if (++proof->loop_depth > MAX_LOOP_DEPTH)

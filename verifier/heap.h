@@ -37,6 +37,8 @@ struct value step_heap_call(struct proof *proof, struct state *state, const stru
 
 /* roots.c */
 
+struct root root_at(u32 depth, u32 place);
+
 /* The current call may move objects: adds @state to its stack map, or spoils what cannot be. */
 void note_collection(struct proof *proof, struct state *state);
 

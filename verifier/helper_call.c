@@ -69,11 +69,6 @@ static const struct helper *find_helper(struct proof *proof, struct state *state
 	return helper;
 }
 
-static bool is_array(const struct map_def *def)
-{
-	return def->kind == BPF_MAP_TYPE_ARRAY || def->kind == BPF_MAP_TYPE_PERCPU_ARRAY;
-}
-
 static void check_map(struct proof *proof, struct state *state, struct call *call, u32 reg)
 {
 	const struct helper *helper = call->helper;
@@ -91,7 +86,7 @@ static void check_map(struct proof *proof, struct state *state, struct call *cal
 		       call->def->name);
 	record_pointer(proof, &call->facts->args[reg - 1], &call->map, 0, 0);
 	/* The walk passes deleted elements, for which no callback pays. */
-	if (helper->id == BPF_FUNC_for_each_map_elem && !is_array(call->def))
+	if (helper->id == BPF_FUNC_for_each_map_elem && !map_def_is_array(call->def))
 		call->charged_bytes = call->def->max_entries;
 }
 
@@ -157,19 +152,36 @@ static void check_buffer(struct proof *proof, struct state *state, struct call *
 			      (s32)MIN(offset->smin + size.scalar.wide.smin, end), true);
 }
 
+static void check_context_argument(struct proof *proof, struct state *state, struct call *call,
+				   u32 reg)
+{
+	const struct value *value = read_register(proof, state, reg);
+
+	if (!value_is_context(value))
+		refuse_value(proof, "passes", reg, "the context as the program got it");
+	record_pointer(proof, &call->facts->args[reg - 1], value, 0, 0);
+}
+
+static void check_constant_size(struct proof *proof, struct state *state, struct call *call,
+				u32 reg)
+{
+	const struct scalar *size = &read_number(proof, state, reg, "passes")->scalar;
+
+	if (!scalar_is_constant(size) || size->bits.ones > MAX_RESERVATION_BYTES)
+		refuse_value(proof, "reserves", reg, "a constant size of at most 1 GiB");
+	call->bytes = size->bits.ones;
+	/* A ring clears what it reserves; a slice of the heap is only pointed at. */
+	call->charged_bytes = call->def ? call->bytes : 0;
+}
+
 static void check_argument(struct proof *proof, struct state *state, struct call *call, u32 reg)
 {
-	const struct value *value;
-
 	switch (call->helper->args[reg - 1]) {
 	case ARG_NUMBER:
 		read_number(proof, state, reg, "passes");
 		break;
 	case ARG_CONTEXT:
-		value = read_register(proof, state, reg);
-		if (!value_is_context(value))
-			refuse_value(proof, "passes", reg, "the context as the program got it");
-		record_pointer(proof, &call->facts->args[reg - 1], value, 0, 0);
+		check_context_argument(proof, state, call, reg);
 		break;
 	case ARG_MAP:
 		check_map(proof, state, call, reg);
@@ -184,13 +196,7 @@ static void check_argument(struct proof *proof, struct state *state, struct call
 		check_buffer(proof, state, call, reg);
 		break;
 	case ARG_CONSTANT_SIZE:
-		value = read_number(proof, state, reg, "passes");
-		if (!scalar_is_constant(&value->scalar) ||
-		    value->scalar.bits.ones > MAX_RESERVATION_BYTES)
-			refuse_value(proof, "reserves", reg, "a constant size of at most 1 GiB");
-		call->bytes = value->scalar.bits.ones;
-		/* A ring clears what it reserves; a slice of the heap is only pointed at. */
-		call->charged_bytes = call->def ? call->bytes : 0;
+		check_constant_size(proof, state, call, reg);
 		break;
 	case ARG_RESERVATION:
 		release_reservation(proof, state, reg);
@@ -224,7 +230,7 @@ static bool always_finds(struct proof *proof, struct state *state, const struct 
 	struct value key;
 
 	if (call->helper->id != BPF_FUNC_map_lookup_elem || call->map.index ||
-	    def->key_size != sizeof(u32) || !is_array(def))
+	    def->key_size != sizeof(u32) || !map_def_is_array(def))
 		return false;
 	key = peek(proof, state, &state_frame(state)->at[2], 0, sizeof(u32));
 	return value_is_number(&key) && key.scalar.wide.umax < def->max_entries;
@@ -234,7 +240,7 @@ static struct value lookup_result(struct proof *proof, struct state *state, cons
 {
 	struct value found = value_pointer(VALUE_ELEMENT, call->map.target, call->map.index);
 
-	if (map_kind(call->def->kind)->content == CONTENT_MAP) {
+	if (map_def_holds_maps(call->def)) {
 		if (call->map.index || !call->def->inner)
 			refuse(proof, "declare them with __array(values, ...)",
 			       "the shape of the maps in map %s is not known", call->def->name);

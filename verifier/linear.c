@@ -7,20 +7,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef __int128 exact;
-
 enum { GOAL, LARGEST_FACTOR = 1 << 20 };
 
 /* A row while it is being made. */
 struct draft {
 	s64 factors[MAX_UNKNOWNS];
-	exact min, max;
+	s128 min, max;
 };
 
 /* A missing bound stays far from modest, whatever row is added to it. */
-static exact unpack(s64 bound)
+static s128 unpack(s64 bound)
 {
-	return llabs(bound) > MODEST ? (exact)bound * LARGEST_FACTOR * 4 : bound;
+	return llabs(bound) > MODEST ? (s128)bound * LARGEST_FACTOR * 4 : bound;
 }
 
 static void add_bounds(struct draft *draft, s64 factor, struct bounds bounds)
@@ -39,7 +37,7 @@ static s64 common_divisor(s64 a, s64 b)
 }
 
 /* An upper bound on an integer whose multiple by @divisor is at most @max. */
-static s64 divide_max(exact max, s64 divisor)
+static s64 divide_max(s128 max, s64 divisor)
 {
 	const s64 modest = (s64)MIN(MAX(max, -MODEST), MODEST);
 

@@ -9,8 +9,7 @@
 
 #include "verifier/sleep.h"
 
-/* A byte for each slot of all frames, counted down from the entry's r10, and a bit for each byte.
- */
+/* A byte for each slot of all frames, counted down from the entry's r10; a bit for each byte. */
 struct live_bytes {
 	u8 slots[MAX_FRAMES * SLOT_COUNT];
 };

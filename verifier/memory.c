@@ -53,7 +53,7 @@ static struct value pick_pointer(struct proof *proof, const struct state *state,
 
 		spend(proof, 1);
 		has_null |= value->may_be_null || value_is_number(value);
-		if (value_is_zero(value) && !value->narrow_bytes)
+		if (value_is_nil(value))
 			continue;
 		if (!value_is_pointer(value) || value->is_displaced ||
 		    (any.kind != VALUE_SPOILED && !value_same_shape(&any, value)))

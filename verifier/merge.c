@@ -5,8 +5,6 @@
  * in a merge if they are linked alike on both sides. All constants are linked
  * to one another, which is how two cursors that one loop moves become linked.
  */
-#include <string.h>
-
 #include "verifier/premise.h"
 
 #define NULL_OBJECT UINT32_MAX
@@ -52,11 +50,6 @@ static void meet(struct meeting *meeting, struct proof *proof, const struct stat
 	meeting->steps = meeting->symbols.count = meeting->objects.count = 0;
 }
 
-static bool identical(const struct value *a, const struct value *b)
-{
-	return !memcmp(a, b, sizeof(*a));
-}
-
 static struct link link_of(const struct value *value)
 {
 	const u64 constant = value->scalar.bits.ones;
@@ -64,121 +57,6 @@ static struct link link_of(const struct value *value)
 	if (scalar_is_constant(&value->scalar))
 		return (struct link){ 0, (s32)constant, (s64)constant != (s32)constant, true };
 	return (struct link){ value->symbol, value->shift, value->links_low_half, value->symbol };
-}
-
-static bool is_null(const struct value *value)
-{
-	return value_is_zero(value) && !value->narrow_bytes;
-}
-
-static bool pointer_and_null(const struct value *a, const struct value *b)
-{
-	return value_is_pointer(a) && is_null(b);
-}
-
-static bool hold_the_same(const struct state *a, const struct state *b)
-{
-	return !((a->frames[0]->present ^ b->frames[0]->present) & HELD_PLACES);
-}
-
-static place_set unset_on_one_side(const struct frame *a, const struct frame *b)
-{
-	return (a->present ^ b->present) & (PLACE(PLACE_SLOTS) - 1);
-}
-
-/* Whether @a is a constant that @b cannot be, as with a flag. */
-static bool rules_out(const struct value *a, const struct value *b)
-{
-	if (!value_is_number(a) || !scalar_is_constant(&a->scalar))
-		return false;
-	return value_is_number(b) ? !scalar_covers(&b->scalar, &a->scalar) : !b->may_be_null;
-}
-
-/* Pointers weigh more than numbers, so that crowded states give up numbers first. */
-static u32 value_distance(const struct value *a, const struct value *b, const struct state *left,
-			  const struct state *right, bool compares_links)
-{
-	enum { NUMBER = 1, POINTER = 8 };
-	struct value x = *a, y = *b;
-
-	if (a->kind != b->kind || a->may_be_null != b->may_be_null)
-		return POINTER;
-	value_refresh(&x, left->length);
-	value_refresh(&y, right->length);
-	if (memcmp(&x.scalar, &y.scalar, sizeof(x.scalar)) != 0 || x.gap.max != y.gap.max ||
-	    (compares_links && (x.symbol != y.symbol || x.object != y.object)))
-		return value_is_number(a) ? NUMBER : POINTER;
-	return 0;
-}
-
-/* Otherwise nothing that follows can depend on the length. */
-static bool reaches_packet(const struct state *state)
-{
-	for_each_value(value, state)
-		if (value->kind == VALUE_PACKET || value->kind == VALUE_CONTEXT)
-			return true;
-	return false;
-}
-
-/* What tells two states apart, as far as they have been compared. */
-struct contrast {
-	u32 distance;
-	bool in_flags;	/* the next jump may send them different ways */
-	bool in_checks; /* ... and it would matter: they have proved different things of pointers */
-};
-
-static u32 weigh(struct contrast contrast)
-{
-	return contrast.distance + (contrast.in_flags && contrast.in_checks ? STATES_DIVERGE : 0);
-}
-
-static void contrast_frames(struct proof *proof, const struct state *a, const struct state *b,
-			    u32 depth, u32 enough, struct contrast *contrast)
-{
-	const struct frame *left = a->frames[depth], *right = b->frames[depth];
-	const struct expectation *expected = &proof->expected[depth];
-	const place_set unset = unset_on_one_side(left, right);
-	u32 steps = 0;
-
-	if (unset & ~PLACE(PLACE_META))
-		contrast->distance += STATES_CONFLICT;
-	for_each_place(place, (left->present | right->present) & ~unset) {
-		struct value spares[2];
-		const struct value *x = frame_get(left, place, &spares[0]);
-		const struct value *y = frame_get(right, place, &spares[1]);
-
-		if (weigh(*contrast) >= enough)
-			break;
-		steps++;
-		if (!value_same_shape(x, y) && !pointer_and_null(x, y) && !pointer_and_null(y, x) &&
-		    (x->kind != VALUE_TAGGED || y->kind != VALUE_TAGGED))
-			contrast->distance += STATES_CONFLICT;
-		else if ((expected->demanded & PLACE(place)) && !identical(x, y))
-			contrast->distance += value_distance(
-				x, y, a, b, proof->policy.tracks_all || proof->policy.reasons);
-		if (depth == a->depth && (expected->tested & PLACE(place)))
-			contrast->in_flags |= rules_out(x, y) || rules_out(y, x);
-		contrast->in_checks |= x->kind != y->kind || x->may_be_null != y->may_be_null ||
-				       (x->kind == VALUE_PACKET && x->gap.max != y->gap.max);
-	}
-	spend(proof, 1 + steps / 4);
-}
-
-u32 state_distance(struct proof *proof, const struct state *a, const struct state *b, u32 enough)
-{
-	enum { LENGTH = 64 };
-	struct contrast contrast = { .in_checks =
-					     a->length.min != b->length.min && reaches_packet(a) };
-
-	if (!hold_the_same(a, b))
-		return STATES_CLASH;
-	if (proof->policy.demand != DEMAND_NONE) {
-		contrast.distance = contrast.in_checks ? LENGTH : 0;
-		contrast.in_checks = true;
-	}
-	for (u32 depth = 0; depth <= a->depth; depth++)
-		contrast_frames(proof, a, b, depth, enough, &contrast);
-	return weigh(contrast);
 }
 
 /* Makes copies of two values that can be compared part by part. */
@@ -242,12 +120,12 @@ static bool value_covers(struct meeting *meeting, const struct value *a, const s
 {
 	struct value outer, inner;
 
-	if (identical(a, b))
+	if (value_identical(a, b))
 		return link_is_covered(meeting, a, b) &&
 		       object_is_covered(meeting, a->object, b->object);
 	if (a->kind == VALUE_SPOILED)
 		return !(value_secret_bytes(b) & ~a->secret_bytes);
-	if (pointer_and_null(a, b))
+	if (pointer_and_nil(a, b))
 		return a->may_be_null && object_is_covered(meeting, a->object, NULL_OBJECT);
 	if (a->kind == VALUE_TAGGED && a->target == TAGGED_ANY && !value_has_gap(a) &&
 	    value_is_managed(b))
@@ -407,9 +285,9 @@ static struct value merge_values(struct meeting *meeting, struct value left, str
 	line_up(meeting, &left, &right);
 	if (value_same_shape(&left, &right) && left.kind != VALUE_SPOILED)
 		return merge_alike(meeting, &left, &right);
-	if (pointer_and_null(&left, &right))
+	if (pointer_and_nil(&left, &right))
 		return merge_with_null(meeting, &left, true);
-	if (pointer_and_null(&right, &left))
+	if (pointer_and_nil(&right, &left))
 		return merge_with_null(meeting, &right, false);
 	if (value_is_managed(&left) && value_is_managed(&right))
 		return merge_managed(meeting, &left, &right);
@@ -435,7 +313,7 @@ static void merge_frames(struct meeting *meeting, struct frame *frame, const str
 		const struct value *right = frame_get(other, place, &spares[1]);
 
 		meeting->steps++;
-		if (identical(left, right))
+		if (value_identical(left, right))
 			continue;
 		meeting->steps += 4;
 		merged = merge_values(meeting, *left, *right);

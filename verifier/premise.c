@@ -277,7 +277,7 @@ static struct premise *define_quotient(struct proof *proof, struct state *state,
 				       struct value *result)
 {
 	const struct insn insn = *current_insn(proof);
-	const unsigned bits = insn_class(insn) == CLASS_ALU64 ? 64 : 32;
+	const unsigned bits = insn_bits(insn);
 	const struct bounds view = view_of(a, bits, insn_op(insn) == ALU_ARSH || insn.off);
 	struct linear dividend, quotient;
 
@@ -376,7 +376,7 @@ void reason_about_result(struct proof *proof, struct state *state, const struct 
 			 const struct value *b, struct value *result)
 {
 	const struct insn insn = *current_insn(proof);
-	const unsigned bits = insn_class(insn) == CLASS_ALU64 ? 64 : 32;
+	const unsigned bits = insn_bits(insn);
 	const enum alu_op op = insn_op(insn);
 	const struct value *operands[2] = { a, b };
 	const s32 factor = factor_of(op, b);

@@ -11,8 +11,7 @@
 enum {
 	FIRST_PRINTED = 3,
 	IN_REGISTERS = ARG_COUNT + 1 - FIRST_PRINTED,
-	/* vprintk's registers. It leaves the last unused, which stands for each argument in turn.
-	 */
+	/* vprintk's registers. The last is unused, and stands for each argument in turn. */
 	LIST = 3,
 	LIST_SIZE,
 	LISTED,

@@ -126,7 +126,6 @@ struct proof {
 	struct expectation expected[MAX_FRAMES]; /* by each frame, when it next runs */
 
 	u32 last_name; /* of symbols and objects */
-
 	u32 loop_depth;
 	u32 landmark_count;
 	u64 inlined_insns, reached_insns;
@@ -205,8 +204,6 @@ static inline const struct map_def *map_of(const struct program *program, const 
 
 /* structure.c */
 void check_structure(struct proof *proof);
-/* The function that starts at @pc, or NULL. */
-const struct function *function_at(const struct program *program, s64 pc);
 
 /* cfg.c */
 void build_blocks(struct proof *proof, struct routine *routine);
@@ -253,12 +250,14 @@ void write_register(struct proof *proof, struct state *state, u32 reg, const str
 /* Likewise, and records the value's bits as a fact about the instruction. */
 void write_result(struct proof *proof, struct state *state, u32 reg, const struct value *value);
 
-/* merge.c */
+/* distance.c */
 #define STATES_DIVERGE (1U << 16)  /* or more: the next jump may send them different ways */
 #define STATES_CONFLICT (1U << 20) /* or more: merging would make some value unusable */
 #define STATES_CLASH UINT32_MAX	   /* they can never be merged */
 /* 0 if they differ in nothing that the policy demands. Stops counting once it has @enough. */
 u32 state_distance(struct proof *proof, const struct state *a, const struct state *b, u32 enough);
+
+/* merge.c */
 bool state_covers(struct proof *proof, const struct state *outer, const struct state *inner);
 /* Makes @state cover @other too. A @loop other than NO_PC widens, the harder the more @rounds. */
 void state_merge(struct proof *proof, struct state *state, const struct state *other, u32 loop,
@@ -321,7 +320,6 @@ typedef struct state *loop_round(struct proof *proof, void *loop, struct state *
 #define ANY_ROUND UINT32_MAX
 void follow_loop(struct proof *proof, struct loop_head **head, u32 pc, struct state *entries,
 		 loop_round *round, void *loop);
-bool loop_list_has(const struct loop_list *list, u32 pc);
 bool loop_list_add(struct loop_list *list, u32 pc);
 
 /* explore.c */
@@ -329,8 +327,6 @@ void explore(struct proof *proof);
 /* Runs @function on states that have its frame on top, and returns them back in the caller. */
 struct state *run_callee(struct proof *proof, struct node *call, const struct function *function,
 			 struct state *states);
-/* Ends the running frame with what @state has in r0. */
-void leave_frame(struct proof *proof, struct state *state);
 /* The instruction may also end the running frame with the number @result. */
 void may_leave_frame(struct proof *proof, const struct state *state, struct scalar result,
 		     bool is_tail_call);

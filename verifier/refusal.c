@@ -4,6 +4,9 @@
 
 #include "verifier/proof.h"
 
+const char A_NUMBER[] = "a number";
+const char A_VALUE[] = "a kelp_value";
+
 void refusal_note(struct proof *proof, u32 pc, const char *note)
 {
 	proof->refusal->note = pc == NO_PC ? NULL : note;
@@ -25,7 +28,6 @@ static void record_path(const struct proof *proof, struct refusal *refusal)
 	refusal->is_structural |= !state;
 	if (refusal->is_structural || refusal->is_limit)
 		return;
-
 	refusal->is_widened = state->is_widened || refusal->loop != NO_PC;
 	for (u32 trail = state->trail; trail; refusal->branch_count++) {
 		const struct choice *choice = &proof->choices.at[trail - 1];
@@ -140,6 +142,3 @@ void refuse_value(struct proof *proof, const char *use, u32 reg, const char *wan
 	refuse(proof, hint, "%s r%u, which is %s; it must be %s", use, reg,
 	       value_in_words(proof->program, value, text), wanted);
 }
-
-const char A_NUMBER[] = "a number";
-const char A_VALUE[] = "a kelp_value";

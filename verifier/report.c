@@ -5,31 +5,11 @@
 #include <jansson.h>
 #include <string.h>
 
+#include "base/characters.h"
 #include "base/error.h"
 #include "verifier/refusal.h"
 
 enum { NAME_SIZE = 160, SOURCE_SIZE = 160, SHORT_SOURCE = 72, SHOWN_CALLS = 4 };
-
-/* The bytes of the printable character at @text, or 0 if there is none. */
-static size_t character_size(const u8 *text)
-{
-	static const u32 least[] = { 0, 0x20, 0xa0, 0x800, 0x10000 };
-	const size_t size = text[0] < 0x80 ? 1 : (size_t)__builtin_clz(~((u32)text[0] << 24));
-	u32 code = text[0] & (size == 1 ? 0x7f : 0xff >> size);
-
-	if (size > 4 || (size == 1 && text[0] >= 0x7f))
-		return 0;
-	for (size_t i = 1; i < size; i++) {
-		if ((text[i] & 0xc0) != 0x80)
-			return 0;
-		code = code << 6 | (text[i] & 0x3f);
-	}
-	/* Separators and direction marks would rearrange the line. */
-	if ((code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069))
-		return 0;
-	return code >= least[size] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? size :
-											     0;
-}
 
 const char *printable(const char *text, char *out, size_t size)
 {
@@ -37,7 +17,7 @@ const char *printable(const char *text, char *out, size_t size)
 	size_t used = 0;
 
 	for (text = text ? text + strspn(text, " \t") : ""; text[strspn(text, "\r\n")];) {
-		const size_t length = character_size((const u8 *)text);
+		const size_t length = printable_length(text);
 
 		if (used + length + sizeof(cut) >= size) {
 			memcpy(out + used, cut, sizeof(cut));

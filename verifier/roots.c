@@ -6,15 +6,13 @@
  * A pointer that no map can describe is spoiled, so only its use is refused. If that
  * shows only after some paths have passed, its place is barred and the proof repeated.
  */
-#include "base/bitset.h"
 #include "verifier/heap.h"
 
 enum { CALLBACK_DATA = 3 };
 
 enum interest {
 	INTEREST_NONE,	/* a pointer to other memory, which the collector leaves alone */
-	INTEREST_KEEPS, /* to a map's value, whose references it keeps alive even if it is deleted
-			 */
+	INTEREST_KEEPS, /* to a map's value, whose references it keeps alive after a deletion */
 	INTEREST_MOVES,
 };
 
@@ -118,7 +116,7 @@ static void survey_frame(struct proof *proof, struct root_survey *survey, struct
 		struct value *value = &frame->at[place];
 		struct sighting seen = { .depth = (u8)depth, .place = (u8)place };
 
-		if (value_is_zero(value) && !value->narrow_bytes)
+		if (value_is_nil(value))
 			continue;
 		if (places & PLACE(place) && sight(proof, value, &seen) &&
 		    !place_is_barred(proof, depth, place)) {
@@ -132,21 +130,28 @@ static void survey_frame(struct proof *proof, struct root_survey *survey, struct
 	survey->unfit[depth].set |= unfit;
 }
 
+struct root root_at(u32 depth, u32 place)
+{
+	const bool is_slot = place >= PLACE_SLOTS;
+
+	return (struct root){ .depth = (u8)depth,
+			      .is_slot = is_slot,
+			      .index = (u8)(place - (is_slot ? PLACE_SLOTS : 0)) };
+}
+
 static struct stack_map draw_map(struct proof *proof, struct root_survey *survey)
 {
 	survey->roots.count = 0;
 	vec_for_each(seen, &survey->sightings) {
-		const bool is_slot = seen->place >= PLACE_SLOTS;
 		const bool fits = (seen->is_exact || seen->is_inside) &&
 				  !(survey->unfit[seen->depth].set & PLACE(seen->place));
 
 		if (fits && seen->interest != INTEREST_NONE) {
-			vec_push(&proof->facts->arena, &survey->roots,
-				 { .depth = seen->depth,
-				   .is_slot = is_slot,
-				   .index = seen->place - (is_slot ? PLACE_SLOTS : 0),
-				   .is_interior = !seen->is_exact,
-				   .offset = seen->is_exact ? seen->offset : 0 });
+			struct root root = root_at(seen->depth, seen->place);
+
+			root.is_interior = !seen->is_exact;
+			root.offset = seen->is_exact ? seen->offset : 0;
+			vec_push(&proof->facts->arena, &survey->roots, root);
 		} else if (seen->interest == INTEREST_MOVES) {
 			bar_place(proof, seen->depth, seen->place);
 		}

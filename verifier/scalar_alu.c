@@ -6,9 +6,6 @@
 
 #include "bytecode/semantics.h"
 
-/* Wide enough for the exact sum of two bounds, or the product of two signed ones. */
-typedef __int128 exact;
-
 /* The carries of the smallest and the largest sum differ wherever a carry is unknown. */
 static struct known_bits add_bits(struct known_bits a, struct known_bits b, u64 carry)
 {
@@ -78,7 +75,7 @@ static struct known_bits alu_bits(enum alu_op op, unsigned bits, struct known_bi
 }
 
 /* Exact bounds survive wrapping if both ends wrap the same number of times. */
-static inline void wrap_unsigned(struct range *r, unsigned bits, exact min, exact max)
+static inline void wrap_unsigned(struct range *r, unsigned bits, s128 min, s128 max)
 {
 	if (min >> bits == max >> bits) {
 		r->umin = (u64)min & low_mask(bits);
@@ -86,9 +83,9 @@ static inline void wrap_unsigned(struct range *r, unsigned bits, exact min, exac
 	}
 }
 
-static inline void wrap_signed(struct range *r, unsigned bits, exact min, exact max)
+static inline void wrap_signed(struct range *r, unsigned bits, s128 min, s128 max)
 {
-	const exact bias = (exact)1 << (bits - 1);
+	const s128 bias = (s128)1 << (bits - 1);
 
 	if ((min + bias) >> bits == (max + bias) >> bits) {
 		r->smin = sign_extend((u64)min, bits);
@@ -98,8 +95,8 @@ static inline void wrap_signed(struct range *r, unsigned bits, exact min, exact 
 
 static struct range multiply_ranges(unsigned bits, struct range a, struct range b)
 {
-	const exact corners[] = { (exact)a.smin * b.smin, (exact)a.smin * b.smax,
-				  (exact)a.smax * b.smin, (exact)a.smax * b.smax };
+	const s128 corners[] = { (s128)a.smin * b.smin, (s128)a.smin * b.smax,
+				 (s128)a.smax * b.smin, (s128)a.smax * b.smax };
 	struct range r = range_full(bits);
 	u64 largest;
 
@@ -113,12 +110,12 @@ static struct range multiply_ranges(unsigned bits, struct range a, struct range 
 static struct range shift_left_range(unsigned bits, struct range a, struct range count)
 {
 	struct range r = range_full(bits);
-	exact least, most;
+	s128 least, most;
 
 	if (count.umax >= bits)
 		return r;
-	least = (exact)1 << count.umin;
-	most = (exact)1 << count.umax;
+	least = (s128)1 << count.umin;
+	most = (s128)1 << count.umax;
 	wrap_unsigned(&r, bits, a.umin * least, a.umax * most);
 	wrap_signed(&r, bits, a.smin * (a.smin < 0 ? most : least),
 		    a.smax * (a.smax < 0 ? least : most));
@@ -159,12 +156,12 @@ static inline struct range alu_range(enum alu_op op, bool is_signed, unsigned bi
 
 	switch (op) {
 	case ALU_ADD:
-		wrap_unsigned(&r, bits, (exact)a.umin + b.umin, (exact)a.umax + b.umax);
-		wrap_signed(&r, bits, (exact)a.smin + b.smin, (exact)a.smax + b.smax);
+		wrap_unsigned(&r, bits, (s128)a.umin + b.umin, (s128)a.umax + b.umax);
+		wrap_signed(&r, bits, (s128)a.smin + b.smin, (s128)a.smax + b.smax);
 		break;
 	case ALU_SUB:
-		wrap_unsigned(&r, bits, (exact)a.umin - b.umax, (exact)a.umax - b.umin);
-		wrap_signed(&r, bits, (exact)a.smin - b.smax, (exact)a.smax - b.smin);
+		wrap_unsigned(&r, bits, (s128)a.umin - b.umax, (s128)a.umax - b.umin);
+		wrap_signed(&r, bits, (s128)a.smin - b.smax, (s128)a.smax - b.smin);
 		break;
 	case ALU_MUL:
 		return multiply_ranges(bits, a, b);
@@ -183,7 +180,7 @@ static inline struct range alu_range(enum alu_op op, bool is_signed, unsigned bi
 		break;
 	case ALU_OR:
 		r.umin = MAX(a.umin, b.umin);
-		if ((exact)a.umax + b.umax < r.umax)
+		if ((s128)a.umax + b.umax < r.umax)
 			r.umax = a.umax + b.umax;
 		break;
 	case ALU_LSH:

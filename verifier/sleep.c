@@ -7,9 +7,8 @@
  */
 #include "verifier/sleep.h"
 
-#include <linux/bpf.h>
-
 #include "bytecode/externs.h"
+#include "bytecode/map_kinds.h"
 #include "verifier/heap.h"
 
 /* By frame, the places that on some path hold... */
@@ -56,9 +55,7 @@ static struct sleep_site *current_site(struct proof *proof)
 /* An array's values never leave it. A map of maps may meanwhile have let go of an inner one. */
 static bool element_survives(const struct proof *proof, const struct value *value)
 {
-	const u32 kind = map_of(proof->program, value)->kind;
-
-	return !value->index && (kind == BPF_MAP_TYPE_ARRAY || kind == BPF_MAP_TYPE_PERCPU_ARRAY);
+	return !value->index && map_def_is_array(map_of(proof->program, value));
 }
 
 /* One that may be null keeps its name, which it shares only with pointers into its own packet. */
@@ -100,8 +97,7 @@ static void survey_place(struct proof *proof, struct sleep_survey *survey, struc
 {
 	const bool is_stack = value->kind == VALUE_STACK;
 
-	if ((value_is_zero(value) && !value->narrow_bytes) ||
-	    (value->kind == VALUE_SPOILED && value->secret_bytes == 0xff))
+	if (value_is_nil(value) || (value->kind == VALUE_SPOILED && value->secret_bytes == 0xff))
 		return;
 	if (!is_stack && !value_is_in_heap(value))
 		survey->plain[depth].set |= PLACE(place);
@@ -158,15 +154,6 @@ struct value step_flow_call(struct proof *proof, struct state *state, const stru
 	default:
 		return value_number(scalar_any(8));
 	}
-}
-
-static struct root root_at(u32 depth, u32 place)
-{
-	const bool is_slot = place >= PLACE_SLOTS;
-
-	return (struct root){ .depth = (u8)depth,
-			      .is_slot = is_slot,
-			      .index = (u8)(place - (is_slot ? PLACE_SLOTS : 0)) };
 }
 
 static void add_references(struct proof *proof, struct sleep_site *site,

@@ -11,8 +11,7 @@
 
 enum { MAX_SLEEP_SITES = 4096 };
 
-/* A frozen pointer to the stack counts from the entry's r10 with this bit flipped, so is never 0.
- */
+/* A frozen pointer to the stack counts from the entry's r10, with this bit flipped to avoid 0. */
 #define FROZEN_STACK_ORIGIN BIT(62)
 
 /* A word of 0 is frozen as it is, whatever its kind. */

@@ -34,7 +34,7 @@ void frame_set(struct frame *frame, u32 place, const struct value *value)
 {
 	if (place >= PLACE_SLOTS) {
 		const u32 slot = place - PLACE_SLOTS;
-		const bool is_zero = value_is_zero(value) && !value->narrow_bytes;
+		const bool is_zero = value_is_nil(value);
 
 		if (is_zero || slot >= frame->slot_count || says_nothing(value)) {
 			make_absent(frame, slot, !is_zero, value_secret_bytes(value));

@@ -75,8 +75,7 @@ struct state {
 	struct checked_sums sums;
 	const struct premise *premises; /* newest first: see premise.h */
 	u32 depth;			/* of the running frame */
-	bool is_widened; /* over several rounds of a loop, so a refusal may be the widening's fault
-			  */
+	bool is_widened; /* over rounds of a loop, so a refusal may be the fault of that */
 	bool is_changed; /* at a loop's head: it has not been followed as it is now */
 	struct frame *frames[MAX_FRAMES];
 };
@@ -98,6 +97,17 @@ static inline bool frame_has(const struct frame *frame, u32 place)
 	if (place < 64)
 		return (u64)frame->present >> place & 1;
 	return (u64)(frame->present >> 64) >> place % 64 & 1;
+}
+
+/* Whether they hold the same lock and reservations. */
+static inline bool hold_the_same(const struct state *a, const struct state *b)
+{
+	return !((a->frames[0]->present ^ b->frames[0]->present) & HELD_PLACES);
+}
+
+static inline place_set unset_on_one_side(const struct frame *a, const struct frame *b)
+{
+	return (a->present ^ b->present) & (PLACE(PLACE_SLOTS) - 1);
 }
 
 /* The slot that holds the byte at the negative @offset from r10. */

@@ -9,8 +9,6 @@
  */
 #include "verifier/proof.h"
 
-#define MANY MODEST
-
 static bool is_tied(const struct value *value, u32 level)
 {
 	return value->level == level && !value->may_be_null && value_is_modest(value);
@@ -22,7 +20,7 @@ static struct bounds tie_of(const struct value *value, const struct state *state
 {
 	const enum count count = state->counts[level - 1];
 	const struct range *range = &value->scalar.wide;
-	struct bounds tie = { -UNBOUNDED, UNBOUNDED };
+	struct bounds tie = ANY_BOUNDS;
 
 	if (range->smin >= -MODEST && (count != COUNT_ANY || stride < 0))
 		tie.min = MIN(range->smin, MODEST) - (count == COUNT_ONE ? stride : 0);
@@ -106,7 +104,7 @@ static void limit_value(struct value *value, struct limit limit, struct length l
 	    scalar_clamp(&scalar, tie.min > -UNBOUNDED ? tie.min + MIN(travel, 0) : INT64_MIN,
 			 tie.max < UNBOUNDED ? tie.max + MAX(travel, 0) : INT64_MAX))
 		value->scalar = scalar;
-	if (value->stride == 1 && tie.max < UNBOUNDED && limit.gap < MANY / 2) {
+	if (value->stride == 1 && tie.max < UNBOUNDED && limit.gap < MODEST / 2) {
 		gap.max = MIN(gap.max, limit.gap + tie.max);
 		value_set_gap(value, gap, length);
 	}
@@ -114,7 +112,7 @@ static void limit_value(struct value *value, struct limit limit, struct length l
 
 void apply_ties(struct proof *proof, struct state *state, u32 level)
 {
-	struct limit limit = { MANY, MANY };
+	struct limit limit = { MODEST, MODEST };
 
 	for_each_value(value, state)
 		if (is_tied(value, level))

@@ -1,29 +1,11 @@
 /* What must hold of every instruction, reached or not, before any is analysed. */
 #include "verifier/proof.h"
 
-const struct function *function_at(const struct program *program, s64 pc)
-{
-	u32 low = 0, high = program->functions.count;
-
-	while (low < high) {
-		const u32 middle = low + (high - low) / 2;
-		const struct function *function = &program->functions.at[middle];
-
-		if (function->start == pc)
-			return function;
-		if (function->start < pc)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return NULL;
-}
-
 static void check_function_target(struct proof *proof, struct insn insn)
 {
 	const s64 target = insn_target(insn, proof->pc);
 
-	if (!function_at(proof->program, target))
+	if (!program_function(proof->program, target))
 		refuse(proof, NULL, "names instruction %lld, where no function starts",
 		       (long long)target);
 }
@@ -53,9 +35,9 @@ static void check_jump(struct proof *proof, const struct function *function, str
 {
 	const s64 target = insn_target(insn, proof->pc);
 
-	if (insn_op(insn) == JMP_CALL && !insn_uses_src(insn) && insn.src == CALL_LOCAL)
+	if (insn_calls_function(insn))
 		check_function_target(proof, insn);
-	if (insn_op(insn) == JMP_CALL || insn_op(insn) == JMP_EXIT)
+	if (!insn_branches(insn))
 		return;
 	if (target < function->start || target >= (s64)function->start + function->count)
 		refuse(proof, NULL, "jumps to instruction %lld, outside its function",

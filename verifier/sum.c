@@ -42,7 +42,7 @@ void remember_sum(struct state *state, const struct value *a, const struct value
 struct bounds gap_of_sum(const struct state *state, const struct value *a, const struct value *b)
 {
 	const struct range *x = &a->scalar.wide, *y = &b->scalar.wide;
-	struct bounds gap = { -UNBOUNDED, UNBOUNDED };
+	struct bounds gap = ANY_BOUNDS;
 
 	if (!value_is_modest(a) || !value_is_modest(b))
 		return gap;

@@ -55,7 +55,6 @@ void value_apply_length(struct value *value, struct length length)
 
 bool value_assume_gap(struct value *value, struct bounds gap, struct length *length)
 {
-
 	const struct range *range = &value->scalar.wide;
 	s64 min = length->min, max = length->max;
 

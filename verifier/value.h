@@ -15,6 +15,8 @@
  */
 #pragma once
 
+#include <string.h>
+
 #include "verifier/bounds.h"
 #include "verifier/scalar.h"
 
@@ -58,7 +60,7 @@ enum spoil {
 
 #define NO_PC UINT32_MAX
 
-/* It has no padding, so memcmp() tells whether two are identical. */
+/* It has no padding, so that two can be compared as bytes. */
 struct value {
 	struct scalar scalar;
 	struct packed_bounds gap; /* only where they say more than the scalar and the length do */
@@ -135,6 +137,12 @@ static inline bool value_is_number(const struct value *value)
 static inline bool value_is_zero(const struct value *value)
 {
 	return value_is_number(value) && scalar_is(&value->scalar, 0);
+}
+
+/* Whether all of its place is zero, so that it can stand for a null pointer. */
+static inline bool value_is_nil(const struct value *value)
+{
+	return value_is_zero(value) && !value->narrow_bytes;
 }
 
 static inline bool value_points_to_memory(const struct value *value)
@@ -227,6 +235,16 @@ static inline void value_drop_tie(struct value *value)
 	value->tie = NO_BOUNDS;
 	value->level = 0;
 	value->stride = 0;
+}
+
+static inline bool value_identical(const struct value *a, const struct value *b)
+{
+	return !memcmp(a, b, sizeof(*a));
+}
+
+static inline bool pointer_and_nil(const struct value *pointer, const struct value *nil)
+{
+	return value_is_pointer(pointer) && value_is_nil(nil);
 }
 
 static inline bool value_same_shape(const struct value *a, const struct value *b)

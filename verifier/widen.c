@@ -8,8 +8,6 @@
  */
 #include "verifier/proof.h"
 
-typedef __int128 exact;
-
 enum {
 	LANDMARK_ROUNDS = 8,
 	ROOMY = 1 << 30, /* past any packet, and still far from overflowing an int */
@@ -24,7 +22,7 @@ void note_landmark(struct proof *proof, const struct value *value, enum landmark
 }
 
 /* Of @best and @candidate, the one that comes first on the way from @now to @best. */
-static exact nearer(exact now, exact best, exact candidate)
+static s128 nearer(s128 now, s128 best, s128 candidate)
 {
 	const bool is_between =
 		(now <= candidate && candidate < best) || (best < candidate && candidate <= now);
@@ -32,8 +30,8 @@ static exact nearer(exact now, exact best, exact candidate)
 	return is_between ? candidate : best;
 }
 
-static exact nearest_landmark(const struct proof *proof, const struct value *value,
-			      enum landmark_kind kind, exact now, exact best)
+static s128 nearest_landmark(const struct proof *proof, const struct value *value,
+			     enum landmark_kind kind, s128 now, s128 best)
 {
 	for (u32 i = 0; value->symbol && i < MIN(proof->landmark_count, LANDMARK_COUNT); i++) {
 		const struct landmark *landmark = &proof->landmarks[i];
@@ -52,11 +50,11 @@ struct widening {
 };
 
 /* Where a bound that moved from @old to @now goes, if its type ends at @limit. */
-static exact widen_bound(const struct widening *widening, exact old, exact now, exact limit)
+static s128 widen_bound(const struct widening *widening, s128 old, s128 now, s128 limit)
 {
-	const exact far = value_is_number(widening->value) ? UINT32_MAX : MODEST / 2;
+	const s128 far = value_is_number(widening->value) ? UINT32_MAX : MODEST / 2;
 	const bool rises = now > old;
-	exact best = limit;
+	s128 best = limit;
 
 	if (now == old)
 		return now;

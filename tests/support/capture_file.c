@@ -4,7 +4,7 @@
 
 #include "tests/support/test.h"
 
-void file_put16(struct capture_file *file, u16 value)
+static void file_put16(struct capture_file *file, u16 value)
 {
 	store16(bytes_extend(&file->bytes, sizeof(value)), value, file->swapped);
 }

@@ -14,7 +14,6 @@ struct capture_file {
 	size_t block_start;
 };
 
-void file_put16(struct capture_file *file, u16 value);
 void file_put32(struct capture_file *file, u32 value);
 
 void file_pcap_header(struct capture_file *file, u32 magic, u16 minor, u32 snap_length, u32 type);

@@ -106,11 +106,6 @@ static int create_map(const struct kernel *kernel, const struct map_def *def)
 	return fd;
 }
 
-int kernel_create_inner_map(const struct kernel *kernel, u32 outer)
-{
-	return create_map(kernel, kernel->object->maps.at[outer].inner);
-}
-
 static int fill_map(const struct kernel *kernel, u32 map)
 {
 	const struct map_def *def = &kernel->object->maps.at[map];

@@ -29,9 +29,6 @@ void kernel_close(struct kernel *kernel);
 int kernel_load(const struct kernel *kernel, const struct program *program, char *log,
 		size_t log_size);
 
-/* Makes an empty map that fits map number @outer, for the caller to close. */
-int kernel_create_inner_map(const struct kernel *kernel, u32 outer);
-
 /* As bpf(2), on the map with that number. A NULL @key asks for the first key. */
 int kernel_map_update(const struct kernel *kernel, u32 map, const void *key, const void *value,
 		      u64 flags);

@@ -1,5 +1,4 @@
-/* r0, r2, r3, r7 and r8 hold numbers, r6 the packet, r9 its length, r1 a cursor; r4 and r5 are
- * scratch. */
+/* r0, r2, r3, r7, r8: numbers. r6: the packet. r9: its length. r1: a cursor. r4, r5: scratch. */
 #include "tests/support/program_maker.h"
 
 #include "tests/support/test.h"

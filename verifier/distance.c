@@ -1,0 +1,97 @@
+/* How far two states at one instruction are apart, which decides whether they are merged. */
+#include "verifier/proof.h"
+
+/* Whether @a is a constant that @b cannot be, as with a flag. */
+static bool rules_out(const struct value *a, const struct value *b)
+{
+	if (!value_is_number(a) || !scalar_is_constant(&a->scalar))
+		return false;
+	return value_is_number(b) ? !scalar_covers(&b->scalar, &a->scalar) : !b->may_be_null;
+}
+
+/* Pointers weigh more than numbers, so that crowded states give up numbers first. */
+static u32 value_distance(const struct value *a, const struct value *b, const struct state *left,
+			  const struct state *right, bool compares_links)
+{
+	enum { NUMBER = 1, POINTER = 8 };
+	struct value x = *a, y = *b;
+
+	if (a->kind != b->kind || a->may_be_null != b->may_be_null)
+		return POINTER;
+	value_refresh(&x, left->length);
+	value_refresh(&y, right->length);
+	if (memcmp(&x.scalar, &y.scalar, sizeof(x.scalar)) != 0 || x.gap.max != y.gap.max ||
+	    (compares_links && (x.symbol != y.symbol || x.object != y.object)))
+		return value_is_number(a) ? NUMBER : POINTER;
+	return 0;
+}
+
+/* Otherwise nothing that follows can depend on the length. */
+static bool reaches_packet(const struct state *state)
+{
+	for_each_value(value, state)
+		if (value->kind == VALUE_PACKET || value->kind == VALUE_CONTEXT)
+			return true;
+	return false;
+}
+
+/* What tells two states apart, as far as they have been compared. */
+struct contrast {
+	u32 distance;
+	bool in_flags;	/* the next jump may send them different ways */
+	bool in_checks; /* ... and it would matter: they have proved different things of pointers */
+};
+
+static u32 weigh(struct contrast contrast)
+{
+	return contrast.distance + (contrast.in_flags && contrast.in_checks ? STATES_DIVERGE : 0);
+}
+
+static void contrast_frames(struct proof *proof, const struct state *a, const struct state *b,
+			    u32 depth, u32 enough, struct contrast *contrast)
+{
+	const struct frame *left = a->frames[depth], *right = b->frames[depth];
+	const struct expectation *expected = &proof->expected[depth];
+	const place_set unset = unset_on_one_side(left, right);
+	u32 steps = 0;
+
+	if (unset & ~PLACE(PLACE_META))
+		contrast->distance += STATES_CONFLICT;
+	for_each_place(place, (left->present | right->present) & ~unset) {
+		struct value spares[2];
+		const struct value *x = frame_get(left, place, &spares[0]);
+		const struct value *y = frame_get(right, place, &spares[1]);
+
+		if (weigh(*contrast) >= enough)
+			break;
+		steps++;
+		if (!value_same_shape(x, y) && !pointer_and_nil(x, y) && !pointer_and_nil(y, x) &&
+		    (x->kind != VALUE_TAGGED || y->kind != VALUE_TAGGED))
+			contrast->distance += STATES_CONFLICT;
+		else if ((expected->demanded & PLACE(place)) && !value_identical(x, y))
+			contrast->distance += value_distance(
+				x, y, a, b, proof->policy.tracks_all || proof->policy.reasons);
+		if (depth == a->depth && (expected->tested & PLACE(place)))
+			contrast->in_flags |= rules_out(x, y) || rules_out(y, x);
+		contrast->in_checks |= x->kind != y->kind || x->may_be_null != y->may_be_null ||
+				       (x->kind == VALUE_PACKET && x->gap.max != y->gap.max);
+	}
+	spend(proof, 1 + steps / 4);
+}
+
+u32 state_distance(struct proof *proof, const struct state *a, const struct state *b, u32 enough)
+{
+	enum { LENGTH = 64 };
+	struct contrast contrast = { .in_checks =
+					     a->length.min != b->length.min && reaches_packet(a) };
+
+	if (!hold_the_same(a, b))
+		return STATES_CLASH;
+	if (proof->policy.demand != DEMAND_NONE) {
+		contrast.distance = contrast.in_checks ? LENGTH : 0;
+		contrast.in_checks = true;
+	}
+	for (u32 depth = 0; depth <= a->depth; depth++)
+		contrast_frames(proof, a, b, depth, enough, &contrast);
+	return weigh(contrast);
+}
