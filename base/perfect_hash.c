@@ -117,11 +117,13 @@ bool perfect_hash_build(struct arena *arena, struct perfect_hash *hash, const u3
 			u32 words)
 {
 	const bool is_small = count <= MAX_UNDISPLACED_KEYS;
+	const u32 least_slots = count + (is_small ? count * count / 4 : count / 8);
+	const u32 half_bits = log2_up(least_slots / 2 + 1);
 	struct builder b = { .hash = hash, .keys = keys, .count = count, .words = words };
 	u64 random = count;
 
-	hash->slot_bits = log2_up(2 + (is_small ? count + count * count / 4 : count + count / 8));
-	hash->bucket_bits = is_small ? 0 : hash->slot_bits - 1;
+	hash->slot_bits = half_bits + 1;
+	hash->bucket_bits = is_small ? 0 : half_bits;
 	hash->displacements = arena_new(arena, u32, BIT(hash->bucket_bits));
 	hash->slots = arena_new(arena, u32, (size_t)words << hash->slot_bits);
 	b.entries = arena_new(arena, struct entry, count);

@@ -99,10 +99,10 @@ static void add_hash(struct search *s)
 {
 	struct arena *arena = s->t->loader->arena;
 	const u32 count = s->trie.distinct, words = field_words(s->set->field);
-	u32 *keys = arena_alloc(arena, count, words * sizeof(u32));
+	u32 *keys = arena_alloc(arena, s->trie.leaves.count, words * sizeof(u32)), *key = keys;
 
-	for (size_t i = 0; i < count; i++)
-		memcpy(keys + i * words, s->trie.leaves.at[i].words, words * sizeof(u32));
+	vec_for_each(leaf, &s->trie.leaves)
+		key = mempcpy(key, leaf->words, words * sizeof(u32));
 	s->is_hashed = perfect_hash_build(arena, &s->hash, keys, count, words);
 	if (!s->is_hashed)
 		return;
