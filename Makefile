@@ -17,6 +17,7 @@ override O := $(patsubst %/,%,$(O))
 ifneq ($(filter default undefined,$(origin CC)),)
 CC := $(CROSS_COMPILE)gcc
 endif
+HOSTCC ?= cc
 AR := $(CROSS_COMPILE)ar
 OBJCOPY := $(CROSS_COMPILE)objcopy
 CLANG ?= $(or $(shell command -v clang || ls -v /usr/bin/clang-[0-9]* 2>/dev/null | tail -n 1),clang)
@@ -46,11 +47,11 @@ SANITIZE := $(if $(CONFIG_SANITIZERS),-fsanitize=address -fsanitize=undefined \
 	-fno-sanitize-recover=all -fno-omit-frame-pointer)
 KELP_CPPFLAGS = -std=gnu11 -D_GNU_SOURCE -I. -Iinclude -include $(AUTOCONF_H) $(CPPFLAGS)
 KELP_CFLAGS = $(WARNINGS) -fPIC -fno-semantic-interposition -fstack-protector-strong \
-	-ffunction-sections -fdata-sections $(CFLAGS)
+	-ffunction-sections -fdata-sections -fno-math-errno $(CFLAGS)
 KELP_LDFLAGS = -Wl,--as-needed,--gc-sections,-z,relro,-z,now,-z,noexecstack $(CFLAGS) $(LDFLAGS)
 
 # Newer libelf archives need libzstd as well as zlib.
-WORKER_LIBS := -lseccomp -lelf -ljansson -lz -lzstd -lm
+WORKER_LIBS := -lelf -ljansson -lz -lzstd -lm
 LIBRARY_LIBS := -lpcap -lelf -ljansson -lm
 COMMAND_LIBS := $(LIBRARY_LIBS) -lcapstone -lz -lzstd -pthread
 
@@ -64,7 +65,7 @@ objects = $(patsubst %.c,$(O)/%.o,$(call sources,$(1)))
 ENGINE_OBJS := $(call objects,$(engine-y))
 LIBRARY_OBJS := $(ENGINE_OBJS) $(call objects,api) \
 	$(patsubst %.S,$(O)/%.o,$(wildcard sandbox/image.S))
-COMMAND_OBJS := $(call objects,cli cli/*)
+COMMAND_OBJS := $(filter-out %/libraries.o,$(call objects,cli cli/*))
 
 all: $(O)/kelp $(O)/libkelp.so $(O)/libkelp.a
 
@@ -90,11 +91,21 @@ $(O)/plain/%.o: %.c $(O)/.flags
 $(O)/sandbox/engine.a: $(ENGINE_OBJS:$(O)/%=$(WORKER_O)/%) $(O)/.objects
 	$(call step,AR) $(archive)
 
-WORKER_INPUTS := $(patsubst %.c,$(WORKER_O)/%.o,$(call sources,sandbox/worker)) \
-	$(O)/sandbox/engine.a
+# libseccomp makes the worker's filters here, on the machine that make runs on.
+$(O)/sandbox/policy/rules: sandbox/policy/rules.c $(O)/.flags
+	$(call step,HOSTCC) $(HOSTCC) $(KELP_CPPFLAGS) $(WARNINGS) -MMD -MP -o $@ $< -lseccomp
 
-$(O)/sandbox/kelp-worker: $(WORKER_INPUTS)
-	$(call step,LD) $(link) -static-pie $(WORKER_LIBS)
+$(O)/sandbox/policy/filters.c: $(O)/sandbox/policy/rules
+	$(call step,GEN) $< $$($(CC) -dumpmachine | cut -d - -f 1) >$@
+
+$(O)/sandbox/policy/filters.o: $(O)/sandbox/policy/filters.c
+	$(call step,CC) $(compile)
+
+WORKER_INPUTS := $(patsubst %.c,$(WORKER_O)/%.o,$(call sources,sandbox/worker)) \
+	$(O)/sandbox/policy/filters.o $(O)/sandbox/engine.a
+
+$(O)/sandbox/kelp-worker: $(WORKER_INPUTS) sandbox/worker/worker.ld
+	$(call step,LD) $(link) -static-pie -T sandbox/worker/worker.ld $(WORKER_LIBS)
 
 $(O)/sandbox/kelp-worker.stripped: $(O)/sandbox/kelp-worker
 	$(call step,STRIP) $(OBJCOPY) --strip-all $< $@
@@ -117,8 +128,15 @@ $(O)/libkelp.o: $(LIBRARY_OBJS) $(O)/.objects
 $(O)/libkelp.a: $(O)/libkelp.o
 	$(call step,AR) $(archive)
 
-$(O)/kelp: $(COMMAND_OBJS) $(O)/libkelp.a
-	$(call step,LD) $(link) $(SANITIZE) $(COMMAND_LIBS)
+# To start quickly, the command loads these only if it needs them, and holds the worker's two.
+LOADED_LIBS := pcap z zstd capstone
+soname = $(shell readelf -d $$($(CC) -print-file-name=lib$(1).so) | grep -o 'lib$(1)\.so[.0-9]*')
+
+$(O)/cli/libraries.o $(O)/lint/cli/libraries.tidy: local-flags = \
+	$(foreach name,$(LOADED_LIBS),-DSONAME_$(name)='"$(call soname,$(name))"')
+
+$(O)/kelp: $(COMMAND_OBJS) $(O)/cli/libraries.o $(O)/libkelp.a
+	$(call step,LD) $(link) $(SANITIZE) -l:libelf.a -l:libjansson.a -lz -lzstd -lm -pthread
 
 # Debian keeps <asm/types.h> in a folder that clang does not search for the BPF target.
 BPF_FLAGS = -target bpf -O2 -g -Wall -Iinclude -idirafter /usr/include/$(shell uname -m)-linux-gnu

@@ -3,17 +3,20 @@
 
 #include "api/inventory.h"
 #include "api/source.h"
+#include "api/spare.h"
 #include "bytecode/context.h"
 
 enum {
 	KNOWN_FLAGS = 2 * KELP_NAME_CODE - 1,
 	KNOWN_INFO_FLAGS = 2 * KELP_INFO_FLOWS - 1,
+	DEFAULT_TIMEOUT_MS = 5000,
+	NS_PER_MS = 1000000,
 };
 
 struct opening {
 	struct kelp *kelp;
 	const struct kelp_options *options;
-	bool is_classic;
+	bool has_spare, is_classic;
 	struct window window; /* of a classic program */
 };
 
@@ -76,8 +79,20 @@ static int send_helpers(struct kelp *kelp, const struct kelp_options *options)
 	return err;
 }
 
-static int send_source(const struct opening *opening, const struct source *source,
-		       struct span image)
+static int enter_sandbox(struct opening *opening, struct span image)
+{
+	const struct kelp_options *options = opening->options;
+	struct kelp *kelp = opening->kelp;
+	int err;
+
+	kelp->is_sandboxed = true;
+	opening->has_spare = spare_lend(options->spare, kelp);
+	err = opening->has_spare ? 0 : sandbox_start(&kelp->sandbox, image, &kelp->error);
+	kelp->sandbox.timeout_ns = (s64)(options->timeout_ms ?: DEFAULT_TIMEOUT_MS) * NS_PER_MS;
+	return err;
+}
+
+static int send_source(const struct opening *opening, const struct source *source)
 {
 	const struct kelp_options *options = opening->options;
 	const struct request request = {
@@ -86,13 +101,8 @@ static int send_source(const struct opening *opening, const struct source *sourc
 		.data = source->bytes,
 	};
 	struct kelp *kelp = opening->kelp;
-	int err = 0;
+	int err = handle_ask(kelp, &request);
 
-	kelp->is_sandboxed = !(options->flags & KELP_IN_PROCESS);
-	if (kelp->is_sandboxed)
-		err = sandbox_start(&kelp->sandbox, image, options->timeout_ms, &kelp->error);
-	if (!err)
-		err = handle_ask(kelp, &request);
 	for (u32 i = 0; !err && i < options->setting_count; i++)
 		err = send_setting(kelp, &options->settings[i]);
 	return err ?: send_helpers(kelp, options);
@@ -115,8 +125,10 @@ static int load(struct opening *opening, const struct kelp_source *given,
 	opening->is_classic = source.format == FORMAT_CLASSIC;
 	if (!err && opening->is_classic)
 		opening->window = window_of_classic(source.bytes);
+	if (!err && !(opening->options->flags & KELP_IN_PROCESS))
+		err = enter_sandbox(opening, image);
 	if (!err)
-		err = send_source(opening, &source, image);
+		err = send_source(opening, &source);
 	free(source.owned);
 	return err;
 }
@@ -274,5 +286,7 @@ int kelp_report(const struct kelp_source *source, const struct kelp_options *opt
 		if (!err || opening.kelp->error.kind != KELP_ERROR_SYSTEM)
 			err = handle_take_reply(opening.kelp, output) ?: err;
 	}
+	if (opening.has_spare)
+		spare_reclaim(options->spare, opening.kelp);
 	return finish(opening.kelp, err, error);
 }

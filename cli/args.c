@@ -242,3 +242,8 @@ void args_print_help(const struct command *command)
 		printf("%*s%s\n", MAX(34 - width, 1), "", info->help);
 	}
 }
+
+struct kelp_spare *args_start_spare(const struct args *args)
+{
+	return args->kelp.flags & KELP_IN_PROCESS ? NULL : kelp_spare_start(NULL);
+}

@@ -115,3 +115,6 @@ int args_refuse(const struct args *args, u64 options, const char *reason);
 const char *args_name(enum option_id id);
 
 void args_print_help(const struct command *command);
+
+/* For kelp_options.spare, or NULL. If no worker can start, the open will say why. */
+struct kelp_spare *args_start_spare(const struct args *args);

@@ -1,7 +1,6 @@
 #include "cli/machine_code.h"
 
 #include <capstone/capstone.h>
-#include <dlfcn.h>
 #include <inttypes.h>
 
 #include "cli/report.h"
@@ -11,12 +10,6 @@
 #else
 #define HOST_TARGET KELP_TARGET_X86_64
 #endif
-
-#define TEXT(number) #number
-#define CAPSTONE_LIBRARY(major) "libcapstone.so." TEXT(major)
-
-/* Linking Capstone would add its 80,000 relocations, a third of a short run, to every command. */
-#define CAPSTONE(function) ((__typeof__(&(function)))dlsym(library, #function))
 
 enum { BYTES_COLUMNS = 22 };
 
@@ -31,7 +24,7 @@ static void print_insn(const cs_insn *insn)
 	       *insn->op_str ? " " : "", insn->op_str);
 }
 
-static int list_with(void *library, const struct kelp_buffer *code, enum kelp_target target)
+int machine_code_list(const struct kelp_buffer *code, enum kelp_target target)
 {
 	const bool is_arm = (target ?: HOST_TARGET) == KELP_TARGET_ARM64;
 	const u8 *next = (const u8 *)code->data;
@@ -39,31 +32,19 @@ static int list_with(void *library, const struct kelp_buffer *code, enum kelp_ta
 	u64 address = 0;
 	cs_insn *insn;
 	csh capstone;
-	const cs_err err = is_arm ? CAPSTONE(cs_open)(CS_ARCH_ARM64, CS_MODE_ARM, &capstone) :
-				    CAPSTONE(cs_open)(CS_ARCH_X86, CS_MODE_64, &capstone);
+	const cs_err err = is_arm ? cs_open(CS_ARCH_ARM64, CS_MODE_ARM, &capstone) :
+				    cs_open(CS_ARCH_X86, CS_MODE_64, &capstone);
 
 	if (err)
-		return report_usage("cannot list machine code: %s", CAPSTONE(cs_strerror)(err));
+		return report_usage("cannot list machine code: %s", cs_strerror(err));
 	/* What Capstone cannot decode is shown as data, so that nothing is left out. */
-	CAPSTONE(cs_option)(capstone, CS_OPT_SKIPDATA, CS_OPT_ON);
-	insn = CAPSTONE(cs_malloc)(capstone);
-	while (insn && CAPSTONE(cs_disasm_iter)(capstone, &next, &left, &address, insn))
+	cs_option(capstone, CS_OPT_SKIPDATA, CS_OPT_ON);
+	insn = cs_malloc(capstone);
+	while (insn && cs_disasm_iter(capstone, &next, &left, &address, insn))
 		print_insn(insn);
 	if (insn)
-		CAPSTONE(cs_free)(insn, 1);
-	CAPSTONE(cs_close)(&capstone);
+		cs_free(insn, 1);
+	cs_close(&capstone);
 	return left ? report_usage("cannot list the last %zu bytes of machine code", left) :
 		      STATUS_DONE;
-}
-
-int machine_code_list(const struct kelp_buffer *code, enum kelp_target target)
-{
-	void *library = dlopen(CAPSTONE_LIBRARY(CS_API_MAJOR), RTLD_NOW);
-	int status;
-
-	if (!library)
-		return report_usage("cannot list machine code: %s", dlerror());
-	status = list_with(library, code, target);
-	dlclose(library);
-	return status;
 }

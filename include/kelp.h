@@ -35,6 +35,7 @@ extern "C" {
 #define KELP_REDIRECT_ALL UINT32_MAX
 
 struct kelp;
+struct kelp_spare;
 struct bpf_program; /* libpcap's */
 
 /* Why a packet got its type's drop verdict in place of the program's own. */
@@ -132,9 +133,10 @@ struct kelp_options {
 	uint32_t heap_limit; /* bytes of live objects, up to KELP_MAX_HEAP; 0 is 256 MiB */
 	uint32_t flow_limit; /* flows that are kept at once; 0 is a million */
 	uint32_t flow_timeout_ms; /* the silence, in packet time, that ends one; 0 is 5 min */
+	struct kelp_spare *spare; /* a worker that has been started ahead */
 	const struct kelp_helper *helpers;
 	uint32_t helper_count;
-	uint32_t reserved[11];
+	uint32_t reserved[9];
 };
 
 enum kelp_error_kind {
@@ -191,6 +193,14 @@ struct kelp *kelp_open_classic(const struct bpf_program *program,
 
 /* Takes NULL too. It is the only call that a forked child may make on a sandboxed handle. */
 void kelp_close(struct kelp *kelp);
+
+/*
+ * Starts a worker and does not wait for it, or returns NULL. In the options of a report it
+ * is borrowed, and in those of an open it is taken, after which they start their own as usual.
+ * Use it for one program only, on one thread at a time. Freeing takes NULL too.
+ */
+struct kelp_spare *kelp_spare_start(struct kelp_error *error);
+void kelp_spare_free(struct kelp_spare *spare);
 
 /* Once the worker is lost, every call fails with -EPIPE and this keeps the reason. */
 const struct kelp_error *kelp_last_error(const struct kelp *kelp);

@@ -3,6 +3,7 @@
  *
  * The host fills the slots of a ring in turn and gives each the next number.
  * The worker serves them in that order and repeats the number in its answer.
+ * Only packets move the ring on, so a short run touches few of its pages.
  * Nothing here is an address, and the host never reads back what it wrote: it
  * keeps its own record, and checks answers against that.
  *
@@ -134,6 +135,7 @@ struct channel_end {
 	struct presence *self, *peer;
 	int socket, peer_pidfd;
 	bool takes_descriptors;
+	u32 stays;	  /* how many posts so far were followed by one in the same slot */
 	u32 long_waits;	  /* in a row; each halves the next spin */
 	u32 yield_ban;	  /* waits to come that go straight to sleep on a shared processor */
 	u32 probation;	  /* short turns still needed for a long one to be forgotten */
@@ -155,7 +157,7 @@ enum { NO_TIMEOUT = -1 };
 
 static inline struct slot *channel_slot(const struct channel_end *end, u32 number)
 {
-	return &end->channel->slots[number % SLOT_COUNT];
+	return &end->channel->slots[(number - end->stays) % SLOT_COUNT];
 }
 
 static inline bool channel_has(const _Atomic u32 *word, u32 number)

@@ -16,17 +16,15 @@ struct exchange {
 	u32 filled; /* bytes in the next slot */
 };
 
+/* Leaves the answer in the next slot. */
 static int round_trip(struct exchange *exchange, struct post post)
 {
 	struct sandbox *sandbox = exchange->sandbox;
+	const int err = sandbox_await(sandbox, sandbox_post(sandbox, &post), &exchange->patience);
 
+	sandbox->end.stays++;
 	exchange->filled = 0;
-	return sandbox_await(sandbox, sandbox_post(sandbox, &post), &exchange->patience);
-}
-
-static const struct slot *last_slot(const struct sandbox *sandbox)
-{
-	return channel_slot(&sandbox->end, sandbox->posted);
+	return err;
 }
 
 static int send_span(struct exchange *exchange, struct span span)
@@ -68,7 +66,7 @@ static int receive_reply(struct exchange *exchange, size_t limit, struct reply *
 	struct wire_reply head;
 	int err;
 
-	if (!answer_take_reply(last_slot(sandbox), limit, &head, sandbox->error))
+	if (!answer_take_reply(sandbox_next_slot(sandbox), limit, &head, sandbox->error))
 		return sandbox_lose_liar(sandbox);
 	reply->count = head.count;
 	reply->cursor = head.cursor;
@@ -76,7 +74,7 @@ static int receive_reply(struct exchange *exchange, size_t limit, struct reply *
 		if (reply->size)
 			err = round_trip(exchange, (struct post){ .kind = POST_MORE });
 		if (!err)
-			err = reply_add(reply, last_slot(sandbox)->bytes,
+			err = reply_add(reply, sandbox_next_slot(sandbox)->bytes,
 					MIN(head.size - reply->size, SLOT_BYTES), sandbox->error);
 	}
 	if (err)

@@ -8,8 +8,6 @@
 #include "sandbox/answers.h"
 
 enum {
-	NS_PER_MS = 1000000,
-	DEFAULT_TIMEOUT_MS = 5000,
 	NAPS_PER_TIMEOUT = 8,
 	TURNS_BEFORE_MOVE = 8,
 	MAX_VAIN_MOVES = 12,
@@ -45,16 +43,11 @@ static int start_worker(struct sandbox *sandbox, struct span image, int channel_
 	return err;
 }
 
-int sandbox_start(struct sandbox *sandbox, struct span image, u32 timeout_ms,
-		  struct kelp_error *error)
+int sandbox_start(struct sandbox *sandbox, struct span image, struct kelp_error *error)
 {
 	int channel_fd, err;
 
-	*sandbox = (struct sandbox){
-		.process = { -1, -1, -1, -1 },
-		.timeout_ns = (s64)(timeout_ms ?: DEFAULT_TIMEOUT_MS) * NS_PER_MS,
-		.error = error,
-	};
+	*sandbox = (struct sandbox){ .process = { -1, -1, -1, -1 }, .error = error };
 	channel_fd = memory_file_create("kelp-channel", sizeof(struct channel), error);
 	if (channel_fd < 0)
 		return channel_fd;

@@ -33,8 +33,8 @@ struct sandbox {
 	struct channel_end end;
 	struct process process;
 	struct birthmark *birthmark;
-	u32 posted; /* the number of the last post */
-	s64 timeout_ns;
+	u32 posted;	/* the number of the last post */
+	s64 timeout_ns; /* for the owner to set, before its first request */
 	struct crossing crossing;
 	struct block blocks[BLOCK_COUNT];
 	struct kelp_error *error; /* the owner's; once the worker is lost, it keeps the reason */
@@ -45,8 +45,7 @@ struct sandbox {
 };
 
 /* Stop @sandbox afterwards even if this fails. All later failures go to @error too. */
-int sandbox_start(struct sandbox *sandbox, struct span image, u32 timeout_ms,
-		  struct kelp_error *error);
+int sandbox_start(struct sandbox *sandbox, struct span image, struct kelp_error *error);
 
 /* Leaves the blocks mapped in the host. */
 void sandbox_stop(struct sandbox *sandbox);

@@ -213,6 +213,35 @@ static void a_moved_worker_keeps_its_processors(UNUSED void **state)
 	kelp_close(kelp);
 }
 
+static void a_spare_serves_reports_and_then_one_open(UNUSED void **state)
+{
+	const struct holdings before = holdings_now();
+	const struct kelp_options options = { .spare = kelp_spare_start(NULL) };
+	const struct holdings with_one = holdings_now();
+	const struct kelp_source good = assembly_source("r0 = 7\nexit\n");
+	const struct kelp_source bad = assembly_source("exit\n");
+	struct kelp_buffer text;
+	struct kelp *first, *second;
+
+	for (int i = 0; i < 3; i++) {
+		assert_int_equal(kelp_report(i == 1 ? &bad : &good, &options, KELP_REPORT_VERIFY,
+					     &text, NULL),
+				 i == 1 ? -EACCES : 0);
+		free(text.data);
+		assert_holdings(with_one);
+	}
+	first = must_open(good, &options);
+	assert_holdings(with_one);
+	second = must_open(good, &options);
+	kelp_spare_free(options.spare);
+	assert_int_not_equal(worker_pid(first), worker_pid(second));
+	assert_int_equal(must_run(first), 7);
+	kelp_close(first);
+	kelp_close(second);
+	kelp_spare_free(kelp_spare_start(NULL));
+	assert_holdings(before);
+}
+
 static struct kelp *open_under_limit(int resource, rlim_t most, struct kelp_error *error)
 {
 	struct rlimit usual;
@@ -270,6 +299,7 @@ int main(void)
 		cmocka_unit_test(an_idle_worker_sleeps),
 		cmocka_unit_test(one_core_and_closed_standard_streams_will_do),
 		cmocka_unit_test(a_moved_worker_keeps_its_processors),
+		cmocka_unit_test(a_spare_serves_reports_and_then_one_open),
 		cmocka_unit_test(limits_fail_the_open_cleanly),
 		cmocka_unit_test(no_confinement_means_no_handle),
 	};

@@ -13,20 +13,25 @@
 
 #define CAPTURE_MAX_OUTPUTS 2
 #define CAPTURE_MAX_BATCH 8192
+#define CAPTURE_NAME_SIZE 16
 
 /* The route of a packet that goes to no output. Other routes index capture_job.outputs. */
 #define CAPTURE_NOWHERE 0xff
 
 /* What decides how a packet's bytes are read. Interfaces that agree on it share one link. */
 struct capture_link {
-	int dlt;      /* libpcap's DLT_ number */
-	bool swapped; /* the capture's byte order is not this machine's */
-	const char *name;
+	int dlt;	   /* libpcap's DLT_ number */
+	bool swapped;	   /* the capture's byte order is not this machine's */
 	bool is_only;	   /* the file can have no other link */
 	struct kelp *kelp; /* set by open_link(), whose caller closes it; NULL if nothing fits */
 	struct kelp_buffer code; /* the job may keep here what it opens twins from */
 	u64 skipped;		 /* packets that were not run, because kelp is NULL */
 };
+
+/* libpcap's name for the link's type. It may lie in @buffer. */
+const char *capture_link_name(const struct capture_link *link, char buffer[CAPTURE_NAME_SIZE]);
+
+#define LINK_NAME(link) capture_link_name(link, (char[CAPTURE_NAME_SIZE]){ 0 })
 
 struct live;
 

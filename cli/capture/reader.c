@@ -18,22 +18,22 @@ static const struct {
 	{ "PK\x03\x04", "zip" },
 };
 
+const char *capture_link_name(const struct capture_link *link, char buffer[CAPTURE_NAME_SIZE])
+{
+	snprintf(buffer, CAPTURE_NAME_SIZE, "DLT %d", link->dlt);
+	return pcap_datalink_val_to_name(link->dlt) ?: buffer;
+}
+
 struct capture_link *reader_link(struct reader *reader, int dlt)
 {
-	const char *known_name = pcap_datalink_val_to_name(dlt);
-	char *name;
-
 	for (size_t i = 0; i < reader->link_count; i++)
 		if (reader->links[i].dlt == dlt && reader->links[i].swapped == reader->swapped)
 			return &reader->links[i];
 	if (reader->link_count == READER_MAX_LINKS)
 		return NULL;
-	name = reader->link_names[reader->link_count];
-	snprintf(name, sizeof(reader->link_names[0]), "DLT %d", dlt);
 	reader->links[reader->link_count] = (struct capture_link){
 		.dlt = dlt,
 		.swapped = reader->swapped,
-		.name = known_name ?: name,
 		.is_only = reader->format == &pcap_format,
 	};
 	return &reader->links[reader->link_count++];

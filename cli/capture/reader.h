@@ -52,7 +52,6 @@ struct reader {
 	u32 longest_packet; /* on any interface so far */
 
 	struct capture_link links[READER_MAX_LINKS];
-	char link_names[READER_MAX_LINKS][32];
 	size_t link_count;
 
 	struct bytes unfinished; /* the start of a record that no chunk has completed yet */

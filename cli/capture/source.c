@@ -115,8 +115,10 @@ int source_open(struct source *source, const char *path)
 
 void source_close(struct source *source)
 {
-	inflateEnd(&source->gzip);
-	ZSTD_freeDStream(source->zstd);
+	if (source->decode == decode_gzip)
+		inflateEnd(&source->gzip);
+	if (source->decode == decode_zstd)
+		ZSTD_freeDStream(source->zstd);
 	free(source->buffer);
 	if (source->fd >= 0)
 		close(source->fd);

@@ -14,6 +14,7 @@
 
 struct filter {
 	const struct args *args;
+	struct kelp_options options; /* with a spare worker, for the first link */
 	char *expression;
 	u64 limit;
 	bool prints_lines;
@@ -44,7 +45,7 @@ static int translate(const struct filter *filter, const struct capture_link *lin
 	return kelp_report(&source, &options, KELP_REPORT_CLASSIC, instructions, error);
 }
 
-static struct kelp *open_handle(const struct filter *filter, const struct capture_link *link,
+static struct kelp *open_handle(const struct capture_link *link, const struct kelp_options *options,
 				struct kelp_error *error)
 {
 	const struct kelp_source source = {
@@ -54,19 +55,21 @@ static struct kelp *open_handle(const struct filter *filter, const struct captur
 		.format = KELP_FORMAT_CLASSIC,
 	};
 
-	return kelp_open(&source, &filter->args->kelp, error);
+	return kelp_open(&source, options, error);
 }
 
-static struct kelp *open_twin(void *filter, const struct capture_link *link)
+static struct kelp *open_twin(void *context, const struct capture_link *link)
 {
-	return open_handle(filter, link, NULL);
+	const struct filter *filter = context;
+
+	return open_handle(link, &filter->args->kelp, NULL);
 }
 
 static int open_live_link(void *context, struct capture_link *link)
 {
 	struct filter *filter = context;
 	const int status = socket_view_open(&filter->view, &filter->live, filter->expression,
-					    &filter->args->kelp, &link->kelp);
+					    &filter->options, &link->kelp);
 
 	filter->fits_a_link = !status;
 	return status;
@@ -78,7 +81,7 @@ static int open_link(void *context, struct capture_link *link)
 	struct kelp_error error;
 
 	if (!translate(filter, link, &link->code, &error))
-		link->kelp = open_handle(filter, link, &error);
+		link->kelp = open_handle(link, &filter->options, &error);
 	if (link->kelp) {
 		filter->fits_a_link = true;
 		return STATUS_DONE;
@@ -101,7 +104,7 @@ static void close_link(void *context, struct capture_link *link)
 	} else if (filter->fits_a_link) {
 		report("the expression has no meaning for link type %s, so its %" PRIu64
 		       " packet%s did not match",
-		       link->name, link->skipped, link->skipped == 1 ? "" : "s");
+		       LINK_NAME(link), link->skipped, link->skipped == 1 ? "" : "s");
 	}
 }
 
@@ -232,6 +235,7 @@ static int run_filter(const struct args *args)
 {
 	struct filter filter = {
 		.args = args,
+		.options = args->kelp,
 		.limit = UINT64_MAX,
 		.prints_lines = !args->option[OPT_WRITE] && !args->option[OPT_COUNT],
 		.printer.nano = args->option[OPT_NANO],
@@ -248,7 +252,9 @@ static int run_filter(const struct args *args)
 	filter.expression = choose_expression(args);
 	if (!filter.expression)
 		return STATUS_BAD_INPUT;
+	filter.options.spare = args_start_spare(args);
 	status = live_open(&filter.live, args) ?: filter_capture(&filter);
+	kelp_spare_free(filter.options.spare);
 	live_close(&filter.live);
 	free(filter.view.scratch.data);
 	free(filter.expression);

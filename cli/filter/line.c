@@ -174,7 +174,7 @@ static void print_contents(const struct capture_link *link, struct rest rest)
 	else if (type >= ETH_P_802_3_MIN)
 		printf("ethertype 0x%04x", type);
 	else
-		fputs(link->name, stdout);
+		fputs(LINK_NAME(link), stdout);
 }
 
 void line_print(struct line_printer *printer, u64 number, const struct capture_link *link,

@@ -52,7 +52,8 @@ static int open_link(void *context, struct capture_link *link)
 		replay->has_fitting_link = true;
 	} else if (link->is_only) {
 		return report_usage("%s: %s programs take Ethernet frames, not link type %s",
-				    capture_name(replay), replay->scheme->type_name, link->name);
+				    capture_name(replay), replay->scheme->type_name,
+				    LINK_NAME(link));
 	}
 	return STATUS_DONE;
 }
@@ -64,7 +65,7 @@ static void close_link(void *context, struct capture_link *link)
 	replay->tally.skipped += link->skipped;
 	if (link->skipped)
 		report("%s: packets of link type %s skipped, as %s programs take Ethernet frames: %llu",
-		       capture_name(replay), link->name, replay->scheme->type_name,
+		       capture_name(replay), LINK_NAME(link), replay->scheme->type_name,
 		       (unsigned long long)link->skipped);
 }
 

@@ -58,7 +58,8 @@ struct replay {
 	u64 first_number, ran_before, ran_now;
 };
 
-/* Loads the catalog on first use: that takes a worker of its own, and many runs never need it. */
+/* Loads the catalog on first use: after the open that takes another worker, and many runs never
+ * need it. */
 int replay_describe(struct replay *replay);
 
 int replay_capture(struct replay *replay);

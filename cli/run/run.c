@@ -119,9 +119,12 @@ static int apply_each(struct replay *replay, enum option_id id,
 
 int replay_describe(struct replay *replay)
 {
+	struct kelp_options options = replay->args->kelp;
+
+	options.spare = replay->options.spare;
 	if (replay->maps.catalog.description)
 		return STATUS_DONE;
-	return catalog_inspect(&replay->maps.catalog, &replay->source, &replay->args->kelp);
+	return catalog_inspect(&replay->maps.catalog, &replay->source, &options);
 }
 
 static int prepare_maps(struct replay *replay)
@@ -209,12 +212,14 @@ static int run_source(struct replay *replay)
 
 	if (option[OPT_MEM])
 		return run_on_memory(&replay->source, &replay->options, option[OPT_MEM]);
+	replay->options.spare = args_start_spare(replay->args);
 	status = prepare_maps(replay) ?: open_program(replay);
 	status = status ?: live_open(&replay->live, replay->args);
 	if (!status)
 		status = has_packets(replay->args) ? run_capture(replay) : write_maps(replay);
 	live_close(&replay->live);
 	kelp_close(replay->kelp);
+	kelp_spare_free(replay->options.spare);
 	maps_release(&replay->maps);
 	return status;
 }

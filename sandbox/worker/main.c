@@ -88,6 +88,7 @@ int main(UNUSED int argc, char **argv)
 
 		await_host(end, &slot->posted, number);
 		worker_serve(&worker, slot);
+		end->stays += slot->post.kind != POST_PACKETS;
 		atomic_store_explicit(&slot->answered, number, memory_order_release);
 		channel_nudge(end);
 	}

@@ -1,5 +1,12 @@
-/* What the worker may ask of the kernel. Both return 0 or a negative errno. */
+/* What the worker may ask of the kernel. The functions return 0 or a negative errno. */
 #pragma once
+
+#include <linux/filter.h>
+
+enum stage { LOADING, RUNNING, STAGE_COUNT };
+
+/* The build makes these from sandbox/policy/rules.c. */
+extern const struct sock_fprog policy_filters[STAGE_COUNT];
 
 /* Comes before the first byte of a program is looked at. */
 int policy_enter_loading(void);

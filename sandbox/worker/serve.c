@@ -116,6 +116,15 @@ static void receive_piece(struct worker *worker, const struct slot *slot)
 		worker->request_is_cut = true;
 }
 
+/* A worker that has only reported may be given its program again. */
+static void renew_engine(struct engine *engine)
+{
+	const struct host_line host = engine->host;
+
+	engine_release(engine);
+	*engine = (struct engine){ .host = host };
+}
+
 static int serve_whole_request(struct worker *worker, const struct wire_request *wire)
 {
 	const u8 *bytes = worker->request.bytes;
@@ -125,8 +134,11 @@ static int serve_whole_request(struct worker *worker, const struct wire_request 
 		.keys = { bytes + wire->data_size, wire->keys_size },
 		.name = { bytes + wire->data_size + wire->keys_size, wire->name_size },
 	};
-	int err = engine_serve(&worker->engine, &request, &worker->reply, &worker->error);
+	int err;
 
+	if (request.args.op == REQUEST_LOAD)
+		renew_engine(&worker->engine);
+	err = engine_serve(&worker->engine, &request, &worker->reply, &worker->error);
 	if (err || request.args.op != REQUEST_START)
 		return err;
 	errno = -policy_enter_running();
