@@ -201,6 +201,7 @@ static const char *parse_packet(const struct reader *reader, struct chunk *chunk
 	if (block->type == BLOCK_SIMPLE_PACKET) {
 		packet->wire_len = load32(block->start + SIMPLE_WIRE_LENGTH, block->swapped);
 		packet->len = MIN(packet->wire_len, interface->snap_length);
+		packet->time_ns = interface->offset_ns;
 	} else {
 		packet->len = load32(block->start + PACKET_LENGTH, block->swapped);
 		packet->wire_len = load32(block->start + PACKET_WIRE_LENGTH, block->swapped);
