@@ -89,8 +89,7 @@ static void count_round(struct generator *g, struct counter counter, s32 step, u
 	const s32 max = (s32)counter.max;
 
 	emit_alu(g, bits, ALU_ADD, reg, step);
-	if (counter.home.offset)
-		emit_store(g, 8, REG_FP, counter.home.offset, reg);
+	put_back(g, counter.home, reg);
 	if (step < 0 && one_in(g, 2))
 		emit_if(g, test_bits, reg, step == -1 ? JMP_JNE : JMP_JSGT, -1, head);
 	else if (step < 0)

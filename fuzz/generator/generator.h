@@ -191,6 +191,7 @@ struct home keep(struct generator *g, u8 reg);
 /* The register with what is at @home, which is @spare if that needs a load. */
 u8 fetch(struct generator *g, struct home home, u8 spare);
 void fetch_into(struct generator *g, u8 dst, struct home home);
+void put_back(struct generator *g, struct home home, u8 src);
 s16 new_slot(struct generator *g);
 /* The label of an exit, or @otherwise where the function must not end. */
 u32 fail_label(struct generator *g, u32 otherwise);

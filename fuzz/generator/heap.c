@@ -162,6 +162,23 @@ static void cast(struct generator *g, const char *class, u32 missing)
 	emit_if(g, 64, 0, JMP_JEQ, 0, missing);
 }
 
+static void new_node(struct generator *g, u32 refused)
+{
+	spoil(g, CALL_CLOBBERS);
+	emit_text(g, "r1 = node ll");
+	call(g, EXTERN_NEW_OBJECT);
+	emit_if(g, 64, 0, JMP_JEQ, 0, refused);
+}
+
+/* By the second sleep the frozen frames may be old, and the node at @home is young. */
+static void renew_between_sleeps(struct generator *g, struct home home, u32 refused)
+{
+	statement_with(g, USES_SLEEP);
+	new_node(g, refused);
+	put_back(g, home, 0);
+	statement_with(g, USES_SLEEP);
+}
+
 static void keep_node(struct generator *g, const struct operands *operands)
 {
 	struct body *body = g->body;
@@ -169,9 +186,7 @@ static void keep_node(struct generator *g, const struct operands *operands)
 	struct home home;
 
 	if (one_in(g, 2)) {
-		emit_text(g, "r1 = node ll");
-		call(g, EXTERN_NEW_OBJECT);
-		emit_if(g, 64, 0, JMP_JEQ, 0, done);
+		new_node(g, done);
 	} else {
 		make_value(g, operands);
 		cast(g, "node", done);
@@ -187,8 +202,8 @@ static void keep_node(struct generator *g, const struct operands *operands)
 	add_window(g, (struct window){ home, NUMBERS_AT, NODE_SIZE, true, 0 });
 	block(g, done);
 	if (g->features & USES_SLEEP && one_in(g, 2))
-		statement_with(g, USES_SLEEP);
-	if (one_in(g, 2))
+		renew_between_sleeps(g, home, done);
+	if (!one_in(g, 4))
 		gen_load(g);
 	emit_label(g, done);
 }

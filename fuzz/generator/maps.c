@@ -83,7 +83,7 @@ struct window value_window(const struct generator *g, u32 map, struct home home)
 	return (struct window){
 		.home = home,
 		.begin = shape.has_lock ? sizeof(struct bpf_spin_lock) : 0,
-		.end = (s32)shape.value_size,
+		.end = (s32)MAX(shape.value_size, 1), /* a dare may ask a ring for a value */
 		.is_writable = map_kind(shape.kind)->content == CONTENT_WRITABLE &&
 			       !(shape.flags & BPF_F_RDONLY_PROG),
 		.epoch =

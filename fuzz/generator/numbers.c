@@ -131,11 +131,15 @@ void gen_arithmetic(struct generator *g)
 		insn.code |= SOURCE_REG;
 		insn.src = any_number(g);
 	} else if (op == ALU_LSH || op == ALU_RSH || op == ALU_ARSH) {
-		insn.imm = (s32)up_to(g, bits - 2) + 1;
+		insn.imm = one_in(g, 8) ? 0 : (s32)up_to(g, bits - 2) + 1;
+	} else if (one_in(g, 3)) {
+		insn.imm = pick(g, 0, 0, 1, -1); /* which most folds are about */
 	} else {
 		insn.imm = (s32)any_constant(g);
 	}
 	emit(g, insn);
+	if (one_in(g, 4))
+		tally(g, insn.dst);
 }
 
 void gen_constant(struct generator *g)
@@ -198,7 +202,8 @@ void gen_idiom(struct generator *g)
 		emit_alu(g, bits, ALU_ADD, other, (s32)any_constant(g));
 		break;
 	default:
-		emit_alu(g, 32, count % 2 ? ALU_DIV : ALU_MOD, dst, (s32)any_constant(g));
+		emit_alu(g, 32, count % 2 ? ALU_DIV : ALU_MOD, dst,
+			 one_in(g, 4) ? 0 : (s32)any_constant(g));
 	}
 }
 

@@ -219,8 +219,7 @@ void gen_packet_walk(struct generator *g)
 		emit_alu_reg(g, 64, ALU_ADD, probe, end);
 	}
 	emit_alu(g, 64, ALU_ADD, probe, 1 + (s32)up_to(g, 15));
-	if (cursor.offset)
-		emit_store(g, 8, REG_FP, cursor.offset, probe);
+	put_back(g, cursor, probe);
 	settle(g);
 	emit_goto(g, head);
 	emit_label(g, done);

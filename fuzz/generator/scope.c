@@ -99,6 +99,14 @@ void fetch_into(struct generator *g, u8 dst, struct home home)
 	emit_move(g, dst, fetch(g, home, dst));
 }
 
+void put_back(struct generator *g, struct home home, u8 src)
+{
+	if (home.offset)
+		emit_store(g, 8, REG_FP, home.offset, src);
+	else
+		emit_move(g, home.reg, src);
+}
+
 u32 fail_label(struct generator *g, u32 otherwise)
 {
 	struct body *body = g->body;

@@ -24,10 +24,7 @@ void emit_sleep(struct generator *g)
 	spoil(g, CALL_CLOBBERS);
 	emit_text(g, "call kelp_next");
 	emit_if(g, 64, 0, JMP_JEQ, 0, fail_label(g, after));
-	if (body->context.offset)
-		emit_store(g, 8, REG_FP, body->context.offset, 0);
-	else
-		emit_move(g, body->context.reg, 0);
+	put_back(g, body->context, 0);
 	emit_label(g, after);
 	body->function->sleeps = true;
 	g->epoch++;
@@ -68,12 +65,29 @@ static void sleep_with_key(struct generator *g)
 	emit_if(g, 64, 0, JMP_JNE, 0, fail_label(g, 0));
 }
 
+/* The stack may be elsewhere when the program wakes. */
+static void sleep_with_pointer(struct generator *g)
+{
+	const u8 reg = take_for_pointer(g);
+	struct home home;
+
+	make_pointer(g, reg, g->body->windows, 8);
+	home = keep(g, reg);
+	emit_sleep(g);
+	emit_load(g, 8, 0, fetch(g, home, 0), 0);
+	g->body->scope.numbers |= BIT(0);
+	settle(g);
+	tally(g, 0);
+}
+
 void gen_sleep(struct generator *g)
 {
 	if (!may_sleep(g) && !g->gene.dares)
 		return;
 	if (one_in(g, 4))
 		sleep_with_edges(g);
+	else if (one_in(g, 3))
+		sleep_with_pointer(g);
 	else if (one_in(g, 3) && !g->body->scope.must_release)
 		sleep_with_key(g);
 	else

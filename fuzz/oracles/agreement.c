@@ -33,7 +33,6 @@ struct outcome {
 
 /* The host changes the maps, and then some packets run. */
 struct pass {
-	const char *name;
 	enum guard_side side;
 	struct usage earlier; /* says which keys are worth changing */
 	struct packet_set set;
@@ -119,9 +118,9 @@ static void run_pass(struct engine *engine, const struct pass *pass, enum batchi
 #define COMPARE(member)                                                                      \
 	require(got->member == wanted->member,                                               \
 		"agreement: " #member " %#" PRIx64 " with JIT flags %#x%s, but %#" PRIx64    \
-		" in the interpreter, at packet %u of the %s pass",                          \
+		" in the interpreter, at packet %u of the pass with the guard %s",           \
 		(u64)got->member, engine->flags, engine->code.has_lanes ? " and lanes" : "", \
-		(u64)wanted->member, index, pass->name);
+		(u64)wanted->member, index, pass->side == GUARD_AFTER ? "after" : "before");
 
 static void compare_packet(const struct engine *engine, const struct pass *pass, u32 index,
 			   const struct packet_outcome *got)
@@ -165,18 +164,22 @@ static bool check_compiled(struct trial *trial, u32 flags, const struct pass pas
 }
 
 /* Makes the passes, and has the interpreter say what they must give. False if it cannot run. */
-static bool interpret(struct trial *trial, struct soundness *soundness, struct pass passes[2])
+static bool interpret(struct trial *trial, struct pass passes[2], struct usage *usage)
 {
-	struct engine engine = { .trial = trial, .soundness = soundness };
+	static struct soundness soundness;
+	struct engine engine = { .trial = trial, .soundness = &soundness };
 	struct random random = { trial->settings.seed };
 	const bool can_run = engine_start(&engine);
 
 	if (can_run) {
+		passes[0].side = random_percent(&random, 50) ? GUARD_AFTER : GUARD_BEFORE;
 		packets_make(&passes[0].set, trial->subject, &random);
 		run_pass(&engine, &passes[0], SINGLY, &passes[0].wanted);
-		passes[1].earlier = soundness->usage;
+		passes[1].side = passes[0].side == GUARD_AFTER ? GUARD_BEFORE : GUARD_AFTER;
+		passes[1].earlier = soundness.usage;
 		packets_make_repeats(&passes[1].set, &passes[0].set, trial->subject, &random);
 		run_pass(&engine, &passes[1], SINGLY, &passes[1].wanted);
+		*usage = soundness.usage;
 	}
 	engine_stop(&engine);
 	return can_run;
@@ -195,18 +198,21 @@ u32 check_agreement(struct trial *trial)
 		0,
 	};
 	static struct pass passes[2];
-	static struct soundness soundness;
 	struct random random = { ~trial->settings.seed };
 	const enum batching second = random_percent(&random, 50) ? WHOLE : IN_PIECES;
-	bool has_lanes;
+	struct usage usage;
+	u32 traits;
 
-	passes[0].name = "first";
-	passes[1].name = "second";
-	passes[0].side = random_percent(&random, 50) ? GUARD_AFTER : GUARD_BEFORE;
-	passes[1].side = passes[0].side == GUARD_AFTER ? GUARD_BEFORE : GUARD_AFTER;
-	if (!interpret(trial, &soundness, passes))
+	if (!interpret(trial, passes, &usage))
 		return 0;
-	has_lanes = check_compiled(trial, JIT_FORCE_LANES, passes, WHOLE, second);
+	traits = usage.traits;
+	/* Just enough fuel, or just too little, shows a check that is dropped or misplaced. */
+	if (usage.most_fuel > 1 && random_percent(&random, 20)) {
+		trial->settings.fuel = usage.most_fuel - random_percent(&random, 70);
+		interpret(trial, passes, &usage);
+	}
+	if (check_compiled(trial, JIT_FORCE_LANES, passes, WHOLE, second))
+		traits |= BIT(TRAIT_LANES);
 	check_compiled(trial, random_pick(&random, variants), passes, SINGLY, WHOLE);
-	return soundness.usage.traits | has_lanes << TRAIT_LANES;
+	return traits;
 }

@@ -121,6 +121,14 @@ void packets_make(struct packet_set *set, const struct facts *facts, struct rand
 		add_new(set, facts, random);
 }
 
+/* Long batches take time, and matter most to programs that are simple enough for lanes. */
+static u32 any_count(const struct facts *facts, struct random *random)
+{
+	if (!random_percent(random, facts->spends_fuel || facts->program->maps.count ? 20 : 80))
+		return FEW_PACKETS;
+	return random_percent(random, 85) ? FEW_PACKETS + random_below(random, 80) : MAX_PACKETS;
+}
+
 void packets_make_repeats(struct packet_set *set, const struct packet_set *earlier,
 			  const struct facts *facts, struct random *random)
 {
@@ -130,9 +138,7 @@ void packets_make_repeats(struct packet_set *set, const struct packet_set *earli
 	} kinds[] = { { 20, 50, 50 },  { 20, 50, 50 },	{ 60, 20, 30 },
 		      { 100, 85, 10 }, { 100, 100, 0 }, { 100, 100, 20 } };
 	const struct traffic traffic = random_pick(random, kinds);
-	const u32 count = random_percent(random, 80) ? FEW_PACKETS :
-			  random_percent(random, 70) ? 64 + random_below(random, 10) :
-						       MAX_PACKETS;
+	const u32 count = any_count(facts, random);
 
 	for (set->count = 0; set->count < count;) {
 		if (!random_percent(random, traffic.repeats)) {

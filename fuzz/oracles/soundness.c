@@ -300,7 +300,7 @@ void soundness_watch(struct soundness *s, struct run *run, const struct facts *f
 	s->run = run;
 	s->facts = facts;
 	s->claims = claims;
-	s->usage.traits = s->usage.key_count = 0;
+	s->usage = (struct usage){ 0 };
 	s->serials = 0;
 	s->frames = s->first_frames;
 	run->watcher = &s->watcher;
