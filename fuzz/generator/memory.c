@@ -79,12 +79,30 @@ static struct address any_address(struct generator *g, const struct window *wind
 	return address;
 }
 
+/* clang knows that the stack is aligned, and adds to a pointer into it with an OR. */
+static void or_low_bits(struct generator *g, u8 pointer, s32 max)
+{
+	u8 index;
+
+	if (one_in(g, 2)) {
+		emit_alu(g, 64, ALU_OR, pointer, max);
+		return;
+	}
+	index = take(g);
+	make_bounded(g, index, max);
+	emit_alu_reg(g, 64, ALU_OR, pointer, index);
+	g->body->scope.numbers |= BIT(index);
+}
+
 void make_pointer(struct generator *g, u8 dst, const struct window *window, u32 bytes)
 {
 	const struct address address = any_address(g, window, MAX(bytes, 1), dst);
+	const s32 low_bits = address.base == REG_FP && one_in(g, 4) ? address.offset & 7 : 0;
 
 	emit_move(g, dst, address.base);
-	emit_alu(g, 64, ALU_ADD, dst, address.offset);
+	emit_alu(g, 64, ALU_ADD, dst, address.offset - low_bits);
+	if (low_bits)
+		or_low_bits(g, dst, low_bits);
 }
 
 static u32 any_size(struct generator *g, const struct window *window)

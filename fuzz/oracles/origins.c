@@ -103,7 +103,15 @@ void origins_enter(struct soundness *s)
 		       ARG_COUNT * sizeof(struct origin));
 }
 
-/* A pointer stays one through a move, when a number is added or taken away, and in an OR with 0. */
+/* Compilers mask a pointer to choose between it and null, and add to an aligned one with an OR. */
+static bool keeps_pointer(enum alu_op op, const struct origin *origin, u64 other)
+{
+	if (op == ALU_OR && origin->region == REGION_STACK)
+		return other < SLOT_SIZE;
+	return origin->region && ((op == ALU_OR && !other) || (op == ALU_AND && !~other));
+}
+
+/* Apart from that, a pointer stays one through a move, and when a number is added or taken away. */
 static struct origin arithmetic_origin(const struct watched_frame *frame, struct insn insn)
 {
 	const struct origin *dst = &frame->origins[insn.dst];
@@ -112,10 +120,10 @@ static struct origin arithmetic_origin(const struct watched_frame *frame, struct
 
 	if (insn_class(insn) != CLASS_ALU64 || insn.off)
 		return no_origin;
-	if (insn_op(insn) == ALU_OR && (!operand || !frame->regs[insn.dst]))
-		return operand ? *src : *dst;
-	if (insn_op(insn) == ALU_AND && (!~operand || !~frame->regs[insn.dst]))
-		return ~operand ? *src : *dst;
+	if (keeps_pointer(insn_op(insn), dst, operand))
+		return *dst;
+	if (keeps_pointer(insn_op(insn), src, frame->regs[insn.dst]))
+		return *src;
 	if (insn_op(insn) == ALU_MOV || (insn_op(insn) == ALU_ADD && !dst->region))
 		return *src;
 	if ((insn_op(insn) == ALU_ADD || insn_op(insn) == ALU_SUB) && !src->region)
