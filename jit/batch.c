@@ -159,13 +159,6 @@ void batch_end(struct ir *ir, const struct batch_loop *loop, struct position nex
 	ir_return(ir, NULL);
 }
 
-void batch_finish(struct ir *ir)
-{
-	cfg_analyse(ir);
-	remove_dead_nodes(ir);
-	simplify_control_flow(ir);
-}
-
 struct block *batch_new_entry(struct ir *ir)
 {
 	struct block *body = ir->blocks.at[0], *entry = ir_block(ir);
@@ -272,5 +265,7 @@ void wrap_body(struct ir *ir, const struct subject *subject)
 	} else {
 		wrap_in_loop(ir, subject, body);
 	}
-	batch_finish(ir);
+	cfg_analyse(ir);
+	remove_dead_nodes(ir);
+	simplify_control_flow(ir);
 }

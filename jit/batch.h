@@ -33,9 +33,6 @@ struct position batch_next(struct ir *ir, struct position at, u32 step);
 /* Goes round again at @next if it can, and leaves what then remains to the scalar function. */
 void batch_end(struct ir *ir, const struct batch_loop *loop, struct position next);
 
-/* Tidies the finished function. */
-void batch_finish(struct ir *ir);
-
 /* An inner loop starts at @outer's current round, and ends with the one at the descriptor @last. */
 struct batch_loop batch_within(struct ir *ir, const struct batch_loop *outer);
 void batch_repeat(struct ir *ir, const struct batch_loop *loop, struct position next,

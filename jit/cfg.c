@@ -32,7 +32,7 @@ static u32 search(struct ir *ir, struct block **postorder, bool *reached)
 	return count;
 }
 
-static void order_reachable(struct ir *ir)
+void cfg_drop_unreachable(struct ir *ir)
 {
 	struct block **postorder = arena_new(ir->arena, struct block *, ir->blocks.count);
 	bool *reached = arena_new(ir->arena, bool, ir->blocks.count);
@@ -214,7 +214,7 @@ void cfg_analyse(struct ir *ir)
 {
 	ir->has_cycles = ir->is_irreducible = false;
 	ir->loop_count = 0;
-	order_reachable(ir);
+	cfg_drop_unreachable(ir);
 	find_dominators(ir);
 	classify_cycles(ir);
 	if (ir->is_irreducible) {

@@ -156,6 +156,19 @@ void ir_keep_edge(struct block *block, u32 index)
 	block->last->arg_count = 0;
 }
 
+void ir_renumber(struct ir *ir)
+{
+	ir->node_count = 1;
+	for_each_block(block, ir) {
+		for_each_node(node, block) {
+			node->id = ir->node_count++;
+			for (u32 i = 0; i < node->arg_count; i++)
+				if (node_is(node->args[i], IR_FLOATS))
+					node->args[i]->id = 0;
+		}
+	}
+}
+
 struct node *ir_local(struct ir *ir, u32 size)
 {
 	const s32 offset = ir->frame_high;

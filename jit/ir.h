@@ -363,6 +363,9 @@ void ir_move_tail(struct node *first, struct block *to);
 /* Makes a branch a jump to successor @index. */
 void ir_keep_edge(struct block *block, u32 index);
 
+/* Closes the gaps among the ids, which size the passes' tables. Floating nodes all get 0. */
+void ir_renumber(struct ir *ir);
+
 /* Reserves @size bytes of the native frame, aligned for a vector, and returns their address. */
 struct node *ir_local(struct ir *ir, u32 size);
 
@@ -431,7 +434,10 @@ bool is_splat(const struct node *node, u32 *lane);
 
 /* cfg.c */
 
-/* Drops unreachable blocks, orders the rest, and finds dominators and loops. */
+/* Also orders the rest. */
+void cfg_drop_unreachable(struct ir *ir);
+
+/* Does that, and finds dominators and loops. */
 void cfg_analyse(struct ir *ir);
 bool dominates(const struct block *a, const struct block *b);
 struct block *common_dominator(const struct block *a, const struct block *b);

@@ -213,13 +213,16 @@ static struct block *block_ending_in(const struct ir *ir, enum op op)
 
 void wrap_group(struct ir *ir, const struct subject *subject, u32 lanes)
 {
-	struct stager s = { .ir = ir,
-			    .origins = arena_new(ir->arena, struct origin, ir->node_count) };
+	struct stager s = { .ir = ir };
 	struct block *const unfit = block_ending_in(ir, OP_TRAP);
 	struct block *const done = block_ending_in(ir, OP_RETURN);
 	const struct node *const returns = done->last;
 	const u32 count = ir->blocks.count;
-	struct block *first = batch_new_entry(ir);
+	struct block *first;
+
+	ir_renumber(ir);
+	s.origins = arena_new(ir->arena, struct origin, ir->node_count);
+	first = batch_new_entry(ir);
 
 	/* Only the scalar loop keeps all of r0, which a raw program's last packet must leave. */
 	s.tile = batch_begin(ir, lanes, subject->facts->program->type == KELP_TYPE_RAW);
@@ -238,5 +241,5 @@ void wrap_group(struct ir *ir, const struct subject *subject, u32 lanes)
 				visit(&s, node, may_cut);
 	}
 	end_tile(&s, returns->block, unfit, subject->facts->packet_reach);
-	batch_finish(ir);
+	cfg_analyse(ir);
 }

@@ -150,14 +150,13 @@ static struct wide shift(struct lanes *l, const struct node *node, struct wide a
 	const bool stays_in_low_half =
 		count->may_bits < 32 &&
 		(node->op == OP_SHL || (node->op == OP_SHR && fits_u32(node->args[0])));
-	struct wide result;
 
 	if (node->type == TYPE_I64 && is_const(count))
 		return shift_by_constant(l, node->op, a, (u32)count->imm % 64);
-	result = lanes_unavailable(l);
-	if (node->type == TYPE_I32 || stays_in_low_half)
-		result.low = lanes_op(l, node->op, a.low, lanes_op_const(l, OP_AND, b.low, 31));
-	return result;
+	if (node->type == TYPE_I64 && !stays_in_low_half)
+		return lanes_unavailable(l);
+	return (struct wide){ lanes_op(l, node->op, a.low, lanes_op_const(l, OP_AND, b.low, 31)),
+			      fits_u32(node) ? NULL : lanes_unavailable(l).high };
 }
 
 static struct wide at_width(struct lanes *l, const struct node *node, struct wide a)
@@ -215,7 +214,8 @@ static struct wide compute_binary(struct lanes *l, const struct node *node)
 {
 	const struct wide a = lanes_value(l, node->args[0]), b = lanes_value(l, node->args[1]);
 
-	if (fits_u32(node) && node->op >= OP_ADD && node->op <= OP_MUL)
+	if (fits_u32(node) && ((node->op >= OP_ADD && node->op <= OP_MULHI) ||
+			       (node->op >= OP_AND && node->op <= OP_XOR)))
 		return (struct wide){ lanes_op(l, node->op, a.low, b.low), NULL };
 	switch (node->op) {
 	case OP_ADD:
@@ -223,7 +223,6 @@ static struct wide compute_binary(struct lanes *l, const struct node *node)
 		return add_or_subtract(l, node->op, a, b);
 	case OP_MUL:
 		return multiply(l, a, b);
-	case OP_MULHI:
 	case OP_AND:
 	case OP_OR:
 	case OP_XOR:

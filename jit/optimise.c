@@ -105,7 +105,6 @@ static void number_values(struct ir *ir)
 	for_each_block(block, ir)
 		remake_block(ir, block);
 	ir->numbers = false;
-	ir_forget_known(ir);
 }
 
 /* Also points every remaining use at its replacement. */

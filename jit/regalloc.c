@@ -363,6 +363,7 @@ struct frame allocate_registers(struct ir *ir, const struct target *target)
 {
 	struct allocator a = { .ir = ir, .target = target };
 
+	ir_renumber(ir);
 	a.swap_slot = ir_node(ir, OP_COPY, TYPE_VECTOR, 0, NULL);
 	a.values = arena_new(ir->arena, struct value, ir->node_count);
 	a.readers = arena_new(ir->arena, u32, REGISTER_COUNT + ir->node_count);

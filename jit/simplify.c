@@ -36,47 +36,50 @@ static void redirect(struct ir *ir, struct edge from, const struct edge *model)
 }
 
 /* A block with several predecessors stays if it spares each of them the moves for a phi. */
-static void bypass_if_empty(struct ir *ir, struct block *block)
+static bool bypass_if_empty(struct ir *ir, struct block *block)
 {
 	const struct edge *onward = &block->succs[0];
 
-	if (block->first->op != OP_JUMP || onward->block == block ||
+	if (block->first->op != OP_JUMP || !block->preds.count || onward->block == block ||
 	    (block->preds.count > 1 &&
 	     (has_phis(onward->block) || onward->block->index < block->index)))
-		return;
+		return false;
 	while (block->preds.count)
 		redirect(ir, vec_last(&block->preds), onward);
+	return true;
 }
 
-static void absorb_successors(struct block *block)
+static bool absorb_successor(struct block *block)
 {
-	while (block->succ_count == 1) {
-		struct block *next = block->succs[0].block;
+	struct block *next = block->succs[0].block;
 
-		if (next->preds.count != 1 || has_phis(next) || next == block)
-			return;
-		ir_remove(block->last);
-		ir_move_tail(next->first, block);
-	}
+	if (block->succ_count != 1 || next->preds.count != 1 || has_phis(next) || next == block)
+		return false;
+	ir_remove(block->last);
+	ir_move_tail(next->first, block);
+	return true;
 }
 
 /* Only a removed edge counts as a change, since only that gives folding more to do. */
 bool simplify_control_flow(struct ir *ir)
 {
-	bool changed = false;
+	bool dropped = false, bypassed = false, absorbed = false;
 
 	/* Backwards, so that an edge crosses a chain of empty blocks in one step. */
 	for (u32 i = ir->blocks.count; i--;) {
-		changed |= drop_needless_branch(ir->blocks.at[i]);
-		bypass_if_empty(ir, ir->blocks.at[i]);
+		dropped |= drop_needless_branch(ir->blocks.at[i]);
+		bypassed |= bypass_if_empty(ir, ir->blocks.at[i]);
 	}
 	for_each_block(block, ir)
-		changed |= drop_needless_branch(block);
-	cfg_analyse(ir);
+		dropped |= drop_needless_branch(block);
+	if (dropped || bypassed)
+		cfg_drop_unreachable(ir);
 	for_each_block(block, ir)
-		absorb_successors(block);
-	cfg_analyse(ir);
-	return changed;
+		while (absorb_successor(block))
+			absorbed = true;
+	if (dropped || bypassed || absorbed)
+		cfg_analyse(ir);
+	return dropped;
 }
 
 struct arrival {
@@ -124,11 +127,12 @@ static struct block *funnel_for(struct ir *ir, struct edge from)
 	return ir_split_edge(ir, from.block, from.index);
 }
 
-static void merge_arrivals(struct ir *ir, struct block *block)
+static bool merge_arrivals(struct ir *ir, struct block *block)
 {
 	const u32 count = block->preds.count;
 	const struct arrival *arrivals = sorted_arrivals(ir, block);
 	struct edge model = arrivals[0].from;
+	bool merged = false;
 
 	for (u32 i = 1; i < count; i++) {
 		const struct edge from = arrivals[i].from;
@@ -140,7 +144,9 @@ static void merge_arrivals(struct ir *ir, struct block *block)
 		model = (struct edge){ funnel_for(ir, model), 0 };
 		model.block->cold &= from.block->cold;
 		redirect(ir, from, &model);
+		merged = true;
 	}
+	return merged;
 }
 
 static bool is_reached_backwards(const struct block *block)
@@ -153,11 +159,14 @@ static bool is_reached_backwards(const struct block *block)
 
 void merge_equal_edges(struct ir *ir)
 {
+	bool merged = false;
+
 	for (u32 i = 0, count = ir->blocks.count; i < count; i++) {
 		struct block *block = ir->blocks.at[i];
 
 		if (has_phis(block) && block->preds.count > 2 && !is_reached_backwards(block))
-			merge_arrivals(ir, block);
+			merged |= merge_arrivals(ir, block);
 	}
-	cfg_analyse(ir);
+	if (merged)
+		cfg_analyse(ir);
 }

@@ -112,12 +112,11 @@ static inline bool covers(const struct lpm *lpm, const struct prefix *prefix,
 	       common_bits(lpm, prefix, key, prefix->length) >= prefix->length;
 }
 
-/* The best match under @reference for the first @length bits of @key, or else @fallback. */
-static u32 match_below(const struct lpm *lpm, u32 reference, const struct prefix *key, u32 length,
-		       u32 fallback)
+/* The best match for the first @length bits of @key, which are at most max_length. */
+static u32 longest_match(const struct lpm *lpm, const struct prefix *key, u32 length)
 {
 	u32 passed[MAX_NIBBLES + 1];
-	u32 count = 0;
+	u32 reference = lpm->root, count = 0;
 
 	while (is_node(reference)) {
 		const struct node *node = node_of(lpm, reference);
@@ -133,13 +132,7 @@ static u32 match_below(const struct lpm *lpm, u32 reference, const struct prefix
 		for (u32 id = passed[count]; id; id = element_of(lpm, id)->link)
 			if (covers(lpm, prefix_of(lpm, id), key, length))
 				return id;
-	return fallback;
-}
-
-/* @length is at most max_length. */
-static u32 longest_match(const struct lpm *lpm, const struct prefix *key, u32 length)
-{
-	return match_below(lpm, lpm->root, key, length, lpm->everything);
+	return lpm->everything;
 }
 
 static u32 exact_match(const struct lpm *lpm, const struct prefix *key)
@@ -221,8 +214,7 @@ static u32 *descend(struct lpm *lpm, const struct prefix *key, u32 depth, u32 **
 	return link;
 }
 
-static __attribute__((noinline)) struct shortcut make_shortcut(struct lpm *lpm,
-							       const struct prefix *key)
+static struct shortcut make_shortcut(struct lpm *lpm, const struct prefix *key)
 {
 	const u32 bits = lpm->shortcut_bits;
 	u32 *above;
@@ -237,10 +229,10 @@ static __attribute__((noinline)) struct shortcut make_shortcut(struct lpm *lpm,
 	return (struct shortcut){ lpm->version, longest_match(lpm, key, bits), below };
 }
 
-static inline unsigned __int128 load_address(const u8 *bytes)
+/* Read by words: a wider load would straddle the stores that made the key, and wait for them. */
+static inline u64 difference_at(const struct prefix *a, const struct prefix *b, u32 at)
 {
-	return (unsigned __int128)__builtin_bswap64(load_u64(bytes)) << 64 |
-	       __builtin_bswap64(load_u64(bytes + 8));
+	return __builtin_bswap32(load_u32(a->bytes + at) ^ load_u32(b->bytes + at));
 }
 
 /* Whether element @id covers a whole address. NO_ELEMENT is all zeros, and so may be read. */
@@ -248,15 +240,16 @@ SPECIALISED bool matches(const struct lpm *lpm, u32 id, const struct prefix *key
 {
 	const struct prefix *prefix = prefix_of(lpm, id);
 	const u32 spare_bits = -prefix->length % max_length;
+	unsigned __int128 difference;
 
 	if (max_length == 32)
-		return !(__builtin_bswap32(load_u32(prefix->bytes) ^ load_u32(key->bytes)) >>
-			 spare_bits) &
-		       (id != NO_ELEMENT);
-	if (max_length == 128)
-		return !((load_address(prefix->bytes) ^ load_address(key->bytes)) >> spare_bits) &
-		       (id != NO_ELEMENT);
-	return id && covers(lpm, prefix, key, max_length);
+		return !(difference_at(prefix, key, 0) >> spare_bits) & (id != NO_ELEMENT);
+	if (max_length != 128)
+		return id && covers(lpm, prefix, key, max_length);
+	difference = difference_at(prefix, key, 0) << 32 | difference_at(prefix, key, 4);
+	difference = difference << 64 | difference_at(prefix, key, 8) << 32 |
+		     difference_at(prefix, key, 12);
+	return !(difference >> spare_bits) & (id != NO_ELEMENT);
 }
 
 /* A choice that no compiler turns into a branch. */
@@ -265,52 +258,63 @@ static inline u32 either(bool first, u32 a, u32 b)
 	return b ^ ((a ^ b) & -(u32)first);
 }
 
+static inline void *value_of(const struct lpm *lpm, u32 id)
+{
+	return id ? pool_value(&lpm->base.pool, id) : NULL;
+}
+
+static inline struct shortcut *shortcut_for(const struct lpm *lpm, const struct prefix *key)
+{
+	return &lpm->shortcuts[lpm->shortcut_bits == 8 ? key->bytes[0] :
+							 key->bytes[0] << 8 | key->bytes[1]];
+}
+
+/* For any key. Kept apart so that the usual path saves no registers for it. */
+static __attribute__((noinline)) void *lookup_slowly(struct lpm *lpm, const struct prefix *key)
+{
+	struct shortcut *shortcut = shortcut_for(lpm, key);
+
+	if (key->length > lpm->max_length || !lpm->base.pool.count)
+		return NULL;
+	if (shortcut->version != lpm->version)
+		*shortcut = make_shortcut(lpm, key);
+	return value_of(lpm, longest_match(lpm, key, key->length));
+}
+
 /*
  * For a whole address. The match is nearly always the leaf, or the last prefix that the
- * descent passed, so only those are compared. Counting the depth, and reading it only
- * after a skip, keeps the key's nibbles off the chain of loads.
+ * descent passed, which needs comparing only after a skip. Counting the depth, and not
+ * reading it, keeps the key's nibbles off the chain of loads.
  */
-SPECIALISED u32 match_by_shortcut(struct lpm *lpm, const struct prefix *key, u32 max_length)
+SPECIALISED void *lookup_sized(struct map *map, const struct prefix *key, u32 max_length)
 {
-	const u32 index =
-		lpm->shortcut_bits == 8 ? key->bytes[0] : key->bytes[0] << 8 | key->bytes[1];
-	struct shortcut *shortcut = &lpm->shortcuts[index];
-	u32 reference, longest, depth = lpm->shortcut_bits / 4;
+	struct lpm *lpm = (struct lpm *)map;
+	const struct shortcut *shortcut = shortcut_for(lpm, key);
+	u32 reference = shortcut->below, longest = shortcut->longest;
+	u32 depth = lpm->shortcut_bits / 4;
 	bool has_skipped = false;
 
-	if (unlikely(shortcut->version != lpm->version))
-		*shortcut = make_shortcut(lpm, key);
-	longest = shortcut->longest;
-	reference = shortcut->below;
+	if (unlikely(key->length != max_length || shortcut->version != lpm->version))
+		return lookup_slowly(lpm, key);
 	if (!reference)
-		return longest;
-	while (is_node(reference)) {
+		return value_of(lpm, longest);
+	for (; is_node(reference); depth++) {
 		const struct node *node = node_of(lpm, reference);
 		u32 slot;
 
-		if (__builtin_expect_with_probability(node->depth != depth, true, 0)) {
+		if (unlikely(node->depth > depth)) {
+			__asm__ volatile(""); /* a branch, not a conditional move */
 			depth = node->depth;
 			has_skipped = true;
 		}
-		slot = nibble(key, depth++);
+		slot = nibble(key, depth);
 		longest = node->slots[slot].longest ?: longest;
 		reference = node->slots[slot].child;
 	}
 	if (has_skipped && longest != shortcut->longest && !matches(lpm, longest, key, max_length))
-		return match_below(lpm, shortcut->below, key, max_length, shortcut->longest);
-	return either(matches(lpm, reference >> 1, key, max_length), reference >> 1, longest);
-}
-
-SPECIALISED void *lookup_sized(struct map *map, const struct prefix *key, u32 max_length)
-{
-	struct lpm *lpm = (struct lpm *)map;
-	u32 id;
-
-	if (key->length > max_length || !lpm->base.pool.count)
-		return NULL;
-	id = likely(key->length == max_length) ? match_by_shortcut(lpm, key, max_length) :
-						 longest_match(lpm, key, key->length);
-	return id ? pool_value(&lpm->base.pool, id) : NULL;
+		return lookup_slowly(lpm, key);
+	return value_of(lpm, either(matches(lpm, reference >> 1, key, max_length), reference >> 1,
+				    longest));
 }
 
 static void *lookup_ipv4(struct map *map, const void *key)
