@@ -37,23 +37,27 @@ static struct node *phi_of(struct ir *ir, struct block *block, struct node *firs
 }
 
 /*
- * A prefetch that misses the TLB holds up the work behind it. Touching a sample
- * of the batch in a tight loop first lets those misses overlap one another.
+ * The loop's own prefetches come too late for the first packets, which scalar code would
+ * wait for one by one. Lanes overlap those, but are held up by each prefetch that misses
+ * the TLB; in a tight loop over a sample of the batch, such misses overlap.
  */
-static void sample_pages(struct ir *ir, struct node *packets, struct node *n, struct node *last)
+static void warm_up(struct ir *ir, const struct batch_loop *loop, struct node *packets,
+		    struct node *n)
 {
+	const s64 count = loop->step > 1 ? SAMPLED_PACKETS : PREFETCH_PACKETS;
+	const s64 interval = loop->step > 1 ? SAMPLE_INTERVAL : 1;
 	struct block *start = ir_block(ir), *head = ir_block(ir), *done = ir_block(ir);
 	struct node *stop, *packet, *next;
 
-	ir_branch(ir, COMPARE64(COND_ULT, n, ir_const(ir, PREFETCH_PACKETS)), done, start);
-	start->cold = head->cold = true; /* a single packet runs straight past */
+	ir_branch(ir, COMPARE64(COND_ULE, n, ir_const(ir, loop->step)), done, start);
+	start->cold = head->cold = true; /* a single round runs straight past */
 	ir->cursor = start;
-	stop = not_past(ir, advanced(ir, packets, (s64)SAMPLED_PACKETS * PACKET_STRIDE), last);
+	stop = not_past(ir, advanced(ir, packets, count * PACKET_STRIDE), loop->last);
 	ir_jump(ir, head);
 	ir->cursor = head;
 	packet = phi_of(ir, head, packets);
 	ir_prefetch(ir, ir_load(ir, packet, PACKET_MEMBER(data), 0), PREFETCH_BYTE);
-	next = advanced(ir, packet, (s64)SAMPLE_INTERVAL * PACKET_STRIDE);
+	next = advanced(ir, packet, interval * PACKET_STRIDE);
 	ir_phi_push(ir, packet, next);
 	ir_branch(ir, COMPARE64(COND_ULE, next, stop), head, done);
 	ir->cursor = done;
@@ -81,7 +85,7 @@ struct batch_loop batch_begin(struct ir *ir, u32 step, u32 spare)
 	phi_of(ir, loop.done, packets);
 	phi_of(ir, loop.done, verdicts);
 	ir->cursor = before;
-	sample_pages(ir, packets, n, loop.last);
+	warm_up(ir, &loop, packets, n);
 	enter_loop(ir, &loop, (struct position){ packets, verdicts });
 	return loop;
 }
