@@ -16,7 +16,7 @@ static void emit_fetch(struct emitter *e, u8 to, u8 from, const struct node *val
 /* The swap slot holds either class, so the other end says which is moved. */
 static void emit_move(struct emitter *e, const struct node *move)
 {
-	const struct node *source = move->args[0], *destination = move->args[1];
+	const struct node *source = move->args[0], *target = move->args[1];
 	u8 from = move->in[0];
 
 	if (move->reg != NO_REGISTER) {
@@ -24,10 +24,10 @@ static void emit_move(struct emitter *e, const struct node *move)
 		return;
 	}
 	if (from == NO_REGISTER) {
-		from = e->target->scratch[MIN(class_of(source), class_of(destination))];
+		from = e->target->scratch[MIN(class_of(source), class_of(target))];
 		emit_fetch(e, from, NO_REGISTER, source);
 	}
-	e->target->emit_spill(e, destination->slot, from);
+	e->target->emit_spill(e, target->slot, from);
 }
 
 /* The test that sends a branching block to its successor @index. */
@@ -37,36 +37,51 @@ static struct test test_for(const struct block *block, u32 index)
 			      index ? cond_negate(block->last->cond) : block->last->cond };
 }
 
-/* The successor to branch to: not the next block, if that is one of the two. */
-static u32 side_taken(const struct block *block)
+/* Where successor @index of @block leads, past a block that only jumps. */
+static const struct block *destination(const struct block *block, u32 index)
 {
-	return block->succs[0].block->index == block->index + 1;
+	const struct block *to = block->succs[index].block;
+
+	return to->first->op == OP_JUMP ? to->succs[0].block : to;
 }
 
-static void continue_at(struct emitter *e, const struct block *from, const struct block *to)
+/* The successor to branch to: not the next block, or else one that is seldom taken. */
+static u32 side_taken(const struct block *block)
 {
-	if (to->index != from->index + 1)
-		e->target->emit_jump(e, e->first_label + to->index);
+	const struct block *first = destination(block, 0), *second = destination(block, 1);
+
+	return first->index == block->index + 1 ||
+	       (second->index != block->index + 1 && second->cold && !first->cold);
+}
+
+static u32 label_of(const struct emitter *e, const struct block *block, u32 index)
+{
+	return e->first_label + destination(block, index)->index;
+}
+
+static void continue_at(struct emitter *e, const struct block *from, u32 index)
+{
+	if (destination(from, index)->index != from->index + 1)
+		e->target->emit_jump(e, label_of(e, from, index));
 }
 
 /* Takes in the next block too, if all that it does is branch to where @block's branch leads. */
 static bool emit_both_branches(struct emitter *e, const struct block *block)
 {
 	const u32 side = side_taken(block);
-	const struct block *shared = block->succs[side].block, *next = block->succs[!side].block;
+	const struct block *shared = destination(block, side), *next = block->succs[!side].block;
 	u32 next_side, taken;
 
 	if (next->index != block->index + 1 || next->preds.count != 1 ||
 	    next->first->op != OP_BRANCH)
 		return false;
-	next_side = next->succs[1].block == shared;
+	next_side = destination(next, 1) == shared;
 	taken = side_taken(next);
-	if (next->succs[next_side].block != shared ||
+	if (destination(next, next_side) != shared ||
 	    !e->target->emit_either(e, test_for(block, side), test_for(next, next_side),
-				    taken != next_side,
-				    e->first_label + next->succs[taken].block->index))
+				    taken != next_side, label_of(e, next, taken)))
 		return false;
-	continue_at(e, next, next->succs[!taken].block);
+	continue_at(e, next, !taken);
 	return true;
 }
 
@@ -77,9 +92,8 @@ static u32 emit_branch(struct emitter *e, const struct block *block)
 
 	if (emit_both_branches(e, block))
 		return 2;
-	e->target->emit_branch(e, test_for(block, side),
-			       e->first_label + block->succs[side].block->index);
-	continue_at(e, block, block->succs[!side].block);
+	e->target->emit_branch(e, test_for(block, side), label_of(e, block, side));
+	continue_at(e, block, !side);
 	return 1;
 }
 
@@ -99,7 +113,7 @@ static void emit_node(struct emitter *e, const struct node *node)
 		emit_move(e, node);
 		break;
 	case OP_JUMP:
-		continue_at(e, node->block, node->block->succs[0].block);
+		continue_at(e, node->block, 0);
 		break;
 	case OP_RETURN:
 		if (node->arg_count)

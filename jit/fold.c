@@ -365,20 +365,6 @@ static struct node *fold_select(struct ir *ir, struct node *node)
 	return same_value(node->args[2], node->args[3]) ? node->args[2] : NULL;
 }
 
-static void fold_access(struct node *node)
-{
-	const struct node *base = node->args[0];
-
-	/* An offset stands in the instruction, so it stays as short as the bytecode's own. */
-	if (has_const(base, OP_ADD) && base->type == TYPE_I64 &&
-	    const_of(base) + (u64)node->imm + BIT(15) < BIT(16)) {
-		node->imm += (s64)const_of(base);
-		node->args[0] = base->args[0];
-	}
-	if (node->op == OP_STORE && node->bytes < 8)
-		node->args[2] = fold_demanded(node->args[2], low_mask(node->bytes * 8U));
-}
-
 struct node *fold_scalar(struct ir *ir, struct node *node)
 {
 	if (node->op >= OP_ADD && node->op <= OP_SAR)
@@ -389,7 +375,5 @@ struct node *fold_scalar(struct ir *ir, struct node *node)
 		return fold_select(ir, node);
 	if (node->op == OP_BRANCH)
 		fold_comparison(ir, node);
-	else if (node_is(node, IR_ADDRESS))
-		fold_access(node);
-	return NULL;
+	return node_is(node, IR_ADDRESS) ? fold_access(ir, node) : NULL;
 }

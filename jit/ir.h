@@ -414,11 +414,12 @@ void ir_end_with_test(struct ir *ir, struct comparison test); /* the caller link
 void ir_return(struct ir *ir, struct node *value);
 void ir_trap(struct ir *ir);
 
-/* fold.c, fold_compare.c, fold_vector.c */
+/* fold*.c */
 
 /* Returns a simpler node of the same value, or NULL having perhaps simplified @node's operands. */
 struct node *fold_scalar(struct ir *ir, struct node *node);
 struct node *fold_vector(struct ir *ir, struct node *node);
+struct node *fold_access(struct ir *ir, struct node *node);
 void fold_comparison(struct ir *ir, struct node *node);
 
 /* The simplest node that equals @value in the @wanted bits. */

@@ -147,7 +147,7 @@ static void make_scalar(struct compilation *c, struct ir *body)
 	if (body->folds && unroll_loops(body, usable_lanes(c)))
 		clean_up(c, body, "unrolling");
 	if (body->folds)
-		mark_optional_checks(body);
+		mark_cold_blocks(body);
 	print(c, body, "body");
 	wrap_body(body, &c->subject);
 	check_after(c, body, "making the batch loop");

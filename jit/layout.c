@@ -56,11 +56,21 @@ static bool find_check(struct check *check, struct block *first, const struct bl
 	return check->rejoins && check->rejects;
 }
 
-void mark_optional_checks(struct ir *ir)
+static bool follows_only_cold_blocks(const struct block *block)
+{
+	vec_for_each(pred, &block->preds)
+		if (!pred->block->cold)
+			return false;
+	return block->preds.count;
+}
+
+void mark_cold_blocks(struct ir *ir)
 {
 	for_each_block(block, ir) {
 		const int side = side_if_set(block->last);
 		struct check check;
+
+		block->cold |= follows_only_cold_blocks(block);
 
 		if (side < 0)
 			continue;

@@ -152,6 +152,7 @@ static void resolve_block(struct allocator *a, struct block *block, struct layou
 	set_registers(a, a->blocks[block->index].exit, true);
 	for (u32 i = 0; block->succ_count == 2 && i < 2; i++)
 		needed[i] = registers_needed(a, block, i);
+
 	vec_push(a->ir->arena, block->cold ? &layout->late : &layout->warm, block);
 	for (u32 i = 0; i < block->succ_count; i++) {
 		const u32 to = block->succs[i].block->index;
@@ -195,7 +196,11 @@ void resolve_edges(struct allocator *a)
 			lead_in->loop->header = lead_in;
 			append_block(ir, lead_in);
 		}
-		append_block(ir, *block);
+		/* Emitted branches go straight past a block that only jumps. */
+		if ((*block)->first->op == OP_JUMP && (*block)->index && !lead_in)
+			vec_push(ir->arena, &layout.late, *block);
+		else
+			append_block(ir, *block);
 	}
 	vec_for_each(block, &layout.late)
 		append_block(ir, *block);

@@ -44,7 +44,7 @@ bool convert_chains_to_sets(struct ir *ir, const struct subject *subject);
 bool convert_branches_to_selects(struct ir *ir);
 bool unroll_loops(struct ir *ir, u32 lanes);
 
-void mark_optional_checks(struct ir *ir);
+void mark_cold_blocks(struct ir *ir);
 
 /*
  * Makes @out a function of (packets, verdicts) for one group, which traps if the scalar

@@ -239,6 +239,19 @@ static void fuel_is_not_counted_where_it_cannot_run_out(void **state UNUSED)
 	assert_int_equal(count_in(COUNTING_TO("r3"), "body:", "store"), 1);
 }
 
+#define BYTES_THEN_WORD(between)                                            \
+	"r0 = 0\n if r2 < 300 goto out\n r4 = *(u8 *)(r1 + 0)\n r4 += r1\n" \
+	"*(u8 *)(r1 + 14) = 0x45\n *(u8 *)(r1 + 15) = r2\n" between         \
+	"r0 = *(u16 *)(r1 + 14)\n out: exit\n"
+
+static void a_load_takes_what_was_just_stored(void **state UNUSED)
+{
+	assert_int_equal(count_for(BYTES_THEN_WORD(""), KELP_TYPE_RAW, "body:", "load.16"), 0);
+	assert_int_equal(count_for(BYTES_THEN_WORD("*(u8 *)(r4 + 0) = 1\n"), KELP_TYPE_RAW,
+				   "body:", "load.16"),
+			 1);
+}
+
 static char *chain_of(int length)
 {
 	size_t size;
@@ -333,6 +346,7 @@ int main(void)
 		cmocka_unit_test(a_rules_optional_check_goes_out_of_line),
 		cmocka_unit_test(fuel_is_not_counted_where_it_cannot_run_out),
 
+		cmocka_unit_test(a_load_takes_what_was_just_stored),
 		cmocka_unit_test(chains_become_one_or_two_probes),
 		cmocka_unit_test(lanes_need_a_body_without_loops_or_effects),
 		cmocka_unit_test(lanes_leave_a_rare_path_to_scalar_code),
