@@ -162,6 +162,11 @@ void emit_store(struct generator *g, u32 bytes, u8 base, s32 offset, u8 src)
 	emit(g, (struct insn){ CLASS_STX | MODE_MEM | size_code(bytes), base, src, offset, 0 });
 }
 
+void emit_store_constant(struct generator *g, u32 bytes, u8 base, s32 offset, s32 value)
+{
+	emit(g, (struct insn){ CLASS_ST | MODE_MEM | size_code(bytes), base, 0, offset, value });
+}
+
 void emit_if(struct generator *g, u32 bits, u8 a, enum jmp_op op, s32 imm, u32 label)
 {
 	emit_jump(g, (struct insn){ .code = jump_class(bits) | op, .dst = a, .imm = imm }, label);

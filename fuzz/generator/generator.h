@@ -36,7 +36,7 @@ enum feature {
 	USES_CALLS = 1 << 4,
 	USES_HEAP = 1 << 5,
 	USES_SLEEP = 1 << 6,
-	USES_MAPS = 1 << 7,
+	USES_MAPS = 1 << 7, /* this and the two above need USES_HELPERS */
 };
 
 /* A register, or a stack slot if the offset is not 0. */
@@ -166,6 +166,7 @@ void emit_move(struct generator *g, u8 dst, u8 src);
 void emit_constant(struct generator *g, u8 dst, u64 value);
 void emit_load(struct generator *g, u32 bytes, u8 dst, u8 base, s32 offset);
 void emit_store(struct generator *g, u32 bytes, u8 base, s32 offset, u8 src);
+void emit_store_constant(struct generator *g, u32 bytes, u8 base, s32 offset, s32 value);
 void emit_jump(struct generator *g, struct insn jump, u32 label);
 void emit_if(struct generator *g, u32 bits, u8 a, enum jmp_op op, s32 imm, u32 label);
 void emit_if_reg(struct generator *g, u32 bits, u8 a, enum jmp_op op, u8 b, u32 label);
@@ -201,7 +202,7 @@ void rejoin(struct generator *g, const struct scope *before);
 void settle(struct generator *g);
 
 /* statements.c */
-/* One that uses @feature. If no gene is left, it makes one up. */
+/* One that uses @feature, which must be allowed here. If no gene is left, it makes one up. */
 void statement_with(struct generator *g, u32 feature);
 /* Some statements, which may leave for @break_label unless it is 0. */
 void block(struct generator *g, u32 break_label);

@@ -201,7 +201,7 @@ static void keep_node(struct generator *g, const struct operands *operands)
 	body->nodes[body->scope.node_count++] = home;
 	add_window(g, (struct window){ home, NUMBERS_AT, NODE_SIZE, true, 0 });
 	block(g, done);
-	if (g->features & USES_SLEEP && one_in(g, 2))
+	if (g->features & USES_SLEEP && !body->scope.holds_lock && one_in(g, 2))
 		renew_between_sleeps(g, home, done);
 	if (!one_in(g, 4))
 		gen_load(g);

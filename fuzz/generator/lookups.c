@@ -6,11 +6,6 @@
 
 #include "fuzz/generator/generator.h"
 
-static void store_constant(struct generator *g, u32 bytes, s32 offset, s32 value)
-{
-	emit(g, (struct insn){ CLASS_ST | MODE_MEM | size_code(bytes), REG_FP, 0, offset, value });
-}
-
 static void store_field(struct generator *g, u32 bytes, s32 offset, u8 spare)
 {
 	const s32 mask = pick(g, 1, 3, 3, 7, 0x8001, 0xff, 0, 0, 0);
@@ -40,14 +35,15 @@ static void store_fields(struct generator *g, s32 offset, s32 end, u8 spare)
 		    (u32)(second_field - offset) < (u32)bytes)
 			store_field(g, bytes, offset, spare);
 		else
-			store_constant(g, bytes, offset, 0);
+			emit_store_constant(g, bytes, REG_FP, offset, 0);
 	}
 }
 
 static void store_prefix_length(struct generator *g, s32 offset, u32 most, u8 spare)
 {
 	if (!one_in(g, 6)) {
-		store_constant(g, 4, offset, (s32)most + (one_in(g, 4) ? pick(g, -8, -1, 1) : 0));
+		emit_store_constant(g, 4, REG_FP, offset,
+				    (s32)most + (one_in(g, 4) ? pick(g, -8, -1, 1) : 0));
 		return;
 	}
 	make_bounded(g, spare, most + 1);

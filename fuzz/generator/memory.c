@@ -169,8 +169,7 @@ void gen_store(struct generator *g)
 	const struct address to = reach(g, window, bytes);
 
 	if (one_in(g, 4))
-		emit(g, (struct insn){ CLASS_ST | MODE_MEM | size_code(bytes), to.base, 0,
-				       to.offset, (s32)any_constant(g) });
+		emit_store_constant(g, bytes, to.base, to.offset, (s32)any_constant(g));
 	else
 		emit_store(g, bytes, to.base, to.offset, any_number(g));
 }

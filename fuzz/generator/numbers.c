@@ -34,7 +34,7 @@ void mix_into(struct generator *g, u8 dst, u8 src)
 }
 
 /* Jumps to @fits if @reg is from 0 to @max. */
-static void test_range(struct generator *g, u8 reg, u32 max, u32 fits)
+static void jump_if_fits(struct generator *g, u8 reg, u32 max, u32 fits)
 {
 	const u32 bits = any_width(g), misses = new_label(g);
 	const bool is_signed = one_in(g, 3), is_strict = one_in(g, 2);
@@ -64,7 +64,7 @@ static void clamp(struct generator *g, u8 dst, u32 max)
 
 	if (!one_in(g, 4))
 		bring_near(g, dst, max);
-	test_range(g, dst, max, fits);
+	jump_if_fits(g, dst, max, fits);
 	emit_constant(g, dst, up_to(g, max));
 	emit_label(g, fits);
 }

@@ -56,7 +56,7 @@ static void sleep_with_key(struct generator *g)
 {
 	const s16 slot = new_slot(g);
 
-	emit(g, (struct insn){ CLASS_ST | MODE_MEM | SIZE_W, REG_FP, 0, slot, pick(g, 1, 2, 3) });
+	emit_store_constant(g, 4, REG_FP, slot, pick(g, 1, 2, 3));
 	emit_sleep(g);
 	emit_map(g, 1, any_map(g, BIT(BPF_MAP_TYPE_PERCPU_ARRAY)));
 	emit_move(g, 2, REG_FP);

@@ -8,8 +8,7 @@ struct array_loop {
 	u32 head, end;
 };
 
-/* What one round does with the element at @base + @offset. The base may be the element's register.
- */
+/* One round's work on the element at @base + @offset. @base may be the element's register. */
 static void use_element(struct generator *g, const struct array_loop *loop, u8 base, s32 offset)
 {
 	const u32 bits = any_width(g);

@@ -32,8 +32,7 @@ static void check_time(u64 start, const char *stage, u64 units, const char *unit
 
 	if (spent <= NS_TO_START + units * ns_per_unit)
 		return;
-	/* A busy machine can cause this once. Its own signal tells the report to insist on twice.
-	 */
+	/* A busy machine can cause this, so the report wants to see this signal twice. */
 	fprintf(stderr, "finding: cost: %s took %" PRIu64 " ms for %" PRIu64 " %s\n", stage,
 		spent / 1000000, units, unit);
 	raise(SIGXCPU);

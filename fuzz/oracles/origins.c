@@ -201,10 +201,10 @@ void origins_before(struct soundness *s, const struct insn *insn)
 		follow_store(s, *insn);
 		break;
 	default:
-		if (insn_op(*insn) == JMP_CALL)
-			frame->origins[0] =
-				no_origin; /* a tail call ends the frame with a number */
-		if (insn_op(*insn) == JMP_CALL && allocates(running_facts(s)->call->helper))
+		if (!is_call(*insn))
+			break;
+		frame->origins[0] = no_origin; /* a tail call ends the frame with a number */
+		if (allocates(running_facts(s)->call->helper))
 			origins_shift(s, false);
 	}
 }
@@ -237,7 +237,7 @@ void origins_after(struct soundness *s, const struct insn *insn)
 	struct watched_frame *frame = running_frame(s);
 	const struct helper *helper;
 
-	if (insn_class(*insn) != CLASS_JMP || insn_op(*insn) != JMP_CALL)
+	if (!is_call(*insn))
 		return;
 	helper = running_facts(s)->call->helper;
 	if (allocates(helper))

@@ -27,8 +27,7 @@ static inline u32 packet_space(const struct kelp_packet *packet)
 /* FEW_PACKETS, whose lengths and bytes come from the program's own constants. */
 void packets_make(struct packet_set *set, const struct facts *facts, struct random *random);
 
-/* Traffic as it often is: perhaps a long batch, in which packets of @earlier come again and again.
- */
+/* Traffic as it often is: perhaps a long batch, in which packets of @earlier keep coming. */
 void packets_make_repeats(struct packet_set *set, const struct packet_set *earlier,
 			  const struct facts *facts, struct random *random);
 

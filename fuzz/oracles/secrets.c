@@ -1,5 +1,4 @@
-/* Takes the place of the C library's getrandom(), so that a finding that needs a collision repeats.
- */
+/* Stands in for the C library's getrandom(), so that a finding that needs a collision repeats. */
 #include <sys/random.h>
 
 #include "fuzz/oracles/oracles.h"

@@ -270,8 +270,7 @@ static void enter(struct watcher *watcher, const struct frame_facts *facts, cons
 
 static bool may_store(struct insn insn)
 {
-	return insn_class(insn) == CLASS_ST || insn_class(insn) == CLASS_STX ||
-	       (insn_class(insn) == CLASS_JMP && insn_op(insn) == JMP_CALL);
+	return insn_class(insn) == CLASS_ST || insn_class(insn) == CLASS_STX || is_call(insn);
 }
 
 static void step(struct watcher *watcher, const struct frame_facts *facts, u32 pc)

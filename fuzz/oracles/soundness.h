@@ -76,8 +76,7 @@ bool heap_origin_is_alive(const struct soundness *soundness, const struct origin
 u32 heap_origin_size(const struct soundness *soundness, const struct origin *origin);
 bool touches_reference(const struct soundness *soundness, const struct origin *origin, u64 begin,
 		       u64 end);
-/* Makes bases relative to their pointers before a call that may move objects, and absolute after.
- */
+/* Makes bases relative to their pointers before objects may move, and absolute afterwards. */
 void origins_shift(struct soundness *soundness, bool is_after);
 
 /* claims.c: the verifier's states. */
@@ -87,6 +86,11 @@ void claims_record(void *observer, const struct frame_facts *facts, u32 pc,
 		   const struct state *state);
 /* The run must lie within one of those for its instruction. */
 void claims_check(const struct soundness *soundness, bool stack_may_have_changed);
+
+static inline bool is_call(struct insn insn)
+{
+	return insn_class(insn) == CLASS_JMP && insn_op(insn) == JMP_CALL;
+}
 
 static inline struct watched_frame *running_frame(const struct soundness *soundness)
 {

@@ -40,7 +40,6 @@ void usage_note(struct soundness *s, struct insn insn, u32 previous_pc)
 		usage->traits |= BIT(TRAIT_PACKETS);
 	if (insn.code == (CLASS_JMP | JMP_EXIT) && !s->depth)
 		usage->most_fuel = MAX(usage->most_fuel, (u64)(s->run->fuel_budget - s->run->fuel));
-	if (insn_class(insn) == CLASS_JMP && insn_op(insn) == JMP_CALL &&
-	    running_facts(s)->call->helper)
+	if (is_call(insn) && running_facts(s)->call->helper)
 		note_call(usage, frame, running_facts(s)->call);
 }

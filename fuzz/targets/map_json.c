@@ -1,5 +1,4 @@
-/* The JSON of `kelp run --maps`. A file that is taken must give a dump that loads back unchanged.
- */
+/* The JSON of `kelp run --maps`. What is taken must give a dump that loads back unchanged. */
 #include <string.h>
 
 #include "cli/maps/maps.h"
