@@ -23,6 +23,8 @@ static bool replace_marker(struct bpf_insn *test, const struct list *list, u32 r
 		if (load->code != (BPF_LD | BPF_LEN) || test->code != (BPF_JMP | BPF_JGE))
 			return false;
 		*load = (struct bpf_insn)BPF_STMT(CLASSIC_SEARCH, set);
+		if (list->joins_next)
+			*load = (struct bpf_insn)BPF_STMT(BPF_LD | BPF_IMM, 0);
 		test->k = 1;
 		return true;
 	}
@@ -30,8 +32,9 @@ static bool replace_marker(struct bpf_insn *test, const struct list *list, u32 r
 	    test->code != (BPF_JMP | BPF_JEQ))
 		return false;
 	/* An Ethernet address is compared from its last four bytes. */
-	*load = (struct bpf_insn)BPF_JUMP(
-		CLASSIC_LOCATE, load->k - (list->field == FIELD_ETHER ? 2 : 0), role, is_indexed);
+	*load = (struct bpf_insn)BPF_JUMP(CLASSIC_LOCATE,
+					  load->k - (list->field == FIELD_ETHER ? 2 : 0),
+					  role + (list->joins_next ? IPV4_SIDE : 0), is_indexed);
 	*test = (struct bpf_insn)BPF_STMT(BPF_JMP | BPF_JA, test->jf);
 	return true;
 }
@@ -70,6 +73,31 @@ static bool is_gathered(const struct bpf_program *sample, u32 list)
 	return true;
 }
 
+/* To Linux the highest offsets mean a socket's metadata, but here they are only past the end. */
+static void lower_huge_offsets(struct bpf_insn *insns, u32 count)
+{
+	for (struct bpf_insn *insn = insns; insn < insns + count; insn++)
+		if (BPF_CLASS(insn->code) == BPF_LD && BPF_MODE(insn->code) == BPF_ABS)
+			insn->k = MIN(insn->k, KELP_MAX_PACKET);
+}
+
+static void write_set(const struct outline *outline, const struct bpf_program *sample, u32 index,
+		      const u32 *sets, struct bpf_insn *insns)
+{
+	const struct list *list = &outline->lists.at[index];
+	const struct classic_set set = {
+		.count = list->members.count,
+		.leading = is_gathered(sample, index) ? list->leading : 1,
+		.ipv4_set = index && list[-1].joins_next ? sets[index - 1] : 0,
+		.field = list->field,
+		.sides = list->sides,
+		.reads_whole_field = !outline->as_optimised,
+	};
+
+	memcpy(mempcpy(insns + sets[index], &set, sizeof(set)), list->members.at,
+	       set_size(list) - sizeof(set));
+}
+
 int expr_fill_outline(const struct outline *outline, const struct bpf_program programs[TEXTS],
 		      struct expr_code *code, struct kelp_error *error)
 {
@@ -92,19 +120,9 @@ int expr_fill_outline(const struct outline *outline, const struct bpf_program pr
 		free(insns);
 		return error_unsupported(error, "libpcap's code for a list has an unknown form");
 	}
-	for (u32 i = 0; i < outline->lists.count; i++) {
-		const struct list *list = &outline->lists.at[i];
-		const struct classic_set set = { .count = list->members.count,
-						 .leading = is_gathered(&programs[TEXT_SAMPLE], i) ?
-								    list->leading :
-								    1,
-						 .field = list->field,
-						 .sides = list->sides,
-						 .reads_whole_field = !outline->as_optimised };
-
-		memcpy(mempcpy(insns + sets[i], &set, sizeof(set)), list->members.at,
-		       set_size(list) - sizeof(set));
-	}
+	lower_huge_offsets(insns, programs->bf_len);
+	for (u32 i = 0; i < outline->lists.count; i++)
+		write_set(outline, &programs[TEXT_SAMPLE], i, sets, insns);
 	code->bytes = insns;
 	return 0;
 }

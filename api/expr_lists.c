@@ -264,23 +264,44 @@ static void write_members(struct planner *p, const u32 *indexes, u32 total)
 	write_all_waiting(p, kinds, count, newest);
 }
 
+/* Returns whether they came out as one list, and nothing else. */
+static bool write_part(struct planner *p, const u32 *indexes, u32 total)
+{
+	const u32 lists = p->outline->lists.count;
+
+	write_members(p, indexes, total);
+	return p->outline->lists.count == lists + 1 &&
+	       vec_last(&p->outline->lists).members.count == total;
+}
+
+static void join_if_possible(struct list *ipv4, const struct list *ipv6)
+{
+	const struct set_member space = { { IPV4_SPACE }, .length = 32 };
+
+	ipv4->joins_next = ipv4->sides == ipv6->sides && !first_is_covered(ipv6);
+	vec_for_each(member, &ipv6->members)
+		ipv4->joins_next &=
+			!prefix_covers(member, &space) && !prefix_covers(&space, member);
+}
+
 /* No packet has both IPv4 and IPv6 addresses, so a run of only those comes apart into two. */
 static u32 write_run(struct planner *p, const u32 start)
 {
 	VEC(u32) parts[2] = { 0 };
 	u32 end = start, fields = 0;
+	bool is_one_list;
 
 	for (; continues_run(p, end, &p->terms.at[start]); end++)
 		fields |= BIT(p->members[end].field);
 	for (u32 i = start; i < end; i++) {
 		const bool is_apart = fields == (BIT(FIELD_IPV4) | BIT(FIELD_IPV6)) &&
-				      p->members[i].field != p->members[start].field;
+				      p->members[i].field == FIELD_IPV6;
 
 		vec_push(p->arena, &parts[is_apart], i);
 	}
-	write_members(p, parts[0].at, parts[0].count);
-	if (parts[1].count)
-		write_members(p, parts[1].at, parts[1].count);
+	is_one_list = write_part(p, parts[0].at, parts[0].count);
+	if (parts[1].count && write_part(p, parts[1].at, parts[1].count) && is_one_list)
+		join_if_possible(&vec_last(&p->outline->lists) - 1, &vec_last(&p->outline->lists));
 	return end;
 }
 

@@ -33,6 +33,7 @@ struct list {
 	enum set_sides sides;
 	u32 leading; /* as in struct classic_set */
 	VEC(struct set_member) members;
+	bool joins_next; /* it is of IPv4, and is searched with the next, of IPv6 */
 };
 
 struct outline {

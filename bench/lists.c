@@ -63,6 +63,11 @@ static void write_either_host(FILE *out, u64 random)
 	(random >> 48 & 1 ? write_host : write_host6)(out, random);
 }
 
+static void write_either_net(FILE *out, u64 random)
+{
+	(random >> 48 & 1 ? write_net : write_net6)(out, random);
+}
+
 static void write_ether(FILE *out, u64 random)
 {
 	fprintf(out, "%012llx", random >> 56 ? random & (BIT(48) - 1) : BIT(41) | (u8)random);
@@ -85,6 +90,7 @@ static const struct list lists[] = {
 	{ "IPv6 hosts", "host ", " or ", write_host6 },
 	{ "IPv6 nets, /32 to /64", "net ", " or ", write_net6 },
 	{ "IPv4 and IPv6 hosts", "host ", " or ", write_either_host },
+	{ "IPv4 and IPv6 nets", "net ", " or ", write_either_net },
 	{ "Ethernet hosts", "ether host ", " or ", write_ether },
 	{ "ports", "port ", " or ", write_port },
 	{ "TCP port ranges", "tcp dst portrange ", " or ", write_range },

@@ -22,6 +22,12 @@ enum {
 	KEY_WORDS = 4,
 };
 
+/* Sides 0 and 1 are a source and a destination. So are the next, for a set's ipv4_set. */
+enum { IPV4_SIDE = 2, ALL_SIDES = 4 };
+
+/* To be searched with IPv6, an IPv4 address follows this word, which no member may overlap. */
+enum { IPV4_SPACE = 0x1ffffffe };
+
 enum set_field { FIELD_PORT, FIELD_IPV4, FIELD_ETHER, FIELD_IPV6, FIELD_COUNT };
 
 enum set_sides {
@@ -42,11 +48,16 @@ struct classic_set {
 	u32 count;
 	/* The sources of this many members, from the first, are tried before any destination. */
 	u32 leading;
+	/*
+	 * Unless 0, where an IPv4 set with the same sides starts, which is searched along with this
+	 * IPv6 one. No packet has the fields of both.
+	 */
+	u32 ipv4_set;
 	u8 field; /* enum set_field */
 	u8 sides; /* enum set_sides */
 	/* Whether a prefix needs the words after it to be in the packet, too. */
 	u8 reads_whole_field;
-	u8 padding[5];
+	u8 padding;
 	struct set_member members[];
 };
 

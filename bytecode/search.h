@@ -36,8 +36,8 @@ struct table {
 struct search {
 	struct translator *t;
 	const struct classic_set *set;
-	u32 sides;
-	u32 side; /* whose slots are meant */
+	u32 sides, first_side; /* how many, and where their slots start */
+	u32 side;	       /* whose slots are meant */
 	struct table ports;
 	struct trie trie;
 	struct table cells;
@@ -56,14 +56,14 @@ static inline u32 sides_looked_up(const struct search *s)
 	return s->set->sides == SIDES_EITHER ? 2 : 1;
 }
 
-static inline s16 side_offset(u32 side, u32 slot)
+static inline s16 side_offset(const struct search *s, u32 side, u32 slot)
 {
-	return slot_offset(BPF_MEMWORDS + side * SIDE_SLOTS + slot);
+	return slot_offset(BPF_MEMWORDS + (s->first_side + side) * SIDE_SLOTS + slot);
 }
 
 static inline void load_side_slot(struct search *s, u8 dst, u32 side, u32 slot)
 {
-	emit(s->t, CLASS_LDX | MODE_MEM | SIZE_W, dst, REG_FP, side_offset(side, slot), 0);
+	emit(s->t, CLASS_LDX | MODE_MEM | SIZE_W, dst, REG_FP, side_offset(s, side, slot), 0);
 }
 
 static inline void load_slot(struct search *s, u8 dst, u32 slot)
@@ -73,12 +73,12 @@ static inline void load_slot(struct search *s, u8 dst, u32 slot)
 
 static inline void store_slot(struct search *s, u32 slot, u8 src)
 {
-	emit(s->t, CLASS_STX | MODE_MEM | SIZE_W, REG_FP, src, side_offset(s->side, slot), 0);
+	emit(s->t, CLASS_STX | MODE_MEM | SIZE_W, REG_FP, src, side_offset(s, s->side, slot), 0);
 }
 
 static inline void set_slot(struct search *s, u32 slot, u32 value)
 {
-	emit(s->t, CLASS_ST | MODE_MEM | SIZE_W, REG_FP, 0, side_offset(s->side, slot), value);
+	emit(s->t, CLASS_ST | MODE_MEM | SIZE_W, REG_FP, 0, side_offset(s, s->side, slot), value);
 }
 
 /* Jumps to a place that is yet to be emitted. */
@@ -99,7 +99,7 @@ static inline void land(struct translator *t, const jump_list *jumps)
 
 /* search_tables.c */
 
-void search_add_tables(struct search *s);
+void search_add_tables(struct search *s, u32 uses /* enum trie_use */);
 
 /* Points TEMP at the row whose number is in A, which is lost. */
 void point_at_row(struct translator *t, const struct table *table);

@@ -78,12 +78,12 @@ static void add_port_entries(struct search *s)
 			entries[port] = PORT_IN_LEADING;
 }
 
-static void add_trie(struct search *s)
+static void add_trie(struct search *s, u32 uses)
 {
 	const struct trie *trie = &s->trie;
 	u32 *row;
 
-	s->trie = trie_build(s->t->loader, s->set);
+	s->trie = trie_build(s->t->loader, s->set, uses);
 	copy_table(s->t, &s->cells, trie->cells.at, trie->cells.count, 1);
 	row = add_table(s->t, &s->leaves, trie->leaves.count, 2 * sizeof(u32) * trie->leaf_words);
 	vec_for_each(leaf, &trie->leaves) {
@@ -110,18 +110,17 @@ static void add_hash(struct search *s)
 	copy_table(s->t, &s->slots, s->hash.slots, BIT(s->hash.slot_bits), words);
 }
 
-void search_add_tables(struct search *s)
+void search_add_tables(struct search *s, u32 uses)
 {
-	if (s->set->field != FIELD_PORT) {
-		add_trie(s);
-		if (s->trie.is_exact)
-			add_hash(s);
-	} else if (s->set->sides == SIDES_BOTH) {
+	if (s->set->field != FIELD_PORT)
+		add_trie(s, uses);
+	else if (s->set->sides == SIDES_BOTH)
 		span_ports(s->set, s->set->count,
 			   add_table(s->t, &s->ports, PORTS, sizeof(struct port_span)));
-	} else {
+	else
 		add_port_entries(s);
-	}
+	if (uses & FOR_WHOLE && s->trie.is_exact)
+		add_hash(s);
 }
 
 void classic_add_tables(struct translator *t)

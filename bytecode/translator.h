@@ -30,7 +30,7 @@ struct translator {
 	bool rejects;
 	VEC(struct insn) insns;
 	VEC(struct jump) jumps;
-	struct places places[2];
+	struct places places[ALL_SIDES];
 	u32 members; /* in the sets so far */
 	VEC(u32) tables;
 	VEC(struct relocation) table_uses;

@@ -166,26 +166,35 @@ static bool add_nodes(struct builder *b)
 	return !b->is_full;
 }
 
-struct trie trie_build(struct loader *loader, const struct classic_set *set)
+static void add_cut_roots(struct builder *b, const struct classic_set *set)
 {
-	const u32 last = field_words(set->field) - 1;
+	const struct trie *trie = &b->trie;
+
+	if (set->field == FIELD_IPV6)
+		for (u32 root = 0; root < KEY_WORDS - 1; root++)
+			b->entries[root] = outermost(b->arena, trie->leaves.at, trie->leaves.count,
+						     (root + 1) * 32);
+	else if (set->leading < set->count)
+		add_leaves(b, set, set->leading, ROOT_LEADING);
+}
+
+struct trie trie_build(struct loader *loader, const struct classic_set *set, u32 uses)
+{
+	const u32 whole_root = field_words(set->field) - 1;
 	struct builder b = { .arena = loader->arena, .trie.is_exact = true };
 	struct trie *trie = &b.trie;
 
-	add_leaves(&b, set, set->count, last);
+	add_leaves(&b, set, set->count, whole_root);
 	trie->distinct = trie->leaves.count;
-	/* Whole addresses get a hash too, and so their trie should be small rather than shallow. */
-	b.slack = trie->is_exact ? SLACK_STEP : MOST_SLACK;
-	if (set->field != FIELD_IPV6 && set->leading < set->count)
-		add_leaves(&b, set, set->leading, ROOT_LEADING);
-	for (u32 root = 0; set->field == FIELD_IPV6 && root < last; root++)
-		b.entries[root] =
-			outermost(b.arena, trie->leaves.at, trie->leaves.count, (root + 1) * 32);
+	/* One that few packets walk should be small rather than shallow. Hosts have a hash too. */
+	b.slack = uses & FOR_WHOLE && !trie->is_exact ? MOST_SLACK : SLACK_STEP;
+	if (uses & FOR_CUT)
+		add_cut_roots(&b, set);
 	for (; !add_nodes(&b); b.slack -= SLACK_STEP)
 		if (!b.slack)
 			load_limit(loader, "a list of %u addresses needs too large a table",
 				   set->count);
 	if (!b.entries[ROOT_LEADING].count)
-		trie->roots[ROOT_LEADING] = trie->roots[last];
+		trie->roots[ROOT_LEADING] = trie->roots[whole_root];
 	return b.trie;
 }

@@ -21,6 +21,9 @@ enum { CELL_WORD = 5, CELL_WIDTH = 7, CELL_RUN = 11, CELL_MAX_WIDTH = 15 };
  */
 enum { ROOT_LEADING = KEY_WORDS, ROOTS };
 
+/* The addresses that a trie is for: those that a packet has whole, or that its end cuts. */
+enum trie_use { FOR_WHOLE = 1 << 0, FOR_CUT = 1 << 1 };
+
 struct trie {
 	/* The members that no other covers, in their order; then any for ROOT_LEADING. */
 	VEC(struct set_member) leaves;
@@ -33,4 +36,4 @@ struct trie {
 };
 
 /* Of several leaves that begin with the known words of an address, the walk finds the first. */
-struct trie trie_build(struct loader *loader, const struct classic_set *set);
+struct trie trie_build(struct loader *loader, const struct classic_set *set, u32 uses);

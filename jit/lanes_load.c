@@ -209,13 +209,15 @@ static void load_usual(struct lanes *l, struct window *window)
 	}
 }
 
+/* Lanes that do not come this way all read the first row, which spares the cache. */
 static void load_from_table(struct lanes *l, struct window *window)
 {
 	const struct node *index = window->base->args[0];
+	struct node *offsets =
+		lanes_op_const(l, OP_AND, lanes_value(l, index).low, (u32)index->may_bits);
 
 	l->table = ir_const(l->ir, (u64)(window->base->args[1]->imm + window->start));
-	set_lane_offsets(
-		l, lanes_op_const(l, OP_AND, lanes_value(l, index).low, (u32)index->may_bits));
+	set_lane_offsets(l, lanes_op(l, OP_AND, offsets, l->block_masks[window->block->index]));
 	transpose(l, load_rows(l, in_table, 0), window->words);
 }
 

@@ -212,7 +212,9 @@ static void a_long_program_agrees_too(void **state UNUSED)
 static void a_short_jump_may_pass_many_searches(void **state UNUSED)
 {
 	enum { SEARCHES = 254, SET = SEARCHES + 4 };
-	const struct classic_set set = { 1, 1, FIELD_IPV6, SIDES_EITHER, false, { 0 } };
+	const struct classic_set set = {
+		.count = 1, .leading = 1, .field = FIELD_IPV6, .sides = SIDES_EITHER
+	};
 	const struct set_member member = { .length = 128 };
 	struct sock_filter
 		classic[SET + (sizeof(set) + sizeof(member)) / sizeof(struct sock_filter)] = {

@@ -107,6 +107,9 @@ static void short_packets_fare_as_in_tcpdump(void **state UNUSED)
 		{ { FIELD_IPV4, false, "", "src " }, { FIELD_IPV4, false, "", "dst " } },
 		{ { FIELD_PORT, false, "tcp ", "src " }, { FIELD_PORT, false, "tcp ", "dst " } },
 		{ { FIELD_IPV4, false, "", "" }, { FIELD_IPV6, false, "", "" } },
+		{ { FIELD_IPV6, false, "", "dst " }, { FIELD_IPV4, true, "ip ", "src " } },
+		{ { FIELD_IPV6, false, "", "src and dst " },
+		  { FIELD_IPV4, true, "", "src and dst " } },
 	};
 	const struct link *radiotap = &list_links[list_link_count - 1];
 
@@ -119,8 +122,8 @@ static void short_packets_fare_as_in_tcpdump(void **state UNUSED)
 			     i);
 		compare_list(pair, radiotap, i % 2, i);
 	}
-	for (u32 i = 0; i < ARRAY_SIZE(by_turns); i++)
-		compare_list(by_turns[i], list_links, false, i);
+	for (u32 i = 0; i < 2 * ARRAY_SIZE(by_turns); i++)
+		compare_list(by_turns[i / 2], list_links, i % 2, i);
 }
 
 /* Nets of many lengths that share their first words, but of which none holds another. */
@@ -159,12 +162,13 @@ static void random_expressions_agree_with_libpcap(void **state UNUSED)
 }
 
 /* The model: a list matches a whole packet if libpcap says that one of its members does. */
-static void compare_with_members(const struct list_kind *kind, u32 flags)
+static void compare_with_members(const struct list_kind *even, const struct list_kind *odd,
+				 u32 flags)
 {
 	enum { PACKETS = 250 };
 	static struct bpf_program programs[LONG_LIST];
 	static u8 frames[PACKETS][LIST_MAX_FRAME];
-	struct choices choices = { .spare = { kind->field } };
+	struct choices choices = { .spare = { even->field } };
 	struct list_maker maker = { .choices = &choices, .out = begin_text() };
 	struct kelp_packet packets[PACKETS];
 	u32 verdicts[PACKETS], matches = 0;
@@ -175,8 +179,8 @@ static void compare_with_members(const struct list_kind *kind, u32 flags)
 
 		fputs(i ? "\nor " : "", maker.out);
 		start = ftell(maker.out);
-		list_write_qualifiers(&maker, kind);
-		list_write_value(&maker, kind);
+		list_write_qualifiers(&maker, i % 2 ? odd : even);
+		list_write_value(&maker, i % 2 ? odd : even);
 		fflush(maker.out);
 		compile_with_libpcap(text + start, DLT_EN10MB, &programs[i]);
 		if (i % (LONG_LIST / PACKETS) == 0) {
@@ -215,7 +219,38 @@ static void long_lists_match_what_their_members_do(void **state UNUSED)
 	};
 
 	for (u32 i = 0; i < ARRAY_SIZE(kinds); i++)
-		compare_with_members(&kinds[i], i ? KELP_IN_PROCESS : 0);
+		compare_with_members(&kinds[i], &kinds[i], i ? KELP_IN_PROCESS : 0);
+	compare_with_members(&kinds[0], &kinds[2], KELP_IN_PROCESS);
+	compare_with_members(&(struct list_kind){ FIELD_IPV4, true, "", "dst " }, &kinds[3],
+			     KELP_IN_PROCESS);
+}
+
+/* The families share one table, in which IPv4 addresses look like these IPv6 ones. */
+static void one_family_is_never_taken_for_the_other(void **state UNUSED)
+{
+	static const char *const extras[] = { "::1", "1ffe:0::/15", "1fff:fffe:a00:102::" };
+	u8 ipv4[60] = { [12] = 0x08, [26] = 10, 0, 1, 2 };
+	u8 ipv6[60] = { [12] = 0x86, 0xdd, [22] = 0x1f, 0xff, 0xff, 0xfe, 10, 0, 0, 1 };
+
+	assert_int_equal(IPV4_SPACE, 0x1ffffffe);
+	for (u32 round = 0; round < ARRAY_SIZE(extras); round++) {
+		struct kelp_packet packets[16];
+		u32 verdicts[ARRAY_SIZE(packets)];
+		FILE *out = begin_text();
+		struct kelp *kelp;
+
+		for (u32 i = 1; i < 64; i++)
+			fprintf(out, "src net 10.0.0.%u or 2001:db8::%u or ", i, i);
+		fputs(extras[round], out);
+		fclose(out);
+		kelp = open_text(DLT_EN10MB, KELP_IN_PROCESS);
+		for (u32 i = 0; i < ARRAY_SIZE(packets); i++)
+			packets[i] = (struct kelp_packet){ .data = i % 2 ? ipv6 : ipv4, .len = 60 };
+		assert_int_equal(kelp_run(kelp, packets, ARRAY_SIZE(packets), verdicts), 0);
+		for (u32 i = 0; i < ARRAY_SIZE(packets); i++)
+			assert_int_equal(!!verdicts[i], i % 2 && round == 1);
+		kelp_close(kelp);
+	}
 }
 
 /* Writes @head, 100 hosts and @tail. */
@@ -312,6 +347,7 @@ int main(void)
 		cmocka_unit_test(ipv6_nets_decide_on_part_of_an_address),
 		cmocka_unit_test(random_expressions_agree_with_libpcap),
 		cmocka_unit_test(long_lists_match_what_their_members_do),
+		cmocka_unit_test(one_family_is_never_taken_for_the_other),
 		cmocka_unit_test(mistakes_in_a_list_get_libpcaps_message),
 		cmocka_unit_test(every_spelling_means_what_libpcap_says),
 	};
