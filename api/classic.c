@@ -6,6 +6,7 @@
 
 #include "base/characters.h"
 #include "base/error.h"
+#include "bytecode/classic.h"
 
 #define UTF8_MARK "\xef\xbb\xbf"
 
@@ -109,6 +110,9 @@ int classic_check(const char *name, struct span code, struct kelp_error *error)
 
 	for (size_t i = 0; i < code.size / sizeof(insn); i++) {
 		memcpy(&insn, (const u8 *)code.bytes + i * sizeof(insn), sizeof(insn));
+		/* Only an expression that was compiled for a file has sets, which are no code. */
+		if (insn.code == CLASSIC_SEARCH)
+			break;
 		if (BPF_CLASS(insn.code) == BPF_LD && BPF_MODE(insn.code) == BPF_ABS &&
 		    insn.k >= (u32)SKF_LL_OFF)
 			return error_unsupported(

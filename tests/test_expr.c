@@ -3,19 +3,23 @@
 #include <pcap/pcap.h>
 #include <pthread.h>
 
+#include "api/classic.h"
 #include "api/expr.h"
 #include "bytecode/classic.h"
 #include "tests/support/test.h"
 
 static struct kelp_error error;
 
+/* Handles share an expression as classic BPF, so it must also pass the check for that. */
 static int outcome_of(const char *expr, int dlt)
 {
 	struct expr_code code;
-	const int err = expr_compile(expr, dlt, NULL, &code, &error);
+	int err = expr_compile(expr, dlt, NULL, &code, &error);
 
-	if (!err)
-		free(code.bytes);
+	if (err)
+		return err;
+	err = classic_check("test", (struct span){ code.bytes, code.size }, &error);
+	free(code.bytes);
 	return err;
 }
 
@@ -117,6 +121,12 @@ static void long_expressions_are_refused(void **state UNUSED)
 	assert_int_equal(outcome_of_repeating("ip", " ", 16 << 20), -E2BIG);
 }
 
+static void nothing_is_taken_for_a_sockets_metadata(void **state UNUSED)
+{
+	assert_int_equal(outcome_of("tcp or ether[0xfffff000] = 0", DLT_EN10MB), 0);
+	assert_int_equal(outcome_of_repeating("host ::1", " or 2001:20:ffff:f000::", 99), 0);
+}
+
 static void deep_expressions_are_refused(void **state UNUSED)
 {
 	assert_int_equal(outcome_of_repeating("", "(", 30000), -EINVAL);
@@ -153,6 +163,7 @@ int main(void)
 		cmocka_unit_test(names_of_protocols_need_their_file),
 		cmocka_unit_test(a_wrong_expression_differs_from_a_wrong_link_type),
 		cmocka_unit_test(long_expressions_are_refused),
+		cmocka_unit_test(nothing_is_taken_for_a_sockets_metadata),
 		cmocka_unit_test(deep_expressions_are_refused),
 		cmocka_unit_test(a_small_stack_is_enough),
 	};
