@@ -9,6 +9,7 @@
 
 #include "api/expr_lists.h"
 #include "api/expr_protocols.h"
+#include "api/expr_size.h"
 #include "base/error.h"
 #include "bytecode/text.h"
 
@@ -18,8 +19,6 @@ enum {
 	LIGHT_WEIGHT = 64,
 	/* libpcap takes cubic time with its optimiser, and quadratic time without. */
 	MAX_OPTIMISED_WEIGHT = 128,
-	MAX_WEIGHT = 1000,
-	MAX_OPERATORS = 2048,
 	/* libpcap recurses for each test, which could overflow the stack of a host's thread. */
 	STACK_BYTES = 64 << 20,
 	SNAP_LENGTH = 262144, /* tcpdump's, and the verdict for a match */
@@ -32,70 +31,16 @@ struct request {
 	char message[PCAP_ERRBUF_SIZE];
 };
 
-struct size {
-	u32 weight, operators;
-};
-
 struct job {
 	struct arena arena;
 	struct request request;
-	struct size size;
+	struct expr_size size;
 	int dlt, result;
 	struct outline outline;
 	struct bpf_program programs[TEXTS];
 	struct expr_code *code;
 	struct kelp_error *error;
 };
-
-/* libpcap starts a new word in the middle of "::aor", so only the end counts. */
-static bool ends_with(const char *at, size_t length, const char *word)
-{
-	return length >= strlen(word) && !strncmp(at + length - strlen(word), word, strlen(word));
-}
-
-/* Each term weighs 1, a port 2 and a port range 3. A bare value repeats the keyword before it. */
-static struct size measure(const char *expr)
-{
-	struct size size = { 0 };
-	u32 term = 1;
-
-	for (const char *at = expr; *at;) {
-		const bool is_logical = (*at == '&' || *at == '|') && at[1] == *at;
-		size_t length = 0;
-
-		while (at[length] >= 'a' && at[length] <= 'z')
-			length++;
-		if (is_logical || ends_with(at, length, "and") || ends_with(at, length, "or"))
-			size.weight += term;
-		else if (ends_with(at, length, "port") || ends_with(at, length, "portrange"))
-			term = ends_with(at, length, "port") ? 2 : 3;
-		else if (ends_with(at, length, "host") || ends_with(at, length, "net"))
-			term = 1;
-		else if (strchr("+-*/%&|^<>[", *at))
-			size.operators++;
-		at += is_logical ? 2 : MAX(length, 1);
-	}
-	size.weight += term;
-	return size;
-}
-
-/* Where libpcap never optimises, headers vary in length and each term takes much more code. */
-static int check_size(const struct job *job, struct size size)
-{
-	const u32 most = job->outline.as_optimised ? MAX_WEIGHT : MAX_WEIGHT / 2;
-	struct kelp_error *error = job->error;
-
-	if (size.weight > most)
-		return error_limit(
-			error,
-			"the expression has more than %u terms (a port counts as 2, a range as 3) "
-			"outside lists of numeric hosts, nets or ports joined by \"or\" or \"and not\"",
-			most);
-	if (size.operators > MAX_OPERATORS)
-		return error_limit(error, "the expression has more than %d operators",
-				   MAX_OPERATORS);
-	return 0;
-}
 
 /* Only a handle on a file knows a byte order, and avoids the filter extensions of a live socket. */
 static int compile(struct request *request, int dlt, struct bpf_program *program)
@@ -219,7 +164,7 @@ static int compile_sample(struct job *job)
 
 	sample.expr = job->outline.texts[TEXT_SAMPLE].at;
 	sample.optimise = true;
-	if (job->outline.as_optimised && measure(sample.expr).weight <= MAX_OPTIMISED_WEIGHT &&
+	if (job->outline.as_optimised && expr_measure(sample.expr).weight <= MAX_OPTIMISED_WEIGHT &&
 	    compile(&sample, job->dlt, &job->programs[TEXT_SAMPLE]) == -ENOMEM)
 		return error_no_memory(job->error);
 	return 0;
@@ -236,7 +181,8 @@ static int compile_marked(struct job *job, enum outline_text text)
 
 static int compile_outline(struct job *job)
 {
-	const int err = check_size(job, measure(job->outline.texts[TEXT_MARKED].at)) ?:
+	const struct expr_size size = expr_measure(job->outline.texts[TEXT_MARKED].at);
+	const int err = expr_check_size(size, job->outline.as_optimised, job->error) ?:
 				compile_marked(job, TEXT_MARKED);
 
 	if (err || !job->outline.lists.count)
@@ -248,7 +194,7 @@ static int compile_job(void *arg)
 {
 	struct job *job = arg;
 	const char *expr = job->request.expr;
-	const struct size size = job->size;
+	const struct expr_size size = job->size;
 	int err = 0;
 
 	if (size.weight > LIGHT_WEIGHT)
@@ -258,7 +204,8 @@ static int compile_job(void *arg)
 		return err;
 	job->request.optimise = !job->outline.lists.count && size.weight <= MAX_OPTIMISED_WEIGHT;
 	if (job->request.optimise)
-		err = check_size(job, size) ?: compile_text(job, expr, job->programs);
+		err = expr_check_size(size, job->outline.as_optimised, job->error) ?:
+			      compile_text(job, expr, job->programs);
 	else
 		err = compile_outline(job);
 	return err ?: expr_fill_outline(&job->outline, job->programs, job->code, job->error);
@@ -313,7 +260,7 @@ int expr_compile(const char *expr, int dlt, const struct kelp_options *options,
 		return error_input(error, "%d is not a link type", dlt);
 	if (expr_check_protocols(job.request.expr, error))
 		return -ENOENT;
-	job.size = measure(job.request.expr);
+	job.size = expr_measure(job.request.expr);
 	if (job.size.weight > LIGHT_WEIGHT)
 		run_on_large_stack(&job);
 	else

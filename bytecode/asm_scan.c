@@ -101,6 +101,40 @@ bool scan_value(const char **at, struct operand_value *value)
 	return true;
 }
 
+void fail_expecting(struct assembler *as, const char *wanted)
+{
+	as->at = skip_space(as->at);
+	if (!*as->at)
+		asm_fail(as, "expected %s at the end of the line", wanted);
+	asm_fail(as, "expected %s at \"%.40s\"", wanted, as->at);
+}
+
+void expect_comma(struct assembler *as)
+{
+	if (!scan_text(&as->at, ","))
+		fail_expecting(as, "a comma");
+}
+
+struct operand_value expect_name(struct assembler *as)
+{
+	struct operand_value name;
+
+	if (!scan_name(&as->at, &name))
+		fail_expecting(as, "a name");
+	return name;
+}
+
+u32 expect_count(struct assembler *as)
+{
+	const char *at = as->at;
+	u64 number;
+
+	if (!scan_digits(&at, &number) || number > UINT32_MAX)
+		fail_expecting(as, "a number from 0 to 4294967295");
+	as->at = at;
+	return number;
+}
+
 bool fits_bits(u64 number, unsigned bits)
 {
 	return number <= low_mask(bits) || sign_extend(number, bits) == (s64)number;

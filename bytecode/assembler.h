@@ -55,6 +55,11 @@ bool scan_number(const char **at, u64 *number); /* with any sign, modulo 2^64 */
 bool scan_name(const char **at, struct operand_value *value);
 bool scan_value(const char **at, struct operand_value *value);
 bool fits_bits(u64 number, unsigned bits); /* signed or unsigned */
+/* These take what comes next in the statement, or fail. */
+_Noreturn void fail_expecting(struct assembler *as, const char *wanted);
+void expect_comma(struct assembler *as);
+struct operand_value expect_name(struct assembler *as);
+u32 expect_count(struct assembler *as);
 /* The file as one UTF-8 string without block comments, with its lines where they were. */
 char *decode_source(struct loader *loader, const u8 *bytes, size_t size);
 /* The first of @stops in @at outside quotes, or the end. */
@@ -66,6 +71,12 @@ const char *parse_insn(const char **text, struct parsed_insn *parsed);
 /* asm_directive.c */
 void assemble_directive(struct assembler *as);
 void switch_section(struct assembler *as, const char *name, bool is_code);
+
+/* asm_declare.c */
+void declare_map(struct assembler *as, u32 is_made);
+void declare_slot(struct assembler *as, u32 unused);
+void declare_class(struct assembler *as, u32 unused);
+void declare_ref(struct assembler *as, u32 is_root);
 
 /* asm_symbols.c */
 const char *copy_name(struct assembler *as, struct operand_value value);
