@@ -131,18 +131,27 @@ static bool are_gathered(const struct planner *p, u32 a, u32 b)
 	       !is_obstacle(second) && first->value.length == second->value.length;
 }
 
+/* Nor does it move a test past one of another field. It drops those of the other IP version. */
+static bool has_other_field(const struct planner *p, u32 from, u32 to, enum set_field field)
+{
+	for (u32 i = from; i < to; i++)
+		if (p->members[i].field != field && p->members[i].field != FIELD_IPV6)
+			return true;
+	return false;
+}
+
 static struct list make_list(struct planner *p, const struct kind *kind)
 {
 	struct list list = { .field = kind->field, .sides = kind->sides };
 	bool is_blocked = false;
 
 	vec_for_each(index, &kind->waiting) {
-		const bool leads = !list.leading ||
-				   (!is_blocked && are_gathered(p, kind->waiting.at[0], *index));
-
+		if (list.leading && !is_blocked)
+			is_blocked = is_obstacle(&p->members[index[-1]]) ||
+				     has_other_field(p, index[-1], *index, list.field);
 		vec_push(p->arena, &list.members, p->members[*index].value);
-		is_blocked |= is_obstacle(&p->members[*index]);
-		if (leads) {
+		if (!list.leading ||
+		    (!is_blocked && are_gathered(p, kind->waiting.at[0], *index))) {
 			SWAP(vec_last(&list.members), list.members.at[list.leading]);
 			list.leading++;
 		}
