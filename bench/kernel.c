@@ -276,6 +276,7 @@ int main(int argc, char **argv)
 	if (argc == 1) {
 		enter_scratch_folder();
 		measure_map_kind(TARGET_HASH, "hash");
+		measure_lookups(TARGET_HASH, "hash", 1 << 20);
 		measure_map_kind(TARGET_LRU, "lru");
 		measure_map_kind(TARGET_LPM, "lpm");
 		least = measure_usual_programs();

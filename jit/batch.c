@@ -114,7 +114,7 @@ void batch_prefetch(struct ir *ir, const struct batch_loop *loop, u32 distance, 
 
 		if (reach)
 			ir_prefetch(ir, data, PREFETCH_BYTE);
-		if (reach > LAST_PORT_BYTE && loop->step == 1)
+		if (reach > LAST_PORT_BYTE)
 			ir_prefetch(ir, data, PREFETCH_BYTE + CACHE_LINE);
 	}
 }

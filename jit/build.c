@@ -352,6 +352,7 @@ u64 build_body(struct ir *ir, const struct subject *subject)
 	b->ir = ir;
 	b->facts = subject->facts;
 	b->run = subject->run;
+	b->scouted_bytes = subject->scouted_bytes;
 	b->shares_fuel = subject->is_tail_target;
 	join_init(b, &b->done, BIT(0), false);
 	join_init(b, &b->failed, 0, false);

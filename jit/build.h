@@ -62,6 +62,7 @@ struct builder {
 	struct ir *ir; /* its cursor is NULL between a jump and the next join */
 	const struct facts *facts;
 	struct run *run;
+	u64 scouted_bytes;
 	struct node *packet;
 	const struct node *found; /* what a lookup has just found, and so is not NULL */
 	struct inlined *frame;

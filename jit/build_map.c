@@ -110,6 +110,8 @@ static struct node *find_element(struct builder *b, const struct hash *hash,
 	struct block *head = ir_block(ir), *other = ir_block(ir), *found;
 	struct node *at = ir_phi(ir, head, TYPE_I64), *bucket, *id, *element;
 
+	if (pool_footprint(&hash->base.map) >= b->scouted_bytes)
+		ir_add_node(ir, ir_node(ir, OP_LOOKUP, TYPE_VOID, NODE_ARGS(code)))->imm = map->imm;
 	ir_jump(ir, head);
 	ir_phi_push(ir, at, code);
 	ir->cursor = head;

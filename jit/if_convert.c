@@ -7,12 +7,6 @@
 
 enum { MAX_SPECULATED_NODES = 3, MAX_SELECTS = 2 };
 
-static bool is_cheap(const struct node *node)
-{
-	return node_is(node, IR_PURE) && (node->op < OP_UDIV || node->op > OP_SREM) &&
-	       node->op != OP_FDIV && node->op != OP_FSQRT;
-}
-
 /* Where one side of a branch arrives: at once, or through a block that is cheap to run anyway. */
 static struct edge far_end(const struct block *block, u32 side)
 {

@@ -12,7 +12,7 @@ const struct cond_info ir_conds[COND_COUNT] = { IR_CONDS(AS_COND_INFO) };
 
 void ir_init(struct ir *ir, struct arena *arena, bool folds)
 {
-	*ir = (struct ir){ .arena = arena, .folds = folds };
+	*ir = (struct ir){ .arena = arena, .node_count = 1, .folds = folds };
 	ir_forget_known(ir);
 	ir->cursor = ir_block(ir);
 }
@@ -33,7 +33,7 @@ struct node *ir_node(struct ir *ir, enum op op, enum type type, u32 arg_count,
 
 	node->op = op;
 	node->type = type;
-	node->id = ir->node_count++;
+	node->id = node_is(node, IR_FLOATS) ? 0 : ir->node_count++;
 	node->may_bits = low_mask(type_bits(type));
 	node->reg = NO_REGISTER;
 	memset(node->in, NO_REGISTER, sizeof(node->in));
@@ -159,14 +159,9 @@ void ir_keep_edge(struct block *block, u32 index)
 void ir_renumber(struct ir *ir)
 {
 	ir->node_count = 1;
-	for_each_block(block, ir) {
-		for_each_node(node, block) {
+	for_each_block(block, ir)
+		for_each_node(node, block)
 			node->id = ir->node_count++;
-			for (u32 i = 0; i < node->arg_count; i++)
-				if (node_is(node->args[i], IR_FLOATS))
-					node->args[i]->id = 0;
-		}
-	}
 }
 
 struct node *ir_local(struct ir *ir, u32 size)

@@ -66,6 +66,7 @@ enum op_trait {
 	OP(LOAD,	"load",		IR_ADDRESS)					\
 	OP(STORE,	"store",	IR_ADDRESS | IR_EFFECT)	/* args[2] */		\
 	OP(PREFETCH,	"prefetch",	IR_ADDRESS | IR_EFFECT)				\
+	OP(LOOKUP,	"lookup",	IR_EFFECT)	/* of that hash, in the map at imm */\
 	OP(CALL,	"call",		IR_CALLS | IR_EFFECT)	/* the C function at imm */\
 	OP(CALL_SCALAR,	"call_scalar",	IR_CALLS | IR_EFFECT)	/* the scalar batch loop */\
 	OP(ANDN,	"andn",		IR_PURE)	/* ~args[0] & args[1] */	\
@@ -153,9 +154,9 @@ struct node {
 	u8 scale;
 	u8 reg;			  /* from the allocator: where the result goes, */
 	u8 in[MAX_REGISTER_ARGS]; /* and where each operand is, or NO_REGISTER */
-	u32 id;
-	u32 position; /* grows in block order; each pass that needs it sets it */
-	u32 slot;     /* from the allocator: where it is spilled, from the stack pointer */
+	u32 id;			  /* 0 for all that float */
+	u32 position;		  /* grows in block order; each pass that needs it sets it */
+	u32 slot; /* from the allocator: where it is spilled, from the stack pointer */
 	u32 arg_count, arg_capacity;
 	struct node **args; /* a phi has one for each predecessor */
 	union {
@@ -239,6 +240,13 @@ static inline bool node_is(const struct node *node, enum op_trait traits)
 static inline bool has_effect(const struct node *node)
 {
 	return node_is(node, IR_EFFECT) && !node_is(node, IR_ENDS);
+}
+
+/* Whether it may as well be computed on a path that does not need it. */
+static inline bool is_cheap(const struct node *node)
+{
+	return node_is(node, IR_PURE) && (node->op < OP_UDIV || node->op > OP_SREM) &&
+	       node->op != OP_FDIV && node->op != OP_FSQRT;
 }
 
 static inline bool is_const(const struct node *node)
@@ -363,7 +371,7 @@ void ir_move_tail(struct node *first, struct block *to);
 /* Makes a branch a jump to successor @index. */
 void ir_keep_edge(struct block *block, u32 index);
 
-/* Closes the gaps among the ids, which size the passes' tables. Floating nodes all get 0. */
+/* Closes the gaps among the ids, which size the passes' tables.  */
 void ir_renumber(struct ir *ir);
 
 /* Reserves @size bytes of the native frame, aligned for a vector, and returns their address. */

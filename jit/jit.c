@@ -14,6 +14,8 @@ enum {
 	MAX_NATIVE_FRAME = 64 << 10,
 	MAX_CODE_SIZE = 120 << 20, /* what an ARM64 jump reaches */
 	FUNCTION_ALIGNMENT = 64,
+	SCOUTED_BYTES =
+		8 << 20, /* a smaller map is cached well enough that scouting gains nothing */
 };
 
 struct compilation {
@@ -122,19 +124,27 @@ static bool allocate(struct compilation *c, struct routine *routine, const char 
 	return routine->frame.size <= MAX_NATIVE_FRAME;
 }
 
+/* The cost of a scout is not weighed here: that depends on how full the maps come to be. */
 static bool make_lanes(struct compilation *c, struct ir *lanes, const struct ir *body)
 {
-	const u32 count = usable_lanes(c);
 	const bool is_forced = c->options->flags & JIT_FORCE_LANES;
+	struct lanes_plan plan = { .lanes = usable_lanes(c) };
+	struct ir scout;
 
-	if (!count || c->subject.facts->helper_flags & HELPER_USES_HEAP ||
-	    (!is_forced && is_too_large_for_lanes(body)) ||
-	    !build_group(lanes, body, &c->subject, count))
+	if (!plan.lanes || c->subject.is_tail_target ||
+	    c->subject.facts->helper_flags & HELPER_USES_HEAP)
+		return false;
+	if (build_scout(&scout, body, &plan)) {
+		check_after(c, &scout, "making the scout");
+		body = &scout;
+	}
+	if ((!is_forced && is_too_large_for_lanes(body)) ||
+	    !build_group(lanes, body, &c->subject, &plan))
 		return false;
 	check_after(c, lanes, "making lanes");
-	if (!is_forced && !lanes_pay_off(lanes, body, count))
+	if (!is_forced && !plan.map_count && !lanes_pay_off(lanes, body, plan.lanes))
 		return false;
-	wrap_group(lanes, &c->subject, count);
+	wrap_group(lanes, &c->subject, &plan);
 	check_after(c, lanes, "making stages");
 	return true;
 }
@@ -142,6 +152,7 @@ static bool make_lanes(struct compilation *c, struct ir *lanes, const struct ir 
 /* These passes trade work for fewer branches, which lanes do not have. */
 static void make_scalar(struct compilation *c, struct ir *body)
 {
+	remove_lookups(body);
 	if (body->folds && convert_branches_to_selects(body))
 		clean_up(c, body, "making selects");
 	if (body->folds && unroll_loops(body, usable_lanes(c)))
@@ -218,7 +229,8 @@ int jit_compile(const struct facts *facts, struct run *run, const struct jit_opt
 {
 	struct compilation c = {
 		.subject = { facts, run, code,
-			     options->flags & JIT_TAIL_TARGET || facts->program->is_flow },
+			     options->flags & JIT_TAIL_TARGET || facts->program->is_flow,
+			     options->flags & JIT_FORCE_LANES ? 0 : SCOUTED_BYTES },
 		.options = options,
 		.error = error,
 	};

@@ -51,13 +51,14 @@ static bool is_complete(const struct ir *ir)
 	return true;
 }
 
-bool build_group(struct ir *out, const struct ir *body, const struct subject *subject, u32 lanes)
+bool build_group(struct ir *out, const struct ir *body, const struct subject *subject,
+		 const struct lanes_plan *plan)
 {
-	struct lanes l = { .ir = out, .body = body, .subject = subject, .count = lanes };
-	struct node *results, *verdicts;
+	struct lanes l = { .ir = out, .body = body, .subject = subject, .count = plan->lanes };
+	struct node *results;
 	struct block *unfit;
 
-	if (subject->is_tail_target || !can_run_in_lanes(body))
+	if (!plan->map_count && !can_run_in_lanes(body))
 		return false;
 	ir_init(out, body->arena, true);
 	lanes_plan_loads(&l);
@@ -65,10 +66,12 @@ bool build_group(struct ir *out, const struct ir *body, const struct subject *su
 	l.packets = ir_param(out, 0);
 	results = ir_param(out, 1);
 	lanes_goto_if_any(&l, unfit_lanes(&l, subject->facts->exact_len), unfit);
-	verdicts = lanes_flatten(&l);
+	lanes_flatten(&l);
 	if (!is_zero(l.leaving))
 		lanes_goto_if_any(&l, l.leaving, unfit);
-	ir_store(out, results, 0, (u8)(lanes * sizeof(u32)), verdicts);
+	for (u32 i = 0; i < MAX(plan->map_count, 1); i++)
+		ir_store(out, results, (s64)i * ROW_BYTES, (u8)(l.count * sizeof(u32)),
+			 plan->map_count ? l.hashes[i] : l.verdicts);
 	ir_return(out, NULL);
 
 	out->cursor = unfit;
@@ -97,7 +100,7 @@ bool is_too_large_for_lanes(const struct ir *body)
 	return count > MAX_BODY_NODES;
 }
 
-bool lanes_pay_off(const struct ir *lanes, const struct ir *body, u32 count)
+bool lanes_pay_off(const struct ir *group, const struct ir *body, u32 count)
 {
 	u32 *path = arena_new(body->arena, u32, body->blocks.count);
 	u64 longest = 0, vector_nodes = 0;
@@ -108,7 +111,7 @@ bool lanes_pay_off(const struct ir *lanes, const struct ir *body, u32 count)
 		path[block->index] += count_nodes(block);
 		longest = MAX(longest, path[block->index]);
 	}
-	for_each_block(block, lanes)
+	for_each_block(block, group)
 		vector_nodes += block->cold ? 0 : count_nodes(block);
 	return vector_nodes <= count * (MISPREDICTION_NODES + longest * PATH_PERCENT / 100);
 }

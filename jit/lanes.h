@@ -17,6 +17,8 @@ enum {
 	WINDOW_BYTES =
 		HALF_BYTES, /* loaded from each packet at once; so no packet may be shorter */
 	WINDOW_WORDS = WINDOW_BYTES / 4,
+	TILE_PACKETS = 32,
+	ROW_BYTES = TILE_PACKETS * sizeof(u32), /* a lane for each packet of a tile */
 };
 
 struct wide {
@@ -40,6 +42,8 @@ struct lanes {
 	struct window **windows;      /* likewise, for its loads */
 	struct node **block_masks; /* by the index of the body's block: the lanes that enter it */
 	struct node *leaving;	   /* the lanes that come to a rare block, and go no further */
+	struct node *verdicts;
+	struct node *hashes[MAX_SCOUTED_MAPS]; /* of a scout; 0 in lanes that look nothing up */
 	struct node *descriptor_words[2][WINDOW_WORDS];
 	struct node *data[MAX_LANES];
 	struct node *table;   /* being gathered from */
@@ -56,8 +60,8 @@ static inline struct node *lanes_op_const(struct lanes *l, enum op op, struct no
 	return ir_with_const(l->ir, op, TYPE_VECTOR, a, b);
 }
 
-/* lanes_mask.c: runs every path of the body at the cursor, and returns the verdicts. */
-struct node *lanes_flatten(struct lanes *l);
+/* lanes_mask.c: runs every path of the body at the cursor. */
+void lanes_flatten(struct lanes *l);
 
 /* lanes_value.c */
 
@@ -65,6 +69,8 @@ struct wide lanes_unavailable(struct lanes *l);
 struct wide lanes_value(struct lanes *l, const struct node *node);
 struct wide lanes_compute(struct lanes *l, const struct node *node);
 struct lane_test lanes_compare(struct lanes *l, const struct node *node);
+struct node *lanes_blend_half(struct lanes *l, struct node *mask, struct node *yes,
+			      struct node *no);
 struct wide lanes_blend(struct lanes *l, struct node *mask, struct wide yes, struct wide no);
 
 /* Byte i of each lane's result is its byte bytes[i], or zero for a negative index. */

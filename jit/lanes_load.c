@@ -399,7 +399,7 @@ void lanes_plan_loads(struct lanes *l)
 
 	for_each_block(block, l->body)
 		for_each_node(node, block)
-			if (node->op == OP_LOAD &&
+			if (node->op == OP_LOAD && !is_const(node->args[0]) &&
 			    (node->flags & NODE_IN_PACKET || indexes_table(l, node)))
 				vec_push(l->ir->arena, &loads, node);
 	if (loads.count)

@@ -105,32 +105,44 @@ static void branch(struct lanes *l, struct fork *forks, const struct block *bloc
 				      fork.taken.mask, fork.entering));
 }
 
-struct node *lanes_flatten(struct lanes *l)
+static void run_node(struct lanes *l, const struct node *node)
+{
+	struct wide *value = &l->values[node->id];
+
+	if (node->op == OP_LOOKUP) {
+		struct node **hash = &l->hashes[node->imm];
+
+		*hash = lanes_blend_half(l, l->block_masks[node->block->index],
+					 lanes_value(l, node->args[0]).low, *hash);
+		return;
+	}
+	if (node->op != OP_PHI)
+		*value = lanes_compute(l, node);
+	if (fits_u32(node))
+		value->high = ir_splat(l->ir, 0);
+}
+
+void lanes_flatten(struct lanes *l)
 {
 	struct fork *forks = arena_new(l->ir->arena, struct fork, l->body->blocks.count);
-	struct node *verdicts = ir_splat(l->ir, 0);
 
 	l->values = arena_new(l->ir->arena, struct wide, l->body->node_count);
 	l->defaults = arena_new(l->ir->arena, const struct node *, l->body->node_count);
 	l->block_masks = arena_new(l->ir->arena, struct node *, l->body->blocks.count);
 	l->block_masks[0] = ir_splat(l->ir, UINT32_MAX);
-	l->leaving = ir_splat(l->ir, 0);
+	l->leaving = l->verdicts = ir_splat(l->ir, 0);
+	for (u32 i = 0; i < MAX_SCOUTED_MAPS; i++)
+		l->hashes[i] = l->verdicts;
 	for_each_block(block, l->body) {
 		if (!l->block_masks[block->index])
 			continue;
-		for (const struct node *node = block->first; node != block->last;
-		     node = node->next) {
-			if (node->op != OP_PHI)
-				l->values[node->id] = lanes_compute(l, node);
-			if (fits_u32(node))
-				l->values[node->id].high = ir_splat(l->ir, 0);
-		}
+		for (const struct node *node = block->first; node != block->last; node = node->next)
+			run_node(l, node);
 		if (block->last->op == OP_BRANCH)
 			branch(l, forks, block);
 		else if (block->last->op == OP_JUMP)
 			send(l, block->succs[0], l->block_masks[block->index]);
 		else if (block->last->op == OP_RETURN)
-			verdicts = lanes_value(l, block->last->args[0]).low;
+			l->verdicts = lanes_value(l, block->last->args[0]).low;
 	}
-	return verdicts;
 }

@@ -10,13 +10,15 @@
  * Four lanes stay in one stage: there the rows would add a fifth to the instructions.
  */
 #include "jit/lanes.h"
+#include "runtime/map_hash.h"
 
 /* A shorter stage would not pay for its loop and its rows. */
-enum { TILE_PACKETS = 32, MIN_STAGE_NODES = 40, MAX_STAGES = 12 };
+enum { MIN_STAGE_NODES = 40, MAX_STAGES = 12 };
 
 struct stage {
 	struct batch_loop loop;
 	struct node *column; /* this group's offset in a row */
+	struct node *results;
 	u32 size;
 };
 
@@ -29,17 +31,14 @@ struct origin {
 
 struct stager {
 	struct ir *ir;
+	const struct lanes_plan *plan;
+	struct node *hashes; /* a row for each scouted map */
 	struct batch_loop tile;
 	struct node *tile_last; /* the descriptor at which its last group starts */
 	struct stage stages[MAX_STAGES], *stage;
 	struct origin *origins;	  /* by node id */
 	struct node *offsets_row; /* that stands in for the lanes' offsets, or NULL */
 };
-
-static struct node *new_row(struct stager *s)
-{
-	return ir_local(s->ir, TILE_PACKETS * sizeof(u32));
-}
 
 static struct node *put_before(struct node *next, struct node *node)
 {
@@ -74,7 +73,7 @@ static struct node *carry(struct stager *s, struct node *vector, struct node *us
 
 		while (after->op == OP_PHI)
 			after = after->next;
-		origin->row = new_row(s);
+		origin->row = ir_local(s->ir, ROW_BYTES);
 		access_row(s, origin->row, origin->stage, vector, after);
 	}
 	return access_row(s, origin->row, s->stage, NULL, user);
@@ -86,7 +85,7 @@ static struct node *localise(struct stager *s, struct node *value, struct node *
 	struct origin *origin = &s->origins[value->id];
 
 	if (value->op == OP_PARAM)
-		return value->imm ? s->stage->loop.at.verdict : s->stage->loop.at.packet;
+		return value->imm ? s->stage->results : s->stage->loop.at.packet;
 	if (node_is(value, IR_FLOATS) || origin->stage == s->stage)
 		return value;
 	if (origin->copy && origin->copy->block == user->block)
@@ -107,6 +106,9 @@ static void begin_stage(struct stager *s)
 	s->stage->loop = batch_within(s->ir, &s->tile);
 	s->stage->column =
 		ir_binary(s->ir, OP_SUB, TYPE_I64, s->stage->loop.at.verdict, s->tile.at.verdict);
+	s->stage->results = s->plan->map_count ? ir_binary(s->ir, OP_ADD, TYPE_I64, s->hashes,
+							   s->stage->column) :
+						 s->stage->loop.at.verdict;
 }
 
 /* Leaves the cursor after the stage's loop, and returns where the next tile starts. */
@@ -124,7 +126,7 @@ static void cut_after(struct stager *s, struct node *store)
 {
 	struct block *rest = ir_block(s->ir);
 
-	s->offsets_row = new_row(s);
+	s->offsets_row = ir_local(s->ir, ROW_BYTES);
 	store->args[0] = place_in(s, s->offsets_row, s->stage, store);
 	s->ir->cursor = store->block;
 	ir_move_tail(store->next, rest);
@@ -164,24 +166,62 @@ static struct position position_phis(struct ir *ir, struct block *block)
 	return (struct position){ ir_phi(ir, block, TYPE_I64), ir_phi(ir, block, TYPE_I64) };
 }
 
-/* No lane has any effect, so the scalar function can simply redo the tile as far as this group. */
+static struct node *packets_before(struct stager *s, struct position end)
+{
+	return ir_with_const(s->ir, OP_UDIV, TYPE_I32,
+			     ir_binary(s->ir, OP_SUB, TYPE_I32, end.verdict, s->tile.at.verdict),
+			     sizeof(u32));
+}
+
+static void run_scalar_until(struct stager *s, struct position end)
+{
+	ir_add_node(s->ir, ir_node(s->ir, OP_CALL_SCALAR, TYPE_VOID,
+				   NODE_ARGS(s->tile.at.packet, packets_before(s, end),
+					     s->tile.at.verdict)));
+}
+
+/* No lane has any effect, so the scalar function can simply take the tile as far as this group. */
 static struct position hand_over(struct stager *s, struct block *unfit)
 {
-	struct ir *ir = s->ir;
-	struct position at = position_phis(ir, unfit);
-	struct node *count;
+	struct position at = position_phis(s->ir, unfit);
 
 	vec_for_each(pred, &unfit->preds)
 		arrive(s, at, s->origins[pred->block->last->id].stage->loop.at);
-	ir->cursor = unfit;
+	s->ir->cursor = unfit;
 	ir_remove(unfit->last);
-	at = batch_next(ir, at, s->tile.step);
-	count = ir_with_const(ir, OP_UDIV, TYPE_I32,
-			      ir_binary(ir, OP_SUB, TYPE_I32, at.verdict, s->tile.at.verdict),
-			      sizeof(u32));
-	ir_add_node(ir, ir_node(ir, OP_CALL_SCALAR, TYPE_VOID,
-				NODE_ARGS(s->tile.at.packet, count, s->tile.at.verdict)));
+	at = batch_next(s->ir, at, s->tile.step);
+	run_scalar_until(s, at);
 	return at;
+}
+
+static void call_for_each_map(struct stager *s, hash_prefetcher *prefetch, struct position end)
+{
+	for (u32 i = 0; i < s->plan->map_count; i++)
+		ir_call(s->ir, (uintptr_t)prefetch,
+			NODE_ARGS(ir_const(s->ir, s->plan->maps[i]),
+				  ir_frame(s->ir, s->hashes->imm + (s64)i * ROW_BYTES),
+				  packets_before(s, end)));
+}
+
+static struct position end_last_stage(struct stager *s, struct block *done, u32 reach)
+{
+	const struct lanes_plan *plan = s->plan;
+	struct ir *ir = s->ir;
+	struct position end;
+
+	ir->cursor = done;
+	ir_remove(done->last);
+	/* Lanes keep to a packet's first line where they can; the code after a scout does not. */
+	batch_prefetch(ir, &s->stage->loop, TILE_PACKETS, plan->map_count ? reach : MIN(reach, 1));
+	if (!plan->map_count) {
+		batch_clear_results(ir, &s->stage->loop);
+		return end_stage(s);
+	}
+	end = end_stage(s);
+	call_for_each_map(s, hash_prefetch_buckets, end);
+	call_for_each_map(s, hash_prefetch_elements, end);
+	run_scalar_until(s, end);
+	return end;
 }
 
 static void end_tile(struct stager *s, struct block *done, struct block *unfit, u32 reach)
@@ -190,11 +230,7 @@ static void end_tile(struct stager *s, struct block *done, struct block *unfit, 
 	struct block *finished = ir_block(ir);
 	const struct position next = position_phis(ir, finished);
 
-	ir->cursor = done;
-	ir_remove(done->last);
-	batch_prefetch(ir, &s->stage->loop, TILE_PACKETS, reach);
-	batch_clear_results(ir, &s->stage->loop);
-	arrive(s, next, end_stage(s));
+	arrive(s, next, end_last_stage(s, done, reach));
 	ir_jump(ir, finished);
 	arrive(s, next, hand_over(s, unfit));
 	ir_jump(ir, finished);
@@ -211,9 +247,12 @@ static struct block *block_ending_in(const struct ir *ir, enum op op)
 	return ir->blocks.at[i];
 }
 
-void wrap_group(struct ir *ir, const struct subject *subject, u32 lanes)
+void wrap_group(struct ir *ir, const struct subject *subject, const struct lanes_plan *plan)
 {
-	struct stager s = { .ir = ir };
+	const u32 lanes = plan->lanes;
+	struct stager s = { .ir = ir,
+			    .plan = plan,
+			    .hashes = ir_local(ir, plan->map_count * ROW_BYTES) };
 	struct block *const unfit = block_ending_in(ir, OP_TRAP);
 	struct block *const done = block_ending_in(ir, OP_RETURN);
 	const struct node *const returns = done->last;

@@ -37,14 +37,15 @@ struct node *lanes_shuffle(struct lanes *l, struct node *value, const s8 bytes[4
 	return lanes_op(l, OP_SHUFFLE, value, ir_pattern(l->ir, control));
 }
 
-static struct node *blend(struct lanes *l, struct node *mask, struct node *yes, struct node *no)
+struct node *lanes_blend_half(struct lanes *l, struct node *mask, struct node *yes, struct node *no)
 {
 	return ir_add_node(l->ir, ir_node(l->ir, OP_BLEND, TYPE_VECTOR, NODE_ARGS(mask, yes, no)));
 }
 
 struct wide lanes_blend(struct lanes *l, struct node *mask, struct wide yes, struct wide no)
 {
-	return (struct wide){ blend(l, mask, yes.low, no.low), blend(l, mask, yes.high, no.high) };
+	return (struct wide){ lanes_blend_half(l, mask, yes.low, no.low),
+			      lanes_blend_half(l, mask, yes.high, no.high) };
 }
 
 static struct node *above(struct lanes *l, struct node *a, struct node *b)

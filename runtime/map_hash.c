@@ -104,6 +104,28 @@ const struct hash *map_as_hash(const struct map *map)
 	return map->ops->lookup == hash_lookup ? (const struct hash *)map : NULL;
 }
 
+void hash_prefetch_buckets(const struct hash *hash, const u32 *codes, u32 count)
+{
+	for (u32 i = 0; i < count; i++)
+		__builtin_prefetch(&hash->buckets[codes[i] & hash->mask]);
+}
+
+/* Without a branch, which would be mispredicted: a key is nearly always in one of two buckets. */
+void hash_prefetch_elements(const struct hash *hash, const u32 *codes, u32 count)
+{
+	const struct pool *pool = &hash->base.pool;
+
+	for (u32 i = 0; i < count; i++) {
+		const bool is_displaced = hash->buckets[codes[i] & hash->mask].hash != codes[i];
+		const struct bucket *bucket =
+			&hash->buckets[(codes[i] + is_displaced) & hash->mask];
+		const u32 id = bucket->id & -(u32)(bucket->hash == codes[i]);
+
+		__builtin_prefetch(pool_element(pool, id));
+		__builtin_prefetch(pool_value(pool, id) + sizeof(u64));
+	}
+}
+
 static void *hash_find(struct map *map, const void *key)
 {
 	const struct hash *hash = (struct hash *)map;

@@ -37,3 +37,7 @@ struct hash {
 
 /* NULL unless @map is a hash map whose lookups give its stored values. */
 const struct hash *map_as_hash(const struct map *map);
+
+/* The two steps, in order, that bring into the cache what lookups of these hashes will read. */
+typedef void hash_prefetcher(const struct hash *hash, const u32 *codes, u32 count);
+hash_prefetcher hash_prefetch_buckets, hash_prefetch_elements;

@@ -194,32 +194,41 @@ static void an_edge_goes_past_the_tests_that_it_decides(void **state UNUSED)
 }
 
 /* Looks up the packet's length, and goes on with @rest if it is there. */
-#define LOOKUP(kind, rest)                                   \
-	".map table, " kind ", key=4, value=8, entries=64\n" \
-	"*(u32 *)(r10 - 4) = r2\n"                           \
-	"r6 = r2\n"                                          \
-	"r1 = table ll\n"                                    \
-	"r2 = r10\n"                                         \
-	"r2 += -4\n"                                         \
-	"call map_lookup_elem\n"                             \
+#define LOOKUP(entries, rest)                                     \
+	".map table, hash, key=4, value=8, entries=" entries "\n" \
+	"*(u32 *)(r10 - 4) = r2\n"                                \
+	"r6 = r2\n"                                               \
+	"r1 = table ll\n"                                         \
+	"r2 = r10\n"                                              \
+	"r2 += -4\n"                                              \
+	"call map_lookup_elem\n"                                  \
 	"if r0 == 0 goto out\n" rest "out: exit\n"
 
 static void a_lookup_needs_no_call_and_no_key_in_memory(void **state UNUSED)
 {
-	const char *source = LOOKUP("hash", "r0 = *(u64 *)(r0 + 0)\n");
+	const char *source = LOOKUP("64", "r0 = *(u64 *)(r0 + 0)\n");
 
 	assert_int_equal(count_for(source, KELP_TYPE_RAW, "body:", "call"), 0);
 	assert_int_equal(count_for(source, KELP_TYPE_RAW, "body:", "store"), 0);
 	assert_int_equal(count_for(source, KELP_TYPE_RAW, "body:", "branch"), 3);
 }
 
-#define OPTIONAL_CHECK(effect)                                                  \
-	LOOKUP("hash", "r7 = r0\n"                                              \
-		       "r0 = 0\n"                                               \
-		       "r1 = *(u8 *)(r7 + 0)\n"                                 \
-		       "if r1 == 0 goto next\n"                                 \
-		       "r1 = *(u8 *)(r7 + 1)\n" effect "if r1 != r6 goto out\n" \
-		       "next: *(u8 *)(r7 + 2) = 1\n")
+static void a_large_map_is_scouted_if_its_key_is_in_the_packet(void **state UNUSED)
+{
+#define VALUE "r0 = *(u64 *)(r0 + 0)\n"
+	assert_int_equal(count_for(LOOKUP("1000000", VALUE), KELP_TYPE_RAW, "lanes:", "call @"), 2);
+	assert_false(compile(LOOKUP("1000", VALUE), KELP_TYPE_RAW, 0, NULL));
+	assert_false(compile("call get_prandom_u32\n r2 = r0\n" LOOKUP("1000000", VALUE),
+			     KELP_TYPE_RAW, 0, NULL));
+}
+
+#define OPTIONAL_CHECK(effect)                                                \
+	LOOKUP("64", "r7 = r0\n"                                              \
+		     "r0 = 0\n"                                               \
+		     "r1 = *(u8 *)(r7 + 0)\n"                                 \
+		     "if r1 == 0 goto next\n"                                 \
+		     "r1 = *(u8 *)(r7 + 1)\n" effect "if r1 != r6 goto out\n" \
+		     "next: *(u8 *)(r7 + 2) = 1\n")
 
 static void a_rules_optional_check_goes_out_of_line(void **state UNUSED)
 {
@@ -343,6 +352,7 @@ int main(void)
 		cmocka_unit_test(bounds_checks_merge_only_when_nothing_else_can_happen),
 		cmocka_unit_test(an_edge_goes_past_the_tests_that_it_decides),
 		cmocka_unit_test(a_lookup_needs_no_call_and_no_key_in_memory),
+		cmocka_unit_test(a_large_map_is_scouted_if_its_key_is_in_the_packet),
 		cmocka_unit_test(a_rules_optional_check_goes_out_of_line),
 		cmocka_unit_test(fuel_is_not_counted_where_it_cannot_run_out),
 
