@@ -54,14 +54,25 @@ static u32 decide(struct builder *b, u32 pc, struct exits exits)
 				     .args = (struct node *[]){ test.a, test.b } };
 	bool taken = test.cond == COND_NE;
 
-	if (insn_op(insn) == JMP_MAY_GOTO)
-		return NOWHERE;
 	if ((test.a == b->found && is_zero(test.b) && test.bytes == 8 && test.cond <= COND_NE) ||
 	    comparison_is_decided(&branch, &taken))
 		return taken ? exits.jump : exits.next;
 	return NOWHERE;
 }
 
+static bool may_pass(const struct builder *b, u32 pc)
+{
+	const struct insn insn = b->facts->program->insns.at[pc];
+	const struct insn_facts *facts = facts_at(b->frame->facts, pc);
+
+	if (insn_is_jump_class(insn) &&
+	    (insn_op(insn) == JMP_CALL || insn_op(insn) == JMP_MAY_GOTO))
+		return false;
+	return facts->flags & FACT_REACHED && !facts->fuel && !starts_loop(b, pc) &&
+	       !insn_marks_rare_path(insn);
+}
+
+/* The way from @pc to just past the last jump that it decides. */
 static struct route plan_route(struct builder *b, u32 pc)
 {
 	struct route route = { .end = pc };
@@ -69,22 +80,22 @@ static struct route plan_route(struct builder *b, u32 pc)
 	u32 count = 0;
 
 	memcpy((void *)registers, (const void *)b->vars, sizeof(registers));
-	for (int step = 0; b->ir->folds && step < MAX_STEPS && pc != NOWHERE; step++) {
+	for (int left = b->ir->folds ? MAX_STEPS : 0; left && pc != NOWHERE && may_pass(b, pc);
+	     left--) {
 		const struct insn insn = b->facts->program->insns.at[pc];
-		const struct insn_facts *facts = facts_at(b->frame->facts, pc);
 		const struct exits exits = exits_of(b, pc);
 
-		if (starts_loop(b, pc) || !(facts->flags & FACT_REACHED) || facts->fuel ||
-		    insn_marks_rare_path(insn))
-			break;
 		if (!insn_is_jump_class(insn)) {
-			if (count == MAX_COPIED || !foresee(b, insn, facts))
+			if (count == MAX_COPIED || !foresee(b, insn, facts_at(b->frame->facts, pc)))
 				break;
 			route.copied[count++] = pc;
 			pc = exits.next;
 		} else if (exits.jump == NOWHERE || exits.next == NOWHERE) {
-			pc = insn_op(insn) == JMP_CALL ? NOWHERE : MIN(exits.jump, exits.next);
-		} else if ((pc = decide(b, pc, exits)) != NOWHERE) {
+			pc = MIN(exits.jump, exits.next);
+		} else {
+			pc = decide(b, pc, exits);
+			if (pc == NOWHERE)
+				break;
 			route.count = count;
 			route.end = pc;
 		}

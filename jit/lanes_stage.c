@@ -13,7 +13,7 @@
 #include "runtime/map_hash.h"
 
 /* A shorter stage would not pay for its loop and its rows. */
-enum { MIN_STAGE_NODES = 40, MAX_STAGES = 12 };
+enum { MIN_STAGE_NODES = 20, MAX_STAGES = 12 };
 
 struct stage {
 	struct batch_loop loop;

@@ -21,29 +21,34 @@ static void scalar(struct kelp_packet *packets, size_t n, u32 *verdicts)
 	count_run(packets, n, verdicts, 2);
 }
 
-/* The holder's slices cost 100. Returns how many of the challenger's @costs were needed. */
-static size_t challenge(struct contest *contest, const u64 *costs)
+/*
+ * The holder's best slice costs 100. The challenger's cost @cold until it has had @warm_up
+ * tries, and then @warm. Returns how many tries it got.
+ */
+static u32 challenge(struct contest *contest, u64 cold, u32 warm_up, u64 warm)
 {
-	size_t used = 0;
+	static const u64 holder_costs[] = { 120, 9000, 100, 110 };
+	u32 tries = 0;
 
-	for (contest->packets_left = 0; !contest->packets_left; used++) {
-		contest_score(contest, 100);
-		contest_score(contest, costs[used]);
-	}
-	return used;
+	contest->packets_left = 0;
+	for (size_t i = 0; i < ARRAY_SIZE(holder_costs); i++)
+		contest_score(contest, holder_costs[i]);
+	for (; !contest->packets_left; tries++)
+		contest_score(contest, tries < warm_up ? cold : warm);
+	return tries;
 }
 
-static void only_a_clearly_faster_challenger_takes_over(void **state UNUSED)
+static void a_challenger_takes_over_if_it_is_faster_when_warm(void **state UNUSED)
 {
 	struct contest contest = contest_start(lanes, scalar);
 
-	assert_int_equal(challenge(&contest, (u64[]){ 300, 300 }), 2);
-	assert_int_equal(challenge(&contest, (u64[]){ 99, 99 }), 2);
-	assert_int_equal(challenge(&contest, (u64[]){ 50, 300, 50, 50, 300 }), 5);
+	assert_int_equal(challenge(&contest, 0, 0, 400), 4);
+	assert_int_equal(challenge(&contest, 0, 0, 105), 16);
+	assert_int_equal(challenge(&contest, 50, 3, 150), 16);
 	assert_ptr_equal(contest.holder, lanes);
-	assert_int_equal(challenge(&contest, (u64[]){ 9000, 70, 70, 70, 70 }), 5);
+	assert_int_equal(challenge(&contest, 250, 9, 70), 13);
 	assert_ptr_equal(contest.holder, scalar);
-	assert_int_equal(challenge(&contest, (u64[]){ 70, 70, 70, 70 }), 4);
+	assert_int_equal(challenge(&contest, 9000, 1, 70), 5);
 	assert_ptr_equal(contest.holder, lanes);
 }
 
@@ -72,7 +77,7 @@ static void every_packet_runs_once_and_both_sides_get_some(void **state UNUSED)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(only_a_clearly_faster_challenger_takes_over),
+		cmocka_unit_test(a_challenger_takes_over_if_it_is_faster_when_warm),
 		cmocka_unit_test(every_packet_runs_once_and_both_sides_get_some),
 	};
 
