@@ -7,8 +7,8 @@
 #include "bytecode/context.h"
 
 enum {
-	KNOWN_FLAGS = 2 * KELP_NAME_CODE - 1,
-	KNOWN_INFO_FLAGS = 2 * KELP_INFO_FLOWS - 1,
+	KNOWN_FLAGS = 2 * KELP_NO_SPIN - 1,
+	KNOWN_INFO_FLAGS = 2 * KELP_INFO_SPENDS_FUEL - 1,
 	DEFAULT_TIMEOUT_MS = 5000,
 	NS_PER_MS = 1000000,
 };
@@ -195,11 +195,15 @@ static int start(const struct opening *opening)
 		.has_contexts = info.type != KELP_TYPE_CLASSIC,
 		.writes = info.flags & KELP_INFO_WRITES_PACKETS,
 		.resizes = resizes,
-		.fuel = info.spends_fuel ? opening->options->fuel ?: DEFAULT_FUEL : 0,
+		.fuel = info.flags & KELP_INFO_SPENDS_FUEL ?
+				opening->options->fuel ?: DEFAULT_FUEL :
+				0,
 	};
 	if (!kelp->sandbox.crossing.writes)
 		kelp->sandbox.crossing.window =
 			opening->window.end ? opening->window : window_up_to(info.packet_reach);
+	if (kelp->is_sandboxed)
+		kelp->sandbox.end.channel->never_spins = opening->options->flags & KELP_NO_SPIN;
 	kelp->sandbox.helpers = kelp->helpers;
 	return opening->options->flags & KELP_NAME_CODE ? name_code(kelp) : 0;
 }

@@ -12,8 +12,20 @@ _Static_assert((u32)KELP_EVENT_RING == EVENT_RING && (u32)KELP_EVENT_PERF == EVE
 int kelp_run(struct kelp *kelp, struct kelp_packet *packets, size_t n, uint32_t *verdicts)
 {
 	if (kelp->is_sandboxed)
-		return sandbox_run(&kelp->sandbox, packets, n, verdicts);
+		return sandbox_run(&kelp->sandbox, packets, n, verdicts, (struct errand){ 0 });
 	engine_run(&kelp->engine, packets, n, verdicts);
+	return 0;
+}
+
+int kelp_run_overlapped(struct kelp *kelp, struct kelp_packet *packets, size_t n,
+			uint32_t *verdicts, void (*meanwhile)(void *context), void *context)
+{
+	if (kelp->is_sandboxed)
+		return sandbox_run(&kelp->sandbox, packets, n, verdicts,
+				   (struct errand){ meanwhile, context });
+	engine_run(&kelp->engine, packets, n, verdicts);
+	if (meanwhile)
+		meanwhile(context);
 	return 0;
 }
 

@@ -241,7 +241,8 @@ static void add_facts(struct engine_info *info, const struct facts *facts)
 	info->packet_reach = MAX(info->packet_reach, facts->packet_reach);
 	if (facts->needs_run)
 		info->packet_reach = MAX(info->packet_reach, CONTEXT_REACH);
-	info->spends_fuel |= facts->spends_fuel;
+	if (facts->spends_fuel)
+		info->flags |= KELP_INFO_SPENDS_FUEL;
 }
 
 static struct engine_info gather_info(const struct engine *engine)

@@ -76,7 +76,6 @@ struct build_options {
 
 struct engine_info {
 	u32 type, flags, packet_reach; /* as in struct kelp_info */
-	u32 spends_fuel;
 };
 
 /* Zeroed, it is empty. Its memory is kept from one request to the next. */

@@ -83,6 +83,7 @@ enum kelp_flags {
 	KELP_EXPR_SWAPPED = 1 << 4, /* packets come from a capture in the other byte order */
 	KELP_CHECK_HEAP = 1 << 5,   /* slow: collect often, check the heap, and trap on a fault */
 	KELP_NAME_CODE = 1 << 6,    /* write /tmp/perf-PID.map and /tmp/kelp-PID.gdb */
+	KELP_NO_SPIN = 1 << 7,	    /* waits are sleeps: for a host that keeps every core busy */
 };
 
 /* A change to a map or a global, made before the program is verified. */
@@ -211,8 +212,9 @@ enum kelp_info_flags {
 	KELP_INFO_RESIZES_PACKETS = 1 << 1,
 	KELP_INFO_EMITS_EVENTS = 1 << 2,
 	KELP_INFO_COMPILED = 1 << 3,
-	KELP_INFO_LANES = 1 << 4, /* the code runs several packets side by side */
-	KELP_INFO_FLOWS = 1 << 5, /* it is a flow program */
+	KELP_INFO_LANES = 1 << 4,	/* the code runs several packets side by side */
+	KELP_INFO_FLOWS = 1 << 5,	/* it is a flow program */
+	KELP_INFO_SPENDS_FUEL = 1 << 6, /* otherwise no packet runs out of it */
 };
 
 /* What is known of the open program, together with all that it may tail-call. */
@@ -235,6 +237,13 @@ const struct kelp_info *kelp_get_info(const struct kelp *kelp);
  * Packets that the program may write must not overlap, rooms included.
  */
 int kelp_run(struct kelp *kelp, struct kelp_packet *packets, size_t n, uint32_t *verdicts);
+
+/*
+ * As kelp_run(), but calls @meanwhile, unless NULL, once and on this thread while the worker
+ * has the last packets. It must touch neither the handle nor these packets and verdicts.
+ */
+int kelp_run_overlapped(struct kelp *kelp, struct kelp_packet *packets, size_t n,
+			uint32_t *verdicts, void (*meanwhile)(void *context), void *context);
 
 /*
  * Runs one packet and gives all 64 bits of a raw program's r0, or another

@@ -21,7 +21,7 @@ struct batch {
 static u32 find_block(const struct sandbox *sandbox, const struct kelp_packet *packet)
 {
 	for (u32 i = 0; i < KELP_MAX_ALLOCS; i++)
-		if (block_holds(&sandbox->blocks[i], &sandbox->crossing, packet))
+		if (block_holds(sandbox->blocks[i], packet, sandbox->crossing.resizes))
 			return i;
 	return NO_BLOCK;
 }
@@ -78,7 +78,7 @@ static void pack(const struct batch *batch, struct slot *slot, struct post *post
 	const size_t left = batch->n - batch->sent;
 
 	if (post->block < KELP_MAX_ALLOCS) {
-		pack_in_place(slot, chunk, left, blocks[post->block], *crossing);
+		pack_in_place(slot, chunk, left, blocks[post->block], crossing->resizes);
 		return;
 	}
 	if (!batch->sent)
@@ -120,7 +120,8 @@ static int send_chunk(struct batch *batch)
 	return 0;
 }
 
-int sandbox_run(struct sandbox *sandbox, struct kelp_packet *packets, size_t n, u32 *verdicts)
+int sandbox_run(struct sandbox *sandbox, struct kelp_packet *packets, size_t n, u32 *verdicts,
+		struct errand errand)
 {
 	struct batch batch; /* an initialiser would clear all the chunks too */
 	int err = sandbox_check(sandbox);
@@ -133,6 +134,8 @@ int sandbox_run(struct sandbox *sandbox, struct kelp_packet *packets, size_t n, 
 	batch.collected = sandbox->posted;
 	while (!err && batch.sent < n)
 		err = send_chunk(&batch);
+	if (errand.run)
+		errand.run(errand.context);
 	if (!err)
 		err = collect(&batch, 0);
 	for (size_t i = batch.done; i < n; i++) {

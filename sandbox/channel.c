@@ -25,14 +25,6 @@ void block_unmap(struct block *block)
 	*block = (struct block){ 0 };
 }
 
-s64 channel_clock_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * (s64)NS_PER_SECOND + now.tv_nsec;
-}
-
 static void relax(void)
 {
 #if defined(__x86_64__)
@@ -65,13 +57,13 @@ static void wake_peer(struct channel_end *end)
 
 void channel_nudge(struct channel_end *end)
 {
-	if (unlikely(peer_sleeps(end)) && !shares_cpu(end))
+	if (unlikely(peer_sleeps(end)) && !end->channel->never_spins && !shares_cpu(end))
 		wake_peer(end);
 }
 
 static s64 time_waited(const struct channel_end *end)
 {
-	return channel_clock_ns() - end->wait_start;
+	return monotonic_ns() - end->wait_start;
 }
 
 static bool spin(struct channel_end *end, const _Atomic u32 *word, u32 number)
@@ -124,7 +116,9 @@ bool channel_spin(struct channel_end *end, const _Atomic u32 *word, u32 number)
 	if (was_asleep)
 		wake_peer(end);
 	end->shared_turns = is_alone || was_asleep ? 0 : end->shared_turns + 1;
-	end->wait_start = channel_clock_ns();
+	end->wait_start = monotonic_ns();
+	if (end->channel->never_spins)
+		return channel_has(word, number);
 	return is_alone ? spin(end, word, number) : take_turns(end, word, number);
 }
 

@@ -15,6 +15,7 @@
 
 #include <stdatomic.h>
 
+#include "base/clock.h"
 #include "engine/request.h"
 #include "runtime/host_call.h"
 
@@ -124,6 +125,7 @@ struct presence {
 
 struct channel {
 	struct presence host, worker;
+	OWN_LINES _Atomic u32 never_spins; /* KELP_NO_SPIN, which is only a hint too */
 	struct slot slots[SLOT_COUNT];
 	OWN_LINES _Atomic u32 calls_answered;
 	OWN_LINES struct host_call call;
@@ -164,8 +166,6 @@ static inline bool channel_has(const _Atomic u32 *word, u32 number)
 {
 	return atomic_load_explicit(word, memory_order_acquire) == number;
 }
-
-s64 channel_clock_ns(void);
 
 /* Wakes a sleeping peer that has a processor of its own to get on with the work. */
 void channel_nudge(struct channel_end *end);

@@ -37,16 +37,24 @@ void pack_contexts(struct slot *slot, struct chunk chunk, bool has_rooms)
 	}
 }
 
-void pack_in_place(struct slot *slot, struct chunk *chunk, size_t left, struct block block,
-		   struct crossing crossing)
+static inline u32 describe_held(struct slot *slot, struct kelp_packet *packets, u32 limit,
+				struct block block, bool has_rooms)
 {
-	struct kelp_packet *packets = chunk->packets;
-	const u32 limit = MIN(left, SLOT_PACKETS);
 	u32 i;
 
-	for (i = 0; i < limit && block_holds(&block, &crossing, &packets[i]); i++)
+	for (i = 0; i < limit && block_holds(block, &packets[i], has_rooms); i++)
 		describe(&slot->packets[i], &packets[i], (s32)(packets[i].data - block.bytes));
-	chunk->count = i;
+	return i;
+}
+
+void pack_in_place(struct slot *slot, struct chunk *chunk, size_t left, struct block block,
+		   bool has_rooms)
+{
+	const u32 limit = MIN(left, SLOT_PACKETS);
+
+	/* The loop is compiled twice, and is much shorter without rooms. */
+	chunk->count = has_rooms ? describe_held(slot, chunk->packets, limit, block, true) :
+				   describe_held(slot, chunk->packets, limit, block, false);
 }
 
 /* Most filters reach about 80 bytes and a short frame has 60: one path for both predicts well. */

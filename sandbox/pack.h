@@ -6,20 +6,19 @@
 
 #include "sandbox/answers.h"
 
-static inline bool block_holds(const struct block *block, const struct crossing *crossing,
-			       const struct kelp_packet *packet)
+static inline bool block_holds(struct block block, const struct kelp_packet *packet, bool has_rooms)
 {
-	const uintptr_t offset = (uintptr_t)packet->data - (uintptr_t)block->bytes;
-	const u64 headroom = crossing->resizes ? packet->headroom : 0;
-	const u64 tailroom = crossing->resizes ? packet->tailroom : 0;
+	const uintptr_t offset = (uintptr_t)packet->data - (uintptr_t)block.bytes;
+	const u64 headroom = has_rooms ? packet->headroom : 0;
+	const u64 tailroom = has_rooms ? packet->tailroom : 0;
 
-	return offset < block->size && offset >= headroom &&
-	       packet->len + tailroom <= block->size - offset;
+	return offset < block.size && offset >= headroom &&
+	       packet->len + tailroom <= block.size - offset;
 }
 
 /* Those that lie in @block, which the worker has mapped. */
 void pack_in_place(struct slot *slot, struct chunk *chunk, size_t left, struct block block,
-		   struct crossing crossing);
+		   bool has_rooms);
 
 /* Copies all that the program can reach to @space. */
 void pack_copies(struct slot *slot, struct chunk *chunk, size_t left, struct block space,

@@ -158,11 +158,11 @@ static int await_answer(struct sandbox *sandbox, u32 number, struct patience *pa
 		part_from_worker(sandbox);
 	if (channel_has(answered, number) || channel_spin(&sandbox->end, answered, number))
 		return 0;
-	for (s64 before = channel_clock_ns(), now;; before = now) {
+	for (s64 before = monotonic_ns(), now;; before = now) {
 		const bool is_alive = channel_sleep(&sandbox->end, answered, number, nap_ns);
 		s64 spent;
 
-		now = channel_clock_ns();
+		now = monotonic_ns();
 		spent = MIN(now - before, nap_ns);
 		patience->running_ns -= spent;
 		if (channel_has(answered, number))
@@ -192,9 +192,9 @@ static int answer_call(struct sandbox *sandbox, u32 number, struct patience *pat
 		return sandbox_lose_liar(sandbox);
 	atomic_store(&channel_slot(&sandbox->end, number)->answered, number - 1);
 	atomic_store(&channel->calls_answered, ++sandbox->calls_answered);
-	start_ns = channel_clock_ns();
+	start_ns = monotonic_ns();
 	err = await_answer(sandbox, number, patience);
-	spent_ns = channel_clock_ns() - start_ns;
+	spent_ns = monotonic_ns() - start_ns;
 	spent_ns = MIN(spent_ns, sandbox->timeout_ns / NAPS_PER_TIMEOUT);
 	patience->running_ns = MIN(patience->running_ns, left_ns - spent_ns);
 	return err;

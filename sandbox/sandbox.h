@@ -57,9 +57,16 @@ int sandbox_check(struct sandbox *sandbox);
 int sandbox_lose(struct sandbox *sandbox, const char *did);
 #define sandbox_lose_liar(sandbox) sandbox_lose(sandbox, "gave an answer that cannot be right")
 
+/* What the host does between posting a batch and waiting for it, if anything. */
+struct errand {
+	void (*run)(void *context);
+	void *context;
+};
+
 /* As engine_serve() and engine_run(). */
 int sandbox_serve(struct sandbox *sandbox, const struct request *request, struct reply *reply);
-int sandbox_run(struct sandbox *sandbox, struct kelp_packet *packets, size_t n, u32 *verdicts);
+int sandbox_run(struct sandbox *sandbox, struct kelp_packet *packets, size_t n, u32 *verdicts,
+		struct errand errand);
 
 int sandbox_attach(struct sandbox *sandbox, u32 index, size_t size, bool is_writable);
 void sandbox_detach(struct sandbox *sandbox, u32 index);

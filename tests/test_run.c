@@ -1,11 +1,15 @@
 /* `kelp run` on captures: verdicts, outputs, events, the summary and exit statuses. */
 #include <pcap/dlt.h>
 
+#include "bench/support/traffic.h"
 #include "tests/support/command.h"
 #include "tests/support/replay.h"
 #include "tests/support/test.h"
 
 #define RUN(program) "kelp run " TEST_PROG("replay") " --program " program " "
+#define FIREWALL                                                            \
+	"kelp run " BUILD_DIR "/examples/firewall.bpf.o --maps " SOURCE_DIR \
+	"/examples/firewall.json "
 
 /* The frames of @name were at these seconds, and so had these numbers. */
 static void assert_frames(const char *name, const char *numbers)
@@ -166,6 +170,24 @@ static void packets_keep_their_numbers_across_batches(UNUSED void **state)
 	assert_contains(outcome.err, "packet 5000, 64 bytes: XDP_PASS\n");
 }
 
+/* A long file is read ahead, or shared between threads, and a pipe is neither. */
+static void every_way_of_reading_gives_the_same(UNUSED void **state)
+{
+	static const char *const ways[] = { "-r in.pcap", "-r in.pcap --no-sandbox" };
+	FILE *file = fopen(scratch_path("in.pcap"), "we");
+	char *summary;
+
+	traffic_write_pcap(file, TRAFFIC_MIXED, 9 << 20);
+	assert_int_equal(fclose(file), 0);
+	summary = strdup(run_shell("cat in.pcap | " FIREWALL "-r - -w w0 --dump d0").err);
+	assert_contains(summary, "XDP_DROP");
+	for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
+		assert_string_equal(run_shell(FIREWALL "%s -w w --dump d", ways[i]).err, summary);
+		assert_status(run_shell("cmp w w0 && cmp d d0"), 0);
+	}
+	free(summary);
+}
+
 static void a_trace_shows_one_packet(UNUSED void **state)
 {
 	struct outcome outcome;
@@ -300,6 +322,7 @@ int main(void)
 		cmocka_unit_test(routes_come_from_the_file),
 		cmocka_unit_test(events_are_json_lines),
 		cmocka_unit_test(packets_keep_their_numbers_across_batches),
+		cmocka_unit_test(every_way_of_reading_gives_the_same),
 		cmocka_unit_test(a_trace_shows_one_packet),
 		cmocka_unit_test(a_failure_leaves_files_alone),
 		cmocka_unit_test(no_output_clobbers_another_file),

@@ -216,6 +216,39 @@ static void windows_hold_all_that_is_read(UNUSED void **state)
 		guarded_free(packets[i].data, packets[i].len);
 }
 
+static void count_call(void *calls)
+{
+	++*(u32 *)calls;
+}
+
+static void the_errand_runs_once_however_the_host_waits(UNUSED void **state)
+{
+	static const u32 flags[] = { 0, KELP_NO_SPIN, KELP_IN_PROCESS };
+	static const size_t counts[] = { 0, 1, MAX_BATCH };
+	static struct side side;
+	u8 bytes[256];
+
+	for (size_t i = 0; i < MAX_BATCH; i++) {
+		bytes[i % 256] = i;
+		side.packets[i] = (struct kelp_packet){ .data = &bytes[i % 256], .len = 1 };
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(flags) * ARRAY_SIZE(counts); i++) {
+		const struct kelp_options options = { .flags = flags[i / ARRAY_SIZE(counts)] };
+		const size_t n = counts[i % ARRAY_SIZE(counts)];
+		struct kelp *kelp = must_open(expression_source("ether[0] & 1 = 1"), &options);
+		u32 calls = 0;
+
+		memset(side.verdicts, 0, sizeof(side.verdicts));
+		assert_int_equal(kelp_run_overlapped(kelp, side.packets, n, side.verdicts,
+						     count_call, &calls),
+				 0);
+		assert_int_equal(calls, 1);
+		for (size_t k = 0; k < n; k++)
+			assert_int_equal(!!side.verdicts[k], k % 2);
+		kelp_close(kelp);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -225,6 +258,7 @@ int main(void)
 		cmocka_unit_test(a_resizer_that_redirects),
 		cmocka_unit_test(copying_stays_inside_each_packet),
 		cmocka_unit_test(windows_hold_all_that_is_read),
+		cmocka_unit_test(the_errand_runs_once_however_the_host_waits),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

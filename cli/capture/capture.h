@@ -43,8 +43,11 @@ struct capture_batch {
 	u8 *routes;			   /* the callback sets every one */
 	struct capture_link *const *links; /* of each packet */
 	bool one_link;			   /* all links[] are the same */
+	bool may_be_snapped;		   /* otherwise no len is below its wire_len */
 	const struct kelp *twin; /* if set, it has run the batch already, with this result: */
 	int twin_result;
+	void (*meanwhile)(void *pass); /* for capture_run_batch(), and harmless to repeat */
+	void *pass;
 	bool stop; /* set to end the pass after this batch */
 };
 
@@ -54,6 +57,7 @@ struct capture_job {
 	struct live *live;			  /* an open interface, in place of the input */
 	const char *outputs[CAPTURE_MAX_OUTPUTS]; /* "-" is standard output; NULL discards */
 	bool nano;				  /* write microsecond pcap as nanosecond pcap */
+	u32 ingress;				  /* of every packet */
 
 	/*
 	 * With rewrites, each packet is a copy with this much room around it, and is written
@@ -63,6 +67,7 @@ struct capture_job {
 	bool rewrites;
 	u16 headroom, tailroom;
 	bool trims;	  /* route_batch() may lower a packet's len; its wire length stays */
+	bool has_workers; /* the handles are sandboxed, so this thread is free while they run */
 	bool runs_to_end; /* even if every output is a pipe that has closed */
 
 	bool *is_damaged; /* optional: set if the pass fails only for damage in the input */

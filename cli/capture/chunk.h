@@ -12,7 +12,7 @@
 
 /* A chunk's memory is room for the record that the last one left unfinished, then new bytes. */
 #define CHUNK_ROOM (64 << 10)
-#define CHUNK_SIZE (1 << 20)
+#define CHUNK_SIZE (512 << 10)
 #define CHUNK_MEMORY (CHUNK_ROOM + CHUNK_SIZE)
 
 /* Where a record lies in the chunk's bytes. */
@@ -41,7 +41,7 @@ struct chunk {
 	struct capture_link **links;
 	u32 *verdicts;
 	size_t links_set; /* for pcap.c */
-	bool one_link;
+	bool one_link, has_snapped;
 	bool needs_restoring; /* packets need link_export() before their records are copied */
 	struct note *notes;
 	size_t note_count;

@@ -4,7 +4,11 @@
  * threads do so with alternate chunks. Reading and running on a twin need no
  * order. The other steps take chunks in the file's order, and the state of each
  * belongs to the thread that is in its turnstile.
+ *
+ * A program with state has one worker, which then needs a core to itself. So one
+ * thread takes two hands' chunks in turn, and reads one while the other runs.
  */
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -12,13 +16,13 @@
 #include "cli/capture/output.h"
 #include "cli/capture/progress.h"
 #include "cli/capture/router.h"
-#include "cli/capture/threads.h"
+#include "cli/capture/turnstile.h"
 #include "cli/report.h"
 
 #define MAX_HANDS 4
 #define LONG_FILE (8 << 20) /* a shorter one is done before threads and twins have started */
 
-/* A thread, with what it alone uses. */
+/* A chunk, and the thread that alone uses it. */
 struct hand {
 	struct pass *pass;
 	pthread_t thread;
@@ -32,8 +36,8 @@ struct pass {
 	const struct capture_job *job;
 	struct source source;
 	struct hand hands[MAX_HANDS];
-	int hand_count, planned_hands;
-	cpu_set_t cpus;
+	int hand_count;
+	struct hand *ahead;	 /* whose chunk may be read while another runs, or NULL */
 	u64 first_shared_ticket; /* where the threads took over; 0 before that */
 
 	struct turnstile parsing;
@@ -49,6 +53,12 @@ struct pass {
 	char problem[sizeof(((struct chunk *)NULL)->problem)];
 	atomic_bool ended; /* nothing more is written */
 };
+
+/* Whether a worker runs the packets where they were read. */
+static bool runs_in_place(const struct capture_job *job)
+{
+	return job->has_workers && !job->rewrites;
+}
 
 static void read_chunk(struct hand *hand)
 {
@@ -89,19 +99,23 @@ static void write_chunk(struct pass *pass, struct chunk *chunk, bool may_create,
 		      (!pass->job->runs_to_end && outputs_are_unread(&pass->outputs));
 }
 
-/* Takes one chunk through every step. Returns false once the pass has ended. */
-static bool handle_chunk(struct hand *hand)
+static void take_in(struct hand *hand)
+{
+	struct pass *pass = hand->pass;
+
+	read_chunk(hand);
+	turnstile_enter(&pass->parsing, hand->ticket);
+	reader_parse(&pass->reader, &hand->chunk);
+	turnstile_leave(&pass->parsing);
+}
+
+/* Takes a parsed chunk through the other steps. Returns false once the pass has ended. */
+static bool give_out(struct hand *hand)
 {
 	struct pass *pass = hand->pass;
 	struct chunk *chunk = &hand->chunk;
 	bool has_handle, ended;
 	int status;
-
-	read_chunk(hand);
-
-	turnstile_enter(&pass->parsing, hand->ticket);
-	reader_parse(&pass->reader, chunk);
-	turnstile_leave(&pass->parsing);
 
 	run_on_twin(hand);
 
@@ -122,84 +136,131 @@ static bool handle_chunk(struct hand *hand)
 	return !ended;
 }
 
-static void init_hand(struct pass *pass, int index, u64 ticket)
+static bool handle_chunk(struct hand *hand)
 {
-	struct hand *hand = &pass->hands[index];
+	take_in(hand);
+	return give_out(hand);
+}
+
+/* Its chunk is the one after the last hand's. */
+static struct hand *add_hand(struct pass *pass)
+{
+	struct hand *hand = &pass->hands[pass->hand_count];
 
 	hand->pass = pass;
-	hand->ticket = ticket;
+	hand->ticket = pass->hands[0].ticket + pass->hand_count++;
 	hand->chunk.memory = hand->own_memory = must_resize(NULL, CHUNK_MEMORY, 1);
 	chunk_init(&hand->chunk);
+	return hand;
+}
+
+static void release_hand(struct hand *hand)
+{
+	kelp_close(hand->twin);
+	chunk_release(&hand->chunk);
+	free(hand->own_memory);
 }
 
 /* From now on the hand reads into memory that @kelp's worker sees, if it can have some. */
 static void share_memory(struct hand *hand, struct kelp *kelp)
 {
-	if (kelp && !hand->pass->job->rewrites)
+	if (kelp && runs_in_place(hand->pass->job))
 		hand->chunk.memory = kelp_alloc(kelp, CHUNK_MEMORY) ?: hand->own_memory;
 }
 
-static void *run_hand(void *argument)
+static void *run_thread(void *argument)
 {
 	struct hand *hand = argument;
-	const struct pass *pass = hand->pass;
+	const struct capture_job *job = hand->pass->job;
 
-	if (pass->first_shared_ticket && pass->job->open_twin) {
-		/*
-		 * Moving packets to another core costs more than filtering them. With few
-		 * processors this leaves the thread and its worker one to take turns on.
-		 */
-		keep_to_cpu_share(&pass->cpus, hand - pass->hands, pass->planned_hands);
-		hand->twin = pass->job->open_twin(pass->job->context, pass->router.first_link);
-		share_memory(hand, hand->twin);
-	}
+	if (job->open_twin)
+		hand->twin = job->open_twin(job->context, hand->pass->router.first_link);
+	share_memory(hand, hand->twin);
 	while (handle_chunk(hand))
 		;
 	return NULL;
 }
 
-static void run_several_hands(struct pass *pass)
+static void run_on_threads(struct pass *pass, int count)
 {
 	pass->first_shared_ticket = pass->hands[0].ticket;
-	for (int i = 0; i < pass->planned_hands; i++) {
-		if (i)
-			init_hand(pass, i, pass->first_shared_ticket + i);
-		if (!pass->job->open_twin)
-			share_memory(&pass->hands[i], pass->router.first_link->kelp);
-	}
 	/* No other thread looks at hand_count before this one has written its chunk. */
-	for (struct hand *hand = pass->hands + 1; pass->hand_count < pass->planned_hands; hand++) {
-		if (pthread_create(&hand->thread, NULL, run_hand, hand))
+	while (pass->hand_count < count) {
+		struct hand *hand = add_hand(pass);
+
+		if (pthread_create(&hand->thread, NULL, run_thread, hand)) {
+			release_hand(&pass->hands[--pass->hand_count]);
 			break;
-		pass->hand_count++;
+		}
 	}
-	run_hand(pass->hands);
+	run_thread(pass->hands);
 	for (int i = 1; i < pass->hand_count; i++)
 		pthread_join(pass->hands[i].thread, NULL);
-	sched_setaffinity(0, sizeof(pass->cpus), &pass->cpus);
+}
+
+static void read_ahead(void *argument)
+{
+	struct pass *pass = argument;
+
+	if (pass->ahead)
+		take_in(pass->ahead);
+	pass->ahead = NULL;
+}
+
+static void run_reading_ahead(struct pass *pass)
+{
+	struct hand *now = pass->hands, *next = add_hand(pass);
+
+	share_memory(now, pass->router.first_link->kelp);
+	share_memory(next, pass->router.first_link->kelp);
+	pass->router.meanwhile = read_ahead;
+	pass->router.pass = pass;
+	take_in(now);
+	for (pass->ahead = next; give_out(now); pass->ahead = next) {
+		read_ahead(pass);
+		SWAP(now, next);
+	}
+}
+
+static int count_threads(const struct pass *pass)
+{
+	cpu_set_t cpus;
+
+	if (!source_is_seekable(&pass->source) || pass->source.file_size < LONG_FILE ||
+	    (runs_in_place(pass->job) && !pass->job->open_twin) ||
+	    sched_getaffinity(0, sizeof(cpus), &cpus))
+		return 1;
+	return MIN(CPU_COUNT(&cpus), MAX_HANDS);
+}
+
+static void handle_rest(struct pass *pass)
+{
+	const int threads = count_threads(pass);
+
+	if (threads > 1) {
+		run_on_threads(pass, threads);
+	} else if (pass->source.file_size > CHUNK_SIZE && runs_in_place(pass->job)) {
+		run_reading_ahead(pass);
+	} else {
+		/* A pipe is not read ahead, which could hold back the packets that have come. */
+		if (!source_is_seekable(&pass->source))
+			share_memory(pass->hands, pass->router.first_link->kelp);
+		while (handle_chunk(pass->hands))
+			;
+	}
 }
 
 static void handle_file(struct pass *pass)
 {
+	struct hand *first = add_hand(pass);
+
 	pass->reader.compressed = pass->source.decode;
 	if (!pass->job->live)
 		progress_start(&pass->progress, pass->source.file_size);
-	pass->hand_count = pass->planned_hands = 1;
-	init_hand(pass, 0, 0);
-	while (handle_chunk(pass->hands) && !pass->router.first_link)
+	while (handle_chunk(first) && !pass->router.first_link)
 		;
-	if (pass->ended)
-		return;
-	if (source_is_seekable(&pass->source) && pass->source.file_size >= LONG_FILE &&
-	    !sched_getaffinity(0, sizeof(pass->cpus), &pass->cpus))
-		pass->planned_hands = MIN(CPU_COUNT(&pass->cpus), MAX_HANDS);
-	if (pass->planned_hands > 1) {
-		run_several_hands(pass);
-	} else {
-		if (!source_is_seekable(&pass->source) || pass->source.file_size > CHUNK_SIZE)
-			share_memory(pass->hands, pass->router.first_link->kelp);
-		run_hand(pass->hands);
-	}
+	if (!pass->ended)
+		handle_rest(pass);
 }
 
 static int finish(struct pass *pass)
@@ -208,16 +269,13 @@ static int finish(struct pass *pass)
 	int status = pass->status ?: close_status;
 
 	report_progress(NULL);
-	if (pass->router.job->is_damaged)
-		*pass->router.job->is_damaged = !status && pass->problem[0];
+	if (pass->job->is_damaged)
+		*pass->job->is_damaged = !status && pass->problem[0];
 	if (!status && pass->problem[0])
 		status = report_usage("%s: %s", pass->source.name, pass->problem);
 	router_close(&pass->router);
-	for (int i = 0; i < pass->planned_hands; i++) {
-		kelp_close(pass->hands[i].twin);
-		chunk_release(&pass->hands[i].chunk);
-		free(pass->hands[i].own_memory);
-	}
+	for (int i = 0; i < pass->hand_count; i++)
+		release_hand(&pass->hands[i]);
 	reader_release(&pass->reader);
 	source_close(&pass->source);
 	return status;
@@ -233,6 +291,7 @@ int capture_pass(const struct capture_job *job)
 	pass->job = pass->router.job = job;
 	pass->router.reader = &pass->reader;
 	pass->reader.nano = job->nano;
+	pass->reader.ingress = job->ingress;
 	pass->parsing = (struct turnstile)TURNSTILE_INIT;
 	pass->routing = (struct turnstile)TURNSTILE_INIT;
 	pass->writing = (struct turnstile)TURNSTILE_INIT;

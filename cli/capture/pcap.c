@@ -132,6 +132,8 @@ static inline __attribute__((always_inline)) size_t parse_records(struct reader 
 	struct kelp_packet *packets = chunk->packets;
 	struct span *records = chunk->records;
 	u8 *bytes = chunk->bytes;
+	const u32 ingress = reader->ingress;
+	bool has_snapped = !ordinary;
 	size_t count = 0;
 	u32 length = 0;
 
@@ -156,13 +158,16 @@ static inline __attribute__((always_inline)) size_t parse_records(struct reader 
 			.len = MIN(length, layout.snap_length),
 			.wire_len = wire_length,
 			.time_ns = seconds * NS_PER_SECOND + (u64)fraction * layout.ns_per_tick,
+			.ingress = ingress,
 		};
+		has_snapped |= packets[count].len < wire_length;
 		records[count] =
 			(struct span){ data - RECORD_HEADER_SIZE, RECORD_HEADER_SIZE + length };
 		if (!ordinary)
 			rewrite_record_header(reader, &packets[count], seconds, fraction, length);
 	}
 	chunk->count = count;
+	chunk->has_snapped = has_snapped;
 	reader->wanted = at + header_size <= size ? header_size + length : 0;
 	if (length > layout.longest_packet)
 		reader_fail(reader, chunk, at, "damaged record (a captured length of %u bytes)",

@@ -197,7 +197,8 @@ static const char *parse_packet(const struct reader *reader, struct chunk *chunk
 	if (interface_id(block) >= reader->interface_count)
 		return "damaged packet block (its interface has not been described)";
 	interface = &reader->interfaces[interface_id(block)];
-	*packet = (struct kelp_packet){ .data = block->start + data_offset(block) };
+	*packet = (struct kelp_packet){ .data = block->start + data_offset(block),
+					.ingress = reader->ingress };
 	if (block->type == BLOCK_SIMPLE_PACKET) {
 		packet->wire_len = load32(block->start + SIMPLE_WIRE_LENGTH, block->swapped);
 		packet->len = MIN(packet->wire_len, interface->snap_length);
@@ -213,6 +214,7 @@ static const char *parse_packet(const struct reader *reader, struct chunk *chunk
 		link_import(interface->link, packet);
 		chunk->needs_restoring = true;
 	}
+	chunk->has_snapped |= packet->len < packet->wire_len;
 	chunk->records[chunk->count] = (struct span){ block->start - chunk->bytes, block->size };
 	chunk->links[chunk->count++] = interface->link;
 	if (interface->link != chunk->links[0])
@@ -272,7 +274,9 @@ static size_t parse_similar(const struct reader *reader, struct chunk *chunk, si
 	struct kelp_packet *packets = chunk->packets;
 	struct capture_link **links = chunk->links;
 	struct span *records = chunk->records;
+	const u32 ingress = reader->ingress;
 	size_t count = chunk->count;
+	bool has_snapped = false;
 	u8 *bytes = chunk->bytes;
 
 	for (; !interface.needs_import && at + overhead <= size; count++) {
@@ -289,12 +293,15 @@ static size_t parse_similar(const struct reader *reader, struct chunk *chunk, si
 			.len = len,
 			.wire_len = load32(block.start + PACKET_WIRE_LENGTH, false),
 			.time_ns = time_ns(&interface, &block),
+			.ingress = ingress,
 		};
+		has_snapped |= len < packets[count].wire_len;
 		records[count] = (struct span){ at, block.size };
 		links[count] = interface.link;
 		at += block.size;
 	}
 	chunk->count = count;
+	chunk->has_snapped |= has_snapped;
 	return at;
 }
 

@@ -43,6 +43,7 @@ struct pcapng_interface {
 struct reader {
 	bool nano;	 /* widen microsecond pcap timestamps */
 	bool compressed; /* for messages */
+	u32 ingress;
 
 	const struct format *format; /* NULL until the first bytes have come */
 	bool swapped;
@@ -79,5 +80,6 @@ static inline void reader_add_note(struct chunk *chunk, struct span span, bool s
 /* Each record's length is found in the one before, so without this every miss is waited for. */
 static inline void reader_prefetch(const u8 *record)
 {
-	__builtin_prefetch(record + 1024);
+	__builtin_prefetch(record + 2048);
+	__builtin_prefetch(record + 2048 + 64); /* even the shortest frames take over a line */
 }

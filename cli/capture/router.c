@@ -89,8 +89,11 @@ static int route_next_batch(struct router *router, struct gather *gather)
 		.routes = router->routes,
 		.links = chunk->links + gather->packet,
 		.one_link = chunk->one_link,
+		.may_be_snapped = chunk->has_snapped,
 		.twin = chunk->twin,
 		.twin_result = chunk->twin_result,
+		.meanwhile = router->meanwhile,
+		.pass = router->pass,
 	};
 	int status;
 

@@ -6,6 +6,8 @@
 struct router {
 	const struct capture_job *job;
 	struct reader *reader;
+	void (*meanwhile)(void *pass); /* as in struct capture_batch */
+	void *pass;
 	size_t links_opened;
 	const struct capture_link *first_link; /* that got a handle */
 	u64 packet_count;

@@ -12,11 +12,12 @@ struct selection {
 	bool taken[CAPTURE_MAX_BATCH];
 };
 
-static int run_link(struct capture_link *link, struct kelp_packet *packets, size_t count,
-		    u32 *verdicts)
+static int run_link(const struct capture_batch *batch, struct capture_link *link,
+		    struct kelp_packet *packets, size_t count, u32 *verdicts)
 {
 	if (link->kelp)
-		return kelp_run(link->kelp, packets, count, verdicts);
+		return kelp_run_overlapped(link->kelp, packets, count, verdicts, batch->meanwhile,
+					   batch->pass);
 	memset(verdicts, 0, count * sizeof(*verdicts));
 	link->skipped += count;
 	return 0;
@@ -34,7 +35,7 @@ static int run_selection(struct capture_batch *batch, size_t first, struct selec
 	}
 	for (size_t i = 0; i < count; i++)
 		selection->packets[i] = batch->packets[selection->places[i]];
-	err = run_link(batch->links[first], selection->packets, count, selection->verdicts);
+	err = run_link(batch, batch->links[first], selection->packets, count, selection->verdicts);
 	for (size_t i = 0; i < count; i++) {
 		u32 place = selection->places[i];
 
@@ -53,7 +54,8 @@ int capture_run_batch(struct capture_batch *batch)
 	if (batch->twin || !batch->count)
 		return batch->twin_result;
 	if (batch->one_link)
-		return run_link(batch->links[0], batch->packets, batch->count, batch->verdicts);
+		return run_link(batch, batch->links[0], batch->packets, batch->count,
+				batch->verdicts);
 	selection = must_resize(NULL, 1, sizeof(*selection));
 	memset(selection->taken, 0, batch->count);
 	for (size_t first = 0; first < batch->count; first++) {

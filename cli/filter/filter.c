@@ -23,6 +23,7 @@ struct filter {
 	struct socket_view view;
 
 	bool fits_a_link;
+	bool may_be_undecided;	  /* on some packet of the links so far */
 	struct kelp_error misfit; /* why it does not fit the first link that it does not */
 	u64 matched;
 	u64 undecided;
@@ -61,8 +62,19 @@ static struct kelp *open_handle(const struct capture_link *link, const struct ke
 static struct kelp *open_twin(void *context, const struct capture_link *link)
 {
 	const struct filter *filter = context;
+	struct kelp_options options = filter->args->kelp;
 
-	return open_handle(link, &filter->args->kelp, NULL);
+	/* With a thread on each core, Linux then runs the worker where its packets were read. */
+	options.flags |= KELP_NO_SPIN;
+	return open_handle(link, &options, NULL);
+}
+
+/* Only D-Bus allows packets that are too long to run. */
+static void note_fit(struct filter *filter, const struct capture_link *link)
+{
+	filter->fits_a_link = true;
+	filter->may_be_undecided |=
+		kelp_get_info(link->kelp)->flags & KELP_INFO_SPENDS_FUEL || link->dlt == DLT_DBUS;
 }
 
 static int open_live_link(void *context, struct capture_link *link)
@@ -71,7 +83,8 @@ static int open_live_link(void *context, struct capture_link *link)
 	const int status = socket_view_open(&filter->view, &filter->live, filter->expression,
 					    &filter->options, &link->kelp);
 
-	filter->fits_a_link = !status;
+	if (!status)
+		note_fit(filter, link);
 	return status;
 }
 
@@ -83,7 +96,7 @@ static int open_link(void *context, struct capture_link *link)
 	if (!translate(filter, link, &link->code, &error))
 		link->kelp = open_handle(link, &filter->options, &error);
 	if (link->kelp) {
-		filter->fits_a_link = true;
+		note_fit(filter, link);
 		return STATUS_DONE;
 	}
 	free(link->code.data);
@@ -139,9 +152,8 @@ static void apply_limit(const struct filter *filter, struct capture_batch *batch
 
 static void route_matches(struct filter *filter, const struct capture_batch *batch)
 {
-	const struct kelp_packet *packets = batch->packets;
 	const u32 *verdicts = batch->verdicts;
-	size_t count = batch->count, matched = 0, undecided = 0;
+	size_t count = batch->count, matched = 0;
 	u8 *routes = batch->routes;
 
 	for (size_t i = 0; i < count; i++) {
@@ -149,10 +161,10 @@ static void route_matches(struct filter *filter, const struct capture_batch *bat
 
 		routes[i] = !matches * CAPTURE_NOWHERE;
 		matched += matches;
-		undecided += packets[i].status != KELP_STATUS_OK;
 	}
 	filter->matched += matched;
-	filter->undecided += undecided;
+	for (size_t i = 0; filter->may_be_undecided && i < count; i++)
+		filter->undecided += batch->packets[i].status != KELP_STATUS_OK;
 }
 
 static void print_matches(struct filter *filter, struct capture_batch *batch)
@@ -187,6 +199,7 @@ static int filter_capture(struct filter *filter)
 		.live = option[OPT_INTERFACE] ? &filter->live : NULL,
 		.outputs = { option[OPT_WRITE] },
 		.nano = option[OPT_NANO],
+		.has_workers = !(filter->options.flags & KELP_IN_PROCESS),
 		.context = filter,
 		.open_link = option[OPT_INTERFACE] ? open_live_link : open_link,
 		.route_batch = route_batch,

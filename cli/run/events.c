@@ -65,7 +65,8 @@ static int write_event(struct replay *replay, const struct kelp_event *event)
 		fputs_unlocked("{\"packet\": null", out);
 	else
 		fprintf(out, "{\"packet\": %llu",
-			(unsigned long long)replay->first_number + replay->places[index]);
+			(unsigned long long)replay->first_number +
+				(replay->has_places ? replay->places[index] : index));
 	fprintf(out, ", \"time_ns\": \"%llu\"", (unsigned long long)event->time_ns);
 	if (map) {
 		print_record(out, map, event);

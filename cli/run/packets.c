@@ -75,25 +75,27 @@ static void note(struct incident *incident, u64 number)
 		incident->first = number;
 }
 
-static void prepare_packets(struct replay *replay, const struct capture_batch *batch)
+static bool runs_whole(const struct capture_batch *batch)
 {
-	const struct capture_batch own = *batch; /* which no store below can alias */
-	const u32 ingress = replay->ingress;
-	size_t ran = 0;
+	return batch->one_link && batch->links[0]->kelp;
+}
 
-	for (size_t i = 0; i < own.count; i++) {
-		struct kelp_packet *packet = &own.packets[i];
+static void note_snapped(struct tally *tally, const struct capture_batch *batch)
+{
+	for (size_t i = 0; batch->may_be_snapped && i < batch->count; i++)
+		if (batch->links[i]->kelp && batch->packets[i].len < batch->packets[i].wire_len)
+			note(&tally->snapped, batch->first_number + i);
+}
 
-		if (!own.links[own.one_link ? 0 : i]->kelp)
-			continue;
-		packet->ingress = ingress;
-		replay->places[ran++] = i;
-		if (unlikely(packet->len < packet->wire_len))
-			note(&replay->tally.snapped, own.first_number + i);
-	}
-	replay->first_number = own.first_number;
+static void note_places(struct replay *replay, const struct capture_batch *batch)
+{
+	replay->first_number = batch->first_number;
 	replay->ran_before += replay->ran_now;
-	replay->ran_now = ran;
+	replay->has_places = !runs_whole(batch);
+	replay->ran_now = replay->has_places ? 0 : batch->count;
+	for (size_t i = 0; replay->has_places && i < batch->count; i++)
+		if (batch->links[i]->kelp)
+			replay->places[replay->ran_now++] = i;
 }
 
 /* The end of the stretch from @start in which every packet that runs has the same link. */
@@ -204,36 +206,33 @@ static enum route route_packet(struct replay *replay, struct kelp_packet *packet
 }
 
 /*
- * Routes the first packets while counting is all that they need, as it is for most
- * after the first of their verdict. Returns how many those were.
+ * Most packets need only counting, so those that follow packet @i with its verdict are
+ * routed at once if it was such a one. Returns how many they are.
  */
-static size_t route_plain_packets(struct replay *replay, struct capture_batch batch)
+static size_t route_repeats(struct replay *replay, const struct capture_batch *batch, size_t i)
 {
-	const struct verdict_scheme scheme = *replay->scheme;
-	struct incident *tallies = replay->tally.verdicts;
-	size_t i = 0;
+	const struct verdict_scheme *scheme = replay->scheme;
+	const u32 verdict = batch->verdicts[i], class = verdict_classify(scheme, verdict);
+	size_t end = i + 1;
 
-	if (scheme.trims || !batch.one_link || !batch.links[0]->kelp)
+	if (verdict == replay->info->drop_verdict || scheme->classes[class].redirects ||
+	    scheme->trims || !batch->one_link)
 		return 0;
-	for (; i < batch.count; i++) {
-		const u32 class = verdict_classify(&scheme, batch.verdicts[i]);
-
-		if (unlikely(batch.packets[i].status || !tallies[class].count ||
-			     scheme.classes[class].redirects))
-			break;
-		tallies[class].count++;
-		batch.routes[i] = scheme.classes[class].passes ? ROUTE_PASSED : ROUTE_DROPPED;
-	}
-	return i;
+	while (end < batch->count && batch->verdicts[end] == verdict)
+		end++;
+	memset(batch->routes + i, batch->routes[i], end - i);
+	replay->tally.verdicts[class].count += end - i - 1;
+	return end - i - 1;
 }
 
 static void route_packets(struct replay *replay, const struct capture_batch *batch)
 {
-	for (size_t i = route_plain_packets(replay, *batch); i < batch->count; i++) {
+	for (size_t i = 0; i < batch->count; i++) {
 		if (likely(batch->links[i]->kelp)) {
 			batch->routes[i] =
 				route_packet(replay, &batch->packets[i], batch->verdicts[i],
 					     batch->first_number + i);
+			i += route_repeats(replay, batch, i);
 		} else {
 			batch->routes[i] = CAPTURE_NOWHERE;
 			batch->verdicts[i] = replay->info->drop_verdict;
@@ -270,7 +269,8 @@ static int route_batch(void *context, struct capture_batch *batch)
 
 	if (status)
 		return status;
-	prepare_packets(replay, batch);
+	note_snapped(&replay->tally, batch);
+	note_places(replay, batch);
 	err = run_packets(replay, batch);
 	if (err && err != -EPIPE)
 		return report_error(kelp_last_error(replay->kelp));
@@ -310,10 +310,12 @@ int replay_capture(struct replay *replay)
 		.outputs = { [ROUTE_PASSED] = option[OPT_WRITE],
 			     [ROUTE_DROPPED] = option[OPT_DROPPED] },
 		.nano = option[OPT_NANO],
+		.ingress = replay->ingress,
 		.rewrites = resizes || replay->info->flags & KELP_INFO_WRITES_PACKETS,
 		.headroom = resizes ? replay->headroom : 0,
 		.tailroom = resizes ? replay->tailroom : 0,
 		.trims = replay->scheme->trims,
+		.has_workers = !(replay->options.flags & KELP_IN_PROCESS),
 		.runs_to_end = option[OPT_VERDICTS] || option[OPT_EVENTS] || option[OPT_DUMP] ||
 			       option[OPT_PRINT],
 		.is_damaged = &replay->is_damaged,

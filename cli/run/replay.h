@@ -55,6 +55,7 @@ struct replay {
 
 	/* Where in this batch the packets that ran are, for the numbers in their events. */
 	u16 places[CAPTURE_MAX_BATCH];
+	bool has_places; /* otherwise they all ran */
 	u64 first_number, ran_before, ran_now;
 };
 

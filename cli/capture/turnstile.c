@@ -1,4 +1,4 @@
-#include "cli/capture/threads.h"
+#include "cli/capture/turnstile.h"
 
 void turnstile_enter(struct turnstile *turnstile, u64 ticket)
 {
@@ -14,16 +14,4 @@ void turnstile_leave(struct turnstile *turnstile)
 	turnstile->ticket++;
 	pthread_mutex_unlock(&turnstile->lock);
 	pthread_cond_broadcast(&turnstile->turned);
-}
-
-void keep_to_cpu_share(const cpu_set_t *cpus, int part, int parts)
-{
-	int count = CPU_COUNT(cpus);
-	cpu_set_t share;
-
-	CPU_ZERO(&share);
-	for (int cpu = 0, rank = 0; rank < count; cpu++)
-		if (CPU_ISSET(cpu, cpus) && rank++ * parts / count == part)
-			CPU_SET(cpu, &share);
-	sched_setaffinity(0, sizeof(share), &share);
 }

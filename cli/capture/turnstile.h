@@ -1,8 +1,7 @@
-/* What the threads of a pass need: taking turns, and sharing out the processors. */
+/* How the threads of a pass take turns. */
 #pragma once
 
 #include <pthread.h>
-#include <sched.h>
 
 #include "base/types.h"
 
@@ -17,6 +16,3 @@ struct turnstile {
 
 void turnstile_enter(struct turnstile *turnstile, u64 ticket);
 void turnstile_leave(struct turnstile *turnstile);
-
-/* Keeps this thread, and the processes that it starts, to part @part of @parts of @cpus. */
-void keep_to_cpu_share(const cpu_set_t *cpus, int part, int parts);
