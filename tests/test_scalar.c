@@ -99,10 +99,10 @@ static void check_arithmetic(const struct set *a, const struct set *b, unsigned 
 		const struct scalar result =
 			scalar_alu(o->op, o->variant, bits, &a->scalar, &b->scalar);
 
-		for_each_pair(x, y, a, b) if (!contains(&result, alu_compute(o->op, o->variant,
-									     bits, *x, *y)))
-			fail_msg("op %#x/%u at %u bits loses %#lx, %#lx", o->op, o->variant, bits,
-				 *x, *y);
+		for_each_pair(x, y, a, b)
+			if (!contains(&result, alu_compute(o->op, o->variant, bits, *x, *y)))
+				fail_msg("op %#x/%u at %u bits loses %#lx, %#lx", o->op, o->variant,
+					 bits, *x, *y);
 	}
 }
 
@@ -114,10 +114,10 @@ static void check_jump(const struct set *a, const struct set *b, enum jmp_op op,
 	const bool is_possible =
 		scalar_assume(relation, &narrowed[relation.swapped], &narrowed[!relation.swapped]);
 
-	for_each_pair(x, y, a, b) if (jump_taken(op, bits, *x, *y) == taken &&
-				      !(is_possible && contains(&narrowed[0], *x) &&
-					contains(&narrowed[1], *y)))
-		fail_msg("jump %#x at %u bits loses %#lx, %#lx", op, bits, *x, *y);
+	for_each_pair(x, y, a, b)
+		if (jump_taken(op, bits, *x, *y) == taken &&
+		    !(is_possible && contains(&narrowed[0], *x) && contains(&narrowed[1], *y)))
+			fail_msg("jump %#x at %u bits loses %#lx, %#lx", op, bits, *x, *y);
 	if (a->count == 1 && b->count == 1)
 		assert_int_equal(is_possible,
 				 jump_taken(op, bits, a->members[0], b->members[0]) == taken);
@@ -140,8 +140,7 @@ static void check_lattice(const struct set *a, const struct set *b, unsigned bit
 	scalar_join(&joined, &b->scalar);
 	assert_true(scalar_covers(&joined, &a->scalar) && scalar_covers(&joined, &b->scalar));
 	assert_true(scalar_normalize(&joined));
-	for_each_pair(x, y, a, b)
-	{
+	for_each_pair(x, y, a, b) {
 		assert_true(contains(&joined, *x) && contains(&joined, *y));
 		assert_true(!covers || contains(&a->scalar, *y));
 		assert_true(((*x ^ *y) & low_mask(bits)) || (meets && contains(&met, *x)));
