@@ -2,7 +2,15 @@
  * The rest of the command's work, each at a usual size and at ten times that, to
  * show anything that is out of proportion. Arguments, if any, choose among the jobs.
  */
+#include <err.h>
+#include <fcntl.h>
+#include <pcap/pcap.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
 #include "bench/support/commands.h"
+#include "bench/support/network.h"
 #include "bench/support/traffic.h"
 
 enum { USUAL = 100000, GROWTH = 10, ROUNDS = 3 };
@@ -25,6 +33,12 @@ static void write_gzip(u64 packets)
 	process_run(&(struct process){ .argv = ARGV("gzip", "-1c", INPUT), .output = "in.gz" });
 }
 
+static void write_zstd(u64 packets)
+{
+	write_capture(packets);
+	process_run(&(struct process){ .argv = ARGV("zstd", "-c", INPUT), .output = "in.zst" });
+}
+
 static void write_flows(u64 count)
 {
 	FILE *file = file_begin(INPUT);
@@ -41,7 +55,7 @@ static void write_flows(u64 count)
 
 static const struct job {
 	const char *name, *work;
-	void (*write_input)(u64 count);
+	void (*write_input)(u64 count); /* NULL if the packets are sent to it live */
 	const char *const *argv;
 } jobs[] = {
 	{ "load", "map entries from JSON", write_flows, MAP_FILE("-r", "empty") },
@@ -50,17 +64,83 @@ static const struct job {
 	  KELP_ARGV("run", (BUILD_DIR "/bench/map_progs/events.bpf.o"), "-r", INPUT, "--events",
 		    "-") },
 	{ "gzip", "packets from gzip", write_gzip, COUNT("in.gz") },
+	{ "zstd", "packets from zstd", write_zstd, COUNT("in.zst") },
 	{ "interp", "packets through the interpreted firewall", write_capture,
 	  KELP_ARGV("run", EXAMPLE("firewall"), "-r", INPUT, "--engine", "interp", "--maps",
 		    (SOURCE_DIR "/examples/firewall.json")) },
+	{ "live", "packets from an interface, in processor time", NULL,
+	  KELP_ARGV("filter", "-i", "far", "-w", "-", "tcp port 443") },
 };
+
+/* A capture that is fed by this process, which is slower than the one that it times. */
+struct listener {
+	struct process *process;
+	u64 count;
+	double cpu_seconds; /* of its last run */
+};
+
+static void send_packets(u64 count)
+{
+	char message[PCAP_ERRBUF_SIZE];
+	pcap_t *pcap = pcap_open_live("near", 1, false, 0, message);
+	struct random random = { 1 };
+	u8 frame[TRAFFIC_MAX_FRAME];
+
+	if (!pcap || pcap_setdirection(pcap, PCAP_D_IN))
+		errx(1, "%s", pcap ? pcap_geterr(pcap) : message);
+	for (u64 i = 0; i < count; i++)
+		if (pcap_inject(pcap, frame, traffic_frame(&random, TRAFFIC_SMALL, frame)) < 0)
+			errx(1, "%s", pcap_geterr(pcap));
+	pcap_close(pcap);
+}
+
+static void expect_message(FILE *messages, const char *expected)
+{
+	char line[256] = "";
+
+	if (!fgets(line, sizeof(line), messages) || !strstr(line, expected))
+		errx(1, "the capture said '%s', not '%s'", line, expected);
+}
+
+static void listen_once(void *context)
+{
+	struct listener *listener = context;
+	const double before = listener->process->cpu_seconds;
+	FILE *messages;
+	char counts[64];
+	int ends[2];
+	pid_t pid;
+
+	if (pipe2(ends, O_CLOEXEC))
+		err(1, "pipe");
+	pid = process_spawn(listener->process, ends[1]);
+	close(ends[1]);
+	messages = fdopen(ends[0], "r");
+	if (!messages)
+		err(1, "pipe");
+	expect_message(messages, "listening on");
+	send_packets(listener->count);
+	kill(pid, SIGINT);
+	snprintf(counts, sizeof(counts), " %llu packets read, 0 dropped by the kernel",
+		 (unsigned long long)listener->count);
+	expect_message(messages, counts);
+	process_wait(listener->process, pid);
+	fclose(messages);
+	listener->cpu_seconds = listener->process->cpu_seconds - before;
+}
 
 static double measure(const struct job *job, u64 count)
 {
 	struct process process = { .argv = job->argv };
-	struct rival rival = process_rival(&process);
+	struct listener listener = { .process = &process, .count = count };
+	struct rival rival = { .run = listen_once,
+			       .context = &listener,
+			       .own_seconds = &listener.cpu_seconds };
 
-	job->write_input(count);
+	if (job->write_input) {
+		job->write_input(count);
+		rival = process_rival(&process);
+	}
 	race(&rival, 1, ROUNDS);
 	print_cell(rival.seconds * 1e3, "");
 	printf(" %7.1f", process.peak_kib / 1024.0);
@@ -82,6 +162,10 @@ int main(int argc, char **argv)
 
 		if (!is_chosen(job->name, argc, argv))
 			continue;
+		if (!job->write_input && !enter_private_network()) {
+			printf("%s is skipped: it needs user namespaces, veth and ip\n", job->name);
+			continue;
+		}
 		usual = measure(job, USUAL);
 		print_cell(measure(job, (u64)GROWTH * USUAL) / usual, "x");
 		printf("  %s: %s\n", job->name, job->work);

@@ -6,37 +6,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/characters.h"
+
 static atomic_bool progress_is_shown;
 static atomic_int stdout_errno;
-
-/* The length of the printable character at @text, or 0 if there is none. */
-static int printable_length(const u8 *text)
-{
-	static const u32 lowest[] = { [2] = 0xa0, [3] = 0x800, [4] = 0x10000 };
-	int length;
-	u32 code;
-
-	if (*text < 0x80)
-		return (*text >= ' ' && *text != 0x7f) || *text == '\n' || *text == '\t';
-	if (*text < 0xc0 || *text > 0xf4)
-		return 0;
-	length = 2 + (*text >= 0xe0) + (*text >= 0xf0);
-	code = *text & (0x7f >> length);
-	for (int i = 1; i < length; i++) {
-		if ((text[i] & 0xc0) != 0x80)
-			return 0;
-		code = code << 6 | (text[i] & 0x3f);
-	}
-	/* These reorder the text around them. */
-	if ((code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069))
-		return 0;
-	return code >= lowest[length] ? length : 0;
-}
 
 void print_safely(FILE *stream, const char *text)
 {
 	while (*text) {
-		int length = printable_length((const u8 *)text);
+		const size_t length = *text == '\n' || *text == '\t' ? 1 : printable_length(text);
 
 		if (length)
 			fwrite(text, 1, length, stream);
@@ -85,6 +63,14 @@ int report_error(const struct kelp_error *error)
 	default:
 		return STATUS_BAD_INPUT;
 	}
+}
+
+void *must_resize(void *memory, size_t count, size_t size)
+{
+	memory = reallocarray(memory, MAX(count, 1), size);
+	if (!memory)
+		exit(report_usage("out of memory"));
+	return memory;
 }
 
 void report_progress(const char *text)

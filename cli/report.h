@@ -28,6 +28,9 @@ void report(const char *format, ...) PRINTF_LIKE(1, 2);
 int report_errno(const char *path);
 int report_error(const struct kelp_error *error);
 
+/* As reallocarray(), but ends the command with a report if memory has run out. */
+void *must_resize(void *memory, size_t count, size_t size);
+
 /* A line that the next one, or any report, replaces. NULL just erases it. */
 void report_progress(const char *text);
 

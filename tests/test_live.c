@@ -1,11 +1,11 @@
 /* -i, on a veth pair in a network namespace that this test makes and nothing else is in. */
 #include <fcntl.h>
 #include <pcap/pcap.h>
-#include <sched.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "bench/support/network.h"
 #include "tests/support/capture_file.h"
 #include "tests/support/command.h"
 #include "tests/support/test.h"
@@ -20,34 +20,6 @@ struct listener {
 	int messages;
 	char text[2048];
 };
-
-static bool write_setting(const char *path, const char *format, unsigned number)
-{
-	const int fd = open(path, O_WRONLY | O_CLOEXEC);
-
-	return fd >= 0 && dprintf(fd, format, number) > 0 && !close(fd);
-}
-
-static bool enter_namespace(void)
-{
-	const unsigned user = geteuid(), group = getegid();
-
-	return !unshare(CLONE_NEWUSER | CLONE_NEWNET) &&
-	       write_setting("/proc/self/uid_map", "0 %u 1", user) &&
-	       write_setting("/proc/self/setgroups", "deny", 0) &&
-	       write_setting("/proc/self/gid_map", "0 %u 1", group);
-}
-
-/* Without an IPv6 address, the kernel sends nothing of its own. */
-static bool make_pair(void)
-{
-	return !run_shell(
-			"PATH=$PATH:/usr/sbin:/sbin; ip link add name near type veth peer name far &&"
-			"for end in near far; do ip link set $end addrgenmode none; ip link set $end up; done &&"
-			"ip address add 192.0.2.1/24 dev far &&"
-			"until ip link show far | grep -q 'state UP'; do sleep 0.05; done")
-			.status;
-}
 
 static pcap_t *open_interface(const char *name)
 {
@@ -378,7 +350,7 @@ int main(void)
 	};
 	int failures;
 
-	if (!is_emulated() && enter_namespace() && make_pair())
+	if (!is_emulated() && enter_private_network())
 		sender = open_interface("near");
 	failures = cmocka_run_group_tests(tests, NULL, NULL);
 	if (sender)

@@ -1,6 +1,8 @@
 /* Random bytes of random types survive being printed and read again. */
 #include "cli/maps/codec.h"
+#include "cli/maps/sort.h"
 #include "cli/maps/types.h"
+#include "kelp.h"
 #include "tests/support/random.h"
 #include "tests/support/test.h"
 
@@ -164,13 +166,11 @@ static void choose_notations(struct random *random, struct shape *shape)
 
 static char *printed(const struct shape *shape, const u8 *bytes)
 {
-	char *text;
-	size_t size;
-	FILE *out = open_memstream(&text, &size);
+	struct text text = { 0 };
 
-	print_value(out, shape, bytes);
-	assert_int_equal(fclose(out), 0);
-	return text;
+	print_value(&text, shape, bytes);
+	text_putc(&text, '\0');
+	return text.start;
 }
 
 static void assert_standard_json(const char *text)
@@ -261,11 +261,62 @@ static void impossible_types_are_opaque(UNUSED void **state)
 	json_decref(types);
 }
 
+static void records_are_sorted_and_equal_ones_stay(UNUSED void **state)
+{
+	enum { MOST = 2000, LONGEST = 9 };
+	static u8 records[MOST * LONGEST];
+	struct random random = { 1 };
+
+	for (int round = 0; round < 200; round++) {
+		const size_t count = random_below(&random, MOST),
+			     size = random_below(&random, LONGEST);
+		const unsigned percent_set = random_below(&random, 101), values = 2 << round % 8;
+		u32 *order;
+
+		for (size_t i = 0; i < count * size; i++)
+			records[i] = random_percent(&random, percent_set) ?
+					     random_below(&random, values) :
+					     0;
+		order = sort_records(records, count, size);
+		for (size_t i = 1; i < count; i++) {
+			const int sign = memcmp(records + order[i - 1] * size,
+						records + order[i] * size, size);
+
+			assert_true(order[i] < count &&
+				    (sign ? sign < 0 : order[i - 1] < order[i]));
+		}
+		free(order);
+	}
+}
+
+static void long_text_reaches_its_file_whole(UNUSED void **state)
+{
+	struct kelp_buffer ours, expected;
+	struct text text = { .file = open_memstream(&ours.data, &ours.size) };
+	FILE *file = text.file, *plain = open_memstream(&expected.data, &expected.size);
+
+	for (u64 i = 0, power = 1; i < 30000; i++, power = i % 20 ? 10 * power : 1) {
+		const unsigned long long number = power + i % 3 - 2;
+		const int width = i % 9999 ? 0 : 100000;
+
+		text_decimal(&text, number);
+		text_printf(&text, " %*llu ", width, number);
+		fprintf(plain, "%llu %*llu ", number, width, number);
+	}
+	text_release(&text);
+	assert_int_equal(fclose(file) | fclose(plain), 0);
+	assert_true(!strcmp(ours.data, expected.data));
+	free(ours.data);
+	free(expected.data);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_value_comes_back),
 		cmocka_unit_test(impossible_types_are_opaque),
+		cmocka_unit_test(records_are_sorted_and_equal_ones_stay),
+		cmocka_unit_test(long_text_reaches_its_file_whole),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

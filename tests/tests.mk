@@ -16,8 +16,8 @@ TEST_LIBS += $(addprefix -Xlinker --wrap=kelp_,open open_expr open_file open_cla
 
 $(O)/tests/%.o: local-flags = $(TEST_FLAGS)
 
-$(O)/tests/internal.a: $(call objects,tests/support) $(O)/bench/support/traffic.o $(LIBRARY_OBJS) \
-		$(filter-out %/main.o,$(COMMAND_OBJS)) $(O)/.objects
+$(O)/tests/internal.a: $(call objects,tests/support) $(O)/bench/support/traffic.o \
+		$(O)/bench/support/network.o $(LIBRARY_OBJS) $(filter-out %/main.o,$(COMMAND_OBJS)) $(O)/.objects
 	$(call step,AR) $(archive)
 
 $(TESTS:%=$(O)/tests/test_%): %: %.o $(O)/tests/internal.a

@@ -12,27 +12,42 @@
 
 static char folder[] = "kelp-bench-XXXXXX";
 
-void process_run(struct process *process)
+pid_t process_spawn(const struct process *process, int messages)
 {
 	posix_spawn_file_actions_t actions;
-	struct rusage usage;
-	int status;
+	int failure;
 	pid_t pid;
 
 	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+	if (messages < 0)
+		posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+	else
+		posix_spawn_file_actions_adddup2(&actions, messages, STDERR_FILENO);
 	posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, process->output ?: "/dev/null",
 					 O_WRONLY | O_CREAT | O_TRUNC, 0600);
-	status = posix_spawnp(&pid, process->argv[0], &actions, NULL, (char *const *)process->argv,
-			      environ);
+	failure = posix_spawnp(&pid, process->argv[0], &actions, NULL, (char *const *)process->argv,
+			       environ);
 	posix_spawn_file_actions_destroy(&actions);
-	if (status)
-		errx(1, "cannot run %s: %s", process->argv[0], strerror(status));
+	if (failure)
+		errx(1, "cannot run %s: %s", process->argv[0], strerror(failure));
+	return pid;
+}
+
+void process_wait(struct process *process, pid_t pid)
+{
+	struct rusage usage;
+	int status;
+
 	if (wait4(pid, &status, 0, &usage) < 0 || status)
 		errx(1, "%s %s failed", process->argv[0], process->argv[1]);
 	process->peak_kib = MAX(process->peak_kib, usage.ru_maxrss);
 	process->cpu_seconds += usage.ru_utime.tv_sec + usage.ru_stime.tv_sec +
 				(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1e-6;
+}
+
+void process_run(struct process *process)
+{
+	process_wait(process, process_spawn(process, -1));
 }
 
 static void run(void *context)

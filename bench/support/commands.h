@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdio.h>
+#include <sys/types.h>
 
 #include "bench/support/measure.h"
 
@@ -16,6 +17,9 @@ struct process {
 	long peak_kib;	    /* of its largest process */
 };
 
+/* Standard error goes to the descriptor @messages, or nowhere if that is -1. */
+pid_t process_spawn(const struct process *process, int messages);
+void process_wait(struct process *process, pid_t pid);
 void process_run(struct process *process);
 struct rival process_rival(struct process *process);
 

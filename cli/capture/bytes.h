@@ -3,15 +3,12 @@
 
 #include <string.h>
 
-#include "base/types.h"
+#include "cli/report.h"
 
 struct bytes {
 	u8 *data;
 	size_t size, capacity;
 };
-
-/* As reallocarray(), but ends the command with a report if memory has run out. */
-void *must_resize(void *memory, size_t count, size_t size);
 
 /* Makes @bytes longer by @size and returns the new part, which is not initialised. */
 static inline u8 *bytes_extend(struct bytes *bytes, size_t size)

@@ -1,11 +1,9 @@
-/* Bytes from JSON and back. Whatever print_value() writes, read_value() turns into the same bytes.
- */
+/* Bytes from JSON and back. read_value() turns what print_value() writes into the same bytes. */
 #pragma once
-
-#include <stdio.h>
 
 #include "cli/maps/json_reader.h"
 #include "cli/maps/shape.h"
+#include "cli/maps/text.h"
 
 /*
  * Reads one value into @bytes, which start as zeros. Members that it leaves out
@@ -21,14 +19,14 @@ bool parse_scalar(struct json_reader *reader, enum json_token token, struct shap
 /* Says what @shape takes, given that @found is not that, and returns false. */
 bool fail_wrong_form(struct json_reader *reader, const struct shape *shape, const char *found);
 
-void print_value(FILE *out, const struct shape *shape, const u8 *bytes);
+void print_value(struct text *out, const struct shape *shape, const u8 *bytes);
 
 /* Prints a JSON string with no raw control character, unless @text is not UTF-8. */
-bool print_string(FILE *out, const char *text, size_t len);
+bool print_string(struct text *out, const char *text, size_t len);
 bool is_utf8(const char *text, size_t len);
-void print_name(FILE *out, const char *name);
+void print_name(struct text *out, const char *name);
 
-void print_hex(FILE *out, const u8 *bytes, size_t size);
+void print_hex(struct text *out, const u8 *bytes, size_t size);
 
 /* A word of a heap's snapshot: null, an integer, or the name of an object. */
-void print_reference(FILE *out, const u8 *bytes);
+void print_reference(struct text *out, const u8 *bytes);

@@ -14,31 +14,32 @@ struct list_style {
 static const struct list_style on_lines = { "\n    ", ",\n    ", "\n  " };
 static const struct list_style in_line = { "", ", ", "" };
 
-static int print_entries(const struct maps *maps, struct kelp *kelp, FILE *out,
+static int print_entries(const struct maps *maps, struct kelp *kelp, struct text *out,
 			 const struct entries *entries, const struct list_style *style)
 {
 	const struct item *map = entries->map;
 	int status = STATUS_DONE;
 
-	putc_unlocked('[', out);
+	text_putc(out, '[');
 	for (size_t i = 0; i < entries->count && !status; i++) {
-		fputs_unlocked(i ? style->between : style->first, out);
-		putc_unlocked('{', out);
+		entries_prefetch(entries, i);
+		text_puts(out, i ? style->between : style->first);
+		text_putc(out, '{');
 		if (map->kind != ITEM_SEQUENCE) {
-			fputs_unlocked("\"key\": ", out);
+			text_puts(out, "\"key\": ");
 			print_value(out, &map->key, entry_key(entries, entries->order[i]));
-			fputs_unlocked(", ", out);
+			text_puts(out, ", ");
 		}
-		fputs_unlocked("\"value\": ", out);
+		text_puts(out, "\"value\": ");
 		status = maps_print_content(maps, kelp, out, map,
 					    entry_value(entries, entries->order[i]));
-		putc_unlocked('}', out);
+		text_putc(out, '}');
 	}
-	fprintf(out, "%s]", entries->count ? style->last : "");
+	text_printf(out, "%s]", entries->count ? style->last : "");
 	return status;
 }
 
-static int print_inner(const struct maps *maps, struct kelp *kelp, FILE *out,
+static int print_inner(const struct maps *maps, struct kelp *kelp, struct text *out,
 		       const struct item *outer, u32 index)
 {
 	struct entries entries = { .map = outer->inner };
@@ -59,7 +60,7 @@ static int print_inner(const struct maps *maps, struct kelp *kelp, FILE *out,
 	return status;
 }
 
-int maps_print_content(const struct maps *maps, struct kelp *kelp, FILE *out,
+int maps_print_content(const struct maps *maps, struct kelp *kelp, struct text *out,
 		       const struct item *map, const u8 *value)
 {
 	u32 index;
@@ -77,12 +78,12 @@ int maps_print_content(const struct maps *maps, struct kelp *kelp, FILE *out,
 	return STATUS_DONE;
 }
 
-static void begin_item(FILE *out, const struct item *item, const char **lead)
+static void begin_item(struct text *out, const struct item *item, const char **lead)
 {
-	fputs(*lead, out);
+	text_puts(out, *lead);
 	*lead = ",\n  ";
 	print_name(out, item->name);
-	fputs(": ", out);
+	text_puts(out, ": ");
 }
 
 /* Such as the format of a bpf_printk, which is no part of the program's state. */
@@ -92,7 +93,8 @@ static bool is_local_constant(const struct item *global)
 	       strchr(global->name, '.');
 }
 
-static int dump_global(struct kelp *kelp, FILE *out, const struct item *global, const char **lead)
+static int dump_global(struct kelp *kelp, struct text *out, const struct item *global,
+		       const char **lead)
 {
 	u8 *bytes;
 	int err;
@@ -111,8 +113,8 @@ static int dump_global(struct kelp *kelp, FILE *out, const struct item *global, 
 	return err ? report_error(kelp_last_error(kelp)) : STATUS_DONE;
 }
 
-static int dump_map(const struct maps *maps, struct kelp *kelp, FILE *out, const struct item *map,
-		    const char **lead)
+static int dump_map(const struct maps *maps, struct kelp *kelp, struct text *out,
+		    const struct item *map, const char **lead)
 {
 	struct entries entries = { .map = map };
 	struct kelp_map_info info;
@@ -130,12 +132,14 @@ static int dump_map(const struct maps *maps, struct kelp *kelp, FILE *out, const
 	return status;
 }
 
-int maps_dump(const struct maps *maps, struct kelp *kelp, const struct kelp_buffer *heap, FILE *out)
+int maps_dump(const struct maps *maps, struct kelp *kelp, const struct kelp_buffer *heap,
+	      FILE *file)
 {
+	struct text text = { .file = file }, *out = &text;
 	const char *lead = "\n  ";
 	int status = STATUS_DONE;
 
-	fputs("{", out);
+	text_puts(out, "{");
 	for (size_t i = 0; i < maps->catalog.named_count && !status; i++) {
 		const struct item *item = maps->catalog.by_name[i];
 
@@ -145,10 +149,11 @@ int maps_dump(const struct maps *maps, struct kelp *kelp, const struct kelp_buff
 			status = dump_map(maps, kelp, out, item, &lead);
 	}
 	if (!status && heap->size) {
-		fprintf(out, "%s\"" HEAP_NAME "\": ", lead);
+		text_printf(out, "%s\"" HEAP_NAME "\": ", lead);
 		status = maps_print_heap(maps, out, heap);
 	}
 	if (!status)
-		fputs("\n}\n", out);
+		text_puts(out, "\n}\n");
+	text_release(out);
 	return status;
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cli/maps/literal.h"
+#include "cli/maps/sort.h"
 #include "cli/report.h"
 
 enum { READ_BYTES = 1 << 20 };
@@ -75,38 +76,46 @@ static void write_sort_key(const struct shape *shape, const u8 *key, u8 *out)
 	memcpy(out + size, &(u32){ htonl(bits) }, sizeof(u32));
 }
 
-static int compare_records(const void *a, const void *b, void *size)
+/* The keys rewritten for sorting, which the caller frees; or NULL. */
+static u8 *make_sort_keys(const struct entries *entries)
 {
-	return memcmp(a, b, *(const size_t *)size);
+	const struct shape *shape = &entries->map->key;
+	u8 *keys = calloc(entries->count + 1, MAX(shape->size, 1));
+
+	for (size_t i = 0; keys && i < entries->count; i++)
+		write_sort_key(shape, entry_key(entries, i), keys + i * shape->size);
+	return keys;
 }
 
-bool entries_sort(struct entries *entries, size_t *twin)
+static bool sort_entries(struct entries *entries)
 {
-	/* A record is a sort key and then a big-endian index, which keeps equal keys in order. */
-	size_t key_size = entries->map->key.size, size = key_size + sizeof(u32);
-	u8 *records = calloc(entries->count + 1, size);
+	u8 *keys = make_sort_keys(entries);
 
-	*twin = 0;
-	entries->order = calloc(entries->count + 1, sizeof(*entries->order));
-	if (!records || !entries->order) {
-		free(records);
-		return false;
-	}
-	for (size_t i = 0; i < entries->count; i++) {
-		write_sort_key(&entries->map->key, entry_key(entries, i), records + i * size);
-		memcpy(records + i * size + key_size, &(u32){ htonl(i) }, sizeof(u32));
-	}
-	qsort_r(records, entries->count, size, compare_records, &size);
-	for (size_t i = 0; i < entries->count; i++) {
-		const u8 *record = records + i * size;
+	entries->order = keys ? sort_records(keys, entries->count, entries->map->key.size) : NULL;
+	free(keys);
+	return entries->order;
+}
 
-		memcpy(&entries->order[i], record + key_size, sizeof(u32));
-		entries->order[i] = ntohl(entries->order[i]);
-		if (i && key_size && !*twin && !memcmp(record - size, record, key_size))
-			*twin = i;
+/* Any order brings equal keys together, so only prefixes need rewriting. */
+bool entries_find_twins(const struct entries *entries, struct twins *twins)
+{
+	const size_t size = entries->map->key.size;
+	u8 *rewritten = entries->map->key.is_prefix ? make_sort_keys(entries) : NULL;
+	const u8 *keys = rewritten ?: entries->keys;
+	u32 *order = rewritten || !entries->map->key.is_prefix ?
+			     sort_records(keys, entries->count, size) :
+			     NULL;
+	const bool is_sorted = order;
+
+	*twins = (struct twins){ 0 };
+	for (size_t i = 1; order && size && i < entries->count; i++) {
+		if (!memcmp(keys + order[i - 1] * size, keys + order[i] * size, size) &&
+		    (!twins->second || order[i] < twins->second))
+			*twins = (struct twins){ order[i - 1], order[i] };
 	}
-	free(records);
-	return true;
+	free(order);
+	free(rewritten);
+	return is_sorted;
 }
 
 /* Takes in the @count entries that lie past the last. */
@@ -126,7 +135,7 @@ static void accept_entries(struct entries *entries, size_t count, bool skip_zero
 int entries_read(struct entries *entries, struct kelp *kelp, const char *name)
 {
 	const struct item *map = entries->map;
-	size_t step = READ_BYTES / ((size_t)map->key.size + map->value.size + 1) + 1, twin;
+	size_t step = READ_BYTES / ((size_t)map->key.size + map->value.size + 1) + 1;
 	struct kelp_elements batch = { .key_size = map->key.size, .value_size = map->value.size };
 	struct kelp_map_info info;
 	u64 cursor = 0;
@@ -144,5 +153,5 @@ int entries_read(struct entries *entries, struct kelp *kelp, const char *name)
 		accept_entries(entries, batch.count,
 			       map->kind == ITEM_ARRAY && info.max_entries > MAX_WHOLE_ARRAY);
 	} while (batch.count);
-	return entries_sort(entries, &twin) ? STATUS_DONE : report_errno(name);
+	return sort_entries(entries) ? STATUS_DONE : report_errno(name);
 }

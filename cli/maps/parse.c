@@ -151,17 +151,15 @@ static bool reserve_entry(struct filling *filling)
 
 static bool check_unique(struct json_reader *reader, struct filling *filling)
 {
-	const u32 *order;
 	struct json_place first;
-	size_t twin;
+	struct twins twins;
 
-	if (!entries_sort(&filling->entries, &twin))
+	if (!entries_find_twins(&filling->entries, &twins))
 		return fail_memory(reader);
-	if (!twin)
+	if (!twins.second)
 		return true;
-	order = filling->entries.order;
-	first = json_locate(reader, filling->places[order[twin - 1]]);
-	reader->token = filling->places[order[twin]];
+	first = json_locate(reader, filling->places[twins.first]);
+	reader->token = filling->places[twins.second];
 	return json_fail(reader, "%s already has this key, from line %zu, column %zu",
 			 filling->entries.map->name, first.line, first.column);
 }

@@ -10,23 +10,16 @@
 #include "cli/maps/codec.h"
 #include "cli/maps/literal.h"
 
-void print_hex(FILE *out, const u8 *bytes, size_t size)
+void print_hex(struct text *out, const u8 *bytes, size_t size)
 {
 	static const char digits[] = "0123456789abcdef";
 
 	for (size_t i = 0; i < size; i++) {
-		putc_unlocked(digits[bytes[i] >> 4], out);
-		putc_unlocked(digits[bytes[i] & 0xf], out);
-	}
-}
+		char *pair = text_extend(out, 2);
 
-static bool needs_escapes(const char *text, size_t len)
-{
-	for (size_t i = 0; i < len; i++) {
-		if (!is_plain_char(text[i]))
-			return true;
+		pair[0] = digits[bytes[i] >> 4];
+		pair[1] = digits[bytes[i] & 0xf];
 	}
-	return false;
 }
 
 /* Jansson leaves DEL as it is. */
@@ -34,28 +27,35 @@ static int print_escaped(const char *text, size_t len, void *out)
 {
 	for (size_t i = 0; i < len; i++) {
 		if (text[i] == '\x7f')
-			fputs_unlocked("\\u007F", out);
+			text_puts(out, "\\u007F");
 		else
-			putc_unlocked(text[i], out);
+			text_putc(out, text[i]);
 	}
 	return 0;
 }
 
-static void print_quoted(FILE *out, const char *text, size_t len)
+/* False, with nothing printed, if @text needs escapes. */
+static bool print_plain(struct text *out, const char *text, size_t len)
 {
-	putc_unlocked('"', out);
-	fwrite_unlocked(text, 1, len, out);
-	putc_unlocked('"', out);
+	char *copy = text_extend(out, len + 2);
+
+	copy[0] = copy[len + 1] = '"';
+	for (size_t i = 0; i < len; i++) {
+		if (unlikely(!is_plain_char(text[i]))) {
+			out->next = copy;
+			return false;
+		}
+		copy[1 + i] = text[i];
+	}
+	return true;
 }
 
-bool print_string(FILE *out, const char *text, size_t len)
+bool print_string(struct text *out, const char *text, size_t len)
 {
 	json_t *string;
 
-	if (!needs_escapes(text, len)) {
-		print_quoted(out, text, len);
+	if (print_plain(out, text, len))
 		return true;
-	}
 	string = json_stringn(text, len);
 	if (!string)
 		return false;
@@ -73,19 +73,19 @@ bool is_utf8(const char *text, size_t len)
 	return is_valid;
 }
 
-void print_name(FILE *out, const char *name)
+void print_name(struct text *out, const char *name)
 {
 	print_string(out, name, strlen(name));
 }
 
 /* The notation that can show any bytes of any shape. */
-static void print_raw(FILE *out, const struct shape *shape, const u8 *bytes)
+static void print_raw(struct text *out, const struct shape *shape, const u8 *bytes)
 {
 	bool is_bare = shape_is_bytes(shape) && !shape->is_char;
 
-	fputs_unlocked(is_bare ? "\"" : "\"hex(", out);
+	text_puts(out, is_bare ? "\"" : "\"hex(");
 	print_hex(out, bytes, shape->size);
-	fputs_unlocked(is_bare ? "\"" : ")\"", out);
+	text_puts(out, is_bare ? "\"" : ")\"");
 }
 
 static u128 load_unsigned(const struct shape *shape, const u8 *bytes)
@@ -97,29 +97,30 @@ static u128 load_unsigned(const struct shape *shape, const u8 *bytes)
 	return value;
 }
 
-static void print_integer(FILE *out, const struct shape *shape, const u8 *bytes)
+static void print_integer(struct text *out, const struct shape *shape, const u8 *bytes)
 {
 	unsigned bits = shape_bits(shape);
 	struct integer integer = { .magnitude = load_unsigned(shape, bytes) };
 	char buffer[INTEGER_TEXT_SIZE];
-	const char *text;
 
 	integer.is_negative = shape->is_signed && integer.magnitude >> (bits - 1);
 	if (integer.is_negative)
 		integer.magnitude = -(integer.magnitude | ~(u128)0 << (bits - 1));
-	text = literal_format_integer(integer, buffer);
-	if (integer.magnitude > MAX_EXACT_NUMBER)
-		print_quoted(out, text, strlen(text));
-	else
-		fputs_unlocked(text, out);
+	if (integer.magnitude > MAX_EXACT_NUMBER) {
+		print_name(out, literal_format_integer(integer, buffer));
+		return;
+	}
+	if (integer.is_negative)
+		text_putc(out, '-');
+	text_decimal(out, integer.magnitude);
 }
 
-static bool print_named(FILE *out, const struct shape *shape, const u8 *bytes)
+static bool print_named(struct text *out, const struct shape *shape, const u8 *bytes)
 {
-	u128 value = shape_load(shape, bytes);
+	const u128 value = shape_load(shape, bytes);
 
 	if (shape->kind == SHAPE_BOOL && value <= 1) {
-		fputs_unlocked(value ? "true" : "false", out);
+		text_puts(out, value ? "true" : "false");
 		return true;
 	}
 	for (u32 i = 0; shape->kind == SHAPE_ENUM && i < shape->count; i++) {
@@ -135,7 +136,7 @@ static bool print_named(FILE *out, const struct shape *shape, const u8 *bytes)
 }
 
 /* With the fewest digits that give the same number back. */
-static void print_float(FILE *out, const struct shape *shape, const u8 *bytes)
+static void print_float(struct text *out, const struct shape *shape, const u8 *bytes)
 {
 	bool is_single = shape->size == sizeof(float);
 	float single = 0;
@@ -154,27 +155,27 @@ static void print_float(FILE *out, const struct shape *shape, const u8 *bytes)
 		if ((is_single ? strtof(text, NULL) : strtod(text, NULL)) == value)
 			break;
 	}
-	fputs_unlocked(text, out);
+	text_puts(out, text);
 }
 
-static void print_elements(FILE *out, const struct shape *shape, const u8 *bytes)
+static void print_elements(struct text *out, const struct shape *shape, const u8 *bytes)
 {
 	size_t stride = shape->parts->size, count = shape->count;
 
 	while (shape->count > MAX_WHOLE_ARRAY && count &&
 	       bytes_are_zero(bytes + (count - 1) * stride, stride))
 		count--;
-	putc_unlocked('[', out);
+	text_putc(out, '[');
 	for (size_t i = 0; i < count; i++) {
-		fputs_unlocked(i ? ", " : "", out);
+		text_puts(out, i ? ", " : "");
 		print_value(out, shape->parts, bytes + i * stride);
 	}
-	putc_unlocked(']', out);
+	text_putc(out, ']');
 }
 
 /* Prints the members of @group, which is the object itself or an anonymous part of it. */
-static void print_group(FILE *out, const struct shape *group, u32 offset, u8 *rest,
-			const char **lead)
+static void print_group(struct text *out, const struct shape *group, u32 offset, u8 *rest,
+			bool *has_begun)
 {
 	const struct shape *member = group->parts, *end = member + group->count;
 
@@ -184,33 +185,35 @@ static void print_group(FILE *out, const struct shape *group, u32 offset, u8 *re
 	}
 	for (; member < end; member++) {
 		if (!member->name) {
-			print_group(out, member, member->offset, rest, lead);
+			print_group(out, member, member->offset, rest, has_begun);
 			continue;
 		}
-		fputs_unlocked(*lead, out);
-		*lead = ", ";
+		if (*has_begun)
+			text_puts(out, ", ");
+		*has_begun = true;
 		print_string(out, member->name, member->name_len);
-		fputs_unlocked(": ", out);
+		text_puts(out, ": ");
 		print_value(out, member, rest + member->offset);
 		shape_fill(member, rest + member->offset, false);
 	}
 }
 
-static void print_members(FILE *out, const struct shape *shape, const u8 *bytes)
+static void print_members(struct text *out, const struct shape *shape, const u8 *bytes)
 {
-	const char *lead = "{";
+	bool has_begun = false;
 
+	text_putc(out, '{');
 	memcpy(shape->scratch, bytes, shape->size);
-	print_group(out, shape, 0, shape->scratch, &lead);
+	print_group(out, shape, 0, shape->scratch, &has_begun);
 	if (!bytes_are_zero(shape->scratch, shape->size)) {
-		fputs_unlocked(", \"" PADDING_NAME "\": \"", out);
+		text_puts(out, ", \"" PADDING_NAME "\": \"");
 		print_hex(out, shape->scratch, shape->size);
-		putc_unlocked('"', out);
+		text_putc(out, '"');
 	}
-	putc_unlocked('}', out);
+	text_putc(out, '}');
 }
 
-static void print_typed(FILE *out, const struct shape *shape, const u8 *bytes)
+static void print_typed(struct text *out, const struct shape *shape, const u8 *bytes)
 {
 	if (shape_has_members(shape))
 		print_members(out, shape, bytes);
@@ -222,25 +225,23 @@ static void print_typed(FILE *out, const struct shape *shape, const u8 *bytes)
 		print_float(out, shape, bytes);
 	else if (shape->kind == SHAPE_OPAQUE && shape_load(shape, bytes) > MAX_EXACT_NUMBER)
 		print_raw(out, shape, bytes); /* digits in quotes would be read as hex */
-	else if (!print_named(out, shape, bytes))
+	else if (shape->kind == SHAPE_INTEGER || !print_named(out, shape, bytes))
 		print_integer(out, shape, bytes);
 }
 
-static void print_address(FILE *out, const u8 *bytes, u32 size)
+static void print_address(struct text *out, const u8 *bytes, u32 size)
 {
 	char text[INET6_ADDRSTRLEN];
 
 	if (size == sizeof(struct in6_addr)) {
-		fputs_unlocked(inet_ntop(AF_INET6, bytes, text, sizeof(text)), out);
+		text_puts(out, inet_ntop(AF_INET6, bytes, text, sizeof(text)));
 		return;
 	}
 	/* inet_ntop() would spend most of a large dump's time in sprintf(). */
 	for (u32 i = 0; i < size; i++) {
 		if (i)
-			putc_unlocked('.', out);
-		fputs_unlocked(
-			literal_format_integer((struct integer){ .magnitude = bytes[i] }, text),
-			out);
+			text_putc(out, '.');
+		text_decimal(out, bytes[i]);
 	}
 }
 
@@ -254,7 +255,7 @@ static bool is_ambiguous(const char *text, size_t len, const struct shape *shape
 		literal_address(text, address) == NOTATION_IPV6);
 }
 
-static bool print_text(FILE *out, const struct shape *shape, const u8 *bytes)
+static bool print_text(struct text *out, const struct shape *shape, const u8 *bytes)
 {
 	int len = (int)strnlen((const char *)bytes, MIN(shape->size, INT_MAX));
 	char *wrapped;
@@ -279,7 +280,7 @@ static bool print_text(FILE *out, const struct shape *shape, const u8 *bytes)
 	return printed;
 }
 
-static bool print_swapped(FILE *out, const struct shape *shape, const u8 *bytes, u32 size)
+static bool print_swapped(struct text *out, const struct shape *shape, const u8 *bytes, u32 size)
 {
 	u32 value = 0;
 
@@ -287,7 +288,7 @@ static bool print_swapped(FILE *out, const struct shape *shape, const u8 *bytes,
 		return false;
 	for (u32 i = 0; i < size; i++)
 		value = value << 8 | bytes[i];
-	fprintf(out, "\"%s(%u)\"", notation_name(shape->notation), value);
+	text_printf(out, "\"%s(%u)\"", notation_name(shape->notation), value);
 	return true;
 }
 
@@ -301,14 +302,14 @@ static bool prints_as_cidr(const struct shape *shape, const u8 *bytes)
 	return bits <= 8 * size && !has_bits_past(bytes + PREFIX_LENGTH_SIZE, size, bits);
 }
 
-static void print_cidr(FILE *out, const struct shape *shape, const u8 *bytes)
+static void print_cidr(struct text *out, const struct shape *shape, const u8 *bytes)
 {
-	putc_unlocked('"', out);
+	text_putc(out, '"');
 	print_address(out, bytes + PREFIX_LENGTH_SIZE, shape->size - PREFIX_LENGTH_SIZE);
-	fprintf(out, "/%u\"", bytes[0]);
+	text_printf(out, "/%u\"", bytes[0]);
 }
 
-void print_value(FILE *out, const struct shape *shape, const u8 *bytes)
+void print_value(struct text *out, const struct shape *shape, const u8 *bytes)
 {
 	if (prints_as_cidr(shape, bytes)) {
 		print_cidr(out, shape, bytes);
@@ -317,7 +318,8 @@ void print_value(FILE *out, const struct shape *shape, const u8 *bytes)
 	switch (shape->notation) {
 	case NOTATION_HEX:
 		if (shape->kind == SHAPE_INTEGER && !shape->is_signed && shape->size <= sizeof(u64))
-			fprintf(out, "\"0x%llx\"", (unsigned long long)load_unsigned(shape, bytes));
+			text_printf(out, "\"0x%llx\"",
+				    (unsigned long long)load_unsigned(shape, bytes));
 		else
 			print_raw(out, shape, bytes);
 		break;
@@ -327,13 +329,13 @@ void print_value(FILE *out, const struct shape *shape, const u8 *bytes)
 		break;
 	case NOTATION_IPV4:
 	case NOTATION_IPV6:
-		putc_unlocked('"', out);
+		text_putc(out, '"');
 		print_address(out, bytes, shape->size);
-		putc_unlocked('"', out);
+		text_putc(out, '"');
 		break;
 	case NOTATION_MAC:
-		fprintf(out, "\"%02x:%02x:%02x:%02x:%02x:%02x\"", bytes[0], bytes[1], bytes[2],
-			bytes[3], bytes[4], bytes[5]);
+		text_printf(out, "\"%02x:%02x:%02x:%02x:%02x:%02x\"", bytes[0], bytes[1], bytes[2],
+			    bytes[3], bytes[4], bytes[5]);
 		break;
 	case NOTATION_HTONS:
 	case NOTATION_HTONL:

@@ -93,8 +93,9 @@ u128 shape_load(const struct shape *shape, const u8 *bytes)
 {
 	u128 value = 0;
 
-	if (!shape->width)
-		memcpy(&value, bytes, shape->size);
+	/* A copy of unknown size would be a call, and stall the load that follows it. */
+	for (u32 i = shape->size; !shape->width && i--;)
+		value = value << 8 | bytes[i];
 	for (unsigned i = 0, bit = shape->shift; i < shape->width; i++, bit++)
 		value |= (u128)(bytes[bit / 8] >> bit % 8 & 1) << i;
 	return value;

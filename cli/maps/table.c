@@ -23,9 +23,7 @@ struct table {
 	struct entries entries;
 	struct column *columns;
 	size_t column_count;
-	FILE *cell; /* writes to text */
-	char *text;
-	size_t len;
+	struct text cell;
 };
 
 static bool add_column(struct table *table, struct column column)
@@ -79,7 +77,8 @@ static bool add_columns(struct table *table, struct column column)
 }
 
 /* A union shows the member in use, and an anonymous struct in it shows a list. */
-static void print_part(FILE *out, const struct shape *shape, const u8 *bytes, bool is_anonymous)
+static void print_part(struct text *out, const struct shape *shape, const u8 *bytes,
+		       bool is_anonymous)
 {
 	const struct shape *member;
 
@@ -88,16 +87,16 @@ static void print_part(FILE *out, const struct shape *shape, const u8 *bytes, bo
 		print_part(out, member, bytes + origin(member), !member->name);
 	} else if (is_anonymous) {
 		for (member = shape->parts; member < shape->parts + shape->count; member++) {
-			fputs(member == shape->parts ? "[" : ", ", out);
+			text_puts(out, member == shape->parts ? "[" : ", ");
 			print_part(out, member, bytes + origin(member), !member->name);
 		}
-		fputs("]", out);
+		text_puts(out, "]");
 	} else {
 		print_value(out, shape, bytes);
 	}
 }
 
-/* Leaves the cell's JSON in table->text. Row 0 has the titles. */
+/* Leaves the cell's JSON in table->cell. Row 0 has the titles. */
 static int format_cell(struct table *table, size_t row, const struct column *column)
 {
 	const struct entries *entries = &table->entries;
@@ -105,33 +104,34 @@ static int format_cell(struct table *table, size_t row, const struct column *col
 	const struct shape *shape = column->shape;
 	int status = STATUS_DONE;
 
-	if (fseek(table->cell, 0, SEEK_SET))
-		return report_errno(map->name);
+	text_flush(&table->cell);
 	if (row) {
 		size_t index = entries->order[row - 1];
 		const u8 *bytes =
 			(column->is_key ? entry_key : entry_value)(entries, index) + column->offset;
 
 		if (column->is_key || map->content == CONTENT_DATA)
-			print_part(table->cell, shape, bytes,
+			print_part(&table->cell, shape, bytes,
 				   !shape->name && shape != &map->key && shape != &map->value);
 		else
-			status = maps_print_content(table->maps, table->kelp, table->cell, map,
+			status = maps_print_content(table->maps, table->kelp, &table->cell, map,
 						    bytes);
 	} else {
-		print_name(table->cell, column->title);
+		print_name(&table->cell, column->title);
 	}
-	putc_unlocked('\0', table->cell);
-	return fflush(table->cell) ? report_errno(map->name) : status;
+	text_putc(&table->cell, '\0');
+	return status;
 }
 
 /* The cell without the quotes of a string. Its escapes stay, so it has no control characters. */
 static const char *bare_text(struct table *table)
 {
-	if (table->text[0] != '"')
-		return table->text;
-	table->text[strlen(table->text) - 1] = '\0';
-	return table->text + 1;
+	char *text = table->cell.start;
+
+	if (text[0] != '"')
+		return text;
+	text[strlen(text) - 1] = '\0';
+	return text + 1;
 }
 
 static void print_csv_field(FILE *out, const char *text, bool is_text)
@@ -172,7 +172,7 @@ static int print_row(struct table *table, FILE *out, size_t row, enum pass pass)
 				is_last ? "\n" : "  ");
 		} else {
 			print_csv_field(out, text,
-					text != table->text &&
+					text != table->cell.start &&
 						column->shape->kind != SHAPE_INTEGER);
 			putc_unlocked(is_last ? '\n' : ',', out);
 		}
@@ -184,8 +184,10 @@ static int print_rows(struct table *table, FILE *out, enum pass pass)
 {
 	int status = STATUS_DONE;
 
-	for (size_t row = 0; row <= table->entries.count && !status && !ferror(out); row++)
+	for (size_t row = 0; row <= table->entries.count && !status && !ferror(out); row++) {
+		entries_prefetch(&table->entries, row);
 		status = print_row(table, out, row, pass);
+	}
 	return status;
 }
 
@@ -198,8 +200,7 @@ static int print_table(struct table *table, FILE *out, bool as_csv)
 
 	if (status)
 		return status;
-	if (!table->cell || (map->key.size && !add_columns(table, key)) ||
-	    !add_columns(table, value))
+	if ((map->key.size && !add_columns(table, key)) || !add_columns(table, value))
 		return report_errno(map->name);
 	if (as_csv)
 		return print_rows(table, out, PASS_CSV);
@@ -210,16 +211,12 @@ int maps_print_table(const struct maps *maps, struct kelp *kelp, FILE *out, cons
 		     bool as_csv)
 {
 	struct table table = { .maps = maps, .kelp = kelp, .entries = { .map = map } };
-	int status;
+	const int status = print_table(&table, out, as_csv);
 
-	table.cell = open_memstream(&table.text, &table.len);
-	status = print_table(&table, out, as_csv);
-	if (table.cell)
-		fclose(table.cell);
 	for (size_t i = 0; i < table.column_count; i++)
 		free(table.columns[i].title);
 	free(table.columns);
-	free(table.text);
+	text_release(&table.cell);
 	entries_release(&table.entries);
 	return status;
 }

@@ -6,34 +6,36 @@
 #include "cli/run/replay.h"
 #include "kelp_tables.h"
 
-static void print_bytes(FILE *out, const char *name, const u8 *bytes, size_t size)
+static void print_bytes(struct text *out, const char *name, const u8 *bytes, size_t size)
 {
-	fprintf(out, ", \"%s\": \"", name);
+	text_puts(out, ", ");
+	print_name(out, name);
+	text_puts(out, ": \"");
 	print_hex(out, bytes, size);
-	putc_unlocked('"', out);
+	text_putc(out, '"');
 }
 
-static void print_message(FILE *out, const char *text, size_t len)
+static void print_message(struct text *out, const char *text, size_t len)
 {
 	len -= len && text[len - 1] == '\n';
 	if (is_utf8(text, len)) {
-		fputs_unlocked(", \"print\": ", out);
+		text_puts(out, ", \"print\": ");
 		print_string(out, text, len);
 	} else {
 		print_bytes(out, "print_hex", (const u8 *)text, len);
 	}
 }
 
-static void print_record(FILE *out, const struct item *map, const struct kelp_event *event)
+static void print_record(struct text *out, const struct item *map, const struct kelp_event *event)
 {
 	const u8 *bytes = event->data;
 	u32 size = event->size - MIN(event->packet_size, event->size);
 	u32 typed = map->value.size <= size ? map->value.size : 0;
 
-	fputs_unlocked(", \"map\": ", out);
+	text_puts(out, ", \"map\": ");
 	print_name(out, map->name);
 	if (typed) {
-		fputs_unlocked(", \"value\": ", out);
+		text_puts(out, ", \"value\": ");
 		print_value(out, &map->value, bytes);
 	}
 	if (!typed || typed < size)
@@ -52,41 +54,40 @@ static const struct item *source_of(const struct catalog *catalog, const struct 
 	return event->source < catalog->map_count ? &catalog->items[event->source] : NULL;
 }
 
-static int write_event(struct replay *replay, const struct kelp_event *event)
+static int write_event(struct replay *replay, struct text *out, const struct kelp_event *event)
 {
 	const struct item *map = source_of(&replay->maps.catalog, event);
 	u64 index = event->packet - replay->ran_before;
-	FILE *out = replay->events.stream;
 
 	if ((index >= replay->ran_now && !replay->is_flushing) ||
 	    !(map || event->kind == KELP_EVENT_PRINT || event->kind == KELP_EVENT_CLONE))
 		return report_usage("an event came from no known packet or map");
+	text_puts(out, "{\"packet\": ");
 	if (replay->is_flushing)
-		fputs_unlocked("{\"packet\": null", out);
+		text_puts(out, "null");
 	else
-		fprintf(out, "{\"packet\": %llu",
-			(unsigned long long)replay->first_number +
-				(replay->has_places ? replay->places[index] : index));
-	fprintf(out, ", \"time_ns\": \"%llu\"", (unsigned long long)event->time_ns);
+		text_decimal(out, replay->first_number +
+					  (replay->has_places ? replay->places[index] : index));
+	text_puts(out, ", \"time_ns\": \"");
+	text_decimal(out, event->time_ns);
+	text_putc(out, '"');
 	if (map) {
 		print_record(out, map, event);
 	} else if (event->kind == KELP_EVENT_PRINT) {
 		print_message(out, event->data, event->size);
 	} else {
-		fprintf(out, ", \"clone_to\": %u", event->source);
+		text_printf(out, ", \"clone_to\": %u", event->source);
 		print_bytes(out, "frame", event->data, event->size);
 	}
-	fputs_unlocked("}\n", out);
+	text_puts(out, "}\n");
 	return STATUS_DONE;
 }
 
-int replay_write_events(struct replay *replay)
+static int take_events(struct replay *replay, struct text *out)
 {
 	struct kelp_event event;
 	int found, status = STATUS_DONE;
 
-	if (!(replay->info->flags & KELP_INFO_EMITS_EVENTS))
-		return STATUS_DONE;
 	while (!status && (found = kelp_next_event(replay->kelp, &event))) {
 		replay->has_lost_worker = found == -EPIPE;
 		if (found < 0)
@@ -94,8 +95,19 @@ int replay_write_events(struct replay *replay)
 				       STATUS_DONE :
 				       report_error(kelp_last_error(replay->kelp));
 		replay->tally.events++;
-		if (replay->events.stream)
-			status = replay_describe(replay) ?: write_event(replay, &event);
+		if (out->file)
+			status = replay_describe(replay) ?: write_event(replay, out, &event);
 	}
+	return status;
+}
+
+int replay_write_events(struct replay *replay)
+{
+	struct text text = { .file = replay->events.stream };
+	const int status = replay->info->flags & KELP_INFO_EMITS_EVENTS ?
+				   take_events(replay, &text) :
+				   STATUS_DONE;
+
+	text_release(&text);
 	return status;
 }

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "base/types.h"
+
+/*
+ * Moves this process to a new network namespace, with nothing in it but the two ends of a veth
+ * pair, "near" and "far". False without user namespaces, veth or the ip command.
+ */
+bool enter_private_network(void);
