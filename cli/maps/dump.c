@@ -14,32 +14,32 @@ struct list_style {
 static const struct list_style on_lines = { "\n    ", ",\n    ", "\n  " };
 static const struct list_style in_line = { "", ", ", "" };
 
-static int print_entries(const struct maps *maps, struct kelp *kelp, struct text *out,
+static int print_entries(const struct maps *maps, struct kelp *kelp, struct pen *out,
 			 const struct entries *entries, const struct list_style *style)
 {
 	const struct item *map = entries->map;
 	int status = STATUS_DONE;
 
-	text_putc(out, '[');
+	pen_putc(out, '[');
 	for (size_t i = 0; i < entries->count && !status; i++) {
 		entries_prefetch(entries, i);
-		text_puts(out, i ? style->between : style->first);
-		text_putc(out, '{');
+		pen_puts(out, i ? style->between : style->first);
+		pen_putc(out, '{');
 		if (map->kind != ITEM_SEQUENCE) {
-			text_puts(out, "\"key\": ");
+			pen_puts(out, "\"key\": ");
 			print_value(out, &map->key, entry_key(entries, entries->order[i]));
-			text_puts(out, ", ");
+			pen_puts(out, ", ");
 		}
-		text_puts(out, "\"value\": ");
+		pen_puts(out, "\"value\": ");
 		status = maps_print_content(maps, kelp, out, map,
 					    entry_value(entries, entries->order[i]));
-		text_putc(out, '}');
+		pen_putc(out, '}');
 	}
-	text_printf(out, "%s]", entries->count ? style->last : "");
+	pen_printf(out, "%s]", entries->count ? style->last : "");
 	return status;
 }
 
-static int print_inner(const struct maps *maps, struct kelp *kelp, struct text *out,
+static int print_inner(const struct maps *maps, struct kelp *kelp, struct pen *out,
 		       const struct item *outer, u32 index)
 {
 	struct entries entries = { .map = outer->inner };
@@ -60,7 +60,7 @@ static int print_inner(const struct maps *maps, struct kelp *kelp, struct text *
 	return status;
 }
 
-int maps_print_content(const struct maps *maps, struct kelp *kelp, struct text *out,
+int maps_print_content(const struct maps *maps, struct kelp *kelp, struct pen *out,
 		       const struct item *map, const u8 *value)
 {
 	u32 index;
@@ -78,12 +78,12 @@ int maps_print_content(const struct maps *maps, struct kelp *kelp, struct text *
 	return STATUS_DONE;
 }
 
-static void begin_item(struct text *out, const struct item *item, const char **lead)
+static void begin_item(struct pen *out, const struct item *item, const char **lead)
 {
-	text_puts(out, *lead);
+	pen_puts(out, *lead);
 	*lead = ",\n  ";
 	print_name(out, item->name);
-	text_puts(out, ": ");
+	pen_puts(out, ": ");
 }
 
 /* Such as the format of a bpf_printk, which is no part of the program's state. */
@@ -93,7 +93,7 @@ static bool is_local_constant(const struct item *global)
 	       strchr(global->name, '.');
 }
 
-static int dump_global(struct kelp *kelp, struct text *out, const struct item *global,
+static int dump_global(struct kelp *kelp, struct pen *out, const struct item *global,
 		       const char **lead)
 {
 	u8 *bytes;
@@ -113,7 +113,7 @@ static int dump_global(struct kelp *kelp, struct text *out, const struct item *g
 	return err ? report_error(kelp_last_error(kelp)) : STATUS_DONE;
 }
 
-static int dump_map(const struct maps *maps, struct kelp *kelp, struct text *out,
+static int dump_map(const struct maps *maps, struct kelp *kelp, struct pen *out,
 		    const struct item *map, const char **lead)
 {
 	struct entries entries = { .map = map };
@@ -135,11 +135,11 @@ static int dump_map(const struct maps *maps, struct kelp *kelp, struct text *out
 int maps_dump(const struct maps *maps, struct kelp *kelp, const struct kelp_buffer *heap,
 	      FILE *file)
 {
-	struct text text = { .file = file }, *out = &text;
+	struct pen pen = { .file = file }, *out = &pen;
 	const char *lead = "\n  ";
 	int status = STATUS_DONE;
 
-	text_puts(out, "{");
+	pen_puts(out, "{");
 	for (size_t i = 0; i < maps->catalog.named_count && !status; i++) {
 		const struct item *item = maps->catalog.by_name[i];
 
@@ -149,11 +149,11 @@ int maps_dump(const struct maps *maps, struct kelp *kelp, const struct kelp_buff
 			status = dump_map(maps, kelp, out, item, &lead);
 	}
 	if (!status && heap->size) {
-		text_printf(out, "%s\"" HEAP_NAME "\": ", lead);
+		pen_printf(out, "%s\"" HEAP_NAME "\": ", lead);
 		status = maps_print_heap(maps, out, heap);
 	}
 	if (!status)
-		text_puts(out, "\n}\n");
-	text_release(out);
+		pen_puts(out, "\n}\n");
+	pen_release(out);
 	return status;
 }

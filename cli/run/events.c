@@ -6,36 +6,36 @@
 #include "cli/run/replay.h"
 #include "kelp_tables.h"
 
-static void print_bytes(struct text *out, const char *name, const u8 *bytes, size_t size)
+static void print_bytes(struct pen *out, const char *name, const u8 *bytes, size_t size)
 {
-	text_puts(out, ", ");
+	pen_puts(out, ", ");
 	print_name(out, name);
-	text_puts(out, ": \"");
+	pen_puts(out, ": \"");
 	print_hex(out, bytes, size);
-	text_putc(out, '"');
+	pen_putc(out, '"');
 }
 
-static void print_message(struct text *out, const char *text, size_t len)
+static void print_message(struct pen *out, const char *text, size_t len)
 {
 	len -= len && text[len - 1] == '\n';
 	if (is_utf8(text, len)) {
-		text_puts(out, ", \"print\": ");
+		pen_puts(out, ", \"print\": ");
 		print_string(out, text, len);
 	} else {
 		print_bytes(out, "print_hex", (const u8 *)text, len);
 	}
 }
 
-static void print_record(struct text *out, const struct item *map, const struct kelp_event *event)
+static void print_record(struct pen *out, const struct item *map, const struct kelp_event *event)
 {
 	const u8 *bytes = event->data;
 	u32 size = event->size - MIN(event->packet_size, event->size);
 	u32 typed = map->value.size <= size ? map->value.size : 0;
 
-	text_puts(out, ", \"map\": ");
+	pen_puts(out, ", \"map\": ");
 	print_name(out, map->name);
 	if (typed) {
-		text_puts(out, ", \"value\": ");
+		pen_puts(out, ", \"value\": ");
 		print_value(out, &map->value, bytes);
 	}
 	if (!typed || typed < size)
@@ -54,7 +54,7 @@ static const struct item *source_of(const struct catalog *catalog, const struct 
 	return event->source < catalog->map_count ? &catalog->items[event->source] : NULL;
 }
 
-static int write_event(struct replay *replay, struct text *out, const struct kelp_event *event)
+static int write_event(struct replay *replay, struct pen *out, const struct kelp_event *event)
 {
 	const struct item *map = source_of(&replay->maps.catalog, event);
 	u64 index = event->packet - replay->ran_before;
@@ -62,28 +62,28 @@ static int write_event(struct replay *replay, struct text *out, const struct kel
 	if ((index >= replay->ran_now && !replay->is_flushing) ||
 	    !(map || event->kind == KELP_EVENT_PRINT || event->kind == KELP_EVENT_CLONE))
 		return report_usage("an event came from no known packet or map");
-	text_puts(out, "{\"packet\": ");
+	pen_puts(out, "{\"packet\": ");
 	if (replay->is_flushing)
-		text_puts(out, "null");
+		pen_puts(out, "null");
 	else
-		text_decimal(out, replay->first_number +
-					  (replay->has_places ? replay->places[index] : index));
-	text_puts(out, ", \"time_ns\": \"");
-	text_decimal(out, event->time_ns);
-	text_putc(out, '"');
+		pen_decimal(out, replay->first_number +
+					 (replay->has_places ? replay->places[index] : index));
+	pen_puts(out, ", \"time_ns\": \"");
+	pen_decimal(out, event->time_ns);
+	pen_putc(out, '"');
 	if (map) {
 		print_record(out, map, event);
 	} else if (event->kind == KELP_EVENT_PRINT) {
 		print_message(out, event->data, event->size);
 	} else {
-		text_printf(out, ", \"clone_to\": %u", event->source);
+		pen_printf(out, ", \"clone_to\": %u", event->source);
 		print_bytes(out, "frame", event->data, event->size);
 	}
-	text_puts(out, "}\n");
+	pen_puts(out, "}\n");
 	return STATUS_DONE;
 }
 
-static int take_events(struct replay *replay, struct text *out)
+static int take_events(struct replay *replay, struct pen *out)
 {
 	struct kelp_event event;
 	int found, status = STATUS_DONE;
@@ -103,11 +103,11 @@ static int take_events(struct replay *replay, struct text *out)
 
 int replay_write_events(struct replay *replay)
 {
-	struct text text = { .file = replay->events.stream };
+	struct pen pen = { .file = replay->events.stream };
 	const int status = replay->info->flags & KELP_INFO_EMITS_EVENTS ?
-				   take_events(replay, &text) :
+				   take_events(replay, &pen) :
 				   STATUS_DONE;
 
-	text_release(&text);
+	pen_release(&pen);
 	return status;
 }
