@@ -6,11 +6,15 @@
 #include <sys/resource.h>
 #include <sys/time.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "fuzz/text.h"
 
-enum { HANG_SECONDS = 20, MOST_LINES = 1 << 12, FEW_LINES = 4 };
+enum { MOST_LINES = 1 << 12, FEW_LINES = 4 };
+
+/* Shrinking a hang waits at nearly every try, so it is less patient, and gives up in the end. */
+enum { HANG_SECONDS = 20, TRY_SECONDS = 2, SHRINKING_SECONDS = 60 };
 
 /* How a failure's message starts, up to its first number. */
 struct symptom {
@@ -37,14 +41,19 @@ bool fails_in_child(void (*job)(void *), void *arg, int log)
 	_exit(0);
 }
 
+static void end_after(int seconds)
+{
+	setitimer(ITIMER_PROF, &(struct itimerval){ .it_value.tv_sec = seconds }, NULL);
+}
+
 void limit_processor_time(void)
 {
-	setitimer(ITIMER_PROF, &(struct itimerval){ .it_value.tv_sec = HANG_SECONDS }, NULL);
+	end_after(HANG_SECONDS);
 }
 
 static void run_text(void *text)
 {
-	limit_processor_time();
+	end_after(TRY_SECONDS);
 	fuzz_assembly(text, strlen(text));
 }
 
@@ -70,13 +79,13 @@ static size_t skip_lines(const char *text, size_t at, size_t lines)
 }
 
 /* Tries without each run of so many @lines after the first, and says whether any could go. */
-static bool drop_lines(char *text, size_t lines, const struct symptom *wanted)
+static bool drop_lines(char *text, size_t lines, const struct symptom *wanted, time_t deadline)
 {
 	char *shorter = strdup(text);
 	bool has_dropped = false;
 
 	require(shorter, "out of memory");
-	for (size_t at = skip_lines(text, 0, 1); text[at];) {
+	for (size_t at = skip_lines(text, 0, 1); text[at] && time(NULL) < deadline;) {
 		const char *end =
 			stpcpy(mempcpy(shorter, text, at), text + skip_lines(text, at, lines));
 		struct symptom symptom;
@@ -94,6 +103,7 @@ static bool drop_lines(char *text, size_t lines, const struct symptom *wanted)
 
 bool shrink_to_assembly(const struct fuzz_target *target, const u8 *bytes, size_t size, FILE *out)
 {
+	const time_t deadline = time(NULL) + SHRINKING_SECONDS;
 	struct symptom symptom;
 	struct text text;
 	bool fails;
@@ -106,7 +116,7 @@ bool shrink_to_assembly(const struct fuzz_target *target, const u8 *bytes, size_
 	for (bool again = fails; again;) {
 		again = false;
 		for (size_t lines = MOST_LINES; lines; lines -= lines <= FEW_LINES ? 1 : lines / 2)
-			again |= drop_lines(text.bytes, lines, &symptom);
+			again |= drop_lines(text.bytes, lines, &symptom, deadline);
 	}
 	if (fails)
 		fputs(text.bytes, out);

@@ -58,9 +58,10 @@ static void no_oracle_objects(void **state UNUSED)
 	assert_true(progress != MAP_FAILED);
 	if (!fails_in_child(try_seeds, NULL, STDERR_FILENO))
 		return;
+	print_error("seed %llu fails; shrinking it\n", (unsigned long long)progress->seed);
 	if (!shrink_to_assembly(target_named("program"), progress->genes, progress->size, stderr))
 		generate_program(progress->genes, progress->size, stderr);
-	fail_msg("seed %llu fails, as the program above", (unsigned long long)progress->seed);
+	fail_msg("the program above fails");
 }
 
 static u32 percent_with(u32 wanted)
