@@ -15,6 +15,8 @@ typedef int32_t s32;
 typedef int64_t s64;
 typedef __int128 s128;
 
+enum { CACHE_LINE = 64 };
+
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define BIT(n) (1ULL << (n))
 #define ALIGN_UP(value, unit) (((value) + (unit) - 1) / (unit) * (unit))

@@ -3,13 +3,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "bench/support/drive.h"
 #include "bench/support/measure.h"
-#include "kelp.h"
 #include "tests/support/random.h"
 
-enum { FEW_FLOWS = 1000, MANY_FLOWS = 1000000, BATCH = 256, ROUNDS = 11 };
+enum { FEW_FLOWS = 1000, MANY_FLOWS = 1000000, ROUNDS = 11 };
 enum { FRAME_BYTES = 64, FEW_PACKETS = 1 << 14, MANY_PACKETS = 1 << 20 };
 
 struct traffic {
@@ -69,14 +68,13 @@ static void run_kelp(void *context)
 {
 	struct runner *runner = context;
 	const struct traffic *traffic = runner->traffic;
-	u32 verdicts[BATCH];
+	u32 verdicts[USUAL_BATCH];
 
-	for (size_t i = 0; i < traffic->count; i += BATCH) {
-		const size_t n = MIN(traffic->count - i, BATCH);
+	for (size_t i = 0; i < traffic->count; i += USUAL_BATCH) {
+		const size_t n = MIN(traffic->count - i, USUAL_BATCH);
 		u32 sum = 0;
 
-		if (kelp_run(runner->kelp, traffic->packets + i, n, verdicts))
-			errx(1, "%s", kelp_last_error(runner->kelp)->message);
+		run_in_batches(runner->kelp, traffic->packets + i, n, n, verdicts);
 		for (size_t j = 0; j < n; j++)
 			sum += verdicts[j];
 		runner->digest = runner->digest * 31 + sum;
@@ -86,14 +84,10 @@ static void run_kelp(void *context)
 /* Opens @program, and shows it the first packet of each flow. */
 static struct runner start(const char *program, const struct traffic *openings)
 {
-	const struct kelp_options options = { .flags = KELP_IN_PROCESS, .program = program };
-	struct kelp_error error;
-	struct runner runner = { kelp_open_file(BUILD_DIR "/bench/flow_work/flows.bpf.o", &options,
-						&error),
+	const struct kelp_options options = { .program = program };
+	struct runner runner = { must_open_file(BUILD_DIR "/bench/flow_work/flows.bpf.o", options),
 				 openings, 0 };
 
-	if (!runner.kelp)
-		errx(1, "%s", error.message);
 	run_kelp(&runner);
 	return runner;
 }
@@ -140,18 +134,6 @@ static void measure_speed(u32 flows, size_t packets)
 	release_traffic(&traffic);
 }
 
-static double resident_bytes(void)
-{
-	FILE *file = fopen("/proc/self/statm", "re");
-	char line[128], *second;
-
-	if (!file || !fgets(line, sizeof(line), file))
-		err(1, "/proc/self/statm");
-	fclose(file);
-	strtod(line, &second);
-	return strtod(second, NULL) * getpagesize();
-}
-
 static void measure_memory(void)
 {
 	struct traffic openings = make_traffic(MANY_FLOWS, MANY_FLOWS, NULL);
@@ -172,7 +154,7 @@ int main(void)
 {
 	measure_memory();
 	printf("Flows in process: ns a packet, in batches of %d. A sleep keeps four words.\n",
-	       BATCH);
+	       USUAL_BATCH);
 	printf(" %8s %9s %12s %8s %13s %14s %7s\n", "flows", "returned", "freeze+thaw", "C calls",
 	       "flow program", "state machine", "time");
 	measure_speed(FEW_FLOWS, FEW_PACKETS);

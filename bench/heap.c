@@ -2,16 +2,15 @@
 #include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
+#include "bench/support/drive.h"
 #include "bench/support/measure.h"
-#include "kelp.h"
 
 #define NEW(type) ((type *)malloc(sizeof(type)))
 #define FREE(pointer) free(pointer)
 #include "bench/heap_work/work.h"
 
-enum { ROUNDS = 7, BATCH = 256, MAX_ORDERS = 64, LINK_BYTES = 40 };
+enum { ROUNDS = 7, MAX_ORDERS = 64, LINK_BYTES = 40 };
 
 struct job {
 	struct kelp *kelp; /* or NULL for malloc() */
@@ -23,23 +22,15 @@ struct job {
 
 static struct kelp *open_program(const char *name)
 {
-	const struct kelp_options options = { .flags = KELP_IN_PROCESS,
-					      .type = KELP_TYPE_RAW,
-					      .program = name };
-	struct kelp_error error;
-	struct kelp *kelp =
-		kelp_open_file(BUILD_DIR "/bench/heap_work/work.bpf.o", &options, &error);
-
-	if (!kelp)
-		errx(1, "%s", error.message);
-	return kelp;
+	return must_open_file(BUILD_DIR "/bench/heap_work/work.bpf.o",
+			      (struct kelp_options){ .type = KELP_TYPE_RAW, .program = name });
 }
 
-/* Runs @order on @count packets, at most BATCH, and returns the last verdict. */
+/* Runs @order on @count packets, at most USUAL_BATCH, and returns the last verdict. */
 static u32 run_order(struct kelp *kelp, struct order order, size_t count)
 {
-	struct kelp_packet packets[BATCH];
-	u32 verdicts[BATCH];
+	struct kelp_packet packets[USUAL_BATCH];
+	u32 verdicts[USUAL_BATCH];
 
 	for (size_t i = 0; i < count; i++)
 		packets[i] = (struct kelp_packet){ .data = (u8 *)&order, .len = sizeof(order) };
@@ -127,16 +118,10 @@ static double minor_pause(struct kelp *kelp)
 	const struct kelp_pauses before = stats_of(kelp).minor;
 	struct kelp_pauses after;
 
-	run_order(kelp, (struct order){ 1 << 11, 1024 }, BATCH);
+	run_order(kelp, (struct order){ 1 << 11, 1024 }, USUAL_BATCH);
 	after = stats_of(kelp).minor;
 	return (double)(after.total_ns - before.total_ns) / (double)(after.count - before.count) /
 	       1e3;
-}
-
-static int by_value(const void *a, const void *b)
-{
-	return (*(const double *)a > *(const double *)b) -
-	       (*(const double *)a < *(const double *)b);
 }
 
 /* The two heaps take turns, as rivals do. */
@@ -151,24 +136,10 @@ static void compare_pauses(void)
 	for (unsigned turn = 0; turn < TURNS; turn++)
 		for (size_t i = 0; i < ARRAY_SIZE(heaps); i++)
 			pauses[i][turn] = minor_pause(heaps[i]);
-	for (size_t i = 0; i < ARRAY_SIZE(heaps); i++) {
-		qsort(pauses[i], TURNS, sizeof(double), by_value);
+	for (size_t i = 0; i < ARRAY_SIZE(heaps); i++)
 		kelp_close(heaps[i]);
-	}
 	printf("Minor pauses with 1024 survivors: %.1f us with %d MiB of old objects, %.1f us with %d\n",
-	       pauses[0][TURNS / 2], SMALL_MB, pauses[1][TURNS / 2], LARGE_MB);
-}
-
-static double resident_megabytes(void)
-{
-	FILE *file = fopen("/proc/self/statm", "r");
-	char line[128], *second;
-
-	if (!file || !fgets(line, sizeof(line), file))
-		err(1, "/proc/self/statm");
-	fclose(file);
-	strtoul(line, &second, 10);
-	return strtod(second, NULL) * getpagesize() / (1 << 20);
+	       median(pauses[0], TURNS), SMALL_MB, median(pauses[1], TURNS), LARGE_MB);
 }
 
 static void run_long(void)
@@ -178,10 +149,10 @@ static void run_long(void)
 
 	printf("Resident MiB, when each packet's object outlives 65536 packets:");
 	for (u64 mark = 1000000; mark <= 100000000; mark *= 10) {
-		for (; packets < mark; packets += BATCH)
-			run_order(kelp, (struct order){ 1, 1 << 16 }, BATCH);
-		printf(" %.1f after %d million%s", resident_megabytes(), (int)(mark / 1000000),
-		       mark < 100000000 ? "," : "\n");
+		for (; packets < mark; packets += USUAL_BATCH)
+			run_order(kelp, (struct order){ 1, 1 << 16 }, USUAL_BATCH);
+		printf(" %.1f after %d million%s", resident_bytes() / (1 << 20),
+		       (int)(mark / 1000000), mark < 100000000 ? "," : "\n");
 	}
 	printf("  longest pauses: minor %.2f ms, major %.2f ms\n",
 	       (double)stats_of(kelp).minor.longest_ns / 1e6,

@@ -24,7 +24,7 @@
 #include "cli/maps/maps.h"
 
 /* There are lookups enough to reach nearly every key of the larger tables. */
-enum { PACKETS = 65536, LOOKUPS = 262144, ROUNDS = 9, HEADROOM = 128, CACHE_LINE = 64 };
+enum { PACKETS = 65536, LOOKUPS = 262144, ROUNDS = 9, HEADROOM = 128 };
 
 #define MAPS_FILE "maps.json"
 

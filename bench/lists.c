@@ -1,13 +1,13 @@
 /* Expressions with 10,000 members: the time to open one, and to run it beside a single member. */
 #include <err.h>
 #include <math.h>
-#include <pcap/dlt.h>
 #include <stdlib.h>
 
+#include "bench/support/drive.h"
 #include "bench/support/targets.h"
 #include "bench/support/traffic.h"
 
-enum { MEMBERS = 10000, PACKETS = 65536, BATCH = 256, ROUNDS = 15 };
+enum { MEMBERS = 10000, PACKETS = 65536, ROUNDS = 15 };
 
 struct list {
 	const char *name, *start, *joiner;
@@ -98,9 +98,7 @@ static const struct list lists[] = {
 
 static struct kelp *open_list(const struct list *list, u32 members, double *seconds)
 {
-	const struct kelp_options options = { .flags = KELP_IN_PROCESS };
 	struct random random = { 1 };
-	struct kelp_error error;
 	struct kelp *kelp;
 	size_t size;
 	char *text;
@@ -114,10 +112,8 @@ static struct kelp *open_list(const struct list *list, u32 members, double *seco
 	}
 	fclose(out);
 	*seconds = now_seconds();
-	kelp = kelp_open_expr(text, DLT_EN10MB, &options, &error);
+	kelp = must_open_expression(text, KELP_IN_PROCESS);
 	*seconds = now_seconds() - *seconds;
-	if (!kelp)
-		errx(1, "%s: %s", list->name, error.message);
 	free(text);
 	return kelp;
 }
@@ -125,11 +121,11 @@ static struct kelp *open_list(const struct list *list, u32 members, double *seco
 static void run(void *context)
 {
 	const struct runner *runner = context;
-	u32 verdicts[BATCH];
+	u32 verdicts[USUAL_BATCH];
 
-	for (size_t i = 0; i < PACKETS; i += BATCH)
-		if (kelp_run(runner->kelp, runner->packets + i, BATCH, verdicts))
-			errx(1, "%s", kelp_last_error(runner->kelp)->message);
+	for (size_t i = 0; i < PACKETS; i += USUAL_BATCH)
+		run_in_batches(runner->kelp, runner->packets + i, USUAL_BATCH, USUAL_BATCH,
+			       verdicts);
 }
 
 struct worst {
@@ -167,7 +163,7 @@ int main(void)
 	if (!packets)
 		err(1, "packets");
 	printf("Lists of %d in process: ns a packet, %d packets in batches of %d, median of %d\n",
-	       MEMBERS, PACKETS, BATCH, ROUNDS);
+	       MEMBERS, PACKETS, USUAL_BATCH, ROUNDS);
 	printf(" %9s %9s %9s %9s\n", "open, ms", "1 member", "the list", "/1 host");
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 		measure(&lists[i], packets, &worst);

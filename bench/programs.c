@@ -39,12 +39,6 @@ static void run_kelp(void *context)
 	run_in_batches(runner->kelp, runner->packets, PACKETS, runner->batch, runner->verdicts);
 }
 
-static struct kelp *open_kelp(const char *path, u32 flags)
-{
-	return must_open(&(struct kelp_source){ .name = path },
-			 &(struct kelp_options){ .flags = KELP_IN_PROCESS | flags });
-}
-
 /* Returns kelp's speed over that of native C. */
 static double measure(const struct bench_program *program, struct kelp_packet *packets,
 		      size_t batch)
@@ -59,8 +53,10 @@ static double measure(const struct bench_program *program, struct kelp_packet *p
 		runner->program = program;
 		runner->batch = batch;
 		if (engine != NATIVE)
-			runner->kelp =
-				open_kelp(program->object, engine == KELP ? 0 : KELP_NO_LANES);
+			runner->kelp = must_open_file(
+				program->object,
+				(struct kelp_options){ .flags = engine == KELP ? 0 :
+										 KELP_NO_LANES });
 		rivals[engine] = (struct rival){ .run = engine == NATIVE ? run_native : run_kelp,
 						 .context = runner };
 		rivals[engine].run(runner);

@@ -16,7 +16,7 @@
 #include "bench/support/measure.h"
 #include "bench/support/traffic.h"
 
-enum { PACKETS = 32768, MAX_BATCH = 4096, ROUNDS = 21, OPENS = 20, CACHE_LINE = 64 };
+enum { PACKETS = 32768, MAX_BATCH = 4096, ROUNDS = 21, OPENS = 20 };
 enum { TRIPS = 64, REPEATS = 10 };
 
 /* The round trips follow the copied packets at once, on the same worker. */

@@ -11,8 +11,7 @@
 #include "bytecode/classic.h"
 #include "bytecode/loader.h"
 
-/* A cell has the shift to the bits, and from these on: their word, their number, the run's start.
- */
+/* A cell has the shift to the bits; from these on, their word, their number, the run's start. */
 enum { CELL_WORD = 5, CELL_WIDTH = 7, CELL_RUN = 11, CELL_MAX_WIDTH = 15 };
 
 /*

@@ -22,8 +22,7 @@ static u64 mix(u64 hash, u64 word)
 	return hash ^ hash >> 32;
 }
 
-/* Names of members count, since only they tell two swapped integers apart. Names of types do not.
- */
+/* Members' names count, since only they tell two swapped integers apart. Types' names do not. */
 static u64 layout_of(struct survey *survey, u32 id)
 {
 	const struct type *type;

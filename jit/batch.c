@@ -1,17 +1,12 @@
-/* Turning the body, which handles one packet, into a function; runtime/run.h has the contract. */
 #include "jit/batch.h"
 
-#include "bytecode/context.h"
 #include "jit/build.h"
-
-/* Far enough ahead to cover a miss to memory at a few nanoseconds a packet. */
-enum { PREFETCH_PACKETS = 24 };
 
 /* The Ethernet type, which shares a cache line with most of what a filter reads. */
 enum { PREFETCH_BYTE = 12 };
 
 /* A program that reads past the ports of any IPv4 packet is likely to want the next line too. */
-enum { LAST_PORT_BYTE = 14 + 2 * 4 + 60 + 4, CACHE_LINE = 64 };
+enum { LAST_PORT_BYTE = 14 + 2 * 4 + 60 + 4 };
 
 enum { SAMPLED_PACKETS = 512, SAMPLE_INTERVAL = 4 };
 
@@ -171,105 +166,4 @@ struct block *batch_new_entry(struct ir *ir)
 	SWAP(body->index, entry->index);
 	ir->cursor = entry;
 	return body;
-}
-
-static struct node *load_before(struct ir *ir, struct node *input, struct node *packet)
-{
-	struct node *load = ir_node(ir, OP_LOAD, TYPE_I64, NODE_ARGS(packet, ir_const(ir, 0)));
-
-	load->imm = input->imm;
-	load->bytes = input->bytes;
-	load->may_bits = input->may_bits;
-	ir_insert(input->block, input, load);
-	return load;
-}
-
-/* Points the body's inputs at @packet, whose length is @len. Returns its return, if it has one. */
-static struct node *bind_inputs(struct ir *ir, struct node *packet, struct node *len)
-{
-	struct node *returns = NULL;
-
-	for_each_block(block, ir) {
-		for_each_node(node, block) {
-			if (node->op == OP_RETURN)
-				returns = node;
-			else if (node->op == OP_PACKET)
-				ir_replace(node, packet);
-			else if (node->op == OP_INPUT &&
-				 node->imm == offsetof(struct kelp_packet, len))
-				ir_replace(node, len);
-			else if (node->op == OP_INPUT)
-				ir_replace(node, load_before(ir, node, packet));
-		}
-	}
-	return returns;
-}
-
-static void store_result(struct ir *ir, const struct subject *subject,
-			 const struct batch_loop *loop, struct node *result)
-{
-	if (subject->facts->program->type == KELP_TYPE_RAW)
-		ir_store(ir, ir_address(ir, subject->run), RUN_MEMBER(result), result);
-	ir_store(ir, loop->at.verdict, 0, sizeof(u32), result);
-}
-
-/* Leaves the cursor where the length is good; a bad one goes to @next with its verdict stored. */
-static void check_length(struct ir *ir, const struct subject *subject,
-			 const struct batch_loop *loop, struct node *len, struct block *next)
-{
-	const struct facts *facts = subject->facts;
-
-	struct block *bad = ir_block(ir), *good = ir_block(ir);
-
-	ir_branch(ir,
-		  facts->exact_len < 0 ?
-			  COMPARE32(COND_UGT, len, ir_const(ir, KELP_MAX_PACKET)) :
-			  COMPARE32(COND_NE, len, ir_const(ir, (u64)facts->exact_len)),
-		  bad, good);
-	bad->cold = true;
-	ir->cursor = bad;
-	ir_store(ir, loop->at.packet, PACKET_MEMBER(status), ir_const(ir, KELP_STATUS_BAD_LENGTH));
-	store_result(ir, subject, loop,
-		     ir_const(ir, program_type(facts->program->type)->drop_verdict));
-	ir_jump(ir, next);
-	ir->cursor = good;
-}
-
-static void wrap_in_loop(struct ir *ir, const struct subject *subject, struct block *body)
-{
-	const struct batch_loop loop = batch_begin(ir, 1, 0);
-	struct node *len = ir_load(ir, loop.at.packet, PACKET_MEMBER(len), 0);
-	struct node *returns = bind_inputs(ir, loop.at.packet, len);
-	struct block *next = ir_block(ir);
-
-	batch_prefetch(ir, &loop, PREFETCH_PACKETS, subject->facts->packet_reach);
-	batch_clear_results(ir, &loop);
-	check_length(ir, subject, &loop, len, next);
-	ir_jump(ir, body);
-	if (returns) {
-		ir->cursor = returns->block;
-		ir_remove(returns);
-		store_result(ir, subject, &loop, resolve(returns->args[0]));
-		ir_jump(ir, next);
-	}
-	ir->cursor = next;
-	batch_end(ir, &loop, batch_next(ir, loop.at, 1));
-}
-
-void wrap_body(struct ir *ir, const struct subject *subject)
-{
-	struct block *body = batch_new_entry(ir);
-
-	if (subject->is_tail_target) {
-		struct node *packet = ir_load(ir, ir_address(ir, subject->run),
-					      offsetof(struct run, packet), sizeof(void *), 0);
-
-		bind_inputs(ir, packet, ir_load(ir, packet, PACKET_MEMBER(len), 0));
-		ir_jump(ir, body);
-	} else {
-		wrap_in_loop(ir, subject, body);
-	}
-	cfg_analyse(ir);
-	remove_dead_nodes(ir);
-	simplify_control_flow(ir);
 }

@@ -6,6 +6,9 @@
 
 enum { PACKET_STRIDE = sizeof(struct kelp_packet) };
 
+/* Far enough ahead to cover a miss to memory at a few nanoseconds a packet. */
+enum { PREFETCH_PACKETS = 24 };
+
 /* The addresses of a descriptor and of its verdict. */
 struct position {
 	struct node *packet, *verdict;

@@ -81,7 +81,7 @@ static inline bool may_collect(const struct builder *b)
 	return b->facts->helper_flags & HELPER_ALLOCATES;
 }
 
-/* build.c */
+/* build_join.c */
 
 void join_init(struct builder *b, struct join *join, u16 live, bool is_header);
 void build_goto(struct builder *b, struct join *to);
@@ -91,6 +91,8 @@ void build_goto_if(struct builder *b, struct comparison test, struct join *to);
 
 /* Carries on at @join. Returns false, with no cursor, if nothing leads there. */
 bool build_enter(struct builder *b, struct join *join);
+
+/* build.c */
 
 #define NOWHERE UINT32_MAX
 
@@ -185,6 +187,8 @@ void build_reload_packet(struct builder *b);
 
 /* A member of the packet's descriptor as it was on entry. */
 struct node *build_input(struct ir *ir, u32 offset, u8 bytes);
-#define PACKET_MEMBER(member) \
-	offsetof(struct kelp_packet, member), sizeof(((struct kelp_packet *)NULL)->member)
-#define RUN_MEMBER(member) offsetof(struct run, member), sizeof(((struct run *)NULL)->member)
+
+/* The offset and the size of a member, as loads and stores take them. */
+#define MEMBER(type, member) offsetof(type, member), sizeof(((type *)NULL)->member)
+#define PACKET_MEMBER(member) MEMBER(struct kelp_packet, member)
+#define RUN_MEMBER(member) MEMBER(struct run, member)

@@ -8,7 +8,7 @@
 #include "jit/build.h"
 #include "runtime/flows.h"
 
-#define FLOWS_MEMBER(member) offsetof(struct flows, member), sizeof(((struct flows *)NULL)->member)
+#define FLOWS_MEMBER(member) MEMBER(struct flows, member)
 #define HEADER_MEMBER(member) \
 	((s64)offsetof(struct header, member) - (s64)sizeof(struct header)), sizeof(u32)
 
@@ -138,8 +138,7 @@ static void freeze(struct builder *b, const struct call_facts *call)
 	build_goto(b, &b->done);
 }
 
-/* A slot in memory that is dead must be cleared all the same, since a later stack map may list it.
- */
+/* Even a dead slot in memory must be cleared, since a later stack map may list it. */
 static void clear_unsaved_slots(struct builder *b, const struct sleep_site *site)
 {
 	u64 saved[MAX_FRAMES] = { 0 };

@@ -10,7 +10,7 @@
 
 enum { MAX_INLINE_OBJECT = 256 };
 
-#define HEAP_MEMBER(member) offsetof(struct heap, member), sizeof(((struct heap *)NULL)->member)
+#define HEAP_MEMBER(member) MEMBER(struct heap, member)
 
 static struct node *with(struct builder *b, enum op op, struct node *x, struct node *y)
 {
@@ -187,8 +187,8 @@ static struct node *array_operation(struct builder *b, enum extern_id id)
 {
 	struct node *const array = b->vars[1], *const index = b->vars[2];
 	struct node *const size = header_field(b, array, offsetof(struct header, size));
-	struct node *const count = with_number(b, OP_SHR, size, 3), *const null =
-									    ir_const(b->ir, 0);
+	struct node *const count = with_number(b, OP_SHR, size, 3);
+	struct node *const null = ir_const(b->ir, 0);
 	struct node *start;
 
 	if (id == EXTERN_BYTES_LENGTH || id == EXTERN_ARRAY_LENGTH)

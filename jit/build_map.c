@@ -8,8 +8,8 @@
 /* An IPv6 flow's tuple. A longer key would not fit the registers anyway. */
 enum { MAX_INLINED_KEY = 40, MAX_KEY_WORDS = MAX_INLINED_KEY / HASH_WORD };
 
-#define HASH_MEMBER(member) offsetof(struct hash, member), sizeof(((struct hash *)NULL)->member)
-#define BUCKET_MEMBER(member) offsetof(struct bucket, member), sizeof(u32)
+#define HASH_MEMBER(member) MEMBER(struct hash, member)
+#define BUCKET_MEMBER(member) MEMBER(struct bucket, member)
 
 /* Some memory of a key's size. */
 struct key {
@@ -115,8 +115,8 @@ static struct node *find_element(struct builder *b, const struct hash *hash,
 	ir_jump(ir, head);
 	ir_phi_push(ir, at, code);
 	ir->cursor = head;
-	bucket = ir_binary(ir, OP_AND, TYPE_I32, at, ir_load(ir, map, HASH_MEMBER(mask), 0));
-	bucket = ir_binary(ir, OP_ADD, TYPE_I64, ir_load(ir, map, HASH_MEMBER(buckets), 0),
+	bucket = ir_binary(ir, OP_AND, TYPE_I32, at, ir_load(ir, map, HASH_MEMBER(index.mask), 0));
+	bucket = ir_binary(ir, OP_ADD, TYPE_I64, ir_load(ir, map, HASH_MEMBER(index.buckets), 0),
 			   ir_with_const(ir, OP_MUL, TYPE_I64, bucket, sizeof(struct bucket)));
 	id = ir_load(ir, bucket, BUCKET_MEMBER(id), 0);
 	build_goto_if(b, COMPARE32(COND_EQ, id, zero), missed);

@@ -16,26 +16,19 @@ struct candidate {
 
 typedef VEC(struct node *) node_list;
 
-static int compare_numbers(u64 a, u64 b)
-{
-	return (a > b) - (a < b);
-}
-
 static int compare_constants(const void *left, const void *right)
 {
 	const struct node *a = (*(struct node *const *)left)->args[0];
 	const struct node *b = (*(struct node *const *)right)->args[0];
 
-	return compare_numbers(a->type, b->type)		 ?:
-		       compare_numbers((u64)a->imm, (u64)b->imm) ?:
-		       compare_numbers(a->may_bits, b->may_bits);
+	return ORDER(a->type, b->type) ?: ORDER(a->imm, b->imm) ?: ORDER(a->may_bits, b->may_bits);
 }
 
 static int compare_savings(const void *left, const void *right)
 {
 	const struct candidate *a = left, *b = right;
 
-	return compare_numbers(b->saving, a->saving) ?: compare_constants(a->copies, b->copies);
+	return ORDER(b->saving, a->saving) ?: compare_constants(a->copies, b->copies);
 }
 
 /* A wide scalar takes longer to make, and a block behind many branches runs less often. */

@@ -144,6 +144,8 @@ enum {
 	HALF_BYTES = 16, /* of a vector */
 };
 
+#define SIGN_BIT 0x80000000U /* of a lane */
+
 struct node {
 	enum op op;
 	enum type type; /* of the result */

@@ -21,8 +21,6 @@
  */
 enum { USUAL_LENGTH = 60 };
 
-enum { CACHE_LINE = 64 };
-
 struct window {
 	const struct node *base;   /* in the body */
 	const struct block *block; /* that dominates all its loads */

@@ -120,8 +120,7 @@ static struct position end_stage(struct stager *s)
 	return next;
 }
 
-/* Ends the stage with the @store of the lanes' offsets, which the next one then reads from a row.
- */
+/* Ends the stage with the @store of the lanes' offsets, which the next one reads from a row. */
 static void cut_after(struct stager *s, struct node *store)
 {
 	struct block *rest = ir_block(s->ir);

@@ -6,7 +6,6 @@
  * a pointer's low half is its offset, and it is still not NULL.
  */
 #define PACKET_ADDRESS BIT(46)
-#define SIGN_BIT 0x80000000U
 
 static struct wide constant(struct lanes *l, u64 value)
 {

@@ -31,8 +31,7 @@ void remove_dead_nodes(struct ir *ir);
 /* Returns whether anything changed. */
 bool simplify_control_flow(struct ir *ir);
 
-/* Returns whether it left folding more to do. Only @whole_result keeps all of the returned value.
- */
+/* Returns whether it left folding more to do. Only @whole_result keeps all 64 bits of r0. */
 bool narrow_values(struct ir *ir, bool whole_result);
 
 /* Edges that bring the same values to a block are made to arrive as one. */

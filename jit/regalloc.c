@@ -156,8 +156,7 @@ static void prepare_call(struct allocator *a, struct node *call)
 	flush_moves(a, call->block, call);
 }
 
-/* Two-address machines like the result where an operand was, and so do values that go round a loop.
- */
+/* A result is best where an operand was, on two-address machines and going round a loop. */
 static u64 near_operands(const struct allocator *a, const struct node *node)
 {
 	if (a->target->has_three_addresses && node->type != TYPE_VECTOR && !value_of(a, node)->phi)

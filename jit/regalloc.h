@@ -1,5 +1,5 @@
 /*
- * Register allocation, shared by liveness.c, regalloc.c and moves.c.
+ * Register allocation, shared by liveness.c and the regalloc*.c files.
  *
  * One linear scan over the blocks keeps what each register holds, and evicts
  * the value whose next use is furthest (second-chance allocation: Traub,
@@ -107,7 +107,7 @@ u64 next_use_distance(const struct allocator *a, const struct node *node, const 
 		      u32 position);
 bool is_used_in(const struct allocator *a, const struct node *value, const struct loop *loop);
 
-/* moves.c */
+/* regalloc_moves.c */
 
 void insert_move(struct allocator *a, struct block *block, struct node *before, struct move move);
 void add_move(struct allocator *a, struct location to, struct location from);
@@ -115,8 +115,8 @@ void add_move(struct allocator *a, struct location to, struct location from);
 /* Puts the added moves before @before, in an order that loses no value. */
 void flush_moves(struct allocator *a, struct block *block, struct node *before);
 
-/* Adds the moves of every edge, and puts the blocks in the order for emitting. */
+/* regalloc_edges.c: adds the moves of every edge, and puts the blocks in the order for emitting. */
 void resolve_edges(struct allocator *a);
 
-/* Returns the bytes that the slots of the spilled values take. */
+/* regalloc_slots.c: returns the bytes that the slots of the spilled values take. */
 u32 assign_slots(struct allocator *a);

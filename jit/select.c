@@ -1,5 +1,4 @@
-/* Fitting operands to a target's instructions: indexed addresses, shifted operands and constants.
- */
+/* Fitting operands to a target: indexed addresses, shifted operands and constants. */
 #include <limits.h>
 
 #include "jit/passes.h"

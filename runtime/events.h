@@ -21,8 +21,7 @@ struct event {
 	u64 packet; /* counts from 0 over all batches */
 	u64 time_ns;
 	u32 size;	 /* of data */
-	u32 packet_size; /* how many of those bytes, at the end, a perf event took from the packet
-			  */
+	u32 packet_size; /* of a perf event: how many of the last bytes are the packet's */
 	u8 data[];
 };
 

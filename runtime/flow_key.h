@@ -51,6 +51,13 @@ enum {
 	TCP_HEADER_SIZE = 20,
 };
 
+static inline u64 fold_multiply(u64 a, u64 b)
+{
+	const unsigned __int128 product = (unsigned __int128)a * b;
+
+	return (u64)product ^ (u64)(product >> 64);
+}
+
 /* Both factors of each product hide a secret, so no key can be chosen to zero one. */
 static inline u32 flow_key_hash(const struct flow_key *key, const u64 secret[2])
 {

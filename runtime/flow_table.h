@@ -8,6 +8,7 @@
 #pragma once
 
 #include "runtime/flow_key.h"
+#include "runtime/hash_index.h"
 
 enum { NO_FLOW = 0 };
 
@@ -24,11 +25,6 @@ struct flow {
 	u64 words[FLOW_KEY_WORDS];
 };
 
-struct flow_bucket {
-	u32 hash;
-	u32 id; /* NO_FLOW in an empty bucket */
-};
-
 struct flow_age {
 	u64 used_at;
 	u32 id, hash;
@@ -36,9 +32,8 @@ struct flow_age {
 
 struct flow_table {
 	struct flow *records; /* by id. That of NO_FLOW is the user's. */
-	struct flow_bucket *buckets;
+	struct hash_index index;
 	struct flow_age *ages;
-	u32 mask;
 	u32 count, limit;
 	u32 end; /* no record from here on has been used */
 	u32 next_free;
@@ -71,26 +66,22 @@ static inline bool flow_has_key(const struct flow *flow, const struct flow_key *
 	       !memcmp(&flow->words[2], &key->words[2], sizeof(key->words) - 2 * sizeof(u64));
 }
 
-/* The first bucket from @index on that has @hash or is empty. */
-static inline u32 flow_table_probe(const struct flow_table *table, u32 index, u32 hash)
+/* The id of the next record with @hash, probing from *@position on, or NO_FLOW. */
+static inline u32 flow_table_probe(const struct flow_table *table, u32 *position, u32 hash)
 {
-	index &= table->mask;
-	while (table->buckets[index].hash != hash && table->buckets[index].id != NO_FLOW)
-		index = (index + 1) & table->mask;
-	return index;
+	const struct bucket *bucket;
+
+	do
+		bucket = index_bucket(&table->index, (*position)++);
+	while (bucket->hash != hash && bucket->id != NO_FLOW);
+	return bucket->id;
 }
 
 static inline struct flow *flow_table_find(const struct flow_table *table,
 					   const struct flow_key *key)
 {
-	for (u32 index = key->hash;; index++) {
-		u32 id;
-
-		index = flow_table_probe(table, index, key->hash);
-		id = table->buckets[index].id;
-		if (id == NO_FLOW)
-			return NULL;
+	for (u32 position = key->hash, id; (id = flow_table_probe(table, &position, key->hash));)
 		if (likely(flow_has_key(&table->records[id], key)))
 			return &table->records[id];
-	}
+	return NULL;
 }

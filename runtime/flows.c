@@ -309,15 +309,8 @@ static __attribute__((noinline)) u32 run_unusual(struct flows *flows, struct kel
 static inline u32 run_packet(struct flows *flows, struct kelp_packet *packet,
 			     struct dissection *found, struct flow *guess)
 {
-	const s64 exact_len = flows->facts->exact_len;
-
-	packet->redirect = 0;
-	packet->status = KELP_STATUS_OK;
-	if (unlikely(packet->len > KELP_MAX_PACKET ||
-		     (exact_len >= 0 && packet->len != exact_len))) {
-		packet->status = KELP_STATUS_BAD_LENGTH;
+	if (unlikely(!run_begin_packet(flows->facts, packet)))
 		return XDP_DROP;
-	}
 	flows->clock = MAX(flows->clock + 1, packet->time_ns & INT64_MAX);
 	if (unlikely(flows->clock > flows->next_expiry))
 		expire(flows, packet);
@@ -342,10 +335,9 @@ static inline void guess_flows(const struct flow_table *table, const struct diss
 			       size_t n, struct flow **guesses)
 {
 	for (size_t i = 0; i < n; i++) {
-		const u32 hash = found[i].key.hash;
+		u32 position = found[i].key.hash;
 
-		guesses[i] =
-			&table->records[table->buckets[flow_table_probe(table, hash, hash)].id];
+		guesses[i] = &table->records[flow_table_probe(table, &position, found[i].key.hash)];
 		__builtin_prefetch(guesses[i]);
 	}
 	for (size_t i = 0; table->count > CACHED_FLOWS && i < n; i++)
@@ -369,7 +361,7 @@ void flows_run(struct flows *flows, const struct tail_target *program, struct ke
 					(uintptr_t)packets[i + LOOKAHEAD].data + ETH_HLEN));
 			dissect(&packets[i], &found[i]);
 			found[i].key.hash = flow_key_hash(&found[i].key, secret);
-			__builtin_prefetch(&table->buckets[found[i].key.hash & table->mask]);
+			__builtin_prefetch(index_bucket(&table->index, found[i].key.hash));
 		}
 		guess_flows(table, found, count, guesses);
 		for (size_t i = 0; i < count; i++)

@@ -26,10 +26,8 @@ DEFINE_HELPER(map_update_elem, handle, key, value, flags)
 	if (!map_flags_are_valid(map, flags))
 		return -EINVAL;
 	err = map->ops->update(map, as_pointer(key), as_pointer(value), flags);
-	if (err == -E2BIG || err == -ENOSPC || err == -ENOMEM) {
-		map->failed_updates++;
-		run->counters.failed_updates++;
-	}
+	if (err == -E2BIG || err == -ENOSPC || err == -ENOMEM)
+		MAP_COUNT(map, failed_updates);
 	return err;
 }
 

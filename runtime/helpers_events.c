@@ -47,10 +47,8 @@ static u8 *claim(struct run *run, struct map *ring, u64 size)
 {
 	u8 *bytes = run->state.reservation_count < MAX_RESERVATIONS ? ring_claim(ring, size) : NULL;
 
-	if (!bytes) {
-		ring->lost_events++;
-		run->counters.lost_events++;
-	}
+	if (!bytes)
+		MAP_COUNT(ring, lost_events);
 	return bytes;
 }
 

@@ -219,8 +219,6 @@ static bool thaw(struct machine *machine, const struct frame_facts *frame, u64 *
 
 static u64 run_helper(struct machine *machine, const struct call_facts *call, const u64 *args)
 {
-	if (call->helper->flags & HELPER_PACKET_TIME)
-		return machine->run->packet->time_ns;
 	if (call->helper->flags & HELPER_ALLOCATES)
 		return run_allocating(machine, call, args);
 	if (call->helper->id == BPF_FUNC_loop)
@@ -459,14 +457,9 @@ static u32 run_packet(const struct facts *facts, struct run *run, struct kelp_pa
 {
 	const u32 drop = program_type(run->type)->drop_verdict;
 
-	packet->redirect = 0;
-	packet->status = KELP_STATUS_OK;
 	run->result = drop;
-	if (packet->len > KELP_MAX_PACKET ||
-	    (facts->exact_len >= 0 && packet->len != facts->exact_len)) {
-		packet->status = KELP_STATUS_BAD_LENGTH;
+	if (!run_begin_packet(facts, packet))
 		return drop;
-	}
 	run->packet = packet;
 	run->fuel = run->fuel_budget;
 	if (facts->needs_run)

@@ -1,9 +1,5 @@
 #include "runtime/map_hash.h"
 
-#include <stdlib.h>
-
-enum { FIRST_BUCKETS = 16, CACHED_BUCKETS = 1 << 15 };
-
 /* All of a key of at most 8 bytes, as one number. */
 SPECIALISED u64 load_short(const u8 *key, u32 size)
 {
@@ -60,7 +56,7 @@ SPECIALISED struct probe probe_sized(const struct hash *hash, const void *key, u
 	const u32 code = hash_key(hash->base.map.run->secret, key, size);
 
 	for (u32 i = code;; i++) {
-		struct bucket *bucket = &hash->buckets[i & hash->mask];
+		struct bucket *bucket = index_bucket(&hash->index, i);
 
 		if (!bucket->id ||
 		    (bucket->hash == code &&
@@ -107,7 +103,7 @@ const struct hash *map_as_hash(const struct map *map)
 void hash_prefetch_buckets(const struct hash *hash, const u32 *codes, u32 count)
 {
 	for (u32 i = 0; i < count; i++)
-		__builtin_prefetch(&hash->buckets[codes[i] & hash->mask]);
+		__builtin_prefetch(index_bucket(&hash->index, codes[i]));
 }
 
 /* Without a branch, which would be mispredicted: a key is nearly always in one of two buckets. */
@@ -116,9 +112,8 @@ void hash_prefetch_elements(const struct hash *hash, const u32 *codes, u32 count
 	const struct pool *pool = &hash->base.pool;
 
 	for (u32 i = 0; i < count; i++) {
-		const bool is_displaced = hash->buckets[codes[i] & hash->mask].hash != codes[i];
-		const struct bucket *bucket =
-			&hash->buckets[(codes[i] + is_displaced) & hash->mask];
+		const bool is_displaced = index_bucket(&hash->index, codes[i])->hash != codes[i];
+		const struct bucket *bucket = index_bucket(&hash->index, codes[i] + is_displaced);
 		const u32 id = bucket->id & -(u32)(bucket->hash == codes[i]);
 
 		__builtin_prefetch(pool_element(pool, id));
@@ -134,60 +129,15 @@ static void *hash_find(struct map *map, const void *key)
 	return id ? pool_value(&hash->base.pool, id) : NULL;
 }
 
-static struct bucket *empty_bucket(const struct hash *hash, u32 code)
-{
-	while (hash->buckets[code & hash->mask].id)
-		code++;
-	return &hash->buckets[code & hash->mask];
-}
-
-/* A second probe is a mispredicted branch, so an index that fits in the cache is kept sparser. */
-static bool is_crowded(const struct hash *hash)
-{
-	return hash->base.pool.count > hash->mask / (hash->mask < CACHED_BUCKETS / 2 ? 8 : 2);
-}
-
-static int grow_index(struct hash *hash)
-{
-	const size_t count = (size_t)hash->mask + 1;
-	struct bucket *old = hash->buckets;
-	struct bucket *buckets = calloc(2 * count, sizeof(*buckets));
-
-	if (!buckets)
-		return -ENOMEM;
-	hash->buckets = buckets;
-	hash->mask = 2 * count - 1;
-	for (size_t i = 0; i < count; i++)
-		if (old[i].id)
-			*empty_bucket(hash, old[i].hash) = old[i];
-	free(old);
-	return 0;
-}
-
-/* Later buckets move back into the hole, so that no tombstones build up. */
-static void empty_out(struct hash *hash, struct bucket *bucket)
-{
-	const u32 mask = hash->mask;
-	u32 hole = bucket - hash->buckets;
-
-	pool_remove(&hash->base.pool, bucket->id);
-	for (u32 i = (hole + 1) & mask; hash->buckets[i].id; i = (i + 1) & mask) {
-		if (((i - hash->buckets[i].hash) & mask) >= ((i - hole) & mask)) {
-			hash->buckets[hole] = hash->buckets[i];
-			hole = i;
-		}
-	}
-	hash->buckets[hole].id = NO_ELEMENT;
-}
-
 static int hash_remove(struct map *map, const void *key)
 {
 	struct hash *hash = (struct hash *)map;
-	struct bucket *bucket = hash->probe(hash, key).bucket;
+	const struct bucket entry = *hash->probe(hash, key).bucket;
 
-	if (!bucket->id)
+	if (!entry.id)
 		return -ENOENT;
-	empty_out(hash, bucket);
+	pool_remove(&hash->base.pool, entry.id);
+	index_remove(&hash->index, entry);
 	return 0;
 }
 
@@ -206,8 +156,7 @@ static void evict(struct hash *hash)
 			element->link = false;
 	}
 	hash_remove(map, element->key);
-	map->evictions++;
-	map->run->counters.evictions++;
+	MAP_COUNT(map, evictions);
 }
 
 /*
@@ -237,10 +186,10 @@ static int insert(struct hash *hash, u32 code, const void *key, const void *stor
 		if (!hash->evicts)
 			return -E2BIG;
 		evict(hash);
-	} else if (is_crowded(hash) && grow_index(hash)) {
+	} else if (index_reserve(&hash->index, hash->base.pool.count)) {
 		return -ENOMEM;
 	}
-	*empty_bucket(hash, code) = (struct bucket){ code, pool_add(&hash->base, key, stored) };
+	index_put(&hash->index, (struct bucket){ code, pool_add(&hash->base, key, stored) });
 	return 0;
 }
 
@@ -262,16 +211,13 @@ static void hash_release(struct map *map)
 {
 	struct hash *hash = (struct hash *)map;
 
-	free(hash->buckets);
+	index_release(&hash->index);
 	pool_release(&hash->base);
 }
 
 static u64 hash_footprint(const struct map *map)
 {
-	const u64 entries = map->def->max_entries;
-
-	return pool_footprint(map) +
-	       sizeof(struct bucket) * MAX(4 * entries, MIN(16 * entries, CACHED_BUCKETS));
+	return pool_footprint(map) + index_footprint(map->def->max_entries);
 }
 
 #define HASH_OPS(lookup) { lookup, hash_find, hash_update, hash_remove, pool_next, hash_release }
@@ -290,9 +236,7 @@ static int hash_init(struct map *map)
 		hash->probe = probe_any;
 	}
 	hash->evicts = kind == BPF_MAP_TYPE_LRU_HASH || kind == BPF_MAP_TYPE_LRU_PERCPU_HASH;
-	hash->mask = FIRST_BUCKETS - 1;
-	hash->buckets = calloc(FIRST_BUCKETS, sizeof(*hash->buckets));
-	return hash->buckets ? pool_init(&hash->base) : -ENOMEM;
+	return index_init(&hash->index) ?: pool_init(&hash->base);
 }
 
 const struct map_class hash_class = { sizeof(struct hash), hash_footprint, hash_init };

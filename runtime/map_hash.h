@@ -2,23 +2,18 @@
  * Hash maps: a pool of elements under an open-addressed index. Compiled code
  * looks keys up by itself (jit/build_map.c), so it shares this layout and hash.
  *
- * The index probes linearly, is at most half full, and doubles as the map
- * fills. Only it depends on the secret seed: walks and evictions go by the
+ * Only the index depends on the secret seed: walks and evictions go by the
  * pool's numbers. An LRU map evicts by the clock algorithm, with an element's
  * link as its "used lately" bit, so a lookup writes no list.
  */
 #pragma once
 
+#include "runtime/hash_index.h"
 #include "runtime/pool.h"
 
 enum { HASH_WORD = 4 }; /* a key is hashed in words of this many bytes */
 
 #define USED_ELEMENT ((struct element){ .is_live = true, .link = true })
-
-struct bucket {
-	u32 hash;
-	u32 id; /* NO_ELEMENT in an empty bucket */
-};
 
 /* Where a key is, or the empty bucket where it would go. */
 struct probe {
@@ -28,8 +23,7 @@ struct probe {
 
 struct hash {
 	struct pooled_map base;
-	struct bucket *buckets;
-	u32 mask;
+	struct hash_index index;
 	u32 hand; /* the element that the clock looked at last */
 	bool evicts;
 	struct probe (*probe)(const struct hash *hash, const void *key);

@@ -78,13 +78,6 @@ static inline u64 load_u64(const void *bytes)
 	return value;
 }
 
-static inline u64 fold_multiply(u64 a, u64 b)
-{
-	const unsigned __int128 product = (unsigned __int128)a * b;
-
-	return (u64)product ^ (u64)(product >> 64);
-}
-
 /* A fixed multiplier spreads regular keys well whatever the secret is. */
 #define HASH_MULTIPLIER 0x9e3779b97f4a7c15
 

@@ -46,8 +46,7 @@ static int queue_push(struct map *map, const void *key UNUSED, const void *store
 		if (flags != BPF_EXIST)
 			return -E2BIG;
 		drop_oldest(queue);
-		map->evictions++;
-		map->run->counters.evictions++;
+		MAP_COUNT(map, evictions);
 	}
 	map_store(map, item(queue, queue->count++), stored);
 	return 0;

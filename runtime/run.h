@@ -1,12 +1,11 @@
 /*
  * The state that running code touches, and the contract that both engines keep.
  *
- * For each packet an engine clears redirect and status, and checks the length
- * against KELP_MAX_PACKET and facts->exact_len. If facts->needs_run it calls
- * run_enter() before anything that needs it, or at once for a socket buffer, and
- * then run_leave() after the program. Fuel starts at
- * fuel_budget; compiled code keeps it elsewhere except across a tail call. A
- * run that fails sets the packet's status and gives the type's drop verdict.
+ * For each packet an engine does what run_begin_packet() does. If facts->needs_run
+ * it calls run_enter() before anything that needs it, or at once for a socket buffer,
+ * and then run_leave() after the program. Fuel starts at fuel_budget; compiled code
+ * keeps it elsewhere except across a tail call. A run that fails sets the packet's
+ * status and gives the type's drop verdict.
  */
 #pragma once
 
@@ -22,8 +21,7 @@
 
 enum {
 	DEFAULT_FUEL = 1 << 26,
-	/* may_goto jumps once fuel < fuel_budget >> FUEL_RESERVE_SHIFT, leaving enough to finish.
-	 */
+	/* may_goto jumps once fuel is below fuel_budget >> this, which leaves enough to end. */
 	FUEL_RESERVE_SHIFT = 3,
 	MAX_LOOP_ROUNDS = 1 << 23, /* of one bpf_loop, as in the kernel */
 	MAX_TAIL_CALLS = 33,	   /* of one packet, likewise */
@@ -47,6 +45,9 @@ struct run_counters {
 	/* Questions put to an empty system table. */
 	u64 unanswered_routes, unanswered_tunnels, unanswered_cgroups;
 };
+
+/* Counts one of the first three, for @map and for its run. */
+#define MAP_COUNT(map, counter) ((map)->counter++, (map)->run->counters.counter++)
 
 /* Gives the code of the object's entry number @entry, which must outlive the run. */
 typedef int tail_resolver(void *owner, u32 entry, const struct tail_target **target,
@@ -108,8 +109,7 @@ struct run {
 	struct map **maps;
 	u32 map_count;
 	struct heap *heap;   /* NULL unless the object has classes */
-	u64 snapshot_before; /* the host has a snapshot of it from before this packet, counted from
-				1 */
+	u64 snapshot_before; /* the host has a copy of it from before this packet, from 1 on */
 	struct flows *flows; /* NULL unless flows_create() has made it */
 
 	struct run_counters counters;
@@ -121,8 +121,7 @@ struct run {
 	struct packet_state state;
 	const struct kelp_packet *batch;
 	u64 batch_start, batch_end; /* packet numbers */
-	u64 ring_turns; /* a run that has no packet number of its own adds to this, to find rings
-			   empty */
+	u64 ring_turns; /* grows for a run with no packet number, so that it finds rings empty */
 	u64 random;
 	u64 secret[SECRET_WORDS]; /* keys the maps' hash function */
 	u64 map_memory_left;	  /* of the limit, if every map were full */
@@ -184,6 +183,18 @@ static inline u64 run_packet_number(const struct run *run)
 static inline bool run_has_socket_buffer(const struct run *run)
 {
 	return run->type == KELP_TYPE_TC || run->type == KELP_TYPE_SOCKET;
+}
+
+/* Clears the packet's results. Returns false, with its status set, if its length is bad. */
+static inline bool run_begin_packet(const struct facts *facts, struct kelp_packet *packet)
+{
+	packet->redirect = 0;
+	packet->status = KELP_STATUS_OK;
+	if (likely(packet->len <= KELP_MAX_PACKET &&
+		   (facts->exact_len < 0 || packet->len == facts->exact_len)))
+		return true;
+	packet->status = KELP_STATUS_BAD_LENGTH;
+	return false;
 }
 
 void run_enter(struct run *run, struct kelp_packet *packet);

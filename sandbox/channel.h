@@ -20,7 +20,6 @@
 #include "runtime/host_call.h"
 
 enum {
-	CACHE_LINE = 64,
 	SLOT_COUNT = 32,
 	SLOT_PACKETS = 256,
 	SLOT_BYTES = 128 << 10,
@@ -105,8 +104,7 @@ struct slot {
 	OWN_LINES u8 bytes[SLOT_BYTES];
 
 	OWN_LINES _Atomic u32 answered;
-	/* The answer is only a call of a helper. The host takes the number back, and waits again.
-	 */
+	/* The answer is only a helper's call. The host takes the number back, and waits again. */
 	_Atomic u32 is_calling;
 	union {
 		struct wire_verdicts verdicts;

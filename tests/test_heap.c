@@ -1,5 +1,4 @@
-/* Programs on the heap through kelp.h: in each engine, with and without a collection at each step.
- */
+/* Programs on the heap through kelp.h: in each engine, and with a collection at each step. */
 #include <errno.h>
 #include <math.h>
 

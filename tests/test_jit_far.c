@@ -1,5 +1,4 @@
-/* Programs of over 2 MB of machine code give the interpreter's results, on this machine's target.
- */
+/* Programs of over 2 MB of machine code give the interpreter's results. */
 #include "jit/jit.h"
 #include "runtime/interp.h"
 #include "tests/support/load.h"

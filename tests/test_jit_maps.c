@@ -1,5 +1,4 @@
-/* Compiled code finds in a hash map what the runtime put there, whatever the key's size and place.
- */
+/* Compiled code finds in a hash map what the runtime put there, for any key size and place. */
 #include "tests/support/handles.h"
 #include "tests/support/random.h"
 #include "tests/support/test.h"

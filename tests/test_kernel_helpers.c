@@ -127,8 +127,7 @@ static void xdp_bytes_and_sums(void **state UNUSED)
 	EACH(offset, 0, 15, 16, 79, 80, 0xffff, 0x10000, -1)
 		EACH(size, 1, 64) {
 			RUN(STEP(xdp_store_bytes, offset, size));
-			/* A load that fails clears the buffer in kelp, and leaves it in the kernel.
-			 */
+			/* A failed load clears the buffer in kelp, but not in the kernel. */
 			if (script.results[0] == 0)
 				RUN(STEP(xdp_load_bytes, offset, size));
 		}

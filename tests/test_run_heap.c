@@ -1,5 +1,4 @@
-/* The heap through `kelp run`: the summary, the dump, and the example that reassembles datagrams.
- */
+/* The heap through `kelp run`: the summary, the dump, and the reassembly example. */
 #include <pcap/dlt.h>
 
 #include "tests/support/command.h"

@@ -1,5 +1,4 @@
-/* kelp as a guest: in hosts that fork, die, ignore SIGCHLD, use threads or are short of resources.
- */
+/* kelp as a guest: in hosts that fork, die, ignore SIGCHLD, use threads or lack resources. */
 #include <errno.h>
 #include <pthread.h>
 #include <sched.h>

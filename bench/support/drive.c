@@ -22,6 +22,12 @@ struct kelp *must_open(const struct kelp_source *source, const struct kelp_optio
 	return kelp;
 }
 
+struct kelp *must_open_file(const char *path, struct kelp_options options)
+{
+	options.flags |= KELP_IN_PROCESS;
+	return must_open(&(struct kelp_source){ .name = path }, &options);
+}
+
 struct kelp *must_open_expression(const char *expression, u32 flags)
 {
 	const struct kelp_options options = { .flags = flags };

@@ -8,6 +8,9 @@ enum { USUAL_BATCH = 256 };
 
 struct kelp *must_open(const struct kelp_source *source, const struct kelp_options *options);
 
+/* In process, with the rest of @options. */
+struct kelp *must_open_file(const char *path, struct kelp_options options);
+
 /* On Ethernet. */
 struct kelp *must_open_expression(const char *expression, u32 flags);
 

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 static double read_clock(clockid_t clock)
 {
@@ -26,11 +27,27 @@ double thread_seconds(void)
 	return read_clock(CLOCK_THREAD_CPUTIME_ID);
 }
 
+double resident_bytes(void)
+{
+	FILE *file = fopen("/proc/self/statm", "re");
+	char line[128], *second;
+
+	if (!file || !fgets(line, sizeof(line), file))
+		err(1, "/proc/self/statm");
+	fclose(file);
+	strtod(line, &second);
+	return strtod(second, NULL) * getpagesize();
+}
+
 static int compare_times(const void *a, const void *b)
 {
-	double first = *(const double *)a, second = *(const double *)b;
+	return ORDER(*(const double *)a, *(const double *)b);
+}
 
-	return (first > second) - (first < second);
+double median(double *times, size_t count)
+{
+	qsort(times, count, sizeof(*times), compare_times);
+	return times[count / 2];
 }
 
 static double time_once(const struct rival *rival)
@@ -54,10 +71,8 @@ void race(struct rival *rivals, size_t count, unsigned rounds)
 	for (unsigned round = 0; round < rounds; round++)
 		for (size_t i = 0; i < count; i++)
 			times[i][round] = rivals[i].run ? time_once(&rivals[i]) : NAN;
-	for (size_t i = 0; i < count; i++) {
-		qsort(times[i], rounds, sizeof(double), compare_times);
-		rivals[i].seconds = times[i][rounds / 2];
-	}
+	for (size_t i = 0; i < count; i++)
+		rivals[i].seconds = median(times[i], rounds);
 	free(times);
 }
 

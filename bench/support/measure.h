@@ -15,6 +15,10 @@ struct rival {
 
 double now_seconds(void);
 double thread_seconds(void); /* of processor time */
+double resident_bytes(void);
+
+/* Sorts @times. */
+double median(double *times, size_t count);
 
 /* The rivals take turns, so that a slow spell of the machine falls on all of them alike. */
 void race(struct rival *rivals, size_t count, unsigned rounds);

@@ -8,7 +8,6 @@
 #include <string.h>
 
 #define SEED 1
-#define CACHE_LINE 64
 #define FIRST_SECOND 1700000000
 #define MICROSECONDS_APART 7
 #define UNIFORM_LENGTH 500

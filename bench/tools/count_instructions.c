@@ -8,12 +8,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "bench/support/drive.h"
 #include "bench/support/measure.h"
 #include "bench/support/programs.h"
 #include "bench/support/traffic.h"
 #include "bench/tools/counter_plugin.h"
 
-enum { PACKETS = 4096, BATCH = 256 };
+enum { PACKETS = 4096 };
 enum engine { CLANG, CLANG_SCALAR, KELP_SCALAR, KELP, ENGINES };
 
 static u64 instructions_so_far(void)
@@ -33,24 +34,18 @@ static double count_native(native_batch *batch, struct kelp_packet *packets, u32
 {
 	const u64 before = instructions_so_far();
 
-	for (size_t i = 0; i < PACKETS; i += BATCH)
-		batch(packets + i, BATCH, verdicts + i);
+	for (size_t i = 0; i < PACKETS; i += USUAL_BATCH)
+		batch(packets + i, USUAL_BATCH, verdicts + i);
 	return (double)(instructions_so_far() - before) / PACKETS;
 }
 
 static double count_kelp(const char *object, u32 flags, struct kelp_packet *packets, u32 *verdicts)
 {
-	const struct kelp_options options = { .flags = KELP_IN_PROCESS | flags };
-	struct kelp_error error;
-	struct kelp *kelp = kelp_open_file(object, &options, &error);
-	u64 before, executed;
+	struct kelp *kelp = must_open_file(object, (struct kelp_options){ .flags = flags });
+	const u64 before = instructions_so_far();
+	u64 executed;
 
-	if (!kelp)
-		errx(1, "%s", error.message);
-	before = instructions_so_far();
-	for (size_t i = 0; i < PACKETS; i += BATCH)
-		if (kelp_run(kelp, packets + i, BATCH, verdicts + i))
-			errx(1, "%s", kelp_last_error(kelp)->message);
+	run_in_batches(kelp, packets, PACKETS, USUAL_BATCH, verdicts);
 	executed = instructions_so_far() - before;
 	kelp_close(kelp);
 	return (double)executed / PACKETS;
@@ -87,7 +82,8 @@ int main(void)
 
 	if (!packets)
 		err(1, "packets");
-	printf("Instructions executed a packet, %d packets in batches of %d\n", PACKETS, BATCH);
+	printf("Instructions executed a packet, %d packets in batches of %d\n", PACKETS,
+	       USUAL_BATCH);
 	printf(" %11s %11s %11s %11s %11s %11s\n", "clang -O2", "no vectors", "no lanes", "kelp",
 	       "kelp/clang", "both scalar");
 	for (int i = 0; i < BENCH_PROGRAM_COUNT; i++) {

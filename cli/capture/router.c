@@ -7,7 +7,6 @@
 #include "cli/report.h"
 
 #define SLOTS_SIZE (1 << 20)
-#define CACHE_LINE 64
 
 static int open_links(struct router *router, struct chunk *chunk)
 {

@@ -1,5 +1,4 @@
-/* Objects and lists. While a struct or union is read, its scratch marks the bits that were given.
- */
+/* Objects and lists. While a struct or union is read, its scratch marks the bits given. */
 #include <stdlib.h>
 #include <string.h>
 

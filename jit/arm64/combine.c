@@ -8,8 +8,6 @@
 
 #include "jit/arm64/arm64.h"
 
-#define SIGN_BIT 0x80000000U
-
 struct combiner {
 	struct ir *ir;
 	const u8 *uses; /* by node id */
@@ -210,8 +208,7 @@ static struct node *unbiased(const struct combiner *c, const struct node *value)
 	return NULL;
 }
 
-/* Lanes compare unsigned numbers as signed ones with flipped sign bits, which NEON has no need of.
- */
+/* Lanes compare unsigned numbers as signed ones with flipped sign bits. NEON need not. */
 static void compare_unsigned(const struct combiner *c, struct node *node)
 {
 	struct node *a = unbiased(c, node->args[0]), *b = unbiased(c, node->args[1]);
@@ -223,8 +220,7 @@ static void compare_unsigned(const struct combiner *c, struct node *node)
 	node->cond = COND_UGT;
 }
 
-/* Whether @control makes each lane from its own bytes @first, @first + @step..., as far as they go.
- */
+/* Whether @control makes each lane from its own bytes @first, @first + @step, and so on. */
 static bool picks_run(const struct node *control, int first, int step)
 {
 	for (int i = 0; i < HALF_BYTES; i++) {

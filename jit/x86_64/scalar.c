@@ -112,8 +112,7 @@ static void emit_multiply_high(struct emitter *e, const struct node *node)
 	x86(code, X86_SHR_IMM, true, 0, rm_register(node->reg), 32);
 }
 
-/* With the dividend in rax, leaves the answer there. The processor traps on a divisor of 0 or -1.
- */
+/* The dividend and the answer are in rax. The processor traps on a divisor of 0 or -1. */
 static void divide(struct emitter *e, const struct node *node, bool is_signed, bool remainder)
 {
 	const struct rm divisor = node->in[1] == RDX ? PARKED : rm_register(node->in[1]);

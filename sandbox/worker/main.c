@@ -1,5 +1,4 @@
-/* The worker: it confines itself, or exits with the errno that kept it from that, and then serves.
- */
+/* The worker confines itself, and then serves. If it cannot, it exits with the errno. */
 #include <errno.h>
 #include <fcntl.h>
 #include <jansson.h>

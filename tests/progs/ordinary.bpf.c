@@ -1,5 +1,4 @@
-/* Safe C as people write it, with no barrier or pragma. All of it must verify however it is built.
- */
+/* Safe C as people write it, with no barrier or pragma. It must verify however it is built. */
 #include "kelp_prog.h"
 
 #define PACKET(ctx)                             \

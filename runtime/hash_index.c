@@ -1,0 +1,64 @@
+#include "runtime/hash_index.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* A second probe is a mispredicted branch, so an index that fits in the cache is kept sparser. */
+enum { FIRST_BUCKETS = 16, CACHED_BUCKETS = 1 << 15, CACHED_SPARSENESS = 16, SPARSENESS = 2 };
+
+static int allocate(struct hash_index *index, size_t size)
+{
+	*index = (struct hash_index){ calloc(size, sizeof(struct bucket)), size - 1 };
+	return index->buckets ? 0 : -ENOMEM;
+}
+
+int index_init(struct hash_index *index)
+{
+	return allocate(index, FIRST_BUCKETS);
+}
+
+void index_release(struct hash_index *index)
+{
+	free(index->buckets);
+}
+
+int index_reserve(struct hash_index *index, u32 count)
+{
+	const size_t size = (size_t)index->mask + 1;
+	struct hash_index grown;
+
+	if (count < (size < CACHED_BUCKETS ? size / CACHED_SPARSENESS : size / SPARSENESS))
+		return 0;
+	if (allocate(&grown, 2 * size))
+		return -ENOMEM;
+	for (size_t i = 0; i < size; i++)
+		if (index->buckets[i].id)
+			index_put(&grown, index->buckets[i]);
+	index_release(index);
+	*index = grown;
+	return 0;
+}
+
+u64 index_footprint(u64 count)
+{
+	return sizeof(struct bucket) *
+	       MAX(count * 2 * SPARSENESS, MIN(count * 2 * CACHED_SPARSENESS, CACHED_BUCKETS));
+}
+
+/* Later buckets close the gap, unless that would put them before their hash. So no tombstones. */
+void index_remove(struct hash_index *index, struct bucket entry)
+{
+	struct bucket *buckets = index->buckets;
+	const u32 mask = index->mask;
+	u32 gap = entry.hash & mask;
+
+	while (buckets[gap].id != entry.id)
+		gap = (gap + 1) & mask;
+	for (u32 at = (gap + 1) & mask; buckets[at].id; at = (at + 1) & mask) {
+		if (((at - buckets[at].hash) & mask) < ((at - gap) & mask))
+			continue;
+		buckets[gap] = buckets[at];
+		gap = at;
+	}
+	buckets[gap] = (struct bucket){ 0 };
+}
