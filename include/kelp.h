@@ -212,7 +212,7 @@ enum kelp_info_flags {
 	KELP_INFO_RESIZES_PACKETS = 1 << 1,
 	KELP_INFO_EMITS_EVENTS = 1 << 2,
 	KELP_INFO_COMPILED = 1 << 3,
-	KELP_INFO_LANES = 1 << 4,	/* the code runs several packets side by side */
+	KELP_INFO_LANES = 1 << 4,	/* the code can work on several packets side by side */
 	KELP_INFO_FLOWS = 1 << 5,	/* it is a flow program */
 	KELP_INFO_SPENDS_FUEL = 1 << 6, /* otherwise no packet runs out of it */
 };
