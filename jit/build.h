@@ -189,6 +189,6 @@ void build_reload_packet(struct builder *b);
 struct node *build_input(struct ir *ir, u32 offset, u8 bytes);
 
 /* The offset and the size of a member, as loads and stores take them. */
-#define MEMBER(type, member) offsetof(type, member), sizeof(((type *)NULL)->member)
+#define MEMBER(type, member) offsetof(type, member), sizeof(__typeof__(((type *)NULL)->member))
 #define PACKET_MEMBER(member) MEMBER(struct kelp_packet, member)
 #define RUN_MEMBER(member) MEMBER(struct run, member)

@@ -14,8 +14,7 @@ enum {
 	MAX_NATIVE_FRAME = 64 << 10,
 	MAX_CODE_SIZE = 120 << 20, /* what an ARM64 jump reaches */
 	FUNCTION_ALIGNMENT = 64,
-	SCOUTED_BYTES =
-		8 << 20, /* a smaller map is cached well enough that scouting gains nothing */
+	SCOUTED_BYTES = 8 << 20, /* a smaller map is cached too well for scouting to gain */
 };
 
 struct compilation {
