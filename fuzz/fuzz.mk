@@ -13,6 +13,9 @@ ORDINARY ?= $(O)
 $(O)/fuzz/targets/map_json.o $(O)/lint/fuzz/targets/map_json.tidy: local-flags = \
 	-DFUZZ_MAP_SHAPES='"$(abspath $(ORDINARY))/tests/progs/map_shapes.bpf.o"'
 
+# It only compares numbers, and under the sanitizers that took a quarter of the fuzzers' time.
+$(O)/fuzz/oracles/claims.o: SANITIZE :=
+
 # The archive has to come again, after the objects that need it.
 $(FUZZ_TESTS): $(FUZZ_OBJS)
 $(FUZZ_TESTS): local-ldflags = $(O)/tests/internal.a

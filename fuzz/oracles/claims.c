@@ -39,7 +39,7 @@ struct claims {
 /* What a place really holds. */
 struct real {
 	u64 value;
-	struct origin origin;
+	const struct origin *origin;
 };
 
 /* Why a state does not cover the run. */
@@ -103,15 +103,14 @@ static struct real real_at(const struct soundness *s, const struct placed_value 
 {
 	const struct watched_frame *frame = &s->frames[claimed->depth];
 	const u32 place = claimed->place, bytes = claimed->value.narrow_bytes;
-	const u64 data = (uintptr_t)s->run->packet->data;
+	static struct origin packet;
 
 	if (place < REG_COUNT)
-		return (struct real){ frame->regs[place], frame->origins[place] };
-	if (place == PLACE_META)
-		return (struct real){
-			data - s->run->meta_len,
-			{ .region = REGION_PACKET, .base = data, .serial = s->packet_serial }
-		};
+		return (struct real){ frame->regs[place], &frame->origins[place] };
+	if (place == PLACE_META) {
+		packet = packet_origin(s);
+		return (struct real){ packet.base - s->run->meta_len, &packet };
+	}
 	return (struct real){ slot_contents(frame, place - PLACE_SLOTS) &
 				      low_mask(8 * (bytes ?: 8)),
 			      slot_origin(frame, place - PLACE_SLOTS) };
@@ -160,18 +159,18 @@ static bool is_of_kind(const struct value *value, const struct origin *origin)
 
 static bool is_null(const struct value *value, const struct real *real)
 {
-	return value->may_be_null && !real->origin.region && (!real->value || value->is_displaced);
+	return value->may_be_null && !real->origin->region && (!real->value || value->is_displaced);
 }
 
 static const char *value_misfit(const struct soundness *s, const struct value *value,
 				const struct real *real)
 {
-	const s64 number = (s64)(real->value - real->origin.base), len = s->run->packet->len;
+	const s64 number = (s64)(real->value - real->origin->base), len = s->run->packet->len;
 	const bool is_old = value->kind == VALUE_PACKET && value->index == EARLIER_PACKET;
 
 	if (value->kind > VALUE_FUNCTION || is_null(value, real))
 		return NULL;
-	if (!is_of_kind(value, &real->origin) || (!is_old && !origin_is_alive(s, &real->origin)))
+	if (!is_of_kind(value, real->origin) || (!is_old && !origin_is_alive(s, real->origin)))
 		return "kind";
 	if (value->kind == VALUE_FUNCTION)
 		return real->value == value->target ? NULL : "function";
@@ -194,13 +193,13 @@ static const char *pair_misfit(const struct value *a, const struct real *x, cons
 			       const struct real *y)
 {
 	const u64 difference =
-		(x->value - x->origin.base - a->shift) - (y->value - y->origin.base - b->shift);
+		(x->value - x->origin->base - a->shift) - (y->value - y->origin->base - b->shift);
 
 	if (a->symbol == b->symbol && is_linked(a, x) && is_linked(b, y) &&
 	    difference & low_mask(a->links_low_half || b->links_low_half ? 32 : 64))
 		return "link";
 	if (a->object && a->object == b->object && value_is_pointer(a) && value_is_pointer(b) &&
-	    (value_same_shape(a, b) ? x->origin.base != y->origin.base :
+	    (value_same_shape(a, b) ? x->origin->base != y->origin->base :
 				      is_null(a, x) != is_null(b, y)))
 		return "object";
 	return NULL;
@@ -224,7 +223,7 @@ static struct misfit values_misfit(const struct soundness *s, const struct claim
 			why = pair_misfit(value, &reals[i], &claim->values[j].value, &reals[j]);
 		if (why)
 			return (struct misfit){ why, claimed->depth, claimed->place,
-						reals[i].value - reals[i].origin.base, value };
+						reals[i].value - reals[i].origin->base, value };
 		symbols |= BIT(value->symbol % 64);
 		objects |= BIT(value->object % 64);
 	}
@@ -244,7 +243,7 @@ static struct misfit misfit_of(const struct soundness *s, const struct claim *cl
 			return (struct misfit){ "zero", depth, PLACE_SLOTS + slot,
 						slot_contents(frame, slot), NULL };
 		for_each_bit(slot, claim->masks[depth].numbers & frame->spilled_slots)
-			if (slot_origin(frame, slot).region)
+			if (slot_origin(frame, slot)->region)
 				return (struct misfit){ "kind", depth, PLACE_SLOTS + slot, 0,
 							NULL };
 	}

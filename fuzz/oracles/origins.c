@@ -5,9 +5,9 @@
 #include "bytecode/map_kinds.h"
 #include "fuzz/oracles/soundness.h"
 
-static const struct origin no_origin;
+const struct origin no_origin;
 
-static struct origin packet_origin(const struct soundness *s)
+struct origin packet_origin(const struct soundness *s)
 {
 	return (struct origin){ .region = REGION_PACKET,
 				.base = (uintptr_t)s->run->packet->data,
@@ -46,14 +46,6 @@ bool origin_is_alive(const struct soundness *s, const struct origin *origin)
 		       s->frames[origin->depth].serial == origin->serial;
 	return origin->region != REGION_MEMORY ||
 	       find_reservation((struct soundness *)s, origin->serial);
-}
-
-struct origin slot_origin(const struct watched_frame *frame, u32 slot)
-{
-	if (frame->spilled_slots & BIT(slot) &&
-	    frame->spilled_values[slot] == slot_contents(frame, slot))
-		return frame->spilled[slot];
-	return no_origin;
 }
 
 static void pass_callback_arguments(const struct watched_frame *caller, struct watched_frame *frame,
@@ -138,7 +130,7 @@ static struct origin loaded_origin(const struct soundness *s, struct insn insn)
 	const s64 offset = (s64)(frame->regs[insn.src] + insn.off - from->base);
 
 	if (from->region == REGION_STACK && insn_bytes(insn) == SLOT_SIZE && !(offset % SLOT_SIZE))
-		return slot_origin(&s->frames[from->depth], slot_at(offset));
+		return *slot_origin(&s->frames[from->depth], slot_at(offset));
 	if (touches_reference(s, from, offset, offset + insn_bytes(insn)))
 		return value_origin_of(*(const u64 *)as_pointer(from->base + offset));
 	if (from->region == REGION_CONTEXT && insn_mode(insn) == MODE_MEM &&

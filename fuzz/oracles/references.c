@@ -63,7 +63,7 @@ void origins_shift(struct soundness *s, bool is_after)
 			if (frame->origins[reg].region == REGION_HEAP)
 				frame->origins[reg].base += sign * frame->regs[reg];
 		for (u32 slot = 0; slot < SLOT_COUNT; slot++) {
-			if (!is_after && !slot_origin(frame, slot).region)
+			if (!is_after && !slot_origin(frame, slot)->region)
 				frame->spilled_slots &= ~BIT(slot);
 			if (!(frame->spilled_slots & BIT(slot)) ||
 			    frame->spilled[slot].region != REGION_HEAP)

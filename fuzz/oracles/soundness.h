@@ -64,7 +64,8 @@ void origins_enter(struct soundness *soundness);
 void origins_before(struct soundness *soundness, const struct insn *insn);
 void origins_after(struct soundness *soundness, const struct insn *insn);
 bool origin_is_alive(const struct soundness *soundness, const struct origin *origin);
-struct origin slot_origin(const struct watched_frame *frame, u32 slot);
+struct origin packet_origin(const struct soundness *soundness);
+extern const struct origin no_origin;
 
 /* usage.c: notes the instruction that is about to run. */
 void usage_note(struct soundness *soundness, struct insn insn, u32 previous_pc);
@@ -100,6 +101,14 @@ static inline struct watched_frame *running_frame(const struct soundness *soundn
 static inline u64 slot_contents(const struct watched_frame *frame, u32 slot)
 {
 	return *(const u64 *)as_pointer(frame->regs[REG_FP] + slot_offset(slot));
+}
+
+static inline const struct origin *slot_origin(const struct watched_frame *frame, u32 slot)
+{
+	if (frame->spilled_slots & BIT(slot) &&
+	    frame->spilled_values[slot] == slot_contents(frame, slot))
+		return &frame->spilled[slot];
+	return &no_origin;
 }
 
 static inline const struct insn_facts *running_facts(const struct soundness *soundness)
