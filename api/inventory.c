@@ -6,7 +6,7 @@ static bool is_possible(const struct holding *holding)
 {
 	return holding->role < HOLDING_ROLES && memchr(holding->name, 0, sizeof(holding->name)) &&
 	       memchr(holding->outer, 0, sizeof(holding->outer)) &&
-	       MAX(holding->key_size, holding->value_size) <= MAX_REPLY_BYTES / 2;
+	       MAX(holding->key_size, holding->value_size) <= MAX_ELEMENT_BYTES;
 }
 
 int inventory_fetch(struct kelp *kelp, bool with_state, struct inventory *inventory)

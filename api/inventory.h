@@ -1,4 +1,4 @@
-/* An engine's inventory, checked, and what the host does with it. */
+/* An engine's inventory, checked. */
 #pragma once
 
 #include "api/handle.h"
@@ -11,6 +11,3 @@ struct inventory {
 
 /* Replaces @inventory, which starts zeroed. Without @with_state it has only the programs. */
 int inventory_fetch(struct kelp *kelp, bool with_state, struct inventory *inventory);
-
-/* Writes the files from which perf and gdb learn the names of compiled code. */
-int name_code(struct kelp *kelp);

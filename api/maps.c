@@ -3,9 +3,6 @@
 
 #include "api/handle.h"
 
-/* A map's key or value may be large, but no size past this can be right. */
-enum { MAX_ELEMENT_BYTES = MAX_REPLY_BYTES / 2 };
-
 /* No name is taken as an empty one, which the engine then does not find. */
 static struct request request_on(enum request_op op, const char *name, size_t key_size,
 				 size_t value_size)

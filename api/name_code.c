@@ -5,7 +5,8 @@
  * which LLVM in the same host would claim too, so gdb gets a script that loads
  * a symbol file for each program. The host writes them all: a worker cannot.
  */
-#include <ctype.h>
+#include "api/name_code.h"
+
 #include <elf.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -14,6 +15,7 @@
 #include <unistd.h>
 
 #include "api/inventory.h"
+#include "base/characters.h"
 
 #ifdef __aarch64__
 #define ELF_MACHINE EM_AARCH64
@@ -75,7 +77,7 @@ static void describe_code(struct symbol_file *file, const struct holding *progra
 	snprintf(file->name, NAME_SIZE, PREFIX "%.*s", (int)(NAME_SIZE - sizeof(PREFIX)),
 		 program->name);
 	for (char *c = file->name; *c; c++)
-		*c = isascii(*c) && isalnum(*c) ? *c : '_';
+		*c = ascii_is_letter(*c) || ascii_is_digit(*c) ? *c : '_';
 }
 
 static bool write_whole(int fd, struct span text)

@@ -1,7 +1,7 @@
 /* Opens and reports. Both load a source into a new engine, and differ in the last request. */
 #include <stdlib.h>
 
-#include "api/inventory.h"
+#include "api/name_code.h"
 #include "api/source.h"
 #include "api/spare.h"
 #include "bytecode/context.h"
@@ -20,21 +20,13 @@ struct opening {
 	struct window window; /* of a classic program */
 };
 
-static bool is_zero(const void *bytes, size_t size)
-{
-	for (size_t i = 0; i < size; i++)
-		if (((const u8 *)bytes)[i])
-			return false;
-	return true;
-}
-
 static int check_arguments(const struct kelp_source *source, const struct kelp_options *options,
 			   struct kelp_error *error)
 {
 	if (options->flags & ~KNOWN_FLAGS || options->type > KELP_TYPE_CLASSIC ||
 	    options->target > KELP_TARGET_ARM64 ||
-	    !is_zero(options->reserved, sizeof(options->reserved)) ||
-	    !is_zero(source->reserved, sizeof(source->reserved)))
+	    !bytes_are_zero(options->reserved, sizeof(options->reserved)) ||
+	    !bytes_are_zero(source->reserved, sizeof(source->reserved)))
 		return error_input(error,
 				   "an option is one that kelp " KELP_VERSION " does not know");
 	if (options->flags & KELP_EXACT_LEN && options->exact_len > KELP_MAX_PACKET)
@@ -170,41 +162,45 @@ static bool info_is_possible(const struct opening *opening, const struct engine_
 	return !(info->flags & KELP_INFO_RESIZES_PACKETS);
 }
 
+static void prepare_crossing(const struct opening *opening)
+{
+	const struct kelp_options *options = opening->options;
+	const struct kelp_info *info = &opening->kelp->info;
+	struct sandbox *sandbox = &opening->kelp->sandbox;
+
+	sandbox->crossing = (struct crossing){
+		.reach = info->packet_reach,
+		.window = opening->window,
+		.drop_verdict = info->drop_verdict,
+		.has_contexts = info->type != KELP_TYPE_CLASSIC,
+		.writes = info->flags & KELP_INFO_WRITES_PACKETS,
+		.resizes = info->flags & KELP_INFO_RESIZES_PACKETS,
+		.fuel = info->flags & KELP_INFO_SPENDS_FUEL ? options->fuel ?: DEFAULT_FUEL : 0,
+	};
+	sandbox->end.channel->never_spins = options->flags & KELP_NO_SPIN;
+	sandbox->helpers = opening->kelp->helpers;
+}
+
 static int start(const struct opening *opening)
 {
 	struct kelp *kelp = opening->kelp;
 	struct engine_info info;
 	const int err = build(opening, REQUEST_START, 0, sizeof(info));
-	bool resizes;
 
 	if (err)
 		return err;
 	if (kelp->reply.size != sizeof(info) ||
 	    !info_is_possible(opening, memcpy(&info, kelp->reply.bytes, sizeof(info))))
 		return handle_distrust(kelp);
-	resizes = info.flags & KELP_INFO_RESIZES_PACKETS;
 	kelp->info = (struct kelp_info){
 		.type = info.type,
 		.flags = info.flags,
-		.packet_reach = resizes ? UINT32_MAX : info.packet_reach,
+		.packet_reach =
+			info.flags & KELP_INFO_RESIZES_PACKETS ? UINT32_MAX : info.packet_reach,
 		.drop_verdict = program_type(info.type)->drop_verdict,
 	};
-	kelp->sandbox.crossing = (struct crossing){
-		.reach = kelp->info.packet_reach,
-		.drop_verdict = kelp->info.drop_verdict,
-		.has_contexts = info.type != KELP_TYPE_CLASSIC,
-		.writes = info.flags & KELP_INFO_WRITES_PACKETS,
-		.resizes = resizes,
-		.fuel = info.flags & KELP_INFO_SPENDS_FUEL ?
-				opening->options->fuel ?: DEFAULT_FUEL :
-				0,
-	};
-	if (!kelp->sandbox.crossing.writes)
-		kelp->sandbox.crossing.window =
-			opening->window.end ? opening->window : window_up_to(info.packet_reach);
 	if (kelp->is_sandboxed)
-		kelp->sandbox.end.channel->never_spins = opening->options->flags & KELP_NO_SPIN;
-	kelp->sandbox.helpers = kelp->helpers;
+		prepare_crossing(opening);
 	return opening->options->flags & KELP_NAME_CODE ? name_code(kelp) : 0;
 }
 

@@ -9,7 +9,6 @@
 
 #include "api/inventory.h"
 #include "bytecode/map_kinds.h"
-#include "engine/operations.h"
 
 struct transfer {
 	struct kelp *next, *old;

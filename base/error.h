@@ -18,4 +18,6 @@ int error_append(struct kelp_error *error, const char *format, ...) PRINTF_LIKE(
 #define error_refused(error, ...) error_set(error, KELP_ERROR_REFUSED, -EACCES, __VA_ARGS__)
 #define error_unsupported(error, ...) \
 	error_set(error, KELP_ERROR_UNSUPPORTED, -EOPNOTSUPP, __VA_ARGS__)
+#define error_errno(error, what, ...) \
+	error_set(error, KELP_ERROR_SYSTEM, -errno, what ": %m", ##__VA_ARGS__)
 #define error_no_memory(error) error_set(error, KELP_ERROR_SYSTEM, -ENOMEM, "out of memory")

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 typedef uint8_t u8;
 typedef uint16_t u16;
@@ -54,4 +55,9 @@ static inline u32 log2_up(u32 value)
 static inline s64 sign_extend(u64 value, unsigned bits)
 {
 	return (s64)(value << (64 - bits)) >> (64 - bits);
+}
+
+static inline bool bytes_are_zero(const void *bytes, size_t size)
+{
+	return !size || (!*(const u8 *)bytes && !memcmp(bytes, (const u8 *)bytes + 1, size - 1));
 }

@@ -202,11 +202,6 @@ int args_number(const struct args *args, enum option_id id, u64 min, u64 max, u6
 			    (unsigned long long)min, (unsigned long long)max, text);
 }
 
-int args_positive(const struct args *args, enum option_id id, u64 *value)
-{
-	return args_number(args, id, 1, UINT64_MAX, value);
-}
-
 enum option_id args_first_given(const struct args *args, u64 options)
 {
 	enum option_id id = 0;

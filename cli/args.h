@@ -99,10 +99,7 @@ struct command {
 /* @argv begins with the command's name. Returns STATUS_DONE, or reports bad usage. */
 int args_parse(const struct command *command, int argc, char **argv, struct args *args);
 
-/* A given option as a decimal number from 1 up. Returns STATUS_DONE, or reports bad usage. */
-int args_positive(const struct args *args, enum option_id id, u64 *value);
-
-/* As args_positive(), within a range. An option that was not given leaves @value alone. */
+/* Takes a decimal number, or reports bad usage. An option that was not given leaves @value. */
 int args_number(const struct args *args, enum option_id id, u64 min, u64 max, u64 *value);
 
 /* The first of @options that was given, or OPTION_COUNT. */

@@ -5,10 +5,11 @@
 #include <string.h>
 
 #include "cli/commands.h"
+#include "cli/files.h"
 #include "cli/input.h"
 #include "cli/machine_code.h"
 #include "cli/report.h"
-#include "cli/files.h"
+#include "cli/text_file.h"
 
 static int print_text(UNUSED const struct args *args, const struct kelp_buffer *text)
 {
@@ -69,8 +70,11 @@ static int examine(const struct args *args, enum kelp_format format, enum kelp_r
 	int err, status = STATUS_DONE;
 
 	if (format == KELP_FORMAT_EXPRESSION) {
-		source = (struct kelp_source){ "expression", operand,	 strlen(operand),
-					       format,	     DLT_EN10MB, { 0 } };
+		source = (struct kelp_source){ .name = "expression",
+					       .bytes = operand,
+					       .size = strlen(operand),
+					       .format = format,
+					       .dlt = DLT_EN10MB };
 	} else {
 		if (input_read(operand, KELP_MAX_SOURCE, &program)) {
 			if (kind == KELP_REPORT_VERIFY_JSON)

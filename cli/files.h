@@ -4,9 +4,13 @@
  */
 #pragma once
 
-#include <stdio.h>
-
 #include "base/types.h"
+
+/* Whether @path stands for standard input or output. */
+static inline bool is_standard(const char *path)
+{
+	return !strcmp(path, "-");
+}
 
 struct file_use {
 	const char *role; /* for messages, such as "--dump" */
@@ -19,17 +23,5 @@ int files_check(const struct file_use *uses, size_t count);
 
 bool files_take_stdout(const struct file_use *uses, size_t count);
 
-struct text_file {
-	FILE *stream; /* NULL until it is open */
-	const char *path;
-	char *target, *draft; /* of a replacement */
-};
-
-/* Does nothing if there is no path. */
-int text_file_open(struct text_file *file);
-
-/* As text_file_open(), but an existing file stays as it is until the new one is whole. */
-int text_file_open_replacement(struct text_file *file);
-
-/* Returns @status if that is a failure, and then discards a replacement. */
-int text_file_close(struct text_file *file, int status);
+/* Lets a pipe hold a whole chunk of a capture. It does nothing to another file. */
+void widen_pipe(int fd);

@@ -4,13 +4,14 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "cli/files.h"
 #include "cli/report.h"
 
 enum { FIRST_CAPACITY = 1 << 16 };
 
 const char *input_name(const char *path)
 {
-	return strcmp(path, "-") ? path : "standard input";
+	return is_standard(path) ? "standard input" : path;
 }
 
 static int report_too_large(const char *name, u64 limit)
@@ -45,15 +46,14 @@ static int read_stream(FILE *stream, const char *name, u64 limit, struct kelp_bu
 
 int input_read(const char *path, u64 limit, struct kelp_buffer *contents)
 {
-	bool is_standard = !strcmp(path, "-");
-	FILE *stream = is_standard ? stdin : fopen(path, "re");
+	FILE *stream = is_standard(path) ? stdin : fopen(path, "re");
 	int status;
 
 	*contents = (struct kelp_buffer){ 0 };
 	if (!stream)
 		return report_errno(path);
 	status = read_stream(stream, input_name(path), limit, contents);
-	if (!is_standard)
+	if (stream != stdin)
 		fclose(stream);
 	if (status) {
 		free(contents->data);

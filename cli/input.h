@@ -4,6 +4,9 @@
 #include "base/types.h"
 #include "kelp.h"
 
+/* What some editors put at the start of a text. */
+#define UTF8_MARK "\xef\xbb\xbf"
+
 /* @path as a message should give it. */
 const char *input_name(const char *path);
 

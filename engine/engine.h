@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/contest.h"
-#include "engine/request.h"
+#include "engine/reply_stream.h"
 #include "jit/jit.h"
 
 /* A verified program, and its code unless it is interpreted. */
@@ -16,13 +16,6 @@ struct sibling {
 	struct unit unit;
 	struct tail_target target;
 	struct kelp_error *failure; /* why it cannot go in a slot, or NULL */
-};
-
-/* Text that stdio writes into a reply. It remembers a write that found no memory. */
-struct reply_stream {
-	FILE *file;
-	struct reply *reply;
-	bool has_failed;
 };
 
 /* Zeroed, it is ready for REQUEST_LOAD. It must not move after that. */

@@ -22,7 +22,7 @@ static u64 mix(u64 hash, u64 word)
 	return hash ^ hash >> 32;
 }
 
-/* Members' names count, since only they tell two swapped integers apart. Types' names do not. */
+/* Names of members count, as only they tell two swapped integers apart. Those of types do not. */
 static u64 layout_of(struct survey *survey, u32 id)
 {
 	const struct type *type;
@@ -47,18 +47,13 @@ static u64 layout_of(struct survey *survey, u32 id)
 	return survey->layouts[id] = hash | 1;
 }
 
-static bool is_zero(const u8 *bytes, size_t size)
-{
-	return !size || (!*bytes && !memcmp(bytes, bytes + 1, size - 1));
-}
-
 static bool refers(const struct map_def *def, const u8 *value, u32 begin, u32 end)
 {
 	const struct ref_run *run;
 
 	for (; (run = refs_within(&def->refs, begin, end)); begin = ref_run_end(run)) {
 		begin = MAX(begin, run->offset);
-		if (!is_zero(value + begin, MIN(end, ref_run_end(run)) - begin))
+		if (!bytes_are_zero(value + begin, MIN(end, ref_run_end(run)) - begin))
 			return true;
 		if (ref_run_end(run) >= end)
 			break;
@@ -104,7 +99,7 @@ static void add_map(struct survey *survey, struct map *map)
 				     2 * layout_of(survey, def->value_type));
 	for (u32 count = 1; map->ops->update && map->ops->next && map->ops->next(map, &walk);
 	     count++) {
-		if (!map->values || !is_zero(walk.value, def->value_size))
+		if (!map->values || !bytes_are_zero(walk.value, def->value_size))
 			holding.used = count;
 		if (holding.used == count)
 			holding.room = is_indexed(map, &walk) ? load_u32(walk.key) + 1 : count;
@@ -123,7 +118,7 @@ static void add_global(struct survey *survey, const struct global *global,
 		.role = HOLDING_GLOBAL,
 		.value_size = global->size,
 		.used = initial ? !!memcmp(value, initial + global->offset, global->size) :
-				  !is_zero(value, global->size),
+				  !bytes_are_zero(value, global->size),
 		.has_references = refers(section->def, section->values, global->offset,
 					 global->offset + global->size),
 		.layout = layout_of(survey, global->type),

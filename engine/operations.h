@@ -39,7 +39,3 @@ int load_choose_entry(const struct call *call);
 int load_verify(struct engine *engine, struct verify_options options, struct kelp_error *error);
 int load_create_run(struct engine *engine, struct kelp_error *error);
 struct jit_options load_jit_options(const struct engine *engine);
-
-/* The stream must stay in place until it is closed. Closing takes the result so far. */
-FILE *reply_stream_open(struct reply_stream *stream, struct reply *reply);
-int reply_stream_close(struct reply_stream *stream, int err, struct kelp_error *error);

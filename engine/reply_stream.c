@@ -1,5 +1,7 @@
 /* open_memstream() would do, but it drops text in silence when memory runs out. */
-#include "engine/operations.h"
+#include "engine/reply_stream.h"
+
+#include "base/error.h"
 
 static ssize_t write_text(void *cookie, const char *text, size_t size)
 {

@@ -44,6 +44,7 @@ enum request_op {
 enum {
 	BULK_BYTES = 1 << 20, /* elements and events travel in lots of about this size */
 	MAX_REPLY_BYTES = 1 << 30,
+	MAX_ELEMENT_BYTES = MAX_REPLY_BYTES / 2, /* no larger key or value can be right */
 };
 
 struct span {

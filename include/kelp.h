@@ -443,7 +443,7 @@ enum kelp_report {
 	KELP_REPORT_INSTRUCTIONS,  /* the linked program as bare instructions */
 	KELP_REPORT_IR,
 	KELP_REPORT_MACHINE_CODE, /* for options->target, without its constants */
-	/* An expression with its names resolved in the host, to open as KELP_FORMAT_CLASSIC. */
+	/* Made in the host: an expression with names resolved, to open as KELP_FORMAT_CLASSIC. */
 	KELP_REPORT_CLASSIC,
 };
 

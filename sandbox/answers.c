@@ -62,8 +62,8 @@ bool answer_take_verdicts(const struct slot *slot, const struct crossing *crossi
 			read_once(&outcome, &slot->verdicts.outcomes[i], sizeof(outcome));
 			if (!outcome_is_possible(&outcome, crossing, packet))
 				return false;
-			size += outcome.len -
-				packet->len; /* a packet that changes size crossed whole */
+			/* A packet that changes size crossed whole. */
+			size += outcome.len - packet->len;
 			apply_outcome(&outcome, packet);
 		}
 		if (outcome.status)

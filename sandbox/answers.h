@@ -40,5 +40,5 @@ bool answer_take_verdicts(const struct slot *slot, const struct crossing *crossi
 bool answer_take_reply(const struct slot *slot, size_t limit, struct wire_reply *reply,
 		       struct kelp_error *error);
 
-/* Runs the helper on a private copy of the @shared call, and stores its result. False likewise. */
+/* Runs the helper on a private copy of the @shared call and stores its result. False likewise. */
 bool answer_host_call(struct host_call *shared, struct helper_table *helpers);

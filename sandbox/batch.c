@@ -6,7 +6,7 @@
 #include "sandbox/pack.h"
 
 /* Streamed bytes take longer to arrive, which only a batch of this size makes up for. */
-enum { LEAST_STREAMED = 64 };
+enum { LEAST_STREAMED = 128 };
 
 struct batch {
 	struct sandbox *sandbox;
@@ -76,16 +76,17 @@ static void pack(const struct batch *batch, struct slot *slot, struct post *post
 	const struct crossing *crossing = &batch->sandbox->crossing;
 	const struct block *blocks = batch->sandbox->blocks;
 	const size_t left = batch->n - batch->sent;
+	const bool streams = crossing->window.limit && batch->n >= LEAST_STREAMED;
 
 	if (post->block < KELP_MAX_ALLOCS) {
 		pack_in_place(slot, chunk, left, blocks[post->block], crossing->resizes);
 		return;
 	}
 	if (!batch->sent)
-		pack_look_ahead(chunk->packets, left, crossing);
+		pack_look_ahead(chunk->packets, left, streams ? WINDOW_SIZE : crossing->reach);
 	if (post->block == SPILL_BLOCK)
 		pack_copies(slot, chunk, left, blocks[SPILL_BLOCK], *crossing);
-	else if (crossing->window.end && batch->n >= LEAST_STREAMED)
+	else if (streams)
 		pack_windows(slot, chunk, left, crossing->window);
 	else
 		pack_copies(slot, chunk, left, (struct block){ slot->bytes, SLOT_BYTES },

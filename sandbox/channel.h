@@ -104,7 +104,7 @@ struct slot {
 	OWN_LINES u8 bytes[SLOT_BYTES];
 
 	OWN_LINES _Atomic u32 answered;
-	/* The answer is only a helper's call. The host takes the number back, and waits again. */
+	/* The answer only calls a helper. The host takes the number back, and waits again. */
 	_Atomic u32 is_calling;
 	union {
 		struct wire_verdicts verdicts;

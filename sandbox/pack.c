@@ -11,7 +11,6 @@ enum {
 	PACKETS_AHEAD = 16, /* how far prefetches run ahead of reading */
 	BYTES_AHEAD = 512,  /* and of writing */
 	HALF_HEADERS = 48,
-	PORTS_WINDOW = 48, /* from the type of a frame to the ports over IPv6 */
 };
 
 static void describe(struct wire_packet *wire, struct kelp_packet *packet, s32 offset)
@@ -86,11 +85,10 @@ static void fetch_headers(const struct kelp_packet *packet, u32 reach)
 	__builtin_prefetch((void *)(data + MIN(reach - 1, CACHE_LINE)));
 }
 
-void pack_look_ahead(const struct kelp_packet *packets, size_t left,
-		     const struct crossing *crossing)
+void pack_look_ahead(const struct kelp_packet *packets, size_t left, u32 reach)
 {
 	for (size_t i = 0; i < MIN(left, PACKETS_AHEAD); i++)
-		fetch_headers(&packets[i], crossing->window.end ?: crossing->reach);
+		fetch_headers(&packets[i], reach);
 }
 
 void pack_copies(struct slot *slot, struct chunk *chunk, size_t left, struct block space,
@@ -120,7 +118,9 @@ void pack_copies(struct slot *slot, struct chunk *chunk, size_t left, struct blo
 
 static bool fits_window(const struct kelp_packet *packet, struct window window)
 {
-	return packet->len - window.end <= KELP_MAX_PACKET - window.end &&
+	const u32 end = window.begin + WINDOW_SIZE;
+
+	return packet->len - end <= KELP_MAX_PACKET - end &&
 	       (packet->data[window.length_at] & 0xf) <= window.most_words;
 }
 
@@ -143,43 +143,31 @@ static __attribute__((noinline)) u32 stream_unusual(u8 *to, const struct kelp_pa
 	return size;
 }
 
-/* The host's time goes here, so this is compiled apart for the commonest @size. */
-static inline __attribute__((always_inline)) u32 stream_packets(u8 *bytes,
-								struct wire_packet *wires,
-								struct chunk chunk, size_t left,
-								struct window window, u32 size)
-{
-	u8 *to = bytes;
-
-	for (size_t i = 0; i < chunk.count; i++) {
-		struct kelp_packet *packet = &chunk.packets[i];
-
-		if (i + PACKETS_AHEAD < left)
-			fetch_headers(packet + PACKETS_AHEAD, window.end);
-		describe(&wires[i], packet, (s32)(to - bytes - window.begin));
-		if (likely(fits_window(packet, window))) {
-			stream_copy(to, packet->data + window.begin, size);
-			to += size;
-		} else {
-			to += stream_unusual(to, packet, window.begin, window.limit);
-		}
-	}
-	return to - bytes;
-}
-
 void pack_windows(struct slot *slot, struct chunk *chunk, size_t left, struct window window)
 {
-	const u32 count = MIN(left, CHUNK_PACKETS), size = window.end - window.begin;
+	const u32 count = MIN(left, CHUNK_PACKETS);
+	struct kelp_packet *packets = chunk->packets;
 	struct wire_packet wires[CHUNK_PACKETS];
-	u32 used;
+	size_t used = 0;
 
-	chunk->count = count;
-	if (size == PORTS_WINDOW)
-		used = stream_packets(slot->bytes, wires, *chunk, left, window, PORTS_WINDOW);
-	else
-		used = stream_packets(slot->bytes, wires, *chunk, left, window, size);
+	for (size_t i = 0; i < count; i++) {
+		struct kelp_packet *packet = &packets[i];
+
+		if (i + PACKETS_AHEAD < left)
+			fetch_headers(packet + PACKETS_AHEAD, window.begin + WINDOW_SIZE);
+		describe(&wires[i], packet, (s32)(used - window.begin));
+		if (likely(fits_window(packet, window))) {
+			stream_copy(slot->bytes + used, packet->data + window.begin, WINDOW_SIZE);
+			used += WINDOW_SIZE;
+		} else {
+			used += stream_unusual(slot->bytes + used, packet, window.begin,
+					       window.limit);
+		}
+	}
+	/* The last line of each is filled up. */
 	memset(wires + count, 0, (CHUNK_PACKETS - count) * sizeof(*wires));
 	stream_copy(slot->bytes + used, (const u8[CACHE_LINE]){ 0 }, -used % CACHE_LINE);
 	stream_copy(slot->packets, wires, ALIGN_UP(count * sizeof(*wires), CACHE_LINE));
 	stream_finish();
+	chunk->count = count;
 }

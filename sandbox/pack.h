@@ -28,7 +28,6 @@ void pack_copies(struct slot *slot, struct chunk *chunk, size_t left, struct blo
 void pack_windows(struct slot *slot, struct chunk *chunk, size_t left, struct window window);
 
 /* Those two prefetch the packets that follow theirs. This does so for a batch's first. */
-void pack_look_ahead(const struct kelp_packet *packets, size_t left,
-		     const struct crossing *crossing);
+void pack_look_ahead(const struct kelp_packet *packets, size_t left, u32 reach);
 
 void pack_contexts(struct slot *slot, struct chunk chunk, bool has_rooms);

@@ -2,26 +2,17 @@
 
 #include <fcntl.h>
 #include <sched.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "sandbox/channel.h"
-
-/* From Linux 6.3, and so missing in older headers. */
-#ifndef MFD_EXEC
-#define MFD_EXEC 0x10U
-#endif
+#include "sandbox/memory_file.h"
 
 #define WORKER_NAME "kelp-worker"
 
-enum {
-	LAUNCH_STACK = 16 << 10,
-	FIXED_SIZE = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL,
-};
+enum { LAUNCH_STACK = 16 << 10 };
 
 /* clone() under glibc's other name, which ThreadSanitizer does not take for a fork. */
 int __clone(int (*function)(void *), void *stack, int flags, void *arg, ...);
@@ -36,60 +27,6 @@ static void close_fd(int *fd)
 	if (*fd >= 0)
 		close(*fd);
 	*fd = -1;
-}
-
-static int create_memfd(const char *name, size_t size, unsigned flags, struct kelp_error *error)
-{
-	struct rlimit limit;
-	int fd;
-
-	/* The limit binds files in memory too, and passing it would raise SIGXFSZ in the host. */
-	if (!getrlimit(RLIMIT_FSIZE, &limit) && size > limit.rlim_cur)
-		return error_set(error, KELP_ERROR_SYSTEM, -EFBIG,
-				 "the sandbox needs a file of %zu KB in memory, "
-				 "which is over the limit on file size (ulimit -f)",
-				 size >> 10);
-	fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING | flags);
-	if (fd < 0 && errno == EINVAL)
-		fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	return fd < 0 ? error_errno(error, "cannot make the sandbox's memory") : fd;
-}
-
-int memory_file_create(const char *name, size_t size, struct kelp_error *error)
-{
-	const int fd = create_memfd(name, size, 0, error);
-	int err;
-
-	if (fd < 0 || !ftruncate(fd, (off_t)size))
-		return fd;
-	err = error_errno(error, "cannot size the sandbox's memory");
-	close(fd);
-	return err;
-}
-
-void *memory_file_share(int fd, size_t size, bool is_read_only, struct kelp_error *error)
-{
-	void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-
-	if (bytes != MAP_FAILED &&
-	    !fcntl(fd, F_ADD_SEALS, FIXED_SIZE | (is_read_only ? F_SEAL_FUTURE_WRITE : 0)))
-		return bytes;
-	error_errno(error, "cannot map the sandbox's memory");
-	if (bytes != MAP_FAILED)
-		munmap(bytes, size);
-	return NULL;
-}
-
-static int create_image_file(struct span image, int *fd, struct kelp_error *error)
-{
-	*fd = create_memfd(WORKER_NAME, image.size, MFD_EXEC, error);
-	if (*fd < 0)
-		return *fd;
-	errno = ENOMEM; /* the cause of a short write */
-	if (write(*fd, image.bytes, image.size) != (ssize_t)image.size ||
-	    fcntl(*fd, F_ADD_SEALS, FIXED_SIZE | F_SEAL_WRITE))
-		return error_errno(error, "cannot store the sandbox's worker");
-	return 0;
 }
 
 /*
@@ -160,10 +97,10 @@ int process_start(struct process *process, struct span image, int channel_fd,
 	int err;
 
 	launch.fds[FD_CHANNEL] = channel_fd;
-	err = create_image_file(image, &launch.fds[FD_IMAGE], error) ?:
-		      connect_ends(process, &launch, error);
-	if (!err)
-		err = launch_worker(process, &launch, error);
+	launch.fds[FD_IMAGE] = memory_file_of_program(WORKER_NAME, image, error);
+	if (launch.fds[FD_IMAGE] < 0)
+		return launch.fds[FD_IMAGE];
+	err = connect_ends(process, &launch, error) ?: launch_worker(process, &launch, error);
 	for (int fd = FD_SOCKET; fd < FD_LIMIT; fd++)
 		if (fd != FD_CHANNEL)
 			close_fd(&launch.fds[fd]);

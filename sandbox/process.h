@@ -6,9 +6,6 @@
 #include "base/error.h"
 #include "engine/request.h"
 
-#define error_errno(error, what, ...) \
-	error_set(error, KELP_ERROR_SYSTEM, -errno, what ": %m", ##__VA_ARGS__)
-
 /* Each is -1 while it is not open. */
 struct process {
 	int pidfd, socket;
@@ -24,15 +21,6 @@ static inline struct span worker_image(void)
 
 	return (struct span){ worker_image_begin, worker_image_size };
 }
-
-/* A new memfd of @size zeroed bytes that can still be sealed, or a negative errno. */
-int memory_file_create(const char *name, size_t size, struct kelp_error *error);
-
-/*
- * Maps the new memfd @fd and fixes its size. With @is_read_only, no other mapping
- * can write it. Returns NULL with @error filled in.
- */
-void *memory_file_share(int fd, size_t size, bool is_read_only, struct kelp_error *error);
 
 int process_start(struct process *process, struct span image, int channel_fd,
 		  struct kelp_error *error);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "sandbox/answers.h"
+#include "sandbox/memory_file.h"
 
 /* The verifier's and the compiler's budgets end a load well within this many timeouts. */
 enum { LOAD_TIMEOUTS = 24 };

@@ -57,6 +57,9 @@ int sandbox_check(struct sandbox *sandbox);
 int sandbox_lose(struct sandbox *sandbox, const char *did);
 #define sandbox_lose_liar(sandbox) sandbox_lose(sandbox, "gave an answer that cannot be right")
 
+/* Likewise, for one that has died. */
+int sandbox_explain_death(struct sandbox *sandbox);
+
 /* What the host does between posting a batch and waiting for it, if anything. */
 struct errand {
 	void (*run)(void *context);

@@ -5,10 +5,9 @@
 
 #include "bytecode/classic.h"
 #include "bytecode/insn.h"
-#include "sandbox/stream.h"
 
 enum {
-	MAX_WINDOW_END = 128, /* a program that usually reads further has no window */
+	SHORTEST_FRAME = 60, /* which must hold the whole window, for one path to serve all */
 	USUAL_HEADER_WORDS = 5,
 	MAX_HEADER_WORDS = 15,
 };
@@ -22,23 +21,6 @@ struct loads {
 	bool x_varies;	 /* X is set to anything else */
 	bool searches;	 /* a set, which loads what it likes */
 };
-
-/* It grows downwards to whole units, so that as many short packets as possible hold it. */
-static struct window fit(u64 begin, u64 end)
-{
-	u32 size;
-
-	if (end > MAX_WINDOW_END || begin >= end)
-		return (struct window){ 0 };
-	size = ALIGN_UP(end - begin, STREAM_UNIT);
-	begin = MAX(end, size) - size;
-	return (struct window){ begin, begin + size, end, begin, MAX_HEADER_WORDS };
-}
-
-struct window window_up_to(u32 reach)
-{
-	return fit(0, reach);
-}
 
 static void note_load(struct loads *loads, u64 *end, struct sock_filter insn)
 {
@@ -66,26 +48,34 @@ static void note(struct loads *loads, struct sock_filter insn)
 	}
 }
 
+static struct window fit(const struct loads *loads)
+{
+	const u32 begin = MIN(loads->begin, SHORTEST_FRAME - WINDOW_SIZE),
+		  end = begin + WINDOW_SIZE;
+
+	if (loads->searches || loads->fixed_end > end)
+		return (struct window){ 0 };
+	if (!loads->indexed_end)
+		return (struct window){ begin, loads->fixed_end, begin, MAX_HEADER_WORDS };
+	if (loads->x_varies || !loads->has_length ||
+	    loads->indexed_end + 4 * USUAL_HEADER_WORDS > end)
+		return (struct window){ 0 };
+	return (struct window){
+		.begin = begin,
+		.limit = MAX(loads->fixed_end, loads->indexed_end + 4 * MAX_HEADER_WORDS),
+		.length_at = loads->length_at,
+		.most_words = (end - loads->indexed_end) / 4,
+	};
+}
+
 struct window window_of_classic(struct span code)
 {
 	struct loads loads = { .begin = UINT32_MAX };
 	struct sock_filter insn;
-	struct window window;
 
 	for (size_t at = 0; at + sizeof(insn) <= code.size; at += sizeof(insn)) {
 		memcpy(&insn, (const u8 *)code.bytes + at, sizeof(insn));
 		note(&loads, insn);
 	}
-	if (loads.searches || (loads.indexed_end && (loads.x_varies || !loads.has_length)))
-		return (struct window){ 0 };
-	if (!loads.indexed_end)
-		return fit(loads.begin, loads.fixed_end);
-	window = fit(loads.begin,
-		     MAX(loads.fixed_end, loads.indexed_end + 4ULL * USUAL_HEADER_WORDS));
-	if (window.end) {
-		window.limit = MAX(loads.fixed_end, loads.indexed_end + 4ULL * MAX_HEADER_WORDS);
-		window.length_at = loads.length_at;
-		window.most_words = (window.end - loads.indexed_end) / 4;
-	}
-	return window;
+	return fit(&loads);
 }

@@ -168,7 +168,7 @@ static struct kelp_source random_loads(struct random *random, struct sock_filter
 		BPF_LD | BPF_W | BPF_IND,  BPF_LDX | BPF_B | BPF_MSH, BPF_LDX | BPF_B | BPF_MSH,
 		BPF_LDX | BPF_B | BPF_MSH, BPF_LDX | BPF_IMM,	      BPF_MISC | BPF_TAX,
 	};
-	const u32 count = 1 + random_below(random, 5), highest = 1 + random_below(random, 130);
+	const u32 count = 1 + random_below(random, 5), highest = 1 + random_below(random, 70);
 
 	for (u32 i = 0; i < count; i++) {
 		const u32 choices = i + 1 < count ? ARRAY_SIZE(codes) : 4;
@@ -205,7 +205,7 @@ static void windows_hold_all_that_is_read(UNUSED void **state)
 			struct kelp *kelp = must_open(source, &options);
 			const struct window *window = &kelp->sandbox.crossing.window;
 
-			with_length += i && window->limit > window->end;
+			with_length += i && window->limit > window->begin + WINDOW_SIZE;
 			assert_int_equal(kelp_run(kelp, packets, COUNT, verdicts[i]), 0);
 			kelp_close(kelp);
 		}

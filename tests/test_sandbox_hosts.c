@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "api/handle.h"
-#include "api/handle.h"
 #include "tests/support/handles.h"
 #include "tests/support/test.h"
 

@@ -11,6 +11,7 @@
 #include "base/types.h"
 #include "kelp.h"
 
+#define NS_PER_SECOND 1000000000ULL
 #define CAPTURE_MAX_OUTPUTS 2
 #define CAPTURE_MAX_BATCH 8192
 #define CAPTURE_NAME_SIZE 16

@@ -62,6 +62,12 @@ u32 link_longest_packet(int dlt, u32 snap_length)
 	return MAX(default_snap_length(dlt), MIN(snap_length, 8 << 20));
 }
 
+const char *capture_link_name(const struct capture_link *link, char buffer[CAPTURE_NAME_SIZE])
+{
+	snprintf(buffer, CAPTURE_NAME_SIZE, "DLT %d", link->dlt);
+	return pcap_datalink_val_to_name(link->dlt) ?: buffer;
+}
+
 bool link_has_native_family(int dlt)
 {
 	return dlt == DLT_NULL || dlt == DLT_ENC;

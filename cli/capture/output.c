@@ -5,14 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/files.h"
 #include "cli/report.h"
-
-#define PIPE_SIZE (1 << 20)
-
-static bool is_standard(const char *path)
-{
-	return !strcmp(path, "-");
-}
 
 static const char *name_of(const char *path)
 {
@@ -69,7 +63,7 @@ static int create(struct output *output)
 	if (isatty(output->fd))
 		return report_usage("%s is a terminal, and a capture is not text",
 				    name_of(output->path));
-	fcntl(output->fd, F_SETPIPE_SZ, PIPE_SIZE);
+	widen_pipe(output->fd);
 	return output->waiting ? write_waiting(output) : STATUS_DONE;
 }
 

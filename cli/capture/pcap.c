@@ -151,8 +151,7 @@ static inline __attribute__((always_inline)) size_t parse_records(struct reader 
 			SWAP(length, wire_length);
 		if (length > layout.longest_packet || data + length > size)
 			break;
-		/* As in libpcap, a filter sees no more than the snap length. The record stays
-		 * whole. */
+		/* As in libpcap, a filter sees only the snap length. The record stays whole. */
 		packets[count] = (struct kelp_packet){
 			.data = bytes + data,
 			.len = MIN(length, layout.snap_length),

@@ -1,7 +1,6 @@
 #include "cli/capture/reader.h"
 
 #include <inttypes.h>
-#include <pcap/pcap.h>
 #include <stdarg.h>
 #include <stdlib.h>
 
@@ -17,12 +16,6 @@ static const struct {
 	{ "\x04\x22\x4d\x18", "lz4" },
 	{ "PK\x03\x04", "zip" },
 };
-
-const char *capture_link_name(const struct capture_link *link, char buffer[CAPTURE_NAME_SIZE])
-{
-	snprintf(buffer, CAPTURE_NAME_SIZE, "DLT %d", link->dlt);
-	return pcap_datalink_val_to_name(link->dlt) ?: buffer;
-}
 
 struct capture_link *reader_link(struct reader *reader, int dlt)
 {

@@ -4,7 +4,6 @@
 #include "cli/capture/chunk.h"
 
 #define READER_MAX_LINKS 64
-#define NS_PER_SECOND 1000000000ULL
 #define MAGIC_MICRO 0xa1b2c3d4 /* of a pcap file */
 #define MAGIC_NANO 0xa1b23c4d
 

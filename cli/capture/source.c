@@ -7,10 +7,11 @@
 #include <unistd.h>
 
 #include "cli/capture/bytes.h"
+#include "cli/files.h"
+#include "cli/input.h"
 #include "cli/report.h"
 
 #define BUFFER_SIZE (128 << 10)
-#define PIPE_SIZE (1 << 20)
 #define MAGIC_SIZE 4
 #define GZIP_WINDOW_BITS (16 + MAX_WBITS) /* the 16 asks for gzip's header and checksum */
 
@@ -85,11 +86,10 @@ static int choose_decoder(struct source *source)
 
 int source_open(struct source *source, const char *path)
 {
-	bool is_stdin = !strcmp(path, "-");
 	struct stat info;
 
-	*source = (struct source){ .name = is_stdin ? "standard input" : path };
-	source->fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+	*source = (struct source){ .name = input_name(path) };
+	source->fd = is_standard(path) ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
 	if (source->fd < 0 || fstat(source->fd, &info))
 		return report_errno(source->name);
 	if (isatty(source->fd))
@@ -99,7 +99,7 @@ int source_open(struct source *source, const char *path)
 		source->position = lseek(source->fd, 0, SEEK_CUR);
 		posix_fadvise(source->fd, 0, 0, POSIX_FADV_SEQUENTIAL);
 	} else {
-		fcntl(source->fd, F_SETPIPE_SZ, PIPE_SIZE);
+		widen_pipe(source->fd);
 	}
 	source->pending.src = source->buffer = must_resize(NULL, BUFFER_SIZE, 1);
 	while (source->pending.size < MAGIC_SIZE) {

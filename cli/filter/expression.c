@@ -7,7 +7,6 @@
 #include "cli/report.h"
 
 #define MAX_FILE_SIZE (16 << 20)
-#define UTF8_MARK "\xef\xbb\xbf"
 
 char *expression_from_words(char *const *words, int count)
 {

@@ -206,7 +206,7 @@ static int filter_capture(struct filter *filter)
 		.open_twin = open_twin,
 		.close_link = close_link,
 	};
-	bool stdout_is_taken = option[OPT_WRITE] && !strcmp(option[OPT_WRITE], "-");
+	bool stdout_is_taken = option[OPT_WRITE] && is_standard(option[OPT_WRITE]);
 	int status = capture_pass(&job);
 
 	if (!filter->fits_a_link)
@@ -258,9 +258,7 @@ static int run_filter(const struct args *args)
 	if (!args->option[OPT_READ] && !args->option[OPT_INTERFACE])
 		return report_usage(
 			"filter needs a capture: -r FILE, -r - for standard input, or -i IFACE");
-	if (args->option[OPT_LIMIT] && args_positive(args, OPT_LIMIT, &filter.limit))
-		return STATUS_BAD_INPUT;
-	if (check_files(args))
+	if (args_number(args, OPT_LIMIT, 1, UINT64_MAX, &filter.limit) || check_files(args))
 		return STATUS_BAD_INPUT;
 	filter.expression = choose_expression(args);
 	if (!filter.expression)

@@ -10,7 +10,6 @@
 
 #include "cli/capture/bytes.h"
 
-#define NS_PER_SECOND 1000000000
 #define VLAN_TAG_SIZE 4
 #define FAMILY_SIZE 4
 #define PORTS_SIZE 4

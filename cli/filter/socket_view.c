@@ -41,8 +41,7 @@ static bool aim_at_view(struct bpf_insn *insn, const char *interface)
 	return true;
 }
 
-/* The library refuses at once an expression that would keep libpcap busy for minutes, or that it
- * would misread. */
+/* The library refuses at once what libpcap would take minutes over, or would misread. */
 static int screen(const char *expression, int dlt)
 {
 	const struct kelp_options options = { .flags = KELP_IN_PROCESS | KELP_INTERPRET };

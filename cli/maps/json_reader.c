@@ -7,13 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char utf8_mark[] = "\xef\xbb\xbf";
+#include "cli/input.h"
 
 void json_reader_init(struct json_reader *reader, const char *name, const char *text, size_t size)
 {
 	*reader = (struct json_reader){ .name = name, .text = text, .end = text + size };
-	if (!strncmp(text, utf8_mark, strlen(utf8_mark)))
-		reader->text += strlen(utf8_mark);
+	if (!strncmp(text, UTF8_MARK, strlen(UTF8_MARK)))
+		reader->text += strlen(UTF8_MARK);
 	reader->next = reader->token = reader->text;
 	if (memchr(text, 0, size))
 		json_fail(reader, "this is binary or UTF-16, not JSON; save it as UTF-8");

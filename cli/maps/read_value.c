@@ -1,4 +1,4 @@
-/* Objects and lists. While a struct or union is read, its scratch marks the bits given. */
+/* Objects and lists. While a struct or union is read, its scratch marks the bits given so far. */
 #include <stdlib.h>
 #include <string.h>
 

@@ -111,11 +111,6 @@ void shape_store(const struct shape *shape, u8 *bytes, u128 value)
 	}
 }
 
-bool bytes_are_zero(const u8 *bytes, size_t size)
-{
-	return !size || (!bytes[0] && !memcmp(bytes, bytes + 1, size - 1));
-}
-
 void reverse_bytes(u8 *bytes, size_t size)
 {
 	for (size_t i = 0; i < size / 2; i++)

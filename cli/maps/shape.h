@@ -108,5 +108,4 @@ void shape_copy(const struct shape *shape, u8 *bytes, const u8 *from);
 const char *notation_name(enum notation notation);
 bool notation_fits(enum notation notation, const struct shape *shape);
 
-bool bytes_are_zero(const u8 *bytes, size_t size);
 void reverse_bytes(u8 *bytes, size_t size);

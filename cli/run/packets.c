@@ -1,4 +1,4 @@
-/* The capture pass of `kelp run`: which links fit, and where each packet goes. */
+/* The capture pass of `kelp run`: which links fit, and running their packets. */
 #include <errno.h>
 #include <pcap/dlt.h>
 #include <stdlib.h>
@@ -8,8 +8,6 @@
 #include "cli/maps/literal.h"
 #include "cli/report.h"
 #include "cli/run/replay.h"
-
-enum route { ROUTE_PASSED, ROUTE_DROPPED };
 
 static const char *capture_name(const struct replay *replay)
 {
@@ -69,29 +67,11 @@ static void close_link(void *context, struct capture_link *link)
 		       (unsigned long long)link->skipped);
 }
 
-static void note(struct incident *incident, u64 number)
-{
-	if (unlikely(!incident->count++))
-		incident->first = number;
-}
-
-static bool runs_whole(const struct capture_batch *batch)
-{
-	return batch->one_link && batch->links[0]->kelp;
-}
-
-static void note_snapped(struct tally *tally, const struct capture_batch *batch)
-{
-	for (size_t i = 0; batch->may_be_snapped && i < batch->count; i++)
-		if (batch->links[i]->kelp && batch->packets[i].len < batch->packets[i].wire_len)
-			note(&tally->snapped, batch->first_number + i);
-}
-
 static void note_places(struct replay *replay, const struct capture_batch *batch)
 {
 	replay->first_number = batch->first_number;
 	replay->ran_before += replay->ran_now;
-	replay->has_places = !runs_whole(batch);
+	replay->has_places = !batch->one_link || !batch->links[0]->kelp;
 	replay->ran_now = replay->has_places ? 0 : batch->count;
 	for (size_t i = 0; replay->has_places && i < batch->count; i++)
 		if (batch->links[i]->kelp)
@@ -164,85 +144,6 @@ static int run_packets(struct replay *replay, const struct capture_batch *batch)
 	return before ?: traced ?: after;
 }
 
-static struct incident *failure_of(struct tally *tally, enum kelp_status status)
-{
-	if (status == KELP_STATUS_OUT_OF_FUEL)
-		return &tally->out_of_fuel;
-	if (status == KELP_STATUS_HEAP_FULL)
-		return &tally->heap_full;
-	return status == KELP_STATUS_BAD_LENGTH ? &tally->too_long : &tally->worker_lost;
-}
-
-static void note_target(struct tally *tally, u32 id)
-{
-	for (struct target *target = tally->targets; target < tally->targets + MAX_TARGETS;
-	     target++) {
-		if (!target->count || target->id == id) {
-			*target = (struct target){ id, target->count + 1 };
-			return;
-		}
-	}
-	tally->to_other_targets++;
-}
-
-static enum route route_packet(struct replay *replay, struct kelp_packet *packet, u32 verdict,
-			       u64 number)
-{
-	const struct verdict_scheme *scheme = replay->scheme;
-	u32 class = verdict_classify(scheme, verdict);
-
-	if (unlikely(packet->status)) {
-		note(failure_of(&replay->tally, packet->status), number);
-		return ROUTE_DROPPED;
-	}
-	note(&replay->tally.verdicts[class], number);
-	if (scheme->classes[class].redirects)
-		note_target(&replay->tally, packet->redirect);
-	if (scheme->trims && verdict && verdict < packet->len) {
-		note(&replay->tally.trimmed, number);
-		packet->len = verdict;
-	}
-	return scheme->classes[class].passes ? ROUTE_PASSED : ROUTE_DROPPED;
-}
-
-/*
- * Most packets need only counting, so those that follow packet @i with its verdict are
- * routed at once if it was such a one. Returns how many they are.
- */
-static size_t route_repeats(struct replay *replay, const struct capture_batch *batch, size_t i)
-{
-	const struct verdict_scheme *scheme = replay->scheme;
-	const u32 verdict = batch->verdicts[i], class = verdict_classify(scheme, verdict);
-	size_t end = i + 1;
-
-	if (verdict == replay->info->drop_verdict || scheme->classes[class].redirects ||
-	    scheme->trims || !batch->one_link)
-		return 0;
-	while (end < batch->count && batch->verdicts[end] == verdict)
-		end++;
-	memset(batch->routes + i, batch->routes[i], end - i);
-	replay->tally.verdicts[class].count += end - i - 1;
-	return end - i - 1;
-}
-
-static void route_packets(struct replay *replay, const struct capture_batch *batch)
-{
-	for (size_t i = 0; i < batch->count; i++) {
-		if (likely(batch->links[i]->kelp)) {
-			batch->routes[i] =
-				route_packet(replay, &batch->packets[i], batch->verdicts[i],
-					     batch->first_number + i);
-			i += route_repeats(replay, batch, i);
-		} else {
-			batch->routes[i] = CAPTURE_NOWHERE;
-			batch->verdicts[i] = replay->info->drop_verdict;
-		}
-	}
-	for (size_t i = 0; replay->verdicts.stream && i < batch->count; i++)
-		write_verdict(replay->verdicts.stream, batch->verdicts[i]);
-	replay->tally.packets += batch->count;
-}
-
 static bool has_failed(const struct text_file *file)
 {
 	return file->stream && ferror(file->stream);
@@ -269,12 +170,14 @@ static int route_batch(void *context, struct capture_batch *batch)
 
 	if (status)
 		return status;
-	note_snapped(&replay->tally, batch);
+	replay_note_snapped(replay, batch);
 	note_places(replay, batch);
 	err = run_packets(replay, batch);
 	if (err && err != -EPIPE)
 		return report_error(kelp_last_error(replay->kelp));
-	route_packets(replay, batch);
+	replay_route(replay, batch);
+	for (size_t i = 0; replay->verdicts.stream && i < batch->count; i++)
+		write_verdict(replay->verdicts.stream, batch->verdicts[i]);
 	replay->has_lost_worker = err;
 	status = err ? STATUS_DONE : replay_write_events(replay);
 	if (replay->live.pcap)

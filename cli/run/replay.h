@@ -7,14 +7,23 @@
 #include "cli/args.h"
 #include "cli/capture/capture.h"
 #include "cli/capture/live.h"
-#include "cli/maps/maps.h"
 #include "cli/files.h"
+#include "cli/maps/maps.h"
 #include "cli/run/verdicts.h"
+#include "cli/text_file.h"
+
+enum {
+	DEFAULT_INGRESS = 1,
+	DEFAULT_HEADROOM = 256, /* Linux's XDP_PACKET_HEADROOM */
+	DEFAULT_TAILROOM = 4096,
+};
 
 /* How many packets something happened to, and the number of the first. */
 struct incident {
 	u64 count, first;
 };
+
+enum route { ROUTE_PASSED, ROUTE_DROPPED };
 
 enum { MAX_TARGETS = 16 };
 
@@ -64,6 +73,12 @@ struct replay {
 int replay_describe(struct replay *replay);
 
 int replay_capture(struct replay *replay);
+
+/* Counts the packets of a batch that the capture cut short. Comes before the run. */
+void replay_note_snapped(struct replay *replay, const struct capture_batch *batch);
+
+/* Counts the verdicts of a batch that has run, and gives each packet its route. */
+void replay_route(struct replay *replay, const struct capture_batch *batch);
 
 /* Takes the events of the batch that has just run. */
 int replay_write_events(struct replay *replay);

@@ -6,14 +6,8 @@
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/report.h"
+#include "cli/run/memory.h"
 #include "cli/run/replay.h"
-#include "cli/run_mem.h"
-
-enum {
-	DEFAULT_INGRESS = 1,
-	DEFAULT_HEADROOM = 256, /* Linux's XDP_PACKET_HEADROOM */
-	DEFAULT_TAILROOM = 4096,
-};
 
 #define FLOW_OPTIONS (OPTION_BIT(FLOW_LIMIT) | OPTION_BIT(FLOW_TIMEOUT))
 #define PACKET_OPTIONS                                                                           \

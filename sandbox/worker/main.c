@@ -1,4 +1,4 @@
-/* The worker confines itself, and then serves. If it cannot, it exits with the errno. */
+/* The worker: it confines itself and serves, or exits with the errno that kept it from that. */
 #include <errno.h>
 #include <fcntl.h>
 #include <jansson.h>

@@ -1,93 +1,11 @@
+/* Answering posts: requests, which come and go in pieces, and blocks. */
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "sandbox/process.h"
+#include "base/error.h"
 #include "sandbox/worker/policy.h"
 #include "sandbox/worker/worker.h"
-
-/* Of copied bytes, this many are fetched together with the descriptors that point at them. */
-enum { FIRST_LINES = 16 };
-
-static void fetch(const void *bytes, size_t size)
-{
-	for (size_t i = 0; i < size; i += CACHE_LINE)
-		__builtin_prefetch((const u8 *)bytes + i);
-}
-
-static void unpack(struct kelp_packet *packets, const struct slot *slot, u8 *base, u32 count)
-{
-#pragma GCC unroll 4
-	for (u32 i = 0; i < count; i++) {
-		const struct wire_packet wire = slot->packets[i];
-
-		packets[i].data = base + wire.offset;
-		packets[i].len = wire.len;
-		packets[i].wire_len = wire.wire_len;
-		__builtin_prefetch(packets[i].data);
-	}
-	if (!(slot->post.flags & POST_HAS_CONTEXTS))
-		return;
-	for (u32 i = 0; i < count; i++) {
-		const struct wire_context *context = &slot->contexts[i];
-
-		packets[i].time_ns = context->time_ns;
-		packets[i].ingress = context->ingress;
-		packets[i].headroom = context->headroom;
-		packets[i].tailroom = context->tailroom;
-	}
-}
-
-static struct wire_outcome outcome_of(const struct kelp_packet *packet,
-				      const struct wire_packet *before, const u8 *base)
-{
-	return (struct wire_outcome){ packet->status, packet->redirect,
-				      (s32)(packet->data - (base + before->offset)), packet->len,
-				      packet->wire_len };
-}
-
-/* Whether any packet has more to tell than its verdict. */
-static bool has_outcomes(const struct kelp_packet *packets, const struct slot *slot, const u8 *base,
-			 u32 count, bool resizes)
-{
-	u64 unusual = 0;
-
-#pragma GCC unroll 4
-	for (u32 i = 0; i < count; i++)
-		unusual |= packets[i].redirect | (u64)packets[i].status << 32;
-	for (u32 i = 0; resizes && i < count; i++) {
-		const struct wire_outcome outcome =
-			outcome_of(&packets[i], &slot->packets[i], base);
-
-		unusual |= outcome.moved | (outcome.len ^ slot->packets[i].len) |
-			   (outcome.wire_len ^ slot->packets[i].wire_len);
-	}
-	return unusual;
-}
-
-static void serve_packets(struct worker *worker, struct slot *slot)
-{
-	const struct post post = slot->post;
-	u8 *base = post.block == NO_BLOCK ? slot->bytes : worker->blocks[post.block].bytes;
-	struct wire_verdicts *answer = &slot->verdicts;
-	bool unusual;
-
-	fetch(slot->packets, post.count * sizeof(*slot->packets));
-	if (post.flags & POST_HAS_CONTEXTS)
-		fetch(slot->contexts, post.count * sizeof(*slot->contexts));
-	if (post.block == NO_BLOCK)
-		fetch(slot->bytes, MIN(post.count, FIRST_LINES) * CACHE_LINE);
-	unpack(worker->packets, slot, base, post.count);
-	/* The next post, if it has been made, then arrives while these packets run. */
-	__builtin_prefetch(channel_slot(&worker->end, worker->number + 1));
-	engine_run(&worker->engine, worker->packets, post.count, worker->verdicts);
-	unusual = has_outcomes(worker->packets, slot, base, post.count, post.flags & POST_RESIZES);
-	for (u32 i = 0; unusual && i < post.count; i++)
-		answer->outcomes[i] = outcome_of(&worker->packets[i], &slot->packets[i], base);
-	/* The host is watching the first of these lines, so they are written in one go. */
-	memcpy(answer->verdicts, worker->verdicts, post.count * sizeof(u32));
-	answer->has_outcomes = unusual;
-}
 
 static void send_piece(struct worker *worker, struct slot *slot)
 {
@@ -187,7 +105,7 @@ void worker_serve(struct worker *worker, struct slot *slot)
 
 	switch (post->kind) {
 	case POST_PACKETS:
-		serve_packets(worker, slot);
+		worker_run_packets(worker, slot);
 		return;
 	case POST_PIECE:
 		receive_piece(worker, slot);

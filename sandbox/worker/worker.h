@@ -23,3 +23,4 @@ struct worker {
 
 /* Fills in the answer to a posted slot, all but its number. */
 void worker_serve(struct worker *worker, struct slot *slot);
+void worker_run_packets(struct worker *worker, struct slot *slot);

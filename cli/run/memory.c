@@ -1,12 +1,11 @@
-#include "cli/run_mem.h"
+#include "cli/run/memory.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "cli/maps/literal.h"
 #include "cli/report.h"
-
-enum { HEADROOM = 256, TAILROOM = 4096, INGRESS = 1 };
+#include "cli/run/replay.h"
 
 static int run_once(struct kelp *kelp, struct kelp_packet *packet)
 {
@@ -28,9 +27,9 @@ static int run_once(struct kelp *kelp, struct kelp_packet *packet)
 int run_on_memory(const struct kelp_source *source, const struct kelp_options *options,
 		  const char *hex)
 {
-	struct kelp_packet packet = { .headroom = HEADROOM,
-				      .tailroom = TAILROOM,
-				      .ingress = INGRESS };
+	struct kelp_packet packet = { .headroom = DEFAULT_HEADROOM,
+				      .tailroom = DEFAULT_TAILROOM,
+				      .ingress = DEFAULT_INGRESS };
 	const s64 size = literal_hex(hex, NULL, 0);
 	struct kelp_options exact = *options;
 	struct kelp_error error;
@@ -40,10 +39,10 @@ int run_on_memory(const struct kelp_source *source, const struct kelp_options *o
 
 	if (size < 0)
 		return report_usage("--mem needs pairs of hex digits, such as 0a1b2c");
-	buffer = calloc(1, HEADROOM + size + TAILROOM);
+	buffer = calloc(1, DEFAULT_HEADROOM + size + DEFAULT_TAILROOM);
 	if (!buffer)
 		return report_errno("--mem");
-	packet.data = buffer + HEADROOM;
+	packet.data = buffer + DEFAULT_HEADROOM;
 	packet.len = exact.exact_len = literal_hex(hex, packet.data, size);
 	exact.flags |= KELP_EXACT_LEN;
 	kelp = kelp_open(source, &exact, &error);

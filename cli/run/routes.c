@@ -1,0 +1,92 @@
+/* What becomes of each packet that has run: which file it goes to, and what is counted. */
+#include "cli/run/replay.h"
+
+static void note(struct incident *incident, u64 number)
+{
+	if (unlikely(!incident->count++))
+		incident->first = number;
+}
+
+void replay_note_snapped(struct replay *replay, const struct capture_batch *batch)
+{
+	for (size_t i = 0; batch->may_be_snapped && i < batch->count; i++)
+		if (batch->links[i]->kelp && batch->packets[i].len < batch->packets[i].wire_len)
+			note(&replay->tally.snapped, batch->first_number + i);
+}
+
+static struct incident *failure_of(struct tally *tally, enum kelp_status status)
+{
+	if (status == KELP_STATUS_OUT_OF_FUEL)
+		return &tally->out_of_fuel;
+	if (status == KELP_STATUS_HEAP_FULL)
+		return &tally->heap_full;
+	return status == KELP_STATUS_BAD_LENGTH ? &tally->too_long : &tally->worker_lost;
+}
+
+static void note_target(struct tally *tally, u32 id)
+{
+	for (struct target *target = tally->targets; target < tally->targets + MAX_TARGETS;
+	     target++) {
+		if (!target->count || target->id == id) {
+			*target = (struct target){ id, target->count + 1 };
+			return;
+		}
+	}
+	tally->to_other_targets++;
+}
+
+static enum route route_packet(struct replay *replay, struct kelp_packet *packet, u32 verdict,
+			       u64 number)
+{
+	const struct verdict_scheme *scheme = replay->scheme;
+	u32 class = verdict_classify(scheme, verdict);
+
+	if (unlikely(packet->status)) {
+		note(failure_of(&replay->tally, packet->status), number);
+		return ROUTE_DROPPED;
+	}
+	note(&replay->tally.verdicts[class], number);
+	if (scheme->classes[class].redirects)
+		note_target(&replay->tally, packet->redirect);
+	if (scheme->trims && verdict && verdict < packet->len) {
+		note(&replay->tally.trimmed, number);
+		packet->len = verdict;
+	}
+	return scheme->classes[class].passes ? ROUTE_PASSED : ROUTE_DROPPED;
+}
+
+/*
+ * Most packets need only counting, so those that follow packet @i with its verdict are
+ * routed at once if it was such a one. Returns how many they are.
+ */
+static size_t route_repeats(struct replay *replay, const struct capture_batch *batch, size_t i)
+{
+	const struct verdict_scheme *scheme = replay->scheme;
+	const u32 verdict = batch->verdicts[i], class = verdict_classify(scheme, verdict);
+	size_t end = i + 1;
+
+	if (verdict == replay->info->drop_verdict || scheme->classes[class].redirects ||
+	    scheme->trims || !batch->one_link)
+		return 0;
+	while (end < batch->count && batch->verdicts[end] == verdict)
+		end++;
+	memset(batch->routes + i, batch->routes[i], end - i);
+	replay->tally.verdicts[class].count += end - i - 1;
+	return end - i - 1;
+}
+
+void replay_route(struct replay *replay, const struct capture_batch *batch)
+{
+	for (size_t i = 0; i < batch->count; i++) {
+		if (likely(batch->links[i]->kelp)) {
+			batch->routes[i] =
+				route_packet(replay, &batch->packets[i], batch->verdicts[i],
+					     batch->first_number + i);
+			i += route_repeats(replay, batch, i);
+		} else {
+			batch->routes[i] = CAPTURE_NOWHERE;
+			batch->verdicts[i] = replay->info->drop_verdict;
+		}
+	}
+	replay->tally.packets += batch->count;
+}
