@@ -46,14 +46,15 @@ static int read_stream(FILE *stream, const char *name, u64 limit, struct kelp_bu
 
 int input_read(const char *path, u64 limit, struct kelp_buffer *contents)
 {
-	FILE *stream = is_standard(path) ? stdin : fopen(path, "re");
+	const bool is_stdin = is_standard(path);
+	FILE *stream = is_stdin ? stdin : fopen(path, "re");
 	int status;
 
 	*contents = (struct kelp_buffer){ 0 };
 	if (!stream)
 		return report_errno(path);
 	status = read_stream(stream, input_name(path), limit, contents);
-	if (stream != stdin)
+	if (!is_stdin)
 		fclose(stream);
 	if (status) {
 		free(contents->data);

@@ -177,6 +177,7 @@ static void every_way_of_reading_gives_the_same(UNUSED void **state)
 	FILE *file = fopen(scratch_path("in.pcap"), "we");
 	char *summary;
 
+	assert_non_null(file);
 	traffic_write_pcap(file, TRAFFIC_MIXED, 9 << 20);
 	assert_int_equal(fclose(file), 0);
 	summary = strdup(run_shell("cat in.pcap | " FIREWALL "-r - -w w0 --dump d0").err);
