@@ -135,8 +135,11 @@ int main(int argc, char **argv)
 	printf("The sandbox, in ns a packet: '%s' on %d mixed packets\n", expression, PACKETS);
 	printf("%5s %11s %11s %11s %11s %11s %18s\n", "batch", "libpcap", "in process",
 	       "kelp_alloc", "sandboxed", "round trip", "libpcap/sandboxed");
-	for (size_t batch = 1; batch <= MAX_BATCH; batch *= 4)
-		print_row(runners, batch);
+	for (size_t batch = 1; batch <= MAX_BATCH; batch *= 4) {
+		const double speed = print_row(runners, batch);
+
+		worst = batch == USUAL_BATCH ? speed : worst;
+	}
 	printf("Again, as the placement may change:\n");
 	for (int i = 0; i < REPEATS; i++)
 		worst = fmin(worst, print_row(runners, USUAL_BATCH));

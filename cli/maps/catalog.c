@@ -141,33 +141,45 @@ static bool build_items(struct catalog *catalog)
 	return true;
 }
 
-int catalog_init(struct catalog *catalog, json_t *description)
+static int read_description(struct catalog *catalog, const struct kelp_source *source,
+			    const struct kelp_options *options)
 {
-	*catalog = (struct catalog){
-		.description = description,
-		.map_count = json_array_size(json_object_get(description, "maps")),
-	};
-	if (!describe_system_tables(description) || !build_items(catalog))
-		return report_usage("cannot describe the program's maps: out of memory");
+	struct kelp_buffer text = { 0 };
+	struct kelp_error error;
+	json_error_t syntax;
+	const int err = kelp_report(source, options, KELP_REPORT_INSPECT_JSON, &text, &error);
+
+	catalog->description = err ? NULL : json_loadb(text.data, text.size, 0, &syntax);
+	free(text.data);
+	if (err)
+		return report_error(&error);
+	if (!catalog->description)
+		return report_usage("%s: cannot read its description: %s", source->name,
+				    syntax.text);
+	catalog->map_count = json_array_size(json_object_get(catalog->description, "maps"));
 	return STATUS_DONE;
+}
+
+static bool add_tables(json_t *description, const json_t *tables)
+{
+	return !json_object_update(json_object_get(description, "types"),
+				   json_object_get(tables, "types")) &&
+	       !json_array_extend(json_object_get(description, "maps"),
+				  json_object_get(tables, "maps"));
 }
 
 int catalog_inspect(struct catalog *catalog, const struct kelp_source *source,
 		    const struct kelp_options *options)
 {
-	struct kelp_buffer text = { 0 };
-	struct kelp_error error;
-	json_error_t syntax;
-	int err = kelp_report(source, options, KELP_REPORT_INSPECT_JSON, &text, &error);
-	json_t *description = err ? NULL : json_loadb(text.data, text.size, 0, &syntax);
+	json_t *tables = describe_system_tables(); /* first, while a spare worker is starting */
+	int status;
 
-	free(text.data);
-	if (err)
-		return report_error(&error);
-	if (!description)
-		return report_usage("%s: cannot read its description: %s", source->name,
-				    syntax.text);
-	return catalog_init(catalog, description);
+	*catalog = (struct catalog){ 0 };
+	status = read_description(catalog, source, options);
+	if (!status && !(add_tables(catalog->description, tables) && build_items(catalog)))
+		status = report_usage("cannot describe the program's maps: out of memory");
+	json_decref(tables);
+	return status;
 }
 
 static void release_item(struct item *item)

@@ -45,8 +45,7 @@ struct catalog {
 	size_t named_count;
 };
 
-/* Takes over @description. Release @catalog afterwards even if this fails. */
-int catalog_init(struct catalog *catalog, json_t *description);
+/* Release @catalog afterwards even if this fails. */
 int catalog_inspect(struct catalog *catalog, const struct kelp_source *source,
 		    const struct kelp_options *options);
 void catalog_release(struct catalog *catalog);
@@ -58,5 +57,5 @@ const char *catalog_program(const struct catalog *catalog, size_t index);
 
 bool item_has_entries(const struct item *item);
 
-/* Adds the maps of kelp_tables.h to the "maps" of @description, and their types. */
-bool describe_system_tables(json_t *description);
+/* The "maps" of kelp_tables.h and their "types", as a report would give them; or NULL. */
+json_t *describe_system_tables(void);

@@ -90,18 +90,18 @@ static json_t *describe_map(const struct table *table)
 			 "system", true);
 }
 
-bool describe_system_tables(json_t *description)
+json_t *describe_system_tables(void)
 {
-	json_t *types = json_object_get(description, "types"),
-	       *maps = json_object_get(description, "maps");
+	/* A report's own ids are numbers, so these names cannot clash with them. */
+	json_t *types = json_loads(basic_types, 0, NULL), *maps = json_array();
+	json_t *description = json_pack("{so so}", "types", types, "maps", maps);
 
-	/* The report's own ids are numbers, so these names cannot clash with them. */
-	if (json_object_update_new(types, json_loads(basic_types, 0, NULL)))
-		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
+	for (size_t i = 0; description && i < ARRAY_SIZE(tables); i++) {
 		if (json_object_set_new(types, tables[i].name, describe_value(&tables[i])) ||
-		    json_array_append_new(maps, describe_map(&tables[i])))
-			return false;
+		    json_array_append_new(maps, describe_map(&tables[i]))) {
+			json_decref(description);
+			return NULL;
+		}
 	}
-	return true;
+	return description;
 }
