@@ -7,7 +7,7 @@
 const char *disassemble(enum kelp_target target, const void *bytes, size_t size, u64 address)
 {
 	static csh handles[KELP_TARGET_ARM64 + 1];
-	static char text[4096];
+	static char text[1 << 16];
 	const bool is_arm = target == KELP_TARGET_ARM64;
 	const u8 *next = bytes;
 	size_t used = 0;
@@ -24,6 +24,7 @@ const char *disassemble(enum kelp_target target, const void *bytes, size_t size,
 					 used ? "; " : "", insn->mnemonic,
 					 insn->op_str[0] ? " " : "", insn->op_str);
 	cs_free(insn, 1);
+	assert_true(used < sizeof(text));
 	if (size)
 		fail_msg("%zu bytes cannot be decoded after \"%s\"", size, text);
 	return text;
