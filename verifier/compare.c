@@ -97,7 +97,7 @@ static bool spread_to(struct value *value, const struct value *learned, struct l
 	struct value same = *learned;
 	s64 distance;
 
-	value_add_constant(&same, (s64)value->shift - learned->shift);
+	value_add_constant(&same, value_link_distance(value, learned));
 	value->site = learned->site;
 	if (value->links_low_half || learned->links_low_half) {
 		if (!scalar_meet(&value->scalar, &same.scalar, 32))

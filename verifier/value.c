@@ -96,7 +96,7 @@ bool value_tests_for_null(const struct value *pointer)
 bool value_difference(const struct value *a, const struct value *b, s64 *difference)
 {
 	const struct range *x = &a->scalar.wide, *y = &b->scalar.wide;
-	const s64 shift = (s64)a->shift - b->shift;
+	const s64 shift = value_link_distance(a, b);
 
 	if (!a->symbol || a->symbol != b->symbol || scalar_is_constant(&a->scalar) ||
 	    scalar_is_constant(&b->scalar))

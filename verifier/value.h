@@ -205,6 +205,14 @@ static inline bool value_is_modest(const struct value *value)
 	return scalar_within(&value->scalar, -MODEST, MODEST);
 }
 
+/* How far @a is above @b, with which it shares a symbol. Modulo 2^32, it is the nearest such. */
+static inline s64 value_link_distance(const struct value *a, const struct value *b)
+{
+	const s64 distance = (s64)a->shift - b->shift;
+
+	return a->links_low_half || b->links_low_half ? (s32)distance : distance;
+}
+
 /* Such a value is exactly its symbol plus its shift, with no wrapping. */
 static inline bool value_is_term(const struct value *value)
 {
