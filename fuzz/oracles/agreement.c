@@ -134,7 +134,7 @@ static void compare_packet(const struct engine *engine, const struct pass *pass,
 
 static void check_pass(struct engine *engine, const struct pass *pass, enum batching batching)
 {
-	struct outcome outcome;
+	static struct outcome outcome;
 	const struct outcome *wanted = &pass->wanted, *got = &outcome;
 	const u32 index = pass->set.count - 1;
 

@@ -168,7 +168,6 @@ static void run_flows(const struct kelp_options *options, struct kelp_packet *pa
 	struct kelp *kelp = kelp_open(&source, options, &error);
 
 	require(kelp, "the subject does not open: %s", error.message);
-	memset(outcome, 0, sizeof(*outcome));
 	for (u32 i = 0; i < count; i += batch)
 		require(!kelp_run(kelp, packets + i, batch, outcome->verdicts + i),
 			"flows: it does not run");
@@ -184,7 +183,7 @@ void fuzz_flows(const u8 *bytes, size_t size)
 	struct choices choices = choices_of(bytes, MIN(size, MAX_PACKETS * FRAME_CHOICES));
 	struct kelp_options options = { .flags = KELP_IN_PROCESS };
 	struct kelp_packet packets[MAX_PACKETS];
-	struct outcome wanted, got;
+	struct outcome wanted = { 0 }, got = { 0 };
 
 	options.flow_limit = 1 + choose_below(&choices, 40);
 	options.flow_timeout_ms = BIT(choose_below(&choices, 17));
@@ -196,5 +195,9 @@ void fuzz_flows(const u8 *bytes, size_t size)
 	run_flows(&options, packets, set.count, set.count, &got);
 	options.flags |= KELP_INTERPRET;
 	run_flows(&options, packets, set.count, 1, &wanted);
-	require(!memcmp(&got, &wanted, sizeof(got)), "flows: a batch has another outcome");
+	require(!memcmp(got.verdicts, wanted.verdicts, sizeof(got.verdicts)),
+		"flows: a batch has other verdicts");
+	require(got.endings == wanted.endings &&
+			!memcmp(&got.counters, &wanted.counters, sizeof(got.counters)),
+		"flows: a batch ends other flows");
 }
