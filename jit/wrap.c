@@ -64,6 +64,16 @@ static void check_length(struct ir *ir, const struct subject *subject,
 	ir->cursor = good;
 }
 
+/* A loop in vectors streams through its packets, which our prefetches would only disturb. */
+static u32 bytes_to_prefetch(const struct ir *ir, const struct subject *subject)
+{
+	for_each_block(block, ir)
+		for_each_node(node, block)
+			if (node->type == TYPE_VECTOR)
+				return 0;
+	return subject->facts->packet_reach;
+}
+
 static void wrap_in_loop(struct ir *ir, const struct subject *subject, struct block *body)
 {
 	const struct batch_loop loop = batch_begin(ir, 1, 0);
@@ -71,7 +81,7 @@ static void wrap_in_loop(struct ir *ir, const struct subject *subject, struct bl
 	struct node *returns = bind_inputs(ir, loop.at.packet, len);
 	struct block *next = ir_block(ir);
 
-	batch_prefetch(ir, &loop, PREFETCH_PACKETS, subject->facts->packet_reach);
+	batch_prefetch(ir, &loop, PREFETCH_PACKETS, bytes_to_prefetch(ir, subject));
 	batch_clear_results(ir, &loop);
 	check_length(ir, subject, &loop, len, next);
 	ir_jump(ir, body);
