@@ -4,13 +4,13 @@
 #include "api/name_code.h"
 #include "api/source.h"
 #include "api/spare.h"
+#include "base/clock.h"
 #include "bytecode/context.h"
 
 enum {
 	KNOWN_FLAGS = 2 * KELP_NO_SPIN - 1,
 	KNOWN_INFO_FLAGS = 2 * KELP_INFO_SPENDS_FUEL - 1,
 	DEFAULT_TIMEOUT_MS = 5000,
-	NS_PER_MS = 1000000,
 };
 
 struct opening {

@@ -4,6 +4,8 @@
 
 #include "base/types.h"
 
+enum { NS_PER_MS = 1000000 };
+
 static inline u64 monotonic_ns(void)
 {
 	struct timespec now;

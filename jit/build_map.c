@@ -106,7 +106,8 @@ static struct node *find_element(struct builder *b, const struct hash *hash,
 	const u32 size = hash->base.map.def->key_size;
 	struct ir *ir = b->ir;
 	struct node *const map = ir_address(ir, hash), *const zero = ir_const(ir, 0);
-	struct node *code = hash_code(ir, b->run->secret, words, ALIGN_UP(size, 4) / HASH_WORD);
+	struct node *code =
+		hash_code(ir, b->run->secret, words, ALIGN_UP(size, HASH_WORD) / HASH_WORD);
 	struct block *head = ir_block(ir), *other = ir_block(ir), *found;
 	struct node *at = ir_phi(ir, head, TYPE_I64), *bucket, *id, *element;
 

@@ -9,10 +9,10 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 
 enum {
-	NS_PER_MS = 1000000,
 	MAX_DATAGRAMS = 1 << 16,
 	DATAGRAM_TIMEOUT_MS = 30000, /* Linux's ipfrag_time */
 	/* Spreads the work after a long silence. A packet ends its own idle flow regardless. */

@@ -102,7 +102,7 @@ static u64 replicate(u32 size, u32 ones, u32 rotation)
 
 static int compare_words(const void *a, const void *b)
 {
-	return (*(const u64 *)a > *(const u64 *)b) - (*(const u64 *)a < *(const u64 *)b);
+	return ORDER(*(const u64 *)a, *(const u64 *)b);
 }
 
 static void check_logical(u64 value, bool wide, bool encodable)

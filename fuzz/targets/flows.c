@@ -6,13 +6,14 @@
 #include <netinet/in.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "fuzz/choices.h"
 #include "fuzz/finding.h"
 #include "fuzz/oracles/packets.h"
 #include "fuzz/targets/targets.h"
 #include "runtime/flow_key.h"
 
-enum { FRAME_CHOICES = 20, NS_PER_MS = 1000000 };
+enum { FRAME_CHOICES = 20 };
 
 /* Each verdict is a hash of all that the flow has been told. Endings are hashed in their order. */
 static const char program[] = ".data\nendings: .quad 0\n"

@@ -4,10 +4,11 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
+#include "base/clock.h"
 #include "base/types.h"
 #include "kelp.h"
 
-enum { NS_PER_MS = 1000000, CLIENT_PORT = 40000, SERVER_PORT = 443 };
+enum { CLIENT_PORT = 40000, SERVER_PORT = 443 };
 
 /* Zeroed, it is an empty TCP segment over IPv4 from the client of flow 0. */
 struct segment {
