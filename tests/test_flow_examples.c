@@ -149,8 +149,7 @@ static void assert_agrees_with_tshark(const char *capture, size_t least_bytes)
 {
 	char *names;
 
-	if (run_shell("command -v tshark").status)
-		skip_because("tshark is not installed");
+	require_package("tshark", !run_shell("command -v tshark").status);
 	names = strdup(run_shell(TSHARK " -r %s | sort", capture).out);
 	assert_true(names && strlen(names) >= least_bytes);
 	assert_names(capture, names);

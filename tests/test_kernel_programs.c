@@ -192,8 +192,7 @@ static void debians_xdp_filters(void **state UNUSED)
 	enum { SOURCE = 1, DESTINATION = 2, TCP = 4, UDP = 8 };
 	static glob_t found; /* still reachable if the test is skipped midway */
 
-	if (glob("/usr/lib/*/bpf/xdpfilt_*.o", 0, NULL, &found))
-		skip_because("Debian's libxdp1 package is not installed");
+	require_package("libxdp1", !glob("/usr/lib/*/bpf/xdpfilt_*.o", 0, NULL, &found));
 	for (size_t i = 0; i < found.gl_pathc; i++) {
 		compare_open(&comparison, found.gl_pathv[i], &(struct kelp_options){ 0 });
 		fill_if_present("filter_ports", &(u32){ htons(443) }, DESTINATION | TCP | UDP);

@@ -60,8 +60,9 @@ static void send_all_kinds(void)
 
 static void require_pair(void)
 {
+	require_package("iproute2", sender || !run_shell("PATH=$PATH:/sbin; command -v ip").status);
 	if (!sender)
-		skip_because("this needs user namespaces, veth and the ip command");
+		skip_because("this needs user namespaces and veth");
 }
 
 /* Reads to the byte @last, or to the end. */

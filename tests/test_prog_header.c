@@ -1,5 +1,6 @@
 /* kelp_prog.h against the helper table, and against the headers that it stands in for. */
 #include <linux/bpf.h>
+#include <unistd.h>
 
 #include "bytecode/helpers.h"
 #include "tests/support/command.h"
@@ -91,7 +92,7 @@ static void it_agrees_with_the_kernels_headers(void **state UNUSED)
 
 static void it_agrees_with_libbpfs_headers(void **state UNUSED)
 {
-	require_path("/usr/include/bpf/bpf_helpers.h");
+	require_package("libbpf-dev", !access("/usr/include/bpf/bpf_helpers.h", R_OK));
 	assert_same_as_alone(KERNEL_HEADERS "-include bpf/bpf_helpers.h -include bpf/bpf_endian.h");
 }
 

@@ -25,13 +25,15 @@ $(TESTS:%=$(O)/tests/test_%): %: %.o $(O)/tests/internal.a
 
 compile-tests: $(TESTS:%=$(O)/tests/test_%)
 
+# A failure stops no other program: the count at the end is what fails.
+test: after-failure := || true
 test: $(TESTS:%=test-%)
-	@echo 'All $(words $(TESTS)) test programs passed.'
+	$(Q)scripts/count-tests $(TESTS:%=$(O)/tests/test_%.count)
 
 test-inputs: all examples $(call bpf-objects,tests/progs)
 
 $(TESTS:%=test-%): test-%: $(O)/tests/test_% test-inputs
-	$(Q)scripts/run-test $<
+	$(Q)scripts/run-test $< $(after-failure)
 
 # The sandbox's tests run a worker that misbehaves on demand.
 $(O)/tests/worker/rogue: $(WORKER_O)/tests/worker/rogue.o $(WORKER_INPUTS)

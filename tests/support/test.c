@@ -16,6 +16,16 @@ void require_path(const char *path)
 	}
 }
 
+void require_package(const char *package, bool is_installed)
+{
+	if (is_installed)
+		return;
+	if (!strcmp(getenv("CI") ?: "", "true"))
+		fail_msg("%s is not installed, and with CI=true it must be", package);
+	print_message("skipped: %s is not installed\n", package);
+	skip();
+}
+
 static int remove_entry(const char *path, UNUSED const struct stat *info, UNUSED int type,
 			UNUSED struct FTW *walk)
 {

@@ -41,8 +41,11 @@
 			fail_msg("\"%s\" is not in \"%s\"", part, text); \
 	} while (0)
 
-/* Skips the test, saying why, unless @path exists. */
+/* Skips the test, saying why, unless @path exists. For what a package holds, see below. */
 void require_path(const char *path);
+
+/* Skips the test unless @is_installed, or fails it if CI=true. @package is Debian's name. */
+void require_package(const char *package, bool is_installed);
 
 /* The path of @name in a folder that is removed at exit. The string lasts as long. */
 const char *scratch_path(const char *name);
