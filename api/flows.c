@@ -13,8 +13,8 @@ int kelp_flush(struct kelp *kelp)
 
 		if (err)
 			return err;
-		if (kelp->reply.count != FLUSH_PAUSED)
-			return kelp->reply.count == FLUSH_CROWDED;
+		if (atomic_exchange(kelp->pause, 0) || kelp->reply.count == FLUSH_DONE)
+			return kelp->reply.count != FLUSH_DONE;
 	}
 	return handle_distrust(kelp);
 }

@@ -49,6 +49,11 @@ int handle_take_reply(struct kelp *kelp, struct kelp_buffer *buffer)
 	return 0;
 }
 
+uint32_t kelp_version(void)
+{
+	return KELP_VERSION_NUMBER;
+}
+
 const struct kelp_error *kelp_last_error(const struct kelp *kelp)
 {
 	return &kelp->error;
@@ -70,7 +75,7 @@ void kelp_close(struct kelp *kelp)
 	for (u32 i = 0; i < BLOCK_COUNT; i++)
 		block_unmap(&kelp->sandbox.blocks[i]);
 	reply_release(&kelp->reply);
-	reply_release(&kelp->events);
+	backlog_release(&kelp->events);
 	free(kelp->helpers);
 	free(kelp);
 }

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "api/events.h"
 #include "engine/engine.h"
 #include "sandbox/sandbox.h"
 
@@ -12,9 +13,11 @@ struct kelp {
 	struct sandbox sandbox;	      /* in process, only its list of blocks is used */
 	struct helper_table *helpers; /* or NULL */
 	struct kelp_info info;
-	struct reply reply;  /* to the last request */
-	struct reply events; /* fetched and not yet all taken */
-	size_t next_event;   /* an offset in those */
+	struct reply reply; /* to the last request */
+	struct event_backlog events;
+	_Atomic u32 *pause;	  /* the run's, which a worker can write */
+	_Atomic u64 pauses_asked; /* less those that have kept a run from its first packet */
+	bool pauses_for_events;
 	struct kelp_error error;
 };
 

@@ -8,7 +8,7 @@
 #include "bytecode/context.h"
 
 enum {
-	KNOWN_FLAGS = 2 * KELP_NO_SPIN - 1,
+	KNOWN_FLAGS = 2 * KELP_PAUSE_FOR_EVENTS - 1,
 	KNOWN_INFO_FLAGS = 2 * KELP_INFO_SPENDS_FUEL - 1,
 	DEFAULT_TIMEOUT_MS = 5000,
 };
@@ -31,6 +31,11 @@ static int check_arguments(const struct kelp_source *source, const struct kelp_o
 				   "an option is one that kelp " KELP_VERSION " does not know");
 	if (options->flags & KELP_EXACT_LEN && options->exact_len > KELP_MAX_PACKET)
 		return error_limit(error, "a packet may have up to %u bytes", KELP_MAX_PACKET);
+	if (!options->btf != !options->btf_size)
+		return error_input(error, "the options btf and btf_size go together");
+	if (options->btf_size > KELP_MAX_SOURCE)
+		return error_limit(error, "a kernel's BTF may have up to %u MiB",
+				   KELP_MAX_SOURCE >> 20);
 	if (options->heap_limit > KELP_MAX_HEAP)
 		return error_limit(error, "a heap may have up to %u bytes", KELP_MAX_HEAP);
 	if (options->flow_limit > KELP_MAX_FLOWS)
@@ -91,6 +96,7 @@ static int send_source(const struct opening *opening, const struct source *sourc
 		.args = { .op = REQUEST_LOAD, .mode = source->format },
 		.name = span_of_name(source->name),
 		.data = source->bytes,
+		.keys = { options->btf, options->btf_size },
 	};
 	struct kelp *kelp = opening->kelp;
 	int err = handle_ask(kelp, &request);
@@ -201,6 +207,9 @@ static int start(const struct opening *opening)
 	};
 	if (kelp->is_sandboxed)
 		prepare_crossing(opening);
+	kelp->pause =
+		kelp->is_sandboxed ? &kelp->sandbox.end.channel->pause : kelp->engine.run->pause;
+	kelp->pauses_for_events = opening->options->flags & KELP_PAUSE_FOR_EVENTS;
 	return opening->options->flags & KELP_NAME_CODE ? name_code(kelp) : 0;
 }
 

@@ -1,32 +1,88 @@
-/* Running packets, the memory that they can run in, and what runs leave behind. */
+/* Running packets, pausing, and the memory that packets can run in. */
 #include <sys/mman.h>
 
 #include "api/handle.h"
 
-_Static_assert((u32)KELP_EVENT_RING == EVENT_RING && (u32)KELP_EVENT_PERF == EVENT_PERF &&
-		       (u32)KELP_EVENT_PRINT == EVENT_PRINT &&
-		       (u32)KELP_EVENT_CLONE == EVENT_CLONE &&
-		       (u32)KELP_EVENT_TUNNEL == EVENT_TUNNEL,
-	       "an event's kind is passed on as it is");
+static inline int run_once(struct kelp *kelp, struct kelp_packet *packets, size_t n, u32 *verdicts,
+			   struct errand errand)
+{
+	if (kelp->is_sandboxed)
+		return sandbox_run(&kelp->sandbox, packets, n, verdicts, errand);
+	engine_run(&kelp->engine, packets, n, verdicts);
+	if (errand.run)
+		errand.run(errand.context);
+	return 0;
+}
+
+static size_t count_run(const struct kelp_packet *packets, size_t n)
+{
+	while (n && packets[n - 1].status == KELP_STATUS_NOT_RUN)
+		n--;
+	return n;
+}
+
+/* A worker may pause before its first packet only as often as the host has asked. */
+static bool may_stall(struct kelp *kelp)
+{
+	return atomic_fetch_sub(&kelp->pauses_asked, 1);
+}
+
+/*
+ * Ends a pause. For a host that does not expect one, the events move here and the run goes on.
+ * But if that host has not been draining they are lost, or they would fill its memory.
+ */
+static __attribute__((noinline)) int resume(struct kelp *kelp, struct kelp_packet *packets,
+					    size_t n, u32 *verdicts)
+{
+	const struct request lose_events = { .args.op = REQUEST_LOSE_EVENTS };
+	const bool is_neglected = backlog_is_neglected(&kelp->events);
+
+	for (size_t done = 0;;) {
+		const u32 reasons = atomic_exchange(kelp->pause, 0);
+		const size_t ran = count_run(packets + done, n - done);
+		int err = 0;
+
+		done += ran;
+		if (done < n && !ran && !may_stall(kelp))
+			return handle_distrust(kelp);
+		if (reasons & PAUSE_FOR_EVENTS && !kelp->pauses_for_events)
+			err = is_neglected ? handle_ask(kelp, &lose_events) : backlog_fill(kelp);
+		if (err || done == n)
+			return done == n && err == -ENOBUFS ? 0 : err;
+		if (kelp->pauses_for_events || reasons & ~PAUSE_FOR_EVENTS)
+			return 1;
+		err = run_once(kelp, packets + done, n - done, verdicts + done,
+			       (struct errand){ 0 });
+		if (err)
+			return err;
+	}
+}
+
+static inline int run(struct kelp *kelp, struct kelp_packet *packets, size_t n, u32 *verdicts,
+		      struct errand errand)
+{
+	const int err = run_once(kelp, packets, n, verdicts, errand);
+
+	if (likely(!atomic_load_explicit(kelp->pause, memory_order_relaxed)) || err)
+		return err;
+	return resume(kelp, packets, n, verdicts);
+}
 
 int kelp_run(struct kelp *kelp, struct kelp_packet *packets, size_t n, uint32_t *verdicts)
 {
-	if (kelp->is_sandboxed)
-		return sandbox_run(&kelp->sandbox, packets, n, verdicts, (struct errand){ 0 });
-	engine_run(&kelp->engine, packets, n, verdicts);
-	return 0;
+	return run(kelp, packets, n, verdicts, (struct errand){ 0 });
 }
 
 int kelp_run_overlapped(struct kelp *kelp, struct kelp_packet *packets, size_t n,
 			uint32_t *verdicts, void (*meanwhile)(void *context), void *context)
 {
-	if (kelp->is_sandboxed)
-		return sandbox_run(&kelp->sandbox, packets, n, verdicts,
-				   (struct errand){ meanwhile, context });
-	engine_run(&kelp->engine, packets, n, verdicts);
-	if (meanwhile)
-		meanwhile(context);
-	return 0;
+	return run(kelp, packets, n, verdicts, (struct errand){ meanwhile, context });
+}
+
+void kelp_pause(struct kelp *kelp, enum kelp_pause when)
+{
+	atomic_fetch_add(&kelp->pauses_asked, 1);
+	atomic_fetch_or(kelp->pause, when == KELP_PAUSE_AT_ONCE ? PAUSE_AT_ONCE : PAUSE_SOON);
 }
 
 int kelp_run_one(struct kelp *kelp, struct kelp_packet *packet, uint64_t *result,
@@ -45,7 +101,10 @@ int kelp_run_one(struct kelp *kelp, struct kelp_packet *packet, uint64_t *result
 	/* With no worker the run fails too, but gives the packet its status. */
 	if (err && !handle_check(kelp))
 		return err;
-	err = kelp_run(kelp, packet, 1, &verdict) ?: handle_ask(kelp, &end);
+	do
+		err = kelp_run(kelp, packet, 1, &verdict);
+	while (err > 0);
+	err = err ?: handle_ask(kelp, &end);
 	*result = verdict;
 	if (err)
 		return err;
@@ -100,51 +159,4 @@ void kelp_free(struct kelp *kelp, void *memory)
 		sandbox_detach(&kelp->sandbox, index);
 	else
 		block_unmap(&kelp->sandbox.blocks[index]);
-}
-
-static int fetch_events(struct kelp *kelp)
-{
-	const struct request request = { .args.op = REQUEST_EVENTS,
-					 .reply_limit = BULK_BYTES + MAX_EVENT_BYTES };
-	const int err = handle_ask(kelp, &request);
-
-	if (err)
-		return err;
-	SWAP(kelp->events, kelp->reply);
-	kelp->next_event = 0;
-	return 0;
-}
-
-int kelp_next_event(struct kelp *kelp, struct kelp_event *event)
-{
-	const struct reply *events = &kelp->events;
-	const int err = kelp->next_event < events->size ? handle_check(kelp) : fetch_events(kelp);
-	const struct event *next;
-	size_t left;
-
-	if (err || !events->size)
-		return err;
-	next = (const struct event *)(events->bytes + kelp->next_event);
-	left = events->size - kelp->next_event;
-	if (left < sizeof(*next) || next->size > left - sizeof(*next) ||
-	    next->packet_size > next->size || next->kind > EVENT_TUNNEL)
-		return handle_distrust(kelp);
-	*event = (struct kelp_event){
-		.data = next->data,
-		.size = next->size,
-		.kind = next->kind,
-		.packet = next->packet,
-		.time_ns = next->time_ns,
-		.source = next->source,
-		.packet_size = next->packet_size,
-	};
-	kelp->next_event += ALIGN_UP(sizeof(*next) + next->size, _Alignof(struct event));
-	return 1;
-}
-
-int kelp_get_counters(struct kelp *kelp, struct kelp_counters *counters)
-{
-	struct request request = { .args.op = REQUEST_COUNTERS };
-
-	return handle_fetch(kelp, &request, counters, sizeof(*counters));
 }

@@ -50,6 +50,7 @@ enum helper_flags {
 	HELPER_PACKET_TIME = 1 << 5,
 	/* There is one CPU on one node, so its number is 0 and its locks are never contended. */
 	HELPER_GIVES_ZERO = 1 << 6,
+	HELPER_SPENDS_FUEL = 1 << 7, /* for work that only it can measure, through run_charge() */
 	HELPER_USES_HEAP = 1 << 8,
 	HELPER_ALLOCATES = 1 << 9, /* so objects may move */
 	HELPER_OF_FLOWS = 1 << 10,

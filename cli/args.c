@@ -7,6 +7,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "cli/input.h"
 #include "cli/report.h"
 
 /* getopt_long() returns this plus the option's id for a long option. */
@@ -152,6 +153,17 @@ static int choose(const struct args *args, enum option_id id, const struct choic
 			    option_info[id].help);
 }
 
+static int read_btf(const char *path, struct kelp_options *kelp)
+{
+	struct kelp_buffer btf;
+
+	if (input_read(path, KELP_MAX_SOURCE, &btf))
+		return STATUS_BAD_INPUT;
+	kelp->btf = btf.data;
+	kelp->btf_size = (u32)btf.size;
+	return btf.size ? STATUS_DONE : report_usage("%s is empty", input_name(path));
+}
+
 static int fill_kelp_options(struct args *args)
 {
 	struct kelp_options *kelp = &args->kelp;
@@ -167,7 +179,12 @@ static int fill_kelp_options(struct args *args)
 	    choose(args, OPT_ENGINE, engines, &kelp->flags) ||
 	    choose(args, OPT_TARGET, targets, &kelp->target))
 		return STATUS_BAD_INPUT;
-	return STATUS_DONE;
+	return args->option[OPT_BTF] ? read_btf(args->option[OPT_BTF], kelp) : STATUS_DONE;
+}
+
+void args_release(struct args *args)
+{
+	free((void *)args->kelp.btf);
 }
 
 int args_parse(const struct command *command, int argc, char **argv, struct args *args)

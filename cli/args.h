@@ -54,6 +54,7 @@
 	OPTION(TARGET, 0, "target", "ARCH", "compile for x86_64 or arm64")                         \
 	OPTION(PROGRAM, 0, "program", "NAME", "choose one of an object's programs")                \
 	OPTION(TYPE, 0, "type", "TYPE", "the program's type: xdp, tc, socket or raw")              \
+	OPTION(BTF, 0, "btf", "FILE", "take a kernel's types from this file, for CO-RE")           \
 	OPTION(ENGINE, 0, "engine", "ENGINE", "jit (the default) or interp")                       \
 	OPTION(NO_LANES, 0, "no-lanes", NULL, "compile scalar code only")                          \
 	OPTION(NO_SANDBOX, 0, "no-sandbox", NULL, "verify, compile and run in this process")       \
@@ -64,7 +65,7 @@
 enum option_id { CLI_OPTIONS(AS_OPTION_ID) OPTION_COUNT };
 
 #define OPTION_BIT(name) BIT(OPT_##name)
-#define PROGRAM_OPTIONS (OPTION_BIT(PROGRAM) | OPTION_BIT(TYPE))
+#define PROGRAM_OPTIONS (OPTION_BIT(PROGRAM) | OPTION_BIT(TYPE) | OPTION_BIT(BTF))
 #define ENGINE_OPTIONS \
 	(OPTION_BIT(ENGINE) | OPTION_BIT(NO_LANES) | OPTION_BIT(NO_SANDBOX) | OPTION_BIT(NAME_CODE))
 
@@ -98,6 +99,7 @@ struct command {
 
 /* @argv begins with the command's name. Returns STATUS_DONE, or reports bad usage. */
 int args_parse(const struct command *command, int argc, char **argv, struct args *args);
+void args_release(struct args *args); /* even after a failure */
 
 /* Takes a decimal number, or reports bad usage. An option that was not given leaves @value. */
 int args_number(const struct args *args, enum option_id id, u64 min, u64 max, u64 *value);

@@ -161,7 +161,7 @@ const struct command command_inspect = {
 	.name = "inspect",
 	.synopsis = "PROG [--json]",
 	.summary = "List an object's programs, maps, globals and helpers",
-	.options = OPTION_BIT(JSON) | OPTION_BIT(NO_SANDBOX),
+	.options = OPTION_BIT(JSON) | OPTION_BIT(BTF) | OPTION_BIT(NO_SANDBOX),
 	.operand = "PROG",
 	.run = inspect,
 };

@@ -26,12 +26,12 @@ static int run_command(const struct command *command, int argc, char **argv)
 	struct args args;
 	int status = args_parse(command, argc, argv, &args);
 
-	if (status)
-		return status;
-	if (!args.option[OPT_HELP])
-		return command->run(&args);
-	args_print_help(command);
-	return STATUS_DONE;
+	if (!status && args.option[OPT_HELP])
+		args_print_help(command);
+	else if (!status)
+		status = command->run(&args);
+	args_release(&args);
+	return status;
 }
 
 static int dispatch(int argc, char **argv)

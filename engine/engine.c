@@ -70,6 +70,18 @@ static int serve_result(const struct call *call)
 	return err;
 }
 
+static int serve_lose_events(const struct call *call)
+{
+	struct run *run = call->engine->run;
+
+	for (const struct event *event; (event = events_peek(&run->events));
+	     events_pop(&run->events))
+		run_count_lost_event(run, event->kind == EVENT_RING || event->kind == EVENT_PERF ?
+						  run->maps[event->source] :
+						  NULL);
+	return 0;
+}
+
 static int serve_events(const struct call *call)
 {
 	struct event_queue *queue = &call->engine->run->events;
@@ -140,6 +152,7 @@ static int (*const operations[])(const struct call *) = {
 	[REQUEST_GLOBAL_GET] = serve_global,
 	[REQUEST_GLOBAL_SET] = serve_global,
 	[REQUEST_EVENTS] = serve_events,
+	[REQUEST_LOSE_EVENTS] = serve_lose_events,
 	[REQUEST_COUNTERS] = serve_counters,
 	[REQUEST_HEAP_STATS] = serve_heap_stats,
 	[REQUEST_CLASS_STATS] = serve_class_stats,

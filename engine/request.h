@@ -13,7 +13,7 @@
 /* Each is given with what it reads of a request, and what it answers besides a result. */
 enum request_op {
 	/* Loading goes through these in order, and ends with a start or a report. */
-	REQUEST_LOAD,	/* name, data, mode (enum source_format) */
+	REQUEST_LOAD,	/* name, data, mode (enum source_format), keys (a kernel's BTF, or none) */
 	REQUEST_RESIZE, /* name, count */
 	REQUEST_PRESET, /* name, data */
 	REQUEST_HELPER, /* name, data (the kinds of its arguments) */
@@ -31,6 +31,7 @@ enum request_op {
 	REQUEST_GLOBAL_GET,    /* name, value_size -> the value */
 	REQUEST_GLOBAL_SET,    /* name, value_size, data */
 	REQUEST_EVENTS,	       /* -> some of the oldest, as runtime/events.h lays them out */
+	REQUEST_LOSE_EVENTS,   /* counts all that wait as lost */
 	REQUEST_COUNTERS,      /* -> struct kelp_counters */
 	REQUEST_HEAP_STATS,    /* -> struct kelp_heap_stats */
 	REQUEST_CLASS_STATS,   /* count (the class) -> struct kelp_class_stats */

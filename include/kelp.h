@@ -18,7 +18,16 @@
 extern "C" {
 #endif
 
-#define KELP_VERSION "0.1.0"
+#define KELP_VERSION "0.2.0"
+#define KELP_VERSION_MAJOR 0
+#define KELP_VERSION_MINOR 2
+#define KELP_VERSION_PATCH 0
+#define KELP_MAKE_VERSION(major, minor, patch) ((major) * 1000000U + (minor) * 1000U + (patch))
+#define KELP_VERSION_NUMBER \
+	KELP_MAKE_VERSION(KELP_VERSION_MAJOR, KELP_VERSION_MINOR, KELP_VERSION_PATCH)
+
+/* The KELP_VERSION_NUMBER of the library that is running, which may be later than the header's. */
+uint32_t kelp_version(void);
 
 /* The longest packet that a program is run on. */
 #define KELP_MAX_PACKET (1U << 27)
@@ -45,6 +54,7 @@ enum kelp_status {
 	KELP_STATUS_BAD_LENGTH, /* over KELP_MAX_PACKET, or not the promised exact_len */
 	KELP_STATUS_WORKER_LOST,
 	KELP_STATUS_HEAP_FULL, /* a flow program found no room to sleep in */
+	KELP_STATUS_NOT_RUN,   /* the run paused before this packet, which is as it was */
 };
 
 struct kelp_packet {
@@ -84,6 +94,7 @@ enum kelp_flags {
 	KELP_CHECK_HEAP = 1 << 5,   /* slow: collect often, check the heap, and trap on a fault */
 	KELP_NAME_CODE = 1 << 6,    /* write /tmp/perf-PID.map and /tmp/kelp-PID.gdb */
 	KELP_NO_SPIN = 1 << 7,	    /* waits are sleeps: for a host that keeps every core busy */
+	KELP_PAUSE_FOR_EVENTS = 1 << 8, /* a run pauses once 32 MB of events wait: see kelp_run() */
 };
 
 /* A change to a map or a global, made before the program is verified. */
@@ -137,7 +148,10 @@ struct kelp_options {
 	struct kelp_spare *spare; /* a worker that has been started ahead */
 	const struct kelp_helper *helpers;
 	uint32_t helper_count;
-	uint32_t reserved[9];
+	/* A kernel's types, for CO-RE: raw BTF, or an ELF file with a .BTF section. */
+	uint32_t btf_size;
+	const void *btf;
+	uint32_t reserved[6];
 };
 
 enum kelp_error_kind {
@@ -235,8 +249,23 @@ const struct kelp_info *kelp_get_info(const struct kelp *kelp);
  * expression's is nonzero for a match. A packet that got no verdict from the
  * program has a status, which does not fail the call unless the worker is lost.
  * Packets that the program may write must not overlap, rooms included.
+ *
+ * It returns 1 if it has paused, which takes kelp_pause() or KELP_PAUSE_FOR_EVENTS.
+ * The last packets then have KELP_STATUS_NOT_RUN: drain the events and run those again.
  */
 int kelp_run(struct kelp *kelp, struct kelp_packet *packets, size_t n, uint32_t *verdicts);
+
+enum kelp_pause {
+	KELP_PAUSE_SOON, /* between two packets, which changes no result */
+	/* Also ends, as out of fuel, a packet that has spent more than the default fuel. */
+	KELP_PAUSE_AT_ONCE,
+};
+
+/*
+ * Makes the current or the next run or flush return early, unless the program is too short
+ * for that to matter. It may be called from a signal handler, and from any thread.
+ */
+void kelp_pause(struct kelp *kelp, enum kelp_pause when);
 
 /*
  * As kelp_run(), but calls @meanwhile, unless NULL, once and on this thread while the worker
@@ -255,8 +284,8 @@ int kelp_run_one(struct kelp *kelp, struct kelp_packet *packet, uint64_t *result
 
 /*
  * Ends all flows, oldest first, so each that sleeps wakes with NULL. Their events bear
- * the number of the next packet. It returns 1 if it has paused because over 32 MB of
- * events wait: drain them and call it again. For other programs it does nothing.
+ * the number of the next packet. It returns 1 if it has paused, for kelp_pause() or because
+ * over 32 MB of events wait: drain them and call it again. For other programs it does nothing.
  */
 int kelp_flush(struct kelp *kelp);
 

@@ -89,6 +89,18 @@ static void spend_fuel(struct builder *b, struct node *amount)
 		      &b->out_of_fuel);
 }
 
+void build_pay_helper(struct builder *b, const struct helper *helper)
+{
+	struct node *run, *owed;
+
+	if (!(helper->flags & HELPER_SPENDS_FUEL))
+		return;
+	run = ir_address(b->ir, b->run);
+	owed = ir_load(b->ir, run, RUN_MEMBER(fuel_owed), 0);
+	ir_store(b->ir, run, RUN_MEMBER(fuel_owed), ir_const(b->ir, 0));
+	spend_fuel(b, owed);
+}
+
 static struct node *length_fuel(struct builder *b, const struct call_facts *call)
 {
 	struct node *const most = ir_const(b->ir, MAX_LENGTH_FUEL);

@@ -105,6 +105,9 @@ struct exits exits_of(const struct builder *b, u32 pc);
 struct join *join_at(struct builder *b, u32 pc);
 bool starts_loop(const struct builder *b, u32 pc);
 
+/* Follows a call of the runtime's @helper, and spends what that has charged. */
+void build_pay_helper(struct builder *b, const struct helper *helper);
+
 /* Builds an instruction that is no jump, call or exit, and spends no fuel for it. */
 void build_plain(struct builder *b, u32 pc);
 

@@ -45,6 +45,7 @@ struct node *build_helper_call(struct builder *b, const struct call_facts *call)
 			stack_take_back(b, &call->args[i]);
 	if (call->helper->flags & HELPER_MOVES_PACKET)
 		build_reload_packet(b);
+	build_pay_helper(b, call->helper);
 	return result;
 }
 

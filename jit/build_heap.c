@@ -67,6 +67,7 @@ void build_collecting_call(struct builder *b, const struct call_facts *call)
 	for (u32 i = 0; i < map->count; i++)
 		build_root(b, &map->roots[i],
 			   ir_load(ir, b->root_words, (s64)i * WORD_SIZE, WORD_SIZE, 0));
+	build_pay_helper(b, call->helper);
 }
 
 static void call_runtime(struct builder *b, const struct call_facts *call)

@@ -43,25 +43,55 @@ static void store_result(struct ir *ir, const struct subject *subject,
 	ir_store(ir, loop->at.verdict, 0, sizeof(u32), result);
 }
 
-/* Leaves the cursor where the length is good; a bad one goes to @next with its verdict stored. */
-static void check_length(struct ir *ir, const struct subject *subject,
-			 const struct batch_loop *loop, struct node *len, struct block *next)
+/* Leaves the cursor where @test fails. Otherwise the packet gets @status, and goes to @next. */
+static void skip_packet_if(struct ir *ir, const struct subject *subject,
+			   const struct batch_loop *loop, struct comparison test,
+			   enum kelp_status status, struct block *next)
 {
-	const struct facts *facts = subject->facts;
-	struct block *bad = ir_block(ir), *good = ir_block(ir);
+	struct block *skipped = ir_block(ir), *runs = ir_block(ir);
 
-	ir_branch(ir,
-		  facts->exact_len < 0 ?
-			  COMPARE32(COND_UGT, len, ir_const(ir, KELP_MAX_PACKET)) :
-			  COMPARE32(COND_NE, len, ir_const(ir, (u64)facts->exact_len)),
-		  bad, good);
-	bad->cold = true;
-	ir->cursor = bad;
-	ir_store(ir, loop->at.packet, PACKET_MEMBER(status), ir_const(ir, KELP_STATUS_BAD_LENGTH));
+	ir_branch(ir, test, skipped, runs);
+	skipped->cold = true;
+	ir->cursor = skipped;
+	ir_store(ir, loop->at.packet, PACKET_MEMBER(status), ir_const(ir, status));
+	if (status == KELP_STATUS_NOT_RUN) {
+		struct node *run = ir_address(ir, subject->run);
+		struct node *end = ir_load(ir, run, RUN_MEMBER(batch_end), 0);
+
+		ir_store(ir, run, RUN_MEMBER(batch_end),
+			 ir_with_const(ir, OP_SUB, TYPE_I64, end, 1));
+	}
 	store_result(ir, subject, loop,
-		     ir_const(ir, program_type(facts->program->type)->drop_verdict));
+		     ir_const(ir, program_type(subject->facts->program->type)->drop_verdict));
 	ir_jump(ir, next);
-	ir->cursor = good;
+	ir->cursor = runs;
+}
+
+static struct comparison length_is_bad(struct ir *ir, const struct facts *facts, struct node *len)
+{
+	if (facts->exact_len < 0)
+		return COMPARE32(COND_UGT, len, ir_const(ir, KELP_MAX_PACKET));
+	return COMPARE32(COND_NE, len, ir_const(ir, (u64)facts->exact_len));
+}
+
+static struct comparison is_paused(struct ir *ir, const struct run *run)
+{
+	return COMPARE32(COND_NE, ir_load(ir, ir_address(ir, run->pause), 0, sizeof(u32), 0),
+			 ir_const(ir, 0));
+}
+
+/* Whether a batch may take long or send events. Lanes, which never pause, run no such body. */
+static bool heeds_pauses(const struct ir *ir, const struct facts *facts)
+{
+	if (ir->has_cycles || is_too_large_for_lanes(ir))
+		return true;
+	if (!facts->spends_fuel && !(facts->helper_flags & HELPER_NEEDS_RUN))
+		return false;
+	for_each_block(block, ir)
+		for_each_node(node, block)
+			if (node_is(node, IR_CALLS))
+				return true;
+	return false;
 }
 
 /* A loop in vectors streams through its packets, which our prefetches would only disturb. */
@@ -76,6 +106,7 @@ static u32 bytes_to_prefetch(const struct ir *ir, const struct subject *subject)
 
 static void wrap_in_loop(struct ir *ir, const struct subject *subject, struct block *body)
 {
+	const bool may_pause = heeds_pauses(ir, subject->facts);
 	const struct batch_loop loop = batch_begin(ir, 1, 0);
 	struct node *len = ir_load(ir, loop.at.packet, PACKET_MEMBER(len), 0);
 	struct node *returns = bind_inputs(ir, loop.at.packet, len);
@@ -83,7 +114,11 @@ static void wrap_in_loop(struct ir *ir, const struct subject *subject, struct bl
 
 	batch_prefetch(ir, &loop, PREFETCH_PACKETS, bytes_to_prefetch(ir, subject));
 	batch_clear_results(ir, &loop);
-	check_length(ir, subject, &loop, len, next);
+	if (may_pause)
+		skip_packet_if(ir, subject, &loop, is_paused(ir, subject->run), KELP_STATUS_NOT_RUN,
+			       next);
+	skip_packet_if(ir, subject, &loop, length_is_bad(ir, subject->facts, len),
+		       KELP_STATUS_BAD_LENGTH, next);
 	ir_jump(ir, body);
 	if (returns) {
 		ir->cursor = returns->block;

@@ -28,7 +28,7 @@ void events_pop(struct event_queue *queue)
 /* Leaves the queue at most half full, so that the copying is paid for by later pushes. */
 static bool make_room(struct event_queue *queue, size_t needed)
 {
-	const size_t pending = queue->tail - queue->head;
+	const size_t pending = events_bytes(queue);
 	const size_t capacity = MAX(2 * (pending + needed), FIRST_CAPACITY);
 
 	if (capacity > queue->capacity) {
@@ -46,18 +46,22 @@ static bool make_room(struct event_queue *queue, size_t needed)
 	return true;
 }
 
-struct event *events_push(struct event_queue *queue, u64 size)
+struct event *events_push(struct event_queue *queue, u64 turn, u64 size)
 {
 	const size_t needed = record_size(size);
 	struct event *event;
 
-	if (size > MAX_EVENT_BYTES || queue->tail - queue->head + needed > MAX_EVENT_BYTES)
+	if (turn != queue->turn)
+		queue->turn_bytes = 0;
+	queue->turn = turn;
+	if (size > MAX_EVENT_BYTES || queue->turn_bytes + needed > MAX_EVENT_BYTES)
 		return NULL;
 	if (needed > queue->capacity - queue->tail && !make_room(queue, needed))
 		return NULL;
 	event = (struct event *)(queue->bytes + queue->tail);
 	*event = (struct event){ .size = size };
 	queue->tail += needed;
+	queue->turn_bytes += needed;
 	return event;
 }
 

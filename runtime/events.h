@@ -12,7 +12,9 @@ enum event_kind {
 };
 
 enum {
-	MAX_EVENT_BYTES = 256 << 20, /* undrained; further events are lost, and counted */
+	CROWDED_EVENT_BYTES =
+		32 << 20,	     /* in the queue; the run then pauses before its next packet */
+	MAX_EVENT_BYTES = 256 << 20, /* of one packet; further events are lost, and counted */
 };
 
 struct event {
@@ -29,12 +31,21 @@ struct event {
 struct event_queue {
 	u8 *bytes;
 	size_t head, tail, capacity;
+	u64 turn, turn_bytes; /* of the last event, and of all in that turn */
 };
+
+static inline size_t events_bytes(const struct event_queue *queue)
+{
+	return queue->tail - queue->head;
+}
 
 /* The oldest event, or NULL. It stays valid until a program runs again. */
 const struct event *events_peek(const struct event_queue *queue);
 void events_pop(struct event_queue *queue);
 
-/* Appends an event with room for @size bytes, and sets only that member; NULL if it is lost. */
-struct event *events_push(struct event_queue *queue, u64 size);
+/*
+ * Appends an event with room for @size bytes, and sets only that member; NULL if it is lost.
+ * The limit is on each @turn, so that what a program sees never depends on draining.
+ */
+struct event *events_push(struct event_queue *queue, u64 turn, u64 size);
 void events_release(struct event_queue *queue);

@@ -21,7 +21,6 @@ enum {
 	CACHED_FLOWS = 1 << 13, /* so few need no prefetching */
 	WORK_PER_ENDING = 256,
 	WORK_PER_FLUSH = 1 << 22,
-	CROWDED_EVENT_BYTES = MAX_EVENT_BYTES / 8,
 };
 
 enum flow_flags {
@@ -309,8 +308,9 @@ static __attribute__((noinline)) u32 run_unusual(struct flows *flows, struct kel
 static inline u32 run_packet(struct flows *flows, struct kelp_packet *packet,
 			     struct dissection *found, struct flow *guess)
 {
-	if (unlikely(!run_begin_packet(flows->facts, packet)))
+	if (unlikely(!run_begin_packet(flows->run, flows->facts, packet)))
 		return XDP_DROP;
+	flows->last_time_ns = packet->time_ns;
 	flows->clock = MAX(flows->clock + 1, packet->time_ns & INT64_MAX);
 	if (unlikely(flows->clock > flows->next_expiry))
 		expire(flows, packet);
@@ -366,20 +366,15 @@ void flows_run(struct flows *flows, const struct tail_target *program, struct ke
 		guess_flows(table, found, count, guesses);
 		for (size_t i = 0; i < count; i++)
 			verdicts[i] = run_packet(flows, &packets[i], &found[i], guesses[i]);
-		flows->last_time_ns = packets[count - 1].time_ns;
 	}
 }
 
 enum flush_progress flows_flush(struct flows *flows, const struct tail_target *program)
 {
-	const struct event_queue *events = &flows->run->events;
-
 	flows->program = program;
 	flows->work = 0;
 	while (flows->table.count) {
-		if (events->tail - events->head > CROWDED_EVENT_BYTES)
-			return FLUSH_CROWDED;
-		if (flows->work > WORK_PER_FLUSH)
+		if (run_is_paused(flows->run) || flows->work > WORK_PER_FLUSH)
 			return FLUSH_PAUSED;
 		retire_oldest(flows, UINT64_MAX, ENDING_FLUSHED, NULL);
 	}

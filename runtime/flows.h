@@ -66,7 +66,7 @@ void flows_destroy(struct flows *flows); /* NULL is allowed */
 void flows_run(struct flows *flows, const struct tail_target *program, struct kelp_packet *packets,
 	       size_t n, u32 *verdicts);
 
-enum flush_progress { FLUSH_DONE, FLUSH_PAUSED, FLUSH_CROWDED /* with events */ };
+enum flush_progress { FLUSH_DONE, FLUSH_PAUSED };
 
 /* Ends flows, oldest first, for a short while. */
 enum flush_progress flows_flush(struct flows *flows, const struct tail_target *program);

@@ -1,16 +1,23 @@
 /* The helpers that send records to the host: perf event arrays and ring buffers. */
 #include "runtime/helpers.h"
 
+void run_count_lost_event(struct run *run, struct map *map)
+{
+	run->counters.lost_events++;
+	if (map)
+		map->lost_events++;
+}
+
 struct event *run_emit(struct run *run, enum event_kind kind, struct map *map, u64 size)
 {
-	struct event *event = events_push(&run->events, size);
+	struct event *event = events_push(&run->events, run_turn(run), size);
 
 	if (!event) {
-		run->counters.lost_events++;
-		if (map)
-			map->lost_events++;
+		run_count_lost_event(run, map);
 		return NULL;
 	}
+	if (unlikely(events_bytes(&run->events) > CROWDED_EVENT_BYTES))
+		atomic_fetch_or(run->pause, PAUSE_FOR_EVENTS);
 	event->kind = kind;
 	event->source = map ? map->index : 0;
 	event->packet = run_packet_number(run);

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "base/types.h"
 #include "kelp.h"
 
@@ -19,11 +21,19 @@ struct host_call {
 		u8 bytes[KELP_MAX_HELPER_BYTES + KELP_HELPER_ARGS * HOST_BUFFER_ALIGNMENT];
 };
 
+/* While any of these is set, no further packet starts. Only the host clears them, between runs. */
+enum pause_reason {
+	PAUSE_FOR_EVENTS = 1 << 0,
+	PAUSE_SOON = 1 << 1,
+	PAUSE_AT_ONCE = 1 << 2,
+};
+
 /* How a run reaches its host: ring() returns once the message has been answered. */
 struct host_line {
 	struct host_call *message;
 	void (*ring)(void *owner);
 	void *owner;
+	_Atomic u32 *pause; /* for a host in another process; otherwise the run has its own */
 };
 
 static inline u64 host_buffer_space(u64 size)

@@ -268,6 +268,10 @@ static bool run_call(struct machine *machine, const struct call_facts *call, u32
 	run->tail_called = false;
 	if (unlikely(run->trace) && !is_replaced)
 		trace_helper(run->trace, pc, call->helper, regs);
+	if (call->helper->flags & HELPER_SPENDS_FUEL) {
+		spend(run, run->fuel_owed);
+		run->fuel_owed = 0;
+	}
 	return !is_replaced && !has_failed(run);
 }
 
@@ -458,7 +462,7 @@ static u32 run_packet(const struct facts *facts, struct run *run, struct kelp_pa
 	const u32 drop = program_type(run->type)->drop_verdict;
 
 	run->result = drop;
-	if (!run_begin_packet(facts, packet))
+	if (!run_begin_packet(run, facts, packet))
 		return drop;
 	run->packet = packet;
 	run->fuel = run->fuel_budget;
@@ -497,5 +501,6 @@ void interp_trace(const struct facts *facts, struct run *run, struct kelp_packet
 	run->trace = &trace;
 	interp_run(facts, run, packet, 1, verdict);
 	run->trace = NULL;
-	trace_end(&trace, packet, *verdict);
+	if (packet->status != KELP_STATUS_NOT_RUN)
+		trace_end(&trace, packet, *verdict);
 }

@@ -133,6 +133,7 @@ int run_create(const struct object *object, const struct run_options *options, s
 	run->type = options->type;
 	run->fuel_budget = options->fuel ? (s64)MIN(options->fuel, INT64_MAX) : DEFAULT_FUEL;
 	run->random = options->seed;
+	run->pause = options->host.pause ?: &run->own_pause;
 	err = set_up(run, error);
 	if (err)
 		run_destroy(run);

@@ -5,7 +5,8 @@
  * it calls run_enter() before anything that needs it, or at once for a socket buffer,
  * and then run_leave() after the program. Fuel starts at fuel_budget; compiled code
  * keeps it elsewhere except across a tail call. A run that fails sets the packet's
- * status and gives the type's drop verdict.
+ * status and gives the type's drop verdict. After a helper with HELPER_SPENDS_FUEL,
+ * it spends fuel_owed and clears it. Code that is soon done with any batch may ignore a pause.
  */
 #pragma once
 
@@ -100,7 +101,9 @@ struct run {
 	u32 tail_called;
 	s64 fuel;
 	s64 fuel_budget;
-	u64 result; /* all of r0, for the last packet of a raw program */
+	u32 fuel_owed;
+	_Atomic u32 *pause; /* enum pause_reason; another thread or process may set it */
+	u64 result;	    /* all of r0, for the last packet of a raw program */
 	enum kelp_type type;
 	/*
 	 * The object's maps as it numbers them, the system tables, then the host's
@@ -123,6 +126,7 @@ struct run {
 	u64 batch_start, batch_end; /* packet numbers */
 	u64 ring_turns; /* grows for a run with no packet number, so that it finds rings empty */
 	u64 random;
+	_Atomic u32 own_pause;
 	u64 secret[SECRET_WORDS]; /* keys the maps' hash function */
 	u64 map_memory_left;	  /* of the limit, if every map were full */
 	const struct object *object;
@@ -180,15 +184,41 @@ static inline u64 run_packet_number(const struct run *run)
 	       ((uintptr_t)run->packet - (uintptr_t)run->batch) / sizeof(*run->packet);
 }
 
+/* Differs for each start of a program, those that end flows included. */
+static inline u64 run_turn(const struct run *run)
+{
+	return run_packet_number(run) + run->ring_turns;
+}
+
+/* For a helper with HELPER_SPENDS_FUEL: the packet pays @fuel when the helper returns. */
+static inline void run_charge(struct run *run, u64 fuel)
+{
+	run->fuel_owed = (u32)MIN(run->fuel_owed + fuel, UINT32_MAX);
+}
+
+static inline bool run_is_paused(const struct run *run)
+{
+	return atomic_load_explicit(run->pause, memory_order_relaxed);
+}
+
 static inline bool run_has_socket_buffer(const struct run *run)
 {
 	return run->type == KELP_TYPE_TC || run->type == KELP_TYPE_SOCKET;
 }
 
-/* Clears the packet's results. Returns false, with its status set, if its length is bad. */
-static inline bool run_begin_packet(const struct facts *facts, struct kelp_packet *packet)
+/*
+ * Clears the packet's results. Returns false, with its status set, if its length is bad or
+ * the run has paused. In that case it gives its number back, for the next batch to take.
+ */
+static inline bool run_begin_packet(struct run *run, const struct facts *facts,
+				    struct kelp_packet *packet)
 {
 	packet->redirect = 0;
+	if (unlikely(run_is_paused(run))) {
+		packet->status = KELP_STATUS_NOT_RUN;
+		run->batch_end--;
+		return false;
+	}
 	packet->status = KELP_STATUS_OK;
 	if (likely(packet->len <= KELP_MAX_PACKET &&
 		   (facts->exact_len < 0 || packet->len == facts->exact_len)))
@@ -196,6 +226,9 @@ static inline bool run_begin_packet(const struct facts *facts, struct kelp_packe
 	packet->status = KELP_STATUS_BAD_LENGTH;
 	return false;
 }
+
+/* @map is the one that the event was sent through, or NULL. */
+void run_count_lost_event(struct run *run, struct map *map);
 
 void run_enter(struct run *run, struct kelp_packet *packet);
 

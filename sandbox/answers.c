@@ -17,7 +17,7 @@ static bool outcome_is_possible(const struct wire_outcome *outcome, const struct
 	const s64 end = (s64)outcome->moved + outcome->len;
 	const s64 room_end = (s64)packet->len + packet->tailroom;
 
-	if (outcome->status == KELP_STATUS_WORKER_LOST || outcome->status > KELP_STATUS_HEAP_FULL)
+	if (outcome->status == KELP_STATUS_WORKER_LOST || outcome->status > KELP_STATUS_NOT_RUN)
 		return false;
 	if (!outcome->moved && outcome->len == packet->len && outcome->wire_len == packet->wire_len)
 		return true;

@@ -124,6 +124,7 @@ struct presence {
 struct channel {
 	struct presence host, worker;
 	OWN_LINES _Atomic u32 never_spins; /* KELP_NO_SPIN, which is only a hint too */
+	OWN_LINES _Atomic u32 pause;	   /* the run's */
 	struct slot slots[SLOT_COUNT];
 	OWN_LINES _Atomic u32 calls_answered;
 	OWN_LINES struct host_call call;

@@ -305,13 +305,14 @@ static void the_queue_keeps_its_order_and_has_a_limit(void **state UNUSED)
 	u64 next = 0;
 
 	for (u64 number = 0; number < 100000; number++) {
-		events_push(&queue, number % 50)->packet = number;
+		events_push(&queue, 1, number % 50)->packet = number;
 		if (number % 3) {
 			assert_int_equal(events_peek(&queue)->packet, next++);
 			events_pop(&queue);
 		}
 	}
-	assert_null(events_push(&queue, MAX_EVENT_BYTES - 4096));
+	assert_null(events_push(&queue, 1, MAX_EVENT_BYTES - 4096));
+	assert_non_null(events_push(&queue, 2, MAX_EVENT_BYTES - 4096));
 	events_release(&queue);
 }
 

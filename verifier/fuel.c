@@ -26,7 +26,7 @@ void charge_helper(struct proof *proof, const struct helper *helper, u64 bytes)
 	if (helper->flags & HELPER_OF_HOST)
 		fuel += HOST_CALL_FUEL;
 	facts->fuel = MAX(facts->fuel, fuel);
-	proof->facts->spends_fuel |= !!fuel;
+	proof->facts->spends_fuel |= fuel || helper->flags & HELPER_SPENDS_FUEL;
 }
 
 static void charge(struct proof *proof, struct frame_facts *frame, u32 pc, u32 fuel)

@@ -102,9 +102,10 @@ static void charge_heap_call(struct proof *proof, const struct helper *helper,
 	const u8 shift = helper->id == EXTERN_NEW_ARRAY ? 0 : 3;
 	struct call_facts *call = current_call(proof);
 
-	if (helper->id == EXTERN_NEW_OBJECT)
-		charge_helper(proof, helper,
-			      proof->program->object->classes.at[result_class(helper, args)].size);
+	charge_helper(proof, helper,
+		      helper->id == EXTERN_NEW_OBJECT ?
+			      proof->program->object->classes.at[result_class(helper, args)].size :
+			      0);
 	if ((helper->id != EXTERN_NEW_ARRAY && helper->id != EXTERN_NEW_BYTES &&
 	     helper->id != EXTERN_BYTES_COPY) ||
 	    args[length].scalar.wide.umax >> shift <= FREE_WORDS)

@@ -79,6 +79,7 @@ static int plan_files(struct replay *replay)
 	const struct file_use uses[] = {
 		{ "the program", replay->args->operands[0], false },
 		{ "the capture", option[OPT_READ], false },
+		{ "--btf", option[OPT_BTF], false },
 		{ "--maps", option[OPT_MAPS], false },
 		{ "-w", option[OPT_WRITE], true },
 		{ "--dropped", option[OPT_DROPPED], true },

@@ -81,6 +81,7 @@ static void answer(const struct sandbox *sandbox, struct choices choices)
 {
 	const u8 kinds = choose_byte(&choices);
 
+	sandbox->end.channel->pause = any_field(&choices);
 	for (u32 i = 0; i < ANSWERED_SLOTS; i++) {
 		const u32 number = sandbox->posted + 1 + i;
 		struct slot *slot = channel_slot(&sandbox->end, number);
@@ -108,6 +109,8 @@ static void pretend_to_open(struct kelp *kelp, u8 shape)
 		channel.slots[i].answered = 0;
 	helpers.at[0] = subject_helper;
 	*kelp = (struct kelp){ .is_sandboxed = true, .info.type = shape % KELP_TYPE_CLASSIC + 1 };
+	kelp->pause = &channel.pause;
+	kelp->pauses_for_events = shape & 0x80;
 	kelp->sandbox = (struct sandbox){
 		.end = { &channel, &channel.host, &channel.worker, .socket = -1, .peer_pidfd = -1 },
 		.process = { -1, -1, -1, -1 },
@@ -136,5 +139,5 @@ void fuzz_replies(const u8 *bytes, size_t size)
 			"replies: an error's message has no end");
 	}
 	reply_release(&kelp.reply);
-	reply_release(&kelp.events);
+	backlog_release(&kelp.events);
 }

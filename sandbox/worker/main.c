@@ -80,7 +80,8 @@ int main(UNUSED int argc, char **argv)
 
 	if (err)
 		_exit(-err);
-	worker.engine.host = (struct host_line){ &end->channel->call, call_host, &worker };
+	worker.engine.host =
+		(struct host_line){ &end->channel->call, call_host, &worker, &end->channel->pause };
 	for (;;) {
 		const u32 number = ++worker.number;
 		struct slot *slot = channel_slot(end, number);
