@@ -43,17 +43,31 @@ include scripts/config.mk
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	$(if $(CONFIG_WERROR),-Werror)
-SANITIZE := $(if $(CONFIG_SANITIZERS),-fsanitize=address -fsanitize=undefined \
-	-fno-sanitize-recover=all -fno-omit-frame-pointer)
-KELP_CPPFLAGS = -std=gnu11 -D_GNU_SOURCE -I. -Iinclude -include $(AUTOCONF_H) $(CPPFLAGS)
-KELP_CFLAGS = $(WARNINGS) -fPIC -fno-semantic-interposition -fstack-protector-strong \
-	-ffunction-sections -fdata-sections -fno-math-errno $(CFLAGS)
-KELP_LDFLAGS = -Wl,--as-needed,--gc-sections,-z,relro,-z,now,-z,noexecstack $(CFLAGS) $(LDFLAGS)
+# The worker's policy forbids what these need, so they are kept apart from the other flags.
+INSTRUMENTS := -fsanitize% --coverage -fprofile-arcs -ftest-coverage -fprofile-generate% -pg
+SANITIZE := $(strip $(if $(CONFIG_SANITIZERS),-fsanitize=address -fsanitize=undefined \
+	-fno-sanitize-recover=all -fno-omit-frame-pointer) $(filter $(INSTRUMENTS),$(CFLAGS)))
+PLAIN_CFLAGS = $(filter-out $(INSTRUMENTS),$(CFLAGS))
+OWN_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -I. -Iinclude -include $(AUTOCONF_H)
+KELP_CPPFLAGS = $(OWN_CPPFLAGS) $(CPPFLAGS)
+# The last two overrule the user: each object goes into a shared library too, and the names in
+# libkelp.a can be made local only in machine code.
+KELP_CFLAGS = $(WARNINGS) -fno-semantic-interposition -fstack-protector-strong \
+	-ffunction-sections -fdata-sections -fno-math-errno $(PLAIN_CFLAGS) -fPIC -fno-lto
+OWN_LDFLAGS := -Wl,--as-needed,--gc-sections,-z,relro,-z,now,-z,noexecstack
+KELP_LDFLAGS = $(OWN_LDFLAGS) $(PLAIN_CFLAGS) $(LDFLAGS) -fno-lto
+
+# The user's flags are meant for dynamic programs. The worker takes those that say where files
+# are, and the linker that can make a static PIE from its script.
+PLACES := -L% -Wl,-L% -B% --sysroot=% --target=% --gcc-%
+attach-folders = $(subst -L ,-L,$(subst -B ,-B,$(subst --sysroot ,--sysroot=,$(strip $(1)))))
+WORKER_LDFLAGS = $(OWN_LDFLAGS) $(filter $(PLACES),$(call attach-folders,$(CFLAGS) $(LDFLAGS))) \
+	-static-pie -fuse-ld=bfd -fno-lto -T sandbox/link/worker.ld
 
 # Newer libelf archives need libzstd as well as zlib.
-WORKER_LIBS := -lelf -ljansson -lz -lzstd -lm
-LIBRARY_LIBS := -lpcap -lelf -ljansson -lm
-COMMAND_LIBS := $(LIBRARY_LIBS) -lcapstone -lz -lzstd -pthread
+STATIC_LIBS := -l:libelf.a $(O)/libkelp-elf.a -l:libjansson.a -lz -lzstd -lm -pthread
+LIBRARY_LIBS := -lpcap -lelf -ljansson -lm -pthread
+COMMAND_LIBS := $(LIBRARY_LIBS) -lcapstone -lz -lzstd
 
 engine-y := base bytecode verifier runtime jit engine sandbox
 engine-$(CONFIG_JIT_X86_64) += jit/x86_64
@@ -63,26 +77,29 @@ sources = $(sort $(wildcard $(addsuffix /*.c,$(1))))
 objects = $(patsubst %.c,$(O)/%.o,$(call sources,$(1)))
 
 ENGINE_OBJS := $(call objects,$(engine-y))
-LIBRARY_OBJS := $(ENGINE_OBJS) $(call objects,api) \
-	$(patsubst %.S,$(O)/%.o,$(wildcard sandbox/image.S))
-COMMAND_OBJS := $(filter-out %/libraries.o,$(call objects,cli cli/*))
+LIBRARY_OBJS := $(ENGINE_OBJS) $(call objects,api) $(O)/sandbox/image.o
+LOADER_OBJS := $(call objects,cli/libraries)
+COMMAND_OBJS := $(filter-out $(LOADER_OBJS),$(call objects,cli cli/*))
 
 all: $(O)/kelp $(O)/libkelp.so $(O)/libkelp.a
 
 $(O)/.flags: FORCE
-	$(call record,$(CC) $(KELP_CPPFLAGS) $(KELP_CFLAGS) $(KELP_LDFLAGS))
+	$(call record,$(CC) $(KELP_CPPFLAGS) $(KELP_CFLAGS) $(KELP_LDFLAGS) $(filter $(INSTRUMENTS),$(CFLAGS)))
 
 $(O)/.objects: FORCE
 	$(call record,$(LIBRARY_OBJS) $(COMMAND_OBJS))
 
 compile = $(CC) $(KELP_CPPFLAGS) $(local-flags) $(KELP_CFLAGS) -MMD -MP -c -o $@ $<
 link = $(CC) $(KELP_LDFLAGS) -o $@ $(filter %.o %.a,$^)
+link-worker = $(CC) $(WORKER_LDFLAGS) $(1) -o $@ $(filter %.o %.a,$^) $(STATIC_LIBS) && \
+	$(O)/sandbox/link/drop_rpath $@
+compile-tool = $(HOSTCC) $(OWN_CPPFLAGS) $(WARNINGS) -MMD -MP -o $@ $<
 archive = rm -f $@; $(AR) qcsD $@ $(filter %.o,$^)
 
 $(O)/%.o: %.c $(O)/.flags
 	$(call step,CC) $(compile) $(SANITIZE)
 
-# The worker's policy forbids what sanitizers need, so under them it gets objects of its own.
+# In an instrumented build, the worker gets objects of its own.
 WORKER_O := $(O)$(if $(SANITIZE),/plain)
 
 $(O)/plain/%.o: %.c $(O)/.flags
@@ -93,7 +110,7 @@ $(O)/sandbox/engine.a: $(ENGINE_OBJS:$(O)/%=$(WORKER_O)/%) $(O)/.objects
 
 # libseccomp makes the worker's filters here, on the machine that make runs on.
 $(O)/sandbox/policy/rules: sandbox/policy/rules.c $(O)/.flags
-	$(call step,HOSTCC) $(HOSTCC) $(KELP_CPPFLAGS) $(WARNINGS) -MMD -MP -o $@ $< -lseccomp
+	$(call step,HOSTCC) $(compile-tool) -lseccomp
 
 $(O)/sandbox/policy/filters.c: $(O)/sandbox/policy/rules
 	$(call step,GEN) $< $$($(CC) -dumpmachine | cut -d - -f 1) >$@
@@ -101,11 +118,18 @@ $(O)/sandbox/policy/filters.c: $(O)/sandbox/policy/rules
 $(O)/sandbox/policy/filters.o: $(O)/sandbox/policy/filters.c
 	$(call step,CC) $(compile)
 
-WORKER_INPUTS := $(patsubst %.c,$(WORKER_O)/%.o,$(call sources,sandbox/worker)) \
-	$(O)/sandbox/policy/filters.o $(O)/sandbox/engine.a
+$(O)/sandbox/link/drop_rpath: sandbox/link/drop_rpath.c $(O)/.flags
+	$(call step,HOSTCC) $(compile-tool)
 
-$(O)/sandbox/kelp-worker: $(WORKER_INPUTS) sandbox/worker/worker.ld
-	$(call step,LD) $(link) -static-pie -T sandbox/worker/worker.ld $(WORKER_LIBS)
+$(O)/libkelp-elf.a: $(WORKER_O)/sandbox/link/libelf_gaps.o
+	$(call step,AR) $(archive)
+
+WORKER_INPUTS := $(patsubst %.c,$(WORKER_O)/%.o,$(call sources,sandbox/worker)) \
+	$(O)/sandbox/policy/filters.o $(O)/sandbox/engine.a $(O)/libkelp-elf.a \
+	sandbox/link/worker.ld $(O)/sandbox/link/drop_rpath
+
+$(O)/sandbox/kelp-worker: $(WORKER_INPUTS)
+	$(call step,LD) $(link-worker)
 
 $(O)/sandbox/kelp-worker.stripped: $(O)/sandbox/kelp-worker
 	$(call step,STRIP) $(OBJCOPY) --strip-all $< $@
@@ -122,7 +146,7 @@ $(O)/libkelp.so: $(O)/$(SONAME)
 
 # One object in which only kelp_* is global, so that no internal name clashes with a host's.
 $(O)/libkelp.o: $(LIBRARY_OBJS) $(O)/.objects
-	$(call step,LD) $(CC) -r -nostdlib -o $@ $(LIBRARY_OBJS) && \
+	$(call step,LD) $(CC) -r -nostdlib -fno-lto -o $@ $(LIBRARY_OBJS) && \
 		$(OBJCOPY) --wildcard --keep-global-symbol='kelp_*' $@
 
 $(O)/libkelp.a: $(O)/libkelp.o
@@ -130,13 +154,16 @@ $(O)/libkelp.a: $(O)/libkelp.o
 
 # To start quickly, the command loads these only if it needs them, and holds the worker's two.
 LOADED_LIBS := pcap z zstd capstone
-soname = $(shell readelf -d $$($(CC) -print-file-name=lib$(1).so) | grep -o 'lib$(1)\.so[.0-9]*')
+probe = $(O)/.probe-$(@F)
+# The linker is asked, since only it knows which file a name means under these flags.
+soname = $(shell $(CC) $(KELP_LDFLAGS) -shared -nostdlib -Wl,--no-as-needed -l$(1) -o $(probe) && \
+	readelf -d $(probe) | grep -o 'lib$(1)\.so[.0-9]*'; rm -f $(probe))
 
-$(O)/cli/libraries.o $(O)/lint/cli/libraries.tidy: local-flags = \
+$(O)/cli/libraries/%.o $(O)/lint/cli/libraries/%.tidy: local-flags = \
 	$(foreach name,$(LOADED_LIBS),-DSONAME_$(name)='"$(call soname,$(name))"')
 
-$(O)/kelp: $(COMMAND_OBJS) $(O)/cli/libraries.o $(O)/libkelp.a
-	$(call step,LD) $(link) $(SANITIZE) -l:libelf.a -l:libjansson.a -lz -lzstd -lm -pthread
+$(O)/kelp: $(COMMAND_OBJS) $(LOADER_OBJS) $(O)/libkelp.a $(O)/libkelp-elf.a
+	$(call step,LD) $(link) $(SANITIZE) $(STATIC_LIBS) -ldl
 
 # Debian keeps <asm/types.h> in a folder that clang does not search for the BPF target.
 BPF_FLAGS = -target bpf -O2 -g -Wall -Iinclude -idirafter /usr/include/$(shell uname -m)-linux-gnu
@@ -159,7 +186,7 @@ include tests/tests.mk bench/bench.mk fuzz/fuzz.mk scripts/lint.mk scripts/insta
 $(patsubst %.c,%.o,$(C_SOURCES)): %.o: $(O)/%.o ;
 
 # O= may name any folder, so only what the build puts there is removed.
-OUTPUTS := kelp sample.pcap libkelp.* .flags .objects plain lint man kelp-*.tar.gz \
+OUTPUTS := kelp kelp.pc sample.pcap libkelp.* libkelp-elf.a deb kelp_*.deb .flags .objects plain lint man kelp-*.tar.gz \
 	$(filter-out include,$(SOURCE_DIRS))
 
 clean:

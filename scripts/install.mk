@@ -16,7 +16,7 @@ list-options = printf '%s\n' '\#include "cli/args.h"' '\#define ROW(id, ...) @ _
 as-roff = expand $(1) | sed -e 's/\\/\\e/g; s/-/\\-/g; s/^/\\\&/'
 
 # $(call fill,TEMPLATE,PATH) installs a template with this installation's names in it.
-fill = sed -e 's|@VERSION@|$(VERSION)|; s|@LIBS@|$(LIBRARY_LIBS)|; s|@DOCDIR@|$(DOCDIR)|' \
+fill = sed -e 's|@VERSION@|$(VERSION)|; s|@DOCDIR@|$(DOCDIR)|' \
 	-e 's|@INCLUDEDIR@|$(INCLUDEDIR)|; s|@LIBDIR@|$(LIBDIR)|' $(1) | \
 	install -D -m 644 /dev/stdin '$(DESTDIR)$(2)'
 
@@ -30,14 +30,17 @@ $(O)/man/kelp.3: docs/man/kelp.3.in include/kelp.h examples/embed.c
 	$(call step,MAN) $(call as-roff,include/kelp.h) | $(call insert,HEADER,$<) >$@.part && \
 		$(call as-roff,examples/embed.c) | $(call insert,EXAMPLE,$@.part) >$@
 
+$(O)/kelp.pc: scripts/kelp.pc.in scripts/static-libs $(O)/.flags
+	$(call step,GEN) libs=$$(scripts/static-libs $(CC)) && sed "s|@LIBS@|$$libs|" $< >$@
+
 all: $(O)/man/kelp.1 $(O)/man/kelp.3
 
-install: all
+install: all $(O)/kelp.pc
 	$(Q)install -D -t '$(DESTDIR)$(BINDIR)' $(O)/kelp
 	$(Q)install -D -m 644 -t '$(DESTDIR)$(INCLUDEDIR)' include/*.h
-	$(Q)install -D -m 644 -t '$(DESTDIR)$(LIBDIR)' $(O)/$(SONAME) $(O)/libkelp.a
+	$(Q)install -D -m 644 -t '$(DESTDIR)$(LIBDIR)' $(O)/$(SONAME) $(O)/libkelp.a $(O)/libkelp-elf.a
 	$(Q)ln -sf $(SONAME) '$(DESTDIR)$(LIBDIR)/libkelp.so'
-	$(Q)$(call fill,scripts/kelp.pc.in,$(LIBDIR)/pkgconfig/kelp.pc)
+	$(Q)$(call fill,$(O)/kelp.pc,$(LIBDIR)/pkgconfig/kelp.pc)
 	$(Q)$(call fill,$(O)/man/kelp.1,$(MANDIR)/man1/kelp.1)
 	$(Q)$(call fill,$(O)/man/kelp.3,$(MANDIR)/man3/kelp.3)
 	$(Q)install -D -m 644 -t '$(DESTDIR)$(DOCDIR)' LICENSE docs/*.md

@@ -37,7 +37,7 @@ $(TESTS:%=test-%): test-%: $(O)/tests/test_% test-inputs
 
 # The sandbox's tests run a worker that misbehaves on demand.
 $(O)/tests/worker/rogue: $(WORKER_O)/tests/worker/rogue.o $(WORKER_INPUTS)
-	$(call step,LD) $(link) -s -static-pie -Wl,--wrap=worker_serve $(WORKER_LIBS)
+	$(call step,LD) $(call link-worker,-s -Xlinker --wrap=worker_serve)
 
 $(filter $(O)/tests/test_sandbox_%,$(TESTS:%=$(O)/tests/test_%)): $(O)/tests/worker/rogue
 
