@@ -21,6 +21,7 @@ enum {
 	TIME = HELPER_PACKET_TIME,
 	ZERO = HELPER_GIVES_ZERO,
 	CHANGES = HELPER_WRITES_MAP,
+	SPENDS = HELPER_SPENDS_FUEL,
 };
 
 #define KIND(name) BIT(BPF_MAP_TYPE_##name)
@@ -74,8 +75,8 @@ static const struct helper helpers[] = {
 	PLAIN(get_numa_node_id, ALL, ZERO, ARG_NONE),
 
 	/* Events. */
-	PLAIN(trace_printk, ALL, RUN, IN, ARG_FORMATTED, ARG_FORMATTED, ARG_FORMATTED),
-	PLAIN(trace_vprintk, ALL, RUN, IN, IN_OR_NULL),
+	PLAIN(trace_printk, ALL, RUN | SPENDS, IN, ARG_FORMATTED, ARG_FORMATTED, ARG_FORMATTED),
+	PLAIN(trace_vprintk, ALL, RUN | SPENDS, IN, IN_OR_NULL),
 	HELPER(perf_event_output, NET, READS, NUMBER, KIND(PERF_EVENT_ARRAY), CTX, ARG_MAP, NUM,
 	       IN_OR_EMPTY),
 	HELPER(ringbuf_output, ALL, RUN, NUMBER, KIND(RINGBUF), ARG_MAP, IN_OR_EMPTY, NUM),
@@ -142,7 +143,7 @@ const struct helper *helper_by_id(u64 id)
 }
 
 #define WITH_POINTERS(name, ...) \
-	{ #name, BPF_FUNC_##name, RESULT_NUMBER, { IN, __VA_ARGS__ }, READS, ALL, 0 }
+	{ #name, BPF_FUNC_##name, RESULT_NUMBER, { IN, __VA_ARGS__ }, READS | SPENDS, ALL, 0 }
 
 const struct helper *helper_with_pointers(u32 id)
 {

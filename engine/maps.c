@@ -3,6 +3,7 @@
 
 #include "bytecode/map_kinds.h"
 #include "engine/operations.h"
+#include "runtime/pages.h"
 
 static int find_map(const struct call *call, struct map **map)
 {
@@ -64,7 +65,7 @@ static int explain(const struct call *call, const struct map *map, int err)
 	if (!err)
 		return 0;
 	if (err == -ENOMEM)
-		return error_no_memory(call->error);
+		return error_no_space(call->error, "map '%s'", map->def->name);
 	if (!element_problem(err))
 		return error_set(call->error, KELP_ERROR_INPUT, -EOPNOTSUPP,
 				 "map '%s': a %s does not allow this", map->def->name,

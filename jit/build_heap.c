@@ -61,6 +61,9 @@ void build_collecting_call(struct builder *b, const struct call_facts *call)
 	for (u32 i = 0; i < map->count; i++)
 		ir_store(ir, b->root_words, (s64)i * WORD_SIZE, WORD_SIZE,
 			 build_root(b, &map->roots[i], NULL));
+	/* A collection's price depends on whether this packet has had one. */
+	ir_store(ir, ir_address(ir, b->run), offsetof(struct run, packet), sizeof(void *),
+		 b->packet);
 	b->vars[0] = ir_call(ir, (uintptr_t)helper_function(call->helper),
 			     NODE_ARGS(b->vars[1], call->helper->args[1] ? b->vars[2] : zero, zero,
 				       b->root_words, ir_address(ir, map), ir_address(ir, b->run)));

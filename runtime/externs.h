@@ -16,3 +16,6 @@ static inline struct roots passed_roots(u64 words, u64 map)
 {
 	return (struct roots){ as_pointer(words), as_pointer(map) };
 }
+
+/* heap_allocate() for a program, which pays for what the heap then has to do. */
+u64 run_allocate(struct run *run, u32 class_id, u64 size, struct roots roots);

@@ -51,8 +51,9 @@ static bool saturate(struct wide *wide, u32 count)
 	return false;
 }
 
-static u64 pack(struct wide wide, struct roots roots, struct heap *heap)
+static u64 pack(struct wide wide, struct roots roots, struct run *run)
 {
+	const u32 size = run->heap->classes[CLS_BIG].size;
 	const s64 low = (s64)wide.words[0];
 	struct wide narrowed = wide;
 	u64 big;
@@ -60,9 +61,9 @@ static u64 pack(struct wide wide, struct roots roots, struct heap *heap)
 	if (saturate(&narrowed, 1) && low >= MIN_SMALL_INT && low <= MAX_SMALL_INT)
 		return (u64)low << 1 | 1;
 	saturate(&wide, BIG_WORDS);
-	big = heap_allocate(heap, CLS_BIG, heap->classes[CLS_BIG].size, roots);
+	big = run_allocate(run, CLS_BIG, size, roots);
 	if (big)
-		memcpy(as_pointer(big), wide.words, heap->classes[CLS_BIG].size);
+		memcpy(as_pointer(big), wide.words, size);
 	return big;
 }
 
@@ -95,7 +96,7 @@ static struct wide product(struct wide a, struct wide b)
 
 DEFINE_EXTERN(int, number, r2, r3, words, map)
 {
-	return pack(extend(&number, 1), passed_roots(words, map), run->heap);
+	return pack(extend(&number, 1), passed_roots(words, map), run);
 }
 
 DEFINE_EXTERN(is_int, value)
@@ -133,14 +134,14 @@ DEFINE_EXTERN(add, a, b, r3, words, map)
 {
 	if (!is_integer(a) || !is_integer(b))
 		return 0;
-	return pack(sum(unpack(a), unpack(b), false), passed_roots(words, map), run->heap);
+	return pack(sum(unpack(a), unpack(b), false), passed_roots(words, map), run);
 }
 
 DEFINE_EXTERN(sub, a, b, r3, words, map)
 {
 	if (!is_integer(a) || !is_integer(b))
 		return 0;
-	return pack(sum(unpack(a), unpack(b), true), passed_roots(words, map), run->heap);
+	return pack(sum(unpack(a), unpack(b), true), passed_roots(words, map), run);
 }
 
 DEFINE_EXTERN(mul, a, b, r3, words, map)
@@ -151,5 +152,5 @@ DEFINE_EXTERN(mul, a, b, r3, words, map)
 		return (u64)small | 1;
 	if (!is_integer(a) || !is_integer(b))
 		return 0;
-	return pack(product(unpack(a), unpack(b)), passed_roots(words, map), run->heap);
+	return pack(product(unpack(a), unpack(b)), passed_roots(words, map), run);
 }

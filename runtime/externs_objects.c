@@ -1,10 +1,33 @@
 /* Objects, arrays of values and arrays of bytes. */
 #include "runtime/externs.h"
 
+/* A packet's first work of each kind is free, since earlier packets made it necessary. */
+static void charge(struct run *run, enum heap_work kind, u64 work)
+{
+	u64 *free_turn = &run->heap->free_turns[kind];
+
+	if (*free_turn == run_turn(run) + 1)
+		run_charge(run, work);
+	*free_turn = run_turn(run) + 1;
+}
+
+u64 run_allocate(struct run *run, u32 class_id, u64 size, struct roots roots)
+{
+	struct heap *heap = run->heap;
+	u64 before[WORK_KINDS], reference;
+
+	memcpy(before, heap->work, sizeof(before));
+	reference = heap_allocate(heap, class_id, size, roots);
+	for (enum heap_work kind = 0; kind < WORK_KINDS; kind++)
+		if (unlikely(heap->work[kind] != before[kind]))
+			charge(run, kind, heap->work[kind] - before[kind]);
+	return reference;
+}
+
 DEFINE_EXTERN(new_object, class_id, r2, r3, words, map)
 {
-	return heap_allocate(run->heap, (u32)class_id, run->heap->classes[class_id].size,
-			     passed_roots(words, map));
+	return run_allocate(run, (u32)class_id, run->heap->classes[class_id].size,
+			    passed_roots(words, map));
 }
 
 DEFINE_EXTERN(as_class, value, class_id)
@@ -14,8 +37,8 @@ DEFINE_EXTERN(as_class, value, class_id)
 
 DEFINE_EXTERN(new_array, length, r2, r3, words, map)
 {
-	return heap_allocate(run->heap, CLS_ARRAY, MIN(length, MAX_ARRAY_BYTES) * WORD_SIZE,
-			     passed_roots(words, map));
+	return run_allocate(run, CLS_ARRAY, MIN(length, MAX_ARRAY_BYTES) * WORD_SIZE,
+			    passed_roots(words, map));
 }
 
 DEFINE_EXTERN(array_length, array)
@@ -30,7 +53,7 @@ DEFINE_EXTERN(array_at, array, index)
 
 DEFINE_EXTERN(new_bytes, length, r2, r3, words, map)
 {
-	return heap_allocate(run->heap, CLS_BYTES, length, passed_roots(words, map));
+	return run_allocate(run, CLS_BYTES, length, passed_roots(words, map));
 }
 
 DEFINE_EXTERN(bytes_length, bytes)

@@ -2,24 +2,33 @@
 
 _Static_assert(sizeof(struct flow) == CACHE_LINE, "a lookup reads one line of a record");
 
-static size_t ages_size(const struct flow_table *table)
-{
-	return (size_t)table->limit * sizeof(*table->ages);
-}
-
 int flow_table_init(struct flow_table *table, u32 limit)
 {
 	*table = (struct flow_table){ .limit = limit, .end = NO_FLOW + 1 };
-	table->records = pages_reserve(flow_table_records_size(table));
-	table->ages = pages_reserve(ages_size(table));
-	return table->records && table->ages ? index_init(&table->index) : -ENOMEM;
+	if (extent_open(&table->record_memory, sizeof(struct flow),
+			flow_table_records_size(table)) ||
+	    extent_open(&table->age_memory, 0, (size_t)limit * sizeof(struct flow_age)))
+		return -ENOMEM;
+	table->records = (struct flow *)table->record_memory.base;
+	table->ages = (struct flow_age *)table->age_memory.base;
+	return index_init(&table->index);
 }
 
 void flow_table_release(struct flow_table *table)
 {
-	pages_release(table->records, flow_table_records_size(table));
-	pages_release(table->ages, ages_size(table));
+	extent_close(&table->record_memory);
+	extent_close(&table->age_memory);
 	index_release(&table->index);
+}
+
+/* Makes room for a further flow. A free record is used before any new one. */
+static int reserve(struct flow_table *table)
+{
+	const size_t count = (size_t)table->count + 1;
+
+	return extent_reach(&table->record_memory, (count + 1) * sizeof(struct flow))	 ?:
+		       extent_reach(&table->age_memory, count * sizeof(struct flow_age)) ?:
+		       index_reserve(&table->index, table->count);
 }
 
 struct flow *flow_table_add(struct flow_table *table, const struct flow_key *key, u64 now)
@@ -27,7 +36,7 @@ struct flow *flow_table_add(struct flow_table *table, const struct flow_key *key
 	struct flow *flow;
 	u32 id;
 
-	if (table->count == table->limit || index_reserve(&table->index, table->count))
+	if (table->count == table->limit || reserve(table))
 		return NULL;
 	id = table->next_free ?: table->end++;
 	flow = &table->records[id];

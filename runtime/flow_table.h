@@ -9,6 +9,7 @@
 
 #include "runtime/flow_key.h"
 #include "runtime/hash_index.h"
+#include "runtime/pages.h"
 
 enum { NO_FLOW = 0 };
 
@@ -37,9 +38,10 @@ struct flow_table {
 	u32 count, limit;
 	u32 end; /* no record from here on has been used */
 	u32 next_free;
+	struct extent record_memory, age_memory;
 };
 
-/* Memory is committed as it is used. Release @table even if this fails. */
+/* Memory is taken as it is used. Release @table even if this fails. */
 int flow_table_init(struct flow_table *table, u32 limit);
 void flow_table_release(struct flow_table *table);
 

@@ -82,6 +82,12 @@ static inline __attribute__((always_inline)) u32 resume(struct flows *flows, str
 	return likely(flows->has_slept) ? verdict : settle(flows, packet, verdict);
 }
 
+/* Not all of it is paid for with fuel. */
+static u64 tracing_work(const struct run *run)
+{
+	return run->heap ? run->heap->work[WORK_TRACING] : 0;
+}
+
 /* Runs the program with no context, on an empty packet that has the number and time of @cause. */
 static void wake_for_last_time(struct flows *flows, struct flow *flow, enum flow_ending ending,
 			       const struct kelp_packet *cause)
@@ -90,6 +96,7 @@ static void wake_for_last_time(struct flows *flows, struct flow *flow, enum flow
 	const struct kelp_packet *batch = run->batch;
 	const u64 batch_start = run->batch_start;
 	struct kelp_packet empty = { .time_ns = cause ? cause->time_ns : flows->last_time_ns };
+	const u64 traced = tracing_work(run);
 	u32 verdict;
 
 	run->packet = (struct kelp_packet *)cause;
@@ -101,7 +108,7 @@ static void wake_for_last_time(struct flows *flows, struct flow *flow, enum flow
 	verdict = resume(flows, flow, &empty);
 	if (flows->has_slept)
 		settle(flows, &empty, verdict);
-	flows->work += (u64)(run->fuel_budget - MAX(run->fuel, 0));
+	flows->work += (u64)(run->fuel_budget - MAX(run->fuel, 0)) + tracing_work(run) - traced;
 	flows->context = (uintptr_t)&run->context;
 	run->ring_turns++;
 	run->packet = NULL;
@@ -399,8 +406,9 @@ int flows_create(struct run *run, const struct facts *facts, u32 limit, u32 time
 	flows->timeout_ns = (u64)(timeout_ms ?: DEFAULT_FLOW_TIMEOUT_MS) * NS_PER_MS;
 	if (flow_table_init(&flows->table, limit ?: DEFAULT_FLOW_LIMIT) ||
 	    flow_table_init(&flows->datagrams, MAX_DATAGRAMS) ||
-	    (facts->sleeps.count && flows_join_heap(flows)))
-		return error_no_memory(error);
+	    (facts->sleeps.count &&
+	     (heap_reserve_classes(run->heap, facts->sleeps.count) || flows_join_heap(flows))))
+		return error_no_space(error, "the flow table");
 	return 0;
 }
 

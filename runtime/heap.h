@@ -6,11 +6,16 @@
  * nursery that holds a young reference must have its card, and that card's deck,
  * marked before the next allocation. A spare mark only costs time.
  *
+ * Collections cost fuel, so when they happen must not depend on the engine or on checks.
+ * The extra ones that checks make therefore only move and free objects that would
+ * otherwise still be young, and every decision goes by the sizes without them.
+ *
  * Only the thread that uses the run touches its heap.
  */
 #pragma once
 
 #include "bytecode/object.h"
+#include "runtime/pages.h"
 #include "verifier/stack_map.h"
 
 enum {
@@ -34,6 +39,7 @@ struct heap_class {
 	u64 bytes; /* of arrays only: compiled code does not count what the size implies */
 	u32 size;
 	ref_layout refs;
+	u32 slot_count;
 	/* For the collectors: a bit for each slot, if those are all plain values in 64 words. */
 	bool is_simple;
 	u64 slots;
@@ -62,6 +68,24 @@ struct heap_pauses {
 	u64 count, total_ns, longest_ns;
 };
 
+/* Work that no instruction's fuel stands for, in units of fuel. */
+enum heap_work {
+	WORK_AT_LIMIT, /* the minor collection or the refusal that a full heap causes */
+	WORK_TRACING,  /* a major collection */
+	WORK_KINDS,
+};
+
+/* These grow with the old space. */
+enum heap_part {
+	PART_SPACES,
+	PART_CARDS,
+	PART_COVERING,
+	PART_MARKS,
+	PART_RANKS,
+	PART_PENDING,
+	PART_COUNT,
+};
+
 struct heap {
 	/* Compiled code allocates small objects by moving next up to end. */
 	u8 *next, *end;
@@ -72,12 +96,20 @@ struct heap {
 
 	u8 *young; /* the nursery's first object */
 	u8 *old, *old_top;
-	size_t limit;	   /* on the bytes of all objects, with their headers */
-	size_t next_major; /* the size of the old space at which it is collected */
-	u64 credit;	   /* the bytes that full collections at the limit may still trace */
-	bool checks;
-	u64 checked; /* objects and slots, by heap_verify() */
+	size_t limit;	  /* on the bytes of all objects, with their headers */
+	size_t last_live; /* what the last major collection left */
+	u64 debt;	  /* the bytes that full collections at the limit have lately traced */
+	size_t capacity;  /* what of the limit there is memory for, so far */
 	struct root_area *areas;
+	struct extent parts[PART_COUNT], class_memory;
+
+	bool checks;
+	u64 checked;	 /* objects and slots, by heap_verify() */
+	u8 *tenured;	 /* what old_top would be without the extra collections */
+	size_t hastened; /* the bytes that those have taken out of the nursery */
+
+	u64 work[WORK_KINDS];	    /* ever */
+	u64 free_turns[WORK_KINDS]; /* one more than the last turn that had some for free */
 
 	/* The collectors' tables. Places in them are counts of words from the nursery. */
 	u32 *covering; /* by card: the object that holds its first byte */
@@ -108,7 +140,10 @@ struct roots {
 struct heap *heap_create(const struct object *object, size_t limit, bool checks);
 void heap_destroy(struct heap *heap); /* NULL is allowed */
 
-/* Adds a class that only the runtime knows; its refs must last. Returns its id, or -E2BIG. */
+/* Makes room for @count further classes. Returns 0 or -ENOMEM. */
+int heap_reserve_classes(struct heap *heap, u32 count);
+
+/* Adds a class that only the runtime knows; its refs must last. Returns its id. */
 int heap_add_class(struct heap *heap, u32 size, ref_layout refs);
 
 /* Makes roots of the records in table.base and table.size of @area. NULL for lack of memory. */
@@ -116,6 +151,9 @@ struct root_area *heap_add_area(struct heap *heap, struct root_area area);
 
 /* A reference to @size zeroed bytes, or 0 if the live objects leave no room. Updates @roots. */
 u64 heap_allocate(struct heap *heap, u32 class_id, u64 size, struct roots roots);
+
+/* Makes the extra collection that checks want of each allocation, if they still do. */
+void heap_stress(struct heap *heap, struct roots roots);
 
 /* Collects both spaces now. */
 void heap_collect(struct heap *heap, struct roots roots);

@@ -28,6 +28,25 @@ static inline struct header *object_after(struct header *object)
 	return (struct header *)((u8 *)object + footprint(object->size));
 }
 
+static inline u32 root_count(struct roots roots)
+{
+	return roots.map ? roots.map->count : 0;
+}
+
+static inline size_t area_used_size(const struct root_area *area)
+{
+	return area->used ? *area->used * area->stride : area->table.size;
+}
+
+static inline u32 count_slots(const ref_layout *refs)
+{
+	u32 count = 0;
+
+	vec_for_each(run, refs)
+		count += run->count;
+	return count;
+}
+
 static inline u32 place_of(const struct heap *heap, const void *address)
 {
 	return (u32)((size_t)((const u8 *)address - heap->nursery) / WORD_SIZE);
@@ -95,7 +114,7 @@ WALK void trace_object(struct heap *heap, struct header *object, slot_visitor *v
 WALK void visit_area(struct heap *heap, const struct root_area *area, size_t begin, size_t end,
 		     slot_visitor *visit)
 {
-	end = MIN(end, area->used ? *area->used * area->stride : area->table.size);
+	end = MIN(end, area_used_size(area));
 	for (size_t at = begin - begin % area->stride; at < end; at += area->stride)
 		visit_slots(heap, area->refs, area->table.base + at, begin > at ? begin - at : 0,
 			    end - at, visit);
@@ -109,7 +128,7 @@ WALK void visit_areas(struct heap *heap, slot_visitor *visit)
 
 WALK void visit_roots(struct heap *heap, struct roots roots, slot_visitor *visit)
 {
-	for (u32 i = 0; roots.map && i < roots.map->count; i++) {
+	for (u32 i = 0; i < root_count(roots); i++) {
 		const struct root *root = &roots.map->roots[i];
 		u64 word = roots.words[i] - (u64)(s64)root->offset;
 
@@ -129,5 +148,11 @@ void collect_minor(struct heap *heap, struct roots roots);
 /* Compacts the old space. The nursery must be empty. */
 void collect_major(struct heap *heap, struct roots roots);
 
+/* The same, but keeps all that a minor collection would have: see struct heap's tenured. */
+void collect_hastened(struct heap *heap, struct roots roots);
+
 /* Makes nil of the slots of removed map values, unless a root still points to the value. */
 void clear_removed_values(const struct root_area *area, struct roots roots);
+
+/* Whether the limit, and the memory that can be had, allow objects of @size bytes in all. */
+bool heap_can_hold(struct heap *heap, size_t size);

@@ -9,6 +9,10 @@
 
 #include "base/bitset.h"
 #include "runtime/heap_impl.h"
+#include "runtime/pool.h"
+
+/* What a collection costs in fuel. A slot costs one unit. */
+enum { OBJECT_FUEL = 3, MOVED_BYTES_PER_FUEL = 64 };
 
 _Static_assert(CARD_WORDS == 64, "a card has one word of marks");
 
@@ -39,17 +43,28 @@ WALK void mark(struct heap *heap, u64 *slot, u32 class_id)
 	heap->pending[heap->pending_count++] = place;
 }
 
-static void mark_live(struct heap *heap, struct roots roots)
+/* Marks all that the pending objects reach, and returns the work of tracing them. */
+static u64 drain(struct heap *heap)
 {
-	visit_roots(heap, roots, mark);
-	visit_areas(heap, mark);
+	u64 work = 0;
+
 	while (heap->pending_count) {
 		const u32 place = heap->pending[--heap->pending_count];
 		struct header *object = object_at(heap, place);
 
+		work += OBJECT_FUEL +
+			MIN(heap->classes[object->class_id].slot_count, object->size / WORD_SIZE);
 		mark_words(heap->marks, place, (u32)(footprint(object->size) / WORD_SIZE));
 		trace_object(heap, object, mark);
 	}
+	return work;
+}
+
+static u64 mark_live(struct heap *heap, struct roots roots)
+{
+	visit_roots(heap, roots, mark);
+	visit_areas(heap, mark);
+	return drain(heap);
 }
 
 static inline u32 new_place(const struct heap *heap, u32 place)
@@ -102,16 +117,12 @@ static u8 *slide(struct heap *heap, u32 first, u32 end)
 	return to;
 }
 
-void collect_major(struct heap *heap, struct roots roots)
+static void compact_marked(struct heap *heap, struct roots roots)
 {
 	const u32 first = place_of(heap, heap->old), end = place_of(heap, heap->old_top);
 	const u32 first_card = first / CARD_WORDS, end_card = (end + CARD_WORDS - 1) / CARD_WORDS;
 	u32 rank = first;
 
-	for (const struct root_area *area = heap->areas; area; area = area->next)
-		if (area->pool)
-			clear_removed_values(area, roots);
-	mark_live(heap, roots);
 	for (u32 card = first_card; card < end_card; card++) {
 		if (rank == card * CARD_WORDS)
 			heap->settled = rank;
@@ -122,4 +133,36 @@ void collect_major(struct heap *heap, struct roots roots)
 	visit_areas(heap, correct);
 	heap->old_top = slide(heap, first, end);
 	memset(heap->marks + first_card, 0, (end_card - first_card) * sizeof(*heap->marks));
+}
+
+/* Each record is visited, and each removed one is compared with the roots. */
+static u64 area_work(const struct root_area *area, struct roots roots)
+{
+	const u64 removed = area->pool ? area->pool->end - 1 - area->pool->count : 0;
+
+	return area_used_size(area) / area->stride * (1 + count_slots(area->refs)) +
+	       removed * root_count(roots);
+}
+
+void collect_major(struct heap *heap, struct roots roots)
+{
+	u64 work = root_count(roots) + heap_used(heap) / CARD_SIZE;
+
+	for (const struct root_area *area = heap->areas; area; area = area->next) {
+		work += area_work(area, roots);
+		if (area->pool)
+			clear_removed_values(area, roots);
+	}
+	work += mark_live(heap, roots);
+	compact_marked(heap, roots);
+	heap->work[WORK_TRACING] += work + heap_used(heap) / MOVED_BYTES_PER_FUEL;
+}
+
+void collect_hastened(struct heap *heap, struct roots roots)
+{
+	for (struct header *object = (struct header *)heap->old; (u8 *)object < heap->tenured;
+	     object = object_after(object))
+		mark(heap, &(u64){ (uintptr_t)(object + 1) }, CLS_VALUE);
+	mark_live(heap, roots);
+	compact_marked(heap, roots);
 }

@@ -13,7 +13,7 @@ static struct root_area area_of(const struct map *map)
 					   .stride = map->stride };
 	return (struct root_area){
 		.table = { .base = pool_value(pool, 0),
-			   .size = pool_footprint(map) - pool->value_offset },
+			   .size = pool_elements_size(map) - pool->value_offset },
 		.stride = pool->stride,
 		.used = &pool->end,
 		.pool = pool,
@@ -43,7 +43,7 @@ void map_export(const struct map *map, void *bytes, u32 offset, u32 size)
 
 static bool is_pointed_to(const u8 *value, size_t size, struct roots roots)
 {
-	for (u32 i = 0; roots.map && i < roots.map->count; i++)
+	for (u32 i = 0; i < root_count(roots); i++)
 		if (!is_small_int(roots.words[i]) || roots.map->roots[i].is_interior)
 			if (roots.words[i] - (uintptr_t)value <= size)
 				return true;

@@ -6,9 +6,13 @@
 
 enum { MAX_FIELD = 48 }; /* an IPv6 address is the longest */
 
+/* Besides these, each byte that an argument gives or the message keeps costs one unit. */
+enum { CALL_FUEL = 16, FORMAT_BYTE_FUEL = 2, ARGUMENT_FUEL = 32 };
+
 struct message {
 	char text[MAX_MESSAGE];
 	u32 length; /* as if nothing were cut */
+	u64 fuel;
 };
 
 static void put(struct message *message, char c, u32 count)
@@ -32,6 +36,7 @@ static void put_field(struct message *message, const struct format_piece *piece,
 	put(message, '0', has_zeros ? padding : 0);
 	for (u32 i = 0; i < length; i++)
 		put(message, text[i], 1);
+	message->fuel += ARGUMENT_FUEL + length;
 	put(message, ' ', piece->pads_right ? padding : 0);
 }
 
@@ -105,28 +110,42 @@ static void put_next(struct message *message, const struct format_piece *piece,
 		     arguments->string_limits ? &arguments->string_limits[index] : NULL);
 }
 
+/* Steps *@format past what it has read. False if that was invalid. */
+static bool compose(struct message *message, const char **format, const struct arguments *arguments)
+{
+	for (size_t used = 0; **format;) {
+		const struct format_piece piece = format_next(format);
+
+		if (piece.kind == PIECE_TEXT)
+			put(message, piece.letter, 1);
+		else if (piece.kind == PIECE_INVALID || used == arguments->count)
+			return false;
+		else
+			put_next(message, &piece, arguments, used++);
+	}
+	return true;
+}
+
 static int print(struct run *run, const char *format, u32 format_size, struct arguments arguments)
 {
+	const char *rest = format;
 	struct message message;
 	struct event *event;
-	size_t used = 0;
+	bool is_valid;
+	u32 size;
 
 	if (!arguments.string_limits && !memchr(format, 0, format_size))
 		return -EINVAL;
 	message.length = 0;
-	while (*format) {
-		const struct format_piece piece = format_next(&format);
-
-		if (piece.kind == PIECE_TEXT)
-			put(&message, piece.letter, 1);
-		else if (piece.kind == PIECE_INVALID || used == arguments.count)
-			return -EINVAL;
-		else
-			put_next(&message, &piece, &arguments, used++);
-	}
-	event = run_emit(run, EVENT_PRINT, NULL, MIN(message.length, MAX_MESSAGE));
+	message.fuel = CALL_FUEL;
+	is_valid = compose(&message, &rest, &arguments);
+	size = MIN(message.length, MAX_MESSAGE);
+	run_charge(run, message.fuel + (u64)(rest - format) * FORMAT_BYTE_FUEL + size);
+	if (!is_valid)
+		return -EINVAL;
+	event = run_emit(run, EVENT_PRINT, NULL, size);
 	if (event)
-		memcpy(event->data, message.text, event->size);
+		memcpy(event->data, message.text, size);
 	return (int)message.length;
 }
 

@@ -1,24 +1,9 @@
 /* Making a map of any kind, and the host's operations on it. */
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "base/error.h"
 #include "bytecode/map_kinds.h"
 #include "runtime/map_impl.h"
-
-void *pages_reserve(size_t size)
-{
-	void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE,
-			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-
-	return pages == MAP_FAILED ? NULL : pages;
-}
-
-void pages_release(void *pages, size_t size)
-{
-	if (pages)
-		munmap(pages, size);
-}
 
 static const struct map_class *class_of(u32 kind)
 {
@@ -91,7 +76,7 @@ int map_create(struct run *run, const struct map_def *def, struct map **created,
 	map->run = run;
 	if (class->init(map)) {
 		map_destroy(map);
-		return error_no_memory(error);
+		return error_no_space(error, "map '%s'", def->name);
 	}
 	run->map_memory_left -= size;
 	*created = map;

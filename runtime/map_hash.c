@@ -186,7 +186,8 @@ static int insert(struct hash *hash, u32 code, const void *key, const void *stor
 		if (!hash->evicts)
 			return -E2BIG;
 		evict(hash);
-	} else if (index_reserve(&hash->index, hash->base.pool.count)) {
+	} else if (pool_reserve(&hash->base.pool) ||
+		   index_reserve(&hash->index, hash->base.pool.count)) {
 		return -ENOMEM;
 	}
 	index_put(&hash->index, (struct bucket){ code, pool_add(&hash->base, key, stored) });

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "runtime/pages.h"
 #include "runtime/run.h"
 
 /* The kernel's own ENOTSUPP, which bpf(2) and helpers let out. */
@@ -28,10 +29,6 @@ void map_destroy(struct map *map);
 
 /* Makes roots of the references in the values of an array or a pooled map. */
 int map_join_heap(struct map *map, struct heap *heap);
-
-/* Zeroed memory that is committed as it is touched, or NULL. */
-void *pages_reserve(size_t size);
-void pages_release(void *pages, size_t size);
 
 /* For a program or the host: only a map with a lock takes BPF_F_LOCK. */
 static inline bool map_flags_are_valid(const struct map *map, u64 flags)

@@ -52,6 +52,7 @@ struct lpm {
 	u32 everything; /* the element of length 0, which has no home */
 	u32 max_length;
 	u32 node_count, free_node;
+	struct extent index; /* the shortcuts, then the nodes; closed until there is a prefix */
 };
 
 static bool is_node(u32 reference)
@@ -421,6 +422,28 @@ static void detach(struct lpm *lpm, u32 id)
 	*link = survivor;
 }
 
+/* Node 0 is never used. */
+static u64 index_size(const struct map *map, u32 prefixes)
+{
+	return shortcuts_size(map) + (u64)prefixes * sizeof(struct node);
+}
+
+/* Makes room for a further prefix. Every run has two tables of routes, and few fill them. */
+static int reserve(struct lpm *lpm)
+{
+	const struct map *map = &lpm->base.map;
+	const size_t size = index_size(map, lpm->base.pool.count + 1);
+
+	if (!lpm->index.base) {
+		if (extent_open(&lpm->index, size, index_size(map, map->def->max_entries)))
+			return -ENOMEM;
+		lpm->shortcut_bits = shortcut_bits(map);
+		lpm->shortcuts = (struct shortcut *)lpm->index.base;
+		lpm->nodes = (struct node *)(lpm->shortcuts + BIT(lpm->shortcut_bits));
+	}
+	return extent_reach(&lpm->index, size) ?: pool_reserve(&lpm->base.pool);
+}
+
 static int lpm_update(struct map *map, const void *key, const void *stored, u64 flags)
 {
 	struct lpm *lpm = (struct lpm *)map;
@@ -442,6 +465,8 @@ static int lpm_update(struct map *map, const void *key, const void *stored, u64 
 	}
 	if (lpm->base.pool.count == map->def->max_entries)
 		return -ENOSPC;
+	if (reserve(lpm))
+		return -ENOMEM;
 	id = pool_add(&lpm->base, key, stored);
 	void_shortcuts(lpm);
 	if (length)
@@ -470,22 +495,16 @@ static int lpm_remove(struct map *map, const void *key)
 	return 0;
 }
 
-/* The nodes follow the shortcuts. Node 0 is never used. */
-static u64 index_size(const struct map *map)
-{
-	return shortcuts_size(map) + (u64)map->def->max_entries * sizeof(struct node);
-}
-
 static u64 lpm_footprint(const struct map *map)
 {
-	return pool_footprint(map) + index_size(map);
+	return pool_footprint(map) + index_size(map, map->def->max_entries);
 }
 
 static void lpm_release(struct map *map)
 {
 	struct lpm *lpm = (struct lpm *)map;
 
-	pages_release(lpm->shortcuts, index_size(map));
+	extent_close(&lpm->index);
 	pool_release(&lpm->base);
 }
 
@@ -495,16 +514,14 @@ static int lpm_init(struct map *map)
 {
 	static const struct map_ops ipv4 = LPM_OPS(lookup_ipv4), ipv6 = LPM_OPS(lookup_ipv6);
 	static const struct map_ops any = LPM_OPS(lookup_any);
+	static const struct shortcut all_void[1 << 8];
 	struct lpm *lpm = (struct lpm *)map;
 
 	lpm->max_length = 8 * (map->def->key_size - sizeof(struct prefix));
 	map->ops = lpm->max_length == 32 ? &ipv4 : lpm->max_length == 128 ? &ipv6 : &any;
-	lpm->shortcut_bits = shortcut_bits(map);
 	lpm->version = 1;
-	lpm->shortcuts = pages_reserve(index_size(map));
-	if (!lpm->shortcuts)
-		return -ENOMEM;
-	lpm->nodes = (struct node *)(lpm->shortcuts + BIT(lpm->shortcut_bits));
+	lpm->shortcut_bits = 8;
+	lpm->shortcuts = (struct shortcut *)all_void; /* an empty trie writes none */
 	return pool_init(&lpm->base);
 }
 

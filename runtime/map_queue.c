@@ -3,7 +3,7 @@
 
 struct queue {
 	struct map map;
-	u8 *items;
+	struct extent items;
 	u32 oldest, count;
 };
 
@@ -13,11 +13,16 @@ static u64 queue_footprint(const struct map *map)
 }
 
 /* The place of the item that has @age older ones before it. */
-static u8 *item(const struct queue *queue, u32 age)
+static size_t offset_of(const struct queue *queue, u32 age)
 {
 	const size_t index = (queue->oldest + age) % queue->map.def->max_entries;
 
-	return queue->items + index * queue->map.stored_size;
+	return index * queue->map.stored_size;
+}
+
+static u8 *item(const struct queue *queue, u32 age)
+{
+	return queue->items.base + offset_of(queue, age);
 }
 
 static void drop_oldest(struct queue *queue)
@@ -39,6 +44,7 @@ static void *queue_peek(struct map *map, const void *key UNUSED)
 static int queue_push(struct map *map, const void *key UNUSED, const void *stored, u64 flags)
 {
 	struct queue *queue = (struct queue *)map;
+	size_t offset;
 
 	if (flags != BPF_ANY && flags != BPF_EXIST)
 		return -EINVAL;
@@ -48,7 +54,11 @@ static int queue_push(struct map *map, const void *key UNUSED, const void *store
 		drop_oldest(queue);
 		MAP_COUNT(map, evictions);
 	}
-	map_store(map, item(queue, queue->count++), stored);
+	offset = offset_of(queue, queue->count);
+	if (extent_reach(&queue->items, offset + map->stored_size))
+		return -ENOMEM;
+	queue->count++;
+	map_store(map, queue->items.base + offset, stored);
 	return 0;
 }
 
@@ -77,7 +87,7 @@ static bool queue_next(struct map *map, struct map_walk *walk)
 
 static void queue_release(struct map *map)
 {
-	pages_release(((struct queue *)map)->items, queue_footprint(map));
+	extent_close(&((struct queue *)map)->items);
 }
 
 static int queue_init(struct map *map)
@@ -87,8 +97,7 @@ static int queue_init(struct map *map)
 	struct queue *queue = (struct queue *)map;
 
 	map->ops = &ops;
-	queue->items = pages_reserve(queue_footprint(map));
-	return queue->items ? 0 : -ENOMEM;
+	return extent_open(&queue->items, 0, queue_footprint(map));
 }
 
 const struct map_class queue_class = { sizeof(struct queue), queue_footprint, queue_init };

@@ -10,7 +10,7 @@
 
 struct ring {
 	struct map map;
-	u8 *bytes;
+	struct extent bytes;
 	u64 packet;		/* the last that used the ring */
 	u64 produced, consumed; /* the kernel's two positions */
 };
@@ -38,10 +38,11 @@ u8 *ring_claim(struct map *map, u64 size)
 	const u64 used = ring->produced - ring->consumed;
 	const u64 record = ALIGN_UP(size + BPF_RINGBUF_HDR_SZ, 8);
 
-	if (size >= map->def->max_entries || used + record >= map->def->max_entries)
+	if (size >= map->def->max_entries || used + record >= map->def->max_entries ||
+	    extent_reach(&ring->bytes, used + record))
 		return NULL;
 	ring->produced += record;
-	return memset(ring->bytes + used, 0, size);
+	return memset(ring->bytes.base + used, 0, size);
 }
 
 u64 ring_query(struct map *map, u64 question)
@@ -64,7 +65,7 @@ u64 ring_query(struct map *map, u64 question)
 
 static void ring_release(struct map *map)
 {
-	pages_release(((struct ring *)map)->bytes, ring_footprint(map));
+	extent_close(&((struct ring *)map)->bytes);
 }
 
 static int ring_init(struct map *map)
@@ -73,10 +74,7 @@ static int ring_init(struct map *map)
 	struct ring *ring = (struct ring *)map;
 
 	map->ops = &ops;
-	if (!ring_footprint(map))
-		return 0;
-	ring->bytes = pages_reserve(ring_footprint(map));
-	return ring->bytes ? 0 : -ENOMEM;
+	return ring_footprint(map) ? extent_open(&ring->bytes, 0, ring_footprint(map)) : 0;
 }
 
 const struct map_class ring_class = { sizeof(struct ring), ring_footprint, ring_init };

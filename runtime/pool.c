@@ -16,33 +16,41 @@ static u32 last_id(const struct map *map)
 	return map->def->max_entries + 1;
 }
 
-static u64 elements_size(const struct map *map)
+u64 pool_elements_size(const struct map *map)
 {
 	return ((u64)last_id(map) + 1) * stride(map);
 }
 
+static size_t set_size(const struct map *map)
+{
+	return ALIGN_UP(id_set_size(last_id(map)), CACHE_LINE);
+}
+
 u64 pool_footprint(const struct map *map)
 {
-	return elements_size(map) + id_set_size(last_id(map));
+	return set_size(map) + pool_elements_size(map);
 }
 
 int pool_init(struct pooled_map *map)
 {
-	map->pool = (struct pool){
-		.base = pages_reserve(pool_footprint(&map->map)),
+	const size_t start = set_size(&map->map);
+	struct pool *pool = &map->pool;
+
+	*pool = (struct pool){
 		.stride = stride(&map->map),
 		.value_offset = value_offset(&map->map),
 		.end = 1,
 	};
-	if (!map->pool.base)
+	if (extent_open(&pool->memory, start + pool->stride, pool_footprint(&map->map)))
 		return -ENOMEM;
-	id_set_init(&map->pool.live, last_id(&map->map), map->pool.base + elements_size(&map->map));
+	pool->base = pool->memory.base + start;
+	id_set_init(&pool->live, last_id(&map->map), pool->memory.base);
 	return 0;
 }
 
 void pool_release(struct pooled_map *map)
 {
-	pages_release(map->pool.base, pool_footprint(&map->map));
+	extent_close(&map->pool.memory);
 }
 
 u32 pool_add(struct pooled_map *map, const void *key, const void *stored)

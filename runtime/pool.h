@@ -23,10 +23,11 @@ struct pool {
 	u8 *base;
 	size_t stride;
 	u32 value_offset;
-	u32 count;	    /* of live elements */
-	u32 end;	    /* no element from here on has been used */
-	u32 next_free;	    /* the most recently removed */
-	struct id_set live; /* its words follow the elements */
+	u32 count;     /* of live elements */
+	u32 end;       /* no element from here on has been used */
+	u32 next_free; /* the most recently removed */
+	struct id_set live;
+	struct extent memory; /* the set's words, then the elements */
 };
 
 /* A map whose elements are in a pool. */
@@ -35,10 +36,19 @@ struct pooled_map {
 	struct pool pool;
 };
 
-/* The pool has room for max_entries elements and one more, for replacements. */
+/* The pool can grow to max_entries elements and one more, for replacements. */
 u64 pool_footprint(const struct map *map);
+u64 pool_elements_size(const struct map *map);
 int pool_init(struct pooled_map *map);
 void pool_release(struct pooled_map *map);
+
+/* Makes room for a further element, and for replacing any. Returns 0 or -ENOMEM. */
+static inline int pool_reserve(struct pool *pool)
+{
+	const size_t start = (size_t)(pool->base - pool->memory.base);
+
+	return extent_reach(&pool->memory, start + ((size_t)pool->count + 3) * pool->stride);
+}
 
 /* Takes an element and fills it. @key and @stored may point into the pool. */
 u32 pool_add(struct pooled_map *map, const void *key, const void *stored);

@@ -102,7 +102,7 @@ static int create_heap(struct run *run, struct kelp_error *error)
 	run->heap = heap_create(run->object, options->heap_limit ?: DEFAULT_HEAP_MB << 20,
 				options->checks_heap);
 	if (!run->heap)
-		return error_no_memory(error);
+		return error_no_space(error, "the heap");
 	for (u32 i = 0; i < run->map_count; i++)
 		if (run->maps[i] && run->maps[i]->def->refs.count &&
 		    map_join_heap(run->maps[i], run->heap))

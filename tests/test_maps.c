@@ -136,7 +136,7 @@ static void a_walk_goes_straight_past_deleted_elements(void **state UNUSED)
 			assert_int_equal(map_host_delete(map, &key), 0);
 	}
 	/* A walk that so much as looked at the elements between would fault. */
-	assert_int_equal(mprotect(pool->base + BIT(20), BIT(20), PROT_NONE), 0);
+	assert_int_equal(mprotect(pool->memory.base + BIT(20), BIT(20), PROT_NONE), 0);
 	for (u32 i = 0; i < ARRAY_SIZE(kept); i++) {
 		assert_true(map_walk_next(map, &walk));
 		assert_int_equal(*(u32 *)walk.key, kept[i]);
