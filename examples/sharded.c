@@ -30,23 +30,43 @@ static int check(const struct kelp *kelp, int result)
 	return result;
 }
 
+/* The text may come from a packet, so only printable ASCII reaches the terminal as it is. */
+static void print_line(const uint8_t *text, size_t size)
+{
+	if (size && text[size - 1] == '\n')
+		size--;
+	flockfile(stdout); /* keeps the threads' lines apart */
+	for (size_t i = 0; i < size; i++) {
+		if (text[i] < ' ' || text[i] > '~' || text[i] == '\\')
+			printf("\\x%02x", text[i]);
+		else
+			putchar(text[i]);
+	}
+	putchar('\n');
+	funlockfile(stdout);
+}
+
 static void print_events(struct kelp *kelp)
 {
 	struct kelp_event event;
 
 	while (check(kelp, kelp_next_event(kelp, &event)))
 		if (event.kind == KELP_EVENT_PRINT)
-			printf("%.*s\n", (int)event.size, (const char *)event.data);
+			print_line(event.data, event.size);
 }
 
 static void run_batch(struct shard *shard, struct batch *batch)
 {
 	const uint32_t drop = kelp_get_info(shard->kelp)->drop_verdict;
 
-	check(shard->kelp, kelp_run(shard->kelp, batch->packets, batch->count, batch->verdicts));
-	print_events(shard->kelp);
-	for (size_t i = 0; i < batch->count; i++)
-		shard->dropped += batch->verdicts[i] == drop;
+	/* A run pauses when many events wait, and goes on from the first packet that it left. */
+	for (size_t i = 0; i < batch->count;) {
+		check(shard->kelp, kelp_run(shard->kelp, &batch->packets[i], batch->count - i,
+					    &batch->verdicts[i]));
+		print_events(shard->kelp);
+		for (; i < batch->count && batch->packets[i].status != KELP_STATUS_NOT_RUN; i++)
+			shard->dropped += batch->verdicts[i] == drop;
+	}
 	shard->packets += batch->count;
 	batch->count = batch->used = 0;
 }
@@ -67,9 +87,10 @@ static void *run_shard(void *argument)
 
 static void start_shard(struct shard *shard, const char *path)
 {
+	const struct kelp_options options = { .flags = KELP_PAUSE_FOR_EVENTS };
 	struct kelp_error error;
 
-	shard->kelp = kelp_open_file(path, NULL, &error);
+	shard->kelp = kelp_open_file(path, &options, &error);
 	if (!shard->kelp)
 		errx(1, "%s", error.message);
 	sem_init(&shard->filled, 0, 0);

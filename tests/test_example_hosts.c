@@ -47,11 +47,27 @@ static void shards_keep_flows_whole(UNUSED void **state)
 		" 1 2100 packets, 0 dropped\n 700 server 1000000 us, client 3000000 us\n");
 }
 
+static void a_packets_text_is_escaped(UNUSED void **state)
+{
+	static const char frame[60] = "\033[2J\r\n\a\\ \x7f\xc2\x9b~";
+	struct capture_file file = { 0 };
+
+	require_real_kernel("the sandbox");
+	file_pcap_header(&file, PCAP_MICRO, 4, 65535, 1);
+	file_pcap_record(&file, 1, frame, sizeof(frame));
+	file_save(&file, "in.pcap");
+	assert_string_equal(
+		run_shell("'%s/examples/sharded' '%s' in.pcap", BUILD_DIR, TEST_PROG("echo_text"))
+			.out,
+		"\\x1b[2J\\x0d\\x0a\\x07\\x5c \\x7f\\xc2\\x9b~\n1 packets, 0 dropped\n");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_loop_counts_matches),
 		cmocka_unit_test(shards_keep_flows_whole),
+		cmocka_unit_test(a_packets_text_is_escaped),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
