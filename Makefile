@@ -172,7 +172,8 @@ bpf-objects = $(patsubst %.c,$(O)/%.o,$(wildcard $(1)/*.bpf.c))
 $(O)/%.bpf.o: %.bpf.c
 	$(call step,BPF) $(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
 
-EXAMPLE_HOSTS := $(patsubst %.c,$(O)/%,$(filter-out %.bpf.c,$(wildcard examples/*.c)))
+hosts = $(patsubst %.c,$(O)/%,$(filter-out %.bpf.c,$(wildcard $(1)/*.c)))
+EXAMPLE_HOSTS := $(call hosts,examples)
 
 .PHONY: examples
 examples: $(call bpf-objects,examples) $(EXAMPLE_HOSTS)

@@ -1,13 +1,14 @@
-# clang-format, clang-tidy and the order of includes. Each file is its own target, so -j spreads the work.
+# clang-format, clang-tidy, the order of includes and the exported names. Each file is its own
+# target, so -j spreads the work.
 
 CLANG_FORMAT ?= clang-format-19
 CLANG_TIDY ?= clang-tidy-19
 
 SOURCE_DIRS := include base bytecode verifier runtime jit engine sandbox api cli tests bench fuzz examples
-C_FILES := $(sort $(shell find $(wildcard $(SOURCE_DIRS)) -name '*.[ch]'))
+C_FILES := $(sort $(shell find $(wildcard $(SOURCE_DIRS)) -name '*.[ch]' -not -path 'tests/released/*'))
 C_SOURCES := $(filter %.c,$(C_FILES))
 
-.PHONY: format check-format check-includes tidy
+.PHONY: format check-format check-includes check-symbols tidy
 
 format:
 	$(Q)$(CLANG_FORMAT) -i $(C_FILES)
@@ -17,6 +18,9 @@ check-format:
 
 check-includes:
 	$(Q)scripts/check-includes
+
+check-symbols: $(O)/libkelp.so $(O)/libkelp.a
+	$(Q)CC='$(CC)' scripts/check-symbols $(O)
 
 tidy: $(C_SOURCES:%.c=$(O)/lint/%.tidy)
 

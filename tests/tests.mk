@@ -46,6 +46,18 @@ $(O)/tests/test_expr: local-ldflags = -Wl,--wrap=pcap_nametoproto
 $(O)/tests/test_api_allocation: local-ldflags = \
 	$(addprefix -Xlinker --wrap=,malloc calloc realloc reallocarray strndup fopencookie mmap)
 
+# Release 0.1's examples see only its own headers, and its hosts run with today's library.
+RELEASED := tests/released/examples
+RELEASED_HOSTS := $(call hosts,$(RELEASED))
+
+$(O)/$(RELEASED)/%.bpf.o: BPF_FLAGS := $(patsubst -Iinclude,-Itests/released/include,$(BPF_FLAGS))
+
+$(RELEASED_HOSTS): $(O)/%: %.c $(O)/libkelp.so
+	$(call step,CC) $(CC) -Itests/released/include $(CPPFLAGS) $(KELP_LDFLAGS) $(SANITIZE) -o $@ $< \
+		-L$(O) -lkelp -lpcap -pthread -Wl,-rpath,$(abspath $(O))
+
+test-released: $(RELEASED_HOSTS) $(call bpf-objects,$(RELEASED))
+
 # Ordinary C must verify at other settings too. `make CLANG=clang-19` tries another compiler.
 ORDINARY_SOURCES := tests/progs/ordinary.bpf.c $(wildcard examples/*.bpf.c)
 

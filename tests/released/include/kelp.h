@@ -1,0 +1,458 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * kelp: verified, compiled and sandboxed eBPF packet programs in user space.
+ *
+ * A handle owns one loaded program with its maps, and is used by one thread at
+ * a time. In every structure zero is the default and reserved members are zero.
+ * Options may be NULL for all defaults, and an error argument may be NULL.
+ * Unless it says otherwise, a function returns 0 or a negative errno, and when
+ * a call on a handle fails, kelp_last_error() says why.
+ */
+#ifndef KELP_H
+#define KELP_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define KELP_VERSION "0.1.0"
+
+/* The longest packet that a program is run on. */
+#define KELP_MAX_PACKET (1U << 27)
+#define KELP_MAX_SOURCE (1U << 28)
+#define KELP_MAX_FLOWS (1U << 24)
+#define KELP_MAX_HELPERS 32
+#define KELP_HELPER_ARGS 5
+#define KELP_MAX_HELPER_BYTES (1U << 18) /* in the buffers of one call */
+#define KELP_MAX_ALLOCS 16
+#define KELP_MAX_HEAP (1U << 31)
+#define KELP_MAX_ALLOC_SIZE (1U << 31)
+
+/* A packet's redirect, when it is broadcast to all the interfaces of a device map. */
+#define KELP_REDIRECT_ALL UINT32_MAX
+
+struct kelp;
+struct kelp_spare;
+struct bpf_program; /* libpcap's */
+
+/* Why a packet got its type's drop verdict in place of the program's own. */
+enum kelp_status {
+	KELP_STATUS_OK,
+	KELP_STATUS_OUT_OF_FUEL,
+	KELP_STATUS_BAD_LENGTH, /* over KELP_MAX_PACKET, or not the promised exact_len */
+	KELP_STATUS_WORKER_LOST,
+	KELP_STATUS_HEAP_FULL, /* a flow program found no room to sleep in */
+};
+
+struct kelp_packet {
+	uint8_t *data;	   /* a run may move this within the head room */
+	uint32_t len;	   /* bytes at data; a run may change it */
+	uint32_t wire_len; /* length before any snapping; 0 means len */
+	uint64_t time_ns;  /* what the clock helpers return */
+	uint16_t headroom; /* writable bytes before data; follows data and len */
+	uint16_t tailroom; /* writable bytes after data + len */
+	uint32_t ingress;  /* index of the receiving interface */
+	uint32_t redirect; /* out: the target of a redirect verdict */
+	uint32_t status;   /* out: enum kelp_status */
+	uint64_t reserved;
+};
+
+enum kelp_type {
+	KELP_TYPE_AUTO, /* from the section name or BTF; raw for assembly and bare instructions */
+	KELP_TYPE_XDP,
+	KELP_TYPE_TC,
+	KELP_TYPE_SOCKET,
+	KELP_TYPE_RAW,	   /* r1 points at the bytes, r2 is their length */
+	KELP_TYPE_CLASSIC, /* an expression: as raw but read-only, and r3 is the wire length */
+};
+
+enum kelp_target {
+	KELP_TARGET_HOST,
+	KELP_TARGET_X86_64,
+	KELP_TARGET_ARM64,
+};
+
+enum kelp_flags {
+	KELP_IN_PROCESS = 1 << 0,   /* no sandbox: verify, compile and run in the caller */
+	KELP_INTERPRET = 1 << 1,    /* run the reference interpreter, not compiled code */
+	KELP_NO_LANES = 1 << 2,	    /* compile scalar code only */
+	KELP_EXACT_LEN = 1 << 3,    /* every packet is exact_len bytes, and the verifier may know */
+	KELP_EXPR_SWAPPED = 1 << 4, /* packets come from a capture in the other byte order */
+	KELP_CHECK_HEAP = 1 << 5,   /* slow: collect often, check the heap, and trap on a fault */
+	KELP_NAME_CODE = 1 << 6,    /* write /tmp/perf-PID.map and /tmp/kelp-PID.gdb */
+	KELP_NO_SPIN = 1 << 7,	    /* waits are sleeps: for a host that keeps every core busy */
+};
+
+/* A change to a map or a global, made before the program is verified. */
+struct kelp_setting {
+	const char *name;
+	const void *value; /* a global's bytes, or NULL to resize a map */
+	size_t size;	   /* of value, or the map's max_entries */
+};
+
+enum kelp_arg_kind {
+	KELP_ARG_NONE,
+	KELP_ARG_NUMBER,
+	KELP_ARG_IN,   /* bytes for the helper to read; their size comes next */
+	KELP_ARG_OUT,  /* zeroed bytes for it to fill; likewise */
+	KELP_ARG_SIZE, /* which may be 0 */
+};
+
+union kelp_arg {
+	uint64_t number; /* or size. Cast it if the program passes a narrower type. */
+	const void *in;
+	void *out;
+};
+
+/*
+ * A function of the host's, which a program declares as extern. It runs on the thread
+ * that runs the packets, and must not use that handle. Buffers are aligned copies
+ * that last until it returns. What they and the numbers hold is the program's choice.
+ */
+struct kelp_helper {
+	const char *name;
+	uint64_t (*function)(void *context, const union kelp_arg *args);
+	void *context;
+	uint8_t args[KELP_HELPER_ARGS]; /* enum kelp_arg_kind */
+};
+
+struct kelp_options {
+	uint32_t flags;	     /* enum kelp_flags */
+	uint32_t type;	     /* enum kelp_type */
+	const char *program; /* which of an object's programs; needed if it has several */
+	const struct kelp_setting *settings;
+	uint32_t setting_count;
+	uint32_t exact_len;  /* with KELP_EXACT_LEN */
+	uint64_t fuel;	     /* roughly the instructions that loops may run on one packet */
+	uint64_t seed;	     /* for bpf_get_prandom_u32 */
+	uint32_t netmask;    /* for "ip broadcast" in an expression, in host order */
+	uint32_t target;     /* enum kelp_target, for reports */
+	uint32_t timeout_ms; /* how long the worker may keep a call waiting, fuel aside; 0 is 5 s */
+	uint32_t heap_limit; /* bytes of live objects, up to KELP_MAX_HEAP; 0 is 256 MiB */
+	uint32_t flow_limit; /* flows that are kept at once; 0 is a million */
+	uint32_t flow_timeout_ms; /* the silence, in packet time, that ends one; 0 is 5 min */
+	struct kelp_spare *spare; /* a worker that has been started ahead */
+	const struct kelp_helper *helpers;
+	uint32_t helper_count;
+	uint32_t reserved[9];
+};
+
+enum kelp_error_kind {
+	KELP_ERROR_NONE,
+	KELP_ERROR_REFUSED,	/* the verifier could not prove the program safe */
+	KELP_ERROR_INPUT,	/* a bad argument, file or expression, or one past a limit */
+	KELP_ERROR_UNSUPPORTED, /* the program needs something that kelp lacks */
+	KELP_ERROR_SYSTEM,	/* memory, I/O or the sandbox failed */
+};
+
+struct kelp_error {
+	int code;      /* a negative errno */
+	uint32_t kind; /* enum kelp_error_kind */
+	uint64_t reserved[3];
+	char message[4064]; /* for people; a refusal takes several lines */
+};
+
+enum kelp_format {
+	KELP_FORMAT_AUTO, /* assembly for .s, instructions for .bin, else ELF or classic text */
+	KELP_FORMAT_ELF,
+	KELP_FORMAT_ASSEMBLY,
+	KELP_FORMAT_INSTRUCTIONS,
+	KELP_FORMAT_EXPRESSION,	  /* the text of a tcpdump expression */
+	KELP_FORMAT_CLASSIC,	  /* an array of libpcap's struct bpf_insn */
+	KELP_FORMAT_CLASSIC_TEXT, /* what tcpdump -ddd prints */
+};
+
+/* A program in memory or in a file. Nothing here is needed after the call. */
+struct kelp_source {
+	const char *name;  /* for messages; the file to read if bytes is NULL */
+	const void *bytes; /* at most KELP_MAX_SOURCE of them */
+	size_t size;
+	uint32_t format; /* enum kelp_format */
+	int dlt;	 /* an expression's link type, as libpcap numbers it */
+	uint64_t reserved[2];
+};
+
+/* Bytes that a call hands over, followed by a NUL. Release data with free(). */
+struct kelp_buffer {
+	char *data;
+	size_t size;
+};
+
+/* Opening and closing. Each open returns a handle, or NULL with the error filled in. */
+
+struct kelp *kelp_open(const struct kelp_source *source, const struct kelp_options *options,
+		       struct kelp_error *error);
+struct kelp *kelp_open_expr(const char *expr, int dlt, const struct kelp_options *options,
+			    struct kelp_error *error);
+struct kelp *kelp_open_file(const char *path, const struct kelp_options *options,
+			    struct kelp_error *error);
+struct kelp *kelp_open_classic(const struct bpf_program *program,
+			       const struct kelp_options *options, struct kelp_error *error);
+
+/* Takes NULL too. It is the only call that a forked child may make on a sandboxed handle. */
+void kelp_close(struct kelp *kelp);
+
+/*
+ * Starts a worker and does not wait for it, or returns NULL. In the options of a report it
+ * is borrowed, and in those of an open it is taken, after which they start their own as usual.
+ * Use it for one program only, on one thread at a time. Freeing takes NULL too.
+ */
+struct kelp_spare *kelp_spare_start(struct kelp_error *error);
+void kelp_spare_free(struct kelp_spare *spare);
+
+/* Once the worker is lost, every call fails with -EPIPE and this keeps the reason. */
+const struct kelp_error *kelp_last_error(const struct kelp *kelp);
+
+/* The first three say what the program may do, not what it will. */
+enum kelp_info_flags {
+	KELP_INFO_WRITES_PACKETS = 1 << 0,
+	KELP_INFO_RESIZES_PACKETS = 1 << 1,
+	KELP_INFO_EMITS_EVENTS = 1 << 2,
+	KELP_INFO_COMPILED = 1 << 3,
+	KELP_INFO_LANES = 1 << 4,	/* the code can work on several packets side by side */
+	KELP_INFO_FLOWS = 1 << 5,	/* it is a flow program */
+	KELP_INFO_SPENDS_FUEL = 1 << 6, /* otherwise no packet runs out of it */
+};
+
+/* What is known of the open program, together with all that it may tail-call. */
+struct kelp_info {
+	uint32_t type;	       /* enum kelp_type */
+	uint32_t flags;	       /* enum kelp_info_flags */
+	uint32_t packet_reach; /* no byte of a packet from here on is touched */
+	uint32_t drop_verdict; /* what a packet with a status gets */
+	uint64_t reserved[6];
+};
+
+const struct kelp_info *kelp_get_info(const struct kelp *kelp);
+
+/* Running. */
+
+/*
+ * Runs the program on each packet in order and stores its verdict; an
+ * expression's is nonzero for a match. A packet that got no verdict from the
+ * program has a status, which does not fail the call unless the worker is lost.
+ * Packets that the program may write must not overlap, rooms included.
+ */
+int kelp_run(struct kelp *kelp, struct kelp_packet *packets, size_t n, uint32_t *verdicts);
+
+/*
+ * As kelp_run(), but calls @meanwhile, unless NULL, once and on this thread while the worker
+ * has the last packets. It must touch neither the handle nor these packets and verdicts.
+ */
+int kelp_run_overlapped(struct kelp *kelp, struct kelp_packet *packets, size_t n,
+			uint32_t *verdicts, void (*meanwhile)(void *context), void *context);
+
+/*
+ * Runs one packet and gives all 64 bits of a raw program's r0, or another
+ * type's verdict. Unless @trace is NULL, it gets text that lists the source
+ * lines, branches and helper calls of the run.
+ */
+int kelp_run_one(struct kelp *kelp, struct kelp_packet *packet, uint64_t *result,
+		 struct kelp_buffer *trace);
+
+/*
+ * Ends all flows, oldest first, so each that sleeps wakes with NULL. Their events bear
+ * the number of the next packet. It returns 1 if it has paused because over 32 MB of
+ * events wait: drain them and call it again. For other programs it does nothing.
+ */
+int kelp_flush(struct kelp *kelp);
+
+/*
+ * For spreading Ethernet frames over handles: the same number for both directions of a
+ * flow, and 0 for a frame with no flow. As in RSS, IP fragments go by their addresses alone.
+ */
+uint32_t kelp_flow_hash(const struct kelp_packet *packet, uint64_t seed);
+
+/*
+ * Zeroed, page-aligned memory in which this handle runs packets with no copy,
+ * or NULL. The worker sees all of it at all times, and may write it if the
+ * program writes packets: keep only packets there. A handle has at most
+ * KELP_MAX_ALLOCS such blocks, and kelp_close() frees those that remain.
+ */
+void *kelp_alloc(struct kelp *kelp, size_t size);
+void kelp_free(struct kelp *kelp, void *memory);
+
+/*
+ * Maps and globals. Sizes must be the map's own. Elements give the kernel's
+ * errors, such as -ENOENT, -EEXIST and -E2BIG, and an unknown name is -ESRCH.
+ *
+ * A queue or stack has keys of size 0: update pushes, lookup peeks and delete
+ * pops. The value in a program array or a map of maps is a uint32_t: the index
+ * of a program or a map, in the order of KELP_REPORT_INSPECT_JSON.
+ */
+
+enum kelp_update {
+	KELP_UPDATE_ANY,
+	KELP_UPDATE_NEW,      /* BPF_NOEXIST */
+	KELP_UPDATE_EXISTING, /* BPF_EXIST */
+};
+
+struct kelp_map_info {
+	uint32_t index;
+	uint32_t kind; /* enum bpf_map_type */
+	uint32_t key_size, value_size, max_entries;
+	uint32_t flags;					 /* BPF_F_* */
+	uint64_t failed_updates, evictions, lost_events; /* its share of struct kelp_counters */
+	uint64_t reserved[6];
+};
+
+/* Elements side by side: @count keys in one array and as many values in another. */
+struct kelp_elements {
+	void *keys, *values;
+	size_t key_size, value_size;
+	size_t count;
+};
+
+int kelp_map_get_info(struct kelp *kelp, const char *map, struct kelp_map_info *info);
+int kelp_map_lookup(struct kelp *kelp, const char *map, const void *key, size_t key_size,
+		    void *value, size_t value_size);
+int kelp_map_update(struct kelp *kelp, const char *map, const void *key, size_t key_size,
+		    const void *value, size_t value_size);
+int kelp_map_delete(struct kelp *kelp, const char *map, const void *key, size_t key_size);
+
+/* Updates in order, stops at the first failure, and leaves in count how many were stored. */
+int kelp_map_write(struct kelp *kelp, const char *map, struct kelp_elements *elements,
+		   enum kelp_update mode);
+
+/*
+ * Reads up to count elements and leaves in count how many there were: 0 at the
+ * end. @cursor starts at 0. Reading changes nothing, and only deletion is safe
+ * meanwhile. A queue or a stack gives its oldest first; others have no set order.
+ */
+int kelp_map_read(struct kelp *kelp, const char *map, uint64_t *cursor,
+		  struct kelp_elements *elements);
+
+/* Makes an empty map called @name that fits the map of maps @outer, and returns its index. */
+int kelp_map_create(struct kelp *kelp, const char *outer, const char *name);
+
+/* The index of the object's program called @name, or a negative errno. */
+int kelp_program_index(struct kelp *kelp, const char *name);
+
+/* A constant can only be set before verifying, by a struct kelp_setting. */
+int kelp_global_get(struct kelp *kelp, const char *name, void *value, size_t size);
+int kelp_global_set(struct kelp *kelp, const char *name, const void *value, size_t size);
+
+/*
+ * For replacing a program: copies @old's maps and globals to those of the same name and
+ * type in @next, which has just been opened. @old is unchanged, and keeps its events.
+ * If something cannot be carried over and @losses is NULL, this copies nothing and fails
+ * with -ENOTEMPTY. Otherwise @losses gets a line for each. Errors are reported on @next.
+ */
+int kelp_take_over(struct kelp *next, struct kelp *old, struct kelp_buffer *losses);
+
+/* Events and counters. */
+
+enum kelp_event_kind {
+	KELP_EVENT_RING,
+	KELP_EVENT_PERF,
+	KELP_EVENT_PRINT,  /* the text of a bpf_printk, with no NUL */
+	KELP_EVENT_CLONE,  /* the frame that bpf_clone_redirect sent */
+	KELP_EVENT_TUNNEL, /* the struct kelp_tunnel that a program gave its packet */
+};
+
+struct kelp_event {
+	const void *data; /* valid until the next kelp_next_event() */
+	uint32_t size;
+	uint32_t kind;	      /* enum kelp_event_kind */
+	uint64_t packet;      /* how many packets the handle had run before this event's */
+	uint64_t time_ns;     /* of that packet */
+	uint32_t source;      /* a ring's or perf array's map index; a clone's interface */
+	uint32_t packet_size; /* how much of data, at its end, a perf event took from the packet */
+	uint64_t reserved;
+};
+
+/* Takes the oldest event and returns 1, or returns 0 if there is none. Drain after each run. */
+int kelp_next_event(struct kelp *kelp, struct kelp_event *event);
+
+/* What programs have done since the open. */
+struct kelp_counters {
+	uint64_t failed_updates; /* of maps that were full */
+	uint64_t evictions;
+	uint64_t lost_events;
+	uint64_t failed_resizes; /* for lack of head or tail room */
+	uint64_t missed_tail_calls;
+	uint64_t missed_redirects;
+	/* Questions put to an empty table of kelp_tables.h. */
+	uint64_t unanswered_routes, unanswered_tunnels, unanswered_cgroups;
+	/* Flows that have started, that were ended early, and that ran out of fuel or heap. */
+	uint64_t flows, timed_out_flows, evicted_flows, failed_flows;
+	uint64_t reserved[11];
+};
+
+int kelp_get_counters(struct kelp *kelp, struct kelp_counters *counters);
+
+/*
+ * The heap. All is zero for a program that has none. In maps and globals a host
+ * reads and writes every reference as nil, which is 0.
+ */
+
+struct kelp_pauses {
+	uint64_t count, total_ns, longest_ns;
+};
+
+/* Sizes count each object's 8-byte header, and garbage that has not been collected yet. */
+struct kelp_heap_stats {
+	uint64_t limit, used, peak;
+	uint64_t refused; /* allocations that gave NULL */
+	struct kelp_pauses minor, major;
+	uint64_t class_count;
+	uint64_t reserved[5];
+};
+
+/* The program's own classes follow these. Id 0 stands for kelp_value, and has no objects. */
+enum kelp_class {
+	KELP_CLASS_ARRAY = 1,
+	KELP_CLASS_BYTES,
+	KELP_CLASS_BIG, /* 256 bits of two's complement, lowest first */
+	KELP_CLASS_DOUBLE,
+};
+
+struct kelp_class_stats {
+	uint64_t allocations, bytes; /* since the open */
+	uint64_t reserved[4];
+	char name[80];
+};
+
+int kelp_get_heap_stats(struct kelp *kelp, struct kelp_heap_stats *stats);
+int kelp_get_class_stats(struct kelp *kelp, uint32_t class_id, struct kelp_class_stats *stats);
+
+/* In a snapshot, its bytes follow it, padded to a multiple of 8. */
+struct kelp_object {
+	uint32_t class_id, size;
+};
+
+/*
+ * Collects, and copies out the live objects, one after another. There, and in maps and
+ * globals until the next run, a reference reads as the offset of its object's bytes in
+ * the snapshot, and a tagged integer n as 2n + 1. Check an offset before following it.
+ */
+int kelp_snapshot_heap(struct kelp *kelp, struct kelp_buffer *snapshot);
+
+/* Reports on a program that is not run. They are made in the sandbox, as an open is. */
+
+enum kelp_report {
+	KELP_REPORT_VERIFY,	   /* one line if the program is accepted */
+	KELP_REPORT_VERIFY_JSON,   /* the outcome, a refusal included */
+	KELP_REPORT_VERIFY_STATES, /* the state at each instruction, up to any refusal */
+	KELP_REPORT_INSPECT,	   /* the object's programs, maps, globals and helpers */
+	KELP_REPORT_INSPECT_JSON,  /* the same, with the types of keys, values and globals */
+	KELP_REPORT_ASSEMBLY,	   /* a listing that assembles again */
+	KELP_REPORT_INSTRUCTIONS,  /* the linked program as bare instructions */
+	KELP_REPORT_IR,
+	KELP_REPORT_MACHINE_CODE, /* for options->target, without its constants */
+	/* Made in the host: an expression with names resolved, to open as KELP_FORMAT_CLASSIC. */
+	KELP_REPORT_CLASSIC,
+};
+
+/* @output may hold something even when this fails, so always free it. */
+int kelp_report(const struct kelp_source *source, const struct kelp_options *options,
+		enum kelp_report report, struct kelp_buffer *output, struct kelp_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
