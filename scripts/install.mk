@@ -1,4 +1,4 @@
-# Man pages, installing, and the source tarball.
+# Man pages, installing, the Debian package and the source tarball.
 
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
@@ -8,7 +8,7 @@ DATADIR ?= $(PREFIX)/share
 MANDIR ?= $(DATADIR)/man
 DOCDIR ?= $(DATADIR)/doc/kelp
 
-.PHONY: install dist
+.PHONY: install deb dist
 
 # The preprocessor reads the table of options, since a cross build cannot run kelp.
 list-options = printf '%s\n' '\#include "cli/args.h"' '\#define ROW(id, ...) @ __VA_ARGS__' \
@@ -43,10 +43,20 @@ install: all $(O)/kelp.pc
 	$(Q)$(call fill,$(O)/kelp.pc,$(LIBDIR)/pkgconfig/kelp.pc)
 	$(Q)$(call fill,$(O)/man/kelp.1,$(MANDIR)/man1/kelp.1)
 	$(Q)$(call fill,$(O)/man/kelp.3,$(MANDIR)/man3/kelp.3)
-	$(Q)install -D -m 644 -t '$(DESTDIR)$(DOCDIR)' LICENSE docs/*.md
+	$(Q)install -D -m 644 -t '$(DESTDIR)$(DOCDIR)' LICENSE CHANGELOG.md docs/*.md
 	$(Q)install -D -m 644 scripts/completion.bash \
 		'$(DESTDIR)$(DATADIR)/bash-completion/completions/kelp'
 	$(Q)[ -n '$(DESTDIR)' ] || [ "$$(id -u)" != 0 ] || /sbin/ldconfig
+
+$(O)/deb/linked: $(COMMAND_OBJS) $(O)/libkelp.a
+	$(call step,LD) $(link) $(SANITIZE) $(COMMAND_LIBS)
+
+deb: all $(O)/deb/linked
+	$(if $(CROSS_COMPILE),$(error make deb packages for this machine, not for CROSS_COMPILE))
+	$(Q)rm -rf $(O)/deb/root
+	$(Q)umask 022; $(MAKE) --no-print-directory install DESTDIR=$(abspath $(O))/deb/root \
+		PREFIX=/usr LIBDIR=/usr/lib/$$(dpkg-architecture -qDEB_HOST_MULTIARCH)
+	$(Q)scripts/make-deb $(O)/deb $(VERSION) $(O)
 
 dist:
 	$(Q)mkdir -p $(O)
