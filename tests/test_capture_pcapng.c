@@ -7,7 +7,9 @@
 #include "tests/support/test.h"
 
 enum { COMMENT = 1, HASH = 3, RESOLUTION = 9, TIME_OFFSET = 14 };
-enum { NAME_BLOCK = 4, STATISTICS_BLOCK = 5, NO_COPY_BLOCK = 0x40000bad };
+enum { CUSTOM_TEXT = 2988, NO_COPY_TEXT = 19372, NO_COPY_BYTES = 19373 };
+enum { OLD_PACKET_BLOCK = 2, NAME_BLOCK = 4, STATISTICS_BLOCK = 5, SECRETS_BLOCK = 10 };
+enum { CUSTOM_BLOCK = 0xbad, NO_COPY_BLOCK = 0x40000bad };
 
 static const u8 nflog_packet[] = { 2, 0, 0, 0, 0, 8, 0, 1, 1, 2, 3, 4 };
 
@@ -112,6 +114,103 @@ static void everything_but_the_rejected_packets_is_kept(UNUSED void **state)
 			.status,
 		0);
 	assert_same_files(output, save_mixture("expected", true));
+}
+
+static void end_with_custom_options(struct capture_file *file, bool with_uncopyable)
+{
+	if (with_uncopyable)
+		file_option(file, NO_COPY_TEXT, "\0\0\0\0first", 9);
+	file_option(file, CUSTOM_TEXT, "\0\0\0\0kept", 8);
+	if (with_uncopyable)
+		file_option(file, NO_COPY_BYTES, "\0\0\0\0second", 10);
+	file_option(file, COMMENT, "a comment", 9);
+	if (with_uncopyable)
+		file_option(file, NO_COPY_BYTES, "\0\0\0", 4);
+	file_put32(file, 0);
+	file_end_block(file);
+}
+
+static void begin_block(struct capture_file *file, u32 type, const u32 *words, size_t count)
+{
+	file_block(file, type);
+	for (size_t i = 0; i < count; i++)
+		file_put32(file, words[i]);
+}
+
+/* Names, secrets and custom data that look like such options are there in either case. */
+static const char *save_custom_options(const char *name, bool with_uncopyable)
+{
+	struct capture_file file = { 0 };
+
+	for (int swapped = 0; swapped < 2; swapped++) {
+		file.swapped = swapped;
+		file_section(&file);
+		end_with_custom_options(&file, with_uncopyable);
+		file_interface(&file, DLT_EN10MB, 0);
+		end_with_custom_options(&file, with_uncopyable);
+		for (int i = 0; i < 4; i++) {
+			file_packet(&file, 0, i, "data!", 2 + i);
+			end_with_custom_options(&file, with_uncopyable && i != 1);
+		}
+		begin_block(&file, OLD_PACKET_BLOCK, (u32[]){ 0, 0, 0, 4, 4, 7 }, 6);
+		end_with_custom_options(&file, with_uncopyable);
+		file_block(&file, NAME_BLOCK);
+		file_option(&file, NO_COPY_TEXT, "record", 6);
+		file_put32(&file, 0);
+		end_with_custom_options(&file, with_uncopyable);
+		begin_block(&file, STATISTICS_BLOCK, (u32[]){ 0, 0, 0 }, 3);
+		end_with_custom_options(&file, with_uncopyable);
+		begin_block(&file, SECRETS_BLOCK, (u32[]){ 0, 7 }, 2);
+		file_option(&file, NO_COPY_TEXT, "key", 3);
+		end_with_custom_options(&file, with_uncopyable);
+		begin_block(&file, CUSTOM_BLOCK, (u32[]){ 0 }, 1);
+		end_with_custom_options(&file, true);
+	}
+	return file_save(&file, name);
+}
+
+static void options_that_must_not_be_copied_are_left_out(UNUSED void **state)
+{
+	static const char writer[] = "r0 = 1; if r2 < 99 goto +1; *(u8 *)(r1 + 0) = 0; exit\n";
+
+	save_custom_options("in", true);
+	save_custom_options("expected", false);
+	scratch_file("p.s", writer, strlen(writer));
+	assert_int_equal(run_shell("kelp filter -r in -w out && cmp out expected").status, 0);
+	assert_int_equal(run_shell("kelp run p.s -r in -w out && cmp out expected").status, 0);
+}
+
+static void a_can_xl_header_is_seen_in_our_order_and_written_in_the_files(UNUSED void **state)
+{
+	static const u8 theirs[] = { 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14 };
+	static const u8 ours[] = { 4, 3, 2, 1, 5, 6, 8, 7, 12, 11, 10, 9, 13, 14 };
+	static const struct {
+		u16 type;
+		u32 protocol_at, header_size, swapped, len;
+	} cases[] = {
+		{ DLT_LINUX_SLL, 15, 16, 14, 14 }, { DLT_LINUX_SLL2, 1, 20, 14, 14 },
+		{ DLT_LINUX_SLL, 15, 16, 8, 11 },  { DLT_LINUX_SLL2, 1, 20, 4, 7 },
+		{ DLT_LINUX_SLL, 15, 16, 0, 3 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		const u32 len = cases[i].header_size + cases[i].len;
+		struct capture_file file = { 0 };
+		struct found found;
+		u8 data[40] = { 0 };
+
+		data[cases[i].protocol_at] = 0x0e;
+		memcpy(data + cases[i].header_size, theirs, sizeof(theirs));
+		put_section(&file, true);
+		put_interface(&file, cases[i].type, 0);
+		file_packet(&file, 0, 0, data, len);
+		file_end_block(&file);
+		found = read_with_kelp(file_save(&file, "in"), scratch_path("out"));
+		memcpy(data + cases[i].header_size, ours, cases[i].swapped);
+		assert_memory_equal(found.packets[0].packet.data, data, len);
+		assert_same_files(scratch_path("out"), scratch_path("in"));
+		found_release(&found);
+	}
 }
 
 static void a_stale_section_length_becomes_unknown(UNUSED void **state)
@@ -265,6 +364,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(timestamps_follow_each_interface),
 		cmocka_unit_test(everything_but_the_rejected_packets_is_kept),
+		cmocka_unit_test(options_that_must_not_be_copied_are_left_out),
+		cmocka_unit_test(a_can_xl_header_is_seen_in_our_order_and_written_in_the_files),
 		cmocka_unit_test(a_stale_section_length_becomes_unknown),
 		cmocka_unit_test(damage_is_named_with_its_offset),
 		cmocka_unit_test(changed_packets_are_written_as_they_stand),

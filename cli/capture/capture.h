@@ -2,6 +2,9 @@
  * One pass over a capture file: read it in batches, let the caller route each
  * packet, and write the routed packets in the input's own format.
  *
+ * A frame check sequence that the file declares is left out of the packets of
+ * a link, unless its handle is classic BPF, which gets what libpcap would give it.
+ *
  * The pass owns the files and the progress line, and reports its own errors.
  * Functions and callbacks here return an enum exit_status. Callbacks run one at
  * a time and in the file's order, but not always on the caller's thread.
@@ -23,6 +26,7 @@
 struct capture_link {
 	int dlt;	   /* libpcap's DLT_ number */
 	bool swapped;	   /* the capture's byte order is not this machine's */
+	bool hides_fcs;	   /* set by the pass, after open_link() */
 	bool is_only;	   /* the file can have no other link */
 	struct kelp *kelp; /* set by open_link(), whose caller closes it; NULL if nothing fits */
 	struct kelp_buffer code; /* the job may keep here what it opens twins from */
@@ -82,7 +86,7 @@ struct capture_job {
 	int (*open_link)(void *context, struct capture_link *link);
 	int (*route_batch)(void *context, struct capture_batch *batch);
 	/*
-	 * Optional, for a job whose packets are read-only and do not affect one another: another
+	 * Optional, for a job of classic BPF, whose packets do not affect one another: another
 	 * handle that does what the link's does, or NULL. Threads call this at the same time, run
 	 * their packets on their own twins ahead of route_batch(), and close them.
 	 */

@@ -12,6 +12,7 @@ void chunk_init(struct chunk *chunk)
 	chunk->records = must_resize(NULL, MAX_RECORDS, sizeof(*chunk->records));
 	chunk->links = must_resize(NULL, MAX_RECORDS, sizeof(struct capture_link *));
 	chunk->verdicts = must_resize(NULL, MAX_RECORDS, sizeof(*chunk->verdicts));
+	chunk->fcs_sizes = must_resize(NULL, MAX_RECORDS, sizeof(*chunk->fcs_sizes));
 	chunk->notes = must_resize(NULL, MAX_RECORDS, sizeof(*chunk->notes));
 }
 
@@ -22,7 +23,17 @@ void chunk_release(struct chunk *chunk)
 	free(chunk->records);
 	free(chunk->links);
 	free(chunk->verdicts);
+	free(chunk->fcs_sizes);
 	free(chunk->notes);
+	free(chunk->frame.data);
 	for (int route = 0; route < CAPTURE_MAX_OUTPUTS; route++)
 		free(chunk->output[route].data);
+}
+
+void chunk_declare_fcs(struct chunk *chunk, size_t first, size_t end, u8 size)
+{
+	if (!chunk->has_fcs)
+		memset(chunk->fcs_sizes, 0, MAX_RECORDS);
+	chunk->has_fcs = true;
+	memset(chunk->fcs_sizes + first, size, end - first);
 }

@@ -40,8 +40,9 @@ struct chunk {
 	struct span *records;
 	struct capture_link **links;
 	u32 *verdicts;
+	u8 *fcs_sizes;	  /* beside them too, but only with has_fcs */
 	size_t links_set; /* for pcap.c */
-	bool one_link, has_snapped;
+	bool one_link, has_snapped, has_fcs;
 	bool needs_restoring; /* packets need link_export() before their records are copied */
 	struct note *notes;
 	size_t note_count;
@@ -53,8 +54,18 @@ struct chunk {
 	int twin_result;
 
 	struct bytes output[CAPTURE_MAX_OUTPUTS];
+	struct bytes frame; /* where gather.c puts a packet together */
 };
 
 /* Prepares a zeroed @chunk, all but its memory. */
 void chunk_init(struct chunk *chunk);
 void chunk_release(struct chunk *chunk);
+
+/* The packets from @first up to @end have an FCS of @size bytes. By default they have none. */
+void chunk_declare_fcs(struct chunk *chunk, size_t first, size_t end, u8 size);
+
+/* How many bytes at the end of the frame of packet @index the job does not see. */
+static inline u32 chunk_hidden_fcs(const struct chunk *chunk, size_t index)
+{
+	return chunk->has_fcs && chunk->links[index]->hides_fcs ? chunk->fcs_sizes[index] : 0;
+}

@@ -1,5 +1,6 @@
 #include "cli/capture/gather.h"
 
+#include "cli/capture/fcs.h"
 #include "cli/capture/link.h"
 
 void gather_notes(struct gather *gather)
@@ -43,15 +44,62 @@ static void copy_records(const struct gather *gather, const u8 *routes, size_t c
 	}
 }
 
+static u32 clamp_length(s64 length)
+{
+	return MIN(MAX(length, 0), UINT32_MAX);
+}
+
+/*
+ * Gives a rewritten @packet what its record held beyond the bytes that the job saw: payload past
+ * the snap length, as long as that still follows on, and as much of a new FCS as of the old.
+ */
+static void complete_frame(struct chunk *chunk, size_t index, u32 seen, u32 stored,
+			   struct kelp_packet *packet)
+{
+	const struct kelp_packet *original = &chunk->packets[index];
+	const u32 fcs_size = chunk_hidden_fcs(chunk, index);
+	const u32 frame_len = MAX(original->wire_len, stored), missing = frame_len - stored;
+	const u32 payload = frame_len - MIN(frame_len, fcs_size);
+	const s64 new_payload = (s64)payload + packet->len - seen;
+	struct bytes *frame = &chunk->frame;
+
+	frame->size = 0;
+	bytes_append(frame, packet->data, packet->len);
+	if (packet->len == seen)
+		bytes_append(frame, original->data + seen, MIN(stored, payload) - seen);
+	if (missing < fcs_size && (s64)frame->size == new_payload)
+		fcs_append(frame, chunk->links[index]->dlt, fcs_size, fcs_size - missing);
+	packet->data = frame->data;
+	packet->len = frame->size;
+	packet->wire_len = clamp_length(new_payload + fcs_size);
+}
+
+/* Turns @packet, as the job left it, into the bytes and lengths that its record is to have. */
+static void restore_unseen(const struct gather *gather, size_t index, u32 stored,
+			   struct kelp_packet *packet)
+{
+	struct kelp_packet seen = gather->chunk->packets[index];
+
+	fcs_hide(&seen, chunk_hidden_fcs(gather->chunk, index));
+	if (packet->len == seen.len && !memcmp(packet->data, seen.data, seen.len)) {
+		*packet = gather->chunk->packets[index];
+		packet->len = stored;
+	} else if (!gather->job->trims) {
+		complete_frame(gather->chunk, index, seen.len, stored, packet);
+	}
+}
+
 static void put_changed(const struct gather *gather, size_t index, struct kelp_packet packet,
 			int route)
 {
 	struct chunk *chunk = gather->chunk;
 	const struct kelp_packet *original = &chunk->packets[index];
-	s64 wire_len = (s64)original->wire_len + packet.len - original->len;
+	const u32 stored = gather->format->stored_length(chunk, index);
+	const s64 growth = gather->job->trims ? 0 : (s64)packet.len - original->len;
 
-	packet.wire_len =
-		gather->job->trims ? original->wire_len : MIN(MAX(wire_len, 0), UINT32_MAX);
+	packet.wire_len = clamp_length(original->wire_len + growth);
+	if (unlikely(chunk_hidden_fcs(chunk, index) || stored > original->len))
+		restore_unseen(gather, index, stored, &packet);
 	gather->format->put_changed(chunk, index, &packet, &chunk->output[route]);
 }
 
@@ -64,8 +112,8 @@ static void gather_packets(struct gather *gather, const struct capture_batch *ba
 	bool may_change = job->rewrites || job->trims;
 
 	if (gather->chunk->needs_restoring && !may_change)
-		for (size_t i = first; i < first + count; i++)
-			link_export(batch->links[i], &batch->packets[i]);
+		for (size_t i = gather->packet; i < gather->packet + count; i++)
+			link_export(gather->chunk->links[i], &gather->chunk->packets[i]);
 	for (int route = 0; route < CAPTURE_MAX_OUTPUTS; route++) {
 		if (!job->outputs[route])
 			continue;

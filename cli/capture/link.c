@@ -12,6 +12,10 @@
 #define PFLOG_IDS_START 44
 #define PFLOG_IDS_END 60
 
+/* A SocketCAN header. Only CAN XL has the last two, and older libpcaps lack its number. */
+enum can_header { CAN_ID = 0, CAN_XL_LENGTH = 6, CAN_XL_ACCEPTANCE = 8 };
+#define SLL_PROTOCOL_CAN_XL 0x000e
+
 /* Systems disagree on these DLT numbers, so files have their own. All others are equal. */
 static const struct {
 	u32 link_type;
@@ -101,12 +105,17 @@ static void swap_pflog(struct swap *swap)
 		swap_field(swap, offset, sizeof(u32));
 }
 
-static void swap_can_id(const struct swap *swap, size_t protocol_offset, size_t header_size)
+static void swap_can(const struct swap *swap, size_t protocol_offset, size_t header_size)
 {
 	u16 protocol = swap->size >= header_size ? load_be16(swap->data + protocol_offset) : 0;
 
-	if (protocol == LINUX_SLL_P_CAN || protocol == LINUX_SLL_P_CANFD)
-		swap_field(swap, header_size, sizeof(u32));
+	if (protocol == LINUX_SLL_P_CAN || protocol == LINUX_SLL_P_CANFD ||
+	    protocol == SLL_PROTOCOL_CAN_XL)
+		swap_field(swap, header_size + CAN_ID, sizeof(u32));
+	if (protocol == SLL_PROTOCOL_CAN_XL) {
+		swap_field(swap, header_size + CAN_XL_LENGTH, sizeof(u16));
+		swap_field(swap, header_size + CAN_XL_ACCEPTANCE, sizeof(u32));
+	}
 }
 
 static bool is_isochronous(const u8 *data, size_t size)
@@ -176,10 +185,10 @@ static void swap_pseudo_header(int dlt, const struct kelp_packet *packet, bool f
 		swap_pflog(&sent);
 		break;
 	case DLT_LINUX_SLL:
-		swap_can_id(&sent, offsetof(struct sll_header, sll_protocol), SLL_HDR_LEN);
+		swap_can(&sent, offsetof(struct sll_header, sll_protocol), SLL_HDR_LEN);
 		break;
 	case DLT_LINUX_SLL2:
-		swap_can_id(&sent, offsetof(struct sll2_header, sll2_protocol), SLL2_HDR_LEN);
+		swap_can(&sent, offsetof(struct sll2_header, sll2_protocol), SLL2_HDR_LEN);
 		break;
 	case DLT_USB_LINUX:
 		swap_usb(&captured);

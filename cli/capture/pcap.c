@@ -13,6 +13,8 @@
 #define MAGIC_PATCHED 0xa1b2cd34 /* from old Red Hat and SuSE: longer record headers */
 
 #define LINK_TYPE_MASK 0x03ffffff /* the bits above describe the frame check sequence */
+#define LINK_HAS_FCS 0x04000000
+#define LINK_FCS_WORDS_SHIFT 28
 #define DGUX_MAJOR_VERSION 543
 #define ETHERNET_HEADER_SIZE 14
 
@@ -91,6 +93,9 @@ static bool parse_file_header(struct reader *reader, struct chunk *chunk)
 		.longest_packet = link_longest_packet(dlt, snap_length),
 		.ns_per_tick = magic == MAGIC_NANO ? 1 : 1000,
 		.minor_version = minor,
+		.fcs_size = link_type & LINK_HAS_FCS ?
+				    (link_type >> LINK_FCS_WORDS_SHIFT) * sizeof(u16) :
+				    0,
 	};
 	reader_link(reader, dlt);
 	rewrite_file_header(reader, header, link_type & ~LINK_TYPE_MASK);
@@ -190,6 +195,8 @@ static size_t parse(struct reader *reader, struct chunk *chunk)
 		at = parse_records(reader, chunk, at, true);
 	else
 		at = parse_records(reader, chunk, at, false);
+	if (reader->pcap.fcs_size)
+		chunk_declare_fcs(chunk, 0, chunk->count, reader->pcap.fcs_size);
 	/* There is one link, so entries from earlier chunks stay right. */
 	while (chunk->links_set < chunk->count)
 		links[chunk->links_set++] = reader->links;
@@ -203,25 +210,27 @@ static void raise_snap_length(u8 *header, bool swapped)
 	store32(header + FILE_SNAP_LENGTH, MAX(snap_length, DEFAULT_SNAP_LENGTH), swapped);
 }
 
+static u32 stored_length(const struct chunk *chunk, size_t index)
+{
+	return chunk->records[index].size - RECORD_HEADER_SIZE;
+}
+
 static void put_changed(const struct chunk *chunk, size_t index, const struct kelp_packet *packet,
 			struct bytes *out)
 {
 	const struct kelp_packet *old = &chunk->packets[index];
 	bool swapped = is_written_swapped(chunk->links[index]);
 	u8 *header = bytes_append(out, old->data - RECORD_HEADER_SIZE, RECORD_HEADER_SIZE);
-	/* What lay past the snap length is kept, as long as it still follows on. */
-	u32 unseen =
-		packet->len == old->len ? load32(header + RECORD_LENGTH, swapped) - old->len : 0;
 
-	store32(header + RECORD_LENGTH, packet->len + unseen, swapped);
+	store32(header + RECORD_LENGTH, packet->len, swapped);
 	store32(header + RECORD_WIRE_LENGTH, packet->wire_len, swapped);
 	bytes_append(out, packet->data, packet->len);
-	bytes_append(out, old->data + old->len, unseen);
 }
 
 const struct format pcap_format = {
 	.has_magic = has_magic,
 	.parse = parse,
 	.raise_snap_length = raise_snap_length,
+	.stored_length = stored_length,
 	.put_changed = put_changed,
 };

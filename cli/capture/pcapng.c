@@ -1,87 +1,17 @@
 /*
  * The pcapng format. Blocks are kept as they are, in their section's own byte
  * order, so interfaces, comments and unknown blocks all reach the output.
+ * Only what is marked as not to be copied is taken out.
  */
 #include "cli/capture/link.h"
+#include "cli/capture/pcapng_block.h"
 #include "cli/capture/reader.h"
 
 #define BYTE_ORDER_MAGIC 0x1a2b3c4d
 #define MAX_INTERFACES 65536
 #define MAX_BLOCK_OVERHEAD (16 << 20) /* what a block may hold besides a packet */
 #define UNKNOWN_SECTION_LENGTH UINT64_MAX
-
-enum block_type {
-	BLOCK_INTERFACE = 1,
-	BLOCK_OLD_PACKET = 2,
-	BLOCK_SIMPLE_PACKET = 3,
-	BLOCK_PACKET = 6,
-	BLOCK_SECTION = 0x0a0d0d0a,
-	BLOCK_CUSTOM_NO_COPY = 0x40000bad, /* meaningless once other blocks are removed */
-};
-
-/* Offsets from the start of a block. Each block ends with its length again. */
-enum block_layout {
-	BLOCK_LENGTH = 4,
-	BLOCK_TRAILER_SIZE = 4,
-	BLOCK_MIN_SIZE = 12,
-
-	SECTION_MAGIC = 8,
-	SECTION_MAJOR = 12,
-	SECTION_LENGTH = 16,
-	SECTION_OPTIONS = 24,
-
-	INTERFACE_LINK_TYPE = 8,
-	INTERFACE_SNAP_LENGTH = 12,
-	INTERFACE_OPTIONS = 16,
-
-	PACKET_INTERFACE = 8,
-	PACKET_TIME_HIGH = 12,
-	PACKET_TIME_LOW = 16,
-	PACKET_LENGTH = 20,
-	PACKET_WIRE_LENGTH = 24,
-	PACKET_DATA = 28,
-
-	SIMPLE_WIRE_LENGTH = 8,
-	SIMPLE_DATA = 12,
-};
-
-enum option_code {
-	OPTION_END = 0,
-	OPTION_PACKET_HASH = 3,
-	OPTION_TIME_RESOLUTION = 9,
-	OPTION_TIME_OFFSET = 14,
-};
-
-#define OPTION_HEADER_SIZE 4
 #define RESOLUTION_IS_BINARY 0x80
-
-struct block {
-	u8 *start;
-	u32 type, size;
-	bool swapped;
-};
-
-struct block_option {
-	const u8 *start, *value;
-	u16 code, length;
-	size_t size; /* with header and padding */
-};
-
-/* Takes the option at offset @at of the block and moves past it. Returns false at the end. */
-static bool next_option(const struct block *block, size_t *at, struct block_option *option)
-{
-	size_t end = block->size - BLOCK_TRAILER_SIZE;
-
-	if (*at + OPTION_HEADER_SIZE > end)
-		return false;
-	option->start = block->start + *at;
-	option->value = option->start + OPTION_HEADER_SIZE;
-	option->code = load16(option->start, block->swapped);
-	option->length = load16(option->start + sizeof(u16), block->swapped);
-	option->size = OPTION_HEADER_SIZE + ALIGN_UP(option->length, 4);
-	*at += option->size;
-	return option->code != OPTION_END && *at <= end;
-}
 
 /* Returns 0 if a second has more ticks than 64 bits can count. */
 static u64 ticks_per_second(u8 resolution)
@@ -94,8 +24,15 @@ static u64 ticks_per_second(u8 resolution)
 	return ticks;
 }
 
+/* The specification says bits, but its example, which writers follow too, is in bytes. */
+static u8 fcs_size_of_length(u8 length)
+{
+	return length < 8 ? length : length / 8;
+}
+
 /* The functions that return text return NULL, or what is wrong with the block. */
-static const char *parse_clock(const struct block *block, struct pcapng_interface *interface)
+static const char *parse_interface_options(const struct block *block,
+					   struct pcapng_interface *interface)
 {
 	struct block_option option;
 	size_t at = INTERFACE_OPTIONS;
@@ -109,6 +46,8 @@ static const char *parse_clock(const struct block *block, struct pcapng_interfac
 			if (option.length != sizeof(u64))
 				return "damaged interface block (its time offset)";
 			interface->offset_ns = load64(option.value, block->swapped) * NS_PER_SECOND;
+		} else if (option.code == OPTION_FCS_LENGTH && option.length == 1) {
+			interface->fcs_size = fcs_size_of_length(*option.value);
 		}
 	}
 	if (at > block->size - BLOCK_TRAILER_SIZE)
@@ -128,7 +67,7 @@ static const char *parse_interface(struct reader *reader, const struct block *bl
 
 	if (block->size < INTERFACE_OPTIONS + BLOCK_TRAILER_SIZE)
 		return "damaged interface block (too short)";
-	problem = parse_clock(block, &interface);
+	problem = parse_interface_options(block, &interface);
 	if (problem)
 		return problem;
 	if (reader->interface_count == MAX_INTERFACES)
@@ -185,12 +124,31 @@ static u32 interface_id(const struct block *block)
 	return 0;
 }
 
+/* A packet's own flags come before what its interface says. */
+static u8 find_fcs_size(const struct pcapng_interface *interface, const struct block *block,
+			u32 len)
+{
+	struct block_option option;
+	size_t at = packet_options(len);
+
+	while (block->type != BLOCK_SIMPLE_PACKET && next_option(block, &at, &option))
+		if (option_fcs_size(block, &option))
+			return option_fcs_size(block, &option);
+	return interface->fcs_size;
+}
+
+static struct span span_to_copy(const struct chunk *chunk, const struct block *block)
+{
+	return (struct span){ block->start - chunk->bytes, block_drop_uncopyable(block) };
+}
+
 static const char *parse_packet(const struct reader *reader, struct chunk *chunk,
 				const struct block *block)
 {
 	struct kelp_packet *packet = &chunk->packets[chunk->count];
 	size_t overhead = data_offset(block) + BLOCK_TRAILER_SIZE;
 	const struct pcapng_interface *interface;
+	u8 fcs_size;
 
 	if (block->size < overhead)
 		return "damaged packet block (too short)";
@@ -214,8 +172,11 @@ static const char *parse_packet(const struct reader *reader, struct chunk *chunk
 		link_import(interface->link, packet);
 		chunk->needs_restoring = true;
 	}
+	fcs_size = find_fcs_size(interface, block, packet->len);
+	if (unlikely(fcs_size))
+		chunk_declare_fcs(chunk, chunk->count, chunk->count + 1, fcs_size);
 	chunk->has_snapped |= packet->len < packet->wire_len;
-	chunk->records[chunk->count] = (struct span){ block->start - chunk->bytes, block->size };
+	chunk->records[chunk->count] = span_to_copy(chunk, block);
 	chunk->links[chunk->count++] = interface->link;
 	if (interface->link != chunk->links[0])
 		chunk->one_link = false;
@@ -237,8 +198,7 @@ static const char *parse_block(struct reader *reader, struct chunk *chunk,
 	else if (block->type == BLOCK_INTERFACE)
 		problem = parse_interface(reader, block);
 	if (!problem && block->type != BLOCK_CUSTOM_NO_COPY)
-		reader_add_note(chunk, (struct span){ block->start - chunk->bytes, block->size },
-				block->swapped);
+		reader_add_note(chunk, span_to_copy(chunk, block), block->swapped);
 	return problem;
 }
 
@@ -260,6 +220,19 @@ static const char *frame_block(const struct reader *reader, u8 *start, struct bl
 	    block->size > reader->longest_packet + MAX_BLOCK_OVERHEAD)
 		return "damaged block (an impossible length)";
 	return NULL;
+}
+
+/* Whether the options of a packet of @len bytes leave nothing for parse_packet() to do. */
+static bool has_plain_options(u8 *start, u32 size, u32 len)
+{
+	const struct block block = { start, BLOCK_PACKET, size, false };
+	struct block_option option;
+	size_t at = packet_options(len);
+
+	while (next_option(&block, &at, &option))
+		if (option_must_not_be_copied(&option) || option_fcs_size(&block, &option))
+			return false;
+	return true;
 }
 
 /*
@@ -288,6 +261,9 @@ static size_t parse_similar(const struct reader *reader, struct chunk *chunk, si
 		    block.size < overhead + len || block.size > MIN(size - at, longest) ||
 		    load32(block.start + block.size - BLOCK_TRAILER_SIZE, false) != block.size)
 			break;
+		if (unlikely(block.size - (overhead + len) >= OPTION_HEADER_SIZE) &&
+		    !has_plain_options(block.start, block.size, len))
+			break;
 		packets[count] = (struct kelp_packet){
 			.data = block.start + PACKET_DATA,
 			.len = len,
@@ -300,6 +276,8 @@ static size_t parse_similar(const struct reader *reader, struct chunk *chunk, si
 		links[count] = interface.link;
 		at += block.size;
 	}
+	if (interface.fcs_size)
+		chunk_declare_fcs(chunk, chunk->count, count, interface.fcs_size);
 	chunk->count = count;
 	chunk->has_snapped |= has_snapped;
 	return at;
@@ -346,19 +324,9 @@ static void raise_snap_length(u8 *note, bool swapped)
 		store32(note + INTERFACE_SNAP_LENGTH, DEFAULT_SNAP_LENGTH, swapped);
 }
 
-/* Copies the options of a block that held @old, but not a hash that @packet has made wrong. */
-static void put_options(const struct block *block, const struct kelp_packet *old,
-			const struct kelp_packet *packet, struct bytes *out)
+static u32 stored_length(const struct chunk *chunk, size_t index)
 {
-	size_t at = PACKET_DATA + ALIGN_UP(old->len, 4);
-	struct block_option option = { .code = OPTION_PACKET_HASH };
-
-	while (next_option(block, &at, &option))
-		if (option.code != OPTION_PACKET_HASH ||
-		    (packet->len == old->len && !memcmp(packet->data, old->data, old->len)))
-			bytes_append(out, option.start, option.size);
-	if (option.code == OPTION_END)
-		store32(bytes_extend(out, OPTION_HEADER_SIZE), OPTION_END, false);
+	return chunk->packets[index].len;
 }
 
 /* A simple block cannot state a captured length, so it becomes a full one. */
@@ -381,7 +349,7 @@ static void put_changed(const struct chunk *chunk, size_t index, const struct ke
 	memset(copy.data + copy.len, 0, padded - copy.len);
 	link_export(chunk->links[index], &copy);
 	if (block.type != BLOCK_SIMPLE_PACKET)
-		put_options(&block, &chunk->packets[index], packet, out);
+		block_put_packet_options(&block, &chunk->packets[index], packet, out);
 	bytes_extend(out, BLOCK_TRAILER_SIZE);
 	store32(out->data + out->size - BLOCK_TRAILER_SIZE, out->size - start, swapped);
 	store32(out->data + start + BLOCK_LENGTH, out->size - start, swapped);
@@ -391,5 +359,6 @@ const struct format pcapng_format = {
 	.has_magic = has_magic,
 	.parse = parse,
 	.raise_snap_length = raise_snap_length,
+	.stored_length = stored_length,
 	.put_changed = put_changed,
 };

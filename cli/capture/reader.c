@@ -118,7 +118,7 @@ void reader_parse(struct reader *reader, struct chunk *chunk)
 	chunk->count = chunk->note_count = 0;
 	chunk->problem[0] = '\0';
 	chunk->one_link = true;
-	chunk->has_snapped = chunk->needs_restoring = false;
+	chunk->has_snapped = chunk->has_fcs = chunk->needs_restoring = false;
 	if (!reader->ended && join(reader, chunk)) {
 		size_t used = parse_records(reader, chunk);
 

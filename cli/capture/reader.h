@@ -16,6 +16,8 @@ struct format {
 	size_t (*parse)(struct reader *reader, struct chunk *chunk);
 	/* In the copy of a note, lifts any snap length that a grown packet could pass. */
 	void (*raise_snap_length)(u8 *note, bool swapped);
+	/* The bytes that the record holds at the data of packet @index, which may show fewer. */
+	u32 (*stored_length)(const struct chunk *chunk, size_t index);
 	/* Appends the record of the chunk's packet @index, with @packet's bytes and lengths. */
 	void (*put_changed)(const struct chunk *chunk, size_t index,
 			    const struct kelp_packet *packet, struct bytes *out);
@@ -28,6 +30,7 @@ struct pcap_layout {
 	u32 snap_length, longest_packet;
 	u32 ns_per_tick;
 	u16 minor_version;
+	u8 fcs_size;
 };
 
 struct pcapng_interface {
@@ -36,6 +39,7 @@ struct pcapng_interface {
 	u32 ns_per_tick; /* 0 unless that is a whole number */
 	u64 ticks_per_second;
 	u64 offset_ns;
+	u8 fcs_size;
 	bool needs_import;
 };
 

@@ -3,6 +3,7 @@
 #include <pcap/dlt.h>
 #include <stdlib.h>
 
+#include "cli/capture/fcs.h"
 #include "cli/capture/gather.h"
 #include "cli/report.h"
 
@@ -23,6 +24,8 @@ static int open_links(struct router *router, struct chunk *chunk)
 		if (status)
 			return status;
 		router->links_opened++;
+		link->hides_fcs =
+			link->kelp && kelp_get_info(link->kelp)->type != KELP_TYPE_CLASSIC;
 		if (link->kelp && !router->first_link)
 			router->first_link = link;
 	}
@@ -98,9 +101,11 @@ static int route_next_batch(struct router *router, struct gather *gather)
 
 	if (job->rewrites)
 		copy_batch(router, &batch);
-	else if (job->trims)
+	else if (job->trims || chunk->has_fcs)
 		batch.packets =
 			memcpy(router->copies, batch.packets, batch.count * sizeof(*batch.packets));
+	for (size_t i = 0; chunk->has_fcs && i < batch.count; i++)
+		fcs_hide(&batch.packets[i], chunk_hidden_fcs(chunk, gather->packet + i));
 	status = job->route_batch(job->context, &batch);
 	if (status)
 		return status;

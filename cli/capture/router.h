@@ -15,9 +15,9 @@ struct router {
 
 	u8 routes[CAPTURE_MAX_BATCH];
 
-	/* For a job that rewrites: copies of a batch's packets, with room around each. */
+	/* A batch's packets, where they may come to differ from the chunk's. */
 	struct kelp_packet copies[CAPTURE_MAX_BATCH];
-	u8 *slots;
+	u8 *slots; /* for a job that rewrites: their bytes, with room around each */
 	bool slots_are_shared;
 	struct bytes long_slot; /* for a packet that slots cannot hold */
 };

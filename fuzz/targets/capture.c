@@ -1,7 +1,12 @@
-/* Capture files. Whatever is read from one must be written so that it reads back the same. */
+/*
+ * Capture files. Whatever is read from one must be written so that it reads back the same, or as
+ * it was changed, and then with a frame check sequence that fits.
+ */
+#include <pcap/dlt.h>
 #include <string.h>
 #include <zlib.h>
 
+#include "cli/capture/bytes.h"
 #include "cli/capture/capture.h"
 #include "fuzz/memory_file.h"
 #include "fuzz/targets/targets.h"
@@ -14,8 +19,11 @@ struct summary {
 	u32 dlt, len, wire_len, digest;
 };
 
+enum change { CHANGE_NOTHING, CHANGE_BYTES, CHANGE_TRIM };
+
 struct reading {
 	struct kelp *kelp;
+	enum change change;
 	bool is_of_copy;
 	/* Rewriting raises the snap length, so the copy shows all of a record that was too long. */
 	bool may_show_more;
@@ -24,6 +32,8 @@ struct reading {
 };
 
 static struct summary originals[MOST_PACKETS + CAPTURE_MAX_BATCH];
+/* The length that a rewritten packet has in the copy, without any FCS; 0 for the others. */
+static u32 rewritten[ARRAY_SIZE(originals)];
 
 static int open_link(void *context, struct capture_link *link)
 {
@@ -43,6 +53,10 @@ static void check_copy(const struct reading *reading, const struct capture_link 
 	const struct summary *original = &originals[reading->count];
 	struct summary copy;
 
+	if (rewritten[reading->count]) {
+		rewritten[reading->count] = packet.len;
+		packet.wire_len = original->wire_len; /* one that was too low has been put right */
+	}
 	if (reading->may_show_more && packet.len > original->len) {
 		packet.len = original->len;
 		packet.wire_len = original->wire_len; /* for USB, it follows from the bytes */
@@ -50,6 +64,24 @@ static void check_copy(const struct reading *reading, const struct capture_link 
 	copy = summary_of(link, packet);
 	require(!memcmp(&copy, original, sizeof(copy)), "capture: the copy has another packet %d",
 		(int)reading->count + 1);
+}
+
+/* Other links have pseudo-headers, which decide how the rest is read back. */
+static void take_original(const struct reading *reading, const struct capture_link *link,
+			  struct kelp_packet *packet)
+{
+	const bool may_change = link->dlt == DLT_EN10MB && packet->len > 1 &&
+				packet->len <= packet->wire_len && reading->count % 3;
+
+	rewritten[reading->count] = 0;
+	if (may_change && reading->change == CHANGE_TRIM) {
+		packet->len /= 2;
+	} else if (may_change && reading->change == CHANGE_BYTES) {
+		packet->data[0]++;
+		packet->len -= reading->count % 2;
+		rewritten[reading->count] = packet->len;
+	}
+	originals[reading->count] = summary_of(link, *packet);
 }
 
 static int take_batch(void *context, struct capture_batch *batch)
@@ -60,7 +92,7 @@ static int take_batch(void *context, struct capture_batch *batch)
 		if (reading->is_of_copy)
 			check_copy(reading, batch->links[i], batch->packets[i]);
 		else
-			originals[reading->count] = summary_of(batch->links[i], batch->packets[i]);
+			take_original(reading, batch->links[i], &batch->packets[i]);
 		reading->bytes += batch->packets[i].len;
 		batch->routes[i] = 0;
 	}
@@ -69,10 +101,28 @@ static int take_batch(void *context, struct capture_batch *batch)
 	return 0;
 }
 
-static int read_capture(struct capture_job job, struct reading *reading)
+static int check_sequences(void *context, struct capture_batch *batch)
+{
+	struct reading *reading = context;
+
+	for (size_t i = 0; i < batch->count; i++, reading->count++) {
+		const struct kelp_packet *packet = &batch->packets[i];
+		const u32 len = rewritten[reading->count];
+
+		require(!len || packet->len != len + sizeof(u32) ||
+				load32(packet->data + len, false) == crc32(0, packet->data, len),
+			"capture: packet %d of the copy has a stale FCS", (int)reading->count + 1);
+		batch->routes[i] = CAPTURE_NOWHERE;
+	}
+	return 0;
+}
+
+/* A handle of classic BPF is shown a declared FCS, and no other is. */
+static int read_capture(struct capture_job job, struct reading *reading, enum kelp_type type)
 {
 	static const char program[] = "r0 = 1\nexit\n";
-	const struct kelp_options options = { .flags = KELP_IN_PROCESS | KELP_INTERPRET };
+	const struct kelp_options options = { .flags = KELP_IN_PROCESS | KELP_INTERPRET,
+					      .type = type };
 	const struct kelp_source source = { .name = "pass.s",
 					    .bytes = program,
 					    .size = sizeof(program) - 1 };
@@ -80,7 +130,7 @@ static int read_capture(struct capture_job job, struct reading *reading)
 
 	job.context = reading;
 	job.open_link = open_link;
-	job.route_batch = take_batch;
+	job.route_batch = job.route_batch ?: take_batch;
 	reading->kelp = kelp_open(&source, &options, NULL);
 	require(reading->kelp, "out of memory");
 	status = capture_pass(&job);
@@ -88,25 +138,37 @@ static int read_capture(struct capture_job job, struct reading *reading)
 	return status;
 }
 
+static void read_back(const char *path, const struct reading *first, bool may_show_more)
+{
+	struct reading second = { .is_of_copy = true, .may_show_more = may_show_more };
+	struct capture_job job = { .input = path };
+
+	require(!read_capture(job, &second, KELP_TYPE_RAW), "capture: the copy is damaged");
+	require(second.count == first->count, "capture: the copy has another length");
+	job.route_batch = check_sequences;
+	if (first->change == CHANGE_BYTES)
+		read_capture(job, &(struct reading){ 0 }, KELP_TYPE_CLASSIC);
+}
+
 void fuzz_capture(const u8 *bytes, size_t size)
 {
 	const struct memory_file input = memory_file_of(bytes, size), copy = memory_file_of("", 0);
 	/* The size decides on the options, so that every byte of an input is the file's. */
+	const bool rewrites = size / 8 % 2, changes = size / 16 % 2;
 	const struct capture_job job = { .input = input.path,
 					 .outputs = { copy.path },
 					 .nano = size / 4 % 2,
-					 .rewrites = size / 8 % 2,
+					 .rewrites = rewrites,
+					 .trims = changes && !rewrites,
 					 .headroom = 16,
 					 .tailroom = 16 };
-	struct reading first = { 0 },
-		       second = { .is_of_copy = true, .may_show_more = job.rewrites };
+	struct reading first = { 0 };
 
-	read_capture(job, &first);
-	if (first.count && !first.is_stopped) {
-		require(!read_capture((struct capture_job){ .input = copy.path }, &second),
-			"capture: the copy is damaged");
-		require(second.count == first.count, "capture: the copy has another length");
-	}
+	if (changes)
+		first.change = rewrites ? CHANGE_BYTES : CHANGE_TRIM;
+	read_capture(job, &first, KELP_TYPE_RAW);
+	if (first.count && !first.is_stopped)
+		read_back(copy.path, &first, rewrites);
 	close(input.fd);
 	close(copy.fd);
 }
