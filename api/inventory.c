@@ -11,7 +11,9 @@ static bool is_possible(const struct holding *holding)
 
 int inventory_fetch(struct kelp *kelp, bool with_state, struct inventory *inventory)
 {
-	const struct request request = { .args = { .op = REQUEST_INVENTORY, .mode = with_state },
+	const struct request request = { .args = { .op = REQUEST_INVENTORY,
+						   .mode = with_state ? INVENTORY_STATE :
+									INVENTORY_PROGRAMS },
 					 .reply_limit = MAX_REPLY_BYTES };
 	struct kelp_buffer bytes = { 0 };
 	const int err = handle_ask(kelp, &request) ?: handle_take_reply(kelp, &bytes);
@@ -23,4 +25,39 @@ int inventory_fetch(struct kelp *kelp, bool with_state, struct inventory *invent
 		if (!is_possible(&inventory->at[i]))
 			return handle_distrust(kelp);
 	return err;
+}
+
+static int compare_slots(const void *a, const void *b)
+{
+	return memcmp(a, b, sizeof(struct map_slot));
+}
+
+int inventory_fetch_slots(struct kelp *kelp, const char *map, struct initial_slots *slots)
+{
+	const struct request request = { .args = { .op = REQUEST_INVENTORY,
+						   .mode = INVENTORY_SLOTS },
+					 .name = span_of_name(map),
+					 .reply_limit = MAX_REPLY_BYTES };
+	struct kelp_buffer bytes = { 0 };
+	const int err = handle_ask(kelp, &request) ?: handle_take_reply(kelp, &bytes);
+
+	*slots = (struct initial_slots){ (struct map_slot *)bytes.data,
+					 bytes.size / sizeof(struct map_slot) };
+	if (slots->count)
+		qsort(slots->at, slots->count, sizeof(*slots->at), compare_slots);
+	return err;
+}
+
+bool initial_slots_have(const struct initial_slots *slots, struct map_slot slot)
+{
+	return slots->count && bsearch(&slot, slots->at, slots->count, sizeof(slot), compare_slots);
+}
+
+int inventory_note_assignment(struct kelp *kelp, const char *global)
+{
+	const struct request request = { .args = { .op = REQUEST_INVENTORY,
+						   .mode = INVENTORY_ASSIGNED },
+					 .name = span_of_name(global) };
+
+	return handle_ask(kelp, &request);
 }

@@ -11,3 +11,15 @@ struct inventory {
 
 /* Replaces @inventory, which starts zeroed. Without @with_state it has only the programs. */
 int inventory_fetch(struct kelp *kelp, bool with_state, struct inventory *inventory);
+
+/* What an object put in one of its program arrays or maps of maps. */
+struct initial_slots {
+	struct map_slot *at; /* sorted, and for the caller to free */
+	size_t count;
+};
+
+int inventory_fetch_slots(struct kelp *kelp, const char *map, struct initial_slots *slots);
+bool initial_slots_have(const struct initial_slots *slots, struct map_slot slot);
+
+/* Makes a global state for kelp_take_over(), even while it has its initial value. */
+int inventory_note_assignment(struct kelp *kelp, const char *global);

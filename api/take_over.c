@@ -4,6 +4,9 @@
  * A worker cannot make code once it runs, so a new program means a new engine.
  * Everything goes through the host's ordinary calls, and neither engine has to
  * trust the other. A rehearsal finds what would be lost before anything is copied.
+ *
+ * Only state is handed on. A global, an element of an array or a slot that is
+ * still as the old handle was opened is none, so the next handle keeps its own.
  */
 #include <stdlib.h>
 
@@ -12,7 +15,8 @@
 
 struct transfer {
 	struct kelp *next, *old;
-	struct inventory had, has; /* of old and of next */
+	struct inventory had, has;		    /* of old and of next */
+	struct initial_slots old_slots, next_slots; /* of the map that is being copied */
 	bool is_rehearsal;
 	FILE *losses;
 };
@@ -87,18 +91,40 @@ static const struct holding *find_successor(const struct transfer *transfer, u32
 	return NULL;
 }
 
-/* A slot follows its target's name, unless the new program has filled it. */
+static bool is_initial(const struct initial_slots *slots, const struct holding *map,
+		       const void *key, u32 index)
+{
+	struct map_slot slot = { .target = index };
+
+	if (map->key_size != sizeof(slot.key))
+		return false;
+	memcpy(&slot.key, key, sizeof(slot.key));
+	return initial_slots_have(slots, slot);
+}
+
+static int read_slot(struct kelp *kelp, const struct holding *map, const void *key, u32 *index)
+{
+	return kelp_map_lookup(kelp, map->name, key, map->key_size, index, sizeof(*index));
+}
+
+/* A slot follows its target's name, unless the host has filled it in the next handle too. */
 static int copy_slot(struct transfer *transfer, const struct holding *map, const void *key,
 		     u32 index)
 {
 	const struct holding *target = find_successor(transfer, slot_role(map), index);
-	const int err = kelp_map_lookup(transfer->next, map->name, key, map->key_size, &index,
-					sizeof(index));
+	int err;
 
-	if (!err && target && target->index != index)
-		note_loss(transfer, map, "the new program has something else in one of its slots");
-	if (err != -ENOENT)
+	if (is_initial(&transfer->old_slots, map, key, index))
+		return 0;
+	err = read_slot(transfer->next, map, key, &index);
+	if (err && err != -ENOENT)
 		return err;
+	if (!err && !is_initial(&transfer->next_slots, map, key, index)) {
+		if (target && target->index != index)
+			note_loss(transfer, map,
+				  "the new program has something else in one of its slots");
+		return 0;
+	}
 	if (!target)
 		note_loss(transfer, map, "the new program lacks what one of its slots holds");
 	if (!target || transfer->is_rehearsal)
@@ -107,17 +133,48 @@ static int copy_slot(struct transfer *transfer, const struct holding *map, const
 			       sizeof(index));
 }
 
-static int copy_lot(struct transfer *transfer, const struct holding *map, struct kelp_elements *lot)
+/* An initial slot that the host has emptied stays empty. */
+static int copy_vacancy(struct transfer *transfer, const struct holding *map, u32 key)
+{
+	u32 index;
+	int err = read_slot(transfer->old, map, &key, &index);
+
+	if (err != -ENOENT)
+		return from_old(transfer, err);
+	err = read_slot(transfer->next, map, &key, &index);
+	if (!err && is_initial(&transfer->next_slots, map, &key, index))
+		return kelp_map_delete(transfer->next, map->name, &key, sizeof(key));
+	return err == -ENOENT ? 0 : err;
+}
+
+static void drop_zeros(struct kelp_elements *lot)
+{
+	const size_t key_size = lot->key_size, value_size = lot->value_size;
+	u8 *keys = lot->keys, *values = lot->values;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < lot->count; i++) {
+		if (bytes_are_zero(values + i * value_size, value_size))
+			continue;
+		memmove(keys + kept * key_size, keys + i * key_size, key_size);
+		memmove(values + kept++ * value_size, values + i * value_size, value_size);
+	}
+	lot->count = kept;
+}
+
+static int copy_lot(struct transfer *transfer, const struct holding *map, struct kelp_elements lot)
 {
 	int err = 0;
 
+	if (map->is_array)
+		drop_zeros(&lot);
 	if (slot_role(map) == HOLDING_ROLES)
-		return kelp_map_write(transfer->next, map->name, lot, KELP_UPDATE_ANY);
+		return kelp_map_write(transfer->next, map->name, &lot, KELP_UPDATE_ANY);
 	if (map->value_size != sizeof(u32))
 		return from_old(transfer, handle_distrust(transfer->old));
-	for (size_t i = 0; !err && i < lot->count; i++)
-		err = copy_slot(transfer, map, (u8 *)lot->keys + i * lot->key_size,
-				((u32 *)lot->values)[i]);
+	for (size_t i = 0; !err && i < lot.count; i++)
+		err = copy_slot(transfer, map, (u8 *)lot.keys + i * lot.key_size,
+				((u32 *)lot.values)[i]);
 	return err;
 }
 
@@ -135,7 +192,7 @@ static int copy_elements(struct transfer *transfer, const struct holding *map, u
 		err = from_old(transfer, kelp_map_read(transfer->old, map->name, &cursor, &lot));
 		if (!err && !lot.count)
 			return from_old(transfer, handle_distrust(transfer->old));
-		err = err ?: copy_lot(transfer, map, &lot);
+		err = err ?: copy_lot(transfer, map, lot);
 	}
 	return err;
 }
@@ -155,6 +212,22 @@ static int copy(struct transfer *transfer, const struct holding *holding)
 	return err;
 }
 
+static int copy_slots(struct transfer *transfer, const struct holding *map)
+{
+	struct initial_slots *had = &transfer->old_slots, *has = &transfer->next_slots;
+	const bool may_vacate = !transfer->is_rehearsal && map->key_size == sizeof(u32);
+	int err = from_old(transfer, inventory_fetch_slots(transfer->old, map->name, had));
+
+	err = err ?: inventory_fetch_slots(transfer->next, map->name, has);
+	err = err ?: copy(transfer, map);
+	for (size_t i = 0; !err && may_vacate && i < had->count; i++)
+		err = copy_vacancy(transfer, map, had->at[i].key);
+	free(had->at);
+	free(has->at);
+	*had = *has = (struct initial_slots){ 0 };
+	return err;
+}
+
 static int hand_on(struct transfer *transfer, const struct holding *from)
 {
 	const char *misfit;
@@ -168,9 +241,12 @@ static int hand_on(struct transfer *transfer, const struct holding *from)
 		note_loss(transfer, from, misfit);
 	else if (from->has_references)
 		note_loss(transfer, from, "its references and kelp_value members become nil");
-	if (misfit || (transfer->is_rehearsal && slot_role(from) == HOLDING_ROLES))
+	if (misfit)
 		return 0;
-	return copy(transfer, from);
+	if (from->role == HOLDING_MAP && slot_role(from) != HOLDING_ROLES)
+		return copy_slots(transfer, from);
+	return !transfer->is_rehearsal && (from->used || from->is_assigned) ? copy(transfer, from) :
+									      0;
 }
 
 static int hand_all_on(struct transfer *transfer)

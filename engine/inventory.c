@@ -91,7 +91,8 @@ static void add_map(struct survey *survey, struct map *map)
 				   .kind = def->kind,
 				   .key_size = def->key_size,
 				   .value_size = def->value_size,
-				   .max_entries = def->max_entries };
+				   .max_entries = def->max_entries,
+				   .is_array = map->values != NULL };
 	struct map_walk walk = { 0 };
 
 	if (def->value_type)
@@ -114,11 +115,14 @@ static void add_global(struct survey *survey, const struct global *global,
 		       const struct map *section)
 {
 	const u8 *value = section->values + global->offset, *initial = section->def->initial;
+	const struct engine *engine = survey->engine;
 	struct holding holding = {
 		.role = HOLDING_GLOBAL,
 		.value_size = global->size,
 		.used = initial ? !!memcmp(value, initial + global->offset, global->size) :
 				  !bytes_are_zero(value, global->size),
+		.is_assigned =
+			engine->assigned && engine->assigned[global - engine->object.globals.at],
 		.has_references = refers(section->def, section->values, global->offset,
 					 global->offset + global->size),
 		.layout = layout_of(survey, global->type),
@@ -157,7 +161,7 @@ static void add_state(struct survey *survey)
 		    survey->engine->program->name);
 }
 
-int serve_inventory(const struct call *call)
+static int list_holdings(const struct call *call)
 {
 	const struct engine *engine = call->engine;
 	const struct btf *btf = engine->object.btf;
@@ -169,8 +173,43 @@ int serve_inventory(const struct call *call)
 	for (u32 i = 0; engine->siblings && i < engine->object.entries.count; i++)
 		if (!engine->siblings[i].failure)
 			add_program(&survey, i, &engine->siblings[i].unit);
-	if (call->args->mode)
+	if (call->args->mode == INVENTORY_STATE)
 		add_state(&survey);
 	free(survey.layouts);
 	return survey.err;
+}
+
+/* A program array is filled only for a program that uses one. */
+static int list_initial_slots(const struct call *call)
+{
+	const struct map *map = run_find_map(call->engine->run, call->name);
+
+	if (!map || !map->def->slots.count ||
+	    (map->def->kind == BPF_MAP_TYPE_PROG_ARRAY && !call->engine->siblings))
+		return 0;
+	return reply_add(call->reply, map->def->slots.at,
+			 map->def->slots.count * sizeof(struct map_slot), call->error);
+}
+
+static int note_assignment(void *argument)
+{
+	const struct call *call = argument;
+	struct engine *engine = call->engine;
+	struct object *object = &engine->object;
+
+	if (!engine->assigned)
+		engine->assigned = arena_new(&object->arena, bool, object->globals.count);
+	for (u32 i = 0; i < object->globals.count; i++)
+		engine->assigned[i] |= !strcmp(object->globals.at[i].name, call->name);
+	return 0;
+}
+
+int serve_inventory(const struct call *call)
+{
+	if (call->args->mode == INVENTORY_SLOTS)
+		return list_initial_slots(call);
+	if (call->args->mode == INVENTORY_ASSIGNED)
+		return arena_try(&call->engine->object.arena, note_assignment, (void *)call,
+				 call->error);
+	return list_holdings(call);
 }

@@ -3,6 +3,14 @@
 
 #include "bytecode/object.h"
 
+/* The modes of REQUEST_INVENTORY. */
+enum inventory_mode {
+	INVENTORY_PROGRAMS, /* -> an array of struct holding */
+	INVENTORY_STATE,    /* -> the same, with maps, globals and flows */
+	INVENTORY_SLOTS,    /* name -> each struct map_slot that the map was opened with */
+	INVENTORY_ASSIGNED, /* name: notes that the host has set this global */
+};
+
 enum holding_role {
 	HOLDING_MAP,
 	HOLDING_GLOBAL,
@@ -18,6 +26,8 @@ struct holding {
 	/* Elements, up to an array's last that is not zero; 1 for a global that has changed. */
 	u32 used;
 	u32 room;	     /* the max_entries that they need */
+	u32 is_array;	     /* every element exists, and starts as zeros */
+	u32 is_assigned;     /* a global that the host has set, if only to what it held */
 	u64 has_references;  /* that are not nil */
 	u64 layout;	     /* a hash of the key's and the value's types, or 0 without BTF */
 	u64 code, code_size; /* of a compiled program, and only with KELP_NAME_CODE */
