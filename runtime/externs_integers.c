@@ -5,6 +5,7 @@
 #include "runtime/externs.h"
 
 enum { WIDE_WORDS = 2 * BIG_WORDS }; /* hold any product */
+enum { WIDE_PRODUCT_FUEL = 32 };
 
 struct wide {
 	u64 words[WIDE_WORDS];
@@ -152,5 +153,6 @@ DEFINE_EXTERN(mul, a, b, r3, words, map)
 		return (u64)small | 1;
 	if (!is_integer(a) || !is_integer(b))
 		return 0;
+	run_charge(run, WIDE_PRODUCT_FUEL);
 	return pack(product(unpack(a), unpack(b)), passed_roots(words, map), run);
 }

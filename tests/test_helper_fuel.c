@@ -60,6 +60,20 @@ static void printing_costs_by_its_work(void **state UNUSED)
 	assert_in_range(agreed_rounds(PRINTING("%d %d %d %d"), FUEL, 0), FUEL / 200, FUEL / 100);
 }
 
+#define SQUARING(number)                                             \
+	FOREVER("", "r1 = " #number " ll\n call kelp_int\n r7 = r0", \
+		"r1 = r7\n r2 = r7\n call kelp_mul")
+
+static void only_a_wide_product_costs_more(void **state UNUSED)
+{
+	enum { FUEL = 10000 };
+	const u64 narrow = agreed_rounds(SQUARING(3), FUEL, 0);
+
+	assert_int_equal(agreed_rounds(SQUARING(0x7fffffff), FUEL, 0), narrow);
+	assert_in_range(agreed_rounds(SQUARING(0x100000000), FUEL, 0), FUEL / 48, FUEL / 32);
+	assert_true(narrow > FUEL / 16);
+}
+
 #define NODES                                                                 \
 	"head: .zero 8\nlast: .zero 8\n.class node, 56\n.ref node, 0, node\n" \
 	".root head, 0, node\n.root last, 0, kelp_value"
@@ -136,6 +150,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(printing_costs_by_its_work),
+		cmocka_unit_test(only_a_wide_product_costs_more),
 		cmocka_unit_test(collections_at_the_limit_cost_by_what_is_live),
 		cmocka_unit_test(collections_for_growth_cost_too),
 		cmocka_unit_test(checks_move_no_collection),
