@@ -222,16 +222,25 @@ static const char *frame_block(const struct reader *reader, u8 *start, struct bl
 	return NULL;
 }
 
-/* Whether the options of a packet of @len bytes leave nothing for parse_packet() to do. */
-static bool has_plain_options(u8 *start, u32 size, u32 len)
+/*
+ * Whether a packet of @len bytes and its options fill @block exactly, and leave nothing for
+ * parse_packet() to do. Most have no options, for which this is one comparison.
+ */
+static inline bool has_plain_options(const struct block *block, u32 len)
 {
-	const struct block block = { start, BLOCK_PACKET, size, false };
-	struct block_option option;
-	size_t at = packet_options(len);
+	size_t at = packet_options(len) + BLOCK_TRAILER_SIZE;
 
-	while (next_option(&block, &at, &option))
-		if (option_must_not_be_copied(&option) || option_fcs_size(&block, &option))
+	while (unlikely(at != block->size)) {
+		struct block_option option;
+
+		if (at + OPTION_HEADER_SIZE > block->size)
 			return false;
+		option = option_at(block, at - BLOCK_TRAILER_SIZE);
+		at += option.size;
+		if (at > block->size || option_must_not_be_copied(&option) ||
+		    option_fcs_size(block, &option))
+			return false;
+	}
 	return true;
 }
 
@@ -257,12 +266,9 @@ static size_t parse_similar(const struct reader *reader, struct chunk *chunk, si
 		const u32 len = load32(block.start + PACKET_LENGTH, false);
 
 		reader_prefetch(block.start);
-		if (block.type != BLOCK_PACKET || interface_id(&block) != id || block.size % 4 ||
-		    block.size < overhead + len || block.size > MIN(size - at, longest) ||
+		if (block.type != BLOCK_PACKET || interface_id(&block) != id ||
+		    block.size > MIN(size - at, longest) || !has_plain_options(&block, len) ||
 		    load32(block.start + block.size - BLOCK_TRAILER_SIZE, false) != block.size)
-			break;
-		if (unlikely(block.size - (overhead + len) >= OPTION_HEADER_SIZE) &&
-		    !has_plain_options(block.start, block.size, len))
 			break;
 		packets[count] = (struct kelp_packet){
 			.data = block.start + PACKET_DATA,

@@ -72,6 +72,16 @@ struct block_option {
 	size_t size; /* with header and padding */
 };
 
+static inline struct block_option option_at(const struct block *block, size_t at)
+{
+	const u8 *start = block->start + at;
+	const u16 length = load16(start + sizeof(u16), block->swapped);
+
+	return (struct block_option){ start, start + OPTION_HEADER_SIZE,
+				      load16(start, block->swapped), length,
+				      OPTION_HEADER_SIZE + ALIGN_UP((size_t)length, 4) };
+}
+
 /* Takes the option at offset @at of the block and moves past it. Returns false at the end. */
 static inline bool next_option(const struct block *block, size_t *at, struct block_option *option)
 {
@@ -79,11 +89,7 @@ static inline bool next_option(const struct block *block, size_t *at, struct blo
 
 	if (*at + OPTION_HEADER_SIZE > end)
 		return false;
-	option->start = block->start + *at;
-	option->value = option->start + OPTION_HEADER_SIZE;
-	option->code = load16(option->start, block->swapped);
-	option->length = load16(option->start + sizeof(u16), block->swapped);
-	option->size = OPTION_HEADER_SIZE + ALIGN_UP(option->length, 4);
+	*option = option_at(block, *at);
 	*at += option->size;
 	return option->code != OPTION_END && *at <= end;
 }
