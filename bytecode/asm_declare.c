@@ -62,6 +62,7 @@ void declare_map(struct assembler *as, u32 is_made)
 		asm_fail(as, "a lock takes 4 aligned bytes inside the value");
 	if (as->shapes.count == 2 * MAX_MAPS)
 		load_limit(as->loader, "more than %d maps", MAX_MAPS);
+	map_def_resize(&def, def.max_entries);
 	vec_push(as->arena, &as->shapes, def);
 	if (is_made)
 		define_symbol(as, def.name, SECTION_DECLARED_MAP, map_add(as->loader, def));

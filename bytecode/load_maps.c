@@ -18,6 +18,7 @@ u32 map_add(struct loader *loader, struct map_def def)
 {
 	if (loader->object->maps.count == MAX_MAPS)
 		load_limit(loader, "more than %d maps and data sections", MAX_MAPS);
+	map_def_resize(&def, def.max_entries);
 	vec_push(loader->arena, &loader->object->maps, def);
 	return loader->object->maps.count - 1;
 }
@@ -136,6 +137,7 @@ static struct map_def read_btf_shape(struct loader *loader, const char *name, u3
 		def.value_size = 0;
 	if (def.value_type && def.kind == BPF_MAP_TYPE_PERF_EVENT_ARRAY)
 		def.value_size = sizeof(u32);
+	map_def_resize(&def, def.max_entries);
 	return def;
 }
 

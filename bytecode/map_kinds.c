@@ -7,6 +7,7 @@
 enum {
 	MAX_VALUE_SIZE = 1 << 30,
 	MAX_ELEMENTS = 1 << 30,
+	SMALLEST_RING = 4096, /* a page of x86-64, on every machine */
 };
 
 enum {
@@ -87,6 +88,14 @@ bool map_def_is_writable(const struct map_def *def)
 {
 	return map_kind(def->kind)->content == CONTENT_WRITABLE &&
 	       !(def->flags & BPF_F_RDONLY_PROG);
+}
+
+void map_def_resize(struct map_def *def, u32 max_entries)
+{
+	def->max_entries = max_entries;
+	/* No size, or too large a one, is left for map_def_check() to name. */
+	if (def->kind == BPF_MAP_TYPE_RINGBUF && max_entries && max_entries <= MAX_ELEMENTS)
+		def->max_entries = BIT(log2_up(MAX(max_entries, SMALLEST_RING)));
 }
 
 static int check_size(const struct map_def *def, const char *part, u32 size,

@@ -38,6 +38,9 @@ bool map_def_is_array(const struct map_def *def);
 bool map_def_is_readable(const struct map_def *def);
 bool map_def_is_writable(const struct map_def *def);
 
+/* Sets max_entries. As in libbpf, a ring's grows to a power of two, and to 4096 at least. */
+void map_def_resize(struct map_def *def, u32 max_entries);
+
 /*
  * Whether a map can be made from @def. Verifying needs only a supported kind,
  * because max_entries may be left for the host to set.

@@ -119,7 +119,7 @@ static int resize_map(struct object *object, const struct kelp_setting *setting,
 		if (!setting->size || setting->size > UINT32_MAX)
 			return error_input(error, "%s: map %s cannot have %zu entries",
 					   object->name, map->name, setting->size);
-		map->max_entries = setting->size;
+		map_def_resize(map, setting->size);
 		return 0;
 	}
 	error_set(error, KELP_ERROR_INPUT, -ENOENT,

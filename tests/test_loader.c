@@ -160,6 +160,43 @@ static void a_context_declared_in_part_gets_the_real_offsets(void **state)
 	free(text);
 }
 
+static void rings_round_up_wherever_their_size_is_set(void **state UNUSED)
+{
+	static const u32 sizes[][2] = { { 1, 4096 },	      { 4096, 4096 },
+					{ 4097, 8192 },	      { 3 << 12, 1 << 14 },
+					{ 1 << 30, 1 << 30 }, { UINT32_MAX, UINT32_MAX } };
+	static const char source[] =
+		"#include \"kelp_prog.h\"\n"
+		"struct ring { __uint(type, BPF_MAP_TYPE_RINGBUF); __uint(max_entries, 5000); } ring SEC(\".maps\");\n"
+		"struct { __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS); __uint(max_entries, 3); __type(key, int);\n"
+		"	__array(values, struct ring); } outer SEC(\".maps\");\n"
+		"__u32 legacy[5] SEC(\"maps\") = { BPF_MAP_TYPE_RINGBUF, 0, 0, 5000 };\n"
+		"SEC(\"xdp\") int f(void *ctx) { return 0; }\n";
+	struct object object;
+
+	scratch_file("rings.c", source, strlen(source));
+	assert_int_equal(run_shell(COMPILE "-O2 -g -c rings.c").status, 0);
+	load_path(&object, FORMAT_ELF, scratch_path("rings.o"));
+	assert_int_equal(map_named(&object, "ring")->max_entries, 8192);
+	assert_int_equal(map_named(&object, "legacy")->max_entries, 8192);
+	assert_int_equal(map_named(&object, "outer")->inner->max_entries, 8192);
+	assert_int_equal(map_named(&object, "outer")->max_entries, 3);
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
+		const struct kelp_setting setting = { "ring", NULL, sizes[i][0] };
+
+		assert_int_equal(object_apply(&object, &setting, NULL), 0);
+		assert_int_equal(map_named(&object, "ring")->max_entries, sizes[i][1]);
+	}
+	object_release(&object);
+	load_text(&object,
+		  ".map ring, ringbuf, entries=9\n.map unsized, ringbuf\n"
+		  ".map outer, array_of_maps, key=4, value=4, entries=1, inner=ring\nexit\n");
+	assert_int_equal(map_named(&object, "ring")->max_entries, 4096);
+	assert_int_equal(map_named(&object, "outer")->inner->max_entries, 4096);
+	assert_int_equal(map_named(&object, "unsized")->max_entries, 0);
+	object_release(&object);
+}
+
 static void clangs_assembly_loads_as_its_object_does(void **state UNUSED)
 {
 	static const char *const options[] = { "-O2", "-O1 -mcpu=v1", "-Os -mcpu=v3" };
@@ -380,6 +417,7 @@ int main(void)
 		sample_test(types_come_from_section_then_btf_then_the_caller),
 		sample_test(all_that_is_missing_is_listed_at_once),
 		sample_test(a_context_declared_in_part_gets_the_real_offsets),
+		cmocka_unit_test(rings_round_up_wherever_their_size_is_set),
 		cmocka_unit_test(clangs_assembly_loads_as_its_object_does),
 		cmocka_unit_test(a_bare_function_is_a_program),
 		cmocka_unit_test(an_address_in_data_blocks_only_its_users),
