@@ -129,6 +129,7 @@ static struct type read_type(struct parser *parser)
 		type.target = size_or_target;
 		break;
 	case BTF_KIND_FWD:
+		type.encoding = BTF_INFO_KFLAG(info) ? BTF_KIND_UNION : BTF_KIND_STRUCT;
 		break;
 	default:
 		require(parser, type.kind && type.kind <= BTF_KIND_ENUM64, "is of an unknown kind");
@@ -197,7 +198,7 @@ static const struct type *measure(struct parser *parser, u32 id, u32 level)
 
 		require(parser, size <= UINT32_MAX, "is larger than 4 GiB");
 		type.size = size;
-	} else if (type.kind == BTF_KIND_STRUCT || type.kind == BTF_KIND_UNION) {
+	} else if (btf_is_composite(&type)) {
 		measure_members(parser, &type, level);
 	} else if (type.kind == BTF_KIND_TYPEDEF || is_qualifier(&type)) {
 		const struct type *named = include(parser, &type, type.target, 1, level);
@@ -273,4 +274,13 @@ u32 btf_unqualified(const struct btf *btf, u32 id)
 const struct type *btf_resolve(const struct btf *btf, u32 id)
 {
 	return &btf->types.at[btf->types.at[id].base];
+}
+
+const char *btf_keyword(const struct type *type)
+{
+	if (type->kind == BTF_KIND_ENUM)
+		return "enum";
+	if (btf_is_composite(type))
+		return type->kind == BTF_KIND_UNION ? "union" : "struct";
+	return "type";
 }

@@ -24,7 +24,7 @@ struct type_member {
 struct type {
 	const char *name; /* "" if it has none */
 	u8 kind;	  /* BTF_KIND_*; BTF_KIND_ENUM stands for both widths */
-	u8 encoding;	  /* BTF_INT_* for an integer; BTF_INT_SIGNED for an enum */
+	u8 encoding;	  /* BTF_INT_* for an integer or an enum; the kind that a FWD declares */
 	u8 depth;	  /* of the types nested in it by value */
 	u32 size;	  /* in bytes; 0 for what has none */
 	u32 target;	  /* what it names, qualifies, points at, holds or returns */
@@ -51,3 +51,17 @@ u32 btf_unqualified(const struct btf *btf, u32 id);
 
 /* The type under any qualifiers and typedefs of @id. */
 const struct type *btf_resolve(const struct btf *btf, u32 id);
+
+/* "struct", "union" or "enum"; "type" for what C names without a keyword. */
+const char *btf_keyword(const struct type *type);
+
+static inline bool btf_is_composite(const struct type *type)
+{
+	return type->kind == BTF_KIND_STRUCT || type->kind == BTF_KIND_UNION;
+}
+
+static inline bool btf_is_signed(const struct type *type)
+{
+	return (type->kind == BTF_KIND_INT || type->kind == BTF_KIND_ENUM) &&
+	       type->encoding & BTF_INT_SIGNED;
+}

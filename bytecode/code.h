@@ -15,9 +15,10 @@ struct need {
 
 struct code {
 	VEC(struct insn) insns;
-	VEC(struct function) functions; /* in order, covering insns */
-	VEC(struct source_line) lines;	/* sorted by pc */
-	VEC(struct need) needs;		/* sorted by pc */
+	VEC(struct function) functions;	   /* in order, covering insns */
+	VEC(struct source_line) lines;	   /* sorted by pc */
+	VEC(struct need) needs;		   /* sorted by pc */
+	VEC(struct unresolved) unresolved; /* sorted by pc */
 	bool is_one_program; /* no symbol or section divides it, so dead functions stay */
 	u64 link_work;	     /* spent so far, by all links */
 };

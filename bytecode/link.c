@@ -93,6 +93,20 @@ static void copy_lines(struct linker *linker, const struct function *function, u
 	}
 }
 
+static void copy_unresolved(struct linker *linker, const struct function *function, u32 start)
+{
+	const struct code *code = linker->code;
+	struct program *program = linker->program;
+
+	for (u32 at = vec_partition(item, &code->unresolved, item->pc < function->start);
+	     at < code->unresolved.count &&
+	     code->unresolved.at[at].pc - function->start < function->count;
+	     at++) {
+		vec_push(linker->arena, &program->unresolved, code->unresolved.at[at]);
+		vec_last(&program->unresolved).pc += start - function->start;
+	}
+}
+
 static void copy_function(struct linker *linker, u32 index)
 {
 	const struct code *code = linker->code;
@@ -106,6 +120,7 @@ static void copy_function(struct linker *linker, u32 index)
 	program->insns.count += function->count;
 	vec_push(linker->arena, &program->functions, { function->name, start, function->count });
 	copy_lines(linker, function, start);
+	copy_unresolved(linker, function, start);
 	for (u32 at = vec_partition(need, &code->needs, need->pc < function->start);
 	     at < code->needs.count && code->needs.at[at].pc - function->start < function->count;
 	     at++)

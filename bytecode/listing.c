@@ -206,6 +206,9 @@ static void print_insn(const struct lister *lister, u32 pc)
 			target);
 	else if (insn->src == CALL_EXTERN && helper_called_by(*insn))
 		fprintf(lister->out, "call kelp_%s", helper_called_by(*insn)->name);
+	else if (program_unresolved(lister->program, pc))
+		fprintf(lister->out, "%s # unresolved: %s", text,
+			program_unresolved(lister->program, pc)->subject);
 	else if (insn_calls_helper(*insn) && helper_name(insn->imm))
 		fprintf(lister->out, "%s # bpf_%s", text, helper_name(insn->imm));
 	else

@@ -36,6 +36,10 @@ static void gather_sections(struct loader *loader, struct code *code)
 			line->pc += section->first;
 			vec_push(loader->arena, &code->lines, *line);
 		}
+		vec_for_each(item, &section->unresolved) {
+			item->pc += section->first;
+			vec_push(loader->arena, &code->unresolved, *item);
+		}
 	}
 }
 
@@ -269,6 +273,11 @@ static int by_pc(const void *a, const void *b)
 	return ORDER(((const struct need *)a)->pc, ((const struct need *)b)->pc);
 }
 
+static int unresolved_by_pc(const void *a, const void *b)
+{
+	return ORDER(((const struct unresolved *)a)->pc, ((const struct unresolved *)b)->pc);
+}
+
 void load_code(struct loader *loader)
 {
 	struct code *code = loader->object->code;
@@ -282,6 +291,7 @@ void load_code(struct loader *loader)
 		if (section->role == ROLE_CODE)
 			relocate_section(loader, section, relocated);
 	vec_sort(&code->needs, by_pc);
+	vec_sort(&code->unresolved, unresolved_by_pc);
 	split_functions(loader, code);
 }
 

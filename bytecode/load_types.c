@@ -5,8 +5,6 @@
 #include <string.h>
 
 #include "bytecode/btf.h"
-#include "bytecode/context.h"
-#include "bytecode/text.h"
 
 /* The start of .BTF.ext. Its parts are placed from the end of the header. */
 struct ext_header {
@@ -74,86 +72,14 @@ static void add_line(struct loader *loader, struct section *section, u32 slot, c
 		   .text = ext_string(loader, info.line_off) });
 }
 
-/* The program type whose context @type declares, perhaps in part or with a "___flavour". */
-static enum kelp_type context_declared(const struct type *type)
+static void relocate(struct loader *loader, struct section *section, u32 slot, const u8 *record)
 {
-	if (!strcmp(type->name, "xdp_md") || text_starts_with(type->name, "xdp_md___"))
-		return KELP_TYPE_XDP;
-	if (!strcmp(type->name, "__sk_buff") || text_starts_with(type->name, "__sk_buff___"))
-		return KELP_TYPE_TC;
-	return KELP_TYPE_AUTO;
-}
-
-/* Follows an access string such as "0:3" through anonymous members, and adds up their offsets. */
-static const struct type_member *accessed_member(struct loader *loader, const struct type *type,
-						 const char *access, u64 *offset)
-{
-	for (const char *at = strchr(access, ':'); at; at = strchr(at + 1, ':')) {
-		const unsigned long index = strtoul(at + 1, NULL, 10);
-
-		if ((type->kind != BTF_KIND_STRUCT && type->kind != BTF_KIND_UNION) ||
-		    index >= type->count)
-			fail_damaged(loader);
-		*offset += type->members[index].value / 8;
-		if (*type->members[index].name)
-			return &type->members[index];
-		type = btf_resolve(loader->object->btf, type->members[index].type);
-	}
-	return NULL;
-}
-
-static const struct context_field *field_named(enum kelp_type type, const char *name)
-{
-	for (u32 i = 0; i < program_type(type)->field_count; i++)
-		if (!strcmp(program_type(type)->fields[i].name, name))
-			return &program_type(type)->fields[i];
-	return NULL;
-}
-
-static void move_access(struct insn *insn, s64 distance)
-{
-	if (insn_class(*insn) == CLASS_ALU32 || insn_class(*insn) == CLASS_ALU64)
-		insn->imm = (s32)(insn->imm + distance);
-	else
-		insn->off = (s16)(insn->off + distance);
-}
-
-/*
- * clang has already resolved every CO-RE relocation against the object's own
- * types. Only a context has a layout that is kelp's, so only its fields move.
- * One that kelp lacks moves outside the context, where the verifier refuses it
- * unless the program first asks whether it exists.
- */
-static void relocate_context(struct loader *loader, struct section *section, u32 slot,
-			     const u8 *record)
-{
-	enum { NOWHERE = 1 << 14 };
-	const struct btf *btf = loader->object->btf;
-	struct insn *insn = (struct insn *)section->bytes + slot;
-	const struct context_field *field;
-	const struct type_member *member;
-	const struct type *root;
 	struct bpf_core_relo relocation;
-	u64 offset = 0;
 
 	memcpy(&relocation, record, sizeof(relocation));
-	if (relocation.type_id >= btf->types.count)
+	if (!load_relocation(loader, section, slot, &relocation,
+			     ext_string(loader, relocation.access_str_off)))
 		fail_damaged(loader);
-	if (relocation.kind == BPF_CORE_TYPE_ID_LOCAL)
-		vec_push(loader->arena, &loader->type_uses,
-			 { (u32)(section - loader->sections.at), slot, relocation.type_id });
-	root = btf_resolve(btf, relocation.type_id);
-	if (relocation.kind > BPF_CORE_FIELD_EXISTS || !context_declared(root))
-		return;
-	member = accessed_member(loader, root, ext_string(loader, relocation.access_str_off),
-				 &offset);
-	if (!member)
-		return;
-	field = field_named(context_declared(root), member->name);
-	if (relocation.kind == BPF_CORE_FIELD_BYTE_OFFSET)
-		move_access(insn, (field ? field->offset : NOWHERE) - (s64)offset);
-	else if (relocation.kind == BPF_CORE_FIELD_EXISTS)
-		insn->imm = field != NULL;
 }
 
 static u32 word_at(const u8 *bytes)
@@ -218,5 +144,5 @@ void load_btf_ext(struct loader *loader)
 			  sizeof(struct bpf_line_info), add_line);
 	if (header.size >= sizeof(header))
 		read_part(loader, start, section->size - header.size, header.relocations,
-			  sizeof(struct bpf_core_relo), relocate_context);
+			  sizeof(struct bpf_core_relo), relocate);
 }

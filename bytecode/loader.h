@@ -12,6 +12,8 @@
 #include "bytecode/code.h"
 #include "bytecode/map_kinds.h"
 
+struct bpf_core_relo;
+
 enum {
 	MAX_SECTIONS = 4096,
 	MAX_SYMBOLS = 2 * MAX_INSNS,
@@ -34,8 +36,9 @@ struct section {
 	u8 *bytes; /* NULL for zeros */
 	u32 size;
 	VEC(struct relocation) relocations;
-	VEC(struct source_line) lines; /* with pc counted in this section */
-	u32 first;		       /* its first slot in the code, or its first map */
+	VEC(struct source_line) lines;	   /* with pc counted in this section */
+	VEC(struct unresolved) unresolved; /* likewise */
+	u32 first;			   /* its first slot in the code, or its first map */
 };
 
 struct symbol {
@@ -74,6 +77,8 @@ struct declared_ref {
 struct loader {
 	struct object *object;
 	struct arena *arena;
+	struct arena *scratch; /* for what the object does not keep */
+	struct core *core;     /* or NULL, until something needs it */
 	struct kelp_error *error;
 	u32 line;		      /* of assembly, for messages; else 0 */
 	VEC(struct section) sections; /* the first is SECTION_UNDEFINED */
@@ -128,6 +133,7 @@ void read_classic(struct loader *loader, const u8 *bytes, size_t size);
 
 /* Passes, in order. */
 void load_types(struct loader *loader);
+void load_target(struct loader *loader, const u8 *bytes, size_t size);
 void load_maps(struct loader *loader);
 void load_data(struct loader *loader);
 void load_btf_ext(struct loader *loader);
@@ -135,6 +141,10 @@ void load_code(struct loader *loader);
 void load_classes(struct loader *loader);
 void load_entries(struct loader *loader);
 void load_slots(struct loader *loader);
+
+/* Applies a CO-RE relocation to the instruction at @slot. False if it makes no sense there. */
+bool load_relocation(struct loader *loader, struct section *section, u32 slot,
+		     const struct bpf_core_relo *relocation, const char *access_text);
 
 /* Adds @def to the object and returns its index. */
 u32 map_add(struct loader *loader, struct map_def def);

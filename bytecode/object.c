@@ -6,9 +6,7 @@
 
 struct load_job {
 	struct loader loader;
-	const char *name;
-	const u8 *bytes;
-	size_t size;
+	struct object_source source;
 };
 
 static void read_instructions(struct loader *loader, const u8 *bytes, size_t size)
@@ -30,19 +28,21 @@ static int load(void *arg)
 		[FORMAT_CLASSIC] = read_classic,
 	};
 	struct load_job *job = arg;
+	const struct object_source *source = &job->source;
 	struct loader *loader = &job->loader;
 	struct object *object = loader->object;
 
-	object->name = text_copy(loader->arena, job->name, strlen(job->name));
+	object->name = text_copy(loader->arena, source->name, strlen(source->name));
 	object->code = arena_new(loader->arena, struct code, 1);
-	if (!job->size)
+	if (!source->size)
 		load_fail(loader, "the file is empty");
-	if (job->size > MAX_SOURCE_BYTES)
+	if (source->size > MAX_SOURCE_BYTES)
 		load_limit(loader, "the file is larger than %d MiB", MAX_SOURCE_BYTES >> 20);
 	section_add(loader, "", false);
-	readers[object->format](loader, job->bytes, job->size);
+	readers[object->format](loader, source->bytes, source->size);
 	symbols_index(loader);
 	load_types(loader);
+	load_target(loader, source->btf, source->btf_size);
 	load_maps(loader);
 	load_data(loader);
 	load_btf_ext(loader);
@@ -53,20 +53,45 @@ static int load(void *arg)
 	return 0;
 }
 
+static int guard_object(void *arg)
+{
+	struct load_job *job = arg;
+
+	return arena_try(job->loader.arena, load, job, job->loader.error);
+}
+
+int object_load_source(struct object *object, const struct object_source *source,
+		       struct kelp_error *error)
+{
+	struct arena scratch = { 0 };
+	struct load_job job = {
+		.loader = { .object = object,
+			    .arena = &object->arena,
+			    .scratch = &scratch,
+			    .error = error },
+		.source = *source,
+	};
+	int err;
+
+	job.source.name = source->name ?: "program";
+	*object = (struct object){ .format = source->format };
+	if ((u32)source->format > FORMAT_CLASSIC)
+		return error_input(error, "%s: unknown format", job.source.name);
+	err = arena_try(&scratch, guard_object, &job, error);
+	arena_release(&scratch);
+	/* A failure of the scratch arena leaves the object's from within. */
+	object->arena.escape = NULL;
+	return err;
+}
+
 int object_load(struct object *object, enum source_format format, const char *name,
 		const void *bytes, size_t size, struct kelp_error *error)
 {
-	struct load_job job = {
-		.loader = { .object = object, .arena = &object->arena, .error = error },
-		.name = name ?: "program",
-		.bytes = bytes,
-		.size = size,
+	const struct object_source source = {
+		.format = format, .name = name, .bytes = bytes, .size = size
 	};
 
-	*object = (struct object){ .format = format };
-	if ((u32)format > FORMAT_CLASSIC)
-		return error_input(error, "%s: unknown format", job.name);
-	return arena_try(&object->arena, load, &job, error);
+	return object_load_source(object, &source, error);
 }
 
 void object_release(struct object *object)
@@ -200,4 +225,13 @@ const struct source_line *program_line(const struct program *program, u32 pc)
 	const struct source_line *line = after ? &program->lines.at[after - 1] : NULL;
 
 	return line && line->line ? line : NULL;
+}
+
+const struct unresolved *program_unresolved(const struct program *program, u32 pc)
+{
+	const u32 at = vec_partition(item, &program->unresolved, item->pc < pc);
+
+	if (at == program->unresolved.count || program->unresolved.at[at].pc != pc)
+		return NULL;
+	return &program->unresolved.at[at];
 }

@@ -70,6 +70,12 @@ struct source_line {
 	const char *file, *text;
 };
 
+/* A CO-RE relocation that has no answer. Its instruction is one that the verifier refuses. */
+struct unresolved {
+	u32 pc;
+	const char *subject, *problem;
+};
+
 #define FLOW_SECTION "kelp/flow"
 
 /* An entry function followed by all that it can call, relocated. */
@@ -79,11 +85,12 @@ struct program {
 	enum kelp_type type; /* never KELP_TYPE_AUTO */
 	bool is_flow;	     /* it runs once for each flow, and is of type XDP */
 	VEC(struct insn) insns;
-	VEC(struct function) functions; /* in order, covering insns; the first is the entry */
-	VEC(struct source_line) lines;	/* sorted by pc; may be empty */
-	VEC(u32) maps;			/* those that its instructions name, in order */
-	VEC(const char *) missing;	/* what it needs and kelp lacks */
-	bool may_avoid_missing;		/* if it verifies, it never runs into any of that */
+	VEC(struct function) functions;	   /* in order, covering insns; the first is the entry */
+	VEC(struct source_line) lines;	   /* sorted by pc; may be empty */
+	VEC(u32) maps;			   /* those that its instructions name, in order */
+	VEC(struct unresolved) unresolved; /* sorted by pc */
+	VEC(const char *) missing;	   /* what it needs and kelp lacks */
+	bool may_avoid_missing;		   /* if it verifies, it never runs into any of that */
 };
 
 /* A program as the object lists it, before linking. */
@@ -109,7 +116,20 @@ struct object {
 	struct code *code;     /* what object_link() draws on */
 };
 
-/* Copies what it keeps of @bytes. Release @object afterwards even if this fails. */
+struct object_source {
+	enum source_format format;
+	const char *name;
+	const void *bytes;
+	size_t size;
+	const void *btf; /* raw or in an ELF file: more types for CO-RE relocations */
+	size_t btf_size;
+};
+
+/* Copies what it keeps of @source. Release @object afterwards even if this fails. */
+int object_load_source(struct object *object, const struct object_source *source,
+		       struct kelp_error *error);
+
+/* The same, with no BTF beside the object's own. */
 int object_load(struct object *object, enum source_format format, const char *name,
 		const void *bytes, size_t size, struct kelp_error *error);
 void object_release(struct object *object);
@@ -134,3 +154,6 @@ const struct function *program_function(const struct program *program, s64 pc);
 
 /* The source line of the instruction at @pc, or NULL. */
 const struct source_line *program_line(const struct program *program, u32 pc);
+
+/* The relocation that left the instruction at @pc unresolved, or NULL. */
+const struct unresolved *program_unresolved(const struct program *program, u32 pc);

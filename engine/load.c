@@ -11,6 +11,7 @@
 #include "bytecode/context.h"
 #include "bytecode/host_helpers.h"
 #include "engine/operations.h"
+#include "engine/prove.h"
 #include "runtime/flows.h"
 #include "runtime/interp.h"
 
@@ -26,10 +27,16 @@ enum { CONTEXT_REACH = 16 };
 
 int serve_load(const struct call *call)
 {
-	const struct span *source = &call->request->data;
+	const struct object_source source = {
+		.format = call->args->mode,
+		.name = call->name,
+		.bytes = call->request->data.bytes,
+		.size = call->request->data.size,
+		.btf = call->request->keys.bytes,
+		.btf_size = call->request->keys.size,
+	};
 
-	return object_load(&call->engine->object, call->args->mode, call->name, source->bytes,
-			   source->size, call->error);
+	return object_load_source(&call->engine->object, &source, call->error);
 }
 
 int serve_setting(const struct call *call)
@@ -61,26 +68,6 @@ int load_choose_entry(const struct call *call)
 	return 0;
 }
 
-/* As in Linux, code that constants cut off may call what does not exist. */
-static int link_entry(struct object *object, u32 entry, enum kelp_type type,
-		      const struct program **program, struct kelp_error *error)
-{
-	/* Most such programs do need it, and should hear so quickly. */
-	const struct verify_options brief = { .budget = 1 << 21 };
-	struct kelp_error cause = { 0 };
-	int err = object_link(object, entry, type, program, &cause);
-	struct facts facts;
-
-	if (err == -EOPNOTSUPP && (*program)->may_avoid_missing) {
-		const int verdict = verify(*program, &brief, &facts, NULL);
-
-		facts_release(&facts);
-		if (verdict != -EACCES)
-			return verdict ? error_no_memory(error) : 0;
-	}
-	return err ? error_set(error, cause.kind, cause.code, "%s", cause.message) : 0;
-}
-
 int load_verify(struct engine *engine, struct verify_options options, struct kelp_error *error)
 {
 	const int err = link_entry(&engine->object, engine->entry, engine->options.type,
@@ -88,7 +75,7 @@ int load_verify(struct engine *engine, struct verify_options options, struct kel
 
 	options.has_exact_len = engine->options.flags & KELP_EXACT_LEN;
 	options.exact_len = engine->options.exact_len;
-	return err ?: verify(engine->program, &options, &engine->main.facts, error);
+	return err ?: verify_linked(engine->program, &options, &engine->main.facts, error);
 }
 
 static int resolve_sibling(void *owner, u32 entry, const struct tail_target **target,
@@ -184,7 +171,7 @@ static int build_sibling(struct engine *engine, u32 entry, struct kelp_error *er
 		      link_entry(&engine->object, entry, engine->program->type, &program, error);
 	if (err)
 		return err;
-	err = verify(program, &options, &sibling->unit.facts, error) ?:
+	err = verify_linked(program, &options, &sibling->unit.facts, error) ?:
 		      run_admit(engine->run, program, error);
 	if (err)
 		return err;

@@ -1,8 +1,12 @@
 /* The targets whose inputs are programs, in each format. What loads goes to every oracle. */
+#include <elf.h>
+#include <errno.h>
 #include <string.h>
 
 #include "bytecode/listing.h"
+#include "engine/prove.h"
 #include "fuzz/generator/generate.h"
+#include "fuzz/oracles/cost.h"
 #include "fuzz/oracles/trial.h"
 #include "fuzz/targets/targets.h"
 #include "fuzz/text.h"
@@ -73,8 +77,58 @@ static struct trial_settings elf_settings(const u8 *bytes, size_t size)
 					size > SEED_AT ? bytes[SEED_AT] : 0 };
 }
 
+/* Whatever follows the table of sections is the BTF of a kernel. With none, the object is. */
+static struct object_source with_target(const u8 *bytes, size_t size)
+{
+	Elf64_Ehdr header = { 0 };
+	u64 end;
+
+	memcpy(&header, bytes, MIN(size, sizeof(header)));
+	end = header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr);
+	if (end >= size)
+		end = 0;
+	return (struct object_source){ FORMAT_ELF, "trial", bytes, size, bytes + end, size - end };
+}
+
+static void check_unresolved(const struct program *program)
+{
+	const struct verify_options options = { .budget = VERIFIER_BUDGET };
+	struct facts facts;
+
+	vec_for_each(unresolved, &program->unresolved)
+		require(unresolved->pc < program->insns.count &&
+				program->insns.at[unresolved->pc].code == (CLASS_JMP | JMP_CALL),
+			"an unresolved relocation left instruction %u in place", unresolved->pc);
+	require(verify_linked(program, &options, &facts, NULL) != -ENOMEM,
+		"a refusal names no instruction");
+	facts_release(&facts);
+}
+
+static void relocate(const u8 *bytes, size_t size)
+{
+	enum { MOST_VERIFIED = 4 };
+	const struct object_source source = with_target(bytes, size);
+	const u64 start = cost_clock();
+	struct object object;
+	const int err = object_load_source(&object, &source, NULL);
+
+	cost_check_loading(start, size);
+	for (u32 entry = 0, verified = 0;
+	     !err && entry < object.entries.count && verified < MOST_VERIFIED; entry++) {
+		const struct program *program;
+
+		if (object_link_unchecked(&object, entry, &program, NULL) ||
+		    !program->unresolved.count)
+			continue;
+		check_unresolved(program);
+		verified++;
+	}
+	object_release(&object);
+}
+
 void fuzz_elf(const u8 *bytes, size_t size)
 {
+	relocate(bytes, size);
 	try(FORMAT_ELF, bytes, size, elf_settings(bytes, size));
 }
 
