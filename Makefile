@@ -48,8 +48,7 @@ INSTRUMENTS := -fsanitize% --coverage -fprofile-arcs -ftest-coverage -fprofile-g
 SANITIZE := $(strip $(if $(CONFIG_SANITIZERS),-fsanitize=address -fsanitize=undefined \
 	-fno-sanitize-recover=all -fno-omit-frame-pointer) $(filter $(INSTRUMENTS),$(CFLAGS)))
 PLAIN_CFLAGS = $(filter-out $(INSTRUMENTS),$(CFLAGS))
-OWN_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -I. -Iinclude -include $(AUTOCONF_H)
-KELP_CPPFLAGS = $(OWN_CPPFLAGS) $(CPPFLAGS)
+KELP_CPPFLAGS = -std=gnu11 -D_GNU_SOURCE -I. -Iinclude -include $(AUTOCONF_H) $(CPPFLAGS)
 # The last two overrule the user: each object goes into a shared library too, and the names in
 # libkelp.a can be made local only in machine code.
 KELP_CFLAGS = $(WARNINGS) -fno-semantic-interposition -fstack-protector-strong \
@@ -93,7 +92,7 @@ compile = $(CC) $(KELP_CPPFLAGS) $(local-flags) $(KELP_CFLAGS) -MMD -MP -c -o $@
 link = $(CC) $(KELP_LDFLAGS) -o $@ $(filter %.o %.a,$^)
 link-worker = $(CC) $(WORKER_LDFLAGS) $(1) -o $@ $(filter %.o %.a,$^) $(STATIC_LIBS) && \
 	$(O)/sandbox/link/drop_rpath $@
-compile-tool = $(HOSTCC) $(OWN_CPPFLAGS) $(WARNINGS) -MMD -MP -o $@ $<
+compile-tool = $(HOSTCC) $(KELP_CPPFLAGS) $(WARNINGS) -MMD -MP -o $@ $<
 archive = rm -f $@; $(AR) qcsD $@ $(filter %.o,$^)
 
 $(O)/%.o: %.c $(O)/.flags
