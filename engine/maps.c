@@ -216,6 +216,9 @@ int serve_global(const struct call *call)
 		return error_set(call->error, KELP_ERROR_INPUT, -EPERM,
 				 "global '%s' is constant once the program is verified",
 				 global->name);
+	if (section->area)
+		heap_note_record(section->run->heap, &section->def->refs, section->values, NULL,
+				 global->offset, global->offset + global->size);
 	memcpy(section->values + global->offset, call->request->data.bytes, global->size);
 	refs_clear(&section->def->refs, section->values + global->offset, global->offset,
 		   global->size);

@@ -162,6 +162,9 @@ void build_collecting_call(struct builder *b, const struct call_facts *call);
 /* Follows the store of @value to a reference slot. */
 void build_barrier(struct builder *b, struct place place, struct node *value, u16 fact_flags);
 
+/* Comes before a store that may overwrite a reference. */
+void build_drop_barrier(struct builder *b, struct place place, struct node *value);
+
 /* build_flow.c */
 
 /* Goes before the entry function of a program that sleeps; the end goes after that of any. */

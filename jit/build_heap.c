@@ -356,3 +356,34 @@ void build_barrier(struct builder *b, struct place place, struct node *value, u1
 	build_goto(b, &done);
 	build_enter(b, &done);
 }
+
+/* heap_note_store(), with no call where the slot cannot be on the stack. */
+void build_drop_barrier(struct builder *b, struct place place, struct node *value)
+{
+	struct ir *ir = b->ir;
+	struct node *const heap = ir_address(ir, b->run->heap);
+	struct node *const watched = ir_load(ir, heap, HEAP_MEMBER(watch.size), 0);
+	struct join done;
+
+	join_init(b, &done, ALL_REGISTERS, false);
+	build_goto_if(b, versus(b, COND_EQ, watched, 0), &done);
+	ir->cursor->cold = true;
+	if (place.where->regions & REGION_STACK) {
+		ir_call(ir, (uintptr_t)heap_note_store,
+			NODE_ARGS(heap,
+				  with_number(b, OP_ADD, place.pointer, (u64)(s64)place.offset),
+				  value));
+	} else {
+		struct node *const old = place_read(b, place);
+		struct node *const offset =
+			with_number(b, OP_SUB, old, (uintptr_t)b->run->heap->old + 1);
+		struct node *left = ir_select(ir, COMPARE64(COND_ULT, offset, watched),
+					      ir_const(ir, 0), watched);
+
+		left = ir_select(ir, versus(b, COND_TEST, old, 1), watched, left);
+		ir_store(ir, heap, HEAP_MEMBER(watch.size),
+			 ir_select(ir, COMPARE64(COND_EQ, old, value), watched, left));
+	}
+	build_goto(b, &done);
+	build_enter(b, &done);
+}

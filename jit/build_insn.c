@@ -149,6 +149,10 @@ void build_access(struct builder *b, struct insn insn, const struct insn_facts *
 	const struct place place = { &facts->access, build_reg(b, insn.dst), insn.off,
 				     (u8)insn_bytes(insn) };
 
+	if (facts->flags & FACT_MAY_DROP)
+		build_drop_barrier(b, place,
+				   insn_class(insn) == CLASS_ST ? ir_const(b->ir, 0) :
+								  build_reg(b, insn.src));
 	if (insn_class(insn) == CLASS_LDX)
 		build_load(b, insn, facts);
 	else if (insn_class(insn) == CLASS_ST)

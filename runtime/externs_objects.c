@@ -1,5 +1,6 @@
 /* Objects, arrays of values and arrays of bytes. */
 #include "runtime/externs.h"
+#include "runtime/flows.h"
 
 /* A packet's first work of each kind is free, since earlier packets made it necessary. */
 static void charge(struct run *run, enum heap_work kind, u64 work)
@@ -21,6 +22,9 @@ u64 run_allocate(struct run *run, u32 class_id, u64 size, struct roots roots)
 	for (enum heap_work kind = 0; kind < WORK_KINDS; kind++)
 		if (unlikely(heap->work[kind] != before[kind]))
 			charge(run, kind, heap->work[kind] - before[kind]);
+	/* A watch may have begun in the middle of a flow's turn. */
+	if (unlikely(!reference) && heap->watch.size && run->flows)
+		heap_watch_frame(heap, &run->flows->current->state);
 	return reference;
 }
 

@@ -65,14 +65,13 @@ DEFINE_EXTERN(next, index, second, third, words, map)
 	struct flow *flow = flows->current;
 	const u32 size = frozen_size(flows->facts->sleeps.at[index]);
 	const bool fits = flow->state && header_of(flow->state)->size >= size;
-	u64 frozen = 0;
+	u64 frozen;
 
-	/* Under checks every freeze collects, and so allocates even if it then reuses. */
-	if (!fits || run->heap->checks)
-		frozen = heap_allocate(run->heap, flows->first_class + (u32)index, size,
-				       passed_roots(words, map));
-	if (fits)
+	if (fits) {
+		heap_stress(run->heap, passed_roots(words, map));
 		return flow->state;
+	}
+	frozen = run_allocate(run, flows->first_class + (u32)index, size, passed_roots(words, map));
 	if (!frozen)
 		run->packet->status = KELP_STATUS_HEAP_FULL;
 	flow->state = frozen;

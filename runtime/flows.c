@@ -72,6 +72,8 @@ static inline __attribute__((always_inline)) u32 resume(struct flows *flows, str
 	flows->has_slept = false;
 	run->packet = packet;
 	run->fuel = run->fuel_budget;
+	if (run->heap && unlikely(run->heap->watch.size))
+		heap_watch_frame(run->heap, &flow->state);
 	if (flows->facts->needs_run) {
 		run_enter(run, packet);
 		verdict = (u32)flows->program->call(run, flows->program);

@@ -8,13 +8,6 @@ enum {
 	LEAST_GROWTH = 16 << 20,  /* of the old space between full collections */
 	LEAST_WORK_AT_LIMIT = 32,
 	SEARCHED_BYTES_PER_FUEL = 1 << 20, /* for marked decks */
-	/*
-	 * A heap that is full of live objects would be traced at every allocation. So it
-	 * may be so only a few times in a row, and then as often as requests pay for.
-	 */
-	CREDIT_BURST = 4,
-	CREDIT_PER_BYTE = 64,
-	LEAST_REQUEST = 64,
 	/* Under checks. */
 	STRESS_BUDGET = 1 << 22, /* objects and slots checked */
 	STRESSED_MAJOR_PERIOD = 4,
@@ -24,21 +17,22 @@ enum {
 _Static_assert((u32)MAX_CLASS_SIZE < (u32)LARGE_OBJECT,
 	       "the verifier takes a new object to be young");
 
-static bool mark_if_covered(const struct card_table *table, const void *slot)
+const struct card_table *heap_table_for(const struct heap *heap, const void *slot)
 {
-	if ((uintptr_t)slot - (uintptr_t)table->base >= table->size)
-		return false;
-	card_mark(table, slot);
-	return true;
+	if (table_covers(&heap->table, (uintptr_t)slot))
+		return &heap->table;
+	for (const struct root_area *area = heap->areas; area; area = area->next)
+		if (table_covers(&area->table, (uintptr_t)slot))
+			return &area->table;
+	return NULL;
 }
 
 void heap_remember(struct heap *heap, const void *slot)
 {
-	if (mark_if_covered(&heap->table, slot))
-		return;
-	for (const struct root_area *area = heap->areas; area; area = area->next)
-		if (mark_if_covered(&area->table, slot))
-			return;
+	const struct card_table *table = heap_table_for(heap, slot);
+
+	if (table)
+		card_mark(table, slot);
 }
 
 void heap_remember_record(const struct heap *heap, const struct root_area *area, const u8 *record)
@@ -148,6 +142,7 @@ static void collect_young(struct heap *heap, struct roots roots)
 
 static void collect_old(struct heap *heap, struct roots roots)
 {
+	heap->watch.size = 0;
 	compact(heap, collect_major, roots);
 	heap->tenured = heap->old_top;
 	heap->last_live = old_size(heap);
@@ -182,12 +177,15 @@ static u64 work_at_limit(const struct heap *heap, struct roots roots)
 	return work;
 }
 
-static bool pay_for_tracing(struct heap *heap)
+/* Whether no collection could make room for @bytes. */
+static bool is_hopeless(struct heap *heap, size_t bytes, struct roots roots)
 {
-	if (heap->debt + old_size(heap) > CREDIT_BURST * MAX(heap->limit, NURSERY_SIZE))
-		return false;
-	heap->debt += old_size(heap);
-	return true;
+	const size_t live = heap_known_live(heap, roots);
+
+	if (live && heap->next == heap->young && is_stressed(heap) &&
+	    !watched_are_live(heap, roots))
+		__builtin_trap();
+	return !heap_can_hold(heap, live + bytes);
 }
 
 static bool make_room(struct heap *heap, size_t bytes, struct roots roots)
@@ -195,19 +193,21 @@ static bool make_room(struct heap *heap, size_t bytes, struct roots roots)
 	heap_stress(heap, roots);
 	if (!has_room(heap, bytes)) {
 		heap->work[WORK_AT_LIMIT] += work_at_limit(heap, roots);
-		if (!heap_can_hold(heap, bytes))
+		if (is_hopeless(heap, bytes, roots))
 			return false;
 	} else if (bytes < LARGE_OBJECT && young_size(heap) + bytes <= NURSERY_SIZE) {
 		if (nursery_room(heap) < bytes)
 			hasten(heap, roots);
 		return true;
 	}
-	heap->debt -=
-		MIN(heap->debt, MAX(young_size(heap) + bytes, LEAST_REQUEST) * CREDIT_PER_BYTE);
 	collect_young(heap, roots);
-	if (has_room(heap, bytes) ? is_major_due(heap, bytes) : pay_for_tracing(heap))
-		collect_old(heap, roots);
-	return has_room(heap, bytes);
+	if (has_room(heap, bytes) && !is_major_due(heap, bytes))
+		return true;
+	collect_old(heap, roots);
+	if (has_room(heap, bytes))
+		return true;
+	heap_start_watch(heap);
+	return false;
 }
 
 static struct header *take(struct heap *heap, size_t bytes, struct roots roots)

@@ -86,6 +86,24 @@ enum heap_part {
 	PART_COUNT,
 };
 
+enum { MAX_PLACES = MAX_FRAMES * (REG_COUNT + FRAME_SIZE / WORD_SIZE) };
+
+/* The objects that some frames refer to. The count goes on past MAX_PLACES. */
+struct places {
+	u32 count;
+	u32 at[MAX_PLACES];
+};
+
+/* heap_watch.c explains it. */
+struct heap_watch {
+	size_t size;	     /* the objects in the old space's first so many bytes are all live */
+	bool is_possible;    /* after the last major collection */
+	struct places roots; /* those that the collection found through the running frames alone */
+	const u64 *state;    /* of the flow that ran last, or NULL */
+	struct places frame; /* what that held before */
+	struct places found; /* scratch */
+};
+
 struct heap {
 	/* Compiled code allocates small objects by moving next up to end. */
 	u8 *next, *end;
@@ -98,7 +116,6 @@ struct heap {
 	u8 *old, *old_top;
 	size_t limit;	  /* on the bytes of all objects, with their headers */
 	size_t last_live; /* what the last major collection left */
-	u64 debt;	  /* the bytes that full collections at the limit have lately traced */
 	size_t capacity;  /* what of the limit there is memory for, so far */
 	struct root_area *areas;
 	struct extent parts[PART_COUNT], class_memory;
@@ -124,6 +141,7 @@ struct heap {
 	u64 refused; /* allocations */
 	u64 peak;
 	struct heap_pauses minor, major;
+	struct heap_watch watch;
 };
 
 /* The words of a stack map, or nothing if map is NULL. */
@@ -216,3 +234,13 @@ static inline void heap_barrier(struct heap *heap, const void *slot, u64 value)
 
 /* The barrier for all slots of one of @area's records. */
 void heap_remember_record(const struct heap *heap, const struct root_area *area, const u8 *record);
+
+/* Comes before a store of @value to @slot, wherever that is, while watch.size is not 0. */
+void heap_note_store(struct heap *heap, const u64 *slot, u64 value);
+
+/* Comes before the bytes @begin..@end of @record give way to @successor's, or for NULL to none. */
+void heap_note_record(struct heap *heap, const ref_layout *refs, const u8 *record,
+		      const u8 *successor, u32 begin, u32 end);
+
+/* Comes before a flow's @state or its frozen frames change, while watch.size is not 0. */
+void heap_watch_frame(struct heap *heap, const u64 *state);

@@ -62,6 +62,23 @@ static inline bool heap_is_old(const struct heap *heap, u64 pointer)
 	return pointer - 1 - (uintptr_t)heap->old < (size_t)(heap->old_top - heap->old);
 }
 
+static inline bool heap_is_watched(const struct heap *heap, u64 pointer)
+{
+	return pointer - 1 - (uintptr_t)heap->old < heap->watch.size;
+}
+
+static inline bool table_covers(const struct card_table *table, u64 address)
+{
+	return address - (uintptr_t)table->base < table->size;
+}
+
+static inline void places_add(struct places *places, u32 place)
+{
+	if (places->count < MAX_PLACES)
+		places->at[places->count] = place;
+	places->count++;
+}
+
 /* Whether a slot of @class_id that holds @word may point to an object. */
 static inline bool may_point(u64 word, u32 class_id)
 {
@@ -142,6 +159,15 @@ WALK void visit_roots(struct heap *heap, struct roots roots, slot_visitor *visit
 /* The object, young or old, that @pointer points into or just past. */
 struct header *heap_object_holding(struct heap *heap, u64 pointer);
 
+/* The object that @word leads to, from a slot of @class_id. */
+static inline struct header *object_of(struct heap *heap, u64 word, u32 class_id)
+{
+	return class_id == CLS_INTERIOR ? heap_object_holding(heap, word) : header_of(word);
+}
+
+/* The table that has a card for @slot, or NULL if it is on the stack. */
+const struct card_table *heap_table_for(const struct heap *heap, const void *slot);
+
 /* Moves all that is alive in the nursery to the old space, and clears all cards. */
 void collect_minor(struct heap *heap, struct roots roots);
 
@@ -151,8 +177,17 @@ void collect_major(struct heap *heap, struct roots roots);
 /* The same, but keeps all that a minor collection would have: see struct heap's tenured. */
 void collect_hastened(struct heap *heap, struct roots roots);
 
-/* Makes nil of the slots of removed map values, unless a root still points to the value. */
-void clear_removed_values(const struct root_area *area, struct roots roots);
+/* For checks: traces the heap, whose nursery must be empty, and moves nothing. */
+bool watched_are_live(struct heap *heap, struct roots roots);
+
+/* Makes nil of the slots of removed map values. False if it spared one that a root points to. */
+bool clear_removed_values(const struct root_area *area, struct roots roots);
+
+/* Starts to watch all objects, just after a major collection. */
+void heap_start_watch(struct heap *heap);
+
+/* How many bytes of objects are surely live. */
+size_t heap_known_live(struct heap *heap, struct roots roots);
 
 /* Whether the limit, and the memory that can be had, allow objects of @size bytes in all. */
 bool heap_can_hold(struct heap *heap, size_t size);

@@ -30,13 +30,11 @@ static inline void mark_words(u64 *marks, u32 first, u32 count)
 /* NOLINTNEXTLINE(readability-non-const-parameter): it is a slot_visitor */
 WALK void mark(struct heap *heap, u64 *slot, u32 class_id)
 {
-	const struct header *object;
 	u32 place;
 
 	if (!heap_is_old(heap, *slot) || !may_point(*slot, class_id))
 		return;
-	object = class_id == CLS_INTERIOR ? heap_object_holding(heap, *slot) : header_of(*slot);
-	place = place_of(heap, object);
+	place = place_of(heap, object_of(heap, *slot, class_id));
 	if (bitset_has(heap->marks, place))
 		return;
 	bitset_add(heap->marks, place);
@@ -60,11 +58,20 @@ static u64 drain(struct heap *heap)
 	return work;
 }
 
-static u64 mark_live(struct heap *heap, struct roots roots)
+static void mark_live(struct heap *heap, struct roots roots)
 {
 	visit_roots(heap, roots, mark);
 	visit_areas(heap, mark);
-	return drain(heap);
+	drain(heap);
+}
+
+/* For a root, once all that the areas reach is marked. Notes an object that needs it. */
+static void mark_held(struct heap *heap, u64 *slot, u32 class_id)
+{
+	mark(heap, slot, class_id);
+	if (heap->pending_count)
+		places_add(&heap->watch.roots, heap->pending[0]);
+	heap->work[WORK_TRACING] += drain(heap);
 }
 
 static inline u32 new_place(const struct heap *heap, u32 place)
@@ -117,8 +124,17 @@ static u8 *slide(struct heap *heap, u32 first, u32 end)
 	return to;
 }
 
+static void clear_marks(struct heap *heap, u32 end)
+{
+	const u32 first_card = place_of(heap, heap->old) / CARD_WORDS;
+
+	memset(heap->marks + first_card, 0,
+	       ((end + CARD_WORDS - 1) / CARD_WORDS - first_card) * sizeof(*heap->marks));
+}
+
 static void compact_marked(struct heap *heap, struct roots roots)
 {
+	struct places *held = &heap->watch.roots;
 	const u32 first = place_of(heap, heap->old), end = place_of(heap, heap->old_top);
 	const u32 first_card = first / CARD_WORDS, end_card = (end + CARD_WORDS - 1) / CARD_WORDS;
 	u32 rank = first;
@@ -131,8 +147,10 @@ static void compact_marked(struct heap *heap, struct roots roots)
 	}
 	visit_roots(heap, roots, correct);
 	visit_areas(heap, correct);
+	for (u32 i = 0; i < MIN(held->count, MAX_PLACES); i++)
+		held->at[i] = new_place(heap, held->at[i]);
 	heap->old_top = slide(heap, first, end);
-	memset(heap->marks + first_card, 0, (end_card - first_card) * sizeof(*heap->marks));
+	clear_marks(heap, end);
 }
 
 /* Each record is visited, and each removed one is compared with the roots. */
@@ -148,12 +166,16 @@ void collect_major(struct heap *heap, struct roots roots)
 {
 	u64 work = root_count(roots) + heap_used(heap) / CARD_SIZE;
 
+	heap->watch.is_possible = true;
+	heap->watch.roots.count = 0;
 	for (const struct root_area *area = heap->areas; area; area = area->next) {
 		work += area_work(area, roots);
-		if (area->pool)
-			clear_removed_values(area, roots);
+		if (area->pool && !clear_removed_values(area, roots))
+			heap->watch.is_possible = false;
 	}
-	work += mark_live(heap, roots);
+	visit_areas(heap, mark);
+	work += drain(heap);
+	visit_roots(heap, roots, mark_held);
 	compact_marked(heap, roots);
 	heap->work[WORK_TRACING] += work + heap_used(heap) / MOVED_BYTES_PER_FUEL;
 }
@@ -165,4 +187,16 @@ void collect_hastened(struct heap *heap, struct roots roots)
 		mark(heap, &(u64){ (uintptr_t)(object + 1) }, CLS_VALUE);
 	mark_live(heap, roots);
 	compact_marked(heap, roots);
+}
+
+bool watched_are_live(struct heap *heap, struct roots roots)
+{
+	bool are_live = true;
+
+	mark_live(heap, roots);
+	for (struct header *object = (struct header *)heap->old;
+	     (u8 *)object < heap->old + heap->watch.size; object = object_after(object))
+		are_live &= bitset_has(heap->marks, place_of(heap, object));
+	clear_marks(heap, place_of(heap, heap->old_top));
+	return are_live;
 }

@@ -50,12 +50,17 @@ static bool is_pointed_to(const u8 *value, size_t size, struct roots roots)
 	return false;
 }
 
-void clear_removed_values(const struct root_area *area, struct roots roots)
+bool clear_removed_values(const struct root_area *area, struct roots roots)
 {
 	const struct pool *pool = area->pool;
 	const u32 size = (u32)(pool->stride - pool->value_offset);
+	bool are_cleared = true;
 
-	for (u32 id = pool->next_free; id != NO_ELEMENT; id = pool_element(pool, id)->link)
-		if (!is_pointed_to(pool_value(pool, id), size, roots))
+	for (u32 id = pool->next_free; id != NO_ELEMENT; id = pool_element(pool, id)->link) {
+		if (is_pointed_to(pool_value(pool, id), size, roots))
+			are_cleared = false;
+		else
 			refs_clear(area->refs, pool_value(pool, id), 0, size);
+	}
+	return are_cleared;
 }

@@ -68,7 +68,7 @@ WALK void evacuate(struct heap *heap, u64 *slot, u32 class_id)
 
 	if (!heap_is_young(heap, word) || !may_point(word, class_id))
 		return;
-	object = class_id == CLS_INTERIOR ? heap_object_holding(heap, word) : header_of(word);
+	object = object_of(heap, word, class_id);
 	*slot = word - (uintptr_t)object + (uintptr_t)promote(heap, object);
 }
 

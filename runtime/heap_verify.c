@@ -34,11 +34,6 @@ static bool is_allocated(const struct heap *heap, u64 pointer)
 	       (pointer > (uintptr_t)heap->young && pointer <= (uintptr_t)heap->next);
 }
 
-static bool is_in(const struct card_table *table, u64 address)
-{
-	return address - (uintptr_t)table->base < table->size;
-}
-
 /* NOLINTNEXTLINE(readability-non-const-parameter): it is a slot_visitor */
 static void check_word(struct heap *heap, u64 *slot, u32 class_id)
 {
@@ -48,7 +43,7 @@ static void check_word(struct heap *heap, u64 *slot, u32 class_id)
 	if (!word || (is_small_int(word) && class_id == CLS_VALUE))
 		return;
 	if (class_id == CLS_INTERIOR) {
-		if (is_in(&heap->table, word - 1) && !is_allocated(heap, word))
+		if (table_covers(&heap->table, word - 1) && !is_allocated(heap, word))
 			heap->fault = "an interior pointer is stale";
 	} else if (word % WORD_SIZE || !is_allocated(heap, word) ||
 		   !bitset_has(heap->marks, place_of(heap, header_of(word)))) {
@@ -60,7 +55,7 @@ static void check_word(struct heap *heap, u64 *slot, u32 class_id)
 
 static void check_root(struct heap *heap, u64 *slot, u32 class_id)
 {
-	if (is_in(&heap->table, *slot - 1))
+	if (table_covers(&heap->table, *slot - 1))
 		check_word(heap, slot, class_id);
 }
 

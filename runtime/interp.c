@@ -143,6 +143,25 @@ static u64 run_for_each(struct machine *machine, const struct call_facts *call, 
 	return count;
 }
 
+/* False if the fuel has run out. */
+static inline bool spend(struct run *run, u32 fuel)
+{
+	run->fuel -= fuel;
+	if (likely(run->fuel >= 0))
+		return true;
+	run->packet->status = KELP_STATUS_OUT_OF_FUEL;
+	return false;
+}
+
+/* Spends what a helper has charged. */
+static bool pay_helper(struct run *run)
+{
+	const u32 owed = run->fuel_owed;
+
+	run->fuel_owed = 0;
+	return spend(run, owed);
+}
+
 static u64 *root_word(struct machine *machine, const struct root *root)
 {
 	u8 *top = machine->stack + sizeof(machine->stack) - (size_t)root->depth * FRAME_SIZE;
@@ -181,7 +200,7 @@ static void freeze(struct machine *machine, const struct call_facts *call)
 	struct run *run = machine->run;
 	u64 *slot = as_pointer(frozen);
 
-	if (!frozen)
+	if (!pay_helper(run) || !frozen)
 		return;
 	header_of(frozen)->class_id = run->flows->first_class + site->index;
 	vec_for_each(word, &site->words) {
@@ -229,16 +248,6 @@ static u64 run_helper(struct machine *machine, const struct call_facts *call, co
 					     args[2], args[3], args[4], machine->run);
 }
 
-/* False if the fuel has run out. */
-static inline bool spend(struct run *run, u32 fuel)
-{
-	run->fuel -= fuel;
-	if (likely(run->fuel >= 0))
-		return true;
-	run->packet->status = KELP_STATUS_OUT_OF_FUEL;
-	return false;
-}
-
 /* Makes any call, and says whether the calling frame goes on. */
 static bool run_call(struct machine *machine, const struct call_facts *call, u32 pc, u64 *regs)
 {
@@ -268,10 +277,8 @@ static bool run_call(struct machine *machine, const struct call_facts *call, u32
 	run->tail_called = false;
 	if (unlikely(run->trace) && !is_replaced)
 		trace_helper(run->trace, pc, call->helper, regs);
-	if (call->helper->flags & HELPER_SPENDS_FUEL) {
-		spend(run, run->fuel_owed);
-		run->fuel_owed = 0;
-	}
+	if (call->helper->flags & HELPER_SPENDS_FUEL)
+		pay_helper(run);
 	return !is_replaced && !has_failed(run);
 }
 
@@ -310,6 +317,13 @@ static inline __attribute__((always_inline)) u64 arithmetic(enum alu_op op, unsi
 
 #define AS_ALU_CASES(name, ...) FOUR_FORMS(ALU_FORM, ALU_##name, CLASS_ALU32, CLASS_ALU64)
 
+static inline void note_store(const struct run *run, const struct insn_facts *facts, u32 bytes,
+			      u64 address, u64 value)
+{
+	if (bytes == WORD_SIZE && unlikely(facts->flags & FACT_MAY_DROP) && run->heap->watch.size)
+		heap_note_store(run->heap, as_pointer(address), value);
+}
+
 #define MEMORY_CASES(size, bytes)                                                             \
 	case CLASS_LDX | MODE_MEM | (size):                                                   \
 		*dst = (bytes) == 4 && facts->access.regions == REGION_CONTEXT ?              \
@@ -320,9 +334,11 @@ static inline __attribute__((always_inline)) u64 arithmetic(enum alu_op op, unsi
 		*dst = sign_extend(load(source, bytes), 8 * (bytes));                         \
 		return true;                                                                  \
 	case CLASS_ST | MODE_MEM | (size):                                                    \
+		note_store(run, facts, bytes, *dst + insn.off, 0);                            \
 		store(*dst + insn.off, bytes, insn.imm);                                      \
 		return true;                                                                  \
 	case CLASS_STX | MODE_MEM | (size):                                                   \
+		note_store(run, facts, bytes, *dst + insn.off, regs[insn.src]);               \
 		store(*dst + insn.off, bytes, regs[insn.src]);                                \
 		if ((bytes) == WORD_SIZE && unlikely(facts->flags & FACT_BARRIER))            \
 			heap_barrier(run->heap, as_pointer(*dst + insn.off), regs[insn.src]); \

@@ -27,6 +27,7 @@ static int array_update(struct map *map, const void *key, const void *stored, u6
 		return -E2BIG;
 	if (flags & BPF_NOEXIST)
 		return -EEXIST;
+	map_note_loss(map, value, stored);
 	map_store(map, value, stored);
 	return 0;
 }

@@ -136,6 +136,7 @@ static int hash_remove(struct map *map, const void *key)
 
 	if (!entry.id)
 		return -ENOENT;
+	map_note_loss(map, pool_value(&hash->base.pool, entry.id), NULL);
 	pool_remove(&hash->base.pool, entry.id);
 	index_remove(&hash->index, entry);
 	return 0;
@@ -170,6 +171,7 @@ static void replace(struct hash *hash, struct bucket *bucket, const void *stored
 	struct pool *pool = &hash->base.pool;
 	const u32 old = bucket->id, kind = map->def->kind;
 
+	map_note_loss(map, pool_value(pool, old), stored);
 	if (map->is_walked || (flags & BPF_F_LOCK) || kind == BPF_MAP_TYPE_PERCPU_HASH ||
 	    kind == BPF_MAP_TYPE_LRU_PERCPU_HASH) {
 		map_store(map, pool_value(pool, old), stored);

@@ -55,6 +55,14 @@ static inline void map_store(const struct map *map, u8 *to, const void *from)
 		heap_remember_record(map->run->heap, map->area, to);
 }
 
+/* Comes before an element's @value gives way to @successor, or for NULL is removed. */
+static inline void map_note_loss(const struct map *map, const u8 *value, const void *successor)
+{
+	if (unlikely(map->area))
+		heap_note_record(map->run->heap, &map->def->refs, value, successor, 0,
+				 map->stored_size);
+}
+
 /* Such a function is compiled once for each common key size, and once for any. */
 #define SPECIALISED static inline __attribute__((always_inline))
 

@@ -460,6 +460,7 @@ static int lpm_update(struct map *map, const void *key, const void *stored, u64 
 	if (id) {
 		/* The bits past the prefix mean nothing, but the kernel keeps the newest. */
 		memmove(element_of(lpm, id)->key, key, map->def->key_size);
+		map_note_loss(map, pool_value(&lpm->base.pool, id), stored);
 		map_store(map, pool_value(&lpm->base.pool, id), stored);
 		return 0;
 	}
@@ -490,6 +491,7 @@ static int lpm_remove(struct map *map, const void *key)
 		lpm->everything = NO_ELEMENT;
 	else
 		detach(lpm, id);
+	map_note_loss(map, pool_value(&lpm->base.pool, id), NULL);
 	pool_remove(&lpm->base.pool, id);
 	void_shortcuts(lpm);
 	return 0;

@@ -130,7 +130,7 @@ static void a_full_heap_is_not_traced_for_every_request(void **state UNUSED)
 	for (int i = 0; i < 2000; i++)
 		assert_int_equal(run_on(kelp, 1, 0), UINT64_MAX);
 	assert_int_equal(stats_of(kelp).refused, 2001);
-	assert_in_range(stats_of(kelp).major.count, 2, 40);
+	assert_in_range(stats_of(kelp).major.count, 1, 2);
 	kelp_close(kelp);
 }
 

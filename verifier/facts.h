@@ -82,6 +82,8 @@ enum fact_flags {
 	/* The store may put a young reference in a slot that is not young. */
 	FACT_BARRIER = 1 << 8,
 	FACT_MAY_STORE_INT = 1 << 9, /* ... or a tagged integer */
+	FACT_MAY_DROP =
+		1 << 10, /* The store may overwrite a reference in a slot that is not young. */
 };
 
 struct insn_facts {

@@ -104,6 +104,8 @@ void check_slot_store(struct proof *proof, const struct state *state, const stru
 		refuse_value(proof, "stores", current_insn(proof)->src, NULL);
 	if (!fits_slot(value, class_id))
 		refuse_slot(proof, "stores", value, class_id);
+	if (!holder_is_young)
+		facts->flags |= FACT_MAY_DROP;
 	if (value_may_be_reference(value) && !holder_is_young)
 		facts->flags |= FACT_BARRIER;
 	if (value->kind == VALUE_TAGGED)
