@@ -43,24 +43,36 @@ static void read_padding(const char **format, struct format_piece *piece)
 		piece->width = MIN(piece->width * 10 + (**format - '0'), MAX_WIDTH);
 }
 
+static enum piece_kind pointer_kind(const char *style)
+{
+	if (is_one_of(*style, "Ii") && is_one_of(style[1], "46"))
+		return style[1] == '4' ? PIECE_IPV4 : PIECE_IPV6;
+	if (is_one_of(*style, "ku") && style[1] == 's')
+		return is_alphanumeric(style[2]) ? PIECE_INVALID : PIECE_STRING;
+	if (is_one_of(*style, "sSB"))
+		return PIECE_SYMBOL;
+	return is_one_of(*style, "Kx") || !is_alphanumeric(*style) ? PIECE_POINTER : PIECE_INVALID;
+}
+
+/*
+ * For a program, Linux reads at most two characters of the style, and passes over the
+ * rest: %pI6c is %pI6. What it turns into text in advance loses its width too.
+ */
 static enum piece_kind read_pointer(const char **format, struct format_piece *piece)
 {
+	const enum piece_kind kind = pointer_kind(*format);
+
 	piece->letter = **format;
-	if (take(format, "I4") || take(format, "i4"))
-		return PIECE_IPV4;
-	if (take(format, "I6") || take(format, "i6"))
-		return PIECE_IPV6;
-	if (!is_alphanumeric(**format))
-		return PIECE_POINTER;
-	if (!is_one_of(**format, "KxsSB"))
-		return PIECE_INVALID;
-	++*format;
-	return PIECE_POINTER;
+	if (kind >= PIECE_STRING || piece->letter == 'B')
+		piece->width = 0;
+	while (is_alphanumeric(**format))
+		++*format;
+	return kind;
 }
 
 static enum piece_kind read_conversion(const char **format, struct format_piece *piece)
 {
-	if (take(format, "s") || take(format, "pks") || take(format, "pus"))
+	if (take(format, "s"))
 		return is_alphanumeric(**format) ? PIECE_INVALID : PIECE_STRING;
 	if (take(format, "p"))
 		return read_pointer(format, piece);

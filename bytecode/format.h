@@ -16,6 +16,7 @@ enum piece_kind {
 	PIECE_UNSIGNED,
 	PIECE_HEX,
 	PIECE_POINTER, /* printed as a number */
+	PIECE_SYMBOL,  /* likewise, since none is known */
 	/* The arguments of these three point at what is printed. */
 	PIECE_STRING,
 	PIECE_IPV4,

@@ -49,11 +49,13 @@ static void put_number(struct message *message, const struct format_piece *piece
 
 		sign = (char)(number < 0 ? '-' : piece->sign);
 		value = number < 0 ? -(u64)number : (u64)number;
-	} else if (!piece->is_wide && piece->kind != PIECE_POINTER) {
+	} else if (!piece->is_wide && piece->kind < PIECE_POINTER) {
 		value = (u32)value;
 	}
 	if (piece->kind == PIECE_POINTER)
-		snprintf(text, sizeof(text), "%016" PRIx64, value);
+		snprintf(text, sizeof(text), piece->width ? "%" PRIx64 : "%016" PRIx64, value);
+	else if (piece->kind == PIECE_SYMBOL)
+		snprintf(text, sizeof(text), "0x%" PRIx64, value);
 	else if (piece->kind == PIECE_HEX)
 		snprintf(text, sizeof(text), piece->letter == 'X' ? "%" PRIX64 : "%" PRIx64, value);
 	else

@@ -338,6 +338,11 @@ static void printk_has_the_kernels_conversions(void **state UNUSED)
 	check_print("k AB   hi", "%c %X %4s", 'k', 0xab, ADDRESS("hi"));
 	check_print("10.1.2.3 010.001.002.003", "%pI4 %pi4", ADDRESS(address), ADDRESS(address), 0);
 	check_print("0a01:0203:0000:0000:0000:0000:0000:00ff", "%pI6", ADDRESS(address), 0, 0);
+	check_print("0a01:0203:0000:0000:0000:0000:0000:00ff.", "%pI6c.", ADDRESS(address), 0, 0);
+	check_print("10.1.2.3|10.1.2.3|hi", "%pI4h|%20pI4|%8pks", ADDRESS(address),
+		    ADDRESS(address), ADDRESS("hi"));
+	check_print("0000000000000005|   5|0005", "%pxyz|%4px|%04px", 5, 5, 5);
+	check_print("0x5|  0x5|0x5", "%ps|%5pSR|%5pB", 5, 5, 5);
 	check_print("cut cutlery []", "%s %s [%s]", ADDRESS("cutlery"), ADDRESS("cutlery"), 0);
 	check_print(NULL, "%d %d %d %d", 0, 0, 0);
 	check_print(NULL, "%n", 0, 0, 0);

@@ -147,9 +147,11 @@ static void xdp_bytes_and_sums(void **state UNUSED)
 
 static void xdp_redirects_and_rings(void **state UNUSED)
 {
-	static const char *const formats[] = { "%d|%5u|%llx", "%+04i%%%-7lX", "%c%s.", "%d %pI6",
-					       "%hd",	      "%d %d %d %d",  "%",     "\1",
-					       "%sx",	      "%px" };
+	static const char *const formats[] = { "%d|%5u|%llx", "%+04i%%%-7lX", "%c%s.",	"%d %pI6",
+					       "%hd",	      "%d %d %d %d",  "%",	"\1",
+					       "%sx",	      "%px",	      "%pI6c|", "%pi6c|",
+					       "%20pI4h|",    "%pxyz|",	      "%d%4px", "%d%pS",
+					       "%d%9pB",      "%8pks|" };
 	const u32 one = 1, zero = 0;
 	u32 value;
 
