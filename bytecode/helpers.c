@@ -89,7 +89,7 @@ static const struct helper helpers[] = {
 	/* XDP frames. */
 	PLAIN(xdp_adjust_head, XDP, MOVES, CTX, NUM),
 	PLAIN(xdp_adjust_meta, XDP, MOVES, CTX, NUM),
-	PLAIN(xdp_adjust_tail, XDP, MOVES, CTX, NUM),
+	PLAIN(xdp_adjust_tail, XDP, MOVES | SPENDS, CTX, NUM),
 	PLAIN(xdp_get_buff_len, XDP, RUN, CTX),
 	PLAIN(xdp_load_bytes, XDP, READS, CTX, NUM, OUT),
 	PLAIN(xdp_store_bytes, XDP, WRITES, CTX, NUM, IN),
@@ -100,7 +100,7 @@ static const struct helper helpers[] = {
 	PLAIN(skb_store_bytes, TC, MOVES, CTX, NUM, IN, NUM),
 	PLAIN(skb_pull_data, TC, MOVES, CTX, NUM),
 	PLAIN(skb_change_head, TC, MOVES, CTX, NUM, NUM),
-	PLAIN(skb_change_tail, TC, MOVES, CTX, NUM, NUM),
+	PLAIN(skb_change_tail, TC, MOVES | SPENDS, CTX, NUM, NUM),
 	PLAIN(skb_change_proto, TC, MOVES, CTX, NUM, NUM),
 	PLAIN(skb_adjust_room, TC, MOVES, CTX, NUM, NUM, NUM),
 	PLAIN(skb_vlan_push, TC, MOVES, CTX, NUM, NUM),

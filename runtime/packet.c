@@ -165,10 +165,13 @@ void packet_move_head(struct run *run, s32 offset)
 
 void packet_move_tail(struct run *run, s32 offset)
 {
+	enum { FREE_GROWTH = 512, CLEARED_BYTES_PER_FUEL = 64 };
 	struct kelp_packet *packet = run->packet;
 
 	if (offset > 0)
 		memset(packet->data + packet->len, 0, offset);
+	if (offset > FREE_GROWTH)
+		run_charge(run, (u32)offset / CLEARED_BYTES_PER_FUEL);
 	packet->tailroom = add_room(packet->tailroom, -offset);
 	add_length(run, offset);
 }

@@ -23,7 +23,9 @@ static const u32 modes[] = {
 static u64 count_rounds(const char *text, struct kelp_options options, u32 count, u32 batch)
 {
 	struct kelp *kelp = must_open(assembly_source(text), &options);
-	struct kelp_packet packets[4] = { 0 };
+	static u8 frames[2][4096];
+	struct kelp_packet packets[] = { { .data = frames[0], .len = 64, .tailroom = 3400 },
+					 { .data = frames[1], .len = 64, .tailroom = 3400 } };
 	u32 verdicts[ARRAY_SIZE(packets)];
 	u64 rounds;
 
@@ -72,6 +74,34 @@ static void only_a_wide_product_costs_more(void **state UNUSED)
 	assert_int_equal(agreed_rounds(SQUARING(0x7fffffff), FUEL, 0), narrow);
 	assert_in_range(agreed_rounds(SQUARING(0x100000000), FUEL, 0), FUEL / 48, FUEL / 32);
 	assert_true(narrow > FUEL / 16);
+}
+
+#define ON_TRIE(key_size, helper)                                  \
+	FOREVER("key: .zero 260\n.map m, lpm_trie, key=" #key_size \
+		", value=8, entries=8, flags=1",                   \
+		"", "r1 = m ll\n r2 = key ll\n call " helper)
+
+static void a_trie_costs_by_how_deep_it_may_be(void **state UNUSED)
+{
+	enum { FUEL = 100000 };
+
+	assert_true(agreed_rounds(ON_TRIE(20, "map_lookup_elem"), FUEL, 0) > FUEL / 16);
+	assert_in_range(agreed_rounds(ON_TRIE(20, "map_delete_elem"), FUEL, 0), FUEL / 220,
+			FUEL / 192);
+	assert_in_range(agreed_rounds(ON_TRIE(260, "map_lookup_elem"), FUEL, 0), 20, 21);
+}
+
+#define RESIZING(bytes)                                              \
+	FOREVER("", "r7 = r1",                                       \
+		"r1 = r7\n r2 = " #bytes "\n call xdp_adjust_tail\n" \
+		"r1 = r7\n r2 = -" #bytes "\n call xdp_adjust_tail")
+
+static void a_long_tail_costs_by_its_length(void **state UNUSED)
+{
+	enum { FUEL = 10000 };
+
+	assert_true(agreed_rounds(RESIZING(512), FUEL, 0) > FUEL / 16);
+	assert_in_range(agreed_rounds(RESIZING(3200), FUEL, 0), FUEL / 66, FUEL / 50);
 }
 
 #define NODES                                                                 \
@@ -151,6 +181,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(printing_costs_by_its_work),
 		cmocka_unit_test(only_a_wide_product_costs_more),
+		cmocka_unit_test(a_trie_costs_by_how_deep_it_may_be),
+		cmocka_unit_test(a_long_tail_costs_by_its_length),
 		cmocka_unit_test(collections_at_the_limit_cost_by_what_is_live),
 		cmocka_unit_test(collections_for_growth_cost_too),
 		cmocka_unit_test(checks_move_no_collection),

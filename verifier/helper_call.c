@@ -69,6 +69,15 @@ static const struct helper *find_helper(struct proof *proof, struct state *state
 	return helper;
 }
 
+/* A descent may pass a node for each nibble, and compare a prefix at each. A change makes four. */
+static u64 trie_work_in_bytes(const struct map_def *def, const struct helper *helper)
+{
+	const u64 nibbles = 2 * (def->key_size - sizeof(u32));
+
+	return (nibbles + nibbles * nibbles / 64) * (helper->flags & HELPER_WRITES_MAP ? 4 : 1) *
+	       WORD_SIZE;
+}
+
 static void check_map(struct proof *proof, struct state *state, struct call *call, u32 reg)
 {
 	const struct helper *helper = call->helper;
@@ -88,6 +97,8 @@ static void check_map(struct proof *proof, struct state *state, struct call *cal
 	/* The walk passes deleted elements, for which no callback pays. */
 	if (helper->id == BPF_FUNC_for_each_map_elem && !map_def_is_array(call->def))
 		call->charged_bytes = call->def->max_entries;
+	if (call->def->kind == BPF_MAP_TYPE_LPM_TRIE)
+		call->charged_bytes = trie_work_in_bytes(call->def, helper);
 }
 
 static struct value buffer_size(struct proof *proof, struct state *state, struct call *call,
