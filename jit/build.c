@@ -79,42 +79,9 @@ static u32 plan_order(struct builder *b, u32 *postorder)
 	return count;
 }
 
-static void spend_fuel(struct builder *b, struct node *amount)
-{
-	struct node *left = ir_binary(b->ir, OP_SUB, TYPE_I64, b->vars[VAR_FUEL], amount);
-
-	b->vars[VAR_FUEL] = left;
-	b->fuel_per_round += MIN(amount->may_bits, UINT32_MAX);
-	build_goto_if(b, (struct comparison){ COND_SLT, 8, left, ir_const(b->ir, 0), NODE_FUEL },
-		      &b->out_of_fuel);
-}
-
-void build_pay_helper(struct builder *b, const struct helper *helper)
-{
-	struct node *run, *owed;
-
-	if (!(helper->flags & HELPER_SPENDS_FUEL))
-		return;
-	run = ir_address(b->ir, b->run);
-	owed = ir_load(b->ir, run, RUN_MEMBER(fuel_owed), 0);
-	ir_store(b->ir, run, RUN_MEMBER(fuel_owed), ir_const(b->ir, 0));
-	spend_fuel(b, owed);
-}
-
-static struct node *length_fuel(struct builder *b, const struct call_facts *call)
-{
-	struct node *const most = ir_const(b->ir, MAX_LENGTH_FUEL);
-	struct node *words = ir_with_const(b->ir, OP_SHR, TYPE_I64, b->vars[call->length_register],
-					   call->length_shift);
-
-	return ir_select(b->ir, COMPARE64(COND_ULT, words, most), words, most);
-}
-
 /* A direction that the verifier ruled out is not compiled, and neither is its test. */
 static void build_jump(struct builder *b, struct insn insn, u32 pc, struct exits exits)
 {
-	struct comparison test;
-
 	if (exits.jump == NOWHERE)
 		return;
 	if (exits.next == NOWHERE) {
@@ -122,11 +89,10 @@ static void build_jump(struct builder *b, struct insn insn, u32 pc, struct exits
 		return;
 	}
 	if (insn_op(insn) == JMP_MAY_GOTO)
-		test = COMPARE64(COND_SLT, b->vars[VAR_FUEL],
-				 ir_const(b->ir, (u64)b->run->fuel_budget >> FUEL_RESERVE_SHIFT));
+		build_may_goto(b, exits.jump);
 	else
-		test = build_comparison(b, insn, facts_at(b->frame->facts, pc)->flags);
-	build_jump_if(b, test, exits.jump);
+		build_jump_if(b, build_comparison(b, insn, facts_at(b->frame->facts, pc)->flags),
+			      exits.jump);
 }
 
 void build_plain(struct builder *b, u32 pc)
@@ -152,12 +118,12 @@ static void build_operation(struct builder *b, u32 pc, struct exits exits)
 	if (insn_marks_rare_path(insn))
 		b->ir->cursor->cold = b->ir->cursor->is_rare = true;
 	if (facts->fuel)
-		spend_fuel(b, ir_const(b->ir, facts->fuel));
+		build_spend(b, ir_const(b->ir, facts->fuel));
 	if (!insn_is_jump_class(insn)) {
 		build_plain(b, pc);
 	} else if (insn_op(insn) == JMP_CALL) {
 		if (facts->call->length_register)
-			spend_fuel(b, length_fuel(b, facts->call));
+			build_pay_length(b, facts->call);
 		build_call(b, facts->call, exits.next);
 	} else if (insn_op(insn) == JMP_EXIT) {
 		build_goto(b, &b->frame->exit);
@@ -205,6 +171,7 @@ void build_function(struct builder *b, const struct frame_facts *facts)
 	memcpy((void *)saved, (const void *)&b->vars[FIRST_KEPT_REGISTER], sizeof(copies));
 	b->frame = b->frames[facts->depth] = &frame;
 	stack_enter(b);
+	may_goto_enter(b);
 	join_init(b, &frame.exit, BIT(0), false);
 	frame.exit.var_count = frame.first_var;
 	count = plan_order(b, postorder);
@@ -242,6 +209,8 @@ static void build_entry(struct builder *b, bool is_tail_target)
 
 	for (int reg = 0; reg < REG_FP; reg++)
 		b->vars[reg] = ir_const(ir, 0);
+	if (b->base_depth)
+		build_parameters(b);
 	b->packet = ir_add_node(ir, ir_node(ir, OP_PACKET, TYPE_I64, 0, NULL));
 	b->vars[VAR_DATA] = build_input(ir, PACKET_MEMBER(data));
 	b->vars[VAR_DATA]->flags = NODE_PACKET_START;
@@ -255,7 +224,8 @@ static void build_entry(struct builder *b, bool is_tail_target)
 	b->vars[VAR_UNENTERED] = ir_const(ir, !is_tail_target);
 	if (b->facts->needs_run && run_has_socket_buffer(b->run))
 		build_run_enter(b);
-	build_arguments(b);
+	if (!b->base_depth)
+		build_arguments(b);
 }
 
 static void build_failures(struct builder *b)
@@ -277,26 +247,28 @@ static void build_failures(struct builder *b)
 u64 build_body(struct ir *ir, const struct subject *subject)
 {
 	struct builder *b = arena_new(ir->arena, struct builder, 1);
+	const struct shared_facts *shared = subject->frame->shared;
 
 	b->ir = ir;
 	b->facts = subject->facts;
 	b->run = subject->run;
-	b->scouted_bytes = subject->scouted_bytes;
+	b->subject = subject;
+	b->base_depth = subject->frame->depth;
 	b->shares_fuel = subject->is_tail_target;
 	join_init(b, &b->done, BIT(0), false);
 	join_init(b, &b->failed, 0, false);
 	join_init(b, &b->out_of_fuel, 0, false);
 	b->failed.block->cold = b->out_of_fuel.block->cold = true;
 	build_entry(b, subject->is_tail_target);
-	if (b->facts->sleeps.count)
+	if (b->facts->sleeps.count && !shared)
 		build_dispatch(b);
-	build_function(b, b->facts->entry);
+	build_function(b, subject->frame);
 	if (ir->cursor)
 		build_goto(b, &b->done);
 	build_dispatch_end(b);
 	build_failures(b);
 	if (build_enter(b, &b->done)) {
-		if (subject->is_tail_target && b->facts->spends_fuel)
+		if (shared ? shared->spends_fuel : subject->is_tail_target && b->facts->spends_fuel)
 			ir_store(ir, ir_address(ir, b->run), RUN_MEMBER(fuel), b->vars[VAR_FUEL]);
 		if (!subject->is_tail_target)
 			build_run_leave(b);

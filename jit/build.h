@@ -4,7 +4,7 @@
  * The builder walks each frame's reached instructions in reverse postorder and
  * keeps the current value of every *variable*: the registers, the packet's data
  * and length, the fuel, and the stack slots that need no memory. Calls are
- * inlined, once for each frame that the verifier analysed.
+ * inlined, except for the frames that choose_calls() names.
  */
 #pragma once
 
@@ -23,7 +23,7 @@ enum {
 	FRAME_SLOTS = FRAME_SIZE / SLOT_SIZE,
 	FIRST_KEPT_REGISTER = ARG_COUNT + 1,
 	KEPT_REGISTERS = REG_FP - FIRST_KEPT_REGISTER,
-	MAX_VARIABLES = VAR_FIRST_SLOT + MAX_FRAMES * (FRAME_SLOTS + KEPT_REGISTERS),
+	MAX_VARIABLES = VAR_FIRST_SLOT + MAX_FRAMES * (FRAME_SLOTS + KEPT_REGISTERS + 1),
 	ALL_REGISTERS = BIT(REG_FP) - 1,
 };
 
@@ -42,6 +42,8 @@ struct inlined {
 	u64 promoted; /* slots that are variables, numbered from first_var */
 	u64 pinned;   /* slots that live in memory */
 	u32 first_var, var_count;
+	u32 fallen_var;		       /* counts the may_gotos that fall through, if it has any */
+	const struct call_facts *call; /* that is being built */
 	/* In a program that allocates, whose collector may change them: */
 	u32 first_saved;	    /* the variables that keep the caller's r6 to r9 */
 	struct node *callback_data; /* the address at which the running loop keeps its r3 */
@@ -58,27 +60,40 @@ struct dispatch {
 	struct node *data, *len, *fuel; /* on entry */
 };
 
+/* Room in the native frame that calls use in turn. */
+struct scratch {
+	struct node *address;
+	u32 size;
+};
+
 struct builder {
+	const struct subject *subject;
 	struct ir *ir; /* its cursor is NULL between a jump and the next join */
 	const struct facts *facts;
 	struct run *run;
-	u64 scouted_bytes;
 	struct node *packet;
 	const struct node *found; /* what a lookup has just found, and so is not NULL */
 	struct inlined *frame;
-	struct inlined *frames[MAX_FRAMES];
+	struct inlined *frames[MAX_FRAMES]; /* by depth; NULL for those of other functions */
+	u32 base_depth;			    /* of the first */
 	struct join done, failed, out_of_fuel;
 	struct dispatch dispatch;
-	struct node *root_words; /* the address of an array that collecting calls share */
-	u32 root_capacity;
+	struct scratch root_words;	 /* for a collecting call of an unshared frame */
+	struct scratch held[MAX_FRAMES]; /* otherwise a struct held_roots for each */
+	struct node *outer_roots;	 /* those that the function was passed */
 	u64 fuel_per_round; /* the most that every instruction so far spends, once each */
-	bool shares_fuel;   /* with another program, through a tail call */
+	bool shares_fuel;   /* with other code, through a call or a tail call */
 	struct node *vars[MAX_VARIABLES];
 };
 
 static inline bool may_collect(const struct builder *b)
 {
 	return b->facts->helper_flags & HELPER_ALLOCATES;
+}
+
+static inline bool is_called(const struct builder *b, const struct frame_facts *frame)
+{
+	return frame->shared && b->subject->is_called[frame->shared->index];
 }
 
 /* build_join.c */
@@ -105,14 +120,35 @@ struct exits exits_of(const struct builder *b, u32 pc);
 struct join *join_at(struct builder *b, u32 pc);
 bool starts_loop(const struct builder *b, u32 pc);
 
-/* Follows a call of the runtime's @helper, and spends what that has charged. */
-void build_pay_helper(struct builder *b, const struct helper *helper);
-
 /* Builds an instruction that is no jump, call or exit, and spends no fuel for it. */
 void build_plain(struct builder *b, u32 pc);
 
 /* Inlines a function on the current r1 to r5, and leaves its result in r0. */
 void build_function(struct builder *b, const struct frame_facts *facts);
+
+/* build_callee.c */
+
+/* Likewise, or calls it. */
+void build_callee(struct builder *b, const struct frame_facts *callee);
+
+/* Starts a function that is called. */
+void build_parameters(struct builder *b);
+
+/* Go round a call that may collect, into or in a shared frame. The first gives a held_roots. */
+struct node *build_hold_roots(struct builder *b);
+void build_take_back_roots(struct builder *b);
+
+/* build_fuel.c */
+
+void build_spend(struct builder *b, struct node *amount);
+void build_pay_length(struct builder *b, const struct call_facts *call);
+
+/* Follows a call of the runtime's @helper, and spends what that has charged. */
+void build_pay_helper(struct builder *b, const struct helper *helper);
+
+/* Gives b->frame its count, after its slots. */
+void may_goto_enter(struct builder *b);
+void build_may_goto(struct builder *b, u32 target);
 
 /* build_thread.c: as build_goto() and build_goto_if(), to an instruction of the current frame. */
 
@@ -133,6 +169,12 @@ struct comparison build_comparison(struct builder *b, struct insn insn, u16 fact
 /* Decides where the slots of b->frame live, and zeroes them. */
 void stack_enter(struct builder *b);
 
+/* Where a stack position is, if it is in a frame of this function. */
+struct node *stack_address(struct builder *b, s32 position);
+
+/* The address of @size bytes of @room. */
+struct node *build_scratch(struct builder *b, struct scratch *room, u32 size);
+
 /* An access through @pointer + @offset, which the verifier describes as @where. */
 struct place {
 	const struct pointer_facts *where;
@@ -152,6 +194,9 @@ void stack_take_back(struct builder *b, const struct pointer_facts *where);
 
 void build_extern(struct builder *b, const struct call_facts *call);
 struct node *build_double(struct builder *b, const struct helper *helper);
+
+/* The bytes of a root that is a slot. */
+struct pointer_facts root_place(const struct root *root);
 
 /* Reads a root, or unless @value is NULL writes it. */
 struct node *build_root(struct builder *b, const struct root *root, struct node *value);
@@ -187,6 +232,9 @@ void build_run_leave(struct builder *b);
 
 /* Calls the runtime's version of a helper, and returns its result. */
 struct node *build_helper_call(struct builder *b, const struct call_facts *call);
+
+/* Follows a call of code that may have set the packet's status. */
+void build_fail_on_status(struct builder *b);
 
 /* Reads the packet's data and length from its descriptor, where a helper has changed them. */
 void build_reload_packet(struct builder *b);

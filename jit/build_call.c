@@ -20,6 +20,13 @@ void build_reload_packet(struct builder *b)
 	b->vars[VAR_LEN] = ir_load(b->ir, b->packet, PACKET_MEMBER(len), 0);
 }
 
+void build_fail_on_status(struct builder *b)
+{
+	struct node *status = ir_load(b->ir, b->packet, PACKET_MEMBER(status), 0);
+
+	build_goto_if(b, COMPARE32(COND_NE, status, ir_const(b->ir, 0)), &b->failed);
+}
+
 static bool helper_writes(enum helper_arg arg)
 {
 	return arg == ARG_VALUE_OUT || arg == ARG_FILL || arg == ARG_UPDATE;
@@ -99,29 +106,27 @@ static void tail_call(struct builder *b, const struct call_facts *call)
 	build_goto_if(b, COMPARE32(COND_EQ, called, zero), &missed);
 	ir_store(ir, run, RUN_MEMBER(tail_called), zero);
 	build_reload_packet(b);
-	build_goto_if(b, COMPARE32(COND_NE, ir_load(ir, b->packet, PACKET_MEMBER(status), 0), zero),
-		      &b->failed);
+	build_fail_on_status(b);
 	build_goto(b, &b->frame->exit);
 	build_enter(b, &missed);
 }
 
-/* Inlines whichever of the call's callbacks @function names. */
+/* Runs whichever of the call's callbacks @function names. */
 static void build_callback(struct builder *b, const struct call_facts *call, struct node *function)
 {
 	struct join done;
 
 	join_init(b, &done, ALL_REGISTERS, false);
-	for (const struct frame_facts *callee = call->callee; callee;
-	     callee = callee->next_callback) {
+	for (const struct callee *callee = call->callees; callee; callee = callee->next) {
 		struct join other;
 
 		join_init(b, &other, ALL_REGISTERS, false);
-		if (callee->next_callback)
+		if (callee->next)
 			build_goto_if(b,
 				      COMPARE64(COND_NE, function,
-						ir_const(b->ir, callee->function->start)),
+						ir_const(b->ir, callee->frame->function->start)),
 				      &other);
-		build_function(b, callee);
+		build_callee(b, callee->frame);
 		if (b->ir->cursor)
 			build_goto(b, &done);
 		build_enter(b, &other);
@@ -216,8 +221,9 @@ static void callback_loop(struct builder *b, const struct call_facts *call)
 
 void build_call(struct builder *b, const struct call_facts *call, u32 next)
 {
+	b->frame->call = call;
 	if (!call->helper) {
-		build_function(b, call->callee);
+		build_callee(b, call->callees->frame);
 		return;
 	}
 	if (call->helper->flags & HELPER_NEEDS_RUN)

@@ -7,6 +7,7 @@
  */
 #include "bytecode/externs.h"
 #include "jit/build.h"
+#include "runtime/root_chain.h"
 
 enum { MAX_INLINE_OBJECT = 256 };
 
@@ -27,11 +28,17 @@ static struct comparison versus(struct builder *b, enum cond cond, struct node *
 	return COMPARE64(cond, x, ir_const(b->ir, y));
 }
 
-struct node *build_root(struct builder *b, const struct root *root, struct node *value)
+struct pointer_facts root_place(const struct root *root)
 {
 	const s32 position = -root->depth * FRAME_SIZE - (root->index + 1) * SLOT_SIZE;
-	struct pointer_facts where = { REGION_STACK, ANY_MAP, position, position + SLOT_SIZE };
-	struct place place = { &where, ir_frame(b->ir, position), 0, SLOT_SIZE };
+
+	return (struct pointer_facts){ REGION_STACK, ANY_MAP, position, position + SLOT_SIZE };
+}
+
+struct node *build_root(struct builder *b, const struct root *root, struct node *value)
+{
+	struct pointer_facts where = root_place(root);
+	struct place place = { &where, stack_address(b, where.begin), 0, SLOT_SIZE };
 	u32 var = root->index;
 
 	if (!root->is_slot && root->index >= FIRST_KEPT_REGISTER) {
@@ -48,28 +55,45 @@ struct node *build_root(struct builder *b, const struct root *root, struct node 
 	return value ?: place_read(b, place);
 }
 
-void build_collecting_call(struct builder *b, const struct call_facts *call)
+/* One map lists the roots of all frames, which are all inlined. */
+static void collect_in_line(struct builder *b, const struct call_facts *call, struct node *second)
 {
 	const struct stack_map *map = &call->heap.roots;
+	struct node *words = build_scratch(b, &b->root_words, map->count * WORD_SIZE);
 	struct ir *ir = b->ir;
-	struct node *const zero = ir_const(ir, 0);
 
-	if (!b->root_words || map->count > b->root_capacity) {
-		b->root_capacity = MAX(map->count, 2 * b->root_capacity);
-		b->root_words = ir_local(ir, b->root_capacity * WORD_SIZE);
-	}
 	for (u32 i = 0; i < map->count; i++)
-		ir_store(ir, b->root_words, (s64)i * WORD_SIZE, WORD_SIZE,
+		ir_store(ir, words, (s64)i * WORD_SIZE, WORD_SIZE,
 			 build_root(b, &map->roots[i], NULL));
 	/* A collection's price depends on whether this packet has had one. */
 	ir_store(ir, ir_address(ir, b->run), offsetof(struct run, packet), sizeof(void *),
 		 b->packet);
 	b->vars[0] = ir_call(ir, (uintptr_t)helper_function(call->helper),
-			     NODE_ARGS(b->vars[1], call->helper->args[1] ? b->vars[2] : zero, zero,
-				       b->root_words, ir_address(ir, map), ir_address(ir, b->run)));
+			     NODE_ARGS(b->vars[1], second, ir_const(ir, 0), words,
+				       ir_address(ir, map), ir_address(ir, b->run)));
 	for (u32 i = 0; i < map->count; i++)
-		build_root(b, &map->roots[i],
-			   ir_load(ir, b->root_words, (s64)i * WORD_SIZE, WORD_SIZE, 0));
+		build_root(b, &map->roots[i], ir_load(ir, words, (s64)i * WORD_SIZE, WORD_SIZE, 0));
+}
+
+static void collect_by_chain(struct builder *b, const struct call_facts *call, struct node *second)
+{
+	struct node *held = build_hold_roots(b);
+	struct ir *ir = b->ir;
+
+	b->vars[0] = ir_call(ir, (uintptr_t)held_roots_call,
+			     NODE_ARGS(held, ir_const(ir, (uintptr_t)helper_function(call->helper)),
+				       b->vars[1], second, ir_address(ir, b->run)));
+	build_take_back_roots(b);
+}
+
+void build_collecting_call(struct builder *b, const struct call_facts *call)
+{
+	struct node *second = call->helper->args[1] ? b->vars[2] : ir_const(b->ir, 0);
+
+	if (b->frame->facts->shared)
+		collect_by_chain(b, call, second);
+	else
+		collect_in_line(b, call, second);
 	build_pay_helper(b, call->helper);
 }
 

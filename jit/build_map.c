@@ -8,6 +8,9 @@
 /* An IPv6 flow's tuple. A longer key would not fit the registers anyway. */
 enum { MAX_INLINED_KEY = 40, MAX_KEY_WORDS = MAX_INLINED_KEY / HASH_WORD };
 
+/* A lookup in line is dear to compile. Past so many copied instructions, all are called. */
+enum { MOST_COPIES_IN_LINE = 1 << 16 };
+
 #define HASH_MEMBER(member) MEMBER(struct hash, member)
 #define BUCKET_MEMBER(member) MEMBER(struct bucket, member)
 
@@ -111,7 +114,7 @@ static struct node *find_element(struct builder *b, const struct hash *hash,
 	struct block *head = ir_block(ir), *other = ir_block(ir), *found;
 	struct node *at = ir_phi(ir, head, TYPE_I64), *bucket, *id, *element;
 
-	if (pool_footprint(&hash->base.map) >= b->scouted_bytes)
+	if (pool_footprint(&hash->base.map) >= b->subject->scouted_bytes)
 		ir_add_node(ir, ir_node(ir, OP_LOOKUP, TYPE_VOID, NODE_ARGS(code)))->imm = map->imm;
 	ir_jump(ir, head);
 	ir_phi_push(ir, at, code);
@@ -180,7 +183,8 @@ void build_lookup(struct builder *b, const struct call_facts *call, u32 next)
 	const struct map *map;
 	struct key key;
 
-	if (call->args[0].map == ANY_MAP || !b->ir->folds) {
+	if (call->args[0].map == ANY_MAP || !b->ir->folds ||
+	    b->facts->copied_insns > MOST_COPIES_IN_LINE) {
 		b->vars[0] = build_helper_call(b, call);
 		return;
 	}

@@ -3,7 +3,8 @@
  *
  * A slot that is only ever accessed at known offsets is *promoted* to a
  * variable, and visits memory only while a helper has its address. A slot that
- * a variable offset or an uncertain pointer may reach is *pinned* in memory.
+ * a variable offset or an uncertain pointer may reach is *pinned* in memory, and so
+ * is one that a called function may touch.
  */
 #include "base/bitset.h"
 #include "jit/build.h"
@@ -27,17 +28,6 @@ static bool touches_stack(const struct pointer_facts *where)
 	return where->regions & REGION_STACK && where->begin < where->end;
 }
 
-/* The slots of the frame at @depth that @where may touch. */
-static u64 slots_touched(const struct pointer_facts *where, u32 depth)
-{
-	const s32 top = -(s32)depth * FRAME_SIZE;
-	const s32 begin = MAX(where->begin - top, -FRAME_SIZE), end = MIN(where->end - top, 0);
-
-	if (!touches_stack(where) || begin >= end)
-		return 0;
-	return low_mask(slot_at(begin) + 1) & ~0ULL << slot_at(end - 1);
-}
-
 static bool is_within_one_slot(const struct pointer_facts *where, u32 bytes)
 {
 	return where->regions == REGION_STACK && where->end - where->begin == (s32)bytes &&
@@ -52,9 +42,9 @@ static void survey_pointer(struct inlined *frame, const struct pointer_facts *wh
 }
 
 /* Notes how @user, and all that it calls, use the slots of @frame. */
-static void survey(struct inlined *frame, const struct program *program,
-		   const struct frame_facts *user)
+static void survey(const struct builder *b, struct inlined *frame, const struct frame_facts *user)
 {
+	const struct program *program = b->facts->program;
 	const struct function *function = user->function;
 
 	for (u32 pc = function->start; pc < function->start + function->count;
@@ -72,17 +62,36 @@ static void survey(struct inlined *frame, const struct program *program,
 		for (const struct pointer_facts *arg = facts->call->args;
 		     facts->call->helper && arg < facts->call->args + ARG_COUNT; arg++)
 			survey_pointer(frame, arg, arg->end - arg->begin <= MAX_LENT_BYTES);
-		for (const struct frame_facts *callee = facts->call->callee; callee;
-		     callee = callee->next_callback)
-			survey(frame, program, callee);
+		for_each_callee(callee, facts->call) {
+			if (is_called(b, callee))
+				frame->pinned |= callee->shared->outer_slots[frame->facts->depth];
+			else
+				survey(b, frame, callee);
+		}
 	}
+}
+
+struct node *stack_address(struct builder *b, s32 position)
+{
+	return ir_frame(b->ir, position + (s64)b->base_depth * FRAME_SIZE);
+}
+
+struct node *build_scratch(struct builder *b, struct scratch *room, u32 size)
+{
+	if (!room->address || size > room->size) {
+		room->size = MAX(size, 2 * room->size);
+		room->address = ir_local(b->ir, room->size);
+	}
+	return room->address;
 }
 
 /* The address of a slot, which the native frame then has to hold. */
 static struct node *slot_memory(struct builder *b, u32 slot)
 {
-	b->ir->frame_low = MIN(b->ir->frame_low, slot_position(slot));
-	return ir_frame(b->ir, slot_position(slot));
+	struct node *address = stack_address(b, slot_position(slot));
+
+	b->ir->frame_low = MIN(b->ir->frame_low, (s32)address->imm);
+	return address;
 }
 
 void stack_enter(struct builder *b)
@@ -90,7 +99,7 @@ void stack_enter(struct builder *b)
 	struct inlined *frame = b->frame;
 	struct node *const zero = ir_const(b->ir, 0);
 
-	survey(frame, b->facts->program, frame->facts);
+	survey(b, frame, frame->facts);
 	if (!b->ir->folds)
 		frame->pinned |= frame->promoted;
 	frame->promoted &= ~frame->pinned;
@@ -108,7 +117,7 @@ static struct node **slot_variable(struct builder *b, u32 slot)
 	const struct inlined *frame = b->frames[slot / FRAME_SLOTS];
 	const u64 bit = BIT(slot % FRAME_SLOTS);
 
-	if (!(frame->promoted & bit))
+	if (!frame || !(frame->promoted & bit))
 		return NULL;
 	return &b->vars[frame->first_var + (u32)__builtin_popcountll(frame->promoted & (bit - 1))];
 }

@@ -122,7 +122,7 @@ static void emit_node(struct emitter *e, const struct node *node)
 		break;
 	default:
 		target->emit_node(e, node);
-		if (node->op == OP_CALL && node->reg != NO_REGISTER)
+		if (node_is(node, IR_CALLS) && node->reg != NO_REGISTER)
 			emit_fetch(e, node->reg, target->result, node);
 	}
 }

@@ -30,6 +30,19 @@ static u64 rounds_of_counter(const struct node *phi)
 	return step ? highest / (u64)(step < 0 ? -step : step) + 2 : UINT64_MAX;
 }
 
+/* How often @header can run each time that its loop is entered. */
+static u64 own_rounds(const struct block *header)
+{
+	u64 least = UINT64_MAX;
+
+	for_each_phi(phi, header) {
+		const u64 counted = rounds_of_counter(phi);
+
+		least = MIN(least, counted);
+	}
+	return least;
+}
+
 /* How often each loop's header can run for one packet, by loop index. */
 static u64 *count_rounds(struct ir *ir)
 {
@@ -37,16 +50,11 @@ static u64 *count_rounds(struct ir *ir)
 
 	for_each_block(block, ir) {
 		const struct loop *loop = block->loop;
-		u64 own = UINT64_MAX;
 
 		if (!is_loop_header(block))
 			continue;
-		for_each_phi(phi, block) {
-			const u64 counted = rounds_of_counter(phi);
-
-			own = MIN(own, counted);
-		}
-		if (__builtin_mul_overflow(own, loop->parent ? rounds[loop->parent->index] : 1,
+		if (__builtin_mul_overflow(own_rounds(block),
+					   loop->parent ? rounds[loop->parent->index] : 1,
 					   &rounds[loop->index]))
 			rounds[loop->index] = UINT64_MAX;
 	}
@@ -72,4 +80,29 @@ bool drop_fuel_checks(struct ir *ir, u64 affordable_rounds)
 	if (changed)
 		cfg_analyse(ir);
 	return changed;
+}
+
+/* A short inner loop leaves the looking to the loop around it, and so can still be unrolled. */
+bool drop_pause_checks(struct ir *ir, u64 affordable_rounds)
+{
+	const u64 *rounds = count_rounds(ir);
+	block_list needless = { 0 };
+
+	for_each_block(block, ir) {
+		const struct loop *loop = block->loop;
+		u64 count = 1;
+
+		if (ir->is_irreducible || block->last->op != OP_BRANCH ||
+		    !(block->last->flags & NODE_PAUSE))
+			continue;
+		if (loop)
+			count = loop->has_inner ? rounds[loop->index] : own_rounds(loop->header);
+		if (count <= affordable_rounds)
+			vec_push(ir->arena, &needless, block);
+	}
+	vec_for_each(block, &needless)
+		ir_keep_edge(*block, 1);
+	if (needless.count)
+		cfg_analyse(ir);
+	return needless.count;
 }

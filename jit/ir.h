@@ -69,6 +69,7 @@ enum op_trait {
 	OP(LOOKUP,	"lookup",	IR_EFFECT)	/* of that hash, in the map at imm */\
 	OP(CALL,	"call",		IR_CALLS | IR_EFFECT)	/* the C function at imm */\
 	OP(CALL_SCALAR,	"call_scalar",	IR_CALLS | IR_EFFECT)	/* the scalar batch loop */\
+	OP(CALL_FRAME,	"call_frame",	IR_CALLS | IR_EFFECT)	/* shared frame number imm */\
 	OP(ANDN,	"andn",		IR_PURE)	/* ~args[0] & args[1] */	\
 	OP(EQ,		"eq",		IR_PURE | IR_COMMUTES)				\
 	OP(GT,		"gt",		IR_PURE)	/* signed, like min and max */	\
@@ -136,6 +137,7 @@ enum node_flags {
 	NODE_POINTERS = 1 << 3,	    /* a comparison of two pointers into one region */
 	NODE_NARROW = 1 << 4,	    /* ... whose offsets fit in 32 signed bits */
 	NODE_FUEL = 1 << 5,	    /* a branch that is taken when the fuel runs out */
+	NODE_PAUSE = 1 << 6,	    /* ... or when the host asks for the packet to end */
 };
 
 enum {
@@ -385,7 +387,7 @@ struct comparison {
 	enum cond cond;
 	u8 bytes;
 	struct node *a, *b;
-	u8 flags; /* NODE_POINTERS, NODE_NARROW, NODE_FUEL */
+	u8 flags; /* NODE_POINTERS, NODE_NARROW, NODE_FUEL, NODE_PAUSE */
 };
 
 #define COMPARE32(how, x, y) ((struct comparison){ .cond = (how), .bytes = 4, .a = (x), .b = (y) })

@@ -72,7 +72,8 @@ static void print_node(const struct printer *printer, const struct node *node)
 	print_name(out, node);
 	if (node_is(node, IR_ADDRESS))
 		print_address(printer, node);
-	else if (node->op == OP_INPUT || node->op == OP_PARAM || node->op == OP_TAKE_LANE)
+	else if (node->op == OP_INPUT || node->op == OP_PARAM || node->op == OP_TAKE_LANE ||
+		 node->op == OP_CALL_FRAME)
 		fprintf(out, " %" PRId64, node->imm);
 	else if (node->op == OP_CALL)
 		fprintf(out, " @0x%" PRIx64, (u64)node->imm);

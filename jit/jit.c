@@ -14,15 +14,19 @@ enum {
 	MAX_NATIVE_FRAME = 64 << 10,
 	MAX_CODE_SIZE = 120 << 20, /* what an ARM64 jump reaches */
 	FUNCTION_ALIGNMENT = 64,
+	CALLEE_ALIGNMENT = 16,
 	SCOUTED_BYTES = 8 << 20, /* a smaller map is cached too well for scouting to gain */
 };
 
 struct compilation {
 	struct arena arena;
+	struct arena scratch; /* for one function at a time */
 	struct subject subject;
 	const struct jit_options *options;
 	struct target target;
 	struct emitter emitter;
+	u32 batch_entry;		/* a label */
+	u32 largest_frames[MAX_FRAMES]; /* native ones, by depth */
 	struct kelp_error *error;
 };
 
@@ -75,13 +79,15 @@ static void make_body(struct compilation *c, struct ir *body)
 	u64 fuel_per_round;
 	bool changed;
 
-	ir_init(body, &c->arena, !(c->options->flags & JIT_NO_OPTIMISE));
+	ir_init(body, &c->scratch, !(c->options->flags & JIT_NO_OPTIMISE));
 	fuel_per_round = build_body(body, &c->subject);
 	if (!body->folds)
 		return;
 	clean_up(c, body, "building");
 	changed = narrow_values(body, whole_result);
 	changed |= merge_bounds_checks(body);
+	if (fuel_per_round && run_patience(c->subject.run) > 0)
+		changed |= drop_pause_checks(body, DEFAULT_FUEL / fuel_per_round);
 	if (fuel_per_round)
 		changed |=
 			drop_fuel_checks(body, (u64)c->subject.run->fuel_budget / fuel_per_round);
@@ -130,7 +136,7 @@ static bool make_lanes(struct compilation *c, struct ir *lanes, const struct ir 
 	struct lanes_plan plan = { .lanes = usable_lanes(c) };
 	struct ir scout;
 
-	if (!plan.lanes || c->subject.is_tail_target ||
+	if (!plan.lanes || c->subject.is_tail_target || c->subject.facts->shared.count ||
 	    c->subject.facts->helper_flags & HELPER_USES_HEAP)
 		return false;
 	if (build_scout(&scout, body, &plan)) {
@@ -170,7 +176,7 @@ static void emit(struct emitter *e, const struct routine *routine)
 	emit_function(e, &routine->ir);
 }
 
-static int map_code(struct compilation *c, u32 batch_entry)
+static int map_code(struct compilation *c)
 {
 	struct code *code = &c->emitter.code;
 	const size_t used = code_layout(code);
@@ -188,48 +194,111 @@ static int map_code(struct compilation *c, u32 batch_entry)
 	c->subject.code->bytes = bytes;
 	c->subject.code->text_size = code->text_size;
 	c->subject.code->size = size;
-	c->subject.code->batch_offset = code_address(code, batch_entry);
+	c->subject.code->batch_offset = code_address(code, c->batch_entry);
 	return 0;
 }
 
-static int compile(void *compilation)
+/* The functions of a chain of calls all differ in depth, and share the limit. */
+static int allocate_scalar(struct compilation *c, struct routine *routine, const char *title)
+{
+	u32 *largest = &c->largest_frames[c->subject.frame->depth], total = 0;
+
+	make_scalar(c, &routine->ir);
+	allocate(c, routine, title);
+	*largest = MAX(*largest, routine->frame.size);
+	for (u32 depth = 0; depth < MAX_FRAMES; depth++)
+		total += c->largest_frames[depth];
+	if (total > MAX_NATIVE_FRAME)
+		return error_limit(c->error,
+				   "the program needs %u bytes of native stack; the limit is %d",
+				   total, MAX_NATIVE_FRAME);
+	return 0;
+}
+
+static int compile_entry(void *compilation)
 {
 	struct compilation *c = compilation;
 	struct emitter *e = &c->emitter;
 	struct routine scalar, lanes;
 	bool has_lanes;
+	int err;
 
 	make_body(c, &scalar.ir);
 	has_lanes = make_lanes(c, &lanes.ir, &scalar.ir);
-	make_scalar(c, &scalar.ir);
-	if (!allocate(c, &scalar, "scalar"))
-		return error_limit(c->error,
-				   "the program needs %u bytes of native stack; the limit is %d",
-				   scalar.frame.size, MAX_NATIVE_FRAME);
-	c->subject.code->has_lanes = has_lanes = has_lanes && allocate(c, &lanes, "lanes");
+	err = allocate_scalar(c, &scalar, "scalar");
+	if (err)
+		return err;
+	c->subject.code->has_lanes = has_lanes && allocate(c, &lanes, "lanes");
+	c->batch_entry = e->scalar_entry = scalar.label = code_label(&e->code);
+	emit(e, &scalar);
+	if (c->subject.code->has_lanes) {
+		c->batch_entry = lanes.label = code_label(&e->code);
+		code_align(&e->code, FUNCTION_ALIGNMENT, c->target.pad_with_traps);
+		emit(e, &lanes);
+	}
+	return 0;
+}
+
+static int compile_callee(void *compilation)
+{
+	struct compilation *c = compilation;
+	const u32 index = c->subject.frame->shared->index;
+	struct routine callee = { .label = c->emitter.first_frame_entry + index };
+	int err;
+
+	make_body(c, &callee.ir);
+	err = allocate_scalar(c, &callee, arena_printf(&c->scratch, "frame %u", index));
+	if (err)
+		return err;
+	code_align(&c->emitter.code, CALLEE_ALIGNMENT, c->target.pad_with_traps);
+	emit(&c->emitter, &callee);
+	return 0;
+}
+
+static int compile_function(struct compilation *c, int (*job)(void *))
+{
+	const int err = arena_try(&c->scratch, job, c, c->error);
+
+	arena_release(&c->scratch);
+	return err;
+}
+
+static int compile(void *compilation)
+{
+	struct compilation *c = compilation;
+	const struct facts *facts = c->subject.facts;
+	struct emitter *e = &c->emitter;
+	int err;
 
 	e->target = &c->target;
 	e->code.arena = &c->arena;
 	e->code.pool_alignment = (u32)getpagesize();
 	e->code.force_far = c->options->flags & JIT_FAR_BRANCHES;
-	e->scalar_entry = scalar.label = code_label(&e->code);
-	lanes.label = code_label(&e->code);
-
-	emit(e, &scalar);
-	if (has_lanes) {
-		code_align(&e->code, FUNCTION_ALIGNMENT, c->target.pad_with_traps);
-		emit(e, &lanes);
+	e->first_frame_entry = e->code.labels.count;
+	for (u32 i = 0; i < facts->shared.count; i++)
+		code_label(&e->code);
+	c->subject.is_called = choose_calls(&c->arena, facts, c->options->flags & JIT_FORCE_CALLS);
+	err = compile_function(c, compile_entry);
+	c->subject.is_tail_target = true;
+	for (u32 i = 0; !err && i < facts->shared.count; i++) {
+		c->subject.frame = facts->shared.at[i];
+		if (c->subject.is_called[i])
+			err = compile_function(c, compile_callee);
 	}
-	return map_code(c, has_lanes ? lanes.label : scalar.label);
+	return err ?: map_code(c);
 }
 
 int jit_compile(const struct facts *facts, struct run *run, const struct jit_options *options,
 		struct jit_code *code, struct kelp_error *error)
 {
 	struct compilation c = {
-		.subject = { facts, run, code,
-			     options->flags & JIT_TAIL_TARGET || facts->program->is_flow,
-			     options->flags & JIT_FORCE_LANES ? 0 : SCOUTED_BYTES },
+		.subject = { .facts = facts,
+			     .run = run,
+			     .code = code,
+			     .is_tail_target =
+				     options->flags & JIT_TAIL_TARGET || facts->program->is_flow,
+			     .scouted_bytes = options->flags & JIT_FORCE_LANES ? 0 : SCOUTED_BYTES,
+			     .frame = facts->entry },
 		.options = options,
 		.error = error,
 	};
@@ -239,6 +308,7 @@ int jit_compile(const struct facts *facts, struct run *run, const struct jit_opt
 	err = find_target(&c);
 	if (!err)
 		err = arena_try(&c.arena, compile, &c, error);
+	arena_release(&c.scratch);
 	arena_release(&c.arena);
 	if (err)
 		jit_release(code);

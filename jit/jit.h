@@ -18,6 +18,7 @@ enum jit_flags {
 	JIT_NO_OPTIMISE = 1 << 2,
 	JIT_FORCE_LANES = 1 << 3, /* wherever they are possible, whatever they cost */
 	JIT_FAR_BRANCHES = 1 << 4,
+	JIT_FORCE_CALLS = 1 << 5, /* of all shared frames; verify with must_share */
 };
 
 struct jit_options {

@@ -9,14 +9,18 @@
 #include "jit/target.h"
 #include "runtime/run.h"
 
-/* One verified program and the run that it is compiled for. */
+/* One function of a verified program, and the run that it is compiled for. */
 struct subject {
 	const struct facts *facts;
 	struct run *run;
-	struct jit_code *code; /* being made */
-	bool is_tail_target;
-	u64 scouted_bytes; /* a hash map that can grow to this is worth scouting */
+	struct jit_code *code;		 /* being made */
+	bool is_tail_target;		 /* or is otherwise entered as one */
+	u64 scouted_bytes;		 /* a hash map that can grow to this is worth scouting */
+	const struct frame_facts *frame; /* the entry, or one that is called */
+	const bool *is_called;		 /* as facts->shared */
 };
+
+const bool *choose_calls(struct arena *arena, const struct facts *facts, bool calls_all);
 
 /*
  * The *body*: what the program does with one packet, with one return. Gives the
@@ -40,6 +44,7 @@ void merge_equal_edges(struct ir *ir);
 /* Each of these returns whether it left work for optimise().  */
 bool merge_bounds_checks(struct ir *ir);
 bool drop_fuel_checks(struct ir *ir, u64 affordable_rounds);
+bool drop_pause_checks(struct ir *ir, u64 affordable_rounds);
 bool convert_chains_to_sets(struct ir *ir, const struct subject *subject);
 bool convert_branches_to_selects(struct ir *ir);
 bool unroll_loops(struct ir *ir, u32 lanes);
@@ -71,7 +76,7 @@ bool lanes_pay_off(const struct ir *group, const struct ir *body, u32 count);
 /* Turns that into the lanes function, which takes a batch. */
 void wrap_group(struct ir *ir, const struct subject *subject, const struct lanes_plan *plan);
 
-/* Turns the body into a whole function: the batch loop, or a tail call's target. */
+/* Turns the body into a whole function: the batch loop, or one that is called for a packet. */
 void wrap_body(struct ir *ir, const struct subject *subject);
 
 /* Forms addresses and shifted operands, and copies to registers the constants that @target cannot

@@ -34,8 +34,9 @@ struct emitter {
 	struct code code;
 	const struct target *target;
 	struct frame frame;
-	u32 first_label;  /* of the function's blocks */
-	u32 scalar_entry; /* the label that OP_CALL_SCALAR calls */
+	u32 first_label;       /* of the function's blocks */
+	u32 scalar_entry;      /* the label that OP_CALL_SCALAR calls */
+	u32 first_frame_entry; /* and those for OP_CALL_FRAME */
 };
 
 /* The comparison of a branch, under its own condition or the opposite. */

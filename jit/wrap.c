@@ -83,7 +83,7 @@ static struct comparison is_paused(struct ir *ir, const struct run *run)
 /* Whether a batch may take long or send events. Lanes, which never pause, run no such body. */
 static bool heeds_pauses(const struct ir *ir, const struct facts *facts)
 {
-	if (ir->has_cycles || is_too_large_for_lanes(ir))
+	if (ir->has_cycles || facts->shared.count || is_too_large_for_lanes(ir))
 		return true;
 	if (!facts->spends_fuel && !(facts->helper_flags & HELPER_NEEDS_RUN))
 		return false;
@@ -130,10 +130,22 @@ static void wrap_in_loop(struct ir *ir, const struct subject *subject, struct bl
 	batch_end(ir, &loop, batch_next(ir, loop.at, 1));
 }
 
+/* Parameters come before all else, while their registers still hold them. */
+static void move_parameters(struct block *from, struct block *to)
+{
+	for_each_node(node, from) {
+		if (node->op != OP_PARAM)
+			continue;
+		ir_remove(node);
+		ir_insert(to, NULL, node);
+	}
+}
+
 void wrap_body(struct ir *ir, const struct subject *subject)
 {
 	struct block *body = batch_new_entry(ir);
 
+	move_parameters(body, ir->cursor);
 	if (subject->is_tail_target) {
 		struct node *packet = ir_load(ir, ir_address(ir, subject->run),
 					      offsetof(struct run, packet), sizeof(void *), 0);

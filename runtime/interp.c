@@ -11,15 +11,18 @@
 #include "bytecode/context.h"
 #include "bytecode/semantics.h"
 #include "runtime/flows.h"
+#include "runtime/root_chain.h"
 #include "runtime/trace.h"
 
 /* One chain of calls. A tail call starts another. */
 struct machine {
 	struct run *run;
 	const struct program *program;
-	u64 *regs[MAX_FRAMES];		  /* by depth */
-	const struct sleep_site *thawing; /* until its frames have been entered again */
-	bool is_asleep;			  /* so all frames return */
+	u64 *regs[MAX_FRAMES];			    /* by depth */
+	const struct call_facts *calls[MAX_FRAMES]; /* the last that each frame made */
+	u32 depth;				    /* of the last of all */
+	const struct sleep_site *thawing;	    /* until its frames have been entered again */
+	bool is_asleep;				    /* so all frames return */
 	_Alignas(16) u8 stack[MAX_FRAMES * FRAME_SIZE];
 };
 
@@ -98,7 +101,7 @@ static u64 wide_value(const struct run *run, const struct insn *insn, u32 pc)
 
 static const struct frame_facts *callback_at(const struct call_facts *call, u64 pc)
 {
-	for (const struct frame_facts *frame = call->callee; frame; frame = frame->next_callback)
+	for_each_callee(frame, call)
 		if (frame->function->start == pc)
 			return frame;
 	__builtin_trap();
@@ -143,11 +146,13 @@ static u64 run_for_each(struct machine *machine, const struct call_facts *call, 
 	return count;
 }
 
-/* False if the fuel has run out. */
+/* False if the fuel has run out, or the host waits no longer. */
 static inline bool spend(struct run *run, u32 fuel)
 {
 	run->fuel -= fuel;
-	if (likely(run->fuel >= 0))
+	if (likely(run->fuel >= 0) &&
+	    (likely(run->fuel >= run_patience(run)) ||
+	     !(atomic_load_explicit(run->pause, memory_order_relaxed) & PAUSE_AT_ONCE)))
 		return true;
 	run->packet->status = KELP_STATUS_OUT_OF_FUEL;
 	return false;
@@ -164,26 +169,24 @@ static bool pay_helper(struct run *run)
 
 static u64 *root_word(struct machine *machine, const struct root *root)
 {
-	u8 *top = machine->stack + sizeof(machine->stack) - (size_t)root->depth * FRAME_SIZE;
-
-	return root->is_slot ? (u64 *)top - 1 - root->index :
+	return root->is_slot ? root_slot(machine->stack + sizeof(machine->stack), root) :
 			       &machine->regs[root->depth][root->index];
 }
 
-/* Not in line, so that only the innermost frame has the array. */
+/* Not in line, so that only the innermost frame has the list. */
 static __attribute__((noinline)) u64 run_allocating(struct machine *machine,
-						    const struct call_facts *call, const u64 *args)
+						    const struct call_facts *call, u64 r1, u64 r2)
 {
-	const struct stack_map *map = &call->heap.roots;
-	u64 words[MAX_FRAMES * (REG_COUNT + FRAME_SIZE / WORD_SIZE)], result;
+	struct root_list list;
 
-	for (u32 i = 0; i < map->count; i++)
-		words[i] = *root_word(machine, &map->roots[i]);
-	result = helper_function(call->helper)(args[0], args[1], args[2], (uintptr_t)words,
-					       (uintptr_t)map, machine->run);
-	for (u32 i = 0; i < map->count; i++)
-		*root_word(machine, &map->roots[i]) = words[i];
-	return result;
+	list.count = 0;
+	for (u32 depth = machine->depth + 1; depth--;) {
+		const struct stack_map *map = &machine->calls[depth]->heap.roots;
+
+		for (u32 i = 0; i < map->count; i++)
+			root_list_add(&list, &map->roots[i], root_word(machine, &map->roots[i]));
+	}
+	return root_list_call(&list, helper_function(call->helper), r1, r2, machine->run);
 }
 
 static u64 frozen_origin(const struct machine *machine, const struct frozen_word *word)
@@ -196,7 +199,7 @@ static u64 frozen_origin(const struct machine *machine, const struct frozen_word
 static void freeze(struct machine *machine, const struct call_facts *call)
 {
 	const struct sleep_site *site = call->sleep;
-	const u64 frozen = run_allocating(machine, call, (const u64[ARG_COUNT]){ site->index });
+	const u64 frozen = run_allocating(machine, call, site->index, 0);
 	struct run *run = machine->run;
 	u64 *slot = as_pointer(frozen);
 
@@ -222,8 +225,10 @@ static bool thaw(struct machine *machine, const struct frame_facts *frame, u64 *
 	const u64 *slot = as_pointer(flows->current->state);
 
 	if (frame->depth < site->depth) {
-		regs[0] = run_frame(machine, facts_at(frame, site->pcs[frame->depth])->call->callee,
-				    &regs[1]);
+		const struct call_facts *call = facts_at(frame, site->pcs[frame->depth])->call;
+
+		machine->calls[frame->depth] = call;
+		regs[0] = run_frame(machine, call->callees->frame, &regs[1]);
 		return !has_failed(machine->run) && !machine->is_asleep;
 	}
 	vec_for_each(word, &site->words) {
@@ -239,7 +244,7 @@ static bool thaw(struct machine *machine, const struct frame_facts *frame, u64 *
 static u64 run_helper(struct machine *machine, const struct call_facts *call, const u64 *args)
 {
 	if (call->helper->flags & HELPER_ALLOCATES)
-		return run_allocating(machine, call, args);
+		return run_allocating(machine, call, args[0], args[1]);
 	if (call->helper->id == BPF_FUNC_loop)
 		return run_loop(machine, call, args);
 	if (call->helper->id == BPF_FUNC_for_each_map_elem)
@@ -249,16 +254,19 @@ static u64 run_helper(struct machine *machine, const struct call_facts *call, co
 }
 
 /* Makes any call, and says whether the calling frame goes on. */
-static bool run_call(struct machine *machine, const struct call_facts *call, u32 pc, u64 *regs)
+static bool run_call(struct machine *machine, const struct frame_facts *frame, u32 pc, u64 *regs)
 {
+	const struct call_facts *call = facts_at(frame, pc)->call;
 	struct run *run = machine->run;
 	bool is_replaced;
 
+	machine->depth = frame->depth;
+	machine->calls[frame->depth] = call;
 	if (call->length_register &&
 	    !spend(run, MIN(regs[call->length_register] >> call->length_shift, MAX_LENGTH_FUEL)))
 		return false;
 	if (!call->helper) {
-		regs[0] = run_frame(machine, call->callee, &regs[1]);
+		regs[0] = run_frame(machine, call->callees->frame, &regs[1]);
 		return !has_failed(run) && !machine->is_asleep;
 	}
 	if (call->sleep && unlikely(run->watcher) && run->watcher->stay_awake) {
@@ -371,9 +379,17 @@ static inline bool orders_unsigned(enum jmp_op op)
 	return op == JMP_JGT || op == JMP_JGE || op == JMP_JLT || op == JMP_JLE;
 }
 
+static inline bool may_goto_jumps(const struct run *run, u32 *fallen)
+{
+	if (*fallen == MAX_MAY_GOTOS || run->fuel < may_goto_floor(run, *fallen))
+		return true;
+	++*fallen;
+	return false;
+}
+
 /* Any jump but a call or an exit. */
 static inline bool jumps(const struct run *run, u32 pc, struct insn insn,
-			 const struct insn_facts *facts, const u64 *regs)
+			 const struct insn_facts *facts, const u64 *regs, u32 *fallen)
 {
 	/* Pointers are ordered as signed numbers, which flipping their sign bits achieves. */
 	const u64 flip =
@@ -384,7 +400,7 @@ static inline bool jumps(const struct run *run, u32 pc, struct insn insn,
 	if (insn_op(insn) == JMP_JA)
 		return true;
 	if (insn_op(insn) == JMP_MAY_GOTO)
-		is_taken = run->fuel < run->fuel_budget >> FUEL_RESERVE_SHIFT;
+		is_taken = may_goto_jumps(run, fallen);
 	else if (insn_class(insn) == CLASS_JMP || facts->flags & FACT_POINTERS)
 		is_taken = jump_taken(insn_op(insn), 64, a ^ flip, b ^ flip);
 	else
@@ -411,7 +427,7 @@ static u64 run_frame(struct machine *machine, const struct frame_facts *frame,
 	struct run *run = machine->run;
 	struct watcher *const watcher = run->watcher;
 	u64 regs[REG_COUNT] = { [REG_FP] = (uintptr_t)top };
-	u32 pc = frame->function->start;
+	u32 pc = frame->function->start, fallen = 0;
 
 	machine->regs[frame->depth] = regs;
 	memcpy(&regs[1], args, ARG_COUNT * sizeof(*args));
@@ -442,11 +458,11 @@ static u64 run_frame(struct machine *machine, const struct frame_facts *frame,
 			if (!run_packet_load(run, insn, regs))
 				return 0;
 		} else if (insn_op(insn) == JMP_CALL) {
-			if (!run_call(machine, facts->call, pc, regs))
+			if (!run_call(machine, frame, pc, regs))
 				return regs[0];
 		} else if (insn_op(insn) == JMP_EXIT) {
 			return regs[0];
-		} else if (jumps(run, pc, insn, facts, regs)) {
+		} else if (jumps(run, pc, insn, facts, regs, &fallen)) {
 			pc = insn_target(insn, pc) - 1;
 		}
 	}

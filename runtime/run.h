@@ -22,8 +22,9 @@
 
 enum {
 	DEFAULT_FUEL = 1 << 26,
-	/* may_goto jumps once fuel is below fuel_budget >> this, which leaves enough to end. */
-	FUEL_RESERVE_SHIFT = 3,
+	MAX_MAY_GOTOS = 1 << 23, /* that fall through in one frame, as in the kernel */
+	FUEL_RESERVE_SHIFT = 3,	 /* see may_goto_floor() */
+	FUEL_PER_MAY_GOTO = 64,
 	MAX_LOOP_ROUNDS = 1 << 23, /* of one bpf_loop, as in the kernel */
 	MAX_TAIL_CALLS = 33,	   /* of one packet, likewise */
 	MAX_RESERVATIONS = 64,	   /* held at once, over all ring buffers */
@@ -199,6 +200,24 @@ static inline void run_charge(struct run *run, u64 fuel)
 static inline bool run_is_paused(const struct run *run)
 {
 	return atomic_load_explicit(run->pause, memory_order_relaxed);
+}
+
+/* Once a packet's fuel is below this, each spending looks for PAUSE_AT_ONCE, and fails on it. */
+static inline s64 run_patience(const struct run *run)
+{
+	return run->fuel_budget - DEFAULT_FUEL;
+}
+
+/*
+ * may_goto also jumps if the fuel is below this, given how many have @fallen through since its
+ * frame was entered or woke. The reserve is left for the program to end on. Frames that have
+ * looped long stop up to as much again before it, which leaves a share for those that have not.
+ */
+static inline s64 may_goto_floor(const struct run *run, u32 fallen)
+{
+	const s64 reserve = run->fuel_budget >> FUEL_RESERVE_SHIFT;
+
+	return reserve + MIN((s64)fallen * FUEL_PER_MAY_GOTO, reserve);
 }
 
 static inline bool run_has_socket_buffer(const struct run *run)

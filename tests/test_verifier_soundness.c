@@ -200,7 +200,7 @@ static u64 run_frame(struct model *model, const struct frame_facts *frame, const
 		else if (insn_op(*insn) == JMP_EXIT)
 			break;
 		else if (insn_op(*insn) == JMP_CALL)
-			regs[0] = run_frame(model, facts->call->callee, regs);
+			regs[0] = run_frame(model, facts->call->callees->frame, regs);
 		else if (insn_op(*insn) == JMP_JA || jumps(model, *insn, facts, regs))
 			pc = (u32)insn_target(*insn, model->pc);
 	}

@@ -259,7 +259,8 @@ void record_pointer(struct proof *proof, struct pointer_facts *facts, const stru
 	const bool is_first = !(facts->regions & region);
 
 	if (facts->regions && ((facts->regions | region) & REGION_CONTEXT) &&
-	    (is_first || !fields_go_together(proof, facts->begin, begin)))
+	    (is_first || !fields_go_together(proof, facts->begin, begin)) &&
+	    !keep_chain_apart(proof))
 		refuse(proof, "read the field into a variable on each path, before they meet",
 		       "reaches one field of the context on one path, and something else on another");
 	facts->map = !facts->regions || facts->map == map ? map : ANY_MAP;

@@ -134,7 +134,7 @@ static void record_operands(struct proof *proof, const struct branch *branch)
 	}
 	if (!(facts->flags & (FACT_JUMPS | FACT_FALLS)))
 		facts->flags = FACT_REACHED | flags;
-	if ((facts->flags ^ flags) & FACT_POINTERS)
+	if ((facts->flags ^ flags) & FACT_POINTERS && !keep_chain_apart(proof))
 		refuse(proof, "give each kind of path a comparison of its own",
 		       "compares pointers on one path and numbers on another");
 	facts->flags &= flags | ~(FACT_FITS_U32 | FACT_FITS_S32);

@@ -6,28 +6,30 @@
 #include "verifier/heap.h"
 #include "verifier/sleep.h"
 
-static struct activation *activate(struct proof *proof, const struct function *function)
-{
-	struct activation *activation = arena_new(&proof->arena, struct activation, 1);
-	struct arena *lasting = &proof->facts->arena;
-	struct frame_facts *facts;
+/* Past this, the loops of a shared frame start afresh at each call: it costs time, not memory. */
+enum { KEPT_STATE_BYTES = MAX_STATE_BYTES / 8 };
 
-	proof->inlined_insns += function->count;
-	if (proof->inlined_insns > MAX_INLINED_INSNS)
+static struct activation *activate(struct proof *proof, struct instance *instance)
+{
+	struct activation *activation = instance->idle;
+
+	/* In a loop, this may be a chain that has been counted before. */
+	if (!activation || !proof->loop_depth)
+		proof->expanded_insns += instance->facts.function->count;
+	if (proof->expanded_insns > MAX_EXPANDED_INSNS)
 		refuse_too_large(
 			proof,
 			"with every call expanded, the program has more than %d instructions",
-			MAX_INLINED_INSNS);
-	spend(proof, 1 + function->count / 4);
-	activation->routine = routine_of(proof, function);
-	activation->nodes = arena_new(&proof->arena, struct node, activation->routine->block_count);
-	activation->facts = facts = arena_new(lasting, struct frame_facts, 1);
-	facts->function = function;
-	facts->depth = proof->activation ? proof->activation->facts->depth + 1 : 0;
-	facts->insns = arena_new(lasting, struct insn_facts, function->count);
-	for (u32 i = 0; i < function->count; i++)
-		facts->insns[i].live = activation->routine->live[i];
-	proof->facts->frame_count = MAX(proof->facts->frame_count, facts->depth + 1);
+			MAX_EXPANDED_INSNS);
+	if (activation) {
+		instance->idle = activation->sibling;
+		return activation;
+	}
+	activation = arena_new(&proof->arena, struct activation, 1);
+	activation->routine = instance->routine;
+	activation->facts = &instance->facts;
+	activation->is_callback = instance->is_callback;
+	activation->nodes = arena_new(&proof->arena, struct node, instance->routine->block_count);
 	return activation;
 }
 
@@ -258,6 +260,8 @@ static void run_blocks(struct proof *proof, u32 first, u32 end)
 			expect(proof, index);
 			follow_loop(proof, &nodes[index].head, blocks[index].start,
 				    take_waiting(proof, index), run_round, &index);
+			instance_of(proof->activation->facts)->blocks[index].repeats |=
+				nodes[index].head->repeats;
 			index = blocks[index].latch;
 		} else if (nodes[index].waiting) {
 			run_block(proof, index, take_waiting(proof, index));
@@ -270,6 +274,7 @@ static struct state *run_function(struct proof *proof, struct activation *activa
 				  struct state *states)
 {
 	proof->activation = activation;
+	instance_of(activation->facts)->is_in_loop |= proof->loop_depth > 0;
 	for (struct state *next; states; states = next) {
 		next = states->next;
 		frame_forget(state_frame(states), ARGUMENT_PLACES & ~live_at(proof, 0));
@@ -283,36 +288,45 @@ static struct state *run_function(struct proof *proof, struct activation *activa
 	return states;
 }
 
-static struct activation *activate_callee(struct proof *proof, struct node *call,
-					  const struct function *function)
+static void refuse_recursion(struct proof *proof, const struct function *function)
 {
-	struct call_facts *facts = current_call(proof);
-	struct activation *callee;
-
 	for (const struct activation *outer = proof->activation; outer; outer = outer->caller)
 		if (outer->routine->function == function)
 			refuse(proof, "rewrite the recursion as a loop",
 			       "calls %s, which is already running",
 			       function->name ?: "a function");
-	callee = activate(proof, function);
+}
+
+/* The states at a loop's head belong to one chain, so @call keeps an activation that has any. */
+static struct state *run_new_callee(struct proof *proof, struct node *call,
+				    const struct function *function, struct state *states)
+{
+	const u32 outer_heads = proof->heads.count;
+	struct activation *callee, **keeper = &call->callees;
+	struct instance *instance;
+
+	refuse_recursion(proof, function);
+	instance = callee_instance(proof, function, states);
+	callee = activate(proof, instance);
 	callee->caller = proof->activation;
 	callee->call_pc = proof->pc;
-	callee->is_callback = facts->helper;
-	callee->sibling = call->callees;
-	call->callees = callee;
-	callee->facts->next_callback = facts->callee;
-	facts->callee = callee->facts;
-	return callee;
+	states = run_function(proof, callee, states);
+	if (callee->facts->shared && proof->arena.size > KEPT_STATE_BYTES)
+		clear_heads(proof, outer_heads);
+	if (callee->facts->shared && proof->heads.count == outer_heads)
+		keeper = &instance->idle;
+	callee->sibling = *keeper;
+	*keeper = callee;
+	return states;
 }
 
 struct state *run_callee(struct proof *proof, struct node *call, const struct function *function,
 			 struct state *states)
 {
-	struct activation *callee = call->callees;
-
-	while (callee && callee->routine->function != function)
-		callee = callee->sibling;
-	return run_function(proof, callee ?: activate_callee(proof, call, function), states);
+	for (struct activation *callee = call->callees; callee; callee = callee->sibling)
+		if (callee->routine->function == function)
+			return run_function(proof, callee, states);
+	return run_new_callee(proof, call, function, states);
 }
 
 static void set_arguments(struct proof *proof, struct state *state)
@@ -335,14 +349,17 @@ static void set_arguments(struct proof *proof, struct state *state)
 
 void explore(struct proof *proof)
 {
-	struct activation *entry = activate(proof, proof->program->functions.at);
+	struct activation *entry = activate(proof, entry_instance(proof));
 	struct state *state = state_create(proof, entry->routine);
 
 	proof->facts->entry = entry->facts;
 	proof->facts->sleeps.count = 0;
 	set_arguments(proof, state);
 	run_function(proof, entry, state);
-	charge_loops(proof, entry);
+	if (proof->must_repeat)
+		return;
+	charge_loops(proof);
+	summarise_shared(proof);
 	if (proof->facts->sleeps.count)
-		lay_out_sleeps(proof, entry);
+		lay_out_sleeps(proof);
 }

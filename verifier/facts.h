@@ -1,9 +1,10 @@
 /*
  * What the verifier proved, for the engines to build on.
  *
- * A function is analysed once for each chain of calls that reaches it, and the
- * JIT inlines it there, so facts form a tree of frames. Every fact holds on
- * all paths that reach its instruction in its frame.
+ * A function is analysed once for each chain of calls that reaches it. In a small
+ * program each chain has a frame of facts to itself. In a large one, chains of equal
+ * depth *share* a frame, and then all that it calls. Every fact holds on all paths
+ * that reach its instruction in its frame, by whichever chain.
  *
  * The frames of a chain share one stack: r10 at depth d is FRAME_SIZE * d below
  * the entry's r10, and stack positions here count from the entry's r10, so
@@ -41,7 +42,7 @@ struct pointer_facts {
 
 #define ANY_CLASS UINT32_MAX
 
-/* Of a call of one of the heap's functions. */
+/* Of a call of one of the heap's functions; the last three also of one into a shared frame. */
 struct heap_facts {
 	u32 class_id; /* its ARG_CLASS, if that is the same on all paths; else ANY_CLASS */
 	/* A bit for each argument that on some path is... */
@@ -53,14 +54,19 @@ struct heap_facts {
 
 enum { MAX_LENGTH_FUEL = MAX_ARRAY_BYTES / 8 };
 
+struct callee {
+	struct frame_facts *frame;
+	struct callee *next;
+};
+
 struct call_facts {
 	/* Unless 0: the call first spends this register >> length_shift, up to MAX_LENGTH_FUEL. */
 	u8 length_register, length_shift;
 	const struct helper *helper; /* NULL for a local call; the same on all paths for callx */
 	struct pointer_facts args[ARG_COUNT];
-	u32 zero_args;	    /* a bit for each of args[] that is printed though unset: pass 0 */
-	u16 *string_limits; /* for helper_with_pointers(): pass this in place of r2 */
-	struct frame_facts *callee; /* of a local call, or the list of possible callbacks */
+	u32 zero_args;		/* a bit for each of args[] that is printed though unset: pass 0 */
+	u16 *string_limits;	/* for helper_with_pointers(): pass this in place of r2 */
+	struct callee *callees; /* the one of a local call, or the possible callbacks */
 	struct heap_facts heap;
 	struct sleep_site *sleep; /* of a call of kelp_next() */
 	u32 most_unfilled;	  /* the buffer that it fills is at most this short of FRAME_SIZE */
@@ -101,11 +107,20 @@ struct insn_facts {
 	};
 };
 
+/* Of a shared frame together with all that it calls. It never sleeps. */
+struct shared_facts {
+	u32 index; /* in facts->shared */
+	u32 call_sites;
+	bool moves_packet;
+	bool spends_fuel;	     /* or looks at it; otherwise it cannot fail */
+	u64 outer_slots[MAX_FRAMES]; /* those of its callers that it may touch, by depth */
+};
+
 struct frame_facts {
 	const struct function *function;
-	struct frame_facts *next_callback; /* another callback of the same call */
-	u32 depth;			   /* 0 for the entry function */
-	struct insn_facts *insns;	   /* indexed by pc - function->start */
+	struct shared_facts *shared; /* NULL if only one chain can lead here */
+	u32 depth;		     /* 0 for the entry function */
+	struct insn_facts *insns;    /* indexed by pc - function->start */
 };
 
 struct facts {
@@ -113,6 +128,9 @@ struct facts {
 	const struct program *program;
 	struct frame_facts *entry;
 	VEC(struct sleep_site *) sleeps;
+	VEC(struct frame_facts *) shared; /* callees before their callers */
+	u64 copied_insns; /* in each function's frames after its first; a root or a frozen word is
+			     one */
 	s64 exact_len;	  /* the length that the proof assumes of every packet, or -1 */
 	u32 frame_count;  /* in the deepest chain */
 	u32 packet_reach; /* no byte from here on is touched, by helpers either */
@@ -128,3 +146,22 @@ static inline const struct insn_facts *facts_at(const struct frame_facts *frame,
 {
 	return &frame->insns[pc - frame->function->start];
 }
+
+/* NULL unless a call at @pc is reached. */
+static inline const struct call_facts *facts_call_at(const struct program *program,
+						     const struct frame_facts *frame, u32 pc)
+{
+	const struct insn insn = program->insns.at[pc];
+
+	if (insn_class(insn) != CLASS_JMP || insn_op(insn) != JMP_CALL)
+		return NULL;
+	return facts_at(frame, pc)->call;
+}
+
+#define for_each_callee(each, call)                                       \
+	for (const struct callee *each##_at = (call)->callees; each##_at; \
+	     each##_at = each##_at->next)                                 \
+		for (struct frame_facts *each = each##_at->frame; each; each = NULL)
+
+/* A bit for each slot of the frame at @depth that @where may touch, counted down from r10. */
+u64 slots_touched(const struct pointer_facts *where, u32 depth);

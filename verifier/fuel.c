@@ -3,7 +3,8 @@
  *
  * Code outside loops is short, since each of its instructions has been visited
  * by the proof, and is free. Every cycle passes the head of a loop, which pays
- * for one round: the loop's instructions and all that they call.
+ * for one round: the loop's instructions and all that they call. A shared frame
+ * that a loop may call pays for itself, since its facts do not say which chain calls what.
  */
 #include <linux/bpf.h>
 
@@ -35,30 +36,39 @@ static void charge(struct proof *proof, struct frame_facts *frame, u32 pc, u32 f
 	proof->facts->spends_fuel = true;
 }
 
-/* Returns the instructions of the blocks @first..@end that were reached, with their callees'. */
-static u32 charge_blocks(struct proof *proof, struct activation *activation, u32 first, u32 end)
+static u32 charge_frame(struct proof *proof, struct frame_facts *frame);
+
+/* Returns the instructions of those callees of the call at @pc that do not pay for themselves. */
+static u32 charge_callees(struct proof *proof, const struct frame_facts *frame, u32 pc)
 {
+	const struct call_facts *call = facts_call_at(proof->program, frame, pc);
+	u32 total = 0;
+
+	if (!call)
+		return 0;
+	for_each_callee(callee, call)
+		total += callee->shared ? 0 : charge_frame(proof, callee);
+	return total;
+}
+
+/* Returns the instructions of the blocks @first..@end that were reached, with their callees'. */
+static u32 charge_blocks(struct proof *proof, struct instance *instance, u32 first, u32 end)
+{
+	struct frame_facts *frame = &instance->facts;
 	u32 total = 0;
 
 	for (u32 index = first; index < end; index++) {
-		const struct block *block = &activation->routine->blocks[index];
-		const struct node *node = &activation->nodes[index];
+		const struct block *block = &instance->routine->blocks[index];
 		u32 weight = 0;
 
-		if (facts_at(activation->facts, block->start)->flags & FACT_REACHED)
+		if (facts_at(frame, block->start)->flags & FACT_REACHED)
 			weight = 1 + block->last - block->start;
-		for (struct activation *callee = node->callees; callee; callee = callee->sibling) {
-			const u32 size =
-				charge_blocks(proof, callee, 0, callee->routine->block_count);
-
-			if (callee->is_callback)
-				charge(proof, callee->facts, callee->facts->function->start, size);
-			weight += size;
-		}
+		if (block->end == END_CALL)
+			weight += charge_callees(proof, frame, block->last);
 		if (block->latch != NO_BLOCK) {
-			weight += charge_blocks(proof, activation, index + 1, block->latch);
-			if (node->head && node->head->repeats)
-				charge(proof, activation->facts, block->start, weight);
+			weight += charge_blocks(proof, instance, index + 1, block->latch);
+			if (instance->blocks[index].repeats)
+				charge(proof, frame, block->start, weight);
 			index = block->latch;
 		}
 		total += weight;
@@ -66,7 +76,19 @@ static u32 charge_blocks(struct proof *proof, struct activation *activation, u32
 	return total;
 }
 
-void charge_loops(struct proof *proof, struct activation *entry)
+static u32 charge_frame(struct proof *proof, struct frame_facts *frame)
 {
-	charge_blocks(proof, entry, 0, entry->routine->block_count);
+	struct instance *instance = instance_of(frame);
+	const u32 size = charge_blocks(proof, instance, 0, instance->routine->block_count);
+
+	if (instance->is_callback || (frame->shared && instance->is_in_loop))
+		charge(proof, frame, frame->function->start, size);
+	return size;
+}
+
+void charge_loops(struct proof *proof)
+{
+	charge_frame(proof, proof->facts->entry);
+	vec_for_each(frame, &proof->facts->shared)
+		charge_frame(proof, *frame);
 }

@@ -154,7 +154,7 @@ static struct state *reach_head(struct proof *proof, struct loop_head *head, str
 	return starts;
 }
 
-static void clear_heads(struct proof *proof, u32 kept)
+void clear_heads(struct proof *proof, u32 kept)
 {
 	while (proof->heads.count > kept) {
 		struct loop_head *head = vec_pop(&proof->heads);

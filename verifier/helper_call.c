@@ -284,7 +284,7 @@ static void record_helper(struct proof *proof, const struct call *call)
 	const u32 flags = call->helper->flags;
 	struct facts *facts = proof->facts;
 
-	if (call->facts->helper && call->facts->helper != call->helper)
+	if (call->facts->helper && call->facts->helper != call->helper && !keep_chain_apart(proof))
 		refuse(proof, "give each path a call of its own",
 		       "calls one helper on one path, and another on another");
 	if (flags & HELPER_OF_HOST && call->bytes > KELP_MAX_HELPER_BYTES)

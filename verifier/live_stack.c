@@ -20,9 +20,9 @@ struct sweep {
 	bool lays_out;
 };
 
-static size_t slots_through(const struct activation *frame)
+static size_t slots_through(const struct instance *frame)
 {
-	return (size_t)(frame->facts->depth + 1) * SLOT_COUNT;
+	return (size_t)(frame->facts.depth + 1) * SLOT_COUNT;
 }
 
 static bool add_live(u8 *to, const u8 *from, size_t count)
@@ -72,43 +72,57 @@ static void step_back_helper(struct live_bytes *live, const struct call_facts *c
 			set_live(live, &call->args[i], true);
 }
 
-static void lay_out(struct proof *proof, struct sleep_site *site, const struct activation *frame,
+static void lay_out(struct proof *proof, struct sleep_site *site, const struct instance *frame,
 		    const struct live_bytes *live)
 {
 	u64 live_slots[MAX_FRAMES] = { 0 };
 
 	for (size_t slot = 0; slot < slots_through(frame); slot++)
 		live_slots[slot / SLOT_COUNT] |= (u64) !!live->slots[slot] << slot % SLOT_COUNT;
-	lay_out_sleep(proof, site, frame, live_slots);
+	lay_out_sleep(proof, site, &frame->facts, live_slots);
+	count_copies(proof, frame, site->words.count);
 }
 
-static void sweep_frame(struct sweep *sweep, const struct activation *frame,
-			struct live_bytes *live);
+static void sweep_frame(struct sweep *sweep, const struct instance *frame, struct live_bytes *live);
+
+/* All that a shared frame touches is taken to be read. */
+static void step_back_shared(const struct shared_facts *shared, struct live_bytes *live,
+			     size_t count)
+{
+	for (size_t slot = 0; slot < count; slot++)
+		if (shared->outer_slots[slot / SLOT_COUNT] & BIT(slot % SLOT_COUNT))
+			live->slots[slot] = UINT8_MAX;
+}
 
 /* A callback may run any number of times, so all that it needs is needed after it too. */
-static void step_back_callees(struct sweep *sweep, const struct node *node, struct live_bytes *live,
-			      size_t count)
+static void step_back_callees(struct sweep *sweep, const struct call_facts *call,
+			      struct live_bytes *live, size_t count)
 {
-	for (const struct activation *callee = node->callees; callee; callee = callee->sibling) {
-		if (callee->is_callback && callee->nodes[0].live)
-			add_live(live->slots, callee->nodes[0].live, count);
+	for_each_callee(callee, call) {
+		if (callee->shared)
+			step_back_shared(callee->shared, live, count);
+		else if (call->helper && instance_of(callee)->blocks[0].live)
+			add_live(live->slots, instance_of(callee)->blocks[0].live, count);
 	}
-	for (const struct activation *callee = node->callees; callee; callee = callee->sibling) {
-		struct live_bytes inner = *live;
+	for_each_callee(callee, call) {
+		struct live_bytes inner;
 
-		sweep_frame(sweep, callee, &inner);
-		if (callee->is_callback)
+		if (callee->shared)
+			continue;
+		inner = *live;
+		sweep_frame(sweep, instance_of(callee), &inner);
+		if (call->helper)
 			add_live(live->slots, inner.slots, count);
 		else
 			memcpy(live->slots, inner.slots, count);
 	}
 }
 
-static void step_back(struct sweep *sweep, const struct activation *frame, u32 pc,
+static void step_back(struct sweep *sweep, const struct instance *frame, u32 pc,
 		      const struct live_bytes *at_exit, struct live_bytes *live)
 {
 	const struct insn insn = sweep->proof->program->insns.at[pc];
-	const struct insn_facts *facts = facts_at(frame->facts, pc);
+	const struct insn_facts *facts = facts_at(&frame->facts, pc);
 	const enum insn_class class = insn_class(insn);
 
 	if (!(facts->flags & FACT_REACHED))
@@ -126,41 +140,42 @@ static void step_back(struct sweep *sweep, const struct activation *frame, u32 p
 	}
 }
 
-static void sweep_block(struct sweep *sweep, const struct activation *frame, u32 index,
+static void sweep_block(struct sweep *sweep, const struct instance *frame, u32 index,
 			const struct live_bytes *at_exit)
 {
 	const struct block *block = &frame->routine->blocks[index];
 	const size_t count = slots_through(frame);
-	struct node *node = &frame->nodes[index];
+	struct block_notes *notes = &frame->blocks[index];
 	struct live_bytes live = { 0 };
 
 	if (block->end == END_EXIT)
 		live = *at_exit;
 	for (u32 edge = 0; edge < 2 && block->next[edge] != NO_BLOCK; edge++)
-		if (frame->nodes[block->next[edge]].live)
-			add_live(live.slots, frame->nodes[block->next[edge]].live, count);
-	step_back_callees(sweep, node, &live, count);
+		if (frame->blocks[block->next[edge]].live)
+			add_live(live.slots, frame->blocks[block->next[edge]].live, count);
+	if (block->end == END_CALL && facts_at(&frame->facts, block->last)->call)
+		step_back_callees(sweep, facts_at(&frame->facts, block->last)->call, &live, count);
 	for (u32 pc = block->last + 1; block->end != END_LATCH && pc-- > block->start;)
 		step_back(sweep, frame, pc, at_exit, &live);
-	if (!node->live) {
-		node->live = arena_new(&sweep->proof->arena, u8, count);
+	if (!notes->live) {
+		notes->live = arena_new(&sweep->proof->arena, u8, count);
 		spend(sweep->proof, count / 8);
 	}
-	sweep->has_grown |= add_live(node->live, live.slots, count);
-	spend(sweep->proof, 2 + frame->facts->depth + (block->last - block->start) / 2);
+	sweep->has_grown |= add_live(notes->live, live.slots, count);
+	spend(sweep->proof, 2 + frame->facts.depth + (block->last - block->start) / 2);
 }
 
 /* Turns what is needed after @frame into what is needed before it. */
-static void sweep_frame(struct sweep *sweep, const struct activation *frame,
-			struct live_bytes *live)
+static void sweep_frame(struct sweep *sweep, const struct instance *frame, struct live_bytes *live)
 {
 	for (u32 index = frame->routine->block_count; index--;)
 		sweep_block(sweep, frame, index, live);
-	memcpy(live->slots, frame->nodes[0].live, slots_through(frame) - SLOT_COUNT);
+	memcpy(live->slots, frame->blocks[0].live, slots_through(frame) - SLOT_COUNT);
 }
 
-void lay_out_sleeps(struct proof *proof, const struct activation *entry)
+void lay_out_sleeps(struct proof *proof)
 {
+	const struct instance *entry = instance_of(proof->facts->entry);
 	struct sweep sweep = { .proof = proof };
 	struct live_bytes nothing = { 0 };
 

@@ -68,6 +68,13 @@ static s64 room_after(const struct proof *proof, const struct state *state,
 	return value_points_to_memory(pointer) ? region_size(proof, pointer) - last : 0;
 }
 
+/* What one chain of calls prints must not depend on what another passes. */
+static void expect_as_before(struct proof *proof, bool is_as_before)
+{
+	if (!is_as_before && current_call(proof)->helper)
+		keep_chain_apart(proof);
+}
+
 /* A string ends at a zero that is known to be there, or else is cut at its @limit. */
 static u32 string_bytes(struct proof *proof, struct state *state, u32 reg, u16 *limit)
 {
@@ -78,9 +85,13 @@ static u32 string_bytes(struct proof *proof, struct state *state, u32 reg, u16 *
 		return 1;
 	room = (s32)MIN(MAX(room_after(proof, state, &last), 1), MAX_MESSAGE);
 	last.scalar = scalar_constant((u64)last.scalar.wide.smax);
-	for (s32 i = 0; i < room; i++)
-		if (!known_byte(proof, state, &last, i))
-			return (u32)i + 1;
+	for (s32 i = 0; i < room; i++) {
+		if (known_byte(proof, state, &last, i))
+			continue;
+		expect_as_before(proof, i <= *limit);
+		return (u32)i + 1;
+	}
+	expect_as_before(proof, *limit == room);
 	*limit = MIN(*limit, (u16)room);
 	return (u32)room;
 }
@@ -144,6 +155,10 @@ static const struct helper *check_registers(struct proof *proof, struct state *s
 	if (follows_pointers)
 		helper = follow_pointers(proof, helper);
 	for (u32 i = 0, reg = FIRST_PRINTED; i < IN_REGISTERS; i++, reg++) {
+		if (kinds[i] != PIECE_TEXT)
+			expect_as_before(proof,
+					 frame_has(frame, reg) ==
+						 !(current_call(proof)->zero_args & BIT(reg - 1)));
 		if (follows_pointers && kinds[i] >= PIECE_STRING)
 			check_pointee(proof, state, helper, reg, kinds[i], i);
 		else if (kinds[i] != PIECE_TEXT && !frame_has(frame, reg))

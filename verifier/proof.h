@@ -12,8 +12,8 @@
 #include "verifier/verifier.h"
 
 enum {
-	MAX_LOOP_DEPTH = 256,	     /* over all frames */
-	MAX_INLINED_INSNS = 1 << 22, /* a function counts once for each chain of calls */
+	MAX_LOOP_DEPTH = 256,	      /* over all frames */
+	MAX_EXPANDED_INSNS = 1 << 22, /* a function counts once for each chain of calls */
 	MAX_STATE_BYTES = 256 << 20,
 	MAX_LISTED_LOOPS = 8,
 	PATIENT_ROUNDS = 16, /* of widening; after them a loop is made to end, at any loss */
@@ -48,12 +48,36 @@ struct loop_head {
 	bool repeats;
 };
 
-/* One block in one frame. */
+/* What the passes after the walk keep for one block of an instance. */
+struct block_notes {
+	u8 *live;     /* the stack that is needed at its start: see live_stack.c */
+	bool repeats; /* it heads a loop that can go round */
+};
+
+/* A frame of facts, as the proof sees it. */
+struct instance {
+	struct frame_facts facts;
+	struct routine *routine;
+	struct instance *older;	 /* of the same function */
+	struct activation *idle; /* those that hold no state, and that no call has */
+	struct block_notes *blocks;
+	u64 signature; /* of its first arguments */
+	bool is_callback, is_in_loop;
+};
+
+static inline struct instance *instance_of(struct frame_facts *facts)
+{
+	return (struct instance *)facts;
+}
+
+/* Whether sharing a function's frames may have stood in the way of the proof, or has. */
+enum __attribute__((packed)) apartness { SHARABLE, SUSPECTED, APART };
+
+/* One block in one activation. */
 struct node {
 	struct state *waiting;
 	struct loop_head *head, *callback_head;
 	struct activation *callees;
-	u8 *live; /* the stack that is needed at its start: see live_stack.c */
 };
 
 /* A function as one chain of calls reaches it. */
@@ -105,7 +129,9 @@ struct verifier {
 	const struct program *program;
 	const struct program_type *type;
 	const struct verify_options *options;
-	struct routine *routines; /* as program->functions; built when first reached */
+	struct routine *routines;  /* as program->functions; built when first reached */
+	enum apartness *apartness; /* likewise */
+	bool shares;
 	u64 work, budget;
 };
 
@@ -128,7 +154,9 @@ struct proof {
 	u32 last_name; /* of symbols and objects */
 	u32 loop_depth;
 	u32 landmark_count;
-	u64 inlined_insns, reached_insns;
+	u64 expanded_insns, reached_insns;
+	struct instance **instances; /* the newest of each function */
+	bool must_repeat;	     /* with other frames shared, so its outcome means nothing */
 	u64 aside_work; /* on routines and on endless loops: it counts against no other loop */
 	VEC(struct choice) choices;
 	VEC(u64) barred;	       /* from stack maps: see roots.c */
@@ -172,6 +200,11 @@ static inline void spend_aside(struct proof *proof, u64 work)
 static inline u32 new_name(struct proof *proof)
 {
 	return ++proof->last_name;
+}
+
+static inline u64 mix_key(u64 key, u64 word)
+{
+	return (key ^ key >> 29) * 0x9e3779b97f4a7c15 + word;
 }
 
 /* Links @value to a symbol of its own, unless it is a constant. */
@@ -321,6 +354,24 @@ typedef struct state *loop_round(struct proof *proof, void *loop, struct state *
 void follow_loop(struct proof *proof, struct loop_head **head, u32 pc, struct state *entries,
 		 loop_round *round, void *loop);
 bool loop_list_add(struct loop_list *list, u32 pc);
+/* Drops the states of all but the first @kept of proof->heads. */
+void clear_heads(struct proof *proof, u32 kept);
+
+/* instance.c */
+struct instance *entry_instance(struct proof *proof);
+/* That of @function for the current call. @state has the new frame on top. */
+struct instance *callee_instance(struct proof *proof, const struct function *function,
+				 const struct state *state);
+/* The compiler will have about @insns more to do for @instance, which may be a copy. */
+void count_copies(struct proof *proof, const struct instance *instance, u32 insns);
+/* For paths that disagree: false if they are all of one chain. Otherwise the attempt is void. */
+bool keep_chain_apart(struct proof *proof);
+/* Sharing may have spoiled a value. That matters only if the use of one is refused. */
+void suspect_chain(struct proof *proof);
+void keep_suspects_apart(struct proof *proof);
+
+/* summary.c */
+void summarise_shared(struct proof *proof);
 
 /* explore.c */
 void explore(struct proof *proof);
@@ -409,7 +460,7 @@ struct state *follow_callbacks(struct proof *proof, struct node *call, struct st
 /* What a size counts for that only a packet's or an array's length bounds, and so may be huge. */
 enum { USUAL_BYTES = 1 << 16 };
 void charge_helper(struct proof *proof, const struct helper *helper, u64 bytes);
-void charge_loops(struct proof *proof, struct activation *entry);
+void charge_loops(struct proof *proof);
 
 /* describe.c */
 enum { VALUE_TEXT_SIZE = 256 };

@@ -101,6 +101,10 @@ static _Noreturn void refuse_spoiled(struct proof *proof, const char *use, u32 r
 	};
 	char text[VALUE_TEXT_SIZE];
 
+	/* Forgetting a slot, or merging it, hides why it was spoiled. */
+	if (value->spoil == SPOIL_UNMAPPED || value->spoil == SPOIL_PART ||
+	    value->spoil == SPOIL_MIXED)
+		keep_suspects_apart(proof);
 	refusal_note(proof, value->site, advice[value->spoil].note);
 	refuse(proof, advice[value->spoil].hint, "%s r%u, which is %s", use, reg,
 	       value_in_words(proof->program, value, text));

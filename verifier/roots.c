@@ -79,13 +79,20 @@ static void add_sighting(struct proof *proof, struct root_survey *survey, struct
 	vec_push(&proof->facts->arena, &survey->sightings, seen);
 }
 
-/* Names a place at the current call, in its chain of calls. A collision only bars too much. */
+/* Names a place in the map that lists it. A collision only bars too much. */
 static u64 place_key(const struct proof *proof, u32 depth, u32 place)
 {
-	u64 key = (u64)proof->pc << 16 | depth << 8 | place;
+	const struct activation *frame = proof->activation;
+	u32 pc = proof->pc;
+	u64 key;
 
-	for (const struct activation *frame = proof->activation; frame; frame = frame->caller)
-		key = (key ^ key >> 29) * 0x9e3779b97f4a7c15 + frame->call_pc;
+	for (; frame->facts->shared && frame->facts->depth > depth; frame = frame->caller)
+		pc = frame->call_pc;
+	key = (u64)pc << 16 | depth << 8 | place;
+	if (frame->facts->shared)
+		return mix_key(key, instance_of(frame->facts)->signature);
+	for (; frame; frame = frame->caller)
+		key = mix_key(key, frame->call_pc);
 	return key;
 }
 
@@ -118,10 +125,12 @@ static void survey_frame(struct proof *proof, struct root_survey *survey, struct
 
 		if (value_is_nil(value))
 			continue;
-		if (places & PLACE(place) && sight(proof, value, &seen) &&
-		    !place_is_barred(proof, depth, place)) {
-			add_sighting(proof, survey, seen);
-			continue;
+		if (places & PLACE(place) && sight(proof, value, &seen)) {
+			if (!place_is_barred(proof, depth, place)) {
+				add_sighting(proof, survey, seen);
+				continue;
+			}
+			suspect_chain(proof);
 		}
 		unfit |= PLACE(place);
 		if (value_is_in_heap(value))
@@ -159,23 +168,46 @@ static struct stack_map draw_map(struct proof *proof, struct root_survey *survey
 	return (struct stack_map){ survey->roots.count, survey->roots.at };
 }
 
-void note_collection(struct proof *proof, struct state *state)
+static place_set callers_registers(const struct activation *frame)
 {
-	struct heap_facts *facts = &current_call(proof)->heap;
-	const struct activation *frame = proof->activation;
-	place_set registers = facts_at(frame->facts, proof->pc + 1)->live & KEPT_PLACES;
+	return KEPT_PLACES | (frame->is_callback ? PLACE(CALLBACK_DATA) : 0);
+}
+
+/* Adds @state to the map of the call at @pc in @frame. Returns the outermost frame in that map. */
+static const struct activation *extend_map(struct proof *proof, struct state *state,
+					   const struct activation *frame, u32 pc,
+					   place_set registers)
+{
+	struct heap_facts *facts = &facts_at(frame->facts, pc)->call->heap;
+	const struct instance *owner = instance_of(frame->facts);
+	const u32 before = facts->roots.count;
 
 	if (!facts->survey)
 		facts->survey = arena_new(&proof->facts->arena, struct root_survey, 1);
-	for (; frame; frame = frame->caller) {
+	for (;; frame = frame->caller) {
 		const u32 depth = frame->facts->depth;
 
 		survey_frame(proof, facts->survey, state->frames[depth], depth,
 			     registers | SLOT_PLACES);
-		registers = KEPT_PLACES | (frame->is_callback ? PLACE(CALLBACK_DATA) : 0);
+		if (frame->facts->shared || !frame->caller)
+			break;
+		registers = callers_registers(frame);
 	}
 	facts->may_collect = true;
 	facts->roots = draw_map(proof, facts->survey);
+	count_copies(proof, owner, MAX(facts->roots.count, before) - before);
+	return frame;
+}
+
+void note_collection(struct proof *proof, struct state *state)
+{
+	const struct activation *frame = proof->activation;
+
+	frame = extend_map(proof, state, frame, proof->pc,
+			   facts_at(frame->facts, proof->pc + 1)->live & KEPT_PLACES);
+	while (frame->caller)
+		frame = extend_map(proof, state, frame->caller, frame->call_pc,
+				   callers_registers(frame));
 	state->newest = 0;
 }
 

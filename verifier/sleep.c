@@ -124,14 +124,16 @@ static void survey_frame(struct proof *proof, struct sleep_survey *survey, struc
 	spend(proof, 4);
 }
 
+/* A frozen frame names its chain of calls, so that cannot be shared. */
 static struct value step_sleep(struct proof *proof, struct state *state)
 {
-	const struct sleep_site *site = current_site(proof);
+	const struct sleep_site *site = keep_chain_apart(proof) ? NULL : current_site(proof);
 	struct value context = value_pointer(VALUE_CONTEXT, 0, 0);
 
 	refuse_if_held(proof, state, "sleeps");
 	age_values(proof, state);
-	for (const struct activation *frame = proof->activation; frame; frame = frame->caller)
+	for (const struct activation *frame = proof->activation; site && frame;
+	     frame = frame->caller)
 		survey_frame(proof, site->survey, state->frames[frame->facts->depth],
 			     frame->facts->depth, kept_places(site, frame));
 	note_collection(proof, state);
@@ -179,11 +181,10 @@ static void add_places(struct proof *proof, struct sleep_site *site,
 				 { root_at(depth, place), kind });
 }
 
-void lay_out_sleep(struct proof *proof, struct sleep_site *site, const struct activation *frame,
+void lay_out_sleep(struct proof *proof, struct sleep_site *site, const struct frame_facts *frame,
 		   const u64 live_slots[MAX_FRAMES])
 {
-	const struct stack_map *map =
-		&facts_at(frame->facts, site->pcs[site->depth])->call->heap.roots;
+	const struct stack_map *map = &facts_at(frame, site->pcs[site->depth])->call->heap.roots;
 	place_set live[MAX_FRAMES] = { 0 };
 
 	for (u32 depth = 0; depth <= site->depth; depth++)

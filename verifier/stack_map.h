@@ -3,6 +3,9 @@
  *
  * An engine copies each root's word into an array, in order, and copies the words
  * back after the call. Maps are in bytecode terms, so all engines share them.
+ *
+ * The map of a call in a shared frame lists that frame alone. Its callers' roots are
+ * in the map of the call that led into it, and so on outwards.
  */
 #pragma once
 

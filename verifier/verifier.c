@@ -48,16 +48,19 @@ struct attempt {
 static int prove(void *argument)
 {
 	struct proof *proof = argument;
+	struct verifier *verifier = proof->verifier;
+	const u32 functions = proof->program->functions.count;
 
-	if (!proof->verifier->routines) {
+	if (!verifier->routines) {
 		check_structure(proof);
-		proof->verifier->routines = arena_new(&proof->verifier->arena, struct routine,
-						      proof->program->functions.count);
+		verifier->routines = arena_new(&verifier->arena, struct routine, functions);
 	}
+	if (!verifier->apartness)
+		verifier->apartness = arena_new(&verifier->arena, enum apartness, functions);
 	/* A stack map that had to bar a place was wrong for the paths before. */
-	for (u32 barred = UINT32_MAX; barred != proof->barred.count;) {
+	for (u32 barred = UINT32_MAX; barred != proof->barred.count && !proof->must_repeat;) {
 		barred = proof->barred.count;
-		proof->inlined_insns = 0;
+		proof->expanded_insns = 0;
 		explore(proof);
 	}
 	return 0;
@@ -73,8 +76,8 @@ static int guard_facts(void *proof)
 	return arena_try(&((struct proof *)proof)->facts->arena, guard_states, proof, NULL);
 }
 
-/* Returns 0, -EACCES with the refusal filled in, or -ENOMEM. */
-static int run_attempt(struct attempt *attempt)
+/* As run_attempt(), or -EAGAIN if it has changed which frames are shared. */
+static int try_attempt(struct attempt *attempt)
 {
 	struct verifier *verifier = attempt->verifier;
 	const struct verify_options *options = verifier->options;
@@ -101,6 +104,17 @@ static int run_attempt(struct attempt *attempt)
 	attempt->facts->memory =
 		verifier->arena.size + proof.arena.size + attempt->facts->arena.size;
 	arena_release(&proof.arena);
+	return proof.must_repeat && result != -ENOMEM ? -EAGAIN : result;
+}
+
+/* Returns 0, -EACCES with the refusal filled in, or -ENOMEM. */
+static int run_attempt(struct attempt *attempt)
+{
+	int result;
+
+	do
+		result = try_attempt(attempt);
+	while (result == -EAGAIN);
 	return result;
 }
 
@@ -185,6 +199,7 @@ int verify(const struct program *program, const struct verify_options *options, 
 		.program = program,
 		.type = program_type(program->type),
 		.options = options ?: &defaults,
+		.shares = options && options->must_share,
 		.budget = options && options->budget ? options->budget : usual_budget(program),
 	};
 	struct attempt final = { .verifier = &verifier, .facts = facts };

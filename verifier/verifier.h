@@ -20,6 +20,7 @@ struct verify_options {
 	u32 exact_len;
 	u64 budget;	  /* the most work to spend; 0 for the usual amount */
 	bool must_reason; /* skips the attempts that do not, so that tests reach those that do */
+	bool must_share;  /* frames, as in a large program; for tests too */
 	FILE *states;	  /* if set, gets the state at each instruction */
 	FILE *json;	  /* if set, gets the outcome as one JSON object */
 	state_observer *observe; /* if set, sees every state of the final proof */

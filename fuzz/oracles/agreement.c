@@ -190,7 +190,7 @@ u32 check_agreement(struct trial *trial)
 	static const u32 variants[] = {
 		JIT_NO_OPTIMISE | JIT_NO_LANES,
 		JIT_NO_OPTIMISE | JIT_FORCE_LANES,
-		JIT_NO_OPTIMISE | JIT_FAR_BRANCHES,
+		JIT_NO_OPTIMISE | JIT_FAR_BRANCHES | JIT_FORCE_CALLS,
 		JIT_FAR_BRANCHES | JIT_FORCE_LANES,
 		JIT_NO_LANES,
 		0,
@@ -211,7 +211,7 @@ u32 check_agreement(struct trial *trial)
 		trial->settings.fuel = usage.most_fuel - random_percent(&random, 70);
 		interpret(trial, passes, &usage);
 	}
-	if (check_compiled(trial, JIT_FORCE_LANES, passes, WHOLE, second))
+	if (check_compiled(trial, JIT_FORCE_LANES | JIT_FORCE_CALLS, passes, WHOLE, second))
 		traits |= BIT(TRAIT_LANES);
 	check_compiled(trial, random_pick(&random, variants), passes, SINGLY, WHOLE);
 	return traits;

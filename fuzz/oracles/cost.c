@@ -15,6 +15,8 @@ enum {
 	NS_PER_INSN = 300000,
 };
 
+enum { SHORT_INSNS = 16 };
+
 bool cost_checks_time;
 
 u64 cost_clock(void)
@@ -54,30 +56,11 @@ void cost_check_verifying(u64 start, const struct facts *facts)
 	check_time(start, "verifying", facts->work + insns, "steps", NS_PER_STEP);
 }
 
-/* The compiler's input has a copy of a function for each chain of calls. */
-static u64 inlined_insns(const struct program *program, const struct frame_facts *frame)
-{
-	const struct function *function = frame->function;
-	u64 count = function->count;
-
-	for (u32 pc = function->start; pc < function->start + function->count;
-	     pc += insn_slots(program->insns.at[pc])) {
-		const struct insn insn = program->insns.at[pc];
-		const struct insn_facts *facts = facts_at(frame, pc);
-
-		if (insn_class(insn) != CLASS_JMP || insn_op(insn) != JMP_CALL ||
-		    !(facts->flags & FACT_REACHED))
-			continue;
-		for (const struct frame_facts *callee = facts->call->callee; callee;
-		     callee = callee->next_callback)
-			count += inlined_insns(program, callee);
-	}
-	return count;
-}
-
 void cost_check_compiling(u64 start, const struct facts *facts)
 {
-	if (cost_checks_time)
-		check_time(start, "compiling", inlined_insns(facts->program, facts->entry),
-			   "instructions", NS_PER_INSN);
+	/* A short shared function is inlined wherever it is called. */
+	const u64 insns = facts->program->insns.count + facts->copied_insns;
+
+	check_time(start, "compiling", facts->shared.count ? insns * SHORT_INSNS : insns,
+		   "instructions", NS_PER_INSN);
 }

@@ -202,6 +202,9 @@ void a64_emit_scalar(struct emitter *e, const struct node *node)
 	case OP_FADD ... OP_FTOI:
 		a64_emit_double(e, node);
 		break;
+	case OP_CALL_FRAME:
+		a64_bl(code, e->first_frame_entry + (u32)node->imm);
+		break;
 	case OP_CALL_SCALAR:
 		a64_bl(code, e->scalar_entry);
 		break;

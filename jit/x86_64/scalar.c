@@ -362,6 +362,11 @@ void x86_emit_scalar(struct emitter *e, const struct node *node)
 	case OP_FADD ... OP_FTOI:
 		x86_emit_double(e, node);
 		break;
+	case OP_CALL_FRAME:
+		if (e->frame.has_vectors)
+			x86_fixed(&e->code, X86_VZEROUPPER);
+		x86_call_label(&e->code, e->first_frame_entry + (u32)node->imm);
+		break;
 	case OP_CALL_SCALAR:
 		x86_call_label(&e->code, e->scalar_entry);
 		break;

@@ -1,0 +1,85 @@
+/* What a shared frame does to its callers, so that no later pass has to follow each chain. */
+#include <linux/bpf.h>
+
+#include "verifier/proof.h"
+
+u64 slots_touched(const struct pointer_facts *where, u32 depth)
+{
+	const s32 top = -(s32)depth * FRAME_SIZE;
+	const s32 begin = MAX(where->begin - top, -FRAME_SIZE), end = MIN(where->end - top, 0);
+
+	if (!(where->regions & REGION_STACK) || begin >= end)
+		return 0;
+	return low_mask(slot_at(begin) + 1) & ~0ULL << slot_at(end - 1);
+}
+
+static void add_pointer(const struct frame_facts *frame, const struct pointer_facts *where)
+{
+	for (u32 depth = 0; where->regions & REGION_STACK && depth < frame->depth; depth++)
+		frame->shared->outer_slots[depth] |= slots_touched(where, depth);
+}
+
+static void add_helper(const struct frame_facts *frame, const struct call_facts *call)
+{
+	const struct helper *helper = call->helper;
+	struct shared_facts *shared = frame->shared;
+
+	for (u32 i = 0; i < ARG_COUNT; i++)
+		add_pointer(frame, &call->args[i]);
+	shared->moves_packet |=
+		helper->flags & HELPER_MOVES_PACKET || helper->id == BPF_FUNC_tail_call;
+	shared->spends_fuel |= helper->flags & HELPER_SPENDS_FUEL || call->length_register;
+}
+
+static void add_callee(const struct frame_facts *frame, const struct shared_facts *callee)
+{
+	struct shared_facts *shared = frame->shared;
+
+	for (u32 depth = 0; depth < frame->depth; depth++)
+		shared->outer_slots[depth] |= callee->outer_slots[depth];
+	shared->moves_packet |= callee->moves_packet;
+	shared->spends_fuel |= callee->spends_fuel;
+}
+
+static void summarise(const struct program *program, const struct frame_facts *frame)
+{
+	const struct function *function = frame->function;
+
+	for (u32 pc = function->start; pc < function->start + function->count; pc++) {
+		const struct call_facts *call = facts_call_at(program, frame, pc);
+		const struct insn_facts *facts = facts_at(frame, pc);
+		const struct insn insn = program->insns.at[pc];
+
+		frame->shared->spends_fuel |=
+			facts->fuel || insn.code == (CLASS_JMP | JMP_MAY_GOTO);
+		if (insn_class(insn) >= CLASS_LDX && insn_class(insn) <= CLASS_STX)
+			add_pointer(frame, &facts->access);
+		if (!call)
+			continue;
+		if (call->helper)
+			add_helper(frame, call);
+		for_each_callee(callee, call)
+			add_callee(frame, callee->shared);
+	}
+}
+
+void summarise_shared(struct proof *proof)
+{
+	struct facts *facts = proof->facts;
+	const u32 count = facts->shared.count;
+	struct frame_facts **const made = facts->shared.at;
+
+	if (!count)
+		return;
+	facts->shared.at = NULL;
+	facts->shared.count = facts->shared.capacity = 0;
+	for (u32 depth = facts->frame_count; depth--;) {
+		for (u32 i = 0; i < count; i++) {
+			if (made[i]->depth != depth)
+				continue;
+			made[i]->shared->index = facts->shared.count;
+			vec_push(&facts->arena, &facts->shared, made[i]);
+			summarise(proof->program, made[i]);
+		}
+	}
+}
