@@ -60,12 +60,6 @@ struct dispatch {
 	struct node *data, *len, *fuel; /* on entry */
 };
 
-/* Room in the native frame that calls use in turn. */
-struct scratch {
-	struct node *address;
-	u32 size;
-};
-
 struct builder {
 	const struct subject *subject;
 	struct ir *ir; /* its cursor is NULL between a jump and the next join */
@@ -78,11 +72,11 @@ struct builder {
 	u32 base_depth;			    /* of the first */
 	struct join done, failed, out_of_fuel;
 	struct dispatch dispatch;
-	struct scratch root_words;	 /* for a collecting call of an unshared frame */
-	struct scratch held[MAX_FRAMES]; /* otherwise a struct held_roots for each */
-	struct node *outer_roots;	 /* those that the function was passed */
-	u64 fuel_per_round; /* the most that every instruction so far spends, once each */
-	bool shares_fuel;   /* with other code, through a call or a tail call */
+	struct node *root_room;
+	u32 root_room_size;
+	struct node *outer_roots; /* those that the function was passed */
+	u64 fuel_per_round;	  /* the most that every instruction so far spends, once each */
+	bool shares_fuel;	  /* with other code, through a call or a tail call */
 	struct node *vars[MAX_VARIABLES];
 };
 
@@ -136,7 +130,7 @@ void build_parameters(struct builder *b);
 
 /* Go round a call that may collect, into or in a shared frame. The first gives a held_roots. */
 struct node *build_hold_roots(struct builder *b);
-void build_take_back_roots(struct builder *b);
+void build_take_back_roots(struct builder *b, struct node *held);
 
 /* build_fuel.c */
 
@@ -172,9 +166,6 @@ void stack_enter(struct builder *b);
 /* Where a stack position is, if it is in a frame of this function. */
 struct node *stack_address(struct builder *b, s32 position);
 
-/* The address of @size bytes of @room. */
-struct node *build_scratch(struct builder *b, struct scratch *room, u32 size);
-
 /* An access through @pointer + @offset, which the verifier describes as @where. */
 struct place {
 	const struct pointer_facts *where;
@@ -194,6 +185,9 @@ void stack_take_back(struct builder *b, const struct pointer_facts *where);
 
 void build_extern(struct builder *b, const struct call_facts *call);
 struct node *build_double(struct builder *b, const struct helper *helper);
+
+/* The address of @size bytes in the native frame, which all collecting calls share. */
+struct node *build_root_room(struct builder *b, u32 size);
 
 /* The bytes of a root that is a slot. */
 struct pointer_facts root_place(const struct root *root);

@@ -4,6 +4,7 @@
  * Such a function takes r1 to r5 and the roots that its callers hold, and returns r0.
  * Like a tail call's target it finds the packet and the fuel in the run, and fails by
  * setting the packet's status. The slots of its callers that it may touch are pinned.
+ * A shared frame that may collect is never inlined, so a call has just one map to hold.
  */
 #include "jit/build.h"
 #include "runtime/root_chain.h"
@@ -15,12 +16,16 @@ static s64 register_offset(u32 root)
 	return (s64)(offsetof(struct held_roots, registers) + root * sizeof(u64));
 }
 
-static struct node *hold_map(struct builder *b, const struct stack_map *map, struct scratch *room,
-			     struct node *outer)
+struct node *build_hold_roots(struct builder *b)
 {
-	struct node *held = build_scratch(b, room, (u32)register_offset(map->count));
+	const struct stack_map *map = &b->frame->call->heap.roots;
 	struct ir *ir = b->ir;
+	struct node *const outer = b->outer_roots ?: ir_const(ir, 0);
+	struct node *held;
 
+	if (!map->count)
+		return outer;
+	held = build_root_room(b, (u32)register_offset(map->count));
 	ir_store(ir, held, HELD_MEMBER(outer), outer);
 	ir_store(ir, held, HELD_MEMBER(map), ir_address(ir, map));
 	ir_store(ir, held, HELD_MEMBER(top), stack_address(b, 0));
@@ -36,8 +41,10 @@ static struct node *hold_map(struct builder *b, const struct stack_map *map, str
 	return held;
 }
 
-static void take_back_map(struct builder *b, const struct stack_map *map, struct node *held)
+void build_take_back_roots(struct builder *b, struct node *held)
 {
+	const struct stack_map *map = &b->frame->call->heap.roots;
+
 	for (u32 i = 0; i < map->count; i++) {
 		const struct pointer_facts slot = root_place(&map->roots[i]);
 
@@ -47,25 +54,6 @@ static void take_back_map(struct builder *b, const struct stack_map *map, struct
 			build_root(b, &map->roots[i],
 				   ir_load(b->ir, held, register_offset(i), WORD_SIZE, 0));
 	}
-}
-
-struct node *build_hold_roots(struct builder *b)
-{
-	struct node *held = b->outer_roots ?: ir_const(b->ir, 0);
-
-	for (u32 depth = b->base_depth; depth <= b->frame->facts->depth; depth++) {
-		const struct stack_map *map = &b->frames[depth]->call->heap.roots;
-
-		if (map->count)
-			held = hold_map(b, map, &b->held[depth], held);
-	}
-	return held;
-}
-
-void build_take_back_roots(struct builder *b)
-{
-	for (u32 depth = b->base_depth; depth <= b->frame->facts->depth; depth++)
-		take_back_map(b, &b->frames[depth]->call->heap.roots, b->held[depth].address);
 }
 
 static struct node *call_code(struct builder *b, const struct frame_facts *callee)
@@ -81,7 +69,7 @@ static struct node *call_code(struct builder *b, const struct frame_facts *calle
 	result->imm = callee->shared->index;
 	ir_add_node(b->ir, result);
 	if (collects)
-		build_take_back_roots(b);
+		build_take_back_roots(b, args[ARG_COUNT]);
 	return result;
 }
 

@@ -55,11 +55,20 @@ struct node *build_root(struct builder *b, const struct root *root, struct node 
 	return value ?: place_read(b, place);
 }
 
+struct node *build_root_room(struct builder *b, u32 size)
+{
+	if (!b->root_room || size > b->root_room_size) {
+		b->root_room_size = MAX(size, 2 * b->root_room_size);
+		b->root_room = ir_local(b->ir, b->root_room_size);
+	}
+	return b->root_room;
+}
+
 /* One map lists the roots of all frames, which are all inlined. */
 static void collect_in_line(struct builder *b, const struct call_facts *call, struct node *second)
 {
 	const struct stack_map *map = &call->heap.roots;
-	struct node *words = build_scratch(b, &b->root_words, map->count * WORD_SIZE);
+	struct node *words = build_root_room(b, map->count * WORD_SIZE);
 	struct ir *ir = b->ir;
 
 	for (u32 i = 0; i < map->count; i++)
@@ -83,7 +92,7 @@ static void collect_by_chain(struct builder *b, const struct call_facts *call, s
 	b->vars[0] = ir_call(ir, (uintptr_t)held_roots_call,
 			     NODE_ARGS(held, ir_const(ir, (uintptr_t)helper_function(call->helper)),
 				       b->vars[1], second, ir_address(ir, b->run)));
-	build_take_back_roots(b);
+	build_take_back_roots(b, held);
 }
 
 void build_collecting_call(struct builder *b, const struct call_facts *call)

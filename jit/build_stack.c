@@ -76,15 +76,6 @@ struct node *stack_address(struct builder *b, s32 position)
 	return ir_frame(b->ir, position + (s64)b->base_depth * FRAME_SIZE);
 }
 
-struct node *build_scratch(struct builder *b, struct scratch *room, u32 size)
-{
-	if (!room->address || size > room->size) {
-		room->size = MAX(size, 2 * room->size);
-		room->address = ir_local(b->ir, room->size);
-	}
-	return room->address;
-}
-
 /* The address of a slot, which the native frame then has to hold. */
 static struct node *slot_memory(struct builder *b, u32 slot)
 {

@@ -22,6 +22,13 @@ static u32 inlined_size(const struct program *program, const struct frame_facts 
 	return size;
 }
 
+/* In line, each loop carries the callers' slots, and each allocation saves their roots. */
+static bool is_worth_calling(const struct shared_facts *shared, u32 size)
+{
+	return shared->may_collect ||
+	       (shared->call_sites > 1 && (shared->has_loops || size > MAX_REPEATED_INSNS));
+}
+
 const bool *choose_calls(struct arena *arena, const struct facts *facts, bool calls_all)
 {
 	bool *is_called = arena_new(arena, bool, facts->shared.count);
@@ -31,8 +38,7 @@ const bool *choose_calls(struct arena *arena, const struct facts *facts, bool ca
 		const struct frame_facts *frame = facts->shared.at[i];
 		const u32 size = inlined_size(facts->program, frame, sizes);
 
-		is_called[i] =
-			calls_all || (frame->shared->call_sites > 1 && size > MAX_REPEATED_INSNS);
+		is_called[i] = calls_all || is_worth_calling(frame->shared, size);
 		sizes[i] = is_called[i] ? 0 : size;
 	}
 	return is_called;

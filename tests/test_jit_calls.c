@@ -207,6 +207,32 @@ static void fuel_runs_out_at_any_depth(UNUSED void **state)
 	free(text);
 }
 
+/* Each of a hundred calls would otherwise save the references of all the frames above it. */
+static void callers_roots_are_held_once(UNUSED void **state)
+{
+	char level[4096], leaf[1024], *end = stpcpy(level, ALLOCATE("r6")), *text;
+	const struct tree tree = { PLAIN_TOP("xdp"), level, leaf, 0 };
+
+	for (int offset = 8; offset <= 64; offset += 8)
+		end += sprintf(end, "*(u64 *)(r10 - %d) = r6\n", offset);
+	end = stpcpy(end, "call @\n");
+	for (int offset = 8; offset <= 64; offset += 8)
+		end += sprintf(end,
+			       "r6 = *(u64 *)(r10 - %d)\nif r6 == 0 goto +1\n"
+			       "lock *(u64 *)(r6 + 8) += r0\n",
+			       offset);
+	stpcpy(end, FAIL_IF_NULL("r6") "r0 = *(u64 *)(r6 + 8)\nr0 >>= 3\nr0 += 1\nexit\n");
+	end = leaf;
+	for (int i = 0; i < 100; i++)
+		end = stpcpy(end, "call g\n");
+	stpcpy(end, "r0 = 0\nexit\ng:\n" ALLOCATE("r0") ALLOCATE("r0") ALLOCATE("r0")
+			    ALLOCATE("r0") "exit\n");
+	text = write_tree(&tree, LEVELS);
+	assert_small(text);
+	assert_verdict(text, LEVELS);
+	free(text);
+}
+
 static void sleeping_chains_have_a_limit(UNUSED void **state)
 {
 	char leaf[4096];
@@ -282,6 +308,7 @@ int main(void)
 		TREE_TEST(roots),
 		cmocka_unit_test(tail_calls_return_to_the_caller),
 		cmocka_unit_test(fuel_runs_out_at_any_depth),
+		cmocka_unit_test(callers_roots_are_held_once),
 		cmocka_unit_test(sleeping_chains_have_a_limit),
 		cmocka_unit_test(chains_that_disagree_are_kept_apart),
 	};

@@ -23,9 +23,13 @@ static void ordinary_c_verifies(UNUSED void **state)
 			struct kelp_error error;
 			struct facts facts;
 
-			if (verify(link_named(&object, entry->name), NULL, &facts, &error))
-				fail_msg("%s: %s", builds.gl_pathv[i], error.message);
-			facts_release(&facts);
+			for (int shares = 0; shares < 2; shares++) {
+				if (verify(link_named(&object, entry->name),
+					   &(struct verify_options){ .must_share = shares }, &facts,
+					   &error))
+					fail_msg("%s: %s", builds.gl_pathv[i], error.message);
+				facts_release(&facts);
+			}
 		}
 		object_release(&object);
 	}

@@ -111,7 +111,7 @@ struct insn_facts {
 struct shared_facts {
 	u32 index; /* in facts->shared */
 	u32 call_sites;
-	bool moves_packet;
+	bool moves_packet, has_loops, may_collect;
 	bool spends_fuel;	     /* or looks at it; otherwise it cannot fail */
 	u64 outer_slots[MAX_FRAMES]; /* those of its callers that it may touch, by depth */
 };
@@ -129,8 +129,7 @@ struct facts {
 	struct frame_facts *entry;
 	VEC(struct sleep_site *) sleeps;
 	VEC(struct frame_facts *) shared; /* callees before their callers */
-	u64 copied_insns; /* in each function's frames after its first; a root or a frozen word is
-			     one */
+	u64 copied_insns;		  /* see count_copies() */
 	s64 exact_len;	  /* the length that the proof assumes of every packet, or -1 */
 	u32 frame_count;  /* in the deepest chain */
 	u32 packet_reach; /* no byte from here on is touched, by helpers either */

@@ -14,7 +14,7 @@
 enum {
 	/* In a function's instances after its first. The compiler takes up to 2 KB for each. */
 	FREE_COPIED_INSNS = 1 << 15,
-	MAX_COPIED_INSNS = 3 << 17,
+	MAX_COPIED_INSNS = 350000,
 	COPIES_PER_INSN = 4,
 	MAX_VARIANTS = 16, /* of a function, at one depth */
 };
@@ -80,6 +80,19 @@ void count_copies(struct proof *proof, const struct instance *instance, u32 insn
 			(unsigned long long)limit);
 }
 
+/* An inlined frame carries the slots of all its callers to its end, and round each of its loops. */
+static u32 cost_of_callers(const struct proof *proof, const struct routine *routine)
+{
+	enum { CARRIED_PER_INSN = 64, LOOP_WEIGHT = 4 };
+	u32 slots = 0, weight = 1;
+
+	for (const struct activation *frame = proof->activation; frame; frame = frame->caller)
+		slots += frame->routine->slot_count;
+	for (u32 i = 0; i < routine->block_count; i++)
+		weight += routine->blocks[i].latch == NO_BLOCK ? 0 : LOOP_WEIGHT;
+	return slots * weight / CARRIED_PER_INSN;
+}
+
 static struct instance *new_instance(struct proof *proof, const struct function *function,
 				     u32 depth, bool is_shared)
 {
@@ -92,8 +105,9 @@ static struct instance *new_instance(struct proof *proof, const struct function 
 	instance = arena_new(lasting, struct instance, 1);
 	instance->older = *newest;
 	*newest = instance;
-	count_copies(proof, instance, function->count);
 	instance->routine = routine_of(proof, function);
+	count_copies(proof, instance,
+		     function->count + (is_shared ? 0 : cost_of_callers(proof, instance->routine)));
 	instance->blocks =
 		arena_new(&proof->arena, struct block_notes, instance->routine->block_count);
 	facts = &instance->facts;

@@ -80,7 +80,7 @@ static void lay_out(struct proof *proof, struct sleep_site *site, const struct i
 	for (size_t slot = 0; slot < slots_through(frame); slot++)
 		live_slots[slot / SLOT_COUNT] |= (u64) !!live->slots[slot] << slot % SLOT_COUNT;
 	lay_out_sleep(proof, site, &frame->facts, live_slots);
-	count_copies(proof, frame, site->words.count);
+	count_copies(proof, frame, 2 * site->words.count); /* to freeze, and to thaw */
 }
 
 static void sweep_frame(struct sweep *sweep, const struct instance *frame, struct live_bytes *live);

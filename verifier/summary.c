@@ -26,6 +26,7 @@ static void add_helper(const struct frame_facts *frame, const struct call_facts 
 
 	for (u32 i = 0; i < ARG_COUNT; i++)
 		add_pointer(frame, &call->args[i]);
+	shared->has_loops |= !!call->callees;
 	shared->moves_packet |=
 		helper->flags & HELPER_MOVES_PACKET || helper->id == BPF_FUNC_tail_call;
 	shared->spends_fuel |= helper->flags & HELPER_SPENDS_FUEL || call->length_register;
@@ -38,6 +39,7 @@ static void add_callee(const struct frame_facts *frame, const struct shared_fact
 	for (u32 depth = 0; depth < frame->depth; depth++)
 		shared->outer_slots[depth] |= callee->outer_slots[depth];
 	shared->moves_packet |= callee->moves_packet;
+	shared->has_loops |= callee->has_loops;
 	shared->spends_fuel |= callee->spends_fuel;
 }
 
@@ -56,6 +58,7 @@ static void summarise(const struct program *program, const struct frame_facts *f
 			add_pointer(frame, &facts->access);
 		if (!call)
 			continue;
+		frame->shared->may_collect |= call->heap.may_collect;
 		if (call->helper)
 			add_helper(frame, call);
 		for_each_callee(callee, call)
@@ -77,6 +80,7 @@ void summarise_shared(struct proof *proof)
 		for (u32 i = 0; i < count; i++) {
 			if (made[i]->depth != depth)
 				continue;
+			made[i]->shared->has_loops = instance_of(made[i])->routine->has_loops;
 			made[i]->shared->index = facts->shared.count;
 			vec_push(&facts->arena, &facts->shared, made[i]);
 			summarise(proof->program, made[i]);
