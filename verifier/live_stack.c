@@ -131,7 +131,10 @@ static void step_back(struct sweep *sweep, const struct instance *frame, u32 pc,
 		set_live(live, &facts->access, true);
 	} else if (class == CLASS_ST || class == CLASS_STX) {
 		overwrite(live, &facts->access, insn_bytes(insn));
-	} else if (class == CLASS_JMP && insn_op(insn) == JMP_CALL && facts->call->helper) {
+	} else if (class == CLASS_JMP && insn_op(insn) == JMP_CALL) {
+		step_back_callees(sweep, facts->call, live, slots_through(frame));
+		if (!facts->call->helper)
+			return;
 		if (facts->call->sleep && sweep->lays_out)
 			lay_out(sweep->proof, facts->call->sleep, frame, live);
 		if (facts->call->helper->id == BPF_FUNC_tail_call)
@@ -153,8 +156,6 @@ static void sweep_block(struct sweep *sweep, const struct instance *frame, u32 i
 	for (u32 edge = 0; edge < 2 && block->next[edge] != NO_BLOCK; edge++)
 		if (frame->blocks[block->next[edge]].live)
 			add_live(live.slots, frame->blocks[block->next[edge]].live, count);
-	if (block->end == END_CALL && facts_at(&frame->facts, block->last)->call)
-		step_back_callees(sweep, facts_at(&frame->facts, block->last)->call, &live, count);
 	for (u32 pc = block->last + 1; block->end != END_LATCH && pc-- > block->start;)
 		step_back(sweep, frame, pc, at_exit, &live);
 	if (!notes->live) {
