@@ -13,6 +13,8 @@ enum {
 	DEFAULT_TIMEOUT_MS = 5000,
 };
 
+static const struct kelp_options defaults;
+
 struct opening {
 	struct kelp *kelp;
 	const struct kelp_options *options;
@@ -24,11 +26,13 @@ static int check_arguments(const struct kelp_source *source, const struct kelp_o
 			   struct kelp_error *error)
 {
 	if (options->flags & ~KNOWN_FLAGS || options->type > KELP_TYPE_CLASSIC ||
-	    options->target > KELP_TARGET_ARM64 ||
-	    !bytes_are_zero(options->reserved, sizeof(options->reserved)) ||
-	    !bytes_are_zero(source->reserved, sizeof(source->reserved)))
+	    options->target > KELP_TARGET_ARM64)
 		return error_input(error,
 				   "an option is one that kelp " KELP_VERSION " does not know");
+	if (!bytes_are_zero(options->reserved, sizeof(options->reserved)) ||
+	    !bytes_are_zero(source->reserved, sizeof(source->reserved)))
+		return error_input(error, "a reserved member of the options or the source is not "
+					  "zero, and kelp " KELP_VERSION " does not know it");
 	if (options->flags & KELP_EXACT_LEN && options->exact_len > KELP_MAX_PACKET)
 		return error_limit(error, "a packet may have up to %u bytes", KELP_MAX_PACKET);
 	if (!options->btf != !options->btf_size)
@@ -110,7 +114,6 @@ static int send_source(const struct opening *opening, const struct source *sourc
 static int load(struct opening *opening, const struct kelp_source *given,
 		const struct kelp_options *options, struct span image)
 {
-	static const struct kelp_options defaults;
 	struct source source = { 0 };
 	struct kelp *kelp = calloc(1, sizeof(*kelp));
 	int err;
@@ -263,13 +266,14 @@ struct kelp *kelp_open_file(const char *path, const struct kelp_options *options
 static int report_classic(const struct kelp_source *given, const struct kelp_options *options,
 			  struct kelp_buffer *output, struct kelp_error *error)
 {
-	struct source source;
+	struct source source = { 0 };
 	int err;
 
 	*output = (struct kelp_buffer){ 0 };
 	if (!given || given->format != KELP_FORMAT_EXPRESSION)
 		return error_input(error, "only an expression can be reported as classic BPF");
-	err = source_prepare(&source, given, options ?: &(struct kelp_options){ 0 }, error);
+	err = check_arguments(given, options, error) ?:
+						       source_prepare(&source, given, options, error);
 	output->data = err ? NULL : calloc(source.bytes.size + 1, 1);
 	if (output->data) {
 		output->size = source.bytes.size;
@@ -286,7 +290,7 @@ int kelp_report(const struct kelp_source *source, const struct kelp_options *opt
 	int err;
 
 	if (report == KELP_REPORT_CLASSIC)
-		return report_classic(source, options, output, error);
+		return report_classic(source, options ?: &defaults, output, error);
 	err = load(&opening, source, options, worker_image());
 	*output = (struct kelp_buffer){ 0 };
 	if (!err) {

@@ -58,11 +58,43 @@ static __attribute__((noinline)) int resume(struct kelp *kelp, struct kelp_packe
 	}
 }
 
+static bool has_reserved(const struct kelp_packet *packets, size_t n)
+{
+	u64 reserved = 0;
+
+#pragma GCC unroll 8
+	for (size_t i = 0; i < n; i++)
+		reserved |= packets[i].reserved;
+	return reserved;
+}
+
+static __attribute__((cold, noinline)) int refuse_reserved(struct kelp *kelp,
+							   struct kelp_packet *packets, size_t n,
+							   u32 *verdicts, struct errand errand)
+{
+	size_t first = n;
+
+	while (n--) {
+		first = packets[n].reserved ? n : first;
+		packets[n].redirect = 0;
+		packets[n].status = KELP_STATUS_NOT_RUN;
+		verdicts[n] = kelp->info.drop_verdict;
+	}
+	if (errand.run)
+		errand.run(errand.context);
+	return handle_check(kelp) ?:
+		       error_input(&kelp->error, "the reserved member of packet %zu is not zero",
+				   first);
+}
+
 static inline int run(struct kelp *kelp, struct kelp_packet *packets, size_t n, u32 *verdicts,
 		      struct errand errand)
 {
-	const int err = run_once(kelp, packets, n, verdicts, errand);
+	int err;
 
+	if (unlikely(has_reserved(packets, n)))
+		return refuse_reserved(kelp, packets, n, verdicts, errand);
+	err = run_once(kelp, packets, n, verdicts, errand);
 	if (likely(!atomic_load_explicit(kelp->pause, memory_order_relaxed)) || err)
 		return err;
 	return resume(kelp, packets, n, verdicts);
@@ -104,7 +136,8 @@ int kelp_run_one(struct kelp *kelp, struct kelp_packet *packet, uint64_t *result
 	do
 		err = kelp_run(kelp, packet, 1, &verdict);
 	while (err > 0);
-	err = err ?: handle_ask(kelp, &end);
+	/* Even a refused packet ends the trace. */
+	err = handle_ask(kelp, &end) ?: err;
 	*result = verdict;
 	if (err)
 		return err;

@@ -93,5 +93,7 @@ static void answer_own_engine(void *table)
 
 struct host_line helper_table_line(struct helper_table *table)
 {
-	return (struct host_line){ &table->message, answer_own_engine, table };
+	return (struct host_line){ .message = &table->message,
+				   .ring = answer_own_engine,
+				   .owner = table };
 }

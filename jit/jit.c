@@ -315,6 +315,10 @@ int jit_compile(const struct facts *facts, struct run *run, const struct jit_opt
 	return err;
 }
 
+#define EXECUTION_ADVICE                                                                    \
+	". Under systemd that takes MemoryDenyWriteExecute=no, and under SELinux execmem. " \
+	"The interpreter needs neither: --engine interp (KELP_INTERPRET)"
+
 int jit_seal(struct jit_code *code, struct kelp_error *error)
 {
 	const size_t text = ALIGN_UP(code->text_size, (size_t)getpagesize());
@@ -323,7 +327,8 @@ int jit_seal(struct jit_code *code, struct kelp_error *error)
 	if (mprotect(code->bytes, code->size, PROT_READ) ||
 	    mprotect(code->bytes, text, PROT_READ | PROT_EXEC))
 		return error_set(error, KELP_ERROR_SYSTEM, -errno,
-				 "cannot make code executable: %m");
+				 "cannot make code executable: %m%s",
+				 errno == EPERM || errno == EACCES ? EXECUTION_ADVICE : "");
 	code->run_scalar = (batch_fn *)(uintptr_t)code->bytes;
 	code->run_batch = (batch_fn *)(uintptr_t)(code->bytes + code->batch_offset);
 	return 0;

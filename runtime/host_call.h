@@ -33,7 +33,9 @@ struct host_line {
 	struct host_call *message;
 	void (*ring)(void *owner);
 	void *owner;
-	_Atomic u32 *pause; /* for a host in another process; otherwise the run has its own */
+	/* These are for a host in another process. */
+	_Atomic u32 *pause; /* otherwise the run has its own */
+	u8 *meta_lengths;   /* for each packet of a batch; set when a program changes one */
 };
 
 static inline u64 host_buffer_space(u64 size)

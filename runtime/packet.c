@@ -146,6 +146,8 @@ void packet_set_meta(struct run *run, u32 size)
 {
 	expose_headroom(run, size);
 	run->meta_len = size;
+	if (run->options.host.meta_lengths)
+		run->options.host.meta_lengths[run->packet - run->batch] = (u8)size;
 }
 
 void packet_move_head(struct run *run, s32 offset)

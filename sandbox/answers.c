@@ -19,10 +19,11 @@ static bool outcome_is_possible(const struct wire_outcome *outcome, const struct
 
 	if (outcome->status == KELP_STATUS_WORKER_LOST || outcome->status > KELP_STATUS_NOT_RUN)
 		return false;
-	if (!outcome->moved && outcome->len == packet->len && outcome->wire_len == packet->wire_len)
+	if (!outcome->moved && !outcome->meta_len && outcome->len == packet->len &&
+	    outcome->wire_len == packet->wire_len)
 		return true;
 	return crossing->resizes && packet->len <= KELP_MAX_PACKET &&
-	       outcome->moved >= -packet->headroom && end <= room_end;
+	       outcome->moved >= outcome->meta_len - packet->headroom && end <= room_end;
 }
 
 /* A room that has grown past its member's range is reported as the most that fits. */
@@ -63,13 +64,14 @@ bool answer_take_verdicts(const struct slot *slot, const struct crossing *crossi
 			if (!outcome_is_possible(&outcome, crossing, packet))
 				return false;
 			/* A packet that changes size crossed whole. */
-			size += outcome.len - packet->len;
+			size += outcome.meta_len + outcome.len - packet->len;
 			apply_outcome(&outcome, packet);
 		}
 		if (outcome.status)
 			chunk->verdicts[i] = crossing->drop_verdict;
 		if (copies_back && size)
-			memcpy(packet->data, chunk->copies + data + outcome.moved, size);
+			memcpy(packet->data - outcome.meta_len,
+			       chunk->copies + data + outcome.moved - outcome.meta_len, size);
 	}
 	return true;
 }

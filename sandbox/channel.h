@@ -76,7 +76,9 @@ struct wire_request {
 };
 
 struct wire_outcome {
-	u32 status, redirect;
+	u16 status;
+	u16 meta_len; /* the bytes before data that come back with it */
+	u32 redirect;
 	s32 moved; /* how far data advanced */
 	u32 len, wire_len;
 };
@@ -121,10 +123,14 @@ struct presence {
 	_Atomic int cpu;
 };
 
+/* What the worker is doing to confine itself. If it ends meanwhile, this explains why. */
+enum start_step { STEP_STARTING, STEP_CAPABILITIES, STEP_SECCOMP, STEP_CONFINED };
+
 struct channel {
 	struct presence host, worker;
 	OWN_LINES _Atomic u32 never_spins; /* KELP_NO_SPIN, which is only a hint too */
-	OWN_LINES _Atomic u32 pause;	   /* the run's */
+	_Atomic u32 start_step;
+	OWN_LINES _Atomic u32 pause; /* the run's */
 	struct slot slots[SLOT_COUNT];
 	OWN_LINES _Atomic u32 calls_answered;
 	OWN_LINES struct host_call call;

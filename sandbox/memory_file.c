@@ -26,7 +26,7 @@ static int create_memfd(const char *name, size_t size, unsigned flags, struct ke
 	fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING | flags);
 	if (fd < 0 && errno == EINVAL)
 		fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	return fd < 0 ? error_errno(error, "cannot make the sandbox's memory") : fd;
+	return fd < 0 ? error_errno(error, "cannot make the sandbox's memory (memfd_create)") : fd;
 }
 
 int memory_file_create(const char *name, size_t size, struct kelp_error *error)

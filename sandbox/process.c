@@ -1,7 +1,9 @@
 #include "sandbox/process.h"
 
 #include <fcntl.h>
+#include <linux/securebits.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -13,6 +15,9 @@
 #define WORKER_NAME "kelp-worker"
 
 enum { LAUNCH_STACK = 16 << 10 };
+
+/* P_PIDFD, which glibc names only from 2.36 on. */
+#define BY_PIDFD ((idtype_t)3)
 
 /* clone() under glibc's other name, which ThreadSanitizer does not take for a fork. */
 int __clone(int (*function)(void *), void *stack, int flags, void *arg, ...);
@@ -41,6 +46,9 @@ __attribute__((no_sanitize("address", "thread"))) static int become_worker(void 
 	long moved[FD_LIMIT];
 	bool ok = true;
 
+	/* The exec then grants no capability. If these fail, the worker drops what it gets. */
+	syscall(SYS_prctl, PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0L, 0L, 0L);
+	syscall(SYS_prctl, PR_SET_SECUREBITS, (long)SECBIT_NOROOT, 0L, 0L, 0L);
 	for (int fd = FD_SOCKET; ok && fd < FD_LIMIT; fd++) {
 		moved[fd] = syscall(SYS_fcntl, launch->fds[fd], F_DUPFD, FD_LIMIT);
 		ok = moved[fd] >= 0;
@@ -90,6 +98,18 @@ static int connect_ends(struct process *process, struct launch *launch, struct k
 	return launch->fds[FD_HOST] < 0 ? error_errno(error, "cannot open a pidfd") : 0;
 }
 
+/* Only a denial has a setting that mends it. */
+static int explain_denial(int err, struct kelp_error *error)
+{
+	if (err != -EACCES && err != -EPERM && err != -ENOSYS)
+		return err;
+	return error_append(
+		error,
+		". It runs from a memfd, which takes Linux 5.9, sysctl vm.memfd_noexec "
+		"below 2, and the calls memfd_create, clone, pidfd_open, close_range "
+		"and execveat (systemd's SystemCallFilter=@system-service). " SANDBOX_WAY_OUT);
+}
+
 int process_start(struct process *process, struct span image, int channel_fd,
 		  struct kelp_error *error)
 {
@@ -99,19 +119,19 @@ int process_start(struct process *process, struct span image, int channel_fd,
 	launch.fds[FD_CHANNEL] = channel_fd;
 	launch.fds[FD_IMAGE] = memory_file_of_program(WORKER_NAME, image, error);
 	if (launch.fds[FD_IMAGE] < 0)
-		return launch.fds[FD_IMAGE];
+		return explain_denial(launch.fds[FD_IMAGE], error);
 	err = connect_ends(process, &launch, error) ?: launch_worker(process, &launch, error);
 	for (int fd = FD_SOCKET; fd < FD_LIMIT; fd++)
 		if (fd != FD_CHANNEL)
 			close_fd(&launch.fds[fd]);
-	return err;
+	return explain_denial(err, error);
 }
 
 bool process_is_stopped(const struct process *process)
 {
 	siginfo_t state = { 0 };
 
-	waitid(P_PIDFD, process->pidfd, &state, WSTOPPED | WNOHANG | WNOWAIT);
+	waitid(BY_PIDFD, process->pidfd, &state, WSTOPPED | WNOHANG | WNOWAIT);
 	return state.si_code == CLD_STOPPED;
 }
 
@@ -120,7 +140,8 @@ bool process_move_away(const struct process *process)
 	cpu_set_t allowed, others;
 	bool has_moved;
 
-	if (sched_getaffinity(process->pid, sizeof(allowed), &allowed))
+	/* Nothing tells what a filter forbids, and systemd's usual ones kill for this call. */
+	if (prctl(PR_GET_SECCOMP) || sched_getaffinity(process->pid, sizeof(allowed), &allowed))
 		return false;
 	others = allowed;
 	CPU_CLR(sched_getcpu(), &others);
@@ -139,7 +160,7 @@ void process_end(struct process *process, siginfo_t *end)
 	/* This kills it as well, should the host have given up the right to send signals. */
 	close_fd(&process->lifeline);
 	close_fd(&process->socket);
-	while (waitid(P_PIDFD, process->pidfd, end, WEXITED) && errno == EINTR)
+	while (waitid(BY_PIDFD, process->pidfd, end, WEXITED) && errno == EINTR)
 		continue;
 	close_fd(&process->pidfd);
 }

@@ -6,6 +6,9 @@
 #include "base/error.h"
 #include "engine/request.h"
 
+/* Ends the message for a system that has no room for a sandbox. */
+#define SANDBOX_WAY_OUT "A program that you trust can run with --no-sandbox (KELP_IN_PROCESS)"
+
 /* Each is -1 while it is not open. */
 struct process {
 	int pidfd, socket;
@@ -26,7 +29,10 @@ int process_start(struct process *process, struct span image, int channel_fd,
 		  struct kelp_error *error);
 bool process_is_stopped(const struct process *process);
 
-/* Moves the worker off the caller's processor, if it may run on another, and leaves it free. */
+/*
+ * Moves the worker off the caller's processor, if it may run on another, and leaves it free.
+ * Does nothing in a thread that has a seccomp filter.
+ */
 bool process_move_away(const struct process *process);
 
 /* Kills and reaps the worker. @end stays zeroed if the host has let someone else reap it. */

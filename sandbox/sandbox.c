@@ -86,18 +86,39 @@ int sandbox_lose(struct sandbox *sandbox, const char *did)
 	return error_append(sandbox->error, "%s, and was ended", did);
 }
 
+static int explain_failed_start(struct kelp_error *error, enum start_step step,
+				const siginfo_t *end)
+{
+	static const char *const needs[] = {
+		[STEP_STARTING] =
+			"It needs the calls of systemd's SystemCallFilter=@system-service",
+		[STEP_CAPABILITIES] = "It needs capset(2) to give up capabilities: under systemd, "
+				      "add SystemCallFilter=capset, or run as a User=",
+		[STEP_SECCOMP] = "It needs seccomp(2), in a kernel with CONFIG_SECCOMP_FILTER: "
+				 "under systemd, add SystemCallFilter=seccomp; in a container, "
+				 "allow that call in its profile",
+	};
+
+	errno = end->si_status;
+	if (end->si_code == CLD_EXITED)
+		error_append(error, "could not confine itself: %m");
+	else
+		error_append(error, "could not confine itself: a system call filter killed it");
+	return error_append(error, ". %s. " SANDBOX_WAY_OUT, needs[step]);
+}
+
 int sandbox_explain_death(struct sandbox *sandbox)
 {
+	const u32 step = sandbox->end.channel->start_step;
 	struct kelp_error *error = sandbox->error;
 	siginfo_t end;
 
 	end_worker(sandbox, &end);
-	if (!end.si_code)
+	if (step < STEP_CONFINED && (end.si_code == CLD_EXITED || end.si_status == SIGSYS ||
+				     (!end.si_code && step != STEP_STARTING)))
+		return explain_failed_start(error, step, &end);
+	if (!end.si_code || end.si_code == CLD_EXITED)
 		return error_append(error, "has died");
-	if (end.si_code == CLD_EXITED) {
-		errno = end.si_status;
-		return error_append(error, "could not confine itself: %m");
-	}
 	if (end.si_status == SIGSYS)
 		return error_append(error, "was killed for a system call that its policy forbids");
 	return error_append(error, "was killed by signal %d (%s)%s", end.si_status,

@@ -118,7 +118,7 @@ static void honest_fuel_outlasts_the_timeout(UNUSED void **state)
 
 static void lies_about_packets(UNUSED void **state)
 {
-	static const char *const deeds[] = { "lengthen", "move", "bad-status" };
+	static const char *const deeds[] = { "lengthen", "move", "long-metadata", "bad-status" };
 	struct kelp_error error;
 
 	for (size_t i = 0; i < ARRAY_SIZE(deeds); i++) {
@@ -127,6 +127,17 @@ static void lies_about_packets(UNUSED void **state)
 	}
 	assert_null(open_rogue(expression_source("tcp"), "claim-writes", POST_START, 0, 0, &error));
 	assert_contains(error.message, LIE);
+}
+
+static void a_worker_that_only_pauses_is_lost(UNUSED void **state)
+{
+	struct kelp *kelp =
+		must_open_rogue(assembly_source("again: goto again\n"), "never-start", 0);
+	struct kelp_packet packet = { 0 };
+	u32 verdict;
+
+	assert_int_equal(kelp_run(kelp, &packet, 1, &verdict), -EPIPE);
+	assert_lost(kelp, LIE);
 }
 
 static int read_map(struct kelp *kelp)
@@ -251,6 +262,7 @@ int main(void)
 		cmocka_unit_test(stalled),
 		cmocka_unit_test(honest_fuel_outlasts_the_timeout),
 		cmocka_unit_test(lies_about_packets),
+		cmocka_unit_test(a_worker_that_only_pauses_is_lost),
 		cmocka_unit_test(lies_in_replies),
 		cmocka_unit_test(lies_in_calls_of_helpers),
 		cmocka_unit_test(random_damage_stays_in_bounds),

@@ -1,10 +1,13 @@
 /* kelp as a guest: in hosts that fork, die, ignore SIGCHLD, use threads or lack resources. */
 #include <errno.h>
+#include <linux/capability.h>
 #include <pthread.h>
 #include <sched.h>
 #include <seccomp.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -205,7 +208,8 @@ static void a_moved_worker_keeps_its_processors(UNUSED void **state)
 	cpu_set_t before, after;
 
 	assert_int_equal(sched_getaffinity(0, sizeof(before), &before), 0);
-	assert_int_equal(process_move_away(&kelp->sandbox.process), CPU_COUNT(&before) > 1);
+	assert_int_equal(process_move_away(&kelp->sandbox.process),
+			 CPU_COUNT(&before) > 1 && !prctl(PR_GET_SECCOMP));
 	assert_int_equal(sched_getaffinity(worker_pid(kelp), sizeof(after), &after), 0);
 	assert_true(CPU_EQUAL(&before, &after));
 	kelp_close(kelp);
@@ -268,8 +272,42 @@ static void limits_fail_the_open_cleanly(UNUSED void **state)
 	assert_contains(error.message, "ulimit -f");
 }
 
-static void no_confinement_means_no_handle(UNUSED void **state)
+/* For a child, whose workers inherit the filter. */
+static void deny(u32 action, const char *call)
 {
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+
+	if (seccomp_rule_add(filter, action, seccomp_syscall_resolve_name(call), 0) ||
+	    seccomp_load(filter))
+		_exit(2);
+}
+
+static void assert_denial_is_explained(u32 action, const char *call, const char *advice)
+{
+	const pid_t child = fork();
+	struct kelp_error error;
+
+	if (child) {
+		assert_child_passed(child);
+		return;
+	}
+	deny(action, call);
+	_exit(try_open(&error) || !strstr(error.message, advice) ||
+	      !strstr(error.message, "--no-sandbox"));
+}
+
+static void a_denied_call_is_named_with_the_setting(UNUSED void **state)
+{
+	assert_denial_is_explained(SCMP_ACT_ERRNO(EPERM), "seccomp", "SystemCallFilter=seccomp");
+	assert_denial_is_explained(SCMP_ACT_KILL_PROCESS, "seccomp", "SystemCallFilter=seccomp");
+	assert_denial_is_explained(SCMP_ACT_ERRNO(EACCES), "execveat", "vm.memfd_noexec");
+	assert_denial_is_explained(SCMP_ACT_ERRNO(ENOSYS), "close_range", "Linux 5.9");
+}
+
+/* As systemd's MemoryDenyWriteExecute=yes does it. */
+static void denied_code_is_named_and_can_be_interpreted(UNUSED void **state)
+{
+	const struct kelp_source source = PROGRAM;
 	const pid_t child = fork();
 	struct kelp_error error;
 	scmp_filter_ctx filter;
@@ -278,12 +316,66 @@ static void no_confinement_means_no_handle(UNUSED void **state)
 		assert_child_passed(child);
 		return;
 	}
-	/* The worker inherits this filter, and so finds a kernel that will not take its own. */
 	filter = seccomp_init(SCMP_ACT_ALLOW);
-	if (seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(seccomp), 0) ||
+	if (seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(mprotect), 1,
+			     SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, PROT_EXEC)) ||
 	    seccomp_load(filter))
 		_exit(2);
-	_exit(try_open(&error) || !strstr(error.message, "could not confine itself"));
+	for (u32 flags = 0; flags <= KELP_IN_PROCESS; flags++)
+		if (kelp_open(&source, &(struct kelp_options){ .flags = flags }, &error) ||
+		    !strstr(error.message, "MemoryDenyWriteExecute=no"))
+			_exit(3);
+	_exit(!gives_seven(
+		kelp_open(&source, &(struct kelp_options){ .flags = KELP_INTERPRET }, NULL)));
+}
+
+/* As under SystemCallFilter=~@resources. A spare's start and a shared core both want a move. */
+static void a_hint_never_kills_the_host(UNUSED void **state)
+{
+	const pid_t child = fork();
+	struct kelp *kelp;
+
+	if (child) {
+		assert_child_passed(child);
+		return;
+	}
+	deny(SCMP_ACT_KILL_PROCESS, "sched_setaffinity");
+	kelp_spare_free(kelp_spare_start(NULL));
+	open_and_run((void *)&kelp);
+	_exit(!kelp || process_move_away(&kelp->sandbox.process));
+}
+
+static bool has_capabilities(pid_t pid)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, pid };
+	struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3];
+
+	return syscall(SYS_capget, &header, held) || held[0].permitted || held[1].permitted;
+}
+
+/* Without CAP_SETPCAP the exec does grant root its capabilities, and the worker must drop them. */
+static void a_worker_has_no_capabilities(UNUSED void **state)
+{
+	if (!has_capabilities(0))
+		skip_because("this needs a host that has capabilities");
+	for (int can_set_bits = 0; can_set_bits < 2; can_set_bits++) {
+		struct __user_cap_header_struct self = { _LINUX_CAPABILITY_VERSION_3, 0 };
+		struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3];
+		const pid_t child = fork();
+		struct kelp *kelp;
+
+		if (child) {
+			assert_child_passed(child);
+			continue;
+		}
+		if (syscall(SYS_capget, &self, held))
+			_exit(2);
+		held[0].effective &= can_set_bits ? ~0U : ~CAP_TO_MASK(CAP_SETPCAP);
+		if (syscall(SYS_capset, &self, held))
+			_exit(2);
+		kelp = try_open(NULL);
+		_exit(!gives_seven(kelp) || has_capabilities(worker_pid(kelp)));
+	}
 }
 
 int main(void)
@@ -299,7 +391,10 @@ int main(void)
 		cmocka_unit_test(a_moved_worker_keeps_its_processors),
 		cmocka_unit_test(a_spare_serves_reports_and_then_one_open),
 		cmocka_unit_test(limits_fail_the_open_cleanly),
-		cmocka_unit_test(no_confinement_means_no_handle),
+		cmocka_unit_test(a_denied_call_is_named_with_the_setting),
+		cmocka_unit_test(denied_code_is_named_and_can_be_interpreted),
+		cmocka_unit_test(a_hint_never_kills_the_host),
+		cmocka_unit_test(a_worker_has_no_capabilities),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

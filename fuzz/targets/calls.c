@@ -35,6 +35,9 @@ static const char program[] =
 	"send: r1 = ring ll; r2 = r7; r3 = 10; r4 = r8; r4 &= 4; call ringbuf_output\n"
 	"r1 = r6; r2 = r8; r2 >>= 4; r2 += -8; call xdp_adjust_head\n"
 	"r1 = r6; r2 = *(u32 *)(r10 - 4); r2 += -3; call xdp_adjust_tail\n"
+	"r1 = r6; r2 = -4; call xdp_adjust_meta\n"
+	"r2 = *(u32 *)(r6 + 8); r1 = *(u32 *)(r6 + 0); r3 = r2; r3 += 4\n"
+	"if r3 > r1 goto +1; *(u32 *)(r2 + 0) = r8\n"
 	"r1 = r6; r2 = programs ll; r3 = r8; r3 &= 3; call tail_call\n"
 	"r1 = ports ll; r2 = *(u32 *)(r10 - 4); r3 = 2; call redirect_map\n"
 	"out: exit\n"
@@ -202,7 +205,7 @@ static int call_next_event(struct call *call)
 	return result;
 }
 
-enum { MOST_PACKETS = 70, PACKET_SPACE = 96 };
+enum { MOST_PACKETS = 70, PACKET_SPACE = 96, LEAST_HANDLED = 10, META_BYTES = 4 };
 
 static struct kelp_packet any_packet(struct choices *choices, u8 *shared)
 {
@@ -241,6 +244,8 @@ static void note_packet(struct call *call, struct kelp_packet packet, const stru
 				was->data + was->len + was->tailroom,
 		"rooms: a packet has left its room");
 	note(call, packet.data, packet.len);
+	if (!packet.status && was->len >= LEAST_HANDLED && packet.headroom >= META_BYTES)
+		note(call, packet.data - META_BYTES, META_BYTES);
 	packet.data = NULL;
 	note(call, &packet, sizeof(packet));
 }
@@ -259,6 +264,8 @@ static int call_run(struct call *call)
 	for (u32 i = 0; i < count; i++)
 		packets[i] = before[i] = any_packet(
 			call->choices, shared && i % 5 ? shared + i * PACKET_SPACE : NULL);
+	if (choose_rarely(call->choices, 8))
+		kelp_pause(call->kelp, KELP_PAUSE_SOON);
 	err = count == 1 ? run_traced(call, packets) :
 			   kelp_run(call->kelp, packets, count, verdicts);
 	note(call, verdicts, sizeof(verdicts));

@@ -25,6 +25,7 @@ static void answer_packets(struct wire_verdicts *answer, struct choices *choices
 
 		answer->verdicts[i] = i;
 		outcome->status = any_field(choices);
+		outcome->meta_len = any_field(choices);
 		outcome->moved = any_field(choices);
 		outcome->len = choose_below(choices, 80);
 		outcome->wire_len = any_field(choices);

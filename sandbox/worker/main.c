@@ -48,7 +48,7 @@ static int set_up(struct channel_end *end, const char *name)
 		.peer_pidfd = FD_HOST,
 		.takes_descriptors = true,
 	};
-	return policy_enter_loading();
+	return policy_enter_loading(&channel->start_step);
 }
 
 /* Exits once the host is gone. */
@@ -80,8 +80,11 @@ int main(UNUSED int argc, char **argv)
 
 	if (err)
 		_exit(-err);
-	worker.engine.host =
-		(struct host_line){ &end->channel->call, call_host, &worker, &end->channel->pause };
+	worker.engine.host = (struct host_line){ .message = &end->channel->call,
+						 .ring = call_host,
+						 .owner = &worker,
+						 .pause = &end->channel->pause,
+						 .meta_lengths = worker.meta_lengths };
 	for (;;) {
 		const u32 number = ++worker.number;
 		struct slot *slot = channel_slot(end, number);

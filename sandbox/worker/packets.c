@@ -35,28 +35,34 @@ static void unpack(struct kelp_packet *packets, const struct slot *slot, u8 *bas
 	}
 }
 
-static struct wire_outcome outcome_of(const struct kelp_packet *packet,
-				      const struct wire_packet *before, const u8 *base)
+static struct wire_outcome outcome_of(const struct worker *worker, const struct slot *slot,
+				      const u8 *base, u32 index)
 {
-	return (struct wire_outcome){ packet->status, packet->redirect,
-				      (s32)(packet->data - (base + before->offset)), packet->len,
-				      packet->wire_len };
+	const struct kelp_packet *packet = &worker->packets[index];
+
+	return (struct wire_outcome){
+		.status = (u16)packet->status,
+		.meta_len = worker->meta_lengths[index],
+		.redirect = packet->redirect,
+		.moved = (s32)(packet->data - (base + slot->packets[index].offset)),
+		.len = packet->len,
+		.wire_len = packet->wire_len,
+	};
 }
 
 /* Whether any packet has more to tell than its verdict. */
-static bool has_outcomes(const struct kelp_packet *packets, const struct slot *slot, const u8 *base,
-			 u32 count, bool resizes)
+static bool has_outcomes(const struct worker *worker, const struct slot *slot, const u8 *base,
+			 struct post post)
 {
 	u64 unusual = 0;
 
 #pragma GCC unroll 4
-	for (u32 i = 0; i < count; i++)
-		unusual |= packets[i].redirect | (u64)packets[i].status << 32;
-	for (u32 i = 0; resizes && i < count; i++) {
-		const struct wire_outcome outcome =
-			outcome_of(&packets[i], &slot->packets[i], base);
+	for (u32 i = 0; i < post.count; i++)
+		unusual |= worker->packets[i].redirect | (u64)worker->packets[i].status << 32;
+	for (u32 i = 0; post.flags & POST_RESIZES && i < post.count; i++) {
+		const struct wire_outcome outcome = outcome_of(worker, slot, base, i);
 
-		unusual |= outcome.moved | (outcome.len ^ slot->packets[i].len) |
+		unusual |= outcome.meta_len | outcome.moved | (outcome.len ^ slot->packets[i].len) |
 			   (outcome.wire_len ^ slot->packets[i].wire_len);
 	}
 	return unusual;
@@ -74,13 +80,15 @@ void worker_run_packets(struct worker *worker, struct slot *slot)
 		fetch(slot->contexts, post.count * sizeof(*slot->contexts));
 	if (post.block == NO_BLOCK)
 		fetch(slot->bytes, MIN(post.count, FIRST_LINES) * CACHE_LINE);
+	if (post.flags & POST_RESIZES)
+		memset(worker->meta_lengths, 0, post.count);
 	unpack(worker->packets, slot, base, post.count);
 	/* The next post, if it has been made, then arrives while these packets run. */
 	__builtin_prefetch(channel_slot(&worker->end, worker->number + 1));
 	engine_run(&worker->engine, worker->packets, post.count, worker->verdicts);
-	unusual = has_outcomes(worker->packets, slot, base, post.count, post.flags & POST_RESIZES);
+	unusual = has_outcomes(worker, slot, base, post);
 	for (u32 i = 0; unusual && i < post.count; i++)
-		answer->outcomes[i] = outcome_of(&worker->packets[i], &slot->packets[i], base);
+		answer->outcomes[i] = outcome_of(worker, slot, base, i);
 	/* The host is watching the first of these lines, so they are written in one go. */
 	memcpy(answer->verdicts, worker->verdicts, post.count * sizeof(u32));
 	answer->has_outcomes = unusual;

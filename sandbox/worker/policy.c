@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "sandbox/channel.h"
+#include "base/capabilities.h"
 
 /* Maps, and as much again as verifying, compiling and undrained events can need. */
 #define PRIVATE_BYTES (((rlim_t)CONFIG_MAP_MEMORY_MB + 4096) << 20)
@@ -43,18 +43,26 @@ static int load_filter(enum stage stage)
 											  0;
 }
 
-int policy_enter_loading(void)
+int policy_enter_loading(_Atomic u32 *step)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(limits); i++) {
-		const int err = lower_limit(&limits[i]);
+	int err = 0;
 
-		if (err)
-			return err;
-	}
+	for (size_t i = 0; !err && i < ARRAY_SIZE(limits); i++)
+		err = lower_limit(&limits[i]);
+	if (err)
+		return err;
 	/* A core handler that is a pipe ignores RLIMIT_CORE, but not this. */
 	if (prctl(PR_SET_DUMPABLE, 0L, 0L, 0L, 0L) || prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L))
 		return -errno;
-	return load_filter(LOADING);
+	*step = STEP_CAPABILITIES;
+	err = drop_capabilities();
+	if (err)
+		return err;
+	*step = STEP_SECCOMP;
+	err = load_filter(LOADING);
+	if (!err)
+		*step = STEP_CONFINED;
+	return err;
 }
 
 int policy_enter_running(void)

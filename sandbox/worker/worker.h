@@ -19,6 +19,7 @@ struct worker {
 
 	struct kelp_packet packets[SLOT_PACKETS];
 	u32 verdicts[SLOT_PACKETS];
+	u8 meta_lengths[SLOT_PACKETS];
 };
 
 /* Fills in the answer to a posted slot, all but its number. */

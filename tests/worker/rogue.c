@@ -170,6 +170,8 @@ static void lie_about_packets(struct slot *slot)
 		outcome.len += slot->contexts[0].tailroom + 1;
 	else if (is("move"))
 		outcome.moved = -slot->contexts[0].headroom - 1;
+	else if (is("long-metadata"))
+		outcome.meta_len = slot->contexts[0].headroom + 1;
 	else if (is("bad-status"))
 		outcome.status = KELP_STATUS_WORKER_LOST;
 	else
@@ -218,6 +220,8 @@ void __wrap_worker_serve(struct worker *worker, struct slot *slot)
 		read_orders(slot);
 	if (post == chosen_post)
 		misbehave_before(worker, slot);
+	if (post >= chosen_post && is("never-start"))
+		worker->end.channel->pause = PAUSE_FOR_EVENTS;
 	__real_worker_serve(worker, slot);
 	if (post == chosen_post && slot->post.kind == POST_PACKETS)
 		lie_about_packets(slot);
