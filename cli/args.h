@@ -43,8 +43,8 @@
 	OPTION(FLOW_TIMEOUT, 0, "flow-timeout", "SECONDS", "end a flow this silent (default 300)") \
 	OPTION(INGRESS, 0, "ingress", "N", "the receiving interface's index (default 1)")          \
 	OPTION(HEADROOM, 0, "headroom", "N",                                                       \
-	       "bytes that a packet may grow in front (default 256)")                              \
-	OPTION(TAILROOM, 0, "tailroom", "N", "bytes that it may grow behind (default 4096)")       \
+	       "bytes that a packet may grow in front (default: as in Linux)")                     \
+	OPTION(TAILROOM, 0, "tailroom", "N", "bytes that it may grow behind")                      \
 	OPTION(JSON, 0, "json", NULL, "report in JSON")                                            \
 	OPTION(VERBOSE, 'v', "verbose", NULL, "list the state at each instruction")                \
 	OPTION(EXPRESSION, 'e', "expression", NULL,                                                \

@@ -8,8 +8,8 @@
 #include "cli/files.h"
 #include "cli/input.h"
 #include "cli/machine_code.h"
+#include "cli/replacement.h"
 #include "cli/report.h"
-#include "cli/text_file.h"
 
 static int print_text(UNUSED const struct args *args, const struct kelp_buffer *text)
 {
@@ -24,12 +24,12 @@ static int print_code(const struct args *args, const struct kelp_buffer *code)
 
 static int save_instructions(const struct args *args, const struct kelp_buffer *code)
 {
-	struct text_file file = { .path = args->option[OPT_OUTPUT] };
-	const int status = text_file_open_replacement(&file);
+	struct replacement output = { .file.path = args->option[OPT_OUTPUT] };
+	const int status = replacement_open(&output);
 
 	if (!status)
-		fwrite(code->data, 1, code->size, file.stream);
-	return text_file_close(&file, status);
+		fwrite(code->data, 1, code->size, output.file.stream);
+	return replacement_close(&output, status);
 }
 
 /* A script that asked for a verdict gets JSON even if the verifier was never reached. */

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/privileges.h"
 #include "cli/report.h"
 
 enum { MAX_LINKS = 40, PIPE_SIZE = 1 << 20 };
@@ -17,25 +18,24 @@ struct identity {
 	char new_name[NAME_MAX + 1];
 };
 
-static int folder_length(const char *path)
+void files_follow_links(const char *name, char path[FOLLOWED_PATH_SIZE])
 {
-	const char *slash = strrchr(path, '/');
-
-	return slash ? (int)(slash + 1 - path) : 0;
-}
-
-/* Writing through a dangling symbolic link creates the file that it names. */
-static bool identify_new(const char *name, struct identity *identity)
-{
-	char path[2 * PATH_MAX], target[PATH_MAX];
+	char target[PATH_MAX];
 	ssize_t len;
-	int folder;
 
 	snprintf(path, PATH_MAX, "%s", name);
 	for (int i = 0; i < MAX_LINKS && (len = readlink(path, target, sizeof(target) - 1)) > 0;
 	     i++)
 		snprintf(path + (*target == '/' ? 0 : folder_length(path)), PATH_MAX, "%.*s",
 			 (int)len, target);
+}
+
+static bool identify_new(const char *name, struct identity *identity)
+{
+	char path[FOLLOWED_PATH_SIZE];
+	int folder;
+
+	files_follow_links(name, path);
 	folder = folder_length(path);
 	snprintf(identity->new_name, sizeof(identity->new_name), "%.*s", NAME_MAX, path + folder);
 	memcpy(path + folder, ".", sizeof("."));
@@ -96,6 +96,54 @@ int files_check(const struct file_use *uses, size_t count)
 				return STATUS_BAD_INPUT;
 		}
 	}
+	return STATUS_DONE;
+}
+
+static bool can_write_stdout(void)
+{
+	const int flags = fcntl(STDOUT_FILENO, F_GETFL);
+
+	errno = EBADF;
+	return flags >= 0 && (flags & O_ACCMODE) != O_RDONLY;
+}
+
+/* Leaves a file as it is, and none where there was none. Opening a pipe or a device would show. */
+static bool can_write(const char *name)
+{
+	char path[FOLLOWED_PATH_SIZE];
+	struct stat file;
+	int fd;
+
+	if (is_standard(name))
+		return can_write_stdout();
+	if (!stat(name, &file)) {
+		if (!S_ISREG(file.st_mode))
+			return !access(name, W_OK);
+		fd = open(name, O_WRONLY | O_CLOEXEC);
+		return fd >= 0 && !close(fd);
+	}
+	files_follow_links(name, path);
+	fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
+	return fd >= 0 && !close(fd) && !unlink(path);
+}
+
+int files_report_unwritable(const char *path, const char *detail)
+{
+	const char *user = errno == EACCES ? privileges_user() : NULL;
+
+	if (user)
+		return report_usage(
+			"%s: %s%s, to %s: after sudo, kelp writes as the user who ran it", path,
+			detail, strerror(errno), user);
+	return report_usage("%s: %s%s", is_standard(path) ? "standard output" : path, detail,
+			    strerror(errno));
+}
+
+int files_try_outputs(const struct file_use *uses, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (uses[i].path && uses[i].is_output && !can_write(uses[i].path))
+			return files_report_unwritable(uses[i].path, "");
 	return STATUS_DONE;
 }
 

@@ -1,9 +1,11 @@
 /* The `kelp` command: finds the subcommand, parses its options and runs it. */
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 
 #include "cli/commands.h"
 #include "cli/report.h"
+#include "cli/watch.h"
 
 static const struct command *const commands[] = {
 	&command_filter, &command_run, &command_verify, &command_inspect, &command_asm,
@@ -17,7 +19,8 @@ static void print_overview(FILE *stream)
 		fprintf(stream, "  %-9s %s\n", (*command)->name, (*command)->summary);
 	fputs("\n'kelp COMMAND --help' lists a command's options; 'kelp --version' gives the version.\n"
 	      "Exit status: 0 done, 1 refused by the verifier, 2 bad usage, bad file or I/O error,\n"
-	      "3 unsupported feature, 4 some packets got no verdict from the program.\n",
+	      "3 unsupported feature, 4 some packets got no verdict from the program,\n"
+	      "128+N stopped by signal N before the capture's end.\n",
 	      stream);
 }
 
@@ -61,6 +64,9 @@ int main(int argc, char **argv)
 	/* A closed pipe or a file size limit must not end us before other outputs are whole. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
+	watch_prepare();
+	/* Threads seldom allocate, and each arena would take 64 MB of address space. */
+	mallopt(M_ARENA_MAX, 1);
 	setvbuf(stderr, NULL, _IOLBF, 0);
 	status = dispatch(argc, argv);
 	return finish_stdout() ?: status;

@@ -7,8 +7,8 @@
 #include <string.h>
 
 #include "base/characters.h"
+#include "cli/progress.h"
 
-static atomic_bool progress_is_shown;
 static atomic_int stdout_errno;
 
 void print_safely(FILE *stream, const char *text)
@@ -39,12 +39,13 @@ void report(const char *format, ...)
 	va_start(values, format);
 	vsnprintf(text, sizeof(text), format, values);
 	va_end(values);
-	report_progress(NULL);
+	progress_hold();
 	flush_stdout();
 	fputs("kelp: ", stderr);
 	print_safely(stderr, text);
 	if (!*text || text[strlen(text) - 1] != '\n')
 		fputc('\n', stderr);
+	progress_release();
 }
 
 int report_errno(const char *path)
@@ -71,15 +72,6 @@ void *must_resize(void *memory, size_t count, size_t size)
 	if (!memory)
 		exit(report_usage("out of memory"));
 	return memory;
-}
-
-void report_progress(const char *text)
-{
-	if (text || progress_is_shown) {
-		fprintf(stderr, "\r%s\033[K", text ? text : "");
-		fflush(stderr);
-	}
-	progress_is_shown = text != NULL;
 }
 
 int finish_stdout(void)

@@ -8,10 +8,11 @@
 
 enum exit_status {
 	STATUS_DONE,
-	STATUS_REFUSED,	    /* by the verifier */
-	STATUS_BAD_INPUT,   /* bad usage, a bad file, or I/O failed */
-	STATUS_UNSUPPORTED, /* the program needs something that kelp lacks */
-	STATUS_NO_VERDICT,  /* some packets got no verdict from the program */
+	STATUS_REFUSED,	     /* by the verifier */
+	STATUS_BAD_INPUT,    /* bad usage, a bad file, or I/O failed */
+	STATUS_UNSUPPORTED,  /* the program needs something that kelp lacks */
+	STATUS_NO_VERDICT,   /* some packets got no verdict from the program */
+	STATUS_SIGNAL = 128, /* plus the signal that kept the capture from being read to its end */
 };
 
 /*
@@ -30,9 +31,6 @@ int report_error(const struct kelp_error *error);
 
 /* As reallocarray(), but ends the command with a report if memory has run out. */
 void *must_resize(void *memory, size_t count, size_t size);
-
-/* A line that the next one, or any report, replaces. NULL just erases it. */
-void report_progress(const char *text);
 
 /* Returns false once standard output has failed, which finish_stdout() will explain. */
 bool flush_stdout(void);

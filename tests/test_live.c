@@ -1,11 +1,11 @@
 /* -i, on a veth pair in a network namespace that this test makes and nothing else is in. */
-#include <fcntl.h>
 #include <pcap/pcap.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "bench/support/network.h"
+#include "tests/support/background.h"
 #include "tests/support/capture_file.h"
 #include "tests/support/command.h"
 #include "tests/support/test.h"
@@ -14,12 +14,6 @@ enum { FRAME_SIZE = 120, FRAME_KINDS = 10, UDP = 17, TCP = 6 };
 enum { ALL_KINDS_FILE_SIZE = 24 + FRAME_KINDS * (16 + FRAME_SIZE) };
 
 static pcap_t *sender; /* NULL unless the namespace has been made */
-
-struct listener {
-	pid_t pid;
-	int messages;
-	char text[2048];
-};
 
 static pcap_t *open_interface(const char *name)
 {
@@ -65,48 +59,13 @@ static void require_pair(void)
 		skip_because("this needs user namespaces and veth");
 }
 
-/* Reads to the byte @last, or to the end. */
-static void read_messages(struct listener *listener, char last)
-{
-	char *at = memset(listener->text, 0, sizeof(listener->text));
-
-	while (at < listener->text + sizeof(listener->text) - 1 &&
-	       read(listener->messages, at, 1) == 1 && *at != last)
-		at++;
-}
-
 /* Returns once `kelp @arguments` is listening. */
-static void listen_with(struct listener *listener, const char *arguments)
+static void listen_with(struct background *listener, const char *arguments)
 {
-	char line[1024];
-	int ends[2];
-
 	require_pair();
-	snprintf(line, sizeof(line), "cd '%s' && exec '%s' %s", scratch_path(""), KELP_COMMAND,
-		 arguments);
-	assert_int_equal(pipe2(ends, O_CLOEXEC), 0);
-	listener->pid = fork();
-	if (!listener->pid) {
-		dup2(ends[1], STDERR_FILENO);
-		_exit(execlp("sh", "sh", "-c", line, NULL));
-	}
-	close(ends[1]);
-	listener->messages = ends[0];
-	read_messages(listener, '\n');
+	background_start(listener, arguments);
+	background_read(listener, '\n');
 	assert_contains(listener->text, "listening on");
-}
-
-/* Returns the exit status, and leaves the messages in the text. A @signal of 0 only waits. */
-static int end_with(struct listener *listener, int signal)
-{
-	int status;
-
-	kill(listener->pid, signal);
-	read_messages(listener, 0);
-	close(listener->messages);
-	assert_int_equal(waitpid(listener->pid, &status, 0), listener->pid);
-	assert_true(WIFEXITED(status));
-	return WEXITSTATUS(status);
 }
 
 static u32 kinds_in(pcap_t *pcap)
@@ -172,7 +131,7 @@ static void vlans_match_as_in_tcpdump(UNUSED void **state)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		struct listener kelp;
+		struct background kelp;
 		char arguments[128];
 		pcap_t *reference;
 
@@ -181,7 +140,7 @@ static void vlans_match_as_in_tcpdump(UNUSED void **state)
 		listen_with(&kelp, arguments);
 		reference = listen_with_libpcap(cases[i].expression);
 		send_all_kinds();
-		assert_int_equal(end_with(&kelp, SIGINT), 0);
+		assert_int_equal(background_end(&kelp, SIGINT), 0);
 		assert_contains(kelp.text, "far: 10 packets read, 0 dropped");
 		assert_int_equal(kinds_in(reference), cases[i].kinds);
 		assert_int_equal(kinds_in(open_written("out.pcap")), cases[i].kinds);
@@ -191,7 +150,7 @@ static void vlans_match_as_in_tcpdump(UNUSED void **state)
 static void a_long_list_sees_tagged_packets_too(UNUSED void **state)
 {
 	FILE *file = fopen(scratch_path("list"), "w");
-	struct listener kelp;
+	struct background kelp;
 
 	assert_non_null(file);
 	fputs("udp port 53", file);
@@ -200,18 +159,18 @@ static void a_long_list_sees_tagged_packets_too(UNUSED void **state)
 	assert_int_equal(fclose(file), 0);
 	listen_with(&kelp, "filter -i far -n -w out.pcap -F list");
 	send_all_kinds();
-	assert_int_equal(end_with(&kelp, SIGINT), 0);
+	assert_int_equal(background_end(&kelp, SIGINT), 0);
 	assert_int_equal(kinds_in(open_written("out.pcap")), 0x055);
 }
 
 static void the_filter_sees_past_the_snap_length(UNUSED void **state)
 {
-	struct listener kelp;
+	struct background kelp;
 	pcap_t *written;
 
 	listen_with(&kelp, "filter -i far -s 20 -c 2 -w out.pcap tcp port 53");
 	send_all_kinds();
-	assert_int_equal(end_with(&kelp, 0), 0);
+	assert_int_equal(background_end(&kelp, 0), 0);
 	written = open_written("out.pcap");
 	assert_int_equal(pcap_snapshot(written), 20);
 	assert_int_equal(kinds_in(written), 0x00a);
@@ -220,21 +179,21 @@ static void the_filter_sees_past_the_snap_length(UNUSED void **state)
 static void only_p_leaves_the_mode_alone(UNUSED void **state)
 {
 	static const char show[] = "PATH=$PATH:/usr/sbin:/sbin; ip -d link show far";
-	struct listener kelp;
+	struct background kelp;
 
 	listen_with(&kelp, "filter -i far");
 	assert_contains(run_shell(show).out, "promiscuity 1");
-	assert_int_equal(end_with(&kelp, SIGTERM), 0);
+	assert_int_equal(background_end(&kelp, SIGTERM), 0);
 	listen_with(&kelp, "filter -i far -p");
 	assert_contains(run_shell(show).out, "promiscuity 0");
-	assert_int_equal(end_with(&kelp, SIGINT), 0);
+	assert_int_equal(background_end(&kelp, SIGINT), 0);
 }
 
 static void drops_are_counted(UNUSED void **state)
 {
 	enum { SENT = 20000 };
 	unsigned long read, dropped;
-	struct listener kelp;
+	struct background kelp;
 	char *rest;
 
 	listen_with(&kelp, "filter -i far -B 1024 -w /dev/null");
@@ -243,7 +202,7 @@ static void drops_are_counted(UNUSED void **state)
 	for (int i = 0; i < SENT; i++)
 		send_frame(0);
 	kill(kelp.pid, SIGCONT);
-	assert_int_equal(end_with(&kelp, SIGINT), 0);
+	assert_int_equal(background_end(&kelp, SIGINT), 0);
 	read = strtoul(kelp.text + strlen("kelp: far: "), &rest, 10);
 	dropped = strtoul(rest + strlen(" packets read, "), NULL, 10);
 	assert_true(read > 0 && dropped > 0);
@@ -256,14 +215,14 @@ static void a_program_writes_as_it_goes_and_dumps_at_the_end(UNUSED void **state
 		".data\nseen: .quad 0\n.section xdp\n.globl entry\nentry:\n"
 		"r1 = seen ll; r0 = *(u64 *)(r1 + 0); r0 += 1; *(u64 *)(r1 + 0) = r0\n"
 		"r0 &= 1; r0 += 1; exit\n";
-	struct listener kelp;
+	struct background kelp;
 
 	scratch_file("alternate.s", program, strlen(program));
 	listen_with(&kelp, "run alternate.s -i far -U --nano -s 64 -w out.pcap --dropped rest.pcap "
 			   "--verdicts verdicts --dump maps.json");
 	send_all_kinds();
 	await_size("verdicts", 2 * FRAME_KINDS);
-	assert_int_equal(end_with(&kelp, SIGINT), 0);
+	assert_int_equal(background_end(&kelp, SIGINT), 0);
 	assert_int_equal(kinds_in(open_written("out.pcap")), 0x155);
 	assert_int_equal(kinds_in(open_written("rest.pcap")), 0x2aa);
 	assert_contains(run_shell("cat maps.json").out, "seen");
@@ -272,7 +231,7 @@ static void a_program_writes_as_it_goes_and_dumps_at_the_end(UNUSED void **state
 static void a_lost_worker_leaves_a_whole_file(UNUSED void **state)
 {
 	static const char program[] = ".section xdp\nr0 = 2; exit\n";
-	struct listener kelp;
+	struct background kelp;
 
 	scratch_file("pass.s", program, strlen(program));
 	listen_with(&kelp, "run pass.s -i far -w out.pcap");
@@ -282,20 +241,33 @@ static void a_lost_worker_leaves_a_whole_file(UNUSED void **state)
 		run_shell("kill -KILL $(cat /proc/%d/task/%d/children)", kelp.pid, kelp.pid).status,
 		0);
 	send_all_kinds();
-	assert_int_equal(end_with(&kelp, 0), 4);
+	assert_int_equal(background_end(&kelp, 0), 4);
 	assert_contains(kelp.text, "killed by signal 9");
 	assert_int_equal(kinds_in(open_written("out.pcap")), 0x3ff);
 }
 
 static void any_has_directions(UNUSED void **state)
 {
-	struct listener kelp;
+	struct background kelp;
 
 	listen_with(&kelp, "filter -i any --count inbound >count");
 	send_all_kinds();
-	assert_int_equal(end_with(&kelp, SIGINT), 0);
+	assert_int_equal(background_end(&kelp, SIGINT), 0);
 	assert_contains(kelp.text, "20 packets read");
 	assert_string_equal(run_shell("cat count").out, "10 packets\n");
+}
+
+static void statistics_come_from_an_idle_interface(UNUSED void **state)
+{
+	struct background listener;
+
+	listen_with(&listener, "filter -i far --count >/dev/null");
+	kill(listener.pid, SIGUSR1);
+	background_read(&listener, '\n');
+	assert_string_equal(listener.text, "kelp: so far 0 packets, 0 matched\n");
+	background_read(&listener, '\n');
+	assert_contains(listener.text, "far: 0 packets read");
+	assert_int_equal(background_end(&listener, SIGINT), 0);
 }
 
 static void mistakes_are_named(UNUSED void **state)
@@ -324,13 +296,13 @@ static void mistakes_are_named(UNUSED void **state)
 
 static void a_vanished_interface_leaves_a_whole_file(UNUSED void **state)
 {
-	struct listener kelp;
+	struct background kelp;
 
 	listen_with(&kelp, "filter -i far -U -w out.pcap");
 	send_all_kinds();
 	await_size("out.pcap", ALL_KINDS_FILE_SIZE);
 	run_shell("PATH=$PATH:/usr/sbin:/sbin; ip link delete far");
-	assert_int_equal(end_with(&kelp, 0), 2);
+	assert_int_equal(background_end(&kelp, 0), 2);
 	assert_contains(kelp.text, "capturing failed");
 	assert_int_equal(kinds_in(open_written("out.pcap")), 0x3ff);
 }
@@ -346,11 +318,13 @@ int main(void)
 		cmocka_unit_test(a_program_writes_as_it_goes_and_dumps_at_the_end),
 		cmocka_unit_test(a_lost_worker_leaves_a_whole_file),
 		cmocka_unit_test(any_has_directions),
+		cmocka_unit_test(statistics_come_from_an_idle_interface),
 		cmocka_unit_test(mistakes_are_named),
 		cmocka_unit_test(a_vanished_interface_leaves_a_whole_file),
 	};
 	int failures;
 
+	unsetenv("SUDO_UID"); /* the namespace has no such user */
 	if (!is_emulated() && enter_private_network())
 		sender = open_interface("near");
 	failures = cmocka_run_group_tests(tests, NULL, NULL);

@@ -61,6 +61,33 @@ static void tc_and_socket_verdicts_mean_what_they_do_in_linux(UNUSED void **stat
 	assert_int_equal(frames[3].bytes[0], 4);
 }
 
+/* Linux's test runs give these, for a frame in one page. */
+static void xdp_has_the_rooms_of_linux(UNUSED void **state)
+{
+	static const char measure[] = "kelp run " TEST_PROG("pausing") " --program measure_rooms";
+
+	write_frames("in.pcap", DLT_EN10MB, (struct frame[]){ { .len = 64 }, { .len = 200 } }, 2);
+	assert_string_equal(run_shell("%s -r in.pcap --verdicts -", measure).out,
+			    "2163456\n2163320\n");
+	assert_string_equal(
+		run_shell("%s -r in.pcap --verdicts - --headroom 256 --tailroom 4096", measure).out,
+		"2564096\n2564096\n");
+	assert_string_equal(run_shell("printf %%d $(%s --mem %0128d)", measure, 0).out, "2163456");
+}
+
+static void events_do_not_depend_on_the_batch(UNUSED void **state)
+{
+	static const struct frame frames[300];
+	struct outcome outcome;
+
+	write_frames("in.pcap", DLT_EN10MB, frames, ARRAY_SIZE(frames));
+	outcome = run_shell("kelp run " TEST_PROG("pausing") " --program flood -r in.pcap "
+							     "--verdicts - | uniq -c");
+	assert_string_equal(outcome.out, "    300 2\n");
+	assert_string_equal(outcome.err, "kelp: 300 packets: 300 XDP_PASS\n"
+					 "kelp: events: 300, not written (see --events)\n");
+}
+
 static void packets_grow_within_their_room(UNUSED void **state)
 {
 	struct frame frames[2];
@@ -315,6 +342,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(xdp_verdicts_choose_the_file),
 		cmocka_unit_test(tc_and_socket_verdicts_mean_what_they_do_in_linux),
+		cmocka_unit_test(xdp_has_the_rooms_of_linux),
+		cmocka_unit_test(events_do_not_depend_on_the_batch),
 		cmocka_unit_test(packets_grow_within_their_room),
 		cmocka_unit_test(options_reach_the_program),
 		cmocka_unit_test(running_out_of_fuel_is_status_four),

@@ -41,7 +41,7 @@ const char *capture_link_name(const struct capture_link *link, char buffer[CAPTU
 struct live;
 
 struct capture_batch {
-	size_t count;	  /* a callback that sets stop may also lower this */
+	size_t count;	  /* a callback may lower this; unless it sets stop, the rest come again */
 	u64 first_number; /* of packets[0] in the file, from 1 */
 	struct kelp_packet *packets;
 	u32 *verdicts;			   /* for the callback's own use, and capture_run_batch() */
@@ -91,6 +91,8 @@ struct capture_job {
 	 * their packets on their own twins ahead of route_batch(), and close them.
 	 */
 	struct kelp *(*open_twin)(void *context, const struct capture_link *link);
+	/* Optional: called between batches, when the user asks for it. */
+	void (*report_statistics)(void *context);
 	/* Optional: called for each link after the last batch, even if the pass failed. */
 	void (*close_link)(void *context, struct capture_link *link);
 };
@@ -98,11 +100,16 @@ struct capture_job {
 /*
  * Runs the pass. A damaged input is reported after all its whole packets have been written.
  * An output whose pipe closes is dropped quietly, and the pass ends when the last one is.
+ * A signal ends it in order, and gives STATUS_SIGNAL plus its number unless the input is live.
  */
 int capture_pass(const struct capture_job *job);
 
 /*
  * Runs each packet on its link's handle, in order within each link, and fills in the verdicts.
  * A packet whose link has no handle gets 0. Returns 0 or kelp_run()'s negative errno.
+ * If a run pauses, the batch is shortened to end before the first packet that did not run.
  */
 int capture_run_batch(struct capture_batch *batch);
+
+/* Takes kelp_run()'s @result for packets of the batch, and does the same about a pause. */
+int capture_note_pause(struct capture_batch *batch, int result);

@@ -1,13 +1,13 @@
 #include "cli/capture/live.h"
 
 #include <inttypes.h>
-#include <poll.h>
-#include <signal.h>
 #include <time.h>
 
 #include "cli/capture/link.h"
 #include "cli/capture/reader.h"
+#include "cli/privileges.h"
 #include "cli/report.h"
+#include "cli/watch.h"
 
 enum {
 	DEFAULT_BUFFER_KB = 32 << 10,
@@ -20,23 +20,6 @@ enum {
 struct record_header {
 	u32 seconds, fraction, length, wire_length;
 };
-
-static volatile sig_atomic_t is_interrupted;
-
-static void note_interrupt(UNUSED int number)
-{
-	is_interrupted = true;
-}
-
-static void catch_interrupts(void)
-{
-	const struct sigaction action = { .sa_handler = note_interrupt, .sa_flags = SA_RESTART };
-
-	sigaction(SIGINT, &action, NULL);
-	sigaction(SIGTERM, &action, NULL);
-	if (signal(SIGHUP, note_interrupt) == SIG_IGN) /* under nohup */
-		signal(SIGHUP, SIG_IGN);
-}
 
 static int activate(const struct live *live)
 {
@@ -72,8 +55,7 @@ static int start(struct live *live, const struct args *args, int buffer_size)
 		return report_usage("%s: %s", live->name, pcap_geterr(live->pcap));
 	if (pcap_setnonblock(live->pcap, true, message))
 		return report_usage("%s: %s", live->name, message);
-	catch_interrupts();
-	return STATUS_DONE;
+	return privileges_give_up();
 }
 
 int live_open(struct live *live, const struct args *args)
@@ -98,17 +80,22 @@ int live_open(struct live *live, const struct args *args)
 	return start(live, args, (int)buffer_kb << 10);
 }
 
-void live_close(struct live *live)
+void live_report(const struct live *live)
 {
 	struct pcap_stat counts;
 
-	if (!live->pcap)
-		return;
 	if (live->is_listening && !pcap_stats(live->pcap, &counts))
 		report("%s: %" PRIu64
 		       " packet%s read, %u dropped by the kernel, %u by the interface",
 		       live->name, live->packets, live->packets == 1 ? "" : "s", counts.ps_drop,
 		       counts.ps_ifdrop);
+}
+
+void live_close(struct live *live)
+{
+	if (!live->pcap)
+		return;
+	live_report(live);
 	pcap_close(live->pcap);
 	live->pcap = NULL;
 }
@@ -142,20 +129,20 @@ static bool is_too_late(struct live *live, const struct pcap_pkthdr *packet)
 {
 	struct timespec now;
 
-	if (is_interrupted && !live->stop_ns && !clock_gettime(CLOCK_REALTIME, &now))
+	if (watch_signal() && !live->stop_ns && !clock_gettime(CLOCK_REALTIME, &now))
 		live->stop_ns = now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 	return live->stop_ns &&
 	       packet->ts.tv_sec * NS_PER_SECOND + (u64)packet->ts.tv_usec * live->ns_per_tick >
 		       live->stop_ns;
 }
 
-/* False if the capture is over. The timeout also lets libpcap see that an interface has gone. */
-static bool await_packets(const struct live *live)
+/* The timeout lets libpcap see that an interface has gone. */
+static bool await_packets(const struct live *live, struct source_piece *piece)
 {
-	struct pollfd socket = { pcap_get_selectable_fd(live->pcap), POLLIN, 0 };
-	const bool is_ending = is_interrupted;
+	const bool has_packets = watch_await(pcap_get_selectable_fd(live->pcap), LAST_WAIT_MS);
 
-	return poll(&socket, 1, LAST_WAIT_MS) || !is_ending;
+	piece->is_last = !has_packets && watch_is_overdue(LAST_WAIT_MS);
+	return has_packets;
 }
 
 static void read_records(struct live *live, u8 *to, size_t size, struct source_piece *piece)
@@ -171,9 +158,8 @@ static void read_records(struct live *live, u8 *to, size_t size, struct source_p
 				 "capturing failed (%.100s)", pcap_geterr(live->pcap));
 			piece->is_last = true;
 		} else if (!result) {
-			if (piece->size)
+			if (piece->size || !await_packets(live, piece))
 				return;
-			piece->is_last = !await_packets(live);
 		} else if (is_too_late(live, packet)) {
 			piece->is_last = true;
 		} else {

@@ -30,10 +30,11 @@ struct live {
 	u64 stop_ns; /* when the user asked for the end, or 0 */
 };
 
-/* Opens the interface that -i names, if it is given. From then on Ctrl-C ends the capture. */
+/* Opens the interface that -i names, if it is given. It then gives up the privilege to do so. */
 int live_open(struct live *live, const struct args *args);
 
-/* Also reports what was read and dropped. */
+/* Says what has been read and dropped, as closing does. */
+void live_report(const struct live *live);
 void live_close(struct live *live);
 
 /* As source_read(). The first piece is the file's header alone, and the rest are whole records. */

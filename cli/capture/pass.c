@@ -14,13 +14,17 @@
 
 #include "cli/capture/live.h"
 #include "cli/capture/output.h"
-#include "cli/capture/progress.h"
 #include "cli/capture/router.h"
 #include "cli/capture/turnstile.h"
+#include "cli/progress.h"
 #include "cli/report.h"
+#include "cli/watch.h"
 
 #define MAX_HANDS 4
 #define LONG_FILE (8 << 20) /* a shorter one is done before threads and twins have started */
+
+/* How long after a signal a pipe's writer may still flush, and an interface's backlog be run. */
+enum { PIPE_GRACE_MS = 300, LIVE_GRACE_MS = 600 };
 
 /* A chunk, and the thread that alone uses it. */
 struct hand {
@@ -45,7 +49,7 @@ struct pass {
 
 	struct turnstile routing;
 	struct router router;
-	struct progress progress;
+	bool is_cut_short; /* by a signal */
 
 	struct turnstile writing;
 	struct outputs outputs;
@@ -109,6 +113,41 @@ static void take_in(struct hand *hand)
 	turnstile_leave(&pass->parsing);
 }
 
+/* Comes between batches. Returns whether the pass is to end here. */
+static bool heed_signals(void *argument)
+{
+	struct pass *pass = argument;
+	const struct capture_job *job = pass->job;
+
+	progress_note_packets(pass->router.packet_count);
+	if (job->report_statistics && watch_wants_statistics()) {
+		job->report_statistics(job->context);
+		if (job->live)
+			live_report(job->live);
+	}
+	pass->is_cut_short |= watch_is_overdue(job->live	      ? LIVE_GRACE_MS :
+					       pass->source.is_stream ? PIPE_GRACE_MS :
+									0);
+	return pass->is_cut_short;
+}
+
+static int route_chunk(struct pass *pass, struct chunk *chunk)
+{
+	/* The signal may have ended a pipe's writer too, so its end proves nothing. */
+	const bool is_last_of_pipe = chunk->is_last && pass->source.is_stream;
+	int status;
+
+	pass->router.ended |= pass->ended;
+	if (!pass->router.ended)
+		progress_note_position(chunk->piece.position);
+	status = router_route(&pass->router, chunk);
+	if (is_last_of_pipe && watch_signal()) {
+		pass->is_cut_short = true;
+		chunk->problem[0] = '\0';
+	}
+	return status;
+}
+
 /* Takes a parsed chunk through the other steps. Returns false once the pass has ended. */
 static bool give_out(struct hand *hand)
 {
@@ -120,10 +159,8 @@ static bool give_out(struct hand *hand)
 	run_on_twin(hand);
 
 	turnstile_enter(&pass->routing, hand->ticket);
-	pass->router.ended |= pass->ended;
-	status = router_route(&pass->router, chunk);
+	status = route_chunk(pass, chunk);
 	has_handle = pass->router.first_link;
-	progress_update(&pass->progress, chunk->piece.position, pass->router.packet_count);
 	turnstile_leave(&pass->routing);
 
 	turnstile_enter(&pass->writing, hand->ticket);
@@ -214,7 +251,6 @@ static void run_reading_ahead(struct pass *pass)
 	share_memory(now, pass->router.first_link->kelp);
 	share_memory(next, pass->router.first_link->kelp);
 	pass->router.meanwhile = read_ahead;
-	pass->router.pass = pass;
 	take_in(now);
 	for (pass->ahead = next; give_out(now); pass->ahead = next) {
 		read_ahead(pass);
@@ -256,11 +292,24 @@ static void handle_file(struct pass *pass)
 
 	pass->reader.compressed = pass->source.decode;
 	if (!pass->job->live)
-		progress_start(&pass->progress, pass->source.file_size);
+		progress_start(pass->source.file_size);
 	while (handle_chunk(first) && !pass->router.first_link)
 		;
 	if (!pass->ended)
 		handle_rest(pass);
+}
+
+static int report_signal(const struct pass *pass)
+{
+	const char *name = sigabbrev_np(watch_signal());
+
+	if (pass->job->live) {
+		report("%s: packets were still waiting after SIG%s, and were left",
+		       pass->source.name, name);
+		return STATUS_DONE;
+	}
+	report("%s: stopped by SIG%s before its end", pass->source.name, name);
+	return STATUS_SIGNAL + watch_signal();
 }
 
 static int finish(struct pass *pass)
@@ -268,11 +317,13 @@ static int finish(struct pass *pass)
 	int close_status = outputs_close(&pass->outputs);
 	int status = pass->status ?: close_status;
 
-	report_progress(NULL);
+	progress_end();
 	if (pass->job->is_damaged)
 		*pass->job->is_damaged = !status && pass->problem[0];
 	if (!status && pass->problem[0])
 		status = report_usage("%s: %s", pass->source.name, pass->problem);
+	if (!status && pass->is_cut_short)
+		status = report_signal(pass);
 	router_close(&pass->router);
 	for (int i = 0; i < pass->hand_count; i++)
 		release_hand(&pass->hands[i]);
@@ -283,13 +334,18 @@ static int finish(struct pass *pass)
 
 int capture_pass(const struct capture_job *job)
 {
-	struct pass *pass = calloc(1, sizeof(*pass));
-	int status;
+	struct pass *pass;
+	int status = watch_start();
 
+	if (status)
+		return status;
+	pass = calloc(1, sizeof(*pass));
 	if (!pass)
 		return report_usage("out of memory");
 	pass->job = pass->router.job = job;
 	pass->router.reader = &pass->reader;
+	pass->router.must_end = heed_signals;
+	pass->router.pass = pass;
 	pass->reader.nano = job->nano;
 	pass->reader.ingress = job->ingress;
 	pass->parsing = (struct turnstile)TURNSTILE_INIT;

@@ -111,7 +111,7 @@ static int route_next_batch(struct router *router, struct gather *gather)
 		return status;
 	gather_batch(gather, &batch);
 	router->packet_count += batch.count;
-	router->ended = batch.stop;
+	router->ended = batch.stop || router->must_end(router->pass);
 	return STATUS_DONE;
 }
 
@@ -124,6 +124,8 @@ int router_route(struct router *router, struct chunk *chunk)
 
 	for (int route = 0; route < CAPTURE_MAX_OUTPUTS; route++)
 		chunk->output[route].size = 0;
+	if (!status && !router->ended && !chunk->count && !chunk->is_last)
+		router->ended = router->must_end(router->pass);
 	while (!status && !router->ended && gather.packet < chunk->count)
 		status = route_next_batch(router, &gather);
 	if (status || router->ended) {

@@ -19,7 +19,6 @@ static int run_link(const struct capture_batch *batch, struct capture_link *link
 		return kelp_run_overlapped(link->kelp, packets, count, verdicts, batch->meanwhile,
 					   batch->pass);
 	memset(verdicts, 0, count * sizeof(*verdicts));
-	link->skipped += count;
 	return 0;
 }
 
@@ -46,23 +45,42 @@ static int run_selection(struct capture_batch *batch, size_t first, struct selec
 	return err;
 }
 
+static int run_links(struct capture_batch *batch)
+{
+	struct selection *selection = must_resize(NULL, 1, sizeof(*selection));
+	int result = 0;
+
+	memset(selection->taken, 0, batch->count);
+	for (size_t first = 0; first < batch->count; first++) {
+		const int err =
+			selection->taken[first] ? 0 : run_selection(batch, first, selection);
+
+		result = result < 0 || !err ? result : err;
+	}
+	free(selection);
+	return result;
+}
+
+int capture_note_pause(struct capture_batch *batch, int result)
+{
+	for (size_t i = 0; result > 0 && i < batch->count; i++)
+		if (batch->links[i]->kelp && batch->packets[i].status == KELP_STATUS_NOT_RUN)
+			batch->count = i;
+	return MIN(result, 0);
+}
+
 int capture_run_batch(struct capture_batch *batch)
 {
-	struct selection *selection;
-	int first_err = 0;
+	int result;
 
 	if (batch->twin || !batch->count)
 		return batch->twin_result;
-	if (batch->one_link)
-		return run_link(batch, batch->links[0], batch->packets, batch->count,
-				batch->verdicts);
-	selection = must_resize(NULL, 1, sizeof(*selection));
-	memset(selection->taken, 0, batch->count);
-	for (size_t first = 0; first < batch->count; first++) {
-		int err = selection->taken[first] ? 0 : run_selection(batch, first, selection);
-
-		first_err = first_err ?: err;
-	}
-	free(selection);
-	return first_err;
+	result = batch->one_link ? run_link(batch, batch->links[0], batch->packets, batch->count,
+					    batch->verdicts) :
+				   run_links(batch);
+	result = capture_note_pause(batch, result);
+	if (!batch->one_link || !batch->links[0]->kelp)
+		for (size_t i = 0; i < batch->count; i++)
+			batch->links[i]->skipped += !batch->links[i]->kelp;
+	return result;
 }

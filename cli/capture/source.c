@@ -10,9 +10,11 @@
 #include "cli/files.h"
 #include "cli/input.h"
 #include "cli/report.h"
+#include "cli/watch.h"
 
 #define BUFFER_SIZE (128 << 10)
 #define MAGIC_SIZE 4
+#define LAST_WAIT_MS 50
 #define GZIP_WINDOW_BITS (16 + MAX_WBITS) /* the 16 asks for gzip's header and checksum */
 
 static size_t pending_size(const struct source *source)
@@ -20,11 +22,16 @@ static size_t pending_size(const struct source *source)
 	return source->pending.size - source->pending.pos;
 }
 
-/* Returns the number of bytes read, or -1 with errno set. */
+/* Returns the number of bytes read, or -1 with errno set. A signal can end a wait with none. */
 static ssize_t read_some(struct source *source, u8 *to, size_t size)
 {
-	ssize_t got = TEMP_FAILURE_RETRY(read(source->fd, to, size));
+	ssize_t got;
 
+	if (source->is_stream && !watch_await(source->fd, watch_signal() ? LAST_WAIT_MS : -1))
+		return 0;
+	got = TEMP_FAILURE_RETRY(read(source->fd, to, size));
+	if (got < 0 && errno == EAGAIN)
+		return 0;
 	source->drained = got <= 0;
 	source->position += MAX(got, 0);
 	return got;
@@ -89,7 +96,9 @@ int source_open(struct source *source, const char *path)
 	struct stat info;
 
 	*source = (struct source){ .name = input_name(path) };
-	source->fd = is_standard(path) ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+	/* Opening a named pipe would wait for its writer, where no signal could end that. */
+	source->fd = is_standard(path) ? dup(STDIN_FILENO) :
+					 open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	if (source->fd < 0 || fstat(source->fd, &info))
 		return report_errno(source->name);
 	if (isatty(source->fd))
@@ -99,6 +108,7 @@ int source_open(struct source *source, const char *path)
 		source->position = lseek(source->fd, 0, SEEK_CUR);
 		posix_fadvise(source->fd, 0, 0, POSIX_FADV_SEQUENTIAL);
 	} else {
+		source->is_stream = true;
 		widen_pipe(source->fd);
 	}
 	source->pending.src = source->buffer = must_resize(NULL, BUFFER_SIZE, 1);
@@ -106,8 +116,10 @@ int source_open(struct source *source, const char *path)
 		size_t have = source->pending.size;
 		ssize_t got = read_some(source, source->buffer + have, MAGIC_SIZE - have);
 
-		if (got <= 0)
-			return got ? report_errno(source->name) : STATUS_DONE;
+		if (got < 0)
+			return report_errno(source->name);
+		if (source->drained || (!got && watch_signal()))
+			return STATUS_DONE;
 		source->pending.size += got;
 	}
 	return choose_decoder(source);
@@ -164,12 +176,11 @@ static void read_compressed(struct source *source, ZSTD_outBuffer *out, struct s
 		source->pending = (ZSTD_inBuffer){ source->buffer, MAX(got, 0), 0 };
 		if (got < 0)
 			end_with(piece, "reading failed", strerror(errno));
-		else if (!got && source->in_frame)
+		else if (source->drained && source->in_frame)
 			end_with(piece, "the file is cut off", "its compressed data is incomplete");
-		if (source->drained) {
-			piece->is_last = true;
+		piece->is_last = source->drained;
+		if (got <= 0)
 			return;
-		}
 	}
 }
 

@@ -9,8 +9,9 @@
 struct source {
 	const char *name; /* for messages */
 	int fd;
-	u64 file_size; /* 0 unless this is a regular file */
-	u64 position;  /* in the file, of the next byte to be read in turn */
+	bool is_stream; /* a read may wait */
+	u64 file_size;	/* 0 unless this is a regular file */
+	u64 position;	/* in the file, of the next byte to be read in turn */
 
 	/* Bytes that have been read and not yet decoded. */
 	u8 *buffer;
@@ -35,7 +36,10 @@ struct source_piece {
 int source_open(struct source *source, const char *path);
 void source_close(struct source *source);
 
-/* The next bytes, at most @size. From a pipe it takes what has come and does not wait for more. */
+/*
+ * The next bytes, at most @size. From a pipe it takes what has come and does not wait for more,
+ * and after a signal it may give none.
+ */
 void source_read(struct source *source, u8 *to, size_t size, struct source_piece *piece);
 
 /* Whether source_read_at() can take over from here. */

@@ -10,7 +10,9 @@
 #include "cli/filter/expression.h"
 #include "cli/filter/line.h"
 #include "cli/filter/socket_view.h"
+#include "cli/progress.h"
 #include "cli/report.h"
+#include "cli/watch.h"
 
 struct filter {
 	const struct args *args;
@@ -25,8 +27,8 @@ struct filter {
 	bool fits_a_link;
 	bool may_be_undecided;	  /* on some packet of the links so far */
 	struct kelp_error misfit; /* why it does not fit the first link that it does not */
-	u64 matched;
-	u64 undecided;
+	u64 seen, matched, undecided;
+	bool has_told_of_fuel;
 };
 
 /* Names are resolved once, so that all handles on a link run the same instructions. */
@@ -64,6 +66,9 @@ static struct kelp *open_twin(void *context, const struct capture_link *link)
 	const struct filter *filter = context;
 	struct kelp_options options = filter->args->kelp;
 
+	/* A twin runs a whole chunk, so it could not be paused. */
+	if (kelp_get_info(link->kelp)->flags & KELP_INFO_SPENDS_FUEL)
+		return NULL;
 	/* With a thread on each core, Linux then runs the worker where its packets were read. */
 	options.flags |= KELP_NO_SPIN;
 	return open_handle(link, &options, NULL);
@@ -72,6 +77,7 @@ static struct kelp *open_twin(void *context, const struct capture_link *link)
 /* Only D-Bus allows packets that are too long to run. */
 static void note_fit(struct filter *filter, const struct capture_link *link)
 {
+	watch_handle(link->kelp);
 	filter->fits_a_link = true;
 	filter->may_be_undecided |=
 		kelp_get_info(link->kelp)->flags & KELP_INFO_SPENDS_FUEL || link->dlt == DLT_DBUS;
@@ -111,6 +117,7 @@ static void close_link(void *context, struct capture_link *link)
 {
 	const struct filter *filter = context;
 
+	watch_forget_handles();
 	if (link->kelp) {
 		kelp_close(link->kelp);
 		free(link->code.data);
@@ -162,6 +169,7 @@ static void route_matches(struct filter *filter, const struct capture_batch *bat
 		routes[i] = !matches * CAPTURE_NOWHERE;
 		matched += matches;
 	}
+	filter->seen += count;
 	filter->matched += matched;
 	for (size_t i = 0; filter->may_be_undecided && i < count; i++)
 		filter->undecided += batch->packets[i].status != KELP_STATUS_OK;
@@ -169,12 +177,13 @@ static void route_matches(struct filter *filter, const struct capture_batch *bat
 
 static void print_matches(struct filter *filter, struct capture_batch *batch)
 {
-	report_progress(NULL);
+	progress_hold();
 	for (size_t i = 0; i < batch->count; i++)
 		if (batch->verdicts[i])
 			line_print(&filter->printer, batch->first_number + i, batch->links[i],
 				   &batch->packets[i]);
 	batch->stop |= !flush_stdout();
+	progress_release();
 }
 
 static int route_batch(void *context, struct capture_batch *batch)
@@ -188,7 +197,19 @@ static int route_batch(void *context, struct capture_batch *batch)
 	route_matches(filter, batch);
 	if (filter->prints_lines && filter->matched > matched_before)
 		print_matches(filter, batch);
+	if (filter->undecided && !filter->has_told_of_fuel && watch_has_run_long()) {
+		report("the expression is running out of fuel on some packets, which do not match");
+		filter->has_told_of_fuel = true;
+	}
 	return STATUS_DONE;
+}
+
+static void report_statistics(void *context)
+{
+	const struct filter *filter = context;
+
+	report("so far %" PRIu64 " packet%s, %" PRIu64 " matched", filter->seen,
+	       filter->seen == 1 ? "" : "s", filter->matched);
 }
 
 static int filter_capture(struct filter *filter)
@@ -204,6 +225,7 @@ static int filter_capture(struct filter *filter)
 		.open_link = option[OPT_INTERFACE] ? open_live_link : open_link,
 		.route_batch = route_batch,
 		.open_twin = open_twin,
+		.report_statistics = report_statistics,
 		.close_link = close_link,
 	};
 	bool stdout_is_taken = option[OPT_WRITE] && is_standard(option[OPT_WRITE]);
@@ -233,19 +255,13 @@ static char *choose_expression(const struct args *args)
 	return expression_from_file(path);
 }
 
-static int check_files(const struct args *args)
+static int run_filter(const struct args *args)
 {
-	const struct file_use uses[] = {
+	const struct file_use files[] = {
 		{ "the capture", args->option[OPT_READ], false },
 		{ "-F", args->option[OPT_EXPR_FILE], false },
 		{ "-w", args->option[OPT_WRITE], true },
 	};
-
-	return files_check(uses, ARRAY_SIZE(uses));
-}
-
-static int run_filter(const struct args *args)
-{
 	struct filter filter = {
 		.args = args,
 		.options = args->kelp,
@@ -258,13 +274,15 @@ static int run_filter(const struct args *args)
 	if (!args->option[OPT_READ] && !args->option[OPT_INTERFACE])
 		return report_usage(
 			"filter needs a capture: -r FILE, -r - for standard input, or -i IFACE");
-	if (args_number(args, OPT_LIMIT, 1, UINT64_MAX, &filter.limit) || check_files(args))
+	if (args_number(args, OPT_LIMIT, 1, UINT64_MAX, &filter.limit) ||
+	    files_check(files, ARRAY_SIZE(files)))
 		return STATUS_BAD_INPUT;
 	filter.expression = choose_expression(args);
 	if (!filter.expression)
 		return STATUS_BAD_INPUT;
 	filter.options.spare = args_start_spare(args);
-	status = live_open(&filter.live, args) ?: filter_capture(&filter);
+	status = live_open(&filter.live, args) ?: files_try_outputs(files, ARRAY_SIZE(files));
+	status = status ?: filter_capture(&filter);
 	kelp_spare_free(filter.options.spare);
 	live_close(&filter.live);
 	free(filter.view.scratch.data);

@@ -163,5 +163,5 @@ int socket_view_run(struct capture_batch *batch, struct socket_view *view)
 	for (size_t i = 0; !err && i < batch->count; i += VIEWS_AT_ONCE)
 		err = run_some(batch->links[0], batch->packets + i,
 			       MIN(batch->count - i, VIEWS_AT_ONCE), batch->verdicts + i, view);
-	return err;
+	return capture_note_pause(batch, err);
 }

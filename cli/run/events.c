@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "cli/maps/codec.h"
+#include "cli/progress.h"
 #include "cli/report.h"
 #include "cli/run/replay.h"
 #include "kelp_tables.h"
@@ -83,7 +84,8 @@ static int write_event(struct replay *replay, struct pen *out, const struct kelp
 	return STATUS_DONE;
 }
 
-static int take_events(struct replay *replay, struct pen *out)
+/* Sets @is_holding once it has put the progress line aside. */
+static int take_events(struct replay *replay, struct pen *out, bool *is_holding)
 {
 	struct kelp_event event;
 	int found, status = STATUS_DONE;
@@ -95,6 +97,10 @@ static int take_events(struct replay *replay, struct pen *out)
 				       STATUS_DONE :
 				       report_error(kelp_last_error(replay->kelp));
 		replay->tally.events++;
+		if (replay->events.is_terminal && !*is_holding) {
+			progress_hold();
+			*is_holding = true;
+		}
 		if (out->file)
 			status = replay_describe(replay) ?: write_event(replay, out, &event);
 	}
@@ -104,10 +110,14 @@ static int take_events(struct replay *replay, struct pen *out)
 int replay_write_events(struct replay *replay)
 {
 	struct pen pen = { .file = replay->events.stream };
-	const int status = replay->info->flags & KELP_INFO_EMITS_EVENTS ?
-				   take_events(replay, &pen) :
-				   STATUS_DONE;
+	bool is_holding = false;
+	int status;
 
+	if (!(replay->info->flags & KELP_INFO_EMITS_EVENTS))
+		return STATUS_DONE;
+	status = take_events(replay, &pen, &is_holding);
 	pen_release(&pen);
+	if (is_holding)
+		progress_release();
 	return status;
 }

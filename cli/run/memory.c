@@ -24,30 +24,41 @@ static int run_once(struct kelp *kelp, struct kelp_packet *packet)
 	return STATUS_DONE;
 }
 
-int run_on_memory(const struct kelp_source *source, const struct kelp_options *options,
-		  const char *hex)
+static int run_on_bytes(struct kelp *kelp, const struct args *args, u32 size)
 {
-	struct kelp_packet packet = { .headroom = DEFAULT_HEADROOM,
-				      .tailroom = DEFAULT_TAILROOM,
+	const struct rooms rooms = rooms_choose(args, kelp_get_info(kelp)->type);
+	u8 *buffer = calloc(1, (size_t)rooms.head + size + rooms.tail);
+	struct kelp_packet packet = { .len = size,
+				      .headroom = rooms.head,
+				      .tailroom = rooms.tail,
 				      .ingress = DEFAULT_INGRESS };
-	const s64 size = literal_hex(hex, NULL, 0);
+	int status;
+
+	if (!buffer)
+		return report_errno("--mem");
+	packet.data = buffer + rooms.head;
+	literal_hex(args->option[OPT_MEM], packet.data, size);
+	rooms_fit(rooms, &packet, 1);
+	status = run_once(kelp, &packet);
+	free(buffer);
+	return status;
+}
+
+int run_on_memory(const struct kelp_source *source, const struct kelp_options *options,
+		  const struct args *args)
+{
+	const s64 size = literal_hex(args->option[OPT_MEM], NULL, 0);
 	struct kelp_options exact = *options;
 	struct kelp_error error;
 	struct kelp *kelp;
-	u8 *buffer;
 	int status;
 
 	if (size < 0)
 		return report_usage("--mem needs pairs of hex digits, such as 0a1b2c");
-	buffer = calloc(1, DEFAULT_HEADROOM + size + DEFAULT_TAILROOM);
-	if (!buffer)
-		return report_errno("--mem");
-	packet.data = buffer + DEFAULT_HEADROOM;
-	packet.len = exact.exact_len = literal_hex(hex, packet.data, size);
+	exact.exact_len = (u32)size;
 	exact.flags |= KELP_EXACT_LEN;
 	kelp = kelp_open(source, &exact, &error);
-	status = kelp ? run_once(kelp, &packet) : report_error(&error);
+	status = kelp ? run_on_bytes(kelp, args, exact.exact_len) : report_error(&error);
 	kelp_close(kelp);
-	free(buffer);
 	return status;
 }

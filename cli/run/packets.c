@@ -6,8 +6,13 @@
 #include "cli/capture/capture.h"
 #include "cli/input.h"
 #include "cli/maps/literal.h"
+#include "cli/progress.h"
 #include "cli/report.h"
 #include "cli/run/replay.h"
+#include "cli/watch.h"
+
+/* How long after a signal the flows of a file may still be ended. */
+enum { FLUSH_GRACE_MS = 700 };
 
 static const char *capture_name(const struct replay *replay)
 {
@@ -92,18 +97,23 @@ static size_t stretch_end(const struct capture_batch *batch, size_t start, size_
 	return end;
 }
 
-/* capture_run_batch() keeps order only within a link, and here all links share one state. */
-static int run_range(const struct capture_batch *batch, size_t start, size_t end)
+/*
+ * capture_run_batch() keeps order only within a link, and here all links share one state.
+ * A pause shortens @batch.
+ */
+static int run_range(struct capture_batch *batch, size_t start, size_t end)
 {
 	struct capture_batch part = *batch;
 	int err = 0;
 
-	for (; start < end; start += part.count) {
-		part.count = stretch_end(batch, start, end) - start;
+	for (size_t wanted; start < MIN(end, batch->count); start += wanted) {
+		part.count = wanted = stretch_end(batch, start, end) - start;
 		part.packets = batch->packets + start;
 		part.verdicts = batch->verdicts + start;
 		part.links = batch->links + start;
 		err = capture_run_batch(&part) ?: err;
+		if (part.count < wanted)
+			batch->count = start + part.count;
 	}
 	return err;
 }
@@ -118,12 +128,13 @@ static int run_traced(struct replay *replay, struct kelp_packet *packet, u32 *ve
 
 	*verdict = result;
 	if (!err) {
-		report_progress(NULL);
+		progress_hold();
 		fprintf(replay->trace_stream, "packet %llu, %u bytes: %s\n",
 			(unsigned long long)replay->traced, len,
 			packet->status ? "no verdict" :
 					 scheme->classes[verdict_classify(scheme, *verdict)].name);
 		print_safely(replay->trace_stream, trace.data);
+		progress_release();
 		replay->traced = 0;
 	}
 	free(trace.data);
@@ -131,17 +142,28 @@ static int run_traced(struct replay *replay, struct kelp_packet *packet, u32 *ve
 }
 
 /* Runs every packet even after a failure, which is what gives each its status. */
-static int run_packets(struct replay *replay, const struct capture_batch *batch)
+static int run_packets(struct replay *replay, struct capture_batch *batch)
 {
-	u64 at = replay->traced - batch->first_number;
-	int before, traced, after;
+	const u64 at = replay->traced - batch->first_number;
+	int before, traced;
 
 	if (at >= batch->count || !batch->links[at]->kelp)
 		return run_range(batch, 0, batch->count);
 	before = run_range(batch, 0, at);
+	if (at >= batch->count)
+		return before;
 	traced = run_traced(replay, &batch->packets[at], &batch->verdicts[at]);
-	after = run_range(batch, at + 1, batch->count);
-	return before ?: traced ?: after;
+	return run_range(batch, at + 1, batch->count) ?: before ?: traced;
+}
+
+static void write_verdicts(const struct text_file *file, const struct capture_batch *batch)
+{
+	if (file->is_terminal)
+		progress_hold();
+	for (size_t i = 0; file->stream && i < batch->count; i++)
+		write_verdict(file->stream, batch->verdicts[i]);
+	if (file->is_terminal)
+		progress_release();
 }
 
 static bool has_failed(const struct text_file *file)
@@ -171,13 +193,15 @@ static int route_batch(void *context, struct capture_batch *batch)
 	if (status)
 		return status;
 	replay_note_snapped(replay, batch);
-	note_places(replay, batch);
+	if (replay->info->flags & KELP_INFO_RESIZES_PACKETS)
+		rooms_fit(replay->rooms, batch->packets, batch->count);
 	err = run_packets(replay, batch);
 	if (err && err != -EPIPE)
 		return report_error(kelp_last_error(replay->kelp));
+	note_places(replay, batch);
 	replay_route(replay, batch);
-	for (size_t i = 0; replay->verdicts.stream && i < batch->count; i++)
-		write_verdict(replay->verdicts.stream, batch->verdicts[i]);
+	write_verdicts(&replay->verdicts, batch);
+	replay_tell_of_fuel(replay);
 	replay->has_lost_worker = err;
 	status = err ? STATUS_DONE : replay_write_events(replay);
 	if (replay->live.pcap)
@@ -199,6 +223,11 @@ static int flush_flows(struct replay *replay)
 			status = report_error(kelp_last_error(replay->kelp));
 		else
 			status = replay_write_events(replay);
+		if (is_paused > 0 && !status && !replay->live.pcap &&
+		    watch_is_overdue(FLUSH_GRACE_MS)) {
+			report("some flows were left asleep");
+			status = STATUS_SIGNAL + watch_signal();
+		}
 	}
 	return status;
 }
@@ -215,8 +244,8 @@ int replay_capture(struct replay *replay)
 		.nano = option[OPT_NANO],
 		.ingress = replay->ingress,
 		.rewrites = resizes || replay->info->flags & KELP_INFO_WRITES_PACKETS,
-		.headroom = resizes ? replay->headroom : 0,
-		.tailroom = resizes ? replay->tailroom : 0,
+		.headroom = resizes ? replay->rooms.head : 0,
+		.tailroom = resizes ? replay->rooms.tail : 0,
 		.trims = replay->scheme->trims,
 		.has_workers = !(replay->options.flags & KELP_IN_PROCESS),
 		.runs_to_end = option[OPT_VERDICTS] || option[OPT_EVENTS] || option[OPT_DUMP] ||
@@ -225,12 +254,15 @@ int replay_capture(struct replay *replay)
 		.context = replay,
 		.open_link = open_link,
 		.route_batch = route_batch,
+		.report_statistics = replay_report_statistics,
 		.close_link = close_link,
 	};
 	int status = capture_pass(&job);
 
 	if (!status && replay->tally.skipped && !replay->has_fitting_link)
 		return report_usage("%s has no Ethernet interface", capture_name(replay));
+	if (status > STATUS_SIGNAL && replay->has_fitting_link)
+		return start_outputs(replay) ?: flush_flows(replay) ?: status;
 	if (status && replay->is_damaged && replay->has_started)
 		flush_flows(replay);
 	return status ?: start_outputs(replay) ?: flush_flows(replay);

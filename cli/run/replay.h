@@ -9,14 +9,11 @@
 #include "cli/capture/live.h"
 #include "cli/files.h"
 #include "cli/maps/maps.h"
+#include "cli/run/rooms.h"
 #include "cli/run/verdicts.h"
 #include "cli/text_file.h"
 
-enum {
-	DEFAULT_INGRESS = 1,
-	DEFAULT_HEADROOM = 256, /* Linux's XDP_PACKET_HEADROOM */
-	DEFAULT_TAILROOM = 4096,
-};
+enum { DEFAULT_INGRESS = 1, RUN_FILES = 10 };
 
 /* How many packets something happened to, and the number of the first. */
 struct incident {
@@ -53,12 +50,15 @@ struct replay {
 	struct kelp *kelp;
 	const struct kelp_info *info;
 	const struct verdict_scheme *scheme;
-	u64 ingress, headroom, tailroom;
+	struct file_use files[RUN_FILES];
+	struct rooms rooms;
+	u64 ingress;
 	u64 traced; /* the number of the packet to trace, or 0 */
 	FILE *trace_stream;
 	struct text_file verdicts, events;
 	bool has_started; /* the files above are open */
 	bool events_are_written, has_fitting_link, is_damaged, has_lost_worker;
+	bool has_told_of_fuel;
 	bool is_flushing; /* the capture has ended, so events belong to no packet */
 	struct tally tally;
 
@@ -66,6 +66,7 @@ struct replay {
 	u16 places[CAPTURE_MAX_BATCH];
 	bool has_places; /* otherwise they all ran */
 	u64 first_number, ran_before, ran_now;
+	bool was_snapped[CAPTURE_MAX_BATCH]; /* before the run, if any in the batch may be */
 };
 
 /* Loads the catalog on first use: after the open that takes another worker, and many runs never
@@ -74,7 +75,7 @@ int replay_describe(struct replay *replay);
 
 int replay_capture(struct replay *replay);
 
-/* Counts the packets of a batch that the capture cut short. Comes before the run. */
+/* Notes which packets of a batch the capture cut short. Comes before the run. */
 void replay_note_snapped(struct replay *replay, const struct capture_batch *batch);
 
 /* Counts the verdicts of a batch that has run, and gives each packet its route. */
@@ -85,4 +86,10 @@ int replay_write_events(struct replay *replay);
 
 /* Says on standard error what happened. Fails if some packets got no verdict. */
 int replay_summarise(struct replay *replay);
+
+/* The same lines, during a run. */
+void replay_report_statistics(void *context);
+
+/* In a long run, says at once that packets are out of fuel, since each takes so long. */
+void replay_tell_of_fuel(struct replay *replay);
 int report_heap(struct kelp *kelp);

@@ -10,8 +10,8 @@ static void note(struct incident *incident, u64 number)
 void replay_note_snapped(struct replay *replay, const struct capture_batch *batch)
 {
 	for (size_t i = 0; batch->may_be_snapped && i < batch->count; i++)
-		if (batch->links[i]->kelp && batch->packets[i].len < batch->packets[i].wire_len)
-			note(&replay->tally.snapped, batch->first_number + i);
+		replay->was_snapped[i] =
+			batch->links[i]->kelp && batch->packets[i].len < batch->packets[i].wire_len;
 }
 
 static struct incident *failure_of(struct tally *tally, enum kelp_status status)
@@ -88,5 +88,8 @@ void replay_route(struct replay *replay, const struct capture_batch *batch)
 			batch->verdicts[i] = replay->info->drop_verdict;
 		}
 	}
+	for (size_t i = 0; batch->may_be_snapped && i < batch->count; i++)
+		if (replay->was_snapped[i])
+			note(&replay->tally.snapped, batch->first_number + i);
 	replay->tally.packets += batch->count;
 }

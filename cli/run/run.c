@@ -2,12 +2,17 @@
 #include <net/if.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "cli/commands.h"
 #include "cli/input.h"
+#include "cli/replacement.h"
 #include "cli/report.h"
 #include "cli/run/memory.h"
 #include "cli/run/replay.h"
+#include "cli/watch.h"
+
+#define PARTIAL_SUFFIX ".partial"
 
 #define FLOW_OPTIONS (OPTION_BIT(FLOW_LIMIT) | OPTION_BIT(FLOW_TIMEOUT))
 #define PACKET_OPTIONS                                                                           \
@@ -51,12 +56,11 @@ static int read_numbers(struct replay *replay)
 	if (args_number(args, OPT_HEAP_LIMIT, 1, KELP_MAX_HEAP >> 20, &heap_mb))
 		return STATUS_BAD_INPUT;
 	options->heap_limit = (u32)(heap_mb << 20);
-	return args_number(args, OPT_FUEL, 1, INT64_MAX, &options->fuel)		 ?:
-		       args_number(args, OPT_SEED, 0, UINT64_MAX, &options->seed)	 ?:
-		       args_number(args, OPT_TRACE, 1, UINT64_MAX, &replay->traced)	 ?:
-		       args_number(args, OPT_INGRESS, 1, UINT32_MAX, &replay->ingress)	 ?:
-		       args_number(args, OPT_HEADROOM, 0, UINT16_MAX, &replay->headroom) ?:
-		       args_number(args, OPT_TAILROOM, 0, UINT16_MAX, &replay->tailroom);
+	return args_number(args, OPT_FUEL, 1, INT64_MAX, &options->fuel)	       ?:
+		       args_number(args, OPT_SEED, 0, UINT64_MAX, &options->seed)      ?:
+		       args_number(args, OPT_TRACE, 1, UINT64_MAX, &replay->traced)    ?:
+		       args_number(args, OPT_INGRESS, 1, UINT32_MAX, &replay->ingress) ?:
+		       rooms_check(args);
 }
 
 static int read_flow_options(struct replay *replay)
@@ -76,7 +80,7 @@ static int read_flow_options(struct replay *replay)
 static int plan_files(struct replay *replay)
 {
 	const char *const *option = replay->args->option;
-	const struct file_use uses[] = {
+	const struct file_use uses[RUN_FILES] = {
 		{ "the program", replay->args->operands[0], false },
 		{ "the capture", option[OPT_READ], false },
 		{ "--btf", option[OPT_BTF], false },
@@ -90,6 +94,7 @@ static int plan_files(struct replay *replay)
 	};
 	bool is_stdout_free = !files_take_stdout(uses, ARRAY_SIZE(uses));
 
+	memcpy(replay->files, uses, sizeof(uses));
 	replay->trace_stream = is_stdout_free ? stdout : stderr;
 	replay->verdicts.path = option[OPT_VERDICTS];
 	replay->events.path = option[OPT_EVENTS]			   ?:
@@ -157,26 +162,45 @@ static int open_program(struct replay *replay)
 	}
 	replay->info = kelp_get_info(replay->kelp);
 	replay->scheme = verdict_scheme(replay->info->type);
+	replay->rooms = rooms_choose(replay->args, replay->info->type);
+	watch_handle(replay->kelp);
 	if (!(replay->info->flags & KELP_INFO_FLOWS) &&
 	    args_refuse(replay->args, FLOW_OPTIONS, "needs a program in SEC(\"kelp/flow\")"))
 		return STATUS_BAD_INPUT;
 	return maps_fill(&replay->maps, replay->kelp);
 }
 
-static int write_maps(struct replay *replay)
+/* The state of a run that was cut short does not take the place of a whole one. */
+static int write_dump(struct replay *replay, const struct kelp_buffer *heap, bool is_partial)
+{
+	const char *path = replay->args->option[OPT_DUMP];
+	struct replacement dump = { .file.path = path };
+	char partial[PATH_MAX + sizeof(PARTIAL_SUFFIX)];
+	struct stat old;
+	int status;
+
+	if (is_partial && !is_standard(path) && !stat(path, &old) && S_ISREG(old.st_mode)) {
+		snprintf(partial, sizeof(partial), "%s" PARTIAL_SUFFIX, path);
+		dump.file.path = partial;
+		dump.model = path;
+	}
+	status = replacement_open(&dump) ?:
+			 maps_dump(&replay->maps, replay->kelp, heap, dump.file.stream);
+	status = replacement_close(&dump, status);
+	if (!status && dump.model)
+		report("%s is as it was; the state so far is in %s", path, partial);
+	return status;
+}
+
+static int write_maps(struct replay *replay, bool is_partial)
 {
 	const char *const *option = replay->args->option;
-	struct text_file dump = { .path = option[OPT_DUMP] };
 	struct kelp_buffer heap = { 0 };
-	int status = STATUS_DONE;
+	int status;
 
-	if ((dump.path || replay->printed) && kelp_snapshot_heap(replay->kelp, &heap))
+	if ((option[OPT_DUMP] || replay->printed) && kelp_snapshot_heap(replay->kelp, &heap))
 		return report_error(kelp_last_error(replay->kelp));
-	if (dump.path) {
-		status = text_file_open_replacement(&dump) ?:
-				 maps_dump(&replay->maps, replay->kelp, &heap, dump.stream);
-		status = text_file_close(&dump, status);
-	}
+	status = option[OPT_DUMP] ? write_dump(replay, &heap, is_partial) : STATUS_DONE;
 	free(heap.data);
 	if (status || !replay->printed)
 		return status;
@@ -184,20 +208,31 @@ static int write_maps(struct replay *replay)
 				option[OPT_CSV]);
 }
 
-/* A capture that is cut off still leaves the state and the summary of its whole packets. */
+/* A capture that is cut off, or a signal, still leaves the state and the summary so far. */
 static int run_capture(struct replay *replay)
 {
 	int status = replay_capture(replay), written = STATUS_DONE, summary;
-	bool is_complete = (!status || replay->is_damaged) && !replay->has_lost_worker;
+	const bool is_partial = status > STATUS_SIGNAL;
+	const bool has_state =
+		(!status || is_partial || replay->is_damaged) && !replay->has_lost_worker;
 
 	status = text_file_close(&replay->verdicts, status);
 	status = text_file_close(&replay->events, status);
 	if (!replay->has_started)
 		return status;
-	if (is_complete)
-		written = write_maps(replay);
+	if (has_state)
+		written = write_maps(replay, is_partial);
 	summary = replay_summarise(replay);
-	return status ?: written ?: summary;
+	return written ?: status ?: summary;
+}
+
+static int try_outputs(const struct replay *replay)
+{
+	const char *dump = replay->args->option[OPT_DUMP];
+
+	return files_try_outputs(replay->files, RUN_FILES) ?:
+		       dump				   ? replacement_try(dump) :
+							     STATUS_DONE;
 }
 
 static int run_source(struct replay *replay)
@@ -206,13 +241,16 @@ static int run_source(struct replay *replay)
 	int status;
 
 	if (option[OPT_MEM])
-		return run_on_memory(&replay->source, &replay->options, option[OPT_MEM]);
+		return run_on_memory(&replay->source, &replay->options, replay->args);
+	replay->options.flags |= KELP_PAUSE_FOR_EVENTS;
 	replay->options.spare = args_start_spare(replay->args);
 	status = prepare_maps(replay) ?: open_program(replay);
-	status = status ?: live_open(&replay->live, replay->args);
+	status = status ?: live_open(&replay->live, replay->args) ?: try_outputs(replay);
 	if (!status)
-		status = has_packets(replay->args) ? run_capture(replay) : write_maps(replay);
+		status =
+			has_packets(replay->args) ? run_capture(replay) : write_maps(replay, false);
 	live_close(&replay->live);
+	watch_forget_handles();
 	kelp_close(replay->kelp);
 	kelp_spare_free(replay->options.spare);
 	maps_release(&replay->maps);
@@ -227,8 +265,6 @@ static int run(const struct args *args)
 		.source.name = input_name(args->operands[0]),
 		.options = args->kelp,
 		.ingress = (interface ? if_nametoindex(interface) : 0) ?: DEFAULT_INGRESS,
-		.headroom = DEFAULT_HEADROOM,
-		.tailroom = DEFAULT_TAILROOM,
 	};
 	struct kelp_buffer program;
 	int status = check_usage(args)			?:

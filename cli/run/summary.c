@@ -3,8 +3,9 @@
 
 #include "cli/report.h"
 #include "cli/run/replay.h"
+#include "cli/watch.h"
 
-static void report_verdicts(const struct replay *replay)
+static void report_verdicts(const struct replay *replay, const char *when)
 {
 	char text[MAX_VERDICT_CLASSES * 48] = "";
 	int len = 0;
@@ -15,7 +16,7 @@ static void report_verdicts(const struct replay *replay)
 					len ? "," : ":", replay->tally.verdicts[i].count,
 					replay->scheme->classes[i].name);
 	}
-	report("%" PRIu64 " packet%s%s", replay->tally.packets,
+	report("%s%" PRIu64 " packet%s%s", when, replay->tally.packets,
 	       replay->tally.packets == 1 ? "" : "s", text);
 }
 
@@ -117,12 +118,33 @@ static int report_counters(struct replay *replay)
 	return STATUS_DONE;
 }
 
+void replay_report_statistics(void *context)
+{
+	struct replay *replay = context;
+
+	report_verdicts(replay, "so far ");
+	report_targets(&replay->tally);
+	report_packets(replay);
+	if (!report_counters(replay))
+		report_heap(replay->kelp);
+}
+
+void replay_tell_of_fuel(struct replay *replay)
+{
+	if (!replay->tally.out_of_fuel.count || replay->has_told_of_fuel || watch_signal() ||
+	    !watch_has_run_long())
+		return;
+	replay->has_told_of_fuel = true;
+	report("packet %" PRIu64 " ran out of fuel (see --fuel); the run goes on",
+	       replay->tally.out_of_fuel.first);
+}
+
 int replay_summarise(struct replay *replay)
 {
 	const struct tally *tally = &replay->tally;
 	int status = STATUS_DONE;
 
-	report_verdicts(replay);
+	report_verdicts(replay, "");
 	report_targets(tally);
 	report_packets(replay);
 	if (replay->has_lost_worker) {
@@ -130,7 +152,7 @@ int replay_summarise(struct replay *replay)
 		report("the run ended there, and its maps are lost");
 		return STATUS_NO_VERDICT;
 	}
-	if (replay->traced)
+	if (replay->traced && !watch_signal())
 		status = report_usage("--trace: the program ran on no packet %" PRIu64,
 				      replay->traced);
 	else if (tally->out_of_fuel.count || tally->too_long.count || tally->heap_full.count ||

@@ -1,0 +1,11 @@
+/* Capturing takes privilege, but only to open the interface. */
+#pragma once
+
+/*
+ * Becomes the user who ran sudo, or as an ordinary user drops the capabilities that the
+ * executable was given. Comes before any thread is made. Returns an enum exit_status.
+ */
+int privileges_give_up(void);
+
+/* For messages: the name of the user that the command has become, or NULL. */
+const char *privileges_user(void);
