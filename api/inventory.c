@@ -52,12 +52,3 @@ bool initial_slots_have(const struct initial_slots *slots, struct map_slot slot)
 {
 	return slots->count && bsearch(&slot, slots->at, slots->count, sizeof(slot), compare_slots);
 }
-
-int inventory_note_assignment(struct kelp *kelp, const char *global)
-{
-	const struct request request = { .args = { .op = REQUEST_INVENTORY,
-						   .mode = INVENTORY_ASSIGNED },
-					 .name = span_of_name(global) };
-
-	return handle_ask(kelp, &request);
-}

@@ -20,6 +20,3 @@ struct initial_slots {
 
 int inventory_fetch_slots(struct kelp *kelp, const char *map, struct initial_slots *slots);
 bool initial_slots_have(const struct initial_slots *slots, struct map_slot slot);
-
-/* Makes a global state for kelp_take_over(), even while it has its initial value. */
-int inventory_note_assignment(struct kelp *kelp, const char *global);

@@ -1,7 +1,7 @@
 /* Maps and globals. The engine checks names and sizes; this file checks its answers. */
 #include <limits.h>
 
-#include "api/inventory.h"
+#include "api/handle.h"
 
 /* No name is taken as an empty one, which the engine then does not find. */
 static struct request request_on(enum request_op op, const char *name, size_t key_size,
@@ -172,7 +172,5 @@ int kelp_global_set(struct kelp *kelp, const char *name, const void *value, size
 	struct request request = request_on(REQUEST_GLOBAL_SET, name, 0, size);
 
 	request.data = (struct span){ value, size };
-	return check_sizes(kelp, 0, size)	  ?:
-		       handle_ask(kelp, &request) ?:
-						    inventory_note_assignment(kelp, name);
+	return check_sizes(kelp, 0, size) ?: handle_ask(kelp, &request);
 }

@@ -56,7 +56,8 @@ struct global {
 	const char *name;
 	u32 map; /* the section that holds it */
 	u32 offset, size;
-	u32 type; /* BTF id, or 0 */
+	u32 type;	  /* BTF id, or 0 */
+	bool is_assigned; /* by the host since the open, if only to what it held */
 };
 
 struct function {

@@ -32,7 +32,6 @@ struct engine {
 	struct unit main;
 	struct sibling *siblings; /* one for each entry, if the program has a program array */
 	const struct kelp_error *slot_failure; /* of the sibling last asked for */
-	bool *assigned; /* for each global, whether the host has set it; NULL if it has set none */
 
 	struct reply trace_text;
 	struct reply_stream trace;

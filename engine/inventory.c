@@ -121,8 +121,7 @@ static void add_global(struct survey *survey, const struct global *global,
 		.value_size = global->size,
 		.used = initial ? !!memcmp(value, initial + global->offset, global->size) :
 				  !bytes_are_zero(value, global->size),
-		.is_assigned =
-			engine->assigned && engine->assigned[global - engine->object.globals.at],
+		.is_assigned = global->is_assigned,
 		.has_references = refers(section->def, section->values, global->offset,
 					 global->offset + global->size),
 		.layout = layout_of(survey, global->type),
@@ -191,25 +190,9 @@ static int list_initial_slots(const struct call *call)
 			 map->def->slots.count * sizeof(struct map_slot), call->error);
 }
 
-static int note_assignment(void *argument)
-{
-	const struct call *call = argument;
-	struct engine *engine = call->engine;
-	struct object *object = &engine->object;
-
-	if (!engine->assigned)
-		engine->assigned = arena_new(&object->arena, bool, object->globals.count);
-	for (u32 i = 0; i < object->globals.count; i++)
-		engine->assigned[i] |= !strcmp(object->globals.at[i].name, call->name);
-	return 0;
-}
-
 int serve_inventory(const struct call *call)
 {
 	if (call->args->mode == INVENTORY_SLOTS)
 		return list_initial_slots(call);
-	if (call->args->mode == INVENTORY_ASSIGNED)
-		return arena_try(&call->engine->object.arena, note_assignment, (void *)call,
-				 call->error);
 	return list_holdings(call);
 }

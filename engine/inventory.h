@@ -8,7 +8,6 @@ enum inventory_mode {
 	INVENTORY_PROGRAMS, /* -> an array of struct holding */
 	INVENTORY_STATE,    /* -> the same, with maps, globals and flows */
 	INVENTORY_SLOTS,    /* name -> each struct map_slot that the map was opened with */
-	INVENTORY_ASSIGNED, /* name: notes that the host has set this global */
 };
 
 enum holding_role {

@@ -216,6 +216,7 @@ int serve_global(const struct call *call)
 		return error_set(call->error, KELP_ERROR_INPUT, -EPERM,
 				 "global '%s' is constant once the program is verified",
 				 global->name);
+	call->engine->object.globals.at[global - object->globals.at].is_assigned = true;
 	if (section->area)
 		heap_note_record(section->run->heap, &section->def->refs, section->values, NULL,
 				 global->offset, global->offset + global->size);

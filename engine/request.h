@@ -37,7 +37,7 @@ enum request_op {
 	REQUEST_CLASS_STATS,   /* count (the class) -> struct kelp_class_stats */
 	REQUEST_HEAP_SNAPSHOT, /* -> the objects */
 	REQUEST_FLUSH,	       /* ends some flows -> count is an enum flush_progress */
-	REQUEST_INVENTORY,     /* mode (whether state is wanted) -> an array of struct holding */
+	REQUEST_INVENTORY,     /* mode (enum inventory_mode), name -> as that says */
 	REQUEST_TRACE,	       /* traces the packets that follow */
 	REQUEST_RESULT,	       /* ends a trace -> count is the last r0, and the trace's text */
 };

@@ -365,9 +365,10 @@ int kelp_global_get(struct kelp *kelp, const char *name, void *value, size_t siz
 int kelp_global_set(struct kelp *kelp, const char *name, const void *value, size_t size);
 
 /*
- * For replacing a program: copies @old's maps and globals to those of the same name and
- * type in @next, which has just been opened. @old is unchanged, and keeps its events.
- * If something cannot be carried over and @losses is NULL, this copies nothing and fails
+ * For replacing a program: copies @old's state to the maps and globals of the same name and type
+ * in @next, which has just been opened. What nobody has changed since @old was opened is not state,
+ * and there @next keeps its own initial values and settings. @old is unchanged, and keeps its
+ * events. If something cannot be carried over and @losses is NULL, this copies nothing and fails
  * with -ENOTEMPTY. Otherwise @losses gets a line for each. Errors are reported on @next.
  */
 int kelp_take_over(struct kelp *next, struct kelp *old, struct kelp_buffer *losses);
