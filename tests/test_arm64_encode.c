@@ -59,14 +59,15 @@ static void arithmetic_forms(void **state UNUSED)
 	assert_encodes(a64_vector_shift_imm(A64_LSL, 1, 2, 31), "shl v1.4s, v2.4s, #0x1f");
 	assert_encodes(a64_vector_shift_imm(A64_LSR, 1, 2, 1), "ushr v1.4s, v2.4s, #1");
 	assert_encodes(a64_vector_shift_imm(A64_ASR, 1, 2, 9), "sshr v1.4s, v2.4s, #9");
-	assert_encodes(a64_vector_take_lane(1, 2, 3), "ins v1.s[3], v2.s[3]");
+	assert_encodes(a64_vector_take_lane(1, 2, 3),
+		       spelt("ins v1.s[3], v2.s[3]", "mov v1.s[3], v2.s[3]"));
 	assert_encodes(a64_blr(X16), "blr x16");
 	assert_encodes(a64_push_pair(FP, LR), "stp x29, x30, [sp, #-0x10]!");
 	assert_encodes(a64_pop_pair(19, 20), "ldp x19, x20, [sp], #0x10");
 	assert_encodes(A64_RET, "ret");
 	assert_encodes(A64_NOP, "nop");
 	assert_encodes(A64_BRK, "brk #0");
-	assert_encodes(A64_BTI_C, "hint #0x22");
+	assert_encodes(A64_BTI_C, spelt("hint #0x22", "bti c"));
 }
 
 static void offsets_that_do_not_fit_are_split(void **state UNUSED)
@@ -81,7 +82,8 @@ static void offsets_that_do_not_fit_are_split(void **state UNUSED)
 	assert_emits(a64_access_at(code, A64_LOAD, 8, 1, 2, 32776),
 		     "add x16, x2, #8, lsl #12; ldr x1, [x16, #8]");
 	assert_emits(a64_access_at(code, A64_LOAD, 4, 1, 2, 0x1301),
-		     "movz w16, #0x1301; ldr w1, [x2, x16]");
+		     spelt("movz w16, #0x1301; ldr w1, [x2, x16]",
+			   "mov w16, #0x1301; ldr w1, [x2, x16]"));
 	assert_encodes(a64_access_then_add(A64_LOAD, 2, 1, 2, -256),
 		       "ldrh w1, [x2], #0xffffffffffffff00");
 	assert_encodes(a64_access_then_add(A64_STORE, 16, 1, 2, 16), "str q1, [x2], #0x10");
@@ -149,15 +151,21 @@ static void logical_immediates(void **state UNUSED)
 
 static void constants_take_the_shortest_way(void **state UNUSED)
 {
-	assert_emits(a64_constant(code, 1, 0), "movz w1, #0");
-	assert_emits(a64_constant(code, 1, 0xabcd00000000), "movz x1, #0xabcd, lsl #32");
-	assert_emits(a64_constant(code, 1, -0x1235ULL), "movn x1, #0x1234");
-	assert_emits(a64_constant(code, 1, 0xffff1234), "movn w1, #0xedcb");
-	assert_emits(a64_constant(code, 1, 0x0f0f0f0f0f0f0f0f), "orr x1, xzr, #0xf0f0f0f0f0f0f0f");
+	assert_emits(a64_constant(code, 1, 0), spelt("movz w1, #0", "mov w1, #0"));
+	assert_emits(a64_constant(code, 1, 0xabcd00000000),
+		     spelt("movz x1, #0xabcd, lsl #32", "mov x1, #0xabcd00000000"));
+	assert_emits(a64_constant(code, 1, -0x1235ULL),
+		     spelt("movn x1, #0x1234", "mov x1, #-0x1235"));
+	assert_emits(a64_constant(code, 1, 0xffff1234),
+		     spelt("movn w1, #0xedcb", "mov w1, #-0xedcc"));
+	assert_emits(a64_constant(code, 1, 0x0f0f0f0f0f0f0f0f),
+		     spelt("orr x1, xzr, #0xf0f0f0f0f0f0f0f", "mov x1, #0xf0f0f0f0f0f0f0f"));
 	assert_emits(a64_constant(code, 1, 0x12345678),
-		     "movz w1, #0x5678; movk w1, #0x1234, lsl #16");
+		     spelt("movz w1, #0x5678; movk w1, #0x1234, lsl #16",
+			   "mov w1, #0x5678; movk w1, #0x1234, lsl #16"));
 	assert_emits(a64_constant(code, 1, 0x1234ffffffff5678),
-		     "movn x1, #0xa987; movk x1, #0x1234, lsl #48");
+		     spelt("movn x1, #0xa987; movk x1, #0x1234, lsl #48",
+			   "mov x1, #-0xa988; movk x1, #0x1234, lsl #48"));
 	assert_emits(a64_constant(code, 1, 0x123456789abc), "ldr x1, #0x40");
 }
 

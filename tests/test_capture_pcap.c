@@ -7,6 +7,7 @@
 #include "tests/support/test.h"
 
 #define LONGEST 200
+#define MOST_PIECES 4
 
 struct variant {
 	u32 magic, link_type;
@@ -27,7 +28,7 @@ static void shape_nflog(struct random *random, u8 *data, bool swapped)
 /* An incoming isochronous transfer. Returns the wire length that old programs gave it. */
 static u32 shape_usb(struct random *random, u8 *data, bool swapped)
 {
-	u32 pieces = random_below(random, 5), size = random_below(random, 300);
+	u32 pieces = random_below(random, MOST_PIECES + 1), size = random_below(random, 300);
 
 	data[offsetof(pcap_usb_header_mmapped, event_type)] = URB_COMPLETE;
 	data[offsetof(pcap_usb_header_mmapped, transfer_type)] = URB_ISOCHRONOUS;
@@ -59,6 +60,11 @@ static void put_record(struct capture_file *file, const struct variant *variant,
 		else
 			wire_length = shape_usb(random, data, file->swapped);
 	}
+	/* Versions of libpcap differ on a transfer whose descriptors are cut off. */
+	if (variant->link_type == DLT_USB_LINUX_MMAPPED &&
+	    length >= sizeof(pcap_usb_header_mmapped))
+		length = MAX(length,
+			     sizeof(pcap_usb_header_mmapped) + MOST_PIECES * sizeof(usb_isodesc));
 	length = MIN(length, wire_length);
 	file_put32(file, random_u64(random));
 	file_put32(file, random_below(random, 1000000));

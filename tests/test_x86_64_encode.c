@@ -89,7 +89,8 @@ static void special_forms(void **state UNUSED)
 	assert_emits(x86_bswap(code, false, R11), "bswap r11d");
 	assert_emits((x86_push(code, R15), x86_pop(code, RBX)), "push r15; pop rbx");
 	assert_emits(x86_mov_imm(code, R8, 0xffff), "mov r8d, 0xffff");
-	assert_emits(x86_mov_imm(code, RCX, -2), "mov rcx, -2");
+	assert_emits(x86_mov_imm(code, RCX, -2),
+		     spelt("mov rcx, -2", "mov rcx, 0xfffffffffffffffe"));
 }
 
 static void padding_decodes_at_every_length(void **state UNUSED)

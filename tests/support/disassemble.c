@@ -29,3 +29,8 @@ const char *disassemble(enum kelp_target target, const void *bytes, size_t size,
 		fail_msg("%zu bytes cannot be decoded after \"%s\"", size, text);
 	return text;
 }
+
+const char *spelt(const char *by_4, const char *by_5)
+{
+	return CS_API_MAJOR < 5 ? by_4 : by_5;
+}

@@ -10,3 +10,6 @@
  * byte is left over.
  */
 const char *disassemble(enum kelp_target target, const void *bytes, size_t size, u64 address);
+
+/* Picks the text that this version of Capstone gives, where version 5 changed it. */
+const char *spelt(const char *by_4, const char *by_5);
