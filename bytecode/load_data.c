@@ -18,7 +18,11 @@ static void load_globals(struct loader *loader, u32 index)
 		if (!size || symbol_named(loader, symbol->name) != symbol)
 			continue;
 		vec_push(loader->arena, &object->globals,
-			 { symbol->name, map, symbol->offset, size, typed ? symbol->type : 0 });
+			 { .name = symbol->name,
+			   .map = map,
+			   .offset = symbol->offset,
+			   .size = size,
+			   .type = typed ? symbol->type : 0 });
 		if (typed && symbol->offset % sizeof(u32) == 0 &&
 		    is_spin_lock(object->btf, symbol->type))
 			object->maps.at[map].lock_offset = (s32)symbol->offset;

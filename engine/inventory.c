@@ -115,7 +115,6 @@ static void add_global(struct survey *survey, const struct global *global,
 		       const struct map *section)
 {
 	const u8 *value = section->values + global->offset, *initial = section->def->initial;
-	const struct engine *engine = survey->engine;
 	struct holding holding = {
 		.role = HOLDING_GLOBAL,
 		.value_size = global->size,
