@@ -21,6 +21,7 @@ struct machine {
 	u64 *regs[MAX_FRAMES];			    /* by depth */
 	const struct call_facts *calls[MAX_FRAMES]; /* the last that each frame made */
 	u32 depth;				    /* of the last of all */
+	u32 fallen[MAX_FRAMES];			    /* through may_goto */
 	const struct sleep_site *thawing;	    /* until its frames have been entered again */
 	bool is_asleep;				    /* so all frames return */
 	_Alignas(16) u8 stack[MAX_FRAMES * FRAME_SIZE];
@@ -271,6 +272,7 @@ static bool run_call(struct machine *machine, const struct frame_facts *frame, u
 	}
 	if (call->sleep && unlikely(run->watcher) && run->watcher->stay_awake) {
 		regs[0] = run->watcher->stay_awake(run, (u32)regs[1]);
+		memset(machine->fallen, 0, sizeof(machine->fallen));
 		return true;
 	}
 	if (call->sleep) {
@@ -427,9 +429,10 @@ static u64 run_frame(struct machine *machine, const struct frame_facts *frame,
 	struct run *run = machine->run;
 	struct watcher *const watcher = run->watcher;
 	u64 regs[REG_COUNT] = { [REG_FP] = (uintptr_t)top };
-	u32 pc = frame->function->start, fallen = 0;
+	u32 pc = frame->function->start;
 
 	machine->regs[frame->depth] = regs;
+	machine->fallen[frame->depth] = 0;
 	memcpy(&regs[1], args, ARG_COUNT * sizeof(*args));
 	memset(top - FRAME_SIZE, 0, FRAME_SIZE);
 	if (unlikely(watcher))
@@ -462,7 +465,7 @@ static u64 run_frame(struct machine *machine, const struct frame_facts *frame,
 				return regs[0];
 		} else if (insn_op(insn) == JMP_EXIT) {
 			return regs[0];
-		} else if (jumps(run, pc, insn, facts, regs, &fallen)) {
+		} else if (jumps(run, pc, insn, facts, regs, &machine->fallen[frame->depth])) {
 			pc = insn_target(insn, pc) - 1;
 		}
 	}
