@@ -68,7 +68,10 @@ STATIC_LIBS := -l:libelf.a $(O)/libkelp-elf.a -l:libjansson.a -lz -lzstd -lm -pt
 LIBRARY_LIBS := -lpcap -lelf -ljansson -lm -pthread
 COMMAND_LIBS := $(LIBRARY_LIBS) -lcapstone -lz -lzstd
 
-engine-y := base bytecode verifier runtime jit engine sandbox
+# $(call trees,FOLDERS) is those with their subfolders.
+trees = $(1) $(patsubst %/,%,$(wildcard $(addsuffix /*/,$(1))))
+
+engine-y := $(filter-out jit/x86_64 jit/arm64,$(call trees,base bytecode verifier runtime jit engine)) sandbox
 engine-$(CONFIG_JIT_X86_64) += jit/x86_64
 engine-$(CONFIG_JIT_ARM64) += jit/arm64
 
@@ -76,9 +79,9 @@ sources = $(sort $(wildcard $(addsuffix /*.c,$(1))))
 objects = $(patsubst %.c,$(O)/%.o,$(call sources,$(1)))
 
 ENGINE_OBJS := $(call objects,$(engine-y))
-LIBRARY_OBJS := $(ENGINE_OBJS) $(call objects,api) $(O)/sandbox/image.o
+LIBRARY_OBJS := $(ENGINE_OBJS) $(call objects,sandbox/host $(call trees,expr api)) $(O)/sandbox/image.o
 LOADER_OBJS := $(call objects,cli/libraries)
-COMMAND_OBJS := $(filter-out $(LOADER_OBJS),$(call objects,cli cli/*))
+COMMAND_OBJS := $(filter-out $(LOADER_OBJS),$(call objects,$(call trees,cli)))
 
 all: $(O)/kelp $(O)/libkelp.so $(O)/libkelp.a
 

@@ -6,7 +6,7 @@
 
 #include "base/characters.h"
 #include "base/error.h"
-#include "bytecode/classic.h"
+#include "bytecode/classic/classic.h"
 
 #define UTF8_MARK "\xef\xbb\xbf"
 

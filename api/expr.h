@@ -4,7 +4,8 @@
 #include "base/types.h"
 #include "kelp.h"
 
-/* libpcap's struct bpf_insn and the sets of bytecode/classic.h, to load as FORMAT_CLASSIC. */
+/* libpcap's struct bpf_insn and the sets of bytecode/classic/classic.h, to load as FORMAT_CLASSIC.
+ */
 struct expr_code {
 	void *bytes;
 	size_t size;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/expr_terms.h"
-#include "bytecode/classic.h"
+#include "bytecode/classic/classic.h"
 
 struct member {
 	enum set_field field;

@@ -10,7 +10,7 @@
 
 #include "base/characters.h"
 #include "base/error.h"
-#include "bytecode/classic.h"
+#include "bytecode/classic/classic.h"
 
 enum { MAX_TERMS = 3 * MAX_SET_MEMBERS, MAX_PROBES = 4096, LONGEST_KEYWORD = 40 };
 

@@ -5,7 +5,7 @@
 #include "api/source.h"
 #include "api/spare.h"
 #include "base/clock.h"
-#include "bytecode/context.h"
+#include "bytecode/abi/context.h"
 
 enum {
 	KNOWN_FLAGS = 2 * KELP_PAUSE_FOR_EVENTS - 1,

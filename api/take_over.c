@@ -11,7 +11,7 @@
 #include <stdlib.h>
 
 #include "api/inventory.h"
-#include "bytecode/map_kinds.h"
+#include "bytecode/abi/map_kinds.h"
 
 struct transfer {
 	struct kelp *next, *old;

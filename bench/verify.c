@@ -13,7 +13,7 @@
 #include "bench/support/drive.h"
 #include "bench/support/kernel_side.h"
 #include "bench/support/targets.h"
-#include "bytecode/context.h"
+#include "bytecode/abi/context.h"
 #include "verifier/verifier.h"
 
 enum { ROUNDS = 5, SMALL_INSNS = 300, RULE_INSNS = 8 };

@@ -9,8 +9,8 @@
 
 #include "base/bitset.h"
 #include "base/error.h"
-#include "bytecode/helpers.h"
-#include "bytecode/map_kinds.h"
+#include "bytecode/abi/helpers.h"
+#include "bytecode/abi/map_kinds.h"
 
 enum {
 	MAX_LINK_WORK = 8 * MAX_INSNS, /* bounds the memory of many programs that share much code */

@@ -1,4 +1,4 @@
-#include "bytecode/loader.h"
+#include "bytecode/load/loader.h"
 
 #include <string.h>
 

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "base/arena.h"
-#include "bytecode/classes.h"
-#include "bytecode/helpers.h"
+#include "bytecode/abi/classes.h"
+#include "bytecode/abi/helpers.h"
 #include "kelp.h"
 
 struct btf;

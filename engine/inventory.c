@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "bytecode/btf.h"
-#include "bytecode/map_kinds.h"
+#include "bytecode/abi/map_kinds.h"
 #include "engine/operations.h"
 #include "runtime/flows.h"
 #include "runtime/map_impl.h"

@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "bytecode/context.h"
-#include "bytecode/host_helpers.h"
+#include "bytecode/abi/context.h"
+#include "bytecode/abi/host_helpers.h"
 #include "engine/operations.h"
 #include "engine/prove.h"
 #include "runtime/flows.h"

@@ -1,7 +1,7 @@
 /* The host's requests on maps and globals: finding them by name, and putting errors in words. */
 #include <string.h>
 
-#include "bytecode/map_kinds.h"
+#include "bytecode/abi/map_kinds.h"
 #include "engine/operations.h"
 #include "runtime/pages.h"
 

@@ -1,7 +1,7 @@
 /* Reports on a loaded object. Each takes it only as far along the road to code as it needs. */
-#include "bytecode/context.h"
-#include "bytecode/inspect.h"
-#include "bytecode/listing.h"
+#include "bytecode/abi/context.h"
+#include "bytecode/inspect/inspect.h"
+#include "bytecode/inspect/listing.h"
 #include "engine/operations.h"
 
 static int report_verdict(struct engine *engine, enum kelp_report report, FILE *out,

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "bytecode/context.h"
+#include "bytecode/abi/context.h"
 
 struct exits exits_of(const struct builder *b, u32 pc)
 {

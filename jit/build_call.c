@@ -1,7 +1,7 @@
 /* The builder's calls: helpers in line and out of line, callbacks as loops, and tail calls. */
 #include <errno.h>
 
-#include "bytecode/externs.h"
+#include "bytecode/abi/externs.h"
 #include "jit/build.h"
 
 struct node *build_input(struct ir *ir, u32 offset, u8 bytes)

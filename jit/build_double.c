@@ -2,7 +2,7 @@
  * Doubles in the builder. The targets differ in the bits of a NaN and in converting
  * what no integer holds, so those cases are settled here, as the runtime has them.
  */
-#include "bytecode/externs.h"
+#include "bytecode/abi/externs.h"
 #include "jit/build.h"
 
 #define INFINITY_BITS 0x7ff0000000000000ULL

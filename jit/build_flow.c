@@ -4,7 +4,7 @@
  * just after that call, where they are loaded again. runtime/flows.h has the contract.
  */
 #include "base/bitset.h"
-#include "bytecode/externs.h"
+#include "bytecode/abi/externs.h"
 #include "jit/build.h"
 #include "runtime/flows.h"
 

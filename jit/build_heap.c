@@ -5,7 +5,7 @@
  * frames pass through an array in the native frame, so after it they are new
  * values, and no later pass needs to know of the collector.
  */
-#include "bytecode/externs.h"
+#include "bytecode/abi/externs.h"
 #include "jit/build.h"
 #include "runtime/root_chain.h"
 

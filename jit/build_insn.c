@@ -1,5 +1,5 @@
 /* The builder's instructions that stay in their function: arithmetic, memory and comparisons. */
-#include "bytecode/context.h"
+#include "bytecode/abi/context.h"
 #include "bytecode/semantics.h"
 #include "jit/build.h"
 

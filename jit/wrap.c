@@ -1,5 +1,5 @@
 /* Turning the body, which handles one packet, into a function; runtime/run.h has the contract. */
-#include "bytecode/context.h"
+#include "bytecode/abi/context.h"
 #include "jit/batch.h"
 #include "jit/build.h"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "bytecode/externs.h"
+#include "bytecode/abi/externs.h"
 #include "runtime/helpers.h"
 
 #define AS_EXTERN_DECLARATION(id, name, ...) helper_fn helper_kelp_##name;

@@ -1,7 +1,7 @@
 /* bpf_trace_printk and bpf_trace_vprintk, whose text becomes an event. */
 #include <inttypes.h>
 
-#include "bytecode/format.h"
+#include "bytecode/abi/format.h"
 #include "runtime/helpers.h"
 
 enum { MAX_FIELD = 48 }; /* an IPv6 address is the longest */

@@ -1,4 +1,4 @@
-#include "bytecode/host_helpers.h"
+#include "bytecode/abi/host_helpers.h"
 #include "runtime/helpers.h"
 
 /* The verifier has bounded the sum of the buffers' sizes. */

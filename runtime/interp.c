@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "base/bitset.h"
-#include "bytecode/context.h"
+#include "bytecode/abi/context.h"
 #include "bytecode/semantics.h"
 #include "runtime/flows.h"
 #include "runtime/root_chain.h"

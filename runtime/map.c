@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "bytecode/map_kinds.h"
+#include "bytecode/abi/map_kinds.h"
 #include "runtime/map_impl.h"
 
 static const struct map_class *class_of(u32 kind)

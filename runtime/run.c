@@ -3,7 +3,7 @@
 #include <sys/random.h>
 
 #include "base/error.h"
-#include "bytecode/map_kinds.h"
+#include "bytecode/abi/map_kinds.h"
 #include "runtime/flows.h"
 
 enum {

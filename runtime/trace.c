@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "bytecode/externs.h"
-#include "bytecode/map_kinds.h"
+#include "bytecode/abi/externs.h"
+#include "bytecode/abi/map_kinds.h"
 
 enum {
 	MAX_STEPS = 10000,

@@ -3,7 +3,7 @@
 #include <linux/filter.h>
 #include <string.h>
 
-#include "bytecode/classic.h"
+#include "bytecode/classic/classic.h"
 #include "bytecode/insn.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* Classic BPF, translated, verified and interpreted, against libpcap's own interpreter. */
 #include <linux/filter.h>
 
-#include "bytecode/classic.h"
+#include "bytecode/classic/classic.h"
 #include "runtime/interp.h"
 #include "tests/support/guard.h"
 #include "tests/support/load.h"

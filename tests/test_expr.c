@@ -5,7 +5,7 @@
 
 #include "api/classic.h"
 #include "api/expr.h"
-#include "bytecode/classic.h"
+#include "bytecode/classic/classic.h"
 #include "tests/support/test.h"
 
 static struct kelp_error error;

@@ -1,8 +1,8 @@
 /* The report of an object, which clients encode keys and values from. */
 #include <errno.h>
 
-#include "bytecode/describe.h"
-#include "bytecode/inspect.h"
+#include "bytecode/inspect/describe.h"
+#include "bytecode/inspect/inspect.h"
 #include "tests/support/command.h"
 #include "tests/support/load.h"
 #include "tests/support/test.h"

@@ -1,5 +1,5 @@
 /* The built-in definitions against Linux's headers and the running kernel's BTF. */
-#include "bytecode/linux_types.h"
+#include "bytecode/core/linux_types.h"
 #include "tests/support/command.h"
 #include "tests/support/load.h"
 #include "tests/support/test.h"

@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <linux/bpf.h>
 
-#include "bytecode/inspect.h"
-#include "bytecode/listing.h"
-#include "bytecode/map_kinds.h"
+#include "bytecode/inspect/inspect.h"
+#include "bytecode/inspect/listing.h"
+#include "bytecode/abi/map_kinds.h"
 #include "tests/support/command.h"
 #include "tests/support/load.h"
 #include "tests/support/random.h"

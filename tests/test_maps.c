@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-#include "bytecode/map_kinds.h"
+#include "bytecode/abi/map_kinds.h"
 #include "runtime/pool.h"
 #include "tests/support/rig.h"
 #include "tests/support/test.h"

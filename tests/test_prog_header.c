@@ -2,7 +2,7 @@
 #include <linux/bpf.h>
 #include <unistd.h>
 
-#include "bytecode/helpers.h"
+#include "bytecode/abi/helpers.h"
 #include "tests/support/command.h"
 #include "tests/support/load.h"
 #include "tests/support/test.h"

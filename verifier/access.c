@@ -1,6 +1,6 @@
 /* The one check that every load, store and helper's buffer passes, and the facts that it leaves. */
-#include "bytecode/externs.h"
-#include "bytecode/map_kinds.h"
+#include "bytecode/abi/externs.h"
+#include "bytecode/abi/map_kinds.h"
 #include "verifier/heap.h"
 #include "verifier/premise.h"
 

@@ -7,7 +7,7 @@
  */
 #include <linux/bpf.h>
 
-#include "bytecode/host_helpers.h"
+#include "bytecode/abi/host_helpers.h"
 #include "verifier/proof.h"
 
 /* What one instruction does with places. Its @operands are needed together or not at all. */

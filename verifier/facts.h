@@ -12,7 +12,7 @@
  */
 #pragma once
 
-#include "bytecode/helpers.h"
+#include "bytecode/abi/helpers.h"
 #include "bytecode/object.h"
 #include "verifier/sleep_site.h"
 

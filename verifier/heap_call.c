@@ -1,5 +1,5 @@
 /* Calls of the heap's functions: their own kinds of argument and result. */
-#include "bytecode/externs.h"
+#include "bytecode/abi/externs.h"
 #include "verifier/heap.h"
 
 enum { FREE_WORDS = 64 };

@@ -1,9 +1,9 @@
-/* Calls of helpers, checked argument by argument against the table in bytecode/helpers.c. */
+/* Calls of helpers, checked argument by argument against the table in bytecode/abi/helpers.c. */
 #include <linux/bpf.h>
 
-#include "bytecode/externs.h"
-#include "bytecode/host_helpers.h"
-#include "bytecode/map_kinds.h"
+#include "bytecode/abi/externs.h"
+#include "bytecode/abi/host_helpers.h"
+#include "bytecode/abi/map_kinds.h"
 #include "verifier/heap.h"
 #include "verifier/premise.h"
 #include "verifier/sleep.h"

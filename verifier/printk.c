@@ -5,7 +5,7 @@
  */
 #include <linux/bpf.h>
 
-#include "bytecode/format.h"
+#include "bytecode/abi/format.h"
 #include "verifier/proof.h"
 
 enum {

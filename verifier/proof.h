@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "bytecode/context.h"
+#include "bytecode/abi/context.h"
 #include "verifier/cfg.h"
 #include "verifier/refusal.h"
 #include "verifier/verifier.h"

@@ -7,8 +7,8 @@
  */
 #include "verifier/sleep.h"
 
-#include "bytecode/externs.h"
-#include "bytecode/map_kinds.h"
+#include "bytecode/abi/externs.h"
+#include "bytecode/abi/map_kinds.h"
 #include "verifier/heap.h"
 
 /* By frame, the places that on some path hold... */

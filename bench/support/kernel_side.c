@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "bench/support/traffic.h"
-#include "bytecode/map_kinds.h"
+#include "bytecode/abi/map_kinds.h"
 
 enum { ELEMENTS_AT_ONCE = 4096 };
 

@@ -10,8 +10,8 @@
  */
 #pragma once
 
-#include "bytecode/context.h"
-#include "bytecode/helpers.h"
+#include "bytecode/abi/context.h"
+#include "bytecode/abi/helpers.h"
 #include "fuzz/choices.h"
 #include "fuzz/generator/generate.h"
 

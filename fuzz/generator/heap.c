@@ -4,8 +4,8 @@
  */
 #include <linux/bpf.h>
 
-#include "bytecode/classes.h"
-#include "bytecode/externs.h"
+#include "bytecode/abi/classes.h"
+#include "bytecode/abi/externs.h"
 #include "fuzz/generator/generator.h"
 
 enum {

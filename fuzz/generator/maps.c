@@ -1,7 +1,7 @@
 /* The maps and globals that programs may use. Only those that one does use are declared. */
 #include <linux/bpf.h>
 
-#include "bytecode/map_kinds.h"
+#include "bytecode/abi/map_kinds.h"
 #include "fuzz/generator/generator.h"
 
 enum { ANY = UINT32_MAX }; /* the size that the program's first gene chose */

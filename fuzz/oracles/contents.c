@@ -2,7 +2,7 @@
 
 #include <zlib.h>
 
-#include "bytecode/map_kinds.h"
+#include "bytecode/abi/map_kinds.h"
 
 enum {
 	MAX_VALUE_BYTES = 512,

@@ -1,8 +1,8 @@
 /* Following pointers from where they are made, through registers, the stack and calls. */
 #include <string.h>
 
-#include "bytecode/context.h"
-#include "bytecode/map_kinds.h"
+#include "bytecode/abi/context.h"
+#include "bytecode/abi/map_kinds.h"
 #include "fuzz/oracles/soundness.h"
 
 const struct origin no_origin;

@@ -2,7 +2,7 @@
  * The heap, for the Soundness oracle. A pointer's origin follows it through a
  * collection, so one that the collector missed is then found to lead nowhere.
  */
-#include "bytecode/externs.h"
+#include "bytecode/abi/externs.h"
 #include "fuzz/oracles/soundness.h"
 
 struct origin value_origin_of(u64 word)

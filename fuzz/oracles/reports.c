@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "bytecode/inspect.h"
-#include "bytecode/listing.h"
+#include "bytecode/inspect/inspect.h"
+#include "bytecode/inspect/listing.h"
 #include "fuzz/oracles/oracles.h"
 #include "fuzz/text.h"
 

@@ -6,8 +6,8 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-#include "bytecode/context.h"
-#include "bytecode/map_kinds.h"
+#include "bytecode/abi/context.h"
+#include "bytecode/abi/map_kinds.h"
 #include "fuzz/finding.h"
 
 #define expect(s, condition, ...) (likely(condition) ? (void)0 : unsound(s, __VA_ARGS__))

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "bytecode/context.h"
-#include "bytecode/listing.h"
+#include "bytecode/abi/context.h"
+#include "bytecode/inspect/listing.h"
 #include "fuzz/oracles/oracles.h"
 #include "fuzz/oracles/soundness.h"
 

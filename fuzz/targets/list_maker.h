@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "bytecode/classic.h"
+#include "bytecode/classic/classic.h"
 #include "fuzz/choices.h"
 
 enum { LIST_MAX_FRAME = 160, LIST_POOL = 256 };

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "bytecode/listing.h"
+#include "bytecode/inspect/listing.h"
 #include "engine/prove.h"
 #include "fuzz/generator/generate.h"
 #include "fuzz/oracles/cost.h"

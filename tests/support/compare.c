@@ -3,7 +3,7 @@
 #include <linux/bpf.h>
 #include <unistd.h>
 
-#include "bytecode/map_kinds.h"
+#include "bytecode/abi/map_kinds.h"
 #include "tests/support/test.h"
 
 /* A test run keeps 40 of its 256 bytes of head room, and ends an XDP frame within a page. */

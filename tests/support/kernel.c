@@ -11,7 +11,7 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
-#include "bytecode/map_kinds.h"
+#include "bytecode/abi/map_kinds.h"
 
 /* The kernel wants the bytes that a command does not use to be zero. */
 #define BPF(command, ...)                           \

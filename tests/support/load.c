@@ -1,6 +1,6 @@
 #include "tests/support/load.h"
 
-#include "bytecode/listing.h"
+#include "bytecode/inspect/listing.h"
 #include "tests/support/test.h"
 
 void load_bytes(struct object *object, enum source_format format, const void *bytes, size_t size)

@@ -1,0 +1,171 @@
+#include "bytecode/abi/map_kinds.h"
+
+#include <linux/bpf.h>
+
+#include "base/error.h"
+
+enum {
+	MAX_VALUE_SIZE = 1 << 30,
+	MAX_ELEMENTS = 1 << 30,
+	SMALLEST_RING = 4096, /* a page of x86-64, on every machine */
+};
+
+enum {
+	PLACEMENT = BPF_F_NUMA_NODE | BPF_F_RDONLY | BPF_F_WRONLY,
+	ACCESS = PLACEMENT | BPF_F_RDONLY_PROG | BPF_F_WRONLY_PROG,
+	ARRAY_FLAGS = ACCESS | BPF_F_MMAPABLE | BPF_F_INNER_MAP,
+	HASH_FLAGS = ACCESS | BPF_F_NO_PREALLOC | BPF_F_ZERO_SEED,
+	LRU_FLAGS = ACCESS | BPF_F_NO_COMMON_LRU | BPF_F_ZERO_SEED,
+};
+
+/* clang-format off */
+#define NOTHING		{ 0, 0 }
+#define WORD		{ 4, 4 }
+#define ONE_OR_TWO_WORDS { 4, 8 }
+#define ANY_KEY		{ 1, 1 << 16 }
+#define PREFIX		{ 4 + 1, 4 + 256 }
+#define ANY_VALUE	{ 1, MAX_VALUE_SIZE }
+
+#define HAVE(id, name, content, key, value, flags) \
+	[BPF_MAP_TYPE_##id] = { name, true, CONTENT_##content, key, value, flags }
+#define LACK(id, text) [BPF_MAP_TYPE_##id] = { .name = (text) }
+
+static const struct map_kind kinds[] = {
+	HAVE(ARRAY,		"array",	   WRITABLE,  WORD,    ANY_VALUE, ARRAY_FLAGS),
+	HAVE(PERCPU_ARRAY,	"percpu_array",	   WRITABLE,  WORD,    ANY_VALUE, ACCESS),
+	HAVE(HASH,		"hash",		   WRITABLE,  ANY_KEY, ANY_VALUE, HASH_FLAGS),
+	HAVE(PERCPU_HASH,	"percpu_hash",	   WRITABLE,  ANY_KEY, ANY_VALUE, HASH_FLAGS),
+	HAVE(LRU_HASH,		"lru_hash",	   WRITABLE,  ANY_KEY, ANY_VALUE, LRU_FLAGS),
+	HAVE(LRU_PERCPU_HASH,	"lru_percpu_hash", WRITABLE,  ANY_KEY, ANY_VALUE, LRU_FLAGS),
+	HAVE(LPM_TRIE,		"lpm_trie",	   WRITABLE,  PREFIX,  ANY_VALUE,
+	     ACCESS | BPF_F_NO_PREALLOC),
+	HAVE(ARRAY_OF_MAPS,	"array_of_maps",   MAP,	      WORD,    WORD,	  PLACEMENT),
+	HAVE(HASH_OF_MAPS,	"hash_of_maps",	   MAP,	      ANY_KEY, WORD,	  HASH_FLAGS),
+	HAVE(PROG_ARRAY,	"prog_array",	   HIDDEN,    WORD,    WORD,	  PLACEMENT),
+	HAVE(CGROUP_ARRAY,	"cgroup_array",	   HIDDEN,    WORD,    WORD,	  PLACEMENT),
+	HAVE(QUEUE,		"queue",	   HIDDEN,    NOTHING, ANY_VALUE, ACCESS),
+	HAVE(STACK,		"stack",	   HIDDEN,    NOTHING, ANY_VALUE, ACCESS),
+	HAVE(RINGBUF,		"ringbuf",	   HIDDEN,    NOTHING, NOTHING,	  BPF_F_NUMA_NODE),
+	HAVE(PERF_EVENT_ARRAY,	"perf_event_array", HIDDEN,   WORD,    WORD,
+	     PLACEMENT | BPF_F_PRESERVE_ELEMS),
+	HAVE(DEVMAP,		"devmap",	   READ_ONLY, WORD, ONE_OR_TWO_WORDS, PLACEMENT),
+	HAVE(DEVMAP_HASH,	"devmap_hash",	   READ_ONLY, WORD, ONE_OR_TWO_WORDS, PLACEMENT),
+	HAVE(CPUMAP,		"cpumap",	   HIDDEN,    WORD, ONE_OR_TWO_WORDS, BPF_F_NUMA_NODE),
+	HAVE(XSKMAP,		"xskmap",	   READ_ONLY, WORD,    WORD,	  PLACEMENT),
+	LACK(STACK_TRACE, "stack_trace"),
+	LACK(SOCKMAP, "sockmap"),
+	LACK(SOCKHASH, "sockhash"),
+	LACK(CGROUP_STORAGE, "cgroup_storage"),
+	LACK(REUSEPORT_SOCKARRAY, "reuseport_sockarray"),
+	LACK(PERCPU_CGROUP_STORAGE, "percpu_cgroup_storage"),
+	LACK(SK_STORAGE, "sk_storage"),
+	LACK(STRUCT_OPS, "struct_ops"),
+	LACK(INODE_STORAGE, "inode_storage"),
+	LACK(TASK_STORAGE, "task_storage"),
+	LACK(BLOOM_FILTER, "bloom_filter"),
+	LACK(USER_RINGBUF, "user_ringbuf"),
+};
+/* clang-format on */
+
+const struct map_kind *map_kind(u32 kind)
+{
+	static const struct map_kind unknown = { .name = "unknown" };
+
+	return kind < ARRAY_SIZE(kinds) && kinds[kind].name ? &kinds[kind] : &unknown;
+}
+
+bool map_def_is_array(const struct map_def *def)
+{
+	return def->kind == BPF_MAP_TYPE_ARRAY || def->kind == BPF_MAP_TYPE_PERCPU_ARRAY;
+}
+
+bool map_def_is_readable(const struct map_def *def)
+{
+	return !(def->flags & BPF_F_WRONLY_PROG);
+}
+
+bool map_def_is_writable(const struct map_def *def)
+{
+	return map_kind(def->kind)->content == CONTENT_WRITABLE &&
+	       !(def->flags & BPF_F_RDONLY_PROG);
+}
+
+void map_def_resize(struct map_def *def, u32 max_entries)
+{
+	def->max_entries = max_entries;
+	/* No size, or too large a one, is left for map_def_check() to name. */
+	if (def->kind == BPF_MAP_TYPE_RINGBUF && max_entries && max_entries <= MAX_ELEMENTS)
+		def->max_entries = BIT(log2_up(MAX(max_entries, SMALLEST_RING)));
+}
+
+static int check_size(const struct map_def *def, const char *part, u32 size,
+		      struct size_range range, struct kelp_error *error)
+{
+	if (size >= range.min && size <= range.max)
+		return 0;
+	error_input(error, "map '%s' has %u-byte %s, but those of a %s take %u", def->name, size,
+		    part, map_kind(def->kind)->name, range.min);
+	if (range.max != range.min)
+		error_append(error, " to %u", range.max);
+	return -EINVAL;
+}
+
+static int check_flags(const struct map_def *def, struct kelp_error *error)
+{
+	const struct map_kind *kind = map_kind(def->kind);
+
+	if (def->flags & ~kind->flags)
+		return error_input(error, "map '%s' has flags %#x, which a %s cannot have",
+				   def->name, def->flags & ~kind->flags, kind->name);
+	if ((def->flags & BPF_F_RDONLY_PROG) && (def->flags & BPF_F_WRONLY_PROG))
+		return error_input(error, "map '%s' is both read-only and write-only", def->name);
+	return 0;
+}
+
+static int check_entries(const struct map_def *def, struct kelp_error *error)
+{
+	const u32 count = def->max_entries;
+
+	/* Loaders give such an array one entry for each CPU. */
+	if (!count && def->kind != BPF_MAP_TYPE_PERF_EVENT_ARRAY)
+		return error_input(error,
+				   "map '%s' leaves max_entries to its loader; give it a size",
+				   def->name);
+	if (count > MAX_ELEMENTS)
+		return error_limit(error, "map '%s' has %u entries; the limit is %u", def->name,
+				   count, MAX_ELEMENTS);
+	return 0;
+}
+
+int map_def_check(const struct map_def *def, struct kelp_error *error)
+{
+	const struct map_kind *kind = map_kind(def->kind);
+
+	if (!kind->is_supported)
+		return error_unsupported(error, "map '%s' is of kind %u (%s), which kelp lacks",
+					 def->name, def->kind, kind->name);
+	if (check_size(def, "keys", def->key_size, kind->key_size, error) ||
+	    check_size(def, "values", def->value_size, kind->value_size, error) ||
+	    check_flags(def, error))
+		return -EINVAL;
+	if (def->lock_offset >= 0 &&
+	    def->lock_offset + sizeof(struct bpf_spin_lock) > def->value_size)
+		return error_input(error, "map '%s' has a lock outside its values", def->name);
+	return check_entries(def, error);
+}
+
+bool map_def_fits(const struct map_def *def, const struct map_def *shape)
+{
+	const bool is_fixed = map_def_is_array(def) && !(def->flags & BPF_F_INNER_MAP);
+
+	/* The verifier knows nothing of a third level, and Linux allows none. */
+	if (map_def_holds_maps(def))
+		return false;
+	/* It takes the values of inner maps for plain numbers. */
+	if (def->refs.count)
+		return false;
+	return def->kind == shape->kind && def->key_size == shape->key_size &&
+	       def->value_size == shape->value_size && def->flags == shape->flags &&
+	       def->lock_offset == shape->lock_offset &&
+	       (!is_fixed || def->max_entries == shape->max_entries);
+}
