@@ -2,7 +2,7 @@
 #include "tests/support/test.h"
 
 #include "tests/support/random.h"
-#include "verifier/linear.h"
+#include "verifier/relations/linear.h"
 
 enum {
 	SYMBOLS = 4,

@@ -9,7 +9,7 @@
 
 #include "bytecode/semantics.h"
 #include "tests/support/random.h"
-#include "verifier/scalar.h"
+#include "verifier/domain/scalar.h"
 
 enum { WINDOW = 8, MAX_SETS = 64, MAX_MEMBERS = WINDOW };
 

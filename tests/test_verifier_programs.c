@@ -7,7 +7,7 @@
 #include "tests/support/load.h"
 #include "tests/support/random.h"
 #include "tests/support/verdict.h"
-#include "verifier/refusal.h"
+#include "verifier/explain/refusal.h"
 
 static void ordinary_c_verifies(UNUSED void **state)
 {

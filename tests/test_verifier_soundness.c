@@ -8,7 +8,7 @@
 #include "bytecode/semantics.h"
 #include "tests/support/load.h"
 #include "tests/support/program_maker.h"
-#include "verifier/state.h"
+#include "verifier/domain/state.h"
 #include "verifier/verifier.h"
 
 enum { PROGRAMS = 1500, RUNS = 12, MAX_STEPS = 1500, MAX_LEN = 48, MAX_DEPTH = 2 };

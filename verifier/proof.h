@@ -7,8 +7,8 @@
 #pragma once
 
 #include "bytecode/abi/context.h"
-#include "verifier/cfg.h"
-#include "verifier/refusal.h"
+#include "verifier/walk/cfg.h"
+#include "verifier/explain/refusal.h"
 #include "verifier/verifier.h"
 
 enum {

@@ -10,7 +10,7 @@ struct state;
 /*
  * Sees a state that the proof uses at the instruction at @pc, before that runs.
  * Whatever a run can hold there lies within one of the states seen for @frame.
- * The state is described in verifier/state.h, and lasts for the call only.
+ * The state is described in verifier/domain/state.h, and lasts for the call only.
  */
 typedef void state_observer(void *context, const struct frame_facts *frame, u32 pc,
 			    const struct state *state);

@@ -9,7 +9,7 @@
 
 #include "fuzz/oracles/usage.h"
 #include "runtime/interp.h"
-#include "verifier/state.h"
+#include "verifier/domain/state.h"
 
 /* Where a pointer came from. A number, or anything else made of an address, has no region. */
 struct origin {

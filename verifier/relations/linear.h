@@ -1,7 +1,7 @@
 /* Linear inequalities over integers that go by symbols, and the bounds that follow from them. */
 #pragma once
 
-#include "verifier/bounds.h"
+#include "verifier/domain/bounds.h"
 
 enum {
 	MAX_TERMS = 3,

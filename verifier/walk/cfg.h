@@ -9,7 +9,7 @@
 #pragma once
 
 #include "bytecode/object.h"
-#include "verifier/state.h"
+#include "verifier/domain/state.h"
 
 #define NO_BLOCK UINT32_MAX
 

@@ -6,7 +6,7 @@
  * A pointer that no map can describe is spoiled, so only its use is refused. If that
  * shows only after some paths have passed, its place is barred and the proof repeated.
  */
-#include "verifier/heap.h"
+#include "verifier/managed/heap.h"
 
 enum { CALLBACK_DATA = 3 };
 

@@ -1,6 +1,6 @@
 /* Calls of the heap's functions: their own kinds of argument and result. */
 #include "bytecode/abi/externs.h"
-#include "verifier/heap.h"
+#include "verifier/managed/heap.h"
 
 enum { FREE_WORDS = 64 };
 

@@ -2,7 +2,7 @@
  * Arithmetic on scalars. Known bits and ranges are computed apart, each by one
  * function for both widths, and normalizing then combines them.
  */
-#include "verifier/scalar.h"
+#include "verifier/domain/scalar.h"
 
 #include "bytecode/semantics.h"
 

@@ -3,8 +3,8 @@
  * that wait for it, so outside loops every instruction is visited once a state.
  * A call runs its callee to the end, in a frame of its own, before going on.
  */
-#include "verifier/heap.h"
-#include "verifier/sleep.h"
+#include "verifier/managed/heap.h"
+#include "verifier/managed/sleep.h"
 
 /* Past this, the loops of a shared frame start afresh at each call: it costs time, not memory. */
 enum { KEPT_STATE_BYTES = MAX_STATE_BYTES / 8 };

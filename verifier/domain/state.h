@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "verifier/value.h"
+#include "verifier/domain/value.h"
 
 enum {
 	SLOT_SIZE = 8,

@@ -2,7 +2,7 @@
  * Fourier-Motzkin elimination, on rows that have two bounds. Every row that is
  * made follows from two others, so leaving one out only loosens the answer.
  */
-#include "verifier/linear.h"
+#include "verifier/relations/linear.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "verifier/linear.h"
+#include "verifier/relations/linear.h"
 #include "verifier/proof.h"
 
 struct premise {

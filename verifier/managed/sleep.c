@@ -5,11 +5,11 @@
  * and the collector rewrites references, so a place that holds either on one path may
  * hold nothing else but 0 on another. If it does it is barred, as in roots.c.
  */
-#include "verifier/sleep.h"
+#include "verifier/managed/sleep.h"
 
 #include "bytecode/abi/externs.h"
 #include "bytecode/abi/map_kinds.h"
-#include "verifier/heap.h"
+#include "verifier/managed/heap.h"
 
 /* By frame, the places that on some path hold... */
 struct sleep_survey {

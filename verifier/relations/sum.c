@@ -5,7 +5,7 @@
  * an index that is below one of them. So a state remembers the gaps of a few
  * sums of symbols, and they outlive the values that were compared.
  */
-#include "verifier/premise.h"
+#include "verifier/relations/premise.h"
 
 /* After so many rounds of widening, a sum that has not settled is lost. */
 enum { GROWING_ROUNDS = 3 };

@@ -1,7 +1,7 @@
 /* What loads, stores and atomics do to a state, once check_access() has let them through. */
 #include <string.h>
 
-#include "verifier/heap.h"
+#include "verifier/managed/heap.h"
 
 enum { MAX_METADATA = UINT16_MAX }; /* all of a packet's head room */
 

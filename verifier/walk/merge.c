@@ -5,7 +5,7 @@
  * in a merge if they are linked alike on both sides. All constants are linked
  * to one another, which is how two cursors that one loop moves become linked.
  */
-#include "verifier/premise.h"
+#include "verifier/relations/premise.h"
 
 #define NULL_OBJECT UINT32_MAX
 

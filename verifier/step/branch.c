@@ -5,7 +5,7 @@
  */
 #include <string.h>
 
-#include "verifier/premise.h"
+#include "verifier/relations/premise.h"
 
 enum test { TEST_NOTHING, TEST_VALUES, TEST_NULL, TEST_IDENTITY };
 

@@ -1,5 +1,5 @@
 /* Recording premises, and drawing on them. A symbol stands for one signed 64-bit number. */
-#include "verifier/premise.h"
+#include "verifier/relations/premise.h"
 
 #include <string.h>
 

@@ -4,9 +4,9 @@
 #include "bytecode/abi/externs.h"
 #include "bytecode/abi/host_helpers.h"
 #include "bytecode/abi/map_kinds.h"
-#include "verifier/heap.h"
-#include "verifier/premise.h"
-#include "verifier/sleep.h"
+#include "verifier/managed/heap.h"
+#include "verifier/relations/premise.h"
+#include "verifier/managed/sleep.h"
 
 enum { MAX_RESERVATION_BYTES = 1 << 30 };
 

@@ -17,8 +17,8 @@
 
 #include <string.h>
 
-#include "verifier/bounds.h"
-#include "verifier/scalar.h"
+#include "verifier/domain/bounds.h"
+#include "verifier/domain/scalar.h"
 
 enum value_kind {
 	VALUE_NUMBER,

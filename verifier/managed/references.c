@@ -2,7 +2,7 @@
  * Reference slots, in objects and in maps' values. A slot is only ever loaded and
  * stored whole, so no number becomes a reference and no reference a number.
  */
-#include "verifier/heap.h"
+#include "verifier/managed/heap.h"
 
 static const ref_layout *refs_of(const struct proof *proof, const struct value *pointer)
 {

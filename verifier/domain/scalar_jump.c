@@ -1,5 +1,5 @@
 /* What taking one direction of a conditional jump says about two scalars. */
-#include "verifier/scalar.h"
+#include "verifier/domain/scalar.h"
 
 struct relation relation_of(enum jmp_op op, unsigned bits, bool taken)
 {

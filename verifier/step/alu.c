@@ -3,7 +3,7 @@
  * pointer gives a spoiled value, and only a use of that is an error.
  */
 #include "bytecode/semantics.h"
-#include "verifier/premise.h"
+#include "verifier/relations/premise.h"
 
 static u32 blamed_loop(const struct value *a, const struct value *b)
 {

@@ -1,8 +1,8 @@
 /* The one check that every load, store and helper's buffer passes, and the facts that it leaves. */
 #include "bytecode/abi/externs.h"
 #include "bytecode/abi/map_kinds.h"
-#include "verifier/heap.h"
-#include "verifier/premise.h"
+#include "verifier/managed/heap.h"
+#include "verifier/relations/premise.h"
 
 enum { LOCK_SIZE = 4 };
 

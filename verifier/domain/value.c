@@ -1,5 +1,5 @@
 /* The arithmetic of gaps and links. */
-#include "verifier/value.h"
+#include "verifier/domain/value.h"
 
 static struct bounds implied_gap(const struct scalar *scalar, struct length length)
 {

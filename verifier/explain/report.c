@@ -7,7 +7,7 @@
 
 #include "base/characters.h"
 #include "base/error.h"
-#include "verifier/refusal.h"
+#include "verifier/explain/refusal.h"
 
 enum { NAME_SIZE = 160, SOURCE_SIZE = 160, SHORT_SOURCE = 72, SHOWN_CALLS = 4 };
 

@@ -1,5 +1,5 @@
 /* The lattice of scalars, and how each of a scalar's five parts sharpens the others. */
-#include "verifier/scalar.h"
+#include "verifier/domain/scalar.h"
 
 struct interval {
 	u64 min, max; /* empty if min > max */
