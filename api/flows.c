@@ -1,5 +1,5 @@
 /* What a host does for flow programs. */
-#include "runtime/flows.h"
+#include "runtime/flows/flows.h"
 
 #include "api/handle.h"
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "engine/operations.h"
-#include "runtime/flows.h"
+#include "runtime/flows/flows.h"
 #include "runtime/interp.h"
 
 static struct tail_target flow_program(const struct engine *engine)

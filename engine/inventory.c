@@ -6,8 +6,8 @@
 #include "bytecode/btf.h"
 #include "bytecode/abi/map_kinds.h"
 #include "engine/operations.h"
-#include "runtime/flows.h"
-#include "runtime/map_impl.h"
+#include "runtime/flows/flows.h"
+#include "runtime/maps/impl.h"
 
 struct survey {
 	const struct call *call;

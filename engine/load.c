@@ -12,7 +12,7 @@
 #include "bytecode/abi/host_helpers.h"
 #include "engine/operations.h"
 #include "engine/prove.h"
-#include "runtime/flows.h"
+#include "runtime/flows/flows.h"
 #include "runtime/interp.h"
 
 #if (defined(__x86_64__) && defined(CONFIG_JIT_X86_64)) || \

@@ -7,7 +7,7 @@
  * A shared frame that may collect is never inlined, so a call has just one map to hold.
  */
 #include "jit/build.h"
-#include "runtime/root_chain.h"
+#include "runtime/heap/root_chain.h"
 
 #define HELD_MEMBER(member) offsetof(struct held_roots, member), sizeof(void *)
 

@@ -1,12 +1,12 @@
 /*
  * Flow programs in the builder. All frames are inlined, so at any depth a sleep stores
  * the live variables and leaves, and the entry branches on the frozen object's class to
- * just after that call, where they are loaded again. runtime/flows.h has the contract.
+ * just after that call, where they are loaded again. runtime/flows/flows.h has the contract.
  */
 #include "base/bitset.h"
 #include "bytecode/abi/externs.h"
 #include "jit/build.h"
-#include "runtime/flows.h"
+#include "runtime/flows/flows.h"
 
 #define FLOWS_MEMBER(member) MEMBER(struct flows, member)
 #define HEADER_MEMBER(member) \

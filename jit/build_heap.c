@@ -7,7 +7,7 @@
  */
 #include "bytecode/abi/externs.h"
 #include "jit/build.h"
-#include "runtime/root_chain.h"
+#include "runtime/heap/root_chain.h"
 
 enum { MAX_INLINE_OBJECT = 256 };
 

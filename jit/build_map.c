@@ -3,7 +3,7 @@
  * stay in registers, and a hit and a miss each go their own way afterwards.
  */
 #include "jit/build.h"
-#include "runtime/map_hash.h"
+#include "runtime/maps/hash.h"
 
 /* An IPv6 flow's tuple. A longer key would not fit the registers anyway. */
 enum { MAX_INLINED_KEY = 40, MAX_KEY_WORDS = MAX_INLINED_KEY / HASH_WORD };

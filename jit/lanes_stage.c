@@ -10,7 +10,7 @@
  * Four lanes stay in one stage: there the rows would add a fifth to the instructions.
  */
 #include "jit/lanes.h"
-#include "runtime/map_hash.h"
+#include "runtime/maps/hash.h"
 
 /* A shorter stage would not pay for its loop and its rows. */
 enum { MIN_STAGE_NODES = 20, MAX_STAGES = 12 };

@@ -1,5 +1,5 @@
 #include "bytecode/abi/host_helpers.h"
-#include "runtime/helpers.h"
+#include "runtime/helpers/helpers.h"
 
 /* The verifier has bounded the sum of the buffers' sizes. */
 static u64 call_host(struct run *run, u32 index, const u64 args[ARG_COUNT])

@@ -10,8 +10,8 @@
 #include "base/bitset.h"
 #include "bytecode/abi/context.h"
 #include "bytecode/semantics.h"
-#include "runtime/flows.h"
-#include "runtime/root_chain.h"
+#include "runtime/flows/flows.h"
+#include "runtime/heap/root_chain.h"
 #include "runtime/trace.h"
 
 /* One chain of calls. A tail call starts another. */

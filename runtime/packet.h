@@ -9,7 +9,7 @@
 #include <arpa/inet.h>
 #include <linux/if_ether.h>
 
-#include "runtime/helpers.h"
+#include "runtime/helpers/helpers.h"
 
 enum {
 	ETHERTYPE_OFFSET = 2 * ETH_ALEN,

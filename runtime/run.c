@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "bytecode/abi/map_kinds.h"
-#include "runtime/flows.h"
+#include "runtime/flows/flows.h"
 
 enum {
 	MAX_ROUTES = 1 << 20,

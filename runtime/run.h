@@ -15,9 +15,9 @@
 
 #include "kelp_tables.h"
 #include "runtime/events.h"
-#include "runtime/heap.h"
+#include "runtime/heap/heap.h"
 #include "runtime/host_call.h"
-#include "runtime/map.h"
+#include "runtime/maps/map.h"
 #include "verifier/facts.h"
 
 enum {

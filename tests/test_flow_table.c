@@ -1,5 +1,5 @@
 /* Flow keys on damaged frames, the hash for sharding, and the table against a plain model. */
-#include "runtime/flow_table.h"
+#include "runtime/flows/table.h"
 #include "tests/support/guard.h"
 #include "tests/support/random.h"
 #include "tests/support/segments.h"

@@ -1,5 +1,5 @@
 /* Classes as the loader reads them, and the heap's checker. */
-#include "runtime/heap.h"
+#include "runtime/heap/heap.h"
 #include "tests/support/command.h"
 #include "tests/support/load.h"
 #include "tests/support/test.h"

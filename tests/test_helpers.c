@@ -7,7 +7,7 @@
 #include <linux/if_packet.h>
 #include <linux/pkt_cls.h>
 
-#include "runtime/helpers.h"
+#include "runtime/helpers/helpers.h"
 #include "tests/support/rig.h"
 #include "tests/support/test.h"
 

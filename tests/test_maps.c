@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 #include "bytecode/abi/map_kinds.h"
-#include "runtime/pool.h"
+#include "runtime/maps/pool.h"
 #include "tests/support/rig.h"
 #include "tests/support/test.h"
 

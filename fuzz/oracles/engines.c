@@ -5,7 +5,7 @@
 #include "fuzz/oracles/contents.h"
 #include "fuzz/oracles/soundness.h"
 #include "fuzz/text.h"
-#include "runtime/flows.h"
+#include "runtime/flows/flows.h"
 
 /* Only some engines freeze frames, so that must not bring a heap to its limit. */
 enum { FLOW_HEAP_BYTES = 1 << 24 };

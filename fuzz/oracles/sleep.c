@@ -6,7 +6,7 @@
  * others do freeze, and each time the interpreter or the compiled code may be the one to thaw.
  */
 #include "fuzz/oracles/oracles.h"
-#include "runtime/flows.h"
+#include "runtime/flows/flows.h"
 #include "runtime/interp.h"
 
 enum { ENDING_VERDICTS = 16 }; /* one in so many is answered with NULL */

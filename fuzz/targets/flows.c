@@ -11,7 +11,7 @@
 #include "fuzz/finding.h"
 #include "fuzz/oracles/packets.h"
 #include "fuzz/targets/targets.h"
-#include "runtime/flow_key.h"
+#include "runtime/flows/key.h"
 
 enum { FRAME_CHOICES = 20 };
 

@@ -1,0 +1,124 @@
+/* The helpers for maps, tail calls, time and chance, and the table of all helpers. */
+#include "runtime/helpers/helpers.h"
+
+#include "runtime/heap/externs.h"
+#include "runtime/interp.h"
+
+enum { NS_PER_JIFFY = 1000000 };
+
+DEFINE_HELPER(map_lookup_elem, handle, key)
+{
+	struct map *map = as_pointer(handle);
+
+	return (uintptr_t)map->ops->lookup(map, as_pointer(key));
+}
+
+DEFINE_HELPER(map_lookup_percpu_elem, handle, key, cpu)
+{
+	return (u32)cpu ? 0 : helper_map_lookup_elem(handle, key, 0, 0, 0, run);
+}
+
+DEFINE_HELPER(map_update_elem, handle, key, value, flags)
+{
+	struct map *map = as_pointer(handle);
+	int err;
+
+	if (!map_flags_are_valid(map, flags))
+		return -EINVAL;
+	err = map->ops->update(map, as_pointer(key), as_pointer(value), flags);
+	if (err == -E2BIG || err == -ENOSPC || err == -ENOMEM)
+		MAP_COUNT(map, failed_updates);
+	return err;
+}
+
+DEFINE_HELPER(map_delete_elem, handle, key)
+{
+	struct map *map = as_pointer(handle);
+
+	return map->ops->remove(map, as_pointer(key));
+}
+
+DEFINE_HELPER(map_push_elem, handle, value, flags)
+{
+	return helper_map_update_elem(handle, 0, value, flags, 0, run);
+}
+
+DEFINE_HELPER(map_peek_elem, handle, value)
+{
+	struct map *map = as_pointer(handle);
+	const int err = map_host_lookup(map, NULL, as_pointer(value));
+
+	return err ? fail_to_fill(value, map->def->value_size, err) : 0;
+}
+
+DEFINE_HELPER(map_pop_elem, handle, value)
+{
+	const u64 err = helper_map_peek_elem(handle, value, 0, 0, 0, run);
+
+	return err ? err : helper_map_delete_elem(handle, 0, 0, 0, 0, run);
+}
+
+DEFINE_HELPER(tail_call, context, handle, index)
+{
+	struct map *map = as_pointer(handle);
+	const u32 key = index;
+	const struct map_link *link = map->ops->find(map, &key);
+	const struct tail_target *target;
+	u64 result;
+
+	if (!link || run->state.tail_calls == MAX_TAIL_CALLS) {
+		run->counters.missed_tail_calls++;
+		return -ENOENT;
+	}
+	run->state.tail_calls++;
+	target = link->target;
+	result = run->trace ? interp_tail_call(run, target) : target->call(run, target);
+	run->tail_called = true;
+	return result;
+}
+
+DEFINE_HELPER(jiffies64)
+{
+	return run->packet->time_ns / NS_PER_JIFFY;
+}
+
+/* SplitMix64, for which every seed is a good one. */
+DEFINE_HELPER(get_prandom_u32)
+{
+	u64 bits = run->random += 0x9e3779b97f4a7c15;
+
+	bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+	bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+	return (bits ^ bits >> 31) >> 32;
+}
+
+static DEFINE_HELPER(packet_time)
+{
+	return run->packet->time_ns;
+}
+
+static DEFINE_HELPER(zero)
+{
+	return 0;
+}
+
+#define AS_TABLE_ENTRY(name) [BPF_FUNC_##name] = helper_##name,
+#define AS_EXTERN_ENTRY(id, name, ...) [EXTERN_##id - EXTERN_NONE] = helper_kelp_##name,
+
+helper_fn *helper_function(const struct helper *helper)
+{
+	static helper_fn *const functions[__BPF_FUNC_MAX_ID] = { RUNTIME_HELPERS(AS_TABLE_ENTRY) };
+	static helper_fn *const externs[] = { EXTERNS(AS_EXTERN_ENTRY) };
+
+	if (helper->flags & HELPER_OF_HOST)
+		return host_helper_function(helper);
+	if (helper_is_extern(helper))
+		return externs[helper->id - EXTERN_NONE];
+	if (helper == helper_with_pointers(BPF_FUNC_trace_printk))
+		return helper_trace_printk_pointers;
+	if (helper == helper_with_pointers(BPF_FUNC_trace_vprintk))
+		return helper_trace_vprintk_pointers;
+	if (helper->flags & HELPER_GIVES_ZERO)
+		return helper_zero;
+	return helper->flags & HELPER_PACKET_TIME ? helper_packet_time : functions[helper->id];
+}

@@ -1,0 +1,185 @@
+/* bpf_trace_printk and bpf_trace_vprintk, whose text becomes an event. */
+#include <inttypes.h>
+
+#include "bytecode/abi/format.h"
+#include "runtime/helpers/helpers.h"
+
+enum { MAX_FIELD = 48 }; /* an IPv6 address is the longest */
+
+/* Besides these, each byte that an argument gives or the message keeps costs one unit. */
+enum { CALL_FUEL = 16, FORMAT_BYTE_FUEL = 2, ARGUMENT_FUEL = 32 };
+
+struct message {
+	char text[MAX_MESSAGE];
+	u32 length; /* as if nothing were cut */
+	u64 fuel;
+};
+
+static void put(struct message *message, char c, u32 count)
+{
+	if (message->length < MAX_MESSAGE)
+		memset(message->text + message->length, c,
+		       MIN(count, MAX_MESSAGE - message->length));
+	message->length += count;
+}
+
+/* Zeros that pad a number go after its @sign. */
+static void put_field(struct message *message, const struct format_piece *piece, char sign,
+		      const char *text, u32 length)
+{
+	const u32 size = length + !!sign, padding = piece->width > size ? piece->width - size : 0;
+	const bool is_number = piece->kind >= PIECE_SIGNED && piece->kind <= PIECE_POINTER;
+	const bool has_zeros = is_number && piece->pads_with_zeros && !piece->pads_right;
+
+	put(message, ' ', piece->pads_right || has_zeros ? 0 : padding);
+	put(message, sign, !!sign);
+	put(message, '0', has_zeros ? padding : 0);
+	for (u32 i = 0; i < length; i++)
+		put(message, text[i], 1);
+	message->fuel += ARGUMENT_FUEL + length;
+	put(message, ' ', piece->pads_right ? padding : 0);
+}
+
+static void put_number(struct message *message, const struct format_piece *piece, u64 value)
+{
+	char text[MAX_FIELD], sign = 0;
+
+	if (piece->kind == PIECE_SIGNED) {
+		const s64 number = piece->is_wide ? (s64)value : (s32)value;
+
+		sign = (char)(number < 0 ? '-' : piece->sign);
+		value = number < 0 ? -(u64)number : (u64)number;
+	} else if (!piece->is_wide && piece->kind < PIECE_POINTER) {
+		value = (u32)value;
+	}
+	if (piece->kind == PIECE_POINTER)
+		snprintf(text, sizeof(text), piece->width ? "%" PRIx64 : "%016" PRIx64, value);
+	else if (piece->kind == PIECE_SYMBOL)
+		snprintf(text, sizeof(text), "0x%" PRIx64, value);
+	else if (piece->kind == PIECE_HEX)
+		snprintf(text, sizeof(text), piece->letter == 'X' ? "%" PRIX64 : "%" PRIx64, value);
+	else
+		snprintf(text, sizeof(text), "%" PRIu64, value);
+	put_field(message, piece, sign, text, strlen(text));
+}
+
+/* With a lower-case letter, IPv4 keeps its leading zeros and IPv6 loses its colons. */
+static void put_address(struct message *message, const struct format_piece *piece, const u8 *bytes)
+{
+	const bool is_plain = piece->letter == 'I';
+	char text[MAX_FIELD];
+	u32 length = 0;
+
+	if (piece->kind == PIECE_IPV4)
+		length = snprintf(text, sizeof(text),
+				  is_plain ? "%u.%u.%u.%u" : "%03u.%03u.%03u.%03u", bytes[0],
+				  bytes[1], bytes[2], bytes[3]);
+	for (u32 i = 0; piece->kind == PIECE_IPV6 && i < 16; i += 2)
+		length += snprintf(text + length, sizeof(text) - length, "%s%02x%02x",
+				   i && is_plain ? ":" : "", bytes[i], bytes[i + 1]);
+	put_field(message, piece, 0, text, length);
+}
+
+/* An address that the verifier has not vouched for reads as zeros, as a bad one does in Linux. */
+static void put_argument(struct message *message, const struct format_piece *piece, u64 value,
+			 const u16 *string_limit)
+{
+	static const char unreadable[16];
+	const char *target = string_limit && value ? as_pointer(value) : unreadable;
+	const char character = (char)value;
+
+	if (piece->kind == PIECE_STRING)
+		put_field(message, piece, 0, target,
+			  strnlen(target, string_limit ? *string_limit : 0));
+	else if (piece->kind == PIECE_IPV4 || piece->kind == PIECE_IPV6)
+		put_address(message, piece, (const u8 *)target);
+	else if (piece->kind == PIECE_CHARACTER)
+		put_field(message, piece, 0, &character, 1);
+	else
+		put_number(message, piece, value);
+}
+
+struct arguments {
+	const u8 *values; /* 8 bytes each */
+	u32 count;
+	const u16 *string_limits; /* NULL unless pointers may be followed */
+};
+
+static void put_next(struct message *message, const struct format_piece *piece,
+		     const struct arguments *arguments, size_t index)
+{
+	put_argument(message, piece, load_u64(arguments->values + 8 * index),
+		     arguments->string_limits ? &arguments->string_limits[index] : NULL);
+}
+
+/* Steps *@format past what it has read. False if that was invalid. */
+static bool compose(struct message *message, const char **format, const struct arguments *arguments)
+{
+	for (size_t used = 0; **format;) {
+		const struct format_piece piece = format_next(format);
+
+		if (piece.kind == PIECE_TEXT)
+			put(message, piece.letter, 1);
+		else if (piece.kind == PIECE_INVALID || used == arguments->count)
+			return false;
+		else
+			put_next(message, &piece, arguments, used++);
+	}
+	return true;
+}
+
+static int print(struct run *run, const char *format, u32 format_size, struct arguments arguments)
+{
+	const char *rest = format;
+	struct message message;
+	struct event *event;
+	bool is_valid;
+	u32 size;
+
+	if (!arguments.string_limits && !memchr(format, 0, format_size))
+		return -EINVAL;
+	message.length = 0;
+	message.fuel = CALL_FUEL;
+	is_valid = compose(&message, &rest, &arguments);
+	size = MIN(message.length, MAX_MESSAGE);
+	run_charge(run, message.fuel + (u64)(rest - format) * FORMAT_BYTE_FUEL + size);
+	if (!is_valid)
+		return -EINVAL;
+	event = run_emit(run, EVENT_PRINT, NULL, size);
+	if (event)
+		memcpy(event->data, message.text, size);
+	return (int)message.length;
+}
+
+static int print_list(struct run *run, u64 format, u32 format_size, const void *list, u32 size,
+		      const u16 *string_limits)
+{
+	if (size % 8 || size > 8 * MAX_PRINTED)
+		return -EINVAL;
+	return print(run, as_pointer(format), format_size,
+		     (struct arguments){ list, size / 8, string_limits });
+}
+
+DEFINE_HELPER(trace_printk, format, format_size, first, second, third)
+{
+	const u64 values[] = { first, second, third };
+
+	return print_list(run, format, format_size, values, sizeof(values), NULL);
+}
+
+DEFINE_HELPER(trace_printk_pointers, format, string_limits, first, second, third)
+{
+	const u64 values[] = { first, second, third };
+
+	return print_list(run, format, 0, values, sizeof(values), as_pointer(string_limits));
+}
+
+DEFINE_HELPER(trace_vprintk, format, format_size, list, size)
+{
+	return print_list(run, format, format_size, as_pointer(list), size, NULL);
+}
+
+DEFINE_HELPER(trace_vprintk_pointers, format, string_limits, list, size)
+{
+	return print_list(run, format, 0, as_pointer(list), size, as_pointer(string_limits));
+}

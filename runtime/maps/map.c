@@ -1,0 +1,221 @@
+/* Making a map of any kind, and the host's operations on it. */
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "bytecode/abi/map_kinds.h"
+#include "runtime/maps/impl.h"
+
+static const struct map_class *class_of(u32 kind)
+{
+	switch (kind) {
+	case BPF_MAP_TYPE_ARRAY:
+	case BPF_MAP_TYPE_PERCPU_ARRAY:
+		return &array_class;
+	case BPF_MAP_TYPE_HASH:
+	case BPF_MAP_TYPE_PERCPU_HASH:
+	case BPF_MAP_TYPE_LRU_HASH:
+	case BPF_MAP_TYPE_LRU_PERCPU_HASH:
+	case BPF_MAP_TYPE_HASH_OF_MAPS:
+	case BPF_MAP_TYPE_DEVMAP_HASH:
+		return &hash_class;
+	case BPF_MAP_TYPE_LPM_TRIE:
+		return &lpm_class;
+	case BPF_MAP_TYPE_QUEUE:
+	case BPF_MAP_TYPE_STACK:
+		return &queue_class;
+	case BPF_MAP_TYPE_RINGBUF:
+	case BPF_MAP_TYPE_PERF_EVENT_ARRAY:
+		return &ring_class;
+	default:
+		return &slots_class;
+	}
+}
+
+static bool holds_links(const struct map_def *def)
+{
+	return def->kind == BPF_MAP_TYPE_PROG_ARRAY || map_kind(def->kind)->content == CONTENT_MAP;
+}
+
+/* One block holds the class's structure, then the definition, then the name. */
+static struct map *allocate(size_t size, const struct map_def *def)
+{
+	const size_t name_size = strlen(def->name) + 1;
+	u8 *block = calloc(1, size + sizeof(*def) + name_size);
+	struct map_def *copy;
+
+	if (!block)
+		return NULL;
+	copy = (struct map_def *)(block + size);
+	*copy = *def;
+	copy->name = memcpy(copy + 1, def->name, name_size);
+	((struct map *)block)->def = copy;
+	return (struct map *)block;
+}
+
+int map_create(struct run *run, const struct map_def *def, struct map **created,
+	       struct kelp_error *error)
+{
+	const struct map_class *class = class_of(def->kind);
+	const struct map shape = {
+		.def = def,
+		.stored_size = holds_links(def) ? sizeof(struct map_link) : def->value_size,
+	};
+	const u64 size = class->footprint(&shape) + class->size;
+	struct map *map;
+
+	if (size > run->map_memory_left)
+		return error_limit(
+			error,
+			"map '%s' can grow to %llu MB, which takes the maps past their limit of %d MB",
+			def->name, (unsigned long long)ALIGN_UP(size, BIT(20)) >> 20,
+			CONFIG_MAP_MEMORY_MB);
+	map = allocate(class->size, def);
+	if (!map)
+		return error_no_memory(error);
+	map->stored_size = shape.stored_size;
+	map->run = run;
+	if (class->init(map)) {
+		map_destroy(map);
+		return error_no_space(error, "map '%s'", def->name);
+	}
+	run->map_memory_left -= size;
+	*created = map;
+	return 0;
+}
+
+void map_destroy(struct map *map)
+{
+	if (map)
+		map->ops->release(map);
+	free(map);
+}
+
+void *map_lookup_inner(struct map *map, const void *key)
+{
+	const struct map_link *link = map->ops->find(map, key);
+
+	return link ? link->target : NULL;
+}
+
+u64 map_walk_next(struct map *map, struct map_walk *walk)
+{
+	map->is_walked = true;
+	return map->ops->next(map, walk);
+}
+
+static void copy_out(const struct map *map, void *value, const void *stored)
+{
+	if (holds_links(map->def))
+		stored = &((const struct map_link *)stored)->number;
+	memcpy(value, stored, map->def->value_size);
+	if (map->area)
+		map_export(map, value, 0, map->def->value_size);
+}
+
+int map_host_lookup(struct map *map, const void *key, void *value)
+{
+	const void *stored;
+
+	if (!map->ops->find)
+		return -KERNEL_ENOTSUPP;
+	stored = map->ops->find(map, key);
+	if (!stored)
+		return -ENOENT;
+	copy_out(map, value, stored);
+	return 0;
+}
+
+/* The verifier took the inner shape on trust, so nothing else may go into a slot. */
+static int resolve_map(const struct map *outer, struct map_link *link)
+{
+	const struct run *run = outer->run;
+	struct map *inner = link->number < run->map_count ? run->maps[link->number] : NULL;
+
+	if (!inner)
+		return -EBADF;
+	if (!outer->def->inner || !map_def_fits(inner->def, outer->def->inner))
+		return -EINVAL;
+	link->target = inner;
+	return 0;
+}
+
+static int resolve_program(const struct run *run, struct map_link *link, struct kelp_error *error)
+{
+	const struct tail_target *target = NULL;
+	int err;
+
+	if (link->number >= run->object->entries.count || !run->options.resolve)
+		return -EBADF;
+	err = run->options.resolve(run->options.owner, link->number, &target, error);
+	link->target = (void *)target;
+	return err;
+}
+
+int map_set_link(struct map *map, const void *key, u32 number, u64 flags, struct kelp_error *error)
+{
+	struct map_link link = { .number = number };
+	const int err = map->def->kind == BPF_MAP_TYPE_PROG_ARRAY ?
+				resolve_program(map->run, &link, error) :
+				resolve_map(map, &link);
+
+	return err ? err : map->ops->update(map, key, &link, flags);
+}
+
+static int check_writable(const struct map *map)
+{
+	if (!map->ops->update)
+		return -KERNEL_ENOTSUPP;
+	return map->def->is_constant ? -EPERM : 0;
+}
+
+/* A host must not forge a reference. */
+static int update_with_nil(struct map *map, const void *key, const void *value, u64 flags)
+{
+	const u32 size = map->def->value_size;
+	u8 *copy = malloc(size);
+	int err;
+
+	if (!copy)
+		return -ENOMEM;
+	refs_clear(&map->def->refs, memcpy(copy, value, size), 0, size);
+	err = map->ops->update(map, key, copy, flags);
+	free(copy);
+	return err;
+}
+
+int map_host_update(struct map *map, const void *key, const void *value, u64 flags)
+{
+	const int err = check_writable(map);
+
+	if (err)
+		return err;
+	if (!map_flags_are_valid(map, flags))
+		return -EINVAL;
+	if (map->def->kind == BPF_MAP_TYPE_DEVMAP_HASH && !load_u32(value))
+		return -EINVAL;
+	if (holds_links(map->def))
+		return map_set_link(map, key, load_u32(value), flags, NULL);
+	if (map->area)
+		return update_with_nil(map, key, value, flags);
+	return map->ops->update(map, key, value, flags);
+}
+
+int map_host_delete(struct map *map, const void *key)
+{
+	const int err = check_writable(map);
+
+	return err ? err : map->ops->remove(map, key);
+}
+
+int map_host_next(struct map *map, u64 *cursor, void *key, void *value)
+{
+	struct map_walk walk = { .position = *cursor };
+
+	if (!map->ops->next || !map->ops->next(map, &walk))
+		return -ENOENT;
+	*cursor = walk.position;
+	if (map->def->key_size)
+		memcpy(key, walk.key, map->def->key_size);
+	copy_out(map, value, walk.value);
+	return 0;
+}

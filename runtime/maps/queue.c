@@ -1,0 +1,103 @@
+/* Queues and stacks, on a circular array. They have no keys: find peeks and remove pops. */
+#include "runtime/maps/impl.h"
+
+struct queue {
+	struct map map;
+	struct extent items;
+	u32 oldest, count;
+};
+
+static u64 queue_footprint(const struct map *map)
+{
+	return (u64)map->stored_size * map->def->max_entries;
+}
+
+/* The place of the item that has @age older ones before it. */
+static size_t offset_of(const struct queue *queue, u32 age)
+{
+	const size_t index = (queue->oldest + age) % queue->map.def->max_entries;
+
+	return index * queue->map.stored_size;
+}
+
+static u8 *item(const struct queue *queue, u32 age)
+{
+	return queue->items.base + offset_of(queue, age);
+}
+
+static void drop_oldest(struct queue *queue)
+{
+	queue->count--;
+	/* Starting over keeps a queue that drains from touching all of its memory. */
+	queue->oldest = queue->count ? (queue->oldest + 1) % queue->map.def->max_entries : 0;
+}
+
+static void *queue_peek(struct map *map, const void *key UNUSED)
+{
+	const struct queue *queue = (struct queue *)map;
+
+	if (!queue->count)
+		return NULL;
+	return item(queue, map->def->kind == BPF_MAP_TYPE_STACK ? queue->count - 1 : 0);
+}
+
+static int queue_push(struct map *map, const void *key UNUSED, const void *stored, u64 flags)
+{
+	struct queue *queue = (struct queue *)map;
+	size_t offset;
+
+	if (flags != BPF_ANY && flags != BPF_EXIST)
+		return -EINVAL;
+	if (queue->count == map->def->max_entries) {
+		if (flags != BPF_EXIST)
+			return -E2BIG;
+		drop_oldest(queue);
+		MAP_COUNT(map, evictions);
+	}
+	offset = offset_of(queue, queue->count);
+	if (extent_reach(&queue->items, offset + map->stored_size))
+		return -ENOMEM;
+	queue->count++;
+	map_store(map, queue->items.base + offset, stored);
+	return 0;
+}
+
+static int queue_pop(struct map *map, const void *key UNUSED)
+{
+	struct queue *queue = (struct queue *)map;
+
+	if (!queue->count)
+		return -ENOENT;
+	if (map->def->kind == BPF_MAP_TYPE_STACK)
+		queue->count--;
+	else
+		drop_oldest(queue);
+	return 0;
+}
+
+static bool queue_next(struct map *map, struct map_walk *walk)
+{
+	const struct queue *queue = (struct queue *)map;
+
+	if (!walk_next_index(walk, queue->count))
+		return false;
+	walk->value = item(queue, load_u32(walk->key));
+	return true;
+}
+
+static void queue_release(struct map *map)
+{
+	extent_close(&((struct queue *)map)->items);
+}
+
+static int queue_init(struct map *map)
+{
+	static const struct map_ops ops = { queue_peek, queue_peek, queue_push,
+					    queue_pop,	queue_next, queue_release };
+	struct queue *queue = (struct queue *)map;
+
+	map->ops = &ops;
+	return extent_open(&queue->items, 0, queue_footprint(map));
+}
+
+const struct map_class queue_class = { sizeof(struct queue), queue_footprint, queue_init };

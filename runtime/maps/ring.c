@@ -1,0 +1,80 @@
+/*
+ * Ring buffers and perf event arrays, which have no elements: their records go
+ * to the run's event queue.
+ *
+ * A ring has a reader that keeps up, so it is empty when each packet starts, and
+ * results cannot depend on how a host batches or drains. Its memory holds only
+ * the reserved bytes; a record's header is counted but never stored.
+ */
+#include "runtime/maps/impl.h"
+
+struct ring {
+	struct map map;
+	struct extent bytes;
+	u64 packet;		/* the last that used the ring */
+	u64 produced, consumed; /* the kernel's two positions */
+};
+
+static u64 ring_footprint(const struct map *map)
+{
+	return map->def->kind == BPF_MAP_TYPE_RINGBUF ? map->def->max_entries : 0;
+}
+
+static struct ring *current_ring(struct map *map)
+{
+	struct ring *ring = (struct ring *)map;
+	const u64 packet = run_turn(map->run);
+
+	if (ring->packet != packet) {
+		ring->packet = packet;
+		ring->consumed = ring->produced;
+	}
+	return ring;
+}
+
+u8 *ring_claim(struct map *map, u64 size)
+{
+	struct ring *ring = current_ring(map);
+	const u64 used = ring->produced - ring->consumed;
+	const u64 record = ALIGN_UP(size + BPF_RINGBUF_HDR_SZ, 8);
+
+	if (size >= map->def->max_entries || used + record >= map->def->max_entries ||
+	    extent_reach(&ring->bytes, used + record))
+		return NULL;
+	ring->produced += record;
+	return memset(ring->bytes.base + used, 0, size);
+}
+
+u64 ring_query(struct map *map, u64 question)
+{
+	const struct ring *ring = current_ring(map);
+
+	switch (question) {
+	case BPF_RB_AVAIL_DATA:
+		return ring->produced - ring->consumed;
+	case BPF_RB_RING_SIZE:
+		return map->def->max_entries;
+	case BPF_RB_CONS_POS:
+		return ring->consumed;
+	case BPF_RB_PROD_POS:
+		return ring->produced;
+	default:
+		return 0;
+	}
+}
+
+static void ring_release(struct map *map)
+{
+	extent_close(&((struct ring *)map)->bytes);
+}
+
+static int ring_init(struct map *map)
+{
+	static const struct map_ops ops = { .release = ring_release };
+	struct ring *ring = (struct ring *)map;
+
+	map->ops = &ops;
+	return ring_footprint(map) ? extent_open(&ring->bytes, 0, ring_footprint(map)) : 0;
+}
+
+const struct map_class ring_class = { sizeof(struct ring), ring_footprint, ring_init };

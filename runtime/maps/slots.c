@@ -1,0 +1,105 @@
+/*
+ * Arrays whose elements may be absent. In the kernel they hold programs, maps,
+ * devices, CPUs, sockets or cgroups, and only the host changes them.
+ */
+#include "runtime/maps/impl.h"
+
+struct slot {
+	_Alignas(8) u8 stored[sizeof(struct map_link)];
+	bool is_filled;
+};
+
+struct slots {
+	struct map map;
+	struct slot *at;
+};
+
+static u64 slots_footprint(const struct map *map)
+{
+	return (u64)map->def->max_entries * sizeof(struct slot);
+}
+
+static struct slot *slot_at(struct map *map, const void *key)
+{
+	const u32 index = load_u32(key);
+
+	return index < map->def->max_entries ? &((struct slots *)map)->at[index] : NULL;
+}
+
+static void *slots_find(struct map *map, const void *key)
+{
+	struct slot *slot = slot_at(map, key);
+
+	return slot && slot->is_filled ? slot->stored : NULL;
+}
+
+/* Devices, CPUs and sockets follow other conventions than the kernel's descriptor arrays. */
+static bool holds_ports(const struct map *map)
+{
+	const u32 kind = map->def->kind;
+
+	return kind == BPF_MAP_TYPE_DEVMAP || kind == BPF_MAP_TYPE_CPUMAP ||
+	       kind == BPF_MAP_TYPE_XSKMAP;
+}
+
+static int slots_update(struct map *map, const void *key, const void *stored, u64 flags)
+{
+	struct slot *slot = slot_at(map, key);
+	const u32 kind = map->def->kind;
+
+	if (!holds_ports(map) && flags != BPF_ANY)
+		return -EINVAL;
+	if (!slot)
+		return -E2BIG;
+	if (kind == BPF_MAP_TYPE_XSKMAP && map_flags_allow(flags, slot->is_filled))
+		return map_flags_allow(flags, slot->is_filled);
+	if (kind != BPF_MAP_TYPE_XSKMAP && flags == BPF_NOEXIST)
+		return -EEXIST;
+	memcpy(slot->stored, stored, map->stored_size);
+	/* Interface 0, or a CPU's queue of size 0, empties the slot. */
+	slot->is_filled = !holds_ports(map) || kind == BPF_MAP_TYPE_XSKMAP || load_u32(stored);
+	return 0;
+}
+
+static int slots_remove(struct map *map, const void *key)
+{
+	struct slot *slot = slot_at(map, key);
+
+	if (!slot)
+		return holds_ports(map) ? -EINVAL : -E2BIG;
+	if (!slot->is_filled && !holds_ports(map))
+		return -ENOENT;
+	slot->is_filled = false;
+	return 0;
+}
+
+static bool slots_next(struct map *map, struct map_walk *walk)
+{
+	while (walk_next_index(walk, map->def->max_entries)) {
+		walk->value = slots_find(map, walk->key);
+		if (walk->value)
+			return true;
+	}
+	return false;
+}
+
+static void slots_release(struct map *map)
+{
+	pages_release(((struct slots *)map)->at, slots_footprint(map));
+}
+
+#define SLOTS_OPS(lookup) \
+	{ lookup, slots_find, slots_update, slots_remove, slots_next, slots_release }
+
+static int slots_init(struct map *map)
+{
+	static const struct map_ops plain = SLOTS_OPS(slots_find);
+	static const struct map_ops of_maps = SLOTS_OPS(map_lookup_inner);
+	struct slots *slots = (struct slots *)map;
+
+	map->ops = map->def->kind == BPF_MAP_TYPE_ARRAY_OF_MAPS ? &of_maps : &plain;
+	slots->at = pages_reserve(slots_footprint(map));
+	return slots->at ? 0 : -ENOMEM;
+}
+
+const struct map_class slots_class = { sizeof(struct slots), slots_footprint, slots_init };
