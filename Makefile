@@ -185,7 +185,7 @@ $(EXAMPLE_HOSTS): %: %.o $(O)/libkelp.so
 
 include tests/tests.mk bench/bench.mk fuzz/fuzz.mk scripts/lint.mk scripts/install.mk
 
-# `make jit/ir.o` builds one object.
+# `make jit/ir/ir.o` builds one object.
 $(patsubst %.c,%.o,$(C_SOURCES)): %.o: $(O)/%.o ;
 
 # O= may name any folder, so only what the build puts there is removed.

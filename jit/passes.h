@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "jit/ir.h"
+#include "jit/ir/ir.h"
 #include "jit/jit.h"
-#include "jit/target.h"
+#include "jit/backend/target.h"
 #include "runtime/run.h"
 
 /* One function of a verified program, and the run that it is compiled for. */

@@ -1,5 +1,5 @@
 /* What each pass makes of a small program, as the IR's text. Other tests check that it is right. */
-#include "jit/ir.h"
+#include "jit/ir/ir.h"
 #include "jit/jit.h"
 #include "tests/support/test.h"
 #include "verifier/verifier.h"

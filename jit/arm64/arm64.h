@@ -13,7 +13,7 @@
 #pragma once
 
 #include "jit/arm64/encode.h"
-#include "jit/target.h"
+#include "jit/backend/target.h"
 
 enum {
 	SCRATCH = X17,

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "jit/code.h"
+#include "jit/backend/code.h"
 
 enum a64_register { X16 = 16, X17, X18, X19, X28 = 28, FP, LR, SP, ZR = SP };
 

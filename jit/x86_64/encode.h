@@ -1,7 +1,7 @@
 /* x86-64 instructions by name. Tests decode every row of the table with Capstone. */
 #pragma once
 
-#include "jit/code.h"
+#include "jit/backend/code.h"
 
 enum x86_register {
 	RAX,

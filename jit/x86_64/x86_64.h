@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "jit/target.h"
+#include "jit/backend/target.h"
 #include "jit/x86_64/encode.h"
 
 enum {

@@ -1,6 +1,6 @@
 /*
  * Hash maps: a pool of elements under an open-addressed index. Compiled code
- * looks keys up by itself (jit/build_map.c), so it shares this layout and hash.
+ * looks keys up by itself (jit/build/map.c), so it shares this layout and hash.
  *
  * Only the index depends on the secret seed: walks and evictions go by the
  * pool's numbers. An LRU map evicts by the clock algorithm, with an element's

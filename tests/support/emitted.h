@@ -1,7 +1,7 @@
 /* A code buffer for tests of encoders, and what it comes to. */
 #pragma once
 
-#include "jit/code.h"
+#include "jit/backend/code.h"
 
 /* An empty buffer. It replaces the one before. */
 struct code *fresh_code(void);

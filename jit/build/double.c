@@ -1,0 +1,49 @@
+/*
+ * Doubles in the builder. The targets differ in the bits of a NaN and in converting
+ * what no integer holds, so those cases are settled here, as the runtime has them.
+ */
+#include "bytecode/abi/externs.h"
+#include "jit/build/build.h"
+
+#define INFINITY_BITS 0x7ff0000000000000ULL
+#define TWO_TO_THE_63 0x43e0000000000000ULL
+
+/* @yes if the magnitude of the double @x has bits above @bound, as a NaN's has; else @no. */
+static struct node *if_above(struct ir *ir, struct node *x, u64 bound, struct node *yes,
+			     struct node *no)
+{
+	struct node *unsigned_x = ir_with_const(ir, OP_SHL, TYPE_I64, x, 1);
+
+	return ir_select(ir, COMPARE64(COND_UGT, unsigned_x, ir_const(ir, bound << 1)), yes, no);
+}
+
+static struct node *saturate(struct ir *ir, struct node *x, struct node *converted)
+{
+	struct node *sign = ir_with_const(ir, OP_SAR, TYPE_I64, x, 63);
+	struct node *extreme = ir_with_const(ir, OP_XOR, TYPE_I64, sign, INT64_MAX);
+
+	return if_above(ir, x, INFINITY_BITS, ir_const(ir, 0),
+			if_above(ir, x, TWO_TO_THE_63 - 1, extreme, converted));
+}
+
+struct node *build_double(struct builder *b, const struct helper *helper)
+{
+	_Static_assert(OP_FTOI - OP_FADD == EXTERN_FTOI - EXTERN_FADD, "they stand in one order");
+	const enum op op = OP_FADD + (helper->id - EXTERN_FADD);
+	struct ir *ir = b->ir;
+	struct node *result = helper->args[1] == ARG_NONE ?
+				      ir_unary(ir, op, TYPE_I64, 0, b->vars[1]) :
+				      ir_binary(ir, op, TYPE_I64, b->vars[1], b->vars[2]);
+
+	switch (op) {
+	case OP_FLESS:
+	case OP_FEQUAL:
+		return ir_with_const(ir, OP_AND, TYPE_I64, result, 1);
+	case OP_ITOF:
+		return result;
+	case OP_FTOI:
+		return saturate(ir, b->vars[1], result);
+	default:
+		return if_above(ir, result, INFINITY_BITS, ir_const(ir, CANONICAL_NAN), result);
+	}
+}

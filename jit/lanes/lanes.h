@@ -1,0 +1,89 @@
+/*
+ * The lanes pass, shared by the lanes*.c files: a body without loops or effects
+ * is run on a group of packets at once, every path under a mask.
+ *
+ * Each 64-bit value becomes two vectors, and what nothing needs of them is
+ * removed afterwards. An operation that has no vector form gives OP_UNAVAILABLE,
+ * which rules lanes out only if it survives. Lanes whose mask is off compute
+ * nonsense, so loads clamp their own offsets and never rely on a mask.
+ */
+#pragma once
+
+#include "jit/build/batch.h"
+#include "jit/passes.h"
+
+enum {
+	MAX_LANES = 8,
+	WINDOW_BYTES =
+		HALF_BYTES, /* loaded from each packet at once; so no packet may be shorter */
+	WINDOW_WORDS = WINDOW_BYTES / 4,
+	TILE_PACKETS = 32,
+	ROW_BYTES = TILE_PACKETS * sizeof(u32), /* a lane for each packet of a tile */
+};
+
+struct wide {
+	struct node *low, *high;
+};
+
+/* Where a comparison holds: in the lanes of the mask, or in the others. */
+struct lane_test {
+	struct node *mask;
+	bool negated;
+};
+
+struct lanes {
+	struct ir *ir; /* the function being made */
+	const struct ir *body;
+	const struct subject *subject;
+	u32 count;
+	struct node *packets;	      /* the first descriptor */
+	struct wide *values;	      /* by the id of the body's node */
+	const struct node **defaults; /* likewise: the argument that a phi starts with */
+	struct window **windows;      /* likewise, for its loads */
+	struct node **block_masks; /* by the index of the body's block: the lanes that enter it */
+	struct node *leaving;	   /* the lanes that come to a rare block, and go no further */
+	struct node *verdicts;
+	struct node *hashes[MAX_SCOUTED_MAPS]; /* of a scout; 0 in lanes that look nothing up */
+	struct node *descriptor_words[2][WINDOW_WORDS];
+	struct node *data[MAX_LANES];
+	struct node *table;   /* being gathered from */
+	struct node *offsets; /* frame memory through which a vector reaches scalar registers */
+};
+
+static inline struct node *lanes_op(struct lanes *l, enum op op, struct node *a, struct node *b)
+{
+	return ir_binary(l->ir, op, TYPE_VECTOR, a, b);
+}
+
+static inline struct node *lanes_op_const(struct lanes *l, enum op op, struct node *a, u32 b)
+{
+	return ir_with_const(l->ir, op, TYPE_VECTOR, a, b);
+}
+
+/* lanes_mask.c: runs every path of the body at the cursor. */
+void lanes_flatten(struct lanes *l);
+
+/* lanes_value.c */
+
+struct wide lanes_unavailable(struct lanes *l);
+struct wide lanes_value(struct lanes *l, const struct node *node);
+struct wide lanes_compute(struct lanes *l, const struct node *node);
+struct lane_test lanes_compare(struct lanes *l, const struct node *node);
+struct node *lanes_blend_half(struct lanes *l, struct node *mask, struct node *yes,
+			      struct node *no);
+struct wide lanes_blend(struct lanes *l, struct node *mask, struct wide yes, struct wide no);
+
+/* Byte i of each lane's result is its byte bytes[i], or zero for a negative index. */
+struct node *lanes_shuffle(struct lanes *l, struct node *value, const s8 bytes[4]);
+
+/* lanes_load.c */
+
+/* Groups the body's loads into windows. */
+void lanes_plan_loads(struct lanes *l);
+struct wide lanes_load(struct lanes *l, const struct node *load);
+
+/* The 32 bits at @offset in each packet's descriptor. */
+struct node *lanes_descriptor_word(struct lanes *l, u32 offset);
+
+/* Goes to @yes if any lane of @mask is set, and otherwise carries on. */
+void lanes_goto_if_any(struct lanes *l, struct node *mask, struct block *yes);

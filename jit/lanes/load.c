@@ -1,0 +1,407 @@
+/*
+ * Loads in lanes.
+ *
+ * Loads from one base that lie close together share a *window*: 16 bytes from
+ * each packet, one *row* a packet, transposed into four vectors of words.
+ * Where a window overhangs a packet, the row is loaded from inside the packet
+ * and shifted into place, so every byte that the packet has is right and none
+ * outside it is touched. There are no gathers, which some processors run slowly.
+ *
+ * A table, whether an array map or a set's, is read in rows too, if the bits that
+ * its index may have cannot lead outside it.
+ */
+#include <stdlib.h>
+
+#include "base/bitset.h"
+#include "jit/lanes/lanes.h"
+
+/*
+ * The shortest frame that Ethernet delivers. On most links a test for packets below
+ * this is predictable, so windows that end here have a path without clamping.
+ */
+enum { USUAL_LENGTH = 60 };
+
+struct window {
+	const struct node *base;   /* in the body */
+	const struct block *block; /* that dominates all its loads */
+	s32 start;		   /* from the base */
+	u8 wanted;		   /* a bit for each word that a load needs */
+	bool in_table, is_loaded;
+	struct node *words[WINDOW_WORDS];
+};
+
+/* Row i holds packet i in its low half and, with eight lanes, packet i + 4 in its high half. */
+struct rows {
+	struct node *of[WINDOW_WORDS];
+};
+
+static struct node *plus(struct lanes *l, struct node *address, s64 bytes)
+{
+	return ir_with_const(l->ir, OP_ADD, TYPE_I64, address, (u64)bytes);
+}
+
+/* @address gives the 16 bytes of one packet. */
+static struct rows load_rows(struct lanes *l, struct node *(*address)(struct lanes *, u32, s32),
+			     s32 offset)
+{
+	struct rows rows = { 0 };
+
+	for (u32 lane = 0; lane < l->count; lane++)
+		rows.of[lane % WINDOW_WORDS] =
+			ir_row(l->ir, address(l, lane, offset), rows.of[lane % WINDOW_WORDS]);
+	return rows;
+}
+
+static struct node *in_descriptor(struct lanes *l, u32 lane, s32 offset)
+{
+	return plus(l, l->packets, (s64)lane * PACKET_STRIDE + offset);
+}
+
+static struct node *in_packet(struct lanes *l, u32 lane, s32 offset)
+{
+	return plus(l, l->data[lane], offset);
+}
+
+static void set_lane_offsets(struct lanes *l, struct node *offsets)
+{
+	if (!l->offsets)
+		l->offsets = ir_local(l->ir, MAX_LANES * 4);
+	ir_store(l->ir, l->offsets, 0, (u8)(l->count * 4), offsets);
+}
+
+static struct node *lane_offset(struct lanes *l, u32 lane)
+{
+	return ir_load(l->ir, l->offsets, (s64)lane * 4, 4, 0);
+}
+
+static struct node *at_lane_offset(struct lanes *l, u32 lane, s32 offset UNUSED)
+{
+	return ir_binary(l->ir, OP_ADD, TYPE_I64, l->data[lane], lane_offset(l, lane));
+}
+
+static struct node *in_table(struct lanes *l, u32 lane, s32 offset UNUSED)
+{
+	return ir_binary(l->ir, OP_ADD, TYPE_I64, l->table, lane_offset(l, lane));
+}
+
+static void transpose(struct lanes *l, struct rows rows, struct node *words[WINDOW_WORDS])
+{
+	for (int pair = 0; pair < WINDOW_WORDS; pair += 2) {
+		const enum op zip = pair ? OP_ZIP_HIGH32 : OP_ZIP_LOW32;
+		struct node *first = lanes_op(l, zip, rows.of[0], rows.of[1]);
+		struct node *second = lanes_op(l, zip, rows.of[2], rows.of[3]);
+
+		words[pair] = lanes_op(l, OP_ZIP_LOW64, first, second);
+		words[pair + 1] = lanes_op(l, OP_ZIP_HIGH64, first, second);
+	}
+}
+
+struct node *lanes_descriptor_word(struct lanes *l, u32 offset)
+{
+	struct node **words = l->descriptor_words[offset / WINDOW_BYTES];
+
+	if (!words[0])
+		transpose(l,
+			  load_rows(l, in_descriptor, (s32)(offset / WINDOW_BYTES * WINDOW_BYTES)),
+			  words);
+	return words[offset % WINDOW_BYTES / 4];
+}
+
+static struct node *lengths(struct lanes *l)
+{
+	return lanes_descriptor_word(l, offsetof(struct kelp_packet, len));
+}
+
+/* A constant vector whose byte i is @first + i * @step. */
+static struct node *counting(struct lanes *l, int first, int step)
+{
+	u8 pattern[HALF_BYTES];
+
+	for (int i = 0; i < HALF_BYTES; i++)
+		pattern[i] = (u8)(first + i * step);
+	return ir_pattern(l->ir, pattern);
+}
+
+static void shift_and_transpose(struct lanes *l, struct rows rows, struct node *shifts,
+				struct node *words[WINDOW_WORDS])
+{
+	for (int i = 0; i < WINDOW_WORDS; i++) {
+		struct node *shift = lanes_op(l, OP_SHUFFLE, shifts, counting(l, i * 4, 0));
+
+		rows.of[i] = lanes_op(l, OP_SHUFFLE, rows.of[i],
+				      lanes_op(l, OP_ADD_BYTES, shift, counting(l, 0, 1)));
+	}
+	transpose(l, rows, words);
+}
+
+/* One word needs no transposing: a single control moves it from each row to that row's lane. */
+static struct node *pick_word(struct lanes *l, struct rows rows, struct node *shifts, u32 word)
+{
+	static const s8 low_byte[] = { 0, 0, 0, 0 };
+	struct node *control = lanes_op_const(l, OP_ADD_BYTES, lanes_shuffle(l, shifts, low_byte),
+					      0x03020100 + word * 0x04040404);
+	struct node *picked = lanes_op(l, OP_SHUFFLE, rows.of[0], control);
+
+	for (int i = 1; i < WINDOW_WORDS; i++) {
+		struct node *lane = lanes_op(l, OP_SHUFFLE, rows.of[i], control);
+		struct node *merged =
+			ir_node(l->ir, OP_TAKE_LANE, TYPE_VECTOR, NODE_ARGS(picked, lane));
+
+		merged->imm = i;
+		picked = ir_add_node(l->ir, merged);
+	}
+	return picked;
+}
+
+static bool is_fixed(const struct window *window)
+{
+	return window->base->flags & NODE_PACKET_START;
+}
+
+static void load_clamped(struct lanes *l, const struct window *window,
+			 struct node *words[WINDOW_WORDS])
+{
+	struct node *offset =
+		lanes_op_const(l, OP_ADD, lanes_value(l, window->base).low, (u32)window->start);
+	struct node *inside =
+		lanes_op(l, OP_MIN, offset, lanes_op_const(l, OP_SUB, lengths(l), WINDOW_BYTES));
+	struct node *shifts;
+	struct rows rows;
+
+	if (!is_fixed(window) || window->start < 0)
+		inside = lanes_op_const(l, OP_MAX, inside, 0);
+	/* Lanes that do not come this way stay in the cache line that was prefetched. */
+	if (!is_fixed(window) || window->start + WINDOW_BYTES > CACHE_LINE)
+		inside = lanes_op(l, OP_AND, inside, l->block_masks[window->block->index]);
+	set_lane_offsets(l, inside);
+	rows = load_rows(l, at_lane_offset, 0);
+	shifts = lanes_op(l, OP_SUB, offset, inside);
+	if (__builtin_popcount(window->wanted) == 1) {
+		const u32 word = (u32)__builtin_ctz(window->wanted);
+
+		words[word] = pick_word(l, rows, shifts, word);
+	} else {
+		shift_and_transpose(l, rows, shifts, words);
+	}
+}
+
+static void load_usual(struct lanes *l, struct window *window)
+{
+	struct ir *ir = l->ir;
+	struct block *overhangs = ir_block(ir), *loaded = ir_block(ir);
+	struct node *end = ir_splat(ir, (u32)window->start + WINDOW_BYTES);
+	struct node *direct[WINDOW_WORDS], *clamped[WINDOW_WORDS];
+
+	lanes_goto_if_any(l, lanes_op(l, OP_GT, end, lengths(l)), overhangs);
+	transpose(l, load_rows(l, in_packet, window->start), direct);
+	ir_jump(ir, loaded);
+	ir->cursor = overhangs;
+	overhangs->cold = true;
+	load_clamped(l, window, clamped);
+	ir_jump(ir, loaded);
+	ir->cursor = loaded;
+	for_each_bit(word, window->wanted) {
+		window->words[word] = ir_phi(ir, loaded, TYPE_VECTOR);
+		ir_phi_push(ir, window->words[word], direct[word]);
+		ir_phi_push(ir, window->words[word], clamped[word]);
+	}
+}
+
+/* Lanes that do not come this way all read the first row, which spares the cache. */
+static void load_from_table(struct lanes *l, struct window *window)
+{
+	const struct node *index = window->base->args[0];
+	struct node *offsets =
+		lanes_op_const(l, OP_AND, lanes_value(l, index).low, (u32)index->may_bits);
+
+	l->table = ir_const(l->ir, (u64)(window->base->args[1]->imm + window->start));
+	set_lane_offsets(l, lanes_op(l, OP_AND, offsets, l->block_masks[window->block->index]));
+	transpose(l, load_rows(l, in_table, 0), window->words);
+}
+
+static void load_from_packets(struct lanes *l, struct window *window)
+{
+	for (u32 lane = 0; lane < l->count && !l->data[l->count - 1]; lane++)
+		l->data[lane] = ir_load(l->ir, in_descriptor(l, lane, 0),
+					offsetof(struct kelp_packet, data), sizeof(void *), 0);
+	if (is_fixed(window) && window->start == 0)
+		transpose(l, load_rows(l, in_packet, 0), window->words);
+	else if (is_fixed(window) && window->start > 0 &&
+		 window->start + WINDOW_BYTES <= USUAL_LENGTH)
+		load_usual(l, window);
+	else
+		load_clamped(l, window, window->words);
+}
+
+/* Up to four bytes from @at in the window, zero-extended. */
+static struct node *extract(struct lanes *l, const struct window *window, int at, int bytes)
+{
+	struct node *value = ir_splat(l->ir, 0);
+
+	for (int word = at / 4; word * 4 < at + bytes; word++) {
+		s8 picks[4];
+
+		for (int i = 0; i < 4; i++)
+			picks[i] = (s8)(i < bytes && (at + i) / 4 == word ? (at + i) % 4 : -1);
+		value = lanes_op(l, OP_OR, value, lanes_shuffle(l, window->words[word], picks));
+	}
+	return value;
+}
+
+static bool lies_within(u64 address, u64 size, const u8 *start, u64 extent)
+{
+	return size <= extent && address - (uintptr_t)start <= extent - size;
+}
+
+/* Whether @size bytes at @address are safe to read, even where no path leads to the load. */
+static bool is_table(const struct subject *subject, u64 address, u64 size)
+{
+	for (u32 i = 0; i < subject->run->map_count; i++) {
+		const struct map *map = subject->run->maps[i];
+
+		if (map && map->values &&
+		    lies_within(address, size, map->values,
+				(u64)map->def->max_entries * map->stride))
+			return true;
+	}
+	for (const struct jit_table *table = subject->code->tables; table; table = table->next)
+		if (lies_within(address, size, table->bytes, table->size))
+			return true;
+	return false;
+}
+
+/* A body without effects cannot change a global, so one load serves the whole group. */
+static struct wide load_global(struct lanes *l, const struct node *load)
+{
+	const struct node *base = load->args[0];
+	struct ir *ir = l->ir;
+	struct node *value;
+
+	if (!is_const(base) || !is_table(l->subject, (u64)base->imm + (u64)load->imm, load->bytes))
+		return lanes_unavailable(l);
+	value = ir_load(ir, ir_const(ir, (u64)base->imm), load->imm, load->bytes, 0);
+	return (struct wide){
+		ir_unary(ir, OP_BROADCAST, TYPE_VECTOR, 0, value),
+		ir_unary(ir, OP_BROADCAST, TYPE_VECTOR, 0,
+			 ir_with_const(ir, OP_SHR, TYPE_I64, value, 32)),
+	};
+}
+
+struct wide lanes_load(struct lanes *l, const struct node *load)
+{
+	struct window *window = l->windows[load->id];
+	int at;
+
+	if (!window)
+		return load_global(l, load);
+	if (!window->is_loaded)
+		(window->in_table ? load_from_table : load_from_packets)(l, window);
+	window->is_loaded = true;
+	at = (int)(load->imm - window->start);
+	return (struct wide){
+		extract(l, window, at, MIN(load->bytes, 4)),
+		load->bytes == 8 ? extract(l, window, at + 4, 4) : ir_splat(l->ir, 0),
+	};
+}
+
+static int compare_loads(const void *left, const void *right)
+{
+	const struct node *a = *(const struct node *const *)left;
+	const struct node *b = *(const struct node *const *)right;
+
+	if (a->args[0] != b->args[0])
+		return a->args[0]->id < b->args[0]->id ? -1 : 1;
+	if (a->imm != b->imm)
+		return a->imm < b->imm ? -1 : 1;
+	return a->id < b->id ? -1 : 1;
+}
+
+static u8 words_touched(const struct node *load, s64 start)
+{
+	const u32 at = (u32)(load->imm - start);
+
+	return (u8)(BIT((at + load->bytes - 1) / 4 + 1) - BIT(at / 4));
+}
+
+/* A table has padding only after its end. */
+static s64 lowest_start(const struct window *window, s64 first, s64 end)
+{
+	if (window->in_table)
+		return first;
+	return is_fixed(window) && first >= 0 ? MAX(end - WINDOW_BYTES, 0) : end - WINDOW_BYTES;
+}
+
+/* Of the starts that cover @loads, the lowest that needs fewest words and splits fewest loads. */
+static void place_window(struct window *window, const struct node *const *loads, u32 count, s64 end)
+{
+	const s64 lowest = lowest_start(window, loads[0]->imm, end);
+	u32 least_cost = UINT32_MAX;
+
+	for (s64 start = lowest; start <= loads[0]->imm && start < lowest + 4; start++) {
+		u32 cost = 0;
+		u8 wanted = 0;
+
+		for (u32 i = 0; i < count; i++) {
+			wanted |= words_touched(loads[i], start);
+			cost += (u32)__builtin_popcount(words_touched(loads[i], start));
+		}
+		cost += (u32)__builtin_popcount(wanted);
+		if (cost < least_cost) {
+			least_cost = cost;
+			window->start = (s32)start;
+			window->wanted = wanted;
+		}
+	}
+}
+
+/* Gives the first of the sorted @loads a window, and all that fit with it. Returns how many. */
+static u32 plan_window(struct lanes *l, const struct node *const *loads, u32 available)
+{
+	struct window *window = arena_new(l->ir->arena, struct window, 1);
+	s64 end = loads[0]->imm;
+	u32 count = 0;
+
+	window->base = loads[0]->args[0];
+	window->block = loads[0]->block;
+	window->in_table = !(loads[0]->flags & NODE_IN_PACKET);
+	for (; count < available; count++) {
+		const struct node *load = loads[count];
+
+		if (load->args[0] != window->base || load->flags != loads[0]->flags ||
+		    load->imm + load->bytes > loads[0]->imm + WINDOW_BYTES)
+			break;
+		end = MAX(end, load->imm + load->bytes);
+		window->block = common_dominator(window->block, load->block);
+		l->windows[load->id] = window;
+	}
+	place_window(window, loads, count, end);
+
+	return count;
+}
+
+static bool indexes_table(const struct lanes *l, const struct node *load)
+{
+	const struct node *sum = load->args[0];
+
+	return sum->op == OP_ADD && sum->type == TYPE_I64 && is_const(sum->args[1]) &&
+	       fits_u32(sum->args[0]) &&
+	       is_table(l->subject, (u64)sum->args[1]->imm + (u64)load->imm,
+			sum->args[0]->may_bits + load->bytes);
+}
+
+void lanes_plan_loads(struct lanes *l)
+{
+	VEC(const struct node *) loads = { 0 };
+
+	l->windows = arena_new(l->ir->arena, struct window *, l->body->node_count);
+
+	for_each_block(block, l->body)
+		for_each_node(node, block)
+			if (node->op == OP_LOAD && !is_const(node->args[0]) &&
+			    (node->flags & NODE_IN_PACKET || indexes_table(l, node)))
+				vec_push(l->ir->arena, &loads, node);
+	if (loads.count)
+		qsort((void *)loads.at, loads.count, sizeof(void *), compare_loads);
+	for (u32 i = 0; i < loads.count;)
+		i += plan_window(l, loads.at + i, loads.count - i);
+}
