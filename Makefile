@@ -79,7 +79,7 @@ sources = $(sort $(wildcard $(addsuffix /*.c,$(1))))
 objects = $(patsubst %.c,$(O)/%.o,$(call sources,$(1)))
 
 ENGINE_OBJS := $(call objects,$(engine-y))
-LIBRARY_OBJS := $(ENGINE_OBJS) $(call objects,sandbox/host $(call trees,expr api)) $(O)/sandbox/image.o
+LIBRARY_OBJS := $(ENGINE_OBJS) $(call objects,sandbox/host $(call trees,expr api)) $(O)/sandbox/host/image.o
 LOADER_OBJS := $(call objects,cli/libraries)
 COMMAND_OBJS := $(filter-out $(LOADER_OBJS),$(call objects,$(call trees,cli)))
 
@@ -136,7 +136,7 @@ $(O)/sandbox/kelp-worker: $(WORKER_INPUTS)
 $(O)/sandbox/kelp-worker.stripped: $(O)/sandbox/kelp-worker
 	$(call step,STRIP) $(OBJCOPY) --strip-all $< $@
 
-$(O)/sandbox/image.o: sandbox/image.S $(O)/sandbox/kelp-worker.stripped
+$(O)/sandbox/host/image.o: sandbox/host/image.S $(O)/sandbox/kelp-worker.stripped
 	$(call step,AS) $(compile) -DWORKER_IMAGE='"$(word 2,$^)"'
 
 $(O)/$(SONAME): $(LIBRARY_OBJS) scripts/libkelp.map $(O)/.objects

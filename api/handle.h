@@ -5,7 +5,7 @@
 
 #include "api/events.h"
 #include "engine/engine.h"
-#include "sandbox/sandbox.h"
+#include "sandbox/host/sandbox.h"
 
 struct kelp {
 	bool is_sandboxed;

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "api/classic.h"
-#include "api/expr.h"
+#include "expr/expr.h"
 #include "base/error.h"
 
 enum { READ_SIZE = 64 << 10 };

@@ -20,7 +20,7 @@ $(O)/fuzz/oracles/claims.o: SANITIZE :=
 $(FUZZ_TESTS): $(FUZZ_OBJS)
 $(FUZZ_TESTS): local-ldflags = $(O)/tests/internal.a
 
-$(O)/fuzz/kelp-fuzz: $(O)/fuzz/driver/main.o $(FUZZ_OBJS) $(ORDINARY)/sandbox/image.o \
+$(O)/fuzz/kelp-fuzz: $(O)/fuzz/driver/main.o $(FUZZ_OBJS) $(ORDINARY)/sandbox/host/image.o \
 		$(filter-out %/main.o %/image.o,$(LIBRARY_OBJS) $(COMMAND_OBJS))
 	$(call step,LD) $(link) $(SANITIZE) $(COMMAND_LIBS) -lseccomp
 

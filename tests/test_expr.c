@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "api/classic.h"
-#include "api/expr.h"
+#include "expr/expr.h"
 #include "bytecode/classic/classic.h"
 #include "tests/support/test.h"
 

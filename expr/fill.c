@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/expr_lists.h"
+#include "expr/lists.h"
 #include "base/error.h"
 
 static size_t set_size(const struct list *list)

@@ -1,4 +1,4 @@
-#include "sandbox/memory_file.h"
+#include "sandbox/host/memory_file.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>

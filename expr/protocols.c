@@ -1,4 +1,4 @@
-#include "api/expr_protocols.h"
+#include "expr/protocols.h"
 
 #include <netinet/in.h>
 #include <pcap/pcap.h>

@@ -3,7 +3,7 @@
  * while the host packs the next. A chunk's packets are all copied, or all lie
  * in one block and run in place.
  */
-#include "sandbox/pack.h"
+#include "sandbox/host/pack.h"
 
 /* Streamed bytes take longer to arrive, which only a batch of this size makes up for. */
 enum { LEAST_STREAMED = 128 };

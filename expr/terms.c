@@ -2,7 +2,7 @@
  * libpcap's "and" and "or" bind alike, from the left. A value alone takes the qualifiers of the
  * term before it, and a term in parentheses leaves those from before the parentheses in force.
  */
-#include "api/expr_terms.h"
+#include "expr/terms.h"
 
 #include <pcap/pcap.h>
 #include <stdio.h>

@@ -1,11 +1,11 @@
 /* A worker's life as the host sees it: starting, stopping and loss. */
-#include "sandbox/sandbox.h"
+#include "sandbox/host/sandbox.h"
 
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "sandbox/memory_file.h"
+#include "sandbox/host/memory_file.h"
 
 static int mark_birth(struct sandbox *sandbox)
 {

@@ -1,7 +1,7 @@
 /* The numeric values that can go in a set. */
 #pragma once
 
-#include "api/expr_terms.h"
+#include "expr/terms.h"
 #include "bytecode/classic/classic.h"
 
 struct member {

@@ -1,4 +1,4 @@
-#include "sandbox/answers.h"
+#include "sandbox/host/answers.h"
 
 #include <string.h>
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "sandbox/sandbox.h"
+#include "sandbox/host/sandbox.h"
 
 /* The host's record of the packets that it posted in one slot. */
 struct chunk {

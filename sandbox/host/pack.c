@@ -1,8 +1,8 @@
-#include "sandbox/pack.h"
+#include "sandbox/host/pack.h"
 
 #include <string.h>
 
-#include "sandbox/stream.h"
+#include "sandbox/host/stream.h"
 
 enum {
 	/* A chunk of copies is closed at either of these, for the worker to start on it. */

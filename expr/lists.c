@@ -1,4 +1,4 @@
-#include "api/expr_lists.h"
+#include "expr/lists.h"
 
 #include <string.h>
 

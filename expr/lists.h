@@ -10,8 +10,8 @@
 
 #include <pcap/pcap.h>
 
-#include "api/expr.h"
-#include "api/expr_member.h"
+#include "expr/expr.h"
+#include "expr/member.h"
 
 enum outline_text {
 	TEXT_MARKED,

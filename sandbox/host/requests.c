@@ -4,8 +4,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "sandbox/answers.h"
-#include "sandbox/memory_file.h"
+#include "sandbox/host/answers.h"
+#include "sandbox/host/memory_file.h"
 
 /* The verifier's and the compiler's budgets end a load well within this many timeouts. */
 enum { LOAD_TIMEOUTS = 24 };

@@ -7,7 +7,7 @@
 #include "cli/commands.h"
 #include "cli/files.h"
 #include "cli/input.h"
-#include "cli/machine_code.h"
+#include "cli/examine/machine_code.h"
 #include "cli/replacement.h"
 #include "cli/report.h"
 

@@ -1,4 +1,4 @@
-#include "api/expr_size.h"
+#include "expr/size.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "api/expr.h"
+#include "expr/expr.h"
 
 #include <pcap/pcap.h>
 #include <pthread.h>
@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/expr_lists.h"
-#include "api/expr_protocols.h"
-#include "api/expr_size.h"
+#include "expr/lists.h"
+#include "expr/protocols.h"
+#include "expr/size.h"
 #include "base/error.h"
 #include "bytecode/text.h"
 

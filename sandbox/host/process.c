@@ -1,4 +1,4 @@
-#include "sandbox/process.h"
+#include "sandbox/host/process.h"
 
 #include <fcntl.h>
 #include <linux/securebits.h>
@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "sandbox/channel.h"
-#include "sandbox/memory_file.h"
+#include "sandbox/host/memory_file.h"
 
 #define WORKER_NAME "kelp-worker"
 

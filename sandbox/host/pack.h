@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "sandbox/answers.h"
+#include "sandbox/host/answers.h"
 
 static inline bool block_holds(struct block block, const struct kelp_packet *packet, bool has_rooms)
 {

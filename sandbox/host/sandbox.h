@@ -9,8 +9,8 @@
 
 #include "engine/helper_table.h"
 #include "sandbox/channel.h"
-#include "sandbox/process.h"
-#include "sandbox/window.h"
+#include "sandbox/host/process.h"
+#include "sandbox/host/window.h"
 
 /* Far more than an interpreted instruction takes on a busy machine. */
 enum { NS_PER_FUEL = 100 };

@@ -1,5 +1,5 @@
 /* Posting to the worker, and waiting for its answer with a deadline. */
-#include "sandbox/answers.h"
+#include "sandbox/host/answers.h"
 
 enum {
 	NAPS_PER_TIMEOUT = 8,

@@ -1,4 +1,4 @@
-#include "cli/machine_code.h"
+#include "cli/examine/machine_code.h"
 
 #include <capstone/capstone.h>
 #include <inttypes.h>

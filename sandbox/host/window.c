@@ -1,4 +1,4 @@
-#include "sandbox/window.h"
+#include "sandbox/host/window.h"
 
 #include <linux/filter.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "api/expr_member.h"
+#include "expr/member.h"
 
 #include <arpa/inet.h>
 #include <stdlib.h>
