@@ -25,7 +25,8 @@ $(O)/bench/progs/%.scalar.o: bench/progs/%.bpf.c
 	$(call step,NATIVE) $(compile-native) -fno-vectorize -fno-slp-vectorize \
 		-D$*_batch=$*_scalar_batch -D$*_packet=$*_scalar_packet
 
-$(O)/bench/support.a: $(call objects,bench/support) $(NATIVE_PROGS) | $(BENCH_PROGS)
+$(O)/bench/support.a: $(call objects,bench/support) $(O)/tests/support/traffic.o \
+		$(O)/tests/support/network.o $(NATIVE_PROGS) | $(BENCH_PROGS)
 	$(call step,AR) $(archive)
 
 $(BENCHMARKS:%=$(O)/bench/%) $(O)/bench/tools/count_instructions: %: %.o $(O)/bench/support.a $(O)/libkelp.a
@@ -45,7 +46,7 @@ bench bench-verify: $(RULE_LISTS)
 $(O)/bench/flows: | $(call bpf-objects,bench/flow_work)
 $(O)/bench/heap: | $(call bpf-objects,bench/heap_work)
 
-$(O)/bench/tools/make_capture: %: %.o $(O)/bench/support/traffic.o
+$(O)/bench/tools/make_capture: %: %.o $(O)/tests/support/traffic.o
 	$(call step,LD) $(link) $(SANITIZE)
 
 sample: $(O)/sample.pcap

@@ -9,7 +9,7 @@
 
 #include "bench/support/commands.h"
 #include "bench/support/targets.h"
-#include "bench/support/traffic.h"
+#include "tests/support/traffic.h"
 
 enum { CAPTURE_SIZE = 1000000000, ROUNDS = 5, SHORT_ROUNDS = 51, PREFIXES = 4096 };
 

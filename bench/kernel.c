@@ -20,7 +20,7 @@
 #include "bench/support/kernel_side.h"
 #include "bench/support/map_files.h"
 #include "bench/support/targets.h"
-#include "bench/support/traffic.h"
+#include "tests/support/traffic.h"
 #include "cli/maps/maps.h"
 
 /* There are lookups enough to reach nearly every key of the larger tables. */

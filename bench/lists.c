@@ -5,7 +5,7 @@
 
 #include "bench/support/drive.h"
 #include "bench/support/targets.h"
-#include "bench/support/traffic.h"
+#include "tests/support/traffic.h"
 
 enum { MEMBERS = 10000, PACKETS = 65536, ROUNDS = 15 };
 

@@ -14,7 +14,7 @@
 
 #include "bench/support/drive.h"
 #include "bench/support/measure.h"
-#include "bench/support/traffic.h"
+#include "tests/support/traffic.h"
 
 enum { PACKETS = 32768, MAX_BATCH = 4096, ROUNDS = 21, OPENS = 20 };
 enum { TRIPS = 64, REPEATS = 10 };

@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "bench/support/commands.h"
-#include "bench/support/network.h"
-#include "bench/support/traffic.h"
+#include "tests/support/network.h"
+#include "tests/support/traffic.h"
 
 enum { USUAL = 100000, GROWTH = 10, ROUNDS = 3 };
 

@@ -3,7 +3,7 @@
 #include <err.h>
 #include <pcap/dlt.h>
 
-#include "bench/support/traffic.h"
+#include "tests/support/traffic.h"
 
 const struct regime regimes[REGIME_COUNT] = {
 	[REGIME_USUAL] = { "mixed traffic in batches of 256", traffic_packets, USUAL_BATCH },

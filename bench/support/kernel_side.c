@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "bench/support/traffic.h"
+#include "tests/support/traffic.h"
 #include "bytecode/abi/map_kinds.h"
 
 enum { ELEMENTS_AT_ONCE = 4096 };

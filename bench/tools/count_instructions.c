@@ -11,7 +11,7 @@
 #include "bench/support/drive.h"
 #include "bench/support/measure.h"
 #include "bench/support/programs.h"
-#include "bench/support/traffic.h"
+#include "tests/support/traffic.h"
 #include "bench/tools/counter_plugin.h"
 
 enum { PACKETS = 4096 };

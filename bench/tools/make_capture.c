@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "bench/support/traffic.h"
+#include "tests/support/traffic.h"
 
 int main(int argc, char **argv)
 {

@@ -2,7 +2,7 @@
  * Tests of a cross build run under qemu-user, which refuses seccomp filters and so has no sandbox.
  *
  * There, every open that a test makes gets KELP_IN_PROCESS, and every run of `kelp` gets
- * --no-sandbox. The test_sandbox_* programs are left to scripts/test-arm64-kernel.
+ * --no-sandbox. The programs of tests/sandbox/ are left to scripts/test-arm64-kernel.
  */
 #pragma once
 

@@ -39,7 +39,7 @@ struct kelp *open_rogue(struct kelp_source source, const char *deed, u32 post, u
 	char orders[128];
 
 	if (!image.bytes)
-		image.bytes = read_whole_file(BUILD_DIR "/tests/worker/rogue", &image.size);
+		image.bytes = read_whole_file(BUILD_DIR "/tests/sandbox/rogue", &image.size);
 	snprintf(orders, sizeof(orders), "%s %u %u", deed, post, seed ?: (u32)getpid());
 	source.name = orders;
 	source.format = source.format ?: KELP_FORMAT_ASSEMBLY;

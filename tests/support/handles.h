@@ -15,7 +15,7 @@ struct kelp_source expression_source(const char *text);
 /* Fails the test with kelp's message if it cannot. */
 struct kelp *must_open(struct kelp_source source, const struct kelp_options *options);
 
-/* Opens @source in tests/worker/rogue.c, which does @deed at @post. A @seed of 0 is our pid. */
+/* Opens @source in tests/sandbox/rogue.c, which does @deed at @post. A @seed of 0 is our pid. */
 struct kelp *open_rogue(struct kelp_source source, const char *deed, u32 post, u32 seed,
 			u32 timeout_ms, struct kelp_error *error);
 

@@ -3,7 +3,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#include "bench/support/traffic.h"
+#include "tests/support/traffic.h"
 #include "tests/support/capture_file.h"
 #include "tests/support/command.h"
 #include "tests/support/test.h"

@@ -1,4 +1,4 @@
-/* The worker's confinement, tried from inside by tests/worker/rogue.c. */
+/* The worker's confinement, tried from inside by tests/sandbox/rogue.c. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/resource.h>

@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "bench/support/network.h"
+#include "tests/support/network.h"
 #include "tests/support/background.h"
 #include "tests/support/capture_file.h"
 #include "tests/support/command.h"

@@ -1,4 +1,4 @@
-#include "bench/support/traffic.h"
+#include "tests/support/traffic.h"
 
 #include <net/ethernet.h>
 #include <netinet/in.h>

@@ -1,7 +1,7 @@
 /* `kelp run` on captures: verdicts, outputs, events, the summary and exit statuses. */
 #include <pcap/dlt.h>
 
-#include "bench/support/traffic.h"
+#include "tests/support/traffic.h"
 #include "tests/support/command.h"
 #include "tests/support/replay.h"
 #include "tests/support/test.h"

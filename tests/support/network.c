@@ -1,4 +1,4 @@
-#include "bench/support/network.h"
+#include "tests/support/network.h"
 
 #include <fcntl.h>
 #include <sched.h>
