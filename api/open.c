@@ -210,8 +210,8 @@ static int start(const struct opening *opening)
 	};
 	if (kelp->is_sandboxed)
 		prepare_crossing(opening);
-	kelp->pause =
-		kelp->is_sandboxed ? &kelp->sandbox.end.channel->pause : kelp->engine.run->pause;
+	kelp->pause = kelp->is_sandboxed ? &kelp->sandbox.end.channel->pause :
+					   kelp->engine.instance->pause;
 	kelp->pauses_for_events = opening->options->flags & KELP_PAUSE_FOR_EVENTS;
 	return opening->options->flags & KELP_NAME_CODE ? name_code(kelp) : 0;
 }

@@ -32,18 +32,18 @@ void engine_dispatch(struct engine *engine, struct kelp_packet *packets, size_t 
 		contest_run(&engine->contest, packets, n, verdicts);
 	else if (engine->trace.file)
 		for (size_t i = 0; i < n; i++)
-			interp_trace(facts, engine->run, &packets[i], &verdicts[i],
+			interp_trace(facts, engine->instance, &packets[i], &verdicts[i],
 				     engine->trace.file);
-	else if (engine->run->flows)
-		flows_run(engine->run->flows, &program, packets, n, verdicts);
+	else if (engine->instance->flows)
+		flows_run(engine->instance->flows, &program, packets, n, verdicts);
 	else
-		interp_run(facts, engine->run, packets, n, verdicts);
+		interp_run(facts, engine->instance, packets, n, verdicts);
 }
 
 static int serve_flush(const struct call *call)
 {
 	const struct tail_target program = flow_program(call->engine);
-	struct flows *flows = call->engine->run->flows;
+	struct flows *flows = call->engine->instance->flows;
 
 	call->reply->count = flows ? flows_flush(flows, &program) : FLUSH_DONE;
 	return 0;
@@ -66,25 +66,26 @@ static int serve_result(const struct call *call)
 
 	engine_use_code(engine);
 	SWAP(*call->reply, engine->trace_text);
-	call->reply->count = engine->run->result;
+	call->reply->count = engine->instance->result;
 	return err;
 }
 
 static int serve_lose_events(const struct call *call)
 {
-	struct run *run = call->engine->run;
+	struct instance *instance = call->engine->instance;
 
-	for (const struct event *event; (event = events_peek(&run->events));
-	     events_pop(&run->events))
-		run_count_lost_event(run, event->kind == EVENT_RING || event->kind == EVENT_PERF ?
-						  run->maps[event->source] :
-						  NULL);
+	for (const struct event *event; (event = events_peek(&instance->events));
+	     events_pop(&instance->events))
+		run_count_lost_event(instance,
+				     event->kind == EVENT_RING || event->kind == EVENT_PERF ?
+					     instance->maps[event->source] :
+					     NULL);
 	return 0;
 }
 
 static int serve_events(const struct call *call)
 {
-	struct event_queue *queue = &call->engine->run->events;
+	struct event_queue *queue = &call->engine->instance->events;
 	struct reply *reply = call->reply;
 	const struct event *event;
 
@@ -103,8 +104,8 @@ static int serve_events(const struct call *call)
 
 static int serve_counters(const struct call *call)
 {
-	const struct run_counters *counted = &call->engine->run->counters;
-	const struct flows *flows = call->engine->run->flows;
+	const struct instance_counters *counted = &call->engine->instance->counters;
+	const struct flows *flows = call->engine->instance->flows;
 	const struct flow_counters of_flows = flows ? flows->counters : (struct flow_counters){ 0 };
 	const struct kelp_counters counters = {
 		.failed_updates = counted->failed_updates,
@@ -189,7 +190,7 @@ void engine_release(struct engine *engine)
 {
 	reply_stream_close(&engine->trace, 0, NULL);
 	reply_release(&engine->trace_text);
-	run_destroy(engine->run);
+	instance_destroy(engine->instance);
 	for (u32 i = 0; engine->siblings && i < engine->object.entries.count; i++) {
 		release_unit(&engine->siblings[i].unit);
 		free(engine->siblings[i].failure);

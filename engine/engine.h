@@ -22,7 +22,7 @@ struct sibling {
 struct engine {
 	size_t scalar_below; /* smaller batches go straight to the compiled scalar loop */
 	struct contest contest;
-	struct run *run;
+	struct instance *instance;
 
 	struct host_line host; /* for the owner to set, before the start */
 	struct object object;
@@ -51,7 +51,7 @@ void engine_dispatch(struct engine *engine, struct kelp_packet *packets, size_t 
 static inline void engine_run(struct engine *engine, struct kelp_packet *packets, size_t n,
 			      u32 *verdicts)
 {
-	run_start_batch(engine->run, packets, n);
+	run_start_batch(engine->instance, packets, n);
 	if (likely(n < engine->scalar_below))
 		engine->main.code.run_scalar(packets, n, verdicts);
 	else

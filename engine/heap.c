@@ -14,7 +14,7 @@ static struct kelp_pauses pauses_of(struct heap_pauses pauses)
 
 int serve_heap_stats(const struct call *call)
 {
-	const struct heap *heap = call->engine->run->heap;
+	const struct heap *heap = call->engine->instance->heap;
 	struct kelp_heap_stats stats = { 0 };
 
 	if (heap)
@@ -40,7 +40,7 @@ int serve_class_stats(const struct call *call)
 	if (id >= object->classes.count)
 		return error_set(call->error, KELP_ERROR_INPUT, -ESRCH, "%s has no class %llu",
 				 object->name, (unsigned long long)id);
-	class = &call->engine->run->heap->classes[id];
+	class = &call->engine->instance->heap->classes[id];
 	stats.allocations = class->allocations;
 	stats.bytes = class->bytes + class->allocations * (sizeof(struct header) +
 							   ALIGN_UP(class->size, WORD_SIZE));
@@ -50,19 +50,19 @@ int serve_class_stats(const struct call *call)
 
 int serve_heap_snapshot(const struct call *call)
 {
-	struct run *run = call->engine->run;
+	struct instance *instance = call->engine->instance;
 	u8 *image;
 
-	if (!run->heap)
+	if (!instance->heap)
 		return 0;
-	heap_collect(run->heap, (struct roots){ 0 });
-	if (heap_used(run->heap) > MAX_REPLY_BYTES)
+	heap_collect(instance->heap, (struct roots){ 0 });
+	if (heap_used(instance->heap) > MAX_REPLY_BYTES)
 		return error_limit(call->error, "a snapshot of the heap holds at most %d MiB",
 				   MAX_REPLY_BYTES >> 20);
-	image = reply_extend(call->reply, heap_used(run->heap));
+	image = reply_extend(call->reply, heap_used(instance->heap));
 	if (!image)
 		return error_no_memory(call->error);
-	heap_write_image(run->heap, call->engine->object.classes.count, image);
-	run->snapshot_before = run->batch_end + 1;
+	heap_write_image(instance->heap, call->engine->object.classes.count, image);
+	instance->snapshot_before = instance->batch_end + 1;
 	return 0;
 }

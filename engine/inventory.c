@@ -49,13 +49,13 @@ static u64 layout_of(struct survey *survey, u32 id)
 
 static bool refers(const struct map_def *def, const u8 *value, u32 begin, u32 end)
 {
-	const struct ref_run *run;
+	const struct ref_run *instance;
 
-	for (; (run = refs_within(&def->refs, begin, end)); begin = ref_run_end(run)) {
-		begin = MAX(begin, run->offset);
-		if (!bytes_are_zero(value + begin, MIN(end, ref_run_end(run)) - begin))
+	for (; (instance = refs_within(&def->refs, begin, end)); begin = ref_run_end(instance)) {
+		begin = MAX(begin, instance->offset);
+		if (!bytes_are_zero(value + begin, MIN(end, ref_run_end(instance)) - begin))
 			return true;
-		if (ref_run_end(run) >= end)
+		if (ref_run_end(instance) >= end)
 			break;
 	}
 	return false;
@@ -69,9 +69,9 @@ static void add(struct survey *survey, struct holding *holding, const char *name
 					survey->call->error);
 }
 
-static const char *find_outer(const struct run *run, const struct map *inner)
+static const char *find_outer(const struct instance *instance, const struct map *inner)
 {
-	vec_for_each(def, &run->object->maps)
+	vec_for_each(def, &instance->object->maps)
 		if (def->inner && map_def_fits(inner->def, def->inner))
 			return def->name;
 	return "";
@@ -106,8 +106,9 @@ static void add_map(struct survey *survey, struct map *map)
 			holding.room = is_indexed(map, &walk) ? load_u32(walk.key) + 1 : count;
 		holding.has_references |= refers(def, walk.value, 0, def->value_size);
 	}
-	if (map->index >= map->run->object->maps.count + TABLE_COUNT)
-		snprintf(holding.outer, sizeof(holding.outer), "%s", find_outer(map->run, map));
+	if (map->index >= map->instance->object->maps.count + TABLE_COUNT)
+		snprintf(holding.outer, sizeof(holding.outer), "%s",
+			 find_outer(map->instance, map));
 	add(survey, &holding, def->name);
 }
 
@@ -143,18 +144,18 @@ static void add_program(struct survey *survey, u32 entry, const struct unit *uni
 
 static void add_state(struct survey *survey)
 {
-	const struct run *run = survey->engine->run;
+	const struct instance *instance = survey->engine->instance;
 
-	for (u32 i = 0; i < run->map_count; i++)
-		if (run->maps[i] && !run->maps[i]->def->is_section)
-			add_map(survey, run->maps[i]);
-	vec_for_each(global, &run->object->globals) {
-		const struct map *section = run->maps[global->map];
+	for (u32 i = 0; i < instance->map_count; i++)
+		if (instance->maps[i] && !instance->maps[i]->def->is_section)
+			add_map(survey, instance->maps[i]);
+	vec_for_each(global, &instance->object->globals) {
+		const struct map *section = instance->maps[global->map];
 
 		if (section && !section->def->is_constant)
 			add_global(survey, global, section);
 	}
-	if (run->flows && run->flows->table.count)
+	if (instance->flows && instance->flows->table.count)
 		add(survey, &(struct holding){ .role = HOLDING_FLOWS },
 		    survey->engine->program->name);
 }
@@ -180,7 +181,7 @@ static int list_holdings(const struct call *call)
 /* A program array is filled only for a program that uses one. */
 static int list_initial_slots(const struct call *call)
 {
-	const struct map *map = run_find_map(call->engine->run, call->name);
+	const struct map *map = instance_find_map(call->engine->instance, call->name);
 
 	if (!map || !map->def->slots.count ||
 	    (map->def->kind == BPF_MAP_TYPE_PROG_ARRAY && !call->engine->siblings))

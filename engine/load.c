@@ -102,9 +102,9 @@ static bool checks_heap(const struct engine *engine UNUSED)
 #endif
 }
 
-int load_create_run(struct engine *engine, struct kelp_error *error)
+int load_create_instance(struct engine *engine, struct kelp_error *error)
 {
-	const struct run_options options = {
+	const struct instance_options options = {
 		.type = engine->program->type,
 		.fuel = engine->options.fuel,
 		.seed = engine->options.seed,
@@ -114,12 +114,12 @@ int load_create_run(struct engine *engine, struct kelp_error *error)
 		.owner = engine,
 		.host = engine->host,
 	};
-	const int err = run_create(&engine->object, &options, &engine->run, error) ?:
-				run_admit(engine->run, engine->program, error);
+	const int err = instance_create(&engine->object, &options, &engine->instance, error) ?:
+				instance_admit(engine->instance, engine->program, error);
 
 	if (err || !engine->program->is_flow)
 		return err;
-	return flows_create(engine->run, &engine->main.facts, engine->options.flow_limit,
+	return flows_create(engine->instance, &engine->main.facts, engine->options.flow_limit,
 			    engine->options.flow_timeout_ms, error);
 }
 
@@ -138,7 +138,7 @@ static int compile(struct engine *engine, struct unit *unit, enum jit_flags flag
 	if (!HAS_BACK_END || engine->options.flags & KELP_INTERPRET)
 		return 0;
 	options.flags |= flags;
-	return jit_compile(&unit->facts, engine->run, &options, &unit->code, error) ?:
+	return jit_compile(&unit->facts, engine->instance, &options, &unit->code, error) ?:
 		       jit_seal(&unit->code, error);
 }
 
@@ -172,7 +172,7 @@ static int build_sibling(struct engine *engine, u32 entry, struct kelp_error *er
 	if (err)
 		return err;
 	err = verify_linked(program, &options, &sibling->unit.facts, error) ?:
-		      run_admit(engine->run, program, error);
+		      instance_admit(engine->instance, program, error);
 	if (err)
 		return err;
 	err = compile(engine, &sibling->unit, JIT_TAIL_TARGET, error);
@@ -211,7 +211,7 @@ static int build_siblings(struct engine *engine, struct kelp_error *error)
 			return error_no_memory(error);
 		*sibling->failure = failure;
 	}
-	return run_link_programs(engine->run, error);
+	return instance_link_programs(engine->instance, error);
 }
 
 static void add_facts(struct engine_info *info, const struct facts *facts)
@@ -261,7 +261,7 @@ int serve_start(const struct call *call)
 	err = load_choose_entry(call) ?: load_verify(engine, (struct verify_options){ 0 }, error);
 	if (err)
 		return err;
-	err = load_create_run(engine, error) ?: build_siblings(engine, error);
+	err = load_create_instance(engine, error) ?: build_siblings(engine, error);
 	if (err)
 		return err;
 	err = compile(engine, &engine->main, 0, error);

@@ -9,7 +9,7 @@ static int find_map(const struct call *call, struct map **map)
 {
 	const struct object *object = &call->engine->object;
 
-	*map = run_find_map(call->engine->run, call->name);
+	*map = instance_find_map(call->engine->instance, call->name);
 	if (*map)
 		return 0;
 	vec_for_each(def, &object->maps)
@@ -168,8 +168,8 @@ int serve_map_create(const struct call *call)
 	int index = find_map(call, &outer);
 
 	if (!index)
-		index = run_add_inner_map(call->engine->run, outer, call->request->data.bytes, 0,
-					  call->error);
+		index = instance_add_inner_map(call->engine->instance, outer,
+					       call->request->data.bytes, 0, call->error);
 	if (index < 0)
 		return index;
 	call->reply->count = index;
@@ -207,7 +207,7 @@ int serve_global(const struct call *call)
 	if (call->args->value_size != global->size)
 		return error_input(call->error, "global '%s' has %u bytes, not %llu", global->name,
 				   global->size, (unsigned long long)call->args->value_size);
-	section = call->engine->run->maps[global->map];
+	section = call->engine->instance->maps[global->map];
 	if (!section)
 		return map_def_check(&object->maps.at[global->map], call->error);
 	if (call->args->op == REQUEST_GLOBAL_GET)
@@ -218,8 +218,8 @@ int serve_global(const struct call *call)
 				 global->name);
 	call->engine->object.globals.at[global - object->globals.at].is_assigned = true;
 	if (section->area)
-		heap_note_record(section->run->heap, &section->def->refs, section->values, NULL,
-				 global->offset, global->offset + global->size);
+		heap_note_record(section->instance->heap, &section->def->refs, section->values,
+				 NULL, global->offset, global->offset + global->size);
 	memcpy(section->values + global->offset, call->request->data.bytes, global->size);
 	refs_clear(&section->def->refs, section->values + global->offset, global->offset,
 		   global->size);

@@ -37,5 +37,5 @@ int serve_heap_snapshot(const struct call *call);
 /* The steps from a loaded object to code, in order. */
 int load_choose_entry(const struct call *call);
 int load_verify(struct engine *engine, struct verify_options options, struct kelp_error *error);
-int load_create_run(struct engine *engine, struct kelp_error *error);
+int load_create_instance(struct engine *engine, struct kelp_error *error);
 struct jit_options load_jit_options(const struct engine *engine);

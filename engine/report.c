@@ -49,10 +49,10 @@ static int report_code(struct engine *engine, enum kelp_report report, FILE *out
 	options.target = engine->options.target;
 	options.ir = report == KELP_REPORT_IR ? out : NULL;
 	err = load_verify(engine, (struct verify_options){ 0 }, error) ?:
-		      load_create_run(engine, error);
+		      load_create_instance(engine, error);
 	if (err)
 		return err;
-	err = jit_compile(&unit->facts, engine->run, &options, &unit->code, error);
+	err = jit_compile(&unit->facts, engine->instance, &options, &unit->code, error);
 	if (!err && !options.ir)
 		fwrite(unit->code.bytes, 1, unit->code.text_size, out);
 	return err;

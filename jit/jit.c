@@ -86,11 +86,11 @@ static void make_body(struct compilation *c, struct ir *body)
 	clean_up(c, body, "building");
 	changed = narrow_values(body, whole_result);
 	changed |= merge_bounds_checks(body);
-	if (fuel_per_round && run_patience(c->subject.run) > 0)
+	if (fuel_per_round && fuel_for_pause_checks(c->subject.instance) > 0)
 		changed |= drop_pause_checks(body, DEFAULT_FUEL / fuel_per_round);
 	if (fuel_per_round)
-		changed |=
-			drop_fuel_checks(body, (u64)c->subject.run->fuel_budget / fuel_per_round);
+		changed |= drop_fuel_checks(body,
+					    (u64)c->subject.instance->fuel_budget / fuel_per_round);
 	if (changed)
 		clean_up(c, body, "narrowing and dropping checks");
 	if (convert_chains_to_sets(body, &c->subject))
@@ -288,12 +288,12 @@ static int compile(void *compilation)
 	return err ?: map_code(c);
 }
 
-int jit_compile(const struct facts *facts, struct run *run, const struct jit_options *options,
-		struct jit_code *code, struct kelp_error *error)
+int jit_compile(const struct facts *facts, struct instance *instance,
+		const struct jit_options *options, struct jit_code *code, struct kelp_error *error)
 {
 	struct compilation c = {
 		.subject = { .facts = facts,
-			     .run = run,
+			     .instance = instance,
 			     .code = code,
 			     .is_tail_target =
 				     options->flags & JIT_TAIL_TARGET || facts->program->is_flow,

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "runtime/run.h"
+#include "runtime/instance.h"
 
 #ifdef __aarch64__
 #define HOST_TARGET KELP_TARGET_ARM64
@@ -36,7 +36,7 @@ struct jit_table {
 
 typedef void batch_fn(struct kelp_packet *packets, size_t n, u32 *verdicts);
 
-/* Code for one struct run: it holds the addresses of that run and its maps. */
+/* Code for one struct instance: it holds the addresses of that run and its maps. */
 struct jit_code {
 	u8 *bytes; /* instructions from the entry point on; then constants, in pages of their own */
 	size_t text_size; /* of the instructions */
@@ -47,14 +47,14 @@ struct jit_code {
 	/* Set by jit_seal(); JIT_TAIL_TARGET decides which. A flow program is the second. */
 	union {
 		batch_fn *run_scalar;
-		u64 (*tail_call)(struct run *run, const struct tail_target *target);
+		u64 (*tail_call)(struct instance *instance, const struct tail_target *target);
 	};
 	batch_fn *run_batch; /* in lanes if there are any, and otherwise run_scalar */
 };
 
-/* Leaves the code writable and not executable. @run's maps and fuel_budget must be set. */
-int jit_compile(const struct facts *facts, struct run *run, const struct jit_options *options,
-		struct jit_code *code, struct kelp_error *error);
+/* Leaves the code writable and not executable. @instance's maps and fuel_budget must be set. */
+int jit_compile(const struct facts *facts, struct instance *instance,
+		const struct jit_options *options, struct jit_code *code, struct kelp_error *error);
 
 /* Makes code for this machine read-only, and its instructions alone executable. */
 int jit_seal(struct jit_code *code, struct kelp_error *error);

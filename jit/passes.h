@@ -7,12 +7,12 @@
 #include "jit/ir/ir.h"
 #include "jit/jit.h"
 #include "jit/backend/target.h"
-#include "runtime/run.h"
+#include "runtime/instance.h"
 
 /* One function of a verified program, and the run that it is compiled for. */
 struct subject {
 	const struct facts *facts;
-	struct run *run;
+	struct instance *instance;
 	struct jit_code *code;		 /* being made */
 	bool is_tail_target;		 /* or is otherwise entered as one */
 	u64 scouted_bytes;		 /* a hash map that can grow to this is worth scouting */

@@ -19,7 +19,8 @@ enum {
 
 struct event {
 	u32 kind;   /* enum event_kind */
-	u32 source; /* a ring's or perf array's index in run->maps; a clone's target interface */
+	u32 source; /* a ring's or perf array's index in instance->maps; a clone's target interface
+		     */
 	u64 packet; /* counts from 0 over all batches */
 	u64 time_ns;
 	u32 size;	 /* of data */

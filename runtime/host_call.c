@@ -2,10 +2,10 @@
 #include "runtime/helpers/helpers.h"
 
 /* The verifier has bounded the sum of the buffers' sizes. */
-static u64 call_host(struct run *run, u32 index, const u64 args[ARG_COUNT])
+static u64 call_host(struct instance *instance, u32 index, const u64 args[ARG_COUNT])
 {
-	const enum helper_arg *kinds = run->object->host_helpers.at[index].args;
-	const struct host_line *line = &run->options.host;
+	const enum helper_arg *kinds = instance->object->host_helpers.at[index].args;
+	const struct host_line *line = &instance->options.host;
 	struct host_call *call = line->message;
 	u32 offsets[ARG_COUNT], size = 0;
 
@@ -33,10 +33,10 @@ static u64 call_host(struct run *run, u32 index, const u64 args[ARG_COUNT])
 	X(high, 0) X(high, 1) X(high, 2) X(high, 3) X(high, 4) X(high, 5) X(high, 6) X(high, 7)
 #define EACH_INDEX(X) EIGHT(X, 0) EIGHT(X, 1) EIGHT(X, 2) EIGHT(X, 3)
 
-#define AS_FUNCTION(high, low)                                                              \
-	static DEFINE_HELPER(host_##high##low, r1, r2, r3, r4, r5)                          \
-	{                                                                                   \
-		return call_host(run, 8 * high + low, (const u64[]){ r1, r2, r3, r4, r5 }); \
+#define AS_FUNCTION(high, low)                                                                   \
+	static DEFINE_HELPER(host_##high##low, r1, r2, r3, r4, r5)                               \
+	{                                                                                        \
+		return call_host(instance, 8 * high + low, (const u64[]){ r1, r2, r3, r4, r5 }); \
 	}
 #define AS_ENTRY(high, low) helper_host_##high##low,
 

@@ -16,7 +16,7 @@
 
 /* One chain of calls. A tail call starts another. */
 struct machine {
-	struct run *run;
+	struct instance *instance;
 	const struct program *program;
 	u64 *regs[MAX_FRAMES];			    /* by depth */
 	const struct call_facts *calls[MAX_FRAMES]; /* the last that each frame made */
@@ -30,9 +30,9 @@ struct machine {
 static u64 run_frame(struct machine *machine, const struct frame_facts *frame,
 		     const u64 args[ARG_COUNT]);
 
-static bool has_failed(const struct run *run)
+static bool has_failed(const struct instance *instance)
 {
-	return run->packet->status != KELP_STATUS_OK;
+	return instance->packet->status != KELP_STATUS_OK;
 }
 
 /* Both targets are little-endian, so a narrow value is the start of a wide one. */
@@ -50,17 +50,17 @@ static inline void store(u64 address, u32 bytes, u64 value)
 }
 
 /* Three fields of a context stand for pointers into the packet. */
-static u64 load_context_word(const struct run *run, s32 offset, u64 address)
+static u64 load_context_word(const struct instance *instance, s32 offset, u64 address)
 {
-	const u64 data = (uintptr_t)run->packet->data;
+	const u64 data = (uintptr_t)instance->packet->data;
 
-	switch (context_field(run->type, offset)->kind) {
+	switch (context_field(instance->type, offset)->kind) {
 	case FIELD_DATA:
 		return data;
 	case FIELD_DATA_END:
-		return data + run->packet->len;
+		return data + instance->packet->len;
 	case FIELD_DATA_META:
-		return data - run->meta_len;
+		return data - instance->meta_len;
 	default:
 		return load(address, 4);
 	}
@@ -86,15 +86,15 @@ static void run_atomic(struct insn insn, u64 *regs)
 		regs[insn.src] = old;
 }
 
-static u64 wide_value(const struct run *run, const struct insn *insn, u32 pc)
+static u64 wide_value(const struct instance *instance, const struct insn *insn, u32 pc)
 {
 	switch (insn->src) {
 	case WIDE_FUNCTION:
 		return insn_target(*insn, pc);
 	case WIDE_MAP:
-		return (uintptr_t)run->maps[insn->imm];
+		return (uintptr_t)instance->maps[insn->imm];
 	case WIDE_MAP_VALUE:
-		return (uintptr_t)run->maps[insn->imm]->values + (u32)insn[1].imm;
+		return (uintptr_t)instance->maps[insn->imm]->values + (u32)insn[1].imm;
 	default:
 		return insn_wide_imm(insn);
 	}
@@ -121,7 +121,7 @@ static u64 run_loop(struct machine *machine, const struct call_facts *call, cons
 		const u64 passed[ARG_COUNT] = { i, args[2] };
 
 		if (run_frame(machine, callback_at(call, args[1]), passed) ||
-		    has_failed(machine->run))
+		    has_failed(machine->instance))
 			return i + 1;
 	}
 	return rounds;
@@ -141,31 +141,31 @@ static u64 run_for_each(struct machine *machine, const struct call_facts *call, 
 
 		count++;
 		if (run_frame(machine, callback_at(call, args[1]), passed) ||
-		    has_failed(machine->run))
+		    has_failed(machine->instance))
 			break;
 	}
 	return count;
 }
 
 /* False if the fuel has run out, or the host waits no longer. */
-static inline bool spend(struct run *run, u32 fuel)
+static inline bool spend(struct instance *instance, u32 fuel)
 {
-	run->fuel -= fuel;
-	if (likely(run->fuel >= 0) &&
-	    (likely(run->fuel >= run_patience(run)) ||
-	     !(atomic_load_explicit(run->pause, memory_order_relaxed) & PAUSE_AT_ONCE)))
+	instance->fuel -= fuel;
+	if (likely(instance->fuel >= 0) &&
+	    (likely(instance->fuel >= fuel_for_pause_checks(instance)) ||
+	     !(atomic_load_explicit(instance->pause, memory_order_relaxed) & PAUSE_AT_ONCE)))
 		return true;
-	run->packet->status = KELP_STATUS_OUT_OF_FUEL;
+	instance->packet->status = KELP_STATUS_OUT_OF_FUEL;
 	return false;
 }
 
 /* Spends what a helper has charged. */
-static bool pay_helper(struct run *run)
+static bool pay_helper(struct instance *instance)
 {
-	const u32 owed = run->fuel_owed;
+	const u32 owed = instance->fuel_owed;
 
-	run->fuel_owed = 0;
-	return spend(run, owed);
+	instance->fuel_owed = 0;
+	return spend(instance, owed);
 }
 
 static u64 *root_word(struct machine *machine, const struct root *root)
@@ -187,7 +187,7 @@ static __attribute__((noinline)) u64 run_allocating(struct machine *machine,
 		for (u32 i = 0; i < map->count; i++)
 			root_list_add(&list, &map->roots[i], root_word(machine, &map->roots[i]));
 	}
-	return root_list_call(&list, helper_function(call->helper), r1, r2, machine->run);
+	return root_list_call(&list, helper_function(call->helper), r1, r2, machine->instance);
 }
 
 static u64 frozen_origin(const struct machine *machine, const struct frozen_word *word)
@@ -201,28 +201,28 @@ static void freeze(struct machine *machine, const struct call_facts *call)
 {
 	const struct sleep_site *site = call->sleep;
 	const u64 frozen = run_allocating(machine, call, site->index, 0);
-	struct run *run = machine->run;
+	struct instance *instance = machine->instance;
 	u64 *slot = as_pointer(frozen);
 
-	if (!pay_helper(run) || !frozen)
+	if (!pay_helper(instance) || !frozen)
 		return;
-	header_of(frozen)->class_id = run->flows->first_class + site->index;
+	header_of(frozen)->class_id = instance->flows->first_class + site->index;
 	vec_for_each(word, &site->words) {
 		const u64 value = *root_word(machine, &word->place);
 
 		*slot = value ? value - frozen_origin(machine, word) : 0;
 		if (word->kind <= FROZEN_INTERIOR)
-			heap_barrier(run->heap, slot, *slot);
+			heap_barrier(instance->heap, slot, *slot);
 		slot++;
 	}
-	machine->is_asleep = run->flows->has_slept = true;
+	machine->is_asleep = instance->flows->has_slept = true;
 }
 
 /* Finishes the call that @frame slept in, and says whether the frame goes on. */
 static bool thaw(struct machine *machine, const struct frame_facts *frame, u64 *regs)
 {
 	const struct sleep_site *site = machine->thawing;
-	const struct flows *flows = machine->run->flows;
+	const struct flows *flows = machine->instance->flows;
 	const u64 *slot = as_pointer(flows->current->state);
 
 	if (frame->depth < site->depth) {
@@ -230,7 +230,7 @@ static bool thaw(struct machine *machine, const struct frame_facts *frame, u64 *
 
 		machine->calls[frame->depth] = call;
 		regs[0] = run_frame(machine, call->callees->frame, &regs[1]);
-		return !has_failed(machine->run) && !machine->is_asleep;
+		return !has_failed(machine->instance) && !machine->is_asleep;
 	}
 	vec_for_each(word, &site->words) {
 		*root_word(machine, &word->place) =
@@ -251,27 +251,28 @@ static u64 run_helper(struct machine *machine, const struct call_facts *call, co
 	if (call->helper->id == BPF_FUNC_for_each_map_elem)
 		return run_for_each(machine, call, args);
 	return helper_function(call->helper)(args[0], (uintptr_t)call->string_limits ?: args[1],
-					     args[2], args[3], args[4], machine->run);
+					     args[2], args[3], args[4], machine->instance);
 }
 
 /* Makes any call, and says whether the calling frame goes on. */
 static bool run_call(struct machine *machine, const struct frame_facts *frame, u32 pc, u64 *regs)
 {
 	const struct call_facts *call = facts_at(frame, pc)->call;
-	struct run *run = machine->run;
+	struct instance *instance = machine->instance;
 	bool is_replaced;
 
 	machine->depth = frame->depth;
 	machine->calls[frame->depth] = call;
 	if (call->length_register &&
-	    !spend(run, MIN(regs[call->length_register] >> call->length_shift, MAX_LENGTH_FUEL)))
+	    !spend(instance,
+		   MIN(regs[call->length_register] >> call->length_shift, MAX_LENGTH_FUEL)))
 		return false;
 	if (!call->helper) {
 		regs[0] = run_frame(machine, call->callees->frame, &regs[1]);
-		return !has_failed(run) && !machine->is_asleep;
+		return !has_failed(instance) && !machine->is_asleep;
 	}
-	if (call->sleep && unlikely(run->watcher) && run->watcher->stay_awake) {
-		regs[0] = run->watcher->stay_awake(run, (u32)regs[1]);
+	if (call->sleep && unlikely(instance->watcher) && instance->watcher->stay_awake) {
+		regs[0] = instance->watcher->stay_awake(instance, (u32)regs[1]);
 		memset(machine->fallen, 0, sizeof(machine->fallen));
 		return true;
 	}
@@ -283,20 +284,20 @@ static bool run_call(struct machine *machine, const struct frame_facts *frame, u
 	for_each_bit(arg, call->zero_args)
 		regs[1 + arg] = 0;
 	regs[0] = run_helper(machine, call, &regs[1]);
-	is_replaced = run->tail_called;
-	run->tail_called = false;
-	if (unlikely(run->trace) && !is_replaced)
-		trace_helper(run->trace, pc, call->helper, regs);
+	is_replaced = instance->tail_called;
+	instance->tail_called = false;
+	if (unlikely(instance->trace) && !is_replaced)
+		trace_helper(instance->trace, pc, call->helper, regs);
 	if (call->helper->flags & HELPER_SPENDS_FUEL)
-		pay_helper(run);
-	return !is_replaced && !has_failed(run);
+		pay_helper(instance);
+	return !is_replaced && !has_failed(instance);
 }
 
 /* Says whether the load hit the packet. */
-static bool run_packet_load(struct run *run, struct insn insn, u64 *regs)
+static bool run_packet_load(struct instance *instance, struct insn insn, u64 *regs)
 {
 	const u64 base = insn_mode(insn) == MODE_IND ? regs[insn.src] : 0;
-	const s64 value = run_legacy_load(run, base + insn.imm, insn_bytes(insn));
+	const s64 value = run_legacy_load(instance, base + insn.imm, insn_bytes(insn));
 
 	regs[0] = MAX(value, 0);
 	return value >= 0;
@@ -327,36 +328,39 @@ static inline __attribute__((always_inline)) u64 arithmetic(enum alu_op op, unsi
 
 #define AS_ALU_CASES(name, ...) FOUR_FORMS(ALU_FORM, ALU_##name, CLASS_ALU32, CLASS_ALU64)
 
-static inline void note_store(const struct run *run, const struct insn_facts *facts, u32 bytes,
-			      u64 address, u64 value)
+static inline void note_store(const struct instance *instance, const struct insn_facts *facts,
+			      u32 bytes, u64 address, u64 value)
 {
-	if (bytes == WORD_SIZE && unlikely(facts->flags & FACT_MAY_DROP) && run->heap->watch.size)
-		heap_note_store(run->heap, as_pointer(address), value);
+	if (bytes == WORD_SIZE && unlikely(facts->flags & FACT_MAY_DROP) &&
+	    instance->heap->watch.size)
+		heap_note_store(instance->heap, as_pointer(address), value);
 }
 
-#define MEMORY_CASES(size, bytes)                                                             \
-	case CLASS_LDX | MODE_MEM | (size):                                                   \
-		*dst = (bytes) == 4 && facts->access.regions == REGION_CONTEXT ?              \
-			       load_context_word(run, facts->access.begin, source) :          \
-			       load(source, bytes);                                           \
-		return true;                                                                  \
-	case CLASS_LDX | MODE_MEMSX | (size):                                                 \
-		*dst = sign_extend(load(source, bytes), 8 * (bytes));                         \
-		return true;                                                                  \
-	case CLASS_ST | MODE_MEM | (size):                                                    \
-		note_store(run, facts, bytes, *dst + insn.off, 0);                            \
-		store(*dst + insn.off, bytes, insn.imm);                                      \
-		return true;                                                                  \
-	case CLASS_STX | MODE_MEM | (size):                                                   \
-		note_store(run, facts, bytes, *dst + insn.off, regs[insn.src]);               \
-		store(*dst + insn.off, bytes, regs[insn.src]);                                \
-		if ((bytes) == WORD_SIZE && unlikely(facts->flags & FACT_BARRIER))            \
-			heap_barrier(run->heap, as_pointer(*dst + insn.off), regs[insn.src]); \
+#define MEMORY_CASES(size, bytes)                                                                  \
+	case CLASS_LDX | MODE_MEM | (size):                                                        \
+		*dst = (bytes) == 4 && facts->access.regions == REGION_CONTEXT ?                   \
+			       load_context_word(instance, facts->access.begin, source) :          \
+			       load(source, bytes);                                                \
+		return true;                                                                       \
+	case CLASS_LDX | MODE_MEMSX | (size):                                                      \
+		*dst = sign_extend(load(source, bytes), 8 * (bytes));                              \
+		return true;                                                                       \
+	case CLASS_ST | MODE_MEM | (size):                                                         \
+		note_store(instance, facts, bytes, *dst + insn.off, 0);                            \
+		store(*dst + insn.off, bytes, insn.imm);                                           \
+		return true;                                                                       \
+	case CLASS_STX | MODE_MEM | (size):                                                        \
+		note_store(instance, facts, bytes, *dst + insn.off, regs[insn.src]);               \
+		store(*dst + insn.off, bytes, regs[insn.src]);                                     \
+		if ((bytes) == WORD_SIZE && unlikely(facts->flags & FACT_BARRIER))                 \
+			heap_barrier(instance->heap, as_pointer(*dst + insn.off), regs[insn.src]); \
 		return true;
 
 /* Runs @insn if it is arithmetic or a memory access, and says whether it was. */
-static inline __attribute__((always_inline)) bool
-run_straight(const struct run *run, struct insn insn, const struct insn_facts *facts, u64 *regs)
+static inline __attribute__((always_inline)) bool run_straight(const struct instance *instance,
+							       struct insn insn,
+							       const struct insn_facts *facts,
+							       u64 *regs)
 {
 	const u64 source = regs[insn.src] + insn.off;
 	u64 *dst = &regs[insn.dst];
@@ -381,16 +385,16 @@ static inline bool orders_unsigned(enum jmp_op op)
 	return op == JMP_JGT || op == JMP_JGE || op == JMP_JLT || op == JMP_JLE;
 }
 
-static inline bool may_goto_jumps(const struct run *run, u32 *fallen)
+static inline bool may_goto_jumps(const struct instance *instance, u32 *fallen)
 {
-	if (*fallen == MAX_MAY_GOTOS || run->fuel < may_goto_floor(run, *fallen))
+	if (*fallen == MAX_MAY_GOTOS || instance->fuel < may_goto_floor(instance, *fallen))
 		return true;
 	++*fallen;
 	return false;
 }
 
 /* Any jump but a call or an exit. */
-static inline bool jumps(const struct run *run, u32 pc, struct insn insn,
+static inline bool jumps(const struct instance *instance, u32 pc, struct insn insn,
 			 const struct insn_facts *facts, const u64 *regs, u32 *fallen)
 {
 	/* Pointers are ordered as signed numbers, which flipping their sign bits achieves. */
@@ -402,22 +406,22 @@ static inline bool jumps(const struct run *run, u32 pc, struct insn insn,
 	if (insn_op(insn) == JMP_JA)
 		return true;
 	if (insn_op(insn) == JMP_MAY_GOTO)
-		is_taken = may_goto_jumps(run, fallen);
+		is_taken = may_goto_jumps(instance, fallen);
 	else if (insn_class(insn) == CLASS_JMP || facts->flags & FACT_POINTERS)
 		is_taken = jump_taken(insn_op(insn), 64, a ^ flip, b ^ flip);
 	else
 		is_taken = jump_taken(insn_op(insn), 32, a, b);
-	if (unlikely(run->trace))
-		trace_branch(run->trace, pc, facts, a, b, is_taken);
+	if (unlikely(instance->trace))
+		trace_branch(instance->trace, pc, facts, a, b, is_taken);
 	return is_taken;
 }
 
 /* Checks the proof's claim on an instruction and pays for it; false if the fuel has run out. */
-static inline bool admit(struct run *run, const struct insn_facts *facts)
+static inline bool admit(struct instance *instance, const struct insn_facts *facts)
 {
 	if (unlikely(!(facts->flags & FACT_REACHED)))
 		__builtin_trap();
-	return likely(!facts->fuel) || spend(run, facts->fuel);
+	return likely(!facts->fuel) || spend(instance, facts->fuel);
 }
 
 /* Returns the frame's r0, which means nothing if the packet has a status. */
@@ -426,8 +430,8 @@ static u64 run_frame(struct machine *machine, const struct frame_facts *frame,
 {
 	const struct insn *insns = machine->program->insns.at;
 	u8 *top = machine->stack + sizeof(machine->stack) - (size_t)frame->depth * FRAME_SIZE;
-	struct run *run = machine->run;
-	struct watcher *const watcher = run->watcher;
+	struct instance *instance = machine->instance;
+	struct watcher *const watcher = instance->watcher;
 	u64 regs[REG_COUNT] = { [REG_FP] = (uintptr_t)top };
 	u32 pc = frame->function->start;
 
@@ -448,94 +452,96 @@ static u64 run_frame(struct machine *machine, const struct frame_facts *frame,
 
 		if (unlikely(watcher))
 			watcher->step(watcher, frame, pc);
-		if (!admit(run, facts))
+		if (!admit(instance, facts))
 			return 0;
-		if (unlikely(run->trace))
-			trace_step(run->trace, machine->program, pc);
-		if (run_straight(run, insn, facts, regs))
+		if (unlikely(instance->trace))
+			trace_step(instance->trace, machine->program, pc);
+		if (run_straight(instance, insn, facts, regs))
 			continue;
 		if (insn.code == CODE_WIDE) {
-			regs[insn.dst] = wide_value(run, &insns[pc], pc);
+			regs[insn.dst] = wide_value(instance, &insns[pc], pc);
 			pc++;
 		} else if (insn_class(insn) == CLASS_LD) {
-			if (!run_packet_load(run, insn, regs))
+			if (!run_packet_load(instance, insn, regs))
 				return 0;
 		} else if (insn_op(insn) == JMP_CALL) {
 			if (!run_call(machine, frame, pc, regs))
 				return regs[0];
 		} else if (insn_op(insn) == JMP_EXIT) {
 			return regs[0];
-		} else if (jumps(run, pc, insn, facts, regs, &machine->fallen[frame->depth])) {
+		} else if (jumps(instance, pc, insn, facts, regs, &machine->fallen[frame->depth])) {
 			pc = insn_target(insn, pc) - 1;
 		}
 	}
 }
 
-static u64 run_program(const struct facts *facts, struct run *run)
+static u64 run_program(const struct facts *facts, struct instance *instance)
 {
-	const struct kelp_packet *packet = run->packet;
-	u64 args[ARG_COUNT] = { (uintptr_t)&run->context };
+	const struct kelp_packet *packet = instance->packet;
+	u64 args[ARG_COUNT] = { (uintptr_t)&instance->context };
 	struct machine machine; /* each frame clears its own part of the stack */
 
-	machine.run = run;
+	machine.instance = instance;
 	machine.program = facts->program;
 	machine.is_asleep = false;
 	machine.thawing = NULL;
-	if (facts->sleeps.count && run->flows->current->state)
-		machine.thawing = flows_sleep_site(run->flows, run->flows->current->state);
-	if (run->type == KELP_TYPE_RAW || run->type == KELP_TYPE_CLASSIC) {
+	if (facts->sleeps.count && instance->flows->current->state)
+		machine.thawing =
+			flows_sleep_site(instance->flows, instance->flows->current->state);
+	if (instance->type == KELP_TYPE_RAW || instance->type == KELP_TYPE_CLASSIC) {
 		args[0] = (uintptr_t)packet->data;
 		args[1] = packet->len;
 	}
-	if (run->type == KELP_TYPE_CLASSIC)
+	if (instance->type == KELP_TYPE_CLASSIC)
 		args[2] = packet->wire_len ? packet->wire_len : packet->len;
 	return run_frame(&machine, facts->entry, args);
 }
 
-static u32 run_packet(const struct facts *facts, struct run *run, struct kelp_packet *packet)
+static u32 run_packet(const struct facts *facts, struct instance *instance,
+		      struct kelp_packet *packet)
 {
-	const u32 drop = program_type(run->type)->drop_verdict;
+	const u32 drop = program_type(instance->type)->drop_verdict;
 
-	run->result = drop;
-	if (!run_begin_packet(run, facts, packet))
+	instance->result = drop;
+	if (!run_begin_packet(instance, facts, packet))
 		return drop;
-	run->packet = packet;
-	run->fuel = run->fuel_budget;
+	instance->packet = packet;
+	instance->fuel = instance->fuel_budget;
 	if (facts->needs_run)
-		run_enter(run, packet);
-	run->result = run_program(facts, run);
-	if (has_failed(run))
-		run->result = drop;
+		run_enter(instance, packet);
+	instance->result = run_program(facts, instance);
+	if (has_failed(instance))
+		instance->result = drop;
 	if (facts->needs_run)
-		run_leave(run, run->result);
-	return run->result;
+		run_leave(instance, instance->result);
+	return instance->result;
 }
 
-void interp_run(const struct facts *facts, struct run *run, struct kelp_packet *packets, size_t n,
-		u32 *verdicts)
+void interp_run(const struct facts *facts, struct instance *instance, struct kelp_packet *packets,
+		size_t n, u32 *verdicts)
 {
 	if (facts->program->is_flow) {
-		flows_run(run->flows, &(struct tail_target){ interp_tail_call, facts }, packets, n,
-			  verdicts);
+		flows_run(instance->flows, &(struct tail_target){ interp_tail_call, facts },
+			  packets, n, verdicts);
 		return;
 	}
 	for (size_t i = 0; i < n; i++)
-		verdicts[i] = run_packet(facts, run, &packets[i]);
+		verdicts[i] = run_packet(facts, instance, &packets[i]);
 }
 
-u64 interp_tail_call(struct run *run, const struct tail_target *target)
+u64 interp_tail_call(struct instance *instance, const struct tail_target *target)
 {
-	return run_program(target->facts, run);
+	return run_program(target->facts, instance);
 }
 
-void interp_trace(const struct facts *facts, struct run *run, struct kelp_packet *packet,
+void interp_trace(const struct facts *facts, struct instance *instance, struct kelp_packet *packet,
 		  u32 *verdict, FILE *out)
 {
 	struct trace trace = { .out = out };
 
-	run->trace = &trace;
-	interp_run(facts, run, packet, 1, verdict);
-	run->trace = NULL;
+	instance->trace = &trace;
+	interp_run(facts, instance, packet, 1, verdict);
+	instance->trace = NULL;
 	if (packet->status != KELP_STATUS_NOT_RUN)
 		trace_end(&trace, packet, *verdict);
 }

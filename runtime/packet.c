@@ -26,9 +26,9 @@ static u32 packet_type(const u8 *destination)
 									   PACKET_BROADCAST;
 }
 
-static void enter_socket_buffer(struct run *run, const struct kelp_packet *packet)
+static void enter_socket_buffer(struct instance *instance, const struct kelp_packet *packet)
 {
-	struct __sk_buff *skb = &run->context.skb;
+	struct __sk_buff *skb = &instance->context.skb;
 
 	*skb = (struct __sk_buff){
 		.len = packet->len,
@@ -37,48 +37,49 @@ static void enter_socket_buffer(struct run *run, const struct kelp_packet *packe
 		.ifindex = packet->ingress,
 		.tstamp = packet->time_ns,
 	};
-	run->state.network_offset = MIN(packet->len, ETH_HLEN);
+	instance->state.network_offset = MIN(packet->len, ETH_HLEN);
 	if (packet->len >= ETH_HLEN) {
 		skb->protocol = packet_protocol(packet);
 		skb->pkt_type = packet_type(packet->data);
 	}
 }
 
-void run_enter(struct run *run, struct kelp_packet *packet)
+void run_enter(struct instance *instance, struct kelp_packet *packet)
 {
-	run->packet = packet;
-	run->meta_len = 0;
-	run->state = (struct packet_state){ 0 };
-	if (run_has_socket_buffer(run))
-		enter_socket_buffer(run, packet);
+	instance->packet = packet;
+	instance->meta_len = 0;
+	instance->state = (struct packet_state){ 0 };
+	if (run_has_socket_buffer(instance))
+		enter_socket_buffer(instance, packet);
 	else
-		run->context.xdp.ingress_ifindex = packet->ingress;
+		instance->context.xdp.ingress_ifindex = packet->ingress;
 }
 
-static void leave_tc(struct run *run)
+static void leave_tc(struct instance *instance)
 {
-	if (run->context.skb.vlan_present)
-		packet_insert_tag(run);
-	if (run->state.has_tunnel) {
-		struct event *event = run_emit(run, EVENT_TUNNEL, NULL, sizeof(run->tunnel));
+	if (instance->context.skb.vlan_present)
+		packet_insert_tag(instance);
+	if (instance->state.has_tunnel) {
+		struct event *event =
+			run_emit(instance, EVENT_TUNNEL, NULL, sizeof(instance->tunnel));
 
 		if (event)
-			memcpy(event->data, &run->tunnel, sizeof(run->tunnel));
+			memcpy(event->data, &instance->tunnel, sizeof(instance->tunnel));
 	}
 }
 
-void run_leave(struct run *run, u32 verdict)
+void run_leave(struct instance *instance, u32 verdict)
 {
-	const bool is_tc = run->type == KELP_TYPE_TC;
+	const bool is_tc = instance->type == KELP_TYPE_TC;
 
 	if (is_tc)
-		leave_tc(run);
+		leave_tc(instance);
 	if (is_tc ? verdict == TC_ACT_REDIRECT :
-		    run->type == KELP_TYPE_XDP && verdict == XDP_REDIRECT)
-		run->packet->redirect = run->state.redirect;
+		    instance->type == KELP_TYPE_XDP && verdict == XDP_REDIRECT)
+		instance->packet->redirect = instance->state.redirect;
 }
 
-s64 run_legacy_load(struct run *run, u64 offset, u64 bytes)
+s64 run_legacy_load(struct instance *instance, u64 offset, u64 bytes)
 {
 	s64 start = (s32)offset, value = 0;
 
@@ -87,42 +88,43 @@ s64 run_legacy_load(struct run *run, u64 offset, u64 bytes)
 	if (start < SKF_NET_OFF)
 		start -= SKF_LL_OFF;
 	else if (start < 0)
-		start += (s64)run->state.network_offset - SKF_NET_OFF;
-	if (!packet_holds(run, start, bytes))
+		start += (s64)instance->state.network_offset - SKF_NET_OFF;
+	if (!packet_holds(instance, start, bytes))
 		return -1;
 	for (u32 i = 0; i < bytes; i++)
-		value = value << 8 | run->packet->data[start + i];
+		value = value << 8 | instance->packet->data[start + i];
 	return value;
 }
 
-static bool has_room(struct run *run, u64 size, u32 room)
+static bool has_room(struct instance *instance, u64 size, u32 room)
 {
-	if (size <= room && run->packet->len + size <= KELP_MAX_PACKET - VLAN_TAG_SIZE)
+	if (size <= room && instance->packet->len + size <= KELP_MAX_PACKET - VLAN_TAG_SIZE)
 		return true;
-	run->counters.failed_resizes++;
+	instance->counters.failed_resizes++;
 	return false;
 }
 
-bool packet_has_headroom(struct run *run, u64 size)
+bool packet_has_headroom(struct instance *instance, u64 size)
 {
-	const bool holds_tag = run_has_socket_buffer(run) && run->context.skb.vlan_present;
+	const bool holds_tag =
+		run_has_socket_buffer(instance) && instance->context.skb.vlan_present;
 
-	return has_room(run, size + run->meta_len + (holds_tag ? VLAN_TAG_SIZE : 0),
-			run->packet->headroom);
+	return has_room(instance, size + instance->meta_len + (holds_tag ? VLAN_TAG_SIZE : 0),
+			instance->packet->headroom);
 }
 
-bool packet_has_tailroom(struct run *run, u64 size)
+bool packet_has_tailroom(struct instance *instance, u64 size)
 {
-	return has_room(run, size, run->packet->tailroom);
+	return has_room(instance, size, instance->packet->tailroom);
 }
 
 /* Makes the @size bytes before the packet fit to be seen. */
-static void expose_headroom(struct run *run, u32 size)
+static void expose_headroom(struct instance *instance, u32 size)
 {
-	if (size <= run->state.known_headroom)
+	if (size <= instance->state.known_headroom)
 		return;
-	memset(run->packet->data - size, 0, size - run->state.known_headroom);
-	run->state.known_headroom = size;
+	memset(instance->packet->data - size, 0, size - instance->state.known_headroom);
+	instance->state.known_headroom = size;
 }
 
 /* Room past what the packet can record is given up. */
@@ -131,77 +133,77 @@ static u16 add_room(u16 room, s32 change)
 	return MIN((s64)room + change, UINT16_MAX);
 }
 
-static void add_length(struct run *run, s32 change)
+static void add_length(struct instance *instance, s32 change)
 {
-	struct kelp_packet *packet = run->packet;
+	struct kelp_packet *packet = instance->packet;
 
 	if (packet->wire_len)
 		packet->wire_len = MAX(packet->wire_len, packet->len) + change;
 	packet->len += change;
-	if (run_has_socket_buffer(run))
-		run->context.skb.len = packet->len;
+	if (run_has_socket_buffer(instance))
+		instance->context.skb.len = packet->len;
 }
 
-void packet_set_meta(struct run *run, u32 size)
+void packet_set_meta(struct instance *instance, u32 size)
 {
-	expose_headroom(run, size);
-	run->meta_len = size;
-	if (run->options.host.meta_lengths)
-		run->options.host.meta_lengths[run->packet - run->batch] = (u8)size;
+	expose_headroom(instance, size);
+	instance->meta_len = size;
+	if (instance->options.host.meta_lengths)
+		instance->options.host.meta_lengths[instance->packet - instance->batch] = (u8)size;
 }
 
-void packet_move_head(struct run *run, s32 offset)
+void packet_move_head(struct instance *instance, s32 offset)
 {
-	struct kelp_packet *packet = run->packet;
-	const u32 meta = run->meta_len;
+	struct kelp_packet *packet = instance->packet;
+	const u32 meta = instance->meta_len;
 
 	if (offset < 0)
-		expose_headroom(run, meta - offset);
+		expose_headroom(instance, meta - offset);
 	if (meta)
 		memmove(packet->data + offset - meta, packet->data - meta, meta);
 	packet->data += offset;
 	packet->headroom = add_room(packet->headroom, offset);
-	run->state.known_headroom += offset;
-	add_length(run, -offset);
+	instance->state.known_headroom += offset;
+	add_length(instance, -offset);
 }
 
-void packet_move_tail(struct run *run, s32 offset)
+void packet_move_tail(struct instance *instance, s32 offset)
 {
 	enum { FREE_GROWTH = 512, CLEARED_BYTES_PER_FUEL = 64 };
-	struct kelp_packet *packet = run->packet;
+	struct kelp_packet *packet = instance->packet;
 
 	if (offset > 0)
 		memset(packet->data + packet->len, 0, offset);
 	if (offset > FREE_GROWTH)
-		run_charge(run, (u32)offset / CLEARED_BYTES_PER_FUEL);
+		run_charge(instance, (u32)offset / CLEARED_BYTES_PER_FUEL);
 	packet->tailroom = add_room(packet->tailroom, -offset);
-	add_length(run, offset);
+	add_length(instance, offset);
 }
 
-void packet_insert(struct run *run, u32 offset, u32 size)
+void packet_insert(struct instance *instance, u32 offset, u32 size)
 {
-	packet_move_head(run, -(s32)size);
-	memmove(run->packet->data, run->packet->data + size, offset);
-	memset(run->packet->data + offset, 0, size);
+	packet_move_head(instance, -(s32)size);
+	memmove(instance->packet->data, instance->packet->data + size, offset);
+	memset(instance->packet->data + offset, 0, size);
 }
 
-void packet_remove(struct run *run, u32 offset, u32 size)
+void packet_remove(struct instance *instance, u32 offset, u32 size)
 {
-	memmove(run->packet->data + size, run->packet->data, offset);
-	packet_move_head(run, (s32)size);
+	memmove(instance->packet->data + size, instance->packet->data, offset);
+	packet_move_head(instance, (s32)size);
 }
 
-void packet_write_tag(const struct run *run, u8 tag[VLAN_TAG_SIZE])
+void packet_write_tag(const struct instance *instance, u8 tag[VLAN_TAG_SIZE])
 {
-	store_u16(tag, run->context.skb.vlan_proto);
-	store_u16(tag + 2, htons(run->context.skb.vlan_tci));
+	store_u16(tag, instance->context.skb.vlan_proto);
+	store_u16(tag + 2, htons(instance->context.skb.vlan_tci));
 }
 
-void packet_insert_tag(struct run *run)
+void packet_insert_tag(struct instance *instance)
 {
 	/* A frame that was cut to less than its addresses has no place for a tag. */
-	if (!packet_holds(run, 0, ETHERTYPE_OFFSET))
+	if (!packet_holds(instance, 0, ETHERTYPE_OFFSET))
 		return;
-	packet_insert(run, ETHERTYPE_OFFSET, VLAN_TAG_SIZE);
-	packet_write_tag(run, run->packet->data + ETHERTYPE_OFFSET);
+	packet_insert(instance, ETHERTYPE_OFFSET, VLAN_TAG_SIZE);
+	packet_write_tag(instance, instance->packet->data + ETHERTYPE_OFFSET);
 }

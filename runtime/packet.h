@@ -32,9 +32,9 @@ static inline void store_u16(void *bytes, u16 value)
 	memcpy(bytes, &value, sizeof(value));
 }
 
-static inline bool packet_holds(const struct run *run, u64 offset, u64 size)
+static inline bool packet_holds(const struct instance *instance, u64 offset, u64 size)
 {
-	return offset + size <= run->packet->len;
+	return offset + size <= instance->packet->len;
 }
 
 /* A @protocol is an EtherType in network order, as in a socket buffer. */
@@ -51,29 +51,29 @@ static inline u32 ip_header_size(u16 protocol)
 	return protocol == htons(ETH_P_IPV6) ? IPV6_HEADER_SIZE : 0;
 }
 
-static inline void skb_forget_hash(struct run *run)
+static inline void skb_forget_hash(struct instance *instance)
 {
-	run->context.skb.hash = 0;
-	run->state.has_hash = false;
+	instance->context.skb.hash = 0;
+	instance->state.has_hash = false;
 }
 
 /* What the kernel takes as the protocol of a frame with a whole Ethernet header. */
 u16 packet_protocol(const struct kelp_packet *packet);
 
 /* Whether the packet can grow by @size bytes at that end. A refusal is counted. */
-bool packet_has_headroom(struct run *run, u64 size);
-bool packet_has_tailroom(struct run *run, u64 size);
+bool packet_has_headroom(struct instance *instance, u64 size);
+bool packet_has_tailroom(struct instance *instance, u64 size);
 
 /* The caller has checked the room, and the packet's length, for each of these. */
-void packet_set_meta(struct run *run, u32 size);
-void packet_move_head(struct run *run, s32 offset); /* the metadata moves along */
-void packet_move_tail(struct run *run, s32 offset);
-void packet_insert(struct run *run, u32 offset, u32 size); /* zeros, by moving the head */
-void packet_remove(struct run *run, u32 offset, u32 size);
+void packet_set_meta(struct instance *instance, u32 size);
+void packet_move_head(struct instance *instance, s32 offset); /* the metadata moves along */
+void packet_move_tail(struct instance *instance, s32 offset);
+void packet_insert(struct instance *instance, u32 offset, u32 size); /* zeros, by moving the head */
+void packet_remove(struct instance *instance, u32 offset, u32 size);
 
 /*
  * Like the kernel, a socket buffer holds a pushed VLAN tag in its context, and
  * head room is kept back for it. It goes into the frame when that leaves.
  */
-void packet_write_tag(const struct run *run, u8 tag[VLAN_TAG_SIZE]);
-void packet_insert_tag(struct run *run);
+void packet_write_tag(const struct instance *instance, u8 tag[VLAN_TAG_SIZE]);
+void packet_insert_tag(struct instance *instance);

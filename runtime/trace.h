@@ -1,7 +1,7 @@
 /* The story of one packet, as the interpreter tells it. It never shows an address. */
 #pragma once
 
-#include "runtime/run.h"
+#include "runtime/instance.h"
 
 struct trace {
 	FILE *out;

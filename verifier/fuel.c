@@ -52,13 +52,13 @@ static u32 charge_callees(struct proof *proof, const struct frame_facts *frame, 
 }
 
 /* Returns the instructions of the blocks @first..@end that were reached, with their callees'. */
-static u32 charge_blocks(struct proof *proof, struct instance *instance, u32 first, u32 end)
+static u32 charge_blocks(struct proof *proof, struct variant *variant, u32 first, u32 end)
 {
-	struct frame_facts *frame = &instance->facts;
+	struct frame_facts *frame = &variant->facts;
 	u32 total = 0;
 
 	for (u32 index = first; index < end; index++) {
-		const struct block *block = &instance->routine->blocks[index];
+		const struct block *block = &variant->routine->blocks[index];
 		u32 weight = 0;
 
 		if (facts_at(frame, block->start)->flags & FACT_REACHED)
@@ -66,8 +66,8 @@ static u32 charge_blocks(struct proof *proof, struct instance *instance, u32 fir
 		if (block->end == END_CALL)
 			weight += charge_callees(proof, frame, block->last);
 		if (block->latch != NO_BLOCK) {
-			weight += charge_blocks(proof, instance, index + 1, block->latch);
-			if (instance->blocks[index].repeats)
+			weight += charge_blocks(proof, variant, index + 1, block->latch);
+			if (variant->blocks[index].repeats)
 				charge(proof, frame, block->start, weight);
 			index = block->latch;
 		}
@@ -78,10 +78,10 @@ static u32 charge_blocks(struct proof *proof, struct instance *instance, u32 fir
 
 static u32 charge_frame(struct proof *proof, struct frame_facts *frame)
 {
-	struct instance *instance = instance_of(frame);
-	const u32 size = charge_blocks(proof, instance, 0, instance->routine->block_count);
+	struct variant *variant = variant_of(frame);
+	const u32 size = charge_blocks(proof, variant, 0, variant->routine->block_count);
 
-	if (instance->is_callback || (frame->shared && instance->is_in_loop))
+	if (variant->is_callback || (frame->shared && variant->is_in_loop))
 		charge(proof, frame, frame->function->start, size);
 	return size;
 }

@@ -48,26 +48,26 @@ struct loop_head {
 	bool repeats;
 };
 
-/* What the passes after the walk keep for one block of an instance. */
+/* What the passes after the walk keep for one block of a variant. */
 struct block_notes {
 	u8 *live;     /* the stack that is needed at its start: see live_stack.c */
 	bool repeats; /* it heads a loop that can go round */
 };
 
 /* A frame of facts, as the proof sees it. */
-struct instance {
+struct variant {
 	struct frame_facts facts;
 	struct routine *routine;
-	struct instance *older;	 /* of the same function */
+	struct variant *older;	 /* of the same function */
 	struct activation *idle; /* those that hold no state, and that no call has */
 	struct block_notes *blocks;
 	u64 signature; /* of its first arguments */
 	bool is_callback, is_in_loop;
 };
 
-static inline struct instance *instance_of(struct frame_facts *facts)
+static inline struct variant *variant_of(struct frame_facts *facts)
 {
-	return (struct instance *)facts;
+	return (struct variant *)facts;
 }
 
 /* Whether sharing a function's frames may have stood in the way of the proof, or has. */
@@ -155,8 +155,8 @@ struct proof {
 	u32 loop_depth;
 	u32 landmark_count;
 	u64 expanded_insns, reached_insns;
-	struct instance **instances; /* the newest of each function */
-	bool must_repeat;	     /* with other frames shared, so its outcome means nothing */
+	struct variant **variants; /* the newest of each function */
+	bool must_repeat;	   /* with other frames shared, so its outcome means nothing */
 	u64 aside_work; /* on routines and on endless loops: it counts against no other loop */
 	VEC(struct choice) choices;
 	VEC(u64) barred;	       /* from stack maps: see roots.c */
@@ -357,13 +357,13 @@ bool loop_list_add(struct loop_list *list, u32 pc);
 /* Drops the states of all but the first @kept of proof->heads. */
 void clear_heads(struct proof *proof, u32 kept);
 
-/* instance.c */
-struct instance *entry_instance(struct proof *proof);
+/* variant.c */
+struct variant *entry_variant(struct proof *proof);
 /* That of @function for the current call. @state has the new frame on top. */
-struct instance *callee_instance(struct proof *proof, const struct function *function,
-				 const struct state *state);
-/* The compiler will have about @insns more to do for @instance, which may be a copy. */
-void count_copies(struct proof *proof, const struct instance *instance, u32 insns);
+struct variant *callee_variant(struct proof *proof, const struct function *function,
+			       const struct state *state);
+/* The compiler will have about @insns more to do for @variant, which may be a copy. */
+void count_copies(struct proof *proof, const struct variant *variant, u32 insns);
 /* For paths that disagree: false if they are all of one chain. Otherwise the attempt is void. */
 bool keep_chain_apart(struct proof *proof);
 /* Sharing may have spoiled a value. That matters only if the use of one is refused. */

@@ -39,18 +39,18 @@ struct pass {
 	struct outcome wanted;
 };
 
-static u32 digest_heap(const struct run *run)
+static u32 digest_heap(const struct instance *instance)
 {
 	static _Alignas(u64) u8 image[MAX_HEAP_BYTES];
-	struct heap *heap = run->heap;
+	struct heap *heap = instance->heap;
 	const char *fault = heap ? heap_verify(heap, (struct roots){ 0 }) : NULL;
 
 	require(!fault, "heap: %s", fault);
 	/* Freezing collects, which changes the order of objects. */
-	if (!heap || run->flows)
+	if (!heap || instance->flows)
 		return 0;
 	heap_collect(heap, (struct roots){ 0 });
-	heap_write_image(heap, run->object->classes.count, image);
+	heap_write_image(heap, instance->object->classes.count, image);
 	return crc32(heap->refused, image, heap_used(heap));
 }
 
@@ -80,9 +80,9 @@ static void run_batch(struct engine *engine, const struct kelp_packet *placed, u
 			.wire_len = packets[i].wire_len,
 			.headroom = packets[i].headroom,
 			.tailroom = packets[i].tailroom,
-			.has_r0 = engine->run->type == KELP_TYPE_RAW && i == n - 1 &&
+			.has_r0 = engine->instance->type == KELP_TYPE_RAW && i == n - 1 &&
 				  !packets[i].status,
-			.r0 = engine->run->result,
+			.r0 = engine->instance->result,
 		};
 }
 
@@ -99,9 +99,9 @@ static void run_pass(struct engine *engine, const struct pass *pass, enum batchi
 		     struct outcome *outcome)
 {
 	struct kelp_packet placed[MAX_PACKETS];
-	struct run *run = engine->run;
+	struct instance *instance = engine->instance;
 
-	contents_change(run, &pass->earlier, (struct random){ engine->trial->settings.seed });
+	contents_change(instance, &pass->earlier, (struct random){ engine->trial->settings.seed });
 	packets_place(&pass->set, !engine->soundness, pass->side, placed);
 	for (u32 first = 0, batch = 0, n; first < pass->set.count; first += n, batch++) {
 		n = MIN(batch_size(batching, batch), pass->set.count - first);
@@ -109,10 +109,10 @@ static void run_pass(struct engine *engine, const struct pass *pass, enum batchi
 	}
 	for (u32 i = 0; i < pass->set.count; i++)
 		outcome->packets[i].bytes = packet_digest(&placed[i], pass->side);
-	outcome->events = digest_events(&run->events);
-	outcome->maps = contents_digest(run);
-	outcome->heap = digest_heap(run);
-	outcome->counters = crc32(0, (const u8 *)&run->counters, sizeof(run->counters));
+	outcome->events = digest_events(&instance->events);
+	outcome->maps = contents_digest(instance);
+	outcome->heap = digest_heap(instance);
+	outcome->counters = crc32(0, (const u8 *)&instance->counters, sizeof(instance->counters));
 }
 
 #define COMPARE(member)                                                                      \

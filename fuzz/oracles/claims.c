@@ -109,7 +109,7 @@ static struct real real_at(const struct soundness *s, const struct placed_value 
 		return (struct real){ frame->regs[place], &frame->origins[place] };
 	if (place == PLACE_META) {
 		packet = packet_origin(s);
-		return (struct real){ packet.base - s->run->meta_len, &packet };
+		return (struct real){ packet.base - s->instance->meta_len, &packet };
 	}
 	return (struct real){ slot_contents(frame, place - PLACE_SLOTS) &
 				      low_mask(8 * (bytes ?: 8)),
@@ -165,7 +165,7 @@ static bool is_null(const struct value *value, const struct real *real)
 static const char *value_misfit(const struct soundness *s, const struct value *value,
 				const struct real *real)
 {
-	const s64 number = (s64)(real->value - real->origin->base), len = s->run->packet->len;
+	const s64 number = (s64)(real->value - real->origin->base), len = s->instance->packet->len;
 	const bool is_old = value->kind == VALUE_PACKET && value->index == EARLIER_PACKET;
 
 	if (value->kind > VALUE_FUNCTION || is_null(value, real))
@@ -232,7 +232,7 @@ static struct misfit values_misfit(const struct soundness *s, const struct claim
 
 static struct misfit misfit_of(const struct soundness *s, const struct claim *claim)
 {
-	const u32 len = s->run->packet->len;
+	const u32 len = s->instance->packet->len;
 
 	if (len < claim->length.min || len > claim->length.max)
 		return (struct misfit){ .why = "length", .number = len };

@@ -27,15 +27,15 @@ static bool holds_maps(const struct map *map)
 	return map_kind(map->def->kind)->content == CONTENT_MAP;
 }
 
-static bool is_system_table(const struct run *run, u32 index)
+static bool is_system_table(const struct instance *instance, u32 index)
 {
-	return index - run->object->maps.count < TABLE_COUNT;
+	return index - instance->object->maps.count < TABLE_COUNT;
 }
 
 /* A map of maps refuses those that are not of its shape. */
 static void put_any_map(struct map *outer, const void *key, struct random *random)
 {
-	const u32 count = outer->run->map_count, first = random_below(random, count);
+	const u32 count = outer->instance->map_count, first = random_below(random, count);
 
 	for (u32 i = 0; i < count; i++)
 		if (!map_host_update(outer, key, &(u32){ (first + i) % count }, BPF_ANY))
@@ -63,7 +63,8 @@ static void fill(struct map *map, struct random *random)
 {
 	const bool is_trie = map->def->kind == BPF_MAP_TYPE_LPM_TRIE;
 	const bool gets_many = map->def->max_entries > MANY_KEYS && !map->values &&
-			       !is_system_table(map->run, map->index) && random_percent(random, 10);
+			       !is_system_table(map->instance, map->index) &&
+			       random_percent(random, 10);
 
 	for (u32 n = random_below(random, 2); n < (gets_many ? MANY_KEYS : FIRST_KEYS); n++) {
 		struct key key = { 0 };
@@ -74,32 +75,33 @@ static void fill(struct map *map, struct random *random)
 }
 
 /* Where the kind allows, it has another size than the shape that the program was compiled for. */
-static void add_inner_map(struct run *run, const struct map *outer, struct random *random)
+static void add_inner_map(struct instance *instance, const struct map *outer, struct random *random)
 {
-	if (run_add_inner_map(run, outer, "host's", 1 + random_below(random, 8), NULL) < 0)
-		run_add_inner_map(run, outer, "host's", 0, NULL);
+	if (instance_add_inner_map(instance, outer, "host's", 1 + random_below(random, 8), NULL) <
+	    0)
+		instance_add_inner_map(instance, outer, "host's", 0, NULL);
 }
 
-void contents_fill(struct run *run, struct random random)
+void contents_fill(struct instance *instance, struct random random)
 {
 	const bool fills_tables = random_percent(&random, 10);
 
-	for (u32 i = 0; i < run->map_count; i++) {
-		struct map *map = run->maps[i];
+	for (u32 i = 0; i < instance->map_count; i++) {
+		struct map *map = instance->maps[i];
 
-		if (!is_changeable(map) || (is_system_table(run, i) && !fills_tables))
+		if (!is_changeable(map) || (is_system_table(instance, i) && !fills_tables))
 			continue;
 		if (holds_maps(map))
-			add_inner_map(run, map, &random);
+			add_inner_map(instance, map, &random);
 		fill(map, &random);
 	}
 }
 
-void contents_change(struct run *run, const struct usage *usage, struct random random)
+void contents_change(struct instance *instance, const struct usage *usage, struct random random)
 {
 	for (u32 i = 0; i < MIN(usage->key_count, MAX_KEYS); i++) {
 		const struct key *key = &usage->keys[i];
-		struct map *map = run->maps[key->map];
+		struct map *map = instance->maps[key->map];
 
 		if (!is_changeable(map) || random_percent(&random, 40))
 			continue;
@@ -122,12 +124,12 @@ static u32 add_to_digest(u32 digest, struct map *map)
 	return digest;
 }
 
-u32 contents_digest(const struct run *run)
+u32 contents_digest(const struct instance *instance)
 {
 	u32 digest = 0;
 
-	for (u32 i = 0; i < run->map_count; i++)
-		if (is_usable(run->maps[i]) && !is_system_table(run, i))
-			digest = add_to_digest(digest, run->maps[i]);
+	for (u32 i = 0; i < instance->map_count; i++)
+		if (is_usable(instance->maps[i]) && !is_system_table(instance, i))
+			digest = add_to_digest(digest, instance->maps[i]);
 	return digest;
 }

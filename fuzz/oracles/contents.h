@@ -5,9 +5,9 @@
 #include "tests/support/random.h"
 
 /* Lookups should find something from the first packet on. */
-void contents_fill(struct run *run, struct random random);
+void contents_fill(struct instance *instance, struct random random);
 
 /* Adds, replaces or deletes the keys that the program is known to ask for. */
-void contents_change(struct run *run, const struct usage *usage, struct random random);
+void contents_change(struct instance *instance, const struct usage *usage, struct random random);
 
-u32 contents_digest(const struct run *run);
+u32 contents_digest(const struct instance *instance);

@@ -16,7 +16,7 @@ static bool compile(struct engine *engine, const struct facts *facts, struct jit
 {
 	const u64 start = cost_clock();
 	struct kelp_error error;
-	const int err = jit_compile(facts, engine->run, &options, code, &error);
+	const int err = jit_compile(facts, engine->instance, &options, code, &error);
 
 	cost_check_compiling(start, facts);
 	require(!err || err == -E2BIG || err == -EOPNOTSUPP, "flags %#x: %s", options.flags,
@@ -33,8 +33,9 @@ static int resolve(void *owner, u32 entry, const struct tail_target **target,
 	const struct facts *facts = &engine->trial->facts[MIN(entry, MAX_PROGRAMS - 1)];
 	const struct jit_options options = { .flags = engine->flags | JIT_TAIL_TARGET };
 
-	if (entry >= MAX_PROGRAMS || !facts->program || facts->program->type != engine->run->type ||
-	    facts->program->is_flow || run_admit(engine->run, facts->program, NULL))
+	if (entry >= MAX_PROGRAMS || !facts->program ||
+	    facts->program->type != engine->instance->type || facts->program->is_flow ||
+	    instance_admit(engine->instance, facts->program, NULL))
 		return -EINVAL;
 	*target = &engine->targets[entry];
 	if ((*target)->call)
@@ -51,7 +52,7 @@ bool engine_start(struct engine *engine)
 {
 	const struct trial *trial = engine->trial;
 	const struct facts *facts = trial->subject;
-	const struct run_options options = {
+	const struct instance_options options = {
 		.type = facts->program->type,
 		.fuel = trial->settings.fuel,
 		.seed = trial->settings.seed,
@@ -65,14 +66,14 @@ bool engine_start(struct engine *engine)
 	};
 
 	secrets_restart(trial->settings.seed + engine->flags);
-	if (run_create(&trial->object, &options, &engine->run, NULL) ||
-	    run_admit(engine->run, facts->program, NULL) ||
-	    (facts->program->is_flow && flows_create(engine->run, facts, 1, 0, NULL)))
+	if (instance_create(&trial->object, &options, &engine->instance, NULL) ||
+	    instance_admit(engine->instance, facts->program, NULL) ||
+	    (facts->program->is_flow && flows_create(engine->instance, facts, 1, 0, NULL)))
 		return false;
-	contents_fill(engine->run, (struct random){ trial->settings.seed });
+	contents_fill(engine->instance, (struct random){ trial->settings.seed });
 	if (engine->soundness)
-		soundness_watch(engine->soundness, engine->run, facts, trial->claims);
-	if (run_link_programs(engine->run, NULL))
+		soundness_watch(engine->soundness, engine->instance, facts, trial->claims);
+	if (instance_link_programs(engine->instance, NULL))
 		return false;
 	return engine->soundness ||
 	       compile(engine, facts, (struct jit_options){ .flags = engine->flags },
@@ -84,20 +85,20 @@ void engine_stop(struct engine *engine)
 	for (u32 i = 0; i < MAX_PROGRAMS; i++)
 		jit_release(&engine->tail_codes[i]);
 	jit_release(&engine->code);
-	run_destroy(engine->run);
+	instance_destroy(engine->instance);
 }
 
 void engine_run_batch(struct engine *engine, struct kelp_packet *packets, u32 n, u32 *verdicts)
 {
 	const struct facts *facts = engine->trial->subject;
-	struct run *run = engine->run;
+	struct instance *instance = engine->instance;
 
-	run_start_batch(run, packets, n);
-	if (run->flows)
-		run_sleeper(run, &(struct tail_target){ engine->code.tail_call, facts }, packets, n,
-			    verdicts);
+	run_start_batch(instance, packets, n);
+	if (instance->flows)
+		run_sleeper(instance, &(struct tail_target){ engine->code.tail_call, facts },
+			    packets, n, verdicts);
 	else if (engine->soundness)
-		interp_run(facts, run, packets, n, verdicts);
+		interp_run(facts, instance, packets, n, verdicts);
 	else
 		engine->code.run_batch(packets, n, verdicts);
 }

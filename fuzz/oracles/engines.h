@@ -10,7 +10,7 @@ struct engine {
 	struct trial *trial;
 	u32 flags;		     /* enum jit_flags */
 	struct soundness *soundness; /* for the interpreter, else NULL */
-	struct run *run;
+	struct instance *instance;
 	struct jit_code code, tail_codes[MAX_PROGRAMS];
 	struct tail_target targets[MAX_PROGRAMS];
 };

@@ -4,7 +4,7 @@
 #include "fuzz/finding.h"
 #include "fuzz/oracles/cost.h"
 #include "fuzz/oracles/trial.h"
-#include "runtime/run.h"
+#include "runtime/instance.h"
 #include "tests/support/random.h"
 #include "verifier/verifier.h"
 
@@ -26,9 +26,9 @@ struct trial {
 u32 check_agreement(struct trial *trial);
 
 /* sleep.c: runs a flow program to its end on each packet. compiled->call may be NULL. */
-void run_sleeper(struct run *run, const struct tail_target *compiled, struct kelp_packet *packets,
-		 size_t n, u32 *verdicts);
-u64 context_after_sleep(struct run *run, u32 verdict);
+void run_sleeper(struct instance *instance, const struct tail_target *compiled,
+		 struct kelp_packet *packets, size_t n, u32 *verdicts);
+u64 context_after_sleep(struct instance *instance, u32 verdict);
 
 /* secrets.c: from here on, kelp's secrets follow from @seed. */
 void secrets_restart(u64 seed);

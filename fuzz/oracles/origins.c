@@ -10,7 +10,7 @@ const struct origin no_origin;
 struct origin packet_origin(const struct soundness *s)
 {
 	return (struct origin){ .region = REGION_PACKET,
-				.base = (uintptr_t)s->run->packet->data,
+				.base = (uintptr_t)s->instance->packet->data,
 				.serial = s->packet_serial };
 }
 
@@ -40,7 +40,7 @@ bool origin_is_alive(const struct soundness *s, const struct origin *origin)
 		return heap_origin_is_alive(s, origin);
 	if (origin->region == REGION_PACKET)
 		return origin->serial == s->packet_serial &&
-		       origin->base == (uintptr_t)s->run->packet->data;
+		       origin->base == (uintptr_t)s->instance->packet->data;
 	if (origin->region == REGION_STACK || origin->is_key)
 		return origin->depth <= s->depth &&
 		       s->frames[origin->depth].serial == origin->serial;
@@ -81,7 +81,7 @@ void origins_enter(struct soundness *s)
 						  .depth = s->depth };
 	if (!s->depth) {
 		memset(s->reservation_serials, 0, sizeof(s->reservation_serials));
-		frame->origins[1] = program_type(s->run->type)->context_name ?
+		frame->origins[1] = program_type(s->instance->type)->context_name ?
 					    (struct origin){ .region = REGION_CONTEXT,
 							     .base = frame->regs[1] } :
 					    packet_origin(s);
@@ -134,7 +134,7 @@ static struct origin loaded_origin(const struct soundness *s, struct insn insn)
 	if (touches_reference(s, from, offset, offset + insn_bytes(insn)))
 		return value_origin_of(*(const u64 *)as_pointer(from->base + offset));
 	if (from->region == REGION_CONTEXT && insn_mode(insn) == MODE_MEM &&
-	    context_field(s->run->type, offset)->kind >= FIELD_DATA)
+	    context_field(s->instance->type, offset)->kind >= FIELD_DATA)
 		return packet_origin(s);
 	return no_origin;
 }
@@ -158,12 +158,13 @@ static void follow_store(struct soundness *s, struct insn insn)
 	owner->spilled[slot] = frame->origins[insn.src];
 }
 
-static struct origin wide_origin(const struct run *run, const struct insn *insn)
+static struct origin wide_origin(const struct instance *instance, const struct insn *insn)
 {
 	if (insn->src == WIDE_MAP)
-		return map_origin(run->maps[insn->imm]);
+		return map_origin(instance->maps[insn->imm]);
 	if (insn->src == WIDE_MAP_VALUE)
-		return value_origin(run->maps[insn->imm], (uintptr_t)run->maps[insn->imm]->values);
+		return value_origin(instance->maps[insn->imm],
+				    (uintptr_t)instance->maps[insn->imm]->values);
 	return no_origin;
 }
 
@@ -183,7 +184,7 @@ void origins_before(struct soundness *s, const struct insn *insn)
 		break;
 	case CLASS_LD:
 		frame->origins[insn->dst] =
-			insn->code == CODE_WIDE ? wide_origin(s->run, insn) : no_origin;
+			insn->code == CODE_WIDE ? wide_origin(s->instance, insn) : no_origin;
 		break;
 	case CLASS_LDX:
 		frame->origins[insn->dst] = loaded_origin(s, *insn);

@@ -22,7 +22,7 @@ struct origin heap_result_origin(const struct watched_frame *frame, const struct
 
 bool heap_origin_is_alive(const struct soundness *s, const struct origin *origin)
 {
-	const struct heap *heap = s->run->heap;
+	const struct heap *heap = s->instance->heap;
 	const u8 *base = as_pointer(origin->base);
 
 	return (!origin->is_slice && is_small_int(origin->base)) ||
@@ -34,9 +34,9 @@ static const struct class_def *class_at(const struct soundness *s, const struct 
 {
 	const u32 id = is_small_int(origin->base) ? CLS_VALUE : header_of(origin->base)->class_id;
 
-	if (id >= s->run->object->classes.count)
+	if (id >= s->instance->object->classes.count)
 		unsound(s, "a pointer leads to no object");
-	return &s->run->object->classes.at[id];
+	return &s->instance->object->classes.at[id];
 }
 
 u32 heap_origin_size(const struct soundness *s, const struct origin *origin)

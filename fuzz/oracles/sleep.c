@@ -11,9 +11,9 @@
 
 enum { ENDING_VERDICTS = 16 }; /* one in so many is answered with NULL */
 
-u64 context_after_sleep(struct run *run, u32 verdict)
+u64 context_after_sleep(struct instance *instance, u32 verdict)
 {
-	return verdict % ENDING_VERDICTS == ENDING_VERDICTS - 1 ? 0 : (uintptr_t)&run->context;
+	return verdict % ENDING_VERDICTS == ENDING_VERDICTS - 1 ? 0 : (uintptr_t)&instance->context;
 }
 
 /* Makes the frozen frames old, so that the next freeze needs its barriers. */
@@ -25,9 +25,10 @@ static void collect_asleep(struct heap *heap)
 	heap_collect(heap, (struct roots){ 0 });
 }
 
-static u32 run_to_end(struct run *run, const struct tail_target *compiled, struct random *random)
+static u32 run_to_end(struct instance *instance, const struct tail_target *compiled,
+		      struct random *random)
 {
-	struct flows *flows = run->flows;
+	struct flows *flows = instance->flows;
 	u32 verdict;
 
 	flows->current = &flows->table.records[NO_FLOW];
@@ -35,29 +36,29 @@ static u32 run_to_end(struct run *run, const struct tail_target *compiled, struc
 		const bool interprets = !compiled->call || random_percent(random, 25);
 
 		flows->has_slept = false;
-		verdict = (u32)(interprets ? interp_tail_call : compiled->call)(run, compiled);
-		flows->context = context_after_sleep(run, verdict);
-		if (flows->has_slept && !run->heap->checks && random_percent(random, 50))
-			collect_asleep(run->heap);
+		verdict = (u32)(interprets ? interp_tail_call : compiled->call)(instance, compiled);
+		flows->context = context_after_sleep(instance, verdict);
+		if (flows->has_slept && !instance->heap->checks && random_percent(random, 50))
+			collect_asleep(instance->heap);
 	} while (flows->has_slept);
 	flows->current->state = 0;
-	return run->packet->status ? XDP_DROP : verdict;
+	return instance->packet->status ? XDP_DROP : verdict;
 }
 
-void run_sleeper(struct run *run, const struct tail_target *compiled, struct kelp_packet *packets,
-		 size_t n, u32 *verdicts)
+void run_sleeper(struct instance *instance, const struct tail_target *compiled,
+		 struct kelp_packet *packets, size_t n, u32 *verdicts)
 {
 	const s64 exact_len = compiled->facts->exact_len;
-	struct random random = { run->batch_start };
+	struct random random = { instance->batch_start };
 
 	for (size_t i = 0; i < n; i++) {
 		const bool fits = exact_len < 0 || packets[i].len == exact_len;
 
 		packets[i].redirect = 0;
 		packets[i].status = fits ? KELP_STATUS_OK : KELP_STATUS_BAD_LENGTH;
-		run->fuel = run->fuel_budget;
-		run_enter(run, &packets[i]);
-		verdicts[i] = fits ? run_to_end(run, compiled, &random) : XDP_DROP;
-		run_leave(run, verdicts[i]);
+		instance->fuel = instance->fuel_budget;
+		run_enter(instance, &packets[i]);
+		verdicts[i] = fits ? run_to_end(instance, compiled, &random) : XDP_DROP;
+		run_leave(instance, verdicts[i]);
 	}
 }

@@ -32,12 +32,12 @@ void unsound(const struct soundness *s, const char *format, ...)
 	va_end(args);
 	finding("soundness: %s, at instruction %u (%s) of %s with a packet of %u bytes", message,
 		pc, insn_print(&s->facts->program->insns.at[pc], text), s->facts->program->name,
-		s->run->packet->len);
+		s->instance->packet->len);
 }
 
 static bool context_allows(const struct soundness *s, s64 begin, s64 end, bool writes)
 {
-	const struct context_field *field = context_field(s->run->type, begin);
+	const struct context_field *field = context_field(s->instance->type, begin);
 
 	return field && end <= field->offset + field->size &&
 	       (!writes || field->kind == FIELD_WRITABLE) &&
@@ -62,10 +62,10 @@ static bool region_allows(const struct soundness *s, const struct origin *origin
 	case REGION_CONTEXT:
 		return context_allows(s, begin, end, writes);
 	case REGION_PACKET:
-		return begin >= -(s64)s->run->meta_len &&
-		       end <= MIN(s->run->packet->len, s->facts->packet_reach) &&
-		       (!writes ||
-			(s->facts->writes_packet && program_type(s->run->type)->writes_packet));
+		return begin >= -(s64)s->instance->meta_len &&
+		       end <= MIN(s->instance->packet->len, s->facts->packet_reach) &&
+		       (!writes || (s->facts->writes_packet &&
+				    program_type(s->instance->type)->writes_packet));
 	case REGION_MAP_VALUE:
 		return value_allows(origin->map->def, begin, end, writes);
 	case REGION_HEAP:
@@ -198,7 +198,7 @@ static void check_jump_class(const struct soundness *s, struct insn insn)
 	} else if (insn_op(insn) == JMP_EXIT) {
 		if (!s->depth)
 			check_number(s, 0);
-		expect(s, s->depth || !s->facts->needs_run || !s->run->state.reservation_count,
+		expect(s, s->depth || !s->facts->needs_run || !s->instance->state.reservation_count,
 		       "a reservation is never released");
 	} else if (insn_class(insn) == CLASS_JMP && insn_op(insn) != JMP_JA &&
 		   insn_op(insn) != JMP_MAY_GOTO) {
@@ -292,23 +292,23 @@ static void step(struct watcher *watcher, const struct frame_facts *facts, u32 p
 	origins_before(s, &insns[pc]);
 }
 
-void soundness_watch(struct soundness *s, struct run *run, const struct facts *facts,
+void soundness_watch(struct soundness *s, struct instance *instance, const struct facts *facts,
 		     struct claims *claims)
 {
 	s->watcher = (struct watcher){ enter, step, context_after_sleep };
-	s->run = run;
+	s->instance = instance;
 	s->facts = facts;
 	s->claims = claims;
 	s->usage = (struct usage){ 0 };
 	s->serials = 0;
 	s->frames = s->first_frames;
-	run->watcher = &s->watcher;
+	instance->watcher = &s->watcher;
 }
 
 /* The target has frames of its own, and may return to a frame that is still running here. */
-u64 soundness_tail_call(struct run *run, const struct tail_target *target)
+u64 soundness_tail_call(struct instance *instance, const struct tail_target *target)
 {
-	struct soundness *s = (struct soundness *)run->watcher;
+	struct soundness *s = (struct soundness *)instance->watcher;
 	struct watched_frame *const frames = s->frames;
 	const struct facts *const facts = s->facts;
 	u64 result;
@@ -316,7 +316,7 @@ u64 soundness_tail_call(struct run *run, const struct tail_target *target)
 	s->frames = malloc(target->facts->frame_count * sizeof(*frames));
 	require(s->frames, "out of memory");
 	s->facts = target->facts;
-	result = interp_tail_call(run, target);
+	result = interp_tail_call(instance, target);
 	free(s->frames);
 	s->frames = frames;
 	s->facts = facts;

@@ -41,7 +41,7 @@ struct claims;
 
 struct soundness {
 	struct watcher watcher; /* first, so that its address is this one's */
-	struct run *run;
+	struct instance *instance;
 	const struct facts *facts;
 	struct claims *claims;
 	struct usage usage;
@@ -53,9 +53,9 @@ struct soundness {
 };
 
 /* soundness.c */
-void soundness_watch(struct soundness *soundness, struct run *run, const struct facts *facts,
-		     struct claims *claims);
-u64 soundness_tail_call(struct run *run, const struct tail_target *target);
+void soundness_watch(struct soundness *soundness, struct instance *instance,
+		     const struct facts *facts, struct claims *claims);
+u64 soundness_tail_call(struct instance *instance, const struct tail_target *target);
 _Noreturn void unsound(const struct soundness *soundness, const char *format, ...)
 	PRINTF_LIKE(2, 3);
 

@@ -39,7 +39,8 @@ void usage_note(struct soundness *s, struct insn insn, u32 previous_pc)
 	if (insn_class(insn) == CLASS_LDX && frame->origins[insn.src].region == REGION_PACKET)
 		usage->traits |= BIT(TRAIT_PACKETS);
 	if (insn.code == (CLASS_JMP | JMP_EXIT) && !s->depth)
-		usage->most_fuel = MAX(usage->most_fuel, (u64)(s->run->fuel_budget - s->run->fuel));
+		usage->most_fuel =
+			MAX(usage->most_fuel, (u64)(s->instance->fuel_budget - s->instance->fuel));
 	if (is_call(insn) && running_facts(s)->call->helper)
 		note_call(usage, frame, running_facts(s)->call);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fuzz/oracles/trial.h"
-#include "runtime/run.h"
+#include "runtime/instance.h"
 
 enum { MAX_KEYS = 32, MAX_KEY_BYTES = 64 };
 

@@ -191,7 +191,7 @@ static void build_arguments(struct builder *b)
 	struct node *wire_len;
 
 	if (program_type(b->facts->program->type)->context_name) {
-		b->vars[1] = ir_address(ir, &b->run->context);
+		b->vars[1] = ir_address(ir, &b->instance->context);
 		return;
 	}
 	b->vars[1] = b->vars[VAR_DATA];
@@ -218,11 +218,11 @@ static void build_entry(struct builder *b, bool is_tail_target)
 	b->vars[VAR_LEN]->may_bits = 2 * KELP_MAX_PACKET - 1;
 	if (b->facts->exact_len >= 0 && !is_tail_target)
 		b->vars[VAR_LEN] = ir_const(ir, (u64)b->facts->exact_len);
-	b->vars[VAR_FUEL] = is_tail_target ?
-				    ir_load(ir, ir_address(ir, b->run), RUN_MEMBER(fuel), 0) :
-				    ir_const(ir, (u64)b->run->fuel_budget);
+	b->vars[VAR_FUEL] = is_tail_target ? ir_load(ir, ir_address(ir, b->instance),
+						     INSTANCE_MEMBER(fuel), 0) :
+					     ir_const(ir, (u64)b->instance->fuel_budget);
 	b->vars[VAR_UNENTERED] = ir_const(ir, !is_tail_target);
-	if (b->facts->needs_run && run_has_socket_buffer(b->run))
+	if (b->facts->needs_run && run_has_socket_buffer(b->instance))
 		build_run_enter(b);
 	if (!b->base_depth)
 		build_arguments(b);
@@ -251,7 +251,7 @@ u64 build_body(struct ir *ir, const struct subject *subject)
 
 	b->ir = ir;
 	b->facts = subject->facts;
-	b->run = subject->run;
+	b->instance = subject->instance;
 	b->subject = subject;
 	b->base_depth = subject->frame->depth;
 	b->shares_fuel = subject->is_tail_target;
@@ -269,7 +269,8 @@ u64 build_body(struct ir *ir, const struct subject *subject)
 	build_failures(b);
 	if (build_enter(b, &b->done)) {
 		if (shared ? shared->spends_fuel : subject->is_tail_target && b->facts->spends_fuel)
-			ir_store(ir, ir_address(ir, b->run), RUN_MEMBER(fuel), b->vars[VAR_FUEL]);
+			ir_store(ir, ir_address(ir, b->instance), INSTANCE_MEMBER(fuel),
+				 b->vars[VAR_FUEL]);
 		if (!subject->is_tail_target)
 			build_run_leave(b);
 		ir_return(ir, b->vars[0]);

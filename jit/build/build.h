@@ -64,7 +64,7 @@ struct builder {
 	const struct subject *subject;
 	struct ir *ir; /* its cursor is NULL between a jump and the next join */
 	const struct facts *facts;
-	struct run *run;
+	struct instance *instance;
 	struct node *packet;
 	const struct node *found; /* what a lookup has just found, and so is not NULL */
 	struct inlined *frame;
@@ -239,4 +239,4 @@ struct node *build_input(struct ir *ir, u32 offset, u8 bytes);
 /* The offset and the size of a member, as loads and stores take them. */
 #define MEMBER(type, member) offsetof(type, member), sizeof(__typeof__(((type *)NULL)->member))
 #define PACKET_MEMBER(member) MEMBER(struct kelp_packet, member)
-#define RUN_MEMBER(member) MEMBER(struct run, member)
+#define INSTANCE_MEMBER(member) MEMBER(struct instance, member)

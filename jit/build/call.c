@@ -45,7 +45,7 @@ struct node *build_helper_call(struct builder *b, const struct call_facts *call)
 	}
 	if (call->string_limits)
 		args[1] = ir_address(b->ir, call->string_limits);
-	args[ARG_COUNT] = ir_address(b->ir, b->run);
+	args[ARG_COUNT] = ir_address(b->ir, b->instance);
 	result = ir_call(b->ir, (uintptr_t)helper_function(call->helper), ARRAY_SIZE(args), args);
 	for (int i = 0; i < ARG_COUNT; i++)
 		if (helper_writes(call->helper->args[i]))
@@ -68,7 +68,7 @@ void build_run_enter(struct builder *b)
 	b->vars[VAR_UNENTERED] = zero;
 	if (!is_const(due))
 		build_goto_if(b, COMPARE32(COND_EQ, due, zero), &entered);
-	ir_call(ir, (uintptr_t)run_enter, NODE_ARGS(ir_address(ir, b->run), b->packet));
+	ir_call(ir, (uintptr_t)run_enter, NODE_ARGS(ir_address(ir, b->instance), b->packet));
 	build_goto(b, &entered);
 	build_enter(b, &entered);
 }
@@ -82,10 +82,10 @@ void build_run_leave(struct builder *b)
 	if (!b->facts->needs_run)
 		return;
 	join_init(b, &left, BIT(0), false);
-	if (!run_has_socket_buffer(b->run))
+	if (!run_has_socket_buffer(b->instance))
 		build_goto_if(b, COMPARE32(COND_NE, b->vars[0], ir_const(ir, XDP_REDIRECT)), &left);
 	build_goto_if(b, COMPARE32(COND_NE, b->vars[VAR_UNENTERED], ir_const(ir, 0)), &left);
-	ir_call(ir, (uintptr_t)run_leave, NODE_ARGS(ir_address(ir, b->run), b->vars[0]));
+	ir_call(ir, (uintptr_t)run_leave, NODE_ARGS(ir_address(ir, b->instance), b->vars[0]));
 	build_goto(b, &left);
 	build_enter(b, &left);
 }
@@ -93,18 +93,18 @@ void build_run_leave(struct builder *b)
 static void tail_call(struct builder *b, const struct call_facts *call)
 {
 	struct ir *ir = b->ir;
-	struct node *const run = ir_address(ir, b->run), *const zero = ir_const(ir, 0);
+	struct node *const instance = ir_address(ir, b->instance), *const zero = ir_const(ir, 0);
 	struct node *called;
 	struct join missed;
 
 	b->shares_fuel = true;
-	ir_store(ir, run, RUN_MEMBER(fuel), b->vars[VAR_FUEL]);
+	ir_store(ir, instance, INSTANCE_MEMBER(fuel), b->vars[VAR_FUEL]);
 	b->vars[0] = build_helper_call(b, call);
-	b->vars[VAR_FUEL] = ir_load(ir, run, RUN_MEMBER(fuel), 0);
-	called = ir_load(ir, run, RUN_MEMBER(tail_called), 0);
+	b->vars[VAR_FUEL] = ir_load(ir, instance, INSTANCE_MEMBER(fuel), 0);
+	called = ir_load(ir, instance, INSTANCE_MEMBER(tail_called), 0);
 	join_init(b, &missed, ALL_REGISTERS, false);
 	build_goto_if(b, COMPARE32(COND_EQ, called, zero), &missed);
-	ir_store(ir, run, RUN_MEMBER(tail_called), zero);
+	ir_store(ir, instance, INSTANCE_MEMBER(tail_called), zero);
 	build_reload_packet(b);
 	build_fail_on_status(b);
 	build_goto(b, &b->frame->exit);

@@ -76,26 +76,27 @@ static struct node *call_code(struct builder *b, const struct frame_facts *calle
 void build_callee(struct builder *b, const struct frame_facts *callee)
 {
 	struct ir *ir = b->ir;
-	struct node *run;
+	struct node *instance;
 
 	if (!is_called(b, callee)) {
 		build_function(b, callee);
 		return;
 	}
-	run = ir_address(ir, b->run);
+	instance = ir_address(ir, b->instance);
 	if (b->facts->needs_run)
 		build_run_enter(b);
 	else if (!b->subject->is_tail_target)
-		ir_store(ir, run, offsetof(struct run, packet), sizeof(void *), b->packet);
+		ir_store(ir, instance, offsetof(struct instance, packet), sizeof(void *),
+			 b->packet);
 	if (callee->shared->spends_fuel)
-		ir_store(ir, run, RUN_MEMBER(fuel), b->vars[VAR_FUEL]);
+		ir_store(ir, instance, INSTANCE_MEMBER(fuel), b->vars[VAR_FUEL]);
 	b->vars[0] = call_code(b, callee);
 	if (callee->shared->moves_packet)
 		build_reload_packet(b);
 	if (!callee->shared->spends_fuel)
 		return;
 	b->shares_fuel = true;
-	b->vars[VAR_FUEL] = ir_load(ir, run, RUN_MEMBER(fuel), 0);
+	b->vars[VAR_FUEL] = ir_load(ir, instance, INSTANCE_MEMBER(fuel), 0);
 	build_fail_on_status(b);
 }
 

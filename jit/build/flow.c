@@ -14,7 +14,7 @@
 
 static struct node *load_frozen(struct builder *b)
 {
-	struct node *flow = ir_load(b->ir, ir_address(b->ir, b->run->flows),
+	struct node *flow = ir_load(b->ir, ir_address(b->ir, b->instance->flows),
 				    offsetof(struct flows, current), sizeof(void *), 0);
 
 	return ir_load(b->ir, flow, offsetof(struct flow, state), WORD_SIZE, 0);
@@ -61,7 +61,7 @@ static void dispatch_to(struct builder *b, const struct sleep_site *site)
 	dispatch->rest = ir_block(ir);
 	ir_branch(ir,
 		  COMPARE32(COND_EQ, dispatch->class_id,
-			    ir_const(ir, b->run->flows->first_class + site->index)),
+			    ir_const(ir, b->instance->flows->first_class + site->index)),
 		  here, dispatch->rest);
 	ir->cursor = here;
 }
@@ -94,7 +94,7 @@ static void find_room(struct builder *b, const struct call_facts *call)
 	join_init(b, &slow, ALL_REGISTERS, false);
 	join_init(b, &done, ALL_REGISTERS, false);
 	slow.block->cold = true;
-	if (b->run->heap->checks) {
+	if (b->instance->heap->checks) {
 		build_goto(b, &slow);
 	} else {
 		b->vars[0] = load_frozen(b);
@@ -124,7 +124,7 @@ static void freeze(struct builder *b, const struct call_facts *call)
 	find_room(b, call);
 	place.pointer = b->vars[0];
 	ir_store(ir, place.pointer, HEADER_MEMBER(class_id),
-		 ir_const(ir, b->run->flows->first_class + site->index));
+		 ir_const(ir, b->instance->flows->first_class + site->index));
 	vec_for_each(word, &site->words) {
 		struct node *value = rebase(b, word, OP_SUB, build_root(b, &word->place, NULL));
 
@@ -133,7 +133,7 @@ static void freeze(struct builder *b, const struct call_facts *call)
 			build_barrier(b, place, value, 0);
 		place.offset += WORD_SIZE;
 	}
-	ir_store(ir, ir_address(ir, b->run->flows), FLOWS_MEMBER(has_slept), ir_const(ir, 1));
+	ir_store(ir, ir_address(ir, b->instance->flows), FLOWS_MEMBER(has_slept), ir_const(ir, 1));
 	b->vars[0] = verdict;
 	build_goto(b, &b->done);
 }
@@ -170,13 +170,13 @@ static void thaw(struct builder *b, const struct sleep_site *site)
 				  ir_load(ir, dispatch->frozen, offset, WORD_SIZE, 0)));
 		offset += WORD_SIZE;
 	}
-	b->vars[0] = ir_load(ir, ir_address(ir, b->run->flows), FLOWS_MEMBER(context), 0);
+	b->vars[0] = ir_load(ir, ir_address(ir, b->instance->flows), FLOWS_MEMBER(context), 0);
 }
 
-#define AS_VIEW_CASE(id, name, member)                                        \
-	case EXTERN_##id:                                                     \
-		b->vars[0] = ir_load(b->ir, ir_address(b->ir, b->run->flows), \
-				     FLOWS_MEMBER(view.member), 0);           \
+#define AS_VIEW_CASE(id, name, member)                                             \
+	case EXTERN_##id:                                                          \
+		b->vars[0] = ir_load(b->ir, ir_address(b->ir, b->instance->flows), \
+				     FLOWS_MEMBER(view.member), 0);                \
 		break;
 
 void build_flow_call(struct builder *b, const struct call_facts *call)

@@ -1,13 +1,13 @@
-/* The builder's spending of fuel, and may_goto; runtime/run.h has the rules. */
+/* The builder's spending of fuel, and may_goto; runtime/instance.h has the rules. */
 #include "jit/build/build.h"
 
 /* Only a budget above the default can outlast a host's patience. */
 static void heed_pause(struct builder *b)
 {
 	struct ir *ir = b->ir;
-	struct comparison is_asked =
-		COMPARE32(COND_TEST, ir_load(ir, ir_address(ir, b->run->pause), 0, sizeof(u32), 0),
-			  ir_const(ir, PAUSE_AT_ONCE));
+	struct comparison is_asked = COMPARE32(
+		COND_TEST, ir_load(ir, ir_address(ir, b->instance->pause), 0, sizeof(u32), 0),
+		ir_const(ir, PAUSE_AT_ONCE));
 	struct join asked, onward;
 
 	is_asked.flags = NODE_PAUSE;
@@ -17,9 +17,10 @@ static void heed_pause(struct builder *b)
 	build_goto_if(b, is_asked, &asked);
 	build_goto(b, &onward);
 	build_enter(b, &asked);
-	build_goto_if(
-		b, COMPARE64(COND_SLT, b->vars[VAR_FUEL], ir_const(ir, (u64)run_patience(b->run))),
-		&b->out_of_fuel);
+	build_goto_if(b,
+		      COMPARE64(COND_SLT, b->vars[VAR_FUEL],
+				ir_const(ir, (u64)fuel_for_pause_checks(b->instance))),
+		      &b->out_of_fuel);
 	build_goto(b, &onward);
 	build_enter(b, &onward);
 }
@@ -32,19 +33,19 @@ void build_spend(struct builder *b, struct node *amount)
 	b->fuel_per_round += MIN(amount->may_bits, UINT32_MAX);
 	build_goto_if(b, (struct comparison){ COND_SLT, 8, left, ir_const(b->ir, 0), NODE_FUEL },
 		      &b->out_of_fuel);
-	if (run_patience(b->run) > 0)
+	if (fuel_for_pause_checks(b->instance) > 0)
 		heed_pause(b);
 }
 
 void build_pay_helper(struct builder *b, const struct helper *helper)
 {
-	struct node *run, *owed;
+	struct node *instance, *owed;
 
 	if (!(helper->flags & HELPER_SPENDS_FUEL))
 		return;
-	run = ir_address(b->ir, b->run);
-	owed = ir_load(b->ir, run, RUN_MEMBER(fuel_owed), 0);
-	ir_store(b->ir, run, RUN_MEMBER(fuel_owed), ir_const(b->ir, 0));
+	instance = ir_address(b->ir, b->instance);
+	owed = ir_load(b->ir, instance, INSTANCE_MEMBER(fuel_owed), 0);
+	ir_store(b->ir, instance, INSTANCE_MEMBER(fuel_owed), ir_const(b->ir, 0));
 	build_spend(b, owed);
 }
 
@@ -76,7 +77,7 @@ void build_may_goto(struct builder *b, u32 target)
 {
 	struct ir *ir = b->ir;
 	struct node *const fallen = b->vars[b->frame->fallen_var], *const fuel = b->vars[VAR_FUEL];
-	struct node *const highest = ir_const(ir, (u64)may_goto_floor(b->run, MAX_MAY_GOTOS));
+	struct node *const highest = ir_const(ir, (u64)may_goto_floor(b->instance, MAX_MAY_GOTOS));
 	struct node *floor;
 	struct join low, falls;
 
@@ -89,7 +90,7 @@ void build_may_goto(struct builder *b, u32 target)
 	build_enter(b, &low);
 	floor = ir_with_const(ir, OP_ADD, TYPE_I64,
 			      ir_with_const(ir, OP_MUL, TYPE_I64, fallen, FUEL_PER_MAY_GOTO),
-			      (u64)may_goto_floor(b->run, 0));
+			      (u64)may_goto_floor(b->instance, 0));
 	build_jump_if(b, COMPARE64(COND_SLT, fuel, floor), target);
 	build_goto(b, &falls);
 	build_enter(b, &falls);

@@ -75,11 +75,11 @@ static void collect_in_line(struct builder *b, const struct call_facts *call, st
 		ir_store(ir, words, (s64)i * WORD_SIZE, WORD_SIZE,
 			 build_root(b, &map->roots[i], NULL));
 	/* A collection's price depends on whether this packet has had one. */
-	ir_store(ir, ir_address(ir, b->run), offsetof(struct run, packet), sizeof(void *),
+	ir_store(ir, ir_address(ir, b->instance), offsetof(struct instance, packet), sizeof(void *),
 		 b->packet);
 	b->vars[0] = ir_call(ir, (uintptr_t)helper_function(call->helper),
 			     NODE_ARGS(b->vars[1], second, ir_const(ir, 0), words,
-				       ir_address(ir, map), ir_address(ir, b->run)));
+				       ir_address(ir, map), ir_address(ir, b->instance)));
 	for (u32 i = 0; i < map->count; i++)
 		build_root(b, &map->roots[i], ir_load(ir, words, (s64)i * WORD_SIZE, WORD_SIZE, 0));
 }
@@ -91,7 +91,7 @@ static void collect_by_chain(struct builder *b, const struct call_facts *call, s
 
 	b->vars[0] = ir_call(ir, (uintptr_t)held_roots_call,
 			     NODE_ARGS(held, ir_const(ir, (uintptr_t)helper_function(call->helper)),
-				       b->vars[1], second, ir_address(ir, b->run)));
+				       b->vars[1], second, ir_address(ir, b->instance)));
 	build_take_back_roots(b, held);
 }
 
@@ -142,9 +142,9 @@ static void shortcut_end(struct builder *b, struct shortcut *s, struct node *res
 /* A new object, whose bytes the caller still has to fill. */
 static struct node *bump(struct builder *b, struct shortcut *s, u32 class_id)
 {
-	struct heap_class *class = &b->run->heap->classes[class_id];
+	struct heap_class *class = &b->instance->heap->classes[class_id];
 	struct ir *ir = b->ir;
-	struct node *const heap = ir_address(ir, b->run->heap);
+	struct node *const heap = ir_address(ir, b->instance->heap);
 	struct node *const counter = ir_address(ir, &class->allocations);
 	struct node *const start = ir_load(ir, heap, HEAP_MEMBER(next), 0);
 	struct node *const end = with_number(
@@ -165,13 +165,14 @@ static void build_new(struct builder *b, const struct call_facts *call, u32 clas
 	struct node *object;
 	struct shortcut s;
 
-	if (class_id == ANY_CLASS || b->run->heap->classes[class_id].size > MAX_INLINE_OBJECT) {
+	if (class_id == ANY_CLASS ||
+	    b->instance->heap->classes[class_id].size > MAX_INLINE_OBJECT) {
 		call_runtime(b, call);
 		return;
 	}
 	shortcut_begin(b, &s, call);
 	object = bump(b, &s, class_id);
-	for (u32 at = 0; at < b->run->heap->classes[class_id].size; at += WORD_SIZE)
+	for (u32 at = 0; at < b->instance->heap->classes[class_id].size; at += WORD_SIZE)
 		ir_store(b->ir, object, at, WORD_SIZE, filling);
 	shortcut_end(b, &s, object);
 }
@@ -341,7 +342,7 @@ void build_extern(struct builder *b, const struct call_facts *call)
 /* heap_is_young(), or its negation. */
 static struct comparison age_test(struct builder *b, struct node *pointer, bool is_young)
 {
-	const u64 first = (uintptr_t)b->run->heap->nursery + 1;
+	const u64 first = (uintptr_t)b->instance->heap->nursery + 1;
 
 	return versus(b, is_young ? COND_ULT : COND_UGE, with_number(b, OP_SUB, pointer, first),
 		      NURSERY_SIZE);
@@ -351,9 +352,9 @@ static struct comparison age_test(struct builder *b, struct node *pointer, bool 
 static const struct card_table *table_for(struct builder *b, const struct pointer_facts *where)
 {
 	if (where->regions == REGION_HEAP)
-		return &b->run->heap->table;
+		return &b->instance->heap->table;
 	if (where->regions == REGION_MAP_VALUE && where->map != ANY_MAP)
-		return &b->run->maps[where->map]->area->table;
+		return &b->instance->maps[where->map]->area->table;
 	return NULL;
 }
 
@@ -384,7 +385,7 @@ void build_barrier(struct builder *b, struct place place, struct node *value, u1
 	} else {
 		b->ir->cursor->cold = true;
 		ir_call(b->ir, (uintptr_t)heap_remember,
-			NODE_ARGS(ir_address(b->ir, b->run->heap), slot));
+			NODE_ARGS(ir_address(b->ir, b->instance->heap), slot));
 	}
 	build_goto(b, &done);
 	build_enter(b, &done);
@@ -394,7 +395,7 @@ void build_barrier(struct builder *b, struct place place, struct node *value, u1
 void build_drop_barrier(struct builder *b, struct place place, struct node *value)
 {
 	struct ir *ir = b->ir;
-	struct node *const heap = ir_address(ir, b->run->heap);
+	struct node *const heap = ir_address(ir, b->instance->heap);
 	struct node *const watched = ir_load(ir, heap, HEAP_MEMBER(watch.size), 0);
 	struct join done;
 
@@ -409,7 +410,7 @@ void build_drop_barrier(struct builder *b, struct place place, struct node *valu
 	} else {
 		struct node *const old = place_read(b, place);
 		struct node *const offset =
-			with_number(b, OP_SUB, old, (uintptr_t)b->run->heap->old + 1);
+			with_number(b, OP_SUB, old, (uintptr_t)b->instance->heap->old + 1);
 		struct node *left = ir_select(ir, COMPARE64(COND_ULT, offset, watched),
 					      ir_const(ir, 0), watched);
 

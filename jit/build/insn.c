@@ -83,9 +83,9 @@ void build_wide(struct builder *b, const struct insn *insn, u32 pc)
 	if (insn->src == WIDE_FUNCTION)
 		value = (u64)insn_target(*insn, pc);
 	else if (insn->src == WIDE_MAP)
-		value = (uintptr_t)b->run->maps[insn->imm];
+		value = (uintptr_t)b->instance->maps[insn->imm];
 	else if (insn->src == WIDE_MAP_VALUE)
-		value = (uintptr_t)b->run->maps[insn->imm]->values + (u64)(s64)insn[1].imm;
+		value = (uintptr_t)b->instance->maps[insn->imm]->values + (u64)(s64)insn[1].imm;
 	b->vars[insn->dst] = ir_const(b->ir, value);
 }
 
@@ -104,7 +104,7 @@ static struct node *context_value(struct builder *b, const struct pointer_facts 
 	if (kind != FIELD_DATA_META)
 		return NULL;
 	return ir_binary(ir, OP_SUB, TYPE_I64, b->vars[VAR_DATA],
-			 ir_load(ir, ir_address(ir, b->run), RUN_MEMBER(meta_len), 0));
+			 ir_load(ir, ir_address(ir, b->instance), INSTANCE_MEMBER(meta_len), 0));
 }
 
 static void build_load(struct builder *b, struct insn insn, const struct insn_facts *facts)
@@ -175,7 +175,7 @@ static void build_legacy_miss(struct builder *b, struct node *offset, u8 bytes, 
 	b->vars[0] = zero;
 	build_goto_if(b, COMPARE32(COND_SGE, offset, zero), &b->frame->exit);
 	value = ir_call(ir, (uintptr_t)run_legacy_load,
-			NODE_ARGS(ir_address(ir, b->run), offset, ir_const(ir, bytes)));
+			NODE_ARGS(ir_address(ir, b->instance), offset, ir_const(ir, bytes)));
 	build_goto_if(b, COMPARE64(COND_SLT, value, zero), &b->frame->exit);
 	b->vars[0] = value;
 	build_goto(b, done);

@@ -110,7 +110,7 @@ static struct node *find_element(struct builder *b, const struct hash *hash,
 	struct ir *ir = b->ir;
 	struct node *const map = ir_address(ir, hash), *const zero = ir_const(ir, 0);
 	struct node *code =
-		hash_code(ir, b->run->secret, words, ALIGN_UP(size, HASH_WORD) / HASH_WORD);
+		hash_code(ir, b->instance->secret, words, ALIGN_UP(size, HASH_WORD) / HASH_WORD);
 	struct block *head = ir_block(ir), *other = ir_block(ir), *found;
 	struct node *at = ir_phi(ir, head, TYPE_I64), *bucket, *id, *element;
 
@@ -188,7 +188,7 @@ void build_lookup(struct builder *b, const struct call_facts *call, u32 next)
 		b->vars[0] = build_helper_call(b, call);
 		return;
 	}
-	map = b->run->maps[call->args[0].map];
+	map = b->instance->maps[call->args[0].map];
 	key = (struct key){ call->args[1], b->vars[2], 0, map->def->key_size };
 	if (map->values || (map_as_hash(map) && key.size <= MAX_INLINED_KEY)) {
 		lookup_in_line(b, map, &key, next);

@@ -1,4 +1,5 @@
-/* Turning the body, which handles one packet, into a function; runtime/run.h has the contract. */
+/* Turning the body, which handles one packet, into a function; runtime/instance.h has the contract.
+ */
 #include "bytecode/abi/context.h"
 #include "jit/build/batch.h"
 #include "jit/build/build.h"
@@ -39,7 +40,7 @@ static void store_result(struct ir *ir, const struct subject *subject,
 			 const struct batch_loop *loop, struct node *result)
 {
 	if (subject->facts->program->type == KELP_TYPE_RAW)
-		ir_store(ir, ir_address(ir, subject->run), RUN_MEMBER(result), result);
+		ir_store(ir, ir_address(ir, subject->instance), INSTANCE_MEMBER(result), result);
 	ir_store(ir, loop->at.verdict, 0, sizeof(u32), result);
 }
 
@@ -55,10 +56,10 @@ static void skip_packet_if(struct ir *ir, const struct subject *subject,
 	ir->cursor = skipped;
 	ir_store(ir, loop->at.packet, PACKET_MEMBER(status), ir_const(ir, status));
 	if (status == KELP_STATUS_NOT_RUN) {
-		struct node *run = ir_address(ir, subject->run);
-		struct node *end = ir_load(ir, run, RUN_MEMBER(batch_end), 0);
+		struct node *instance = ir_address(ir, subject->instance);
+		struct node *end = ir_load(ir, instance, INSTANCE_MEMBER(batch_end), 0);
 
-		ir_store(ir, run, RUN_MEMBER(batch_end),
+		ir_store(ir, instance, INSTANCE_MEMBER(batch_end),
 			 ir_with_const(ir, OP_SUB, TYPE_I64, end, 1));
 	}
 	store_result(ir, subject, loop,
@@ -74,9 +75,9 @@ static struct comparison length_is_bad(struct ir *ir, const struct facts *facts,
 	return COMPARE32(COND_NE, len, ir_const(ir, (u64)facts->exact_len));
 }
 
-static struct comparison is_paused(struct ir *ir, const struct run *run)
+static struct comparison is_paused(struct ir *ir, const struct instance *instance)
 {
-	return COMPARE32(COND_NE, ir_load(ir, ir_address(ir, run->pause), 0, sizeof(u32), 0),
+	return COMPARE32(COND_NE, ir_load(ir, ir_address(ir, instance->pause), 0, sizeof(u32), 0),
 			 ir_const(ir, 0));
 }
 
@@ -115,8 +116,8 @@ static void wrap_in_loop(struct ir *ir, const struct subject *subject, struct bl
 	batch_prefetch(ir, &loop, PREFETCH_PACKETS, bytes_to_prefetch(ir, subject));
 	batch_clear_results(ir, &loop);
 	if (may_pause)
-		skip_packet_if(ir, subject, &loop, is_paused(ir, subject->run), KELP_STATUS_NOT_RUN,
-			       next);
+		skip_packet_if(ir, subject, &loop, is_paused(ir, subject->instance),
+			       KELP_STATUS_NOT_RUN, next);
 	skip_packet_if(ir, subject, &loop, length_is_bad(ir, subject->facts, len),
 		       KELP_STATUS_BAD_LENGTH, next);
 	ir_jump(ir, body);
@@ -147,8 +148,8 @@ void wrap_body(struct ir *ir, const struct subject *subject)
 
 	move_parameters(body, ir->cursor);
 	if (subject->is_tail_target) {
-		struct node *packet = ir_load(ir, ir_address(ir, subject->run),
-					      offsetof(struct run, packet), sizeof(void *), 0);
+		struct node *packet = ir_load(ir, ir_address(ir, subject->instance),
+					      offsetof(struct instance, packet), sizeof(void *), 0);
 
 		bind_inputs(ir, packet, ir_load(ir, packet, PACKET_MEMBER(len), 0));
 		ir_jump(ir, body);

@@ -256,8 +256,8 @@ static bool lies_within(u64 address, u64 size, const u8 *start, u64 extent)
 /* Whether @size bytes at @address are safe to read, even where no path leads to the load. */
 static bool is_table(const struct subject *subject, u64 address, u64 size)
 {
-	for (u32 i = 0; i < subject->run->map_count; i++) {
-		const struct map *map = subject->run->maps[i];
+	for (u32 i = 0; i < subject->instance->map_count; i++) {
+		const struct map *map = subject->instance->maps[i];
 
 		if (map && map->values &&
 		    lies_within(address, size, map->values,

@@ -65,57 +65,58 @@ static u32 settle(struct flows *flows, const struct kelp_packet *packet, u32 ver
 static inline __attribute__((always_inline)) u32 resume(struct flows *flows, struct flow *flow,
 							struct kelp_packet *packet)
 {
-	struct run *run = flows->run;
+	struct instance *instance = flows->instance;
 	u32 verdict;
 
 	flows->current = flow;
 	flows->has_slept = false;
-	run->packet = packet;
-	run->fuel = run->fuel_budget;
-	if (run->heap && unlikely(run->heap->watch.size))
-		heap_watch_frame(run->heap, &flow->state);
+	instance->packet = packet;
+	instance->fuel = instance->fuel_budget;
+	if (instance->heap && unlikely(instance->heap->watch.size))
+		heap_watch_frame(instance->heap, &flow->state);
 	if (flows->facts->needs_run) {
-		run_enter(run, packet);
-		verdict = (u32)flows->program->call(run, flows->program);
-		run_leave(run, packet->status ? XDP_DROP : verdict);
+		run_enter(instance, packet);
+		verdict = (u32)flows->program->call(instance, flows->program);
+		run_leave(instance, packet->status ? XDP_DROP : verdict);
 	} else {
-		verdict = (u32)flows->program->call(run, flows->program);
+		verdict = (u32)flows->program->call(instance, flows->program);
 	}
 	return likely(flows->has_slept) ? verdict : settle(flows, packet, verdict);
 }
 
 /* Not all of it is paid for with fuel. */
-static u64 tracing_work(const struct run *run)
+static u64 tracing_work(const struct instance *instance)
 {
-	return run->heap ? run->heap->work[WORK_TRACING] : 0;
+	return instance->heap ? instance->heap->work[WORK_TRACING] : 0;
 }
 
 /* Runs the program with no context, on an empty packet that has the number and time of @cause. */
 static void wake_for_last_time(struct flows *flows, struct flow *flow, enum flow_ending ending,
 			       const struct kelp_packet *cause)
 {
-	struct run *run = flows->run;
-	const struct kelp_packet *batch = run->batch;
-	const u64 batch_start = run->batch_start;
+	struct instance *instance = flows->instance;
+	const struct kelp_packet *batch = instance->batch;
+	const u64 batch_start = instance->batch_start;
 	struct kelp_packet empty = { .time_ns = cause ? cause->time_ns : flows->last_time_ns };
-	const u64 traced = tracing_work(run);
+	const u64 traced = tracing_work(instance);
 	u32 verdict;
 
-	run->packet = (struct kelp_packet *)cause;
-	run->batch_start = cause ? run_packet_number(run) : run->batch_end;
-	run->batch = &empty;
-	run->ring_turns++;
+	instance->packet = (struct kelp_packet *)cause;
+	instance->batch_start = cause ? run_packet_number(instance) : instance->batch_end;
+	instance->batch = &empty;
+	instance->ring_turns++;
 	flows->context = 0;
 	flows->view = (struct flow_view){ .ending = ending };
 	verdict = resume(flows, flow, &empty);
 	if (flows->has_slept)
 		settle(flows, &empty, verdict);
-	flows->work += (u64)(run->fuel_budget - MAX(run->fuel, 0)) + tracing_work(run) - traced;
-	flows->context = (uintptr_t)&run->context;
-	run->ring_turns++;
-	run->packet = NULL;
-	run->batch = batch;
-	run->batch_start = batch_start;
+	flows->work += (u64)(instance->fuel_budget - MAX(instance->fuel, 0)) +
+		       tracing_work(instance) - traced;
+	flows->context = (uintptr_t)&instance->context;
+	instance->ring_turns++;
+	instance->packet = NULL;
+	instance->batch = batch;
+	instance->batch_start = batch_start;
 }
 
 static void end_flow(struct flows *flows, struct flow *flow, enum flow_ending ending,
@@ -243,7 +244,7 @@ static void follow_fragment(struct flows *flows, struct dissection *found)
 	struct flow_key datagram = datagram_key(found);
 	const struct flow *first;
 
-	datagram.hash = flow_key_hash(&datagram, flows->run->secret);
+	datagram.hash = flow_key_hash(&datagram, flows->instance->secret);
 	if (found->piece == PIECE_FIRST) {
 		note_first_fragment(flows, &datagram, found);
 		return;
@@ -254,7 +255,7 @@ static void follow_fragment(struct flows *flows, struct dissection *found)
 		return;
 	}
 	found->key.words[0] = first->state;
-	found->key.hash = flow_key_hash(&found->key, flows->run->secret);
+	found->key.hash = flow_key_hash(&found->key, flows->instance->secret);
 	found->view.protocol = (u8)(first->state >> KEY_PROTOCOL_SHIFT);
 	found->view.direction = first->flags;
 }
@@ -317,7 +318,7 @@ static __attribute__((noinline)) u32 run_unusual(struct flows *flows, struct kel
 static inline u32 run_packet(struct flows *flows, struct kelp_packet *packet,
 			     struct dissection *found, struct flow *guess)
 {
-	if (unlikely(!run_begin_packet(flows->run, flows->facts, packet)))
+	if (unlikely(!run_begin_packet(flows->instance, flows->facts, packet)))
 		return XDP_DROP;
 	flows->last_time_ns = packet->time_ns;
 	flows->clock = MAX(flows->clock + 1, packet->time_ns & INT64_MAX);
@@ -356,7 +357,7 @@ static inline void guess_flows(const struct flow_table *table, const struct diss
 void flows_run(struct flows *flows, const struct tail_target *program, struct kelp_packet *packets,
 	       size_t n, u32 *verdicts)
 {
-	const u64 secret[2] = { flows->run->secret[0], flows->run->secret[1] };
+	const u64 secret[2] = { flows->instance->secret[0], flows->instance->secret[1] };
 	const struct flow_table *table = &flows->table;
 	struct dissection found[LOOKAHEAD];
 	struct flow *guesses[LOOKAHEAD];
@@ -383,7 +384,7 @@ enum flush_progress flows_flush(struct flows *flows, const struct tail_target *p
 	flows->program = program;
 	flows->work = 0;
 	while (flows->table.count) {
-		if (run_is_paused(flows->run) || flows->work > WORK_PER_FLUSH)
+		if (run_is_paused(flows->instance) || flows->work > WORK_PER_FLUSH)
 			return FLUSH_PAUSED;
 		retire_oldest(flows, UINT64_MAX, ENDING_FLUSHED, NULL);
 	}
@@ -394,22 +395,22 @@ enum flush_progress flows_flush(struct flows *flows, const struct tail_target *p
 	return FLUSH_DONE;
 }
 
-int flows_create(struct run *run, const struct facts *facts, u32 limit, u32 timeout_ms,
+int flows_create(struct instance *instance, const struct facts *facts, u32 limit, u32 timeout_ms,
 		 struct kelp_error *error)
 {
 	struct flows *flows = calloc(1, sizeof(*flows));
 
 	if (!flows)
 		return error_no_memory(error);
-	run->flows = flows;
-	flows->run = run;
+	instance->flows = flows;
+	flows->instance = instance;
 	flows->facts = facts;
-	flows->context = (uintptr_t)&run->context;
+	flows->context = (uintptr_t)&instance->context;
 	flows->timeout_ns = (u64)(timeout_ms ?: DEFAULT_FLOW_TIMEOUT_MS) * NS_PER_MS;
 	if (flow_table_init(&flows->table, limit ?: DEFAULT_FLOW_LIMIT) ||
 	    flow_table_init(&flows->datagrams, MAX_DATAGRAMS) ||
 	    (facts->sleeps.count &&
-	     (heap_reserve_classes(run->heap, facts->sleeps.count) || flows_join_heap(flows))))
+	     (heap_reserve_classes(instance->heap, facts->sleeps.count) || flows_join_heap(flows))))
 		return error_no_space(error, "the flow table");
 	return 0;
 }

@@ -43,7 +43,7 @@ struct flows {
 	u32 first_class; /* of frozen frames: that of a sleep site is this plus its index */
 
 	/* The rest is the runtime's own. */
-	struct run *run;
+	struct instance *instance;
 	const struct facts *facts;
 	const struct tail_target *program;
 	struct flow_table table;
@@ -58,8 +58,9 @@ struct flows {
 	struct flow_counters counters;
 };
 
-/* Makes run->flows for the program of @facts, which must outlive it. 0 is the default of each. */
-int flows_create(struct run *run, const struct facts *facts, u32 limit, u32 timeout_ms,
+/* Makes instance->flows for the program of @facts, which must outlive it. 0 is the default of each.
+ */
+int flows_create(struct instance *instance, const struct facts *facts, u32 limit, u32 timeout_ms,
 		 struct kelp_error *error);
 void flows_destroy(struct flows *flows); /* NULL is allowed */
 

@@ -41,7 +41,7 @@ int flows_join_heap(struct flows *flows)
 		.refs = &refs,
 		.used = &table->end,
 	};
-	struct heap *heap = flows->run->heap;
+	struct heap *heap = flows->instance->heap;
 
 	_Static_assert(MAX_CLASSES + MAX_SLEEP_SITES <= MAX_HEAP_CLASSES,
 		       "every site gets a class");
@@ -61,28 +61,29 @@ int flows_join_heap(struct flows *flows)
  */
 DEFINE_EXTERN(next, index, second, third, words, map)
 {
-	struct flows *flows = run->flows;
+	struct flows *flows = instance->flows;
 	struct flow *flow = flows->current;
 	const u32 size = frozen_size(flows->facts->sleeps.at[index]);
 	const bool fits = flow->state && header_of(flow->state)->size >= size;
 	u64 frozen;
 
 	if (fits) {
-		heap_stress(run->heap, passed_roots(words, map));
+		heap_stress(instance->heap, passed_roots(words, map));
 		return flow->state;
 	}
-	frozen = run_allocate(run, flows->first_class + (u32)index, size, passed_roots(words, map));
+	frozen = run_allocate(instance, flows->first_class + (u32)index, size,
+			      passed_roots(words, map));
 	if (!frozen)
-		run->packet->status = KELP_STATUS_HEAP_FULL;
+		instance->packet->status = KELP_STATUS_HEAP_FULL;
 	flow->state = frozen;
 	card_mark(&flows->roots->table, &flow->state);
 	return frozen;
 }
 
-#define DEFINE_VIEW(id, name, member)           \
-	DEFINE_EXTERN(name, unused)             \
-	{                                       \
-		return run->flows->view.member; \
+#define DEFINE_VIEW(id, name, member)                \
+	DEFINE_EXTERN(name, unused)                  \
+	{                                            \
+		return instance->flows->view.member; \
 	}
 
 FLOW_VIEWS(DEFINE_VIEW)

@@ -20,7 +20,7 @@ static u64 as_bits(double number)
 
 DEFINE_EXTERN(box, bits, r2, r3, words, map)
 {
-	const u64 box = run_allocate(run, CLS_DOUBLE, sizeof(bits), passed_roots(words, map));
+	const u64 box = run_allocate(instance, CLS_DOUBLE, sizeof(bits), passed_roots(words, map));
 
 	if (box)
 		memcpy(as_pointer(box), &bits, sizeof(bits));

@@ -18,4 +18,4 @@ static inline struct roots passed_roots(u64 words, u64 map)
 }
 
 /* heap_allocate() for a program, which pays for what the heap then has to do. */
-u64 run_allocate(struct run *run, u32 class_id, u64 size, struct roots roots);
+u64 run_allocate(struct instance *instance, u32 class_id, u64 size, struct roots roots);

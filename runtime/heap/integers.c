@@ -52,9 +52,9 @@ static bool saturate(struct wide *wide, u32 count)
 	return false;
 }
 
-static u64 pack(struct wide wide, struct roots roots, struct run *run)
+static u64 pack(struct wide wide, struct roots roots, struct instance *instance)
 {
-	const u32 size = run->heap->classes[CLS_BIG].size;
+	const u32 size = instance->heap->classes[CLS_BIG].size;
 	const s64 low = (s64)wide.words[0];
 	struct wide narrowed = wide;
 	u64 big;
@@ -62,7 +62,7 @@ static u64 pack(struct wide wide, struct roots roots, struct run *run)
 	if (saturate(&narrowed, 1) && low >= MIN_SMALL_INT && low <= MAX_SMALL_INT)
 		return (u64)low << 1 | 1;
 	saturate(&wide, BIG_WORDS);
-	big = run_allocate(run, CLS_BIG, size, roots);
+	big = run_allocate(instance, CLS_BIG, size, roots);
 	if (big)
 		memcpy(as_pointer(big), wide.words, size);
 	return big;
@@ -97,7 +97,7 @@ static struct wide product(struct wide a, struct wide b)
 
 DEFINE_EXTERN(int, number, r2, r3, words, map)
 {
-	return pack(extend(&number, 1), passed_roots(words, map), run);
+	return pack(extend(&number, 1), passed_roots(words, map), instance);
 }
 
 DEFINE_EXTERN(is_int, value)
@@ -135,14 +135,14 @@ DEFINE_EXTERN(add, a, b, r3, words, map)
 {
 	if (!is_integer(a) || !is_integer(b))
 		return 0;
-	return pack(sum(unpack(a), unpack(b), false), passed_roots(words, map), run);
+	return pack(sum(unpack(a), unpack(b), false), passed_roots(words, map), instance);
 }
 
 DEFINE_EXTERN(sub, a, b, r3, words, map)
 {
 	if (!is_integer(a) || !is_integer(b))
 		return 0;
-	return pack(sum(unpack(a), unpack(b), true), passed_roots(words, map), run);
+	return pack(sum(unpack(a), unpack(b), true), passed_roots(words, map), instance);
 }
 
 DEFINE_EXTERN(mul, a, b, r3, words, map)
@@ -153,6 +153,6 @@ DEFINE_EXTERN(mul, a, b, r3, words, map)
 		return (u64)small | 1;
 	if (!is_integer(a) || !is_integer(b))
 		return 0;
-	run_charge(run, WIDE_PRODUCT_FUEL);
-	return pack(product(unpack(a), unpack(b)), passed_roots(words, map), run);
+	run_charge(instance, WIDE_PRODUCT_FUEL);
+	return pack(product(unpack(a), unpack(b)), passed_roots(words, map), instance);
 }

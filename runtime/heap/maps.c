@@ -33,10 +33,10 @@ int map_join_heap(struct map *map, struct heap *heap)
 
 void map_export(const struct map *map, void *bytes, u32 offset, u32 size)
 {
-	const struct run *run = map->run;
+	const struct instance *instance = map->instance;
 
-	if (run->snapshot_before > run->batch_end)
-		heap_export(run->heap, &map->def->refs, bytes, offset, size);
+	if (instance->snapshot_before > instance->batch_end)
+		heap_export(instance->heap, &map->def->refs, bytes, offset, size);
 	else
 		refs_clear(&map->def->refs, bytes, offset, size);
 }

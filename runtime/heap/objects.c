@@ -3,34 +3,34 @@
 #include "runtime/flows/flows.h"
 
 /* A packet's first work of each kind is free, since earlier packets made it necessary. */
-static void charge(struct run *run, enum heap_work kind, u64 work)
+static void charge(struct instance *instance, enum heap_work kind, u64 work)
 {
-	u64 *free_turn = &run->heap->free_turns[kind];
+	u64 *free_turn = &instance->heap->free_turns[kind];
 
-	if (*free_turn == run_turn(run) + 1)
-		run_charge(run, work);
-	*free_turn = run_turn(run) + 1;
+	if (*free_turn == run_turn(instance) + 1)
+		run_charge(instance, work);
+	*free_turn = run_turn(instance) + 1;
 }
 
-u64 run_allocate(struct run *run, u32 class_id, u64 size, struct roots roots)
+u64 run_allocate(struct instance *instance, u32 class_id, u64 size, struct roots roots)
 {
-	struct heap *heap = run->heap;
+	struct heap *heap = instance->heap;
 	u64 before[WORK_KINDS], reference;
 
 	memcpy(before, heap->work, sizeof(before));
 	reference = heap_allocate(heap, class_id, size, roots);
 	for (enum heap_work kind = 0; kind < WORK_KINDS; kind++)
 		if (unlikely(heap->work[kind] != before[kind]))
-			charge(run, kind, heap->work[kind] - before[kind]);
+			charge(instance, kind, heap->work[kind] - before[kind]);
 	/* A watch may have begun in the middle of a flow's turn. */
-	if (unlikely(!reference) && heap->watch.size && run->flows)
-		heap_watch_frame(heap, &run->flows->current->state);
+	if (unlikely(!reference) && heap->watch.size && instance->flows)
+		heap_watch_frame(heap, &instance->flows->current->state);
 	return reference;
 }
 
 DEFINE_EXTERN(new_object, class_id, r2, r3, words, map)
 {
-	return run_allocate(run, (u32)class_id, run->heap->classes[class_id].size,
+	return run_allocate(instance, (u32)class_id, instance->heap->classes[class_id].size,
 			    passed_roots(words, map));
 }
 
@@ -41,7 +41,7 @@ DEFINE_EXTERN(as_class, value, class_id)
 
 DEFINE_EXTERN(new_array, length, r2, r3, words, map)
 {
-	return run_allocate(run, CLS_ARRAY, MIN(length, MAX_ARRAY_BYTES) * WORD_SIZE,
+	return run_allocate(instance, CLS_ARRAY, MIN(length, MAX_ARRAY_BYTES) * WORD_SIZE,
 			    passed_roots(words, map));
 }
 
@@ -57,7 +57,7 @@ DEFINE_EXTERN(array_at, array, index)
 
 DEFINE_EXTERN(new_bytes, length, r2, r3, words, map)
 {
-	return run_allocate(run, CLS_BYTES, length, passed_roots(words, map));
+	return run_allocate(instance, CLS_BYTES, length, passed_roots(words, map));
 }
 
 DEFINE_EXTERN(bytes_length, bytes)
@@ -97,5 +97,5 @@ DEFINE_EXTERN(bytes_copy, to, to_offset, from, from_offset, size)
 {
 	if (!has_range(from, from_offset, size))
 		return -ERANGE;
-	return helper_kelp_bytes_write(to, to_offset, from + from_offset, size, 0, run);
+	return helper_kelp_bytes_write(to, to_offset, from + from_offset, size, 0, instance);
 }

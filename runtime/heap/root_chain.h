@@ -1,7 +1,7 @@
 /* Allocating where the roots are spread over the stack maps of a chain of calls. */
 #pragma once
 
-#include "runtime/run.h"
+#include "runtime/instance.h"
 
 enum { MAX_ROOTS = MAX_FRAMES * (REG_COUNT + FRAME_SIZE / WORD_SIZE) };
 
@@ -25,7 +25,8 @@ static inline u64 *root_slot(u8 *top, const struct root *root)
 }
 
 /* Calls an allocating @function, and updates the words of what has moved. */
-u64 root_list_call(struct root_list *list, helper_fn *function, u64 r1, u64 r2, struct run *run);
+u64 root_list_call(struct root_list *list, helper_fn *function, u64 r1, u64 r2,
+		   struct instance *instance);
 
 /* What compiled code leaves in its native frame for one stack map, during a call. */
 struct held_roots {
@@ -36,4 +37,5 @@ struct held_roots {
 };
 
 /* As root_list_call(), on @held and all outside it. */
-u64 held_roots_call(struct held_roots *held, helper_fn *function, u64 r1, u64 r2, struct run *run);
+u64 held_roots_call(struct held_roots *held, helper_fn *function, u64 r1, u64 r2,
+		    struct instance *instance);

@@ -50,11 +50,11 @@ DEFINE_HELPER(csum_diff, from, from_size, to, to_size, seed)
 	return fold(added + (u32)seed + ~fold_to_word(removed));
 }
 
-static int find_checksum(const struct run *run, u32 offset, u8 **field)
+static int find_checksum(const struct instance *instance, u32 offset, u8 **field)
 {
-	if (offset > UINT16_MAX || offset % 2 || !packet_holds(run, offset, 2))
+	if (offset > UINT16_MAX || offset % 2 || !packet_holds(instance, offset, 2))
 		return -EFAULT;
-	*field = run->packet->data + offset;
+	*field = instance->packet->data + offset;
 	return 0;
 }
 
@@ -80,7 +80,7 @@ DEFINE_HELPER(l3_csum_replace, context, offset, from, to, flags)
 
 	if (flags & ~(u64)BPF_F_HDR_FIELD_MASK)
 		return -EINVAL;
-	if (find_checksum(run, offset, &field))
+	if (find_checksum(instance, offset, &field))
 		return -EFAULT;
 	return update_checksum(field, from, to, flags);
 }
@@ -96,7 +96,7 @@ DEFINE_HELPER(l4_csum_replace, context, offset, from, to, flags)
 	if (flags & ~(u64)(BPF_F_HDR_FIELD_MASK | BPF_F_PSEUDO_HDR | BPF_F_MARK_MANGLED_0 |
 			   BPF_F_MARK_ENFORCE | FLAG_IPV6))
 		return -EINVAL;
-	if (find_checksum(run, offset, &field))
+	if (find_checksum(instance, offset, &field))
 		return -EFAULT;
 	if (is_optional && !(flags & BPF_F_MARK_ENFORCE) && !load_u16(field))
 		return 0;
@@ -115,7 +115,7 @@ DEFINE_HELPER(csum_update, context, sum)
 
 DEFINE_HELPER(csum_level, context, request)
 {
-	u8 *verified = &run->state.verified_checksums;
+	u8 *verified = &instance->state.verified_checksums;
 
 	switch (request) {
 	case BPF_CSUM_LEVEL_QUERY:

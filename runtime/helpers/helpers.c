@@ -15,7 +15,7 @@ DEFINE_HELPER(map_lookup_elem, handle, key)
 
 DEFINE_HELPER(map_lookup_percpu_elem, handle, key, cpu)
 {
-	return (u32)cpu ? 0 : helper_map_lookup_elem(handle, key, 0, 0, 0, run);
+	return (u32)cpu ? 0 : helper_map_lookup_elem(handle, key, 0, 0, 0, instance);
 }
 
 DEFINE_HELPER(map_update_elem, handle, key, value, flags)
@@ -40,7 +40,7 @@ DEFINE_HELPER(map_delete_elem, handle, key)
 
 DEFINE_HELPER(map_push_elem, handle, value, flags)
 {
-	return helper_map_update_elem(handle, 0, value, flags, 0, run);
+	return helper_map_update_elem(handle, 0, value, flags, 0, instance);
 }
 
 DEFINE_HELPER(map_peek_elem, handle, value)
@@ -53,9 +53,9 @@ DEFINE_HELPER(map_peek_elem, handle, value)
 
 DEFINE_HELPER(map_pop_elem, handle, value)
 {
-	const u64 err = helper_map_peek_elem(handle, value, 0, 0, 0, run);
+	const u64 err = helper_map_peek_elem(handle, value, 0, 0, 0, instance);
 
-	return err ? err : helper_map_delete_elem(handle, 0, 0, 0, 0, run);
+	return err ? err : helper_map_delete_elem(handle, 0, 0, 0, 0, instance);
 }
 
 DEFINE_HELPER(tail_call, context, handle, index)
@@ -66,26 +66,27 @@ DEFINE_HELPER(tail_call, context, handle, index)
 	const struct tail_target *target;
 	u64 result;
 
-	if (!link || run->state.tail_calls == MAX_TAIL_CALLS) {
-		run->counters.missed_tail_calls++;
+	if (!link || instance->state.tail_calls == MAX_TAIL_CALLS) {
+		instance->counters.missed_tail_calls++;
 		return -ENOENT;
 	}
-	run->state.tail_calls++;
+	instance->state.tail_calls++;
 	target = link->target;
-	result = run->trace ? interp_tail_call(run, target) : target->call(run, target);
-	run->tail_called = true;
+	result = instance->trace ? interp_tail_call(instance, target) :
+				   target->call(instance, target);
+	instance->tail_called = true;
 	return result;
 }
 
 DEFINE_HELPER(jiffies64)
 {
-	return run->packet->time_ns / NS_PER_JIFFY;
+	return instance->packet->time_ns / NS_PER_JIFFY;
 }
 
 /* SplitMix64, for which every seed is a good one. */
 DEFINE_HELPER(get_prandom_u32)
 {
-	u64 bits = run->random += 0x9e3779b97f4a7c15;
+	u64 bits = instance->random += 0x9e3779b97f4a7c15;
 
 	bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
 	bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
@@ -94,7 +95,7 @@ DEFINE_HELPER(get_prandom_u32)
 
 static DEFINE_HELPER(packet_time)
 {
-	return run->packet->time_ns;
+	return instance->packet->time_ns;
 }
 
 static DEFINE_HELPER(zero)

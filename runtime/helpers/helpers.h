@@ -38,7 +38,7 @@ helper_fn *host_helper_function(const struct helper *helper);
 #define DEFINE_HELPER(...) HELPER_HEAD(__VA_ARGS__, spare1, spare2, spare3, spare4, spare5)
 #define HELPER_HEAD(name, a, b, c, d, e, ...)                                                   \
 	u64 helper_##name(u64 a UNUSED, u64 b UNUSED, u64 c UNUSED, u64 d UNUSED, u64 e UNUSED, \
-			  struct run *run UNUSED)
+			  struct instance *instance UNUSED)
 
 /* What a helper that must fill @buffer does in place of that. */
 static inline u64 fail_to_fill(u64 buffer, u32 size, int err)
@@ -48,7 +48,7 @@ static inline u64 fail_to_fill(u64 buffer, u32 size, int err)
 }
 
 /* Queues an event of the current packet, for the caller to fill; NULL if it is lost. */
-struct event *run_emit(struct run *run, enum event_kind kind, struct map *map, u64 size);
+struct event *run_emit(struct instance *instance, enum event_kind kind, struct map *map, u64 size);
 
 /* One's-complement addition, for checksums. */
 static inline u16 checksum_add(u16 a, u16 b)

@@ -128,7 +128,8 @@ static bool compose(struct message *message, const char **format, const struct a
 	return true;
 }
 
-static int print(struct run *run, const char *format, u32 format_size, struct arguments arguments)
+static int print(struct instance *instance, const char *format, u32 format_size,
+		 struct arguments arguments)
 {
 	const char *rest = format;
 	struct message message;
@@ -142,21 +143,21 @@ static int print(struct run *run, const char *format, u32 format_size, struct ar
 	message.fuel = CALL_FUEL;
 	is_valid = compose(&message, &rest, &arguments);
 	size = MIN(message.length, MAX_MESSAGE);
-	run_charge(run, message.fuel + (u64)(rest - format) * FORMAT_BYTE_FUEL + size);
+	run_charge(instance, message.fuel + (u64)(rest - format) * FORMAT_BYTE_FUEL + size);
 	if (!is_valid)
 		return -EINVAL;
-	event = run_emit(run, EVENT_PRINT, NULL, size);
+	event = run_emit(instance, EVENT_PRINT, NULL, size);
 	if (event)
 		memcpy(event->data, message.text, size);
 	return (int)message.length;
 }
 
-static int print_list(struct run *run, u64 format, u32 format_size, const void *list, u32 size,
-		      const u16 *string_limits)
+static int print_list(struct instance *instance, u64 format, u32 format_size, const void *list,
+		      u32 size, const u16 *string_limits)
 {
 	if (size % 8 || size > 8 * MAX_PRINTED)
 		return -EINVAL;
-	return print(run, as_pointer(format), format_size,
+	return print(instance, as_pointer(format), format_size,
 		     (struct arguments){ list, size / 8, string_limits });
 }
 
@@ -164,22 +165,22 @@ DEFINE_HELPER(trace_printk, format, format_size, first, second, third)
 {
 	const u64 values[] = { first, second, third };
 
-	return print_list(run, format, format_size, values, sizeof(values), NULL);
+	return print_list(instance, format, format_size, values, sizeof(values), NULL);
 }
 
 DEFINE_HELPER(trace_printk_pointers, format, string_limits, first, second, third)
 {
 	const u64 values[] = { first, second, third };
 
-	return print_list(run, format, 0, values, sizeof(values), as_pointer(string_limits));
+	return print_list(instance, format, 0, values, sizeof(values), as_pointer(string_limits));
 }
 
 DEFINE_HELPER(trace_vprintk, format, format_size, list, size)
 {
-	return print_list(run, format, format_size, as_pointer(list), size, NULL);
+	return print_list(instance, format, format_size, as_pointer(list), size, NULL);
 }
 
 DEFINE_HELPER(trace_vprintk_pointers, format, string_limits, list, size)
 {
-	return print_list(run, format, 0, as_pointer(list), size, as_pointer(string_limits));
+	return print_list(instance, format, 0, as_pointer(list), size, as_pointer(string_limits));
 }

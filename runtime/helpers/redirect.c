@@ -7,17 +7,17 @@ enum { FALLBACK_VERDICTS = XDP_ABORTED | XDP_DROP | XDP_PASS | XDP_TX };
 
 DEFINE_HELPER(redirect, ifindex, flags)
 {
-	const bool is_xdp = run->type == KELP_TYPE_XDP;
+	const bool is_xdp = instance->type == KELP_TYPE_XDP;
 
 	if (flags & ~(u64)(is_xdp ? 0 : BPF_F_INGRESS))
 		return is_xdp ? XDP_ABORTED : TC_ACT_SHOT;
-	run->state.redirect = ifindex;
+	instance->state.redirect = ifindex;
 	return is_xdp ? XDP_REDIRECT : TC_ACT_REDIRECT;
 }
 
 DEFINE_HELPER(redirect_peer, ifindex, flags)
 {
-	return flags ? TC_ACT_SHOT : helper_redirect(ifindex, 0, 0, 0, 0, run);
+	return flags ? TC_ACT_SHOT : helper_redirect(ifindex, 0, 0, 0, 0, instance);
 }
 
 DEFINE_HELPER(redirect_map, handle, index, flags)
@@ -31,12 +31,12 @@ DEFINE_HELPER(redirect_map, handle, index, flags)
 	if (flags & ~(FALLBACK_VERDICTS | broadcast_flags))
 		return XDP_ABORTED;
 	if (flags & BPF_F_BROADCAST) {
-		run->state.redirect = KELP_REDIRECT_ALL;
+		instance->state.redirect = KELP_REDIRECT_ALL;
 	} else if (port) {
-		run->state.redirect = holds_devices ? load_u32(port) : key;
+		instance->state.redirect = holds_devices ? load_u32(port) : key;
 	} else {
-		run->state.redirect = 0;
-		run->counters.missed_redirects++;
+		instance->state.redirect = 0;
+		instance->counters.missed_redirects++;
 		return flags & FALLBACK_VERDICTS;
 	}
 	return XDP_REDIRECT;
@@ -44,21 +44,21 @@ DEFINE_HELPER(redirect_map, handle, index, flags)
 
 DEFINE_HELPER(clone_redirect, context, ifindex, flags)
 {
-	const struct kelp_packet *packet = run->packet;
-	const u32 tag_size = run->context.skb.vlan_present ? VLAN_TAG_SIZE : 0;
+	const struct kelp_packet *packet = instance->packet;
+	const u32 tag_size = instance->context.skb.vlan_present ? VLAN_TAG_SIZE : 0;
 	struct event *event;
 
 	if (flags & ~(u64)BPF_F_INGRESS || (s32)ifindex <= 0)
 		return -EINVAL;
 	if (packet->len < ETH_HLEN)
 		return -ERANGE;
-	event = run_emit(run, EVENT_CLONE, NULL, packet->len + tag_size);
+	event = run_emit(instance, EVENT_CLONE, NULL, packet->len + tag_size);
 	if (!event)
 		return -ENOMEM;
 	event->source = ifindex;
 	memcpy(event->data, packet->data, ETHERTYPE_OFFSET);
 	if (tag_size)
-		packet_write_tag(run, event->data + ETHERTYPE_OFFSET);
+		packet_write_tag(instance, event->data + ETHERTYPE_OFFSET);
 	memcpy(event->data + ETHERTYPE_OFFSET + tag_size, packet->data + ETHERTYPE_OFFSET,
 	       packet->len - ETHERTYPE_OFFSET);
 	return 0;

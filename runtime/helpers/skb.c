@@ -6,56 +6,56 @@
 enum { CLOCK_KIND_REALTIME, CLOCK_KIND_MONOTONIC, CLOCK_KIND_TAI };
 enum { ECN_NOT_CAPABLE = 0, ECN_CONGESTED = 3 };
 
-static u64 load_bytes(const struct run *run, u64 offset, u64 buffer, u32 size)
+static u64 load_bytes(const struct instance *instance, u64 offset, u64 buffer, u32 size)
 {
-	if (!packet_holds(run, offset, size))
+	if (!packet_holds(instance, offset, size))
 		return fail_to_fill(buffer, size, -EFAULT);
-	memmove(as_pointer(buffer), run->packet->data + offset, size);
+	memmove(as_pointer(buffer), instance->packet->data + offset, size);
 	return 0;
 }
 
 DEFINE_HELPER(skb_load_bytes, context, offset, buffer, size)
 {
-	return load_bytes(run, (u32)offset, buffer, size);
+	return load_bytes(instance, (u32)offset, buffer, size);
 }
 
 DEFINE_HELPER(skb_load_bytes_relative, context, offset, buffer, size, header)
 {
-	const u32 start = (u32)header == BPF_HDR_START_NET ? run->state.network_offset : 0;
+	const u32 start = (u32)header == BPF_HDR_START_NET ? instance->state.network_offset : 0;
 
 	if ((u32)offset > UINT16_MAX || (u32)header > BPF_HDR_START_NET)
 		return fail_to_fill(buffer, size, -EFAULT);
-	return load_bytes(run, start + (u32)offset, buffer, size);
+	return load_bytes(instance, start + (u32)offset, buffer, size);
 }
 
 DEFINE_HELPER(skb_store_bytes, context, offset, buffer, size, flags)
 {
 	if (flags & ~(u64)(BPF_F_RECOMPUTE_CSUM | BPF_F_INVALIDATE_HASH))
 		return -EINVAL;
-	if (!packet_holds(run, (u32)offset, (u32)size))
+	if (!packet_holds(instance, (u32)offset, (u32)size))
 		return -EFAULT;
-	memmove(run->packet->data + (u32)offset, as_pointer(buffer), (u32)size);
+	memmove(instance->packet->data + (u32)offset, as_pointer(buffer), (u32)size);
 	if (flags & BPF_F_INVALIDATE_HASH)
-		skb_forget_hash(run);
+		skb_forget_hash(instance);
 	return 0;
 }
 
 DEFINE_HELPER(skb_pull_data, context, size)
 {
-	return packet_holds(run, 0, (u32)size) ? 0 : -ENOMEM;
+	return packet_holds(instance, 0, (u32)size) ? 0 : -ENOMEM;
 }
 
 DEFINE_HELPER(skb_change_type, context, type)
 {
 	if ((u32)type > PACKET_OTHERHOST)
 		return -EINVAL;
-	run->context.skb.pkt_type = type;
+	instance->context.skb.pkt_type = type;
 	return 0;
 }
 
 DEFINE_HELPER(skb_set_tstamp, context, time, clock)
 {
-	struct __sk_buff *skb = &run->context.skb;
+	struct __sk_buff *skb = &instance->context.skb;
 
 	if (!ip_header_size(skb->protocol))
 		return -EOPNOTSUPP;
@@ -73,28 +73,28 @@ struct ip_header {
 	u32 available;
 };
 
-static struct ip_header find_ip_header(const struct run *run)
+static struct ip_header find_ip_header(const struct instance *instance)
 {
-	u8 *data = run->packet->data;
-	u32 offset = run->state.network_offset, size;
-	u16 protocol = run->context.skb.protocol;
+	u8 *data = instance->packet->data;
+	u32 offset = instance->state.network_offset, size;
+	u16 protocol = instance->context.skb.protocol;
 
 	/* The kernel also gives up after eight tags. */
 	for (u32 tags = 0; tags < 8 && protocol_is_vlan(protocol); tags++) {
-		if (!packet_holds(run, offset, VLAN_TAG_SIZE))
+		if (!packet_holds(instance, offset, VLAN_TAG_SIZE))
 			break;
 		protocol = load_u16(data + offset + 2);
 		offset += VLAN_TAG_SIZE;
 	}
 	size = ip_header_size(protocol);
-	if (!size || !packet_holds(run, offset, size))
+	if (!size || !packet_holds(instance, offset, size))
 		return (struct ip_header){ 0 };
-	return (struct ip_header){ data + offset, size, run->packet->len - offset };
+	return (struct ip_header){ data + offset, size, instance->packet->len - offset };
 }
 
 DEFINE_HELPER(skb_ecn_set_ce, context)
 {
-	const struct ip_header ip = find_ip_header(run);
+	const struct ip_header ip = find_ip_header(instance);
 	const u32 shift = ip.size == IPV6_HEADER_SIZE ? 4 : 0;
 	const u32 ecn = ip.bytes ? ip.bytes[1] >> shift & ECN_CONGESTED : ECN_NOT_CAPABLE;
 
@@ -144,27 +144,27 @@ static u32 hash_flow(const struct ip_header *ip)
 
 DEFINE_HELPER(get_hash_recalc, context)
 {
-	struct __sk_buff *skb = &run->context.skb;
+	struct __sk_buff *skb = &instance->context.skb;
 
-	if (!run->state.has_hash) {
-		const struct ip_header ip = find_ip_header(run);
+	if (!instance->state.has_hash) {
+		const struct ip_header ip = find_ip_header(instance);
 		const u32 hash = ip.bytes ? hash_flow(&ip) : mix(1, skb->protocol) >> 32;
 
 		skb->hash = MAX(hash, 1);
-		run->state.has_hash = true;
+		instance->state.has_hash = true;
 	}
 	return skb->hash;
 }
 
 DEFINE_HELPER(set_hash, context, hash)
 {
-	run->context.skb.hash = hash;
-	run->state.has_hash = true;
+	instance->context.skb.hash = hash;
+	instance->state.has_hash = true;
 	return 0;
 }
 
 DEFINE_HELPER(set_hash_invalid, context)
 {
-	skb_forget_hash(run);
+	skb_forget_hash(instance);
 	return 0;
 }

@@ -26,9 +26,10 @@ enum {
 };
 
 /* A question to an empty table is counted, so that users learn what their run lacked. */
-static const void *ask(struct run *run, enum system_table table, const void *key, u64 *unanswered)
+static const void *ask(struct instance *instance, enum system_table table, const void *key,
+		       u64 *unanswered)
 {
-	struct map *map = run->maps[run->object->maps.count + table];
+	struct map *map = instance->maps[instance->object->maps.count + table];
 
 	if (!((struct pooled_map *)map)->pool.count)
 		++*unanswered;
@@ -52,7 +53,8 @@ static bool is_scoped(const u32 words[4])
 	       IN6_IS_ADDR_LOOPBACK(&address);
 }
 
-static const struct kelp_route *find_route(struct run *run, struct bpf_fib_lookup *query, u32 flags)
+static const struct kelp_route *find_route(struct instance *instance, struct bpf_fib_lookup *query,
+					   u32 flags)
 {
 	const bool is_ipv6 = query->family == AF_INET6;
 	struct {
@@ -71,8 +73,8 @@ static const struct kelp_route *find_route(struct run *run, struct bpf_fib_looku
 			return NULL;
 	}
 	memcpy(key.address, query->ipv6_dst, sizeof(key.address));
-	return ask(run, is_ipv6 ? TABLE_ROUTES6 : TABLE_ROUTES4, &key,
-		   &run->counters.unanswered_routes);
+	return ask(instance, is_ipv6 ? TABLE_ROUTES6 : TABLE_ROUTES4, &key,
+		   &instance->counters.unanswered_routes);
 }
 
 static int follow_route(const struct kelp_route *route, struct bpf_fib_lookup *query, u32 flags)
@@ -98,11 +100,11 @@ static int follow_route(const struct kelp_route *route, struct bpf_fib_lookup *q
 	return BPF_FIB_LKUP_RET_SUCCESS;
 }
 
-static int route_query(struct run *run, struct bpf_fib_lookup *query, u32 flags)
+static int route_query(struct instance *instance, struct bpf_fib_lookup *query, u32 flags)
 {
-	const struct kelp_route *route = find_route(run, query, flags);
+	const struct kelp_route *route = find_route(instance, query, flags);
 	/* A tc program that gives no length has its packet measured, with room for one tag. */
-	const bool measures = run->type == KELP_TYPE_TC && !query->tot_len;
+	const bool measures = instance->type == KELP_TYPE_TC && !query->tot_len;
 	int result = BPF_FIB_LKUP_RET_FRAG_NEEDED;
 
 	if (!route)
@@ -113,7 +115,8 @@ static int route_query(struct run *run, struct bpf_fib_lookup *query, u32 flags)
 		return follow_route(route, query, flags);
 	if (query->tot_len <= route->mtu)
 		result = follow_route(route, query, flags);
-	if (!result && measures && run->packet->len > (u64)route->mtu + ETH_HLEN + VLAN_TAG_SIZE)
+	if (!result && measures &&
+	    instance->packet->len > (u64)route->mtu + ETH_HLEN + VLAN_TAG_SIZE)
 		result = BPF_FIB_LKUP_RET_FRAG_NEEDED;
 	if (!result || result == BPF_FIB_LKUP_RET_FRAG_NEEDED)
 		query->mtu_result = route->mtu;
@@ -130,16 +133,17 @@ DEFINE_HELPER(fib_lookup, context, parameters, size, flags)
 	memcpy(&query, as_pointer(parameters), sizeof(query));
 	if (query.family != AF_INET && query.family != AF_INET6)
 		return -EAFNOSUPPORT;
-	result = route_query(run, &query, flags);
+	result = route_query(instance, &query, flags);
 	memcpy(as_pointer(parameters), &query, sizeof(query));
 	return result;
 }
 
-static const struct kelp_tunnel *current_tunnel(struct run *run)
+static const struct kelp_tunnel *current_tunnel(struct instance *instance)
 {
-	if (run->state.has_tunnel)
-		return &run->tunnel;
-	return ask(run, TABLE_TUNNELS, &run->packet->ingress, &run->counters.unanswered_tunnels);
+	if (instance->state.has_tunnel)
+		return &instance->tunnel;
+	return ask(instance, TABLE_TUNNELS, &instance->packet->ingress,
+		   &instance->counters.unanswered_tunnels);
 }
 
 /* The structure has grown over the years, and each of its sizes is still taken. */
@@ -164,10 +168,10 @@ static void convert_address(void *to, const void *from, bool is_ipv6)
 
 DEFINE_HELPER(skb_get_tunnel_key, context, buffer, size, flags)
 {
-	const struct kelp_tunnel *tunnel = current_tunnel(run);
+	const struct kelp_tunnel *tunnel = current_tunnel(instance);
 	/* The kernel reads a key as if it had arrived, so one that was just set comes back
 	 * reversed. */
-	const bool is_reversed = run->state.has_tunnel, is_ipv6 = flags & BPF_F_TUNINFO_IPV6;
+	const bool is_reversed = instance->state.has_tunnel, is_ipv6 = flags & BPF_F_TUNINFO_IPV6;
 	struct bpf_tunnel_key key = { 0 };
 
 	if (!tunnel || flags & ~(u64)(BPF_F_TUNINFO_IPV6 | BPF_F_TUNINFO_FLAGS))
@@ -197,22 +201,22 @@ DEFINE_HELPER(skb_set_tunnel_key, context, buffer, size, flags)
 	memcpy(&key, as_pointer(buffer), (u32)size);
 	if ((!is_ipv6 && key.tunnel_label) || key.tunnel_ext)
 		return -EINVAL;
-	run->tunnel = (struct kelp_tunnel){
+	instance->tunnel = (struct kelp_tunnel){
 		.id = key.tunnel_id,
 		.label = key.tunnel_label & FLOW_LABEL_MASK,
 		.is_ipv6 = is_ipv6,
 		.tos = key.tunnel_tos,
 		.ttl = key.tunnel_ttl,
 	};
-	convert_address(run->tunnel.remote, key.remote_ipv6, is_ipv6);
-	convert_address(run->tunnel.local, key.local_ipv6, is_ipv6);
-	run->state.has_tunnel = true;
+	convert_address(instance->tunnel.remote, key.remote_ipv6, is_ipv6);
+	convert_address(instance->tunnel.local, key.local_ipv6, is_ipv6);
+	instance->state.has_tunnel = true;
 	return 0;
 }
 
 DEFINE_HELPER(skb_get_tunnel_opt, context, buffer, size)
 {
-	const struct kelp_tunnel *tunnel = current_tunnel(run);
+	const struct kelp_tunnel *tunnel = current_tunnel(instance);
 
 	if (!tunnel || !tunnel->options_len)
 		return fail_to_fill(buffer, size, -ENOENT);
@@ -225,19 +229,20 @@ DEFINE_HELPER(skb_get_tunnel_opt, context, buffer, size)
 
 DEFINE_HELPER(skb_set_tunnel_opt, context, buffer, size)
 {
-	if (!run->state.has_tunnel || size % 4)
+	if (!instance->state.has_tunnel || size % 4)
 		return -EINVAL;
 	if ((u32)size > MAX_TUNNEL_OPTIONS)
 		return -ENOMEM;
-	memset(run->tunnel.options, 0, sizeof(run->tunnel.options));
-	memcpy(run->tunnel.options, as_pointer(buffer), (u32)size);
-	run->tunnel.options_len = size;
+	memset(instance->tunnel.options, 0, sizeof(instance->tunnel.options));
+	memcpy(instance->tunnel.options, as_pointer(buffer), (u32)size);
+	instance->tunnel.options_len = size;
 	return 0;
 }
 
-static const struct kelp_cgroup *current_cgroup(struct run *run)
+static const struct kelp_cgroup *current_cgroup(struct instance *instance)
 {
-	return ask(run, TABLE_CGROUPS, &run->packet->ingress, &run->counters.unanswered_cgroups);
+	return ask(instance, TABLE_CGROUPS, &instance->packet->ingress,
+		   &instance->counters.unanswered_cgroups);
 }
 
 static u32 cgroup_depth(const struct kelp_cgroup *cgroup)
@@ -251,7 +256,7 @@ static u32 cgroup_depth(const struct kelp_cgroup *cgroup)
 
 DEFINE_HELPER(skb_under_cgroup, context, handle, index)
 {
-	const struct kelp_cgroup *cgroup = current_cgroup(run);
+	const struct kelp_cgroup *cgroup = current_cgroup(instance);
 	struct map *map = as_pointer(handle);
 	const u32 key = index;
 	const void *ancestor = map->ops->find(map, &key);
@@ -268,7 +273,7 @@ DEFINE_HELPER(skb_under_cgroup, context, handle, index)
 
 DEFINE_HELPER(skb_cgroup_id, context)
 {
-	const struct kelp_cgroup *cgroup = current_cgroup(run);
+	const struct kelp_cgroup *cgroup = current_cgroup(instance);
 	const u32 depth = cgroup_depth(cgroup);
 
 	return depth ? cgroup->path[depth - 1] : 0;
@@ -276,14 +281,14 @@ DEFINE_HELPER(skb_cgroup_id, context)
 
 DEFINE_HELPER(skb_ancestor_cgroup_id, context, level)
 {
-	const struct kelp_cgroup *cgroup = current_cgroup(run);
+	const struct kelp_cgroup *cgroup = current_cgroup(instance);
 
 	return (u32)level < cgroup_depth(cgroup) ? cgroup->path[(u32)level] : 0;
 }
 
 DEFINE_HELPER(get_cgroup_classid, context)
 {
-	const struct kelp_cgroup *cgroup = current_cgroup(run);
+	const struct kelp_cgroup *cgroup = current_cgroup(instance);
 
 	return cgroup ? cgroup->classid : 0;
 }

@@ -53,7 +53,7 @@ SPECIALISED bool keys_equal(const u8 *a, const u8 *b, u32 size)
 
 SPECIALISED struct probe probe_sized(const struct hash *hash, const void *key, u32 size)
 {
-	const u32 code = hash_key(hash->base.map.run->secret, key, size);
+	const u32 code = hash_key(hash->base.map.instance->secret, key, size);
 
 	for (u32 i = code;; i++) {
 		struct bucket *bucket = index_bucket(&hash->index, i);

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "runtime/pages.h"
-#include "runtime/run.h"
+#include "runtime/instance.h"
 
 /* The kernel's own ENOTSUPP, which bpf(2) and helpers let out. */
 enum { KERNEL_ENOTSUPP = 524 };
@@ -23,7 +23,7 @@ extern const struct map_class array_class, slots_class, hash_class, lpm_class, q
 	ring_class;
 
 /* @def must have passed map_def_check(), and is copied. */
-int map_create(struct run *run, const struct map_def *def, struct map **created,
+int map_create(struct instance *instance, const struct map_def *def, struct map **created,
 	       struct kelp_error *error);
 void map_destroy(struct map *map);
 
@@ -52,14 +52,14 @@ static inline void map_store(const struct map *map, u8 *to, const void *from)
 	if (map->def->lock_offset >= 0)
 		memset(to + map->def->lock_offset, 0, sizeof(struct bpf_spin_lock));
 	if (unlikely(map->area))
-		heap_remember_record(map->run->heap, map->area, to);
+		heap_remember_record(map->instance->heap, map->area, to);
 }
 
 /* Comes before an element's @value gives way to @successor, or for NULL is removed. */
 static inline void map_note_loss(const struct map *map, const u8 *value, const void *successor)
 {
 	if (unlikely(map->area))
-		heap_note_record(map->run->heap, &map->def->refs, value, successor, 0,
+		heap_note_record(map->instance->heap, &map->def->refs, value, successor, 0,
 				 map->stored_size);
 }
 

@@ -52,7 +52,7 @@ static struct map *allocate(size_t size, const struct map_def *def)
 	return (struct map *)block;
 }
 
-int map_create(struct run *run, const struct map_def *def, struct map **created,
+int map_create(struct instance *instance, const struct map_def *def, struct map **created,
 	       struct kelp_error *error)
 {
 	const struct map_class *class = class_of(def->kind);
@@ -63,7 +63,7 @@ int map_create(struct run *run, const struct map_def *def, struct map **created,
 	const u64 size = class->footprint(&shape) + class->size;
 	struct map *map;
 
-	if (size > run->map_memory_left)
+	if (size > instance->map_memory_left)
 		return error_limit(
 			error,
 			"map '%s' can grow to %llu MB, which takes the maps past their limit of %d MB",
@@ -73,12 +73,12 @@ int map_create(struct run *run, const struct map_def *def, struct map **created,
 	if (!map)
 		return error_no_memory(error);
 	map->stored_size = shape.stored_size;
-	map->run = run;
+	map->instance = instance;
 	if (class->init(map)) {
 		map_destroy(map);
 		return error_no_space(error, "map '%s'", def->name);
 	}
-	run->map_memory_left -= size;
+	instance->map_memory_left -= size;
 	*created = map;
 	return 0;
 }
@@ -128,8 +128,9 @@ int map_host_lookup(struct map *map, const void *key, void *value)
 /* The verifier took the inner shape on trust, so nothing else may go into a slot. */
 static int resolve_map(const struct map *outer, struct map_link *link)
 {
-	const struct run *run = outer->run;
-	struct map *inner = link->number < run->map_count ? run->maps[link->number] : NULL;
+	const struct instance *instance = outer->instance;
+	struct map *inner =
+		link->number < instance->map_count ? instance->maps[link->number] : NULL;
 
 	if (!inner)
 		return -EBADF;
@@ -139,14 +140,15 @@ static int resolve_map(const struct map *outer, struct map_link *link)
 	return 0;
 }
 
-static int resolve_program(const struct run *run, struct map_link *link, struct kelp_error *error)
+static int resolve_program(const struct instance *instance, struct map_link *link,
+			   struct kelp_error *error)
 {
 	const struct tail_target *target = NULL;
 	int err;
 
-	if (link->number >= run->object->entries.count || !run->options.resolve)
+	if (link->number >= instance->object->entries.count || !instance->options.resolve)
 		return -EBADF;
-	err = run->options.resolve(run->options.owner, link->number, &target, error);
+	err = instance->options.resolve(instance->options.owner, link->number, &target, error);
 	link->target = (void *)target;
 	return err;
 }
@@ -155,7 +157,7 @@ int map_set_link(struct map *map, const void *key, u32 number, u64 flags, struct
 {
 	struct map_link link = { .number = number };
 	const int err = map->def->kind == BPF_MAP_TYPE_PROG_ARRAY ?
-				resolve_program(map->run, &link, error) :
+				resolve_program(map->instance, &link, error) :
 				resolve_map(map, &link);
 
 	return err ? err : map->ops->update(map, key, &link, flags);

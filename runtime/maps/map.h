@@ -9,7 +9,7 @@
 
 struct map;
 struct root_area;
-struct run;
+struct instance;
 
 /* A walk over a map's elements; zeroed, it stands before the first. */
 struct map_walk {
@@ -42,9 +42,9 @@ struct map {
 	u8 *values;
 	u32 stride;
 	u32 stored_size;
-	u32 index;	/* in run->maps */
+	u32 index;	/* in instance->maps */
 	bool is_walked; /* by a program, ever */
-	struct run *run;
+	struct instance *instance;
 	struct root_area *area;			    /* if its values hold references */
 	u64 failed_updates, evictions, lost_events; /* of programs; the host sees its own errors */
 };
@@ -52,7 +52,8 @@ struct map {
 /* A slot of a map of maps or of programs. */
 struct map_link {
 	void *target; /* a struct map or a struct tail_target */
-	u32 number;   /* how the host names it: an index of run->maps or of the object's entries */
+	u32 number; /* how the host names it: an index of instance->maps or of the object's entries
+		     */
 };
 
 /* Steps @walk to the next element; returns 1, or 0 at the end. */

@@ -23,7 +23,7 @@ static u64 ring_footprint(const struct map *map)
 static struct ring *current_ring(struct map *map)
 {
 	struct ring *ring = (struct ring *)map;
-	const u64 packet = run_turn(map->run);
+	const u64 packet = run_turn(map->instance);
 
 	if (ring->packet != packet) {
 		ring->packet = packet;

@@ -16,13 +16,13 @@ unsigned bpf_filter(const struct sock_filter *insns, const u8 *packet, unsigned 
 struct filter {
 	struct object object;
 	struct facts facts;
-	struct run *run;
+	struct instance *instance;
 	const struct sock_filter *classic;
 };
 
 static void filter_open(struct filter *filter, const struct sock_filter *classic, size_t count)
 {
-	const struct run_options options = { .type = KELP_TYPE_CLASSIC };
+	const struct instance_options options = { .type = KELP_TYPE_CLASSIC };
 	const struct program *program;
 	struct kelp_error error;
 
@@ -31,12 +31,12 @@ static void filter_open(struct filter *filter, const struct sock_filter *classic
 	program = link_named(&filter->object, NULL);
 	if (verify(program, &(struct verify_options){ 0 }, &filter->facts, &error))
 		fail_msg("%s\n%s", error.message, listing_of(program));
-	assert_int_equal(run_create(&filter->object, &options, &filter->run, NULL), 0);
+	assert_int_equal(instance_create(&filter->object, &options, &filter->instance, NULL), 0);
 }
 
 static void filter_close(struct filter *filter)
 {
-	run_destroy(filter->run);
+	instance_destroy(filter->instance);
 	facts_release(&filter->facts);
 	object_release(&filter->object);
 }
@@ -47,7 +47,7 @@ static u32 filter_run(struct filter *filter, const u8 *bytes, u32 len, u32 wire_
 	struct kelp_packet packet = { .data = copy, .len = len, .wire_len = wire_len };
 	u32 verdict;
 
-	interp_run(&filter->facts, filter->run, &packet, 1, &verdict);
+	interp_run(&filter->facts, filter->instance, &packet, 1, &verdict);
 	assert_int_equal(packet.status, KELP_STATUS_OK);
 	guarded_free(copy, len);
 	return verdict;

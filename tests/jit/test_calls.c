@@ -65,19 +65,21 @@ static void assert_small(const char *text)
 {
 	struct jit_code code;
 	struct verified v;
-	struct run *run;
+	struct instance *instance;
 
 	verify_text(&v, KELP_TYPE_AUTO, text, NULL);
 	assert_int_equal(v.result, 0);
 	assert_true(v.facts.shared.count && v.facts.memory < MOST_FACT_BYTES);
-	assert_int_equal(run_create(&v.object,
-				    &(struct run_options){ .type = v.facts.program->type }, &run,
-				    NULL),
+	assert_int_equal(
+		instance_create(&v.object,
+				&(struct instance_options){ .type = v.facts.program->type },
+				&instance, NULL),
+		0);
+	assert_int_equal(jit_compile(&v.facts, instance, &(struct jit_options){ 0 }, &code, NULL),
 			 0);
-	assert_int_equal(jit_compile(&v.facts, run, &(struct jit_options){ 0 }, &code, NULL), 0);
 	assert_in_range(code.text_size, 1, MOST_CODE_BYTES);
 	jit_release(&code);
-	run_destroy(run);
+	instance_destroy(instance);
 	verified_release(&v);
 }
 

@@ -40,16 +40,16 @@ static void prepare(struct large_program *large, void (*write)(FILE *, struct ra
 	}
 }
 
-static struct run *start_run(struct large_program *large, struct kelp_packet packets[PACKETS])
+static struct instance *start_run(struct large_program *large, struct kelp_packet packets[PACKETS])
 {
-	const struct run_options options = { .type = KELP_TYPE_RAW, .seed = 7 };
-	struct run *run;
+	const struct instance_options options = { .type = KELP_TYPE_RAW, .seed = 7 };
+	struct instance *instance;
 
-	assert_int_equal(run_create(&large->object, &options, &run, NULL), 0);
+	assert_int_equal(instance_create(&large->object, &options, &instance, NULL), 0);
 	for (int i = 0; i < PACKETS; i++)
 		packets[i] = (struct kelp_packet){ .data = large->bytes[i], .len = PACKET_BYTES };
-	run_start_batch(run, packets, PACKETS);
-	return run;
+	run_start_batch(instance, packets, PACKETS);
+	return instance;
 }
 
 /* The caller releases the code. */
@@ -57,19 +57,19 @@ static struct jit_code assert_agrees(struct large_program *large, u32 flags)
 {
 	struct kelp_packet packets[PACKETS];
 	u32 expected[PACKETS], verdicts[PACKETS];
-	struct run *run = start_run(large, packets);
+	struct instance *instance = start_run(large, packets);
 	struct kelp_error error;
 	struct jit_code code;
 
-	interp_run(&large->facts, run, packets, PACKETS, expected);
-	run_destroy(run);
-	run = start_run(large, packets);
-	if (jit_compile(&large->facts, run, &(struct jit_options){ .flags = flags }, &code,
+	interp_run(&large->facts, instance, packets, PACKETS, expected);
+	instance_destroy(instance);
+	instance = start_run(large, packets);
+	if (jit_compile(&large->facts, instance, &(struct jit_options){ .flags = flags }, &code,
 			&error) ||
 	    jit_seal(&code, &error))
 		fail_msg("%s", error.message);
 	code.run_batch(packets, PACKETS, verdicts);
-	run_destroy(run);
+	instance_destroy(instance);
 	assert_true(code.text_size > 2 * MB);
 	assert_memory_equal(verdicts, expected, sizeof(expected));
 	for (int i = 1; i < PACKETS; i++)

@@ -1,7 +1,7 @@
 /* may_goto's budget, and the ending of a long packet on request, in both engines. */
 #include <linux/bpf.h>
 
-#include "runtime/run.h"
+#include "runtime/instance.h"
 #include "tests/support/handles.h"
 #include "tests/support/test.h"
 

@@ -8,25 +8,25 @@
 static bool compile(const char *source, enum kelp_type type, u32 flags, FILE *ir)
 {
 	const struct verify_options verify_options = { 0 };
-	const struct run_options run_options = { .type = type };
+	const struct instance_options instance_options = { .type = type };
 	const struct jit_options options = { flags, KELP_TARGET_ARM64, ir };
 	const struct program *program;
 	struct object object = { 0 };
 	struct facts facts = { 0 };
 	struct kelp_error error;
 	struct jit_code code = { 0 };
-	struct run *run = NULL;
+	struct instance *instance = NULL;
 	bool has_lanes;
 
 	if (object_load(&object, FORMAT_ASSEMBLY, "test.s", source, strlen(source), &error) ||
 	    object_link(&object, 0, type, &program, &error) ||
 	    verify(program, &verify_options, &facts, &error) ||
-	    run_create(&object, &run_options, &run, &error) ||
-	    jit_compile(&facts, run, &options, &code, &error))
+	    instance_create(&object, &instance_options, &instance, &error) ||
+	    jit_compile(&facts, instance, &options, &code, &error))
 		fail_msg("%s", error.message);
 	has_lanes = code.has_lanes;
 	jit_release(&code);
-	run_destroy(run);
+	instance_destroy(instance);
 	facts_release(&facts);
 	object_release(&object);
 	return has_lanes;

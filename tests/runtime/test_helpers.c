@@ -12,8 +12,8 @@
 #include "tests/support/test.h"
 
 #define KEY(number) (&(u32){ number })
-#define CONTEXT ADDRESS(rig.run)
-#define MAP(index) ADDRESS(rig.run->maps[index])
+#define CONTEXT ADDRESS(rig.instance)
+#define MAP(index) ADDRESS(rig.instance->maps[index])
 
 enum { RING, PERF, DEVICES, CPUS, CGROUPS };
 enum { ROOM = 64 };
@@ -46,19 +46,20 @@ static int close_rig(void **state UNUSED)
 
 static const struct event *take_event(enum event_kind kind, const void *bytes, u32 size)
 {
-	const struct event *event = events_peek(&rig.run->events);
+	const struct event *event = events_peek(&rig.instance->events);
 
 	assert_non_null(event);
 	assert_int_equal(event->kind, kind);
 	assert_int_equal(event->size, size);
 	assert_memory_equal(event->data, bytes, size);
-	events_pop(&rig.run->events);
+	events_pop(&rig.instance->events);
 	return event;
 }
 
 static void fill_table(const char *name, const void *key, const void *value)
 {
-	assert_int_equal(map_host_update(run_find_map(rig.run, name), key, value, BPF_ANY), 0);
+	assert_int_equal(
+		map_host_update(instance_find_map(rig.instance, name), key, value, BPF_ANY), 0);
 }
 
 static void every_declared_helper_has_a_body(void **state UNUSED)
@@ -108,7 +109,7 @@ static void an_xdp_frame_grows_to_its_room_and_no_further(void **state UNUSED)
 	assert_int_equal(rig.packet.wire_len, rig.packet.len + 40);
 	assert_int_equal(rig.packet.headroom, 8);
 	assert_int_equal(rig.packet.tailroom, 0);
-	assert_int_equal(rig.run->counters.failed_resizes, 3);
+	assert_int_equal(rig.instance->counters.failed_resizes, 3);
 }
 
 static void metadata_comes_in_whole_words_up_to_a_limit(void **state UNUSED)
@@ -123,10 +124,10 @@ static void metadata_comes_in_whole_words_up_to_a_limit(void **state UNUSED)
 	assert_int_equal(CALL(&rig, xdp_adjust_meta, CONTEXT, 248), 0);
 	memcpy(rig.packet.data - 4, "meta", 4);
 	assert_int_equal(CALL(&rig, xdp_adjust_head, CONTEXT, 14), 0);
-	assert_int_equal(rig.run->meta_len, 4);
+	assert_int_equal(rig.instance->meta_len, 4);
 	assert_memory_equal(rig.packet.data - 4, "meta", 4);
 	rig_enter(&rig, frame, sizeof(frame), 0, 0);
-	assert_int_equal(rig.run->meta_len, 0);
+	assert_int_equal(rig.instance->meta_len, 0);
 }
 
 static void a_socket_buffer_describes_its_frame(void **state UNUSED)
@@ -135,13 +136,13 @@ static void a_socket_buffer_describes_its_frame(void **state UNUSED)
 	const struct __sk_buff *skb;
 
 	start(KELP_TYPE_SOCKET);
-	skb = &rig.run->context.skb;
+	skb = &rig.instance->context.skb;
 	assert_int_equal(skb->pkt_type, PACKET_HOST);
 	rig_enter(&rig, broadcast, sizeof(broadcast), 0, 0);
 	assert_int_equal(skb->pkt_type, PACKET_BROADCAST);
 	assert_int_equal(skb->protocol, htons(0x0806));
 	rig.packet.wire_len = 1500;
-	run_enter(rig.run, &rig.packet);
+	run_enter(rig.instance, &rig.packet);
 	assert_int_equal(skb->len, 14);
 	assert_int_equal(skb->wire_len, 1500);
 }
@@ -175,14 +176,14 @@ static void no_helper_overruns_a_short_socket_buffer(void **state UNUSED)
 		assert_int_equal(CALL(&rig, skb_ecn_set_ce, CONTEXT), 0);
 		assert_int_equal(CALL(&rig, skb_load_bytes, CONTEXT, 10, ADDRESS(buffer), 8),
 				 len < 18 ? -EFAULT : 0);
-		assert_int_equal(run_legacy_load(rig.run, 12, 2) < 0, len < 14);
+		assert_int_equal(run_legacy_load(rig.instance, 12, 2) < 0, len < 14);
 		CALL(&rig, skb_vlan_pop, CONTEXT);
 		CALL(&rig, skb_adjust_room, CONTEXT, 4, BPF_ADJ_ROOM_NET);
 		CALL(&rig, skb_change_proto, CONTEXT, htons(0x86dd));
 		CALL(&rig, skb_change_proto, CONTEXT, htons(0x0800));
 		CALL(&rig, skb_vlan_push, CONTEXT, 0, 1);
 		CALL(&rig, clone_redirect, CONTEXT, 1);
-		run_leave(rig.run, TC_ACT_OK);
+		run_leave(rig.instance, TC_ACT_OK);
 		assert_ptr_equal(rig.packet.data - rig.packet.headroom, rig.buffer);
 		assert_int_equal(rig.packet.headroom + rig.packet.len, rig.buffer_size);
 	}
@@ -201,7 +202,7 @@ static void a_pushed_tag_leaves_in_the_frame_and_its_clones(void **state UNUSED)
 	assert_int_equal(CALL(&rig, clone_redirect, CONTEXT, 7, 2), -EINVAL);
 	assert_int_equal(CALL(&rig, clone_redirect, CONTEXT, 7), 0);
 	assert_int_equal(take_event(EVENT_CLONE, tagged, sizeof(tagged))->source, 7);
-	run_leave(rig.run, TC_ACT_OK);
+	run_leave(rig.instance, TC_ACT_OK);
 	assert_int_equal(rig.packet.len, sizeof(tagged));
 	assert_memory_equal(rig.packet.data, tagged, sizeof(tagged));
 }
@@ -240,20 +241,20 @@ static void the_flow_hash_is_the_same_in_both_directions(void **state UNUSED)
 static void a_redirect_names_its_target(void **state UNUSED)
 {
 	start(KELP_TYPE_XDP);
-	map_host_update(rig.run->maps[DEVICES], KEY(1), KEY(9), BPF_ANY);
-	map_host_update(rig.run->maps[CPUS], KEY(2), KEY(192), BPF_ANY);
+	map_host_update(rig.instance->maps[DEVICES], KEY(1), KEY(9), BPF_ANY);
+	map_host_update(rig.instance->maps[CPUS], KEY(2), KEY(192), BPF_ANY);
 	assert_int_equal(CALL(&rig, redirect_map, MAP(DEVICES), 0, XDP_PASS), XDP_PASS);
-	assert_int_equal(rig.run->counters.missed_redirects, 1);
+	assert_int_equal(rig.instance->counters.missed_redirects, 1);
 	assert_int_equal(CALL(&rig, redirect_map, MAP(DEVICES), 1), XDP_REDIRECT);
-	run_leave(rig.run, XDP_PASS);
+	run_leave(rig.instance, XDP_PASS);
 	assert_int_equal(rig.packet.redirect, 0);
-	run_leave(rig.run, XDP_REDIRECT);
+	run_leave(rig.instance, XDP_REDIRECT);
 	assert_int_equal(rig.packet.redirect, 9);
-	run_leave(rig.run, CALL(&rig, redirect_map, MAP(CPUS), 2));
+	run_leave(rig.instance, CALL(&rig, redirect_map, MAP(CPUS), 2));
 	assert_int_equal(rig.packet.redirect, 2);
-	run_leave(rig.run, CALL(&rig, redirect_map, MAP(DEVICES), 0, BPF_F_BROADCAST));
+	run_leave(rig.instance, CALL(&rig, redirect_map, MAP(DEVICES), 0, BPF_F_BROADCAST));
 	assert_int_equal(rig.packet.redirect, KELP_REDIRECT_ALL);
-	run_leave(rig.run, CALL(&rig, redirect, 5));
+	run_leave(rig.instance, CALL(&rig, redirect, 5));
 	assert_int_equal(rig.packet.redirect, 5);
 }
 
@@ -276,7 +277,7 @@ static void events_come_in_order_with_their_packet(void **state UNUSED)
 	assert_int_equal(event->packet, 1);
 	assert_int_equal(event->packet_size, 2);
 	assert_int_equal(event->time_ns, rig.packet.time_ns);
-	assert_null(events_peek(&rig.run->events));
+	assert_null(events_peek(&rig.instance->events));
 }
 
 static void a_ring_fills_within_a_packet_and_drains_between(void **state UNUSED)
@@ -288,13 +289,13 @@ static void a_ring_fills_within_a_packet_and_drains_between(void **state UNUSED)
 	second = as_pointer(CALL(&rig, ringbuf_reserve, MAP(RING), 2000));
 	assert_int_equal(CALL(&rig, ringbuf_reserve, MAP(RING), 72), 0);
 	assert_int_equal(CALL(&rig, ringbuf_query, MAP(RING), BPF_RB_AVAIL_DATA), 4016);
-	assert_int_equal(rig.run->maps[RING]->lost_events, 1);
+	assert_int_equal(rig.instance->maps[RING]->lost_events, 1);
 	memset(first, 1, 2000);
 	memset(second, 2, 2000);
 	CALL(&rig, ringbuf_discard, ADDRESS(first));
 	CALL(&rig, ringbuf_submit, ADDRESS(second));
 	take_event(EVENT_RING, second, 2000);
-	assert_null(events_peek(&rig.run->events));
+	assert_null(events_peek(&rig.instance->events));
 	rig_enter(&rig, frame, sizeof(frame), 0, 0);
 	assert_memory_equal(as_pointer(CALL(&rig, ringbuf_reserve, MAP(RING), 4080)), zeros, ROOM);
 }
@@ -320,7 +321,7 @@ static void check_print(const char *expected, const char *format, u64 a, u64 b, 
 {
 	static const u16 string_limits[] = { 3, 100, 100 };
 	const u64 length = helper_function(helper_with_pointers(BPF_FUNC_trace_printk))(
-		ADDRESS(format), ADDRESS(string_limits), a, b, c, rig.run);
+		ADDRESS(format), ADDRESS(string_limits), a, b, c, rig.instance);
 
 	assert_int_equal(length, expected ? strlen(expected) : (u64)-EINVAL);
 	if (expected)
@@ -355,7 +356,7 @@ static void printk_has_the_kernels_conversions(void **state UNUSED)
 	take_event(EVENT_PRINT, "1234", 4);
 	assert_int_equal(CALL(&rig, trace_vprintk, ADDRESS("%d"), 3, ADDRESS(values), 4), -EINVAL);
 	assert_int_equal(CALL(&rig, trace_printk, ADDRESS("%5000d"), 7, 1), 5000);
-	assert_int_equal(events_peek(&rig.run->events)->size, 1023);
+	assert_int_equal(events_peek(&rig.instance->events)->size, 1023);
 }
 
 static s64 route(struct bpf_fib_lookup *query, const char *destination, u16 length)
@@ -395,7 +396,7 @@ static void routes_come_from_the_table(void **state UNUSED)
 	assert_int_equal(route(&query, "2001:db8::1", 0), BPF_FIB_LKUP_RET_NO_NEIGH);
 	assert_int_equal(query.ifindex, 4);
 	assert_int_equal(route(&query, "fe80::1", 0), BPF_FIB_LKUP_RET_NOT_FWDED);
-	assert_int_equal(rig.run->counters.unanswered_routes, 1);
+	assert_int_equal(rig.instance->counters.unanswered_routes, 1);
 }
 
 static void tunnels_come_from_the_table_and_leave_as_events(void **state UNUSED)
@@ -409,7 +410,7 @@ static void tunnels_come_from_the_table_and_leave_as_events(void **state UNUSED)
 	start(KELP_TYPE_TC);
 	assert_int_equal(CALL(&rig, skb_get_tunnel_key, CONTEXT, ADDRESS(&key), sizeof(key)),
 			 -EINVAL);
-	assert_int_equal(rig.run->counters.unanswered_tunnels, 1);
+	assert_int_equal(rig.instance->counters.unanswered_tunnels, 1);
 	fill_table(KELP_TUNNELS, KEY(1), &tunnel);
 	assert_int_equal(CALL(&rig, skb_get_tunnel_key, CONTEXT, ADDRESS(&key), sizeof(key)), 0);
 	assert_int_equal(key.remote_ipv4, 0x0a000009);
@@ -417,7 +418,7 @@ static void tunnels_come_from_the_table_and_leave_as_events(void **state UNUSED)
 	assert_memory_equal(options, "opts\0\0\0", 8);
 	assert_int_equal(CALL(&rig, skb_set_tunnel_key, CONTEXT, ADDRESS(&key), sizeof(key)), 0);
 	assert_int_equal(CALL(&rig, skb_set_tunnel_opt, CONTEXT, ADDRESS(options), 4), 0);
-	run_leave(rig.run, TC_ACT_OK);
+	run_leave(rig.instance, TC_ACT_OK);
 	take_event(EVENT_TUNNEL, &tunnel, sizeof(tunnel));
 }
 
@@ -427,7 +428,7 @@ static void cgroups_come_from_the_table(void **state UNUSED)
 
 	start(KELP_TYPE_TC);
 	assert_int_equal(CALL(&rig, skb_under_cgroup, CONTEXT, MAP(CGROUPS), 0), -ENOENT);
-	assert_int_equal(rig.run->counters.unanswered_cgroups, 1);
+	assert_int_equal(rig.instance->counters.unanswered_cgroups, 1);
 	fill_table(KELP_CGROUPS, KEY(1), &(struct kelp_cgroup){ 77, { 1, 20, 300 } });
 	fill_table("cgroups", KEY(0), KEY(20));
 	fill_table("cgroups", KEY(1), KEY(21));

@@ -24,7 +24,7 @@ struct model {
 static void model_open(struct model *model, struct map_def def, u64 seed)
 {
 	rig_open(&model->rig, KELP_TYPE_XDP, &def, 1);
-	model->map = model->rig.run->maps[0];
+	model->map = model->rig.instance->maps[0];
 	model->random.state = seed;
 	model->count = 0;
 	model->key_size = def.key_size;

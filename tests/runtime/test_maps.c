@@ -15,7 +15,7 @@ static struct rig rig;
 static struct map *open_map(struct map_def def)
 {
 	rig_open(&rig, KELP_TYPE_XDP, &def, 1);
-	return rig.run->maps[0];
+	return rig.instance->maps[0];
 }
 
 static int close_rig(void **state UNUSED)
@@ -85,7 +85,7 @@ static void a_value_stays_put_while_the_map_grows(void **state UNUSED)
 		assert_int_equal(*(u64 *)lookup(map, key), key);
 	assert_int_equal(update(map, 100000, 0, BPF_ANY), -E2BIG);
 	assert_int_equal(update(map, 5, 0, BPF_NOEXIST), -EEXIST);
-	assert_int_equal(rig.run->counters.failed_updates, 1);
+	assert_int_equal(rig.instance->counters.failed_updates, 1);
 }
 
 static void a_stale_pointer_keeps_its_value_and_harms_nothing(void **state UNUSED)
@@ -158,7 +158,7 @@ static void eviction_spares_what_programs_use(void **state UNUSED)
 	for (u32 key = 990; key < 1000; key++)
 		assert_non_null(lookup(map, key));
 	assert_int_equal(map->evictions, 1000 - 16);
-	assert_int_equal(rig.run->counters.evictions, 1000 - 16);
+	assert_int_equal(rig.instance->counters.evictions, 1000 - 16);
 }
 
 static void a_prefix_cannot_be_longer_than_its_key(void **state UNUSED)
@@ -188,31 +188,31 @@ static void only_maps_of_the_declared_shape_go_into_a_slot(void **state UNUSED)
 	struct map *outer;
 
 	rig_open(&rig, KELP_TYPE_XDP, defs, ARRAY_SIZE(defs));
-	outer = rig.run->maps[0];
+	outer = rig.instance->maps[0];
 	assert_null(lookup(outer, 0));
-	assert_ptr_equal(lookup(outer, 1), rig.run->maps[1]);
+	assert_ptr_equal(lookup(outer, 1), rig.instance->maps[1]);
 	for (u32 wrong = 2; wrong < ARRAY_SIZE(defs); wrong++)
 		assert_int_equal(map_host_update(outer, KEY(0), &wrong, BPF_ANY), -EINVAL);
 	assert_int_equal(map_host_update(outer, KEY(0), KEY(99), BPF_ANY), -EBADF);
 	assert_int_equal(map_host_update(outer, KEY(2), KEY(1), BPF_ANY), -E2BIG);
 	assert_int_equal(map_host_delete(outer, KEY(0)), -ENOENT);
-	assert_int_equal(run_add_inner_map(rig.run, outer, "bigger", 5, NULL), -EINVAL);
+	assert_int_equal(instance_add_inner_map(rig.instance, outer, "bigger", 5, NULL), -EINVAL);
 }
 
 static void an_inner_map_outlives_its_slot(void **state UNUSED)
 {
 	const struct map_def shape = MAP_DEF("inner", HASH, 4, 8, 4);
 	struct map *outer = open_map(MAP_DEF("outer", HASH_OF_MAPS, 4, 4, 2, .inner = &shape));
-	const u32 index = run_add_inner_map(rig.run, outer, "mine", 100, NULL);
+	const u32 index = instance_add_inner_map(rig.instance, outer, "mine", 100, NULL);
 	struct map *inner;
 	u32 stored;
 
-	assert_int_equal(run_add_inner_map(rig.run, outer, "mine", 0, NULL), -EEXIST);
+	assert_int_equal(instance_add_inner_map(rig.instance, outer, "mine", 0, NULL), -EEXIST);
 	assert_int_equal(map_host_update(outer, KEY(9), &index, BPF_ANY), 0);
 	assert_int_equal(map_host_lookup(outer, KEY(9), &stored), 0);
 	assert_int_equal(stored, index);
 	inner = lookup(outer, 9);
-	assert_ptr_equal(inner, run_find_map(rig.run, "mine"));
+	assert_ptr_equal(inner, instance_find_map(rig.instance, "mine"));
 	assert_int_equal(inner->def->max_entries, 100);
 	assert_int_equal(map_host_delete(outer, KEY(9)), 0);
 	assert_null(lookup(outer, 9));
@@ -236,11 +236,11 @@ static void a_wrong_map_stops_only_the_programs_that_use_it(void **state UNUSED)
 
 	rig_open(&rig, KELP_TYPE_XDP, defs, ARRAY_SIZE(defs));
 	for (; index < ARRAY_SIZE(reasons); index++) {
-		assert_true(run_admit(rig.run, &program, &error) < 0);
+		assert_true(instance_admit(rig.instance, &program, &error) < 0);
 		assert_contains(error.message, defs[index].name);
 		assert_contains(error.message, reasons[index]);
 	}
-	assert_int_equal(run_admit(rig.run, &program, &error), 0);
+	assert_int_equal(instance_admit(rig.instance, &program, &error), 0);
 }
 
 static void maps_that_could_outgrow_the_limit_are_refused(void **state UNUSED)
@@ -249,9 +249,11 @@ static void maps_that_could_outgrow_the_limit_are_refused(void **state UNUSED)
 	struct map_def defs[] = { half, half };
 	const struct object object = { .maps = { defs, 2, 2 } };
 	struct kelp_error error;
-	struct run *run;
+	struct instance *instance;
 
-	assert_int_equal(run_create(&object, &(struct run_options){ 0 }, &run, &error), -E2BIG);
+	assert_int_equal(
+		instance_create(&object, &(struct instance_options){ 0 }, &instance, &error),
+		-E2BIG);
 	assert_contains(error.message, "past their limit");
 	assert_non_null(lookup(open_map(half), CONFIG_MAP_MEMORY_MB));
 }

@@ -5,13 +5,13 @@
 
 void rig_open(struct rig *rig, enum kelp_type type, const struct map_def *defs, u32 count)
 {
-	const struct run_options options = { .type = type };
+	const struct instance_options options = { .type = type };
 	struct kelp_error error;
 
 	*rig = (struct rig){ .object.maps = { rig->defs, count, count } };
 	for (u32 i = 0; i < count; i++)
 		rig->defs[i] = defs[i];
-	if (run_create(&rig->object, &options, &rig->run, &error))
+	if (instance_create(&rig->object, &options, &rig->instance, &error))
 		fail_msg("%s", error.message);
 }
 
@@ -23,7 +23,7 @@ static void drop_buffer(struct rig *rig)
 
 void rig_close(struct rig *rig)
 {
-	run_destroy(rig->run);
+	instance_destroy(rig->instance);
 	drop_buffer(rig);
 }
 
@@ -47,8 +47,8 @@ void rig_enter(struct rig *rig, const void *bytes, u32 len, u16 headroom, u16 ta
 		.tailroom = tailroom,
 		.ingress = 1,
 	};
-	run_start_batch(rig->run, &rig->packet, 1);
-	run_enter(rig->run, &rig->packet);
+	run_start_batch(rig->instance, &rig->packet, 1);
+	run_enter(rig->instance, &rig->packet);
 }
 
 s64 rig_call(struct rig *rig, enum bpf_func_id id, const u64 args[ARG_COUNT])
@@ -56,6 +56,7 @@ s64 rig_call(struct rig *rig, enum bpf_func_id id, const u64 args[ARG_COUNT])
 	const struct helper *helper = helper_by_id(id);
 
 	assert_non_null(helper);
-	assert_true(helper->types & BIT(rig->run->type));
-	return (s64)helper_function(helper)(args[0], args[1], args[2], args[3], args[4], rig->run);
+	assert_true(helper->types & BIT(rig->instance->type));
+	return (s64)helper_function(helper)(args[0], args[1], args[2], args[3], args[4],
+					    rig->instance);
 }

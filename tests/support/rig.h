@@ -1,14 +1,14 @@
 /* A run with no program, for calling maps and helpers directly. */
 #pragma once
 
-#include "runtime/run.h"
+#include "runtime/instance.h"
 
 enum { RIG_MAX_MAPS = 8, STALE_BYTE = 0xa5 };
 
 struct rig {
 	struct object object;
 	struct map_def defs[RIG_MAX_MAPS];
-	struct run *run;
+	struct instance *instance;
 	struct kelp_packet packet;
 	u8 *buffer; /* the packet and its room, ending at an unmapped page */
 	size_t buffer_size;

@@ -20,7 +20,7 @@ struct sweep {
 	bool lays_out;
 };
 
-static size_t slots_through(const struct instance *frame)
+static size_t slots_through(const struct variant *frame)
 {
 	return (size_t)(frame->facts.depth + 1) * SLOT_COUNT;
 }
@@ -72,7 +72,7 @@ static void step_back_helper(struct live_bytes *live, const struct call_facts *c
 			set_live(live, &call->args[i], true);
 }
 
-static void lay_out(struct proof *proof, struct sleep_site *site, const struct instance *frame,
+static void lay_out(struct proof *proof, struct sleep_site *site, const struct variant *frame,
 		    const struct live_bytes *live)
 {
 	u64 live_slots[MAX_FRAMES] = { 0 };
@@ -83,7 +83,7 @@ static void lay_out(struct proof *proof, struct sleep_site *site, const struct i
 	count_copies(proof, frame, 2 * site->words.count); /* to freeze, and to thaw */
 }
 
-static void sweep_frame(struct sweep *sweep, const struct instance *frame, struct live_bytes *live);
+static void sweep_frame(struct sweep *sweep, const struct variant *frame, struct live_bytes *live);
 
 /* All that a shared frame touches is taken to be read. */
 static void step_back_shared(const struct shared_facts *shared, struct live_bytes *live,
@@ -101,8 +101,8 @@ static void step_back_callees(struct sweep *sweep, const struct call_facts *call
 	for_each_callee(callee, call) {
 		if (callee->shared)
 			step_back_shared(callee->shared, live, count);
-		else if (call->helper && instance_of(callee)->blocks[0].live)
-			add_live(live->slots, instance_of(callee)->blocks[0].live, count);
+		else if (call->helper && variant_of(callee)->blocks[0].live)
+			add_live(live->slots, variant_of(callee)->blocks[0].live, count);
 	}
 	for_each_callee(callee, call) {
 		struct live_bytes inner;
@@ -110,7 +110,7 @@ static void step_back_callees(struct sweep *sweep, const struct call_facts *call
 		if (callee->shared)
 			continue;
 		inner = *live;
-		sweep_frame(sweep, instance_of(callee), &inner);
+		sweep_frame(sweep, variant_of(callee), &inner);
 		if (call->helper)
 			add_live(live->slots, inner.slots, count);
 		else
@@ -118,7 +118,7 @@ static void step_back_callees(struct sweep *sweep, const struct call_facts *call
 	}
 }
 
-static void step_back(struct sweep *sweep, const struct instance *frame, u32 pc,
+static void step_back(struct sweep *sweep, const struct variant *frame, u32 pc,
 		      const struct live_bytes *at_exit, struct live_bytes *live)
 {
 	const struct insn insn = sweep->proof->program->insns.at[pc];
@@ -143,7 +143,7 @@ static void step_back(struct sweep *sweep, const struct instance *frame, u32 pc,
 	}
 }
 
-static void sweep_block(struct sweep *sweep, const struct instance *frame, u32 index,
+static void sweep_block(struct sweep *sweep, const struct variant *frame, u32 index,
 			const struct live_bytes *at_exit)
 {
 	const struct block *block = &frame->routine->blocks[index];
@@ -167,7 +167,7 @@ static void sweep_block(struct sweep *sweep, const struct instance *frame, u32 i
 }
 
 /* Turns what is needed after @frame into what is needed before it. */
-static void sweep_frame(struct sweep *sweep, const struct instance *frame, struct live_bytes *live)
+static void sweep_frame(struct sweep *sweep, const struct variant *frame, struct live_bytes *live)
 {
 	for (u32 index = frame->routine->block_count; index--;)
 		sweep_block(sweep, frame, index, live);
@@ -176,7 +176,7 @@ static void sweep_frame(struct sweep *sweep, const struct instance *frame, struc
 
 void lay_out_sleeps(struct proof *proof)
 {
-	const struct instance *entry = instance_of(proof->facts->entry);
+	const struct variant *entry = variant_of(proof->facts->entry);
 	struct sweep sweep = { .proof = proof };
 	struct live_bytes nothing = { 0 };
 

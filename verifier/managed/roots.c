@@ -90,7 +90,7 @@ static u64 place_key(const struct proof *proof, u32 depth, u32 place)
 		pc = frame->call_pc;
 	key = (u64)pc << 16 | depth << 8 | place;
 	if (frame->facts->shared)
-		return mix_key(key, instance_of(frame->facts)->signature);
+		return mix_key(key, variant_of(frame->facts)->signature);
 	for (; frame; frame = frame->caller)
 		key = mix_key(key, frame->call_pc);
 	return key;
@@ -179,7 +179,7 @@ static const struct activation *extend_map(struct proof *proof, struct state *st
 					   place_set registers)
 {
 	struct heap_facts *facts = &facts_at(frame->facts, pc)->call->heap;
-	const struct instance *owner = instance_of(frame->facts);
+	const struct variant *owner = variant_of(frame->facts);
 	const u32 before = facts->roots.count;
 
 	if (!facts->survey)

@@ -9,27 +9,27 @@
 /* Past this, the loops of a shared frame start afresh at each call: it costs time, not memory. */
 enum { KEPT_STATE_BYTES = MAX_STATE_BYTES / 8 };
 
-static struct activation *activate(struct proof *proof, struct instance *instance)
+static struct activation *activate(struct proof *proof, struct variant *variant)
 {
-	struct activation *activation = instance->idle;
+	struct activation *activation = variant->idle;
 
 	/* In a loop, this may be a chain that has been counted before. */
 	if (!activation || !proof->loop_depth)
-		proof->expanded_insns += instance->facts.function->count;
+		proof->expanded_insns += variant->facts.function->count;
 	if (proof->expanded_insns > MAX_EXPANDED_INSNS)
 		refuse_too_large(
 			proof,
 			"with every call expanded, the program has more than %d instructions",
 			MAX_EXPANDED_INSNS);
 	if (activation) {
-		instance->idle = activation->sibling;
+		variant->idle = activation->sibling;
 		return activation;
 	}
 	activation = arena_new(&proof->arena, struct activation, 1);
-	activation->routine = instance->routine;
-	activation->facts = &instance->facts;
-	activation->is_callback = instance->is_callback;
-	activation->nodes = arena_new(&proof->arena, struct node, instance->routine->block_count);
+	activation->routine = variant->routine;
+	activation->facts = &variant->facts;
+	activation->is_callback = variant->is_callback;
+	activation->nodes = arena_new(&proof->arena, struct node, variant->routine->block_count);
 	return activation;
 }
 
@@ -260,7 +260,7 @@ static void run_blocks(struct proof *proof, u32 first, u32 end)
 			expect(proof, index);
 			follow_loop(proof, &nodes[index].head, blocks[index].start,
 				    take_waiting(proof, index), run_round, &index);
-			instance_of(proof->activation->facts)->blocks[index].repeats |=
+			variant_of(proof->activation->facts)->blocks[index].repeats |=
 				nodes[index].head->repeats;
 			index = blocks[index].latch;
 		} else if (nodes[index].waiting) {
@@ -274,7 +274,7 @@ static struct state *run_function(struct proof *proof, struct activation *activa
 				  struct state *states)
 {
 	proof->activation = activation;
-	instance_of(activation->facts)->is_in_loop |= proof->loop_depth > 0;
+	variant_of(activation->facts)->is_in_loop |= proof->loop_depth > 0;
 	for (struct state *next; states; states = next) {
 		next = states->next;
 		frame_forget(state_frame(states), ARGUMENT_PLACES & ~live_at(proof, 0));
@@ -303,18 +303,18 @@ static struct state *run_new_callee(struct proof *proof, struct node *call,
 {
 	const u32 outer_heads = proof->heads.count;
 	struct activation *callee, **keeper = &call->callees;
-	struct instance *instance;
+	struct variant *variant;
 
 	refuse_recursion(proof, function);
-	instance = callee_instance(proof, function, states);
-	callee = activate(proof, instance);
+	variant = callee_variant(proof, function, states);
+	callee = activate(proof, variant);
 	callee->caller = proof->activation;
 	callee->call_pc = proof->pc;
 	states = run_function(proof, callee, states);
 	if (callee->facts->shared && proof->arena.size > KEPT_STATE_BYTES)
 		clear_heads(proof, outer_heads);
 	if (callee->facts->shared && proof->heads.count == outer_heads)
-		keeper = &instance->idle;
+		keeper = &variant->idle;
 	callee->sibling = *keeper;
 	*keeper = callee;
 	return states;
@@ -349,7 +349,7 @@ static void set_arguments(struct proof *proof, struct state *state)
 
 void explore(struct proof *proof)
 {
-	struct activation *entry = activate(proof, entry_instance(proof));
+	struct activation *entry = activate(proof, entry_variant(proof));
 	struct state *state = state_create(proof, entry->routine);
 
 	proof->facts->entry = entry->facts;

@@ -80,7 +80,7 @@ void summarise_shared(struct proof *proof)
 		for (u32 i = 0; i < count; i++) {
 			if (made[i]->depth != depth)
 				continue;
-			made[i]->shared->has_loops = instance_of(made[i])->routine->has_loops;
+			made[i]->shared->has_loops = variant_of(made[i])->routine->has_loops;
 			made[i]->shared->index = facts->shared.count;
 			vec_push(&facts->arena, &facts->shared, made[i]);
 			summarise(proof->program, made[i]);

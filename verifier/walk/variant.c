@@ -12,7 +12,7 @@
 #include "verifier/proof.h"
 
 enum {
-	/* In a function's instances after its first. The compiler takes up to 2 KB for each. */
+	/* In a function's variants after its first. The compiler takes up to 2 KB for each. */
 	FREE_COPIED_INSNS = 1 << 15,
 	MAX_COPIED_INSNS = 350000,
 	COPIES_PER_INSN = 4,
@@ -24,9 +24,9 @@ static enum apartness *apartness_of(const struct proof *proof, const struct func
 	return &proof->verifier->apartness[function - proof->program->functions.at];
 }
 
-static struct instance **instances_of(const struct proof *proof, const struct function *function)
+static struct variant **variants_of(const struct proof *proof, const struct function *function)
 {
-	return &proof->instances[function - proof->program->functions.at];
+	return &proof->variants[function - proof->program->functions.at];
 }
 
 static bool mark_chain(struct proof *proof, enum apartness apartness)
@@ -64,10 +64,10 @@ void keep_suspects_apart(struct proof *proof)
 	}
 }
 
-void count_copies(struct proof *proof, const struct instance *instance, u32 insns)
+void count_copies(struct proof *proof, const struct variant *variant, u32 insns)
 {
 	const u64 limit = MAX_COPIED_INSNS + (u64)COPIES_PER_INSN * proof->program->insns.count;
-	const u64 copied = proof->facts->copied_insns += instance->older ? insns : 0;
+	const u64 copied = proof->facts->copied_insns += variant->older ? insns : 0;
 
 	if (copied > FREE_COPIED_INSNS && !proof->verifier->shares) {
 		proof->verifier->shares = proof->must_repeat = true;
@@ -93,44 +93,44 @@ static u32 cost_of_callers(const struct proof *proof, const struct routine *rout
 	return slots * weight / CARRIED_PER_INSN;
 }
 
-static struct instance *new_instance(struct proof *proof, const struct function *function,
-				     u32 depth, bool is_shared)
+static struct variant *new_variant(struct proof *proof, const struct function *function, u32 depth,
+				   bool is_shared)
 {
-	struct instance **newest = instances_of(proof, function);
+	struct variant **newest = variants_of(proof, function);
 	struct arena *lasting = &proof->facts->arena;
-	struct instance *instance;
+	struct variant *variant;
 	struct frame_facts *facts;
 
 	spend(proof, 1 + function->count / 4);
-	instance = arena_new(lasting, struct instance, 1);
-	instance->older = *newest;
-	*newest = instance;
-	instance->routine = routine_of(proof, function);
-	count_copies(proof, instance,
-		     function->count + (is_shared ? 0 : cost_of_callers(proof, instance->routine)));
-	instance->blocks =
-		arena_new(&proof->arena, struct block_notes, instance->routine->block_count);
-	facts = &instance->facts;
+	variant = arena_new(lasting, struct variant, 1);
+	variant->older = *newest;
+	*newest = variant;
+	variant->routine = routine_of(proof, function);
+	count_copies(proof, variant,
+		     function->count + (is_shared ? 0 : cost_of_callers(proof, variant->routine)));
+	variant->blocks =
+		arena_new(&proof->arena, struct block_notes, variant->routine->block_count);
+	facts = &variant->facts;
 	facts->function = function;
 	facts->depth = depth;
 	facts->insns = arena_new(lasting, struct insn_facts, function->count);
 	for (u32 i = 0; i < function->count; i++)
-		facts->insns[i].live = instance->routine->live[i];
+		facts->insns[i].live = variant->routine->live[i];
 	if (is_shared) {
 		facts->shared = arena_new(lasting, struct shared_facts, 1);
 		vec_push(lasting, &proof->facts->shared, facts);
 	}
 	proof->facts->frame_count = MAX(proof->facts->frame_count, depth + 1);
-	return instance;
+	return variant;
 }
 
-struct instance *entry_instance(struct proof *proof)
+struct variant *entry_variant(struct proof *proof)
 {
-	proof->instances =
-		arena_new(&proof->arena, struct instance *, proof->program->functions.count);
+	proof->variants =
+		arena_new(&proof->arena, struct variant *, proof->program->functions.count);
 	proof->facts->shared.count = 0;
 	proof->facts->copied_insns = 0;
-	return new_instance(proof, proof->program->functions.at, 0, false);
+	return new_variant(proof, proof->program->functions.at, 0, false);
 }
 
 /* What facts are most specific about: the kind of each argument, and its map, class or frame. */
@@ -152,13 +152,13 @@ static u64 signature_of(const struct state *state, const struct routine *routine
 }
 
 /* NULL if there is none, or if one of its own is worth a copy. */
-static struct instance *find_variant(struct proof *proof, const struct function *function,
-				     u32 depth, u64 signature, bool is_callback)
+static struct variant *find_variant(struct proof *proof, const struct function *function, u32 depth,
+				    u64 signature, bool is_callback)
 {
-	struct instance *any = NULL;
+	struct variant *any = NULL;
 	u32 count = 0;
 
-	for (struct instance *old = *instances_of(proof, function); old; old = old->older) {
+	for (struct variant *old = *variants_of(proof, function); old; old = old->older) {
 		if (old->facts.depth != depth || old->is_callback != is_callback)
 			continue;
 		if (old->signature == signature)
@@ -172,39 +172,39 @@ static struct instance *find_variant(struct proof *proof, const struct function 
 	return any;
 }
 
-static struct instance *choose_instance(struct proof *proof, const struct function *function,
-					const struct state *state, bool is_callback)
+static struct variant *choose_variant(struct proof *proof, const struct function *function,
+				      const struct state *state, bool is_callback)
 {
 	const bool may_share = proof->verifier->shares && *apartness_of(proof, function) != APART;
 	const u64 signature = signature_of(state, routine_of(proof, function));
-	struct instance *instance = NULL;
+	struct variant *variant = NULL;
 
 	if (may_share)
-		instance = find_variant(proof, function, state->depth, signature, is_callback);
-	if (instance)
-		return instance;
-	instance = new_instance(proof, function, state->depth,
-				may_share || proof->activation->facts->shared);
-	instance->signature = signature;
-	instance->is_callback = is_callback;
-	return instance;
+		variant = find_variant(proof, function, state->depth, signature, is_callback);
+	if (variant)
+		return variant;
+	variant = new_variant(proof, function, state->depth,
+			      may_share || proof->activation->facts->shared);
+	variant->signature = signature;
+	variant->is_callback = is_callback;
+	return variant;
 }
 
-struct instance *callee_instance(struct proof *proof, const struct function *function,
-				 const struct state *state)
+struct variant *callee_variant(struct proof *proof, const struct function *function,
+			       const struct state *state)
 {
 	struct call_facts *call = current_call(proof);
-	struct instance *instance;
+	struct variant *variant;
 	struct callee *callee;
 
 	for_each_callee(frame, call)
 		if (frame->function == function)
-			return instance_of(frame);
-	instance = choose_instance(proof, function, state, call->helper);
-	if (instance->facts.shared)
-		instance->facts.shared->call_sites++;
+			return variant_of(frame);
+	variant = choose_variant(proof, function, state, call->helper);
+	if (variant->facts.shared)
+		variant->facts.shared->call_sites++;
 	callee = arena_new(&proof->facts->arena, struct callee, 1);
-	*callee = (struct callee){ &instance->facts, call->callees };
+	*callee = (struct callee){ &variant->facts, call->callees };
 	call->callees = callee;
-	return instance;
+	return variant;
 }

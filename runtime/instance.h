@@ -33,11 +33,11 @@ enum {
 
 struct tail_target;
 
-/* These follow the object's maps in run->maps. */
+/* These follow the object's maps in instance->maps. */
 enum system_table { TABLE_ROUTES4, TABLE_ROUTES6, TABLE_TUNNELS, TABLE_CGROUPS, TABLE_COUNT };
 
 /* What would otherwise pass in silence. The first three are also kept for each map. */
-struct run_counters {
+struct instance_counters {
 	u64 failed_updates; /* for lack of room; a refusal that the flags asked for is none */
 	u64 evictions;
 	u64 lost_events;
@@ -49,13 +49,13 @@ struct run_counters {
 };
 
 /* Counts one of the first three, for @map and for its run. */
-#define MAP_COUNT(map, counter) ((map)->counter++, (map)->run->counters.counter++)
+#define MAP_COUNT(map, counter) ((map)->counter++, (map)->instance->counters.counter++)
 
 /* Gives the code of the object's entry number @entry, which must outlive the run. */
 typedef int tail_resolver(void *owner, u32 entry, const struct tail_target **target,
 			  struct kelp_error *error);
 
-struct run_options {
+struct instance_options {
 	enum kelp_type type;
 	u64 fuel;	/* or 0 for DEFAULT_FUEL */
 	u64 seed;	/* for bpf_get_prandom_u32 */
@@ -76,7 +76,7 @@ struct packet_state {
 	u8 verified_checksums; /* bpf_csum_level's count */
 	bool is_encapsulated;
 	bool has_hash;
-	bool has_tunnel; /* the program has set run->tunnel */
+	bool has_tunnel; /* the program has set instance->tunnel */
 };
 
 /* Kept apart from the reserved bytes, where no program can reach it. */
@@ -86,7 +86,7 @@ struct reservation {
 	u32 size;
 };
 
-struct run {
+struct instance {
 	/* First, so that the context's address is the run's. */
 	union {
 		struct xdp_md xdp;
@@ -116,7 +116,7 @@ struct run {
 	u64 snapshot_before; /* the host has a copy of it from before this packet, from 1 on */
 	struct flows *flows; /* NULL unless flows_create() has made it */
 
-	struct run_counters counters;
+	struct instance_counters counters;
 	struct event_queue events;
 	struct trace *trace;	 /* set during interp_trace() */
 	struct watcher *watcher; /* for tests and fuzzers, or NULL */
@@ -131,17 +131,17 @@ struct run {
 	u64 secret[SECRET_WORDS]; /* keys the maps' hash function */
 	u64 map_memory_left;	  /* of the limit, if every map were full */
 	const struct object *object;
-	struct run_options options;
+	struct instance_options options;
 	struct kelp_tunnel tunnel;
 	struct reservation reservations[MAX_RESERVATIONS];
 };
 
 /*
- * A program as a tail call runs it: on run->packet with run->fuel, without the
+ * A program as a tail call runs it: on instance->packet with instance->fuel, without the
  * set-up above. It returns r0, or sets the packet's status.
  */
 struct tail_target {
-	u64 (*call)(struct run *run, const struct tail_target *target);
+	u64 (*call)(struct instance *instance, const struct tail_target *target);
 	const struct facts *facts;
 };
 
@@ -150,62 +150,64 @@ struct tail_target {
  * of maps. @object must outlive it. Calls getrandom(2); from then on the runtime
  * needs only malloc, mmap and munmap.
  */
-int run_create(const struct object *object, const struct run_options *options, struct run **created,
-	       struct kelp_error *error);
-void run_destroy(struct run *run); /* NULL is allowed */
+int instance_create(const struct object *object, const struct instance_options *options,
+		    struct instance **created, struct kelp_error *error);
+void instance_destroy(struct instance *instance); /* NULL is allowed */
 
 /* Every program must pass this before it runs: it fails if one of its maps could not be made. */
-int run_admit(const struct run *run, const struct program *program, struct kelp_error *error);
+int instance_admit(const struct instance *instance, const struct program *program,
+		   struct kelp_error *error);
 
 /* Fills the initial slots of the program arrays, through the resolver. */
-int run_link_programs(struct run *run, struct kelp_error *error);
+int instance_link_programs(struct instance *instance, struct kelp_error *error);
 
 /* NULL if there is none. */
-struct map *run_find_map(const struct run *run, const char *name);
+struct map *instance_find_map(const struct instance *instance, const char *name);
 
 /*
  * Adds an empty map in the shape of @outer's inner maps, with their size if
  * @max_entries is 0. Returns its index, which @outer takes as a value, or a
  * negative errno. It lives as long as the run.
  */
-int run_add_inner_map(struct run *run, const struct map *outer, const char *name, u32 max_entries,
-		      struct kelp_error *error);
+int instance_add_inner_map(struct instance *instance, const struct map *outer, const char *name,
+			   u32 max_entries, struct kelp_error *error);
 
 /* Call this before an engine runs a batch: it numbers the packets, for their events. */
-static inline void run_start_batch(struct run *run, const struct kelp_packet *packets, size_t n)
+static inline void run_start_batch(struct instance *instance, const struct kelp_packet *packets,
+				   size_t n)
 {
-	run->batch = packets;
-	run->batch_start = run->batch_end;
-	run->batch_end += n;
+	instance->batch = packets;
+	instance->batch_start = instance->batch_end;
+	instance->batch_end += n;
 }
 
-static inline u64 run_packet_number(const struct run *run)
+static inline u64 run_packet_number(const struct instance *instance)
 {
-	return run->batch_start +
-	       ((uintptr_t)run->packet - (uintptr_t)run->batch) / sizeof(*run->packet);
+	return instance->batch_start + ((uintptr_t)instance->packet - (uintptr_t)instance->batch) /
+					       sizeof(*instance->packet);
 }
 
 /* Differs for each start of a program, those that end flows included. */
-static inline u64 run_turn(const struct run *run)
+static inline u64 run_turn(const struct instance *instance)
 {
-	return run_packet_number(run) + run->ring_turns;
+	return run_packet_number(instance) + instance->ring_turns;
 }
 
 /* For a helper with HELPER_SPENDS_FUEL: the packet pays @fuel when the helper returns. */
-static inline void run_charge(struct run *run, u64 fuel)
+static inline void run_charge(struct instance *instance, u64 fuel)
 {
-	run->fuel_owed = (u32)MIN(run->fuel_owed + fuel, UINT32_MAX);
+	instance->fuel_owed = (u32)MIN(instance->fuel_owed + fuel, UINT32_MAX);
 }
 
-static inline bool run_is_paused(const struct run *run)
+static inline bool run_is_paused(const struct instance *instance)
 {
-	return atomic_load_explicit(run->pause, memory_order_relaxed);
+	return atomic_load_explicit(instance->pause, memory_order_relaxed);
 }
 
 /* Once a packet's fuel is below this, each spending looks for PAUSE_AT_ONCE, and fails on it. */
-static inline s64 run_patience(const struct run *run)
+static inline s64 fuel_for_pause_checks(const struct instance *instance)
 {
-	return run->fuel_budget - DEFAULT_FUEL;
+	return instance->fuel_budget - DEFAULT_FUEL;
 }
 
 /*
@@ -213,29 +215,29 @@ static inline s64 run_patience(const struct run *run)
  * frame was entered or woke. The reserve is left for the program to end on. Frames that have
  * looped long stop up to as much again before it, which leaves a share for those that have not.
  */
-static inline s64 may_goto_floor(const struct run *run, u32 fallen)
+static inline s64 may_goto_floor(const struct instance *instance, u32 fallen)
 {
-	const s64 reserve = run->fuel_budget >> FUEL_RESERVE_SHIFT;
+	const s64 reserve = instance->fuel_budget >> FUEL_RESERVE_SHIFT;
 
 	return reserve + MIN((s64)fallen * FUEL_PER_MAY_GOTO, reserve);
 }
 
-static inline bool run_has_socket_buffer(const struct run *run)
+static inline bool run_has_socket_buffer(const struct instance *instance)
 {
-	return run->type == KELP_TYPE_TC || run->type == KELP_TYPE_SOCKET;
+	return instance->type == KELP_TYPE_TC || instance->type == KELP_TYPE_SOCKET;
 }
 
 /*
  * Clears the packet's results. Returns false, with its status set, if its length is bad or
  * the run has paused. In that case it gives its number back, for the next batch to take.
  */
-static inline bool run_begin_packet(struct run *run, const struct facts *facts,
+static inline bool run_begin_packet(struct instance *instance, const struct facts *facts,
 				    struct kelp_packet *packet)
 {
 	packet->redirect = 0;
-	if (unlikely(run_is_paused(run))) {
+	if (unlikely(run_is_paused(instance))) {
 		packet->status = KELP_STATUS_NOT_RUN;
-		run->batch_end--;
+		instance->batch_end--;
 		return false;
 	}
 	packet->status = KELP_STATUS_OK;
@@ -247,26 +249,26 @@ static inline bool run_begin_packet(struct run *run, const struct facts *facts,
 }
 
 /* @map is the one that the event was sent through, or NULL. */
-void run_count_lost_event(struct run *run, struct map *map);
+void run_count_lost_event(struct instance *instance, struct map *map);
 
-void run_enter(struct run *run, struct kelp_packet *packet);
+void run_enter(struct instance *instance, struct kelp_packet *packet);
 
 /* Also called for a run that failed. */
-void run_leave(struct run *run, u32 verdict);
+void run_leave(struct instance *instance, u32 verdict);
 
 /*
  * A legacy packet load of @bytes bytes at the signed 32-bit @offset, in host
  * order. Negative if it misses the packet; the current frame then returns 0.
  * For offset >= 0 it reads packet->data + offset, so engines may do that in line.
  */
-s64 run_legacy_load(struct run *run, u64 offset, u64 bytes);
+s64 run_legacy_load(struct instance *instance, u64 offset, u64 bytes);
 
 /*
  * Every helper has this shape. Arguments past its signature are undefined.
  * Engines run bpf_loop and bpf_for_each_map_elem themselves. A callback is
  * passed as the pc of its first instruction.
  */
-typedef u64 helper_fn(u64 r1, u64 r2, u64 r3, u64 r4, u64 r5, struct run *run);
+typedef u64 helper_fn(u64 r1, u64 r2, u64 r3, u64 r4, u64 r5, struct instance *instance);
 
 helper_fn *helper_function(const struct helper *helper);
 
