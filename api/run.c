@@ -4,13 +4,13 @@
 #include "api/handle.h"
 
 static inline int run_once(struct kelp *kelp, struct kelp_packet *packets, size_t n, u32 *verdicts,
-			   struct errand errand)
+			   struct overlap overlap)
 {
 	if (kelp->is_sandboxed)
-		return sandbox_run(&kelp->sandbox, packets, n, verdicts, errand);
+		return sandbox_run(&kelp->sandbox, packets, n, verdicts, overlap);
 	engine_run(&kelp->engine, packets, n, verdicts);
-	if (errand.run)
-		errand.run(errand.context);
+	if (overlap.run)
+		overlap.run(overlap.context);
 	return 0;
 }
 
@@ -52,7 +52,7 @@ static __attribute__((noinline)) int resume(struct kelp *kelp, struct kelp_packe
 		if (kelp->pauses_for_events || reasons & ~PAUSE_FOR_EVENTS)
 			return 1;
 		err = run_once(kelp, packets + done, n - done, verdicts + done,
-			       (struct errand){ 0 });
+			       (struct overlap){ 0 });
 		if (err)
 			return err;
 	}
@@ -70,7 +70,7 @@ static bool has_reserved(const struct kelp_packet *packets, size_t n)
 
 static __attribute__((cold, noinline)) int refuse_reserved(struct kelp *kelp,
 							   struct kelp_packet *packets, size_t n,
-							   u32 *verdicts, struct errand errand)
+							   u32 *verdicts, struct overlap overlap)
 {
 	size_t first = n;
 
@@ -80,21 +80,21 @@ static __attribute__((cold, noinline)) int refuse_reserved(struct kelp *kelp,
 		packets[n].status = KELP_STATUS_NOT_RUN;
 		verdicts[n] = kelp->info.drop_verdict;
 	}
-	if (errand.run)
-		errand.run(errand.context);
+	if (overlap.run)
+		overlap.run(overlap.context);
 	return handle_check(kelp) ?:
 		       error_input(&kelp->error, "the reserved member of packet %zu is not zero",
 				   first);
 }
 
 static inline int run(struct kelp *kelp, struct kelp_packet *packets, size_t n, u32 *verdicts,
-		      struct errand errand)
+		      struct overlap overlap)
 {
 	int err;
 
 	if (unlikely(has_reserved(packets, n)))
-		return refuse_reserved(kelp, packets, n, verdicts, errand);
-	err = run_once(kelp, packets, n, verdicts, errand);
+		return refuse_reserved(kelp, packets, n, verdicts, overlap);
+	err = run_once(kelp, packets, n, verdicts, overlap);
 	if (likely(!atomic_load_explicit(kelp->pause, memory_order_relaxed)) || err)
 		return err;
 	return resume(kelp, packets, n, verdicts);
@@ -102,13 +102,13 @@ static inline int run(struct kelp *kelp, struct kelp_packet *packets, size_t n, 
 
 int kelp_run(struct kelp *kelp, struct kelp_packet *packets, size_t n, uint32_t *verdicts)
 {
-	return run(kelp, packets, n, verdicts, (struct errand){ 0 });
+	return run(kelp, packets, n, verdicts, (struct overlap){ 0 });
 }
 
 int kelp_run_overlapped(struct kelp *kelp, struct kelp_packet *packets, size_t n,
 			uint32_t *verdicts, void (*meanwhile)(void *context), void *context)
 {
-	return run(kelp, packets, n, verdicts, (struct errand){ meanwhile, context });
+	return run(kelp, packets, n, verdicts, (struct overlap){ meanwhile, context });
 }
 
 void kelp_pause(struct kelp *kelp, enum kelp_pause when)

@@ -35,7 +35,7 @@ struct subject {
 	u32 count;
 };
 
-struct contest {
+struct comparison {
 	const struct subject *subject;
 	struct kelp *kelp;
 	struct kelp_packet *copies;
@@ -46,14 +46,14 @@ struct contest {
 };
 
 /* Gives kelp @count packets afresh, since a program may have changed them. */
-static void copy_packets(struct contest *contest, u32 first, u32 count)
+static void copy_packets(struct comparison *comparison, u32 first, u32 count)
 {
-	const bool resizes = kelp_get_info(contest->kelp)->flags & KELP_INFO_RESIZES_PACKETS;
-	u8 *next = contest->bytes;
+	const bool resizes = kelp_get_info(comparison->kelp)->flags & KELP_INFO_RESIZES_PACKETS;
+	u8 *next = comparison->bytes;
 
 	for (u32 i = 0; i < count; i++) {
-		const struct kelp_packet *packet = &contest->subject->packets[first + i];
-		struct kelp_packet *copy = &contest->copies[i];
+		const struct kelp_packet *packet = &comparison->subject->packets[first + i];
+		struct kelp_packet *copy = &comparison->copies[i];
 
 		*copy = *packet;
 		copy->headroom = resizes ? HEADROOM : 0;
@@ -63,54 +63,54 @@ static void copy_packets(struct contest *contest, u32 first, u32 count)
 	}
 }
 
-static void run_batch(struct contest *contest, u32 first)
+static void run_batch(struct comparison *comparison, u32 first)
 {
 	struct kelp_event event;
 
-	run_in_batches(contest->kelp, contest->copies + first, USUAL_BATCH, USUAL_BATCH,
-		       contest->verdicts + first);
-	while (kelp_next_event(contest->kelp, &event) == 1)
+	run_in_batches(comparison->kelp, comparison->copies + first, USUAL_BATCH, USUAL_BATCH,
+		       comparison->verdicts + first);
+	while (kelp_next_event(comparison->kelp, &event) == 1)
 		continue;
 }
 
 /* Like Linux's test clock, the thread's stops while another task has the processor. */
 static void run_kelp(void *context)
 {
-	struct contest *contest = context;
+	struct comparison *comparison = context;
 	double start;
 
-	copy_packets(contest, 0, contest->subject->count);
+	copy_packets(comparison, 0, comparison->subject->count);
 	start = thread_seconds();
-	for (u32 i = 0; i < contest->subject->count; i += USUAL_BATCH)
-		run_batch(contest, i);
-	contest->kelp_seconds = thread_seconds() - start;
+	for (u32 i = 0; i < comparison->subject->count; i += USUAL_BATCH)
+		run_batch(comparison, i);
+	comparison->kelp_seconds = thread_seconds() - start;
 }
 
 static void run_kelp_in_cache(void *context)
 {
-	struct contest *contest = context;
+	struct comparison *comparison = context;
 
-	contest->cached_seconds = 0;
-	for (u32 i = 0; i < contest->subject->count; i += USUAL_BATCH) {
-		copy_packets(contest, i, USUAL_BATCH);
-		contest->cached_seconds -= thread_seconds();
-		run_batch(contest, 0);
-		contest->cached_seconds += thread_seconds();
+	comparison->cached_seconds = 0;
+	for (u32 i = 0; i < comparison->subject->count; i += USUAL_BATCH) {
+		copy_packets(comparison, i, USUAL_BATCH);
+		comparison->cached_seconds -= thread_seconds();
+		run_batch(comparison, 0);
+		comparison->cached_seconds += thread_seconds();
 	}
 }
 
 static void run_kernel(void *context)
 {
-	struct contest *contest = context;
+	struct comparison *comparison = context;
 
-	contest->feeding_seconds = kernel_side_time(&contest->side, FEED_EMPTY);
-	contest->kernel_seconds =
-		kernel_side_time(&contest->side, FEED_PROGRAM) - contest->feeding_seconds;
+	comparison->feeding_seconds = kernel_side_time(&comparison->side, FEED_EMPTY);
+	comparison->kernel_seconds =
+		kernel_side_time(&comparison->side, FEED_PROGRAM) - comparison->feeding_seconds;
 }
 
-static void open_engines(struct contest *contest)
+static void open_engines(struct comparison *comparison)
 {
-	const struct subject *subject = contest->subject;
+	const struct subject *subject = comparison->subject;
 	const struct kelp_source source = { .name = subject->object };
 	struct kelp_options options = { .flags = KELP_IN_PROCESS, .program = subject->program };
 	struct maps maps = { 0 };
@@ -121,27 +121,27 @@ static void open_engines(struct contest *contest)
 		exit(1);
 	options.settings = maps.settings;
 	options.setting_count = maps.setting_count;
-	contest->kelp = must_open(&source, &options);
-	if (maps_fill(&maps, contest->kelp))
+	comparison->kelp = must_open(&source, &options);
+	if (maps_fill(&maps, comparison->kelp))
 		exit(1);
-	kernel_side_open(&contest->side, subject->object, &options, contest->kelp, subject->packets,
-			 subject->count);
+	kernel_side_open(&comparison->side, subject->object, &options, comparison->kelp,
+			 subject->packets, subject->count);
 	maps_release(&maps);
 }
 
 /* On the first PACKETS. Returns the percentage whose verdict is not to pass. */
-static double compare_verdicts(struct contest *contest)
+static double compare_verdicts(struct comparison *comparison)
 {
-	const struct subject *subject = contest->subject;
+	const struct subject *subject = comparison->subject;
 	u32 acted_on = 0;
 
-	run_kelp(contest);
+	run_kelp(comparison);
 	for (u32 i = 0; i < PACKETS; i++) {
-		const u32 verdict = kernel_side_step(&contest->side);
+		const u32 verdict = kernel_side_step(&comparison->side);
 
-		if (verdict != contest->verdicts[i])
+		if (verdict != comparison->verdicts[i])
 			errx(1, "%s: packet %u gets %u from Linux and %u from kelp", subject->name,
-			     i, verdict, contest->verdicts[i]);
+			     i, verdict, comparison->verdicts[i]);
 		acted_on += verdict != XDP_PASS;
 	}
 	return 100.0 * acted_on / PACKETS;
@@ -150,7 +150,7 @@ static double compare_verdicts(struct contest *contest)
 /* Returns kelp's speed over Linux's. */
 static double measure(const struct subject *subject)
 {
-	struct contest contest = {
+	struct comparison comparison = {
 		.subject = subject,
 		.copies = calloc(subject->count, sizeof(struct kelp_packet)),
 		.bytes = aligned_alloc(
@@ -159,29 +159,33 @@ static double measure(const struct subject *subject)
 		.verdicts = calloc(subject->count, sizeof(u32)),
 	};
 	struct rival rivals[] = {
-		{ .run = run_kernel, .context = &contest, .own_seconds = &contest.kernel_seconds },
-		{ .run = run_kelp, .context = &contest, .own_seconds = &contest.kelp_seconds },
+		{ .run = run_kernel,
+		  .context = &comparison,
+		  .own_seconds = &comparison.kernel_seconds },
+		{ .run = run_kelp,
+		  .context = &comparison,
+		  .own_seconds = &comparison.kelp_seconds },
 		{ .run = run_kelp_in_cache,
-		  .context = &contest,
-		  .own_seconds = &contest.cached_seconds },
+		  .context = &comparison,
+		  .own_seconds = &comparison.cached_seconds },
 	};
 
-	if (!contest.copies || !contest.bytes || !contest.verdicts)
+	if (!comparison.copies || !comparison.bytes || !comparison.verdicts)
 		err(1, "packets");
-	open_engines(&contest);
-	print_cell(compare_verdicts(&contest), "%");
+	open_engines(&comparison);
+	print_cell(compare_verdicts(&comparison), "%");
 	race(rivals, ARRAY_SIZE(rivals), ROUNDS);
-	print_cell(contest.feeding_seconds * 1e9 / subject->count, "");
+	print_cell(comparison.feeding_seconds * 1e9 / subject->count, "");
 	for (size_t i = 0; i < ARRAY_SIZE(rivals); i++)
 		print_cell(rivals[i].seconds * 1e9 / subject->count, "");
 	print_cell(rivals[0].seconds / rivals[1].seconds, "x");
 	printf("  %s\n", subject->name);
 	fflush(stdout);
-	kernel_side_close(&contest.side);
-	kelp_close(contest.kelp);
-	free(contest.copies);
-	free(contest.bytes);
-	free(contest.verdicts);
+	kernel_side_close(&comparison.side);
+	kelp_close(comparison.kelp);
+	free(comparison.copies);
+	free(comparison.bytes);
+	free(comparison.verdicts);
 	return rivals[0].seconds / rivals[1].seconds;
 }
 

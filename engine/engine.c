@@ -20,7 +20,7 @@ void engine_use_code(struct engine *engine)
 	if (!code->run_batch || engine->program->is_flow)
 		return;
 	engine->scalar_below = code->has_lanes ? LEAST_FOR_LANES : SIZE_MAX;
-	engine->contest = contest_start(code->run_batch, code->run_scalar);
+	engine->chooser = chooser_start(code->run_batch, code->run_scalar);
 }
 
 void engine_dispatch(struct engine *engine, struct kelp_packet *packets, size_t n, u32 *verdicts)
@@ -29,7 +29,7 @@ void engine_dispatch(struct engine *engine, struct kelp_packet *packets, size_t 
 	const struct tail_target program = flow_program(engine);
 
 	if (engine->scalar_below)
-		contest_run(&engine->contest, packets, n, verdicts);
+		chooser_run(&engine->chooser, packets, n, verdicts);
 	else if (engine->trace.file)
 		for (size_t i = 0; i < n; i++)
 			interp_trace(facts, engine->instance, &packets[i], &verdicts[i],

@@ -1,7 +1,7 @@
 /* One loaded filter in this process. The sandbox's worker holds one of these too. */
 #pragma once
 
-#include "engine/contest.h"
+#include "engine/chooser.h"
 #include "engine/reply_stream.h"
 #include "jit/jit.h"
 
@@ -21,7 +21,7 @@ struct sibling {
 /* Zeroed, it is ready for REQUEST_LOAD. It must not move after that. */
 struct engine {
 	size_t scalar_below; /* smaller batches go straight to the compiled scalar loop */
-	struct contest contest;
+	struct chooser chooser;
 	struct instance *instance;
 
 	struct host_line host; /* for the owner to set, before the start */

@@ -14,32 +14,32 @@ struct list_style {
 static const struct list_style on_lines = { "\n    ", ",\n    ", "\n  " };
 static const struct list_style in_line = { "", ", ", "" };
 
-static int print_entries(const struct maps *maps, struct kelp *kelp, struct pen *out,
+static int print_entries(const struct maps *maps, struct kelp *kelp, struct writer *out,
 			 const struct entries *entries, const struct list_style *style)
 {
 	const struct item *map = entries->map;
 	int status = STATUS_DONE;
 
-	pen_putc(out, '[');
+	writer_putc(out, '[');
 	for (size_t i = 0; i < entries->count && !status; i++) {
 		entries_prefetch(entries, i);
-		pen_puts(out, i ? style->between : style->first);
-		pen_putc(out, '{');
+		writer_puts(out, i ? style->between : style->first);
+		writer_putc(out, '{');
 		if (map->kind != ITEM_SEQUENCE) {
-			pen_puts(out, "\"key\": ");
+			writer_puts(out, "\"key\": ");
 			print_value(out, &map->key, entry_key(entries, entries->order[i]));
-			pen_puts(out, ", ");
+			writer_puts(out, ", ");
 		}
-		pen_puts(out, "\"value\": ");
+		writer_puts(out, "\"value\": ");
 		status = maps_print_content(maps, kelp, out, map,
 					    entry_value(entries, entries->order[i]));
-		pen_putc(out, '}');
+		writer_putc(out, '}');
 	}
-	pen_printf(out, "%s]", entries->count ? style->last : "");
+	writer_printf(out, "%s]", entries->count ? style->last : "");
 	return status;
 }
 
-static int print_inner(const struct maps *maps, struct kelp *kelp, struct pen *out,
+static int print_inner(const struct maps *maps, struct kelp *kelp, struct writer *out,
 		       const struct item *outer, u32 index)
 {
 	struct entries entries = { .map = outer->inner };
@@ -60,7 +60,7 @@ static int print_inner(const struct maps *maps, struct kelp *kelp, struct pen *o
 	return status;
 }
 
-int maps_print_content(const struct maps *maps, struct kelp *kelp, struct pen *out,
+int maps_print_content(const struct maps *maps, struct kelp *kelp, struct writer *out,
 		       const struct item *map, const u8 *value)
 {
 	u32 index;
@@ -78,12 +78,12 @@ int maps_print_content(const struct maps *maps, struct kelp *kelp, struct pen *o
 	return STATUS_DONE;
 }
 
-static void begin_item(struct pen *out, const struct item *item, const char **lead)
+static void begin_item(struct writer *out, const struct item *item, const char **lead)
 {
-	pen_puts(out, *lead);
+	writer_puts(out, *lead);
 	*lead = ",\n  ";
 	print_name(out, item->name);
-	pen_puts(out, ": ");
+	writer_puts(out, ": ");
 }
 
 /* Such as the format of a bpf_printk, which is no part of the program's state. */
@@ -93,7 +93,7 @@ static bool is_local_constant(const struct item *global)
 	       strchr(global->name, '.');
 }
 
-static int dump_global(struct kelp *kelp, struct pen *out, const struct item *global,
+static int dump_global(struct kelp *kelp, struct writer *out, const struct item *global,
 		       const char **lead)
 {
 	u8 *bytes;
@@ -113,7 +113,7 @@ static int dump_global(struct kelp *kelp, struct pen *out, const struct item *gl
 	return err ? report_error(kelp_last_error(kelp)) : STATUS_DONE;
 }
 
-static int dump_map(const struct maps *maps, struct kelp *kelp, struct pen *out,
+static int dump_map(const struct maps *maps, struct kelp *kelp, struct writer *out,
 		    const struct item *map, const char **lead)
 {
 	struct entries entries = { .map = map };
@@ -135,11 +135,11 @@ static int dump_map(const struct maps *maps, struct kelp *kelp, struct pen *out,
 int maps_dump(const struct maps *maps, struct kelp *kelp, const struct kelp_buffer *heap,
 	      FILE *file)
 {
-	struct pen pen = { .file = file }, *out = &pen;
+	struct writer writer = { .file = file }, *out = &writer;
 	const char *lead = "\n  ";
 	int status = STATUS_DONE;
 
-	pen_puts(out, "{");
+	writer_puts(out, "{");
 	for (size_t i = 0; i < maps->catalog.named_count && !status; i++) {
 		const struct item *item = maps->catalog.by_name[i];
 
@@ -149,11 +149,11 @@ int maps_dump(const struct maps *maps, struct kelp *kelp, const struct kelp_buff
 			status = dump_map(maps, kelp, out, item, &lead);
 	}
 	if (!status && heap->size) {
-		pen_printf(out, "%s\"" HEAP_NAME "\": ", lead);
+		writer_printf(out, "%s\"" HEAP_NAME "\": ", lead);
 		status = maps_print_heap(maps, out, heap);
 	}
 	if (!status)
-		pen_puts(out, "\n}\n");
-	pen_release(out);
+		writer_puts(out, "\n}\n");
+	writer_release(out);
 	return status;
 }

@@ -8,7 +8,7 @@
 
 #include "cli/maps/entries.h"
 #include "cli/maps/json_reader.h"
-#include "cli/maps/pen.h"
+#include "cli/maps/writer.h"
 
 #define MAX_MAPS_FILE (4ULL << 30)
 #define HEAP_NAME "$heap"
@@ -55,10 +55,10 @@ int maps_fill(struct maps *maps, struct kelp *kelp);
 /* @heap is what kelp_snapshot_heap() has just given. */
 int maps_dump(const struct maps *maps, struct kelp *kelp, const struct kelp_buffer *heap,
 	      FILE *file);
-int maps_print_heap(const struct maps *maps, struct pen *out, const struct kelp_buffer *image);
+int maps_print_heap(const struct maps *maps, struct writer *out, const struct kelp_buffer *image);
 
 /* Prints a value of @map, which may name a program or hold a whole inner map. */
-int maps_print_content(const struct maps *maps, struct kelp *kelp, struct pen *out,
+int maps_print_content(const struct maps *maps, struct kelp *kelp, struct writer *out,
 		       const struct item *map, const u8 *value);
 
 int maps_print_table(const struct maps *maps, struct kelp *kelp, FILE *out, const struct item *map,

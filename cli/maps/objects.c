@@ -14,22 +14,22 @@
 
 enum { WORD = sizeof(u64), BIG_WORDS = 4, BIG_DIGITS = 80 };
 
-void print_reference(struct pen *out, const u8 *bytes)
+void print_reference(struct writer *out, const u8 *bytes)
 {
 	s64 word;
 
 	memcpy(&word, bytes, sizeof(word));
 	if (!word)
-		pen_puts(out, "null");
+		writer_puts(out, "null");
 	else if (!(word & 1))
-		pen_printf(out, "\"@%" PRIu64 "\"", (u64)word / WORD);
+		writer_printf(out, "\"@%" PRIu64 "\"", (u64)word / WORD);
 	else if ((u64)llabs(word >> 1) > MAX_EXACT_NUMBER)
-		pen_printf(out, "\"%" PRId64 "\"", word >> 1);
+		writer_printf(out, "\"%" PRId64 "\"", word >> 1);
 	else
-		pen_printf(out, "%" PRId64, word >> 1);
+		writer_printf(out, "%" PRId64, word >> 1);
 }
 
-static void print_big(struct pen *out, const u8 *bytes)
+static void print_big(struct writer *out, const u8 *bytes)
 {
 	const bool is_negative = bytes[BIG_WORDS * WORD - 1] >> 7;
 	char digits[BIG_DIGITS] = "", *first = digits + sizeof(digits) - 1;
@@ -50,22 +50,22 @@ static void print_big(struct pen *out, const u8 *bytes)
 		}
 		*--first = (char)('0' + (int)rest);
 	} while (!bytes_are_zero((const u8 *)words, sizeof(words)));
-	pen_printf(out, "\"%s%s\"", is_negative ? "-" : "", first);
+	writer_printf(out, "\"%s%s\"", is_negative ? "-" : "", first);
 }
 
-static void print_contents(struct pen *out, const struct shape *declared,
+static void print_contents(struct writer *out, const struct shape *declared,
 			   const struct kelp_object *object)
 {
 	const struct shape boxed = { .kind = SHAPE_FLOAT, .size = sizeof(double) };
 	const u8 *bytes = (const u8 *)(object + 1);
 
 	if (object->class_id == KELP_CLASS_ARRAY) {
-		pen_putc(out, '[');
+		writer_putc(out, '[');
 		for (u32 i = 0; i < object->size / WORD; i++) {
-			pen_puts(out, i ? ", " : "");
+			writer_puts(out, i ? ", " : "");
 			print_reference(out, bytes + (size_t)i * WORD);
 		}
-		pen_putc(out, ']');
+		writer_putc(out, ']');
 	} else if (object->class_id == KELP_CLASS_BIG && object->size == BIG_WORDS * WORD) {
 		print_big(out, bytes);
 	} else if (object->class_id == KELP_CLASS_DOUBLE && object->size == boxed.size) {
@@ -73,37 +73,37 @@ static void print_contents(struct pen *out, const struct shape *declared,
 	} else if (object->size && object->size == declared->size) {
 		print_value(out, declared, bytes);
 	} else {
-		pen_putc(out, '"');
+		writer_putc(out, '"');
 		print_hex(out, bytes, object->size);
-		pen_putc(out, '"');
+		writer_putc(out, '"');
 	}
 }
 
-static void print_objects(struct pen *out, const json_t *classes, const struct shape *shapes,
+static void print_objects(struct writer *out, const json_t *classes, const struct shape *shapes,
 			  const struct kelp_buffer *image)
 {
 	const char *lead = "\n    ";
 
-	pen_putc(out, '{');
+	writer_putc(out, '{');
 	for (size_t at = 0; at < image->size;) {
 		const struct kelp_object *object = (const void *)(image->data + at);
 		const json_t *class = json_array_get(classes, object->class_id);
 
 		at += sizeof(*object);
 		if (class) {
-			pen_printf(out, "%s\"@%zu\": {\"class\": ", lead, at / WORD);
+			writer_printf(out, "%s\"@%zu\": {\"class\": ", lead, at / WORD);
 			print_name(out, string_at(class, "name"));
-			pen_puts(out, ", \"value\": ");
+			writer_puts(out, ", \"value\": ");
 			print_contents(out, &shapes[object->class_id], object);
-			pen_putc(out, '}');
+			writer_putc(out, '}');
 			lead = ",\n    ";
 		}
 		at += ALIGN_UP((size_t)object->size, WORD);
 	}
-	pen_puts(out, "\n  }");
+	writer_puts(out, "\n  }");
 }
 
-int maps_print_heap(const struct maps *maps, struct pen *out, const struct kelp_buffer *image)
+int maps_print_heap(const struct maps *maps, struct writer *out, const struct kelp_buffer *image)
 {
 	const json_t *classes = json_object_get(maps->catalog.description, "classes");
 	const json_t *types = json_object_get(maps->catalog.description, "types");

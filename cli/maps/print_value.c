@@ -10,12 +10,12 @@
 #include "cli/maps/codec.h"
 #include "cli/maps/literal.h"
 
-void print_hex(struct pen *out, const u8 *bytes, size_t size)
+void print_hex(struct writer *out, const u8 *bytes, size_t size)
 {
 	static const char digits[] = "0123456789abcdef";
 
 	for (size_t i = 0; i < size; i++) {
-		char *pair = pen_extend(out, 2);
+		char *pair = writer_extend(out, 2);
 
 		pair[0] = digits[bytes[i] >> 4];
 		pair[1] = digits[bytes[i] & 0xf];
@@ -27,17 +27,17 @@ static int print_escaped(const char *text, size_t len, void *out)
 {
 	for (size_t i = 0; i < len; i++) {
 		if (text[i] == '\x7f')
-			pen_puts(out, "\\u007F");
+			writer_puts(out, "\\u007F");
 		else
-			pen_putc(out, text[i]);
+			writer_putc(out, text[i]);
 	}
 	return 0;
 }
 
 /* False, with nothing printed, if @text needs escapes. */
-static bool print_plain(struct pen *out, const char *text, size_t len)
+static bool print_plain(struct writer *out, const char *text, size_t len)
 {
-	char *copy = pen_extend(out, len + 2);
+	char *copy = writer_extend(out, len + 2);
 
 	copy[0] = copy[len + 1] = '"';
 	for (size_t i = 0; i < len; i++) {
@@ -50,7 +50,7 @@ static bool print_plain(struct pen *out, const char *text, size_t len)
 	return true;
 }
 
-bool print_string(struct pen *out, const char *text, size_t len)
+bool print_string(struct writer *out, const char *text, size_t len)
 {
 	json_t *string;
 
@@ -73,19 +73,19 @@ bool is_utf8(const char *text, size_t len)
 	return is_valid;
 }
 
-void print_name(struct pen *out, const char *name)
+void print_name(struct writer *out, const char *name)
 {
 	print_string(out, name, strlen(name));
 }
 
 /* The notation that can show any bytes of any shape. */
-static void print_raw(struct pen *out, const struct shape *shape, const u8 *bytes)
+static void print_raw(struct writer *out, const struct shape *shape, const u8 *bytes)
 {
 	bool is_bare = shape_is_bytes(shape) && !shape->is_char;
 
-	pen_puts(out, is_bare ? "\"" : "\"hex(");
+	writer_puts(out, is_bare ? "\"" : "\"hex(");
 	print_hex(out, bytes, shape->size);
-	pen_puts(out, is_bare ? "\"" : ")\"");
+	writer_puts(out, is_bare ? "\"" : ")\"");
 }
 
 static u128 load_unsigned(const struct shape *shape, const u8 *bytes)
@@ -97,7 +97,7 @@ static u128 load_unsigned(const struct shape *shape, const u8 *bytes)
 	return value;
 }
 
-static void print_integer(struct pen *out, const struct shape *shape, const u8 *bytes)
+static void print_integer(struct writer *out, const struct shape *shape, const u8 *bytes)
 {
 	unsigned bits = shape_bits(shape);
 	struct integer integer = { .magnitude = load_unsigned(shape, bytes) };
@@ -111,16 +111,16 @@ static void print_integer(struct pen *out, const struct shape *shape, const u8 *
 		return;
 	}
 	if (integer.is_negative)
-		pen_putc(out, '-');
-	pen_decimal(out, integer.magnitude);
+		writer_putc(out, '-');
+	writer_decimal(out, integer.magnitude);
 }
 
-static bool print_named(struct pen *out, const struct shape *shape, const u8 *bytes)
+static bool print_named(struct writer *out, const struct shape *shape, const u8 *bytes)
 {
 	const u128 value = shape_load(shape, bytes);
 
 	if (shape->kind == SHAPE_BOOL && value <= 1) {
-		pen_puts(out, value ? "true" : "false");
+		writer_puts(out, value ? "true" : "false");
 		return true;
 	}
 	for (u32 i = 0; shape->kind == SHAPE_ENUM && i < shape->count; i++) {
@@ -136,7 +136,7 @@ static bool print_named(struct pen *out, const struct shape *shape, const u8 *by
 }
 
 /* With the fewest digits that give the same number back. */
-static void print_float(struct pen *out, const struct shape *shape, const u8 *bytes)
+static void print_float(struct writer *out, const struct shape *shape, const u8 *bytes)
 {
 	bool is_single = shape->size == sizeof(float);
 	float single = 0;
@@ -155,26 +155,26 @@ static void print_float(struct pen *out, const struct shape *shape, const u8 *by
 		if ((is_single ? strtof(text, NULL) : strtod(text, NULL)) == value)
 			break;
 	}
-	pen_puts(out, text);
+	writer_puts(out, text);
 }
 
-static void print_elements(struct pen *out, const struct shape *shape, const u8 *bytes)
+static void print_elements(struct writer *out, const struct shape *shape, const u8 *bytes)
 {
 	size_t stride = shape->parts->size, count = shape->count;
 
 	while (shape->count > MAX_WHOLE_ARRAY && count &&
 	       bytes_are_zero(bytes + (count - 1) * stride, stride))
 		count--;
-	pen_putc(out, '[');
+	writer_putc(out, '[');
 	for (size_t i = 0; i < count; i++) {
-		pen_puts(out, i ? ", " : "");
+		writer_puts(out, i ? ", " : "");
 		print_value(out, shape->parts, bytes + i * stride);
 	}
-	pen_putc(out, ']');
+	writer_putc(out, ']');
 }
 
 /* Prints the members of @group, which is the object itself or an anonymous part of it. */
-static void print_group(struct pen *out, const struct shape *group, u32 offset, u8 *rest,
+static void print_group(struct writer *out, const struct shape *group, u32 offset, u8 *rest,
 			bool *has_begun)
 {
 	const struct shape *member = group->parts, *end = member + group->count;
@@ -189,31 +189,31 @@ static void print_group(struct pen *out, const struct shape *group, u32 offset, 
 			continue;
 		}
 		if (*has_begun)
-			pen_puts(out, ", ");
+			writer_puts(out, ", ");
 		*has_begun = true;
 		print_string(out, member->name, member->name_len);
-		pen_puts(out, ": ");
+		writer_puts(out, ": ");
 		print_value(out, member, rest + member->offset);
 		shape_fill(member, rest + member->offset, false);
 	}
 }
 
-static void print_members(struct pen *out, const struct shape *shape, const u8 *bytes)
+static void print_members(struct writer *out, const struct shape *shape, const u8 *bytes)
 {
 	bool has_begun = false;
 
-	pen_putc(out, '{');
+	writer_putc(out, '{');
 	memcpy(shape->scratch, bytes, shape->size);
 	print_group(out, shape, 0, shape->scratch, &has_begun);
 	if (!bytes_are_zero(shape->scratch, shape->size)) {
-		pen_puts(out, ", \"" PADDING_NAME "\": \"");
+		writer_puts(out, ", \"" PADDING_NAME "\": \"");
 		print_hex(out, shape->scratch, shape->size);
-		pen_putc(out, '"');
+		writer_putc(out, '"');
 	}
-	pen_putc(out, '}');
+	writer_putc(out, '}');
 }
 
-static void print_typed(struct pen *out, const struct shape *shape, const u8 *bytes)
+static void print_typed(struct writer *out, const struct shape *shape, const u8 *bytes)
 {
 	if (shape_has_members(shape))
 		print_members(out, shape, bytes);
@@ -229,19 +229,19 @@ static void print_typed(struct pen *out, const struct shape *shape, const u8 *by
 		print_integer(out, shape, bytes);
 }
 
-static void print_address(struct pen *out, const u8 *bytes, u32 size)
+static void print_address(struct writer *out, const u8 *bytes, u32 size)
 {
 	char text[INET6_ADDRSTRLEN];
 
 	if (size == sizeof(struct in6_addr)) {
-		pen_puts(out, inet_ntop(AF_INET6, bytes, text, sizeof(text)));
+		writer_puts(out, inet_ntop(AF_INET6, bytes, text, sizeof(text)));
 		return;
 	}
 	/* inet_ntop() would spend most of a large dump's time in sprintf(). */
 	for (u32 i = 0; i < size; i++) {
 		if (i)
-			pen_putc(out, '.');
-		pen_decimal(out, bytes[i]);
+			writer_putc(out, '.');
+		writer_decimal(out, bytes[i]);
 	}
 }
 
@@ -255,7 +255,7 @@ static bool is_ambiguous(const char *text, size_t len, const struct shape *shape
 		literal_address(text, address) == NOTATION_IPV6);
 }
 
-static bool print_text(struct pen *out, const struct shape *shape, const u8 *bytes)
+static bool print_text(struct writer *out, const struct shape *shape, const u8 *bytes)
 {
 	int len = (int)strnlen((const char *)bytes, MIN(shape->size, INT_MAX));
 	char *wrapped;
@@ -280,7 +280,7 @@ static bool print_text(struct pen *out, const struct shape *shape, const u8 *byt
 	return printed;
 }
 
-static bool print_swapped(struct pen *out, const struct shape *shape, const u8 *bytes, u32 size)
+static bool print_swapped(struct writer *out, const struct shape *shape, const u8 *bytes, u32 size)
 {
 	u32 value = 0;
 
@@ -288,7 +288,7 @@ static bool print_swapped(struct pen *out, const struct shape *shape, const u8 *
 		return false;
 	for (u32 i = 0; i < size; i++)
 		value = value << 8 | bytes[i];
-	pen_printf(out, "\"%s(%u)\"", notation_name(shape->notation), value);
+	writer_printf(out, "\"%s(%u)\"", notation_name(shape->notation), value);
 	return true;
 }
 
@@ -302,14 +302,14 @@ static bool prints_as_cidr(const struct shape *shape, const u8 *bytes)
 	return bits <= 8 * size && !has_bits_past(bytes + PREFIX_LENGTH_SIZE, size, bits);
 }
 
-static void print_cidr(struct pen *out, const struct shape *shape, const u8 *bytes)
+static void print_cidr(struct writer *out, const struct shape *shape, const u8 *bytes)
 {
-	pen_putc(out, '"');
+	writer_putc(out, '"');
 	print_address(out, bytes + PREFIX_LENGTH_SIZE, shape->size - PREFIX_LENGTH_SIZE);
-	pen_printf(out, "/%u\"", bytes[0]);
+	writer_printf(out, "/%u\"", bytes[0]);
 }
 
-void print_value(struct pen *out, const struct shape *shape, const u8 *bytes)
+void print_value(struct writer *out, const struct shape *shape, const u8 *bytes)
 {
 	if (prints_as_cidr(shape, bytes)) {
 		print_cidr(out, shape, bytes);
@@ -318,8 +318,8 @@ void print_value(struct pen *out, const struct shape *shape, const u8 *bytes)
 	switch (shape->notation) {
 	case NOTATION_HEX:
 		if (shape->kind == SHAPE_INTEGER && !shape->is_signed && shape->size <= sizeof(u64))
-			pen_printf(out, "\"0x%llx\"",
-				   (unsigned long long)load_unsigned(shape, bytes));
+			writer_printf(out, "\"0x%llx\"",
+				      (unsigned long long)load_unsigned(shape, bytes));
 		else
 			print_raw(out, shape, bytes);
 		break;
@@ -329,13 +329,13 @@ void print_value(struct pen *out, const struct shape *shape, const u8 *bytes)
 		break;
 	case NOTATION_IPV4:
 	case NOTATION_IPV6:
-		pen_putc(out, '"');
+		writer_putc(out, '"');
 		print_address(out, bytes, shape->size);
-		pen_putc(out, '"');
+		writer_putc(out, '"');
 		break;
 	case NOTATION_MAC:
-		pen_printf(out, "\"%02x:%02x:%02x:%02x:%02x:%02x\"", bytes[0], bytes[1], bytes[2],
-			   bytes[3], bytes[4], bytes[5]);
+		writer_printf(out, "\"%02x:%02x:%02x:%02x:%02x:%02x\"", bytes[0], bytes[1],
+			      bytes[2], bytes[3], bytes[4], bytes[5]);
 		break;
 	case NOTATION_HTONS:
 	case NOTATION_HTONL:

@@ -23,7 +23,7 @@ struct table {
 	struct entries entries;
 	struct column *columns;
 	size_t column_count;
-	struct pen cell;
+	struct writer cell;
 };
 
 static bool add_column(struct table *table, struct column column)
@@ -77,7 +77,7 @@ static bool add_columns(struct table *table, struct column column)
 }
 
 /* A union shows the member in use, and an anonymous struct in it shows a list. */
-static void print_part(struct pen *out, const struct shape *shape, const u8 *bytes,
+static void print_part(struct writer *out, const struct shape *shape, const u8 *bytes,
 		       bool is_anonymous)
 {
 	const struct shape *member;
@@ -87,10 +87,10 @@ static void print_part(struct pen *out, const struct shape *shape, const u8 *byt
 		print_part(out, member, bytes + origin(member), !member->name);
 	} else if (is_anonymous) {
 		for (member = shape->parts; member < shape->parts + shape->count; member++) {
-			pen_puts(out, member == shape->parts ? "[" : ", ");
+			writer_puts(out, member == shape->parts ? "[" : ", ");
 			print_part(out, member, bytes + origin(member), !member->name);
 		}
-		pen_puts(out, "]");
+		writer_puts(out, "]");
 	} else {
 		print_value(out, shape, bytes);
 	}
@@ -104,7 +104,7 @@ static int format_cell(struct table *table, size_t row, const struct column *col
 	const struct shape *shape = column->shape;
 	int status = STATUS_DONE;
 
-	pen_flush(&table->cell);
+	writer_flush(&table->cell);
 	if (row) {
 		size_t index = entries->order[row - 1];
 		const u8 *bytes =
@@ -119,7 +119,7 @@ static int format_cell(struct table *table, size_t row, const struct column *col
 	} else {
 		print_name(&table->cell, column->title);
 	}
-	pen_putc(&table->cell, '\0');
+	writer_putc(&table->cell, '\0');
 	return status;
 }
 
@@ -216,7 +216,7 @@ int maps_print_table(const struct maps *maps, struct kelp *kelp, FILE *out, cons
 	for (size_t i = 0; i < table.column_count; i++)
 		free(table.columns[i].title);
 	free(table.columns);
-	pen_release(&table.cell);
+	writer_release(&table.cell);
 	entries_release(&table.entries);
 	return status;
 }

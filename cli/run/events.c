@@ -7,36 +7,36 @@
 #include "cli/run/replay.h"
 #include "kelp_tables.h"
 
-static void print_bytes(struct pen *out, const char *name, const u8 *bytes, size_t size)
+static void print_bytes(struct writer *out, const char *name, const u8 *bytes, size_t size)
 {
-	pen_puts(out, ", ");
+	writer_puts(out, ", ");
 	print_name(out, name);
-	pen_puts(out, ": \"");
+	writer_puts(out, ": \"");
 	print_hex(out, bytes, size);
-	pen_putc(out, '"');
+	writer_putc(out, '"');
 }
 
-static void print_message(struct pen *out, const char *text, size_t len)
+static void print_message(struct writer *out, const char *text, size_t len)
 {
 	len -= len && text[len - 1] == '\n';
 	if (is_utf8(text, len)) {
-		pen_puts(out, ", \"print\": ");
+		writer_puts(out, ", \"print\": ");
 		print_string(out, text, len);
 	} else {
 		print_bytes(out, "print_hex", (const u8 *)text, len);
 	}
 }
 
-static void print_record(struct pen *out, const struct item *map, const struct kelp_event *event)
+static void print_record(struct writer *out, const struct item *map, const struct kelp_event *event)
 {
 	const u8 *bytes = event->data;
 	u32 size = event->size - MIN(event->packet_size, event->size);
 	u32 typed = map->value.size <= size ? map->value.size : 0;
 
-	pen_puts(out, ", \"map\": ");
+	writer_puts(out, ", \"map\": ");
 	print_name(out, map->name);
 	if (typed) {
-		pen_puts(out, ", \"value\": ");
+		writer_puts(out, ", \"value\": ");
 		print_value(out, &map->value, bytes);
 	}
 	if (!typed || typed < size)
@@ -55,7 +55,7 @@ static const struct item *source_of(const struct catalog *catalog, const struct 
 	return event->source < catalog->map_count ? &catalog->items[event->source] : NULL;
 }
 
-static int write_event(struct replay *replay, struct pen *out, const struct kelp_event *event)
+static int write_event(struct replay *replay, struct writer *out, const struct kelp_event *event)
 {
 	const struct item *map = source_of(&replay->maps.catalog, event);
 	u64 index = event->packet - replay->ran_before;
@@ -63,29 +63,29 @@ static int write_event(struct replay *replay, struct pen *out, const struct kelp
 	if ((index >= replay->ran_now && !replay->is_flushing) ||
 	    !(map || event->kind == KELP_EVENT_PRINT || event->kind == KELP_EVENT_CLONE))
 		return report_usage("an event came from no known packet or map");
-	pen_puts(out, "{\"packet\": ");
+	writer_puts(out, "{\"packet\": ");
 	if (replay->is_flushing)
-		pen_puts(out, "null");
+		writer_puts(out, "null");
 	else
-		pen_decimal(out, replay->first_number +
-					 (replay->has_places ? replay->places[index] : index));
-	pen_puts(out, ", \"time_ns\": \"");
-	pen_decimal(out, event->time_ns);
-	pen_putc(out, '"');
+		writer_decimal(out, replay->first_number +
+					    (replay->has_places ? replay->places[index] : index));
+	writer_puts(out, ", \"time_ns\": \"");
+	writer_decimal(out, event->time_ns);
+	writer_putc(out, '"');
 	if (map) {
 		print_record(out, map, event);
 	} else if (event->kind == KELP_EVENT_PRINT) {
 		print_message(out, event->data, event->size);
 	} else {
-		pen_printf(out, ", \"clone_to\": %u", event->source);
+		writer_printf(out, ", \"clone_to\": %u", event->source);
 		print_bytes(out, "frame", event->data, event->size);
 	}
-	pen_puts(out, "}\n");
+	writer_puts(out, "}\n");
 	return STATUS_DONE;
 }
 
 /* Sets @is_holding once it has put the progress line aside. */
-static int take_events(struct replay *replay, struct pen *out, bool *is_holding)
+static int take_events(struct replay *replay, struct writer *out, bool *is_holding)
 {
 	struct kelp_event event;
 	int found, status = STATUS_DONE;
@@ -109,14 +109,14 @@ static int take_events(struct replay *replay, struct pen *out, bool *is_holding)
 
 int replay_write_events(struct replay *replay)
 {
-	struct pen pen = { .file = replay->events.stream };
+	struct writer writer = { .file = replay->events.stream };
 	bool is_holding = false;
 	int status;
 
 	if (!(replay->info->flags & KELP_INFO_EMITS_EVENTS))
 		return STATUS_DONE;
-	status = take_events(replay, &pen, &is_holding);
-	pen_release(&pen);
+	status = take_events(replay, &writer, &is_holding);
+	writer_release(&writer);
 	if (is_holding)
 		progress_release();
 	return status;

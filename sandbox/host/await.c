@@ -7,9 +7,9 @@ enum {
 	MAX_VAIN_MOVES = 12,
 };
 
-struct patience sandbox_patience(const struct sandbox *sandbox, double work_ns)
+struct deadline sandbox_deadline(const struct sandbox *sandbox, double work_ns)
 {
-	return (struct patience){
+	return (struct deadline){
 		.running_ns = sandbox->timeout_ns + (s64)MIN(work_ns, 0x1p62),
 		.stopped_ns = sandbox->timeout_ns,
 	};
@@ -45,7 +45,7 @@ static void part_from_worker(struct sandbox *sandbox)
 }
 
 /* A nap costs at most its length, so time that the host was suspended is not held against it. */
-static int await_answer(struct sandbox *sandbox, u32 number, struct patience *patience)
+static int await_answer(struct sandbox *sandbox, u32 number, struct deadline *deadline)
 {
 	const _Atomic u32 *answered = &channel_slot(&sandbox->end, number)->answered;
 	const s64 nap_ns = sandbox->timeout_ns / NAPS_PER_TIMEOUT;
@@ -60,25 +60,25 @@ static int await_answer(struct sandbox *sandbox, u32 number, struct patience *pa
 
 		now = monotonic_ns();
 		spent = MIN(now - before, nap_ns);
-		patience->running_ns -= spent;
+		deadline->running_ns -= spent;
 		if (channel_has(answered, number))
 			return 0;
 		if (!is_alive)
 			return sandbox_explain_death(sandbox);
 		if (process_is_stopped(&sandbox->process))
-			patience->stopped_ns -= spent;
-		if (patience->stopped_ns <= 0)
+			deadline->stopped_ns -= spent;
+		if (deadline->stopped_ns <= 0)
 			return sandbox_lose(sandbox, "was stopped for too long");
-		if (patience->running_ns <= 0)
+		if (deadline->running_ns <= 0)
 			return sandbox_lose(sandbox, "did not answer in time");
 	}
 }
 
 /* A hostile worker may call without end and never let the host nap, so each wait is timed. */
-static int answer_call(struct sandbox *sandbox, u32 number, struct patience *patience)
+static int answer_call(struct sandbox *sandbox, u32 number, struct deadline *deadline)
 {
 	struct channel *channel = sandbox->end.channel;
-	const s64 left_ns = patience->running_ns;
+	const s64 left_ns = deadline->running_ns;
 	s64 start_ns, spent_ns;
 	int err;
 
@@ -89,19 +89,19 @@ static int answer_call(struct sandbox *sandbox, u32 number, struct patience *pat
 	atomic_store(&channel_slot(&sandbox->end, number)->answered, number - 1);
 	atomic_store(&channel->calls_answered, ++sandbox->calls_answered);
 	start_ns = monotonic_ns();
-	err = await_answer(sandbox, number, patience);
+	err = await_answer(sandbox, number, deadline);
 	spent_ns = monotonic_ns() - start_ns;
 	spent_ns = MIN(spent_ns, sandbox->timeout_ns / NAPS_PER_TIMEOUT);
-	patience->running_ns = MIN(patience->running_ns, left_ns - spent_ns);
+	deadline->running_ns = MIN(deadline->running_ns, left_ns - spent_ns);
 	return err;
 }
 
-int sandbox_await(struct sandbox *sandbox, u32 number, struct patience *patience)
+int sandbox_await(struct sandbox *sandbox, u32 number, struct deadline *deadline)
 {
 	const struct slot *slot = channel_slot(&sandbox->end, number);
-	int err = await_answer(sandbox, number, patience);
+	int err = await_answer(sandbox, number, deadline);
 
 	while (unlikely(sandbox->helpers) && !err && slot->is_calling)
-		err = answer_call(sandbox, number, patience);
+		err = answer_call(sandbox, number, deadline);
 	return err;
 }

@@ -31,9 +31,9 @@ static int collect_oldest(struct batch *batch)
 	struct sandbox *sandbox = batch->sandbox;
 	const u32 number = batch->collected + 1;
 	const struct chunk *chunk = &batch->chunks[number % SLOT_COUNT];
-	struct patience patience = sandbox_patience(sandbox, (double)sandbox->crossing.fuel *
+	struct deadline deadline = sandbox_deadline(sandbox, (double)sandbox->crossing.fuel *
 								     NS_PER_FUEL * chunk->count);
-	const int err = sandbox_await(sandbox, number, &patience);
+	const int err = sandbox_await(sandbox, number, &deadline);
 
 	if (err)
 		return err;
@@ -122,7 +122,7 @@ static int send_chunk(struct batch *batch)
 }
 
 int sandbox_run(struct sandbox *sandbox, struct kelp_packet *packets, size_t n, u32 *verdicts,
-		struct errand errand)
+		struct overlap overlap)
 {
 	struct batch batch; /* an initialiser would clear all the chunks too */
 	int err = sandbox_check(sandbox);
@@ -135,8 +135,8 @@ int sandbox_run(struct sandbox *sandbox, struct kelp_packet *packets, size_t n, 
 	batch.collected = sandbox->posted;
 	while (!err && batch.sent < n)
 		err = send_chunk(&batch);
-	if (errand.run)
-		errand.run(errand.context);
+	if (overlap.run)
+		overlap.run(overlap.context);
 	if (!err)
 		err = collect(&batch, 0);
 	for (size_t i = batch.done; i < n; i++) {

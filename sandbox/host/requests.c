@@ -10,10 +10,10 @@
 /* The verifier's and the compiler's budgets end a load well within this many timeouts. */
 enum { LOAD_TIMEOUTS = 24 };
 
-/* All the slots of one request share its patience. */
+/* All the slots of one request share its deadline. */
 struct exchange {
 	struct sandbox *sandbox;
-	struct patience patience;
+	struct deadline deadline;
 	u32 filled; /* bytes in the next slot */
 };
 
@@ -21,7 +21,7 @@ struct exchange {
 static int round_trip(struct exchange *exchange, struct post post)
 {
 	struct sandbox *sandbox = exchange->sandbox;
-	const int err = sandbox_await(sandbox, sandbox_post(sandbox, &post), &exchange->patience);
+	const int err = sandbox_await(sandbox, sandbox_post(sandbox, &post), &exchange->deadline);
 
 	sandbox->end.stays++;
 	exchange->filled = 0;
@@ -89,7 +89,7 @@ int sandbox_serve(struct sandbox *sandbox, const struct request *request, struct
 	const u64 fuel = request->args.op == REQUEST_FLUSH ? sandbox->crossing.fuel : 0;
 	const double work_ns = is_loading ? (double)sandbox->timeout_ns * (LOAD_TIMEOUTS - 1) :
 					    (double)fuel * NS_PER_FUEL;
-	struct exchange exchange = { sandbox, sandbox_patience(sandbox, work_ns), 0 };
+	struct exchange exchange = { sandbox, sandbox_deadline(sandbox, work_ns), 0 };
 	const int err = sandbox_check(sandbox) ?: send_request(&exchange, request);
 
 	reply_clear(reply);
@@ -119,7 +119,7 @@ static int send_descriptor(struct sandbox *sandbox, int fd)
 
 static int tell_of_block(struct sandbox *sandbox, struct post post)
 {
-	struct exchange exchange = { sandbox, sandbox_patience(sandbox, 0), 0 };
+	struct exchange exchange = { sandbox, sandbox_deadline(sandbox, 0), 0 };
 	struct reply empty = { 0 };
 
 	return round_trip(&exchange, post) ?: receive_reply(&exchange, 0, &empty);

@@ -61,7 +61,7 @@ int sandbox_lose(struct sandbox *sandbox, const char *did);
 int sandbox_explain_death(struct sandbox *sandbox);
 
 /* What the host does between posting a batch and waiting for it, if anything. */
-struct errand {
+struct overlap {
 	void (*run)(void *context);
 	void *context;
 };
@@ -69,7 +69,7 @@ struct errand {
 /* As engine_serve() and engine_run(). */
 int sandbox_serve(struct sandbox *sandbox, const struct request *request, struct reply *reply);
 int sandbox_run(struct sandbox *sandbox, struct kelp_packet *packets, size_t n, u32 *verdicts,
-		struct errand errand);
+		struct overlap overlap);
 
 int sandbox_attach(struct sandbox *sandbox, u32 index, size_t size, bool is_writable);
 void sandbox_detach(struct sandbox *sandbox, u32 index);
@@ -77,12 +77,12 @@ void sandbox_detach(struct sandbox *sandbox, u32 index);
 /* The steps that those are made of. */
 
 /* The time that is left for the worker to keep the host waiting. */
-struct patience {
+struct deadline {
 	s64 running_ns, stopped_ns;
 };
 
 /* The timeout, and @work_ns more unless the worker is stopped. */
-struct patience sandbox_patience(const struct sandbox *sandbox, double work_ns);
+struct deadline sandbox_deadline(const struct sandbox *sandbox, double work_ns);
 
 static inline struct slot *sandbox_next_slot(const struct sandbox *sandbox)
 {
@@ -93,4 +93,4 @@ static inline struct slot *sandbox_next_slot(const struct sandbox *sandbox)
 u32 sandbox_post(struct sandbox *sandbox, const struct post *post);
 
 /* Runs the helpers that the worker calls meanwhile. */
-int sandbox_await(struct sandbox *sandbox, u32 number, struct patience *patience);
+int sandbox_await(struct sandbox *sandbox, u32 number, struct deadline *deadline);

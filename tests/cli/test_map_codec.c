@@ -166,11 +166,11 @@ static void choose_notations(struct random *random, struct shape *shape)
 
 static char *printed(const struct shape *shape, const u8 *bytes)
 {
-	struct pen pen = { 0 };
+	struct writer writer = { 0 };
 
-	print_value(&pen, shape, bytes);
-	pen_putc(&pen, '\0');
-	return pen.start;
+	print_value(&writer, shape, bytes);
+	writer_putc(&writer, '\0');
+	return writer.start;
 }
 
 static void assert_standard_json(const char *text)
@@ -292,18 +292,18 @@ static void records_are_sorted_and_equal_ones_stay(UNUSED void **state)
 static void long_text_reaches_its_file_whole(UNUSED void **state)
 {
 	struct kelp_buffer ours, expected;
-	struct pen pen = { .file = open_memstream(&ours.data, &ours.size) };
-	FILE *file = pen.file, *plain = open_memstream(&expected.data, &expected.size);
+	struct writer writer = { .file = open_memstream(&ours.data, &ours.size) };
+	FILE *file = writer.file, *plain = open_memstream(&expected.data, &expected.size);
 
 	for (u64 i = 0, power = 1; i < 30000; i++, power = i % 20 ? 10 * power : 1) {
 		const unsigned long long number = power + i % 3 - 2;
 		const int width = i % 9999 ? 0 : 100000;
 
-		pen_decimal(&pen, number);
-		pen_printf(&pen, " %*llu ", width, number);
+		writer_decimal(&writer, number);
+		writer_printf(&writer, " %*llu ", width, number);
 		fprintf(plain, "%llu %*llu ", number, width, number);
 	}
-	pen_release(&pen);
+	writer_release(&writer);
 	assert_int_equal(fclose(file) | fclose(plain), 0);
 	assert_true(!strcmp(ours.data, expected.data));
 	free(ours.data);

@@ -221,7 +221,7 @@ static void count_call(void *calls)
 	++*(u32 *)calls;
 }
 
-static void the_errand_runs_once_however_the_host_waits(UNUSED void **state)
+static void the_overlap_runs_once_however_the_host_waits(UNUSED void **state)
 {
 	static const u32 flags[] = { 0, KELP_NO_SPIN, KELP_IN_PROCESS };
 	static const size_t counts[] = { 0, 1, MAX_BATCH };
@@ -258,7 +258,7 @@ int main(void)
 		cmocka_unit_test(a_resizer_that_redirects),
 		cmocka_unit_test(copying_stays_inside_each_packet),
 		cmocka_unit_test(windows_hold_all_that_is_read),
-		cmocka_unit_test(the_errand_runs_once_however_the_host_waits),
+		cmocka_unit_test(the_overlap_runs_once_however_the_host_waits),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,5 @@
 /* The choice between lanes and scalar code, on costs that the test makes up. */
-#include "engine/contest.h"
+#include "engine/chooser.h"
 #include "tests/support/random.h"
 #include "tests/support/test.h"
 
@@ -25,37 +25,37 @@ static void scalar(struct kelp_packet *packets, size_t n, u32 *verdicts)
  * The holder's best slice costs 100. The challenger's cost @cold until it has had @warm_up
  * tries, and then @warm. Returns how many tries it got.
  */
-static u32 challenge(struct contest *contest, u64 cold, u32 warm_up, u64 warm)
+static u32 challenge(struct chooser *chooser, u64 cold, u32 warm_up, u64 warm)
 {
 	static const u64 holder_costs[] = { 120, 9000, 100, 110 };
 	u32 tries = 0;
 
-	contest->packets_left = 0;
+	chooser->packets_left = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(holder_costs); i++)
-		contest_score(contest, holder_costs[i]);
-	for (; !contest->packets_left; tries++)
-		contest_score(contest, tries < warm_up ? cold : warm);
+		chooser_score(chooser, holder_costs[i]);
+	for (; !chooser->packets_left; tries++)
+		chooser_score(chooser, tries < warm_up ? cold : warm);
 	return tries;
 }
 
 static void a_challenger_takes_over_if_it_is_faster_when_warm(void **state UNUSED)
 {
-	struct contest contest = contest_start(lanes, scalar);
+	struct chooser chooser = chooser_start(lanes, scalar);
 
-	assert_int_equal(challenge(&contest, 0, 0, 400), 4);
-	assert_int_equal(challenge(&contest, 0, 0, 105), 16);
-	assert_int_equal(challenge(&contest, 50, 3, 150), 16);
-	assert_ptr_equal(contest.holder, lanes);
-	assert_int_equal(challenge(&contest, 250, 9, 70), 13);
-	assert_ptr_equal(contest.holder, scalar);
-	assert_int_equal(challenge(&contest, 9000, 1, 70), 5);
-	assert_ptr_equal(contest.holder, lanes);
+	assert_int_equal(challenge(&chooser, 0, 0, 400), 4);
+	assert_int_equal(challenge(&chooser, 0, 0, 105), 16);
+	assert_int_equal(challenge(&chooser, 50, 3, 150), 16);
+	assert_ptr_equal(chooser.holder, lanes);
+	assert_int_equal(challenge(&chooser, 250, 9, 70), 13);
+	assert_ptr_equal(chooser.holder, scalar);
+	assert_int_equal(challenge(&chooser, 9000, 1, 70), 5);
+	assert_ptr_equal(chooser.holder, lanes);
 }
 
 static void every_packet_runs_once_and_both_sides_get_some(void **state UNUSED)
 {
 	enum { MOST = 1500 };
-	struct contest contest = contest_start(lanes, scalar);
+	struct chooser chooser = chooser_start(lanes, scalar);
 	struct random random = { 1 };
 	u32 sides = 0;
 
@@ -64,7 +64,7 @@ static void every_packet_runs_once_and_both_sides_get_some(void **state UNUSED)
 		struct kelp_packet packets[MOST] = { 0 };
 		u32 verdicts[MOST] = { 0 };
 
-		contest_run(&contest, packets, n, verdicts);
+		chooser_run(&chooser, packets, n, verdicts);
 		for (size_t i = 0; i < MOST; i++) {
 			assert_int_equal(packets[i].len, i < n);
 			assert_int_equal(verdicts[i] != 0, i < n);

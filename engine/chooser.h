@@ -10,7 +10,7 @@
 
 enum { LEAST_FOR_LANES = 8 }; /* packets in a batch */
 
-struct contest {
+struct chooser {
 	batch_fn *holder, *challenger;
 	s64 packets_left; /* until the next challenge */
 	u32 slices;	  /* so far in this one: first the holder's, then the challenger's */
@@ -18,8 +18,8 @@ struct contest {
 	u64 least[2];	  /* the cheapest slice of each, in that order */
 };
 
-struct contest contest_start(batch_fn *lanes, batch_fn *scalar);
-void contest_run(struct contest *contest, struct kelp_packet *packets, size_t n, u32 *verdicts);
+struct chooser chooser_start(batch_fn *lanes, batch_fn *scalar);
+void chooser_run(struct chooser *chooser, struct kelp_packet *packets, size_t n, u32 *verdicts);
 
 /* Takes what a packet cost in the challenge's next slice. */
-void contest_score(struct contest *contest, u64 cost);
+void chooser_score(struct chooser *chooser, u64 cost);
