@@ -169,7 +169,7 @@ static int allocate(struct kelp *kelp, u32 index, size_t size)
 	bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (bytes == MAP_FAILED)
 		return error_no_memory(&kelp->error);
-	kelp->sandbox.blocks[index] = (struct block){ bytes, size };
+	kelp->sandbox.blocks[index] = (struct shared_block){ bytes, size };
 	return 0;
 }
 

@@ -14,7 +14,7 @@ struct bucket {
 	u32 count;
 };
 
-struct builder {
+struct placement {
 	struct perfect_hash *hash;
 	const u32 *keys;
 	u32 count, words;
@@ -24,7 +24,7 @@ struct builder {
 	u32 next_displacement;
 };
 
-static u32 digest_of(const struct builder *b, const u32 *key)
+static u32 digest_of(const struct placement *b, const u32 *key)
 {
 	u32 digest = key[b->words - 1];
 
@@ -42,7 +42,7 @@ static u32 top_bits(u32 value, u32 bits)
 }
 
 /* Fails if no displacement could part two keys, or a bucket is too full to fit anywhere. */
-static bool fill_buckets(struct builder *b)
+static bool fill_buckets(struct placement *b)
 {
 	const struct perfect_hash *hash = b->hash;
 
@@ -65,7 +65,7 @@ static bool fill_buckets(struct builder *b)
 	return true;
 }
 
-static bool place_bucket(struct builder *b, u32 index)
+static bool place_bucket(struct placement *b, u32 index)
 {
 	const u32 slots = BIT(b->hash->slot_bits);
 
@@ -86,7 +86,7 @@ static bool place_bucket(struct builder *b, u32 index)
 }
 
 /* The fullest go first, while there is most room. The very first is not displaced. */
-static bool place_buckets(struct builder *b)
+static bool place_buckets(struct placement *b)
 {
 	memset((void *)b->owners, 0, sizeof(void *) << b->hash->slot_bits);
 	b->next_displacement = 0;
@@ -97,7 +97,7 @@ static bool place_buckets(struct builder *b)
 	return true;
 }
 
-static void fill_slots(const struct builder *b)
+static void fill_slots(const struct placement *b)
 {
 	for (size_t slot = 0; slot < BIT(b->hash->slot_bits); slot++) {
 		const size_t key = b->owners[slot] ? b->owners[slot] - b->entries : 0;
@@ -119,7 +119,7 @@ bool perfect_hash_build(struct arena *arena, struct perfect_hash *hash, const u3
 	const bool is_small = count <= MAX_UNDISPLACED_KEYS;
 	const u32 least_slots = count + (is_small ? count * count / 4 : count / 8);
 	const u32 half_bits = log2_up(least_slots / 2 + 1);
-	struct builder b = { .hash = hash, .keys = keys, .count = count, .words = words };
+	struct placement b = { .hash = hash, .keys = keys, .count = count, .words = words };
 	u64 random = count;
 
 	hash->slot_bits = half_bits + 1;

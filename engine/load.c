@@ -232,7 +232,7 @@ static void add_facts(struct engine_info *info, const struct facts *facts)
 		info->flags |= KELP_INFO_SPENDS_FUEL;
 }
 
-static struct engine_info gather_info(const struct engine *engine)
+static struct engine_info describe_engine(const struct engine *engine)
 {
 	struct engine_info info = { .type = engine->program->type };
 
@@ -268,6 +268,6 @@ int serve_start(const struct call *call)
 	if (err)
 		return err;
 	engine_use_code(engine);
-	info = gather_info(engine);
+	info = describe_engine(engine);
 	return reply_add(call->reply, &info, sizeof(info), error);
 }

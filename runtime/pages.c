@@ -24,8 +24,8 @@ enum {
 	PLOT_ATTEMPTS = 12,
 	LEAST_STEP = 64 << 10,
 	HUGE_PAGE = 2 << 20,
-	LEAST_SPARE = 1 << 20,
-	MOST_SPARE = 16 << 20,
+	LEAST_MARGIN = 1 << 20,
+	MOST_MARGIN = 16 << 20,
 };
 
 static void *map_near(uintptr_t address, size_t size)
@@ -53,9 +53,9 @@ static size_t whole_pages(size_t size)
 }
 
 /* What growth to @size leaves of a limit, so that the host can go on and report the failure. */
-static size_t spare_for(size_t size)
+static size_t margin_for(size_t size)
 {
-	return whole_pages(MIN(MAX(size / 4, LEAST_SPARE), MOST_SPARE));
+	return whole_pages(MIN(MAX(size / 4, LEAST_MARGIN), MOST_MARGIN));
 }
 
 /* Maps @size bytes at the start of a free plot of at least @room bytes, or gives NULL. */
@@ -90,7 +90,7 @@ int extent_open(struct extent *extent, size_t size, size_t limit)
 	limit = whole_pages(limit);
 	*extent = (struct extent){ NULL, size, limit };
 	if (limit > size + LEAST_STEP)
-		extent->base = claim_plot(size, limit + spare_for(limit));
+		extent->base = claim_plot(size, limit + margin_for(limit));
 	if (!extent->base)
 		*extent = (struct extent){ pages_reserve(limit), limit, limit };
 	if (extent->base)
@@ -108,11 +108,12 @@ void extent_close(struct extent *extent)
 /* Only the last page is named, since advice on a part may have split the mapping. */
 static bool extend_to(struct extent *extent, size_t size)
 {
-	const size_t page = whole_pages(1), added = size - extent->size, spare = spare_for(size);
+	const size_t page = whole_pages(1), added = size - extent->size, margin = margin_for(size);
 
-	if (mremap(extent->base + extent->size - page, page, page + added + spare, 0) == MAP_FAILED)
+	if (mremap(extent->base + extent->size - page, page, page + added + margin, 0) ==
+	    MAP_FAILED)
 		return false;
-	munmap(extent->base + size, spare);
+	munmap(extent->base + size, margin);
 	extent->size = size;
 	return true;
 }

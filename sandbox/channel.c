@@ -18,11 +18,11 @@ enum {
 	YIELD_BAN = 1000,
 };
 
-void block_unmap(struct block *block)
+void block_unmap(struct shared_block *block)
 {
 	if (block->bytes)
 		munmap(block->bytes, block->size);
-	*block = (struct block){ 0 };
+	*block = (struct shared_block){ 0 };
 }
 
 static void relax(void)

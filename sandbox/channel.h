@@ -152,13 +152,13 @@ struct channel_end {
 };
 
 /* Packet memory that both sides have mapped. */
-struct block {
+struct shared_block {
 	u8 *bytes;
 	size_t size;
 };
 
 /* Does nothing to a zeroed @block, and leaves it so. */
-void block_unmap(struct block *block);
+void block_unmap(struct shared_block *block);
 
 enum { NO_TIMEOUT = -1 };
 

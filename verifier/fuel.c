@@ -58,7 +58,7 @@ static u32 charge_blocks(struct proof *proof, struct variant *variant, u32 first
 	u32 total = 0;
 
 	for (u32 index = first; index < end; index++) {
-		const struct block *block = &variant->routine->blocks[index];
+		const struct basic_block *block = &variant->routine->blocks[index];
 		u32 weight = 0;
 
 		if (facts_at(frame, block->start)->flags & FACT_REACHED)

@@ -347,7 +347,7 @@ void list_common_sums(struct proof *proof, const struct state *states[2], bool i
 void restore_sums(struct state *state, const struct placed_sums *list);
 
 /* gather.c: these take over the states that they are given. */
-void gather(struct proof *proof, struct state **list, struct state *state);
+void meet_at(struct proof *proof, struct state **list, struct state *state);
 /* Follows the states in @starts once round a loop, and returns those that come back. */
 typedef struct state *loop_round(struct proof *proof, void *loop, struct state *starts, u32 round);
 #define ANY_ROUND UINT32_MAX

@@ -11,7 +11,7 @@
 #include "bytecode/classic/translator.h"
 #include "bytecode/classic/trie.h"
 
-enum { CELL = SPARE, OTHER, OUTCOME }; /* registers */
+enum { CELL = SCRATCH, OTHER, OUTCOME }; /* registers */
 
 enum {
 	SLOT_PLACE, /* the field's offset and LOCATED, or 0 if the packet has no such field */

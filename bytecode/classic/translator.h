@@ -7,7 +7,7 @@
 #include "bytecode/load/loader.h"
 
 /* Registers. Those from SPARE on hold nothing between two classic instructions. */
-enum { A, PACKET, CAPTURED, WIRE, X, TEMP, SPARE };
+enum { A, PACKET, CAPTURED, WIRE, X, TEMP, SCRATCH };
 
 struct jump {
 	u32 pc, label;

@@ -15,7 +15,7 @@ struct trie_entry {
 /* Those under one root: sorted, and none covers another. */
 typedef VEC(struct trie_entry) entry_list;
 
-struct builder {
+struct trie_maker {
 	struct arena *arena;
 	struct trie trie;
 	entry_list entries[ROOTS];
@@ -70,7 +70,7 @@ static entry_list outermost(struct arena *arena, const struct set_member *member
 }
 
 /* Makes leaves of the outermost of the first @count members, and puts them under @root. */
-static void add_leaves(struct builder *b, const struct classic_set *set, u32 count, u32 root)
+static void add_leaves(struct trie_maker *b, const struct classic_set *set, u32 count, u32 root)
 {
 	const u32 bits = field_bytes(set->field) * 8;
 	entry_list *list = &b->entries[root];
@@ -96,7 +96,7 @@ static u32 shared_bits(const struct trie_entry *a, const struct trie_entry *b)
 }
 
 /* How many bits a node looks at, from bit @start, where its entries first differ. */
-static u32 choose_width(const struct builder *b, const struct trie_entry *entries, u32 count,
+static u32 choose_width(const struct trie_maker *b, const struct trie_entry *entries, u32 count,
 			u32 start)
 {
 	const u32 least = log2_up(count);
@@ -115,7 +115,7 @@ static u32 choice_of(u32 cell, u32 word)
 }
 
 /* Returns the cell that leads to @entries. Each level uses up a bit, which bounds the depth. */
-static u32 add_node(struct builder *b, const struct trie_entry *entries, u32 count, u32 steps)
+static u32 add_node(struct trie_maker *b, const struct trie_entry *entries, u32 count, u32 steps)
 {
 	const u32 run = b->trie.cells.count;
 	u32 start, width, word, cell;
@@ -151,7 +151,7 @@ static u32 add_node(struct builder *b, const struct trie_entry *entries, u32 cou
 	return cell;
 }
 
-static bool add_nodes(struct builder *b)
+static bool add_nodes(struct trie_maker *b)
 {
 	struct trie *trie = &b->trie;
 
@@ -166,7 +166,7 @@ static bool add_nodes(struct builder *b)
 	return !b->is_full;
 }
 
-static void add_cut_roots(struct builder *b, const struct classic_set *set)
+static void add_cut_roots(struct trie_maker *b, const struct classic_set *set)
 {
 	const struct trie *trie = &b->trie;
 
@@ -181,7 +181,7 @@ static void add_cut_roots(struct builder *b, const struct classic_set *set)
 struct trie trie_build(struct loader *loader, const struct classic_set *set, u32 uses)
 {
 	const u32 whole_root = field_words(set->field) - 1;
-	struct builder b = { .arena = loader->arena, .trie.is_exact = true };
+	struct trie_maker b = { .arena = loader->arena, .trie.is_exact = true };
 	struct trie *trie = &b.trie;
 
 	add_leaves(&b, set, set->count, whole_root);

@@ -21,7 +21,7 @@
 enum {
 	/* A type is opaque if a walk over one value would visit more nodes than these allow. */
 	NODES_PER_BYTE = 64,
-	SPARE_NODES = 4096,
+	EXTRA_NODES = 4096,
 	MAX_ITEMS = 1 << 20,	     /* in all lists together */
 	MAX_INITIAL_BYTES = 1 << 25, /* of all globals together, which may overlap */
 };
@@ -86,7 +86,7 @@ static const char *kind_of(const struct type *type)
 	};
 
 	if (type->kind >= ARRAY_SIZE(names) || type->nodes == UINT32_MAX ||
-	    type->nodes > (u64)type->size * NODES_PER_BYTE + SPARE_NODES ||
+	    type->nodes > (u64)type->size * NODES_PER_BYTE + EXTRA_NODES ||
 	    (type->kind == BTF_KIND_ENUM && !type->size))
 		return NULL;
 	for (u32 i = 0; type->members && i < type->count; i++)

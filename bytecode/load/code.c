@@ -11,7 +11,7 @@ static u32 slots_of(const struct section *section)
 	return section->role == ROLE_CODE ? section->size / sizeof(struct insn) : 0;
 }
 
-static void gather_sections(struct loader *loader, struct code *code)
+static void join_sections(struct loader *loader, struct code *code)
 {
 	vec_for_each(section, &loader->sections) {
 		if (section->role != ROLE_CODE)
@@ -283,7 +283,7 @@ void load_code(struct loader *loader)
 	struct code *code = loader->object->code;
 	u64 *relocated;
 
-	gather_sections(loader, code);
+	join_sections(loader, code);
 	if (loader->object->format == FORMAT_ELF)
 		update_callx(code);
 	relocated = arena_new(loader->arena, u64, BITSET_WORDS(code->insns.count));

@@ -31,7 +31,7 @@ static u8 fcs_size_of_length(u8 length)
 }
 
 /* The functions that return text return NULL, or what is wrong with the block. */
-static const char *parse_interface_options(const struct block *block,
+static const char *parse_interface_options(const struct pcapng_block *block,
 					   struct pcapng_interface *interface)
 {
 	struct block_option option;
@@ -59,7 +59,7 @@ static const char *parse_interface_options(const struct block *block,
 	return NULL;
 }
 
-static const char *parse_interface(struct reader *reader, const struct block *block)
+static const char *parse_interface(struct reader *reader, const struct pcapng_block *block)
 {
 	struct pcapng_interface interface = { 0 };
 	const char *problem;
@@ -87,7 +87,7 @@ static const char *parse_interface(struct reader *reader, const struct block *bl
 	return NULL;
 }
 
-static const char *parse_section(struct reader *reader, const struct block *block)
+static const char *parse_section(struct reader *reader, const struct pcapng_block *block)
 {
 	if (block->size < SECTION_OPTIONS + BLOCK_TRAILER_SIZE)
 		return "damaged section header (too short)";
@@ -99,7 +99,8 @@ static const char *parse_section(struct reader *reader, const struct block *bloc
 	return NULL;
 }
 
-static inline u64 time_ns(const struct pcapng_interface *interface, const struct block *block)
+static inline u64 time_ns(const struct pcapng_interface *interface,
+			  const struct pcapng_block *block)
 {
 	u64 ticks = (u64)load32(block->start + PACKET_TIME_HIGH, block->swapped) << 32 |
 		    load32(block->start + PACKET_TIME_LOW, block->swapped);
@@ -110,12 +111,12 @@ static inline u64 time_ns(const struct pcapng_interface *interface, const struct
 	       (u64)((unsigned __int128)ticks * NS_PER_SECOND / interface->ticks_per_second);
 }
 
-static size_t data_offset(const struct block *block)
+static size_t data_offset(const struct pcapng_block *block)
 {
 	return block->type == BLOCK_SIMPLE_PACKET ? SIMPLE_DATA : PACKET_DATA;
 }
 
-static u32 interface_id(const struct block *block)
+static u32 interface_id(const struct pcapng_block *block)
 {
 	if (block->type == BLOCK_PACKET)
 		return load32(block->start + PACKET_INTERFACE, block->swapped);
@@ -125,7 +126,7 @@ static u32 interface_id(const struct block *block)
 }
 
 /* A packet's own flags come before what its interface says. */
-static u8 find_fcs_size(const struct pcapng_interface *interface, const struct block *block,
+static u8 find_fcs_size(const struct pcapng_interface *interface, const struct pcapng_block *block,
 			u32 len)
 {
 	struct block_option option;
@@ -137,13 +138,13 @@ static u8 find_fcs_size(const struct pcapng_interface *interface, const struct b
 	return interface->fcs_size;
 }
 
-static struct span span_to_copy(const struct chunk *chunk, const struct block *block)
+static struct span span_to_copy(const struct chunk *chunk, const struct pcapng_block *block)
 {
 	return (struct span){ block->start - chunk->bytes, block_drop_uncopyable(block) };
 }
 
 static const char *parse_packet(const struct reader *reader, struct chunk *chunk,
-				const struct block *block)
+				const struct pcapng_block *block)
 {
 	struct kelp_packet *packet = &chunk->packets[chunk->count];
 	size_t overhead = data_offset(block) + BLOCK_TRAILER_SIZE;
@@ -184,7 +185,7 @@ static const char *parse_packet(const struct reader *reader, struct chunk *chunk
 }
 
 static const char *parse_block(struct reader *reader, struct chunk *chunk,
-			       const struct block *block)
+			       const struct pcapng_block *block)
 {
 	const char *problem = NULL;
 
@@ -202,13 +203,13 @@ static const char *parse_block(struct reader *reader, struct chunk *chunk,
 	return problem;
 }
 
-static struct block block_at(u8 *start, bool swapped)
+static struct pcapng_block block_at(u8 *start, bool swapped)
 {
-	return (struct block){ start, load32(start, swapped), load32(start + BLOCK_LENGTH, swapped),
-			       swapped };
+	return (struct pcapng_block){ start, load32(start, swapped),
+				      load32(start + BLOCK_LENGTH, swapped), swapped };
 }
 
-static const char *frame_block(const struct reader *reader, u8 *start, struct block *block)
+static const char *frame_block(const struct reader *reader, u8 *start, struct pcapng_block *block)
 {
 	*block = block_at(start, reader->swapped);
 	if (unlikely(block->type == BLOCK_SECTION)) {
@@ -226,7 +227,7 @@ static const char *frame_block(const struct reader *reader, u8 *start, struct bl
  * Whether a packet of @len bytes and its options fill @block exactly, and leave nothing for
  * parse_packet() to do. Most have no options, for which this is one comparison.
  */
-static inline bool has_plain_options(const struct block *block, u32 len)
+static inline bool has_plain_options(const struct pcapng_block *block, u32 len)
 {
 	size_t at = packet_options(len) + BLOCK_TRAILER_SIZE;
 
@@ -262,7 +263,7 @@ static size_t parse_similar(const struct reader *reader, struct chunk *chunk, si
 	u8 *bytes = chunk->bytes;
 
 	for (; !interface.needs_import && at + overhead <= size; count++) {
-		const struct block block = block_at(bytes + at, false);
+		const struct pcapng_block block = block_at(bytes + at, false);
 		const u32 len = load32(block.start + PACKET_LENGTH, false);
 
 		reader_prefetch(block.start);
@@ -291,7 +292,7 @@ static size_t parse_similar(const struct reader *reader, struct chunk *chunk, si
 
 static size_t parse(struct reader *reader, struct chunk *chunk)
 {
-	struct block block;
+	struct pcapng_block block;
 	size_t at = 0;
 
 	while (at + BLOCK_MIN_SIZE <= chunk->size) {
@@ -340,7 +341,7 @@ static void put_changed(const struct chunk *chunk, size_t index, const struct ke
 			struct bytes *out)
 {
 	bool swapped = chunk->links[index]->swapped;
-	struct block block = block_at(chunk->bytes + chunk->records[index].offset, swapped);
+	struct pcapng_block block = block_at(chunk->bytes + chunk->records[index].offset, swapped);
 	size_t start = out->size, padded = ALIGN_UP(packet->len, 4);
 	u8 *header = bytes_extend(out, PACKET_DATA + padded);
 	struct kelp_packet copy = *packet;

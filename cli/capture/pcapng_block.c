@@ -4,7 +4,7 @@
 #define FLAGS_OF_RECEPTION 0xffff0400
 
 /* Names are laid out as options are, and have an end of their own. */
-static size_t skip_names(const struct block *block)
+static size_t skip_names(const struct pcapng_block *block)
 {
 	struct block_option record;
 	size_t at = NAMES_RECORDS;
@@ -14,7 +14,7 @@ static size_t skip_names(const struct block *block)
 	return at;
 }
 
-static size_t skip_secrets(const struct block *block)
+static size_t skip_secrets(const struct pcapng_block *block)
 {
 	if (block->size < SECRETS_DATA)
 		return block->size;
@@ -23,7 +23,7 @@ static size_t skip_secrets(const struct block *block)
 }
 
 /* The result may lie past the end. Only its vendor knows where a custom block's options are. */
-static size_t find_options(const struct block *block)
+static size_t find_options(const struct pcapng_block *block)
 {
 	switch (block->type) {
 	case BLOCK_SECTION:
@@ -44,7 +44,7 @@ static size_t find_options(const struct block *block)
 	}
 }
 
-u32 block_drop_uncopyable(const struct block *block)
+u32 block_drop_uncopyable(const struct pcapng_block *block)
 {
 	size_t at = find_options(block), rest = at, dropped = 0;
 	struct block_option option;
@@ -72,7 +72,7 @@ static bool is_same_frame(const struct kelp_packet *old, const struct kelp_packe
 	       !memcmp(packet->data, old->data, packet->len);
 }
 
-void block_put_packet_options(const struct block *block, const struct kelp_packet *old,
+void block_put_packet_options(const struct pcapng_block *block, const struct kelp_packet *old,
 			      const struct kelp_packet *packet, struct bytes *out)
 {
 	size_t at = packet_options(old->len);

@@ -60,7 +60,7 @@ enum option_code {
 
 #define OPTION_HEADER_SIZE 4
 
-struct block {
+struct pcapng_block {
 	u8 *start;
 	u32 type, size;
 	bool swapped;
@@ -72,7 +72,7 @@ struct block_option {
 	size_t size; /* with header and padding */
 };
 
-static inline struct block_option option_at(const struct block *block, size_t at)
+static inline struct block_option option_at(const struct pcapng_block *block, size_t at)
 {
 	const u8 *start = block->start + at;
 	const u16 length = load16(start + sizeof(u16), block->swapped);
@@ -83,7 +83,8 @@ static inline struct block_option option_at(const struct block *block, size_t at
 }
 
 /* Takes the option at offset @at of the block and moves past it. Returns false at the end. */
-static inline bool next_option(const struct block *block, size_t *at, struct block_option *option)
+static inline bool next_option(const struct pcapng_block *block, size_t *at,
+			       struct block_option *option)
 {
 	size_t end = block->size - BLOCK_TRAILER_SIZE;
 
@@ -106,7 +107,8 @@ static inline bool option_must_not_be_copied(const struct block_option *option)
 }
 
 /* The size of the FCS that one of a packet's options declares, or 0. */
-static inline u8 option_fcs_size(const struct block *block, const struct block_option *option)
+static inline u8 option_fcs_size(const struct pcapng_block *block,
+				 const struct block_option *option)
 {
 	enum { FCS_SHIFT = 5, FCS_MASK = 0xf };
 
@@ -116,8 +118,8 @@ static inline u8 option_fcs_size(const struct block *block, const struct block_o
 }
 
 /* Closes @block up over the options that must not be copied, and returns the size that is left. */
-u32 block_drop_uncopyable(const struct block *block);
+u32 block_drop_uncopyable(const struct pcapng_block *block);
 
 /* Appends those options of a block that held @old which are still true of @packet. */
-void block_put_packet_options(const struct block *block, const struct kelp_packet *old,
+void block_put_packet_options(const struct pcapng_block *block, const struct kelp_packet *old,
 			      const struct kelp_packet *packet, struct bytes *out);

@@ -9,7 +9,7 @@ enum { FEW = 16, VALUES = UINT8_MAX + 1 };
 struct sort {
 	const u8 *records;
 	size_t size;
-	u32 *spare; /* as long as the whole order */
+	u32 *scratch; /* as long as the whole order */
 };
 
 static const u8 *record(const struct sort *sort, u32 index)
@@ -57,8 +57,8 @@ static void distribute(const struct sort *sort, u32 *order, size_t count, size_t
 		start += size;
 	}
 	for (size_t i = 0; i < count; i++)
-		sort->spare[ends[record(sort, order[i])[at]]++] = order[i];
-	memcpy(order, sort->spare, count * sizeof(*order));
+		sort->scratch[ends[record(sort, order[i])[at]]++] = order[i];
+	memcpy(order, sort->scratch, count * sizeof(*order));
 }
 
 /* The records agree before the byte @at. Only groups of up to half of them are recursed into. */
@@ -90,12 +90,12 @@ static void sort_from(const struct sort *sort, u32 *order, size_t count, size_t 
 u32 *sort_records(const u8 *records, size_t count, size_t size)
 {
 	const struct sort sort = { records, size, calloc(count + 1, sizeof(u32)) };
-	u32 *order = sort.spare ? calloc(count + 1, sizeof(u32)) : NULL;
+	u32 *order = sort.scratch ? calloc(count + 1, sizeof(u32)) : NULL;
 
 	for (size_t i = 0; order && i < count; i++)
 		order[i] = i;
 	if (order && size)
 		sort_from(&sort, order, count, 0);
-	free(sort.spare);
+	free(sort.scratch);
 	return order;
 }

@@ -14,7 +14,7 @@
 
 enum { MAX_DEPTH = 64, MAX_NODES = 1 << 18 };
 
-struct builder {
+struct shape_maker {
 	const json_t *types;
 	u32 depth, nodes;
 	bool out_of_memory;
@@ -103,15 +103,15 @@ static enum notation usual_notation(const struct shape *shape, const char *type,
 	return NOTATION_NUMBER;
 }
 
-static void *allocate(struct builder *builder, size_t count, size_t size)
+static void *allocate(struct shape_maker *shape_maker, size_t count, size_t size)
 {
 	void *memory = calloc(MAX(count, 1), size);
 
-	builder->out_of_memory |= !memory;
+	shape_maker->out_of_memory |= !memory;
 	return memory;
 }
 
-static void build(struct builder *builder, struct shape *shape, const json_t *type,
+static void build(struct shape_maker *shape_maker, struct shape *shape, const json_t *type,
 		  const char *hint);
 
 static bool is_integer_size(u32 size)
@@ -133,15 +133,15 @@ static bool build_integer(struct shape *shape, const json_t *type, const char *h
 	return is_integer_size(shape->size);
 }
 
-static bool build_enum(struct builder *builder, struct shape *shape, const json_t *type)
+static bool build_enum(struct shape_maker *shape_maker, struct shape *shape, const json_t *type)
 {
 	const json_t *values = json_object_get(type, "values");
 
 	shape->kind = SHAPE_ENUM;
 	shape->is_signed = json_is_true(json_object_get(type, "signed"));
 	shape->count = json_array_size(values);
-	shape->enumerators = allocate(builder, shape->count, sizeof(*shape->enumerators));
-	builder->nodes += shape->count / 8;
+	shape->enumerators = allocate(shape_maker, shape->count, sizeof(*shape->enumerators));
+	shape_maker->nodes += shape->count / 8;
 	for (u32 i = 0; shape->enumerators && i < shape->count; i++) {
 		const json_t *value = json_array_get(values, i);
 
@@ -151,18 +151,18 @@ static bool build_enum(struct builder *builder, struct shape *shape, const json_
 	return shape->enumerators && is_integer_size(shape->size) && shape->size <= sizeof(u64);
 }
 
-static bool build_array(struct builder *builder, struct shape *shape, const json_t *type,
+static bool build_array(struct shape_maker *shape_maker, struct shape *shape, const json_t *type,
 			const char *hint)
 {
 	shape->kind = SHAPE_ARRAY;
 	shape->count = number_at(type, "count");
 	if (!shape->count || !shape->size || shape->size % shape->count)
 		return false;
-	shape->parts = allocate(builder, 1, sizeof(*shape->parts));
+	shape->parts = allocate(shape_maker, 1, sizeof(*shape->parts));
 	if (!shape->parts)
 		return false;
 	*shape->parts = (struct shape){ .label = shape->label, .size = shape->size / shape->count };
-	build(builder, shape->parts, type_at(builder->types, type, "type"), hint);
+	build(shape_maker, shape->parts, type_at(shape_maker->types, type, "type"), hint);
 	shape->is_char = shape->parts->is_char && shape_is_bytes(shape);
 	return true;
 }
@@ -177,9 +177,10 @@ static void rebase_members(struct shape *shape, u32 offset)
 	}
 }
 
-static bool add_member(struct builder *builder, struct shape *parent, const json_t *description)
+static bool add_member(struct shape_maker *shape_maker, struct shape *parent,
+		       const json_t *description)
 {
-	const json_t *type = type_at(builder->types, description, "type");
+	const json_t *type = type_at(shape_maker->types, description, "type");
 	const char *name = string_at(description, "name");
 	u64 start = json_integer_value(json_object_get(description, "bit_offset"));
 	u64 room = shape_bits(parent);
@@ -198,7 +199,7 @@ static bool add_member(struct builder *builder, struct shape *parent, const json
 	if (start > room || shape_bits(member) > room - start ||
 	    (member->shift && !member->width) || member->width > (u64)member->size * 8)
 		return false;
-	build(builder, member, type, member->name);
+	build(shape_maker, member, type, member->name);
 	if (member->name ? member->width && member->kind == SHAPE_OPAQUE :
 			   !shape_has_members(member)) {
 		shape_release(member); /* it has no way to be written, so it counts as padding */
@@ -211,24 +212,24 @@ static bool add_member(struct builder *builder, struct shape *parent, const json
 	return true;
 }
 
-static bool build_members(struct builder *builder, struct shape *shape, const json_t *type,
+static bool build_members(struct shape_maker *shape_maker, struct shape *shape, const json_t *type,
 			  enum shape_kind kind)
 {
 	const json_t *members = json_object_get(type, "members");
 
 	shape->kind = kind;
-	shape->parts = allocate(builder, json_array_size(members), sizeof(*shape->parts));
-	shape->scratch = allocate(builder, shape->size, 1);
-	if (builder->out_of_memory)
+	shape->parts = allocate(shape_maker, json_array_size(members), sizeof(*shape->parts));
+	shape->scratch = allocate(shape_maker, shape->size, 1);
+	if (shape_maker->out_of_memory)
 		return false;
 	for (size_t i = 0; i < json_array_size(members); i++) {
-		if (!add_member(builder, shape, json_array_get(members, i)))
+		if (!add_member(shape_maker, shape, json_array_get(members, i)))
 			return false;
 	}
 	return shape->count > 0;
 }
 
-static bool build_kind(struct builder *builder, struct shape *shape, const json_t *type,
+static bool build_kind(struct shape_maker *shape_maker, struct shape *shape, const json_t *type,
 		       const char *hint)
 {
 	const char *kind = string_at(type, "kind");
@@ -236,15 +237,15 @@ static bool build_kind(struct builder *builder, struct shape *shape, const json_
 	if (!strcmp(kind, "int"))
 		return build_integer(shape, type, hint);
 	if (!strcmp(kind, "enum"))
-		return build_enum(builder, shape, type);
+		return build_enum(shape_maker, shape, type);
 	if (shape->width)
 		return false;
 	if (!strcmp(kind, "array"))
-		return build_array(builder, shape, type, hint);
+		return build_array(shape_maker, shape, type, hint);
 	if (!strcmp(kind, "struct"))
-		return build_members(builder, shape, type, SHAPE_STRUCT);
+		return build_members(shape_maker, shape, type, SHAPE_STRUCT);
 	if (!strcmp(kind, "union"))
-		return build_members(builder, shape, type, SHAPE_UNION);
+		return build_members(shape_maker, shape, type, SHAPE_UNION);
 	if (!strcmp(kind, "reference")) {
 		shape->kind = SHAPE_REFERENCE;
 		return shape->size == sizeof(u64);
@@ -280,27 +281,27 @@ static void make_opaque(struct shape *shape)
 }
 
 /* @shape comes with its names, position and size. */
-static void build(struct builder *builder, struct shape *shape, const json_t *type,
+static void build(struct shape_maker *shape_maker, struct shape *shape, const json_t *type,
 		  const char *hint)
 {
 	for (u32 i = 0; i < MAX_DEPTH && !strcmp(string_at(type, "kind"), "typedef"); i++) {
 		shape->is_big_endian |=
 			!shape->width && is_big_endian_name(string_at(type, "name"));
-		type = type_at(builder->types, type, "type");
+		type = type_at(shape_maker->types, type, "type");
 	}
-	if (++builder->depth > MAX_DEPTH || ++builder->nodes > MAX_NODES ||
-	    number_at(type, "size") != shape->size || !build_kind(builder, shape, type, hint))
+	if (++shape_maker->depth > MAX_DEPTH || ++shape_maker->nodes > MAX_NODES ||
+	    number_at(type, "size") != shape->size || !build_kind(shape_maker, shape, type, hint))
 		make_opaque(shape);
-	builder->depth--;
+	shape_maker->depth--;
 	shape->is_big_endian &= shape->kind == SHAPE_INTEGER;
 	shape->notation = usual_notation(shape, string_at(type, "name"), hint);
 }
 
 bool shape_build(struct shape *shape, const json_t *types, const json_t *type, struct place place)
 {
-	struct builder builder = { .types = types };
+	struct shape_maker shape_maker = { .types = types };
 
 	*shape = (struct shape){ .label = place.label, .size = place.size };
-	build(&builder, shape, type, place.hint);
-	return !builder.out_of_memory;
+	build(&shape_maker, shape, type, place.hint);
+	return !shape_maker.out_of_memory;
 }

@@ -104,7 +104,7 @@ static void count_round(struct generator *g, struct counter counter, s32 step, u
 		emit_if(g, test_bits, reg, pick(g, JMP_JLE, JMP_JSLE), max, head);
 }
 
-/* Either nothing in the loop moves the packet, or nothing uses an earlier window on it. */
+/* Either nothing in the loop moves the packet, or nothing uses an earlier area on it. */
 static void prepare_loop(struct generator *g)
 {
 	if (g->features & USES_HELPERS && !g->body->scope.pins_packet && one_in(g, 3))

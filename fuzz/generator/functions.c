@@ -34,7 +34,7 @@ static void lay_out_frame(struct generator *g)
 	const s32 begin = one_in(g, 4) ? -FRAME_SIZE : -size;
 
 	g->body->scope.next_slot = (s16)(begin == -size ? begin : 0);
-	add_window(g, (struct window){ { REG_FP, 0 }, begin, begin + size, true, 0 });
+	add_area(g, (struct area){ { REG_FP, 0 }, begin, begin + size, true, 0 });
 }
 
 static void keep_context(struct generator *g)
@@ -60,10 +60,9 @@ static void take_arguments(struct generator *g)
 
 	body->scope.numbers = ALL_REGISTERS & ~CALL_CLOBBERS; /* for keep() to choose from */
 	if (function->kind == FUNCTION_ELEMENT) {
-		add_window(g,
-			   (struct window){ keep(g, 2), 0,
-					    (s32)map_shape(g, function->map).key_size, false, 0 });
-		add_window(g, value_window(g, function->map, keep(g, 3)));
+		add_area(g, (struct area){ keep(g, 2), 0, (s32)map_shape(g, function->map).key_size,
+					   false, 0 });
+		add_area(g, value_area(g, function->map, keep(g, 3)));
 		take_callback_data(g, 4);
 	} else if (function->kind == FUNCTION_ROUND) {
 		body->counters[body->scope.counter_count++] = (struct counter){ keep(g, 1), 7 };
@@ -71,7 +70,7 @@ static void take_arguments(struct generator *g)
 	}
 	keep_context(g);
 	if (function->kind != FUNCTION_PROGRAM)
-		add_window(g, (struct window){ keep(g, 3), 0, LENT_BYTES, true, 0 });
+		add_area(g, (struct area){ keep(g, 3), 0, LENT_BYTES, true, 0 });
 	body->scope.numbers = function->kind == FUNCTION_LOCAL ? BIT(4) | BIT(5) : 0;
 	if (function->kind == FUNCTION_PROGRAM && g->type == KELP_TYPE_CLASSIC)
 		body->scope.numbers = BIT(3);
@@ -86,7 +85,7 @@ static void read_input(struct generator *g, u8 reg)
 	if (g->type == KELP_TYPE_SOCKET)
 		emit_load(g, 4, reg, fetch(g, body->context, reg), offsetof(struct __sk_buff, len));
 	else
-		load_from(g, &body->windows[body->scope.window_count - 1], reg);
+		load_from(g, &body->areas[body->scope.area_count - 1], reg);
 }
 
 /*
@@ -96,7 +95,7 @@ static void read_input(struct generator *g, u8 reg)
 static void read_inputs(struct generator *g)
 {
 	const bool is_entry = g->body->function == g->functions;
-	const s32 words = g->body->windows[0].begin;
+	const s32 words = g->body->areas[0].begin;
 
 	if (is_entry && !one_in(g, 32))
 		check_packet(g, fail_label(g, 0));
@@ -115,24 +114,24 @@ static void read_inputs(struct generator *g)
 static void write_result(struct generator *g)
 {
 	const struct body *body = g->body;
-	const struct window *stack = body->windows;
+	const struct area *stack = body->areas;
 	const bool is_thorough = !one_in(g, 4);
-	const u8 spare = __builtin_ctz(body->scope.numbers & ~BIT(0));
+	const u8 scratch = __builtin_ctz(body->scope.numbers & ~BIT(0));
 
 	for (u32 reg = 1; reg < REG_FP; reg++)
 		if (body->scope.numbers & BIT(reg) && (is_thorough || one_in(g, 4)))
 			mix_into(g, 0, reg);
 	for (s32 offset = stack->begin; is_thorough && offset < stack->end; offset += 8) {
-		emit_load(g, 8, spare, REG_FP, offset);
-		mix_into(g, 0, spare);
+		emit_load(g, 8, scratch, REG_FP, offset);
+		mix_into(g, 0, scratch);
 	}
 	if (is_thorough) {
-		emit_move(g, spare, 0);
-		emit_alu(g, 64, ALU_RSH, spare, 32);
-		emit_alu_reg(g, 64, ALU_ADD, 0, spare);
+		emit_move(g, scratch, 0);
+		emit_alu(g, 64, ALU_RSH, scratch, 32);
+		emit_alu_reg(g, 64, ALU_ADD, 0, scratch);
 	}
 	if (body->function->kind >= FUNCTION_ROUND) {
-		emit_store(g, 8, fetch(g, body->windows[body->lent].home, spare), 0, 0);
+		emit_store(g, 8, fetch(g, body->areas[body->lent].home, scratch), 0, 0);
 		emit_alu(g, 64, ALU_AND, 0, one_in(g, 4));
 	} else if (body->function->kind == FUNCTION_PROGRAM &&
 		   one_in(g, g->features & USES_HELPERS ? 4 : 16)) {
@@ -174,7 +173,7 @@ void write_function(struct generator *g, enum function_kind kind, u32 map)
 	fprintf(body.out, kind == FUNCTION_PROGRAM ? ".globl f%1$u\nf%1$u:\n" : "f%1$u:\n", index);
 	lay_out_frame(g);
 	take_arguments(g);
-	body.lent = body.scope.window_count - 1;
+	body.lent = body.scope.area_count - 1;
 	read_inputs(g);
 	if (index)
 		statements(g, pick(g, 1, 2, 3, 5, 8));
@@ -215,11 +214,10 @@ static u32 any_function(struct generator *g, enum function_kind kind, u32 map)
 
 static void lend_memory(struct generator *g, u8 reg)
 {
-	const struct window *window = any_window(g, LENT_BYTES, true);
+	const struct area *area = any_area(g, LENT_BYTES, true);
 
 	spoil(g, BIT(reg));
-	make_pointer(g, reg, window->epoch && !one_in(g, 4) ? g->body->windows : window,
-		     LENT_BYTES);
+	make_pointer(g, reg, area->epoch && !one_in(g, 4) ? g->body->areas : area, LENT_BYTES);
 }
 
 void gen_call(struct generator *g)

@@ -17,7 +17,7 @@
 
 enum {
 	MAX_NESTING = 7,
-	MAX_WINDOWS = 2 * MAX_NESTING + 6,
+	MAX_AREAS = 2 * MAX_NESTING + 6,
 	MAX_FUNCTIONS = 12,
 	GLOBAL_BYTES = 40,
 	TAIL_SLOTS = 4,
@@ -46,7 +46,7 @@ struct home {
 };
 
 /* Memory that is proved to be there: the bytes [begin, end) from the pointer at home. */
-struct window {
+struct area {
 	struct home home;
 	s32 begin, end;
 	bool is_writable;
@@ -66,10 +66,10 @@ struct scope {
 	u16 spoiled; /* those of them that it may have left without one */
 	u16 kept;    /* the homes that it has made */
 	s16 next_slot;
-	u32 window_count, counter_count, node_count, nesting, loop_depth;
+	u32 area_count, counter_count, node_count, nesting, loop_depth;
 	u32 break_label; /* where the enclosing statement ends, or 0 */
 	bool must_release, holds_lock;
-	bool pins_packet; /* a loop may come back to a window on it, so nothing may move it */
+	bool pins_packet; /* a loop may come back to an area on it, so nothing may move it */
 };
 
 enum function_kind { FUNCTION_PROGRAM, FUNCTION_LOCAL, FUNCTION_ROUND, FUNCTION_ELEMENT };
@@ -86,19 +86,19 @@ struct body {
 	struct function_text *function;
 	FILE *out;
 	struct scope scope;
-	struct home context;		    /* for a raw program, the packet */
-	struct home length;		    /* of a raw program's packet */
-	struct window windows[MAX_WINDOWS]; /* the first is the stack that holds plain numbers */
+	struct home context;	      /* for a raw program, the packet */
+	struct home length;	      /* of a raw program's packet */
+	struct area areas[MAX_AREAS]; /* the first is the stack that holds plain numbers */
 	struct counter counters[MAX_NESTING + 1];
 	struct home nodes[MAX_NESTING + 1]; /* objects of the heap */
-	u32 lent;	/* the window that the caller lends, in all but a program */
+	u32 lent;	/* the area that the caller lends, in all but a program */
 	u32 fail_label; /* made on demand */
 };
 
 /* One at a time, since a second flaw would hide a verifier's blindness to the first. */
 enum dare {
 	DARE_NOTHING,
-	DARE_OVERREACH, /* touches a byte beside a window */
+	DARE_OVERREACH, /* touches a byte beside an area */
 	DARE_ACCESS,	/* uses memory that is gone, read-only, or perhaps null */
 	DARE_LEAK,	/* takes a pointer for a number */
 	DARE_RULE,	/* breaks a rule on helpers, maps, locks or reservations */
@@ -189,14 +189,14 @@ void spoil(struct generator *g, u16 registers);
 void refill(struct generator *g, u16 registers);
 /* Finds a home for what @reg holds, which lasts through the statement's blocks. */
 struct home keep(struct generator *g, u8 reg);
-/* The register with what is at @home, which is @spare if that needs a load. */
-u8 fetch(struct generator *g, struct home home, u8 spare);
+/* The register with what is at @home, which is @scratch if that needs a load. */
+u8 fetch(struct generator *g, struct home home, u8 scratch);
 void fetch_into(struct generator *g, u8 dst, struct home home);
 void put_back(struct generator *g, struct home home, u8 src);
 s16 new_slot(struct generator *g);
 /* The label of an exit, or @otherwise where the function must not end. */
 u32 fail_label(struct generator *g, u32 otherwise);
-/* Where paths meet: gives up the homes and windows made since @before, and refills registers. */
+/* Where paths meet: gives up the homes and areas made since @before, and refills registers. */
 void rejoin(struct generator *g, const struct scope *before);
 /* Frees all that the statement has taken, apart from its homes. */
 void settle(struct generator *g);
@@ -233,12 +233,12 @@ void gen_strides(struct generator *g);
 void gen_total(struct generator *g);
 
 /* memory.c */
-void add_window(struct generator *g, struct window window);
+void add_area(struct generator *g, struct area area);
 /* One with at least @bytes bytes; the stack has as many as a key or a value. */
-const struct window *any_window(struct generator *g, u32 bytes, bool writes);
-/* Points @dst at @bytes bytes of @window. */
-void make_pointer(struct generator *g, u8 dst, const struct window *window, u32 bytes);
-void load_from(struct generator *g, const struct window *window, u8 dst);
+const struct area *any_area(struct generator *g, u32 bytes, bool writes);
+/* Points @dst at @bytes bytes of @area. */
+void make_pointer(struct generator *g, u8 dst, const struct area *area, u32 bytes);
+void load_from(struct generator *g, const struct area *area, u8 dst);
 void gen_load(struct generator *g);
 void gen_store(struct generator *g);
 void gen_atomic(struct generator *g);
@@ -252,7 +252,7 @@ void gen_pointer_arithmetic(struct generator *g);
 /* These two are false where the program's type has no such thing. */
 bool load_edge(struct generator *g, u8 dst, enum field_kind edge);
 bool load_length(struct generator *g, u8 dst);
-/* Goes to @too_short, or adds a window on the packet. */
+/* Goes to @too_short, or adds an area on the packet. */
 void check_packet(struct generator *g, u32 too_short);
 void gen_packet_check(struct generator *g);
 void gen_packet_walk(struct generator *g);
@@ -278,8 +278,8 @@ bool holds_maps(u32 map);
 /* One of the @kinds, a bit for each enum bpf_map_type. */
 u32 any_map(struct generator *g, u64 kinds);
 void emit_map(struct generator *g, u8 dst, u32 map);
-/* The window on a value of @map, with its pointer at @home. */
-struct window value_window(const struct generator *g, u32 map, struct home home);
+/* The area on a value of @map, with its pointer at @home. */
+struct area value_area(const struct generator *g, u32 map, struct home home);
 void declare_data(struct generator *g, FILE *out);
 
 /* helpers.c */
@@ -297,8 +297,8 @@ void gen_packet_helper(struct generator *g);
 void gen_print(struct generator *g);
 
 /* lookups.c */
-/* Makes a key for @map on the stack, and returns its offset. It overwrites @spare. */
-s32 write_key(struct generator *g, u32 map, u8 spare);
+/* Makes a key for @map on the stack, and returns its offset. It overwrites @scratch. */
+s32 write_key(struct generator *g, u32 map, u8 scratch);
 /* Follows a @call that has left a value or null in r0. */
 void use_lookup(struct generator *g, const struct call *call);
 void gen_lookups(struct generator *g);

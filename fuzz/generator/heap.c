@@ -1,5 +1,5 @@
 /*
- * Statements on the heap. A node's plain part and a slice of bytes become windows, so
+ * Statements on the heap. A node's plain part and a slice of bytes become areas, so
  * all other statements use them, and hold pointers into them across allocations.
  */
 #include <linux/bpf.h>
@@ -199,7 +199,7 @@ static void keep_node(struct generator *g, const struct operands *operands)
 	}
 	home = keep(g, 0);
 	body->nodes[body->scope.node_count++] = home;
-	add_window(g, (struct window){ home, NUMBERS_AT, NODE_SIZE, true, 0 });
+	add_area(g, (struct area){ home, NUMBERS_AT, NODE_SIZE, true, 0 });
 	block(g, done);
 	if (g->features & USES_SLEEP && !body->scope.holds_lock && one_in(g, 2))
 		renew_between_sleeps(g, home, done);
@@ -231,7 +231,7 @@ static void use_array(struct generator *g, const struct operands *operands)
 	emit_if(g, 64, 0, JMP_JEQ, 0, done);
 	home = keep(g, 0);
 	if (has_bytes) {
-		add_window(g, (struct window){ home, 0, SLICE_SIZE, true, 0 });
+		add_area(g, (struct area){ home, 0, SLICE_SIZE, true, 0 });
 		block(g, done);
 	} else {
 		make_value(g, operands);

@@ -49,7 +49,7 @@ static void pass_key(struct generator *g, struct call *call, u8 reg)
 	const u32 size = map_shape(g, call->map).key_size;
 
 	if (!call->key && one_in(g, 5)) {
-		make_pointer(g, reg, any_window(g, size, false), size);
+		make_pointer(g, reg, any_area(g, size, false), size);
 		return;
 	}
 	call->key = call->key ?: write_key(g, call->map, reg);
@@ -59,12 +59,12 @@ static void pass_key(struct generator *g, struct call *call, u8 reg)
 
 static void pass_buffer(struct generator *g, struct call *call, u8 reg, bool writes)
 {
-	const struct window *window = any_window(g, 1, writes);
-	const u32 room = window->end - window->begin;
+	const struct area *area = any_area(g, 1, writes);
+	const u32 room = area->end - area->begin;
 
 	call->size = one_in(g, 2) ? 1 + up_to(g, room - 1) : (u32)pick(g, 4, 8, 28, 44, 64, 80);
 	call->size = MIN(call->size, room);
-	make_pointer(g, reg, window, call->size);
+	make_pointer(g, reg, area, call->size);
 }
 
 static void pass_size(struct generator *g, u8 reg, u32 least, u32 most)
@@ -101,7 +101,7 @@ static void pass_argument(struct generator *g, struct call *call, u32 index)
 	} else if (arg == ARG_KEY) {
 		pass_key(g, call, reg);
 	} else if (arg == ARG_VALUE || arg == ARG_VALUE_OUT) {
-		make_pointer(g, reg, any_window(g, map.value_size, writes), map.value_size);
+		make_pointer(g, reg, any_area(g, map.value_size, writes), map.value_size);
 	} else if (arg == ARG_READ_OR_NULL && one_in(g, 4)) {
 		call->size = 0;
 		emit_constant(g, reg, 0);
@@ -159,7 +159,7 @@ static void use_reservation(struct generator *g, u32 size)
 	const u32 null = new_label(g);
 	const struct home home = keep_unless_null(g, null);
 
-	add_window(g, (struct window){ home, 0, (s32)size, true, 0 });
+	add_area(g, (struct area){ home, 0, (s32)size, true, 0 });
 	settle(g);
 	gen_store(g);
 	block_holding(g, home, pick(g, BPF_FUNC_ringbuf_submit, BPF_FUNC_ringbuf_discard));
@@ -272,7 +272,7 @@ void gen_print(struct generator *g)
 	if (pointed == 1 && !dares(g, DARE_OVERREACH))
 		emit_text(g, "r3 = L%u ll", label);
 	else if (pointed)
-		make_pointer(g, 3, any_window(g, pointed, false), pointed);
+		make_pointer(g, 3, any_area(g, pointed, false), pointed);
 	emit_text(g, "r1 = L%u ll", label);
 	emit_constant(g, 2, __builtin_strlen(formats[format].text) + 1);
 	emit_helper(g, BPF_FUNC_trace_printk);

@@ -6,22 +6,22 @@
 
 #include "fuzz/generator/generator.h"
 
-static void store_field(struct generator *g, u32 bytes, s32 offset, u8 spare)
+static void store_field(struct generator *g, u32 bytes, s32 offset, u8 scratch)
 {
 	const s32 mask = pick(g, 1, 3, 3, 7, 0x8001, 0xff, 0, 0, 0);
 
 	if (one_in(g, 4)) {
-		make_bounded(g, spare, pick(g, 1, 3, 4, 20));
+		make_bounded(g, scratch, pick(g, 1, 3, 4, 20));
 	} else {
-		load_from(g, any_window(g, 1, false), spare);
+		load_from(g, any_area(g, 1, false), scratch);
 		if (mask)
-			emit_alu(g, any_width(g), ALU_AND, spare, mask);
+			emit_alu(g, any_width(g), ALU_AND, scratch, mask);
 	}
-	emit_store(g, bytes, REG_FP, offset, spare);
+	emit_store(g, bytes, REG_FP, offset, scratch);
 }
 
 /* Covers [@offset, @end) with stores of mixed sizes. One or two are fields, and the rest zeros. */
-static void store_fields(struct generator *g, s32 offset, s32 end, u8 spare)
+static void store_fields(struct generator *g, s32 offset, s32 end, u8 scratch)
 {
 	const u32 last = end - offset - 1;
 	const s32 first_field = offset + (s32)up_to(g, last);
@@ -33,36 +33,36 @@ static void store_fields(struct generator *g, s32 offset, s32 end, u8 spare)
 			bytes /= 2;
 		if ((u32)(first_field - offset) < (u32)bytes ||
 		    (u32)(second_field - offset) < (u32)bytes)
-			store_field(g, bytes, offset, spare);
+			store_field(g, bytes, offset, scratch);
 		else
 			emit_store_constant(g, bytes, REG_FP, offset, 0);
 	}
 }
 
-static void store_prefix_length(struct generator *g, s32 offset, u32 most, u8 spare)
+static void store_prefix_length(struct generator *g, s32 offset, u32 most, u8 scratch)
 {
 	if (!one_in(g, 6)) {
 		emit_store_constant(g, 4, REG_FP, offset,
 				    (s32)most + (one_in(g, 4) ? pick(g, -8, -1, 1) : 0));
 		return;
 	}
-	make_bounded(g, spare, most + 1);
-	emit_store(g, 4, REG_FP, offset, spare);
+	make_bounded(g, scratch, most + 1);
+	emit_store(g, 4, REG_FP, offset, scratch);
 }
 
-s32 write_key(struct generator *g, u32 map, u8 spare)
+s32 write_key(struct generator *g, u32 map, u8 scratch)
 {
 	const struct map_shape shape = map_shape(g, map);
-	const s32 key = g->body->windows[0].begin + pick(g, 8, 8, 12, 14, KEY_MARGIN);
+	const s32 key = g->body->areas[0].begin + pick(g, 8, 8, 12, 14, KEY_MARGIN);
 	const s32 end = key + (s32)shape.key_size;
 
 	if (shape.kind == BPF_MAP_TYPE_LPM_TRIE) {
-		store_prefix_length(g, key, 8 * (shape.key_size - 4), spare);
-		store_fields(g, key + 4, end, spare);
+		store_prefix_length(g, key, 8 * (shape.key_size - 4), scratch);
+		store_fields(g, key + 4, end, scratch);
 	} else if (shape.key_size == 4 && !one_in(g, 8)) {
-		store_field(g, 4, key, spare);
+		store_field(g, 4, key, scratch);
 	} else if (shape.key_size) {
-		store_fields(g, key, end, spare);
+		store_fields(g, key, end, scratch);
 	}
 	return key;
 }
@@ -116,10 +116,10 @@ static void use_key(struct generator *g, struct call call)
 
 static void use_value(struct generator *g, const struct call *call, struct home home, u32 end)
 {
-	const struct window window = value_window(g, call->map, home);
+	const struct area area = value_area(g, call->map, home);
 	u8 reg;
 
-	add_window(g, window);
+	add_area(g, area);
 	if (map_shape(g, call->map).has_lock && one_in(g, 2)) {
 		call_on(g, BPF_FUNC_spin_lock, home);
 		g->body->scope.holds_lock = true;
@@ -130,7 +130,7 @@ static void use_value(struct generator *g, const struct call *call, struct home 
 	if (one_in(g, 4))
 		change(g, *call, any_change(g));
 	reg = take(g);
-	load_from(g, &window, reg);
+	load_from(g, &area, reg);
 	tally(g, reg);
 	if (!one_in(g, 3))
 		gen_store(g);

@@ -76,11 +76,11 @@ void emit_map(struct generator *g, u8 dst, u32 map)
 	emit_text(g, "r%d = %s ll", dst, shapes[map].name);
 }
 
-struct window value_window(const struct generator *g, u32 map, struct home home)
+struct area value_area(const struct generator *g, u32 map, struct home home)
 {
 	const struct map_shape shape = map_shape(g, map);
 
-	return (struct window){
+	return (struct area){
 		.home = home,
 		.begin = shape.has_lock ? sizeof(struct bpf_spin_lock) : 0,
 		.end = (s32)MAX(shape.value_size, 1), /* a dare may ask a ring for a value */

@@ -1,4 +1,4 @@
-/* Statements that use windows, mostly at their very edges, and that make new ones from old. */
+/* Statements that use areas, mostly at their very edges, and that make new ones from old. */
 #include "fuzz/generator/generator.h"
 
 struct address {
@@ -6,36 +6,36 @@ struct address {
 	s32 offset;
 };
 
-static u32 window_size(const struct window *window)
+static u32 area_size(const struct area *area)
 {
-	return window->end - window->begin;
+	return area->end - area->begin;
 }
 
-void add_window(struct generator *g, struct window window)
+void add_area(struct generator *g, struct area area)
 {
-	g->body->windows[g->body->scope.window_count++] = window;
+	g->body->areas[g->body->scope.area_count++] = area;
 }
 
-static bool can_use(const struct generator *g, const struct window *window, bool writes)
+static bool can_use(const struct generator *g, const struct area *area, bool writes)
 {
 	if (dares(g, DARE_ACCESS))
 		return true;
-	if (window->epoch && window->epoch != g->epoch)
+	if (area->epoch && area->epoch != g->epoch)
 		return false;
-	return !writes || (window->is_writable && g->features & USES_EFFECTS);
+	return !writes || (area->is_writable && g->features & USES_EFFECTS);
 }
 
-const struct window *any_window(struct generator *g, u32 bytes, bool writes)
+const struct area *any_area(struct generator *g, u32 bytes, bool writes)
 {
-	const struct window *windows = g->body->windows;
-	const u32 count = g->body->scope.window_count;
+	const struct area *areas = g->body->areas;
+	const u32 count = g->body->scope.area_count;
 	const bool takes_newest =
 		!one_in(g, 2) || dares(g, DARE_OVERREACH) || dares(g, DARE_ACCESS);
 
 	for (u32 i = takes_newest ? count - 1 : choose(g, count); i; i--)
-		if (window_size(&windows[i]) >= bytes && can_use(g, &windows[i], writes))
-			return &windows[i];
-	return windows;
+		if (area_size(&areas[i]) >= bytes && can_use(g, &areas[i], writes))
+			return &areas[i];
+	return areas;
 }
 
 /* Moves @pointer on by 0 to @max bytes, less the offset that it returns. */
@@ -56,26 +56,26 @@ static s32 add_index(struct generator *g, u8 pointer, u32 max)
 	return 0;
 }
 
-/* @spare may be overwritten with a pointer. */
-static struct address any_address(struct generator *g, const struct window *window, u32 bytes,
-				  u8 spare)
+/* @scratch may be overwritten with a pointer. */
+static struct address any_address(struct generator *g, const struct area *area, u32 bytes,
+				  u8 scratch)
 {
-	const u32 slack = window_size(window) - bytes;
-	const bool may_vary = window->epoch || g->features & USES_EFFECTS;
+	const u32 slack = area_size(area) - bytes;
+	const bool may_vary = area->epoch || g->features & USES_EFFECTS;
 	const u32 varying = may_vary && one_in(g, 3) ? up_to(g, slack) : 0;
-	struct address address = { .offset = window->begin + (s32)up_to(g, slack - varying) };
+	struct address address = { .offset = area->begin + (s32)up_to(g, slack - varying) };
 
 	if (dares(g, DARE_OVERREACH))
-		address.offset = window->begin + pick(g, -1, (s32)(slack - varying) + 1);
+		address.offset = area->begin + pick(g, -1, (s32)(slack - varying) + 1);
 	if (!varying) {
 		if (!one_in(g, 3) && !dares(g, DARE_OVERREACH) && bytes)
-			address.offset -= (address.offset - window->begin) % (s32)MIN(bytes, 8);
-		address.base = fetch(g, window->home, spare);
+			address.offset -= (address.offset - area->begin) % (s32)MIN(bytes, 8);
+		address.base = fetch(g, area->home, scratch);
 		return address;
 	}
-	address.base = spare;
-	fetch_into(g, spare, window->home);
-	address.offset += add_index(g, spare, varying);
+	address.base = scratch;
+	fetch_into(g, scratch, area->home);
+	address.offset += add_index(g, scratch, varying);
 	return address;
 }
 
@@ -94,9 +94,9 @@ static void or_low_bits(struct generator *g, u8 pointer, s32 max)
 	g->body->scope.numbers |= BIT(index);
 }
 
-void make_pointer(struct generator *g, u8 dst, const struct window *window, u32 bytes)
+void make_pointer(struct generator *g, u8 dst, const struct area *area, u32 bytes)
 {
-	const struct address address = any_address(g, window, MAX(bytes, 1), dst);
+	const struct address address = any_address(g, area, MAX(bytes, 1), dst);
 	const s32 low_bits = address.base == REG_FP && one_in(g, 4) ? address.offset & 7 : 0;
 
 	emit_move(g, dst, address.base);
@@ -105,30 +105,30 @@ void make_pointer(struct generator *g, u8 dst, const struct window *window, u32 
 		or_low_bits(g, dst, low_bits);
 }
 
-static u32 any_size(struct generator *g, const struct window *window)
+static u32 any_size(struct generator *g, const struct area *area)
 {
 	u32 bytes = 1 << choose(g, 4);
 
-	while (bytes > window_size(window))
+	while (bytes > area_size(area))
 		bytes /= 2;
 	return bytes;
 }
 
 /* Takes a register for the address, and spoils it only if it was needed. */
-static struct address reach(struct generator *g, const struct window *window, u32 bytes)
+static struct address reach(struct generator *g, const struct area *area, u32 bytes)
 {
-	const u8 spare = take(g);
-	const struct address address = any_address(g, window, bytes, spare);
+	const u8 scratch = take(g);
+	const struct address address = any_address(g, area, bytes, scratch);
 
-	if (address.base == spare)
-		spoil(g, BIT(spare));
+	if (address.base == scratch)
+		spoil(g, BIT(scratch));
 	return address;
 }
 
-void load_from(struct generator *g, const struct window *window, u8 dst)
+void load_from(struct generator *g, const struct area *area, u8 dst)
 {
-	const u32 bytes = any_size(g, window);
-	const struct address from = any_address(g, window, bytes, dst);
+	const u32 bytes = any_size(g, area);
+	const struct address from = any_address(g, area, bytes, dst);
 	const u8 mode = bytes < 8 && one_in(g, 5) ? MODE_MEMSX : MODE_MEM;
 
 	emit(g,
@@ -138,9 +138,9 @@ void load_from(struct generator *g, const struct window *window, u8 dst)
 }
 
 /* A field of two halves, as a compiler reads one that may be unaligned. */
-static void load_in_halves(struct generator *g, const struct window *window, u8 dst, u32 half)
+static void load_in_halves(struct generator *g, const struct area *area, u8 dst, u32 half)
 {
-	const struct address from = any_address(g, window, 2 * half, dst);
+	const struct address from = any_address(g, area, 2 * half, dst);
 	const u32 high_at = pick(g, 0, (s32)half), bits = half == 4 ? 64 : any_width(g);
 	const u8 high = take(g);
 
@@ -153,20 +153,20 @@ static void load_in_halves(struct generator *g, const struct window *window, u8 
 void gen_load(struct generator *g)
 {
 	const u32 half = one_in(g, 8) ? pick(g, 1, 1, 2, 4) : 0;
-	const struct window *window = any_window(g, MAX(2 * half, 1), false);
+	const struct area *area = any_area(g, MAX(2 * half, 1), false);
 	const u8 dst = take(g);
 
 	if (half)
-		load_in_halves(g, window, dst, half);
+		load_in_halves(g, area, dst, half);
 	else
-		load_from(g, window, dst);
+		load_from(g, area, dst);
 }
 
 void gen_store(struct generator *g)
 {
-	const struct window *window = any_window(g, 1, true);
-	const u32 bytes = any_size(g, window);
-	const struct address to = reach(g, window, bytes);
+	const struct area *area = any_area(g, 1, true);
+	const u32 bytes = any_size(g, area);
+	const struct address to = reach(g, area, bytes);
 
 	if (one_in(g, 4))
 		emit_store_constant(g, bytes, to.base, to.offset, (s32)any_constant(g));
@@ -177,15 +177,15 @@ void gen_store(struct generator *g)
 void gen_atomic(struct generator *g)
 {
 	const u32 bytes = pick(g, 4, 8);
-	const struct window *window = any_window(g, bytes, true);
+	const struct area *area = any_area(g, bytes, true);
 	struct insn insn = { .code = CLASS_STX | MODE_ATOMIC | size_code(bytes) };
 
 	g->body->scope.numbers &= ~BIT(0); /* a compare-and-exchange needs its number */
-	if ((window->epoch || window == &g->body->windows[g->body->lent]) && !dares(g, DARE_RULE))
-		window = g->body->windows;
-	insn.dst = fetch(g, window->home, take_for_pointer(g));
-	insn.off = (s16)(ALIGN_UP(window->begin + FRAME_SIZE, bytes) - FRAME_SIZE);
-	insn.off += (s16)(bytes * up_to(g, MAX((window->end - insn.off) / (s32)bytes, 1) - 1));
+	if ((area->epoch || area == &g->body->areas[g->body->lent]) && !dares(g, DARE_RULE))
+		area = g->body->areas;
+	insn.dst = fetch(g, area->home, take_for_pointer(g));
+	insn.off = (s16)(ALIGN_UP(area->begin + FRAME_SIZE, bytes) - FRAME_SIZE);
+	insn.off += (s16)(bytes * up_to(g, MAX((area->end - insn.off) / (s32)bytes, 1) - 1));
 	insn.src = any_number(g);
 	insn.imm = pick(g, ALU_ADD, ALU_OR, ALU_AND, ALU_XOR, ATOMIC_XCHG, ATOMIC_CMPXCHG);
 	insn.imm |= pick(g, 0, ATOMIC_FETCH);
@@ -226,8 +226,7 @@ void gen_globals(struct generator *g)
 
 	g->uses_globals = true;
 	emit_text(g, "r%d = %s+%d ll", reg, is_constant ? "constants" : "variables", offset);
-	add_window(g, (struct window){ keep(g, reg), -offset, GLOBAL_BYTES - offset, !is_constant,
-				       0 });
+	add_area(g, (struct area){ keep(g, reg), -offset, GLOBAL_BYTES - offset, !is_constant, 0 });
 	settle(g);
 	gen_load(g);
 	block(g, 0);
@@ -237,29 +236,29 @@ void gen_globals(struct generator *g)
 void gen_either_pointer(struct generator *g)
 {
 	const u32 bytes = pick(g, 1, 4, 8, 16), chosen = new_label(g);
-	const struct window *first = any_window(g, bytes, false);
-	const struct window *second = any_window(g, bytes, false);
+	const struct area *first = any_area(g, bytes, false);
+	const struct area *second = any_area(g, bytes, false);
 	const u8 reg = take_for_pointer(g);
 
 	make_pointer(g, reg, first, bytes);
 	jump_sometimes(g, chosen);
 	make_pointer(g, reg, second, bytes);
 	emit_label(g, chosen);
-	add_window(g, (struct window){ keep(g, reg), 0, (s32)bytes,
-				       first->is_writable && second->is_writable,
-				       MAX(first->epoch, second->epoch) });
+	add_area(g, (struct area){ keep(g, reg), 0, (s32)bytes,
+				   first->is_writable && second->is_writable,
+				   MAX(first->epoch, second->epoch) });
 	block(g, 0);
 }
 
 /* How clang chooses between a pointer and null. */
 void gen_masked_pointer(struct generator *g)
 {
-	const struct window *window = any_window(g, 1, false);
+	const struct area *area = any_area(g, 1, false);
 	const u8 pointer = take_for_pointer(g), mask = take_for_pointer(g);
 	const u8 dst = one_in(g, 2) ? pointer : mask;
 	const u32 null = new_label(g);
 
-	make_pointer(g, pointer, window, 1);
+	make_pointer(g, pointer, area, 1);
 	emit_alu(g, 64, ALU_ARSH, mask, 63);
 	emit_alu_reg(g, 64, ALU_AND, dst, pointer + mask - dst);
 	emit_if(g, 64, dst, JMP_JEQ, 0, null);
@@ -267,16 +266,16 @@ void gen_masked_pointer(struct generator *g)
 	emit_label(g, null);
 }
 
-/* Subtracts or compares two pointers. Only a dare takes them from different windows. */
+/* Subtracts or compares two pointers. Only a dare takes them from different areas. */
 void gen_pointer_arithmetic(struct generator *g)
 {
-	const struct window *window = any_window(g, 1, false);
+	const struct area *area = any_area(g, 1, false);
 	const u8 a = take_for_pointer(g), b = take_for_pointer(g), result = any_number(g);
 	const u32 skip = new_label(g);
 	enum jmp_op op;
 
-	make_pointer(g, a, window, 1);
-	make_pointer(g, b, dares(g, DARE_LEAK) ? any_window(g, 1, false) : window, 1);
+	make_pointer(g, a, area, 1);
+	make_pointer(g, b, dares(g, DARE_LEAK) ? any_area(g, 1, false) : area, 1);
 	if (one_in(g, 2)) {
 		emit_alu_reg(g, 64, ALU_SUB, a, b);
 		mix_into(g, result, a);

@@ -221,7 +221,7 @@ void gen_narrow(struct generator *g)
 
 void tally(struct generator *g, u8 src)
 {
-	const s32 offset = g->body->windows[0].begin;
+	const s32 offset = g->body->areas[0].begin;
 	const u16 numbers = g->body->scope.numbers;
 	u8 sum;
 

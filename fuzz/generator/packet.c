@@ -149,10 +149,10 @@ static void check_metadata(struct generator *g, u8 base, u8 end, u32 bytes, u32 
 	jump_if_past(g, probe, bytes, end, too_short);
 }
 
-static void add_packet_window(struct generator *g, struct home home, u32 bytes)
+static void add_packet_area(struct generator *g, struct home home, u32 bytes)
 {
-	add_window(g, (struct window){ home, 0, (s32)bytes, program_type(g->type)->writes_packet,
-				       g->epoch });
+	add_area(g, (struct area){ home, 0, (s32)bytes, program_type(g->type)->writes_packet,
+				   g->epoch });
 }
 
 void check_packet(struct generator *g, u32 too_short)
@@ -175,7 +175,7 @@ void check_packet(struct generator *g, u32 too_short)
 		check_by_length(g, base, end, bytes, too_short);
 	else
 		check_by_pointer(g, base, end, bytes, too_short);
-	add_packet_window(g, keep(g, base), bytes);
+	add_packet_area(g, keep(g, base), bytes);
 }
 
 void gen_packet_check(struct generator *g)
@@ -210,7 +210,7 @@ void gen_packet_walk(struct generator *g)
 	load_edge(g, end, FIELD_DATA_END);
 	fetch_into(g, probe, cursor);
 	jump_if_past(g, probe, bytes, end, done);
-	add_packet_window(g, cursor, bytes);
+	add_packet_area(g, cursor, bytes);
 	block(g, done);
 	probe = fetch(g, cursor, take_for_pointer(g));
 	if (one_in(g, 2)) {

@@ -17,19 +17,19 @@ static void start_related(struct generator *g, u8 reg)
 }
 
 /* As clang extends 32 bits without the instructions for it. */
-static void extend_by_shifts(struct generator *g, u8 reg, u8 spare)
+static void extend_by_shifts(struct generator *g, u8 reg, u8 scratch)
 {
 	emit_alu(g, 64, ALU_LSH, reg, 32);
-	if (reg != spare && one_in(g, 2)) {
-		emit_constant(g, spare, (u64)pick(g, 1, -1, 4, INT32_MAX) << 32);
-		emit_alu_reg(g, 64, ALU_ADD, reg, spare);
+	if (reg != scratch && one_in(g, 2)) {
+		emit_constant(g, scratch, (u64)pick(g, 1, -1, 4, INT32_MAX) << 32);
+		emit_alu_reg(g, 64, ALU_ADD, reg, scratch);
 	}
 	emit_alu(g, 64, pick(g, ALU_RSH, ALU_ARSH), reg, 32);
 }
 
 static void pass_through_stack(struct generator *g, u8 dst, u8 src)
 {
-	const s32 offset = g->body->windows[0].begin + pick(g, 8, 8, 12, 16);
+	const s32 offset = g->body->areas[0].begin + pick(g, 8, 8, 12, 16);
 
 	emit_store(g, pick(g, 8, 8, 4, 4, 2, 1), REG_FP, offset, src);
 	emit_load(g, pick(g, 8, 8, 4, 4, 2, 1), dst, REG_FP, offset);

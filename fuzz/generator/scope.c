@@ -55,7 +55,7 @@ void refill(struct generator *g, u16 registers)
 			emit_move(g, reg, any_of(g, scope->numbers));
 		else
 			emit_load(g, 8, reg, REG_FP,
-				  g->body->windows[0].begin + 8 * choose(g, REFILL_WORDS));
+				  g->body->areas[0].begin + 8 * choose(g, REFILL_WORDS));
 	}
 	scope->numbers |= empty;
 }
@@ -86,12 +86,12 @@ struct home keep(struct generator *g, u8 reg)
 	return home;
 }
 
-u8 fetch(struct generator *g, struct home home, u8 spare)
+u8 fetch(struct generator *g, struct home home, u8 scratch)
 {
 	if (!home.offset)
 		return home.reg;
-	emit_load(g, 8, spare, REG_FP, home.offset);
-	return spare;
+	emit_load(g, 8, scratch, REG_FP, home.offset);
+	return scratch;
 }
 
 void fetch_into(struct generator *g, u8 dst, struct home home)

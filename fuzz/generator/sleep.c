@@ -71,7 +71,7 @@ static void sleep_with_pointer(struct generator *g)
 	const u8 reg = take_for_pointer(g);
 	struct home home;
 
-	make_pointer(g, reg, g->body->windows, 8);
+	make_pointer(g, reg, g->body->areas, 8);
 	home = keep(g, reg);
 	emit_sleep(g);
 	emit_load(g, 8, 0, fetch(g, home, 0), 0);

@@ -27,11 +27,11 @@ static void use_element(struct generator *g, const struct array_loop *loop, u8 b
 		     loop->element);
 }
 
-/* An index runs up or down through a window, to a bound that may not be constant. */
+/* An index runs up or down through an area, to a bound that may not be constant. */
 static void loop_by_index(struct generator *g, struct array_loop *loop)
 {
-	const struct window *window = any_window(g, 4 * loop->bytes, loop->writes);
-	const u32 last = window->end - window->begin - loop->bytes, bits = any_width(g);
+	const struct area *area = any_area(g, 4 * loop->bytes, loop->writes);
+	const u32 last = area->end - area->begin - loop->bytes, bits = any_width(g);
 	const s32 step = (s32)loop->bytes * pick(g, 1, 1, 1, -1, 2);
 	const u32 least = one_in(g, 8) ? 0 : MIN(last, 3 * loop->bytes);
 
@@ -42,9 +42,9 @@ static void loop_by_index(struct generator *g, struct array_loop *loop)
 	else
 		emit_constant(g, loop->cursor, 0);
 	emit_label(g, loop->head);
-	fetch_into(g, loop->element, window->home);
+	fetch_into(g, loop->element, area->home);
 	emit_alu_reg(g, 64, ALU_ADD, loop->element, loop->cursor);
-	use_element(g, loop, loop->element, window->begin);
+	use_element(g, loop, loop->element, area->begin);
 	emit_alu(g, bits, ALU_ADD, loop->cursor, step);
 	if (step < 0)
 		emit_if(g, bits, loop->cursor, pick(g, JMP_JSGE, JMP_JSGT), 0, loop->head);

@@ -134,7 +134,7 @@ struct target arm64_target(void)
 				 0x3fff00ffULL << FIRST_VECTOR_REGISTER },
 		.callee_saved = callee_saved,
 		.scratch = { SCRATCH, VECTOR_SCRATCH },
-		.spare_registers = { 10, 8 },
+		.constant_registers = { 10, 8 },
 		.args = { 0, 1, 2, 3, 4, 5 },
 		.result = 0,
 		.loop_alignment = 8,

@@ -87,7 +87,7 @@ void hoist_constants(struct ir *ir, const struct target *target)
 	vec_for_each(candidate, &candidates) {
 		const enum register_class class = class_of(candidate->copies[0]);
 
-		if (hoisted[class]++ < target->spare_registers[class])
+		if (hoisted[class]++ < target->constant_registers[class])
 			hoist(ir, candidate);
 	}
 	remove_dead_nodes(ir);

@@ -34,7 +34,7 @@ static u64 registers_needed(const struct allocator *a, const struct block *block
 	return needed;
 }
 
-static bool moves_spare(const struct allocator *a, u64 registers)
+static bool moves_leave(const struct allocator *a, u64 registers)
 {
 	vec_for_each(move, &a->moves)
 		if (move->to.reg == NO_REGISTER || BIT(move->to.reg) & registers)
@@ -81,7 +81,7 @@ static void resolve_block(struct allocator *a, struct block *block, struct layou
 		add_edge_moves(a, block->succs[i]);
 		if (!a->moves.count)
 			continue;
-		if (block->succ_count == 2 && (to > block->index || !moves_spare(a, needed[!i]))) {
+		if (block->succ_count == 2 && (to > block->index || !moves_leave(a, needed[!i]))) {
 			holder = ir_split_edge(a->ir, block, i);
 			place_edge_block(a->ir, layout, block, holder);
 		} else {

@@ -39,7 +39,7 @@ static void make_chain(struct allocator *a, struct block *block, struct node *be
 }
 
 /* A move between slots needs the scratch register itself, so then the spare place is memory. */
-static struct location spare_place(struct allocator *a, const struct move *first)
+static struct location scratch_place(struct allocator *a, const struct move *first)
 {
 	struct value *swap = value_of(a, a->swap_slot);
 	const struct move *move = first;
@@ -63,15 +63,15 @@ void flush_moves(struct allocator *a, struct block *block, struct node *before)
 	/* What is left is cycles. Copying one source aside makes a cycle a chain. */
 	vec_for_each(move, &a->moves) {
 		const u32 source = location_id(move->from);
-		struct location spare;
+		struct location scratch;
 
 		if (!a->writer[location_id(move->to)])
 			continue;
-		spare = spare_place(a, move);
-		insert_move(a, block, before, (struct move){ spare, move->from });
+		scratch = scratch_place(a, move);
+		insert_move(a, block, before, (struct move){ scratch, move->from });
 		a->readers[source]--;
-		a->readers[location_id(spare)]++;
-		move->from = spare;
+		a->readers[location_id(scratch)]++;
+		move->from = scratch;
 		make_chain(a, block, before, source);
 	}
 	a->moves.count = 0;

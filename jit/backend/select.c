@@ -145,6 +145,6 @@ void select_operands(struct ir *ir, const struct target *target)
 			for (u32 i = 0; i < node->arg_count; i++)
 				if (needs_register(target, node, i))
 					node->args[i] = copy_for(ir, node, node->args[i]);
-	if (target->spare_registers[GENERAL])
+	if (target->constant_registers[GENERAL])
 		hoist_constants(ir, target);
 }

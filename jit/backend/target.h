@@ -50,8 +50,8 @@ struct target {
 	u32 features;
 	u64 allocatable[CLASS_COUNT];
 	u64 callee_saved;
-	u8 scratch[CLASS_COUNT];	 /* not allocatable; dead between nodes */
-	u8 spare_registers[CLASS_COUNT]; /* how many may hold constants throughout a loop */
+	u8 scratch[CLASS_COUNT];	    /* not allocatable; dead between nodes */
+	u8 constant_registers[CLASS_COUNT]; /* how many may hold constants throughout a loop */
 	u8 args[MAX_CALL_ARGS];
 	u8 result;
 	u8 loop_alignment;

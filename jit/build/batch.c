@@ -67,7 +67,7 @@ static void enter_loop(struct ir *ir, struct batch_loop *loop, struct position f
 	ir->cursor = loop->head;
 }
 
-struct batch_loop batch_begin(struct ir *ir, u32 step, u32 spare)
+struct batch_loop batch_begin(struct ir *ir, u32 step, u32 left_over)
 {
 	struct node *packets = ir_param(ir, 0), *n = ir_param(ir, 1), *verdicts = ir_param(ir, 2);
 	struct batch_loop loop = { .done = ir_block(ir), .step = step };
@@ -75,8 +75,8 @@ struct batch_loop batch_begin(struct ir *ir, u32 step, u32 spare)
 
 	loop.end = ir_binary(ir, OP_ADD, TYPE_I64, packets,
 			     ir_with_const(ir, OP_MUL, TYPE_I64, n, PACKET_STRIDE));
-	loop.last = advanced(ir, loop.end, -(s64)(step + spare) * PACKET_STRIDE);
-	ir_branch(ir, COMPARE64(COND_ULT, n, ir_const(ir, step + spare)), loop.done, before);
+	loop.last = advanced(ir, loop.end, -(s64)(step + left_over) * PACKET_STRIDE);
+	ir_branch(ir, COMPARE64(COND_ULT, n, ir_const(ir, step + left_over)), loop.done, before);
 	phi_of(ir, loop.done, packets);
 	phi_of(ir, loop.done, verdicts);
 	ir->cursor = before;

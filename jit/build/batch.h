@@ -27,9 +27,9 @@ struct block *batch_new_entry(struct ir *ir);
 
 /*
  * Starts a function of (packets, n, verdicts) at the cursor, and leaves the cursor in
- * a loop over rounds of @step packets that stops short of the last @spare packets.
+ * a loop over rounds of @step packets that stops short of the last @left_over packets.
  */
-struct batch_loop batch_begin(struct ir *ir, u32 step, u32 spare);
+struct batch_loop batch_begin(struct ir *ir, u32 step, u32 left_over);
 
 struct position batch_next(struct ir *ir, struct position at, u32 step);
 

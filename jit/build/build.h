@@ -49,7 +49,7 @@ struct inlined {
 	struct node *callback_data; /* the address at which the running loop keeps its r3 */
 	struct join **joins;	    /* by pc - start, where jumps lead */
 	struct join exit;
-	VEC(struct node **) spare_vars;
+	VEC(struct node **) free_vars;
 };
 
 /* The branches by which a flow program's entry finds where it slept. */

@@ -23,8 +23,8 @@ static void open_join(struct builder *b, struct join *join)
 {
 	struct node *const zero = ir_const(b->ir, 0);
 
-	if (b->frame && b->frame->spare_vars.count)
-		join->vars = vec_pop(&b->frame->spare_vars);
+	if (b->frame && b->frame->free_vars.count)
+		join->vars = vec_pop(&b->frame->free_vars);
 	else
 		join->vars = arena_new(b->ir->arena, struct node *,
 				       b->frame ? b->frame->var_count : VAR_FIRST_SLOT);
@@ -82,6 +82,6 @@ bool build_enter(struct builder *b, struct join *join)
 	b->ir->cursor = join->block;
 	memcpy((void *)b->vars, (const void *)join->vars, join->var_count * sizeof(void *));
 	if (!join->is_header && b->frame && join->var_count == b->frame->var_count)
-		vec_push(b->ir->arena, &b->frame->spare_vars, join->vars);
+		vec_push(b->ir->arena, &b->frame->free_vars, join->vars);
 	return true;
 }

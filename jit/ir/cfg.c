@@ -176,7 +176,7 @@ static void find_loops(struct ir *ir)
 }
 
 /* Gives each loop a run of places where its header stood, and fills the runs in the old order. */
-static void gather_loops(struct ir *ir)
+static void find_loop_bodies(struct ir *ir)
 {
 	struct block **order = arena_new(ir->arena, struct block *, ir->blocks.capacity);
 	u32 *size = arena_new(ir->arena, u32, ir->loop_count);
@@ -221,6 +221,6 @@ void cfg_analyse(struct ir *ir)
 		find_dominators(ir);
 	} else if (ir->has_cycles) {
 		find_loops(ir);
-		gather_loops(ir);
+		find_loop_bodies(ir);
 	}
 }

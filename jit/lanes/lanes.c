@@ -31,11 +31,11 @@ void lanes_goto_if_any(struct lanes *l, struct node *mask, struct block *yes)
 	l->ir->cursor = no;
 }
 
-/* The lanes whose packet is shorter than a window, or of a length that must be refused. */
+/* The lanes whose packet is shorter than a tile, or of a length that must be refused. */
 static struct node *unfit_lanes(struct lanes *l, s64 exact_len)
 {
 	struct node *len = lanes_descriptor_word(l, offsetof(struct kelp_packet, len));
-	const u32 least = (u32)MAX(exact_len, WINDOW_BYTES);
+	const u32 least = (u32)MAX(exact_len, TILE_BYTES);
 	const u32 most = exact_len < 0 ? KELP_MAX_PACKET : (u32)exact_len;
 
 	return lanes_op(l, OP_OR, lanes_op(l, OP_GT, ir_splat(l->ir, least), len),

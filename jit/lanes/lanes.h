@@ -14,9 +14,8 @@
 
 enum {
 	MAX_LANES = 8,
-	WINDOW_BYTES =
-		HALF_BYTES, /* loaded from each packet at once; so no packet may be shorter */
-	WINDOW_WORDS = WINDOW_BYTES / 4,
+	TILE_BYTES = HALF_BYTES, /* loaded from each packet at once; so no packet may be shorter */
+	TILE_WORDS = TILE_BYTES / 4,
 	TILE_PACKETS = 32,
 	ROW_BYTES = TILE_PACKETS * sizeof(u32), /* a lane for each packet of a tile */
 };
@@ -39,12 +38,12 @@ struct lanes {
 	struct node *packets;	      /* the first descriptor */
 	struct wide *values;	      /* by the id of the body's node */
 	const struct node **defaults; /* likewise: the argument that a phi starts with */
-	struct window **windows;      /* likewise, for its loads */
+	struct tile **tiles;	      /* likewise, for its loads */
 	struct node **block_masks; /* by the index of the body's block: the lanes that enter it */
 	struct node *leaving;	   /* the lanes that come to a rare block, and go no further */
 	struct node *verdicts;
 	struct node *hashes[MAX_SCOUTED_MAPS]; /* of a scout; 0 in lanes that look nothing up */
-	struct node *descriptor_words[2][WINDOW_WORDS];
+	struct node *descriptor_words[2][TILE_WORDS];
 	struct node *data[MAX_LANES];
 	struct node *table;   /* being gathered from */
 	struct node *offsets; /* frame memory through which a vector reaches scalar registers */
@@ -78,7 +77,7 @@ struct node *lanes_shuffle(struct lanes *l, struct node *value, const s8 bytes[4
 
 /* lanes_load.c */
 
-/* Groups the body's loads into windows. */
+/* Groups the body's loads into tiles. */
 void lanes_plan_loads(struct lanes *l);
 struct wide lanes_load(struct lanes *l, const struct node *load);
 

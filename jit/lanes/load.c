@@ -1,9 +1,9 @@
 /*
  * Loads in lanes.
  *
- * Loads from one base that lie close together share a *window*: 16 bytes from
+ * Loads from one base that lie close together share a *tile*: 16 bytes from
  * each packet, one *row* a packet, transposed into four vectors of words.
- * Where a window overhangs a packet, the row is loaded from inside the packet
+ * Where a tile overhangs a packet, the row is loaded from inside the packet
  * and shifted into place, so every byte that the packet has is right and none
  * outside it is touched. There are no gathers, which some processors run slowly.
  *
@@ -17,22 +17,22 @@
 
 /*
  * The shortest frame that Ethernet delivers. On most links a test for packets below
- * this is predictable, so windows that end here have a path without clamping.
+ * this is predictable, so tiles that end here have a path without clamping.
  */
 enum { USUAL_LENGTH = 60 };
 
-struct window {
+struct tile {
 	const struct node *base;   /* in the body */
 	const struct block *block; /* that dominates all its loads */
 	s32 start;		   /* from the base */
 	u8 wanted;		   /* a bit for each word that a load needs */
 	bool in_table, is_loaded;
-	struct node *words[WINDOW_WORDS];
+	struct node *words[TILE_WORDS];
 };
 
 /* Row i holds packet i in its low half and, with eight lanes, packet i + 4 in its high half. */
 struct rows {
-	struct node *of[WINDOW_WORDS];
+	struct node *of[TILE_WORDS];
 };
 
 static struct node *plus(struct lanes *l, struct node *address, s64 bytes)
@@ -47,8 +47,8 @@ static struct rows load_rows(struct lanes *l, struct node *(*address)(struct lan
 	struct rows rows = { 0 };
 
 	for (u32 lane = 0; lane < l->count; lane++)
-		rows.of[lane % WINDOW_WORDS] =
-			ir_row(l->ir, address(l, lane, offset), rows.of[lane % WINDOW_WORDS]);
+		rows.of[lane % TILE_WORDS] =
+			ir_row(l->ir, address(l, lane, offset), rows.of[lane % TILE_WORDS]);
 	return rows;
 }
 
@@ -84,9 +84,9 @@ static struct node *in_table(struct lanes *l, u32 lane, s32 offset UNUSED)
 	return ir_binary(l->ir, OP_ADD, TYPE_I64, l->table, lane_offset(l, lane));
 }
 
-static void transpose(struct lanes *l, struct rows rows, struct node *words[WINDOW_WORDS])
+static void transpose(struct lanes *l, struct rows rows, struct node *words[TILE_WORDS])
 {
-	for (int pair = 0; pair < WINDOW_WORDS; pair += 2) {
+	for (int pair = 0; pair < TILE_WORDS; pair += 2) {
 		const enum op zip = pair ? OP_ZIP_HIGH32 : OP_ZIP_LOW32;
 		struct node *first = lanes_op(l, zip, rows.of[0], rows.of[1]);
 		struct node *second = lanes_op(l, zip, rows.of[2], rows.of[3]);
@@ -98,13 +98,12 @@ static void transpose(struct lanes *l, struct rows rows, struct node *words[WIND
 
 struct node *lanes_descriptor_word(struct lanes *l, u32 offset)
 {
-	struct node **words = l->descriptor_words[offset / WINDOW_BYTES];
+	struct node **words = l->descriptor_words[offset / TILE_BYTES];
 
 	if (!words[0])
-		transpose(l,
-			  load_rows(l, in_descriptor, (s32)(offset / WINDOW_BYTES * WINDOW_BYTES)),
+		transpose(l, load_rows(l, in_descriptor, (s32)(offset / TILE_BYTES * TILE_BYTES)),
 			  words);
-	return words[offset % WINDOW_BYTES / 4];
+	return words[offset % TILE_BYTES / 4];
 }
 
 static struct node *lengths(struct lanes *l)
@@ -123,9 +122,9 @@ static struct node *counting(struct lanes *l, int first, int step)
 }
 
 static void shift_and_transpose(struct lanes *l, struct rows rows, struct node *shifts,
-				struct node *words[WINDOW_WORDS])
+				struct node *words[TILE_WORDS])
 {
-	for (int i = 0; i < WINDOW_WORDS; i++) {
+	for (int i = 0; i < TILE_WORDS; i++) {
 		struct node *shift = lanes_op(l, OP_SHUFFLE, shifts, counting(l, i * 4, 0));
 
 		rows.of[i] = lanes_op(l, OP_SHUFFLE, rows.of[i],
@@ -142,7 +141,7 @@ static struct node *pick_word(struct lanes *l, struct rows rows, struct node *sh
 					      0x03020100 + word * 0x04040404);
 	struct node *picked = lanes_op(l, OP_SHUFFLE, rows.of[0], control);
 
-	for (int i = 1; i < WINDOW_WORDS; i++) {
+	for (int i = 1; i < TILE_WORDS; i++) {
 		struct node *lane = lanes_op(l, OP_SHUFFLE, rows.of[i], control);
 		struct node *merged =
 			ir_node(l->ir, OP_TAKE_LANE, TYPE_VECTOR, NODE_ARGS(picked, lane));
@@ -153,31 +152,30 @@ static struct node *pick_word(struct lanes *l, struct rows rows, struct node *sh
 	return picked;
 }
 
-static bool is_fixed(const struct window *window)
+static bool is_fixed(const struct tile *tile)
 {
-	return window->base->flags & NODE_PACKET_START;
+	return tile->base->flags & NODE_PACKET_START;
 }
 
-static void load_clamped(struct lanes *l, const struct window *window,
-			 struct node *words[WINDOW_WORDS])
+static void load_clamped(struct lanes *l, const struct tile *tile, struct node *words[TILE_WORDS])
 {
 	struct node *offset =
-		lanes_op_const(l, OP_ADD, lanes_value(l, window->base).low, (u32)window->start);
+		lanes_op_const(l, OP_ADD, lanes_value(l, tile->base).low, (u32)tile->start);
 	struct node *inside =
-		lanes_op(l, OP_MIN, offset, lanes_op_const(l, OP_SUB, lengths(l), WINDOW_BYTES));
+		lanes_op(l, OP_MIN, offset, lanes_op_const(l, OP_SUB, lengths(l), TILE_BYTES));
 	struct node *shifts;
 	struct rows rows;
 
-	if (!is_fixed(window) || window->start < 0)
+	if (!is_fixed(tile) || tile->start < 0)
 		inside = lanes_op_const(l, OP_MAX, inside, 0);
 	/* Lanes that do not come this way stay in the cache line that was prefetched. */
-	if (!is_fixed(window) || window->start + WINDOW_BYTES > CACHE_LINE)
-		inside = lanes_op(l, OP_AND, inside, l->block_masks[window->block->index]);
+	if (!is_fixed(tile) || tile->start + TILE_BYTES > CACHE_LINE)
+		inside = lanes_op(l, OP_AND, inside, l->block_masks[tile->block->index]);
 	set_lane_offsets(l, inside);
 	rows = load_rows(l, at_lane_offset, 0);
 	shifts = lanes_op(l, OP_SUB, offset, inside);
-	if (__builtin_popcount(window->wanted) == 1) {
-		const u32 word = (u32)__builtin_ctz(window->wanted);
+	if (__builtin_popcount(tile->wanted) == 1) {
+		const u32 word = (u32)__builtin_ctz(tile->wanted);
 
 		words[word] = pick_word(l, rows, shifts, word);
 	} else {
@@ -185,56 +183,55 @@ static void load_clamped(struct lanes *l, const struct window *window,
 	}
 }
 
-static void load_usual(struct lanes *l, struct window *window)
+static void load_usual(struct lanes *l, struct tile *tile)
 {
 	struct ir *ir = l->ir;
 	struct block *overhangs = ir_block(ir), *loaded = ir_block(ir);
-	struct node *end = ir_splat(ir, (u32)window->start + WINDOW_BYTES);
-	struct node *direct[WINDOW_WORDS], *clamped[WINDOW_WORDS];
+	struct node *end = ir_splat(ir, (u32)tile->start + TILE_BYTES);
+	struct node *direct[TILE_WORDS], *clamped[TILE_WORDS];
 
 	lanes_goto_if_any(l, lanes_op(l, OP_GT, end, lengths(l)), overhangs);
-	transpose(l, load_rows(l, in_packet, window->start), direct);
+	transpose(l, load_rows(l, in_packet, tile->start), direct);
 	ir_jump(ir, loaded);
 	ir->cursor = overhangs;
 	overhangs->cold = true;
-	load_clamped(l, window, clamped);
+	load_clamped(l, tile, clamped);
 	ir_jump(ir, loaded);
 	ir->cursor = loaded;
-	for_each_bit(word, window->wanted) {
-		window->words[word] = ir_phi(ir, loaded, TYPE_VECTOR);
-		ir_phi_push(ir, window->words[word], direct[word]);
-		ir_phi_push(ir, window->words[word], clamped[word]);
+	for_each_bit(word, tile->wanted) {
+		tile->words[word] = ir_phi(ir, loaded, TYPE_VECTOR);
+		ir_phi_push(ir, tile->words[word], direct[word]);
+		ir_phi_push(ir, tile->words[word], clamped[word]);
 	}
 }
 
 /* Lanes that do not come this way all read the first row, which spares the cache. */
-static void load_from_table(struct lanes *l, struct window *window)
+static void load_from_table(struct lanes *l, struct tile *tile)
 {
-	const struct node *index = window->base->args[0];
+	const struct node *index = tile->base->args[0];
 	struct node *offsets =
 		lanes_op_const(l, OP_AND, lanes_value(l, index).low, (u32)index->may_bits);
 
-	l->table = ir_const(l->ir, (u64)(window->base->args[1]->imm + window->start));
-	set_lane_offsets(l, lanes_op(l, OP_AND, offsets, l->block_masks[window->block->index]));
-	transpose(l, load_rows(l, in_table, 0), window->words);
+	l->table = ir_const(l->ir, (u64)(tile->base->args[1]->imm + tile->start));
+	set_lane_offsets(l, lanes_op(l, OP_AND, offsets, l->block_masks[tile->block->index]));
+	transpose(l, load_rows(l, in_table, 0), tile->words);
 }
 
-static void load_from_packets(struct lanes *l, struct window *window)
+static void load_from_packets(struct lanes *l, struct tile *tile)
 {
 	for (u32 lane = 0; lane < l->count && !l->data[l->count - 1]; lane++)
 		l->data[lane] = ir_load(l->ir, in_descriptor(l, lane, 0),
 					offsetof(struct kelp_packet, data), sizeof(void *), 0);
-	if (is_fixed(window) && window->start == 0)
-		transpose(l, load_rows(l, in_packet, 0), window->words);
-	else if (is_fixed(window) && window->start > 0 &&
-		 window->start + WINDOW_BYTES <= USUAL_LENGTH)
-		load_usual(l, window);
+	if (is_fixed(tile) && tile->start == 0)
+		transpose(l, load_rows(l, in_packet, 0), tile->words);
+	else if (is_fixed(tile) && tile->start > 0 && tile->start + TILE_BYTES <= USUAL_LENGTH)
+		load_usual(l, tile);
 	else
-		load_clamped(l, window, window->words);
+		load_clamped(l, tile, tile->words);
 }
 
-/* Up to four bytes from @at in the window, zero-extended. */
-static struct node *extract(struct lanes *l, const struct window *window, int at, int bytes)
+/* Up to four bytes from @at in the tile, zero-extended. */
+static struct node *extract(struct lanes *l, const struct tile *tile, int at, int bytes)
 {
 	struct node *value = ir_splat(l->ir, 0);
 
@@ -243,7 +240,7 @@ static struct node *extract(struct lanes *l, const struct window *window, int at
 
 		for (int i = 0; i < 4; i++)
 			picks[i] = (s8)(i < bytes && (at + i) / 4 == word ? (at + i) % 4 : -1);
-		value = lanes_op(l, OP_OR, value, lanes_shuffle(l, window->words[word], picks));
+		value = lanes_op(l, OP_OR, value, lanes_shuffle(l, tile->words[word], picks));
 	}
 	return value;
 }
@@ -289,18 +286,18 @@ static struct wide load_global(struct lanes *l, const struct node *load)
 
 struct wide lanes_load(struct lanes *l, const struct node *load)
 {
-	struct window *window = l->windows[load->id];
+	struct tile *tile = l->tiles[load->id];
 	int at;
 
-	if (!window)
+	if (!tile)
 		return load_global(l, load);
-	if (!window->is_loaded)
-		(window->in_table ? load_from_table : load_from_packets)(l, window);
-	window->is_loaded = true;
-	at = (int)(load->imm - window->start);
+	if (!tile->is_loaded)
+		(tile->in_table ? load_from_table : load_from_packets)(l, tile);
+	tile->is_loaded = true;
+	at = (int)(load->imm - tile->start);
 	return (struct wide){
-		extract(l, window, at, MIN(load->bytes, 4)),
-		load->bytes == 8 ? extract(l, window, at + 4, 4) : ir_splat(l->ir, 0),
+		extract(l, tile, at, MIN(load->bytes, 4)),
+		load->bytes == 8 ? extract(l, tile, at + 4, 4) : ir_splat(l->ir, 0),
 	};
 }
 
@@ -324,17 +321,17 @@ static u8 words_touched(const struct node *load, s64 start)
 }
 
 /* A table has padding only after its end. */
-static s64 lowest_start(const struct window *window, s64 first, s64 end)
+static s64 lowest_start(const struct tile *tile, s64 first, s64 end)
 {
-	if (window->in_table)
+	if (tile->in_table)
 		return first;
-	return is_fixed(window) && first >= 0 ? MAX(end - WINDOW_BYTES, 0) : end - WINDOW_BYTES;
+	return is_fixed(tile) && first >= 0 ? MAX(end - TILE_BYTES, 0) : end - TILE_BYTES;
 }
 
 /* Of the starts that cover @loads, the lowest that needs fewest words and splits fewest loads. */
-static void place_window(struct window *window, const struct node *const *loads, u32 count, s64 end)
+static void place_tile(struct tile *tile, const struct node *const *loads, u32 count, s64 end)
 {
-	const s64 lowest = lowest_start(window, loads[0]->imm, end);
+	const s64 lowest = lowest_start(tile, loads[0]->imm, end);
 	u32 least_cost = UINT32_MAX;
 
 	for (s64 start = lowest; start <= loads[0]->imm && start < lowest + 4; start++) {
@@ -348,33 +345,33 @@ static void place_window(struct window *window, const struct node *const *loads,
 		cost += (u32)__builtin_popcount(wanted);
 		if (cost < least_cost) {
 			least_cost = cost;
-			window->start = (s32)start;
-			window->wanted = wanted;
+			tile->start = (s32)start;
+			tile->wanted = wanted;
 		}
 	}
 }
 
-/* Gives the first of the sorted @loads a window, and all that fit with it. Returns how many. */
-static u32 plan_window(struct lanes *l, const struct node *const *loads, u32 available)
+/* Gives the first of the sorted @loads a tile, and all that fit with it. Returns how many. */
+static u32 plan_tile(struct lanes *l, const struct node *const *loads, u32 available)
 {
-	struct window *window = arena_new(l->ir->arena, struct window, 1);
+	struct tile *tile = arena_new(l->ir->arena, struct tile, 1);
 	s64 end = loads[0]->imm;
 	u32 count = 0;
 
-	window->base = loads[0]->args[0];
-	window->block = loads[0]->block;
-	window->in_table = !(loads[0]->flags & NODE_IN_PACKET);
+	tile->base = loads[0]->args[0];
+	tile->block = loads[0]->block;
+	tile->in_table = !(loads[0]->flags & NODE_IN_PACKET);
 	for (; count < available; count++) {
 		const struct node *load = loads[count];
 
-		if (load->args[0] != window->base || load->flags != loads[0]->flags ||
-		    load->imm + load->bytes > loads[0]->imm + WINDOW_BYTES)
+		if (load->args[0] != tile->base || load->flags != loads[0]->flags ||
+		    load->imm + load->bytes > loads[0]->imm + TILE_BYTES)
 			break;
 		end = MAX(end, load->imm + load->bytes);
-		window->block = common_dominator(window->block, load->block);
-		l->windows[load->id] = window;
+		tile->block = common_dominator(tile->block, load->block);
+		l->tiles[load->id] = tile;
 	}
-	place_window(window, loads, count, end);
+	place_tile(tile, loads, count, end);
 
 	return count;
 }
@@ -393,7 +390,7 @@ void lanes_plan_loads(struct lanes *l)
 {
 	VEC(const struct node *) loads = { 0 };
 
-	l->windows = arena_new(l->ir->arena, struct window *, l->body->node_count);
+	l->tiles = arena_new(l->ir->arena, struct tile *, l->body->node_count);
 
 	for_each_block(block, l->body)
 		for_each_node(node, block)
@@ -403,5 +400,5 @@ void lanes_plan_loads(struct lanes *l)
 	if (loads.count)
 		qsort((void *)loads.at, loads.count, sizeof(void *), compare_loads);
 	for (u32 i = 0; i < loads.count;)
-		i += plan_window(l, loads.at + i, loads.count - i);
+		i += plan_tile(l, loads.at + i, loads.count - i);
 }

@@ -17,10 +17,10 @@ static void start_phis(struct lanes *l, const struct block *block)
 		u32 most = 0;
 
 		for (u32 i = 0; i < phi->arg_count; i++) {
-			const u32 gathered = block->preds.at[i].block->preds.count + 1;
+			const u32 merged = block->preds.at[i].block->preds.count + 1;
 
-			if (is_const(phi->args[i]) && gathered > most) {
-				most = gathered;
+			if (is_const(phi->args[i]) && merged > most) {
+				most = merged;
 				l->defaults[phi->id] = phi->args[i];
 				l->values[phi->id] = lanes_value(l, phi->args[i]);
 			}

@@ -13,7 +13,7 @@
 #include "runtime/maps/impl.h"
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): it is a slot_visitor */
-static void gather(struct heap *heap, u64 *slot, u32 class_id)
+static void collect_slots(struct heap *heap, u64 *slot, u32 class_id)
 {
 	if (heap_is_watched(heap, *slot) && may_point(*slot, class_id))
 		places_add(&heap->watch.found, place_of(heap, object_of(heap, *slot, class_id)));
@@ -39,9 +39,9 @@ static bool includes(const struct places *found, const struct places *wanted)
 static const struct places *held_by_frame(struct heap *heap, u64 state)
 {
 	heap->watch.found.count = 0;
-	gather(heap, &state, CLS_VALUE);
+	collect_slots(heap, &state, CLS_VALUE);
 	if (heap->watch.found.count)
-		visit_object(heap, header_of(state), gather);
+		visit_object(heap, header_of(state), collect_slots);
 	return &heap->watch.found;
 }
 
@@ -77,7 +77,7 @@ size_t heap_known_live(struct heap *heap, struct roots roots)
 
 	check_frame(heap);
 	watch->found.count = 0;
-	visit_roots(heap, roots, gather);
+	visit_roots(heap, roots, collect_slots);
 	if (!includes(&watch->found, &watch->roots))
 		watch->size = 0;
 	return watch->size;

@@ -35,7 +35,7 @@ helper_fn helper_trace_printk_pointers, helper_trace_vprintk_pointers;
 helper_fn *host_helper_function(const struct helper *helper);
 
 /* DEFINE_HELPER(name, parameters...) begins a helper_fn, in which `run` is the run. */
-#define DEFINE_HELPER(...) HELPER_HEAD(__VA_ARGS__, spare1, spare2, spare3, spare4, spare5)
+#define DEFINE_HELPER(...) HELPER_HEAD(__VA_ARGS__, unused1, unused2, unused3, unused4, unused5)
 #define HELPER_HEAD(name, a, b, c, d, e, ...)                                                   \
 	u64 helper_##name(u64 a UNUSED, u64 b UNUSED, u64 c UNUSED, u64 d UNUSED, u64 e UNUSED, \
 			  struct instance *instance UNUSED)

@@ -240,17 +240,17 @@ static inline u64 difference_at(const struct prefix *a, const struct prefix *b, 
 SPECIALISED bool matches(const struct lpm *lpm, u32 id, const struct prefix *key, u32 max_length)
 {
 	const struct prefix *prefix = prefix_of(lpm, id);
-	const u32 spare_bits = -prefix->length % max_length;
+	const u32 host_bits = -prefix->length % max_length;
 	unsigned __int128 difference;
 
 	if (max_length == 32)
-		return !(difference_at(prefix, key, 0) >> spare_bits) & (id != NO_ELEMENT);
+		return !(difference_at(prefix, key, 0) >> host_bits) & (id != NO_ELEMENT);
 	if (max_length != 128)
 		return id && covers(lpm, prefix, key, max_length);
 	difference = difference_at(prefix, key, 0) << 32 | difference_at(prefix, key, 4);
 	difference = difference << 64 | difference_at(prefix, key, 8) << 32 |
 		     difference_at(prefix, key, 12);
-	return !(difference >> spare_bits) & (id != NO_ELEMENT);
+	return !(difference >> host_bits) & (id != NO_ELEMENT);
 }
 
 /* A choice that no compiler turns into a branch. */

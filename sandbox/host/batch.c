@@ -74,7 +74,7 @@ static void pack(const struct batch *batch, struct slot *slot, struct post *post
 		 struct chunk *chunk)
 {
 	const struct crossing *crossing = &batch->sandbox->crossing;
-	const struct block *blocks = batch->sandbox->blocks;
+	const struct shared_block *blocks = batch->sandbox->blocks;
 	const size_t left = batch->n - batch->sent;
 	const bool streams = crossing->window.limit && batch->n >= LEAST_STREAMED;
 
@@ -89,7 +89,7 @@ static void pack(const struct batch *batch, struct slot *slot, struct post *post
 	else if (streams)
 		pack_windows(slot, chunk, left, crossing->window);
 	else
-		pack_copies(slot, chunk, left, (struct block){ slot->bytes, SLOT_BYTES },
+		pack_copies(slot, chunk, left, (struct shared_block){ slot->bytes, SLOT_BYTES },
 			    *crossing);
 }
 

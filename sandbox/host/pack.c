@@ -37,7 +37,7 @@ void pack_contexts(struct slot *slot, struct chunk chunk, bool has_rooms)
 }
 
 static inline u32 describe_held(struct slot *slot, struct kelp_packet *packets, u32 limit,
-				struct block block, bool has_rooms)
+				struct shared_block block, bool has_rooms)
 {
 	u32 i;
 
@@ -46,7 +46,7 @@ static inline u32 describe_held(struct slot *slot, struct kelp_packet *packets, 
 	return i;
 }
 
-void pack_in_place(struct slot *slot, struct chunk *chunk, size_t left, struct block block,
+void pack_in_place(struct slot *slot, struct chunk *chunk, size_t left, struct shared_block block,
 		   bool has_rooms)
 {
 	const u32 limit = MIN(left, SLOT_PACKETS);
@@ -91,7 +91,7 @@ void pack_look_ahead(const struct kelp_packet *packets, size_t left, u32 reach)
 		fetch_headers(&packets[i], reach);
 }
 
-void pack_copies(struct slot *slot, struct chunk *chunk, size_t left, struct block space,
+void pack_copies(struct slot *slot, struct chunk *chunk, size_t left, struct shared_block space,
 		 struct crossing crossing)
 {
 	struct kelp_packet *packets = chunk->packets;

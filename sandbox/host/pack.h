@@ -6,7 +6,8 @@
 
 #include "sandbox/host/answers.h"
 
-static inline bool block_holds(struct block block, const struct kelp_packet *packet, bool has_rooms)
+static inline bool block_holds(struct shared_block block, const struct kelp_packet *packet,
+			       bool has_rooms)
 {
 	const uintptr_t offset = (uintptr_t)packet->data - (uintptr_t)block.bytes;
 	const u64 headroom = has_rooms ? packet->headroom : 0;
@@ -17,11 +18,11 @@ static inline bool block_holds(struct block block, const struct kelp_packet *pac
 }
 
 /* Those that lie in @block, which the worker has mapped. */
-void pack_in_place(struct slot *slot, struct chunk *chunk, size_t left, struct block block,
+void pack_in_place(struct slot *slot, struct chunk *chunk, size_t left, struct shared_block block,
 		   bool has_rooms);
 
 /* Copies all that the program can reach to @space. */
-void pack_copies(struct slot *slot, struct chunk *chunk, size_t left, struct block space,
+void pack_copies(struct slot *slot, struct chunk *chunk, size_t left, struct shared_block space,
 		 struct crossing crossing);
 
 /* Streams their windows to the slot's bytes. */

@@ -145,7 +145,7 @@ int sandbox_attach(struct sandbox *sandbox, u32 index, size_t size, bool is_writ
 		err = sandbox->error->code;
 	close(fd);
 	if (!err)
-		sandbox->blocks[index] = (struct block){ bytes, size };
+		sandbox->blocks[index] = (struct shared_block){ bytes, size };
 	else if (bytes)
 		munmap(bytes, size);
 	return err;

@@ -36,7 +36,7 @@ struct sandbox {
 	u32 posted;	/* the number of the last post */
 	s64 timeout_ns; /* for the owner to set, before its first request */
 	struct crossing crossing;
-	struct block blocks[BLOCK_COUNT];
+	struct shared_block blocks[BLOCK_COUNT];
 	struct kelp_error *error; /* the owner's; once the worker is lost, it keeps the reason */
 	struct helper_table *helpers; /* the owner's, once the program has started; or NULL */
 	u32 calls_answered;

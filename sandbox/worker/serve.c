@@ -93,7 +93,7 @@ static int attach_block(struct worker *worker, const struct post *post)
 	if (bytes == MAP_FAILED)
 		err = error_errno(&worker->error, "the sandbox's worker cannot map packet memory");
 	else
-		worker->blocks[post->block] = (struct block){ bytes, post->size };
+		worker->blocks[post->block] = (struct shared_block){ bytes, post->size };
 	close(FD_BLOCK);
 	return err;
 }

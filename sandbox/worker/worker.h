@@ -9,7 +9,7 @@ struct worker {
 	u32 number; /* of the post in hand */
 	u32 calls;  /* of the host's helpers */
 	struct engine engine;
-	struct block blocks[BLOCK_COUNT];
+	struct shared_block blocks[BLOCK_COUNT];
 
 	struct reply request; /* the bytes that have come so far */
 	bool request_is_cut;  /* for lack of memory */

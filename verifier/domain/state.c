@@ -4,15 +4,15 @@
 #include "base/bitset.h"
 #include "verifier/proof.h"
 
-const struct value *absent_slot(const struct frame *frame, u32 place, struct value *spare)
+const struct value *absent_slot(const struct frame *frame, u32 place, struct value *scratch)
 {
 	if (frame->secret & BIT(place - PLACE_SLOTS))
-		*spare = value_spoiled(SPOIL_PART, NO_PC);
+		*scratch = value_spoiled(SPOIL_PART, NO_PC);
 	else if (frame->dirty & BIT(place - PLACE_SLOTS))
-		*spare = value_number(scalar_any(64));
+		*scratch = value_number(scalar_any(64));
 	else
-		*spare = value_constant(0);
-	return spare;
+		*scratch = value_constant(0);
+	return scratch;
 }
 
 static void make_absent(struct frame *frame, u32 slot, bool is_dirty, bool is_secret)

@@ -121,13 +121,13 @@ static inline s32 slot_offset(u32 slot)
 	return -(s32)(slot + 1) * SLOT_SIZE;
 }
 
-const struct value *absent_slot(const struct frame *frame, u32 place, struct value *spare);
+const struct value *absent_slot(const struct frame *frame, u32 place, struct value *scratch);
 
-/* The value in a present place or in any slot. It may be built in @spare. */
+/* The value in a present place or in any slot. It may be built in @scratch. */
 static inline const struct value *frame_get(const struct frame *frame, u32 place,
-					    struct value *spare)
+					    struct value *scratch)
 {
-	return frame_has(frame, place) ? &frame->at[place] : absent_slot(frame, place, spare);
+	return frame_has(frame, place) ? &frame->at[place] : absent_slot(frame, place, scratch);
 }
 
 void frame_set(struct frame *frame, u32 place, const struct value *value);

@@ -146,7 +146,7 @@ static void step_back(struct sweep *sweep, const struct variant *frame, u32 pc,
 static void sweep_block(struct sweep *sweep, const struct variant *frame, u32 index,
 			const struct live_bytes *at_exit)
 {
-	const struct block *block = &frame->routine->blocks[index];
+	const struct basic_block *block = &frame->routine->blocks[index];
 	const size_t count = slots_through(frame);
 	struct block_notes *notes = &frame->blocks[index];
 	struct live_bytes live = { 0 };

@@ -178,10 +178,10 @@ void inherit_sums(struct state *state, const struct value *lower, const struct v
 static struct value value_at(const struct state *state, struct spot spot)
 {
 	const struct frame *frame = state->frames[spot.depth];
-	struct value spare, value = value_number(scalar_any(64));
+	struct value scratch, value = value_number(scalar_any(64));
 
 	if (spot.place >= PLACE_SLOTS || frame_has(frame, spot.place))
-		value = *frame_get(frame, spot.place, &spare);
+		value = *frame_get(frame, spot.place, &scratch);
 	value_fill_slot(&value);
 	value_refresh(&value, state->length);
 	return value;

@@ -48,8 +48,8 @@ static struct value pick_pointer(struct proof *proof, const struct state *state,
 	bool has_null = false;
 
 	for (u32 slot = slot_at(end - 1); slot <= slot_at(begin); slot++) {
-		struct value spare;
-		const struct value *value = frame_get(frame, PLACE_SLOTS + slot, &spare);
+		struct value scratch;
+		const struct value *value = frame_get(frame, PLACE_SLOTS + slot, &scratch);
 
 		spend(proof, 1);
 		has_null |= value->may_be_null || value_is_number(value);

@@ -76,7 +76,7 @@ void value_fill_slot(struct value *value)
 
 static struct value load_part(struct proof *proof, const struct frame *frame, struct part part)
 {
-	struct value spare, value = *frame_get(frame, part.place, &spare);
+	struct value scratch, value = *frame_get(frame, part.place, &scratch);
 
 	if (part.at + part.bytes <= value.narrow_bytes)
 		value.narrow_bytes = value.secret_bytes = 0;
@@ -153,7 +153,7 @@ static bool goes_narrow(const struct value *number, struct part part, struct kno
 static void store_part(struct proof *proof, struct frame *frame, struct part part,
 		       const struct value *value)
 {
-	struct value spare, old = *frame_get(frame, part.place, &spare), new = *value;
+	struct value scratch, old = *frame_get(frame, part.place, &scratch), new = *value;
 	struct known_bits rest;
 	u8 secret;
 
@@ -208,14 +208,14 @@ void stack_clobber(struct proof *proof, struct frame *frame, s32 begin, s32 end,
 	const struct value unknown = value_number(scalar_any(64));
 
 	for (struct part part; begin < end; begin += (s32)part.bytes) {
-		struct value spare;
+		struct value scratch;
 		u8 secret;
 
 		part = first_part(begin, end);
-		secret = value_secret_bytes(frame_get(frame, part.place, &spare));
+		secret = value_secret_bytes(frame_get(frame, part.place, &scratch));
 		if (secret && !surely) {
-			spare = partly_secret(secret, proof->pc);
-			frame_set(frame, part.place, &spare);
+			scratch = partly_secret(secret, proof->pc);
+			frame_set(frame, part.place, &scratch);
 		} else {
 			fill(proof, frame, begin, begin + (s32)part.bytes, &unknown);
 		}

@@ -60,7 +60,7 @@ static void finish(struct proof *proof, struct callback_loop *loop, struct state
 	const struct value result = value_number(scalar_any(64));
 
 	finish_call(proof, state, &result);
-	gather(proof, &loop->finished, state);
+	meet_at(proof, &loop->finished, state);
 }
 
 /* Returns the states in which the callback has returned. */
@@ -103,7 +103,7 @@ static struct state *run_round(struct proof *proof, void *context, struct state 
 			next = state->next;
 			frame_forget(state_frame(state), PLACE(0));
 			if (may_go_on)
-				gather(proof, &again, state_copy(proof, state, ALL_PLACES));
+				meet_at(proof, &again, state_copy(proof, state, ALL_PLACES));
 			finish(proof, loop, state);
 		}
 	}

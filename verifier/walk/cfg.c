@@ -11,7 +11,7 @@
 #include "verifier/proof.h"
 
 struct vertex {
-	struct block block;
+	struct basic_block block;
 	u32 number, last_descendant; /* in preorder, from 1; 0 if it cannot be reached */
 	u32 first_predecessor, predecessor_count;
 	u32 loop;     /* the head of the innermost loop around it, itself apart */
@@ -65,7 +65,7 @@ static u32 *number_blocks(struct graph *graph)
 	return numbers;
 }
 
-static void end_block(struct block *block, struct insn insn, u32 following, u32 target)
+static void end_block(struct basic_block *block, struct insn insn, u32 following, u32 target)
 {
 	block->end = END_GOTO;
 	block->next[0] = following;
@@ -93,7 +93,7 @@ static void split(struct graph *graph)
 
 	graph->vertices = arena_new(graph->arena, struct vertex, graph->count);
 	for (u32 index = 0; index < graph->count; index++) {
-		struct block *block = &graph->vertices[index].block;
+		struct basic_block *block = &graph->vertices[index].block;
 		u32 last;
 
 		block->start = start + i;
@@ -216,11 +216,11 @@ static u32 latch_of(const struct vertex *head)
 	return head->position + head->size - 1;
 }
 
-static void place(const struct graph *graph, u32 index, struct block *blocks)
+static void place(const struct graph *graph, u32 index, struct basic_block *blocks)
 {
 	const struct vertex *vertex = &graph->vertices[index];
 	const u32 loop = vertex->is_head ? index : vertex->loop;
-	struct block *block = &blocks[vertex->position];
+	struct basic_block *block = &blocks[vertex->position];
 	const bool is_join = block->is_join || vertex->predecessor_count > 1;
 
 	*block = vertex->block;
@@ -233,12 +233,12 @@ static void place(const struct graph *graph, u32 index, struct block *blocks)
 	}
 	if (vertex->is_head) {
 		block->latch = latch_of(vertex);
-		blocks[block->latch] = (struct block){ .start = block->start,
-						       .last = block->start,
-						       .next = { vertex->position, NO_BLOCK },
-						       .latch = NO_BLOCK,
-						       .end = END_LATCH,
-						       .is_join = true };
+		blocks[block->latch] = (struct basic_block){ .start = block->start,
+							     .last = block->start,
+							     .next = { vertex->position, NO_BLOCK },
+							     .latch = NO_BLOCK,
+							     .end = END_LATCH,
+							     .is_join = true };
 	}
 }
 
@@ -255,7 +255,8 @@ void build_blocks(struct proof *proof, struct routine *routine)
 	assign_positions(&graph);
 	routine->has_loops = graph.heads;
 	routine->block_count = graph.reached + graph.heads;
-	routine->blocks = arena_new(&proof->verifier->arena, struct block, routine->block_count);
+	routine->blocks =
+		arena_new(&proof->verifier->arena, struct basic_block, routine->block_count);
 	for (u32 i = 0; i < graph.reached; i++)
 		place(&graph, graph.order[i], routine->blocks);
 }

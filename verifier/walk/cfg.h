@@ -31,7 +31,7 @@ enum demand {
 	DEMAND_COUNT,
 };
 
-struct block {
+struct basic_block {
 	u32 start, last; /* instructions */
 	u32 next[2];	 /* falling through and jumping; END_GOTO has only the first */
 	u32 latch;	 /* of a loop's head; otherwise NO_BLOCK */
@@ -45,7 +45,7 @@ struct stored_places {
 
 struct routine {
 	const struct function *function;
-	struct block *blocks;
+	struct basic_block *blocks;
 	u32 block_count;
 	bool has_loops;
 	bool is_ready; /* false while its callees are being built */

@@ -156,7 +156,7 @@ static bool update_block(struct proof *proof, struct routine *routine, enum dema
 			 u32 index)
 {
 	struct stored_places *demanded = routine->demanded[demand];
-	const struct block *block = &routine->blocks[index];
+	const struct basic_block *block = &routine->blocks[index];
 	place_set needed = 0;
 
 	for (u32 edge = 0; edge < 2 && block->next[edge] != NO_BLOCK; edge++)

@@ -58,9 +58,9 @@ static void contrast_frames(struct proof *proof, const struct state *a, const st
 	if (unset & ~PLACE(PLACE_META))
 		contrast->distance += STATES_CONFLICT;
 	for_each_place(place, (left->present | right->present) & ~unset) {
-		struct value spares[2];
-		const struct value *x = frame_get(left, place, &spares[0]);
-		const struct value *y = frame_get(right, place, &spares[1]);
+		struct value scratches[2];
+		const struct value *x = frame_get(left, place, &scratches[0]);
+		const struct value *y = frame_get(right, place, &scratches[1]);
 
 		if (weigh(*contrast) >= enough)
 			break;

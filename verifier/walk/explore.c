@@ -38,7 +38,7 @@ static place_set live_at(struct proof *proof, u32 block)
 	return demanded_at(proof, proof->activation->routine, DEMAND_LIVE, block);
 }
 
-/* Tells gather() what the running frame will need at @block. */
+/* Tells meet_at() what the running frame will need at @block. */
 static void expect(struct proof *proof, u32 block)
 {
 	struct activation *activation = proof->activation;
@@ -51,14 +51,14 @@ static void expect(struct proof *proof, u32 block)
 
 static void send(struct proof *proof, struct state *state, u32 target)
 {
-	const struct block *block = &proof->activation->routine->blocks[target];
+	const struct basic_block *block = &proof->activation->routine->blocks[target];
 	struct node *node = &proof->activation->nodes[target];
 
 	if (block->is_join)
 		frame_forget(state_frame(state), ALL_PLACES & ~live_at(proof, target));
 	if (block->is_join && node->waiting) {
 		expect(proof, target);
-		gather(proof, &node->waiting, state);
+		meet_at(proof, &node->waiting, state);
 	} else {
 		state->next = node->waiting;
 		node->waiting = state;
@@ -86,7 +86,7 @@ static void leave_frame(struct proof *proof, struct state *state)
 		return;
 	}
 	state_pop_frame(proof, state);
-	gather(proof, &activation->returned, state);
+	meet_at(proof, &activation->returned, state);
 }
 
 void may_leave_frame(struct proof *proof, const struct state *state, struct scalar result,
@@ -122,7 +122,7 @@ static inline void arrive(struct proof *proof, const struct state *state, u32 pc
 }
 
 /* Runs all of @block but an instruction that ends it by its nature. */
-static void run_straight(struct proof *proof, struct state *state, const struct block *block)
+static void run_straight(struct proof *proof, struct state *state, const struct basic_block *block)
 {
 	const struct insn *insns = proof->program->insns.at;
 
@@ -156,7 +156,7 @@ static void run_straight(struct proof *proof, struct state *state, const struct 
 	spend(proof, 1 + block->last - block->start);
 }
 
-static void run_branch(struct proof *proof, struct state *state, const struct block *block)
+static void run_branch(struct proof *proof, struct state *state, const struct basic_block *block)
 {
 	const place_set keep[2] = { live_at(proof, block->next[0]),
 				    live_at(proof, block->next[1]) };
@@ -189,7 +189,7 @@ static struct state *call_function(struct proof *proof, struct node *node, struc
 /* All states make the call together, so that they can meet again inside the callee. */
 static void run_call(struct proof *proof, u32 index, struct state *states)
 {
-	const struct block *block = &proof->activation->routine->blocks[index];
+	const struct basic_block *block = &proof->activation->routine->blocks[index];
 	struct node *node = &proof->activation->nodes[index];
 
 	proof->pc = block->last;
@@ -204,7 +204,7 @@ static void run_call(struct proof *proof, u32 index, struct state *states)
 
 static void run_block(struct proof *proof, u32 index, struct state *states)
 {
-	const struct block *block = &proof->activation->routine->blocks[index];
+	const struct basic_block *block = &proof->activation->routine->blocks[index];
 	struct state *callers = NULL;
 
 	for (struct state *state = states; state; state = states) {
@@ -251,7 +251,7 @@ static struct state *run_round(struct proof *proof, void *head, struct state *st
 
 static void run_blocks(struct proof *proof, u32 first, u32 end)
 {
-	const struct block *blocks = proof->activation->routine->blocks;
+	const struct basic_block *blocks = proof->activation->routine->blocks;
 	struct node *nodes = proof->activation->nodes;
 
 	for (u32 index = first; index < end; index++) {

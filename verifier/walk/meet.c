@@ -118,7 +118,7 @@ static struct state *absorb(struct proof *proof, struct state **list, struct sta
 	return partner;
 }
 
-void gather(struct proof *proof, struct state **list, struct state *state)
+void meet_at(struct proof *proof, struct state **list, struct state *state)
 {
 	absorb(proof, list, state, (struct arrival){ .loop = NO_PC });
 }

@@ -158,11 +158,11 @@ static bool frame_covers(struct meeting *meeting, const struct frame *outer,
 	    (inner->secret & ~outer->secret & absent))
 		return false;
 	for_each_place(place, (outer->present | inner->present) & ~unset) {
-		struct value spares[2];
+		struct value scratches[2];
 
 		meeting->steps++;
-		if (!value_covers(meeting, frame_get(outer, place, &spares[0]),
-				  frame_get(inner, place, &spares[1])))
+		if (!value_covers(meeting, frame_get(outer, place, &scratches[0]),
+				  frame_get(inner, place, &scratches[1])))
 			return false;
 	}
 	return true;
@@ -308,9 +308,9 @@ static void merge_frames(struct meeting *meeting, struct frame *frame, const str
 	frame->dirty |= other->dirty & absent;
 	frame->secret |= other->secret & absent;
 	for_each_place(place, places) {
-		struct value spares[2], merged;
-		const struct value *left = frame_get(frame, place, &spares[0]);
-		const struct value *right = frame_get(other, place, &spares[1]);
+		struct value scratches[2], merged;
+		const struct value *left = frame_get(frame, place, &scratches[0]);
+		const struct value *right = frame_get(other, place, &scratches[1]);
 
 		meeting->steps++;
 		if (value_identical(left, right))
