@@ -49,13 +49,13 @@ static u64 layout_of(struct survey *survey, u32 id)
 
 static bool refers(const struct map_def *def, const u8 *value, u32 begin, u32 end)
 {
-	const struct ref_run *instance;
+	const struct ref_run *run;
 
-	for (; (instance = refs_within(&def->refs, begin, end)); begin = ref_run_end(instance)) {
-		begin = MAX(begin, instance->offset);
-		if (!bytes_are_zero(value + begin, MIN(end, ref_run_end(instance)) - begin))
+	for (; (run = refs_within(&def->refs, begin, end)); begin = ref_run_end(run)) {
+		begin = MAX(begin, run->offset);
+		if (!bytes_are_zero(value + begin, MIN(end, ref_run_end(run)) - begin))
 			return true;
-		if (ref_run_end(instance) >= end)
+		if (ref_run_end(run) >= end)
 			break;
 	}
 	return false;

@@ -20,6 +20,6 @@ u64 choose_number(struct choices *choices)
 	case 6:
 		return sign * BIT(detail % 64) + nudge;
 	default:
-		return random_u64(&choices->scratch) >> (detail & 0x80 ? detail % 64 : 0);
+		return random_u64(&choices->filler) >> (detail & 0x80 ? detail % 64 : 0);
 	}
 }

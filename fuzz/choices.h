@@ -8,7 +8,7 @@
 
 struct choices {
 	const u8 *next, *end;
-	struct random scratch; /* seeded by the bytes read so far */
+	struct random filler; /* seeded by the bytes read so far */
 };
 
 static inline struct choices choices_of(const u8 *bytes, size_t size)
@@ -24,8 +24,8 @@ static inline size_t choices_left(const struct choices *choices)
 static inline u8 choose_byte(struct choices *choices)
 {
 	if (!choices_left(choices))
-		return random_u64(&choices->scratch);
-	choices->scratch.state = choices->scratch.state * 257 + *choices->next;
+		return random_u64(&choices->filler);
+	choices->filler.state = choices->filler.state * 257 + *choices->next;
 	return *choices->next++;
 }
 

@@ -36,7 +36,7 @@ static u8 *record(struct mutator *m, u32 index)
 
 static u64 any_number(struct mutator *m)
 {
-	struct choices choices = { .scratch = { random_u64(&m->random) } };
+	struct choices choices = { .filler = { random_u64(&m->random) } };
 
 	return choose_number(&choices);
 }

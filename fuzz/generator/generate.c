@@ -65,7 +65,7 @@ void generate_program(const u8 *genes, size_t size, FILE *out)
 	g->max_loop_depth = pick(g, 1, 1, 2, 2, 3);
 	choose_map_sizes(g);
 	write_settings(g, out);
-	g->genes.scratch = g->gene.choices.scratch;
+	g->genes.filler = g->gene.choices.filler;
 	write_function(g, FUNCTION_PROGRAM, 0);
 	declare_data(g, out);
 	if (g->features & USES_HEAP)

@@ -105,7 +105,7 @@ static bool has_gene(const struct generator *g)
 /* Makes the next gene the current one, and returns the byte that gives its kind. */
 static u8 start_gene(struct generator *g)
 {
-	struct choices choices = { .scratch = { random_u64(&g->genes.scratch) } };
+	struct choices choices = { .filler = { random_u64(&g->genes.filler) } };
 	u8 kind, flaw = 0;
 
 	if (has_gene(g)) {

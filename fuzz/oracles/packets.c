@@ -18,7 +18,7 @@ enum {
 
 static u64 any_number(struct random *random)
 {
-	struct choices choices = { .scratch = { random_u64(random) } };
+	struct choices choices = { .filler = { random_u64(random) } };
 
 	return choose_number(&choices);
 }

@@ -1,7 +1,7 @@
 /* The builder's spending of fuel, and may_goto; runtime/instance.h has the rules. */
 #include "jit/build/build.h"
 
-/* Only a budget above the default can outlast a host's patience. */
+/* Only a budget above the default can keep a host waiting for long. */
 static void heed_pause(struct builder *b)
 {
 	struct ir *ir = b->ir;

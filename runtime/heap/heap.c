@@ -37,8 +37,8 @@ void heap_remember(struct heap *heap, const void *slot)
 
 void heap_remember_record(const struct heap *heap, const struct root_area *area, const u8 *record)
 {
-	vec_for_each(instance, area->refs)
-		for (u32 at = instance->offset; at < ref_run_end(instance); at += WORD_SIZE)
+	vec_for_each(run, area->refs)
+		for (u32 at = run->offset; at < ref_run_end(run); at += WORD_SIZE)
 			if (heap_is_young(heap, load_u64(record + at)))
 				card_mark(&area->table, record + at);
 }

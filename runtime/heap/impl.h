@@ -42,8 +42,8 @@ static inline u32 count_slots(const ref_layout *refs)
 {
 	u32 count = 0;
 
-	vec_for_each(instance, refs)
-		count += instance->count;
+	vec_for_each(run, refs)
+		count += run->count;
 	return count;
 }
 
@@ -98,14 +98,13 @@ static inline void cover(struct heap *heap, const struct header *object, size_t 
 WALK void visit_slots(struct heap *heap, const ref_layout *refs, u8 *record, size_t begin,
 		      size_t end, slot_visitor *visit)
 {
-	const struct ref_run *instance = begin ? refs_within(refs, begin, end) : refs->at;
+	const struct ref_run *run = begin ? refs_within(refs, begin, end) : refs->at;
 
-	for (; instance && instance < refs->at + refs->count && instance->offset < end;
-	     instance++) {
-		const size_t stop = MIN(ref_run_end(instance), end);
+	for (; run && run < refs->at + refs->count && run->offset < end; run++) {
+		const size_t stop = MIN(ref_run_end(run), end);
 
-		for (size_t at = MAX(instance->offset, begin); at < stop; at += WORD_SIZE)
-			visit(heap, (u64 *)(record + at), instance->class_id);
+		for (size_t at = MAX(run->offset, begin); at < stop; at += WORD_SIZE)
+			visit(heap, (u64 *)(record + at), run->class_id);
 	}
 }
 

@@ -91,11 +91,11 @@ static struct heap_class make_class(u32 size, ref_layout refs)
 		.size = size, .refs = refs, .slot_count = count_slots(&refs), .is_simple = true
 	};
 
-	vec_for_each(instance, &refs) {
-		class.is_simple &= instance->class_id != CLS_INTERIOR &&
-				   ref_run_end(instance) <= 64 * WORD_SIZE;
-		if (class.is_simple && instance->count)
-			class.slots |= low_mask(instance->count) << instance->offset / WORD_SIZE;
+	vec_for_each(run, &refs) {
+		class.is_simple &=
+			run->class_id != CLS_INTERIOR && ref_run_end(run) <= 64 * WORD_SIZE;
+		if (class.is_simple && run->count)
+			class.slots |= low_mask(run->count) << run->offset / WORD_SIZE;
 	}
 	return class;
 }

@@ -100,8 +100,8 @@ void heap_note_record(struct heap *heap, const ref_layout *refs, const u8 *recor
 {
 	if (!heap->watch.size)
 		return;
-	vec_for_each(instance, refs)
-		for (u32 at = instance->offset; at < ref_run_end(instance); at += WORD_SIZE)
+	vec_for_each(run, refs)
+		for (u32 at = run->offset; at < ref_run_end(run); at += WORD_SIZE)
 			if (at + WORD_SIZE > begin && at < end)
 				note_overwrite(heap, load_u64(record + at),
 					       successor ? load_u64(successor + at) : 0);

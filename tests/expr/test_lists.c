@@ -71,7 +71,7 @@ static void compare_at_every_length(struct list_maker *maker, const struct link 
 static void compare_list(const struct list_kind kinds[2], const struct link *link, bool is_negated,
 			 u64 seed)
 {
-	struct choices choices = { .spare = { seed } };
+	struct choices choices = { .filler = { seed } };
 	struct list_maker maker = { .choices = &choices, .out = begin_text() };
 
 	fprintf(maker.out, "%s(", link->prefix);
@@ -132,7 +132,7 @@ static void ipv6_nets_decide_on_part_of_an_address(void **state UNUSED)
 	static const char *const starts[] = { "net ", "not dst net ", "src and dst net " };
 
 	for (u32 round = 0; round < 2 * ARRAY_SIZE(starts); round++) {
-		struct choices choices = { .spare = { round } };
+		struct choices choices = { .filler = { round } };
 		struct list_maker maker = { .choices = &choices,
 					    .out = begin_text(),
 					    .written[FIELD_IPV6] = 65 };
@@ -168,7 +168,7 @@ static void compare_with_members(const struct list_kind *even, const struct list
 	enum { PACKETS = 250 };
 	static struct bpf_program programs[LONG_LIST];
 	static u8 frames[PACKETS][LIST_MAX_FRAME];
-	struct choices choices = { .spare = { even->field } };
+	struct choices choices = { .filler = { even->field } };
 	struct list_maker maker = { .choices = &choices, .out = begin_text() };
 	struct kelp_packet packets[PACKETS];
 	u32 verdicts[PACKETS], matches = 0;
