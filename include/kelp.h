@@ -7,12 +7,18 @@
  * Options may be NULL for all defaults, and an error argument may be NULL.
  * Unless it says otherwise, a function returns 0 or a negative errno, and when
  * a call on a handle fails, kelp_last_error() says why.
+ *
+ * This is what every host needs. The headers that it includes have the rest.
  */
 #ifndef KELP_H
 #define KELP_H
 
 #include <stddef.h>
 #include <stdint.h>
+
+#include "kelp_heap.h"
+#include "kelp_report.h"
+#include "kelp_tuning.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -36,15 +42,12 @@ uint32_t kelp_version(void);
 #define KELP_MAX_HELPERS 32
 #define KELP_HELPER_ARGS 5
 #define KELP_MAX_HELPER_BYTES (1U << 18) /* in the buffers of one call */
-#define KELP_MAX_ALLOCS 16
 #define KELP_MAX_HEAP (1U << 31)
-#define KELP_MAX_ALLOC_SIZE (1U << 31)
 
 /* A packet's redirect, when it is broadcast to all the interfaces of a device map. */
 #define KELP_REDIRECT_ALL UINT32_MAX
 
 struct kelp;
-struct kelp_spare;
 struct bpf_program; /* libpcap's */
 
 /* Why a packet got its type's drop verdict in place of the program's own. */
@@ -209,14 +212,6 @@ struct kelp *kelp_open_classic(const struct bpf_program *program,
 /* Takes NULL too. It is the only call that a forked child may make on a sandboxed handle. */
 void kelp_close(struct kelp *kelp);
 
-/*
- * Starts a worker and does not wait for it, or returns NULL. In the options of a report it
- * is borrowed, and in those of an open it is taken, after which they start their own as usual.
- * Use it for one program only, on one thread at a time. Freeing takes NULL too.
- */
-struct kelp_spare *kelp_spare_start(struct kelp_error *error);
-void kelp_spare_free(struct kelp_spare *spare);
-
 /* Once the worker is lost, every call fails with -EPIPE and this keeps the reason. */
 const struct kelp_error *kelp_last_error(const struct kelp *kelp);
 
@@ -268,13 +263,6 @@ enum kelp_pause {
 void kelp_pause(struct kelp *kelp, enum kelp_pause when);
 
 /*
- * As kelp_run(), but calls @meanwhile, unless NULL, once and on this thread while the worker
- * has the last packets. It must touch neither the handle nor these packets and verdicts.
- */
-int kelp_run_overlapped(struct kelp *kelp, struct kelp_packet *packets, size_t n,
-			uint32_t *verdicts, void (*meanwhile)(void *context), void *context);
-
-/*
  * Runs one packet and gives all 64 bits of a raw program's r0, or another
  * type's verdict. Unless @trace is NULL, it gets text that lists the source
  * lines, branches and helper calls of the run.
@@ -288,21 +276,6 @@ int kelp_run_one(struct kelp *kelp, struct kelp_packet *packet, uint64_t *result
  * over 32 MB of events wait: drain them and call it again. For other programs it does nothing.
  */
 int kelp_flush(struct kelp *kelp);
-
-/*
- * For spreading Ethernet frames over handles: the same number for both directions of a
- * flow, and 0 for a frame with no flow. As in RSS, IP fragments go by their addresses alone.
- */
-uint32_t kelp_flow_hash(const struct kelp_packet *packet, uint64_t seed);
-
-/*
- * Zeroed, page-aligned memory in which this handle runs packets with no copy,
- * or NULL. The worker sees all of it at all times, and may write it if the
- * program writes packets: keep only packets there. A handle has at most
- * KELP_MAX_ALLOCS such blocks, and kelp_close() frees those that remain.
- */
-void *kelp_alloc(struct kelp *kelp, size_t size);
-void kelp_free(struct kelp *kelp, void *memory);
 
 /*
  * Maps and globals. Sizes must be the map's own. Elements give the kernel's
@@ -413,73 +386,6 @@ struct kelp_counters {
 };
 
 int kelp_get_counters(struct kelp *kelp, struct kelp_counters *counters);
-
-/*
- * The heap. All is zero for a program that has none. In maps and globals a host
- * reads and writes every reference as nil, which is 0.
- */
-
-struct kelp_pauses {
-	uint64_t count, total_ns, longest_ns;
-};
-
-/* Sizes count each object's 8-byte header, and garbage that has not been collected yet. */
-struct kelp_heap_stats {
-	uint64_t limit, used, peak;
-	uint64_t refused; /* allocations that gave NULL */
-	struct kelp_pauses minor, major;
-	uint64_t class_count;
-	uint64_t reserved[5];
-};
-
-/* The program's own classes follow these. Id 0 stands for kelp_value, and has no objects. */
-enum kelp_class {
-	KELP_CLASS_ARRAY = 1,
-	KELP_CLASS_BYTES,
-	KELP_CLASS_BIG, /* 256 bits of two's complement, lowest first */
-	KELP_CLASS_DOUBLE,
-};
-
-struct kelp_class_stats {
-	uint64_t allocations, bytes; /* since the open */
-	uint64_t reserved[4];
-	char name[80];
-};
-
-int kelp_get_heap_stats(struct kelp *kelp, struct kelp_heap_stats *stats);
-int kelp_get_class_stats(struct kelp *kelp, uint32_t class_id, struct kelp_class_stats *stats);
-
-/* In a snapshot, its bytes follow it, padded to a multiple of 8. */
-struct kelp_object {
-	uint32_t class_id, size;
-};
-
-/*
- * Collects, and copies out the live objects, one after another. There, and in maps and
- * globals until the next run, a reference reads as the offset of its object's bytes in
- * the snapshot, and a tagged integer n as 2n + 1. Check an offset before following it.
- */
-int kelp_snapshot_heap(struct kelp *kelp, struct kelp_buffer *snapshot);
-
-/* Reports on a program that is not run. They are made in the sandbox, as an open is. */
-
-enum kelp_report {
-	KELP_REPORT_VERIFY,	   /* one line if the program is accepted */
-	KELP_REPORT_VERIFY_JSON,   /* the outcome, a refusal included */
-	KELP_REPORT_VERIFY_STATES, /* the state at each instruction, up to any refusal */
-	KELP_REPORT_INSPECT,	   /* the object's programs, maps, globals and helpers */
-	KELP_REPORT_INSPECT_JSON,  /* the same, with the types of keys, values and globals */
-	KELP_REPORT_ASSEMBLY,	   /* a listing that assembles again */
-	KELP_REPORT_INSTRUCTIONS,  /* the linked program as bare instructions */
-	KELP_REPORT_IR,
-	KELP_REPORT_MACHINE_CODE, /* for options->target, without its constants */
-	/* Made in the host: an expression with names resolved, to open as KELP_FORMAT_CLASSIC. */
-	KELP_REPORT_CLASSIC,
-};
-
-/* @output may hold something even when this fails, so always free it. */
-int kelp_report(const struct kelp_source *source, const struct kelp_options *options,
-		enum kelp_report report, struct kelp_buffer *output, struct kelp_error *error);
 
 #ifdef __cplusplus
 }

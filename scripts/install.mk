@@ -26,8 +26,10 @@ insert = sed -e '/^@$(1)@$$/{r /dev/stdin' -e 'd}' $(2)
 $(O)/man/kelp.1: docs/man/kelp.1.in cli/args.h scripts/options.sed
 	$(call step,MAN) $(list-options) | sed -E -f scripts/options.sed | $(call insert,OPTIONS,$<) >$@
 
-$(O)/man/kelp.3: docs/man/kelp.3.in include/kelp.h examples/embed.c
-	$(call step,MAN) $(call as-roff,include/kelp.h) | $(call insert,HEADER,$<) >$@.part && \
+HOST_HEADERS := $(addprefix include/,kelp.h kelp_tuning.h kelp_report.h kelp_heap.h)
+
+$(O)/man/kelp.3: docs/man/kelp.3.in $(HOST_HEADERS) examples/embed.c
+	$(call step,MAN) $(call as-roff,$(HOST_HEADERS)) | $(call insert,HEADER,$<) >$@.part && \
 		$(call as-roff,examples/embed.c) | $(call insert,EXAMPLE,$@.part) >$@
 
 $(O)/kelp.pc: scripts/kelp.pc.in scripts/static-libs $(O)/.flags

@@ -300,7 +300,7 @@ static void every_type_and_enumerator_is_pinned(UNUSED void **state)
 {
 	const struct outcome found = run_shell(
 		"sed -nE 's/^((struct|union) \\w+) \\{.*/\\1/p; /^enum/,/^}/s/^\\t(KELP_\\w+).*/\\1/p' "
-		"'" SOURCE_DIR "'/include/kelp{,_tables}.h");
+		"'" SOURCE_DIR "'/include/kelp{,_heap,_report,_tuning,_tables}.h");
 	char name[128];
 	int length;
 

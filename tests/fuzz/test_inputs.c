@@ -5,6 +5,7 @@
 
 #include "fuzz/targets/targets.h"
 #include "tests/support/random.h"
+#include "tests/support/command.h"
 #include "tests/support/test.h"
 
 enum { NOISY_INPUTS = 40, MOST_NOISE = 600 };
@@ -86,7 +87,8 @@ static size_t occurrences(const char *path, const char *wanted)
 /* `make fuzz-faults` is too slow to run at each change, so its list would go stale unseen. */
 static void planted_faults_still_apply(void **state UNUSED)
 {
-	FILE *list = fopen(SOURCE_DIR "/fuzz/faults.txt", "r");
+	const struct outcome all = run_shell("cat '" SOURCE_DIR "'/fuzz/faults/*.txt");
+	FILE *list = fmemopen((char *)all.out, all.out_size, "r");
 	char line[256], file[sizeof(line)] = "", old[sizeof(line)], path[PATH_MAX];
 	size_t faults = 0;
 
@@ -97,7 +99,7 @@ static void planted_faults_still_apply(void **state UNUSED)
 			continue;
 		snprintf(path, sizeof(path), SOURCE_DIR "/%s", file);
 		if (occurrences(path, old) != 1)
-			fail_msg("update fuzz/faults.txt: \"%s\" must occur once in %s", old, file);
+			fail_msg("update fuzz/faults/: \"%s\" must occur once in %s", old, file);
 		faults++;
 	}
 	fclose(list);
