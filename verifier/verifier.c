@@ -6,7 +6,8 @@
  * closely. Each attempt is a whole proof or nothing, and all draw on one budget.
  */
 #include "base/error.h"
-#include "verifier/proof.h"
+#include "verifier/check/check.h"
+#include "verifier/walk/walk.h"
 
 enum {
 	BASE_BUDGET = 32 << 20,
@@ -60,7 +61,7 @@ static int prove(void *argument)
 	/* A stack map that had to bar a place was wrong for the paths before. */
 	for (u32 barred = UINT32_MAX; barred != proof->barred.count && !proof->must_repeat;) {
 		barred = proof->barred.count;
-		proof->expanded_insns = 0;
+		proof->search->expanded_insns = 0;
 		explore(proof);
 	}
 	return 0;
@@ -81,12 +82,15 @@ static int try_attempt(struct attempt *attempt)
 {
 	struct verifier *verifier = attempt->verifier;
 	const struct verify_options *options = verifier->options;
+	struct search search = { .policy = attempt->policy };
 	struct proof proof = {
 		.verifier = verifier,
 		.program = verifier->program,
 		.facts = attempt->facts,
 		.refusal = &attempt->refusal,
-		.policy = attempt->policy,
+		.precision = { search.policy.tracks_all, search.policy.splits_ranges,
+			       search.policy.reasons },
+		.search = &search,
 		.observe = attempt->observe,
 		.observer = attempt->observer,
 	};
@@ -100,7 +104,7 @@ static int try_attempt(struct attempt *attempt)
 	/* The facts' arena may have been left from within, by a failure of another. */
 	attempt->facts->arena.escape = NULL;
 	attempt->reached_insns = proof.reached_insns;
-	attempt->policy.endless = proof.policy.endless;
+	attempt->policy.endless = search.policy.endless;
 	attempt->facts->memory =
 		verifier->arena.size + proof.arena.size + attempt->facts->arena.size;
 	arena_release(&proof.arena);
@@ -149,7 +153,7 @@ static bool is_more_telling(const struct attempt *attempt, const struct attempt 
 }
 
 /* Leaves in @final the attempt that succeeded, or the one whose refusal is the most telling. */
-static int search(struct attempt *final)
+static int climb(struct attempt *final)
 {
 	struct attempt attempt = *final;
 	bool is_first = true;
@@ -211,7 +215,7 @@ int verify(const struct program *program, const struct verify_options *options, 
 	*facts = (struct facts){ .program = program };
 	if (options->has_exact_len && options->exact_len > KELP_MAX_PACKET)
 		return error_input(error, "a packet has at most %u bytes", KELP_MAX_PACKET);
-	result = search(&final);
+	result = climb(&final);
 	work = verifier.work;
 	if (listing.out && result != -ENOMEM && !final.refusal.is_structural)
 		result = replay(final, list_state, &listing);

@@ -1,8 +1,10 @@
 /* The one check that every load, store and helper's buffer passes, and the facts that it leaves. */
 #include "bytecode/abi/externs.h"
 #include "bytecode/abi/map_kinds.h"
-#include "verifier/managed/heap.h"
+#include "verifier/check/check.h"
+#include "verifier/managed/managed.h"
 #include "verifier/relations/premise.h"
+#include "verifier/step/step.h"
 
 enum { LOCK_SIZE = 4 };
 

@@ -4,9 +4,10 @@
 #include "bytecode/abi/externs.h"
 #include "bytecode/abi/host_helpers.h"
 #include "bytecode/abi/map_kinds.h"
-#include "verifier/managed/heap.h"
+#include "verifier/check/check.h"
+#include "verifier/managed/managed.h"
 #include "verifier/relations/premise.h"
-#include "verifier/managed/sleep.h"
+#include "verifier/step/step.h"
 
 enum { MAX_RESERVATION_BYTES = 1 << 30 };
 
@@ -304,7 +305,7 @@ static void record_helper(struct proof *proof, const struct call *call)
 static void step_tail_call(struct proof *proof, const struct state *state)
 {
 	refuse_if_held(proof, state, "makes a tail call");
-	for (const struct activation *frame = proof->activation; frame; frame = frame->caller)
+	for (const struct chain *frame = proof->chain; frame; frame = frame->caller)
 		if (frame->is_callback)
 			refuse(proof, "make it after the loop",
 			       "makes a tail call from a callback");

@@ -6,7 +6,8 @@
 #include <linux/bpf.h>
 
 #include "bytecode/abi/format.h"
-#include "verifier/proof.h"
+#include "verifier/check/check.h"
+#include "verifier/step/step.h"
 
 enum {
 	FIRST_PRINTED = 3,

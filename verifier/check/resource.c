@@ -4,7 +4,7 @@
  * Each is a pointer in a place of the entry frame that the program cannot name.
  * Pointers into a reservation carry the number of that place as their index.
  */
-#include "verifier/proof.h"
+#include "verifier/check/check.h"
 
 void refuse_if_held(struct proof *proof, const struct state *state, const char *action)
 {

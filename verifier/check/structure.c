@@ -1,5 +1,5 @@
 /* What must hold of every instruction, reached or not, before any is analysed. */
-#include "verifier/proof.h"
+#include "verifier/check/check.h"
 
 static void check_function_target(struct proof *proof, struct insn insn)
 {

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/bitset.h"
-#include "verifier/proof.h"
+#include "verifier/domain/domain.h"
 
 const struct value *absent_slot(const struct frame *frame, u32 place, struct value *scratch)
 {
@@ -113,7 +113,7 @@ void state_free(struct proof *proof, struct state *state)
 static struct frame *fresh_frame(struct proof *proof, const struct routine *routine, u32 depth)
 {
 	struct frame *frame =
-		take_frame(proof, proof->policy.tracks_all ? SLOT_COUNT : routine->slot_count);
+		take_frame(proof, proof->precision.keeps_slots ? SLOT_COUNT : routine->slot_count);
 
 	frame->present = PLACE(REG_FP);
 	frame->dirty = frame->secret = 0;
@@ -183,7 +183,7 @@ void state_pop_frame(struct proof *proof, struct state *state)
 		frame_set(caller, 0, &callee->at[0]);
 	free_frame(proof, callee);
 	state_spoil(proof, state, VALUE_STACK, ended, MAX_FRAMES, SPOIL_RETURNED);
-	if (proof->activation->is_callback)
+	if (proof->chain->is_callback)
 		state_spoil(proof, state, VALUE_KEY, ended, MAX_FRAMES, SPOIL_RETURNED);
 }
 

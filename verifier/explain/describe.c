@@ -1,5 +1,5 @@
 /* Values in the words of someone who wrote the program in C. */
-#include "verifier/proof.h"
+#include "verifier/explain/explain.h"
 
 const char *span_in_words(s64 first, s64 last, char text[VALUE_TEXT_SIZE])
 {

@@ -1,5 +1,5 @@
 /* The verbose listing: each instruction as the proof visits it, with the state before it. */
-#include "verifier/proof.h"
+#include "verifier/explain/explain.h"
 
 enum { TEXT_SIZE = 160 };
 

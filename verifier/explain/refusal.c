@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <stdarg.h>
 
-#include "verifier/proof.h"
+#include "verifier/explain/explain.h"
 
 const char A_NUMBER[] = "a number";
 const char A_VALUE[] = "a kelp_value";
@@ -23,7 +23,7 @@ static void record_path(const struct proof *proof, struct refusal *refusal)
 	const struct state *state = proof->state;
 
 	refusal->pc = proof->pc;
-	for (const struct activation *at = proof->activation; at && at->caller; at = at->caller)
+	for (const struct chain *at = proof->chain; at && at->caller; at = at->caller)
 		refusal->calls[refusal->call_count++] = at->call_pc;
 	refusal->is_structural |= !state;
 	if (refusal->is_structural || refusal->is_limit)

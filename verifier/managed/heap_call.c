@@ -1,6 +1,7 @@
 /* Calls of the heap's functions: their own kinds of argument and result. */
 #include "bytecode/abi/externs.h"
-#include "verifier/managed/heap.h"
+#include "verifier/check/check.h"
+#include "verifier/managed/managed.h"
 
 enum { FREE_WORDS = 64 };
 

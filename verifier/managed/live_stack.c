@@ -7,7 +7,7 @@
 #include <linux/bpf.h>
 #include <string.h>
 
-#include "verifier/managed/sleep.h"
+#include "verifier/managed/managed.h"
 
 /* A byte for each slot of all frames, counted down from the entry's r10; a bit for each byte. */
 struct live_bytes {

@@ -2,7 +2,9 @@
  * Reference slots, in objects and in maps' values. A slot is only ever loaded and
  * stored whole, so no number becomes a reference and no reference a number.
  */
-#include "verifier/managed/heap.h"
+#include "verifier/check/check.h"
+#include "verifier/managed/managed.h"
+#include "verifier/step/step.h"
 
 static const ref_layout *refs_of(const struct proof *proof, const struct value *pointer)
 {

@@ -6,7 +6,8 @@
  * A pointer that no map can describe is spoiled, so only its use is refused. If that
  * shows only after some paths have passed, its place is barred and the proof repeated.
  */
-#include "verifier/managed/heap.h"
+#include "verifier/check/check.h"
+#include "verifier/managed/managed.h"
 
 enum { CALLBACK_DATA = 3 };
 
@@ -82,7 +83,7 @@ static void add_sighting(struct proof *proof, struct root_survey *survey, struct
 /* Names a place in the map that lists it. A collision only bars too much. */
 static u64 place_key(const struct proof *proof, u32 depth, u32 place)
 {
-	const struct activation *frame = proof->activation;
+	const struct chain *frame = proof->chain;
 	u32 pc = proof->pc;
 	u64 key;
 
@@ -168,15 +169,14 @@ static struct stack_map draw_map(struct proof *proof, struct root_survey *survey
 	return (struct stack_map){ survey->roots.count, survey->roots.at };
 }
 
-static place_set callers_registers(const struct activation *frame)
+static place_set callers_registers(const struct chain *frame)
 {
 	return KEPT_PLACES | (frame->is_callback ? PLACE(CALLBACK_DATA) : 0);
 }
 
 /* Adds @state to the map of the call at @pc in @frame. Returns the outermost frame in that map. */
-static const struct activation *extend_map(struct proof *proof, struct state *state,
-					   const struct activation *frame, u32 pc,
-					   place_set registers)
+static const struct chain *extend_map(struct proof *proof, struct state *state,
+				      const struct chain *frame, u32 pc, place_set registers)
 {
 	struct heap_facts *facts = &facts_at(frame->facts, pc)->call->heap;
 	const struct variant *owner = variant_of(frame->facts);
@@ -201,7 +201,7 @@ static const struct activation *extend_map(struct proof *proof, struct state *st
 
 void note_collection(struct proof *proof, struct state *state)
 {
-	const struct activation *frame = proof->activation;
+	const struct chain *frame = proof->chain;
 
 	frame = extend_map(proof, state, frame, proof->pc,
 			   facts_at(frame->facts, proof->pc + 1)->live & KEPT_PLACES);

@@ -5,11 +5,11 @@
  * and the collector rewrites references, so a place that holds either on one path may
  * hold nothing else but 0 on another. If it does it is barred, as in roots.c.
  */
-#include "verifier/managed/sleep.h"
+#include "verifier/check/check.h"
+#include "verifier/managed/managed.h"
 
 #include "bytecode/abi/externs.h"
 #include "bytecode/abi/map_kinds.h"
-#include "verifier/managed/heap.h"
 
 /* By frame, the places that on some path hold... */
 struct sleep_survey {
@@ -39,9 +39,9 @@ static struct sleep_site *current_site(struct proof *proof)
 				 MAX_SLEEP_SITES);
 	call->sleep = site = arena_new(&facts->arena, struct sleep_site, 1);
 	site->index = facts->sleeps.count;
-	site->depth = proof->activation->facts->depth;
+	site->depth = proof->chain->facts->depth;
 	site->survey = arena_new(&proof->arena, struct sleep_survey, 1);
-	for (const struct activation *frame = proof->activation; frame; frame = frame->caller) {
+	for (const struct chain *frame = proof->chain; frame; frame = frame->caller) {
 		if (frame->is_callback)
 			refuse(proof, "write a plain loop, which needs no bound in kelp",
 			       "sleeps inside a callback");
@@ -85,7 +85,7 @@ static void age_values(struct proof *proof, struct state *state)
 	state_move_packet(proof, state);
 }
 
-static place_set kept_places(const struct sleep_site *site, const struct activation *frame)
+static place_set kept_places(const struct sleep_site *site, const struct chain *frame)
 {
 	const u32 depth = frame->facts->depth;
 
@@ -132,8 +132,7 @@ static struct value step_sleep(struct proof *proof, struct state *state)
 
 	refuse_if_held(proof, state, "sleeps");
 	age_values(proof, state);
-	for (const struct activation *frame = proof->activation; site && frame;
-	     frame = frame->caller)
+	for (const struct chain *frame = proof->chain; site && frame; frame = frame->caller)
 		survey_frame(proof, site->survey, state->frames[frame->facts->depth],
 			     frame->facts->depth, kept_places(site, frame));
 	note_collection(proof, state);

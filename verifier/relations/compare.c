@@ -1,5 +1,5 @@
 /* What a comparison teaches about its operands, the packet's length, and all linked values. */
-#include "verifier/proof.h"
+#include "verifier/relations/relations.h"
 
 bool holds_of_values(struct relation relation, const struct value *a, const struct value *b)
 {

@@ -220,7 +220,7 @@ s64 deduce_sum(struct proof *proof, const struct state *state, const struct valu
 	struct linear x, y;
 	struct bounds sum;
 
-	if (!proof->policy.reasons || !whole_form(proof, state, a, &x) ||
+	if (!proof->precision.reasons || !whole_form(proof, state, a, &x) ||
 	    !whole_form(proof, state, b, &y))
 		return UNBOUNDED;
 	x = linear_add(x, 1, y);

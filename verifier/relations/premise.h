@@ -8,7 +8,7 @@
 #pragma once
 
 #include "verifier/relations/linear.h"
-#include "verifier/proof.h"
+#include "verifier/relations/relations.h"
 
 struct premise {
 	const struct premise *older;
@@ -41,7 +41,7 @@ static inline struct value *read_closely(struct proof *proof, struct state *stat
 {
 	struct value *value = read_register(proof, state, reg);
 
-	if (unlikely(proof->policy.reasons))
+	if (unlikely(proof->precision.reasons))
 		deduce_value(proof, state, value);
 	return value;
 }

@@ -7,7 +7,7 @@
  * that count: value - stride * count stays within bounds. On each way back, a
  * value that the loop has bounded bounds the count, and that bounds the rest.
  */
-#include "verifier/proof.h"
+#include "verifier/relations/relations.h"
 
 static bool is_tied(const struct value *value, u32 level)
 {

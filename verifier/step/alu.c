@@ -4,6 +4,7 @@
  */
 #include "bytecode/semantics.h"
 #include "verifier/relations/premise.h"
+#include "verifier/step/step.h"
 
 static u32 blamed_loop(const struct value *a, const struct value *b)
 {
@@ -299,7 +300,7 @@ static struct value advance(struct proof *proof, struct state *state, const stru
 			    const struct value *number)
 {
 	if (pointer->kind == VALUE_PACKET && value_is_term(pointer) && number->links_low_half &&
-	    !proof->policy.reasons)
+	    !proof->precision.reasons)
 		make_term(proof, state, number);
 	return with_offset(pointer, add(proof, state, pointer, number));
 }
@@ -376,7 +377,7 @@ void step_alu(struct proof *proof, struct state *state)
 		result = on_numbers(proof, state, insn, a, b);
 	else
 		result = on_pointers(proof, state, insn, a, b);
-	if (unlikely(proof->policy.reasons))
+	if (unlikely(proof->precision.reasons))
 		reason_about_result(proof, state, a, b, &result);
 	write_result(proof, state, insn.dst, &result);
 }

@@ -5,7 +5,9 @@
  */
 #include <string.h>
 
+#include "verifier/check/check.h"
 #include "verifier/relations/premise.h"
+#include "verifier/step/step.h"
 
 enum test { TEST_NOTHING, TEST_VALUES, TEST_NULL, TEST_IDENTITY };
 
@@ -198,7 +200,7 @@ static bool learn_values(struct proof *proof, struct state *state, struct branch
 			     &outcome->operands[!relation.swapped], relation.is_strict);
 	if (state->length.min > proved)
 		state->length_check = proof->pc;
-	return !proof->policy.reasons ||
+	return !proof->precision.reasons ||
 	       reason_about_jump(proof, state, relation, branch->operands, outcome->operands);
 }
 
@@ -331,7 +333,7 @@ void step_branch(struct proof *proof, struct state *state, const place_set keep[
 			record_choice(proof, next[taken], taken);
 		if (next[taken])
 			current_facts(proof)->flags |= taken ? FACT_JUMPS : FACT_FALLS;
-		if (next[taken] && proof->policy.splits_ranges)
+		if (next[taken] && proof->precision.splits_ranges)
 			next[taken] = split_range(proof, next[taken], &branch, taken);
 	}
 	spend(proof, 2);

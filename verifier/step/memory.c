@@ -1,7 +1,9 @@
 /* What loads, stores and atomics do to a state, once check_access() has let them through. */
 #include <string.h>
 
-#include "verifier/managed/heap.h"
+#include "verifier/check/check.h"
+#include "verifier/managed/managed.h"
+#include "verifier/step/step.h"
 
 enum { MAX_METADATA = UINT16_MAX }; /* all of a packet's head room */
 

@@ -5,7 +5,7 @@
  * it, or kept as a narrow value where splicing would lose its bounds. What is
  * left of a pointer that was partly overwritten stays secret, byte by byte.
  */
-#include "verifier/proof.h"
+#include "verifier/step/step.h"
 
 /* Some bytes of one slot. */
 struct part {

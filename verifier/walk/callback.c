@@ -6,7 +6,8 @@
  */
 #include <linux/bpf.h>
 
-#include "verifier/proof.h"
+#include "verifier/check/check.h"
+#include "verifier/walk/walk.h"
 
 struct callback_loop {
 	struct node *call;

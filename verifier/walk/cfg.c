@@ -8,7 +8,7 @@
  */
 #include <linux/bpf.h>
 
-#include "verifier/proof.h"
+#include "verifier/walk/walk.h"
 
 struct vertex {
 	struct basic_block block;

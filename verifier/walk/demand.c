@@ -8,7 +8,7 @@
 #include <linux/bpf.h>
 
 #include "bytecode/abi/host_helpers.h"
-#include "verifier/proof.h"
+#include "verifier/walk/walk.h"
 
 /* What one instruction does with places. Its @operands are needed together or not at all. */
 struct effect {
@@ -194,9 +194,10 @@ static void solve(struct proof *proof, struct routine *routine, enum demand dema
 static bool demands_escaped(const struct proof *proof, const struct routine *routine,
 			    enum demand demand)
 {
-	if (routine->has_calls || (demand == DEMAND_BRANCHES && !proof->policy.tracks_all))
+	if (routine->has_calls || (demand == DEMAND_BRANCHES && !proof->search->policy.tracks_all))
 		return true;
-	return demand == DEMAND_LIVE && (routine->prints || proof->policy.demand != DEMAND_NONE);
+	return demand == DEMAND_LIVE &&
+	       (routine->prints || proof->search->policy.demand != DEMAND_NONE);
 }
 
 place_set demanded_at(struct proof *proof, struct routine *routine, enum demand demand, u32 block)
@@ -209,7 +210,7 @@ place_set demanded_at(struct proof *proof, struct routine *routine, enum demand 
 		solve(proof, routine, demand);
 	if (demand == DEMAND_SOON)
 		always = 0;
-	else if (proof->policy.tracks_all && (demand == DEMAND_LIVE || routine->has_calls))
+	else if (proof->search->policy.tracks_all && (demand == DEMAND_LIVE || routine->has_calls))
 		always |= (place_set)~0ULL << PLACE_SLOTS;
 	else if (demands_escaped(proof, routine, demand))
 		always |= (place_set)routine->escaped << PLACE_SLOTS;

@@ -1,5 +1,5 @@
 /* How far two states at one instruction are apart, which decides whether they are merged. */
-#include "verifier/proof.h"
+#include "verifier/walk/walk.h"
 
 /* Whether @a is a constant that @b cannot be, as with a flag. */
 static bool rules_out(const struct value *a, const struct value *b)
@@ -51,7 +51,7 @@ static void contrast_frames(struct proof *proof, const struct state *a, const st
 			    u32 depth, u32 enough, struct contrast *contrast)
 {
 	const struct frame *left = a->frames[depth], *right = b->frames[depth];
-	const struct expectation *expected = &proof->expected[depth];
+	const struct expectation *expected = &proof->search->expected[depth];
 	const place_set unset = unset_on_one_side(left, right);
 	u32 steps = 0;
 
@@ -69,8 +69,9 @@ static void contrast_frames(struct proof *proof, const struct state *a, const st
 		    (x->kind != VALUE_TAGGED || y->kind != VALUE_TAGGED))
 			contrast->distance += STATES_CONFLICT;
 		else if ((expected->demanded & PLACE(place)) && !value_identical(x, y))
-			contrast->distance += value_distance(
-				x, y, a, b, proof->policy.tracks_all || proof->policy.reasons);
+			contrast->distance += value_distance(x, y, a, b,
+							     proof->search->policy.tracks_all ||
+								     proof->search->policy.reasons);
 		if (depth == a->depth && (expected->tested & PLACE(place)))
 			contrast->in_flags |= rules_out(x, y) || rules_out(y, x);
 		contrast->in_checks |= x->kind != y->kind || x->may_be_null != y->may_be_null ||
@@ -87,7 +88,7 @@ u32 state_distance(struct proof *proof, const struct state *a, const struct stat
 
 	if (!hold_the_same(a, b))
 		return STATES_CLASH;
-	if (proof->policy.demand != DEMAND_NONE) {
+	if (proof->search->policy.demand != DEMAND_NONE) {
 		contrast.distance = contrast.in_checks ? LENGTH : 0;
 		contrast.in_checks = true;
 	}

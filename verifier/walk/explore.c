@@ -3,8 +3,10 @@
  * that wait for it, so outside loops every instruction is visited once a state.
  * A call runs its callee to the end, in a frame of its own, before going on.
  */
-#include "verifier/managed/heap.h"
-#include "verifier/managed/sleep.h"
+#include "verifier/check/check.h"
+#include "verifier/managed/managed.h"
+#include "verifier/step/step.h"
+#include "verifier/walk/walk.h"
 
 /* Past this, the loops of a shared frame start afresh at each call: it costs time, not memory. */
 enum { KEPT_STATE_BYTES = MAX_STATE_BYTES / 8 };
@@ -15,8 +17,8 @@ static struct activation *activate(struct proof *proof, struct variant *variant)
 
 	/* In a loop, this may be a chain that has been counted before. */
 	if (!activation || !proof->loop_depth)
-		proof->expanded_insns += variant->facts.function->count;
-	if (proof->expanded_insns > MAX_EXPANDED_INSNS)
+		proof->search->expanded_insns += variant->facts.function->count;
+	if (proof->search->expanded_insns > MAX_EXPANDED_INSNS)
 		refuse_too_large(
 			proof,
 			"with every call expanded, the program has more than %d instructions",
@@ -26,33 +28,33 @@ static struct activation *activate(struct proof *proof, struct variant *variant)
 		return activation;
 	}
 	activation = arena_new(&proof->arena, struct activation, 1);
-	activation->routine = variant->routine;
-	activation->facts = &variant->facts;
-	activation->is_callback = variant->is_callback;
+	activation->chain.routine = variant->routine;
+	activation->chain.facts = &variant->facts;
+	activation->chain.is_callback = variant->is_callback;
 	activation->nodes = arena_new(&proof->arena, struct node, variant->routine->block_count);
 	return activation;
 }
 
 static place_set live_at(struct proof *proof, u32 block)
 {
-	return demanded_at(proof, proof->activation->routine, DEMAND_LIVE, block);
+	return demanded_at(proof, proof->chain->routine, DEMAND_LIVE, block);
 }
 
 /* Tells meet_at() what the running frame will need at @block. */
 static void expect(struct proof *proof, u32 block)
 {
-	struct activation *activation = proof->activation;
+	struct activation *activation = running(proof);
 
-	proof->expected[activation->facts->depth] = (struct expectation){
-		demanded_at(proof, activation->routine, proof->policy.demand, block),
-		demanded_at(proof, activation->routine, DEMAND_SOON, block),
+	proof->search->expected[activation->chain.facts->depth] = (struct expectation){
+		demanded_at(proof, activation->chain.routine, proof->search->policy.demand, block),
+		demanded_at(proof, activation->chain.routine, DEMAND_SOON, block),
 	};
 }
 
 static void send(struct proof *proof, struct state *state, u32 target)
 {
-	const struct basic_block *block = &proof->activation->routine->blocks[target];
-	struct node *node = &proof->activation->nodes[target];
+	const struct basic_block *block = &proof->chain->routine->blocks[target];
+	struct node *node = &running(proof)->nodes[target];
 
 	if (block->is_join)
 		frame_forget(state_frame(state), ALL_PLACES & ~live_at(proof, target));
@@ -76,9 +78,9 @@ static void send_all(struct proof *proof, struct state *states, u32 target)
 /* Ends the running frame with what @state has in r0. */
 static void leave_frame(struct proof *proof, struct state *state)
 {
-	struct activation *activation = proof->activation;
+	struct activation *activation = running(proof);
 
-	if (!state->depth || activation->is_callback)
+	if (!state->depth || activation->chain.is_callback)
 		read_number(proof, state, 0, "returns");
 	if (!state->depth) {
 		refuse_if_held(proof, state, "ends");
@@ -118,7 +120,7 @@ static inline void arrive(struct proof *proof, const struct state *state, u32 pc
 		proof->reached_insns++;
 	}
 	if (unlikely(proof->observe))
-		proof->observe(proof->observer, proof->activation->facts, pc, state);
+		proof->observe(proof->observer, proof->chain->facts, pc, state);
 }
 
 /* Runs all of @block but an instruction that ends it by its nature. */
@@ -189,8 +191,8 @@ static struct state *call_function(struct proof *proof, struct node *node, struc
 /* All states make the call together, so that they can meet again inside the callee. */
 static void run_call(struct proof *proof, u32 index, struct state *states)
 {
-	const struct basic_block *block = &proof->activation->routine->blocks[index];
-	struct node *node = &proof->activation->nodes[index];
+	const struct basic_block *block = &proof->chain->routine->blocks[index];
+	struct node *node = &running(proof)->nodes[index];
 
 	proof->pc = block->last;
 	proof->state = states;
@@ -204,7 +206,7 @@ static void run_call(struct proof *proof, u32 index, struct state *states)
 
 static void run_block(struct proof *proof, u32 index, struct state *states)
 {
-	const struct basic_block *block = &proof->activation->routine->blocks[index];
+	const struct basic_block *block = &proof->chain->routine->blocks[index];
 	struct state *callers = NULL;
 
 	for (struct state *state = states; state; state = states) {
@@ -228,7 +230,7 @@ static void run_block(struct proof *proof, u32 index, struct state *states)
 
 static struct state *take_waiting(struct proof *proof, u32 index)
 {
-	struct node *node = &proof->activation->nodes[index];
+	struct node *node = &running(proof)->nodes[index];
 	struct state *states = node->waiting;
 
 	node->waiting = NULL;
@@ -241,7 +243,7 @@ static struct state *run_round(struct proof *proof, void *head, struct state *st
 			       UNUSED u32 round)
 {
 	const u32 index = *(const u32 *)head;
-	const u32 latch = proof->activation->routine->blocks[index].latch;
+	const u32 latch = proof->chain->routine->blocks[index].latch;
 
 	run_block(proof, index, starts);
 	run_blocks(proof, index + 1, latch);
@@ -251,8 +253,8 @@ static struct state *run_round(struct proof *proof, void *head, struct state *st
 
 static void run_blocks(struct proof *proof, u32 first, u32 end)
 {
-	const struct basic_block *blocks = proof->activation->routine->blocks;
-	struct node *nodes = proof->activation->nodes;
+	const struct basic_block *blocks = proof->chain->routine->blocks;
+	struct node *nodes = running(proof)->nodes;
 
 	for (u32 index = first; index < end; index++) {
 		if (blocks[index].latch != NO_BLOCK) {
@@ -260,7 +262,7 @@ static void run_blocks(struct proof *proof, u32 first, u32 end)
 			expect(proof, index);
 			follow_loop(proof, &nodes[index].head, blocks[index].start,
 				    take_waiting(proof, index), run_round, &index);
-			variant_of(proof->activation->facts)->blocks[index].repeats |=
+			variant_of(proof->chain->facts)->blocks[index].repeats |=
 				nodes[index].head->repeats;
 			index = blocks[index].latch;
 		} else if (nodes[index].waiting) {
@@ -273,24 +275,24 @@ static void run_blocks(struct proof *proof, u32 first, u32 end)
 static struct state *run_function(struct proof *proof, struct activation *activation,
 				  struct state *states)
 {
-	proof->activation = activation;
-	variant_of(activation->facts)->is_in_loop |= proof->loop_depth > 0;
+	proof->chain = &activation->chain;
+	variant_of(activation->chain.facts)->is_in_loop |= proof->loop_depth > 0;
 	for (struct state *next; states; states = next) {
 		next = states->next;
 		frame_forget(state_frame(states), ARGUMENT_PLACES & ~live_at(proof, 0));
 		send(proof, states, 0);
 	}
-	run_blocks(proof, 0, activation->routine->block_count);
+	run_blocks(proof, 0, activation->chain.routine->block_count);
 	states = activation->returned;
 	activation->returned = NULL;
-	proof->activation = activation->caller;
-	proof->pc = activation->call_pc;
+	proof->chain = activation->chain.caller;
+	proof->pc = activation->chain.call_pc;
 	return states;
 }
 
 static void refuse_recursion(struct proof *proof, const struct function *function)
 {
-	for (const struct activation *outer = proof->activation; outer; outer = outer->caller)
+	for (const struct chain *outer = proof->chain; outer; outer = outer->caller)
 		if (outer->routine->function == function)
 			refuse(proof, "rewrite the recursion as a loop",
 			       "calls %s, which is already running",
@@ -301,19 +303,19 @@ static void refuse_recursion(struct proof *proof, const struct function *functio
 static struct state *run_new_callee(struct proof *proof, struct node *call,
 				    const struct function *function, struct state *states)
 {
-	const u32 outer_heads = proof->heads.count;
+	const u32 outer_heads = proof->search->heads.count;
 	struct activation *callee, **keeper = &call->callees;
 	struct variant *variant;
 
 	refuse_recursion(proof, function);
 	variant = callee_variant(proof, function, states);
 	callee = activate(proof, variant);
-	callee->caller = proof->activation;
-	callee->call_pc = proof->pc;
+	callee->chain.caller = proof->chain;
+	callee->chain.call_pc = proof->pc;
 	states = run_function(proof, callee, states);
-	if (callee->facts->shared && proof->arena.size > KEPT_STATE_BYTES)
+	if (callee->chain.facts->shared && proof->arena.size > KEPT_STATE_BYTES)
 		clear_heads(proof, outer_heads);
-	if (callee->facts->shared && proof->heads.count == outer_heads)
+	if (callee->chain.facts->shared && proof->search->heads.count == outer_heads)
 		keeper = &variant->idle;
 	callee->sibling = *keeper;
 	*keeper = callee;
@@ -324,7 +326,7 @@ struct state *run_callee(struct proof *proof, struct node *call, const struct fu
 			 struct state *states)
 {
 	for (struct activation *callee = call->callees; callee; callee = callee->sibling)
-		if (callee->routine->function == function)
+		if (callee->chain.routine->function == function)
 			return run_function(proof, callee, states);
 	return run_new_callee(proof, call, function, states);
 }
@@ -350,9 +352,9 @@ static void set_arguments(struct proof *proof, struct state *state)
 void explore(struct proof *proof)
 {
 	struct activation *entry = activate(proof, entry_variant(proof));
-	struct state *state = state_create(proof, entry->routine);
+	struct state *state = state_create(proof, entry->chain.routine);
 
-	proof->facts->entry = entry->facts;
+	proof->facts->entry = entry->chain.facts;
 	proof->facts->sleeps.count = 0;
 	set_arguments(proof, state);
 	run_function(proof, entry, state);

@@ -6,7 +6,8 @@
  * states until the outermost loop is done, so an inner loop takes up where it
  * left off, and nesting adds to the cost where it would otherwise multiply it.
  */
-#include "verifier/proof.h"
+#include "verifier/relations/relations.h"
+#include "verifier/walk/walk.h"
 
 enum {
 	/* About what Linux spends on a whole program before it gives up. */
@@ -57,7 +58,7 @@ struct arrival {
 static struct state *find_partner(struct proof *proof, struct state *list,
 				  const struct state *state, u32 tolerated, u32 count)
 {
-	const struct policy *policy = &proof->policy;
+	const struct policy *policy = &proof->search->policy;
 	const u32 enough =
 		count < policy->max_states ? MAX(tolerated + 1, STATES_DIVERGE) : STATES_CLASH;
 	struct state *nearest = NULL;
@@ -84,7 +85,7 @@ static struct state *absorb(struct proof *proof, struct state **list, struct sta
 			    struct arrival arrival)
 {
 	const u32 tolerated = arrival.loop == NO_PC ? 0 : STATES_CONFLICT - 1;
-	const bool never_crowds = proof->policy.tracks_all && !arrival.is_at_head;
+	const bool never_crowds = proof->search->policy.tracks_all && !arrival.is_at_head;
 	const struct state *end = never_crowds ? skip(*list, RECENT_STATES) : NULL;
 	struct state *partner = NULL;
 	u32 count = 0;
@@ -131,7 +132,7 @@ static struct state *reach_head(struct proof *proof, struct loop_head *head, str
 	struct state *starts = NULL;
 
 	if (states && !head->states)
-		vec_push(&proof->arena, &proof->heads, head);
+		vec_push(&proof->arena, &proof->search->heads, head);
 	for (struct state *next; states; states = next) {
 		struct state *changed;
 
@@ -156,8 +157,8 @@ static struct state *reach_head(struct proof *proof, struct loop_head *head, str
 
 void clear_heads(struct proof *proof, u32 kept)
 {
-	while (proof->heads.count > kept) {
-		struct loop_head *head = vec_pop(&proof->heads);
+	while (proof->search->heads.count > kept) {
+		struct loop_head *head = vec_pop(&proof->search->heads);
 
 		for (struct state *next; head->states; head->states = next) {
 			next = head->states->next;
@@ -178,7 +179,7 @@ static struct state *unroll(struct proof *proof, struct loop_head *head, u32 pc,
 			    struct state *states, loop_round *round, void *loop)
 {
 	const u64 start = proof->verifier->work - proof->aside_work;
-	const u32 outer_heads = proof->heads.count;
+	const u32 outer_heads = proof->search->heads.count;
 
 	for (u32 count = 0;; count++) {
 		u64 spent;
@@ -192,7 +193,7 @@ static struct state *unroll(struct proof *proof, struct loop_head *head, u32 pc,
 		if (spent > UNROLL_WORK) {
 			proof->aside_work += spent;
 			head->is_endless = true;
-			loop_list_add(&proof->policy.endless, pc);
+			loop_list_add(&proof->search->policy.endless, pc);
 			return states;
 		}
 	}
@@ -228,7 +229,7 @@ void follow_loop(struct proof *proof, struct loop_head **head, u32 pc, struct st
 		refuse_too_large(proof, "loops are nested more than %d deep", MAX_LOOP_DEPTH);
 	if (!*head)
 		*head = arena_new(&proof->arena, struct loop_head, 1);
-	if (!(*head)->is_endless && unrolls(&proof->policy, pc)) {
+	if (!(*head)->is_endless && unrolls(&proof->search->policy, pc)) {
 		entries = unroll(proof, *head, pc, entries, round, loop);
 		is_done = !entries;
 	}

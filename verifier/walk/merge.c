@@ -6,6 +6,7 @@
  * to one another, which is how two cursors that one loop moves become linked.
  */
 #include "verifier/relations/premise.h"
+#include "verifier/walk/walk.h"
 
 #define NULL_OBJECT UINT32_MAX
 

@@ -1,7 +1,7 @@
 /* What a shared frame does to its callers, so that no later pass has to follow each chain. */
 #include <linux/bpf.h>
 
-#include "verifier/proof.h"
+#include "verifier/walk/walk.h"
 
 u64 slots_touched(const struct pointer_facts *where, u32 depth)
 {

@@ -9,7 +9,8 @@
  */
 #include <errno.h>
 
-#include "verifier/proof.h"
+#include "verifier/check/check.h"
+#include "verifier/walk/walk.h"
 
 enum {
 	/* In a function's variants after its first. The compiler takes up to 2 KB for each. */
@@ -31,9 +32,9 @@ static struct variant **variants_of(const struct proof *proof, const struct func
 
 static bool mark_chain(struct proof *proof, enum apartness apartness)
 {
-	if (!proof->activation->facts->shared)
+	if (!proof->chain->facts->shared)
 		return false;
-	for (const struct activation *frame = proof->activation; frame; frame = frame->caller) {
+	for (const struct chain *frame = proof->chain; frame; frame = frame->caller) {
 		enum apartness *mark = apartness_of(proof, frame->facts->function);
 
 		*mark = MAX(*mark, apartness);
@@ -86,7 +87,7 @@ static u32 cost_of_callers(const struct proof *proof, const struct routine *rout
 	enum { CARRIED_PER_INSN = 64, LOOP_WEIGHT = 4 };
 	u32 slots = 0, weight = 1;
 
-	for (const struct activation *frame = proof->activation; frame; frame = frame->caller)
+	for (const struct chain *frame = proof->chain; frame; frame = frame->caller)
 		slots += frame->routine->slot_count;
 	for (u32 i = 0; i < routine->block_count; i++)
 		weight += routine->blocks[i].latch == NO_BLOCK ? 0 : LOOP_WEIGHT;
@@ -184,7 +185,7 @@ static struct variant *choose_variant(struct proof *proof, const struct function
 	if (variant)
 		return variant;
 	variant = new_variant(proof, function, state->depth,
-			      may_share || proof->activation->facts->shared);
+			      may_share || proof->chain->facts->shared);
 	variant->signature = signature;
 	variant->is_callback = is_callback;
 	return variant;

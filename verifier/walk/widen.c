@@ -6,7 +6,7 @@
  * would stop it (Simon and King, "Widening polyhedra with landmarks"), or else
  * up a short fixed ladder. These are guesses, and the next round checks them.
  */
-#include "verifier/proof.h"
+#include "verifier/walk/walk.h"
 
 enum {
 	LANDMARK_ROUNDS = 8,
@@ -17,7 +17,7 @@ void note_landmark(struct proof *proof, const struct value *value, enum landmark
 		   u64 bound)
 {
 	if (proof->loop_depth && value->symbol)
-		proof->landmarks[proof->landmark_count++ % LANDMARK_COUNT] =
+		proof->search->landmarks[proof->search->landmark_count++ % LANDMARK_COUNT] =
 			(struct landmark){ value->symbol, (u32)bound - (u32)value->shift, kind };
 }
 
@@ -33,8 +33,9 @@ static s128 nearer(s128 now, s128 best, s128 candidate)
 static s128 nearest_landmark(const struct proof *proof, const struct value *value,
 			     enum landmark_kind kind, s128 now, s128 best)
 {
-	for (u32 i = 0; value->symbol && i < MIN(proof->landmark_count, LANDMARK_COUNT); i++) {
-		const struct landmark *landmark = &proof->landmarks[i];
+	for (u32 i = 0; value->symbol && i < MIN(proof->search->landmark_count, LANDMARK_COUNT);
+	     i++) {
+		const struct landmark *landmark = &proof->search->landmarks[i];
 		const u32 bound = landmark->bound + (u32)value->shift;
 
 		if (landmark->symbol == value->symbol && landmark->kind == kind)

@@ -8,8 +8,8 @@
  */
 #pragma once
 
-#include "bytecode/object.h"
 #include "verifier/domain/state.h"
+#include "verifier/facts.h"
 
 #define NO_BLOCK UINT32_MAX
 
@@ -58,3 +58,25 @@ struct routine {
 	u16 *live;	/* registers, by instruction */
 	struct stored_places *demanded[DEMAND_COUNT]; /* by block; made when first asked for */
 };
+
+/* What the passes after the walk keep for one block of a variant. */
+struct block_notes {
+	u8 *live;     /* the stack that is needed at its start: see live_stack.c */
+	bool repeats; /* it heads a loop that can go round */
+};
+
+/* A frame of facts, as the proof sees it. */
+struct variant {
+	struct frame_facts facts;
+	struct routine *routine;
+	struct variant *older;	 /* of the same function */
+	struct activation *idle; /* those that hold no state, and that no call has */
+	struct block_notes *blocks;
+	u64 signature; /* of its first arguments */
+	bool is_callback, is_in_loop;
+};
+
+static inline struct variant *variant_of(struct frame_facts *facts)
+{
+	return (struct variant *)facts;
+}

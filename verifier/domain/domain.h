@@ -1,0 +1,46 @@
+/*
+ * What is known of the runs at one instruction: scalars, values and states.
+ *
+ * May include proof.h, for memory and names, and explain/, to refuse.
+ */
+#pragma once
+
+#include "verifier/explain/explain.h"
+
+/* state.c */
+struct state *state_create(struct proof *proof, const struct routine *routine);
+/* Of the running frame's places, the copy has only those in @keep. */
+struct state *state_copy(struct proof *proof, const struct state *state, place_set keep);
+void state_free(struct proof *proof, struct state *state);
+void state_push_frame(struct proof *proof, struct state *state, const struct routine *routine);
+/* Hands r0 to the caller, and spoils the pointers into what ends with the frame. */
+void state_pop_frame(struct proof *proof, struct state *state);
+void state_spoil(struct proof *proof, struct state *state, enum value_kind kind, u32 first_index,
+		 u32 last_index, enum spoil spoil);
+void state_move_packet(struct proof *proof, struct state *state);
+
+/* Refuses a register that is not set. */
+static inline struct value *read_register(struct proof *proof, struct state *state, u32 reg)
+{
+	struct frame *frame = state_frame(state);
+
+	if (unlikely(!frame_has(frame, reg)))
+		refuse_value(proof, "reads", reg, NULL);
+	value_refresh(&frame->at[reg], state->length);
+	return &frame->at[reg];
+}
+
+/* Likewise, and refuses all but a number. */
+static inline struct value *read_number(struct proof *proof, struct state *state, u32 reg,
+					const char *use)
+{
+	struct value *value = read_register(proof, state, reg);
+
+	if (unlikely(!value_is_number(value)))
+		refuse_value(proof, use, reg, A_NUMBER);
+	return value;
+}
+
+void write_register(struct proof *proof, struct state *state, u32 reg, const struct value *value);
+/* Likewise, and records the value's bits as a fact about the instruction. */
+void write_result(struct proof *proof, struct state *state, u32 reg, const struct value *value);
