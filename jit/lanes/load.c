@@ -13,7 +13,7 @@
 #include <stdlib.h>
 
 #include "base/bitset.h"
-#include "jit/lanes/lanes.h"
+#include "jit/lanes/group.h"
 
 /*
  * The shortest frame that Ethernet delivers. On most links a test for packets below

@@ -2,7 +2,7 @@
  * The body's control flow as masks. Each edge adds its lanes and its values to
  * its target as soon as it is known, so a long list of rules keeps few vectors live.
  */
-#include "jit/lanes/lanes.h"
+#include "jit/lanes/group.h"
 
 /* A branch, or a run of branches that share one exit, and the lanes that meet it. */
 struct fork {

@@ -9,7 +9,7 @@
  *
  * Four lanes stay in one stage: there the rows would add a fifth to the instructions.
  */
-#include "jit/lanes/lanes.h"
+#include "jit/lanes/group.h"
 #include "runtime/maps/hash.h"
 
 /* A shorter stage would not pay for its loop and its rows. */

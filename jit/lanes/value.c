@@ -1,5 +1,5 @@
 /* Scalar operations and comparisons as operations on pairs of 32-bit vectors. */
-#include "jit/lanes/lanes.h"
+#include "jit/lanes/group.h"
 
 /*
  * No result depends on where a packet lies, so in lanes all lie at this address:

@@ -1,5 +1,5 @@
 /* The code for one group of packets, and whether it pays. */
-#include "jit/lanes/lanes.h"
+#include "jit/lanes/group.h"
 
 /*
  * What a packet costs in scalar code, counted in the lanes function's nodes: some
