@@ -7,7 +7,10 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "jit/passes.h"
+#include "jit/backend/backend.h"
+#include "jit/build/body.h"
+#include "jit/lanes/lanes.h"
+#include "jit/opt/opt.h"
 
 enum {
 	/* Tail calls nest, so 34 of these must fit a thread's stack with ease. */
@@ -23,6 +26,7 @@ struct compilation {
 	struct arena scratch; /* for one function at a time */
 	struct subject subject;
 	const struct jit_options *options;
+	struct jit_code *code; /* being made */
 	struct target target;
 	struct emitter emitter;
 	u32 batch_entry;		/* a label */
@@ -93,7 +97,7 @@ static void make_body(struct compilation *c, struct ir *body)
 					    (u64)c->subject.instance->fuel_budget / fuel_per_round);
 	if (changed)
 		clean_up(c, body, "narrowing and dropping checks");
-	if (convert_chains_to_sets(body, &c->subject))
+	if (convert_chains_to_sets(body, c->subject.tables))
 		clean_up(c, body, "making sets");
 }
 
@@ -165,7 +169,9 @@ static void make_scalar(struct compilation *c, struct ir *body)
 	if (body->folds)
 		mark_cold_blocks(body);
 	print(c, body, "body");
-	wrap_body(body, &c->subject);
+	wrap_body(body, &c->subject, is_too_large_for_lanes(body));
+	remove_dead_nodes(body);
+	simplify_control_flow(body);
 	check_after(c, body, "making the batch loop");
 }
 
@@ -191,10 +197,10 @@ static int map_code(struct compilation *c)
 		return -ENOMEM;
 	c->target.pad_with_traps(bytes + code->text_size, code->pool_address - code->text_size);
 	code_write(code, bytes);
-	c->subject.code->bytes = bytes;
-	c->subject.code->text_size = code->text_size;
-	c->subject.code->size = size;
-	c->subject.code->batch_offset = code_address(code, c->batch_entry);
+	c->code->bytes = bytes;
+	c->code->text_size = code->text_size;
+	c->code->size = size;
+	c->code->batch_offset = code_address(code, c->batch_entry);
 	return 0;
 }
 
@@ -228,10 +234,10 @@ static int compile_entry(void *compilation)
 	err = allocate_scalar(c, &scalar, "scalar");
 	if (err)
 		return err;
-	c->subject.code->has_lanes = has_lanes && allocate(c, &lanes, "lanes");
+	c->code->has_lanes = has_lanes && allocate(c, &lanes, "lanes");
 	c->batch_entry = e->scalar_entry = scalar.label = code_label(&e->code);
 	emit(e, &scalar);
-	if (c->subject.code->has_lanes) {
+	if (c->code->has_lanes) {
 		c->batch_entry = lanes.label = code_label(&e->code);
 		code_align(&e->code, FUNCTION_ALIGNMENT, c->target.pad_with_traps);
 		emit(e, &lanes);
@@ -294,12 +300,13 @@ int jit_compile(const struct facts *facts, struct instance *instance,
 	struct compilation c = {
 		.subject = { .facts = facts,
 			     .instance = instance,
-			     .code = code,
+			     .tables = &code->tables,
 			     .is_tail_target =
 				     options->flags & JIT_TAIL_TARGET || facts->program->is_flow,
 			     .scouted_bytes = options->flags & JIT_FORCE_LANES ? 0 : SCOUTED_BYTES,
 			     .frame = facts->entry },
 		.options = options,
+		.code = code,
 		.error = error,
 	};
 	int err;

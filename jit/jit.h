@@ -27,13 +27,6 @@ struct jit_options {
 	FILE *ir; /* if set, gets the optimised IR */
 };
 
-/* Constants that compiled code indexes. Like an array map, it has VALUES_PADDING after it. */
-struct jit_table {
-	struct jit_table *next;
-	size_t size;
-	u8 bytes[];
-};
-
 typedef void batch_fn(struct kelp_packet *packets, size_t n, u32 *verdicts);
 
 /* Code for one struct instance: it holds the addresses of that run and its maps. */

@@ -1,5 +1,5 @@
 /* Emitting an allocated function: all that does not depend on the instruction set. */
-#include "jit/passes.h"
+#include "jit/backend/backend.h"
 
 static void emit_fetch(struct emitter *e, u8 to, u8 from, const struct node *value)
 {

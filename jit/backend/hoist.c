@@ -5,7 +5,8 @@
  */
 #include <stdlib.h>
 
-#include "jit/passes.h"
+#include "jit/backend/backend.h"
+#include "jit/opt/opt.h"
 
 /* The copies of one constant, which stand together in the sorted list. */
 struct candidate {

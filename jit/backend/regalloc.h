@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "jit/passes.h"
+#include "jit/backend/backend.h"
 
 struct use {
 	u32 position;

@@ -1,7 +1,8 @@
 /* Fitting operands to a target: indexed addresses, shifted operands and constants. */
 #include <limits.h>
 
-#include "jit/passes.h"
+#include "jit/backend/backend.h"
+#include "jit/opt/opt.h"
 
 enum { MAX_SCALE = 3, COPY_REUSE_DISTANCE = 16 };
 

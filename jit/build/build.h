@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "jit/passes.h"
+#include "jit/build/body.h"
 
 enum variable {
 	VAR_DATA = REG_FP, /* r10 is a constant of its frame, and needs no variable */

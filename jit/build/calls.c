@@ -1,5 +1,5 @@
 /* Which frames are compiled once and called. All others are inlined. */
-#include "jit/passes.h"
+#include "jit/build/body.h"
 
 /* About what a call costs, with its arguments and the callee's saving of registers. */
 enum { MAX_REPEATED_INSNS = 16 };

@@ -84,7 +84,7 @@ static struct comparison is_paused(struct ir *ir, const struct instance *instanc
 /* Whether a batch may take long or send events. Lanes, which never pause, run no such body. */
 static bool heeds_pauses(const struct ir *ir, const struct facts *facts)
 {
-	if (ir->has_cycles || facts->shared.count || is_too_large_for_lanes(ir))
+	if (ir->has_cycles || facts->shared.count)
 		return true;
 	if (!facts->spends_fuel && !(facts->helper_flags & HELPER_NEEDS_RUN))
 		return false;
@@ -105,9 +105,10 @@ static u32 bytes_to_prefetch(const struct ir *ir, const struct subject *subject)
 	return subject->facts->packet_reach;
 }
 
-static void wrap_in_loop(struct ir *ir, const struct subject *subject, struct block *body)
+static void wrap_in_loop(struct ir *ir, const struct subject *subject, struct block *body,
+			 bool is_large)
 {
-	const bool may_pause = heeds_pauses(ir, subject->facts);
+	const bool may_pause = is_large || heeds_pauses(ir, subject->facts);
 	const struct batch_loop loop = batch_begin(ir, 1, 0);
 	struct node *len = ir_load(ir, loop.at.packet, PACKET_MEMBER(len), 0);
 	struct node *returns = bind_inputs(ir, loop.at.packet, len);
@@ -142,7 +143,7 @@ static void move_parameters(struct block *from, struct block *to)
 	}
 }
 
-void wrap_body(struct ir *ir, const struct subject *subject)
+void wrap_body(struct ir *ir, const struct subject *subject, bool is_large)
 {
 	struct block *body = batch_new_entry(ir);
 
@@ -154,9 +155,7 @@ void wrap_body(struct ir *ir, const struct subject *subject)
 		bind_inputs(ir, packet, ir_load(ir, packet, PACKET_MEMBER(len), 0));
 		ir_jump(ir, body);
 	} else {
-		wrap_in_loop(ir, subject, body);
+		wrap_in_loop(ir, subject, body, is_large);
 	}
 	cfg_analyse(ir);
-	remove_dead_nodes(ir);
-	simplify_control_flow(ir);
 }

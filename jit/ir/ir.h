@@ -1,6 +1,6 @@
 /*
- * The IR: a graph of blocks, each a list of SSA nodes, for every pass from
- * bytecode to register allocation.
+ * jit/ir/: a graph of blocks, each a list of SSA nodes, for every pass from
+ * bytecode to register allocation. It includes nothing else of jit/.
  *
  * A scalar is 64 bits. A 32-bit operation reads the low halves of its operands
  * and zeroes the high half of its result, as eBPF and both targets do, so there
@@ -460,7 +460,7 @@ static inline bool is_loop_header(const struct block *block)
 	return block->loop && block->loop->header == block;
 }
 
-/* ir_print.c, ir_check.c */
+/* print.c, check.c */
 
 void ir_print(const struct ir *ir, const char *title, FILE *out);
 

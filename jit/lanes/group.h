@@ -1,5 +1,5 @@
 /*
- * The lanes pass, shared by the lanes*.c files: a body without loops or effects
+ * What the files of the lanes pass share: a body without loops or effects
  * is run on a group of packets at once, every path under a mask.
  *
  * Each 64-bit value becomes two vectors, and what nothing needs of them is
@@ -10,7 +10,8 @@
 #pragma once
 
 #include "jit/build/batch.h"
-#include "jit/passes.h"
+#include "jit/lanes/lanes.h"
+#include "jit/opt/opt.h"
 
 enum {
 	MAX_LANES = 8,
@@ -59,10 +60,10 @@ static inline struct node *lanes_op_const(struct lanes *l, enum op op, struct no
 	return ir_with_const(l->ir, op, TYPE_VECTOR, a, b);
 }
 
-/* lanes_mask.c: runs every path of the body at the cursor. */
+/* mask.c: runs every path of the body at the cursor. */
 void lanes_flatten(struct lanes *l);
 
-/* lanes_value.c */
+/* value.c */
 
 struct wide lanes_unavailable(struct lanes *l);
 struct wide lanes_value(struct lanes *l, const struct node *node);
@@ -75,7 +76,7 @@ struct wide lanes_blend(struct lanes *l, struct node *mask, struct wide yes, str
 /* Byte i of each lane's result is its byte bytes[i], or zero for a negative index. */
 struct node *lanes_shuffle(struct lanes *l, struct node *value, const s8 bytes[4]);
 
-/* lanes_load.c */
+/* load.c */
 
 /* Groups the body's loads into tiles. */
 void lanes_plan_loads(struct lanes *l);

@@ -261,7 +261,7 @@ static bool is_table(const struct subject *subject, u64 address, u64 size)
 				(u64)map->def->max_entries * map->stride))
 			return true;
 	}
-	for (const struct jit_table *table = subject->code->tables; table; table = table->next)
+	for (const struct jit_table *table = *subject->tables; table; table = table->next)
 		if (lies_within(address, size, table->bytes, table->size))
 			return true;
 	return false;

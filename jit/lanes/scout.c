@@ -7,7 +7,8 @@
  * Where a branch depends on anything but the packet, it guesses. A wrong guess
  * only fetches the wrong memory, since the scalar function then does all the real work.
  */
-#include "jit/passes.h"
+#include "jit/lanes/lanes.h"
+#include "jit/opt/opt.h"
 
 struct scout {
 	struct ir *ir;

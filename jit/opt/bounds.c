@@ -5,7 +5,7 @@
  * block, with no effect, unless the packet has n bytes, the check may as well
  * ask for n bytes, and the later checks for n or fewer can go.
  */
-#include "jit/passes.h"
+#include "jit/opt/opt.h"
 
 #define ALWAYS_FAILS UINT32_MAX
 

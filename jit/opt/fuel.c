@@ -2,7 +2,7 @@
  * Dropping the fuel's checks from a program that cannot run out. Most loops
  * have a counter whose range the verifier has proved, which limits their rounds.
  */
-#include "jit/passes.h"
+#include "jit/opt/opt.h"
 
 /* Below this, a counter that stays in its range cannot have wrapped. */
 enum { MAX_COUNTER = 1 << 30 };

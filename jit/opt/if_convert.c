@@ -3,7 +3,7 @@
  * where they would otherwise use one, and on packet data those branches are
  * mispredicted.
  */
-#include "jit/passes.h"
+#include "jit/opt/opt.h"
 
 enum { MAX_SPECULATED_NODES = 3, MAX_SELECTS = 2 };
 

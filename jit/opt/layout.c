@@ -5,7 +5,7 @@
  * try the next rule". Each rule sets few of them, and jumping over all the others
  * costs more than the rest of the rule.
  */
-#include "jit/passes.h"
+#include "jit/opt/opt.h"
 
 enum { MAX_CHECK_NODES = 64 };
 

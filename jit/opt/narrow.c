@@ -5,7 +5,7 @@
  * which those masks fold away.
  */
 #include "base/bitset.h"
-#include "jit/passes.h"
+#include "jit/opt/opt.h"
 
 /* The low half of the result depends only on the low halves of the operands. */
 static bool can_narrow(const struct node *node)

@@ -1,6 +1,6 @@
 /* Folding and value numbering over a whole function, and removal of what is then unused. */
 #include "base/bitset.h"
-#include "jit/passes.h"
+#include "jit/opt/opt.h"
 
 /* Each round can expose work for another, but later ones find little. */
 enum { MAX_ROUNDS = 3, MAX_PHI_ROUNDS = 8 };

@@ -11,7 +11,7 @@
 #include <string.h>
 
 #include "base/perfect_hash.h"
-#include "jit/passes.h"
+#include "jit/opt/opt.h"
 
 enum { MIN_SET = 12 }; /* below this, comparing is no slower, in lanes at least */
 
@@ -64,7 +64,7 @@ static int compare_members(const void *left, const void *right)
 }
 
 /* The code keeps a copy of the 2^@bits @words. */
-static struct node *load_from_table(struct ir *ir, struct jit_code *owner, const u32 *words,
+static struct node *load_from_table(struct ir *ir, struct jit_table **tables, const u32 *words,
 				    u32 bits, struct node *index)
 {
 	const size_t size = sizeof(u32) << bits;
@@ -73,9 +73,9 @@ static struct node *load_from_table(struct ir *ir, struct jit_code *owner, const
 
 	if (!kept)
 		arena_fail(ir->arena, -ENOMEM);
-	kept->next = owner->tables;
+	kept->next = *tables;
 	kept->size = size;
-	owner->tables = kept;
+	*tables = kept;
 	table = ir_address(ir, memcpy(kept->bytes, words, size));
 	index = ir_with_const(ir, OP_SHL, TYPE_I64,
 			      ir_with_const(ir, OP_AND, TYPE_I32, index, BIT(bits) - 1), 2);
@@ -89,8 +89,8 @@ static struct node *top_of_product(struct ir *ir, struct node *value, u32 multip
 }
 
 /* The one constant that @value could equal. */
-static struct node *look_up(struct ir *ir, struct jit_code *owner, const struct perfect_hash *hash,
-			    struct node *value)
+static struct node *look_up(struct ir *ir, struct jit_table **tables,
+			    const struct perfect_hash *hash, struct node *value)
 {
 	struct node *slot = top_of_product(ir, value, hash->slot_multiplier, hash->slot_bits);
 
@@ -98,15 +98,15 @@ static struct node *look_up(struct ir *ir, struct jit_code *owner, const struct 
 		struct node *bucket =
 			top_of_product(ir, value, hash->bucket_multiplier, hash->bucket_bits);
 
-		slot = ir_binary(
-			ir, OP_XOR, TYPE_I32, slot,
-			load_from_table(ir, owner, hash->displacements, hash->bucket_bits, bucket));
+		slot = ir_binary(ir, OP_XOR, TYPE_I32, slot,
+				 load_from_table(ir, tables, hash->displacements, hash->bucket_bits,
+						 bucket));
 	}
-	return load_from_table(ir, owner, hash->slots, hash->slot_bits, slot);
+	return load_from_table(ir, tables, hash->slots, hash->slot_bits, slot);
 }
 
 /* The earliest link becomes the lookup, and the others always miss. */
-static void replace_links(struct ir *ir, struct jit_code *owner, const struct perfect_hash *hash,
+static void replace_links(struct ir *ir, struct jit_table **tables, const struct perfect_hash *hash,
 			  const struct member *members, u32 count)
 {
 	struct block *earliest = members->block;
@@ -118,7 +118,7 @@ static void replace_links(struct ir *ir, struct jit_code *owner, const struct pe
 	ir->cursor = earliest;
 	branch = earliest->last;
 	ir_remove(branch);
-	branch->args[1] = look_up(ir, owner, hash, members->value);
+	branch->args[1] = look_up(ir, tables, hash, members->value);
 	ir_insert(earliest, NULL, branch);
 	for (u32 i = 0; i < count; i++)
 		if (members[i].block != earliest)
@@ -127,7 +127,7 @@ static void replace_links(struct ir *ir, struct jit_code *owner, const struct pe
 
 /* The @members are sorted by constant. */
 static bool convert_set(struct ir *ir, const struct member *members, u32 count,
-			struct jit_code *owner)
+			struct jit_table **tables)
 {
 	VEC(u32) keys = { 0 };
 	struct perfect_hash hash;
@@ -139,11 +139,11 @@ static bool convert_set(struct ir *ir, const struct member *members, u32 count,
 			vec_push(ir->arena, &keys, members[i].constant);
 	if (!perfect_hash_build(ir->arena, &hash, keys.at, keys.count, 1))
 		return false;
-	replace_links(ir, owner, &hash, members, count);
+	replace_links(ir, tables, &hash, members, count);
 	return true;
 }
 
-static bool convert_chain(struct ir *ir, member_list *chain, struct jit_code *owner)
+static bool convert_chain(struct ir *ir, member_list *chain, struct jit_table **tables)
 {
 	bool changed = false;
 
@@ -151,12 +151,12 @@ static bool convert_chain(struct ir *ir, member_list *chain, struct jit_code *ow
 	for (u32 first = 0, end = 0; first < chain->count; first = end) {
 		while (end < chain->count && chain->at[end].value == chain->at[first].value)
 			end++;
-		changed |= convert_set(ir, chain->at + first, end - first, owner);
+		changed |= convert_set(ir, chain->at + first, end - first, tables);
 	}
 	return changed;
 }
 
-bool convert_chains_to_sets(struct ir *ir, const struct subject *subject)
+bool convert_chains_to_sets(struct ir *ir, struct jit_table **tables)
 {
 	bool *is_seen = arena_new(ir->arena, bool, ir->blocks.count);
 	member_list chain = { 0 };
@@ -173,7 +173,7 @@ bool convert_chains_to_sets(struct ir *ir, const struct subject *subject)
 						  (u32)link->last->args[1]->imm, link });
 		}
 		if (chain.count >= MIN_SET)
-			changed |= convert_chain(ir, &chain, subject->code);
+			changed |= convert_chain(ir, &chain, tables);
 	}
 	if (changed)
 		cfg_analyse(ir);

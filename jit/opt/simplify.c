@@ -1,7 +1,7 @@
 /* Tidying the control flow: decided branches, blocks that only jump, and repeated edges. */
 #include <stdlib.h>
 
-#include "jit/passes.h"
+#include "jit/opt/opt.h"
 
 static bool bring_same_values(const struct block *block, u32 a, u32 b)
 {

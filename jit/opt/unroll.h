@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "jit/passes.h"
+#include "jit/opt/opt.h"
 
 enum { MAX_LOOP_NODES = 48, SMALL_LOOP_NODES = 14, MAX_COUNTED_EXITS = 4 };
 

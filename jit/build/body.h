@@ -1,0 +1,40 @@
+/*
+ * jit/build/: a verified function to IR, and that to a function of its own. It builds on
+ * ir/ alone. Each step leaves an IR on which cfg_analyse() is up to date.
+ */
+#pragma once
+
+#include "jit/ir/ir.h"
+#include "runtime/instance.h"
+
+/* Constants that compiled code indexes. Like an array map, it has VALUES_PADDING after it. */
+struct jit_table {
+	struct jit_table *next;
+	size_t size;
+	u8 bytes[];
+};
+
+/* One function of a verified program, and the instance that it is compiled for. */
+struct subject {
+	const struct facts *facts;
+	struct instance *instance;
+	struct jit_table **tables;	 /* the list of the code that is being made */
+	bool is_tail_target;		 /* or is otherwise entered as one */
+	u64 scouted_bytes;		 /* a hash map that can grow to this is worth scouting */
+	const struct frame_facts *frame; /* the entry, or one that is called */
+	const bool *is_called;		 /* as facts->shared */
+};
+
+const bool *choose_calls(struct arena *arena, const struct facts *facts, bool calls_all);
+
+/*
+ * The *body*: what the program does with one packet, with one return. Gives the
+ * most fuel that it can lose if nothing runs twice.
+ */
+u64 build_body(struct ir *ir, const struct subject *subject);
+
+/*
+ * Turns the body into a whole function: the batch loop, or one that is called for a packet.
+ * The loop of a body that @is_large heeds pauses. Leaves dead nodes and needless blocks.
+ */
+void wrap_body(struct ir *ir, const struct subject *subject, bool is_large);

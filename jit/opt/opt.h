@@ -1,0 +1,30 @@
+/*
+ * jit/opt/: the passes that improve a body for any target. They build on ir/ and build/.
+ * Each takes and leaves an IR on which cfg_analyse() is up to date.
+ */
+#pragma once
+
+#include "jit/build/body.h"
+
+/* Folds and numbers every value, and removes dead code and needless blocks. */
+void optimise(struct ir *ir);
+void remove_dead_nodes(struct ir *ir);
+
+/* Returns whether anything changed. */
+bool simplify_control_flow(struct ir *ir);
+
+/* Returns whether it left folding more to do. Only @whole_result keeps all 64 bits of r0. */
+bool narrow_values(struct ir *ir, bool whole_result);
+
+/* Edges that bring the same values to a block are made to arrive as one. */
+void merge_equal_edges(struct ir *ir);
+
+/* Each of these returns whether it left work for optimise().  */
+bool merge_bounds_checks(struct ir *ir);
+bool drop_fuel_checks(struct ir *ir, u64 affordable_rounds);
+bool drop_pause_checks(struct ir *ir, u64 affordable_rounds);
+bool convert_chains_to_sets(struct ir *ir, struct jit_table **tables);
+bool convert_branches_to_selects(struct ir *ir);
+bool unroll_loops(struct ir *ir, u32 lanes);
+
+void mark_cold_blocks(struct ir *ir);
