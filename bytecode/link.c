@@ -107,6 +107,14 @@ static void copy_unresolved(struct linker *linker, const struct function *functi
 	}
 }
 
+static bool is_met(const struct object *object, const struct need *need)
+{
+	for (u32 i = 0; need->is_setting && i < object->globals.count; i++)
+		if (!strcmp(object->globals.at[i].name, need->name))
+			return !object->globals.at[i].lacks_value;
+	return false;
+}
+
 static void copy_function(struct linker *linker, u32 index)
 {
 	const struct code *code = linker->code;
@@ -124,8 +132,9 @@ static void copy_function(struct linker *linker, u32 index)
 	for (u32 at = vec_partition(need, &code->needs, need->pc < function->start);
 	     at < code->needs.count && code->needs.at[at].pc - function->start < function->count;
 	     at++)
-		add_missing(linker, code->needs.at[at].what, code->needs.at[at].name,
-			    code->needs.at[at].is_avoidable);
+		if (!is_met(linker->object, &code->needs.at[at]))
+			add_missing(linker, code->needs.at[at].what, code->needs.at[at].name,
+				    code->needs.at[at].is_avoidable);
 }
 
 /* A call that led outside the object's code leads as far outside the program. */

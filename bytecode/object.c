@@ -43,6 +43,7 @@ static int load(void *arg)
 	symbols_index(loader);
 	load_types(loader);
 	load_target(loader, source->btf, source->btf_size);
+	load_kconfig(loader);
 	load_maps(loader);
 	load_data(loader);
 	load_btf_ext(loader);
@@ -123,6 +124,7 @@ static int set_global(void *arg)
 		if (!section->initial)
 			section->initial = arena_alloc(&object->arena, section->value_size, 1);
 		memcpy(section->initial + global->offset, setting->value, global->size);
+		global->lacks_value = false;
 		return 0;
 	}
 	error_set(job->error, KELP_ERROR_INPUT, -ENOENT,
@@ -171,17 +173,29 @@ int object_apply(struct object *object, const struct kelp_setting *setting,
 	return arena_try(&object->arena, set_global, &job, error);
 }
 
-enum match { BY_NAME, BY_SECTION, ANY, ANY_THAT_STARTS_A_RUN };
+static bool is_named(const struct entry_point *entry, const char *name)
+{
+	return !name || !strcmp(entry->name, name);
+}
+
+static bool is_likely(const struct entry_point *entry, const char *section)
+{
+	return section ? !strcmp(entry->section, section) : !entry->in_slot && !entry->foreign_type;
+}
+
+static bool is_likely_and_global(const struct entry_point *entry, const char *section)
+{
+	return is_likely(entry, section) && !entry->is_static;
+}
 
 /* The only entry that matches, or -1. */
-static int only_entry(const struct object *object, const char *name, enum match match)
+static int only_entry(const struct object *object, const char *name,
+		      bool (*matches)(const struct entry_point *, const char *))
 {
 	int found = -1;
 
 	vec_for_each(entry, &object->entries) {
-		if ((match == BY_NAME && strcmp(entry->name, name) != 0) ||
-		    (match == BY_SECTION && strcmp(entry->section, name) != 0) ||
-		    (match == ANY_THAT_STARTS_A_RUN && (entry->in_slot || entry->foreign_type)))
+		if (!matches(entry, name))
 			continue;
 		if (found >= 0)
 			return -1;
@@ -192,10 +206,12 @@ static int only_entry(const struct object *object, const char *name, enum match 
 
 int object_find_entry(const struct object *object, const char *name, struct kelp_error *error)
 {
-	int entry = only_entry(object, name, name ? BY_NAME : ANY);
+	int entry = only_entry(object, name, is_named);
 
 	if (entry < 0)
-		entry = only_entry(object, name, name ? BY_SECTION : ANY_THAT_STARTS_A_RUN);
+		entry = only_entry(object, name, is_likely);
+	if (entry < 0)
+		entry = only_entry(object, name, is_likely_and_global);
 	if (entry >= 0)
 		return entry;
 	if (name)

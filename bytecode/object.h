@@ -57,6 +57,7 @@ struct global {
 	u32 map; /* the section that holds it */
 	u32 offset, size;
 	u32 type;	  /* BTF id, or 0 */
+	bool lacks_value; /* until a setting gives it one */
 	bool is_assigned; /* by the host since the open, if only to what it held */
 };
 
@@ -100,8 +101,9 @@ struct entry_point {
 	enum kelp_type type;	  /* KELP_TYPE_AUTO if the object does not say */
 	const char *foreign_type; /* the kernel's type for it, if that is one that kelp lacks */
 	bool is_flow;
-	bool in_slot; /* an initial entry of a program array */
-	u32 function; /* in the object's code */
+	bool is_static; /* so it yields to the others when no name chooses */
+	bool in_slot;	/* an initial entry of a program array */
+	u32 function;	/* in the object's code */
 };
 
 struct object {

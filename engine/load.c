@@ -56,6 +56,11 @@ int serve_helper(const struct call *call)
 				 call->error);
 }
 
+void load_take_options(const struct call *call)
+{
+	memcpy(&call->engine->options, call->request->data.bytes, sizeof(call->engine->options));
+}
+
 int load_choose_entry(const struct call *call)
 {
 	struct engine *engine = call->engine;
@@ -64,7 +69,6 @@ int load_choose_entry(const struct call *call)
 	if (entry < 0)
 		return entry;
 	engine->entry = entry;
-	memcpy(&engine->options, call->request->data.bytes, sizeof(engine->options));
 	return 0;
 }
 
@@ -258,6 +262,7 @@ int serve_start(const struct call *call)
 	struct engine_info info;
 	int err;
 
+	load_take_options(call);
 	err = load_choose_entry(call) ?: load_verify(engine, (struct verify_options){ 0 }, error);
 	if (err)
 		return err;

@@ -35,6 +35,7 @@ int serve_class_stats(const struct call *call);
 int serve_heap_snapshot(const struct call *call);
 
 /* The steps from a loaded object to code, in order. */
+void load_take_options(const struct call *call);
 int load_choose_entry(const struct call *call);
 int load_verify(struct engine *engine, struct verify_options options, struct kelp_error *error);
 int load_create_instance(struct engine *engine, struct kelp_error *error);

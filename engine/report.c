@@ -1,7 +1,10 @@
 /* Reports on a loaded object. Each takes it only as far along the road to code as it needs. */
+#include <jansson.h>
+
 #include "bytecode/abi/context.h"
 #include "bytecode/inspect/inspect.h"
 #include "bytecode/inspect/listing.h"
+#include "bytecode/text.h"
 #include "engine/operations.h"
 
 static int report_verdict(struct engine *engine, enum kelp_report report, FILE *out,
@@ -19,6 +22,87 @@ static int report_verdict(struct engine *engine, enum kelp_report report, FILE *
 			engine->object.name, program_type(program->type)->name, program->name,
 			program->insns.count, program->insns.count == 1 ? "" : "s");
 	return err;
+}
+
+/* On one line: a refusal's first, or all of another message. */
+static void print_cause(FILE *out, const char *object_name, const struct kelp_error *failure)
+{
+	const char *text = failure->message;
+	size_t length;
+
+	if (failure->kind != KELP_ERROR_REFUSED && text_starts_with(text, object_name))
+		text += strlen(object_name) + strspn(text + strlen(object_name), ": ");
+	while ((length = strcspn(text, "\n")) && text[length] &&
+	       failure->kind != KELP_ERROR_REFUSED) {
+		fprintf(out, "%.*s%s ", (int)length, text, text[length - 1] == ':' ? "" : ";");
+		text += length + strspn(text + length, "\n ");
+	}
+	fprintf(out, "%.*s\n", (int)length, text);
+}
+
+static void report_failure(const struct engine *engine, enum kelp_report report, FILE *out,
+			   const struct kelp_error *failure)
+{
+	const char *name = engine->object.entries.at[engine->entry].name;
+	const bool is_refused = failure->kind == KELP_ERROR_REFUSED;
+	json_t *json;
+
+	if (report == KELP_REPORT_VERIFY) {
+		fprintf(out, "%s: program '%s' %s: ", engine->object.name, name,
+			is_refused ? "is refused" : "cannot be loaded");
+		print_cause(out, engine->object.name, failure);
+	} else if (!is_refused) {
+		json = json_pack("{s:s, s:b, s:{s:s, s:s}}", "program", name, "verified", false,
+				 "error", "kind",
+				 failure->kind == KELP_ERROR_INPUT ? "input" : "unsupported",
+				 "message", failure->message);
+		if (!json_dumpf(json, out, JSON_COMPACT))
+			fputc('\n', out);
+		json_decref(json);
+	}
+}
+
+static bool has_runnable_entry(const struct object *object)
+{
+	vec_for_each(entry, &object->entries)
+		if (!entry->foreign_type)
+			return true;
+	return false;
+}
+
+/* A line for each program. The error is that of the first to fail, in full. */
+static int report_verdicts(struct engine *engine, enum kelp_report report, FILE *out,
+			   struct kelp_error *error)
+{
+	const bool skips_foreign = has_runnable_entry(&engine->object);
+	struct kelp_error failure;
+	int first = 0;
+
+	for (engine->entry = 0; engine->entry < engine->object.entries.count; engine->entry++) {
+		const int err = report_verdict(engine, report, out, &failure);
+
+		facts_release(&engine->main.facts);
+		if (!err)
+			continue;
+		if (failure.kind == KELP_ERROR_SYSTEM)
+			return error_set(error, failure.kind, err, "%s", failure.message);
+		report_failure(engine, report, out, &failure);
+		if (!first &&
+		    !(skips_foreign && engine->object.entries.at[engine->entry].foreign_type))
+			first = error_set(error, failure.kind, err, "%s", failure.message);
+	}
+	return first;
+}
+
+/* JSON stays one value where a program can be chosen, and the listing of states needs one. */
+static bool wants_every_program(const struct call *call)
+{
+	const struct object *object = &call->engine->object;
+
+	if (call->name || object->entries.count < 2 ||
+	    call->args->mode == KELP_REPORT_VERIFY_STATES)
+		return false;
+	return call->args->mode == KELP_REPORT_VERIFY || object_find_entry(object, NULL, NULL) < 0;
 }
 
 static int report_bytecode(struct engine *engine, enum kelp_report report, FILE *out,
@@ -63,6 +147,7 @@ static int write_report(const struct call *call, FILE *out)
 	const enum kelp_report report = call->args->mode;
 	struct engine *engine = call->engine;
 
+	load_take_options(call);
 	switch (report) {
 	case KELP_REPORT_INSPECT:
 	case KELP_REPORT_INSPECT_JSON:
@@ -71,6 +156,8 @@ static int write_report(const struct call *call, FILE *out)
 	case KELP_REPORT_VERIFY:
 	case KELP_REPORT_VERIFY_JSON:
 	case KELP_REPORT_VERIFY_STATES:
+		if (wants_every_program(call))
+			return report_verdicts(engine, report, out, call->error);
 		return load_choose_entry(call) ?: report_verdict(engine, report, out, call->error);
 	case KELP_REPORT_ASSEMBLY:
 	case KELP_REPORT_INSTRUCTIONS:

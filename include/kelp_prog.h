@@ -187,6 +187,7 @@ enum { BPF_F_TUNINFO_IPV6 = 1 << 0, BPF_F_ZERO_CSUM_TX = 1 << 1 };
 #ifndef __BPF_HELPERS__
 
 #define SEC(name) __attribute__((section(name), used))
+#define __kconfig __attribute__((section(".kconfig")))
 
 /* The attributes of a map, which travel in the types of its members. */
 #define __uint(attribute, number) int(*attribute)[number]

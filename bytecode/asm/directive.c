@@ -41,6 +41,11 @@ static void do_section(struct assembler *as, u32 unused)
 	if (scan_text(&as->at, ","))
 		scan_name(&as->at, &flags);
 	switch_section(as, copy_name(as, name), memchr(flags.name, 'x', flags.length));
+	if (current_section(as)->role == ROLE_OTHER && flags.length) {
+		current_section(as)->is_read_only = !memchr(flags.name, 'w', flags.length);
+		if (memchr(flags.name, 'd', flags.length))
+			current_section(as)->role = ROLE_DATA;
+	}
 	skip_rest(as, unused);
 }
 

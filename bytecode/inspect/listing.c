@@ -125,13 +125,21 @@ static u32 globals_through(const struct object *object, u32 map, s64 offset)
 			     global->map < map || (global->map == map && global->offset <= offset));
 }
 
+/* A section with a name of its own must say that it is data, in case this program uses none. */
+static const char *section_flags(const struct map_def *def)
+{
+	if (names_data_section(def->name))
+		return "\n";
+	return def->is_constant ? ", \"d\"\n" : ", \"dw\"\n";
+}
+
 static void list_data(const struct lister *lister, u32 map)
 {
 	const struct object *object = lister->object;
 	const struct map_def *def = &object->maps.at[map];
 	u32 listed = 0;
 
-	print_name(lister, "\n.section ", def->name, "\n");
+	print_name(lister, "\n.section ", def->name, section_flags(def));
 	fprintf(lister->out, ".Ldata%u:\n", map);
 	for (u32 i = globals_through(object, map, -1);
 	     i < object->globals.count && object->globals.at[i].map == map; i++) {

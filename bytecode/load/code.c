@@ -46,7 +46,8 @@ static void join_sections(struct loader *loader, struct code *code)
 static void add_need(struct loader *loader, u32 pc, const char *what, const char *name,
 		     bool is_avoidable)
 {
-	vec_push(loader->arena, &loader->object->code->needs, { pc, what, name, is_avoidable });
+	vec_push(loader->arena, &loader->object->code->needs,
+		 { .pc = pc, .what = what, .name = name, .is_avoidable = is_avoidable });
 }
 
 static void aim_at_function(struct loader *loader, u32 pc, const struct symbol *symbol, s64 offset)
@@ -136,6 +137,11 @@ static void relocate_address(struct loader *loader, u32 pc, const struct symbol 
 		if (!section->size)
 			load_fail(loader, "an instruction refers to %s, which is empty",
 				  section->name);
+		if (symbol->lacks_value) {
+			add_need(loader, pc, "a setting (--maps) for the kernel option ",
+				 symbol->name, false);
+			vec_last(&loader->object->code->needs).is_setting = true;
+		}
 		check_for_addresses(loader, pc, symbol->section, offset);
 		aim_at_map(insn, WIDE_MAP_VALUE, section->first, offset);
 		break;

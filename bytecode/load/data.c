@@ -4,7 +4,6 @@
 #include <linux/bpf.h>
 
 #include "bytecode/btf.h"
-#include "bytecode/text.h"
 
 static void load_globals(struct loader *loader, u32 index)
 {
@@ -22,7 +21,8 @@ static void load_globals(struct loader *loader, u32 index)
 			   .map = map,
 			   .offset = symbol->offset,
 			   .size = size,
-			   .type = typed ? symbol->type : 0 });
+			   .type = typed ? symbol->type : 0,
+			   .lacks_value = symbol->lacks_value });
 		if (typed && symbol->offset % sizeof(u32) == 0 &&
 		    is_spin_lock(object->btf, symbol->type))
 			object->maps.at[map].lock_offset = (s32)symbol->offset;
@@ -35,12 +35,30 @@ static int by_offset(const void *a, const void *b)
 		     ((const struct relocation *)b)->offset);
 }
 
+/* Sections such as "license" hold variables too, so only use makes one a map. */
+static void claim_sections_used_by(struct loader *loader, const struct section *code)
+{
+	vec_for_each(relocation, &code->relocations) {
+		const u32 index = loader->symbols.at[relocation->symbol].section;
+		struct section *used;
+
+		if (index == SECTION_DECLARED_MAP)
+			continue;
+		used = &loader->sections.at[index];
+		if (used->role == ROLE_OTHER && used->size && may_hold_data(used))
+			used->role = ROLE_DATA;
+	}
+}
+
 void load_data(struct loader *loader)
 {
 	u64 total = 0;
 
+	vec_for_each(section, &loader->sections)
+		if (section->role == ROLE_CODE)
+			claim_sections_used_by(loader, section);
 	vec_for_each(section, &loader->sections) {
-		const bool is_constant = text_starts_with(section->name, ".rodata");
+		const bool is_constant = section->is_read_only;
 
 		if (section->role != ROLE_DATA || !section->size)
 			continue;

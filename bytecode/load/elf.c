@@ -112,9 +112,12 @@ static void read_section(struct elf_reader *reader, size_t index, struct string_
 		section_add(reader->loader, name, header.sh_flags & SHF_EXECINSTR);
 	size_t size = header.sh_size;
 
-	if (section->role == ROLE_OTHER && !text_has_stem(name, ".BTF", "."))
+	if (section->role == ROLE_OTHER && !(header.sh_flags & SHF_ALLOC) &&
+	    !text_has_stem(name, ".BTF", "."))
 		return;
-	if (header.sh_type != SHT_NOBITS || section->role != ROLE_DATA)
+	if (section->role == ROLE_OTHER)
+		section->is_read_only = !(header.sh_flags & SHF_WRITE);
+	if (header.sh_type != SHT_NOBITS || !may_hold_data(section))
 		section->bytes = copy_contents(reader, index, &size);
 	section->size = MIN(size, UINT32_MAX);
 }
@@ -158,7 +161,7 @@ static void read_relocations(struct elf_reader *reader, size_t index, const Elf6
 	if (header->sh_info >= loader->sections.count)
 		load_fail(loader, "damaged ELF object: it has relocations for a missing section");
 	target = &loader->sections.at[header->sh_info];
-	if (target->role == ROLE_OTHER)
+	if (target->role == ROLE_OTHER && (!target->size || !may_hold_data(target)))
 		return;
 	entries = copy_contents(reader, index, &size);
 	for (size_t at = 0; at + entry_size <= size; at += entry_size) {

@@ -86,6 +86,7 @@ static void add_entry(struct loader *loader, const struct section *section, u32 
 		.name = object->code->functions.at[function].name,
 		.section = section->name,
 		.function = function,
+		.is_static = symbol && !symbol->is_global,
 	};
 
 	if (object->entries.count == MAX_ENTRIES)
@@ -109,8 +110,23 @@ static const u64 *find_callees(struct loader *loader, const struct code *code)
 	return callees;
 }
 
-/* A section's programs are its global functions, apart from @excluded; else its first function. */
-static void add_entries(struct loader *loader, const struct section *section, const u64 *excluded)
+static bool is_text(const struct section *section)
+{
+	return text_has_stem(section->name, ".text", ".");
+}
+
+/* In a program's section, a static function that nothing calls can only be a program too. */
+static bool is_program(const struct section *section, const struct symbol *symbol, bool is_called)
+{
+	if (!symbol)
+		return false;
+	if (is_text(section))
+		return symbol->is_global && !is_called;
+	return symbol->is_global || (symbol->is_function && !is_called);
+}
+
+/* A section with no such function has its first as its program. */
+static void add_entries(struct loader *loader, const struct section *section, const u64 *callees)
 {
 	const struct code *code = loader->object->code;
 	const u32 index = section - loader->sections.at;
@@ -123,7 +139,7 @@ static void add_entries(struct loader *loader, const struct section *section, co
 		const u32 slot = code->functions.at[function].start - section->first;
 		const struct symbol *symbol = symbol_at(loader, index, slot * sizeof(struct insn));
 
-		if (symbol && symbol->is_global && !(excluded && bitset_has(excluded, function)))
+		if (is_program(section, symbol, bitset_has(callees, function)))
 			add_entry(loader, section, function, symbol);
 	}
 	if (loader->object->entries.count == before)
@@ -138,14 +154,13 @@ static bool has_code(const struct section *section)
 /* .text holds the programs' subroutines, and programs only where there are no others. */
 void load_entries(struct loader *loader)
 {
-	const u64 *callees;
+	const u64 *callees = find_callees(loader, loader->object->code);
 
 	vec_for_each(section, &loader->sections)
-		if (has_code(section) && !text_has_stem(section->name, ".text", "."))
-			add_entries(loader, section, NULL);
+		if (has_code(section) && !is_text(section))
+			add_entries(loader, section, callees);
 	if (loader->object->entries.count)
 		return;
-	callees = find_callees(loader, loader->object->code);
 	vec_for_each(section, &loader->sections)
 		if (has_code(section))
 			add_entries(loader, section, callees);

@@ -23,10 +23,15 @@ void load_stop(struct loader *loader, int code, const char *format, ...)
 	arena_fail(loader->arena, code);
 }
 
+bool names_data_section(const char *name)
+{
+	return text_has_stem(name, ".data", ".") || text_has_stem(name, ".rodata", ".") ||
+	       text_has_stem(name, ".bss", ".") || !strcmp(name, KCONFIG_SECTION);
+}
+
 static enum section_role role_by_name(const char *name)
 {
-	if (text_has_stem(name, ".data", ".") || text_has_stem(name, ".rodata", ".") ||
-	    text_has_stem(name, ".bss", "."))
+	if (names_data_section(name))
 		return ROLE_DATA;
 	if (text_has_stem(name, "maps", "/"))
 		return ROLE_LEGACY_MAPS;
@@ -38,8 +43,23 @@ struct section *section_add(struct loader *loader, const char *name, bool is_cod
 	if (loader->sections.count == MAX_SECTIONS)
 		load_limit(loader, "more than %d sections", MAX_SECTIONS - 1);
 	vec_push(loader->arena, &loader->sections,
-		 { .name = name, .role = is_code ? ROLE_CODE : role_by_name(name) });
+		 { .name = name,
+		   .role = is_code ? ROLE_CODE : role_by_name(name),
+		   .is_read_only =
+			   text_starts_with(name, ".rodata") || !strcmp(name, KCONFIG_SECTION) });
 	return &vec_last(&loader->sections);
+}
+
+bool may_hold_data(const struct section *section)
+{
+	/* These mean something else to libbpf. */
+	static const char *const special[] = { ".BTF", ".addr_space", ".jumptables", ".ksyms",
+					       ".struct_ops" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(special); i++)
+		if (text_has_stem(section->name, special[i], "."))
+			return false;
+	return section->role == ROLE_DATA || (section->role == ROLE_OTHER && *section->name);
 }
 
 struct section *section_find(const struct loader *loader, const char *name)

@@ -22,6 +22,8 @@ enum {
 	SECTION_DECLARED_MAP = MAX_SECTIONS, /* of a symbol whose offset is a map's index */
 };
 
+#define KCONFIG_SECTION ".kconfig"
+
 /* As in ELF's REL, the instruction holds an addend of its own. */
 struct relocation {
 	u32 offset, symbol;
@@ -33,6 +35,7 @@ enum section_role { ROLE_OTHER, ROLE_CODE, ROLE_DATA, ROLE_LEGACY_MAPS, ROLE_BTF
 struct section {
 	const char *name;
 	enum section_role role;
+	bool is_read_only;
 	u8 *bytes; /* NULL for zeros */
 	u32 size;
 	VEC(struct relocation) relocations;
@@ -46,6 +49,7 @@ struct symbol {
 	u32 section;
 	u32 offset, size;
 	bool is_function, is_global, is_weak;
+	bool lacks_value;  /* a .kconfig variable that only a setting can give one */
 	bool is_temporary; /* a section's own symbol or a compiler's label, which names nothing */
 	u32 type;	   /* BTF id of a variable's type or a function's prototype, or 0 */
 	u32 map;	   /* the one that it defines, in a section of maps */
@@ -102,6 +106,10 @@ _Noreturn void load_stop(struct loader *loader, int code, const char *format, ..
 
 /* Adds an empty section, with the role that its name gives unless it @is_code. */
 struct section *section_add(struct loader *loader, const char *name, bool is_code);
+bool names_data_section(const char *name);
+
+/* Whether it is a data section, or becomes one if code refers to it. */
+bool may_hold_data(const struct section *section);
 struct section *section_find(const struct loader *loader, const char *name);
 
 void symbols_index(struct loader *loader);
@@ -134,6 +142,7 @@ void read_classic(struct loader *loader, const u8 *bytes, size_t size);
 /* Passes, in order. */
 void load_types(struct loader *loader);
 void load_target(struct loader *loader, const u8 *bytes, size_t size);
+void load_kconfig(struct loader *loader);
 void load_maps(struct loader *loader);
 void load_data(struct loader *loader);
 void load_btf_ext(struct loader *loader);

@@ -14,10 +14,22 @@ struct legacy_map {
 	u32 inner_id, inner_key; /* iproute2's */
 };
 
+/* As cilium/ebpf does, on a machine with one CPU. */
+static void default_sizes(struct map_def *def)
+{
+	if (def->kind == BPF_MAP_TYPE_PERF_EVENT_ARRAY)
+		def->key_size = def->key_size ?: sizeof(u32);
+	if (def->kind == BPF_MAP_TYPE_PERF_EVENT_ARRAY || map_def_holds_maps(def))
+		def->value_size = def->value_size ?: sizeof(u32);
+	if (def->kind == BPF_MAP_TYPE_CPUMAP)
+		def->max_entries = def->max_entries ?: 1;
+}
+
 u32 map_add(struct loader *loader, struct map_def def)
 {
 	if (loader->object->maps.count == MAX_MAPS)
 		load_limit(loader, "more than %d maps and data sections", MAX_MAPS);
+	default_sizes(&def);
 	map_def_resize(&def, def.max_entries);
 	vec_push(loader->arena, &loader->object->maps, def);
 	return loader->object->maps.count - 1;

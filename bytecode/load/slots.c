@@ -2,6 +2,12 @@
 #include "bytecode/load/loader.h"
 
 #include <linux/bpf.h>
+#include <string.h>
+
+#include "bytecode/btf.h"
+#include "bytecode/text.h"
+
+#define TAIL_TAG "tail:"
 
 void slot_add(struct loader *loader, struct pending_slot slot)
 {
@@ -71,8 +77,41 @@ static void fill_numbered_arrays(struct loader *loader, u32 entry)
 	}
 }
 
+/* Cilium's loader puts a function with the tag "tail:MAP/KEY" into that slot. */
+static void add_tagged_slot(struct loader *loader, const char *tag, const struct symbol *function)
+{
+	const char *name = tag + strlen(TAIL_TAG), *slash = strrchr(name, '/');
+	const struct symbol *array =
+		slash ? symbol_named(loader, text_copy(loader->scratch, name, slash - name)) : NULL;
+	const s64 map = array ? map_at(loader, array, array->offset) : -1;
+	char *end = NULL;
+	const u64 key = map < 0 ? 0 : strtoull(slash + 1, &end, 0);
+
+	if (map < 0 || end == slash + 1 || *end || key > UINT32_MAX)
+		load_fail(loader, "%s has the tag '%s', which names no slot of a program array",
+			  function->name, tag);
+	slot_add(loader, (struct pending_slot){ map, key, function - loader->symbols.at, 0 });
+}
+
+static void add_tagged_slots(struct loader *loader, const struct btf *btf)
+{
+	vec_for_each(tag, &btf->types) {
+		const struct type *tagged = &btf->types.at[tag->target];
+		const struct symbol *function;
+
+		if (tag->kind != BTF_KIND_DECL_TAG || tagged->kind != BTF_KIND_FUNC ||
+		    !text_starts_with(tag->name, TAIL_TAG))
+			continue;
+		function = symbol_named(loader, tagged->name);
+		if (function)
+			add_tagged_slot(loader, tag->name, function);
+	}
+}
+
 void load_slots(struct loader *loader)
 {
+	if (loader->object->btf)
+		add_tagged_slots(loader, loader->object->btf);
 	vec_for_each(slot, &loader->slots) {
 		const struct map_def *def = &loader->object->maps.at[slot->map];
 		const struct symbol *symbol = &loader->symbols.at[slot->symbol];

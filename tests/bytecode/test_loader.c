@@ -142,7 +142,7 @@ static void all_that_is_missing_is_listed_at_once(void **state)
 	assert_int_equal(try_link(*state, "needy", KELP_TYPE_AUTO, &error), -EOPNOTSUPP);
 	assert_int_equal(error.kind, KELP_ERROR_UNSUPPORTED);
 	assert_contains(error.message, "external function kernel_function");
-	assert_contains(error.message, "external symbol LINUX_KERNEL_VERSION");
+	assert_contains(error.message, "external symbol jiffies");
 	assert_contains(error.message, "helper bpf_get_current_pid_tgid");
 	assert_contains(error.message, "map kind sockmap");
 	assert_int_equal(try_link(*state, "foreign", KELP_TYPE_AUTO, &error), -EOPNOTSUPP);

@@ -33,7 +33,8 @@ static void verify_gives_each_status(UNUSED void **state)
 {
 	expect(run_kelp("verify", object, "--program", "count"), 0, "'count' is accepted", "");
 	expect(run_kelp("verify", object, "--program", "unchecked"), 1, "", "api.bpf.c:");
-	expect(run_kelp("verify", object), 2, "", "dispatch");
+	expect(run_kelp("verify", object), 1, "'dispatch' is accepted", "api.bpf.c:");
+	expect(run_kelp("verify", object, "--verbose"), 2, "", "dispatch");
 	expect(run_kelp("verify", text_file("empty.o", "")), 2, "", "empty");
 	expect(run_kelp("verify", scratch_path("absent.o")), 2, "", "No such file");
 	expect(run_kelp("verify", text_file("probe.s", "call probe_read\nexit\n")), 3, "",
@@ -59,7 +60,7 @@ static void dead_code_may_need_what_kelp_lacks(UNUSED void **state)
 	expect(run_kelp("verify", optional, "--program", "turned_on"), 3, "",
 	       "get_current_pid_tgid");
 	expect(run_kelp("verify", optional, "--program", "unguarded"), 3, "", "newer_function");
-	expect(run_kelp("verify", optional, "--program", "reads_weak"), 3, "", "CONFIG_HZ");
+	expect(run_kelp("verify", optional, "--program", "reads_weak"), 3, "", "jiffies");
 }
 
 static void verify_shows_its_work_up_to_a_refusal(UNUSED void **state)

@@ -51,7 +51,7 @@ __u64 total = 5;
 __u32 zeroed[4];
 
 extern int kernel_function(int) __attribute__((section(".ksyms")));
-extern unsigned LINUX_KERNEL_VERSION __attribute__((section(".kconfig")));
+extern unsigned jiffies __attribute__((section(".ksyms")));
 
 __noinline int global_step(int n)
 {
@@ -103,7 +103,7 @@ SEC("odd_name") int untyped(void *ctx __attribute__((unused)))
 
 SEC("tc") int needy(struct __sk_buff *skb)
 {
-	__u32 key = LINUX_KERNEL_VERSION;
+	__u32 key = jiffies;
 
 	return ask_kernel(skb->len) + !bpf_map_lookup_elem(&sockets, &key);
 }

@@ -2,7 +2,7 @@
 #include "kelp_prog.h"
 
 extern int newer_function(void) __attribute__((weak, section(".ksyms")));
-extern int CONFIG_HZ __attribute__((weak, section(".kconfig")));
+extern int jiffies __attribute__((weak, section(".ksyms")));
 static long (*const get_current_pid_tgid)(void) = (void *)14;
 
 const volatile int is_traced, is_counted = 1;
@@ -26,5 +26,5 @@ SEC("xdp") int unguarded(struct xdp_md *ctx __attribute__((unused)))
 
 SEC("xdp") int reads_weak(struct xdp_md *ctx __attribute__((unused)))
 {
-	return CONFIG_HZ;
+	return jiffies;
 }
