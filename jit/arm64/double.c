@@ -17,7 +17,7 @@ void a64_emit_double(struct emitter *e, const struct node *node)
 		a64(code, a64_unary(A64_FSQRT, x, x));
 	else if (node->op == OP_FLESS)
 		a64(code, a64_fixed(A64_FCMGT, x, y, x));
-	else if (node->op >= OP_FADD && node->op <= OP_FEQUAL)
+	else if (node->arg_count == 2)
 		a64(code, a64_fixed(ops[node->op], x, x, y));
 	a64(code, a64_unary(node->op == OP_FTOI ? A64_FCVTZS : A64_FMOV_OUT, node->reg, x));
 }

@@ -58,9 +58,14 @@ bool a64_scalar_takes(const struct node *node, u32 arg)
 		if (!arg)
 			return is_zero(value) && !node_is(node->args[1], IR_FLOATS);
 		return a64_is_best_added(addend(node));
-	case OP_AND ... OP_XOR:
+	case OP_AND:
+	case OP_OR:
+	case OP_XOR:
 		return arg && (is_inversion(node) || logical_form(node, &wide, &field));
-	case OP_SHL ... OP_ROTATE:
+	case OP_SHL:
+	case OP_SHR:
+	case OP_SAR:
+	case OP_ROTATE:
 		return arg;
 	default:
 		return false;
@@ -125,7 +130,8 @@ static void emit_shift(struct emitter *e, const struct node *node)
 /* The processor's division by 0 and by -1 already gives what eBPF asks for. */
 static void emit_division(struct emitter *e, const struct node *node)
 {
-	const enum a64_register_op op = node->op >= OP_SDIV ? A64_SDIV : A64_UDIV;
+	const enum a64_register_op op =
+		node->op == OP_SDIV || node->op == OP_SREM ? A64_SDIV : A64_UDIV;
 
 	if (node->op == OP_UDIV || node->op == OP_SDIV) {
 		emit_registers(e, node, op);
@@ -177,13 +183,21 @@ void a64_emit_scalar(struct emitter *e, const struct node *node)
 		a64(code, a64_fixed(A64_UMULL, node->reg, node->in[0], node->in[1]));
 		a64(code, a64_shift_imm(A64_LSR, true, node->reg, node->reg, 32U + node->scale));
 		break;
-	case OP_UDIV ... OP_SREM:
+	case OP_UDIV:
+	case OP_UREM:
+	case OP_SDIV:
+	case OP_SREM:
 		emit_division(e, node);
 		break;
-	case OP_AND ... OP_XOR:
+	case OP_AND:
+	case OP_OR:
+	case OP_XOR:
 		emit_logical(e, node);
 		break;
-	case OP_SHL ... OP_ROTATE:
+	case OP_SHL:
+	case OP_SHR:
+	case OP_SAR:
+	case OP_ROTATE:
 		emit_shift(e, node);
 		break;
 	case OP_SEXT:
@@ -199,7 +213,15 @@ void a64_emit_scalar(struct emitter *e, const struct node *node)
 		a64_constant(code, X16, (u64)node->imm);
 		a64(code, a64_blr(X16));
 		break;
-	case OP_FADD ... OP_FTOI:
+	case OP_FADD:
+	case OP_FSUB:
+	case OP_FMUL:
+	case OP_FDIV:
+	case OP_FSQRT:
+	case OP_FLESS:
+	case OP_FEQUAL:
+	case OP_ITOF:
+	case OP_FTOI:
 		a64_emit_double(e, node);
 		break;
 	case OP_CALL_FRAME:

@@ -11,7 +11,7 @@ static bool takes_in_place(const struct node *node, u32 arg)
 		return node_is(node, IR_ADDRESS) && arg == 0 && is_zero(node->args[1]);
 	if (value->type != TYPE_VECTOR)
 		return a64_scalar_takes(node, arg);
-	return arg == 1 && node->op >= OP_SHL && node->op <= OP_SAR && is_splat(value, &count);
+	return arg == 1 && node_is(node, IR_SHIFTS) && is_splat(value, &count);
 }
 
 static bool takes_index(const struct node *node, const struct node *base UNUSED, u32 scale)
@@ -21,7 +21,7 @@ static bool takes_index(const struct node *node, const struct node *base UNUSED,
 
 static bool takes_shifted(const struct node *node, const struct node *shift)
 {
-	return shift->op != OP_ROTATE || node->op >= OP_AND;
+	return shift->op != OP_ROTATE || node_is(node, IR_BITWISE);
 }
 
 /* Registers are saved in pairs, an odd one beside the scratch. Returns how many. */

@@ -75,7 +75,9 @@ void a64_emit_vector(struct emitter *e, const struct node *node)
 		neon(e, A64_V_UMULL2, VECTOR_SCRATCH, node->in[0], node->in[1]);
 		neon(e, A64_V_UZP2_32, node->reg, SECOND_VECTOR_SCRATCH, VECTOR_SCRATCH);
 		break;
-	case OP_SHL ... OP_SAR:
+	case OP_SHL:
+	case OP_SHR:
+	case OP_SAR:
 		emit_shift(e, node);
 		break;
 	case OP_ADD:

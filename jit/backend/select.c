@@ -43,7 +43,7 @@ static bool try_shifted(const struct target *target, struct node *node, u32 arg,
 {
 	const struct node *shift = node->args[arg];
 
-	if (shift->op < OP_SHL || shift->op > OP_ROTATE || shift->type != node->type ||
+	if ((!node_is(shift, IR_SHIFTS) && shift->op != OP_ROTATE) || shift->type != node->type ||
 	    shift->block != node->block || uses[shift->id] > 1 || !is_const(shift->args[1]) ||
 	    (u64)shift->args[1]->imm >= type_bits(shift->type) ||
 	    node_is(shift->args[0], IR_FLOATS) || node_is(node->args[!arg], IR_FLOATS) ||
@@ -58,8 +58,8 @@ static bool try_shifted(const struct target *target, struct node *node, u32 arg,
 
 static bool is_sum_or_logic(const struct node *node)
 {
-	return node->type != TYPE_VECTOR && (node->op == OP_ADD || node->op == OP_SUB ||
-					     (node->op >= OP_AND && node->op <= OP_XOR));
+	return node->type != TYPE_VECTOR &&
+	       (node->op == OP_ADD || node->op == OP_SUB || node_is(node, IR_BITWISE));
 }
 
 /* By node id: 0, 1, or 2 for any more. */
@@ -137,6 +137,7 @@ void select_operands(struct ir *ir, const struct target *target)
 				form_address(target, node);
 	form_shifted_operands(ir, target);
 	remove_dead_nodes(ir);
+	ir->is_selected = true;
 	if (target->combine) {
 		target->combine(ir, count_uses(ir));
 		remove_dead_nodes(ir);

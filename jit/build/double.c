@@ -26,10 +26,33 @@ static struct node *saturate(struct ir *ir, struct node *x, struct node *convert
 			if_above(ir, x, TWO_TO_THE_63 - 1, extreme, converted));
 }
 
+static enum op op_for(const struct helper *helper)
+{
+	switch (helper->id) {
+	case EXTERN_FADD:
+		return OP_FADD;
+	case EXTERN_FSUB:
+		return OP_FSUB;
+	case EXTERN_FMUL:
+		return OP_FMUL;
+	case EXTERN_FDIV:
+		return OP_FDIV;
+	case EXTERN_FSQRT:
+		return OP_FSQRT;
+	case EXTERN_FLESS:
+		return OP_FLESS;
+	case EXTERN_FEQUAL:
+		return OP_FEQUAL;
+	case EXTERN_ITOF:
+		return OP_ITOF;
+	default:
+		return OP_FTOI;
+	}
+}
+
 struct node *build_double(struct builder *b, const struct helper *helper)
 {
-	_Static_assert(OP_FTOI - OP_FADD == EXTERN_FTOI - EXTERN_FADD, "they stand in one order");
-	const enum op op = OP_FADD + (helper->id - EXTERN_FADD);
+	const enum op op = op_for(helper);
 	struct ir *ir = b->ir;
 	struct node *result = helper->args[1] == ARG_NONE ?
 				      ir_unary(ir, op, TYPE_I64, 0, b->vars[1]) :

@@ -204,19 +204,10 @@ void build_legacy_load(struct builder *b, struct insn insn)
 	build_enter(b, &done);
 }
 
-static enum cond cond_for(enum jmp_op op)
-{
-	enum cond cond = COND_EQ;
-
-	while (ir_conds[cond].jump != op)
-		cond++;
-	return cond;
-}
-
 struct comparison build_comparison(struct builder *b, struct insn insn, u16 fact_flags)
 {
-	struct comparison test =
-		COMPARE64(cond_for(insn_op(insn)), build_reg(b, insn.dst), second_operand(b, insn));
+	struct comparison test = COMPARE64(cond_for_jump(insn_op(insn)), build_reg(b, insn.dst),
+					   second_operand(b, insn));
 
 	if (fact_flags & FACT_POINTERS) {
 		test.cond = cond_with_sign(test.cond, true);

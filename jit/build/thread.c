@@ -54,7 +54,8 @@ static u32 decide(struct builder *b, u32 pc, struct exits exits)
 				     .args = (struct node *[]){ test.a, test.b } };
 	bool taken = test.cond == COND_NE;
 
-	if ((test.a == b->found && is_zero(test.b) && test.bytes == 8 && test.cond <= COND_NE) ||
+	if ((test.a == b->found && is_zero(test.b) && test.bytes == 8 &&
+	     cond_is(test.cond, COND_EQUATES)) ||
 	    comparison_is_decided(&branch, &taken))
 		return taken ? exits.jump : exits.next;
 	return NOWHERE;

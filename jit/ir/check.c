@@ -1,4 +1,6 @@
 /* The invariants that every pass must leave; self-check builds test them between passes. */
+#include <string.h>
+
 #include "base/bitset.h"
 #include "jit/ir/ir.h"
 
@@ -24,13 +26,41 @@ static const char *check_edges(const struct ir *ir, const struct block *block)
 	return NULL;
 }
 
-static bool wants_vector(const struct node *node, u32 arg)
+static bool fits_letter(const struct node *node, enum type_letter letter, enum type type)
 {
-	if (node_is(node, IR_ADDRESS))
-		return arg == 2 && (node->type == TYPE_VECTOR || node->bytes > 8);
-	if (node->op == OP_ANY)
-		return true;
-	return node->type == TYPE_VECTOR && node->op != OP_BROADCAST;
+	if (letter == LETTER_NONE || type == TYPE_VOID)
+		return letter == LETTER_NONE && type == TYPE_VOID;
+	switch (letter) {
+	case LETTER_SCALAR:
+		return type != TYPE_VECTOR;
+	case LETTER_VECTOR:
+		return type == TYPE_VECTOR;
+	case LETTER_EITHER:
+		return (type == TYPE_VECTOR) == (node->type == TYPE_VECTOR);
+	case LETTER_BY_BYTES:
+		return (type == TYPE_VECTOR) == (node->bytes > sizeof(u64));
+	default:
+		return letter == LETTER_ANY;
+	}
+}
+
+/* Operands past those in the node's row are like the last. */
+static const char *check_types(const struct ir *ir, const struct node *node)
+{
+	const struct op_info *info = &ir_ops[node->op];
+	const u32 listed = (u32)(strchrnul(info->operands, LETTER_REPEAT) - info->operands);
+	const bool count_is_free = info->operands[listed] || (ir->is_selected && listed);
+
+	if (!fits_letter(node, info->result, node->type))
+		return "a result has the wrong type";
+	if (!count_is_free && node->arg_count != listed)
+		return "a node has the wrong number of operands";
+	if (node_is(node, IR_COMPARES) && node->cond == COND_NONE)
+		return "a comparison has no condition";
+	for (u32 i = 0; i < node->arg_count; i++)
+		if (!fits_letter(node, info->operands[MIN(i, listed - 1)], node->args[i]->type))
+			return "an operand has the wrong type";
+	return NULL;
 }
 
 static const char *check_operand(const struct ir *ir, const struct node *node, u32 i,
@@ -40,8 +70,6 @@ static const char *check_operand(const struct ir *ir, const struct node *node, u
 	const struct block *user =
 		node->op == OP_PHI ? node->block->preds.at[i].block : node->block;
 
-	if (arg->type == TYPE_VOID || (arg->type == TYPE_VECTOR) != wants_vector(node, i))
-		return "an operand has the wrong type";
 	if (node_is(arg, IR_FLOATS))
 		return NULL;
 	if (arg->replacement || !arg->block)
@@ -56,7 +84,7 @@ static const char *check_operand(const struct ir *ir, const struct node *node, u
 static const char *check_node(const struct ir *ir, const struct block *block,
 			      const struct node *node, const u64 *seen)
 {
-	const char *fault = NULL;
+	const char *fault = check_types(ir, node);
 
 	if (node->block != block || (node->next ? node->next->prev : block->last) != node)
 		return "a block's list of nodes is broken";

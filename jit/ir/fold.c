@@ -275,18 +275,13 @@ static struct node *fold_or(struct ir *ir, const struct node *node, const struct
 	return folded;
 }
 
-static bool is_shift(enum op op)
-{
-	return op == OP_SHL || op == OP_SHR || op == OP_SAR;
-}
-
 /* A constant goes on the right, and no operand carries work that the width ignores. */
 static void normalise_operands(struct ir *ir, struct node *node)
 {
 	const unsigned bits = type_bits(node->type);
 
 	for (int i = 0; i < 2; i++) {
-		const u64 wanted = i && is_shift(node->op) ? bits - 1 : low_mask(bits);
+		const u64 wanted = i && op_is(node->op, IR_SHIFTS) ? bits - 1 : low_mask(bits);
 		struct node *arg = fold_demanded(node->args[i], wanted);
 
 		if (is_const(arg) && (u64)arg->imm & ~wanted)
@@ -310,8 +305,8 @@ static struct node *fold_binary(struct ir *ir, struct node *node)
 	node->may_bits &= derive_bits(node, a->may_bits & width, b->may_bits & width);
 	if (!node->may_bits)
 		return ir_const(ir, 0);
-	if (is_zero(b) &&
-	    (node->op == OP_ADD || node->op == OP_OR || node->op == OP_XOR || is_shift(node->op)))
+	if (is_zero(b) && (node->op == OP_ADD || node->op == OP_OR || node->op == OP_XOR ||
+			   op_is(node->op, IR_SHIFTS)))
 		return at_width(ir, node, a);
 	switch (node->op) {
 	case OP_ADD:
@@ -367,7 +362,7 @@ static struct node *fold_select(struct ir *ir, struct node *node)
 
 struct node *fold_scalar(struct ir *ir, struct node *node)
 {
-	if (node->op >= OP_ADD && node->op <= OP_SAR)
+	if (node_is(node, IR_INTEGER))
 		return fold_binary(ir, node);
 	if (node->op == OP_SEXT || node->op == OP_BSWAP)
 		return fold_unary(ir, node);

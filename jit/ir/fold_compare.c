@@ -85,7 +85,7 @@ void fold_comparison(struct ir *ir, struct node *node)
 
 bool cond_holds(enum cond cond, u32 bytes, u64 a, u64 b)
 {
-	return jump_taken(ir_conds[cond].jump, bytes * 8, a, b) != (cond == COND_CLEAR);
+	return jump_taken(ir_conds[cond].jump, bytes * 8, a, b) != cond_is(cond, COND_NEGATES);
 }
 
 bool comparison_is_decided(const struct node *node, bool *outcome)

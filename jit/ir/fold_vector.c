@@ -34,7 +34,7 @@ static struct node *fold_splats(struct ir *ir, enum op op, u32 a, u32 b)
 	case OP_GT:
 		return ir_splat(ir, -(u32)((s32)a > (s32)b));
 	default:
-		if (op < OP_ADD || op > OP_SAR)
+		if (!op_is(op, IR_INTEGER))
 			return NULL;
 		return ir_splat(ir, (u32)ir_with_const(ir, op, TYPE_I32, ir_const(ir, a), b)->imm);
 	}

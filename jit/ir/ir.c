@@ -3,13 +3,6 @@
 
 #include <string.h>
 
-#include "bytecode/insn.h"
-
-#define AS_OP_INFO(name, text, traits) { text, traits },
-#define AS_COND_INFO(name, text, jump, swapped) { text, jump, COND_##swapped },
-const struct op_info ir_ops[] = { IR_OPS(AS_OP_INFO) };
-const struct cond_info ir_conds[COND_COUNT] = { IR_CONDS(AS_COND_INFO) };
-
 void ir_init(struct ir *ir, struct arena *arena, bool folds)
 {
 	*ir = (struct ir){ .arena = arena, .node_count = 1, .folds = folds };

@@ -15,120 +15,9 @@
 #include <stdio.h>
 
 #include "base/arena.h"
+#include "jit/ir/ops.h"
 
-enum op_trait {
-	IR_FLOATS = 1 << 0, /* in no block: made again wherever it is used */
-	IR_PURE = 1 << 1,   /* equal operands give an equal result */
-	IR_COMMUTES = 1 << 2,
-	IR_EFFECT = 1 << 3,   /* stays even if unused */
-	IR_ADDRESS = 1 << 4,  /* touches args[0] + (args[1] << scale) + imm */
-	IR_ENDS = 1 << 5,     /* last in its block */
-	IR_COMPARES = 1 << 6, /* tests cond on the low bytes of args[0] and args[1] */
-	IR_CALLS = 1 << 7,
-};
-
-/* clang-format off */
-#define IR_OPS(OP)									\
-	OP(CONST,	"const",	IR_FLOATS)					\
-	OP(FRAME,	"frame",	IR_FLOATS)	/* an address: imm from r10 */	\
-	OP(PARAM,	"param",	IR_EFFECT)	/* the function's, number imm */\
-	OP(PACKET,	"packet",	IR_PURE)	/* the struct kelp_packet */	\
-	OP(INPUT,	"input",	IR_PURE)	/* its member at imm, on entry */\
-	OP(PHI,		"phi",		0)						\
-	OP(COPY,	"copy",		0)		/* of a floating node */	\
-	OP(ADD,		"add",		IR_PURE | IR_COMMUTES)				\
-	OP(SUB,		"sub",		IR_PURE)					\
-	OP(MUL,		"mul",		IR_PURE | IR_COMMUTES)				\
-	OP(MULHI,	"mulhi",	IR_PURE | IR_COMMUTES)	/* unsigned, 32 bits */	\
-	OP(UDIV,	"udiv",		IR_PURE)					\
-	OP(UREM,	"urem",		IR_PURE)					\
-	OP(SDIV,	"sdiv",		IR_PURE)					\
-	OP(SREM,	"srem",		IR_PURE)					\
-	OP(AND,		"and",		IR_PURE | IR_COMMUTES)				\
-	OP(OR,		"or",		IR_PURE | IR_COMMUTES)				\
-	OP(XOR,		"xor",		IR_PURE | IR_COMMUTES)				\
-	OP(SHL,		"shl",		IR_PURE)	/* lanes: counts are below 32 */\
-	OP(SHR,		"shr",		IR_PURE)					\
-	OP(SAR,		"sar",		IR_PURE)					\
-	OP(ROTATE,	"rotate",	IR_PURE)	/* right, by a constant */	\
-	OP(SEXT,	"sext",		IR_PURE)	/* of the low bytes */		\
-	OP(BSWAP,	"bswap",	IR_PURE)	/* likewise; the rest is 0 */	\
-	OP(SELECT,	"select",	IR_PURE | IR_COMPARES)	/* args[2], else [3] */	\
-	OP(FADD,	"fadd",		IR_PURE)	/* on the bits of doubles; */	\
-	OP(FSUB,	"fsub",		IR_PURE)	/* a NaN's are the target's */	\
-	OP(FMUL,	"fmul",		IR_PURE)					\
-	OP(FDIV,	"fdiv",		IR_PURE)					\
-	OP(FSQRT,	"fsqrt",	IR_PURE)					\
-	OP(FLESS,	"fless",	IR_PURE)	/* all ones, or 0 */		\
-	OP(FEQUAL,	"fequal",	IR_PURE)					\
-	OP(ITOF,	"itof",		IR_PURE)					\
-	OP(FTOI,	"ftoi",		IR_PURE)	/* if it is in range */		\
-	OP(LOAD,	"load",		IR_ADDRESS)					\
-	OP(STORE,	"store",	IR_ADDRESS | IR_EFFECT)	/* args[2] */		\
-	OP(PREFETCH,	"prefetch",	IR_ADDRESS | IR_EFFECT)				\
-	OP(LOOKUP,	"lookup",	IR_EFFECT)	/* of that hash, in the map at imm */\
-	OP(CALL,	"call",		IR_CALLS | IR_EFFECT)	/* the C function at imm */\
-	OP(CALL_SCALAR,	"call_scalar",	IR_CALLS | IR_EFFECT)	/* the scalar batch loop */\
-	OP(CALL_FRAME,	"call_frame",	IR_CALLS | IR_EFFECT)	/* shared frame number imm */\
-	OP(ANDN,	"andn",		IR_PURE)	/* ~args[0] & args[1] */	\
-	OP(EQ,		"eq",		IR_PURE | IR_COMMUTES)				\
-	OP(GT,		"gt",		IR_PURE)	/* signed, like min and max */	\
-	OP(MIN,		"min",		IR_PURE | IR_COMMUTES)				\
-	OP(MAX,		"max",		IR_PURE | IR_COMMUTES)				\
-	OP(BLEND,	"blend",	IR_PURE)	/* mask ? args[1] : args[2] */	\
-	OP(TAKE_LANE,	"take_lane",	IR_PURE)	/* lane imm of each half from args[1] */\
-	OP(SHUFFLE,	"shuffle",	IR_PURE)	/* bytes by index; 0x80 is 0 */	\
-	OP(ADD_BYTES,	"add_bytes",	IR_PURE | IR_COMMUTES)				\
-	OP(ZIP_LOW32,	"zip_low32",	IR_PURE)					\
-	OP(ZIP_HIGH32,	"zip_high32",	IR_PURE)					\
-	OP(ZIP_LOW64,	"zip_low64",	IR_PURE)					\
-	OP(ZIP_HIGH64,	"zip_high64",	IR_PURE)					\
-	OP(ROW,		"row",		IR_ADDRESS)	/* loads the low half */	\
-	OP(ROW_HIGH,	"row_high",	IR_ADDRESS)	/* args[2] with a high half */	\
-	OP(BROADCAST,	"broadcast",	IR_PURE)	/* a scalar to every lane */	\
-	OP(ANY,		"any",		IR_PURE)	/* a scalar: 0 for an empty mask */\
-	OP(UNAVAILABLE,	"unavailable",	IR_PURE)	/* what lanes cannot compute */	\
-	OP(MOVE,	"move",		IR_EFFECT)	/* made by the allocator */	\
-	OP(JUMP,	"jump",		IR_ENDS | IR_EFFECT)				\
-	OP(BRANCH,	"branch",	IR_ENDS | IR_EFFECT | IR_COMPARES) /* to succs[0] */\
-	OP(RETURN,	"return",	IR_ENDS | IR_EFFECT)				\
-	OP(TRAP,	"trap",		IR_ENDS | IR_EFFECT)
-
-/* Each condition stands beside its negation. The last column is for swapped operands. */
-#define IR_CONDS(COND)					\
-	COND(EQ,	"eq",	JMP_JEQ,	EQ)	\
-	COND(NE,	"ne",	JMP_JNE,	NE)	\
-	COND(TEST,	"test",	JMP_JSET,	TEST)	\
-	COND(CLEAR,	"clear", JMP_JSET,	CLEAR)	\
-	COND(ULT,	"ult",	JMP_JLT,	UGT)	\
-	COND(UGE,	"uge",	JMP_JGE,	ULE)	\
-	COND(UGT,	"ugt",	JMP_JGT,	ULT)	\
-	COND(ULE,	"ule",	JMP_JLE,	UGE)	\
-	COND(SLT,	"slt",	JMP_JSLT,	SGT)	\
-	COND(SGE,	"sge",	JMP_JSGE,	SLE)	\
-	COND(SGT,	"sgt",	JMP_JSGT,	SLT)	\
-	COND(SLE,	"sle",	JMP_JSLE,	SGE)
-/* clang-format on */
-
-#define AS_OP_ENUM(name, text, traits) OP_##name,
-#define AS_COND_ENUM(name, text, jump, swapped) COND_##name,
-enum __attribute__((packed)) op { IR_OPS(AS_OP_ENUM) };
-enum __attribute__((packed)) cond { IR_CONDS(AS_COND_ENUM) COND_COUNT };
 enum __attribute__((packed)) type { TYPE_VOID, TYPE_I32, TYPE_I64, TYPE_VECTOR };
-
-struct op_info {
-	const char *name;
-	u8 traits; /* enum op_trait */
-};
-
-struct cond_info {
-	const char *name;
-	u8 jump; /* enum jmp_op; COND_CLEAR is its negation */
-	enum cond swapped;
-};
-
-extern const struct op_info ir_ops[];
-extern const struct cond_info ir_conds[COND_COUNT];
 
 enum node_flags {
 	NODE_IN_PACKET = 1 << 0,    /* a load that reads the packet and nothing else */
@@ -216,6 +105,7 @@ struct ir {
 	bool folds;   /* new nodes are simplified */
 	bool numbers; /* ... and reuse an equal one; needs valid dominators */
 	bool has_cycles, is_irreducible;
+	bool is_selected; /* for a target, whose own forms may have more or fewer operands */
 	s32 frame_low, frame_high; /* the OP_FRAME offsets that must be real memory */
 	u32 clock;		   /* the next node's position */
 	struct node **known;	   /* a cache of constants and pure nodes, by content */
@@ -237,7 +127,7 @@ struct ir {
 
 static inline bool node_is(const struct node *node, enum op_trait traits)
 {
-	return ir_ops[node->op].traits & traits;
+	return op_is(node->op, traits);
 }
 
 /* Besides passing control on. */
@@ -249,8 +139,7 @@ static inline bool has_effect(const struct node *node)
 /* Whether it may as well be computed on a path that does not need it. */
 static inline bool is_cheap(const struct node *node)
 {
-	return node_is(node, IR_PURE) && (node->op < OP_UDIV || node->op > OP_SREM) &&
-	       node->op != OP_FDIV && node->op != OP_FSQRT;
+	return node_is(node, IR_PURE) && !node_is(node, IR_SLOW);
 }
 
 static inline bool is_const(const struct node *node)
@@ -271,29 +160,6 @@ static inline bool fits_u32(const struct node *node)
 static inline unsigned type_bits(enum type type)
 {
 	return type == TYPE_I64 ? 64 : 32;
-}
-
-static inline enum cond cond_negate(enum cond cond)
-{
-	return cond ^ 1;
-}
-
-static inline bool cond_orders(enum cond cond)
-{
-	return cond >= COND_ULT;
-}
-
-static inline bool cond_is_signed(enum cond cond)
-{
-	return cond >= COND_SLT;
-}
-
-/* The same order, read as signed or unsigned. */
-static inline enum cond cond_with_sign(enum cond cond, bool is_signed)
-{
-	if (!cond_orders(cond) || cond_is_signed(cond) == is_signed)
-		return cond;
-	return is_signed ? cond + (COND_SLT - COND_ULT) : cond - (COND_SLT - COND_ULT);
 }
 
 /* Whether @node adds a constant, and is right in its low @bytes. */

@@ -29,14 +29,23 @@ static u64 mix(u64 hash, u64 word)
 	return (hash ^ hash >> 29 ^ word) * 0x9e3779b97f4a7c15;
 }
 
+/* What the cache forgets shows in the code, so it must not depend on the order of the table. */
+static u64 op_hash(enum op op)
+{
+	u64 letters;
+
+	memcpy(&letters, ir_ops[op].name, sizeof(letters));
+	return letters;
+}
+
 static u64 floating_hash(const struct node *node)
 {
-	return mix(mix(node->op, (u64)node->imm), node->may_bits);
+	return mix(mix(op_hash(node->op), (u64)node->imm), node->may_bits);
 }
 
 static u64 content_hash(const struct node *node)
 {
-	u64 hash = mix(node->op | node->type << 8 | node->bytes << 16, (u64)node->imm);
+	u64 hash = mix(op_hash(node->op) + (node->type << 8 | node->bytes << 16), (u64)node->imm);
 
 	for (u32 i = 0; i < node->arg_count; i++) {
 		const struct node *arg = node->args[i];

@@ -214,8 +214,7 @@ static struct wide compute_binary(struct lanes *l, const struct node *node)
 {
 	const struct wide a = lanes_value(l, node->args[0]), b = lanes_value(l, node->args[1]);
 
-	if (fits_u32(node) && ((node->op >= OP_ADD && node->op <= OP_MULHI) ||
-			       (node->op >= OP_AND && node->op <= OP_XOR)))
+	if (fits_u32(node) && (node_is(node, IR_NARROWS) || node->op == OP_MULHI))
 		return (struct wide){ lanes_op(l, node->op, a.low, b.low), NULL };
 	switch (node->op) {
 	case OP_ADD:

@@ -14,7 +14,8 @@ static int side_if_set(const struct node *branch)
 {
 	if (branch->op != OP_BRANCH || branch->args[0]->op != OP_LOAD ||
 	    branch->args[0]->flags & NODE_IN_PACKET || !is_const(branch->args[1]) ||
-	    cond_orders(branch->cond) || (branch->cond <= COND_NE && !is_zero(branch->args[1])))
+	    cond_orders(branch->cond) ||
+	    (cond_is(branch->cond, COND_EQUATES) && !is_zero(branch->args[1])))
 		return -1;
 	return branch->cond == COND_EQ || branch->cond == COND_CLEAR;
 }

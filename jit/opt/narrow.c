@@ -12,8 +12,7 @@ static bool can_narrow(const struct node *node)
 {
 	if (node->op == OP_SHL)
 		return node->args[1]->may_bits < 32;
-	return node->op == OP_ADD || node->op == OP_SUB || node->op == OP_MUL ||
-	       (node->op >= OP_AND && node->op <= OP_XOR) || node->op == OP_SEXT;
+	return node_is(node, IR_NARROWS);
 }
 
 /* Whether @node reads the high half of operand @arg, given whether its own is read. */

@@ -62,9 +62,7 @@ static bool is_worth_unrolling(struct unroller *u)
 	for_each_loop_block(block, u) {
 		for (const struct node *node = block->first; node != block->last;
 		     node = node->next) {
-			if (node_is(node, IR_CALLS) ||
-			    (node->op >= OP_UDIV && node->op <= OP_SREM) ||
-			    ++u->size > MAX_LOOP_NODES)
+			if (node_is(node, IR_CALLS | IR_DIVIDES) || ++u->size > MAX_LOOP_NODES)
 				return false;
 			u->has_effects |= node_is(node, IR_EFFECT);
 		}

@@ -157,7 +157,14 @@ static void emit_division(struct emitter *e, const struct node *node)
 
 static void emit_shift(struct emitter *e, const struct node *node)
 {
-	const int which = node->op - OP_SHL; /* each form lists its shifts in this order */
+	static const struct {
+		enum x86_op by_constant, by_register, by_cl;
+	} forms[OP_COUNT] = {
+		[OP_SHL] = { X86_SHL_IMM, X86_SHLX, X86_SHL_CL },
+		[OP_SHR] = { X86_SHR_IMM, X86_SHRX, X86_SHR_CL },
+		[OP_SAR] = { X86_SAR_IMM, X86_SARX, X86_SAR_CL },
+		[OP_ROTATE] = { .by_constant = X86_ROR_IMM },
+	};
 	const bool wide = is_wide(node);
 	struct code *code = &e->code;
 
@@ -166,15 +173,15 @@ static void emit_shift(struct emitter *e, const struct node *node)
 
 		if (node->reg != node->in[0] || !count)
 			x86(code, X86_MOV, wide, node->reg, rm_register(node->in[0]), 0);
-		x86(code, X86_SHL_IMM + which, wide, 0, rm_register(node->reg), count);
+		x86(code, forms[node->op].by_constant, wide, 0, rm_register(node->reg), count);
 	} else if (e->target->features & FEATURE_BMI2) {
-		x86_vex(code, X86_SHLX + which, wide, node->reg, node->in[1],
+		x86_vex(code, forms[node->op].by_register, wide, node->reg, node->in[1],
 			rm_register(node->in[0]), 0);
 	} else {
 		x86(code, X86_MOV, wide, SCRATCH, rm_register(node->in[0]), 0);
 		x86(code, X86_STORE, true, RCX, PARKED, 0);
 		move(e, RCX, node->in[1]);
-		x86(code, X86_SHL_CL + which, wide, 0, rm_register(SCRATCH), 0);
+		x86(code, forms[node->op].by_cl, wide, 0, rm_register(SCRATCH), 0);
 		x86(code, X86_MOV, true, RCX, PARKED, 0);
 		move(e, node->reg, SCRATCH);
 	}
@@ -319,7 +326,10 @@ void x86_emit_scalar(struct emitter *e, const struct node *node)
 	case OP_MULHI:
 		emit_multiply_high(e, node);
 		break;
-	case OP_UDIV ... OP_SREM:
+	case OP_UDIV:
+	case OP_UREM:
+	case OP_SDIV:
+	case OP_SREM:
 		emit_division(e, node);
 		break;
 	case OP_AND:
@@ -331,7 +341,10 @@ void x86_emit_scalar(struct emitter *e, const struct node *node)
 	case OP_XOR:
 		emit_two_address(e, node, (struct forms){ X86_XOR, X86_XOR_IMM }, is_wide(node));
 		break;
-	case OP_SHL ... OP_ROTATE:
+	case OP_SHL:
+	case OP_SHR:
+	case OP_SAR:
+	case OP_ROTATE:
 		emit_shift(e, node);
 		break;
 	case OP_SEXT:
@@ -359,7 +372,15 @@ void x86_emit_scalar(struct emitter *e, const struct node *node)
 		x86(&e->code, X86_CALL, false, 0, rm_pool(&e->code, &node->imm, sizeof(node->imm)),
 		    0);
 		break;
-	case OP_FADD ... OP_FTOI:
+	case OP_FADD:
+	case OP_FSUB:
+	case OP_FMUL:
+	case OP_FDIV:
+	case OP_FSQRT:
+	case OP_FLESS:
+	case OP_FEQUAL:
+	case OP_ITOF:
+	case OP_FTOI:
 		x86_emit_double(e, node);
 		break;
 	case OP_CALL_FRAME:

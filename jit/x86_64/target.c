@@ -52,11 +52,8 @@ static bool takes_in_place(const struct node *node, u32 arg)
 				    !node_is(node->args[1], IR_FLOATS));
 	case OP_MULHI:
 		return arg == 1 && node->type != TYPE_VECTOR;
-	case OP_UDIV ... OP_SREM:
-	case OP_FADD ... OP_FTOI:
-		return false;
 	default:
-		return arg == 1;
+		return arg == 1 && !node_is(node, IR_DIVIDES | IR_DOUBLES);
 	}
 }
 

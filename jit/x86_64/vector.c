@@ -48,11 +48,15 @@ static void emit_binary(struct emitter *e, const struct node *node)
 		[OP_ZIP_LOW64] = X86_VPUNPCKLQDQ,
 		[OP_ZIP_HIGH64] = X86_VPUNPCKHQDQ,
 	};
+	static const enum x86_op by_constant[] = {
+		[OP_SHL] = X86_VPSLLD_IMM,
+		[OP_SHR] = X86_VPSRLD_IMM,
+		[OP_SAR] = X86_VPSRAD_IMM,
+	};
 	u32 count;
 
-	if (node->op >= OP_SHL && node->op <= OP_SAR && is_splat(node->args[1], &count))
-		shift_by(e, X86_VPSLLD_IMM + (node->op - OP_SHL), node->reg, node->in[0],
-			 (s32)count);
+	if (node_is(node, IR_SHIFTS) && is_splat(node->args[1], &count))
+		shift_by(e, by_constant[node->op], node->reg, node->in[0], (s32)count);
 	else
 		avx(e, ops[node->op], node->reg, node->in[0], x86_operand(e, node, 1), 0);
 }
