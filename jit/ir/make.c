@@ -8,7 +8,7 @@
 
 enum {
 	KNOWN_SLOTS = 2048,
-	KNOWN_WAYS = 4,
+	KNOWN_WAYS = 8,
 	/*
 	 * Reuse lengthens a live range. Bounding its distance, in nodes, bounds
 	 * what is live at once, which keeps liveness and frames linear in size.
