@@ -1,0 +1,85 @@
+/*
+ * One compilation: texts are parsed and lowered to trees of tests, and then code is emitted.
+ * All of it runs inside arena_try(), and a failure unwinds to there.
+ */
+#pragma once
+
+#include "bytecode/compiled.h"
+#include "bytecode/writer.h"
+#include "expr/tree.h"
+
+struct expr_text {
+	const char *name; /* for messages */
+	const char *bytes;
+	size_t size;
+	u32 lines_before, columns_before; /* if it is a part of what @name stands for */
+};
+
+/* An address, in network order, that a host's name stands for. */
+struct host_address {
+	bool is_ipv6;
+	u8 bytes[16];
+};
+
+/* Stores up to @room addresses of @name, and returns how many. */
+typedef u32 expr_resolver(const char *name, struct host_address *addresses, u32 room);
+
+struct expr_request {
+	int dlt;
+	const struct kelp_options *options;
+	expr_resolver *resolve; /* with NULL, no host has a name */
+};
+
+/* What the code loads from a packet, on any path. */
+struct reads {
+	u64 begin, fixed_end;
+	u64 indexed_end; /* counted from the length of the IPv4 header at length_at */
+	u32 length_at;
+	bool are_scattered;
+};
+
+struct table {
+	const void *bytes;
+	u32 offset, size;
+};
+
+struct compiler {
+	struct arena arena;
+	struct expr_request request;
+	struct kelp_error *error;
+	const struct expr_text *text; /* the one being read, or the last */
+	u32 word_at, word_size;	      /* in it: what a failure blames, unless the size is 0 */
+
+	struct interned *interned;
+	struct lowering *lowering;
+	VEC(const struct value *) saved;
+	const struct value *first_key, *first_offset; /* unless NULL, where the layers start */
+
+	struct writer w;
+	struct reads reads;
+	VEC(struct table) tables;
+	u32 table_bytes, stack_bytes;
+	s16 saved_slots, layer_slots;
+
+	struct lookups *lookups; /* for expr/lookup/ and expr/lists/ to keep what they like */
+};
+
+/* Ends the compilation, with the text's name and any word's position before the message. */
+_Noreturn void compiler_stop(struct compiler *c, int code, const char *format, ...)
+	PRINTF_LIKE(3, 4);
+
+#define compiler_fail(c, ...) compiler_stop(c, -EINVAL, __VA_ARGS__)
+#define compiler_limit(c, ...) compiler_stop(c, -E2BIG, __VA_ARGS__)
+
+/* A source of FORMAT_COMPILED, for the caller to free. */
+struct expr_code {
+	void *bytes;
+	size_t size;
+};
+
+/* @build lowers its texts, calls emit_begin() and emits code that exits on every path. */
+int compiler_run(const struct expr_request *request, void (*build)(struct compiler *, void *),
+		 void *context, struct expr_code *code, struct kelp_error *error);
+
+/* Parses and lowers one expression. Each starts with offsets that no word has shifted. */
+const struct test *compiler_lower(struct compiler *c, const struct expr_text *text);
