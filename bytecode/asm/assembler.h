@@ -1,4 +1,7 @@
-/* What the assembler's files share. Like the ELF reader, it fills in sections and symbols. */
+/*
+ * What the assembler's files share. Like the ELF reader, it fills in sections and symbols.
+ * Calls go one way: assembler.c, directive.c, declare.c, and then the rest, with scan.c last.
+ */
 #pragma once
 
 #include "base/characters.h"
@@ -46,7 +49,7 @@ struct assembler {
 
 #define asm_fail(as, ...) load_fail((as)->loader, __VA_ARGS__)
 
-/* asm_scan.c. Each scan skips leading space, and moves @at only if it succeeds. */
+/* scan.c. Each scan skips leading space, and moves @at only if it succeeds. */
 const char *skip_space(const char *at);
 bool is_name_char(char c);
 bool scan_text(const char **at, const char *text); /* in either case; a word only as a whole */
@@ -65,27 +68,27 @@ char *decode_source(struct loader *loader, const u8 *bytes, size_t size);
 /* The first of @stops in @at outside quotes, or the end. */
 char *find_unquoted(char *at, const char *stops);
 
-/* asm_insn.c. On failure returns what is wrong, with @text moved to the place. */
+/* instruction.c. On failure returns what is wrong, with @text moved to the place. */
 const char *parse_insn(const char **text, struct parsed_insn *parsed);
 
-/* asm_directive.c */
+/* directive.c */
 void assemble_directive(struct assembler *as);
-void switch_section(struct assembler *as, const char *name, bool is_code);
 
-/* asm_declare.c */
+/* declare.c */
 void declare_map(struct assembler *as, u32 is_made);
 void declare_slot(struct assembler *as, u32 unused);
 void declare_class(struct assembler *as, u32 unused);
 void declare_ref(struct assembler *as, u32 is_root);
 
-/* asm_symbols.c */
+/* symbols.c */
 const char *copy_name(struct assembler *as, struct operand_value value);
 void define_symbol(struct assembler *as, const char *name, u32 section, u32 offset);
 void add_use(struct assembler *as, enum use_kind kind, struct operand_value value, u32 width);
 void resolve_symbols(struct assembler *as);
 
-/* assembler.c. NULL stands for zeros. */
-void emit_bytes(struct assembler *as, const void *bytes, u64 size);
+/* section.c */
+void switch_section(struct assembler *as, const char *name, bool is_code);
+void emit_bytes(struct assembler *as, const void *bytes, u64 size); /* NULL stands for zeros */
 
 static inline struct section *current_section(const struct assembler *as)
 {

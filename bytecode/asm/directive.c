@@ -5,7 +5,7 @@
 
 #include "bytecode/text.h"
 
-enum { MAX_SECTION_SWITCHES = 1 << 16, MAX_ALIGNMENT_BITS = 12 };
+enum { MAX_ALIGNMENT_BITS = 12 };
 
 static void skip_rest(struct assembler *as, u32 unused UNUSED)
 {
@@ -16,16 +16,6 @@ static void do_file(struct assembler *as, u32 unused)
 {
 	as->is_compiled = true;
 	skip_rest(as, unused);
-}
-
-void switch_section(struct assembler *as, const char *name, bool is_code)
-{
-	const struct section *section = section_find(as->loader, name);
-
-	if (++as->section_switches > MAX_SECTION_SWITCHES)
-		load_limit(as->loader, "more than %d changes of section", MAX_SECTION_SWITCHES);
-	section = section ?: section_add(as->loader, name, is_code);
-	as->section = section - as->loader->sections.at;
 }
 
 static void do_section(struct assembler *as, u32 unused)
