@@ -117,16 +117,6 @@ static int apply_each(struct replay *replay, enum option_id id,
 	return status;
 }
 
-int replay_describe(struct replay *replay)
-{
-	struct kelp_options options = replay->args->kelp;
-
-	options.spare = replay->options.spare;
-	if (replay->maps.catalog.description)
-		return STATUS_DONE;
-	return catalog_inspect(&replay->maps.catalog, &replay->source, &options);
-}
-
 static int prepare_maps(struct replay *replay)
 {
 	const char *path = replay->args->option[OPT_MAPS],
