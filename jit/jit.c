@@ -83,7 +83,7 @@ static void make_body(struct compilation *c, struct ir *body)
 	u64 fuel_per_round;
 	bool changed;
 
-	ir_init(body, &c->scratch, !(c->options->flags & JIT_NO_OPTIMISE));
+	ir_init(body, &c->scratch, c->target.vector_bytes, !(c->options->flags & JIT_NO_OPTIMISE));
 	fuel_per_round = build_body(body, &c->subject);
 	if (!body->folds)
 		return;
@@ -101,13 +101,13 @@ static void make_body(struct compilation *c, struct ir *body)
 		clean_up(c, body, "making sets");
 }
 
-static u32 usable_lanes(const struct compilation *c UNUSED)
+static bool may_use_vectors(const struct compilation *c UNUSED)
 {
 #ifdef CONFIG_LANES
-	if (!(c->options->flags & JIT_NO_LANES))
-		return c->target.lanes;
+	return c->target.has_vectors && !(c->options->flags & JIT_NO_LANES);
+#else
+	return false;
 #endif
-	return 0;
 }
 
 /* A function, from its IR to its place in the code. */
@@ -137,10 +137,10 @@ static bool allocate(struct compilation *c, struct routine *routine, const char 
 static bool make_lanes(struct compilation *c, struct ir *lanes, const struct ir *body)
 {
 	const bool is_forced = c->options->flags & JIT_FORCE_LANES;
-	struct lanes_plan plan = { .lanes = usable_lanes(c) };
+	struct lanes_plan plan = { 0 };
 	struct ir scout;
 
-	if (!plan.lanes || c->subject.is_tail_target || c->subject.facts->shared.count ||
+	if (!may_use_vectors(c) || c->subject.is_tail_target || c->subject.facts->shared.count ||
 	    c->subject.facts->helper_flags & HELPER_USES_HEAP)
 		return false;
 	if (build_scout(&scout, body, &plan)) {
@@ -151,7 +151,7 @@ static bool make_lanes(struct compilation *c, struct ir *lanes, const struct ir 
 	    !build_group(lanes, body, &c->subject, &plan))
 		return false;
 	check_after(c, lanes, "making lanes");
-	if (!is_forced && !plan.map_count && !lanes_pay_off(lanes, body, plan.lanes))
+	if (!is_forced && !plan.map_count && !lanes_pay_off(lanes, body))
 		return false;
 	wrap_group(lanes, &c->subject, &plan);
 	check_after(c, lanes, "making stages");
@@ -164,7 +164,7 @@ static void make_scalar(struct compilation *c, struct ir *body)
 	remove_lookups(body);
 	if (body->folds && convert_branches_to_selects(body))
 		clean_up(c, body, "making selects");
-	if (body->folds && unroll_loops(body, usable_lanes(c)))
+	if (body->folds && unroll_loops(body, may_use_vectors(c)))
 		clean_up(c, body, "unrolling");
 	if (body->folds)
 		mark_cold_blocks(body);

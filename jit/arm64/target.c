@@ -129,7 +129,8 @@ struct target arm64_target(void)
 	const u64 callee_saved = BIT(X28 + 1) - BIT(X19);
 
 	return (struct target){
-		.lanes = HALF_BYTES / 4,
+		.vector_bytes = HALF_BYTES,
+		.has_vectors = true,
 		.allocatable = { (BIT(X16) - 1) | callee_saved,
 				 0x3fff00ffULL << FIRST_VECTOR_REGISTER },
 		.callee_saved = callee_saved,

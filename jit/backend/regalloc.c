@@ -346,7 +346,7 @@ static void enter_block(struct allocator *a, const struct block *block)
 
 static struct frame lay_out_frame(struct allocator *a)
 {
-	const u32 alignment = 2 * HALF_BYTES;
+	const u32 alignment = a->target->vector_bytes;
 	const u32 origin = ALIGN_UP(assign_slots(a) - (u32)a->ir->frame_low, alignment);
 
 	return (struct frame){

@@ -18,7 +18,7 @@ static int compare_events(const void *left, const void *right)
 
 u32 assign_slots(struct allocator *a)
 {
-	const u32 sizes[CLASS_COUNT] = { sizeof(u64), MAX(a->target->lanes * 4, HALF_BYTES) };
+	const u32 sizes[CLASS_COUNT] = { sizeof(u64), a->target->vector_bytes };
 	struct slot_event *events =
 		arena_new(a->ir->arena, struct slot_event, 2 * a->spilled.count);
 	VEC(u32) vacant[CLASS_COUNT] = { 0 };

@@ -24,7 +24,7 @@ enum {
 enum register_class { GENERAL, VECTOR, CLASS_COUNT };
 
 struct frame {
-	u32 size;   /* below the saved registers; a multiple of 32 */
+	u32 size;   /* below the saved registers; a multiple of vector_bytes */
 	s32 origin; /* of OP_FRAME offsets, from the stack pointer */
 	u64 saved;  /* the callee-saved registers in use */
 	bool has_vectors, has_calls;
@@ -46,7 +46,8 @@ struct test {
 };
 
 struct target {
-	u32 lanes; /* 0 if the processor has no usable vectors */
+	u32 vector_bytes; /* a multiple of HALF_BYTES, and the alignment of frames */
+	bool has_vectors; /* that this processor can use */
 	u32 features;
 	u64 allocatable[CLASS_COUNT];
 	u64 callee_saved;

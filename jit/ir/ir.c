@@ -3,9 +3,11 @@
 
 #include <string.h>
 
-void ir_init(struct ir *ir, struct arena *arena, bool folds)
+void ir_init(struct ir *ir, struct arena *arena, u32 vector_bytes, bool folds)
 {
-	*ir = (struct ir){ .arena = arena, .node_count = 1, .folds = folds };
+	*ir = (struct ir){
+		.arena = arena, .vector_bytes = vector_bytes, .node_count = 1, .folds = folds
+	};
 	ir_forget_known(ir);
 	ir->cursor = ir_block(ir);
 }
@@ -161,6 +163,6 @@ struct node *ir_local(struct ir *ir, u32 size)
 {
 	const s32 offset = ir->frame_high;
 
-	ir->frame_high += (s32)ALIGN_UP(size, 2 * HALF_BYTES);
+	ir->frame_high += (s32)ALIGN_UP(size, ir->vector_bytes);
 	return ir_frame(ir, offset);
 }

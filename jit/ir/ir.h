@@ -33,6 +33,7 @@ enum {
 	MAX_REGISTER_ARGS = 4, /* of any node but a phi or a call */
 	NO_REGISTER = 0xff,
 	HALF_BYTES = 16, /* of a vector */
+	LANE_BYTES = 4,
 };
 
 #define SIGN_BIT 0x80000000U /* of a lane */
@@ -102,8 +103,9 @@ struct ir {
 	struct block *cursor; /* where new nodes go */
 	u32 node_count;	      /* ids are below this */
 	u32 loop_count;
-	bool folds;   /* new nodes are simplified */
-	bool numbers; /* ... and reuse an equal one; needs valid dominators */
+	u32 vector_bytes; /* the target's */
+	bool folds;	  /* new nodes are simplified */
+	bool numbers;	  /* ... and reuse an equal one; needs valid dominators */
 	bool has_cycles, is_irreducible;
 	bool is_selected; /* for a target, whose own forms may have more or fewer operands */
 	s32 frame_low, frame_high; /* the OP_FRAME offsets that must be real memory */
@@ -124,6 +126,11 @@ struct ir {
 #define for_each_phi(each, in)                              \
 	for (struct node *each = (in)->first, *each##_next; \
 	     each && each->op == OP_PHI && (each##_next = each->next, true); each = each##_next)
+
+static inline u32 ir_lanes(const struct ir *ir)
+{
+	return ir->vector_bytes / LANE_BYTES;
+}
 
 static inline bool node_is(const struct node *node, enum op_trait traits)
 {
@@ -204,7 +211,7 @@ static inline bool has_phis(const struct block *block)
 /* ir.c: the graph. */
 
 /* Starts with an empty entry block under the cursor. */
-void ir_init(struct ir *ir, struct arena *arena, bool folds);
+void ir_init(struct ir *ir, struct arena *arena, u32 vector_bytes, bool folds);
 struct block *ir_block(struct ir *ir);
 
 /* A node in no block yet. */

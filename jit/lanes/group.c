@@ -54,13 +54,14 @@ static bool is_complete(const struct ir *ir)
 bool build_group(struct ir *out, const struct ir *body, const struct subject *subject,
 		 const struct lanes_plan *plan)
 {
-	struct lanes l = { .ir = out, .body = body, .subject = subject, .count = plan->lanes };
+	struct lanes l = { .ir = out, .body = body, .subject = subject, .count = ir_lanes(body) };
 	struct node *results;
 	struct block *unfit;
 
 	if (!plan->map_count && !can_run_in_lanes(body))
 		return false;
-	ir_init(out, body->arena, true);
+	ir_init(out, body->arena, body->vector_bytes, true);
+	l.data = arena_new(out->arena, struct node *, l.count);
 	lanes_plan_loads(&l);
 	unfit = ir_block(out);
 	l.packets = ir_param(out, 0);
@@ -100,7 +101,7 @@ bool is_too_large_for_lanes(const struct ir *body)
 	return count > MAX_BODY_NODES;
 }
 
-bool lanes_pay_off(const struct ir *group, const struct ir *body, u32 count)
+bool lanes_pay_off(const struct ir *group, const struct ir *body)
 {
 	u32 *path = arena_new(body->arena, u32, body->blocks.count);
 	u64 longest = 0, vector_nodes = 0;
@@ -113,5 +114,6 @@ bool lanes_pay_off(const struct ir *group, const struct ir *body, u32 count)
 	}
 	for_each_block(block, group)
 		vector_nodes += block->cold ? 0 : count_nodes(block);
-	return vector_nodes <= count * (MISPREDICTION_NODES + longest * PATH_PERCENT / 100);
+	return vector_nodes <=
+	       ir_lanes(group) * (MISPREDICTION_NODES + longest * PATH_PERCENT / 100);
 }

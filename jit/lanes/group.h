@@ -14,7 +14,6 @@
 #include "jit/opt/opt.h"
 
 enum {
-	MAX_LANES = 8,
 	TILE_BYTES = HALF_BYTES, /* loaded from each packet at once; so no packet may be shorter */
 	TILE_WORDS = TILE_BYTES / 4,
 	TILE_PACKETS = 32,
@@ -45,7 +44,7 @@ struct lanes {
 	struct node *verdicts;
 	struct node *hashes[MAX_SCOUTED_MAPS]; /* of a scout; 0 in lanes that look nothing up */
 	struct node *descriptor_words[2][TILE_WORDS];
-	struct node *data[MAX_LANES];
+	struct node **data;   /* by lane */
 	struct node *table;   /* being gathered from */
 	struct node *offsets; /* frame memory through which a vector reaches scalar registers */
 };

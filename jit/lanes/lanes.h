@@ -1,6 +1,6 @@
 /*
  * jit/lanes/: a body to a function that takes a group of packets at once, in vectors.
- * It builds on ir/, build/ and opt/, and knows a target only by the plan.
+ * It builds on ir/, build/ and opt/, and knows a target only by the width of its vectors.
  */
 #pragma once
 
@@ -10,7 +10,6 @@ enum { MAX_SCOUTED_MAPS = 8 };
 
 /* What lanes compute: with no maps the verdicts, and otherwise a hash for each of those. */
 struct lanes_plan {
-	u32 lanes;
 	u32 map_count;
 	uintptr_t maps[MAX_SCOUTED_MAPS];
 };
@@ -26,7 +25,7 @@ void remove_lookups(struct ir *ir);
 bool build_group(struct ir *out, const struct ir *body, const struct subject *subject,
 		 const struct lanes_plan *plan);
 bool is_too_large_for_lanes(const struct ir *body);
-bool lanes_pay_off(const struct ir *group, const struct ir *body, u32 count);
+bool lanes_pay_off(const struct ir *group, const struct ir *body);
 
 /* Turns that into the lanes function, which takes a batch. */
 void wrap_group(struct ir *ir, const struct subject *subject, const struct lanes_plan *plan);

@@ -65,7 +65,7 @@ static struct node *in_packet(struct lanes *l, u32 lane, s32 offset)
 static void set_lane_offsets(struct lanes *l, struct node *offsets)
 {
 	if (!l->offsets)
-		l->offsets = ir_local(l->ir, MAX_LANES * 4);
+		l->offsets = ir_local(l->ir, l->ir->vector_bytes);
 	ir_store(l->ir, l->offsets, 0, (u8)(l->count * 4), offsets);
 }
 

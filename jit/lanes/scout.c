@@ -138,7 +138,7 @@ bool build_scout(struct ir *out, const struct ir *body, struct lanes_plan *plan)
 	s.blocks = arena_new(body->arena, struct block *, body->blocks.count);
 	s.phis = arena_new(body->arena, struct node *, body->node_count);
 	s.values = arena_new(body->arena, struct node *, body->node_count);
-	ir_init(out, body->arena, true);
+	ir_init(out, body->arena, body->vector_bytes, true);
 	s.blocks[0] = out->cursor;
 	s.done = ir_block(out);
 	for_each_block(block, body) {

@@ -13,7 +13,7 @@
 #include "runtime/maps/hash.h"
 
 /* A shorter stage would not pay for its loop and its rows. */
-enum { MIN_STAGE_NODES = 20, MAX_STAGES = 12 };
+enum { MIN_STAGE_NODES = 20, MAX_STAGES = 12, MIN_STAGED_LANES = 8 };
 
 struct stage {
 	struct batch_loop loop;
@@ -248,7 +248,7 @@ static struct block *block_ending_in(const struct ir *ir, enum op op)
 
 void wrap_group(struct ir *ir, const struct subject *subject, const struct lanes_plan *plan)
 {
-	const u32 lanes = plan->lanes;
+	const u32 lanes = ir_lanes(ir);
 	struct stager s = { .ir = ir,
 			    .plan = plan,
 			    .hashes = ir_local(ir, plan->map_count * ROW_BYTES) };
@@ -270,7 +270,7 @@ void wrap_group(struct ir *ir, const struct subject *subject, const struct lanes
 	ir_jump(ir, first);
 	for (u32 i = 0; i < count; i++) {
 		struct block *block = i ? ir->blocks.at[i] : first;
-		const bool may_cut = lanes == MAX_LANES && dominates(block, done);
+		const bool may_cut = lanes >= MIN_STAGED_LANES && dominates(block, done);
 
 		for_each_node(node, block)
 			if (node->op == OP_PARAM)

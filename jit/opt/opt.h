@@ -25,6 +25,6 @@ bool drop_fuel_checks(struct ir *ir, u64 affordable_rounds);
 bool drop_pause_checks(struct ir *ir, u64 affordable_rounds);
 bool convert_chains_to_sets(struct ir *ir, struct jit_table **tables);
 bool convert_branches_to_selects(struct ir *ir);
-bool unroll_loops(struct ir *ir, u32 lanes);
+bool unroll_loops(struct ir *ir, bool may_use_vectors);
 
 void mark_cold_blocks(struct ir *ir);

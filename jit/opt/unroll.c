@@ -168,7 +168,7 @@ void resume_loop(struct unroller *u, struct node *const *values)
 		ir_phi_push(u->ir, phi, *values++);
 }
 
-bool unroll_loops(struct ir *ir, u32 lanes)
+bool unroll_loops(struct ir *ir, bool may_use_vectors)
 {
 	struct node **copies = NULL;
 	struct block **block_copies = NULL;
@@ -190,7 +190,7 @@ bool unroll_loops(struct ir *ir, u32 lanes)
 		}
 		u.copies = copies;
 		u.block_copies = block_copies;
-		if (!lanes || !total_in_vectors(&u, lanes * 4))
+		if (!may_use_vectors || !total_in_vectors(&u, ir->vector_bytes))
 			copy_rounds(&u);
 	}
 	if (unrolled)

@@ -188,7 +188,8 @@ static void emit_reload(struct emitter *e, u8 to, u32 slot)
 struct target x86_64_target(void)
 {
 	return (struct target){
-		.lanes = PROCESSOR_HAS("avx2") ? VECTOR_BYTES / 4 : 0,
+		.vector_bytes = VECTOR_BYTES,
+		.has_vectors = PROCESSOR_HAS("avx2"),
 		.features = PROCESSOR_HAS("bmi2") ? FEATURE_BMI2 : 0,
 		.allocatable = { 0xffff & ~(BIT(SCRATCH) | BIT(RSP)),
 				 BIT(SECOND_VECTOR_SCRATCH) - BIT(FIRST_VECTOR_REGISTER) },

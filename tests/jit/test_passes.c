@@ -330,7 +330,7 @@ static void the_checker_finds_a_use_before_its_definition(void **state UNUSED)
 	struct node *sum, *product;
 	struct ir ir;
 
-	ir_init(&ir, &arena, false);
+	ir_init(&ir, &arena, HALF_BYTES, false);
 	sum = ir_with_const(&ir, OP_ADD, TYPE_I64, ir_param(&ir, 0), 1);
 	product = ir_with_const(&ir, OP_MUL, TYPE_I64, sum, 3);
 	ir_return(&ir, product);
