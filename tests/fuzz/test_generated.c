@@ -11,6 +11,7 @@
 #include "fuzz/text.h"
 #include "tests/support/random.h"
 #include "tests/support/test.h"
+#include "tests/support/vectors.h"
 
 enum { MOST_GENES = 24 };
 
@@ -76,12 +77,13 @@ static u32 percent_with(u32 wanted)
 /* The oracles see only what the verifier accepts, and what then really runs. */
 static void the_programs_are_varied(void **state UNUSED)
 {
-	static const struct share {
+	const bool has_lanes = has_vectors();
+	const struct share {
 		const char *name;
 		u32 traits, least, most;
 	} shares[] = {
 		{ "accepted", BIT(TRAIT_ACCEPTED), 60, 97 },
-		{ "lanes", BIT(TRAIT_LANES), 0, 100 }, /* which some processors lack */
+		{ "lanes", BIT(TRAIT_LANES), has_lanes ? 15 : 0, has_lanes ? 50 : 0 },
 		{ "loops", BIT(TRAIT_LOOPS), 50, 100 },
 		{ "calls", BIT(TRAIT_CALLS), 50, 100 },
 		{ "maps", BIT(TRAIT_MAPS), 50, 100 },

@@ -4,6 +4,7 @@
 #include "tests/support/load.h"
 #include "tests/support/random.h"
 #include "tests/support/test.h"
+#include "tests/support/vectors.h"
 #include "verifier/verifier.h"
 
 enum { MB = 1 << 20, PACKETS = 19, PACKET_BYTES = 16 };
@@ -133,17 +134,6 @@ static void branches_and_calls_reach(UNUSED void **state)
 	jit_release(&near);
 	jit_release(&far);
 	release(&large);
-}
-
-static bool has_vectors(void)
-{
-#if !defined(CONFIG_LANES)
-	return false;
-#elif defined(__x86_64__)
-	return __builtin_cpu_supports("avx2");
-#else
-	return true;
-#endif
 }
 
 static void vector_constants_reach(UNUSED void **state)

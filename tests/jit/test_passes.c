@@ -324,6 +324,114 @@ static void a_long_list_of_distinct_verdicts_keeps_its_lanes(void **state UNUSED
 	free(source);
 }
 
+/* A loop that does @step with each byte of the packet, in r5. */
+#define OVER_BYTES(step)                                  \
+	"r0 = 0\n r3 = 0\n again: if r3 >= r2 goto out\n" \
+	"r4 = r1\n r4 += r3\n r5 = *(u8 *)(r4 + 0)\n" step "r3 += 1\n goto again\n out: exit\n"
+
+static int count_in_raw_body(const char *source, const char *part)
+{
+	return count_for(source, KELP_TYPE_RAW, "body:", part);
+}
+
+static void a_small_loop_is_unrolled_unless_it_divides(void **state UNUSED)
+{
+	assert_int_equal(count_in_raw_body(OVER_BYTES("r0 *= 31\n r0 += r5\n"), "load.8"), 8 + 1);
+	assert_int_equal(count_in_raw_body(OVER_BYTES("r0 += 31\n r0 /= r5\n"), "load.8"), 1);
+}
+
+static void a_total_is_taken_in_vectors_of_the_targets_width(void **state UNUSED)
+{
+	static const char *const totals[] = { OVER_BYTES("w0 += w5\n"), OVER_BYTES("w0 ^= w5\n"),
+					      OVER_BYTES("w0 |= w5\n") };
+
+	for (size_t i = 0; i < ARRAY_SIZE(totals); i++) {
+		assert_int_equal(count_in_raw_body(totals[i], "row.v"), 1);
+		assert_int_equal(count_in_raw_body(totals[i], "store.128"), 1);
+		assert_int_equal(count_in_raw_body(totals[i], "load.8"), 1);
+	}
+}
+
+static void a_short_branch_becomes_a_select_unless_it_is_slow(void **state UNUSED)
+{
+	static const char cheap[] =
+		"r0 = r2\n if r2 > 100 goto out\n r0 *= 3\n r0 += 7\n out: exit\n";
+	static const char slow[] = "r0 = 900\n if r2 > 100 goto out\n r0 /= r2\n out: exit\n";
+
+	assert_int_equal(count_in_raw_body(cheap, "select"), 1);
+	assert_int_equal(count_in_raw_body(cheap, "branch"), 0);
+	assert_int_equal(count_in_raw_body(slow, "branch"), 1);
+}
+
+static void the_relations_between_conditions_hold(void **state UNUSED)
+{
+	static const u64 values[] = { 0, 1, 2, 3, INT64_MAX, INT64_MIN, UINT64_MAX };
+
+	for (enum cond cond = COND_NONE + 1; cond < COND_COUNT; cond++) {
+		const struct cond_info *info = &ir_conds[cond];
+		const u64 flip = cond_orders(cond) ? INT64_MIN : 0;
+
+		assert_int_equal(cond_is_signed(cond_with_sign(cond, true)), cond_orders(cond));
+		assert_false(cond_is_signed(cond_with_sign(cond, false)));
+		for (size_t i = 0; i < ARRAY_SIZE(values) * ARRAY_SIZE(values); i++) {
+			const u64 a = values[i / ARRAY_SIZE(values)],
+				  b = values[i % ARRAY_SIZE(values)];
+			const bool holds = cond_holds(cond, 8, a, b);
+
+			assert_int_equal(cond_holds(info->negated, 8, a, b), !holds);
+			assert_int_equal(cond_holds(info->swapped, 8, b, a), holds);
+			assert_int_equal(cond_holds(info->other_sign, 8, a ^ flip, b ^ flip),
+					 holds);
+		}
+	}
+}
+
+static void the_checker_holds_a_node_to_its_row(void **state UNUSED)
+{
+	static const char operand[] = "an operand has the wrong type",
+			  result[] = "a result has the wrong type",
+			  count[] = "a node has the wrong number of operands";
+	static const struct {
+		enum op op;
+		enum type type;
+		const char *operands, *fault;
+	} cases[] = {
+		{ OP_ADD, TYPE_I64, "ss", "" },
+		{ OP_ADD, TYPE_VECTOR, "vv", "" },
+		{ OP_ADD, TYPE_VECTOR, "vs", operand },
+		{ OP_ADD, TYPE_I32, "vs", operand },
+		{ OP_ADD, TYPE_VOID, "ss", result },
+		{ OP_ADD, TYPE_I64, "s", count },
+		{ OP_ADD, TYPE_I64, "sss", count },
+		{ OP_UDIV, TYPE_VECTOR, "vv", result },
+		{ OP_MIN, TYPE_I32, "ss", result },
+		{ OP_BROADCAST, TYPE_VECTOR, "s", "" },
+		{ OP_BROADCAST, TYPE_VECTOR, "v", operand },
+		{ OP_STORE, TYPE_VOID, "ssv", operand },
+		{ OP_STORE, TYPE_I64, "sss", result },
+		{ OP_CALL, TYPE_I64, "", "" },
+		{ OP_CALL, TYPE_I64, "ssv", operand },
+		{ OP_SELECT, TYPE_I64, "ssss", "a comparison has no condition" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct node *args[MAX_REGISTER_ARGS];
+		struct arena arena = { 0 };
+		struct ir ir;
+		u32 used = 0;
+
+		ir_init(&ir, &arena, HALF_BYTES, false);
+		for (const char *letter = cases[i].operands; *letter; letter++)
+			args[used++] =
+				*letter == LETTER_VECTOR ? ir_splat(&ir, 1) : ir_const(&ir, 1);
+		ir_add_node(&ir, ir_node(&ir, cases[i].op, cases[i].type, used, args));
+		ir_return(&ir, NULL);
+		cfg_analyse(&ir);
+		assert_string_equal(ir_check(&ir) ?: "", cases[i].fault);
+		arena_release(&arena);
+	}
+}
+
 static void the_checker_finds_a_use_before_its_definition(void **state UNUSED)
 {
 	struct arena arena = { 0 };
@@ -361,6 +469,11 @@ int main(void)
 		cmocka_unit_test(lanes_need_a_body_without_loops_or_effects),
 		cmocka_unit_test(lanes_leave_a_rare_path_to_scalar_code),
 		cmocka_unit_test(a_long_list_of_distinct_verdicts_keeps_its_lanes),
+		cmocka_unit_test(a_small_loop_is_unrolled_unless_it_divides),
+		cmocka_unit_test(a_total_is_taken_in_vectors_of_the_targets_width),
+		cmocka_unit_test(a_short_branch_becomes_a_select_unless_it_is_slow),
+		cmocka_unit_test(the_relations_between_conditions_hold),
+		cmocka_unit_test(the_checker_holds_a_node_to_its_row),
 		cmocka_unit_test(the_checker_finds_a_use_before_its_definition),
 	};
 
