@@ -78,7 +78,7 @@ static int copy_global(struct transfer *transfer, const struct holding *global, 
 /* The role of what the map's values name, or HOLDING_ROLES if they are plain. */
 static enum holding_role slot_role(const struct holding *map)
 {
-	if (map->kind == BPF_MAP_TYPE_PROG_ARRAY)
+	if (map_kind_has(map->kind, MAP_OF_PROGRAMS))
 		return HOLDING_PROGRAM;
 	return map_kind(map->kind)->content == CONTENT_MAP ? HOLDING_MAP : HOLDING_ROLES;
 }

@@ -166,7 +166,7 @@ static void check_map_kind(struct linker *linker, const struct map_def *map)
 	const struct map_kind *kind = map_kind(map->kind);
 	char name[64];
 
-	if (kind->is_supported)
+	if (kind->storage != STORAGE_NONE)
 		return;
 	snprintf(name, sizeof(name), "%s (%u)", kind->name, map->kind);
 	add_missing(linker, "map kind ", name, false);

@@ -184,7 +184,7 @@ static int list_initial_slots(const struct call *call)
 	const struct map *map = instance_find_map(call->engine->instance, call->name);
 
 	if (!map || !map->def->slots.count ||
-	    (map->def->kind == BPF_MAP_TYPE_PROG_ARRAY && !call->engine->siblings))
+	    (map_kind_has(map->def->kind, MAP_OF_PROGRAMS) && !call->engine->siblings))
 		return 0;
 	return reply_add(call->reply, map->def->slots.at,
 			 map->def->slots.count * sizeof(struct map_slot), call->error);

@@ -10,6 +10,7 @@
 
 #include "bytecode/abi/context.h"
 #include "bytecode/abi/host_helpers.h"
+#include "bytecode/abi/map_kinds.h"
 #include "engine/operations.h"
 #include "engine/prove.h"
 #include "runtime/flows/flows.h"
@@ -188,7 +189,7 @@ static int build_sibling(struct engine *engine, u32 entry, struct kelp_error *er
 static bool has_program_array(const struct program *program)
 {
 	vec_for_each(index, &program->maps)
-		if (program->object->maps.at[*index].kind == BPF_MAP_TYPE_PROG_ARRAY)
+		if (map_kind_has(program->object->maps.at[*index].kind, MAP_OF_PROGRAMS))
 			return true;
 	return false;
 }

@@ -80,7 +80,7 @@ static int fill_slots(struct instance *instance, bool of_programs, struct kelp_e
 	for (u32 i = 0; i < instance->object->maps.count; i++) {
 		struct map *map = instance->maps[i];
 
-		if (!map || !(of_programs ? map->def->kind == BPF_MAP_TYPE_PROG_ARRAY :
+		if (!map || !(of_programs ? map_kind_has(map->def->kind, MAP_OF_PROGRAMS) :
 					    map_kind(map->def->kind)->content == CONTENT_MAP))
 			continue;
 		vec_for_each(slot, &map->def->slots) {

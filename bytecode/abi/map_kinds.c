@@ -18,6 +18,13 @@ enum {
 	LRU_FLAGS = ACCESS | BPF_F_NO_COMMON_LRU | BPF_F_ZERO_SEED,
 };
 
+enum {
+	KEYED = MAP_LOOKUP | MAP_UPDATE,
+	PLAIN = KEYED | MAP_WALK,
+	QUEUED = MAP_PUSH | MAP_POP,
+	PORTS = MAP_LOOKUP | MAP_REDIRECT,
+};
+
 /* clang-format off */
 #define NOTHING		{ 0, 0 }
 #define WORD		{ 4, 4 }
@@ -26,32 +33,49 @@ enum {
 #define PREFIX		{ 4 + 1, 4 + 256 }
 #define ANY_VALUE	{ 1, MAX_VALUE_SIZE }
 
-#define HAVE(id, name, content, key, value, flags) \
-	[BPF_MAP_TYPE_##id] = { name, true, CONTENT_##content, key, value, flags }
+#define HAVE(id, name, storage, content, key, value, flags, traits) \
+	[BPF_MAP_TYPE_##id] = { name, STORAGE_##storage, traits, CONTENT_##content, key, value, flags }
 #define LACK(id, text) [BPF_MAP_TYPE_##id] = { .name = (text) }
 
 static const struct map_kind kinds[] = {
-	HAVE(ARRAY,		"array",	   WRITABLE,  WORD,    ANY_VALUE, ARRAY_FLAGS),
-	HAVE(PERCPU_ARRAY,	"percpu_array",	   WRITABLE,  WORD,    ANY_VALUE, ACCESS),
-	HAVE(HASH,		"hash",		   WRITABLE,  ANY_KEY, ANY_VALUE, HASH_FLAGS),
-	HAVE(PERCPU_HASH,	"percpu_hash",	   WRITABLE,  ANY_KEY, ANY_VALUE, HASH_FLAGS),
-	HAVE(LRU_HASH,		"lru_hash",	   WRITABLE,  ANY_KEY, ANY_VALUE, LRU_FLAGS),
-	HAVE(LRU_PERCPU_HASH,	"lru_percpu_hash", WRITABLE,  ANY_KEY, ANY_VALUE, LRU_FLAGS),
-	HAVE(LPM_TRIE,		"lpm_trie",	   WRITABLE,  PREFIX,  ANY_VALUE,
-	     ACCESS | BPF_F_NO_PREALLOC),
-	HAVE(ARRAY_OF_MAPS,	"array_of_maps",   MAP,	      WORD,    WORD,	  PLACEMENT),
-	HAVE(HASH_OF_MAPS,	"hash_of_maps",	   MAP,	      ANY_KEY, WORD,	  HASH_FLAGS),
-	HAVE(PROG_ARRAY,	"prog_array",	   HIDDEN,    WORD,    WORD,	  PLACEMENT),
-	HAVE(CGROUP_ARRAY,	"cgroup_array",	   HIDDEN,    WORD,    WORD,	  PLACEMENT),
-	HAVE(QUEUE,		"queue",	   HIDDEN,    NOTHING, ANY_VALUE, ACCESS),
-	HAVE(STACK,		"stack",	   HIDDEN,    NOTHING, ANY_VALUE, ACCESS),
-	HAVE(RINGBUF,		"ringbuf",	   HIDDEN,    NOTHING, NOTHING,	  BPF_F_NUMA_NODE),
-	HAVE(PERF_EVENT_ARRAY,	"perf_event_array", HIDDEN,   WORD,    WORD,
-	     PLACEMENT | BPF_F_PRESERVE_ELEMS),
-	HAVE(DEVMAP,		"devmap",	   READ_ONLY, WORD, ONE_OR_TWO_WORDS, PLACEMENT),
-	HAVE(DEVMAP_HASH,	"devmap_hash",	   READ_ONLY, WORD, ONE_OR_TWO_WORDS, PLACEMENT),
-	HAVE(CPUMAP,		"cpumap",	   HIDDEN,    WORD, ONE_OR_TWO_WORDS, BPF_F_NUMA_NODE),
-	HAVE(XSKMAP,		"xskmap",	   READ_ONLY, WORD,    WORD,	  PLACEMENT),
+	HAVE(ARRAY, "array", ARRAY, WRITABLE, WORD, ANY_VALUE,
+	     ARRAY_FLAGS, PLAIN),
+	HAVE(PERCPU_ARRAY, "percpu_array", ARRAY, WRITABLE, WORD, ANY_VALUE,
+	     ACCESS, PLAIN | MAP_PER_CPU),
+	HAVE(HASH, "hash", HASH, WRITABLE, ANY_KEY, ANY_VALUE,
+	     HASH_FLAGS, PLAIN),
+	HAVE(PERCPU_HASH, "percpu_hash", HASH, WRITABLE, ANY_KEY, ANY_VALUE,
+	     HASH_FLAGS, PLAIN | MAP_PER_CPU),
+	HAVE(LRU_HASH, "lru_hash", HASH, WRITABLE, ANY_KEY, ANY_VALUE,
+	     LRU_FLAGS, PLAIN | MAP_EVICTS),
+	HAVE(LRU_PERCPU_HASH, "lru_percpu_hash", HASH, WRITABLE, ANY_KEY, ANY_VALUE,
+	     LRU_FLAGS, PLAIN | MAP_EVICTS | MAP_PER_CPU),
+	HAVE(LPM_TRIE, "lpm_trie", TRIE, WRITABLE, PREFIX, ANY_VALUE,
+	     ACCESS | BPF_F_NO_PREALLOC, KEYED),
+	HAVE(ARRAY_OF_MAPS, "array_of_maps", SLOTS, MAP, WORD, WORD,
+	     PLACEMENT, MAP_LOOKUP),
+	HAVE(HASH_OF_MAPS, "hash_of_maps", HASH, MAP, ANY_KEY, WORD,
+	     HASH_FLAGS, MAP_LOOKUP),
+	HAVE(PROG_ARRAY, "prog_array", SLOTS, HIDDEN, WORD, WORD,
+	     PLACEMENT, MAP_OF_PROGRAMS),
+	HAVE(CGROUP_ARRAY, "cgroup_array", SLOTS, HIDDEN, WORD, WORD,
+	     PLACEMENT, MAP_OF_CGROUPS),
+	HAVE(QUEUE, "queue", QUEUE, HIDDEN, NOTHING, ANY_VALUE,
+	     ACCESS, QUEUED),
+	HAVE(STACK, "stack", QUEUE, HIDDEN, NOTHING, ANY_VALUE,
+	     ACCESS, QUEUED | MAP_NEWEST_FIRST),
+	HAVE(RINGBUF, "ringbuf", RING, HIDDEN, NOTHING, NOTHING,
+	     BPF_F_NUMA_NODE, MAP_OF_RECORDS),
+	HAVE(PERF_EVENT_ARRAY, "perf_event_array", RING, HIDDEN, WORD, WORD,
+	     PLACEMENT | BPF_F_PRESERVE_ELEMS, MAP_OF_SAMPLES),
+	HAVE(DEVMAP, "devmap", SLOTS, READ_ONLY, WORD, ONE_OR_TWO_WORDS,
+	     PLACEMENT, PORTS | MAP_OF_DEVICES),
+	HAVE(DEVMAP_HASH, "devmap_hash", HASH, READ_ONLY, WORD, ONE_OR_TWO_WORDS,
+	     PLACEMENT, PORTS | MAP_OF_DEVICES),
+	HAVE(CPUMAP, "cpumap", SLOTS, HIDDEN, WORD, ONE_OR_TWO_WORDS,
+	     BPF_F_NUMA_NODE, MAP_REDIRECT),
+	HAVE(XSKMAP, "xskmap", SLOTS, READ_ONLY, WORD, WORD,
+	     PLACEMENT, PORTS | MAP_OF_XDP_SOCKETS),
 	LACK(STACK_TRACE, "stack_trace"),
 	LACK(SOCKMAP, "sockmap"),
 	LACK(SOCKHASH, "sockhash"),
@@ -76,7 +100,7 @@ const struct map_kind *map_kind(u32 kind)
 
 bool map_def_is_array(const struct map_def *def)
 {
-	return def->kind == BPF_MAP_TYPE_ARRAY || def->kind == BPF_MAP_TYPE_PERCPU_ARRAY;
+	return map_kind(def->kind)->storage == STORAGE_ARRAY;
 }
 
 bool map_def_is_readable(const struct map_def *def)
@@ -94,7 +118,7 @@ void map_def_resize(struct map_def *def, u32 max_entries)
 {
 	def->max_entries = max_entries;
 	/* No size, or too large a one, is left for map_def_check() to name. */
-	if (def->kind == BPF_MAP_TYPE_RINGBUF && max_entries && max_entries <= MAX_ELEMENTS)
+	if (map_kind_has(def->kind, MAP_OF_RECORDS) && max_entries && max_entries <= MAX_ELEMENTS)
 		def->max_entries = BIT(log2_up(MAX(max_entries, SMALLEST_RING)));
 }
 
@@ -127,7 +151,7 @@ static int check_entries(const struct map_def *def, struct kelp_error *error)
 	const u32 count = def->max_entries;
 
 	/* Loaders give such an array one entry for each CPU. */
-	if (!count && def->kind != BPF_MAP_TYPE_PERF_EVENT_ARRAY)
+	if (!count && !map_kind_has(def->kind, MAP_OF_SAMPLES))
 		return error_input(error,
 				   "map '%s' leaves max_entries to its loader; give it a size",
 				   def->name);
@@ -141,7 +165,7 @@ int map_def_check(const struct map_def *def, struct kelp_error *error)
 {
 	const struct map_kind *kind = map_kind(def->kind);
 
-	if (!kind->is_supported)
+	if (kind->storage == STORAGE_NONE)
 		return error_unsupported(error, "map '%s' is of kind %u (%s), which kelp lacks",
 					 def->name, def->kind, kind->name);
 	if (check_size(def, "keys", def->key_size, kind->key_size, error) ||

@@ -11,13 +11,46 @@ enum map_content {
 	CONTENT_MAP, /* an inner map */
 };
 
+/* How the runtime keeps its elements. */
+enum map_storage {
+	STORAGE_NONE, /* kelp lacks the kind */
+	STORAGE_ARRAY,
+	STORAGE_SLOTS, /* an array whose elements may be absent */
+	STORAGE_HASH,
+	STORAGE_TRIE,
+	STORAGE_QUEUE,
+	STORAGE_RING,
+	STORAGE_COUNT,
+};
+
+/* A helper's row names the one that its map must have. */
+enum map_trait {
+	MAP_LOOKUP = 1 << 0,
+	MAP_UPDATE = 1 << 1, /* and delete, by key */
+	MAP_WALK = 1 << 2,
+	MAP_PUSH = 1 << 3, /* and peek */
+	MAP_POP = 1 << 4,
+	MAP_REDIRECT = 1 << 5,
+	MAP_PER_CPU = 1 << 6,
+	MAP_EVICTS = 1 << 7,
+	MAP_NEWEST_FIRST = 1 << 8,
+	MAP_OF_PROGRAMS = 1 << 9,
+	MAP_OF_CGROUPS = 1 << 10,
+	MAP_OF_DEVICES = 1 << 11,
+	MAP_OF_XDP_SOCKETS = 1 << 12,
+	MAP_OF_RECORDS = 1 << 13,			 /* max_entries counts its bytes */
+	MAP_OF_SAMPLES = 1 << 14,			 /* it has an entry for each CPU */
+	MAP_OF_EVENTS = MAP_OF_RECORDS | MAP_OF_SAMPLES, /* its value's type describes those */
+};
+
 struct size_range {
 	u32 min, max;
 };
 
 struct map_kind {
 	const char *name; /* in lower case, without "BPF_MAP_TYPE_" */
-	bool is_supported;
+	enum map_storage storage;
+	u32 traits; /* enum map_trait */
 	enum map_content content;
 	struct size_range key_size, value_size;
 	u32 flags; /* the BPF_F_* that a definition may have */
@@ -25,6 +58,12 @@ struct map_kind {
 
 /* Describes any enum bpf_map_type; a number that is none has the name "unknown". */
 const struct map_kind *map_kind(u32 kind);
+
+/* Whether the @kind has any of the @traits. */
+static inline bool map_kind_has(u32 kind, u32 traits)
+{
+	return map_kind(kind)->traits & traits;
+}
 
 static inline bool map_def_holds_maps(const struct map_def *def)
 {

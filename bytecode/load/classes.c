@@ -159,8 +159,7 @@ static void lay_out_roots(struct survey *survey)
 	vec_for_each(map, &object->maps) {
 		start(survey, "a value of map", map->name, &map->refs);
 		/* The value type of these describes events. */
-		if (map->value_type && map->kind != BPF_MAP_TYPE_RINGBUF &&
-		    map->kind != BPF_MAP_TYPE_PERF_EVENT_ARRAY)
+		if (map->value_type && !map_kind_has(map->kind, MAP_OF_EVENTS))
 			lay_out(survey, map->value_type, 0);
 	}
 	vec_for_each(global, &object->globals) {
@@ -264,13 +263,10 @@ static void settle(struct loader *loader, const char *name, ref_layout *refs, u3
 
 static void settle_map(struct loader *loader, struct map_def *map)
 {
-	const enum bpf_map_type kind = map->kind;
-
 	settle(loader, map->name, &map->refs, map->value_size);
 	if (!map->refs.count)
 		return;
-	if (map->is_constant || map_kind(kind)->content != CONTENT_WRITABLE ||
-	    kind == BPF_MAP_TYPE_QUEUE || kind == BPF_MAP_TYPE_STACK || !map->key_size)
+	if (map->is_constant || map_kind(map->kind)->content != CONTENT_WRITABLE || !map->key_size)
 		load_fail(loader,
 			  "%s cannot hold references; globals, arrays, hash maps and tries can",
 			  map->name);

@@ -70,7 +70,7 @@ static bool enumerator_exists(struct core *core, struct place place)
 	/* The first and the last only mark the ends. */
 	if (!value || *place.member->name == '_')
 		return true;
-	return is_helper ? helper_by_id(value) != NULL : map_kind(value)->is_supported;
+	return is_helper ? helper_by_id(value) != NULL : map_kind(value)->storage != STORAGE_NONE;
 }
 
 static struct answer answer_at(struct core *core, enum bpf_core_relo_kind kind, struct place place)

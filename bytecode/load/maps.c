@@ -1,4 +1,5 @@
 /* Map definitions, from BTF or in the legacy formats. */
+#include "bytecode/abi/map_kinds.h"
 #include "bytecode/load/loader.h"
 
 #include <linux/bpf.h>
@@ -145,10 +146,8 @@ static struct map_def read_btf_shape(struct loader *loader, const char *name, u3
 	if (values_member(definition) && !def.value_size)
 		def.value_size = sizeof(u32);
 	/* The value of such a map only describes its events. */
-	if (def.value_type && def.kind == BPF_MAP_TYPE_RINGBUF)
-		def.value_size = 0;
-	if (def.value_type && def.kind == BPF_MAP_TYPE_PERF_EVENT_ARRAY)
-		def.value_size = sizeof(u32);
+	if (def.value_type && map_kind_has(def.kind, MAP_OF_EVENTS))
+		def.value_size = map_kind(def.kind)->value_size.min;
 	map_def_resize(&def, def.max_entries);
 	return def;
 }
@@ -245,7 +244,7 @@ static void load_legacy_maps(struct loader *loader, u32 index)
 								.max_entries = legacy.max_entries,
 								.flags = legacy.flags,
 								.lock_offset = -1 });
-		if (legacy.kind == BPF_MAP_TYPE_PROG_ARRAY && legacy.id)
+		if (map_kind_has(legacy.kind, MAP_OF_PROGRAMS) && legacy.id)
 			vec_push(loader->arena, &loader->numbered_arrays,
 				 { legacy.id, symbol->map });
 		vec_push(loader->arena, &loader->legacy_maps, symbol);

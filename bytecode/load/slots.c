@@ -1,4 +1,5 @@
 /* The initial entries of program arrays and maps of maps. */
+#include "bytecode/abi/map_kinds.h"
 #include "bytecode/load/loader.h"
 
 #include <linux/bpf.h>
@@ -118,7 +119,7 @@ void load_slots(struct loader *loader)
 		const u64 offset = symbol->offset + slot->addend;
 		s64 target;
 
-		if (!map_def_holds_maps(def) && def->kind != BPF_MAP_TYPE_PROG_ARRAY)
+		if (!map_def_holds_maps(def) && !map_kind_has(def->kind, MAP_OF_PROGRAMS))
 			load_fail(loader,
 				  "map %s has initial values, but holds neither maps nor programs",
 				  def->name);

@@ -23,8 +23,8 @@ DEFINE_HELPER(redirect_peer, ifindex, flags)
 DEFINE_HELPER(redirect_map, handle, index, flags)
 {
 	struct map *map = as_pointer(handle);
-	const u32 kind = map->def->kind, key = index;
-	const bool holds_devices = kind == BPF_MAP_TYPE_DEVMAP || kind == BPF_MAP_TYPE_DEVMAP_HASH;
+	const u32 key = index;
+	const bool holds_devices = map_has(map, MAP_OF_DEVICES);
 	const u64 broadcast_flags = holds_devices ? BPF_F_BROADCAST | BPF_F_EXCLUDE_INGRESS : 0;
 	const void *port = map->ops->find(map, &key);
 

@@ -169,11 +169,10 @@ static void replace(struct hash *hash, struct bucket *bucket, const void *stored
 {
 	const struct map *map = &hash->base.map;
 	struct pool *pool = &hash->base.pool;
-	const u32 old = bucket->id, kind = map->def->kind;
+	const u32 old = bucket->id;
 
 	map_note_loss(map, pool_value(pool, old), stored);
-	if (map->is_walked || (flags & BPF_F_LOCK) || kind == BPF_MAP_TYPE_PERCPU_HASH ||
-	    kind == BPF_MAP_TYPE_LRU_PERCPU_HASH) {
+	if (map->is_walked || (flags & BPF_F_LOCK) || map_has(map, MAP_PER_CPU)) {
 		map_store(map, pool_value(pool, old), stored);
 	} else {
 		bucket->id = pool_add(&hash->base, pool_element(pool, old)->key, stored);
@@ -230,15 +229,14 @@ static int hash_init(struct map *map)
 	static const struct map_ops plain = HASH_OPS(hash_lookup);
 	static const struct map_ops of_maps = HASH_OPS(map_lookup_inner);
 	struct hash *hash = (struct hash *)map;
-	const u32 kind = map->def->kind;
 
-	map->ops = kind == BPF_MAP_TYPE_HASH_OF_MAPS ? &of_maps : &plain;
+	map->ops = map_def_holds_maps(map->def) ? &of_maps : &plain;
 	switch (map->def->key_size) {
 		COMMON_SIZES(AS_CASE)
 	default:
 		hash->probe = probe_any;
 	}
-	hash->evicts = kind == BPF_MAP_TYPE_LRU_HASH || kind == BPF_MAP_TYPE_LRU_PERCPU_HASH;
+	hash->evicts = map_has(map, MAP_EVICTS);
 	return index_init(&hash->index) ?: pool_init(&hash->base);
 }
 

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "bytecode/abi/map_kinds.h"
 #include "runtime/pages.h"
 #include "runtime/instance.h"
 
@@ -13,7 +14,8 @@ enum { KERNEL_ENOTSUPP = 524 };
 /* One implementation, which may serve several kinds. */
 struct map_class {
 	size_t size; /* of its structure, which starts with a struct map */
-	/* The most memory that the map can come to need. Only def and stored_size are set. */
+	/* The most memory that the map can come to need. Only def, traits and stored_size are set.
+	 */
 	u64 (*footprint)(const struct map *map);
 	/* Sets ops first, so that release() can clean up after a failure. */
 	int (*init)(struct map *map);
@@ -26,6 +28,12 @@ extern const struct map_class array_class, slots_class, hash_class, lpm_class, q
 int map_create(struct instance *instance, const struct map_def *def, struct map **created,
 	       struct kelp_error *error);
 void map_destroy(struct map *map);
+
+/* Whether its kind has any of the @traits. */
+static inline bool map_has(const struct map *map, u32 traits)
+{
+	return map->traits & traits;
+}
 
 /* Makes roots of the references in the values of an array or a pooled map. */
 int map_join_heap(struct map *map, struct heap *heap);

@@ -5,35 +5,17 @@
 #include "bytecode/abi/map_kinds.h"
 #include "runtime/maps/impl.h"
 
-static const struct map_class *class_of(u32 kind)
-{
-	switch (kind) {
-	case BPF_MAP_TYPE_ARRAY:
-	case BPF_MAP_TYPE_PERCPU_ARRAY:
-		return &array_class;
-	case BPF_MAP_TYPE_HASH:
-	case BPF_MAP_TYPE_PERCPU_HASH:
-	case BPF_MAP_TYPE_LRU_HASH:
-	case BPF_MAP_TYPE_LRU_PERCPU_HASH:
-	case BPF_MAP_TYPE_HASH_OF_MAPS:
-	case BPF_MAP_TYPE_DEVMAP_HASH:
-		return &hash_class;
-	case BPF_MAP_TYPE_LPM_TRIE:
-		return &lpm_class;
-	case BPF_MAP_TYPE_QUEUE:
-	case BPF_MAP_TYPE_STACK:
-		return &queue_class;
-	case BPF_MAP_TYPE_RINGBUF:
-	case BPF_MAP_TYPE_PERF_EVENT_ARRAY:
-		return &ring_class;
-	default:
-		return &slots_class;
-	}
-}
+static const struct map_class *const classes[] = {
+	[STORAGE_ARRAY] = &array_class, [STORAGE_SLOTS] = &slots_class,
+	[STORAGE_HASH] = &hash_class,	[STORAGE_TRIE] = &lpm_class,
+	[STORAGE_QUEUE] = &queue_class, [STORAGE_RING] = &ring_class,
+};
+
+_Static_assert(ARRAY_SIZE(classes) == STORAGE_COUNT, "each kind of storage has a class");
 
 static bool holds_links(const struct map_def *def)
 {
-	return def->kind == BPF_MAP_TYPE_PROG_ARRAY || map_kind(def->kind)->content == CONTENT_MAP;
+	return map_kind_has(def->kind, MAP_OF_PROGRAMS) || map_def_holds_maps(def);
 }
 
 /* One block holds the class's structure, then the definition, then the name. */
@@ -55,9 +37,10 @@ static struct map *allocate(size_t size, const struct map_def *def)
 int map_create(struct instance *instance, const struct map_def *def, struct map **created,
 	       struct kelp_error *error)
 {
-	const struct map_class *class = class_of(def->kind);
+	const struct map_class *class = classes[map_kind(def->kind)->storage];
 	const struct map shape = {
 		.def = def,
+		.traits = map_kind(def->kind)->traits,
 		.stored_size = holds_links(def) ? sizeof(struct map_link) : def->value_size,
 	};
 	const u64 size = class->footprint(&shape) + class->size;
@@ -73,6 +56,7 @@ int map_create(struct instance *instance, const struct map_def *def, struct map 
 	if (!map)
 		return error_no_memory(error);
 	map->stored_size = shape.stored_size;
+	map->traits = shape.traits;
 	map->instance = instance;
 	if (class->init(map)) {
 		map_destroy(map);
@@ -156,7 +140,7 @@ static int resolve_program(const struct instance *instance, struct map_link *lin
 int map_set_link(struct map *map, const void *key, u32 number, u64 flags, struct kelp_error *error)
 {
 	struct map_link link = { .number = number };
-	const int err = map->def->kind == BPF_MAP_TYPE_PROG_ARRAY ?
+	const int err = map_has(map, MAP_OF_PROGRAMS) ?
 				resolve_program(map->instance, &link, error) :
 				resolve_map(map, &link);
 
@@ -193,7 +177,8 @@ int map_host_update(struct map *map, const void *key, const void *value, u64 fla
 		return err;
 	if (!map_flags_are_valid(map, flags))
 		return -EINVAL;
-	if (map->def->kind == BPF_MAP_TYPE_DEVMAP_HASH && !load_u32(value))
+	if (map_has(map, MAP_OF_DEVICES) && map_kind(map->def->kind)->storage == STORAGE_HASH &&
+	    !load_u32(value))
 		return -EINVAL;
 	if (holds_links(map->def))
 		return map_set_link(map, key, load_u32(value), flags, NULL);

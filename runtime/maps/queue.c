@@ -38,7 +38,7 @@ static void *queue_peek(struct map *map, const void *key UNUSED)
 
 	if (!queue->count)
 		return NULL;
-	return item(queue, map->def->kind == BPF_MAP_TYPE_STACK ? queue->count - 1 : 0);
+	return item(queue, map_has(map, MAP_NEWEST_FIRST) ? queue->count - 1 : 0);
 }
 
 static int queue_push(struct map *map, const void *key UNUSED, const void *stored, u64 flags)
@@ -68,7 +68,7 @@ static int queue_pop(struct map *map, const void *key UNUSED)
 
 	if (!queue->count)
 		return -ENOENT;
-	if (map->def->kind == BPF_MAP_TYPE_STACK)
+	if (map_has(map, MAP_NEWEST_FIRST))
 		queue->count--;
 	else
 		drop_oldest(queue);

@@ -17,7 +17,7 @@ struct ring {
 
 static u64 ring_footprint(const struct map *map)
 {
-	return map->def->kind == BPF_MAP_TYPE_RINGBUF ? map->def->max_entries : 0;
+	return map_has(map, MAP_OF_RECORDS) ? map->def->max_entries : 0;
 }
 
 static struct ring *current_ring(struct map *map)

@@ -36,28 +36,25 @@ static void *slots_find(struct map *map, const void *key)
 /* Devices, CPUs and sockets follow other conventions than the kernel's descriptor arrays. */
 static bool holds_ports(const struct map *map)
 {
-	const u32 kind = map->def->kind;
-
-	return kind == BPF_MAP_TYPE_DEVMAP || kind == BPF_MAP_TYPE_CPUMAP ||
-	       kind == BPF_MAP_TYPE_XSKMAP;
+	return map_has(map, MAP_REDIRECT);
 }
 
 static int slots_update(struct map *map, const void *key, const void *stored, u64 flags)
 {
 	struct slot *slot = slot_at(map, key);
-	const u32 kind = map->def->kind;
+	const bool holds_sockets = map_has(map, MAP_OF_XDP_SOCKETS);
 
 	if (!holds_ports(map) && flags != BPF_ANY)
 		return -EINVAL;
 	if (!slot)
 		return -E2BIG;
-	if (kind == BPF_MAP_TYPE_XSKMAP && map_flags_allow(flags, slot->is_filled))
+	if (holds_sockets && map_flags_allow(flags, slot->is_filled))
 		return map_flags_allow(flags, slot->is_filled);
-	if (kind != BPF_MAP_TYPE_XSKMAP && flags == BPF_NOEXIST)
+	if (!holds_sockets && flags == BPF_NOEXIST)
 		return -EEXIST;
 	memcpy(slot->stored, stored, map->stored_size);
 	/* Interface 0, or a CPU's queue of size 0, empties the slot. */
-	slot->is_filled = !holds_ports(map) || kind == BPF_MAP_TYPE_XSKMAP || load_u32(stored);
+	slot->is_filled = !holds_ports(map) || holds_sockets || load_u32(stored);
 	return 0;
 }
 
@@ -97,7 +94,7 @@ static int slots_init(struct map *map)
 	static const struct map_ops of_maps = SLOTS_OPS(map_lookup_inner);
 	struct slots *slots = (struct slots *)map;
 
-	map->ops = map->def->kind == BPF_MAP_TYPE_ARRAY_OF_MAPS ? &of_maps : &plain;
+	map->ops = map_def_holds_maps(map->def) ? &of_maps : &plain;
 	slots->at = pages_reserve(slots_footprint(map));
 	return slots->at ? 0 : -ENOMEM;
 }
