@@ -211,7 +211,7 @@ static void freeze(struct machine *machine, const struct call_facts *call)
 		const u64 value = *root_word(machine, &word->place);
 
 		*slot = value ? value - frozen_origin(machine, word) : 0;
-		if (word->kind <= FROZEN_INTERIOR)
+		if (word->kind == FROZEN_VALUE || word->kind == FROZEN_INTERIOR)
 			heap_barrier(instance->heap, slot, *slot);
 		slot++;
 	}
@@ -246,9 +246,9 @@ static u64 run_helper(struct machine *machine, const struct call_facts *call, co
 {
 	if (call->helper->flags & HELPER_ALLOCATES)
 		return run_allocating(machine, call, args[0], args[1]);
-	if (call->helper->id == BPF_FUNC_loop)
+	if (call->helper->form == FORM_LOOP)
 		return run_loop(machine, call, args);
-	if (call->helper->id == BPF_FUNC_for_each_map_elem)
+	if (call->helper->form == FORM_WALK)
 		return run_for_each(machine, call, args);
 	return helper_function(call->helper)(args[0], (uintptr_t)call->string_limits ?: args[1],
 					     args[2], args[3], args[4], machine->instance);

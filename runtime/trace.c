@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "bytecode/abi/externs.h"
 #include "bytecode/abi/map_kinds.h"
 
 enum {
@@ -125,19 +124,19 @@ void trace_helper(struct trace *trace, u32 pc, const struct helper *helper, cons
 
 	if (!begin_step(trace))
 		return;
-	fprintf(out, "%8u: %s%s(", pc, helper_prefix(helper), helper->name);
+	fprintf(out, "%8u: %s%s(", pc, helper->prefix, helper->name);
 	map = put_map_arguments(out, helper, &regs[1]);
 	fputc(')', out);
 	if (helper->result == RESULT_NUMBER)
 		fprintf(out, " = %" PRId64, (s64)regs[0]);
-	else if (helper->result == RESULT_RESERVATION_OR_NULL)
+	else if (helper->result == RESULT_POINTER_OR_NULL && helper->map & MAP_OF_RECORDS)
 		fputs(regs[0] ? ": reserved" : ": full", out);
-	else if (helper_is_extern(helper) && !regs[0])
+	else if (!map && helper->result != RESULT_NONE && !regs[0])
 		fputs(": nil", out);
-	else if (map && regs[0])
+	else if (map && regs[0] && helper->result == RESULT_VALUE_OR_NULL)
 		put_hit(out, map, as_pointer(regs[0]));
 	else if (map)
-		fputs(": miss", out);
+		fputs(regs[0] ? ": hit" : ": miss", out);
 	fputc('\n', out);
 }
 

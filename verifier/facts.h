@@ -16,16 +16,6 @@
 #include "bytecode/object.h"
 #include "verifier/sleep_site.h"
 
-enum region {
-	REGION_STACK = 1 << 0,
-	REGION_CONTEXT = 1 << 1, /* never mixed with another region at one instruction */
-	REGION_PACKET = 1 << 2,	 /* metadata included */
-	REGION_MAP = 1 << 3,	 /* a map itself, as a helper's argument */
-	REGION_MAP_VALUE = 1 << 4,
-	REGION_MEMORY = 1 << 5, /* a ring reservation, or the key given to a callback */
-	REGION_HEAP = 1 << 6,
-};
-
 #define ANY_MAP UINT32_MAX
 
 /* The memory that an access or a helper's argument may touch. */

@@ -6,8 +6,6 @@
  * for one round: the loop's instructions and all that they call. A shared frame
  * that a loop may call pays for itself, since its facts do not say which chain calls what.
  */
-#include <linux/bpf.h>
-
 #include "verifier/proof.h"
 
 enum {
@@ -22,7 +20,7 @@ void charge_helper(struct proof *proof, const struct helper *helper, u64 bytes)
 	struct insn_facts *facts = current_facts(proof);
 	u32 fuel = bytes > SHORT_BYTES ? MIN(bytes, UINT32_MAX) / BYTES_PER_FUEL : 0;
 
-	if (helper->id == BPF_FUNC_tail_call)
+	if (helper->form == FORM_TAIL_CALL)
 		fuel = TAIL_CALL_FUEL;
 	if (helper->flags & HELPER_OF_HOST)
 		fuel += HOST_CALL_FUEL;

@@ -4,15 +4,17 @@
 #include <linux/bpf.h>
 #include <linux/pkt_cls.h>
 
-#define FIELD(type, name, kind) \
-	{ #name, offsetof(struct type, name), sizeof(((struct type *)0)->name), FIELD_##kind }
-#define XDP(name, kind) FIELD(xdp_md, name, kind)
-#define SKB(name, kind) FIELD(__sk_buff, name, kind)
+#define FIELD(type, name, kind, holds)                                                        \
+	{ #name, offsetof(struct type, name), sizeof(((struct type *)0)->name), FIELD_##kind, \
+	  VALUE_##holds }
+#define XDP(name, kind) FIELD(xdp_md, name, kind, NUMBER)
+#define SKB(name, kind) FIELD(__sk_buff, name, kind, NUMBER)
+#define PACKET_FIELDS(type)                                                       \
+	FIELD(type, data, DATA, PACKET), FIELD(type, data_end, DATA_END, PACKET), \
+		FIELD(type, data_meta, DATA_META, PACKET)
 
 static const struct context_field xdp_fields[] = {
-	XDP(data, DATA),
-	XDP(data_end, DATA_END),
-	XDP(data_meta, DATA_META),
+	PACKET_FIELDS(xdp_md),
 	XDP(ingress_ifindex, READ_ONLY),
 	XDP(rx_queue_index, READ_ONLY),
 	XDP(egress_ifindex, READ_ONLY),
@@ -31,10 +33,8 @@ static const struct context_field xdp_fields[] = {
 static const struct context_field socket_fields[] = { COMMON_SKB_FIELDS(READ_ONLY) };
 
 static const struct context_field tc_fields[] = {
-	SKB(data, DATA),	   SKB(data_end, DATA_END),
-	SKB(data_meta, DATA_META), COMMON_SKB_FIELDS(WRITABLE),
-	SKB(tc_classid, WRITABLE), SKB(tstamp, WRITABLE),
-	SKB(wire_len, READ_ONLY),  SKB(tstamp_type, READ_ONLY),
+	PACKET_FIELDS(__sk_buff), COMMON_SKB_FIELDS(WRITABLE), SKB(tc_classid, WRITABLE),
+	SKB(tstamp, WRITABLE),	  SKB(wire_len, READ_ONLY),    SKB(tstamp_type, READ_ONLY),
 	SKB(hwtstamp, READ_ONLY),
 };
 

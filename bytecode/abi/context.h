@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "base/types.h"
+#include "bytecode/abi/value_kinds.h"
 #include "kelp.h"
 
 enum field_kind {
@@ -21,7 +21,16 @@ struct context_field {
 	const char *name;
 	u16 offset, size;
 	enum field_kind kind;
+	/* A pointer is loaded whole. One that is stored is read-only, has 8 bytes and may be null.
+	 */
+	enum value_kind holds;
 };
+
+/* Whether engines make it on demand. They load all others. */
+static inline bool field_is_made(const struct context_field *field)
+{
+	return field->holds == VALUE_PACKET;
+}
 
 struct program_type {
 	const char *name;	  /* as --type spells it */

@@ -63,7 +63,7 @@ static enum piece_kind read_pointer(const char **format, struct format_piece *pi
 	const enum piece_kind kind = pointer_kind(*format);
 
 	piece->letter = **format;
-	if (kind >= PIECE_STRING || piece->letter == 'B')
+	if (piece_follows_pointer(kind) || piece->letter == 'B')
 		piece->width = 0;
 	while (is_alphanumeric(**format))
 		++*format;

@@ -17,11 +17,21 @@ enum piece_kind {
 	PIECE_HEX,
 	PIECE_POINTER, /* printed as a number */
 	PIECE_SYMBOL,  /* likewise, since none is known */
-	/* The arguments of these three point at what is printed. */
 	PIECE_STRING,
 	PIECE_IPV4,
 	PIECE_IPV6,
 };
+
+/* Whether its argument points at what is printed. */
+static inline bool piece_follows_pointer(enum piece_kind kind)
+{
+	return kind == PIECE_STRING || kind == PIECE_IPV4 || kind == PIECE_IPV6;
+}
+
+static inline bool piece_is_integer(enum piece_kind kind)
+{
+	return kind == PIECE_SIGNED || kind == PIECE_UNSIGNED || kind == PIECE_HEX;
+}
 
 struct format_piece {
 	enum piece_kind kind;

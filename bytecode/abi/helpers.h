@@ -1,9 +1,10 @@
-/* The signature of every helper: the one table that the verifier and the runtime share. */
+/* What a row of calls.h says of a call. The verifier and the engines know a call by this alone. */
 #pragma once
 
+#include "bytecode/abi/value_kinds.h"
 #include "bytecode/insn.h"
 
-enum helper_arg {
+enum __attribute__((packed)) helper_arg {
 	ARG_NONE,
 	ARG_NUMBER,
 	ARG_CONTEXT,
@@ -11,15 +12,16 @@ enum helper_arg {
 	ARG_KEY,	  /* reads key_size bytes of the ARG_MAP */
 	ARG_VALUE,	  /* reads value_size bytes */
 	ARG_VALUE_OUT,	  /* fills value_size bytes */
-	ARG_READ,	  /* reads as many bytes as the next argument says */
+	ARG_READ,	  /* reads as many bytes as the next size among the arguments says */
 	ARG_READ_OR_NULL, /* likewise, or NULL with a size of 0 */
 	ARG_FILL,	  /* writes all of that many bytes, even when it fails */
 	ARG_UPDATE,	  /* reads and may write that many bytes */
 	ARG_SIZE,	  /* at least 1 */
 	ARG_SIZE_OR_ZERO,
-	ARG_CONSTANT_SIZE, /* of the reservation that is returned */
-	ARG_RESERVATION,   /* released by the call */
+	ARG_CONSTANT_SIZE, /* of what is returned */
+	ARG_POINTER,	   /* to the start of what the helper takes */
 	ARG_LOCK,
+	ARG_UNLOCK,
 	ARG_CALLBACK,
 	ARG_CALLBACK_DATA,
 	ARG_TAGGED, /* any value of the heap */
@@ -29,14 +31,22 @@ enum helper_arg {
 	ARG_FORMATTED, /* a printk argument: a number, or anything that the format leaves unused */
 };
 
-enum helper_result {
+enum arg_trait {
+	ARG_READS = 1 << 0, /* a buffer has one of these two, or both */
+	ARG_WRITES = 1 << 1,
+	ARG_SIZED_BY_MAP = 1 << 2,
+	ARG_MEASURES = 1 << 3, /* the buffers before it */
+};
+
+enum __attribute__((packed)) helper_result {
 	RESULT_NONE,
 	RESULT_NUMBER,
-	RESULT_VALUE_OR_NULL, /* of the ARG_MAP; an inner map for a map of maps */
-	RESULT_RESERVATION_OR_NULL,
+	RESULT_VALUE_OR_NULL,	/* of the ARG_MAP; an inner map for a map of maps */
+	RESULT_POINTER_OR_NULL, /* of the kind that the helper gives */
 	RESULT_TAGGED,
-	RESULT_OBJECT, /* or NULL */
-	RESULT_SLICE,  /* a pointer to some of an array, or NULL */
+	RESULT_INTEGER, /* tagged: its argument, which takes no object if it is small */
+	RESULT_OBJECT,	/* or NULL */
+	RESULT_SLICE,	/* a pointer to some of an array, or NULL */
 	RESULT_CONTEXT_OR_NULL,
 };
 
@@ -46,10 +56,8 @@ enum helper_flags {
 	HELPER_WRITES_PACKET = 1 << 2, /* likewise */
 	HELPER_MOVES_PACKET = 1 << 3,  /* packet pointers die */
 	HELPER_WRITES_MAP = 1 << 4,
-	/* Returns the packet's time_ns as it is. Engines do that in line, without run_enter(). */
-	HELPER_PACKET_TIME = 1 << 5,
-	/* There is one CPU on one node, so its number is 0 and its locks are never contended. */
-	HELPER_GIVES_ZERO = 1 << 6,
+	HELPER_ACQUIRES = 1 << 5,    /* its result, unless that is null, until a call releases it */
+	HELPER_RELEASES = 1 << 6,    /* its ARG_POINTER */
 	HELPER_SPENDS_FUEL = 1 << 7, /* for work that only it can measure, through run_charge() */
 	HELPER_USES_HEAP = 1 << 8,
 	HELPER_ALLOCATES = 1 << 9, /* so objects may move */
@@ -57,15 +65,67 @@ enum helper_flags {
 	HELPER_OF_HOST = 1 << 15,
 };
 
+/* What a call is to the verifier and the engines, beyond its arguments, result and flags. */
+enum __attribute__((packed)) helper_form {
+	FORM_PLAIN, /* nothing more: its function is called */
+	FORM_LOOKUP,
+	FORM_TAIL_CALL,
+	FORM_LOOP, /* these two run their callback */
+	FORM_WALK,
+	FORM_TIME, /* the packet's time_ns as it is, which needs no run_enter() */
+	FORM_ZERO, /* there is one CPU on one node, whose number is 0 and whose locks are free */
+	FORM_PRINT,
+	FORM_PRINT_LIST,
+	FORM_PRINT_POINTERS, /* these two: see helper_with_pointers() */
+	FORM_PRINT_LIST_POINTERS,
+	FORM_HEAP,
+	FORM_DOUBLE,
+	FORM_SLEEP,
+	FORM_FLOW_VIEW,
+	FORM_COUNT,
+};
+
+enum { EVERY_PROGRAM_TYPE = UINT8_MAX };
+
 struct helper {
-	const char *name; /* without "bpf_" */
-	u32 id;		  /* enum bpf_func_id */
+	const char *name; /* without its prefix */
+	u32 id;		  /* enum bpf_func_id, enum extern_id, or from FIRST_HOST_HELPER on */
+	u32 flags;	  /* enum helper_flags */
+	u32 map;	  /* the enum map_trait that its ARG_MAP must have */
+	u32 limit;	  /* unless 0, its RESULT_NUMBER is less */
+	char prefix[sizeof("kelp_")];
+	u8 types; /* a bit for each enum kelp_type that may call it */
+	enum helper_form form;
 	enum helper_result result;
 	enum helper_arg args[ARG_COUNT];
-	u32 flags;     /* enum helper_flags */
-	u32 types;     /* a bit for each enum kelp_type that may call it */
-	u64 map_kinds; /* a bit for each enum bpf_map_type that its ARG_MAP may be */
+	u8 takes, gives; /* the enum value_kind of its ARG_POINTER, and of its
+			    RESULT_POINTER_OR_NULL */
+	u8 class_id;	 /* of its RESULT_OBJECT, if it has no ARG_CLASS */
+	/* Unless 0: it works on as many words as this register >> length_shift, and pays for them.
+	 */
+	u8 length_register, length_shift;
 };
+
+/* Gives enum arg_trait. */
+u32 arg_traits(enum helper_arg arg);
+
+/* Whether it is a buffer that the helper writes all of, and does not read. */
+static inline bool arg_is_filled(enum helper_arg arg)
+{
+	return (arg_traits(arg) & (ARG_READS | ARG_WRITES)) == ARG_WRITES;
+}
+
+/* The register of its first such argument, or 0. */
+static inline u32 helper_register(const struct helper *helper, enum helper_arg arg)
+{
+	for (u32 reg = 1; reg <= ARG_COUNT; reg++)
+		if (helper->args[reg - 1] == arg)
+			return reg;
+	return 0;
+}
+
+/* The register that measures the buffer in @reg. */
+u32 helper_size_register(const struct helper *helper, u32 reg);
 
 /* NULL if kelp has no such helper. */
 const struct helper *helper_by_id(u64 id);
@@ -75,7 +135,7 @@ const struct helper *helper_by_id(u64 id);
  * a call whose format the verifier knows, and whose strings and addresses it has proved
  * readable. In place of the format's size they take the most bytes to read of each argument.
  */
-const struct helper *helper_with_pointers(u32 id);
+const struct helper *helper_with_pointers(const struct helper *helper);
 
 /* The kernel's name for any helper, whether kelp has it or not; NULL if there is none. */
 const char *helper_name(u64 id);

@@ -24,11 +24,6 @@ static const struct type *find_prototype(const struct btf *btf, const char *name
 	return NULL;
 }
 
-static bool is_buffer(enum helper_arg arg)
-{
-	return arg == ARG_READ || arg == ARG_FILL;
-}
-
 /* Safety rests on the verifier. This catches a program that was written for another signature. */
 static int check_prototype(const struct object *object, const struct helper *helper,
 			   struct kelp_error *error)
@@ -48,7 +43,7 @@ static int check_prototype(const struct object *object, const struct helper *hel
 		const bool is_pointer =
 			btf_resolve(object->btf, prototype->members[i].type)->kind == BTF_KIND_PTR;
 
-		if (is_pointer != is_buffer(helper->args[i]))
+		if (is_pointer != !!(arg_traits(helper->args[i]) & (ARG_READS | ARG_WRITES)))
 			return error_input(error,
 					   "%s declares argument %u of %s() as %s, unlike the host",
 					   object->name, i + 1, helper->name,
@@ -101,6 +96,7 @@ int object_add_helper(struct object *object, const char *name, const u8 kinds[KE
 				     { .name = name,
 				       .id = FIRST_HOST_HELPER + object->host_helpers.count,
 				       .result = RESULT_NUMBER,
+				       .types = EVERY_PROGRAM_TYPE,
 				       .flags = HELPER_OF_HOST } };
 	int err;
 

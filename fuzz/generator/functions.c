@@ -257,7 +257,7 @@ void gen_callback(struct generator *g)
 	const struct helper *helper =
 		helper_by_id(walks ? BPF_FUNC_for_each_map_elem : BPF_FUNC_loop);
 	const enum function_kind kind = walks ? FUNCTION_ELEMENT : FUNCTION_ROUND;
-	const u32 map = walks ? any_map(g, helper->map_kinds) : 0, chosen = new_label(g);
+	const u32 map = walks ? any_map(g, map_kinds_for(helper)) : 0, chosen = new_label(g);
 	const u32 first = any_function(g, kind, map);
 	const u32 second = one_in(g, 6) ? any_function(g, kind, map) : NEW_FUNCTION;
 

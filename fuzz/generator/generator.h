@@ -277,6 +277,7 @@ struct map_shape map_shape(const struct generator *g, u32 map);
 bool holds_maps(u32 map);
 /* One of the @kinds, a bit for each enum bpf_map_type. */
 u32 any_map(struct generator *g, u64 kinds);
+u64 map_kinds_for(const struct helper *helper);
 void emit_map(struct generator *g, u8 dst, u32 map);
 /* The area on a value of @map, with its pointer at @home. */
 struct area value_area(const struct generator *g, u32 map, struct home home);

@@ -105,7 +105,7 @@ static void pass_argument(struct generator *g, struct call *call, u32 index)
 	} else if (arg == ARG_READ_OR_NULL && one_in(g, 4)) {
 		call->size = 0;
 		emit_constant(g, reg, 0);
-	} else if (arg >= ARG_READ && arg <= ARG_UPDATE) {
+	} else if (arg_traits(arg) & (ARG_READS | ARG_WRITES)) {
 		pass_buffer(g, call, reg, writes);
 	} else if (arg == ARG_SIZE || arg == ARG_SIZE_OR_ZERO) {
 		pass_size(g, reg, arg == ARG_SIZE, call->size);
@@ -186,13 +186,13 @@ static void call_helper(struct generator *g, u32 id)
 	struct call call = { .helper = helper_by_id(id) };
 
 	do
-		call.map = any_map(g, call.helper->map_kinds);
+		call.map = any_map(g, map_kinds_for(call.helper));
 	while (call.helper->flags & HELPER_WRITES_MAP && !dares(g, DARE_RULE) &&
 	       map_shape(g, call.map).flags & BPF_F_RDONLY_PROG);
 	emit_call(g, &call);
 	if (call.helper->result == RESULT_VALUE_OR_NULL) {
 		use_lookup(g, &call);
-	} else if (call.helper->result == RESULT_RESERVATION_OR_NULL) {
+	} else if (call.helper->gives == VALUE_RESERVATION) {
 		use_reservation(g, call.size);
 	} else if (call.helper->result == RESULT_NUMBER && one_in(g, 2)) {
 		settle(g);
@@ -204,7 +204,7 @@ static void call_helper(struct generator *g, u32 id)
 static bool stands_alone(const struct generator *g, const struct helper *helper)
 {
 	for (u32 i = 0; i < ARG_COUNT; i++)
-		if (helper->args[i] >= ARG_RESERVATION)
+		if (helper->args[i] >= ARG_POINTER)
 			return false;
 	if (helper->flags & HELPER_MOVES_PACKET && g->body->scope.pins_packet && !g->gene.dares)
 		return false;

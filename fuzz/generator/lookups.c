@@ -73,7 +73,7 @@ static bool change(struct generator *g, struct call call, u32 helper)
 	const struct map_shape shape = map_shape(g, call.map);
 
 	call.helper = helper_by_id(helper);
-	if ((!(call.helper->map_kinds & BIT(shape.kind)) || shape.flags & BPF_F_RDONLY_PROG) &&
+	if ((!(map_kinds_for(call.helper) & BIT(shape.kind)) || shape.flags & BPF_F_RDONLY_PROG) &&
 	    !dares(g, DARE_RULE))
 		return false;
 	emit_call(g, &call);
@@ -163,6 +163,7 @@ void use_lookup(struct generator *g, const struct call *call)
 
 void gen_lookups(struct generator *g)
 {
-	use_key(g, (struct call){
-			   .map = any_map(g, helper_by_id(BPF_FUNC_map_lookup_elem)->map_kinds) });
+	use_key(g,
+		(struct call){
+			.map = any_map(g, map_kinds_for(helper_by_id(BPF_FUNC_map_lookup_elem))) });
 }

@@ -58,6 +58,16 @@ struct map_shape map_shape(const struct generator *g, u32 map)
 }
 
 /* Programs come back to a map that they have used, or its contents would not matter. */
+u64 map_kinds_for(const struct helper *helper)
+{
+	u64 kinds = 0;
+
+	for (u32 map = 0; map < ARRAY_SIZE(shapes); map++)
+		if (map_kind_has(shapes[map].kind, helper->map))
+			kinds |= BIT(shapes[map].kind);
+	return kinds;
+}
+
 u32 any_map(struct generator *g, u64 kinds)
 {
 	enum { FAMILIAR = 9 };

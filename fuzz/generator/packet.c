@@ -239,7 +239,7 @@ void gen_context(struct generator *g)
 	}
 	do
 		field = &type->fields[choose(g, type->field_count)];
-	while (field->kind > FIELD_WRITABLE && !dares(g, DARE_LEAK));
+	while (field->holds != VALUE_NUMBER && !dares(g, DARE_LEAK));
 	bytes = one_in(g, 4) ? 1 << choose(g, 3) : 8;
 	bytes = MIN(bytes, field->size == 8 ? 8U : MIN(field->size, 4U));
 	offset = field->offset + bytes * choose(g, field->size / bytes);

@@ -162,13 +162,18 @@ static bool is_null(const struct value *value, const struct real *real)
 	return value->may_be_null && !real->origin->region && (!real->value || value->is_displaced);
 }
 
+static bool has_offset(const struct value *value)
+{
+	return value_is_number(value) || value_is_pointer(value);
+}
+
 static const char *value_misfit(const struct soundness *s, const struct value *value,
 				const struct real *real)
 {
 	const s64 number = (s64)(real->value - real->origin->base), len = s->instance->packet->len;
 	const bool is_old = value->kind == VALUE_PACKET && value->index == EARLIER_PACKET;
 
-	if (value->kind > VALUE_FUNCTION || is_null(value, real))
+	if (!(has_offset(value) || value->kind == VALUE_FUNCTION) || is_null(value, real))
 		return NULL;
 	if (!is_of_kind(value, real->origin) || (!is_old && !origin_is_alive(s, real->origin)))
 		return "kind";
@@ -184,8 +189,8 @@ static const char *value_misfit(const struct soundness *s, const struct value *v
 
 static bool is_linked(const struct value *value, const struct real *real)
 {
-	return value->symbol && value->kind < VALUE_FUNCTION &&
-	       !scalar_is_constant(&value->scalar) && !is_null(value, real);
+	return value->symbol && has_offset(value) && !scalar_is_constant(&value->scalar) &&
+	       !is_null(value, real);
 }
 
 /* What two values that share a symbol or an object say of each other. */

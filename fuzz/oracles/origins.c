@@ -134,7 +134,7 @@ static struct origin loaded_origin(const struct soundness *s, struct insn insn)
 	if (touches_reference(s, from, offset, offset + insn_bytes(insn)))
 		return value_origin_of(*(const u64 *)as_pointer(from->base + offset));
 	if (from->region == REGION_CONTEXT && insn_mode(insn) == MODE_MEM &&
-	    context_field(s->instance->type, offset)->kind >= FIELD_DATA)
+	    field_is_made(context_field(s->instance->type, offset)))
 		return packet_origin(s);
 	return no_origin;
 }
@@ -209,13 +209,13 @@ static struct origin result_origin(struct soundness *s, const struct helper *hel
 	const struct map *map = frame->origins[1].map;
 	const u64 result = frame->regs[0];
 
-	if (!result || helper->result < RESULT_VALUE_OR_NULL)
+	if (!result || helper->result == RESULT_NONE || helper->result == RESULT_NUMBER)
 		return no_origin;
-	if (helper->result >= RESULT_TAGGED && helper->result <= RESULT_SLICE)
+	if (helper->form == FORM_HEAP)
 		return heap_result_origin(frame, helper);
 	if (helper->result == RESULT_CONTEXT_OR_NULL)
 		return (struct origin){ .region = REGION_CONTEXT, .base = result };
-	if (helper->result == RESULT_RESERVATION_OR_NULL)
+	if (helper->gives == VALUE_RESERVATION)
 		return (struct origin){ .region = REGION_MEMORY,
 					.size = frame->regs[2],
 					.base = result,
@@ -238,7 +238,7 @@ void origins_after(struct soundness *s, const struct insn *insn)
 	frame->origins[0] = helper ? result_origin(s, helper) : frame[1].origins[0];
 	if (!helper)
 		return;
-	if (helper->args[0] == ARG_RESERVATION)
+	if (helper->takes == VALUE_RESERVATION)
 		*find_reservation(s, frame->origins[1].serial) = 0;
 	if (helper->flags & HELPER_MOVES_PACKET && helper->id != BPF_FUNC_tail_call)
 		s->packet_serial++;

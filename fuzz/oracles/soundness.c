@@ -138,7 +138,7 @@ static void check_buffer(const struct soundness *s, const struct call_facts *cal
 				 false,
 				 arg == ARG_VALUE };
 
-	if (arg <= ARG_VALUE_OUT) {
+	if (arg_traits(arg) & ARG_SIZED_BY_MAP) {
 		const struct map_def *def = frame->origins[1].map->def;
 
 		access.size = arg == ARG_KEY ? def->key_size : def->value_size;
@@ -159,13 +159,14 @@ static void check_helper(const struct soundness *s, const struct call_facts *cal
 					  arg == ARG_MAP     ? REGION_MAP :
 							       REGION_MEMORY;
 
-		if (arg >= ARG_KEY && arg <= ARG_UPDATE)
+		if (arg_traits(arg) & (ARG_READS | ARG_WRITES))
 			check_buffer(s, call, reg);
 		else if (arg == ARG_TAGGED || arg == ARG_ARRAY || arg == ARG_BYTES)
 			check_value(s, reg);
-		else if (arg == ARG_NUMBER || (arg >= ARG_SIZE && arg <= ARG_CONSTANT_SIZE))
+		else if (arg == ARG_NUMBER || arg_traits(arg) & ARG_MEASURES ||
+			 arg == ARG_CONSTANT_SIZE)
 			check_number(s, reg);
-		else if (arg == ARG_CONTEXT || arg == ARG_MAP || arg == ARG_RESERVATION)
+		else if (arg == ARG_CONTEXT || arg == ARG_MAP || arg == ARG_POINTER)
 			expect(s,
 			       check_pointer(s, reg, &call->args[reg - 1])->region == whole &&
 				       frame->regs[reg] == frame->origins[reg].base,

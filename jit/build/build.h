@@ -183,7 +183,7 @@ void stack_take_back(struct builder *b, const struct pointer_facts *where);
 
 /* build_heap.c, build_double.c */
 
-void build_extern(struct builder *b, const struct call_facts *call);
+void build_heap_call(struct builder *b, const struct call_facts *call);
 struct node *build_double(struct builder *b, const struct helper *helper);
 
 /* The address of @size bytes in the native frame, which all collecting calls share. */
@@ -209,7 +209,8 @@ void build_drop_barrier(struct builder *b, struct place place, struct node *valu
 /* Goes before the entry function of a program that sleeps; the end goes after that of any. */
 void build_dispatch(struct builder *b);
 void build_dispatch_end(struct builder *b);
-void build_flow_call(struct builder *b, const struct call_facts *call);
+void build_sleep(struct builder *b, const struct call_facts *call);
+struct node *build_flow_view(struct builder *b, const struct helper *helper);
 
 /* build_map.c */
 

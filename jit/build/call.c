@@ -1,7 +1,6 @@
 /* The builder's calls: helpers in line and out of line, callbacks as loops, and tail calls. */
 #include <errno.h>
 
-#include "bytecode/abi/externs.h"
 #include "jit/build/build.h"
 
 struct node *build_input(struct ir *ir, u32 offset, u8 bytes)
@@ -27,11 +26,6 @@ void build_fail_on_status(struct builder *b)
 	build_goto_if(b, COMPARE32(COND_NE, status, ir_const(b->ir, 0)), &b->failed);
 }
 
-static bool helper_writes(enum helper_arg arg)
-{
-	return arg == ARG_VALUE_OUT || arg == ARG_FILL || arg == ARG_UPDATE;
-}
-
 struct node *build_helper_call(struct builder *b, const struct call_facts *call)
 {
 	struct node *args[ARG_COUNT + 1], *result;
@@ -48,7 +42,7 @@ struct node *build_helper_call(struct builder *b, const struct call_facts *call)
 	args[ARG_COUNT] = ir_address(b->ir, b->instance);
 	result = ir_call(b->ir, (uintptr_t)helper_function(call->helper), ARRAY_SIZE(args), args);
 	for (int i = 0; i < ARG_COUNT; i++)
-		if (helper_writes(call->helper->args[i]))
+		if (arg_traits(call->helper->args[i]) & ARG_WRITES)
 			stack_take_back(b, &call->args[i]);
 	if (call->helper->flags & HELPER_MOVES_PACKET)
 		build_reload_packet(b);
@@ -199,7 +193,7 @@ static void callback_loop(struct builder *b, const struct call_facts *call)
 	join_init(b, &loop.done, kept, false);
 	join_init(b, &head, kept, true);
 	fail_if(b, &loop, COMPARE64(COND_NE, loop.flags, ir_const(ir, 0)), -EINVAL);
-	if (call->helper->id == BPF_FUNC_loop)
+	if (call->helper->form == FORM_LOOP)
 		fail_if(b, &loop, COMPARE32(COND_UGT, loop.subject, ir_const(ir, MAX_LOOP_ROUNDS)),
 			-E2BIG);
 	else
@@ -228,31 +222,33 @@ void build_call(struct builder *b, const struct call_facts *call, u32 next)
 	}
 	if (call->helper->flags & HELPER_NEEDS_RUN)
 		build_run_enter(b);
-	if (call->helper->flags & HELPER_OF_FLOWS) {
-		build_flow_call(b, call);
-		return;
-	}
-	if (helper_is_extern(call->helper)) {
-		build_extern(b, call);
-		return;
-	}
-	if (call->helper->flags & HELPER_PACKET_TIME) {
+	switch (call->helper->form) {
+	case FORM_SLEEP:
+		build_sleep(b, call);
+		break;
+	case FORM_FLOW_VIEW:
+		b->vars[0] = build_flow_view(b, call->helper);
+		break;
+	case FORM_HEAP:
+		build_heap_call(b, call);
+		break;
+	case FORM_DOUBLE:
+		b->vars[0] = build_double(b, call->helper);
+		break;
+	case FORM_TIME:
 		b->vars[0] = build_input(b->ir, PACKET_MEMBER(time_ns));
-		return;
-	}
-	if (call->helper->flags & HELPER_GIVES_ZERO) {
+		break;
+	case FORM_ZERO:
 		b->vars[0] = ir_const(b->ir, 0);
-		return;
-	}
-	switch (call->helper->id) {
-	case BPF_FUNC_map_lookup_elem:
+		break;
+	case FORM_LOOKUP:
 		build_lookup(b, call, next);
 		break;
-	case BPF_FUNC_tail_call:
+	case FORM_TAIL_CALL:
 		tail_call(b, call);
 		break;
-	case BPF_FUNC_loop:
-	case BPF_FUNC_for_each_map_elem:
+	case FORM_LOOP:
+	case FORM_WALK:
 		callback_loop(b, call);
 		break;
 	default:

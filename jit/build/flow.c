@@ -129,7 +129,7 @@ static void freeze(struct builder *b, const struct call_facts *call)
 		struct node *value = rebase(b, word, OP_SUB, build_root(b, &word->place, NULL));
 
 		place_write(b, place, value);
-		if (word->kind <= FROZEN_INTERIOR)
+		if (word->kind == FROZEN_VALUE || word->kind == FROZEN_INTERIOR)
 			build_barrier(b, place, value, 0);
 		place.offset += WORD_SIZE;
 	}
@@ -173,19 +173,22 @@ static void thaw(struct builder *b, const struct sleep_site *site)
 	b->vars[0] = ir_load(ir, ir_address(ir, b->instance->flows), FLOWS_MEMBER(context), 0);
 }
 
-#define AS_VIEW_CASE(id, name, member)                                             \
-	case EXTERN_##id:                                                          \
-		b->vars[0] = ir_load(b->ir, ir_address(b->ir, b->instance->flows), \
-				     FLOWS_MEMBER(view.member), 0);                \
-		break;
-
-void build_flow_call(struct builder *b, const struct call_facts *call)
+void build_sleep(struct builder *b, const struct call_facts *call)
 {
-	switch (call->helper->id) {
-		FLOW_VIEWS(AS_VIEW_CASE)
-	default:
-		freeze(b, call);
-		dispatch_to(b, call->sleep);
-		thaw(b, call->sleep);
-	}
+	freeze(b, call);
+	dispatch_to(b, call->sleep);
+	thaw(b, call->sleep);
+}
+
+#define AS_VIEW(id, name, member) [EXTERN_##id - EXTERN_NONE] = { FLOWS_MEMBER(view.member) },
+
+struct node *build_flow_view(struct builder *b, const struct helper *helper)
+{
+	static const struct view {
+		u16 offset;
+		u8 bytes;
+	} views[] = { FLOW_VIEWS(AS_VIEW) };
+	const struct view view = views[helper->id - EXTERN_NONE];
+
+	return ir_load(b->ir, ir_address(b->ir, b->instance->flows), view.offset, view.bytes, 0);
 }

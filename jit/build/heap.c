@@ -298,45 +298,60 @@ static struct node *small_operation(struct builder *b, struct shortcut *s, enum 
 	return small_arithmetic(b, s, id);
 }
 
-void build_extern(struct builder *b, const struct call_facts *call)
+static void build_new_object(struct builder *b, const struct call_facts *call)
 {
-	const enum extern_id id = call->helper->id;
+	build_new(b, call, call->heap.class_id, ir_const(b->ir, 0));
+}
+
+static void build_box(struct builder *b, const struct call_facts *call)
+{
+	build_new(b, call, CLS_DOUBLE, b->vars[1]);
+}
+
+static void build_array_operation(struct builder *b, const struct call_facts *call)
+{
+	b->vars[0] = array_operation(b, call->helper->id);
+}
+
+static void build_is_int(struct builder *b, const struct call_facts *call UNUSED)
+{
+	b->vars[0] = with_number(b, OP_AND, b->vars[1], 1);
+}
+
+static void build_integer_operation(struct builder *b, const struct call_facts *call)
+{
 	struct shortcut s;
 
-	switch (id) {
-	case EXTERN_NEW_OBJECT:
-		build_new(b, call, call->heap.class_id, ir_const(b->ir, 0));
-		break;
-	case EXTERN_BOX:
-		build_new(b, call, CLS_DOUBLE, b->vars[1]);
-		break;
-	case EXTERN_AS_CLASS:
-	case EXTERN_IS_BIG:
-	case EXTERN_IS_DOUBLE:
-	case EXTERN_UNBOX:
-		build_class_test(b, call);
-		break;
-	case EXTERN_ARRAY_LENGTH:
-	case EXTERN_ARRAY_AT:
-	case EXTERN_BYTES_LENGTH:
-	case EXTERN_BYTES_AT:
-		b->vars[0] = array_operation(b, id);
-		break;
-	case EXTERN_IS_INT:
-		b->vars[0] = with_number(b, OP_AND, b->vars[1], 1);
-		break;
-	case EXTERN_INT:
-	case EXTERN_TO_INT:
-	case EXTERN_COMPARE ... EXTERN_MUL:
-		shortcut_begin(b, &s, call);
-		shortcut_end(b, &s, small_operation(b, &s, id));
-		break;
-	case EXTERN_FADD ... EXTERN_FTOI:
-		b->vars[0] = build_double(b, call->helper);
-		break;
-	default:
-		call_runtime(b, call);
-	}
+	shortcut_begin(b, &s, call);
+	shortcut_end(b, &s, small_operation(b, &s, call->helper->id));
+}
+
+#define IN_LINE(id, builder) [EXTERN_##id - EXTERN_NONE] = builder
+
+void build_heap_call(struct builder *b, const struct call_facts *call)
+{
+	static void (*const in_line[EXTERN_END - EXTERN_NONE])(struct builder *,
+							       const struct call_facts *) = {
+		IN_LINE(NEW_OBJECT, build_new_object),
+		IN_LINE(BOX, build_box),
+		IN_LINE(AS_CLASS, build_class_test),
+		IN_LINE(IS_BIG, build_class_test),
+		IN_LINE(IS_DOUBLE, build_class_test),
+		IN_LINE(UNBOX, build_class_test),
+		IN_LINE(ARRAY_LENGTH, build_array_operation),
+		IN_LINE(ARRAY_AT, build_array_operation),
+		IN_LINE(BYTES_LENGTH, build_array_operation),
+		IN_LINE(BYTES_AT, build_array_operation),
+		IN_LINE(IS_INT, build_is_int),
+		IN_LINE(INT, build_integer_operation),
+		IN_LINE(TO_INT, build_integer_operation),
+		IN_LINE(COMPARE, build_integer_operation),
+		IN_LINE(ADD, build_integer_operation),
+		IN_LINE(SUB, build_integer_operation),
+		IN_LINE(MUL, build_integer_operation),
+	};
+
+	(in_line[call->helper->id - EXTERN_NONE] ?: call_runtime)(b, call);
 }
 
 /* heap_is_young(), or its negation. */

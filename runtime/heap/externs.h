@@ -7,9 +7,6 @@
 #include "bytecode/abi/externs.h"
 #include "runtime/helpers/helpers.h"
 
-#define AS_EXTERN_DECLARATION(id, name, ...) helper_fn helper_kelp_##name;
-EXTERNS(AS_EXTERN_DECLARATION)
-
 #define DEFINE_EXTERN(name, ...) DEFINE_HELPER(kelp_##name, __VA_ARGS__)
 
 static inline struct roots passed_roots(u64 words, u64 map)

@@ -103,23 +103,24 @@ static DEFINE_HELPER(zero)
 	return 0;
 }
 
-#define AS_TABLE_ENTRY(name) [BPF_FUNC_##name] = helper_##name,
-#define AS_EXTERN_ENTRY(id, name, ...) [EXTERN_##id - EXTERN_NONE] = helper_kelp_##name,
+#define AS_HELPER_ENTRY(name, ...) [BPF_FUNC_##name] = helper_##name,
+#define AS_EXTERN_ENTRY(id, prefix, name, ...) [EXTERN_##id - EXTERN_NONE] = helper_##prefix##name,
 
 helper_fn *helper_function(const struct helper *helper)
 {
-	static helper_fn *const functions[__BPF_FUNC_MAX_ID] = { RUNTIME_HELPERS(AS_TABLE_ENTRY) };
+	static helper_fn *const helpers[__BPF_FUNC_MAX_ID] = { HELPERS(AS_HELPER_ENTRY,
+								       AS_NOTHING) };
 	static helper_fn *const externs[] = { EXTERNS(AS_EXTERN_ENTRY) };
+	static helper_fn *const by_form[FORM_COUNT] = {
+		[FORM_TIME] = helper_packet_time,
+		[FORM_ZERO] = helper_zero,
+		[FORM_PRINT_POINTERS] = helper_trace_printk_pointers,
+		[FORM_PRINT_LIST_POINTERS] = helper_trace_vprintk_pointers,
+	};
 
 	if (helper->flags & HELPER_OF_HOST)
 		return host_helper_function(helper);
 	if (helper_is_extern(helper))
 		return externs[helper->id - EXTERN_NONE];
-	if (helper == helper_with_pointers(BPF_FUNC_trace_printk))
-		return helper_trace_printk_pointers;
-	if (helper == helper_with_pointers(BPF_FUNC_trace_vprintk))
-		return helper_trace_vprintk_pointers;
-	if (helper->flags & HELPER_GIVES_ZERO)
-		return helper_zero;
-	return helper->flags & HELPER_PACKET_TIME ? helper_packet_time : functions[helper->id];
+	return by_form[helper->form] ?: helpers[helper->id];
 }

@@ -28,7 +28,7 @@ static void put_field(struct message *message, const struct format_piece *piece,
 		      const char *text, u32 length)
 {
 	const u32 size = length + !!sign, padding = piece->width > size ? piece->width - size : 0;
-	const bool is_number = piece->kind >= PIECE_SIGNED && piece->kind <= PIECE_POINTER;
+	const bool is_number = piece_is_integer(piece->kind) || piece->kind == PIECE_POINTER;
 	const bool has_zeros = is_number && piece->pads_with_zeros && !piece->pads_right;
 
 	put(message, ' ', piece->pads_right || has_zeros ? 0 : padding);
@@ -49,7 +49,7 @@ static void put_number(struct message *message, const struct format_piece *piece
 
 		sign = (char)(number < 0 ? '-' : piece->sign);
 		value = number < 0 ? -(u64)number : (u64)number;
-	} else if (!piece->is_wide && piece->kind < PIECE_POINTER) {
+	} else if (!piece->is_wide && piece_is_integer(piece->kind)) {
 		value = (u32)value;
 	}
 	if (piece->kind == PIECE_POINTER)

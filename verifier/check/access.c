@@ -1,5 +1,4 @@
 /* The one check that every load, store and helper's buffer passes, and the facts that it leaves. */
-#include "bytecode/abi/externs.h"
 #include "bytecode/abi/map_kinds.h"
 #include "verifier/check/check.h"
 #include "verifier/managed/managed.h"
@@ -8,71 +7,10 @@
 
 enum { LOCK_SIZE = 4 };
 
-/* An access, once its pointer is known: at most it touches the bytes @begin..@end. */
-struct extent {
-	const struct access *access;
-	const struct value *pointer;
-	s64 begin, end;
-};
-
-/* "reads bytes 34..37 of the packet" */
-static const char *extent_in_words(const struct proof *proof, const struct extent *extent,
-				   char text[PROBLEM_SIZE])
-{
-	const struct access *access = extent->access;
-	const bool is_exact = scalar_is_constant(&extent->pointer->scalar) &&
-			      scalar_is_constant(&access->size->scalar);
-	char span[VALUE_TEXT_SIZE], region[VALUE_TEXT_SIZE];
-
-	snprintf(text, PROBLEM_SIZE, "%s%s%s%s%s%s byte%s %s of %s",
-		 access->helper ? helper_prefix(access->helper) : "",
-		 access->helper ? access->helper->name : "", access->helper ? "() " : "",
-		 is_exact ? "" : "may ", access->writes ? "write" : "read", is_exact ? "s" : "",
-		 extent->end - extent->begin > 1 ? "s" : "",
-		 span_in_words(extent->begin, MAX(extent->end - 1, extent->begin), span),
-		 region_in_words(proof->program, extent->pointer, region));
-	return text;
-}
-
-#define refuse_extent(proof, extent, hint, format, ...)                                 \
-	do {                                                                            \
-		char text_[PROBLEM_SIZE];                                               \
-		refuse(proof, hint, "%s" format, extent_in_words(proof, extent, text_), \
-		       ##__VA_ARGS__);                                                  \
-	} while (0)
-
-/* Points at the comparison that last bounded the offset or the size, whichever varies. */
-static void blame_bounds(struct proof *proof, const struct extent *extent)
-{
-	const struct value *size = extent->access->size;
-	const struct value *varying = scalar_is_constant(&size->scalar) ? extent->pointer : size;
-
-	refusal_blame(proof, extent->pointer->loop != NO_PC ? extent->pointer : size);
-	if (!scalar_is_constant(&varying->scalar) && varying->site != NO_PC &&
-	    insn_branches(proof->program->insns.at[varying->site]))
-		refusal_note(proof, varying->site, "the check that falls short is here");
-}
-
-static const char *bounds_hint(const struct extent *extent)
-{
-	if (!scalar_is_constant(&extent->access->size->scalar))
-		return "compare the size with the room that is left before the call";
-	if (!scalar_is_constant(&extent->pointer->scalar))
-		return "bound the index on both sides first, or mask it; an unsigned type saves one test";
-	return "make the object larger, or the access smaller";
-}
-
 static void check_within(struct proof *proof, const struct extent *extent, s64 begin, s64 end)
 {
-	char span[VALUE_TEXT_SIZE];
-
-	if (likely(extent->begin >= begin && extent->end <= end))
-		return;
-	blame_bounds(proof, extent);
-	if (begin == end)
-		refuse_extent(proof, extent, bounds_hint(extent), ", which is empty");
-	refuse_extent(proof, extent, bounds_hint(extent), ", which has only bytes %s",
-		      span_in_words(begin, end - 1, span));
+	if (unlikely(extent->begin < begin || extent->end > end))
+		refuse_outside(proof, extent, begin, end);
 }
 
 static bool starts_in_metadata(const struct state *state, const struct extent *extent)
@@ -87,38 +25,6 @@ static bool starts_in_metadata(const struct state *state, const struct extent *e
 		distance + extent->access->offset >= 0);
 }
 
-static _Noreturn void refuse_past_packet(struct proof *proof, const struct state *state,
-					 const struct extent *extent, s64 excess)
-{
-	const char *hint = proof->verifier->type->context_name ?
-				   "compare the end of the access with data_end first: "
-				   "if ((void *)(p + 1) > data_end) return ...;" :
-				   "compare the end of the access with the length in r2 first";
-	const struct value *size = extent->access->size;
-	const s64 bytes = (s64)size->scalar.wide.umax;
-	char span[VALUE_TEXT_SIZE];
-
-	if (state->length_check != NO_PC)
-		refusal_note(proof, state->length_check, "the check that falls short is here");
-	blame_bounds(proof, extent);
-	if (value_is_checked(extent->pointer) && scalar_is_constant(&size->scalar)) {
-		if (extent->pointer->site != NO_PC && !value_follows_length(extent->pointer))
-			refusal_note(proof, extent->pointer->site,
-				     "the check that falls short is here");
-		refuse(proof, hint,
-		       "%s %lld byte%s at offset %s of the packet; %s%lld %s proved there",
-		       extent->access->writes ? "writes" : "reads", (long long)bytes,
-		       bytes == 1 ? "" : "s",
-		       span_in_words(extent->begin, extent->end - bytes, span),
-		       bytes > excess ? "only " : "", (long long)MAX(bytes - excess, 0),
-		       bytes - excess == 1 ? "is" : "are");
-	}
-	if (!state->length.min)
-		refuse_extent(proof, extent, hint, "; none are proved");
-	refuse_extent(proof, extent, hint, "; only %u %s proved", state->length.min,
-		      state->length.min == 1 ? "is" : "are");
-}
-
 static void check_packet(struct proof *proof, const struct state *state,
 			 const struct extent *extent)
 {
@@ -127,15 +33,9 @@ static void check_packet(struct proof *proof, const struct state *state,
 	struct facts *facts = proof->facts;
 
 	if (access->writes && !proof->verifier->type->writes_packet)
-		refuse_extent(proof, extent, NULL, ", which a %s program may only read",
-			      proof->verifier->type->name);
-	if (extent->begin < 0 && !starts_in_metadata(state, extent)) {
-		blame_bounds(proof, extent);
-		refuse_extent(
-			proof, extent,
-			"check the offset against 0, or the packet's length before counting back from its end",
-			", before its start");
-	}
+		REFUSE(proof, PACKET_IS_READ_ONLY, .extent = extent);
+	if (extent->begin < 0 && !starts_in_metadata(state, extent))
+		REFUSE(proof, BEFORE_PACKET, .extent = extent);
 	if (excess > 0 &&
 	    deduce_sum(proof, state, extent->pointer, access->size, true) + access->offset > 0)
 		refuse_past_packet(proof, state, extent, excess);
@@ -149,21 +49,16 @@ static void check_context(struct proof *proof, const struct extent *extent)
 	const s64 bytes = extent->end - extent->begin;
 
 	if (extent->access->helper)
-		refuse_extent(proof, extent, "copy the field to the stack first",
-			      ", which is no buffer");
-	if (!scalar_is_constant(&extent->pointer->scalar)) {
-		refusal_blame(proof, extent->pointer);
-		refuse_extent(proof, extent, NULL, ", which needs a constant offset");
-	}
+		REFUSE(proof, CONTEXT_AS_BUFFER, .extent = extent);
+	if (!scalar_is_constant(&extent->pointer->scalar))
+		REFUSE(proof, VARIABLE_FIELD, .extent = extent);
 	if (!field)
-		refuse_extent(proof, extent, "check that the program has the type that was meant",
-			      ", where a %s program has no field", proof->verifier->type->name);
+		REFUSE(proof, NO_SUCH_FIELD, .extent = extent);
 	if (extent->end > field->offset + field->size || extent->begin % bytes ||
-	    (field->kind >= FIELD_DATA && bytes != field->size))
-		refuse_extent(proof, extent, NULL, ", which does not fit the field %s",
-			      field->name);
+	    (field->holds != VALUE_NUMBER && bytes != field->size))
+		REFUSE(proof, MISFITS_FIELD, .extent = extent, .name = field->name);
 	if (extent->access->writes && field->kind != FIELD_WRITABLE)
-		refuse_extent(proof, extent, NULL, ", but the field %s is read-only", field->name);
+		REFUSE(proof, FIELD_IS_READ_ONLY, .extent = extent, .name = field->name);
 	proof->facts->needs_run |= field->kind != FIELD_DATA && field->kind != FIELD_DATA_END;
 }
 
@@ -173,16 +68,12 @@ static void check_element(struct proof *proof, const struct extent *extent)
 
 	check_within(proof, extent, 0, def->value_size);
 	if (extent->access->writes && (def->is_constant || !map_def_is_writable(def)))
-		refuse_extent(proof, extent, NULL, ", which is read-only");
+		REFUSE(proof, READ_ONLY, .extent = extent);
 	if (extent->access->reads && !map_def_is_readable(def))
-		refuse_extent(proof, extent, NULL, ", which is write-only");
+		REFUSE(proof, WRITE_ONLY, .extent = extent);
 	if (def->lock_offset >= 0 && extent->begin < def->lock_offset + LOCK_SIZE &&
-	    extent->end > def->lock_offset) {
-		refusal_blame(proof, extent->pointer);
-		refuse_extent(proof, extent,
-			      "only bpf_spin_lock() and bpf_spin_unlock() may touch it",
-			      ", where its lock is");
-	}
+	    extent->end > def->lock_offset)
+		REFUSE(proof, TOUCHES_LOCK, .extent = extent);
 }
 
 static void check_stack(struct proof *proof, const struct state *state, const struct extent *extent)
@@ -194,13 +85,8 @@ static void check_stack(struct proof *proof, const struct state *state, const st
 	if (!extent->access->helper || !extent->access->reads)
 		return;
 	secret = stack_find_secret(frame, (s32)extent->begin, (s32)extent->end);
-	if (secret < extent->end) {
-		blame_bounds(proof, extent);
-		refuse_extent(
-			proof, extent,
-			"keep pointers out of keys, values and events, and clear a structure before filling it",
-			", and byte %d may be part of an address", secret);
-	}
+	if (secret < extent->end)
+		REFUSE(proof, LEAKS_ADDRESS, .extent = extent, .number = secret);
 }
 
 static void check_references(struct proof *proof, const struct extent *extent)
@@ -211,18 +97,12 @@ static void check_references(struct proof *proof, const struct extent *extent)
 
 	if (contents.kind == CONTENTS_PLAIN)
 		return;
-	refusal_blame(proof, extent->pointer);
 	if (access->helper)
-		refuse_extent(proof, extent, "pass only the members that are numbers",
-			      ", where a reference is");
+		REFUSE(proof, REFERENCE_IN_BUFFER, .extent = extent);
 	if (access->reads && access->writes)
-		refuse_extent(proof, extent, "use a plain load and store",
-			      " atomically, where a reference is");
+		REFUSE(proof, ATOMIC_ON_REFERENCE, .extent = extent);
 	if (contents.kind == CONTENTS_MIXED)
-		refuse_extent(
-			proof, extent,
-			"load and store a reference whole; in an array of structures with references, make their size a power of two",
-			", which is neither plain data nor one whole reference of one class");
+		REFUSE(proof, SPLITS_REFERENCE, .extent = extent);
 }
 
 u32 region_size(const struct proof *proof, const struct value *pointer)
@@ -237,25 +117,14 @@ u32 region_size(const struct proof *proof, const struct value *pointer)
 /* Engines load stored fields through the pointer, but make up those that point into the packet. */
 static bool fields_go_together(const struct proof *proof, s64 a, s64 b)
 {
-	return a == b || (context_field(proof->program->type, a)->kind < FIELD_DATA &&
-			  context_field(proof->program->type, b)->kind < FIELD_DATA);
+	return a == b || (!field_is_made(context_field(proof->program->type, a)) &&
+			  !field_is_made(context_field(proof->program->type, b)));
 }
 
 void record_pointer(struct proof *proof, struct pointer_facts *facts, const struct value *pointer,
 		    s64 begin, s64 end)
 {
-	static const u8 regions[] = {
-		[VALUE_STACK] = REGION_STACK,
-		[VALUE_CONTEXT] = REGION_CONTEXT,
-		[VALUE_PACKET] = REGION_PACKET,
-		[VALUE_ELEMENT] = REGION_MAP_VALUE,
-		[VALUE_RESERVATION] = REGION_MEMORY,
-		[VALUE_KEY] = REGION_MEMORY,
-		[VALUE_OBJECT] = REGION_HEAP,
-		[VALUE_SLICE] = REGION_HEAP,
-		[VALUE_MAP] = REGION_MAP,
-	};
-	const u32 region = regions[pointer->kind];
+	const u32 region = value_kinds[pointer->kind].region;
 	const bool names_map = (region & (REGION_MAP | REGION_MAP_VALUE)) && !pointer->index;
 	const u32 map = names_map ? pointer->target : ANY_MAP;
 	const bool is_first = !(facts->regions & region);
@@ -263,8 +132,7 @@ void record_pointer(struct proof *proof, struct pointer_facts *facts, const stru
 	if (facts->regions && ((facts->regions | region) & REGION_CONTEXT) &&
 	    (is_first || !fields_go_together(proof, facts->begin, begin)) &&
 	    !keep_chain_apart(proof))
-		refuse(proof, "read the field into a variable on each path, before they meet",
-		       "reaches one field of the context on one path, and something else on another");
+		REFUSE(proof, FIELDS_DIFFER);
 	facts->map = !facts->regions || facts->map == map ? map : ANY_MAP;
 	facts->regions |= region;
 	if (region == REGION_STACK) {
@@ -277,16 +145,6 @@ void record_pointer(struct proof *proof, struct pointer_facts *facts, const stru
 	}
 }
 
-static _Noreturn void refuse_unbounded(struct proof *proof, const struct extent *extent)
-{
-	char region[VALUE_TEXT_SIZE];
-
-	blame_bounds(proof, extent);
-	refuse(proof, bounds_hint(extent), "%s %s at an offset that has no bound",
-	       extent->access->writes ? "writes" : "reads",
-	       region_in_words(proof->program, extent->pointer, region));
-}
-
 /* The offset and the size of a buffer may be unable to be large at once. */
 static void shorten(struct proof *proof, const struct state *state, struct extent *extent)
 {
@@ -296,10 +154,10 @@ static void shorten(struct proof *proof, const struct state *state, struct exten
 	extent->end = MAX(MIN(extent->end, end + access->offset), extent->begin);
 }
 
-const struct value *check_access(struct proof *proof, struct state *state,
-				 const struct access *access, struct pointer_facts *facts)
+void check_access(struct proof *proof, const struct state *state, const struct access *access,
+		  struct pointer_facts *facts)
 {
-	const struct value *pointer = read_closely(proof, state, access->reg);
+	const struct value *pointer = &state_frame(state)->at[access->reg];
 	struct extent extent = { .access = access, .pointer = pointer };
 
 	if (unlikely(!value_points_to_memory(pointer) || pointer->may_be_null))
@@ -329,11 +187,20 @@ const struct value *check_access(struct proof *proof, struct state *state,
 		break;
 	default:
 		check_within(proof, &extent, 0, region_size(proof, pointer));
-		if (access->writes && pointer->kind == VALUE_KEY)
-			refuse_extent(proof, &extent, NULL, ", which is read-only");
+		if (access->writes && kind_has(pointer->kind, KIND_READ_ONLY))
+			REFUSE(proof, READ_ONLY, .extent = &extent);
 	}
 	if (proof->program->object->classes.count)
 		check_references(proof, &extent);
 	record_pointer(proof, facts, pointer, extent.begin, extent.end);
-	return pointer;
+}
+
+void check_atomic(struct proof *proof, const struct value *pointer)
+{
+	const struct insn insn = *current_insn(proof);
+
+	if (kind_has(pointer->kind, KIND_NO_ATOMICS))
+		REFUSE(proof, NO_ATOMICS, .value = pointer);
+	if (!value_is_aligned(pointer, insn.off, insn_bytes(insn)))
+		REFUSE(proof, UNALIGNED_ATOMIC, .value = pointer, .number = insn_bytes(insn));
 }

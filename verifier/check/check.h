@@ -1,5 +1,6 @@
 /*
- * What must hold before an instruction may run.
+ * What must hold before an instruction may run. A check reads a const state, whose registers
+ * its step has read; it leaves facts, or names a reason and its operands for explain/ to word.
  *
  * May include domain/, relations/, step/, managed/ and explain/.
  */
@@ -11,38 +12,48 @@
 void check_structure(struct proof *proof);
 
 /* access.c */
-struct access {
-	u32 reg; /* holds the pointer */
-	s32 offset;
-	const struct value *size;
-	bool reads, writes;
-	const struct helper *helper; /* or NULL for the program itself */
-};
-
-/* Refuses an access that may leave its region or is not allowed there; returns the pointer. */
-const struct value *check_access(struct proof *proof, struct state *state,
-				 const struct access *access, struct pointer_facts *facts);
+/* Refuses an access that may leave its region or is not allowed there. */
+void check_access(struct proof *proof, const struct state *state, const struct access *access,
+		  struct pointer_facts *facts);
+/* What more the current instruction needs of its checked @pointer, as an atomic one. */
+void check_atomic(struct proof *proof, const struct value *pointer);
 void record_pointer(struct proof *proof, struct pointer_facts *facts, const struct value *pointer,
 		    s64 begin, s64 end);
 /* The bytes of the region that a pointer other than to the stack or the packet points into. */
 u32 region_size(const struct proof *proof, const struct value *pointer);
 
-/* helper_call.c. False if the helper has a callback, which follow_callbacks() then runs. */
-bool step_helper_call(struct proof *proof, struct state *state);
-struct call_facts *current_call(struct proof *proof);
-void finish_call(struct proof *proof, struct state *state, const struct value *result);
+/* call.c */
+struct argument {
+	const struct helper *helper;
+	u32 reg;
+	const struct value *value;
+};
 
-/* printk.c: both return the form of @helper to call. This comes before its arguments' checks... */
-const struct helper *choose_vprintk(struct proof *proof, struct state *state,
-				    const struct helper *helper);
-/* ... and this after them. It checks what the format prints, if there is one. */
-const struct helper *check_printed(struct proof *proof, struct state *state,
-				   const struct helper *helper);
+/* For a pointer that the helper takes whole. */
+static inline void record_argument(struct proof *proof, const struct argument *pointer)
+{
+	record_pointer(proof, &current_call(proof)->args[pointer->reg - 1], pointer->value, 0, 0);
+}
+
+/* These two give what is called, if the program may call it. */
+const struct helper *check_helper(struct proof *proof, u64 id);
+const struct helper *check_extern(struct proof *proof, struct insn insn);
+const struct map_def *check_map(struct proof *proof, const struct argument *map);
+void check_size(struct proof *proof, const struct argument *size);
+u32 check_constant_size(struct proof *proof, const struct argument *size);
+void check_context_argument(struct proof *proof, const struct argument *context);
+void check_pointer_argument(struct proof *proof, const struct argument *pointer);
+void check_callback(struct proof *proof, const struct argument *callback);
+/* After all arguments, whose buffers have at most @bytes. */
+void check_whole_call(struct proof *proof, const struct helper *helper, u64 bytes);
+void check_tail_call(struct proof *proof, const struct state *state);
+
+/* heap.c: an ARG_TAGGED, ARG_CLASS, ARG_ARRAY or ARG_BYTES. */
+void check_heap_argument(struct proof *proof, const struct argument *argument);
 
 /* resource.c */
 void refuse_if_held(struct proof *proof, const struct state *state, const char *action);
-void step_lock(struct proof *proof, struct state *state, u32 reg, bool locks);
-struct value reserve(struct proof *proof, struct state *state, u32 size);
-/* Forgets the reservation in @place, and spoils all pointers into it. */
-void drop_reservation(struct proof *proof, struct state *state, u32 place);
-void release_reservation(struct proof *proof, struct state *state, u32 reg);
+void check_lock(struct proof *proof, const struct argument *lock);
+void check_unlock(struct proof *proof, const struct state *state, const struct argument *lock);
+/* Gives a place for one more @resource. */
+u32 check_vacancy(struct proof *proof, const struct state *state, enum resource resource);

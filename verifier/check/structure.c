@@ -6,8 +6,7 @@ static void check_function_target(struct proof *proof, struct insn insn)
 	const s64 target = insn_target(insn, proof->pc);
 
 	if (!program_function(proof->program, target))
-		refuse(proof, NULL, "names instruction %lld, where no function starts",
-		       (long long)target);
+		REFUSE(proof, NO_SUCH_FUNCTION, .number = target);
 }
 
 static void check_wide_load(struct proof *proof, const struct insn *insn)
@@ -20,15 +19,12 @@ static void check_wide_load(struct proof *proof, const struct insn *insn)
 	if (insn->src == WIDE_NUMBER || insn->src == WIDE_FUNCTION)
 		return;
 	if (insn->src != WIDE_MAP && insn->src != WIDE_MAP_VALUE)
-		refuse(proof, NULL, "loads an address of kind %u, which only Linux has", insn->src);
+		REFUSE(proof, KERNEL_ADDRESS, .number = insn->src);
 	if ((u32)insn->imm >= object->maps.count)
-		refuse(proof, NULL, "names map %u; the object has %u", (u32)insn->imm,
-		       object->maps.count);
+		REFUSE(proof, NO_SUCH_MAP, .number = (u32)insn->imm, .limit = object->maps.count);
 	def = &object->maps.at[insn->imm];
 	if (insn->src == WIDE_MAP_VALUE && !def->is_section)
-		refuse(proof, "look the value up with bpf_map_lookup_elem()",
-		       "takes the address of a value of map %s, which is no data section",
-		       def->name);
+		REFUSE(proof, NO_SECTION, .map = def);
 }
 
 static void check_jump(struct proof *proof, const struct function *function, struct insn insn)
@@ -40,11 +36,10 @@ static void check_jump(struct proof *proof, const struct function *function, str
 	if (!insn_branches(insn))
 		return;
 	if (target < function->start || target >= (s64)function->start + function->count)
-		refuse(proof, NULL, "jumps to instruction %lld, outside its function",
-		       (long long)target);
+		REFUSE(proof, JUMPS_OUT, .number = target);
 	/* A second slot has no opcode, so it is never taken for a first. */
 	if (target > function->start && proof->program->insns.at[target - 1].code == CODE_WIDE)
-		refuse(proof, NULL, "jumps into the middle of a two-slot load");
+		REFUSE(proof, JUMPS_INTO_LOAD);
 }
 
 static bool writes_frame_pointer(struct insn insn)
@@ -69,16 +64,15 @@ static void check_function(struct proof *proof, const struct function *function)
 
 	proof->pc = function->start;
 	if (!function->count)
-		refuse(proof, NULL, "a function has no instructions");
+		REFUSE(proof, EMPTY_FUNCTION);
 	for (; proof->pc < end; proof->pc += insn_slots(*current_insn(proof))) {
 		const struct insn *insn = current_insn(proof);
 		const char *fault = insn_malformed(insn, end - proof->pc);
 
 		if (fault)
-			refuse(proof, NULL, "malformed instruction: %s", fault);
+			REFUSE(proof, MALFORMED, .name = fault);
 		if (writes_frame_pointer(*insn))
-			refuse(proof, "copy r10 to another register and change that",
-			       "writes r10, which is read-only");
+			REFUSE(proof, WRITES_FRAME_POINTER);
 		if (insn->code == CODE_WIDE)
 			check_wide_load(proof, insn);
 		else if (insn_is_jump_class(*insn))
@@ -89,7 +83,7 @@ static void check_function(struct proof *proof, const struct function *function)
 void check_structure(struct proof *proof)
 {
 	if (!proof->program->functions.count)
-		refuse(proof, NULL, "the program has no instructions");
+		REFUSE(proof, NO_INSTRUCTIONS);
 	vec_for_each(function, &proof->program->functions)
 		check_function(proof, function);
 }

@@ -15,8 +15,6 @@ void state_free(struct proof *proof, struct state *state);
 void state_push_frame(struct proof *proof, struct state *state, const struct routine *routine);
 /* Hands r0 to the caller, and spoils the pointers into what ends with the frame. */
 void state_pop_frame(struct proof *proof, struct state *state);
-void state_spoil(struct proof *proof, struct state *state, enum value_kind kind, u32 first_index,
-		 u32 last_index, enum spoil spoil);
 void state_move_packet(struct proof *proof, struct state *state);
 
 /* Refuses a register that is not set. */
@@ -39,6 +37,26 @@ static inline struct value *read_number(struct proof *proof, struct state *state
 	if (unlikely(!value_is_number(value)))
 		refuse_value(proof, use, reg, A_NUMBER);
 	return value;
+}
+
+/* A pointer that the current instruction makes, which may be null and shares its base with none. */
+static inline struct value new_pointer(struct proof *proof, enum value_kind kind, u32 target)
+{
+	struct value pointer = value_pointer(kind, target, 0);
+
+	pointer.object = new_name(proof);
+	pointer.may_be_null = true;
+	pointer.site = proof->pc;
+	return pointer;
+}
+
+static inline struct call_facts *current_call(struct proof *proof)
+{
+	struct insn_facts *facts = current_facts(proof);
+
+	if (!facts->call)
+		facts->call = arena_new(&proof->facts->arena, struct call_facts, 1);
+	return facts->call;
 }
 
 void write_register(struct proof *proof, struct state *state, u32 reg, const struct value *value);

@@ -158,19 +158,17 @@ struct state *state_copy(struct proof *proof, const struct state *state, place_s
 void state_push_frame(struct proof *proof, struct state *state, const struct routine *routine)
 {
 	if (state->depth + 1 == MAX_FRAMES)
-		refuse(proof, "inline some of the functions", "calls are nested more than %d deep",
-		       MAX_FRAMES);
+		REFUSE(proof, CALLS_TOO_DEEP, .number = MAX_FRAMES);
 	state->depth++;
 	state->frames[state->depth] = fresh_frame(proof, routine, state->depth);
 }
 
-void state_spoil(struct proof *proof, struct state *state, enum value_kind kind, u32 first_index,
-		 u32 last_index, enum spoil spoil)
+/* For the kinds whose index is a frame's depth. */
+static void spoil_returned(struct proof *proof, struct state *state, enum value_kind kind)
 {
 	for_each_value(value, state)
-		if (value->kind == kind && value->index >= first_index &&
-		    value->index <= last_index)
-			*value = value_spoiled(spoil, proof->pc);
+		if (value->kind == kind && value->index > state->depth)
+			*value = value_spoiled(SPOIL_RETURNED, proof->pc);
 	spend(proof, 1 + state->depth);
 }
 
@@ -182,9 +180,9 @@ void state_pop_frame(struct proof *proof, struct state *state)
 	if (frame_has(callee, 0))
 		frame_set(caller, 0, &callee->at[0]);
 	free_frame(proof, callee);
-	state_spoil(proof, state, VALUE_STACK, ended, MAX_FRAMES, SPOIL_RETURNED);
+	spoil_returned(proof, state, VALUE_STACK);
 	if (proof->chain->is_callback)
-		state_spoil(proof, state, VALUE_KEY, ended, MAX_FRAMES, SPOIL_RETURNED);
+		spoil_returned(proof, state, VALUE_KEY);
 }
 
 void state_move_packet(struct proof *proof, struct state *state)

@@ -15,12 +15,12 @@ enum {
 	SLOT_COUNT = FRAME_SIZE / SLOT_SIZE,
 	COUNTED_LOOPS = 8, /* deeper ones tie no values */
 	CHECKED_SUMS = 4,
-	MAX_HELD = 8, /* ring reservations at once */
+	MAX_HELD = 8, /* resources at once, besides a lock */
 
 	PLACE_META = REG_COUNT, /* data_meta, once it has been loaded */
 	PLACE_LOCK,		/* the lock that is held */
-	PLACE_RESERVATIONS,
-	PLACE_SLOTS = PLACE_RESERVATIONS + MAX_HELD, /* the first lies just below r10 */
+	PLACE_ACQUIRED,
+	PLACE_SLOTS = PLACE_ACQUIRED + MAX_HELD, /* the first lies just below r10 */
 };
 
 typedef unsigned __int128 place_set;
@@ -71,7 +71,8 @@ struct state {
 	u32 trail;	  /* the last choice on one path that leads here */
 	u32 generation;	  /* states that share one give each symbol the same meaning */
 	u32 newest; /* names an object that no allocation has followed, so it is young; or 0 */
-	u8 counts[COUNTED_LOOPS]; /* enum count, by the depth of the loop */
+	u8 counts[COUNTED_LOOPS];	  /* enum count, by the depth of the loop */
+	enum resource acquired[MAX_HELD]; /* by place; RESOURCE_NONE where that is vacant */
 	struct checked_sums sums;
 	const struct premise *premises; /* newest first: see premise.h */
 	u32 depth;			/* of the running frame */
@@ -99,10 +100,17 @@ static inline bool frame_has(const struct frame *frame, u32 place)
 	return (u64)(frame->present >> 64) >> place % 64 & 1;
 }
 
-/* Whether they hold the same lock and reservations. */
+/* Whether they hold the same resources, in the same places. */
 static inline bool hold_the_same(const struct state *a, const struct state *b)
 {
-	return !((a->frames[0]->present ^ b->frames[0]->present) & HELD_PLACES);
+	return !((a->frames[0]->present ^ b->frames[0]->present) & HELD_PLACES) &&
+	       !memcmp(a->acquired, b->acquired, sizeof(a->acquired));
+}
+
+/* That in one of the HELD_PLACES. */
+static inline enum resource resource_in(const struct state *state, u32 place)
+{
+	return place == PLACE_LOCK ? RESOURCE_LOCK : state->acquired[place - PLACE_ACQUIRED];
 }
 
 static inline place_set unset_on_one_side(const struct frame *a, const struct frame *b)

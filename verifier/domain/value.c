@@ -78,10 +78,9 @@ bool value_same_region(const struct value *a, const struct value *b)
 		return false;
 	if (a->kind == VALUE_PACKET)
 		return values_share_packet(a, b);
-	if (a->kind == VALUE_OBJECT || a->kind == VALUE_SLICE)
-		return a->object == b->object;
 	/* An element without an object is a map's only one, named by a two-slot load. */
-	return a->kind == VALUE_ELEMENT ? a->object == b->object : value_points_to_memory(a);
+	return kind_has(a->kind, KIND_ONE_OF_MANY) ? a->object == b->object :
+						     value_points_to_memory(a);
 }
 
 bool value_tests_for_null(const struct value *pointer)

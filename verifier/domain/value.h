@@ -17,38 +17,22 @@
 
 #include <string.h>
 
+#include "bytecode/abi/value_kinds.h"
 #include "verifier/domain/bounds.h"
 #include "verifier/domain/scalar.h"
-
-enum value_kind {
-	VALUE_NUMBER,
-	VALUE_STACK, /* index: the frame's depth; offsets count from its r10 */
-	VALUE_CONTEXT,
-	VALUE_PACKET,	   /* offsets count from data, so metadata is below 0 */
-	VALUE_ELEMENT,	   /* a map's value. target: the map; index: 1 for its inner map */
-	VALUE_RESERVATION, /* target: its size; index: which of those that are held */
-	VALUE_OBJECT,	   /* of the heap. target: its class */
-	VALUE_SLICE,	   /* some of an array. target: its size; index: 1 for a reference slot */
-	VALUE_KEY,	   /* a callback's key. target: its size; index: the callback's depth */
-	VALUE_TAGGED,	   /* a value of the heap, not to be followed. target: enum tagged */
-	VALUE_MAP,	   /* target and index as for an element */
-	VALUE_FUNCTION,	   /* target: its first instruction */
-	VALUE_PACKET_LOW,  /* the low half of a packet pointer, good for subtracting */
-	VALUE_EITHER,	   /* an OR of pointers, good for a test against zero */
-	VALUE_SPOILED,	   /* depends on an address; may be moved about, never used */
-};
 
 enum tagged { TAGGED_ANY, TAGGED_INT };
 
 /* The index of a packet pointer from before a sleep. Its object then names its packet. */
 enum { EARLIER_PACKET = 1 };
 
+#define AS_SPOIL(id, ...) SPOIL_RELEASED_##id,
+
 enum spoil {
 	SPOIL_ARITHMETIC,
 	SPOIL_NULL_ARITHMETIC,
 	SPOIL_PART,
 	SPOIL_MOVED,
-	SPOIL_RELEASED,
 	SPOIL_RETURNED,
 	SPOIL_MIXED,
 	SPOIL_UNMAPPED,
@@ -56,6 +40,7 @@ enum spoil {
 	SPOIL_OLD_CONTEXT,
 	SPOIL_OLD_ELEMENT,
 	SPOIL_UNFROZEN,
+	RESOURCES(AS_SPOIL)
 };
 
 #define NO_PC UINT32_MAX
@@ -147,12 +132,12 @@ static inline bool value_is_nil(const struct value *value)
 
 static inline bool value_points_to_memory(const struct value *value)
 {
-	return value->kind >= VALUE_STACK && value->kind <= VALUE_KEY;
+	return kind_has(value->kind, KIND_MEMORY);
 }
 
 static inline bool value_is_pointer(const struct value *value)
 {
-	return value->kind >= VALUE_STACK && value->kind <= VALUE_MAP;
+	return kind_has(value->kind, KIND_POINTER);
 }
 
 /* Whether a kelp_value could hold it. The number 0, which is nil, is not counted. */
@@ -165,8 +150,7 @@ static inline bool value_is_managed(const struct value *value)
 
 static inline bool value_is_in_heap(const struct value *value)
 {
-	return value->kind == VALUE_OBJECT || value->kind == VALUE_SLICE ||
-	       value->kind == VALUE_TAGGED;
+	return kind_has(value->kind, KIND_IN_HEAP);
 }
 
 static inline bool value_may_be_reference(const struct value *value)
@@ -203,6 +187,13 @@ static inline bool values_share_packet(const struct value *a, const struct value
 static inline bool value_is_modest(const struct value *value)
 {
 	return scalar_within(&value->scalar, -MODEST, MODEST);
+}
+
+static inline bool value_is_aligned(const struct value *pointer, s32 offset, u32 bytes)
+{
+	const struct known_bits bits = pointer->scalar.bits;
+
+	return !(((bits.ones + (u64)offset) | bits.unknown) & (bytes - 1));
 }
 
 /* How far @a is above @b, with which it shares a symbol. Modulo 2^32, it is the nearest such. */

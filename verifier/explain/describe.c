@@ -13,34 +13,33 @@ const char *span_in_words(s64 first, s64 last, char text[VALUE_TEXT_SIZE])
 const char *region_in_words(const struct program *program, const struct value *pointer,
 			    char text[VALUE_TEXT_SIZE])
 {
+	const char *noun = value_kinds[pointer->kind].noun;
 	const struct map_def *def;
 
 	switch (pointer->kind) {
-	case VALUE_STACK:
-		return "the stack frame";
-	case VALUE_CONTEXT:
-		return "the context";
 	case VALUE_PACKET:
-		return pointer->index == EARLIER_PACKET ? "an earlier packet" : "the packet";
-	case VALUE_RESERVATION:
-		return "a ring reservation";
+		return pointer->index == EARLIER_PACKET ? "an earlier packet" : noun;
 	case VALUE_OBJECT:
 		snprintf(text, VALUE_TEXT_SIZE, "an object of class %.128s",
 			 program->object->classes.at[pointer->target].name);
 		return text;
 	case VALUE_SLICE:
 		return pointer->index ? "an element of an array" : "the checked part of an array";
-	case VALUE_KEY:
-		return "the callback's key";
-	default:
+	case VALUE_ELEMENT:
+	case VALUE_MAP:
 		def = &program->object->maps.at[pointer->target];
 		snprintf(text, VALUE_TEXT_SIZE, "%s%s%s %.128s",
 			 pointer->kind == VALUE_ELEMENT && !def->is_section ? "a value of " : "",
 			 pointer->index ? "a map in " : "", def->is_section ? "section" : "map",
 			 def->name);
 		return text;
+	default:
+		return noun;
 	}
 }
+
+#define AS_RELEASED(id, one, ...) \
+	[SPOIL_RELEASED_##id] = "a pointer into " one " that has been released",
 
 static const char *spoil_in_words(enum spoil spoil)
 {
@@ -49,7 +48,6 @@ static const char *spoil_in_words(enum spoil spoil)
 		[SPOIL_NULL_ARITHMETIC] = "computed from a pointer that may be null",
 		[SPOIL_PART] = "made of bytes of an address",
 		[SPOIL_MOVED] = "a packet pointer from before the packet may have moved",
-		[SPOIL_RELEASED] = "a pointer into a ring reservation that has been released",
 		[SPOIL_RETURNED] = "a pointer into a function that has returned",
 		[SPOIL_MIXED] = "a different kind of thing on different paths",
 		[SPOIL_UNMAPPED] =
@@ -60,6 +58,7 @@ static const char *spoil_in_words(enum spoil spoil)
 			"a pointer to a map's value from before a sleep, which may since have been removed",
 		[SPOIL_UNFROZEN] =
 			"a pointer that a sleep could not keep, since it is another kind of thing on another path or its offset has no bound",
+		RESOURCES(AS_RELEASED)
 	};
 
 	return words[spoil];
@@ -82,25 +81,18 @@ const char *value_in_words(const struct program *program, const struct value *va
 {
 	char region[VALUE_TEXT_SIZE];
 
-	switch (value->kind) {
-	case VALUE_NUMBER:
+	if (value_is_number(value))
 		return number_in_words(&value->scalar, text);
-	case VALUE_TAGGED:
-		return value->target == TAGGED_INT ? "a tagged integer" : "a kelp_value";
-	case VALUE_FUNCTION:
-		return "a function";
-	case VALUE_PACKET_LOW:
-		return "the low half of a pointer into the packet";
-	case VALUE_EITHER:
-		return "an OR of pointers";
-	case VALUE_SPOILED:
+	if (value->kind == VALUE_SPOILED)
 		return spoil_in_words(value->spoil);
-	default:
-		snprintf(text, VALUE_TEXT_SIZE, "%s%.160s%s%s",
-			 value->kind == VALUE_MAP ? "" : "a pointer into ",
-			 region_in_words(program, value, region),
-			 value_is_modest(value) ? "" : " at an offset that has no bound",
-			 value->may_be_null ? " or null" : "");
-		return text;
-	}
+	if (value->kind == VALUE_TAGGED && value->target == TAGGED_INT)
+		return "a tagged integer";
+	if (!value_kinds[value->kind].region)
+		return value_kinds[value->kind].noun;
+	snprintf(text, VALUE_TEXT_SIZE, "%s%.160s%s%s",
+		 value_points_to_memory(value) ? "a pointer into " : "",
+		 region_in_words(program, value, region),
+		 value_is_modest(value) ? "" : " at an offset that has no bound",
+		 value->may_be_null ? " or null" : "");
+	return text;
 }

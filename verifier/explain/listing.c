@@ -21,20 +21,10 @@ static void list_scalar(FILE *out, const struct scalar *scalar)
 static void list_value(FILE *out, const struct program *program, struct value value,
 		       struct length length)
 {
-	static const char *const kinds[] = {
-		[VALUE_NUMBER] = "",	       [VALUE_STACK] = "stack",
-		[VALUE_CONTEXT] = "context",   [VALUE_PACKET] = "packet",
-		[VALUE_ELEMENT] = "value",     [VALUE_RESERVATION] = "reservation",
-		[VALUE_KEY] = "key",	       [VALUE_MAP] = "map",
-		[VALUE_FUNCTION] = "function", [VALUE_PACKET_LOW] = "packet32",
-		[VALUE_EITHER] = "either",     [VALUE_SPOILED] = "unusable",
-		[VALUE_OBJECT] = "object",     [VALUE_SLICE] = "slice",
-		[VALUE_TAGGED] = "tagged",
-	};
 	char name[TEXT_SIZE];
 
 	value_refresh(&value, length);
-	fputs(kinds[value.kind], out);
+	fputs(value_kinds[value.kind].name, out);
 	if (value.kind == VALUE_ELEMENT || value.kind == VALUE_MAP)
 		fprintf(out, ":%s",
 			printable(program->object->maps.at[value.target].name, name, TEXT_SIZE));
@@ -45,7 +35,7 @@ static void list_value(FILE *out, const struct program *program, struct value va
 		fprintf(out, ":%u", value.index);
 	if (value.may_be_null)
 		fputs("|null", out);
-	if (value.kind > VALUE_KEY)
+	if (!value_is_number(&value) && !value_points_to_memory(&value))
 		return;
 	fputs(value_is_number(&value) ? "" : "[", out);
 	list_scalar(out, &value.scalar);

@@ -68,6 +68,10 @@ void refuse_too_large(struct proof *proof, const char *format, ...)
 	give_up(proof, "split the program with tail calls, or simplify its loops and calls");
 }
 
+#define AS_ADVICE(id, one, many, brief, ...) \
+	[SPOIL_RELEASED_##                   \
+		id] = { "it is released here", "finish with the " brief " before releasing it" },
+
 static _Noreturn void refuse_spoiled(struct proof *proof, const char *use, u32 reg,
 				     const struct value *value)
 {
@@ -82,8 +86,6 @@ static _Noreturn void refuse_spoiled(struct proof *proof, const char *use, u32 r
 				 "store and load a pointer whole, as 8 aligned bytes at a constant offset" },
 		[SPOIL_MOVED] = { "the packet may move here",
 				  "load data and data_end again after the call, and repeat the bounds check" },
-		[SPOIL_RELEASED] = { "it is released here",
-				     "finish with the reservation before releasing it" },
 		[SPOIL_RETURNED] = { "the function returns here",
 				     "let the caller own the variable" },
 		[SPOIL_MIXED] = { "the paths meet after this",
@@ -98,6 +100,7 @@ static _Noreturn void refuse_spoiled(struct proof *proof, const char *use, u32 r
 					"keep the key, and look it up again after kelp_next()" },
 		[SPOIL_UNFROZEN] = { "the program sleeps here",
 				     "keep an index across kelp_next(), and make the pointer after it" },
+		RESOURCES(AS_ADVICE)
 	};
 	char text[VALUE_TEXT_SIZE];
 
@@ -145,4 +148,12 @@ void refuse_value(struct proof *proof, const char *use, u32 reg, const char *wan
 	}
 	refuse(proof, hint, "%s r%u, which is %s; it must be %s", use, reg,
 	       value_in_words(proof->program, value, text), wanted);
+}
+
+void refuse_pointer(struct proof *proof, const char *use, u32 reg, enum value_kind kind)
+{
+	char wanted[VALUE_TEXT_SIZE];
+
+	snprintf(wanted, sizeof(wanted), "the start of %s", value_kinds[kind].noun);
+	refuse_value(proof, use, reg, wanted);
 }

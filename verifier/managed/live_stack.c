@@ -4,7 +4,6 @@
  * demand.c guesses from the look of the code. Freezing must be sure, so this waits for
  * the finished proof and goes by the bytes that it found each instruction to touch.
  */
-#include <linux/bpf.h>
 #include <string.h>
 
 #include "verifier/managed/managed.h"
@@ -57,18 +56,13 @@ static void overwrite(struct live_bytes *live, const struct pointer_facts *where
 		set_live(live, where, false);
 }
 
-static bool is_filled(enum helper_arg arg)
-{
-	return arg == ARG_FILL || arg == ARG_VALUE_OUT;
-}
-
 static void step_back_helper(struct live_bytes *live, const struct call_facts *call)
 {
 	for (u32 i = 0; i < ARG_COUNT; i++)
-		if (is_filled(call->helper->args[i]))
+		if (arg_is_filled(call->helper->args[i]))
 			overwrite(live, &call->args[i], FRAME_SIZE - call->most_unfilled);
 	for (u32 i = 0; i < ARG_COUNT; i++)
-		if (!is_filled(call->helper->args[i]))
+		if (!arg_is_filled(call->helper->args[i]))
 			set_live(live, &call->args[i], true);
 }
 
@@ -137,7 +131,7 @@ static void step_back(struct sweep *sweep, const struct variant *frame, u32 pc,
 			return;
 		if (facts->call->sleep && sweep->lays_out)
 			lay_out(sweep->proof, facts->call->sleep, frame, live);
-		if (facts->call->helper->id == BPF_FUNC_tail_call)
+		if (facts->call->helper->form == FORM_TAIL_CALL)
 			add_live(live->slots, at_exit->slots, slots_through(frame));
 		step_back_helper(live, facts->call);
 	}

@@ -26,14 +26,11 @@ struct value slot_value(struct proof *proof, u32 class_id);
 void check_slot_store(struct proof *proof, const struct state *state, const struct value *pointer,
 		      const struct value *value, u32 class_id);
 
-/* Checks the buffer in @reg that @helper copies to a value of @def, slot by slot. */
-void check_record(struct proof *proof, struct state *state, const struct helper *helper, u32 reg,
-		  const struct map_def *def);
+/* Has the buffer in @reg that @helper copies to a value of @def checked, slot by slot. */
+void pass_record(struct proof *proof, struct state *state, const struct helper *helper, u32 reg,
+		 const struct map_def *def);
 
 /* heap_call.c */
-
-void check_heap_argument(struct proof *proof, struct state *state, const struct helper *helper,
-			 u32 reg);
 
 /* The result of a call whose arguments have been checked. @size is its ARG_CONSTANT_SIZE. */
 struct value step_heap_call(struct proof *proof, struct state *state, const struct helper *helper,
@@ -55,11 +52,8 @@ void state_lose_references(struct proof *proof, struct state *state);
 
 /* sleep.c */
 
-/* Refuses what only a flow program may call, in any other. */
-void check_flow_call(struct proof *proof, const struct helper *helper);
-
-/* The result of a flow program's function. For kelp_next(), @state becomes that after the sleep. */
-struct value step_flow_call(struct proof *proof, struct state *state, const struct helper *helper);
+/* @state becomes that after kelp_next(), whose result this gives. */
+struct value step_sleep(struct proof *proof, struct state *state);
 
 /* Lists the words of @site, given the slots of each frame that may be read after it. */
 void lay_out_sleep(struct proof *proof, struct sleep_site *site, const struct frame_facts *frame,

@@ -60,13 +60,8 @@ struct contents contents_at(struct proof *proof, const struct value *pointer, s3
 
 struct value slot_value(struct proof *proof, u32 class_id)
 {
-	struct value value = class_id == CLS_VALUE ? value_pointer(VALUE_TAGGED, TAGGED_ANY, 0) :
-						     value_pointer(VALUE_OBJECT, class_id, 0);
-
-	value.object = new_name(proof);
-	value.may_be_null = true;
-	value.site = proof->pc;
-	return value;
+	return class_id == CLS_VALUE ? new_pointer(proof, VALUE_TAGGED, TAGGED_ANY) :
+				       new_pointer(proof, VALUE_OBJECT, class_id);
 }
 
 static bool fits_slot(const struct value *value, u32 class_id)
@@ -75,24 +70,6 @@ static bool fits_slot(const struct value *value, u32 class_id)
 		return true;
 	return value_is_managed(value) && (class_id == CLS_VALUE || (value->kind == VALUE_OBJECT &&
 								     value->target == class_id));
-}
-
-static _Noreturn void refuse_slot(struct proof *proof, const char *use, const struct value *value,
-				  u32 class_id)
-{
-	const char *hint =
-		"only nil and the start of an object can be kept; keep an offset beside it";
-	char text[VALUE_TEXT_SIZE];
-
-	if (value_is_number(value))
-		hint = "a number never becomes a reference; kelp_int() makes a value of one";
-	else if (value_is_managed(value))
-		hint = "test its class with kelp_as() first, or declare the member a kelp_value";
-	refusal_blame(proof, value);
-	refuse(proof, hint, "%s %s where only %s%.128s may be", use,
-	       value_in_words(proof->program, value, text),
-	       class_id == CLS_VALUE ? "a " : "nil or an object of class ",
-	       proof->program->object->classes.at[class_id].name);
 }
 
 void check_slot_store(struct proof *proof, const struct state *state, const struct value *pointer,
@@ -105,7 +82,7 @@ void check_slot_store(struct proof *proof, const struct state *state, const stru
 	if (value->kind == VALUE_SPOILED)
 		refuse_value(proof, "stores", current_insn(proof)->src, NULL);
 	if (!fits_slot(value, class_id))
-		refuse_slot(proof, "stores", value, class_id);
+		refuse_slot_store(proof, value, class_id);
 	if (!holder_is_young)
 		facts->flags |= FACT_MAY_DROP;
 	if (value_may_be_reference(value) && !holder_is_young)
@@ -115,8 +92,8 @@ void check_slot_store(struct proof *proof, const struct state *state, const stru
 }
 
 /* With no @helper, the access is checked as the program's own load would be. */
-static const struct value *check_part(struct proof *proof, struct state *state,
-				      const struct helper *helper, u32 reg, u32 begin, u32 end)
+static const struct value *pass_part(struct proof *proof, struct state *state,
+				     const struct helper *helper, u32 reg, u32 begin, u32 end)
 {
 	const struct value size = value_constant(end - begin);
 	const struct access access = {
@@ -124,30 +101,26 @@ static const struct value *check_part(struct proof *proof, struct state *state,
 	};
 
 	spend(proof, 1);
-	return check_access(proof, state, &access, &current_call(proof)->args[reg - 1]);
+	return step_access(proof, state, &access, &current_call(proof)->args[reg - 1]);
 }
 
-void check_record(struct proof *proof, struct state *state, const struct helper *helper, u32 reg,
-		  const struct map_def *def)
+void pass_record(struct proof *proof, struct state *state, const struct helper *helper, u32 reg,
+		 const struct map_def *def)
 {
 	u32 at = 0;
 
 	vec_for_each(run, &def->refs) {
 		if (at < run->offset)
-			check_part(proof, state, helper, reg, at, run->offset);
+			pass_part(proof, state, helper, reg, at, run->offset);
 		for (at = run->offset; at < ref_run_end(run); at += WORD_SIZE) {
 			const struct value *pointer =
-				check_part(proof, state, NULL, reg, at, at + WORD_SIZE);
+				pass_part(proof, state, NULL, reg, at, at + WORD_SIZE);
 			const struct value value = peek(proof, state, pointer, (s32)at, WORD_SIZE);
-			char use[PROBLEM_SIZE];
 
-			if (fits_slot(&value, run->class_id))
-				continue;
-			snprintf(use, sizeof(use), "the value for map %.128s has at byte %u",
-				 def->name, at);
-			refuse_slot(proof, use, &value, run->class_id);
+			if (!fits_slot(&value, run->class_id))
+				refuse_record(proof, def, at, &value, run->class_id);
 		}
 	}
 	if (at < def->value_size)
-		check_part(proof, state, helper, reg, at, def->value_size);
+		pass_part(proof, state, helper, reg, at, def->value_size);
 }

@@ -8,7 +8,6 @@
 #include "verifier/check/check.h"
 #include "verifier/managed/managed.h"
 
-#include "bytecode/abi/externs.h"
 #include "bytecode/abi/map_kinds.h"
 
 /* By frame, the places that on some path hold... */
@@ -16,13 +15,6 @@ struct sleep_survey {
 	struct stored_places stack[MAX_FRAMES], heap[MAX_FRAMES];
 	struct stored_places plain[MAX_FRAMES]; /* anything else that can be used, but for 0 */
 };
-
-void check_flow_call(struct proof *proof, const struct helper *helper)
-{
-	if (!proof->program->is_flow)
-		refuse(proof, "put the program in SEC(\"kelp/flow\")",
-		       "calls kelp_%s(), which only a flow program may", helper->name);
-}
 
 static struct sleep_site *current_site(struct proof *proof)
 {
@@ -43,8 +35,7 @@ static struct sleep_site *current_site(struct proof *proof)
 	site->survey = arena_new(&proof->arena, struct sleep_survey, 1);
 	for (const struct chain *frame = proof->chain; frame; frame = frame->caller) {
 		if (frame->is_callback)
-			refuse(proof, "write a plain loop, which needs no bound in kelp",
-			       "sleeps inside a callback");
+			REFUSE(proof, SLEEP_IN_CALLBACK);
 		site->pcs[frame->facts->depth] = pc;
 		pc = frame->call_pc;
 	}
@@ -73,7 +64,7 @@ static void age_values(struct proof *proof, struct state *state)
 	const u32 packet = new_name(proof);
 
 	for_each_value(value, state) {
-		if (value->kind == VALUE_CONTEXT) {
+		if (kind_has(value->kind, KIND_TRANSIENT)) {
 			*value = value_spoiled(SPOIL_OLD_CONTEXT, proof->pc);
 		} else if (value->kind == VALUE_ELEMENT && !element_survives(proof, value)) {
 			*value = value_spoiled(SPOIL_OLD_ELEMENT, proof->pc);
@@ -125,10 +116,9 @@ static void survey_frame(struct proof *proof, struct sleep_survey *survey, struc
 }
 
 /* A frozen frame names its chain of calls, so that cannot be shared. */
-static struct value step_sleep(struct proof *proof, struct state *state)
+struct value step_sleep(struct proof *proof, struct state *state)
 {
 	const struct sleep_site *site = keep_chain_apart(proof) ? NULL : current_site(proof);
-	struct value context = value_pointer(VALUE_CONTEXT, 0, 0);
 
 	refuse_if_held(proof, state, "sleeps");
 	age_values(proof, state);
@@ -136,25 +126,7 @@ static struct value step_sleep(struct proof *proof, struct state *state)
 		survey_frame(proof, site->survey, state->frames[frame->facts->depth],
 			     frame->facts->depth, kept_places(site, frame));
 	note_collection(proof, state);
-	context.may_be_null = true;
-	context.object = new_name(proof);
-	context.site = proof->pc;
-	return context;
-}
-
-struct value step_flow_call(struct proof *proof, struct state *state, const struct helper *helper)
-{
-	switch (helper->id) {
-	case EXTERN_NEXT:
-		return step_sleep(proof, state);
-	case EXTERN_DIRECTION:
-		return value_number(scalar_between(0, 1));
-	case EXTERN_TRANSPORT_OFFSET:
-	case EXTERN_DATAGRAM_END:
-		return value_number(scalar_between(0, KELP_MAX_PACKET));
-	default:
-		return value_number(scalar_any(8));
-	}
+	return new_pointer(proof, VALUE_CONTEXT, 0);
 }
 
 static void add_references(struct proof *proof, struct sleep_site *site,

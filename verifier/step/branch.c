@@ -65,18 +65,13 @@ static bool is_inside(const struct proof *proof, const struct state *state,
 static _Noreturn void refuse_comparison(struct proof *proof, const struct branch *branch)
 {
 	const struct value *a = &branch->operands[0], *b = &branch->operands[1];
-	char texts[2][VALUE_TEXT_SIZE];
 
 	for (u32 i = 0; i < 2; i++)
 		if (branch->operands[i].kind == VALUE_SPOILED)
 			refuse_value(proof, "compares", operand_register(branch, i), NULL);
-	refusal_blame(proof, a->loop != NO_PC ? a : b);
-	refuse(proof,
-	       "a pointer may be tested against 0, or compared as 64 bits with one into the same region",
-	       "compares %s%s with %s, so the outcome could depend on an address",
-	       insn_class(branch->insn) == CLASS_JMP32 ? "32 bits of " : "",
-	       value_in_words(proof->program, a, texts[0]),
-	       value_in_words(proof->program, b, texts[1]));
+	if (insn_class(branch->insn) == CLASS_JMP32)
+		REFUSE(proof, COMPARES_HALF_ADDRESS, .value = a, .other = b);
+	REFUSE(proof, COMPARES_ADDRESS, .value = a, .other = b);
 }
 
 /* With -mcpu=v3, clang tests ctx->data for null as the 32-bit field that it seems to be. */
@@ -137,8 +132,7 @@ static void record_operands(struct proof *proof, const struct branch *branch)
 	if (!(facts->flags & (FACT_JUMPS | FACT_FALLS)))
 		facts->flags = FACT_REACHED | flags;
 	if ((facts->flags ^ flags) & FACT_POINTERS && !keep_chain_apart(proof))
-		refuse(proof, "give each kind of path a comparison of its own",
-		       "compares pointers on one path and numbers on another");
+		REFUSE(proof, COMPARISONS_DIFFER);
 	facts->flags &= flags | ~(FACT_FITS_U32 | FACT_FITS_S32);
 }
 
@@ -240,7 +234,7 @@ static void learn_nullness(struct proof *proof, struct state *state, const struc
 		}
 	}
 	for_each_place(place, unmade)
-		drop_reservation(proof, state, place);
+		drop_resource(proof, state, place);
 	spend(proof, 1 + state->depth);
 }
 

@@ -3,6 +3,7 @@
 
 #include "verifier/check/check.h"
 #include "verifier/managed/managed.h"
+#include "verifier/relations/premise.h"
 #include "verifier/step/step.h"
 
 enum { MAX_METADATA = UINT16_MAX }; /* all of a packet's head room */
@@ -22,7 +23,9 @@ static struct value load_metadata_start(struct proof *proof, struct state *state
 
 static struct value load_field(struct proof *proof, struct state *state, s64 offset, u32 bytes)
 {
-	switch (context_field(proof->program->type, offset)->kind) {
+	const struct context_field *field = context_field(proof->program->type, offset);
+
+	switch (field->kind) {
 	case FIELD_DATA:
 		return value_pointer(VALUE_PACKET, 0, 0);
 	case FIELD_DATA_END:
@@ -30,15 +33,10 @@ static struct value load_field(struct proof *proof, struct state *state, s64 off
 	case FIELD_DATA_META:
 		return load_metadata_start(proof, state);
 	default:
-		return value_number(scalar_any(8 * bytes));
+		return field->holds == VALUE_NUMBER ?
+			       value_number(scalar_any(8 * bytes)) :
+			       new_pointer(proof, field->holds, value_kinds[field->holds].size);
 	}
-}
-
-static bool is_aligned(const struct value *pointer, s32 offset, u32 bytes)
-{
-	const struct known_bits bits = pointer->scalar.bits;
-
-	return !(((bits.ones + (u64)offset) | bits.unknown) & (bytes - 1));
 }
 
 /* Any of the slots at @begin..@end, if they are a table of like pointers and nulls. */
@@ -73,21 +71,21 @@ static struct value pick_pointer(struct proof *proof, const struct state *state,
 	return any;
 }
 
-struct value peek(struct proof *proof, struct state *state, const struct value *pointer, s32 offset,
-		  u32 bytes)
+struct value peek(struct proof *proof, const struct state *state, const struct value *pointer,
+		  s32 offset, u32 bytes)
 {
 	const s64 begin = pointer->scalar.wide.smin + offset;
 	const s64 end = pointer->scalar.wide.smax + offset + bytes;
 	const bool is_exact = scalar_is_constant(&pointer->scalar);
 
 	if (pointer->kind == VALUE_STACK) {
-		struct frame *frame = state->frames[pointer->index];
+		const struct frame *frame = state->frames[pointer->index];
 		struct value value = value_number(scalar_any(8 * bytes));
 
 		if (is_exact)
 			return stack_load(proof, frame, (s32)begin, bytes);
 		if (stack_find_secret(frame, (s32)begin, (s32)end) < end)
-			value = bytes == SLOT_SIZE && is_aligned(pointer, offset, bytes) ?
+			value = bytes == SLOT_SIZE && value_is_aligned(pointer, offset, bytes) ?
 					pick_pointer(proof, state, frame, (s32)begin, (s32)end) :
 					value_spoiled(SPOIL_PART, proof->pc);
 		value.loop = pointer->loop;
@@ -111,20 +109,29 @@ struct value peek(struct proof *proof, struct state *state, const struct value *
 	return value_number(scalar_any(8 * bytes));
 }
 
-static const struct value *check_insn_access(struct proof *proof, struct state *state, u32 reg,
-					     bool reads, bool writes)
+const struct value *step_access(struct proof *proof, struct state *state,
+				const struct access *access, struct pointer_facts *facts)
+{
+	const struct value *pointer = read_closely(proof, state, access->reg);
+
+	check_access(proof, state, access, facts);
+	return pointer;
+}
+
+static const struct value *insn_access(struct proof *proof, struct state *state, u32 reg,
+				       bool reads, bool writes)
 {
 	const struct insn insn = *current_insn(proof);
 	const struct value size = value_constant(insn_bytes(insn));
 	const struct access access = { reg, insn.off, &size, reads, writes, NULL };
 
-	return check_access(proof, state, &access, &current_facts(proof)->access);
+	return step_access(proof, state, &access, &current_facts(proof)->access);
 }
 
 void step_load(struct proof *proof, struct state *state)
 {
 	const struct insn insn = *current_insn(proof);
-	const struct value *pointer = check_insn_access(proof, state, insn.src, true, false);
+	const struct value *pointer = insn_access(proof, state, insn.src, true, false);
 	const u32 bytes = insn_bytes(insn);
 	struct value value =
 		pointer->kind == VALUE_CONTEXT ?
@@ -165,27 +172,17 @@ static void step_atomic(struct proof *proof, struct state *state)
 {
 	const struct insn insn = *current_insn(proof);
 	const u32 bytes = insn_bytes(insn);
-	const struct value *pointer = check_insn_access(proof, state, insn.dst, true, true);
+	const struct value *pointer = insn_access(proof, state, insn.dst, true, true);
 	const struct value unknown = value_number(scalar_any(8 * bytes));
-	char region[VALUE_TEXT_SIZE];
 	struct value old;
 
 	read_number(proof, state, insn.src, "stores");
 	if (insn.imm == ATOMIC_CMPXCHG)
 		read_number(proof, state, 0, "compares");
-	if (pointer->kind == VALUE_PACKET || pointer->kind == VALUE_CONTEXT)
-		refuse(proof, "use a plain load and store",
-		       "atomic operations are not allowed on %s",
-		       region_in_words(proof->program, pointer, region));
-	if (!is_aligned(pointer, insn.off, bytes)) {
-		refusal_blame(proof, pointer);
-		refuse(proof, NULL,
-		       "an atomic operation on %u bytes needs an offset that is a multiple of %u",
-		       bytes, bytes);
-	}
+	check_atomic(proof, pointer);
 	old = peek(proof, state, pointer, insn.off, bytes);
 	if (!value_is_number(&old))
-		refuse(proof, NULL, "an atomic operation on a stack slot that holds an address");
+		REFUSE(proof, ATOMIC_ON_ADDRESS);
 	if (pointer->kind == VALUE_STACK)
 		store_to_stack(proof, state, pointer, &unknown);
 	if (insn.imm & ATOMIC_FETCH)
@@ -203,7 +200,7 @@ void step_store(struct proof *proof, struct state *state)
 		step_atomic(proof, state);
 		return;
 	}
-	pointer = check_insn_access(proof, state, insn.dst, false, true);
+	pointer = insn_access(proof, state, insn.dst, false, true);
 	contents = contents_at(proof, pointer, insn.off, insn_bytes(insn));
 	if (insn_class(insn) == CLASS_ST) {
 		constant = value_constant((u64)insn.imm);
@@ -229,8 +226,7 @@ void step_legacy_load(struct proof *proof, struct state *state)
 	const struct value *context;
 
 	if (!proof->verifier->type->has_legacy_loads)
-		refuse(proof, "read the packet through a pointer",
-		       "a %s program has no legacy packet loads", proof->verifier->type->name);
+		REFUSE(proof, NO_LEGACY_LOADS);
 	context = read_register(proof, state, 6);
 	if (!value_is_context(context))
 		refuse_value(proof, "loads from the packet of", 6, "the context");

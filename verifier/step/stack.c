@@ -98,7 +98,7 @@ static struct value load_part(struct proof *proof, const struct frame *frame, st
 	return value;
 }
 
-struct value stack_load(struct proof *proof, struct frame *frame, s32 offset, u32 bytes)
+struct value stack_load(struct proof *proof, const struct frame *frame, s32 offset, u32 bytes)
 {
 	const s32 end = offset + (s32)bytes;
 	const struct part part = first_part(offset, end);

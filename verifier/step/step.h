@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "verifier/domain/domain.h"
+#include "verifier/check/check.h"
 
 /* alu.c */
 void step_alu(struct proof *proof, struct state *state);
@@ -16,7 +16,7 @@ void step_branch(struct proof *proof, struct state *state, const place_set keep[
 		 struct state *next[2]);
 
 /* stack.c. Offsets count from the frame's r10 and are in bounds. */
-struct value stack_load(struct proof *proof, struct frame *frame, s32 offset, u32 bytes);
+struct value stack_load(struct proof *proof, const struct frame *frame, s32 offset, u32 bytes);
 void stack_store(struct proof *proof, struct frame *frame, s32 offset, u32 bytes,
 		 const struct value *value);
 /* Bytes @begin..@end become unknown numbers, or unless @surely may do so. */
@@ -25,9 +25,36 @@ void stack_clobber(struct proof *proof, struct frame *frame, s32 begin, s32 end,
 s32 stack_find_secret(const struct frame *frame, s32 begin, s32 end);
 
 /* memory.c */
+/* Reads the pointer of @access, has that checked, and returns the pointer. */
+const struct value *step_access(struct proof *proof, struct state *state,
+				const struct access *access, struct pointer_facts *facts);
 void step_load(struct proof *proof, struct state *state);
 void step_store(struct proof *proof, struct state *state);
 void step_legacy_load(struct proof *proof, struct state *state);
 /* What @bytes bytes at @offset from a checked pointer to plain memory hold. */
-struct value peek(struct proof *proof, struct state *state, const struct value *pointer, s32 offset,
-		  u32 bytes);
+struct value peek(struct proof *proof, const struct state *state, const struct value *pointer,
+		  s32 offset, u32 bytes);
+
+/* call.c. False if the helper has a callback, which follow_callbacks() then runs. */
+bool step_helper_call(struct proof *proof, struct state *state);
+void finish_call(struct proof *proof, struct state *state, const struct value *result);
+
+static inline struct value number_result(const struct helper *helper)
+{
+	return value_number(helper->limit ? scalar_between(0, helper->limit - 1) : scalar_any(64));
+}
+
+/* printk.c: both return the form of @helper to call. This comes before its arguments' checks... */
+const struct helper *choose_vprintk(struct proof *proof, struct state *state,
+				    const struct helper *helper);
+/* ... and this after them. It has what the format prints checked, if there is one. */
+const struct helper *pass_printed(struct proof *proof, struct state *state,
+				  const struct helper *helper);
+
+/* resource.c */
+void step_lock(struct proof *proof, struct state *state, const struct argument *lock);
+void step_unlock(struct proof *proof, struct state *state, const struct argument *lock);
+/* The program now holds the resource of the new @pointer, unless that is null. */
+void acquire(struct proof *proof, struct state *state, struct value *pointer);
+/* Forgets what was acquired in @place, and spoils all pointers into it. */
+void drop_resource(struct proof *proof, struct state *state, u32 place);

@@ -7,6 +7,7 @@
 #include <linux/bpf.h>
 
 #include "verifier/check/check.h"
+#include "verifier/step/step.h"
 #include "verifier/walk/walk.h"
 
 struct callback_loop {

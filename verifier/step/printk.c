@@ -3,8 +3,6 @@
  * use may be anything, and an unset one prints as 0. A pointer is let through only where
  * the format prints what it points at, and that is proved readable.
  */
-#include <linux/bpf.h>
-
 #include "bytecode/abi/format.h"
 #include "verifier/check/check.h"
 #include "verifier/step/step.h"
@@ -98,8 +96,8 @@ static u32 string_bytes(struct proof *proof, struct state *state, u32 reg, u16 *
 }
 
 /* Checks the argument with the number @index, which is in @reg. */
-static void check_pointee(struct proof *proof, struct state *state, const struct helper *helper,
-			  u32 reg, enum piece_kind kind, u32 index)
+static void pass_pointee(struct proof *proof, struct state *state, const struct helper *helper,
+			 u32 reg, enum piece_kind kind, u32 index)
 {
 	struct call_facts *call = current_call(proof);
 	struct value size = value_constant(kind == PIECE_IPV4 ? IPV4_BYTES : IPV6_BYTES);
@@ -107,7 +105,7 @@ static void check_pointee(struct proof *proof, struct state *state, const struct
 
 	if (kind == PIECE_STRING)
 		size = value_constant(string_bytes(proof, state, reg, &call->string_limits[index]));
-	check_access(proof, state, &access, &call->args[reg - 1]);
+	step_access(proof, state, &access, &call->args[reg - 1]);
 }
 
 /* What the format takes each argument for; PIECE_TEXT if it does not take it. */
@@ -139,11 +137,11 @@ static const struct helper *follow_pointers(struct proof *proof, const struct he
 		for (u32 i = 0; i < MAX_PRINTED; i++)
 			call->string_limits[i] = MAX_MESSAGE;
 	}
-	return helper_with_pointers(helper->id);
+	return helper_with_pointers(helper);
 }
 
-static const struct helper *check_registers(struct proof *proof, struct state *state,
-					    const struct helper *helper)
+static const struct helper *pass_registers(struct proof *proof, struct state *state,
+					   const struct helper *helper)
 {
 	const struct frame *frame = state_frame(state);
 	enum piece_kind kinds[IN_REGISTERS];
@@ -151,7 +149,7 @@ static const struct helper *check_registers(struct proof *proof, struct state *s
 
 	classify(proof, state, kinds, IN_REGISTERS);
 	for (u32 i = 0, reg = FIRST_PRINTED; i < IN_REGISTERS; i++, reg++)
-		follows_pointers |= kinds[i] >= PIECE_STRING && frame_has(frame, reg) &&
+		follows_pointers |= piece_follows_pointer(kinds[i]) && frame_has(frame, reg) &&
 				    !value_is_number(&frame->at[reg]);
 	if (follows_pointers)
 		helper = follow_pointers(proof, helper);
@@ -160,8 +158,8 @@ static const struct helper *check_registers(struct proof *proof, struct state *s
 			expect_as_before(proof,
 					 frame_has(frame, reg) ==
 						 !(current_call(proof)->zero_args & BIT(reg - 1)));
-		if (follows_pointers && kinds[i] >= PIECE_STRING)
-			check_pointee(proof, state, helper, reg, kinds[i], i);
+		if (follows_pointers && piece_follows_pointer(kinds[i]))
+			pass_pointee(proof, state, helper, reg, kinds[i], i);
 		else if (kinds[i] != PIECE_TEXT && !frame_has(frame, reg))
 			current_call(proof)->zero_args |= BIT(reg - 1);
 		else if (kinds[i] != PIECE_TEXT)
@@ -170,26 +168,24 @@ static const struct helper *check_registers(struct proof *proof, struct state *s
 	return helper;
 }
 
-static void check_list(struct proof *proof, struct state *state, const struct helper *helper)
+static void pass_list(struct proof *proof, struct state *state, const struct helper *helper)
 {
 	struct frame *frame = state_frame(state);
 	const u32 count = (u32)frame->at[LIST_SIZE].scalar.bits.ones / SLOT_SIZE;
 	const struct access list = { .reg = LIST, .size = &frame->at[LIST_SIZE], .reads = true };
 	enum piece_kind kinds[MAX_PRINTED];
 
-	check_access(proof, state, &list, &current_call(proof)->args[LIST - 1]);
+	step_access(proof, state, &list, &current_call(proof)->args[LIST - 1]);
 	classify(proof, state, kinds, count);
 	for (u32 i = 0; i < count; i++) {
 		const struct value value =
 			peek(proof, state, &frame->at[LIST], (s32)i * SLOT_SIZE, SLOT_SIZE);
 
 		write_register(proof, state, LISTED, &value);
-		if (kinds[i] >= PIECE_STRING)
-			check_pointee(proof, state, helper, LISTED, kinds[i], i);
+		if (piece_follows_pointer(kinds[i]))
+			pass_pointee(proof, state, helper, LISTED, kinds[i], i);
 		else if (kinds[i] != PIECE_TEXT && !value_is_number(&value))
-			refuse(proof, "only %s, %pI4 and %pI6 take a pointer",
-			       "bpf_trace_vprintk() prints argument %u, which may be an address",
-			       i + 1);
+			REFUSE(proof, PRINTS_ADDRESS, .helper = helper, .number = i + 1);
 	}
 }
 
@@ -210,12 +206,12 @@ const struct helper *choose_vprintk(struct proof *proof, struct state *state,
 	return follow_pointers(proof, helper);
 }
 
-const struct helper *check_printed(struct proof *proof, struct state *state,
-				   const struct helper *helper)
+const struct helper *pass_printed(struct proof *proof, struct state *state,
+				  const struct helper *helper)
 {
-	if (helper->id == BPF_FUNC_trace_printk)
-		return check_registers(proof, state, helper);
-	if (helper == helper_with_pointers(BPF_FUNC_trace_vprintk))
-		check_list(proof, state, helper);
+	if (helper->form == FORM_PRINT)
+		return pass_registers(proof, state, helper);
+	if (helper->form == FORM_PRINT_LIST_POINTERS)
+		pass_list(proof, state, helper);
 	return helper;
 }

@@ -1,0 +1,102 @@
+/*
+ * The kinds of thing that a register may hold, and the resources that a program must give back.
+ *
+ * A pointer to a structure that a call or a field of the context hands out is one row of
+ * VALUE_KINDS with the traits KIND_LENT, and one of RESOURCES if it must be released. The structure
+ * holds only numbers, and stays in place until it is released, or else until the run ends.
+ */
+#pragma once
+
+#include "base/types.h"
+
+enum region {
+	REGION_STACK = 1 << 0,
+	REGION_CONTEXT = 1 << 1, /* never mixed with another region at one instruction */
+	REGION_PACKET = 1 << 2,	 /* metadata included */
+	REGION_MAP = 1 << 3,	 /* a map itself, as a helper's argument */
+	REGION_MAP_VALUE = 1 << 4,
+	REGION_MEMORY = 1 << 5, /* what a call lends, such as a ring reservation or a key */
+	REGION_HEAP = 1 << 6,
+};
+
+enum kind_trait {
+	KIND_POINTER = 1 << 0, /* may be null, and tested for that */
+	KIND_MEMORY = 1 << 1,  /* may be followed */
+	KIND_READ_ONLY = 1 << 2,
+	KIND_NO_ATOMICS = 1 << 3,
+	KIND_IN_HEAP = 1 << 4,
+	KIND_ONE_OF_MANY = 1 << 5, /* two have the same base only if they name the same object */
+	KIND_TRANSIENT = 1 << 6,   /* does not outlast a sleep */
+
+	KIND_ADDRESS = KIND_POINTER | KIND_MEMORY,
+	KIND_LENT = KIND_ADDRESS | KIND_ONE_OF_MANY | KIND_TRANSIENT,
+};
+
+/* clang-format off */
+/*
+ * Each has a name, traits, a region, and any further members of struct kind_row. The comments
+ * say what a struct value's target and index are. Where they do not, the target of a pointer
+ * is its size, and the index is the place of the resource that keeps it alive, or 0.
+ */
+#define VALUE_KINDS(X) \
+	X(NUMBER, "", 0, 0) \
+	/* index: the frame's depth; offsets count from its r10 */ \
+	X(STACK, "stack", KIND_ADDRESS, REGION_STACK, .noun = "the stack frame") \
+	X(CONTEXT, "context", KIND_ADDRESS | KIND_NO_ATOMICS | KIND_TRANSIENT, REGION_CONTEXT, \
+	  .noun = "the context") \
+	/* Offsets count from data, so metadata is below 0. index: 0 or EARLIER_PACKET */ \
+	X(PACKET, "packet", KIND_ADDRESS | KIND_NO_ATOMICS, REGION_PACKET, .noun = "the packet") \
+	/* A map's value. target: the map; index: 1 for its inner map */ \
+	X(ELEMENT, "value", KIND_ADDRESS | KIND_ONE_OF_MANY, REGION_MAP_VALUE) \
+	X(RESERVATION, "reservation", KIND_ADDRESS | KIND_TRANSIENT, REGION_MEMORY, \
+	  .noun = "a ring reservation", .resource = RESOURCE_RESERVATION) \
+	/* target: its class */ \
+	X(OBJECT, "object", KIND_ADDRESS | KIND_IN_HEAP | KIND_ONE_OF_MANY, REGION_HEAP) \
+	/* Some of an array. index: 1 for a reference slot */ \
+	X(SLICE, "slice", KIND_ADDRESS | KIND_IN_HEAP | KIND_ONE_OF_MANY, REGION_HEAP) \
+	/* index: the callback's depth */ \
+	X(KEY, "key", KIND_ADDRESS | KIND_READ_ONLY | KIND_TRANSIENT, REGION_MEMORY, \
+	  .noun = "the callback's key") \
+	/* A value of the heap. target: enum tagged */ \
+	X(TAGGED, "tagged", KIND_POINTER | KIND_IN_HEAP, 0, .noun = "a kelp_value") \
+	/* target and index as for an element */ \
+	X(MAP, "map", KIND_POINTER, REGION_MAP) \
+	/* target: its first instruction */ \
+	X(FUNCTION, "function", 0, 0, .noun = "a function") \
+	/* Good for subtracting. */ \
+	X(PACKET_LOW, "packet32", 0, 0, .noun = "the low half of a pointer into the packet") \
+	/* Good for a test against zero. */ \
+	X(EITHER, "either", 0, 0, .noun = "an OR of pointers") \
+	/* Depends on an address; may be moved about, never used. */ \
+	X(SPOILED, "unusable", 0, 0)
+
+/* The words for one, for many, in short and for getting one; the calls that release it, and how. */
+#define RESOURCES(X) \
+	X(LOCK, "a lock", "locks", "lock", "taken", "bpf_spin_unlock()", "unlock") \
+	X(RESERVATION, "a ring reservation", "ring reservations", "reservation", "made", \
+	  "bpf_ringbuf_submit() or bpf_ringbuf_discard()", "submit or discard")
+/* clang-format on */
+
+#define AS_VALUE_KIND(id, ...) VALUE_##id,
+enum value_kind { VALUE_KINDS(AS_VALUE_KIND) };
+
+#define AS_RESOURCE(id, ...) RESOURCE_##id,
+enum __attribute__((packed)) resource { RESOURCE_NONE, RESOURCES(AS_RESOURCE) };
+
+struct kind_row {
+	const char *name; /* in a listing */
+	const char
+		*noun; /* for it, or for what it points into; NULL if that depends on the value */
+	u8 traits;     /* enum kind_trait */
+	u8 region;     /* enum region */
+	enum resource resource; /* what acquiring one takes */
+	u32 size;		/* of what it points at, unless a call chooses that */
+};
+
+extern const struct kind_row value_kinds[];
+
+/* Whether the @kind has any of the @traits. */
+static inline bool kind_has(enum value_kind kind, u32 traits)
+{
+	return value_kinds[kind].traits & traits;
+}

@@ -1,0 +1,113 @@
+/*
+ * Why a check may fail. A check names the reason and gives its operands, and the row has the words.
+ * What stands in braces is filled in from the operands: see reasons.c.
+ */
+#pragma once
+
+/* clang-format off */
+/* Each has what is to blame, the problem, and a hint or NULL. */
+#define REASONS(X) \
+	/* Instructions. */ \
+	X(NO_INSTRUCTIONS, NOTHING, "the program has no instructions", NULL) \
+	X(EMPTY_FUNCTION, NOTHING, "a function has no instructions", NULL) \
+	X(MALFORMED, NOTHING, "malformed instruction: {name}", NULL) \
+	X(WRITES_FRAME_POINTER, NOTHING, "writes r10, which is read-only", \
+	  "copy r10 to another register and change that") \
+	X(NO_SUCH_FUNCTION, NOTHING, "names instruction {number}, where no function starts", \
+	  NULL) \
+	X(KERNEL_ADDRESS, NOTHING, "loads an address of kind {number}, which only Linux has", \
+	  NULL) \
+	X(NO_SUCH_MAP, NOTHING, "names map {number}; the object has {limit}", NULL) \
+	X(NO_SECTION, NOTHING, \
+	  "takes the address of a value of map {map}, which is no data section", \
+	  "look the value up with bpf_map_lookup_elem()") \
+	X(JUMPS_OUT, NOTHING, "jumps to instruction {number}, outside its function", NULL) \
+	X(JUMPS_INTO_LOAD, NOTHING, "jumps into the middle of a two-slot load", NULL) \
+	X(NO_LEGACY_LOADS, NOTHING, "a {type} program has no legacy packet loads", \
+	  "read the packet through a pointer") \
+	X(COMPARES_ADDRESS, EITHER, \
+	  "compares {value} with {other}, so the outcome could depend on an address", \
+	  "a pointer may be tested against 0, or compared as 64 bits with one into the same region") \
+	X(COMPARES_HALF_ADDRESS, EITHER, \
+	  "compares 32 bits of {value} with {other}, so the outcome could depend on an address", \
+	  "a pointer may be tested against 0, or compared as 64 bits with one into the same region") \
+	X(COMPARISONS_DIFFER, NOTHING, "compares pointers on one path and numbers on another", \
+	  "give each kind of path a comparison of its own") \
+	/* Accesses. */ \
+	X(BEFORE_PACKET, BOUNDS, "{extent}, before its start", \
+	  "check the offset against 0, or the packet's length before counting back from its end") \
+	X(PACKET_IS_READ_ONLY, NOTHING, "{extent}, which a {type} program may only read", NULL) \
+	X(CONTEXT_AS_BUFFER, NOTHING, "{extent}, which is no buffer", \
+	  "copy the field to the stack first") \
+	X(VARIABLE_FIELD, POINTER, "{extent}, which needs a constant offset", NULL) \
+	X(NO_SUCH_FIELD, NOTHING, "{extent}, where a {type} program has no field", \
+	  "check that the program has the type that was meant") \
+	X(MISFITS_FIELD, NOTHING, "{extent}, which does not fit the field {name}", NULL) \
+	X(FIELD_IS_READ_ONLY, NOTHING, "{extent}, but the field {name} is read-only", NULL) \
+	X(FIELDS_DIFFER, NOTHING, \
+	  "reaches one field of the context on one path, and something else on another", \
+	  "read the field into a variable on each path, before they meet") \
+	X(READ_ONLY, NOTHING, "{extent}, which is read-only", NULL) \
+	X(WRITE_ONLY, NOTHING, "{extent}, which is write-only", NULL) \
+	X(TOUCHES_LOCK, POINTER, "{extent}, where its lock is", \
+	  "only bpf_spin_lock() and bpf_spin_unlock() may touch it") \
+	X(LEAKS_ADDRESS, BOUNDS, "{extent}, and byte {number} may be part of an address", \
+	  "keep pointers out of keys, values and events, and clear a structure before filling it") \
+	X(REFERENCE_IN_BUFFER, POINTER, "{extent}, where a reference is", \
+	  "pass only the members that are numbers") \
+	X(ATOMIC_ON_REFERENCE, POINTER, "{extent} atomically, where a reference is", \
+	  "use a plain load and store") \
+	X(SPLITS_REFERENCE, POINTER, \
+	  "{extent}, which is neither plain data nor one whole reference of one class", \
+	  "load and store a reference whole; in an array of structures with references, make their size a power of two") \
+	X(NO_ATOMICS, NOTHING, "atomic operations are not allowed on {region}", \
+	  "use a plain load and store") \
+	X(UNALIGNED_ATOMIC, VALUE, \
+	  "an atomic operation on {number} bytes needs an offset that is a multiple of {number}", \
+	  NULL) \
+	X(ATOMIC_ON_ADDRESS, NOTHING, \
+	  "an atomic operation on a stack slot that holds an address", NULL) \
+	/* Calls. */ \
+	X(CALLS_TOO_DEEP, NOTHING, "calls are nested more than {number} deep", \
+	  "inline some of the functions") \
+	X(UNKNOWN_EXTERN, NOTHING, "calls a kernel function, which only Linux has", NULL) \
+	X(LACKS_HELPER, NOTHING, "calls bpf_{name}(), which kelp lacks", NULL) \
+	X(NO_SUCH_HELPER, NOTHING, "calls helper {unsigned}, which does not exist", NULL) \
+	X(HELPER_OF_OTHER_TYPE, NOTHING, "a {type} program may not call {helper}()", \
+	  "check that the program has the type that was meant") \
+	X(HELPER_OF_FLOWS, NOTHING, "calls {helper}(), which only a flow program may", \
+	  "put the program in SEC(\"kelp/flow\")") \
+	X(HELPERS_DIFFER, NOTHING, "calls one helper on one path, and another on another", \
+	  "give each path a call of its own") \
+	X(WRONG_MAP_KIND, NOTHING, "{helper}() does not work on map {map}, whose kind is {name}", \
+	  NULL) \
+	X(MAP_IS_READ_ONLY, NOTHING, "{helper}() changes map {map}, which is read-only", NULL) \
+	X(UNKNOWN_INNER_MAPS, NOTHING, "the shape of the maps in map {map} is not known", \
+	  "declare them with __array(values, ...)") \
+	X(UNBOUNDED_SIZE, VALUE, "the size in r{number} for {helper}() may be negative or huge", \
+	  "bound the size on both sides first; an unsigned type saves one test") \
+	X(ZERO_SIZE, VALUE, "the size in r{number} for {helper}() may be 0", \
+	  "skip the call when the size is 0") \
+	X(TOO_MUCH_FOR_HOST, NOTHING, "the buffers for {helper}() may have over {limit} bytes", \
+	  "bound their sizes first") \
+	X(TAIL_CALL_IN_CALLBACK, NOTHING, "makes a tail call from a callback", \
+	  "make it after the loop") \
+	X(SLEEP_IN_CALLBACK, NOTHING, "sleeps inside a callback", \
+	  "write a plain loop, which needs no bound in kelp") \
+	X(PRINTS_ADDRESS, NOTHING, \
+	  "{helper}() prints argument {number}, which may be an address", \
+	  "only %s, %pI4 and %pI6 take a pointer") \
+	X(WRONG_CLASS, NOTHING, "{helper}() does not take the class {name}", \
+	  "name a structure of the program's own, and compile with -g; arrays come from kelp_new_array() and kelp_new_bytes()") \
+	/* Resources. */ \
+	X(NO_LOCK_THERE, NOTHING, "r{number} does not point at a lock of map {map}", \
+	  "pass the address of the value's struct bpf_spin_lock member") \
+	X(NOT_LOCKED, NOTHING, "unlocks while it holds no lock", NULL) \
+	X(OTHER_LOCK, LOCK, "unlocks what may be another lock than the one that it holds", \
+	  "unlock through the pointer that locked") \
+	X(NOT_ACQUIRED, NOTHING, \
+	  "{helper}() releases {region} that the program has not acquired", NULL)
+/* clang-format on */
+
+#define AS_REASON(id, ...) REASON_##id,
+enum reason { REASONS(AS_REASON) };

@@ -1,0 +1,285 @@
+/* Calls of helpers: each argument is read, checked and has its effect in turn, and then the call.
+ */
+#include "bytecode/abi/map_kinds.h"
+#include "verifier/check/check.h"
+#include "verifier/managed/managed.h"
+#include "verifier/relations/premise.h"
+#include "verifier/step/step.h"
+
+struct call {
+	const struct helper *helper;
+	struct call_facts *facts;
+	struct value map;
+	const struct map_def *def;
+	u64 bytes; /* at most, in the buffers whose size the program chooses */
+	u64 charged_bytes;
+	bool has_callback;
+};
+
+void finish_call(struct proof *proof, struct state *state, const struct value *result)
+{
+	frame_forget(state_frame(state), CLOBBERED_PLACES);
+	if (result)
+		write_register(proof, state, 0, result);
+}
+
+static const struct helper *find_helper(struct proof *proof, struct state *state)
+{
+	const struct insn insn = *current_insn(proof);
+	const struct value *number;
+
+	if (!insn_uses_src(insn))
+		return insn.src == CALL_EXTERN ? check_extern(proof, insn) :
+						 check_helper(proof, (u32)insn.imm);
+	number = read_number(proof, state, insn.dst, "calls");
+	if (!scalar_is_constant(&number->scalar))
+		refuse_value(proof, "calls", insn.dst, "one helper's number");
+	return check_helper(proof, number->scalar.bits.ones);
+}
+
+/* A descent may pass a node for each nibble, and compare a prefix at each. A change makes four. */
+static u64 trie_work_in_bytes(const struct map_def *def, const struct helper *helper)
+{
+	const u64 nibbles = 2 * (def->key_size - sizeof(u32));
+
+	return (nibbles + nibbles * nibbles / 64) * (helper->flags & HELPER_WRITES_MAP ? 4 : 1) *
+	       WORD_SIZE;
+}
+
+static void pass_map(struct proof *proof, struct call *call, const struct argument *map)
+{
+	call->def = check_map(proof, map);
+	call->map = *map->value;
+	/* The walk passes deleted elements, for which no callback pays. */
+	if (call->helper->form == FORM_WALK && !map_def_is_array(call->def))
+		call->charged_bytes = call->def->max_entries;
+	if (map_kind(call->def->kind)->storage == STORAGE_TRIE)
+		call->charged_bytes = trie_work_in_bytes(call->def, call->helper);
+}
+
+static struct value buffer_size(struct proof *proof, struct state *state, const struct call *call,
+				u32 reg)
+{
+	const enum helper_arg arg = call->helper->args[reg - 1];
+	struct argument size = { .helper = call->helper };
+
+	if (call->def && arg_traits(arg) & ARG_SIZED_BY_MAP)
+		return value_constant(arg == ARG_KEY ? call->def->key_size : call->def->value_size);
+	size.reg = helper_size_register(call->helper, reg);
+	read_closely(proof, state, size.reg);
+	size.value = read_number(proof, state, size.reg, "passes");
+	check_size(proof, &size);
+	return *size.value;
+}
+
+static void write_to_stack(struct proof *proof, struct state *state, struct call *call, u32 reg,
+			   const struct range *size)
+{
+	const struct value *pointer = &state_frame(state)->at[reg];
+	const struct range *offset = &pointer->scalar.wide;
+	struct frame *frame = state->frames[pointer->index];
+	/* The check may have found that the largest offset and size never go together. */
+	const s64 checked = call->facts->args[reg - 1].end + pointer->index * FRAME_SIZE;
+	const s64 end = MIN(MIN(checked, 0), offset->smax + size->smax);
+
+	call->facts->most_unfilled = MAX(call->facts->most_unfilled, FRAME_SIZE - (u32)size->umin);
+	stack_clobber(proof, frame, (s32)offset->smin, (s32)end, false);
+	if (call->helper->args[reg - 1] == ARG_FILL)
+		stack_clobber(proof, frame, (s32)MIN(offset->smax, 0),
+			      (s32)MIN(offset->smin + size->smin, end), true);
+}
+
+static void pass_buffer(struct proof *proof, struct state *state, struct call *call, u32 reg)
+{
+	const enum helper_arg arg = call->helper->args[reg - 1];
+	const struct value size = buffer_size(proof, state, call, reg);
+	const struct access access = {
+		.reg = reg,
+		.size = &size,
+		.reads = arg_traits(arg) & ARG_READS,
+		.writes = arg_traits(arg) & ARG_WRITES,
+		.helper = call->helper,
+	};
+	const struct value *pointer = read_register(proof, state, reg);
+	const u64 most = size.scalar.wide.umax;
+
+	if (arg == ARG_READ_OR_NULL && value_is_zero(pointer) && value_is_zero(&size))
+		return;
+	if (arg == ARG_VALUE && call->def && !call->map.index && call->def->refs.count)
+		pass_record(proof, state, call->helper, reg, call->def);
+	else
+		step_access(proof, state, &access, &call->facts->args[reg - 1]);
+	call->bytes += most;
+	call->charged_bytes += pointer->kind == VALUE_PACKET ? MIN(most, USUAL_BYTES) : most;
+	if (access.writes && pointer->kind == VALUE_STACK)
+		write_to_stack(proof, state, call, reg, &size.scalar.wide);
+}
+
+static struct argument *read_argument(struct proof *proof, struct state *state,
+				      struct argument *argument)
+{
+	argument->value = read_register(proof, state, argument->reg);
+	return argument;
+}
+
+static void pass_argument(struct proof *proof, struct state *state, struct call *call, u32 reg)
+{
+	struct argument argument = { .helper = call->helper, .reg = reg };
+
+	switch (call->helper->args[reg - 1]) {
+	case ARG_NUMBER:
+		read_number(proof, state, reg, "passes");
+		break;
+	case ARG_CONTEXT:
+		check_context_argument(proof, read_argument(proof, state, &argument));
+		break;
+	case ARG_MAP:
+		pass_map(proof, call, read_argument(proof, state, &argument));
+		break;
+	case ARG_KEY:
+	case ARG_VALUE:
+	case ARG_VALUE_OUT:
+	case ARG_READ:
+	case ARG_READ_OR_NULL:
+	case ARG_FILL:
+	case ARG_UPDATE:
+		pass_buffer(proof, state, call, reg);
+		break;
+	case ARG_CONSTANT_SIZE:
+		call->bytes = check_constant_size(proof, read_argument(proof, state, &argument));
+		/* A ring clears what it reserves; a slice of the heap is only pointed at. */
+		call->charged_bytes = call->def ? call->bytes : 0;
+		break;
+	case ARG_POINTER:
+		check_pointer_argument(proof, read_argument(proof, state, &argument));
+		if (call->helper->flags & HELPER_RELEASES)
+			drop_resource(proof, state, argument.value->index);
+		break;
+	case ARG_LOCK:
+		step_lock(proof, state, read_argument(proof, state, &argument));
+		break;
+	case ARG_UNLOCK:
+		step_unlock(proof, state, read_argument(proof, state, &argument));
+		break;
+	case ARG_CALLBACK:
+		check_callback(proof, read_argument(proof, state, &argument));
+		call->has_callback = true;
+		break;
+	case ARG_CALLBACK_DATA:
+		read_register(proof, state, reg);
+		break;
+	case ARG_TAGGED:
+	case ARG_CLASS:
+	case ARG_ARRAY:
+	case ARG_BYTES:
+		check_heap_argument(proof, read_argument(proof, state, &argument));
+		break;
+	case ARG_NONE:
+	case ARG_SIZE:
+	case ARG_SIZE_OR_ZERO:
+	case ARG_FORMATTED:
+		break;
+	}
+}
+
+/* An array has every element, so a key that is proved in range cannot miss. */
+static bool always_finds(struct proof *proof, const struct state *state, const struct call *call)
+{
+	const struct map_def *def = call->def;
+	struct value key;
+
+	if (call->helper->form != FORM_LOOKUP || call->map.index || def->key_size != sizeof(u32) ||
+	    !map_def_is_array(def))
+		return false;
+	key = peek(proof, state, &state_frame(state)->at[2], 0, sizeof(u32));
+	return value_is_number(&key) && key.scalar.wide.umax < def->max_entries;
+}
+
+static struct value lookup_result(struct proof *proof, const struct state *state,
+				  const struct call *call)
+{
+	struct value found = value_pointer(VALUE_ELEMENT, call->map.target, call->map.index);
+
+	if (map_def_holds_maps(call->def)) {
+		if (call->map.index || !call->def->inner)
+			REFUSE(proof, UNKNOWN_INNER_MAPS, .map = call->def);
+		found = value_pointer(VALUE_MAP, call->map.target, 1);
+	}
+	found.object = new_name(proof);
+	found.may_be_null = !always_finds(proof, state, call);
+	found.site = proof->pc;
+	return found;
+}
+
+static struct value pointer_result(struct proof *proof, struct state *state,
+				   const struct call *call)
+{
+	const enum value_kind kind = call->helper->gives;
+	struct value pointer = new_pointer(proof, kind, value_kinds[kind].size ?: (u32)call->bytes);
+
+	if (call->helper->flags & HELPER_ACQUIRES)
+		acquire(proof, state, &pointer);
+	return pointer;
+}
+
+static struct value helper_result(struct proof *proof, struct state *state, const struct call *call)
+{
+	const struct helper *helper = call->helper;
+
+	if (helper->form == FORM_SLEEP)
+		return step_sleep(proof, state);
+	if (helper->form == FORM_HEAP)
+		return step_heap_call(proof, state, helper, (u32)call->bytes);
+	if (helper->result == RESULT_VALUE_OR_NULL && call->def)
+		return lookup_result(proof, state, call);
+	if (helper->result == RESULT_POINTER_OR_NULL)
+		return pointer_result(proof, state, call);
+	return number_result(helper);
+}
+
+static void record_helper(struct proof *proof, const struct call *call)
+{
+	const u32 flags = call->helper->flags;
+	struct facts *facts = proof->facts;
+
+	call->facts->helper = call->helper;
+	facts->helper_flags |= flags;
+	facts->needs_run |= !!(flags & HELPER_NEEDS_RUN);
+	facts->writes_packet |= !!(flags & (HELPER_WRITES_PACKET | HELPER_MOVES_PACKET));
+	if (flags & (HELPER_READS_PACKET | HELPER_WRITES_PACKET | HELPER_MOVES_PACKET))
+		facts->packet_reach = KELP_MAX_PACKET;
+	charge_helper(proof, call->helper, call->charged_bytes);
+}
+
+/* A tail call that fails changes nothing, and one that succeeds ends the frame. */
+static void step_tail_call(struct proof *proof, const struct state *state)
+{
+	check_tail_call(proof, state);
+	may_leave_frame(proof, state, scalar_any(64), true);
+}
+
+bool step_helper_call(struct proof *proof, struct state *state)
+{
+	struct call call = { .helper = find_helper(proof, state), .facts = current_call(proof) };
+	struct value result;
+
+	if (frame_has(state->frames[0], PLACE_LOCK) && !helper_register(call.helper, ARG_UNLOCK))
+		refuse_if_held(proof, state, "calls a helper");
+	if (call.helper->form == FORM_PRINT_LIST)
+		call.helper = choose_vprintk(proof, state, call.helper);
+	for (u32 reg = 1; reg <= ARG_COUNT; reg++)
+		pass_argument(proof, state, &call, reg);
+	call.helper = pass_printed(proof, state, call.helper);
+	check_whole_call(proof, call.helper, call.bytes);
+	record_helper(proof, &call);
+	spend(proof, 2);
+	if (call.has_callback)
+		return false;
+	if (call.helper->form == FORM_TAIL_CALL)
+		step_tail_call(proof, state);
+	else if (call.helper->flags & HELPER_MOVES_PACKET)
+		state_move_packet(proof, state);
+	result = helper_result(proof, state, &call);
+	finish_call(proof, state, call.helper->result == RESULT_NONE ? NULL : &result);
+	return true;
+}
