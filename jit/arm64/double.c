@@ -3,7 +3,7 @@
 
 void a64_emit_double(struct emitter *e, const struct node *node)
 {
-	static const enum a64_fixed_op ops[] = {
+	static const enum a64_fixed_op ops[OP_COUNT] = {
 		[OP_FADD] = A64_FADD, [OP_FSUB] = A64_FSUB,    [OP_FMUL] = A64_FMUL,
 		[OP_FDIV] = A64_FDIV, [OP_FEQUAL] = A64_FCMEQ,
 	};

@@ -12,7 +12,7 @@ const struct cond_info ir_conds[COND_COUNT] = { IR_CONDS(AS_COND_INFO) };
 
 enum cond cond_for_jump(u8 jump)
 {
-	for (enum cond cond = COND_NONE + 1; cond < COND_COUNT; cond++)
+	for (u32 cond = COND_NONE + 1; cond < COND_COUNT; cond++)
 		if (ir_conds[cond].jump == jump && !cond_is(cond, COND_NEGATES))
 			return cond;
 	return COND_NONE;

@@ -367,7 +367,7 @@ static void the_relations_between_conditions_hold(void **state UNUSED)
 {
 	static const u64 values[] = { 0, 1, 2, 3, INT64_MAX, INT64_MIN, UINT64_MAX };
 
-	for (enum cond cond = COND_NONE + 1; cond < COND_COUNT; cond++) {
+	for (u32 cond = COND_NONE + 1; cond < COND_COUNT; cond++) {
 		const struct cond_info *info = &ir_conds[cond];
 		const u64 flip = cond_orders(cond) ? INT64_MIN : 0;
 
