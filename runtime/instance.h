@@ -1,4 +1,7 @@
 /*
+ * runtime/: a run, its packets, and the interpreter. It may include base/, include/, bytecode/
+ * and the verifier's facts, and nothing of how those were proved.
+ *
  * The state that running code touches, and the contract that both engines keep.
  *
  * For each packet an engine does what run_begin_packet() does. If facts->needs_run

@@ -1,4 +1,9 @@
-/* What a row of calls.h says of a call. The verifier and the engines know a call by this alone. */
+/*
+ * bytecode/abi/: what a program may count on, as tables of calls, kinds of value, resources,
+ * contexts and kinds of map. It may include base/, include/ and the top of bytecode/.
+ *
+ * What a row of calls.h says of a call. The verifier and the engines know a call by this alone.
+ */
 #pragma once
 
 #include "bytecode/abi/value_kinds.h"

@@ -1,5 +1,5 @@
 /*
- * Bytecode to SSA, shared by the build*.c files.
+ * Bytecode to SSA, shared by the files of this folder.
  *
  * The builder walks each frame's reached instructions in reverse postorder and
  * keeps the current value of every *variable*: the registers, the packet's data

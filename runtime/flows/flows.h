@@ -1,4 +1,7 @@
 /*
+ * runtime/flows/: the table of flows and their frozen frames. It may include heap/ and the top
+ * of runtime/.
+ *
  * Running a flow program: each packet starts its flow's program, wakes it, or gets the
  * verdict that it has returned.
  *

@@ -1,4 +1,7 @@
 /*
+ * runtime/heap/: objects, their collectors, and the heap's external functions. It may include
+ * bytecode/, the verifier's stack maps and all of runtime/.
+ *
  * The managed heap of one run: a nursery that is emptied by copying, and an old
  * space that is compacted by sliding. Objects move only inside heap_allocate().
  *

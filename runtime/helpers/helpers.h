@@ -1,4 +1,7 @@
 /*
+ * runtime/helpers/: a function for each row of bytecode/abi/calls.h, but for those of the heap
+ * and of flows. It may include bytecode/ and all of runtime/.
+ *
  * The helpers' bodies. Each takes registers as the program left them, so it
  * narrows a number to the kernel's type for it. The verifier has proved its
  * buffers valid, but they may be unaligned and may overlap the packet.

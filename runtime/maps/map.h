@@ -1,5 +1,8 @@
 /*
- * Maps. One thread uses a map at a time, so there are no locks, and a per-CPU
+ * runtime/maps/: a class for each enum map_storage. It may include bytecode/ and the top of
+ * runtime/, and tells the kinds of one storage apart by their traits.
+ *
+ * One thread uses a map at a time, so there are no locks, and a per-CPU
  * map has one CPU. A program holds a map as the address of its struct map.
  * Value addresses stay valid until the map is destroyed.
  */

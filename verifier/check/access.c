@@ -1,9 +1,7 @@
 /* The one check that every load, store and helper's buffer passes, and the facts that it leaves. */
 #include "bytecode/abi/map_kinds.h"
 #include "verifier/check/check.h"
-#include "verifier/managed/managed.h"
 #include "verifier/relations/premise.h"
-#include "verifier/step/step.h"
 
 enum { LOCK_SIZE = 4 };
 

@@ -2,7 +2,7 @@
  * What must hold before an instruction may run. A check reads a const state, whose registers
  * its step has read; it leaves facts, or names a reason and its operands for explain/ to word.
  *
- * May include domain/, relations/, step/, managed/ and explain/.
+ * May include domain/, relations/ and explain/.
  */
 #pragma once
 
@@ -21,6 +21,22 @@ void record_pointer(struct proof *proof, struct pointer_facts *facts, const stru
 		    s64 begin, s64 end);
 /* The bytes of the region that a pointer other than to the stack or the packet points into. */
 u32 region_size(const struct proof *proof, const struct value *pointer);
+
+/* references.c */
+/* What an access finds, in memory that may have reference slots. */
+struct contents {
+	enum { CONTENTS_PLAIN, CONTENTS_SLOT, CONTENTS_MIXED } kind;
+	u32 class_id; /* of a slot */
+};
+
+/* For an access of at most @bytes at @offset from @pointer, which is known to be in bounds. */
+struct contents contents_at(struct proof *proof, const struct value *pointer, s32 offset,
+			    u64 bytes);
+
+/* Checks the store of @value to a slot of @class_id, and decides on its barrier. */
+void check_slot_store(struct proof *proof, const struct state *state, const struct value *pointer,
+		      const struct value *value, u32 class_id);
+bool fits_slot(const struct value *value, u32 class_id);
 
 /* call.c */
 struct argument {

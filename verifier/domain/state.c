@@ -3,6 +3,7 @@
 
 #include "base/bitset.h"
 #include "verifier/domain/domain.h"
+#include "verifier/domain/part.h"
 
 const struct value *absent_slot(const struct frame *frame, u32 place, struct value *scratch)
 {
@@ -13,6 +14,22 @@ const struct value *absent_slot(const struct frame *frame, u32 place, struct val
 	else
 		*scratch = value_constant(0);
 	return scratch;
+}
+
+s32 stack_find_secret(const struct frame *frame, s32 begin, s32 end)
+{
+	for (struct part part; begin < end; begin += (s32)part.bytes) {
+		u8 secret = 0;
+
+		part = first_part(begin, end);
+		if (frame_has(frame, part.place))
+			secret = value_secret_bytes(&frame->at[part.place]);
+		else if (frame->secret & BIT(part.place - PLACE_SLOTS))
+			secret = 0xff;
+		if (secret & byte_mask(part))
+			return begin - (s32)part.at + __builtin_ctz(secret & byte_mask(part));
+	}
+	return end;
 }
 
 static void make_absent(struct frame *frame, u32 slot, bool is_dirty, bool is_secret)

@@ -138,6 +138,9 @@ static inline const struct value *frame_get(const struct frame *frame, u32 place
 	return frame_has(frame, place) ? &frame->at[place] : absent_slot(frame, place, scratch);
 }
 
+/* The first of the bytes @begin..@end that may be part of an address, or @end. */
+s32 stack_find_secret(const struct frame *frame, s32 begin, s32 end);
+
 void frame_set(struct frame *frame, u32 place, const struct value *value);
 
 /* Unsets registers, and remembers of slots only whether they may hold an address. */

@@ -9,22 +9,8 @@
 
 /* references.c */
 
-/* What an access finds, in memory that may have reference slots. */
-struct contents {
-	enum { CONTENTS_PLAIN, CONTENTS_SLOT, CONTENTS_MIXED } kind;
-	u32 class_id; /* of a slot */
-};
-
-/* For an access of at most @bytes at @offset from @pointer, which is known to be in bounds. */
-struct contents contents_at(struct proof *proof, const struct value *pointer, s32 offset,
-			    u64 bytes);
-
 /* What a slot of @class_id may hold. */
 struct value slot_value(struct proof *proof, u32 class_id);
-
-/* Checks the store of @value to a slot of @class_id, and decides on its barrier. */
-void check_slot_store(struct proof *proof, const struct state *state, const struct value *pointer,
-		      const struct value *value, u32 class_id);
 
 /* Has the buffer in @reg that @helper copies to a value of @def checked, slot by slot. */
 void pass_record(struct proof *proof, struct state *state, const struct helper *helper, u32 reg,

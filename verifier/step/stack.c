@@ -5,25 +5,8 @@
  * it, or kept as a narrow value where splicing would lose its bounds. What is
  * left of a pointer that was partly overwritten stays secret, byte by byte.
  */
+#include "verifier/domain/part.h"
 #include "verifier/step/step.h"
-
-/* Some bytes of one slot. */
-struct part {
-	u32 place, at, bytes;
-};
-
-/* As much of @begin..@end as lies in the slot of @begin. */
-static struct part first_part(s32 begin, s32 end)
-{
-	const u32 slot = slot_at(begin), at = (u32)(begin - slot_offset(slot));
-
-	return (struct part){ PLACE_SLOTS + slot, at, MIN(SLOT_SIZE - at, (u32)(end - begin)) };
-}
-
-static u8 byte_mask(struct part part)
-{
-	return (u8)((BIT(part.bytes) - 1) << part.at);
-}
 
 static u64 bit_mask(struct part part)
 {
@@ -221,20 +204,4 @@ void stack_clobber(struct proof *proof, struct frame *frame, s32 begin, s32 end,
 		}
 		spend(proof, 1);
 	}
-}
-
-s32 stack_find_secret(const struct frame *frame, s32 begin, s32 end)
-{
-	for (struct part part; begin < end; begin += (s32)part.bytes) {
-		u8 secret = 0;
-
-		part = first_part(begin, end);
-		if (frame_has(frame, part.place))
-			secret = value_secret_bytes(&frame->at[part.place]);
-		else if (frame->secret & BIT(part.place - PLACE_SLOTS))
-			secret = 0xff;
-		if (secret & byte_mask(part))
-			return begin - (s32)part.at + __builtin_ctz(secret & byte_mask(part));
-	}
-	return end;
 }

@@ -21,8 +21,6 @@ void stack_store(struct proof *proof, struct frame *frame, s32 offset, u32 bytes
 		 const struct value *value);
 /* Bytes @begin..@end become unknown numbers, or unless @surely may do so. */
 void stack_clobber(struct proof *proof, struct frame *frame, s32 begin, s32 end, bool surely);
-/* The first of the bytes @begin..@end that may be part of an address, or @end. */
-s32 stack_find_secret(const struct frame *frame, s32 begin, s32 end);
 
 /* memory.c */
 /* Reads the pointer of @access, has that checked, and returns the pointer. */
