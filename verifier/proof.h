@@ -74,7 +74,8 @@ struct proof {
 	struct facts *facts;
 	struct refusal *refusal;
 	struct precision precision;
-	struct search *search; /* private to walk/ */
+	struct walk *walk;     /* private to walk/ */
+	struct search *search; /* private to search/ */
 	state_observer *observe;
 	void *observer;
 

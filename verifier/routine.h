@@ -8,6 +8,8 @@
  */
 #pragma once
 
+#include <linux/bpf.h>
+
 #include "verifier/domain/state.h"
 #include "verifier/facts.h"
 
@@ -20,6 +22,17 @@ enum block_end {
 	END_EXIT,
 	END_LATCH,
 };
+
+static inline bool call_may_run_code(struct insn insn)
+{
+	return insn_uses_src(insn) || insn.src == CALL_LOCAL || insn.imm == BPF_FUNC_loop ||
+	       insn.imm == BPF_FUNC_for_each_map_elem;
+}
+
+static inline bool insn_ends_block(struct insn insn)
+{
+	return insn_is_jump_class(insn) && (insn_op(insn) != JMP_CALL || call_may_run_code(insn));
+}
 
 /* Which places matter. */
 enum demand {

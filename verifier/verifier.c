@@ -1,39 +1,16 @@
 /*
  * Proves a program with the cheapest policy that can.
  *
- * The first attempt merges paths wherever it can and widens every loop, which
- * is enough for most programs. If it fails, the next attempt looks more
- * closely. Each attempt is a whole proof or nothing, and all draw on one budget.
+ * Each attempt is a whole proof or nothing, and all draw on one budget.
  */
 #include "base/error.h"
 #include "verifier/check/check.h"
+#include "verifier/search/policy.h"
 #include "verifier/walk/walk.h"
 
 enum {
 	BASE_BUDGET = 32 << 20,
 	BUDGET_PER_INSN = 64,
-};
-
-static const struct policy ladder[] = {
-	{ .demand = DEMAND_NONE, .max_alike = 1, .max_states = 16 },
-	{ .demand = DEMAND_BOUNDS, .max_alike = 8, .max_states = 32 },
-	{ .demand = DEMAND_BOUNDS, .max_alike = 8, .max_states = 32, .unrolls_all = true },
-	{ .demand = DEMAND_BRANCHES,
-	  .max_alike = 64,
-	  .max_states = 128,
-	  .splits_ranges = true,
-	  .unrolls_all = true },
-	{ .demand = DEMAND_BRANCHES,
-	  .max_alike = 64,
-	  .max_states = 128,
-	  .unrolls_all = true,
-	  .tracks_all = true },
-	{ .demand = DEMAND_BOUNDS, .max_alike = 8, .max_states = 32, .reasons = true },
-	{ .demand = DEMAND_BOUNDS,
-	  .max_alike = 8,
-	  .max_states = 32,
-	  .reasons = true,
-	  .unrolls_all = true },
 };
 
 struct attempt {
@@ -61,7 +38,7 @@ static int prove(void *argument)
 	/* A stack map that had to bar a place was wrong for the paths before. */
 	for (u32 barred = UINT32_MAX; barred != proof->barred.count && !proof->must_repeat;) {
 		barred = proof->barred.count;
-		proof->search->expanded_insns = 0;
+		proof->walk->expanded_insns = 0;
 		explore(proof);
 	}
 	return 0;
@@ -83,6 +60,7 @@ static int try_attempt(struct attempt *attempt)
 	struct verifier *verifier = attempt->verifier;
 	const struct verify_options *options = verifier->options;
 	struct search search = { .policy = attempt->policy };
+	struct walk walk = { 0 };
 	struct proof proof = {
 		.verifier = verifier,
 		.program = verifier->program,
@@ -90,6 +68,7 @@ static int try_attempt(struct attempt *attempt)
 		.refusal = &attempt->refusal,
 		.precision = { search.policy.tracks_all, search.policy.splits_ranges,
 			       search.policy.reasons },
+		.walk = &walk,
 		.search = &search,
 		.observe = attempt->observe,
 		.observer = attempt->observer,
@@ -122,34 +101,11 @@ static int run_attempt(struct attempt *attempt)
 	return result;
 }
 
-/* Changes @policy to one that might get past @refusal; false if there is none. */
-static bool look_closer(struct policy *policy, u32 *rung, const struct refusal *refusal)
-{
-	const struct loop_list endless = policy->endless;
-
-	/* Keeping every path apart can use up the memory long before the budget. */
-	if (refusal->is_structural || (refusal->is_limit && !policy->tracks_all))
-		return false;
-	if (*rung && !policy->unrolls_all && refusal->loop != NO_PC &&
-	    loop_list_add(&policy->unrolled, refusal->loop))
-		return true;
-	++*rung;
-	if (*rung < ARRAY_SIZE(ladder) && !refusal->is_widened &&
-	    ladder[*rung].demand == policy->demand && !ladder[*rung].tracks_all)
-		++*rung;
-	if (*rung == ARRAY_SIZE(ladder))
-		return false;
-	*policy = ladder[*rung];
-	policy->endless = endless;
-	return true;
-}
-
-/* Those that reason keep fewer paths apart, so they may fail where an earlier attempt did not. */
 static bool is_more_telling(const struct attempt *attempt, const struct attempt *earlier)
 {
-	return !attempt->refusal.is_limit &&
-	       (!attempt->policy.reasons || attempt->reached_insns > earlier->reached_insns ||
-		attempt->refusal.pc == earlier->refusal.pc);
+	return !attempt->refusal.is_limit && (!is_coarser(&attempt->policy, &earlier->policy) ||
+					      attempt->reached_insns > earlier->reached_insns ||
+					      attempt->refusal.pc == earlier->refusal.pc);
 }
 
 /* Leaves in @final the attempt that succeeded, or the one whose refusal is the most telling. */
@@ -157,12 +113,9 @@ static int climb(struct attempt *final)
 {
 	struct attempt attempt = *final;
 	bool is_first = true;
-	u32 rung = 0;
 	int result;
 
-	while (final->verifier->options->must_reason && !ladder[rung].reasons)
-		rung++;
-	attempt.policy = ladder[rung];
+	attempt.policy = first_policy(final->verifier->options);
 	do {
 		const struct policy policy = attempt.policy;
 
@@ -174,7 +127,7 @@ static int climb(struct attempt *final)
 		}
 		is_first = false;
 	} while (result == -EACCES && attempt.verifier->work <= attempt.verifier->budget &&
-		 look_closer(&attempt.policy, &rung, &attempt.refusal));
+		 look_closer(&attempt.policy, &attempt.refusal));
 	return result;
 }
 

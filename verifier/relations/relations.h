@@ -11,28 +11,13 @@
 void count_entry(struct state *state, u32 first_level);
 void count_round(struct proof *proof, struct state *state, u32 level);
 void apply_ties(struct proof *proof, struct state *state, u32 level);
+/* The best bounds on @value - @stride * the count of @level. */
+struct bounds tie_of(const struct value *value, const struct state *state, u32 level, s64 stride);
+/* @outer has a tie, and @inner is in @state. */
 bool tie_is_covered(const struct value *outer, const struct value *inner,
 		    const struct state *state);
-/* @level is the loop that the second state has just gone round, or 0. */
-void merge_ties(struct value *merged, const struct value *values[2], const struct state *states[2],
-		u32 level, bool widens);
 
 /* sum.c */
-enum { TERM_SPOTS = 3 };
-
-struct spot {
-	u8 depth, place;
-};
-
-/* Checked sums on their way from two states to the merge of both. */
-struct placed_sums {
-	u32 count;
-	struct placed_sum {
-		struct spot left, right;
-		s64 gap;
-	} at[(2 * CHECKED_SUMS + 1) * TERM_SPOTS * TERM_SPOTS];
-};
-
 struct bounds gap_of_sum(const struct state *state, const struct value *a, const struct value *b);
 void link_sum(struct proof *proof, const struct state *state, struct value *value,
 	      const struct value *a, const struct value *b);
@@ -44,9 +29,6 @@ void inherit_sums(struct state *state, const struct value *lower, const struct v
 		  s64 step);
 bool spread_to_sums(struct proof *proof, struct state *state, const struct value *learned);
 bool sums_are_covered(struct proof *proof, const struct state *outer, const struct state *inner);
-void list_common_sums(struct proof *proof, const struct state *states[2], bool is_loop, u32 rounds,
-		      struct placed_sums *list);
-void restore_sums(struct state *state, const struct placed_sums *list);
 
 /* compare.c. Whether @relation between the compared bits is also that between the signed values. */
 bool holds_of_values(struct relation relation, const struct value *a, const struct value *b);

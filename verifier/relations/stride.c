@@ -14,9 +14,7 @@ static bool is_tied(const struct value *value, u32 level)
 	return value->level == level && !value->may_be_null && value_is_modest(value);
 }
 
-/* The best bounds on @value - @stride * the count of @level. */
-static struct bounds tie_of(const struct value *value, const struct state *state, u32 level,
-			    s64 stride)
+struct bounds tie_of(const struct value *value, const struct state *state, u32 level, s64 stride)
 {
 	const enum count count = state->counts[level - 1];
 	const struct range *range = &value->scalar.wide;
@@ -33,46 +31,9 @@ static struct bounds tie_of(const struct value *value, const struct state *state
 
 bool tie_is_covered(const struct value *outer, const struct value *inner, const struct state *state)
 {
-	return !outer->level || bounds_cover(bounds_unpack(outer->tie),
-					     tie_of(inner, state, outer->level, outer->stride));
-}
-
-/* How far @value has moved since @before, by the end that leads the way; 0 if that is no use. */
-static s64 guess_stride(const struct value *before, const struct value *value)
-{
-	s64 rise, fall;
-
-	if (!value_is_modest(before) || !value_is_modest(value))
-		return 0;
-	rise = value->scalar.wide.smax - before->scalar.wide.smax;
-	fall = value->scalar.wide.smin - before->scalar.wide.smin;
-	if (rise > 0)
-		return rise <= INT16_MAX ? rise : 0;
-	return fall < 0 && fall >= INT16_MIN ? fall : 0;
-}
-
-void merge_ties(struct value *merged, const struct value *values[2], const struct state *states[2],
-		u32 level, bool widens)
-{
-	const struct value *model = values[0]->level ? values[0] : values[1];
-	s64 stride = model->stride;
-	struct bounds left, both;
-
-	if (level && level <= COUNTED_LOOPS && states[0]->counts[level - 1] == COUNT_ZERO &&
-	    guess_stride(values[0], values[1]))
-		stride = guess_stride(values[0], values[1]);
-	else
-		level = model->level;
-	value_drop_tie(merged);
-	if (!level)
-		return;
-	left = tie_of(values[0], states[0], level, stride);
-	both = bounds_join(left, tie_of(values[1], states[1], level, stride));
-	if (widens && both.min < left.min)
-		both.min = -UNBOUNDED;
-	if (widens && both.max > left.max)
-		both.max = UNBOUNDED;
-	value_set_tie(merged, level, stride, both);
+	return outer->level <= COUNTED_LOOPS &&
+	       bounds_cover(bounds_unpack(outer->tie),
+			    tie_of(inner, state, outer->level, outer->stride));
 }
 
 /* What the tied values say of the count: its largest value, and its largest gap. */

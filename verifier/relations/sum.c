@@ -5,10 +5,9 @@
  * an index that is below one of them. So a state remembers the gaps of a few
  * sums of symbols, and they outlive the values that were compared.
  */
-#include "verifier/relations/premise.h"
+#include "verifier/relations/sum.h"
 
-/* After so many rounds of widening, a sum that has not settled is lost. */
-enum { GROWING_ROUNDS = 3 };
+#include "verifier/relations/premise.h"
 
 static bool sums_up(const struct checked_sum *sum, u32 a, u32 b)
 {
@@ -174,8 +173,7 @@ void inherit_sums(struct state *state, const struct value *lower, const struct v
 	}
 }
 
-/* A value that has no number or offset gives one that has no bounds. */
-static struct value value_at(const struct state *state, struct spot spot)
+struct value value_at(const struct state *state, struct spot spot)
 {
 	const struct frame *frame = state->frames[spot.depth];
 	struct value scratch, value = value_number(scalar_any(64));
@@ -195,17 +193,15 @@ static s64 gap_at(struct proof *proof, const struct state *state, struct spot a,
 	return MIN(gap_of_sum(state, &x, &y).max, deduced);
 }
 
-static void list_pairs(struct placed_sums *list, const struct spot *lefts, u32 left_count,
-		       const struct spot *rights, u32 right_count)
+void list_pairs(struct placed_sums *list, const struct spot *lefts, u32 left_count,
+		const struct spot *rights, u32 right_count)
 {
 	for (u32 i = 0; i < left_count; i++)
 		for (u32 j = 0; j < right_count; j++)
 			list->at[list->count++] = (struct placed_sum){ lefts[i], rights[j], 0 };
 }
 
-/* Symbols mean nothing in another state, so @sum goes there as the pairs of places that hold it. */
-static void place_sum(const struct state *state, const struct checked_sum *sum,
-		      struct placed_sums *list)
+void place_sum(const struct state *state, const struct checked_sum *sum, struct placed_sums *list)
 {
 	struct spot lefts[TERM_SPOTS], rights[TERM_SPOTS];
 	const u32 left_count = find_terms(state, sum->left, lefts);
@@ -234,50 +230,13 @@ bool sums_are_covered(struct proof *proof, const struct state *outer, const stru
 	return true;
 }
 
-/*
- * In a loop's first round the index is a constant, so no sum is checked. What shows
- * is that one value has grown, and another has been proved further from the end.
- */
-static void guess_sums(const struct state *states[2], struct placed_sums *list)
+void join_sums(struct proof *proof, const struct state *states[2], struct placed_sums *list)
 {
-	struct spot grown[TERM_SPOTS], checked[TERM_SPOTS];
-	u32 grown_count = 0, checked_count = 0;
-
-	for (u32 depth = 0; depth <= states[0]->depth; depth++) {
-		for_each_place(place, states[1]->frames[depth]->present) {
-			const struct spot spot = { depth, place };
-			const struct value old = value_at(states[0], spot),
-					   new = value_at(states[1], spot);
-
-			if (!value_is_modest(&old) || !value_is_modest(&new))
-				continue;
-			if (new.scalar.wide.smax > old.scalar.wide.smax && grown_count < TERM_SPOTS)
-				grown[grown_count++] = spot;
-			else if (value_is_checked(&old) && new.gap.max < old.gap.max &&
-				 checked_count < TERM_SPOTS)
-				checked[checked_count++] = spot;
-		}
-	}
-	list_pairs(list, grown, grown_count, checked, checked_count);
-}
-
-void list_common_sums(struct proof *proof, const struct state *states[2], bool is_loop, u32 rounds,
-		      struct placed_sums *list)
-{
-	const bool may_grow = rounds <= GROWING_ROUNDS;
-
-	list->count = 0;
-	if (is_loop && !rounds)
-		guess_sums(states, list);
-
-	for (u32 side = 0; side < (may_grow ? 2 : 1); side++)
-		for (u32 i = states[side]->sums.count; i--;)
-			place_sum(states[side], &states[side]->sums.at[i], list);
 	for (struct placed_sum *sum = list->at; sum < list->at + list->count; sum++) {
 		const s64 old = gap_at(proof, states[0], sum->left, sum->right);
 		const s64 new = gap_at(proof, states[1], sum->left, sum->right);
 
-		sum->gap = !may_grow && new > old ? UNBOUNDED : MAX(old, new);
+		sum->gap = !list->may_grow && new > old ? UNBOUNDED : MAX(old, new);
 	}
 	spend(proof, 2 * (states[0]->sums.count + states[1]->sums.count + list->count));
 }

@@ -8,6 +8,7 @@
 
 #include "verifier/check/check.h"
 #include "verifier/step/step.h"
+#include "verifier/walk/live.h"
 #include "verifier/walk/walk.h"
 
 struct callback_loop {

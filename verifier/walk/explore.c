@@ -6,6 +6,7 @@
 #include "verifier/check/check.h"
 #include "verifier/managed/managed.h"
 #include "verifier/step/step.h"
+#include "verifier/walk/live.h"
 #include "verifier/walk/walk.h"
 
 /* Past this, the loops of a shared frame start afresh at each call: it costs time, not memory. */
@@ -17,8 +18,8 @@ static struct activation *activate(struct proof *proof, struct variant *variant)
 
 	/* In a loop, this may be a chain that has been counted before. */
 	if (!activation || !proof->loop_depth)
-		proof->search->expanded_insns += variant->facts.function->count;
-	if (proof->search->expanded_insns > MAX_EXPANDED_INSNS)
+		proof->walk->expanded_insns += variant->facts.function->count;
+	if (proof->walk->expanded_insns > MAX_EXPANDED_INSNS)
 		refuse_too_large(
 			proof,
 			"with every call expanded, the program has more than %d instructions",
@@ -35,20 +36,10 @@ static struct activation *activate(struct proof *proof, struct variant *variant)
 	return activation;
 }
 
-static place_set live_at(struct proof *proof, u32 block)
+/* Forgetting a register or a slot loses precision only. Forgetting a lock would release it. */
+static place_set kept_at(struct proof *proof, u32 block)
 {
-	return demanded_at(proof, proof->chain->routine, DEMAND_LIVE, block);
-}
-
-/* Tells meet_at() what the running frame will need at @block. */
-static void expect(struct proof *proof, u32 block)
-{
-	struct activation *activation = running(proof);
-
-	proof->search->expected[activation->chain.facts->depth] = (struct expectation){
-		demanded_at(proof, activation->chain.routine, proof->search->policy.demand, block),
-		demanded_at(proof, activation->chain.routine, DEMAND_SOON, block),
-	};
+	return propose_kept(proof, block) | PERMANENT_PLACES;
 }
 
 static void send(struct proof *proof, struct state *state, u32 target)
@@ -57,9 +48,9 @@ static void send(struct proof *proof, struct state *state, u32 target)
 	struct node *node = &running(proof)->nodes[target];
 
 	if (block->is_join)
-		frame_forget(state_frame(state), ALL_PLACES & ~live_at(proof, target));
+		frame_forget(state_frame(state), ALL_PLACES & ~kept_at(proof, target));
 	if (block->is_join && node->waiting) {
-		expect(proof, target);
+		expect_block(proof, target);
 		meet_at(proof, &node->waiting, state);
 	} else {
 		state->next = node->waiting;
@@ -160,8 +151,8 @@ static void run_straight(struct proof *proof, struct state *state, const struct 
 
 static void run_branch(struct proof *proof, struct state *state, const struct basic_block *block)
 {
-	const place_set keep[2] = { live_at(proof, block->next[0]),
-				    live_at(proof, block->next[1]) };
+	const place_set keep[2] = { kept_at(proof, block->next[0]),
+				    kept_at(proof, block->next[1]) };
 	struct state *next[2];
 
 	step_branch(proof, state, keep, next);
@@ -196,11 +187,11 @@ static void run_call(struct proof *proof, u32 index, struct state *states)
 
 	proof->pc = block->last;
 	proof->state = states;
-	expect(proof, block->next[0]);
+	expect_block(proof, block->next[0]);
 	if (current_insn(proof)->src == CALL_LOCAL)
-		states = call_function(proof, node, states, live_at(proof, block->next[0]));
+		states = call_function(proof, node, states, kept_at(proof, block->next[0]));
 	else
-		states = follow_callbacks(proof, node, states, live_at(proof, block->next[0]));
+		states = follow_callbacks(proof, node, states, kept_at(proof, block->next[0]));
 	send_all(proof, states, block->next[0]);
 }
 
@@ -247,7 +238,7 @@ static struct state *run_round(struct proof *proof, void *head, struct state *st
 
 	run_block(proof, index, starts);
 	run_blocks(proof, index + 1, latch);
-	expect(proof, index);
+	expect_block(proof, index);
 	return take_waiting(proof, latch);
 }
 
@@ -259,7 +250,7 @@ static void run_blocks(struct proof *proof, u32 first, u32 end)
 	for (u32 index = first; index < end; index++) {
 		if (blocks[index].latch != NO_BLOCK) {
 			proof->pc = blocks[index].start;
-			expect(proof, index);
+			expect_block(proof, index);
 			follow_loop(proof, &nodes[index].head, blocks[index].start,
 				    take_waiting(proof, index), run_round, &index);
 			variant_of(proof->chain->facts)->blocks[index].repeats |=
@@ -279,7 +270,7 @@ static struct state *run_function(struct proof *proof, struct activation *activa
 	variant_of(activation->chain.facts)->is_in_loop |= proof->loop_depth > 0;
 	for (struct state *next; states; states = next) {
 		next = states->next;
-		frame_forget(state_frame(states), ARGUMENT_PLACES & ~live_at(proof, 0));
+		frame_forget(state_frame(states), ARGUMENT_PLACES & ~kept_at(proof, 0));
 		send(proof, states, 0);
 	}
 	run_blocks(proof, 0, activation->chain.routine->block_count);
@@ -303,7 +294,7 @@ static void refuse_recursion(struct proof *proof, const struct function *functio
 static struct state *run_new_callee(struct proof *proof, struct node *call,
 				    const struct function *function, struct state *states)
 {
-	const u32 outer_heads = proof->search->heads.count;
+	const u32 outer_heads = proof->walk->heads.count;
 	struct activation *callee, **keeper = &call->callees;
 	struct variant *variant;
 
@@ -315,7 +306,7 @@ static struct state *run_new_callee(struct proof *proof, struct node *call,
 	states = run_function(proof, callee, states);
 	if (callee->chain.facts->shared && proof->arena.size > KEPT_STATE_BYTES)
 		clear_heads(proof, outer_heads);
-	if (callee->chain.facts->shared && proof->search->heads.count == outer_heads)
+	if (callee->chain.facts->shared && proof->walk->heads.count == outer_heads)
 		keeper = &variant->idle;
 	callee->sibling = *keeper;
 	*keeper = callee;

@@ -1,38 +1,13 @@
 /*
  * Where states meet: at a join, and at the head of a loop.
  *
- * States stay apart while the policy can tell them apart and there is room,
- * and are merged with their nearest neighbour otherwise. A head keeps its
- * states until the outermost loop is done, so an inner loop takes up where it
- * left off, and nesting adds to the cost where it would otherwise multiply it.
+ * A state is given up only for one that is confirmed to cover it, and that has
+ * been followed or will be. A head keeps its states until the outermost loop is
+ * done, so an inner loop takes up where it left off, and nesting adds to the
+ * cost where it would otherwise multiply it.
  */
 #include "verifier/relations/relations.h"
 #include "verifier/walk/walk.h"
-
-enum {
-	/* About what Linux spends on a whole program before it gives up. */
-	UNROLL_WORK = 6 << 20,
-	/* After so many rounds in all, entering a loop again no longer restarts its widening. */
-	TOTAL_ROUNDS = 64,
-	/* Where any number of states may stay apart, a new one is compared with so many only. */
-	RECENT_STATES = 12,
-};
-
-static bool loop_list_has(const struct loop_list *list, u32 pc)
-{
-	for (u32 i = 0; i < list->count; i++)
-		if (list->pcs[i] == pc)
-			return true;
-	return false;
-}
-
-bool loop_list_add(struct loop_list *list, u32 pc)
-{
-	if (list->count == MAX_LISTED_LOOPS || loop_list_has(list, pc))
-		return false;
-	list->pcs[list->count++] = pc;
-	return true;
-}
 
 static void push(struct state **list, struct state *state)
 {
@@ -40,83 +15,40 @@ static void push(struct state **list, struct state *state)
 	*list = state;
 }
 
-static const struct state *skip(const struct state *list, u32 count)
+/* The budget has paid for the same test in the search, so this one is not counted. */
+static void confirm_cover(struct proof *proof, const struct state *outer, const struct state *inner)
 {
-	for (; list && count; count--)
-		list = list->next;
-	return list;
-}
+	const u64 work = proof->verifier->work;
 
-/* How a state arrives among others. */
-struct arrival {
-	bool is_at_head;
-	u32 loop; /* that it has just gone round, or NO_PC */
-	u32 rounds;
-};
-
-/* The state in @list that @state should be merged with, or NULL if it should stay apart. */
-static struct state *find_partner(struct proof *proof, struct state *list,
-				  const struct state *state, u32 tolerated, u32 count)
-{
-	const struct policy *policy = &proof->search->policy;
-	const u32 enough =
-		count < policy->max_states ? MAX(tolerated + 1, STATES_DIVERGE) : STATES_CLASH;
-	struct state *nearest = NULL;
-	u32 best = STATES_CLASH, alike = 0;
-
-	if (!tolerated && count < policy->max_alike)
-		return NULL;
-	for (struct state *other = list; other && best; other = other->next) {
-		const u32 distance = state_distance(proof, other, state, enough);
-
-		alike += distance < STATES_DIVERGE;
-		if (distance < best) {
-			best = distance;
-			nearest = other;
-		}
-	}
-	return best <= tolerated || count >= policy->max_states || alike >= policy->max_alike ?
-		       nearest :
-		       NULL;
+	if (!state_covers(proof, outer, inner))
+		refuse_proposal(proof, "that one state covers another");
+	proof->verifier->work = work;
 }
 
 /* Returns the state in @list that has changed, or NULL if one covered @state already. */
 static struct state *absorb(struct proof *proof, struct state **list, struct state *state,
 			    struct arrival arrival)
 {
-	const u32 tolerated = arrival.loop == NO_PC ? 0 : STATES_CONFLICT - 1;
-	const bool never_crowds = proof->search->policy.tracks_all && !arrival.is_at_head;
-	const struct state *end = never_crowds ? skip(*list, RECENT_STATES) : NULL;
-	struct state *partner = NULL;
-	u32 count = 0;
+	const struct partner partner = propose_partner(proof, *list, state, arrival);
+	struct state *old = *list;
 
-	/* Most states have a twin, and most others show a difference early. */
-	for (struct state *other = *list; other != end && !partner && !tolerated;
-	     other = other->next)
-		if (!state_distance(proof, other, state, 1))
-			partner = other;
-	for (struct state *other = *list; other != end && (!partner || arrival.is_at_head);
-	     other = other->next) {
-		if (state_covers(proof, other, state)) {
-			other->generation = new_name(proof);
-			state_free(proof, state);
-			return NULL;
-		}
-		if (!partner && !tolerated && state_covers(proof, state, other))
-			partner = other;
-		count++;
-	}
-	if (!partner && !never_crowds)
-		partner = find_partner(proof, *list, state, tolerated, count);
-	if (!partner) {
+	if (!partner.state) {
 		push(list, state);
 		return state;
 	}
-	state_merge(proof, partner, state, arrival.loop, arrival.rounds);
-	if (partner->generation != state->generation)
-		partner->generation = new_name(proof);
+	while (old && old != partner.state)
+		old = old->next;
+	if (!old || !hold_the_same(old, state))
+		refuse_proposal(proof, "that two states may meet");
+	if (partner.covers)
+		confirm_cover(proof, old, state);
+	else
+		join_states(proof, old, state, arrival);
+	/* A cover may have renamed symbols, where a join gives new names. */
+	if (partner.covers || old->generation != state->generation)
+		old->generation = new_name(proof);
 	state_free(proof, state);
-	return partner;
+	return partner.covers ? NULL : old;
 }
 
 void meet_at(struct proof *proof, struct state **list, struct state *state)
@@ -128,11 +60,11 @@ void meet_at(struct proof *proof, struct state **list, struct state *state)
 static struct state *reach_head(struct proof *proof, struct loop_head *head, struct state *states,
 				u32 loop)
 {
-	const struct arrival arrival = { true, loop, loop == NO_PC ? 0 : head->widenings };
+	const struct arrival arrival = { true, loop, loop == NO_PC ? 0 : head->history.widenings };
 	struct state *starts = NULL;
 
 	if (states && !head->states)
-		vec_push(&proof->arena, &proof->search->heads, head);
+		vec_push(&proof->arena, &proof->walk->heads, head);
 	for (struct state *next; states; states = next) {
 		struct state *changed;
 
@@ -157,45 +89,32 @@ static struct state *reach_head(struct proof *proof, struct loop_head *head, str
 
 void clear_heads(struct proof *proof, u32 kept)
 {
-	while (proof->search->heads.count > kept) {
-		struct loop_head *head = vec_pop(&proof->search->heads);
+	while (proof->walk->heads.count > kept) {
+		struct loop_head *head = vec_pop(&proof->walk->heads);
 
 		for (struct state *next; head->states; head->states = next) {
 			next = head->states->next;
 			state_free(proof, head->states);
 		}
-		head->widenings = head->all_widenings = 0;
+		head->history.widenings = head->history.all_widenings = 0;
 	}
-}
-
-static bool unrolls(const struct policy *policy, u32 pc)
-{
-	return (policy->unrolls_all || loop_list_has(&policy->unrolled, pc)) &&
-	       !loop_list_has(&policy->endless, pc);
 }
 
 /* Returns the states that are still going round when it gives up, or NULL. */
 static struct state *unroll(struct proof *proof, struct loop_head *head, u32 pc,
 			    struct state *states, loop_round *round, void *loop)
 {
-	const u64 start = proof->verifier->work - proof->aside_work;
-	const u32 outer_heads = proof->search->heads.count;
+	const u64 start = unrolling_work(proof);
+	const u32 outer_heads = proof->walk->heads.count;
 
 	for (u32 count = 0;; count++) {
-		u64 spent;
-
 		states = round(proof, loop, states, count);
 		clear_heads(proof, outer_heads);
 		if (!states)
 			return NULL;
 		head->repeats = true;
-		spent = proof->verifier->work - proof->aside_work - start;
-		if (spent > UNROLL_WORK) {
-			proof->aside_work += spent;
-			head->is_endless = true;
-			loop_list_add(&proof->search->policy.endless, pc);
+		if (!keep_unrolling(proof, &head->history, pc, start))
 			return states;
-		}
 	}
 }
 
@@ -204,8 +123,8 @@ static void widen(struct proof *proof, struct loop_head *head, u32 pc, struct st
 {
 	struct state *starts = reach_head(proof, head, entries, NO_PC);
 
-	if (starts && head->all_widenings < TOTAL_ROUNDS)
-		head->widenings = 0;
+	if (starts)
+		restart_widening(&head->history);
 	/* The first round runs even with no start, for what has entered past the head. */
 	do {
 		struct state *back = round(proof, loop, starts, ANY_ROUND);
@@ -215,8 +134,8 @@ static void widen(struct proof *proof, struct loop_head *head, u32 pc, struct st
 		head->repeats = true;
 		proof->pc = pc;
 		starts = reach_head(proof, head, back, pc);
-		head->widenings++;
-		head->all_widenings++;
+		head->history.widenings++;
+		head->history.all_widenings++;
 	} while (starts);
 }
 
@@ -229,7 +148,7 @@ void follow_loop(struct proof *proof, struct loop_head **head, u32 pc, struct st
 		refuse_too_large(proof, "loops are nested more than %d deep", MAX_LOOP_DEPTH);
 	if (!*head)
 		*head = arena_new(&proof->arena, struct loop_head, 1);
-	if (!(*head)->is_endless && unrolls(&proof->search->policy, pc)) {
+	if (should_unroll(proof, &(*head)->history, pc)) {
 		entries = unroll(proof, *head, pc, entries, round, loop);
 		is_done = !entries;
 	}

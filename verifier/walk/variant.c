@@ -10,6 +10,7 @@
 #include <errno.h>
 
 #include "verifier/check/check.h"
+#include "verifier/walk/live.h"
 #include "verifier/walk/walk.h"
 
 enum {

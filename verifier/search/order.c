@@ -6,9 +6,7 @@
  * postorder, with each loop pulled together at its head, then leaves only the
  * jumps to a head pointing backwards. That holds for irreducible loops too.
  */
-#include <linux/bpf.h>
-
-#include "verifier/walk/walk.h"
+#include "verifier/search/search.h"
 
 struct vertex {
 	struct basic_block block;
@@ -33,17 +31,6 @@ struct graph {
 	u32 *predecessors, *stack;
 };
 
-static bool may_run_code(struct insn insn)
-{
-	return insn_uses_src(insn) || insn.src == CALL_LOCAL || insn.imm == BPF_FUNC_loop ||
-	       insn.imm == BPF_FUNC_for_each_map_elem;
-}
-
-static bool ends_block(struct insn insn)
-{
-	return insn_is_jump_class(insn) && (insn_op(insn) != JMP_CALL || may_run_code(insn));
-}
-
 /* For each instruction that starts a block, and for the function's end, its number plus 1. */
 static u32 *number_blocks(struct graph *graph)
 {
@@ -53,7 +40,7 @@ static u32 *number_blocks(struct graph *graph)
 
 	numbers[0] = 1;
 	for (u32 i = 0; i < count; i++) {
-		if (ends_block(insns[i]))
+		if (insn_ends_block(insns[i]))
 			numbers[i + 1] = 1;
 		if (insn_branches(insns[i]))
 			numbers[insn_target(insns[i], i)] = 1;
@@ -70,7 +57,7 @@ static void end_block(struct basic_block *block, struct insn insn, u32 following
 	block->end = END_GOTO;
 	block->next[0] = following;
 	block->next[1] = block->latch = NO_BLOCK;
-	if (!ends_block(insn))
+	if (!insn_ends_block(insn))
 		return;
 	if (insn_op(insn) == JMP_EXIT) {
 		block->end = END_EXIT;
@@ -242,7 +229,7 @@ static void place(const struct graph *graph, u32 index, struct basic_block *bloc
 	}
 }
 
-void build_blocks(struct proof *proof, struct routine *routine)
+void propose_blocks(struct proof *proof, struct routine *routine)
 {
 	struct graph graph = { .proof = proof,
 			       .arena = &proof->arena,
@@ -253,7 +240,6 @@ void build_blocks(struct proof *proof, struct routine *routine)
 	if (graph.heads)
 		list_predecessors(&graph);
 	assign_positions(&graph);
-	routine->has_loops = graph.heads;
 	routine->block_count = graph.reached + graph.heads;
 	routine->blocks =
 		arena_new(&proof->verifier->arena, struct basic_block, routine->block_count);

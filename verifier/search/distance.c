@@ -1,5 +1,5 @@
 /* How far two states at one instruction are apart, which decides whether they are merged. */
-#include "verifier/walk/walk.h"
+#include "verifier/search/policy.h"
 
 /* Whether @a is a constant that @b cannot be, as with a flag. */
 static bool rules_out(const struct value *a, const struct value *b)

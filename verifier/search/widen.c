@@ -6,7 +6,7 @@
  * would stop it (Simon and King, "Widening polyhedra with landmarks"), or else
  * up a short fixed ladder. These are guesses, and the next round checks them.
  */
-#include "verifier/walk/walk.h"
+#include "verifier/search/policy.h"
 
 enum {
 	LANDMARK_ROUNDS = 8,

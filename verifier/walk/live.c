@@ -8,6 +8,7 @@
 #include <linux/bpf.h>
 
 #include "bytecode/abi/host_helpers.h"
+#include "verifier/walk/live.h"
 #include "verifier/walk/walk.h"
 
 /* What one instruction does with places. Its @operands are needed together or not at all. */
@@ -15,21 +16,6 @@ struct effect {
 	place_set writes, inputs, operands;
 	place_set needs[DEMAND_COUNT]; /* each is also needed by the demands after it */
 };
-
-static bool is_in_frame(s64 offset)
-{
-	return offset >= -FRAME_SIZE && offset < 0;
-}
-
-/* The slots that a load or store through @base touches, if that is r10. */
-static place_set slots_of(struct insn insn, u32 base)
-{
-	const s32 last = insn.off + (s32)insn_bytes(insn) - 1;
-
-	if (base != REG_FP || !is_in_frame(insn.off) || !is_in_frame(last))
-		return 0;
-	return PLACE(PLACE_SLOTS + slot_at(insn.off)) | PLACE(PLACE_SLOTS + slot_at(last));
-}
 
 static void store_effect(const struct routine *routine, struct insn insn, struct effect *effect)
 {
@@ -73,10 +59,11 @@ static void call_effect(const struct proof *proof, u32 pc, struct effect *effect
 	} else if (insn_uses_src(insn)) {
 		effect->needs[DEMAND_BOUNDS] = ARGUMENT_PLACES | PLACE(insn.dst);
 	} else {
-		for (u32 i = 0; helper && i < ARG_COUNT && helper->args[i] != ARG_NONE; i++)
-			effect->needs[helper->args[i] == ARG_NUMBER ? DEMAND_LIVE :
-								      DEMAND_BOUNDS] |=
-				PLACE(i + 1);
+		for (u32 i = 0; helper && i < ARG_COUNT && helper->args[i] != ARG_NONE; i++) {
+			effect->needs[DEMAND_LIVE] |= PLACE(i + 1);
+			if (helper->args[i] != ARG_NUMBER)
+				effect->needs[DEMAND_BOUNDS] |= PLACE(i + 1);
+		}
 	}
 }
 
@@ -89,7 +76,8 @@ static void jump_effect(const struct proof *proof, const struct routine *routine
 	if (insn_op(insn) == JMP_CALL) {
 		call_effect(proof, pc, effect);
 	} else if (insn_op(insn) == JMP_EXIT) {
-		effect->needs[is_entry ? DEMAND_LIVE : DEMAND_BOUNDS] = PLACE(0);
+		effect->needs[DEMAND_LIVE] = PLACE(0);
+		effect->needs[DEMAND_BOUNDS] = is_entry ? 0 : PLACE(0);
 	} else if (insn_op(insn) != JMP_JA && insn_op(insn) != JMP_MAY_GOTO) {
 		effect->operands = PLACE(insn.dst) | (insn_uses_src(insn) ? PLACE(insn.src) : 0);
 		effect->needs[DEMAND_BRANCHES] = effect->operands;
@@ -177,7 +165,7 @@ static bool update_block(struct proof *proof, struct routine *routine, enum dema
 	return true;
 }
 
-static void solve(struct proof *proof, struct routine *routine, enum demand demand)
+void solve_demand(struct proof *proof, struct routine *routine, enum demand demand)
 {
 	bool has_grown;
 
@@ -190,73 +178,6 @@ static void solve(struct proof *proof, struct routine *routine, enum demand dema
 	} while (has_grown && routine->has_loops && demand != DEMAND_SOON);
 }
 
-/* Most of what has its address taken is read by helpers alone, and they take any number. */
-static bool demands_escaped(const struct proof *proof, const struct routine *routine,
-			    enum demand demand)
-{
-	if (routine->has_calls || (demand == DEMAND_BRANCHES && !proof->search->policy.tracks_all))
-		return true;
-	return demand == DEMAND_LIVE &&
-	       (routine->prints || proof->search->policy.demand != DEMAND_NONE);
-}
-
-place_set demanded_at(struct proof *proof, struct routine *routine, enum demand demand, u32 block)
-{
-	place_set always = PERMANENT_PLACES;
-
-	if (demand == DEMAND_NONE)
-		return 0;
-	if (unlikely(!routine->demanded[demand]))
-		solve(proof, routine, demand);
-	if (demand == DEMAND_SOON)
-		always = 0;
-	else if (proof->search->policy.tracks_all && (demand == DEMAND_LIVE || routine->has_calls))
-		always |= (place_set)~0ULL << PLACE_SLOTS;
-	else if (demands_escaped(proof, routine, demand))
-		always |= (place_set)routine->escaped << PLACE_SLOTS;
-	return routine->demanded[demand][block].set | always;
-}
-
-/* The lowest offset that the copy of r10 made by @insns[0] seems to be meant for. */
-static s64 escaping_offset(const struct insn *insns, u32 available)
-{
-	enum { LOOK_AHEAD = 8 };
-
-	for (u32 i = 1; insn_op(insns[0]) == ALU_MOV && i < MIN(available, LOOK_AHEAD); i++) {
-		if (insn_is_jump_class(insns[i]))
-			break;
-		if (insns[i].dst != insns[0].dst)
-			continue;
-		if (insns[i].code == (CLASS_ALU64 | ALU_ADD) && is_in_frame(insns[i].imm))
-			return insns[i].imm;
-		break;
-	}
-	return -FRAME_SIZE;
-}
-
-static void survey_stack(struct routine *routine, const struct insn *insns, u32 available)
-{
-	const struct insn insn = *insns;
-	const enum insn_class class = insn_class(insn);
-	u64 slots = 0;
-
-	if (class == CLASS_LDX || class == CLASS_ST || class == CLASS_STX)
-		slots = (u64)(slots_of(insn, class == CLASS_LDX ? insn.src : insn.dst) >>
-			      PLACE_SLOTS);
-	if ((class == CLASS_LDX || insn_mode(insn) == MODE_ATOMIC) &&
-	    (insn.off & (SLOT_SIZE - 1)) + insn_bytes(insn) > 4)
-		routine->upper_read |= slots;
-	if (insn.src == REG_FP && (class == CLASS_ALU64 || class == CLASS_STX)) {
-		const s64 offset =
-			class == CLASS_STX ? -FRAME_SIZE : escaping_offset(insns, available);
-
-		routine->escaped |= low_mask(slot_at(offset) + 1);
-	}
-	slots |= routine->escaped;
-	if (slots)
-		routine->slot_count = MAX(routine->slot_count, 64 - (u32)__builtin_clzll(slots));
-}
-
 /* Callees come first, as deep as calls may go, so that a call reads only the arguments they use. */
 static struct routine *build(struct proof *proof, const struct function *function, u32 depth)
 {
@@ -266,7 +187,8 @@ static struct routine *build(struct proof *proof, const struct function *functio
 	if (routine->function)
 		return routine;
 	routine->function = function;
-	build_blocks(proof, routine);
+	propose_blocks(proof, routine);
+	confirm_blocks(proof, routine);
 	for (u32 pc = function->start; pc < end; pc++) {
 		const struct insn *insn = &proof->program->insns.at[pc];
 
@@ -281,7 +203,7 @@ static struct routine *build(struct proof *proof, const struct function *functio
 	for (u32 i = 0; i < routine->block_count; i++)
 		routine->has_calls |= routine->blocks[i].end == END_CALL;
 	routine->live = arena_new(&proof->verifier->arena, u16, function->count);
-	solve(proof, routine, DEMAND_LIVE);
+	solve_demand(proof, routine, DEMAND_LIVE);
 	routine->is_ready = true;
 	return routine;
 }

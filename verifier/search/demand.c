@@ -1,0 +1,86 @@
+/* Which places are worth keeping, and worth keeping states apart for. */
+#include "verifier/search/policy.h"
+#include "verifier/walk/live.h"
+
+/* Most of what has its address taken is read by helpers alone, and they take any number. */
+static bool demands_escaped(const struct proof *proof, const struct routine *routine,
+			    enum demand demand)
+{
+	if (routine->has_calls || (demand == DEMAND_BRANCHES && !proof->search->policy.tracks_all))
+		return true;
+	return demand == DEMAND_LIVE &&
+	       (routine->prints || proof->search->policy.demand != DEMAND_NONE);
+}
+
+static place_set demanded_at(struct proof *proof, struct routine *routine, enum demand demand,
+			     u32 block)
+{
+	place_set always = PERMANENT_PLACES;
+
+	if (demand == DEMAND_NONE)
+		return 0;
+	if (unlikely(!routine->demanded[demand]))
+		solve_demand(proof, routine, demand);
+	if (demand == DEMAND_SOON)
+		always = 0;
+	else if (proof->search->policy.tracks_all && (demand == DEMAND_LIVE || routine->has_calls))
+		always |= (place_set)~0ULL << PLACE_SLOTS;
+	else if (demands_escaped(proof, routine, demand))
+		always |= (place_set)routine->escaped << PLACE_SLOTS;
+	return routine->demanded[demand][block].set | always;
+}
+
+place_set propose_kept(struct proof *proof, u32 block)
+{
+	return demanded_at(proof, proof->chain->routine, DEMAND_LIVE, block);
+}
+
+void expect_block(struct proof *proof, u32 block)
+{
+	const struct chain *chain = proof->chain;
+
+	proof->search->expected[chain->facts->depth] = (struct expectation){
+		demanded_at(proof, chain->routine, proof->search->policy.demand, block),
+		demanded_at(proof, chain->routine, DEMAND_SOON, block),
+	};
+}
+
+/* The lowest offset that the copy of r10 made by @insns[0] seems to be meant for. */
+static s64 escaping_offset(const struct insn *insns, u32 available)
+{
+	enum { LOOK_AHEAD = 8 };
+
+	for (u32 i = 1; insn_op(insns[0]) == ALU_MOV && i < MIN(available, LOOK_AHEAD); i++) {
+		if (insn_is_jump_class(insns[i]))
+			break;
+		if (insns[i].dst != insns[0].dst)
+			continue;
+		if (insns[i].code == (CLASS_ALU64 | ALU_ADD) && is_in_frame(insns[i].imm))
+			return insns[i].imm;
+		break;
+	}
+	return -FRAME_SIZE;
+}
+
+void survey_stack(struct routine *routine, const struct insn *insns, u32 available)
+{
+	const struct insn insn = *insns;
+	const enum insn_class class = insn_class(insn);
+	u64 slots = 0;
+
+	if (class == CLASS_LDX || class == CLASS_ST || class == CLASS_STX)
+		slots = (u64)(slots_of(insn, class == CLASS_LDX ? insn.src : insn.dst) >>
+			      PLACE_SLOTS);
+	if ((class == CLASS_LDX || insn_mode(insn) == MODE_ATOMIC) &&
+	    (insn.off & (SLOT_SIZE - 1)) + insn_bytes(insn) > 4)
+		routine->upper_read |= slots;
+	if (insn.src == REG_FP && (class == CLASS_ALU64 || class == CLASS_STX)) {
+		const s64 offset =
+			class == CLASS_STX ? -FRAME_SIZE : escaping_offset(insns, available);
+
+		routine->escaped |= low_mask(slot_at(offset) + 1);
+	}
+	slots |= routine->escaped;
+	if (slots)
+		routine->slot_count = MAX(routine->slot_count, 64 - (u32)__builtin_clzll(slots));
+}
