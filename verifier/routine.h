@@ -8,8 +8,7 @@
  */
 #pragma once
 
-#include <linux/bpf.h>
-
+#include "bytecode/abi/externs.h"
 #include "verifier/domain/state.h"
 #include "verifier/facts.h"
 
@@ -25,8 +24,10 @@ enum block_end {
 
 static inline bool call_may_run_code(struct insn insn)
 {
-	return insn_uses_src(insn) || insn.src == CALL_LOCAL || insn.imm == BPF_FUNC_loop ||
-	       insn.imm == BPF_FUNC_for_each_map_elem;
+	const struct helper *helper = helper_called_by(insn);
+
+	return insn_uses_src(insn) || insn.src == CALL_LOCAL ||
+	       (helper && helper_register(helper, ARG_CALLBACK));
 }
 
 static inline bool insn_ends_block(struct insn insn)

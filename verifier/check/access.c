@@ -159,8 +159,8 @@ void check_access(struct proof *proof, const struct state *state, const struct a
 	struct extent extent = { .access = access, .pointer = pointer };
 
 	if (unlikely(!value_points_to_memory(pointer) || pointer->may_be_null))
-		refuse_value(proof, access->writes ? "writes through" : "reads through",
-			     access->reg, "a pointer to memory");
+		refuse_value(proof, access->writes ? VERB_WRITES_THROUGH : VERB_READS_THROUGH,
+			     access->reg, WANT_MEMORY);
 	if (unlikely(!value_is_modest(pointer)))
 		refuse_unbounded(proof, &extent);
 	extent.begin = pointer->scalar.wide.smin + access->offset;
@@ -173,8 +173,9 @@ void check_access(struct proof *proof, const struct state *state, const struct a
 		break;
 	case VALUE_PACKET:
 		if (unlikely(pointer->index == EARLIER_PACKET))
-			refuse_value(proof, access->writes ? "writes through" : "reads through",
-				     access->reg, "a pointer into this packet");
+			refuse_value(proof,
+				     access->writes ? VERB_WRITES_THROUGH : VERB_READS_THROUGH,
+				     access->reg, WANT_THIS_PACKET);
 		check_packet(proof, state, &extent);
 		break;
 	case VALUE_CONTEXT:

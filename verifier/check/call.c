@@ -42,7 +42,7 @@ const struct map_def *check_map(struct proof *proof, const struct argument *map)
 	const struct map_def *def;
 
 	if (map->value->kind != VALUE_MAP || map->value->may_be_null)
-		refuse_value(proof, "passes", map->reg, "a map");
+		refuse_value(proof, VERB_PASSES, map->reg, WANT_MAP);
 	def = map_of(proof->program, map->value);
 	if (!map_kind_has(def->kind, helper->map))
 		REFUSE(proof, WRONG_MAP_KIND, .helper = helper, .map = def,
@@ -71,16 +71,16 @@ u32 check_constant_size(struct proof *proof, const struct argument *size)
 	const struct scalar *bytes = &size->value->scalar;
 
 	if (!value_is_number(size->value))
-		refuse_value(proof, "passes", size->reg, A_NUMBER);
+		refuse_value(proof, VERB_PASSES, size->reg, WANT_NUMBER);
 	if (!scalar_is_constant(bytes) || bytes->bits.ones > MAX_CONSTANT_SIZE)
-		refuse_value(proof, "reserves", size->reg, "a constant size of at most 1 GiB");
+		refuse_value(proof, VERB_RESERVES, size->reg, WANT_CONSTANT_SIZE);
 	return (u32)bytes->bits.ones;
 }
 
 void check_context_argument(struct proof *proof, const struct argument *context)
 {
 	if (!value_is_context(context->value))
-		refuse_value(proof, "passes", context->reg, "the context as the program got it");
+		refuse_value(proof, VERB_PASSES, context->reg, WANT_WHOLE_CONTEXT);
 	record_argument(proof, context);
 }
 
@@ -91,7 +91,7 @@ void check_pointer_argument(struct proof *proof, const struct argument *pointer)
 	const bool releases = helper->flags & HELPER_RELEASES;
 
 	if (value->kind != helper->takes || value->may_be_null || !scalar_is(&value->scalar, 0))
-		refuse_pointer(proof, releases ? "releases" : "passes", pointer->reg,
+		refuse_pointer(proof, releases ? VERB_RELEASES : VERB_PASSES, pointer->reg,
 			       helper->takes);
 	if (releases && !value->index)
 		REFUSE(proof, NOT_ACQUIRED, .helper = helper, .value = value);
@@ -101,7 +101,7 @@ void check_pointer_argument(struct proof *proof, const struct argument *pointer)
 void check_callback(struct proof *proof, const struct argument *callback)
 {
 	if (callback->value->kind != VALUE_FUNCTION)
-		refuse_value(proof, "calls back", callback->reg, "a function");
+		refuse_value(proof, VERB_CALLS_BACK, callback->reg, WANT_FUNCTION);
 }
 
 void check_whole_call(struct proof *proof, const struct helper *helper, u64 bytes)
@@ -116,7 +116,7 @@ void check_whole_call(struct proof *proof, const struct helper *helper, u64 byte
 
 void check_tail_call(struct proof *proof, const struct state *state)
 {
-	refuse_if_held(proof, state, "makes a tail call");
+	refuse_if_held(proof, state, VERB_MAKES_TAIL_CALL);
 	for (const struct chain *frame = proof->chain; frame; frame = frame->caller)
 		if (frame->is_callback)
 			REFUSE(proof, TAIL_CALL_IN_CALLBACK);

@@ -68,7 +68,7 @@ void check_tail_call(struct proof *proof, const struct state *state);
 void check_heap_argument(struct proof *proof, const struct argument *argument);
 
 /* resource.c */
-void refuse_if_held(struct proof *proof, const struct state *state, const char *action);
+void refuse_if_held(struct proof *proof, const struct state *state, enum verb verb);
 void check_lock(struct proof *proof, const struct argument *lock);
 void check_unlock(struct proof *proof, const struct state *state, const struct argument *lock);
 /* Gives a place for one more @resource. */

@@ -7,7 +7,7 @@ static void check_tagged(struct proof *proof, const struct value *value, u32 reg
 	const u8 bit = (u8)BIT(reg - 1);
 
 	if (!value_is_zero(value) && !value_is_managed(value))
-		refuse_value(proof, "passes", reg, A_VALUE);
+		refuse_value(proof, VERB_PASSES, reg, WANT_VALUE);
 	facts->may_be_nil |= value_is_zero(value) || value->may_be_null ? bit : 0;
 	facts->may_be_int |= value->kind == VALUE_TAGGED ? bit : 0;
 	facts->may_be_reference |= value_may_be_reference(value) ? bit : 0;
@@ -21,9 +21,9 @@ static void check_class(struct proof *proof, const struct argument *class)
 	struct heap_facts *facts = &current_call(proof)->heap;
 
 	if (!value_is_number(class->value))
-		refuse_value(proof, "passes", class->reg, A_NUMBER);
+		refuse_value(proof, VERB_PASSES, class->reg, WANT_NUMBER);
 	if (!scalar_is_constant(&class->value->scalar) || id >= object->classes.count)
-		refuse_value(proof, "passes", class->reg, "one class");
+		refuse_value(proof, VERB_PASSES, class->reg, WANT_CLASS);
 	if (is_made ? id < CLS_FIRST_DECLARED : id == CLS_VALUE)
 		REFUSE(proof, WRONG_CLASS, .helper = class->helper,
 		       .name = object->classes.at[id].name);
@@ -34,8 +34,7 @@ static void check_array(struct proof *proof, const struct value *value, u32 reg,
 {
 	if (value->kind != VALUE_OBJECT || value->target != id || !value_is_managed(value) ||
 	    value->may_be_null)
-		refuse_value(proof, "passes", reg,
-			     id == CLS_ARRAY ? "a struct kelp_array" : "a struct kelp_bytes");
+		refuse_value(proof, VERB_PASSES, reg, id == CLS_ARRAY ? WANT_ARRAY : WANT_BYTES);
 }
 
 void check_heap_argument(struct proof *proof, const struct argument *argument)

@@ -72,7 +72,7 @@ void check_slot_store(struct proof *proof, const struct state *state, const stru
 	struct insn_facts *facts = current_facts(proof);
 
 	if (value->kind == VALUE_SPOILED)
-		refuse_value(proof, "stores", current_insn(proof)->src, NULL);
+		refuse_value(proof, VERB_STORES, current_insn(proof)->src, WANT_ANYTHING);
 	if (!fits_slot(value, class_id))
 		refuse_slot_store(proof, value, class_id);
 	if (!holder_is_young)

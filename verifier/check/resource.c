@@ -1,12 +1,12 @@
 /* What may be done with a lock, and while any resource is held. */
 #include "verifier/check/check.h"
 
-void refuse_if_held(struct proof *proof, const struct state *state, const char *action)
+void refuse_if_held(struct proof *proof, const struct state *state, enum verb verb)
 {
 	const place_set held = state->frames[0]->present & HELD_PLACES;
 
 	if (unlikely(held))
-		refuse_held(proof, state, first_place(held), action);
+		refuse_held(proof, state, first_place(held), verb);
 }
 
 void check_lock(struct proof *proof, const struct argument *lock)
@@ -14,7 +14,7 @@ void check_lock(struct proof *proof, const struct argument *lock)
 	const struct map_def *def;
 
 	if (lock->value->kind != VALUE_ELEMENT || lock->value->may_be_null)
-		refuse_value(proof, "passes", lock->reg, "the lock in a map's value");
+		refuse_value(proof, VERB_PASSES, lock->reg, WANT_LOCK);
 	def = map_of(proof->program, lock->value);
 	if (def->lock_offset < 0 || !scalar_is(&lock->value->scalar, (u64)def->lock_offset))
 		REFUSE(proof, NO_LOCK_THERE, .number = lock->reg, .map = def);

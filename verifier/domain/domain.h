@@ -23,19 +23,19 @@ static inline struct value *read_register(struct proof *proof, struct state *sta
 	struct frame *frame = state_frame(state);
 
 	if (unlikely(!frame_has(frame, reg)))
-		refuse_value(proof, "reads", reg, NULL);
+		refuse_value(proof, VERB_READS, reg, WANT_ANYTHING);
 	value_refresh(&frame->at[reg], state->length);
 	return &frame->at[reg];
 }
 
 /* Likewise, and refuses all but a number. */
 static inline struct value *read_number(struct proof *proof, struct state *state, u32 reg,
-					const char *use)
+					enum verb verb)
 {
 	struct value *value = read_register(proof, state, reg);
 
 	if (unlikely(!value_is_number(value)))
-		refuse_value(proof, use, reg, A_NUMBER);
+		refuse_value(proof, verb, reg, WANT_NUMBER);
 	return value;
 }
 

@@ -16,12 +16,11 @@ void refusal_note(struct proof *proof, u32 pc, const char *note);
 void refusal_blame(struct proof *proof, const struct value *value);
 _Noreturn void refuse(struct proof *proof, const char *hint, const char *format, ...)
 	PRINTF_LIKE(3, 4);
-extern const char A_NUMBER[]; /* what is wanted where an address would leak */
-extern const char A_VALUE[];
-/* "<use> r<reg>, which is <what it is>", with the note and the hint that fit the value. */
-_Noreturn void refuse_value(struct proof *proof, const char *use, u32 reg, const char *wanted);
+const char *verb_in_words(enum verb verb);
+/* "<verb> r<reg>, which is <what it is>", with the note and the hint that fit the value. */
+_Noreturn void refuse_value(struct proof *proof, enum verb verb, u32 reg, enum wanted wanted);
 /* Likewise, where the start of one of the @kind is wanted. */
-_Noreturn void refuse_pointer(struct proof *proof, const char *use, u32 reg, enum value_kind kind);
+_Noreturn void refuse_pointer(struct proof *proof, enum verb verb, u32 reg, enum value_kind kind);
 
 /* reasons.c */
 struct finding {
@@ -40,7 +39,7 @@ struct finding {
 	refuse_finding(proof, &(const struct finding){ .reason = REASON_##why, __VA_ARGS__ })
 _Noreturn void refuse_finding(struct proof *proof, const struct finding *finding);
 _Noreturn void refuse_held(struct proof *proof, const struct state *state, u32 place,
-			   const char *action);
+			   enum verb verb);
 /* No place is vacant for the @resource. */
 _Noreturn void refuse_one_more(struct proof *proof, const struct state *state,
 			       enum resource resource);

@@ -98,12 +98,12 @@ void refuse_finding(struct proof *proof, const struct finding *finding)
 	refuse(proof, wording->hint, "%s%s", problem, rest);
 }
 
-void refuse_held(struct proof *proof, const struct state *state, u32 place, const char *action)
+void refuse_held(struct proof *proof, const struct state *state, u32 place, enum verb verb)
 {
 	const struct resource_words *words = &resources[resource_in(state, place)];
 
 	note_origin(proof, state, place);
-	refuse(proof, words->hint_if_held, "%s while it holds %s", action, words->one);
+	refuse(proof, words->hint_if_held, "%s while it holds %s", verb_in_words(verb), words->one);
 }
 
 void refuse_one_more(struct proof *proof, const struct state *state, enum resource resource)

@@ -107,7 +107,54 @@
 	  "unlock through the pointer that locked") \
 	X(NOT_ACQUIRED, NOTHING, \
 	  "{helper}() releases {region} that the program has not acquired", NULL)
+
+/* What an instruction does with a register, or may not do while a resource is held. */
+#define VERBS(X) \
+	X(READS, "reads") \
+	X(READS_THROUGH, "reads through") \
+	X(WRITES_THROUGH, "writes through") \
+	X(STORES, "stores") \
+	X(COMPARES, "compares") \
+	X(PASSES, "passes") \
+	X(RESERVES, "reserves") \
+	X(RELEASES, "releases") \
+	X(PRINTS, "prints") \
+	X(RETURNS, "returns") \
+	X(CALLS, "calls") \
+	X(CALLS_BACK, "calls back") \
+	X(WALKS, "walks") \
+	X(LOADS_PACKET, "loads from the packet of") \
+	X(INDEXES_PACKET, "indexes the packet with") \
+	X(ENDS, "ends") \
+	X(MAY_END, "may end, on a packet that is too short,") \
+	X(SLEEPS, "sleeps") \
+	X(CALLS_HELPER, "calls a helper") \
+	X(MAKES_TAIL_CALL, "makes a tail call")
+
+/* What a register must hold. */
+#define WANTS(X) \
+	X(ANYTHING, "set and usable") \
+	X(NUMBER, "a number") \
+	X(VALUE, "a kelp_value") \
+	X(MEMORY, "a pointer to memory") \
+	X(THIS_PACKET, "a pointer into this packet") \
+	X(CONTEXT, "the context") \
+	X(WHOLE_CONTEXT, "the context as the program got it") \
+	X(MAP, "a map") \
+	X(FUNCTION, "a function") \
+	X(HELPER, "one helper's number") \
+	X(CONSTANT_SIZE, "a constant size of at most 1 GiB") \
+	X(LOCK, "the lock in a map's value") \
+	X(CLASS, "one class") \
+	X(ARRAY, "a struct kelp_array") \
+	X(BYTES, "a struct kelp_bytes")
 /* clang-format on */
 
 #define AS_REASON(id, ...) REASON_##id,
 enum reason { REASONS(AS_REASON) };
+
+#define AS_VERB(id, words) VERB_##id,
+enum verb { VERBS(AS_VERB) };
+
+#define AS_WANT(id, words) WANT_##id,
+enum wanted { WANTS(AS_WANT) };

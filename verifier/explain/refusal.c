@@ -4,8 +4,14 @@
 
 #include "verifier/explain/explain.h"
 
-const char A_NUMBER[] = "a number";
-const char A_VALUE[] = "a kelp_value";
+#define AS_WORDS(id, words) words,
+
+const char *verb_in_words(enum verb verb)
+{
+	static const char *const words[] = { VERBS(AS_WORDS) };
+
+	return words[verb];
+}
 
 void refusal_note(struct proof *proof, u32 pc, const char *note)
 {
@@ -113,7 +119,8 @@ static _Noreturn void refuse_spoiled(struct proof *proof, const char *use, u32 r
 	       value_in_words(proof->program, value, text));
 }
 
-void refuse_value(struct proof *proof, const char *use, u32 reg, const char *wanted)
+static _Noreturn void refuse_register(struct proof *proof, const char *use, u32 reg,
+				      enum wanted wanted, const char *in_words)
 {
 	const struct frame *frame = state_frame(proof->state);
 	const struct value *value = &frame->at[reg];
@@ -129,31 +136,38 @@ void refuse_value(struct proof *proof, const char *use, u32 reg, const char *wan
 		refusal_blame(proof, value);
 	if (value->kind == VALUE_SPOILED)
 		refuse_spoiled(proof, use, reg, value);
-	if (wanted == A_VALUE) {
+	if (wanted == WANT_VALUE) {
 		hint = "kelp_int() makes a value of a number, and kelp_ref() of the start of an object";
 	} else if (value->kind == VALUE_PACKET && value->index == EARLIER_PACKET) {
 		hint = "copy what you need before kelp_next(), and load data and data_end from the new context after it";
-	} else if (value->kind == VALUE_CONTEXT && value->may_be_null && wanted != A_NUMBER) {
+	} else if (value->kind == VALUE_CONTEXT && value->may_be_null && wanted != WANT_NUMBER) {
 		refusal_note(proof, value->site, "this gives null when the flow ends");
 		hint = "test the context first: if (!ctx) return ...;";
 	} else if (value->kind == VALUE_TAGGED) {
 		hint = "kelp_as() gives the object that a value refers to, and kelp_to_int() its number";
-	} else if (value->may_be_null && value_is_pointer(value) && wanted != A_NUMBER) {
+	} else if (value->may_be_null && value_is_pointer(value) && wanted != WANT_NUMBER) {
 		if (value->site != NO_PC &&
 		    insn_op(proof->program->insns.at[value->site]) == JMP_CALL)
 			refusal_note(proof, value->site, "this may give null");
 		hint = "test the pointer first: if (!p) return ...;";
-	} else if (wanted == A_NUMBER) {
+	} else if (wanted == WANT_NUMBER) {
 		hint = "no address may leave the program; use an index, or the difference of two pointers";
 	}
 	refuse(proof, hint, "%s r%u, which is %s; it must be %s", use, reg,
-	       value_in_words(proof->program, value, text), wanted);
+	       value_in_words(proof->program, value, text), in_words);
 }
 
-void refuse_pointer(struct proof *proof, const char *use, u32 reg, enum value_kind kind)
+void refuse_value(struct proof *proof, enum verb verb, u32 reg, enum wanted wanted)
+{
+	static const char *const words[] = { WANTS(AS_WORDS) };
+
+	refuse_register(proof, verb_in_words(verb), reg, wanted, words[wanted]);
+}
+
+void refuse_pointer(struct proof *proof, enum verb verb, u32 reg, enum value_kind kind)
 {
 	char wanted[VALUE_TEXT_SIZE];
 
 	snprintf(wanted, sizeof(wanted), "the start of %s", value_kinds[kind].noun);
-	refuse_value(proof, use, reg, wanted);
+	refuse_register(proof, verb_in_words(verb), reg, WANT_MEMORY, wanted);
 }

@@ -120,7 +120,7 @@ struct value step_sleep(struct proof *proof, struct state *state)
 {
 	const struct sleep_site *site = keep_chain_apart(proof) ? NULL : current_site(proof);
 
-	refuse_if_held(proof, state, "sleeps");
+	refuse_if_held(proof, state, VERB_SLEEPS);
 	age_values(proof, state);
 	for (const struct chain *frame = proof->chain; site && frame; frame = frame->caller)
 		survey_frame(proof, site->survey, state->frames[frame->facts->depth],

@@ -435,7 +435,7 @@ bool reason_about_jump(struct proof *proof, struct state *state, struct relation
 		else
 			has_forms = false;
 	}
-	if (!has_forms || relation.kind > REL_BELOW)
+	if (!has_forms || relation.kind == REL_SHARES_BITS || relation.kind == REL_SHARES_NO_BITS)
 		return true;
 	difference = linear_add(forms[relation.swapped], -1, forms[!relation.swapped]);
 	if (!difference.count)

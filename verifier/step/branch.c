@@ -68,7 +68,8 @@ static _Noreturn void refuse_comparison(struct proof *proof, const struct branch
 
 	for (u32 i = 0; i < 2; i++)
 		if (branch->operands[i].kind == VALUE_SPOILED)
-			refuse_value(proof, "compares", operand_register(branch, i), NULL);
+			refuse_value(proof, VERB_COMPARES, operand_register(branch, i),
+				     WANT_ANYTHING);
 	if (insn_class(branch->insn) == CLASS_JMP32)
 		REFUSE(proof, COMPARES_HALF_ADDRESS, .value = a, .other = b);
 	REFUSE(proof, COMPARES_ADDRESS, .value = a, .other = b);

@@ -31,9 +31,9 @@ static const struct helper *find_helper(struct proof *proof, struct state *state
 	if (!insn_uses_src(insn))
 		return insn.src == CALL_EXTERN ? check_extern(proof, insn) :
 						 check_helper(proof, (u32)insn.imm);
-	number = read_number(proof, state, insn.dst, "calls");
+	number = read_number(proof, state, insn.dst, VERB_CALLS);
 	if (!scalar_is_constant(&number->scalar))
-		refuse_value(proof, "calls", insn.dst, "one helper's number");
+		refuse_value(proof, VERB_CALLS, insn.dst, WANT_HELPER);
 	return check_helper(proof, number->scalar.bits.ones);
 }
 
@@ -67,7 +67,7 @@ static struct value buffer_size(struct proof *proof, struct state *state, const 
 		return value_constant(arg == ARG_KEY ? call->def->key_size : call->def->value_size);
 	size.reg = helper_size_register(call->helper, reg);
 	read_closely(proof, state, size.reg);
-	size.value = read_number(proof, state, size.reg, "passes");
+	size.value = read_number(proof, state, size.reg, VERB_PASSES);
 	check_size(proof, &size);
 	return *size.value;
 }
@@ -128,7 +128,7 @@ static void pass_argument(struct proof *proof, struct state *state, struct call 
 
 	switch (call->helper->args[reg - 1]) {
 	case ARG_NUMBER:
-		read_number(proof, state, reg, "passes");
+		read_number(proof, state, reg, VERB_PASSES);
 		break;
 	case ARG_CONTEXT:
 		check_context_argument(proof, read_argument(proof, state, &argument));
@@ -264,7 +264,7 @@ bool step_helper_call(struct proof *proof, struct state *state)
 	struct value result;
 
 	if (frame_has(state->frames[0], PLACE_LOCK) && !helper_register(call.helper, ARG_UNLOCK))
-		refuse_if_held(proof, state, "calls a helper");
+		refuse_if_held(proof, state, VERB_CALLS_HELPER);
 	if (call.helper->form == FORM_PRINT_LIST)
 		call.helper = choose_vprintk(proof, state, call.helper);
 	for (u32 reg = 1; reg <= ARG_COUNT; reg++)

@@ -176,9 +176,9 @@ static void step_atomic(struct proof *proof, struct state *state)
 	const struct value unknown = value_number(scalar_any(8 * bytes));
 	struct value old;
 
-	read_number(proof, state, insn.src, "stores");
+	read_number(proof, state, insn.src, VERB_STORES);
 	if (insn.imm == ATOMIC_CMPXCHG)
-		read_number(proof, state, 0, "compares");
+		read_number(proof, state, 0, VERB_COMPARES);
 	check_atomic(proof, pointer);
 	old = peek(proof, state, pointer, insn.off, bytes);
 	if (!value_is_number(&old))
@@ -210,7 +210,7 @@ void step_store(struct proof *proof, struct state *state)
 		value = read_register(proof, state, insn.src);
 	} else {
 		refusal_blame(proof, pointer);
-		value = read_number(proof, state, insn.src, "stores");
+		value = read_number(proof, state, insn.src, VERB_STORES);
 		refusal_blame(proof, NULL);
 	}
 	if (contents.kind == CONTENTS_SLOT)
@@ -229,10 +229,10 @@ void step_legacy_load(struct proof *proof, struct state *state)
 		REFUSE(proof, NO_LEGACY_LOADS);
 	context = read_register(proof, state, 6);
 	if (!value_is_context(context))
-		refuse_value(proof, "loads from the packet of", 6, "the context");
+		refuse_value(proof, VERB_LOADS_PACKET, 6, WANT_CONTEXT);
 	if (insn_mode(insn) == MODE_IND)
-		read_number(proof, state, insn.src, "indexes the packet with");
-	refuse_if_held(proof, state, "may end, on a packet that is too short,");
+		read_number(proof, state, insn.src, VERB_INDEXES_PACKET);
+	refuse_if_held(proof, state, VERB_MAY_END);
 	may_leave_frame(proof, state, scalar_constant(0), false);
 	proof->facts->needs_run = true;
 	proof->facts->packet_reach = KELP_MAX_PACKET;

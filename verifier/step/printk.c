@@ -163,7 +163,7 @@ static const struct helper *pass_registers(struct proof *proof, struct state *st
 		else if (kinds[i] != PIECE_TEXT && !frame_has(frame, reg))
 			current_call(proof)->zero_args |= BIT(reg - 1);
 		else if (kinds[i] != PIECE_TEXT)
-			read_number(proof, state, reg, "prints");
+			read_number(proof, state, reg, VERB_PRINTS);
 	}
 	return helper;
 }
@@ -192,7 +192,7 @@ static void pass_list(struct proof *proof, struct state *state, const struct hel
 const struct helper *choose_vprintk(struct proof *proof, struct state *state,
 				    const struct helper *helper)
 {
-	const struct value *size = read_number(proof, state, LIST_SIZE, "passes");
+	const struct value *size = read_number(proof, state, LIST_SIZE, VERB_PASSES);
 	const struct value *list = read_register(proof, state, LIST);
 	const s64 begin = list->scalar.wide.smin, bytes = size->scalar.wide.smin;
 

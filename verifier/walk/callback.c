@@ -4,8 +4,6 @@
  * Both take the callback in r2 and its data in r3. The caller's frame keeps
  * r1 to r3 while the loop goes round, so that each round can be set up anew.
  */
-#include <linux/bpf.h>
-
 #include "verifier/check/check.h"
 #include "verifier/step/step.h"
 #include "verifier/walk/live.h"
@@ -76,9 +74,9 @@ static struct state *call_back(struct proof *proof, struct callback_loop *loop, 
 	/* These were checked on the way in, but states may have been merged since. */
 	proof->state = state;
 	if (!frame_has(caller, 2) || caller->at[2].kind != VALUE_FUNCTION)
-		refuse_value(proof, "calls back", 2, "a function");
+		refuse_value(proof, VERB_CALLS_BACK, 2, WANT_FUNCTION);
 	if (caller->at[1].kind != (loop->walks_map ? VALUE_MAP : VALUE_NUMBER))
-		refuse_value(proof, "walks", 1, "a map");
+		refuse_value(proof, VERB_WALKS, 1, WANT_MAP);
 	function = program_function(proof->program, caller->at[2].target);
 	state->next = NULL;
 	state_push_frame(proof, state, routine_of(proof, function));
@@ -119,7 +117,7 @@ struct state *follow_callbacks(struct proof *proof, struct node *call, struct st
 	const place_set arguments = PLACE(1) | PLACE(2) | PLACE(3);
 	struct callback_loop loop = {
 		.call = call,
-		.walks_map = current_call(proof)->helper->id == BPF_FUNC_for_each_map_elem,
+		.walks_map = current_call(proof)->helper->form == FORM_WALK,
 	};
 
 	for (struct state *state = states; state; state = state->next) {

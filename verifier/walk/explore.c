@@ -72,9 +72,9 @@ static void leave_frame(struct proof *proof, struct state *state)
 	struct activation *activation = running(proof);
 
 	if (!state->depth || activation->chain.is_callback)
-		read_number(proof, state, 0, "returns");
+		read_number(proof, state, 0, VERB_RETURNS);
 	if (!state->depth) {
-		refuse_if_held(proof, state, "ends");
+		refuse_if_held(proof, state, VERB_ENDS);
 		state_free(proof, state);
 		return;
 	}

@@ -5,8 +5,6 @@
  * from the look of the code, and costs only precision if it is wrong: a slot
  * that was forgotten reads as an unknown number, or as unusable.
  */
-#include <linux/bpf.h>
-
 #include "bytecode/abi/host_helpers.h"
 #include "verifier/walk/live.h"
 #include "verifier/walk/walk.h"
@@ -191,12 +189,12 @@ static struct routine *build(struct proof *proof, const struct function *functio
 	confirm_blocks(proof, routine);
 	for (u32 pc = function->start; pc < end; pc++) {
 		const struct insn *insn = &proof->program->insns.at[pc];
+		const struct helper *helper = helper_called_by(*insn);
 
 		if (insn->src == REG_FP || insn->dst == REG_FP)
 			survey_stack(routine, insn, end - pc);
 		routine->prints |=
-			insn->code == (CLASS_JMP | JMP_CALL) &&
-			(insn->imm == BPF_FUNC_trace_printk || insn->imm == BPF_FUNC_trace_vprintk);
+			helper && (helper->form == FORM_PRINT || helper->form == FORM_PRINT_LIST);
 		if (insn_calls_function(*insn) && depth < MAX_FRAMES)
 			build(proof, callee_at(proof->program, pc), depth + 1);
 	}

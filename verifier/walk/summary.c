@@ -1,6 +1,4 @@
 /* What a shared frame does to its callers, so that no later pass has to follow each chain. */
-#include <linux/bpf.h>
-
 #include "verifier/walk/walk.h"
 
 u64 slots_touched(const struct pointer_facts *where, u32 depth)
@@ -27,8 +25,7 @@ static void add_helper(const struct frame_facts *frame, const struct call_facts 
 	for (u32 i = 0; i < ARG_COUNT; i++)
 		add_pointer(frame, &call->args[i]);
 	shared->has_loops |= !!call->callees;
-	shared->moves_packet |=
-		helper->flags & HELPER_MOVES_PACKET || helper->id == BPF_FUNC_tail_call;
+	shared->moves_packet |= helper->flags & HELPER_MOVES_PACKET;
 	shared->spends_fuel |= helper->flags & HELPER_SPENDS_FUEL || call->length_register;
 }
 
