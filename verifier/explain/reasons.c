@@ -81,7 +81,10 @@ static const char *operand_in_words(const struct proof *proof, const struct find
 
 static void append(char problem[PROBLEM_SIZE], const char *text, size_t length)
 {
-	strncat(problem, text, MIN(length, PROBLEM_SIZE - 1 - strlen(problem)));
+	const size_t used = strlen(problem), fits = MIN(length, PROBLEM_SIZE - 1 - used);
+
+	memcpy(problem + used, text, fits);
+	problem[used + fits] = 0;
 }
 
 void refuse_finding(struct proof *proof, const struct finding *finding)
@@ -91,8 +94,10 @@ void refuse_finding(struct proof *proof, const struct finding *finding)
 	char problem[PROBLEM_SIZE] = "", text[PROBLEM_SIZE];
 
 	for (const char *brace; (brace = strchr(rest, '{')); rest = strchr(brace, '}') + 1) {
+		const char *operand = operand_in_words(proof, finding, brace, text);
+
 		append(problem, rest, (size_t)(brace - rest));
-		append(problem, operand_in_words(proof, finding, brace, text), PROBLEM_SIZE);
+		append(problem, operand, strlen(operand));
 	}
 	lay_blame(proof, wording->blame, finding);
 	refuse(proof, wording->hint, "%s%s", problem, rest);
