@@ -47,11 +47,9 @@ static int create_maps(struct instance *instance, struct kelp_error *error)
 	if (!instance->maps)
 		return error_no_memory(error);
 	instance->map_count = count + TABLE_COUNT;
-	/* The limit is for what users ask for, so the tables do not count. */
-	instance->map_memory_left = UINT64_MAX;
+	instance->map_memory_left = MAX_MAP_BYTES;
 	for (u32 i = 0; !err && i < TABLE_COUNT; i++)
 		err = create_at(instance, count + i, &system_tables[i], error);
-	instance->map_memory_left = (u64)CONFIG_MAP_MEMORY_MB << 20;
 	for (u32 i = 0; !err && i < count; i++)
 		if (!map_def_check(&instance->object->maps.at[i], NULL))
 			err = create_at(instance, i, &instance->object->maps.at[i], error);
@@ -155,12 +153,30 @@ void instance_destroy(struct instance *instance)
 	free(instance);
 }
 
+/* Any map that fits @outer may come to be in it. */
+static int admit_inner_maps(const struct instance *instance, const struct map *outer,
+			    struct kelp_error *error)
+{
+	int err = 0;
+
+	for (u32 i = 0; !err && outer->def->inner && i < instance->map_count; i++)
+		if (instance->maps[i] && map_def_fits(instance->maps[i]->def, outer->def->inner))
+			err = map_admit(instance->maps[i], error);
+	return err;
+}
+
 int instance_admit(const struct instance *instance, const struct program *program,
 		   struct kelp_error *error)
 {
-	vec_for_each(index, &program->maps)
-		if (!instance->maps[*index])
-			return map_def_check(&instance->object->maps.at[*index], error);
+	vec_for_each(index, &program->maps) {
+		struct map *map = instance->maps[*index];
+		const int err =
+			map ? map_admit(map, error) ?: admit_inner_maps(instance, map, error) :
+			      map_def_check(&instance->object->maps.at[*index], error);
+
+		if (err)
+			return err;
+	}
 	return 0;
 }
 
@@ -191,7 +207,12 @@ static int append_map(struct instance *instance, const struct map_def *def,
 		return error_no_memory(error);
 	instance->maps = maps;
 	err = create_at(instance, instance->map_count, def, error);
-	return err ? err : (int)instance->map_count++;
+	if (err)
+		return err;
+	err = map_admit(maps[instance->map_count], error);
+	if (err)
+		map_destroy(maps[instance->map_count]);
+	return err ?: (int)instance->map_count++;
 }
 
 int instance_add_inner_map(struct instance *instance, const struct map *outer, const char *name,

@@ -132,7 +132,7 @@ struct instance {
 	u64 random;
 	_Atomic u32 own_pause;
 	u64 secret[SECRET_WORDS]; /* keys the maps' hash function */
-	u64 map_memory_left;	  /* of the limit, if every map were full */
+	u64 map_memory_left;	  /* of the limit */
 	const struct object *object;
 	struct instance_options options;
 	struct kelp_tunnel tunnel;

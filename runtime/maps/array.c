@@ -71,4 +71,5 @@ static int array_init(struct map *map)
 	return 0;
 }
 
-const struct map_class array_class = { sizeof(struct map), array_footprint, array_init };
+const struct map_class array_class = { sizeof(struct map), array_footprint, array_init,
+				       .grows = false };

@@ -187,7 +187,7 @@ static int insert(struct hash *hash, u32 code, const void *key, const void *stor
 		if (!hash->evicts)
 			return -E2BIG;
 		evict(hash);
-	} else if (pool_reserve(&hash->base.pool) ||
+	} else if (pool_reserve(&hash->base) ||
 		   index_reserve(&hash->index, hash->base.pool.count)) {
 		return -ENOMEM;
 	}
@@ -240,4 +240,5 @@ static int hash_init(struct map *map)
 	return index_init(&hash->index) ?: pool_init(&hash->base);
 }
 
-const struct map_class hash_class = { sizeof(struct hash), hash_footprint, hash_init };
+const struct map_class hash_class = { sizeof(struct hash), hash_footprint, hash_init,
+				      .grows = true };

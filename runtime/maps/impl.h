@@ -14,11 +14,11 @@ enum { KERNEL_ENOTSUPP = 524 };
 /* One implementation, which may serve several kinds. */
 struct map_class {
 	size_t size; /* of its structure, which starts with a struct map */
-	/* The most memory that the map can come to need. Only def, traits and stored_size are set.
-	 */
+	/* The most memory that the map can come to need. It may be asked before init(). */
 	u64 (*footprint)(const struct map *map);
 	/* Sets ops first, so that release() can clean up after a failure. */
 	int (*init)(struct map *map);
+	bool grows; /* and calls map_reserve() as it does */
 };
 
 extern const struct map_class array_class, slots_class, hash_class, lpm_class, queue_class,
@@ -28,6 +28,22 @@ extern const struct map_class array_class, slots_class, hash_class, lpm_class, q
 int map_create(struct instance *instance, const struct map_def *def, struct map **created,
 	       struct kelp_error *error);
 void map_destroy(struct map *map);
+
+/*
+ * The limit on memory counts what is used. A map that grows pays for the most entries that it
+ * has held. Any other pays in full, once a program can reach it. No page size or mapping has a
+ * part in this, so the same update fails on every machine.
+ */
+#define MAX_MAP_BYTES ((u64)CONFIG_MAP_MEMORY_MB << 20)
+
+int map_admit(struct map *map, struct kelp_error *error);
+int map_pay_for(struct map *map, u64 count);
+
+/* Comes before a map grows to @count entries. Returns 0 or -ENOMEM. */
+static inline int map_reserve(struct map *map, u64 count)
+{
+	return likely(count <= map->paid_entries) ? 0 : map_pay_for(map, count);
+}
 
 /* Whether its kind has any of the @traits. */
 static inline bool map_has(const struct map *map, u32 traits)

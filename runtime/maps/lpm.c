@@ -441,7 +441,7 @@ static int reserve(struct lpm *lpm)
 		lpm->shortcuts = (struct shortcut *)lpm->index.base;
 		lpm->nodes = (struct node *)(lpm->shortcuts + BIT(lpm->shortcut_bits));
 	}
-	return extent_reach(&lpm->index, size) ?: pool_reserve(&lpm->base.pool);
+	return extent_reach(&lpm->index, size) ?: pool_reserve(&lpm->base);
 }
 
 static int lpm_update(struct map *map, const void *key, const void *stored, u64 flags)
@@ -527,4 +527,4 @@ static int lpm_init(struct map *map)
 	return pool_init(&lpm->base);
 }
 
-const struct map_class lpm_class = { sizeof(struct lpm), lpm_footprint, lpm_init };
+const struct map_class lpm_class = { sizeof(struct lpm), lpm_footprint, lpm_init, .grows = true };

@@ -34,36 +34,68 @@ static struct map *allocate(size_t size, const struct map_def *def)
 	return (struct map *)block;
 }
 
+static const struct map_class *class_of(const struct map *map)
+{
+	return classes[map_kind(map->def->kind)->storage];
+}
+
+static int refuse_size(const struct map *map, struct kelp_error *error)
+{
+	return error_limit(
+		error, "map '%s' has %llu MB, which takes the maps past their limit of %d MB",
+		map->def->name,
+		(unsigned long long)ALIGN_UP(class_of(map)->footprint(map), BIT(20)) >> 20,
+		CONFIG_MAP_MEMORY_MB);
+}
+
 int map_create(struct instance *instance, const struct map_def *def, struct map **created,
 	       struct kelp_error *error)
 {
 	const struct map_class *class = classes[map_kind(def->kind)->storage];
-	const struct map shape = {
-		.def = def,
-		.traits = map_kind(def->kind)->traits,
-		.stored_size = holds_links(def) ? sizeof(struct map_link) : def->value_size,
-	};
-	const u64 size = class->footprint(&shape) + class->size;
-	struct map *map;
+	struct map *map = allocate(class->size, def);
 
-	if (size > instance->map_memory_left)
-		return error_limit(
-			error,
-			"map '%s' can grow to %llu MB, which takes the maps past their limit of %d MB",
-			def->name, (unsigned long long)ALIGN_UP(size, BIT(20)) >> 20,
-			CONFIG_MAP_MEMORY_MB);
-	map = allocate(class->size, def);
 	if (!map)
 		return error_no_memory(error);
-	map->stored_size = shape.stored_size;
-	map->traits = shape.traits;
+	map->stored_size = holds_links(def) ? sizeof(struct map_link) : def->value_size;
+	map->traits = map_kind(def->kind)->traits;
 	map->instance = instance;
+	if (!class->grows && class->footprint(map) > MAX_MAP_BYTES) {
+		const int err = refuse_size(map, error);
+
+		free(map);
+		return err;
+	}
 	if (class->init(map)) {
 		map_destroy(map);
 		return error_no_space(error, "map '%s'", def->name);
 	}
-	instance->map_memory_left -= size;
 	*created = map;
+	return 0;
+}
+
+int map_pay_for(struct map *map, u64 count)
+{
+	const u64 entries = MAX(map->def->max_entries, 1);
+	const u64 each = (class_of(map)->footprint(map) + entries - 1) / entries;
+	const u64 cost = (count - map->paid_entries) * each;
+
+	if (cost > map->instance->map_memory_left)
+		return -ENOMEM;
+	map->instance->map_memory_left -= cost;
+	map->paid_entries = (u32)count;
+	return 0;
+}
+
+int map_admit(struct map *map, struct kelp_error *error)
+{
+	const u64 size = class_of(map)->footprint(map);
+
+	if (class_of(map)->grows || map->paid_entries)
+		return 0;
+	if (size > map->instance->map_memory_left)
+		return refuse_size(map, error);
+	map->instance->map_memory_left -= size;
+	map->paid_entries = map->def->max_entries;
 	return 0;
 }
 

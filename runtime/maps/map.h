@@ -45,9 +45,10 @@ struct map {
 	u8 *values;
 	u32 stride;
 	u32 stored_size;
-	u32 index;	 /* in instance->maps */
-	bool is_walked;	 /* by a program, ever */
-	u32 traits : 24; /* its kind's enum map_trait */
+	u32 index;	  /* in instance->maps */
+	bool is_walked;	  /* by a program, ever */
+	u32 traits : 24;  /* its kind's enum map_trait */
+	u32 paid_entries; /* against the limit on memory */
 	struct instance *instance;
 	struct root_area *area;			    /* if its values hold references */
 	u64 failed_updates, evictions, lost_events; /* of programs; the host sees its own errors */

@@ -41,7 +41,8 @@ int pool_init(struct pooled_map *map)
 		.value_offset = value_offset(&map->map),
 		.end = 1,
 	};
-	if (extent_open(&pool->memory, start + pool->stride, pool_footprint(&map->map)))
+	if (extent_open(&pool->memory, start + pool->stride,
+			MIN(pool_footprint(&map->map), start + MAX_MAP_BYTES + 3 * pool->stride)))
 		return -ENOMEM;
 	pool->base = pool->memory.base + start;
 	id_set_init(&pool->live, last_id(&map->map), pool->memory.base);

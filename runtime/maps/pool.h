@@ -43,11 +43,14 @@ int pool_init(struct pooled_map *map);
 void pool_release(struct pooled_map *map);
 
 /* Makes room for a further element, and for replacing any. Returns 0 or -ENOMEM. */
-static inline int pool_reserve(struct pool *pool)
+static inline int pool_reserve(struct pooled_map *map)
 {
+	struct pool *pool = &map->pool;
 	const size_t start = (size_t)(pool->base - pool->memory.base);
 
-	return extent_reach(&pool->memory, start + ((size_t)pool->count + 3) * pool->stride);
+	return map_reserve(&map->map, pool->count + 1) ?:
+							 extent_reach(&pool->memory,
+								      start + ((size_t)pool->count + 3) * pool->stride);
 }
 
 /* Takes an element and fills it. @key and @stored may point into the pool. */

@@ -55,7 +55,8 @@ static int queue_push(struct map *map, const void *key UNUSED, const void *store
 		MAP_COUNT(map, evictions);
 	}
 	offset = offset_of(queue, queue->count);
-	if (extent_reach(&queue->items, offset + map->stored_size))
+	if (map_reserve(map, offset / map->stored_size + 1) ||
+	    extent_reach(&queue->items, offset + map->stored_size))
 		return -ENOMEM;
 	queue->count++;
 	map_store(map, queue->items.base + offset, stored);
@@ -97,7 +98,8 @@ static int queue_init(struct map *map)
 	struct queue *queue = (struct queue *)map;
 
 	map->ops = &ops;
-	return extent_open(&queue->items, 0, queue_footprint(map));
+	return extent_open(&queue->items, 0, MIN(queue_footprint(map), MAX_MAP_BYTES));
 }
 
-const struct map_class queue_class = { sizeof(struct queue), queue_footprint, queue_init };
+const struct map_class queue_class = { sizeof(struct queue), queue_footprint, queue_init,
+				       .grows = true };

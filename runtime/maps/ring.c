@@ -39,7 +39,7 @@ u8 *ring_claim(struct map *map, u64 size)
 	const u64 record = ALIGN_UP(size + BPF_RINGBUF_HDR_SZ, 8);
 
 	if (size >= map->def->max_entries || used + record >= map->def->max_entries ||
-	    extent_reach(&ring->bytes, used + record))
+	    map_reserve(map, used + record) || extent_reach(&ring->bytes, used + record))
 		return NULL;
 	ring->produced += record;
 	return memset(ring->bytes.base + used, 0, size);
@@ -77,4 +77,5 @@ static int ring_init(struct map *map)
 	return ring_footprint(map) ? extent_open(&ring->bytes, 0, ring_footprint(map)) : 0;
 }
 
-const struct map_class ring_class = { sizeof(struct ring), ring_footprint, ring_init };
+const struct map_class ring_class = { sizeof(struct ring), ring_footprint, ring_init,
+				      .grows = true };

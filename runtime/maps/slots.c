@@ -99,4 +99,5 @@ static int slots_init(struct map *map)
 	return slots->at ? 0 : -ENOMEM;
 }
 
-const struct map_class slots_class = { sizeof(struct slots), slots_footprint, slots_init };
+const struct map_class slots_class = { sizeof(struct slots), slots_footprint, slots_init,
+				       .grows = false };

@@ -243,19 +243,36 @@ static void a_wrong_map_stops_only_the_programs_that_use_it(void **state UNUSED)
 	assert_int_equal(instance_admit(rig.instance, &program, &error), 0);
 }
 
-static void maps_that_could_outgrow_the_limit_are_refused(void **state UNUSED)
+static void only_arrays_that_are_used_count_against_the_limit(void **state UNUSED)
 {
 	const struct map_def half = MAP_DEF("half", ARRAY, 4, 1 << 19, CONFIG_MAP_MEMORY_MB + 1);
-	struct map_def defs[] = { half, half };
-	const struct object object = { .maps = { defs, 2, 2 } };
+	u32 used[] = { 0, 1 };
+	struct program program = { .maps = { used, 1, 2 } };
 	struct kelp_error error;
-	struct instance *instance;
 
-	assert_int_equal(
-		instance_create(&object, &(struct instance_options){ 0 }, &instance, &error),
-		-E2BIG);
+	rig_open(&rig, KELP_TYPE_XDP, (struct map_def[]){ half, half }, 2);
+	for (int again = 0; again < 2; again++)
+		assert_int_equal(instance_admit(rig.instance, &program, &error), 0);
+	assert_non_null(lookup(rig.instance->maps[0], CONFIG_MAP_MEMORY_MB));
+	program.maps.count = 2;
+	assert_int_equal(instance_admit(rig.instance, &program, &error), -E2BIG);
 	assert_contains(error.message, "past their limit");
-	assert_non_null(lookup(open_map(half), CONFIG_MAP_MEMORY_MB));
+}
+
+static void a_map_that_grows_counts_for_what_it_has_held(void **state UNUSED)
+{
+	static u8 value[1 << 16];
+	struct map *map = open_map(MAP_DEF("huge", HASH, 4, sizeof(value), 1 << 20));
+	u32 key = 0;
+
+	rig.instance->map_memory_left = 21 * sizeof(value) / 2;
+	while (!CALL(&rig, map_update_elem, ADDRESS(map), ADDRESS(&key), ADDRESS(value), BPF_ANY))
+		key++;
+	assert_int_equal(key, 10);
+	assert_int_equal(map->failed_updates, 1);
+	assert_int_equal(map_host_delete(map, KEY(3)), 0);
+	assert_int_equal(map_host_update(map, &key, value, BPF_ANY), 0);
+	assert_int_equal(map_host_update(map, KEY(3), value, BPF_ANY), -ENOMEM);
 }
 
 int main(void)
@@ -274,7 +291,8 @@ int main(void)
 		TEST(only_maps_of_the_declared_shape_go_into_a_slot),
 		TEST(an_inner_map_outlives_its_slot),
 		TEST(a_wrong_map_stops_only_the_programs_that_use_it),
-		TEST(maps_that_could_outgrow_the_limit_are_refused),
+		TEST(only_arrays_that_are_used_count_against_the_limit),
+		TEST(a_map_that_grows_counts_for_what_it_has_held),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
