@@ -4,6 +4,7 @@
 
 #include "engine/operations.h"
 #include "runtime/flows/flows.h"
+#include "runtime/frags.h"
 #include "runtime/interp.h"
 
 static struct tail_target flow_program(const struct engine *engine)
@@ -19,16 +20,17 @@ void engine_use_code(struct engine *engine)
 
 	if (!code->run_batch || engine->program->is_flow)
 		return;
-	engine->scalar_below = code->has_lanes ? LEAST_FOR_LANES : SIZE_MAX;
+	if (!engine->has_frags)
+		engine->scalar_below = code->has_lanes ? LEAST_FOR_LANES : SIZE_MAX;
 	engine->chooser = chooser_start(code->run_batch, code->run_scalar);
 }
 
-void engine_dispatch(struct engine *engine, struct kelp_packet *packets, size_t n, u32 *verdicts)
+static void run_packets(struct engine *engine, struct kelp_packet *packets, size_t n, u32 *verdicts)
 {
 	const struct facts *facts = &engine->main.facts;
 	const struct tail_target program = flow_program(engine);
 
-	if (engine->scalar_below)
+	if (engine->chooser.holder && !engine->trace.file)
 		chooser_run(&engine->chooser, packets, n, verdicts);
 	else if (engine->trace.file)
 		for (size_t i = 0; i < n; i++)
@@ -38,6 +40,29 @@ void engine_dispatch(struct engine *engine, struct kelp_packet *packets, size_t 
 		flows_run(engine->instance->flows, &program, packets, n, verdicts);
 	else
 		interp_run(facts, engine->instance, packets, n, verdicts);
+}
+
+/* Each long frame runs alone, since the instance holds the length of its fragments. */
+static void run_with_frags(struct engine *engine, struct kelp_packet *packets, size_t n,
+			   u32 *verdicts)
+{
+	size_t done = 0;
+
+	for (size_t i = 0; i < n; i++) {
+		if (likely(!frame_needs_frags(&packets[i])))
+			continue;
+		run_packets(engine, packets + done, i - done, verdicts + done);
+		frags_hide(engine->instance, &packets[i], FIRST_BUFFER_BYTES);
+		run_packets(engine, &packets[i], 1, &verdicts[i]);
+		frags_restore(engine->instance, &packets[i]);
+		done = i + 1;
+	}
+	run_packets(engine, packets + done, n - done, verdicts + done);
+}
+
+void engine_dispatch(struct engine *engine, struct kelp_packet *packets, size_t n, u32 *verdicts)
+{
+	(engine->has_frags ? run_with_frags : run_packets)(engine, packets, n, verdicts);
 }
 
 static int serve_flush(const struct call *call)

@@ -28,6 +28,7 @@ struct engine {
 	struct object object;
 	struct build_options options;
 	u32 entry;
+	bool has_frags; /* see runtime/frags.h */
 	const struct program *program;
 	struct unit main;
 	struct sibling *siblings; /* one for each entry, if the program has a program array */

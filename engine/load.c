@@ -14,7 +14,10 @@
 #include "engine/operations.h"
 #include "engine/prove.h"
 #include "runtime/flows/flows.h"
+#include "runtime/frags.h"
 #include "runtime/interp.h"
+
+#define FRAGS_SECTION "xdp.frags"
 
 #if (defined(__x86_64__) && defined(CONFIG_JIT_X86_64)) || \
 	(defined(__aarch64__) && defined(CONFIG_JIT_ARM64))
@@ -78,7 +81,12 @@ int load_verify(struct engine *engine, struct verify_options options, struct kel
 	const int err = link_entry(&engine->object, engine->entry, engine->options.type,
 				   &engine->program, error);
 
-	options.has_exact_len = engine->options.flags & KELP_EXACT_LEN;
+	engine->has_frags = !err && engine->program->type == KELP_TYPE_XDP &&
+			    strstr(engine->object.entries.at[engine->entry].section, FRAGS_SECTION);
+	/* The length that the host promises is then not that of the first buffer. */
+	options.has_exact_len =
+		engine->options.flags & KELP_EXACT_LEN &&
+		!(engine->has_frags && engine->options.exact_len > FIRST_BUFFER_BYTES);
 	options.exact_len = engine->options.exact_len;
 	return err ?: verify_linked(engine->program, &options, &engine->main.facts, error);
 }

@@ -97,6 +97,7 @@ struct instance {
 	} context;
 	struct kelp_packet *packet; /* its data and len are always current */
 	u32 meta_len;		    /* data_meta is this far before data */
+	u32 frags_len;		    /* bytes after those, which only helpers reach */
 	/*
 	 * bpf_tail_call runs its target to the end and sets this. The caller then
 	 * clears it, fails if the packet has a status, and otherwise returns the

@@ -98,7 +98,7 @@ s64 run_legacy_load(struct instance *instance, u64 offset, u64 bytes)
 
 static bool has_room(struct instance *instance, u64 size, u32 room)
 {
-	if (size <= room && instance->packet->len + size <= KELP_MAX_PACKET - VLAN_TAG_SIZE)
+	if (size <= room && packet_full_len(instance) + size <= KELP_MAX_PACKET - VLAN_TAG_SIZE)
 		return true;
 	instance->counters.failed_resizes++;
 	return false;
@@ -138,7 +138,7 @@ static void add_length(struct instance *instance, s32 change)
 	struct kelp_packet *packet = instance->packet;
 
 	if (packet->wire_len)
-		packet->wire_len = MAX(packet->wire_len, packet->len) + change;
+		packet->wire_len = MAX(packet->wire_len, packet_full_len(instance)) + change;
 	packet->len += change;
 	if (run_has_socket_buffer(instance))
 		instance->context.skb.len = packet->len;

@@ -37,6 +37,11 @@ static inline bool packet_holds(const struct instance *instance, u64 offset, u64
 	return offset + size <= instance->packet->len;
 }
 
+static inline u32 packet_full_len(const struct instance *instance)
+{
+	return instance->packet->len + instance->frags_len;
+}
+
 /* A @protocol is an EtherType in network order, as in a socket buffer. */
 static inline bool protocol_is_vlan(u16 protocol)
 {

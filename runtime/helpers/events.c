@@ -35,7 +35,7 @@ DEFINE_HELPER(perf_event_output, context, handle, flags, data, data_size)
 
 	if (flags & ~(BPF_F_CTXLEN_MASK | BPF_F_INDEX_MASK))
 		return -EINVAL;
-	if (packet_size > instance->packet->len)
+	if (packet_size > instance->packet->len + instance->frags_len)
 		return -EFAULT;
 	if (index != (u32)BPF_F_CURRENT_CPU && index >= MAX(map->def->max_entries, 1))
 		return -E2BIG;

@@ -1,4 +1,5 @@
-/* The helpers that read, write and resize an XDP frame, which is always one buffer. */
+/* The helpers that read, write and resize an XDP frame. Its fragments follow its first buffer. */
+#include "runtime/frags.h"
 #include "runtime/packet.h"
 
 enum {
@@ -23,15 +24,33 @@ DEFINE_HELPER(xdp_adjust_head, context, delta)
 	return 0;
 }
 
-DEFINE_HELPER(xdp_adjust_tail, context, delta)
+static int move_tail(struct instance *instance, s32 offset)
 {
-	const s32 offset = (s32)delta;
-
 	if (!can_grow_by(instance, offset) ||
 	    (offset > 0 && !packet_has_tailroom(instance, offset)))
 		return -EINVAL;
 	packet_move_tail(instance, offset);
 	return 0;
+}
+
+/* The last fragment grows to the end of its page, and the first buffer shrinks only after all. */
+static int move_fragmented_tail(struct instance *instance, s32 offset)
+{
+	struct kelp_packet *packet = instance->packet;
+	const u32 first_len = packet->len;
+	int err;
+
+	if (offset > (s32)(-instance->frags_len % FRAG_BYTES))
+		return -EINVAL;
+	frags_restore(instance, packet);
+	err = move_tail(instance, offset);
+	frags_hide(instance, packet, MIN(first_len, packet->len));
+	return err;
+}
+
+DEFINE_HELPER(xdp_adjust_tail, context, delta)
+{
+	return (instance->frags_len ? move_fragmented_tail : move_tail)(instance, (s32)delta);
 }
 
 DEFINE_HELPER(xdp_adjust_meta, context, delta)
@@ -48,14 +67,14 @@ DEFINE_HELPER(xdp_adjust_meta, context, delta)
 
 DEFINE_HELPER(xdp_get_buff_len, context)
 {
-	return instance->packet->len;
+	return packet_full_len(instance);
 }
 
 static int check_range(const struct instance *instance, u32 offset, u32 size)
 {
 	if (offset > MAX_XDP_OFFSET || size > MAX_XDP_OFFSET)
 		return -EFAULT;
-	return packet_holds(instance, offset, size) ? 0 : -EINVAL;
+	return offset + size <= packet_full_len(instance) ? 0 : -EINVAL;
 }
 
 DEFINE_HELPER(xdp_load_bytes, context, offset, buffer, size)
