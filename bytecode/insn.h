@@ -20,8 +20,10 @@ enum {
 	REG_FP = 10,
 	REG_COUNT = 11,
 	ARG_COUNT = 5,	  /* r1 to r5 */
-	FRAME_SIZE = 512, /* stack bytes below r10 in each function */
-	MAX_FRAMES = 16,  /* the deepest chain of calls and callbacks */
+	FRAME_SIZE = 512, /* stack bytes below r10 in each function, unless it names more */
+	MAX_FRAME_SIZE = 32 << 10,
+	MAX_STACK_SIZE = 64 << 10, /* a program's largest frame times its deepest chain */
+	MAX_FRAMES = 16,	   /* the deepest chain of calls and callbacks */
 };
 
 enum insn_class {

@@ -207,6 +207,9 @@ static int map_code(struct compilation *c)
 /* The functions of a chain of calls all differ in depth, and share the limit. */
 static int allocate_scalar(struct compilation *c, struct routine *routine, const char *title)
 {
+	const struct facts *facts = c->subject.facts;
+	const u32 limit =
+		MAX_NATIVE_FRAME + facts->frame_count * (facts->frame_stride - FRAME_SIZE);
 	u32 *largest = &c->largest_frames[c->subject.frame->depth], total = 0;
 
 	make_scalar(c, &routine->ir);
@@ -214,10 +217,10 @@ static int allocate_scalar(struct compilation *c, struct routine *routine, const
 	*largest = MAX(*largest, routine->frame.size);
 	for (u32 depth = 0; depth < MAX_FRAMES; depth++)
 		total += c->largest_frames[depth];
-	if (total > MAX_NATIVE_FRAME)
+	if (total > limit)
 		return error_limit(c->error,
-				   "the program needs %u bytes of native stack; the limit is %d",
-				   total, MAX_NATIVE_FRAME);
+				   "the program needs %u bytes of native stack; the limit is %u",
+				   total, limit);
 	return 0;
 }
 

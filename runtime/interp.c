@@ -4,6 +4,7 @@
  */
 #include "runtime/interp.h"
 
+#include <alloca.h>
 #include <errno.h>
 #include <string.h>
 
@@ -24,7 +25,8 @@ struct machine {
 	u32 fallen[MAX_FRAMES];			    /* through may_goto */
 	const struct sleep_site *thawing;	    /* until its frames have been entered again */
 	bool is_asleep;				    /* so all frames return */
-	_Alignas(16) u8 stack[MAX_FRAMES * FRAME_SIZE];
+	u8 *top;				    /* the entry's r10 */
+	u32 frame_stride;
 };
 
 static u64 run_frame(struct machine *machine, const struct frame_facts *frame,
@@ -170,7 +172,7 @@ static bool pay_helper(struct instance *instance)
 
 static u64 *root_word(struct machine *machine, const struct root *root)
 {
-	return root->is_slot ? root_slot(machine->stack + sizeof(machine->stack), root) :
+	return root->is_slot ? root_slot(machine->top, root) :
 			       &machine->regs[root->depth][root->index];
 }
 
@@ -193,7 +195,7 @@ static __attribute__((noinline)) u64 run_allocating(struct machine *machine,
 static u64 frozen_origin(const struct machine *machine, const struct frozen_word *word)
 {
 	if (word->kind == FROZEN_STACK)
-		return (uintptr_t)(machine->stack + sizeof(machine->stack)) ^ FROZEN_STACK_ORIGIN;
+		return (uintptr_t)machine->top ^ FROZEN_STACK_ORIGIN;
 	return (u64)(s64)word->place.offset;
 }
 
@@ -429,7 +431,7 @@ static u64 run_frame(struct machine *machine, const struct frame_facts *frame,
 		     const u64 args[ARG_COUNT])
 {
 	const struct insn *insns = machine->program->insns.at;
-	u8 *top = machine->stack + sizeof(machine->stack) - (size_t)frame->depth * FRAME_SIZE;
+	u8 *top = machine->top - (size_t)frame->depth * machine->frame_stride;
 	struct instance *instance = machine->instance;
 	struct watcher *const watcher = instance->watcher;
 	u64 regs[REG_COUNT] = { [REG_FP] = (uintptr_t)top };
@@ -438,7 +440,7 @@ static u64 run_frame(struct machine *machine, const struct frame_facts *frame,
 	machine->regs[frame->depth] = regs;
 	machine->fallen[frame->depth] = 0;
 	memcpy(&regs[1], args, ARG_COUNT * sizeof(*args));
-	memset(top - FRAME_SIZE, 0, FRAME_SIZE);
+	memset(top - frame->size, 0, frame->size);
 	if (unlikely(watcher))
 		watcher->enter(watcher, frame, regs);
 	if (unlikely(machine->thawing)) {
@@ -479,8 +481,12 @@ static u64 run_program(const struct facts *facts, struct instance *instance)
 {
 	const struct kelp_packet *packet = instance->packet;
 	u64 args[ARG_COUNT] = { (uintptr_t)&instance->context };
-	struct machine machine; /* each frame clears its own part of the stack */
+	const size_t stack_size = (size_t)facts->frame_count * facts->frame_stride;
+	u8 *const stack = alloca(stack_size); /* each frame clears its own part */
+	struct machine machine;
 
+	machine.top = stack + stack_size;
+	machine.frame_stride = facts->frame_stride;
 	machine.instance = instance;
 	machine.program = facts->program;
 	machine.is_asleep = false;

@@ -6,7 +6,7 @@
  * depth *share* a frame, and then all that it calls. Every fact holds on all paths
  * that reach its instruction in its frame, by whichever chain.
  *
- * The frames of a chain share one stack: r10 at depth d is FRAME_SIZE * d below
+ * The frames of a chain share one stack: r10 at depth d is frame_stride * d below
  * the entry's r10, and stack positions here count from the entry's r10, so
  * they are negative. Each frame reads as zero whenever it is entered.
  */
@@ -59,7 +59,7 @@ struct call_facts {
 	struct callee *callees; /* the one of a local call, or the possible callbacks */
 	struct heap_facts heap;
 	struct sleep_site *sleep; /* of a call of kelp_next() */
-	u32 most_unfilled;	  /* the buffer that it fills is at most this short of FRAME_SIZE */
+	u32 most_unfilled; /* the buffer that it fills is at most this short of MAX_FRAME_SIZE */
 };
 
 enum fact_flags {
@@ -103,14 +103,16 @@ struct shared_facts {
 	u32 call_sites;
 	bool moves_packet, has_loops, may_collect;
 	bool spends_fuel;	     /* or looks at it; otherwise it cannot fail */
-	u64 outer_slots[MAX_FRAMES]; /* those of its callers that it may touch, by depth */
+	u64 outer_slots[MAX_FRAMES]; /* of its callers, by depth: see slots_touched() */
 };
 
 struct frame_facts {
 	const struct function *function;
-	struct shared_facts *shared; /* NULL if only one chain can lead here */
-	u32 depth;		     /* 0 for the entry function */
-	struct insn_facts *insns;    /* indexed by pc - function->start */
+	struct shared_facts *shared;	   /* NULL if only one chain can lead here */
+	u32 depth;			   /* 0 for the entry function */
+	u32 size;			   /* in bytes: a multiple of FRAME_SIZE */
+	const struct frame_layout *layout; /* the verifier's own */
+	struct insn_facts *insns;	   /* indexed by pc - function->start */
 };
 
 struct facts {
@@ -121,6 +123,7 @@ struct facts {
 	VEC(struct frame_facts *) shared; /* callees before their callers */
 	u64 copied_insns;		  /* see count_copies() */
 	s64 exact_len;	  /* the length that the proof assumes of every packet, or -1 */
+	u32 frame_stride; /* the size of the largest frame */
 	u32 frame_count;  /* in the deepest chain */
 	u32 packet_reach; /* no byte from here on is touched, by helpers either */
 	u32 helper_flags; /* enum helper_flags of all helpers that may be called */
@@ -134,6 +137,11 @@ struct facts {
 static inline const struct insn_facts *facts_at(const struct frame_facts *frame, u32 pc)
 {
 	return &frame->insns[pc - frame->function->start];
+}
+
+static inline u32 words_per_frame(const struct facts *facts)
+{
+	return facts->frame_stride / sizeof(u64);
 }
 
 /* NULL unless a call at @pc is reached. */
@@ -152,5 +160,5 @@ static inline const struct call_facts *facts_call_at(const struct program *progr
 	     each##_at = each##_at->next)                                 \
 		for (struct frame_facts *each = each##_at->frame; each; each = NULL)
 
-/* A bit for each slot of the frame at @depth that @where may touch, counted down from r10. */
-u64 slots_touched(const struct pointer_facts *where, u32 depth);
+/* A bit for each of the 64 words below r10 of the frame at @depth that @where may touch. */
+u64 slots_touched(const struct facts *facts, const struct pointer_facts *where, u32 depth);

@@ -12,6 +12,7 @@ enum {
 	TAIL_CALL_FUEL = 256,
 	HOST_CALL_FUEL = 1024, /* a round trip to the host, which the deadline must allow for */
 	BYTES_PER_FUEL = 8,
+	CLEARED_BYTES_PER_FUEL = 64,
 	SHORT_BYTES = FRAME_SIZE,
 };
 
@@ -79,6 +80,9 @@ static u32 charge_frame(struct proof *proof, struct frame_facts *frame)
 	struct variant *variant = variant_of(frame);
 	const u32 size = charge_blocks(proof, variant, 0, variant->routine->block_count);
 
+	/* A large frame pays for being cleared. */
+	if (frame->size > FRAME_SIZE)
+		charge(proof, frame, frame->function->start, frame->size / CLEARED_BYTES_PER_FUEL);
 	if (variant->is_callback || (frame->shared && variant->is_in_loop))
 		charge(proof, frame, frame->function->start, size);
 	return size;

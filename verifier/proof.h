@@ -64,6 +64,7 @@ struct verifier {
 	struct routine *routines;  /* as program->functions; built when first reached */
 	enum apartness *apartness; /* likewise */
 	bool shares;
+	bool has_plain_frames; /* none is large, as an attempt has found */
 	u64 work, budget;
 };
 

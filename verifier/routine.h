@@ -66,10 +66,11 @@ struct routine {
 	bool has_calls;
 	bool prints;
 
-	u32 slot_count; /* the stack that it appears to use */
-	u64 escaped;	/* the slots that it appears to take the address of */
-	u64 upper_read; /* the slots whose upper half it loads */
-	u16 *live;	/* registers, by instruction */
+	const struct frame_layout *layout; /* NULL unless its frame is large */
+	u32 slot_count;			   /* the stack that it appears to use */
+	u64 escaped;			   /* the slots that it appears to take the address of */
+	u64 upper_read;			   /* the slots whose upper half it loads */
+	u16 *live;			   /* registers, by instruction */
 	struct stored_places *demanded[DEMAND_COUNT]; /* by block; made when first asked for */
 };
 

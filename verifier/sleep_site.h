@@ -9,7 +9,7 @@
 #include "bytecode/insn.h"
 #include "verifier/stack_map.h"
 
-enum { MAX_SLEEP_SITES = 4096 };
+enum { MAX_SLEEP_SITES = 4096, MAX_FROZEN_WORDS = 2048 };
 
 /* A frozen pointer to the stack counts from the entry's r10, with this bit flipped to avoid 0. */
 #define FROZEN_STACK_ORIGIN BIT(62)

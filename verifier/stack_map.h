@@ -15,7 +15,7 @@ struct root {
 	u8 depth; /* of its frame */
 	bool is_slot;
 	/*
-	 * A slot, counted down from r10, or a register: one of r6 to r9, or the r3
+	 * A slot of the verifier's, or a register: one of r6 to r9, or the r3
 	 * that a caller has passed for its callback.
 	 */
 	u8 index;
@@ -25,6 +25,7 @@ struct root {
 	 */
 	bool is_interior;
 	s32 offset;
+	u16 word; /* where a slot is, counted down from the entry's r10 through all frames */
 };
 
 struct stack_map {

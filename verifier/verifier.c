@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "verifier/check/check.h"
 #include "verifier/search/policy.h"
+#include "verifier/walk/live.h"
 #include "verifier/walk/walk.h"
 
 enum {
@@ -33,6 +34,7 @@ static int prove(void *argument)
 		check_structure(proof);
 		verifier->routines = arena_new(&verifier->arena, struct routine, functions);
 	}
+	lay_out_frames(proof);
 	if (!verifier->apartness)
 		verifier->apartness = arena_new(&verifier->arena, enum apartness, functions);
 	/* A stack map that had to bar a place was wrong for the paths before. */

@@ -29,9 +29,10 @@ const char *section_of(const struct generator *g, const struct function_text *fu
 /* The numbers lie at either end of the frame, so that both ends are tested. */
 static void lay_out_frame(struct generator *g)
 {
-	const s32 wanted = pick(g, 40, 40, 40, 64, FRAME_SIZE - SPILL_BYTES);
+	const s32 wanted = pick(g, 40, 40, 40, 40, 40, 64, 64, FRAME_SIZE - SPILL_BYTES,
+				FRAME_SIZE - SPILL_BYTES, 2 * FRAME_SIZE - SPILL_BYTES);
 	const s32 size = MAX(wanted, (s32)ALIGN_UP(g->key_size + KEY_MARGIN, 8));
-	const s32 begin = one_in(g, 4) ? -FRAME_SIZE : -size;
+	const s32 begin = one_in(g, 4) ? -(s32)ALIGN_UP(size, FRAME_SIZE) : -size;
 
 	g->body->scope.next_slot = (s16)(begin == -size ? begin : 0);
 	add_area(g, (struct area){ { REG_FP, 0 }, begin, begin + size, true, 0 });

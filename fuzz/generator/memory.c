@@ -184,7 +184,7 @@ void gen_atomic(struct generator *g)
 	if ((area->epoch || area == &g->body->areas[g->body->lent]) && !dares(g, DARE_RULE))
 		area = g->body->areas;
 	insn.dst = fetch(g, area->home, take_for_pointer(g));
-	insn.off = (s16)(ALIGN_UP(area->begin + FRAME_SIZE, bytes) - FRAME_SIZE);
+	insn.off = (s16)(ALIGN_UP(area->begin + MAX_FRAME_SIZE, bytes) - MAX_FRAME_SIZE);
 	insn.off += (s16)(bytes * up_to(g, MAX((area->end - insn.off) / (s32)bytes, 1) - 1));
 	insn.src = any_number(g);
 	insn.imm = pick(g, ALU_ADD, ALU_OR, ALU_AND, ALU_XOR, ATOMIC_XCHG, ATOMIC_CMPXCHG);

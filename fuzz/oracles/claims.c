@@ -264,7 +264,7 @@ static void print_misfit(struct misfit misfit)
 	if (misfit.place < PLACE_SLOTS)
 		fprintf(stderr, "r%u", misfit.place);
 	else
-		fprintf(stderr, "r10%d", slot_offset(misfit.place - PLACE_SLOTS));
+		fprintf(stderr, "slot %u", misfit.place - PLACE_SLOTS);
 	if (value)
 		fprintf(stderr,
 			": kind %u, bits %#" PRIx64 "|%#" PRIx64 ", %#" PRIx64 "..%#" PRIx64
@@ -281,8 +281,9 @@ static void find_nonzero_slots(struct watched_frame *frame)
 {
 	u64 slots = 0;
 
-	for (u32 slot = 0; slot < SLOT_COUNT; slot++)
-		slots |= (u64) !!slot_contents(frame, slot) << slot;
+	for (s32 at = -(s32)frame->facts->size; at < 0; at += SLOT_SIZE)
+		slots |= (u64) !!*(const u64 *)as_pointer(frame->regs[REG_FP] + at)
+			 << slot_in(frame->facts->layout, at);
 	frame->nonzero_slots = slots;
 }
 

@@ -130,7 +130,8 @@ static struct origin loaded_origin(const struct soundness *s, struct insn insn)
 	const s64 offset = (s64)(frame->regs[insn.src] + insn.off - from->base);
 
 	if (from->region == REGION_STACK && insn_bytes(insn) == SLOT_SIZE && !(offset % SLOT_SIZE))
-		return *slot_origin(&s->frames[from->depth], slot_at(offset));
+		return *slot_origin(&s->frames[from->depth],
+				    slot_in(s->frames[from->depth].facts->layout, offset));
 	if (touches_reference(s, from, offset, offset + insn_bytes(insn)))
 		return value_origin_of(*(const u64 *)as_pointer(from->base + offset));
 	if (from->region == REGION_CONTEXT && insn_mode(insn) == MODE_MEM &&
@@ -145,13 +146,15 @@ static void follow_store(struct soundness *s, struct insn insn)
 	const struct origin *to = &frame->origins[insn.dst];
 	const s64 offset = (s64)(frame->regs[insn.dst] + insn.off - to->base);
 	struct watched_frame *owner = &s->frames[to->depth];
-	const u32 slot = slot_at(offset);
+	const struct frame_layout *layout = owner->facts->layout;
+	u32 slot;
 
 	if (to->region != REGION_STACK)
 		return;
-	owner->spilled_slots &= ~(BIT(slot) | BIT(slot_at(offset + insn_bytes(insn) - 1)));
+	slot = slot_in(layout, offset);
+	owner->spilled_slots &= ~(BIT(slot) | BIT(slot_in(layout, offset + insn_bytes(insn) - 1)));
 	if (insn.code != (CLASS_STX | MODE_MEM | SIZE_DW) || offset % SLOT_SIZE ||
-	    !frame->origins[insn.src].region)
+	    !frame->origins[insn.src].region || slot_is_pooled(layout, slot))
 		return;
 	owner->spilled_slots |= BIT(slot);
 	owner->spilled_values[slot] = frame->regs[insn.src];

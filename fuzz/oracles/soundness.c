@@ -58,7 +58,7 @@ static bool region_allows(const struct soundness *s, const struct origin *origin
 {
 	switch (origin->region) {
 	case REGION_STACK:
-		return begin >= -FRAME_SIZE && end <= 0;
+		return begin >= -(s64)s->frames[origin->depth].facts->size && end <= 0;
 	case REGION_CONTEXT:
 		return context_allows(s, begin, end, writes);
 	case REGION_PACKET:
@@ -95,7 +95,8 @@ static void check_access(const struct soundness *s, struct access access)
 	const struct origin *origin = check_pointer(s, access.reg, access.facts);
 	const u64 offset = running_frame(s)->regs[access.reg] + access.offset - origin->base;
 	const s64 begin = (s32)offset, end = begin + (u32)access.size;
-	const s64 shift = origin->region == REGION_STACK ? origin->depth * FRAME_SIZE : 0;
+	const s64 shift =
+		origin->region == REGION_STACK ? origin->depth * s->facts->frame_stride : 0;
 
 	expect(s,
 	       (u64)begin == offset && access.size <= INT32_MAX &&

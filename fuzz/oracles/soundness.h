@@ -100,7 +100,8 @@ static inline struct watched_frame *running_frame(const struct soundness *soundn
 
 static inline u64 slot_contents(const struct watched_frame *frame, u32 slot)
 {
-	return *(const u64 *)as_pointer(frame->regs[REG_FP] + slot_offset(slot));
+	return *(const u64 *)as_pointer(frame->regs[REG_FP] +
+					word_offset(slot_word(frame->facts->layout, slot)));
 }
 
 static inline const struct origin *slot_origin(const struct watched_frame *frame, u32 slot)

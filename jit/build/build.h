@@ -163,6 +163,9 @@ struct comparison build_comparison(struct builder *b, struct insn insn, u16 fact
 /* Decides where the slots of b->frame live, and zeroes them. */
 void stack_enter(struct builder *b);
 
+/* Zeroes all that @frame has in memory, but for the pinned slots that are @spared. */
+void stack_clear(struct builder *b, const struct inlined *frame, u64 spared);
+
 /* Where a stack position is, if it is in a frame of this function. */
 struct node *stack_address(struct builder *b, s32 position);
 

@@ -141,15 +141,14 @@ static void freeze(struct builder *b, const struct call_facts *call)
 /* Even a dead slot in memory must be cleared, since a later stack map may list it. */
 static void clear_unsaved_slots(struct builder *b, const struct sleep_site *site)
 {
+	const u32 words = words_per_frame(b->facts);
 	u64 saved[MAX_FRAMES] = { 0 };
 
 	vec_for_each(word, &site->words)
-		if (word->place.is_slot)
-			saved[word->place.depth] |= BIT(word->place.index);
+		if (word->place.is_slot && word->place.word % words < FRAME_SLOTS)
+			saved[word->place.depth] |= BIT(word->place.word % words);
 	for (u32 depth = 0; depth <= site->depth; depth++)
-		for_each_bit(slot, b->frames[depth]->pinned & ~saved[depth])
-			build_root(b, &(struct root){ (u8)depth, true, (u8)slot, false, 0 },
-				   ir_const(b->ir, 0));
+		stack_clear(b, b->frames[depth], saved[depth]);
 }
 
 static void thaw(struct builder *b, const struct sleep_site *site)

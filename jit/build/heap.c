@@ -30,7 +30,7 @@ static struct comparison versus(struct builder *b, enum cond cond, struct node *
 
 struct pointer_facts root_place(const struct root *root)
 {
-	const s32 position = -root->depth * FRAME_SIZE - (root->index + 1) * SLOT_SIZE;
+	const s32 position = -(root->word + 1) * SLOT_SIZE;
 
 	return (struct pointer_facts){ REGION_STACK, ANY_MAP, position, position + SLOT_SIZE };
 }

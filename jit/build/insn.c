@@ -6,7 +6,7 @@
 struct node *build_reg(struct builder *b, u8 reg)
 {
 	if (reg == REG_FP)
-		return stack_address(b, -(s32)b->frame->facts->depth * FRAME_SIZE);
+		return stack_address(b, -(s32)(b->frame->facts->depth * b->facts->frame_stride));
 	return b->vars[reg];
 }
 

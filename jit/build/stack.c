@@ -4,8 +4,11 @@
  * A slot that is only ever accessed at known offsets is *promoted* to a
  * variable, and visits memory only while a helper has its address. A slot that
  * a variable offset or an uncertain pointer may reach is *pinned* in memory, and so
- * is one that a called function may touch.
+ * is one that a called function may touch. What a large frame has past FRAME_SIZE is always in
+ * memory.
  */
+#include <string.h>
+
 #include "base/bitset.h"
 #include "jit/build/build.h"
 
@@ -34,11 +37,11 @@ static bool is_within_one_slot(const struct pointer_facts *where, u32 bytes)
 	       slot_at(where->begin) == slot_at(where->end - 1);
 }
 
-static void survey_pointer(struct inlined *frame, const struct pointer_facts *where,
-			   bool promotable)
+static void survey_pointer(const struct builder *b, struct inlined *frame,
+			   const struct pointer_facts *where, bool promotable)
 {
 	*(promotable ? &frame->promoted : &frame->pinned) |=
-		slots_touched(where, frame->facts->depth);
+		slots_touched(b->facts, where, frame->facts->depth);
 }
 
 /* Notes how @user, and all that it calls, use the slots of @frame. */
@@ -55,13 +58,13 @@ static void survey(const struct builder *b, struct inlined *frame, const struct 
 		if (!(facts->flags & FACT_REACHED))
 			continue;
 		if (insn_class(insn) >= CLASS_LDX && insn_class(insn) <= CLASS_STX)
-			survey_pointer(frame, &facts->access,
+			survey_pointer(b, frame, &facts->access,
 				       is_within_one_slot(&facts->access, insn_bytes(insn)));
 		if (insn_class(insn) != CLASS_JMP || insn_op(insn) != JMP_CALL)
 			continue;
 		for (const struct pointer_facts *arg = facts->call->args;
 		     facts->call->helper && arg < facts->call->args + ARG_COUNT; arg++)
-			survey_pointer(frame, arg, arg->end - arg->begin <= MAX_LENT_BYTES);
+			survey_pointer(b, frame, arg, arg->end - arg->begin <= MAX_LENT_BYTES);
 		for_each_callee(callee, facts->call) {
 			if (is_called(b, callee))
 				frame->pinned |= callee->shared->outer_slots[frame->facts->depth];
@@ -73,7 +76,7 @@ static void survey(const struct builder *b, struct inlined *frame, const struct 
 
 struct node *stack_address(struct builder *b, s32 position)
 {
-	return ir_frame(b->ir, position + (s64)b->base_depth * FRAME_SIZE);
+	return ir_frame(b->ir, position + (s64)b->base_depth * b->facts->frame_stride);
 }
 
 /* The address of a slot, which the native frame then has to hold. */
@@ -83,6 +86,20 @@ static struct node *slot_memory(struct builder *b, u32 slot)
 
 	b->ir->frame_low = MIN(b->ir->frame_low, (s32)address->imm);
 	return address;
+}
+
+void stack_clear(struct builder *b, const struct inlined *frame, u64 spared)
+{
+	const u32 first = frame->facts->depth * words_per_frame(b->facts);
+	const u32 size = frame->facts->size;
+	struct node *const zero = ir_const(b->ir, 0);
+
+	for_each_bit(slot, frame->pinned & ~spared)
+		ir_store(b->ir, slot_memory(b, first + (u32)slot), 0, SLOT_SIZE, zero);
+	if (size > FRAME_SIZE)
+		ir_call(b->ir, (uintptr_t)memset,
+			NODE_ARGS(slot_memory(b, first + size / SLOT_SIZE - 1), zero,
+				  ir_const(b->ir, size - FRAME_SIZE)));
 }
 
 void stack_enter(struct builder *b)
@@ -97,16 +114,15 @@ void stack_enter(struct builder *b)
 	frame->var_count = frame->first_var + (u32)__builtin_popcountll(frame->promoted);
 	for (u32 var = frame->first_var; var < frame->var_count; var++)
 		b->vars[var] = zero;
-	for_each_bit(slot, frame->pinned)
-		ir_store(b->ir, slot_memory(b, frame->facts->depth * FRAME_SLOTS + (u32)slot), 0,
-			 SLOT_SIZE, zero);
+	stack_clear(b, frame, 0);
 }
 
 /* NULL if the slot is not promoted. */
 static struct node **slot_variable(struct builder *b, u32 slot)
 {
-	const struct inlined *frame = b->frames[slot / FRAME_SLOTS];
-	const u64 bit = BIT(slot % FRAME_SLOTS);
+	const u32 words = words_per_frame(b->facts);
+	const struct inlined *frame = b->frames[slot / words];
+	const u64 bit = slot % words < FRAME_SLOTS ? BIT(slot % words) : 0;
 
 	if (!frame || !(frame->promoted & bit))
 		return NULL;

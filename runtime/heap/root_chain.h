@@ -21,7 +21,7 @@ static inline void root_list_add(struct root_list *list, const struct root *root
 /* The word of a root that is a slot, given the entry's r10. */
 static inline u64 *root_slot(u8 *top, const struct root *root)
 {
-	return (u64 *)(top - (size_t)root->depth * FRAME_SIZE) - 1 - root->index;
+	return (u64 *)top - 1 - root->word;
 }
 
 /* Calls an allocating @function, and updates the words of what has moved. */

@@ -38,8 +38,8 @@ static const struct verdict_case cases[] = {
 	/* The stack. */
 	RULE(stack_top, RAW, "", "*(u8 *)(r10 - 1) = 7", "*(u8 *)(r10 + 0) = 7", END,
 	     0, "writes byte 0 of the stack frame, which has only bytes -512..-1"),
-	RULE(stack_bottom, RAW, "", "r0 = *(u64 *)(r10 - 512)", "r0 = *(u64 *)(r10 - 513)", "; exit",
-	     0, "reads bytes -513..-506 of the stack"),
+	RULE(stack_bottom, RAW, "", "r1 = -512; r1 += r10; r0 = *(u64 *)(r1 + 0)", "r1 = -513; r1 += r10; r0 = *(u64 *)(r1 + 0)", "; exit",
+	     2, "reads bytes -513..-506 of the stack"),
 	RULE(stack_index, RAW, "r2 &= 15; r2 += r10; ", "r0 = *(u8 *)(r2 - 16)", "r0 = *(u8 *)(r2 - 15)",
 	     "; exit", 2, "may read bytes -15..0 of the stack"),
 	RULE(stack_reads_zero, RAW, "", "r3 = 0", "*(u8 *)(r10 - 8) = r2",
@@ -197,9 +197,9 @@ static const struct verdict_case cases[] = {
 	RULE(legacy_context, SOCKET, "", "r6 = r1", "r6 = r10", "; r0 = *(u8 *)skb[0]; exit",
 	     1, "it must be the context"),
 	REFUSE(legacy_in_xdp, XDP, 1, "no legacy packet loads", "r6 = r1; r0 = *(u8 *)skb[0]; exit"),
-	RULE(legacy_returns_zero, SOCKET, "call f; r0 += r10; ", "r0 = *(u8 *)(r0 - 512)",
-	     "r0 = *(u8 *)(r0 - 513)", "; exit; f: r6 = r1; r0 = *(u8 *)skb[0]; r0 = 1; exit",
-	     2, "of the stack"),
+	RULE(legacy_returns_zero, SOCKET, "call f; r0 ^= 1; r0 += r10; ", "r0 = *(u8 *)(r0 - 2)",
+	     "r0 = *(u8 *)(r0 - 1)", "; exit; f: r6 = r1; r0 = *(u8 *)skb[0]; r0 = 1; exit",
+	     3, "of the stack"),
 };
 /* clang-format on */
 

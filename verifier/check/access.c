@@ -79,7 +79,7 @@ static void check_stack(struct proof *proof, const struct state *state, const st
 	const struct frame *frame = state->frames[extent->pointer->index];
 	s32 secret;
 
-	check_within(proof, extent, -FRAME_SIZE, 0);
+	check_within(proof, extent, frame_bottom(frame->layout), 0);
 	if (!extent->access->helper || !extent->access->reads)
 		return;
 	secret = stack_find_secret(frame, (s32)extent->begin, (s32)extent->end);
@@ -134,8 +134,8 @@ void record_pointer(struct proof *proof, struct pointer_facts *facts, const stru
 	facts->map = !facts->regions || facts->map == map ? map : ANY_MAP;
 	facts->regions |= region;
 	if (region == REGION_STACK) {
-		begin -= (s64)pointer->index * FRAME_SIZE;
-		end -= (s64)pointer->index * FRAME_SIZE;
+		begin -= (s64)pointer->index * proof->facts->frame_stride;
+		end -= (s64)pointer->index * proof->facts->frame_stride;
 	}
 	if (region & (REGION_STACK | REGION_CONTEXT)) {
 		facts->begin = (s32)(is_first ? begin : MIN(begin, facts->begin));

@@ -9,9 +9,9 @@ struct part {
 };
 
 /* As much of @begin..@end as lies in the slot of @begin. */
-static inline struct part first_part(s32 begin, s32 end)
+static inline struct part first_part(const struct frame *frame, s32 begin, s32 end)
 {
-	const u32 slot = slot_at(begin), at = (u32)(begin - slot_offset(slot));
+	const u32 slot = slot_in(frame->layout, begin), at = (u32)begin % SLOT_SIZE;
 
 	return (struct part){ PLACE_SLOTS + slot, at, MIN(SLOT_SIZE - at, (u32)(end - begin)) };
 }

@@ -21,7 +21,7 @@ s32 stack_find_secret(const struct frame *frame, s32 begin, s32 end)
 	for (struct part part; begin < end; begin += (s32)part.bytes) {
 		u8 secret = 0;
 
-		part = first_part(begin, end);
+		part = first_part(frame, begin, end);
 		if (frame_has(frame, part.place))
 			secret = value_secret_bytes(&frame->at[part.place]);
 		else if (frame->secret & BIT(part.place - PLACE_SLOTS))
@@ -34,9 +34,11 @@ s32 stack_find_secret(const struct frame *frame, s32 begin, s32 end)
 
 static void make_absent(struct frame *frame, u32 slot, bool is_dirty, bool is_secret)
 {
+	const u64 replaced = slot_is_pooled(frame->layout, slot) ? 0 : BIT(slot);
+
 	frame->present &= ~PLACE(PLACE_SLOTS + slot);
-	frame->dirty = (frame->dirty & ~BIT(slot)) | (u64)is_dirty << slot;
-	frame->secret = (frame->secret & ~BIT(slot)) | (u64)is_secret << slot;
+	frame->dirty = (frame->dirty & ~replaced) | (u64)is_dirty << slot;
+	frame->secret = (frame->secret & ~replaced) | (u64)is_secret << slot;
 }
 
 static bool says_nothing(const struct value *value)
@@ -129,9 +131,10 @@ void state_free(struct proof *proof, struct state *state)
 
 static struct frame *fresh_frame(struct proof *proof, const struct routine *routine, u32 depth)
 {
-	struct frame *frame =
-		take_frame(proof, proof->precision.keeps_slots ? SLOT_COUNT : routine->slot_count);
+	const u32 slots = proof->precision.keeps_slots ? SLOT_COUNT : routine->slot_count;
+	struct frame *frame = take_frame(proof, routine->layout ? POOLED_SLOT : slots);
 
+	frame->layout = routine->layout;
 	frame->present = PLACE(REG_FP);
 	frame->dirty = frame->secret = 0;
 	frame->at[REG_FP] = value_pointer(VALUE_STACK, 0, depth);
@@ -161,6 +164,7 @@ struct state *state_copy(struct proof *proof, const struct state *state, place_s
 		const struct frame *from = state->frames[depth];
 		struct frame *to = take_frame(proof, from->slot_count);
 
+		to->layout = from->layout;
 		forget_into(to, from, depth == state->depth ? ALL_PLACES & ~keep : 0);
 		for_each_place(place, to->present) {
 			to->at[place] = from->at[place];
@@ -176,6 +180,9 @@ void state_push_frame(struct proof *proof, struct state *state, const struct rou
 {
 	if (state->depth + 1 == MAX_FRAMES)
 		REFUSE(proof, CALLS_TOO_DEEP, .number = MAX_FRAMES);
+	if ((state->depth + 2) * proof->facts->frame_stride > MAX_STACK_SIZE)
+		REFUSE(proof, STACK_TOO_LARGE, .number = proof->facts->frame_stride,
+		       .limit = MAX_STACK_SIZE);
 	state->depth++;
 	state->frames[state->depth] = fresh_frame(proof, routine, state->depth);
 }

@@ -8,11 +8,10 @@
  */
 #pragma once
 
+#include "verifier/domain/layout.h"
 #include "verifier/domain/value.h"
 
 enum {
-	SLOT_SIZE = 8,
-	SLOT_COUNT = FRAME_SIZE / SLOT_SIZE,
 	COUNTED_LOOPS = 8, /* deeper ones tie no values */
 	CHECKED_SUMS = 4,
 	MAX_HELD = 8, /* resources at once, besides a lock */
@@ -45,7 +44,10 @@ static inline u32 first_place(place_set set)
 		     place##_.rest &= place##_.rest - 1)
 
 struct frame {
-	struct frame *next_free;
+	union {
+		const struct frame_layout *layout; /* NULL unless it is large */
+		struct frame *next_free;
+	};
 	u32 slot_count; /* slots further down are always absent */
 	__attribute__((packed, aligned(8))) place_set present;
 	u64 dirty, secret; /* by slot; set for absent ones only, and secret implies dirty */
@@ -93,6 +95,12 @@ static inline struct frame *state_frame(const struct state *state)
 	return state->frames[state->depth];
 }
 
+/* The lowest offset in the frame that @pointer, a VALUE_STACK, points into. */
+static inline s32 stack_bottom(const struct state *state, const struct value *pointer)
+{
+	return frame_bottom(state->frames[pointer->index]->layout);
+}
+
 static inline bool frame_has(const struct frame *frame, u32 place)
 {
 	if (place < 64)
@@ -116,17 +124,6 @@ static inline enum resource resource_in(const struct state *state, u32 place)
 static inline place_set unset_on_one_side(const struct frame *a, const struct frame *b)
 {
 	return (a->present ^ b->present) & (PLACE(PLACE_SLOTS) - 1);
-}
-
-/* The slot that holds the byte at the negative @offset from r10. */
-static inline u32 slot_at(s64 offset)
-{
-	return (u32)(-offset - 1) / SLOT_SIZE;
-}
-
-static inline s32 slot_offset(u32 slot)
-{
-	return -(s32)(slot + 1) * SLOT_SIZE;
 }
 
 const struct value *absent_slot(const struct frame *frame, u32 place, struct value *scratch);

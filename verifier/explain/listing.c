@@ -68,7 +68,8 @@ void list_state(void *context, const struct frame_facts *facts, u32 pc, const st
 		if (place < REG_COUNT)
 			fprintf(out, " r%u=", place);
 		else
-			fprintf(out, " fp%d=", slot_offset(place - PLACE_SLOTS));
+			fprintf(out, " fp%d=",
+				word_offset(slot_word(frame->layout, place - PLACE_SLOTS)));
 		if (frame->at[place].narrow_bytes)
 			fprintf(out, "(u%u)", 8 * frame->at[place].narrow_bytes);
 		list_value(out, listing->program, frame->at[place], state->length);

@@ -70,6 +70,9 @@
 	/* Calls. */ \
 	X(CALLS_TOO_DEEP, NOTHING, "calls are nested more than {number} deep", \
 	  "inline some of the functions") \
+	X(STACK_TOO_LARGE, NOTHING, \
+	  "calls are nested so deep that frames of {number} bytes take more than the {limit} of the stack", \
+	  "keep large buffers in a per-CPU array") \
 	X(UNKNOWN_EXTERN, NOTHING, "calls a kernel function, which only Linux has", NULL) \
 	X(LACKS_HELPER, NOTHING, "calls bpf_{name}(), which kelp lacks", NULL) \
 	X(NO_SUCH_HELPER, NOTHING, "calls helper {unsigned}, which does not exist", NULL) \

@@ -8,9 +8,9 @@
 
 #include "verifier/managed/managed.h"
 
-/* A byte for each slot of all frames, counted down from the entry's r10; a bit for each byte. */
+/* A byte for each word of all frames, counted down from the entry's r10; a bit for each byte. */
 struct live_bytes {
-	u8 slots[MAX_FRAMES * SLOT_COUNT];
+	u8 slots[MAX_STACK_SIZE / SLOT_SIZE];
 };
 
 struct sweep {
@@ -19,9 +19,9 @@ struct sweep {
 	bool lays_out;
 };
 
-static size_t slots_through(const struct variant *frame)
+static size_t slots_through(const struct proof *proof, const struct variant *frame)
 {
-	return (size_t)(frame->facts.depth + 1) * SLOT_COUNT;
+	return (size_t)(frame->facts.depth + 1) * words_per_frame(proof->facts);
 }
 
 static bool add_live(u8 *to, const u8 *from, size_t count)
@@ -39,8 +39,8 @@ static void set_live(struct live_bytes *live, const struct pointer_facts *where,
 {
 	for (s32 at = where->begin, bytes; where->regions & REGION_STACK && at < where->end;
 	     at += bytes) {
-		const u32 slot = slot_at(at);
-		const s32 into = at - slot_offset(slot);
+		const u32 slot = word_at(at);
+		const s32 into = at - word_offset(slot);
 		u8 mask;
 
 		bytes = MIN(SLOT_SIZE - into, where->end - at);
@@ -60,7 +60,7 @@ static void step_back_helper(struct live_bytes *live, const struct call_facts *c
 {
 	for (u32 i = 0; i < ARG_COUNT; i++)
 		if (arg_is_filled(call->helper->args[i]))
-			overwrite(live, &call->args[i], FRAME_SIZE - call->most_unfilled);
+			overwrite(live, &call->args[i], MAX_FRAME_SIZE - call->most_unfilled);
 	for (u32 i = 0; i < ARG_COUNT; i++)
 		if (!arg_is_filled(call->helper->args[i]))
 			set_live(live, &call->args[i], true);
@@ -69,22 +69,19 @@ static void step_back_helper(struct live_bytes *live, const struct call_facts *c
 static void lay_out(struct proof *proof, struct sleep_site *site, const struct variant *frame,
 		    const struct live_bytes *live)
 {
-	u64 live_slots[MAX_FRAMES] = { 0 };
-
-	for (size_t slot = 0; slot < slots_through(frame); slot++)
-		live_slots[slot / SLOT_COUNT] |= (u64) !!live->slots[slot] << slot % SLOT_COUNT;
-	lay_out_sleep(proof, site, &frame->facts, live_slots);
+	lay_out_sleep(proof, site, &frame->facts, live->slots);
 	count_copies(proof, frame, 2 * site->words.count); /* to freeze, and to thaw */
 }
 
 static void sweep_frame(struct sweep *sweep, const struct variant *frame, struct live_bytes *live);
 
-/* All that a shared frame touches is taken to be read. */
-static void step_back_shared(const struct shared_facts *shared, struct live_bytes *live,
+/* All that a shared frame touches is taken to be read, and so is all past FRAME_SIZE. */
+static void step_back_shared(u32 words, const struct shared_facts *shared, struct live_bytes *live,
 			     size_t count)
 {
 	for (size_t slot = 0; slot < count; slot++)
-		if (shared->outer_slots[slot / SLOT_COUNT] & BIT(slot % SLOT_COUNT))
+		if (slot % words >= SLOT_COUNT ||
+		    shared->outer_slots[slot / words] & BIT(slot % words))
 			live->slots[slot] = UINT8_MAX;
 }
 
@@ -94,7 +91,8 @@ static void step_back_callees(struct sweep *sweep, const struct call_facts *call
 {
 	for_each_callee(callee, call) {
 		if (callee->shared)
-			step_back_shared(callee->shared, live, count);
+			step_back_shared(words_per_frame(sweep->proof->facts), callee->shared, live,
+					 count);
 		else if (call->helper && variant_of(callee)->blocks[0].live)
 			add_live(live->slots, variant_of(callee)->blocks[0].live, count);
 	}
@@ -103,7 +101,8 @@ static void step_back_callees(struct sweep *sweep, const struct call_facts *call
 
 		if (callee->shared)
 			continue;
-		inner = *live;
+		memcpy(inner.slots, live->slots, count);
+		memset(inner.slots + count, 0, words_per_frame(sweep->proof->facts));
 		sweep_frame(sweep, variant_of(callee), &inner);
 		if (call->helper)
 			add_live(live->slots, inner.slots, count);
@@ -126,13 +125,13 @@ static void step_back(struct sweep *sweep, const struct variant *frame, u32 pc,
 	} else if (class == CLASS_ST || class == CLASS_STX) {
 		overwrite(live, &facts->access, insn_bytes(insn));
 	} else if (class == CLASS_JMP && insn_op(insn) == JMP_CALL) {
-		step_back_callees(sweep, facts->call, live, slots_through(frame));
+		step_back_callees(sweep, facts->call, live, slots_through(sweep->proof, frame));
 		if (!facts->call->helper)
 			return;
 		if (facts->call->sleep && sweep->lays_out)
 			lay_out(sweep->proof, facts->call->sleep, frame, live);
 		if (facts->call->helper->form == FORM_TAIL_CALL)
-			add_live(live->slots, at_exit->slots, slots_through(frame));
+			add_live(live->slots, at_exit->slots, slots_through(sweep->proof, frame));
 		step_back_helper(live, facts->call);
 	}
 }
@@ -141,12 +140,14 @@ static void sweep_block(struct sweep *sweep, const struct variant *frame, u32 in
 			const struct live_bytes *at_exit)
 {
 	const struct basic_block *block = &frame->routine->blocks[index];
-	const size_t count = slots_through(frame);
+	const size_t count = slots_through(sweep->proof, frame);
 	struct block_notes *notes = &frame->blocks[index];
-	struct live_bytes live = { 0 };
+	struct live_bytes live;
 
 	if (block->end == END_EXIT)
-		live = *at_exit;
+		memcpy(live.slots, at_exit->slots, count);
+	else
+		memset(live.slots, 0, count);
 	for (u32 edge = 0; edge < 2 && block->next[edge] != NO_BLOCK; edge++)
 		if (frame->blocks[block->next[edge]].live)
 			add_live(live.slots, frame->blocks[block->next[edge]].live, count);
@@ -157,7 +158,7 @@ static void sweep_block(struct sweep *sweep, const struct variant *frame, u32 in
 		spend(sweep->proof, count / 8);
 	}
 	sweep->has_grown |= add_live(notes->live, live.slots, count);
-	spend(sweep->proof, 2 + frame->facts.depth + (block->last - block->start) / 2);
+	spend(sweep->proof, 1 + count / SLOT_COUNT + (block->last - block->start) / 2);
 }
 
 /* Turns what is needed after @frame into what is needed before it. */
@@ -165,7 +166,8 @@ static void sweep_frame(struct sweep *sweep, const struct variant *frame, struct
 {
 	for (u32 index = frame->routine->block_count; index--;)
 		sweep_block(sweep, frame, index, live);
-	memcpy(live->slots, frame->blocks[0].live, slots_through(frame) - SLOT_COUNT);
+	memcpy(live->slots, frame->blocks[0].live,
+	       slots_through(sweep->proof, frame) - words_per_frame(sweep->proof->facts));
 }
 
 void lay_out_sleeps(struct proof *proof)

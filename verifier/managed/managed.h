@@ -24,7 +24,8 @@ struct value step_heap_call(struct proof *proof, struct state *state, const stru
 
 /* roots.c */
 
-struct root root_at(u32 depth, u32 place);
+struct root root_at(const struct proof *proof, const struct frame_layout *layout, u32 depth,
+		    u32 place);
 
 /* The current call may move objects: adds @state to its stack map, or spoils what cannot be. */
 void note_collection(struct proof *proof, struct state *state);
@@ -43,7 +44,7 @@ struct value step_sleep(struct proof *proof, struct state *state);
 
 /* Lists the words of @site, given the slots of each frame that may be read after it. */
 void lay_out_sleep(struct proof *proof, struct sleep_site *site, const struct frame_facts *frame,
-		   const u64 live_slots[MAX_FRAMES]);
+		   const u8 *live_words);
 
 /* live_stack.c */
 

@@ -32,7 +32,8 @@ struct root_survey {
 };
 
 /* Fills in how a root could hold @value, and says whether one can. */
-static bool sight(const struct proof *proof, const struct value *value, struct sighting *seen)
+static bool sight(const struct proof *proof, const struct state *state, const struct value *value,
+		  struct sighting *seen)
 {
 	const struct scalar *offset = &value->scalar;
 
@@ -58,7 +59,8 @@ static bool sight(const struct proof *proof, const struct value *value, struct s
 			scalar_within(offset, 0, region_size(proof, value));
 		break;
 	case VALUE_STACK:
-		seen->is_exact = seen->is_inside = scalar_within(offset, -FRAME_SIZE, 0);
+		seen->is_exact = seen->is_inside =
+			scalar_within(offset, stack_bottom(state, value), 0);
 		break;
 	default:
 		break;
@@ -115,9 +117,10 @@ void bar_place(struct proof *proof, u32 depth, u32 place)
 }
 
 /* Only the @places of the frame at @depth can be read after the call. */
-static void survey_frame(struct proof *proof, struct root_survey *survey, struct frame *frame,
+static void survey_frame(struct proof *proof, struct root_survey *survey, struct state *state,
 			 u32 depth, place_set places)
 {
+	struct frame *frame = state->frames[depth];
 	place_set unfit = (place_set)frame->dirty << PLACE_SLOTS | (~frame->present & ~SLOT_PLACES);
 
 	for_each_place(place, frame->present & (KEPT_PLACES | places)) {
@@ -126,7 +129,7 @@ static void survey_frame(struct proof *proof, struct root_survey *survey, struct
 
 		if (value_is_nil(value))
 			continue;
-		if (places & PLACE(place) && sight(proof, value, &seen)) {
+		if (places & PLACE(place) && sight(proof, state, value, &seen)) {
 			if (!place_is_barred(proof, depth, place)) {
 				add_sighting(proof, survey, seen);
 				continue;
@@ -140,16 +143,20 @@ static void survey_frame(struct proof *proof, struct root_survey *survey, struct
 	survey->unfit[depth].set |= unfit;
 }
 
-struct root root_at(u32 depth, u32 place)
+struct root root_at(const struct proof *proof, const struct frame_layout *layout, u32 depth,
+		    u32 place)
 {
-	const bool is_slot = place >= PLACE_SLOTS;
-
+	if (place < PLACE_SLOTS)
+		return (struct root){ .depth = (u8)depth, .index = (u8)place };
 	return (struct root){ .depth = (u8)depth,
-			      .is_slot = is_slot,
-			      .index = (u8)(place - (is_slot ? PLACE_SLOTS : 0)) };
+			      .is_slot = true,
+			      .index = (u8)(place - PLACE_SLOTS),
+			      .word = (u16)(depth * words_per_frame(proof->facts) +
+					    slot_word(layout, place - PLACE_SLOTS)) };
 }
 
-static struct stack_map draw_map(struct proof *proof, struct root_survey *survey)
+static struct stack_map draw_map(struct proof *proof, const struct state *state,
+				 struct root_survey *survey)
 {
 	survey->roots.count = 0;
 	vec_for_each(seen, &survey->sightings) {
@@ -157,7 +164,8 @@ static struct stack_map draw_map(struct proof *proof, struct root_survey *survey
 				  !(survey->unfit[seen->depth].set & PLACE(seen->place));
 
 		if (fits && seen->interest != INTEREST_NONE) {
-			struct root root = root_at(seen->depth, seen->place);
+			struct root root = root_at(proof, state->frames[seen->depth]->layout,
+						   seen->depth, seen->place);
 
 			root.is_interior = !seen->is_exact;
 			root.offset = seen->is_exact ? seen->offset : 0;
@@ -187,14 +195,13 @@ static const struct chain *extend_map(struct proof *proof, struct state *state,
 	for (;; frame = frame->caller) {
 		const u32 depth = frame->facts->depth;
 
-		survey_frame(proof, facts->survey, state->frames[depth], depth,
-			     registers | SLOT_PLACES);
+		survey_frame(proof, facts->survey, state, depth, registers | SLOT_PLACES);
 		if (frame->facts->shared || !frame->caller)
 			break;
 		registers = callers_registers(frame);
 	}
 	facts->may_collect = true;
-	facts->roots = draw_map(proof, facts->survey);
+	facts->roots = draw_map(proof, state, facts->survey);
 	count_copies(proof, owner, MAX(facts->roots.count, before) - before);
 	return frame;
 }

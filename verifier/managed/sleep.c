@@ -10,8 +10,9 @@
 
 #include "bytecode/abi/map_kinds.h"
 
-/* By frame, the places that on some path hold... */
+/* By frame: its layout, and the places that on some path hold... */
 struct sleep_survey {
+	const struct frame_layout *layouts[MAX_FRAMES];
 	struct stored_places stack[MAX_FRAMES], heap[MAX_FRAMES];
 	struct stored_places plain[MAX_FRAMES]; /* anything else that can be used, but for 0 */
 };
@@ -37,6 +38,7 @@ static struct sleep_site *current_site(struct proof *proof)
 		if (frame->is_callback)
 			REFUSE(proof, SLEEP_IN_CALLBACK);
 		site->pcs[frame->facts->depth] = pc;
+		site->survey->layouts[frame->facts->depth] = frame->routine->layout;
 		pc = frame->call_pc;
 	}
 	vec_push(&facts->arena, &facts->sleeps, site);
@@ -149,21 +151,56 @@ static void add_places(struct proof *proof, struct sleep_site *site,
 	for (u32 depth = 0; depth <= site->depth; depth++)
 		for_each_place(place, sets[depth].set & live[depth])
 			vec_push(&proof->facts->arena, &site->words,
-				 { root_at(depth, place), kind });
+				 { root_at(proof, site->survey->layouts[depth], depth, place),
+				   kind });
+}
+
+/* The places of the frame at @depth that are @live, by word, but for POOLED_SLOT. */
+static place_set live_places(const struct frame_layout *layout, const u8 *live)
+{
+	u64 slots = 0;
+
+	for (u32 slot = 0; slot < SLOT_COUNT && !slot_is_pooled(layout, slot); slot++)
+		slots |= (u64) !!live[slot_word(layout, slot)] << slot;
+	return (place_set)slots << PLACE_SLOTS | KEPT_PLACES;
+}
+
+static void add_pooled_words(struct proof *proof, struct sleep_site *site, u32 depth,
+			     const u8 *live_words)
+{
+	const struct frame_layout *layout = site->survey->layouts[depth];
+	const u32 first = depth * words_per_frame(proof->facts);
+
+	if (!layout || !(site->survey->plain[depth].set & PLACE(PLACE_SLOTS + POOLED_SLOT)))
+		return;
+	for (u32 word = 0; word < layout->size / SLOT_SIZE; word++) {
+		struct root root = root_at(proof, layout, depth, PLACE_SLOTS + POOLED_SLOT);
+
+		root.word = (u16)(first + word);
+		if (layout->slots[word] == POOLED_SLOT && live_words[root.word])
+			vec_push(&proof->facts->arena, &site->words, { root, FROZEN_PLAIN });
+	}
 }
 
 void lay_out_sleep(struct proof *proof, struct sleep_site *site, const struct frame_facts *frame,
-		   const u64 live_slots[MAX_FRAMES])
+		   const u8 *live_words)
 {
 	const struct stack_map *map = &facts_at(frame, site->pcs[site->depth])->call->heap.roots;
 	place_set live[MAX_FRAMES] = { 0 };
 
 	for (u32 depth = 0; depth <= site->depth; depth++)
-		live[depth] = (place_set)live_slots[depth] << PLACE_SLOTS | KEPT_PLACES;
+		live[depth] =
+			live_places(site->survey->layouts[depth],
+				    &live_words[(size_t)depth * words_per_frame(proof->facts)]);
 	site->words.count = 0;
 	add_references(proof, site, map, live, FROZEN_VALUE);
 	add_references(proof, site, map, live, FROZEN_INTERIOR);
 	add_places(proof, site, site->survey->stack, live, FROZEN_STACK);
 	add_places(proof, site, site->survey->plain, live, FROZEN_PLAIN);
+	for (u32 depth = 0; depth <= site->depth; depth++)
+		add_pooled_words(proof, site, depth, live_words);
+	if (site->words.count > MAX_FROZEN_WORDS)
+		refuse_too_large(proof, "it keeps more than %d bytes of its stack while it sleeps",
+				 MAX_FROZEN_WORDS * SLOT_SIZE);
 	spend(proof, 1 + site->words.count);
 }

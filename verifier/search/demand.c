@@ -46,7 +46,8 @@ void expect_block(struct proof *proof, u32 block)
 }
 
 /* The lowest offset that the copy of r10 made by @insns[0] seems to be meant for. */
-static s64 escaping_offset(const struct insn *insns, u32 available)
+static s64 escaping_offset(const struct frame_layout *layout, const struct insn *insns,
+			   u32 available)
 {
 	enum { LOOK_AHEAD = 8 };
 
@@ -55,30 +56,43 @@ static s64 escaping_offset(const struct insn *insns, u32 available)
 			break;
 		if (insns[i].dst != insns[0].dst)
 			continue;
-		if (insns[i].code == (CLASS_ALU64 | ALU_ADD) && is_in_frame(insns[i].imm))
+		if (insns[i].code == (CLASS_ALU64 | ALU_ADD) && is_in_frame(layout, insns[i].imm))
 			return insns[i].imm;
 		break;
 	}
-	return -FRAME_SIZE;
+	return frame_bottom(layout);
+}
+
+/* The slots from r10 down to @offset. */
+static u64 slots_down_to(const struct frame_layout *layout, s64 offset)
+{
+	u32 count = 0;
+
+	if (!layout)
+		return low_mask(word_at(offset) + 1);
+	while (count < POOLED_SLOT && layout->words[count] <= word_at(offset))
+		count++;
+	return (BIT(count) - 1) | BIT(POOLED_SLOT);
 }
 
 void survey_stack(struct routine *routine, const struct insn *insns, u32 available)
 {
+	const struct frame_layout *layout = routine->layout;
 	const struct insn insn = *insns;
 	const enum insn_class class = insn_class(insn);
 	u64 slots = 0;
 
 	if (class == CLASS_LDX || class == CLASS_ST || class == CLASS_STX)
-		slots = (u64)(slots_of(insn, class == CLASS_LDX ? insn.src : insn.dst) >>
+		slots = (u64)(slots_of(layout, insn, class == CLASS_LDX ? insn.src : insn.dst) >>
 			      PLACE_SLOTS);
 	if ((class == CLASS_LDX || insn_mode(insn) == MODE_ATOMIC) &&
 	    (insn.off & (SLOT_SIZE - 1)) + insn_bytes(insn) > 4)
 		routine->upper_read |= slots;
 	if (insn.src == REG_FP && (class == CLASS_ALU64 || class == CLASS_STX)) {
-		const s64 offset =
-			class == CLASS_STX ? -FRAME_SIZE : escaping_offset(insns, available);
+		const s64 offset = class == CLASS_STX ? frame_bottom(layout) :
+							escaping_offset(layout, insns, available);
 
-		routine->escaped |= low_mask(slot_at(offset) + 1);
+		routine->escaped |= slots_down_to(layout, offset);
 	}
 	slots |= routine->escaped;
 	if (slots)

@@ -13,6 +13,9 @@
 /* order.c: fills in the blocks. */
 void propose_blocks(struct proof *proof, struct routine *routine);
 
+/* frames.c: NULL for a frame of FRAME_SIZE. */
+const struct frame_layout *propose_layout(struct proof *proof, const struct function *function);
+
 /* demand.c */
 /* Guesses which slots the instruction at @insns uses. @available more follow in its function. */
 void survey_stack(struct routine *routine, const struct insn *insns, u32 available);

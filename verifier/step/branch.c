@@ -50,7 +50,7 @@ static bool is_inside(const struct proof *proof, const struct state *state,
 	case VALUE_MAP:
 		return true;
 	case VALUE_STACK:
-		return scalar_within(&value->scalar, -FRAME_SIZE, -1);
+		return scalar_within(&value->scalar, stack_bottom(state, value), -1);
 	case VALUE_PACKET:
 		return value_is_in_this_packet(value) && value->scalar.wide.smin >= 0 &&
 		       value_gap(value, state->length).max < 0;

@@ -79,10 +79,12 @@ static void write_to_stack(struct proof *proof, struct state *state, struct call
 	const struct range *offset = &pointer->scalar.wide;
 	struct frame *frame = state->frames[pointer->index];
 	/* The check may have found that the largest offset and size never go together. */
-	const s64 checked = call->facts->args[reg - 1].end + pointer->index * FRAME_SIZE;
+	const s64 checked =
+		call->facts->args[reg - 1].end + (s64)pointer->index * proof->facts->frame_stride;
 	const s64 end = MIN(MIN(checked, 0), offset->smax + size->smax);
 
-	call->facts->most_unfilled = MAX(call->facts->most_unfilled, FRAME_SIZE - (u32)size->umin);
+	call->facts->most_unfilled =
+		MAX(call->facts->most_unfilled, MAX_FRAME_SIZE - (u32)size->umin);
 	stack_clobber(proof, frame, (s32)offset->smin, (s32)end, false);
 	if (call->helper->args[reg - 1] == ARG_FILL)
 		stack_clobber(proof, frame, (s32)MIN(offset->smax, 0),

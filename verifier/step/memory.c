@@ -47,7 +47,8 @@ static struct value pick_pointer(struct proof *proof, const struct state *state,
 	struct bounds gap = { UNBOUNDED, -UNBOUNDED };
 	bool has_null = false;
 
-	for (u32 slot = slot_at(end - 1); slot <= slot_at(begin); slot++) {
+	for (s32 at = end - SLOT_SIZE; at >= begin; at -= SLOT_SIZE) {
+		const u32 slot = slot_in(frame->layout, at);
 		struct value scratch;
 		const struct value *value = frame_get(frame, PLACE_SLOTS + slot, &scratch);
 

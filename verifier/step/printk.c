@@ -27,7 +27,7 @@ static int known_byte(struct proof *proof, struct state *state, const struct val
 	struct value byte;
 
 	if (pointer->kind == VALUE_STACK ?
-		    at < -FRAME_SIZE || at >= 0 :
+		    at < stack_bottom(state, pointer) || at >= 0 :
 		    pointer->kind != VALUE_ELEMENT || at < 0 || at >= region_size(proof, pointer))
 		return -1;
 	spend(proof, 1);
@@ -60,7 +60,7 @@ static s64 room_after(const struct proof *proof, const struct state *state,
 
 	if (pointer->kind == VALUE_PACKET)
 		return -value_gap(pointer, state->length).max;
-	if (pointer->kind == VALUE_STACK && last >= -FRAME_SIZE && last < 0)
+	if (pointer->kind == VALUE_STACK && last >= stack_bottom(state, pointer) && last < 0)
 		return stack_find_secret(state->frames[pointer->index], (s32)last, 0) - last;
 	if (pointer->kind == VALUE_ELEMENT && last <= map_of(proof->program, pointer)->lock_offset)
 		return map_of(proof->program, pointer)->lock_offset - last;
@@ -199,7 +199,7 @@ const struct helper *choose_vprintk(struct proof *proof, struct state *state,
 	if (list->kind != VALUE_STACK || !scalar_is_constant(&list->scalar) ||
 	    !scalar_is_constant(&size->scalar) ||
 	    !scalar_within(&size->scalar, 0, MAX_PRINTED * SLOT_SIZE) ||
-	    !scalar_within(&list->scalar, -FRAME_SIZE, -bytes) ||
+	    !scalar_within(&list->scalar, stack_bottom(state, list), -bytes) ||
 	    stack_find_secret(state->frames[list->index], (s32)begin, (s32)(begin + bytes)) ==
 		    begin + bytes)
 		return helper;

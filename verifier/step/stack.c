@@ -84,7 +84,7 @@ static struct value load_part(struct proof *proof, const struct frame *frame, st
 struct value stack_load(struct proof *proof, const struct frame *frame, s32 offset, u32 bytes)
 {
 	const s32 end = offset + (s32)bytes;
-	const struct part part = first_part(offset, end);
+	const struct part part = first_part(frame, offset, end);
 
 	if (part.bytes == bytes)
 		return load_part(proof, frame, part);
@@ -166,7 +166,7 @@ static void fill(struct proof *proof, struct frame *frame, s32 begin, s32 end,
 		 const struct value *value)
 {
 	for (struct part part; begin < end; begin += (s32)part.bytes) {
-		part = first_part(begin, end);
+		part = first_part(frame, begin, end);
 		if (part.bytes == SLOT_SIZE)
 			frame_set(frame, part.place, value);
 		else
@@ -179,7 +179,7 @@ void stack_store(struct proof *proof, struct frame *frame, s32 offset, u32 bytes
 {
 	const s32 end = offset + (s32)bytes;
 
-	if (first_part(offset, end).bytes == bytes || !value_is_number(value) ||
+	if (first_part(frame, offset, end).bytes == bytes || !value_is_number(value) ||
 	    value_is_zero(value))
 		fill(proof, frame, offset, end, value);
 	else
@@ -194,7 +194,7 @@ void stack_clobber(struct proof *proof, struct frame *frame, s32 begin, s32 end,
 		struct value scratch;
 		u8 secret;
 
-		part = first_part(begin, end);
+		part = first_part(frame, begin, end);
 		secret = value_secret_bytes(frame_get(frame, part.place, &scratch));
 		if (secret && !surely) {
 			scratch = partly_secret(secret, proof->pc);

@@ -17,7 +17,7 @@ struct effect {
 
 static void store_effect(const struct routine *routine, struct insn insn, struct effect *effect)
 {
-	const place_set slots = slots_of(insn, insn.dst);
+	const place_set slots = slots_of(routine->layout, insn, insn.dst);
 	const place_set source = insn_class(insn) == CLASS_STX ? PLACE(insn.src) : 0;
 	const bool hides_rest =
 		insn_bytes(insn) == SLOT_SIZE ||
@@ -109,7 +109,7 @@ static inline struct effect effect_at(const struct proof *proof, const struct ro
 		break;
 	case CLASS_LDX:
 		effect.writes = PLACE(insn.dst);
-		effect.inputs = slots_of(insn, insn.src);
+		effect.inputs = slots_of(routine->layout, insn, insn.src);
 		effect.needs[DEMAND_BOUNDS] = PLACE(insn.src);
 		break;
 	case CLASS_ST:
@@ -209,4 +209,20 @@ static struct routine *build(struct proof *proof, const struct function *functio
 struct routine *routine_of(struct proof *proof, const struct function *function)
 {
 	return build(proof, function, 0);
+}
+
+void lay_out_frames(struct proof *proof)
+{
+	struct facts *facts = proof->facts;
+
+	facts->frame_stride = FRAME_SIZE;
+	if (proof->verifier->has_plain_frames)
+		return;
+	vec_for_each(function, &proof->program->functions) {
+		const struct frame_layout *layout = propose_layout(proof, function);
+
+		routine_slot(proof, function)->layout = layout;
+		facts->frame_stride = MAX(facts->frame_stride, (u32)-frame_bottom(layout));
+	}
+	proof->verifier->has_plain_frames = facts->frame_stride == FRAME_SIZE;
 }

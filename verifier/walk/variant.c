@@ -115,6 +115,8 @@ static struct variant *new_variant(struct proof *proof, const struct function *f
 	facts = &variant->facts;
 	facts->function = function;
 	facts->depth = depth;
+	facts->layout = variant->routine->layout;
+	facts->size = (u32)-frame_bottom(facts->layout);
 	facts->insns = arena_new(lasting, struct insn_facts, function->count);
 	for (u32 i = 0; i < function->count; i++)
 		facts->insns[i].live = variant->routine->live[i];
