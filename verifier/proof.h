@@ -63,6 +63,7 @@ struct verifier {
 	const struct verify_options *options;
 	struct routine *routines;  /* as program->functions; built when first reached */
 	enum apartness *apartness; /* likewise */
+	u8 *lessons;		   /* by instruction: see search/focus.c */
 	bool shares;
 	bool has_plain_frames; /* none is large, as an attempt has found */
 	u64 work, budget;

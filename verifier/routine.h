@@ -39,6 +39,7 @@ static inline bool insn_ends_block(struct insn insn)
 enum demand {
 	DEMAND_NONE,
 	DEMAND_SOON,	 /* what flows into the very next conditional jump */
+	DEMAND_FOCUS,	 /* ... or else into an instruction that the search has chosen */
 	DEMAND_BOUNDS,	 /* ... or else into an address or a size */
 	DEMAND_BRANCHES, /* ... or into any conditional jump as well */
 	DEMAND_LIVE,	 /* all that is read */
@@ -72,6 +73,7 @@ struct routine {
 	u64 upper_read;			   /* the slots whose upper half it loads */
 	u16 *live;			   /* registers, by instruction */
 	struct stored_places *demanded[DEMAND_COUNT]; /* by block; made when first asked for */
+	u8 lessons; /* of the focus that its demand was last solved for */
 };
 
 /* What the passes after the walk keep for one block of a variant. */

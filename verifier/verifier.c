@@ -17,7 +17,9 @@ enum {
 struct attempt {
 	struct verifier *verifier;
 	struct facts *facts;
-	struct policy policy; /* afterwards it also lists the loops that turned out endless */
+	struct policy policy;
+	struct policy next; /* after a refusal, if @has_next */
+	bool has_next;
 	state_observer *observe;
 	void *observer;
 	struct refusal refusal;
@@ -35,8 +37,10 @@ static int prove(void *argument)
 		verifier->routines = arena_new(&verifier->arena, struct routine, functions);
 	}
 	lay_out_frames(proof);
-	if (!verifier->apartness)
+	if (!verifier->apartness) {
 		verifier->apartness = arena_new(&verifier->arena, enum apartness, functions);
+		verifier->lessons = arena_new(&verifier->arena, u8, proof->program->insns.count);
+	}
 	/* A stack map that had to bar a place was wrong for the paths before. */
 	for (u32 barred = UINT32_MAX; barred != proof->barred.count && !proof->must_repeat;) {
 		barred = proof->barred.count;
@@ -85,7 +89,9 @@ static int try_attempt(struct attempt *attempt)
 	/* The facts' arena may have been left from within, by a failure of another. */
 	attempt->facts->arena.escape = NULL;
 	attempt->reached_insns = proof.reached_insns;
-	attempt->policy.endless = search.policy.endless;
+	attempt->next = search.policy;
+	attempt->has_next = result == -EACCES && !proof.must_repeat && !attempt->observe &&
+			    look_closer(&attempt->next, &proof);
 	attempt->facts->memory =
 		verifier->arena.size + proof.arena.size + attempt->facts->arena.size;
 	arena_release(&proof.arena);
@@ -103,11 +109,14 @@ static int run_attempt(struct attempt *attempt)
 	return result;
 }
 
+/* The policies differ in what they can prove, so the refusal that counts is the one furthest on. */
 static bool is_more_telling(const struct attempt *attempt, const struct attempt *earlier)
 {
-	return !attempt->refusal.is_limit && (!is_coarser(&attempt->policy, &earlier->policy) ||
-					      attempt->reached_insns > earlier->reached_insns ||
-					      attempt->refusal.pc == earlier->refusal.pc);
+	if (attempt->refusal.is_limit)
+		return false;
+	if (attempt->reached_insns != earlier->reached_insns)
+		return attempt->reached_insns > earlier->reached_insns;
+	return !earlier->policy.reasons || attempt->policy.reasons;
 }
 
 /* Leaves in @final the attempt that succeeded, or the one whose refusal is the most telling. */
@@ -117,19 +126,17 @@ static int climb(struct attempt *final)
 	bool is_first = true;
 	int result;
 
-	attempt.policy = first_policy(final->verifier->options);
+	attempt.next = first_policy(final->verifier->options);
 	do {
-		const struct policy policy = attempt.policy;
-
+		attempt.policy = attempt.next;
 		result = run_attempt(&attempt);
-		if (is_first || !result || is_more_telling(&attempt, final)) {
-			final->policy = policy;
-			final->refusal = attempt.refusal;
-			final->reached_insns = attempt.reached_insns;
-		}
+		if (is_first || !result || attempt.refusal.is_structural ||
+		    is_more_telling(&attempt, final))
+			*final = attempt;
 		is_first = false;
-	} while (result == -EACCES && attempt.verifier->work <= attempt.verifier->budget &&
-		 look_closer(&attempt.policy, &attempt.refusal));
+	} while (attempt.has_next);
+	if (result == -EACCES && attempt.refusal.is_limit && !final->refusal.is_limit)
+		refusal_add_limit(&final->refusal, &attempt.refusal);
 	return result;
 }
 

@@ -72,6 +72,8 @@ static int prove(struct trial *trial, const struct program *program, s64 length,
 	const int err = verify(program, &options, facts, error);
 
 	cost_check_verifying(start, facts);
+	require(!err || !strstr(error->message, "internal error: the verifier"), "%s",
+		error->message);
 	if (err)
 		facts_release(facts);
 	if (!(trial->settings.seed % REPORTS_EVERY))

@@ -77,6 +77,7 @@ struct state {
 	enum resource acquired[MAX_HELD]; /* by place; RESOURCE_NONE where that is vacant */
 	struct checked_sums sums;
 	const struct premise *premises; /* newest first: see premise.h */
+	u32 sketch;			/* for the search to find twins by; it may be stale */
 	u32 depth;			/* of the running frame */
 	bool is_widened; /* over rounds of a loop, so a refusal may be the fault of that */
 	bool is_changed; /* at a loop's head: it has not been followed as it is now */

@@ -68,6 +68,7 @@ void refuse_past_packet(struct proof *proof, const struct state *state, const st
 	const s64 bytes = (s64)size->scalar.wide.umax;
 	char span[VALUE_TEXT_SIZE];
 
+	proof->refusal->is_past_packet = true;
 	if (state->length_check != NO_PC)
 		refusal_note(proof, state->length_check, "the check that falls short is here");
 	blame_bounds(proof, extent);

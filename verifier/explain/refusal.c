@@ -74,6 +74,14 @@ void refuse_too_large(struct proof *proof, const char *format, ...)
 	give_up(proof, "split the program with tail calls, or simplify its loops and calls");
 }
 
+void refusal_add_limit(struct refusal *refusal, const struct refusal *limit)
+{
+	const struct refusal found = *refusal;
+
+	snprintf(refusal->problem, PROBLEM_SIZE, "%.100s, so this may be a false alarm: %.370s",
+		 limit->problem, found.problem);
+}
+
 #define AS_ADVICE(id, one, many, brief, ...) \
 	[SPOIL_RELEASED_##                   \
 		id] = { "it is released here", "finish with the " brief " before releasing it" },

@@ -24,9 +24,12 @@ struct refusal {
 	} branches[SHOWN_BRANCHES];
 
 	/* Whether a closer look could help. */
-	bool is_structural, is_limit, is_widened;
+	bool is_structural, is_limit, is_widened, is_past_packet;
 	u32 loop; /* that blurred the value at fault, or NO_PC */
 };
+
+/* Says that @refusal may be unfounded, since the search went on until it met a @limit. */
+void refusal_add_limit(struct refusal *refusal, const struct refusal *limit);
 
 /* Returns -EACCES. */
 int report_refusal(const struct program *program, const struct refusal *refusal,

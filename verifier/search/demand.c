@@ -6,6 +6,8 @@
 static bool demands_escaped(const struct proof *proof, const struct routine *routine,
 			    enum demand demand)
 {
+	if (demand == DEMAND_FOCUS)
+		return false;
 	if (routine->has_calls || (demand == DEMAND_BRANCHES && !proof->search->policy.tracks_all))
 		return true;
 	return demand == DEMAND_LIVE &&
@@ -15,13 +17,19 @@ static bool demands_escaped(const struct proof *proof, const struct routine *rou
 static place_set demanded_at(struct proof *proof, struct routine *routine, enum demand demand,
 			     u32 block)
 {
+	const u8 lessons = proof->search->policy.focus.lessons;
 	place_set always = PERMANENT_PLACES;
 
 	if (demand == DEMAND_NONE)
 		return 0;
-	if (unlikely(!routine->demanded[demand]))
+	/* A focus only grows, and so does what it demands. */
+	if (unlikely(demand == DEMAND_FOCUS && routine->lessons != lessons)) {
+		routine->lessons = lessons;
 		solve_demand(proof, routine, demand);
-	if (demand == DEMAND_SOON)
+	} else if (unlikely(!routine->demanded[demand])) {
+		solve_demand(proof, routine, demand);
+	}
+	if (demand == DEMAND_SOON || demand == DEMAND_FOCUS)
 		always = 0;
 	else if (proof->search->policy.tracks_all && (demand == DEMAND_LIVE || routine->has_calls))
 		always |= (place_set)~0ULL << PLACE_SLOTS;

@@ -80,6 +80,11 @@ static void contrast_frames(struct proof *proof, const struct state *a, const st
 	spend(proof, 1 + steps / 4);
 }
 
+static bool demands_length(const struct policy *policy)
+{
+	return policy->demand > DEMAND_FOCUS || policy->focus.has_length;
+}
+
 u32 state_distance(struct proof *proof, const struct state *a, const struct state *b, u32 enough)
 {
 	enum { LENGTH = 64 };
@@ -88,11 +93,36 @@ u32 state_distance(struct proof *proof, const struct state *a, const struct stat
 
 	if (!hold_the_same(a, b))
 		return STATES_CLASH;
-	if (proof->search->policy.demand != DEMAND_NONE) {
+	if (demands_length(&proof->search->policy)) {
 		contrast.distance = contrast.in_checks ? LENGTH : 0;
 		contrast.in_checks = true;
 	}
 	for (u32 depth = 0; depth <= a->depth; depth++)
 		contrast_frames(proof, a, b, depth, enough, &contrast);
 	return weigh(contrast);
+}
+
+u32 state_sketch(struct proof *proof, const struct state *state)
+{
+	u64 sketch = 0;
+	u32 steps = 0;
+
+	if (demands_length(&proof->search->policy) && reaches_packet(state))
+		sketch = state->length.min;
+	for (u32 depth = 0; depth <= state->depth; depth++) {
+		const struct frame *frame = state->frames[depth];
+		const place_set places = frame->present | SLOT_PLACES;
+
+		for_each_place(place, places & proof->search->expected[depth].demanded) {
+			struct value scratch, value = *frame_get(frame, place, &scratch);
+
+			value_refresh(&value, state->length);
+			sketch = mix_key(mix_key(sketch, value.scalar.wide.umin),
+					 value.scalar.wide.umax ^ (u64)value.kind << 56 ^
+						 (u64)value.may_be_null << 55);
+			steps++;
+		}
+	}
+	spend(proof, steps / 8);
+	return (u32)(mix_key(sketch, 0) >> 32);
 }

@@ -5,15 +5,8 @@
 #include "verifier/search/policy.h"
 #include "verifier/walk/cover.h"
 
-/* Where any number of states may stay apart, a new one is compared with so many only. */
+/* A new state is compared with so many, and otherwise only with those that have its sketch. */
 enum { RECENT_STATES = 12 };
-
-static const struct state *after(const struct state *list, u32 count)
-{
-	for (; list && count; count--)
-		list = list->next;
-	return list;
-}
 
 /* The state in @list that @state should be merged with, or NULL if it should stay apart. */
 static const struct state *find_nearest(struct proof *proof, const struct state *list,
@@ -44,26 +37,29 @@ static const struct state *find_nearest(struct proof *proof, const struct state 
 struct partner propose_partner(struct proof *proof, const struct state *list,
 			       const struct state *state, struct arrival arrival)
 {
+	const struct policy *policy = &proof->search->policy;
 	const u32 tolerated = arrival.loop == NO_PC ? 0 : STATES_CONFLICT - 1;
-	const bool never_crowds = proof->search->policy.tracks_all && !arrival.is_at_head;
-	const struct state *end = never_crowds ? after(list, RECENT_STATES) : NULL;
-	const struct state *partner = NULL;
+	const bool sketches = policy->demand != DEMAND_NONE && !arrival.is_at_head;
+	struct partner partner = { .sketch = sketches ? state_sketch(proof, state) : 0 };
+	const struct state *other;
 	u32 count = 0;
 
-	/* Most states have a twin, and most others show a difference early. */
-	for (const struct state *other = list; other != end && !partner && !tolerated;
-	     other = other->next)
-		if (!state_distance(proof, other, state, 1))
-			partner = other;
-	for (const struct state *other = list; other != end && (!partner || arrival.is_at_head);
-	     other = other->next) {
+	/* Most states have a twin. The oldest has met no other on arrival, so it has no sketch. */
+	for (other = list; other && !partner.state; other = other->next, count++)
+		if (!tolerated && (!sketches || other->sketch == partner.sketch || !other->next) &&
+		    !state_distance(proof, other, state, 1))
+			partner.state = other;
+	spend(proof, count / 8);
+	other = list;
+	for (u32 i = 0;
+	     other && (arrival.is_at_head || (!partner.state && (!sketches || i < RECENT_STATES)));
+	     other = other->next, i++) {
 		if (state_covers(proof, other, state))
 			return (struct partner){ other, .covers = true };
-		if (!partner && !tolerated && state_covers(proof, state, other))
-			partner = other;
-		count++;
+		if (!partner.state && !tolerated && state_covers(proof, state, other))
+			partner.state = other;
 	}
-	if (!partner && !never_crowds)
-		partner = find_nearest(proof, list, state, tolerated, count);
-	return (struct partner){ partner, .covers = false };
+	if (!partner.state && (!policy->tracks_all || arrival.is_at_head))
+		partner.state = find_nearest(proof, list, state, tolerated, count);
+	return partner;
 }

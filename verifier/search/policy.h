@@ -15,6 +15,12 @@ struct loop_list {
 	u32 count, pcs[MAX_LISTED_LOOPS];
 };
 
+struct focus {
+	u32 jumps;	 /* to add next */
+	u8 lessons;	 /* it has the instructions that the first so many have added */
+	bool has_length; /* the packet's */
+};
+
 /* How closely an attempt looks. This decides what can be proved, never whether a proof holds. */
 struct policy {
 	enum demand demand; /* paths that differ in this stay apart */
@@ -25,6 +31,7 @@ struct policy {
 	bool reasons;	    /* with linear inequalities: see premise.h */
 	bool unrolls_all;
 	u8 rung; /* of the ladder */
+	struct focus focus;
 	struct loop_list unrolled, endless;
 };
 
@@ -59,10 +66,13 @@ struct search {
 
 /* ladder.c */
 struct policy first_policy(const struct verify_options *options);
-/* Changes @policy to one that might get past @refusal; false if there is none. */
-bool look_closer(struct policy *policy, const struct refusal *refusal);
-/* Whether @policy may fail at a place that the @earlier one got past. */
-bool is_coarser(const struct policy *policy, const struct policy *earlier);
+/* Changes @policy to one that might get past the refusal of @proof; false if there is none. */
+bool look_closer(struct policy *policy, const struct proof *proof);
+
+/* focus.c: the last two return whether the focus has grown. */
+bool may_refocus(const struct policy *policy, const struct proof *proof);
+bool focus_on_refusal(struct policy *policy, const struct proof *proof);
+bool focus_on_path(struct policy *policy, const struct proof *proof);
 
 /* unroll.c */
 bool loop_list_add(struct loop_list *list, u32 pc);
@@ -73,6 +83,8 @@ bool loop_list_add(struct loop_list *list, u32 pc);
 #define STATES_CLASH UINT32_MAX	   /* they can never be merged */
 /* 0 if they differ in nothing that the policy demands. Stops counting once it has @enough. */
 u32 state_distance(struct proof *proof, const struct state *a, const struct state *b, u32 enough);
+/* The same for all states at a distance of 0. */
+u32 state_sketch(struct proof *proof, const struct state *state);
 
 /* widen.c */
 /* @merged covers @old and @next; it gets room to grow further in the direction that it grew. */

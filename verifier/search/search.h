@@ -16,6 +16,9 @@ void propose_blocks(struct proof *proof, struct routine *routine);
 /* frames.c: NULL for a frame of FRAME_SIZE. */
 const struct frame_layout *propose_layout(struct proof *proof, const struct function *function);
 
+/* focus.c */
+bool is_in_focus(const struct proof *proof, u32 pc);
+
 /* demand.c */
 /* Guesses which slots the instruction at @insns uses. @available more follow in its function. */
 void survey_stack(struct routine *routine, const struct insn *insns, u32 available);
@@ -34,6 +37,7 @@ struct arrival {
 struct partner {
 	const struct state *state; /* NULL to stay apart */
 	bool covers;		   /* as it is, with no merge */
+	u32 sketch;		   /* for the state that results */
 };
 
 /* partner.c */

@@ -129,12 +129,22 @@ static inline place_set step_back(struct effect effect, enum demand demand, plac
 
 	if (demand == DEMAND_SOON)
 		return before | effect.operands;
-	before |= effect.needs[DEMAND_BOUNDS];
+	if (demand >= DEMAND_BOUNDS)
+		before |= effect.needs[DEMAND_BOUNDS];
 	if (after & effect.operands)
 		before |= effect.operands;
 	if (demand >= DEMAND_BRANCHES)
 		before |= effect.needs[DEMAND_BRANCHES];
 	return demand == DEMAND_LIVE ? before | effect.needs[DEMAND_LIVE] : before;
+}
+
+/* The focus is not traced from one function to another: all that passes between them is in it. */
+static bool is_wanted(const struct proof *proof, const struct basic_block *block, u32 pc)
+{
+	return is_in_focus(proof, pc) ||
+	       (pc == block->last &&
+		(block->end == END_CALL ||
+		 (block->end == END_EXIT && pc >= proof->program->functions.at->count)));
 }
 
 /* Returns whether the block needs more than it did. */
@@ -149,7 +159,10 @@ static bool update_block(struct proof *proof, struct routine *routine, enum dema
 		if (demand != DEMAND_SOON || block->end == END_GOTO)
 			needed |= demanded[block->next[edge]].set;
 	for (u32 pc = block->last + 1; block->end != END_LATCH && pc-- > block->start;) {
-		needed = step_back(effect_at(proof, routine, pc), demand, needed);
+		const bool needs_all = demand == DEMAND_FOCUS && is_wanted(proof, block, pc);
+
+		needed = step_back(effect_at(proof, routine, pc), needs_all ? DEMAND_LIVE : demand,
+				   needed);
 		if (demand == DEMAND_SOON && !needed)
 			break;
 		if (demand == DEMAND_LIVE)
@@ -167,8 +180,9 @@ void solve_demand(struct proof *proof, struct routine *routine, enum demand dema
 {
 	bool has_grown;
 
-	routine->demanded[demand] =
-		arena_new(&proof->verifier->arena, struct stored_places, routine->block_count);
+	if (!routine->demanded[demand])
+		routine->demanded[demand] = arena_new(&proof->verifier->arena, struct stored_places,
+						      routine->block_count);
 	do {
 		has_grown = false;
 		for (u32 index = routine->block_count; index--;)

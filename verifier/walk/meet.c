@@ -33,6 +33,7 @@ static struct state *absorb(struct proof *proof, struct state **list, struct sta
 	struct state *old = *list;
 
 	if (!partner.state) {
+		state->sketch = partner.sketch;
 		push(list, state);
 		return state;
 	}
