@@ -105,6 +105,18 @@ enum { BPF_RB_AVAIL_DATA, BPF_RB_RING_SIZE, BPF_RB_CONS_POS, BPF_RB_PROD_POS };
 /* For the redirect helpers. */
 enum { BPF_F_INGRESS = 1 << 0, BPF_F_BROADCAST = 1 << 3, BPF_F_EXCLUDE_INGRESS = 1 << 4 };
 
+struct bpf_redir_neigh {
+	__u32 nh_family;
+	union {
+		__be32 ipv4_nh;
+		__u32 ipv6_nh[4];
+	};
+};
+
+/* For bpf_check_mtu(). */
+enum { BPF_MTU_CHK_SEGS = 1 << 0 };
+enum { BPF_MTU_CHK_RET_SUCCESS, BPF_MTU_CHK_RET_FRAG_NEEDED, BPF_MTU_CHK_RET_SEGS_TOOBIG };
+
 /* For the helpers that read and rewrite an skb. */
 enum { BPF_F_RECOMPUTE_CSUM = 1 << 0, BPF_F_INVALIDATE_HASH = 1 << 1 };
 enum { BPF_F_PSEUDO_HDR = 1 << 4, BPF_F_MARK_MANGLED_0 = 1 << 5, BPF_F_MARK_ENFORCE = 1 << 6 };
@@ -289,11 +301,15 @@ KELP_HELPER(135, long, csum_level, struct __sk_buff *skb, __u64 level);
 /* Redirection. */
 KELP_HELPER(23, long, redirect, __u32 ifindex, __u64 flags);
 KELP_HELPER(155, long, redirect_peer, __u32 ifindex, __u64 flags);
+KELP_HELPER(152, long, redirect_neigh, __u32 ifindex, struct bpf_redir_neigh *next_hop, int size,
+	    __u64 flags);
 KELP_HELPER(51, long, redirect_map, void *map, __u64 key, __u64 flags);
 KELP_HELPER(13, long, clone_redirect, struct __sk_buff *skb, __u32 ifindex, __u64 flags);
 
 /* Questions to the system, which kelp answers from the host's tables. */
 KELP_HELPER(69, long, fib_lookup, void *ctx, struct bpf_fib_lookup *query, int size, __u32 flags);
+KELP_HELPER(163, long, check_mtu, void *ctx, __u32 ifindex, __u32 *length, __s32 change,
+	    __u64 flags);
 KELP_HELPER(20, long, skb_get_tunnel_key, struct __sk_buff *skb, struct bpf_tunnel_key *key,
 	    __u32 size, __u64 flags);
 KELP_HELPER(21, long, skb_set_tunnel_key, struct __sk_buff *skb, const struct bpf_tunnel_key *key,
@@ -304,6 +320,9 @@ KELP_HELPER(33, long, skb_under_cgroup, struct __sk_buff *skb, void *map, __u32 
 KELP_HELPER(79, __u64, skb_cgroup_id, struct __sk_buff *skb);
 KELP_HELPER(83, __u64, skb_ancestor_cgroup_id, struct __sk_buff *skb, int level);
 KELP_HELPER(17, __u32, get_cgroup_classid, struct __sk_buff *skb);
+
+/* Sockets, likewise. */
+KELP_HELPER(46, __u64, get_socket_cookie, void *skb);
 
 #undef KELP_HELPER
 

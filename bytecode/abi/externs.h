@@ -6,6 +6,7 @@
 
 #include "bytecode/abi/calls.h"
 #include "bytecode/abi/helpers.h"
+#include "bytecode/abi/network_calls.h"
 
 #define AS_EXTERN_ID(id, ...) EXTERN_##id,
 enum extern_id { EXTERN_NONE = 1 << 16, EXTERNS(AS_EXTERN_ID) EXTERN_END };

@@ -55,7 +55,7 @@ enum {
 #define AS_HELPER(name, ...) [BPF_FUNC_##name] = HELPER_ROW(name, __VA_ARGS__),
 #define AS_EXTERN(id, ...) [EXTERN_##id - EXTERN_NONE] = ROW(EXTERN_##id, __VA_ARGS__),
 
-static const struct helper helpers[] = { HELPERS(AS_HELPER, AS_HELPER) };
+static const struct helper helpers[] = { HELPERS(AS_HELPER, AS_HELPER) NETWORK_HELPERS(AS_HELPER) };
 static const struct helper externs[] = { EXTERNS(AS_EXTERN) };
 
 const struct helper *helper_by_id(u64 id)

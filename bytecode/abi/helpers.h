@@ -103,9 +103,11 @@ struct helper {
 	enum helper_form form;
 	enum helper_result result;
 	enum helper_arg args[ARG_COUNT];
-	u8 takes, gives; /* the enum value_kind of its ARG_POINTER, and of its
-			    RESULT_POINTER_OR_NULL */
-	u8 class_id;	 /* of its RESULT_OBJECT, if it has no ARG_CLASS */
+	u8 sizes[ARG_COUNT]; /* unless 0, that buffer has so many bytes, and no argument measures it
+			      */
+	u8 takes, gives;     /* the enum value_kind of its ARG_POINTER, and of its
+				RESULT_POINTER_OR_NULL */
+	u8 class_id;	     /* of its RESULT_OBJECT, if it has no ARG_CLASS */
 	/* Unless 0: it works on as many words as this register >> length_shift, and pays for them.
 	 */
 	u8 length_register, length_shift;

@@ -89,7 +89,7 @@ static void pass_argument(struct generator *g, struct call *call, u32 index)
 	const enum helper_arg arg = call->helper->args[index];
 	const struct map_shape map = map_shape(g, call->map);
 	const bool writes = arg == ARG_VALUE_OUT || arg == ARG_FILL || arg == ARG_UPDATE;
-	const u8 reg = index + 1;
+	const u8 reg = index + 1, size = call->helper->sizes[index];
 
 	spoil(g, BIT(reg));
 	if (arg == ARG_CONTEXT) {
@@ -102,6 +102,8 @@ static void pass_argument(struct generator *g, struct call *call, u32 index)
 		pass_key(g, call, reg);
 	} else if (arg == ARG_VALUE || arg == ARG_VALUE_OUT) {
 		make_pointer(g, reg, any_area(g, map.value_size, writes), map.value_size);
+	} else if (size) {
+		make_pointer(g, reg, any_area(g, size, writes), size);
 	} else if (arg == ARG_READ_OR_NULL && one_in(g, 4)) {
 		call->size = 0;
 		emit_constant(g, reg, 0);

@@ -133,7 +133,7 @@ static void check_buffer(const struct soundness *s, const struct call_facts *cal
 	const enum helper_arg arg = call->helper->args[reg - 1];
 	struct access access = { reg,
 				 0,
-				 frame->regs[reg + 1],
+				 call->helper->sizes[reg - 1] ?: frame->regs[reg + 1],
 				 arg == ARG_VALUE_OUT || arg == ARG_FILL || arg == ARG_UPDATE,
 				 &call->args[reg - 1],
 				 false,

@@ -108,8 +108,8 @@ static DEFINE_HELPER(zero)
 
 helper_fn *helper_function(const struct helper *helper)
 {
-	static helper_fn *const helpers[__BPF_FUNC_MAX_ID] = { HELPERS(AS_HELPER_ENTRY,
-								       AS_NOTHING) };
+	static helper_fn *const helpers[__BPF_FUNC_MAX_ID] = { HELPERS(
+		AS_HELPER_ENTRY, AS_NOTHING) NETWORK_HELPERS(AS_HELPER_ENTRY) };
 	static helper_fn *const externs[] = { EXTERNS(AS_EXTERN_ENTRY) };
 	static helper_fn *const by_form[FORM_COUNT] = {
 		[FORM_TIME] = helper_packet_time,

@@ -9,12 +9,14 @@
 #pragma once
 
 #include "bytecode/abi/calls.h"
+#include "bytecode/abi/network_calls.h"
 #include "runtime/maps/impl.h"
 
 #define AS_NOTHING(...)
 #define AS_HELPER_DECLARATION(name, ...) helper_fn helper_##name;
 #define AS_EXTERN_DECLARATION(id, prefix, name, ...) helper_fn helper_##prefix##name;
 HELPERS(AS_HELPER_DECLARATION, AS_NOTHING)
+NETWORK_HELPERS(AS_HELPER_DECLARATION)
 EXTERNS(AS_EXTERN_DECLARATION)
 helper_fn helper_trace_printk_pointers, helper_trace_vprintk_pointers;
 helper_fn *host_helper_function(const struct helper *helper);

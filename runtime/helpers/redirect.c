@@ -20,6 +20,14 @@ DEFINE_HELPER(redirect_peer, ifindex, flags)
 	return flags ? TC_ACT_SHOT : helper_redirect(ifindex, 0, 0, 0, 0, instance);
 }
 
+/* Finding the neighbour, and writing its address into the frame, are part of the sending. */
+DEFINE_HELPER(redirect_neigh, ifindex, next_hop, size, flags)
+{
+	if ((u32)size && (u32)size < sizeof(struct bpf_redir_neigh))
+		return TC_ACT_SHOT;
+	return helper_redirect_peer(ifindex, flags, 0, 0, 0, instance);
+}
+
 DEFINE_HELPER(redirect_map, handle, index, flags)
 {
 	struct map *map = as_pointer(handle);

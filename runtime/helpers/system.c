@@ -138,6 +138,26 @@ DEFINE_HELPER(fib_lookup, context, parameters, size, flags)
 	return result;
 }
 
+/* No packet is made of segments, so BPF_MTU_CHK_SEGS only forbids the other two inputs. */
+DEFINE_HELPER(check_mtu, context, ifindex, length, change, flags)
+{
+	const u32 given = load_u32(as_pointer(length)), mtu = ETH_DATA_LEN;
+	const u32 len = (given ? given + ETH_HLEN : instance->packet->len) + (u32)change;
+
+	if (flags &&
+	    (flags != BPF_MTU_CHK_SEGS || instance->type == KELP_TYPE_XDP || given || (u32)change))
+		return -EINVAL;
+	memcpy(as_pointer(length), &mtu, sizeof(mtu));
+	return (s32)len > (s64)mtu + ETH_HLEN ? BPF_MTU_CHK_RET_FRAG_NEEDED :
+						BPF_MTU_CHK_RET_SUCCESS;
+}
+
+/* A packet that comes from the wire belongs to no socket. */
+DEFINE_HELPER(get_socket_cookie, context)
+{
+	return 0;
+}
+
 static const struct kelp_tunnel *current_tunnel(struct instance *instance)
 {
 	if (instance->state.has_tunnel)

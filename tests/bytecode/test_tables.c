@@ -26,7 +26,7 @@ static void check_buffers(const struct helper *helper)
 
 		if (traits & ARG_SIZED_BY_MAP)
 			assert_true(map && map < reg);
-		else if (traits & (ARG_READS | ARG_WRITES))
+		else if (traits & (ARG_READS | ARG_WRITES) && !helper->sizes[reg - 1])
 			assert_true(
 				arg_traits(helper->args[helper_size_register(helper, reg) - 1]) &
 				ARG_MEASURES);

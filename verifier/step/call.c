@@ -63,6 +63,8 @@ static struct value buffer_size(struct proof *proof, struct state *state, const 
 	const enum helper_arg arg = call->helper->args[reg - 1];
 	struct argument size = { .helper = call->helper };
 
+	if (call->helper->sizes[reg - 1])
+		return value_constant(call->helper->sizes[reg - 1]);
 	if (call->def && arg_traits(arg) & ARG_SIZED_BY_MAP)
 		return value_constant(arg == ARG_KEY ? call->def->key_size : call->def->value_size);
 	size.reg = helper_size_register(call->helper, reg);
