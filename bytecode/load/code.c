@@ -114,6 +114,20 @@ static void check_for_addresses(struct loader *loader, u32 pc, u32 index, s64 of
 	}
 }
 
+/*
+ * A function's address is only tested, so its id will do. A weak symbol that nothing defines has
+ * the address 0, which the code holds.
+ */
+static void relocate_external(struct loader *loader, u32 pc, const struct symbol *symbol)
+{
+	const struct helper *known = extern_by_name(symbol->name);
+
+	if (known)
+		loader->object->code->insns.at[pc].imm = (s32)known->id;
+	else
+		add_need(loader, pc, "external symbol ", symbol->name, symbol->is_weak);
+}
+
 static void relocate_address(struct loader *loader, u32 pc, const struct symbol *symbol, s32 addend)
 {
 	struct insn *insn = &loader->object->code->insns.at[pc];
@@ -154,10 +168,8 @@ static void relocate_address(struct loader *loader, u32 pc, const struct symbol 
 		aim_at_map(insn, WIDE_MAP, map->map, 0);
 		break;
 	default:
-		/* A weak one that nothing defines has the address 0, which the code holds. */
 		if (symbol->section == SECTION_UNDEFINED)
-			add_need(loader, pc, "external symbol ", symbol->name,
-				 symbol->is_weak && !extern_by_name(symbol->name));
+			relocate_external(loader, pc, symbol);
 		else
 			add_need(loader, pc, "variables in section ", section->name, false);
 	}

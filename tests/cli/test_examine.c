@@ -57,6 +57,7 @@ static void dead_code_may_need_what_kelp_lacks(UNUSED void **state)
 
 	expect(run_kelp("verify", optional, "--program", "guarded"), 0, "is accepted", "");
 	expect(run_kelp("run", optional, "--program", "guarded", "--mem", "00"), 0, "0x7", "");
+	expect(run_kelp("run", optional, "--program", "present", "--mem", "00"), 0, "0x7", "");
 	expect(run_kelp("verify", optional, "--program", "turned_on"), 3, "",
 	       "get_current_pid_tgid");
 	expect(run_kelp("verify", optional, "--program", "unguarded"), 3, "", "newer_function");

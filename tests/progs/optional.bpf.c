@@ -28,3 +28,10 @@ SEC("xdp") int reads_weak(struct xdp_md *ctx __attribute__((unused)))
 {
 	return jiffies;
 }
+
+extern kelp_double kelp_itof(__s64 number) __attribute__((weak));
+
+SEC("xdp") int present(struct xdp_md *ctx __attribute__((unused)))
+{
+	return kelp_itof ? 7 : newer_function();
+}
