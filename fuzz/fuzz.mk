@@ -21,7 +21,7 @@ $(FUZZ_TESTS): $(FUZZ_OBJS)
 $(FUZZ_TESTS): local-ldflags = $(O)/tests/internal.a
 
 $(O)/fuzz/kelp-fuzz: $(O)/fuzz/driver/main.o $(FUZZ_OBJS) $(ORDINARY)/sandbox/host/image.o \
-		$(filter-out %/main.o %/image.o,$(LIBRARY_OBJS) $(COMMAND_OBJS))
+		$(filter-out %/main.o %/host/image.o,$(LIBRARY_OBJS) $(COMMAND_OBJS))
 	$(call step,LD) $(link) $(SANITIZE) $(COMMAND_LIBS) -lseccomp
 
 $(O)/fuzz/mutator.so: $(addprefix $(O)/,fuzz/driver/mutator.o fuzz/choices.o bytecode/insn.o)

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "bytecode/abi/map_kinds.h"
+#include "runtime/addresses.h"
 #include "runtime/flows/flows.h"
 
 enum {
@@ -192,6 +193,9 @@ struct map *instance_find_map(const struct instance *instance, const char *name)
 			return instance->maps[i];
 	return NULL;
 }
+
+_Static_assert(AREA_FIRST_MAP + MAX_INSTANCE_MAPS <= MADE_UP_BIT >> AREA_SHIFT,
+	       "each map has an area of made-up addresses");
 
 static int append_map(struct instance *instance, const struct map_def *def,
 		      struct kelp_error *error)

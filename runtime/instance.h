@@ -74,6 +74,7 @@ struct packet_state {
 	u32 redirect;
 	u32 network_offset; /* of a socket buffer's network header */
 	u32 known_headroom; /* bytes before data that this run has already exposed */
+	s32 head_moved;	    /* data is this far from where it was at entry */
 	u8 tail_calls;
 	u8 reservation_count;
 	u8 verified_checksums; /* bpf_csum_level's count */
@@ -138,6 +139,8 @@ struct instance {
 	struct instance_options options;
 	struct kelp_tunnel tunnel;
 	struct reservation reservations[MAX_RESERVATIONS];
+	/* By depth, the real addresses behind made-up ones. */
+	u64 frame_tops[MAX_FRAMES], walk_keys[MAX_FRAMES];
 };
 
 /*

@@ -11,9 +11,13 @@
 #include "base/bitset.h"
 #include "bytecode/abi/context.h"
 #include "bytecode/semantics.h"
+#include "runtime/addresses.h"
 #include "runtime/flows/flows.h"
 #include "runtime/heap/root_chain.h"
 #include "runtime/trace.h"
+
+/* Holds the real address of an access, where those of the program are made up. */
+enum { REG_REAL = REG_COUNT };
 
 /* One chain of calls. A tail call starts another. */
 struct machine {
@@ -24,8 +28,9 @@ struct machine {
 	u32 depth;				    /* of the last of all */
 	u32 fallen[MAX_FRAMES];			    /* through may_goto */
 	const struct sleep_site *thawing;	    /* until its frames have been entered again */
-	bool is_asleep;				    /* so all frames return */
-	u8 *top;				    /* the entry's r10 */
+	bool makes_up_addresses;
+	bool is_asleep; /* so all frames return */
+	u8 *top;	/* the entry's r10 */
 	u32 frame_stride;
 };
 
@@ -88,15 +93,17 @@ static void run_atomic(struct insn insn, u64 *regs)
 		regs[insn.src] = old;
 }
 
-static u64 wide_value(const struct instance *instance, const struct insn *insn, u32 pc)
+static u64 wide_value(const struct machine *machine, u32 pc)
 {
+	const struct insn *insn = &machine->program->insns.at[pc];
+	struct map *const *maps = machine->instance->maps;
+
 	switch (insn->src) {
 	case WIDE_FUNCTION:
 		return insn_target(*insn, pc);
 	case WIDE_MAP:
-		return (uintptr_t)instance->maps[insn->imm];
 	case WIDE_MAP_VALUE:
-		return (uintptr_t)instance->maps[insn->imm]->values + (u32)insn[1].imm;
+		return named_address(maps[insn->imm], insn, machine->makes_up_addresses);
 	default:
 		return insn_wide_imm(insn);
 	}
@@ -132,15 +139,21 @@ static u64 run_loop(struct machine *machine, const struct call_facts *call, cons
 /* bpf_for_each_map_elem(map, callback, data, flags) */
 static u64 run_for_each(struct machine *machine, const struct call_facts *call, const u64 *args)
 {
+	struct map *map = as_pointer(real_address(machine->instance, args[0]));
+	const u32 depth = machine->depth;
 	struct map_walk walk = { 0 };
 	u64 count = 0;
 
 	if (args[3])
 		return -EINVAL;
-	while (map_walk_next(as_pointer(args[0]), &walk)) {
-		const u64 passed[ARG_COUNT] = { args[0], (uintptr_t)walk.key, (uintptr_t)walk.value,
-						args[2] };
+	while (map_walk_next(map, &walk)) {
+		u64 passed[ARG_COUNT] = { args[0], (uintptr_t)walk.key, (uintptr_t)walk.value,
+					  args[2] };
 
+		if (machine->makes_up_addresses) {
+			passed[1] = made_up_key(map, passed[1], depth);
+			passed[2] = made_up_in_map(map, passed[2]);
+		}
 		count++;
 		if (run_frame(machine, callback_at(call, args[1]), passed) ||
 		    has_failed(machine->instance))
@@ -220,6 +233,12 @@ static void freeze(struct machine *machine, const struct call_facts *call)
 	machine->is_asleep = instance->flows->has_slept = true;
 }
 
+/* What kelp_next() gives, for the real @context or null. */
+static u64 woken_context(const struct machine *machine, u64 context)
+{
+	return machine->makes_up_addresses && context ? FIXED_BASE(AREA_INSTANCE) : context;
+}
+
 /* Finishes the call that @frame slept in, and says whether the frame goes on. */
 static bool thaw(struct machine *machine, const struct frame_facts *frame, u64 *regs)
 {
@@ -240,7 +259,7 @@ static bool thaw(struct machine *machine, const struct frame_facts *frame, u64 *
 		slot++;
 	}
 	machine->thawing = NULL;
-	regs[0] = flows->context;
+	regs[0] = woken_context(machine, flows->context);
 	return true;
 }
 
@@ -254,6 +273,38 @@ static u64 run_helper(struct machine *machine, const struct call_facts *call, co
 		return run_for_each(machine, call, args);
 	return helper_function(call->helper)(args[0], (uintptr_t)call->string_limits ?: args[1],
 					     args[2], args[3], args[4], machine->instance);
+}
+
+/* Runs the helper on the @args, and shows it with the real addresses in @shown. */
+static void run_traced(struct machine *machine, const struct call_facts *call, u32 pc,
+		       const u64 *args, u64 *shown)
+{
+	const struct instance *instance = machine->instance;
+
+	shown[0] = run_helper(machine, call, args);
+	if (unlikely(instance->trace) && !instance->tail_called)
+		trace_helper(instance->trace, pc, call->helper, shown);
+}
+
+/* Gives the helper real addresses. The registers keep theirs, for a watcher and the collector. */
+static void run_translated(struct machine *machine, const struct call_facts *call, u32 pc,
+			   u64 *regs)
+{
+	const struct instance *instance = machine->instance;
+	const struct helper *helper = call->helper;
+	const u32 depth = machine->depth;
+	u64 real[1 + ARG_COUNT] = { 0 };
+
+	for (u32 i = 0; i < ARG_COUNT; i++)
+		real[1 + i] =
+			passes_address(call, i) ? real_address(instance, regs[1 + i]) : regs[1 + i];
+	run_traced(machine, call, pc,
+		   helper_register(helper, ARG_CALLBACK_DATA) ? &regs[1] : &real[1], real);
+	if (helper->result == RESULT_VALUE_OR_NULL)
+		regs[0] = made_up_found(as_pointer(real[1]), real[0]);
+	else
+		regs[0] =
+			gives_address(helper) ? made_up_address(instance, real[0], depth) : real[0];
 }
 
 /* Makes any call, and says whether the calling frame goes on. */
@@ -274,7 +325,8 @@ static bool run_call(struct machine *machine, const struct frame_facts *frame, u
 		return !has_failed(instance) && !machine->is_asleep;
 	}
 	if (call->sleep && unlikely(instance->watcher) && instance->watcher->stay_awake) {
-		regs[0] = instance->watcher->stay_awake(instance, (u32)regs[1]);
+		regs[0] = woken_context(machine,
+					instance->watcher->stay_awake(instance, (u32)regs[1]));
 		memset(machine->fallen, 0, sizeof(machine->fallen));
 		return true;
 	}
@@ -285,11 +337,12 @@ static bool run_call(struct machine *machine, const struct frame_facts *frame, u
 	}
 	for_each_bit(arg, call->zero_args)
 		regs[1 + arg] = 0;
-	regs[0] = run_helper(machine, call, &regs[1]);
+	if (unlikely(machine->makes_up_addresses))
+		run_translated(machine, call, pc, regs);
+	else
+		run_traced(machine, call, pc, &regs[1], regs);
 	is_replaced = instance->tail_called;
 	instance->tail_called = false;
-	if (unlikely(instance->trace) && !is_replaced)
-		trace_helper(instance->trace, pc, call->helper, regs);
 	if (call->helper->flags & HELPER_SPENDS_FUEL)
 		pay_helper(instance);
 	return !is_replaced && !has_failed(instance);
@@ -382,6 +435,39 @@ static inline __attribute__((always_inline)) bool run_straight(const struct inst
 	}
 }
 
+/* Runs the instruction at @pc if it follows a pointer, and says whether it did. */
+static __attribute__((noinline)) bool
+run_made_up(const struct machine *machine, const struct frame_facts *frame, u32 pc, u64 *regs)
+{
+	const struct insn_facts *facts = facts_at(frame, pc);
+	const struct instance *instance = machine->instance;
+	struct insn insn = machine->program->insns.at[pc];
+	const bool loads = insn_class(insn) == CLASS_LDX;
+
+	if (insn_class(insn) < CLASS_LDX || insn_class(insn) > CLASS_STX)
+		return false;
+	regs[REG_REAL] = real_address(instance, regs[loads ? insn.src : insn.dst] + insn.off);
+	insn.off = 0;
+	if (loads)
+		insn.src = REG_REAL;
+	else
+		insn.dst = REG_REAL;
+	run_straight(instance, insn, facts, regs);
+	if (loads && facts->access.regions == REGION_CONTEXT)
+		regs[insn.dst] =
+			made_up_field(instance, regs[REG_REAL], regs[insn.dst], frame->depth);
+	return true;
+}
+
+/* What few runs need before an instruction. Says whether it has run that too. */
+static bool run_unusual(const struct machine *machine, const struct frame_facts *frame, u32 pc,
+			u64 *regs)
+{
+	if (machine->instance->trace)
+		trace_step(machine->instance->trace, machine->program, pc);
+	return machine->makes_up_addresses && run_made_up(machine, frame, pc, regs);
+}
+
 static inline bool orders_unsigned(enum jmp_op op)
 {
 	return op == JMP_JGT || op == JMP_JGE || op == JMP_JLT || op == JMP_JLE;
@@ -434,13 +520,18 @@ static u64 run_frame(struct machine *machine, const struct frame_facts *frame,
 	u8 *top = machine->top - (size_t)frame->depth * machine->frame_stride;
 	struct instance *instance = machine->instance;
 	struct watcher *const watcher = instance->watcher;
-	u64 regs[REG_COUNT] = { [REG_FP] = (uintptr_t)top };
+	const bool is_unusual = instance->trace || machine->makes_up_addresses;
+	u64 regs[REG_REAL + 1] = { [REG_FP] = (uintptr_t)top };
 	u32 pc = frame->function->start;
 
 	machine->regs[frame->depth] = regs;
 	machine->fallen[frame->depth] = 0;
 	memcpy(&regs[1], args, ARG_COUNT * sizeof(*args));
 	memset(top - frame->size, 0, frame->size);
+	if (unlikely(machine->makes_up_addresses)) {
+		instance->frame_tops[frame->depth] = regs[REG_FP];
+		regs[REG_FP] = made_up_frame(frame->depth);
+	}
 	if (unlikely(watcher))
 		watcher->enter(watcher, frame, regs);
 	if (unlikely(machine->thawing)) {
@@ -456,12 +547,12 @@ static u64 run_frame(struct machine *machine, const struct frame_facts *frame,
 			watcher->step(watcher, frame, pc);
 		if (!admit(instance, facts))
 			return 0;
-		if (unlikely(instance->trace))
-			trace_step(instance->trace, machine->program, pc);
+		if (unlikely(is_unusual) && run_unusual(machine, frame, pc, regs))
+			continue;
 		if (run_straight(instance, insn, facts, regs))
 			continue;
 		if (insn.code == CODE_WIDE) {
-			regs[insn.dst] = wide_value(instance, &insns[pc], pc);
+			regs[insn.dst] = wide_value(machine, pc);
 			pc++;
 		} else if (insn_class(insn) == CLASS_LD) {
 			if (!run_packet_load(instance, insn, regs))
@@ -489,6 +580,7 @@ static u64 run_program(const struct facts *facts, struct instance *instance)
 	machine.frame_stride = facts->frame_stride;
 	machine.instance = instance;
 	machine.program = facts->program;
+	machine.makes_up_addresses = facts->makes_up_addresses;
 	machine.is_asleep = false;
 	machine.thawing = NULL;
 	if (facts->sleeps.count && instance->flows->current->state)
@@ -500,6 +592,9 @@ static u64 run_program(const struct facts *facts, struct instance *instance)
 	}
 	if (instance->type == KELP_TYPE_CLASSIC)
 		args[2] = packet->wire_len ? packet->wire_len : packet->len;
+	if (unlikely(facts->makes_up_addresses))
+		args[0] = FIXED_BASE(program_type(instance->type)->context_name ? AREA_INSTANCE :
+										  AREA_PACKET);
 	return run_frame(&machine, facts->entry, args);
 }
 

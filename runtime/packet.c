@@ -162,6 +162,7 @@ void packet_move_head(struct instance *instance, s32 offset)
 	if (meta)
 		memmove(packet->data + offset - meta, packet->data - meta, meta);
 	packet->data += offset;
+	instance->state.head_moved += offset;
 	packet->headroom = add_room(packet->headroom, offset);
 	instance->state.known_headroom += offset;
 	add_length(instance, -offset);

@@ -18,6 +18,9 @@
 
 #define ANY_MAP UINT32_MAX
 
+/* A made-up address has no low half of 0 this near its region's start, or its element's. */
+enum { LOW_HALF_MARGIN = 1 << 28 };
+
 /* The memory that an access or a helper's argument may touch. */
 struct pointer_facts {
 	u32 regions; /* enum region; 0 for a number */
@@ -122,11 +125,12 @@ struct facts {
 	VEC(struct sleep_site *) sleeps;
 	VEC(struct frame_facts *) shared; /* callees before their callers */
 	u64 copied_insns;		  /* see count_copies() */
-	s64 exact_len;	  /* the length that the proof assumes of every packet, or -1 */
-	u32 frame_stride; /* the size of the largest frame */
-	u32 frame_count;  /* in the deepest chain */
-	u32 packet_reach; /* no byte from here on is touched, by helpers either */
-	u32 helper_flags; /* enum helper_flags of all helpers that may be called */
+	s64 exact_len;		 /* the length that the proof assumes of every packet, or -1 */
+	u32 frame_stride;	 /* the size of the largest frame */
+	u32 frame_count;	 /* in the deepest chain */
+	u32 packet_reach;	 /* no byte from here on is touched, by helpers either */
+	u32 helper_flags;	 /* enum helper_flags of all helpers that may be called */
+	bool makes_up_addresses; /* it uses one as a number: see runtime/addresses.h */
 	bool writes_packet;
 	bool spends_fuel; /* or looks at it: may_goto and tail calls count */
 	bool needs_run;	  /* a stored context field, data_meta, a legacy load or HELPER_NEEDS_RUN */

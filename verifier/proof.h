@@ -65,6 +65,7 @@ struct verifier {
 	enum apartness *apartness; /* likewise */
 	u8 *lessons;		   /* by instruction: see search/focus.c */
 	bool shares;
+	bool makes_up_addresses;
 	bool has_plain_frames; /* none is large, as an attempt has found */
 	u64 work, budget;
 };
@@ -96,6 +97,7 @@ struct proof {
 	VEC(u64) barred; /* from stack maps: see roots.c */
 	struct state *free_states;
 	struct frame *free_frames[SLOT_COUNT + 1]; /* by slot_count */
+	struct value any_number;		   /* what read_number() gives for an address */
 	struct named_sum sums[SUM_COUNT];
 	struct shifted shifted[SHIFTED_COUNT];
 };
@@ -117,6 +119,17 @@ static inline void spend_aside(struct proof *proof, u64 work)
 {
 	proof->aside_work += work;
 	spend(proof, work);
+}
+
+static inline bool makes_up(const struct proof *proof)
+{
+	return proof->verifier->makes_up_addresses;
+}
+
+/* Whether a register's @value may serve as a number, be that a made-up address. */
+static inline bool is_numeric(const struct proof *proof, const struct value *value)
+{
+	return value_is_number(value) || (makes_up(proof) && !value_secret_bytes(value, true));
 }
 
 static inline u32 new_name(struct proof *proof)

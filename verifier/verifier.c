@@ -12,6 +12,9 @@
 enum {
 	BASE_BUDGET = 32 << 20,
 	BUDGET_PER_INSN = 64,
+	/* A closer look may show that no address is used as a number. It gets only so much work. */
+	ADDRESS_PATIENCE = 4, /* times that so far */
+	LEAST_ADDRESS_WORK = 1 << 15,
 };
 
 struct attempt {
@@ -23,6 +26,7 @@ struct attempt {
 	state_observer *observe;
 	void *observer;
 	struct refusal refusal;
+	bool makes_up_addresses;
 	u64 reached_insns;
 };
 
@@ -84,6 +88,9 @@ static int try_attempt(struct attempt *attempt)
 	facts_release(attempt->facts);
 	attempt->facts->program = verifier->program;
 	attempt->facts->exact_len = options->has_exact_len ? (s64)options->exact_len : -1;
+	verifier->makes_up_addresses = attempt->makes_up_addresses;
+	attempt->facts->makes_up_addresses = attempt->facts->needs_run =
+		attempt->makes_up_addresses;
 	attempt->refusal = (struct refusal){ .loop = NO_PC };
 	result = arena_try(&verifier->arena, guard_facts, &proof, NULL);
 	/* The facts' arena may have been left from within, by a failure of another. */
@@ -119,9 +126,14 @@ static bool is_more_telling(const struct attempt *attempt, const struct attempt 
 	return !earlier->policy.reasons || attempt->policy.reasons;
 }
 
-/* Leaves in @final the attempt that succeeded, or the one whose refusal is the most telling. */
-static int climb(struct attempt *final)
+/*
+ * Leaves in @final the attempt that succeeded, or the one whose refusal is the most telling.
+ * Sets @wants_addresses if made-up ones might have taken some attempt further.
+ */
+static int climb(struct attempt *final, bool *wants_addresses)
 {
+	struct verifier *verifier = final->verifier;
+	const u64 budget = verifier->budget;
 	struct attempt attempt = *final;
 	bool is_first = true;
 	int result;
@@ -134,9 +146,37 @@ static int climb(struct attempt *final)
 		    is_more_telling(&attempt, final))
 			*final = attempt;
 		is_first = false;
+		if (result == -EACCES && attempt.refusal.is_of_address &&
+		    !attempt.makes_up_addresses) {
+			*wants_addresses = true;
+			verifier->budget = MIN(verifier->budget, ADDRESS_PATIENCE * verifier->work +
+									 LEAST_ADDRESS_WORK);
+		} else if (!attempt.refusal.is_limit) {
+			verifier->budget = budget;
+		}
 	} while (attempt.has_next);
-	if (result == -EACCES && attempt.refusal.is_limit && !final->refusal.is_limit)
+	if (result == -EACCES && attempt.refusal.is_limit && !final->refusal.is_limit &&
+	    verifier->budget == budget)
 		refusal_add_limit(&final->refusal, &attempt.refusal);
+	verifier->budget = budget;
+	return result;
+}
+
+/* Real addresses give the faster code, so they are tried first. */
+static int climb_twice(struct attempt *final)
+{
+	struct attempt made_up = *final;
+	bool wants_addresses = false;
+	int result = climb(final, &wants_addresses);
+
+	if (result != -EACCES || !wants_addresses)
+		return result;
+	made_up.makes_up_addresses = true;
+	result = climb(&made_up, &wants_addresses);
+	/* Where an address has become a number that is then followed, the first can say how. */
+	if (result != -EACCES || !made_up.refusal.finds_number ||
+	    made_up.refusal.pc != final->refusal.pc)
+		*final = made_up;
 	return result;
 }
 
@@ -177,7 +217,8 @@ int verify(const struct program *program, const struct verify_options *options, 
 	*facts = (struct facts){ .program = program };
 	if (options->has_exact_len && options->exact_len > KELP_MAX_PACKET)
 		return error_input(error, "a packet has at most %u bytes", KELP_MAX_PACKET);
-	result = climb(&final);
+	final.makes_up_addresses = options->must_make_up;
+	result = climb_twice(&final);
 	work = verifier.work;
 	if (listing.out && result != -ENOMEM && !final.refusal.is_structural)
 		result = replay(final, list_state, &listing);

@@ -18,11 +18,12 @@ typedef void state_observer(void *context, const struct frame_facts *frame, u32 
 struct verify_options {
 	bool has_exact_len; /* otherwise a packet has 0 to KELP_MAX_PACKET bytes */
 	u32 exact_len;
-	u64 budget;	  /* the most work to spend; 0 for the usual amount */
-	bool must_reason; /* skips the attempts that do not, so that tests reach those that do */
-	bool must_share;  /* frames, as in a large program; for tests too */
-	FILE *states;	  /* if set, gets the state at each instruction */
-	FILE *json;	  /* if set, gets the outcome as one JSON object */
+	u64 budget;	   /* the most work to spend; 0 for the usual amount */
+	bool must_reason;  /* skips the attempts that do not, so that tests reach those that do */
+	bool must_share;   /* frames, as in a large program; for tests too */
+	bool must_make_up; /* addresses, though the program may need none; likewise */
+	FILE *states;	   /* if set, gets the state at each instruction */
+	FILE *json;	   /* if set, gets the outcome as one JSON object */
 	state_observer *observe; /* if set, sees every state of the final proof */
 	void *observer;
 };

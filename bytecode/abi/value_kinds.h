@@ -67,7 +67,7 @@ enum kind_trait {
 	X(PACKET_LOW, "packet32", 0, 0, .noun = "the low half of a pointer into the packet") \
 	/* Good for a test against zero. */ \
 	X(EITHER, "either", 0, 0, .noun = "an OR of pointers") \
-	/* Depends on an address; may be moved about, never used. */ \
+	/* Depends on an address. Never followed; a number if it has no secret bytes. */ \
 	X(SPOILED, "unusable", 0, 0)
 
 /* The words for one, for many, in short and for getting one; the calls that release it, and how. */

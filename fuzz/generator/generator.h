@@ -248,6 +248,9 @@ void gen_either_pointer(struct generator *g);
 void gen_masked_pointer(struct generator *g);
 void gen_pointer_arithmetic(struct generator *g);
 
+/* addresses.c */
+void gen_address(struct generator *g);
+
 /* packet.c */
 /* These two are false where the program's type has no such thing. */
 bool load_edge(struct generator *g, u8 dst, enum field_kind edge);

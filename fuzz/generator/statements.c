@@ -29,6 +29,7 @@ static const struct statement_kind {
 	{ gen_globals, 4, USES_EFFECTS, true },
 	{ gen_either_pointer, 3, USES_EFFECTS, true },
 	{ gen_masked_pointer, 2, USES_EFFECTS, false },
+	{ gen_address, 5, USES_EFFECTS, true },
 	{ gen_counted_loop, 9, USES_LOOPS, true },
 	{ gen_open_loop, 3, USES_LOOPS, true },
 	{ gen_strides, 4, USES_LOOPS, false },

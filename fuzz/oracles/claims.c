@@ -173,6 +173,9 @@ static const char *value_misfit(const struct soundness *s, const struct value *v
 	const s64 number = (s64)(real->value - real->origin->base), len = s->instance->packet->len;
 	const bool is_old = value->kind == VALUE_PACKET && value->index == EARLIER_PACKET;
 
+	if (value->kind == VALUE_SPOILED && !value->secret_bytes &&
+	    real->origin->region == REGION_HEAP)
+		return "secrecy";
 	if (!(has_offset(value) || value->kind == VALUE_FUNCTION) || is_null(value, real))
 		return NULL;
 	if (!is_of_kind(value, real->origin) || (!is_old && !origin_is_alive(s, real->origin)))
@@ -223,6 +226,8 @@ static struct misfit values_misfit(const struct soundness *s, const struct claim
 		const char *why;
 
 		reals[i] = real_at(s, claimed);
+		if (value_is_number(value) && is_made_up(s, reals[i].origin))
+			reals[i].origin = &no_origin;
 		why = value_misfit(s, value, &reals[i]);
 		for (u32 j = 0; may_pair && !why && j < i; j++)
 			why = pair_misfit(value, &reals[i], &claim->values[j].value, &reals[j]);
@@ -248,7 +253,8 @@ static struct misfit misfit_of(const struct soundness *s, const struct claim *cl
 			return (struct misfit){ "zero", depth, PLACE_SLOTS + slot,
 						slot_contents(frame, slot), NULL };
 		for_each_bit(slot, claim->masks[depth].numbers & frame->spilled_slots)
-			if (slot_origin(frame, slot)->region)
+			if (slot_origin(frame, slot)->region &&
+			    !is_made_up(s, slot_origin(frame, slot)))
 				return (struct misfit){ "kind", depth, PLACE_SLOTS + slot, 0,
 							NULL };
 	}
@@ -282,7 +288,7 @@ static void find_nonzero_slots(struct watched_frame *frame)
 	u64 slots = 0;
 
 	for (s32 at = -(s32)frame->facts->size; at < 0; at += SLOT_SIZE)
-		slots |= (u64) !!*(const u64 *)as_pointer(frame->regs[REG_FP] + at)
+		slots |= (u64) !!*(const u64 *)as_pointer(frame->top + at)
 			 << slot_in(frame->facts->layout, at);
 	frame->nonzero_slots = slots;
 }

@@ -9,14 +9,18 @@ const struct origin no_origin;
 
 struct origin packet_origin(const struct soundness *s)
 {
+	const u64 data = (uintptr_t)s->instance->packet->data;
+
 	return (struct origin){ .region = REGION_PACKET,
-				.base = (uintptr_t)s->instance->packet->data,
+				.base = s->facts->makes_up_addresses ?
+						made_up_in_packet(s->instance, data) :
+						data,
 				.serial = s->packet_serial };
 }
 
-static struct origin map_origin(const struct map *map)
+static struct origin map_origin(const struct soundness *s, u64 handle)
 {
-	return (struct origin){ .region = REGION_MAP, .base = (uintptr_t)map, .map = map };
+	return (struct origin){ .region = REGION_MAP, .base = handle, .map = memory_at(s, handle) };
 }
 
 static struct origin value_origin(const struct map *map, u64 base)
@@ -39,8 +43,7 @@ bool origin_is_alive(const struct soundness *s, const struct origin *origin)
 	if (origin->region == REGION_HEAP)
 		return heap_origin_is_alive(s, origin);
 	if (origin->region == REGION_PACKET)
-		return origin->serial == s->packet_serial &&
-		       origin->base == (uintptr_t)s->instance->packet->data;
+		return origin->serial == s->packet_serial && origin->base == packet_origin(s).base;
 	if (origin->region == REGION_STACK || origin->is_key)
 		return origin->depth <= s->depth &&
 		       s->frames[origin->depth].serial == origin->serial;
@@ -133,7 +136,7 @@ static struct origin loaded_origin(const struct soundness *s, struct insn insn)
 		return *slot_origin(&s->frames[from->depth],
 				    slot_in(s->frames[from->depth].facts->layout, offset));
 	if (touches_reference(s, from, offset, offset + insn_bytes(insn)))
-		return value_origin_of(*(const u64 *)as_pointer(from->base + offset));
+		return value_origin_of(*(const u64 *)memory_at(s, from->base + offset));
 	if (from->region == REGION_CONTEXT && insn_mode(insn) == MODE_MEM &&
 	    field_is_made(context_field(s->instance->type, offset)))
 		return packet_origin(s);
@@ -161,14 +164,17 @@ static void follow_store(struct soundness *s, struct insn insn)
 	owner->spilled[slot] = frame->origins[insn.src];
 }
 
-static struct origin wide_origin(const struct instance *instance, const struct insn *insn)
+static struct origin wide_origin(const struct soundness *s, const struct insn *insn)
 {
-	if (insn->src == WIDE_MAP)
-		return map_origin(instance->maps[insn->imm]);
-	if (insn->src == WIDE_MAP_VALUE)
-		return value_origin(instance->maps[insn->imm],
-				    (uintptr_t)instance->maps[insn->imm]->values);
-	return no_origin;
+	const struct map *map;
+	u64 address;
+
+	if (!insn_names_map(*insn))
+		return no_origin;
+	map = s->instance->maps[insn->imm];
+	address = named_address(map, insn, s->facts->makes_up_addresses);
+	return insn->src == WIDE_MAP ? map_origin(s, address) :
+				       value_origin(map, address - (u32)insn[1].imm);
 }
 
 static bool allocates(const struct helper *helper)
@@ -187,7 +193,7 @@ void origins_before(struct soundness *s, const struct insn *insn)
 		break;
 	case CLASS_LD:
 		frame->origins[insn->dst] =
-			insn->code == CODE_WIDE ? wide_origin(s->instance, insn) : no_origin;
+			insn->code == CODE_WIDE ? wide_origin(s, insn) : no_origin;
 		break;
 	case CLASS_LDX:
 		frame->origins[insn->dst] = loaded_origin(s, *insn);
@@ -224,7 +230,7 @@ static struct origin result_origin(struct soundness *s, const struct helper *hel
 					.base = result,
 					.serial = *find_reservation(s, 0) = ++s->serials };
 	if (map_kind(map->def->kind)->content == CONTENT_MAP)
-		return map_origin(as_pointer(result));
+		return map_origin(s, result);
 	return value_origin(map, result);
 }
 

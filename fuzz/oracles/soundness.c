@@ -113,7 +113,20 @@ static void check_access(const struct soundness *s, struct access access)
 
 static void check_number(const struct soundness *s, u32 reg)
 {
-	expect(s, !running_frame(s)->origins[reg].region, "the address in r%u gets out", reg);
+	const struct origin *origin = &running_frame(s)->origins[reg];
+
+	expect(s, !origin->region || is_made_up(s, origin), "the address in r%u gets out", reg);
+}
+
+/* Every pointer comes through a register, so none that is real gets anywhere else. */
+static void check_made_up(const struct soundness *s)
+{
+	for (u32 reg = 0; reg < REG_COUNT; reg++) {
+		const struct origin *origin = &running_frame(s)->origins[reg];
+
+		expect(s, !is_made_up(s, origin) || (origin->base >> 62 == 1 && (u32)origin->base),
+		       "r%u has a real address", reg);
+	}
 }
 
 static void check_value(const struct soundness *s, u32 reg)
@@ -266,6 +279,7 @@ static void enter(struct watcher *watcher, const struct frame_facts *facts, cons
 	s->depth = facts->depth;
 	frame->facts = facts;
 	frame->regs = regs;
+	frame->top = real_address(s->instance, regs[REG_FP]);
 	frame->pc = NO_PC;
 	origins_enter(s);
 }
@@ -288,6 +302,8 @@ static void step(struct watcher *watcher, const struct frame_facts *facts, u32 p
 		origins_after(s, &insns[previous_pc]);
 	}
 	frame->pc = pc;
+	if (s->facts->makes_up_addresses)
+		check_made_up(s);
 	check_before(s, insns[pc]);
 	claims_check(s, previous_pc == NO_PC || may_store(insns[previous_pc]));
 	usage_note(s, insns[pc], previous_pc);

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "fuzz/oracles/usage.h"
+#include "runtime/addresses.h"
 #include "runtime/interp.h"
 #include "verifier/domain/state.h"
 
@@ -28,6 +29,7 @@ struct origin {
 struct watched_frame {
 	const struct frame_facts *facts;
 	const u64 *regs;
+	u64 top; /* the real address of its r10 */
 	u32 serial;
 	u32 pc; /* of the instruction that is running, or NO_PC before the first */
 	struct origin origins[REG_COUNT];
@@ -98,9 +100,20 @@ static inline struct watched_frame *running_frame(const struct soundness *soundn
 	return &soundness->frames[soundness->depth];
 }
 
+/* Whether such a pointer may serve as a number. */
+static inline bool is_made_up(const struct soundness *soundness, const struct origin *origin)
+{
+	return soundness->facts->makes_up_addresses && origin->region & ~REGION_HEAP;
+}
+
+static inline void *memory_at(const struct soundness *soundness, u64 address)
+{
+	return as_pointer(real_address(soundness->instance, address));
+}
+
 static inline u64 slot_contents(const struct watched_frame *frame, u32 slot)
 {
-	return *(const u64 *)as_pointer(frame->regs[REG_FP] +
+	return *(const u64 *)as_pointer(frame->top +
 					word_offset(slot_word(frame->facts->layout, slot)));
 }
 

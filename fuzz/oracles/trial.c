@@ -7,7 +7,14 @@
 #include "fuzz/oracles/oracles.h"
 #include "fuzz/oracles/soundness.h"
 
-enum { MAX_FUEL = 5000, MAX_LENGTH = 1500, REPORTS_EVERY = 8, REASONS_EVERY = 4, SHARES_EVERY = 5 };
+enum {
+	MAX_FUEL = 5000,
+	MAX_LENGTH = 1500,
+	REPORTS_EVERY = 8,
+	REASONS_EVERY = 4,
+	SHARES_EVERY = 5,
+	MAKES_UP_EVERY = 11
+};
 
 static s64 read_setting(const char *line, const char *name, s64 otherwise)
 {
@@ -65,6 +72,7 @@ static int prove(struct trial *trial, const struct program *program, s64 length,
 		.budget = VERIFIER_BUDGET,
 		.must_reason = trial->settings.seed % REASONS_EVERY == 1,
 		.must_share = trial->settings.seed % SHARES_EVERY < 2,
+		.must_make_up = trial->settings.seed % MAKES_UP_EVERY == 3,
 		.observe = claims_record,
 		.observer = trial->claims,
 	};

@@ -23,7 +23,8 @@ static void note_call(struct usage *usage, const struct watched_frame *frame,
 		usage->traits |= BIT(TRAIT_RESIZES);
 	if (helper->args[0] == ARG_MAP && helper->args[1] == ARG_KEY) {
 		usage->traits |= BIT(TRAIT_MAPS);
-		note_key(usage, frame->origins[1].map, as_pointer(frame->regs[2]));
+		note_key(usage, frame->origins[1].map,
+			 as_pointer(real_address(frame->origins[1].map->instance, frame->regs[2])));
 	}
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "bytecode/abi/context.h"
+#include "runtime/addresses.h"
 
 struct exits exits_of(const struct builder *b, u32 pc)
 {
@@ -191,10 +192,12 @@ static void build_arguments(struct builder *b)
 	struct node *wire_len;
 
 	if (program_type(b->facts->program->type)->context_name) {
-		b->vars[1] = ir_address(ir, &b->instance->context);
+		b->vars[1] = b->facts->makes_up_addresses ?
+				     ir_const(ir, FIXED_BASE(AREA_INSTANCE)) :
+				     ir_address(ir, &b->instance->context);
 		return;
 	}
-	b->vars[1] = b->vars[VAR_DATA];
+	b->vars[1] = build_data(b);
 	b->vars[2] = b->vars[VAR_LEN];
 	if (b->facts->program->type != KELP_TYPE_CLASSIC)
 		return;

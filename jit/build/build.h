@@ -184,6 +184,21 @@ void place_write(struct builder *b, struct place place, struct node *value);
 void stack_lend(struct builder *b, const struct pointer_facts *where);
 void stack_take_back(struct builder *b, const struct pointer_facts *where);
 
+/* addresses.c */
+
+/* These two as the program sees them. */
+struct node *build_data(struct builder *b);
+struct node *build_frame_pointer(struct builder *b);
+struct place build_real_place(struct builder *b, struct place place);
+struct node *build_made_up_in_map(struct builder *b, const struct map *map, struct node *real);
+/* For what was @loaded from the real @place, which may be a field of the context. */
+struct node *build_made_up_field(struct builder *b, struct place place, struct node *loaded);
+/* For the map, the key and the value in a callback's r1 to r3. */
+void build_made_up_element(struct builder *b);
+/* Go round a call, only if addresses are made up. @map is the real r1. */
+void build_real_arguments(struct builder *b, const struct call_facts *call);
+void build_made_up_result(struct builder *b, const struct helper *helper, struct node *map);
+
 /* build_heap.c, build_double.c */
 
 void build_heap_call(struct builder *b, const struct call_facts *call);

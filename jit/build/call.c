@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "jit/build/build.h"
+#include "runtime/addresses.h"
 
 struct node *build_input(struct ir *ir, u32 offset, u8 bytes)
 {
@@ -173,6 +174,7 @@ static void start_round(struct builder *b, struct callback_loop *loop)
 	b->vars[2] = ir_load(ir, loop->walk, offsetof(struct map_walk, key), 8, 0);
 	b->vars[3] = ir_load(ir, loop->walk, offsetof(struct map_walk, value), 8, 0);
 	b->vars[4] = loop->data;
+	build_made_up_element(b);
 }
 
 static void callback_loop(struct builder *b, const struct call_facts *call)
@@ -213,7 +215,7 @@ static void callback_loop(struct builder *b, const struct call_facts *call)
 	build_enter(b, &loop.done);
 }
 
-void build_call(struct builder *b, const struct call_facts *call, u32 next)
+static void build_real_call(struct builder *b, const struct call_facts *call, u32 next)
 {
 	b->frame->call = call;
 	if (!call->helper) {
@@ -254,4 +256,17 @@ void build_call(struct builder *b, const struct call_facts *call, u32 next)
 	default:
 		b->vars[0] = build_helper_call(b, call);
 	}
+}
+
+void build_call(struct builder *b, const struct call_facts *call, u32 next)
+{
+	const bool translates = b->facts->makes_up_addresses;
+	struct node *map;
+
+	if (translates)
+		build_real_arguments(b, call);
+	map = b->vars[1];
+	build_real_call(b, call, next);
+	if (translates && b->ir->cursor && call->helper && gives_address(call->helper))
+		build_made_up_result(b, call->helper, map);
 }

@@ -2,11 +2,12 @@
 #include "bytecode/abi/context.h"
 #include "bytecode/semantics.h"
 #include "jit/build/build.h"
+#include "runtime/addresses.h"
 
 struct node *build_reg(struct builder *b, u8 reg)
 {
 	if (reg == REG_FP)
-		return stack_address(b, -(s32)(b->frame->facts->depth * b->facts->frame_stride));
+		return build_frame_pointer(b);
 	return b->vars[reg];
 }
 
@@ -82,10 +83,9 @@ void build_wide(struct builder *b, const struct insn *insn, u32 pc)
 
 	if (insn->src == WIDE_FUNCTION)
 		value = (u64)insn_target(*insn, pc);
-	else if (insn->src == WIDE_MAP)
-		value = (uintptr_t)b->instance->maps[insn->imm];
-	else if (insn->src == WIDE_MAP_VALUE)
-		value = (uintptr_t)b->instance->maps[insn->imm]->values + (u64)(s64)insn[1].imm;
+	else if (insn_names_map(*insn))
+		value = named_address(b->instance->maps[insn->imm], insn,
+				      b->facts->makes_up_addresses);
 	b->vars[insn->dst] = ir_const(b->ir, value);
 }
 
@@ -95,29 +95,32 @@ static struct node *context_value(struct builder *b, const struct pointer_facts 
 	const struct context_field *field = context_field(b->facts->program->type, where->begin);
 	const enum field_kind kind = field ? field->kind : FIELD_READ_ONLY;
 	struct ir *ir = b->ir;
+	struct node *data;
 
 	if (kind == FIELD_DATA)
-		return b->vars[VAR_DATA];
-	if (kind == FIELD_DATA_END)
-		return ir_binary(ir, OP_ADD, TYPE_I64, b->vars[VAR_DATA], b->vars[VAR_LEN]);
+		return build_data(b);
+	if (kind == FIELD_DATA_END) {
+		data = build_data(b);
+		return ir_binary(ir, OP_ADD, TYPE_I64, data, b->vars[VAR_LEN]);
+	}
 	build_run_enter(b);
 	if (kind != FIELD_DATA_META)
 		return NULL;
-	return ir_binary(ir, OP_SUB, TYPE_I64, b->vars[VAR_DATA],
+	data = build_data(b);
+	return ir_binary(ir, OP_SUB, TYPE_I64, data,
 			 ir_load(ir, ir_address(ir, b->instance), INSTANCE_MEMBER(meta_len), 0));
 }
 
-static void build_load(struct builder *b, struct insn insn, const struct insn_facts *facts)
+static void build_load(struct builder *b, struct insn insn, const struct insn_facts *facts,
+		       struct place place)
 {
-	const struct place place = { &facts->access, build_reg(b, insn.src), insn.off,
-				     (u8)insn_bytes(insn) };
 	const u32 first_new = b->ir->node_count;
 	struct node *value = NULL;
 
 	if (facts->access.regions == REGION_CONTEXT)
 		value = context_value(b, &facts->access);
 	if (!value)
-		value = place_read(b, place);
+		value = build_made_up_field(b, place, place_read(b, place));
 	if (insn_mode(insn) == MODE_MEMSX)
 		value = ir_unary(b->ir, OP_SEXT, TYPE_I64, place.bytes, value);
 	set_result(b, insn.dst, value, facts, first_new);
@@ -146,15 +149,17 @@ static void build_atomic(struct builder *b, struct insn insn, struct place place
 
 void build_access(struct builder *b, struct insn insn, const struct insn_facts *facts)
 {
-	const struct place place = { &facts->access, build_reg(b, insn.dst), insn.off,
-				     (u8)insn_bytes(insn) };
+	const u8 base = insn_class(insn) == CLASS_LDX ? insn.src : insn.dst;
+	const struct place place =
+		build_real_place(b, (struct place){ &facts->access, build_reg(b, base), insn.off,
+						    (u8)insn_bytes(insn) });
 
 	if (facts->flags & FACT_MAY_DROP)
 		build_drop_barrier(b, place,
 				   insn_class(insn) == CLASS_ST ? ir_const(b->ir, 0) :
 								  build_reg(b, insn.src));
 	if (insn_class(insn) == CLASS_LDX)
-		build_load(b, insn, facts);
+		build_load(b, insn, facts, place);
 	else if (insn_class(insn) == CLASS_ST)
 		place_write(b, place, ir_const(b->ir, (u64)(s64)insn.imm));
 	else if (insn_mode(insn) == MODE_ATOMIC)

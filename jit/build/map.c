@@ -165,13 +165,15 @@ static struct node *array_value(struct builder *b, const struct map *map, const 
 static void lookup_in_line(struct builder *b, const struct map *map, const struct key *key,
 			   u32 next)
 {
+	struct node *value;
 	struct join missed;
 
 	join_init(b, &missed, ALL_REGISTERS, false);
 	missed.block->cold = map->values;
 	b->vars[0] = ir_const(b->ir, 0);
-	b->found = b->vars[0] = map->values ? array_value(b, map, key, &missed) :
-					      hash_value(b, map_as_hash(map), key, &missed);
+	value = map->values ? array_value(b, map, key, &missed) :
+			      hash_value(b, map_as_hash(map), key, &missed);
+	b->found = b->vars[0] = build_made_up_in_map(b, map, value);
 	build_jump_to(b, next);
 	b->found = NULL;
 	if (build_enter(b, &missed))

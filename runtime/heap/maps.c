@@ -1,4 +1,5 @@
 /* Maps as roots of the heap. */
+#include "runtime/addresses.h"
 #include "runtime/heap/impl.h"
 #include "runtime/maps/pool.h"
 
@@ -41,11 +42,11 @@ void map_export(const struct map *map, void *bytes, u32 offset, u32 size)
 		refs_clear(&map->def->refs, bytes, offset, size);
 }
 
-static bool is_pointed_to(const u8 *value, size_t size, struct roots roots)
+static bool is_pointed_to(u64 value, size_t size, struct roots roots)
 {
 	for (u32 i = 0; i < root_count(roots); i++)
 		if (!is_small_int(roots.words[i]) || roots.map->roots[i].is_interior)
-			if (roots.words[i] - (uintptr_t)value <= size)
+			if (roots.words[i] - value <= size)
 				return true;
 	return false;
 }
@@ -53,11 +54,16 @@ static bool is_pointed_to(const u8 *value, size_t size, struct roots roots)
 bool clear_removed_values(const struct root_area *area, struct roots roots)
 {
 	const struct pool *pool = area->pool;
+	const struct pooled_map *map =
+		(const void *)((const u8 *)pool - offsetof(struct pooled_map, pool));
 	const u32 size = (u32)(pool->stride - pool->value_offset);
 	bool are_cleared = true;
 
 	for (u32 id = pool->next_free; id != NO_ELEMENT; id = pool_element(pool, id)->link) {
-		if (is_pointed_to(pool_value(pool, id), size, roots))
+		const u64 value = (uintptr_t)pool_value(pool, id);
+
+		if (is_pointed_to(value, size, roots) ||
+		    is_pointed_to(made_up_in_map(&map->map, value), size, roots))
 			are_cleared = false;
 		else
 			refs_clear(area->refs, pool_value(pool, id), 0, size);

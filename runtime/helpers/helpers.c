@@ -58,6 +58,24 @@ DEFINE_HELPER(map_pop_elem, handle, value)
 	return err ? err : helper_map_delete_elem(handle, 0, 0, 0, 0, instance);
 }
 
+static u64 run_target(struct instance *instance, const struct tail_target *target)
+{
+	return instance->trace ? interp_tail_call(instance, target) :
+				 target->call(instance, target);
+}
+
+/* The frames that the target returns to may have made-up addresses, and it may too. */
+static __attribute__((noinline)) u64 run_above_frames(struct instance *instance,
+						      const struct tail_target *target)
+{
+	u64 tops[MAX_FRAMES], result;
+
+	memcpy(tops, instance->frame_tops, sizeof(tops));
+	result = run_target(instance, target);
+	memcpy(instance->frame_tops, tops, sizeof(tops));
+	return result;
+}
+
 DEFINE_HELPER(tail_call, context, handle, index)
 {
 	struct map *map = as_pointer(handle);
@@ -72,8 +90,8 @@ DEFINE_HELPER(tail_call, context, handle, index)
 	}
 	instance->state.tail_calls++;
 	target = link->target;
-	result = instance->trace ? interp_tail_call(instance, target) :
-				   target->call(instance, target);
+	result = unlikely(instance->frame_tops[0]) ? run_above_frames(instance, target) :
+						     run_target(instance, target);
 	instance->tail_called = true;
 	return result;
 }

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "bytecode/abi/format.h"
+#include "runtime/addresses.h"
 #include "runtime/helpers/helpers.h"
 
 enum { MAX_FIELD = 48 }; /* an IPv6 address is the longest */
@@ -13,6 +14,7 @@ struct message {
 	char text[MAX_MESSAGE];
 	u32 length; /* as if nothing were cut */
 	u64 fuel;
+	const struct instance *instance;
 };
 
 static void put(struct message *message, char c, u32 count)
@@ -85,7 +87,9 @@ static void put_argument(struct message *message, const struct format_piece *pie
 			 const u16 *string_limit)
 {
 	static const char unreadable[16];
-	const char *target = string_limit && value ? as_pointer(value) : unreadable;
+	const char *target = string_limit && value && piece_follows_pointer(piece->kind) ?
+				     as_pointer(real_address(message->instance, value)) :
+				     unreadable;
 	const char character = (char)value;
 
 	if (piece->kind == PIECE_STRING)
@@ -139,6 +143,7 @@ static int print(struct instance *instance, const char *format, u32 format_size,
 
 	if (!arguments.string_limits && !memchr(format, 0, format_size))
 		return -EINVAL;
+	message.instance = instance;
 	message.length = 0;
 	message.fuel = CALL_FUEL;
 	is_valid = compose(&message, &rest, &arguments);

@@ -50,6 +50,11 @@ static void array_release(struct map *map)
 	pages_release(map->values, array_footprint(map));
 }
 
+static struct map_memory array_memory(const struct map *map)
+{
+	return (struct map_memory){ map->values, array_footprint(map), array_footprint(map) };
+}
+
 static int array_init(struct map *map)
 {
 	static const struct map_ops ops = {
@@ -59,6 +64,7 @@ static int array_init(struct map *map)
 		.remove = array_remove,
 		.next = array_next,
 		.release = array_release,
+		.memory = array_memory,
 	};
 
 	map->ops = &ops;

@@ -222,7 +222,8 @@ static u64 hash_footprint(const struct map *map)
 	return pool_footprint(map) + index_footprint(map->def->max_entries);
 }
 
-#define HASH_OPS(lookup) { lookup, hash_find, hash_update, hash_remove, pool_next, hash_release }
+#define HASH_OPS(lookup) \
+	{ lookup, hash_find, hash_update, hash_remove, pool_next, hash_release, pool_memory }
 
 static int hash_init(struct map *map)
 {

@@ -510,7 +510,8 @@ static void lpm_release(struct map *map)
 	pool_release(&lpm->base);
 }
 
-#define LPM_OPS(lookup) { lookup, lookup, lpm_update, lpm_remove, pool_next, lpm_release }
+#define LPM_OPS(lookup) \
+	{ lookup, lookup, lpm_update, lpm_remove, pool_next, lpm_release, pool_memory }
 
 static int lpm_init(struct map *map)
 {

@@ -20,6 +20,12 @@ struct map_walk {
 	u64 position;
 };
 
+/* The memory that holds all of a map that a program may point into. It never moves. */
+struct map_memory {
+	const u8 *base;
+	size_t size, limit; /* now, and at most */
+};
+
 /*
  * Errors are the kernel's. A "stored" value is what the map keeps: the value
  * itself, or a struct map_link in a map of maps or of programs.
@@ -32,7 +38,8 @@ struct map_ops {
 	int (*update)(struct map *map, const void *key, const void *stored, u64 flags);
 	int (*remove)(struct map *map, const void *key);
 	bool (*next)(struct map *map, struct map_walk *walk);
-	void (*release)(struct map *map); /* all but the struct map itself */
+	void (*release)(struct map *map);		    /* all but the struct map itself */
+	struct map_memory (*memory)(const struct map *map); /* NULL if it lends none */
 };
 
 /* Readable bytes after an array's values, so that any of them can be loaded as a vector. */
@@ -60,6 +67,11 @@ struct map_link {
 	u32 number; /* how the host names it: an index of instance->maps or of the object's entries
 		     */
 };
+
+static inline struct map_memory map_memory(const struct map *map)
+{
+	return map->ops->memory ? map->ops->memory(map) : (struct map_memory){ 0 };
+}
 
 /* Steps @walk to the next element; returns 1, or 0 at the end. */
 u64 map_walk_next(struct map *map, struct map_walk *walk);

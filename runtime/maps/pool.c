@@ -89,3 +89,12 @@ bool pool_next(struct map *map, struct map_walk *walk)
 	*walk = (struct map_walk){ pool_element(pool, id)->key, pool_value(pool, id), id };
 	return true;
 }
+
+struct map_memory pool_memory(const struct map *map)
+{
+	const struct pool *pool = &((const struct pooled_map *)map)->pool;
+	const size_t start = (size_t)(pool->base - pool->memory.base);
+
+	return (struct map_memory){ pool->base, pool->memory.size - start,
+				    pool->memory.limit - start };
+}

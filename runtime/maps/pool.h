@@ -57,8 +57,9 @@ static inline int pool_reserve(struct pooled_map *map)
 u32 pool_add(struct pooled_map *map, const void *key, const void *stored);
 void pool_remove(struct pool *pool, u32 id);
 
-/* The next() of every pooled map. */
+/* The next() and the memory() of every pooled map. */
 bool pool_next(struct map *map, struct map_walk *walk);
+struct map_memory pool_memory(const struct map *map);
 
 static inline struct element *pool_element(const struct pool *pool, u32 id)
 {

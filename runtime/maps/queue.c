@@ -93,8 +93,8 @@ static void queue_release(struct map *map)
 
 static int queue_init(struct map *map)
 {
-	static const struct map_ops ops = { queue_peek, queue_peek, queue_push,
-					    queue_pop,	queue_next, queue_release };
+	static const struct map_ops ops = { queue_peek, queue_peek,    queue_push, queue_pop,
+					    queue_next, queue_release, NULL };
 	struct queue *queue = (struct queue *)map;
 
 	map->ops = &ops;

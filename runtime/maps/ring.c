@@ -68,9 +68,16 @@ static void ring_release(struct map *map)
 	extent_close(&((struct ring *)map)->bytes);
 }
 
+static struct map_memory ring_memory(const struct map *map)
+{
+	const struct extent *bytes = &((const struct ring *)map)->bytes;
+
+	return (struct map_memory){ bytes->base, bytes->size, bytes->limit };
+}
+
 static int ring_init(struct map *map)
 {
-	static const struct map_ops ops = { .release = ring_release };
+	static const struct map_ops ops = { .release = ring_release, .memory = ring_memory };
 	struct ring *ring = (struct ring *)map;
 
 	map->ops = &ops;

@@ -85,8 +85,14 @@ static void slots_release(struct map *map)
 	pages_release(((struct slots *)map)->at, slots_footprint(map));
 }
 
+static struct map_memory slots_memory(const struct map *map)
+{
+	return (struct map_memory){ (const u8 *)((const struct slots *)map)->at,
+				    slots_footprint(map), slots_footprint(map) };
+}
+
 #define SLOTS_OPS(lookup) \
-	{ lookup, slots_find, slots_update, slots_remove, slots_next, slots_release }
+	{ lookup, slots_find, slots_update, slots_remove, slots_next, slots_release, slots_memory }
 
 static int slots_init(struct map *map)
 {

@@ -53,6 +53,8 @@ static void run_case(void **state)
 	if (expected->why) {
 		assert_int_equal(verified.error.kind, KELP_ERROR_REFUSED);
 		check_refusal(expected, report);
+	} else {
+		assert_int_equal(verified.facts.makes_up_addresses, expected->makes_up_addresses);
 	}
 	free(report);
 	verified_release(&verified);

@@ -16,23 +16,22 @@
 static const struct verdict_case cases[] = {
 	RULE(only_flows_sleep, XDP, ".section ", "kelp/flow", "xdp", SLEEP "r0 = 0; exit",
 	     1, "only a flow program may"),
-	RULE(verdict, XDP, FLOW, "r1 = 2", "r1 = r10", "; call kelp_next" END, 1, "it must be a number"),
+	ADDRESS_RULE(verdict, XDP, FLOW, "r1 = 2", "r1 = r10", "; call kelp_next" END),
 	RULE(old_context, XDP, FLOW "r6 = r1" SLEEP "if r0 == 0 goto out; ", "r1 = r0", "r1 = r6",
 	     "; r0 = *(u32 *)(r1 + 12)" END, 5, "the context of an earlier packet"),
 	RULE(null_context, XDP, FLOW "r6 = r1" SLEEP, "if r0 == 0 goto out", "r1 = 0",
 	     "; r0 = *(u32 *)(r0 + 12)" END, 4, "the context or null"),
 	RULE(old_packet, XDP, FLOW BOUNDS "; r6 += 1; if r6 > r7 goto out" SLEEP, "r7 -= r6; r0 = r7",
 	     "r0 = *(u8 *)(r6 - 1)", "; exit" END, 6, "a pointer into an earlier packet"),
-	RULE(old_packet_in_new_bounds, XDP, FLOW BOUNDS SLEEP "if r0 == 0 goto out; ",
-	     "r6 = *(u32 *)(r0 + 0)", "r1 = 0", "; r7 = *(u32 *)(r0 + 4); if r6 >= r7 goto out" END,
-	     7, "could depend on an address"),
+	ADDRESS_RULE(old_packet_in_new_bounds, XDP, FLOW BOUNDS SLEEP "if r0 == 0 goto out; ",
+		     "r6 = *(u32 *)(r0 + 0)", "r1 = 0", "; r7 = *(u32 *)(r0 + 4); if r6 >= r7 goto out" END),
 	RULE(old_bounds, XDP, FLOW BOUNDS "; r6 += 1; if r6 > r7 goto out; r0 = r1", "; r1 = 0; r2 = 0; ",
 	     SLEEP, "if r0 == 0 goto out; r6 = *(u32 *)(r0 + 0); r0 = *(u8 *)(r6 + 0)" END,
 	     9, "none are proved"),
-	RULE(two_old_packets, XDP, FLOW BOUNDS SLEEP "if r0 == 0 goto out; r8 = *(u32 *)(r0 + 4)" SLEEP,
-	     "r0 = r7", "r0 = r8", "; r0 -= r6; exit" END, 10, "computed from an address"),
-	RULE(old_low_halves, XDP, FLOW BOUNDS "; w7 = w7" SLEEP "if r0 == 0 goto out; w7 += 1; ", "r8 = r6",
-	     "r8 = *(u32 *)(r0 + 0)", "; w7 -= w8; r0 = r7; exit" END, 10, "computed from an address"),
+	ADDRESS_RULE(two_old_packets, XDP, FLOW BOUNDS SLEEP "if r0 == 0 goto out; r8 = *(u32 *)(r0 + 4)" SLEEP,
+		     "r0 = r7", "r0 = r8", "; r0 -= r6; exit" END),
+	ADDRESS_RULE(old_low_halves, XDP, FLOW BOUNDS "; w7 = w7" SLEEP "if r0 == 0 goto out; w7 += 1; ", "r8 = r6",
+		     "r8 = *(u32 *)(r0 + 0)", "; w7 -= w8; r0 = r7; exit" END),
 	RULE(old_map_value, XDP, FLOW "r1 = ", "a", "h", LOOKUP SLEEP "r0 = *(u8 *)(r6 + 0)" END,
 	     9, "from before a sleep"),
 	RULE(lock, XDP, FLOW "r1 = locked" LOOKUP "; r1 = r6; call spin_lock; r1 = r6; ", "call spin_unlock",
@@ -42,8 +41,8 @@ static const struct verdict_case cases[] = {
 	     10, "sleeps while it holds a ring reservation"),
 	RULE(callback, XDP, FLOW "r1 = 1; r2 = f ll; r3 = 0; r4 = 0; ", "call f", "call loop",
 	     END "; f: r0 = 0" SLEEP "r0 = 0; exit", 10, "sleeps inside a callback"),
-	RULE(stack_or_number, XDP, FLOW EITHER, "0", "8", SLEEP "if r7 != 0 goto out; if r6 == 0 goto out; "
-	     "r0 = *(u8 *)(r6 - 1)" END, 9, "a sleep could not keep"),
+	ADDRESS_RULE(stack_or_number, XDP, FLOW EITHER, "0", "8", SLEEP "if r7 != 0 goto out; if r6 == 0 goto out; "
+		     "r0 = *(u8 *)(r6 - 1)" END),
 };
 /* clang-format on */
 

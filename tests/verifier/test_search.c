@@ -141,7 +141,7 @@ static const char *const unsafe_programs[] = {
 		  "if r6 == 0 goto out; r0 = *(u8 *)(r0 + 0)"),
 	BOTH_WAYS("*(u64 *)(r10 - 8) = 1", "*(u64 *)(r10 - 8) = r10",
 		  "r0 = *(u64 *)(r10 - 8); exit"),
-	BOTH_WAYS("r6 = 1", "r6 = r10", "if r6 & 16 goto out"),
+	BOTH_WAYS("r6 = 1", "r6 = r10", "r0 = r6; exit"),
 	BOTH_WAYS("r0 = 0", RESERVE "r0 = 0", "r1 = 0"),
 	"r6 = 0; top: r1 = r10; r1 += r6; *(u8 *)(r1 - 64) = 0; r6 += 1; if r6 < 65 goto top; r0 = 0; exit",
 };

@@ -28,15 +28,18 @@ static inline struct value *read_register(struct proof *proof, struct state *sta
 	return &frame->at[reg];
 }
 
-/* Likewise, and refuses all but a number. */
-static inline struct value *read_number(struct proof *proof, struct state *state, u32 reg,
-					enum verb verb)
+/* For read_number(), of a register that holds something else. */
+const struct value *address_as_number(struct proof *proof, struct state *state, u32 reg,
+				      enum verb verb);
+
+/* As read_register(), and refuses all but a number. A made-up address is one, unless it is
+ * returned. */
+static inline const struct value *read_number(struct proof *proof, struct state *state, u32 reg,
+					      enum verb verb)
 {
 	struct value *value = read_register(proof, state, reg);
 
-	if (unlikely(!value_is_number(value)))
-		refuse_value(proof, verb, reg, WANT_NUMBER);
-	return value;
+	return likely(value_is_number(value)) ? value : address_as_number(proof, state, reg, verb);
 }
 
 /* A pointer that the current instruction makes, which may be null and shares its base with none. */

@@ -23,13 +23,27 @@ s32 stack_find_secret(const struct frame *frame, s32 begin, s32 end)
 
 		part = first_part(frame, begin, end);
 		if (frame_has(frame, part.place))
-			secret = value_secret_bytes(&frame->at[part.place]);
+			secret = value_secret_bytes(&frame->at[part.place], frame->makes_up);
 		else if (frame->secret & BIT(part.place - PLACE_SLOTS))
 			secret = 0xff;
 		if (secret & byte_mask(part))
 			return begin - (s32)part.at + __builtin_ctz(secret & byte_mask(part));
 	}
 	return end;
+}
+
+bool stack_holds_address(const struct frame *frame, s32 begin, s32 end)
+{
+	if (stack_find_secret(frame, begin, end) < end)
+		return true;
+	for (struct part part; frame->makes_up && begin < end; begin += (s32)part.bytes) {
+		struct value scratch;
+
+		part = first_part(frame, begin, end);
+		if (!value_is_number(frame_get(frame, part.place, &scratch)))
+			return true;
+	}
+	return false;
 }
 
 static void make_absent(struct frame *frame, u32 slot, bool is_dirty, bool is_secret)
@@ -56,7 +70,8 @@ void frame_set(struct frame *frame, u32 place, const struct value *value)
 		const bool is_zero = value_is_nil(value);
 
 		if (is_zero || slot >= frame->slot_count || says_nothing(value)) {
-			make_absent(frame, slot, !is_zero, value_secret_bytes(value));
+			make_absent(frame, slot, !is_zero,
+				    value_secret_bytes(value, frame->makes_up));
 			return;
 		}
 		make_absent(frame, slot, false, false);
@@ -72,7 +87,7 @@ static void forget_into(struct frame *copy, const struct frame *frame, place_set
 	u64 secret = frame->secret;
 
 	for_each_bit(slot, slots & (u64)(frame->present >> PLACE_SLOTS))
-		if (value_secret_bytes(&frame->at[PLACE_SLOTS + slot]))
+		if (value_secret_bytes(&frame->at[PLACE_SLOTS + slot], frame->makes_up))
 			secret |= BIT(slot);
 	copy->secret = secret;
 	copy->dirty = frame->dirty | slots;
@@ -102,6 +117,7 @@ static struct frame *take_frame(struct proof *proof, u32 slot_count)
 	}
 	frame = allocate(proof, sizeof(*frame) + (PLACE_SLOTS + slot_count) * sizeof(frame->at[0]));
 	frame->slot_count = slot_count;
+	frame->makes_up = makes_up(proof);
 	return frame;
 }
 
@@ -192,7 +208,7 @@ static void spoil_returned(struct proof *proof, struct state *state, enum value_
 {
 	for_each_value(value, state)
 		if (value->kind == kind && value->index > state->depth)
-			*value = value_spoiled(SPOIL_RETURNED, proof->pc);
+			value_kill(value, SPOIL_RETURNED, proof->pc, makes_up(proof));
 	spend(proof, 1 + state->depth);
 }
 
@@ -214,7 +230,7 @@ void state_move_packet(struct proof *proof, struct state *state)
 	state->frames[0]->present &= ~PLACE(PLACE_META);
 	for_each_value(value, state) {
 		if (value_is_in_this_packet(value)) {
-			*value = value_spoiled(SPOIL_MOVED, proof->pc);
+			value_kill(value, SPOIL_MOVED, proof->pc, makes_up(proof));
 		} else if (value_has_gap(value)) {
 			value_apply_length(value, state->length);
 			value->gap = NO_BOUNDS;
@@ -236,6 +252,21 @@ void write_register(struct proof *proof, struct state *state, u32 reg, const str
 	frame->present |= (u64)BIT(reg);
 	if (!value->symbol && value->kind != VALUE_SPOILED)
 		link_afresh(proof, &frame->at[reg]);
+}
+
+/* An argument ends with its call, so its register may become the number. Others stay pointers. */
+const struct value *address_as_number(struct proof *proof, struct state *state, u32 reg,
+				      enum verb verb)
+{
+	struct value *value = &state_frame(state)->at[reg];
+
+	if (!is_numeric(proof, value) || verb == VERB_RETURNS)
+		refuse_value(proof, verb, reg, WANT_NUMBER);
+	proof->any_number = value_number(scalar_any(64));
+	if (verb != VERB_PASSES)
+		return &proof->any_number;
+	write_register(proof, state, reg, &proof->any_number);
+	return value;
 }
 
 void write_result(struct proof *proof, struct state *state, u32 reg, const struct value *value)

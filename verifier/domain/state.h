@@ -49,6 +49,7 @@ struct frame {
 		struct frame *next_free;
 	};
 	u32 slot_count; /* slots further down are always absent */
+	bool makes_up;	/* addresses, as the whole proof does */
 	__attribute__((packed, aligned(8))) place_set present;
 	u64 dirty, secret; /* by slot; set for absent ones only, and secret implies dirty */
 	struct value at[];
@@ -136,8 +137,11 @@ static inline const struct value *frame_get(const struct frame *frame, u32 place
 	return frame_has(frame, place) ? &frame->at[place] : absent_slot(frame, place, scratch);
 }
 
-/* The first of the bytes @begin..@end that may be part of an address, or @end. */
+/* The first of the bytes @begin..@end that may be part of a real address, or @end. */
 s32 stack_find_secret(const struct frame *frame, s32 begin, s32 end);
+
+/* Whether a slot among those bytes holds anything but a number. */
+bool stack_holds_address(const struct frame *frame, s32 begin, s32 end);
 
 void frame_set(struct frame *frame, u32 place, const struct value *value);
 

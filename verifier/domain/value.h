@@ -60,7 +60,7 @@ struct value {
 	u8 links_low_half : 1; /* the link holds modulo 2^32 only */
 	u8 level : 5;	       /* the depth of the loop that it is tied to, or 0 */
 	u8 spoil;	       /* enum spoil */
-	u8 secret_bytes;       /* if spoiled or narrow: a bit for each byte of an address */
+	u8 secret_bytes;       /* if spoiled or narrow: a bit for each byte of a real address */
 	u8 narrow_bytes;       /* in a slot: if not 0, so many are described and the rest unknown */
 	s16 stride;
 	struct packed_bounds tie;
@@ -251,10 +251,28 @@ static inline bool value_same_shape(const struct value *a, const struct value *b
 	return a->kind == b->kind && a->target == b->target && a->index == b->index;
 }
 
-/* A bit for each byte that would give away something of an address. */
-static inline u8 value_secret_bytes(const struct value *value)
+/* A function is the number of its first instruction, which for the entry would be null. */
+static inline bool value_can_be_made_up(const struct value *value)
 {
-	return value_is_number(value) || value->kind == VALUE_SPOILED ? value->secret_bytes : 0xff;
+	return (value_is_pointer(value) && !value_is_in_heap(value)) ||
+	       value->kind == VALUE_PACKET_LOW || (value->kind == VALUE_FUNCTION && value->target);
+}
+
+/* A bit for each byte that would give away something of a real address. */
+static inline u8 value_secret_bytes(const struct value *value, bool makes_up)
+{
+	if (value_is_number(value) || value->kind == VALUE_SPOILED)
+		return value->secret_bytes;
+	return makes_up && value_can_be_made_up(value) ? 0 : 0xff;
+}
+
+/* It can no longer be followed. A made-up address keeps its number. */
+static inline void value_kill(struct value *value, enum spoil spoil, u32 pc, bool makes_up)
+{
+	const u8 secret_bytes = value_secret_bytes(value, makes_up);
+
+	*value = value_spoiled(spoil, pc);
+	value->secret_bytes = secret_bytes;
 }
 
 /* The best bounds on the gap, with those that the scalar implies. */

@@ -87,6 +87,13 @@ static void append(char problem[PROBLEM_SIZE], const char *text, size_t length)
 	problem[used + fits] = 0;
 }
 
+static bool is_of_address(enum reason reason)
+{
+	return reason == REASON_COMPARES_ADDRESS || reason == REASON_COMPARES_HALF_ADDRESS ||
+	       reason == REASON_COMPARISONS_DIFFER || reason == REASON_LEAKS_ADDRESS ||
+	       reason == REASON_ATOMIC_ON_ADDRESS || reason == REASON_PRINTS_ADDRESS;
+}
+
 void refuse_finding(struct proof *proof, const struct finding *finding)
 {
 	const struct wording *wording = &wordings[finding->reason];
@@ -100,6 +107,7 @@ void refuse_finding(struct proof *proof, const struct finding *finding)
 		append(problem, operand, strlen(operand));
 	}
 	lay_blame(proof, wording->blame, finding);
+	proof->refusal->is_of_address = is_of_address(finding->reason);
 	refuse(proof, wording->hint, "%s%s", problem, rest);
 }
 

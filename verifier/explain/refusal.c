@@ -142,6 +142,9 @@ static _Noreturn void refuse_register(struct proof *proof, const char *use, u32 
 		       "%s r%u, which is not set", use, reg);
 	if (value->loop != NO_PC)
 		refusal_blame(proof, value);
+	proof->refusal->finds_number = value_is_number(value);
+	proof->refusal->is_of_address =
+		value->kind == VALUE_SPOILED || (wanted == WANT_NUMBER && !value_is_in_heap(value));
 	if (value->kind == VALUE_SPOILED)
 		refuse_spoiled(proof, use, reg, value);
 	if (wanted == WANT_VALUE) {
@@ -159,7 +162,7 @@ static _Noreturn void refuse_register(struct proof *proof, const char *use, u32 
 			refusal_note(proof, value->site, "this may give null");
 		hint = "test the pointer first: if (!p) return ...;";
 	} else if (wanted == WANT_NUMBER) {
-		hint = "no address may leave the program; use an index, or the difference of two pointers";
+		hint = "an address is no verdict, and a reference no number; use an index, or the difference of two pointers";
 	}
 	refuse(proof, hint, "%s r%u, which is %s; it must be %s", use, reg,
 	       value_in_words(proof->program, value, text), in_words);

@@ -25,7 +25,9 @@ struct refusal {
 
 	/* Whether a closer look could help. */
 	bool is_structural, is_limit, is_widened, is_past_packet;
-	u32 loop; /* that blurred the value at fault, or NO_PC */
+	bool is_of_address; /* made-up addresses might lift it */
+	bool finds_number;  /* where it wants a pointer */
+	u32 loop;	    /* that blurred the value at fault, or NO_PC */
 };
 
 /* Says that @refusal may be unfounded, since the search went on until it met a @limit. */

@@ -67,9 +67,9 @@ static void age_values(struct proof *proof, struct state *state)
 
 	for_each_value(value, state) {
 		if (kind_has(value->kind, KIND_TRANSIENT)) {
-			*value = value_spoiled(SPOIL_OLD_CONTEXT, proof->pc);
+			value_kill(value, SPOIL_OLD_CONTEXT, proof->pc, makes_up(proof));
 		} else if (value->kind == VALUE_ELEMENT && !element_survives(proof, value)) {
-			*value = value_spoiled(SPOIL_OLD_ELEMENT, proof->pc);
+			value_kill(value, SPOIL_OLD_ELEMENT, proof->pc, makes_up(proof));
 		} else if (value_is_in_this_packet(value)) {
 			age_packet_pointer(value, state->length, packet);
 			value->site = proof->pc;
@@ -88,7 +88,7 @@ static place_set kept_places(const struct sleep_site *site, const struct chain *
 static void survey_place(struct proof *proof, struct sleep_survey *survey, struct value *value,
 			 u32 depth, u32 place)
 {
-	const bool is_stack = value->kind == VALUE_STACK;
+	const bool is_stack = value->kind == VALUE_STACK && !makes_up(proof); /* so it moves */
 
 	if (value_is_nil(value) || (value->kind == VALUE_SPOILED && value->secret_bytes == 0xff))
 		return;

@@ -125,7 +125,8 @@ static struct value merge_values(struct meeting *meeting, struct value left, str
 	spoiled = left.kind == VALUE_SPOILED  ? left :
 		  right.kind == VALUE_SPOILED ? right :
 						value_spoiled(SPOIL_MIXED, meeting->proof->pc);
-	spoiled.secret_bytes = value_secret_bytes(&left) | value_secret_bytes(&right);
+	spoiled.secret_bytes = value_secret_bytes(&left, makes_up(meeting->proof)) |
+			       value_secret_bytes(&right, makes_up(meeting->proof));
 	return spoiled;
 }
 

@@ -1,6 +1,7 @@
 /*
  * Arithmetic on values. Nothing is refused here: what is not allowed on a
- * pointer gives a spoiled value, and only a use of that is an error.
+ * pointer gives a number if addresses are made up, and otherwise a spoiled value,
+ * of which only a use is an error.
  */
 #include "bytecode/semantics.h"
 #include "verifier/relations/premise.h"
@@ -358,6 +359,42 @@ static struct value reorder_bytes(const struct proof *proof, struct insn insn,
 	return result;
 }
 
+static struct value on_any(struct proof *proof, struct state *state, struct insn insn,
+			   const struct value *a, const struct value *b)
+{
+	if (insn_op(insn) == ALU_MOV)
+		return move(proof, insn, b);
+	if (insn_op(insn) == ALU_END)
+		return reorder_bytes(proof, insn, a);
+	if (value_is_number(a) && value_is_number(b))
+		return on_numbers(proof, state, insn, a, b);
+	return on_pointers(proof, state, insn, a, b);
+}
+
+/* A copy of an address is still no verdict, and nor is a dead pointer with something added. */
+static bool stays_address(struct insn insn, const struct value *a, const struct value *b)
+{
+	const enum alu_op op = insn_op(insn);
+
+	if (op == ALU_ADD && value_is_number(a))
+		SWAP(a, b);
+	return op == ALU_MOV || ((op == ALU_ADD || op == ALU_SUB) && insn_bits(insn) == 64 &&
+				 a->kind == VALUE_SPOILED && value_is_number(b));
+}
+
+/* Puts right the @result of what pointers do not allow, where the operands are made up. */
+static void on_made_up(struct proof *proof, struct state *state, struct insn insn,
+		       const struct value *a, const struct value *b, struct value *result)
+{
+	const struct value any = value_number(scalar_any(64));
+
+	if (stays_address(insn, a, b))
+		result->secret_bytes = 0;
+	else
+		*result = on_any(proof, state, insn, value_is_number(a) ? a : &any,
+				 value_is_number(b) ? b : &any);
+}
+
 void step_alu(struct proof *proof, struct state *state)
 {
 	const struct insn insn = *current_insn(proof);
@@ -369,15 +406,10 @@ void step_alu(struct proof *proof, struct state *state)
 		constant = value_constant((u64)insn.imm);
 	b = has_source ? read_register(proof, state, insn.src) : &constant;
 	a = insn_op(insn) == ALU_MOV ? b : read_register(proof, state, insn.dst);
-	if (insn_op(insn) == ALU_MOV)
-		result = move(proof, insn, b);
-	else if (insn_op(insn) == ALU_END)
-		result = reorder_bytes(proof, insn, a);
-	else if (value_is_number(a) && value_is_number(b))
-		result = on_numbers(proof, state, insn, a, b);
-	else
-		result = on_pointers(proof, state, insn, a, b);
-	if (unlikely(proof->precision.reasons))
+	result = on_any(proof, state, insn, a, b);
+	if (unlikely(!is_numeric(proof, &result)) && is_numeric(proof, a) && is_numeric(proof, b))
+		on_made_up(proof, state, insn, a, b, &result);
+	else if (unlikely(proof->precision.reasons))
 		reason_about_result(proof, state, a, b, &result);
 	write_result(proof, state, insn.dst, &result);
 }

@@ -1,7 +1,8 @@
 /*
  * Conditional jumps. A jump may look at numbers, at offsets within one region,
  * at whether a pointer is null, and at whether two pointers are the same. No
- * outcome may depend on where a region lies.
+ * outcome may depend on where a region really lies, so any other test needs
+ * made-up addresses, and teaches nothing of them.
  */
 #include <string.h>
 
@@ -62,12 +63,15 @@ static bool is_inside(const struct proof *proof, const struct state *state,
 	}
 }
 
-static _Noreturn void refuse_comparison(struct proof *proof, const struct branch *branch)
+static enum test test_of_addresses(struct proof *proof, const struct branch *branch)
 {
 	const struct value *a = &branch->operands[0], *b = &branch->operands[1];
 
+	if (is_numeric(proof, a) && is_numeric(proof, b))
+		return TEST_NOTHING;
 	for (u32 i = 0; i < 2; i++)
-		if (branch->operands[i].kind == VALUE_SPOILED)
+		if (branch->operands[i].kind == VALUE_SPOILED &&
+		    !is_numeric(proof, &branch->operands[i]))
 			refuse_value(proof, VERB_COMPARES, operand_register(branch, i),
 				     WANT_ANYTHING);
 	if (insn_class(branch->insn) == CLASS_JMP32)
@@ -76,14 +80,17 @@ static _Noreturn void refuse_comparison(struct proof *proof, const struct branch
 }
 
 /* With -mcpu=v3, clang tests ctx->data for null as the 32-bit field that it seems to be. */
-static bool tests_field_for_null(const struct branch *branch)
+static bool tests_field_for_null(const struct proof *proof, const struct branch *branch)
 {
 	const struct value *pointer = &branch->operands[0];
 	const struct insn insn = branch->insn;
 
-	return insn_class(insn) == CLASS_JMP32 && tests_equality(insn) && !insn_uses_src(insn) &&
-	       !insn.imm && pointer->kind == VALUE_PACKET && !pointer->may_be_null &&
-	       value_tests_for_null(pointer);
+	if (insn_class(insn) != CLASS_JMP32 || !tests_equality(insn) || insn_uses_src(insn) ||
+	    insn.imm || !value_tests_for_null(pointer))
+		return false;
+	if (makes_up(proof))
+		return is_numeric(proof, pointer) && pointer->scalar.wide.smax < LOW_HALF_MARGIN;
+	return pointer->kind == VALUE_PACKET && !pointer->may_be_null;
 }
 
 static enum test choose_test(struct proof *proof, const struct state *state,
@@ -97,10 +104,10 @@ static enum test choose_test(struct proof *proof, const struct state *state,
 	if (tests_equality(insn) && (value_same_region(a, b) || (insn_class(insn) == CLASS_JMP32 &&
 								 values_share_packet(a, b))))
 		return TEST_VALUES;
-	if (tests_field_for_null(branch))
+	if (tests_field_for_null(proof, branch))
 		return TEST_NULL;
 	if (insn_class(insn) == CLASS_JMP32 || insn_op(insn) == JMP_JSET)
-		refuse_comparison(proof, branch);
+		return test_of_addresses(proof, branch);
 	if (value_same_region(a, b) && value_is_modest(a) && value_is_modest(b))
 		return TEST_VALUES;
 	if (tests_equality(insn) && ((value_tests_for_null(a) && value_is_zero(b)) ||
@@ -111,16 +118,19 @@ static enum test choose_test(struct proof *proof, const struct state *state,
 		return TEST_IDENTITY;
 	if (tests_equality(insn) && is_inside(proof, state, a) && is_inside(proof, state, b))
 		return TEST_IDENTITY;
-	refuse_comparison(proof, branch);
+	return test_of_addresses(proof, branch);
 }
 
 /* A flag that holds on all paths starts out set, before any direction is. */
 static void record_operands(struct proof *proof, const struct branch *branch)
 {
 	const struct value *a = &branch->operands[0], *b = &branch->operands[1];
-	const bool orders_pointers = !value_is_number(a) && !tests_equality(branch->insn);
+	const bool is_real = !is_numeric(proof, a);
+	const bool orders_pointers = is_real && !tests_equality(branch->insn);
 	struct insn_facts *facts = current_facts(proof);
-	u16 flags = orders_pointers || tests_field_for_null(branch) ? FACT_POINTERS : 0;
+	u16 flags = orders_pointers || (is_real && tests_field_for_null(proof, branch)) ?
+			    FACT_POINTERS :
+			    0;
 
 	if (orders_pointers || (value_is_number(a) && value_is_number(b))) {
 		if (scalar_within(&a->scalar, 0, UINT32_MAX) &&
@@ -292,6 +302,24 @@ static void record_choice(struct proof *proof, struct state *state, bool taken)
 	state->trail = proof->choices.count;
 }
 
+/*
+ * What is an address on some paths only may be a number that this jump bounds. Otherwise it keeps
+ * the reason why it cannot be followed, for the refusal of a program that goes on to do so.
+ */
+static struct value read_operand(struct proof *proof, struct state *state, u32 reg)
+{
+	const struct value *value = read_closely(proof, state, reg);
+	const struct insn insn = *current_insn(proof);
+
+	if (unlikely(value->kind == VALUE_SPOILED) && value->spoil == SPOIL_MIXED &&
+	    is_numeric(proof, value) && (!tests_equality(insn) || insn.imm)) {
+		const struct value any = value_number(scalar_any(64));
+
+		write_register(proof, state, reg, &any);
+	}
+	return *value;
+}
+
 void step_branch(struct proof *proof, struct state *state, const place_set keep[2],
 		 struct state *next[2])
 {
@@ -303,9 +331,9 @@ void step_branch(struct proof *proof, struct state *state, const place_set keep[
 	if (insn_op(branch.insn) == JMP_MAY_GOTO) {
 		proof->facts->spends_fuel = true;
 	} else {
-		branch.operands[0] = *read_closely(proof, state, branch.insn.dst);
+		branch.operands[0] = read_operand(proof, state, branch.insn.dst);
 		branch.operands[1] = insn_uses_src(branch.insn) ?
-					     *read_closely(proof, state, branch.insn.src) :
+					     read_operand(proof, state, branch.insn.src) :
 					     value_constant((u64)branch.insn.imm);
 		branch.test = choose_test(proof, state, &branch);
 		record_operands(proof, &branch);

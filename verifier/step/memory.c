@@ -85,10 +85,13 @@ struct value peek(struct proof *proof, const struct state *state, const struct v
 
 		if (is_exact)
 			return stack_load(proof, frame, (s32)begin, bytes);
-		if (stack_find_secret(frame, (s32)begin, (s32)end) < end)
+		if (stack_holds_address(frame, (s32)begin, (s32)end))
 			value = bytes == SLOT_SIZE && value_is_aligned(pointer, offset, bytes) ?
 					pick_pointer(proof, state, frame, (s32)begin, (s32)end) :
 					value_spoiled(SPOIL_PART, proof->pc);
+		if (value.kind == VALUE_SPOILED &&
+		    stack_find_secret(frame, (s32)begin, (s32)end) == end)
+			value = value_number(scalar_any(8 * bytes));
 		value.loop = pointer->loop;
 		return value;
 	}
@@ -142,7 +145,7 @@ void step_load(struct proof *proof, struct state *state)
 	if (insn_mode(insn) == MODE_MEMSX && value_is_number(&value))
 		value_sign_extend(&value, 8 * bytes);
 	else if (insn_mode(insn) == MODE_MEMSX)
-		value = value_spoiled(SPOIL_PART, proof->pc);
+		value_kill(&value, SPOIL_PART, proof->pc, makes_up(proof));
 	/* Loading a whole slot twice gives the same number twice. */
 	if (pointer->kind == VALUE_STACK && bytes == SLOT_SIZE && !value.symbol &&
 	    value_is_number(&value) && !scalar_is_constant(&value.scalar) &&
@@ -182,8 +185,10 @@ static void step_atomic(struct proof *proof, struct state *state)
 		read_number(proof, state, 0, VERB_COMPARES);
 	check_atomic(proof, pointer);
 	old = peek(proof, state, pointer, insn.off, bytes);
-	if (!value_is_number(&old))
+	if (!is_numeric(proof, &old))
 		REFUSE(proof, ATOMIC_ON_ADDRESS);
+	if (!value_is_number(&old))
+		old = unknown;
 	if (pointer->kind == VALUE_STACK)
 		store_to_stack(proof, state, pointer, &unknown);
 	if (insn.imm & ATOMIC_FETCH)

@@ -184,7 +184,7 @@ static void pass_list(struct proof *proof, struct state *state, const struct hel
 		write_register(proof, state, LISTED, &value);
 		if (piece_follows_pointer(kinds[i]))
 			pass_pointee(proof, state, helper, LISTED, kinds[i], i);
-		else if (kinds[i] != PIECE_TEXT && !value_is_number(&value))
+		else if (kinds[i] != PIECE_TEXT && !is_numeric(proof, &value))
 			REFUSE(proof, PRINTS_ADDRESS, .helper = helper, .number = i + 1);
 	}
 }
@@ -200,8 +200,7 @@ const struct helper *choose_vprintk(struct proof *proof, struct state *state,
 	    !scalar_is_constant(&size->scalar) ||
 	    !scalar_within(&size->scalar, 0, MAX_PRINTED * SLOT_SIZE) ||
 	    !scalar_within(&list->scalar, stack_bottom(state, list), -bytes) ||
-	    stack_find_secret(state->frames[list->index], (s32)begin, (s32)(begin + bytes)) ==
-		    begin + bytes)
+	    !stack_holds_address(state->frames[list->index], (s32)begin, (s32)(begin + bytes)))
 		return helper;
 	return follow_pointers(proof, helper);
 }

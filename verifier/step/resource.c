@@ -44,6 +44,6 @@ void drop_resource(struct proof *proof, struct state *state, u32 place)
 	state->acquired[place - PLACE_ACQUIRED] = RESOURCE_NONE;
 	for_each_value(value, state)
 		if (value->index == place && value_kinds[value->kind].resource)
-			*value = value_spoiled(spoil, proof->pc);
+			value_kill(value, spoil, proof->pc, makes_up(proof));
 	spend(proof, 1 + state->depth);
 }

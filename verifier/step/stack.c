@@ -3,7 +3,7 @@
  *
  * A slot holds one value for its eight bytes. A smaller number is spliced into
  * it, or kept as a narrow value where splicing would lose its bounds. What is
- * left of a pointer that was partly overwritten stays secret, byte by byte.
+ * left of a real address that was partly overwritten stays secret, byte by byte.
  */
 #include "verifier/domain/part.h"
 #include "verifier/step/step.h"
@@ -66,7 +66,7 @@ static struct value load_part(struct proof *proof, const struct frame *frame, st
 	value_fill_slot(&value);
 	if (part.bytes == SLOT_SIZE)
 		return value;
-	if (value_secret_bytes(&value) & byte_mask(part))
+	if (value_secret_bytes(&value, frame->makes_up) & byte_mask(part))
 		return value_spoiled(SPOIL_PART, proof->pc);
 	if (!value_is_number(&value))
 		return value_number(scalar_any(8 * part.bytes));
@@ -141,12 +141,14 @@ static void store_part(struct proof *proof, struct frame *frame, struct part par
 	u8 secret;
 
 	value_fill_slot(&old);
-	secret = value_secret_bytes(&old) & ~byte_mask(part);
+	secret = value_secret_bytes(&old, frame->makes_up) & ~byte_mask(part);
 	if (!value_is_number(&old))
 		old = value_number(scalar_any(64));
 	rest = (struct known_bits){ old.scalar.bits.ones & ~bit_mask(part),
 				    old.scalar.bits.unknown & ~bit_mask(part) };
-	if (!value_is_number(value)) {
+	if (!value_is_number(value) && is_numeric(proof, value))
+		new = value_number(scalar_any(64));
+	if (!value_is_number(&new)) {
 		new = partly_secret(secret | byte_mask(part), proof->pc);
 	} else {
 		value_truncate(&new, 8 * part.bytes);
@@ -179,7 +181,7 @@ void stack_store(struct proof *proof, struct frame *frame, s32 offset, u32 bytes
 {
 	const s32 end = offset + (s32)bytes;
 
-	if (first_part(frame, offset, end).bytes == bytes || !value_is_number(value) ||
+	if (first_part(frame, offset, end).bytes == bytes || !is_numeric(proof, value) ||
 	    value_is_zero(value))
 		fill(proof, frame, offset, end, value);
 	else
@@ -195,7 +197,8 @@ void stack_clobber(struct proof *proof, struct frame *frame, s32 begin, s32 end,
 		u8 secret;
 
 		part = first_part(frame, begin, end);
-		secret = value_secret_bytes(frame_get(frame, part.place, &scratch));
+		secret =
+			value_secret_bytes(frame_get(frame, part.place, &scratch), frame->makes_up);
 		if (secret && !surely) {
 			scratch = partly_secret(secret, proof->pc);
 			frame_set(frame, part.place, &scratch);

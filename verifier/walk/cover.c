@@ -82,7 +82,7 @@ bool value_covers(struct comparison *comparison, const struct value *a, const st
 		       object_is_covered(comparison, a->object, b->object);
 	if (a->kind == VALUE_SPOILED)
 		return is_unrelated(a) && !a->object && !value_is_modest(a) &&
-		       !(value_secret_bytes(b) & ~a->secret_bytes);
+		       !(value_secret_bytes(b, makes_up(comparison->proof)) & ~a->secret_bytes);
 	if (pointer_and_nil(a, b))
 		return a->may_be_null && object_is_covered(comparison, a->object, NULL_OBJECT);
 	if (a->kind == VALUE_TAGGED && a->target == TAGGED_ANY && is_unrelated(a) &&
