@@ -6,7 +6,6 @@
 
 #include "base/characters.h"
 #include "base/error.h"
-#include "bytecode/classic/classic.h"
 
 #define UTF8_MARK "\xef\xbb\xbf"
 
@@ -110,9 +109,6 @@ int classic_check(const char *name, struct span code, struct kelp_error *error)
 
 	for (size_t i = 0; i < code.size / sizeof(insn); i++) {
 		memcpy(&insn, (const u8 *)code.bytes + i * sizeof(insn), sizeof(insn));
-		/* Only an expression that was compiled for a file has sets, which are no code. */
-		if (insn.code == CLASSIC_SEARCH)
-			break;
 		if (BPF_CLASS(insn.code) == BPF_LD && BPF_MODE(insn.code) == BPF_ABS &&
 		    insn.k >= (u32)SKF_LL_OFF)
 			return error_unsupported(
@@ -124,12 +120,7 @@ int classic_check(const char *name, struct span code, struct kelp_error *error)
 	return 0;
 }
 
-struct kelp *kelp_open_classic(const struct bpf_program *program,
-			       const struct kelp_options *options, struct kelp_error *error)
+struct span classic_code(const struct bpf_program *program)
 {
-	const struct kelp_source source = { .bytes = program->bf_insns,
-					    .size = program->bf_len * sizeof(*program->bf_insns),
-					    .format = KELP_FORMAT_CLASSIC };
-
-	return kelp_open(&source, options, error);
+	return (struct span){ program->bf_insns, program->bf_len * sizeof(*program->bf_insns) };
 }

@@ -11,3 +11,6 @@ int classic_parse(const char *name, struct span text, struct reply *code, struct
 
 /* Refuses loads of what only a Linux socket knows, which would otherwise reject every packet. */
 int classic_check(const char *name, struct span code, struct kelp_error *error);
+
+/* The instructions of @program. libpcap's headers clash with Linux's, so few files have them. */
+struct span classic_code(const struct bpf_program *program);

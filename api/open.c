@@ -1,6 +1,7 @@
 /* Opens and reports. Both load a source into a new engine, and differ in the last request. */
 #include <stdlib.h>
 
+#include "api/classic.h"
 #include "api/name_code.h"
 #include "api/source.h"
 #include "api/spare.h"
@@ -8,7 +9,7 @@
 #include "bytecode/abi/context.h"
 
 enum {
-	KNOWN_FLAGS = 2 * KELP_PAUSE_FOR_EVENTS - 1,
+	KNOWN_FLAGS = 2 * KELP_EXPR_FILES - 1,
 	KNOWN_INFO_FLAGS = 2 * KELP_INFO_SPENDS_FUEL - 1,
 	DEFAULT_TIMEOUT_MS = 5000,
 };
@@ -19,7 +20,7 @@ struct opening {
 	struct kelp *kelp;
 	const struct kelp_options *options;
 	bool has_spare, is_classic;
-	struct window window; /* of a classic program */
+	struct window window; /* of an expression */
 };
 
 static int check_arguments(const struct kelp_source *source, const struct kelp_options *options,
@@ -123,9 +124,8 @@ static int load(struct opening *opening, const struct kelp_source *given,
 		return -ENOMEM;
 	err = check_arguments(given, opening->options, &kelp->error) ?:
 		      source_prepare(&source, given, opening->options, &kelp->error);
-	opening->is_classic = source.format == FORMAT_CLASSIC;
-	if (!err && opening->is_classic)
-		opening->window = window_of_classic(source.bytes);
+	opening->is_classic = format_is_filter(source.format);
+	opening->window = source.window;
 	if (!err && !(opening->options->flags & KELP_IN_PROCESS))
 		err = enter_sandbox(opening, image);
 	if (!err)
@@ -263,24 +263,27 @@ struct kelp *kelp_open_file(const char *path, const struct kelp_options *options
 	return kelp_open(&(struct kelp_source){ .name = path }, options, error);
 }
 
-static int report_classic(const struct kelp_source *given, const struct kelp_options *options,
-			  struct kelp_buffer *output, struct kelp_error *error)
+struct kelp *kelp_open_classic(const struct bpf_program *program,
+			       const struct kelp_options *options, struct kelp_error *error)
 {
-	struct source source = { 0 };
-	int err;
+	const struct span code = classic_code(program);
+	const struct kelp_source source = { .bytes = code.bytes,
+					    .size = code.size,
+					    .format = KELP_FORMAT_CLASSIC };
 
+	return kelp_open(&source, options, error);
+}
+
+static int report_in_host(const struct kelp_source *given, const struct kelp_options *options,
+			  enum kelp_report report, struct kelp_buffer *output,
+			  struct kelp_error *error)
+{
 	*output = (struct kelp_buffer){ 0 };
 	if (!given || given->format != KELP_FORMAT_EXPRESSION)
-		return error_input(error, "only an expression can be reported as classic BPF");
-	err = check_arguments(given, options, error) ?:
-						       source_prepare(&source, given, options, error);
-	output->data = err ? NULL : calloc(source.bytes.size + 1, 1);
-	if (output->data) {
-		output->size = source.bytes.size;
-		memcpy(output->data, source.bytes.bytes, output->size);
-	}
-	free(source.owned);
-	return err || output->data ? err : error_no_memory(error);
+		return error_input(error, "only an expression can be reported as %s",
+				   report == KELP_REPORT_CLASSIC ? "classic BPF" : "compiled");
+	return check_arguments(given, options, error) ?:
+		       source_translate(given, options, report, output, error);
 }
 
 int kelp_report(const struct kelp_source *source, const struct kelp_options *options,
@@ -289,8 +292,8 @@ int kelp_report(const struct kelp_source *source, const struct kelp_options *opt
 	struct opening opening;
 	int err;
 
-	if (report == KELP_REPORT_CLASSIC)
-		return report_classic(source, options ?: &defaults, output, error);
+	if (report == KELP_REPORT_CLASSIC || report == KELP_REPORT_COMPILED)
+		return report_in_host(source, options ?: &defaults, report, output, error);
 	err = load(&opening, source, options, worker_image());
 	*output = (struct kelp_buffer){ 0 };
 	if (!err) {

@@ -66,25 +66,32 @@ static int read_file(struct source *source, struct kelp_error *error)
 }
 
 static int compile_expression(struct source *source, int dlt, const struct kelp_options *options,
-			      struct kelp_error *error)
+			      enum kelp_report form, struct kelp_error *error)
 {
+	const struct expr_request request = expr_request_for(dlt, options);
+	const struct expr_text text = { .name = source->name,
+					.bytes = source->bytes.bytes,
+					.size = source->bytes.size };
 	struct expr_code code;
-	char *text;
-	int err;
+	const int err = (form == KELP_REPORT_CLASSIC ? expr_compile_classic :
+						       expr_compile)(&request, &text, &code, error);
 
-	if (memchr(source->bytes.bytes, '\0', source->bytes.size))
-		return error_input(error, "%s: there is a NUL byte in the text", source->name);
-	text = strndup(source->bytes.bytes, source->bytes.size);
-	if (!text)
-		return error_no_memory(error);
-	err = expr_compile(text, dlt, options, &code, error);
-	free(text);
-	if (err)
-		return err;
 	free(source->owned);
 	source->owned = code.bytes;
 	source->bytes = (struct span){ code.bytes, code.size };
-	return 0;
+	return err;
+}
+
+/* The host copies packets by the window, so it must lie within what the host checks they have. */
+static void take_window(struct source *source)
+{
+	struct compiled_header header = { 0 };
+	const struct window *window = &header.window;
+
+	memcpy(&header, source->bytes.bytes, MIN(source->bytes.size, sizeof(header)));
+	if (window->begin <= WINDOW_SIZE && window->length_at < window->begin + WINDOW_SIZE &&
+	    window->limit <= MAX_WINDOW_LIMIT)
+		source->window = *window;
 }
 
 static int parse_classic(struct source *source, struct kelp_error *error)
@@ -98,20 +105,24 @@ static int parse_classic(struct source *source, struct kelp_error *error)
 	return err;
 }
 
-static int prepare_classic(struct source *source, enum kelp_format format, int dlt,
-			   const struct kelp_options *options, struct kelp_error *error)
+static int prepare_filter(struct source *source, enum kelp_format format, int dlt,
+			  const struct kelp_options *options, struct kelp_error *error)
 {
-	int err;
+	const bool is_classic = format == KELP_FORMAT_CLASSIC || format == KELP_FORMAT_CLASSIC_TEXT;
+	int err = 0;
 
-	source->format = FORMAT_CLASSIC;
+	source->format = is_classic ? FORMAT_CLASSIC : FORMAT_COMPILED;
 	if (options->type != KELP_TYPE_AUTO && options->type != KELP_TYPE_CLASSIC)
 		return error_input(error, "%s cannot be given another program type",
-				   format == KELP_FORMAT_EXPRESSION ? "an expression" :
-								      "classic BPF");
+				   is_classic ? "classic BPF" : "an expression");
 	if (format == KELP_FORMAT_EXPRESSION)
-		return compile_expression(source, dlt, options, error);
-	err = format == KELP_FORMAT_CLASSIC_TEXT ? parse_classic(source, error) : 0;
-	return err ?: classic_check(source->name, source->bytes, error);
+		err = compile_expression(source, dlt, options, KELP_REPORT_COMPILED, error);
+	else if (format == KELP_FORMAT_CLASSIC_TEXT)
+		err = parse_classic(source, error);
+	if (err || is_classic)
+		return err ?: classic_check(source->name, source->bytes, error);
+	take_window(source);
+	return 0;
 }
 
 /* Neither text nor a valid instruction begins as ELF does, so that outranks the name. */
@@ -128,6 +139,35 @@ static enum kelp_format guess_format(const struct source *source)
 	return classic_is_text(source->bytes) ? KELP_FORMAT_CLASSIC_TEXT : KELP_FORMAT_ELF;
 }
 
+static int take_bytes(struct source *source, const struct kelp_source *given,
+		      struct kelp_error *error)
+{
+	const char *unnamed = given->format == KELP_FORMAT_EXPRESSION ? "expression" : "program";
+
+	*source = (struct source){ .name = given->name ?: unnamed,
+				   .bytes = { given->bytes ?: "", given->size } };
+	if (given->format > KELP_FORMAT_COMPILED)
+		return error_input(error, "there is no format number %u", given->format);
+	if (!given->bytes && !given->name)
+		return error_input(error, "no program is given");
+	return given->bytes ? check_size(source->name, given->size, error) :
+			      read_file(source, error);
+}
+
+int source_translate(const struct kelp_source *given, const struct kelp_options *options,
+		     enum kelp_report report, struct kelp_buffer *output, struct kelp_error *error)
+{
+	struct source source;
+	const int err = take_bytes(&source, given, error) ?:
+				compile_expression(&source, given->dlt, options, report, error);
+
+	if (err)
+		free(source.owned);
+	else
+		*output = (struct kelp_buffer){ source.owned, source.bytes.size };
+	return err;
+}
+
 int source_prepare(struct source *source, const struct kelp_source *given,
 		   const struct kelp_options *options, struct kelp_error *error)
 {
@@ -139,19 +179,12 @@ int source_prepare(struct source *source, const struct kelp_source *given,
 	enum kelp_format format;
 	int err;
 
-	*source = (struct source){ .name = given->name ?: "program",
-				   .bytes = { given->bytes ?: "", given->size } };
-	if (given->format > KELP_FORMAT_CLASSIC_TEXT)
-		return error_input(error, "there is no format number %u", given->format);
-	if (!given->bytes && !given->name)
-		return error_input(error, "no program is given");
-	err = given->bytes ? check_size(source->name, given->size, error) :
-			     read_file(source, error);
+	err = take_bytes(source, given, error);
 	if (err)
 		return err;
 	format = given->format ?: guess_format(source);
 	if (format >= KELP_FORMAT_EXPRESSION)
-		return prepare_classic(source, format, given->dlt, options, error);
+		return prepare_filter(source, format, given->dlt, options, error);
 	source->format = formats[format];
 	return 0;
 }

@@ -9,7 +9,7 @@
 #include "base/types.h"
 
 /* This reaches from a frame's type to the ports over IPv6. Wider windows gained nothing. */
-enum { WINDOW_SIZE = 48 };
+enum { WINDOW_SIZE = 48, MAX_WINDOW_LIMIT = 100 /* with the longest IPv4 header */ };
 
 /*
  * The few bytes of a packet that most expressions need, or all zero if one reads too widely.

@@ -26,6 +26,7 @@ static int load(void *arg)
 		[FORMAT_ASSEMBLY] = read_assembly,
 		[FORMAT_INSTRUCTIONS] = read_instructions,
 		[FORMAT_CLASSIC] = read_classic,
+		[FORMAT_COMPILED] = read_compiled,
 	};
 	struct load_job *job = arg;
 	const struct object_source *source = &job->source;
@@ -76,7 +77,7 @@ int object_load_source(struct object *object, const struct object_source *source
 
 	job.source.name = source->name ?: "program";
 	*object = (struct object){ .format = source->format };
-	if ((u32)source->format > FORMAT_CLASSIC)
+	if ((u32)source->format > FORMAT_COMPILED)
 		return error_input(error, "%s: unknown format", job.source.name);
 	err = arena_try(&scratch, guard_object, &job, error);
 	arena_release(&scratch);

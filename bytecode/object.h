@@ -26,8 +26,15 @@ enum source_format {
 	FORMAT_ELF,
 	FORMAT_ASSEMBLY,
 	FORMAT_INSTRUCTIONS,
-	FORMAT_CLASSIC, /* an array of libpcap's struct bpf_insn */
+	FORMAT_CLASSIC,	 /* an array of libpcap's struct bpf_insn */
+	FORMAT_COMPILED, /* see compiled.h */
 };
+
+/* Whether its one program is of type classic. */
+static inline bool format_is_filter(enum source_format format)
+{
+	return format == FORMAT_CLASSIC || format == FORMAT_COMPILED;
+}
 
 /* An initial entry of a program array or a map of maps. */
 struct map_slot {

@@ -22,6 +22,8 @@
 	OPTION(LIMIT, 'c', "limit", "N", "stop after N matching packets")                          \
 	OPTION(COUNT, 0, "count", NULL, "print only the number of matching packets")               \
 	OPTION(EXPR_FILE, 'F', "file", "FILE", "read the expression from this file")               \
+	OPTION(RULES, 0, "rules", "FILE", "select by this file's lines of NAME: EXPRESSION")       \
+	OPTION(DEEP, 0, "deep", NULL, "let the expression look inside tags and tunnels")           \
 	OPTION(NANO, 0, "nano", NULL, "print and write timestamps in nanoseconds")                 \
 	OPTION(OUTPUT, 'o', "output", "FILE", "write the result to this file")                     \
 	OPTION(MEM, 0, "mem", "HEX", "run once on these bytes and print r0")                       \

@@ -165,7 +165,8 @@ static int write_report(const struct call *call, FILE *out)
 	case KELP_REPORT_IR:
 	case KELP_REPORT_MACHINE_CODE:
 		return load_choose_entry(call) ?: report_code(engine, report, out, call->error);
-	case KELP_REPORT_CLASSIC: /* the host makes it */
+	case KELP_REPORT_CLASSIC: /* the host makes these */
+	case KELP_REPORT_COMPILED:
 		break;
 	}
 	return error_input(call->error, "there is no report number %u", report);

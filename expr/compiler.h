@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <errno.h>
+
 #include "bytecode/compiled.h"
 #include "bytecode/writer.h"
 #include "expr/tree.h"
@@ -43,6 +45,13 @@ struct table {
 	u32 offset, size;
 };
 
+/* A test that is yet to be emitted, after any @label. The rest is as for emit_test(). */
+struct emission {
+	const struct test *test;
+	bool wanted;
+	u32 yes, no, label;
+};
+
 struct compiler {
 	struct arena arena;
 	struct expr_request request;
@@ -51,11 +60,13 @@ struct compiler {
 	u32 word_at, word_size;	      /* in it: what a failure blames, unless the size is 0 */
 
 	struct interned *interned;
-	struct lowering *lowering;
+	u32 foreign_insns; /* that libpcap has made so far */
 	VEC(const struct value *) saved;
 	const struct value *first_key, *first_offset; /* unless NULL, where the layers start */
 
 	struct writer w;
+	VEC(struct emission) postponed;
+	VEC(const struct value *) steps; /* that wait for their left operands */
 	struct reads reads;
 	VEC(struct table) tables;
 	u32 table_bytes, stack_bytes;
@@ -71,6 +82,10 @@ _Noreturn void compiler_stop(struct compiler *c, int code, const char *format, .
 #define compiler_fail(c, ...) compiler_stop(c, -EINVAL, __VA_ARGS__)
 #define compiler_limit(c, ...) compiler_stop(c, -E2BIG, __VA_ARGS__)
 
+/* Calls @job in a new compiler. */
+int compiler_try(const struct expr_request *request, void (*job)(struct compiler *, void *),
+		 void *context, struct kelp_error *error);
+
 /* A source of FORMAT_COMPILED, for the caller to free. */
 struct expr_code {
 	void *bytes;
@@ -83,3 +98,8 @@ int compiler_run(const struct expr_request *request, void (*build)(struct compil
 
 /* Parses and lowers one expression. Each starts with offsets that no word has shifted. */
 const struct test *compiler_lower(struct compiler *c, const struct expr_text *text);
+
+static inline bool compiler_has_flag(const struct compiler *c, enum kelp_flags flag)
+{
+	return c->request.options->flags & flag;
+}

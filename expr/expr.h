@@ -1,24 +1,24 @@
-/* tcpdump expressions to classic BPF, by libpcap. It runs in the host, to resolve names. */
+/* Expressions to eBPF and tables. This runs in the host, to resolve names and read lists. */
 #pragma once
 
-#include "base/types.h"
-#include "kelp.h"
+#include "expr/compiler.h"
 
-/* libpcap's struct bpf_insn and the sets of bytecode/classic/classic.h, to load as FORMAT_CLASSIC.
- */
-struct expr_code {
-	void *bytes;
-	size_t size;
-};
+/* The verdict for a match, which is tcpdump's snap length. */
+enum { EXPR_MATCH = 262144 };
+
+/* With the system's resolver. @options may be NULL. */
+struct expr_request expr_request_for(int dlt, const struct kelp_options *options);
 
 /*
- * Compiles @expr as tcpdump does for a capture file of link type @dlt, reading
- * netmask and KELP_EXPR_SWAPPED from @options, which may be NULL. On success
- * the caller frees code->bytes. Fails with
+ * Gives a source of FORMAT_COMPILED. Fails with
  *   -EPROTONOSUPPORT  if the expression has no meaning for this link type,
  *   -EINVAL           for bad syntax or an unknown name,
  *   -ENOENT           for the name of a protocol, on a system that has no list of them,
- *   -E2BIG            past the limit on its length.
+ *   -E2BIG            past a limit.
  */
-int expr_compile(const char *expr, int dlt, const struct kelp_options *options,
+int expr_compile(const struct expr_request *request, const struct expr_text *text,
 		 struct expr_code *code, struct kelp_error *error);
+
+/* The same, but it gives libpcap's struct bpf_insn, for what libpcap itself can compile. */
+int expr_compile_classic(const struct expr_request *request, const struct expr_text *text,
+			 struct expr_code *code, struct kelp_error *error);

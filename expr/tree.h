@@ -15,8 +15,8 @@ struct classic_program;
 struct compiler;
 struct lookup;
 
-enum value_kind {
-	VALUE_NUMBER,
+enum value_form {
+	VALUE_CONSTANT,
 	VALUE_WIRE_LENGTH,
 	VALUE_LOAD,    /* @bytes in network order, from offset @number plus any @left */
 	VALUE_ALU,     /* @left @op @right; a shift by 32 or more gives 0 */
@@ -26,11 +26,24 @@ enum value_kind {
 	VALUE_LAYER,   /* the enum layer_part @number of the current layer */
 };
 
+/* A deep expression sees a layer for each header that Ethernet's types or IP's protocols name. */
+enum layer_part {
+	LAYER_TYPE,
+	LAYER_PROTOCOL, /* or NO_PROTOCOL */
+	LAYER_LINK,	/* the offset of the last link header */
+	LAYER_NETWORK,	/* of the header that the type names */
+	LAYER_TRANSPORT,
+	LAYER_HAS_ETHERNET,
+	LAYER_IS_LATER_FRAGMENT,
+};
+
+enum { NO_PROTOCOL = 0x100 };
+
 /* A number of 32 bits. It is unknown if it reads past the captured bytes or divides by zero. */
 struct value {
-	u8 kind; /* enum value_kind */
+	u8 kind; /* enum value_form */
 	u8 op;	 /* enum alu_op */
-	u8 bytes;
+	u16 bytes;
 	u32 number;
 	const struct value *left, *right;
 	union {
@@ -148,6 +161,10 @@ const struct value *value_alu(struct compiler *c, const struct value *left, enum
 			      const struct value *right);
 const struct value *value_choice(struct compiler *c, const struct test *test,
 				 const struct value *if_true, const struct value *otherwise);
+
+/* The length of the IPv4 header at @offset plus any @base, and the offset of such a value. */
+const struct value *value_header_length(struct compiler *c, const struct value *base, u32 offset);
+bool value_is_header_length(const struct value *value, u32 *offset);
 
 /* For an offset or a flag: @value must stay below UINT32_MAX. */
 const struct value *value_saved(struct compiler *c, const struct value *value);

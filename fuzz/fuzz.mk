@@ -2,7 +2,7 @@
 
 FINDINGS ?= $(O)/findings
 FUZZ_OBJS := $(call objects,fuzz fuzz/generator fuzz/oracles fuzz/targets)
-FUZZ_TESTS := $(O)/tests/fuzz/test_generated $(O)/tests/fuzz/test_inputs $(O)/tests/expr/test_lists
+FUZZ_TESTS := $(O)/tests/fuzz/test_generated $(O)/tests/fuzz/test_inputs $(O)/tests/expr/test_verdicts
 
 # The fuzzers' builds borrow two things from the ordinary one: the worker, whose policy forbids
 # what instrumented code needs, and the compiled test programs.
@@ -19,6 +19,8 @@ $(O)/fuzz/oracles/claims.o: SANITIZE :=
 # The archive has to come again, after the objects that need it.
 $(FUZZ_TESTS): $(FUZZ_OBJS)
 $(FUZZ_TESTS): local-ldflags = $(O)/tests/internal.a
+
+$(O)/tests/cli/test_filter_corpus: $(O)/fuzz/oracles/three_valued.o $(O)/fuzz/finding.o
 
 $(O)/fuzz/kelp-fuzz: $(O)/fuzz/driver/main.o $(FUZZ_OBJS) $(ORDINARY)/sandbox/host/image.o \
 		$(filter-out %/main.o %/host/image.o,$(LIBRARY_OBJS) $(COMMAND_OBJS))

@@ -98,6 +98,8 @@ enum kelp_flags {
 	KELP_NAME_CODE = 1 << 6,    /* write /tmp/perf-PID.map and /tmp/kelp-PID.gdb */
 	KELP_NO_SPIN = 1 << 7,	    /* waits are sleeps: for a host that keeps every core busy */
 	KELP_PAUSE_FOR_EVENTS = 1 << 8, /* a run pauses once 32 MB of events wait: see kelp_run() */
+	KELP_EXPR_DEEP = 1 << 9,	/* an expression looks inside tags and tunnels */
+	KELP_EXPR_FILES = 1 << 10,	/* it may read lists from files, as in "host @FILE" */
 };
 
 /* A change to a map or a global, made before the program is verified. */
@@ -154,7 +156,9 @@ struct kelp_options {
 	/* A kernel's types, for CO-RE: raw BTF, or an ELF file with a .BTF section. */
 	uint32_t btf_size;
 	const void *btf;
-	uint32_t reserved[6];
+	/* The index of the one Linux interface that an expression's packets come from live. */
+	uint32_t interface;
+	uint32_t reserved[5];
 };
 
 enum kelp_error_kind {
@@ -180,6 +184,7 @@ enum kelp_format {
 	KELP_FORMAT_EXPRESSION,	  /* the text of a tcpdump expression */
 	KELP_FORMAT_CLASSIC,	  /* an array of libpcap's struct bpf_insn */
 	KELP_FORMAT_CLASSIC_TEXT, /* what tcpdump -ddd prints */
+	KELP_FORMAT_COMPILED,	  /* what KELP_REPORT_COMPILED gave, in this version of kelp */
 };
 
 /* A program in memory or in a file. Nothing here is needed after the call. */

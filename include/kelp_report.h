@@ -27,6 +27,8 @@ enum kelp_report {
 	KELP_REPORT_MACHINE_CODE, /* for options->target, without its constants */
 	/* Made in the host: an expression with names resolved, to open as KELP_FORMAT_CLASSIC. */
 	KELP_REPORT_CLASSIC,
+	/* Likewise for KELP_FORMAT_COMPILED, which can hold any expression, and its lists. */
+	KELP_REPORT_COMPILED,
 };
 
 /* @output may hold something even when this fails, so always free it. */

@@ -48,7 +48,7 @@ $(O)/tests/sandbox/rogue: $(WORKER_O)/tests/sandbox/rogue.o $(WORKER_INPUTS)
 
 $(filter $(O)/tests/sandbox/%,$(TEST_PROGRAMS)): $(O)/tests/sandbox/rogue
 
-$(O)/tests/expr/test_expressions: local-ldflags = -Wl,--wrap=pcap_nametoproto
+$(O)/tests/expr/test_expressions: local-ldflags = -Wl,--wrap=getprotobyname_r
 
 $(O)/tests/api/test_allocation: local-ldflags = \
 	$(addprefix -Xlinker --wrap=,malloc calloc realloc reallocarray strndup fopencookie mmap)

@@ -1,257 +1,210 @@
-/*
- * Classic BPF to eBPF, with the meaning that libpcap's bpf_filter() gives it.
- *
- * Every comparison is between values that fit in 32 bits, and every way to
- * reject a packet leads to one exit. Only reachable code is translated.
- */
-#include "bytecode/classic/translator.h"
+#include "bytecode/classic/classic.h"
 
 #include <linux/bpf.h>
-#include <string.h>
 
-#include "base/bitset.h"
-
-enum {
-	/* With their sets, whose members take three each. */
-	MAX_CLASSIC_INSNS = 4 * MAX_SET_MEMBERS,
-	/* Offsets up to this fit in a load's off, and jumps in a program this long do in theirs. */
-	NEAR = INT16_MAX,
+struct translator {
+	struct writer *w;
+	struct classic_program program;
+	struct classic_frame frame;
+	u32 *labels; /* by instruction, or 0 if it is not reached */
+	u32 index;   /* being looked at */
 };
 
-static void aim_last(struct translator *t, u32 label)
+static bool misses_every_packet(u32 offset, u32 bytes)
 {
-	vec_push(t->loader->arena, &t->jumps, { t->insns.count - 1, label });
-	t->rejects |= label == t->count;
+	return offset > KELP_MAX_PACKET - bytes;
 }
 
-static void emit_goto(struct translator *t, u32 label)
+void put_packet_load(struct writer *w, u8 dst, u8 index, u32 offset, u32 bytes, u32 if_short)
 {
-	emit(t, (t->far ? CLASS_JMP32 : CLASS_JMP) | JMP_JA, 0, 0, 0, 0);
-	aim_last(t, label);
-}
+	const bool is_indexed = index != NO_INDEX, is_near = offset <= INT16_MAX;
 
-/* The opposite of a conditional jump's @code. JMP_JSET has none. */
-static u8 negated(u8 code)
-{
-	static const u8 opposites[16] = {
-		[JMP_JEQ >> 4] = JMP_JNE, [JMP_JNE >> 4] = JMP_JEQ, [JMP_JGT >> 4] = JMP_JLE,
-		[JMP_JLE >> 4] = JMP_JGT, [JMP_JGE >> 4] = JMP_JLT, [JMP_JLT >> 4] = JMP_JGE,
-	};
-
-	return opposites[code >> 4] | (code & 0x0f);
-}
-
-void classic_branch(struct translator *t, u8 code, u8 dst, u8 src, u32 imm, u32 label)
-{
-	if (!t->far) {
-		emit(t, code, dst, src, 0, imm);
-		aim_last(t, label);
+	if (misses_every_packet(offset, bytes)) {
+		put_goto(w, if_short);
 		return;
 	}
-	if (BPF_OP(code) == BPF_JSET) {
-		emit(t, code, dst, src, 1, imm);
-		emit(t, CLASS_JMP | JMP_JA, 0, 0, 1, 0);
+	if (is_indexed) {
+		put_reg64(w, ALU_MOV, R_TEMP, index);
+		put_imm64(w, ALU_ADD, R_TEMP, (s32)(offset + bytes));
+		put_jump(w, CLASS_JMP | SOURCE_REG | JMP_JGT, R_TEMP, R_CAPTURED, 0, if_short);
 	} else {
-		emit(t, negated(code), dst, src, 1, imm);
+		put_jump(w, CLASS_JMP | JMP_JLT, R_CAPTURED, 0, offset + bytes, if_short);
 	}
-	emit_goto(t, label);
+	if (is_indexed || !is_near)
+		put_reg64(w, ALU_MOV, R_TEMP, R_PACKET);
+	if (is_indexed)
+		put_reg64(w, ALU_ADD, R_TEMP, index);
+	if (!is_near)
+		put_imm64(w, ALU_ADD, R_TEMP, (s32)offset);
+	put_load(w, bytes, dst, is_indexed || !is_near ? R_TEMP : R_PACKET,
+		 (s16)(is_near ? offset : 0));
+	if (bytes > 1)
+		put(w, CLASS_ALU32 | SOURCE_REG | ALU_END, dst, 0, 0, bytes * 8);
+}
+
+static bool divides(enum alu_op op)
+{
+	return op == ALU_DIV || op == ALU_MOD;
+}
+
+static bool shifts(enum alu_op op)
+{
+	return op == ALU_LSH || op == ALU_RSH;
+}
+
+void put_classic_alu(struct writer *w, enum alu_op op, u32 if_undefined)
+{
+	if (divides(op))
+		put_if_imm(w, R_INDEX, JMP_JEQ, 0, if_undefined);
+	put_reg(w, op, R_VALUE, R_INDEX);
+	if (shifts(op)) {
+		const u32 done = writer_label(w);
+
+		put_if_imm(w, R_INDEX, JMP_JLT, 32, done);
+		put_imm(w, ALU_MOV, R_VALUE, 0);
+		writer_place(w, done);
+	}
+}
+
+void put_classic_alu_imm(struct writer *w, enum alu_op op, u32 number, u32 if_undefined)
+{
+	if (divides(op) && !number)
+		put_goto(w, if_undefined);
+	else if (shifts(op) && number >= 32)
+		put_imm(w, ALU_MOV, R_VALUE, 0);
+	else
+		put_imm(w, op, R_VALUE, op == ALU_NEG ? 0 : number);
 }
 
 static u32 load_size(struct sock_filter insn)
 {
-	return insn_bytes((struct insn){ .code = insn.code });
+	return insn_bytes((struct insn){ .code = (u8)insn.code });
 }
 
-static bool misses_every_packet(struct sock_filter insn)
+static void translate_packet_load(const struct translator *t, struct sock_filter insn, u8 dst)
 {
-	const bool loads = BPF_CLASS(insn.code) == BPF_LD || BPF_CLASS(insn.code) == BPF_LDX;
-	const u32 mode = BPF_MODE(insn.code);
+	u8 index = BPF_MODE(insn.code) == BPF_IND ? R_INDEX : NO_INDEX;
 
-	return loads && (mode == BPF_ABS || mode == BPF_IND || mode == BPF_MSH) &&
-	       insn.k > KELP_MAX_PACKET - load_size(insn);
-}
-
-static void emit_packet_load(struct translator *t, struct sock_filter insn, u8 dst)
-{
-	const bool indexed = BPF_MODE(insn.code) == BPF_IND, near = insn.k <= NEAR;
-	const u32 size = load_size(insn);
-
-	if (indexed) {
-		classic_branch(t, CLASS_JMP | SOURCE_REG | JMP_JGE, X, CAPTURED, 0, t->count);
-		emit(t, CLASS_ALU64 | SOURCE_REG | ALU_MOV, TEMP, X, 0, 0);
-		emit(t, CLASS_ALU64 | ALU_ADD, TEMP, 0, 0, insn.k + size);
-		classic_branch(t, CLASS_JMP | SOURCE_REG | JMP_JGT, TEMP, CAPTURED, 0, t->count);
-	} else {
-		classic_branch(t, CLASS_JMP | JMP_JLT, CAPTURED, 0, insn.k + size, t->count);
+	if (t->frame.base) {
+		put_load(t->w, sizeof(u64), dst, REG_FP, t->frame.base);
+		if (index != NO_INDEX)
+			put_reg64(t->w, ALU_ADD, dst, index);
+		index = dst;
 	}
-	if (indexed || !near)
-		emit(t, CLASS_ALU64 | SOURCE_REG | ALU_MOV, TEMP, PACKET, 0, 0);
-	if (indexed)
-		emit(t, CLASS_ALU64 | SOURCE_REG | ALU_ADD, TEMP, X, 0, 0);
-	if (!near)
-		emit(t, CLASS_ALU64 | ALU_ADD, TEMP, 0, 0, insn.k);
-	emit(t, CLASS_LDX | MODE_MEM | BPF_SIZE(insn.code), dst, indexed || !near ? TEMP : PACKET,
-	     (s16)(near ? insn.k : 0), 0);
-	if (size > 1)
-		emit(t, CLASS_ALU32 | SOURCE_REG | ALU_END, dst, 0, 0, size * 8);
+	put_packet_load(t->w, dst, index, insn.k, load_size(insn), t->frame.on_abort);
 }
 
 /* Like all stack, a scratch word reads as zero until it is written. */
-static s16 scratch_offset(struct translator *t, u32 word)
+static s16 scratch_slot(const struct translator *t, u32 word)
 {
-	if (word >= BPF_MEMWORDS)
-		load_fail(t->loader, "classic instruction %u uses scratch word %u of %d", t->index,
-			  word, BPF_MEMWORDS);
-	return slot_offset(word);
+	return (s16)(t->frame.scratch + 8 * (s32)word);
 }
 
-static void emit_load(struct translator *t, struct sock_filter insn)
+static void translate_load(const struct translator *t, struct sock_filter insn)
 {
-	const u8 dst = BPF_CLASS(insn.code) == BPF_LD ? A : X;
+	const u8 dst = BPF_CLASS(insn.code) == BPF_LD ? R_VALUE : R_INDEX;
 
 	switch (BPF_MODE(insn.code)) {
 	case BPF_IMM:
-		emit_imm(t, ALU_MOV, dst, insn.k);
+		put_imm(t->w, ALU_MOV, dst, insn.k);
 		break;
 	case BPF_LEN:
-		emit_reg(t, ALU_MOV, dst, WIRE);
+		put_reg(t->w, ALU_MOV, dst, R_WIRE);
 		break;
 	case BPF_MEM:
-		emit(t, CLASS_LDX | MODE_MEM | SIZE_W, dst, REG_FP, scratch_offset(t, insn.k), 0);
+		put_load(t->w, sizeof(u32), dst, REG_FP, scratch_slot(t, insn.k));
 		break;
 	case BPF_MSH:
-		emit_packet_load(t, insn, X);
-		emit_imm(t, ALU_AND, X, 0x0f);
-		emit_imm(t, ALU_LSH, X, 2);
+		translate_packet_load(t, insn, dst);
+		put_imm(t->w, ALU_AND, dst, 0x0f);
+		put_imm(t->w, ALU_LSH, dst, 2);
 		break;
 	default:
-		emit_packet_load(t, insn, A);
+		translate_packet_load(t, insn, dst);
 	}
 }
 
-static void emit_arithmetic(struct translator *t, struct sock_filter insn)
+static bool always_aborts(struct sock_filter insn)
 {
-	const enum alu_op op = BPF_OP(insn.code);
-	const bool shifts = op == ALU_LSH || op == ALU_RSH;
+	const u32 mode = BPF_MODE(insn.code);
 
-	if (op == ALU_NEG) {
-		emit_imm(t, op, A, 0);
-	} else if (BPF_SRC(insn.code) == BPF_K && shifts && insn.k >= 32) {
-		emit_imm(t, ALU_MOV, A, 0);
-	} else if (BPF_SRC(insn.code) == BPF_K) {
-		emit_imm(t, op, A, insn.k);
-	} else {
-		if (op == ALU_DIV || op == ALU_MOD)
-			classic_branch(t, CLASS_JMP32 | JMP_JEQ, X, 0, 0, t->count);
-		emit_reg(t, op, A, X);
-		if (shifts) {
-			emit(t, CLASS_JMP32 | JMP_JLT, X, 0, 1, 32);
-			emit_imm(t, ALU_MOV, A, 0);
-		}
-	}
+	if (BPF_CLASS(insn.code) <= BPF_LDX)
+		return (mode == BPF_ABS || mode == BPF_IND || mode == BPF_MSH) &&
+		       misses_every_packet(insn.k, load_size(insn));
+	return !insn.k && (insn.code == (BPF_ALU | BPF_DIV) || insn.code == (BPF_ALU | BPF_MOD));
 }
 
-static bool always_rejects(struct sock_filter insn)
+/* Stores what may follow the current instruction, the one for "true" first. */
+static u32 find_successors(const struct translator *t, s64 successors[2])
 {
-	return misses_every_packet(insn) ||
-	       (!insn.k && (insn.code == (BPF_RET | BPF_K) || insn.code == (BPF_ALU | BPF_DIV) ||
-			    insn.code == (BPF_ALU | BPF_MOD)));
-}
+	const struct sock_filter insn = t->program.insns[t->index];
+	const bool jumps = BPF_CLASS(insn.code) == BPF_JMP;
+	const s64 next = t->index + 1;
 
-/* The label @skip instructions after the next. That of one which only rejects is the exit's. */
-static u32 label_after(struct translator *t, s64 skip)
-{
-	const s64 target = t->index + 1 + skip;
-
-	if (target < 0 || target >= t->count)
-		load_fail(t->loader, "classic instruction %u leads outside the program", t->index);
-	return !t->far && always_rejects(t->classic[target]) ? t->count : target;
-}
-
-/* Stores the labels that may follow the current instruction, the one for "true" first. */
-static u32 find_successors(struct translator *t, u32 labels[2])
-{
-	const struct sock_filter insn = t->classic[t->index];
-
-	if (BPF_CLASS(insn.code) == BPF_RET || always_rejects(insn))
+	if (BPF_CLASS(insn.code) == BPF_RET || always_aborts(insn))
 		return 0;
-	if (BPF_CLASS(insn.code) != BPF_JMP || BPF_OP(insn.code) == BPF_JA) {
-		labels[0] = label_after(t, BPF_CLASS(insn.code) == BPF_JMP ? (s32)insn.k : 0);
+	if (!jumps || BPF_OP(insn.code) == BPF_JA) {
+		successors[0] = next + (jumps ? (s32)insn.k : 0);
 		return 1;
 	}
-	labels[0] = label_after(t, insn.jt);
-	labels[1] = label_after(t, insn.jf);
-	return labels[0] == labels[1] ? 1 : 2;
+	successors[0] = next + insn.jt;
+	successors[1] = next + insn.jf;
+	return 2;
 }
 
-/* Whether @label is what will be emitted next. */
-static bool comes_next(const struct translator *t, u32 label)
+static void translate_transfer(const struct translator *t, struct sock_filter insn)
 {
-	u32 next = t->index + 1;
+	s64 successors[2];
+	const u32 count = find_successors(t, successors);
 
-	while (next < t->count && !bitset_has(t->reached, next))
-		next++;
-	return label == next && label != t->count;
+	if (count == 2 && BPF_SRC(insn.code) == BPF_X)
+		put_if_reg(t->w, R_VALUE, BPF_OP(insn.code), R_INDEX, t->labels[successors[0]]);
+	else if (count == 2)
+		put_if_imm(t->w, R_VALUE, BPF_OP(insn.code), insn.k, t->labels[successors[0]]);
+	if (count)
+		put_goto(t->w, t->labels[successors[count - 1]]);
 }
 
-static void emit_transfer(struct translator *t)
+static void translate_return(const struct translator *t, struct sock_filter insn)
 {
-	const struct sock_filter insn = t->classic[t->index];
-	u32 labels[2];
-	const u32 count = find_successors(t, labels);
+	const bool is_constant = BPF_RVAL(insn.code) == BPF_K;
 
-	if (count == 2) {
-		const bool uses_x = BPF_SRC(insn.code) == BPF_X;
-		u8 code = CLASS_JMP32 | BPF_OP(insn.code) | BPF_SRC(insn.code);
-
-		if (BPF_OP(insn.code) != BPF_JSET && comes_next(t, labels[0])) {
-			code = negated(code);
-			SWAP(labels[0], labels[1]);
-		}
-		classic_branch(t, code, A, uses_x ? X : 0, uses_x ? 0 : insn.k, labels[0]);
-	}
-	if (count && !comes_next(t, labels[count - 1]))
-		emit_goto(t, labels[count - 1]);
+	if (is_constant && insn.k)
+		put_imm(t->w, ALU_MOV, R_VALUE, insn.k);
+	put_goto(t->w, is_constant && !insn.k ? t->frame.on_zero : t->frame.on_return);
 }
 
-static void translate(struct translator *t, struct sock_filter insn)
+static void translate(const struct translator *t, struct sock_filter insn)
 {
-	if (always_rejects(insn)) {
-		emit_goto(t, t->count);
-		return;
-	}
 	switch (BPF_CLASS(insn.code)) {
 	case BPF_LD:
 	case BPF_LDX:
-		emit_load(t, insn);
+		translate_load(t, insn);
 		break;
 	case BPF_ST:
 	case BPF_STX:
-		emit(t, CLASS_STX | MODE_MEM | SIZE_W, REG_FP, insn.code == BPF_ST ? A : X,
-		     scratch_offset(t, insn.k), 0);
+		put_store(t->w, sizeof(u32), REG_FP, scratch_slot(t, insn.k),
+			  insn.code == BPF_ST ? R_VALUE : R_INDEX);
 		break;
 	case BPF_ALU:
-		emit_arithmetic(t, insn);
+		if (BPF_SRC(insn.code) == BPF_X)
+			put_classic_alu(t->w, BPF_OP(insn.code), t->frame.on_abort);
+		else
+			put_classic_alu_imm(t->w, BPF_OP(insn.code), insn.k, t->frame.on_abort);
 		break;
 	case BPF_RET:
-		if (BPF_RVAL(insn.code) == BPF_K)
-			emit_imm(t, ALU_MOV, A, insn.k);
-		emit(t, CLASS_JMP | JMP_EXIT, 0, 0, 0, 0);
+		translate_return(t, insn);
 		break;
 	case BPF_MISC:
-		if (insn.code == CLASSIC_LOCATE)
-			classic_locate(t, insn);
-		else if (insn.code == CLASSIC_SEARCH)
-			classic_search(t, insn);
-		else if (BPF_MISCOP(insn.code) == BPF_TAX)
-			emit_reg(t, ALU_MOV, X, A);
+		if (BPF_MISCOP(insn.code) == BPF_TAX)
+			put_reg(t->w, ALU_MOV, R_INDEX, R_VALUE);
 		else
-			emit_reg(t, ALU_MOV, A, X);
+			put_reg(t->w, ALU_MOV, R_VALUE, R_INDEX);
 		break;
 	default:
 		break;
 	}
-	emit_transfer(t);
+	translate_transfer(t, insn);
 }
 
 static bool is_known(u16 code)
@@ -264,7 +217,6 @@ static bool is_known(u16 code)
 		BPF_IND | BPF_W, BPF_IND | BPF_H, BPF_IND | BPF_B,
 		BPF_LDX | BPF_MSH | BPF_B, BPF_ALU | BPF_NEG, BPF_JMP | BPF_JA,
 		BPF_RET | BPF_K, BPF_RET | BPF_A, BPF_MISC | BPF_TAX, BPF_MISC | BPF_TXA,
-		CLASSIC_LOCATE, CLASSIC_SEARCH,
 	};
 	/* clang-format on */
 	const u32 op = BPF_OP(code);
@@ -276,74 +228,56 @@ static bool is_known(u16 code)
 	       memchr(others, code, sizeof(others));
 }
 
-static void mark_reached(struct translator *t)
+static bool uses_scratch(struct sock_filter insn)
 {
+	return insn.code == BPF_ST || insn.code == BPF_STX ||
+	       (BPF_CLASS(insn.code) <= BPF_LDX && BPF_MODE(insn.code) == BPF_MEM);
+}
+
+/* Gives a label to each instruction that is reached, and checks it. */
+static const char *mark_reached(struct translator *t)
+{
+	struct arena *arena = t->w->arena;
 	VEC(u32) pending = { 0 };
 
-	t->reached = arena_new(t->loader->arena, u64, BITSET_WORDS(t->count + 1));
-	bitset_add(t->reached, 0);
-	bitset_add(t->reached, t->count);
-	vec_push(t->loader->arena, &pending, 0);
+	t->labels[0] = writer_label(t->w);
+	vec_push(arena, &pending, 0);
 	while (pending.count) {
-		u32 labels[2];
+		const struct sock_filter insn = t->program.insns[t->index = vec_pop(&pending)];
+		s64 successors[2];
 
-		t->index = vec_pop(&pending);
-		if (!is_known(t->classic[t->index].code))
-			load_fail(t->loader, "classic instruction %u has the unknown opcode 0x%x",
-				  t->index, t->classic[t->index].code);
-		for (u32 i = find_successors(t, labels); i--;) {
-			if (!bitset_has(t->reached, labels[i]))
-				vec_push(t->loader->arena, &pending, labels[i]);
-			bitset_add(t->reached, labels[i]);
+		if (!is_known(insn.code))
+			return arena_printf(arena, "has the unknown opcode 0x%x", insn.code);
+		if (uses_scratch(insn) && insn.k >= BPF_MEMWORDS)
+			return arena_printf(arena, "uses scratch word %u of %d", insn.k,
+					    BPF_MEMWORDS);
+		for (u32 i = find_successors(t, successors); i--;) {
+			if ((u64)successors[i] >= t->program.count)
+				return "leads outside the program";
+			if (t->labels[successors[i]])
+				continue;
+			t->labels[successors[i]] = writer_label(t->w);
+			vec_push(arena, &pending, (u32)successors[i]);
 		}
 	}
+	return NULL;
 }
 
-static void emit_program(struct translator *t)
+const char *classic_translate(struct writer *w, struct classic_program program,
+			      struct classic_frame frame)
 {
-	t->insns.count = t->jumps.count = t->tables.count = t->table_uses.count = t->members = 0;
-	t->rejects = false;
-	mark_reached(t);
-	emit_imm(t, ALU_MOV, A, 0);
-	emit_imm(t, ALU_MOV, X, 0);
-	for (t->index = 0; t->index < t->count; t->index++) {
-		t->starts[t->index] = t->insns.count;
-		if (bitset_has(t->reached, t->index))
-			translate(t, t->classic[t->index]);
-	}
-	t->starts[t->count] = t->insns.count;
-	if (t->rejects) {
-		emit_imm(t, ALU_MOV, A, 0);
-		emit(t, CLASS_JMP | JMP_EXIT, 0, 0, 0, 0);
-	}
-}
+	struct translator t = { w, program, frame, arena_new(w->arena, u32, program.count), 0 };
+	const char *problem = mark_reached(&t);
 
-void read_classic(struct loader *loader, const u8 *bytes, size_t size)
-{
-	struct translator t = { .loader = loader, .count = size / sizeof(struct sock_filter) };
-	struct section *text = section_add(loader, ".text", true);
-
-	if (size % sizeof(struct sock_filter))
-		load_fail(loader, "%zu bytes are not a whole number of classic instructions", size);
-	if (t.count > MAX_CLASSIC_INSNS)
-		load_limit(loader, "more than %d classic instructions", MAX_CLASSIC_INSNS);
-	t.classic = arena_copy(loader->arena, bytes, size);
-	t.starts = arena_new(loader->arena, u32, t.count + 1);
-	emit_program(&t);
-	if (t.insns.count > NEAR) {
-		t.far = true;
-		emit_program(&t);
+	if (problem)
+		return arena_printf(w->arena, "classic instruction %u %s", t.index, problem);
+	put_imm(w, ALU_MOV, R_VALUE, 0);
+	put_imm(w, ALU_MOV, R_INDEX, 0);
+	for (t.index = 0; t.index < program.count; t.index++) {
+		if (!t.labels[t.index])
+			continue;
+		writer_place(w, t.labels[t.index]);
+		translate(&t, program.insns[t.index]);
 	}
-	vec_for_each(jump, &t.jumps) {
-		struct insn *insn = &t.insns.at[jump->pc];
-		const s32 distance = (s32)(t.starts[jump->label] - jump->pc - 1);
-
-		if (insn->code == (CLASS_JMP32 | JMP_JA))
-			insn->imm = distance;
-		else
-			insn->off = (s16)distance;
-	}
-	text->bytes = (u8 *)t.insns.at;
-	text->size = t.insns.count * sizeof(struct insn);
-	classic_add_tables(&t);
+	return NULL;
 }

@@ -1,88 +1,36 @@
-/*
- * What kelp adds to classic BPF: searching a set, in place of a long list of comparisons.
- *
- * A program first notes where the packet keeps the fields to look up, which libpcap's code
- * works out, and then searches once. The sets follow the last instruction.
- */
+/* Classic BPF to eBPF, with the meaning that libpcap's bpf_filter() gives it. */
 #pragma once
 
-#include "base/types.h"
+#include <linux/filter.h>
 
-enum {
-	/* The field of side jt is at k, or at X + k if jf is set. */
-	CLASSIC_LOCATE = 0x17,
-	/*
-	 * A = whether the set that starts at instruction k matches the located fields, which are
-	 * then forgotten. X is lost. The packet is rejected if comparing with one member after
-	 * another would read past its end.
-	 */
-	CLASSIC_SEARCH = 0x27,
+#include "bytecode/writer.h"
 
-	MAX_SET_MEMBERS = 1 << 17,
-	KEY_WORDS = 4,
+/* The registers of a program of type classic. A and X are R_VALUE and R_INDEX. */
+enum { R_VALUE, R_PACKET, R_CAPTURED, R_WIRE, R_INDEX, R_TEMP };
+
+enum { NO_INDEX = REG_COUNT, CLASSIC_SCRATCH_BYTES = 8 * BPF_MEMWORDS };
+
+struct classic_program {
+	const struct sock_filter *insns; /* the layout of libpcap's struct bpf_insn */
+	size_t count;
 };
 
-/* Sides 0 and 1 are a source and a destination. So are the next, for a set's ipv4_set. */
-enum { IPV4_SIDE = 2, ALL_SIDES = 4 };
-
-/* To be searched with IPv6, an IPv4 address follows this word, which no member may overlap. */
-enum { IPV4_SPACE = 0x1ffffffe };
-
-enum set_field { FIELD_PORT, FIELD_IPV4, FIELD_ETHER, FIELD_IPV6, FIELD_COUNT };
-
-enum set_sides {
-	SIDES_ONE,
-	SIDES_EITHER,
-	SIDES_BOTH, /* in the same member */
-	SIDES_COUNT,
+/* How the code fits into a larger program. Slots are offsets from REG_FP. */
+struct classic_frame {
+	s16 scratch;
+	s16 base;      /* unless 0, it holds the offset at which the packet is to start */
+	u32 on_return; /* with the result in R_VALUE */
+	u32 on_zero;   /* for `ret #0` */
+	u32 on_abort;  /* for a load past the end, or a division by zero */
 };
 
-/* A range of ports, or an address prefix with its first bits highest in words[0]. */
-struct set_member {
-	u32 words[KEY_WORDS];
-	u32 length;
-	u16 first_port, last_port;
-};
+/* Writes the code that can be reached. Returns NULL, or what is wrong with it. */
+const char *classic_translate(struct writer *w, struct classic_program program,
+			      struct classic_frame frame);
 
-struct classic_set {
-	u32 count;
-	/* The sources of this many members, from the first, are tried before any destination. */
-	u32 leading;
-	/*
-	 * Unless 0, where an IPv4 set with the same sides starts, which is searched along with this
-	 * IPv6 one. No packet has the fields of both.
-	 */
-	u32 ipv4_set;
-	u8 field; /* enum set_field */
-	u8 sides; /* enum set_sides */
-	/* Whether a prefix needs the words after it to be in the packet, too. */
-	u8 reads_whole_field;
-	u8 padding;
-	struct set_member members[];
-};
+/* Loads @dst in network order from @offset plus the register @index, or jumps to @if_short. */
+void put_packet_load(struct writer *w, u8 dst, u8 index, u32 offset, u32 bytes, u32 if_short);
 
-static inline u32 field_bytes(enum set_field field)
-{
-	static const u8 bytes[FIELD_COUNT] = { 2, 4, 6, 16 };
-
-	return bytes[field];
-}
-
-static inline u32 field_words(enum set_field field)
-{
-	return (field_bytes(field) + 3) / 4;
-}
-
-/* The part of the mask of a prefix of @length bits that falls in @word. */
-static inline u32 prefix_mask(u32 length, u32 word)
-{
-	return length <= word * 32 ? 0 : (u32)(~0ULL << (32 - MIN(length - word * 32, 32)));
-}
-
-static inline bool prefix_covers(const struct set_member *outer, const struct set_member *inner)
-{
-	for (u32 word = 0; word < KEY_WORDS; word++)
-		if ((outer->words[word] ^ inner->words[word]) & prefix_mask(outer->length, word))
-			return false;
-	return outer->length <= inner->length;
-}
+/* R_VALUE @op= R_INDEX, or @op= @number, as classic BPF does it. */
+void put_classic_alu(struct writer *w, enum alu_op op, u32 if_undefined);
+void put_classic_alu_imm(struct writer *w, enum alu_op op, u32 number, u32 if_undefined);

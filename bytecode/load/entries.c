@@ -75,7 +75,7 @@ static void choose_type(const struct object *object, struct entry_point *entry,
 	else if (hint != KELP_TYPE_AUTO || object->format == FORMAT_ELF)
 		entry->type = hint;
 	else
-		entry->type = object->format == FORMAT_CLASSIC ? KELP_TYPE_CLASSIC : KELP_TYPE_RAW;
+		entry->type = format_is_filter(object->format) ? KELP_TYPE_CLASSIC : KELP_TYPE_RAW;
 }
 
 static void add_entry(struct loader *loader, const struct section *section, u32 function,

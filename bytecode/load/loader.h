@@ -138,6 +138,7 @@ u32 symbol_extent(struct loader *loader, const struct symbol *symbol);
 void read_elf(struct loader *loader, const u8 *bytes, size_t size);
 void read_assembly(struct loader *loader, const u8 *bytes, size_t size);
 void read_classic(struct loader *loader, const u8 *bytes, size_t size);
+void read_compiled(struct loader *loader, const u8 *bytes, size_t size);
 
 /* Passes, in order. */
 void load_types(struct loader *loader);

@@ -66,15 +66,19 @@ static int examine(const struct args *args, enum kelp_format format, enum kelp_r
 	const char *operand = args->operands[0];
 	struct kelp_source source = { .name = input_name(operand), .format = format };
 	struct kelp_buffer program = { 0 }, output;
+	struct kelp_options options = args->kelp;
 	struct kelp_error error;
 	int err, status = STATUS_DONE;
 
+	if (args->option[OPT_DEEP] && format != KELP_FORMAT_EXPRESSION)
+		return report_usage("--deep is for an expression, with -e");
 	if (format == KELP_FORMAT_EXPRESSION) {
 		source = (struct kelp_source){ .name = "expression",
 					       .bytes = operand,
 					       .size = strlen(operand),
 					       .format = format,
 					       .dlt = DLT_EN10MB };
+		options.flags |= KELP_EXPR_FILES;
 	} else {
 		if (input_read(operand, KELP_MAX_SOURCE, &program)) {
 			if (kind == KELP_REPORT_VERIFY_JSON)
@@ -84,7 +88,7 @@ static int examine(const struct args *args, enum kelp_format format, enum kelp_r
 		source.bytes = program.data;
 		source.size = program.size;
 	}
-	err = kelp_report(&source, &args->kelp, kind, &output, &error);
+	err = kelp_report(&source, &options, kind, &output, &error);
 	if (!err || (output.size && show == print_text))
 		status = show(args, &output);
 	else if (kind == KELP_REPORT_VERIFY_JSON)
@@ -152,7 +156,7 @@ const struct command command_verify = {
 	.synopsis = "PROG [--json | --verbose]",
 	.summary = "Prove a program safe, or explain why it is refused",
 	.options = OPTION_BIT(JSON) | OPTION_BIT(VERBOSE) | OPTION_BIT(EXPRESSION) |
-		   PROGRAM_OPTIONS | OPTION_BIT(NO_SANDBOX),
+		   OPTION_BIT(DEEP) | PROGRAM_OPTIONS | OPTION_BIT(NO_SANDBOX),
 	.operand = "PROG",
 	.run = verify,
 };
@@ -180,8 +184,8 @@ const struct command command_disasm = {
 	.synopsis = "PROG [--ir | --native] [--target ARCH]",
 	.summary = "List a program's instructions, its optimised IR or its machine code",
 	.options = OPTION_BIT(IR) | OPTION_BIT(NATIVE) | OPTION_BIT(TARGET) |
-		   OPTION_BIT(EXPRESSION) | PROGRAM_OPTIONS | OPTION_BIT(NO_LANES) |
-		   OPTION_BIT(NO_SANDBOX),
+		   OPTION_BIT(EXPRESSION) | OPTION_BIT(DEEP) | PROGRAM_OPTIONS |
+		   OPTION_BIT(NO_LANES) | OPTION_BIT(NO_SANDBOX),
 	.operand = "PROG",
 	.run = disassemble,
 };

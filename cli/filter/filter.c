@@ -1,15 +1,18 @@
 /* kelp filter: select a capture's packets with a tcpdump expression. */
 #include <errno.h>
 #include <inttypes.h>
+#include <net/if.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/capture/capture.h"
+#include "cli/capture/live.h"
 #include "cli/commands.h"
 #include "cli/files.h"
+#include "cli/filter/deep_hint.h"
 #include "cli/filter/expression.h"
 #include "cli/filter/line.h"
-#include "cli/filter/socket_view.h"
+#include "cli/input.h"
 #include "cli/progress.h"
 #include "cli/report.h"
 #include "cli/watch.h"
@@ -22,7 +25,7 @@ struct filter {
 	bool prints_lines;
 	struct line_printer printer;
 	struct live live;
-	struct socket_view view;
+	struct deep_hint hint;
 
 	bool fits_a_link;
 	bool may_be_undecided;	  /* on some packet of the links so far */
@@ -31,21 +34,26 @@ struct filter {
 	bool has_told_of_fuel;
 };
 
-/* Names are resolved once, so that all handles on a link run the same instructions. */
-static int translate(const struct filter *filter, const struct capture_link *link,
-		     struct kelp_buffer *instructions, struct kelp_error *error)
+static struct kelp_source source_of(const struct filter *filter)
 {
-	const struct kelp_source source = {
-		.bytes = filter->expression,
-		.size = strlen(filter->expression),
-		.format = KELP_FORMAT_EXPRESSION,
-		.dlt = link->dlt,
-	};
-	const struct kelp_options options = {
-		.flags = link->swapped ? KELP_EXPR_SWAPPED : 0,
-	};
+	const char *path = filter->args->option[OPT_EXPR_FILE];
 
-	return kelp_report(&source, &options, KELP_REPORT_CLASSIC, instructions, error);
+	return (struct kelp_source){ .name = path ? input_name(path) : "expression",
+				     .bytes = filter->expression,
+				     .size = strlen(filter->expression),
+				     .format = KELP_FORMAT_EXPRESSION };
+}
+
+/* Names are resolved and lists are read once, so that all handles on a link run the same code. */
+static int translate(const struct filter *filter, const struct capture_link *link,
+		     struct kelp_buffer *code, struct kelp_error *error)
+{
+	struct kelp_source source = source_of(filter);
+	struct kelp_options options = filter->options;
+
+	source.dlt = link->dlt;
+	options.flags |= link->swapped ? KELP_EXPR_SWAPPED : 0;
+	return kelp_report(&source, &options, KELP_REPORT_COMPILED, code, error);
 }
 
 static struct kelp *open_handle(const struct capture_link *link, const struct kelp_options *options,
@@ -55,7 +63,7 @@ static struct kelp *open_handle(const struct capture_link *link, const struct ke
 		.name = "expression",
 		.bytes = link->code.data,
 		.size = link->code.size,
-		.format = KELP_FORMAT_CLASSIC,
+		.format = KELP_FORMAT_COMPILED,
 	};
 
 	return kelp_open(&source, options, error);
@@ -81,17 +89,6 @@ static void note_fit(struct filter *filter, const struct capture_link *link)
 	filter->fits_a_link = true;
 	filter->may_be_undecided |=
 		kelp_get_info(link->kelp)->flags & KELP_INFO_SPENDS_FUEL || link->dlt == DLT_DBUS;
-}
-
-static int open_live_link(void *context, struct capture_link *link)
-{
-	struct filter *filter = context;
-	const int status = socket_view_open(&filter->view, &filter->live, filter->expression,
-					    &filter->options, &link->kelp);
-
-	if (!status)
-		note_fit(filter, link);
-	return status;
 }
 
 static int open_link(void *context, struct capture_link *link)
@@ -191,10 +188,11 @@ static int route_batch(void *context, struct capture_batch *batch)
 	struct filter *filter = context;
 	u64 matched_before = filter->matched;
 
-	if (filter->live.pcap ? socket_view_run(batch, &filter->view) : capture_run_batch(batch))
+	if (capture_run_batch(batch))
 		return report_lost_worker(batch);
 	apply_limit(filter, batch);
 	route_matches(filter, batch);
+	deep_hint_look(&filter->hint, batch);
 	if (filter->prints_lines && filter->matched > matched_before)
 		print_matches(filter, batch);
 	if (filter->undecided && !filter->has_told_of_fuel && watch_has_run_long()) {
@@ -222,15 +220,20 @@ static int filter_capture(struct filter *filter)
 		.nano = option[OPT_NANO],
 		.has_workers = !(filter->options.flags & KELP_IN_PROCESS),
 		.context = filter,
-		.open_link = option[OPT_INTERFACE] ? open_live_link : open_link,
+		.open_link = open_link,
 		.route_batch = route_batch,
 		.open_twin = open_twin,
 		.report_statistics = report_statistics,
 		.close_link = close_link,
 	};
 	bool stdout_is_taken = option[OPT_WRITE] && is_standard(option[OPT_WRITE]);
-	int status = capture_pass(&job);
+	int status;
 
+	if (option[OPT_INTERFACE])
+		filter->options.interface = if_nametoindex(option[OPT_INTERFACE]);
+	deep_hint_start(&filter->hint, source_of(filter), &filter->options);
+	status = capture_pass(&job);
+	deep_hint_finish(&filter->hint);
 	if (!filter->fits_a_link)
 		return filter->misfit.code ? report_error(&filter->misfit) : status;
 	if (option[OPT_COUNT])
@@ -280,12 +283,12 @@ static int run_filter(const struct args *args)
 	filter.expression = choose_expression(args);
 	if (!filter.expression)
 		return STATUS_BAD_INPUT;
+	filter.options.flags |= KELP_EXPR_FILES;
 	filter.options.spare = args_start_spare(args);
 	status = live_open(&filter.live, args) ?: files_try_outputs(files, ARRAY_SIZE(files));
 	status = status ?: filter_capture(&filter);
 	kelp_spare_free(filter.options.spare);
 	live_close(&filter.live);
-	free(filter.view.scratch.data);
 	free(filter.expression);
 	return status;
 }
@@ -295,6 +298,7 @@ const struct command command_filter = {
 	.synopsis = "(-r FILE | -i IFACE) [-w FILE] [OPTION...] [EXPRESSION]",
 	.summary = "Select packets with a tcpdump expression",
 	.options = OPTION_BIT(READ) | OPTION_BIT(WRITE) | OPTION_BIT(LIMIT) | OPTION_BIT(COUNT) |
-		   OPTION_BIT(EXPR_FILE) | OPTION_BIT(NANO) | LIVE_OPTIONS | ENGINE_OPTIONS,
+		   OPTION_BIT(EXPR_FILE) | OPTION_BIT(DEEP) | OPTION_BIT(NANO) | LIVE_OPTIONS |
+		   ENGINE_OPTIONS,
 	.run = run_filter,
 };

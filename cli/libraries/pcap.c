@@ -7,6 +7,7 @@
 #define PCAP(...) FORWARD(SONAME_pcap, __VA_ARGS__)
 
 /* clang-format off */
+PCAP(int, bpf_validate, (const struct bpf_insn *insns, int count), insns, count)
 PCAP(int, pcap_activate, (pcap_t *p), p)
 PCAP(void, pcap_close, (pcap_t *p), p)
 PCAP(int, pcap_compile,
@@ -19,7 +20,8 @@ PCAP(pcap_t *, pcap_fopen_offline, (FILE *file, char *message), file, message)
 PCAP(void, pcap_freecode, (struct bpf_program *code), code)
 PCAP(int, pcap_get_selectable_fd, (pcap_t *p), p)
 PCAP(char *, pcap_geterr, (pcap_t *p), p)
-PCAP(int, pcap_nametoproto, (const char *name), name)
+PCAP(int, pcap_nametoeproto, (const char *name), name)
+PCAP(int, pcap_nametollc, (const char *name), name)
 PCAP(int, pcap_next_ex, (pcap_t *p, struct pcap_pkthdr **header, const u_char **data),
 	p, header, data)
 PCAP(pcap_t *, pcap_open_dead, (int dlt, int snap_length), dlt, snap_length)

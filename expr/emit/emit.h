@@ -1,18 +1,24 @@
 /* Trees of tests to eBPF, written to c->w with bytecode/writer.h. */
 #pragma once
 
-#include <errno.h>
-
+#include "bytecode/classic/classic.h"
 #include "expr/compiler.h"
 
 /*
  * The program is of type classic. Tests and values change R_VALUE, R_INDEX and R_TEMP, and
  * keep the three registers from R_KEPT on, which are their caller's.
  */
-enum { R_VALUE, R_PACKET, R_CAPTURED, R_WIRE, R_INDEX, R_TEMP, R_LAYER, R_KEPT };
+enum { R_LAYER = R_TEMP + 1, R_KEPT };
 
 /* Starts the code, once all texts are lowered. */
 void emit_begin(struct compiler *c);
+
+/* Its two halves: working out the saved values, and finding the layers of a deep expression. */
+void emit_saved(struct compiler *c);
+void emit_walk(struct compiler *c);
+
+/* Goes on with a part of the current layer in R_VALUE, or jumps. */
+void emit_layer_part(struct compiler *c, enum layer_part part, u32 if_unknown);
 
 /* Jumps to @yes if @test is known to be @wanted, and to @no if it is the opposite or unknown. */
 void emit_test(struct compiler *c, const struct test *test, bool wanted, u32 yes, u32 no);
@@ -22,6 +28,9 @@ void emit_guard(struct compiler *c, const struct test *test, u32 if_false, u32 i
 
 /* Goes on with @value in R_VALUE, or jumps. */
 void emit_value(struct compiler *c, const struct value *value, u32 if_unknown);
+
+/* The same, but into R_INDEX, and R_VALUE is kept. */
+void emit_second_value(struct compiler *c, const struct value *value, u32 if_unknown);
 
 /*
  * The code between these runs for each layer of the packet. It may jump to the loop's @next,

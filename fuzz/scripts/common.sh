@@ -1,7 +1,7 @@
 # What the scripts share. They run from the top of the source, with the build folder in $build.
 
 # Each target with its share of the time.
-shares=(program=15 assembly=2 elf=3 instructions=2 classic=1 listing=1 expression=1 capture=1 maps=1
+shares=(program=15 assembly=2 elf=3 instructions=2 classic=1 listing=1 expression=1 words=1 capture=1 maps=1
 	flows=1 api=1 replies=1)
 targets=("${shares[@]%=*}")
 

@@ -3,10 +3,11 @@
 
 #include <stdio.h>
 
-#include "bytecode/classic/classic.h"
 #include "fuzz/choices.h"
 
-enum { LIST_MAX_FRAME = 160, LIST_POOL = 256 };
+enum { LIST_MAX_FRAME = 200, LIST_POOL = 256 };
+
+enum member_kind { MEMBER_PORT, MEMBER_IPV4, MEMBER_ETHER, MEMBER_IPV6, MEMBER_COUNT };
 
 /* A link type, and perhaps tags after its header. */
 struct link {
@@ -23,21 +24,21 @@ struct list_maker {
 	struct choices *choices;
 	FILE *out;
 	/* Of the members so far, for packets to draw on. A port is two bytes too. */
-	u8 pools[FIELD_COUNT][LIST_POOL][16];
-	u32 written[FIELD_COUNT];
+	u8 pools[MEMBER_COUNT][LIST_POOL][16];
+	u32 written[MEMBER_COUNT];
 };
 
-struct list_kind {
-	enum set_field field;
+struct list_style {
+	enum member_kind field;
 	bool is_wide; /* nets or ranges */
 	const char *protocol, *direction;
 };
 
-struct list_kind list_choose_kind(struct choices *choices);
+struct list_style list_choose_style(struct choices *choices);
 
 /* "tcp src port", for one. */
-void list_write_qualifiers(struct list_maker *maker, const struct list_kind *kind);
-void list_write_value(struct list_maker *maker, const struct list_kind *kind);
+void list_write_qualifiers(struct list_maker *maker, const struct list_style *kind);
+void list_write_value(struct list_maker *maker, const struct list_style *kind);
 
 /* Returns its length. */
 u32 list_make_frame(struct list_maker *maker, const struct link *link, u8 frame[LIST_MAX_FRAME]);

@@ -14,6 +14,7 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "classic", fuzz_classic, show_classic },
 	{ "listing", fuzz_classic_text, NULL },
 	{ "expression", fuzz_expression, NULL },
+	{ "words", fuzz_expression_text, NULL },
 	{ "capture", fuzz_capture, NULL },
 	{ "maps", fuzz_map_json, NULL },
 	{ "flows", fuzz_flows, NULL },

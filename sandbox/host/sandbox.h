@@ -10,7 +10,7 @@
 #include "engine/helper_table.h"
 #include "sandbox/channel.h"
 #include "sandbox/host/process.h"
-#include "sandbox/host/window.h"
+#include "bytecode/compiled.h"
 
 /* Far more than an interpreted instruction takes on a busy machine. */
 enum { NS_PER_FUEL = 100 };

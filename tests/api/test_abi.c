@@ -63,6 +63,8 @@ static const struct pin pins[] = {
 	VALUE(KELP_NAME_CODE, 64),
 	VALUE(KELP_NO_SPIN, 128),
 	VALUE(KELP_PAUSE_FOR_EVENTS, 256),
+	VALUE(KELP_EXPR_DEEP, 512),
+	VALUE(KELP_EXPR_FILES, 1024),
 
 	TYPE(struct kelp_setting, 24, 8),
 	MEMBER(struct kelp_setting, name, 0, 8),
@@ -106,7 +108,8 @@ static const struct pin pins[] = {
 	MEMBER(struct kelp_options, helper_count, 88, 4),
 	MEMBER(struct kelp_options, btf_size, 92, 4),
 	MEMBER(struct kelp_options, btf, 96, 8),
-	MEMBER(struct kelp_options, reserved, 104, 24),
+	MEMBER(struct kelp_options, interface, 104, 4),
+	MEMBER(struct kelp_options, reserved, 108, 20),
 
 	VALUE(KELP_ERROR_NONE, 0),
 	VALUE(KELP_ERROR_REFUSED, 1),
@@ -127,6 +130,7 @@ static const struct pin pins[] = {
 	VALUE(KELP_FORMAT_EXPRESSION, 4),
 	VALUE(KELP_FORMAT_CLASSIC, 5),
 	VALUE(KELP_FORMAT_CLASSIC_TEXT, 6),
+	VALUE(KELP_FORMAT_COMPILED, 7),
 
 	TYPE(struct kelp_source, 48, 8),
 	MEMBER(struct kelp_source, name, 0, 8),
@@ -253,6 +257,7 @@ static const struct pin pins[] = {
 	VALUE(KELP_REPORT_IR, 7),
 	VALUE(KELP_REPORT_MACHINE_CODE, 8),
 	VALUE(KELP_REPORT_CLASSIC, 9),
+	VALUE(KELP_REPORT_COMPILED, 10),
 
 	TYPE(struct kelp_route, 60, 4),
 	MEMBER(struct kelp_route, ifindex, 0, 4),

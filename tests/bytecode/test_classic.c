@@ -1,7 +1,6 @@
 /* Classic BPF, translated, verified and interpreted, against libpcap's own interpreter. */
 #include <linux/filter.h>
 
-#include "bytecode/classic/classic.h"
 #include "runtime/interp.h"
 #include "tests/support/guard.h"
 #include "tests/support/load.h"
@@ -208,32 +207,6 @@ static void a_long_program_agrees_too(void **state UNUSED)
 	filter_close(&filter);
 }
 
-/* Each search is one classic instruction, and hundreds of eBPF. */
-static void a_short_jump_may_pass_many_searches(void **state UNUSED)
-{
-	enum { SEARCHES = 254, SET = SEARCHES + 4 };
-	const struct classic_set set = {
-		.count = 1, .leading = 1, .field = FIELD_IPV6, .sides = SIDES_EITHER
-	};
-	const struct set_member member = { .length = 128 };
-	struct sock_filter
-		classic[SET + (sizeof(set) + sizeof(member)) / sizeof(struct sock_filter)] = {
-			BPF_STMT(BPF_LD | BPF_LEN, 0),
-			[SET - 2] = BPF_STMT(BPF_RET, 1),
-			BPF_STMT(BPF_RET, 2),
-		};
-
-	for (u32 i = 0; i < SEARCHES; i++)
-		classic[2 + i] = (struct sock_filter)BPF_STMT(CLASSIC_SEARCH, SET);
-	memcpy(mempcpy(classic + SET, &set, sizeof(set)), &member, sizeof(member));
-	for (u32 k = 3; k <= 4; k++) {
-		classic[1] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ, k, SEARCHES + 1, 0);
-		assert_int_equal(verdict_of(classic, ARRAY_SIZE(classic)), k - 2);
-		classic[1].code = BPF_JMP | BPF_JSET;
-		assert_int_equal(verdict_of(classic, ARRAY_SIZE(classic)), k - 2);
-	}
-}
-
 static void invalid_programs_are_refused(void **state UNUSED)
 {
 	static const struct {
@@ -263,7 +236,6 @@ int main(void)
 		cmocka_unit_test(what_libpcap_leaves_undefined_is_defined),
 		cmocka_unit_test(a_jump_may_go_backwards),
 		cmocka_unit_test(a_long_program_agrees_too),
-		cmocka_unit_test(a_short_jump_may_pass_many_searches),
 		cmocka_unit_test(invalid_programs_are_refused),
 	};
 

@@ -9,6 +9,7 @@
 #include "tests/support/test.h"
 
 #define EXPRESSION "tcp port 443"
+#define HINT "kelp: --deep "
 
 static const u8 dns_query[] = {
 	2,    0, 0, 0,	0, 1, 2, 0, 0,	0,  0, 2, 0x81, 0, 0, 7, 8,  0,	      /* Ethernet, VLAN */
@@ -16,12 +17,18 @@ static const u8 dns_query[] = {
 	4,    0, 0, 53, 0, 8, 0, 0,					      /* UDP */
 };
 
-#define assert_prints(text, ...)                             \
-	do {                                                 \
-		struct outcome got = run_shell(__VA_ARGS__); \
-		assert_string_equal(got.err, "");            \
-		assert_string_equal(got.out, text);          \
-		assert_int_equal(got.status, 0);             \
+/* The made-up traffic has tags, so there is often a line about --deep. */
+static const char *after_hint(const char *messages)
+{
+	return strncmp(messages, HINT, strlen(HINT)) ? messages : strchr(messages, '\n') + 1;
+}
+
+#define assert_prints(text, ...)                              \
+	do {                                                  \
+		struct outcome got = run_shell(__VA_ARGS__);  \
+		assert_string_equal(after_hint(got.err), ""); \
+		assert_string_equal(got.out, text);           \
+		assert_int_equal(got.status, 0);              \
 	} while (0)
 
 #define assert_fails(message, ...)                           \

@@ -4,6 +4,7 @@
  */
 #include <pcap/pcap.h>
 
+#include "fuzz/oracles/three_valued.h"
 #include "tests/support/capture_file.h"
 #include "tests/support/test.h"
 
@@ -77,6 +78,15 @@ static pcap_t *open_oracle(const struct pool *pool)
 	return pcap;
 }
 
+/* libpcap's verdict without its optimiser, unless it lacks a field that it looks for. */
+static bool should_match(const struct bpf_program *program, const struct kelp_packet *packet)
+{
+	/* Only a packet that it rejects can have been too short for it. */
+	return bpf_filter(program->bf_insns, packet->data, packet->wire_len, packet->len) ||
+	       three_valued_run(program, packet->data, packet->len, packet->wire_len).truth ==
+		       IS_TRUE;
+}
+
 /* @program is NULL if libpcap refused the expression. */
 static void compare_engine(const struct pool *pool, const char *expression,
 			   const struct bpf_program *program, u32 flags)
@@ -98,9 +108,7 @@ static void compare_engine(const struct pool *pool, const char *expression,
 	verdicts = must_resize(NULL, count, sizeof(*verdicts));
 	assert_int_equal(kelp_run(kelp, packets, count, verdicts), 0);
 	for (size_t i = 0; i < count; i++)
-		if (packets[i].status ||
-		    !verdicts[i] != !bpf_filter(program->bf_insns, packets[i].data,
-						packets[i].wire_len, packets[i].len))
+		if (packets[i].status || !verdicts[i] == should_match(program, &packets[i]))
 			fail_msg("'%s' on link type %d with flags %#x: packet %zu gets %u",
 				 expression, pool->dlt, flags, i, verdicts[i]);
 	free(verdicts);
@@ -116,7 +124,7 @@ static size_t compare_expressions(const struct pool *pool)
 
 	for (const char *line = strsep(&rest, "\n"); rest; line = strsep(&rest, "\n")) {
 		struct bpf_program program = { 0 };
-		bool compiles = !pcap_compile(pcap, &program, line, 1, 0);
+		bool compiles = !pcap_compile(pcap, &program, line, 0, 0);
 
 		for (size_t i = 0; i < ARRAY_SIZE(engines); i++)
 			compare_engine(pool, line, compiles ? &program : NULL, engines[i]);

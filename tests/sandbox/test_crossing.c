@@ -1,5 +1,4 @@
 /* Random batches give the same verdicts, packets and bytes in the sandbox as in process. */
-#include <linux/filter.h>
 
 #include "api/handle.h"
 #include "tests/support/guard.h"
@@ -160,26 +159,19 @@ static void copying_stays_inside_each_packet(UNUSED void **state)
 	kelp_close(kelp);
 }
 
-/* A few loads and changes of X. The verdict is the last load, so it shows any wrong byte. */
-static struct kelp_source random_loads(struct random *random, struct sock_filter code[6])
+/* One bit of the sum of a few loads, which any wrong byte is likely to change. */
+static struct kelp_source random_loads(struct random *random, char *text)
 {
-	static const u16 codes[] = {
-		BPF_LD | BPF_B | BPF_ABS,  BPF_LD | BPF_W | BPF_ABS,  BPF_LD | BPF_H | BPF_IND,
-		BPF_LD | BPF_W | BPF_IND,  BPF_LDX | BPF_B | BPF_MSH, BPF_LDX | BPF_B | BPF_MSH,
-		BPF_LDX | BPF_B | BPF_MSH, BPF_LDX | BPF_IMM,	      BPF_MISC | BPF_TAX,
-	};
-	const u32 count = 1 + random_below(random, 5), highest = 1 + random_below(random, 70);
+	static const char *const headers[] = { "ether", "ip", "ip", "tcp", "tcp" };
+	const u32 highest = 1 + random_below(random, random_percent(random, 70) ? 24 : 70);
+	char *end = stpcpy(text, "(len");
 
-	for (u32 i = 0; i < count; i++) {
-		const u32 choices = i + 1 < count ? ARRAY_SIZE(codes) : 4;
-
-		code[i] = (struct sock_filter){ .code = codes[random_below(random, choices)],
-						.k = random_below(random, highest) };
-	}
-	code[count] = (struct sock_filter){ .code = BPF_RET | BPF_A };
-	return (struct kelp_source){ .bytes = code,
-				     .size = (count + 1) * sizeof(*code),
-				     .format = KELP_FORMAT_CLASSIC };
+	for (u32 count = 1 + random_below(random, 4); count--;)
+		end += sprintf(end, " + %s[%s%u:%u]", random_pick(random, headers),
+			       random_percent(random, 5) ? "ip[0] + " : "",
+			       (u32)random_below(random, highest), 1U << random_below(random, 3));
+	stpcpy(end, ") * 2654435761 < 0x80000000");
+	return expression_source(text);
 }
 
 static void windows_hold_all_that_is_read(UNUSED void **state)
@@ -197,8 +189,8 @@ static void windows_hold_all_that_is_read(UNUSED void **state)
 						   .len = i / 2 };
 	}
 	for (u32 round = 0; round < PROGRAMS; round++) {
-		struct sock_filter code[6];
-		const struct kelp_source source = random_loads(&random, code);
+		char text[160];
+		const struct kelp_source source = random_loads(&random, text);
 
 		for (int i = 0; i < 2; i++) {
 			const struct kelp_options options = { .flags = i ? 0 : KELP_IN_PROCESS };
