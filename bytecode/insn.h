@@ -195,14 +195,6 @@ static inline bool insn_branches(struct insn insn)
 	return insn_is_jump_class(insn) && insn_op(insn) != JMP_CALL && insn_op(insn) != JMP_EXIT;
 }
 
-/* `r0 |= 0`, which no compiler emits, tells the JIT that few packets come this way. */
-#define RARE_PATH_MARK ((struct insn){ .code = CLASS_ALU64 | ALU_OR })
-
-static inline bool insn_marks_rare_path(struct insn insn)
-{
-	return insn.code == RARE_PATH_MARK.code && !insn.dst && !insn.imm;
-}
-
 /* Where a jump, local call or function address at @pc leads. */
 static inline s64 insn_target(struct insn insn, u32 pc)
 {

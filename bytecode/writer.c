@@ -27,6 +27,11 @@ static bool is_goto(const struct written *item)
 	return item->insn.code == (CLASS_JMP | JMP_JA);
 }
 
+static bool is_jump(const struct written *item)
+{
+	return item->label && insn_branches(item->insn);
+}
+
 static u32 target(const struct writer *w, u32 index)
 {
 	return w->labels.at[w->items.at[index].label];
@@ -38,7 +43,7 @@ static void skip_gotos(struct writer *w)
 	for (u32 i = w->items.count; i--;) {
 		struct written *item = &w->items.at[i];
 
-		if (item->label && target(w, i) > i && is_goto(&w->items.at[target(w, i)]))
+		if (is_jump(item) && target(w, i) > i && is_goto(&w->items.at[target(w, i)]))
 			item->label = w->items.at[target(w, i)].label;
 	}
 }
@@ -54,7 +59,7 @@ static void mark_reached(struct layout *l)
 		for (u32 i = vec_pop(&pending); !l->slots[i]; i++) {
 			const struct written *item = &w->items.at[i];
 
-			l->slots[i] = item->label && !is_goto(item) ? FAR_BRANCH_SLOTS : 1;
+			l->slots[i] = is_jump(item) && !is_goto(item) ? FAR_BRANCH_SLOTS : 1;
 			if (item->label)
 				vec_push(w->arena, &pending, target(w, i));
 			if (is_goto(item) || item->insn.code == (CLASS_JMP | JMP_EXIT))
@@ -68,7 +73,7 @@ static void drop_idle_jumps(struct layout *l)
 	u32 next = l->w->items.count;
 
 	for (u32 i = next; i--;) {
-		if (l->slots[i] && l->w->items.at[i].label && target(l->w, i) > i &&
+		if (l->slots[i] && is_jump(&l->w->items.at[i]) && target(l->w, i) > i &&
 		    target(l->w, i) <= next)
 			l->slots[i] = 0;
 		if (l->slots[i])
@@ -103,6 +108,8 @@ static void write_item(const struct layout *l, u32 index, struct insn *to)
 		to[0].off = 1;
 		to[1] = (struct insn){ .code = CLASS_JMP | JMP_JA, .off = 1 };
 		to[2] = long_jump;
+	} else if (insn_calls_function(item->insn)) {
+		to[0].imm = jump;
 	} else if (!is_near(jump)) {
 		to[0] = long_jump;
 	} else if (item->label) {

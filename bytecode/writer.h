@@ -89,6 +89,12 @@ static inline void put_if_reg(struct writer *w, u8 reg, enum jmp_op op, u8 other
 	put_jump(w, CLASS_JMP32 | SOURCE_REG | op, reg, other, 0, label);
 }
 
+/* The function at @label runs to the end of the code, or to the next that is called. */
+static inline void put_call(struct writer *w, u32 label)
+{
+	put_jump(w, CLASS_JMP | JMP_CALL, 0, CALL_LOCAL, 0, label);
+}
+
 static inline void put_exit(struct writer *w)
 {
 	put(w, CLASS_JMP | JMP_EXIT, 0, 0, 0, 0);

@@ -71,6 +71,7 @@ struct compiler {
 	VEC(struct table) tables;
 	u32 table_bytes, stack_bytes;
 	s16 saved_slots, layer_slots;
+	bool saved_are_known;
 
 	struct lookups *lookups; /* for expr/lookup/ and expr/lists/ to keep what they like */
 };

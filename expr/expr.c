@@ -32,30 +32,43 @@ static bool has_plain_path(const struct compiler *c, const struct syntax *syntax
 	       syntax->primitives <= MAX_PLAIN_PRIMITIVES && !syntax->has_files;
 }
 
-static void build(struct compiler *c, void *text)
+static void emit_verdict(struct compiler *c, const struct test *test)
 {
-	struct syntax syntax = parse(c, text);
-	const struct test *test = lower(c, &syntax, depth_of(c));
 	const u32 yes = writer_label(&c->w), no = writer_label(&c->w);
 
-	if (has_plain_path(c, &syntax)) {
-		const struct test *plain = lower(c, &syntax, DEPTH_PLAIN);
-		const struct test *is_plain = test_is_plain(c);
-		const u32 wrapped = writer_label(&c->w);
-
-		emit_saved(c);
-		emit_guard(c, is_plain, wrapped, wrapped);
-		emit_test(c, plain, true, yes, no);
-		writer_place(&c->w, wrapped);
-		emit_walk(c);
-	} else {
-		emit_begin(c);
-	}
 	emit_test(c, test, true, yes, no);
 	writer_place(&c->w, yes);
 	put_return(&c->w, EXPR_MATCH);
 	writer_place(&c->w, no);
 	put_return(&c->w, 0);
+}
+
+/* Decides plain packets without loops, and starts a function for the others. */
+static void build_plain_path(struct compiler *c, struct syntax *syntax)
+{
+	const struct test *test = lower(c, syntax, DEPTH_PLAIN), *is_plain = test_is_plain(c);
+	const u32 wrapped = writer_label(&c->w), function = writer_label(&c->w);
+
+	emit_saved(c, wrapped);
+	emit_guard(c, is_plain, wrapped, wrapped);
+	emit_verdict(c, test);
+	writer_place(&c->w, wrapped);
+	put_call(&c->w, function);
+	put_exit(&c->w);
+	writer_place(&c->w, function);
+	c->saved.count = c->stack_bytes = 0;
+}
+
+static void build(struct compiler *c, void *text)
+{
+	struct syntax syntax = parse(c, text);
+	const struct test *test;
+
+	if (has_plain_path(c, &syntax))
+		build_plain_path(c, &syntax);
+	test = lower(c, &syntax, depth_of(c));
+	emit_begin(c);
+	emit_verdict(c, test);
 }
 
 int expr_compile(const struct expr_request *request, const struct expr_text *text,

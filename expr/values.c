@@ -103,7 +103,8 @@ static const struct value *operand_of(const struct value *value, enum alu_op op,
 
 bool value_is_header_length(const struct value *value, u32 *offset)
 {
-	const struct value *load = operand_of(operand_of(value, ALU_LSH, 2), ALU_AND, 0xf);
+	const struct value *length = value->kind == VALUE_SAVED ? value->left : value;
+	const struct value *load = operand_of(operand_of(length, ALU_LSH, 2), ALU_AND, 0xf);
 
 	if (!load || load->kind != VALUE_LOAD || load->left || load->bytes != 1)
 		return false;
@@ -111,15 +112,28 @@ bool value_is_header_length(const struct value *value, u32 *offset)
 	return true;
 }
 
+static const struct value *save(struct compiler *c, const struct value *value, bool is_index)
+{
+	vec_for_each(saved, &c->saved)
+		if ((*saved)->left == value && (*saved)->op == is_index)
+			return *saved;
+	if (c->saved.count == MAX_SAVED || value->kind == VALUE_CONSTANT ||
+	    value->kind == VALUE_SAVED)
+		return value;
+	vec_push(&c->arena, &c->saved,
+		 value_make(c, (struct value){ .kind = VALUE_SAVED,
+					       .op = is_index,
+					       .number = c->saved.count,
+					       .left = value }));
+	return vec_last(&c->saved);
+}
+
 const struct value *value_saved(struct compiler *c, const struct value *value)
 {
-	u32 index = 0;
+	return save(c, value, false);
+}
 
-	while (index < c->saved.count && c->saved.at[index] != value)
-		index++;
-	if (index == MAX_SAVED || value->kind == VALUE_CONSTANT || value->kind == VALUE_SAVED)
-		return value;
-	if (index == c->saved.count)
-		vec_push(&c->arena, &c->saved, value);
-	return value_make(c, (struct value){ .kind = VALUE_SAVED, .number = index, .left = value });
+const struct value *value_saved_index(struct compiler *c, const struct value *value)
+{
+	return save(c, value, true);
 }

@@ -224,6 +224,20 @@ static int allocate_scalar(struct compilation *c, struct routine *routine, const
 	return 0;
 }
 
+/* A compiled expression has a function for the few packets that need its loops. */
+static bool make_lanes_without_calls(struct compilation *c, struct ir *lanes)
+{
+	const struct program *program = c->subject.facts->program;
+	struct ir body;
+
+	if (program->object->format != FORMAT_COMPILED || program->functions.count < 2 ||
+	    !may_use_vectors(c))
+		return false;
+	c->subject.leaves_calls = true;
+	make_body(c, &body);
+	return c->subject.leaves_calls = make_lanes(c, lanes, &body);
+}
+
 static int compile_entry(void *compilation)
 {
 	struct compilation *c = compilation;
@@ -233,7 +247,7 @@ static int compile_entry(void *compilation)
 	int err;
 
 	make_body(c, &scalar.ir);
-	has_lanes = make_lanes(c, &lanes.ir, &scalar.ir);
+	has_lanes = make_lanes(c, &lanes.ir, &scalar.ir) || make_lanes_without_calls(c, &lanes.ir);
 	err = allocate_scalar(c, &scalar, "scalar");
 	if (err)
 		return err;

@@ -13,8 +13,10 @@ enum { R_LAYER = R_TEMP + 1, R_KEPT };
 /* Starts the code, once all texts are lowered. */
 void emit_begin(struct compiler *c);
 
-/* Its two halves: working out the saved values, and finding the layers of a deep expression. */
-void emit_saved(struct compiler *c);
+/* Its first half works out the saved values. Unless @if_unknown is 0, it goes on only with all. */
+void emit_saved(struct compiler *c, u32 if_unknown);
+
+/* The second finds the layers of a deep expression. */
 void emit_walk(struct compiler *c);
 
 /* Goes on with a part of the current layer in R_VALUE, or jumps. */

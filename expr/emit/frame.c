@@ -31,7 +31,7 @@ void emit_table_address(struct compiler *c, u8 reg, u32 offset)
 
 void emit_begin(struct compiler *c)
 {
-	emit_saved(c);
+	emit_saved(c, 0);
 	if (c->first_key)
 		emit_walk(c);
 }

@@ -9,23 +9,26 @@ static s16 saved_slot(const struct compiler *c, u32 index)
 	return (s16)(c->saved_slots + 8 * (s32)index);
 }
 
-static bool is_always_known(const struct value *value)
+static bool is_always_known(const struct value *saved)
 {
-	return value->kind == VALUE_CHOICE && value->left->kind == VALUE_CONSTANT &&
-	       value->right->kind == VALUE_CONSTANT;
+	const struct value *value = saved->left;
+
+	return saved->op || (value->kind == VALUE_CHOICE && value->left->kind == VALUE_CONSTANT &&
+			     value->right->kind == VALUE_CONSTANT);
 }
 
-void emit_saved(struct compiler *c)
+void emit_saved(struct compiler *c, u32 if_unknown)
 {
 	c->word_size = 0;
 	c->saved_slots = emit_stack(c, 8 * c->saved.count);
+	c->saved_are_known = if_unknown;
 	for (u32 i = 0; i < c->saved.count; i++) {
 		const u32 unknown = writer_label(&c->w), done = writer_label(&c->w);
 
-		emit_value(c, c->saved.at[i], unknown);
+		emit_value(c, c->saved.at[i]->left, if_unknown ?: unknown);
 		put_goto(&c->w, done);
 		writer_place(&c->w, unknown);
-		put_imm(&c->w, ALU_MOV, R_VALUE, SAVED_UNKNOWN);
+		put_imm(&c->w, ALU_MOV, R_VALUE, c->saved.at[i]->op ? 0 : SAVED_UNKNOWN);
 		writer_place(&c->w, done);
 		put_store(&c->w, sizeof(u64), REG_FP, saved_slot(c, i), R_VALUE);
 	}
@@ -119,7 +122,7 @@ static void emit_step(struct compiler *c, const struct value *value, u32 if_unkn
 		break;
 	case VALUE_SAVED:
 		put_load(&c->w, sizeof(u64), R_VALUE, REG_FP, saved_slot(c, value->number));
-		if (!is_always_known(value->left))
+		if (!c->saved_are_known && !is_always_known(value))
 			put_if_imm(&c->w, R_VALUE, JMP_JEQ, SAVED_UNKNOWN, if_unknown);
 		break;
 	case VALUE_LAYER:

@@ -69,10 +69,8 @@ static const struct test *in_any_frame(struct view *v, struct classic_program pr
 	struct compiler *c = v->c;
 	const struct value *frame =
 		value_alu(c, v->network.base, ALU_SUB, value_number(c, ETHERNET_SIZE));
-	const struct value *type =
-		value_make(c, (struct value){ .kind = VALUE_LAYER, .number = LAYER_TYPE });
 	const struct test *parts[] = {
-		test_compare(c, value_load(c, frame, ETHERNET_SIZE - 2, 2), JMP_JEQ, type),
+		test_compare(c, value_load(c, frame, ETHERNET_SIZE - 2, 2), JMP_JEQ, v->layer_type),
 		is_not_zero(c, result_of(c, program, frame)),
 	};
 

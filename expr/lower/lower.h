@@ -16,6 +16,13 @@ struct header {
 	struct offset offset;
 };
 
+/* What follows an IP header of one family, or in a layer of either. */
+struct transport {
+	const struct test *is_ip, *is_first_fragment;
+	const struct value *protocol;
+	struct offset offset;
+};
+
 enum depth {
 	DEPTH_SHIFTING, /* as in tcpdump: one layer, which words such as `vlan` move */
 	DEPTH_LAYERS,	/* a deep expression */
@@ -30,7 +37,7 @@ enum framing {
 	FRAMING_LOOPBACK,
 	FRAMING_RAW,
 	FRAMING_LABELS,
-	FRAMING_LAYER,
+	FRAMING_LAYER,	 /* of a deep expression */
 	FRAMING_FOREIGN, /* libpcap is asked */
 };
 
@@ -59,6 +66,11 @@ struct view {
 	u32 labels, tunnels;
 	struct foreign_link foreign;
 
+	/* With FRAMING_LAYER. A plain packet has one, and perhaps a tag before it. */
+	const struct value *layer_type;
+	struct transport transport;
+	struct header tag;
+
 	/* Until the next shift. */
 	struct {
 		struct {
@@ -67,13 +79,6 @@ struct view {
 		} fields[CACHED_FIELDS];
 		struct header headers[PROTO_COUNT]; /* that libpcap was asked about */
 	} cache;
-};
-
-/* What follows an IP header of one family, or in a layer of either. */
-struct transport {
-	const struct test *is_ip, *is_first_fragment;
-	const struct value *protocol;
-	struct offset offset;
 };
 
 static inline const struct value *load_at(const struct view *v, struct offset offset, u32 at,
@@ -104,6 +109,7 @@ const struct value *offset_value(struct compiler *c, struct offset offset);
 const struct test *view_anywhere(const struct view *v, const struct test *test);
 
 /* deep.c */
+void deep_view(struct view *v);
 void deep_find_start(struct compiler *c);
 const struct test *test_is_plain(struct compiler *c);
 
@@ -134,7 +140,7 @@ const struct test *lower_link_type(struct view *v, u32 type);
 const struct test *lower_id(struct view *v, struct syntax_node *node);
 const struct test *lower_word(struct view *v, const struct syntax_node *node);
 const struct test *lower_shift(struct view *v, const struct syntax_node *node);
-const struct test *lower_relation(struct view *v, const struct syntax_node *node);
+const struct test *lower_relation(struct view *v, const struct syntax_node *relation);
 const struct value *link_bytes(struct view *v, struct offset link, const struct value *index,
 			       u32 bytes);
 

@@ -11,8 +11,7 @@ struct operand {
 
 struct arithmetic {
 	struct view *v;
-	enum family families; /* that transport protocols may have, this time */
-	bool reads_packet, has_either_family;
+	bool reads_packet;
 	struct operand *top;
 };
 
@@ -57,14 +56,11 @@ const struct value *link_bytes(struct view *v, struct offset link, const struct 
 static struct header transport_header(struct arithmetic *a, const struct protocol *protocol)
 {
 	struct compiler *c = a->v->c;
-	enum family families = protocol->families;
+	/* Only in a deep expression do tcp[] and the like cover IPv6. */
+	const bool is_only_ipv4 = protocol->families == FAMILY_ANY && a->v->depth == DEPTH_SHIFTING;
 	struct transport t[2];
 
-	if (families == FAMILY_ANY) {
-		a->has_either_family = true;
-		families = a->families;
-	}
-	view_transports(a->v, families, t);
+	view_transports(a->v, is_only_ipv4 ? FAMILY_IPV4 : protocol->families, t);
 	return (struct header){
 		test_and(c, test_and(c, t->is_ip, test_equal(c, t->protocol, protocol->number)),
 			 t->is_first_fragment),
@@ -158,26 +154,12 @@ static const struct test *compare(struct arithmetic *a, struct operand left, enu
 	return test_number(a->v, guard, value, range);
 }
 
-static const struct test *lower_for(struct arithmetic *a, const struct syntax_node *relation,
-				    enum family families)
+const struct test *lower_relation(struct view *v, const struct syntax_node *relation)
 {
-	struct operand *stack = arena_new(&a->v->c->arena, struct operand, relation->number + 1);
+	struct operand *stack = arena_new(&v->c->arena, struct operand, relation->number + 1);
+	struct arithmetic a = { .v = v, .top = stack };
 
-	a->families = families;
-	a->top = stack;
 	for (const struct syntax_node *node = relation - relation->number; node < relation; node++)
-		lower_step(a, node);
-	return compare(a, stack[1], relation->first->value, stack[2]);
-}
-
-/* Only in a deep expression do tcp[] and the like cover IPv6. */
-const struct test *lower_relation(struct view *v, const struct syntax_node *node)
-{
-	struct arithmetic a = { .v = v };
-	const struct test *test =
-		lower_for(&a, node, v->depth == DEPTH_LAYERS ? FAMILY_ANY : FAMILY_IPV4);
-
-	if (v->depth != DEPTH_PLAIN || !a.has_either_family)
-		return test;
-	return test_or(v->c, test, lower_for(&a, node, FAMILY_IPV6));
+		lower_step(&a, node);
+	return compare(&a, stack[1], relation->first->value, stack[2]);
 }

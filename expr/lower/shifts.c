@@ -117,7 +117,9 @@ static const struct test *lower_tag(struct view *v, const struct syntax_node *no
 		v->hides_tag = false;
 	}
 	guard = find_tag(v, word);
-	test = guard ? with_id(v, node, guard, v->network) : foreign_node(v, node);
+	test = guard ? with_id(v, node, guard,
+			       v->depth == DEPTH_SHIFTING ? v->network : v->tag.offset) :
+		       foreign_node(v, node);
 	if (v->depth == DEPTH_SHIFTING)
 		pass_tag(v, word, guard);
 	return test;

@@ -5,6 +5,9 @@
 
 enum { TAG_SIZE = 4, MAX_802_3_LENGTH = 1500, ETHER_APPLETALK = 0x809b, ETHER_AARP = 0x80f3 };
 
+/* After more, a saved value would serve too few tests to be worth its slot. */
+enum { MOST_SHARED_SHIFTS = 2 };
+
 struct link_layout {
 	int dlt;
 	enum framing framing;
@@ -17,11 +20,6 @@ static const struct link_layout layouts[] = {
 	{ DLT_LOOP, FRAMING_LOOPBACK, 0, 4 },	   { DLT_RAW, FRAMING_RAW, 0, 0 },
 	{ DLT_IPV4, FRAMING_RAW, 0, 0 },	   { DLT_IPV6, FRAMING_RAW, 0, 0 },
 };
-
-static const struct value *layer_part(struct compiler *c, enum layer_part part)
-{
-	return value_make(c, (struct value){ .kind = VALUE_LAYER, .number = part });
-}
 
 /* Linux takes the outer tag off before a socket's filter sees it, and libpcap puts it back. */
 static const struct value *find_removed_tag(struct compiler *c)
@@ -53,14 +51,8 @@ struct view view_start(struct compiler *c, enum depth depth)
 	}
 	if (v.hides_tag)
 		v.type.base = v.network.base = v.foreign.base = v.removed_tag;
-	if (depth == DEPTH_PLAIN && !v.has_ethernet)
-		v.has_ethernet = &test_false;
-	if (depth == DEPTH_LAYERS) {
-		v.framing = FRAMING_LAYER;
-		v.link = (struct offset){ layer_part(c, LAYER_LINK), 0 };
-		v.network = (struct offset){ layer_part(c, LAYER_NETWORK), 0 };
-		v.has_ethernet = test_not(c, test_equal(c, layer_part(c, LAYER_HAS_ETHERNET), 0));
-	}
+	if (depth != DEPTH_SHIFTING)
+		deep_view(&v);
 	return v;
 }
 
@@ -131,8 +123,10 @@ const struct test *view_has_type(struct view *v, u32 type)
 
 	if (v->framing == FRAMING_FOREIGN)
 		return NULL;
+	if (v->depth == DEPTH_PLAIN && v->framing == FRAMING_LAYER && type == ETHER_VLAN)
+		return v->tag.is_there;
 	if (v->framing == FRAMING_LAYER)
-		return is_only_a_type ? test_equal(v->c, layer_part(v->c, LAYER_TYPE), type) : NULL;
+		return is_only_a_type ? test_equal(v->c, v->layer_type, type) : NULL;
 	if (v->framing == FRAMING_ETHERNET || v->framing == FRAMING_COOKED)
 		return is_only_a_type ? test_equal(v->c, load_at(v, v->type, 0, 2), type) : NULL;
 	if (type == ETHER_IPV4 || type == ETHER_IPV6)
@@ -150,7 +144,7 @@ struct header view_network(struct view *v, enum protocol_word protocol)
 		return foreign_header(v, protocol);
 	is_there = view_has_type(v, protocols[protocol].type);
 	if (!is_there && v->framing == FRAMING_LAYER)
-		is_there = test_equal(v->c, layer_part(v->c, LAYER_TYPE), protocols[protocol].type);
+		is_there = test_equal(v->c, v->layer_type, protocols[protocol].type);
 	return (struct header){ is_there ?: foreign_test(v, protocols[protocol].word), v->network };
 }
 
@@ -165,33 +159,31 @@ struct header view_link(struct view *v, enum protocol_word protocol)
 
 static struct transport transport_in_layer(struct view *v, enum family families)
 {
-	struct compiler *c = v->c;
-	const u32 type = families == FAMILY_IPV4 ? ETHER_IPV4 : ETHER_IPV6;
+	struct transport transport = v->transport;
 
-	return (struct transport){
-		.is_ip = families == FAMILY_ANY ? &test_true : view_has_type(v, type),
-		.is_first_fragment = test_equal(c, layer_part(c, LAYER_IS_LATER_FRAGMENT), 0),
-		.protocol = layer_part(c, LAYER_PROTOCOL),
-		.offset = { layer_part(c, LAYER_TRANSPORT), 0 },
-	};
+	if (families != FAMILY_ANY)
+		transport.is_ip =
+			view_has_type(v, families == FAMILY_IPV4 ? ETHER_IPV4 : ETHER_IPV6);
+	return transport;
 }
 
+/* With one value for the header's length, lanes load all that follows it at once. */
 static struct transport transport_of_ipv4(struct view *v)
 {
+	struct compiler *c = v->c;
 	const struct header ip = view_network(v, PROTO_IP);
-	const struct value *length = value_header_length(v->c, ip.offset.base, ip.offset.at);
-	struct transport transport = {
-		.is_ip = ip.is_there,
-		.is_first_fragment = test_bits(v->c, load_at(v, ip.offset, 6, 2), 0x1fff, 0),
-		.protocol = load_at(v, ip.offset, 9, 1),
-		.offset = { ip.offset.base ? value_alu(v->c, length, ALU_ADD, ip.offset.base) :
-					     length,
-			    ip.offset.at },
-	};
+	const struct value *index = value_header_length(c, ip.offset.base, ip.offset.at);
 
-	if (v->depth == DEPTH_PLAIN)
-		transport.offset = (struct offset){ ip.offset.base, ip.offset.at + 20 };
-	return transport;
+	if (ip.offset.base)
+		index = value_alu(c, index, ALU_ADD, ip.offset.base);
+	else if (v->foreign.shifts.count <= MOST_SHARED_SHIFTS)
+		index = value_saved_index(c, index);
+	return (struct transport){
+		.is_ip = ip.is_there,
+		.is_first_fragment = test_bits(c, load_at(v, ip.offset, 6, 2), 0x1fff, 0),
+		.protocol = load_at(v, ip.offset, 9, 1),
+		.offset = { index, ip.offset.at },
+	};
 }
 
 static struct transport transport_of_ipv6(struct view *v)

@@ -15,8 +15,6 @@ void gen_if(struct generator *g)
 	do
 		jump_sometimes(g, otherwise);
 	while (one_in(g, 4));
-	if (one_in(g, 6))
-		emit(g, RARE_PATH_MARK);
 	block(g, end);
 	if (one_in(g, 2)) {
 		emit_goto(g, end);

@@ -23,7 +23,11 @@ struct subject {
 	u64 scouted_bytes;		 /* a hash map that can grow to this is worth scouting */
 	const struct frame_facts *frame; /* the entry, or one that is called */
 	const bool *is_called;		 /* as facts->shared */
+	bool leaves_calls; /* a body for lanes: where it would call, it returns LEFT_TO_SCALAR */
 };
+
+/* A program that gives this verdict itself is only slower. */
+enum { LEFT_TO_SCALAR = INT32_MAX };
 
 const bool *choose_calls(struct arena *arena, const struct facts *facts, bool calls_all);
 
@@ -35,6 +39,7 @@ u64 build_body(struct ir *ir, const struct subject *subject);
 
 /*
  * Turns the body into a whole function: the batch loop, or one that is called for a packet.
- * The loop of a body that @is_large heeds pauses. Leaves dead nodes and needless blocks.
+ * The loop of a body that @is_large heeds pauses, and none that lanes call does. Leaves dead nodes
+ * and needless blocks.
  */
 void wrap_body(struct ir *ir, const struct subject *subject, bool is_large);

@@ -116,12 +116,13 @@ static void build_operation(struct builder *b, u32 pc, struct exits exits)
 	const struct insn insn = b->facts->program->insns.at[pc];
 	const struct insn_facts *facts = facts_at(b->frame->facts, pc);
 
-	if (insn_marks_rare_path(insn))
-		b->ir->cursor->cold = b->ir->cursor->is_rare = true;
 	if (facts->fuel)
 		build_spend(b, ir_const(b->ir, facts->fuel));
 	if (!insn_is_jump_class(insn)) {
 		build_plain(b, pc);
+	} else if (b->subject->leaves_calls && insn_calls_function(insn)) {
+		b->vars[0] = ir_const(b->ir, LEFT_TO_SCALAR);
+		build_goto(b, &b->done);
 	} else if (insn_op(insn) == JMP_CALL) {
 		if (facts->call->length_register)
 			build_pay_length(b, facts->call);

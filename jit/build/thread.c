@@ -69,8 +69,7 @@ static bool may_pass(const struct builder *b, u32 pc)
 	if (insn_is_jump_class(insn) &&
 	    (insn_op(insn) == JMP_CALL || insn_op(insn) == JMP_MAY_GOTO))
 		return false;
-	return facts->flags & FACT_REACHED && !facts->fuel && !starts_loop(b, pc) &&
-	       !insn_marks_rare_path(insn);
+	return facts->flags & FACT_REACHED && !facts->fuel && !starts_loop(b, pc);
 }
 
 /* The way from @pc to just past the last jump that it decides. */

@@ -108,7 +108,8 @@ static u32 bytes_to_prefetch(const struct ir *ir, const struct subject *subject)
 static void wrap_in_loop(struct ir *ir, const struct subject *subject, struct block *body,
 			 bool is_large)
 {
-	const bool may_pause = is_large || heeds_pauses(ir, subject->facts);
+	const bool may_pause =
+		!subject->leaves_calls && (is_large || heeds_pauses(ir, subject->facts));
 	const struct batch_loop loop = batch_begin(ir, 1, 0);
 	struct node *len = ir_load(ir, loop.at.packet, PACKET_MEMBER(len), 0);
 	struct node *returns = bind_inputs(ir, loop.at.packet, len);

@@ -86,7 +86,6 @@ struct block {
 	VEC(struct edge) preds;
 	struct node *first, *last; /* phis first, then the rest, then one that ends it */
 	bool cold;
-	bool is_rare; /* so seldom entered that lanes leave it to scalar code */
 
 	/* Set by cfg_analyse(). */
 	struct block *dominator;

@@ -68,8 +68,8 @@ bool build_group(struct ir *out, const struct ir *body, const struct subject *su
 	results = ir_param(out, 1);
 	lanes_goto_if_any(&l, unfit_lanes(&l, subject->facts->exact_len), unfit);
 	lanes_flatten(&l);
-	if (!is_zero(l.leaving))
-		lanes_goto_if_any(&l, l.leaving, unfit);
+	if (subject->leaves_calls)
+		lanes_goto_if_any(&l, lanes_op_const(&l, OP_EQ, l.verdicts, LEFT_TO_SCALAR), unfit);
 	for (u32 i = 0; i < MAX(plan->map_count, 1); i++)
 		ir_store(out, results, (s64)i * ROW_BYTES, (u8)(l.count * sizeof(u32)),
 			 plan->map_count ? l.hashes[i] : l.verdicts);

@@ -40,7 +40,6 @@ struct lanes {
 	const struct node **defaults; /* likewise: the argument that a phi starts with */
 	struct tile **tiles;	      /* likewise, for its loads */
 	struct node **block_masks; /* by the index of the body's block: the lanes that enter it */
-	struct node *leaving;	   /* the lanes that come to a rare block, and go no further */
 	struct node *verdicts;
 	struct node *hashes[MAX_SCOUTED_MAPS]; /* of a scout; 0 in lanes that look nothing up */
 	struct node *descriptor_words[2][TILE_WORDS];

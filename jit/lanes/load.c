@@ -291,8 +291,10 @@ struct wide lanes_load(struct lanes *l, const struct node *load)
 
 	if (!tile)
 		return load_global(l, load);
-	if (!tile->is_loaded)
+	if (!tile->is_loaded) {
+		tile->base = load->args[0]; /* the others may have no value yet */
 		(tile->in_table ? load_from_table : load_from_packets)(l, tile);
+	}
 	tile->is_loaded = true;
 	at = (int)(load->imm - tile->start);
 	return (struct wide){
@@ -301,13 +303,26 @@ struct wide lanes_load(struct lanes *l, const struct node *load)
 	};
 }
 
+/* Two sums of the packet's start and one index are one base, wherever each was made. */
+static const struct node *base_key(const struct node *load)
+{
+	const struct node *base = load->args[0];
+
+	if (base->op != OP_ADD || !(load->flags & NODE_IN_PACKET))
+		return base;
+	for (int i = 0; i < 2; i++)
+		if (base->args[i]->flags & NODE_PACKET_START)
+			return base->args[!i];
+	return base;
+}
+
 static int compare_loads(const void *left, const void *right)
 {
 	const struct node *a = *(const struct node *const *)left;
 	const struct node *b = *(const struct node *const *)right;
 
-	if (a->args[0] != b->args[0])
-		return a->args[0]->id < b->args[0]->id ? -1 : 1;
+	if (base_key(a) != base_key(b))
+		return base_key(a)->id < base_key(b)->id ? -1 : 1;
 	if (a->imm != b->imm)
 		return a->imm < b->imm ? -1 : 1;
 	return a->id < b->id ? -1 : 1;
@@ -364,7 +379,7 @@ static u32 plan_tile(struct lanes *l, const struct node *const *loads, u32 avail
 	for (; count < available; count++) {
 		const struct node *load = loads[count];
 
-		if (load->args[0] != tile->base || load->flags != loads[0]->flags ||
+		if (base_key(load) != base_key(loads[0]) || load->flags != loads[0]->flags ||
 		    load->imm + load->bytes > loads[0]->imm + TILE_BYTES)
 			break;
 		end = MAX(end, load->imm + load->bytes);

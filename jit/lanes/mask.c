@@ -33,10 +33,6 @@ static void send(struct lanes *l, struct edge to, struct node *mask)
 {
 	struct node **arrived = &l->block_masks[to.block->index];
 
-	if (to.block->is_rare) {
-		l->leaving = lanes_op(l, OP_OR, l->leaving, mask);
-		return;
-	}
 	if (!*arrived)
 		start_phis(l, to.block);
 	*arrived = *arrived ? lanes_op(l, OP_OR, *arrived, mask) : mask;
@@ -73,8 +69,7 @@ static int shared_exit(const struct block *block)
 {
 	const struct edge *pred = block->preds.at;
 
-	if (block->is_rare || block->preds.count != 1 || block->succ_count != 2 ||
-	    pred->block->succ_count != 2)
+	if (block->preds.count != 1 || block->succ_count != 2 || pred->block->succ_count != 2)
 		return -1;
 	for (int side = 0; side < 2; side++)
 		if (block->succs[side].block == pred->block->succs[!pred->index].block &&
@@ -130,7 +125,7 @@ void lanes_flatten(struct lanes *l)
 	l->defaults = arena_new(l->ir->arena, const struct node *, l->body->node_count);
 	l->block_masks = arena_new(l->ir->arena, struct node *, l->body->blocks.count);
 	l->block_masks[0] = ir_splat(l->ir, UINT32_MAX);
-	l->leaving = l->verdicts = ir_splat(l->ir, 0);
+	l->verdicts = ir_splat(l->ir, 0);
 	for (u32 i = 0; i < MAX_SCOUTED_MAPS; i++)
 		l->hashes[i] = l->verdicts;
 	for_each_block(block, l->body) {

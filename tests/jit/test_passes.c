@@ -300,15 +300,6 @@ static void lanes_need_a_body_without_loops_or_effects(void **state UNUSED)
 		-1);
 }
 
-static void lanes_leave_a_rare_path_to_scalar_code(void **state UNUSED)
-{
-	static const char source[] =
-		"r0 = r3\n if r2 > 40 goto out\n r0 |= 0\n r0 %= r2\n out: exit\n";
-
-	assert_int_equal(count_in(source, "lanes:", "any"), 2);
-	assert_int_equal(count_in(source, "lanes:", "urem"), 0);
-}
-
 /* Each rule's lanes must be merged as it goes, or they would all wait on the stack. */
 static void a_long_list_of_distinct_verdicts_keeps_its_lanes(void **state UNUSED)
 {
@@ -467,7 +458,6 @@ int main(void)
 		cmocka_unit_test(a_load_takes_what_was_just_stored),
 		cmocka_unit_test(chains_become_one_or_two_probes),
 		cmocka_unit_test(lanes_need_a_body_without_loops_or_effects),
-		cmocka_unit_test(lanes_leave_a_rare_path_to_scalar_code),
 		cmocka_unit_test(a_long_list_of_distinct_verdicts_keeps_its_lanes),
 		cmocka_unit_test(a_small_loop_is_unrolled_unless_it_divides),
 		cmocka_unit_test(a_total_is_taken_in_vectors_of_the_targets_width),
