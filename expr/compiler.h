@@ -69,7 +69,7 @@ struct compiler {
 	VEC(const struct value *) steps; /* that wait for their left operands */
 	struct reads reads;
 	VEC(struct table) tables;
-	u32 table_bytes, stack_bytes;
+	u32 table_bytes, stack_bytes, ring_bytes;
 	s16 saved_slots, layer_slots;
 	bool saved_are_known;
 

@@ -1,0 +1,136 @@
+/* Classifiers take the clauses that fit. The odd ones follow as plain code, in their order. */
+#include "expr/lookup/rules.h"
+
+#include <linux/bpf.h>
+
+#include "base/error.h"
+#include "expr/hooks.h"
+#include "expr/lookup/classifier.h"
+#include "expr/lookup/clauses.h"
+
+enum { MAX_RULES = 1 << 20 };
+
+/* A rule with more clauses is most likely a list, and has a lookup of its own. */
+enum { MAX_SPREAD_CLAUSES = 1024 };
+
+/* For one packet's matches, and touched only as far as they go. Its fuel would run out first. */
+enum { RING_BYTES = 64 << 20 };
+
+static void add_rule(struct compiler *c, clause_list *clauses, test_list *parts, const char *rule,
+		     u32 number)
+{
+	const struct expr_text text = { arena_printf(&c->arena, "rule %u", number), rule,
+					.size = strlen(rule) };
+	const struct test *test = compiler_lower(c, arena_copy(&c->arena, &text, sizeof(text)));
+
+	parts->count = 0;
+	clauses_add(c, parts, test);
+	if (parts->count > MAX_SPREAD_CLAUSES)
+		vec_push(&c->arena, clauses, { test, number, .is_list = true });
+	else
+		vec_for_each(part, parts)
+			vec_push(&c->arena, clauses, { *part, .rule = number });
+}
+
+/* R_VALUE = the number of the rule whose priority it has. */
+static void emit_number(struct writer *w)
+{
+	put_imm(w, ALU_XOR, R_VALUE, UINT32_MAX);
+	put_imm(w, ALU_ADD, R_VALUE, 1);
+	put_imm(w, ALU_AND, R_VALUE, PRIORITY_BASE - 1);
+}
+
+void emit_match(struct compiler *c)
+{
+	const u32 stack = c->stack_bytes;
+	const struct variable number = variable_new(c, sizeof(u32));
+	struct writer *w = &c->w;
+
+	emit_number(w);
+	variable_store(c, number, R_VALUE);
+	for (u8 i = 0; i <= R_WIRE - R_PACKET; i++)
+		put_reg64(w, ALU_MOV, R_KEPT + i, R_PACKET + i);
+	c->ring_bytes = RING_BYTES;
+	put(w, CODE_WIDE, BPF_REG_1, WIDE_MAP, 0, 0);
+	put(w, 0, 0, 0, 0, 0);
+	put_reg64(w, ALU_MOV, BPF_REG_2, REG_FP);
+	put_imm64(w, ALU_ADD, BPF_REG_2, number.offset);
+	put_imm(w, ALU_MOV, BPF_REG_3, number.bytes);
+	put_imm(w, ALU_MOV, BPF_REG_4, 0);
+	put(w, CLASS_JMP | JMP_CALL, 0, CALL_HELPER, 0, BPF_FUNC_ringbuf_output);
+	for (u8 i = 0; i <= R_WIRE - R_PACKET; i++)
+		put_reg64(w, ALU_MOV, R_PACKET + i, R_KEPT + i);
+	c->stack_bytes = stack;
+}
+
+static void emit_odd_rule(struct compiler *c, const struct test *test, u32 rule,
+			  const struct outcome *outcome)
+{
+	struct writer *w = &c->w;
+	const u32 matches = writer_label(w), next = writer_label(w);
+
+	emit_test(c, test, true, matches, next);
+	writer_place(w, matches);
+	put_imm(w, ALU_MOV, R_VALUE, PRIORITY_BASE - rule);
+	if (outcome->kind == OUTCOME_ALL)
+		emit_match(c);
+	else
+		put_goto(w, outcome->found);
+	writer_place(w, next);
+}
+
+/* The clauses of one rule are an or again, which may well be a lookup. */
+static void emit_odd_rules(struct compiler *c, const clause_list *clauses,
+			   const struct outcome *outcome)
+{
+	test_list parts = { 0 };
+
+	vec_for_each(clause, clauses) {
+		vec_push(&c->arena, &parts, clause->test);
+		if (clause < &vec_last(clauses) && clause[1].rule == clause->rule)
+			continue;
+		emit_odd_rule(c, lookup_or(c, parts.at, parts.count), clause->rule, outcome);
+		parts.count = 0;
+	}
+}
+
+static void build(struct compiler *c, void *context)
+{
+	static const struct expr_text whole = { .name = "rules", .bytes = "" };
+	const struct rule_set *set = context;
+	struct outcome outcome = { .kind = set->tells_all ? OUTCOME_ALL : OUTCOME_FIRST };
+	clause_list clauses = { 0 };
+	classifier_list classifiers;
+	test_list parts = { 0 };
+	struct writer *w = &c->w;
+
+	for (u32 i = 0; i < set->count; i++)
+		add_rule(c, &clauses, &parts, set->rules[i], i + 1);
+	c->text = &whole;
+	c->word_size = 0;
+	emit_begin(c);
+	outcome.best = variable_new(c, sizeof(u32));
+	outcome.found = writer_label(w);
+	variable_set(c, outcome.best, 0);
+	classifiers = classifiers_build(c, &clauses);
+	vec_for_each(classifier, &classifiers)
+		classifier_emit(c, *classifier, &outcome);
+	emit_odd_rules(c, &clauses, &outcome);
+	put_imm(w, ALU_MOV, R_VALUE, 0);
+	writer_place(w, outcome.found);
+	emit_raise(c, outcome.best);
+	variable_load(c, R_VALUE, outcome.best);
+	emit_number(w);
+	put_exit(w);
+}
+
+int rules_compile(const struct rule_set *set, const struct expr_request *request,
+		  struct expr_code *code, struct kelp_error *error)
+{
+	if (set->count > MAX_RULES)
+		return error_limit(error, "there may be up to %d rules", MAX_RULES);
+	for (size_t i = 0; i < set->count; i++)
+		if (!set->rules || !set->rules[i])
+			return error_input(error, "rule %zu is NULL", i + 1);
+	return compiler_run(request, build, (void *)set, code, error);
+}
