@@ -7,7 +7,7 @@
 
 #include "jit/ir/ir.h"
 
-enum { ZERO_BYTE = 0x80 };
+enum { ZERO_BYTE = 0x80, BITS_DEPTH = 3 };
 
 bool is_splat(const struct node *node, u32 *lane)
 {
@@ -102,13 +102,35 @@ static struct node *fold_blend(struct ir *ir, struct node *mask, struct node *ye
 	return NULL;
 }
 
+/* The bits that any lane of @node may have, from the few nodes that make it. */
+static u32 lane_bits(const struct node *node, u32 depth)
+{
+	u32 operand;
+
+	if (!depth || node->arg_count != 2 || !is_splat(node->args[1], &operand))
+		return UINT32_MAX;
+	if (node->op == OP_AND)
+		return lane_bits(node->args[0], depth - 1) & operand;
+	if (node->op == OP_SHL && operand < 32)
+		return lane_bits(node->args[0], depth - 1) << operand;
+	return node->op == OP_SHR && operand < 32 ? lane_bits(node->args[0], depth - 1) >> operand :
+						    UINT32_MAX;
+}
+
+static bool keeps_all_bits(const struct node *value, const struct node *mask)
+{
+	u32 bits;
+
+	return is_splat(mask, &bits) && !(lane_bits(value, BITS_DEPTH) & ~bits);
+}
+
 static struct node *fold_pair(struct ir *ir, enum op op, struct node *a, struct node *b)
 {
 	switch (op) {
 	case OP_OR:
 		return fold_or(a, b);
 	case OP_AND:
-		if (is_ones(b))
+		if (keeps_all_bits(a, b))
 			return a;
 		return is_zero(b) ? b : NULL;
 	case OP_ANDN:

@@ -28,6 +28,19 @@ static void start_phis(struct lanes *l, const struct block *block)
 	}
 }
 
+/* Every lane that comes to @join has been through its dominator, so that part of @mask is idle. */
+static struct wide blend_at(struct lanes *l, const struct block *join, struct node *mask,
+			    struct wide yes, struct wide no)
+{
+	const bool is_split = mask->op == OP_AND || mask->op == OP_ANDN;
+
+	if (!is_split || mask->args[1] != l->block_masks[join->dominator->index])
+		return lanes_blend(l, mask, yes, no);
+	if (mask->op == OP_ANDN)
+		SWAP(yes, no);
+	return lanes_blend(l, mask->args[0], yes, no);
+}
+
 /* Lanes start with a phi's default, or with its first value, and each takes one edge at most. */
 static void send(struct lanes *l, struct edge to, struct node *mask)
 {
@@ -44,7 +57,7 @@ static void send(struct lanes *l, struct edge to, struct node *mask)
 			*usual = arg;
 			*value = lanes_value(l, arg);
 		} else if (!same_value(arg, *usual)) {
-			*value = lanes_blend(l, mask, lanes_value(l, arg), *value);
+			*value = blend_at(l, to.block, mask, lanes_value(l, arg), *value);
 		}
 	}
 }

@@ -13,7 +13,7 @@
 #include "runtime/maps/hash.h"
 
 /* A shorter stage would not pay for its loop and its rows. */
-enum { MIN_STAGE_NODES = 20, MAX_STAGES = 12, MIN_STAGED_LANES = 8 };
+enum { MIN_STAGE_NODES = 20, MAX_STAGES = 40, MIN_STAGED_LANES = 8 };
 
 struct stage {
 	struct batch_loop loop;
@@ -27,17 +27,27 @@ struct origin {
 	const struct stage *stage;
 	struct node *row;  /* that holds it for later stages */
 	struct node *copy; /* the last one made for such a stage */
+	u32 last_user;	   /* an id */
+};
+
+/* A row, and the id of the node after which its vector is not needed. */
+struct row {
+	struct node *address;
+	u32 last_user;
 };
 
 struct stager {
 	struct ir *ir;
 	const struct lanes_plan *plan;
 	struct node *hashes; /* a row for each scouted map */
+	u32 reach;	     /* of the program, in a packet */
 	struct batch_loop tile;
 	struct node *tile_last; /* the descriptor at which its last group starts */
 	struct stage stages[MAX_STAGES], *stage;
-	struct origin *origins;	  /* by node id */
-	struct node *offsets_row; /* that stands in for the lanes' offsets, or NULL */
+	struct origin *origins; /* by node id */
+	VEC(struct row) rows;
+	struct node *offsets_row; /* through which each stage gives the next the lanes' offsets */
+	bool has_offsets_in_row;
 };
 
 static struct node *put_before(struct node *next, struct node *node)
@@ -64,6 +74,21 @@ static struct node *access_row(struct stager *s, struct node *row, const struct 
 	return put_before(next, access);
 }
 
+/* Rows are used again, since the tile's packets and tables share the first cache with them. */
+static struct node *row_for(struct stager *s, const struct node *vector)
+{
+	const u32 last_user = s->origins[vector->id].last_user;
+
+	vec_for_each(row, &s->rows) {
+		if (row->last_user < vector->id) {
+			row->last_user = last_user;
+			return row->address;
+		}
+	}
+	vec_push(s->ir->arena, &s->rows, { ir_local(s->ir, ROW_BYTES), last_user });
+	return vec_last(&s->rows).address;
+}
+
 static struct node *carry(struct stager *s, struct node *vector, struct node *user)
 {
 	struct origin *origin = &s->origins[vector->id];
@@ -73,7 +98,7 @@ static struct node *carry(struct stager *s, struct node *vector, struct node *us
 
 		while (after->op == OP_PHI)
 			after = after->next;
-		origin->row = ir_local(s->ir, ROW_BYTES);
+		origin->row = row_for(s, vector);
 		access_row(s, origin->row, origin->stage, vector, after);
 	}
 	return access_row(s, origin->row, s->stage, NULL, user);
@@ -120,15 +145,25 @@ static struct position end_stage(struct stager *s)
 	return next;
 }
 
+/* Lanes keep to a packet's first line where they can; the code after a scout does not. */
+static void prefetch_next_tile(struct stager *s)
+{
+	batch_prefetch(s->ir, &s->stage->loop, TILE_PACKETS,
+		       s->plan->map_count ? s->reach : MIN(s->reach, 1));
+}
+
 /* Ends the stage with the @store of the lanes' offsets, which the next one reads from a row. */
 static void cut_after(struct stager *s, struct node *store)
 {
 	struct block *rest = ir_block(s->ir);
 
-	s->offsets_row = ir_local(s->ir, ROW_BYTES);
+	s->offsets_row = s->offsets_row ?: ir_local(s->ir, ROW_BYTES);
+	s->has_offsets_in_row = true;
 	store->args[0] = place_in(s, s->offsets_row, s->stage, store);
 	s->ir->cursor = store->block;
 	ir_move_tail(store->next, rest);
+	if (s->stage == s->stages)
+		prefetch_next_tile(s);
 	end_stage(s);
 	s->stage++;
 	begin_stage(s);
@@ -145,11 +180,11 @@ static void visit(struct stager *s, struct node *node, bool may_cut)
 		node->args[i] =
 			localise(s, node->args[i],
 				 node->op == OP_PHI ? node->block->preds.at[i].block->last : node);
-	if (in_frame && node->op == OP_LOAD && s->offsets_row)
+	if (in_frame && node->op == OP_LOAD && s->has_offsets_in_row)
 		node->args[0] = place_in(s, s->offsets_row, s->stage, node);
 	if (!in_frame || node->op != OP_STORE)
 		return;
-	s->offsets_row = NULL;
+	s->has_offsets_in_row = false;
 	if (may_cut && s->stage->size >= MIN_STAGE_NODES && s->stage < s->stages + MAX_STAGES - 1)
 		cut_after(s, node);
 }
@@ -202,7 +237,7 @@ static void call_for_each_map(struct stager *s, hash_prefetcher *prefetch, struc
 				  packets_before(s, end)));
 }
 
-static struct position end_last_stage(struct stager *s, struct block *done, u32 reach)
+static struct position end_last_stage(struct stager *s, struct block *done)
 {
 	const struct lanes_plan *plan = s->plan;
 	struct ir *ir = s->ir;
@@ -210,8 +245,8 @@ static struct position end_last_stage(struct stager *s, struct block *done, u32 
 
 	ir->cursor = done;
 	ir_remove(done->last);
-	/* Lanes keep to a packet's first line where they can; the code after a scout does not. */
-	batch_prefetch(ir, &s->stage->loop, TILE_PACKETS, plan->map_count ? reach : MIN(reach, 1));
+	if (s->stage == s->stages)
+		prefetch_next_tile(s);
 	if (!plan->map_count) {
 		batch_clear_results(ir, &s->stage->loop);
 		return end_stage(s);
@@ -223,13 +258,13 @@ static struct position end_last_stage(struct stager *s, struct block *done, u32 
 	return end;
 }
 
-static void end_tile(struct stager *s, struct block *done, struct block *unfit, u32 reach)
+static void end_tile(struct stager *s, struct block *done, struct block *unfit)
 {
 	struct ir *ir = s->ir;
 	struct block *finished = ir_block(ir);
 	const struct position next = position_phis(ir, finished);
 
-	arrive(s, next, end_last_stage(s, done, reach));
+	arrive(s, next, end_last_stage(s, done));
 	ir_jump(ir, finished);
 	arrive(s, next, hand_over(s, unfit));
 	ir_jump(ir, finished);
@@ -246,11 +281,28 @@ static struct block *block_ending_in(const struct ir *ir, enum op op)
 	return ir->blocks.at[i];
 }
 
+/* A scalar may be made again in any later stage, so a vector that one comes from must last. */
+static void note_last_users(struct stager *s)
+{
+	for_each_block(block, s->ir) {
+		for_each_node(node, block) {
+			const bool is_remade = node->type != TYPE_VECTOR && node->type != TYPE_VOID;
+
+			for (u32 i = 0; i < node->arg_count; i++) {
+				u32 *last = &s->origins[node->args[i]->id].last_user;
+
+				*last = is_remade ? UINT32_MAX : MAX(*last, node->id);
+			}
+		}
+	}
+}
+
 void wrap_group(struct ir *ir, const struct subject *subject, const struct lanes_plan *plan)
 {
 	const u32 lanes = ir_lanes(ir);
 	struct stager s = { .ir = ir,
 			    .plan = plan,
+			    .reach = subject->facts->packet_reach,
 			    .hashes = ir_local(ir, plan->map_count * ROW_BYTES) };
 	struct block *const unfit = block_ending_in(ir, OP_TRAP);
 	struct block *const done = block_ending_in(ir, OP_RETURN);
@@ -260,6 +312,7 @@ void wrap_group(struct ir *ir, const struct subject *subject, const struct lanes
 
 	ir_renumber(ir);
 	s.origins = arena_new(ir->arena, struct origin, ir->node_count);
+	note_last_users(&s);
 	first = batch_new_entry(ir);
 
 	/* Only the scalar loop keeps all of r0, which a raw program's last packet must leave. */
@@ -278,6 +331,6 @@ void wrap_group(struct ir *ir, const struct subject *subject, const struct lanes
 			else
 				visit(&s, node, may_cut);
 	}
-	end_tile(&s, returns->block, unfit, subject->facts->packet_reach);
+	end_tile(&s, returns->block, unfit);
 	cfg_analyse(ir);
 }
