@@ -128,7 +128,14 @@ static int refuse(const struct list_parser *p, u32 line, struct piece text)
 						   "an IP address, a net or a range");
 }
 
-/* Leaves first_line 0 if there is nothing but comments. */
+/* What a table with no rows is saved as, unlike a message such as "host not found". */
+static bool is_lone_header(const struct list_parser *p, struct row_reader row)
+{
+	const struct piece line = rows_peek_line(&row);
+
+	return entry_is_announced(line, p->kind) &&
+	       (strcspn(line.at, " \r\n") >= strcspn(line.at, "\t,;|\r\n"));
+}
 static int find_layout(struct list_parser *p, struct row_reader reader)
 {
 	struct row_reader title = { 0 };
@@ -146,7 +153,11 @@ static int find_layout(struct list_parser *p, struct row_reader reader)
 		if (line.at + strspn(line.at, "\t,;| ") < line.end && (!is_remark(line) || !titles))
 			p->header = reader;
 	}
-	return title.at ? refuse(p, title.line, rows_peek_line(&title)) : 0;
+	if (!title.at || (title.at == p->header.at && is_lone_header(p, title))) {
+		p->first_line = reader.line;
+		return 0;
+	}
+	return refuse(p, title.line, rows_peek_line(&title));
 }
 
 static int add_entry(struct list_parser *p, const struct list_entry *entry)
