@@ -2,7 +2,7 @@
  * FORMAT_COMPILED: an expression as the host's compiler hands it to an engine, which verifies
  * it like any other program. The header is followed by the instructions and then by constant
  * tables, which become .rodata. A wide load of kind WIDE_MAP_VALUE has in its first imm an
- * offset into those.
+ * offset into those. One of kind WIDE_MAP stands for the ring buffer, if there is one.
  */
 #pragma once
 
@@ -23,5 +23,6 @@ struct window {
 
 struct compiled_header {
 	u32 insn_count, table_bytes;
+	u32 ring_bytes, reserved;
 	struct window window;
 };

@@ -80,6 +80,7 @@ int compiler_try(const struct expr_request *request, void (*run)(struct compiler
 static void package(struct compiler *c, struct expr_code *code)
 {
 	struct compiled_header header = { .table_bytes = c->table_bytes,
+					  .ring_bytes = c->ring_bytes,
 					  .window = window_of(&c->reads) };
 	const struct insn *insns = writer_finish(&c->w, &header.insn_count);
 	const size_t code_bytes = header.insn_count * sizeof(*insns);

@@ -18,6 +18,7 @@
 
 #include "kelp_heap.h"
 #include "kelp_report.h"
+#include "kelp_rules.h"
 #include "kelp_tuning.h"
 
 #ifdef __cplusplus

@@ -48,7 +48,7 @@
 	X(trace_vprintk, ALL, RUN | SPENDS, NUMBER, (IN, IN_OR_NULL), .form = FORM_PRINT_LIST) \
 	X(perf_event_output, NET, READS, NUMBER, (CTX, ARG_MAP, NUM, IN_OR_EMPTY), \
 	  .map = MAP_OF_SAMPLES) \
-	X(ringbuf_output, ALL, RUN, NUMBER, (ARG_MAP, IN_OR_EMPTY, NUM), .map = MAP_OF_RECORDS) \
+	X(ringbuf_output, EVERY, RUN, NUMBER, (ARG_MAP, IN_OR_EMPTY, NUM), .map = MAP_OF_RECORDS) \
 	X(ringbuf_reserve, ALL, RUN | ACQUIRES, POINTER_OR_NULL, \
 	  (ARG_MAP, ARG_CONSTANT_SIZE, NUM), .map = MAP_OF_RECORDS, .gives = VALUE_RESERVATION) \
 	X(ringbuf_submit, ALL, RUN | RELEASES, NONE, (ARG_POINTER, NUM), \

@@ -1,4 +1,6 @@
 /* The readers of FORMAT_CLASSIC and FORMAT_COMPILED. */
+#include <linux/bpf.h>
+
 #include "bytecode/classic/classic.h"
 #include "bytecode/compiled.h"
 #include "bytecode/load/loader.h"
@@ -43,20 +45,33 @@ void read_classic(struct loader *loader, const u8 *bytes, size_t size)
 	add_section(loader, ".text", true, insns, count * sizeof(*insns));
 }
 
-/* Makes each address of a table a relocation against the section that is added next. */
-static void relocate_tables(struct loader *loader, struct section *text)
+/* Makes each wide load of @kind a relocation against @symbol. */
+static void relocate(struct loader *loader, struct section *text, enum wide_kind kind,
+		     struct symbol symbol)
 {
 	struct insn *insns = (struct insn *)text->bytes;
 
 	for (u32 pc = 0; pc < text->size / sizeof(*insns); pc += insn_slots(insns[pc])) {
-		if (insns[pc].code != CODE_WIDE || insns[pc].src != WIDE_MAP_VALUE)
+		if (insns[pc].code != CODE_WIDE || insns[pc].src != kind)
 			continue;
 		insns[pc].src = WIDE_NUMBER;
 		vec_push(loader->arena, &text->relocations,
 			 { .offset = pc * sizeof(*insns), .symbol = loader->symbols.count });
 	}
-	vec_push(loader->arena, &loader->symbols,
-		 { .name = "", .section = loader->sections.count, .is_temporary = true });
+	vec_push(loader->arena, &loader->symbols, symbol);
+}
+
+static void add_ring(struct loader *loader, struct section *text, u32 bytes)
+{
+	const struct map_def ring = { .name = "matches",
+				      .kind = BPF_MAP_TYPE_RINGBUF,
+				      .max_entries = bytes,
+				      .lock_offset = -1 };
+
+	relocate(loader, text, WIDE_MAP,
+		 (struct symbol){ .name = ring.name,
+				  .section = SECTION_DECLARED_MAP,
+				  .offset = map_add(loader, ring) });
 }
 
 void read_compiled(struct loader *loader, const u8 *bytes, size_t size)
@@ -70,9 +85,13 @@ void read_compiled(struct loader *loader, const u8 *bytes, size_t size)
 	if (size != sizeof(header) + code_bytes + header.table_bytes)
 		load_fail(loader, "this is not an expression that kelp " KELP_VERSION " compiled");
 	text = add_section(loader, ".text", true, bytes + sizeof(header), code_bytes);
+	if (header.ring_bytes)
+		add_ring(loader, text, header.ring_bytes);
 	if (!header.table_bytes)
 		return;
-	relocate_tables(loader, text);
+	relocate(loader, text, WIDE_MAP_VALUE,
+		 (struct symbol){
+			 .name = "", .section = loader->sections.count, .is_temporary = true });
 	add_section(loader, ".rodata", false, bytes + size - header.table_bytes,
 		    header.table_bytes);
 }

@@ -8,8 +8,6 @@
 #include "expr/lookup/classifier.h"
 #include "expr/lookup/clauses.h"
 
-enum { MAX_RULES = 1 << 20 };
-
 /* A rule with more clauses is most likely a list, and has a lookup of its own. */
 enum { MAX_SPREAD_CLAUSES = 1024 };
 
@@ -127,8 +125,8 @@ static void build(struct compiler *c, void *context)
 int rules_compile(const struct rule_set *set, const struct expr_request *request,
 		  struct expr_code *code, struct kelp_error *error)
 {
-	if (set->count > MAX_RULES)
-		return error_limit(error, "there may be up to %d rules", MAX_RULES);
+	if (set->count > KELP_MAX_RULES)
+		return error_limit(error, "there may be up to %d rules", KELP_MAX_RULES);
 	for (size_t i = 0; i < set->count; i++)
 		if (!set->rules || !set->rules[i])
 			return error_input(error, "rule %zu is NULL", i + 1);

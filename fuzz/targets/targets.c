@@ -15,6 +15,7 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "listing", fuzz_classic_text, NULL },
 	{ "expression", fuzz_expression, NULL },
 	{ "words", fuzz_expression_text, NULL },
+	{ "rules", fuzz_rules, NULL },
 	{ "capture", fuzz_capture, NULL },
 	{ "maps", fuzz_map_json, NULL },
 	{ "flows", fuzz_flows, NULL },

@@ -43,6 +43,10 @@ static const struct pin pins[] = {
 	MEMBER(struct kelp_packet, status, 36, 4),
 	MEMBER(struct kelp_packet, reserved, 40, 8),
 
+	TYPE(struct kelp_matches, 16, 8),
+	MEMBER(struct kelp_matches, rules, 0, 8),
+	MEMBER(struct kelp_matches, count, 8, 8),
+
 	VALUE(KELP_TYPE_AUTO, 0),
 	VALUE(KELP_TYPE_XDP, 1),
 	VALUE(KELP_TYPE_TC, 2),
