@@ -65,6 +65,13 @@ struct capture_job {
 	u32 ingress;				  /* of every packet */
 
 	/*
+	 * In place of outputs, for a job that changes no packet: a packet goes to the file that its
+	 * verdict numbers from 1. route_batch() sees to it that none is above the count.
+	 */
+	char *const *split_paths;
+	size_t split_count;
+
+	/*
 	 * With rewrites, each packet is a copy with this much room around it, and is written
 	 * as data and len then stand; its wire length follows len. Without, packets are read-only.
 	 * open_link() may set these up to the time that it first gives a link a handle.

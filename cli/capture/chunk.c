@@ -14,6 +14,7 @@ void chunk_init(struct chunk *chunk)
 	chunk->verdicts = must_resize(NULL, MAX_RECORDS, sizeof(*chunk->verdicts));
 	chunk->fcs_sizes = must_resize(NULL, MAX_RECORDS, sizeof(*chunk->fcs_sizes));
 	chunk->notes = must_resize(NULL, MAX_RECORDS, sizeof(*chunk->notes));
+	chunk->shares = must_resize(NULL, MAX_RECORDS, sizeof(*chunk->shares));
 }
 
 void chunk_release(struct chunk *chunk)
@@ -25,6 +26,7 @@ void chunk_release(struct chunk *chunk)
 	free(chunk->verdicts);
 	free(chunk->fcs_sizes);
 	free(chunk->notes);
+	free(chunk->shares);
 	free(chunk->frame.data);
 	for (int route = 0; route < CAPTURE_MAX_OUTPUTS; route++)
 		free(chunk->output[route].data);

@@ -27,6 +27,12 @@ struct note {
 	bool swapped;
 };
 
+/* A record for the file of one verdict or, with 0, for all. */
+struct share {
+	struct span span;
+	u32 verdict;
+};
+
 struct chunk {
 	u8 *memory;
 	struct source_piece piece;
@@ -54,6 +60,8 @@ struct chunk {
 	int twin_result;
 
 	struct bytes output[CAPTURE_MAX_OUTPUTS];
+	struct share *shares; /* in place of the output, for a job that splits */
+	size_t share_count;
 	struct bytes frame; /* where gather.c puts a packet together */
 };
 

@@ -13,6 +13,8 @@ void gather_notes(struct gather *gather)
 
 		if (note->packets_before > gather->packet)
 			return;
+		if (job->split_count)
+			chunk->shares[chunk->share_count++] = (struct share){ note->span, 0 };
 		for (int route = 0; route < CAPTURE_MAX_OUTPUTS; route++) {
 			u8 *copy;
 
@@ -42,6 +44,16 @@ static void copy_records(const struct gather *gather, const u8 *routes, size_t c
 			end += records[i].size;
 		bytes_append(&chunk->output[route], chunk->bytes + start, end - start);
 	}
+}
+
+static void share_records(const struct gather *gather, const u32 *verdicts, size_t count)
+{
+	struct chunk *chunk = gather->chunk;
+
+	for (size_t i = 0; i < count; i++)
+		if (verdicts[i])
+			chunk->shares[chunk->share_count++] =
+				(struct share){ chunk->records[gather->packet + i], verdicts[i] };
 }
 
 static u32 clamp_length(s64 length)
@@ -114,6 +126,8 @@ static void gather_packets(struct gather *gather, const struct capture_batch *ba
 	if (gather->chunk->needs_restoring && !may_change)
 		for (size_t i = gather->packet; i < gather->packet + count; i++)
 			link_export(gather->chunk->links[i], &gather->chunk->packets[i]);
+	if (job->split_count)
+		share_records(gather, batch->verdicts + first, count);
 	for (int route = 0; route < CAPTURE_MAX_OUTPUTS; route++) {
 		if (!job->outputs[route])
 			continue;

@@ -19,7 +19,7 @@ void outputs_init(struct outputs *outputs, const struct capture_job *job)
 		outputs->at[i].path = job->outputs[i];
 }
 
-static int write_all(struct output *output, const u8 *bytes, size_t size)
+int output_write(struct output *output, const u8 *bytes, size_t size)
 {
 	while (size && !output->is_closed_pipe) {
 		ssize_t written = TEMP_FAILURE_RETRY(write(output->fd, bytes, size));
@@ -46,12 +46,12 @@ static int write_waiting(struct output *output)
 
 		if (ferror(output->waiting))
 			return report_errno("temporary file");
-		status = write_all(output, piece, size);
+		status = output_write(output, piece, size);
 	}
 	return status;
 }
 
-static int create(struct output *output)
+int output_create(struct output *output)
 {
 	if (is_standard(output->path))
 		output->fd = dup(STDOUT_FILENO);
@@ -73,14 +73,14 @@ int outputs_create(struct outputs *outputs)
 
 	for (int i = 0; i < CAPTURE_MAX_OUTPUTS && !status; i++)
 		if (outputs->at[i].path && !outputs->at[i].created)
-			status = create(&outputs->at[i]);
+			status = output_create(&outputs->at[i]);
 	return status;
 }
 
 static int write_or_hold(struct output *output, const u8 *bytes, size_t size)
 {
 	if (output->created || !size)
-		return write_all(output, bytes, size);
+		return output_write(output, bytes, size);
 	if (!output->waiting)
 		output->waiting = tmpfile();
 	if (!output->waiting || fwrite(bytes, 1, size, output->waiting) != size)

@@ -23,6 +23,11 @@ struct outputs {
 	struct output at[CAPTURE_MAX_OUTPUTS];
 };
 
+int output_create(struct output *output);
+
+/* A pipe that has closed is no failure, and gets nothing more. */
+int output_write(struct output *output, const u8 *bytes, size_t size);
+
 void outputs_init(struct outputs *outputs, const struct capture_job *job);
 
 /* Creates the files, if that has not been done yet. */

@@ -15,6 +15,7 @@
 #include "cli/capture/live.h"
 #include "cli/capture/output.h"
 #include "cli/capture/router.h"
+#include "cli/capture/split.h"
 #include "cli/capture/turnstile.h"
 #include "cli/progress.h"
 #include "cli/report.h"
@@ -53,6 +54,7 @@ struct pass {
 
 	struct turnstile writing;
 	struct outputs outputs;
+	struct split split;
 	int status;
 	char problem[sizeof(((struct chunk *)NULL)->problem)];
 	atomic_bool ended; /* nothing more is written */
@@ -90,13 +92,29 @@ static void run_on_twin(struct hand *hand)
 		fits ? kelp_run(hand->twin, chunk->packets, chunk->count, chunk->verdicts) : 0;
 }
 
-static void write_chunk(struct pass *pass, struct chunk *chunk, bool may_create, int route_status)
+static int write_split(struct pass *pass, const struct chunk *chunk, bool may_create)
+{
+	const int status = may_create ? split_create(&pass->split) : STATUS_DONE;
+
+	/* There is no telling when the next chunk of a stream will come. */
+	return status ?:
+			split_write(&pass->split, chunk, pass->job->live || pass->source.is_stream);
+}
+
+static int write_outputs(struct pass *pass, struct chunk *chunk, bool may_create)
 {
 	int status = may_create ? outputs_create(&pass->outputs) : STATUS_DONE;
 
 	for (int i = 0; pass->job->live && i < CAPTURE_MAX_OUTPUTS; i++)
 		live_snap(pass->job->live, &chunk->output[i]);
-	status = status ?: outputs_write(&pass->outputs, chunk->output);
+	return status ?: outputs_write(&pass->outputs, chunk->output);
+}
+
+static void write_chunk(struct pass *pass, struct chunk *chunk, bool may_create, int route_status)
+{
+	const int status = pass->job->split_count ? write_split(pass, chunk, may_create) :
+						    write_outputs(pass, chunk, may_create);
+
 	pass->status = route_status ?: status;
 	memcpy(pass->problem, chunk->problem, sizeof(pass->problem));
 	pass->ended = pass->status || chunk->is_last ||
@@ -314,7 +332,8 @@ static int report_signal(const struct pass *pass)
 
 static int finish(struct pass *pass)
 {
-	int close_status = outputs_close(&pass->outputs);
+	int close_status =
+		pass->job->split_count ? split_close(&pass->split) : outputs_close(&pass->outputs);
 	int status = pass->status ?: close_status;
 
 	progress_end();
@@ -342,7 +361,7 @@ int capture_pass(const struct capture_job *job)
 	pass = calloc(1, sizeof(*pass));
 	if (!pass)
 		return report_usage("out of memory");
-	pass->job = pass->router.job = job;
+	pass->job = pass->router.job = pass->split.job = job;
 	pass->router.reader = &pass->reader;
 	pass->router.must_end = heed_signals;
 	pass->router.pass = pass;

@@ -124,6 +124,7 @@ int router_route(struct router *router, struct chunk *chunk)
 
 	for (int route = 0; route < CAPTURE_MAX_OUTPUTS; route++)
 		chunk->output[route].size = 0;
+	chunk->share_count = 0;
 	if (!status && !router->ended && !chunk->count && !chunk->is_last)
 		router->ended = router->must_end(router->pass);
 	while (!status && !router->ended && gather.packet < chunk->count)

@@ -12,6 +12,7 @@
 #include "cli/filter/deep_hint.h"
 #include "cli/filter/expression.h"
 #include "cli/filter/line.h"
+#include "cli/filter/rules.h"
 #include "cli/input.h"
 #include "cli/progress.h"
 #include "cli/report.h"
@@ -20,7 +21,8 @@
 struct filter {
 	const struct args *args;
 	struct kelp_options options; /* with a spare worker, for the first link */
-	char *expression;
+	char *expression;	     /* with --rules, one for all that any of them selects */
+	struct rules rules;
 	u64 limit;
 	bool prints_lines;
 	struct line_printer printer;
@@ -53,6 +55,8 @@ static int translate(const struct filter *filter, const struct capture_link *lin
 
 	source.dlt = link->dlt;
 	options.flags |= link->swapped ? KELP_EXPR_SWAPPED : 0;
+	if (filter->rules.count)
+		return rules_compile_for(&filter->rules, link->dlt, &options, code, error);
 	return kelp_report(&source, &options, KELP_REPORT_COMPILED, code, error);
 }
 
@@ -191,6 +195,8 @@ static int route_batch(void *context, struct capture_batch *batch)
 	if (capture_run_batch(batch))
 		return report_lost_worker(batch);
 	apply_limit(filter, batch);
+	if (filter->rules.count)
+		rules_count(&filter->rules, batch->verdicts, batch->count);
 	route_matches(filter, batch);
 	deep_hint_look(&filter->hint, batch);
 	if (filter->prints_lines && filter->matched > matched_before)
@@ -216,7 +222,9 @@ static int filter_capture(struct filter *filter)
 	const struct capture_job job = {
 		.input = option[OPT_READ],
 		.live = option[OPT_INTERFACE] ? &filter->live : NULL,
-		.outputs = { option[OPT_WRITE] },
+		.outputs = { filter->rules.outputs ? NULL : option[OPT_WRITE] },
+		.split_paths = filter->rules.outputs,
+		.split_count = filter->rules.outputs ? filter->rules.count : 0,
 		.nano = option[OPT_NANO],
 		.has_workers = !(filter->options.flags & KELP_IN_PROCESS),
 		.context = filter,
@@ -236,7 +244,9 @@ static int filter_capture(struct filter *filter)
 	deep_hint_finish(&filter->hint);
 	if (!filter->fits_a_link)
 		return filter->misfit.code ? report_error(&filter->misfit) : status;
-	if (option[OPT_COUNT])
+	if (filter->rules.count)
+		rules_print_counts(&filter->rules, stdout_is_taken ? stderr : stdout);
+	else if (option[OPT_COUNT])
 		fprintf(stdout_is_taken ? stderr : stdout, "%" PRIu64 " packet%s\n",
 			filter->matched, filter->matched == 1 ? "" : "s");
 	if (!filter->undecided)
@@ -258,18 +268,47 @@ static char *choose_expression(const struct args *args)
 	return expression_from_file(path);
 }
 
+static int read_rules(struct filter *filter, const struct file_use *inputs, size_t count)
+{
+	const struct args *args = filter->args;
+	const char *pattern = args->option[OPT_WRITE];
+	int status;
+
+	if (args->operand_count || args->option[OPT_EXPR_FILE])
+		return report_usage("give --rules or an expression, not both");
+	status = rules_read(&filter->rules, args->option[OPT_RULES]);
+	if (status)
+		return status;
+	filter->expression = rules_as_one_expression(&filter->rules);
+	return rules_are_in_pattern(pattern) ?
+		       rules_name_outputs(&filter->rules, pattern, inputs, count) :
+		       STATUS_DONE;
+}
+
+static int read_selection(struct filter *filter, const struct file_use *inputs, size_t count)
+{
+	if (filter->args->option[OPT_RULES])
+		return read_rules(filter, inputs, count);
+	if (rules_are_in_pattern(filter->args->option[OPT_WRITE]))
+		return report_usage("{rule} in -w needs --rules FILE");
+	filter->expression = choose_expression(filter->args);
+	return filter->expression ? STATUS_DONE : STATUS_BAD_INPUT;
+}
+
 static int run_filter(const struct args *args)
 {
+	const char *output = args->option[OPT_WRITE];
 	const struct file_use files[] = {
 		{ "the capture", args->option[OPT_READ], false },
 		{ "-F", args->option[OPT_EXPR_FILE], false },
-		{ "-w", args->option[OPT_WRITE], true },
+		{ "--rules", args->option[OPT_RULES], false },
+		{ "-w", rules_are_in_pattern(output) ? NULL : output, true },
 	};
 	struct filter filter = {
 		.args = args,
 		.options = args->kelp,
 		.limit = UINT64_MAX,
-		.prints_lines = !args->option[OPT_WRITE] && !args->option[OPT_COUNT],
+		.prints_lines = !output && !args->option[OPT_COUNT] && !args->option[OPT_RULES],
 		.printer.nano = args->option[OPT_NANO],
 	};
 	int status;
@@ -280,15 +319,17 @@ static int run_filter(const struct args *args)
 	if (args_number(args, OPT_LIMIT, 1, UINT64_MAX, &filter.limit) ||
 	    files_check(files, ARRAY_SIZE(files)))
 		return STATUS_BAD_INPUT;
-	filter.expression = choose_expression(args);
-	if (!filter.expression)
-		return STATUS_BAD_INPUT;
+	status = read_selection(&filter, files, ARRAY_SIZE(files) - 1);
+	if (status)
+		goto out;
 	filter.options.flags |= KELP_EXPR_FILES;
 	filter.options.spare = args_start_spare(args);
 	status = live_open(&filter.live, args) ?: files_try_outputs(files, ARRAY_SIZE(files));
-	status = status ?: filter_capture(&filter);
+	status = status ?: rules_try_outputs(&filter.rules) ?: filter_capture(&filter);
 	kelp_spare_free(filter.options.spare);
 	live_close(&filter.live);
+out:
+	rules_release(&filter.rules);
 	free(filter.expression);
 	return status;
 }
@@ -298,7 +339,7 @@ const struct command command_filter = {
 	.synopsis = "(-r FILE | -i IFACE) [-w FILE] [OPTION...] [EXPRESSION]",
 	.summary = "Select packets with a tcpdump expression",
 	.options = OPTION_BIT(READ) | OPTION_BIT(WRITE) | OPTION_BIT(LIMIT) | OPTION_BIT(COUNT) |
-		   OPTION_BIT(EXPR_FILE) | OPTION_BIT(DEEP) | OPTION_BIT(NANO) | LIVE_OPTIONS |
-		   ENGINE_OPTIONS,
+		   OPTION_BIT(EXPR_FILE) | OPTION_BIT(RULES) | OPTION_BIT(DEEP) | OPTION_BIT(NANO) |
+		   LIVE_OPTIONS | ENGINE_OPTIONS,
 	.run = run_filter,
 };
