@@ -6,11 +6,12 @@ BENCHMARKS := $(patsubst bench/%.c,%,$(call sources,bench))
 
 $(O)/bench/%.o: local-flags = $(TEST_FLAGS)
 
-# DPDK's JIT is one more column if it is installed.
+# DPDK's JIT and its classifier are one more column each if it is installed.
 DPDK_FLAGS = $(shell [ -z '$(CROSS_COMPILE)' ] && pkg-config --cflags libdpdk 2>/dev/null)
-$(O)/bench/support/dpdk.o $(O)/lint/bench/support/dpdk.tidy: local-flags = \
+$(O)/bench/support/dpdk%o $(O)/lint/bench/support/dpdk%tidy: local-flags = \
 	$(if $(DPDK_FLAGS),-DHAVE_DPDK $(patsubst -I%,-isystem %,$(DPDK_FLAGS)))
 $(O)/bench/expressions: local-ldflags = $(if $(DPDK_FLAGS),-lrte_bpf -lrte_eal)
+$(O)/bench/rules: local-ldflags = $(if $(DPDK_FLAGS),-lrte_acl -lrte_bpf -lrte_eal)
 
 # bench/progs/ is compiled for BPF, and twice for the build's own machine.
 BENCH_PROGS := $(call bpf-objects,bench/progs)

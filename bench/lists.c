@@ -1,13 +1,18 @@
-/* Expressions with 10,000 members: the time to open one, and to run it beside a single member. */
+/*
+ * Expressions with 10,000 members: the time to open one, and to run it beside a single member.
+ * Then lists in files and long ors of clauses, at growing sizes, in the sandbox too.
+ */
 #include <err.h>
 #include <math.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "bench/support/drive.h"
 #include "bench/support/targets.h"
 #include "tests/support/traffic.h"
 
-enum { MEMBERS = 10000, PACKETS = 65536, ROUNDS = 15 };
+enum { MEMBERS = 10000, MILLION = 1000000, CLAUSES = 20000, PACKETS = 65536, ROUNDS = 15 };
 
 struct list {
 	const char *name, *start, *joiner;
@@ -96,10 +101,9 @@ static const struct list lists[] = {
 	{ "TCP port ranges", "tcp dst portrange ", " or ", write_range },
 };
 
-static struct kelp *open_list(const struct list *list, u32 members, double *seconds)
+static char *write_list(const struct list *list, u32 members)
 {
 	struct random random = { 1 };
-	struct kelp *kelp;
 	size_t size;
 	char *text;
 	FILE *out = open_memstream(&text, &size);
@@ -111,6 +115,14 @@ static struct kelp *open_list(const struct list *list, u32 members, double *seco
 		list->write(out, random_u64(&random));
 	}
 	fclose(out);
+	return text;
+}
+
+static struct kelp *open_list(const struct list *list, u32 members, double *seconds)
+{
+	char *text = write_list(list, members);
+	struct kelp *kelp;
+
 	*seconds = now_seconds();
 	kelp = must_open_expression(text, KELP_IN_PROCESS);
 	*seconds = now_seconds() - *seconds;
@@ -155,13 +167,10 @@ static void measure(const struct list *list, struct kelp_packet *packets, struct
 		kelp_close(runners[i].kelp);
 }
 
-int main(void)
+static void measure_members(struct kelp_packet *packets)
 {
-	struct kelp_packet *packets = traffic_packets(PACKETS);
 	struct worst worst = { 0 };
 
-	if (!packets)
-		err(1, "packets");
 	printf("Lists of %d in process: ns a packet, %d packets in batches of %d, median of %d\n",
 	       MEMBERS, PACKETS, USUAL_BATCH, ROUNDS);
 	printf(" %9s %9s %9s %9s\n", "open, ms", "1 member", "the list", "/1 host");
@@ -169,6 +178,107 @@ int main(void)
 		measure(&lists[i], packets, &worst);
 	target_report(TARGET_LIST_OPEN, worst.opening);
 	target_report(TARGET_LIST_RUN, worst.slowdown);
+}
+
+static void write_clause(FILE *out, u64 random)
+{
+	fputs("(host ", out);
+	write_host(out, random);
+	fprintf(out, " and port %u)", (u16)(random >> 32));
+}
+
+static void write_connection(FILE *out, u64 random)
+{
+	fputs("(src host ", out);
+	write_host(out, random);
+	fputs(" and dst host ", out);
+	write_host(out, random * random);
+	fprintf(out, " and tcp src port %u and tcp dst port %u)", (u16)(random >> 32),
+		(u16)(random >> 40));
+}
+
+/* Prints the times of @expression, and returns the longer one to open it. */
+static double measure_large(const char *expression, struct kelp_packet *packets)
+{
+	static const u32 flags[] = { KELP_EXPR_FILES, KELP_EXPR_FILES | KELP_IN_PROCESS };
+	struct runner runner = { .packets = packets };
+	struct rival rival = { .run = run, .prepare = run, .context = &runner };
+	double longest = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(flags); i++) {
+		double seconds = now_seconds();
+
+		kelp_close(runner.kelp);
+		runner.kelp = must_open_expression(expression, flags[i]);
+		seconds = now_seconds() - seconds;
+		print_cell(seconds * 1e3, "");
+		longest = fmax(longest, seconds);
+	}
+	race(&rival, 1, ROUNDS);
+	print_cell(rival.seconds * 1e9 / PACKETS, "");
+	kelp_close(runner.kelp);
+	return longest;
+}
+
+static double measure_file(const struct list *list, u32 members, struct kelp_packet *packets)
+{
+	const struct list lines = { .start = "", .joiner = "\n", .write = list->write };
+	char *text = write_list(&lines, members), expression[64];
+	const int fd = memfd_create("list", MFD_CLOEXEC);
+	double seconds;
+
+	if (fd < 0 || write(fd, text, strlen(text)) != (ssize_t)strlen(text))
+		err(1, "%s", list->name);
+	free(text);
+	snprintf(expression, sizeof(expression), "%s@/proc/self/fd/%d", list->start, fd);
+	seconds = measure_large(expression, packets);
+	printf("  %u %s, in a file\n", members, list->name);
+	close(fd);
+	return seconds;
+}
+
+static double measure_clauses(const struct list *list, u32 members, struct kelp_packet *packets)
+{
+	char *text = write_list(list, members);
+	const double seconds = measure_large(text, packets);
+
+	printf("  %u %s\n", members, list->name);
+	free(text);
+	return seconds;
+}
+
+static void measure_growth(struct kelp_packet *packets)
+{
+	static const struct list clauses[] = {
+		{ "clauses of a host and a port", "", " or ", write_clause },
+		{ "connections", "", " or ", write_connection },
+		{ "connections, excluded", "not ", " and not ", write_connection },
+	};
+	double file = 0, clause = 0;
+
+	printf("\n %19s %9s\n %9s %9s %9s\n", "open, ms", "ns a", "sandbox", "process", "packet");
+	for (const struct list *list = lists; list < lists + ARRAY_SIZE(lists); list++)
+		if (!strcmp(list->start, "host ") || !strcmp(list->start, "net "))
+			file = fmax(file, measure_file(list, MILLION, packets));
+	measure_file(lists, 10 * MILLION, packets);
+	for (size_t i = 0; i < ARRAY_SIZE(clauses); i++) {
+		clause = fmax(clause, measure_clauses(&clauses[i], CLAUSES, packets));
+		measure_clauses(&clauses[i], 4 * CLAUSES, packets);
+	}
+	target_report(TARGET_LONG_LIST_OPEN, file);
+	target_report(TARGET_CLAUSES_OPEN, clause);
+}
+
+int main(int argc, char **argv)
+{
+	struct kelp_packet *packets = traffic_packets(PACKETS);
+
+	if (!packets)
+		err(1, "packets");
+	if (is_chosen("members", argc, argv))
+		measure_members(packets);
+	if (is_chosen("growth", argc, argv))
+		measure_growth(packets);
 	free(packets);
 	return 0;
 }

@@ -16,11 +16,17 @@ struct dpdk {
 	struct rte_mbuf mbufs[];
 };
 
-/* The converter allocates from DPDK's heap, so its runtime must be up, but with no devices. */
-static bool start_runtime(void)
+bool dpdk_start(char *megabytes)
 {
-	char *argv[] = { "bench",	   "--no-huge", "--no-pci", "--no-shconf",
-			 "--no-telemetry", "-m",	"64",	    "--log-level=*:emergency" };
+	char *argv[] = { "bench",
+			 "--no-huge",
+			 "--no-pci",
+			 "--no-shconf",
+			 "--no-telemetry",
+			 "-m",
+			 megabytes,
+			 "--force-max-simd-bitwidth=512",
+			 "--log-level=*:emergency" };
 	cpu_set_t cpus;
 	bool started;
 
@@ -33,7 +39,7 @@ static bool start_runtime(void)
 struct dpdk *dpdk_open(size_t count)
 {
 	size_t size = sizeof(struct dpdk) + count * sizeof(struct rte_mbuf);
-	struct dpdk *dpdk = start_runtime() ? aligned_alloc(_Alignof(struct dpdk), size) : NULL;
+	struct dpdk *dpdk = dpdk_start("64") ? aligned_alloc(_Alignof(struct dpdk), size) : NULL;
 
 	if (dpdk)
 		dpdk->filter = NULL;
@@ -80,6 +86,11 @@ void dpdk_run(const struct dpdk *dpdk, size_t first, size_t count, u32 *verdicts
 }
 
 #else
+
+bool dpdk_start(UNUSED char *megabytes)
+{
+	return false;
+}
 
 struct dpdk *dpdk_open(UNUSED size_t count)
 {

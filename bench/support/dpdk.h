@@ -8,7 +8,10 @@
 
 struct dpdk;
 
-/* With room for @count packets. At most once in a process. */
+/* Its libraries allocate from its own heap, so its runtime must be up, but with no devices. */
+bool dpdk_start(char *megabytes);
+
+/* With room for @count packets. It starts the runtime, so at most once in a process. */
 struct dpdk *dpdk_open(size_t count);
 void dpdk_close(struct dpdk *dpdk);
 
