@@ -175,6 +175,8 @@ static int fill_kelp_options(struct args *args)
 		kelp->flags |= KELP_NAME_CODE;
 	if (args->option[OPT_DEEP])
 		kelp->flags |= KELP_EXPR_DEEP;
+	if (args->option[OPT_GUARD])
+		kelp->flags |= KELP_GUARD;
 	if (args->option[OPT_NO_LANES])
 		kelp->flags |= KELP_NO_LANES;
 	if (choose(args, OPT_TYPE, types, &kelp->type) ||

@@ -57,6 +57,7 @@
 	OPTION(PROGRAM, 0, "program", "NAME", "choose one of an object's programs")                \
 	OPTION(TYPE, 0, "type", "TYPE", "the program's type: xdp, tc, socket or raw")              \
 	OPTION(BTF, 0, "btf", "FILE", "take a kernel's types from this file, for CO-RE")           \
+	OPTION(GUARD, 0, "guard", NULL, "test at run time the bounds that cannot be proved")       \
 	OPTION(ENGINE, 0, "engine", "ENGINE", "jit (the default) or interp")                       \
 	OPTION(NO_LANES, 0, "no-lanes", NULL, "compile scalar code only")                          \
 	OPTION(NO_SANDBOX, 0, "no-sandbox", NULL, "verify, compile and run in this process")       \

@@ -5,7 +5,9 @@
 #include "engine/operations.h"
 #include "runtime/flows/flows.h"
 #include "runtime/frags.h"
+#include "runtime/guards.h"
 #include "runtime/interp.h"
+#include "verifier/explain/refusal.h"
 
 static struct tail_target flow_program(const struct engine *engine)
 {
@@ -151,6 +153,29 @@ static int serve_counters(const struct call *call)
 	return reply_add(call->reply, &counters, sizeof(counters), call->error);
 }
 
+static bool has_guard(const struct facts *facts, u64 number)
+{
+	return number - facts->first_guard < facts->guards.count;
+}
+
+static int serve_guard(const struct call *call)
+{
+	const struct engine *engine = call->engine;
+	const struct facts *facts = &engine->main.facts;
+	const u64 number = call->args->count;
+	struct kelp_guard guard;
+
+	for (u32 i = 0; engine->siblings && i < engine->object.entries.count; i++)
+		if (!has_guard(facts, number) && !engine->siblings[i].failure)
+			facts = &engine->siblings[i].unit.facts;
+	if (!has_guard(facts, number))
+		return error_set(call->error, KELP_ERROR_INPUT, -ENOENT, "%s has no guard %llu",
+				 engine->object.name, (unsigned long long)number);
+	describe_guard(facts->program, &facts->guards.at[number - facts->first_guard], &guard);
+	guard.stopped = guard_count(engine->instance, (u32)number);
+	return reply_add(call->reply, &guard, sizeof(guard), call->error);
+}
+
 static int serve_program_index(const struct call *call)
 {
 	const int entry = object_find_entry(&call->engine->object, call->name, call->error);
@@ -183,6 +208,7 @@ static int (*const operations[])(const struct call *) = {
 	[REQUEST_HEAP_STATS] = serve_heap_stats,
 	[REQUEST_CLASS_STATS] = serve_class_stats,
 	[REQUEST_HEAP_SNAPSHOT] = serve_heap_snapshot,
+	[REQUEST_GUARD] = serve_guard,
 	[REQUEST_FLUSH] = serve_flush,
 	[REQUEST_INVENTORY] = serve_inventory,
 	[REQUEST_TRACE] = serve_trace,

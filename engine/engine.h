@@ -32,6 +32,7 @@ struct engine {
 	const struct program *program;
 	struct unit main;
 	struct sibling *siblings; /* one for each entry, if the program has a program array */
+	u32 guard_count;	  /* of the program and its siblings */
 	const struct kelp_error *slot_failure; /* of the sibling last asked for */
 
 	struct reply trace_text;

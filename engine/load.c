@@ -88,6 +88,7 @@ int load_verify(struct engine *engine, struct verify_options options, struct kel
 		engine->options.flags & KELP_EXACT_LEN &&
 		!(engine->has_frags && engine->options.exact_len > FIRST_BUFFER_BYTES);
 	options.exact_len = engine->options.exact_len;
+	options.may_guard = engine->options.flags & KELP_GUARD;
 	return err ?: verify_linked(engine->program, &options, &engine->main.facts, error);
 }
 
@@ -175,7 +176,8 @@ static int check_sibling_type(const struct engine *engine, u32 index, struct kel
 static int build_sibling(struct engine *engine, u32 entry, struct kelp_error *error)
 {
 	/* The caller may have resized the packet, so no length is promised here. */
-	const struct verify_options options = { 0 };
+	const struct verify_options options = { .may_guard = engine->options.flags & KELP_GUARD,
+						.first_guard = engine->guard_count };
 	struct sibling *sibling = &engine->siblings[entry];
 	const struct program *program;
 	int err;
@@ -189,6 +191,7 @@ static int build_sibling(struct engine *engine, u32 entry, struct kelp_error *er
 	if (err)
 		return err;
 	err = compile(engine, &sibling->unit, JIT_TAIL_TARGET, error);
+	engine->guard_count += err ? 0 : sibling->unit.facts.guards.count;
 	sibling->target.facts = &sibling->unit.facts;
 	sibling->target.call = sibling->unit.code.tail_call ?: interp_tail_call;
 	return err;
@@ -209,6 +212,7 @@ static int build_siblings(struct engine *engine, struct kelp_error *error)
 
 	if (!has_program_array(engine->program))
 		return 0;
+	engine->guard_count = engine->main.facts.guards.count;
 	engine->siblings = calloc(count, sizeof(*engine->siblings));
 	if (!engine->siblings)
 		return error_no_memory(error);

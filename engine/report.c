@@ -6,6 +6,7 @@
 #include "bytecode/inspect/listing.h"
 #include "bytecode/text.h"
 #include "engine/operations.h"
+#include "verifier/explain/refusal.h"
 
 static int report_verdict(struct engine *engine, enum kelp_report report, FILE *out,
 			  struct kelp_error *error)
@@ -16,12 +17,18 @@ static int report_verdict(struct engine *engine, enum kelp_report report, FILE *
 	};
 	const int err = load_verify(engine, options, error);
 	const struct program *program = engine->program;
+	const u32 guards = engine->main.facts.guards.count;
 
-	if (!err && !options.json)
-		fprintf(out, "%s: %s program '%s' is accepted (%u instruction%s)\n",
-			engine->object.name, program_type(program->type)->name, program->name,
-			program->insns.count, program->insns.count == 1 ? "" : "s");
-	return err;
+	if (err || options.json)
+		return err;
+	fprintf(out, "%s: %s program '%s' is accepted (%u instruction%s", engine->object.name,
+		program_type(program->type)->name, program->name, program->insns.count,
+		program->insns.count == 1 ? "" : "s");
+	if (guards)
+		fprintf(out, ", %u guard%s", guards, guards == 1 ? "" : "s");
+	fputs(")\n", out);
+	report_guards(out, &engine->main.facts);
+	return 0;
 }
 
 /* On one line: a refusal's first, or all of another message. */

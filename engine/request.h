@@ -36,6 +36,7 @@ enum request_op {
 	REQUEST_HEAP_STATS,    /* -> struct kelp_heap_stats */
 	REQUEST_CLASS_STATS,   /* count (the class) -> struct kelp_class_stats */
 	REQUEST_HEAP_SNAPSHOT, /* -> the objects */
+	REQUEST_GUARD,	       /* count (its number) -> struct kelp_guard */
 	REQUEST_FLUSH,	       /* ends some flows -> count is an enum flush_progress */
 	REQUEST_INVENTORY,     /* mode (enum inventory_mode), name -> as that says */
 	REQUEST_TRACE,	       /* traces the packets that follow */

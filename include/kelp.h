@@ -16,6 +16,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "kelp_guards.h"
 #include "kelp_heap.h"
 #include "kelp_report.h"
 #include "kelp_rules.h"
@@ -59,6 +60,7 @@ enum kelp_status {
 	KELP_STATUS_WORKER_LOST,
 	KELP_STATUS_HEAP_FULL, /* a flow program found no room to sleep in */
 	KELP_STATUS_NOT_RUN,   /* the run paused before this packet, which is as it was */
+	KELP_STATUS_GUARD,     /* it failed a test that KELP_GUARD had left to run time */
 };
 
 struct kelp_packet {
@@ -101,6 +103,7 @@ enum kelp_flags {
 	KELP_PAUSE_FOR_EVENTS = 1 << 8, /* a run pauses once 32 MB of events wait: see kelp_run() */
 	KELP_EXPR_DEEP = 1 << 9,	/* an expression looks inside tags and tunnels */
 	KELP_EXPR_FILES = 1 << 10,	/* it may read lists from files, as in "host @FILE" */
+	KELP_GUARD = 1 << 11, /* test at run time the bounds and nulls that cannot be proved */
 };
 
 /* A change to a map or a global, made before the program is verified. */

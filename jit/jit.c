@@ -141,7 +141,7 @@ static bool make_lanes(struct compilation *c, struct ir *lanes, const struct ir 
 	struct ir scout;
 
 	if (!may_use_vectors(c) || c->subject.is_tail_target || c->subject.facts->shared.count ||
-	    c->subject.facts->helper_flags & HELPER_USES_HEAP)
+	    c->subject.facts->guards.count || c->subject.facts->helper_flags & HELPER_USES_HEAP)
 		return false;
 	if (build_scout(&scout, body, &plan)) {
 		check_after(c, &scout, "making the scout");

@@ -57,12 +57,17 @@ static inline u64 made_up_memory(const struct map *map)
 	return AREA_START(AREA_FIRST_MAP + map->index) + BIT(WINDOW_BITS);
 }
 
+static inline u64 section_address(const struct map *map, bool is_made_up)
+{
+	return is_made_up ? made_up_memory(map) : (uintptr_t)map->values;
+}
+
 /* What the two-slot load at @insn gives, which names @map or a place in its first value. */
 static inline u64 named_address(const struct map *map, const struct insn *insn, bool is_made_up)
 {
 	if (insn->src == WIDE_MAP)
 		return is_made_up ? made_up_handle(map) : (uintptr_t)map;
-	return (is_made_up ? made_up_memory(map) : (uintptr_t)map->values) + (u32)insn[1].imm;
+	return section_address(map, is_made_up) + (u32)insn[1].imm;
 }
 
 /* Whether the engine must translate the argument with this @index; a format's are its helper's. */

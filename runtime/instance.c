@@ -151,6 +151,7 @@ void instance_destroy(struct instance *instance)
 	flows_destroy(instance->flows);
 	heap_destroy(instance->heap);
 	events_release(&instance->events);
+	free(instance->stops);
 	free(instance);
 }
 

@@ -141,6 +141,9 @@ struct instance {
 	struct reservation reservations[MAX_RESERVATIONS];
 	/* By depth, the real addresses behind made-up ones. */
 	u64 frame_tops[MAX_FRAMES], walk_keys[MAX_FRAMES];
+	u64 *stops; /* by guard */
+	u32 stop_count, last_stop;
+	u64 offsets[CELL_COUNT]; /* that guards track */
 };
 
 /*

@@ -13,6 +13,7 @@
 #include "bytecode/semantics.h"
 #include "runtime/addresses.h"
 #include "runtime/flows/flows.h"
+#include "runtime/guards.h"
 #include "runtime/heap/root_chain.h"
 #include "runtime/trace.h"
 
@@ -260,6 +261,9 @@ static bool thaw(struct machine *machine, const struct frame_facts *frame, u64 *
 	}
 	machine->thawing = NULL;
 	regs[0] = woken_context(machine, flows->context);
+	if (frame->guards)
+		run_moves(machine->instance, guards_at(frame, site->pcs[frame->depth]),
+			  MOVE_ON_WAKING, regs);
 	return true;
 }
 
@@ -328,6 +332,8 @@ static bool run_call(struct machine *machine, const struct frame_facts *frame, u
 		regs[0] = woken_context(machine,
 					instance->watcher->stay_awake(instance, (u32)regs[1]));
 		memset(machine->fallen, 0, sizeof(machine->fallen));
+		if (frame->guards)
+			run_moves(instance, guards_at(frame, pc), MOVE_ON_WAKING, regs);
 		return true;
 	}
 	if (call->sleep) {
@@ -512,6 +518,19 @@ static inline bool admit(struct instance *instance, const struct insn_facts *fac
 	return likely(!facts->fuel) || spend(instance, facts->fuel);
 }
 
+static bool passes_guards(struct machine *machine, const struct frame_facts *frame, u32 pc)
+{
+	struct instance *instance = machine->instance;
+	const struct guarded_frames frames = { machine->regs, frame->depth,
+					       machine->makes_up_addresses };
+
+	if (run_guards(instance, guards_at(frame, pc), &frames))
+		return true;
+	if (instance->trace)
+		trace_step(instance->trace, machine->program, pc);
+	return false;
+}
+
 /* Returns the frame's r0, which means nothing if the packet has a status. */
 static u64 run_frame(struct machine *machine, const struct frame_facts *frame,
 		     const u64 args[ARG_COUNT])
@@ -534,6 +553,8 @@ static u64 run_frame(struct machine *machine, const struct frame_facts *frame,
 	}
 	if (unlikely(watcher))
 		watcher->enter(watcher, frame, regs);
+	if (unlikely(frame->guards))
+		run_moves(instance, frame->guards, MOVE_ON_ENTRY, regs);
 	if (unlikely(machine->thawing)) {
 		pc = machine->thawing->pcs[frame->depth] + 1;
 		if (!thaw(machine, frame, regs))
@@ -543,6 +564,8 @@ static u64 run_frame(struct machine *machine, const struct frame_facts *frame,
 		const struct insn_facts *facts = facts_at(frame, pc);
 		const struct insn insn = insns[pc];
 
+		if (unlikely(frame->guards) && !passes_guards(machine, frame, pc))
+			return 0;
 		if (unlikely(watcher))
 			watcher->step(watcher, frame, pc);
 		if (!admit(instance, facts))

@@ -146,6 +146,8 @@ void trace_end(const struct trace *trace, const struct kelp_packet *packet, u32 
 		fprintf(trace->out, "... and %" PRIu64 " more steps\n", trace->steps - MAX_STEPS);
 	if (packet->status == KELP_STATUS_OUT_OF_FUEL)
 		fputs("out of fuel\n", trace->out);
+	else if (packet->status == KELP_STATUS_GUARD)
+		fputs("stopped by a guard\n", trace->out);
 	else if (packet->status == KELP_STATUS_BAD_LENGTH)
 		fputs("not run: bad length\n", trace->out);
 	fprintf(trace->out, "verdict %u\n", verdict);

@@ -14,6 +14,7 @@
 
 #include "bytecode/abi/helpers.h"
 #include "bytecode/object.h"
+#include "verifier/guards.h"
 #include "verifier/sleep_site.h"
 
 #define ANY_MAP UINT32_MAX
@@ -105,7 +106,7 @@ struct shared_facts {
 	u32 index; /* in facts->shared */
 	u32 call_sites;
 	bool moves_packet, has_loops, may_collect;
-	bool spends_fuel;	     /* or looks at it; otherwise it cannot fail */
+	bool spends_fuel;	     /* or looks at it; otherwise only a guard can fail it */
 	u64 outer_slots[MAX_FRAMES]; /* of its callers, by depth: see slots_touched() */
 };
 
@@ -116,6 +117,7 @@ struct frame_facts {
 	u32 size;			   /* in bytes: a multiple of FRAME_SIZE */
 	const struct frame_layout *layout; /* the verifier's own */
 	struct insn_facts *insns;	   /* indexed by pc - function->start */
+	struct insn_guards *guards;	   /* likewise, or NULL if it has none */
 };
 
 struct facts {
@@ -123,6 +125,8 @@ struct facts {
 	const struct program *program;
 	struct frame_facts *entry;
 	VEC(struct sleep_site *) sleeps;
+	VEC(struct guard_site) guards; /* by pc; their numbers start at first_guard */
+	u32 first_guard;
 	VEC(struct frame_facts *) shared; /* callees before their callers */
 	u64 copied_insns;		  /* see count_copies() */
 	s64 exact_len;		 /* the length that the proof assumes of every packet, or -1 */
@@ -146,6 +150,12 @@ static inline const struct insn_facts *facts_at(const struct frame_facts *frame,
 static inline u32 words_per_frame(const struct facts *facts)
 {
 	return facts->frame_stride / sizeof(u64);
+}
+
+/* NULL in a frame that has none. */
+static inline const struct insn_guards *guards_at(const struct frame_facts *frame, u32 pc)
+{
+	return frame->guards ? &frame->guards[pc - frame->function->start] : NULL;
 }
 
 /* NULL unless a call at @pc is reached. */

@@ -64,6 +64,7 @@ struct verifier {
 	struct routine *routines;  /* as program->functions; built when first reached */
 	enum apartness *apartness; /* likewise */
 	u8 *lessons;		   /* by instruction: see search/focus.c */
+	bool *bars_guard;	   /* by instruction: the search is to do without one there */
 	bool shares;
 	bool makes_up_addresses;
 	bool has_plain_frames; /* none is large, as an attempt has found */
@@ -79,6 +80,8 @@ struct proof {
 	struct precision precision;
 	struct walk *walk;     /* private to walk/ */
 	struct search *search; /* private to search/ */
+	bool may_guard;
+	struct guarding *guarding; /* private to guard/; NULL unless it may */
 	state_observer *observe;
 	void *observer;
 

@@ -5,6 +5,7 @@
  */
 #include "base/error.h"
 #include "verifier/check/check.h"
+#include "verifier/guard/guard.h"
 #include "verifier/search/policy.h"
 #include "verifier/walk/live.h"
 #include "verifier/walk/walk.h"
@@ -15,6 +16,7 @@ enum {
 	/* A closer look may show that no address is used as a number. It gets only so much work. */
 	ADDRESS_PATIENCE = 4, /* times that so far */
 	LEAST_ADDRESS_WORK = 1 << 15,
+	BRIEF_SHARE = 16, /* of the budget, for work that no verdict depends on */
 };
 
 struct attempt {
@@ -23,6 +25,8 @@ struct attempt {
 	struct policy policy;
 	struct policy next; /* after a refusal, if @has_next */
 	bool has_next;
+	bool guards;
+	u8 *lessons; /* that its policy counts */
 	state_observer *observe;
 	void *observer;
 	struct refusal refusal;
@@ -45,12 +49,16 @@ static int prove(void *argument)
 		verifier->apartness = arena_new(&verifier->arena, enum apartness, functions);
 		verifier->lessons = arena_new(&verifier->arena, u8, proof->program->insns.count);
 	}
+	if (proof->may_guard)
+		proof->guarding = arena_new(&proof->arena, struct guarding, 1);
 	/* A stack map that had to bar a place was wrong for the paths before. */
 	for (u32 barred = UINT32_MAX; barred != proof->barred.count && !proof->must_repeat;) {
 		barred = proof->barred.count;
 		proof->walk->expanded_insns = 0;
 		explore(proof);
 	}
+	if (proof->guarding && !proof->must_repeat)
+		finish_guards(proof);
 	return 0;
 }
 
@@ -80,6 +88,7 @@ static int try_attempt(struct attempt *attempt)
 			       search.policy.reasons },
 		.walk = &walk,
 		.search = &search,
+		.may_guard = attempt->guards,
 		.observe = attempt->observe,
 		.observer = attempt->observer,
 	};
@@ -96,6 +105,7 @@ static int try_attempt(struct attempt *attempt)
 	/* The facts' arena may have been left from within, by a failure of another. */
 	attempt->facts->arena.escape = NULL;
 	attempt->reached_insns = proof.reached_insns;
+	attempt->lessons = verifier->lessons;
 	attempt->next = search.policy;
 	attempt->has_next = result == -EACCES && !proof.must_repeat && !attempt->observe &&
 			    look_closer(&attempt->next, &proof);
@@ -138,7 +148,7 @@ static int climb(struct attempt *final, bool *wants_addresses)
 	bool is_first = true;
 	int result;
 
-	attempt.next = first_policy(final->verifier->options);
+	attempt.next = attempt.policy;
 	do {
 		attempt.policy = attempt.next;
 		result = run_attempt(&attempt);
@@ -180,11 +190,119 @@ static int climb_twice(struct attempt *final)
 	return result;
 }
 
+static int copy_lessons(void *argument)
+{
+	struct attempt *attempt = argument;
+	struct verifier *verifier = attempt->verifier;
+	const struct program *program = verifier->program;
+
+	verifier->lessons = arena_new(&verifier->arena, u8, program->insns.count);
+	if (attempt->lessons)
+		memcpy(verifier->lessons, attempt->lessons, program->insns.count);
+	for (u32 i = 0; i < program->functions.count; i++)
+		verifier->routines[i].lessons = UINT8_MAX;
+	if (!verifier->bars_guard)
+		verifier->bars_guard = arena_new(&verifier->arena, bool, program->insns.count);
+	return 0;
+}
+
+/* Climbs on from @attempt for at most @work, and leaves earlier attempts as they can be replayed.
+ */
+static int climb_guarded(struct attempt *attempt, u64 work)
+{
+	struct verifier *verifier = attempt->verifier;
+	const u64 budget = verifier->budget;
+	int result;
+
+	attempt->guards = true;
+	verifier->budget = verifier->work + work;
+	result = arena_try(&verifier->arena, copy_lessons, attempt, NULL) ?: climb_twice(attempt);
+	verifier->budget = budget;
+	return result;
+}
+
+static struct attempt first_attempt(struct verifier *verifier, struct facts *facts)
+{
+	return (struct attempt){ .verifier = verifier,
+				 .facts = facts,
+				 .policy = first_policy(verifier->options),
+				 .makes_up_addresses = verifier->options->must_make_up };
+}
+
+/* Climbs on from @attempt, and takes the place of @best if that saves a guard. */
+static int shed(struct attempt *best, struct attempt attempt, u64 work)
+{
+	struct facts facts = { 0 };
+	int result;
+
+	attempt.facts = &facts;
+	result = climb_guarded(&attempt, work);
+	if (!result && facts.guards.count >= best->facts->guards.count)
+		result = -EACCES;
+	if (!result) {
+		SWAP(facts, *best->facts);
+		attempt.facts = best->facts;
+		*best = attempt;
+	}
+	facts_release(&facts);
+	return result;
+}
+
+/*
+ * Only a refusal tells the search where to look more closely. So each guard in turn is barred,
+ * while the @work lasts. The last cannot go, or the proof without guards would have succeeded.
+ */
+static int shed_guards(struct attempt *best, const struct attempt *furthest, u64 work)
+{
+	struct verifier *verifier = best->verifier;
+	const struct facts *facts = best->facts;
+	const u64 end = verifier->work + work;
+	int result = facts->guards.count > 1 ? shed(best, *furthest, work / 2) : 0;
+
+	for (u32 pc = 0; result != -ENOMEM && facts->guards.count > 1 && verifier->work < end;
+	     pc++) {
+		const u32 next = vec_partition(site, &facts->guards, site->pc < pc);
+
+		if (next == facts->guards.count)
+			break;
+		pc = facts->guards.at[next].pc;
+		verifier->bars_guard[pc] = true;
+		result = shed(best, *best,
+			      (end - verifier->work) / MIN(facts->guards.count - next, 4));
+		verifier->bars_guard[pc] = !result;
+	}
+	return result == -ENOMEM ? result : 0;
+}
+
+/* Takes the place of the refused attempt @final, unless it meets a limit. */
+static int add_guards(struct attempt *final)
+{
+	const struct attempt refused = *final;
+	const u64 budget = final->verifier->budget;
+	struct attempt guarded = first_attempt(final->verifier, final->facts);
+	const int result = climb_guarded(&guarded, budget);
+
+	if (!result || !guarded.refusal.is_limit)
+		*final = guarded;
+	return result ?: shed_guards(final, &refused, budget / BRIEF_SHARE);
+}
+
+static bool guards_would_do(struct verifier *verifier)
+{
+	struct facts facts = { 0 };
+	struct attempt guarded = first_attempt(verifier, &facts);
+	const int result = climb_guarded(&guarded, verifier->budget / BRIEF_SHARE);
+
+	facts_release(&facts);
+	return !result;
+}
+
 /* Attempts are deterministic, so the one that counts can be run again for those who watch. */
 static int replay(struct attempt attempt, state_observer *observe, void *observer)
 {
 	attempt.verifier->work = 0;
 	attempt.verifier->routines = NULL;
+	attempt.verifier->lessons = attempt.lessons;
 	attempt.observe = observe;
 	attempt.observer = observer;
 	return run_attempt(&attempt);
@@ -208,7 +326,7 @@ int verify(const struct program *program, const struct verify_options *options, 
 		.shares = options && options->must_share,
 		.budget = options && options->budget ? options->budget : usual_budget(program),
 	};
-	struct attempt final = { .verifier = &verifier, .facts = facts };
+	struct attempt final = first_attempt(&verifier, facts);
 	struct listing listing = { .out = verifier.options->states, .program = program };
 	u64 work;
 	int result;
@@ -217,9 +335,12 @@ int verify(const struct program *program, const struct verify_options *options, 
 	*facts = (struct facts){ .program = program };
 	if (options->has_exact_len && options->exact_len > KELP_MAX_PACKET)
 		return error_input(error, "a packet has at most %u bytes", KELP_MAX_PACKET);
-	final.makes_up_addresses = options->must_make_up;
 	result = climb_twice(&final);
+	if (result == -EACCES && options->may_guard && !final.refusal.is_structural)
+		result = add_guards(&final);
 	work = verifier.work;
+	if (result == -EACCES && !options->may_guard && !final.refusal.is_structural)
+		final.refusal.guards_would_do = guards_would_do(&verifier);
 	if (listing.out && result != -ENOMEM && !final.refusal.is_structural)
 		result = replay(final, list_state, &listing);
 	if (options->observe && !result)

@@ -156,7 +156,7 @@ const struct command command_verify = {
 	.synopsis = "PROG [--json | --verbose]",
 	.summary = "Prove a program safe, or explain why it is refused",
 	.options = OPTION_BIT(JSON) | OPTION_BIT(VERBOSE) | OPTION_BIT(EXPRESSION) |
-		   OPTION_BIT(DEEP) | PROGRAM_OPTIONS | OPTION_BIT(NO_SANDBOX),
+		   OPTION_BIT(DEEP) | PROGRAM_OPTIONS | OPTION_BIT(GUARD) | OPTION_BIT(NO_SANDBOX),
 	.operand = "PROG",
 	.run = verify,
 };
@@ -184,7 +184,7 @@ const struct command command_disasm = {
 	.synopsis = "PROG [--ir | --native] [--target ARCH]",
 	.summary = "List a program's instructions, its optimised IR or its machine code",
 	.options = OPTION_BIT(IR) | OPTION_BIT(NATIVE) | OPTION_BIT(TARGET) |
-		   OPTION_BIT(EXPRESSION) | OPTION_BIT(DEEP) | PROGRAM_OPTIONS |
+		   OPTION_BIT(EXPRESSION) | OPTION_BIT(DEEP) | PROGRAM_OPTIONS | OPTION_BIT(GUARD) |
 		   OPTION_BIT(NO_LANES) | OPTION_BIT(NO_SANDBOX),
 	.operand = "PROG",
 	.run = disassemble,

@@ -33,7 +33,7 @@ struct target {
 struct tally {
 	u64 packets; /* read from the capture */
 	struct incident verdicts[MAX_VERDICT_CLASSES];
-	struct incident out_of_fuel, too_long, heap_full, worker_lost, snapped, trimmed;
+	struct incident out_of_fuel, too_long, heap_full, guarded, worker_lost, snapped, trimmed;
 	u64 skipped; /* for their link type */
 	struct target targets[MAX_TARGETS];
 	u64 to_other_targets;
@@ -92,4 +92,6 @@ void replay_report_statistics(void *context);
 
 /* In a long run, says at once that packets are out of fuel, since each takes so long. */
 void replay_tell_of_fuel(struct replay *replay);
+/* A line for each guard that has stopped a packet. */
+int report_guards_hit(struct kelp *kelp);
 int report_heap(struct kelp *kelp);

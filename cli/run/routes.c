@@ -18,6 +18,8 @@ static struct incident *failure_of(struct tally *tally, enum kelp_status status)
 {
 	if (status == KELP_STATUS_OUT_OF_FUEL)
 		return &tally->out_of_fuel;
+	if (status == KELP_STATUS_GUARD)
+		return &tally->guarded;
 	if (status == KELP_STATUS_HEAP_FULL)
 		return &tally->heap_full;
 	return status == KELP_STATUS_BAD_LENGTH ? &tally->too_long : &tally->worker_lost;

@@ -277,7 +277,7 @@ const struct command command_run = {
 	.summary = "Run an eBPF program on a capture or an interface, or once on some bytes",
 	.options = OPTION_BIT(READ) | OPTION_BIT(MEM) | OPTION_BIT(FUEL) | OPTION_BIT(SEED) |
 		   OPTION_BIT(HEAP_LIMIT) | PACKET_OPTIONS | MAP_OPTIONS | PROGRAM_OPTIONS |
-		   LIVE_OPTIONS | ENGINE_OPTIONS,
+		   LIVE_OPTIONS | ENGINE_OPTIONS | OPTION_BIT(GUARD),
 	.operand = "program",
 	.run = run,
 };

@@ -1,4 +1,5 @@
 /* The summary on standard error: the verdicts, and a line for anything else that happened. */
+#include <errno.h>
 #include <inttypes.h>
 
 #include "cli/report.h"
@@ -43,6 +44,7 @@ static void report_packets(const struct replay *replay)
 					" (see --trace)");
 	}
 	report_incident(&tally->out_of_fuel, "out of fuel", " (see --fuel)");
+	report_incident(&tally->guarded, "stopped by a guard", " (see --trace)");
 	report_incident(&tally->too_long, "too long to run", "");
 	report_incident(&tally->heap_full, "no heap for their flow to sleep in",
 			" (see --heap-limit)");
@@ -90,11 +92,31 @@ static void report_maps(const struct replay *replay, struct kelp_counters *rest)
 	}
 }
 
+int report_guards_hit(struct kelp *kelp)
+{
+	struct kelp_guard guard;
+	int err;
+
+	for (u32 number = 0; !(err = kelp_get_guard(kelp, number, &guard)); number++) {
+		char line[16] = "";
+
+		if (guard.line)
+			snprintf(line, sizeof(line), ":%u", guard.line);
+		if (guard.stopped)
+			report("stopped at %s%s (instruction %u of %s), by %s: %" PRIu64,
+			       guard.file, line, guard.instruction, guard.program, guard.test,
+			       guard.stopped);
+	}
+	return err == -ENOENT ? STATUS_DONE : report_error(kelp_last_error(kelp));
+}
+
 static int report_counters(struct replay *replay)
 {
 	static const char no_table[] = " (fill the table with --maps)";
 	struct kelp_counters counters;
 
+	if (replay->options.flags & KELP_GUARD && report_guards_hit(replay->kelp))
+		return STATUS_NO_VERDICT;
 	if (kelp_get_counters(replay->kelp, &counters))
 		return report_error(kelp_last_error(replay->kelp));
 	if ((counters.failed_updates || counters.evictions || counters.lost_events) &&
@@ -103,7 +125,11 @@ static int report_counters(struct replay *replay)
 	report_count(counters.flows, "flows", "");
 	report_count(counters.timed_out_flows, "flows that timed out", " (see --flow-timeout)");
 	report_count(counters.evicted_flows, "flows evicted", " (see --flow-limit)");
-	report_count(counters.failed_flows, "flows that ran out of fuel or heap", "");
+	report_count(counters.failed_flows,
+		     replay->options.flags & KELP_GUARD ?
+			     "flows that a guard stopped, or that ran out of fuel or heap" :
+			     "flows that ran out of fuel or heap",
+		     "");
 	report_count(counters.failed_updates, "failed updates of inner maps", "");
 	report_count(counters.evictions, "evictions from inner maps", "");
 	report_count(counters.lost_events, "lost events", "");
@@ -156,7 +182,7 @@ int replay_summarise(struct replay *replay)
 		status = report_usage("--trace: the program ran on no packet %" PRIu64,
 				      replay->traced);
 	else if (tally->out_of_fuel.count || tally->too_long.count || tally->heap_full.count ||
-		 tally->skipped)
+		 tally->guarded.count || tally->skipped)
 		status = STATUS_NO_VERDICT;
 	return report_counters(replay) ?: report_heap(replay->kelp) ?: status;
 }

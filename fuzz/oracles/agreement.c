@@ -19,7 +19,7 @@ enum batching { WHOLE, SINGLY, IN_PIECES };
 #define PACKET_FINDINGS(X) \
 	X(verdict)         \
 	X(status) X(redirect) X(moved) X(len) X(wire_len) X(headroom) X(tailroom) X(bytes)
-#define PASS_FINDINGS(X) X(events) X(maps) X(counters) X(heap)
+#define PASS_FINDINGS(X) X(events) X(maps) X(counters) X(heap) X(stops)
 #define AS_MEMBER(name) u32 name;
 
 struct outcome {
@@ -113,6 +113,7 @@ static void run_pass(struct engine *engine, const struct pass *pass, enum batchi
 	outcome->maps = contents_digest(instance);
 	outcome->heap = digest_heap(instance);
 	outcome->counters = crc32(0, (const u8 *)&instance->counters, sizeof(instance->counters));
+	outcome->stops = crc32(0, (const u8 *)instance->stops, instance->stop_count * sizeof(u64));
 }
 
 #define COMPARE(member)                                                                      \

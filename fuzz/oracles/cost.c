@@ -46,11 +46,12 @@ void cost_check_loading(u64 start, size_t bytes)
 }
 
 /* The step that passes the budget is the last, and no step is larger than the program. */
-void cost_check_verifying(u64 start, const struct facts *facts)
+void cost_check_verifying(u64 start, const struct facts *facts, bool may_guard)
 {
 	const u64 insns = facts->program->insns.count;
+	const u64 budgets = may_guard ? 3 : 1; /* to do without guards, with them, and with fewer */
 
-	require(facts->work <= VERIFIER_BUDGET + insns + FRAME_SIZE,
+	require(facts->work <= budgets * (VERIFIER_BUDGET + insns + FRAME_SIZE),
 		"cost: the proof took %" PRIu64 " steps of a budget of %d", facts->work,
 		VERIFIER_BUDGET);
 	check_time(start, "verifying", facts->work + insns, "steps", NS_PER_STEP);

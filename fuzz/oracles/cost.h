@@ -16,5 +16,5 @@ extern bool cost_checks_time;
 u64 cost_clock(void);
 
 void cost_check_loading(u64 start, size_t bytes);
-void cost_check_verifying(u64 start, const struct facts *facts);
+void cost_check_verifying(u64 start, const struct facts *facts, bool may_guard);
 void cost_check_compiling(u64 start, const struct facts *facts);

@@ -20,6 +20,7 @@ struct trial {
 	struct facts promised;		  /* of the one on trial, given settings.length */
 	const struct facts *subject;	  /* the one on trial */
 	struct claims *claims;
+	u32 guard_count; /* in all of them */
 };
 
 /* agreement.c: runs the subject in every engine. Returns the traits that this shows. */

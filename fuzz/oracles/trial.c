@@ -13,7 +13,8 @@ enum {
 	REPORTS_EVERY = 8,
 	REASONS_EVERY = 4,
 	SHARES_EVERY = 5,
-	MAKES_UP_EVERY = 11
+	MAKES_UP_EVERY = 11,
+	UNGUARDED_EVERY = 7
 };
 
 static s64 read_setting(const char *line, const char *name, s64 otherwise)
@@ -73,17 +74,20 @@ static int prove(struct trial *trial, const struct program *program, s64 length,
 		.must_reason = trial->settings.seed % REASONS_EVERY == 1,
 		.must_share = trial->settings.seed % SHARES_EVERY < 2,
 		.must_make_up = trial->settings.seed % MAKES_UP_EVERY == 3,
+		.may_guard = trial->settings.seed % UNGUARDED_EVERY,
+		.first_guard = trial->guard_count,
 		.observe = claims_record,
 		.observer = trial->claims,
 	};
 	const u64 start = cost_clock();
 	const int err = verify(program, &options, facts, error);
 
-	cost_check_verifying(start, facts);
+	cost_check_verifying(start, facts, options.may_guard);
 	require(!err || !strstr(error->message, "internal error: the verifier"), "%s",
 		error->message);
 	if (err)
 		facts_release(facts);
+	trial->guard_count += facts->guards.count;
 	if (!(trial->settings.seed % REPORTS_EVERY))
 		check_reports(program, &options, err);
 	return err;
@@ -112,7 +116,8 @@ static void prove_all(struct trial *trial, size_t size, struct kelp_error *error
 static u32 run_subject(struct trial *trial)
 {
 	const bool is_first = trial->subject == trial->facts || trial->subject == &trial->promised;
-	const u32 traits = check_agreement(trial);
+	const u32 traits =
+		check_agreement(trial) | (trial->subject->guards.count ? BIT(TRAIT_GUARDED) : 0);
 
 	return is_first ? BIT(TRAIT_ACCEPTED) | traits : 0;
 }

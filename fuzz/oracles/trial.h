@@ -16,6 +16,7 @@ struct trial_settings {
 enum trial_trait {
 	TRAIT_LOADED,
 	TRAIT_ACCEPTED,
+	TRAIT_GUARDED,
 	TRAIT_LANES,
 	TRAIT_LOOPS,
 	TRAIT_CALLS,

@@ -41,10 +41,8 @@ static s32 frame_top(const struct builder *b, u32 depth)
 	return -(s32)(depth * b->facts->frame_stride);
 }
 
-struct node *build_frame_pointer(struct builder *b)
+struct node *build_frame_pointer(struct builder *b, u32 depth)
 {
-	const u32 depth = b->frame->facts->depth;
-
 	return b->facts->makes_up_addresses ? ir_const(b->ir, made_up_frame(depth)) :
 					      stack_address(b, frame_top(b, depth));
 }

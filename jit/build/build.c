@@ -127,6 +127,7 @@ static void build_operation(struct builder *b, u32 pc, struct exits exits)
 		if (facts->call->length_register)
 			build_pay_length(b, facts->call);
 		build_call(b, facts->call, exits.next);
+		build_moves(b, pc, MOVE_ON_WAKING);
 	} else if (insn_op(insn) == JMP_EXIT) {
 		build_goto(b, &b->frame->exit);
 	} else {
@@ -143,6 +144,7 @@ static void build_instruction(struct builder *b, u32 pc)
 
 	if (joins[pc - start] ? !build_enter(b, joins[pc - start]) : !b->ir->cursor)
 		return;
+	build_guards(b, pc);
 	if (facts_at(b->frame->facts, pc)->flags & FACT_REACHED)
 		build_operation(b, pc, exits);
 	if (!b->ir->cursor)
@@ -174,6 +176,7 @@ void build_function(struct builder *b, const struct frame_facts *facts)
 	b->frame = b->frames[facts->depth] = &frame;
 	stack_enter(b);
 	may_goto_enter(b);
+	build_moves(b, facts->function->start, MOVE_ON_ENTRY);
 	join_init(b, &frame.exit, BIT(0), false);
 	frame.exit.var_count = frame.first_var;
 	count = plan_order(b, postorder);

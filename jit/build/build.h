@@ -144,6 +144,12 @@ void build_pay_helper(struct builder *b, const struct helper *helper);
 void may_goto_enter(struct builder *b);
 void build_may_goto(struct builder *b, u32 target);
 
+/* guard.c */
+
+/* Goes before the instruction at @pc, reached or not. */
+void build_guards(struct builder *b, u32 pc);
+void build_moves(struct builder *b, u32 pc, enum move_time time);
+
 /* build_thread.c: as build_goto() and build_goto_if(), to an instruction of the current frame. */
 
 void build_jump_to(struct builder *b, u32 pc);
@@ -188,7 +194,7 @@ void stack_take_back(struct builder *b, const struct pointer_facts *where);
 
 /* These two as the program sees them. */
 struct node *build_data(struct builder *b);
-struct node *build_frame_pointer(struct builder *b);
+struct node *build_frame_pointer(struct builder *b, u32 depth);
 struct place build_real_place(struct builder *b, struct place place);
 struct node *build_made_up_in_map(struct builder *b, const struct map *map, struct node *real);
 /* For what was @loaded from the real @place, which may be a field of the context. */

@@ -93,11 +93,12 @@ void build_callee(struct builder *b, const struct frame_facts *callee)
 	b->vars[0] = call_code(b, callee);
 	if (callee->shared->moves_packet)
 		build_reload_packet(b);
-	if (!callee->shared->spends_fuel)
-		return;
-	b->shares_fuel = true;
-	b->vars[VAR_FUEL] = ir_load(ir, instance, INSTANCE_MEMBER(fuel), 0);
-	build_fail_on_status(b);
+	if (callee->shared->spends_fuel) {
+		b->shares_fuel = true;
+		b->vars[VAR_FUEL] = ir_load(ir, instance, INSTANCE_MEMBER(fuel), 0);
+	}
+	if (callee->shared->spends_fuel || b->facts->guards.count)
+		build_fail_on_status(b);
 }
 
 void build_parameters(struct builder *b)

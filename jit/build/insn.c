@@ -7,7 +7,7 @@
 struct node *build_reg(struct builder *b, u8 reg)
 {
 	if (reg == REG_FP)
-		return build_frame_pointer(b);
+		return build_frame_pointer(b, b->frame->facts->depth);
 	return b->vars[reg];
 }
 

@@ -65,7 +65,10 @@ static bool may_pass(const struct builder *b, u32 pc)
 {
 	const struct insn insn = b->facts->program->insns.at[pc];
 	const struct insn_facts *facts = facts_at(b->frame->facts, pc);
+	const struct insn_guards *guards = guards_at(b->frame->facts, pc);
 
+	if (guards && (guards->tests || guards->moves))
+		return false;
 	if (insn_is_jump_class(insn) &&
 	    (insn_op(insn) == JMP_CALL || insn_op(insn) == JMP_MAY_GOTO))
 		return false;

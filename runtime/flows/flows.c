@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "runtime/guards.h"
 
 enum {
 	MAX_DATAGRAMS = 1 << 16,
@@ -30,21 +31,24 @@ enum flow_flags {
 	FLOW_ENDED = 1 << 3,
 };
 
-enum outcome { OUTCOME_VERDICT, OUTCOME_REDIRECT, OUTCOME_STATUS };
+enum outcome { OUTCOME_VERDICT, OUTCOME_REDIRECT, OUTCOME_STATUS, OUTCOME_GUARD };
 
 static u64 settled(enum outcome outcome, u32 number)
 {
 	return (u64)number << 32 | outcome << 1 | 1;
 }
 
-static inline u32 repeat_outcome(u64 state, struct kelp_packet *packet)
+static inline u32 repeat_outcome(struct instance *instance, u64 state, struct kelp_packet *packet)
 {
 	const enum outcome outcome = (u32)state >> 1;
 	const u32 number = state >> 32;
 
 	if (likely(outcome == OUTCOME_VERDICT))
 		return number;
-	*(outcome == OUTCOME_REDIRECT ? &packet->redirect : &packet->status) = number;
+	if (outcome == OUTCOME_GUARD)
+		guard_stop(instance, packet, number);
+	else
+		*(outcome == OUTCOME_REDIRECT ? &packet->redirect : &packet->status) = number;
 	return outcome == OUTCOME_REDIRECT ? XDP_REDIRECT : XDP_DROP;
 }
 
@@ -54,7 +58,9 @@ static u32 settle(struct flows *flows, const struct kelp_packet *packet, u32 ver
 
 	if (packet->status) {
 		flows->counters.failed++;
-		flow->state = settled(OUTCOME_STATUS, packet->status);
+		flow->state = packet->status == KELP_STATUS_GUARD ?
+				      settled(OUTCOME_GUARD, flows->instance->last_stop) :
+				      settled(OUTCOME_STATUS, packet->status);
 		return XDP_DROP;
 	}
 	flow->state = verdict == XDP_REDIRECT ? settled(OUTCOME_REDIRECT, packet->redirect) :
@@ -214,7 +220,7 @@ static inline __attribute__((always_inline)) u32 deliver(struct flows *flows, st
 {
 	flow->used_at = flows->clock;
 	if (is_small_int(flow->state))
-		return repeat_outcome(flow->state, packet);
+		return repeat_outcome(flows->instance, flow->state, packet);
 	flows->view = *view;
 	flows->view.direction = view->direction ^ (flow->flags & FLOW_OPENER);
 	return resume(flows, flow, packet);

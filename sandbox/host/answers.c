@@ -17,7 +17,7 @@ static bool outcome_is_possible(const struct wire_outcome *outcome, const struct
 	const s64 end = (s64)outcome->moved + outcome->len;
 	const s64 room_end = (s64)packet->len + packet->tailroom;
 
-	if (outcome->status == KELP_STATUS_WORKER_LOST || outcome->status > KELP_STATUS_NOT_RUN)
+	if (outcome->status == KELP_STATUS_WORKER_LOST || outcome->status > KELP_STATUS_GUARD)
 		return false;
 	if (!outcome->moved && !outcome->meta_len && outcome->len == packet->len &&
 	    outcome->wire_len == packet->wire_len)

@@ -30,6 +30,7 @@ static const struct pin pins[] = {
 	VALUE(KELP_STATUS_WORKER_LOST, 3),
 	VALUE(KELP_STATUS_HEAP_FULL, 4),
 	VALUE(KELP_STATUS_NOT_RUN, 5),
+	VALUE(KELP_STATUS_GUARD, 6),
 
 	TYPE(struct kelp_packet, 48, 8),
 	MEMBER(struct kelp_packet, data, 0, 8),
@@ -69,6 +70,7 @@ static const struct pin pins[] = {
 	VALUE(KELP_PAUSE_FOR_EVENTS, 256),
 	VALUE(KELP_EXPR_DEEP, 512),
 	VALUE(KELP_EXPR_FILES, 1024),
+	VALUE(KELP_GUARD, 2048),
 
 	TYPE(struct kelp_setting, 24, 8),
 	MEMBER(struct kelp_setting, name, 0, 8),
@@ -241,6 +243,15 @@ static const struct pin pins[] = {
 	VALUE(KELP_CLASS_BIG, 3),
 	VALUE(KELP_CLASS_DOUBLE, 4),
 
+	TYPE(struct kelp_guard, 528, 8),
+	MEMBER(struct kelp_guard, stopped, 0, 8),
+	MEMBER(struct kelp_guard, instruction, 8, 4),
+	MEMBER(struct kelp_guard, line, 12, 4),
+	MEMBER(struct kelp_guard, column, 16, 4),
+	MEMBER(struct kelp_guard, reserved, 20, 28),
+	MEMBER(struct kelp_guard, program, 48, 160),
+	MEMBER(struct kelp_guard, file, 208, 160),
+	MEMBER(struct kelp_guard, test, 368, 160),
 	TYPE(struct kelp_class_stats, 128, 8),
 	MEMBER(struct kelp_class_stats, allocations, 0, 8),
 	MEMBER(struct kelp_class_stats, bytes, 8, 8),

@@ -82,7 +82,8 @@ static void the_programs_are_varied(void **state UNUSED)
 		const char *name;
 		u32 traits, least, most;
 	} shares[] = {
-		{ "accepted", BIT(TRAIT_ACCEPTED), 60, 97 },
+		{ "accepted", BIT(TRAIT_ACCEPTED), 60, 99 },
+		{ "guarded", BIT(TRAIT_GUARDED), 2, 30 },
 		{ "lanes", BIT(TRAIT_LANES), has_lanes ? 15 : 0, has_lanes ? 50 : 0 },
 		{ "loops", BIT(TRAIT_LOOPS), 50, 100 },
 		{ "calls", BIT(TRAIT_CALLS), 50, 100 },

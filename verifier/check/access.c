@@ -3,8 +3,6 @@
 #include "verifier/check/check.h"
 #include "verifier/relations/premise.h"
 
-enum { LOCK_SIZE = 4 };
-
 static void check_within(struct proof *proof, const struct extent *extent, s64 begin, s64 end)
 {
 	if (unlikely(extent->begin < begin || extent->end > end))
@@ -23,19 +21,53 @@ static bool starts_in_metadata(const struct state *state, const struct extent *e
 		distance + extent->access->offset >= 0);
 }
 
-static void check_packet(struct proof *proof, const struct state *state,
+static bool starts_in_packet(const struct state *state, const struct extent *extent)
+{
+	return extent->begin >= 0 || starts_in_metadata(state, extent);
+}
+
+/* By how much it may pass the packet's end. */
+static s64 packet_excess(struct proof *proof, const struct state *state,
 			 const struct extent *extent)
 {
 	const struct access *access = extent->access;
 	const s64 excess = gap_of_sum(state, extent->pointer, access->size).max + access->offset;
+
+	if (excess <= 0 ||
+	    deduce_sum(proof, state, extent->pointer, access->size, true) + access->offset <= 0)
+		return 0;
+	return excess;
+}
+
+bool fits_packet(struct proof *proof, const struct state *state, const struct extent *extent)
+{
+	return starts_in_packet(state, extent) && !packet_excess(proof, state, extent);
+}
+
+/* The guard that keeps @access within its range at run time, or NULL. */
+static const struct guard_test *bounds_guard(const struct proof *proof, const struct access *access)
+{
+	const struct insn_guards *guards = guards_at(proof->chain->facts, proof->pc);
+
+	for (const struct guard_test *guard = guards ? guards->tests : NULL; guard;
+	     guard = guard->next)
+		if (guard->reg == access->reg && guard->base && access->may_have_guard)
+			return guard;
+	return NULL;
+}
+
+static void check_packet(struct proof *proof, const struct state *state,
+			 const struct extent *extent, bool is_guarded)
+{
+	const struct access *access = extent->access;
+	const s64 excess = is_guarded ? 0 : packet_excess(proof, state, extent);
 	struct facts *facts = proof->facts;
 
 	if (access->writes && !proof->verifier->type->writes_packet)
 		REFUSE(proof, PACKET_IS_READ_ONLY, .extent = extent);
-	if (extent->begin < 0 && !starts_in_metadata(state, extent))
+	if (!is_guarded && !starts_in_packet(state, extent))
 		REFUSE(proof, BEFORE_PACKET, .extent = extent);
-	if (excess > 0 &&
-	    deduce_sum(proof, state, extent->pointer, access->size, true) + access->offset > 0)
+	if (excess)
 		refuse_past_packet(proof, state, extent, excess);
 	facts->packet_reach = MAX(facts->packet_reach, MIN(MAX(extent->end, 0), KELP_MAX_PACKET));
 	facts->writes_packet |= access->writes;
@@ -152,10 +184,23 @@ static void shorten(struct proof *proof, const struct state *state, struct exten
 	extent->end = MAX(MIN(extent->end, end + access->offset), extent->begin);
 }
 
+struct extent extent_of(struct proof *proof, const struct state *state, const struct access *access)
+{
+	const struct value *pointer = &state_frame(state)->at[access->reg];
+	const struct range *offset = &pointer->scalar.wide;
+	struct extent extent = { access, pointer, offset->smin + access->offset,
+				 offset->smax + access->offset + access->size->scalar.wide.smax };
+
+	if (access->helper && !scalar_is_constant(&access->size->scalar))
+		shorten(proof, state, &extent);
+	return extent;
+}
+
 void check_access(struct proof *proof, const struct state *state, const struct access *access,
 		  struct pointer_facts *facts)
 {
 	const struct value *pointer = &state_frame(state)->at[access->reg];
+	const struct guard_test *guard = bounds_guard(proof, access);
 	struct extent extent = { .access = access, .pointer = pointer };
 
 	if (unlikely(!value_points_to_memory(pointer) || pointer->may_be_null))
@@ -163,10 +208,9 @@ void check_access(struct proof *proof, const struct state *state, const struct a
 			     access->reg, WANT_MEMORY);
 	if (unlikely(!value_is_modest(pointer)))
 		refuse_unbounded(proof, &extent);
-	extent.begin = pointer->scalar.wide.smin + access->offset;
-	extent.end = pointer->scalar.wide.smax + access->offset + access->size->scalar.wide.smax;
-	if (access->helper && !scalar_is_constant(&access->size->scalar))
-		shorten(proof, state, &extent);
+	extent = extent_of(proof, state, access);
+	if (unlikely(guard))
+		extent.end = MIN(extent.end, guard->end);
 	switch (pointer->kind) {
 	case VALUE_STACK:
 		check_stack(proof, state, &extent);
@@ -176,7 +220,7 @@ void check_access(struct proof *proof, const struct state *state, const struct a
 			refuse_value(proof,
 				     access->writes ? VERB_WRITES_THROUGH : VERB_READS_THROUGH,
 				     access->reg, WANT_THIS_PACKET);
-		check_packet(proof, state, &extent);
+		check_packet(proof, state, &extent, guard);
 		break;
 	case VALUE_CONTEXT:
 		check_context(proof, &extent);

@@ -15,6 +15,10 @@ void check_structure(struct proof *proof);
 /* Refuses an access that may leave its region or is not allowed there. */
 void check_access(struct proof *proof, const struct state *state, const struct access *access,
 		  struct pointer_facts *facts);
+/* For a pointer and a size that are bounded. */
+struct extent extent_of(struct proof *proof, const struct state *state,
+			const struct access *access);
+bool fits_packet(struct proof *proof, const struct state *state, const struct extent *extent);
 /* What more the current instruction needs of its checked @pointer, as an atomic one. */
 void check_atomic(struct proof *proof, const struct value *pointer);
 void record_pointer(struct proof *proof, struct pointer_facts *facts, const struct value *pointer,
@@ -23,6 +27,8 @@ void record_pointer(struct proof *proof, struct pointer_facts *facts, const stru
 u32 region_size(const struct proof *proof, const struct value *pointer);
 
 /* references.c */
+const ref_layout *refs_of(const struct proof *proof, const struct value *pointer);
+
 /* What an access finds, in memory that may have reference slots. */
 struct contents {
 	enum { CONTENTS_PLAIN, CONTENTS_SLOT, CONTENTS_MIXED } kind;

@@ -4,7 +4,7 @@
  */
 #include "verifier/check/check.h"
 
-static const ref_layout *refs_of(const struct proof *proof, const struct value *pointer)
+const ref_layout *refs_of(const struct proof *proof, const struct value *pointer)
 {
 	static const struct ref_run element = { 0, 1, CLS_VALUE };
 	static const ref_layout none, one = { (struct ref_run *)&element, 1, 1 };

@@ -10,6 +10,7 @@ struct access {
 	const struct value *size;
 	bool reads, writes;
 	const struct helper *helper; /* or NULL for the program itself */
+	bool may_have_guard;	     /* it is what a guard on its register would test */
 };
 
 /* An access, once its pointer is known: at most it touches the bytes @begin..@end. */

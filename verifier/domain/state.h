@@ -14,7 +14,9 @@
 enum {
 	COUNTED_LOOPS = 8, /* deeper ones tie no values */
 	CHECKED_SUMS = 4,
-	MAX_HELD = 8, /* resources at once, besides a lock */
+	LOCK_SIZE = 4,
+	MAX_METADATA = UINT16_MAX, /* all of a packet's head room */
+	MAX_HELD = 8,		   /* resources at once, besides a lock */
 
 	PLACE_META = REG_COUNT, /* data_meta, once it has been loaded */
 	PLACE_LOCK,		/* the lock that is held */

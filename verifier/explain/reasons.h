@@ -67,6 +67,13 @@
 	  NULL) \
 	X(ATOMIC_ON_ADDRESS, NOTHING, \
 	  "an atomic operation on a stack slot that holds an address", NULL) \
+	/* Guards. */ \
+	X(GUARDS_DIFFER, NOTHING, \
+	  "needs a guard on r{number}, which points into one region on one path and elsewhere on another", \
+	  "test the bounds on each path, before they meet") \
+	X(OFFSET_IS_LOST, NOTHING, \
+	  "needs a guard on r{number}, but the start of what it points into cannot be told at run time", \
+	  "keep the start and an index across a sleep, a tail call or a table of pointers, and add them after it") \
 	/* Calls. */ \
 	X(CALLS_TOO_DEEP, NOTHING, "calls are nested more than {number} deep", \
 	  "inline some of the functions") \

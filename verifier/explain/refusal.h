@@ -23,6 +23,8 @@ struct refusal {
 		bool taken;
 	} branches[SHOWN_BRANCHES];
 
+	bool guards_would_do;
+
 	/* Whether a closer look could help. */
 	bool is_structural, is_limit, is_widened, is_past_packet;
 	bool is_of_address; /* made-up addresses might lift it */
@@ -39,6 +41,11 @@ int report_refusal(const struct program *program, const struct refusal *refusal,
 
 /* @refusal is NULL for a program that passed. Returns 0 or -ENOMEM. */
 int report_json(FILE *out, const struct facts *facts, const struct refusal *refusal);
+
+/* An instruction's guards, with their count left 0. */
+void describe_guard(const struct program *program, const struct guard_site *site,
+		    struct kelp_guard *guard);
+void report_guards(FILE *out, const struct facts *facts);
 
 /*
  * Copies @text, which comes from the object, as one line of printable UTF-8:

@@ -133,7 +133,41 @@ int report_refusal(const struct program *program, const struct refusal *refusal,
 	append_branches(error, program, refusal);
 	if (refusal->hint)
 		error_append(error, "\nhint: %s", refusal->hint);
+	if (refusal->guards_would_do)
+		error_append(error, "\nhint: with --guard (KELP_GUARD) it runs, and what is not "
+				    "proved is tested for each packet");
 	return code;
+}
+
+void describe_guard(const struct program *program, const struct guard_site *site,
+		    struct kelp_guard *guard)
+{
+	struct location location;
+	char test[PROBLEM_SIZE];
+
+	locate(program, site->pc, &location);
+	*guard = (struct kelp_guard){ .instruction = site->pc,
+				      .line = location.line,
+				      .column = location.column };
+	snprintf(test, sizeof(test), "%s%s%s%s", site->tests_null ? "a null test" : "",
+		 site->tests_null && site->region ? " and " : "",
+		 site->region ? "the bounds of " : "", site->region ?: "");
+	printable(test, guard->test, sizeof(guard->test));
+	printable(program->name, guard->program, sizeof(guard->program));
+	printable(location.file, guard->file, sizeof(guard->file));
+}
+
+void report_guards(FILE *out, const struct facts *facts)
+{
+	vec_for_each(site, &facts->guards) {
+		struct kelp_guard guard;
+		struct kelp_error text;
+
+		describe_guard(facts->program, site, &guard);
+		text.message[0] = '\0';
+		append_diagnostic(&text, facts->program, site->pc, "guard", guard.test);
+		fprintf(out, "%s\n", text.message);
+	}
 }
 
 /* Jansson's constructors take and give NULL for a failed allocation, so one check ends it all. */
@@ -189,7 +223,22 @@ static json_t *refusal_json(const struct program *program, const struct refusal 
 						"taken", json_boolean(refusal->branches[i].taken)));
 	object = with(with(object, "calls", calls), "branches", branches);
 	object = with(object, "branch_count", json_integer(refusal->branch_count));
+	object = with(object, "guards_would_do", json_boolean(refusal->guards_would_do));
 	return refusal->hint ? with(object, "hint", json_string(refusal->hint)) : object;
+}
+
+static json_t *guards_json(const struct facts *facts)
+{
+	json_t *guards = json_array();
+
+	vec_for_each(site, &facts->guards) {
+		struct kelp_guard guard;
+
+		describe_guard(facts->program, site, &guard);
+		guards = appended(guards, with(location_json(facts->program, site->pc), "test",
+					       json_string(guard.test)));
+	}
+	return guards;
 }
 
 int report_json(FILE *out, const struct facts *facts, const struct refusal *refusal)
@@ -206,6 +255,8 @@ int report_json(FILE *out, const struct facts *facts, const struct refusal *refu
 	object = with(object, "work", json_integer((json_int_t)facts->work));
 	if (refusal)
 		object = with(object, "refusal", refusal_json(program, refusal));
+	else if (facts->guards.count)
+		object = with(object, "guards", guards_json(facts));
 	result = json_dumpf(object, out, JSON_COMPACT) || fputc('\n', out) == EOF ? -ENOMEM : 0;
 	json_decref(object);
 	return result;

@@ -220,9 +220,8 @@ static void confirm(struct value *pointer, struct length *length)
 	pointer->may_be_null = pointer->is_displaced = false;
 }
 
-/* Says of all pointers that share the object of @pointer whether they are null. */
-static void learn_nullness(struct proof *proof, struct state *state, const struct value *pointer,
-			   bool is_null)
+void learn_nullness(struct proof *proof, struct state *state, const struct value *pointer,
+		    bool is_null)
 {
 	const struct value zero = value_constant(0), number = value_number(scalar_any(64));
 	place_set unmade = 0;

@@ -2,6 +2,7 @@
  */
 #include "bytecode/abi/map_kinds.h"
 #include "verifier/check/check.h"
+#include "verifier/guard/guard.h"
 #include "verifier/managed/managed.h"
 #include "verifier/relations/premise.h"
 #include "verifier/step/step.h"
@@ -57,16 +58,25 @@ static void pass_map(struct proof *proof, struct call *call, const struct argume
 		call->charged_bytes = trie_work_in_bytes(call->def, call->helper);
 }
 
+bool fixed_buffer_size(const struct helper *helper, const struct map_def *map, u32 reg, u32 *size)
+{
+	const enum helper_arg arg = helper->args[reg - 1];
+
+	*size = helper->sizes[reg - 1];
+	if (*size || !map || !(arg_traits(arg) & ARG_SIZED_BY_MAP))
+		return *size;
+	*size = arg == ARG_KEY ? map->key_size : map->value_size;
+	return true;
+}
+
 static struct value buffer_size(struct proof *proof, struct state *state, const struct call *call,
 				u32 reg)
 {
-	const enum helper_arg arg = call->helper->args[reg - 1];
 	struct argument size = { .helper = call->helper };
+	u32 fixed;
 
-	if (call->helper->sizes[reg - 1])
-		return value_constant(call->helper->sizes[reg - 1]);
-	if (call->def && arg_traits(arg) & ARG_SIZED_BY_MAP)
-		return value_constant(arg == ARG_KEY ? call->def->key_size : call->def->value_size);
+	if (fixed_buffer_size(call->helper, call->def, reg, &fixed))
+		return value_constant(fixed);
 	size.reg = helper_size_register(call->helper, reg);
 	read_closely(proof, state, size.reg);
 	size.value = read_number(proof, state, size.reg, VERB_PASSES);
@@ -103,6 +113,7 @@ static void pass_buffer(struct proof *proof, struct state *state, struct call *c
 		.reads = arg_traits(arg) & ARG_READS,
 		.writes = arg_traits(arg) & ARG_WRITES,
 		.helper = call->helper,
+		.may_have_guard = true,
 	};
 	const struct value *pointer = read_register(proof, state, reg);
 	const u64 most = size.scalar.wide.umax;
@@ -285,5 +296,7 @@ bool step_helper_call(struct proof *proof, struct state *state)
 		state_move_packet(proof, state);
 	result = helper_result(proof, state, &call);
 	finish_call(proof, state, call.helper->result == RESULT_NONE ? NULL : &result);
+	if (unlikely(proof->guarding))
+		track_helper(proof, state);
 	return true;
 }

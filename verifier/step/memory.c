@@ -6,8 +6,6 @@
 #include "verifier/relations/premise.h"
 #include "verifier/step/step.h"
 
-enum { MAX_METADATA = UINT16_MAX }; /* all of a packet's head room */
-
 static struct value load_metadata_start(struct proof *proof, struct state *state)
 {
 	struct frame *entry = state->frames[0];
@@ -127,7 +125,7 @@ static const struct value *insn_access(struct proof *proof, struct state *state,
 {
 	const struct insn insn = *current_insn(proof);
 	const struct value size = value_constant(insn_bytes(insn));
-	const struct access access = { reg, insn.off, &size, reads, writes, NULL };
+	const struct access access = { reg, insn.off, &size, reads, writes, NULL, true };
 
 	return step_access(proof, state, &access, &current_facts(proof)->access);
 }

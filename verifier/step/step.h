@@ -1,7 +1,7 @@
 /*
  * What each instruction makes of a state.
  *
- * May include domain/, relations/, check/, managed/ and explain/.
+ * May include domain/, relations/, check/, managed/, guard/ and explain/.
  */
 #pragma once
 
@@ -14,6 +14,9 @@ void step_wide_load(struct proof *proof, struct state *state);
 /* branch.c. Takes over @state, and gives the lists of those that fall through and that jump. */
 void step_branch(struct proof *proof, struct state *state, const place_set keep[2],
 		 struct state *next[2]);
+/* Says of all pointers that share the object of @pointer whether they are null. */
+void learn_nullness(struct proof *proof, struct state *state, const struct value *pointer,
+		    bool is_null);
 
 /* stack.c. Offsets count from the frame's r10 and are in bounds. */
 struct value stack_load(struct proof *proof, const struct frame *frame, s32 offset, u32 bytes);
@@ -35,6 +38,8 @@ struct value peek(struct proof *proof, const struct state *state, const struct v
 
 /* call.c. False if the helper has a callback, which follow_callbacks() then runs. */
 bool step_helper_call(struct proof *proof, struct state *state);
+/* Whether the @helper or its @map, if it has one, says how large the buffer in @reg is. */
+bool fixed_buffer_size(const struct helper *helper, const struct map_def *map, u32 reg, u32 *size);
 void finish_call(struct proof *proof, struct state *state, const struct value *result);
 
 static inline struct value number_result(const struct helper *helper)

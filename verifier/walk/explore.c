@@ -4,6 +4,7 @@
  * A call runs its callee to the end, in a frame of its own, before going on.
  */
 #include "verifier/check/check.h"
+#include "verifier/guard/guard.h"
 #include "verifier/managed/managed.h"
 #include "verifier/step/step.h"
 #include "verifier/walk/live.h"
@@ -101,10 +102,8 @@ void may_leave_frame(struct proof *proof, const struct state *state, struct scal
 
 static inline void arrive(struct proof *proof, const struct state *state, u32 pc)
 {
-	struct insn_facts *facts;
+	struct insn_facts *facts = current_facts(proof);
 
-	proof->pc = pc;
-	facts = current_facts(proof);
 	if (!(facts->flags & FACT_REACHED)) {
 		facts->flags = FACT_REACHED;
 		facts->must_bits = ~0ULL;
@@ -114,13 +113,17 @@ static inline void arrive(struct proof *proof, const struct state *state, u32 pc
 		proof->observe(proof->observer, proof->chain->facts, pc, state);
 }
 
-/* Runs all of @block but an instruction that ends it by its nature. */
-static void run_straight(struct proof *proof, struct state *state, const struct basic_block *block)
+/* Runs all of @block but an instruction that ends it by its nature. False if guards stop all runs.
+ */
+static bool run_straight(struct proof *proof, struct state *state, const struct basic_block *block)
 {
 	const struct insn *insns = proof->program->insns.at;
 
 	proof->state = state;
 	for (u32 pc = block->start; pc <= block->last; pc += insn_slots(insns[pc])) {
+		proof->pc = pc;
+		if (unlikely(proof->guarding) && !step_guards(proof, state))
+			return false;
 		arrive(proof, state, pc);
 		switch (insn_class(insns[pc])) {
 		case CLASS_ALU32:
@@ -145,8 +148,11 @@ static void run_straight(struct proof *proof, struct state *state, const struct 
 			    (pc < block->last || block->end != END_CALL))
 				step_helper_call(proof, state);
 		}
+		if (unlikely(proof->guarding))
+			track_result(proof, state);
 	}
 	spend(proof, 1 + block->last - block->start);
+	return true;
 }
 
 static void run_branch(struct proof *proof, struct state *state, const struct basic_block *block)
@@ -202,8 +208,9 @@ static void run_block(struct proof *proof, u32 index, struct state *states)
 
 	for (struct state *state = states; state; state = states) {
 		states = state->next;
-		run_straight(proof, state, block);
-		if (block->end == END_BRANCH) {
+		if (!run_straight(proof, state, block)) {
+			state_free(proof, state);
+		} else if (block->end == END_BRANCH) {
 			run_branch(proof, state, block);
 		} else if (block->end == END_EXIT) {
 			leave_frame(proof, state);
@@ -271,6 +278,8 @@ static struct state *run_function(struct proof *proof, struct activation *activa
 	for (struct state *next; states; states = next) {
 		next = states->next;
 		frame_forget(state_frame(states), ARGUMENT_PLACES & ~kept_at(proof, 0));
+		if (unlikely(proof->guarding))
+			track_arguments(proof, states);
 		send(proof, states, 0);
 	}
 	run_blocks(proof, 0, activation->chain.routine->block_count);
