@@ -17,7 +17,7 @@ struct kelp {
 	struct event_backlog events;
 	_Atomic u32 *pause;	  /* the run's, which a worker can write */
 	_Atomic u64 pauses_asked; /* less those that have kept a run from its first packet */
-	bool pauses_for_events;
+	bool pauses_for_events, has_contexts;
 	struct kelp_error error;
 };
 

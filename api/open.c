@@ -9,7 +9,7 @@
 #include "bytecode/abi/context.h"
 
 enum {
-	KNOWN_FLAGS = 2 * KELP_GUARD - 1,
+	KNOWN_FLAGS = 2 * KELP_CONTEXTS - 1,
 	KNOWN_INFO_FLAGS = 2 * KELP_INFO_SPENDS_FUEL - 1,
 	DEFAULT_TIMEOUT_MS = 5000,
 };
@@ -184,6 +184,8 @@ static void prepare_crossing(const struct opening *opening)
 		.has_contexts = info->type != KELP_TYPE_CLASSIC,
 		.writes = info->flags & KELP_INFO_WRITES_PACKETS,
 		.resizes = info->flags & KELP_INFO_RESIZES_PACKETS,
+		.has_host_contexts = opening->kelp->has_contexts,
+		.has_rooms = info->flags & KELP_INFO_RESIZES_PACKETS || opening->kelp->has_contexts,
 		.fuel = info->flags & KELP_INFO_SPENDS_FUEL ? options->fuel ?: DEFAULT_FUEL : 0,
 	};
 	sandbox->end.channel->never_spins = options->flags & KELP_NO_SPIN;
@@ -208,6 +210,10 @@ static int start(const struct opening *opening)
 			info.flags & KELP_INFO_RESIZES_PACKETS ? UINT32_MAX : info.packet_reach,
 		.drop_verdict = program_type(info.type)->drop_verdict,
 	};
+	kelp->has_contexts = opening->options->flags & KELP_CONTEXTS;
+	if (kelp->has_contexts && !program_type(info.type)->context_name)
+		return error_input(&kelp->error, "a %s program has no context to set or read",
+				   program_type(info.type)->name);
 	if (kelp->is_sandboxed)
 		prepare_crossing(opening);
 	kelp->pause = kelp->is_sandboxed ? &kelp->sandbox.end.channel->pause :

@@ -68,33 +68,53 @@ static bool has_reserved(const struct kelp_packet *packets, size_t n)
 	return reserved;
 }
 
-static __attribute__((cold, noinline)) int refuse_reserved(struct kelp *kelp,
-							   struct kelp_packet *packets, size_t n,
-							   u32 *verdicts, struct overlap overlap)
+/* What is wrong with the member that is reserved or a context, or NULL. */
+static const char *find_fault(const struct kelp *kelp, const struct kelp_packet *packet)
 {
-	size_t first = n;
+	const struct kelp_context *context = packet->context;
 
-	while (n--) {
-		first = packets[n].reserved ? n : first;
-		packets[n].redirect = 0;
-		packets[n].status = KELP_STATUS_NOT_RUN;
-		verdicts[n] = kelp->info.drop_verdict;
+	if (!context)
+		return NULL;
+	if (!kelp->has_contexts)
+		return "its reserved member is not zero; a context there needs KELP_CONTEXTS";
+	if (!bytes_are_zero(context->reserved, sizeof(context->reserved)))
+		return "a reserved member of its context is not zero";
+	if (context->meta_len % sizeof(u32) ||
+	    context->meta_len > MIN(packet->headroom, KELP_MAX_META))
+		return "its metadata must be whole words that fit in its head room, up to 252 bytes";
+	return NULL;
+}
+
+/* One bad packet keeps all from running. */
+static __attribute__((noinline)) int check_contexts(struct kelp *kelp, struct kelp_packet *packets,
+						    size_t n, u32 *verdicts, struct overlap overlap)
+{
+	const char *fault = NULL;
+	size_t first = 0;
+
+	while (first < n && !(fault = find_fault(kelp, &packets[first])))
+		first++;
+	if (!fault)
+		return 0;
+	for (size_t i = 0; i < n; i++) {
+		packets[i].redirect = 0;
+		packets[i].status = KELP_STATUS_NOT_RUN;
+		verdicts[i] = kelp->info.drop_verdict;
 	}
 	if (overlap.run)
 		overlap.run(overlap.context);
 	return handle_check(kelp) ?:
-		       error_input(&kelp->error, "the reserved member of packet %zu is not zero",
-				   first);
+		       error_input(&kelp->error, "packet %zu cannot be run: %s", first, fault);
 }
 
 static inline int run(struct kelp *kelp, struct kelp_packet *packets, size_t n, u32 *verdicts,
 		      struct overlap overlap)
 {
-	int err;
+	int err = unlikely(has_reserved(packets, n)) ?
+			  check_contexts(kelp, packets, n, verdicts, overlap) :
+			  0;
 
-	if (unlikely(has_reserved(packets, n)))
-		return refuse_reserved(kelp, packets, n, verdicts, overlap);
-	err = run_once(kelp, packets, n, verdicts, overlap);
+	err = err ?: run_once(kelp, packets, n, verdicts, overlap);
 	if (likely(!atomic_load_explicit(kelp->pause, memory_order_relaxed)) || err)
 		return err;
 	return resume(kelp, packets, n, verdicts);

@@ -44,6 +44,10 @@
 	OPTION(FLOW_LIMIT, 0, "flow-limit", "N", "keep this many flows at once (default 1000000)") \
 	OPTION(FLOW_TIMEOUT, 0, "flow-timeout", "SECONDS", "end a flow this silent (default 300)") \
 	OPTION(INGRESS, 0, "ingress", "N", "the receiving interface's index (default 1)")          \
+	OPTION(CONTEXT, 0, "context", "FIELD=VALUE",                                               \
+	       "give each packet this mark, cb0, vlan_tci, meta...")                               \
+	OPTION(CONTEXTS, 0, "contexts", "FILE",                                                    \
+	       "write each packet's context after the run, as JSON lines")                         \
 	OPTION(HEADROOM, 0, "headroom", "N",                                                       \
 	       "bytes that a packet may grow in front (default: as in Linux)")                     \
 	OPTION(TAILROOM, 0, "tailroom", "N", "bytes that it may grow behind")                      \

@@ -17,6 +17,7 @@
 #include <stdint.h>
 
 #include "kelp_guards.h"
+#include "kelp_context.h"
 #include "kelp_heap.h"
 #include "kelp_report.h"
 #include "kelp_rules.h"
@@ -73,7 +74,10 @@ struct kelp_packet {
 	uint32_t ingress;  /* index of the receiving interface */
 	uint32_t redirect; /* out: the target of a redirect verdict */
 	uint32_t status;   /* out: enum kelp_status */
-	uint64_t reserved;
+	__extension__ union {
+		uint64_t reserved;
+		struct kelp_context *context; /* with KELP_CONTEXTS; may be NULL */
+	};
 };
 
 enum kelp_type {
@@ -103,7 +107,8 @@ enum kelp_flags {
 	KELP_PAUSE_FOR_EVENTS = 1 << 8, /* a run pauses once 32 MB of events wait: see kelp_run() */
 	KELP_EXPR_DEEP = 1 << 9,	/* an expression looks inside tags and tunnels */
 	KELP_EXPR_FILES = 1 << 10,	/* it may read lists from files, as in "host @FILE" */
-	KELP_GUARD = 1 << 11, /* test at run time the bounds and nulls that cannot be proved */
+	KELP_GUARD = 1 << 11,	 /* test at run time the bounds and nulls that cannot be proved */
+	KELP_CONTEXTS = 1 << 12, /* packets may have a struct kelp_context */
 };
 
 /* A change to a map or a global, made before the program is verified. */

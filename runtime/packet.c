@@ -44,20 +44,55 @@ static void enter_socket_buffer(struct instance *instance, const struct kelp_pac
 	}
 }
 
+static void load_context(struct instance *instance, const struct kelp_context *context)
+{
+	struct __sk_buff *skb = &instance->context.skb;
+
+	instance->meta_len = instance->state.known_headroom = context->meta_len;
+	if (!run_has_socket_buffer(instance)) {
+		instance->context.xdp.rx_queue_index = context->queue;
+		return;
+	}
+	skb->mark = context->mark;
+	skb->priority = context->priority;
+	memcpy(skb->cb, context->cb, sizeof(skb->cb));
+	skb->hash = context->hash;
+	instance->state.has_hash = context->hash;
+	skb->queue_mapping = context->queue;
+	skb->vlan_present = !!context->vlan_proto;
+	skb->vlan_proto = htons(context->vlan_proto);
+	skb->vlan_tci = context->vlan_proto ? context->vlan_tci : 0;
+}
+
+static void store_context(const struct __sk_buff *skb, struct kelp_context *context)
+{
+	context->mark = skb->mark;
+	context->priority = skb->priority;
+	memcpy(context->cb, skb->cb, sizeof(context->cb));
+	context->hash = skb->hash;
+	context->queue = skb->queue_mapping;
+	context->vlan_proto = ntohs((u16)skb->vlan_proto);
+	context->vlan_tci = (u16)skb->vlan_tci;
+}
+
 void run_enter(struct instance *instance, struct kelp_packet *packet)
 {
 	instance->packet = packet;
 	instance->meta_len = 0;
 	instance->state = (struct packet_state){ 0 };
-	if (run_has_socket_buffer(instance))
+	if (run_has_socket_buffer(instance)) {
 		enter_socket_buffer(instance, packet);
-	else
+	} else {
 		instance->context.xdp.ingress_ifindex = packet->ingress;
+		instance->context.xdp.rx_queue_index = 0;
+	}
+	if (unlikely(packet->context))
+		load_context(instance, packet->context);
 }
 
 static void leave_tc(struct instance *instance)
 {
-	if (instance->context.skb.vlan_present)
+	if (instance->context.skb.vlan_present && !instance->packet->context)
 		packet_insert_tag(instance);
 	if (instance->state.has_tunnel) {
 		struct event *event =
@@ -74,6 +109,8 @@ void run_leave(struct instance *instance, u32 verdict)
 
 	if (is_tc)
 		leave_tc(instance);
+	if (unlikely(instance->packet->context) && run_has_socket_buffer(instance))
+		store_context(&instance->context.skb, instance->packet->context);
 	if (is_tc ? verdict == TC_ACT_REDIRECT :
 		    instance->type == KELP_TYPE_XDP && verdict == XDP_REDIRECT)
 		instance->packet->redirect = instance->state.redirect;
@@ -106,8 +143,8 @@ static bool has_room(struct instance *instance, u64 size, u32 room)
 
 bool packet_has_headroom(struct instance *instance, u64 size)
 {
-	const bool holds_tag =
-		run_has_socket_buffer(instance) && instance->context.skb.vlan_present;
+	const bool holds_tag = run_has_socket_buffer(instance) &&
+			       instance->context.skb.vlan_present && !instance->packet->context;
 
 	return has_room(instance, size + instance->meta_len + (holds_tag ? VLAN_TAG_SIZE : 0),
 			instance->packet->headroom);
@@ -148,6 +185,8 @@ void packet_set_meta(struct instance *instance, u32 size)
 {
 	expose_headroom(instance, size);
 	instance->meta_len = size;
+	if (instance->packet->context)
+		instance->packet->context->meta_len = size;
 	if (instance->options.host.meta_lengths)
 		instance->options.host.meta_lengths[instance->packet - instance->batch] = (u8)size;
 }

@@ -78,7 +78,8 @@ void packet_remove(struct instance *instance, u32 offset, u32 size);
 
 /*
  * Like the kernel, a socket buffer holds a pushed VLAN tag in its context, and
- * head room is kept back for it. It goes into the frame when that leaves.
+ * head room is kept back for it. It goes into the frame when that leaves, unless
+ * the host takes it in a struct kelp_context.
  */
 void packet_write_tag(const struct instance *instance, u8 tag[VLAN_TAG_SIZE]);
 void packet_insert_tag(struct instance *instance);

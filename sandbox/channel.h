@@ -47,6 +47,7 @@ enum post_flags {
 	POST_HAS_CONTEXTS = 1 << 0,
 	POST_WRITABLE = 1 << 1, /* the block */
 	POST_RESIZES = 1 << 2,	/* the program may move the ends of packets */
+	POST_HAS_HOST_CONTEXTS = 1 << 3,
 };
 
 struct post {
@@ -104,6 +105,8 @@ struct slot {
 	};
 	OWN_LINES struct wire_context contexts[SLOT_PACKETS];
 	OWN_LINES u8 bytes[SLOT_BYTES];
+	/* These go both ways. The first reserved word says whether the packet has one. */
+	OWN_LINES struct kelp_context host_contexts[SLOT_PACKETS];
 
 	OWN_LINES _Atomic u32 answered;
 	/* The answer only calls a helper. The host takes the number back, and waits again. */

@@ -26,7 +26,7 @@ insert = sed -e '/^@$(1)@$$/{r /dev/stdin' -e 'd}' $(2)
 $(O)/man/kelp.1: docs/man/kelp.1.in cli/args.h scripts/options.sed
 	$(call step,MAN) $(list-options) | sed -E -f scripts/options.sed | $(call insert,OPTIONS,$<) >$@
 
-HOST_HEADERS := $(addprefix include/,kelp.h kelp_tuning.h kelp_report.h kelp_heap.h kelp_rules.h \
+HOST_HEADERS := $(addprefix include/,kelp.h kelp_context.h kelp_tuning.h kelp_report.h kelp_heap.h kelp_rules.h \
 	kelp_guards.h)
 
 $(O)/man/kelp.3: docs/man/kelp.3.in $(HOST_HEADERS) examples/embed.c

@@ -40,7 +40,9 @@ static int start_outputs(struct replay *replay)
 	if (replay->has_started)
 		return STATUS_DONE;
 	replay->has_started = true;
-	status = text_file_open(&replay->verdicts) ?: text_file_open(&replay->events);
+	status = text_file_open(&replay->verdicts)	 ?:
+			 text_file_open(&replay->events) ?:
+							   text_file_open(&replay->context_lines);
 	for (u64 i = 0; replay->verdicts.stream && i < replay->tally.packets; i++)
 		write_verdict(replay->verdicts.stream, replay->info->drop_verdict);
 	return status;
@@ -178,9 +180,11 @@ static bool has_readers(const struct replay *replay)
 
 	if (option[OPT_WRITE] || option[OPT_DROPPED] || option[OPT_DUMP] || option[OPT_PRINT])
 		return true;
-	if (!has_failed(&replay->verdicts) && !has_failed(&replay->events))
+	if (!has_failed(&replay->verdicts) && !has_failed(&replay->events) &&
+	    !has_failed(&replay->context_lines))
 		return true;
-	return (option[OPT_VERDICTS] && !has_failed(&replay->verdicts)) ||
+	return (option[OPT_CONTEXTS] && !has_failed(&replay->context_lines)) ||
+	       (option[OPT_VERDICTS] && !has_failed(&replay->verdicts)) ||
 	       (option[OPT_EVENTS] && !has_failed(&replay->events));
 }
 
@@ -195,12 +199,14 @@ static int route_batch(void *context, struct capture_batch *batch)
 	replay_note_snapped(replay, batch);
 	if (replay->info->flags & KELP_INFO_RESIZES_PACKETS)
 		rooms_fit(replay->rooms, batch->packets, batch->count);
+	contexts_attach(&replay->contexts, batch);
 	err = run_packets(replay, batch);
 	if (err && err != -EPIPE)
 		return report_error(kelp_last_error(replay->kelp));
 	note_places(replay, batch);
 	replay_route(replay, batch);
 	write_verdicts(&replay->verdicts, batch);
+	contexts_finish(&replay->contexts, batch, replay->context_lines.stream);
 	replay_tell_of_fuel(replay);
 	replay->has_lost_worker = err;
 	status = err ? STATUS_DONE : replay_write_events(replay);
@@ -243,13 +249,16 @@ int replay_capture(struct replay *replay)
 			     [ROUTE_DROPPED] = option[OPT_DROPPED] },
 		.nano = option[OPT_NANO],
 		.ingress = replay->ingress,
-		.rewrites = resizes || replay->info->flags & KELP_INFO_WRITES_PACKETS,
-		.headroom = resizes ? replay->rooms.head : 0,
+		.rewrites = resizes || replay->contexts.of_batch ||
+			    replay->info->flags & KELP_INFO_WRITES_PACKETS,
+		.headroom = MIN((resizes ? replay->rooms.head : 0) +
+					contexts_headroom(&replay->contexts),
+				UINT16_MAX),
 		.tailroom = resizes ? replay->rooms.tail : 0,
 		.trims = replay->scheme->trims,
 		.has_workers = !(replay->options.flags & KELP_IN_PROCESS),
-		.runs_to_end = option[OPT_VERDICTS] || option[OPT_EVENTS] || option[OPT_DUMP] ||
-			       option[OPT_PRINT],
+		.runs_to_end = option[OPT_VERDICTS] || option[OPT_EVENTS] || option[OPT_CONTEXTS] ||
+			       option[OPT_DUMP] || option[OPT_PRINT],
 		.is_damaged = &replay->is_damaged,
 		.context = replay,
 		.open_link = open_link,

@@ -9,11 +9,12 @@
 #include "cli/capture/live.h"
 #include "cli/files.h"
 #include "cli/maps/maps.h"
+#include "cli/run/contexts.h"
 #include "cli/run/rooms.h"
 #include "cli/run/verdicts.h"
 #include "cli/text_file.h"
 
-enum { DEFAULT_INGRESS = 1, RUN_FILES = 10 };
+enum { DEFAULT_INGRESS = 1, RUN_FILES = 11 };
 
 /* How many packets something happened to, and the number of the first. */
 struct incident {
@@ -55,7 +56,8 @@ struct replay {
 	u64 ingress;
 	u64 traced; /* the number of the packet to trace, or 0 */
 	FILE *trace_stream;
-	struct text_file verdicts, events;
+	struct contexts contexts;
+	struct text_file verdicts, events, context_lines;
 	bool has_started; /* the files above are open */
 	bool events_are_written, has_fitting_link, is_damaged, has_lost_worker;
 	bool has_told_of_fuel;

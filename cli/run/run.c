@@ -18,7 +18,7 @@
 #define PACKET_OPTIONS                                                                           \
 	(OPTION_BIT(WRITE) | OPTION_BIT(DROPPED) | OPTION_BIT(NANO) | OPTION_BIT(VERDICTS) |     \
 	 OPTION_BIT(EVENTS) | OPTION_BIT(EVENT_TYPE) | OPTION_BIT(TRACE) | OPTION_BIT(INGRESS) | \
-	 OPTION_BIT(HEADROOM) | OPTION_BIT(TAILROOM) | FLOW_OPTIONS)
+	 OPTION_BIT(HEADROOM) | OPTION_BIT(TAILROOM) | CONTEXT_OPTIONS | FLOW_OPTIONS)
 #define MAP_OPTIONS                                                                  \
 	(OPTION_BIT(MAPS) | OPTION_BIT(DUMP) | OPTION_BIT(PRINT) | OPTION_BIT(CSV) | \
 	 OPTION_BIT(AS) | OPTION_BIT(MAP_SIZE))
@@ -89,6 +89,7 @@ static int plan_files(struct replay *replay)
 		{ "--dropped", option[OPT_DROPPED], true },
 		{ "--verdicts", option[OPT_VERDICTS], true },
 		{ "--events", option[OPT_EVENTS], true },
+		{ "--contexts", option[OPT_CONTEXTS], true },
 		{ "--dump", option[OPT_DUMP], true },
 		{ "--print", option[OPT_PRINT] ? "-" : NULL, true },
 	};
@@ -97,6 +98,7 @@ static int plan_files(struct replay *replay)
 	memcpy(replay->files, uses, sizeof(uses));
 	replay->trace_stream = is_stdout_free ? stdout : stderr;
 	replay->verdicts.path = option[OPT_VERDICTS];
+	replay->context_lines.path = option[OPT_CONTEXTS];
 	replay->events.path = option[OPT_EVENTS]			   ?:
 				      is_stdout_free && !option[OPT_TRACE] ? "-" :
 									     NULL;
@@ -208,6 +210,7 @@ static int run_capture(struct replay *replay)
 
 	status = text_file_close(&replay->verdicts, status);
 	status = text_file_close(&replay->events, status);
+	status = text_file_close(&replay->context_lines, status);
 	if (!replay->has_started)
 		return status;
 	if (has_state)
@@ -232,9 +235,11 @@ static int run_source(struct replay *replay)
 
 	if (option[OPT_MEM])
 		return run_on_memory(&replay->source, &replay->options, replay->args);
-	replay->options.flags |= KELP_PAUSE_FOR_EVENTS;
+	status = contexts_open(&replay->contexts, replay->args);
+	replay->options.flags |=
+		KELP_PAUSE_FOR_EVENTS | (replay->contexts.of_batch ? KELP_CONTEXTS : 0);
 	replay->options.spare = args_start_spare(replay->args);
-	status = prepare_maps(replay) ?: open_program(replay);
+	status = status ?: prepare_maps(replay) ?: open_program(replay);
 	status = status ?: live_open(&replay->live, replay->args) ?: try_outputs(replay);
 	if (!status)
 		status =
@@ -244,6 +249,7 @@ static int run_source(struct replay *replay)
 	kelp_close(replay->kelp);
 	kelp_spare_free(replay->options.spare);
 	maps_release(&replay->maps);
+	contexts_close(&replay->contexts);
 	return status;
 }
 

@@ -70,6 +70,7 @@ struct kelp *open_subject(struct kelp_options options)
 	struct kelp *kelp;
 
 	options.program = "entry";
+	options.flags |= KELP_CONTEXTS;
 	options.helpers = &subject_helper;
 	options.helper_count = 1;
 	kelp = kelp_open(&source, &options, &error);
@@ -246,7 +247,14 @@ static void note_packet(struct call *call, struct kelp_packet packet, const stru
 	note(call, packet.data, packet.len);
 	if (!packet.status && was->len >= LEAST_HANDLED && packet.headroom >= META_BYTES)
 		note(call, packet.data - META_BYTES, META_BYTES);
+	if (packet.context) {
+		require(packet.context->meta_len <= packet.headroom,
+			"rooms: metadata has left its room");
+		note(call, packet.context, sizeof(*packet.context));
+		note(call, packet.data - packet.context->meta_len, packet.context->meta_len);
+	}
 	packet.data = NULL;
+	packet.context = NULL;
 	note(call, &packet, sizeof(packet));
 }
 
@@ -258,12 +266,17 @@ static int call_run(struct call *call)
 	const bool shares = choose_rarely(call->choices, 4);
 	u8 *shared = shares ? kelp_alloc(call->kelp, MOST_PACKETS * PACKET_SPACE) : NULL;
 	struct kelp_packet packets[MOST_PACKETS], before[MOST_PACKETS];
+	struct kelp_context contexts[MOST_PACKETS] = { 0 };
 	u32 verdicts[MOST_PACKETS] = { 0 };
 	int err;
 
 	for (u32 i = 0; i < count; i++)
 		packets[i] = before[i] = any_packet(
 			call->choices, shared && i % 5 ? shared + i * PACKET_SPACE : NULL);
+	for (u32 i = 1; i < count; i += 2) {
+		contexts[i].meta_len = MIN(packets[i].time_ns, packets[i].headroom) & ~3U;
+		packets[i].context = &contexts[i];
+	}
 	if (choose_rarely(call->choices, 8))
 		kelp_pause(call->kelp, KELP_PAUSE_SOON);
 	err = count == 1 ? run_traced(call, packets) :

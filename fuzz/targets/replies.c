@@ -111,6 +111,7 @@ static void pretend_to_open(struct kelp *kelp, u8 shape)
 	helpers.at[0] = subject_helper;
 	*kelp = (struct kelp){ .is_sandboxed = true, .info.type = shape % KELP_TYPE_CLASSIC + 1 };
 	kelp->pause = &channel.pause;
+	kelp->has_contexts = true;
 	kelp->pauses_for_events = shape & 0x80;
 	kelp->sandbox = (struct sandbox){
 		.end = { &channel, &channel.host, &channel.worker, .socket = -1, .peer_pidfd = -1 },
@@ -120,7 +121,9 @@ static void pretend_to_open(struct kelp *kelp, u8 shape)
 		.crossing = { .reach = shape & 0x10 ? UINT32_MAX : shape % 16 * 4U,
 			      .has_contexts = shape & 0x20,
 			      .writes = shape & 0x50,
-			      .resizes = shape & 0x10 },
+			      .resizes = shape & 0x10,
+			      .has_host_contexts = true,
+			      .has_rooms = true },
 		.error = &kelp->error,
 		.helpers = &helpers,
 	};

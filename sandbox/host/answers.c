@@ -11,6 +11,11 @@ static void read_once(void *copy, const void *shared, size_t size)
 	__asm__ volatile("" : : "r"(copy) : "memory");
 }
 
+static u32 given_meta_len(const struct kelp_packet *packet)
+{
+	return packet->context ? packet->context->meta_len : 0;
+}
+
 static bool outcome_is_possible(const struct wire_outcome *outcome, const struct crossing *crossing,
 				const struct kelp_packet *packet)
 {
@@ -19,11 +24,12 @@ static bool outcome_is_possible(const struct wire_outcome *outcome, const struct
 
 	if (outcome->status == KELP_STATUS_WORKER_LOST || outcome->status > KELP_STATUS_GUARD)
 		return false;
-	if (!outcome->moved && !outcome->meta_len && outcome->len == packet->len &&
-	    outcome->wire_len == packet->wire_len)
+	if (!outcome->moved && outcome->meta_len == given_meta_len(packet) &&
+	    outcome->len == packet->len && outcome->wire_len == packet->wire_len)
 		return true;
 	return crossing->resizes && packet->len <= KELP_MAX_PACKET &&
-	       outcome->moved >= outcome->meta_len - packet->headroom && end <= room_end;
+	       outcome->moved >= outcome->meta_len - packet->headroom &&
+	       outcome->meta_len <= KELP_MAX_META && end <= room_end;
 }
 
 /* A room that has grown past its member's range is reported as the most that fits. */
@@ -41,6 +47,14 @@ static void apply_outcome(const struct wire_outcome *outcome, struct kelp_packet
 	packet->tailroom = MIN(tailroom, UINT16_MAX);
 }
 
+/* Any value will do for a member but the metadata's length, which comes checked. */
+static void take_context(const struct kelp_context *shared, u32 meta_len,
+			 struct kelp_context *context)
+{
+	read_once(context, shared, offsetof(struct kelp_context, meta_len));
+	context->meta_len = meta_len;
+}
+
 bool answer_take_verdicts(const struct slot *slot, const struct crossing *crossing,
 			  const struct chunk *chunk)
 {
@@ -50,11 +64,11 @@ bool answer_take_verdicts(const struct slot *slot, const struct crossing *crossi
 
 	read_once(&has_outcomes, &slot->verdicts.has_outcomes, sizeof(has_outcomes));
 	read_once(chunk->verdicts, slot->verdicts.verdicts, chunk->count * sizeof(u32));
-	if (!has_outcomes && !copies_back)
+	if (!has_outcomes && !copies_back && !crossing->has_host_contexts)
 		return true;
 	for (u32 i = 0; i < chunk->count; i++) {
 		struct kelp_packet *packet = &chunk->packets[i];
-		const size_t data = offset + (crossing->resizes ? packet->headroom : 0);
+		const size_t data = offset + (crossing->has_rooms ? packet->headroom : 0);
 		struct wire_outcome outcome = { 0 };
 		u32 size = crossing_bytes(crossing, packet);
 
@@ -67,6 +81,8 @@ bool answer_take_verdicts(const struct slot *slot, const struct crossing *crossi
 			size += outcome.meta_len + outcome.len - packet->len;
 			apply_outcome(&outcome, packet);
 		}
+		if (crossing->has_host_contexts && packet->context)
+			take_context(&slot->host_contexts[i], outcome.meta_len, packet->context);
 		if (outcome.status)
 			chunk->verdicts[i] = crossing->drop_verdict;
 		if (copies_back && size)

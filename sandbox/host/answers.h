@@ -12,7 +12,7 @@ struct chunk {
 	struct kelp_packet *packets;
 	u32 *verdicts;
 	u32 count;
-	const u8 *copies; /* where they were packed, or NULL if they ran in place */
+	u8 *copies; /* where they were packed, or NULL if they ran in place */
 };
 
 /* The bytes of @packet that are copied in. A program never sees one that is too long. */
@@ -24,7 +24,7 @@ static inline u32 crossing_bytes(const struct crossing *crossing, const struct k
 /* The space that the copy takes; copies follow each other with no gap. */
 static inline u32 crossing_space(const struct crossing *crossing, const struct kelp_packet *packet)
 {
-	const u32 room = crossing->resizes ? packet->headroom + packet->tailroom : 0;
+	const u32 room = crossing->has_rooms ? packet->headroom + packet->tailroom : 0;
 
 	return crossing_bytes(crossing, packet) + room;
 }

@@ -21,7 +21,7 @@ struct batch {
 static u32 find_block(const struct sandbox *sandbox, const struct kelp_packet *packet)
 {
 	for (u32 i = 0; i < KELP_MAX_ALLOCS; i++)
-		if (block_holds(sandbox->blocks[i], packet, sandbox->crossing.resizes))
+		if (block_holds(sandbox->blocks[i], packet, sandbox->crossing.has_rooms))
 			return i;
 	return NO_BLOCK;
 }
@@ -79,7 +79,7 @@ static void pack(const struct batch *batch, struct slot *slot, struct post *post
 	const bool streams = crossing->window.limit && batch->n >= LEAST_STREAMED;
 
 	if (post->block < KELP_MAX_ALLOCS) {
-		pack_in_place(slot, chunk, left, blocks[post->block], crossing->resizes);
+		pack_in_place(slot, chunk, left, blocks[post->block], crossing->has_rooms);
 		return;
 	}
 	if (!batch->sent)
@@ -112,8 +112,12 @@ static int send_chunk(struct batch *batch)
 	pack(batch, slot, &post, &chunk);
 	post.count = chunk.count;
 	if (crossing->has_contexts) {
-		pack_contexts(slot, chunk, crossing->resizes);
-		post.flags = POST_HAS_CONTEXTS | (crossing->resizes ? POST_RESIZES : 0);
+		pack_contexts(slot, chunk, crossing->has_rooms);
+		post.flags = POST_HAS_CONTEXTS | (crossing->has_rooms ? POST_RESIZES : 0);
+	}
+	if (unlikely(crossing->has_host_contexts)) {
+		pack_host_contexts(slot, chunk, crossing);
+		post.flags |= POST_HAS_HOST_CONTEXTS;
 	}
 	batch->chunks[sandbox_post(sandbox, &post) % SLOT_COUNT] = chunk;
 	batch->sent += chunk.count;

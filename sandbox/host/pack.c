@@ -36,6 +36,23 @@ void pack_contexts(struct slot *slot, struct chunk chunk, bool has_rooms)
 	}
 }
 
+void pack_host_contexts(struct slot *slot, struct chunk chunk, const struct crossing *crossing)
+{
+	size_t offset = 0;
+
+	for (u32 i = 0; i < chunk.count; offset += crossing_space(crossing, &chunk.packets[i++])) {
+		const struct kelp_packet *packet = &chunk.packets[i];
+		const u32 meta_len = packet->context ? packet->context->meta_len : 0;
+
+		slot->host_contexts[i] =
+			packet->context ? *packet->context : (struct kelp_context){ 0 };
+		slot->host_contexts[i].reserved[0] = !!packet->context;
+		if (chunk.copies && meta_len)
+			memcpy(chunk.copies + offset + packet->headroom - meta_len,
+			       packet->data - meta_len, meta_len);
+	}
+}
+
 static inline u32 describe_held(struct slot *slot, struct kelp_packet *packets, u32 limit,
 				struct shared_block block, bool has_rooms)
 {
@@ -100,7 +117,7 @@ void pack_copies(struct slot *slot, struct chunk *chunk, size_t left, struct sha
 
 	for (i = 0; i < limit && used < CHUNK_BYTES; i++) {
 		struct kelp_packet *packet = &packets[i];
-		const u32 offset = used + (crossing.resizes ? packet->headroom : 0);
+		const u32 offset = used + (crossing.has_rooms ? packet->headroom : 0);
 		const u32 end = used + crossing_space(&crossing, packet);
 
 		if (unlikely(end > space.size))

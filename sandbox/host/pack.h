@@ -31,4 +31,7 @@ void pack_windows(struct slot *slot, struct chunk *chunk, size_t left, struct wi
 /* Those two prefetch the packets that follow theirs. This does so for a batch's first. */
 void pack_look_ahead(const struct kelp_packet *packets, size_t left, u32 reach);
 
+/* Also copies the metadata, so it comes after the packets. */
+void pack_host_contexts(struct slot *slot, struct chunk chunk, const struct crossing *crossing);
+
 void pack_contexts(struct slot *slot, struct chunk chunk, bool has_rooms);

@@ -21,7 +21,9 @@ struct crossing {
 	struct window window; /* or only these, in a large batch */
 	u32 drop_verdict;
 	bool has_contexts, writes, resizes;
-	u64 fuel; /* that one packet may spend, or 0 */
+	bool has_host_contexts; /* KELP_CONTEXTS */
+	bool has_rooms;		/* for resizing, or for the metadata that those bring */
+	u64 fuel;		/* that one packet may spend, or 0 */
 };
 
 /* This has a page to itself, which a forked child sees wiped. */

@@ -35,6 +35,16 @@ static void unpack(struct kelp_packet *packets, const struct slot *slot, u8 *bas
 	}
 }
 
+static void attach_contexts(struct worker *worker, struct slot *slot)
+{
+	for (u32 i = 0; i < slot->post.count; i++) {
+		struct kelp_context *context = &slot->host_contexts[i];
+
+		worker->packets[i].context = context->reserved[0] ? context : NULL;
+		worker->meta_lengths[i] = (u8)context->meta_len;
+	}
+}
+
 static struct wire_outcome outcome_of(const struct worker *worker, const struct slot *slot,
 				      const u8 *base, u32 index)
 {
@@ -82,6 +92,8 @@ void worker_run_packets(struct worker *worker, struct slot *slot)
 		fetch(slot->bytes, MIN(post.count, FIRST_LINES) * CACHE_LINE);
 	if (post.flags & POST_RESIZES)
 		memset(worker->meta_lengths, 0, post.count);
+	if (post.flags & POST_HAS_HOST_CONTEXTS)
+		attach_contexts(worker, slot);
 	unpack(worker->packets, slot, base, post.count);
 	/* The next post, if it has been made, then arrives while these packets run. */
 	__builtin_prefetch(channel_slot(&worker->end, worker->number + 1));

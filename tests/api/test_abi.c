@@ -68,6 +68,7 @@ static const struct pin pins[] = {
 	VALUE(KELP_NAME_CODE, 64),
 	VALUE(KELP_NO_SPIN, 128),
 	VALUE(KELP_PAUSE_FOR_EVENTS, 256),
+	VALUE(KELP_CONTEXTS, 4096),
 	VALUE(KELP_EXPR_DEEP, 512),
 	VALUE(KELP_EXPR_FILES, 1024),
 	VALUE(KELP_GUARD, 2048),
@@ -88,6 +89,17 @@ static const struct pin pins[] = {
 	MEMBER(union kelp_arg, in, 0, 8),
 	MEMBER(union kelp_arg, out, 0, 8),
 
+	MEMBER(struct kelp_packet, context, 40, 8),
+	TYPE(struct kelp_context, 64, 4),
+	MEMBER(struct kelp_context, mark, 0, 4),
+	MEMBER(struct kelp_context, priority, 4, 4),
+	MEMBER(struct kelp_context, cb, 8, 20),
+	MEMBER(struct kelp_context, hash, 28, 4),
+	MEMBER(struct kelp_context, queue, 32, 4),
+	MEMBER(struct kelp_context, vlan_proto, 36, 2),
+	MEMBER(struct kelp_context, vlan_tci, 38, 2),
+	MEMBER(struct kelp_context, meta_len, 40, 4),
+	MEMBER(struct kelp_context, reserved, 44, 20),
 	TYPE(struct kelp_helper, 32, 8),
 	MEMBER(struct kelp_helper, name, 0, 8),
 	MEMBER(struct kelp_helper, function, 8, 8),
@@ -320,7 +332,7 @@ static void every_type_and_enumerator_is_pinned(UNUSED void **state)
 {
 	const struct outcome found = run_shell(
 		"sed -nE 's/^((struct|union) \\w+) \\{.*/\\1/p; /^enum/,/^}/s/^\\t(KELP_\\w+).*/\\1/p' "
-		"'" SOURCE_DIR "'/include/kelp{,_heap,_report,_tuning,_tables}.h");
+		"'" SOURCE_DIR "'/include/kelp{,_context,_heap,_report,_tuning,_tables}.h");
 	char name[128];
 	int length;
 

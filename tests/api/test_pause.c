@@ -132,7 +132,8 @@ static void a_reserved_member_refuses_the_whole_batch(UNUSED void **state)
 		struct batch batch = { .packets[77].reserved = BIT(63) };
 
 		assert_int_equal(kelp_run(kelp, batch.packets, BATCH, batch.verdicts), -EINVAL);
-		assert_contains(kelp_last_error(kelp)->message, "reserved member of packet 77");
+		assert_contains(kelp_last_error(kelp)->message,
+				"packet 77 cannot be run: its reserved");
 		assert_int_equal(batch.packets[0].status, KELP_STATUS_NOT_RUN);
 		assert_int_equal(batch.verdicts[0], XDP_DROP);
 		assert_int_equal(kelp_run(kelp, batch.packets, 1, batch.verdicts), 0);
