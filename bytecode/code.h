@@ -11,6 +11,7 @@ struct need {
 	u32 pc;
 	const char *what, *name;
 	bool is_avoidable; /* a program that never runs into it is whole without it */
+	bool is_lifted;	   /* by a later pass of the loader */
 	bool is_setting;   /* it is the value of the global of that name, which may yet be set */
 };
 

@@ -57,6 +57,9 @@ enum {
 	ATOMIC("lock *(u32 *)(r$d $o) " text " w$s", SIZE_W, op)			\
 	ATOMIC("r$s = atomic_fetch_" name "((u64 *)(r$d $o), r$s)", SIZE_DW, (op) | ATOMIC_FETCH) \
 	ATOMIC("w$s = atomic_fetch_" name "((u32 *)(r$d $o), w$s)", SIZE_W, (op) | ATOMIC_FETCH)
+#define ORDERED(r, bits, size)								\
+	ATOMIC(r "$d = load_acquire((u" #bits " *)(r$s $o))", size, ATOMIC_LOAD_ACQUIRE) \
+	ATOMIC("store_release((u" #bits " *)(r$d $o), " r "$s)", size, ATOMIC_STORE_RELEASE)
 
 /* The first OPCODES rows are indexed by opcode; the rest are searched, commonest first. */
 static const struct form forms[] = {
@@ -80,7 +83,7 @@ static const struct form forms[] = {
 	BYTE_ORDER_FORMS(64)
 	FORM("call $T", USES_IMM, CLASS_JMP | JMP_CALL, .src = CALL_LOCAL)
 	FORM("call_extern $u", USES_IMM, CLASS_JMP | JMP_CALL, .src = CALL_EXTERN)
-	FORM("callx r$d", USES_DST, CLASS_JMP | SOURCE_REG | JMP_CALL)
+	FORM("callx r$d", USES_DST, CODE_CALLX)
 	FORM("gotol $T", USES_IMM, CLASS_JMP32 | JMP_JA)
 	FORM("may_goto $t", USES_OFF, CLASS_JMP | JMP_MAY_GOTO)
 	FORM("r$d = -r$d", USES_DST, CLASS_ALU64 | ALU_NEG)
@@ -102,6 +105,17 @@ static const struct form forms[] = {
 	ATOMIC("r0 = cmpxchg_64(r$d $o, r0, r$s)", SIZE_DW, ATOMIC_CMPXCHG)
 	ATOMIC("w0 = cmpxchg32_32(r$d $o, w0, w$s)", SIZE_W, ATOMIC_CMPXCHG)
 	ALU_OPS(SIGNED_ALU)
+	ORDERED("w", 8, SIZE_B)
+	ORDERED("w", 16, SIZE_H)
+	ORDERED("w", 32, SIZE_W)
+	ORDERED("r", 64, SIZE_DW)
+	FORM("gotox r$d", USES_DST, CODE_GOTOX)
+	FORM("r$d = *(u64 *)(r11 $o)", USES_DST | USES_OFF, CLASS_LDX | MODE_MEM | SIZE_DW,
+	     .src = REG_ARGUMENTS)
+	FORM("*(u64 *)(r11 $o) = r$s", USES_SRC | USES_OFF, CLASS_STX | MODE_MEM | SIZE_DW,
+	     .dst = REG_ARGUMENTS)
+	FORM("*(u64 *)(r11 $o) = $i", USES_OFF | USES_IMM, CLASS_ST | MODE_MEM | SIZE_DW,
+	     .dst = REG_ARGUMENTS)
 
 	/* LLVM's other spellings, which are read but not printed. */
 	FORM("r$d = w$s", DS, CLASS_ALU32 | SOURCE_REG | ALU_MOV)
@@ -134,7 +148,7 @@ static const struct form *closest_form(const struct insn *insn)
 {
 	const struct form *best = forms[insn->code].text ? &forms[insn->code] : NULL;
 
-	if (best && !misfits(best, insn))
+	if (best && !misfits(best, insn) && !insn_names_arguments(*insn))
 		return best;
 	for (const struct form *form = &forms[OPCODES]; form < forms + ARRAY_SIZE(forms); form++) {
 		if (form->fixed.code != insn->code || !form->text)
@@ -171,7 +185,8 @@ const char *insn_malformed(const struct insn *insn, size_t available)
 	wrong = misfits(form, insn);
 	if (wrong)
 		return bad_field[__builtin_ctz(wrong)];
-	if (insn->dst >= REG_COUNT || insn->src >= REG_COUNT)
+	if ((insn->dst >= REG_COUNT && insn->dst != form->fixed.dst) ||
+	    (insn->src >= REG_COUNT && insn->src != form->fixed.src))
 		return "it names a register above r10";
 	return NULL;
 }

@@ -2,6 +2,9 @@
  * The eBPF instruction set of RFC 9669, plus may_goto, callx and the legacy
  * packet loads. These lists are the one table: the decoder, assembler, printer,
  * verifier, engines and fuzzers all read them.
+ *
+ * gotox, stack arguments, load-acquire and store-release become other instructions
+ * when a program is loaded and linked. The verifier refuses any that are left.
  */
 #pragma once
 
@@ -19,6 +22,8 @@ struct insn {
 enum {
 	REG_FP = 10,
 	REG_COUNT = 11,
+	REG_ARGUMENTS = 11, /* no register, but the base of the arguments past the fifth */
+	MAX_STACK_ARGUMENTS = 59,
 	ARG_COUNT = 5,	  /* r1 to r5 */
 	FRAME_SIZE = 512, /* stack bytes below r10 in each function, unless it names more */
 	MAX_FRAME_SIZE = 32 << 10,
@@ -100,6 +105,9 @@ enum mem_mode {
 /* The imm of an atomic: one of these, or ALU_ADD, OR, AND or XOR with or without ATOMIC_FETCH. */
 enum atomic_op { ATOMIC_FETCH = 0x01, ATOMIC_XCHG = 0xe1, ATOMIC_CMPXCHG = 0xf1 };
 
+/* Two more, of any size. The first loads through src into dst, though its class is CLASS_STX. */
+enum { ATOMIC_LOAD_ACQUIRE = 0x100, ATOMIC_STORE_RELEASE = 0x110 };
+
 /* The src of a call. With SOURCE_REG it is callx, and dst holds the helper's number. */
 enum call_kind { CALL_HELPER, CALL_LOCAL, CALL_EXTERN };
 
@@ -111,7 +119,11 @@ enum wide_kind {
 	WIDE_MAP_VALUE = 6, /* likewise, and the second imm is an offset into value 0 */
 };
 
-enum { CODE_WIDE = CLASS_LD | SIZE_DW | MODE_IMM };
+enum {
+	CODE_WIDE = CLASS_LD | SIZE_DW | MODE_IMM,
+	CODE_CALLX = CLASS_JMP | SOURCE_REG | JMP_CALL,
+	CODE_GOTOX = CLASS_JMP | SOURCE_REG | JMP_JA,
+};
 
 static inline enum insn_class insn_class(struct insn insn)
 {
@@ -192,16 +204,40 @@ static inline bool insn_calls_extern(struct insn insn)
 /* Whether @insn may jump to insn_target() within its function. */
 static inline bool insn_branches(struct insn insn)
 {
-	return insn_is_jump_class(insn) && insn_op(insn) != JMP_CALL && insn_op(insn) != JMP_EXIT;
+	return insn_is_jump_class(insn) && insn_op(insn) != JMP_CALL && insn_op(insn) != JMP_EXIT &&
+	       insn.code != CODE_GOTOX;
+}
+
+static inline bool insn_names_arguments(struct insn insn)
+{
+	return insn.dst == REG_ARGUMENTS || insn.src == REG_ARGUMENTS;
+}
+
+/* Whether it is a load-acquire or a store-release. */
+static inline bool insn_is_ordered(struct insn insn)
+{
+	return insn_class(insn) == CLASS_STX && insn_mode(insn) == MODE_ATOMIC &&
+	       (insn.imm == ATOMIC_LOAD_ACQUIRE || insn.imm == ATOMIC_STORE_RELEASE);
+}
+
+static inline bool insn_is_load_acquire(struct insn insn)
+{
+	return insn_is_ordered(insn) && insn.imm == ATOMIC_LOAD_ACQUIRE;
+}
+
+/* Where the search that a gotox has become finds no label. The verifier refuses to get here. */
+#define MISSED_LABEL ((struct insn){ .code = CLASS_JMP | JMP_CALL, .src = CALL_EXTERN, .imm = -1 })
+
+static inline bool insn_target_is_in_imm(struct insn insn)
+{
+	return insn.code == (CLASS_JMP32 | JMP_JA) || insn.code == (CLASS_JMP | JMP_CALL) ||
+	       insn.code == CODE_WIDE;
 }
 
 /* Where a jump, local call or function address at @pc leads. */
 static inline s64 insn_target(struct insn insn, u32 pc)
 {
-	const bool in_imm = insn.code == (CLASS_JMP32 | JMP_JA) ||
-			    insn.code == (CLASS_JMP | JMP_CALL) || insn.code == CODE_WIDE;
-
-	return (s64)pc + 1 + (in_imm ? insn.imm : insn.off);
+	return (s64)pc + 1 + (insn_target_is_in_imm(insn) ? insn.imm : insn.off);
 }
 
 /*

@@ -112,7 +112,7 @@ static bool is_met(const struct object *object, const struct need *need)
 	for (u32 i = 0; need->is_setting && i < object->globals.count; i++)
 		if (!strcmp(object->globals.at[i].name, need->name))
 			return !object->globals.at[i].lacks_value;
-	return false;
+	return need->is_lifted;
 }
 
 static void copy_function(struct linker *linker, u32 index)
@@ -275,6 +275,18 @@ static int refuse_missing(const struct program *program, const char *foreign_typ
 	return code;
 }
 
+/* One thread owns all that a program can reach, so its accesses need no order but their own. */
+static void relax_ordered_accesses(const struct program *program)
+{
+	vec_for_each(insn, &program->insns) {
+		if (!insn_is_ordered(*insn))
+			continue;
+		insn->code = (insn_is_load_acquire(*insn) ? CLASS_LDX : CLASS_STX) | MODE_MEM |
+			     (insn->code & SIZE_DW);
+		insn->imm = 0;
+	}
+}
+
 int object_link(struct object *object, u32 entry, enum kelp_type type,
 		const struct program **program, struct kelp_error *error)
 {
@@ -284,6 +296,7 @@ int object_link(struct object *object, u32 entry, enum kelp_type type,
 
 	if (err)
 		return err;
+	relax_ordered_accesses(*program);
 	listed = &object->entries.at[entry];
 	foreign_type = type == KELP_TYPE_AUTO ? listed->foreign_type : NULL;
 	if (foreign_type || (*program)->missing.count)

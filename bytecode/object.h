@@ -55,8 +55,10 @@ struct map_def {
 
 	/* A data section is an array with one value; .rodata has BPF_F_RDONLY_PROG. */
 	bool is_section;
-	bool is_constant; /* never changes after loading, so the verifier may read it */
-	u8 *initial;	  /* value_size bytes, or NULL for zeros */
+	bool is_constant;  /* never changes after loading, so the verifier may read it */
+	bool holds_labels; /* a constant one of 8-byte numbers, whose range the verifier should know
+			    */
+	u8 *initial;	   /* value_size bytes, or NULL for zeros */
 };
 
 struct global {

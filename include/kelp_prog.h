@@ -218,8 +218,14 @@ enum { BPF_F_TUNINFO_IPV6 = 1 << 0, BPF_F_ZERO_CSUM_TX = 1 << 1 };
 #define offsetof(type, member) __builtin_offsetof(type, member)
 #endif
 
+/* Before version 14, GCC calls nothing through a pointer. */
+#if __has_attribute(kernel_helper)
+#define KELP_HELPER(id, result, name, ...) \
+	result bpf_##name(__VA_ARGS__) __attribute__((kernel_helper(id)))
+#else
 #define KELP_HELPER(id, result, name, ...) \
 	static result (*const bpf_##name)(__VA_ARGS__) __attribute__((unused)) = (void *)id
+#endif
 
 /* Maps. */
 KELP_HELPER(1, void *, map_lookup_elem, void *map, const void *key);

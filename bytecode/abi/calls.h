@@ -8,6 +8,8 @@
  */
 #pragma once
 
+#include "bytecode/abi/library_calls.h"
+
 /* clang-format off */
 /* The kernel's helpers, which are called by number. */
 #define HELPERS(X, BUILT_IN) \
@@ -164,7 +166,8 @@
 	X(DATAGRAM_END, kelp_, datagram_end, EVERY, FLOW, NUMBER, (ARG_NONE), \
 	  .form = FORM_FLOW_VIEW, .limit = KELP_MAX_PACKET + 1) \
 	X(ENDING, kelp_, ending, EVERY, FLOW, NUMBER, (ARG_NONE), .form = FORM_FLOW_VIEW, \
-	  .limit = 256)
+	  .limit = 256) \
+	LIBRARY_EXTERNS(X)
 
 /* Those that only read a member of struct flow_view. */
 #define FLOW_VIEWS(X)							\

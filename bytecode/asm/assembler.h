@@ -37,9 +37,8 @@ struct assembler {
 	const char *at; /* in the current statement, which ends at a NUL */
 	u32 section;
 	u32 section_switches, insn_count;
-	bool is_compiled; /* it has a .file, so an undefined name is external, not a slip */
-	u64 emitted;	  /* bytes, in all sections */
-	u32 *capacity;	  /* by section, of its bytes */
+	u64 emitted;   /* bytes, in all sections */
+	u32 *capacity; /* by section, of its bytes */
 	VEC(struct use) uses;
 	VEC(u32) symbol_lines; /* by symbol */
 	VEC(u32) headings;     /* the symbols that llvm-objdump printed as "<name>:" */

@@ -14,7 +14,7 @@ static void skip_rest(struct assembler *as, u32 unused UNUSED)
 
 static void do_file(struct assembler *as, u32 unused)
 {
-	as->is_compiled = true;
+	as->loader->is_compiled = true;
 	skip_rest(as, unused);
 }
 
@@ -50,6 +50,10 @@ static void do_integers(struct assembler *as, u32 width)
 			asm_fail(as, "the number does not fit in %u bits", width * 8);
 		if (value.name)
 			add_use(as, USE_IN_DATA, value, width);
+		/* A jump table's entry is a label less its section, which is the label's offset. */
+		if (value.name && !strcmp(current_section(as)->name, JUMP_TABLE_SECTION) &&
+		    scan_text(&as->at, "-"))
+			as->at += strcspn(as->at, ",");
 		emit_bytes(as, &value.number, width);
 	} while (scan_text(&as->at, ","));
 }

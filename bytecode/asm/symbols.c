@@ -108,7 +108,7 @@ static void resolve_in_insn(struct assembler *as, const struct use *use,
 		insn->imm = (s32)extern_by_name(use->name)->id;
 	} else if (class_id >= 0) {
 		insn->imm = class_id;
-	} else if (!symbol && (!as->is_compiled || insn_branches(*insn))) {
+	} else if (!symbol && (!as->loader->is_compiled || insn_branches(*insn))) {
 		asm_fail(as,
 			 is_call ? "there is no label or helper called %s" : "%s is not defined",
 			 use->name);

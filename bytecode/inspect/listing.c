@@ -213,7 +213,8 @@ static void print_insn(const struct lister *lister, u32 pc)
 		fprintf(lister->out, "%.*s .L%" PRIu64, (int)(strrchr(text, ' ') - text), text,
 			target);
 	else if (insn->src == CALL_EXTERN && helper_called_by(*insn))
-		fprintf(lister->out, "call kelp_%s", helper_called_by(*insn)->name);
+		fprintf(lister->out, "call %s%s", helper_called_by(*insn)->prefix,
+			helper_called_by(*insn)->name);
 	else if (program_unresolved(lister->program, pc))
 		fprintf(lister->out, "%s # unresolved: %s", text,
 			program_unresolved(lister->program, pc)->subject);

@@ -128,7 +128,24 @@ static void relocate_external(struct loader *loader, u32 pc, const struct symbol
 		add_need(loader, pc, "external symbol ", symbol->name, symbol->is_weak);
 }
 
-static void relocate_address(struct loader *loader, u32 pc, const struct symbol *symbol, s32 addend)
+/* If the global there turns out to be a table of labels, the need that it has is lifted. */
+static void note_table_use(struct loader *loader, u32 pc, const struct section *code, u32 index,
+			   s64 offset)
+{
+	const struct section *section = &loader->sections.at[index];
+	const struct symbol *table;
+
+	if (!section->relocations.count && strcmp(section->name, JUMP_TABLE_SECTION) != 0)
+		return;
+	table = symbol_before(loader, index, offset);
+	if (table && offset >= 0 && offset - table->offset < symbol_extent(loader, table))
+		vec_push(loader->scratch, &loader->table_uses,
+			 { pc, (u32)(code - loader->sections.at), index, table->offset,
+			   symbol_extent(loader, table), (u32)offset - table->offset });
+}
+
+static void relocate_address(struct loader *loader, u32 pc, const struct section *code,
+			     const struct symbol *symbol, s32 addend)
 {
 	struct insn *insn = &loader->object->code->insns.at[pc];
 	const s64 offset = (s64)symbol->offset + addend + insn->imm;
@@ -142,6 +159,8 @@ static void relocate_address(struct loader *loader, u32 pc, const struct symbol 
 		return;
 	}
 	section = &loader->sections.at[symbol->section];
+	if (section->role == ROLE_DATA || section->role == ROLE_OTHER)
+		note_table_use(loader, pc, code, symbol->section, offset);
 	switch (section->role) {
 	case ROLE_CODE:
 		insn[1].imm = 0;
@@ -208,7 +227,7 @@ static void relocate_section(struct loader *loader, const struct section *sectio
 		if (code->insns.at[pc].code == (CLASS_JMP | JMP_CALL))
 			relocate_call(loader, pc, symbol, relocation->addend);
 		else if (code->insns.at[pc].code == CODE_WIDE && slot + 1 < slots_of(section))
-			relocate_address(loader, pc, symbol, relocation->addend);
+			relocate_address(loader, pc, section, symbol, relocation->addend);
 		else
 			load_fail(loader, "instruction %u of section %s cannot be relocated", slot,
 				  section->name);
@@ -275,10 +294,13 @@ static void split_functions(struct loader *loader, struct code *code)
 }
 
 /* Before version 19, clang put the register of a callx in imm. */
-static void update_callx(struct code *code)
+static void update_callx(struct loader *loader, struct code *code)
 {
 	vec_for_each(insn, &code->insns) {
-		if (insn->code == (CLASS_JMP | JMP_CALL | SOURCE_REG) && !insn->dst &&
+		if (insn->code != CODE_CALLX)
+			continue;
+		loader->has_callx = true;
+		if (loader->object->format == FORMAT_ELF && !insn->dst &&
 		    (u32)insn->imm < REG_COUNT) {
 			insn->dst = insn->imm;
 			insn->imm = 0;
@@ -302,8 +324,8 @@ void load_code(struct loader *loader)
 	u64 *relocated;
 
 	join_sections(loader, code);
-	if (loader->object->format == FORMAT_ELF)
-		update_callx(code);
+	if (loader->is_compiled)
+		update_callx(loader, code);
 	relocated = arena_new(loader->arena, u64, BITSET_WORDS(code->insns.count));
 	vec_for_each(section, &loader->sections)
 		if (section->role == ROLE_CODE)

@@ -2,6 +2,7 @@
 #include "bytecode/load/loader.h"
 
 #include <linux/bpf.h>
+#include <string.h>
 
 #include "bytecode/btf.h"
 
@@ -50,6 +51,24 @@ static void claim_sections_used_by(struct loader *loader, const struct section *
 	}
 }
 
+u32 section_map_add(struct loader *loader, const char *name, u8 *bytes, u32 size, bool is_constant)
+{
+	return map_add(loader, (struct map_def){
+				       .name = name,
+				       .kind = BPF_MAP_TYPE_ARRAY,
+				       .key_size = sizeof(u32),
+				       .value_size = size,
+				       .max_entries = 1,
+				       .flags = is_constant ? BPF_F_RDONLY_PROG : 0,
+				       .lock_offset = -1,
+				       .is_section = true,
+				       .is_constant = is_constant,
+				       .holds_labels = is_constant && bytes &&
+						       !strcmp(name, JUMP_TABLE_SECTION),
+				       .initial = bytes,
+			       });
+}
+
 void load_data(struct loader *loader)
 {
 	u64 total = 0;
@@ -58,24 +77,13 @@ void load_data(struct loader *loader)
 		if (section->role == ROLE_CODE)
 			claim_sections_used_by(loader, section);
 	vec_for_each(section, &loader->sections) {
-		const bool is_constant = section->is_read_only;
-
 		if (section->role != ROLE_DATA || !section->size)
 			continue;
 		total += section->size;
 		if (total > MAX_DATA_BYTES)
 			load_limit(loader, "more than %d MiB of global data", MAX_DATA_BYTES >> 20);
-		section->first = map_add(
-			loader, (struct map_def){ .name = section->name,
-						  .kind = BPF_MAP_TYPE_ARRAY,
-						  .key_size = sizeof(u32),
-						  .value_size = section->size,
-						  .max_entries = 1,
-						  .flags = is_constant ? BPF_F_RDONLY_PROG : 0,
-						  .lock_offset = -1,
-						  .is_section = true,
-						  .is_constant = is_constant,
-						  .initial = section->bytes });
+		section->first = section_map_add(loader, section->name, section->bytes,
+						 section->size, section->is_read_only);
 		vec_sort(&section->relocations, by_offset);
 		load_globals(loader, section - loader->sections.at);
 	}

@@ -103,6 +103,12 @@ static const char *string_at(const struct elf_reader *reader, struct string_tabl
 	return text_from(table.text, offset);
 }
 
+static bool is_for_loader(const char *name)
+{
+	return text_has_stem(name, ".BTF", ".") || !strcmp(name, JUMP_TABLE_SECTION) ||
+	       !strcmp(name, COMMENT_SECTION);
+}
+
 static void read_section(struct elf_reader *reader, size_t index, struct string_table names)
 {
 	Elf64_Shdr header;
@@ -112,8 +118,7 @@ static void read_section(struct elf_reader *reader, size_t index, struct string_
 		section_add(reader->loader, name, header.sh_flags & SHF_EXECINSTR);
 	size_t size = header.sh_size;
 
-	if (section->role == ROLE_OTHER && !(header.sh_flags & SHF_ALLOC) &&
-	    !text_has_stem(name, ".BTF", "."))
+	if (section->role == ROLE_OTHER && !(header.sh_flags & SHF_ALLOC) && !is_for_loader(name))
 		return;
 	if (section->role == ROLE_OTHER)
 		section->is_read_only = !(header.sh_flags & SHF_WRITE);
@@ -200,6 +205,7 @@ static int read_all(void *arg)
 		if (header.sh_type == SHT_REL || header.sh_type == SHT_RELA)
 			read_relocations(reader, i, &header);
 	}
+	mend_old_gas(reader->loader);
 	return 0;
 }
 
@@ -209,6 +215,7 @@ void read_elf(struct loader *loader, const u8 *bytes, size_t size)
 	int err;
 
 	check_identity(loader, bytes, size);
+	loader->is_compiled = true;
 	elf_version(EV_CURRENT);
 	/* libelf writes to an image only to convert its byte order or to update it. */
 	reader.elf = elf_memory((char *)bytes, size);

@@ -53,7 +53,7 @@ struct section *section_add(struct loader *loader, const char *name, bool is_cod
 bool may_hold_data(const struct section *section)
 {
 	/* These mean something else to libbpf. */
-	static const char *const special[] = { ".BTF", ".addr_space", ".jumptables", ".ksyms",
+	static const char *const special[] = { ".BTF", ".addr_space", JUMP_TABLE_SECTION, ".ksyms",
 					       ".struct_ops" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(special); i++)

@@ -23,6 +23,8 @@ enum {
 };
 
 #define KCONFIG_SECTION ".kconfig"
+#define COMMENT_SECTION ".comment"
+#define JUMP_TABLE_SECTION ".jumptables"
 
 /* As in ELF's REL, the instruction holds an addend of its own. */
 struct relocation {
@@ -78,6 +80,13 @@ struct declared_ref {
 	bool is_root;
 };
 
+/* An instruction that loads the address of what may be a table of labels. */
+struct table_use {
+	u32 pc, code_section;
+	u32 section, offset, size; /* of the table */
+	u32 into;		   /* how far into it the address is */
+};
+
 struct loader {
 	struct object *object;
 	struct arena *arena;
@@ -95,6 +104,9 @@ struct loader {
 	VEC(const struct symbol *) legacy_maps;
 	VEC(struct type_use) type_uses;
 	VEC(struct declared_ref) declared_refs;
+	VEC(struct table_use) table_uses;
+	bool is_compiled; /* an object, or a compiler's text */
+	bool has_callx;
 };
 
 /* Ends the load with a message that starts with the file's name. */
@@ -136,6 +148,7 @@ u32 symbol_extent(struct loader *loader, const struct symbol *symbol);
 
 /* Readers. */
 void read_elf(struct loader *loader, const u8 *bytes, size_t size);
+void mend_old_gas(struct loader *loader);
 void read_assembly(struct loader *loader, const u8 *bytes, size_t size);
 void read_classic(struct loader *loader, const u8 *bytes, size_t size);
 void read_compiled(struct loader *loader, const u8 *bytes, size_t size);
@@ -151,6 +164,10 @@ void load_code(struct loader *loader);
 void load_classes(struct loader *loader);
 void load_entries(struct loader *loader);
 void load_slots(struct loader *loader);
+void load_helper_variables(struct loader *loader);
+/* These two move instructions, so that sections and symbols no longer say where any is. */
+void load_jump_tables(struct loader *loader);
+void load_arguments(struct loader *loader);
 
 /* Applies a CO-RE relocation to the instruction at @slot. False if it makes no sense there. */
 bool load_relocation(struct loader *loader, struct section *section, u32 slot,
@@ -158,6 +175,7 @@ bool load_relocation(struct loader *loader, struct section *section, u32 slot,
 
 /* Adds @def to the object and returns its index. */
 u32 map_add(struct loader *loader, struct map_def def);
+u32 section_map_add(struct loader *loader, const char *name, u8 *bytes, u32 size, bool is_constant);
 void slot_add(struct loader *loader, struct pending_slot slot);
 
 /* Adds @def to the object and returns its id. */

@@ -33,6 +33,12 @@ static void text_and_encoding_are_llvms(void **state UNUSED)
 {
 	static const char *const cases[][2] = {
 		{ "b4010000ffffffff", "w1 = -0x1" },
+		{ "d310020000010000", "w0 = load_acquire((u8 *)(r1 + 0x2))" },
+		{ "db10020000010000", "r0 = load_acquire((u64 *)(r1 + 0x2))" },
+		{ "cb31020010010000", "store_release((u16 *)(r1 + 0x2), w3)" },
+		{ "0d03000000000000", "gotox r3" },
+		{ "79b1080000000000", "r1 = *(u64 *)(r11 + 0x8)" },
+		{ "7a0bf8ff05000000", "*(u64 *)(r11 - 0x8) = 0x5" },
 		{ "37010100fdffffff", "r1 s/= -0x3" },
 		{ "9c21010000000000", "w1 s%= w2" },
 		{ "8401000000000000", "w1 = -w1" },
@@ -81,10 +87,12 @@ static void malformed_instructions_are_explained(void **state UNUSED)
 		{ "9600000000000000", "opcode is unknown" }, /* a 32-bit exit */
 		{ "9921000000000000", "opcode is unknown" }, /* a sign-extending 64-bit load */
 		{ "3800000000000000", "opcode is unknown" }, /* a 64-bit legacy load */
-		{ "d321000000000000", "opcode is unknown" }, /* a one-byte atomic */
+		{ "d321000000000000", "imm field" },	     /* a one-byte atomic */
 		{ "df01000010000000", "opcode is unknown" },
 		{ "b70b000000000000", "above r10" },
 		{ "bfb0000000000000", "above r10" },
+		{ "61b1080000000000", "above r10" }, /* half of an argument */
+		{ "7bbbf8ff00000000", "above r10" },
 		{ "9501000000000000", "dst field" },
 		{ "8530000001000000", "src field" },
 		{ "3700020001000000", "offset field" },

@@ -71,6 +71,12 @@ static void check_function(struct proof *proof, const struct function *function)
 
 		if (fault)
 			REFUSE(proof, MALFORMED, .name = fault);
+		if (insn->code == CODE_GOTOX)
+			REFUSE(proof, MALFORMED, .name = "it leads to no label");
+		if (insn_names_arguments(*insn))
+			REFUSE(proof, MALFORMED, .name = "it names no argument");
+		if (insn_is_ordered(*insn))
+			REFUSE(proof, MALFORMED, .name = "it has not been linked to run");
 		if (writes_frame_pointer(*insn))
 			REFUSE(proof, WRITES_FRAME_POINTER);
 		if (insn->code == CODE_WIDE)
