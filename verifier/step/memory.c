@@ -70,6 +70,20 @@ static struct value pick_pointer(struct proof *proof, const struct state *state,
 	return any;
 }
 
+/* Any of the entries at @begin..@end of a jump table. */
+static struct value pick_label(struct proof *proof, const struct map_def *table, s64 begin, s64 end)
+{
+	s64 least = INT64_MAX, most = INT64_MIN, label;
+
+	spend(proof, (u64)(end - begin) / 64);
+	for (s64 at = begin; at < end; at += sizeof(label)) {
+		memcpy(&label, table->initial + at, sizeof(label));
+		least = MIN(least, label);
+		most = MAX(most, label);
+	}
+	return value_number(scalar_between(least, most));
+}
+
 struct value peek(struct proof *proof, const struct state *state, const struct value *pointer,
 		  s32 offset, u32 bytes)
 {
@@ -99,6 +113,9 @@ struct value peek(struct proof *proof, const struct state *state, const struct v
 		if (contents.kind == CONTENTS_SLOT)
 			return slot_value(proof, contents.class_id);
 	}
+	if (pointer->kind == VALUE_ELEMENT && map_of(proof->program, pointer)->holds_labels &&
+	    !is_exact && bytes == sizeof(u64) && value_is_aligned(pointer, offset, bytes))
+		return pick_label(proof, map_of(proof->program, pointer), begin, end);
 	if (pointer->kind == VALUE_ELEMENT && is_exact && !pointer->index) {
 		const struct map_def *def = map_of(proof->program, pointer);
 		u64 constant = 0;
