@@ -52,7 +52,7 @@ enum ether_type {
 enum { PORT_GTP_U = 2152, PORT_VXLAN = 4789, PORT_GENEVE = 6081 };
 
 /* No walk takes more steps, whatever sizes a packet claims. */
-enum { MAX_WALK_STEPS = 48 };
+enum { MAX_WALK_STEPS = 128 };
 
 /* Those of @mask in @bytes at @at, in network order. With no bytes, they are 0. */
 struct header_bits {
@@ -95,6 +95,9 @@ static const struct encapsulation encapsulations[] = {
 	{ ETHER_IPV4, WHEN(BITS16(6, 0x1fff), 0), IPV4_SIZE, THEN(KEY_PROTOCOL, 9) },
 	{ ETHER_IPV4, IPV4_SIZE, THEN(KEY_FRAGMENT, 9) },
 	{ ETHER_IPV6, .size = 40, THEN(KEY_PROTOCOL, 6) },
+	/* GTP-U also goes back to whichever port it came from. */
+	{ KEY_PROTOCOL + 17, WHEN(BITS16(0, 0xffff), PORT_GTP_U), .size = 8,
+	  .next = KEY_UDP_PORT + PORT_GTP_U },
 	{ KEY_PROTOCOL + 17, .size = 8, .next = KEY_UDP_PORT, .next_plus = BITS16(2, 0xffff) },
 
 	{ KEY_COOKED, .size = 16, THEN_TYPE(14) },

@@ -52,6 +52,12 @@ struct emission {
 	u32 yes, no, label;
 };
 
+enum depth {
+	DEPTH_SHIFTING, /* as in tcpdump: one layer, which words such as `vlan` move */
+	DEPTH_LAYERS,	/* a deep expression */
+	DEPTH_PLAIN,	/* the same, for the packets that pass test_is_plain() */
+};
+
 struct compiler {
 	struct arena arena;
 	struct expr_request request;
@@ -59,7 +65,9 @@ struct compiler {
 	const struct expr_text *text; /* the one being read, or the last */
 	u32 word_at, word_size;	      /* in it: what a failure blames, unless the size is 0 */
 
+	enum depth depth;
 	struct interned *interned;
+	VEC(const struct resolved *) hosts;
 	u32 foreign_insns; /* that libpcap has made so far */
 	VEC(const struct value *) saved;
 	const struct value *first_key, *first_offset; /* unless NULL, where the layers start */
@@ -67,9 +75,10 @@ struct compiler {
 	struct writer w;
 	VEC(struct emission) postponed;
 	VEC(const struct value *) steps; /* that wait for their left operands */
+	const struct hoisted *hoisted;	 /* or NULL */
 	struct reads reads;
 	VEC(struct table) tables;
-	u32 table_bytes, stack_bytes, ring_bytes;
+	u32 layer_loops, table_bytes, stack_bytes, ring_bytes;
 	s16 saved_slots, layer_slots;
 	bool saved_are_known;
 
@@ -96,6 +105,15 @@ struct expr_code {
 /* @build lowers its texts, calls emit_begin() and emits code that exits on every path. */
 int compiler_run(const struct expr_request *request, void (*build)(struct compiler *, void *),
 		 void *context, struct expr_code *code, struct kelp_error *error);
+
+struct build_steps {
+	void (*lower)(struct compiler *c, void *context); /* all texts */
+	void (*emit)(struct compiler *c, void *context);  /* code that exits on every path */
+	bool may_repeat; /* for a deep expression, which is then faster on plain packets */
+};
+
+/* Takes the steps, with emit_begin() between them. */
+void compiler_build(struct compiler *c, const struct build_steps *steps, void *context);
 
 /* Parses and lowers one expression. Each starts with offsets that no word has shifted. */
 const struct test *compiler_lower(struct compiler *c, const struct expr_text *text);

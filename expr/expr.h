@@ -22,3 +22,6 @@ int expr_compile(const struct expr_request *request, const struct expr_text *tex
 /* The same, but it gives libpcap's struct bpf_insn, for what libpcap itself can compile. */
 int expr_compile_classic(const struct expr_request *request, const struct expr_text *text,
 			 struct expr_code *code, struct kelp_error *error);
+
+/* Emits the code that returns EXPR_MATCH if @test is true, and otherwise 0. */
+void emit_verdict(struct compiler *c, const struct test *test);

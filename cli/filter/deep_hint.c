@@ -53,7 +53,7 @@ static bool may_differ(const struct deep_hint *hint, int dlt, const struct kelp_
 		return true;
 	while ((row = encapsulation_step(&walk, packet->data, packet->len))) {
 		const bool is_extension =
-			key_space(row->key) == KEY_PROTOCOL && row->next != KEY_UDP_PORT;
+			key_space(row->key) == KEY_PROTOCOL && key_space(row->next) != KEY_UDP_PORT;
 
 		if (row->name || is_extension || (hint->has_index && row->key == ETHER_IPV6))
 			return true;

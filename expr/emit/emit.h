@@ -34,6 +34,9 @@ void emit_value(struct compiler *c, const struct value *value, u32 if_unknown);
 /* The same, but into R_INDEX, and R_VALUE is kept. */
 void emit_second_value(struct compiler *c, const struct value *value, u32 if_unknown);
 
+/* Goes on if R_VALUE, which it changes, lies in @range. */
+void put_range(struct writer *w, struct range range, u32 outside);
+
 /*
  * The code between these runs for each layer of the packet. It may jump to the loop's @next,
  * or out of it. Loops do not nest.

@@ -23,6 +23,11 @@ struct layer {
 
 enum { MAX_LAYERS = 20, NO_TYPE = 0xffff, MAX_OFFSET = UINT16_MAX };
 
+enum { LAST_LAYER = (MAX_LAYERS - 1) * sizeof(struct layer) };
+
+/* The verifier keeps states for each. */
+enum { MAX_LAYER_LOOPS = 4096 };
+
 /* The part of the stack at c->layer_slots. The walk keeps its next layer in whole slots. */
 struct layer_frame {
 	struct layer layers[MAX_LAYERS];
@@ -96,6 +101,10 @@ struct layer_loop emit_layers_begin(struct compiler *c)
 {
 	const struct layer_loop loop = { writer_label(&c->w), writer_label(&c->w) };
 
+	if (++c->layer_loops > MAX_LAYER_LOOPS)
+		compiler_limit(c,
+			       "a deep expression may have up to %d primitives that fit no lookup",
+			       MAX_LAYER_LOOPS);
 	put_imm64(&c->w, ALU_MOV, R_LAYER, 0);
 	writer_place(&c->w, loop.top);
 	return loop;
@@ -110,8 +119,7 @@ void emit_layers_end(struct compiler *c, struct layer_loop loop)
 	put_imm64(&c->w, ALU_ADD, R_LAYER, sizeof(struct layer));
 	put_load(&c->w, sizeof(u64), R_TEMP, REG_FP, end_slot(c));
 	put_jump(&c->w, CLASS_JMP | SOURCE_REG | JMP_JGE, R_LAYER, R_TEMP, 0, done);
-	put_jump(&c->w, CLASS_JMP | JMP_JLE, R_LAYER, 0, (MAX_LAYERS - 1) * sizeof(struct layer),
-		 loop.top);
+	put_jump(&c->w, CLASS_JMP | JMP_JLE, R_LAYER, 0, LAST_LAYER, loop.top);
 	writer_place(&c->w, done);
 }
 
@@ -130,15 +138,18 @@ static void recall(const struct walk *walk, u32 slot)
 	put_load(walk->w, sizeof(u64), R_VALUE, REG_FP, walk_slot(walk, slot));
 }
 
+/* Once they are full, each layer replaces the last, so that the innermost is always seen. */
 static void note_layer(const struct walk *walk)
 {
 	static const u8 members[] = { [SLOT_TYPE] = offsetof(struct layer, type),
 				      [SLOT_LINK] = offsetof(struct layer, link),
 				      [SLOT_NETWORK] = offsetof(struct layer, network) };
+	const u32 has_room = writer_label(walk->w);
 	struct compiler *c = walk->c;
 
-	put_jump(walk->w, CLASS_JMP | JMP_JGT, R_LAYER, 0, (MAX_LAYERS - 1) * sizeof(struct layer),
-		 walk->done);
+	put_jump(walk->w, CLASS_JMP | JMP_JLE, R_LAYER, 0, LAST_LAYER, has_room);
+	put_imm64(walk->w, ALU_MOV, R_LAYER, LAST_LAYER);
+	writer_place(walk->w, has_room);
 	point_at_layer(c);
 	put_store(walk->w, sizeof(u16), R_TEMP, member_slot(c, offsetof(struct layer, flags)),
 		  R_FLAGS);

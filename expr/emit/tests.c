@@ -3,6 +3,7 @@
  * `not` surely false. So each test is emitted once with two ways out, and unknown takes the "no".
  */
 #include "expr/emit/emit.h"
+#include "expr/emit/hoist.h"
 
 /* In a longer `or`, tests of one field are left for a lookup to gather. */
 enum { MAX_MERGED = 16 };
@@ -68,7 +69,7 @@ static u32 merge_fields(struct compiler *c, const struct test *any, const struct
 				taken |= BIT(j);
 			}
 		}
-		merged[count++] = found ? expand_field(c, same, found) : any->parts[i];
+		merged[count++] = found > 1 ? expand_field(c, same, found) : any->parts[i];
 	}
 	return count;
 }
@@ -97,31 +98,12 @@ static void postpone_parts(struct compiler *c, struct emission e)
 	}
 }
 
-/* Jumps to @outside unless R_VALUE lies in @range, which is masked already. */
-static void put_range(struct writer *w, struct range range, u32 outside)
-{
-	if (range.low > range.high) {
-		put_goto(w, outside);
-	} else if (range.low == range.high) {
-		put_if_imm(w, R_VALUE, JMP_JNE, range.low, outside);
-	} else if (range.high == UINT32_MAX) {
-		put_if_imm(w, R_VALUE, range.low == 1 ? JMP_JEQ : JMP_JLT,
-			   range.low == 1 ? 0 : range.low, outside);
-	} else {
-		if (range.low)
-			put_imm(w, ALU_SUB, R_VALUE, range.low);
-		put_if_imm(w, R_VALUE, JMP_JGT, range.high - range.low, outside);
-	}
-}
-
 /* A test of values, which has three ways out at no cost. */
 static void emit_leaf(struct compiler *c, const struct test *test, u32 if_true, u32 if_false,
 		      u32 if_unknown)
 {
 	if (test->kind == TEST_RANGE) {
 		emit_value(c, test->value, if_unknown);
-		if (test->range.mask != UINT32_MAX)
-			put_imm(&c->w, ALU_AND, R_VALUE, test->range.mask);
 		put_range(&c->w, test->range, if_false);
 		put_goto(&c->w, if_true);
 		return;
@@ -170,8 +152,9 @@ static void emit_one(struct compiler *c, struct emission e)
 		postpone_parts(c, e);
 		break;
 	case TEST_FIELD:
-		postpone(c, (struct emission){ expand_field(c, &e.test, 1), e.wanted, e.yes, e.no,
-					       0 });
+		if (!emit_hoisted_test(c, e))
+			postpone(c, (struct emission){ expand_field(c, &e.test, 1), e.wanted, e.yes,
+						       e.no, 0 });
 		break;
 	case TEST_RANGE:
 	case TEST_COMPARE:

@@ -146,3 +146,21 @@ void emit_value(struct compiler *c, const struct value *value, u32 if_unknown)
 	if (c->w.items.count > 2 * CONFIG_MAX_INSNS)
 		compiler_limit(c, "it needs more than %d instructions", CONFIG_MAX_INSNS);
 }
+
+void put_range(struct writer *w, struct range range, u32 outside)
+{
+	if (range.mask != UINT32_MAX)
+		put_imm(w, ALU_AND, R_VALUE, range.mask);
+	if (range.low > range.high) {
+		put_goto(w, outside);
+	} else if (range.low == range.high) {
+		put_if_imm(w, R_VALUE, JMP_JNE, range.low, outside);
+	} else if (range.high == UINT32_MAX) {
+		put_if_imm(w, R_VALUE, range.low == 1 ? JMP_JEQ : JMP_JLT,
+			   range.low == 1 ? 0 : range.low, outside);
+	} else {
+		if (range.low)
+			put_imm(w, ALU_SUB, R_VALUE, range.low);
+		put_if_imm(w, R_VALUE, JMP_JGT, range.high - range.low, outside);
+	}
+}

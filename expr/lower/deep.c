@@ -98,25 +98,38 @@ void deep_view(struct view *v)
 	v->framing = FRAMING_LAYER;
 }
 
-void deep_find_start(struct compiler *c)
+/* On a foreign link, libpcap tells what comes after the link's own header. */
+static void find_foreign_start(struct compiler *c)
 {
-	static const enum protocol_word carried[] = { PROTO_RARP, PROTO_ARP, PROTO_IP6, PROTO_IP };
-	struct view v;
+	static const struct {
+		const char *word;
+		u32 key;
+	} carried[] = {
+		{ "pppoes", ETHER_PPPOE }, { "mpls", ETHER_MPLS }, { "vlan", ETHER_VLAN },
+		{ "rarp", ETHER_RARP },	   { "arp", ETHER_ARP },   { "ip6", ETHER_IPV6 },
+		{ "ip", ETHER_IPV4 },
+	};
+	struct view v = view_start(c, DEPTH_SHIFTING);
 
-	c->first_key = value_number(c, key_of_link(c->request.dlt));
-	c->first_offset = value_number(c, 0);
-	if (c->first_key->number != KEY_NOTHING || !libpcap_accepts(c, c->request.dlt, "ip"))
-		return;
-	v = view_start(c, DEPTH_SHIFTING);
-	for (size_t i = 0; i < ARRAY_SIZE(carried); i++) {
-		const struct header header = view_network(&v, carried[i]);
+	c->first_offset = offset_value(c, view_network(&v, PROTO_IP).offset);
+	c->first_key = value_number(c, KEY_NOTHING);
+	for (size_t i = 0; i < ARRAY_SIZE(carried); i++)
+		if (libpcap_accepts(c, v.dlt, carried[i].word))
+			c->first_key = value_choice(c, foreign_test(&v, carried[i].word),
+						    value_number(c, carried[i].key), c->first_key);
+}
 
-		c->first_key =
-			value_choice(c, header.is_there,
-				     value_number(c, protocols[carried[i]].type), c->first_key);
-		c->first_offset = value_choice(c, header.is_there, offset_value(c, header.offset),
-					       c->first_offset);
+bool deep_finds_start(struct compiler *c)
+{
+	const u32 key = key_of_link(c->request.dlt);
+
+	if (key != KEY_NOTHING) {
+		c->first_key = value_number(c, key);
+		c->first_offset = value_number(c, 0);
+	} else if (!c->first_key && libpcap_accepts(c, c->request.dlt, "ip")) {
+		find_foreign_start(c);
 	}
+	return c->first_key;
 }
 
 static const struct test *is_no_tunnel_port(struct view *v, const struct transport *transport)
@@ -124,8 +137,19 @@ static const struct test *is_no_tunnel_port(struct view *v, const struct transpo
 	const struct value *port = load_at(v, transport->offset, 2, 2);
 	const struct test *is_tunnel = &test_false;
 
-	for_each_encapsulation(row) if (key_space(row->key) == KEY_UDP_PORT) is_tunnel =
-		test_or(v->c, is_tunnel, test_equal(v->c, port, row->key - KEY_UDP_PORT));
+	for_each_encapsulation(row)
+	{
+		const struct header_bits when = row->when;
+
+		if (key_space(row->key) == KEY_UDP_PORT)
+			is_tunnel = test_or(v->c, is_tunnel,
+					    test_equal(v->c, port, row->key - KEY_UDP_PORT));
+		else if (row->key == KEY_PROTOCOL + IPPROTO_UDP && when.bytes)
+			is_tunnel = test_or(
+				v->c, is_tunnel,
+				test_bits(v->c, load_at(v, transport->offset, when.at, when.bytes),
+					  when.mask, row->equals));
+	}
 	return test_not(v->c, is_tunnel);
 }
 

@@ -47,6 +47,17 @@ static const struct test *join_all(struct compiler *c, const struct test **parts
 	return test_join(c, TEST_AND, parts, kept);
 }
 
+/* Likewise `not a or not b` is `not (a and b)`, which may be one clause of such a lookup. */
+static const struct test *join_any(struct compiler *c, const struct test **parts, u32 count)
+{
+	for (u32 i = 0; i < count; i++)
+		if (parts[i]->kind != TEST_NOT)
+			return lookup_or(c, parts, count);
+	for (u32 i = 0; i < count; i++)
+		parts[i] = parts[i]->parts[0];
+	return test_not(c, test_join(c, TEST_AND, parts, count));
+}
+
 static const struct test *close_run(struct compiler *c, struct run run)
 {
 	const struct test **parts;
@@ -57,7 +68,7 @@ static const struct test *close_run(struct compiler *c, struct run run)
 	parts = arena_new(&c->arena, const struct test *, run.count);
 	for (const struct part *part = run.first; part; part = part->next)
 		parts[count++] = part->test;
-	return run.joiner == SYNTAX_OR ? lookup_or(c, parts, count) : join_all(c, parts, count);
+	return run.joiner == SYNTAX_OR ? join_any(c, parts, count) : join_all(c, parts, count);
 }
 
 static struct run join(struct compiler *c, struct run left, enum syntax_kind joiner,
@@ -97,11 +108,11 @@ static const struct test *link_condition(struct compiler *c, const struct syntax
 const struct test *lower(struct compiler *c, struct syntax *syntax, enum depth depth)
 {
 	const struct test *condition = link_condition(c, syntax), *test;
-	struct view v = view_start(c, depth);
+	/* A link on which not even libpcap finds IP has no layers, and its messages say so. */
+	const bool has_layers = depth != DEPTH_SHIFTING && deep_finds_start(c);
+	struct view v = view_start(c, has_layers ? depth : DEPTH_SHIFTING);
 	VEC(struct run) runs = { 0 };
 
-	if (depth == DEPTH_LAYERS && !c->first_key)
-		deep_find_start(c);
 	vec_for_each(node, &syntax->nodes) {
 		if (is_primitive(node)) {
 			vec_push(&c->arena, &runs, run_of(c, lower_primitive(&v, node)));

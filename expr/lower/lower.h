@@ -23,12 +23,6 @@ struct transport {
 	struct offset offset;
 };
 
-enum depth {
-	DEPTH_SHIFTING, /* as in tcpdump: one layer, which words such as `vlan` move */
-	DEPTH_LAYERS,	/* a deep expression */
-	DEPTH_PLAIN,	/* the same, for the packets that pass test_is_plain() */
-};
-
 /* How a link says what it carries. */
 enum framing {
 	FRAMING_ETHERNET,
@@ -110,7 +104,7 @@ const struct test *view_anywhere(const struct view *v, const struct test *test);
 
 /* deep.c */
 void deep_view(struct view *v);
-void deep_find_start(struct compiler *c);
+bool deep_finds_start(struct compiler *c);
 const struct test *test_is_plain(struct compiler *c);
 
 /* fields.c: @sides is a direction other than both, and @protocol a number or 0 for any. */

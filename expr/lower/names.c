@@ -8,7 +8,7 @@
 
 #include "base/characters.h"
 
-enum { MAX_HOST_NAME = 253, MAX_LABEL = 63, ENTRY_BYTES = 4096 };
+enum { MAX_HOST_NAMES = 4096, MAX_HOST_NAME = 253, MAX_LABEL = 63, ENTRY_BYTES = 4096 };
 
 #define DIGITS "0123456789"
 #define HEX_DIGITS DIGITS "abcdefABCDEF"
@@ -94,16 +94,20 @@ const struct resolved *name_of_host(struct compiler *c, struct syntax_node *node
 	struct resolved *resolved;
 	u32 count;
 
-	if (node->resolved)
-		return node->resolved;
+	vec_for_each(host, &c->hosts)
+		if (!strcmp((*host)->name, name))
+			return node->resolved = *host;
 	if (!is_plainly_a_name(name))
 		compiler_fail(c, "%s is neither an address nor the name of a host",
 			      token_quote(c, node->first));
+	if (c->hosts.count == MAX_HOST_NAMES)
+		compiler_limit(c, "there may be up to %d names of hosts", MAX_HOST_NAMES);
 	count = c->request.resolve ? c->request.resolve(name, addresses, ARRAY_SIZE(addresses)) : 0;
 	if (!count)
 		fail_unknown(c, "host", node->first);
 	resolved = arena_alloc(&c->arena, 1, sizeof(*resolved) + count * sizeof(*addresses));
-	resolved->count = count;
+	*resolved = (struct resolved){ name, count };
+	vec_push(&c->arena, &c->hosts, resolved);
 	memcpy(resolved->addresses, addresses, count * sizeof(*addresses));
 	return node->resolved = resolved;
 }

@@ -6,6 +6,7 @@
 enum { MAX_HOST_ADDRESSES = 256 };
 
 struct resolved {
+	const char *name;
 	u32 count;
 	struct host_address addresses[];
 };

@@ -4,13 +4,14 @@
 #include <netdb.h>
 #include <netinet/ether.h>
 
+#include "expr/emit/emit.h"
 #include "expr/expr.h"
 #include "expr/libpcap.h"
 #include "expr/lower/lower.h"
 #include "fuzz/finding.h"
 #include "fuzz/oracles/three_valued.h"
 
-enum { NETMASK = 0xffffff00, MOST_TEXT = 8192, MOST_PLAIN_PRIMITIVES = 64 };
+enum { NETMASK = 0xffffff00, MOST_TEXT = 8192 };
 
 /*
  * libpcap looks up any word that it takes for a name. These stand in for the C library's
@@ -81,23 +82,32 @@ static void find_traits(struct compiler *c, void *arg)
 	traits->has_foreign_code = c->foreign_insns;
 }
 
-static struct kelp *open_text(const struct expression_trial *trial, const char *text, u32 flags,
+static void build_one_path(struct compiler *c, void *text)
+{
+	const struct test *test = compiler_lower(c, text);
+
+	emit_begin(c);
+	emit_verdict(c, test);
+}
+
+static struct kelp *open_text(const struct expression_trial *trial, bool has_one_path, u32 flags,
 			      struct kelp_error *error)
 {
 	const struct kelp_options options = { .flags = trial->flags | flags | KELP_IN_PROCESS,
 					      .netmask = NETMASK };
 	const struct expr_request request = { trial->dlt, &options, NULL };
+	struct expr_text text = { "text", trial->text, .size = strlen(trial->text) };
 	struct expr_code code;
 	struct kelp *kelp;
 
-	if (expr_compile(&request, &(struct expr_text){ "text", text, .size = strlen(text) }, &code,
-			 error))
+	if (has_one_path ? compiler_run(&request, build_one_path, &text, &code, error) :
+			   expr_compile(&request, &text, &code, error))
 		return NULL;
 	kelp = kelp_open(&(struct kelp_source){ .bytes = code.bytes,
 						.size = code.size,
 						.format = KELP_FORMAT_COMPILED },
 			 &options, error);
-	require(kelp, "expression: its code is refused (%s): %s", error->message, text);
+	require(kelp, "expression: its code is refused (%s): %s", error->message, trial->text);
 	free(code.bytes);
 	return kelp;
 }
@@ -194,19 +204,13 @@ static void compare_deep_paths(struct contest *t)
 			len, in_hex(t), t->trial->dlt, t->trial->text);
 }
 
-/* Enough idle primitives take away the path for plain packets. */
 static void open_deep(struct contest *t)
 {
-	static const char idle[] = " and greater 0";
-	char text[MOST_TEXT + (MOST_PLAIN_PRIMITIVES + 1) * sizeof(idle)];
-	char *end = stpcpy(text, t->trial->text);
 	struct kelp_error error;
 
-	for (u32 i = 0; i < MOST_PLAIN_PRIMITIVES; i++)
-		end = stpcpy(end, idle);
-	t->deep = open_text(t->trial, t->trial->text, KELP_EXPR_DEEP, &error);
+	t->deep = open_text(t->trial, false, KELP_EXPR_DEEP, &error);
 	t->walking =
-		t->deep ? open_text(t->trial, text, KELP_EXPR_DEEP | KELP_INTERPRET, &error) : NULL;
+		t->deep ? open_text(t->trial, true, KELP_EXPR_DEEP | KELP_INTERPRET, &error) : NULL;
 }
 
 u64 expression_try(const struct expression_trial *trial)
@@ -220,7 +224,7 @@ u64 expression_try(const struct expression_trial *trial)
 		return 0;
 	compiler_try(&request, find_traits, &t.traits, NULL);
 	compiler_try(&request, ask_libpcap, &t.libpcap, NULL);
-	t.kelp = open_text(trial, trial->text, 0, &error);
+	t.kelp = open_text(trial, false, 0, &error);
 	require(t.kelp || !t.libpcap.program.bf_insns || t.traits.has_names ||
 			strstr(trial->text, "vxlan") || error.code == -E2BIG,
 		"expression: on link type %d only kelp refuses it (%s): %s", trial->dlt,

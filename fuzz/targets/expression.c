@@ -8,7 +8,7 @@
 #include "fuzz/targets/targets.h"
 #include "kelp.h"
 
-enum { FRAMES = 16, MAX_RUN = 24, MOST_TERMS = 66 };
+enum { FRAMES = 16, MAX_RUN = 48, MOST_TERMS = 66 };
 
 struct author {
 	struct list_maker maker;
@@ -26,7 +26,8 @@ static void write_member(struct author *w, const struct list_style *kind, bool i
 
 static void write_run(struct author *w)
 {
-	static const char *const joiners[] = { " or ", " and not ", "||", "\r\n&& !" };
+	static const char *const joiners[] = { " or ",	   " and not ", "||",
+					       "\r\n&& !", " or not ",	" and ip or " };
 	struct choices *choices = w->maker.choices;
 	const struct list_style kinds[] = { list_choose_style(choices),
 					    list_choose_style(choices) };

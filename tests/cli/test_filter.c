@@ -79,6 +79,20 @@ static void every_engine_writes_what_libpcap_does(UNUSED void **state)
 			      ways[i]);
 }
 
+static void a_hint_comes_only_when_deep_would_select_more(UNUSED void **state)
+{
+	const struct outcome hidden = run_shell("kelp filter -r two --count udp port 53");
+
+	assert_string_equal(hidden.out, "0 packets\n");
+	assert_contains(hidden.err, HINT);
+	assert_contains(hidden.err, "number 1\n");
+	assert_string_equal(after_hint(hidden.err), "");
+	assert_prints("1 packet\n", "kelp filter -r two --count --deep udp port 53 2>&1");
+	assert_prints("1 packet\n", "kelp filter -r two --count vlan and udp 2>&1");
+	assert_prints("0 packets\n", "kelp filter -r two --count udp port 54 2>&1");
+	assert_prints("0 packets\n", "echo 53 | kelp filter -r two --count port @/dev/stdin 2>&1");
+}
+
 static void pipes_work_at_both_ends(UNUSED void **state)
 {
 	assert_prints("", "cat big | kelp filter -r - -w - " EXPRESSION " | cmp - wanted");
@@ -309,6 +323,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_engine_writes_what_libpcap_does),
+		cmocka_unit_test(a_hint_comes_only_when_deep_would_select_more),
 		cmocka_unit_test(pipes_work_at_both_ends),
 		cmocka_unit_test(the_limit_counts_matches),
 		cmocka_unit_test(the_count_stays_out_of_a_capture_on_standard_output),
