@@ -144,6 +144,23 @@ static void a_tail_call_keeps_the_numbers(UNUSED void **state)
 	assert_int_equal(words[2], 77);
 }
 
+static void a_pointer_keeps_the_references_of_a_deleted_value(UNUSED void **state)
+{
+	u64 words[WORDS];
+
+	run_everywhere(".class node, 8\n.map table, hash, key=4, value=8, entries=4\n"
+		".root table, 0, node\n" START PUT(0, "r9")
+		"r1 = node ll; call kelp_new_object; if r0 == 0 goto out; *(u64 *)(r0 + 0) = 42\n"
+		"*(u64 *)(r10 - 16) = r0\n"
+		KEYED("table", 1) "r3 = r10; r3 += -16; r4 = 0; call map_update_elem\n"
+		LOOKUP("table", 1) "r6 = r0; if r6 == 0 goto out; *(u64 *)(r10 - 16) = 0\n"
+		KEYED("table", 1) "call map_delete_elem; r7 = 64\n"
+		"again: r1 = 1000000; call kelp_new_bytes; r7 += -1; if r7 != 0 goto again\n"
+		"r1 = *(u64 *)(r6 + 0); if r1 == 0 goto out; r1 = *(u64 *)(r1 + 0)\n" PUT(8, "r1")
+		"out: " END, words);
+	assert_int_equal(words[1], 42);
+}
+
 /* The last value lies 3 GiB after the first, where a low half that counted on would be 0. */
 static void a_large_map_has_no_low_half_of_zero(UNUSED void **state)
 {
@@ -167,6 +184,7 @@ int main(void)
 		cmocka_unit_test(a_key_may_hold_an_address),
 		cmocka_unit_test(the_packet_counts_from_its_entry),
 		cmocka_unit_test(a_tail_call_keeps_the_numbers),
+		cmocka_unit_test(a_pointer_keeps_the_references_of_a_deleted_value),
 		cmocka_unit_test(a_large_map_has_no_low_half_of_zero),
 	};
 
