@@ -531,30 +531,14 @@ static bool passes_guards(struct machine *machine, const struct frame_facts *fra
 	return false;
 }
 
-/* Returns the frame's r0, which means nothing if the packet has a status. */
-static u64 run_frame(struct machine *machine, const struct frame_facts *frame,
-		     const u64 args[ARG_COUNT])
+static u64 run_instructions(struct machine *machine, const struct frame_facts *frame, u64 *regs)
 {
 	const struct insn *insns = machine->program->insns.at;
-	u8 *top = machine->top - (size_t)frame->depth * machine->frame_stride;
 	struct instance *instance = machine->instance;
 	struct watcher *const watcher = instance->watcher;
 	const bool is_unusual = instance->trace || machine->makes_up_addresses;
-	u64 regs[REG_REAL + 1] = { [REG_FP] = (uintptr_t)top };
 	u32 pc = frame->function->start;
 
-	machine->regs[frame->depth] = regs;
-	machine->fallen[frame->depth] = 0;
-	memcpy(&regs[1], args, ARG_COUNT * sizeof(*args));
-	memset(top - frame->size, 0, frame->size);
-	if (unlikely(machine->makes_up_addresses)) {
-		instance->frame_tops[frame->depth] = regs[REG_FP];
-		regs[REG_FP] = made_up_frame(frame->depth);
-	}
-	if (unlikely(watcher))
-		watcher->enter(watcher, frame, regs);
-	if (unlikely(frame->guards))
-		run_moves(instance, frame->guards, MOVE_ON_ENTRY, regs);
 	if (unlikely(machine->thawing)) {
 		pc = machine->thawing->pcs[frame->depth] + 1;
 		if (!thaw(machine, frame, regs))
@@ -589,6 +573,33 @@ static u64 run_frame(struct machine *machine, const struct frame_facts *frame,
 			pc = insn_target(insn, pc) - 1;
 		}
 	}
+}
+
+/* Returns the frame's r0, which means nothing if the packet has a status. */
+static u64 run_frame(struct machine *machine, const struct frame_facts *frame,
+		     const u64 args[ARG_COUNT])
+{
+	u8 *top = machine->top - (size_t)frame->depth * machine->frame_stride;
+	struct instance *instance = machine->instance;
+	struct watcher *const watcher = instance->watcher;
+	u64 regs[REG_REAL + 1] = { [REG_FP] = (uintptr_t)top };
+	u64 result;
+
+	machine->regs[frame->depth] = regs;
+	machine->fallen[frame->depth] = 0;
+	memcpy(&regs[1], args, ARG_COUNT * sizeof(*args));
+	memset(top - frame->size, 0, frame->size);
+	if (unlikely(machine->makes_up_addresses)) {
+		instance->frame_tops[frame->depth] = regs[REG_FP];
+		regs[REG_FP] = made_up_frame(frame->depth);
+	}
+	if (unlikely(watcher))
+		watcher->enter(watcher, frame, regs);
+	if (unlikely(frame->guards))
+		run_moves(instance, frame->guards, MOVE_ON_ENTRY, regs);
+	result = run_instructions(machine, frame, regs);
+	machine->regs[frame->depth] = NULL;
+	return result;
 }
 
 static u64 run_program(const struct facts *facts, struct instance *instance)
