@@ -94,8 +94,9 @@ PROGRAM(stack)
 	volatile struct {
 		__u8 bytes[16];
 		__u8 *pointer;
-	} local = { .pointer = table };
+	} local;
 
+	local.pointer = table;
 	local.bytes[i] = 1;
 	return *local.pointer;
 }

@@ -258,6 +258,26 @@ static bool guard_buffer(struct proof *proof, struct state *state, const struct 
 	return guard_use(proof, state, &use);
 }
 
+static bool guard_printed(struct proof *proof, struct state *state, const struct helper *helper,
+			  u32 reg)
+{
+	const struct frame *frame = state_frame(state);
+	struct value size;
+	struct use use = { .access = { .reg = reg, .size = &size, .reads = true, .helper = helper },
+			   .size_register = NO_REG };
+
+	if (!frame_has(frame, reg))
+		return true;
+	if (!value_is_number(&frame->at[reg]) && frame_has(frame, 1))
+		use.least_size = least_printed_bytes(proof, state, reg);
+	size = value_constant(use.least_size);
+	if (use.least_size)
+		return guard_use(proof, state, &use);
+	survey_of(proof, reg)->bases_differ = true;
+	check_fit(proof, survey_of(proof, reg));
+	return true;
+}
+
 static bool guard_argument(struct proof *proof, struct state *state, const struct helper *helper,
 			   u32 reg)
 {
@@ -270,6 +290,8 @@ static bool guard_argument(struct proof *proof, struct state *state, const struc
 	case ARG_ARRAY:
 	case ARG_BYTES:
 		return guard_use(proof, state, &(const struct use){ .access.reg = reg });
+	case ARG_FORMATTED:
+		return guard_printed(proof, state, helper, reg);
 	default:
 		return !(arg_traits(helper->args[reg - 1]) & (ARG_READS | ARG_WRITES)) ||
 		       guard_buffer(proof, state, helper, reg);

@@ -95,12 +95,19 @@ static u32 string_bytes(struct proof *proof, struct state *state, u32 reg, u16 *
 	return (u32)room;
 }
 
+static u32 least_bytes(enum piece_kind kind)
+{
+	if (!piece_follows_pointer(kind))
+		return 0;
+	return kind == PIECE_STRING ? 1 : kind == PIECE_IPV4 ? IPV4_BYTES : IPV6_BYTES;
+}
+
 /* Checks the argument with the number @index, which is in @reg. */
 static void pass_pointee(struct proof *proof, struct state *state, const struct helper *helper,
 			 u32 reg, enum piece_kind kind, u32 index)
 {
 	struct call_facts *call = current_call(proof);
-	struct value size = value_constant(kind == PIECE_IPV4 ? IPV4_BYTES : IPV6_BYTES);
+	struct value size = value_constant(least_bytes(kind));
 	const struct access access = { .reg = reg, .size = &size, .reads = true, .helper = helper };
 
 	if (kind == PIECE_STRING)
@@ -125,6 +132,14 @@ static void classify(struct proof *proof, struct state *state, enum piece_kind *
 			rest = "";
 		}
 	}
+}
+
+u32 least_printed_bytes(struct proof *proof, struct state *state, u32 reg)
+{
+	enum piece_kind kinds[IN_REGISTERS];
+
+	classify(proof, state, kinds, IN_REGISTERS);
+	return least_bytes(kinds[reg - FIRST_PRINTED]);
 }
 
 /* Returns the form of @helper that does. */

@@ -53,6 +53,8 @@ const struct helper *choose_vprintk(struct proof *proof, struct state *state,
 /* ... and this after them. It has what the format prints checked, if there is one. */
 const struct helper *pass_printed(struct proof *proof, struct state *state,
 				  const struct helper *helper);
+/* That the format in r1 reads through the ARG_FORMATTED in @reg. */
+u32 least_printed_bytes(struct proof *proof, struct state *state, u32 reg);
 
 /* resource.c */
 void step_lock(struct proof *proof, struct state *state, const struct argument *lock);
