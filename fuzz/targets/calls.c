@@ -191,6 +191,15 @@ static int call_counters(struct call *call)
 	return err;
 }
 
+static int call_guard(struct call *call)
+{
+	struct kelp_guard guard = { 0 };
+	const int err = kelp_get_guard(call->kelp, choose_below(call->choices, 3), &guard);
+
+	note(call, &guard, sizeof(guard));
+	return err;
+}
+
 static int call_next_event(struct call *call)
 {
 	struct kelp_event event;
@@ -319,10 +328,10 @@ static const struct call_kind {
 	const char *name;
 	int (*make)(struct call *call);
 } kinds[] = {
-	CALL(run),	  CALL(run),	    CALL(lookup),	 CALL(update),
-	CALL(update),	  CALL(delete),	    CALL(write),	 CALL(read),
-	CALL(info),	  CALL(create),	    CALL(program_index), CALL(global_get),
-	CALL(global_set), CALL(next_event), CALL(counters),	 CALL(take_over),
+	CALL(run),	     CALL(run),	       CALL(lookup),	 CALL(update),	   CALL(update),
+	CALL(delete),	     CALL(write),      CALL(read),	 CALL(info),	   CALL(create),
+	CALL(program_index), CALL(global_get), CALL(global_set), CALL(next_event), CALL(counters),
+	CALL(take_over),     CALL(guard),
 };
 
 struct call_result make_call(struct kelp *kelp, struct choices choices)
