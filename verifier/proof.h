@@ -13,7 +13,8 @@
 enum {
 	MAX_STATE_BYTES = 256 << 20,
 	SUM_COUNT = 16,
-	SHIFTED_COUNT = 4,
+	DERIVATION_COUNT = 8,
+	RESULT_COUNT = 8,
 };
 
 /* Whether sharing a function's frames may have stood in the way of the proof, or has. */
@@ -43,10 +44,33 @@ struct named_sum {
 	u32 generation;
 };
 
-/* What was shifted left by 32 to give a symbol. */
-struct shifted {
+/* Likewise for an operation on a symbol and a constant. */
+struct named_result {
+	struct operation {
+		u64 constant;
+		u32 symbol;
+		s32 shift;
+		u32 generation;
+		s16 variant;
+		u8 op;
+		bool is_low; /* it reads low halves only */
+	} operation;	     /* with no padding */
+	u32 symbol;
+};
+
+/* How a symbol was made, as a step in one of clang's idioms. */
+struct derivation {
 	u32 symbol, generation;
-	struct value value;
+	enum derivation_kind {
+		DERIVED_SHIFTED,  /* source << 32 */
+		DERIVED_QUOTIENT, /* source / divisor */
+		DERIVED_MULTIPLE, /* source / divisor * divisor */
+		DERIVED_NEGATED,  /* constant - source, which points into the packet */
+	} kind;
+	u8 bits; /* for which that holds */
+	u8 divides_bits;
+	s64 constant;
+	struct value source, divisor;
 };
 
 /* A conditional jump that could have gone the other way. */
@@ -63,7 +87,6 @@ struct verifier {
 	const struct verify_options *options;
 	struct routine *routines;  /* as program->functions; built when first reached */
 	enum apartness *apartness; /* likewise */
-	u8 *lessons;		   /* by instruction: see search/focus.c */
 	bool *bars_guard;	   /* by instruction: the search is to do without one there */
 	bool shares;
 	bool makes_up_addresses;
@@ -102,7 +125,8 @@ struct proof {
 	struct frame *free_frames[SLOT_COUNT + 1]; /* by slot_count */
 	struct value any_number;		   /* what read_number() gives for an address */
 	struct named_sum sums[SUM_COUNT];
-	struct shifted shifted[SHIFTED_COUNT];
+	struct named_result results[RESULT_COUNT];
+	struct derivation derivations[DERIVATION_COUNT];
 };
 
 _Noreturn void refuse_too_large(struct proof *proof, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -73,7 +73,6 @@ struct routine {
 	u64 upper_read;			   /* the slots whose upper half it loads */
 	u16 *live;			   /* registers, by instruction */
 	struct stored_places *demanded[DEMAND_COUNT]; /* by block; made when first asked for */
-	u8 lessons; /* of the focus that its demand was last solved for */
 };
 
 /* What the passes after the walk keep for one block of a variant. */

@@ -26,7 +26,6 @@ struct attempt {
 	struct policy next; /* after a refusal, if @has_next */
 	bool has_next;
 	bool guards;
-	u8 *lessons; /* that its policy counts */
 	state_observer *observe;
 	void *observer;
 	struct refusal refusal;
@@ -45,10 +44,12 @@ static int prove(void *argument)
 		verifier->routines = arena_new(&verifier->arena, struct routine, functions);
 	}
 	lay_out_frames(proof);
-	if (!verifier->apartness) {
+	if (!verifier->apartness)
 		verifier->apartness = arena_new(&verifier->arena, enum apartness, functions);
-		verifier->lessons = arena_new(&verifier->arena, u8, proof->program->insns.count);
-	}
+	if (proof->may_guard && !verifier->bars_guard)
+		verifier->bars_guard =
+			arena_new(&verifier->arena, bool, proof->program->insns.count);
+	prepare_focus(proof);
 	if (proof->may_guard)
 		proof->guarding = arena_new(&proof->arena, struct guarding, 1);
 	/* A stack map that had to bar a place was wrong for the paths before. */
@@ -105,7 +106,6 @@ static int try_attempt(struct attempt *attempt)
 	/* The facts' arena may have been left from within, by a failure of another. */
 	attempt->facts->arena.escape = NULL;
 	attempt->reached_insns = proof.reached_insns;
-	attempt->lessons = verifier->lessons;
 	attempt->next = search.policy;
 	attempt->has_next = result == -EACCES && !proof.must_repeat && !attempt->observe &&
 			    look_closer(&attempt->next, &proof);
@@ -190,24 +190,7 @@ static int climb_twice(struct attempt *final)
 	return result;
 }
 
-static int copy_lessons(void *argument)
-{
-	struct attempt *attempt = argument;
-	struct verifier *verifier = attempt->verifier;
-	const struct program *program = verifier->program;
-
-	verifier->lessons = arena_new(&verifier->arena, u8, program->insns.count);
-	if (attempt->lessons)
-		memcpy(verifier->lessons, attempt->lessons, program->insns.count);
-	for (u32 i = 0; i < program->functions.count; i++)
-		verifier->routines[i].lessons = UINT8_MAX;
-	if (!verifier->bars_guard)
-		verifier->bars_guard = arena_new(&verifier->arena, bool, program->insns.count);
-	return 0;
-}
-
-/* Climbs on from @attempt for at most @work, and leaves earlier attempts as they can be replayed.
- */
+/* Climbs on from @attempt for at most @work. */
 static int climb_guarded(struct attempt *attempt, u64 work)
 {
 	struct verifier *verifier = attempt->verifier;
@@ -216,7 +199,7 @@ static int climb_guarded(struct attempt *attempt, u64 work)
 
 	attempt->guards = true;
 	verifier->budget = verifier->work + work;
-	result = arena_try(&verifier->arena, copy_lessons, attempt, NULL) ?: climb_twice(attempt);
+	result = climb_twice(attempt);
 	verifier->budget = budget;
 	return result;
 }
@@ -302,7 +285,6 @@ static int replay(struct attempt attempt, state_observer *observe, void *observe
 {
 	attempt.verifier->work = 0;
 	attempt.verifier->routines = NULL;
-	attempt.verifier->lessons = attempt.lessons;
 	attempt.observe = observe;
 	attempt.observer = observer;
 	return run_attempt(&attempt);

@@ -63,12 +63,12 @@
 	X(xdp_adjust_meta, XDP, MOVES, NUMBER, (CTX, NUM)) \
 	X(xdp_adjust_tail, XDP, MOVES | SPENDS, NUMBER, (CTX, NUM)) \
 	X(xdp_get_buff_len, XDP, RUN, NUMBER, (CTX)) \
-	X(xdp_load_bytes, XDP, READS, NUMBER, (CTX, NUM, OUT)) \
-	X(xdp_store_bytes, XDP, WRITES, NUMBER, (CTX, NUM, IN)) \
+	X(xdp_load_bytes, XDP, READS, NUMBER, (CTX, NUM, OUT_OR_EMPTY)) \
+	X(xdp_store_bytes, XDP, WRITES, NUMBER, (CTX, NUM, IN_OR_EMPTY)) \
 	/* Socket buffers. What may reallocate one in the kernel counts as moving it. */ \
-	X(skb_load_bytes, SKB, READS, NUMBER, (CTX, NUM, OUT)) \
-	X(skb_load_bytes_relative, SKB, READS, NUMBER, (CTX, NUM, OUT, NUM)) \
-	X(skb_store_bytes, TC, MOVES, NUMBER, (CTX, NUM, IN, NUM)) \
+	X(skb_load_bytes, SKB, READS, NUMBER, (CTX, NUM, OUT_OR_EMPTY)) \
+	X(skb_load_bytes_relative, SKB, READS, NUMBER, (CTX, NUM, OUT_OR_EMPTY, NUM)) \
+	X(skb_store_bytes, TC, MOVES, NUMBER, (CTX, NUM, IN_OR_EMPTY, NUM)) \
 	X(skb_pull_data, TC, MOVES, NUMBER, (CTX, NUM)) \
 	X(skb_change_head, TC, MOVES, NUMBER, (CTX, NUM, NUM)) \
 	X(skb_change_tail, TC, MOVES | SPENDS, NUMBER, (CTX, NUM, NUM)) \

@@ -40,6 +40,7 @@ enum {
 #define IN_OR_EMPTY ARG_READ, ARG_SIZE_OR_ZERO
 #define IN_OR_NULL ARG_READ_OR_NULL, ARG_SIZE_OR_ZERO
 #define OUT ARG_FILL, ARG_SIZE
+#define OUT_OR_EMPTY ARG_FILL, ARG_SIZE_OR_ZERO
 
 #define BRACED(...) { __VA_ARGS__ }
 #define ROW(id_, prefix_, name_, types_, flags_, result_, args_, ...) \

@@ -6,6 +6,19 @@
 
 enum { RELATED = 4 };
 
+/* As clang writes the length less 1. Both registers end as numbers. */
+static void add_complement(struct generator *g, u8 reg, u8 scratch)
+{
+	const u32 bits = pick(g, 64, 32);
+
+	if (!has_context(g) || !load_edge(g, reg, FIELD_DATA_END))
+		return;
+	load_edge(g, scratch, FIELD_DATA);
+	emit_alu(g, bits, ALU_XOR, scratch, -1);
+	emit_alu_reg(g, bits, ALU_ADD, reg, scratch);
+	emit_move(g, scratch, reg);
+}
+
 static void start_related(struct generator *g, u8 reg)
 {
 	const u32 way = choose(g, 4);
@@ -35,12 +48,43 @@ static void pass_through_stack(struct generator *g, u8 dst, u8 src)
 	emit_load(g, pick(g, 8, 8, 4, 4, 2, 1), dst, REG_FP, offset);
 }
 
+static u32 mostly(struct generator *g, u32 bits)
+{
+	return one_in(g, 6) ? 96 - bits : bits;
+}
+
+/* As older clang writes a remainder, or nearly so. */
+static void subtract_multiple(struct generator *g, u32 bits, u8 reg, u8 scratch)
+{
+	const s32 divisor = pick(g, 3, 5, 5, 1000, -7);
+
+	emit_alu_reg(g, mostly(g, bits), ALU_MOV, scratch, reg);
+	emit_alu(g, mostly(g, bits), ALU_DIV, scratch, divisor);
+	emit_alu(g, mostly(g, bits), ALU_MUL, scratch, divisor + one_in(g, 6));
+	if (one_in(g, 6))
+		emit_alu(g, bits, ALU_ADD, reg, 1);
+	emit_alu_reg(g, mostly(g, bits), ALU_SUB, reg, scratch);
+}
+
+/* The same operation on two copies, or nearly so. */
+static void compute_twice(struct generator *g, u32 bits, u8 reg, u8 copy)
+{
+	const enum alu_op op = pick(g, ALU_AND, ALU_AND, ALU_RSH, ALU_MUL, ALU_XOR);
+	const s32 constant = pick(g, 3, 14, 30);
+
+	emit_alu_reg(g, mostly(g, bits), ALU_MOV, copy, reg);
+	emit_alu(g, mostly(g, bits), op, copy, constant);
+	if (one_in(g, 4))
+		emit_alu(g, bits, ALU_ADD, reg, 1);
+	emit_alu(g, bits, op, reg, constant + one_in(g, 6));
+}
+
 static void relate(struct generator *g, u8 a, u8 b, u32 end)
 {
 	const u32 bits = pick(g, 64, 64, 32);
 	const s32 small = pick(g, 1, 1, 2, 4, 7, 14, 20, 63, -1, -4, -14);
 
-	switch (choose(g, 12)) {
+	switch (choose(g, 14)) {
 	case 0:
 	case 1:
 		emit_alu_reg(g, bits, ALU_MOV, a, b);
@@ -66,6 +110,12 @@ static void relate(struct generator *g, u8 a, u8 b, u32 end)
 	case 8:
 		emit_if(g, bits, a, any_comparison(g), small, end);
 		break;
+	case 9:
+		subtract_multiple(g, bits, a, b);
+		break;
+	case 10:
+		compute_twice(g, bits, a, b);
+		break;
 	default:
 		emit_if_reg(g, bits, a, any_comparison(g), b, end);
 	}
@@ -81,6 +131,10 @@ void gen_relations(struct generator *g)
 	for (u32 i = 0; i < RELATED; i++) {
 		regs[i] = take(g);
 		start_related(g, regs[i]);
+		refill(g, ALL_REGISTERS);
+	}
+	if (regs[0] != regs[1] && one_in(g, 6)) {
+		add_complement(g, regs[0], regs[1]);
 		refill(g, ALL_REGISTERS);
 	}
 	for (u32 steps = 3 + choose(g, 14); steps; steps--) {
@@ -110,6 +164,9 @@ void gen_strides(struct generator *g)
 	make_bounded(g, follower, pick(g, 0, 0, 3));
 	if (stride < 0)
 		emit_alu(g, 64, ALU_ADD, tested, 40);
+	/* Linear reasoning relates the two only by what it has met before the loop. */
+	if (one_in(g, 2))
+		emit_if_reg(g, 64, follower, any_comparison(g), limit, end);
 	emit_label(g, head);
 	if (one_in(g, 3))
 		relate(g, follower, tested, end);

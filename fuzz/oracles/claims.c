@@ -178,6 +178,9 @@ static const char *value_misfit(const struct soundness *s, const struct value *v
 		return "secrecy";
 	if (!(has_offset(value) || value->kind == VALUE_FUNCTION) || is_null(value, real))
 		return NULL;
+	/* The verifier may have missed that the bases cancel, and then it bounds no offset. */
+	if (real->origin->is_difference && !value_is_number(value) && !value_is_modest(value))
+		return NULL;
 	if (!is_of_kind(value, real->origin) || (!is_old && !origin_is_alive(s, real->origin)))
 		return "kind";
 	if (value->kind == VALUE_FUNCTION)

@@ -115,11 +115,17 @@ static struct origin arithmetic_origin(const struct watched_frame *frame, struct
 
 	if (insn_class(insn) != CLASS_ALU64 || insn.off)
 		return no_origin;
+	if ((insn_op(insn) == ALU_XOR && dst->region == REGION_PACKET && !~operand) ||
+	    (insn_op(insn) == ALU_SUB && !dst->region && src->region == REGION_PACKET))
+		return (struct origin){ .is_negated = true };
+	if (insn_op(insn) == ALU_ADD && (dst->region | src->region) == REGION_PACKET &&
+	    (dst->is_negated || src->is_negated))
+		return (struct origin){ .is_difference = true };
 	if (keeps_pointer(insn_op(insn), dst, operand))
 		return *dst;
 	if (keeps_pointer(insn_op(insn), src, frame->regs[insn.dst]))
 		return *src;
-	if (insn_op(insn) == ALU_MOV || (insn_op(insn) == ALU_ADD && !dst->region))
+	if (insn_op(insn) == ALU_MOV || (insn_op(insn) == ALU_ADD && !dst->region && src->region))
 		return *src;
 	if ((insn_op(insn) == ALU_ADD || insn_op(insn) == ALU_SUB) && !src->region)
 		return *dst;
@@ -148,6 +154,7 @@ static void follow_store(struct soundness *s, struct insn insn)
 	struct watched_frame *frame = running_frame(s);
 	const struct origin *to = &frame->origins[insn.dst];
 	const s64 offset = (s64)(frame->regs[insn.dst] + insn.off - to->base);
+	const struct origin *source = &frame->origins[insn.src];
 	struct watched_frame *owner = &s->frames[to->depth];
 	const struct frame_layout *layout = owner->facts->layout;
 	u32 slot;
@@ -157,11 +164,12 @@ static void follow_store(struct soundness *s, struct insn insn)
 	slot = slot_in(layout, offset);
 	owner->spilled_slots &= ~(BIT(slot) | BIT(slot_in(layout, offset + insn_bytes(insn) - 1)));
 	if (insn.code != (CLASS_STX | MODE_MEM | SIZE_DW) || offset % SLOT_SIZE ||
-	    !frame->origins[insn.src].region || slot_is_pooled(layout, slot))
+	    !(source->region || source->is_negated || source->is_difference) ||
+	    slot_is_pooled(layout, slot))
 		return;
 	owner->spilled_slots |= BIT(slot);
 	owner->spilled_values[slot] = frame->regs[insn.src];
-	owner->spilled[slot] = frame->origins[insn.src];
+	owner->spilled[slot] = *source;
 }
 
 static struct origin wide_origin(const struct soundness *s, const struct insn *insn)

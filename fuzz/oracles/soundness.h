@@ -22,6 +22,8 @@ struct origin {
 	u32 serial;
 	u8 depth;
 	bool is_key;
+	/* With no region: a number less a packet pointer, and the sum of that and another. */
+	bool is_negated, is_difference;
 	/* In the heap, base is a whole value unless it is that of a slice, which has the size. */
 	bool is_slice, is_element;
 };

@@ -9,7 +9,8 @@ static void check_within(struct proof *proof, const struct extent *extent, s64 b
 		refuse_outside(proof, extent, begin, end);
 }
 
-static bool starts_in_metadata(const struct state *state, const struct extent *extent)
+static bool starts_in_metadata(struct proof *proof, const struct state *state,
+			       const struct extent *extent)
 {
 	const struct value *meta = &state->frames[0]->at[PLACE_META];
 	s64 distance;
@@ -18,12 +19,14 @@ static bool starts_in_metadata(const struct state *state, const struct extent *e
 		return false;
 	return extent->begin >= meta->scalar.wide.smax ||
 	       (value_difference(extent->pointer, meta, &distance) &&
-		distance + extent->access->offset >= 0);
+		distance + extent->access->offset >= 0) ||
+	       deduce_distance(proof, state, extent->pointer, meta) + extent->access->offset >= 0;
 }
 
-static bool starts_in_packet(const struct state *state, const struct extent *extent)
+static bool starts_in_packet(struct proof *proof, const struct state *state,
+			     const struct extent *extent)
 {
-	return extent->begin >= 0 || starts_in_metadata(state, extent);
+	return extent->begin >= 0 || starts_in_metadata(proof, state, extent);
 }
 
 /* By how much it may pass the packet's end. */
@@ -41,7 +44,7 @@ static s64 packet_excess(struct proof *proof, const struct state *state,
 
 bool fits_packet(struct proof *proof, const struct state *state, const struct extent *extent)
 {
-	return starts_in_packet(state, extent) && !packet_excess(proof, state, extent);
+	return starts_in_packet(proof, state, extent) && !packet_excess(proof, state, extent);
 }
 
 /* The guard that keeps @access within its range at run time, or NULL. */
@@ -65,7 +68,7 @@ static void check_packet(struct proof *proof, const struct state *state,
 
 	if (access->writes && !proof->verifier->type->writes_packet)
 		REFUSE(proof, PACKET_IS_READ_ONLY, .extent = extent);
-	if (!is_guarded && !starts_in_packet(state, extent))
+	if (!is_guarded && !starts_in_packet(proof, state, extent))
 		REFUSE(proof, BEFORE_PACKET, .extent = extent);
 	if (excess)
 		refuse_past_packet(proof, state, extent, excess);

@@ -13,7 +13,7 @@
 
 enum {
 	COUNTED_LOOPS = 8, /* deeper ones tie no values */
-	CHECKED_SUMS = 4,
+	CHECKED_SUMS = 8,
 	LOCK_SIZE = 4,
 	MAX_METADATA = UINT16_MAX, /* all of a packet's head room */
 	MAX_HELD = 8,		   /* resources at once, besides a lock */
@@ -79,9 +79,10 @@ struct state {
 	u8 counts[COUNTED_LOOPS];	  /* enum count, by the depth of the loop */
 	enum resource acquired[MAX_HELD]; /* by place; RESOURCE_NONE where that is vacant */
 	struct checked_sums sums;
-	const struct premise *premises; /* newest first: see premise.h */
-	u32 sketch;			/* for the search to find twins by; it may be stale */
-	u32 depth;			/* of the running frame */
+	const struct premise *premises;	     /* newest first: see premise.h */
+	const struct inductions *inductions; /* only at a loop's head; or NULL */
+	u32 sketch;			     /* for the search to find twins by; it may be stale */
+	u32 depth;			     /* of the running frame */
 	bool is_widened; /* over rounds of a loop, so a refusal may be the fault of that */
 	bool is_changed; /* at a loop's head: it has not been followed as it is now */
 	struct frame *frames[MAX_FRAMES];

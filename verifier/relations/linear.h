@@ -4,7 +4,7 @@
 #include "verifier/domain/bounds.h"
 
 enum {
-	MAX_TERMS = 3,
+	MAX_TERMS = 4,
 	MAX_FACTOR = 1 << 16,
 	MAX_UNKNOWNS = 24,
 	MAX_ROWS = 96,

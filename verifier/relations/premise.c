@@ -7,7 +7,6 @@ enum {
 	PREMISES_SEEN = 4096, /* the newest so many */
 	PASSES = 5, /* over them; each finds those that speak of what the last one found */
 	RECENT_PREMISES = 8,
-	PARTS_SEEN = 64,
 	PREMISE_WORK = 16, /* pays for its memory */
 };
 
@@ -77,8 +76,7 @@ static void offer_premises(struct system *system, const struct premise *premise)
 	}
 }
 
-/* If no run can be in @state, min may be above max. */
-static struct bounds deduce(struct proof *proof, const struct state *state, struct linear goal)
+struct bounds deduce(struct proof *proof, const struct state *state, struct linear goal)
 {
 	struct system system;
 	struct bounds bounds;
@@ -107,18 +105,16 @@ static bool implies(const struct premise *premise, const struct linear *form, st
 	       bounds_cover(bounds, bounds_add(premise->bounds, shift, shift));
 }
 
-/* Returns the premise, or NULL if it would say nothing new. */
-static struct premise *record(struct proof *proof, struct state *state, struct linear form,
-			      struct bounds bounds)
+void add_premise(struct proof *proof, struct state *state, struct linear form, struct bounds bounds)
 {
 	const struct premise *older = state->premises, *recent = older;
 	struct premise *premise;
 
 	if (!form.count)
-		return NULL;
+		return;
 	for (u32 i = 0; recent && i < RECENT_PREMISES; i++, recent = recent->older)
 		if (implies(recent, &form, bounds))
-			return NULL;
+			return;
 	spend(proof, PREMISE_WORK);
 	state->premises = premise = arena_new(&proof->arena, struct premise, 1);
 	*premise = (struct premise){ .older = older,
@@ -126,7 +122,6 @@ static struct premise *record(struct proof *proof, struct state *state, struct l
 				     .last_name = proof->last_name,
 				     .form = form,
 				     .bounds = bounds };
-	return premise;
 }
 
 /* What is known of an operand must outlive the places that hold it. */
@@ -136,9 +131,9 @@ static void record_operand(struct proof *proof, struct state *state, const struc
 
 	if (!value_is_term(value))
 		return;
-	record(proof, state, form, view_of(value, 64, true));
+	add_premise(proof, state, form, view_of(value, 64, true));
 	if (value_has_gap(value))
-		record(proof, state, minus_length(form), bounds_unpack(value->gap));
+		add_premise(proof, state, minus_length(form), bounds_unpack(value->gap));
 }
 
 const struct premise *common_premises(struct proof *proof, const struct premise *a,
@@ -186,8 +181,8 @@ static bool exact_form(struct proof *proof, const struct state *state, const str
 	       own.max - view.min <= UINT32_MAX;
 }
 
-static bool whole_form(struct proof *proof, const struct state *state, const struct value *value,
-		       struct linear *form)
+bool whole_form(struct proof *proof, const struct state *state, const struct value *value,
+		struct linear *form)
 {
 	return exact_form(proof, state, value, 64, view_of(value, 64, true), form);
 }
@@ -228,6 +223,17 @@ s64 deduce_sum(struct proof *proof, const struct state *state, const struct valu
 	return sum.min <= sum.max ? sum.max : UNBOUNDED;
 }
 
+s64 deduce_distance(struct proof *proof, const struct state *state, const struct value *a,
+		    const struct value *b)
+{
+	struct linear x, y;
+
+	if (!proof->precision.reasons || !whole_form(proof, state, a, &x) ||
+	    !whole_form(proof, state, b, &y))
+		return -UNBOUNDED;
+	return deduce(proof, state, linear_add(x, -1, y)).min;
+}
+
 /* What a constant multiplies or divides by in @op; 0 if it is too large, or no constant. */
 static s32 factor_of(enum alu_op op, const struct value *value)
 {
@@ -265,16 +271,15 @@ static void define_sum(struct proof *proof, struct state *state, unsigned bits,
 	if (scalar_is_constant(&result->scalar))
 		return;
 	result->links_low_half = wraps;
-	record(proof, state, linear_add(sum, -1, linked(result->symbol, result->shift)),
-	       (struct bounds){ 0, 0 });
+	add_premise(proof, state, linear_add(sum, -1, linked(result->symbol, result->shift)),
+		    (struct bounds){ 0, 0 });
 	if (factors[1] < 0)
 		deduce_value(proof, state, result);
 }
 
-/* If @a is not negative, it is @divisor * @result and at most @rest more. Returns as record(). */
-static struct premise *define_quotient(struct proof *proof, struct state *state,
-				       const struct value *a, s32 divisor, u64 rest,
-				       struct value *result)
+/* If @a is not negative, it is @divisor * @result and at most @rest more. */
+static void define_quotient(struct proof *proof, struct state *state, const struct value *a,
+			    s32 divisor, u64 rest, struct value *result)
 {
 	const struct insn insn = *current_insn(proof);
 	const unsigned bits = insn_bits(insn);
@@ -285,91 +290,20 @@ static struct premise *define_quotient(struct proof *proof, struct state *state,
 		link_afresh(proof, result);
 	if (divisor <= 0 || view.min < 0 || !exact_form(proof, state, a, bits, view, &dividend) ||
 	    !whole_form(proof, state, result, &quotient))
-		return NULL;
-	return record(proof, state, linear_add(dividend, -divisor, quotient),
-		      (struct bounds){ 0, (s64)MIN(rest, (u64)view.max) });
-}
-
-static bool forms_match(const struct linear *a, const struct linear *b)
-{
-	return a->constant == b->constant && have_same_terms(a, b);
-}
-
-/* @result is at most @a, and at most @rest below. The premise keeps how it was made. */
-static const struct premise *define_part(struct proof *proof, struct state *state,
-					 const struct value *a, const struct value *b, u64 rest,
-					 struct value *result)
-{
-	struct premise *premise = define_quotient(proof, state, a, 1, rest, result);
-
-	/* Such an operand means the same at either width. */
-	if (!premise || premise->form.count != 2 || !scalar_within(&b->scalar, 1, UINT32_MAX) ||
-	    !whole_form(proof, state, b, &premise->operand))
-		return NULL;
-	premise->op = insn_op(*current_insn(proof));
-	return premise;
-}
-
-static struct linear whole_of(const struct premise *part)
-{
-	return linked(part->form.terms[0].symbol, part->form.constant);
-}
-
-static struct linear result_of(const struct premise *part)
-{
-	return linked(part->form.terms[1].symbol, 0);
-}
-
-/* The newest premise from define_part() for @op and @operand, whose @side is @form. */
-static const struct premise *find_part(const struct premise *premise, enum alu_op op,
-				       const struct linear *operand,
-				       struct linear side(const struct premise *),
-				       struct linear form)
-{
-	for (u32 i = 0; premise && i < PARTS_SEEN; i++, premise = premise->older) {
-		const struct linear found = side(premise);
-
-		if (premise->op == op && forms_match(&premise->operand, operand) &&
-		    forms_match(&found, &form))
-			return premise;
-	}
-	return NULL;
-}
-
-/* clang often masks a length twice: as 64 bits for its check, and as 32 for its use. */
-static void define_masked(struct proof *proof, struct state *state, const struct value *a,
-			  const struct value *mask, struct value *result)
-{
-	const u64 rest = scalar_may_bits(&a->scalar) & ~mask->scalar.bits.ones;
-	const struct premise *new = define_part(proof, state, a, mask, rest, result);
-	const struct premise *old =
-		new ? find_part(new->older, ALU_AND, &new->operand, whole_of, whole_of(new)) : NULL;
-
-	if (old)
-		record(proof, state, linear_add(result_of(new), -1, result_of(old)),
-		       (struct bounds){ 0, 0 });
-}
-
-/* Older clang writes "a % b" as "a - a / b * b". */
-static void define_product(struct proof *proof, struct state *state, const struct value *quotient,
-			   const struct value *divisor, struct value *result)
-{
-	const struct premise *division;
-	struct linear x, y, product, remainder;
-
-	if (!whole_form(proof, state, quotient, &x) || !whole_form(proof, state, divisor, &y))
 		return;
-	division = find_part(state->premises, ALU_DIV, &y, result_of, x);
-	/* The product is at most the dividend, so it has not wrapped. */
-	if (!division || division->bounds.max > UINT32_MAX)
-		return;
-	if (!result->symbol)
-		link_afresh(proof, result);
-	if (!whole_form(proof, state, result, &product))
-		return;
-	remainder = linear_add(whole_of(division), -1, product);
-	record(proof, state, remainder, (struct bounds){ 0, UNBOUNDED });
-	record(proof, state, linear_add(remainder, -1, y), (struct bounds){ -UNBOUNDED, -1 });
+	add_premise(proof, state, linear_add(dividend, -divisor, quotient),
+		    (struct bounds){ 0, (s64)MIN(rest, (u64)view.max) });
+}
+
+void reason_about_remainder(struct proof *proof, struct state *state, const struct value *divisor,
+			    const struct value *remainder)
+{
+	struct linear x, y;
+
+	/* Such a divisor means the same at either width. */
+	if (scalar_within(&divisor->scalar, 1, UINT32_MAX) &&
+	    whole_form(proof, state, divisor, &y) && whole_form(proof, state, remainder, &x))
+		add_premise(proof, state, linear_add(x, -1, y), (struct bounds){ -UNBOUNDED, -1 });
 }
 
 void reason_about_result(struct proof *proof, struct state *state, const struct value *a,
@@ -390,20 +324,18 @@ void reason_about_result(struct proof *proof, struct state *state, const struct 
 	    scalar_is_constant(&result->scalar) ||
 	    (result->symbol && (result->symbol == a->symbol || result->symbol == b->symbol)))
 		return;
-	if (op == ALU_ADD || op == ALU_SUB)
-		define_sum(proof, state, bits, operands, (s32[]){ 1, op == ALU_ADD ? 1 : -1 },
+	if (op == ALU_ADD || op == ALU_SUB ||
+	    (op == ALU_OR && !(scalar_may_bits(&a->scalar) & scalar_may_bits(&b->scalar))))
+		define_sum(proof, state, bits, operands, (s32[]){ 1, op == ALU_SUB ? -1 : 1 },
 			   result);
-	else if (op == ALU_MUL && !scalar_is_constant(&b->scalar))
-		define_product(proof, state, a, b, result);
-	else if (op == ALU_DIV && !scalar_is_constant(&b->scalar) && !insn.off)
-		define_part(proof, state, a, b, UINT64_MAX, result);
 	else if (op == ALU_MUL || op == ALU_LSH || op == ALU_NEG)
 		define_sum(proof, state, bits, operands, (s32[]){ op == ALU_NEG ? -1 : factor, 0 },
 			   result);
 	else if (op == ALU_DIV || op == ALU_RSH || op == ALU_ARSH)
 		define_quotient(proof, state, a, factor, (u64)factor - 1, result);
 	else if (op == ALU_AND)
-		define_masked(proof, state, a, b, result);
+		define_quotient(proof, state, a, 1,
+				scalar_may_bits(&a->scalar) & ~b->scalar.bits.ones, result);
 }
 
 /* What is left of the bounds on "a - b" where @relation holds. */
@@ -431,7 +363,7 @@ bool reason_about_jump(struct proof *proof, struct state *state, struct relation
 
 		record_operand(proof, state, &before[i]);
 		if (exact_form(proof, state, &before[i], relation.bits, view, &forms[i]))
-			record(proof, state, forms[i], view);
+			add_premise(proof, state, forms[i], view);
 		else
 			has_forms = false;
 	}
@@ -443,7 +375,7 @@ bool reason_about_jump(struct proof *proof, struct state *state, struct relation
 	bounds = assume_difference(relation, deduce(proof, state, difference));
 	if (bounds.min > bounds.max)
 		return false;
-	record(proof, state, difference, bounds);
+	add_premise(proof, state, difference, bounds);
 	bounds = deduce(proof, state, linked(0, 0));
 	if (bounds.min > state->length.min && bounds.min <= state->length.max) {
 		state->length.min = (u32)bounds.min;

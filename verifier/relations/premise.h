@@ -16,10 +16,15 @@ struct premise {
 	u32 last_name; /* neither it nor an older one speaks of a later symbol */
 	struct linear form;
 	struct bounds bounds;
-	/* If @op is not ALU_ADD, the form is a number minus what @op with @operand makes of it. */
-	enum alu_op op;
-	struct linear operand;
 };
+
+/* A form that equals the number or offset in @value, if one can be found. */
+bool whole_form(struct proof *proof, const struct state *state, const struct value *value,
+		struct linear *form);
+/* If no run can be in @state, min may be above max. */
+struct bounds deduce(struct proof *proof, const struct state *state, struct linear goal);
+void add_premise(struct proof *proof, struct state *state, struct linear form,
+		 struct bounds bounds);
 
 /* The list that both lists end in. */
 const struct premise *common_premises(struct proof *proof, const struct premise *a,
@@ -28,6 +33,9 @@ const struct premise *common_premises(struct proof *proof, const struct premise 
 /* @result is what @insn makes of @a and @b. It may get closer bounds and another link. */
 void reason_about_result(struct proof *proof, struct state *state, const struct value *a,
 			 const struct value *b, struct value *result);
+
+void reason_about_remainder(struct proof *proof, struct state *state, const struct value *divisor,
+			    const struct value *remainder);
 
 /* A jump has narrowed its operands from @before to @after. False if no run is left. */
 bool reason_about_jump(struct proof *proof, struct state *state, struct relation relation,
@@ -45,6 +53,10 @@ static inline struct value *read_closely(struct proof *proof, struct state *stat
 		deduce_value(proof, state, value);
 	return value;
 }
+
+/* A lower bound on the difference of two numbers or offsets. */
+s64 deduce_distance(struct proof *proof, const struct state *state, const struct value *a,
+		    const struct value *b);
 
 /* An upper bound on the sum of two numbers or offsets, or on its gap. */
 s64 deduce_sum(struct proof *proof, const struct state *state, const struct value *a,

@@ -17,18 +17,12 @@ static bool demands_escaped(const struct proof *proof, const struct routine *rou
 static place_set demanded_at(struct proof *proof, struct routine *routine, enum demand demand,
 			     u32 block)
 {
-	const u8 lessons = proof->search->policy.focus.lessons;
 	place_set always = PERMANENT_PLACES;
 
 	if (demand == DEMAND_NONE)
 		return 0;
-	/* A focus only grows, and so does what it demands. */
-	if (unlikely(demand == DEMAND_FOCUS && routine->lessons != lessons)) {
-		routine->lessons = lessons;
+	if (unlikely(!routine->demanded[demand]))
 		solve_demand(proof, routine, demand);
-	} else if (unlikely(!routine->demanded[demand])) {
-		solve_demand(proof, routine, demand);
-	}
 	if (demand == DEMAND_SOON || demand == DEMAND_FOCUS)
 		always = 0;
 	else if (proof->search->policy.tracks_all && (demand == DEMAND_LIVE || routine->has_calls))

@@ -3,25 +3,24 @@
  *
  * The first merges paths wherever it can and widens every loop, which is enough for most
  * programs. The second is tried again for as long as its refusals teach it something: see focus.c.
+ * A long loop is followed to its end only after reasoning has failed, which is often far quicker.
  */
 #include "verifier/search/policy.h"
 
-#define APART_BY_BOUNDS .demand = DEMAND_BOUNDS, .max_alike = 8, .max_states = 32
+#define BY_FOCUS .demand = DEMAND_FOCUS, .max_alike = 256, .max_states = 256
+#define BY_REASONING .demand = DEMAND_BOUNDS, .max_alike = 8, .max_states = 32, .reasons = true
 
 static const struct policy ladder[] = {
 	{ .demand = DEMAND_NONE, .max_alike = 1, .max_states = 16 },
-	{ .demand = DEMAND_FOCUS, .max_alike = 256, .max_states = 256 },
-	{ APART_BY_BOUNDS },
-	{ APART_BY_BOUNDS, .reasons = true },
+	{ BY_FOCUS },
+	{ BY_REASONING },
+	{ BY_FOCUS, .is_patient = true },
+	{ BY_REASONING, .is_patient = true },
 	{ .demand = DEMAND_BRANCHES,
 	  .max_alike = 64,
 	  .max_states = 128,
 	  .unrolls_all = true,
-	  .splits_ranges = true },
-	{ .demand = DEMAND_BRANCHES,
-	  .max_alike = 64,
-	  .max_states = 128,
-	  .unrolls_all = true,
+	  .is_patient = true,
 	  .tracks_all = true },
 };
 
@@ -44,7 +43,7 @@ struct policy first_policy(const struct verify_options *options)
 
 static bool unroll_blamed(struct policy *policy, const struct refusal *refusal)
 {
-	return policy->rung && !policy->unrolls_all && refusal->loop != NO_PC &&
+	return !policy->unrolls_all && refusal->loop != NO_PC &&
 	       loop_list_add(&policy->unrolled, refusal->loop);
 }
 
@@ -56,24 +55,43 @@ static bool refocus(struct policy *policy, const struct proof *proof)
 		focus_on_path(policy, proof));
 }
 
+/* Such a policy differs from an earlier one only for loops that took too long. */
+static bool only_waits(const struct policy *policy)
+{
+	return policy->is_patient && !policy->unrolls_all;
+}
+
+static bool climb_rung(struct policy *policy)
+{
+	const struct policy last = *policy;
+	const bool has_waited = only_waits(&last) || last.endless.count;
+	u32 rung = last.rung + 1;
+
+	while (rung < ARRAY_SIZE(ladder) && only_waits(&ladder[rung]) && !has_waited)
+		rung++;
+	if (rung == ARRAY_SIZE(ladder))
+		return false;
+	*policy = policy_at(rung);
+	policy->focus = last.focus;
+	if (policy->is_patient == last.is_patient)
+		policy->endless = last.endless;
+	return true;
+}
+
 bool look_closer(struct policy *policy, const struct proof *proof)
 {
-	const struct loop_list endless = policy->endless;
 	const struct refusal *refusal = proof->refusal;
-	const u32 next = policy->rung + 1;
+	const bool is_first = !policy->rung;
 
 	/* Keeping paths apart can use up the memory long before the budget. */
 	if (refusal->is_structural || proof->verifier->work > proof->verifier->budget ||
-	    (refusal->is_limit && !policy->rung))
+	    (refusal->is_limit && is_first))
 		return false;
-	if (!refusal->is_limit && (policy->demand == DEMAND_FOCUS ? refocus(policy, proof) :
-								    unroll_blamed(policy, refusal)))
-		return true;
-	if (next == ARRAY_SIZE(ladder))
-		return false;
-	*policy = policy_at(next);
-	policy->endless = endless;
-	if (policy->demand == DEMAND_FOCUS)
+	if (is_first)
 		focus_on_refusal(policy, proof);
-	return true;
+	else if (!refusal->is_limit &&
+		 (policy->demand == DEMAND_FOCUS ? refocus(policy, proof) :
+						   unroll_blamed(policy, refusal)))
+		return true;
+	return climb_rung(policy);
 }

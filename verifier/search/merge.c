@@ -127,6 +127,7 @@ static struct value merge_values(struct meeting *meeting, struct value left, str
 						value_spoiled(SPOIL_MIXED, meeting->proof->pc);
 	spoiled.secret_bytes = value_secret_bytes(&left, makes_up(meeting->proof)) |
 			       value_secret_bytes(&right, makes_up(meeting->proof));
+	spoiled.symbol = 0;
 	return spoiled;
 }
 
@@ -177,4 +178,7 @@ void plan_merge(struct proof *proof, const struct state *states[2], struct arriv
 	plan->length = meeting->both;
 	plan->applies_ties = arrival.rounds && arrival.rounds <= PATIENT_ROUNDS;
 	list_common_sums(states, arrival, &plan->sums);
+	plan->inductions.count = 0;
+	if (proof->precision.reasons && arrival.loop != NO_PC && !arrival.rounds)
+		guess_inductions(states, &plan->inductions);
 }

@@ -1,4 +1,4 @@
-/* The ties and checked sums that a merge keeps, and those that it guesses in a loop. */
+/* The ties, checked sums and inductions that a merge keeps, and those that it guesses in a loop. */
 #include "verifier/search/policy.h"
 
 /* After so many rounds of widening, a sum that has not settled is lost. */
@@ -79,4 +79,40 @@ void list_common_sums(const struct state *states[2], struct arrival arrival,
 	for (u32 side = 0; side < (list->may_grow ? 2 : 1); side++)
 		for (u32 i = states[side]->sums.count; i--;)
 			place_sum(states[side], &states[side]->sums.at[i], list);
+}
+
+/* How far the value at @spot has moved by adding constants; 0 if it has changed otherwise. */
+static s16 step_at(const struct state *states[2], struct spot spot)
+{
+	const struct value old = value_at(states[0], spot), new = value_at(states[1], spot);
+	const struct link from = link_of(&old), to = link_of(&new);
+	const s64 step = (s64)to.shift - from.shift;
+
+	return from.exists && to.exists && from.symbol == to.symbol && step == (s16)step &&
+			       step != INT16_MIN ?
+		       (s16)step :
+		       0;
+}
+
+/* Each value that has moved over the first round is paired with the first that has. */
+void guess_inductions(const struct state *states[2], struct inductions *list)
+{
+	struct spot first = { 0 };
+	s16 first_step = 0;
+
+	for (u32 depth = 0; depth <= states[0]->depth; depth++) {
+		for_each_place(place, states[1]->frames[depth]->present) {
+			const struct spot spot = { depth, place };
+			const s16 step = step_at(states, spot);
+
+			if (!first_step) {
+				first = spot;
+				first_step = step;
+			} else if (step && list->count < MAX_INDUCTIONS) {
+				list->at[list->count++] =
+					(struct induction){ .spots = { first, spot },
+							    .factors = { step, (s16)-first_step } };
+			}
+		}
+	}
 }

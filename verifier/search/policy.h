@@ -16,8 +16,9 @@ struct loop_list {
 };
 
 struct focus {
+	u64 *insns;	 /* a bit for each */
 	u32 jumps;	 /* to add next */
-	u8 lessons;	 /* it has the instructions that the first so many have added */
+	u32 lessons;	 /* how often it has grown */
 	bool has_length; /* the packet's */
 };
 
@@ -30,7 +31,8 @@ struct policy {
 	bool splits_ranges; /* follows "x != 5" as "x < 5" and as "x > 5" */
 	bool reasons;	    /* with linear inequalities: see premise.h */
 	bool unrolls_all;
-	u8 rung; /* of the ladder */
+	bool is_patient; /* with a loop that it follows round by round */
+	u8 rung;	 /* of the ladder */
 	struct focus focus;
 	struct loop_list unrolled, endless;
 };
@@ -70,6 +72,7 @@ struct policy first_policy(const struct verify_options *options);
 bool look_closer(struct policy *policy, const struct proof *proof);
 
 /* focus.c: the last two return whether the focus has grown. */
+void prepare_focus(struct proof *proof);
 bool may_refocus(const struct policy *policy, const struct proof *proof);
 bool focus_on_refusal(struct policy *policy, const struct proof *proof);
 bool focus_on_path(struct policy *policy, const struct proof *proof);
@@ -97,5 +100,6 @@ struct bounds widen_gap(const struct proof *proof, struct bounds merged, struct 
 /* @level is the loop that the second state has just gone round, or 0. */
 void merge_ties(struct value *merged, const struct value *values[2], const struct state *states[2],
 		u32 level, bool widens);
+void guess_inductions(const struct state *states[2], struct inductions *list);
 void list_common_sums(const struct state *states[2], struct arrival arrival,
 		      struct placed_sums *list);

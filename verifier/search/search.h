@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "verifier/relations/sum.h"
+#include "verifier/relations/induction.h"
 
 /* order.c: fills in the blocks. */
 void propose_blocks(struct proof *proof, struct routine *routine);
@@ -46,8 +46,9 @@ struct partner propose_partner(struct proof *proof, const struct state *list,
 
 struct merge_plan {
 	struct length length;
-	struct placed_sums sums; /* worth keeping; their gaps are not set */
-	bool applies_ties;	 /* to narrow the merged state */
+	struct placed_sums sums;      /* worth keeping; their gaps are not set */
+	struct inductions inductions; /* worth trying */
+	bool applies_ties;	      /* to narrow the merged state */
 };
 
 /* merge.c. A plan starts a merge, and the other two are then asked about its places. */

@@ -3,7 +3,8 @@
 
 enum {
 	/* About what Linux spends on a whole program before it gives up. */
-	UNROLL_WORK = 6 << 20,
+	PATIENT_WORK = 6 << 20,
+	BRIEF_WORK = 1 << 17,
 	/* After so many rounds in all, entering a loop again no longer restarts its widening. */
 	TOTAL_ROUNDS = 64,
 };
@@ -42,7 +43,7 @@ bool keep_unrolling(struct proof *proof, struct loop_history *history, u32 pc, u
 {
 	const u64 spent = unrolling_work(proof) - start;
 
-	if (spent <= UNROLL_WORK)
+	if (spent <= (proof->search->policy.is_patient ? PATIENT_WORK : BRIEF_WORK))
 		return true;
 	proof->aside_work += spent;
 	history->is_endless = true;

@@ -5,7 +5,7 @@
  */
 #include "bytecode/semantics.h"
 #include "verifier/relations/premise.h"
-#include "verifier/step/step.h"
+#include "verifier/step/alu.h"
 
 static u32 blamed_loop(const struct value *a, const struct value *b)
 {
@@ -62,8 +62,8 @@ static struct value add(struct proof *proof, struct state *state, const struct v
 	return sum;
 }
 
-static struct value subtract(struct proof *proof, struct state *state, const struct value *a,
-			     const struct value *b)
+struct value difference_of(struct proof *proof, struct state *state, const struct value *a,
+			   const struct value *b)
 {
 	const struct length length = state->length;
 	struct value result;
@@ -111,54 +111,18 @@ static void inherit_gap(struct value *result, struct insn insn, struct length le
 	value_set_gap(result, (struct bounds){ -UNBOUNDED, max }, length);
 }
 
-/* Old clang extends a number with "<<= 32" and a later ">>= 32", and may add to it in between. */
-static void remember_shifted(struct proof *proof, const struct state *state, struct value *result,
-			     const struct value *original)
+struct value remainder_of(struct proof *proof, struct state *state, unsigned bits,
+			  const struct value *a, const struct value *b)
 {
-	link_afresh(proof, result);
-	proof->shifted[result->symbol % SHIFTED_COUNT] =
-		(struct shifted){ result->symbol, state->generation, *original };
-}
+	const struct insn insn = { .code = (bits == 64 ? CLASS_ALU64 : CLASS_ALU32) | ALU_MOD };
+	struct value result = derived(scalar_alu(ALU_MOD, 0, bits, &a->scalar, &b->scalar), a, b);
 
-static bool recall_shifted(const struct proof *proof, const struct state *state,
-			   const struct value *value, struct value *original)
-{
-	const struct shifted *shifted = &proof->shifted[value->symbol % SHIFTED_COUNT];
-
-	if (!value->symbol || shifted->symbol != value->symbol ||
-	    shifted->generation != state->generation || value->shift || value->links_low_half ||
-	    scalar_is_constant(&value->scalar))
-		return false;
-	*original = shifted->value;
-	return true;
-}
-
-static void track_extension(struct proof *proof, const struct state *state, enum alu_op op,
-			    const struct value *a, struct value *result)
-{
-	struct value extended;
-
-	if (op == ALU_LSH)
-		remember_shifted(proof, state, result, a);
-	if (op == ALU_LSH || !recall_shifted(proof, state, a, &extended))
-		return;
-	if (op == ALU_RSH)
-		value_truncate(&extended, 32);
-	else
-		value_sign_extend(&extended, 32);
-	if (scalar_meet(&extended.scalar, &result->scalar, 64))
-		*result = extended;
-}
-
-static void track_addition(struct proof *proof, const struct state *state, const struct value *a,
-			   u64 addend, struct value *result)
-{
-	struct value original;
-
-	if (!addend || (u32)addend || !recall_shifted(proof, state, a, &original))
-		return;
-	value_add_constant(&original, (s64)addend >> 32);
-	remember_shifted(proof, state, result, &original);
+	inherit_gap(&result, insn, state->length, a, b);
+	link_afresh(proof, &result);
+	note_landmark(proof, &result, LANDMARK_ABOVE, b->scalar.wide.umax - 1);
+	if (unlikely(proof->precision.reasons))
+		reason_about_remainder(proof, state, b, &result);
+	return result;
 }
 
 static struct value compute(struct proof *proof, struct state *state, struct insn insn,
@@ -169,14 +133,11 @@ static struct value compute(struct proof *proof, struct state *state, struct ins
 	struct value result = derived(scalar_alu(op, insn.off, bits, &a->scalar, &b->scalar), a, b);
 
 	inherit_gap(&result, insn, state->length, a, b);
-	if (bits == 64 && scalar_is(&b->scalar, 32) &&
-	    (op == ALU_LSH || op == ALU_RSH || op == ALU_ARSH))
-		track_extension(proof, state, op, a, &result);
-	if (op == ALU_AND || op == ALU_MOD) {
+	follow_number_idioms(proof, state, insn, a, b, &result);
+	if (op == ALU_AND && !result.symbol)
 		link_afresh(proof, &result);
-		note_landmark(proof, &result, LANDMARK_ABOVE,
-			      b->scalar.wide.umax - (op == ALU_MOD));
-	}
+	if (op == ALU_AND)
+		note_landmark(proof, &result, LANDMARK_ABOVE, b->scalar.wide.umax);
 	return result;
 }
 
@@ -192,7 +153,9 @@ static struct value on_numbers(struct proof *proof, struct state *state, struct 
 	if (op == ALU_ADD || (op == ALU_OR && has_mask && !(may & mask)))
 		result = add(proof, state, a, b);
 	else if (op == ALU_SUB)
-		result = subtract(proof, state, a, b);
+		result = difference_of(proof, state, a, b);
+	else if (op == ALU_MOD && !insn.off)
+		return remainder_of(proof, state, insn_bits(insn), a, b);
 	else if (op == ALU_AND && has_mask && mask == UINT32_MAX)
 		value_truncate(&result, 32);
 	else if (op == ALU_AND && has_mask && !(may & ~mask))
@@ -201,8 +164,8 @@ static struct value on_numbers(struct proof *proof, struct state *state, struct 
 		return compute(proof, state, insn, a, b);
 	if (insn_class(insn) == CLASS_ALU32)
 		value_truncate(&result, 32);
-	else if (op == ALU_ADD && has_mask)
-		track_addition(proof, state, a, mask, &result);
+	if (op == ALU_ADD || op == ALU_SUB)
+		follow_number_idioms(proof, state, insn, a, b, &result);
 	return result;
 }
 
@@ -238,7 +201,7 @@ static struct value on_low_halves(struct proof *proof, struct state *state, enum
 	struct value result;
 
 	if (op == ALU_SUB && (value_same_region(a, b) || values_share_packet(a, b))) {
-		result = subtract(proof, state, a, b);
+		result = difference_of(proof, state, a, b);
 		value_truncate(&result, 32);
 		return result;
 	}
@@ -246,7 +209,7 @@ static struct value on_low_halves(struct proof *proof, struct state *state, enum
 		SWAP(a, b);
 	if ((op != ALU_ADD && op != ALU_SUB) || !value_is_in_packet(a) || !value_is_number(b))
 		return spoiled_by(proof, a, b);
-	result = op == ALU_ADD ? add(proof, state, a, b) : subtract(proof, state, a, b);
+	result = op == ALU_ADD ? add(proof, state, a, b) : difference_of(proof, state, a, b);
 	if (a->index == EARLIER_PACKET)
 		result = with_offset(a, result);
 	result.kind = VALUE_PACKET_LOW;
@@ -322,9 +285,9 @@ static struct value on_pointers(struct proof *proof, struct state *state, struct
 	if (op == ALU_ADD && value_points_to_memory(a) && value_is_number(b))
 		return advance(proof, state, a, b);
 	if (op == ALU_SUB && value_points_to_memory(a) && !a->may_be_null && value_is_number(b))
-		return with_offset(a, subtract(proof, state, a, b));
+		return with_offset(a, difference_of(proof, state, a, b));
 	if (op == ALU_SUB && value_same_region(a, b))
-		return subtract(proof, state, a, b);
+		return difference_of(proof, state, a, b);
 	return spoiled_by(proof, a, b);
 }
 
@@ -401,15 +364,19 @@ void step_alu(struct proof *proof, struct state *state)
 	const bool has_source = insn_uses_src(insn) && insn_op(insn) != ALU_END;
 	const struct value *a, *b;
 	struct value result, constant;
+	bool is_exact; /* the result is the operation's on the operands' numbers or offsets */
 
 	if (!has_source)
 		constant = value_constant((u64)insn.imm);
 	b = has_source ? read_register(proof, state, insn.src) : &constant;
 	a = insn_op(insn) == ALU_MOV ? b : read_register(proof, state, insn.dst);
 	result = on_any(proof, state, insn, a, b);
-	if (unlikely(!is_numeric(proof, &result)) && is_numeric(proof, a) && is_numeric(proof, b))
+	is_exact = is_numeric(proof, &result) || !is_numeric(proof, a) || !is_numeric(proof, b);
+	if (unlikely(!is_exact))
 		on_made_up(proof, state, insn, a, b, &result);
-	else if (unlikely(proof->precision.reasons))
+	if (!value_is_number(a) || !value_is_number(b))
+		is_exact &= !follow_pointer_idioms(proof, state, insn, a, b, &result);
+	if (unlikely(proof->precision.reasons) && is_exact)
 		reason_about_result(proof, state, a, b, &result);
 	write_result(proof, state, insn.dst, &result);
 }

@@ -4,6 +4,7 @@
  * Symbols and objects are names, so it pairs them up: places that are linked in
  * the outer state must be linked alike in the inner one.
  */
+#include "verifier/relations/induction.h"
 #include "verifier/relations/premise.h"
 #include "verifier/walk/walk.h"
 
@@ -152,5 +153,6 @@ bool state_covers(struct proof *proof, const struct state *outer, const struct s
 	for (u32 depth = outer->depth + 1; covers && depth--;)
 		covers = frame_covers(comparison, outer->frames[depth], inner->frames[depth]);
 	spend(proof, 1 + comparison->steps / 2);
-	return covers && sums_are_covered(proof, outer, inner);
+	return covers && sums_are_covered(proof, outer, inner) &&
+	       inductions_are_covered(proof, outer, inner);
 }

@@ -68,6 +68,8 @@ void join_states(struct proof *proof, struct state *state, const struct state *o
 	    !length_covers(plan.length, other->length))
 		refuse_proposal(proof, "a merged length");
 	join_sums(proof, states, &plan.sums);
+	if (unlikely(proof->precision.reasons))
+		state->inductions = join_inductions(proof, states, &plan.inductions);
 	for (u32 depth = 0; depth <= state->depth; depth++)
 		steps += join_frames(proof, state->frames[depth], other->frames[depth]);
 	state->newest = join_newest(proof, state->newest, other->newest);

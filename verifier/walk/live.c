@@ -180,9 +180,8 @@ void solve_demand(struct proof *proof, struct routine *routine, enum demand dema
 {
 	bool has_grown;
 
-	if (!routine->demanded[demand])
-		routine->demanded[demand] = arena_new(&proof->verifier->arena, struct stored_places,
-						      routine->block_count);
+	routine->demanded[demand] =
+		arena_new(&proof->verifier->arena, struct stored_places, routine->block_count);
 	do {
 		has_grown = false;
 		for (u32 index = routine->block_count; index--;)

@@ -84,6 +84,7 @@ static struct state *reach_head(struct proof *proof, struct loop_head *head, str
 		state->is_changed = false;
 		state->generation = new_name(proof);
 		push(&starts, state_copy(proof, state, ALL_PLACES));
+		assume_inductions(proof, starts);
 	}
 	return starts;
 }
@@ -128,8 +129,13 @@ static void widen(struct proof *proof, struct loop_head *head, u32 pc, struct st
 		restart_widening(&head->history);
 	/* The first round runs even with no start, for what has entered past the head. */
 	do {
+		const u32 outer_heads = proof->walk->heads.count;
 		struct state *back = round(proof, loop, starts, ANY_ROUND);
 
+		/* Merged with those of another round, inner states would lose this one's premises.
+		 */
+		if (proof->precision.reasons)
+			clear_heads(proof, outer_heads);
 		if (!back)
 			return;
 		head->repeats = true;
