@@ -52,7 +52,7 @@ static int load(void *arg)
 	load_classes(loader);
 	load_entries(loader);
 	load_slots(loader);
-	load_helper_variables(loader);
+	load_unoptimised(loader);
 	load_jump_tables(loader);
 	load_arguments(loader);
 	return 0;

@@ -241,6 +241,9 @@ bool load_relocation(struct loader *loader, struct section *section, u32 slot,
 	    !takes_answer(*insn, access.kind, section->size / sizeof(*insn) - slot) ||
 	    !core_read_access(loader->object->btf, access_text, &access, &local))
 		return false;
+	if (insn->code == CODE_WIDE)
+		vec_push(loader->scratch, &loader->wide_answers,
+			 { (u32)(section - loader->sections.at), slot, access.root });
 	if (access.kind == BPF_CORE_TYPE_ID_LOCAL) {
 		vec_push(loader->arena, &loader->type_uses,
 			 { (u32)(section - loader->sections.at), slot, access.root });

@@ -68,7 +68,7 @@ struct numbered_array {
 	u32 id, map;
 };
 
-/* An instruction that loads the BTF id of a type. */
+/* An instruction that loads the BTF id of a type, or something else about it. */
 struct type_use {
 	u32 section, slot, type;
 };
@@ -104,6 +104,7 @@ struct loader {
 	VEC(const struct symbol *) legacy_maps;
 	VEC(struct type_use) type_uses;
 	VEC(struct declared_ref) declared_refs;
+	VEC(struct type_use) wide_answers; /* two-slot loads that CO-RE relocates */
 	VEC(struct table_use) table_uses;
 	bool is_compiled; /* an object, or a compiler's text */
 	bool has_callx;
@@ -164,7 +165,7 @@ void load_code(struct loader *loader);
 void load_classes(struct loader *loader);
 void load_entries(struct loader *loader);
 void load_slots(struct loader *loader);
-void load_helper_variables(struct loader *loader);
+void load_unoptimised(struct loader *loader);
 /* These two move instructions, so that sections and symbols no longer say where any is. */
 void load_jump_tables(struct loader *loader);
 void load_arguments(struct loader *loader);

@@ -1,7 +1,7 @@
 /*
  * Objects from GNU as up to 2.40, which differ from all others in what a relocated place holds.
- * It is the target's whole offset in its section, so a global symbol's own would count twice,
- * and in a call it is in bytes. Each relocation gets an addend that makes up for that.
+ * For a global symbol it is the target's whole offset in its section, so the symbol's own would
+ * count twice, and in a call it is in bytes. Each relocation gets an addend that makes up for that.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -71,7 +71,7 @@ void mend_old_gas(struct loader *loader)
 			const struct insn insn = relocated_insn(section, relocation);
 			s64 addend = -(s64)loader->symbols.at[relocation->symbol].offset;
 
-			if (insn.code == (CLASS_JMP | JMP_CALL))
+			if (addend && insn.code == (CLASS_JMP | JMP_CALL))
 				addend -= held_offset(insn) * (s64)(sizeof(insn) - 1);
 			relocation->addend = (s32)MAX(MIN(addend, INT32_MAX), INT32_MIN);
 		}
