@@ -29,5 +29,5 @@ struct term_chain {
 
 typedef VEC(const struct term_chain *) box_list;
 
-/* Replaces @boxes. Fails if a test is not of a field, or the boxes would be out of proportion. */
+/* Replaces @boxes. Fails if they would be out of proportion to the clause. */
 bool boxes_of(struct compiler *c, const struct test *clause, box_list *boxes);

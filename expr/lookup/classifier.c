@@ -10,8 +10,8 @@ enum { LEAST_CLAUSES = 8, LEAST_USES = 4 };
  */
 enum { LEAST_SHARE = 32 };
 
-/* The classes that a packet has, which wait in the stack. */
-enum { MAX_CLASS_WORDS = 32 };
+/* A packet's classes wait in the stack. This much is left for a probe, or for a guard's code. */
+enum { STACK_RESERVE = 200 };
 
 /*
  * An axis needs an index for each page and class, so one classifier takes only so many boxes
@@ -103,7 +103,7 @@ static void choose_columns(struct selection *s)
 {
 	struct classifier *chosen = &s->columns;
 	struct column_use *ranked;
-	u32 words = 0;
+	u32 stack = s->c->stack_bytes + STACK_RESERVE, axes = 0;
 
 	count_uses(s);
 	ranked = arena_copy(&s->c->arena, s->uses.at, s->uses.count * sizeof(*ranked));
@@ -111,14 +111,15 @@ static void choose_columns(struct selection *s)
 	chosen->column_count = 0;
 	for (u32 i = 0; i < s->uses.count && ranked[i].uses >= LEAST_USES; i++) {
 		const struct term *term = ranked[i].term;
-		const u32 turns = field_turns(term->field);
+		
 
-		words += turns * term->field->word_count;
-		if (!turns || words > MAX_CLASS_WORDS || chosen->column_count == MAX_COLUMNS)
+		axes += term->field->word_count;
+		stack += ALIGN_UP(stored_turns(term->field) * term->field->word_count * sizeof(u32), sizeof(u64));
+		if (stack > FRAME_SIZE || axes > MAX_AXES || chosen->column_count == MAX_COLUMNS)
 			break;
 		chosen->columns[chosen->column_count++] =
 			(struct column){ term->field, term->mask, term->is_negated,
-					 .turns = turns };
+					 .turns = field_turns(term->field) };
 		s->uses.at[ranked[i].number].place = chosen->column_count;
 	}
 }
@@ -181,7 +182,7 @@ static u32 take_fitting(struct selection *s, u32 left)
 	choose_columns(s);
 	vec_for_each(candidate, &s->candidates)
 		fitting += fits(s, candidate);
-	if (fitting < MAX(LEAST_CLAUSES, left / LEAST_SHARE))
+	if (fitting < MAX(LEAST_CLAUSES, s->classifiers.count ? left / LEAST_SHARE : 0))
 		return 0;
 	vec_for_each(candidate, &s->candidates) {
 		if (!fits(s, candidate))

@@ -67,9 +67,8 @@ static struct variable class_variable(const struct prober *p, const struct axis 
 {
 	const struct column *column = axis->column;
 
-	/* In layers, each turn is used before the next is read. */
 	return word_variable(p->classes[column - p->classifier->columns],
-			     (column->field->in_layers ? 0 : turn) * column->axis_count +
+			     turn % stored_turns(column->field) * column->axis_count +
 				     axis->word);
 }
 
@@ -422,7 +421,7 @@ void classifier_emit(struct compiler *c, const struct classifier *classifier,
 	p.passed = vector_new(c);
 	for (u32 i = 0; i < classifier->column_count; i++) {
 		const struct column *column = &classifier->columns[i];
-		const u32 turns = column->field->in_layers ? 1 : column->turns;
+		const u32 turns = stored_turns(column->field);
 
 		p.classes[i] = emit_stack(c, turns * column->axis_count * sizeof(u32));
 		for (u32 turn = 0; turn < turns && column->axis_count && !column->field->in_layers;

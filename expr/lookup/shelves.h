@@ -3,6 +3,7 @@
 
 #include "expr/lookup/boxes.h"
 #include "expr/lookup/classifier.h"
+#include "expr/lookup/places.h"
 
 /* A vector is 128 bits. Those above its boxes hold, for an anchor, the page's number. */
 enum { PAGE_BOXES = 112, VECTOR_BITS = 128, PAGE_NUMBER_BITS = VECTOR_BITS - PAGE_BOXES };
@@ -76,6 +77,12 @@ struct classifier {
 	struct axis axes[MAX_AXES];
 	VEC(struct shelf) shelves; /* those with no anchor come last, in the order of their rules */
 };
+
+/* In layers, the classes of each turn are used before the next is read. */
+static inline u32 stored_turns(const struct field *field)
+{
+	return field->in_layers ? 1 : field_turns(field);
+}
 
 static inline u32 class_count(const struct axis *axis)
 {

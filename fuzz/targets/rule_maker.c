@@ -17,6 +17,7 @@ enum term {
 	TERM_FLAGS,
 	TERM_ETHER,
 	TERM_LENGTH,
+	TERM_SHARED_ODDITY,
 	COMMON_TERMS,
 	TERM_ARITHMETIC = COMMON_TERMS,
 	TERM_HOLES,
@@ -148,6 +149,7 @@ static void write_common_term(struct rule_maker *m, const struct connection *c, 
 
 static void write_term(struct rule_maker *m, const struct connection *c, enum term term, FILE *out)
 {
+	static const char *const oddities[] = { "ip[15] > ip[19]", "tcp[1] <= tcp[3]", "ip6 protochain 6", "ip multicast" };
 	const u8 *a = c->addresses[0];
 
 	if (term == TERM_FLAGS)
@@ -156,6 +158,8 @@ static void write_term(struct rule_maker *m, const struct connection *c, enum te
 		fprintf(out, "ether host 02:00:%02x:%02x:%02x:%02x", a[0], a[1], a[2], a[3]);
 	else if (term == TERM_LENGTH)
 		fprintf(out, "len %s %u", below(m, 2) ? ">" : "<=", 50 + below(m, 60));
+	else if (term == TERM_SHARED_ODDITY)
+		fputs(random_pick(&m->random, oddities), out);
 	else if (term == TERM_ARITHMETIC)
 		fprintf(out, "ip[%u] + ip[15] > ip[%u]", below(m, 20), below(m, 60));
 	else if (term == TERM_HOLES)
