@@ -79,7 +79,8 @@ static struct kelp *open_twin(void *context, const struct capture_link *link)
 	struct kelp_options options = filter->args->kelp;
 
 	/* A twin runs a whole chunk, so it could not be paused. The loops over layers are short. */
-	if (kelp_get_info(link->kelp)->flags & KELP_INFO_SPENDS_FUEL && !(options.flags & KELP_EXPR_DEEP))
+	if (kelp_get_info(link->kelp)->flags & KELP_INFO_SPENDS_FUEL &&
+	    !(options.flags & KELP_EXPR_DEEP))
 		return NULL;
 	/* With a thread on each core, Linux then runs the worker where its packets were read. */
 	options.flags |= KELP_NO_SPIN;

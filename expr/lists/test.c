@@ -17,7 +17,7 @@ struct cached_list {
 	const char *path;
 	enum entry_kind kind;
 	struct list list;
-	struct set *narrow, *wide;
+	struct set *set;
 	VEC(struct made_test) tests;
 };
 
@@ -30,16 +30,10 @@ static wide_interval_list split_into_nets(struct compiler *c, const char *path,
 	vec_for_each(range, &ranges)
 		are_nets &= wide_interval_first_block(*range) == range->last - range->first;
 	for (u32 i = 0; !are_nets && i < ranges.count; i++) {
-		struct wide_interval rest = ranges.at[i];
-
-		do {
-			if (nets.count == MAX_LIST_ENTRIES)
-				compiler_limit(c, "the IPv6 ranges of %s come to more than %u nets",
-					       path, MAX_LIST_ENTRIES);
-			vec_push(&c->arena, &nets,
-				 { rest.first, rest.first | wide_interval_first_block(rest) });
-			rest.first = vec_last(&nets).last + 1;
-		} while (vec_last(&nets).last != rest.last);
+		wide_interval_split(&c->arena, &nets, ranges.at[i]);
+		if (nets.count > MAX_LIST_ENTRIES)
+			compiler_limit(c, "the IPv6 ranges of %s come to more than %u nets", path,
+				       MAX_LIST_ENTRIES);
 	}
 	return are_nets ? ranges : nets;
 }
@@ -55,8 +49,7 @@ static struct cached_list *read_list(struct compiler *c, const char *path, enum 
 	list->wide = split_into_nets(c, path, list->wide);
 	cached->path = arena_printf(&c->arena, "%s", path);
 	cached->kind = kind;
-	cached->narrow = set_of_words(c, list->narrow);
-	cached->wide = set_of_keys(c, list->wide);
+	cached->set = set_new(c, list->narrow, list->wide);
 	return cached;
 }
 
@@ -73,23 +66,6 @@ static struct cached_list *find_list(struct compiler *c, const char *path, enum 
 	return vec_last(&lookups->lists);
 }
 
-static void add_narrow(struct compiler *c, const struct cached_list *cached,
-		       const struct field *field, test_list *tests)
-{
-	const struct list *list = &cached->list;
-
-	if (list->has_all_ipv4)
-		vec_push(&c->arena, tests, test_field(c, field, &(struct range){ 0 }));
-	else if (list->narrow.count > FEW_ENTRIES)
-		vec_push(&c->arena, tests, set_test(c, cached->narrow, field, UINT32_MAX));
-	else
-		vec_for_each(entry, &list->narrow)
-			vec_push(&c->arena, tests,
-				 test_field(
-					 c, field,
-					 &(struct range){ UINT32_MAX, entry->first, entry->last }));
-}
-
 static const struct test *test_net(struct compiler *c, const struct field *field,
 				   const struct wide_interval *net)
 {
@@ -102,14 +78,28 @@ static const struct test *test_net(struct compiler *c, const struct field *field
 	return test_field(c, field, ranges);
 }
 
-static void add_wide(struct compiler *c, const struct cached_list *cached,
-		     const struct field *field, test_list *tests)
+static const struct test *make_test(struct compiler *c, const struct cached_list *cached,
+				    const struct field *narrow, const struct field *wide)
 {
-	if (cached->list.wide.count > FEW_ENTRIES)
-		vec_push(&c->arena, tests, set_test(c, cached->wide, field, UINT32_MAX));
-	else
-		vec_for_each(net, &cached->list.wide)
-			vec_push(&c->arena, tests, test_net(c, field, net));
+	const struct list *list = &cached->list;
+	test_list tests = { 0 };
+
+	if (narrow && list->has_all_ipv4) {
+		vec_push(&c->arena, &tests, test_field(c, narrow, &(struct range){ 0 }));
+		narrow = NULL;
+	}
+	if (list->narrow.count + list->wide.count > FEW_ENTRIES) {
+		vec_push(&c->arena, &tests, set_test(c, cached->set, narrow, UINT32_MAX, wide));
+		return test_join(c, TEST_OR, tests.at, tests.count);
+	}
+	for (u32 i = 0; narrow && i < list->narrow.count; i++)
+		vec_push(&c->arena, &tests,
+			 test_field(c, narrow,
+				    &(struct range){ UINT32_MAX, list->narrow.at[i].first,
+						     list->narrow.at[i].last }));
+	for (u32 i = 0; wide && i < list->wide.count; i++)
+		vec_push(&c->arena, &tests, test_net(c, wide, &list->wide.at[i]));
+	return lookup_or(c, tests.at, tests.count);
 }
 
 const struct test *list_test(struct compiler *c, const char *path, enum list_kind kind,
@@ -118,15 +108,10 @@ const struct test *list_test(struct compiler *c, const char *path, enum list_kin
 	struct cached_list *cached =
 		find_list(c, path, kind == LIST_PORTS ? ENTRY_PORT : ENTRY_ADDRESS);
 	const struct field *narrow = kind == LIST_PORTS ? fields.port : fields.ipv4;
-	test_list tests = { 0 };
 
 	vec_for_each(made, &cached->tests)
 		if (!memcmp(&made->fields, &fields, sizeof(fields)))
 			return made->test;
-	if (narrow)
-		add_narrow(c, cached, narrow, &tests);
-	if (fields.ipv6)
-		add_wide(c, cached, fields.ipv6, &tests);
-	vec_push(&c->arena, &cached->tests, { fields, lookup_or(c, tests.at, tests.count) });
+	vec_push(&c->arena, &cached->tests, { fields, make_test(c, cached, narrow, fields.ipv6) });
 	return vec_last(&cached->tests).test;
 }

@@ -52,13 +52,17 @@ static bool add_term(struct expansion *e, box_list *boxes, struct term given)
 }
 
 /* Any test is a field with one place, which it guards. Rules that share the test share that. */
-static bool add_whole_test(struct expansion *e, box_list *boxes, const struct test *test, bool is_negated)
+static bool add_whole_test(struct expansion *e, box_list *boxes, const struct test *test,
+			   bool is_negated)
 {
 	struct compiler *c = e->c;
 	const struct place place = { .guard = test, .words = { value_number(c, 0) } };
-	const struct field field = { FIELD_NUMBER, .word_count = 1, .place_count = 1, .places = &place };
+	const struct field field = { FIELD_NUMBER, .word_count = 1, .place_count = 1,
+				     .places = &place };
 
-	return add_test(e, boxes, test_field(c, field_make(c, field), &(struct range){ .mask = UINT32_MAX }), is_negated);
+	return add_test(e, boxes,
+			test_field(c, field_make(c, field), &(struct range){ .mask = UINT32_MAX }),
+			is_negated);
 }
 
 static bool add_field_test(struct expansion *e, box_list *boxes, const struct test *test,
@@ -180,7 +184,8 @@ static bool add_test(struct expansion *e, box_list *boxes, const struct test *te
 	case TEST_RANGE:
 		return add_junction(e, boxes, test, is_negated);
 	default:
-		return (as_lazy_or(test) ? add_junction : add_whole_test)(e, boxes, test, is_negated);
+		return (as_lazy_or(test) ? add_junction : add_whole_test)(e, boxes, test,
+									  is_negated);
 	}
 }
 

@@ -111,10 +111,10 @@ static void choose_columns(struct selection *s)
 	chosen->column_count = 0;
 	for (u32 i = 0; i < s->uses.count && ranked[i].uses >= LEAST_USES; i++) {
 		const struct term *term = ranked[i].term;
-		
 
 		axes += term->field->word_count;
-		stack += ALIGN_UP(stored_turns(term->field) * term->field->word_count * sizeof(u32), sizeof(u64));
+		stack += ALIGN_UP(stored_turns(term->field) * term->field->word_count * sizeof(u32),
+				  sizeof(u64));
 		if (stack > FRAME_SIZE || axes > MAX_AXES || chosen->column_count == MAX_COLUMNS)
 			break;
 		chosen->columns[chosen->column_count++] =

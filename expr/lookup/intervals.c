@@ -86,3 +86,13 @@ u128 wide_interval_first_block(struct wide_interval interval)
 	}
 	return fitting & (interval.first - 1) & ~interval.first;
 }
+
+void wide_interval_split(struct arena *arena, wide_interval_list *prefixes,
+			 struct wide_interval interval)
+{
+	do {
+		vec_push(arena, prefixes,
+			 { interval.first, interval.first | wide_interval_first_block(interval) });
+		interval.first = vec_last(prefixes).last + 1;
+	} while (vec_last(prefixes).last != interval.last);
+}

@@ -30,6 +30,10 @@ void wide_intervals_merge(wide_interval_list *list);
 /* The host bits of the widest net that starts @interval and lies within it. */
 u128 wide_interval_first_block(struct wide_interval interval);
 
+/* Appends the fewest prefixes that make up @interval. */
+void wide_interval_split(struct arena *arena, wide_interval_list *prefixes,
+			 struct wide_interval interval);
+
 static inline u32 wide_word(u128 number, u32 word)
 {
 	return (u32)(number >> (96 - 32 * word));

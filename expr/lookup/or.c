@@ -27,15 +27,28 @@ static void emit_classifier(struct compiler *c, const struct lookup *lookup, boo
 	put_goto(&c->w, wanted ? no : yes);
 }
 
+static struct clause_group *first_of_kind(const group_list *groups, enum field_kind kind)
+{
+	vec_for_each(group, groups)
+		if (group->field->kind == kind)
+			return group;
+	return NULL;
+}
+
+/* A list of both kinds of address is one set. */
 static void add_sets(struct compiler *c, test_list *parts, test_list *clauses)
 {
 	const group_list groups = clauses_group(c, clauses, LEAST_SET);
+	const struct clause_group *ipv4 = first_of_kind(&groups, FIELD_IPV4);
+	const struct clause_group *ipv6 = ipv4 ? first_of_kind(&groups, FIELD_IPV6) : NULL;
 
 	vec_for_each(group, &groups) {
-		struct set *set = group->intervals.count ? set_of_words(c, group->intervals) :
-							   set_of_keys(c, group->prefixes);
+		const struct clause_group *wide = ipv6 && group == ipv4 ? ipv6 : group;
 
-		vec_push(&c->arena, parts, set_test(c, set, group->field, group->mask));
+		if (group != ipv6)
+			vec_push(&c->arena, parts,
+				 set_test(c, set_new(c, group->intervals, wide->prefixes),
+					  group->field, group->mask, wide->field));
 	}
 }
 

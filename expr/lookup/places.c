@@ -54,6 +54,50 @@ bool test_is_prefix(const struct test *test, struct wide_interval *prefix)
 	return !(free & (free + 1)) && !(prefix->first & free);
 }
 
+/* The parts of a guard that must all hold. */
+static const struct test *const *conditions_of(const struct test *const *guard, u32 *count)
+{
+	*count = (*guard)->kind == TEST_AND ? (*guard)->count : 1;
+	return (*guard)->kind == TEST_AND ? (*guard)->parts : guard;
+}
+
+bool guard_excludes(const struct test *guard, const struct value *value, struct range range)
+{
+	u32 count;
+	const struct test *const *conditions = conditions_of(&guard, &count);
+
+	for (u32 i = 0; i < count; i++) {
+		const struct test *test = conditions[i];
+
+		if (test->kind == TEST_RANGE && test->value == value &&
+		    test->range.mask == range.mask &&
+		    (test->range.high < range.low || test->range.low > range.high))
+			return true;
+	}
+	return false;
+}
+
+bool guards_exclude(const struct test *guard, const struct test *other)
+{
+	u32 count;
+	const struct test *const *conditions = conditions_of(&other, &count);
+
+	for (u32 i = 0; i < count; i++)
+		if (conditions[i]->kind == TEST_RANGE &&
+		    guard_excludes(guard, conditions[i]->value, conditions[i]->range))
+			return true;
+	return false;
+}
+
+bool fields_take_turns_alike(const struct field *a, const struct field *b)
+{
+	for (u32 i = 0; i < a->place_count; i++)
+		for (u32 j = 0; j < b->place_count; j++)
+			if (!guards_exclude(a->places[i].guard, b->places[j].guard))
+				return false;
+	return a->in_layers == b->in_layers && field_turns(a) == field_turns(b);
+}
+
 /* In a tunnel, what is unknown is false. */
 static void emit_hope(struct compiler *c, const struct reading *reading, u32 hope, u32 no_hope)
 {

@@ -18,6 +18,13 @@ struct masked_interval range_interval(const struct field *field, u32 word, struc
 /* Whether a test of a field of several words is for a prefix, and which. */
 bool test_is_prefix(const struct test *test, struct wide_interval *prefix);
 
+/* Whether @guard is plainly false where @value is in @range, or where @other is true. */
+bool guard_excludes(const struct test *guard, const struct value *value, struct range range);
+bool guards_exclude(const struct test *guard, const struct test *other);
+
+/* Whether two fields can be read as one, since no packet or layer has both. */
+bool fields_take_turns_alike(const struct field *a, const struct field *b);
+
 /*
  * Where the reading of one turn ends, unless it goes on with all the words. At the first word
  * that is unknown it is *cut* if a test of that word must fail, and *open* if one must pass.

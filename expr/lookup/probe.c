@@ -68,8 +68,7 @@ static struct variable class_variable(const struct prober *p, const struct axis 
 	const struct column *column = axis->column;
 
 	return word_variable(p->classes[column - p->classifier->columns],
-			     turn % stored_turns(column->field) * column->axis_count +
-				     axis->word);
+			     turn % stored_turns(column->field) * column->axis_count + axis->word);
 }
 
 static bool is_hopeful(const struct prober *p, const struct column *column)

@@ -5,41 +5,14 @@
 #include "expr/lookup/places.h"
 #include "expr/lookup/shelves.h"
 
-/* The parts of a guard that must all hold. */
-static const struct test *const *conditions_of(const struct test *const *guard, u32 *count)
-{
-	*count = (*guard)->kind == TEST_AND ? (*guard)->count : 1;
-	return (*guard)->kind == TEST_AND ? (*guard)->parts : guard;
-}
-
-static bool guard_excludes(const struct test *guard, const struct value *value, struct range range)
-{
-	u32 count;
-	const struct test *const *conditions = conditions_of(&guard, &count);
-
-	for (u32 i = 0; i < count; i++) {
-		const struct test *test = conditions[i];
-
-		if (test->kind == TEST_RANGE && test->value == value &&
-		    test->range.mask == range.mask &&
-		    (test->range.high < range.low || test->range.low > range.high))
-			return true;
-	}
-	return false;
-}
-
 /* Whether @guard is false wherever @term holds at its @place. */
 static bool place_excludes(const struct term *term, const struct place *place,
 			   const struct test *guard)
 {
 	const struct word_test *word = term->words;
-	u32 count;
-	const struct test *const *conditions = conditions_of(&place->guard, &count);
 
-	for (u32 i = 0; i < count; i++)
-		if (conditions[i]->kind == TEST_RANGE &&
-		    guard_excludes(guard, conditions[i]->value, conditions[i]->range))
-			return true;
+	if (guards_exclude(guard, place->guard))
+		return true;
 	return word->count && !word->is_unread &&
 	       guard_excludes(guard, place->words[0],
 			      (struct range){ term->mask, word->intervals->first,

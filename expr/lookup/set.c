@@ -7,129 +7,210 @@
 /* With more, the tables would not fit if cells were spent on speed. */
 enum { ROOMY_PREFIXES = 6 * 1000 * 1000 };
 
+/* With more entries, loads miss the cache, and those that a shared trie adds would tell. */
+enum { MAX_SHARED = 1 << 16 };
+
+typedef VEC(struct trie) trie_list;
+
 struct set {
-	interval_list intervals;
+	interval_list words;
 	wide_interval_list prefixes;
 
-	/* Tables are made when a test is first emitted. */
-	bool is_built;
+	/* Tables are made when a test first needs them. */
+	bool has_ranks;
 	struct ranks ranks; /* stretches are in the set and out of it by turns */
-	VEC(struct trie) tries;
+	trie_list tries;
+	wide_interval_list
+		both; /* the prefixes, and then the words as prefixes, if they may share */
+	trie_list shared;
 };
 
 struct set_lookup {
 	struct lookup lookup;
 	struct set *set;
-	const struct field *field;
+	const struct field *fields[MAX_ROOTS]; /* the second only if they share a trie */
 	u32 mask;
 };
 
-struct set *set_of_words(struct compiler *c, interval_list intervals)
+/* A set of all words is not the prefix of no bits, which would match without a word. */
+static wide_interval_list join_parts(struct compiler *c, const struct set *set)
 {
-	return arena_copy(&c->arena, &(struct set){ .intervals = intervals }, sizeof(struct set));
+	wide_interval_list both = { 0 };
+
+	if (!set->words.count || !set->prefixes.count ||
+	    set->words.count + set->prefixes.count > MAX_SHARED ||
+	    set->words.at->last - set->words.at->first == UINT32_MAX)
+		return both;
+	vec_for_each(prefix, &set->prefixes)
+		vec_push(&c->arena, &both, *prefix);
+	vec_for_each(words, &set->words)
+		wide_interval_split(&c->arena, &both,
+				    (struct wide_interval){ (u128)words->first << 96,
+							    (((u128)words->last + 1) << 96) - 1 });
+	both.count = both.count > MAX_SHARED ? 0 : both.count;
+	return both;
 }
 
-struct set *set_of_keys(struct compiler *c, wide_interval_list prefixes)
+struct set *set_new(struct compiler *c, interval_list words, wide_interval_list prefixes)
 {
-	return arena_copy(&c->arena, &(struct set){ .prefixes = prefixes }, sizeof(struct set));
+	struct set *set = arena_new(&c->arena, struct set, 1);
+
+	set->words = words;
+	set->prefixes = prefixes;
+	set->both = join_parts(c, set);
+	return set;
 }
 
-static void build_ranks(struct compiler *c, struct set *set, u32 bits)
+static const struct ranks *ranks_of(struct compiler *c, struct set *set, u32 bits)
 {
-	u32 *starts = arena_new(&c->arena, u32, 2 * (size_t)set->intervals.count + 1), count = 1;
+	u32 *starts, count = 1;
 
-	vec_for_each(interval, &set->intervals) {
+	if (set->has_ranks)
+		return &set->ranks;
+	starts = arena_new(&c->arena, u32, 2 * (size_t)set->words.count + 1);
+	vec_for_each(interval, &set->words) {
 		if (interval->first)
 			starts[count++] = interval->first;
 		if (interval->last < low_mask(bits))
 			starts[count++] = interval->last + 1;
 	}
 	ranks_build(c, &set->ranks, starts, count, bits, 0);
+	arrays_finish(c);
+	set->has_ranks = true;
+	return &set->ranks;
 }
 
-static void build(struct compiler *c, struct set *set, const struct field *field)
+static void add_trie(struct compiler *c, trie_list *tries, wide_interval_list prefixes,
+		     u32 second_root, bool is_thrifty)
 {
-	if (set->intervals.count)
-		build_ranks(c, set, field_bits(field, 0));
-	for (u32 first = 0; first < set->prefixes.count; first += MAX_TRIE_PREFIXES) {
-		vec_push(&c->arena, &set->tries, { 0 });
-		trie_build(c, &vec_last(&set->tries), set->prefixes.at + first,
-			   MIN(set->prefixes.count - first, MAX_TRIE_PREFIXES),
-			   set->prefixes.count > ROOMY_PREFIXES);
+	vec_push(&c->arena, tries, { 0 });
+	trie_build(c, &vec_last(tries), prefixes, second_root, is_thrifty);
+}
+
+/* Several tries are needed anyway. Those of single addresses, which need no masks, come first. */
+static void add_tries(struct compiler *c, struct set *set)
+{
+	const bool is_large = set->prefixes.count > MAX_TRIE_PREFIXES;
+	wide_interval_list part = { 0 };
+
+	for (int takes_nets = !is_large; takes_nets < 2; takes_nets++) {
+		for (u32 i = 0; i < set->prefixes.count; part.count = 0) {
+			for (; i < set->prefixes.count && part.count < MAX_TRIE_PREFIXES; i++)
+				if (!is_large || (set->prefixes.at[i].first !=
+						  set->prefixes.at[i].last) == takes_nets)
+					vec_push(&c->arena, &part, set->prefixes.at[i]);
+			if (part.count)
+				add_trie(c, &set->tries, part, part.count,
+					 set->prefixes.count > ROOMY_PREFIXES);
+		}
 	}
+}
+
+static const trie_list *tries_of(struct compiler *c, const struct set_lookup *lookup)
+{
+	struct set *set = lookup->set;
+
+	if (lookup->fields[1] && !set->shared.count)
+		add_trie(c, &set->shared, set->both, set->prefixes.count, false);
+	if (!lookup->fields[1] && !set->tries.count)
+		add_tries(c, set);
 	arrays_finish(c);
-	set->is_built = true;
+	return lookup->fields[1] ? &set->shared : &set->tries;
 }
 
 static void emit_word_turn(struct compiler *c, const struct set_lookup *lookup,
-			   struct reading *reading, u32 found)
+			   struct reading reading, u32 found)
 {
-	const struct set *set = lookup->set;
-
-	reading->cut[0] = reading->absent;
-	reading->open[0] = found;
-	emit_reading(c, reading);
-	variable_load(c, R_VALUE, word_variable(reading->words, 0));
+	reading.word_count = 1;
+	reading.cut[0] = reading.absent;
+	reading.open[0] = found;
+	emit_reading(c, &reading);
+	variable_load(c, R_VALUE, word_variable(reading.words, 0));
 	put_imm(&c->w, ALU_AND, R_VALUE, lookup->mask);
-	ranks_emit(c, &set->ranks);
+	ranks_emit(c, ranks_of(c, lookup->set, field_bits(reading.field, 0)));
 	put_imm(&c->w, ALU_AND, R_VALUE, 1);
-	put_if_imm(&c->w, R_VALUE, JMP_JEQ, set->intervals.at->first != 0, found);
+	put_if_imm(&c->w, R_VALUE, JMP_JEQ, lookup->set->words.at->first != 0, found);
 }
 
-static void emit_key_length(struct compiler *c, const struct trie_key *key, u32 known, u32 most)
+static void set_words(struct compiler *c, s16 words, u32 first, u32 end, u32 number)
 {
-	variable_set(c, key->known_bits, known * 32);
-	variable_set(c, key->most_length, most * 32);
+	for (u32 word = first; word < end; word++)
+		variable_set(c, word_variable(words, word), number);
+}
+
+/* Goes to @search with the key for one root, or goes on. */
+static void emit_key(struct compiler *c, const trie_list *tries, u32 root, struct reading reading,
+		     const struct trie_key *key, u32 search)
+{
+	struct writer *w = &c->w;
+	const u32 known = writer_label(w);
+	u32 least_words = MAX_FIELD_WORDS;
+
+	reading.absent = writer_label(w);
+	vec_for_each(trie, tries) {
+		reading.word_count = MAX(reading.word_count, trie->key_words[root]);
+		least_words = MIN(least_words, trie->has_masks ? 0 : trie->key_words[root]);
+	}
+	for (u32 word = 0; word < reading.word_count; word++) {
+		reading.cut[word] = word < least_words ? reading.absent : writer_label(w);
+		reading.open[word] = writer_label(w);
+	}
+	set_words(c, key->words, 0, MAX_FIELD_WORDS, 0);
+	emit_reading(c, &reading);
+	for (u32 word = 0; word < reading.word_count; word++) {
+		put_goto(w, known);
+		if (word >= least_words) {
+			writer_place(w, reading.cut[word]);
+			set_words(c, key->wrong, word, reading.word_count, UINT32_MAX);
+			put_goto(w, known);
+		}
+		writer_place(w, reading.open[word]);
+		set_words(c, key->known, word, reading.word_count, 0);
+	}
+	writer_place(w, known);
+	variable_set(c, key->cell, tries->at->roots[root]);
+	put_goto(w, search);
+	writer_place(w, reading.absent);
 }
 
 static void emit_key_turn(struct compiler *c, const struct set_lookup *lookup,
-			  struct reading *reading, u32 found)
+			  struct reading reading, u32 found)
 {
-	const struct trie_key key = { reading->words, variable_new(c, sizeof(u32)),
-				      variable_new(c, sizeof(u32)) };
-	struct writer *w = &c->w;
-	const u32 search = writer_label(w);
-	u32 least_words = MAX_FIELD_WORDS;
+	const trie_list *tries = tries_of(c, lookup);
+	const u32 search = writer_label(&c->w), size = MAX_FIELD_WORDS * sizeof(u32);
+	struct trie_key key = { .words = reading.words, .known = emit_stack(c, size) };
 
-	reading->word_count = 1;
-	vec_for_each(trie, &lookup->set->tries) {
-		reading->word_count = MAX(reading->word_count, trie->leaf_words);
-		least_words = MIN(least_words, trie->has_lengths ? 0 : (trie->length + 31) / 32);
+	key.wrong = emit_stack(c, size);
+	key.cell = variable_new(c, sizeof(u32));
+	set_words(c, key.known, 0, MAX_FIELD_WORDS, UINT32_MAX);
+	set_words(c, key.wrong, 0, MAX_FIELD_WORDS, 0);
+	for (u32 root = 0; root < MAX_ROOTS && lookup->fields[root]; root++) {
+		reading.field = lookup->fields[root];
+		emit_key(c, tries, root, reading, &key, search);
 	}
-	for (u32 word = 0; word < reading->word_count; word++) {
-		variable_set(c, word_variable(key.words, word), 0);
-		reading->cut[word] = writer_label(w);
-		reading->open[word] = writer_label(w);
-	}
-	emit_reading(c, reading);
-	emit_key_length(c, &key, MAX_FIELD_WORDS, MAX_FIELD_WORDS);
-	for (u32 word = 0; word < reading->word_count; word++) {
-		put_goto(w, search);
-		writer_place(w, reading->cut[word]);
-		emit_key_length(c, &key, word, word);
-		put_goto(w, word < least_words ? reading->absent : search);
-		writer_place(w, reading->open[word]);
-		emit_key_length(c, &key, word, MAX_FIELD_WORDS);
-	}
-	writer_place(w, search);
-	vec_for_each(trie, &lookup->set->tries)
+	put_goto(&c->w, reading.absent);
+	writer_place(&c->w, search);
+	vec_for_each(trie, tries) {
+		if (trie > tries->at)
+			variable_set(c, key.cell, trie->roots[0]);
 		trie_emit(c, trie, &key, found);
+	}
 }
 
 static void emit_turn(struct compiler *c, const struct set_lookup *lookup, u32 turn,
 		      bool is_hopeful, u32 found)
 {
 	const u32 stack = c->stack_bytes;
-	struct reading reading = {
-		.field = lookup->field,
+	const struct reading reading = {
+		.field = lookup->fields[0],
 		.turn = turn,
-		.word_count = 1,
 		.is_hopeful = is_hopeful,
-		.words = emit_stack(c, lookup->field->word_count * sizeof(u32)),
+		.words = emit_stack(c, MAX_FIELD_WORDS * sizeof(u32)),
 		.absent = writer_label(&c->w),
 	};
 
-	(lookup->set->intervals.count ? emit_word_turn : emit_key_turn)(c, lookup, &reading, found);
+	(reading.field->word_count == 1 ? emit_word_turn : emit_key_turn)(c, lookup, reading,
+									  found);
 	writer_place(&c->w, reading.absent);
 	c->stack_bytes = stack;
 }
@@ -138,11 +219,9 @@ static void emit_set(struct compiler *c, const struct lookup *embedded, bool wan
 		     u32 no)
 {
 	const struct set_lookup *lookup = (const struct set_lookup *)embedded;
-	const struct field *field = lookup->field;
+	const struct field *field = lookup->fields[0];
 	struct layer_loop loop = { 0 };
 
-	if (!lookup->set->is_built)
-		build(c, lookup->set, field);
 	if (field->in_layers)
 		loop = emit_layers_begin(c);
 	for (u32 turn = 0; turn < field_turns(field); turn++)
@@ -152,10 +231,21 @@ static void emit_set(struct compiler *c, const struct lookup *embedded, bool wan
 	put_goto(&c->w, wanted ? no : yes);
 }
 
-const struct test *set_test(struct compiler *c, struct set *set, const struct field *field,
-			    u32 mask)
+static const struct test *test_of(struct compiler *c, struct set *set, const struct field *first,
+				  const struct field *second, u32 mask)
 {
-	const struct set_lookup lookup = { { emit_set }, set, field, mask };
+	const struct set_lookup lookup = { { emit_set }, set, { first, second }, mask };
 
 	return test_lookup(c, arena_copy(&c->arena, &lookup, sizeof(lookup)));
+}
+
+const struct test *set_test(struct compiler *c, struct set *set, const struct field *narrow,
+			    u32 mask, const struct field *wide)
+{
+	if (narrow && wide && set->both.count && mask == UINT32_MAX &&
+	    fields_take_turns_alike(narrow, wide))
+		return test_of(c, set, wide, narrow, mask);
+	return test_or(
+		c, narrow && set->words.count ? test_of(c, set, narrow, NULL, mask) : &test_false,
+		wide && set->prefixes.count ? test_of(c, set, wide, NULL, mask) : &test_false);
 }

@@ -6,10 +6,9 @@
 
 struct set;
 
-/* Both take intervals that have been merged, and at least one. Keys have several words. */
-struct set *set_of_words(struct compiler *c, interval_list intervals);
-struct set *set_of_keys(struct compiler *c, wide_interval_list prefixes);
+/* Each has been merged. @words are for a field of one word, and @prefixes for a longer one. */
+struct set *set_new(struct compiler *c, interval_list words, wide_interval_list prefixes);
 
-/* The word of a field of one is masked first. */
-const struct test *set_test(struct compiler *c, struct set *set, const struct field *field,
-			    u32 mask);
+/* A part of the set is left out if its field is NULL. The word of @narrow is masked first. */
+const struct test *set_test(struct compiler *c, struct set *set, const struct field *narrow,
+			    u32 mask, const struct field *wide);

@@ -13,6 +13,7 @@ enum { MOST_SLACK = 12, SLACK_STEP = 3, FREE_CELLS = 1 << 16, CELLS_PER_PREFIX =
 struct trie_maker {
 	struct trie *trie;
 	const struct wide_interval *prefixes;
+	u32 count, second_root;
 	u32 *cells; /* NULL while they are only counted */
 	u64 cell_count, budget;
 	u32 slack;
@@ -93,65 +94,78 @@ static u32 add_node(struct trie_maker *m, const struct wide_interval *prefixes, 
 	return cell;
 }
 
-static bool add_nodes(struct trie_maker *m, u32 count)
+static bool add_nodes(struct trie_maker *m)
 {
-	m->cell_count = m->trie->steps = m->trie->last_word = 0;
-	m->trie->first_word = MAX_FIELD_WORDS;
-	m->trie->root = add_node(m, m->prefixes, count, 0);
+	struct trie *trie = m->trie;
+
+	m->cell_count = trie->steps = trie->last_word = 0;
+	trie->first_word = MAX_FIELD_WORDS;
+	trie->roots[0] = add_node(m, m->prefixes, m->second_root, 0);
+	if (m->second_root < m->count)
+		trie->roots[1] =
+			add_node(m, m->prefixes + m->second_root, m->count - m->second_root, 0);
 	return m->cell_count <= m->budget;
 }
 
-static void add_cells(struct compiler *c, struct trie *trie, const struct wide_interval *prefixes,
-		      u32 count, bool is_thrifty)
+static void add_cells(struct compiler *c, struct trie_maker *m)
+{
+	while (!add_nodes(m)) {
+		if (!m->slack)
+			compiler_limit(c, "the addresses of a list need too large a table");
+		m->slack -= SLACK_STEP;
+	}
+	m->cells = array_add(c, &m->trie->cells, MAX(m->cell_count, 1), sizeof(u32));
+	add_nodes(m);
+}
+
+static void add_leaves(struct compiler *c, const struct trie_maker *m)
+{
+	struct trie *trie = m->trie;
+	u32 *row, row_words;
+
+	for (u32 i = 0; i < m->count; i++) {
+		u32 *words = &trie->key_words[i >= m->second_root];
+
+		*words = MAX(*words, MAX((length_of(&m->prefixes[i]) + 31) / 32, 1));
+	}
+	for (u32 i = 0; i < m->count; i++)
+		trie->has_masks |=
+			length_of(&m->prefixes[i]) != 32 * trie->key_words[i >= m->second_root];
+	trie->leaf_words = MAX(trie->key_words[0], trie->key_words[1]);
+	row_words = BIT(log2_up(trie->leaf_words) + trie->has_masks);
+	row = array_add(c, &trie->leaves, m->count, row_words * sizeof(u32));
+	for (const struct wide_interval *prefix = m->prefixes; prefix < m->prefixes + m->count;
+	     prefix++, row += row_words) {
+		for (u32 word = 0; word < trie->leaf_words; word++) {
+			row[word] = wide_word(prefix->first, word);
+			if (trie->has_masks)
+				row[trie->leaf_words + word] =
+					~wide_word(prefix->first ^ prefix->last, word);
+		}
+	}
+}
+
+/* With more, a large trie would only be counted and found too large. */
+static u32 most_slack(u32 count)
+{
+	return count > MAX_CELLS / CELLS_PER_PREFIX ? SLACK_STEP : MOST_SLACK;
+}
+
+void trie_build(struct compiler *c, struct trie *trie, wide_interval_list prefixes, u32 second_root,
+		bool is_thrifty)
 {
 	struct trie_maker m = {
 		.trie = trie,
-		.prefixes = prefixes,
-		.budget = MIN(FREE_CELLS + count * CELLS_PER_PREFIX, MAX_CELLS),
-		.slack = is_thrifty			      ? 0 :
-			 count > MAX_CELLS / CELLS_PER_PREFIX ? SLACK_STEP :
-								MOST_SLACK,
+		.prefixes = prefixes.at,
+		.count = prefixes.count,
+		.second_root = second_root,
+		.budget = MIN(FREE_CELLS + prefixes.count * CELLS_PER_PREFIX, MAX_CELLS),
+		.slack = is_thrifty ? 0 : most_slack(prefixes.count),
 	};
 
-	while (!add_nodes(&m, count)) {
-		if (!m.slack)
-			compiler_limit(c, "the addresses of a list need too large a table");
-		m.slack -= SLACK_STEP;
-	}
-	m.cells = array_add(c, &trie->cells, MAX(m.cell_count, 1), sizeof(u32));
-	add_nodes(&m, count);
-}
-
-static void put_words(u32 *words, u128 number, u32 count)
-{
-	for (u32 word = 0; word < count; word++)
-		words[word] = wide_word(number, word);
-}
-
-void trie_build(struct compiler *c, struct trie *trie, const struct wide_interval *prefixes,
-		u32 count, bool is_thrifty)
-{
-	u32 *leaves, *masks, row_words;
-	u8 *lengths;
-
-	*trie = (struct trie){ .length = length_of(prefixes), .leaf_words = 1 };
-	for (u32 i = 0; i < count; i++) {
-		trie->has_lengths |= length_of(&prefixes[i]) != trie->length;
-		trie->leaf_words = MAX(trie->leaf_words, (length_of(&prefixes[i]) + 31) / 32);
-	}
-	add_cells(c, trie, prefixes, count, is_thrifty);
-	row_words = BIT(log2_up(trie->leaf_words));
-	leaves = array_add(c, &trie->leaves, count, row_words * sizeof(u32));
-	lengths = trie->has_lengths ? array_add(c, &trie->lengths, count, 1) : NULL;
-	for (size_t i = 0; i < count; i++) {
-		put_words(leaves + i * row_words, prefixes[i].first, row_words);
-		if (lengths)
-			lengths[i] = (u8)length_of(&prefixes[i]);
-	}
-	masks = array_add(c, &trie->masks, KEY_BITS + 1, sizeof(u128));
-	for (size_t length = 1; length <= KEY_BITS; length++)
-		put_words(masks + length * MAX_FIELD_WORDS, ~(u128)0 << (KEY_BITS - length),
-			  MAX_FIELD_WORDS);
+	*trie = (struct trie){ 0 };
+	add_cells(c, &m);
+	add_leaves(c, &m);
 }
 
 /* R_INDEX = the word of the key that the cell in R_VALUE looks at. */
@@ -173,9 +187,9 @@ static void emit_choose_word(struct compiler *c, const struct trie *trie,
 }
 
 /* A leaf stays as it is. It loads a cell all the same, since a branch would be mispredicted. */
-static void emit_step(struct compiler *c, const struct trie *trie, const struct trie_key *key,
-		      struct variable cell)
+static void emit_step(struct compiler *c, const struct trie *trie, const struct trie_key *key)
 {
+	const struct variable cell = key->cell;
 	struct writer *w = &c->w;
 	const u32 stays = writer_label(w);
 
@@ -199,61 +213,31 @@ static void emit_step(struct compiler *c, const struct trie *trie, const struct 
 	writer_place(w, stays);
 }
 
-static void emit_leaf_index(struct compiler *c, struct variable cell)
-{
-	variable_load(c, R_VALUE, cell);
-	put_imm(&c->w, ALU_RSH, R_VALUE, CELL_START);
-}
-
-/* Points R_TEMP at the mask for the bits that both the leaf and the key have, or jumps. */
-static void emit_mask(struct compiler *c, const struct trie *trie, const struct trie_key *key,
-		      struct variable cell, u32 too_long)
-{
-	struct writer *w = &c->w;
-	const u32 is_shorter = writer_label(w);
-
-	if (trie->has_lengths) {
-		emit_leaf_index(c, cell);
-		array_load(c, &trie->lengths);
-	} else {
-		put_imm(w, ALU_MOV, R_VALUE, trie->length);
-	}
-	variable_load(c, R_INDEX, key->most_length);
-	put_if_reg(w, R_VALUE, JMP_JGT, R_INDEX, too_long);
-	variable_load(c, R_INDEX, key->known_bits);
-	put_if_reg(w, R_VALUE, JMP_JLE, R_INDEX, is_shorter);
-	put_reg(w, ALU_MOV, R_VALUE, R_INDEX);
-	writer_place(w, is_shorter);
-	array_point(c, &trie->masks);
-}
-
 void trie_emit(struct compiler *c, const struct trie *trie, const struct trie_key *key, u32 found)
 {
 	struct writer *w = &c->w;
-	const u32 stack = c->stack_bytes, missed = writer_label(w);
-	const struct variable cell = variable_new(c, sizeof(u32)),
-			      wrong = variable_new(c, sizeof(u32));
-	const s16 differences = emit_stack(c, trie->leaf_words * sizeof(u32));
+	const u32 stack = c->stack_bytes;
+	const struct variable differences = variable_new(c, sizeof(u32));
 
-	variable_set(c, cell, trie->root);
 	for (u32 step = 0; step < trie->steps; step++)
-		emit_step(c, trie, key, cell);
-	emit_leaf_index(c, cell);
+		emit_step(c, trie, key);
+	variable_load(c, R_VALUE, key->cell);
+	put_imm(w, ALU_RSH, R_VALUE, CELL_START);
 	array_point(c, &trie->leaves);
+	variable_set(c, differences, 0);
 	for (u32 word = 0; word < trie->leaf_words; word++) {
 		put_load(w, sizeof(u32), R_VALUE, R_TEMP, (s16)(word * sizeof(u32)));
 		apply_variable(c, ALU_XOR, word_variable(key->words, word));
-		variable_store(c, word_variable(differences, word), R_VALUE);
-	}
-	emit_mask(c, trie, key, cell, missed);
-	variable_set(c, wrong, 0);
-	for (u32 word = 0; word < trie->leaf_words; word++) {
-		put_load(w, sizeof(u32), R_VALUE, R_TEMP, (s16)(word * sizeof(u32)));
-		apply_variable(c, ALU_AND, word_variable(differences, word));
-		apply_variable(c, ALU_OR, wrong);
-		variable_store(c, wrong, R_VALUE);
+		apply_variable(c, ALU_AND, word_variable(key->known, word));
+		apply_variable(c, ALU_OR, word_variable(key->wrong, word));
+		if (trie->has_masks) {
+			put_load(w, sizeof(u32), R_INDEX, R_TEMP,
+				 (s16)((trie->leaf_words + word) * sizeof(u32)));
+			put_reg(w, ALU_AND, R_VALUE, R_INDEX);
+		}
+		apply_variable(c, ALU_OR, differences);
+		variable_store(c, differences, R_VALUE);
 	}
 	put_if_imm(w, R_VALUE, JMP_JEQ, 0, found);
-	writer_place(w, missed);
 	c->stack_bytes = stack;
 }

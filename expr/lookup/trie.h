@@ -11,26 +11,32 @@
 #include "expr/lookup/code.h"
 #include "expr/lookup/intervals.h"
 
-enum { MAX_TRIE_PREFIXES = 1 << 19 };
+/* IPv4 and IPv6 may have a root each, so that a packet walks one trie and not two. */
+enum { MAX_TRIE_PREFIXES = 1 << 19, MAX_ROOTS = 2 };
 
 struct trie {
-	u32 root, steps;
-	u32 first_word, last_word; /* that a node looks at */
+	u32 roots[MAX_ROOTS];
+	u32 key_words[MAX_ROOTS];	  /* that its longest prefix has bits in */
+	u32 steps, first_word, last_word; /* that a node looks at */
 	u32 leaf_words;
-	u32 length; /* of every prefix, unless there are @lengths */
-	bool has_lengths;
-	struct array cells, leaves, lengths, masks;
+	bool has_masks; /* after a leaf's words; without, every prefix has all its root's words */
+	struct array cells, leaves;
 };
 
+/* The first three are as for word_variable(). Words that a root lacks are known, and zero. */
 struct trie_key {
-	s16 words;		     /* as for word_variable() */
-	struct variable known_bits;  /* only these are compared */
-	struct variable most_length; /* a longer prefix does not match */
+	s16 words;
+	s16 known; /* all ones if a word is compared, or else 0 */
+	s16 wrong; /* all ones if it differs from every prefix that has bits in it, or else 0 */
+	struct variable cell; /* a root, to start with */
 };
 
-/* @prefixes are sorted and apart. A thrifty trie takes more steps, and fewer cells. */
-void trie_build(struct compiler *c, struct trie *trie, const struct wide_interval *prefixes,
-		u32 count, bool is_thrifty);
+/*
+ * Those of @prefixes from @second_root on are under the second root. Under each they are sorted
+ * and apart. A thrifty trie takes more steps, and fewer cells.
+ */
+void trie_build(struct compiler *c, struct trie *trie, wide_interval_list prefixes, u32 second_root,
+		bool is_thrifty);
 
 /* Jumps if a prefix matches. */
 void trie_emit(struct compiler *c, const struct trie *trie, const struct trie_key *key, u32 found);

@@ -149,7 +149,8 @@ static void write_common_term(struct rule_maker *m, const struct connection *c, 
 
 static void write_term(struct rule_maker *m, const struct connection *c, enum term term, FILE *out)
 {
-	static const char *const oddities[] = { "ip[15] > ip[19]", "tcp[1] <= tcp[3]", "ip6 protochain 6", "ip multicast" };
+	static const char *const oddities[] = { "ip[15] > ip[19]", "tcp[1] <= tcp[3]",
+						"ip6 protochain 6", "ip multicast" };
 	const u8 *a = c->addresses[0];
 
 	if (term == TERM_FLAGS)
