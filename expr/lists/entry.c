@@ -196,10 +196,10 @@ static bool is_among(const char *word, size_t length, const char *const *words)
 /* Words end at anything but a letter, and where a capital follows a small letter. */
 static const char *end_of_word(const char *at, const char *end)
 {
-	while (at < end && ascii_is_letter(*at++))
-		if (at == end || !ascii_is_letter(*at) || (at[-1] >= 'a' && *at < 'a'))
-			break;
-	return at;
+	while (at + 1 < end && ascii_is_letter(*at) && ascii_is_letter(at[1]) &&
+	       (*at < 'a' || at[1] >= 'a'))
+		at++;
+	return at + 1;
 }
 
 bool entry_is_announced(struct piece title, enum entry_kind kind)

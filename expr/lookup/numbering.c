@@ -14,7 +14,7 @@ static struct numbered *find(const struct numbering *numbering, const void *thin
 {
 	const u64 hash = ((uintptr_t)thing * GOLDEN_RATIO ^ detail) * GOLDEN_RATIO;
 
-	for (u64 i = hash >> (64 - log2_up(numbering->capacity));; i++) {
+	for (u64 i = hash >> 32;; i++) {
 		struct numbered *slot = &numbering->slots[i & (numbering->capacity - 1)];
 
 		if (!slot->thing || (slot->thing == thing && slot->detail == detail))

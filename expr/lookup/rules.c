@@ -11,6 +11,9 @@
 /* A rule with more clauses is most likely a list, and has a lookup of its own. */
 enum { MAX_SPREAD_CLAUSES = 1024 };
 
+/* With --deep, up to so many rules are compiled once more, for packets with no tunnel. */
+enum { MAX_REPEATED_RULES = 10000 };
+
 /* For one packet's matches, and touched only as far as they go. Its fuel would run out first. */
 enum { RING_BYTES = 64 << 20 };
 
@@ -46,7 +49,7 @@ void emit_match(struct compiler *c)
 
 	emit_number(w);
 	variable_store(c, number, R_VALUE);
-	for (u8 i = 0; i <= R_WIRE - R_PACKET; i++)
+	for (int i = 0; i <= R_WIRE - R_PACKET; i++)
 		put_reg64(w, ALU_MOV, R_KEPT + i, R_PACKET + i);
 	c->ring_bytes = RING_BYTES;
 	put(w, CODE_WIDE, BPF_REG_1, WIDE_MAP, 0, 0);
@@ -56,7 +59,7 @@ void emit_match(struct compiler *c)
 	put_imm(w, ALU_MOV, BPF_REG_3, number.bytes);
 	put_imm(w, ALU_MOV, BPF_REG_4, 0);
 	put(w, CLASS_JMP | JMP_CALL, 0, CALL_HELPER, 0, BPF_FUNC_ringbuf_output);
-	for (u8 i = 0; i <= R_WIRE - R_PACKET; i++)
+	for (int i = 0; i <= R_WIRE - R_PACKET; i++)
 		put_reg64(w, ALU_MOV, R_PACKET + i, R_KEPT + i);
 	c->stack_bytes = stack;
 }
@@ -92,34 +95,52 @@ static void emit_odd_rules(struct compiler *c, const clause_list *clauses,
 	}
 }
 
-static void build(struct compiler *c, void *context)
+struct job {
+	const struct rule_set *set;
+	clause_list clauses;
+};
+
+static void lower_rules(struct compiler *c, void *context)
 {
 	static const struct expr_text whole = { .name = "rules", .bytes = "" };
-	const struct rule_set *set = context;
-	struct outcome outcome = { .kind = set->tells_all ? OUTCOME_ALL : OUTCOME_FIRST };
-	clause_list clauses = { 0 };
-	classifier_list classifiers;
+	struct job *job = context;
 	test_list parts = { 0 };
-	struct writer *w = &c->w;
 
-	for (u32 i = 0; i < set->count; i++)
-		add_rule(c, &clauses, &parts, set->rules[i], i + 1);
+	job->clauses.count = 0;
+	for (u32 i = 0; i < job->set->count; i++)
+		add_rule(c, &job->clauses, &parts, job->set->rules[i], i + 1);
 	c->text = &whole;
 	c->word_size = 0;
-	emit_begin(c);
-	outcome.best = variable_new(c, sizeof(u32));
-	outcome.found = writer_label(w);
+}
+
+static void emit_rules(struct compiler *c, void *context)
+{
+	struct job *job = context;
+	struct writer *w = &c->w;
+	const struct outcome outcome = { .kind = job->set->tells_all ? OUTCOME_ALL : OUTCOME_FIRST,
+					 .found = writer_label(w),
+					 .best = variable_new(c, sizeof(u32)) };
+	const classifier_list classifiers = classifiers_build(c, &job->clauses);
+
 	variable_set(c, outcome.best, 0);
-	classifiers = classifiers_build(c, &clauses);
 	vec_for_each(classifier, &classifiers)
 		classifier_emit(c, *classifier, &outcome);
-	emit_odd_rules(c, &clauses, &outcome);
+	emit_odd_rules(c, &job->clauses, &outcome);
 	put_imm(w, ALU_MOV, R_VALUE, 0);
 	writer_place(w, outcome.found);
 	emit_raise(c, outcome.best);
 	variable_load(c, R_VALUE, outcome.best);
 	emit_number(w);
 	put_exit(w);
+}
+
+static void build(struct compiler *c, void *set)
+{
+	struct job job = { .set = set };
+	const struct build_steps steps = { lower_rules, emit_rules,
+					   .may_repeat = job.set->count <= MAX_REPEATED_RULES };
+
+	compiler_build(c, &steps, &job);
 }
 
 int rules_compile(const struct rule_set *set, const struct expr_request *request,

@@ -1,6 +1,4 @@
 /* Lists as people download and save them. */
-#include <errno.h>
-
 #include "expr/lists/list.h"
 #include "tests/support/random.h"
 #include "tests/support/test.h"
@@ -145,8 +143,7 @@ static void other_files_are_refused(void **state UNUSED)
 						   "0\0",
 						   6),
 				      scratch_path("absent"), scratch_path(".") };
-	const char *const reasons[] = { "is not ASCII or UTF-8", strerror(ENOENT),
-					strerror(EISDIR) };
+	const char *const reasons[] = { "is not ASCII or UTF-8", "No such file", "Is a directory" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
 		char *text = outcome(paths[i], ENTRY_PORT);
