@@ -44,7 +44,13 @@ static s32 add_index(struct generator *g, u8 pointer, u32 max)
 	const u32 shift = one_in(g, 3) ? choose(g, 4) : 0;
 	const u8 index = take(g);
 
-	make_bounded(g, index, max >> shift);
+	/* Only a guard lets this run, and then some packets pass it. */
+	if (g->features & USES_MAPS && one_in(g, 10)) {
+		make_bounded(g, index, 2 * (max >> shift) + 3);
+		emit_alu(g, 64, ALU_SUB, index, pick(g, 0, 1));
+	} else {
+		make_bounded(g, index, max >> shift);
+	}
 	g->body->scope.numbers |= BIT(index);
 	if (shift)
 		emit_alu(g, 64, ALU_LSH, index, (s32)shift);

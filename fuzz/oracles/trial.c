@@ -14,7 +14,7 @@ enum {
 	REASONS_EVERY = 4,
 	SHARES_EVERY = 5,
 	MAKES_UP_EVERY = 11,
-	UNGUARDED_EVERY = 7
+	UNGUARDED_EVERY = 29
 };
 
 static s64 read_setting(const char *line, const char *name, s64 otherwise)

@@ -83,14 +83,14 @@ static void the_programs_are_varied(void **state UNUSED)
 		u32 traits, least, most;
 	} shares[] = {
 		{ "accepted", BIT(TRAIT_ACCEPTED), 60, 99 },
-		{ "guarded", BIT(TRAIT_GUARDED), 2, 30 },
+		{ "guarded", BIT(TRAIT_GUARDED), 5, 40 },
 		{ "lanes", BIT(TRAIT_LANES), has_lanes ? 15 : 0, has_lanes ? 50 : 0 },
 		{ "loops", BIT(TRAIT_LOOPS), 50, 100 },
 		{ "calls", BIT(TRAIT_CALLS), 50, 100 },
 		{ "maps", BIT(TRAIT_MAPS), 50, 100 },
 		{ "packets", BIT(TRAIT_PACKETS), 50, 100 },
 		{ "all four",
-		  BIT(TRAIT_LOOPS) | BIT(TRAIT_CALLS) | BIT(TRAIT_MAPS) | BIT(TRAIT_PACKETS), 50,
+		  BIT(TRAIT_LOOPS) | BIT(TRAIT_CALLS) | BIT(TRAIT_MAPS) | BIT(TRAIT_PACKETS), 45,
 		  100 },
 		{ "resizes", BIT(TRAIT_RESIZES), 10, 100 },
 		{ "heap", BIT(TRAIT_HEAP), 8, 100 },
