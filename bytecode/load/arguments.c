@@ -257,11 +257,12 @@ static void lower_frame_use(struct rewrite *rewrite, const struct function *func
 		lower_address(rewrite, function, shift);
 		return;
 	}
-	if (class < CLASS_LDX || class > CLASS_STX || base != REG_FP || insn.src == insn.dst)
-		load_fail(
-			rewrite->loader,
-			"%s has stack arguments, so it may only copy r10, add it, or load and store through it",
-			function->name);
+	/* Any other use would show that the frame has moved. The verifier refuses what stands for
+	 * it. */
+	if (class < CLASS_LDX || class > CLASS_STX || base != REG_FP || insn.src == insn.dst) {
+		rewrite_add(rewrite, load(0, REG_ARGUMENTS, 0));
+		return;
+	}
 	if (insn.off - shift < -MAX_FRAME_SIZE)
 		load_limit(rewrite->loader, "the frame of %s is larger than %d bytes",
 			   function->name, MAX_FRAME_SIZE);

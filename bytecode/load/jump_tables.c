@@ -169,8 +169,8 @@ static struct span likely_labels(const struct lowering *l, const struct rewrite 
 	u32 wanted = BIT(insns[pc].dst);
 
 	while (pc > l->function->start && !bitset_has(rewrite->jump_targets, pc) &&
-	       !insn_is_jump_class(insns[--pc])) {
-		const struct insn insn = insns[pc];
+	       !insn_is_jump_class(insns[pc - 1])) {
+		const struct insn insn = insns[--pc];
 		const enum insn_class class = insn_class(insn);
 
 		if (!insn.code || class == CLASS_ST || class == CLASS_STX ||
@@ -212,9 +212,10 @@ static void add_search(const struct lowering *l, struct rewrite *rewrite, u32 pc
 	const u8 reg = rewrite->code->insns.at[pc].dst;
 	VEC(u32) runs = { 0 };
 
-	for (u32 label = span.first; label < span.end; label++)
-		if (label == span.first || l->labels.at[label] != l->labels.at[label - 1])
-			vec_push(l->loader->arena, &runs, label);
+	vec_push(l->loader->scratch, &runs, span.first);
+	for (u32 label = span.first + 1; label < span.end; label++)
+		if (l->labels.at[label] != l->labels.at[label - 1])
+			vec_push(l->loader->scratch, &runs, label);
 	rewrite->pc = pc;
 	rewrite->insns.at[rewrite->new_pcs[pc]].imm =
 		(s32)(rewrite->insns.count - rewrite->new_pcs[pc] - 1);
