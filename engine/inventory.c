@@ -7,6 +7,7 @@
 #include "bytecode/abi/map_kinds.h"
 #include "engine/operations.h"
 #include "runtime/flows/flows.h"
+#include "runtime/tables/tables.h"
 #include "runtime/maps/impl.h"
 
 struct survey {
@@ -144,8 +145,9 @@ static void add_program(struct survey *survey, u32 entry, const struct unit *uni
 
 static void add_state(struct survey *survey)
 {
-	const struct instance *instance = survey->engine->instance;
+	struct instance *instance = survey->engine->instance;
 
+	survey->err = survey->err ?: tables_open_all(instance, survey->call->error);
 	for (u32 i = 0; i < instance->map_count; i++)
 		if (instance->maps[i] && !instance->maps[i]->def->is_section)
 			add_map(survey, instance->maps[i]);

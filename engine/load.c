@@ -124,6 +124,7 @@ int load_create_instance(struct engine *engine, struct kelp_error *error)
 		.seed = engine->options.seed,
 		.heap_limit = engine->options.heap_limit,
 		.checks_heap = checks_heap(engine),
+		.has_whole_packets = engine->main.facts.packet_reach == KELP_MAX_PACKET,
 		.resolve = resolve_sibling,
 		.owner = engine,
 		.host = engine->host,

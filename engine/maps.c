@@ -4,6 +4,7 @@
 #include "bytecode/abi/map_kinds.h"
 #include "engine/operations.h"
 #include "runtime/pages.h"
+#include "runtime/tables/tables.h"
 
 static int find_map(const struct call *call, struct map **map)
 {
@@ -12,6 +13,10 @@ static int find_map(const struct call *call, struct map **map)
 	*map = instance_find_map(call->engine->instance, call->name);
 	if (*map)
 		return 0;
+	if (table_named(call->name) < TABLE_COUNT) {
+		error_no_space(call->error, "map '%s'", call->name);
+		return -ENOMEM;
+	}
 	vec_for_each(def, &object->maps)
 		if (!strcmp(def->name, call->name) && map_def_check(def, call->error))
 			return call->error->code;

@@ -396,7 +396,9 @@ struct kelp_counters {
 	uint64_t unanswered_routes, unanswered_tunnels, unanswered_cgroups;
 	/* Flows that have started, that were ended early, and that ran out of fuel or heap. */
 	uint64_t flows, timed_out_flows, evicted_flows, failed_flows;
-	uint64_t reserved[11];
+	/* Questions put to more of the empty tables. */
+	uint64_t unanswered_interfaces, unanswered_sockets, unanswered_connections;
+	uint64_t reserved[8];
 };
 
 int kelp_get_counters(struct kelp *kelp, struct kelp_counters *counters);

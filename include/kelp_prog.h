@@ -53,7 +53,7 @@ struct __sk_buff {
 	void *flow_keys;
 	__u64 tstamp;
 	__u32 wire_len, gso_segs;
-	void *sk;
+	struct bpf_sock *sk;
 	__u32 gso_size;
 	__u8 tstamp_type;
 	__u64 hwtstamp;
@@ -73,8 +73,10 @@ enum bpf_map_type {
 	BPF_MAP_TYPE_ARRAY_OF_MAPS = 12,
 	BPF_MAP_TYPE_HASH_OF_MAPS = 13,
 	BPF_MAP_TYPE_DEVMAP = 14,
+	BPF_MAP_TYPE_SOCKMAP = 15,
 	BPF_MAP_TYPE_CPUMAP = 16,
 	BPF_MAP_TYPE_XSKMAP = 17,
+	BPF_MAP_TYPE_SOCKHASH = 18,
 	BPF_MAP_TYPE_QUEUE = 22,
 	BPF_MAP_TYPE_STACK = 23,
 	BPF_MAP_TYPE_DEVMAP_HASH = 25,
@@ -183,6 +185,49 @@ struct bpf_tunnel_key {
 };
 
 enum { BPF_F_TUNINFO_IPV6 = 1 << 0, BPF_F_ZERO_CSUM_TX = 1 << 1 };
+
+struct bpf_sock_tuple {
+	union {
+		struct {
+			__be32 saddr, daddr;
+			__be16 sport, dport;
+		} ipv4;
+		struct {
+			__be32 saddr[4], daddr[4];
+			__be16 sport, dport;
+		} ipv6;
+	};
+};
+
+enum { BPF_F_CURRENT_NETNS = -1 };
+
+/* Its src_port alone is in host order. */
+struct bpf_sock {
+	__u32 bound_dev_if, family, type, protocol, mark, priority;
+	__u32 src_ip4, src_ip6[4], src_port;
+	__be16 dst_port;
+	__u32 dst_ip4, dst_ip6[4], state;
+	__s32 rx_queue_mapping;
+};
+
+struct bpf_tcp_sock {
+	__u32 snd_cwnd, srtt_us, rtt_min, snd_ssthresh, rcv_nxt, snd_nxt, snd_una, mss_cache;
+};
+
+enum {
+	BPF_TCP_ESTABLISHED = 1,
+	BPF_TCP_SYN_SENT,
+	BPF_TCP_SYN_RECV,
+	BPF_TCP_FIN_WAIT1,
+	BPF_TCP_FIN_WAIT2,
+	BPF_TCP_TIME_WAIT,
+	BPF_TCP_CLOSE,
+	BPF_TCP_CLOSE_WAIT,
+	BPF_TCP_LAST_ACK,
+	BPF_TCP_LISTEN,
+	BPF_TCP_CLOSING,
+	BPF_TCP_NEW_SYN_RECV,
+};
 
 #endif /* in place of <linux/bpf.h> */
 
@@ -326,9 +371,42 @@ KELP_HELPER(33, long, skb_under_cgroup, struct __sk_buff *skb, void *map, __u32 
 KELP_HELPER(79, __u64, skb_cgroup_id, struct __sk_buff *skb);
 KELP_HELPER(83, __u64, skb_ancestor_cgroup_id, struct __sk_buff *skb, int level);
 KELP_HELPER(17, __u32, get_cgroup_classid, struct __sk_buff *skb);
+KELP_HELPER(151, __u64, skb_cgroup_classid, struct __sk_buff *skb);
+KELP_HELPER(24, __u32, get_route_realm, struct __sk_buff *skb);
+KELP_HELPER(66, long, skb_get_xfrm_state, struct __sk_buff *skb, __u32 index, void *state,
+	    __u32 size, __u64 flags);
 
 /* Sockets, likewise. */
 KELP_HELPER(46, __u64, get_socket_cookie, void *skb);
+KELP_HELPER(47, __u32, get_socket_uid, struct __sk_buff *skb);
+KELP_HELPER(84, struct bpf_sock *, sk_lookup_tcp, void *ctx, struct bpf_sock_tuple *tuple,
+	    __u32 size, __u64 netns, __u64 flags);
+KELP_HELPER(85, struct bpf_sock *, sk_lookup_udp, void *ctx, struct bpf_sock_tuple *tuple,
+	    __u32 size, __u64 netns, __u64 flags);
+KELP_HELPER(99, struct bpf_sock *, skc_lookup_tcp, void *ctx, struct bpf_sock_tuple *tuple,
+	    __u32 size, __u64 netns, __u64 flags);
+KELP_HELPER(86, long, sk_release, void *sk);
+KELP_HELPER(124, long, sk_assign, void *skb, void *sk, __u64 flags);
+KELP_HELPER(95, struct bpf_sock *, sk_fullsock, struct bpf_sock *sk);
+KELP_HELPER(98, struct bpf_sock *, get_listener_sock, struct bpf_sock *sk);
+KELP_HELPER(96, struct bpf_tcp_sock *, tcp_sock, struct bpf_sock *sk);
+KELP_HELPER(137, struct tcp_sock *, skc_to_tcp_sock, void *sk);
+KELP_HELPER(136, struct tcp6_sock *, skc_to_tcp6_sock, void *sk);
+KELP_HELPER(140, struct udp6_sock *, skc_to_udp6_sock, void *sk);
+KELP_HELPER(138, struct tcp_timewait_sock *, skc_to_tcp_timewait_sock, void *sk);
+KELP_HELPER(139, struct tcp_request_sock *, skc_to_tcp_request_sock, void *sk);
+KELP_HELPER(178, struct unix_sock *, skc_to_unix_sock, void *sk);
+KELP_HELPER(196, struct mptcp_sock *, skc_to_mptcp_sock, void *sk);
+
+/* SYN cookies. */
+KELP_HELPER(110, __s64, tcp_gen_syncookie, void *sk, void *ip, __u32 ip_size, void *tcp,
+	    __u32 tcp_size);
+KELP_HELPER(100, long, tcp_check_syncookie, void *sk, void *ip, __u32 ip_size, void *tcp,
+	    __u32 tcp_size);
+KELP_HELPER(204, __s64, tcp_raw_gen_syncookie_ipv4, void *ip, void *tcp, __u32 tcp_size);
+KELP_HELPER(205, __s64, tcp_raw_gen_syncookie_ipv6, void *ip, void *tcp, __u32 tcp_size);
+KELP_HELPER(206, long, tcp_raw_check_syncookie_ipv4, void *ip, void *tcp);
+KELP_HELPER(207, long, tcp_raw_check_syncookie_ipv6, void *ip, void *tcp);
 
 #undef KELP_HELPER
 

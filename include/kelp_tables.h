@@ -17,6 +17,13 @@
 #define KELP_TUNNELS "kelp.tunnels"
 #define KELP_CGROUPS "kelp.cgroups"
 
+/* A hash from a 32-bit interface index to a struct kelp_interface. */
+#define KELP_INTERFACES "kelp.interfaces"
+
+/* Hashes from a struct kelp_tuple to a struct kelp_socket or a struct kelp_connection. */
+#define KELP_SOCKETS "kelp.sockets"
+#define KELP_CONNECTIONS "kelp.connections"
+
 /* An IPv4 address takes the first four bytes of a 16-byte member. */
 struct kelp_route {
 	uint32_t ifindex;
@@ -45,6 +52,57 @@ struct kelp_tunnel {
 struct kelp_cgroup {
 	uint32_t classid;
 	uint32_t path[15]; /* nonzero ids, from the root down to the cgroup itself */
+};
+
+struct kelp_interface {
+	uint32_t mtu;
+};
+
+/*
+ * A socket's source is its own end, with the address zero if it is bound to all. One with no peer
+ * has zeros for the destination. A connection's source is the end that began it.
+ */
+struct kelp_tuple {
+	uint8_t source[16];
+	uint8_t destination[16];
+	uint16_t source_port;
+	uint16_t destination_port;
+	uint8_t protocol; /* IPPROTO_TCP or IPPROTO_UDP */
+	uint8_t is_ipv6;
+	uint16_t zone; /* of connection tracking; 0 for a socket */
+};
+
+/* The first members of struct bpf_tcp_sock. Programs read the others as 0. */
+struct kelp_tcp {
+	uint32_t snd_cwnd;
+	uint32_t srtt_us;
+	uint32_t rtt_min;
+	uint32_t snd_ssthresh;
+	uint32_t rcv_nxt;
+	uint32_t snd_nxt;
+	uint32_t snd_una;
+	uint32_t mss_cache;
+};
+
+struct kelp_socket {
+	uint64_t cookie;  /* no two may share one; for 0, the table chooses */
+	uint32_t state;	  /* BPF_TCP_*; 0 for established with a peer, and else for listening */
+	uint32_t ifindex; /* that it is bound to, or 0 */
+	uint32_t mark;
+	uint32_t priority;
+	uint32_t uid;
+	uint8_t is_ipv6_only;	 /* else one that is bound to :: also takes IPv4 */
+	uint8_t uses_syncookies; /* as a listener does while its queue overflows */
+	uint16_t reserved;
+	struct kelp_tcp tcp;
+};
+
+struct kelp_connection {
+	uint64_t status;     /* IPS_*; IPS_CONFIRMED is added */
+	uint64_t expires_ms; /* in the packets' time; 0 for never */
+	uint32_t mark;
+	uint32_t reserved;
+	struct kelp_tuple reply; /* what is zero here is the key's, reversed */
 };
 
 #endif

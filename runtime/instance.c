@@ -6,26 +6,10 @@
 #include "bytecode/abi/map_kinds.h"
 #include "runtime/addresses.h"
 #include "runtime/flows/flows.h"
+#include "runtime/tables/tables.h"
 
 enum {
-	MAX_ROUTES = 1 << 20,
-	MAX_INTERFACES = 4096,
 	MAX_INSTANCE_MAPS = 1 << 14, /* the host's inner maps included */
-};
-
-#define TABLE(title, type, key, value, entries) \
-	{ .name = (title),                      \
-	  .kind = BPF_MAP_TYPE_##type,          \
-	  .key_size = (key),                    \
-	  .value_size = sizeof(value),          \
-	  .max_entries = (entries),             \
-	  .lock_offset = -1 }
-
-static const struct map_def system_tables[TABLE_COUNT] = {
-	[TABLE_ROUTES4] = TABLE(KELP_ROUTES4, LPM_TRIE, 4 + 4, struct kelp_route, MAX_ROUTES),
-	[TABLE_ROUTES6] = TABLE(KELP_ROUTES6, LPM_TRIE, 4 + 16, struct kelp_route, MAX_ROUTES),
-	[TABLE_TUNNELS] = TABLE(KELP_TUNNELS, HASH, 4, struct kelp_tunnel, MAX_INTERFACES),
-	[TABLE_CGROUPS] = TABLE(KELP_CGROUPS, HASH, 4, struct kelp_cgroup, MAX_INTERFACES),
 };
 
 static int create_at(struct instance *instance, u32 index, const struct map_def *def,
@@ -49,8 +33,6 @@ static int create_maps(struct instance *instance, struct kelp_error *error)
 		return error_no_memory(error);
 	instance->map_count = count + TABLE_COUNT;
 	instance->map_memory_left = MAX_MAP_BYTES;
-	for (u32 i = 0; !err && i < TABLE_COUNT; i++)
-		err = create_at(instance, count + i, &system_tables[i], error);
 	for (u32 i = 0; !err && i < count; i++)
 		if (!map_def_check(&instance->object->maps.at[i], NULL))
 			err = create_at(instance, i, &instance->object->maps.at[i], error);
@@ -187,12 +169,12 @@ int instance_link_programs(struct instance *instance, struct kelp_error *error)
 	return fill_slots(instance, true, error);
 }
 
-struct map *instance_find_map(const struct instance *instance, const char *name)
+struct map *instance_find_map(struct instance *instance, const char *name)
 {
 	for (u32 i = 0; i < instance->map_count; i++)
 		if (instance->maps[i] && !strcmp(instance->maps[i]->def->name, name))
 			return instance->maps[i];
-	return NULL;
+	return table_named(name) < TABLE_COUNT ? table_open(instance, table_named(name)) : NULL;
 }
 
 _Static_assert(AREA_FIRST_MAP + MAX_INSTANCE_MAPS <= MADE_UP_BIT >> AREA_SHIFT,

@@ -16,7 +16,7 @@
 #include <linux/bpf.h>
 #include <stdio.h>
 
-#include "kelp_tables.h"
+#include "bytecode/abi/lent.h"
 #include "runtime/events.h"
 #include "runtime/heap/heap.h"
 #include "runtime/host_call.h"
@@ -31,13 +31,23 @@ enum {
 	MAX_LOOP_ROUNDS = 1 << 23, /* of one bpf_loop, as in the kernel */
 	MAX_TAIL_CALLS = 33,	   /* of one packet, likewise */
 	MAX_RESERVATIONS = 64,	   /* held at once, over all ring buffers */
+	MAX_DRAFTS = 8,		   /* connections that are allocated and not yet inserted */
 	SECRET_WORDS = 16,
 };
 
 struct tail_target;
 
 /* These follow the object's maps in instance->maps. */
-enum system_table { TABLE_ROUTES4, TABLE_ROUTES6, TABLE_TUNNELS, TABLE_CGROUPS, TABLE_COUNT };
+enum system_table {
+	TABLE_ROUTES4,
+	TABLE_ROUTES6,
+	TABLE_TUNNELS,
+	TABLE_CGROUPS,
+	TABLE_INTERFACES,
+	TABLE_SOCKETS,
+	TABLE_CONNECTIONS,
+	TABLE_COUNT,
+};
 
 /* What would otherwise pass in silence. The first three are also kept for each map. */
 struct instance_counters {
@@ -49,6 +59,7 @@ struct instance_counters {
 	u64 missed_redirects;  /* to an empty slot of a redirect map */
 	/* Questions put to an empty system table. */
 	u64 unanswered_routes, unanswered_tunnels, unanswered_cgroups;
+	u64 unanswered_interfaces, unanswered_sockets, unanswered_connections;
 };
 
 /* Counts one of the first three, for @map and for its run. */
@@ -64,6 +75,7 @@ struct instance_options {
 	u64 seed;	/* for bpf_get_prandom_u32 */
 	u64 heap_limit; /* in bytes, or 0 for DEFAULT_HEAP_MB */
 	bool checks_heap;
+	bool has_whole_packets; /* else the sandbox may copy only the start of each */
 	tail_resolver *resolve;
 	void *owner;
 	struct host_line host; /* needed if the object has helpers of the host's */
@@ -77,6 +89,7 @@ struct packet_state {
 	s32 head_moved;	    /* data is this far from where it was at entry */
 	u8 tail_calls;
 	u8 reservation_count;
+	u8 held_drafts;	       /* a bit for each */
 	u8 verified_checksums; /* bpf_csum_level's count */
 	bool is_encapsulated;
 	bool has_hash;
@@ -113,7 +126,7 @@ struct instance {
 	enum kelp_type type;
 	/*
 	 * The object's maps as it numbers them, the system tables, then the host's
-	 * inner maps. One that cannot be made is NULL. This array may move; maps do not.
+	 * inner maps. One that is not made is NULL. This array may move; maps do not.
 	 */
 	struct map **maps;
 	u32 map_count;
@@ -139,6 +152,7 @@ struct instance {
 	struct instance_options options;
 	struct kelp_tunnel tunnel;
 	struct reservation reservations[MAX_RESERVATIONS];
+	struct connection_view drafts[MAX_DRAFTS];
 	/* By depth, the real addresses behind made-up ones. */
 	u64 frame_tops[MAX_FRAMES], walk_keys[MAX_FRAMES];
 	u64 *stops; /* by guard */
@@ -171,8 +185,8 @@ int instance_admit(const struct instance *instance, const struct program *progra
 /* Fills the initial slots of the program arrays, through the resolver. */
 int instance_link_programs(struct instance *instance, struct kelp_error *error);
 
-/* NULL if there is none. */
-struct map *instance_find_map(const struct instance *instance, const char *name);
+/* NULL if there is none. It makes a system table that has not been made yet. */
+struct map *instance_find_map(struct instance *instance, const char *name);
 
 /*
  * Adds an empty map in the shape of @outer's inner maps, with their size if

@@ -5,6 +5,9 @@
 #include <linux/if_packet.h>
 #include <linux/pkt_cls.h>
 
+#include "runtime/tables/sockets.h"
+#include "runtime/tables/tables.h"
+
 u16 packet_protocol(const struct kelp_packet *packet)
 {
 	const u16 type = load_u16(packet->data + ETHERTYPE_OFFSET);
@@ -42,6 +45,8 @@ static void enter_socket_buffer(struct instance *instance, const struct kelp_pac
 		skb->protocol = packet_protocol(packet);
 		skb->pkt_type = packet_type(packet->data);
 	}
+	if (unlikely(table_if_made(instance, TABLE_SOCKETS)) && instance->options.has_whole_packets)
+		skb->sk = socket_as_lent(socket_sending(instance));
 }
 
 static void load_context(struct instance *instance, const struct kelp_context *context)

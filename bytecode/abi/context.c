@@ -28,7 +28,8 @@ static const struct context_field xdp_fields[] = {
 		SKB(vlan_proto, READ_ONLY), SKB(priority, steering),                               \
 		SKB(ingress_ifindex, READ_ONLY), SKB(ifindex, READ_ONLY), SKB(tc_index, steering), \
 		SKB(cb, WRITABLE), SKB(hash, READ_ONLY), SKB(napi_id, READ_ONLY),                  \
-		SKB(gso_segs, READ_ONLY), SKB(gso_size, READ_ONLY)
+		SKB(gso_segs, READ_ONLY), SKB(gso_size, READ_ONLY),                                \
+		FIELD(__sk_buff, sk, READ_ONLY, ANY_SOCKET)
 
 static const struct context_field socket_fields[] = { COMMON_SKB_FIELDS(READ_ONLY) };
 

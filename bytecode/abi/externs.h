@@ -9,7 +9,10 @@
 #include "bytecode/abi/network_calls.h"
 
 #define AS_EXTERN_ID(id, ...) EXTERN_##id,
-enum extern_id { EXTERN_NONE = 1 << 16, EXTERNS(AS_EXTERN_ID) EXTERN_END };
+enum extern_id {
+	EXTERN_NONE = 1 << 16,
+	EXTERNS(AS_EXTERN_ID) NETWORK_EXTERNS(AS_EXTERN_ID) EXTERN_END
+};
 
 /* The one NaN that operations on doubles give, so that all engines agree. */
 #define CANONICAL_NAN 0x7ff8000000000000ULL

@@ -28,6 +28,7 @@ enum {
 	SPENDS = HELPER_SPENDS_FUEL,
 	ACQUIRES = HELPER_ACQUIRES,
 	RELEASES = HELPER_RELEASES,
+	CASTS = HELPER_CASTS,
 	HEAP = HELPER_USES_HEAP,
 	MAKES = HEAP | HELPER_ALLOCATES | SPENDS,
 	FLOW = HELPER_OF_FLOWS,
@@ -56,8 +57,9 @@ enum {
 #define AS_HELPER(name, ...) [BPF_FUNC_##name] = HELPER_ROW(name, __VA_ARGS__),
 #define AS_EXTERN(id, ...) [EXTERN_##id - EXTERN_NONE] = ROW(EXTERN_##id, __VA_ARGS__),
 
-static const struct helper helpers[] = { HELPERS(AS_HELPER, AS_HELPER) NETWORK_HELPERS(AS_HELPER) };
-static const struct helper externs[] = { EXTERNS(AS_EXTERN) };
+static const struct helper helpers[] = { HELPERS(AS_HELPER, AS_HELPER)
+						 NETWORK_HELPERS(AS_HELPER, AS_HELPER) };
+static const struct helper externs[] = { EXTERNS(AS_EXTERN) NETWORK_EXTERNS(AS_EXTERN) };
 
 const struct helper *helper_by_id(u64 id)
 {
@@ -95,6 +97,23 @@ const struct helper *helper_with_pointers(const struct helper *helper)
 			   .form = FORM_PRINT_LIST_POINTERS);
 
 	return helper->form == FORM_PRINT_LIST ? &in_list : &in_registers;
+}
+
+const struct helper *helper_for_map(const struct helper *helper, u32 kind)
+{
+	static const struct helper find = HELPER_ROW(
+		map_lookup_elem, NET, RUN | ACQUIRES, POINTER_OR_NULL, (ARG_MAP, ARG_KEY),
+		.form = FORM_FIND_SOCKET, .map = MAP_OF_SOCKETS, .gives = VALUE_SOCKET);
+	static const struct helper store = HELPER_ROW(
+		map_update_elem, NET, CHANGES, NUMBER, (ARG_MAP, ARG_KEY, ARG_POINTER, NUM),
+		.form = FORM_STORE_SOCKET, .map = MAP_OF_SOCKETS, .takes = VALUE_ANY_SOCKET);
+
+	if (!map_kind_has(kind, MAP_OF_SOCKETS))
+		return helper;
+	if (helper->form == FORM_LOOKUP)
+		return &find;
+	return helper_register(helper, ARG_KEY) && helper_register(helper, ARG_VALUE) ? &store :
+											helper;
 }
 
 u32 arg_traits(enum helper_arg arg)

@@ -67,6 +67,8 @@ enum helper_flags {
 	HELPER_USES_HEAP = 1 << 8,
 	HELPER_ALLOCATES = 1 << 9, /* so objects may move */
 	HELPER_OF_FLOWS = 1 << 10,
+	HELPER_CASTS =
+		1 << 14, /* its result is its ARG_POINTER in another shape, and dies with it */
 	HELPER_OF_HOST = 1 << 15,
 };
 
@@ -83,6 +85,8 @@ enum __attribute__((packed)) helper_form {
 	FORM_PRINT_LIST,
 	FORM_PRINT_POINTERS, /* these two: see helper_with_pointers() */
 	FORM_PRINT_LIST_POINTERS,
+	FORM_FIND_SOCKET, /* these two: see helper_for_map() */
+	FORM_STORE_SOCKET,
 	FORM_HEAP,
 	FORM_DOUBLE,
 	FORM_SLEEP,
@@ -143,6 +147,10 @@ const struct helper *helper_by_id(u64 id);
  * readable. In place of the format's size they take the most bytes to read of each argument.
  */
 const struct helper *helper_with_pointers(const struct helper *helper);
+
+/* What @helper is on a map of that @kind. One of sockets gives and takes those in place of values.
+ */
+const struct helper *helper_for_map(const struct helper *helper, u32 kind);
 
 /* The kernel's name for any helper, whether kelp has it or not; NULL if there is none. */
 const char *helper_name(u64 id);

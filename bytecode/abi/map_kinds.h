@@ -8,7 +8,8 @@ enum map_content {
 	CONTENT_HIDDEN, /* nothing: only the kind's own helpers use the map */
 	CONTENT_WRITABLE,
 	CONTENT_READ_ONLY,
-	CONTENT_MAP, /* an inner map */
+	CONTENT_MAP,	/* an inner map */
+	CONTENT_SOCKET, /* the one whose cookie is the value */
 };
 
 /* How the runtime keeps its elements. */
@@ -38,8 +39,9 @@ enum map_trait {
 	MAP_OF_CGROUPS = 1 << 10,
 	MAP_OF_DEVICES = 1 << 11,
 	MAP_OF_XDP_SOCKETS = 1 << 12,
-	MAP_OF_RECORDS = 1 << 13,			 /* max_entries counts its bytes */
-	MAP_OF_SAMPLES = 1 << 14,			 /* it has an entry for each CPU */
+	MAP_OF_RECORDS = 1 << 13, /* max_entries counts its bytes */
+	MAP_OF_SAMPLES = 1 << 14, /* it has an entry for each CPU */
+	MAP_OF_SOCKETS = 1 << 15,
 	MAP_OF_EVENTS = MAP_OF_RECORDS | MAP_OF_SAMPLES, /* its value's type describes those */
 };
 

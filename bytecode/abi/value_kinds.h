@@ -30,6 +30,7 @@ enum kind_trait {
 
 	KIND_ADDRESS = KIND_POINTER | KIND_MEMORY,
 	KIND_LENT = KIND_ADDRESS | KIND_ONE_OF_MANY | KIND_TRANSIENT,
+	KIND_OF_KERNEL = KIND_LENT | KIND_READ_ONLY | KIND_NO_ATOMICS,
 };
 
 /* clang-format off */
@@ -50,6 +51,28 @@ enum kind_trait {
 	X(ELEMENT, "value", KIND_ADDRESS | KIND_ONE_OF_MANY, REGION_MAP_VALUE) \
 	X(RESERVATION, "reservation", KIND_ADDRESS | KIND_TRANSIENT, REGION_MEMORY, \
 	  .noun = "a ring reservation", .resource = RESOURCE_RESERVATION) \
+	/* Perhaps one that is not yet accepted, or in TIME_WAIT. */ \
+	X(ANY_SOCKET, "sock_common", KIND_OF_KERNEL, REGION_MEMORY, .noun = "a socket", \
+	  .resource = RESOURCE_SOCKET, .size = sizeof(struct bpf_sock), \
+	  .absent = MEMBERS(bpf_sock, type, priority)) \
+	X(SOCKET, "sock", KIND_OF_KERNEL, REGION_MEMORY, .noun = "a full socket", \
+	  .resource = RESOURCE_SOCKET, .size = sizeof(struct bpf_sock), .is_a = VALUE_ANY_SOCKET) \
+	X(TCP_SOCKET, "tcp_sock", KIND_OF_KERNEL, REGION_MEMORY, .noun = "a TCP socket", \
+	  .resource = RESOURCE_SOCKET, .size = sizeof(struct bpf_tcp_sock), \
+	  .is_a = VALUE_ANY_SOCKET) \
+	X(KERNEL_SOCKET, "kernel_sock", KIND_OF_KERNEL, REGION_MEMORY, \
+	  .noun = "a socket of the kernel's", .resource = RESOURCE_SOCKET, \
+	  .size = sizeof(struct linux_sock), .is_a = VALUE_ANY_SOCKET) \
+	X(CONNECTION, "nf_conn", KIND_OF_KERNEL, REGION_MEMORY, .noun = "a connection", \
+	  .resource = RESOURCE_CONNECTION, .size = sizeof(struct linux_nf_conn), \
+	  .writable = MEMBERS(kelp_connection, mark, mark)) \
+	X(DRAFT, "new_nf_conn", KIND_OF_KERNEL, REGION_MEMORY, \
+	  .noun = "a connection that is not yet inserted", .resource = RESOURCE_CONNECTION, \
+	  .size = sizeof(struct linux_nf_conn), .writable = MEMBERS(kelp_connection, mark, mark), \
+	  .is_a = VALUE_CONNECTION) \
+	/* Either of its two tuples. */ \
+	X(OFFLOADED, "flow_offload", KIND_OF_KERNEL, REGION_MEMORY, .noun = "an offloaded flow", \
+	  .size = sizeof(struct linux_flow_offload), .before = sizeof(struct linux_flow_tuple)) \
 	/* target: its class */ \
 	X(OBJECT, "object", KIND_ADDRESS | KIND_IN_HEAP | KIND_ONE_OF_MANY, REGION_HEAP) \
 	/* Some of an array. index: 1 for a reference slot */ \
@@ -74,7 +97,10 @@ enum kind_trait {
 #define RESOURCES(X) \
 	X(LOCK, "a lock", "locks", "lock", "taken", "bpf_spin_unlock()", "unlock") \
 	X(RESERVATION, "a ring reservation", "ring reservations", "reservation", "made", \
-	  "bpf_ringbuf_submit() or bpf_ringbuf_discard()", "submit or discard")
+	  "bpf_ringbuf_submit() or bpf_ringbuf_discard()", "submit or discard") \
+	X(SOCKET, "a socket", "sockets", "socket", "found", "bpf_sk_release()", "release") \
+	X(CONNECTION, "a connection", "connections", "connection", "found or made", \
+	  "bpf_ct_release()", "release")
 /* clang-format on */
 
 #define AS_VALUE_KIND(id, ...) VALUE_##id,
@@ -82,6 +108,11 @@ enum value_kind { VALUE_KINDS(AS_VALUE_KIND) };
 
 #define AS_RESOURCE(id, ...) RESOURCE_##id,
 enum __attribute__((packed)) resource { RESOURCE_NONE, RESOURCES(AS_RESOURCE) };
+
+/* Some bytes of a structure; none if both are 0. */
+struct byte_span {
+	u16 begin, end;
+};
 
 struct kind_row {
 	const char *name; /* in a listing */
@@ -91,9 +122,17 @@ struct kind_row {
 	u8 region;     /* enum region */
 	enum resource resource; /* what acquiring one takes */
 	u32 size;		/* of what it points at, unless a call chooses that */
+	u8 before;		/* bytes before that which may be read too */
+	u8 is_a;		/* unless 0, an enum value_kind in whose place a call takes it */
+	struct byte_span absent, writable; /* in spite of its size, and of KIND_READ_ONLY */
 };
 
 extern const struct kind_row value_kinds[];
+
+static inline bool kind_passes_for(enum value_kind kind, enum value_kind wanted)
+{
+	return kind == wanted || value_kinds[kind].is_a == wanted;
+}
 
 /* Whether the @kind has any of the @traits. */
 static inline bool kind_has(enum value_kind kind, u32 traits)

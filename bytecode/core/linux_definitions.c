@@ -99,6 +99,16 @@ const char linux_definitions[] = AS_TEXT(
 	struct bpf_spin_lock { u32 val; }
 	struct bpf_timer { u64 __opaque[2]; }
 	struct bpf_dynptr { u64 __opaque[2]; }
+	struct bpf_ct_opts {
+		s32 netns_id error; u8 l4proto dir; u16 ct_zone_id; u8 ct_zone_dir reserved[3];
+	}
+	struct bpf_flowtable_opts { s32 error; }
+	struct bpf_tcp_req_attrs {
+		u32 rcv_tsval rcv_tsecr; u16 mss;
+		u8 rcv_wscale snd_wscale ecn_ok wscale_ok sack_ok tstamp_ok usec_ts_ok reserved[3];
+	}
+	struct flow_ports { u16 source dest; }
+	typedef struct { u64 key[2]; } siphash_key_t;
 	struct vxlan_metadata { u32 gbp; }
 	/* Programs ask whether this exists to learn whether there are ring buffers. */
 	struct bpf_ringbuf;
@@ -392,11 +402,61 @@ const char linux_definitions[] = AS_TEXT(
 		TEMPLATE_BIT=11 TEMPLATE=2048 UNTRACKED_BIT=12 UNTRACKED=4096 NAT_CLASH_BIT=12
 		NAT_CLASH=4096 HELPER_BIT=13 HELPER=8192 OFFLOAD_BIT=14 OFFLOAD=16384
 		HW_OFFLOAD_BIT=15 HW_OFFLOAD=32768 UNCHANGEABLE_MASK=56313 ^__IPS_MAX_BIT=16 }
+	enum nf_nat_manip_type NF_NAT_MANIP_ { SRC DST }
+	enum flow_offload_tuple_dir FLOW_OFFLOAD_DIR_ { ORIGINAL REPLY }
+	enum flow_offload_xmit_type FLOW_OFFLOAD_XMIT_ { UNSPEC NEIGH XFRM DIRECT TC }
 	enum tcp_conntrack TCP_CONNTRACK_ { NONE SYN_SENT SYN_RECV ESTABLISHED FIN_WAIT CLOSE_WAIT
 		LAST_ACK TIME_WAIT CLOSE LISTEN MAX IGNORE RETRANS UNACK TIMEOUT_MAX }
 	enum tcp_ca_state TCP_CA_ { Open Disorder CWR Recovery Loss }
 	enum sctp_cid SCTP_CID_ { DATA INIT INIT_ACK SACK HEARTBEAT HEARTBEAT_ACK ABORT SHUTDOWN
 		SHUTDOWN_ACK ERROR COOKIE_ECHO COOKIE_ACK ECN_ECNE ECN_CWR SHUTDOWN_COMPLETE AUTH
 		I_DATA=64 FWD_TSN=192 ASCONF I_FWD_TSN ASCONF_ACK=128 RECONF=130 PAD=132 }
+
+	/*
+	 * What calls lend, from here on in the layout of bytecode/abi/lent.h. A name that starts
+	 * with kelp_ only takes up room.
+	 */
+	struct sock_common {
+		union { u64 skc_addrpair; struct { u32 skc_daddr skc_rcv_saddr; }; };
+		union { u32 skc_portpair; struct { u16 skc_dport skc_num; }; };
+		u16 skc_family; u8 skc_state; s32 skc_bound_dev_if;
+		in6_addr skc_v6_daddr skc_v6_rcv_saddr; struct { s64 counter; } skc_cookie;
+	}
+	struct sock { sock_common __sk_common; u32 sk_mark sk_priority; u16 sk_type sk_protocol; }
+	struct inet_sock { sock sk; }
+	struct udp_sock { inet_sock inet; }
+	struct udp6_sock { udp_sock udp; }
+	struct inet_connection_sock { inet_sock icsk_inet; }
+	struct tcp_sock {
+		inet_connection_sock inet_conn;
+		u32 snd_cwnd srtt_us kelp_rtt_min snd_ssthresh rcv_nxt snd_nxt snd_una mss_cache;
+	}
+	struct tcp6_sock { tcp_sock tcp; }
+	struct request_sock { sock_common __req_common; }
+	struct inet_request_sock { request_sock req; }
+	struct tcp_request_sock { inet_request_sock req; }
+	struct inet_timewait_sock { sock_common __tw_common; }
+	struct tcp_timewait_sock { inet_timewait_sock tw_sk; }
+
+	union nf_conntrack_man_proto { u16 all; struct { u16 port; } tcp udp; }
+	struct nf_conntrack_man { nf_inet_addr u3; nf_conntrack_man_proto u; u16 l3num; }
+	struct nf_conntrack_tuple {
+		nf_conntrack_man src;
+		struct { nf_inet_addr u3; nf_conntrack_man_proto u; u8 protonum dir; } dst;
+	}
+	struct nf_conntrack_tuple_hash { nf_conntrack_tuple tuple; }
+	struct nf_conntrack_zone { u16 id; u8 flags dir; }
+	struct nf_conn {
+		size_t status; u64 kelp_expiry; u32 mark kelp_reply[11] timeout;
+		nf_conntrack_zone zone; nf_conntrack_tuple_hash tuplehash[2];
+	}
+	struct nf_conn___init { nf_conn ct; }
+
+	struct flow_offload_tuple {
+		union { in_addr src_v4; in6_addr src_v6; }; union { in_addr dst_v4; in6_addr dst_v6; };
+		struct { u16 src_port dst_port; }; u8 l3proto l4proto dir:2 xmit_type:3 encap_num:2;
+	}
+	struct flow_offload_tuple_rhash { flow_offload_tuple tuple; }
+	struct flow_offload { flow_offload_tuple_rhash tuplehash[2]; size_t flags; }
 );
 /* clang-format on */

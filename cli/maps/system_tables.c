@@ -7,7 +7,18 @@
 /* clang-format off */
 static const char basic_types[] = QUOTE({
 	"u8": {"kind": "int", "size": 1},
+	"u16": {"kind": "int", "size": 2},
 	"u32": {"kind": "int", "size": 4},
+	"u64": {"kind": "int", "size": 8},
+	"protocol": {"kind": "enum", "size": 1, "values": [
+		{"name": "tcp", "value": 6}, {"name": "udp", "value": 17}]},
+	"state": {"kind": "enum", "size": 4, "values": [
+		{"name": "established", "value": 1}, {"name": "syn_sent", "value": 2},
+		{"name": "syn_recv", "value": 3}, {"name": "fin_wait1", "value": 4},
+		{"name": "fin_wait2", "value": 5}, {"name": "time_wait", "value": 6},
+		{"name": "close", "value": 7}, {"name": "close_wait", "value": 8},
+		{"name": "last_ack", "value": 9}, {"name": "listen", "value": 10},
+		{"name": "closing", "value": 11}, {"name": "new_syn_recv", "value": 12}]},
 	"bool": {"kind": "int", "size": 1, "encoding": "bool"},
 	"ipv4": {"kind": "typedef", "size": 4, "name": "__be32", "type": "u32"},
 	"ipv6": {"kind": "array", "size": 16, "count": 4, "type": "ipv4"},
@@ -29,6 +40,7 @@ struct field {
 	const char *type;
 };
 
+/* Without a kind, it is only a structure that others name. */
 struct table {
 	const char *name, *kind;
 	size_t key_size;
@@ -63,6 +75,42 @@ static const struct table tables[] = {
 	  "u32",
 	  sizeof(struct kelp_cgroup),
 	  { FIELD(kelp_cgroup, classid, "u32"), FIELD(kelp_cgroup, path, "path") } },
+	{ KELP_INTERFACES,
+	  "hash",
+	  4,
+	  "u32",
+	  sizeof(struct kelp_interface),
+	  { FIELD(kelp_interface, mtu, "u32") } },
+	{ KELP_SOCKETS,
+	  "hash",
+	  sizeof(struct kelp_tuple),
+	  "tuple",
+	  sizeof(struct kelp_socket),
+	  { FIELD(kelp_socket, cookie, "u64"), FIELD(kelp_socket, state, "state"),
+	    FIELD(kelp_socket, ifindex, "u32"), FIELD(kelp_socket, mark, "u32"),
+	    FIELD(kelp_socket, priority, "u32"), FIELD(kelp_socket, uid, "u32"),
+	    FIELD(kelp_socket, is_ipv6_only, "bool"), FIELD(kelp_socket, uses_syncookies, "bool"),
+	    FIELD(kelp_socket, tcp, "tcp") } },
+	{ KELP_CONNECTIONS,
+	  "hash",
+	  sizeof(struct kelp_tuple),
+	  "tuple",
+	  sizeof(struct kelp_connection),
+	  { FIELD(kelp_connection, status, "u64"), FIELD(kelp_connection, expires_ms, "u64"),
+	    FIELD(kelp_connection, mark, "u32"), FIELD(kelp_connection, reply, "tuple") } },
+	{ .name = "tuple",
+	  .value_size = sizeof(struct kelp_tuple),
+	  .fields = { FIELD(kelp_tuple, source, "ip"), FIELD(kelp_tuple, destination, "ip"),
+		      FIELD(kelp_tuple, source_port, "u16"),
+		      FIELD(kelp_tuple, destination_port, "u16"),
+		      FIELD(kelp_tuple, protocol, "protocol"), FIELD(kelp_tuple, is_ipv6, "bool"),
+		      FIELD(kelp_tuple, zone, "u16") } },
+	{ .name = "tcp",
+	  .value_size = sizeof(struct kelp_tcp),
+	  .fields = { FIELD(kelp_tcp, snd_cwnd, "u32"), FIELD(kelp_tcp, srtt_us, "u32"),
+		      FIELD(kelp_tcp, rtt_min, "u32"), FIELD(kelp_tcp, snd_ssthresh, "u32"),
+		      FIELD(kelp_tcp, rcv_nxt, "u32"), FIELD(kelp_tcp, snd_nxt, "u32"),
+		      FIELD(kelp_tcp, snd_una, "u32"), FIELD(kelp_tcp, mss_cache, "u32") } },
 };
 
 static json_t *describe_value(const struct table *table)
@@ -98,7 +146,7 @@ json_t *describe_system_tables(void)
 
 	for (size_t i = 0; description && i < ARRAY_SIZE(tables); i++) {
 		if (json_object_set_new(types, tables[i].name, describe_value(&tables[i])) ||
-		    json_array_append_new(maps, describe_map(&tables[i]))) {
+		    (tables[i].kind && json_array_append_new(maps, describe_map(&tables[i])))) {
 			json_decref(description);
 			return NULL;
 		}

@@ -141,6 +141,11 @@ static int report_counters(struct replay *replay)
 		     "lookups in the empty kelp.routes4 or kelp.routes6", no_table);
 	report_count(counters.unanswered_tunnels, "lookups in the empty kelp.tunnels", no_table);
 	report_count(counters.unanswered_cgroups, "lookups in the empty kelp.cgroups", no_table);
+	report_count(counters.unanswered_interfaces, "lookups in the empty kelp.interfaces",
+		     no_table);
+	report_count(counters.unanswered_sockets, "lookups in the empty kelp.sockets", no_table);
+	report_count(counters.unanswered_connections, "lookups in the empty kelp.connections",
+		     no_table);
 	return STATUS_DONE;
 }
 

@@ -124,6 +124,7 @@ struct call {
 	const struct home *inner; /* if set, has a map of that shape to pass in its place */
 	s32 key;		  /* if not 0, where on the stack the key already is */
 	u32 size;		  /* of the last buffer */
+	struct home lent;	  /* has its ARG_POINTER */
 };
 
 struct generator {
@@ -299,6 +300,9 @@ void gen_helper(struct generator *g);
 void gen_reservation(struct generator *g);
 void gen_packet_helper(struct generator *g);
 void gen_print(struct generator *g);
+
+/* lent.c */
+void gen_lent(struct generator *g);
 
 /* lookups.c */
 /* Makes a key for @map on the stack, and returns its offset. It overwrites @scratch. */

@@ -1,13 +1,16 @@
 /* Calls of any helper, with arguments made from its signature, and the use of what it returns. */
 #include <linux/bpf.h>
 
+#include "bytecode/abi/externs.h"
 #include "fuzz/generator/generator.h"
 
 void emit_helper(struct generator *g, u32 id)
 {
-	const struct helper *helper = helper_by_id(id);
+	const struct helper *helper = helper_by_id(id) ?: extern_by_id(id);
 
-	if (one_in(g, 16)) {
+	if (helper_is_extern(helper)) {
+		emit_text(g, "call %s%s", helper->prefix, helper->name);
+	} else if (one_in(g, 16)) {
 		emit_constant(g, 0, id);
 		emit_text(g, "callx r0");
 	} else {
@@ -94,6 +97,8 @@ static void pass_argument(struct generator *g, struct call *call, u32 index)
 	spoil(g, BIT(reg));
 	if (arg == ARG_CONTEXT) {
 		fetch_into(g, reg, g->body->context);
+	} else if (arg == ARG_POINTER) {
+		fetch_into(g, reg, call->lent);
 	} else if (arg == ARG_MAP && call->inner) {
 		fetch_into(g, reg, *call->inner);
 	} else if (arg == ARG_MAP) {
@@ -202,12 +207,14 @@ static void call_helper(struct generator *g, u32 id)
 	}
 }
 
-/* Those that take a lock, a reservation, a callback or a format have statements of their own. */
+/* Those that involve a lock, a resource, a callback or a format have statements of their own. */
 static bool stands_alone(const struct generator *g, const struct helper *helper)
 {
 	for (u32 i = 0; i < ARG_COUNT; i++)
 		if (helper->args[i] >= ARG_POINTER)
 			return false;
+	if (kind_has(helper->gives, KIND_READ_ONLY))
+		return false;
 	if (helper->flags & HELPER_MOVES_PACKET && g->body->scope.pins_packet && !g->gene.dares)
 		return false;
 	return helper->id != BPF_FUNC_tail_call &&

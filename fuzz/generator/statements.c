@@ -38,6 +38,7 @@ static const struct statement_kind {
 	{ gen_call, 12, USES_CALLS, true },
 	{ gen_helper, 9, USES_HELPERS, true },
 	{ gen_reservation, 2, USES_HELPERS, true },
+	{ gen_lent, 5, USES_HELPERS, true },
 	{ gen_packet_helper, 12, USES_HELPERS, true },
 	{ gen_print, 2, USES_HELPERS, false },
 	{ gen_legacy_load, 3, USES_HELPERS, false },

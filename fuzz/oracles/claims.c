@@ -153,7 +153,7 @@ static bool is_of_kind(const struct value *value, const struct origin *origin)
 		return origin->region == REGION_MEMORY && origin->size == value->target &&
 		       origin->is_key == (value->kind == VALUE_KEY);
 	default:
-		return !origin->region;
+		return value_is_pointer(value) ? origin->kind == value->kind : !origin->region;
 	}
 }
 

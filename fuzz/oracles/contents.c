@@ -1,8 +1,10 @@
 #include "fuzz/oracles/contents.h"
 
+#include <netinet/in.h>
 #include <zlib.h>
 
 #include "bytecode/abi/map_kinds.h"
+#include "runtime/tables/tables.h"
 
 enum {
 	MAX_VALUE_BYTES = 512,
@@ -82,10 +84,39 @@ static void add_inner_map(struct instance *instance, const struct map *outer, st
 		instance_add_inner_map(instance, outer, "host's", 0, NULL);
 }
 
+/* Some of these are refused, as a listener in TIME_WAIT is. */
+static void list_endpoints(struct instance *instance, struct random *random)
+{
+	static const u32 states[] = { 0, 0, BPF_TCP_TIME_WAIT, BPF_TCP_NEW_SYN_RECV };
+	struct map *sockets = table_open(instance, TABLE_SOCKETS);
+	struct map *connections = table_open(instance, TABLE_CONNECTIONS);
+
+	for (u32 i = 0; sockets && connections && i < 4 * LISTED_PORTS * LISTED_PORTS; i++) {
+		const struct kelp_tuple key = {
+			.source_port = 1 + random_below(random, LISTED_PORTS),
+			.destination_port = random_below(random, LISTED_PORTS + 1),
+			.protocol = random_percent(random, 60) ? IPPROTO_TCP : IPPROTO_UDP,
+		};
+
+		map_host_update(sockets, &key,
+				&(struct kelp_socket){ .state = random_pick(random, states),
+						       .mark = i,
+						       .uses_syncookies = i % 2 },
+				BPF_ANY);
+		if (i % 4 == 0)
+			map_host_update(connections, &key, &(struct kelp_connection){ .mark = i },
+					BPF_ANY);
+	}
+}
+
 void contents_fill(struct instance *instance, struct random random)
 {
 	const bool fills_tables = random_percent(&random, 10);
 
+	if (fills_tables)
+		tables_open_all(instance, NULL);
+	if (random_percent(&random, 60))
+		list_endpoints(instance, &random);
 	for (u32 i = 0; i < instance->map_count; i++) {
 		struct map *map = instance->maps[i];
 
@@ -129,7 +160,9 @@ u32 contents_digest(const struct instance *instance)
 	u32 digest = 0;
 
 	for (u32 i = 0; i < instance->map_count; i++)
-		if (is_usable(instance->maps[i]) && !is_system_table(instance, i))
+		if (is_usable(instance->maps[i]) &&
+		    (!is_system_table(instance, i) ||
+		     instance->maps[i] == table_if_made(instance, TABLE_CONNECTIONS)))
 			digest = add_to_digest(digest, instance->maps[i]);
 	return digest;
 }

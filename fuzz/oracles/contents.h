@@ -4,6 +4,8 @@
 #include "fuzz/oracles/usage.h"
 #include "tests/support/random.h"
 
+enum { LISTED_PORTS = 3 }; /* of the sockets and connections, whose addresses are zero */
+
 /* Lookups should find something from the first packet on. */
 void contents_fill(struct instance *instance, struct random random);
 

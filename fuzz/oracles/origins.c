@@ -30,11 +30,11 @@ static struct origin value_origin(const struct map *map, u64 base)
 	};
 }
 
-static u32 *find_reservation(struct soundness *s, u32 serial)
+static u32 *find_held(struct soundness *s, u32 serial)
 {
 	for (u32 i = 0; i < MAX_RESERVATIONS; i++)
-		if (s->reservation_serials[i] == serial)
-			return &s->reservation_serials[i];
+		if (s->held_serials[i] == serial)
+			return &s->held_serials[i];
 	return NULL;
 }
 
@@ -47,8 +47,8 @@ bool origin_is_alive(const struct soundness *s, const struct origin *origin)
 	if (origin->region == REGION_STACK || origin->is_key)
 		return origin->depth <= s->depth &&
 		       s->frames[origin->depth].serial == origin->serial;
-	return origin->region != REGION_MEMORY ||
-	       find_reservation((struct soundness *)s, origin->serial);
+	return origin->region != REGION_MEMORY || !origin->serial ||
+	       find_held((struct soundness *)s, origin->serial);
 }
 
 static void pass_callback_arguments(const struct watched_frame *caller, struct watched_frame *frame,
@@ -83,7 +83,7 @@ void origins_enter(struct soundness *s)
 						  .serial = frame->serial,
 						  .depth = s->depth };
 	if (!s->depth) {
-		memset(s->reservation_serials, 0, sizeof(s->reservation_serials));
+		memset(s->held_serials, 0, sizeof(s->held_serials));
 		frame->origins[1] = program_type(s->instance->type)->context_name ?
 					    (struct origin){ .region = REGION_CONTEXT,
 							     .base = frame->regs[1] } :
@@ -132,6 +132,29 @@ static struct origin arithmetic_origin(const struct watched_frame *frame, struct
 	return no_origin;
 }
 
+static struct origin lent_origin(enum value_kind kind, u64 base, u32 serial)
+{
+	return (struct origin){ .region = REGION_MEMORY,
+				.size = value_kinds[kind].size,
+				.base = base,
+				.serial = serial,
+				.kind = kind };
+}
+
+static struct origin field_origin(const struct soundness *s, s64 offset)
+{
+	const struct context_field *field = context_field(s->instance->type, offset);
+	const u8 *place = (const u8 *)&s->instance->context + offset;
+	u64 pointer;
+
+	if (field_is_made(field))
+		return packet_origin(s);
+	pointer = field->holds == VALUE_NUMBER ? 0 : *(const u64 *)place;
+	if (s->facts->makes_up_addresses)
+		pointer = made_up_address(s->instance, pointer, 0);
+	return pointer ? lent_origin(field->holds, pointer, 0) : no_origin;
+}
+
 static struct origin loaded_origin(const struct soundness *s, struct insn insn)
 {
 	const struct watched_frame *frame = running_frame(s);
@@ -143,9 +166,8 @@ static struct origin loaded_origin(const struct soundness *s, struct insn insn)
 				    slot_in(s->frames[from->depth].facts->layout, offset));
 	if (touches_reference(s, from, offset, offset + insn_bytes(insn)))
 		return value_origin_of(*(const u64 *)memory_at(s, from->base + offset));
-	if (from->region == REGION_CONTEXT && insn_mode(insn) == MODE_MEM &&
-	    field_is_made(context_field(s->instance->type, offset)))
-		return packet_origin(s);
+	if (from->region == REGION_CONTEXT && insn_mode(insn) == MODE_MEM)
+		return field_origin(s, offset);
 	return no_origin;
 }
 
@@ -219,6 +241,18 @@ void origins_before(struct soundness *s, const struct insn *insn)
 	}
 }
 
+static const struct origin *lent_argument(const struct soundness *s, const struct helper *helper)
+{
+	return &running_frame(s)->origins[helper_register(helper, ARG_POINTER)];
+}
+
+static u32 result_serial(struct soundness *s, const struct helper *helper)
+{
+	if (helper->flags & HELPER_ACQUIRES)
+		return *find_held(s, 0) = ++s->serials;
+	return helper->flags & HELPER_CASTS ? lent_argument(s, helper)->serial : 0;
+}
+
 /* The interpreter leaves a call's arguments in their registers. */
 static struct origin result_origin(struct soundness *s, const struct helper *helper)
 {
@@ -236,7 +270,9 @@ static struct origin result_origin(struct soundness *s, const struct helper *hel
 		return (struct origin){ .region = REGION_MEMORY,
 					.size = frame->regs[2],
 					.base = result,
-					.serial = *find_reservation(s, 0) = ++s->serials };
+					.serial = result_serial(s, helper) };
+	if (helper->gives)
+		return lent_origin(helper->gives, result, result_serial(s, helper));
 	if (map_kind(map->def->kind)->content == CONTENT_MAP)
 		return map_origin(s, result);
 	return value_origin(map, result);
@@ -255,8 +291,8 @@ void origins_after(struct soundness *s, const struct insn *insn)
 	frame->origins[0] = helper ? result_origin(s, helper) : frame[1].origins[0];
 	if (!helper)
 		return;
-	if (helper->takes == VALUE_RESERVATION)
-		*find_reservation(s, frame->origins[1].serial) = 0;
+	if (helper->flags & HELPER_RELEASES)
+		*find_held(s, lent_argument(s, helper)->serial) = 0;
 	if (helper->flags & HELPER_MOVES_PACKET && helper->id != BPF_FUNC_tail_call)
 		s->packet_serial++;
 }

@@ -53,6 +53,16 @@ static bool value_allows(const struct map_def *def, s64 begin, s64 end, bool wri
 	       (writes ? map_def_is_writable(def) && !def->is_constant : map_def_is_readable(def));
 }
 
+static bool kind_allows(enum value_kind kind, s64 begin, s64 end, bool writes)
+{
+	const struct kind_row *row = &value_kinds[kind];
+
+	if (writes)
+		return begin >= row->writable.begin && end <= row->writable.end && begin < end;
+	return begin >= -row->before && end <= row->size &&
+	       (!row->absent.end || end <= row->absent.begin || begin >= row->absent.end);
+}
+
 static bool region_allows(const struct soundness *s, const struct origin *origin, s64 begin,
 			  s64 end, bool writes)
 {
@@ -71,6 +81,8 @@ static bool region_allows(const struct soundness *s, const struct origin *origin
 	case REGION_HEAP:
 		return begin >= 0 && end <= heap_origin_size(s, origin);
 	case REGION_MEMORY:
+		if (origin->kind)
+			return kind_allows(origin->kind, begin, end, writes);
 		return begin >= 0 && end <= origin->size && !(writes && origin->is_key);
 	default:
 		return false;
@@ -161,6 +173,16 @@ static void check_buffer(const struct soundness *s, const struct call_facts *cal
 		check_access(s, access);
 }
 
+static void check_lent(const struct soundness *s, const struct helper *helper, u32 reg)
+{
+	const struct origin *origin = &running_frame(s)->origins[reg];
+
+	expect(s, !origin->kind || kind_passes_for(origin->kind, helper->takes),
+	       "r%u points at another structure than the helper takes", reg);
+	expect(s, origin->serial || !(helper->flags & HELPER_RELEASES), "r%u was never acquired",
+	       reg);
+}
+
 static void check_helper(const struct soundness *s, const struct call_facts *call)
 {
 	const struct watched_frame *frame = running_frame(s);
@@ -185,6 +207,8 @@ static void check_helper(const struct soundness *s, const struct call_facts *cal
 			       check_pointer(s, reg, &call->args[reg - 1])->region == whole &&
 				       frame->regs[reg] == frame->origins[reg].base,
 			       "r%u is not what the helper takes", reg);
+		if (arg == ARG_POINTER)
+			check_lent(s, helper, reg);
 		if (arg == ARG_SIZE)
 			expect(s, frame->regs[reg], "the size in r%u is 0", reg);
 	}
@@ -215,6 +239,8 @@ static void check_jump_class(const struct soundness *s, struct insn insn)
 			check_number(s, 0);
 		expect(s, s->depth || !s->facts->needs_run || !s->instance->state.reservation_count,
 		       "a reservation is never released");
+		expect(s, s->depth || bytes_are_zero(s->held_serials, sizeof(s->held_serials)),
+		       "something is never released");
 	} else if (insn_class(insn) == CLASS_JMP && insn_op(insn) != JMP_JA &&
 		   insn_op(insn) != JMP_MAY_GOTO) {
 		check_operand(s, frame->regs[insn.dst], &frame->origins[insn.dst]);

@@ -18,12 +18,13 @@ struct origin {
 	u32 size;
 	u64 base;
 	const struct map *map; /* of a map or its value */
-	/* What must still be there: a frame, the packet's place, or a reservation. */
+	/* What must still be there: a frame, the packet's place, or a resource, unless 0. */
 	u32 serial;
 	u8 depth;
 	bool is_key;
 	/* With no region: a number less a packet pointer, and the sum of that and another. */
 	bool is_negated, is_difference;
+	u8 kind; /* the enum value_kind of a structure of the kernel's, or 0 */
 	/* In the heap, base is a whole value unless it is that of a slice, which has the size. */
 	bool is_slice, is_element;
 };
@@ -50,7 +51,7 @@ struct soundness {
 	struct claims *claims;
 	struct usage usage;
 	u32 serials, packet_serial;
-	u32 reservation_serials[MAX_RESERVATIONS]; /* 0 where there is none */
+	u32 held_serials[MAX_RESERVATIONS]; /* 0 where there is none */
 	u32 depth;
 	struct watched_frame *frames; /* those of the running program */
 	struct watched_frame first_frames[MAX_FRAMES];

@@ -127,11 +127,14 @@ static DEFINE_HELPER(zero)
 helper_fn *helper_function(const struct helper *helper)
 {
 	static helper_fn *const helpers[__BPF_FUNC_MAX_ID] = { HELPERS(
-		AS_HELPER_ENTRY, AS_NOTHING) NETWORK_HELPERS(AS_HELPER_ENTRY) };
-	static helper_fn *const externs[] = { EXTERNS(AS_EXTERN_ENTRY) };
+		AS_HELPER_ENTRY, AS_NOTHING) NETWORK_HELPERS(AS_HELPER_ENTRY, AS_NOTHING) };
+	static helper_fn *const externs[] = { EXTERNS(AS_EXTERN_ENTRY)
+						      NETWORK_EXTERNS(AS_EXTERN_ENTRY) };
 	static helper_fn *const by_form[FORM_COUNT] = {
 		[FORM_TIME] = helper_packet_time,
 		[FORM_ZERO] = helper_zero,
+		[FORM_FIND_SOCKET] = helper_find_socket,
+		[FORM_STORE_SOCKET] = helper_store_socket,
 		[FORM_PRINT_POINTERS] = helper_trace_printk_pointers,
 		[FORM_PRINT_LIST_POINTERS] = helper_trace_vprintk_pointers,
 	};

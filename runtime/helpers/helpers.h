@@ -16,8 +16,10 @@
 #define AS_HELPER_DECLARATION(name, ...) helper_fn helper_##name;
 #define AS_EXTERN_DECLARATION(id, prefix, name, ...) helper_fn helper_##prefix##name;
 HELPERS(AS_HELPER_DECLARATION, AS_NOTHING)
-NETWORK_HELPERS(AS_HELPER_DECLARATION)
+NETWORK_HELPERS(AS_HELPER_DECLARATION, AS_NOTHING)
 EXTERNS(AS_EXTERN_DECLARATION)
+NETWORK_EXTERNS(AS_EXTERN_DECLARATION)
+helper_fn helper_find_socket, helper_store_socket;
 helper_fn helper_trace_printk_pointers, helper_trace_vprintk_pointers;
 helper_fn *host_helper_function(const struct helper *helper);
 

@@ -1,9 +1,9 @@
 /*
- * The helpers that ask the system about routes, tunnels and cgroups. They answer
+ * The helpers that ask the system about routes, interfaces, tunnels and cgroups. They answer
  * from the host's tables, and with the kernel's "not found" where those do not.
  */
 #include "runtime/packet.h"
-#include "runtime/maps/pool.h"
+#include "runtime/tables/tables.h"
 
 /* The flags of bpf_fib_lookup; most are newer than some kernel headers. */
 enum {
@@ -24,17 +24,6 @@ enum {
 	IPV4_ONLY_KEY_SIZE = offsetof(struct bpf_tunnel_key, remote_ipv6[1]),
 	FLOW_LABEL_MASK = 0xfffff,
 };
-
-/* A question to an empty table is counted, so that users learn what their run lacked. */
-static const void *ask(struct instance *instance, enum system_table table, const void *key,
-		       u64 *unanswered)
-{
-	struct map *map = instance->maps[instance->object->maps.count + table];
-
-	if (!((struct pooled_map *)map)->pool.count)
-		++*unanswered;
-	return map->ops->find(map, key);
-}
 
 static bool is_zero(const u8 *bytes, u32 size)
 {
@@ -73,8 +62,7 @@ static const struct kelp_route *find_route(struct instance *instance, struct bpf
 			return NULL;
 	}
 	memcpy(key.address, query->ipv6_dst, sizeof(key.address));
-	return ask(instance, is_ipv6 ? TABLE_ROUTES6 : TABLE_ROUTES4, &key,
-		   &instance->counters.unanswered_routes);
+	return table_ask(instance, is_ipv6 ? TABLE_ROUTES6 : TABLE_ROUTES4, &key);
 }
 
 static int follow_route(const struct kelp_route *route, struct bpf_fib_lookup *query, u32 flags)
@@ -138,32 +126,46 @@ DEFINE_HELPER(fib_lookup, context, parameters, size, flags)
 	return result;
 }
 
+/* The packet's own interface always exists, and so does any other while none is listed. */
+static s64 find_mtu(struct instance *instance, u32 ifindex)
+{
+	struct map *table = table_consult(instance, TABLE_INTERFACES);
+	const u32 own = instance->packet->ingress, key = ifindex ?: own;
+	const struct kelp_interface *interface = table ? table->ops->find(table, &key) : NULL;
+
+	if (interface)
+		return interface->mtu;
+	return table && key != own ? -ENODEV : ETH_DATA_LEN;
+}
+
 /* No packet is made of segments, so BPF_MTU_CHK_SEGS only forbids the other two inputs. */
 DEFINE_HELPER(check_mtu, context, ifindex, length, change, flags)
 {
-	const u32 given = load_u32(as_pointer(length)), mtu = ETH_DATA_LEN;
+	const u32 given = load_u32(as_pointer(length));
 	const u32 len = (given ? given + ETH_HLEN : instance->packet->len) + (u32)change;
+	s64 mtu;
 
 	if (flags &&
 	    (flags != BPF_MTU_CHK_SEGS || instance->type == KELP_TYPE_XDP || given || (u32)change))
 		return -EINVAL;
-	memcpy(as_pointer(length), &mtu, sizeof(mtu));
-	return (s32)len > (s64)mtu + ETH_HLEN ? BPF_MTU_CHK_RET_FRAG_NEEDED :
-						BPF_MTU_CHK_RET_SUCCESS;
+	mtu = find_mtu(instance, ifindex);
+	if (mtu < 0)
+		return mtu;
+	memcpy(as_pointer(length), &(u32){ mtu }, sizeof(u32));
+	return (s32)len > mtu + ETH_HLEN ? BPF_MTU_CHK_RET_FRAG_NEEDED : BPF_MTU_CHK_RET_SUCCESS;
 }
 
-/* A packet that comes from the wire belongs to no socket. */
-DEFINE_HELPER(get_socket_cookie, context)
+/* No packet has been through IPsec. */
+DEFINE_HELPER(skb_get_xfrm_state, context, index, buffer, size)
 {
-	return 0;
+	return fail_to_fill(buffer, size, -EINVAL);
 }
 
 static const struct kelp_tunnel *current_tunnel(struct instance *instance)
 {
 	if (instance->state.has_tunnel)
 		return &instance->tunnel;
-	return ask(instance, TABLE_TUNNELS, &instance->packet->ingress,
-		   &instance->counters.unanswered_tunnels);
+	return table_ask(instance, TABLE_TUNNELS, &instance->packet->ingress);
 }
 
 /* The structure has grown over the years, and each of its sizes is still taken. */
@@ -261,8 +263,7 @@ DEFINE_HELPER(skb_set_tunnel_opt, context, buffer, size)
 
 static const struct kelp_cgroup *current_cgroup(struct instance *instance)
 {
-	return ask(instance, TABLE_CGROUPS, &instance->packet->ingress,
-		   &instance->counters.unanswered_cgroups);
+	return table_ask(instance, TABLE_CGROUPS, &instance->packet->ingress);
 }
 
 static u32 cgroup_depth(const struct kelp_cgroup *cgroup)
@@ -311,4 +312,9 @@ DEFINE_HELPER(get_cgroup_classid, context)
 	const struct kelp_cgroup *cgroup = current_cgroup(instance);
 
 	return cgroup ? cgroup->classid : 0;
+}
+
+DEFINE_HELPER(skb_cgroup_classid, context)
+{
+	return helper_get_cgroup_classid(context, 0, 0, 0, 0, instance);
 }

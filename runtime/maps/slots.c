@@ -1,6 +1,6 @@
 /*
  * Arrays whose elements may be absent. In the kernel they hold programs, maps,
- * devices, CPUs, sockets or cgroups, and only the host changes them.
+ * devices, CPUs, sockets or cgroups. Programs change only those of sockets.
  */
 #include "runtime/maps/impl.h"
 
@@ -36,13 +36,13 @@ static void *slots_find(struct map *map, const void *key)
 /* Devices, CPUs and sockets follow other conventions than the kernel's descriptor arrays. */
 static bool holds_ports(const struct map *map)
 {
-	return map_has(map, MAP_REDIRECT);
+	return map_has(map, MAP_REDIRECT | MAP_OF_SOCKETS);
 }
 
 static int slots_update(struct map *map, const void *key, const void *stored, u64 flags)
 {
 	struct slot *slot = slot_at(map, key);
-	const bool holds_sockets = map_has(map, MAP_OF_XDP_SOCKETS);
+	const bool holds_sockets = map_has(map, MAP_OF_XDP_SOCKETS | MAP_OF_SOCKETS);
 
 	if (!holds_ports(map) && flags != BPF_ANY)
 		return -EINVAL;
@@ -64,6 +64,8 @@ static int slots_remove(struct map *map, const void *key)
 
 	if (!slot)
 		return holds_ports(map) ? -EINVAL : -E2BIG;
+	if (!slot->is_filled && map_has(map, MAP_OF_SOCKETS))
+		return -EINVAL;
 	if (!slot->is_filled && !holds_ports(map))
 		return -ENOENT;
 	slot->is_filled = false;

@@ -151,7 +151,7 @@ static void text_is_for_people(void **state UNUSED)
 	assert_contains(
 		text,
 		"  records: hash, max_entries 16, 4-byte key (__u32), 20-byte value (struct record)");
-	assert_contains(text, "  sockets: sockmap, max_entries not set");
+	assert_contains(text, "  sockets: reuseport_sockarray, max_entries not set");
 	assert_contains(text, "  zeroed: 16-byte variable (__u32[4]) at .bss+");
 	free(text);
 	object_release(&object);

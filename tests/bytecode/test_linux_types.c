@@ -71,6 +71,9 @@ static void compare_with(struct survey *survey, const struct btf *btf)
 	survey->theirs = btf;
 	survey->types = survey->members = 0;
 	vec_for_each(ours, &survey->ours.types) {
+		/* The rest have a layout of kelp's own. */
+		if (!strcmp(ours->name, "sock_common"))
+			break;
 		if (!is_definition(ours))
 			continue;
 		vec_for_each(theirs, &btf->types) {

@@ -144,7 +144,7 @@ static void all_that_is_missing_is_listed_at_once(void **state)
 	assert_contains(error.message, "external function kernel_function");
 	assert_contains(error.message, "external symbol jiffies");
 	assert_contains(error.message, "helper bpf_get_current_pid_tgid");
-	assert_contains(error.message, "map kind sockmap");
+	assert_contains(error.message, "map kind reuseport_sockarray");
 	assert_int_equal(try_link(*state, "foreign", KELP_TYPE_AUTO, &error), -EOPNOTSUPP);
 	assert_contains(error.message, "program type kprobe");
 	assert_int_equal(try_link(*state, "first", KELP_TYPE_AUTO, &error), 0);

@@ -113,7 +113,7 @@ struct huge___local {
 typedef __u64 __be16___wide;
 
 enum bpf_func_id___local { BPF_FUNC_nosuch___a = 1, BPF_FUNC_loop___a, BPF_FUNC_d_path___a };
-enum bpf_map_type___local { BPF_MAP_TYPE_RINGBUF___a = 1, BPF_MAP_TYPE_SOCKMAP___a };
+enum bpf_map_type___local { BPF_MAP_TYPE_RINGBUF___a = 1, BPF_MAP_TYPE_STACK_TRACE___a };
 enum tcx_action_base___local { TCX_NEXT___a = 1 };
 enum xdp_action___local { XDP_TX___a = 1, XDP_NEWER___a };
 enum wide___local { WIDE___a = 1 };
@@ -160,7 +160,7 @@ PROBE(helper_absent, 0, ENUM_EXISTS(enum bpf_func_id___local, BPF_FUNC_nosuch___
 PROBE(helper_of_linux, 0, ENUM_EXISTS(enum bpf_func_id___local, BPF_FUNC_d_path___a))
 PROBE(helper_number, 147, ENUM_VALUE(enum bpf_func_id___local, BPF_FUNC_d_path___a))
 PROBE(map_kind_exists, 1, ENUM_EXISTS(enum bpf_map_type___local, BPF_MAP_TYPE_RINGBUF___a))
-PROBE(map_kind_of_linux, 0, ENUM_EXISTS(enum bpf_map_type___local, BPF_MAP_TYPE_SOCKMAP___a))
+PROBE(map_kind_of_linux, 0, ENUM_EXISTS(enum bpf_map_type___local, BPF_MAP_TYPE_STACK_TRACE___a))
 PROBE(negative_enumerator, -1, ENUM_VALUE(enum tcx_action_base___local, TCX_NEXT___a))
 PROBE(enumerator, XDP_TX, ENUM_VALUE(enum xdp_action___local, XDP_TX___a))
 PROBE(guarded_member, 7, FIELD(IP, absent, EXISTS) ? AT(IP)->absent : 7)

@@ -31,7 +31,7 @@ struct {
 } tables SEC(".maps") = { .values = { [2] = &records } };
 
 static struct {
-	__uint(type, 15); /* a sockmap */
+	__uint(type, 20); /* a reuseport_sockarray */
 	__type(key, __u32);
 	__type(value, __u32);
 } sockets SEC(".maps");

@@ -221,12 +221,12 @@ static void an_inner_map_outlives_its_slot(void **state UNUSED)
 
 static void a_wrong_map_stops_only_the_programs_that_use_it(void **state UNUSED)
 {
-	static const char *const reasons[] = { "give it a size", "8-byte keys", "sockmap",
+	static const char *const reasons[] = { "give it a size", "8-byte keys", "stack_trace",
 					       "flags 0x1" };
 	const struct map_def defs[] = {
 		MAP_DEF("unsized", HASH, 4, 4, 0),
 		MAP_DEF("wide", ARRAY, 8, 4, 1),
-		MAP_DEF("sockets", SOCKMAP, 4, 4, 1),
+		MAP_DEF("traces", STACK_TRACE, 4, 4, 1),
 		MAP_DEF("lazy", ARRAY, 4, 4, 1, .flags = BPF_F_NO_PREALLOC),
 		MAP_DEF("good", ARRAY, 4, 4, 1),
 	};

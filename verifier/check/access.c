@@ -92,6 +92,9 @@ static void check_context(struct proof *proof, const struct extent *extent)
 		REFUSE(proof, MISFITS_FIELD, .extent = extent, .name = field->name);
 	if (extent->access->writes && field->kind != FIELD_WRITABLE)
 		REFUSE(proof, FIELD_IS_READ_ONLY, .extent = extent, .name = field->name);
+	/* What a stored pointer points at is found by the packet's headers. */
+	if (field->holds != VALUE_NUMBER && !field_is_made(field))
+		proof->facts->packet_reach = KELP_MAX_PACKET;
 	proof->facts->needs_run |= field->kind != FIELD_DATA && field->kind != FIELD_DATA_END;
 }
 
@@ -145,6 +148,19 @@ u32 region_size(const struct proof *proof, const struct value *pointer)
 	if (pointer->kind == VALUE_OBJECT)
 		return proof->program->object->classes.at[pointer->target].size;
 	return pointer->target;
+}
+
+static void check_by_row(struct proof *proof, const struct extent *extent)
+{
+	const struct kind_row *row = &value_kinds[extent->pointer->kind];
+
+	check_within(proof, extent, -(s64)row->before, region_size(proof, extent->pointer));
+	if (extent->access->writes && row->traits & KIND_READ_ONLY &&
+	    (extent->begin < row->writable.begin || extent->end > row->writable.end ||
+	     !row->writable.end))
+		REFUSE(proof, READ_ONLY, .extent = extent);
+	if (row->absent.end && extent->begin < row->absent.end && extent->end > row->absent.begin)
+		REFUSE(proof, MEMBER_MAY_BE_ABSENT, .extent = extent);
 }
 
 /* Engines load stored fields through the pointer, but make up those that point into the packet. */
@@ -232,9 +248,7 @@ void check_access(struct proof *proof, const struct state *state, const struct a
 		check_element(proof, &extent);
 		break;
 	default:
-		check_within(proof, &extent, 0, region_size(proof, pointer));
-		if (access->writes && kind_has(pointer->kind, KIND_READ_ONLY))
-			REFUSE(proof, READ_ONLY, .extent = &extent);
+		check_by_row(proof, &extent);
 	}
 	if (proof->program->object->classes.count)
 		check_references(proof, &extent);

@@ -92,7 +92,8 @@ void check_pointer_argument(struct proof *proof, const struct argument *pointer)
 	const struct value *value = pointer->value;
 	const bool releases = helper->flags & HELPER_RELEASES;
 
-	if (value->kind != helper->takes || value->may_be_null || !scalar_is(&value->scalar, 0))
+	if (!kind_passes_for(value->kind, helper->takes) || value->may_be_null ||
+	    !scalar_is(&value->scalar, 0))
 		refuse_pointer(proof, releases ? VERB_RELEASES : VERB_PASSES, pointer->reg,
 			       helper->takes);
 	if (releases && !value->index)

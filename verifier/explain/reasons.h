@@ -48,6 +48,8 @@
 	  "reaches one field of the context on one path, and something else on another", \
 	  "read the field into a variable on each path, before they meet") \
 	X(READ_ONLY, NOTHING, "{extent}, which is read-only", NULL) \
+	X(MEMBER_MAY_BE_ABSENT, NOTHING, "{extent}, which only a full socket has", \
+	  "read type, protocol, mark and priority from what bpf_sk_fullsock() gives") \
 	X(WRITE_ONLY, NOTHING, "{extent}, which is write-only", NULL) \
 	X(TOUCHES_LOCK, POINTER, "{extent}, where its lock is", \
 	  "only bpf_spin_lock() and bpf_spin_unlock() may touch it") \

@@ -14,7 +14,7 @@ struct bounds region_bounds(const struct proof *proof, const struct state *state
 	if (pointer->kind == VALUE_PACKET)
 		return (struct bounds){ frame_has(state->frames[0], PLACE_META) ? -MAX_METADATA : 0,
 					KELP_MAX_PACKET };
-	return (struct bounds){ 0, region_size(proof, pointer) };
+	return (struct bounds){ -value_kinds[pointer->kind].before, region_size(proof, pointer) };
 }
 
 /* What is left of an address that nothing needs any more may be overwritten. */

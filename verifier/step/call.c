@@ -11,6 +11,7 @@ struct call {
 	const struct helper *helper;
 	struct call_facts *facts;
 	struct value map;
+	u8 held_in; /* the index of its ARG_POINTER */
 	const struct map_def *def;
 	u64 bytes; /* at most, in the buffers whose size the program chooses */
 	u64 charged_bytes;
@@ -36,6 +37,15 @@ static const struct helper *find_helper(struct proof *proof, struct state *state
 	if (!scalar_is_constant(&number->scalar))
 		refuse_value(proof, VERB_CALLS, insn.dst, WANT_HELPER);
 	return check_helper(proof, number->scalar.bits.ones);
+}
+
+static const struct helper *suit_to_map(struct proof *proof, struct state *state,
+					const struct helper *helper)
+{
+	const struct value *map = read_register(proof, state, 1);
+
+	return map->kind == VALUE_MAP ? helper_for_map(helper, map_of(proof->program, map)->kind) :
+					helper;
 }
 
 /* A descent may pass a node for each nibble, and compare a prefix at each. A change makes four. */
@@ -167,6 +177,7 @@ static void pass_argument(struct proof *proof, struct state *state, struct call 
 		break;
 	case ARG_POINTER:
 		check_pointer_argument(proof, read_argument(proof, state, &argument));
+		call->held_in = argument.value->index;
 		if (call->helper->flags & HELPER_RELEASES)
 			drop_resource(proof, state, argument.value->index);
 		break;
@@ -232,6 +243,8 @@ static struct value pointer_result(struct proof *proof, struct state *state,
 	const enum value_kind kind = call->helper->gives;
 	struct value pointer = new_pointer(proof, kind, value_kinds[kind].size ?: (u32)call->bytes);
 
+	if (call->helper->flags & HELPER_CASTS)
+		pointer.index = call->held_in;
 	if (call->helper->flags & HELPER_ACQUIRES)
 		acquire(proof, state, &pointer);
 	return pointer;
@@ -280,6 +293,8 @@ bool step_helper_call(struct proof *proof, struct state *state)
 
 	if (frame_has(state->frames[0], PLACE_LOCK) && !helper_register(call.helper, ARG_UNLOCK))
 		refuse_if_held(proof, state, VERB_CALLS_HELPER);
+	if (call.helper->args[0] == ARG_MAP)
+		call.helper = suit_to_map(proof, state, call.helper);
 	if (call.helper->form == FORM_PRINT_LIST)
 		call.helper = choose_vprintk(proof, state, call.helper);
 	for (u32 reg = 1; reg <= ARG_COUNT; reg++)
