@@ -38,17 +38,21 @@ struct kelp_stream {
 /* The queue's @size bytes at @offset, or NULL. @size must be a constant. */
 static __always_inline void *kelp_queue_at(const struct kelp_queue *queue, __u64 offset, __u64 size)
 {
-	if (!queue->bytes || offset > queue->length || size > queue->length - offset)
+	struct kelp_bytes *bytes = queue->bytes;
+
+	if (!bytes || offset > queue->length || size > queue->length - offset)
 		return NULL;
-	return kelp_bytes_at(queue->bytes, queue->start + offset, size);
+	return kelp_bytes_at(bytes, queue->start + offset, size);
 }
 
 /* Copies bytes out, and says whether they were all there. */
 static __always_inline int kelp_queue_read(const struct kelp_queue *queue, __u64 offset, void *to,
 					   __u64 size)
 {
-	return queue->bytes && offset <= queue->length && size <= queue->length - offset &&
-	       !kelp_bytes_read(queue->bytes, queue->start + offset, to, size);
+	const struct kelp_bytes *bytes = queue->bytes;
+
+	return bytes && offset <= queue->length && size <= queue->length - offset &&
+	       !kelp_bytes_read(bytes, queue->start + offset, to, size);
 }
 
 /* Forgets up to @size bytes at the front. */
@@ -65,15 +69,16 @@ static __always_inline void kelp_queue_take(struct kelp_queue *queue, __u64 size
 /* Makes room for @size more bytes, and returns what holds them; NULL at the heap's limit. */
 static __always_inline struct kelp_bytes *kelp_queue_reserve(struct kelp_queue *queue, __u64 size)
 {
-	struct kelp_bytes *bytes = queue->bytes;
+	struct kelp_bytes *bytes = queue->bytes, *old;
 
 	if (bytes && (__u64)queue->start + queue->length + size <= kelp_bytes_length(bytes))
 		return bytes;
 	bytes = kelp_new_bytes(2 * (__u64)queue->length + size);
 	if (!bytes)
 		return NULL;
-	if (queue->bytes)
-		kelp_bytes_copy(bytes, 0, queue->bytes, queue->start, queue->length);
+	old = queue->bytes;
+	if (old)
+		kelp_bytes_copy(bytes, 0, old, queue->start, queue->length);
 	queue->bytes = bytes;
 	queue->start = 0;
 	return bytes;

@@ -10,13 +10,17 @@
 enum __attribute__((packed)) claim {
 	CLAIM_NONE,
 	CLAIM_STORED,
+	CLAIM_STORED_WHOLE,
 	CLAIM_POINTED_AT,
 	CLAIM_LOADED,
 	CLAIM_LOADED_WHOLE,
+	CLAIM_FOLLOWED,
 };
 
 /* A structure whose address is taken is assumed to be of this size. */
 enum { POINTED_AT_WORDS = 4 };
+
+enum { LOOK_AHEAD = 8 };
 
 struct use {
 	s64 offset;
@@ -26,7 +30,6 @@ struct use {
 /* The offset that the copy of r10 made by @insns[0] is first used at. */
 static s64 pointed_offset(const struct insn *insns, u32 available)
 {
-	enum { LOOK_AHEAD = 8 };
 	const u8 copy = insns[0].dst;
 	s64 offset = 0;
 
@@ -45,19 +48,49 @@ static s64 pointed_offset(const struct insn *insns, u32 available)
 	return offset;
 }
 
+/* That of the word which @insns[0] loads, by whether it is soon used as a pointer may be. */
+static enum claim claim_of_load(const struct insn *insns, u32 available)
+{
+	const u8 reg = insns[0].dst;
+
+	if (insn_bytes(insns[0]) != SLOT_SIZE)
+		return CLAIM_LOADED;
+	for (u32 i = 1; i < MIN(available, LOOK_AHEAD); i++) {
+		const enum insn_class class = insn_class(insns[i]);
+
+		if (class >= CLASS_LDX && class <= CLASS_STX &&
+		    (class == CLASS_LDX ? insns[i].src : insns[i].dst) == reg)
+			return CLAIM_FOLLOWED;
+		if (class == CLASS_JMP && insn_op(insns[i]) == JMP_CALL && reg && reg <= ARG_COUNT)
+			return CLAIM_FOLLOWED;
+		if (insns[i].dst == reg && insns[i].code != (CLASS_ALU64 | ALU_ADD) &&
+		    insns[i].code != (CLASS_ALU64 | SOURCE_REG | ALU_ADD))
+			break;
+	}
+	return CLAIM_LOADED_WHOLE;
+}
+
 static struct use use_at(const struct insn *insns, u32 available)
 {
 	const struct insn insn = *insns;
 	const enum insn_class class = insn_class(insn);
 
 	if (class == CLASS_LDX && insn.src == REG_FP)
-		return (struct use){ insn.off, insn_bytes(insn) == SLOT_SIZE ? CLAIM_LOADED_WHOLE :
-									       CLAIM_LOADED };
+		return (struct use){ insn.off, claim_of_load(insns, available) };
 	if ((class == CLASS_ST || class == CLASS_STX) && insn.dst == REG_FP)
-		return (struct use){ insn.off, CLAIM_STORED };
+		return (struct use){ insn.off, insn_bytes(insn) == SLOT_SIZE ? CLAIM_STORED_WHOLE :
+									       CLAIM_STORED };
 	if (class == CLASS_ALU64 && insn.src == REG_FP)
 		return (struct use){ pointed_offset(insns, available), CLAIM_POINTED_AT };
 	return (struct use){ 0, CLAIM_NONE };
+}
+
+/* A whole word in a structure whose address is taken may be loaded through that. */
+static enum claim combine(enum claim a, enum claim b)
+{
+	if (MIN(a, b) == CLAIM_STORED_WHOLE && MAX(a, b) == CLAIM_POINTED_AT)
+		return CLAIM_LOADED_WHOLE;
+	return MAX(a, b);
 }
 
 static const enum claim *collect_claims(struct arena *arena, const struct frame_layout *layout,
@@ -72,7 +105,7 @@ static const enum claim *collect_claims(struct arena *arena, const struct frame_
 		for (s64 at = use.offset;
 		     at < use.offset + words * SLOT_SIZE && is_in_frame(layout, at);
 		     at += SLOT_SIZE)
-			claims[word_at(at)] = MAX(claims[word_at(at)], use.claim);
+			claims[word_at(at)] = combine(claims[word_at(at)], use.claim);
 	}
 	return claims;
 }
@@ -84,7 +117,7 @@ static void choose_words(struct frame_layout *layout, const enum claim *claims)
 	u32 count = 0;
 
 	memset(layout->slots, POOLED_SLOT, words);
-	for (u32 claim = CLAIM_LOADED_WHOLE + 1; claim--;) {
+	for (u32 claim = CLAIM_FOLLOWED + 1; claim--;) {
 		for (u32 word = words; word-- && count < POOLED_SLOT;) {
 			if (claims[word] == claim) {
 				layout->slots[word] = 0;
