@@ -150,20 +150,24 @@ static int climb(struct attempt *final, bool *wants_addresses)
 
 	attempt.next = attempt.policy;
 	do {
+		bool is_telling;
+
 		attempt.policy = attempt.next;
 		result = run_attempt(&attempt);
-		if (is_first || !result || attempt.refusal.is_structural ||
-		    is_more_telling(&attempt, final))
-			*final = attempt;
-		is_first = false;
+		is_telling = is_first || !result || attempt.refusal.is_structural ||
+			     is_more_telling(&attempt, final);
 		if (result == -EACCES && attempt.refusal.is_of_address &&
 		    !attempt.makes_up_addresses) {
 			*wants_addresses = true;
+			attempt.has_next &= is_first || attempt.refusal.pc != final->refusal.pc;
 			verifier->budget = MIN(verifier->budget, ADDRESS_PATIENCE * verifier->work +
 									 LEAST_ADDRESS_WORK);
-		} else if (!attempt.refusal.is_limit) {
+		} else if (is_telling && !attempt.refusal.is_limit) {
 			verifier->budget = budget;
 		}
+		if (is_telling)
+			*final = attempt;
+		is_first = false;
 	} while (attempt.has_next);
 	if (result == -EACCES && attempt.refusal.is_limit && !final->refusal.is_limit &&
 	    verifier->budget == budget)

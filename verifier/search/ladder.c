@@ -8,14 +8,13 @@
 #include "verifier/search/policy.h"
 
 #define BY_FOCUS .demand = DEMAND_FOCUS, .max_alike = 256, .max_states = 256
-#define BY_REASONING .demand = DEMAND_BOUNDS, .max_alike = 8, .max_states = 32, .reasons = true
 
 static const struct policy ladder[] = {
 	{ .demand = DEMAND_NONE, .max_alike = 1, .max_states = 16 },
 	{ BY_FOCUS },
-	{ BY_REASONING },
+	{ BY_FOCUS, .reasons = true },
 	{ BY_FOCUS, .is_patient = true },
-	{ BY_REASONING, .is_patient = true },
+	{ BY_FOCUS, .reasons = true, .is_patient = true },
 	{ .demand = DEMAND_BRANCHES,
 	  .max_alike = 64,
 	  .max_states = 128,
