@@ -63,12 +63,13 @@ struct derivation {
 	u32 symbol, generation;
 	enum derivation_kind {
 		DERIVED_SHIFTED,  /* source << 32 */
+		DERIVED_SCALED,	  /* source * constant >> shift, with no overflow */
 		DERIVED_QUOTIENT, /* source / divisor */
 		DERIVED_MULTIPLE, /* source / divisor * divisor */
 		DERIVED_NEGATED,  /* constant - source, which points into the packet */
 	} kind;
 	u8 bits; /* for which that holds */
-	u8 divides_bits;
+	u8 divides_bits, shift;
 	s64 constant;
 	struct value source, divisor;
 };

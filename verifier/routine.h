@@ -40,8 +40,7 @@ enum demand {
 	DEMAND_NONE,
 	DEMAND_SOON,	 /* what flows into the very next conditional jump */
 	DEMAND_FOCUS,	 /* ... or else into an instruction that the search has chosen */
-	DEMAND_BOUNDS,	 /* ... or else into an address or a size */
-	DEMAND_BRANCHES, /* ... or into any conditional jump as well */
+	DEMAND_BRANCHES, /* ... or else into an address, a size or any conditional jump */
 	DEMAND_LIVE,	 /* all that is read */
 	DEMAND_COUNT,
 };

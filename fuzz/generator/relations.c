@@ -53,13 +53,18 @@ static u32 mostly(struct generator *g, u32 bits)
 	return one_in(g, 6) ? 96 - bits : bits;
 }
 
-/* As older clang writes a remainder, or nearly so. */
+/* As clang may write a remainder, or nearly so. */
 static void subtract_multiple(struct generator *g, u32 bits, u8 reg, u8 scratch)
 {
 	const s32 divisor = pick(g, 3, 5, 5, 1000, -7);
 
 	emit_alu_reg(g, mostly(g, bits), ALU_MOV, scratch, reg);
-	emit_alu(g, mostly(g, bits), ALU_DIV, scratch, divisor);
+	if (divisor == 1000) {
+		emit_alu(g, 64, ALU_MUL, scratch, 0x10624dd3);
+		emit_alu(g, 64, ALU_RSH, scratch, 38 - one_in(g, 6));
+	} else {
+		emit_alu(g, mostly(g, bits), ALU_DIV, scratch, divisor);
+	}
 	emit_alu(g, mostly(g, bits), ALU_MUL, scratch, divisor + one_in(g, 6));
 	if (one_in(g, 6))
 		emit_alu(g, bits, ALU_ADD, reg, 1);

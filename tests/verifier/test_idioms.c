@@ -22,6 +22,8 @@ static const struct verdict_case cases[] = {
 	     "r0 <<= 32; r0 >>= 32", "r0 += 0; r0 += 0", INDEX, 10, "stack"),
 	RULE(remainder_is_whole, XDP, ANY "r1 = r0; r1 /= 5; ", "r1 *= 5", "w1 *= 5", "; r0 -= r1" INDEX,
 	     6, "stack"),
+	RULE(remainder_by_scaling, XDP, ANY "w0 = w0; r1 = r0; ", "w2 = 0xcccccccd", "w2 = 0xccccccce",
+	     "; r1 *= r2; r1 >>= 34; w1 *= 5; w0 -= w1" INDEX, 9, "stack"),
 	RULE(remainder_by_unknown, XDP, ANY "r6 = r0; r6 &= 3; ", "r6 += 1", "r6 += 0",
 	     "; " ANY "r1 = r0; r1 /= r6; r1 *= r6; r0 -= r1" INDEX, 10, "stack"),
 

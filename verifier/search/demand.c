@@ -6,9 +6,7 @@
 static bool demands_escaped(const struct proof *proof, const struct routine *routine,
 			    enum demand demand)
 {
-	if (demand == DEMAND_FOCUS)
-		return false;
-	if (routine->has_calls || (demand == DEMAND_BRANCHES && !proof->search->policy.tracks_all))
+	if (routine->has_calls)
 		return true;
 	return demand == DEMAND_LIVE &&
 	       (routine->prints || proof->search->policy.demand != DEMAND_NONE);
@@ -17,15 +15,18 @@ static bool demands_escaped(const struct proof *proof, const struct routine *rou
 static place_set demanded_at(struct proof *proof, struct routine *routine, enum demand demand,
 			     u32 block)
 {
+	const struct policy *policy = &proof->search->policy;
 	place_set always = PERMANENT_PLACES;
 
 	if (demand == DEMAND_NONE)
 		return 0;
 	if (unlikely(!routine->demanded[demand]))
 		solve_demand(proof, routine, demand);
-	if (demand == DEMAND_SOON || demand == DEMAND_FOCUS)
+	if (demand == DEMAND_SOON)
 		always = 0;
-	else if (proof->search->policy.tracks_all && (demand == DEMAND_LIVE || routine->has_calls))
+	else if (demand == DEMAND_FOCUS)
+		always = (place_set)policy->focus.slots[proof->chain->facts->depth] << PLACE_SLOTS;
+	else if (policy->tracks_all && (demand == DEMAND_LIVE || routine->has_calls))
 		always |= (place_set)~0ULL << PLACE_SLOTS;
 	else if (demands_escaped(proof, routine, demand))
 		always |= (place_set)routine->escaped << PLACE_SLOTS;

@@ -51,6 +51,7 @@ static bool refocus(struct policy *policy, const struct proof *proof)
 {
 	return may_refocus(policy, proof) &&
 	       (focus_on_refusal(policy, proof) || unroll_blamed(policy, proof->refusal) ||
+		focus_on_slots(policy, proof) || make_room(policy, proof) ||
 		focus_on_path(policy, proof));
 }
 

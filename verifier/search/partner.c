@@ -5,8 +5,8 @@
 #include "verifier/search/policy.h"
 #include "verifier/walk/cover.h"
 
-/* A new state is compared with so many, and otherwise only with those that have its sketch. */
-enum { RECENT_STATES = 12 };
+/* Among more than a few, a state with room is compared only with those that have its sketch. */
+enum { FEW_STATES = 12, MOST_COMPARED = 128 };
 
 /* The state in @list that @state should be merged with, or NULL if it should stay apart. */
 static const struct state *find_nearest(struct proof *proof, const struct state *list,
@@ -16,11 +16,13 @@ static const struct state *find_nearest(struct proof *proof, const struct state 
 	const u32 enough =
 		count < policy->max_states ? MAX(tolerated + 1, STATES_DIVERGE) : STATES_CLASH;
 	const struct state *nearest = NULL;
-	u32 best = STATES_CLASH, alike = 0;
+	u32 best = STATES_CLASH, alike = 0, compared = 0;
 
 	if (!tolerated && count < policy->max_alike)
 		return NULL;
-	for (const struct state *other = list; other && best; other = other->next) {
+	proof->search->is_crowded |= count >= policy->max_states;
+	for (const struct state *other = list; other && best && compared++ < MOST_COMPARED;
+	     other = other->next) {
 		const u32 distance = state_distance(proof, other, state, enough);
 
 		alike += distance < STATES_DIVERGE;
@@ -49,11 +51,10 @@ struct partner propose_partner(struct proof *proof, const struct state *list,
 		if (!tolerated && (!sketches || other->sketch == partner.sketch || !other->next) &&
 		    !state_distance(proof, other, state, 1))
 			partner.state = other;
-	spend(proof, count / 8);
-	other = list;
-	for (u32 i = 0;
-	     other && (arrival.is_at_head || (!partner.state && (!sketches || i < RECENT_STATES)));
-	     other = other->next, i++) {
+	spend(proof, count / 16);
+	other = !arrival.is_at_head && (partner.state || (sketches && count > FEW_STATES)) ? NULL :
+											     list;
+	for (; other && (arrival.is_at_head || !partner.state); other = other->next) {
 		if (state_covers(proof, other, state))
 			return (struct partner){ other, .covers = true };
 		if (!partner.state && !tolerated && state_covers(proof, state, other))

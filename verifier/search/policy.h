@@ -16,10 +16,11 @@ struct loop_list {
 };
 
 struct focus {
-	u64 *insns;	 /* a bit for each */
-	u32 jumps;	 /* to add next */
-	u32 lessons;	 /* how often it has grown */
-	bool has_length; /* the packet's */
+	u64 *insns;	       /* a bit for each */
+	u64 slots[MAX_FRAMES]; /* by depth: those that it reads through pointers */
+	u32 jumps;	       /* to add next */
+	u32 lessons;	       /* how often it has grown */
+	bool has_length;       /* the packet's */
 };
 
 /* How closely an attempt looks. This decides what can be proved, never whether a proof holds. */
@@ -62,6 +63,9 @@ struct search {
 	struct meeting meeting; /* the merge that is under way */
 	struct policy policy;
 	struct expectation expected[MAX_FRAMES]; /* by each frame, when it next runs */
+	u64 *sliced; /* a bit for each instruction whose result flows into the focus */
+	u64 first_work;
+	bool is_crowded; /* states were merged for want of room */
 	u32 landmark_count;
 	struct landmark landmarks[LANDMARK_COUNT];
 };
@@ -71,10 +75,12 @@ struct policy first_policy(const struct verify_options *options);
 /* Changes @policy to one that might get past the refusal of @proof; false if there is none. */
 bool look_closer(struct policy *policy, const struct proof *proof);
 
-/* focus.c: the last two return whether the focus has grown. */
+/* focus.c: the last four return whether they have changed @policy. */
 void prepare_focus(struct proof *proof);
 bool may_refocus(const struct policy *policy, const struct proof *proof);
 bool focus_on_refusal(struct policy *policy, const struct proof *proof);
+bool focus_on_slots(struct policy *policy, const struct proof *proof);
+bool make_room(struct policy *policy, const struct proof *proof);
 bool focus_on_path(struct policy *policy, const struct proof *proof);
 
 /* unroll.c */

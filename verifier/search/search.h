@@ -18,6 +18,7 @@ const struct frame_layout *propose_layout(struct proof *proof, const struct func
 
 /* focus.c */
 bool is_in_focus(const struct proof *proof, u32 pc);
+void note_flow_into_focus(struct proof *proof, u32 pc);
 
 /* demand.c */
 /* Guesses which slots the instruction at @insns uses. @available more follow in its function. */

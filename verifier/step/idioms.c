@@ -76,20 +76,56 @@ static unsigned equal_bits(const struct value *a, const struct value *b)
 	return a->symbol && a->symbol == b->symbol && a->shift == b->shift ? 32 : 0;
 }
 
-/* Older clang writes "a % b" as "a - a / b * b". */
-static void follow_product(struct proof *proof, const struct state *state, const struct value *a,
+/* Newer clang divides a 32-bit number by a constant as "a * factor >> shift". */
+static void follow_scaling(struct proof *proof, const struct state *state, enum alu_op op,
+			   const struct value *a, u64 constant, struct value *result)
+{
+	const struct derivation *found = recall(proof, state, a, DERIVED_SCALED);
+	struct derivation scaled = { .source = *a, .constant = (s64)constant };
+	struct derivation *new;
+
+	if (op == ALU_RSH ? !found || found->shift || constant >= 64 :
+			    (a->scalar.wide.umax | constant) > UINT32_MAX)
+		return;
+	if (op == ALU_RSH) {
+		scaled = *found;
+		scaled.shift = constant;
+	}
+	new = remember(proof, state, result, DERIVED_SCALED, &scaled.source);
+	new->constant = scaled.constant;
+	new->shift = scaled.shift;
+}
+
+/* The factor is a little above 2^shift / @divisor, by too little to reach the next quotient. */
+static bool scaling_divides(const struct derivation *scaled, const struct scalar *divisor)
+{
+	const s128 one = (s128)1 << scaled->shift;
+	const s128 excess = (s128)scaled->constant * (u32)divisor->bits.ones - one;
+
+	return scalar_is_constant(divisor) && divisor->wide.umax <= UINT32_MAX && excess >= 0 &&
+	       excess * scaled->source.scalar.wide.umax < one;
+}
+
+/* clang may write "a % b" as "a - a / b * b". Returns whether @result is such a multiple. */
+static bool follow_product(struct proof *proof, const struct state *state, const struct value *a,
 			   const struct value *b, struct value *result)
 {
+	const struct derivation *scaled = recall(proof, state, a, DERIVED_SCALED);
 	const struct derivation *found = recall(proof, state, a, DERIVED_QUOTIENT);
 	struct derivation quotient, *product;
 
-	if (!found || equal_bits(&found->divisor, b) < found->bits)
-		return;
-	quotient = *found;
+	if (scaled && scaling_divides(scaled, &b->scalar))
+		quotient =
+			(struct derivation){ .bits = 64, .source = scaled->source, .divisor = *b };
+	else if (found && equal_bits(&found->divisor, b) >= found->bits)
+		quotient = *found;
+	else
+		return false;
 	product = remember(proof, state, result, DERIVED_MULTIPLE, &quotient.source);
 	product->divisor = quotient.divisor;
 	product->bits = MIN(product->bits, quotient.bits);
 	product->divides_bits = quotient.bits;
+	return true;
 }
 
 static void follow_remainder(struct proof *proof, struct state *state, const struct value *a,
@@ -141,15 +177,19 @@ void follow_number_idioms(struct proof *proof, struct state *state, struct insn 
 			  const struct value *a, const struct value *b, struct value *result)
 {
 	const bool has_constant = scalar_is_constant(&b->scalar);
+	const bool has_wide_constant = has_constant && insn_bits(insn) == 64;
 	const enum alu_op op = insn_op(insn);
 
+	if (op == ALU_MUL && follow_product(proof, state, a, b, result))
+		return;
 	if (op == ALU_SUB)
 		follow_remainder(proof, state, a, b, result);
-	else if (op == ALU_MUL)
-		follow_product(proof, state, a, b, result);
 	else if (op == ALU_DIV && !insn.off)
 		remember(proof, state, result, DERIVED_QUOTIENT, a)->divisor = *b;
-	else if (has_constant && insn_bits(insn) == 64 &&
+	else if (has_wide_constant && ((op == ALU_MUL && b->scalar.bits.ones > UINT16_MAX) ||
+				       (op == ALU_RSH && recall(proof, state, a, DERIVED_SCALED))))
+		follow_scaling(proof, state, op, a, b->scalar.bits.ones, result);
+	else if (has_wide_constant &&
 		 (op == ALU_ADD || op == ALU_LSH || op == ALU_RSH || op == ALU_ARSH))
 		follow_extension(proof, state, op, a, b->scalar.bits.ones, result);
 	if (has_constant && !result->symbol && op != ALU_ADD && op != ALU_SUB && op != ALU_OR)

@@ -23,7 +23,7 @@ static void store_effect(const struct routine *routine, struct insn insn, struct
 		insn_bytes(insn) == SLOT_SIZE ||
 		(insn_bytes(insn) == 4 && !((u64)(slots >> PLACE_SLOTS) & routine->upper_read));
 
-	effect->needs[DEMAND_BOUNDS] = PLACE(insn.dst);
+	effect->needs[DEMAND_BRANCHES] = PLACE(insn.dst);
 	effect->needs[DEMAND_LIVE] = source;
 	if (insn_mode(insn) == MODE_ATOMIC) {
 		effect->needs[DEMAND_LIVE] |= slots | (insn.imm == ATOMIC_CMPXCHG ? PLACE(0) : 0);
@@ -52,15 +52,15 @@ static void call_effect(const struct proof *proof, u32 pc, struct effect *effect
 	if (insn_calls_function(insn)) {
 		const struct routine *callee = routine_slot(proof, callee_at(proof->program, pc));
 
-		effect->needs[DEMAND_BOUNDS] =
+		effect->needs[DEMAND_BRANCHES] =
 			ARGUMENT_PLACES & (callee->is_ready ? callee->live[0] : ~0U);
 	} else if (insn_uses_src(insn)) {
-		effect->needs[DEMAND_BOUNDS] = ARGUMENT_PLACES | PLACE(insn.dst);
+		effect->needs[DEMAND_BRANCHES] = ARGUMENT_PLACES | PLACE(insn.dst);
 	} else {
 		for (u32 i = 0; helper && i < ARG_COUNT && helper->args[i] != ARG_NONE; i++) {
 			effect->needs[DEMAND_LIVE] |= PLACE(i + 1);
 			if (helper->args[i] != ARG_NUMBER)
-				effect->needs[DEMAND_BOUNDS] |= PLACE(i + 1);
+				effect->needs[DEMAND_BRANCHES] |= PLACE(i + 1);
 		}
 	}
 }
@@ -75,7 +75,7 @@ static void jump_effect(const struct proof *proof, const struct routine *routine
 		call_effect(proof, pc, effect);
 	} else if (insn_op(insn) == JMP_EXIT) {
 		effect->needs[DEMAND_LIVE] = PLACE(0);
-		effect->needs[DEMAND_BOUNDS] = is_entry ? 0 : PLACE(0);
+		effect->needs[DEMAND_BRANCHES] = is_entry ? 0 : PLACE(0);
 	} else if (insn_op(insn) != JMP_JA && insn_op(insn) != JMP_MAY_GOTO) {
 		effect->operands = PLACE(insn.dst) | (insn_uses_src(insn) ? PLACE(insn.src) : 0);
 		effect->needs[DEMAND_BRANCHES] = effect->operands;
@@ -110,7 +110,7 @@ static inline struct effect effect_at(const struct proof *proof, const struct ro
 	case CLASS_LDX:
 		effect.writes = PLACE(insn.dst);
 		effect.inputs = slots_of(routine->layout, insn, insn.src);
-		effect.needs[DEMAND_BOUNDS] = PLACE(insn.src);
+		effect.needs[DEMAND_BRANCHES] = PLACE(insn.src);
 		break;
 	case CLASS_ST:
 	case CLASS_STX:
@@ -129,8 +129,6 @@ static inline place_set step_back(struct effect effect, enum demand demand, plac
 
 	if (demand == DEMAND_SOON)
 		return before | effect.operands;
-	if (demand >= DEMAND_BOUNDS)
-		before |= effect.needs[DEMAND_BOUNDS];
 	if (after & effect.operands)
 		before |= effect.operands;
 	if (demand >= DEMAND_BRANCHES)
@@ -159,10 +157,12 @@ static bool update_block(struct proof *proof, struct routine *routine, enum dema
 		if (demand != DEMAND_SOON || block->end == END_GOTO)
 			needed |= demanded[block->next[edge]].set;
 	for (u32 pc = block->last + 1; block->end != END_LATCH && pc-- > block->start;) {
+		const struct effect effect = effect_at(proof, routine, pc);
 		const bool needs_all = demand == DEMAND_FOCUS && is_wanted(proof, block, pc);
 
-		needed = step_back(effect_at(proof, routine, pc), needs_all ? DEMAND_LIVE : demand,
-				   needed);
+		if (demand == DEMAND_FOCUS && (needed & effect.writes))
+			note_flow_into_focus(proof, pc);
+		needed = step_back(effect, needs_all ? DEMAND_LIVE : demand, needed);
 		if (demand == DEMAND_SOON && !needed)
 			break;
 		if (demand == DEMAND_LIVE)
