@@ -21,10 +21,10 @@ struct transfer {
 	FILE *losses;
 };
 
-static const char *const role_names[] = { [HOLDING_MAP] = "map",
-					  [HOLDING_GLOBAL] = "global",
-					  [HOLDING_PROGRAM] = "program",
-					  [HOLDING_FLOWS] = "program" };
+static const char *const role_names[] = {
+	[HOLDING_MAP] = "map",	     [HOLDING_GLOBAL] = "global", [HOLDING_PROGRAM] = "program",
+	[HOLDING_FLOWS] = "program", [HOLDING_TIMERS] = "map",	  [HOLDING_MEMBERS] = "map"
+};
 
 /* Failures are all reported on the next handle. */
 static int from_old(struct transfer *transfer, int err)
@@ -234,6 +234,12 @@ static int hand_on(struct transfer *transfer, const struct holding *from)
 
 	if (from->role == HOLDING_FLOWS)
 		note_loss(transfer, from, "it has flows in progress, which kelp_flush() would end");
+	if (from->role == HOLDING_TIMERS)
+		note_loss(transfer, from,
+			  "its timers run the old code, so the copies are not initialised");
+	if (from->role == HOLDING_MEMBERS)
+		note_loss(transfer, from,
+			  "a Bloom filter cannot be read, so the new one starts empty");
 	if (from->role != HOLDING_MAP && from->role != HOLDING_GLOBAL)
 		return 0;
 	misfit = find_misfit(from, find_namesake(&transfer->has, from->role, from->name));

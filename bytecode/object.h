@@ -46,9 +46,12 @@ struct map_def {
 	const char *name;
 	u32 kind; /* enum bpf_map_type */
 	u32 key_size, value_size, max_entries;
-	u32 flags;		     /* BPF_F_* */
-	u32 key_type, value_type;    /* BTF ids, or 0 */
-	s32 lock_offset;	     /* of the value's bpf_spin_lock, or -1 */
+	u32 flags;		  /* BPF_F_* */
+	u32 key_type, value_type; /* BTF ids, or 0 */
+	s32 lock_offset;	  /* of the value's bpf_spin_lock, or -1 */
+	u32 timer_offset;	  /* of its bpf_timer, if it @has_timer */
+	bool has_timer;
+	u32 extra;		     /* a Bloom filter's hashes, or 0 for the usual number */
 	const struct map_def *inner; /* the shape of the maps in a map of maps */
 	VEC(struct map_slot) slots;
 	ref_layout refs; /* in each value */

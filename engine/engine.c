@@ -22,7 +22,7 @@ void engine_use_code(struct engine *engine)
 
 	if (!code->run_batch || engine->program->is_flow)
 		return;
-	if (!engine->has_frags)
+	if (!engine->has_frags && !engine->instance->timers.code_count)
 		engine->scalar_below = code->has_lanes ? LEAST_FOR_LANES : SIZE_MAX;
 	engine->chooser = chooser_start(code->run_batch, code->run_scalar);
 }
@@ -62,9 +62,19 @@ static void run_with_frags(struct engine *engine, struct kelp_packet *packets, s
 	run_packets(engine, packets + done, n - done, verdicts + done);
 }
 
+static void run_frames(void *context, struct kelp_packet *packets, size_t n, u32 *verdicts)
+{
+	struct engine *engine = context;
+
+	(engine->has_frags ? run_with_frags : run_packets)(engine, packets, n, verdicts);
+}
+
 void engine_dispatch(struct engine *engine, struct kelp_packet *packets, size_t n, u32 *verdicts)
 {
-	(engine->has_frags ? run_with_frags : run_packets)(engine, packets, n, verdicts);
+	if (engine->instance->timers.code_count)
+		timers_run(engine->instance, run_frames, engine, packets, n, verdicts);
+	else
+		run_frames(engine, packets, n, verdicts);
 }
 
 static int serve_flush(const struct call *call)
@@ -134,6 +144,7 @@ static int serve_counters(const struct call *call)
 	const struct instance_counters *counted = &call->engine->instance->counters;
 	const struct flows *flows = call->engine->instance->flows;
 	const struct flow_counters of_flows = flows ? flows->counters : (struct flow_counters){ 0 };
+	const struct timers *timers = &call->engine->instance->timers;
 	const struct kelp_counters counters = {
 		.failed_updates = counted->failed_updates,
 		.evictions = counted->evictions,
@@ -151,6 +162,10 @@ static int serve_counters(const struct call *call)
 		.timed_out_flows = of_flows.ended[ENDING_IDLE],
 		.evicted_flows = of_flows.ended[ENDING_EVICTED],
 		.failed_flows = of_flows.failed,
+		.fired_timers = timers->fired,
+		.failed_timers = timers->failed,
+		.pending_timers = timers->queued,
+		.timer_overruns = timers->overruns,
 	};
 
 	return reply_add(call->reply, &counters, sizeof(counters), call->error);
@@ -237,6 +252,9 @@ int engine_serve(struct engine *engine, const struct request *request, struct re
 static void release_unit(struct unit *unit)
 {
 	jit_release(&unit->code);
+	for (u32 i = 0; i < unit->callback_count; i++)
+		jit_release(&unit->callbacks[i]);
+	free(unit->callbacks);
 	facts_release(&unit->facts);
 }
 

@@ -9,6 +9,8 @@
 struct unit {
 	struct facts facts;
 	struct jit_code code;
+	struct jit_code *callbacks; /* of its timers, in the order of their facts */
+	u32 callback_count;
 };
 
 /* One of the object's programs, as the target of tail calls. */

@@ -95,6 +95,7 @@ static void add_map(struct survey *survey, struct map *map)
 				   .max_entries = def->max_entries,
 				   .is_array = map->values != NULL };
 	struct map_walk walk = { 0 };
+	bool has_timers = false;
 
 	if (def->value_type)
 		holding.layout = mix(layout_of(survey, def->key_type),
@@ -106,11 +107,16 @@ static void add_map(struct survey *survey, struct map *map)
 		if (holding.used == count)
 			holding.room = is_indexed(map, &walk) ? load_u32(walk.key) + 1 : count;
 		holding.has_references |= refers(def, walk.value, 0, def->value_size);
+		has_timers |= def->has_timer && load_u32((u8 *)walk.value + def->timer_offset);
 	}
 	if (map->index >= map->instance->object->maps.count + TABLE_COUNT)
 		snprintf(holding.outer, sizeof(holding.outer), "%s",
 			 find_outer(map->instance, map));
 	add(survey, &holding, def->name);
+	if (has_timers || map->is_filled)
+		add(survey,
+		    &(struct holding){ .role = has_timers ? HOLDING_TIMERS : HOLDING_MEMBERS },
+		    def->name);
 }
 
 static void add_global(struct survey *survey, const struct global *global,

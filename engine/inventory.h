@@ -15,6 +15,8 @@ enum holding_role {
 	HOLDING_GLOBAL,
 	HOLDING_PROGRAM,
 	HOLDING_FLOWS,
+	HOLDING_TIMERS,	 /* a map with some that have been initialised */
+	HOLDING_MEMBERS, /* a Bloom filter that is not empty */
 	HOLDING_ROLES,
 };
 

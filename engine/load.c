@@ -145,16 +145,45 @@ struct jit_options load_jit_options(const struct engine *engine)
 	};
 }
 
-static int compile(struct engine *engine, struct unit *unit, enum jit_flags flags,
-		   struct kelp_error *error)
+static int compile_entry(struct engine *engine, const struct facts *facts, struct jit_code *code,
+			 enum jit_flags flags, struct kelp_error *error)
 {
 	struct jit_options options = load_jit_options(engine);
 
 	if (!HAS_BACK_END || engine->options.flags & KELP_INTERPRET)
 		return 0;
 	options.flags |= flags;
-	return jit_compile(&unit->facts, engine->instance, &options, &unit->code, error) ?:
-		       jit_seal(&unit->code, error);
+	return jit_compile(facts, engine->instance, &options, code, error) ?: jit_seal(code, error);
+}
+
+static int compile_callback(struct engine *engine, struct unit *unit, const struct facts *facts,
+			    struct kelp_error *error)
+{
+	struct jit_code *code =
+		reallocarray(unit->callbacks, unit->callback_count + 1, sizeof(*code));
+	struct tail_target target = { .facts = facts };
+	int err;
+
+	if (!code)
+		return error_no_memory(error);
+	unit->callbacks = code;
+	code += unit->callback_count++;
+	*code = (struct jit_code){ 0 };
+	err = compile_entry(engine, facts, code, JIT_TAIL_TARGET, error);
+	if (err)
+		return err;
+	target.call = code->tail_call ?: interp_tail_call;
+	return timers_add_code(&engine->instance->timers, &target) ? error_no_memory(error) : 0;
+}
+
+static int compile(struct engine *engine, struct unit *unit, enum jit_flags flags,
+		   struct kelp_error *error)
+{
+	int err = compile_entry(engine, &unit->facts, &unit->code, flags, error);
+
+	for_each_entry(callback, unit->facts.next_entry) err =
+		err ?: compile_callback(engine, unit, callback, error);
+	return err;
 }
 
 /* A type that the host forced on the program goes for the siblings that were of its type. */
@@ -246,7 +275,8 @@ static void add_facts(struct engine_info *info, const struct facts *facts)
 	info->packet_reach = MAX(info->packet_reach, facts->packet_reach);
 	if (facts->needs_run)
 		info->packet_reach = MAX(info->packet_reach, CONTEXT_REACH);
-	if (facts->spends_fuel)
+	/* A callback has no packet, but takes time and may send events. */
+	if (facts->spends_fuel || facts->next_entry)
 		info->flags |= KELP_INFO_SPENDS_FUEL;
 }
 

@@ -398,7 +398,11 @@ struct kelp_counters {
 	uint64_t flows, timed_out_flows, evicted_flows, failed_flows;
 	/* Questions put to more of the empty tables. */
 	uint64_t unanswered_interfaces, unanswered_sockets, unanswered_connections;
-	uint64_t reserved[8];
+	/* Timers' callbacks that have run, and that ended early; timers that are started now. */
+	uint64_t fired_timers, failed_timers, pending_timers;
+	uint64_t
+		timer_overruns; /* packets that ran while timers were still due, for lack of fuel */
+	uint64_t reserved[4];
 };
 
 int kelp_get_counters(struct kelp *kelp, struct kelp_counters *counters);

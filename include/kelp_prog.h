@@ -81,6 +81,7 @@ enum bpf_map_type {
 	BPF_MAP_TYPE_STACK = 23,
 	BPF_MAP_TYPE_DEVMAP_HASH = 25,
 	BPF_MAP_TYPE_RINGBUF = 27,
+	BPF_MAP_TYPE_BLOOM_FILTER = 30,
 };
 
 /* A map's map_flags. */
@@ -408,6 +409,38 @@ KELP_HELPER(205, __s64, tcp_raw_gen_syncookie_ipv6, void *ip, void *tcp, __u32 t
 KELP_HELPER(206, long, tcp_raw_check_syncookie_ipv4, void *ip, void *tcp);
 KELP_HELPER(207, long, tcp_raw_check_syncookie_ipv6, void *ip, void *tcp);
 
+/* Timers. Every clock is the packets'. The flag 1 makes the time of a start absolute. */
+struct bpf_timer;
+KELP_HELPER(169, long, timer_init, struct bpf_timer *timer, void *map, __u64 clock);
+KELP_HELPER(170, long, timer_set_callback, struct bpf_timer *timer, void *callback);
+KELP_HELPER(171, long, timer_start, struct bpf_timer *timer, __u64 nanoseconds, __u64 flags);
+KELP_HELPER(172, long, timer_cancel, struct bpf_timer *timer);
+
+/* Dynptrs. */
+struct bpf_dynptr;
+KELP_HELPER(197, long, dynptr_from_mem, void *data, __u32 size, __u64 flags,
+	    struct bpf_dynptr *made);
+KELP_HELPER(198, long, ringbuf_reserve_dynptr, void *ring, __u32 size, __u64 flags,
+	    struct bpf_dynptr *made);
+KELP_HELPER(199, void, ringbuf_submit_dynptr, struct bpf_dynptr *record, __u64 flags);
+KELP_HELPER(200, void, ringbuf_discard_dynptr, struct bpf_dynptr *record, __u64 flags);
+KELP_HELPER(201, long, dynptr_read, void *to, __u32 size, const struct bpf_dynptr *from,
+	    __u32 offset, __u64 flags);
+KELP_HELPER(202, long, dynptr_write, const struct bpf_dynptr *to, __u32 offset, const void *from,
+	    __u32 size, __u64 flags);
+KELP_HELPER(203, void *, dynptr_data, const struct bpf_dynptr *of, __u32 offset,
+	    __u32 constant_size);
+
+/* Strings, and the program's own memory. */
+KELP_HELPER(182, long, strncmp, const char *text, __u32 size, const char *constant);
+KELP_HELPER(105, long, strtol, const char *text, unsigned long size, __u64 base, long *result);
+KELP_HELPER(106, long, strtoul, const char *text, unsigned long size, __u64 base,
+	    unsigned long *result);
+KELP_HELPER(165, long, snprintf, char *to, __u32 size, const char *format, const __u64 *args,
+	    __u32 args_size);
+KELP_HELPER(113, long, probe_read_kernel, void *to, __u32 size, const void *from);
+KELP_HELPER(115, long, probe_read_kernel_str, void *to, __u32 size, const void *from);
+
 #undef KELP_HELPER
 
 /* Up to three arguments travel in registers, and up to twelve in an array. */
@@ -440,6 +473,67 @@ KELP_HELPER(207, long, tcp_raw_check_syncookie_ipv6, void *ip, void *tcp);
 #define bpf_cpu_to_be64(value) __builtin_bswap64(value)
 #define bpf_be64_to_cpu(value) __builtin_bswap64(value)
 #endif
+
+/*
+ * The structures of timers, dynptrs and iterators, and the kernel's functions for them. Programs
+ * often declare these themselves, and C allows that only once, so they take #define KELP_OPAQUE.
+ */
+#if defined(KELP_OPAQUE) && !defined(__VMLINUX_H__)
+#define KELP_KFUNC extern __attribute__((section(".ksyms")))
+
+#if !defined(__LINUX_BPF_H__) && !defined(_UAPI__LINUX_BPF_H__)
+struct bpf_timer {
+	__u64 opaque[2];
+};
+
+struct bpf_dynptr {
+	__u64 opaque[2];
+};
+
+struct bpf_iter_num {
+	__u64 opaque[1];
+};
+#endif
+
+KELP_KFUNC int bpf_dynptr_from_skb(struct __sk_buff *skb, __u64 flags, struct bpf_dynptr *made);
+KELP_KFUNC int bpf_dynptr_from_xdp(struct xdp_md *ctx, __u64 flags, struct bpf_dynptr *made);
+KELP_KFUNC void *bpf_dynptr_slice(const struct bpf_dynptr *of, __u32 offset, void *buffer,
+				  __u32 constant_size);
+KELP_KFUNC void *bpf_dynptr_slice_rdwr(const struct bpf_dynptr *of, __u32 offset, void *buffer,
+				       __u32 constant_size);
+KELP_KFUNC int bpf_dynptr_adjust(const struct bpf_dynptr *dynptr, __u32 start, __u32 end);
+KELP_KFUNC int bpf_dynptr_clone(const struct bpf_dynptr *dynptr, struct bpf_dynptr *made);
+KELP_KFUNC __u32 bpf_dynptr_size(const struct bpf_dynptr *dynptr);
+KELP_KFUNC _Bool bpf_dynptr_is_null(const struct bpf_dynptr *dynptr);
+KELP_KFUNC _Bool bpf_dynptr_is_rdonly(const struct bpf_dynptr *dynptr);
+
+KELP_KFUNC void bpf_rcu_read_lock(void);
+KELP_KFUNC void bpf_rcu_read_unlock(void);
+KELP_KFUNC void bpf_preempt_disable(void);
+KELP_KFUNC void bpf_preempt_enable(void);
+
+#ifndef bpf_for
+KELP_KFUNC int bpf_iter_num_new(struct bpf_iter_num *numbers, int start, int end);
+KELP_KFUNC int *bpf_iter_num_next(struct bpf_iter_num *numbers);
+KELP_KFUNC void bpf_iter_num_destroy(struct bpf_iter_num *numbers);
+
+/* Runs the next statement while kelp_item points at each number, and @condition holds. */
+#define KELP_COUNT(start, end, condition)                                                     \
+	for (struct bpf_iter_num kelp_numbers __attribute__((cleanup(bpf_iter_num_destroy))), \
+	     *kelp_started = (bpf_iter_num_new(&kelp_numbers, start, end), &kelp_numbers);    \
+	     ({                                                                               \
+		     const int *kelp_item = bpf_iter_num_next(kelp_started);                  \
+		     kelp_item && (condition);                                                \
+	     });)
+
+/* Linux learns the range of @i only from the tests, so these are made for it. */
+#define bpf_for(i, start, end) \
+	KELP_COUNT(start, end, ((i) = *kelp_item, (i) >= (start) && (i) < (end)))
+#define bpf_repeat(rounds) KELP_COUNT(0, rounds, 1)
+#endif
+
+#undef KELP_KFUNC
+#endif /* KELP_OPAQUE */
 
 /*
  * The heap. In a program that uses it, every pointer member of an object, of a map's

@@ -133,6 +133,7 @@ void instance_destroy(struct instance *instance)
 	flows_destroy(instance->flows);
 	heap_destroy(instance->heap);
 	events_release(&instance->events);
+	timers_release(&instance->timers);
 	free(instance->stops);
 	free(instance);
 }

@@ -16,11 +16,13 @@
 #include <linux/bpf.h>
 #include <stdio.h>
 
+#include "bytecode/abi/opaque.h"
 #include "bytecode/abi/lent.h"
 #include "runtime/events.h"
 #include "runtime/heap/heap.h"
 #include "runtime/host_call.h"
 #include "runtime/maps/map.h"
+#include "runtime/timers.h"
 #include "verifier/facts.h"
 
 enum {
@@ -28,10 +30,9 @@ enum {
 	MAX_MAY_GOTOS = 1 << 23, /* that fall through in one frame, as in the kernel */
 	FUEL_RESERVE_SHIFT = 3,	 /* see may_goto_floor() */
 	FUEL_PER_MAY_GOTO = 64,
-	MAX_LOOP_ROUNDS = 1 << 23, /* of one bpf_loop, as in the kernel */
-	MAX_TAIL_CALLS = 33,	   /* of one packet, likewise */
-	MAX_RESERVATIONS = 64,	   /* held at once, over all ring buffers */
-	MAX_DRAFTS = 8,		   /* connections that are allocated and not yet inserted */
+	MAX_TAIL_CALLS = 33,   /* of one packet, as in the kernel */
+	MAX_RESERVATIONS = 64, /* held at once, over all ring buffers */
+	MAX_DRAFTS = 8,	       /* connections that are allocated and not yet inserted */
 	SECRET_WORDS = 16,
 };
 
@@ -152,6 +153,7 @@ struct instance {
 	struct instance_options options;
 	struct kelp_tunnel tunnel;
 	struct reservation reservations[MAX_RESERVATIONS];
+	struct timers timers;
 	struct connection_view drafts[MAX_DRAFTS];
 	/* By depth, the real addresses behind made-up ones. */
 	u64 frame_tops[MAX_FRAMES], walk_keys[MAX_FRAMES];
@@ -215,6 +217,34 @@ static inline u64 run_packet_number(const struct instance *instance)
 static inline u64 run_turn(const struct instance *instance)
 {
 	return run_packet_number(instance) + instance->ring_turns;
+}
+
+/* What code that runs between two packets sets aside. */
+struct interlude {
+	const struct kelp_packet *batch;
+	u64 batch_start;
+};
+
+/* Gives the @empty packet the number of the @next, or for NULL of the next batch's first. */
+static inline struct interlude run_begin_interlude(struct instance *instance,
+						   const struct kelp_packet *empty,
+						   const struct kelp_packet *next)
+{
+	const struct interlude interlude = { instance->batch, instance->batch_start };
+
+	instance->packet = (struct kelp_packet *)next;
+	instance->batch_start = next ? run_packet_number(instance) : instance->batch_end;
+	instance->batch = empty;
+	instance->ring_turns++;
+	return interlude;
+}
+
+static inline void run_end_interlude(struct instance *instance, struct interlude interlude)
+{
+	instance->ring_turns++;
+	instance->packet = NULL;
+	instance->batch = interlude.batch;
+	instance->batch_start = interlude.batch_start;
 }
 
 /* For a helper with HELPER_SPENDS_FUEL: the packet pays @fuel when the helper returns. */

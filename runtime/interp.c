@@ -267,6 +267,16 @@ static bool thaw(struct machine *machine, const struct frame_facts *frame, u64 *
 	return true;
 }
 
+static u64 run_with_facts(struct instance *instance, const struct call_facts *call, const u64 *args)
+{
+	u64 passed[ARG_COUNT];
+
+	memcpy(passed, args, sizeof(passed));
+	passed[call->helper->facts_register - 1] = (uintptr_t)call;
+	return helper_function(call->helper)(passed[0], passed[1], passed[2], passed[3], passed[4],
+					     instance);
+}
+
 static u64 run_helper(struct machine *machine, const struct call_facts *call, const u64 *args)
 {
 	if (call->helper->flags & HELPER_ALLOCATES)
@@ -275,8 +285,10 @@ static u64 run_helper(struct machine *machine, const struct call_facts *call, co
 		return run_loop(machine, call, args);
 	if (call->helper->form == FORM_WALK)
 		return run_for_each(machine, call, args);
-	return helper_function(call->helper)(args[0], (uintptr_t)call->string_limits ?: args[1],
-					     args[2], args[3], args[4], machine->instance);
+	if (call->helper->facts_register)
+		return run_with_facts(machine->instance, call, args);
+	return helper_function(call->helper)(args[0], args[1], args[2], args[3], args[4],
+					     machine->instance);
 }
 
 /* Runs the helper on the @args, and shows it with the real addresses in @shown. */
@@ -629,6 +641,8 @@ static u64 run_program(const struct facts *facts, struct instance *instance)
 	if (unlikely(facts->makes_up_addresses))
 		args[0] = FIXED_BASE(program_type(instance->type)->context_name ? AREA_INSTANCE :
 										  AREA_PACKET);
+	if (facts->timer)
+		memcpy(args, instance->timers.args, sizeof(instance->timers.args));
 	return run_frame(&machine, facts->entry, args);
 }
 

@@ -16,6 +16,7 @@
 #include "bytecode/object.h"
 #include "verifier/guards.h"
 #include "verifier/sleep_site.h"
+#include "verifier/timer_callback.h"
 
 #define ANY_MAP UINT32_MAX
 
@@ -53,13 +54,20 @@ struct callee {
 	struct callee *next;
 };
 
+/* What a call's ARG_PROBED is, on all paths where it is not null. */
+enum __attribute__((packed)) probed { PROBED_NULL, PROBED_NOTHING, PROBED_PACKET, PROBED_MEMORY };
+
 struct call_facts {
 	/* Unless 0: the call first spends this register >> length_shift, up to MAX_LENGTH_FUEL. */
 	u8 length_register, length_shift;
 	const struct helper *helper; /* NULL for a local call; the same on all paths for callx */
 	struct pointer_facts args[ARG_COUNT];
-	u32 zero_args;		/* a bit for each of args[] that is printed though unset: pass 0 */
-	u16 *string_limits;	/* for helper_with_pointers(): pass this in place of r2 */
+	u32 zero_args;	    /* a bit for each of args[] that is printed though unset: pass 0 */
+	u16 *string_limits; /* for helper_with_pointers(): the most bytes of each argument */
+	u8 listed;	    /* ... and the arguments in its list */
+	enum probed probed;
+	u32 probed_bytes;			/* that may be read of PROBED_MEMORY */
+	struct timer_callback *timer_callbacks; /* that it may set */
 	struct callee *callees; /* the one of a local call, or the possible callbacks */
 	struct heap_facts heap;
 	struct sleep_site *sleep; /* of a call of kelp_next() */
@@ -125,6 +133,10 @@ struct facts {
 	const struct program *program;
 	struct frame_facts *entry;
 	VEC(struct sleep_site *) sleeps;
+	VEC(struct timer_callback *) timer_callbacks; /* of all its calls */
+	const struct timer_callback
+		*timer;		  /* whose function the entry is, or NULL for the program's */
+	struct facts *next_entry; /* the proofs of those follow the program's, which owns them */
 	VEC(struct guard_site) guards; /* by pc; their numbers start at first_guard */
 	u32 first_guard;
 	VEC(struct frame_facts *) shared; /* callees before their callers */
@@ -157,6 +169,10 @@ static inline const struct insn_guards *guards_at(const struct frame_facts *fram
 {
 	return frame->guards ? &frame->guards[pc - frame->function->start] : NULL;
 }
+
+/* Visits a program's facts, and then those of each of its timers' callbacks. */
+#define for_each_entry(each, first) \
+	for (const struct facts *each = (first); each; each = each->next_entry)
 
 /* NULL unless a call at @pc is reached. */
 static inline const struct call_facts *facts_call_at(const struct program *program,

@@ -7,11 +7,13 @@
 #include "bytecode/abi/calls.h"
 #include "bytecode/abi/helpers.h"
 #include "bytecode/abi/network_calls.h"
+#include "bytecode/abi/state_calls.h"
 
 #define AS_EXTERN_ID(id, ...) EXTERN_##id,
 enum extern_id {
 	EXTERN_NONE = 1 << 16,
-	EXTERNS(AS_EXTERN_ID) NETWORK_EXTERNS(AS_EXTERN_ID) EXTERN_END
+	EXTERNS(AS_EXTERN_ID) NETWORK_EXTERNS(AS_EXTERN_ID) STATE_EXTERNS(AS_EXTERN_ID)
+		IDLE_EXTERNS(AS_EXTERN_ID) EXTERN_END
 };
 
 /* The one NaN that operations on doubles give, so that all engines agree. */

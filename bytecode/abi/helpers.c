@@ -57,9 +57,10 @@ enum {
 #define AS_HELPER(name, ...) [BPF_FUNC_##name] = HELPER_ROW(name, __VA_ARGS__),
 #define AS_EXTERN(id, ...) [EXTERN_##id - EXTERN_NONE] = ROW(EXTERN_##id, __VA_ARGS__),
 
-static const struct helper helpers[] = { HELPERS(AS_HELPER, AS_HELPER)
-						 NETWORK_HELPERS(AS_HELPER, AS_HELPER) };
-static const struct helper externs[] = { EXTERNS(AS_EXTERN) NETWORK_EXTERNS(AS_EXTERN) };
+static const struct helper helpers[] = { HELPERS(AS_HELPER, AS_HELPER) NETWORK_HELPERS(
+	AS_HELPER, AS_HELPER) STATE_HELPERS(AS_HELPER) };
+static const struct helper externs[] = { EXTERNS(AS_EXTERN) STATE_EXTERNS(AS_EXTERN) IDLE_EXTERNS(
+	AS_EXTERN) NETWORK_EXTERNS(AS_EXTERN) };
 
 const struct helper *helper_by_id(u64 id)
 {
@@ -89,13 +90,20 @@ const struct helper *helper_called_by(struct insn insn)
 
 const struct helper *helper_with_pointers(const struct helper *helper)
 {
-	static const struct helper in_registers = HELPER_ROW(
-		trace_printk, ALL, READS | SPENDS, NUMBER,
-		(IN, ARG_FORMATTED, ARG_FORMATTED, ARG_FORMATTED), .form = FORM_PRINT_POINTERS);
+	static const struct helper in_registers =
+		HELPER_ROW(trace_printk, ALL, READS | SPENDS, NUMBER,
+			   (IN, ARG_FORMATTED, ARG_FORMATTED, ARG_FORMATTED),
+			   .form = FORM_PRINT_POINTERS, .facts_register = 2);
 	static const struct helper in_list =
 		HELPER_ROW(trace_vprintk, ALL, READS | SPENDS, NUMBER, (IN, ARG_FORMATTED, NUM),
-			   .form = FORM_PRINT_LIST_POINTERS);
+			   .form = FORM_PRINT_LIST_POINTERS, .facts_register = 2);
+	static const struct helper to_buffer = HELPER_ROW(
+		snprintf, ALL, READS | SPENDS, NUMBER,
+		(ARG_UPDATE_OR_NULL, ARG_SIZE_OR_ZERO, ARG_STRING, ARG_FORMATTED, ARG_FORMATTED),
+		.form = FORM_FORMAT_POINTERS, .facts_register = 5);
 
+	if (helper->form == FORM_FORMAT)
+		return &to_buffer;
 	return helper->form == FORM_PRINT_LIST ? &in_list : &in_registers;
 }
 
@@ -107,7 +115,12 @@ const struct helper *helper_for_map(const struct helper *helper, u32 kind)
 	static const struct helper store = HELPER_ROW(
 		map_update_elem, NET, CHANGES, NUMBER, (ARG_MAP, ARG_KEY, ARG_POINTER, NUM),
 		.form = FORM_STORE_SOCKET, .map = MAP_OF_SOCKETS, .takes = VALUE_ANY_SOCKET);
+	static const struct helper test_member =
+		HELPER_ROW(map_peek_elem, ALL, 0, NUMBER, (ARG_MAP, ARG_VALUE),
+			   .form = FORM_MEMBERSHIP, .map = MAP_OF_MEMBERS);
 
+	if (helper->id == BPF_FUNC_map_peek_elem && map_kind_has(kind, MAP_OF_MEMBERS))
+		return &test_member;
 	if (!map_kind_has(kind, MAP_OF_SOCKETS))
 		return helper;
 	if (helper->form == FORM_LOOKUP)
@@ -123,11 +136,15 @@ u32 arg_traits(enum helper_arg arg)
 		[ARG_VALUE] = ARG_READS | ARG_SIZED_BY_MAP,
 		[ARG_VALUE_OUT] = ARG_WRITES | ARG_SIZED_BY_MAP,
 		[ARG_READ] = ARG_READS,
-		[ARG_READ_OR_NULL] = ARG_READS,
+		[ARG_READ_OR_NULL] = ARG_READS | ARG_MAY_BE_NULL,
 		[ARG_FILL] = ARG_WRITES,
 		[ARG_UPDATE] = ARG_READS | ARG_WRITES,
 		[ARG_SIZE] = ARG_MEASURES,
 		[ARG_SIZE_OR_ZERO] = ARG_MEASURES,
+		[ARG_UPDATE_OR_NULL] = ARG_READS | ARG_WRITES | ARG_MAY_BE_NULL,
+		[ARG_ITERATOR] = ARG_READS | ARG_WRITES,
+		[ARG_DYNPTR] = ARG_READS | ARG_WRITES,
+		[ARG_NEW_DYNPTR] = ARG_WRITES,
 	};
 
 	return arg < ARRAY_SIZE(traits) ? traits[arg] : 0;

@@ -34,13 +34,23 @@ enum __attribute__((packed)) helper_arg {
 	ARG_ARRAY,
 	ARG_BYTES,
 	ARG_FORMATTED, /* a printk argument: a number, or anything that the format leaves unused */
+	ARG_UPDATE_OR_NULL, /* as ARG_UPDATE, or NULL with a size of 0 */
+	ARG_STRING,	    /* a constant one, with its terminator */
+	ARG_PROBED,	    /* anything: the helper reads what is the program's own */
+	ARG_IGNORED,
+	ARG_TIMER,	    /* in a value of any ARG_MAP that follows */
+	ARG_TIMER_CALLBACK, /* a function that runs later, and in no frame of the caller's */
+	ARG_ITERATOR,
+	ARG_DYNPTR,
+	ARG_NEW_DYNPTR,
 };
 
 enum arg_trait {
 	ARG_READS = 1 << 0, /* a buffer has one of these two, or both */
 	ARG_WRITES = 1 << 1,
 	ARG_SIZED_BY_MAP = 1 << 2,
-	ARG_MEASURES = 1 << 3, /* the buffers before it */
+	ARG_MEASURES = 1 << 3,	  /* the buffers before it */
+	ARG_MAY_BE_NULL = 1 << 4, /* if its size is 0 */
 };
 
 enum __attribute__((packed)) helper_result {
@@ -53,6 +63,7 @@ enum __attribute__((packed)) helper_result {
 	RESULT_OBJECT,	/* or NULL */
 	RESULT_SLICE,	/* a pointer to some of an array, or NULL */
 	RESULT_CONTEXT_OR_NULL,
+	RESULT_ITEM_OR_NULL, /* a pointer into its ARG_ITERATOR */
 };
 
 enum helper_flags {
@@ -70,6 +81,7 @@ enum helper_flags {
 	HELPER_CASTS =
 		1 << 14, /* its result is its ARG_POINTER in another shape, and dies with it */
 	HELPER_OF_HOST = 1 << 15,
+	HELPER_WRITES_DYNPTR = 1 << 20, /* or lets the program; that may be of the packet */
 };
 
 /* What a call is to the verifier and the engines, beyond its arguments, result and flags. */
@@ -87,6 +99,14 @@ enum __attribute__((packed)) helper_form {
 	FORM_PRINT_LIST_POINTERS,
 	FORM_FIND_SOCKET, /* these two: see helper_for_map() */
 	FORM_STORE_SOCKET,
+	FORM_FORMAT, /* as a printed list, into a buffer */
+	FORM_FORMAT_POINTERS,
+	FORM_PROBE,
+	FORM_PROBE_STRING,
+	FORM_START_COUNT, /* these three: an iterator over numbers */
+	FORM_COUNT_ON,
+	FORM_END_COUNT,
+	FORM_MEMBERSHIP, /* see helper_for_map() */
 	FORM_HEAP,
 	FORM_DOUBLE,
 	FORM_SLEEP,
@@ -115,6 +135,7 @@ struct helper {
 	/* Unless 0: it works on as many words as this register >> length_shift, and pays for them.
 	 */
 	u8 length_register, length_shift;
+	u8 facts_register; /* unless 0, its function gets the struct call_facts in place of this */
 };
 
 /* Gives enum arg_trait. */
@@ -142,13 +163,15 @@ u32 helper_size_register(const struct helper *helper, u32 reg);
 const struct helper *helper_by_id(u64 id);
 
 /*
- * bpf_trace_printk and bpf_trace_vprintk never follow a pointer. These forms of them do, for
- * a call whose format the verifier knows, and whose strings and addresses it has proved
- * readable. In place of the format's size they take the most bytes to read of each argument.
+ * The helpers that take a format never follow a pointer. These forms of them do, for a call
+ * whose format the verifier knows, and whose strings and addresses it has proved readable.
+ * Its facts tell them the most bytes to read of each argument.
  */
 const struct helper *helper_with_pointers(const struct helper *helper);
 
-/* What @helper is on a map of that @kind. One of sockets gives and takes those in place of values.
+/*
+ * What @helper is on a map of that @kind. One of sockets gives and takes those in place of values,
+ * and a peek into a Bloom filter reads the value that it would otherwise fill.
  */
 const struct helper *helper_for_map(const struct helper *helper, u32 kind);
 

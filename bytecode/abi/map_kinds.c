@@ -7,6 +7,7 @@
 enum {
 	MAX_VALUE_SIZE = 1 << 30,
 	MAX_ELEMENTS = 1 << 30,
+	MAX_BLOOM_HASHES = 15,
 	SMALLEST_RING = 4096, /* a page of x86-64, on every machine */
 };
 
@@ -39,15 +40,15 @@ enum {
 
 static const struct map_kind kinds[] = {
 	HAVE(ARRAY, "array", ARRAY, WRITABLE, WORD, ANY_VALUE,
-	     ARRAY_FLAGS, PLAIN),
+	     ARRAY_FLAGS, PLAIN | MAP_TIMERS),
 	HAVE(PERCPU_ARRAY, "percpu_array", ARRAY, WRITABLE, WORD, ANY_VALUE,
 	     ACCESS, PLAIN | MAP_PER_CPU),
 	HAVE(HASH, "hash", HASH, WRITABLE, ANY_KEY, ANY_VALUE,
-	     HASH_FLAGS, PLAIN),
+	     HASH_FLAGS, PLAIN | MAP_TIMERS),
 	HAVE(PERCPU_HASH, "percpu_hash", HASH, WRITABLE, ANY_KEY, ANY_VALUE,
 	     HASH_FLAGS, PLAIN | MAP_PER_CPU),
 	HAVE(LRU_HASH, "lru_hash", HASH, WRITABLE, ANY_KEY, ANY_VALUE,
-	     LRU_FLAGS, PLAIN | MAP_EVICTS),
+	     LRU_FLAGS, PLAIN | MAP_EVICTS | MAP_TIMERS),
 	HAVE(LRU_PERCPU_HASH, "lru_percpu_hash", HASH, WRITABLE, ANY_KEY, ANY_VALUE,
 	     LRU_FLAGS, PLAIN | MAP_EVICTS | MAP_PER_CPU),
 	HAVE(LPM_TRIE, "lpm_trie", TRIE, WRITABLE, PREFIX, ANY_VALUE,
@@ -64,6 +65,8 @@ static const struct map_kind kinds[] = {
 	     ACCESS, QUEUED),
 	HAVE(STACK, "stack", QUEUE, HIDDEN, NOTHING, ANY_VALUE,
 	     ACCESS, QUEUED | MAP_NEWEST_FIRST),
+	HAVE(BLOOM_FILTER, "bloom_filter", BLOOM, HIDDEN, NOTHING, ANY_VALUE,
+	     ACCESS | BPF_F_ZERO_SEED, MAP_PUSH | MAP_OF_MEMBERS),
 	HAVE(RINGBUF, "ringbuf", RING, HIDDEN, NOTHING, NOTHING,
 	     BPF_F_NUMA_NODE, MAP_OF_RECORDS),
 	HAVE(PERF_EVENT_ARRAY, "perf_event_array", RING, HIDDEN, WORD, WORD,
@@ -88,7 +91,6 @@ static const struct map_kind kinds[] = {
 	LACK(STRUCT_OPS, "struct_ops"),
 	LACK(INODE_STORAGE, "inode_storage"),
 	LACK(TASK_STORAGE, "task_storage"),
-	LACK(BLOOM_FILTER, "bloom_filter"),
 	LACK(USER_RINGBUF, "user_ringbuf"),
 };
 /* clang-format on */
@@ -103,6 +105,12 @@ const struct map_kind *map_kind(u32 kind)
 bool map_def_is_array(const struct map_def *def)
 {
 	return map_kind(def->kind)->storage == STORAGE_ARRAY;
+}
+
+bool map_def_touches_timer(const struct map_def *def, s64 begin, s64 end)
+{
+	return def->has_timer && end > def->timer_offset &&
+	       begin < (s64)(def->timer_offset + sizeof(struct bpf_timer));
 }
 
 bool map_def_is_readable(const struct map_def *def)
@@ -163,6 +171,21 @@ static int check_entries(const struct map_def *def, struct kelp_error *error)
 	return 0;
 }
 
+static int check_timer(const struct map_def *def, struct kelp_error *error)
+{
+	const u64 end = def->timer_offset + sizeof(struct bpf_timer);
+
+	if (!map_kind_has(def->kind, MAP_TIMERS))
+		return error_input(error, "map '%s' has a timer, which a %s cannot have", def->name,
+				   map_kind(def->kind)->name);
+	if (end > def->value_size || refs_within(&def->refs, def->timer_offset, end) ||
+	    (def->lock_offset >= 0 &&
+	     map_def_touches_timer(def, def->lock_offset, def->lock_offset + 4LL)))
+		return error_input(error, "the timer of map '%s' does not have its bytes to itself",
+				   def->name);
+	return 0;
+}
+
 int map_def_check(const struct map_def *def, struct kelp_error *error)
 {
 	const struct map_kind *kind = map_kind(def->kind);
@@ -177,6 +200,11 @@ int map_def_check(const struct map_def *def, struct kelp_error *error)
 	if (def->lock_offset >= 0 &&
 	    def->lock_offset + sizeof(struct bpf_spin_lock) > def->value_size)
 		return error_input(error, "map '%s' has a lock outside its values", def->name);
+	if (def->has_timer && check_timer(def, error))
+		return -EINVAL;
+	if (def->extra > (map_kind_has(def->kind, MAP_OF_MEMBERS) ? MAX_BLOOM_HASHES : 0))
+		return error_input(error, "map '%s' has a map_extra of %u, which a %s cannot have",
+				   def->name, def->extra, kind->name);
 	return check_entries(def, error);
 }
 
@@ -192,6 +220,7 @@ bool map_def_fits(const struct map_def *def, const struct map_def *shape)
 		return false;
 	return def->kind == shape->kind && def->key_size == shape->key_size &&
 	       def->value_size == shape->value_size && def->flags == shape->flags &&
-	       def->lock_offset == shape->lock_offset &&
+	       def->lock_offset == shape->lock_offset && def->has_timer == shape->has_timer &&
+	       def->timer_offset == shape->timer_offset &&
 	       (!is_fixed || def->max_entries == shape->max_entries);
 }

@@ -21,6 +21,7 @@ enum map_storage {
 	STORAGE_TRIE,
 	STORAGE_QUEUE,
 	STORAGE_RING,
+	STORAGE_BLOOM,
 	STORAGE_COUNT,
 };
 
@@ -42,6 +43,8 @@ enum map_trait {
 	MAP_OF_RECORDS = 1 << 13, /* max_entries counts its bytes */
 	MAP_OF_SAMPLES = 1 << 14, /* it has an entry for each CPU */
 	MAP_OF_SOCKETS = 1 << 15,
+	MAP_TIMERS = 1 << 20,	  /* its values may have one */
+	MAP_OF_MEMBERS = 1 << 21, /* it knows only whether it may have seen a value */
 	MAP_OF_EVENTS = MAP_OF_RECORDS | MAP_OF_SAMPLES, /* its value's type describes those */
 };
 
@@ -74,6 +77,9 @@ static inline bool map_def_holds_maps(const struct map_def *def)
 
 /* Whether it has a value for every index, which stays in its place. */
 bool map_def_is_array(const struct map_def *def);
+
+/* Whether the bytes @begin..@end of a value have a part of its timer. */
+bool map_def_touches_timer(const struct map_def *def, s64 begin, s64 end);
 
 /* Whether a program may read, or write, the values that it looks up in such a map. */
 bool map_def_is_readable(const struct map_def *def);

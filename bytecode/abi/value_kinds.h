@@ -80,6 +80,14 @@ enum kind_trait {
 	/* index: the callback's depth */ \
 	X(KEY, "key", KIND_ADDRESS | KIND_READ_ONLY | KIND_TRANSIENT, REGION_MEMORY, \
 	  .noun = "the callback's key") \
+	/* Half of one; its offset says which. index: 0, DYNPTR_OF_PACKET or its resource's place */ \
+	X(DYNPTR, "dynptr", KIND_TRANSIENT, 0, .noun = "half of a dynptr", \
+	  .resource = RESOURCE_DYNPTR) \
+	/* Slices of a dynptr, with its index. */ \
+	X(SPAN, "span", KIND_LENT | KIND_NO_ATOMICS, REGION_MEMORY, .noun = "a dynptr's slice", \
+	  .resource = RESOURCE_DYNPTR) \
+	X(VIEW, "view", KIND_LENT | KIND_NO_ATOMICS | KIND_READ_ONLY, REGION_MEMORY, \
+	  .noun = "a dynptr's slice", .resource = RESOURCE_DYNPTR) \
 	/* A value of the heap. target: enum tagged */ \
 	X(TAGGED, "tagged", KIND_POINTER | KIND_IN_HEAP, 0, .noun = "a kelp_value") \
 	/* target and index as for an element */ \
@@ -96,6 +104,8 @@ enum kind_trait {
 /* The words for one, for many, in short and for getting one; the calls that release it, and how. */
 #define RESOURCES(X) \
 	X(LOCK, "a lock", "locks", "lock", "taken", "bpf_spin_unlock()", "unlock") \
+	X(DYNPTR, "a ring's dynptr", "dynptrs of rings", "dynptr", "reserved", \
+	  "bpf_ringbuf_submit_dynptr() or bpf_ringbuf_discard_dynptr()", "submit or discard") \
 	X(RESERVATION, "a ring reservation", "ring reservations", "reservation", "made", \
 	  "bpf_ringbuf_submit() or bpf_ringbuf_discard()", "submit or discard") \
 	X(SOCKET, "a socket", "sockets", "socket", "found", "bpf_sk_release()", "release") \

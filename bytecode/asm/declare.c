@@ -29,9 +29,11 @@ static const struct map_def *expect_earlier_map(struct assembler *as)
 
 static void scan_map_attribute(struct assembler *as, struct map_def *def)
 {
-	static const char *const names[] = { "key", "value", "entries", "flags", "lock", "inner" };
-	u32 *const fields[] = { &def->key_size, &def->value_size, &def->max_entries, &def->flags,
-				(u32 *)&def->lock_offset };
+	static const char *const names[] = { "key",  "value", "entries", "flags",
+					     "lock", "timer", "extra",	 "inner" };
+	u32 *const fields[] = { &def->key_size, &def->value_size,	  &def->max_entries,
+				&def->flags,	(u32 *)&def->lock_offset, &def->timer_offset,
+				&def->extra };
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		if (!scan_text(&as->at, names[i]))
@@ -42,11 +44,12 @@ static void scan_map_attribute(struct assembler *as, struct map_def *def)
 			*fields[i] = expect_count(as);
 		else
 			def->inner = expect_earlier_map(as);
+		def->has_timer |= !strcmp(names[i], "timer");
 		if (def->inner && def->inner->inner)
 			asm_fail(as, "a map of maps cannot hold maps of maps");
 		return;
 	}
-	fail_expecting(as, "key, value, entries, flags, lock or inner");
+	fail_expecting(as, "key, value, entries, flags, lock, timer, extra or inner");
 }
 
 void declare_map(struct assembler *as, u32 is_made)

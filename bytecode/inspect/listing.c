@@ -44,6 +44,10 @@ static void list_shape(const struct lister *lister, const char *directive,
 		fprintf(lister->out, ", flags=%#x", def->flags);
 	if (def->lock_offset >= 0)
 		fprintf(lister->out, ", lock=%d", def->lock_offset);
+	if (def->has_timer)
+		fprintf(lister->out, ", timer=%u", def->timer_offset);
+	if (def->extra)
+		fprintf(lister->out, ", extra=%u", def->extra);
 }
 
 /* Other programs are not in the listing, so slots that hold them are comments. */

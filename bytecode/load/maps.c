@@ -57,6 +57,25 @@ static s32 find_lock(const struct btf *btf, u32 value_type)
 	return -1;
 }
 
+/* A timer may lie in a structure within the value too. */
+static void find_timer(const struct btf *btf, struct map_def *def, u32 id, u32 offset)
+{
+	enum { MOST_NODES = 1 << 16 }; /* bounds the walk */
+	const struct type *type = btf_resolve(btf, id);
+
+	if (type->kind != BTF_KIND_STRUCT || def->has_timer)
+		return;
+	if (type->size == sizeof(struct bpf_timer) && !strcmp(type->name, "bpf_timer")) {
+		def->has_timer = true;
+		def->timer_offset = offset;
+	}
+	for (u32 i = 0; i < type->count; i++)
+		if (type->members[i].value % 64 == 0 &&
+		    btf_resolve(btf, type->members[i].type)->nodes < MOST_NODES / type->count)
+			find_timer(btf, def, type->members[i].type,
+				   offset + (u32)(type->members[i].value / 8));
+}
+
 /* __type(name, T) declares a pointer to T, and __uint(name, N) a pointer to an array of N. */
 static u32 attribute_type(struct loader *loader, const char *map, const struct type_member *member)
 {
@@ -79,6 +98,16 @@ static u32 attribute_number(struct loader *loader, const char *map,
 	return array->count;
 }
 
+/* libbpf's __ulong(name, N) declares an enum with the one value N. */
+static u32 attribute_extra(struct loader *loader, const char *map, const struct type_member *member)
+{
+	const struct type *type = btf_resolve(loader->object->btf, member->type);
+
+	if (type->kind == BTF_KIND_ENUM && type->count == 1)
+		return (u32)MIN(type->members[0].value, UINT32_MAX);
+	return attribute_number(loader, map, member);
+}
+
 static void settle_size(struct loader *loader, const char *map, const char *part, u32 type,
 			u32 *size)
 {
@@ -93,7 +122,7 @@ static void settle_size(struct loader *loader, const char *map, const char *part
 static void read_attribute(struct loader *loader, struct map_def *def,
 			   const struct type_member *member)
 {
-	static const char *const ignored[] = { "pinning", "numa_node", "map_extra", "values" };
+	static const char *const ignored[] = { "pinning", "numa_node", "values" };
 	const struct {
 		const char *name;
 		u32 *field;
@@ -102,6 +131,7 @@ static void read_attribute(struct loader *loader, struct map_def *def,
 		{ "type", &def->kind, attribute_number },
 		{ "max_entries", &def->max_entries, attribute_number },
 		{ "map_flags", &def->flags, attribute_number },
+		{ "map_extra", &def->extra, attribute_extra },
 		{ "key_size", &def->key_size, attribute_number },
 		{ "value_size", &def->value_size, attribute_number },
 		{ "key", &def->key_type, attribute_type },
@@ -143,6 +173,7 @@ static struct map_def read_btf_shape(struct loader *loader, const char *name, u3
 	settle_size(loader, name, "key", def.key_type, &def.key_size);
 	settle_size(loader, name, "value", def.value_type, &def.value_size);
 	def.lock_offset = find_lock(btf, def.value_type);
+	find_timer(btf, &def, def.value_type, 0);
 	if (values_member(definition) && !def.value_size)
 		def.value_size = sizeof(u32);
 	/* The value of such a map only describes its events. */

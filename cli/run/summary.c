@@ -130,6 +130,12 @@ static int report_counters(struct replay *replay)
 			     "flows that a guard stopped, or that ran out of fuel or heap" :
 			     "flows that ran out of fuel or heap",
 		     "");
+	report_count(counters.fired_timers, "timers fired", "");
+	report_count(counters.failed_timers, "timers whose callback was cut short",
+		     " (see --fuel)");
+	report_count(counters.timer_overruns, "packets that did not wait for all due timers",
+		     " (see --fuel)");
+	report_count(counters.pending_timers, "timers still pending", "");
 	report_count(counters.failed_updates, "failed updates of inner maps", "");
 	report_count(counters.evictions, "evictions from inner maps", "");
 	report_count(counters.lost_events, "lost events", "");

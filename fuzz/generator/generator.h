@@ -140,7 +140,7 @@ struct generator {
 	u64 last_constant;
 	u32 key_size, value_size, max_entries; /* of the maps that can have any */
 	u32 used_maps;
-	bool uses_globals, has_metadata;
+	bool uses_globals, uses_opaque, has_metadata;
 	u32 function_count;
 	struct function_text functions[MAX_FUNCTIONS];
 };
@@ -303,6 +303,14 @@ void gen_print(struct generator *g);
 
 /* lent.c */
 void gen_lent(struct generator *g);
+
+/* opaque.c */
+void gen_iterator(struct generator *g);
+void gen_dynptr(struct generator *g);
+void gen_timer(struct generator *g);
+void gen_probe(struct generator *g);
+void gen_string(struct generator *g);
+void declare_opaque(FILE *out);
 
 /* lookups.c */
 /* Makes a key for @map on the stack, and returns its offset. It overwrites @scratch. */

@@ -32,6 +32,7 @@ static const struct map_shape shapes[] = {
 	SHAPE("hashes", HASH_OF_MAPS, 4, 4, 8, 0, false, HASH),
 	SHAPE("fifo", QUEUE, 0, ANY, 3, 0, false, 0),
 	SHAPE("lifo", STACK, 0, ANY, 3, 0, false, 0),
+	SHAPE("members", BLOOM_FILTER, 0, ANY, 3, 0, false, 0),
 	SHAPE("ring", RINGBUF, 0, 0, 4096, 0, false, 0),
 	SHAPE("samples", PERF_EVENT_ARRAY, 4, 4, 2, 0, false, 0),
 	SHAPE("programs", PROG_ARRAY, 4, 4, TAIL_SLOTS, 0, false, 0),

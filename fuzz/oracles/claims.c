@@ -149,6 +149,8 @@ static bool is_of_kind(const struct value *value, const struct origin *origin)
 		return origin->region == REGION_HEAP && !origin->is_slice &&
 		       (value->target == TAGGED_ANY || is_small_int(origin->base));
 	case VALUE_RESERVATION:
+	case VALUE_SPAN:
+	case VALUE_VIEW:
 	case VALUE_KEY:
 		return origin->region == REGION_MEMORY && origin->size == value->target &&
 		       origin->is_key == (value->kind == VALUE_KEY);
@@ -176,7 +178,8 @@ static const char *value_misfit(const struct soundness *s, const struct value *v
 	if (value->kind == VALUE_SPOILED && !value->secret_bytes &&
 	    real->origin->region == REGION_HEAP)
 		return "secrecy";
-	if (!(has_offset(value) || value->kind == VALUE_FUNCTION) || is_null(value, real))
+	if (!(has_offset(value) || value->kind == VALUE_FUNCTION) || value->kind == VALUE_DYNPTR ||
+	    is_null(value, real))
 		return NULL;
 	/* The verifier may have missed that the bases cancel, and then it bounds no offset. */
 	if (real->origin->is_difference && !value_is_number(value) && !value_is_modest(value))

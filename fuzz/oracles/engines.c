@@ -26,6 +26,27 @@ static bool compile(struct engine *engine, const struct facts *facts, struct jit
 	return !err;
 }
 
+/* A callback that is past a limit is interpreted. */
+static void add_callbacks(struct engine *engine, const struct facts *facts)
+{
+	const struct jit_options options = { .flags = engine->flags | JIT_TAIL_TARGET };
+
+	for_each_entry(callback, facts->next_entry)
+	{
+		struct tail_target target = { engine->soundness ? soundness_tail_call :
+								  interp_tail_call,
+					      callback };
+		struct jit_code *code = &engine->callback_codes[engine->callback_count];
+
+		if (!engine->soundness && engine->callback_count < MAX_CALLBACKS &&
+		    compile(engine, callback, options, code)) {
+			target.call = code->tail_call;
+			engine->callback_count++;
+		}
+		require(!timers_add_code(&engine->instance->timers, &target), "out of memory");
+	}
+}
+
 static int resolve(void *owner, u32 entry, const struct tail_target **target,
 		   struct kelp_error *error UNUSED)
 {
@@ -42,6 +63,7 @@ static int resolve(void *owner, u32 entry, const struct tail_target **target,
 		return 0;
 	if (!engine->soundness && !compile(engine, facts, options, &engine->tail_codes[entry]))
 		return -EINVAL;
+	add_callbacks(engine, facts);
 	engine->targets[entry] = (struct tail_target){
 		engine->soundness ? soundness_tail_call : engine->tail_codes[entry].tail_call, facts
 	};
@@ -73,6 +95,7 @@ bool engine_start(struct engine *engine)
 	contents_fill(engine->instance, (struct random){ trial->settings.seed });
 	if (engine->soundness)
 		soundness_watch(engine->soundness, engine->instance, facts, trial->claims);
+	add_callbacks(engine, facts);
 	if (instance_link_programs(engine->instance, NULL))
 		return false;
 	return engine->soundness ||
@@ -84,16 +107,18 @@ void engine_stop(struct engine *engine)
 {
 	for (u32 i = 0; i < MAX_PROGRAMS; i++)
 		jit_release(&engine->tail_codes[i]);
+	for (u32 i = 0; i < engine->callback_count; i++)
+		jit_release(&engine->callback_codes[i]);
 	jit_release(&engine->code);
 	instance_destroy(engine->instance);
 }
 
-void engine_run_batch(struct engine *engine, struct kelp_packet *packets, u32 n, u32 *verdicts)
+static void run_packets(void *context, struct kelp_packet *packets, size_t n, u32 *verdicts)
 {
+	struct engine *engine = context;
 	const struct facts *facts = engine->trial->subject;
 	struct instance *instance = engine->instance;
 
-	run_start_batch(instance, packets, n);
 	if (instance->flows)
 		run_sleeper(instance, &(struct tail_target){ engine->code.tail_call, facts },
 			    packets, n, verdicts);
@@ -101,6 +126,15 @@ void engine_run_batch(struct engine *engine, struct kelp_packet *packets, u32 n,
 		interp_run(facts, instance, packets, n, verdicts);
 	else
 		engine->code.run_batch(packets, n, verdicts);
+}
+
+void engine_run_batch(struct engine *engine, struct kelp_packet *packets, u32 n, u32 *verdicts)
+{
+	run_start_batch(engine->instance, packets, n);
+	if (engine->instance->timers.code_count)
+		timers_run(engine->instance, run_packets, engine, packets, n, verdicts);
+	else
+		run_packets(engine, packets, n, verdicts);
 }
 
 void engine_compile_for_others(struct engine *engine)

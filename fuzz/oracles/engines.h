@@ -6,6 +6,8 @@
 
 enum { MAX_HEAP_BYTES = 1 << 14 }; /* of a program that does not sleep */
 
+enum { MAX_CALLBACKS = 8 }; /* that are compiled */
+
 struct engine {
 	struct trial *trial;
 	u32 flags;		     /* enum jit_flags */
@@ -13,6 +15,8 @@ struct engine {
 	struct instance *instance;
 	struct jit_code code, tail_codes[MAX_PROGRAMS];
 	struct tail_target targets[MAX_PROGRAMS];
+	struct jit_code callback_codes[MAX_CALLBACKS];
+	u32 callback_count;
 };
 
 /* False if the program cannot run. Stop @engine either way. */

@@ -44,6 +44,10 @@ bool origin_is_alive(const struct soundness *s, const struct origin *origin)
 		return heap_origin_is_alive(s, origin);
 	if (origin->region == REGION_PACKET)
 		return origin->serial == s->packet_serial && origin->base == packet_origin(s).base;
+	if (origin->is_of_packet)
+		return origin->serial == s->packet_serial;
+	if (origin->record)
+		return find_record(s->instance, origin->record);
 	if (origin->region == REGION_STACK || origin->is_key)
 		return origin->depth <= s->depth &&
 		       s->frames[origin->depth].serial == origin->serial;
@@ -51,23 +55,23 @@ bool origin_is_alive(const struct soundness *s, const struct origin *origin)
 	       find_held((struct soundness *)s, origin->serial);
 }
 
-static void pass_callback_arguments(const struct watched_frame *caller, struct watched_frame *frame,
-				    u32 helper)
+static void pass_element(const struct soundness *s, struct watched_frame *frame)
 {
-	const struct map *map = caller->origins[1].map;
-
-	if (helper == BPF_FUNC_loop) {
-		frame->origins[2] = caller->origins[3];
-		return;
-	}
-	frame->origins[1] = caller->origins[1];
+	frame->origins[1] = map_origin(s, frame->regs[1]);
 	frame->origins[2] = frame->origins[REG_FP];
 	frame->origins[2].region = REGION_MEMORY;
 	frame->origins[2].is_key = true;
 	frame->origins[2].base = frame->regs[2];
-	frame->origins[2].size = map->def->key_size;
-	frame->origins[3] = value_origin(map, frame->regs[3]);
-	frame->origins[4] = caller->origins[3];
+	frame->origins[2].size = frame->origins[1].map->def->key_size;
+	frame->origins[3] = value_origin(frame->origins[1].map, frame->regs[3]);
+}
+
+static void pass_callback_arguments(const struct soundness *s, struct watched_frame *frame,
+				    u32 helper)
+{
+	if (helper != BPF_FUNC_loop)
+		pass_element(s, frame);
+	frame->origins[helper == BPF_FUNC_loop ? 2 : 4] = frame[-1].origins[3];
 }
 
 void origins_enter(struct soundness *s)
@@ -82,6 +86,10 @@ void origins_enter(struct soundness *s)
 						  .base = frame->regs[REG_FP],
 						  .serial = frame->serial,
 						  .depth = s->depth };
+	if (!s->depth && s->facts->timer) {
+		pass_element(s, frame);
+		return;
+	}
 	if (!s->depth) {
 		memset(s->held_serials, 0, sizeof(s->held_serials));
 		frame->origins[1] = program_type(s->instance->type)->context_name ?
@@ -92,7 +100,7 @@ void origins_enter(struct soundness *s)
 	}
 	helper = facts_at(frame[-1].facts, frame[-1].pc)->call->helper;
 	if (helper)
-		pass_callback_arguments(frame - 1, frame, helper->id);
+		pass_callback_arguments(s, frame, helper->id);
 	else
 		memcpy(&frame->origins[1], &frame[-1].origins[1],
 		       ARG_COUNT * sizeof(struct origin));
@@ -266,6 +274,10 @@ static struct origin result_origin(struct soundness *s, const struct helper *hel
 		return heap_result_origin(frame, helper);
 	if (helper->result == RESULT_CONTEXT_OR_NULL)
 		return (struct origin){ .region = REGION_CONTEXT, .base = result };
+	if (helper->result == RESULT_ITEM_OR_NULL)
+		return frame->origins[1];
+	if (helper_register(helper, ARG_DYNPTR))
+		return slice_origin(s, helper);
 	if (helper->gives == VALUE_RESERVATION)
 		return (struct origin){ .region = REGION_MEMORY,
 					.size = frame->regs[2],
@@ -291,7 +303,7 @@ void origins_after(struct soundness *s, const struct insn *insn)
 	frame->origins[0] = helper ? result_origin(s, helper) : frame[1].origins[0];
 	if (!helper)
 		return;
-	if (helper->flags & HELPER_RELEASES)
+	if (helper->flags & HELPER_RELEASES && helper->takes)
 		*find_held(s, lent_argument(s, helper)->serial) = 0;
 	if (helper->flags & HELPER_MOVES_PACKET && helper->id != BPF_FUNC_tail_call)
 		s->packet_serial++;

@@ -44,12 +44,14 @@ static bool context_allows(const struct soundness *s, s64 begin, s64 end, bool w
 	       (s->facts->needs_run || field->kind == FIELD_DATA || field->kind == FIELD_DATA_END);
 }
 
-static bool value_allows(const struct map_def *def, s64 begin, s64 end, bool writes)
+bool value_allows(const struct map_def *def, s64 begin, s64 end, bool writes)
 {
 	const bool hits_lock = def->lock_offset >= 0 && end > def->lock_offset &&
 			       begin < def->lock_offset + (s64)sizeof(struct bpf_spin_lock);
+	const bool hits_timer =
+		def->has_timer && end > def->timer_offset && begin < def->timer_offset + TIMER_SIZE;
 
-	return begin >= 0 && end <= def->value_size && !hits_lock &&
+	return begin >= 0 && end <= def->value_size && !hits_lock && !hits_timer &&
 	       (writes ? map_def_is_writable(def) && !def->is_constant : map_def_is_readable(def));
 }
 
@@ -159,7 +161,7 @@ static void check_buffer(const struct soundness *s, const struct call_facts *cal
 	struct access access = { reg,
 				 0,
 				 call->helper->sizes[reg - 1] ?: frame->regs[reg + 1],
-				 arg == ARG_VALUE_OUT || arg == ARG_FILL || arg == ARG_UPDATE,
+				 arg_traits(arg) & ARG_WRITES,
 				 &call->args[reg - 1],
 				 false,
 				 arg == ARG_VALUE };
@@ -169,7 +171,7 @@ static void check_buffer(const struct soundness *s, const struct call_facts *cal
 
 		access.size = arg == ARG_KEY ? def->key_size : def->value_size;
 	}
-	if (arg != ARG_READ_OR_NULL || frame->regs[reg] || access.size)
+	if (!(arg_traits(arg) & ARG_MAY_BE_NULL) || frame->regs[reg] || access.size)
 		check_access(s, access);
 }
 
@@ -181,6 +183,16 @@ static void check_lent(const struct soundness *s, const struct helper *helper, u
 	       "r%u points at another structure than the helper takes", reg);
 	expect(s, origin->serial || !(helper->flags & HELPER_RELEASES), "r%u was never acquired",
 	       reg);
+}
+
+static void check_timer(const struct soundness *s, const struct call_facts *call, u32 reg)
+{
+	const struct origin *origin = check_pointer(s, reg, &call->args[reg - 1]);
+
+	expect(s,
+	       origin->region == REGION_MAP_VALUE && origin->map->def->has_timer &&
+		       running_frame(s)->regs[reg] - origin->base == origin->map->def->timer_offset,
+	       "r%u is taken for a timer, and is none", reg);
 }
 
 static void check_helper(const struct soundness *s, const struct call_facts *call)
@@ -209,6 +221,10 @@ static void check_helper(const struct soundness *s, const struct call_facts *cal
 			       "r%u is not what the helper takes", reg);
 		if (arg == ARG_POINTER)
 			check_lent(s, helper, reg);
+		if (arg == ARG_TIMER)
+			check_timer(s, call, reg);
+		if (arg == ARG_DYNPTR)
+			check_dynptr_at(s, reg);
 		if (arg == ARG_SIZE)
 			expect(s, frame->regs[reg], "the size in r%u is 0", reg);
 	}

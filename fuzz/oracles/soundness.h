@@ -25,6 +25,9 @@ struct origin {
 	/* With no region: a number less a packet pointer, and the sum of that and another. */
 	bool is_negated, is_difference;
 	u8 kind; /* the enum value_kind of a structure of the kernel's, or 0 */
+	/* What a dynptr's slice dies with, in place of a serial of its own. */
+	const u8 *record;
+	bool is_of_packet;
 	/* In the heap, base is a whole value unless it is that of a slice, which has the size. */
 	bool is_slice, is_element;
 };
@@ -60,6 +63,7 @@ struct soundness {
 /* soundness.c */
 void soundness_watch(struct soundness *soundness, struct instance *instance,
 		     const struct facts *facts, struct claims *claims);
+bool value_allows(const struct map_def *def, s64 begin, s64 end, bool writes);
 u64 soundness_tail_call(struct instance *instance, const struct tail_target *target);
 _Noreturn void unsound(const struct soundness *soundness, const char *format, ...)
 	PRINTF_LIKE(2, 3);
@@ -74,6 +78,11 @@ extern const struct origin no_origin;
 
 /* usage.c: notes the instruction that is about to run. */
 void usage_note(struct soundness *soundness, struct insn insn, u32 previous_pc);
+
+/* opaque.c */
+void check_dynptr_at(const struct soundness *soundness, u32 reg);
+struct origin slice_origin(const struct soundness *soundness, const struct helper *helper);
+const struct reservation *find_record(const struct instance *instance, const u8 *bytes);
 
 /* references.c */
 struct origin value_origin_of(u64 word);

@@ -210,6 +210,15 @@ static void build_arguments(struct builder *b)
 			       b->vars[VAR_LEN]);
 }
 
+static void build_timer_arguments(struct builder *b)
+{
+	const struct timers *timers = &b->instance->timers;
+
+	for (size_t i = 0; i < ARRAY_SIZE(timers->args); i++)
+		b->vars[1 + i] =
+			ir_load(b->ir, ir_address(b->ir, &timers->args[i]), 0, sizeof(u64), 0);
+}
+
 static void build_entry(struct builder *b, bool is_tail_target)
 {
 	struct ir *ir = b->ir;
@@ -232,7 +241,7 @@ static void build_entry(struct builder *b, bool is_tail_target)
 	if (b->facts->needs_run && run_has_socket_buffer(b->instance))
 		build_run_enter(b);
 	if (!b->base_depth)
-		build_arguments(b);
+		(b->facts->timer ? build_timer_arguments : build_arguments)(b);
 }
 
 static void build_failures(struct builder *b)

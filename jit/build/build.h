@@ -241,6 +241,10 @@ struct node *build_flow_view(struct builder *b, const struct helper *helper);
 /* May itself go on to the instruction @next, and then leaves no cursor. */
 void build_lookup(struct builder *b, const struct call_facts *call, u32 next);
 
+/* iterator.c: likewise. */
+
+void build_iterator(struct builder *b, const struct call_facts *call, u32 next);
+
 /* build_call.c */
 
 void build_call(struct builder *b, const struct call_facts *call, u32 next);

@@ -38,8 +38,8 @@ struct node *build_helper_call(struct builder *b, const struct call_facts *call)
 		args[i] = is_passed ? b->vars[i + 1] : ir_const(b->ir, 0);
 		stack_lend(b, &call->args[i]);
 	}
-	if (call->string_limits)
-		args[1] = ir_address(b->ir, call->string_limits);
+	if (call->helper->facts_register)
+		args[call->helper->facts_register - 1] = ir_address(b->ir, call);
 	args[ARG_COUNT] = ir_address(b->ir, b->instance);
 	result = ir_call(b->ir, (uintptr_t)helper_function(call->helper), ARRAY_SIZE(args), args);
 	for (int i = 0; i < ARG_COUNT; i++)
@@ -245,6 +245,11 @@ static void build_real_call(struct builder *b, const struct call_facts *call, u3
 		break;
 	case FORM_LOOKUP:
 		build_lookup(b, call, next);
+		break;
+	case FORM_START_COUNT:
+	case FORM_COUNT_ON:
+	case FORM_END_COUNT:
+		build_iterator(b, call, next);
 		break;
 	case FORM_TAIL_CALL:
 		tail_call(b, call);

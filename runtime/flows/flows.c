@@ -101,16 +101,11 @@ static void wake_for_last_time(struct flows *flows, struct flow *flow, enum flow
 			       const struct kelp_packet *cause)
 {
 	struct instance *instance = flows->instance;
-	const struct kelp_packet *batch = instance->batch;
-	const u64 batch_start = instance->batch_start;
 	struct kelp_packet empty = { .time_ns = cause ? cause->time_ns : flows->last_time_ns };
 	const u64 traced = tracing_work(instance);
+	const struct interlude interlude = run_begin_interlude(instance, &empty, cause);
 	u32 verdict;
 
-	instance->packet = (struct kelp_packet *)cause;
-	instance->batch_start = cause ? run_packet_number(instance) : instance->batch_end;
-	instance->batch = &empty;
-	instance->ring_turns++;
 	flows->context = 0;
 	flows->view = (struct flow_view){ .ending = ending };
 	verdict = resume(flows, flow, &empty);
@@ -119,10 +114,7 @@ static void wake_for_last_time(struct flows *flows, struct flow *flow, enum flow
 	flows->work += (u64)(instance->fuel_budget - MAX(instance->fuel, 0)) +
 		       tracing_work(instance) - traced;
 	flows->context = (uintptr_t)&instance->context;
-	instance->ring_turns++;
-	instance->packet = NULL;
-	instance->batch = batch;
-	instance->batch_start = batch_start;
+	run_end_interlude(instance, interlude);
 }
 
 static void end_flow(struct flows *flows, struct flow *flow, enum flow_ending ending,

@@ -51,6 +51,11 @@ DEFINE_HELPER(map_peek_elem, handle, value)
 	return err ? fail_to_fill(value, map->def->value_size, err) : 0;
 }
 
+static DEFINE_HELPER(test_member, handle, value)
+{
+	return bloom_test(as_pointer(handle), as_pointer(value));
+}
+
 DEFINE_HELPER(map_pop_elem, handle, value)
 {
 	const u64 err = helper_map_peek_elem(handle, value, 0, 0, 0, instance);
@@ -126,10 +131,12 @@ static DEFINE_HELPER(zero)
 
 helper_fn *helper_function(const struct helper *helper)
 {
-	static helper_fn *const helpers[__BPF_FUNC_MAX_ID] = { HELPERS(
-		AS_HELPER_ENTRY, AS_NOTHING) NETWORK_HELPERS(AS_HELPER_ENTRY, AS_NOTHING) };
-	static helper_fn *const externs[] = { EXTERNS(AS_EXTERN_ENTRY)
-						      NETWORK_EXTERNS(AS_EXTERN_ENTRY) };
+	static helper_fn *const helpers[__BPF_FUNC_MAX_ID] = {
+		HELPERS(AS_HELPER_ENTRY, AS_NOTHING) NETWORK_HELPERS(AS_HELPER_ENTRY, AS_NOTHING)
+			STATE_HELPERS(AS_HELPER_ENTRY)
+	};
+	static helper_fn *const externs[] = { EXTERNS(AS_EXTERN_ENTRY) STATE_EXTERNS(
+		AS_EXTERN_ENTRY) NETWORK_EXTERNS(AS_EXTERN_ENTRY) };
 	static helper_fn *const by_form[FORM_COUNT] = {
 		[FORM_TIME] = helper_packet_time,
 		[FORM_ZERO] = helper_zero,
@@ -137,11 +144,13 @@ helper_fn *helper_function(const struct helper *helper)
 		[FORM_STORE_SOCKET] = helper_store_socket,
 		[FORM_PRINT_POINTERS] = helper_trace_printk_pointers,
 		[FORM_PRINT_LIST_POINTERS] = helper_trace_vprintk_pointers,
+		[FORM_FORMAT_POINTERS] = helper_snprintf_pointers,
+		[FORM_MEMBERSHIP] = helper_test_member,
 	};
 
 	if (helper->flags & HELPER_OF_HOST)
 		return host_helper_function(helper);
-	if (helper_is_extern(helper))
-		return externs[helper->id - EXTERN_NONE];
-	return by_form[helper->form] ?: helpers[helper->id];
+	if (by_form[helper->form])
+		return by_form[helper->form];
+	return helper_is_extern(helper) ? externs[helper->id - EXTERN_NONE] : helpers[helper->id];
 }

@@ -10,6 +10,7 @@
 
 #include "bytecode/abi/calls.h"
 #include "bytecode/abi/network_calls.h"
+#include "bytecode/abi/state_calls.h"
 #include "runtime/maps/impl.h"
 
 #define AS_NOTHING(...)
@@ -19,8 +20,10 @@ HELPERS(AS_HELPER_DECLARATION, AS_NOTHING)
 NETWORK_HELPERS(AS_HELPER_DECLARATION, AS_NOTHING)
 EXTERNS(AS_EXTERN_DECLARATION)
 NETWORK_EXTERNS(AS_EXTERN_DECLARATION)
+STATE_HELPERS(AS_HELPER_DECLARATION)
+STATE_EXTERNS(AS_EXTERN_DECLARATION)
 helper_fn helper_find_socket, helper_store_socket;
-helper_fn helper_trace_printk_pointers, helper_trace_vprintk_pointers;
+helper_fn helper_trace_printk_pointers, helper_trace_vprintk_pointers, helper_snprintf_pointers;
 helper_fn *host_helper_function(const struct helper *helper);
 
 /* DEFINE_HELPER(name, parameters...) begins a helper_fn, which also has `instance`. */

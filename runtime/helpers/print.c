@@ -1,4 +1,4 @@
-/* bpf_trace_printk and bpf_trace_vprintk, whose text becomes an event. */
+/* bpf_trace_printk and bpf_trace_vprintk, whose text becomes an event, and bpf_snprintf. */
 #include <inttypes.h>
 
 #include "bytecode/abi/format.h"
@@ -11,7 +11,8 @@ enum { MAX_FIELD = 48 }; /* an IPv6 address is the longest */
 enum { CALL_FUEL = 16, FORMAT_BYTE_FUEL = 2, ARGUMENT_FUEL = 32 };
 
 struct message {
-	char text[MAX_MESSAGE];
+	char *text;
+	u32 room;
 	u32 length; /* as if nothing were cut */
 	u64 fuel;
 	const struct instance *instance;
@@ -19,9 +20,9 @@ struct message {
 
 static void put(struct message *message, char c, u32 count)
 {
-	if (message->length < MAX_MESSAGE)
+	if (message->length < message->room)
 		memset(message->text + message->length, c,
-		       MIN(count, MAX_MESSAGE - message->length));
+		       MIN(count, message->room - message->length));
 	message->length += count;
 }
 
@@ -132,38 +133,42 @@ static bool compose(struct message *message, const char **format, const struct a
 	return true;
 }
 
-static int print(struct instance *instance, const char *format, u32 format_size,
-		 struct arguments arguments)
+/* Returns the length that the text has if it is not cut, or a negative errno. */
+static int fill(struct instance *instance, struct message *message, const char *format,
+		struct arguments arguments)
 {
 	const char *rest = format;
-	struct message message;
-	struct event *event;
 	bool is_valid;
-	u32 size;
 
-	if (!arguments.string_limits && !memchr(format, 0, format_size))
-		return -EINVAL;
-	message.instance = instance;
-	message.length = 0;
-	message.fuel = CALL_FUEL;
-	is_valid = compose(&message, &rest, &arguments);
-	size = MIN(message.length, MAX_MESSAGE);
-	run_charge(instance, message.fuel + (u64)(rest - format) * FORMAT_BYTE_FUEL + size);
-	if (!is_valid)
-		return -EINVAL;
-	event = run_emit(instance, EVENT_PRINT, NULL, size);
-	if (event)
-		memcpy(event->data, message.text, size);
-	return (int)message.length;
+	message->instance = instance;
+	message->fuel = CALL_FUEL;
+	is_valid = compose(message, &rest, &arguments);
+	run_charge(instance, message->fuel + (u64)(rest - format) * FORMAT_BYTE_FUEL +
+				     MIN(message->length, message->room));
+	return is_valid ? (int)message->length : -EINVAL;
+}
+
+static bool is_list_size(u32 size)
+{
+	return size % 8 == 0 && size <= 8 * MAX_PRINTED;
 }
 
 static int print_list(struct instance *instance, u64 format, u32 format_size, const void *list,
-		      u32 size, const u16 *string_limits)
+		      u32 size, const struct call_facts *call)
 {
-	if (size % 8 || size > 8 * MAX_PRINTED)
+	char text[MAX_MESSAGE];
+	struct message message = { .text = text, .room = sizeof(text) };
+	struct event *event;
+	int length;
+
+	if (!is_list_size(size) || (!call && !memchr(as_pointer(format), 0, format_size)))
 		return -EINVAL;
-	return print(instance, as_pointer(format), format_size,
-		     (struct arguments){ list, size / 8, string_limits });
+	length = fill(instance, &message, as_pointer(format),
+		      (struct arguments){ list, size / 8, call ? call->string_limits : NULL });
+	event = length < 0 ? NULL : run_emit(instance, EVENT_PRINT, NULL, MIN(length, MAX_MESSAGE));
+	if (event)
+		memcpy(event->data, text, event->size);
+	return length;
 }
 
 DEFINE_HELPER(trace_printk, format, format_size, first, second, third)
@@ -173,11 +178,11 @@ DEFINE_HELPER(trace_printk, format, format_size, first, second, third)
 	return print_list(instance, format, format_size, values, sizeof(values), NULL);
 }
 
-DEFINE_HELPER(trace_printk_pointers, format, string_limits, first, second, third)
+DEFINE_HELPER(trace_printk_pointers, format, call, first, second, third)
 {
 	const u64 values[] = { first, second, third };
 
-	return print_list(instance, format, 0, values, sizeof(values), as_pointer(string_limits));
+	return print_list(instance, format, 0, values, sizeof(values), as_pointer(call));
 }
 
 DEFINE_HELPER(trace_vprintk, format, format_size, list, size)
@@ -185,7 +190,36 @@ DEFINE_HELPER(trace_vprintk, format, format_size, list, size)
 	return print_list(instance, format, format_size, as_pointer(list), size, NULL);
 }
 
-DEFINE_HELPER(trace_vprintk_pointers, format, string_limits, list, size)
+DEFINE_HELPER(trace_vprintk_pointers, format, call, list, size)
 {
-	return print_list(instance, format, 0, as_pointer(list), size, as_pointer(string_limits));
+	return print_list(instance, format, 0, as_pointer(list), size, as_pointer(call));
+}
+
+/* The length that it returns counts the terminator. */
+static int format_list(struct instance *instance, char *text, u32 size, u64 format,
+		       struct arguments arguments)
+{
+	struct message message = { .text = text, .room = size ? size - 1 : 0 };
+	const int length = fill(instance, &message, as_pointer(format), arguments);
+
+	if (size)
+		text[MIN(message.length, message.room)] = 0;
+	return length < 0 ? length : length + 1;
+}
+
+DEFINE_HELPER(snprintf, text, size, format, list, list_size)
+{
+	if (!is_list_size(list_size))
+		return -EINVAL;
+	return format_list(instance, as_pointer(text), size, format,
+			   (struct arguments){ as_pointer(list), (u32)list_size / 8, NULL });
+}
+
+DEFINE_HELPER(snprintf_pointers, text, size, format, list, facts)
+{
+	const struct call_facts *call = as_pointer(facts);
+
+	return format_list(instance, as_pointer(text), size, format,
+			   (struct arguments){ as_pointer(real_address(instance, list)),
+					       call->listed, call->string_limits });
 }

@@ -22,7 +22,7 @@ struct map_class {
 };
 
 extern const struct map_class array_class, slots_class, hash_class, lpm_class, queue_class,
-	ring_class;
+	ring_class, bloom_class;
 
 /* @def must have passed map_def_check(), and is copied. */
 int map_create(struct instance *instance, const struct map_def *def, struct map **created,
@@ -69,10 +69,13 @@ static inline int map_flags_allow(u64 flags, bool exists)
 	return flags & BPF_EXIST ? -ENOENT : 0;
 }
 
-/* A value's lock is never copied, and always reads as free. */
+/* A value's lock and its timer are never copied. The lock always reads as free. */
 static inline void map_store(const struct map *map, u8 *to, const void *from)
 {
-	memmove(to, from, map->stored_size);
+	if (unlikely(map->def->has_timer))
+		store_without_timer(map, to, from);
+	else
+		memmove(to, from, map->stored_size);
 	if (map->def->lock_offset >= 0)
 		memset(to + map->def->lock_offset, 0, sizeof(struct bpf_spin_lock));
 	if (unlikely(map->area))
@@ -80,8 +83,10 @@ static inline void map_store(const struct map *map, u8 *to, const void *from)
 }
 
 /* Comes before an element's @value gives way to @successor, or for NULL is removed. */
-static inline void map_note_loss(const struct map *map, const u8 *value, const void *successor)
+static inline void map_note_loss(const struct map *map, u8 *value, const void *successor)
 {
+	if (unlikely(map->def->has_timer))
+		timer_forget(map, value);
 	if (unlikely(map->area))
 		heap_note_record(map->instance->heap, &map->def->refs, value, successor, 0,
 				 map->stored_size);
@@ -146,3 +151,6 @@ u8 *ring_claim(struct map *map, u64 size);
 
 /* One of BPF_RB_*. */
 u64 ring_query(struct map *map, u64 question);
+
+/* Gives 0 if the Bloom filter may have been given the @value, and otherwise -ENOENT. */
+int bloom_test(const struct map *map, const void *value);

@@ -9,6 +9,7 @@ static const struct map_class *const classes[] = {
 	[STORAGE_ARRAY] = &array_class, [STORAGE_SLOTS] = &slots_class,
 	[STORAGE_HASH] = &hash_class,	[STORAGE_TRIE] = &lpm_class,
 	[STORAGE_QUEUE] = &queue_class, [STORAGE_RING] = &ring_class,
+	[STORAGE_BLOOM] = &bloom_class,
 };
 
 _Static_assert(ARRAY_SIZE(classes) == STORAGE_COUNT, "each kind of storage has a class");
@@ -124,6 +125,8 @@ static void copy_out(const struct map *map, void *value, const void *stored)
 	if (holds_links(map->def))
 		stored = &((const struct map_link *)stored)->number;
 	memcpy(value, stored, map->def->value_size);
+	if (map->def->has_timer)
+		memset((u8 *)value + map->def->timer_offset, 0, sizeof(struct bpf_timer));
 	if (map->area)
 		map_export(map, value, 0, map->def->value_size);
 }

@@ -54,6 +54,7 @@ struct map {
 	u32 stored_size;
 	u32 index;	  /* in instance->maps */
 	bool is_walked;	  /* by a program, ever */
+	bool is_filled;	  /* a Bloom filter that has been given a value */
 	u32 traits : 24;  /* its kind's enum map_trait */
 	u32 paid_entries; /* against the limit on memory */
 	struct instance *instance;

@@ -236,7 +236,11 @@ static const struct pin pins[] = {
 	MEMBER(struct kelp_counters, unanswered_interfaces, 104, 8),
 	MEMBER(struct kelp_counters, unanswered_sockets, 112, 8),
 	MEMBER(struct kelp_counters, unanswered_connections, 120, 8),
-	MEMBER(struct kelp_counters, reserved, 128, 64),
+	MEMBER(struct kelp_counters, fired_timers, 128, 8),
+	MEMBER(struct kelp_counters, failed_timers, 136, 8),
+	MEMBER(struct kelp_counters, pending_timers, 144, 8),
+	MEMBER(struct kelp_counters, timer_overruns, 152, 8),
+	MEMBER(struct kelp_counters, reserved, 160, 32),
 
 	TYPE(struct kelp_pauses, 24, 8),
 	MEMBER(struct kelp_pauses, count, 0, 8),

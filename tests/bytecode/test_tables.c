@@ -52,9 +52,9 @@ static void check_pointers(const struct helper *helper)
 		assert_true(helper->flags & HELPER_ACQUIRES ||
 			    kind_has(helper->gives, KIND_ONE_OF_MANY));
 	}
-	if (helper->flags & HELPER_ACQUIRES)
+	if (helper->flags & HELPER_ACQUIRES && !helper_register(helper, ARG_NEW_DYNPTR))
 		assert_int_not_equal(given->resource, RESOURCE_NONE);
-	if (helper->flags & HELPER_RELEASES)
+	if (helper->flags & HELPER_RELEASES && !helper_register(helper, ARG_DYNPTR))
 		assert_int_not_equal(value_kinds[helper->takes].resource, RESOURCE_NONE);
 }
 

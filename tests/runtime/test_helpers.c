@@ -319,10 +319,11 @@ static void the_queue_keeps_its_order_and_has_a_limit(void **state UNUSED)
 
 static void check_print(const char *expected, const char *format, u64 a, u64 b, u64 c)
 {
-	static const u16 string_limits[] = { 3, 100, 100 };
+	static u16 string_limits[] = { 3, 100, 100 };
+	static const struct call_facts call = { .string_limits = string_limits };
 	const u64 length =
 		helper_function(helper_with_pointers(helper_by_id(BPF_FUNC_trace_printk)))(
-			ADDRESS(format), ADDRESS(string_limits), a, b, c, rig.instance);
+			ADDRESS(format), ADDRESS(&call), a, b, c, rig.instance);
 
 	assert_int_equal(length, expected ? strlen(expected) : (u64)-EINVAL);
 	if (expected)

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "bytecode/abi/map_kinds.h"
+#include "tests/support/kfuncs.h"
 
 /* The kernel wants the bytes that a command does not use to be zero. */
 #define BPF(command, ...)                           \
@@ -49,25 +50,28 @@ bool kernel_is_available(void)
 }
 
 /*
- * The kernel needs types only to find locks and to accept callbacks. So in place
+ * The kernel needs types only to find locks and timers, and to accept callbacks. So in place
  * of the object's own BTF it gets one that says just that much.
  */
-enum { TYPE_INT = 1, TYPE_LOCK, TYPE_PROTOTYPE, TYPE_FUNCTION, TYPE_KEY, TYPE_VALUE };
-enum { NAME_ANY = 1, NAME_LOCK = 3 };
+enum { TYPE_INT = 1, TYPE_LOCK, TYPE_TIMER, TYPE_PROTOTYPE, TYPE_FUNCTION, TYPE_KEY, TYPE_VALUE };
+enum { NAME_ANY = 1, NAME_LOCK = 3, NAME_TIMER = 17 };
 
 #define TYPE(name, kind, members, size) name, BTF_KIND_##kind << 24 | (members), size
 
-static int load_types(u32 key_size, u32 value_size, u32 lock_offset)
+static int load_types(const struct map_def *def)
 {
-	static const char names[] = "\0x\0bpf_spin_lock";
+	const u32 offset = def->has_timer ? def->timer_offset : (u32)def->lock_offset;
+	static const char names[] = "\0x\0bpf_spin_lock\0bpf_timer";
 	/* clang-format off */
 	const u32 types[] = {
 		TYPE(NAME_ANY, INT, 0, 4), 32,
 		TYPE(NAME_LOCK, STRUCT, 1, 4), NAME_ANY, TYPE_INT, 0,
+		TYPE(NAME_TIMER, STRUCT, 1, 16), NAME_ANY, TYPE_INT, 0,
 		TYPE(0, FUNC_PROTO, 0, TYPE_INT),
 		TYPE(NAME_ANY, FUNC, BTF_FUNC_STATIC, TYPE_PROTOTYPE),
-		TYPE(0, STRUCT, 0, key_size),
-		TYPE(0, STRUCT, 1, value_size), NAME_ANY, TYPE_LOCK, 8 * lock_offset,
+		TYPE(0, STRUCT, 0, def->key_size),
+		TYPE(0, STRUCT, 1, def->value_size),
+		NAME_ANY, def->has_timer ? TYPE_TIMER : TYPE_LOCK, 8 * offset,
 	};
 	/* clang-format on */
 	const struct btf_header header = {
@@ -87,17 +91,17 @@ static int load_types(u32 key_size, u32 value_size, u32 lock_offset)
 
 static int create_map(const struct kernel *kernel, const struct map_def *def)
 {
-	const bool has_lock = def->lock_offset >= 0;
+	const bool has_types = def->lock_offset >= 0 || def->has_timer;
 	const int inner = def->inner ? create_map(kernel, def->inner) : 0;
-	const int btf = has_lock ? load_types(def->key_size, def->value_size, def->lock_offset) : 0;
+	const int btf = has_types ? load_types(def) : 0;
 	const bool per_cpu_slots = def->kind == BPF_MAP_TYPE_PERF_EVENT_ARRAY && !def->max_entries;
 	const u32 key_type = def->key_size == 4 ? TYPE_INT : TYPE_KEY;
 	const int fd = BPF(BPF_MAP_CREATE, attr.map_type = def->kind, attr.key_size = def->key_size,
 			   attr.value_size = def->value_size, attr.map_flags = def->flags,
 			   attr.max_entries = per_cpu_slots ? kernel->cpu_count : def->max_entries,
-			   attr.inner_map_fd = inner, attr.btf_fd = btf,
-			   attr.btf_key_type_id = has_lock ? key_type : 0,
-			   attr.btf_value_type_id = has_lock ? TYPE_VALUE : 0);
+			   attr.map_extra = def->extra, attr.inner_map_fd = inner,
+			   attr.btf_fd = btf, attr.btf_key_type_id = has_types ? key_type : 0,
+			   attr.btf_value_type_id = has_types ? TYPE_VALUE : 0);
 
 	if (inner > 0)
 		close(inner);
@@ -138,7 +142,7 @@ int kernel_open(struct kernel *kernel, const struct object *object)
 	*kernel = (struct kernel){
 		.object = object,
 		.map_fds = allocate(object->maps.count, sizeof(int)),
-		.btf_fd = load_types(4, 4, 0),
+		.btf_fd = load_types(&(struct map_def){ .key_size = 4, .value_size = 4 }),
 		.cpu_count = get_nprocs_conf(),
 	};
 	/* CPU 0 is the one that kelp claims to be. */
@@ -172,6 +176,7 @@ int kernel_load(const struct kernel *kernel, const struct program *program, char
 		[KELP_TYPE_SOCKET] = BPF_PROG_TYPE_SOCKET_FILTER,
 	};
 	const u32 count = program->functions.count;
+	struct insn *insns = with_kernel_functions(program);
 	struct bpf_func_info *functions = allocate(count, sizeof(*functions));
 	int fd;
 
@@ -181,13 +186,14 @@ int kernel_load(const struct kernel *kernel, const struct program *program, char
 		functions[i] =
 			(struct bpf_func_info){ program->functions.at[i].start, TYPE_FUNCTION };
 	fd = BPF(BPF_PROG_LOAD, attr.prog_type = types[program->type],
-		 attr.insns = (uintptr_t)program->insns.at, attr.insn_cnt = program->insns.count,
+		 attr.insns = (uintptr_t)insns, attr.insn_cnt = program->insns.count,
 		 attr.license = (uintptr_t)"Dual MIT/GPL",
 		 attr.fd_array = (uintptr_t)kernel->map_fds, attr.prog_btf_fd = kernel->btf_fd,
 		 attr.func_info = (uintptr_t)functions, attr.func_info_cnt = count,
 		 attr.func_info_rec_size = sizeof(*functions), attr.log_buf = (uintptr_t)log,
 		 attr.log_size = log ? log_size : 0, attr.log_level = log != NULL);
 	free(functions);
+	free(insns);
 	return fd;
 }
 

@@ -110,6 +110,8 @@ static void check_element(struct proof *proof, const struct extent *extent)
 	if (def->lock_offset >= 0 && extent->begin < def->lock_offset + LOCK_SIZE &&
 	    extent->end > def->lock_offset)
 		REFUSE(proof, TOUCHES_LOCK, .extent = extent);
+	if (map_def_touches_timer(def, extent->begin, extent->end))
+		REFUSE(proof, TOUCHES_TIMER, .extent = extent);
 }
 
 static void check_stack(struct proof *proof, const struct state *state, const struct extent *extent)

@@ -13,6 +13,8 @@ static const struct helper *check_caller(struct proof *proof, const struct helpe
 		REFUSE(proof, HELPER_OF_OTHER_TYPE, .helper = helper);
 	if (helper->flags & HELPER_OF_FLOWS && !proof->program->is_flow)
 		REFUSE(proof, HELPER_OF_FLOWS, .helper = helper);
+	if (helper->flags & HELPER_OF_FLOWS && proof->facts->timer)
+		REFUSE(proof, FLOW_IN_TIMER, .helper = helper);
 	return helper;
 }
 

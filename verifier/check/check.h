@@ -73,6 +73,21 @@ void check_tail_call(struct proof *proof, const struct state *state);
 /* heap.c: an ARG_TAGGED, ARG_CLASS, ARG_ARRAY or ARG_BYTES. */
 void check_heap_argument(struct proof *proof, const struct argument *argument);
 
+/* timer.c */
+void check_timer(struct proof *proof, const struct argument *timer);
+/* In these two the @timer has been checked, and so has the @map. */
+void check_timer_map(struct proof *proof, const struct value *timer, const struct value *map);
+void check_timer_callback(struct proof *proof, const struct value *timer,
+			  const struct argument *function);
+
+/* dynptr.c */
+void check_slot_argument(struct proof *proof, const struct argument *argument);
+/* Gives the first half of the dynptr. */
+struct value check_dynptr(struct proof *proof, const struct state *state,
+			  const struct argument *dynptr);
+/* What a dynptr is made of must outlast every frame, and hold nothing that the proof tracks. */
+void check_dynptr_memory(struct proof *proof, const struct value *memory);
+
 /* resource.c */
 void refuse_if_held(struct proof *proof, const struct state *state, enum verb verb);
 void check_lock(struct proof *proof, const struct argument *lock);

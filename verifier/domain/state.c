@@ -229,7 +229,7 @@ void state_move_packet(struct proof *proof, struct state *state)
 {
 	state->frames[0]->present &= ~PLACE(PLACE_META);
 	for_each_value(value, state) {
-		if (value_is_in_this_packet(value)) {
+		if (value_is_in_this_packet(value) || value_is_packet_slice(value)) {
 			value_kill(value, SPOIL_MOVED, proof->pc, makes_up(proof));
 		} else if (value_has_gap(value)) {
 			value_apply_length(value, state->length);

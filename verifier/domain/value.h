@@ -26,6 +26,9 @@ enum tagged { TAGGED_ANY, TAGGED_INT };
 /* The index of a packet pointer from before a sleep. Its object then names its packet. */
 enum { EARLIER_PACKET = 1 };
 
+/* The index of a dynptr of the packet, and of its slices. It is the place of no resource. */
+enum { DYNPTR_OF_PACKET = 1 };
+
 #define AS_SPOIL(id, ...) SPOIL_RELEASED_##id,
 
 enum spoil {
@@ -162,6 +165,19 @@ static inline bool value_may_be_reference(const struct value *value)
 static inline bool value_is_context(const struct value *value)
 {
 	return value->kind == VALUE_CONTEXT && !value->may_be_null && scalar_is(&value->scalar, 0);
+}
+
+/* Whether it is certain to point at the start of one slot of the stack. */
+static inline bool value_is_whole_slot(const struct value *value)
+{
+	return value->kind == VALUE_STACK && !value->may_be_null &&
+	       scalar_is_constant(&value->scalar) && !(value->scalar.bits.ones % sizeof(u64));
+}
+
+static inline bool value_is_packet_slice(const struct value *value)
+{
+	return value->index == DYNPTR_OF_PACKET && value_points_to_memory(value) &&
+	       value_kinds[value->kind].resource == RESOURCE_DYNPTR;
 }
 
 /* Whether at least its low half is that of a packet pointer. */

@@ -53,6 +53,8 @@
 	X(WRITE_ONLY, NOTHING, "{extent}, which is write-only", NULL) \
 	X(TOUCHES_LOCK, POINTER, "{extent}, where its lock is", \
 	  "only bpf_spin_lock() and bpf_spin_unlock() may touch it") \
+	X(TOUCHES_TIMER, POINTER, "{extent}, where its timer is", \
+	  "only the bpf_timer helpers may touch it") \
 	X(LEAKS_ADDRESS, BOUNDS, "{extent}, and byte {number} may be part of an address", \
 	  "keep pointers out of keys, values and events, and clear a structure before filling it") \
 	X(REFERENCE_IN_BUFFER, POINTER, "{extent}, where a reference is", \
@@ -111,6 +113,18 @@
 	  "only %s, %pI4 and %pI6 take a pointer") \
 	X(WRONG_CLASS, NOTHING, "{helper}() does not take the class {name}", \
 	  "name a structure of the program's own, and compile with -g; arrays come from kelp_new_array() and kelp_new_bytes()") \
+	X(ENDLESS_STRING, NOTHING, "the string in r{number} for {helper}() has no terminator", NULL) \
+	X(PROBES_DIFFER, NOTHING, \
+	  "{helper}() reads another kind of memory on one path than on another", \
+	  "give each path a call of its own") \
+	X(NO_TIMER_THERE, NOTHING, "r{number} does not point at a timer of map {map}", \
+	  "pass the address of the value's struct bpf_timer member, and compile with -g") \
+	X(TIMER_OF_OTHER_MAP, NOTHING, "passes {other} for a timer that lies in {region}", NULL) \
+	X(FLOW_IN_TIMER, NOTHING, "calls {helper}() from a timer's callback, which has no flow", \
+	  NULL) \
+	X(NO_DYNPTR, VALUE, "r{number} for {helper}() does not point at a dynptr", \
+	  "make it on every path, write nothing over it, and do not use it after a submit, a discard or a sleep") \
+	X(DYNPTR_OF_NO_RING, NOTHING, "{helper}() releases a dynptr that is not a ring's", NULL) \
 	/* Resources. */ \
 	X(NO_LOCK_THERE, NOTHING, "r{number} does not point at a lock of map {map}", \
 	  "pass the address of the value's struct bpf_spin_lock member") \
@@ -157,6 +171,10 @@
 	X(HELPER, "one helper's number") \
 	X(CONSTANT_SIZE, "a constant size of at most 1 GiB") \
 	X(LOCK, "the lock in a map's value") \
+	X(TIMER, "the timer in a map's value") \
+	X(ELEMENT, "a pointer into a map's value or a global") \
+	X(SLOT, "the aligned address of one variable on the stack") \
+	X(STRING, "a constant string") \
 	X(CLASS, "one class") \
 	X(ARRAY, "a struct kelp_array") \
 	X(BYTES, "a struct kelp_bytes")

@@ -254,7 +254,7 @@ static bool guard_buffer(struct proof *proof, struct state *state, const struct 
 	use.least_size = helper->args[use.size_register - 1] == ARG_SIZE;
 	read_closely(proof, state, use.size_register);
 	size = *read_number(proof, state, use.size_register, VERB_PASSES);
-	use.takes_null = arg == ARG_READ_OR_NULL && !size.scalar.wide.umin;
+	use.takes_null = arg_traits(arg) & ARG_MAY_BE_NULL && !size.scalar.wide.umin;
 	return guard_use(proof, state, &use);
 }
 
@@ -287,6 +287,7 @@ static bool guard_argument(struct proof *proof, struct state *state, const struc
 	case ARG_POINTER:
 	case ARG_LOCK:
 	case ARG_UNLOCK:
+	case ARG_TIMER:
 	case ARG_ARRAY:
 	case ARG_BYTES:
 		return guard_use(proof, state, &(const struct use){ .access.reg = reg });

@@ -1,8 +1,9 @@
 /*
  * The range that a guard lets an access touch. It is one stretch of plain data, so that the
- * access can neither see nor damage a pointer, a reference or a lock. This only proposes: the
- * checks refuse a range that has one.
+ * access can neither see nor damage a pointer, a reference, a lock or a timer. This only
+ * proposes: the checks refuse a range that has one.
  */
+#include "bytecode/abi/opaque.h"
 #include "verifier/domain/part.h"
 #include "verifier/guard/guard.h"
 
@@ -39,6 +40,18 @@ static struct bounds earlier_within(struct bounds first, struct bounds other, st
 	return other.max > span.min && other.min < MIN(first.min, span.max) ? other : first;
 }
 
+static struct bounds lock_or_timer(const struct map_def *def, struct bounds first,
+				   struct bounds span)
+{
+	const s64 lock = def->lock_offset, timer = def->timer_offset;
+
+	if (lock >= 0)
+		first = earlier_within(first, (struct bounds){ lock, lock + LOCK_SIZE }, span);
+	if (def->has_timer)
+		first = earlier_within(first, (struct bounds){ timer, timer + TIMER_SIZE }, span);
+	return first;
+}
+
 /* The first that has a byte in @span, which lies in the region; else empty, at the span's end. */
 static struct bounds first_obstacle(struct proof *proof, const struct state *state,
 				    const struct extent *extent, struct bounds span)
@@ -59,8 +72,9 @@ static struct bounds first_obstacle(struct proof *proof, const struct state *sta
 	run = refs_within(refs_of(proof, pointer), (u64)span.min, (u64)span.max);
 	if (run)
 		first = (struct bounds){ run->offset, ref_run_end(run) };
-	at = pointer->kind == VALUE_ELEMENT ? map_of(proof->program, pointer)->lock_offset : -1;
-	return at < 0 ? first : earlier_within(first, (struct bounds){ at, at + LOCK_SIZE }, span);
+	if (pointer->kind != VALUE_ELEMENT)
+		return first;
+	return lock_or_timer(map_of(proof->program, pointer), first, span);
 }
 
 /* Whether the access may be meant to choose among pointers, or among items that have references. */

@@ -13,6 +13,8 @@ struct call {
 	struct value map;
 	u8 held_in; /* the index of its ARG_POINTER */
 	const struct map_def *def;
+	struct value dynptr;
+	const struct value *timer;
 	u64 bytes; /* at most, in the buffers whose size the program chooses */
 	u64 charged_bytes;
 	bool has_callback;
@@ -61,6 +63,8 @@ static void pass_map(struct proof *proof, struct call *call, const struct argume
 {
 	call->def = check_map(proof, map);
 	call->map = *map->value;
+	if (call->timer)
+		check_timer_map(proof, call->timer, map->value);
 	/* The walk passes deleted elements, for which no callback pays. */
 	if (call->helper->form == FORM_WALK && !map_def_is_array(call->def))
 		call->charged_bytes = call->def->max_entries;
@@ -128,7 +132,7 @@ static void pass_buffer(struct proof *proof, struct state *state, struct call *c
 	const struct value *pointer = read_register(proof, state, reg);
 	const u64 most = size.scalar.wide.umax;
 
-	if (arg == ARG_READ_OR_NULL && value_is_zero(pointer) && value_is_zero(&size))
+	if (arg_traits(arg) & ARG_MAY_BE_NULL && value_is_zero(pointer) && value_is_zero(&size))
 		return;
 	if (arg == ARG_VALUE && call->def && !call->map.index && call->def->refs.count)
 		pass_record(proof, state, call->helper, reg, call->def);
@@ -168,6 +172,8 @@ static void pass_argument(struct proof *proof, struct state *state, struct call 
 	case ARG_READ_OR_NULL:
 	case ARG_FILL:
 	case ARG_UPDATE:
+	case ARG_UPDATE_OR_NULL:
+	case ARG_NEW_DYNPTR:
 		pass_buffer(proof, state, call, reg);
 		break;
 	case ARG_CONSTANT_SIZE:
@@ -200,6 +206,27 @@ static void pass_argument(struct proof *proof, struct state *state, struct call 
 	case ARG_BYTES:
 		check_heap_argument(proof, read_argument(proof, state, &argument));
 		break;
+	case ARG_STRING:
+		pass_string(proof, state, read_argument(proof, state, &argument));
+		break;
+	case ARG_TIMER:
+		check_timer(proof, read_argument(proof, state, &argument));
+		call->timer = argument.value;
+		break;
+	case ARG_TIMER_CALLBACK:
+		check_timer_callback(proof, &state_frame(state)->at[1],
+				     read_argument(proof, state, &argument));
+		break;
+	case ARG_ITERATOR:
+		pass_iterator(proof, state, read_argument(proof, state, &argument));
+		break;
+	case ARG_DYNPTR:
+		call->dynptr = check_dynptr(proof, state, read_argument(proof, state, &argument));
+		if (call->helper->flags & HELPER_RELEASES)
+			drop_resource(proof, state, call->dynptr.index);
+		break;
+	case ARG_PROBED:
+	case ARG_IGNORED:
 	case ARG_NONE:
 	case ARG_SIZE:
 	case ARG_SIZE_OR_ZERO:
@@ -243,6 +270,8 @@ static struct value pointer_result(struct proof *proof, struct state *state,
 	const enum value_kind kind = call->helper->gives;
 	struct value pointer = new_pointer(proof, kind, value_kinds[kind].size ?: (u32)call->bytes);
 
+	if (helper_register(call->helper, ARG_DYNPTR))
+		pointer.index = call->dynptr.index;
 	if (call->helper->flags & HELPER_CASTS)
 		pointer.index = call->held_in;
 	if (call->helper->flags & HELPER_ACQUIRES)
@@ -254,6 +283,12 @@ static struct value helper_result(struct proof *proof, struct state *state, cons
 {
 	const struct helper *helper = call->helper;
 
+	if (helper_register(helper, ARG_NEW_DYNPTR))
+		step_new_dynptr(proof, state, helper, &call->dynptr);
+	if (helper->form == FORM_START_COUNT)
+		step_start_count(proof, state);
+	if (helper->form == FORM_COUNT_ON)
+		return step_count(proof, state);
 	if (helper->form == FORM_SLEEP)
 		return step_sleep(proof, state);
 	if (helper->form == FORM_HEAP)
@@ -295,8 +330,10 @@ bool step_helper_call(struct proof *proof, struct state *state)
 		refuse_if_held(proof, state, VERB_CALLS_HELPER);
 	if (call.helper->args[0] == ARG_MAP)
 		call.helper = suit_to_map(proof, state, call.helper);
-	if (call.helper->form == FORM_PRINT_LIST)
-		call.helper = choose_vprintk(proof, state, call.helper);
+	if (call.helper->form == FORM_PRINT_LIST || call.helper->form == FORM_FORMAT)
+		call.helper = choose_list_form(proof, state, call.helper);
+	if (call.helper->form == FORM_PROBE || call.helper->form == FORM_PROBE_STRING)
+		pass_probed(proof, state, call.helper);
 	for (u32 reg = 1; reg <= ARG_COUNT; reg++)
 		pass_argument(proof, state, &call, reg);
 	call.helper = pass_printed(proof, state, call.helper);

@@ -1,6 +1,6 @@
 /*
- * The arguments of bpf_trace_printk and bpf_trace_vprintk. Those that the format does not
- * use may be anything, and an unset one prints as 0. A pointer is let through only where
+ * The arguments of bpf_trace_printk, bpf_trace_vprintk and bpf_snprintf. Those that the format
+ * does not use may be anything, and an unset one prints as 0. A pointer is let through only where
  * the format prints what it points at, and that is proved readable.
  */
 #include "bytecode/abi/format.h"
@@ -10,11 +10,9 @@
 enum {
 	FIRST_PRINTED = 3,
 	IN_REGISTERS = ARG_COUNT + 1 - FIRST_PRINTED,
-	/* vprintk's registers. The last is unused, and stands for each argument in turn. */
-	LIST = 3,
-	LIST_SIZE,
-	LISTED,
-	MAX_TEXT = 1024, /* a longer format counts as unknown */
+	LISTED = ARG_COUNT, /* once the list's size is known, this stands for each argument in turn
+			     */
+	MAX_TEXT = 1024,    /* a longer format counts as unknown */
 	IPV4_BYTES = 4,
 	IPV6_BYTES = 16,
 };
@@ -37,10 +35,19 @@ static int known_byte(struct proof *proof, struct state *state, const struct val
 		       -1;
 }
 
-static bool read_format(struct proof *proof, struct state *state, char format[MAX_TEXT])
+/* A list follows a constant format, or else a format and its size. Its own size is next. */
+static u32 list_register(const struct helper *helper)
 {
-	const struct value *pointer = &state_frame(state)->at[1];
-	const u64 size = MIN(state_frame(state)->at[2].scalar.wide.umin, MAX_TEXT);
+	return (helper_register(helper, ARG_STRING) ?: 2) + 1;
+}
+
+/* It is in the register @constant, or for 0 in r1, with its size in r2. */
+static bool read_format(struct proof *proof, struct state *state, u32 constant,
+			char format[MAX_TEXT])
+{
+	const struct value *pointer = &state_frame(state)->at[constant ?: 1];
+	const u64 size =
+		constant ? MAX_TEXT : MIN(state_frame(state)->at[2].scalar.wide.umin, MAX_TEXT);
 
 	for (u32 i = 0; scalar_is_constant(&pointer->scalar) && i < size; i++) {
 		const int byte = known_byte(proof, state, pointer, (s32)i);
@@ -52,9 +59,17 @@ static bool read_format(struct proof *proof, struct state *state, char format[MA
 	return false;
 }
 
-/* The bytes that may be read from the last place that @pointer may point at. */
-static s64 room_after(const struct proof *proof, const struct state *state,
-		      const struct value *pointer)
+/* A value's lock or timer ends what may be read of it from @at on. */
+static s64 readable_end(const struct map_def *def, s64 at)
+{
+	s64 end = def->value_size;
+
+	if (at <= def->lock_offset)
+		end = def->lock_offset;
+	return def->has_timer && at <= def->timer_offset ? MIN(end, def->timer_offset) : end;
+}
+
+s64 room_after(const struct proof *proof, const struct state *state, const struct value *pointer)
 {
 	const s64 last = pointer->scalar.wide.smax;
 
@@ -62,8 +77,8 @@ static s64 room_after(const struct proof *proof, const struct state *state,
 		return -value_gap(pointer, state->length).max;
 	if (pointer->kind == VALUE_STACK && last >= stack_bottom(state, pointer) && last < 0)
 		return stack_find_secret(state->frames[pointer->index], (s32)last, 0) - last;
-	if (pointer->kind == VALUE_ELEMENT && last <= map_of(proof->program, pointer)->lock_offset)
-		return map_of(proof->program, pointer)->lock_offset - last;
+	if (pointer->kind == VALUE_ELEMENT)
+		return readable_end(map_of(proof->program, pointer), last) - last;
 	return value_points_to_memory(pointer) ? region_size(proof, pointer) - last : 0;
 }
 
@@ -116,10 +131,11 @@ static void pass_pointee(struct proof *proof, struct state *state, const struct 
 }
 
 /* What the format takes each argument for; PIECE_TEXT if it does not take it. */
-static void classify(struct proof *proof, struct state *state, enum piece_kind *kinds, u32 count)
+static void classify(struct proof *proof, struct state *state, u32 constant, enum piece_kind *kinds,
+		     u32 count)
 {
 	char format[MAX_TEXT];
-	const bool is_known = read_format(proof, state, format);
+	const bool is_known = read_format(proof, state, constant, format);
 	const char *rest = format;
 
 	for (u32 i = 0; i < count; i++) {
@@ -138,7 +154,7 @@ u32 least_printed_bytes(struct proof *proof, struct state *state, u32 reg)
 {
 	enum piece_kind kinds[IN_REGISTERS];
 
-	classify(proof, state, kinds, IN_REGISTERS);
+	classify(proof, state, 0, kinds, IN_REGISTERS);
 	return least_bytes(kinds[reg - FIRST_PRINTED]);
 }
 
@@ -149,6 +165,7 @@ static const struct helper *follow_pointers(struct proof *proof, const struct he
 
 	if (!call->string_limits) {
 		call->string_limits = arena_new(&proof->facts->arena, u16, MAX_PRINTED);
+		call->listed = MAX_PRINTED;
 		for (u32 i = 0; i < MAX_PRINTED; i++)
 			call->string_limits[i] = MAX_MESSAGE;
 	}
@@ -162,7 +179,7 @@ static const struct helper *pass_registers(struct proof *proof, struct state *st
 	enum piece_kind kinds[IN_REGISTERS];
 	bool follows_pointers = false;
 
-	classify(proof, state, kinds, IN_REGISTERS);
+	classify(proof, state, 0, kinds, IN_REGISTERS);
 	for (u32 i = 0, reg = FIRST_PRINTED; i < IN_REGISTERS; i++, reg++)
 		follows_pointers |= piece_follows_pointer(kinds[i]) && frame_has(frame, reg) &&
 				    !value_is_number(&frame->at[reg]);
@@ -186,15 +203,19 @@ static const struct helper *pass_registers(struct proof *proof, struct state *st
 static void pass_list(struct proof *proof, struct state *state, const struct helper *helper)
 {
 	struct frame *frame = state_frame(state);
-	const u32 count = (u32)frame->at[LIST_SIZE].scalar.bits.ones / SLOT_SIZE;
-	const struct access list = { .reg = LIST, .size = &frame->at[LIST_SIZE], .reads = true };
+	struct call_facts *call = current_call(proof);
+	const u32 reg = list_register(helper);
+	const u32 count = (u32)frame->at[reg + 1].scalar.bits.ones / SLOT_SIZE;
+	const struct access list = { .reg = reg, .size = &frame->at[reg + 1], .reads = true };
 	enum piece_kind kinds[MAX_PRINTED];
 
-	step_access(proof, state, &list, &current_call(proof)->args[LIST - 1]);
-	classify(proof, state, kinds, count);
+	step_access(proof, state, &list, &call->args[reg - 1]);
+	expect_as_before(proof, call->listed == count);
+	call->listed = (u8)MIN(call->listed, count);
+	classify(proof, state, helper_register(helper, ARG_STRING), kinds, count);
 	for (u32 i = 0; i < count; i++) {
 		const struct value value =
-			peek(proof, state, &frame->at[LIST], (s32)i * SLOT_SIZE, SLOT_SIZE);
+			peek(proof, state, &frame->at[reg], (s32)i * SLOT_SIZE, SLOT_SIZE);
 
 		write_register(proof, state, LISTED, &value);
 		if (piece_follows_pointer(kinds[i]))
@@ -204,11 +225,12 @@ static void pass_list(struct proof *proof, struct state *state, const struct hel
 	}
 }
 
-const struct helper *choose_vprintk(struct proof *proof, struct state *state,
-				    const struct helper *helper)
+const struct helper *choose_list_form(struct proof *proof, struct state *state,
+				      const struct helper *helper)
 {
-	const struct value *size = read_number(proof, state, LIST_SIZE, VERB_PASSES);
-	const struct value *list = read_register(proof, state, LIST);
+	const struct value *size =
+		read_number(proof, state, list_register(helper) + 1, VERB_PASSES);
+	const struct value *list = read_register(proof, state, list_register(helper));
 	const s64 begin = list->scalar.wide.smin, bytes = size->scalar.wide.smin;
 
 	if (list->kind != VALUE_STACK || !scalar_is_constant(&list->scalar) ||
@@ -225,7 +247,7 @@ const struct helper *pass_printed(struct proof *proof, struct state *state,
 {
 	if (helper->form == FORM_PRINT)
 		return pass_registers(proof, state, helper);
-	if (helper->form == FORM_PRINT_LIST_POINTERS)
+	if (helper->form == FORM_PRINT_LIST_POINTERS || helper->form == FORM_FORMAT_POINTERS)
 		pass_list(proof, state, helper);
 	return helper;
 }

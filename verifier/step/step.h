@@ -48,13 +48,30 @@ static inline struct value number_result(const struct helper *helper)
 }
 
 /* printk.c: both return the form of @helper to call. This comes before its arguments' checks... */
-const struct helper *choose_vprintk(struct proof *proof, struct state *state,
-				    const struct helper *helper);
+const struct helper *choose_list_form(struct proof *proof, struct state *state,
+				      const struct helper *helper);
 /* ... and this after them. It has what the format prints checked, if there is one. */
 const struct helper *pass_printed(struct proof *proof, struct state *state,
 				  const struct helper *helper);
 /* That the format in r1 reads through the ARG_FORMATTED in @reg. */
 u32 least_printed_bytes(struct proof *proof, struct state *state, u32 reg);
+
+/* The bytes that may be read from the last place that @pointer may point at. */
+s64 room_after(const struct proof *proof, const struct state *state, const struct value *pointer);
+
+/* strings.c */
+void pass_string(struct proof *proof, struct state *state, const struct argument *string);
+/* Comes before all other arguments, since the buffer that is filled may overlap this one. */
+void pass_probed(struct proof *proof, struct state *state, const struct helper *helper);
+
+/* iterator.c. The steps come after all arguments, and the second gives the call's result. */
+void pass_iterator(struct proof *proof, struct state *state, const struct argument *iterator);
+void step_start_count(struct proof *proof, struct state *state);
+struct value step_count(struct proof *proof, struct state *state);
+
+/* dynptr.c */
+void step_new_dynptr(struct proof *proof, struct state *state, const struct helper *helper,
+		     const struct value *original);
 
 /* resource.c */
 void step_lock(struct proof *proof, struct state *state, const struct argument *lock);

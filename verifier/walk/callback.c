@@ -42,9 +42,8 @@ static bool pass_index(struct proof *proof, struct state *state, const struct fr
 	return true;
 }
 
-static void pass_element(struct proof *proof, struct state *state, const struct frame *caller)
+void pass_element(struct proof *proof, struct state *state, const struct value *map)
 {
-	const struct value *map = &caller->at[1];
 	const struct value key =
 		value_pointer(VALUE_KEY, map_of(proof->program, map)->key_size, state->depth);
 	struct value element = value_pointer(VALUE_ELEMENT, map->target, map->index);
@@ -53,7 +52,6 @@ static void pass_element(struct proof *proof, struct state *state, const struct 
 	write_register(proof, state, 1, map);
 	write_register(proof, state, 2, &key);
 	write_register(proof, state, 3, &element);
-	write_register(proof, state, 4, &caller->at[3]);
 }
 
 static void finish(struct proof *proof, struct callback_loop *loop, struct state *state)
@@ -81,7 +79,8 @@ static struct state *call_back(struct proof *proof, struct callback_loop *loop, 
 	state->next = NULL;
 	state_push_frame(proof, state, routine_of(proof, function));
 	if (loop->walks_map) {
-		pass_element(proof, state, caller);
+		pass_element(proof, state, &caller->at[1]);
+		write_register(proof, state, 4, &caller->at[3]);
 	} else if (!pass_index(proof, state, caller, round)) {
 		state_free(proof, state);
 		return NULL;

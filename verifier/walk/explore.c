@@ -349,6 +349,14 @@ static void set_arguments(struct proof *proof, struct state *state)
 		write_register(proof, state, 3, &value);
 }
 
+static void set_timer_arguments(struct proof *proof, struct state *state)
+{
+	const struct timer_callback *timer = proof->facts->timer;
+	const struct value map = value_pointer(VALUE_MAP, timer->map, timer->is_inner);
+
+	pass_element(proof, state, &map);
+}
+
 void explore(struct proof *proof)
 {
 	struct activation *entry = activate(proof, entry_variant(proof));
@@ -356,7 +364,7 @@ void explore(struct proof *proof)
 
 	proof->facts->entry = entry->chain.facts;
 	proof->facts->sleeps.count = 0;
-	set_arguments(proof, state);
+	(proof->facts->timer ? set_timer_arguments : set_arguments)(proof, state);
 	run_function(proof, entry, state);
 	if (proof->must_repeat)
 		return;

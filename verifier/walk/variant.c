@@ -134,7 +134,11 @@ struct variant *entry_variant(struct proof *proof)
 		arena_new(&proof->arena, struct variant *, proof->program->functions.count);
 	proof->facts->shared.count = 0;
 	proof->facts->copied_insns = 0;
-	return new_variant(proof, proof->program->functions.at, 0, false);
+	proof->facts->timer_callbacks.count = 0;
+	return new_variant(
+		proof,
+		program_function(proof->program, proof->facts->timer ? proof->facts->timer->pc : 0),
+		0, false);
 }
 
 /* What facts are most specific about: the kind of each argument, and its map, class or frame. */

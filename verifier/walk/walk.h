@@ -110,3 +110,5 @@ struct state *run_callee(struct proof *proof, struct node *call, const struct fu
 /* callback.c: takes over @states, and returns those after the call. */
 struct state *follow_callbacks(struct proof *proof, struct node *call, struct state *states,
 			       place_set kept);
+/* Gives the running frame a @map, one of its keys and that key's value, in r1 to r3. */
+void pass_element(struct proof *proof, struct state *state, const struct value *map);
