@@ -6,6 +6,8 @@
 
 #include "expr/emit/emit.h"
 
+enum { ROOMY_TABLE_BYTES = 16 << 20 };
+
 typedef VEC(const struct test *) test_list;
 
 /* What one compilation's lookups share. */
@@ -15,6 +17,12 @@ struct lookups {
 };
 
 struct lookups *lookups_of(struct compiler *c);
+
+/* Whether tables may be large for the sake of speed. Thousands of lookups cannot all have that. */
+static inline bool has_room_to_spare(const struct compiler *c)
+{
+	return c->table_bytes < ROOMY_TABLE_BYTES;
+}
 
 /* An index is masked to a power of two, which proves the load safe and lets it run in lanes. */
 struct array {

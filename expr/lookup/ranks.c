@@ -73,7 +73,8 @@ static bool choose_tables(struct ranks *ranks, const struct top_level *top, u64 
 	ranks->is_clamped = ranks->shift && ranks->last_cell - ranks->first_cell < budget;
 	if (ranks->is_clamped)
 		return true;
-	for (u32 bits = LEAST_NODE_BITS; bits <= MOST_NODE_BITS; bits += NODE_BITS_STEP) {
+	for (u32 bits = LEAST_NODE_BITS; bits <= MOST_NODE_BITS && bits < top->bits;
+	     bits += NODE_BITS_STEP) {
 		const u64 size = BIT(bits) + size_nodes(top, top->bits - bits, NULL);
 
 		if (size <= least) {
@@ -144,7 +145,8 @@ static void add_level(struct compiler *c, struct array *level, const u32 *starts
 void ranks_build(struct compiler *c, struct ranks *ranks, const u32 *starts, u32 count, u32 bits,
 		 u32 spare_cells)
 {
-	const u64 budget = MIN(FREE_CELLS + (u64)count * CELLS_PER_START, MAX_CELLS);
+	const u64 budget = MIN(
+		(has_room_to_spare(c) ? FREE_CELLS : 0) + (u64)count * CELLS_PER_START, MAX_CELLS);
 	const struct top_level all = { starts, count, .stride = 1, .bits = bits };
 	struct top_level top = all;
 	struct ranks unsearched = { 0 };
@@ -157,7 +159,7 @@ void ranks_build(struct compiler *c, struct ranks *ranks, const u32 *starts, u32
 		top.reach = ROW_KEYS;
 		ranks->level_count++;
 	}
-	if (spare_cells && ranks->has_nodes + ranks->level_count > 1 &&
+	if (spare_cells && has_room_to_spare(c) && ranks->has_nodes + ranks->level_count > 1 &&
 	    choose_tables(&unsearched, &all, spare_cells)) {
 		*ranks = unsearched;
 		top = all;

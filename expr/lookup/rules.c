@@ -9,7 +9,10 @@
 #include "expr/lookup/clauses.h"
 
 /* A rule with more clauses is most likely a list, and has a lookup of its own. */
-enum { MAX_SPREAD_CLAUSES = 1024 };
+enum { MAX_RULE_CLAUSES = 1024 };
+
+/* Clauses that stand apart can be on different pages. The rules share this many alike. */
+enum { SPREAD_CLAUSES = 1 << 17 };
 
 /* With --deep, up to so many rules are compiled once more, for packets with no tunnel. */
 enum { MAX_REPEATED_RULES = 10000 };
@@ -17,17 +20,19 @@ enum { MAX_REPEATED_RULES = 10000 };
 /* For one packet's matches, and touched only as far as they go. Its fuel would run out first. */
 enum { RING_BYTES = 64 << 20 };
 
-static void add_rule(struct compiler *c, clause_list *clauses, test_list *parts, const char *rule,
-		     u32 number)
+static void add_rule(struct compiler *c, clause_list *clauses, test_list *parts,
+		     const struct rule_set *set, u32 number)
 {
+	const char *rule = set->rules[number - 1];
 	const struct expr_text text = { arena_printf(&c->arena, "rule %u", number), rule,
 					.size = strlen(rule) };
 	const struct test *test = compiler_lower(c, arena_copy(&c->arena, &text, sizeof(text)));
 
 	parts->count = 0;
 	clauses_add(c, parts, test);
-	if (parts->count > MAX_SPREAD_CLAUSES)
-		vec_push(&c->arena, clauses, { test, number, .is_list = true });
+	if (parts->count > MIN(MAX_RULE_CLAUSES, SPREAD_CLAUSES / set->count))
+		vec_push(&c->arena, clauses,
+			 { test, number, .is_list = parts->count > MAX_RULE_CLAUSES });
 	else
 		vec_for_each(part, parts)
 			vec_push(&c->arena, clauses, { *part, .rule = number });
@@ -108,7 +113,7 @@ static void lower_rules(struct compiler *c, void *context)
 
 	job->clauses.count = 0;
 	for (u32 i = 0; i < job->set->count; i++)
-		add_rule(c, &job->clauses, &parts, job->set->rules[i], i + 1);
+		add_rule(c, &job->clauses, &parts, job->set, i + 1);
 	c->text = &whole;
 	c->word_size = 0;
 }

@@ -159,7 +159,9 @@ void trie_build(struct compiler *c, struct trie *trie, wide_interval_list prefix
 		.prefixes = prefixes.at,
 		.count = prefixes.count,
 		.second_root = second_root,
-		.budget = MIN(FREE_CELLS + prefixes.count * CELLS_PER_PREFIX, MAX_CELLS),
+		.budget = MIN((has_room_to_spare(c) ? FREE_CELLS : 0) +
+				      prefixes.count * CELLS_PER_PREFIX,
+			      MAX_CELLS),
 		.slack = is_thrifty ? 0 : most_slack(prefixes.count),
 	};
 

@@ -120,12 +120,33 @@ static void a_few_odd_clauses_leave_the_rest_a_lookup(void **state UNUSED)
 	}
 }
 
+/* One alone would get a table of all the ports. */
+static void thousands_of_sets_stay_small(void **state UNUSED)
+{
+	enum { SETS = 1000, MEMBERS = 9, MOST_BYTES = 20 << 20 };
+	struct kelp_source source;
+	struct kelp_buffer compiled;
+	struct text text;
+
+	fputs("ip", text_open(&text));
+	for (u32 i = 0; i < SETS * MEMBERS; i++)
+		fprintf(text.stream, "%s%u%s", i % MEMBERS ? " or " : " and dst port (", i * 7,
+			(i + 1) % MEMBERS ? "" : ")");
+	fflush(text.stream);
+	source = expression_source(text.bytes);
+	assert_int_equal(kelp_report(&source, NULL, KELP_REPORT_COMPILED, &compiled, NULL), 0);
+	assert_in_range(compiled.size, 1, MOST_BYTES);
+	free(compiled.data);
+	text_free(&text);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(lookups_agree_with_their_rules_run_one_at_a_time),
 		cmocka_unit_test(long_lists_are_right_at_every_edge),
 		cmocka_unit_test(a_few_odd_clauses_leave_the_rest_a_lookup),
+		cmocka_unit_test(thousands_of_sets_stay_small),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
