@@ -16,6 +16,7 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "expression", fuzz_expression, NULL },
 	{ "words", fuzz_expression_text, NULL },
 	{ "rules", fuzz_rules, NULL },
+	{ "list", fuzz_list_file, NULL },
 	{ "capture", fuzz_capture, NULL },
 	{ "maps", fuzz_map_json, NULL },
 	{ "flows", fuzz_flows, NULL },
