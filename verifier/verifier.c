@@ -274,6 +274,29 @@ static int add_guards(struct attempt *final)
 	return result ?: shed_guards(final, &refused, budget / BRIEF_SHARE);
 }
 
+/* A search that finds nothing is cut short, unless guards turn out to be of no help. */
+static int climb_or_guard(struct attempt *final)
+{
+	struct verifier *verifier = final->verifier;
+	const struct attempt first = *final;
+	const u64 budget = verifier->budget;
+	bool was_cut;
+	int result;
+
+	verifier->budget = budget / 2;
+	result = climb_twice(final);
+	was_cut = verifier->work > verifier->budget;
+	verifier->budget = budget;
+	if (result != -EACCES || final->refusal.is_structural)
+		return result;
+	result = add_guards(final);
+	if (result != -EACCES || !was_cut)
+		return result;
+	*final = first;
+	verifier->budget = verifier->work + budget;
+	return climb_twice(final);
+}
+
 static bool guards_would_do(struct verifier *verifier)
 {
 	struct facts facts = { 0 };
@@ -321,9 +344,7 @@ int verify(const struct program *program, const struct verify_options *options, 
 	*facts = (struct facts){ .program = program };
 	if (options->has_exact_len && options->exact_len > KELP_MAX_PACKET)
 		return error_input(error, "a packet has at most %u bytes", KELP_MAX_PACKET);
-	result = climb_twice(&final);
-	if (result == -EACCES && options->may_guard && !final.refusal.is_structural)
-		result = add_guards(&final);
+	result = options->may_guard ? climb_or_guard(&final) : climb_twice(&final);
 	work = verifier.work;
 	if (result == -EACCES && !options->may_guard && !final.refusal.is_structural)
 		final.refusal.guards_would_do = guards_would_do(&verifier);
