@@ -36,7 +36,7 @@ static const char *const ordinary[] = {
 	"ether host 02:00:00:00:00:03",
 };
 
-enum engine { LIBPCAP, DPDK, KELP_SCALAR, KELP, ENGINES };
+enum engine { LIBPCAP, DPDK, KELP_SCALAR, KELP, KELP_DEEP, ENGINES };
 
 struct runner {
 	struct kelp_packet *packets;
@@ -121,10 +121,9 @@ static void measure(const char *expression, struct runner common, struct summary
 	static u32 verdicts[ENGINES][PACKETS];
 	struct runner runners[ENGINES];
 	struct rival rivals[ENGINES] = {
-		[LIBPCAP] = { .run = run_libpcap },
-		[DPDK] = { .run = run_dpdk },
-		[KELP_SCALAR] = { .run = run_kelp },
-		[KELP] = { .run = run_kelp },
+		[LIBPCAP] = { .run = run_libpcap },  [DPDK] = { .run = run_dpdk },
+		[KELP_SCALAR] = { .run = run_kelp }, [KELP] = { .run = run_kelp },
+		[KELP_DEEP] = { .run = run_kelp },
 	};
 	struct summary row = { 0 };
 
@@ -139,6 +138,8 @@ static void measure(const char *expression, struct runner common, struct summary
 	runners[KELP_SCALAR].kelp =
 		must_open_expression(expression, KELP_IN_PROCESS | KELP_NO_LANES);
 	runners[KELP].kelp = must_open_expression(expression, KELP_IN_PROCESS);
+	runners[KELP_DEEP].kelp =
+		must_open_expression(expression, KELP_IN_PROCESS | KELP_EXPR_DEEP);
 
 	run_libpcap(&runners[LIBPCAP]);
 	if (!agrees(&rivals[KELP_SCALAR], verdicts[LIBPCAP]) ||
@@ -152,8 +153,8 @@ static void measure(const char *expression, struct runner common, struct summary
 	add_times(&row, rivals);
 	add_times(summary, rivals);
 	print_row(&row, expression);
-	kelp_close(runners[KELP].kelp);
-	kelp_close(runners[KELP_SCALAR].kelp);
+	for (int engine = KELP_SCALAR; engine < ENGINES; engine++)
+		kelp_close(runners[engine].kelp);
 	pcap_freecode(&common.program);
 }
 
@@ -170,8 +171,8 @@ static struct summary measure_regime(const struct regime *regime, struct dpdk *d
 	if (dpdk)
 		dpdk_wrap(dpdk, common.packets, PACKETS);
 	printf("Expressions in process, %s: ns a packet, median of %d\n", regime->name, ROUNDS);
-	printf(" %9s %9s %9s %9s %9s %9s\n", "libpcap", "DPDK", "no lanes", "kelp", "/libpcap",
-	       "/DPDK");
+	printf(" %9s %9s %9s %9s %9s %9s %9s\n", "libpcap", "DPDK", "no lanes", "kelp", "deep",
+	       "/libpcap", "/DPDK");
 	for (size_t i = 0; i < count; i++)
 		measure(expressions[i], common, &summary);
 	print_row(&summary, "geometric mean");
@@ -192,6 +193,7 @@ int main(int argc, const char *const *argv)
 		    "DPDK is not installed, or did not start.");
 	target_report(TARGET_LIBPCAP, geomean_value(&summaries[REGIME_USUAL].speedup[LIBPCAP]));
 	target_report(TARGET_DPDK, geomean_value(&summaries[REGIME_USUAL].speedup[DPDK]));
+	target_report(TARGET_DEEP, geomean_value(&summaries[REGIME_USUAL].speedup[KELP_DEEP]));
 	target_report(TARGET_EXPRESSION_CALLS,
 		      geomean_least(&summaries[REGIME_CALLS].over_faster_peer));
 	target_report(TARGET_EXPRESSION_UNIFORM,

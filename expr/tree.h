@@ -42,7 +42,7 @@ enum { NO_PROTOCOL = 0x100 };
 /* A number of 32 bits. It is unknown if it reads past the captured bytes or divides by zero. */
 struct value {
 	u8 kind; /* enum value_form */
-	u8 op;	 /* enum alu_op, or whether a saved value is an index */
+	u8 op;	 /* enum alu_op, or what a saved index is when it is unknown */
 	u16 bytes;
 	u32 number;
 	const struct value *left, *right;
@@ -169,8 +169,8 @@ bool value_is_header_length(const struct value *value, u32 *offset);
 /* For an offset or a flag: @value must stay below UINT32_MAX. */
 const struct value *value_saved(struct compiler *c, const struct value *value);
 
-/* The same, but 0 if it is unknown: for an index whose loads would then be unknown anyway. */
-const struct value *value_saved_index(struct compiler *c, const struct value *value);
+/* The same, but @usual, which is not 0, if it is unknown: loads behind it are unknown anyway. */
+const struct value *value_saved_index(struct compiler *c, const struct value *value, u8 usual);
 
 /* The one field that is equal to @field, whose places are copied. */
 const struct field *field_make(struct compiler *c, struct field field);

@@ -104,7 +104,9 @@ static const struct value *operand_of(const struct value *value, enum alu_op op,
 bool value_is_header_length(const struct value *value, u32 *offset)
 {
 	const struct value *length = value->kind == VALUE_SAVED ? value->left : value;
-	const struct value *load = operand_of(operand_of(length, ALU_LSH, 2), ALU_AND, 0xf);
+	const struct value *chosen =
+		value->op && length->kind == VALUE_CHOICE ? length->left : length;
+	const struct value *load = operand_of(operand_of(chosen, ALU_LSH, 2), ALU_AND, 0xf);
 
 	if (!load || load->kind != VALUE_LOAD || load->left || load->bytes != 1)
 		return false;
@@ -112,17 +114,17 @@ bool value_is_header_length(const struct value *value, u32 *offset)
 	return true;
 }
 
-static const struct value *save(struct compiler *c, const struct value *value, bool is_index)
+static const struct value *save(struct compiler *c, const struct value *value, u8 usual)
 {
 	vec_for_each(saved, &c->saved)
-		if ((*saved)->left == value && (*saved)->op == is_index)
+		if ((*saved)->left == value && (*saved)->op == usual)
 			return *saved;
 	if (c->saved.count == MAX_SAVED || value->kind == VALUE_CONSTANT ||
 	    value->kind == VALUE_SAVED)
 		return value;
 	vec_push(&c->arena, &c->saved,
 		 value_make(c, (struct value){ .kind = VALUE_SAVED,
-					       .op = is_index,
+					       .op = usual,
 					       .number = c->saved.count,
 					       .left = value }));
 	return vec_last(&c->saved);
@@ -130,10 +132,10 @@ static const struct value *save(struct compiler *c, const struct value *value, b
 
 const struct value *value_saved(struct compiler *c, const struct value *value)
 {
-	return save(c, value, false);
+	return save(c, value, 0);
 }
 
-const struct value *value_saved_index(struct compiler *c, const struct value *value)
+const struct value *value_saved_index(struct compiler *c, const struct value *value, u8 usual)
 {
-	return save(c, value, true);
+	return save(c, value, usual);
 }

@@ -23,6 +23,7 @@ static const struct {
 				   2 },
 	[TARGET_LIBPCAP] = { "Expressions, mean", "libpcap", SPEED, 8 },
 	[TARGET_DPDK] = { "Expressions, mean", "DPDK's JIT", SPEED, 3 },
+	[TARGET_DEEP] = { "Deep expressions without tunnels, mean", "not deep", TIME, 1.5 },
 	[TARGET_LIST_OPEN] = { "Opening a list of 10,000, worst", "one second", TIME, 0.5 },
 	[TARGET_LIST_RUN] = { "Running a list of 10,000, worst", "one host", TIME, 3 },
 	[TARGET_LONG_LIST_OPEN] = { "Opening a file of a million, worst", "one second", TIME, 1 },

@@ -28,7 +28,7 @@ void emit_saved(struct compiler *c, u32 if_unknown)
 		emit_value(c, c->saved.at[i]->left, if_unknown ?: unknown);
 		put_goto(&c->w, done);
 		writer_place(&c->w, unknown);
-		put_imm(&c->w, ALU_MOV, R_VALUE, c->saved.at[i]->op ? 0 : SAVED_UNKNOWN);
+		put_imm(&c->w, ALU_MOV, R_VALUE, c->saved.at[i]->op ?: SAVED_UNKNOWN);
 		writer_place(&c->w, done);
 		put_store(&c->w, sizeof(u64), REG_FP, saved_slot(c, i), R_VALUE);
 	}

@@ -57,6 +57,7 @@ struct view {
 	const struct test *has_ethernet; /* NULL unless the link is Ethernet, or may be */
 	const struct value *removed_tag; /* live: the bytes of a tag that Linux had taken off */
 	bool hides_tag;			 /* no `vlan` has asked for that one yet */
+	bool reads_any_protocol; /* tcp[] and the like may be read without a test for IPv4 */
 	u32 labels, tunnels;
 	struct foreign_link foreign;
 

@@ -154,12 +154,22 @@ static const struct test *compare(struct arithmetic *a, struct operand left, enu
 	return test_number(a->v, guard, value, range);
 }
 
+static bool is_load_of_ipv4(const struct syntax_node *node)
+{
+	return node->kind == SYNTAX_LOAD && (node->first->value == PROTO_IP ||
+					     protocols[node->first->value].families & FAMILY_IPV4);
+}
+
 const struct test *lower_relation(struct view *v, const struct syntax_node *relation)
 {
 	struct operand *stack = arena_new(&v->c->arena, struct operand, relation->number + 1);
+	const struct syntax_node *first = relation - relation->number;
 	struct arithmetic a = { .v = v, .top = stack };
 
-	for (const struct syntax_node *node = relation - relation->number; node < relation; node++)
+	/* The first operand's protocol is always tested. */
+	v->reads_any_protocol = !is_load_of_ipv4(first + 1);
+	for (const struct syntax_node *node = first; node < relation; node++)
 		lower_step(&a, node);
+	v->reads_any_protocol = false;
 	return compare(&a, stack[1], relation->first->value, stack[2]);
 }

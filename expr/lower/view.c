@@ -3,7 +3,13 @@
 
 #include "expr/lower/lower.h"
 
-enum { TAG_SIZE = 4, MAX_802_3_LENGTH = 1500, ETHER_APPLETALK = 0x809b, ETHER_AARP = 0x80f3 };
+enum {
+	TAG_SIZE = 4,
+	IPV4_SIZE = 20,
+	MAX_802_3_LENGTH = 1500,
+	ETHER_APPLETALK = 0x809b,
+	ETHER_AARP = 0x80f3
+};
 
 /* After more, a saved value would serve too few tests to be worth its slot. */
 enum { MOST_SHARED_SHIFTS = 2 };
@@ -167,7 +173,10 @@ static struct transport transport_in_layer(struct view *v, enum family families)
 	return transport;
 }
 
-/* With one value for the header's length, lanes load all that follows it at once. */
+/*
+ * With one value for the header's length, lanes load all that follows it at once. For
+ * another protocol it is the usual length, which keeps them on their fast path.
+ */
 static struct transport transport_of_ipv4(struct view *v)
 {
 	struct compiler *c = v->c;
@@ -176,8 +185,10 @@ static struct transport transport_of_ipv4(struct view *v)
 
 	if (ip.offset.base)
 		index = value_alu(c, index, ALU_ADD, ip.offset.base);
-	else if (v->foreign.shifts.count <= MOST_SHARED_SHIFTS)
-		index = value_saved_index(c, index);
+	else if (v->foreign.shifts.count <= MOST_SHARED_SHIFTS && !v->reads_any_protocol)
+		index = value_saved_index(
+			c, value_choice(c, ip.is_there, index, value_number(c, IPV4_SIZE)),
+			IPV4_SIZE);
 	return (struct transport){
 		.is_ip = ip.is_there,
 		.is_first_fragment = test_bits(c, load_at(v, ip.offset, 6, 2), 0x1fff, 0),

@@ -14,6 +14,7 @@
 
 #include "base/bitset.h"
 #include "jit/lanes/group.h"
+#include "jit/lanes/guess.h"
 
 /*
  * The shortest frame that Ethernet delivers. On most links a test for packets below
@@ -183,15 +184,17 @@ static void load_clamped(struct lanes *l, const struct tile *tile, struct node *
 	}
 }
 
-static void load_usual(struct lanes *l, struct tile *tile)
+/* Takes the tile from @start in each packet, unless one is too short or is in @unusual. */
+static void load_usual(struct lanes *l, struct tile *tile, s32 start, struct node *unusual)
 {
 	struct ir *ir = l->ir;
 	struct block *overhangs = ir_block(ir), *loaded = ir_block(ir);
-	struct node *end = ir_splat(ir, (u32)tile->start + TILE_BYTES);
+	struct node *end = ir_splat(ir, (u32)start + TILE_BYTES);
 	struct node *direct[TILE_WORDS], *clamped[TILE_WORDS];
 
-	lanes_goto_if_any(l, lanes_op(l, OP_GT, end, lengths(l)), overhangs);
-	transpose(l, load_rows(l, in_packet, tile->start), direct);
+	lanes_goto_if_any(l, lanes_op(l, OP_OR, lanes_op(l, OP_GT, end, lengths(l)), unusual),
+			  overhangs);
+	transpose(l, load_rows(l, in_packet, start), direct);
 	ir_jump(ir, loaded);
 	ir->cursor = overhangs;
 	overhangs->cold = true;
@@ -217,6 +220,20 @@ static void load_from_table(struct lanes *l, struct tile *tile)
 	transpose(l, load_rows(l, in_table, 0), tile->words);
 }
 
+/* An IPv4 header is nearly always 20 bytes long, so what follows is as good as at a fixed place. */
+static bool load_as_guessed(struct lanes *l, struct tile *tile)
+{
+	const s64 usual = usual_offset(tile->base), start = usual + tile->start;
+	struct node *is_usual;
+
+	if (usual == NO_GUESS || start < 0 || start + TILE_BYTES > USUAL_LENGTH)
+		return false;
+	is_usual = lanes_op_const(l, OP_EQ, lanes_value(l, tile->base).low, (u32)usual);
+	load_usual(l, tile, (s32)start,
+		   lanes_op(l, OP_ANDN, is_usual, l->block_masks[tile->block->index]));
+	return true;
+}
+
 static void load_from_packets(struct lanes *l, struct tile *tile)
 {
 	for (u32 lane = 0; lane < l->count && !l->data[l->count - 1]; lane++)
@@ -225,8 +242,8 @@ static void load_from_packets(struct lanes *l, struct tile *tile)
 	if (is_fixed(tile) && tile->start == 0)
 		transpose(l, load_rows(l, in_packet, 0), tile->words);
 	else if (is_fixed(tile) && tile->start > 0 && tile->start + TILE_BYTES <= USUAL_LENGTH)
-		load_usual(l, tile);
-	else
+		load_usual(l, tile, tile->start, ir_splat(l->ir, 0));
+	else if (is_fixed(tile) || !load_as_guessed(l, tile))
 		load_clamped(l, tile, tile->words);
 }
 

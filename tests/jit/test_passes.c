@@ -300,6 +300,16 @@ static void lanes_need_a_body_without_loops_or_effects(void **state UNUSED)
 		-1);
 }
 
+#define BEHIND_HEADER(mask)                                                                  \
+	"r0 = 0\n if r2 < 80 goto out\n r3 = *(u8 *)(r1 + 14)\n r3 &= " mask "\n r3 <<= 2\n" \
+	"r1 += r3\n r0 = *(u16 *)(r1 + 14)\n out: exit\n"
+
+static void lanes_first_try_the_usual_length_of_an_ipv4_header(void **state UNUSED)
+{
+	assert_int_equal(count_in(BEHIND_HEADER("15"), "lanes:", "any"),
+			 count_in(BEHIND_HEADER("7"), "lanes:", "any") + 1);
+}
+
 /* Each rule's lanes must be merged as it goes, or they would all wait on the stack. */
 static void a_long_list_of_distinct_verdicts_keeps_its_lanes(void **state UNUSED)
 {
@@ -458,6 +468,7 @@ int main(void)
 		cmocka_unit_test(a_load_takes_what_was_just_stored),
 		cmocka_unit_test(chains_become_one_or_two_probes),
 		cmocka_unit_test(lanes_need_a_body_without_loops_or_effects),
+		cmocka_unit_test(lanes_first_try_the_usual_length_of_an_ipv4_header),
 		cmocka_unit_test(a_long_list_of_distinct_verdicts_keeps_its_lanes),
 		cmocka_unit_test(a_small_loop_is_unrolled_unless_it_divides),
 		cmocka_unit_test(a_total_is_taken_in_vectors_of_the_targets_width),
