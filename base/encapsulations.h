@@ -68,8 +68,8 @@ struct encapsulation {
 	u32 size;
 	struct {
 		struct header_bits count;
-		u32 unit;
-	} more[3]; /* bytes beyond @size */
+		u32 unit; /* a power of two */
+	} more[3];	  /* bytes beyond @size */
 	u32 next;
 	struct header_bits next_plus, id;
 };
@@ -259,8 +259,7 @@ static inline const struct encapsulation *encapsulation_step(struct packet_walk 
 
 	if (walk->steps++ >= MAX_WALK_STEPS)
 		return NULL;
-	for_each_encapsulation(row)
-	{
+	for_each_encapsulation(row) {
 		if (row->key != walk->key)
 			continue;
 		if (encapsulation_reach(row) > len - MIN(walk->offset, len))

@@ -63,6 +63,12 @@ static inline void put_load(struct writer *w, u32 bytes, u8 dst, u8 base, s16 of
 	put(w, CLASS_LDX | MODE_MEM | size_code(bytes), dst, base, off, 0);
 }
 
+static inline void put_from_network(struct writer *w, u8 reg, u32 bytes)
+{
+	if (bytes > 1)
+		put(w, CLASS_ALU32 | SOURCE_REG | ALU_END, reg, 0, 0, bytes * 8);
+}
+
 static inline void put_store(struct writer *w, u32 bytes, u8 base, s16 off, u8 src)
 {
 	put(w, CLASS_STX | MODE_MEM | size_code(bytes), base, src, off, 0);

@@ -45,7 +45,7 @@ static void build_plain_path(struct compiler *c, const struct build_steps *steps
 void compiler_build(struct compiler *c, const struct build_steps *steps, void *context)
 {
 	if (c->depth == DEPTH_LAYERS && key_of_link(c->request.dlt) != KEY_NOTHING &&
-	    steps->may_repeat)
+	    steps->may_repeat && !compiler_has_flag(c, KELP_INTERPRET))
 		build_plain_path(c, steps, context);
 	steps->lower(c, context);
 	emit_begin(c);

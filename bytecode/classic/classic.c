@@ -38,8 +38,7 @@ void put_packet_load(struct writer *w, u8 dst, u8 index, u32 offset, u32 bytes, 
 		put_imm64(w, ALU_ADD, R_TEMP, (s32)offset);
 	put_load(w, bytes, dst, is_indexed || !is_near ? R_TEMP : R_PACKET,
 		 (s16)(is_near ? offset : 0));
-	if (bytes > 1)
-		put(w, CLASS_ALU32 | SOURCE_REG | ALU_END, dst, 0, 0, bytes * 8);
+	put_from_network(w, dst, bytes);
 }
 
 static bool divides(enum alu_op op)

@@ -34,11 +34,12 @@ void deep_hint_start(struct deep_hint *hint, struct kelp_source expression,
 	const char *text = expression.bytes;
 
 	*hint = (struct deep_hint){ .source = expression, .options = *options };
-	hint->is_looking =
-		!(options->flags & KELP_EXPR_DEEP) && can_compile_again(text, options->interface);
+	hint->is_looking = *text && !(options->flags & KELP_EXPR_DEEP) &&
+			   can_compile_again(text, options->interface);
 	hint->options.spare = NULL;
 	hint->options.flags &= ~KELP_NAME_CODE;
-	hint->options.flags |= KELP_EXPR_DEEP | KELP_INTERPRET | KELP_NO_SPIN;
+	/* A second worker would double a short run. This makes no machine code, and is verified. */
+	hint->options.flags |= KELP_EXPR_DEEP | KELP_INTERPRET | KELP_IN_PROCESS;
 	hint->has_index = strchr(text, '[');
 	for (size_t i = 0; i < ARRAY_SIZE(shifts); i++)
 		hint->has_shifts |= strstr(text, shifts[i]) != NULL;
@@ -62,19 +63,19 @@ static bool may_differ(const struct deep_hint *hint, int dlt, const struct kelp_
 }
 
 /* A failure only costs the hint. */
-static bool deep_selects(struct deep_hint *hint, const struct capture_link *link,
-			 struct kelp_packet *packets, size_t count, u32 *verdicts)
+static struct kelp *probe_for(struct deep_hint *hint, const struct capture_link *link)
 {
-	if (hint->link != link) {
-		kelp_close(hint->deep);
-		hint->link = link;
-		hint->source.dlt = link->dlt;
-		hint->options.flags &= ~KELP_EXPR_SWAPPED;
-		hint->options.flags |= link->swapped ? KELP_EXPR_SWAPPED : 0;
-		hint->deep = kelp_open(&hint->source, &hint->options, NULL);
-	}
-	hint->is_looking = hint->deep && !kelp_run(hint->deep, packets, count, verdicts);
-	return hint->is_looking;
+	struct kelp_options options = hint->options;
+
+	for (u32 i = 0; i < hint->probe_count; i++)
+		if (hint->probes[i].link == link)
+			return hint->probes[i].kelp;
+	if (hint->probe_count == MAX_PROBES)
+		return NULL;
+	hint->source.dlt = link->dlt;
+	options.flags |= link->swapped ? KELP_EXPR_SWAPPED : 0;
+	hint->probes[hint->probe_count].link = link;
+	return hint->probes[hint->probe_count++].kelp = kelp_open(&hint->source, &options, NULL);
 }
 
 /* Tries the next packets of one link that may differ. Returns the index after the last. */
@@ -84,6 +85,7 @@ static size_t try_some(struct deep_hint *hint, const struct capture_batch *batch
 	struct kelp_packet packets[SAMPLE_PACKETS];
 	u32 indexes[SAMPLE_PACKETS], verdicts[SAMPLE_PACKETS];
 	const struct capture_link *link = NULL;
+	struct kelp *probe;
 	size_t count = 0;
 
 	for (; i < end && count < SAMPLE_PACKETS; i++) {
@@ -96,7 +98,8 @@ static size_t try_some(struct deep_hint *hint, const struct capture_batch *batch
 		packets[count] = batch->packets[i];
 		indexes[count++] = (u32)i;
 	}
-	if (count && deep_selects(hint, link, packets, count, verdicts))
+	probe = count ? probe_for(hint, link) : NULL;
+	if (probe && !kelp_run(probe, packets, count, verdicts))
 		for (size_t j = 0; j < count && !hint->found; j++)
 			hint->found = verdicts[j] ? batch->first_number + indexes[j] : 0;
 	hint->is_looking &= !hint->found;
@@ -117,7 +120,8 @@ void deep_hint_look(struct deep_hint *hint, const struct capture_batch *batch)
 
 void deep_hint_finish(struct deep_hint *hint)
 {
-	kelp_close(hint->deep);
+	for (u32 i = 0; i < hint->probe_count; i++)
+		kelp_close(hint->probes[i].kelp);
 	if (hint->found)
 		report("--deep looks inside tags, tunnels and IPv6, and would select more packets, "
 		       "such as number %" PRIu64,

@@ -3,6 +3,8 @@
 
 #include "cli/capture/capture.h"
 
+enum { MAX_PROBES = 16 };
+
 struct deep_hint {
 	struct kelp_source source; /* the expression */
 	struct kelp_options options;
@@ -10,8 +12,13 @@ struct deep_hint {
 	bool has_shifts, has_index; /* words by which the two can differ on unwrapped packets */
 	u64 next_sample;	    /* the number of a packet */
 	u64 found;		    /* likewise, or 0 */
-	const struct capture_link *link;
-	struct kelp *deep; /* for that link, opened once a packet calls for it */
+	/* The deep expression for each link on which a packet has called for it, or NULL if it did
+	 * not open. */
+	struct {
+		const struct capture_link *link;
+		struct kelp *kelp;
+	} probes[MAX_PROBES];
+	u32 probe_count;
 };
 
 /* The text of @expression must end in a NUL, and last. */

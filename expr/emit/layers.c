@@ -197,18 +197,36 @@ static u32 label_if_cut(const struct walk *walk, const struct encapsulation *row
 									walk->type_is_cut;
 }
 
-static void load_bits(const struct walk *walk, const struct encapsulation *row,
-		      struct header_bits bits)
+/* Points R_TEMP at the header, if the packet has all that @row reads of it. */
+static void point_at_header(const struct walk *walk, const struct encapsulation *row)
 {
-	put_packet_load(walk->w, R_VALUE, R_OFFSET, bits.at, bits.bytes, label_if_cut(walk, row));
-	put_imm(walk->w, ALU_AND, R_VALUE, bits.mask);
+	struct writer *w = walk->w;
+
+	put_reg64(w, ALU_MOV, R_TEMP, R_OFFSET);
+	put_imm64(w, ALU_ADD, R_TEMP, (s32)encapsulation_reach(row));
+	put_jump(w, CLASS_JMP | SOURCE_REG | JMP_JGT, R_TEMP, R_CAPTURED, 0,
+		 label_if_cut(walk, row));
+	put_reg64(w, ALU_MOV, R_TEMP, R_PACKET);
+	put_reg64(w, ALU_ADD, R_TEMP, R_OFFSET);
 }
 
-static void load_number(const struct walk *walk, const struct encapsulation *row,
-			struct header_bits bits)
+static void load_bits(struct writer *w, struct header_bits bits)
 {
-	load_bits(walk, row, bits);
-	put_imm(walk->w, ALU_RSH, R_VALUE, (u32)__builtin_ctz(bits.mask));
+	put_load(w, bits.bytes, R_VALUE, R_TEMP, bits.at);
+	put_from_network(w, R_VALUE, bits.bytes);
+	if (bits.mask != low_mask(8 * bits.bytes))
+		put_imm(w, ALU_AND, R_VALUE, bits.mask);
+}
+
+/* @dst += the number in @bits, times @unit, which is a power of two. */
+static void add_bits(struct writer *w, u8 dst, struct header_bits bits, u32 unit)
+{
+	const int shift = __builtin_ctz(unit) - __builtin_ctz(bits.mask);
+
+	load_bits(w, bits);
+	if (shift)
+		put_imm(w, shift > 0 ? ALU_LSH : ALU_RSH, R_VALUE, (u32)abs(shift));
+	put_reg(w, ALU_ADD, dst, R_VALUE);
 }
 
 static void emit_row(const struct walk *walk, const struct encapsulation *row)
@@ -217,8 +235,10 @@ static void emit_row(const struct walk *walk, const struct encapsulation *row)
 	const u32 next_row = writer_label(w);
 
 	put_if_imm(w, R_KEY, JMP_JNE, row->key, next_row);
+	if (encapsulation_reach(row))
+		point_at_header(walk, row);
 	if (row->when.bytes) {
-		load_bits(walk, row, row->when);
+		load_bits(w, row->when);
 		put_if_imm(w, R_VALUE, JMP_JNE, row->equals, next_row);
 	}
 	if (row->key == KEY_ETHERNET) {
@@ -226,17 +246,12 @@ static void emit_row(const struct walk *walk, const struct encapsulation *row)
 		put_imm(w, ALU_OR, R_FLAGS, HAS_ETHERNET);
 	}
 	put_imm(w, ALU_MOV, R_KEY, row->next);
-	if (row->next_plus.bytes) {
-		load_number(walk, row, row->next_plus);
-		put_reg(w, ALU_ADD, R_KEY, R_VALUE);
-	}
-	put_imm(w, ALU_MOV, R_INDEX, row->size);
-	for (size_t i = 0; i < ARRAY_SIZE(row->more) && row->more[i].unit; i++) {
-		load_number(walk, row, row->more[i].count);
-		put_imm(w, ALU_MUL, R_VALUE, row->more[i].unit);
-		put_reg(w, ALU_ADD, R_INDEX, R_VALUE);
-	}
-	put_reg(w, ALU_ADD, R_OFFSET, R_INDEX);
+	if (row->next_plus.bytes)
+		add_bits(w, R_KEY, row->next_plus, 1);
+	if (row->size)
+		put_imm(w, ALU_ADD, R_OFFSET, row->size);
+	for (size_t i = 0; i < ARRAY_SIZE(row->more) && row->more[i].unit; i++)
+		add_bits(w, R_OFFSET, row->more[i].count, row->more[i].unit);
 	put_goto(w, walk->step);
 	writer_place(w, next_row);
 }
@@ -276,11 +291,20 @@ static void emit_start(const struct walk *walk)
 	put_reg(w, ALU_MOV, R_OFFSET, R_VALUE);
 }
 
+/* Some headers only ever start a packet. */
+static bool may_come(const struct compiler *c, const struct encapsulation *row)
+{
+	const u32 key = key_space(row->key) == KEY_FAMILY ? KEY_LOOPBACK : row->key;
+
+	return key == key_of_link(c->request.dlt) ||
+	       (key != KEY_COOKED && key != KEY_COOKED2 && key != KEY_LOOPBACK);
+}
+
 void emit_walk(struct compiler *c)
 {
 	struct writer *w = &c->w;
 	struct walk walk = { .c = c, .w = w };
-	const u32 ended = writer_label(w);
+	const u32 top = writer_label(w), ended = writer_label(w);
 
 	c->reads.are_scattered = true;
 	c->layer_slots = emit_stack(c, sizeof(struct layer_frame));
@@ -291,14 +315,20 @@ void emit_walk(struct compiler *c)
 	walk.done = writer_label(w);
 	emit_start(&walk);
 
-	writer_place(w, walk.step);
 	put_if_imm(w, R_OFFSET, JMP_JGT, MAX_OFFSET, ended);
+	writer_place(w, top);
 	note_key(&walk);
 	recall(&walk, SLOT_STEPS);
 	put_jump(w, CLASS_JMP | JMP_JGE, R_VALUE, 0, MAX_WALK_STEPS, ended);
 	put_imm64(w, ALU_ADD, R_VALUE, 1);
 	keep(&walk, SLOT_STEPS, R_VALUE);
-	for_each_encapsulation(row) emit_row(&walk, row);
+	for_each_encapsulation(row)
+		if (may_come(c, row))
+			emit_row(&walk, row);
+	put_goto(w, ended);
+	/* With one way back, the verifier merges once for each round. */
+	writer_place(w, walk.step);
+	put_if_imm(w, R_OFFSET, JMP_JLE, MAX_OFFSET, top);
 	writer_place(w, ended);
 	emit_ends(&walk);
 	c->stack_bytes -= 8 * WALK_SLOTS;

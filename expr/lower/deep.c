@@ -137,8 +137,7 @@ static const struct test *is_no_tunnel_port(struct view *v, const struct transpo
 	const struct value *port = load_at(v, transport->offset, 2, 2);
 	const struct test *is_tunnel = &test_false;
 
-	for_each_encapsulation(row)
-	{
+	for_each_encapsulation(row) {
 		const struct header_bits when = row->when;
 
 		if (key_space(row->key) == KEY_UDP_PORT)

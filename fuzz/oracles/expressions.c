@@ -225,7 +225,8 @@ u64 expression_try(const struct expression_trial *trial)
 	compiler_try(&request, find_traits, &t.traits, NULL);
 	compiler_try(&request, ask_libpcap, &t.libpcap, NULL);
 	t.kelp = open_text(trial, false, 0, &error);
-	require(t.kelp || !t.libpcap.program.bf_insns || t.traits.has_names ||
+	require(t.kelp || !t.libpcap.program.bf_insns ||
+			(t.traits.has_names && error.code == -EINVAL) ||
 			strstr(trial->text, "vxlan") || error.code == -E2BIG,
 		"expression: on link type %d only kelp refuses it (%s): %s", trial->dlt,
 		error.message, trial->text);
