@@ -64,7 +64,7 @@ struct routine {
 	bool has_loops;
 	bool is_ready; /* false while its callees are being built */
 	bool has_calls;
-	bool prints;
+	bool lends_slots; /* to a helper whose proof goes by what they hold */
 
 	const struct frame_layout *layout; /* NULL unless its frame is large */
 	u32 slot_count;			   /* the stack that it appears to use */

@@ -7,6 +7,7 @@
 #include "verifier/check/check.h"
 #include "verifier/guard/guard.h"
 #include "verifier/search/policy.h"
+#include "verifier/timers.h"
 #include "verifier/walk/live.h"
 #include "verifier/walk/walk.h"
 
@@ -354,6 +355,12 @@ int verify(const struct program *program, const struct verify_options *options, 
 		result = replay(final, options->observe, options->observer);
 	arena_release(&verifier.arena);
 	facts->work = work;
+	if (!result && facts->timer_callbacks.count) {
+		result = verify_callbacks(facts, options, options->budget ?: usual_budget(program),
+					  error);
+		if (result)
+			return result;
+	}
 	if (options->json && result != -ENOMEM)
 		result =
 			report_json(options->json, facts, result ? &final.refusal : NULL) ?: result;
@@ -364,6 +371,7 @@ int verify(const struct program *program, const struct verify_options *options, 
 
 void facts_release(struct facts *facts)
 {
+	release_callbacks(facts);
 	arena_release(&facts->arena);
 	*facts = (struct facts){ 0 };
 }

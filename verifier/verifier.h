@@ -28,6 +28,8 @@ struct verify_options {
 	FILE *json;	   /* if set, gets the outcome as one JSON object */
 	state_observer *observe; /* if set, sees every state of the final proof */
 	void *observer;
+	const struct timer_callback
+		*timer; /* the verifier's own: the entry, if not the program's */
 };
 
 /* Release @facts afterwards even if this fails. They point into @program. */

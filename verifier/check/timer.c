@@ -38,8 +38,6 @@ void check_timer_callback(struct proof *proof, const struct value *timer,
 					   .next = call->timer_callbacks };
 
 	check_callback(proof, function);
-	if (!callback.facts)
-		REFUSE(proof, LACKS_HELPER, .name = function->helper->name);
 	for (const struct timer_callback *known = callback.next; known; known = known->next) {
 		spend(proof, 1);
 		if (timer_callbacks_agree(known, &callback))

@@ -9,7 +9,7 @@ static bool demands_escaped(const struct proof *proof, const struct routine *rou
 	if (routine->has_calls)
 		return true;
 	return demand == DEMAND_LIVE &&
-	       (routine->prints || proof->search->policy.demand != DEMAND_NONE);
+	       (routine->lends_slots || proof->search->policy.demand != DEMAND_NONE);
 }
 
 static place_set demanded_at(struct proof *proof, struct routine *routine, enum demand demand,

@@ -189,6 +189,14 @@ void solve_demand(struct proof *proof, struct routine *routine, enum demand dema
 	} while (has_grown && routine->has_loops && demand != DEMAND_SOON);
 }
 
+/* Whether the proof of its call goes by what the stack holds, and not just by where that is. */
+static bool looks_into_stack(const struct helper *helper)
+{
+	return helper->form == FORM_PRINT || helper->form == FORM_PRINT_LIST ||
+	       helper->form == FORM_FORMAT || helper_register(helper, ARG_ITERATOR) ||
+	       helper_register(helper, ARG_DYNPTR);
+}
+
 /* Callees come first, as deep as calls may go, so that a call reads only the arguments they use. */
 static struct routine *build(struct proof *proof, const struct function *function, u32 depth)
 {
@@ -206,8 +214,7 @@ static struct routine *build(struct proof *proof, const struct function *functio
 
 		if (insn->src == REG_FP || insn->dst == REG_FP)
 			survey_stack(routine, insn, end - pc);
-		routine->prints |=
-			helper && (helper->form == FORM_PRINT || helper->form == FORM_PRINT_LIST);
+		routine->lends_slots |= helper && looks_into_stack(helper);
 		if (insn_calls_function(*insn) && depth < MAX_FRAMES)
 			build(proof, callee_at(proof->program, pc), depth + 1);
 	}

@@ -135,6 +135,7 @@ struct variant *entry_variant(struct proof *proof)
 	proof->facts->shared.count = 0;
 	proof->facts->copied_insns = 0;
 	proof->facts->timer_callbacks.count = 0;
+	proof->facts->timer = proof->verifier->options->timer;
 	return new_variant(
 		proof,
 		program_function(proof->program, proof->facts->timer ? proof->facts->timer->pc : 0),
