@@ -318,6 +318,8 @@ static void run_translated(struct machine *machine, const struct call_facts *cal
 		   helper_register(helper, ARG_CALLBACK_DATA) ? &regs[1] : &real[1], real);
 	if (helper->result == RESULT_VALUE_OR_NULL)
 		regs[0] = made_up_found(as_pointer(real[1]), real[0]);
+	else if (helper->result == RESULT_DESTINATION)
+		regs[0] = regs[1];
 	else
 		regs[0] =
 			gives_address(helper) ? made_up_address(instance, real[0], depth) : real[0];

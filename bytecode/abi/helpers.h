@@ -63,6 +63,7 @@ enum __attribute__((packed)) helper_result {
 	RESULT_OBJECT,	/* or NULL */
 	RESULT_SLICE,	/* a pointer to some of an array, or NULL */
 	RESULT_CONTEXT_OR_NULL,
+	RESULT_DESTINATION,  /* r1, which it fills with r3 bytes from r2: a buffer, or one byte */
 	RESULT_ITEM_OR_NULL, /* a pointer into its ARG_ITERATOR */
 };
 

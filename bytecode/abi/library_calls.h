@@ -3,6 +3,9 @@
 
 /* clang-format off */
 #define LIBRARY_EXTERNS(X) \
+	X(MEMCPY, , memcpy, EVERY, 0, DESTINATION, (ARG_FILL, IN_OR_EMPTY)) \
+	X(MEMMOVE, , memmove, EVERY, 0, DESTINATION, (ARG_FILL, IN_OR_EMPTY)) \
+	X(MEMSET, , memset, EVERY, 0, DESTINATION, (ARG_FILL, NUM, ARG_SIZE_OR_ZERO)) \
 	X(MEMCMP, , memcmp, EVERY, 0, NUMBER, (ARG_READ, IN_OR_EMPTY)) \
 	X(BCMP, , bcmp, EVERY, 0, NUMBER, (ARG_READ, IN_OR_EMPTY)) \
 	X(BSWAP32, __, bswapsi2, EVERY, 0, NUMBER, (NUM)) \

@@ -200,3 +200,27 @@ void gen_long_jump(struct generator *g)
 		emit_label(g, label);
 	}
 }
+
+void gen_jump_table(struct generator *g)
+{
+	const u32 table = new_label(g), end = new_label(g), count = pick(g, 1, 2, 3, 8, 20);
+	const u32 targets[] = { end, end + 1, end + 2 };
+	const u8 index = take(g), address = take_for_pointer(g);
+
+	g->labels += 2;
+	emit_text(g, ".section .jumptables\nL%u:", table);
+	for (u32 i = 0; i < count; i++)
+		emit_text(g, ".quad L%u", targets[choose(g, ARRAY_SIZE(targets))]);
+	fputs(section_of(g, g->body->function), g->body->out);
+	make_bounded(g, index, count - !dares(g, DARE_OVERREACH));
+	emit_alu(g, 64, ALU_LSH, index, 3);
+	emit_text(g, "r%d = L%u ll", address, table);
+	emit_alu_reg(g, 64, ALU_ADD, address, index);
+	emit_load(g, 8, address, address, 0);
+	emit_text(g, "gotox r%d", address);
+	for (u32 i = 1; i < ARRAY_SIZE(targets); i++) {
+		emit_label(g, targets[i]);
+		block(g, end);
+	}
+	emit_label(g, end);
+}

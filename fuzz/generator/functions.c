@@ -73,6 +73,8 @@ static void take_arguments(struct generator *g)
 	if (function->kind != FUNCTION_PROGRAM)
 		add_area(g, (struct area){ keep(g, 3), 0, LENT_BYTES, true, 0 });
 	body->scope.numbers = function->kind == FUNCTION_LOCAL ? BIT(4) | BIT(5) : 0;
+	if (function->takes_seventh)
+		emit_text(g, "r4 = *(u64 *)(r11 + 16)");
 	if (function->kind == FUNCTION_PROGRAM && g->type == KELP_TYPE_CLASSIC)
 		body->scope.numbers = BIT(3);
 	body->scope.outer = body->scope.spoiled = ALL_REGISTERS;
@@ -162,6 +164,7 @@ void write_function(struct generator *g, enum function_kind kind, u32 map)
 	char *text;
 
 	*body.function = (struct function_text){ .kind = kind, .map = map };
+	body.function->takes_seventh = kind == FUNCTION_LOCAL && one_in(g, 4);
 	if (caller)
 		body.scope = (struct scope){ .nesting = caller->scope.nesting + 1,
 					     .loop_depth = caller->scope.loop_depth,
@@ -231,6 +234,8 @@ void gen_call(struct generator *g)
 	fetch_into(g, 1, g->body->context);
 	if (!has_context(g))
 		fetch_into(g, 2, g->body->length);
+	if (g->functions[callee].takes_seventh)
+		emit_text(g, "*(u64 *)(r11 - 16) = r4");
 	emit_text(g, "call f%u", callee);
 	spoil(g, CALL_CLOBBERS & ~BIT(0));
 	/* The context is stale, and only a sleep gives another. */

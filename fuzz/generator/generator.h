@@ -78,7 +78,8 @@ struct function_text {
 	enum function_kind kind;
 	char *text; /* once it is complete */
 	bool moves_packet, sleeps;
-	u32 map; /* that a FUNCTION_ELEMENT walks */
+	bool takes_seventh; /* argument, which stands for its fourth */
+	u32 map;	    /* that a FUNCTION_ELEMENT walks */
 };
 
 /* The function being written. */
@@ -243,6 +244,7 @@ void load_from(struct generator *g, const struct area *area, u8 dst);
 void gen_load(struct generator *g);
 void gen_store(struct generator *g);
 void gen_atomic(struct generator *g);
+void gen_ordered_access(struct generator *g);
 void gen_spill(struct generator *g);
 void gen_globals(struct generator *g);
 void gen_either_pointer(struct generator *g);
@@ -275,6 +277,7 @@ void gen_leave(struct generator *g);
 void gen_counted_loop(struct generator *g);
 void gen_open_loop(struct generator *g);
 void gen_long_jump(struct generator *g);
+void gen_jump_table(struct generator *g);
 
 /* maps.c */
 struct map_shape map_shape(const struct generator *g, u32 map);
@@ -300,6 +303,7 @@ void gen_helper(struct generator *g);
 void gen_reservation(struct generator *g);
 void gen_packet_helper(struct generator *g);
 void gen_print(struct generator *g);
+void gen_library_call(struct generator *g);
 
 /* lent.c */
 void gen_lent(struct generator *g);

@@ -286,3 +286,26 @@ void gen_print(struct generator *g)
 	emit_constant(g, 2, __builtin_strlen(formats[format].text) + 1);
 	emit_helper(g, BPF_FUNC_trace_printk);
 }
+
+void gen_library_call(struct generator *g)
+{
+	static const char *const names[] = { "memcpy", "memmove", "memset", "memcmp" };
+	const u32 which = choose(g, ARRAY_SIZE(names)), size = pick(g, 1, 3, 8, 16, 24, 40);
+	const bool sets = which == 2, compares = which == 3;
+
+	spoil(g, BIT(1) | BIT(2) | BIT(3));
+	make_pointer(g, 1, any_area(g, size, !compares), size);
+	if (sets)
+		emit_constant(g, 2, any_constant(g));
+	else
+		make_pointer(g, 2, any_area(g, size, false), size);
+	if (one_in(g, 3))
+		make_bounded(g, 3, size);
+	else
+		emit_constant(g, 3, size);
+	emit_text(g, "call %s", names[which]);
+	spoil(g, CALL_CLOBBERS & ~BIT(0));
+	if (!compares)
+		emit_load(g, 1, 0, 0, 0);
+	g->body->scope.numbers |= BIT(0);
+}

@@ -297,3 +297,17 @@ void gen_pointer_arithmetic(struct generator *g)
 	emit_alu(g, 64, ALU_ADD, result, 1);
 	emit_label(g, skip);
 }
+
+void gen_ordered_access(struct generator *g)
+{
+	const u32 bytes = pick(g, 1, 2, 4, 8);
+	const bool stores = one_in(g, 2);
+	const u8 pointer = take_for_pointer(g);
+	struct insn insn = { .code = CLASS_STX | MODE_ATOMIC | size_code(bytes) };
+
+	make_pointer(g, pointer, any_area(g, bytes, stores), bytes);
+	insn.dst = stores ? pointer : any_number(g);
+	insn.src = stores ? any_number(g) : pointer;
+	insn.imm = stores ? ATOMIC_STORE_RELEASE : ATOMIC_LOAD_ACQUIRE;
+	emit(g, insn);
+}

@@ -270,6 +270,8 @@ static struct origin result_origin(struct soundness *s, const struct helper *hel
 
 	if (!result || helper->result == RESULT_NONE || helper->result == RESULT_NUMBER)
 		return no_origin;
+	if (helper->result == RESULT_DESTINATION)
+		return frame->origins[1];
 	if (helper->form == FORM_HEAP)
 		return heap_result_origin(frame, helper);
 	if (helper->result == RESULT_CONTEXT_OR_NULL)

@@ -160,7 +160,8 @@ static void check_buffer(const struct soundness *s, const struct call_facts *cal
 	const enum helper_arg arg = call->helper->args[reg - 1];
 	struct access access = { reg,
 				 0,
-				 call->helper->sizes[reg - 1] ?: frame->regs[reg + 1],
+				 call->helper->sizes[reg - 1] ?:
+					 frame->regs[helper_size_register(call->helper, reg)],
 				 arg_traits(arg) & ARG_WRITES,
 				 &call->args[reg - 1],
 				 false,

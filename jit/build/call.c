@@ -266,12 +266,14 @@ static void build_real_call(struct builder *b, const struct call_facts *call, u3
 void build_call(struct builder *b, const struct call_facts *call, u32 next)
 {
 	const bool translates = b->facts->makes_up_addresses;
-	struct node *map;
+	struct node *const first = b->vars[1], *map;
 
 	if (translates)
 		build_real_arguments(b, call);
 	map = b->vars[1];
 	build_real_call(b, call, next);
-	if (translates && b->ir->cursor && call->helper && gives_address(call->helper))
+	if (call->helper && call->helper->result == RESULT_DESTINATION)
+		b->vars[0] = first;
+	else if (translates && b->ir->cursor && call->helper && gives_address(call->helper))
 		build_made_up_result(b, call->helper, map);
 }

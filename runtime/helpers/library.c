@@ -2,6 +2,21 @@
 #include "bytecode/semantics.h"
 #include "runtime/helpers/helpers.h"
 
+DEFINE_HELPER(memmove, to, from, size)
+{
+	return (uintptr_t)memmove(as_pointer(to), as_pointer(from), size);
+}
+
+DEFINE_HELPER(memcpy, to, from, size)
+{
+	return helper_memmove(to, from, size, 0, 0, instance);
+}
+
+DEFINE_HELPER(memset, to, byte, size)
+{
+	return (uintptr_t)memset(as_pointer(to), (u8)byte, size);
+}
+
 /* Only the sign is the same in every C library. */
 DEFINE_HELPER(memcmp, left, right, size)
 {

@@ -34,7 +34,7 @@ const struct helper *check_extern(struct proof *proof, struct insn insn)
 	const struct helper *helper = object_helper_called_by(proof->program->object, insn);
 
 	if (insn.imm == MISSED_LABEL.imm)
-		REFUSE(proof, MALFORMED, .name = "it leads to no label");
+		REFUSE(proof, JUMPS_TO_NO_LABEL);
 	if (!helper)
 		REFUSE(proof, UNKNOWN_EXTERN);
 	return check_caller(proof, helper);

@@ -72,9 +72,9 @@ static void check_function(struct proof *proof, const struct function *function)
 		if (fault)
 			REFUSE(proof, MALFORMED, .name = fault);
 		if (insn->code == CODE_GOTOX)
-			REFUSE(proof, MALFORMED, .name = "it leads to no label");
+			REFUSE(proof, JUMPS_TO_NO_LABEL);
 		if (insn_names_arguments(*insn))
-			REFUSE(proof, MALFORMED, .name = "it names no argument");
+			REFUSE(proof, NO_SUCH_ARGUMENT, .limit = ARG_COUNT + MAX_STACK_ARGUMENTS);
 		if (insn_is_ordered(*insn))
 			REFUSE(proof, MALFORMED, .name = "it has not been linked to run");
 		if (writes_frame_pointer(*insn))

@@ -22,6 +22,12 @@
 	  "takes the address of a value of map {map}, which is no data section", \
 	  "look the value up with bpf_map_lookup_elem()") \
 	X(JUMPS_OUT, NOTHING, "jumps to instruction {number}, outside its function", NULL) \
+	X(JUMPS_TO_NO_LABEL, NOTHING, \
+	  "jumps through a register that may hold no label of its function", \
+	  "load it from a jump table, at an index that is proved to be in the table") \
+	X(NO_SUCH_ARGUMENT, NOTHING, \
+	  "uses r11 for no argument of a call, or r10 as a number in a function that uses r11", \
+	  "the sixth is stored at r11 - 8 and loaded from r11 + 8, and there may be {limit}") \
 	X(JUMPS_INTO_LOAD, NOTHING, "jumps into the middle of a two-slot load", NULL) \
 	X(NO_LEGACY_LOADS, NOTHING, "a {type} program has no legacy packet loads", \
 	  "read the packet through a pointer") \

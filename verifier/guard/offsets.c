@@ -195,7 +195,10 @@ void track_helper(struct proof *proof, const struct state *state)
 	if (helper->form == FORM_SLEEP || helper->form == FORM_TAIL_CALL)
 		track_absence(proof, state, helper->form == FORM_SLEEP);
 	else
-		record_place(proof, state, state->depth, 0, NO_CELL, MOVE_BEFORE);
+		record_place(proof, state, state->depth, 0,
+			     helper->result == RESULT_DESTINATION ? cell_of(state->depth, 1) :
+								    NO_CELL,
+			     MOVE_BEFORE);
 }
 
 /* The caller's register that a callback gets in @reg, or 0 if its helper makes that argument. */

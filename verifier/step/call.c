@@ -293,6 +293,8 @@ static struct value helper_result(struct proof *proof, struct state *state, cons
 		return step_sleep(proof, state);
 	if (helper->form == FORM_HEAP)
 		return step_heap_call(proof, state, helper, (u32)call->bytes);
+	if (helper->result == RESULT_DESTINATION)
+		return step_written_bytes(proof, state);
 	if (helper->result == RESULT_VALUE_OR_NULL && call->def)
 		return lookup_result(proof, state, call);
 	if (helper->result == RESULT_POINTER_OR_NULL)
@@ -334,8 +336,12 @@ bool step_helper_call(struct proof *proof, struct state *state)
 		call.helper = choose_list_form(proof, state, call.helper);
 	if (call.helper->form == FORM_PROBE || call.helper->form == FORM_PROBE_STRING)
 		pass_probed(proof, state, call.helper);
+	/* A copy's source is checked before its destination, which may overlap it, is overwritten.
+	 */
 	for (u32 reg = 1; reg <= ARG_COUNT; reg++)
-		pass_argument(proof, state, &call, reg);
+		pass_argument(proof, state, &call,
+			      call.helper->result == RESULT_DESTINATION ? ARG_COUNT + 1 - reg :
+									  reg);
 	call.helper = pass_printed(proof, state, call.helper);
 	check_whole_call(proof, call.helper, call.bytes);
 	record_helper(proof, &call);

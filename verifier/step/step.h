@@ -73,6 +73,9 @@ struct value step_count(struct proof *proof, struct state *state);
 void step_new_dynptr(struct proof *proof, struct state *state, const struct helper *helper,
 		     const struct value *original);
 
+/* bytes.c: follows the arguments' checks of a call with RESULT_DESTINATION, and gives that. */
+struct value step_written_bytes(struct proof *proof, struct state *state);
+
 /* resource.c */
 void step_lock(struct proof *proof, struct state *state, const struct argument *lock);
 void step_unlock(struct proof *proof, struct state *state, const struct argument *lock);
