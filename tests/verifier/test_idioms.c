@@ -40,6 +40,10 @@ static const struct verdict_case cases[] = {
 	     "r5 &= 0xff; r5 += r1; if r5 >= r2 goto out; ", "w4 &= 0xff", "w4 &= 0x1ff",
 	     "; r1 += r4; r0 = *(u8 *)(r1 + 0)" END, 14, OFF_PACKET),
 
+	/* The slot lies below those that the code seems to use, so only the last policy keeps it. */
+	RULE(address_in_two_steps, XDP, "r2 = r10; r2 += -8; r2 += -16; ", "*(u64 *)(r2 + 0) = 4",
+	     "*(u64 *)(r2 + 0) = 5", "; r0 = *(u64 *)(r2 + 0)" INDEX, 6, "stack"),
+
 	RULE(into_metadata, XDP, "r2 = *(u32 *)(r1 + 0); r3 = *(u32 *)(r1 + 8); r4 = *(u32 *)(r1 + 16); "
 	     "r4 &= 12; ", "r3 += r4", "r3 -= r4",
 	     "; r4 = r3; r4 += 4; if r4 > r2 goto out; r0 = *(u32 *)(r3 + 0)" END, 8, "before its start"),

@@ -139,7 +139,7 @@ bool focus_on_path(struct policy *policy, const struct proof *proof)
 		trail = choice->previous;
 	}
 	policy->focus.lessons++;
-	policy->splits_ranges = true;
+	policy->splits_ranges |= added > 0;
 	policy->focus.jumps = MAX(4 * added, 1);
 	return added;
 }

@@ -42,8 +42,7 @@ struct policy first_policy(const struct verify_options *options)
 
 static bool unroll_blamed(struct policy *policy, const struct refusal *refusal)
 {
-	return !policy->unrolls_all && refusal->loop != NO_PC &&
-	       loop_list_add(&policy->unrolled, refusal->loop);
+	return refusal->loop != NO_PC && loop_list_add(&policy->unrolled, refusal->loop);
 }
 
 /* What is cheapest to keep apart comes first. */
@@ -89,9 +88,7 @@ bool look_closer(struct policy *policy, const struct proof *proof)
 		return false;
 	if (is_first)
 		focus_on_refusal(policy, proof);
-	else if (!refusal->is_limit &&
-		 (policy->demand == DEMAND_FOCUS ? refocus(policy, proof) :
-						   unroll_blamed(policy, refusal)))
+	else if (!refusal->is_limit && policy->demand == DEMAND_FOCUS && refocus(policy, proof))
 		return true;
 	return climb_rung(policy);
 }
