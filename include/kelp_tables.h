@@ -101,8 +101,9 @@ struct kelp_connection {
 	uint64_t status;     /* IPS_*; IPS_CONFIRMED is added */
 	uint64_t expires_ms; /* in the packets' time; 0 for never */
 	uint32_t mark;
-	uint32_t reserved;
-	struct kelp_tuple reply; /* what is zero here is the key's, reversed */
+	uint32_t zone_directions; /* 1 if only the key is in a zone, 2 if only the reply; else both
+				   */
+	struct kelp_tuple reply;  /* what is zero here is the key's, reversed */
 };
 
 #endif

@@ -66,7 +66,9 @@ DEFINE_HELPER(bpf_xdp_ct_lookup, context, tuple, tuple_size, options, options_si
 	const int err = read_query(&query, tuple, tuple_size, true);
 	enum direction direction;
 	const struct connection_view *view =
-		err ? NULL : connection_find(instance, &query.tuple, &direction);
+		err ? NULL :
+		      connection_find(instance, &query.tuple, query.options.zone_directions,
+				      &direction);
 
 	if (view)
 		query.options.direction = direction;
@@ -96,8 +98,12 @@ DEFINE_HELPER(bpf_xdp_ct_alloc, context, tuple, tuple_size, options, options_siz
 	struct connection_view *draft = err ? NULL : take_draft(instance);
 
 	if (draft) {
-		draft->key = query.tuple;
-		draft->conn.given.reply = tuple_reversed(&query.tuple);
+		const u32 zoned = query.options.zone_directions & BOTH_DIRECTIONS;
+
+		draft->key = tuple_in_zone(query.tuple, zoned, DIRECTION_ORIGINAL);
+		draft->conn.given.reply =
+			tuple_in_zone(tuple_reversed(&query.tuple), zoned, DIRECTION_REPLY);
+		draft->conn.given.zone_directions = zoned;
 		connection_set_timeout(instance, draft, FIRST_TIMEOUT_MS);
 		connection_show(draft);
 	}
@@ -197,7 +203,7 @@ static int find_flow(struct instance *instance, const struct bpf_fib_lookup *que
 		return -EAFNOSUPPORT;
 	memcpy(tuple.source, query->ipv6_src, size);
 	memcpy(tuple.destination, query->ipv6_dst, size);
-	view = connection_find(instance, &tuple, &direction);
+	view = connection_find(instance, &tuple, BOTH_DIRECTIONS, &direction);
 	if (!view || !(view->conn.given.status & IPS_OFFLOAD))
 		return -ENOENT;
 	*found = &view->flow.tuples[direction];

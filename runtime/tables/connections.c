@@ -42,8 +42,8 @@ void connection_show(struct connection_view *view)
 
 	show_direction(view, &view->key, DIRECTION_ORIGINAL);
 	show_direction(view, &given->reply, DIRECTION_REPLY);
-	view->conn.zone = view->key.zone;
-	view->conn.zone_directions = BOTH_DIRECTIONS;
+	view->conn.zone = view->key.zone ?: given->reply.zone;
+	view->conn.zone_directions = given->zone_directions;
 	view->flow.flags = (given->status & IPS_SRC_NAT ? FLOW_SNAT : 0) |
 			   (given->status & IPS_DST_NAT ? FLOW_DNAT : 0);
 }
@@ -61,7 +61,6 @@ static void complete_reply(struct kelp_tuple *reply, const struct kelp_tuple *ke
 	reply->destination_port = reply->destination_port ?: usual.destination_port;
 	reply->protocol = key->protocol;
 	reply->is_ipv6 = key->is_ipv6;
-	reply->zone = key->zone;
 }
 
 static int complete_connection(struct viewed_table *table, const struct kelp_tuple *key,
@@ -73,7 +72,10 @@ static int complete_connection(struct viewed_table *table, const struct kelp_tup
 	const void *rivals[2];
 
 	complete_reply(&given->reply, key);
-	if (!tuple_is_canonical(&given->reply))
+	given->zone_directions = given->zone_directions ?: BOTH_DIRECTIONS;
+	if (given->zone_directions != BIT(DIRECTION_REPLY))
+		given->reply.zone = given->zone_directions == BOTH_DIRECTIONS ? key->zone : 0;
+	if (!tuple_is_canonical(&given->reply) || given->zone_directions > BOTH_DIRECTIONS)
 		return -EINVAL;
 	/* A tuple names one connection, whichever way it points. */
 	rivals[0] = viewed_find_alias(&table->map, key);
@@ -101,19 +103,22 @@ static bool has_expired(const struct instance *instance, const struct connection
 }
 
 static struct connection_view *find_either_way(struct map *table, const struct kelp_tuple *tuple,
-					       enum direction *direction)
+					       u32 zone_directions, enum direction *direction)
 {
-	struct connection_view *view = table->ops->find(table, tuple);
+	const struct kelp_tuple key = tuple_in_zone(*tuple, zone_directions, DIRECTION_ORIGINAL);
+	const struct kelp_tuple reply = tuple_in_zone(*tuple, zone_directions, DIRECTION_REPLY);
+	struct connection_view *view = table->ops->find(table, &key);
 
 	*direction = view ? DIRECTION_ORIGINAL : DIRECTION_REPLY;
-	return view ?: viewed_find_alias(table, tuple);
+	return view ?: viewed_find_alias(table, &reply);
 }
 
 struct connection_view *connection_find(struct instance *instance, const struct kelp_tuple *tuple,
-					enum direction *direction)
+					u32 zone_directions, enum direction *direction)
 {
 	struct map *table = table_consult(instance, TABLE_CONNECTIONS);
-	struct connection_view *view = table ? find_either_way(table, tuple, direction) : NULL;
+	struct connection_view *view =
+		table ? find_either_way(table, tuple, zone_directions, direction) : NULL;
 
 	if (!view || has_expired(instance, view))
 		return NULL;
@@ -152,8 +157,9 @@ struct connection_view *connection_insert(struct instance *instance,
 	if (!table)
 		return NULL;
 	sweep(table);
-	remove_if_expired(table, find_either_way(table, &draft->key, &direction));
-	remove_if_expired(table, find_either_way(table, &draft->conn.given.reply, &direction));
+	remove_if_expired(table, find_either_way(table, &draft->key, BOTH_DIRECTIONS, &direction));
+	remove_if_expired(table, find_either_way(table, &draft->conn.given.reply, BOTH_DIRECTIONS,
+						 &direction));
 	err = table->ops->update(table, &draft->key, &draft->conn.given, BPF_NOEXIST);
 	if (err == -E2BIG || err == -ENOMEM)
 		MAP_COUNT(table, failed_updates);

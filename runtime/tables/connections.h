@@ -13,9 +13,17 @@ extern const struct viewing connection_viewing;
 /* Makes all of @view follow from its key and the host's value. */
 void connection_show(struct connection_view *view);
 
+/* @tuple as it is for @direction, if its zone holds only in @zone_directions. */
+static inline struct kelp_tuple tuple_in_zone(struct kelp_tuple tuple, u32 zone_directions,
+					      enum direction direction)
+{
+	tuple.zone = zone_directions & BIT(direction) ? tuple.zone : 0;
+	return tuple;
+}
+
 /* NULL if there is none. */
 struct connection_view *connection_find(struct instance *instance, const struct kelp_tuple *tuple,
-					enum direction *direction);
+					u32 zone_directions, enum direction *direction);
 
 /* Adds a copy of @draft. NULL if either of its tuples is taken, or there is no room. */
 struct connection_view *connection_insert(struct instance *instance,

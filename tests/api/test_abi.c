@@ -356,7 +356,7 @@ static const struct pin pins[] = {
 	MEMBER(struct kelp_connection, status, 0, 8),
 	MEMBER(struct kelp_connection, expires_ms, 8, 8),
 	MEMBER(struct kelp_connection, mark, 16, 4),
-	MEMBER(struct kelp_connection, reserved, 20, 4),
+	MEMBER(struct kelp_connection, zone_directions, 20, 4),
 	MEMBER(struct kelp_connection, reply, 24, 40),
 };
 

@@ -210,6 +210,24 @@ static void a_connection_is_found_both_ways_until_it_expires(void **state)
 	assert_int_equal(run_on(SECONDS(7), from_client()), XDP_TX);
 }
 
+/* The program asks in zone 0. */
+static void a_zone_may_hold_in_one_direction(void **state)
+{
+	struct kelp_connection connection = { .zone_directions = 1 };
+	struct kelp_tuple zoned = client;
+
+	zoned.zone = 10;
+	start(state, TEST_PROG("kernel_structs"), "track");
+	assert_int_equal(UPDATE(KELP_CONNECTIONS, zoned, connection), 0);
+	assert_int_equal(run_on(0, from_server(1234)), XDP_PASS);
+	run_on(0, from_client());
+	EXPECT(-ENOENT);
+	connection.zone_directions = 0;
+	assert_int_equal(UPDATE(KELP_CONNECTIONS, zoned, connection), 0);
+	run_on(0, from_server(1234));
+	EXPECT(-ENOENT);
+}
+
 static void only_an_offloaded_connection_is_a_flow(void **state)
 {
 	struct kelp_connection connection = { .reply.destination_port = 999 };
@@ -276,6 +294,7 @@ int main(void)
 		IN_BOTH(a_cookie_lasts_until_the_next_minute_ends),
 		IN_BOTH(a_cast_socket_is_read_by_the_kernels_names),
 		IN_BOTH(a_connection_is_found_both_ways_until_it_expires),
+		IN_BOTH(a_zone_may_hold_in_one_direction),
 		IN_BOTH(only_an_offloaded_connection_is_a_flow),
 		IN_BOTH(metadata_comes_from_the_context),
 		cmocka_unit_test(a_map_file_fills_the_table_and_a_dump_shows_it),
