@@ -83,23 +83,33 @@ static void pass_to(struct generator *g, const struct helper *helper, struct hom
 	}
 }
 
-/* It reads anywhere, or writes where it may; a dare goes a little further. */
+/* Of four bytes that it may touch; for a dare, of four that go just too far. */
+static s32 any_offset(struct generator *g, const struct kind_row *row, bool writes)
+{
+	const bool overreaches = dares(g, DARE_OVERREACH);
+
+	if (writes)
+		return row->writable.begin + (overreaches ? pick(g, -1, 1, 1) : 0);
+	if (!overreaches)
+		return (s32)(row->absent.end + up_to(g, row->size - row->absent.end - 4));
+	return row->absent.end && one_in(g, 2) ? row->absent.end - 1 : (s32)row->size - 3;
+}
+
 static void touch(struct generator *g, enum value_kind kind, struct home home)
 {
 	const struct kind_row *row = &value_kinds[kind];
 	const bool writes = (row->writable.end || dares(g, DARE_RULE)) && one_in(g, 2);
-	const s32 slip = dares(g, DARE_OVERREACH) ? pick(g, -1, 1) : 0;
-	s32 offset = (s32)(row->absent.end + up_to(g, row->size - row->absent.end - 4));
+	const s32 offset = any_offset(g, row, writes);
 	u8 reg, base;
 
 	settle(g);
 	reg = take(g);
 	base = fetch(g, home, take_for_pointer(g));
 	if (writes) {
-		emit_store(g, 4, base, row->writable.begin + slip, reg);
+		emit_store(g, 4, base, offset, reg);
 		return;
 	}
-	emit_load(g, 4, reg, base, offset + slip);
+	emit_load(g, 4, reg, base, offset);
 	tally(g, reg);
 }
 
@@ -110,6 +120,9 @@ static void use(struct generator *g, enum value_kind kind, struct home home, u32
 	u32 null;
 
 	touch(g, kind, home);
+	/* A second overreach would get the program refused even if the first slipped through. */
+	if (dares(g, DARE_OVERREACH))
+		g->gene.dares = DARE_NOTHING;
 	if (!borrower || (borrower->gives && !casts_left))
 		return;
 	pass_to(g, borrower, home);
