@@ -86,12 +86,13 @@ void origins_enter(struct soundness *s)
 						  .base = frame->regs[REG_FP],
 						  .serial = frame->serial,
 						  .depth = s->depth };
+	if (!s->depth)
+		memset(s->held_serials, 0, sizeof(s->held_serials));
 	if (!s->depth && s->facts->timer) {
 		pass_element(s, frame);
 		return;
 	}
 	if (!s->depth) {
-		memset(s->held_serials, 0, sizeof(s->held_serials));
 		frame->origins[1] = program_type(s->instance->type)->context_name ?
 					    (struct origin){ .region = REGION_CONTEXT,
 							     .base = frame->regs[1] } :

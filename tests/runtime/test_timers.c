@@ -236,6 +236,59 @@ static void a_pause_comes_between_two_firings(void **state UNUSED)
 	kelp_close(kelp);
 }
 
+/* Runs the @callback twice, on a value whose first word is its own. */
+static struct kelp *fire_twice(const char *callback, u32 flags)
+{
+	struct kelp_packet packets[3] = { { .time_ns = 0 }, { .time_ns = 10 }, { .time_ns = 20 } };
+	struct kelp *kelp;
+	u32 verdicts[3];
+	char text[1024];
+
+	snprintf(text, sizeof(text),
+		 ".map m, array, key=4, value=32, entries=1, timer=8\n"
+		 "r1 = m ll; r2 = r10; r2 += -4; call map_lookup_elem; r6 = r0; r6 += 8;"
+		 "r1 = r6; r2 = m ll; r3 = 1; call timer_init;"
+		 "r1 = r6; r2 = f ll; call timer_set_callback;"
+		 "r1 = r6; r2 = 10; r3 = 0; call timer_start; exit; f: %s; r0 = 0; exit",
+		 callback);
+	kelp = must_open(assembly_source(text), &(struct kelp_options){ .flags = flags });
+	assert_int_equal(kelp_run(kelp, packets, 3, verdicts), 0);
+	assert_int_equal(counters_of(kelp).fired_timers, 2);
+	return kelp;
+}
+
+static u64 first_word_after(const char *callback, u32 flags)
+{
+	struct kelp *kelp = fire_twice(callback, flags);
+	u64 value[4];
+
+	assert_int_equal(kelp_map_lookup(kelp, "m", &(u32){ 0 }, 4, value, sizeof(value)), 0);
+	kelp_close(kelp);
+	return value[0];
+}
+
+static void a_callback_has_large_frames_addresses_and_guards(void **state UNUSED)
+{
+	static const char large[] = "r1 = *(u64 *)(r3 + 0); *(u64 *)(r10 - 4000) = r1;"
+				    "r1 = *(u64 *)(r10 - 4000); r1 += 3; *(u64 *)(r3 + 0) = r1";
+	static const char addresses[] = "r0 = *(u32 *)(r2 + 0); r0 += r1; r0 ^= r2; r0 ^= r3;"
+					"*(u64 *)(r3 + 0) = r0";
+	static const char guarded[] = "r1 = *(u8 *)(r3 + 0); r1 += r3; *(u8 *)(r1 + 0) = 8";
+
+	assert_int_equal(first_word_after(addresses, 0),
+			 first_word_after(addresses, KELP_INTERPRET));
+	for (u32 flags = 0; flags <= KELP_INTERPRET; flags += KELP_INTERPRET) {
+		struct kelp *kelp = fire_twice(guarded, flags | KELP_GUARD);
+		struct kelp_guard guard;
+
+		assert_int_equal(counters_of(kelp).failed_timers, 1);
+		assert_int_equal(kelp_get_guard(kelp, 0, &guard), 0);
+		assert_int_equal(guard.stopped, 1);
+		kelp_close(kelp);
+		assert_int_equal(first_word_after(large, flags), 6);
+	}
+}
+
 /* Each timer's time and its place among the starts, as a list that is searched. */
 struct model {
 	u64 due[TIMER_SLOTS], order[TIMER_SLOTS], starts;
@@ -341,6 +394,7 @@ int main(void)
 		cmocka_unit_test(a_long_gap_costs_one_budget_of_fuel),
 		cmocka_unit_test(a_long_callback_fails_alone),
 		cmocka_unit_test(a_pause_comes_between_two_firings),
+		cmocka_unit_test(a_callback_has_large_frames_addresses_and_guards),
 		cmocka_unit_test(the_order_follows_a_model_at_any_batch_size),
 		cmocka_unit_test(the_helpers_agree_with_the_kernel),
 	};
