@@ -140,7 +140,7 @@ static void an_element_that_goes_takes_its_timer(void **state UNUSED)
 
 	IN_EACH_MODE(kelp)
 	{
-		for (u16 map = IN_ARRAY; map <= IN_RECENT; map++) {
+		for (u32 map = IN_ARRAY; map <= IN_RECENT; map++) {
 			for (u32 key = 0; key < 3; key++)
 				arm(kelp, map, key, CALLBACK_REPEAT, 100, 0);
 			obey(kelp, 0, COMMAND(PUT, map, 0));
