@@ -127,6 +127,22 @@ static void a_flush_may_call(UNUSED void **state)
 	}
 }
 
+/* Real addresses differ between the two processes, and between handles. */
+static void an_address_reaches_a_helper_only_made_up(UNUSED void **state)
+{
+	u64 seen[ARRAY_SIZE(engines)];
+
+	for (size_t e = 0; e < ARRAY_SIZE(engines); e++) {
+		struct kelp *kelp = open_program("leaks", engines[e]);
+
+		must_run(kelp);
+		seen[e] = record.last;
+		assert_int_not_equal(seen[e], 0);
+		assert_int_equal(seen[e], seen[0]);
+		kelp_close(kelp);
+	}
+}
+
 static void assert_refused(const struct kelp_options *options, int code, const char *message)
 {
 	struct kelp_error error;
@@ -141,8 +157,6 @@ static void the_verifier_holds_calls_to_the_signature(UNUSED void **state)
 	struct kelp_options options = options_for("overruns", 0);
 
 	assert_refused(&options, -EACCES, "reverse()");
-	options.program = "leaks";
-	assert_refused(&options, -EACCES, "passes");
 	options.program = "too_much";
 	assert_refused(&options, -EACCES, "may have over 262144 bytes");
 	options.helper_count = 1;
@@ -186,6 +200,7 @@ int main(void)
 		cmocka_unit_test(buffers_are_copies_and_start_zeroed),
 		cmocka_unit_test(calls_spend_fuel),
 		cmocka_unit_test(a_flush_may_call),
+		cmocka_unit_test(an_address_reaches_a_helper_only_made_up),
 		cmocka_unit_test(the_verifier_holds_calls_to_the_signature),
 		cmocka_unit_test(bad_signatures_are_refused),
 	};
