@@ -99,6 +99,7 @@ static int make_socket(struct kelp_tuple key, struct kelp_socket value)
 	const int fd =
 		socket(own.sin6_family, key.protocol == IPPROTO_TCP ? SOCK_STREAM : SOCK_DGRAM, 0);
 
+	assert_true(fd >= 0);
 	descriptors[descriptor_count++] = fd;
 	set_option(fd, SOL_SOCKET, SO_MARK, (int)value.mark);
 	set_option(fd, SOL_SOCKET, SO_PRIORITY, (int)value.priority);
