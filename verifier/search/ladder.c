@@ -48,6 +48,12 @@ static bool unroll_blamed(struct policy *policy, const struct refusal *refusal)
 /* What is cheapest to keep apart comes first. */
 static bool refocus(struct policy *policy, const struct proof *proof)
 {
+	/* Each attempt would follow the long loops again, only to blame one more. */
+	if (policy->is_patient && policy->unrolled.count && unroll_blamed(policy, proof->refusal)) {
+		policy->unrolls_all = true;
+		focus_on_refusal(policy, proof);
+		return true;
+	}
 	return may_refocus(policy, proof) &&
 	       (focus_on_refusal(policy, proof) || unroll_blamed(policy, proof->refusal) ||
 		focus_on_slots(policy, proof) || make_room(policy, proof) ||
@@ -63,7 +69,7 @@ static bool only_waits(const struct policy *policy)
 static bool climb_rung(struct policy *policy)
 {
 	const struct policy last = *policy;
-	const bool has_waited = only_waits(&last) || last.endless.count;
+	const bool has_waited = last.is_patient || last.endless.count;
 	u32 rung = last.rung + 1;
 
 	while (rung < ARRAY_SIZE(ladder) && only_waits(&ladder[rung]) && !has_waited)
