@@ -24,6 +24,7 @@ static const struct map_traits map_traits[] = {
 	{ "xskmap", ITEM_SLOTS, CONTENT_DATA },
 	{ "queue", ITEM_SEQUENCE, CONTENT_DATA },
 	{ "stack", ITEM_SEQUENCE, CONTENT_DATA },
+	{ "bloom_filter", ITEM_SEQUENCE, CONTENT_DATA },
 	{ "ringbuf", ITEM_EVENTS, CONTENT_DATA },
 	{ "perf_event_array", ITEM_EVENTS, CONTENT_DATA },
 };

@@ -15,7 +15,7 @@ enum item_kind {
 	ITEM_KEYED,    /* hashes and tries */
 	ITEM_ARRAY,    /* always has all its elements */
 	ITEM_SLOTS,    /* is indexed like an array, but may have gaps */
-	ITEM_SEQUENCE, /* queues and stacks, which have no keys */
+	ITEM_SEQUENCE, /* queues, stacks and Bloom filters, which have no keys */
 	ITEM_EVENTS,   /* keeps nothing; its value is the shape of a record */
 };
 

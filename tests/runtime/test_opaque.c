@@ -3,6 +3,7 @@
 #include <linux/bpf.h>
 
 #include "tests/progs/opaque.h"
+#include "tests/support/command.h"
 #include "tests/support/compare.h"
 #include "tests/support/handles.h"
 #include "tests/support/test.h"
@@ -173,6 +174,26 @@ static void a_bloom_filter_forgets_nothing_and_imagines_little(void **state UNUS
 	}
 }
 
+static void a_map_file_fills_a_bloom_filter(void **state UNUSED)
+{
+	static const char maps[] = "{\"seen\": [{\"value\": 0}]}";
+	static const struct {
+		u32 file[6], record[4];
+		struct question question;
+	} capture = { .file = { 0xa1b2c3d4, 4 << 16 | 2, 0, 0, 65535, 1 },
+		      .record = { 0, 0, sizeof(struct question), sizeof(struct question) } };
+	struct outcome outcome;
+
+	scratch_file("maps.json", maps, strlen(maps));
+	scratch_file("in.pcap", &capture, sizeof(capture));
+	outcome = run_shell("kelp run %s --program bloom -r in.pcap --maps maps.json --dump -",
+			    TEST_PROG("opaque"));
+	assert_int_equal(outcome.status, 0);
+	assert_contains(outcome.out, "\"results\": [0, 0, 0,");
+	outcome = run_shell("kelp run %s --program bloom -r in.pcap --dump -", TEST_PROG("opaque"));
+	assert_contains(outcome.out, "\"results\": [-2, 0, 0,");
+}
+
 static void compare_questions(const char *program, const struct question *questions, size_t count)
 {
 	struct comparison comparison;
@@ -287,6 +308,7 @@ int main(void)
 		cmocka_unit_test(dynptrs_check_their_bounds),
 		cmocka_unit_test(a_submitted_dynptr_is_an_event),
 		cmocka_unit_test(a_bloom_filter_forgets_nothing_and_imagines_little),
+		cmocka_unit_test(a_map_file_fills_a_bloom_filter),
 		cmocka_unit_test(iterators_agree_with_the_kernel),
 		cmocka_unit_test(strings_agree_with_the_kernel),
 		cmocka_unit_test(probes_agree_with_the_kernel),

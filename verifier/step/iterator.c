@@ -68,11 +68,11 @@ struct value step_count(struct proof *proof, struct state *state)
 	const struct range next =
 		after(load_half(proof, state, offsetof(struct number_iterator, current)));
 	const struct range end = load_half(proof, state, offsetof(struct number_iterator, end));
+	const s64 last = end.smax - 1;
 	const struct value *iterator = &state_frame(state)->at[1];
 	struct value item = new_pointer(proof, VALUE_STACK, 0);
 
-	store_half(proof, state, offsetof(struct number_iterator, current), next.smin,
-		   end.smax - 1);
+	store_half(proof, state, offsetof(struct number_iterator, current), next.smin, last);
 	store_half(proof, state, offsetof(struct number_iterator, end), end.smin, end.smax);
 	item.index = iterator->index;
 	item.scalar = iterator->scalar;
