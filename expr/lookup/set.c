@@ -8,7 +8,7 @@
 enum { ROOMY_PREFIXES = 6 * 1000 * 1000 };
 
 /* With more entries, loads miss the cache, and those that a shared trie adds would tell. */
-enum { MAX_SHARED = 1 << 16 };
+enum { MAX_SHARED = 1 << 16, FEW_NEIGHBOURS = 8 };
 
 typedef VEC(struct trie) trie_list;
 
@@ -32,9 +32,22 @@ struct set_lookup {
 	u32 mask;
 };
 
+/* Neighbours have been merged. Taken apart again, they spare the leaves their masks. */
+static bool is_of_hosts(const struct set *set)
+{
+	vec_for_each(words, &set->words)
+		if (words->last - words->first >= FEW_NEIGHBOURS)
+			return false;
+	vec_for_each(prefix, &set->prefixes)
+		if (prefix->first != prefix->last)
+			return false;
+	return true;
+}
+
 /* A set of all words is not the prefix of no bits, which would match without a word. */
 static wide_interval_list join_parts(struct compiler *c, const struct set *set)
 {
+	const bool keeps_hosts = is_of_hosts(set);
 	wide_interval_list both = { 0 };
 
 	if (!set->words.count || !set->prefixes.count ||
@@ -43,10 +56,15 @@ static wide_interval_list join_parts(struct compiler *c, const struct set *set)
 		return both;
 	vec_for_each(prefix, &set->prefixes)
 		vec_push(&c->arena, &both, *prefix);
-	vec_for_each(words, &set->words)
-		wide_interval_split(&c->arena, &both,
-				    (struct wide_interval){ (u128)words->first << 96,
-							    (((u128)words->last + 1) << 96) - 1 });
+	vec_for_each(words, &set->words) {
+		const u32 step = keeps_hosts ? 0 : words->last - words->first;
+
+		for (u64 first = words->first; first <= words->last; first += step + 1ULL)
+			wide_interval_split(
+				&c->arena, &both,
+				(struct wide_interval){ (u128)first << 96,
+							((u128)(first + step + 1) << 96) - 1 });
+	}
 	both.count = both.count > MAX_SHARED ? 0 : both.count;
 	return both;
 }
