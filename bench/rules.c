@@ -15,7 +15,7 @@
 /* The first is run over and over, and its headers fit in the second-level cache. */
 enum { HOT_PACKETS = 4096, COLD_PACKETS = 1 << 18, ROUNDS = 7 };
 
-/* rte_acl takes minutes to build more rules than this if most overlap. */
+/* The trie of rte_acl grows with the product of the ranges that overlap. */
 enum { MOST_WIDE_FOR_DPDK = 100, LARGE_SET = 10000 };
 
 enum engine { DPDK, KELP, KELP_SCALAR, KELP_SANDBOXED, ENGINES };
