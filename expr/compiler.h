@@ -92,8 +92,8 @@ _Noreturn void compiler_stop(struct compiler *c, int code, const char *format, .
 #define compiler_fail(c, ...) compiler_stop(c, -EINVAL, __VA_ARGS__)
 #define compiler_limit(c, ...) compiler_stop(c, -E2BIG, __VA_ARGS__)
 
-/* Calls @job in a new compiler. */
-int compiler_try(const struct expr_request *request, void (*job)(struct compiler *, void *),
+/* Calls @run in a new compiler. */
+int compiler_try(const struct expr_request *request, void (*run)(struct compiler *, void *),
 		 void *context, struct kelp_error *error);
 
 /* A source of FORMAT_COMPILED, for the caller to free. */

@@ -214,7 +214,7 @@ static void load_bits(struct writer *w, struct header_bits bits)
 {
 	put_load(w, bits.bytes, R_VALUE, R_TEMP, bits.at);
 	put_from_network(w, R_VALUE, bits.bytes);
-	if (bits.mask != low_mask(8 * bits.bytes))
+	if (bits.mask != BIT(8 * bits.bytes) - 1)
 		put_imm(w, ALU_AND, R_VALUE, bits.mask);
 }
 

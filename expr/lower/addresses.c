@@ -39,7 +39,10 @@ static struct range dotted(struct compiler *c, const struct token *token)
 			length += 8;
 			word |= part << (32 - length);
 			part = 0;
-		} else if ((part = part * 10 + (u32)(text[i] - '0')) > UINT8_MAX) {
+			continue;
+		}
+		part = part * 10 + (u32)(text[i] - '0');
+		if (part > UINT8_MAX) {
 			token_blame(c, token);
 			compiler_fail(c, "invalid IPv4 address %s", token_quote(c, token));
 		}

@@ -111,20 +111,20 @@ const struct test *lower(struct compiler *c, struct syntax *syntax, enum depth d
 	/* A link on which not even libpcap finds IP has no layers, and its messages say so. */
 	const bool has_layers = depth != DEPTH_SHIFTING && deep_finds_start(c);
 	struct view v = view_start(c, has_layers ? depth : DEPTH_SHIFTING);
-	VEC(struct run) runs = { 0 };
+	struct run *const bottom = arena_new(&c->arena, struct run, syntax->primitives + 1);
+	struct run *top = bottom;
 
 	vec_for_each(node, &syntax->nodes) {
 		if (is_primitive(node)) {
-			vec_push(&c->arena, &runs, run_of(c, lower_primitive(&v, node)));
+			*++top = run_of(c, lower_primitive(&v, node));
 		} else if (node->kind == SYNTAX_NOT) {
-			vec_last(&runs) = run_of(c, test_not(c, close_run(c, vec_last(&runs))));
+			*top = run_of(c, test_not(c, close_run(c, *top)));
 		} else if (node->kind == SYNTAX_AND || node->kind == SYNTAX_OR) {
-			const struct run right = vec_pop(&runs);
-
-			vec_last(&runs) = join(c, vec_last(&runs), node->kind, right);
+			top--;
+			*top = join(c, top[0], node->kind, top[1]);
 		}
 	}
 	c->word_size = 0;
-	test = runs.count ? close_run(c, runs.at[0]) : &test_true;
+	test = top > bottom ? close_run(c, *top) : &test_true;
 	return test_and(c, condition, test);
 }

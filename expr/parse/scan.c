@@ -55,8 +55,9 @@ static bool scan_groups(const char *text, const char *end, char separator, u32 l
 	for (u32 done = 0; done < 6; done += bytes) {
 		u32 digits = 0, group = 0;
 
-		if (done && separator && (text == end || *text++ != separator))
+		if (done && separator && (text == end || *text != separator))
 			return false;
+		text += done && separator;
 		for (; text < end && digits < most && digit_value(*text) < 16; digits++)
 			group = group << 4 | digit_value(*text++);
 		if (digits < least)

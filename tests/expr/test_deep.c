@@ -90,13 +90,13 @@ static struct kelp *open_expression(const char *text, int dlt, u32 flags)
 }
 
 /* Enough copies for lanes. */
-static bool selects(struct kelp *kelp, u8 *bytes, u32 size)
+static bool selects(struct kelp *kelp, const u8 *bytes, u32 size)
 {
 	struct kelp_packet packets[LANE_PACKETS];
 	u32 verdicts[LANE_PACKETS];
 
 	for (u32 i = 0; i < LANE_PACKETS; i++)
-		packets[i] = (struct kelp_packet){ .data = bytes, .len = size };
+		packets[i] = (struct kelp_packet){ .data = (u8 *)bytes, .len = size };
 	assert_int_equal(kelp_run(kelp, packets, LANE_PACKETS, verdicts), 0);
 	assert_int_equal(verdicts[0], verdicts[LANE_PACKETS - 1]);
 	return verdicts[0];
@@ -220,6 +220,7 @@ static void the_walks_in_c_and_in_ebpf_agree_on_damaged_packets(void **state UNU
 			u8 bytes[MAX_FRAME];
 			u32 size = from_hex(w->hex, bytes);
 
+			assert_true(size > 0);
 			for (u32 flips = 1 + i % 4; flips--;)
 				bytes[random_below(&random, size)] ^= 1 << random_below(&random, 8);
 			size -= random_percent(&random, 30) ? random_below(&random, size) : 0;
