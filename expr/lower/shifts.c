@@ -20,10 +20,10 @@ static const struct shifter shifters[] = {
 			"VLAN tag",
 			ETHER_VLAN,
 			{ ETHER_SERVICE_VLAN, ETHER_OLD_SERVICE_VLAN } },
-	[WORD_MPLS] = { "mpls", "MPLS label", ETHER_MPLS },
-	[WORD_PPPOES] = { "pppoes", "PPPoE session", ETHER_PPPOE },
-	[WORD_GENEVE] = { "geneve", "Geneve VNI", KEY_UDP_PORT + PORT_GENEVE },
-	[WORD_VXLAN] = { "vxlan", "VXLAN VNI", KEY_UDP_PORT + PORT_VXLAN },
+	[WORD_MPLS] = { "mpls", "MPLS label", .key = ETHER_MPLS },
+	[WORD_PPPOES] = { "pppoes", "PPPoE session", .key = ETHER_PPPOE },
+	[WORD_GENEVE] = { "geneve", "Geneve VNI", .key = KEY_UDP_PORT + PORT_GENEVE },
+	[WORD_VXLAN] = { "vxlan", "VXLAN VNI", .key = KEY_UDP_PORT + PORT_VXLAN },
 };
 
 static const struct encapsulation *row_of(const struct shifter *shifter)

@@ -41,7 +41,8 @@ static const struct value *find_removed_tag(struct compiler *c)
 struct view view_start(struct compiler *c, enum depth depth)
 {
 	const int dlt = c->request.dlt;
-	struct view v = { c, depth, FRAMING_FOREIGN, dlt, .foreign = { dlt, NULL, &test_true } };
+	struct view v = { c, depth, FRAMING_FOREIGN, dlt,
+			  .foreign = { dlt, .is_there = &test_true } };
 
 	for (const struct link_layout *l = layouts; l < layouts + ARRAY_SIZE(layouts); l++) {
 		if (l->dlt == dlt) {

@@ -196,6 +196,8 @@ static void scan_sign(const struct scanner *s, struct token *token)
 	if (token->size)
 		return;
 	token->size = 1;
+	if ((u8)*sign < ' ' || *sign == 0x7f)
+		refuse(s, token, arena_printf(&s->c->arena, "is the control character %#x", *sign));
 	while ((peek(s, token->size) & 0xc0) == 0x80)
 		token->size++;
 	refuse(s, token, "cannot be part of an expression");

@@ -169,7 +169,7 @@ static void errors_give_the_place_and_the_word(void **state UNUSED)
 		{ "ip[0] & 1", "f:1:10: syntax error: expected a comparison" },
 		{ "port 080", "f:1:6: syntax error: '080' starts with 0" },
 		{ "port 1 \xe2\x80\x93", "f:1:8: syntax error: '\xe2\x80\x93' cannot" },
-		{ "port \x1b[2J", "f:1:6: syntax error: '?' cannot" },
+		{ "port \x1b[2J", "f:1:6: syntax error: '?' is the control character 0x1b" },
 		{ "ether host 1:2:3:4:5", "f:1:12: syntax error: '1:2:3:4:5' is neither" },
 		{ "port 1 or 70000", "f:1:11: illegal port number '70000'" },
 		{ "net 10.0.0.1/8", "f:1:5: non-network bits set in '10.0.0.1/8'" },
