@@ -90,7 +90,7 @@ static void the_programs_are_varied(void **state UNUSED)
 		{ "maps", BIT(TRAIT_MAPS), 50, 100 },
 		{ "packets", BIT(TRAIT_PACKETS), 50, 100 },
 		{ "all four",
-		  BIT(TRAIT_LOOPS) | BIT(TRAIT_CALLS) | BIT(TRAIT_MAPS) | BIT(TRAIT_PACKETS), 45,
+		  BIT(TRAIT_LOOPS) | BIT(TRAIT_CALLS) | BIT(TRAIT_MAPS) | BIT(TRAIT_PACKETS), 50,
 		  100 },
 		{ "resizes", BIT(TRAIT_RESIZES), 10, 100 },
 		{ "heap", BIT(TRAIT_HEAP), 8, 100 },
