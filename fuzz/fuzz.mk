@@ -40,7 +40,7 @@ fuzz-build-cmplog := $(AFL_BUILD) CFLAGS=-O1 AFL_LLVM_CMPLOG=1
 fuzz-build-coverage := CC=$(CLANG) CFLAGS='-O1 -fprofile-instr-generate -fcoverage-mapping'
 
 FUZZ_INPUTS := $(O)/kelp $(O)/fuzz/mutator.so $(O)/fuzz/kelp-fuzz \
-	$(call bpf-objects,tests/progs) $(call bpf-objects,examples)
+	$(TEST_PROGS) $(call bpf-objects,examples)
 
 fuzz-build-%: $(FUZZ_INPUTS) FORCE
 	$(Q)mkdir -p $(O)/fuzz/$* && cp -n fuzz/kconfig $(O)/fuzz/$*/.config

@@ -34,7 +34,9 @@ test: after-failure := || true
 test: $(TESTS:%=test-%)
 	$(Q)scripts/count-tests $(TEST_PROGRAMS:=.count)
 
-test-inputs: all examples $(call bpf-objects,tests/progs)
+TEST_PROGS := $(foreach folder,$(call trees,tests/progs),$(call bpf-objects,$(folder)))
+
+test-inputs: all examples $(TEST_PROGS)
 
 $(foreach test,$(TESTS),$(eval test-$(test): $(call test-programs,$(test))))
 $(foreach folder,$(TEST_FOLDERS),$(eval test-$(folder): $(filter test-$(folder)/%,$(TESTS:%=test-%))))

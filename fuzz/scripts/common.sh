@@ -39,7 +39,7 @@ make_seeds() {
 		rm "$2/code.bin"
 		;;
 	elf)
-		for file in "$build"/{tests/progs,examples}/*.bpf.o; do
+		for file in "$build"/{tests/progs,tests/progs/*,examples}/*.bpf.o; do
 			llvm-strip --strip-debug -o "$2/${file##*/}" "$file"
 		done
 		;;

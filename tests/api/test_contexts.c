@@ -7,14 +7,14 @@
 #include "tests/support/replay.h"
 #include "tests/support/test.h"
 
-#define RUN(program) "kelp run " TEST_PROG("contexts") " -r in.pcap --program " program " "
+#define RUN(program) "kelp run " TEST_PROG("calls/contexts") " -r in.pcap --program " program " "
 
 /* More packets than cross to a worker at once. */
 enum { COUNT = 700, ROOM = 16, SPACE = ROOM + FRAME_SIZE };
 
 static struct kelp *open_program(const char *name, u32 flags)
 {
-	return must_open((struct kelp_source){ .name = TEST_PROG("contexts") },
+	return must_open((struct kelp_source){ .name = TEST_PROG("calls/contexts") },
 			 &(struct kelp_options){ .program = name, .flags = flags });
 }
 

@@ -57,7 +57,8 @@ static void a_packets_text_is_escaped(UNUSED void **state)
 	file_pcap_record(&file, 1, frame, sizeof(frame));
 	file_save(&file, "in.pcap");
 	assert_string_equal(
-		run_shell("'%s/examples/sharded' '%s' in.pcap", BUILD_DIR, TEST_PROG("echo_text"))
+		run_shell("'%s/examples/sharded' '%s' in.pcap", BUILD_DIR,
+			  TEST_PROG("calls/echo_text"))
 			.out,
 		"\\x1b[2J\\x0d\\x0a\\x07\\x5c \\x7f\\xc2\\x9b~\n1 packets, 0 dropped\n");
 }

@@ -11,7 +11,7 @@ enum { PACKETS = 3000 }; /* more than all the slots hold */
 
 static const u32 engines[] = { 0, KELP_INTERPRET, KELP_IN_PROCESS,
 			       KELP_IN_PROCESS | KELP_INTERPRET };
-static const struct kelp_source object = { .name = TEST_PROG("host_helpers") };
+static const struct kelp_source object = { .name = TEST_PROG("calls/host_helpers") };
 
 static struct record {
 	u64 calls, last;

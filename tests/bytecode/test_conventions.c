@@ -6,7 +6,7 @@
 #include "tests/support/load.h"
 #include "tests/support/test.h"
 
-#define OBJECT TEST_PROG("conventions")
+#define OBJECT TEST_PROG("objects/conventions")
 
 static u32 verdict_of(const char *program, const struct kelp_setting *setting)
 {

@@ -9,8 +9,8 @@
 #include "tests/support/random.h"
 #include "tests/support/test.h"
 
-#define PROBES TEST_PROG("core")
-#define TARGET TEST_PROG("core_target")
+#define PROBES TEST_PROG("objects/core")
+#define TARGET TEST_PROG("objects/core_target")
 #define KERNEL "/sys/kernel/btf/vmlinux"
 
 static struct kelp_options with_btf(const char *path, u32 flags)

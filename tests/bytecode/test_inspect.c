@@ -50,7 +50,7 @@ static void assert_has(json_t *json, const char *part)
 
 static void json_gives_programs_maps_and_globals(void **state UNUSED)
 {
-	json_t *all = describe(TEST_PROG("loader"));
+	json_t *all = describe(TEST_PROG("objects/loader"));
 
 	assert_has(item_named(all, "programs", "first"),
 		   "'helpers':['loop','map_lookup_elem','tail_call']");
@@ -69,7 +69,7 @@ static void json_gives_programs_maps_and_globals(void **state UNUSED)
 
 static void json_gives_layouts(void **state UNUSED)
 {
-	json_t *all = describe(TEST_PROG("loader"));
+	json_t *all = describe(TEST_PROG("objects/loader"));
 	json_t *record = type_of(all, item_named(all, "maps", "records"), "value_type");
 	json_t *either = type_of(all, item_named(record, "members", ""), "type");
 	json_t *pair = type_of(all, item_named(either, "members", "pair"), "type");
@@ -116,11 +116,11 @@ static void *failing_malloc(size_t size)
 
 static void any_allocation_may_fail(void **state UNUSED)
 {
-	json_t *whole = describe(TEST_PROG("loader")), *description;
+	json_t *whole = describe(TEST_PROG("objects/loader")), *description;
 	struct object object;
 	u32 failures = 0;
 
-	load_path(&object, FORMAT_ELF, TEST_PROG("loader"));
+	load_path(&object, FORMAT_ELF, TEST_PROG("objects/loader"));
 	for (int err = -ENOMEM; err; failures++) {
 		allocations_left = failures;
 		json_set_alloc_funcs(failing_malloc, free);
@@ -143,7 +143,7 @@ static void text_is_for_people(void **state UNUSED)
 	FILE *out = open_memstream(&text, &size);
 
 	assert_non_null(out);
-	load_path(&object, FORMAT_ELF, TEST_PROG("loader"));
+	load_path(&object, FORMAT_ELF, TEST_PROG("objects/loader"));
 	assert_int_equal(object_inspect(&object, false, out, NULL), 0);
 	fclose(out);
 	assert_contains(text, "  untyped: no known type, section odd_name, 2 instructions\n");

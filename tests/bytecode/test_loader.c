@@ -11,13 +11,13 @@
 #include "tests/support/test.h"
 
 #define COMPILE CLANG_COMMAND " -target bpf -I" SOURCE_DIR "/include "
-#define SOURCE SOURCE_DIR "/tests/progs/loader.bpf.c"
+#define SOURCE SOURCE_DIR "/tests/progs/objects/loader.bpf.c"
 
 static int load_sample(void **state)
 {
 	static struct object object;
 
-	load_path(&object, FORMAT_ELF, TEST_PROG("loader"));
+	load_path(&object, FORMAT_ELF, TEST_PROG("objects/loader"));
 	*state = &object;
 	return 0;
 }
@@ -306,9 +306,9 @@ static void the_wrong_kind_of_file_is_named(void **state UNUSED)
 	static const char map[] =
 		"struct { int (*type)[1]; } m __attribute__((section(\".maps\")));";
 
-	assert_file_fails(TEST_PROG("loader"), 0, "empty");
-	assert_file_fails(TEST_PROG("loader"), 20, "cut off");
-	assert_file_fails(TEST_PROG("loader"), 2000, "cut off");
+	assert_file_fails(TEST_PROG("objects/loader"), 0, "empty");
+	assert_file_fails(TEST_PROG("objects/loader"), 20, "cut off");
+	assert_file_fails(TEST_PROG("objects/loader"), 2000, "cut off");
 	assert_file_fails(SOURCE, SIZE_MAX, "not an ELF object");
 	assert_file_fails("/proc/self/exe", SIZE_MAX, "not for BPF");
 	scratch_file("t.c", map, strlen(map));
@@ -389,7 +389,7 @@ static void damage_gives_an_error_or_a_usable_object(void **state UNUSED)
 	struct random random = { 3 };
 	u32 loaded = 0;
 	size_t size;
-	u8 *bytes = (u8 *)read_whole_file(TEST_PROG("loader"), &size);
+	u8 *bytes = (u8 *)read_whole_file(TEST_PROG("objects/loader"), &size);
 
 	assert_non_null(sink);
 	for (int round = 0; round < ROUNDS; round++) {

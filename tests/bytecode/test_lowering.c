@@ -164,13 +164,14 @@ static void a_large_frame_sleeps(void **state UNUSED)
 	}
 }
 
-/* Builds tests/progs/portable.bpf.c, whose verdicts show what each of its globals and calls gave.
+/* Builds tests/progs/objects/portable.bpf.c, whose verdicts show what each of its globals and calls
+ * gave.
  */
 static void assert_builds_and_runs(const char *compiler)
 {
 	static const u32 expected[] = { 0x01000022, 0x0200003e, 0x0300005d, 0x0400007f };
 	const struct outcome built = run_shell("%s -I" SOURCE_DIR "/include -c " SOURCE_DIR
-					       "/tests/progs/portable.bpf.c -o p.o",
+					       "/tests/progs/objects/portable.bpf.c -o p.o",
 					       compiler);
 	struct kelp_source source = { .format = KELP_FORMAT_ELF, .name = "p.o" };
 

@@ -53,7 +53,7 @@ static void verify_gives_json_for_every_failure(UNUSED void **state)
 
 static void dead_code_may_need_what_kelp_lacks(UNUSED void **state)
 {
-	const char *optional = TEST_PROG("optional");
+	const char *optional = TEST_PROG("objects/optional");
 
 	expect(run_kelp("verify", optional, "--program", "guarded"), 0, "is accepted", "");
 	expect(run_kelp("run", optional, "--program", "guarded", "--mem", "00"), 0, "0x7", "");

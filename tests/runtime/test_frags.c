@@ -48,8 +48,9 @@ static void only_helpers_reach_past_the_first_buffer(UNUSED void **state)
 	static u8 buffers[PROBES][HEADROOM + LONGEST + TAILROOM];
 
 	for (size_t mode = 0; mode < ARRAY_SIZE(modes); mode++) {
-		struct kelp *kelp = must_open((struct kelp_source){ .name = TEST_PROG("frags") },
-					      &(struct kelp_options){ .flags = modes[mode] });
+		struct kelp *kelp =
+			must_open((struct kelp_source){ .name = TEST_PROG("calls/frags") },
+				  &(struct kelp_options){ .flags = modes[mode] });
 		struct kelp_packet packets[PROBES];
 		u32 verdicts[PROBES];
 

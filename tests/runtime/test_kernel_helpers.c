@@ -5,7 +5,7 @@
 #include <linux/filter.h>
 #include <sys/utsname.h>
 
-#include "tests/progs/script.h"
+#include "tests/progs/calls/script.h"
 #include "tests/support/compare.h"
 #include "tests/support/test.h"
 
@@ -63,7 +63,7 @@ static void require_recent_kernel(void)
 static void start(const char *program, u32 frames_used)
 {
 	require_recent_kernel();
-	compare_open(&comparison, TEST_PROG("helpers"),
+	compare_open(&comparison, TEST_PROG("calls/helpers"),
 		     &(struct kelp_options){ .program = program });
 	for (u32 i = 0; i < SCRIPT_BYTES; i++)
 		buffer[i] = 37 * i + 200;

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "kelp_tables.h"
-#include "tests/progs/network.h"
+#include "tests/progs/calls/network.h"
 #include "tests/support/compare.h"
 #include "tests/support/test.h"
 
@@ -157,7 +157,7 @@ static void start(void **state)
 {
 	descriptor_count = 0;
 	enter_network();
-	compare_open(&comparison, TEST_PROG("network"),
+	compare_open(&comparison, TEST_PROG("calls/network"),
 		     &(struct kelp_options){ .program = *state });
 	make_sockets();
 }

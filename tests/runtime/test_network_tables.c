@@ -7,7 +7,7 @@
 #include "kelp.h"
 #include "kelp_context.h"
 #include "kelp_tables.h"
-#include "tests/progs/network.h"
+#include "tests/progs/calls/network.h"
 #include "tests/support/command.h"
 #include "tests/support/test.h"
 
@@ -111,7 +111,7 @@ static void a_packet_belongs_to_its_sender_until_it_is_assigned(void **state)
 	const struct kelp_socket server = { .cookie = 6, .uid = 33 };
 	struct kelp_counters counters;
 
-	start(state, TEST_PROG("network"), "tc_answer");
+	start(state, TEST_PROG("calls/network"), "tc_answer");
 	ask(ASK_OWN);
 	EXPECT(0, 65534, 0);
 	assert_int_equal(UPDATE(KELP_SOCKETS, client, sender), 0);
@@ -129,7 +129,7 @@ static void a_wrong_socket_changes_nothing(void **state)
 	struct kelp_socket socket = { .cookie = 1 };
 	struct kelp_tuple wide = client;
 
-	start(state, TEST_PROG("network"), "xdp_answer");
+	start(state, TEST_PROG("calls/network"), "xdp_answer");
 	assert_int_equal(UPDATE(KELP_SOCKETS, client, socket), 0);
 	assert_int_equal(UPDATE(KELP_SOCKETS, listener, socket), -EEXIST);
 	socket = (struct kelp_socket){ .state = BPF_TCP_TIME_WAIT };
@@ -149,12 +149,12 @@ static void sockets_and_their_maps_are_taken_over(void **state)
 	const struct kelp_socket socket = { .cookie = 9, .mark = 7 };
 	struct kelp *old;
 
-	start(state, TEST_PROG("network"), "xdp_answer");
+	start(state, TEST_PROG("calls/network"), "xdp_answer");
 	assert_int_equal(UPDATE(KELP_SOCKETS, listener, socket), 0);
 	ask(ASK_STORE);
 	EXPECT(-ENOENT, -EINVAL, 0, -EEXIST, -ENOENT, 0);
 	old = kelp;
-	start(state, TEST_PROG("network"), "xdp_answer");
+	start(state, TEST_PROG("calls/network"), "xdp_answer");
 	assert_int_equal(kelp_take_over(kelp, old, NULL), 0);
 	kelp_close(old);
 	assert_int_equal(ask_at(0, (struct dialogue){ .question = ASK_MAPPED }).found.mark, 7);
@@ -166,7 +166,7 @@ static void a_cookie_lasts_until_the_next_minute_ends(void **state)
 {
 	struct dialogue ack;
 
-	start(state, TEST_PROG("network"), "xdp_answer");
+	start(state, TEST_PROG("calls/network"), "xdp_answer");
 	ack = ask_at(SECONDS(60),
 		     (struct dialogue){ ASK_RAW_COOKIE, 20, { [2] = 1 }, .tcp[12] = 0x50 });
 	ack.args[1] = 1;
@@ -181,7 +181,7 @@ static void a_cast_socket_is_read_by_the_kernels_names(void **state)
 {
 	const struct kelp_socket socket = { .mark = 7, .tcp.mss_cache = 1400 };
 
-	start(state, TEST_PROG("kernel_structs"), "cast");
+	start(state, TEST_PROG("calls/kernel_structs"), "cast");
 	assert_int_equal(UPDATE(KELP_SOCKETS, listener, socket), 0);
 	assert_int_equal(run_on(0, from_client()), XDP_PASS);
 	EXPECT(80, BPF_TCP_LISTEN, 7, 1400);
@@ -192,7 +192,7 @@ static void a_connection_is_found_both_ways_until_it_expires(void **state)
 	const s64 status = IPS_CONFIRMED | IPS_SRC_NAT | IPS_SRC_NAT_DONE;
 	struct kelp_connection connection;
 
-	start(state, TEST_PROG("kernel_structs"), "track");
+	start(state, TEST_PROG("calls/kernel_structs"), "track");
 	assert_int_equal(run_on(SECONDS(5), from_client()), XDP_TX);
 	EXPECT(-ENOENT);
 	assert_int_equal(run_on(SECONDS(5), from_client()), XDP_PASS);
@@ -217,7 +217,7 @@ static void a_zone_may_hold_in_one_direction(void **state)
 	struct kelp_tuple zoned = client;
 
 	zoned.zone = 10;
-	start(state, TEST_PROG("kernel_structs"), "track");
+	start(state, TEST_PROG("calls/kernel_structs"), "track");
 	assert_int_equal(UPDATE(KELP_CONNECTIONS, zoned, connection), 0);
 	assert_int_equal(run_on(0, from_server(1234)), XDP_PASS);
 	run_on(0, from_client());
@@ -232,7 +232,7 @@ static void only_an_offloaded_connection_is_a_flow(void **state)
 {
 	struct kelp_connection connection = { .reply.destination_port = 999 };
 
-	start(state, TEST_PROG("kernel_structs"), "offloaded");
+	start(state, TEST_PROG("calls/kernel_structs"), "offloaded");
 	assert_int_equal(UPDATE(KELP_CONNECTIONS, client, connection), 0);
 	run_on(0, from_client());
 	EXPECT(-ENOENT);
@@ -248,7 +248,7 @@ static void metadata_comes_from_the_context(void **state)
 {
 	static struct kelp_context given = { .hash = 77, .vlan_proto = 0x8100, .vlan_tci = 5 };
 
-	start(state, TEST_PROG("kernel_structs"), "metadata");
+	start(state, TEST_PROG("calls/kernel_structs"), "metadata");
 	run_on(123, from_client());
 	EXPECT(123, -ENODATA, -ENODATA, 1);
 	context = &given;
@@ -263,8 +263,8 @@ static void a_map_file_fills_the_table_and_a_dump_shows_it(void **state UNUSED)
 	const char *capture = SOURCE_DIR "/tests/released/in.pcap";
 	const char *dump = scratch_path("dump.json");
 	struct outcome outcome = run_kelp(
-		"run", TEST_PROG("kernel_structs"), "--program", "track", "-r", capture, "--maps",
-		scratch_file("maps.json", maps, sizeof(maps) - 1), "--dump", dump);
+		"run", TEST_PROG("calls/kernel_structs"), "--program", "track", "-r", capture,
+		"--maps", scratch_file("maps.json", maps, sizeof(maps) - 1), "--dump", dump);
 	char *text;
 
 	assert_int_equal(outcome.status, 0);
@@ -272,8 +272,8 @@ static void a_map_file_fills_the_table_and_a_dump_shows_it(void **state UNUSED)
 	assert_contains(text, "\"listen\"");
 	assert_contains(text, "\"destination_port\": 999");
 	free(text);
-	outcome = run_kelp("run", TEST_PROG("kernel_structs"), "--program", "track", "-r", capture,
-			   "--maps", dump);
+	outcome = run_kelp("run", TEST_PROG("calls/kernel_structs"), "--program", "track", "-r",
+			   capture, "--maps", dump);
 	assert_int_equal(outcome.status, 0);
 }
 

@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <linux/bpf.h>
 
-#include "tests/progs/opaque.h"
+#include "tests/progs/calls/opaque.h"
 #include "tests/support/command.h"
 #include "tests/support/compare.h"
 #include "tests/support/handles.h"
@@ -26,7 +26,7 @@ static struct kelp *open_program(const char *program, bool interprets)
 	const struct kelp_options options = { .program = program,
 					      .flags = interprets ? KELP_INTERPRET : 0 };
 	struct kelp_error error;
-	struct kelp *kelp = kelp_open_file(TEST_PROG("opaque"), &options, &error);
+	struct kelp *kelp = kelp_open_file(TEST_PROG("calls/opaque"), &options, &error);
 
 	if (!kelp)
 		fail_msg("%s", error.message);
@@ -187,10 +187,11 @@ static void a_map_file_fills_a_bloom_filter(void **state UNUSED)
 	scratch_file("maps.json", maps, strlen(maps));
 	scratch_file("in.pcap", &capture, sizeof(capture));
 	outcome = run_shell("kelp run %s --program bloom -r in.pcap --maps maps.json --dump -",
-			    TEST_PROG("opaque"));
+			    TEST_PROG("calls/opaque"));
 	assert_int_equal(outcome.status, 0);
 	assert_contains(outcome.out, "\"results\": [0, 0, 0,");
-	outcome = run_shell("kelp run %s --program bloom -r in.pcap --dump -", TEST_PROG("opaque"));
+	outcome = run_shell("kelp run %s --program bloom -r in.pcap --dump -",
+			    TEST_PROG("calls/opaque"));
 	assert_contains(outcome.out, "\"results\": [-2, 0, 0,");
 }
 
@@ -198,7 +199,7 @@ static void compare_questions(const char *program, const struct question *questi
 {
 	struct comparison comparison;
 
-	compare_open(&comparison, TEST_PROG("opaque"),
+	compare_open(&comparison, TEST_PROG("calls/opaque"),
 		     &(struct kelp_options){ .program = program });
 	for (size_t i = 0; i < count; i++) {
 		struct frame frame = { .bytes = (const u8 *)&questions[i],

@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <time.h>
 
-#include "tests/progs/timers.h"
+#include "tests/progs/calls/timers.h"
 #include "tests/support/compare.h"
 #include "tests/support/handles.h"
 #include "tests/support/random.h"
@@ -33,7 +33,7 @@ static struct kelp *open_mode(size_t mode, struct kelp_options options)
 {
 	options.program = modes[mode].program;
 	options.flags |= modes[mode].flags;
-	return must_open((struct kelp_source){ .name = TEST_PROG("timers") }, &options);
+	return must_open((struct kelp_source){ .name = TEST_PROG("calls/timers") }, &options);
 }
 
 static struct kelp_packet packet_of(struct timer_command *command, u64 time)
@@ -223,7 +223,7 @@ static void a_pause_comes_between_two_firings(void **state UNUSED)
 	struct kelp_packet packets[2] = { { .time_ns = 0 }, { .time_ns = 35 } };
 	u32 verdicts[2];
 
-	kelp = must_open((struct kelp_source){ .name = TEST_PROG("timers") },
+	kelp = must_open((struct kelp_source){ .name = TEST_PROG("calls/timers") },
 			 &(struct kelp_options){
 				 .program = "pausing", .helpers = &helper, .helper_count = 1 });
 	assert_int_equal(kelp_run(kelp, packets, 2, verdicts), 1);
@@ -356,7 +356,7 @@ static void the_helpers_agree_with_the_kernel(void **state UNUSED)
 	struct comparison comparison;
 	u32 cancelled = 0;
 
-	compare_open(&comparison, TEST_PROG("timers"),
+	compare_open(&comparison, TEST_PROG("calls/timers"),
 		     &(struct kelp_options){ .program = "plain" });
 	for (u32 i = 0; i < 1500; i++) {
 		struct timer_command command = {
