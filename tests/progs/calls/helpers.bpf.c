@@ -1,5 +1,5 @@
 /* Programs that call the helpers that a script names, so that one object can test them all. */
-#include "bare.h"
+#include "../bare.h"
 #include "script.h"
 
 #define ON(name, ...)         \

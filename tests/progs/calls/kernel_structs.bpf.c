@@ -1,5 +1,5 @@
 /* Programs that call the kernel's functions, and read its structures through CO-RE. */
-#include "bare.h"
+#include "../bare.h"
 
 #define KSYM __attribute__((section(".ksyms")))
 

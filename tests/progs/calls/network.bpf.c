@@ -1,5 +1,5 @@
 /* Asks the helpers for sockets, SYN cookies and interfaces what a test has put in `dialogue`. */
-#include "bare.h"
+#include "../bare.h"
 #include "network.h"
 
 MAP(sockets, SOCKMAP, 4, 8, 2, 0);
