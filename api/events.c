@@ -27,8 +27,11 @@ static int fetch_lot(struct kelp *kelp)
 	struct event_backlog *backlog = &kelp->events;
 	/* It comes first, since nothing can put events back. */
 	struct event_lot *lot = calloc(1, sizeof(*lot));
-	const int err = lot ? handle_ask(kelp, &request) : error_no_memory(&kelp->error);
+	int err;
 
+	if (!lot)
+		return error_no_memory(&kelp->error);
+	err = handle_ask(kelp, &request);
 	if (err || !kelp->reply.size) {
 		free(lot);
 		return err;

@@ -4,9 +4,9 @@
 #include <linux/bpf.h>
 #include <linux/pkt_cls.h>
 
-#define FIELD(type, name, kind, holds)                                                        \
-	{ #name, offsetof(struct type, name), sizeof(((struct type *)0)->name), FIELD_##kind, \
-	  VALUE_##holds }
+#define FIELD(type, name, kind, holds)                                                      \
+	{ #name, offsetof(struct type, name), sizeof(__typeof__(((struct type *)0)->name)), \
+	  FIELD_##kind, VALUE_##holds }
 #define XDP(name, kind) FIELD(xdp_md, name, kind, NUMBER)
 #define SKB(name, kind) FIELD(__sk_buff, name, kind, NUMBER)
 #define PACKET_FIELDS(type)                                                       \

@@ -24,24 +24,25 @@ struct {
 } seen SEC(".maps");
 
 /* Defines a program whose body has the question `q`, its answer, and `r` for the results. */
-#define PROGRAM(section, context, load, name)                                            \
-	static __always_inline void name##_body(struct context *ctx, struct question *q, \
-						struct answer *answer, long long *r);    \
-	SEC(section) int name(struct context *ctx)                                       \
-	{                                                                                \
-		const __u32 zero = 0;                                                    \
-		struct answer *answer = bpf_map_lookup_elem(&answers, &zero);            \
-		struct question q;                                                       \
-                                                                                         \
-		if (!answer || load(ctx, 0, &q, sizeof(q)))                              \
-			return 1;                                                        \
-		__builtin_memset(answer, 0, sizeof(*answer));                            \
-		name##_body(ctx, &q, answer, answer->results);                           \
-		return 2;                                                                \
-	}                                                                                \
-	static __always_inline void name##_body(struct context *ctx, struct question *q, \
-						struct answer *answer, long long *r)
-#define XDP_PROGRAM(name) PROGRAM("xdp", xdp_md, bpf_xdp_load_bytes, name)
+#define PROGRAM(section, context, load, name)                                                  \
+	static __always_inline void name##_body(struct context *ctx, struct question *q,       \
+						struct answer *answer, long long *r);          \
+	SEC(section) int name(struct context *ctx)                                             \
+	{                                                                                      \
+		const __u32 zero = 0;                                                          \
+		struct answer *answer = bpf_map_lookup_elem(&answers, &zero);                  \
+		struct question q;                                                             \
+                                                                                               \
+		if (!answer || load(ctx, 0, &q, sizeof(q)))                                    \
+			return 1;                                                              \
+		__builtin_memset(answer, 0, sizeof(*answer));                                  \
+		name##_body(ctx, &q, answer, answer->results);                                 \
+		return 2;                                                                      \
+	}                                                                                      \
+	static __always_inline void name##_body(struct context *ctx __attribute__((unused)),   \
+						struct question *q,                            \
+						struct answer *answer __attribute__((unused)), \
+						long long *r __attribute__((unused)))
 
 /* The compiler must not look through the mask, or the kernel might not see the bound. */
 static __always_inline __u64 below_32(int number)

@@ -35,11 +35,13 @@ static __always_inline void tell(__u32 key, long result)
 	bpf_ringbuf_output(&firings, &record, sizeof(record), 0);
 }
 
-static int repeat(void *map, __u32 *key, struct value *value)
+static int repeat(void *map __attribute__((unused)), const __u32 *key, struct value *value)
 {
 	tell(*key, bpf_timer_cancel(&value->timer));
-	if (value->repeats && value->repeats--)
+	if (value->repeats) {
+		value->repeats--;
 		bpf_timer_start(&value->timer, value->period, 0);
+	}
 	return 0;
 }
 
@@ -52,19 +54,21 @@ static int delete(void *map, __u32 *key, struct value *value)
 	return 0;
 }
 
-static int hand_on(void *map, __u32 *key, struct value *value)
+static int hand_on(void *map __attribute__((unused)), __u32 *key __attribute__((unused)),
+		   struct value *value)
 {
 	bpf_timer_set_callback(&value->timer, repeat);
 	bpf_timer_start(&value->timer, value->period, 0);
 	return 0;
 }
 
-static int count_round(__u64 index, void *unused)
+static int count_round(__u64 index __attribute__((unused)), void *data __attribute__((unused)))
 {
 	return !++rounds;
 }
 
-static int spin(void *map, __u32 *key, struct value *value)
+static int spin(void *map __attribute__((unused)), __u32 *key __attribute__((unused)),
+		struct value *value __attribute__((unused)))
 {
 	bpf_loop(1 << 23, count_round, NULL, 0);
 	return 0;
@@ -142,14 +146,15 @@ SEC("xdp") int by_tail_call(struct xdp_md *ctx)
 
 extern void pause_handle(void) __attribute__((section(".ksyms")));
 
-static int tick(void *map, __u32 *key, struct value *value)
+static int tick(void *map __attribute__((unused)), __u32 *key __attribute__((unused)),
+		struct value *value)
 {
 	bpf_timer_start(&value->timer, 10, 0);
 	pause_handle();
 	return 0;
 }
 
-SEC("xdp") int pausing(struct xdp_md *ctx)
+SEC("xdp") int pausing(struct xdp_md *ctx __attribute__((unused)))
 {
 	const __u32 key = 0;
 	struct value *value = bpf_map_lookup_elem(&array, &key);

@@ -29,6 +29,7 @@ SEC("xdp") int reads_weak(struct xdp_md *ctx __attribute__((unused)))
 	return jiffies;
 }
 
+/* NOLINTNEXTLINE(readability-redundant-declaration): this one makes it weak */
 extern kelp_double kelp_itof(__s64 number) __attribute__((weak));
 
 SEC("xdp") int present(struct xdp_md *ctx __attribute__((unused)))
