@@ -43,6 +43,7 @@ struct {
 						struct question *q,                            \
 						struct answer *answer __attribute__((unused)), \
 						long long *r __attribute__((unused)))
+#define XDP_PROGRAM(name) PROGRAM("xdp", xdp_md, bpf_xdp_load_bytes, name)
 
 /* The compiler must not look through the mask, or the kernel might not see the bound. */
 static __always_inline __u64 below_32(int number)

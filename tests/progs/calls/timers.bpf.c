@@ -45,7 +45,7 @@ static int repeat(void *map __attribute__((unused)), const __u32 *key, struct va
 	return 0;
 }
 
-static int delete(void *map, __u32 *key, struct value *value)
+static int delete(void *map, const __u32 *key, struct value *value)
 {
 	const __u32 own = *key;
 
