@@ -289,6 +289,35 @@ static void a_callback_has_large_frames_addresses_and_guards(void **state UNUSED
 	}
 }
 
+static u64 failures_of(const char *callback, u32 flags)
+{
+	struct kelp *kelp = fire_twice(callback, flags);
+	const u64 failures = counters_of(kelp).failed_timers;
+
+	kelp_close(kelp);
+	return failures;
+}
+
+/* Each callback moves its argument, which must not count against the next. */
+static void a_guard_measures_a_callbacks_arguments_afresh(void **state UNUSED)
+{
+	static const char in_value[] = "r1 = *(u8 *)(r3 + 1); r1 += 4; r3 += r1;"
+				       "*(u8 *)(r3 + 0) = 1";
+	static const char in_key[] = "r1 = *(u8 *)(r3 + 1); r1 += 2; r2 += r1;"
+				     "r0 = *(u8 *)(r2 + 0); *(u8 *)(r3 + 0) = r0";
+	/* The first leaves r3 40 bytes before the value, and the second reads 41 into it. */
+	static const char outside[] = "r6 = r3; r1 = *(u8 *)(r6 + 0); *(u8 *)(r6 + 0) = 40;"
+				      "r3 += r1; r0 = *(u8 *)(r3 + 1); *(u8 *)(r6 + 1) = r0;"
+				      "r3 += -40";
+
+	for (u32 flags = KELP_GUARD; flags <= (KELP_GUARD | KELP_INTERPRET);
+	     flags += KELP_INTERPRET) {
+		assert_int_equal(failures_of(in_value, flags), 0);
+		assert_int_equal(failures_of(in_key, flags), 0);
+		assert_int_equal(failures_of(outside, flags), 1);
+	}
+}
+
 /* Each timer's time and its place among the starts, as a list that is searched. */
 struct model {
 	u64 due[TIMER_SLOTS], order[TIMER_SLOTS], starts;
@@ -395,6 +424,7 @@ int main(void)
 		cmocka_unit_test(a_long_callback_fails_alone),
 		cmocka_unit_test(a_pause_comes_between_two_firings),
 		cmocka_unit_test(a_callback_has_large_frames_addresses_and_guards),
+		cmocka_unit_test(a_guard_measures_a_callbacks_arguments_afresh),
 		cmocka_unit_test(the_order_follows_a_model_at_any_batch_size),
 		cmocka_unit_test(the_helpers_agree_with_the_kernel),
 	};

@@ -201,12 +201,18 @@ void track_helper(struct proof *proof, const struct state *state)
 			     MOVE_BEFORE);
 }
 
-/* The caller's register that a callback gets in @reg, or 0 if its helper makes that argument. */
-static u32 callback_source(const struct chain *chain, u32 reg)
+/* The caller's register that a function gets in @reg, or 0 if a helper or a timer makes that. */
+static u32 argument_source(const struct chain *chain, u32 reg)
 {
-	const struct helper *helper = facts_at(chain->caller->facts, chain->call_pc)->call->helper;
-	const u32 data = helper->form == FORM_LOOP ? 2 : 4;
+	const struct helper *helper;
+	u32 data;
 
+	if (!chain->caller)
+		return 0;
+	if (!chain->is_callback)
+		return reg;
+	helper = facts_at(chain->caller->facts, chain->call_pc)->call->helper;
+	data = helper->form == FORM_LOOP ? 2 : 4;
 	return reg == data ? helper_register(helper, ARG_CALLBACK_DATA) : 0;
 }
 
@@ -216,8 +222,8 @@ void track_arguments(struct proof *proof, const struct state *state)
 	const u32 pc = proof->pc;
 
 	proof->pc = chain->facts->function->start;
-	for (u32 reg = 1; state->depth && reg <= ARG_COUNT; reg++) {
-		const u32 source = chain->is_callback ? callback_source(chain, reg) : reg;
+	for (u32 reg = 1; reg <= ARG_COUNT; reg++) {
+		const u32 source = argument_source(chain, reg);
 
 		record_place(proof, state, state->depth, reg,
 			     source ? cell_of(state->depth - 1, source) : NO_CELL, MOVE_ON_ENTRY);
