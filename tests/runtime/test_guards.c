@@ -211,6 +211,54 @@ static void a_guard_ends_only_its_flow(UNUSED void **state)
 	}
 }
 
+/* So many copies of a filler make put() shared. The word that it writes is slot 3 of large(). */
+static char *shared_store_text(void)
+{
+	enum { FILLER_CALLS = 20, FILLER_INSNS = 2000 };
+	char *text;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	assert_non_null(out);
+	fputs(".map m, array, key=4, value=32, entries=9\nr6 = *(u8 *)(r1 + 0)\n", out);
+	for (u32 i = 0; i < FILLER_CALLS; i++)
+		fputs("call filler\n", out);
+	fputs("r1 = m ll; r2 = r10; r2 += -4; call map_lookup_elem; r7 = r0\n"
+	      "r1 = r7; call large; r1 = r7; r2 = r6; call small; exit\n"
+	      "large: *(u64 *)(r10 - 4000) = 0; r2 = r1; r1 = r10; r1 += -64; call put\n"
+	      "r0 = *(u64 *)(r10 - 64); r0 = *(u8 *)(r0 + 0); exit\n"
+	      "small: r2 += r1; *(u64 *)(r10 - 32) = r2; r2 = r1; r1 = r10; r1 += -64; call put\n"
+	      "r1 = *(u64 *)(r10 - 32); r0 = *(u8 *)(r1 + 0); exit\n"
+	      "put: *(u64 *)(r1 + 0) = r2; r0 = 0; exit\nfiller:\n",
+	      out);
+	for (u32 i = 0; i < FILLER_INSNS; i++)
+		fputs("r0 = 0\n", out);
+	fputs("exit\n", out);
+	assert_int_equal(fclose(out), 0);
+	return text;
+}
+
+static void a_shared_store_keeps_the_offsets_of_other_slots(UNUSED void **state)
+{
+	char *text = shared_store_text();
+
+	for (size_t mode = 0; mode < ARRAY_SIZE(modes); mode++) {
+		struct kelp *kelp =
+			must_open(assembly_source(text),
+				  &(struct kelp_options){ .flags = modes[mode] | KELP_GUARD });
+		u8 indexes[] = { 31, 32 };
+		struct kelp_packet packets[] = { { .data = &indexes[0], .len = 1 },
+						 { .data = &indexes[1], .len = 1 } };
+		u32 verdicts[ARRAY_SIZE(packets)];
+
+		assert_int_equal(kelp_run(kelp, packets, ARRAY_SIZE(packets), verdicts), 0);
+		assert_int_equal(packets[0].status, KELP_STATUS_OK);
+		assert_int_equal(packets[1].status, KELP_STATUS_GUARD);
+		kelp_close(kelp);
+	}
+	free(text);
+}
+
 static void the_summary_counts_by_guard(UNUSED void **state)
 {
 	struct packet_list list = make_flows();
@@ -232,6 +280,7 @@ int main(void)
 		cmocka_unit_test(a_proved_program_keeps_its_code),
 		cmocka_unit_test(a_guard_has_its_place),
 		cmocka_unit_test(a_guard_ends_only_its_flow),
+		cmocka_unit_test(a_shared_store_keeps_the_offsets_of_other_slots),
 		cmocka_unit_test(the_summary_counts_by_guard),
 	};
 

@@ -164,6 +164,9 @@ void track_result(struct proof *proof, const struct state *state)
 		break;
 	case CLASS_STX:
 		slot = whole_slot(proof, state);
+		/* Another caller may number its slots otherwise, and would get this move too. */
+		if (slot && owner < depth && state->frames[owner]->layout)
+			keep_chain_apart(proof);
 		if (slot)
 			record_place(proof, state, owner, slot, cell_of(depth, insn.src),
 				     MOVE_BEFORE);
