@@ -38,7 +38,8 @@ RULE_LISTS := $(foreach rules,32 256 2048,$(O)/bench/rule_lists/rules-$(rules).b
 $(RULE_LISTS): $(O)/bench/rule_lists/rules-%.bpf.o: bench/rule_lists/rule_list.bpf.c
 	$(call step,BPF) $(CLANG) $(BPF_FLAGS) -DRULES=$* -MMD -MP -c -o $@ $<
 
-$(O)/bench/verify $(O)/bench/kernel: $(O)/tests/support/kernel.o $(ENGINE_OBJS)
+$(O)/bench/verify $(O)/bench/kernel: $(O)/tests/support/kernel.o \
+	$(O)/tests/support/kfuncs.o $(ENGINE_OBJS)
 $(O)/bench/kernel: $(filter-out %/main.o,$(COMMAND_OBJS))
 $(O)/bench/kernel: local-ldflags = $(COMMAND_LIBS)
 compile-benchmarks bench-kernel bench-scale: $(call bpf-objects,bench/map_progs)

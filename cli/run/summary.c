@@ -132,7 +132,8 @@ static int report_counters(struct replay *replay)
 		     "");
 	report_count(counters.fired_timers, "timers fired", "");
 	report_count(counters.failed_timers, "timers whose callback was cut short",
-		     " (see --fuel)");
+		     replay->options.flags & KELP_GUARD ? " (by a guard, or see --fuel)" :
+							  " (see --fuel)");
 	report_count(counters.timer_overruns, "packets that did not wait for all due timers",
 		     " (see --fuel)");
 	report_count(counters.pending_timers, "timers still pending", "");
