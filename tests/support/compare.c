@@ -25,6 +25,8 @@ static int load_program(struct comparison *comparison, const char *name)
 	assert_non_null(program);
 	comparison->type = program->type;
 	fd = kernel_load(&comparison->kernel, program, NULL, 0);
+	if (fd == -ENOSYS)
+		skip_because("the kernel lacks a function that the program calls");
 	if (fd < 0 && kernel_load(&comparison->kernel, program, log, sizeof(log)) < 0)
 		fail_msg("the kernel refused %s: %s", program->name,
 			 log + MAX(strlen(log), 800) - 800);

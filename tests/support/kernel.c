@@ -176,12 +176,17 @@ int kernel_load(const struct kernel *kernel, const struct program *program, char
 		[KELP_TYPE_SOCKET] = BPF_PROG_TYPE_SOCKET_FILTER,
 	};
 	const u32 count = program->functions.count;
-	struct insn *insns = with_kernel_functions(program);
-	struct bpf_func_info *functions = allocate(count, sizeof(*functions));
+	struct insn *insns = allocate(program->insns.count, sizeof(*insns));
+	struct bpf_func_info *functions;
 	int fd;
 
 	if (log)
 		log[0] = 0;
+	if (!copy_with_kernel_functions(insns, program)) {
+		free(insns);
+		return -ENOSYS;
+	}
+	functions = allocate(count, sizeof(*functions));
 	for (u32 i = 0; i < count; i++)
 		functions[i] =
 			(struct bpf_func_info){ program->functions.at[i].start, TYPE_FUNCTION };

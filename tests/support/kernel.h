@@ -25,7 +25,10 @@ bool kernel_is_available(void);
 int kernel_open(struct kernel *kernel, const struct object *object);
 void kernel_close(struct kernel *kernel);
 
-/* The caller closes the descriptor. If @log is not NULL it gets the verifier's account. */
+/*
+ * The caller closes the descriptor. If @log is not NULL it gets the verifier's account. Returns
+ * -ENOSYS if the kernel lacks a function that the program calls.
+ */
 int kernel_load(const struct kernel *kernel, const struct program *program, char *log,
 		size_t log_size);
 

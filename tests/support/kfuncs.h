@@ -3,5 +3,5 @@
 
 #include "bytecode/object.h"
 
-/* Puts them in a copy of @program's instructions, for the caller to free. */
-struct insn *with_kernel_functions(const struct program *program);
+/* Copies @program into @insns with those numbers. Returns false if the kernel lacks one. */
+bool copy_with_kernel_functions(struct insn *insns, const struct program *program);

@@ -215,7 +215,7 @@ void note_collection(struct proof *proof, struct state *state)
 	while (frame->caller)
 		frame = extend_map(proof, state, frame->caller, frame->call_pc,
 				   callers_registers(frame));
-	state->newest = 0;
+	state->newest = 0; /* A collection may have promoted it. */
 }
 
 void state_lose_references(struct proof *proof, struct state *state)
