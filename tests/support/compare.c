@@ -1,5 +1,6 @@
 #include "tests/support/compare.h"
 
+#include <errno.h>
 #include <linux/bpf.h>
 #include <unistd.h>
 
