@@ -120,15 +120,24 @@ static inline int run(struct kelp *kelp, struct kelp_packet *packets, size_t n, 
 	return resume(kelp, packets, n, verdicts);
 }
 
+static __attribute__((noinline)) int run_batch(struct kelp *kelp, struct kelp_packet *packets,
+					       size_t n, u32 *verdicts, struct overlap overlap)
+{
+	return run(kelp, packets, n, verdicts, overlap);
+}
+
+/* A lone packet has a copy without loops: every instruction here delays the next one's fetch. */
 int kelp_run(struct kelp *kelp, struct kelp_packet *packets, size_t n, uint32_t *verdicts)
 {
-	return run(kelp, packets, n, verdicts, (struct overlap){ 0 });
+	if (n == 1 && !packets->reserved && !kelp->is_sandboxed)
+		return run(kelp, packets, 1, verdicts, (struct overlap){ 0 });
+	return run_batch(kelp, packets, n, verdicts, (struct overlap){ 0 });
 }
 
 int kelp_run_overlapped(struct kelp *kelp, struct kelp_packet *packets, size_t n,
 			uint32_t *verdicts, void (*meanwhile)(void *context), void *context)
 {
-	return run(kelp, packets, n, verdicts, (struct overlap){ meanwhile, context });
+	return run_batch(kelp, packets, n, verdicts, (struct overlap){ meanwhile, context });
 }
 
 void kelp_pause(struct kelp *kelp, enum kelp_pause when)
