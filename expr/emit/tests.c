@@ -79,6 +79,25 @@ static void postpone(struct compiler *c, struct emission e)
 	vec_push(&c->arena, &c->postponed, e);
 }
 
+static void postpone_parts(struct compiler *c, struct emission e)
+{
+	const bool needs_all = (e.test->kind == TEST_AND) == e.wanted;
+	const struct test *merged[MAX_MERGED], *const *parts = e.test->parts;
+	u32 count = e.test->count, next = needs_all ? e.yes : e.no;
+
+	if (e.test->kind == TEST_OR && count <= MAX_MERGED) {
+		count = merge_fields(c, e.test, merged);
+		parts = merged;
+	}
+	while (count--) {
+		const u32 label = writer_label(&c->w);
+
+		postpone(c, (struct emission){ parts[count], e.wanted, needs_all ? next : e.yes,
+					       needs_all ? e.no : next, label });
+		next = label;
+	}
+}
+
 /* A test of values, which has three ways out at no cost. */
 static void emit_leaf(struct compiler *c, const struct test *test, u32 if_true, u32 if_false,
 		      u32 if_unknown)
@@ -97,92 +116,6 @@ static void emit_leaf(struct compiler *c, const struct test *test, u32 if_true, 
 		put_if_reg(&c->w, R_VALUE, test->op, R_INDEX, if_true);
 	}
 	put_goto(&c->w, if_false);
-}
-
-static const struct test *first_term(const struct test *test)
-{
-	return test->kind == TEST_AND ? test->parts[0] : test;
-}
-
-static const struct test *later_terms(struct compiler *c, const struct test *test)
-{
-	return test->kind == TEST_AND ? test_join(c, TEST_AND, test->parts + 1, test->count - 1) :
-					&test_true;
-}
-
-/* Both are known or neither is, and no packet passes both unless they are the same test. */
-static bool are_cases(const struct test *a, const struct test *b)
-{
-	if (a->kind != TEST_RANGE || b->kind != TEST_RANGE)
-		return false;
-	return a == b || (a->value == b->value && a->range.mask == b->range.mask &&
-			  (a->range.high < b->range.low || b->range.high < a->range.low));
-}
-
-static bool is_switch(const struct test *const *parts, u32 count)
-{
-	for (u32 i = 0; i < count; i++)
-		for (u32 j = 0; j <= i; j++)
-			if (!are_cases(first_term(parts[i]), first_term(parts[j])))
-				return false;
-	return true;
-}
-
-/*
- * An `or` whose parts start with cases of one value, such as the EtherType. A packet that fails
- * inside its case need not try the others.
- */
-static void emit_switch(struct compiler *c, const struct test *const *parts, u32 count, u32 yes,
-			u32 no)
-{
-	struct emission bodies[MAX_MERGED];
-	u32 cases = 0, taken = 0;
-
-	for (u32 i = 0; i < count; i++) {
-		const struct test *which = first_term(parts[i]), *options[MAX_MERGED];
-		u32 found = 0, body, next;
-
-		if (taken & BIT(i))
-			continue;
-		for (u32 j = i; j < count; j++) {
-			if (first_term(parts[j]) == which) {
-				options[found++] = later_terms(c, parts[j]);
-				taken |= BIT(j);
-			}
-		}
-		body = writer_label(&c->w);
-		next = writer_label(&c->w);
-		emit_leaf(c, which, body, next, no);
-		writer_place(&c->w, next);
-		bodies[cases++] = (struct emission){ test_join(c, TEST_OR, options, found), true,
-						     yes, no, body };
-	}
-	put_goto(&c->w, no);
-	while (cases--)
-		postpone(c, bodies[cases]);
-}
-
-static void postpone_parts(struct compiler *c, struct emission e)
-{
-	const bool needs_all = (e.test->kind == TEST_AND) == e.wanted;
-	const struct test *merged[MAX_MERGED], *const *parts = e.test->parts;
-	u32 count = e.test->count, next = needs_all ? e.yes : e.no;
-
-	if (e.test->kind == TEST_OR && count <= MAX_MERGED) {
-		count = merge_fields(c, e.test, merged);
-		parts = merged;
-		if (e.wanted && is_switch(parts, count)) {
-			emit_switch(c, parts, count, e.yes, e.no);
-			return;
-		}
-	}
-	while (count--) {
-		const u32 label = writer_label(&c->w);
-
-		postpone(c, (struct emission){ parts[count], e.wanted, needs_all ? next : e.yes,
-					       needs_all ? e.no : next, label });
-		next = label;
-	}
 }
 
 static void emit_any_layer(struct compiler *c, struct emission e)
