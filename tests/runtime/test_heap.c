@@ -3,18 +3,9 @@
 #include <math.h>
 
 #include "tests/support/handles.h"
+#include "tests/support/heap_modes.h"
 #include "tests/support/random.h"
 #include "tests/support/test.h"
-
-static const u32 modes[] = {
-	KELP_IN_PROCESS,
-	KELP_IN_PROCESS | KELP_CHECK_HEAP,
-	KELP_IN_PROCESS | KELP_INTERPRET,
-	KELP_IN_PROCESS | KELP_INTERPRET | KELP_CHECK_HEAP,
-	0,
-};
-
-#define for_each_mode(mode) for (const u32 *mode = modes; mode < modes + ARRAY_SIZE(modes); mode++)
 
 static struct kelp *open_program(const char *name, u32 flags, u32 heap_limit)
 {

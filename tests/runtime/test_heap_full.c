@@ -1,21 +1,12 @@
 /* A full heap is traced again if a reference has been dropped, in any way, and only then. */
 #include "tests/support/handles.h"
+#include "tests/support/heap_modes.h"
 #include "tests/support/segments.h"
 #include "tests/support/test.h"
 
 #include "tests/progs/full_heap.h"
 
 enum { HEAP_LIMIT = 64 << 10, REPEATS = 20 };
-
-static const u32 modes[] = {
-	KELP_IN_PROCESS,
-	KELP_IN_PROCESS | KELP_CHECK_HEAP,
-	KELP_IN_PROCESS | KELP_INTERPRET,
-	KELP_IN_PROCESS | KELP_INTERPRET | KELP_CHECK_HEAP,
-	0,
-};
-
-#define for_each_mode(mode) for (const u32 *mode = modes; mode < modes + ARRAY_SIZE(modes); mode++)
 
 static struct kelp *open_program(const char *name, u32 flags)
 {
