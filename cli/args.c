@@ -12,6 +12,7 @@
 
 /* getopt_long() returns this plus the option's id for a long option. */
 #define LONG_OPTION 256
+#define MAX_ASSIGNMENTS 256
 
 struct option_info {
 	char letter;
@@ -20,8 +21,6 @@ struct option_info {
 
 #define AS_INFO(name, letter, long_name, value, help) { letter, long_name, value, help },
 static const struct option_info option_info[] = { CLI_OPTIONS(AS_INFO) };
-
-_Static_assert(OPTION_COUNT <= 64, "a command's options are the bits of a u64");
 
 struct choice {
 	const char *name;
@@ -49,7 +48,11 @@ struct getopt_tables {
 
 static bool takes(const struct command *command, enum option_id id)
 {
-	return id == OPT_HELP || command->options & BIT(id);
+	const enum option_id *taken = command->options;
+
+	while (*taken != OPTION_COUNT && *taken != id)
+		taken++;
+	return *taken == id || id == OPT_HELP;
 }
 
 static void fill_tables(const struct command *command, struct getopt_tables *tables)
@@ -71,13 +74,13 @@ static void fill_tables(const struct command *command, struct getopt_tables *tab
 	}
 }
 
-static enum option_id option_of(int code)
+static enum option_id option_of(const struct command *command, int code)
 {
 	int id = 0;
 
 	if (code >= LONG_OPTION)
 		return code - LONG_OPTION;
-	while (option_info[id].letter != code)
+	while (option_info[id].letter != code || !takes(command, id))
 		id++;
 	return id;
 }
@@ -87,28 +90,43 @@ static int report_bad_option(const struct command *command, int code, const char
 	if (code == ':')
 		return report_usage("%s needs a value", word);
 	if (optopt >= LONG_OPTION)
-		return report_usage("--%s takes no value", option_info[option_of(optopt)].name);
+		return report_usage("--%s takes no value", args_name(option_of(command, optopt)));
 	return report_usage("%s has no option %s; see 'kelp %s --help'", command->name,
 			    optopt ? (char[]){ '-', optopt, 0 } : word, command->name);
 }
 
-static int add_assignment(struct args *args, enum option_id id, const char *text)
+static int check_assignment(const struct args *args, enum option_id id, const char *text)
 {
 	const struct option_info *info = &option_info[id];
 	int len = (int)strcspn(text, "=");
 
 	if (!text[len])
 		return report_usage("--%s needs %s, not '%s'", info->name, info->value, text);
-	for (int i = 0; i < args->assignment_count; i++) {
-		if (args->assignments[i].id == id &&
-		    !strncmp(args->assignments[i].text, text, len + 1))
+	for (int i = 0; i < args->times[id]; i++) {
+		if (!strncmp(args->values[id][i], text, len + 1))
 			return report_usage("--%s is given twice for '%.*s'", info->name, len,
 					    text);
 	}
-	if (args->assignment_count == MAX_ASSIGNMENTS)
-		return report_usage("at most %d options may have the form NAME=VALUE",
+	if (args->times[id] == MAX_ASSIGNMENTS)
+		return report_usage("--%s may be given at most %d times", info->name,
 				    MAX_ASSIGNMENTS);
-	args->assignments[args->assignment_count++] = (struct assignment){ id, text };
+	return STATUS_DONE;
+}
+
+/* Each value takes a word, so there are fewer than @argc. */
+static int add_value(struct args *args, enum option_id id, const char *text, int argc)
+{
+	const struct option_info *info = &option_info[id];
+
+	if (strchr(info->value, '=')) {
+		if (check_assignment(args, id, text))
+			return STATUS_BAD_INPUT;
+	} else if (args->times[id] && !strstr(info->value, "...")) {
+		return report_usage("--%s is given twice", info->name);
+	}
+	if (!args->values[id])
+		args->values[id] = must_resize(NULL, argc, sizeof(*args->values[id]));
+	args->values[id][args->times[id]] = text;
 	return STATUS_DONE;
 }
 
@@ -123,13 +141,10 @@ static int read_options(const struct command *command, int argc, char **argv, st
 
 		if (code == '?' || code == ':')
 			return report_bad_option(command, code, argv[optind - 1]);
-		id = option_of(code);
-		if (option_info[id].value && strchr(option_info[id].value, '=')) {
-			if (add_assignment(args, id, optarg))
-				return STATUS_BAD_INPUT;
-		} else if (args->option[id] && option_info[id].value) {
-			return report_usage("--%s is given twice", option_info[id].name);
-		}
+		id = option_of(command, code);
+		if (option_info[id].value && add_value(args, id, optarg, argc))
+			return STATUS_BAD_INPUT;
+		args->times[id]++;
 		args->option[id] = option_info[id].value ? optarg : "";
 	}
 	args->operands = argv + optind;
@@ -188,6 +203,8 @@ static int fill_kelp_options(struct args *args)
 
 void args_release(struct args *args)
 {
+	for (int id = 0; id < OPTION_COUNT; id++)
+		free(args->values[id]);
 	free((void *)args->kelp.btf);
 }
 
@@ -223,16 +240,14 @@ int args_number(const struct args *args, enum option_id id, u64 min, u64 max, u6
 			    (unsigned long long)min, (unsigned long long)max, text);
 }
 
-enum option_id args_first_given(const struct args *args, u64 options)
+enum option_id args_first_given(const struct args *args, const enum option_id *options)
 {
-	enum option_id id = 0;
-
-	while (id < OPTION_COUNT && !(options & BIT(id) && args->option[id]))
-		id++;
-	return id;
+	while (*options != OPTION_COUNT && !args->option[*options])
+		options++;
+	return *options;
 }
 
-int args_refuse(const struct args *args, u64 options, const char *reason)
+int args_refuse(const struct args *args, const enum option_id *options, const char *reason)
 {
 	enum option_id id = args_first_given(args, options);
 

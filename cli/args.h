@@ -6,10 +6,17 @@
 #include "base/types.h"
 #include "kelp.h"
 
-/* A letter of 0 means no short form, and a value of NULL that the option takes none. */
+/*
+ * A letter of 0 means no short form. Rows may share a letter if no command takes both. A value of
+ * NULL means that the option takes none. One that ends in "..." may be given many times, and one
+ * of the form NAME=VALUE once for each name.
+ */
 /*	       name, letter, long name, value, help */
 #define CLI_OPTIONS(OPTION)                                                                        \
-	OPTION(READ, 'r', "read", "FILE", "read this pcap or pcapng capture; - is standard input") \
+	OPTION(READ, 'r', "read", "FILE...", "read this capture; - is standard input")             \
+	OPTION(FILE_LIST, 'V', "file-list", "FILE", "read the captures that this file lists")      \
+	OPTION(FROM, 0, "from", "TIME", "leave out packets before this time")                      \
+	OPTION(TO, 0, "to", "TIME", "leave out packets from this time on")                         \
 	OPTION(INTERFACE, 'i', "interface", "IFACE", "capture from this interface until Ctrl-C")   \
 	OPTION(SNAP_LENGTH, 's', "snapshot-length", "N", "write at most N bytes of a live packet") \
 	OPTION(NO_PROMISCUOUS, 'p', "no-promiscuous-mode", NULL,                                   \
@@ -24,6 +31,10 @@
 	OPTION(EXPR_FILE, 'F', "file", "FILE", "read the expression from this file")               \
 	OPTION(RULES, 0, "rules", "FILE", "select by this file's lines of NAME: EXPRESSION")       \
 	OPTION(DEEP, 0, "deep", NULL, "let the expression look inside tags and tunnels")           \
+	OPTION(CONTAINS, 0, "contains", "TEXT...", "select packets in which this text ends")       \
+	OPTION(STRINGS, 0, "strings", "FILE", "the same for each line of this file")               \
+	OPTION(IGNORE_CASE, 0, "ignore-case", NULL, "find ASCII letters in either case")           \
+	OPTION(WHOLE_FLOWS, 0, "whole-flows", NULL, "select all packets of a selected one's flow") \
 	OPTION(NANO, 0, "nano", NULL, "print and write timestamps in nanoseconds")                 \
 	OPTION(OUTPUT, 'o', "output", "FILE", "write the result to this file")                     \
 	OPTION(MEM, 0, "mem", "HEX", "run once on these bytes and print r0")                       \
@@ -71,24 +82,17 @@
 #define AS_OPTION_ID(name, letter, long_name, value, help) OPT_##name,
 enum option_id { CLI_OPTIONS(AS_OPTION_ID) OPTION_COUNT };
 
-#define OPTION_BIT(name) BIT(OPT_##name)
-#define PROGRAM_OPTIONS (OPTION_BIT(PROGRAM) | OPTION_BIT(TYPE) | OPTION_BIT(BTF))
-#define ENGINE_OPTIONS \
-	(OPTION_BIT(ENGINE) | OPTION_BIT(NO_LANES) | OPTION_BIT(NO_SANDBOX) | OPTION_BIT(NAME_CODE))
-
-#define MAX_ASSIGNMENTS 256
-
-/* An option whose value has the form NAME=VALUE may be given once for each name. */
-struct assignment {
-	enum option_id id;
-	const char *text;
-};
+/* A list of options, which OPTION_COUNT ends. */
+#define OPTIONS(...) ((const enum option_id[]){ __VA_ARGS__, OPTION_COUNT })
+#define PROGRAM_OPTIONS OPT_PROGRAM, OPT_TYPE, OPT_BTF
+#define ENGINE_OPTIONS OPT_ENGINE, OPT_NO_LANES, OPT_NO_SANDBOX, OPT_NAME_CODE
 
 struct args {
-	/* Each option's value, "" for one that takes none, or NULL if it was not given. */
+	/* Each option's last value, "" for one that takes none, or NULL if it was not given. */
 	const char *option[OPTION_COUNT];
-	struct assignment assignments[MAX_ASSIGNMENTS];
-	int assignment_count;
+	/* How often each was given, so 3 for -ttt, and all its values in order, if it takes any. */
+	int times[OPTION_COUNT];
+	const char **values[OPTION_COUNT];
 	char *const *operands;
 	int operand_count;
 	/* What --program, --type, --target and the other ENGINE_OPTIONS ask for. */
@@ -99,7 +103,7 @@ struct command {
 	const char *name;
 	const char *synopsis; /* what follows the name in a usage line */
 	const char *summary;
-	u64 options;			     /* OPTION_BIT() of each one that it takes */
+	const enum option_id *options;	     /* OPTIONS() that it takes */
 	const char *operand;		     /* the name of its one operand; NULL for any number */
 	int (*run)(const struct args *args); /* returns an enum exit_status */
 };
@@ -112,10 +116,10 @@ void args_release(struct args *args); /* even after a failure */
 int args_number(const struct args *args, enum option_id id, u64 min, u64 max, u64 *value);
 
 /* The first of @options that was given, or OPTION_COUNT. */
-enum option_id args_first_given(const struct args *args, u64 options);
+enum option_id args_first_given(const struct args *args, const enum option_id *options);
 
 /* Reports bad usage if one of @options was given; @reason follows its name. */
-int args_refuse(const struct args *args, u64 options, const char *reason);
+int args_refuse(const struct args *args, const enum option_id *options, const char *reason);
 
 /* An option's long name, without the dashes. */
 const char *args_name(enum option_id id);

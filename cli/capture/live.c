@@ -65,8 +65,9 @@ int live_open(struct live *live, const struct args *args)
 
 	*live = (struct live){ .name = args->option[OPT_INTERFACE], .ns_per_tick = 1000 };
 	if (!live->name)
-		return args_refuse(args, LIVE_ONLY_OPTIONS, "needs an interface (-i IFACE)");
-	if (args_refuse(args, OPTION_BIT(READ), "does not go with -i") ||
+		return args_refuse(args, OPTIONS(LIVE_ONLY_OPTIONS),
+				   "needs an interface (-i IFACE)");
+	if (args_refuse(args, OPTIONS(OPT_READ), "does not go with -i") ||
 	    args_number(args, OPT_SNAP_LENGTH, 0, DEFAULT_SNAP_LENGTH, &snap_length) ||
 	    args_number(args, OPT_BUFFER_SIZE, 1, INT32_MAX >> 10, &buffer_kb))
 		return STATUS_BAD_INPUT;

@@ -13,11 +13,8 @@
 #include "cli/capture/bytes.h"
 #include "cli/capture/source.h"
 
-#define LIVE_ONLY_OPTIONS \
-	(OPTION_BIT(SNAP_LENGTH) | OPTION_BIT(NO_PROMISCUOUS) | OPTION_BIT(BUFFER_SIZE))
-#define LIVE_OPTIONS                                                               \
-	(OPTION_BIT(INTERFACE) | LIVE_ONLY_OPTIONS | OPTION_BIT(PACKET_BUFFERED) | \
-	 OPTION_BIT(NUMERIC))
+#define LIVE_ONLY_OPTIONS OPT_SNAP_LENGTH, OPT_NO_PROMISCUOUS, OPT_BUFFER_SIZE
+#define LIVE_OPTIONS OPT_INTERFACE, LIVE_ONLY_OPTIONS, OPT_PACKET_BUFFERED, OPT_NUMERIC
 
 struct live {
 	pcap_t *pcap; /* NULL unless an interface is open */

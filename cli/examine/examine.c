@@ -155,8 +155,8 @@ const struct command command_verify = {
 	.name = "verify",
 	.synopsis = "PROG [--json | --verbose]",
 	.summary = "Prove a program safe, or explain why it is refused",
-	.options = OPTION_BIT(JSON) | OPTION_BIT(VERBOSE) | OPTION_BIT(EXPRESSION) |
-		   OPTION_BIT(DEEP) | PROGRAM_OPTIONS | OPTION_BIT(GUARD) | OPTION_BIT(NO_SANDBOX),
+	.options = OPTIONS(OPT_JSON, OPT_VERBOSE, OPT_EXPRESSION, OPT_DEEP, PROGRAM_OPTIONS,
+			   OPT_GUARD, OPT_NO_SANDBOX),
 	.operand = "PROG",
 	.run = verify,
 };
@@ -165,7 +165,7 @@ const struct command command_inspect = {
 	.name = "inspect",
 	.synopsis = "PROG [--json]",
 	.summary = "List an object's programs, maps, globals and helpers",
-	.options = OPTION_BIT(JSON) | OPTION_BIT(BTF) | OPTION_BIT(NO_SANDBOX),
+	.options = OPTIONS(OPT_JSON, OPT_BTF, OPT_NO_SANDBOX),
 	.operand = "PROG",
 	.run = inspect,
 };
@@ -174,7 +174,7 @@ const struct command command_asm = {
 	.name = "asm",
 	.synopsis = "SOURCE -o PROG.bin",
 	.summary = "Assemble text into bare instructions",
-	.options = OPTION_BIT(OUTPUT) | OPTION_BIT(PROGRAM) | OPTION_BIT(NO_SANDBOX),
+	.options = OPTIONS(OPT_OUTPUT, OPT_PROGRAM, OPT_NO_SANDBOX),
 	.operand = "SOURCE",
 	.run = assemble,
 };
@@ -183,9 +183,8 @@ const struct command command_disasm = {
 	.name = "disasm",
 	.synopsis = "PROG [--ir | --native] [--target ARCH]",
 	.summary = "List a program's instructions, its optimised IR or its machine code",
-	.options = OPTION_BIT(IR) | OPTION_BIT(NATIVE) | OPTION_BIT(TARGET) |
-		   OPTION_BIT(EXPRESSION) | OPTION_BIT(DEEP) | PROGRAM_OPTIONS | OPTION_BIT(GUARD) |
-		   OPTION_BIT(NO_LANES) | OPTION_BIT(NO_SANDBOX),
+	.options = OPTIONS(OPT_IR, OPT_NATIVE, OPT_TARGET, OPT_EXPRESSION, OPT_DEEP,
+			   PROGRAM_OPTIONS, OPT_GUARD, OPT_NO_LANES, OPT_NO_SANDBOX),
 	.operand = "PROG",
 	.run = disassemble,
 };

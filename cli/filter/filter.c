@@ -339,8 +339,7 @@ const struct command command_filter = {
 	.name = "filter",
 	.synopsis = "(-r FILE | -i IFACE) [-w FILE] [OPTION...] [EXPRESSION]",
 	.summary = "Select packets with a tcpdump expression",
-	.options = OPTION_BIT(READ) | OPTION_BIT(WRITE) | OPTION_BIT(LIMIT) | OPTION_BIT(COUNT) |
-		   OPTION_BIT(EXPR_FILE) | OPTION_BIT(RULES) | OPTION_BIT(DEEP) | OPTION_BIT(NANO) |
-		   LIVE_OPTIONS | ENGINE_OPTIONS,
+	.options = OPTIONS(OPT_READ, OPT_WRITE, OPT_LIMIT, OPT_COUNT, OPT_EXPR_FILE, OPT_RULES,
+			   OPT_DEEP, OPT_NANO, LIVE_OPTIONS, ENGINE_OPTIONS),
 	.run = run_filter,
 };

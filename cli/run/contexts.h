@@ -4,7 +4,7 @@
 #include "cli/args.h"
 #include "cli/capture/capture.h"
 
-#define CONTEXT_OPTIONS (OPTION_BIT(CONTEXT) | OPTION_BIT(CONTEXTS))
+#define CONTEXT_OPTIONS OPT_CONTEXT, OPT_CONTEXTS
 
 /* Zeroed, packets get none. */
 struct contexts {

@@ -14,14 +14,11 @@
 
 #define PARTIAL_SUFFIX ".partial"
 
-#define FLOW_OPTIONS (OPTION_BIT(FLOW_LIMIT) | OPTION_BIT(FLOW_TIMEOUT))
-#define PACKET_OPTIONS                                                                           \
-	(OPTION_BIT(WRITE) | OPTION_BIT(DROPPED) | OPTION_BIT(NANO) | OPTION_BIT(VERDICTS) |     \
-	 OPTION_BIT(EVENTS) | OPTION_BIT(EVENT_TYPE) | OPTION_BIT(TRACE) | OPTION_BIT(INGRESS) | \
-	 OPTION_BIT(HEADROOM) | OPTION_BIT(TAILROOM) | CONTEXT_OPTIONS | FLOW_OPTIONS)
-#define MAP_OPTIONS                                                                  \
-	(OPTION_BIT(MAPS) | OPTION_BIT(DUMP) | OPTION_BIT(PRINT) | OPTION_BIT(CSV) | \
-	 OPTION_BIT(AS) | OPTION_BIT(MAP_SIZE))
+#define FLOW_OPTIONS OPT_FLOW_LIMIT, OPT_FLOW_TIMEOUT
+#define PACKET_OPTIONS                                                                         \
+	OPT_WRITE, OPT_DROPPED, OPT_NANO, OPT_VERDICTS, OPT_EVENTS, OPT_EVENT_TYPE, OPT_TRACE, \
+		OPT_INGRESS, OPT_HEADROOM, OPT_TAILROOM, CONTEXT_OPTIONS, FLOW_OPTIONS
+#define MAP_OPTIONS OPT_MAPS, OPT_DUMP, OPT_PRINT, OPT_CSV, OPT_AS, OPT_MAP_SIZE
 
 static bool has_packets(const struct args *args)
 {
@@ -34,7 +31,7 @@ static int check_usage(const struct args *args)
 
 	if (option[OPT_MEM])
 		return args_refuse(args,
-				   OPTION_BIT(READ) | LIVE_OPTIONS | PACKET_OPTIONS | MAP_OPTIONS,
+				   OPTIONS(OPT_READ, LIVE_OPTIONS, PACKET_OPTIONS, MAP_OPTIONS),
 				   "does not go with --mem");
 	if (option[OPT_CSV] && !option[OPT_PRINT])
 		return report_usage("--csv needs --print MAP");
@@ -43,7 +40,7 @@ static int check_usage(const struct args *args)
 	if (!option[OPT_DUMP] && !option[OPT_PRINT])
 		return report_usage(
 			"run needs a capture (-r FILE), an interface (-i IFACE) or bytes (--mem HEX)");
-	return args_refuse(args, PACKET_OPTIONS,
+	return args_refuse(args, OPTIONS(PACKET_OPTIONS),
 			   "needs a capture (-r FILE) or an interface (-i IFACE)");
 }
 
@@ -112,10 +109,8 @@ static int apply_each(struct replay *replay, enum option_id id,
 	const struct args *args = replay->args;
 	int status = STATUS_DONE;
 
-	for (int i = 0; i < args->assignment_count && !status; i++) {
-		if (args->assignments[i].id == id)
-			status = apply(&replay->maps, args->assignments[i].text);
-	}
+	for (int i = 0; i < args->times[id] && !status; i++)
+		status = apply(&replay->maps, args->values[id][i]);
 	return status;
 }
 
@@ -126,7 +121,7 @@ static int prepare_maps(struct replay *replay)
 	struct maps *maps = &replay->maps;
 	int status;
 
-	if (args_first_given(replay->args, MAP_OPTIONS | OPTION_BIT(EVENT_TYPE)) == OPTION_COUNT)
+	if (args_first_given(replay->args, OPTIONS(MAP_OPTIONS, OPT_EVENT_TYPE)) == OPTION_COUNT)
 		return STATUS_DONE;
 	status = replay_describe(replay)					 ?:
 			 apply_each(replay, OPT_MAP_SIZE, maps_set_size)	 ?:
@@ -157,7 +152,8 @@ static int open_program(struct replay *replay)
 	replay->rooms = rooms_choose(replay->args, replay->info->type);
 	watch_handle(replay->kelp);
 	if (!(replay->info->flags & KELP_INFO_FLOWS) &&
-	    args_refuse(replay->args, FLOW_OPTIONS, "needs a program in SEC(\"kelp/flow\")"))
+	    args_refuse(replay->args, OPTIONS(FLOW_OPTIONS),
+			"needs a program in SEC(\"kelp/flow\")"))
 		return STATUS_BAD_INPUT;
 	return maps_fill(&replay->maps, replay->kelp);
 }
@@ -281,9 +277,8 @@ const struct command command_run = {
 	.name = "run",
 	.synopsis = "PROG (-r FILE | -i IFACE | --mem HEX) [OPTION...]",
 	.summary = "Run an eBPF program on a capture or an interface, or once on some bytes",
-	.options = OPTION_BIT(READ) | OPTION_BIT(MEM) | OPTION_BIT(FUEL) | OPTION_BIT(SEED) |
-		   OPTION_BIT(HEAP_LIMIT) | PACKET_OPTIONS | MAP_OPTIONS | PROGRAM_OPTIONS |
-		   LIVE_OPTIONS | ENGINE_OPTIONS | OPTION_BIT(GUARD),
+	.options = OPTIONS(OPT_READ, OPT_MEM, OPT_FUEL, OPT_SEED, OPT_HEAP_LIMIT, PACKET_OPTIONS,
+			   MAP_OPTIONS, PROGRAM_OPTIONS, LIVE_OPTIONS, ENGINE_OPTIONS, OPT_GUARD),
 	.operand = "program",
 	.run = run,
 };

@@ -313,7 +313,7 @@ static void bad_usage_is_explained(UNUSED void **state)
 	assert_fails("needs a capture", "kelp filter tcp");
 	assert_fails("-r needs a value", "kelp filter -r");
 	assert_fails("has no option --json", "kelp filter --json");
-	assert_fails("--read is given twice", "kelp filter -r two -r big");
+	assert_fails("--limit is given twice", "kelp filter -r two -c 1 -c 2");
 	assert_fails("--engine cannot be 'fast'", "kelp filter -r two --engine fast");
 	assert_fails("no command 'filtre'", "kelp filtre");
 	assert_contains(run_kelp("filter", "--help").out, "--nano");
