@@ -66,7 +66,7 @@ WORKER_LDFLAGS = $(OWN_LDFLAGS) $(filter $(PLACES),$(call attach-folders,$(CFLAG
 # Newer libelf archives need libzstd as well as zlib.
 STATIC_LIBS := -l:libelf.a $(O)/libkelp-elf.a -l:libjansson.a -lz -lzstd -lm -pthread
 LIBRARY_LIBS := -lpcap -lelf -ljansson -lm -pthread
-COMMAND_LIBS := $(LIBRARY_LIBS) -lcapstone -lz -lzstd
+COMMAND_LIBS := $(LIBRARY_LIBS) -lcapstone -larchive -lz -lzstd
 
 # $(call trees,FOLDERS) is those with their subfolders.
 trees = $(1) $(patsubst %/,%,$(wildcard $(addsuffix /*/,$(1))))
@@ -155,7 +155,7 @@ $(O)/libkelp.a: $(O)/libkelp.o
 	$(call step,AR) $(archive)
 
 # To start quickly, the command loads these only if it needs them, and holds the worker's two.
-LOADED_LIBS := pcap z zstd capstone
+LOADED_LIBS := pcap archive z zstd capstone
 probe = $(O)/.probe-$(@F)
 # The linker is asked, since only it knows which file a name means under these flags.
 soname = $(shell $(CC) $(KELP_LDFLAGS) -shared -nostdlib -Wl,--no-as-needed -l$(1) -o $(probe) && \
