@@ -47,3 +47,14 @@ static inline u16 load_be16(const u8 *at)
 {
 	return at[0] << 8 | at[1];
 }
+
+static inline u32 load_be32(const u8 *at)
+{
+	return (u32)load_be16(at) << 16 | load_be16(at + 2);
+}
+
+static inline void store_be16(u8 *at, u16 value)
+{
+	at[0] = value >> 8;
+	at[1] = (u8)value;
+}

@@ -27,10 +27,12 @@ struct capture_link {
 	int dlt;	   /* libpcap's DLT_ number */
 	bool swapped;	   /* the capture's byte order is not this machine's */
 	bool hides_fcs;	   /* set by the pass, after open_link() */
+	bool is_framed;	   /* the same: the job gets its packets behind a made-up Ethernet header */
 	bool is_only;	   /* the file can have no other link */
 	struct kelp *kelp; /* set by open_link(), whose caller closes it; NULL if nothing fits */
 	struct kelp_buffer code; /* the job may keep here what it opens twins from */
 	u64 skipped;		 /* packets that were not run, because kelp is NULL */
+	u64 unwritten;		 /* frames that the job gave a type which the link cannot carry */
 };
 
 /* libpcap's name for the link's type. It may lie in @buffer. */
@@ -78,9 +80,10 @@ struct capture_job {
 	 */
 	bool rewrites;
 	u16 headroom, tailroom;
-	bool trims;	  /* route_batch() may lower a packet's len; its wire length stays */
-	bool has_workers; /* the handles are sandboxed, so this thread is free while they run */
-	bool runs_to_end; /* even if every output is a pipe that has closed */
+	bool wants_ethernet; /* see framing.h; only links that fit may get a handle */
+	bool trims;	     /* route_batch() may lower a packet's len; its wire length stays */
+	bool has_workers;    /* the handles are sandboxed, so this thread is free while they run */
+	bool runs_to_end;    /* even if every output is a pipe that has closed */
 
 	bool *is_damaged; /* optional: set if the pass fails only for damage in the input */
 

@@ -1,6 +1,7 @@
 #include "cli/capture/gather.h"
 
 #include "cli/capture/fcs.h"
+#include "cli/capture/framing.h"
 #include "cli/capture/link.h"
 
 void gather_notes(struct gather *gather)
@@ -101,15 +102,29 @@ static void restore_unseen(const struct gather *gather, size_t index, u32 stored
 	}
 }
 
+static bool unwrap(const struct gather *gather, size_t index, struct kelp_packet *frame)
+{
+	struct capture_link *link = gather->chunk->links[index];
+	struct kelp_packet seen = gather->chunk->packets[index];
+
+	fcs_hide(&seen, chunk_hidden_fcs(gather->chunk, index));
+	if (framing_unwrap(link->dlt, &seen, frame, gather->job->trims, gather->unwrapped))
+		return true;
+	link->unwritten++;
+	return false;
+}
+
 static void put_changed(const struct gather *gather, size_t index, struct kelp_packet packet,
 			int route)
 {
 	struct chunk *chunk = gather->chunk;
 	const struct kelp_packet *original = &chunk->packets[index];
 	const u32 stored = gather->format->stored_length(chunk, index);
-	const s64 growth = gather->job->trims ? 0 : (s64)packet.len - original->len;
 
-	packet.wire_len = clamp_length(original->wire_len + growth);
+	if (chunk->links[index]->is_framed && !unwrap(gather, index, &packet))
+		return;
+	packet.wire_len = clamp_length(original->wire_len +
+				       (gather->job->trims ? 0 : (s64)packet.len - original->len));
 	if (unlikely(chunk_hidden_fcs(chunk, index) || stored > original->len))
 		restore_unseen(gather, index, stored, &packet);
 	gather->format->put_changed(chunk, index, &packet, &chunk->output[route]);

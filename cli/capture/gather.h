@@ -8,6 +8,7 @@ struct gather {
 	const struct capture_job *job;
 	const struct format *format;
 	struct chunk *chunk;
+	struct bytes *unwrapped; /* where a frame becomes a packet of its link again */
 	size_t packet, note;
 };
 

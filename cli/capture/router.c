@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "cli/capture/fcs.h"
+#include "cli/capture/framing.h"
 #include "cli/capture/gather.h"
 #include "cli/report.h"
 
@@ -26,25 +27,37 @@ static int open_links(struct router *router, struct chunk *chunk)
 		router->links_opened++;
 		link->hides_fcs =
 			link->kelp && kelp_get_info(link->kelp)->type != KELP_TYPE_CLASSIC;
+		link->is_framed = link->kelp && job->wants_ethernet && link->dlt != DLT_EN10MB;
+		router->has_framed_link |= link->is_framed;
 		if (link->kelp && !router->first_link)
 			router->first_link = link;
 	}
 	return STATUS_DONE;
 }
 
-static size_t slot_size(const struct capture_job *job, const struct kelp_packet *packet)
+static size_t slot_size(const struct capture_job *job, const struct capture_batch *batch, size_t i)
 {
-	return ALIGN_UP((size_t)job->headroom + packet->len + job->tailroom, CACHE_LINE);
+	const size_t len = batch->packets[i].len + batch->links[i]->is_framed * FRAMING_HEADER_SIZE;
+
+	return ALIGN_UP(job->headroom + len + job->tailroom, CACHE_LINE);
 }
 
 /* The rooms need no clearing: the helpers zero whatever a packet grows into. */
-static void copy_packet(const struct capture_job *job, const struct kelp_packet *packet, u8 *slot,
-			struct kelp_packet *copy)
+static void copy_packet(struct router *router, const struct capture_batch *batch, size_t i,
+			u8 *slot)
 {
-	*copy = *packet;
+	const struct capture_job *job = router->job;
+	const struct kelp_packet *packet = &batch->packets[i];
+	struct kelp_packet *copy = &router->copies[i];
+
+	if (batch->links[i]->is_framed) {
+		framing_wrap(batch->links[i]->dlt, packet, slot + job->headroom, copy);
+	} else {
+		*copy = *packet;
+		copy->data = memcpy(slot + job->headroom, packet->data, packet->len);
+	}
 	copy->headroom = job->headroom;
 	copy->tailroom = job->tailroom;
-	copy->data = memcpy(slot + job->headroom, packet->data, packet->len);
 }
 
 /* Points the batch at copies of its packets, and shortens it to those that fit. */
@@ -61,19 +74,17 @@ static void copy_batch(struct router *router, struct capture_batch *batch)
 		router->slots = router->slots ?: must_resize(NULL, SLOTS_SIZE, 1);
 	}
 	for (; count < batch->count; count++) {
-		size_t size = slot_size(job, &batch->packets[count]);
+		size_t size = slot_size(job, batch, count);
 
 		if (used + size > SLOTS_SIZE)
 			break;
-		copy_packet(job, &batch->packets[count], router->slots + used,
-			    &router->copies[count]);
+		copy_packet(router, batch, count, router->slots + used);
 		used += size;
 	}
 	if (!count) {
 		router->long_slot.size = 0;
-		copy_packet(job, batch->packets,
-			    bytes_extend(&router->long_slot, slot_size(job, batch->packets)),
-			    &router->copies[count++]);
+		copy_packet(router, batch, count++,
+			    bytes_extend(&router->long_slot, slot_size(job, batch, 0)));
 	}
 	batch->packets = router->copies;
 	batch->count = count;
@@ -99,13 +110,13 @@ static int route_next_batch(struct router *router, struct gather *gather)
 	};
 	int status;
 
-	if (job->rewrites)
-		copy_batch(router, &batch);
-	else if (job->trims || chunk->has_fcs)
+	if (chunk->has_fcs || job->trims)
 		batch.packets =
 			memcpy(router->copies, batch.packets, batch.count * sizeof(*batch.packets));
 	for (size_t i = 0; chunk->has_fcs && i < batch.count; i++)
 		fcs_hide(&batch.packets[i], chunk_hidden_fcs(chunk, gather->packet + i));
+	if (job->rewrites || router->has_framed_link)
+		copy_batch(router, &batch);
 	status = job->route_batch(job->context, &batch);
 	if (status)
 		return status;
@@ -119,7 +130,8 @@ int router_route(struct router *router, struct chunk *chunk)
 {
 	struct gather gather = { .job = router->job,
 				 .format = router->reader->format,
-				 .chunk = chunk };
+				 .chunk = chunk,
+				 .unwrapped = &router->unwrapped };
 	int status = router->ended ? STATUS_DONE : open_links(router, chunk);
 
 	for (int route = 0; route < CAPTURE_MAX_OUTPUTS; route++)
@@ -147,6 +159,7 @@ void router_close(struct router *router)
 	if (!router->slots_are_shared)
 		free(router->slots);
 	free(router->long_slot.data);
+	free(router->unwrapped.data);
 	for (size_t i = 0; i < router->links_opened && job->close_link; i++)
 		job->close_link(job->context, &router->reader->links[i]);
 }

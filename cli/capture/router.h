@@ -12,15 +12,16 @@ struct router {
 	size_t links_opened;
 	const struct capture_link *first_link; /* that got a handle */
 	u64 packet_count;
-	bool ended;
+	bool has_framed_link, ended;
 
 	u8 routes[CAPTURE_MAX_BATCH];
 
 	/* A batch's packets, where they may come to differ from the chunk's. */
 	struct kelp_packet copies[CAPTURE_MAX_BATCH];
-	u8 *slots; /* for a job that rewrites: their bytes, with room around each */
+	u8 *slots; /* if they are rewritten or framed: their bytes, with room around each */
 	bool slots_are_shared;
 	struct bytes long_slot; /* for a packet that slots cannot hold */
+	struct bytes unwrapped; /* for gather.c */
 };
 
 /* Fills the chunk's output buffers. Chunks must come in order. Returns an enum exit_status. */

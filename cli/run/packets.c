@@ -1,9 +1,9 @@
 /* The capture pass of `kelp run`: which links fit, and running their packets. */
 #include <errno.h>
-#include <pcap/dlt.h>
 #include <stdlib.h>
 
 #include "cli/capture/capture.h"
+#include "cli/capture/framing.h"
 #include "cli/input.h"
 #include "cli/maps/literal.h"
 #include "cli/progress.h"
@@ -52,13 +52,13 @@ static int open_link(void *context, struct capture_link *link)
 {
 	struct replay *replay = context;
 
-	if (link->dlt == DLT_EN10MB || !replay->scheme->needs_ethernet) {
+	if (framing_fits(link->dlt) || !replay->scheme->needs_ethernet) {
 		link->kelp = replay->kelp;
 		replay->has_fitting_link = true;
 	} else if (link->is_only) {
-		return report_usage("%s: %s programs take Ethernet frames, not link type %s",
-				    capture_name(replay), replay->scheme->type_name,
-				    LINK_NAME(link));
+		return report_usage(
+			"%s: %s programs take Ethernet frames, and kelp makes none of link type %s",
+			capture_name(replay), replay->scheme->type_name, LINK_NAME(link));
 	}
 	return STATUS_DONE;
 }
@@ -72,6 +72,10 @@ static void close_link(void *context, struct capture_link *link)
 		report("%s: packets of link type %s skipped, as %s programs take Ethernet frames: %llu",
 		       capture_name(replay), LINK_NAME(link), replay->scheme->type_name,
 		       (unsigned long long)link->skipped);
+	replay->tally.unwritten += link->unwritten;
+	if (link->unwritten)
+		report("packets not written, as link type %s cannot carry the EtherType that the program gave them: %llu",
+		       LINK_NAME(link), (unsigned long long)link->unwritten);
 }
 
 static void note_places(struct replay *replay, const struct capture_batch *batch)
@@ -255,6 +259,7 @@ int replay_capture(struct replay *replay)
 					contexts_headroom(&replay->contexts),
 				UINT16_MAX),
 		.tailroom = resizes ? replay->rooms.tail : 0,
+		.wants_ethernet = replay->scheme->needs_ethernet,
 		.trims = replay->scheme->trims,
 		.has_workers = !(replay->options.flags & KELP_IN_PROCESS),
 		.runs_to_end = option[OPT_VERDICTS] || option[OPT_EVENTS] || option[OPT_CONTEXTS] ||
@@ -269,7 +274,8 @@ int replay_capture(struct replay *replay)
 	int status = capture_pass(&job);
 
 	if (!status && replay->tally.skipped && !replay->has_fitting_link)
-		return report_usage("%s has no Ethernet interface", capture_name(replay));
+		return report_usage("%s has no interface whose packets can run",
+				    capture_name(replay));
 	if (status > STATUS_SIGNAL && replay->has_fitting_link)
 		return start_outputs(replay) ?: flush_flows(replay) ?: status;
 	if (status && replay->is_damaged && replay->has_started)

@@ -35,7 +35,8 @@ struct tally {
 	u64 packets; /* read from the capture */
 	struct incident verdicts[MAX_VERDICT_CLASSES];
 	struct incident out_of_fuel, too_long, heap_full, guarded, worker_lost, snapped, trimmed;
-	u64 skipped; /* for their link type */
+	u64 skipped;   /* for their link type */
+	u64 unwritten; /* for the EtherType that they were given */
 	struct target targets[MAX_TARGETS];
 	u64 to_other_targets;
 	u64 events;

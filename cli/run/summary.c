@@ -193,6 +193,8 @@ int replay_summarise(struct replay *replay)
 	if (replay->traced && !watch_signal())
 		status = report_usage("--trace: the program ran on no packet %" PRIu64,
 				      replay->traced);
+	else if (tally->unwritten)
+		status = STATUS_BAD_INPUT;
 	else if (tally->out_of_fuel.count || tally->too_long.count || tally->heap_full.count ||
 		 tally->guarded.count || tally->skipped)
 		status = STATUS_NO_VERDICT;

@@ -246,10 +246,10 @@ static void assert_fails_cleanly(const char *command, int status, const char *me
 static void a_failure_leaves_files_alone(UNUSED void **state)
 {
 	write_first_bytes("in.pcap", "2");
-	write_frames("raw.pcap", DLT_LINUX_SLL, &(struct frame){ 0 }, 1);
+	write_frames("raw.pcap", DLT_NETLINK, &(struct frame){ 0 }, 1);
 	scratch_file("bad.json", "{", 1);
 	assert_fails_cleanly(RUN("unsafe") "-r in.pcap", 1, "replay.bpf.c");
-	assert_fails_cleanly(RUN("obey") "-r raw.pcap", 2, "not link type LINUX_SLL");
+	assert_fails_cleanly(RUN("obey") "-r raw.pcap", 2, "none of link type NETLINK");
 	assert_fails_cleanly(RUN("obey") "-r in.pcap --maps bad.json", 2, "bad.json:1:2");
 	assert_fails_cleanly(RUN("obey") "-r bad.json", 2, "bad.json");
 	assert_fails_cleanly(RUN("obey") "-r missing", 2, "missing: No such file");
@@ -319,7 +319,7 @@ static void other_link_types_in_a_mixed_capture_are_counted(UNUSED void **state)
 	/* clang-format off */
 	static const u32 pcapng[] = {
 		0x0a0d0d0a, 28, 0x1a2b3c4d, 1, -1, -1, 28,
-		1, 20, DLT_LINUX_SLL, 0, 20,
+		1, 20, DLT_NETLINK, 0, 20,
 		6, 48, 0, 0, 0, 16, 16, 2, 0, 0, 0, 48,
 		1, 20, DLT_EN10MB, 0, 20,
 		6, 48, 1, 0, 0, 16, 16, 2, 0, 0, 0, 48,
@@ -331,10 +331,10 @@ static void other_link_types_in_a_mixed_capture_are_counted(UNUSED void **state)
 	outcome = run_shell(RUN("announce") "-r mixed.pcapng --verdicts - --events e");
 	assert_status(outcome, 4);
 	assert_string_equal(outcome.out, "1\n2\n");
-	assert_contains(outcome.err, "LINUX_SLL");
+	assert_contains(outcome.err, "NETLINK");
 	assert_contains(run_shell("cat e").out, "{\"packet\": 2,");
-	scratch_file("sll.pcapng", pcapng, 28 + 20 + 48);
-	assert_fails_cleanly(RUN("obey") "-r sll.pcapng", 2, "LINUX_SLL");
+	scratch_file("other.pcapng", pcapng, 28 + 20 + 48);
+	assert_fails_cleanly(RUN("obey") "-r other.pcapng", 2, "NETLINK");
 }
 
 int main(void)
