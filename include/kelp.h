@@ -306,9 +306,22 @@ enum kelp_update {
 	KELP_UPDATE_EXISTING, /* BPF_EXIST */
 };
 
+/* Sets of strings, as kelp_prog.h declares them for programs. */
+#ifndef KELP_MAX_STRING
+#define KELP_MAX_STRING 255
+#define KELP_MAP_TYPE_STRINGS 4096
+#define KELP_F_NO_CASE (1 << 27) /* a map flag: ASCII letters are kept and found in lower case */
+
+/* A key. A map may declare a shorter text. What follows the length, of at least 1, is ignored. */
+struct kelp_string {
+	uint8_t length;
+	char text[KELP_MAX_STRING];
+};
+#endif
+
 struct kelp_map_info {
 	uint32_t index;
-	uint32_t kind; /* enum bpf_map_type */
+	uint32_t kind; /* enum bpf_map_type, or KELP_MAP_TYPE_STRINGS */
 	uint32_t key_size, value_size, max_entries;
 	uint32_t flags;					 /* BPF_F_* */
 	uint64_t failed_updates, evictions, lost_events; /* its share of struct kelp_counters */

@@ -617,6 +617,44 @@ KELP_EXTERN kelp_value kelp_box(kelp_double a);
 KELP_PURE long kelp_is_double(kelp_value value);
 KELP_PURE kelp_double kelp_unbox(kelp_value value); /* a NaN unless it is a double */
 
+/* Sets of strings: maps that the host fills, and that a program of any type searches text for. */
+#ifndef KELP_MAX_STRING
+#define KELP_MAX_STRING 255
+#define KELP_MAP_TYPE_STRINGS 4096
+#define KELP_F_NO_CASE (1 << 27) /* a map flag: ASCII letters are kept and found in lower case */
+
+/* A key. A map may declare a shorter text. What follows the length, of at least 1, is ignored. */
+struct kelp_string {
+	__u8 length;
+	char text[KELP_MAX_STRING];
+};
+#endif
+
+/* One search through a text that comes in pieces. Zeroed, it stands at the text's start. */
+struct kelp_search {
+	__u32 end;    /* the bytes that the last call consumed: up to its match's end, or all */
+	__u16 length; /* of that match, which may have begun in earlier pieces; 0 if none */
+	__u16 kept;
+	__u8 recent[KELP_MAX_STRING + 1];
+};
+
+/* Starts another text, as after a gap. */
+static inline __attribute__((always_inline)) void kelp_search_reset(struct kelp_search *search)
+{
+	search->kept = 0;
+}
+
+/*
+ * These give the value of the match that ends first, the longest of those that end there, or
+ * NULL. A call with the bytes from search->end on finds the next. A range that reaches past the
+ * end of @bytes stops there.
+ */
+KELP_EXTERN void *kelp_strings_find(void *set, struct kelp_search *search, const void *data,
+				    __u64 size);
+KELP_EXTERN void *kelp_strings_find_in_bytes(void *set, struct kelp_search *search,
+					     const struct kelp_bytes *bytes, __u64 offset,
+					     __u64 size);
+
 /*
  * Flows. A program in SEC("kelp/flow") starts at a flow's first packet, and what it
  * returns is the verdict for the rest of the flow. Only such a program may call these.

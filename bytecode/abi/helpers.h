@@ -79,6 +79,7 @@ enum helper_flags {
 	HELPER_USES_HEAP = 1 << 8,
 	HELPER_ALLOCATES = 1 << 9, /* so objects may move */
 	HELPER_OF_FLOWS = 1 << 10,
+	HELPER_PAYS_FOR_BUFFERS = 1 << 13, /* what it spends stands for their sizes too */
 	HELPER_CASTS =
 		1 << 14, /* its result is its ARG_POINTER in another shape, and dies with it */
 	HELPER_OF_HOST = 1 << 15,
@@ -128,8 +129,8 @@ struct helper {
 	enum helper_form form;
 	enum helper_result result;
 	enum helper_arg args[ARG_COUNT];
-	u8 sizes[ARG_COUNT]; /* unless 0, that buffer has so many bytes, and no argument measures it
-			      */
+	/* Unless 0, that buffer has so many bytes, and no argument measures it. */
+	u16 sizes[ARG_COUNT];
 	u8 takes, gives;     /* the enum value_kind of its ARG_POINTER, and of its
 				RESULT_POINTER_OR_NULL */
 	u8 class_id;	     /* of its RESULT_OBJECT, if it has no ARG_CLASS */

@@ -3,11 +3,13 @@
 #include <linux/bpf.h>
 
 #include "base/error.h"
+#include "kelp.h"
 
 enum {
 	MAX_VALUE_SIZE = 1 << 30,
 	MAX_ELEMENTS = 1 << 30,
 	MAX_BLOOM_HASHES = 15,
+	MAX_STRINGS = 100000,
 	SMALLEST_RING = 4096, /* a page of x86-64, on every machine */
 };
 
@@ -32,6 +34,7 @@ enum {
 #define ONE_OR_TWO_WORDS { 4, 8 }
 #define ANY_KEY		{ 1, 1 << 16 }
 #define PREFIX		{ 4 + 1, 4 + 256 }
+#define STRING		{ 1 + 1, 1 + KELP_MAX_STRING }
 #define ANY_VALUE	{ 1, MAX_VALUE_SIZE }
 
 #define HAVE(id, name, storage, content, key, value, flags, traits) \
@@ -93,13 +96,27 @@ static const struct map_kind kinds[] = {
 	LACK(TASK_STORAGE, "task_storage"),
 	LACK(USER_RINGBUF, "user_ringbuf"),
 };
+
+static const struct map_kind strings = {
+	"strings", STORAGE_STRINGS, MAP_LOOKUP | MAP_OF_STRINGS, CONTENT_WRITABLE, STRING, ANY_VALUE,
+	ACCESS | BPF_F_NO_PREALLOC | KELP_F_NO_CASE
+};
 /* clang-format on */
 
 const struct map_kind *map_kind(u32 kind)
 {
 	static const struct map_kind unknown = { .name = "unknown" };
 
+	if (kind == KELP_MAP_TYPE_STRINGS)
+		return &strings;
 	return kind < ARRAY_SIZE(kinds) && kinds[kind].name ? &kinds[kind] : &unknown;
+}
+
+u32 map_kind_after(u32 kind)
+{
+	if (kind + 1 < ARRAY_SIZE(kinds))
+		return kind + 1;
+	return kind < KELP_MAP_TYPE_STRINGS ? KELP_MAP_TYPE_STRINGS : 0;
 }
 
 bool map_def_is_array(const struct map_def *def)
@@ -159,15 +176,16 @@ static int check_flags(const struct map_def *def, struct kelp_error *error)
 static int check_entries(const struct map_def *def, struct kelp_error *error)
 {
 	const u32 count = def->max_entries;
+	const u32 most = map_kind_has(def->kind, MAP_OF_STRINGS) ? MAX_STRINGS : MAX_ELEMENTS;
 
 	/* Loaders give such an array one entry for each CPU. */
 	if (!count && !map_kind_has(def->kind, MAP_OF_SAMPLES))
 		return error_input(error,
 				   "map '%s' leaves max_entries to its loader; give it a size",
 				   def->name);
-	if (count > MAX_ELEMENTS)
+	if (count > most)
 		return error_limit(error, "map '%s' has %u entries; the limit is %u", def->name,
-				   count, MAX_ELEMENTS);
+				   count, most);
 	return 0;
 }
 

@@ -22,6 +22,7 @@ enum map_storage {
 	STORAGE_QUEUE,
 	STORAGE_RING,
 	STORAGE_BLOOM,
+	STORAGE_STRINGS,
 	STORAGE_COUNT,
 };
 
@@ -43,6 +44,7 @@ enum map_trait {
 	MAP_OF_RECORDS = 1 << 13, /* max_entries counts its bytes */
 	MAP_OF_SAMPLES = 1 << 14, /* it has an entry for each CPU */
 	MAP_OF_SOCKETS = 1 << 15,
+	MAP_OF_STRINGS = 1 << 19,
 	MAP_TIMERS = 1 << 20,	  /* its values may have one */
 	MAP_OF_MEMBERS = 1 << 21, /* it knows only whether it may have seen a value */
 	MAP_OF_EVENTS = MAP_OF_RECORDS | MAP_OF_SAMPLES, /* its value's type describes those */
@@ -61,8 +63,11 @@ struct map_kind {
 	u32 flags; /* the BPF_F_* that a definition may have */
 };
 
-/* Describes any enum bpf_map_type; a number that is none has the name "unknown". */
+/* Describes any kind, Linux's or kelp's; a number that is none has the name "unknown". */
 const struct map_kind *map_kind(u32 kind);
+
+/* The kind after @kind, of those that may have a name. From 0, it comes round to 0 again. */
+u32 map_kind_after(u32 kind);
 
 /* Whether the @kind has any of the @traits. */
 static inline bool map_kind_has(u32 kind, u32 traits)

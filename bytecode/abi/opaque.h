@@ -12,6 +12,8 @@ enum { MAX_LOOP_ROUNDS = 1 << 23 }; /* of one iterator or one bpf_loop, as in th
 
 enum { DYNPTR_SIZE = 16, TIMER_SIZE = 16 };
 
+enum { SEARCH_SIZE = 264 }; /* of a struct kelp_search, in which any contents are safe too */
+
 enum dynptr_kind { DYNPTR_NULL, DYNPTR_MEMORY, DYNPTR_PACKET };
 
 /* The verifier has proved that only helpers have written it, in two aligned slots. */

@@ -64,7 +64,13 @@
 	X(DYNPTR_IS_NULL, bpf_, dynptr_is_null, ALL, 0, NUMBER, (ARG_DYNPTR), .limit = 2, \
 	  .sizes[0] = DYNPTR_SIZE) \
 	X(DYNPTR_IS_RDONLY, bpf_, dynptr_is_rdonly, ALL, 0, NUMBER, (ARG_DYNPTR), .limit = 2, \
-	  .sizes[0] = DYNPTR_SIZE)
+	  .sizes[0] = DYNPTR_SIZE) \
+	/* Sets of strings. */ \
+	X(STRINGS_FIND, kelp_, strings_find, EVERY, SPENDS | HELPER_PAYS_FOR_BUFFERS, VALUE_OR_NULL, \
+	  (ARG_MAP, ARG_UPDATE, IN_OR_EMPTY), .map = MAP_OF_STRINGS, .sizes[1] = SEARCH_SIZE) \
+	X(STRINGS_FIND_IN_BYTES, kelp_, strings_find_in_bytes, EVERY, SPENDS | HEAP, VALUE_OR_NULL, \
+	  (ARG_MAP, ARG_UPDATE, ARG_BYTES, NUM, NUM), .map = MAP_OF_STRINGS, \
+	  .sizes[1] = SEARCH_SIZE)
 
 /* Nothing interrupts a run, and nothing that it sees is freed meanwhile. */
 #define IDLE_EXTERNS(X) \

@@ -3,13 +3,11 @@
 
 #include <string.h>
 
-enum { MAX_MAP_KIND = 64 };
-
 static u32 expect_map_kind(struct assembler *as)
 {
 	u64 number;
 
-	for (u32 kind = 0; kind < MAX_MAP_KIND; kind++)
+	for (u32 kind = map_kind_after(0); kind; kind = map_kind_after(kind))
 		if (scan_text(&as->at, map_kind(kind)->name))
 			return kind;
 	if (!scan_digits(&as->at, &number) || number > UINT32_MAX)

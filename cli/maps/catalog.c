@@ -58,6 +58,14 @@ static bool build_key(struct item *item, const json_t *types)
 	struct place place = { item->key_label, item->name, number_at(map, "key_size") };
 	struct shape *key = &item->key;
 
+	if (!strcmp(string_at(map, "kind"), "strings") && place.size > 1) {
+		*key = (struct shape){ .label = item->key_label,
+				       .notation = NOTATION_TEXT,
+				       .size = place.size,
+				       .is_string = true,
+				       .ignores_case = number_at(map, "flags") & KELP_F_NO_CASE };
+		return true;
+	}
 	if (!shape_build(key, types, type_at(types, map, "key_type"), place))
 		return false;
 	key->is_prefix =

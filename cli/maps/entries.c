@@ -65,6 +65,11 @@ static void write_sort_key(const struct shape *shape, const u8 *key, u8 *out)
 {
 	u32 bits, size = shape->size - PREFIX_LENGTH_SIZE;
 
+	if (shape->is_string) {
+		memcpy(out, key + 1, shape->size - 1);
+		out[shape->size - 1] = key[0];
+		return;
+	}
 	if (!shape->is_prefix) {
 		memcpy(out, key, shape->size);
 		make_comparable(shape, out);

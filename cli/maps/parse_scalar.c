@@ -9,6 +9,7 @@
 
 #include "cli/maps/codec.h"
 #include "cli/maps/literal.h"
+#include "cli/maps/string_key.h"
 #include "cli/report.h"
 
 static const char *address_choice(const struct shape *shape)
@@ -36,7 +37,9 @@ bool fail_wrong_form(struct json_reader *reader, const struct shape *shape, cons
 	};
 	char form[64];
 
-	if (shape_is_bytes(shape))
+	if (shape->is_string)
+		snprintf(form, sizeof(form), "a string in quotes");
+	else if (shape_is_bytes(shape))
 		snprintf(form, sizeof(form),
 			 shape->is_char ? "text of up to %u bytes" : "%u bytes in hex",
 			 shape->size);
@@ -262,7 +265,8 @@ bool parse_scalar(struct json_reader *reader, enum json_token token, struct shap
 		return (token == TOKEN_WORD && json_scalar_is(reader, "null")) ||
 		       fail_scalar(reader, shape);
 	if (token == TOKEN_STRING)
-		return parse_string(reader, shape, bytes);
+		return shape->is_string ? parse_string_key(reader, shape, bytes) :
+					  parse_string(reader, shape, bytes);
 	if (shape->kind == SHAPE_FLOAT)
 		return parse_float(reader, shape, bytes);
 	if (shape->kind == SHAPE_ARRAY || shape_has_members(shape) ||

@@ -9,6 +9,7 @@
 
 #include "cli/maps/codec.h"
 #include "cli/maps/literal.h"
+#include "cli/maps/string_key.h"
 
 void print_hex(struct writer *out, const u8 *bytes, size_t size)
 {
@@ -311,6 +312,10 @@ static void print_cidr(struct writer *out, const struct shape *shape, const u8 *
 
 void print_value(struct writer *out, const struct shape *shape, const u8 *bytes)
 {
+	if (shape->is_string) {
+		print_string_key(out, shape, bytes);
+		return;
+	}
 	if (prints_as_cidr(shape, bytes)) {
 		print_cidr(out, shape, bytes);
 		return;

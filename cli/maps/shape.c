@@ -159,6 +159,8 @@ static bool holds_swapped(const struct shape *shape, u32 size)
 
 bool notation_fits(enum notation notation, const struct shape *shape)
 {
+	if (shape->is_string)
+		return notation == NOTATION_TEXT || notation == NOTATION_HEX;
 	if (shape->width || shape->kind == SHAPE_REFERENCE)
 		return notation == NOTATION_NUMBER;
 	switch (notation) {

@@ -54,6 +54,8 @@ struct shape {
 	bool is_settled;     /* the user has shown or said which notation they want */
 	bool may_be_port;    /* named like a port, but its type gives no byte order */
 	bool is_prefix;	     /* the key of an LPM trie: a 32-bit length, then the data */
+	bool is_string;	     /* the key of a set of strings, which is opaque */
+	bool ignores_case;   /* of such a key */
 	u32 count;	     /* of members, elements or enumerators */
 	struct shape *parts; /* the members, or the one element */
 	struct enumerator *enumerators;

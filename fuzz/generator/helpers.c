@@ -92,7 +92,8 @@ static void pass_argument(struct generator *g, struct call *call, u32 index)
 	const enum helper_arg arg = call->helper->args[index];
 	const struct map_shape map = map_shape(g, call->map);
 	const bool writes = arg == ARG_VALUE_OUT || arg == ARG_FILL || arg == ARG_UPDATE;
-	const u8 reg = index + 1, size = call->helper->sizes[index];
+	const u8 reg = index + 1;
+	const u16 size = call->helper->sizes[index];
 
 	spoil(g, BIT(reg));
 	if (arg == ARG_CONTEXT) {

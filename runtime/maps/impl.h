@@ -22,7 +22,7 @@ struct map_class {
 };
 
 extern const struct map_class array_class, slots_class, hash_class, lpm_class, queue_class,
-	ring_class, bloom_class;
+	ring_class, bloom_class, string_set_class;
 
 /* @def must have passed map_def_check(), and is copied. */
 int map_create(struct instance *instance, const struct map_def *def, struct map **created,

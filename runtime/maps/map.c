@@ -9,7 +9,7 @@ static const struct map_class *const classes[] = {
 	[STORAGE_ARRAY] = &array_class, [STORAGE_SLOTS] = &slots_class,
 	[STORAGE_HASH] = &hash_class,	[STORAGE_TRIE] = &lpm_class,
 	[STORAGE_QUEUE] = &queue_class, [STORAGE_RING] = &ring_class,
-	[STORAGE_BLOOM] = &bloom_class,
+	[STORAGE_BLOOM] = &bloom_class, [STORAGE_STRINGS] = &string_set_class,
 };
 
 _Static_assert(ARRAY_SIZE(classes) == STORAGE_COUNT, "each kind of storage has a class");

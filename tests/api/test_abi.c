@@ -196,6 +196,10 @@ static const struct pin pins[] = {
 	MEMBER(struct kelp_map_info, lost_events, 40, 8),
 	MEMBER(struct kelp_map_info, reserved, 48, 48),
 
+	TYPE(struct kelp_string, 256, 1),
+	MEMBER(struct kelp_string, length, 0, 1),
+	MEMBER(struct kelp_string, text, 1, 255),
+
 	TYPE(struct kelp_elements, 40, 8),
 	MEMBER(struct kelp_elements, keys, 0, 8),
 	MEMBER(struct kelp_elements, values, 8, 8),

@@ -5,8 +5,6 @@
 #include "bytecode/abi/map_kinds.h"
 #include "tests/support/test.h"
 
-enum { MAP_KINDS = 64 };
-
 static void for_each_call(void (*check)(const struct helper *))
 {
 	for (u32 id = 0; id < EXTERN_END; id++) {
@@ -67,7 +65,7 @@ static void check_maps(const struct helper *helper)
 {
 	bool fits_some = false;
 
-	for (u32 kind = 0; kind < MAP_KINDS; kind++)
+	for (u32 kind = map_kind_after(0); kind; kind = map_kind_after(kind))
 		fits_some |= map_kind_has(kind, helper->map);
 	assert_int_equal(fits_some, !!helper_register(helper, ARG_MAP));
 }
@@ -79,7 +77,7 @@ static void a_call_that_takes_a_map_fits_some_kind(void **state UNUSED)
 
 static void a_kind_of_map_has_storage_and_uses_or_neither(void **state UNUSED)
 {
-	for (u32 kind = 0; kind < MAP_KINDS; kind++) {
+	for (u32 kind = map_kind_after(0); kind; kind = map_kind_after(kind)) {
 		const struct map_kind *row = map_kind(kind);
 
 		assert_int_equal(row->storage != STORAGE_NONE, !!row->traits);

@@ -274,9 +274,48 @@ static void many_entries_come_back(UNUSED void **state)
 	assert_int_equal(strtol(outcome.out, NULL, 10), ENTRIES);
 }
 
+static struct outcome load_strings(const char *text, const char *options)
+{
+	scratch_file("in.json", json(text), strlen(text));
+	return run_shell("kelp run " TEST_PROG("strings") " --program spell --maps in.json %s",
+			 options);
+}
+
+static void the_keys_of_a_set_are_plain_strings(void **state UNUSED)
+{
+	static const char *const refusals[][2] = {
+		{ "{'tiny': [{'key': 'four', 'value': 1}]}", "1 to 3 bytes, and this has 4" },
+		{ "{'exact': [{'key': '', 'value': 1}]}", "1 to 255 bytes, and this has 0" },
+		{ "{'exact': [{'key': 80, 'value': 1}]}", "takes a string in quotes, not 80" },
+		{ "{'exact': [{'key': 'hex(x)', 'value': 1}]}", "pairs of hex digits" },
+		{ "{'any_case': [{'key': 'a', 'value': 1}, {'key': 'A', 'value': 1}]}",
+		  "already has this key" },
+	};
+	struct outcome outcome = load_strings(
+		"{'exact': [{'key': 'hex(ff 00)', 'value': 1}, {'key': 'text(hex(1))', 'value': 2},"
+		" {'key': 'b', 'value': 3}, {'key': 'a\\u0000\\r\xc3\xa9', 'value': 4},"
+		" {'key': '10.0.0.1', 'value': 5}], 'any_case': [{'key': 'GET /', 'value': 6}]}",
+		"--dump first.json && kelp run " TEST_PROG(
+			"strings") " --program spell"
+				   " --maps first.json --dump second.json --print exact && cat second.json &&"
+				   " cmp first.json second.json");
+
+	assert_status(outcome, 0);
+	assert_contains(outcome.out,
+			"10.0.0.1         5\na\\u0000\\r\\u00E9  4\nb                3\n"
+			"text(hex(1))     2\nhex(ff00)        1\n");
+	assert_contains(outcome.out, json("{'key': 'get /', 'value': 6}"));
+	for (size_t i = 0; i < ARRAY_SIZE(refusals); i++) {
+		outcome = load_strings(refusals[i][0], "--dump -");
+		assert_status(outcome, 2);
+		assert_contains(outcome.err, refusals[i][1]);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_keys_of_a_set_are_plain_strings),
 		cmocka_unit_test(members_land_where_c_puts_them),
 		cmocka_unit_test(odd_bytes_are_kept),
 		cmocka_unit_test(plain_integers_get_no_guessed_order),

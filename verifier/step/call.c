@@ -139,7 +139,9 @@ static void pass_buffer(struct proof *proof, struct state *state, struct call *c
 	else
 		step_access(proof, state, &access, &call->facts->args[reg - 1]);
 	call->bytes += most;
-	call->charged_bytes += pointer->kind == VALUE_PACKET ? MIN(most, USUAL_BYTES) : most;
+	if (!(call->helper->flags & HELPER_PAYS_FOR_BUFFERS))
+		call->charged_bytes +=
+			pointer->kind == VALUE_PACKET ? MIN(most, USUAL_BYTES) : most;
 	if (access.writes && pointer->kind == VALUE_STACK)
 		write_to_stack(proof, state, call, reg, &size.scalar.wide);
 }
