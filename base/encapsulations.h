@@ -193,6 +193,11 @@ static inline enum key_space key_space(u32 key)
 	return key & ~0xffffU;
 }
 
+static inline bool key_is_vlan(u32 key)
+{
+	return key == ETHER_VLAN || key == ETHER_SERVICE_VLAN || key == ETHER_OLD_SERVICE_VLAN;
+}
+
 /* Where a walk starts on a link of type @dlt, as libpcap numbers it on Linux. */
 static inline u32 key_of_link(int dlt)
 {

@@ -18,14 +18,24 @@
 	OPTION(FROM, 0, "from", "TIME", "leave out packets before this time")                      \
 	OPTION(TO, 0, "to", "TIME", "leave out packets from this time on")                         \
 	OPTION(INTERFACE, 'i', "interface", "IFACE", "capture from this interface until Ctrl-C")   \
-	OPTION(SNAP_LENGTH, 's', "snapshot-length", "N", "write at most N bytes of a live packet") \
+	OPTION(LIST_INTERFACES, 'D', "list-interfaces", NULL, "list what -i can capture from")     \
+	OPTION(DIRECTION, 'Q', "direction", "WAY", "capture in, out or inout (the default)")       \
+	OPTION(LINK_TYPE, 'y', "linktype", "TYPE", "capture, or compile, for this link type")      \
+	OPTION(USER, 'Z', "relinquish-privileges", "USER",                                         \
+	       "go on as this user once the interface is open")                                    \
+	OPTION(SNAP_LENGTH, 's', "snapshot-length", "N", "write at most N bytes of a packet")      \
 	OPTION(NO_PROMISCUOUS, 'p', "no-promiscuous-mode", NULL,                                   \
 	       "leave the interface's mode alone")                                                 \
 	OPTION(BUFFER_SIZE, 'B', "buffer-size", "KB",                                              \
 	       "the kernel's capture buffer (default 32768)")                                      \
 	OPTION(PACKET_BUFFERED, 'U', "packet-buffered", NULL, "pass live packets on at once")      \
+	OPTION(LINE_BUFFERED, 'l', "line-buffered", NULL, "print live packets at once")            \
 	OPTION(NUMERIC, 'n', "numeric", NULL, "show addresses as numbers, as kelp always does")    \
 	OPTION(WRITE, 'w', "write", "FILE", "write packets to this file; - is standard output")    \
+	OPTION(FILE_SIZE, 'C', "file-size", "MB", "start a new file after so many million bytes")  \
+	OPTION(FILE_SECONDS, 'G', "file-seconds", "N",                                             \
+	       "start one every N seconds; -w takes strftime's %")                                 \
+	OPTION(FILE_COUNT, 'W', "file-count", "N", "with -C reuse N files; with -G stop after N")  \
 	OPTION(LIMIT, 'c', "limit", "N", "stop after N matching packets")                          \
 	OPTION(COUNT, 0, "count", NULL, "print only the number of matching packets")               \
 	OPTION(EXPR_FILE, 'F', "file", "FILE", "read the expression from this file")               \
@@ -35,6 +45,16 @@
 	OPTION(STRINGS, 0, "strings", "FILE", "the same for each line of this file")               \
 	OPTION(IGNORE_CASE, 0, "ignore-case", NULL, "find ASCII letters in either case")           \
 	OPTION(WHOLE_FLOWS, 0, "whole-flows", NULL, "select all packets of a selected one's flow") \
+	OPTION(TIME_STYLE, 't', "time-style", NULL,                                                \
+	       "no time; -tt seconds; -ttt gaps; -ttttt since the first")                          \
+	OPTION(LINK_HEADER, 'e', "link-header", NULL, "print Ethernet addresses")                  \
+	OPTION(QUIET, 'q', "quiet", NULL, "print shorter lines")                                   \
+	OPTION(MORE, 'v', "verbose", NULL, "accepted for tcpdump's sake; the line stays the same") \
+	OPTION(HEX, 'x', "hex", NULL, "print the bytes in hex; -xx with the link's header")        \
+	OPTION(HEX_TEXT, 'X', "hex-ascii", NULL, "the same, beside their text; also -XX")          \
+	OPTION(TEXT, 'A', "ascii", NULL, "print the bytes as text")                                \
+	OPTION(CODE, 'd', "dump-code", NULL,                                                       \
+	       "print classic BPF and stop; -dd in C; -ddd in numbers")                            \
 	OPTION(NANO, 0, "nano", NULL, "print and write timestamps in nanoseconds")                 \
 	OPTION(OUTPUT, 'o', "output", "FILE", "write the result to this file")                     \
 	OPTION(MEM, 0, "mem", "HEX", "run once on these bytes and print r0")                       \
@@ -42,7 +62,9 @@
 	OPTION(MAPS, 0, "maps", "FILE", "fill maps and globals from this JSON file")               \
 	OPTION(DUMP, 0, "dump", "FILE", "write maps and globals as JSON at the end")               \
 	OPTION(PRINT, 0, "print", "MAP", "print this map as a table at the end")                   \
-	OPTION(CSV, 0, "csv", NULL, "print it as CSV")                                             \
+	OPTION(SORT, 0, "sort", "COLUMN", "sort that table by this column, the greatest first")    \
+	OPTION(TOP, 0, "top", "N", "print only its first N rows")                                  \
+	OPTION(CSV, 0, "csv", NULL, "write that table, or else the events, as CSV")                \
 	OPTION(AS, 0, "as", "PLACE=FORM", "show a member as ipv4, ipv6, mac, htons, hex, ...")     \
 	OPTION(MAP_SIZE, 0, "map-size", "MAP=N", "set a map's max_entries")                        \
 	OPTION(DROPPED, 0, "dropped", "FILE", "write dropped packets to this file")                \

@@ -257,7 +257,7 @@ static u32 adopt_type(const struct framing *framing, struct link_header old, u8 
 
 		if (put_type(framing, old, bytes, type))
 			return at;
-		if (type != ETHER_VLAN && type != ETHER_SERVICE_VLAN)
+		if (!key_is_vlan(type))
 			break;
 	}
 	return 0;

@@ -11,7 +11,7 @@
 #include "cli/files.h"
 #include "cli/filter/deep_hint.h"
 #include "cli/filter/expression.h"
-#include "cli/filter/line.h"
+#include "cli/filter/printer.h"
 #include "cli/filter/rules.h"
 #include "cli/input.h"
 #include "cli/progress.h"
@@ -25,7 +25,7 @@ struct filter {
 	struct rules rules;
 	u64 limit;
 	bool prints_lines;
-	struct line_printer printer;
+	struct printer printer;
 	struct live live;
 	struct deep_hint hint;
 
@@ -182,8 +182,9 @@ static void print_matches(struct filter *filter, struct capture_batch *batch)
 	progress_hold();
 	for (size_t i = 0; i < batch->count; i++)
 		if (batch->verdicts[i])
-			line_print(&filter->printer, batch->first_number + i, batch->links[i],
-				   &batch->packets[i]);
+			printer_add(&filter->printer, batch->first_number + i, batch->links[i],
+				    &batch->packets[i]);
+	printer_flush(&filter->printer);
 	batch->stop |= !flush_stdout();
 	progress_release();
 }
@@ -310,7 +311,6 @@ static int run_filter(const struct args *args)
 		.options = args->kelp,
 		.limit = UINT64_MAX,
 		.prints_lines = !output && !args->option[OPT_COUNT] && !args->option[OPT_RULES],
-		.printer.nano = args->option[OPT_NANO],
 	};
 	int status;
 
@@ -318,7 +318,7 @@ static int run_filter(const struct args *args)
 		return report_usage(
 			"filter needs a capture: -r FILE, -r - for standard input, or -i IFACE");
 	if (args_number(args, OPT_LIMIT, 1, UINT64_MAX, &filter.limit) ||
-	    files_check(files, ARRAY_SIZE(files)))
+	    printer_open(&filter.printer, args, stdout) || files_check(files, ARRAY_SIZE(files)))
 		return STATUS_BAD_INPUT;
 	status = read_selection(&filter, files, ARRAY_SIZE(files) - 1);
 	if (status)
@@ -330,6 +330,7 @@ static int run_filter(const struct args *args)
 	kelp_spare_free(filter.options.spare);
 	live_close(&filter.live);
 out:
+	printer_close(&filter.printer);
 	rules_release(&filter.rules);
 	free(filter.expression);
 	return status;
@@ -340,6 +341,6 @@ const struct command command_filter = {
 	.synopsis = "(-r FILE | -i IFACE) [-w FILE] [OPTION...] [EXPRESSION]",
 	.summary = "Select packets with a tcpdump expression",
 	.options = OPTIONS(OPT_READ, OPT_WRITE, OPT_LIMIT, OPT_COUNT, OPT_EXPR_FILE, OPT_RULES,
-			   OPT_DEEP, OPT_NANO, LIVE_OPTIONS, ENGINE_OPTIONS),
+			   OPT_DEEP, OPT_NANO, LIVE_OPTIONS, PRINTER_OPTIONS, ENGINE_OPTIONS),
 	.run = run_filter,
 };

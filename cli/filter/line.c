@@ -1,195 +1,270 @@
 #include "cli/filter/line.h"
 
 #include <arpa/inet.h>
-#include <inttypes.h>
-#include <net/ethernet.h>
+#include <ctype.h>
+#include <netinet/if_ether.h>
 #include <netinet/ip.h>
 #include <netinet/ip6.h>
 #include <pcap/pcap.h>
 #include <pcap/sll.h>
 
-#include "cli/capture/bytes.h"
+#include "base/encapsulations.h"
+#include "cli/capture/framing.h"
+#include "cli/filter/hex.h"
 
-#define VLAN_TAG_SIZE 4
-#define FAMILY_SIZE 4
-#define PORTS_SIZE 4
-#define EXTENSION_UNIT 8
+enum { PORTS_SIZE = 4, TCP_FLAGS_AT = 13 };
 
-/* The captured bytes that are still to be described. */
-struct rest {
+struct line {
+	struct writer *out;
+	struct line_style *style;
 	const u8 *data;
-	size_t size;
-};
-
-struct ip_summary {
-	int family;
-	const u8 *source, *destination;
-	u8 protocol;
-	bool is_later_fragment;
+	u32 len;
+	/* An IP header is written once the walk has shown what it carries. */
+	const u8 *ip;
+	bool is_ipv6;
+	struct packet_walk payload; /* of that header */
 };
 
 static const char *const protocol_names[256] = {
-	[IPPROTO_ICMP] = "ICMP", [IPPROTO_IGMP] = "IGMP", [IPPROTO_TCP] = "TCP",
-	[IPPROTO_UDP] = "UDP",	 [IPPROTO_GRE] = "GRE",	  [IPPROTO_ESP] = "ESP",
-	[IPPROTO_AH] = "AH",	 [IPPROTO_SCTP] = "SCTP", [IPPROTO_ICMPV6] = "ICMPv6",
+	[IPPROTO_ICMP] = "ICMP",     [IPPROTO_IGMP] = "IGMP", [IPPROTO_IPIP] = "IP",
+	[IPPROTO_TCP] = "TCP",	     [IPPROTO_UDP] = "UDP",   [IPPROTO_IPV6] = "IP",
+	[IPPROTO_GRE] = "GRE",	     [IPPROTO_ESP] = "ESP",   [IPPROTO_AH] = "AH",
+	[IPPROTO_ICMPV6] = "ICMPv6", [IPPROTO_SCTP] = "SCTP",
 };
 
-static void advance(struct rest *rest, size_t size)
+/* NULL unless @size bytes at @offset were captured. */
+static const u8 *captured(const struct line *line, u32 offset, u32 size)
 {
-	size = MIN(size, rest->size);
-	rest->data += size;
-	rest->size -= size;
+	return offset <= line->len && size <= line->len - offset ? line->data + offset : NULL;
 }
 
-static bool is_vlan(u16 type)
+static void put_word(struct writer *out, const char *word)
 {
-	return type == ETH_P_8021Q || type == ETH_P_8021AD || type == ETH_P_QINQ1;
+	writer_putc(out, ' ');
+	writer_puts(out, word);
 }
 
-static u16 take_type(struct rest *rest, size_t type_offset, size_t header_size)
+static void put_number(struct writer *out, const char *word, u32 number)
 {
-	u16 type = rest->size >= header_size ? load_be16(rest->data + type_offset) : 0;
-
-	advance(rest, header_size);
-	return type;
+	put_word(out, word);
+	writer_putc(out, ' ');
+	writer_decimal(out, number);
 }
 
-static u16 type_from_ip_version(const struct rest *rest)
+static void put_mac(struct writer *out, const u8 *address)
 {
-	u8 version = rest->size ? rest->data[0] >> 4 : 0;
-
-	if (version == 4)
-		return ETH_P_IP;
-	return version == 6 ? ETH_P_IPV6 : 0;
-}
-
-/* Moves past the link's header and returns the EtherType of what follows, or 0. */
-static u16 take_link_header(int dlt, struct rest *rest)
-{
-	switch (dlt) {
-	case DLT_EN10MB:
-		return take_type(rest, offsetof(struct ether_header, ether_type), ETH_HLEN);
-	case DLT_LINUX_SLL:
-		return take_type(rest, offsetof(struct sll_header, sll_protocol), SLL_HDR_LEN);
-	case DLT_LINUX_SLL2:
-		return take_type(rest, offsetof(struct sll2_header, sll2_protocol), SLL2_HDR_LEN);
-	case DLT_NULL:
-	case DLT_LOOP:
-		advance(rest, FAMILY_SIZE);
-		return type_from_ip_version(rest);
-	case DLT_RAW:
-	case DLT_IPV4:
-	case DLT_IPV6:
-		return type_from_ip_version(rest);
-	default:
-		return 0;
+	for (int i = 0; i < ETH_ALEN; i++) {
+		writer_putc(out, i ? ':' : ' ');
+		hex_put_byte(writer_extend(out, 2), address[i]);
 	}
 }
 
-static struct ip_summary take_ipv4(struct rest *rest)
+static void put_ipv4(struct writer *out, const u8 *address)
 {
-	const u8 *header = rest->data;
-
-	advance(rest, MAX((header[0] & 0xfU) * 4, sizeof(struct ip)));
-	return (struct ip_summary){
-		.family = AF_INET,
-		.source = header + offsetof(struct ip, ip_src),
-		.destination = header + offsetof(struct ip, ip_dst),
-		.protocol = header[offsetof(struct ip, ip_p)],
-		.is_later_fragment = load_be16(header + offsetof(struct ip, ip_off)) & IP_OFFMASK,
-	};
-}
-
-static struct ip_summary take_ipv6(struct rest *rest)
-{
-	struct ip_summary ip = {
-		.family = AF_INET6,
-		.source = rest->data + offsetof(struct ip6_hdr, ip6_src),
-		.destination = rest->data + offsetof(struct ip6_hdr, ip6_dst),
-		.protocol = rest->data[offsetof(struct ip6_hdr, ip6_nxt)],
-	};
-
-	advance(rest, sizeof(struct ip6_hdr));
-	while (rest->size >= EXTENSION_UNIT && !ip.is_later_fragment) {
-		size_t units = 1;
-
-		if (ip.protocol == IPPROTO_FRAGMENT)
-			ip.is_later_fragment =
-				load16(rest->data + offsetof(struct ip6_frag, ip6f_offlg), false) &
-				IP6F_OFF_MASK;
-		else if (ip.protocol == IPPROTO_HOPOPTS || ip.protocol == IPPROTO_ROUTING ||
-			 ip.protocol == IPPROTO_DSTOPTS)
-			units += rest->data[offsetof(struct ip6_ext, ip6e_len)];
-		else
-			break;
-		ip.protocol = rest->data[offsetof(struct ip6_ext, ip6e_nxt)];
-		advance(rest, units * EXTENSION_UNIT);
+	for (size_t i = 0; i < sizeof(struct in_addr); i++) {
+		writer_putc(out, i ? '.' : ' ');
+		writer_decimal(out, address[i]);
 	}
-	return ip;
 }
 
-static void print_endpoint(int family, const u8 *address, const u8 *port)
+static void put_endpoint(const struct line *line, const u8 *address, const u8 *port)
 {
 	char text[INET6_ADDRSTRLEN];
 
-	inet_ntop(family, address, text, sizeof(text));
-	if (!port)
-		fputs(text, stdout);
-	else
-		printf(family == AF_INET ? "%s:%u" : "[%s]:%u", text, load_be16(port));
-}
-
-static void print_ip(struct ip_summary ip, const struct rest *payload)
-{
-	bool has_ports = !ip.is_later_fragment && payload->size >= PORTS_SIZE &&
-			 (ip.protocol == IPPROTO_TCP || ip.protocol == IPPROTO_UDP ||
-			  ip.protocol == IPPROTO_SCTP);
-
-	if (protocol_names[ip.protocol])
-		printf("%s ", protocol_names[ip.protocol]);
-	else
-		printf("proto %u ", ip.protocol);
-	print_endpoint(ip.family, ip.source, has_ports ? payload->data : NULL);
-	fputs(" > ", stdout);
-	print_endpoint(ip.family, ip.destination, has_ports ? payload->data + sizeof(u16) : NULL);
-	if (ip.is_later_fragment)
-		fputs(" fragment", stdout);
-}
-
-static void print_contents(const struct capture_link *link, struct rest rest)
-{
-	u16 type = take_link_header(link->dlt, &rest);
-
-	for (int tags = 0; tags < 4 && is_vlan(type) && rest.size >= VLAN_TAG_SIZE; tags++) {
-		printf("vlan %u ", load_be16(rest.data) & 0xfff);
-		type = take_type(&rest, sizeof(u16), VLAN_TAG_SIZE);
+	if (line->is_ipv6) {
+		writer_puts(line->out, port ? " [" : " ");
+		writer_puts(line->out, inet_ntop(AF_INET6, address, text, sizeof(text)));
+		writer_puts(line->out, port ? "]" : "");
+	} else {
+		put_ipv4(line->out, address);
 	}
-	if (type == ETH_P_IP && rest.size >= sizeof(struct ip))
-		print_ip(take_ipv4(&rest), &rest);
-	else if (type == ETH_P_IPV6 && rest.size >= sizeof(struct ip6_hdr))
-		print_ip(take_ipv6(&rest), &rest);
-	else if (type == ETH_P_ARP)
-		fputs("ARP", stdout);
-	else if (type >= ETH_P_802_3_MIN)
-		printf("ethertype 0x%04x", type);
-	else
-		fputs(LINK_NAME(link), stdout);
+	if (port) {
+		writer_putc(line->out, ':');
+		writer_decimal(line->out, load_be16(port));
+	}
 }
 
-void line_print(struct line_printer *printer, u64 number, const struct capture_link *link,
-		const struct kelp_packet *packet)
+/* In tcpdump's letters. */
+static void put_tcp_flags(struct writer *out, u8 flags)
 {
-	time_t second = packet->time_ns / NS_PER_SECOND;
-	u32 fraction = packet->time_ns % NS_PER_SECOND;
-	struct tm local;
+	static const char letters[] = "FSRP.UEW";
 
-	if (second != printer->second || !printer->second_text[0]) {
-		printer->second = second;
-		strftime(printer->second_text, sizeof(printer->second_text), "%F %T",
-			 localtime_r(&second, &local));
+	writer_puts(out, flags ? ", Flags [" : ", Flags [none");
+	for (; flags; flags &= flags - 1)
+		writer_putc(out, letters[__builtin_ctz(flags)]);
+	writer_putc(out, ']');
+}
+
+static void put_ip(struct line *line)
+{
+	const u8 protocol = (u8)line->payload.key, *flags;
+	const bool is_first = key_space(line->payload.key) == KEY_PROTOCOL;
+	const bool has_ports = is_first && (protocol == IPPROTO_TCP || protocol == IPPROTO_UDP ||
+					    protocol == IPPROTO_SCTP);
+	const u8 *ports = has_ports ? captured(line, line->payload.offset, PORTS_SIZE) : NULL;
+	const u8 *source = line->ip + (line->is_ipv6 ? offsetof(struct ip6_hdr, ip6_src) :
+						       offsetof(struct ip, ip_src));
+
+	if (protocol_names[protocol])
+		put_word(line->out, protocol_names[protocol]);
+	else
+		put_number(line->out, "proto", protocol);
+	put_endpoint(line, source, ports);
+	put_word(line->out, ">");
+	put_endpoint(line,
+		     source + (line->is_ipv6 ? sizeof(struct in6_addr) : sizeof(struct in_addr)),
+		     ports ? ports + sizeof(u16) : NULL);
+	if (!is_first)
+		put_word(line->out, "fragment");
+	flags = ports ? captured(line, line->payload.offset + TCP_FLAGS_AT, 1) : NULL;
+	if (flags && protocol == IPPROTO_TCP && !line->style->is_quiet)
+		put_tcp_flags(line->out, *flags);
+	line->ip = NULL;
+}
+
+static void put_arp(const struct line *line, u32 offset)
+{
+	const u8 *bytes = captured(line, offset, sizeof(struct ether_arp));
+	struct ether_arp arp;
+
+	put_word(line->out, "ARP");
+	if (!bytes || line->style->is_quiet)
+		return;
+	memcpy(&arp, bytes, sizeof(arp));
+	if (ntohs(arp.arp_pro) != ETHER_IPV4 || arp.arp_hln != ETH_ALEN ||
+	    arp.arp_pln != sizeof(struct in_addr))
+		return;
+	if (ntohs(arp.arp_op) == ARPOP_REQUEST) {
+		put_word(line->out, "who-has");
+		put_ipv4(line->out, arp.arp_tpa);
+		put_word(line->out, "tell");
+		put_ipv4(line->out, arp.arp_spa);
+	} else if (ntohs(arp.arp_op) == ARPOP_REPLY) {
+		put_ipv4(line->out, arp.arp_spa);
+		put_word(line->out, "is-at");
+		put_mac(line->out, arp.arp_sha);
 	}
-	printf("%" PRIu64 " %s.%0*u ", number, printer->second_text, printer->nano ? 9 : 6,
-	       printer->nano ? fraction : fraction / 1000);
-	print_contents(link, (struct rest){ packet->data, packet->len });
-	printf(", length %u\n", packet->wire_len);
+}
+
+static void put_ethernet(const struct line *line, u32 offset)
+{
+	const u8 *header = captured(line, offset, ETH_HLEN);
+
+	if (!header || !line->style->shows_link)
+		return;
+	put_mac(line->out, header + ETH_ALEN);
+	put_word(line->out, ">");
+	put_mac(line->out, header);
+}
+
+/* Linux allows any bytes in a name but spaces, slashes and colons. */
+static const char *interface_name(struct line_style *style, u32 index)
+{
+	__auto_type known = &style->interfaces[index % LINE_KNOWN_INTERFACES];
+
+	if (known->index != index) {
+		known->index = index;
+		if (!if_indextoname(index, known->name))
+			known->name[0] = '\0';
+		for (char *c = known->name; *c; c++)
+			if (!isgraph((u8)*c))
+				*c = '?';
+	}
+	return known->name;
+}
+
+static void put_cooked(const struct line *line, const struct cooked *cooked)
+{
+	static const char *const directions[] = {
+		[LINUX_SLL_HOST] = "In",      [LINUX_SLL_BROADCAST] = "B",
+		[LINUX_SLL_MULTICAST] = "M",  [LINUX_SLL_OTHERHOST] = "P",
+		[LINUX_SLL_OUTGOING] = "Out",
+	};
+	const char *name =
+		line->style->is_live ? interface_name(line->style, cooked->interface) : "";
+
+	if (*name)
+		put_word(line->out, name);
+	else if (cooked->interface)
+		put_number(line->out, "ifindex", cooked->interface);
+	put_word(line->out,
+		 cooked->direction < ARRAY_SIZE(directions) ? directions[cooked->direction] : "?");
+	if (line->style->shows_link && cooked->has_source)
+		put_mac(line->out, line->data + cooked->source_at);
+}
+
+static void put_tag_or_tunnel(const struct line *line, const struct encapsulation *row, u32 offset)
+{
+	const u8 *header = captured(line, offset, bits_end(row->id));
+
+	if (row->id.bytes && header)
+		put_number(line->out, row->name, bits_value(row->id, header));
+	else
+		put_word(line->out, row->name);
+}
+
+/* Returns false if @at is an IP header that is cut off, or too short to be one. */
+static bool note_ip(struct line *line, struct packet_walk at)
+{
+	if (at.key != ETHER_IPV4 && at.key != ETHER_IPV6)
+		return true;
+	line->is_ipv6 = at.key == ETHER_IPV6;
+	line->ip = captured(line, at.offset,
+			    line->is_ipv6 ? sizeof(struct ip6_hdr) : sizeof(struct ip));
+	if (line->ip && !line->is_ipv6 && (*line->ip & 0xfU) * 4 < sizeof(struct ip))
+		line->ip = NULL;
+	return line->ip;
+}
+
+static bool is_in_ip(u32 key)
+{
+	return key_space(key) == KEY_PROTOCOL || key_space(key) == KEY_FRAGMENT;
+}
+
+/* Writes the headers that the table can pass, and returns the place of the first that it cannot. */
+static struct packet_walk put_layers(struct line *line, struct packet_walk walk)
+{
+	for (;;) {
+		const struct packet_walk at = walk;
+		const struct encapsulation *row = encapsulation_step(&walk, line->data, line->len);
+
+		if (is_in_ip(at.key))
+			line->payload = at;
+		if (line->ip && (!row || row->name || key_space(at.key) == KEY_TYPE)) {
+			put_ip(line);
+			if (!row || line->style->is_quiet)
+				return (struct packet_walk){ .key = KEY_NOTHING };
+		}
+		if (!row || !note_ip(line, at))
+			return at;
+		if (row->name)
+			put_tag_or_tunnel(line, row, at.offset);
+		else if (at.key == KEY_ETHERNET)
+			put_ethernet(line, at.offset);
+	}
+}
+
+void line_describe(struct writer *out, struct line_style *style, const struct capture_link *link,
+		   const struct kelp_packet *packet)
+{
+	const struct link_header header = framing_read_header(link->dlt, packet);
+	struct line line = { .out = out, .style = style, .data = packet->data, .len = packet->len };
+	struct packet_walk end;
+	struct cooked cooked;
+
+	if (link->dlt == DLT_EN10MB)
+		put_ethernet(&line, 0);
+	else if (framing_read_cooked(link->dlt, packet, &cooked))
+		put_cooked(&line, &cooked);
+	if (header.type == FRAMING_NO_TYPE) {
+		put_word(out, LINK_NAME(link));
+		return;
+	}
+	end = put_layers(&line, (struct packet_walk){ .key = header.type, .offset = header.size });
+	if (end.key == ETHER_ARP)
+		put_arp(&line, end.offset);
+	else if (end.key < ETH_P_802_3_MIN)
+		put_word(out, "802.3");
+	else if (key_space(end.key) == KEY_TYPE)
+		writer_printf(out, " ethertype 0x%04x", end.key);
 }

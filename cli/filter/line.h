@@ -1,16 +1,23 @@
-/* One short line about a packet: number, local time, protocol, addresses and length. */
+/* What a packet's line says of its bytes: the link, tags and tunnels, protocol and addresses. */
 #pragma once
 
-#include <time.h>
+#include <net/if.h>
 
 #include "cli/capture/capture.h"
+#include "cli/maps/writer.h"
 
-struct line_printer {
-	bool nano;
-	/* Packets come many to a second, so the last second's text is kept. */
-	time_t second;
-	char second_text[32];
+enum { LINE_KNOWN_INTERFACES = 256 };
+
+struct line_style {
+	bool shows_link; /* -e */
+	bool is_quiet;	 /* -q: no flags, and nothing from inside a tunnel */
+	bool is_live;	 /* so an interface's index is this machine's */
+	struct {
+		u32 index;
+		char name[IF_NAMESIZE];
+	} interfaces[LINE_KNOWN_INTERFACES];
 };
 
-void line_print(struct line_printer *printer, u64 number, const struct capture_link *link,
-		const struct kelp_packet *packet);
+/* Writes words of printable ASCII, each after a space. */
+void line_describe(struct writer *out, struct line_style *style, const struct capture_link *link,
+		   const struct kelp_packet *packet);
