@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "api/handle.h"
+#include "api/turn.h"
 
 _Static_assert((u32)KELP_EVENT_RING == EVENT_RING && (u32)KELP_EVENT_PERF == EVENT_PERF &&
 		       (u32)KELP_EVENT_PRINT == EVENT_PRINT &&
@@ -83,6 +83,7 @@ void backlog_release(struct event_backlog *backlog)
 
 int kelp_next_event(struct kelp *kelp, struct kelp_event *event)
 {
+	TAKE_TURN(kelp);
 	struct event_backlog *backlog = &kelp->events;
 	const struct event *next;
 	size_t left;
@@ -113,6 +114,7 @@ int kelp_next_event(struct kelp *kelp, struct kelp_event *event)
 
 int kelp_get_counters(struct kelp *kelp, struct kelp_counters *counters)
 {
+	TAKE_TURN(kelp);
 	struct request request = { .args.op = REQUEST_COUNTERS };
 
 	return handle_fetch(kelp, &request, counters, sizeof(*counters));

@@ -1,12 +1,15 @@
 /* What a host does for flow programs. */
 #include "runtime/flows/flows.h"
 
-#include "api/handle.h"
+#include "api/turn.h"
 
 int kelp_flush(struct kelp *kelp)
 {
 	const struct request request = { .args.op = REQUEST_FLUSH };
+	TURN(turn, kelp, true);
 
+	if (turn.is_refused)
+		return -EBUSY;
 	/* Each answer ends at least one flow, so only a lying worker goes on for longer. */
 	for (u32 i = 0; i <= KELP_MAX_FLOWS; i++) {
 		const int err = handle_ask(kelp, &request);

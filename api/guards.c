@@ -1,5 +1,5 @@
 /* What a host may learn of guards. */
-#include "api/handle.h"
+#include "api/turn.h"
 
 #include "bytecode/text.h"
 
@@ -11,6 +11,7 @@ static void clean(char *text, size_t size)
 
 int kelp_get_guard(struct kelp *kelp, uint32_t number, struct kelp_guard *guard)
 {
+	TAKE_TURN(kelp);
 	struct request request = { .args = { .op = REQUEST_GUARD, .count = number } };
 	const int err = handle_fetch(kelp, &request, guard, sizeof(*guard));
 

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "api/turn.h"
+
 int handle_check(struct kelp *kelp)
 {
 	return kelp->is_sandboxed ? sandbox_check(&kelp->sandbox) : 0;
@@ -56,7 +58,7 @@ uint32_t kelp_version(void)
 
 const struct kelp_error *kelp_last_error(const struct kelp *kelp)
 {
-	return &kelp->error;
+	return turn_refusal(kelp) ?: &kelp->error;
 }
 
 const struct kelp_info *kelp_get_info(const struct kelp *kelp)
@@ -68,6 +70,7 @@ void kelp_close(struct kelp *kelp)
 {
 	if (!kelp)
 		return;
+	turn_forget(kelp);
 	if (kelp->is_sandboxed)
 		sandbox_stop(&kelp->sandbox);
 	else

@@ -9,6 +9,7 @@
 
 struct kelp {
 	bool is_sandboxed;
+	const void *_Atomic user; /* see api/turn.h */
 	struct engine engine;
 	struct sandbox sandbox;	      /* in process, only its list of blocks is used */
 	struct helper_table *helpers; /* or NULL */

@@ -1,10 +1,11 @@
 /* What a host may learn of the heap. */
-#include "api/handle.h"
+#include "api/turn.h"
 
 #include "bytecode/text.h"
 
 int kelp_get_heap_stats(struct kelp *kelp, struct kelp_heap_stats *stats)
 {
+	TAKE_TURN(kelp);
 	struct request request = { .args.op = REQUEST_HEAP_STATS };
 	const int err = handle_fetch(kelp, &request, stats, sizeof(*stats));
 
@@ -13,6 +14,7 @@ int kelp_get_heap_stats(struct kelp *kelp, struct kelp_heap_stats *stats)
 
 int kelp_get_class_stats(struct kelp *kelp, uint32_t class_id, struct kelp_class_stats *stats)
 {
+	TAKE_TURN(kelp);
 	struct request request = { .args = { .op = REQUEST_CLASS_STATS, .count = class_id } };
 	const int err = handle_fetch(kelp, &request, stats, sizeof(*stats));
 
@@ -36,6 +38,7 @@ static bool holds_whole_objects(const struct reply *image)
 
 int kelp_snapshot_heap(struct kelp *kelp, struct kelp_buffer *snapshot)
 {
+	TAKE_TURN(kelp);
 	const struct request request = { .args.op = REQUEST_HEAP_SNAPSHOT,
 					 .reply_limit = MAX_REPLY_BYTES };
 	const int err = handle_ask(kelp, &request);

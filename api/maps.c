@@ -1,7 +1,7 @@
 /* Maps and globals. The engine checks names and sizes; this file checks its answers. */
 #include <limits.h>
 
-#include "api/handle.h"
+#include "api/turn.h"
 
 /* No name is taken as an empty one, which the engine then does not find. */
 static struct request request_on(enum request_op op, const char *name, size_t key_size,
@@ -31,6 +31,7 @@ static int ask_for_index(struct kelp *kelp, const struct request *request)
 
 int kelp_map_get_info(struct kelp *kelp, const char *map, struct kelp_map_info *info)
 {
+	TAKE_TURN(kelp);
 	struct request request = request_on(REQUEST_MAP_INFO, map, 0, 0);
 	const int err = handle_fetch(kelp, &request, info, sizeof(*info));
 
@@ -42,6 +43,7 @@ int kelp_map_get_info(struct kelp *kelp, const char *map, struct kelp_map_info *
 int kelp_map_lookup(struct kelp *kelp, const char *map, const void *key, size_t key_size,
 		    void *value, size_t value_size)
 {
+	TAKE_TURN(kelp);
 	struct request request = request_on(REQUEST_MAP_LOOKUP, map, key_size, value_size);
 
 	request.keys = (struct span){ key, key_size };
@@ -59,6 +61,7 @@ int kelp_map_update(struct kelp *kelp, const char *map, const void *key, size_t 
 
 int kelp_map_delete(struct kelp *kelp, const char *map, const void *key, size_t key_size)
 {
+	TAKE_TURN(kelp);
 	struct request request = request_on(REQUEST_MAP_DELETE, map, key_size, 0);
 
 	request.keys = (struct span){ key, key_size };
@@ -82,6 +85,7 @@ static void *item(void *array, size_t size, size_t index)
 int kelp_map_write(struct kelp *kelp, const char *map, struct kelp_elements *elements,
 		   enum kelp_update mode)
 {
+	TAKE_TURN(kelp);
 	const size_t key_size = elements->key_size, value_size = elements->value_size;
 	struct request request = request_on(REQUEST_MAP_WRITE, map, key_size, value_size);
 	const size_t wanted = elements->count;
@@ -122,6 +126,7 @@ static void take_elements(const struct reply *reply, struct kelp_elements *eleme
 int kelp_map_read(struct kelp *kelp, const char *map, uint64_t *cursor,
 		  struct kelp_elements *elements)
 {
+	TAKE_TURN(kelp);
 	struct request request =
 		request_on(REQUEST_MAP_READ, map, elements->key_size, elements->value_size);
 	const size_t wanted = elements->count, stride = elements->key_size + elements->value_size;
@@ -147,6 +152,7 @@ int kelp_map_read(struct kelp *kelp, const char *map, uint64_t *cursor,
 
 int kelp_map_create(struct kelp *kelp, const char *outer, const char *name)
 {
+	TAKE_TURN(kelp);
 	struct request request = request_on(REQUEST_MAP_CREATE, outer, 0, 0);
 
 	request.data = span_of_name(name ?: "");
@@ -155,6 +161,7 @@ int kelp_map_create(struct kelp *kelp, const char *outer, const char *name)
 
 int kelp_program_index(struct kelp *kelp, const char *name)
 {
+	TAKE_TURN(kelp);
 	const struct request request = request_on(REQUEST_PROGRAM_INDEX, name, 0, 0);
 
 	return ask_for_index(kelp, &request);
@@ -162,6 +169,7 @@ int kelp_program_index(struct kelp *kelp, const char *name)
 
 int kelp_global_get(struct kelp *kelp, const char *name, void *value, size_t size)
 {
+	TAKE_TURN(kelp);
 	struct request request = request_on(REQUEST_GLOBAL_GET, name, 0, size);
 
 	return handle_fetch(kelp, &request, value, size);
@@ -169,6 +177,7 @@ int kelp_global_get(struct kelp *kelp, const char *name, void *value, size_t siz
 
 int kelp_global_set(struct kelp *kelp, const char *name, const void *value, size_t size)
 {
+	TAKE_TURN(kelp);
 	struct request request = request_on(REQUEST_GLOBAL_SET, name, 0, size);
 
 	request.data = (struct span){ value, size };

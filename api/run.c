@@ -1,7 +1,7 @@
 /* Running packets, pausing, and the memory that packets can run in. */
 #include <sys/mman.h>
 
-#include "api/handle.h"
+#include "api/turn.h"
 
 static inline int run_once(struct kelp *kelp, struct kelp_packet *packets, size_t n, u32 *verdicts,
 			   struct overlap overlap)
@@ -85,6 +85,18 @@ static const char *find_fault(const struct kelp *kelp, const struct kelp_packet 
 	return NULL;
 }
 
+static void leave_unrun(const struct kelp *kelp, struct kelp_packet *packets, size_t n,
+			u32 *verdicts, struct overlap overlap)
+{
+	for (size_t i = 0; i < n; i++) {
+		packets[i].redirect = 0;
+		packets[i].status = KELP_STATUS_NOT_RUN;
+		verdicts[i] = kelp->info.drop_verdict;
+	}
+	if (overlap.run)
+		overlap.run(overlap.context);
+}
+
 /* One bad packet keeps all from running. */
 static __attribute__((noinline)) int check_contexts(struct kelp *kelp, struct kelp_packet *packets,
 						    size_t n, u32 *verdicts, struct overlap overlap)
@@ -96,13 +108,7 @@ static __attribute__((noinline)) int check_contexts(struct kelp *kelp, struct ke
 		first++;
 	if (!fault)
 		return 0;
-	for (size_t i = 0; i < n; i++) {
-		packets[i].redirect = 0;
-		packets[i].status = KELP_STATUS_NOT_RUN;
-		verdicts[i] = kelp->info.drop_verdict;
-	}
-	if (overlap.run)
-		overlap.run(overlap.context);
+	leave_unrun(kelp, packets, n, verdicts, overlap);
 	return handle_check(kelp) ?:
 		       error_input(&kelp->error, "packet %zu cannot be run: %s", first, fault);
 }
@@ -120,9 +126,22 @@ static inline int run(struct kelp *kelp, struct kelp_packet *packets, size_t n, 
 	return resume(kelp, packets, n, verdicts);
 }
 
+static __attribute__((noinline)) int run_in_turn(struct kelp *kelp, struct kelp_packet *packets,
+						 size_t n, u32 *verdicts, struct overlap overlap)
+{
+	TURN(turn, kelp, true);
+
+	if (!turn.is_refused)
+		return run(kelp, packets, n, verdicts, overlap);
+	leave_unrun(kelp, packets, n, verdicts, overlap);
+	return -EBUSY;
+}
+
 static __attribute__((noinline)) int run_batch(struct kelp *kelp, struct kelp_packet *packets,
 					       size_t n, u32 *verdicts, struct overlap overlap)
 {
+	if (kelp->is_sandboxed)
+		return run_in_turn(kelp, packets, n, verdicts, overlap);
 	return run(kelp, packets, n, verdicts, overlap);
 }
 
@@ -149,6 +168,7 @@ void kelp_pause(struct kelp *kelp, enum kelp_pause when)
 int kelp_run_one(struct kelp *kelp, struct kelp_packet *packet, uint64_t *result,
 		 struct kelp_buffer *trace)
 {
+	TAKE_TURN(kelp);
 	const struct request begin = { .args.op = REQUEST_TRACE };
 	const struct request end = { .args.op = REQUEST_RESULT,
 				     .reply_limit = trace ? MAX_REPLY_BYTES : 0 };
@@ -204,16 +224,19 @@ static int allocate(struct kelp *kelp, u32 index, size_t size)
 
 void *kelp_alloc(struct kelp *kelp, size_t size)
 {
-	const u32 index = find_alloc(kelp, NULL);
+	TURN(turn, kelp, false);
+	u32 index;
 
-	if (handle_check(kelp) || allocate(kelp, index, size))
+	if (turn.is_refused || handle_check(kelp))
 		return NULL;
-	return kelp->sandbox.blocks[index].bytes;
+	index = find_alloc(kelp, NULL);
+	return allocate(kelp, index, size) ? NULL : kelp->sandbox.blocks[index].bytes;
 }
 
 void kelp_free(struct kelp *kelp, void *memory)
 {
-	const u32 index = find_alloc(kelp, memory);
+	TURN(turn, kelp, false);
+	const u32 index = turn.is_refused ? KELP_MAX_ALLOCS : find_alloc(kelp, memory);
 
 	if (!memory || index == KELP_MAX_ALLOCS)
 		return;

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 
 #include "api/inventory.h"
+#include "api/turn.h"
 #include "bytecode/abi/map_kinds.h"
 
 struct transfer {
@@ -300,7 +301,7 @@ static int rehearse(struct transfer *transfer, struct reply *losses)
 	return err ?: reply_add(losses, "", 1, error);
 }
 
-int kelp_take_over(struct kelp *next, struct kelp *old, struct kelp_buffer *losses)
+static int take_over(struct kelp *next, struct kelp *old, struct kelp_buffer *losses)
 {
 	struct transfer transfer = { .next = next, .old = old };
 	struct reply text = { 0 };
@@ -313,12 +314,24 @@ int kelp_take_over(struct kelp *next, struct kelp *old, struct kelp_buffer *loss
 		err = error_set(&next->error, KELP_ERROR_INPUT, -ENOTEMPTY,
 				"taking over would lose:\n%.*s", (int)text.size - 2, text.bytes);
 	err = err ?: hand_all_on(&transfer);
-	if (losses)
-		*losses = err ? (struct kelp_buffer){ 0 } :
-				(struct kelp_buffer){ (char *)text.bytes, text.size - 1 };
-	if (err || !losses)
+	if (losses && !err)
+		*losses = (struct kelp_buffer){ (char *)text.bytes, text.size - 1 };
+	else
 		reply_release(&text);
 	free(transfer.had.at);
 	free(transfer.has.at);
 	return err;
+}
+
+int kelp_take_over(struct kelp *next, struct kelp *old, struct kelp_buffer *losses)
+{
+	if (losses)
+		*losses = (struct kelp_buffer){ 0 };
+	TAKE_TURN(next);
+	TURN(of_old, old, false);
+
+	if (of_old.is_refused)
+		return error_set(&next->error, KELP_ERROR_INPUT, -EBUSY, "the old handle: %s",
+				 kelp_last_error(old)->message);
+	return take_over(next, old, losses);
 }
