@@ -9,7 +9,7 @@
 #include "bytecode/abi/context.h"
 
 enum {
-	KNOWN_FLAGS = 2 * KELP_CONTEXTS - 1,
+	KNOWN_FLAGS = 2 * KELP_EXPR_SOCKET - 1,
 	KNOWN_INFO_FLAGS = 2 * KELP_INFO_SPENDS_FUEL - 1,
 	DEFAULT_TIMEOUT_MS = 5000,
 };
@@ -298,6 +298,8 @@ int kelp_report(const struct kelp_source *source, const struct kelp_options *opt
 	struct opening opening;
 	int err;
 
+	if (report == KELP_REPORT_SOCKET_FILTER)
+		return source_socket_filter(source, output, error);
 	if (report == KELP_REPORT_CLASSIC || report == KELP_REPORT_COMPILED)
 		return report_in_host(source, options ?: &defaults, report, output, error);
 	err = load(&opening, source, options, worker_image());

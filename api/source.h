@@ -19,3 +19,7 @@ int source_prepare(struct source *source, const struct kelp_source *given,
 /* Makes KELP_REPORT_CLASSIC or KELP_REPORT_COMPILED of an expression. */
 int source_translate(const struct kelp_source *given, const struct kelp_options *options,
 		     enum kelp_report report, struct kelp_buffer *output, struct kelp_error *error);
+
+/* Makes KELP_REPORT_SOCKET_FILTER. */
+int source_socket_filter(const struct kelp_source *given, struct kelp_buffer *output,
+			 struct kelp_error *error);

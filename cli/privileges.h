@@ -2,10 +2,11 @@
 #pragma once
 
 /*
- * Becomes the user who ran sudo, or as an ordinary user drops the capabilities that the
- * executable was given. Comes before any thread is made. Returns an enum exit_status.
+ * Root becomes the user @name or, with NULL, the one who ran sudo. An ordinary user drops the
+ * capabilities that the executable was given. Comes before any thread is made. Returns an enum
+ * exit_status.
  */
-int privileges_give_up(void);
+int privileges_give_up(const char *name);
 
 /* For messages: the name of the user that the command has become, or NULL. */
 const char *privileges_user(void);

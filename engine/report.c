@@ -174,6 +174,7 @@ static int write_report(const struct call *call, FILE *out)
 		return load_choose_entry(call) ?: report_code(engine, report, out, call->error);
 	case KELP_REPORT_CLASSIC: /* the host makes these */
 	case KELP_REPORT_COMPILED:
+	case KELP_REPORT_SOCKET_FILTER:
 		break;
 	}
 	return error_input(call->error, "there is no report number %u", report);

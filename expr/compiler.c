@@ -1,5 +1,6 @@
 #include "expr/compiler.h"
 
+#include <linux/filter.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -82,13 +83,14 @@ static void package(struct compiler *c, struct expr_code *code)
 {
 	struct compiled_header header = { .table_bytes = c->table_bytes,
 					  .ring_bytes = c->ring_bytes,
+					  .socket_insns = c->socket_insns,
 					  .window = window_of(&c->reads) };
 	const struct insn *insns = writer_finish(&c->w, &header.insn_count);
 	const size_t code_bytes = header.insn_count * sizeof(*insns);
 	u8 *tables;
 
 	c->word_size = 0;
-	code->size = sizeof(header) + code_bytes + header.table_bytes;
+	code->size = compiled_size(&header);
 	if (header.insn_count > MAX_INSNS)
 		compiler_limit(c, "it needs more than %d instructions", MAX_INSNS);
 	if (code->size > MAX_SOURCE_BYTES)
@@ -99,6 +101,9 @@ static void package(struct compiler *c, struct expr_code *code)
 	if (!code->bytes)
 		arena_fail(&c->arena, -ENOMEM);
 	tables = mempcpy(mempcpy(code->bytes, &header, sizeof(header)), insns, code_bytes);
+	if (c->socket_insns)
+		tables = mempcpy(tables, c->socket_filter,
+				 c->socket_insns * sizeof(struct sock_filter));
 	vec_for_each(table, &c->tables)
 		memcpy(tables + table->offset, table->bytes, table->size);
 }

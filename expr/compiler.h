@@ -71,6 +71,8 @@ struct compiler {
 	u32 foreign_insns; /* that libpcap has made so far */
 	VEC(const struct value *) saved;
 	const struct value *first_key, *first_offset; /* unless NULL, where the layers start */
+	const struct value
+		*removed_tag; /* on an interface: the size of the tag that Linux took off */
 
 	struct writer w;
 	VEC(struct emission) postponed;
@@ -81,6 +83,9 @@ struct compiler {
 	u32 layer_loops, table_bytes, stack_bytes, ring_bytes;
 	s16 saved_slots, layer_slots;
 	bool saved_are_known;
+
+	const struct sock_filter *socket_filter; /* with KELP_EXPR_SOCKET */
+	u32 socket_insns;
 
 	struct lookups *lookups; /* for expr/lookup/ and expr/lists/ to keep what they like */
 };
@@ -107,8 +112,9 @@ int compiler_run(const struct expr_request *request, void (*build)(struct compil
 		 void *context, struct expr_code *code, struct kelp_error *error);
 
 struct build_steps {
-	void (*lower)(struct compiler *c, void *context); /* all texts */
-	void (*emit)(struct compiler *c, void *context);  /* code that exits on every path */
+	/* Lowers all texts. With KELP_EXPR_SOCKET it returns the test that any of them matches. */
+	const struct test *(*lower)(struct compiler *c, void *context);
+	void (*emit)(struct compiler *c, void *context); /* code that exits on every path */
 	bool may_repeat; /* for a deep expression, which is then faster on plain packets */
 };
 

@@ -4,6 +4,7 @@
 #include "expr/emit/hoist.h"
 #include "expr/lower/lower.h"
 #include "expr/lower/names.h"
+#include "expr/socket/socket.h"
 
 /* A longer deep expression is not worth having twice. */
 enum { MAX_PLAIN_PRIMITIVES = 4096 };
@@ -26,10 +27,12 @@ const struct test *compiler_lower(struct compiler *c, const struct expr_text *te
 static void build_plain_path(struct compiler *c, const struct build_steps *steps, void *context)
 {
 	const u32 wrapped = writer_label(&c->w), function = writer_label(&c->w);
-	const struct test *is_plain = test_is_plain(c);
+	const struct test *is_plain = test_is_plain(c), *matches;
 
 	c->depth = DEPTH_PLAIN;
-	steps->lower(c, context);
+	matches = steps->lower(c, context);
+	if (compiler_has_flag(c, KELP_EXPR_SOCKET))
+		socket_filter_make(c, is_plain, matches);
 	emit_saved(c, wrapped);
 	emit_guard(c, is_plain, wrapped, wrapped);
 	steps->emit(c, context);
@@ -44,10 +47,14 @@ static void build_plain_path(struct compiler *c, const struct build_steps *steps
 
 void compiler_build(struct compiler *c, const struct build_steps *steps, void *context)
 {
+	const struct test *matches;
+
 	if (c->depth == DEPTH_LAYERS && key_of_link(c->request.dlt) != KEY_NOTHING &&
 	    steps->may_repeat && !compiler_has_flag(c, KELP_INTERPRET))
 		build_plain_path(c, steps, context);
-	steps->lower(c, context);
+	matches = steps->lower(c, context);
+	if (compiler_has_flag(c, KELP_EXPR_SOCKET) && c->depth == DEPTH_SHIFTING)
+		socket_filter_make(c, &test_true, matches);
 	emit_begin(c);
 	steps->emit(c, context);
 }
@@ -58,11 +65,11 @@ struct expression {
 	const struct test *test;
 };
 
-static void lower_expression(struct compiler *c, void *context)
+static const struct test *lower_expression(struct compiler *c, void *context)
 {
 	struct expression *expression = context;
 
-	expression->test = lower(c, &expression->syntax, c->depth);
+	return expression->test = lower(c, &expression->syntax, c->depth);
 }
 
 void emit_verdict(struct compiler *c, const struct test *test)

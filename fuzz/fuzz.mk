@@ -2,7 +2,7 @@
 
 FINDINGS ?= $(O)/findings
 FUZZ_OBJS := $(call objects,fuzz fuzz/generator fuzz/oracles fuzz/targets)
-FUZZ_TESTS := $(O)/tests/expr/test_lookups \
+FUZZ_TESTS := $(O)/tests/expr/test_lookups $(O)/tests/expr/test_socket_filter \
 	$(O)/tests/fuzz/test_generated $(O)/tests/fuzz/test_inputs $(O)/tests/expr/test_verdicts
 
 # The fuzzers' builds borrow two things from the ordinary one: the worker, whose policy forbids

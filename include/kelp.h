@@ -109,6 +109,7 @@ enum kelp_flags {
 	KELP_EXPR_FILES = 1 << 10,	/* it may read lists from files, as in "host @FILE" */
 	KELP_GUARD = 1 << 11,	 /* test at run time the bounds and nulls that cannot be proved */
 	KELP_CONTEXTS = 1 << 12, /* packets may have a struct kelp_context */
+	KELP_EXPR_SOCKET = 1 << 13, /* a compiled expression holds KELP_REPORT_SOCKET_FILTER */
 };
 
 /* A change to a map or a global, made before the program is verified. */

@@ -29,6 +29,12 @@ enum kelp_report {
 	KELP_REPORT_CLASSIC,
 	/* Likewise for KELP_FORMAT_COMPILED, which can hold any expression, and its lists. */
 	KELP_REPORT_COMPILED,
+	/*
+	 * Of a KELP_FORMAT_COMPILED that was made with KELP_EXPR_SOCKET: struct sock_filter, for
+	 * SO_ATTACH_FILTER on the packet socket of libpcap. It passes all that may match, and is
+	 * empty if that is everything.
+	 */
+	KELP_REPORT_SOCKET_FILTER,
 };
 
 /* @output may hold something even when this fails, so always free it. */

@@ -82,7 +82,7 @@ void read_compiled(struct loader *loader, const u8 *bytes, size_t size)
 
 	memcpy(&header, bytes, MIN(size, sizeof(header)));
 	code_bytes = (u64)header.insn_count * sizeof(struct insn);
-	if (size != sizeof(header) + code_bytes + header.table_bytes)
+	if (size != compiled_size(&header))
 		load_fail(loader, "this is not an expression that kelp " KELP_VERSION " compiled");
 	text = add_section(loader, ".text", true, bytes + sizeof(header), code_bytes);
 	if (header.ring_bytes)

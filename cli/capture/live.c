@@ -1,6 +1,12 @@
 #include "cli/capture/live.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <linux/filter.h>
+#include <net/if.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <sys/socket.h>
 #include <time.h>
 
 #include "cli/capture/link.h"
@@ -36,6 +42,32 @@ static int activate(const struct live *live)
 	return result < 0 ? STATUS_BAD_INPUT : STATUS_DONE;
 }
 
+/* On `any`, as tcpdump chooses: that header also names each packet's interface. */
+static int choose_link_type(const struct live *live, const char *name, bool is_any)
+{
+	int dlt = is_any ? DLT_LINUX_SLL2 : pcap_datalink(live->pcap);
+
+	if (name && interfaces_parse_link_type(name, &dlt))
+		return STATUS_BAD_INPUT;
+	return interfaces_set_link_type(live->pcap, live->name, dlt);
+}
+
+static int choose_direction(const struct live *live, const char *name)
+{
+	static const char *const names[] = {
+		[PCAP_D_INOUT] = "inout", [PCAP_D_IN] = "in", [PCAP_D_OUT] = "out"
+	};
+
+	for (size_t direction = 0; direction < ARRAY_SIZE(names); direction++) {
+		if (strcasecmp(name, names[direction]))
+			continue;
+		if (pcap_setdirection(live->pcap, direction))
+			return report_usage("%s: %s", live->name, pcap_geterr(live->pcap));
+		return STATUS_DONE;
+	}
+	return report_usage("-Q needs in, out or inout, not '%s'", name);
+}
+
 static int start(struct live *live, const struct args *args, int buffer_size)
 {
 	const bool is_any = !strcmp(live->name, "any");
@@ -48,37 +80,58 @@ static int start(struct live *live, const struct args *args, int buffer_size)
 	if (args->option[OPT_NANO] &&
 	    !pcap_set_tstamp_precision(live->pcap, PCAP_TSTAMP_PRECISION_NANO))
 		live->ns_per_tick = 1;
-	if (activate(live))
+	if (activate(live) || choose_link_type(live, args->option[OPT_LINK_TYPE], is_any) ||
+	    (args->option[OPT_DIRECTION] && choose_direction(live, args->option[OPT_DIRECTION])))
 		return STATUS_BAD_INPUT;
-	/* As tcpdump chooses: this header also names each packet's interface. */
-	if (is_any && pcap_set_datalink(live->pcap, DLT_LINUX_SLL2))
-		return report_usage("%s: %s", live->name, pcap_geterr(live->pcap));
 	if (pcap_setnonblock(live->pcap, true, message))
 		return report_usage("%s: %s", live->name, message);
-	return privileges_give_up();
+	return privileges_give_up(args->option[OPT_USER]);
 }
 
 int live_open(struct live *live, const struct args *args)
 {
+	const char *const *option = args->option;
 	u64 snap_length = 0, buffer_kb = DEFAULT_BUFFER_KB;
 	char message[PCAP_ERRBUF_SIZE];
 
-	*live = (struct live){ .name = args->option[OPT_INTERFACE], .ns_per_tick = 1000 };
-	if (!live->name)
-		return args_refuse(args, OPTIONS(LIVE_ONLY_OPTIONS),
-				   "needs an interface (-i IFACE)");
+	*live = (struct live){ .ns_per_tick = 1000 };
+	if (!option[OPT_INTERFACE]) {
+		if (args_refuse(args, OPTIONS(LIVE_ONLY_OPTIONS), "needs an interface (-i IFACE)"))
+			return STATUS_BAD_INPUT;
+		return option[OPT_USER] ? privileges_give_up(option[OPT_USER]) : STATUS_DONE;
+	}
 	if (args_refuse(args, OPTIONS(OPT_READ), "does not go with -i") ||
 	    args_number(args, OPT_SNAP_LENGTH, 0, DEFAULT_SNAP_LENGTH, &snap_length) ||
 	    args_number(args, OPT_BUFFER_SIZE, 1, INT32_MAX >> 10, &buffer_kb))
 		return STATUS_BAD_INPUT;
-	if (!*live->name) /* which libpcap would take for all of them */
-		return report_usage("-i needs the name of an interface");
+	if (interfaces_find(option[OPT_INTERFACE], live->found_name))
+		return STATUS_BAD_INPUT;
+	live->name = live->found_name;
+	live->index = if_nametoindex(live->name);
 	live->snap_length = snap_length ?: DEFAULT_SNAP_LENGTH;
-	live->hold_ms = args->option[OPT_PACKET_BUFFERED] ? SHORT_HOLD_MS : HOLD_MS;
+	live->hold_ms =
+		option[OPT_PACKET_BUFFERED] || option[OPT_LINE_BUFFERED] ? SHORT_HOLD_MS : HOLD_MS;
 	live->pcap = pcap_create(live->name, message);
 	if (!live->pcap)
 		return report_usage("%s: %s", live->name, message);
 	return start(live, args, (int)buffer_kb << 10);
+}
+
+void live_narrow(const struct live *live, const struct kelp_buffer *code)
+{
+	const struct kelp_source source = { .bytes = code->data,
+					    .size = code->size,
+					    .format = KELP_FORMAT_COMPILED };
+	struct kelp_buffer insns;
+	struct sock_fprog filter;
+
+	kelp_report(&source, NULL, KELP_REPORT_SOCKET_FILTER, &insns, NULL);
+	filter = (struct sock_fprog){ insns.size / sizeof(*filter.filter), (void *)insns.data };
+	if (filter.len && setsockopt(pcap_get_selectable_fd(live->pcap), SOL_SOCKET,
+				     SO_ATTACH_FILTER, &filter, sizeof(filter)))
+		report("%s: the kernel takes no filter (%s), so every packet is read", live->name,
+		       errno == ENOMEM ? "net.core.optmem_max is too low" : strerror(errno));
+	free(insns.data);
 }
 
 void live_report(const struct live *live)

@@ -1,7 +1,6 @@
 /* kelp filter: select a capture's packets with a tcpdump expression. */
 #include <errno.h>
 #include <inttypes.h>
-#include <net/if.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -105,6 +104,8 @@ static int open_link(void *context, struct capture_link *link)
 		link->kelp = open_handle(link, &filter->options, &error);
 	if (link->kelp) {
 		note_fit(filter, link);
+		if (filter->live.pcap)
+			live_narrow(&filter->live, &link->code);
 		return STATUS_DONE;
 	}
 	free(link->code.data);
@@ -239,9 +240,9 @@ static int filter_capture(struct filter *filter)
 	bool stdout_is_taken = option[OPT_WRITE] && is_standard(option[OPT_WRITE]);
 	int status;
 
-	if (option[OPT_INTERFACE])
-		filter->options.interface = if_nametoindex(option[OPT_INTERFACE]);
+	filter->options.interface = filter->live.index;
 	deep_hint_start(&filter->hint, source_of(filter), &filter->options);
+	filter->options.flags |= job.live ? KELP_EXPR_SOCKET : 0;
 	status = capture_pass(&job);
 	deep_hint_finish(&filter->hint);
 	if (!filter->fits_a_link)
@@ -314,6 +315,8 @@ static int run_filter(const struct args *args)
 	};
 	int status;
 
+	if (args->option[OPT_LIST_INTERFACES])
+		return interfaces_print();
 	if (!args->option[OPT_READ] && !args->option[OPT_INTERFACE])
 		return report_usage(
 			"filter needs a capture: -r FILE, -r - for standard input, or -i IFACE");
@@ -341,6 +344,7 @@ const struct command command_filter = {
 	.synopsis = "(-r FILE | -i IFACE) [-w FILE] [OPTION...] [EXPRESSION]",
 	.summary = "Select packets with a tcpdump expression",
 	.options = OPTIONS(OPT_READ, OPT_WRITE, OPT_LIMIT, OPT_COUNT, OPT_EXPR_FILE, OPT_RULES,
-			   OPT_DEEP, OPT_NANO, LIVE_OPTIONS, PRINTER_OPTIONS, ENGINE_OPTIONS),
+			   OPT_DEEP, OPT_NANO, LIVE_OPTIONS, PRINTER_OPTIONS, OPT_LIST_INTERFACES,
+			   ENGINE_OPTIONS),
 	.run = run_filter,
 };

@@ -252,7 +252,9 @@ int replay_capture(struct replay *replay)
 		.outputs = { [ROUTE_PASSED] = option[OPT_WRITE],
 			     [ROUTE_DROPPED] = option[OPT_DROPPED] },
 		.nano = option[OPT_NANO],
-		.ingress = replay->ingress,
+		.ingress = replay->ingress	      ?:
+				   replay->live.index ?:
+							DEFAULT_INGRESS,
 		.rewrites = resizes || replay->contexts.of_batch ||
 			    replay->info->flags & KELP_INFO_WRITES_PACKETS,
 		.headroom = MIN((resizes ? replay->rooms.head : 0) +

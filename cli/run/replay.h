@@ -54,8 +54,8 @@ struct replay {
 	const struct verdict_scheme *scheme;
 	struct file_use files[RUN_FILES];
 	struct rooms rooms;
-	u64 ingress;
-	u64 traced; /* the number of the packet to trace, or 0 */
+	u64 ingress; /* of --ingress, or 0 */
+	u64 traced;  /* the number of the packet to trace, or 0 */
 	FILE *trace_stream;
 	struct contexts contexts;
 	struct text_file verdicts, events, context_lines;

@@ -1,5 +1,4 @@
 /* `kelp run`: reads the options, opens the program with its maps, and writes what it leaves. */
-#include <net/if.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -251,12 +250,10 @@ static int run_source(struct replay *replay)
 
 static int run(const struct args *args)
 {
-	const char *interface = args->option[OPT_INTERFACE];
 	struct replay replay = {
 		.args = args,
 		.source.name = input_name(args->operands[0]),
 		.options = args->kelp,
-		.ingress = (interface ? if_nametoindex(interface) : 0) ?: DEFAULT_INGRESS,
 	};
 	struct kelp_buffer program;
 	int status = check_usage(args)			?:

@@ -105,7 +105,7 @@ struct job {
 	clause_list clauses;
 };
 
-static void lower_rules(struct compiler *c, void *context)
+static const struct test *lower_rules(struct compiler *c, void *context)
 {
 	static const struct expr_text whole = { .name = "rules", .bytes = "" };
 	struct job *job = context;
@@ -116,6 +116,12 @@ static void lower_rules(struct compiler *c, void *context)
 		add_rule(c, &job->clauses, &parts, job->set, i + 1);
 	c->text = &whole;
 	c->word_size = 0;
+	if (!compiler_has_flag(c, KELP_EXPR_SOCKET))
+		return NULL;
+	parts.count = 0;
+	vec_for_each(clause, &job->clauses)
+		vec_push(&c->arena, &parts, clause->test);
+	return test_join(c, TEST_OR, parts.at, parts.count);
 }
 
 static void emit_rules(struct compiler *c, void *context)

@@ -267,3 +267,20 @@ const struct test *set_test(struct compiler *c, struct set *set, const struct fi
 		c, narrow && set->words.count ? test_of(c, set, narrow, NULL, mask) : &test_false,
 		wide && set->prefixes.count ? test_of(c, set, wide, NULL, mask) : &test_false);
 }
+
+u32 set_parts(const struct test *test, struct set_part parts[MAX_SET_PARTS])
+{
+	const struct set_lookup *lookup = (const struct set_lookup *)test->lookup;
+	u32 count = 0;
+
+	for (; test->lookup->emit == emit_set && count < MAX_SET_PARTS && lookup->fields[count];
+	     count++) {
+		const struct field *field = lookup->fields[count];
+		const interval_list *words = &lookup->set->words;
+
+		parts[count] = (struct set_part){ field, lookup->mask,
+						  field->word_count == 1 ? words->at : NULL,
+						  words->count };
+	}
+	return count;
+}

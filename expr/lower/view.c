@@ -53,7 +53,7 @@ struct view view_start(struct compiler *c, enum depth depth)
 	}
 	v.has_ethernet = dlt == DLT_EN10MB ? &test_true : NULL;
 	if (dlt == DLT_EN10MB && c->request.options->interface) {
-		v.removed_tag = find_removed_tag(c);
+		v.removed_tag = c->removed_tag = find_removed_tag(c);
 		v.hides_tag = depth == DEPTH_SHIFTING;
 	}
 	if (v.hides_tag)

@@ -9,6 +9,7 @@
 #include "expr/libpcap.h"
 #include "expr/lower/lower.h"
 #include "fuzz/finding.h"
+#include "fuzz/oracles/socket_filter.h"
 #include "fuzz/oracles/three_valued.h"
 
 enum { NETMASK = 0xffffff00, MOST_TEXT = 8192 };
@@ -142,6 +143,7 @@ struct contest {
 	struct traits traits;
 	struct reference libpcap;
 	struct kelp *kelp, *deep, *walking; /* the last has no path for plain packets */
+	struct socket_trial sockets[2];	    /* the second is deep */
 	u8 frame[MAX_TRIAL_FRAME];
 	u32 size;
 	u64 compared;
@@ -213,6 +215,27 @@ static void open_deep(struct contest *t)
 		t->deep ? open_text(t->trial, true, KELP_EXPR_DEEP | KELP_INTERPRET, &error) : NULL;
 }
 
+static struct socket_trial open_socket(const struct expression_trial *trial, u32 flags)
+{
+	const struct kelp_options options = socket_trial_options(trial->dlt, flags);
+	const struct expr_request request = { trial->dlt, &options, NULL };
+	const struct expr_text text = { "text", trial->text, .size = strlen(trial->text) };
+	struct socket_trial socket = { 0 };
+	struct expr_code code;
+
+	if (!expr_compile(&request, &text, &code, NULL))
+		socket = socket_trial_open(trial->text, trial->dlt, code.bytes, code.size);
+	free(code.bytes);
+	return socket;
+}
+
+static void check_sockets(const struct contest *t)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(t->sockets); i++)
+		for (u32 len = 0; t->sockets[i].filter.size && len <= t->size; len++)
+			socket_trial_run(&t->sockets[i], t->frame, len);
+}
+
 u64 expression_try(const struct expression_trial *trial)
 {
 	const struct kelp_options options = { .flags = trial->flags, .netmask = NETMASK };
@@ -232,16 +255,21 @@ u64 expression_try(const struct expression_trial *trial)
 		error.message, trial->text);
 	if (t.traits.parses)
 		open_deep(&t);
+	t.sockets[0] = open_socket(trial, 0);
+	t.sockets[1] = open_socket(trial, KELP_EXPR_DEEP);
 	for (u32 i = 0; i < trial->frames; i++) {
 		t.size = trial->make_frame(trial->context, t.frame);
 		if (t.kelp && t.libpcap.program.bf_insns && !t.traits.is_misread)
 			compare_with_libpcap(&t);
 		if (t.walking)
 			compare_deep_paths(&t);
+		check_sockets(&t);
 	}
 	free(t.libpcap.program.bf_insns);
 	kelp_close(t.kelp);
 	kelp_close(t.deep);
 	kelp_close(t.walking);
+	socket_trial_close(&t.sockets[0]);
+	socket_trial_close(&t.sockets[1]);
 	return t.compared;
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "fuzz/memory_file.h"
+#include "fuzz/oracles/socket_filter.h"
 #include "fuzz/targets/rule_maker.h"
 #include "fuzz/targets/targets.h"
 #include "fuzz/text.h"
@@ -34,10 +35,27 @@ static void run_and_close(struct trial *t, struct kelp *kelp, const struct kelp_
 	kelp_close(kelp);
 }
 
-static void run_expression(struct trial *t, const char *text, bool is_negated, u32 engine,
+static void check_socket_filter(const struct trial *t, const char *const *rules, u32 count)
+{
+	const struct kelp_options options = socket_trial_options(DLT_EN10MB, t->flags);
+	struct socket_trial socket;
+	struct kelp_buffer code;
+
+	require(!kelp_compile_rules(rules, count, DLT_EN10MB, &options, &code, NULL),
+		"rules: they are refused for an interface");
+	socket = socket_trial_open(rules[0], DLT_EN10MB, code.data, code.size);
+	for (u32 i = 0; i < PACKETS; i++)
+		socket_trial_run(&socket, t->packets[i].data, t->packets[i].len);
+	socket_trial_close(&socket);
+	free(code.data);
+}
+
+/* @text is one rule or, with @is_whole, stands for all of them. */
+static void run_expression(struct trial *t, const char *text, bool is_negated, bool is_whole,
 			   u32 verdicts[PACKETS])
 {
-	const struct kelp_options options = { .flags = t->flags | engine };
+	const struct kelp_options options = { .flags = t->flags |
+						       (is_whole ? t->engine : KELP_INTERPRET) };
 	struct kelp_error error;
 	struct text whole;
 
@@ -45,6 +63,8 @@ static void run_expression(struct trial *t, const char *text, bool is_negated, u
 	fflush(whole.stream);
 	run_and_close(t, kelp_open_expr(whole.bytes, DLT_EN10MB, &options, &error), &error,
 		      verdicts);
+	if (is_whole)
+		check_socket_filter(t, (const char *[]){ whole.bytes }, 1);
 	text_free(&whole);
 }
 
@@ -54,8 +74,8 @@ static void run_one_at_a_time(struct trial *t)
 
 	memset(t->all_are_false, true, sizeof(t->all_are_false));
 	for (u32 rule = 0; rule < t->count; rule++) {
-		run_expression(t, t->rules[rule], false, KELP_INTERPRET, t->matches[rule]);
-		run_expression(t, t->rules[rule], true, KELP_INTERPRET, are_false);
+		run_expression(t, t->rules[rule], false, false, t->matches[rule]);
+		run_expression(t, t->rules[rule], true, false, are_false);
 		for (u32 i = 0; i < PACKETS; i++)
 			t->all_are_false[i] &= are_false[i] != 0;
 	}
@@ -121,8 +141,8 @@ static void check_any_match(struct trial *t, const char *what, const char *text)
 {
 	u32 verdicts[PACKETS], negated[PACKETS];
 
-	run_expression(t, text, false, t->engine, verdicts);
-	run_expression(t, text, true, t->engine, negated);
+	run_expression(t, text, false, true, verdicts);
+	run_expression(t, text, true, true, negated);
 	for (u32 i = 0; i < PACKETS; i++) {
 		require_equal(t, what, i, verdicts[i] ? next_match(t, i, 0) ?: 1 : 0,
 			      next_match(t, i, 0));
@@ -214,6 +234,7 @@ void fuzz_rules(const u8 *bytes, size_t size)
 	run_one_at_a_time(t);
 	check_first_match(t);
 	check_all_matches(t);
+	check_socket_filter(t, (const char *const *)t->rules, t->count);
 	check_or(t);
 	if (qualifiers)
 		check_file(t, qualifiers);

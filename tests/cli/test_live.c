@@ -112,6 +112,12 @@ static void await_size(const char *name, int size)
 		0);
 }
 
+static long packets_read(const struct background *kelp)
+{
+	assert_contains(kelp->text, " read, 0 dropped");
+	return strtol(strrchr(kelp->text, ':') + 1, NULL, 10);
+}
+
 static void vlans_match_as_in_tcpdump(UNUSED void **state)
 {
 	static const struct {
@@ -141,7 +147,7 @@ static void vlans_match_as_in_tcpdump(UNUSED void **state)
 		reference = listen_with_libpcap(cases[i].expression);
 		send_all_kinds();
 		assert_int_equal(background_end(&kelp, SIGINT), 0);
-		assert_contains(kelp.text, "far: 10 packets read, 0 dropped");
+		assert_int_equal(packets_read(&kelp), __builtin_popcount(cases[i].kinds));
 		assert_int_equal(kinds_in(reference), cases[i].kinds);
 		assert_int_equal(kinds_in(open_written("out.pcap")), cases[i].kinds);
 	}
@@ -253,7 +259,7 @@ static void any_has_directions(UNUSED void **state)
 	listen_with(&kelp, "filter -i any --count inbound >count");
 	send_all_kinds();
 	assert_int_equal(background_end(&kelp, SIGINT), 0);
-	assert_contains(kelp.text, "20 packets read");
+	assert_contains(kelp.text, "18 packets read"); /* frames that hold a tag are left to kelp */
 	assert_string_equal(run_shell("cat count").out, "10 packets\n");
 }
 
@@ -278,7 +284,7 @@ static void mistakes_are_named(UNUSED void **state)
 		{ "filter -i absent", "there is no interface 'absent'" },
 		{ "filter -i ''", "needs the name" },
 		{ "filter -i far -r /dev/null", "does not go with -i" },
-		{ "filter -r /dev/null -s 9", "needs an interface" },
+		{ "filter -r /dev/null -Q in", "needs an interface" },
 		{ "filter -i far -s 999999", "from 0 to 262144" },
 		{ "filter -i far -w never tcp port", "syntax error" },
 		{ "filter -i far -w never inbound", "use -i any" },
