@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <search.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -17,6 +19,13 @@ struct identity {
 	struct stat stat;
 	char new_name[NAME_MAX + 1];
 };
+
+struct inode {
+	dev_t device;
+	ino_t number;
+};
+
+static void *inputs; /* a tree of the inodes that files_check() has seen */
 
 void files_follow_links(const char *name, char path[FOLLOWED_PATH_SIZE])
 {
@@ -82,6 +91,36 @@ static int check_pair(const struct file_use *earlier, const struct file_use *lat
 			    earlier->is_output ? "output" : "input", earlier->role, later->role);
 }
 
+static int by_inode(const void *left, const void *right)
+{
+	const struct inode *a = left, *b = right;
+
+	return ORDER(a->device, b->device) ?: ORDER(a->number, b->number);
+}
+
+static void remember_input(const struct stat *file)
+{
+	struct inode *inode = must_resize(NULL, 1, sizeof(*inode));
+	struct inode *const *found;
+
+	*inode = (struct inode){ file->st_dev, file->st_ino };
+	found = (struct inode *const *)tsearch(inode, &inputs, by_inode);
+	if (!found)
+		exit(report_usage("out of memory"));
+	if (*found != inode)
+		free(inode);
+}
+
+int files_check_new_output(const char *path)
+{
+	struct stat file;
+
+	if (!stat(path, &file) &&
+	    tfind(&(struct inode){ file.st_dev, file.st_ino }, &inputs, by_inode))
+		return report_usage("%s is also an input, so it is not written", path);
+	return STATUS_DONE;
+}
+
 int files_check(const struct file_use *uses, size_t count)
 {
 	struct identity identity;
@@ -91,6 +130,8 @@ int files_check(const struct file_use *uses, size_t count)
 			continue;
 		if (!identify(&uses[i], &identity))
 			return report_errno(uses[i].path);
+		if (!uses[i].is_output)
+			remember_input(&identity.stat);
 		for (size_t j = 0; j < i; j++) {
 			if (uses[j].path && check_pair(&uses[j], &uses[i]))
 				return STATUS_BAD_INPUT;

@@ -36,6 +36,9 @@ struct file_use {
 /* Refuses a missing or forbidden file, and an output that is also another. Inputs come first. */
 int files_check(const struct file_use *uses, size_t count);
 
+/* Refuses an output, whose name came later, that is one of the inputs which were checked. */
+int files_check_new_output(const char *path);
+
 /* Finds out by opening them whether the outputs can be written. Comes after live_open(). */
 int files_try_outputs(const struct file_use *uses, size_t count);
 

@@ -12,6 +12,7 @@
 #pragma once
 
 #include "base/types.h"
+#include "cli/output/rules.h"
 #include "kelp.h"
 
 #define NS_PER_SECOND 1000000000ULL
@@ -63,8 +64,9 @@ struct capture_job {
 	const char *input;			  /* "-" is standard input */
 	struct live *live;			  /* an open interface, in place of the input */
 	const char *outputs[CAPTURE_MAX_OUTPUTS]; /* "-" is standard output; NULL discards */
-	bool nano;				  /* write microsecond pcap as nanosecond pcap */
-	u32 ingress;				  /* of every packet */
+	struct output_rules output_rules; /* of which those for split_paths have no rotation */
+	bool nano;			  /* write microsecond pcap as nanosecond pcap */
+	u32 ingress;			  /* of every packet */
 
 	/*
 	 * In place of outputs, for a job that changes no packet: a packet goes to the file that its

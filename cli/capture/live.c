@@ -91,7 +91,7 @@ static int start(struct live *live, const struct args *args, int buffer_size)
 int live_open(struct live *live, const struct args *args)
 {
 	const char *const *option = args->option;
-	u64 snap_length = 0, buffer_kb = DEFAULT_BUFFER_KB;
+	u64 buffer_kb = DEFAULT_BUFFER_KB;
 	char message[PCAP_ERRBUF_SIZE];
 
 	*live = (struct live){ .ns_per_tick = 1000 };
@@ -101,14 +101,12 @@ int live_open(struct live *live, const struct args *args)
 		return option[OPT_USER] ? privileges_give_up(option[OPT_USER]) : STATUS_DONE;
 	}
 	if (args_refuse(args, OPTIONS(OPT_READ), "does not go with -i") ||
-	    args_number(args, OPT_SNAP_LENGTH, 0, DEFAULT_SNAP_LENGTH, &snap_length) ||
 	    args_number(args, OPT_BUFFER_SIZE, 1, INT32_MAX >> 10, &buffer_kb))
 		return STATUS_BAD_INPUT;
 	if (interfaces_find(option[OPT_INTERFACE], live->found_name))
 		return STATUS_BAD_INPUT;
 	live->name = live->found_name;
 	live->index = if_nametoindex(live->name);
-	live->snap_length = snap_length ?: DEFAULT_SNAP_LENGTH;
 	live->hold_ms =
 		option[OPT_PACKET_BUFFERED] || option[OPT_LINE_BUFFERED] ? SHORT_HOLD_MS : HOLD_MS;
 	live->pcap = pcap_create(live->name, message);
@@ -236,32 +234,4 @@ void live_read(struct live *live, u8 *to, size_t size, struct source_piece *piec
 		       pcap_datalink_val_to_name(pcap_datalink(live->pcap)) ?: "unknown");
 	live->is_listening = true;
 	read_records(live, to, size, piece);
-}
-
-static void snap_records(struct bytes *records, u32 snap_length)
-{
-	struct record_header header;
-	size_t kept = 0;
-
-	for (size_t at = 0; at < records->size; kept += sizeof(header) + header.length) {
-		const u8 *data = records->data + at + sizeof(header);
-
-		memcpy(&header, records->data + at, sizeof(header));
-		at += sizeof(header) + header.length;
-		header.length = MIN(header.length, snap_length);
-		memmove(mempcpy(records->data + kept, &header, sizeof(header)), data,
-			header.length);
-	}
-	records->size = kept;
-}
-
-void live_snap(const struct live *live, struct bytes *output)
-{
-	if (live->snap_length == DEFAULT_SNAP_LENGTH || !output->size)
-		return;
-	if (live->is_listening)
-		snap_records(output, live->snap_length);
-	else
-		store32(output->data + offsetof(struct pcap_file_header, snaplen),
-			live->snap_length, false);
 }

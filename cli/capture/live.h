@@ -16,14 +16,13 @@
 #define LIVE_ONLY_OPTIONS OPT_NO_PROMISCUOUS, OPT_BUFFER_SIZE, OPT_DIRECTION, OPT_LINK_TYPE
 #define LIVE_OPTIONS                                                                           \
 	OPT_INTERFACE, LIVE_ONLY_OPTIONS, OPT_PACKET_BUFFERED, OPT_LINE_BUFFERED, OPT_NUMERIC, \
-		OPT_USER, OPT_SNAP_LENGTH
+		OPT_USER
 
 struct live {
 	pcap_t *pcap;	  /* NULL unless an interface is open */
 	const char *name; /* likewise; it lies in found_name */
 	char found_name[INTERFACE_NAME_SIZE];
 	u32 index; /* 0 for `any` */
-	u32 snap_length;
 	u32 ns_per_tick;
 	int hold_ms; /* how long the kernel may gather packets before it hands them over */
 	bool has_given_header, is_listening;
@@ -46,6 +45,3 @@ void live_close(struct live *live);
 
 /* As source_read(). The first piece is the file's header alone, and the rest are whole records. */
 void live_read(struct live *live, u8 *to, size_t size, struct source_piece *piece);
-
-/* Cuts what is about to be written from the last piece to the snap length. */
-void live_snap(const struct live *live, struct bytes *output);

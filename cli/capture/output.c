@@ -1,37 +1,43 @@
 #include "cli/capture/output.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <string.h>
-#include <unistd.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <time.h>
 
 #include "cli/files.h"
 #include "cli/report.h"
 
-static const char *name_of(const char *path)
-{
-	return is_standard(path) ? "standard output" : path;
-}
+/* How long after a period's end an interface may still hand over packets of it. */
+enum { LATE_SECONDS = 1 };
+
+#define for_each_output(output, outputs)                           \
+	for (__typeof__(&(outputs)->at[0]) output = (outputs)->at; \
+	     output < (outputs)->at + (outputs)->count; output++)
 
 void outputs_init(struct outputs *outputs, const struct capture_job *job)
 {
-	for (int i = 0; i < CAPTURE_MAX_OUTPUTS; i++)
-		outputs->at[i].path = job->outputs[i];
+	for (int route = 0; route < CAPTURE_MAX_OUTPUTS; route++)
+		if (job->outputs[route])
+			outputs->at[outputs->count++] =
+				(struct output){ job->outputs[route], route, &job->output_rules,
+						 .sink.fd = -1 };
 }
 
-int output_write(struct output *output, const u8 *bytes, size_t size)
+static bool is_created(const struct output *output)
 {
-	while (size && !output->is_closed_pipe) {
-		ssize_t written = TEMP_FAILURE_RETRY(write(output->fd, bytes, size));
+	return output->sink.path;
+}
 
-		if (written < 0) {
-			output->is_closed_pipe = errno == EPIPE;
-			return errno == EPIPE ? STATUS_DONE : report_errno(name_of(output->path));
-		}
-		bytes += written;
-		size -= written;
-	}
-	return STATUS_DONE;
+static int open_file(struct output *output)
+{
+	const struct rotation_rule *rule = &output->rules->rotation;
+
+	if (!rotation_is_wanted(rule))
+		return sink_open(&output->sink, output->pattern, O_TRUNC);
+	return rotation_name(rule, &output->rotation, output->pattern, output->path) ?:
+		       files_check_new_output(output->path)			     ?:
+		       sink_open(&output->sink, output->path, O_TRUNC);
 }
 
 static int write_waiting(struct output *output)
@@ -46,41 +52,37 @@ static int write_waiting(struct output *output)
 
 		if (ferror(output->waiting))
 			return report_errno("temporary file");
-		status = output_write(output, piece, size);
+		status = sink_write(&output->sink, piece, size);
 	}
 	return status;
 }
 
-int output_create(struct output *output)
+static int create(struct output *output, u64 second)
 {
-	if (is_standard(output->path))
-		output->fd = dup(STDOUT_FILENO);
-	else
-		output->fd = open(output->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-	if (output->fd < 0)
-		return report_errno(name_of(output->path));
-	output->created = true;
-	if (isatty(output->fd))
-		return report_usage("%s is a terminal, and a capture is not text",
-				    name_of(output->path));
-	widen_pipe(output->fd);
-	return output->waiting ? write_waiting(output) : STATUS_DONE;
+	output->rotation.period_start = second;
+	return open_file(output) ?: output->waiting ? write_waiting(output) : STATUS_DONE;
 }
 
 int outputs_create(struct outputs *outputs)
 {
-	int status = STATUS_DONE;
+	for_each_output(output, outputs) {
+		const bool awaits_time = output->rules->rotation.seconds && !output->rules->is_live;
 
-	for (int i = 0; i < CAPTURE_MAX_OUTPUTS && !status; i++)
-		if (outputs->at[i].path && !outputs->at[i].created)
-			status = output_create(&outputs->at[i]);
-	return status;
+		if (output->may_create)
+			continue;
+		output->may_create = true;
+		if (!awaits_time && create(output, time(NULL)))
+			return STATUS_BAD_INPUT;
+	}
+	return STATUS_DONE;
 }
 
 static int write_or_hold(struct output *output, const u8 *bytes, size_t size)
 {
-	if (output->created || !size)
-		return output_write(output, bytes, size);
+	if (!size)
+		return STATUS_DONE;
+	if (is_created(output))
+		return sink_write(&output->sink, bytes, size);
 	if (!output->waiting)
 		output->waiting = tmpfile();
 	if (!output->waiting || fwrite(bytes, 1, size, output->waiting) != size)
@@ -88,37 +90,133 @@ static int write_or_hold(struct output *output, const u8 *bytes, size_t size)
 	return STATUS_DONE;
 }
 
+static int write_snapped(struct output *output)
+{
+	const size_t size = output->snapped.size;
+
+	output->snapped.size = 0;
+	return write_or_hold(output, output->snapped.data, size);
+}
+
+static int end(struct output *output)
+{
+	const u64 count = output->rules->rotation.count;
+
+	output->has_ended = true;
+	report("%s: the last of %" PRIu64 " period%s is over", output->path, count,
+	       count == 1 ? "" : "s");
+	return write_snapped(output) ?: sink_close(&output->sink);
+}
+
+static int move_on(struct output *output)
+{
+	output->size = output->preamble.size;
+	return write_snapped(output)		 ?:
+		       sink_close(&output->sink) ?:
+		       open_file(output)	 ?:
+		       sink_write(&output->sink, output->preamble.data, output->preamble.size);
+}
+
+static int prepare_for_packet(struct output *output, u64 second)
+{
+	const u64 size = output->has_packets ? output->size : 0;
+
+	if (!is_created(output))
+		return output->may_create ? create(output, second) : STATUS_DONE;
+	switch (rotation_advance(&output->rules->rotation, &output->rotation, output->pattern,
+				 second, size)) {
+	case ROTATION_MOVES_ON:
+		return move_on(output);
+	case ROTATION_ENDS:
+		return end(output);
+	default:
+		return STATUS_DONE;
+	}
+}
+
+static void take_record(struct output *output, const struct record *record)
+{
+	const size_t start = output->snapped.size;
+	size_t size;
+
+	if (output->rules->snap_length)
+		records_put_snapped(&output->records, record, output->rules->snap_length,
+				    &output->snapped);
+	else
+		bytes_append(&output->snapped, record->bytes, record->size);
+	size = output->snapped.size - start;
+	output->size += size;
+	output->has_packets |= record->kind == RECORD_PACKET;
+	if (record->kind == RECORD_START)
+		output->preamble.size = 0;
+	if (record->kind == RECORD_START || record->kind == RECORD_PREAMBLE)
+		bytes_append(&output->preamble, output->snapped.data + start, size);
+}
+
+static int write_each_record(struct output *output, const struct bytes *bytes)
+{
+	const struct output_rules *rules = output->rules;
+	struct record record;
+
+	if (!bytes->size && rules->is_live && is_created(output) &&
+	    rotation_has_ended(&rules->rotation, &output->rotation, time(NULL) - LATE_SECONDS))
+		return end(output);
+	for (size_t at = 0; at < bytes->size; at += record.size) {
+		record = records_next(&output->records, bytes->data + at);
+		if (record.kind == RECORD_PACKET && prepare_for_packet(output, record.second))
+			return STATUS_BAD_INPUT;
+		if (output->has_ended)
+			return STATUS_DONE;
+		take_record(output, &record);
+	}
+	return write_snapped(output);
+}
+
+static int write_output(struct output *output, const struct bytes *bytes)
+{
+	const struct output_rules *rules = output->rules;
+	const int status = rules->snap_length || rotation_is_wanted(&rules->rotation) ?
+				   write_each_record(output, bytes) :
+				   write_or_hold(output, bytes->data, bytes->size);
+
+	return status ?: rules->is_urgent ? sink_flush(&output->sink) : STATUS_DONE;
+}
+
 int outputs_write(struct outputs *outputs, const struct bytes bytes[CAPTURE_MAX_OUTPUTS])
 {
-	int status = STATUS_DONE;
-
-	for (int i = 0; i < CAPTURE_MAX_OUTPUTS && !status; i++)
-		status = write_or_hold(&outputs->at[i], bytes[i].data, bytes[i].size);
-	return status;
+	for_each_output(output, outputs)
+		if (!output->has_ended && write_output(output, &bytes[output->route]))
+			return STATUS_BAD_INPUT;
+	return STATUS_DONE;
 }
 
 int outputs_close(struct outputs *outputs)
 {
 	int status = STATUS_DONE;
 
-	for (int i = 0; i < CAPTURE_MAX_OUTPUTS; i++) {
-		const struct output *output = &outputs->at[i];
-
+	for_each_output(output, outputs) {
 		if (output->waiting)
 			fclose(output->waiting);
-		if (output->created && close(output->fd))
-			status = report_errno(name_of(output->path));
+		status = sink_close(&output->sink) ?: status;
+		records_release(&output->records);
+		free(output->snapped.data);
+		free(output->preamble.data);
 	}
 	return status;
 }
 
 bool outputs_are_unread(const struct outputs *outputs)
 {
-	int wanted = 0, closed = 0;
+	for_each_output(output, outputs)
+		if (!output->sink.is_closed_pipe)
+			return false;
+	return outputs->count;
+}
 
-	for (int i = 0; i < CAPTURE_MAX_OUTPUTS; i++) {
-		wanted += outputs->at[i].path != NULL;
-		closed += outputs->at[i].is_closed_pipe;
-	}
-	return wanted && closed == wanted;
+bool outputs_have_ended(const struct outputs *outputs)
+{
+	for_each_output(output, outputs)
+		if (!output->has_ended)
+			return false;
+	return outputs->count;
 }

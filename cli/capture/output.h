@@ -8,32 +8,44 @@
 
 #include <stdio.h>
 
-#include "cli/capture/bytes.h"
-#include "cli/capture/capture.h"
+#include "cli/output/records.h"
+#include "cli/output/rules.h"
+#include "cli/output/sink.h"
 
 struct output {
-	const char *path; /* "-" is standard output, and NULL is no output */
-	int fd;
-	bool created;
-	bool is_closed_pipe;
+	const char *pattern; /* "-" is standard output */
+	int route;
+	const struct output_rules *rules;
+	struct sink sink;
 	FILE *waiting;
+	bool may_create, has_ended;
+
+	/* Only for rules that look at each record. */
+	struct records records;
+	struct bytes snapped;
+	struct bytes preamble; /* what each new file starts with */
+	struct rotation rotation;
+	u64 size; /* of this file, before any compression */
+	bool has_packets;
+	char path[PATH_MAX];
 };
 
 struct outputs {
 	struct output at[CAPTURE_MAX_OUTPUTS];
+	int count;
 };
-
-int output_create(struct output *output);
-
-/* A pipe that has closed is no failure, and gets nothing more. */
-int output_write(struct output *output, const u8 *bytes, size_t size);
 
 void outputs_init(struct outputs *outputs, const struct capture_job *job);
 
-/* Creates the files, if that has not been done yet. */
+/* Creates the files, if that has not been done yet and their names are known. */
 int outputs_create(struct outputs *outputs);
+
+/* Each is given whole records. With none, it is a chance to see that -W's time is up. */
 int outputs_write(struct outputs *outputs, const struct bytes bytes[CAPTURE_MAX_OUTPUTS]);
 int outputs_close(struct outputs *outputs);
 
 /* There are outputs, and each is a pipe that has closed. */
 bool outputs_are_unread(const struct outputs *outputs);
+
+/* There are outputs, and each has had the last file that -W allows. */
+bool outputs_have_ended(const struct outputs *outputs);

@@ -105,8 +105,6 @@ static int write_outputs(struct pass *pass, struct chunk *chunk, bool may_create
 {
 	int status = may_create ? outputs_create(&pass->outputs) : STATUS_DONE;
 
-	for (int i = 0; pass->job->live && i < CAPTURE_MAX_OUTPUTS; i++)
-		live_snap(pass->job->live, &chunk->output[i]);
 	return status ?: outputs_write(&pass->outputs, chunk->output);
 }
 
@@ -117,7 +115,7 @@ static void write_chunk(struct pass *pass, struct chunk *chunk, bool may_create,
 
 	pass->status = route_status ?: status;
 	memcpy(pass->problem, chunk->problem, sizeof(pass->problem));
-	pass->ended = pass->status || chunk->is_last ||
+	pass->ended = pass->status || chunk->is_last || outputs_have_ended(&pass->outputs) ||
 		      (!pass->job->runs_to_end && outputs_are_unread(&pass->outputs));
 }
 

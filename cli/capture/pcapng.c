@@ -125,6 +125,20 @@ static u32 interface_id(const struct pcapng_block *block)
 	return 0;
 }
 
+void pcapng_read_interface_options(const struct pcapng_block *block,
+				   struct pcapng_interface *interface)
+{
+	parse_interface_options(block, interface);
+}
+
+u64 pcapng_packet_time(const struct pcapng_interface *interfaces, const struct pcapng_block *block)
+{
+	const struct pcapng_interface *interface = &interfaces[interface_id(block)];
+
+	return block->type == BLOCK_SIMPLE_PACKET ? interface->offset_ns :
+						    time_ns(interface, block);
+}
+
 /* A packet's own flags come before what its interface says. */
 static u8 find_fcs_size(const struct pcapng_interface *interface, const struct pcapng_block *block,
 			u32 len)

@@ -86,3 +86,9 @@ static inline void reader_prefetch(const u8 *record)
 	__builtin_prefetch(record + 2048);
 	__builtin_prefetch(record + 2048 + 64); /* even the shortest frames take over a line */
 }
+
+/* For a reader of blocks that are known to be sound: the time of a packet, in nanoseconds. */
+struct pcapng_block;
+void pcapng_read_interface_options(const struct pcapng_block *block,
+				   struct pcapng_interface *interface);
+u64 pcapng_packet_time(const struct pcapng_interface *interfaces, const struct pcapng_block *block);

@@ -5,8 +5,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/capture/live.h"
-
 /* A file is written once it has the first of these waiting, and all once they have the second. */
 enum { FILE_PENDING = 256 << 10, TOTAL_PENDING = 64 << 20 };
 
@@ -60,22 +58,14 @@ static int check_apart(struct split *split)
 	return status;
 }
 
+/* Each time adds a part to a compressed file, so that only one compressor is alive at once. */
 static int put(struct split_file *file, const struct bytes *bytes)
 {
-	struct output *output = &file->output;
-	int status;
+	struct sink *sink = &file->sink;
+	int status = sink->fd < 0 ? sink_open(sink, sink->path, O_APPEND) : STATUS_DONE;
 
-	if (output->fd < 0)
-		output->fd = open(output->path, O_WRONLY | O_APPEND | O_CLOEXEC);
-	if (output->fd < 0)
-		return report_errno(output->path);
-	status = output_write(output, bytes->data, bytes->size);
-	if (file->stays_open)
-		return status;
-	if (close(output->fd) && !status)
-		status = report_errno(output->path);
-	output->fd = -1;
-	return status;
+	status = status ?: sink_write(sink, bytes->data, bytes->size);
+	return (file->stays_open ? sink_flush(sink) : sink_close(sink)) ?: status;
 }
 
 int split_create(struct split *split)
@@ -87,11 +77,10 @@ int split_create(struct split *split)
 		return STATUS_DONE;
 	split->files = must_resize(NULL, job->split_count, sizeof(*split->files));
 	for (size_t i = 0; i < job->split_count; i++)
-		split->files[i] =
-			(struct split_file){ .output = { job->split_paths[i], .fd = -1 } };
+		split->files[i] = (struct split_file){ .sink.fd = -1 };
 	status = check_apart(split);
 	for (size_t i = 0; i < job->split_count && !status; i++)
-		status = output_create(&split->files[i].output) ?:
+		status = sink_open(&split->files[i].sink, job->split_paths[i], O_TRUNC) ?:
 				 put(&split->files[i], &split->early_notes);
 	return status;
 }
@@ -136,6 +125,16 @@ static int add_note(struct split *split, const struct bytes *note)
 	return status;
 }
 
+static struct bytes snap(struct split *split, const u8 *bytes)
+{
+	const struct record record = records_next(&split->records, bytes);
+
+	split->snapped.size = 0;
+	records_put_snapped(&split->records, &record, split->job->output_rules.snap_length,
+			    &split->snapped);
+	return split->snapped;
+}
+
 int split_write(struct split *split, const struct chunk *chunk, bool is_urgent)
 {
 	int status = STATUS_DONE;
@@ -145,8 +144,8 @@ int split_write(struct split *split, const struct chunk *chunk, bool is_urgent)
 		struct bytes records = { chunk->bytes + share->span.offset,
 					 .size = share->span.size };
 
-		if (split->job->live)
-			live_snap(split->job->live, &records);
+		if (split->job->output_rules.snap_length)
+			records = snap(split, records.data);
 		status = share->verdict ? add(split, &split->files[share->verdict - 1], &records) :
 					  add_note(split, &records);
 	}
@@ -157,12 +156,10 @@ int split_close(struct split *split)
 {
 	int status = flush_all(split);
 
-	for (size_t i = 0; split->files && i < split->job->split_count; i++) {
-		const struct output *output = &split->files[i].output;
-
-		if (output->fd >= 0 && close(output->fd))
-			status = report_errno(output->path);
-	}
+	for (size_t i = 0; split->files && i < split->job->split_count; i++)
+		status = sink_close(&split->files[i].sink) ?: status;
+	records_release(&split->records);
+	free(split->snapped.data);
 	free(split->files);
 	free(split->early_notes.data);
 	return status;

@@ -8,10 +8,11 @@
 #pragma once
 
 #include "cli/capture/chunk.h"
-#include "cli/capture/output.h"
+#include "cli/output/records.h"
+#include "cli/output/sink.h"
 
 struct split_file {
-	struct output output;
+	struct sink sink;
 	struct bytes pending;
 	bool stays_open; /* it is a pipe or a device */
 };
@@ -21,6 +22,8 @@ struct split {
 	struct split_file *files; /* NULL until they are created */
 	struct bytes early_notes;
 	size_t pending_bytes;
+	struct records records; /* for -s */
+	struct bytes snapped;
 };
 
 /* Creates the files, if that has not been done yet. */

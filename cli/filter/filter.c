@@ -22,6 +22,7 @@ struct filter {
 	struct kelp_options options; /* with a spare worker, for the first link */
 	char *expression;	     /* with --rules, one for all that any of them selects */
 	struct rules rules;
+	struct output_rules output_rules;
 	u64 limit;
 	bool prints_lines;
 	struct printer printer;
@@ -226,6 +227,7 @@ static int filter_capture(struct filter *filter)
 		.input = option[OPT_READ],
 		.live = option[OPT_INTERFACE] ? &filter->live : NULL,
 		.outputs = { filter->rules.outputs ? NULL : option[OPT_WRITE] },
+		.output_rules = filter->output_rules,
 		.split_paths = filter->rules.outputs,
 		.split_count = filter->rules.outputs ? filter->rules.count : 0,
 		.nano = option[OPT_NANO],
@@ -279,6 +281,8 @@ static int read_rules(struct filter *filter, const struct file_use *inputs, size
 
 	if (args->operand_count || args->option[OPT_EXPR_FILE])
 		return report_usage("give --rules or an expression, not both");
+	if (rules_are_in_pattern(pattern) && rotation_is_wanted(&filter->output_rules.rotation))
+		return report_usage("-C and -G do not go with {rule} in -w");
 	status = rules_read(&filter->rules, args->option[OPT_RULES]);
 	if (status)
 		return status;
@@ -301,12 +305,13 @@ static int read_selection(struct filter *filter, const struct file_use *inputs, 
 static int run_filter(const struct args *args)
 {
 	const char *output = args->option[OPT_WRITE];
-	const struct file_use files[] = {
+	struct file_use files[] = {
 		{ "the capture", args->option[OPT_READ], false },
 		{ "-F", args->option[OPT_EXPR_FILE], false },
 		{ "--rules", args->option[OPT_RULES], false },
 		{ "-w", rules_are_in_pattern(output) ? NULL : output, true },
 	};
+	struct file_use *const written = &files[ARRAY_SIZE(files) - 1];
 	struct filter filter = {
 		.args = args,
 		.options = args->kelp,
@@ -320,8 +325,12 @@ static int run_filter(const struct args *args)
 	if (!args->option[OPT_READ] && !args->option[OPT_INTERFACE])
 		return report_usage(
 			"filter needs a capture: -r FILE, -r - for standard input, or -i IFACE");
+	if (output_rules_parse(args, &filter.output_rules))
+		return STATUS_BAD_INPUT;
+	written->path = output_rules_checkable(&filter.output_rules, written->path);
 	if (args_number(args, OPT_LIMIT, 1, UINT64_MAX, &filter.limit) ||
-	    printer_open(&filter.printer, args, stdout) || files_check(files, ARRAY_SIZE(files)))
+	    printer_open(&filter.printer, args, filter.output_rules.snap_length, stdout) ||
+	    files_check(files, ARRAY_SIZE(files)))
 		return STATUS_BAD_INPUT;
 	status = read_selection(&filter, files, ARRAY_SIZE(files) - 1);
 	if (status)
@@ -344,7 +353,7 @@ const struct command command_filter = {
 	.synopsis = "(-r FILE | -i IFACE) [-w FILE] [OPTION...] [EXPRESSION]",
 	.summary = "Select packets with a tcpdump expression",
 	.options = OPTIONS(OPT_READ, OPT_WRITE, OPT_LIMIT, OPT_COUNT, OPT_EXPR_FILE, OPT_RULES,
-			   OPT_DEEP, OPT_NANO, LIVE_OPTIONS, PRINTER_OPTIONS, OPT_LIST_INTERFACES,
-			   ENGINE_OPTIONS),
+			   OPT_DEEP, OPT_NANO, LIVE_OPTIONS, PRINTER_OPTIONS, OUTPUT_OPTIONS,
+			   OPT_LIST_INTERFACES, ENGINE_OPTIONS),
 	.run = run_filter,
 };

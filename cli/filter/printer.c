@@ -5,7 +5,6 @@
 
 #include "base/encapsulations.h"
 #include "cli/capture/framing.h"
-#include "cli/capture/link.h"
 #include "cli/filter/hex.h"
 
 enum { NS_PER_MICROSECOND = 1000 };
@@ -20,16 +19,12 @@ static const struct {
 	{ OPT_TEXT, hex_put_text },
 };
 
-int printer_open(struct printer *printer, const struct args *args, FILE *file)
+int printer_open(struct printer *printer, const struct args *args, u32 snap_length, FILE *file)
 {
-	u64 snap_length = 0;
-
 	if (args->times[OPT_TIME_STYLE] > TIME_SINCE_FIRST)
 		return report_usage("-t may be given up to %d times", TIME_SINCE_FIRST);
-	if (args_number(args, OPT_SNAP_LENGTH, 0, DEFAULT_SNAP_LENGTH, &snap_length))
-		return STATUS_BAD_INPUT;
 	printer->out.file = file;
-	printer->snap_length = (u32)snap_length ?: UINT32_MAX;
+	printer->snap_length = snap_length ?: UINT32_MAX;
 	printer->time_style = args->times[OPT_TIME_STYLE];
 	printer->nano = args->option[OPT_NANO];
 	printer->style.shows_link = args->option[OPT_LINK_HEADER];

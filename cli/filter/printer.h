@@ -35,7 +35,7 @@ struct printer {
 };
 
 /* Prepares a zeroed @printer, or reports bad usage. With no @file, the text stays in its writer. */
-int printer_open(struct printer *printer, const struct args *args, FILE *file);
+int printer_open(struct printer *printer, const struct args *args, u32 snap_length, FILE *file);
 
 /* The text may wait until printer_flush(). */
 void printer_add(struct printer *printer, u64 number, const struct capture_link *link,

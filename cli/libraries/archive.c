@@ -23,4 +23,22 @@ ARCHIVE(int, archive_read_open,
 ARCHIVE(int, archive_read_support_filter_by_code, (struct archive *a, int code), a, code)
 ARCHIVE(int, archive_read_support_format_empty, (struct archive *a), a)
 ARCHIVE(int, archive_read_support_format_raw, (struct archive *a), a)
+
+ARCHIVE(void, archive_entry_free, (struct archive_entry *entry), entry)
+ARCHIVE(struct archive_entry *, archive_entry_new, (void))
+ARCHIVE(void, archive_entry_set_filetype, (struct archive_entry *entry, unsigned type), entry, type)
+ARCHIVE(int, archive_write_add_filter, (struct archive *a, int code), a, code)
+ARCHIVE(int, archive_write_close, (struct archive *a), a)
+ARCHIVE(la_ssize_t, archive_write_data, (struct archive *a, const void *bytes, size_t size),
+	a, bytes, size)
+ARCHIVE(int, archive_write_free, (struct archive *a), a)
+ARCHIVE(int, archive_write_header, (struct archive *a, struct archive_entry *entry), a, entry)
+ARCHIVE(struct archive *, archive_write_new, (void))
+ARCHIVE(int, archive_write_open,
+	(struct archive *a, void *context, archive_open_callback *open,
+	 archive_write_callback *write, archive_close_callback *close),
+	a, context, open, write, close)
+ARCHIVE(int, archive_write_set_bytes_per_block, (struct archive *a, int size), a, size)
+ARCHIVE(int, archive_write_set_format_raw, (struct archive *a), a)
+ARCHIVE(int, archive_write_set_options, (struct archive *a, const char *options), a, options)
 /* clang-format on */

@@ -251,6 +251,7 @@ int replay_capture(struct replay *replay)
 		.live = replay->live.pcap ? &replay->live : NULL,
 		.outputs = { [ROUTE_PASSED] = option[OPT_WRITE],
 			     [ROUTE_DROPPED] = option[OPT_DROPPED] },
+		.output_rules = replay->output_rules,
 		.nano = option[OPT_NANO],
 		.ingress = replay->ingress	      ?:
 				   replay->live.index ?:

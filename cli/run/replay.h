@@ -53,6 +53,7 @@ struct replay {
 	const struct kelp_info *info;
 	const struct verdict_scheme *scheme;
 	struct file_use files[RUN_FILES];
+	struct output_rules output_rules;
 	struct rooms rooms;
 	u64 ingress; /* of --ingress, or 0 */
 	u64 traced;  /* the number of the packet to trace, or 0 */

@@ -16,7 +16,8 @@
 #define FLOW_OPTIONS OPT_FLOW_LIMIT, OPT_FLOW_TIMEOUT
 #define PACKET_OPTIONS                                                                         \
 	OPT_WRITE, OPT_DROPPED, OPT_NANO, OPT_VERDICTS, OPT_EVENTS, OPT_EVENT_TYPE, OPT_TRACE, \
-		OPT_INGRESS, OPT_HEADROOM, OPT_TAILROOM, CONTEXT_OPTIONS, FLOW_OPTIONS
+		OPT_INGRESS, OPT_HEADROOM, OPT_TAILROOM, CONTEXT_OPTIONS, FLOW_OPTIONS,        \
+		OUTPUT_OPTIONS
 #define MAP_OPTIONS OPT_MAPS, OPT_DUMP, OPT_PRINT, OPT_CSV, OPT_AS, OPT_MAP_SIZE
 
 static bool has_packets(const struct args *args)
@@ -56,6 +57,7 @@ static int read_numbers(struct replay *replay)
 		       args_number(args, OPT_SEED, 0, UINT64_MAX, &options->seed)      ?:
 		       args_number(args, OPT_TRACE, 1, UINT64_MAX, &replay->traced)    ?:
 		       args_number(args, OPT_INGRESS, 1, UINT32_MAX, &replay->ingress) ?:
+		       output_rules_parse(args, &replay->output_rules)		       ?:
 		       rooms_check(args);
 }
 
@@ -81,8 +83,9 @@ static int plan_files(struct replay *replay)
 		{ "the capture", option[OPT_READ], false },
 		{ "--btf", option[OPT_BTF], false },
 		{ "--maps", option[OPT_MAPS], false },
-		{ "-w", option[OPT_WRITE], true },
-		{ "--dropped", option[OPT_DROPPED], true },
+		{ "-w", output_rules_checkable(&replay->output_rules, option[OPT_WRITE]), true },
+		{ "--dropped", output_rules_checkable(&replay->output_rules, option[OPT_DROPPED]),
+		  true },
 		{ "--verdicts", option[OPT_VERDICTS], true },
 		{ "--events", option[OPT_EVENTS], true },
 		{ "--contexts", option[OPT_CONTEXTS], true },

@@ -74,8 +74,7 @@ static struct outcome retype(u16 type)
 
 static void programs_see_ethernet_and_outputs_keep_the_link(UNUSED void **state)
 {
-	for_each_link(link)
-	{
+	for_each_link(link) {
 		const bool is_cooked = link->dlt == DLT_LINUX_SLL || link->dlt == DLT_LINUX_SLL2;
 
 		save(link);
@@ -112,8 +111,7 @@ static void odd_packets_get_a_frame_too(UNUSED void **state)
 
 static void a_new_type_and_size_go_into_the_link_s_header(UNUSED void **state)
 {
-	for_each_link(link)
-	{
+	for_each_link(link) {
 		const struct frame in = save(link);
 		const u32 growth = link->dlt == DLT_NFLOG ? ALIGN_UP(GROWTH, 4) : GROWTH;
 		struct frame out;
@@ -132,8 +130,7 @@ static void a_new_type_and_size_go_into_the_link_s_header(UNUSED void **state)
 
 static void a_type_that_the_link_lacks_is_an_error(UNUSED void **state)
 {
-	for_each_link(link)
-	{
+	for_each_link(link) {
 		struct outcome outcome;
 		struct frame out;
 
@@ -148,8 +145,7 @@ static void a_type_that_the_link_lacks_is_an_error(UNUSED void **state)
 
 static void a_tag_is_written_where_the_link_has_a_place_for_it(UNUSED void **state)
 {
-	for_each_link(link)
-	{
+	for_each_link(link) {
 		const struct frame in = save(link);
 		const u32 tag_size = link->takes_any_type ? 4 : 0;
 		struct frame out;
@@ -164,8 +160,7 @@ static void a_tag_is_written_where_the_link_has_a_place_for_it(UNUSED void **sta
 
 static void a_socket_filter_counts_from_the_made_up_header(UNUSED void **state)
 {
-	for_each_link(link)
-	{
+	for_each_link(link) {
 		const struct frame in = save(link);
 		struct frame out;
 
