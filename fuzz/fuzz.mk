@@ -3,6 +3,7 @@
 FINDINGS ?= $(O)/findings
 FUZZ_OBJS := $(call objects,fuzz fuzz/generator fuzz/oracles fuzz/targets)
 FUZZ_TESTS := $(O)/tests/expr/test_lookups $(O)/tests/expr/test_socket_filter \
+	$(O)/tests/fuzz/test_matcher \
 	$(O)/tests/fuzz/test_generated $(O)/tests/fuzz/test_inputs $(O)/tests/expr/test_verdicts
 
 # The fuzzers' builds borrow two things from the ordinary one: the worker, whose policy forbids
@@ -24,6 +25,7 @@ $(FUZZ_TESTS): local-ldflags = $(O)/tests/internal.a
 $(O)/tests/cli/test_filter_corpus: $(O)/fuzz/oracles/three_valued.o $(O)/fuzz/finding.o
 
 $(O)/fuzz/kelp-fuzz: $(O)/fuzz/driver/main.o $(FUZZ_OBJS) $(ORDINARY)/sandbox/host/image.o \
+		$(O)/tests/support/string_model.o \
 		$(filter-out %/main.o %/host/image.o,$(LIBRARY_OBJS) $(COMMAND_OBJS))
 	$(call step,LD) $(link) $(SANITIZE) $(COMMAND_LIBS) -lseccomp
 

@@ -13,9 +13,9 @@ static u32 any_features(struct generator *g)
 {
 	const u32 share = choose(g, 64);
 
-	if (share < 17)
-		return share < 11 ? 0 : USES_CALLS;
-	if (share == 17)
+	if (share < 15)
+		return share < 10 ? 0 : USES_CALLS;
+	if (share == 15)
 		return pick(g, SCALAR, USES_LOOPS, SCALAR | USES_LOOPS, SCALAR | USES_HELPERS);
 	return EVERYTHING | pick(g, 0, 0, 0, 0, 0, USES_HEAP, USES_SLEEP, USES_SLEEP | USES_HEAP);
 }
@@ -70,6 +70,8 @@ void generate_program(const u8 *genes, size_t size, FILE *out)
 	declare_data(g, out);
 	if (g->uses_opaque)
 		declare_opaque(out);
+	if (g->uses_search)
+		declare_search(out);
 	if (g->features & USES_HEAP)
 		declare_heap(out);
 	for (u32 i = 0; i < g->function_count; i++) {

@@ -141,7 +141,7 @@ struct generator {
 	u64 last_constant;
 	u32 key_size, value_size, max_entries; /* of the maps that can have any */
 	u32 used_maps;
-	bool uses_globals, uses_opaque, has_metadata;
+	bool uses_globals, uses_opaque, uses_search, has_metadata;
 	u32 function_count;
 	struct function_text functions[MAX_FUNCTIONS];
 };
@@ -282,7 +282,14 @@ void gen_jump_table(struct generator *g);
 /* maps.c */
 struct map_shape map_shape(const struct generator *g, u32 map);
 bool holds_maps(u32 map);
-/* One of the @kinds, a bit for each enum bpf_map_type. */
+
+/* In a set of kinds of map. Those beyond Linux's share the last bit. */
+static inline u64 kind_bit(u32 kind)
+{
+	return BIT(MIN(kind, 63));
+}
+
+/* One of the @kinds. */
 u32 any_map(struct generator *g, u64 kinds);
 u64 map_kinds_for(const struct helper *helper);
 void emit_map(struct generator *g, u8 dst, u32 map);
@@ -322,6 +329,10 @@ s32 write_key(struct generator *g, u32 map, u8 scratch);
 /* Follows a @call that has left a value or null in r0. */
 void use_lookup(struct generator *g, const struct call *call);
 void gen_lookups(struct generator *g);
+
+/* strings.c */
+void gen_search(struct generator *g);
+void declare_search(FILE *out);
 
 /* heap.c */
 void gen_heap(struct generator *g);

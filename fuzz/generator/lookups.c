@@ -73,7 +73,8 @@ static bool change(struct generator *g, struct call call, u32 helper)
 	const struct map_shape shape = map_shape(g, call.map);
 
 	call.helper = helper_by_id(helper);
-	if ((!(map_kinds_for(call.helper) & BIT(shape.kind)) || shape.flags & BPF_F_RDONLY_PROG) &&
+	if ((!(map_kinds_for(call.helper) & kind_bit(shape.kind)) ||
+	     shape.flags & BPF_F_RDONLY_PROG) &&
 	    !dares(g, DARE_RULE))
 		return false;
 	emit_call(g, &call);

@@ -38,6 +38,8 @@ static const struct map_shape shapes[] = {
 	SHAPE("programs", PROG_ARRAY, 4, 4, TAIL_SLOTS, 0, false, 0),
 	SHAPE("ports", DEVMAP, 4, 4, 4, 0, false, 0),
 	SHAPE("groups", CGROUP_ARRAY, 4, 4, 2, 0, false, 0),
+	{ "words", KELP_MAP_TYPE_STRINGS, 1 + 12, ANY, 20, 0, false, 0 },
+	{ "any_case", KELP_MAP_TYPE_STRINGS, 1 + 3, ANY, 3, KELP_F_NO_CASE, false, 0 },
 };
 
 bool holds_maps(u32 map)
@@ -65,7 +67,7 @@ u64 map_kinds_for(const struct helper *helper)
 
 	for (u32 map = 0; map < ARRAY_SIZE(shapes); map++)
 		if (map_kind_has(shapes[map].kind, helper->map))
-			kinds |= BIT(shapes[map].kind);
+			kinds |= kind_bit(shapes[map].kind);
 	return kinds;
 }
 
@@ -75,7 +77,7 @@ u32 any_map(struct generator *g, u64 kinds)
 	u32 fitting[ARRAY_SIZE(shapes) * FAMILIAR], count = 0;
 
 	for (u32 map = 0; map < ARRAY_SIZE(shapes); map++)
-		if (kinds & BIT(shapes[map].kind) || dares(g, DARE_RULE))
+		if (kinds & kind_bit(shapes[map].kind) || dares(g, DARE_RULE))
 			for (u32 weight = g->used_maps & BIT(map) ? FAMILIAR : 1; weight; weight--)
 				fitting[count++] = map;
 	return count ? fitting[choose(g, count)] : 0;

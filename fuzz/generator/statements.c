@@ -33,7 +33,7 @@ static const struct statement_kind {
 	{ gen_either_pointer, 3, USES_EFFECTS, true },
 	{ gen_masked_pointer, 2, USES_EFFECTS, false },
 	{ gen_address, 5, USES_EFFECTS, true },
-	{ gen_counted_loop, 16, USES_LOOPS, true },
+	{ gen_counted_loop, 18, USES_LOOPS, true },
 	{ gen_open_loop, 3, USES_LOOPS, true },
 	{ gen_strides, 4, USES_LOOPS, false },
 	{ gen_total, 12, USES_LOOPS, false },
@@ -52,7 +52,8 @@ static const struct statement_kind {
 	{ gen_timer, 3, USES_HELPERS, true },
 	{ gen_probe, 2, USES_HELPERS, true },
 	{ gen_string, 2, USES_HELPERS, true },
-	{ gen_lookups, 22, USES_HELPERS | USES_MAPS, true },
+	{ gen_search, 4, USES_HELPERS, true },
+	{ gen_lookups, 26, USES_HELPERS | USES_MAPS, true },
 	{ gen_sleep, 46, USES_HELPERS | USES_SLEEP, false },
 	{ gen_heap, 150, USES_HELPERS | USES_HEAP, true },
 };

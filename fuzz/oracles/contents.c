@@ -44,6 +44,16 @@ static void put_any_map(struct map *outer, const void *key, struct random *rando
 			return;
 }
 
+/* Mostly a short string of the bytes that programs and packets are full of. */
+static void make_string(u8 *key, u32 most, struct random *random)
+{
+	static const u8 usual[] = { 0, 0, 0, 0, 1, 8, 0x45, 0x65, 0xff };
+
+	key[0] = 1 + random_below(random, random_percent(random, 80) ? MIN(most, 2) : most);
+	for (u32 i = 1; i <= key[0]; i++)
+		key[i] = random_pick(random, usual);
+}
+
 /* A trie gets some prefix of @key. */
 static void put(struct map *map, struct key key, struct random *random)
 {
@@ -57,6 +67,8 @@ static void put(struct map *map, struct key key, struct random *random)
 	if (map->def->kind == BPF_MAP_TYPE_LPM_TRIE)
 		key.words[0] = random_percent(random, 30) ? most_bits :
 							    random_below(random, most_bits + 1);
+	if (map->def->kind == KELP_MAP_TYPE_STRINGS && random_percent(random, 70))
+		make_string((u8 *)key.words, map->def->key_size - 1, random);
 	random_fill(random, value, map->def->value_size);
 	map_host_update(map, key.words, value, BPF_ANY);
 }

@@ -20,6 +20,7 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "capture", fuzz_capture, NULL },
 	{ "maps", fuzz_map_json, NULL },
 	{ "flows", fuzz_flows, NULL },
+	{ "strings", fuzz_strings, NULL },
 	{ "replies", fuzz_replies, NULL },
 	{ "api", fuzz_api, NULL },
 	{ 0 },

@@ -5,12 +5,10 @@ enum { WORD = sizeof(u64), SPARSENESS_BITS = 2 };
 #define NO_SUFFIX UINT32_MAX
 
 /* How many last bytes a @text shares with a @string, given that it is from @known to @most. */
-static inline u32 count_shared(const u8 *text, const u8 *string, u32 known, u32 most, bool folds)
+static inline u32 count_shared(const u8 *text, const u8 *string, u32 known, u32 most)
 {
 	for (; known < most; known += WORD) {
-		const u64 word = word_before(text - known);
-		const u64 difference =
-			(folds ? word_in_lower_case(word) : word) ^ word_before(string - known);
+		const u64 difference = word_before(text - known) ^ word_before(string - known);
 
 		if (difference)
 			return MIN(known + (u32)__builtin_clzll(difference) / 8, most);
@@ -20,7 +18,7 @@ static inline u32 count_shared(const u8 *text, const u8 *string, u32 known, u32 
 
 static u32 shared_by(const struct string *a, const struct string *b)
 {
-	return count_shared(a->end, b->end, 0, MIN(a->length, b->length), false);
+	return count_shared(a->end, b->end, 0, MIN(a->length, b->length));
 }
 
 static bool sorts_before(const struct string *a, const struct string *b)
@@ -80,32 +78,38 @@ static u8 note_shared(struct string *strings, u32 low, u32 high, u32 limit)
 	return MIN(middle->shared_below, middle->shared_above);
 }
 
-static u64 hashed_bits(const struct string *strings, u32 count, bool ignores_case)
+static u32 bucket_of(const struct suffixes *suffixes, const struct string *string)
 {
-	u32 length = WORD;
-
-	for (u32 i = 0; i < count; i++)
-		length = MIN(length, strings[i].length);
-	return last_bytes(length) & ~(ignores_case ? EACH_BYTE(CASE_BIT) : 0);
+	return suffixes_hash(suffixes, string->end) / 8;
 }
 
-void suffixes_build(struct suffixes *suffixes, struct string *strings, u32 count, bool ignores_case,
-		    struct room *room)
+void suffixes_build(struct suffixes *suffixes, struct string *strings, u32 count, struct room *room)
 {
 	const u32 bits = log2_up(count) + SPARSENESS_BITS, buckets = BIT(bits);
+	const u32 hashed = MIN(strings->length, 2 * WORD);
 	u32 *const starts = room_take_zeroed(room, (buckets + 1) * sizeof(*starts));
 	struct string *const sorted = room_take(room, count * sizeof(*sorted));
 
-	*suffixes = (struct suffixes){ sorted, starts, hashed_bits(strings, count, ignores_case),
-				       (u8)(64 - bits), ignores_case };
-	for (u32 i = 0; i < count; i++)
-		starts[suffixes_bucket(suffixes, strings[i].end)]++;
+	*suffixes = (struct suffixes){
+		.strings = sorted,
+		.starts = starts,
+		.tags = room_take_zeroed(room, buckets),
+		.hashed = { last_bytes(MIN(hashed, WORD)),
+			    hashed > WORD ? last_bytes(hashed - WORD) : 0 },
+		.shift = (u8)(64 - 3 - bits),
+	};
+	for (u32 i = 0; i < count; i++) {
+		const u32 hash = suffixes_hash(suffixes, strings[i].end);
+
+		starts[hash / 8]++;
+		suffixes->tags[hash / 8] |= (u8)BIT(hash % 8);
+	}
 	for (u32 bucket = 1; bucket <= buckets; bucket++)
 		starts[bucket] += starts[bucket - 1];
 	for (u32 i = 0; i < count; i++)
-		sorted[--starts[suffixes_bucket(suffixes, strings[i].end)]] = strings[i];
+		sorted[--starts[bucket_of(suffixes, &strings[i])]] = strings[i];
 	for (u32 first = 0, end; first < count; first = end) {
-		end = starts[suffixes_bucket(suffixes, sorted[first].end) + 1];
+		end = starts[bucket_of(suffixes, &sorted[first]) + 1];
 		sort(sorted + first, end - first, strings);
 		link_suffixes(sorted, first, end);
 		note_shared(sorted, first, end, end);
@@ -113,18 +117,14 @@ void suffixes_build(struct suffixes *suffixes, struct string *strings, u32 count
 }
 
 /* Whether @string sorts no later than the text before @end. *@shared starts as what is known. */
-static bool precedes(const struct string *string, const u8 *end, u32 available, bool folds,
-		     u32 *shared)
+static bool precedes(const struct string *string, const u8 *end, u32 available, u32 *shared)
 {
 	const u32 most = MIN(string->length, available);
-	u8 next;
 
-	*shared = folds ? count_shared(end, string->end, *shared, most, true) :
-			  count_shared(end, string->end, *shared, most, false);
+	*shared = count_shared(end, string->end, *shared, most);
 	if (*shared == most)
 		return most == string->length;
-	next = *(end - *shared - 1);
-	return *(string->end - *shared - 1) < (folds ? byte_in_lower_case(next) : next);
+	return *(string->end - *shared - 1) < *(end - *shared - 1);
 }
 
 /* Any string that the text ends with is a suffix of the last one that sorts no later than it. */
@@ -143,8 +143,7 @@ const struct string *suffixes_search(const struct suffixes *suffixes, u32 bucket
 		u32 shared = MIN(alike, known);
 
 		if (alike != known ? (alike > known) == is_nearer_below :
-				     precedes(&strings[middle], end, available,
-					      suffixes->ignores_case, &shared)) {
+				     precedes(&strings[middle], end, available, &shared)) {
 			low = middle + 1;
 			below = shared;
 		} else {

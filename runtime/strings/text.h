@@ -56,14 +56,6 @@ static inline u64 last_bytes(u32 count)
 	return ~0ULL << (64 - 8 * count);
 }
 
-static inline u64 word_in_lower_case(u64 word)
-{
-	const u64 low = word & EACH_BYTE(0x7f);
-	const u64 from_a = low + EACH_BYTE(0x80 - 'A'), past_z = low + EACH_BYTE(0x80 - 'Z' - 1);
-
-	return word | (from_a & ~past_z & ~word & EACH_BYTE(0x80)) >> 2;
-}
-
 static inline u8 byte_in_lower_case(u8 byte)
 {
 	return byte >= 'A' && byte <= 'Z' ? byte | CASE_BIT : byte;

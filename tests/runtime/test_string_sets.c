@@ -112,8 +112,8 @@ static void a_short_key_bounds_the_strings(void **state UNUSED)
 		assert_int_equal(put(kelp, "tiny", "four", 1), -EINVAL);
 		assert_int_equal(put(kelp, "tiny", "xyz", 7), 0);
 		assert_int_equal(run_packet(kelp, frame, sizeof(frame)), 7);
-		for (char digit = '1'; digit <= '8'; digit++)
-			assert_int_equal(put(kelp, "tiny", (char[]){ digit, 0 }, 1),
+		for (int digit = '1'; digit <= '8'; digit++)
+			assert_int_equal(put(kelp, "tiny", (char[]){ (char)digit, 0 }, 1),
 					 digit < '8' ? 0 : -E2BIG);
 		kelp_close(kelp);
 	}

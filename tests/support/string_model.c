@@ -47,7 +47,8 @@ static void add_string(struct string_model *model, struct random *random, u32 al
 		const struct kelp_string *other =
 			&model->strings[random_below(random, model->count)];
 		const u32 most = MIN(length, other->length);
-		const u32 shared = random_percent(random, 50) ? most : random_below(random, most);
+		const u32 shared =
+			random_percent(random, 50) ? most : random_below(random, most + 1);
 
 		if (random_percent(random, 80))
 			memcpy(text + length - shared, other->text + other->length - shared,
@@ -89,7 +90,7 @@ void string_model_make(struct string_model *model, struct random *random)
 	model->text_size = random_below(random, MODEL_TEXT + 1);
 	for (u32 i = 0; i < model->text_size; i++)
 		model->text[i] = random_letter(random, alphabet);
-	for (u32 i = random_below(random, 40); i; i--)
+	for (u32 i = random_below(random, 40); i && model->count; i--)
 		plant(model, random);
 }
 
