@@ -13,6 +13,12 @@ $(O)/bench/support/dpdk%o $(O)/lint/bench/support/dpdk%tidy: local-flags = \
 $(O)/bench/expressions: local-ldflags = $(if $(DPDK_FLAGS),-lrte_bpf -lrte_eal)
 $(O)/bench/rules: local-ldflags = $(if $(DPDK_FLAGS),-lrte_acl -lrte_bpf -lrte_eal)
 
+# So is Hyperscan.
+HYPERSCAN_LIBS = $(shell [ -z '$(CROSS_COMPILE)' ] && pkg-config --libs libhs 2>/dev/null)
+$(O)/bench/support/hyperscan.o $(O)/lint/bench/support/hyperscan.tidy: local-flags = \
+	$(if $(HYPERSCAN_LIBS),-DHAVE_HYPERSCAN)
+$(O)/bench/strings: local-ldflags = $(HYPERSCAN_LIBS)
+
 # bench/progs/ is compiled for BPF, and twice for the build's own machine.
 BENCH_PROGS := $(call bpf-objects,bench/progs)
 NATIVE_PROGS := $(BENCH_PROGS:.bpf.o=.native.o) $(BENCH_PROGS:.bpf.o=.scalar.o)
@@ -46,6 +52,7 @@ compile-benchmarks bench-kernel bench-scale: $(call bpf-objects,bench/map_progs)
 bench bench-verify: $(RULE_LISTS)
 
 $(O)/bench/flows: | $(call bpf-objects,bench/flow_work)
+$(O)/bench/strings: | $(call bpf-objects,bench/string_work)
 $(O)/bench/heap: | $(call bpf-objects,bench/heap_work)
 
 $(O)/bench/tools/make_capture: %: %.o $(O)/tests/support/traffic.o
