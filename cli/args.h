@@ -127,6 +127,7 @@ struct command {
 	const char *summary;
 	const enum option_id *options;	     /* OPTIONS() that it takes */
 	const char *operand;		     /* the name of its one operand; NULL for any number */
+	bool takes_examples;		     /* by name, as that operand */
 	int (*run)(const struct args *args); /* returns an enum exit_status */
 };
 

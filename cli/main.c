@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/commands.h"
+#include "cli/examples.h"
 #include "cli/report.h"
 #include "cli/watch.h"
 
@@ -26,9 +27,12 @@ static void print_overview(FILE *stream)
 
 static int run_command(const struct command *command, int argc, char **argv)
 {
+	struct example example;
 	struct args args;
 	int status = args_parse(command, argc, argv, &args);
 
+	if (!status && command->takes_examples && args.operand_count)
+		example_resolve(&args, &example);
 	if (!status && args.option[OPT_HELP])
 		args_print_help(command);
 	else if (!status)

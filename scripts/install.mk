@@ -7,6 +7,7 @@ INCLUDEDIR ?= $(PREFIX)/include
 DATADIR ?= $(PREFIX)/share
 MANDIR ?= $(DATADIR)/man
 DOCDIR ?= $(DATADIR)/doc/kelp
+EXAMPLEDIR := $(DATADIR)/kelp/examples
 
 .PHONY: install deb dist
 
@@ -16,7 +17,7 @@ list-options = printf '%s\n' '\#include "cli/args.h"' '\#define ROW(id, ...) @ _
 as-roff = expand $(1) | sed -e 's/\\/\\e/g; s/-/\\-/g; s/^/\\\&/'
 
 # $(call fill,TEMPLATE,PATH) installs a template with this installation's names in it.
-fill = sed -e 's|@VERSION@|$(VERSION)|; s|@DOCDIR@|$(DOCDIR)|' \
+fill = sed -e 's|@VERSION@|$(VERSION)|; s|@DOCDIR@|$(DOCDIR)|; s|@EXAMPLEDIR@|$(EXAMPLEDIR)|' \
 	-e 's|@INCLUDEDIR@|$(INCLUDEDIR)|; s|@LIBDIR@|$(LIBDIR)|' $(1) | \
 	install -D -m 644 /dev/stdin '$(DESTDIR)$(2)'
 
@@ -36,7 +37,21 @@ $(O)/man/kelp.3: docs/man/kelp.3.in $(HOST_HEADERS) examples/embed.c
 $(O)/kelp.pc: scripts/kelp.pc.in scripts/static-libs $(O)/.flags
 	$(call step,GEN) libs=$$(scripts/static-libs $(CC)) && sed "s|@LIBS@|$$libs|" $< >$@
 
-all: $(O)/man/kelp.1 $(O)/man/kelp.3
+# The command finds the examples from its own folder, so another PREFIX does not rebuild it.
+EXAMPLES_FROM_BINDIR = $(shell realpath -ms --relative-to='$(BINDIR)' '$(EXAMPLEDIR)')
+EXAMPLE_FILES := $(call bpf-objects,examples) $(addprefix $(O)/,$(wildcard examples/*.json))
+
+$(O)/cli/.examples: FORCE
+	$(call record,$(EXAMPLES_FROM_BINDIR))
+
+$(O)/cli/examples.o: $(O)/cli/.examples
+$(O)/cli/examples.o $(O)/lint/cli/examples.tidy: local-flags = \
+	-DEXAMPLES_FROM_BINDIR='"$(EXAMPLES_FROM_BINDIR)"'
+
+$(O)/examples/%.json: examples/%.json
+	$(call step,COPY) cp $< $@
+
+all: $(O)/man/kelp.1 $(O)/man/kelp.3 $(EXAMPLE_FILES)
 
 install: all $(O)/kelp.pc
 	$(Q)install -D -t '$(DESTDIR)$(BINDIR)' $(O)/kelp
@@ -47,6 +62,7 @@ install: all $(O)/kelp.pc
 	$(Q)$(call fill,$(O)/man/kelp.1,$(MANDIR)/man1/kelp.1)
 	$(Q)$(call fill,$(O)/man/kelp.3,$(MANDIR)/man3/kelp.3)
 	$(Q)install -D -m 644 -t '$(DESTDIR)$(DOCDIR)' LICENSE CHANGELOG.md docs/*.md
+	$(Q)install -D -m 644 -t '$(DESTDIR)$(EXAMPLEDIR)' $(EXAMPLE_FILES) examples/*.[ch]
 	$(Q)install -D -m 644 scripts/completion.bash \
 		'$(DESTDIR)$(DATADIR)/bash-completion/completions/kelp'
 	$(Q)[ -n '$(DESTDIR)' ] || [ "$$(id -u)" != 0 ] || /sbin/ldconfig

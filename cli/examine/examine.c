@@ -158,6 +158,7 @@ const struct command command_verify = {
 	.options = OPTIONS(OPT_JSON, OPT_VERBOSE, OPT_EXPRESSION, OPT_DEEP, PROGRAM_OPTIONS,
 			   OPT_GUARD, OPT_NO_SANDBOX),
 	.operand = "PROG",
+	.takes_examples = true,
 	.run = verify,
 };
 
@@ -167,6 +168,7 @@ const struct command command_inspect = {
 	.summary = "List an object's programs, maps, globals and helpers",
 	.options = OPTIONS(OPT_JSON, OPT_BTF, OPT_NO_SANDBOX),
 	.operand = "PROG",
+	.takes_examples = true,
 	.run = inspect,
 };
 
@@ -186,5 +188,6 @@ const struct command command_disasm = {
 	.options = OPTIONS(OPT_IR, OPT_NATIVE, OPT_TARGET, OPT_EXPRESSION, OPT_DEEP,
 			   PROGRAM_OPTIONS, OPT_GUARD, OPT_NO_LANES, OPT_NO_SANDBOX),
 	.operand = "PROG",
+	.takes_examples = true,
 	.run = disassemble,
 };

@@ -280,5 +280,6 @@ const struct command command_run = {
 	.options = OPTIONS(OPT_READ, OPT_MEM, OPT_FUEL, OPT_SEED, OPT_HEAP_LIMIT, PACKET_OPTIONS,
 			   MAP_OPTIONS, PROGRAM_OPTIONS, LIVE_OPTIONS, ENGINE_OPTIONS, OPT_GUARD),
 	.operand = "program",
+	.takes_examples = true,
 	.run = run,
 };

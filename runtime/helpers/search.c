@@ -5,7 +5,7 @@
 _Static_assert(sizeof(struct search) == SEARCH_SIZE, "the verifier proves all of a search");
 
 /* A call may filter a stretch beyond its match, and moves what it keeps of the text. */
-enum { FUEL_PER_SEARCH = 64, FUEL_PER_BYTE = 2 };
+enum { FUEL_PER_SEARCH = 128, FUEL_PER_BYTE = 2 };
 
 DEFINE_EXTERN(strings_find, set, state, data, size)
 {

@@ -121,9 +121,35 @@ static void the_balancer_wraps_packets_for_every_backend(UNUSED void **state)
 	assert_int_equal(backends, BIT(10) | BIT(11) | BIT(12));
 }
 
+static void a_bare_name_that_is_no_file_is_an_example(void **state UNUSED)
+{
+	struct outcome outcome = run_shell("mkdir firewall && kelp verify firewall && "
+					   "kelp inspect firewall && kelp disasm server_name");
+
+	assert_status(outcome, 0);
+	assert_contains(outcome.out, "rules4");
+	outcome = run_shell("kelp run firewall --maps firewall --dump -");
+	assert_contains(outcome.out, "192.0.2.0/24");
+	assert_null(strstr(outcome.err, "note"));
+	outcome = run_shell("kelp run firewall --maps firewall.json --dump -");
+	assert_contains(outcome.out, "192.0.2.0/24");
+	assert_contains(outcome.err, "this uses the example's");
+
+	/* What may be a file of the user's is never taken for an example. */
+	assert_status(run_shell("kelp verify ./server_name"), 2);
+	assert_status(run_shell("kelp verify server_name.bpf.o"), 2);
+	assert_status(
+		run_shell("kelp run " EXAMPLE_PROG("firewall") " --maps firewall.json --dump -"),
+		2);
+	outcome =
+		run_shell("cp " EXAMPLE_PROG("firewall") " server_name; kelp inspect server_name");
+	assert_contains(outcome.out, "rules4");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_bare_name_that_is_no_file_is_an_example),
 		cmocka_unit_test(the_firewall_follows_the_longest_prefix),
 		cmocka_unit_test(the_firewall_limits_by_packet_time),
 		cmocka_unit_test(the_counter_counts_flows),
