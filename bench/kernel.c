@@ -117,7 +117,7 @@ static void open_engines(struct comparison *comparison)
 
 	if (catalog_inspect(&maps.catalog, &source, &options) ||
 	    (subject->map_size && maps_set_size(&maps, subject->map_size)) ||
-	    (subject->maps_file && maps_parse(&maps, subject->maps_file)))
+	    (subject->maps_file && maps_parse(&maps, subject->maps_file, NULL)))
 		exit(1);
 	options.settings = maps.settings;
 	options.setting_count = maps.setting_count;

@@ -216,7 +216,8 @@ int args_parse(const struct command *command, int argc, char **argv, struct args
 	status = read_options(command, argc, argv, args);
 	if (status || args->option[OPT_HELP])
 		return status;
-	if (command->operand && args->operand_count != 1)
+	if (command->operand &&
+	    (!args->operand_count || (args->operand_count > 1 && !command->takes_expression)))
 		return report_usage("%s takes one %s; see 'kelp %s --help'", command->name,
 				    command->operand, command->name);
 	return fill_kelp_options(args);

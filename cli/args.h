@@ -59,7 +59,8 @@
 	OPTION(OUTPUT, 'o', "output", "FILE", "write the result to this file")                     \
 	OPTION(MEM, 0, "mem", "HEX", "run once on these bytes and print r0")                       \
 	OPTION(VERDICTS, 0, "verdicts", "FILE", "write each packet's verdict, one a line")         \
-	OPTION(MAPS, 0, "maps", "FILE", "fill maps and globals from this JSON file")               \
+	OPTION(MAPS, 0, "maps", "FILE...",                                                         \
+	       "fill maps from JSON, or from bpftool's dump; also MAP=FILE")                       \
 	OPTION(DUMP, 0, "dump", "FILE", "write maps and globals as JSON at the end")               \
 	OPTION(PRINT, 0, "print", "MAP", "print this map as a table at the end")                   \
 	OPTION(SORT, 0, "sort", "COLUMN", "sort that table by this column, the greatest first")    \
@@ -128,6 +129,7 @@ struct command {
 	const enum option_id *options;	     /* OPTIONS() that it takes */
 	const char *operand;		     /* the name of its one operand; NULL for any number */
 	bool takes_examples;		     /* by name, as that operand */
+	bool takes_expression;		     /* in any operands after that one */
 	int (*run)(const struct args *args); /* returns an enum exit_status */
 };
 

@@ -47,8 +47,10 @@ struct capture_batch {
 	size_t count;	  /* a callback may lower this; unless it sets stop, the rest come again */
 	u64 first_number; /* of packets[0] in the file, from 1 */
 	struct kelp_packet *packets;
-	u32 *verdicts;			   /* for the callback's own use, and capture_run_batch() */
-	u8 *routes;			   /* the callback sets every one */
+	u32 *verdicts; /* for the callback's own use, and capture_run_batch() */
+	struct kelp_packet
+		*originals; /* the same packets as the capture has them, not to be changed */
+	u8 *routes;	    /* the callback sets every one */
 	struct capture_link *const *links; /* of each packet */
 	bool one_link;			   /* all links[] are the same */
 	bool may_be_snapped;		   /* otherwise no len is below its wire_len */

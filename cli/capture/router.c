@@ -99,6 +99,7 @@ static int route_next_batch(struct router *router, struct gather *gather)
 		.first_number = router->packet_count + 1,
 		.packets = chunk->packets + gather->packet,
 		.verdicts = chunk->verdicts + gather->packet,
+		.originals = chunk->packets + gather->packet,
 		.routes = router->routes,
 		.links = chunk->links + gather->packet,
 		.one_link = chunk->one_link,

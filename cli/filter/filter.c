@@ -7,9 +7,9 @@
 #include "cli/capture/capture.h"
 #include "cli/capture/live.h"
 #include "cli/commands.h"
+#include "cli/expression.h"
 #include "cli/files.h"
 #include "cli/filter/deep_hint.h"
-#include "cli/filter/expression.h"
 #include "cli/filter/printer.h"
 #include "cli/filter/rules.h"
 #include "cli/input.h"
@@ -36,21 +36,11 @@ struct filter {
 	bool has_told_of_fuel;
 };
 
-static struct kelp_source source_of(const struct filter *filter)
-{
-	const char *path = filter->args->option[OPT_EXPR_FILE];
-
-	return (struct kelp_source){ .name = path ? input_name(path) : "expression",
-				     .bytes = filter->expression,
-				     .size = strlen(filter->expression),
-				     .format = KELP_FORMAT_EXPRESSION };
-}
-
 /* Names are resolved and lists are read once, so that all handles on a link run the same code. */
 static int translate(const struct filter *filter, const struct capture_link *link,
 		     struct kelp_buffer *code, struct kelp_error *error)
 {
-	struct kelp_source source = source_of(filter);
+	struct kelp_source source = expression_source(filter->args, filter->expression);
 	struct kelp_options options = filter->options;
 
 	source.dlt = link->dlt;
@@ -58,19 +48,6 @@ static int translate(const struct filter *filter, const struct capture_link *lin
 	if (filter->rules.count)
 		return rules_compile_for(&filter->rules, link->dlt, &options, code, error);
 	return kelp_report(&source, &options, KELP_REPORT_COMPILED, code, error);
-}
-
-static struct kelp *open_handle(const struct capture_link *link, const struct kelp_options *options,
-				struct kelp_error *error)
-{
-	const struct kelp_source source = {
-		.name = "expression",
-		.bytes = link->code.data,
-		.size = link->code.size,
-		.format = KELP_FORMAT_COMPILED,
-	};
-
-	return kelp_open(&source, options, error);
 }
 
 static struct kelp *open_twin(void *context, const struct capture_link *link)
@@ -84,7 +61,7 @@ static struct kelp *open_twin(void *context, const struct capture_link *link)
 		return NULL;
 	/* With a thread on each core, Linux then runs the worker where its packets were read. */
 	options.flags |= KELP_NO_SPIN;
-	return open_handle(link, &options, NULL);
+	return expression_open(&link->code, &options, NULL);
 }
 
 /* Only D-Bus allows packets that are too long to run. */
@@ -102,7 +79,7 @@ static int open_link(void *context, struct capture_link *link)
 	struct kelp_error error;
 
 	if (!translate(filter, link, &link->code, &error))
-		link->kelp = open_handle(link, &filter->options, &error);
+		link->kelp = expression_open(&link->code, &filter->options, &error);
 	if (link->kelp) {
 		note_fit(filter, link);
 		if (filter->live.pcap)
@@ -243,7 +220,8 @@ static int filter_capture(struct filter *filter)
 	int status;
 
 	filter->options.interface = filter->live.index;
-	deep_hint_start(&filter->hint, source_of(filter), &filter->options);
+	deep_hint_start(&filter->hint, expression_source(filter->args, filter->expression),
+			&filter->options);
 	filter->options.flags |= job.live ? KELP_EXPR_SOCKET : 0;
 	status = capture_pass(&job);
 	deep_hint_finish(&filter->hint);
@@ -259,18 +237,6 @@ static int filter_capture(struct filter *filter)
 	report("the expression ran out of fuel on %" PRIu64 " packet%s, which did not match",
 	       filter->undecided, filter->undecided == 1 ? "" : "s");
 	return status ?: STATUS_NO_VERDICT;
-}
-
-static char *choose_expression(const struct args *args)
-{
-	const char *path = args->option[OPT_EXPR_FILE];
-
-	if (!path)
-		return expression_from_words(args->operands, args->operand_count);
-	if (args->operand_count)
-		report("the expression comes from %s; the one on the command line is ignored",
-		       path);
-	return expression_from_file(path);
 }
 
 static int read_rules(struct filter *filter, const struct file_use *inputs, size_t count)
@@ -298,7 +264,7 @@ static int read_selection(struct filter *filter, const struct file_use *inputs, 
 		return read_rules(filter, inputs, count);
 	if (rules_are_in_pattern(filter->args->option[OPT_WRITE]))
 		return report_usage("{rule} in -w needs --rules FILE");
-	filter->expression = choose_expression(filter->args);
+	filter->expression = expression_choose(filter->args, 0);
 	return filter->expression ? STATUS_DONE : STATUS_BAD_INPUT;
 }
 

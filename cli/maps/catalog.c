@@ -79,6 +79,22 @@ static bool build_key(struct item *item, const json_t *types)
 	return true;
 }
 
+/* The value that a perf event array declares is its slots' descriptor, unless it is a struct. */
+static bool build_record(struct item *item, const json_t *types)
+{
+	const json_t *type = type_at(types, item->description, "value_type");
+	const struct place place = { item->value_label, NULL, number_at(type, "size") };
+	const bool is_ring = !strcmp(string_at(item->description, "kind"), "ringbuf");
+
+	if (!place.size)
+		return true;
+	if (!shape_build(&item->value, types, type, place))
+		return false;
+	if (!is_ring && !shape_has_members(&item->value))
+		shape_release(&item->value);
+	return true;
+}
+
 static bool build_map(struct item *item, const json_t *types, const json_t *map, const char *name)
 {
 	struct map_traits traits = traits_of(map);
@@ -95,6 +111,8 @@ static bool build_map(struct item *item, const json_t *types, const json_t *map,
 	};
 	if (!item->key_label || !item->value_label)
 		return false;
+	if (item->kind == ITEM_EVENTS)
+		return build_record(item, types);
 	if (!item_has_entries(item))
 		return true;
 	value = (struct place){ item->value_label, NULL, number_at(map, "value_size") };

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/maps/maps.h"
+#include "cli/maps/filling.h"
 #include "cli/report.h"
 
 static bool fail_call(struct json_reader *reader, struct kelp *kelp)
@@ -39,13 +39,13 @@ static bool create_inner(struct maps *maps, struct kelp *kelp, const struct fill
 	char key[16];
 
 	if (index < 0)
-		return fail_call(&maps->reader, kelp);
+		return fail_call(filling->reader, kelp);
 	memcpy(entry_value(&filling->outer->entries, filling->outer_entry), &index, sizeof(index));
 	snprintf(key, sizeof(key), "%d", index);
 	if (!maps->inner_names)
 		maps->inner_names = json_object();
 	return !json_object_set_new(maps->inner_names, key, json_string(filling->name)) ||
-	       json_fail(&maps->reader, "out of memory");
+	       json_fail(filling->reader, "out of memory");
 }
 
 static bool fill_map(struct maps *maps, struct kelp *kelp, const struct filling *filling)
@@ -53,7 +53,7 @@ static bool fill_map(struct maps *maps, struct kelp *kelp, const struct filling 
 	const struct entries *entries = &filling->entries;
 	struct kelp_elements elements = { entries->keys, entries->values, entries->map->key.size,
 					  entries->map->value.size, entries->count };
-	struct json_reader *reader = &maps->reader;
+	struct json_reader *reader = filling->reader;
 	struct kelp_map_info info;
 
 	reader->token = filling->place;
@@ -70,18 +70,18 @@ static bool fill_map(struct maps *maps, struct kelp *kelp, const struct filling 
 	return fail_call(reader, kelp);
 }
 
-static void release_file(struct maps *maps)
+static void release_files(struct maps *maps)
 {
-	while (maps->fillings) {
-		struct filling *filling = maps->fillings;
+	while (maps->fillings)
+		filling_drop(maps);
+	while (maps->files) {
+		struct maps_file *file = maps->files;
 
-		maps->fillings = filling->next;
-		entries_release(&filling->entries);
-		free(filling->places);
-		free(filling);
+		maps->files = file->next;
+		json_reader_release(&file->reader);
+		free(file->text);
+		free(file);
 	}
-	free(maps->text);
-	maps->text = NULL;
 }
 
 int maps_fill(struct maps *maps, struct kelp *kelp)
@@ -92,11 +92,11 @@ int maps_fill(struct maps *maps, struct kelp *kelp)
 			struct kelp_error error = { .kind = kelp_last_error(kelp)->kind };
 
 			snprintf(error.message, sizeof(error.message), "%s",
-				 maps->reader.error.text);
+				 filling->reader->error.text);
 			return report_error(&error);
 		}
 	}
-	release_file(maps);
+	release_files(maps);
 	return STATUS_DONE;
 }
 
@@ -116,8 +116,7 @@ bool maps_add_setting(struct maps *maps, struct kelp_setting setting)
 
 void maps_release(struct maps *maps)
 {
-	release_file(maps);
-	json_reader_release(&maps->reader);
+	release_files(maps);
 	for (u32 i = 0; i < maps->setting_count; i++)
 		free((void *)maps->settings[i].value);
 	free(maps->settings);

@@ -121,6 +121,14 @@ void json_enter(struct json_reader *reader)
 	reader->after_value = false;
 }
 
+bool json_enter_a(struct json_reader *reader, enum json_token token)
+{
+	if (json_peek(reader) != token)
+		return fail_expected(reader, token == TOKEN_LIST ? "'['" : "'{'");
+	json_enter(reader);
+	return !reader->failed;
+}
+
 static bool keep_scalar(struct json_reader *reader, const char *text, size_t len)
 {
 	if (len >= reader->scalar_capacity) {
@@ -221,6 +229,27 @@ bool json_next_member(struct json_reader *reader)
 	reader->next++;
 	reader->token = name;
 	return !reader->failed;
+}
+
+static bool skip_nested(struct json_reader *reader, int room)
+{
+	const enum json_token token = json_peek(reader);
+
+	if (token != TOKEN_OBJECT && token != TOKEN_LIST)
+		return json_read_scalar(reader);
+	if (!room)
+		return json_fail(reader, "this is nested too deeply");
+	json_enter(reader);
+	while ((token == TOKEN_LIST ? json_next_item : json_next_member)(reader))
+		skip_nested(reader, room - 1);
+	return !reader->failed;
+}
+
+bool json_skip(struct json_reader *reader)
+{
+	enum { MAX_NESTING = 256 };
+
+	return skip_nested(reader, MAX_NESTING);
 }
 
 bool json_expect_end(struct json_reader *reader)

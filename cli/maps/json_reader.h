@@ -45,11 +45,15 @@ enum json_token json_peek(struct json_reader *reader);
 /* Steps into the object or list that json_peek() has just seen. */
 void json_enter(struct json_reader *reader);
 
+/* Steps into the object or list that must come next. */
+bool json_enter_a(struct json_reader *reader, enum json_token token);
+
 /* Each returns false at the closing bracket, which it passes, or on an error. */
 bool json_next_member(struct json_reader *reader);
 bool json_next_item(struct json_reader *reader);
 
 bool json_read_scalar(struct json_reader *reader);
+bool json_skip(struct json_reader *reader); /* a whole value */
 bool json_expect_end(struct json_reader *reader);
 
 /* Whether the last scalar is exactly @text. */

@@ -17,18 +17,24 @@
 struct filling {
 	struct filling *next;
 	struct entries entries;
-	const char *place;     /* in the file, of the list */
-	const char **places;   /* and of each entry */
-	struct filling *outer; /* for an inner map that the file writes out in full */
+	struct json_reader *reader; /* of its file */
+	const char *place;	    /* in the file, of the list */
+	const char **places;	    /* and of each entry */
+	struct filling *outer;	    /* for an inner map that the file writes out in full */
 	size_t outer_entry;
 	char name[]; /* of the map; an inner one's is made up */
+};
+
+struct maps_file {
+	struct maps_file *next;
+	char *text;
+	struct json_reader reader;
 };
 
 /* Zeroed, it has no catalog and no file. */
 struct maps {
 	struct catalog catalog;
-	char *text; /* of the file, until maps_fill() */
-	struct json_reader reader;
+	struct maps_file *files;  /* until maps_fill(); the one that is being read comes first */
 	struct filling *fillings; /* last first, so an inner map comes before its outer one */
 	size_t filling_count;
 	json_t *inner_names;	       /* of the maps that maps_fill() made, by index */
@@ -48,8 +54,11 @@ void maps_report_unsized(const struct maps *maps);
 int maps_choose(const struct maps *maps, const char *option, const char *name, size_t len,
 		bool (*fits)(const struct item *item), struct item **item);
 
-/* Reads and checks a file. Its globals become settings, and its entries wait for maps_fill(). */
-int maps_parse(struct maps *maps, const char *path);
+/*
+ * Reads and checks a file. Its globals become settings, and its entries wait for maps_fill().
+ * With @map, it is bpftool's dump of that one.
+ */
+int maps_parse(struct maps *maps, const char *path, struct item *map);
 int maps_fill(struct maps *maps, struct kelp *kelp);
 
 /* @heap is what kelp_snapshot_heap() has just given. */
@@ -61,8 +70,16 @@ int maps_print_heap(const struct maps *maps, struct writer *out, const struct ke
 int maps_print_content(const struct maps *maps, struct kelp *kelp, struct writer *out,
 		       const struct item *map, const u8 *value);
 
-int maps_print_table(const struct maps *maps, struct kelp *kelp, FILE *out, const struct item *map,
-		     bool as_csv);
+struct table_view {
+	struct item *map;
+	const char *sort; /* the value of --sort, or NULL */
+	u64 top;	  /* or 0 */
+	bool as_csv;
+};
+
+int maps_check_view(const struct table_view *view);
+int maps_print_table(const struct maps *maps, struct kelp *kelp, FILE *out,
+		     const struct table_view *view);
 
 /* Takes over the setting's value. */
 bool maps_add_setting(struct maps *maps, struct kelp_setting setting);

@@ -96,6 +96,7 @@ int maps_set_event_type(struct maps *maps, const char *assignment)
 
 	if (status)
 		return status;
+	shape_release(&map->value);
 	complain(&complaint, "--event-type: the program's BTF has no struct '%s'",
 		 value_of(assignment));
 	json_object_foreach(types, id, type)

@@ -2,35 +2,26 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/bpftool/dump.h"
 #include "cli/input.h"
 #include "cli/maps/codec.h"
-#include "cli/maps/literal.h"
-#include "cli/maps/maps.h"
+#include "cli/maps/filling.h"
 #include "cli/report.h"
 
 static bool parse_entries(struct maps *maps, struct item *map, const char *name,
 			  struct filling **result);
 
-static bool fail_memory(struct json_reader *reader)
-{
-	return json_fail(reader, "out of memory");
-}
-
 static bool parse_global(struct maps *maps, struct item *global)
 {
-	const char *initial = string_at(global->description, "initial");
-	u32 size = global->value.size;
-	u8 *bytes = calloc(2, size); /* the value, and then its defaults */
+	u8 *bytes = filling_start_global(maps, global);
 
-	if (!bytes || !maps_add_setting(maps, (struct kelp_setting){ global->name, bytes, size }))
-		return fail_memory(&maps->reader);
-	literal_hex(initial, bytes + size, size);
-	return read_value(&maps->reader, &global->value, bytes, bytes + size);
+	return bytes &&
+	       read_value(&maps->files->reader, &global->value, bytes, bytes + global->value.size);
 }
 
 static bool parse_program(struct maps *maps, u8 *value)
 {
-	struct json_reader *reader = &maps->reader;
+	struct json_reader *reader = &maps->files->reader;
 	const char *name;
 
 	if (!json_read_scalar(reader))
@@ -55,7 +46,7 @@ static bool may_be_inner(const struct item *item)
 
 static bool parse_map_name(struct maps *maps, u8 *value)
 {
-	struct json_reader *reader = &maps->reader;
+	struct json_reader *reader = &maps->files->reader;
 	const struct catalog *catalog = &maps->catalog;
 	const struct item *map;
 
@@ -81,13 +72,13 @@ static bool parse_content(struct maps *maps, struct item *map, struct filling *f
 	char name[32];
 
 	if (map->content == CONTENT_DATA)
-		return read_value(&maps->reader, &map->value, value, NULL);
+		return read_value(&maps->files->reader, &map->value, value, NULL);
 	if (map->content == CONTENT_PROGRAM)
 		return parse_program(maps, value);
-	if (json_peek(&maps->reader) != TOKEN_LIST)
+	if (json_peek(&maps->files->reader) != TOKEN_LIST)
 		return parse_map_name(maps, value);
 	if (!map->inner || !item_has_entries(map->inner))
-		return json_fail(&maps->reader, "%s takes only maps of the program, by name",
+		return json_fail(&maps->files->reader, "%s takes only maps of the program, by name",
 				 map->name);
 	snprintf(name, sizeof(name), "inner map %zu", maps->filling_count);
 	if (!parse_entries(maps, map->inner, name, &inner))
@@ -97,24 +88,16 @@ static bool parse_content(struct maps *maps, struct item *map, struct filling *f
 	return true;
 }
 
-static bool check_prefix(struct json_reader *reader, const struct shape *shape, const u8 *key)
-{
-	u32 bits, most = 8 * (shape->size - PREFIX_LENGTH_SIZE);
-
-	memcpy(&bits, key, sizeof(bits));
-	return bits <= most || json_fail(reader, "a prefix length is 0 to %u, not %u", most, bits);
-}
-
 static bool parse_entry(struct maps *maps, struct item *map, struct filling *filling)
 {
-	struct json_reader *reader = &maps->reader;
-	u8 *key = memset(entry_key(&filling->entries, filling->entries.count), 0, map->key.size);
-	u8 *value =
-		memset(entry_value(&filling->entries, filling->entries.count), 0, map->value.size);
+	struct json_reader *reader = &maps->files->reader;
 	bool needs_key = map->kind != ITEM_SEQUENCE, needs_value = true;
 	const char *members = needs_key ? "one \"key\" and one \"value\"" : "only a \"value\"";
 	const char *start = reader->token;
+	u8 *key, *value;
 
+	if (!filling_start_entry(filling, &key, &value))
+		return false;
 	json_enter(reader);
 	while (json_next_member(reader)) {
 		if (needs_key && json_scalar_is(reader, "key")) {
@@ -131,82 +114,34 @@ static bool parse_entry(struct maps *maps, struct item *map, struct filling *fil
 	if (needs_key || needs_value)
 		return json_fail(reader, "this entry of %s has no \"%s\"", map->name,
 				 needs_key ? "key" : "value");
-	return !reader->failed && (!map->key.is_prefix || check_prefix(reader, &map->key, key));
-}
-
-static bool reserve_entry(struct filling *filling)
-{
-	size_t capacity = filling->entries.capacity;
-	const char **places;
-
-	if (!entries_reserve(&filling->entries, 1))
-		return false;
-	if (capacity == filling->entries.capacity)
-		return true;
-	places = reallocarray(filling->places, filling->entries.capacity, sizeof(*places));
-	if (places)
-		filling->places = places;
-	return places;
-}
-
-static bool check_unique(struct json_reader *reader, struct filling *filling)
-{
-	struct json_place first;
-	struct twins twins;
-
-	if (!entries_find_twins(&filling->entries, &twins))
-		return fail_memory(reader);
-	if (!twins.second)
-		return true;
-	first = json_locate(reader, filling->places[twins.first]);
-	reader->token = filling->places[twins.second];
-	return json_fail(reader, "%s already has this key, from line %zu, column %zu",
-			 filling->entries.map->name, first.line, first.column);
-}
-
-static struct filling *add_filling(struct maps *maps, const struct item *map, const char *name)
-{
-	struct filling *filling = calloc(1, sizeof(*filling) + strlen(name) + 1);
-
-	if (!filling)
-		return NULL;
-	filling->entries.map = map;
-	filling->place = maps->reader.token;
-	filling->next = maps->fillings;
-	memcpy(filling->name, name, strlen(name) + 1);
-	maps->fillings = filling;
-	maps->filling_count++;
-	return filling;
+	return filling_keep_entry(filling);
 }
 
 static bool parse_entries(struct maps *maps, struct item *map, const char *name,
 			  struct filling **result)
 {
-	struct json_reader *reader = &maps->reader;
+	struct json_reader *reader = &maps->files->reader;
 	const char *example =
 		map->kind == ITEM_SEQUENCE ? "{\"value\": ...}" : "{\"key\": ..., \"value\": ...}";
 	struct filling *filling;
 
 	if (json_peek(reader) != TOKEN_LIST)
 		return json_fail(reader, "%s is a map, and takes a list: [%s]", map->name, example);
-	*result = filling = add_filling(maps, map, name);
+	*result = filling = filling_start(maps, map, name);
 	if (!filling)
-		return fail_memory(reader);
+		return false;
 	json_enter(reader);
 	while (json_next_item(reader)) {
 		if (json_peek(reader) != TOKEN_OBJECT)
 			return json_fail(reader, "expected an entry of %s: %s", map->name, example);
-		if (!reserve_entry(filling))
-			return fail_memory(reader);
-		filling->places[filling->entries.count] = reader->token;
-		filling->entries.count += parse_entry(maps, map, filling);
+		parse_entry(maps, map, filling);
 	}
-	return !reader->failed && check_unique(reader, filling);
+	return filling_finish(filling);
 }
 
 static bool parse_item(struct maps *maps)
 {
-	struct json_reader *reader = &maps->reader;
+	struct json_reader *reader = &maps->files->reader;
 	const struct catalog *catalog = &maps->catalog;
 	struct item *item = catalog_find(catalog, reader->scalar, reader->scalar_len);
 	struct filling *filling;
@@ -222,33 +157,49 @@ static bool parse_item(struct maps *maps)
 		}
 		return false;
 	}
-	if (item->is_given)
-		return json_fail(reader, "%s is given twice", item->name);
-	item->is_given = true;
-	if (item->kind == ITEM_EVENTS)
-		return json_fail(reader, "%s carries events, and holds no entries", item->name);
+	if (!filling_claim(reader, item))
+		return false;
 	if (item->kind == ITEM_GLOBAL)
 		return parse_global(maps, item);
+	if (bpftool_is_list(reader, item))
+		return bpftool_read_map(maps, item);
 	return parse_entries(maps, item, item->name, &filling);
 }
 
-int maps_parse(struct maps *maps, const char *path)
+static bool parse_file(struct maps *maps, struct item *map)
 {
-	struct json_reader *reader = &maps->reader;
-	struct kelp_buffer file;
-	int status = input_read(path, MAX_MAPS_FILE, &file);
+	struct json_reader *reader = &maps->files->reader;
+
+	if (reader->failed)
+		return false;
+	if (bpftool_is_file(reader))
+		return map ? filling_claim(reader, map) && bpftool_read_map(maps, map) :
+			     bpftool_read_any(maps);
+	if (map)
+		return json_fail(reader, "MAP=FILE takes what `bpftool map dump` prints");
+	if (json_peek(reader) != TOKEN_OBJECT)
+		return json_fail(
+			reader,
+			"expected a JSON object from the names of maps and globals to their contents");
+	json_enter(reader);
+	while (json_next_member(reader))
+		parse_item(maps);
+	return !reader->failed;
+}
+
+int maps_parse(struct maps *maps, const char *path, struct item *map)
+{
+	struct maps_file *file;
+	struct kelp_buffer text;
+	const int status = input_read(path, MAX_MAPS_FILE, &text);
 
 	if (status)
 		return status;
-	maps->text = file.data;
-	json_reader_init(reader, input_name(path), file.data, file.size);
-	if (json_peek(reader) == TOKEN_OBJECT)
-		json_enter(reader);
-	else
-		json_fail(
-			reader,
-			"expected a JSON object from the names of maps and globals to their contents");
-	while (json_next_member(reader))
-		parse_item(maps);
-	return json_expect_end(reader) ? STATUS_DONE : report_usage("%s", reader->error.text);
+	file = must_resize(NULL, 1, sizeof(*file));
+	*file = (struct maps_file){ maps->files, .text = text.data };
+	maps->files = file;
+	json_reader_init(&file->reader, input_name(path), text.data, text.size);
+	if (parse_file(maps, map) && json_expect_end(&file->reader))
+		return STATUS_DONE;
+	return report_usage("%s", file->reader.error.text);
 }

@@ -1,222 +1,250 @@
-/*
- * One map as aligned columns or as CSV. Each member of a struct gets a column;
- * an array or a union fills one cell. This is a view, so padding is left out.
- */
+/* One map as aligned columns or as CSV, in the order of its keys or of any column. */
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "cli/maps/codec.h"
+#include "cli/maps/columns.h"
 #include "cli/maps/maps.h"
+#include "cli/maps/sort.h"
 #include "cli/report.h"
-
-struct column {
-	char *title;
-	const struct shape *shape;
-	size_t offset; /* in the key or the value */
-	bool is_key;
-	int width;
-};
 
 struct table {
 	const struct maps *maps;
 	struct kelp *kelp;
 	struct entries entries;
-	struct column *columns;
-	size_t column_count;
-	struct writer cell;
+	struct columns columns;
+	size_t *widths;
+	size_t rows;
+	struct writer cell, out;
 };
 
-static bool add_column(struct table *table, struct column column)
-{
-	struct column *columns =
-		reallocarray(table->columns, table->column_count + 1, sizeof(column));
+struct ordering {
+	const struct column *column; /* or NULL */
+	bool is_descending;
+};
 
-	if (!columns)
-		return false;
-	table->columns = columns;
-	column.title = strdup(column.title);
-	column.width = 0;
-	columns[table->column_count++] = column;
-	return column.title;
+static struct columns columns_of(const struct item *map)
+{
+	struct columns columns = { 0 };
+
+	if (map->key.size)
+		columns_add(&columns, &map->key, true);
+	columns_add(&columns, &map->value, false);
+	return columns;
 }
 
-/* Where the offsets of @member's own members count from. */
-static size_t origin(const struct shape *member)
+/* Otherwise its bytes are in order as they stand, as an address's are. */
+static bool is_number(const struct shape *shape)
 {
-	return member->name ? member->offset : 0;
+	if (shape->kind == SHAPE_OPAQUE)
+		return shape->size <= sizeof(u64) && notation_fits(NOTATION_NUMBER, shape) &&
+		       (shape->notation == NOTATION_NUMBER || shape->notation == NOTATION_HEX);
+	return shape->kind != SHAPE_ARRAY && !shape_has_members(shape) && !shape->is_big_endian &&
+	       (shape->notation == NOTATION_NUMBER || shape->notation == NOTATION_HEX);
 }
 
-static const char *first_name(const struct shape *shape)
+/* By its title, or by what follows "value." or else "key." in that. */
+static const struct column *find_column(const struct columns *columns, const char *name, size_t len)
 {
-	return shape->name ? shape->name : first_name(shape->parts);
-}
+	static const char *const starts[] = { "", "value.", "key." };
 
-/* @column.offset is that of the nearest named shape, as a member's offset counts from there. */
-static bool add_columns(struct table *table, struct column column)
-{
-	const struct shape *shape = column.shape;
-	bool is_added = true;
+	for (size_t k = 0; k < ARRAY_SIZE(starts); k++) {
+		const size_t skipped = strlen(starts[k]);
 
-	if (shape->kind != SHAPE_STRUCT || shape->notation != NOTATION_NUMBER ||
-	    shape_is_cidr(shape))
-		return add_column(table, column);
-	for (u32 i = 0; i < shape->count && is_added; i++) {
-		const struct shape *member = &shape->parts[i];
-		bool is_merged = !member->name && member->kind == SHAPE_STRUCT;
-		struct column part = column;
+		for (size_t i = 0; i < columns->count; i++) {
+			const char *title = columns->at[i].title;
 
-		part.shape = member;
-		part.offset += origin(member);
-		if (asprintf(&part.title, is_merged ? "%s" : "%s.%s", column.title,
-			     first_name(member)) < 0)
-			return false;
-		is_added = add_columns(table, part);
-		free(part.title);
-	}
-	return is_added;
-}
-
-/* A union shows the member in use, and an anonymous struct in it shows a list. */
-static void print_part(struct writer *out, const struct shape *shape, const u8 *bytes,
-		       bool is_anonymous)
-{
-	const struct shape *member;
-
-	if (shape->kind == SHAPE_UNION && shape->notation == NOTATION_NUMBER) {
-		member = shape_active_member(shape, is_anonymous ? bytes + shape->offset : bytes);
-		print_part(out, member, bytes + origin(member), !member->name);
-	} else if (is_anonymous) {
-		for (member = shape->parts; member < shape->parts + shape->count; member++) {
-			writer_puts(out, member == shape->parts ? "[" : ", ");
-			print_part(out, member, bytes + origin(member), !member->name);
+			if (strlen(title) == skipped + len && !strncmp(title, starts[k], skipped) &&
+			    !strncmp(title + skipped, name, len))
+				return &columns->at[i];
 		}
-		writer_puts(out, "]");
-	} else {
-		print_value(out, shape, bytes);
 	}
+	return NULL;
+}
+
+static struct ordering by_first_number(const struct columns *columns)
+{
+	for (size_t i = 0; i < columns->count; i++)
+		if (!columns->at[i].is_key && is_number(columns->at[i].shape))
+			return (struct ordering){ &columns->at[i], true };
+	return (struct ordering){ 0 };
+}
+
+static int choose_ordering(const struct table_view *view, const struct columns *columns,
+			   struct ordering *ordering)
+{
+	struct complaint complaint;
+	const char *way;
+
+	*ordering = view->top ? by_first_number(columns) : (struct ordering){ 0 };
+	if (!view->sort)
+		return STATUS_DONE;
+	way = strchrnul(view->sort, ':');
+	ordering->column = find_column(columns, view->sort, way - view->sort);
+	if (*way && strcasecmp(way, ":asc") != 0 && strcasecmp(way, ":desc") != 0)
+		return report_usage("--sort takes COLUMN, COLUMN:asc or COLUMN:desc, not '%s'",
+				    view->sort);
+	if (ordering->column) {
+		ordering->is_descending =
+			*way ? !strcasecmp(way, ":desc") :
+			       !ordering->column->is_key && is_number(ordering->column->shape);
+		return STATUS_DONE;
+	}
+	complain(&complaint, "--sort: %s has no column '%.*s'", view->map->name,
+		 (int)(way - view->sort), view->sort);
+	for (size_t i = 0; i < columns->count; i++)
+		complaint_offer(&complaint, columns->at[i].title);
+	return report_usage("%s", complaint.text);
+}
+
+int maps_check_view(const struct table_view *view)
+{
+	struct columns columns = columns_of(view->map);
+	const int status = choose_ordering(view, &columns, &(struct ordering){ 0 });
+
+	columns_release(&columns);
+	return status;
+}
+
+static const u8 *bytes_of(const struct table *table, size_t row, const struct column *column)
+{
+	return (column->is_key ? entry_key : entry_value)(&table->entries,
+							  table->entries.order[row]);
+}
+
+/* Writes bytes that compare as the cell's values do. */
+static void put_rank(const struct column *column, const u8 *bytes, u8 *rank)
+{
+	const struct shape *shape = column->shape;
+	u128 number, sign;
+
+	bytes += column->offset + (column->is_anonymous ? shape->offset : 0);
+	if (!is_number(shape)) {
+		/* A prefix goes by its address first. */
+		const u32 later = shape_is_cidr(shape) ? PREFIX_LENGTH_SIZE : 0;
+
+		memcpy(mempcpy(rank, bytes + later, shape->size - later), bytes, later);
+		return;
+	}
+	number = shape_load(shape, bytes);
+	sign = (u128)1 << (shape_bits(shape) - 1);
+	if (shape->kind == SHAPE_FLOAT && number & sign)
+		number = ~number;
+	else if (shape->kind == SHAPE_FLOAT || shape->is_signed)
+		number ^= sign;
+	reverse_bytes(memcpy(rank, &number, MIN(shape->size, sizeof(number))), shape->size);
+}
+
+/* Rows that are equal stay in the order of their keys. */
+static int sort_rows(struct table *table, struct ordering ordering)
+{
+	const size_t count = table->entries.count, size = ordering.column->shape->size;
+	u8 *ranks = must_resize(NULL, count, size);
+	u32 *order;
+
+	for (size_t row = 0; row < count; row++)
+		put_rank(ordering.column, bytes_of(table, row, ordering.column),
+			 ranks + row * size);
+	for (size_t i = 0; ordering.is_descending && i < count * size; i++)
+		ranks[i] = ~ranks[i];
+	order = sort_records(ranks, count, size);
+	free(ranks);
+	if (!order)
+		return report_errno(table->entries.map->name);
+	for (size_t row = 0; row < count; row++)
+		order[row] = table->entries.order[order[row]];
+	free(table->entries.order);
+	table->entries.order = order;
+	return STATUS_DONE;
 }
 
 /* Leaves the cell's JSON in table->cell. Row 0 has the titles. */
 static int format_cell(struct table *table, size_t row, const struct column *column)
 {
-	const struct entries *entries = &table->entries;
-	const struct item *map = entries->map;
-	const struct shape *shape = column->shape;
-	int status = STATUS_DONE;
+	const struct item *map = table->entries.map;
 
-	writer_flush(&table->cell);
-	if (row) {
-		size_t index = entries->order[row - 1];
-		const u8 *bytes =
-			(column->is_key ? entry_key : entry_value)(entries, index) + column->offset;
-
-		if (column->is_key || map->content == CONTENT_DATA)
-			print_part(&table->cell, shape, bytes,
-				   !shape->name && shape != &map->key && shape != &map->value);
-		else
-			status = maps_print_content(table->maps, table->kelp, &table->cell, map,
-						    bytes);
-	} else {
+	if (!row)
 		print_name(&table->cell, column->title);
-	}
-	writer_putc(&table->cell, '\0');
-	return status;
-}
-
-/* The cell without the quotes of a string. Its escapes stay, so it has no control characters. */
-static const char *bare_text(struct table *table)
-{
-	char *text = table->cell.start;
-
-	if (text[0] != '"')
-		return text;
-	text[strlen(text) - 1] = '\0';
-	return text + 1;
-}
-
-static void print_csv_field(FILE *out, const char *text, bool is_text)
-{
-	bool is_quoted = strpbrk(text, ",\"");
-
-	if (is_quoted)
-		putc_unlocked('"', out);
-	/* A spreadsheet would take it for a formula. */
-	if (is_text && *text && strchr("=+-@", *text))
-		putc_unlocked('\'', out);
-	for (; *text; text++) {
-		if (*text == '"')
-			putc_unlocked('"', out);
-		putc_unlocked(*text, out);
-	}
-	if (is_quoted)
-		putc_unlocked('"', out);
+	else if (column->is_key || map->content == CONTENT_DATA)
+		column_print(&table->cell, column, bytes_of(table, row - 1, column));
+	else
+		return maps_print_content(table->maps, table->kelp, &table->cell, map,
+					  bytes_of(table, row - 1, column));
+	return STATUS_DONE;
 }
 
 enum pass { PASS_MEASURE, PASS_ALIGNED, PASS_CSV };
 
-static int print_row(struct table *table, FILE *out, size_t row, enum pass pass)
+static int print_row(struct table *table, size_t row, enum pass pass)
 {
-	for (size_t i = 0; i < table->column_count; i++) {
-		struct column *column = &table->columns[i];
-		bool is_last = i + 1 == table->column_count;
-		int status = format_cell(table, row, column);
-		const char *text;
+	for (size_t i = 0; i < table->columns.count; i++) {
+		const struct column *column = &table->columns.at[i];
+		const bool is_last = i + 1 == table->columns.count;
+		const int status = format_cell(table, row, column);
 
 		if (status)
 			return status;
-		text = bare_text(table);
 		if (pass == PASS_MEASURE) {
-			column->width = MAX(column->width, (int)strlen(text));
+			const size_t width = strlen(cell_text(&table->cell));
+
+			table->widths[i] = MAX(table->widths[i], width);
 		} else if (pass == PASS_ALIGNED) {
-			fprintf(out, "%-*s%s", is_last ? 0 : column->width, text,
-				is_last ? "\n" : "  ");
+			writer_printf(&table->out, "%-*s%s", is_last ? 0 : (int)table->widths[i],
+				      cell_text(&table->cell), is_last ? "\n" : "  ");
 		} else {
-			print_csv_field(out, text,
-					text != table->cell.start &&
-						column->shape->kind != SHAPE_INTEGER);
-			putc_unlocked(is_last ? '\n' : ',', out);
+			cell_to_csv(&table->out, &table->cell,
+				    column->shape->kind == SHAPE_INTEGER);
+			writer_putc(&table->out, is_last ? '\n' : ',');
 		}
 	}
 	return STATUS_DONE;
 }
 
-static int print_rows(struct table *table, FILE *out, enum pass pass)
+static int print_rows(struct table *table, enum pass pass)
 {
 	int status = STATUS_DONE;
 
-	for (size_t row = 0; row <= table->entries.count && !status && !ferror(out); row++) {
+	for (size_t row = 0; row <= table->rows && !status && !ferror(table->out.file); row++) {
 		entries_prefetch(&table->entries, row);
-		status = print_row(table, out, row, pass);
+		status = print_row(table, row, pass);
 	}
 	return status;
 }
 
-static int print_table(struct table *table, FILE *out, bool as_csv)
+static int print_table(struct table *table, const struct table_view *view)
 {
-	const struct item *map = table->entries.map;
-	struct column key = { .title = (char[]){ "key" }, .shape = &map->key, .is_key = true };
-	struct column value = { .title = (char[]){ "value" }, .shape = &map->value };
-	int status = entries_read(&table->entries, table->kelp, map->name);
+	struct ordering ordering;
+	int status = choose_ordering(view, &table->columns, &ordering) ?:
+			     entries_read(&table->entries, table->kelp, view->map->name);
 
+	if (!status && ordering.column)
+		status = sort_rows(table, ordering);
 	if (status)
 		return status;
-	if ((map->key.size && !add_columns(table, key)) || !add_columns(table, value))
-		return report_errno(map->name);
-	if (as_csv)
-		return print_rows(table, out, PASS_CSV);
-	return print_rows(table, out, PASS_MEASURE) ?: print_rows(table, out, PASS_ALIGNED);
+	table->rows = MIN(table->entries.count, view->top ?: SIZE_MAX);
+	if (view->as_csv)
+		return print_rows(table, PASS_CSV);
+	return print_rows(table, PASS_MEASURE) ?: print_rows(table, PASS_ALIGNED);
 }
 
-int maps_print_table(const struct maps *maps, struct kelp *kelp, FILE *out, const struct item *map,
-		     bool as_csv)
+int maps_print_table(const struct maps *maps, struct kelp *kelp, FILE *out,
+		     const struct table_view *view)
 {
-	struct table table = { .maps = maps, .kelp = kelp, .entries = { .map = map } };
-	const int status = print_table(&table, out, as_csv);
+	struct table table = { .maps = maps,
+			       .kelp = kelp,
+			       .entries.map = view->map,
+			       .columns = columns_of(view->map),
+			       .out.file = out };
+	const size_t size = table.columns.count * sizeof(*table.widths);
+	int status;
 
-	for (size_t i = 0; i < table.column_count; i++)
-		free(table.columns[i].title);
-	free(table.columns);
+	table.widths = memset(must_resize(NULL, size, 1), 0, size);
+	status = print_table(&table, view);
+	free(table.widths);
+	columns_release(&table.columns);
 	writer_release(&table.cell);
+	writer_release(&table.out);
 	entries_release(&table.entries);
 	return status;
 }

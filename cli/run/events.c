@@ -1,4 +1,4 @@
-/* Events as JSON lines. */
+/* Events as JSON lines, or as CSV. */
 #include <errno.h>
 
 #include "cli/maps/codec.h"
@@ -16,33 +16,60 @@ static void print_bytes(struct writer *out, const char *name, const u8 *bytes, s
 	writer_putc(out, '"');
 }
 
-static void print_message(struct writer *out, const char *text, size_t len)
+static void print_json(struct writer *out, const struct event_parts *event)
+{
+	writer_puts(out, "{\"packet\": ");
+	if (event->packet)
+		writer_decimal(out, event->packet);
+	else
+		writer_puts(out, "null");
+	writer_puts(out, ", \"time_ns\": \"");
+	writer_decimal(out, event->time_ns);
+	writer_putc(out, '"');
+	if (event->map) {
+		writer_puts(out, ", \"map\": ");
+		print_name(out, event->map->name);
+	}
+	if (event->value) {
+		writer_puts(out, ", \"value\": ");
+		print_value(out, &event->map->value, event->value);
+	}
+	if (event->print) {
+		writer_puts(out, ", \"print\": ");
+		print_string(out, event->print, event->print_size);
+	}
+	if (event->rest)
+		print_bytes(out, event->map ? "hex" : "print_hex", event->rest, event->rest_size);
+	if (event->is_clone)
+		writer_printf(out, ", \"clone_to\": %u", event->clone_to);
+	if (event->frame)
+		print_bytes(out, "frame", event->frame, event->frame_size);
+	writer_puts(out, "}\n");
+}
+
+static void take_message(struct event_parts *parts, const char *text, u32 len)
 {
 	len -= len && text[len - 1] == '\n';
 	if (is_utf8(text, len)) {
-		writer_puts(out, ", \"print\": ");
-		print_string(out, text, len);
+		parts->print = text;
+		parts->print_size = len;
 	} else {
-		print_bytes(out, "print_hex", (const u8 *)text, len);
+		parts->rest = (const u8 *)text;
+		parts->rest_size = len;
 	}
 }
 
-static void print_record(struct writer *out, const struct item *map, const struct kelp_event *event)
+static void take_record(struct event_parts *parts, const struct kelp_event *event)
 {
 	const u8 *bytes = event->data;
-	u32 size = event->size - MIN(event->packet_size, event->size);
-	u32 typed = map->value.size <= size ? map->value.size : 0;
+	const u32 size = event->size - MIN(event->packet_size, event->size);
+	const u32 typed = parts->map->value.size <= size ? parts->map->value.size : 0;
 
-	writer_puts(out, ", \"map\": ");
-	print_name(out, map->name);
-	if (typed) {
-		writer_puts(out, ", \"value\": ");
-		print_value(out, &map->value, bytes);
-	}
-	if (!typed || typed < size)
-		print_bytes(out, "hex", bytes + typed, size - typed);
-	if (size < event->size)
-		print_bytes(out, "frame", bytes + size, event->size - size);
+	parts->value = typed ? bytes : NULL;
+	parts->rest = !typed || typed < size ? bytes + typed : NULL;
+	parts->rest_size = size - typed;
+	parts->frame = size < event->size ? bytes + size : NULL;
+	parts->frame_size = event->size - size;
 }
 
 /* The map whose value describes @event, or NULL if it needs none or the worker is wrong. */
@@ -58,30 +85,44 @@ static const struct item *source_of(const struct catalog *catalog, const struct 
 static int write_event(struct replay *replay, struct writer *out, const struct kelp_event *event)
 {
 	const struct item *map = source_of(&replay->maps.catalog, event);
+	struct event_parts parts = { .time_ns = event->time_ns, .map = map };
 	u64 index = event->packet - replay->ran_before;
 
 	if ((index >= replay->ran_now && !replay->is_flushing) ||
 	    !(map || event->kind == KELP_EVENT_PRINT || event->kind == KELP_EVENT_CLONE))
 		return report_usage("an event came from no known packet or map");
-	writer_puts(out, "{\"packet\": ");
-	if (replay->is_flushing)
-		writer_puts(out, "null");
-	else
-		writer_decimal(out, replay->first_number +
-					    (replay->has_places ? replay->places[index] : index));
-	writer_puts(out, ", \"time_ns\": \"");
-	writer_decimal(out, event->time_ns);
-	writer_putc(out, '"');
+	if (!replay->is_flushing)
+		parts.packet =
+			replay->first_number + (replay->has_places ? replay->places[index] : index);
 	if (map) {
-		print_record(out, map, event);
+		take_record(&parts, event);
 	} else if (event->kind == KELP_EVENT_PRINT) {
-		print_message(out, event->data, event->size);
+		take_message(&parts, event->data, event->size);
 	} else {
-		writer_printf(out, ", \"clone_to\": %u", event->source);
-		print_bytes(out, "frame", event->data, event->size);
+		parts.is_clone = true;
+		parts.clone_to = event->source;
+		parts.frame = event->data;
+		parts.frame_size = event->size;
 	}
-	writer_puts(out, "}\n");
+	if (replay->events_are_csv)
+		event_rows_write(&replay->event_rows, &parts, out);
+	else
+		print_json(out, &parts);
 	return STATUS_DONE;
+}
+
+int replay_open_events(struct replay *replay)
+{
+	int status = text_file_open(&replay->events);
+	struct writer writer = { .file = replay->events.stream };
+
+	if (status || !replay->events_are_csv)
+		return status;
+	status = replay_describe(replay);
+	if (!status)
+		event_rows_start(&replay->event_rows, &replay->maps.catalog, &writer);
+	writer_release(&writer);
+	return status;
 }
 
 /* Sets @is_holding once it has put the progress line aside. */

@@ -40,9 +40,9 @@ static int start_outputs(struct replay *replay)
 	if (replay->has_started)
 		return STATUS_DONE;
 	replay->has_started = true;
-	status = text_file_open(&replay->verdicts)	 ?:
-			 text_file_open(&replay->events) ?:
-							   text_file_open(&replay->context_lines);
+	status = text_file_open(&replay->verdicts)  ?:
+			 replay_open_events(replay) ?:
+						      text_file_open(&replay->context_lines);
 	for (u64 i = 0; replay->verdicts.stream && i < replay->tally.packets; i++)
 		write_verdict(replay->verdicts.stream, replay->info->drop_verdict);
 	return status;
@@ -60,13 +60,14 @@ static int open_link(void *context, struct capture_link *link)
 			"%s: %s programs take Ethernet frames, and kelp makes none of link type %s",
 			capture_name(replay), replay->scheme->type_name, LINK_NAME(link));
 	}
-	return STATUS_DONE;
+	return picker_open_link(&replay->picker, link, &replay->live);
 }
 
 static void close_link(void *context, struct capture_link *link)
 {
 	struct replay *replay = context;
 
+	picker_close_link(&replay->picker, link);
 	replay->tally.skipped += link->skipped;
 	if (link->skipped)
 		report("%s: packets of link type %s skipped, as %s programs take Ethernet frames: %llu",
@@ -162,12 +163,15 @@ static int run_packets(struct replay *replay, struct capture_batch *batch)
 	return run_range(batch, at + 1, batch->count) ?: before ?: traced;
 }
 
-static void write_verdicts(const struct text_file *file, const struct capture_batch *batch)
+static void write_verdicts(const struct replay *replay, const struct capture_batch *batch)
 {
+	const struct text_file *file = &replay->verdicts;
+
 	if (file->is_terminal)
 		progress_hold();
 	for (size_t i = 0; file->stream && i < batch->count; i++)
-		write_verdict(file->stream, batch->verdicts[i]);
+		if (!picker_left_out(&replay->picker, batch, i))
+			write_verdict(file->stream, batch->verdicts[i]);
 	if (file->is_terminal)
 		progress_release();
 }
@@ -192,14 +196,27 @@ static bool has_readers(const struct replay *replay)
 	       (option[OPT_EVENTS] && !has_failed(&replay->events));
 }
 
+/* On `-i any`, each packet's own header says where it came from. */
+static void note_interfaces(const struct replay *replay, const struct capture_batch *batch)
+{
+	struct cooked cooked;
+
+	for (size_t i = 0; replay->live.pcap && !replay->ingress && i < batch->count; i++)
+		if (framing_read_cooked(batch->links[i]->dlt, &batch->originals[i], &cooked) &&
+		    cooked.interface)
+			batch->packets[i].ingress = cooked.interface;
+}
+
 static int route_batch(void *context, struct capture_batch *batch)
 {
 	struct replay *replay = context;
 	int status = replay->has_fitting_link ? start_outputs(replay) : STATUS_DONE;
 	int err;
 
+	status = status ?: picker_pick(&replay->picker, batch);
 	if (status)
 		return status;
+	note_interfaces(replay, batch);
 	replay_note_snapped(replay, batch);
 	if (replay->info->flags & KELP_INFO_RESIZES_PACKETS)
 		rooms_fit(replay->rooms, batch->packets, batch->count);
@@ -207,16 +224,17 @@ static int route_batch(void *context, struct capture_batch *batch)
 	err = run_packets(replay, batch);
 	if (err && err != -EPIPE)
 		return report_error(kelp_last_error(replay->kelp));
+	batch->stop = picker_count(&replay->picker, batch);
 	note_places(replay, batch);
 	replay_route(replay, batch);
-	write_verdicts(&replay->verdicts, batch);
+	write_verdicts(replay, batch);
 	contexts_finish(&replay->contexts, batch, replay->context_lines.stream);
 	replay_tell_of_fuel(replay);
 	replay->has_lost_worker = err;
 	status = err ? STATUS_DONE : replay_write_events(replay);
 	if (replay->live.pcap)
 		fflush(NULL);
-	batch->stop = replay->has_lost_worker || !has_readers(replay);
+	batch->stop |= replay->has_lost_worker || !has_readers(replay);
 	return status;
 }
 
@@ -274,7 +292,7 @@ int replay_capture(struct replay *replay)
 		.report_statistics = replay_report_statistics,
 		.close_link = close_link,
 	};
-	int status = capture_pass(&job);
+	int status = capture_pass(&job) ?: picker_finish(&replay->picker);
 
 	if (!status && replay->tally.skipped && !replay->has_fitting_link)
 		return report_usage("%s has no interface whose packets can run",

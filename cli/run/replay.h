@@ -10,6 +10,8 @@
 #include "cli/files.h"
 #include "cli/maps/maps.h"
 #include "cli/run/contexts.h"
+#include "cli/run/event_rows.h"
+#include "cli/run/picker.h"
 #include "cli/run/rooms.h"
 #include "cli/run/verdicts.h"
 #include "cli/text_file.h"
@@ -32,7 +34,7 @@ struct target {
 };
 
 struct tally {
-	u64 packets; /* read from the capture */
+	u64 packets; /* read from the capture, and picked */
 	struct incident verdicts[MAX_VERDICT_CLASSES];
 	struct incident out_of_fuel, too_long, heap_full, guarded, worker_lost, snapped, trimmed;
 	u64 skipped;   /* for their link type */
@@ -48,7 +50,8 @@ struct replay {
 	struct kelp_options options;
 	struct live live;
 	struct maps maps;
-	struct item *printed; /* the map of --print */
+	struct table_view printed; /* its map is NULL without --print */
+	struct picker picker;
 	struct kelp *kelp;
 	const struct kelp_info *info;
 	const struct verdict_scheme *scheme;
@@ -60,6 +63,8 @@ struct replay {
 	FILE *trace_stream;
 	struct contexts contexts;
 	struct text_file verdicts, events, context_lines;
+	bool events_are_csv;
+	struct event_rows event_rows;
 	bool has_started; /* the files above are open */
 	bool events_are_written, has_fitting_link, is_damaged, has_lost_worker;
 	bool has_told_of_fuel;
@@ -84,6 +89,8 @@ void replay_note_snapped(struct replay *replay, const struct capture_batch *batc
 
 /* Counts the verdicts of a batch that has run, and gives each packet its route. */
 void replay_route(struct replay *replay, const struct capture_batch *batch);
+
+int replay_open_events(struct replay *replay);
 
 /* Takes the events of the batch that has just run. */
 int replay_write_events(struct replay *replay);

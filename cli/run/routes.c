@@ -93,5 +93,5 @@ void replay_route(struct replay *replay, const struct capture_batch *batch)
 	for (size_t i = 0; batch->may_be_snapped && i < batch->count; i++)
 		if (replay->was_snapped[i])
 			note(&replay->tally.snapped, batch->first_number + i);
-	replay->tally.packets += batch->count;
+	replay->tally.packets = replay->picker.picked;
 }

@@ -1,7 +1,9 @@
 /* `kelp run`: reads the options, opens the program with its maps, and writes what it leaves. */
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "cli/commands.h"
 #include "cli/input.h"
@@ -17,8 +19,8 @@
 #define PACKET_OPTIONS                                                                         \
 	OPT_WRITE, OPT_DROPPED, OPT_NANO, OPT_VERDICTS, OPT_EVENTS, OPT_EVENT_TYPE, OPT_TRACE, \
 		OPT_INGRESS, OPT_HEADROOM, OPT_TAILROOM, CONTEXT_OPTIONS, FLOW_OPTIONS,        \
-		OUTPUT_OPTIONS
-#define MAP_OPTIONS OPT_MAPS, OPT_DUMP, OPT_PRINT, OPT_CSV, OPT_AS, OPT_MAP_SIZE
+		OUTPUT_OPTIONS, PICKER_OPTIONS
+#define MAP_OPTIONS OPT_MAPS, OPT_DUMP, OPT_PRINT, OPT_SORT, OPT_TOP, OPT_CSV, OPT_AS, OPT_MAP_SIZE
 
 static bool has_packets(const struct args *args)
 {
@@ -29,12 +31,15 @@ static int check_usage(const struct args *args)
 {
 	const char *const *option = args->option;
 
+	if (args->operand_count > 1 && (option[OPT_MEM] || !has_packets(args)))
+		return report_usage("run takes one program; an expression after it needs packets");
 	if (option[OPT_MEM])
 		return args_refuse(args,
 				   OPTIONS(OPT_READ, LIVE_OPTIONS, PACKET_OPTIONS, MAP_OPTIONS),
 				   "does not go with --mem");
-	if (option[OPT_CSV] && !option[OPT_PRINT])
-		return report_usage("--csv needs --print MAP");
+	if (!option[OPT_PRINT] &&
+	    args_refuse(args, OPTIONS(OPT_SORT, OPT_TOP), "needs --print MAP"))
+		return STATUS_BAD_INPUT;
 	if (has_packets(args))
 		return STATUS_DONE;
 	if (!option[OPT_DUMP] && !option[OPT_PRINT])
@@ -57,6 +62,7 @@ static int read_numbers(struct replay *replay)
 		       args_number(args, OPT_SEED, 0, UINT64_MAX, &options->seed)      ?:
 		       args_number(args, OPT_TRACE, 1, UINT64_MAX, &replay->traced)    ?:
 		       args_number(args, OPT_INGRESS, 1, UINT32_MAX, &replay->ingress) ?:
+		       args_number(args, OPT_TOP, 1, UINT64_MAX, &replay->printed.top) ?:
 		       output_rules_parse(args, &replay->output_rules)		       ?:
 		       rooms_check(args);
 }
@@ -74,6 +80,41 @@ static int read_flow_options(struct replay *replay)
 	return status;
 }
 
+/* Of --maps FILE or --maps MAP=FILE. A file whose name has a = in it comes first. */
+static const char *maps_path(const char *value)
+{
+	const char *equals = strchr(value, '=');
+
+	return equals && access(value, F_OK) ? equals + 1 : value;
+}
+
+static int check_maps_files(const struct replay *replay)
+{
+	const struct args *args = replay->args;
+	struct file_use uses[1 + RUN_FILES];
+	int status = STATUS_DONE;
+
+	memcpy(uses + 1, replay->files, sizeof(replay->files));
+	for (int i = 0; i < args->times[OPT_MAPS] && !status; i++) {
+		uses[0] =
+			(struct file_use){ "--maps", maps_path(args->values[OPT_MAPS][i]), false };
+		status = files_check(uses, ARRAY_SIZE(uses));
+	}
+	return status;
+}
+
+static int choose_event_form(struct replay *replay)
+{
+	const char *const *option = replay->args->option;
+	const char *suffix = strrchr(replay->events.path ?: "", '.');
+	const bool is_asked = option[OPT_CSV] && !option[OPT_PRINT];
+
+	replay->events_are_csv = is_asked || (suffix && !strcasecmp(suffix, ".csv"));
+	if (is_asked && (!replay->events.path || !has_packets(replay->args)))
+		return report_usage("--csv needs --print MAP, or --events FILE");
+	return STATUS_DONE;
+}
+
 /* Standard output takes one thing: what was sent there, else the trace, else the events. */
 static int plan_files(struct replay *replay)
 {
@@ -82,7 +123,7 @@ static int plan_files(struct replay *replay)
 		{ "the program", replay->args->operands[0], false },
 		{ "the capture", option[OPT_READ], false },
 		{ "--btf", option[OPT_BTF], false },
-		{ "--maps", option[OPT_MAPS], false },
+		{ "-F", option[OPT_EXPR_FILE], false },
 		{ "-w", output_rules_checkable(&replay->output_rules, option[OPT_WRITE]), true },
 		{ "--dropped", output_rules_checkable(&replay->output_rules, option[OPT_DROPPED]),
 		  true },
@@ -102,7 +143,9 @@ static int plan_files(struct replay *replay)
 				      is_stdout_free && !option[OPT_TRACE] ? "-" :
 									     NULL;
 	replay->events_are_written = replay->events.path;
-	return files_check(uses, ARRAY_SIZE(uses));
+	return choose_event_form(replay)	?:
+		       check_maps_files(replay) ?:
+						  files_check(uses, ARRAY_SIZE(uses));
 }
 
 static int apply_each(struct replay *replay, enum option_id id,
@@ -116,10 +159,20 @@ static int apply_each(struct replay *replay, enum option_id id,
 	return status;
 }
 
+static int parse_maps_file(struct maps *maps, const char *value)
+{
+	const char *path = maps_path(value);
+	struct item *map = NULL;
+
+	if (path != value &&
+	    maps_choose(maps, "--maps", value, path - 1 - value, item_has_entries, &map))
+		return STATUS_BAD_INPUT;
+	return maps_parse(maps, path, map);
+}
+
 static int prepare_maps(struct replay *replay)
 {
-	const char *path = replay->args->option[OPT_MAPS],
-		   *printed = replay->args->option[OPT_PRINT];
+	const char *const *option = replay->args->option, *printed = option[OPT_PRINT];
 	struct maps *maps = &replay->maps;
 	int status;
 
@@ -131,8 +184,12 @@ static int prepare_maps(struct replay *replay)
 			 apply_each(replay, OPT_AS, maps_set_notation);
 	if (!status && printed)
 		status = maps_choose(maps, "--print", printed, strlen(printed), item_has_entries,
-				     &replay->printed);
-	return status || !path ? status : maps_parse(maps, path);
+				     &replay->printed.map);
+	replay->printed.sort = option[OPT_SORT];
+	replay->printed.as_csv = option[OPT_CSV];
+	if (!status && printed)
+		status = maps_check_view(&replay->printed);
+	return status ?: apply_each(replay, OPT_MAPS, parse_maps_file);
 }
 
 static int open_program(struct replay *replay)
@@ -188,14 +245,13 @@ static int write_maps(struct replay *replay, bool is_partial)
 	struct kelp_buffer heap = { 0 };
 	int status;
 
-	if ((option[OPT_DUMP] || replay->printed) && kelp_snapshot_heap(replay->kelp, &heap))
+	if ((option[OPT_DUMP] || replay->printed.map) && kelp_snapshot_heap(replay->kelp, &heap))
 		return report_error(kelp_last_error(replay->kelp));
 	status = option[OPT_DUMP] ? write_dump(replay, &heap, is_partial) : STATUS_DONE;
 	free(heap.data);
-	if (status || !replay->printed)
+	if (status || !replay->printed.map)
 		return status;
-	return maps_print_table(&replay->maps, replay->kelp, stdout, replay->printed,
-				option[OPT_CSV]);
+	return maps_print_table(&replay->maps, replay->kelp, stdout, &replay->printed);
 }
 
 /* A capture that is cut off, or a signal, still leaves the state and the summary so far. */
@@ -233,7 +289,9 @@ static int run_source(struct replay *replay)
 
 	if (option[OPT_MEM])
 		return run_on_memory(&replay->source, &replay->options, replay->args);
-	status = contexts_open(&replay->contexts, replay->args);
+	status = picker_open(&replay->picker, replay->args) ?:
+			 contexts_open(&replay->contexts, replay->args);
+	replay->options.flags &= ~KELP_EXPR_DEEP;
 	replay->options.flags |=
 		KELP_PAUSE_FOR_EVENTS | (replay->contexts.of_batch ? KELP_CONTEXTS : 0);
 	replay->options.spare = args_start_spare(replay->args);
@@ -246,6 +304,8 @@ static int run_source(struct replay *replay)
 	watch_forget_handles();
 	kelp_close(replay->kelp);
 	kelp_spare_free(replay->options.spare);
+	picker_close(&replay->picker);
+	event_rows_release(&replay->event_rows);
 	maps_release(&replay->maps);
 	contexts_close(&replay->contexts);
 	return status;
@@ -275,11 +335,12 @@ static int run(const struct args *args)
 
 const struct command command_run = {
 	.name = "run",
-	.synopsis = "PROG (-r FILE | -i IFACE | --mem HEX) [OPTION...]",
+	.synopsis = "PROG (-r FILE | -i IFACE | --mem HEX) [OPTION...] [EXPRESSION]",
 	.summary = "Run an eBPF program on a capture or an interface, or once on some bytes",
 	.options = OPTIONS(OPT_READ, OPT_MEM, OPT_FUEL, OPT_SEED, OPT_HEAP_LIMIT, PACKET_OPTIONS,
 			   MAP_OPTIONS, PROGRAM_OPTIONS, LIVE_OPTIONS, ENGINE_OPTIONS, OPT_GUARD),
 	.operand = "program",
+	.takes_expression = true,
 	.takes_examples = true,
 	.run = run,
 };

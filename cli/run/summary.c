@@ -43,6 +43,8 @@ static void report_packets(const struct replay *replay)
 			report_incident(&tally->verdicts[i], replay->scheme->classes[i].name,
 					" (see --trace)");
 	}
+	report_count(replay->picker.left_out, "left out by the expression", "");
+	report_count(replay->picker.undecided, "of those, because it ran out of fuel", "");
 	report_incident(&tally->out_of_fuel, "out of fuel", " (see --fuel)");
 	report_incident(&tally->guarded, "stopped by a guard", " (see --trace)");
 	report_incident(&tally->too_long, "too long to run", "");
@@ -196,7 +198,7 @@ int replay_summarise(struct replay *replay)
 	else if (tally->unwritten)
 		status = STATUS_BAD_INPUT;
 	else if (tally->out_of_fuel.count || tally->too_long.count || tally->heap_full.count ||
-		 tally->guarded.count || tally->skipped)
+		 tally->guarded.count || tally->skipped || replay->picker.undecided)
 		status = STATUS_NO_VERDICT;
 	return report_counters(replay) ?: report_heap(replay->kelp) ?: status;
 }

@@ -16,10 +16,11 @@ static void print_tables(const struct maps *maps, struct kelp *kelp, bool as_csv
 
 	text_open(&text);
 	for (size_t i = 0; i < maps->catalog.count; i++) {
-		const struct item *item = &maps->catalog.items[i];
+		struct item *item = &maps->catalog.items[i];
+		const struct table_view view = { item, .top = i % 2 * 3, .as_csv = as_csv };
 
 		if (item->is_given && item_has_entries(item))
-			require(!maps_print_table(maps, kelp, text.stream, item, as_csv),
+			require(!maps_print_table(maps, kelp, text.stream, &view),
 				"maps: %s has no table", item->name);
 	}
 	text_free(&text);
@@ -52,7 +53,7 @@ static bool load_and_dump(const void *bytes, size_t size, FILE *dump)
 	bool is_taken;
 
 	require(!catalog_inspect(&maps.catalog, &source, &defaults), "cannot read %s", source.name);
-	is_taken = !maps_parse(&maps, file.path) && fill_and_dump(&maps, dump, size % 2);
+	is_taken = !maps_parse(&maps, file.path, NULL) && fill_and_dump(&maps, dump, size % 2);
 	maps_release(&maps);
 	close(file.fd);
 	return is_taken;

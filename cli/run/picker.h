@@ -1,0 +1,53 @@
+/*
+ * The expression of `kelp run`, which picks the packets that the program gets, and -c. It sees
+ * each link as it is. Functions that return an int report errors and give an enum exit_status.
+ */
+#pragma once
+
+#include "cli/args.h"
+#include "cli/capture/capture.h"
+#include "cli/capture/live.h"
+
+#define PICKER_OPTIONS OPT_EXPR_FILE, OPT_DEEP, OPT_LIMIT
+
+struct picked_link {
+	const struct capture_link *link;
+	struct capture_link own; /* whose handle is the expression's */
+};
+
+struct picker {
+	const struct args *args;
+	char *expression; /* or NULL */
+	u64 limit, picked, left_out, undecided;
+	struct picked_link **links;
+	size_t link_count;
+	bool fits_a_link;
+	struct kelp_error misfit; /* why it does not fit the first link that it does not */
+
+	/* In a batch, a packet that is left out has this for its link, so it is not run. */
+	struct capture_link nowhere;
+	struct capture_link *of_batch[CAPTURE_MAX_BATCH];
+};
+
+/* Prepares a zeroed @picker, which is to be closed even if this fails. */
+int picker_open(struct picker *picker, const struct args *args);
+void picker_close(struct picker *picker);
+
+int picker_open_link(struct picker *picker, const struct capture_link *link,
+		     const struct live *live);
+void picker_close_link(struct picker *picker, const struct capture_link *link);
+
+/* Comes before the run. It may shorten the batch, to end with the packet that reaches -c. */
+int picker_pick(struct picker *picker, struct capture_batch *batch);
+
+/* Comes after, since a pause may shorten it too. Returns whether -c has been reached. */
+bool picker_count(struct picker *picker, const struct capture_batch *batch);
+
+/* After the last batch: fails if the expression had no meaning for any link. */
+int picker_finish(const struct picker *picker);
+
+static inline bool picker_left_out(const struct picker *picker, const struct capture_batch *batch,
+				   size_t index)
+{
+	return batch->links[index] == &picker->nowhere;
+}
