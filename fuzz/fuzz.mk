@@ -13,7 +13,7 @@ ORDINARY ?= $(O)
 .PHONY: fuzz compile-fuzzers fuzz-replay fuzz-coverage fuzz-faults
 
 $(O)/fuzz/targets/map_json.o $(O)/lint/fuzz/targets/map_json.tidy: local-flags = \
-	-DFUZZ_MAP_SHAPES='"$(abspath $(ORDINARY))/tests/progs/map_shapes.bpf.o"'
+	-DFUZZ_PROGS='"$(abspath $(ORDINARY))/tests/progs/"'
 
 # It only compares numbers, and under the sanitizers that took a quarter of the fuzzers' time.
 $(O)/fuzz/oracles/claims.o: SANITIZE :=

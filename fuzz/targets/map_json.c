@@ -1,4 +1,4 @@
-/* The JSON of `kelp run --maps`. What is taken must give a dump that loads back unchanged. */
+/* The files of `kelp run --maps`. What is taken must give a dump that loads back unchanged. */
 #include <string.h>
 
 #include "cli/maps/maps.h"
@@ -6,9 +6,12 @@
 #include "fuzz/targets/targets.h"
 #include "fuzz/text.h"
 
-static const struct kelp_source source = { .name = FUZZ_MAP_SHAPES };
-static const struct kelp_options defaults = { .flags = KELP_IN_PROCESS | KELP_INTERPRET,
-					      .program = "entry" };
+struct subject {
+	struct kelp_source source;
+	struct kelp_options options;
+};
+
+enum { FLAGS = KELP_IN_PROCESS | KELP_INTERPRET };
 
 static void print_tables(const struct maps *maps, struct kelp *kelp, bool as_csv)
 {
@@ -26,15 +29,15 @@ static void print_tables(const struct maps *maps, struct kelp *kelp, bool as_csv
 	text_free(&text);
 }
 
-static bool fill_and_dump(struct maps *maps, FILE *dump, bool as_csv)
+static bool fill_and_dump(const struct subject *subject, struct maps *maps, FILE *dump, bool as_csv)
 {
-	struct kelp_options options = defaults;
+	struct kelp_options options = subject->options;
 	struct kelp *kelp;
 	bool is_filled;
 
 	options.settings = maps->settings;
 	options.setting_count = maps->setting_count;
-	kelp = kelp_open(&source, &options, NULL);
+	kelp = kelp_open(&subject->source, &options, NULL);
 	is_filled = kelp && !maps_fill(maps, kelp);
 	if (is_filled) {
 		require(!maps_dump(maps, kelp, &(struct kelp_buffer){ 0 }, dump) && !fflush(dump),
@@ -46,30 +49,49 @@ static bool fill_and_dump(struct maps *maps, FILE *dump, bool as_csv)
 }
 
 /* False if the text is refused. */
-static bool load_and_dump(const void *bytes, size_t size, FILE *dump)
+static bool load_and_dump(const struct subject *subject, const void *bytes, size_t size, FILE *dump)
 {
 	const struct memory_file file = memory_file_of(bytes, size);
 	struct maps maps = { 0 };
 	bool is_taken;
 
-	require(!catalog_inspect(&maps.catalog, &source, &defaults), "cannot read %s", source.name);
-	is_taken = !maps_parse(&maps, file.path, NULL) && fill_and_dump(&maps, dump, size % 2);
+	require(!catalog_inspect(&maps.catalog, &subject->source, &subject->options),
+		"cannot read %s", subject->source.name);
+	is_taken = !maps_parse(&maps, file.path, NULL) &&
+		   fill_and_dump(subject, &maps, dump, size % 2);
 	maps_release(&maps);
 	close(file.fd);
 	return is_taken;
 }
 
-void fuzz_map_json(const u8 *bytes, size_t size)
+static void try_file(const struct subject *subject, const u8 *bytes, size_t size)
 {
 	struct text first, second;
 
 	text_open(&second);
-	if (load_and_dump(bytes, size, text_open(&first))) {
-		require(load_and_dump(first.bytes, first.size, second.stream),
+	if (load_and_dump(subject, bytes, size, text_open(&first))) {
+		require(load_and_dump(subject, first.bytes, first.size, second.stream),
 			"maps: this dump is refused:\n%s", first.bytes);
 		require(!strcmp(first.bytes, second.bytes),
 			"maps: this dump:\n%s\nloads back as:\n%s", first.bytes, second.bytes);
 	}
 	text_free(&first);
 	text_free(&second);
+}
+
+void fuzz_map_json(const u8 *bytes, size_t size)
+{
+	static const struct subject shapes = { { .name = FUZZ_PROGS "map_shapes.bpf.o" },
+					       { .flags = FLAGS, .program = "entry" } };
+
+	try_file(&shapes, bytes, size);
+}
+
+/* bpftool's dumps name no map, so these go to a program whose maps all differ. */
+void fuzz_map_dump(const u8 *bytes, size_t size)
+{
+	static const struct subject pinned = { { .name = FUZZ_PROGS "pinned.bpf.o" },
+					       { .flags = FLAGS } };
+
+	try_file(&pinned, bytes, size);
 }

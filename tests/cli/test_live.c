@@ -1,4 +1,5 @@
 /* -i, on a veth pair in a network namespace that this test makes and nothing else is in. */
+#include <net/if.h>
 #include <pcap/pcap.h>
 #include <signal.h>
 #include <sys/wait.h>
@@ -263,6 +264,102 @@ static void any_has_directions(UNUSED void **state)
 	assert_string_equal(run_shell("cat count").out, "10 packets\n");
 }
 
+static void any_names_interfaces_and_q_picks_a_direction(UNUSED void **state)
+{
+	struct background kelp;
+
+	listen_with(&kelp, "filter -i any -l -t -Q in -c 1 udp >line");
+	send_frame(0);
+	assert_int_equal(background_end(&kelp, 0), 0);
+	assert_string_equal(run_shell("cut -d ' ' -f 2-4 line").out, "far P UDP\n");
+	listen_with(&kelp, "filter -i any -y linux_sll -t -Q out -c 1 tcp >line");
+	send_all_kinds();
+	assert_int_equal(background_end(&kelp, 0), 0);
+	assert_string_equal(run_shell("cut -d ' ' -f 2-3 line").out, "Out TCP\n");
+}
+
+static void a_program_runs_on_any_with_each_packet_s_interface(UNUSED void **state)
+{
+	struct background kelp;
+
+	listen_with(&kelp, "run " TEST_PROG("replay") " --program ingress -i any -c 2 --verdicts v "
+						      "-w /dev/null 'not ip or tcp'");
+	send_frame(0);
+	send_frame(1);
+	assert_int_equal(background_end(&kelp, 0), 0);
+	assert_int_equal(packets_read(&kelp), 2);
+	assert_int_equal(run_shell("printf '%u\\n%u\\n' | cmp - v", if_nametoindex("near"),
+				   if_nametoindex("far"))
+				 .status,
+			 0);
+}
+
+/* The kernel has the tag beside the frame at one end, and inside it at the other. */
+static void the_kernel_s_filter_loses_nothing(UNUSED void **state)
+{
+	static const struct {
+		const char *arguments;
+		u32 kinds;
+	} cases[] = {
+		{ "--deep udp port 53", 0x155 },       { "--deep vlan 7 and not tcp", 0x110 },
+		{ "'tcp[200] = 1 or tcp'", 0x0aa },    { "'not (udp and udp[200] = 1)'", 0x3aa },
+		{ "--rules rules >/dev/null", 0x0da },
+	};
+	static const char rules[] = "a: vlan 0\nb: tcp and not vlan 7\nc: vlan 7 and udp\n";
+
+	scratch_file("rules", rules, strlen(rules));
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(cases); i++) {
+		struct background kelp;
+		char arguments[128];
+
+		snprintf(arguments, sizeof(arguments), "filter -i %s -w out.pcap %s",
+			 i % 2 ? "near" : "far", cases[i / 2].arguments);
+		listen_with(&kelp, arguments);
+		send_all_kinds();
+		assert_int_equal(background_end(&kelp, SIGINT), 0);
+		assert_in_range(packets_read(&kelp), 1, FRAME_KINDS - 1);
+		assert_int_equal(kinds_in(open_written("out.pcap")), cases[i / 2].kinds);
+	}
+}
+
+static void interfaces_go_by_tcpdump_s_numbers(UNUSED void **state)
+{
+	struct background kelp;
+	char arguments[32];
+
+	require_pair();
+	assert_contains(run_shell("kelp filter -D").out, ".far [Up, Running, Connected]\n");
+	snprintf(arguments, sizeof(arguments), "filter -i %s",
+		 run_shell("kelp filter -D | sed -n 's/[.]far .*//p'").out);
+	listen_with(&kelp, arguments);
+	assert_contains(kelp.text, "listening on far");
+	assert_int_equal(background_end(&kelp, SIGINT), 0);
+}
+
+static void one_period_ends_on_a_silent_interface(UNUSED void **state)
+{
+	struct background kelp;
+
+	listen_with(&kelp, "filter -i far -G 1 -W 1 -w out.pcap");
+	assert_int_equal(background_end(&kelp, 0), 0);
+	assert_contains(kelp.text, "the last of 1 period is over");
+	assert_int_equal(kinds_in(open_written("out.pcap")), 0);
+}
+
+static void u_leaves_nothing_in_a_compressor(UNUSED void **state)
+{
+	struct background kelp;
+
+	listen_with(&kelp, "filter -i far -U -w out.gz");
+	send_all_kinds();
+	assert_int_equal(run_shell("timeout 20 sh -c 'until [ $(gzip -dc out.gz | wc -c) = %d ]; "
+				   "do sleep 0.05; done'",
+				   ALL_KINDS_FILE_SIZE)
+				 .status,
+			 0);
+	assert_int_equal(background_end(&kelp, SIGINT), 0);
+}
+
 static void statistics_come_from_an_idle_interface(UNUSED void **state)
 {
 	struct background listener;
@@ -285,6 +382,11 @@ static void mistakes_are_named(UNUSED void **state)
 		{ "filter -i ''", "needs the name" },
 		{ "filter -i far -r /dev/null", "does not go with -i" },
 		{ "filter -r /dev/null -Q in", "needs an interface" },
+		{ "filter -i far -Q up", "in, out or inout" },
+		{ "filter -i far -y RAW", "has no link type RAW, only EN10MB" },
+		{ "filter -i far -y cable", "needs a link type" },
+		{ "filter -i far -Z no-such-user", "there is no user" },
+		{ "filter -i 99", "there is no interface '99'" },
 		{ "filter -i far -s 999999", "from 0 to 262144" },
 		{ "filter -i far -w never tcp port", "syntax error" },
 		{ "filter -i far -w never inbound", "use -i any" },
@@ -324,6 +426,12 @@ int main(void)
 		cmocka_unit_test(a_program_writes_as_it_goes_and_dumps_at_the_end),
 		cmocka_unit_test(a_lost_worker_leaves_a_whole_file),
 		cmocka_unit_test(any_has_directions),
+		cmocka_unit_test(any_names_interfaces_and_q_picks_a_direction),
+		cmocka_unit_test(a_program_runs_on_any_with_each_packet_s_interface),
+		cmocka_unit_test(the_kernel_s_filter_loses_nothing),
+		cmocka_unit_test(interfaces_go_by_tcpdump_s_numbers),
+		cmocka_unit_test(one_period_ends_on_a_silent_interface),
+		cmocka_unit_test(u_leaves_nothing_in_a_compressor),
 		cmocka_unit_test(statistics_come_from_an_idle_interface),
 		cmocka_unit_test(mistakes_are_named),
 		cmocka_unit_test(a_vanished_interface_leaves_a_whole_file),
