@@ -9,6 +9,7 @@
 #include "cli/commands.h"
 #include "cli/expression.h"
 #include "cli/files.h"
+#include "cli/filter/code.h"
 #include "cli/filter/deep_hint.h"
 #include "cli/filter/printer.h"
 #include "cli/filter/rules.h"
@@ -33,7 +34,7 @@ struct filter {
 	bool may_be_undecided;	  /* on some packet of the links so far */
 	struct kelp_error misfit; /* why it does not fit the first link that it does not */
 	u64 seen, matched, undecided;
-	bool has_told_of_fuel;
+	bool has_told_of_fuel, has_printed_code;
 };
 
 /* Names are resolved and lists are read once, so that all handles on a link run the same code. */
@@ -92,6 +93,16 @@ static int open_link(void *context, struct capture_link *link)
 	if (!filter->misfit.code)
 		filter->misfit = error;
 	return STATUS_DONE;
+}
+
+/* For -d, which wants only the first link. Only a failure ends a pass there. */
+static int print_code(void *context, struct capture_link *link)
+{
+	struct filter *filter = context;
+
+	filter->has_printed_code = !code_print(filter->args, filter->expression, link,
+					       filter->output_rules.snap_length);
+	return STATUS_BAD_INPUT;
 }
 
 static void close_link(void *context, struct capture_link *link)
@@ -210,7 +221,7 @@ static int filter_capture(struct filter *filter)
 		.nano = option[OPT_NANO],
 		.has_workers = !(filter->options.flags & KELP_IN_PROCESS),
 		.context = filter,
-		.open_link = open_link,
+		.open_link = option[OPT_CODE] ? print_code : open_link,
 		.route_batch = route_batch,
 		.open_twin = open_twin,
 		.report_statistics = report_statistics,
@@ -225,6 +236,8 @@ static int filter_capture(struct filter *filter)
 	filter->options.flags |= job.live ? KELP_EXPR_SOCKET : 0;
 	status = capture_pass(&job);
 	deep_hint_finish(&filter->hint);
+	if (filter->has_printed_code)
+		return STATUS_DONE;
 	if (!filter->fits_a_link)
 		return filter->misfit.code ? report_error(&filter->misfit) : status;
 	if (filter->rules.count)
@@ -249,6 +262,8 @@ static int read_rules(struct filter *filter, const struct file_use *inputs, size
 		return report_usage("give --rules or an expression, not both");
 	if (rules_are_in_pattern(pattern) && rotation_is_wanted(&filter->output_rules.rotation))
 		return report_usage("-C and -G do not go with {rule} in -w");
+	if (args_refuse(args, OPTIONS(OPT_CODE), "needs one expression, not --rules"))
+		return STATUS_BAD_INPUT;
 	status = rules_read(&filter->rules, args->option[OPT_RULES]);
 	if (status)
 		return status;
@@ -278,6 +293,7 @@ static int run_filter(const struct args *args)
 		{ "-w", rules_are_in_pattern(output) ? NULL : output, true },
 	};
 	struct file_use *const written = &files[ARRAY_SIZE(files) - 1];
+	const bool has_packets = args->option[OPT_READ] || args->option[OPT_INTERFACE];
 	struct filter filter = {
 		.args = args,
 		.options = args->kelp,
@@ -288,7 +304,7 @@ static int run_filter(const struct args *args)
 
 	if (args->option[OPT_LIST_INTERFACES])
 		return interfaces_print();
-	if (!args->option[OPT_READ] && !args->option[OPT_INTERFACE])
+	if (!has_packets && !args->option[OPT_CODE])
 		return report_usage(
 			"filter needs a capture: -r FILE, -r - for standard input, or -i IFACE");
 	if (output_rules_parse(args, &filter.output_rules))
@@ -299,7 +315,10 @@ static int run_filter(const struct args *args)
 	    files_check(files, ARRAY_SIZE(files)))
 		return STATUS_BAD_INPUT;
 	status = read_selection(&filter, files, ARRAY_SIZE(files) - 1);
-	if (status)
+	if (!status && !has_packets)
+		status = code_print_without_link(args, filter.expression,
+						 filter.output_rules.snap_length);
+	if (status || !has_packets)
 		goto out;
 	filter.options.flags |= KELP_EXPR_FILES;
 	filter.options.spare = args_start_spare(args);
@@ -320,6 +339,6 @@ const struct command command_filter = {
 	.summary = "Select packets with a tcpdump expression",
 	.options = OPTIONS(OPT_READ, OPT_WRITE, OPT_LIMIT, OPT_COUNT, OPT_EXPR_FILE, OPT_RULES,
 			   OPT_DEEP, OPT_NANO, LIVE_OPTIONS, PRINTER_OPTIONS, OUTPUT_OPTIONS,
-			   OPT_LIST_INTERFACES, ENGINE_OPTIONS),
+			   OPT_LIST_INTERFACES, OPT_CODE, ENGINE_OPTIONS),
 	.run = run_filter,
 };

@@ -94,6 +94,19 @@ static void after_sudo_the_files_are_the_callers(UNUSED void **state)
 		"roots.pcap: Permission denied, to nobody");
 }
 
+static void z_names_the_user_to_go_on_as(UNUSED void **state)
+{
+	require_other_users();
+	if (run_shell(IN_NAMESPACE "'").status)
+		skip_because("this needs a network namespace");
+	assert_string_equal(
+		run_shell("mkdir -m 777 z; ./kelp filter -r in.pcap -Z nobody -w z/a;" IN_NAMESPACE
+			  "./kelp filter -i lo -Z nobody -G 1 -W 1 -w z/b &" AFTER_SUDO
+			  "./kelp filter -i lo -Z root -G 1 -W 1 -w z/c; wait'; stat -c %%u z/*")
+			.out,
+		"65534\n65534\n0\n");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -101,6 +114,7 @@ int main(void)
 		cmocka_unit_test(a_replaced_file_keeps_its_owner),
 		cmocka_unit_test(an_unwritable_output_stops_the_run_from_starting),
 		cmocka_unit_test(after_sudo_the_files_are_the_callers),
+		cmocka_unit_test(z_names_the_user_to_go_on_as),
 	};
 
 	return cmocka_run_group_tests(tests, copy_command, NULL);

@@ -117,6 +117,26 @@ static void dumps_are_tcpdump_s(UNUSED void **state)
 		      0);
 }
 
+static void code_is_tcpdump_s_without_its_optimiser(UNUSED void **state)
+{
+	static const char *const options[] = { "-d", "-dd -y RAW", "-ddd -s 96",
+					       "-d -r - <in.pcap" };
+
+	require_package("tcpdump", !run_shell("command -v tcpdump").status);
+	write_frames("in.pcap", DLT_LINUX_SLL, &(struct frame){ .len = 1 }, 1);
+	/* On a file, tcpdump returns that file's snap length. */
+	for (size_t i = 0; i < ARRAY_SIZE(options); i++)
+		assert_status(
+			run_shell("kelp filter %s tcp port 80 >a && tcpdump -O %s tcp port 80 | "
+				  "sed 's/ret *#[0-9]\\{3,\\}/ret      #262144/' | cmp - a",
+				  options[i], options[i]),
+			0);
+	assert_string_equal(run_shell("echo old >w; kelp filter -ddd -r in.pcap -w w; cat w").out,
+			    "1\n6 0 0 262144\nold\n");
+	assert_contains(run_shell("kelp filter -d -r in.pcap tcp port").err, "syntax error");
+	assert_status(run_shell("kelp filter -d --deep tcp"), 3);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -125,6 +145,7 @@ int main(void)
 		cmocka_unit_test(bytes_cannot_steer_the_terminal),
 		cmocka_unit_test(times_have_five_styles),
 		cmocka_unit_test(dumps_are_tcpdump_s),
+		cmocka_unit_test(code_is_tcpdump_s_without_its_optimiser),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
