@@ -3,13 +3,9 @@
  * show anything that is out of proportion. Arguments, if any, choose among the jobs.
  */
 #include <err.h>
-#include <fcntl.h>
-#include <pcap/pcap.h>
-#include <signal.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "bench/support/commands.h"
+#include "bench/support/listening.h"
 #include "tests/support/network.h"
 #include "tests/support/traffic.h"
 
@@ -79,54 +75,15 @@ struct listener {
 	double cpu_seconds; /* of its last run */
 };
 
-static void send_packets(u64 count)
-{
-	char message[PCAP_ERRBUF_SIZE];
-	pcap_t *pcap = pcap_open_live("near", 1, false, 0, message);
-	struct random random = { 1 };
-	u8 frame[TRAFFIC_MAX_FRAME];
-
-	if (!pcap || pcap_setdirection(pcap, PCAP_D_IN))
-		errx(1, "%s", pcap ? pcap_geterr(pcap) : message);
-	for (u64 i = 0; i < count; i++)
-		if (pcap_inject(pcap, frame, traffic_frame(&random, TRAFFIC_SMALL, frame)) < 0)
-			errx(1, "%s", pcap_geterr(pcap));
-	pcap_close(pcap);
-}
-
-static void expect_message(FILE *messages, const char *expected)
-{
-	char line[256] = "";
-
-	if (!fgets(line, sizeof(line), messages) || !strstr(line, expected))
-		errx(1, "the capture said '%s', not '%s'", line, expected);
-}
-
 static void listen_once(void *context)
 {
 	struct listener *listener = context;
-	const double before = listener->process->cpu_seconds;
-	FILE *messages;
-	char counts[64];
-	int ends[2];
-	pid_t pid;
+	const struct listening result =
+		listen_to_traffic(listener->process, listener->count, false);
 
-	if (pipe2(ends, O_CLOEXEC))
-		err(1, "pipe");
-	pid = process_spawn(listener->process, ends[1]);
-	close(ends[1]);
-	messages = fdopen(ends[0], "r");
-	if (!messages)
-		err(1, "pipe");
-	expect_message(messages, "listening on");
-	send_packets(listener->count);
-	kill(pid, SIGINT);
-	snprintf(counts, sizeof(counts), " %llu packets read, 0 dropped by the kernel",
-		 (unsigned long long)listener->count);
-	expect_message(messages, counts);
-	process_wait(listener->process, pid);
-	fclose(messages);
-	listener->cpu_seconds = listener->process->cpu_seconds - before;
+	if (result.dropped)
+		errx(1, "the kernel dropped %llu packets", (unsigned long long)result.dropped);
+	listener->cpu_seconds = result.cpu_seconds;
 }
 
 static double measure(const struct job *job, u64 count)

@@ -30,8 +30,17 @@ static bool enter_namespace(void)
 	       write_setting("/proc/self/gid_map", "0 %u 1", group);
 }
 
+static bool add_pair(void)
+{
+	return !system(make_pair); /* NOLINT(cert-env33-c): the line is fixed */
+}
+
 bool enter_private_network(void)
 {
-	return enter_namespace() &&
-	       !system(make_pair); /* NOLINT(cert-env33-c): the line is fixed */
+	return enter_namespace() && add_pair();
+}
+
+bool enter_private_network_as_root(void)
+{
+	return !unshare(CLONE_NEWNET) && add_pair();
 }
