@@ -29,7 +29,8 @@
 	OPTION(BUFFER_SIZE, 'B', "buffer-size", "KB",                                              \
 	       "the kernel's capture buffer (default 32768)")                                      \
 	OPTION(PACKET_BUFFERED, 'U', "packet-buffered", NULL, "pass live packets on at once")      \
-	OPTION(LINE_BUFFERED, 'l', "line-buffered", NULL, "print live packets at once")            \
+	OPTION(LINE_BUFFERED, 'l', "line-buffered", NULL,                                          \
+	       "hold no printed line back, as kelp never does")                                    \
 	OPTION(NUMERIC, 'n', "numeric", NULL, "show addresses as numbers, as kelp always does")    \
 	OPTION(WRITE, 'w', "write", "FILE", "write packets to this file; - is standard output")    \
 	OPTION(FILE_SIZE, 'C', "file-size", "MB", "start a new file after so many million bytes")  \

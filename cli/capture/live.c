@@ -17,10 +17,13 @@
 
 enum {
 	DEFAULT_BUFFER_KB = 32 << 10,
-	HOLD_MS = 50,
+	BLOCK_KB = 256, /* of the kernel's ring, as libpcap sizes it */
+	STALL_MS = 8000,
 	SHORT_HOLD_MS = 1,
-	/* The kernel's timer may take two periods to hand a block over, and may run late. */
-	LAST_WAIT_MS = 4 * HOLD_MS,
+	LEAST_HOLD_MS = 50,
+	MOST_HOLD_MS = 1000,
+	POLL_MS = 200,
+	LATE_MS = 100,
 };
 
 struct record_header {
@@ -88,6 +91,16 @@ static int start(struct live *live, const struct args *args, int buffer_size)
 	return privileges_give_up(args->option[OPT_USER]);
 }
 
+/*
+ * The kernel gives up a block of its ring each time that it hands packets over, however few they
+ * are. So with a small buffer they wait longer, up to tcpdump's second, and it still lasts through
+ * a stall of the reader.
+ */
+static int hold_for(u64 buffer_kb)
+{
+	return (int)MAX(MIN((u64)STALL_MS * BLOCK_KB / buffer_kb, MOST_HOLD_MS), LEAST_HOLD_MS);
+}
+
 int live_open(struct live *live, const struct args *args)
 {
 	const char *const *option = args->option;
@@ -107,8 +120,7 @@ int live_open(struct live *live, const struct args *args)
 		return STATUS_BAD_INPUT;
 	live->name = live->found_name;
 	live->index = if_nametoindex(live->name);
-	live->hold_ms =
-		option[OPT_PACKET_BUFFERED] || option[OPT_LINE_BUFFERED] ? SHORT_HOLD_MS : HOLD_MS;
+	live->hold_ms = option[OPT_PACKET_BUFFERED] ? SHORT_HOLD_MS : hold_for(buffer_kb);
 	live->pcap = pcap_create(live->name, message);
 	if (!live->pcap)
 		return report_usage("%s: %s", live->name, message);
@@ -130,6 +142,12 @@ void live_narrow(const struct live *live, const struct kelp_buffer *code)
 		report("%s: the kernel takes no filter (%s), so every packet is read", live->name,
 		       errno == ENOMEM ? "net.core.optmem_max is too low" : strerror(errno));
 	free(insns.data);
+}
+
+/* The kernel's timer may take two periods to hand a block over, and may run late. */
+u32 live_delay_ms(const struct live *live)
+{
+	return 2 * MAX(live->hold_ms, LEAST_HOLD_MS) + LATE_MS;
 }
 
 void live_report(const struct live *live)
@@ -188,12 +206,21 @@ static bool is_too_late(struct live *live, const struct pcap_pkthdr *packet)
 		       live->stop_ns;
 }
 
+static bool has_read_all(const struct live *live)
+{
+	struct pcap_stat counts;
+
+	return !pcap_stats(live->pcap, &counts) &&
+	       counts.ps_recv - counts.ps_drop == (u32)live->packets;
+}
+
 /* The timeout lets libpcap see that an interface has gone. */
 static bool await_packets(const struct live *live, struct source_piece *piece)
 {
-	const bool has_packets = watch_await(pcap_get_selectable_fd(live->pcap), LAST_WAIT_MS);
+	const bool has_packets = watch_await(pcap_get_selectable_fd(live->pcap), POLL_MS);
 
-	piece->is_last = !has_packets && watch_is_overdue(LAST_WAIT_MS);
+	piece->is_last = !has_packets && watch_signal() &&
+			 (has_read_all(live) || watch_is_overdue(live_delay_ms(live)));
 	return has_packets;
 }
 

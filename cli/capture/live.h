@@ -39,6 +39,9 @@ int live_open(struct live *live, const struct args *args);
  */
 void live_narrow(const struct live *live, const struct kelp_buffer *code);
 
+/* How long the kernel may take to hand a packet over. */
+u32 live_delay_ms(const struct live *live);
+
 /* Says what has been read and dropped, as closing does. */
 void live_report(const struct live *live);
 void live_close(struct live *live);

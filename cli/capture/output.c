@@ -5,11 +5,9 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "cli/capture/live.h"
 #include "cli/files.h"
 #include "cli/report.h"
-
-/* How long after a period's end an interface may still hand over packets of it. */
-enum { LATE_SECONDS = 1 };
 
 #define for_each_output(output, outputs)                           \
 	for (__typeof__(&(outputs)->at[0]) output = (outputs)->at; \
@@ -21,7 +19,7 @@ void outputs_init(struct outputs *outputs, const struct capture_job *job)
 		if (job->outputs[route])
 			outputs->at[outputs->count++] =
 				(struct output){ job->outputs[route], route, &job->output_rules,
-						 .sink.fd = -1 };
+						 job->live, .sink.fd = -1 };
 }
 
 static bool is_created(const struct output *output)
@@ -66,7 +64,7 @@ static int create(struct output *output, u64 second)
 int outputs_create(struct outputs *outputs)
 {
 	for_each_output(output, outputs) {
-		const bool awaits_time = output->rules->rotation.seconds && !output->rules->is_live;
+		const bool awaits_time = output->rules->rotation.seconds && !output->live;
 
 		if (output->may_create)
 			continue;
@@ -153,13 +151,19 @@ static void take_record(struct output *output, const struct record *record)
 		bytes_append(&output->preamble, output->snapped.data + start, size);
 }
 
+/* An interface may still hand over packets of a period for a while after it. */
+static bool has_ended_in_silence(const struct output *output)
+{
+	return output->live && is_created(output) &&
+	       rotation_has_ended(&output->rules->rotation, &output->rotation,
+				  time(NULL) - 1 - live_delay_ms(output->live) / 1000);
+}
+
 static int write_each_record(struct output *output, const struct bytes *bytes)
 {
-	const struct output_rules *rules = output->rules;
 	struct record record;
 
-	if (!bytes->size && rules->is_live && is_created(output) &&
-	    rotation_has_ended(&rules->rotation, &output->rotation, time(NULL) - LATE_SECONDS))
+	if (!bytes->size && has_ended_in_silence(output))
 		return end(output);
 	for (size_t at = 0; at < bytes->size; at += record.size) {
 		record = records_next(&output->records, bytes->data + at);

@@ -16,6 +16,7 @@ struct output {
 	const char *pattern; /* "-" is standard output */
 	int route;
 	const struct output_rules *rules;
+	const struct live *live; /* unless NULL, -G's first period starts now and not at a packet */
 	struct sink sink;
 	FILE *waiting;
 	bool may_create, has_ended;

@@ -25,7 +25,7 @@
 #define LONG_FILE (8 << 20) /* a shorter one is done before threads and twins have started */
 
 /* How long after a signal a pipe's writer may still flush, and an interface's backlog be run. */
-enum { PIPE_GRACE_MS = 300, LIVE_GRACE_MS = 600 };
+enum { PIPE_GRACE_MS = 300, LIVE_GRACE_MS = 400 };
 
 /* A chunk, and the thread that alone uses it. */
 struct hand {
@@ -141,9 +141,10 @@ static bool heed_signals(void *argument)
 		if (job->live)
 			live_report(job->live);
 	}
-	pass->is_cut_short |= watch_is_overdue(job->live	      ? LIVE_GRACE_MS :
-					       pass->source.is_stream ? PIPE_GRACE_MS :
-									0);
+	pass->is_cut_short |=
+		watch_is_overdue(job->live		? live_delay_ms(job->live) + LIVE_GRACE_MS :
+				 pass->source.is_stream ? PIPE_GRACE_MS :
+							  0);
 	return pass->is_cut_short;
 }
 

@@ -32,7 +32,6 @@ int output_rules_parse(const struct args *args, struct output_rules *rules)
 	    rotation_parse(args, &rules->rotation))
 		return STATUS_BAD_INPUT;
 	rules->snap_length = (u32)snap_length;
-	rules->is_live = option[OPT_INTERFACE];
 	rules->is_urgent = option[OPT_PACKET_BUFFERED];
 	if (!rotation_is_wanted(&rules->rotation))
 		return STATUS_DONE;

@@ -8,7 +8,6 @@
 struct output_rules {
 	u32 snap_length; /* or 0 */
 	struct rotation_rule rotation;
-	bool is_live;	/* so -G's first period starts now, and not at the first packet */
 	bool is_urgent; /* nothing may wait in a compressor */
 };
 

@@ -216,6 +216,23 @@ static void drops_are_counted(UNUSED void **state)
 	assert_int_equal(read + dropped, SENT);
 }
 
+/* Each handing over takes a block of the ring, of which this buffer has four. */
+static void a_small_buffer_lasts_through_a_stall(UNUSED void **state)
+{
+	struct background kelp;
+
+	listen_with(&kelp, "filter -i far -B 1024 -w out.pcap");
+	kill(kelp.pid, SIGSTOP);
+	waitpid(kelp.pid, NULL, WUNTRACED);
+	for (int kind = 0; kind < FRAME_KINDS; kind++) {
+		send_frame(kind);
+		usleep(50 * 1000);
+	}
+	kill(kelp.pid, SIGCONT);
+	assert_int_equal(background_end(&kelp, SIGINT), 0);
+	assert_int_equal(kinds_in(open_written("out.pcap")), 0x3ff);
+}
+
 static void a_program_writes_as_it_goes_and_dumps_at_the_end(UNUSED void **state)
 {
 	static const char program[] =
@@ -423,6 +440,7 @@ int main(void)
 		cmocka_unit_test(the_filter_sees_past_the_snap_length),
 		cmocka_unit_test(only_p_leaves_the_mode_alone),
 		cmocka_unit_test(drops_are_counted),
+		cmocka_unit_test(a_small_buffer_lasts_through_a_stall),
 		cmocka_unit_test(a_program_writes_as_it_goes_and_dumps_at_the_end),
 		cmocka_unit_test(a_lost_worker_leaves_a_whole_file),
 		cmocka_unit_test(any_has_directions),
