@@ -2,22 +2,43 @@
  * `kelp filter` in tcpdump's place, sandbox on: printing packets, and capturing with a narrow
  * filter. The arguments "print" and "live" choose one.
  */
+#include <err.h>
+#include <stdlib.h>
+
 #include "bench/support/listening.h"
 #include "tests/support/network.h"
 #include "tests/support/traffic.h"
 
-enum { PRINTED = 50000, SENT = 1000000, ROUNDS = 3 };
+enum { DISTINCT = 1000, PRINTED = 100000, SENT = 1000000, ROUNDS = 3 };
 
 #define INPUT "in"
 #define CAPTURE(expression) "-i", "far", "-B", "2048", "-Z", "root", "-w", "-", expression
 
+/* The packets come again, since tcpdump is many times slower if each has new addresses. */
+static void write_input(void)
+{
+	enum { HEADER_SIZE = 24 };
+	FILE *file = file_begin(INPUT), *once;
+	char *bytes;
+	size_t size;
+
+	once = open_memstream(&bytes, &size);
+	if (!once)
+		err(1, "open_memstream");
+	traffic_write(once, TRAFFIC_PCAP, TRAFFIC_MIXED, UINT64_MAX, DISTINCT);
+	fclose(once);
+	fwrite(bytes, 1, HEADER_SIZE, file);
+	for (int i = 0; i < PRINTED / DISTINCT; i++)
+		fwrite(bytes + HEADER_SIZE, 1, size - HEADER_SIZE, file);
+	file_end(file);
+	free(bytes);
+}
+
 static void measure_printing(void)
 {
 	static const char *const flags[] = { "-n", "-nq", "-ne", "-nA", "-nX" };
-	FILE *file = file_begin(INPUT);
 
-	traffic_write(file, TRAFFIC_PCAP, TRAFFIC_MIXED, UINT64_MAX, PRINTED);
-	file_end(file);
+	write_input();
 	printf("Printing %d mixed packets: ms, median of %d\n", PRINTED, ROUNDS);
 	printf("%-5s %9s %9s %9s\n", "flags", "tcpdump", "kelp", "gain");
 	for (size_t i = 0; i < ARRAY_SIZE(flags); i++) {

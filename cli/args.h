@@ -117,7 +117,7 @@ struct args {
 	/* How often each was given, so 3 for -ttt, and all its values in order, if it takes any. */
 	int times[OPTION_COUNT];
 	const char **values[OPTION_COUNT];
-	char *const *operands;
+	char **operands;
 	int operand_count;
 	/* What --program, --type, --target and the other ENGINE_OPTIONS ask for. */
 	struct kelp_options kelp;

@@ -38,20 +38,25 @@ static bool names_maps_of(const char *maps, const char *name)
 	return !strncmp(maps, name, length) && (!maps[length] || !strcmp(maps + length, ".json"));
 }
 
+static void resolve_maps(const char **maps, const char *name, struct example *example)
+{
+	if (!names_maps_of(*maps, name) || !names_no_file(*maps) ||
+	    !find(name, ".json", example->maps))
+		return;
+	/* Whoever writes the ending may have meant a file of their own. */
+	if (strcmp(*maps, name) != 0)
+		report("note: there is no %s here, so this uses the example's", *maps);
+	*maps = example->maps;
+}
+
 void example_resolve(struct args *args, struct example *example)
 {
-	const char *name = args->operands[0], *maps = args->option[OPT_MAPS];
+	const char *name = args->operands[0];
 
 	if (args->option[OPT_EXPRESSION] || !names_no_file(name) ||
 	    !find(name, ".bpf.o", example->program))
 		return;
-	example->operand = example->program;
-	args->operands = &example->operand;
-	if (!maps || !names_maps_of(maps, name) || !names_no_file(maps) ||
-	    !find(name, ".json", example->maps))
-		return;
-	/* Whoever writes the ending may have meant a file of their own. */
-	if (strcmp(maps, name) != 0)
-		report("note: there is no %s here, so this uses the example's", maps);
-	args->option[OPT_MAPS] = example->maps;
+	args->operands[0] = example->program;
+	for (int i = 0; i < args->times[OPT_MAPS]; i++)
+		resolve_maps(&args->values[OPT_MAPS][i], name, example);
 }

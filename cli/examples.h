@@ -8,7 +8,6 @@
 /* What the arguments come to point into. */
 struct example {
 	char program[PATH_MAX], maps[PATH_MAX];
-	char *operand;
 };
 
 /*

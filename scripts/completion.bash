@@ -11,6 +11,9 @@ _kelp_words() {
 	else
 		case $previous in
 		-i | --interface) echo any; ls /sys/class/net ;;
+		-Q | --direction) echo in out inout ;;
+		-y | --linktype) echo EN10MB LINUX_SLL LINUX_SLL2 RAW ;;
+		-Z | --relinquish-privileges) compgen -u ;;
 		--type) echo xdp tc socket raw ;;
 		--engine) echo jit interp ;;
 		--target) echo x86_64 arm64 ;;

@@ -27,6 +27,9 @@ static void only_picked_packets_run(UNUSED void **state)
 			    "3\n");
 	assert_contains(run_shell(VIEWS "-r in.pcap 'ether[0] = 1' | tail -n 1").out,
 			"{\"packet\": 7,");
+	assert_contains(
+		run_shell("kelp run firewall --maps firewall -r in.pcap 'ether[0] = 3'").err,
+		"2 packets");
 	assert_contains(run_shell(OBEY "--trace 5 'ether[0] = 3'").out,
 			"packet 5, 64 bytes: XDP_TX");
 }
