@@ -48,6 +48,62 @@ uint32_t kelp_flow_hash(const struct kelp_packet *packet, uint64_t seed);
 void *kelp_alloc(struct kelp *kelp, size_t size);
 void kelp_free(struct kelp *kelp, void *memory);
 
+#define KELP_MAX_STRETCH (1U << 30)
+#define KELP_MAX_PICKS 4096
+#define KELP_SKIM_VERDICTS 16 /* the last stands for all higher ones too */
+
+enum kelp_records {
+	KELP_RECORDS_PCAP,   /* of version 2.4 */
+	KELP_RECORDS_PCAPNG, /* enhanced packet blocks; with options only for an expression */
+};
+
+enum kelp_stretch_flags {
+	KELP_STRETCH_PICK_SNAPPED = 1 << 0, /* no packet is quiet that was longer on the wire */
+	/* Read the file and do not map it, which is faster if the cache has it in small pages. */
+	KELP_STRETCH_COPY = 1 << 1,
+};
+
+/* Part of a capture file in this machine's byte order, and what is wanted of it. */
+struct kelp_stretch {
+	int fd;		  /* of a regular file, open for reading only. The worker sees all of it. */
+	uint32_t size;	  /* up to KELP_MAX_STRETCH */
+	uint64_t offset;  /* where a record begins */
+	uint32_t records; /* enum kelp_records */
+	uint32_t snap_length, ns_per_tick;
+	uint32_t interfaces; /* in pcapng, how many of the first ones those two are true of */
+	uint32_t ingress;
+	uint32_t quiet; /* bit N: packets with verdict N are only counted */
+	uint32_t flags; /* enum kelp_stretch_flags */
+	uint32_t reserved[3];
+	uint64_t from_ns, to_ns; /* records outside these times are passed over; 0 is no limit */
+	uint64_t stop_ns;	 /* any other from this time on ends the stretch; likewise */
+};
+
+struct kelp_pick {
+	uint32_t offset, size; /* of its record, in the stretch */
+	uint32_t index;	       /* how many of the stretch's packets ran before it */
+	uint32_t verdict, status, redirect;
+};
+
+struct kelp_skimmed {
+	uint32_t size;	  /* of the records that were taken */
+	uint32_t records; /* their number, with those that were passed over */
+	uint32_t packets; /* that ran: the counts and the picks */
+	uint32_t pick_count;
+	uint32_t counts[KELP_SKIM_VERDICTS];
+	struct kelp_pick picks[KELP_MAX_PICKS];
+};
+
+/*
+ * Runs a program that writes no packet on a file's records, without the host touching them, and
+ * picks those that have a status or whose verdict is not quiet. It stops before a record that is
+ * of another kind, empty, damaged or not whole, and may stop before any other.
+ *
+ * If a mapped file shrinks, a worker reads zeros; in process it raises SIGBUS. The host
+ * checks only that picks lie apart and in order, so parse their bytes with care.
+ */
+int kelp_skim(struct kelp *kelp, const struct kelp_stretch *stretch, struct kelp_skimmed *skimmed);
+
 #ifdef __cplusplus
 }
 #endif

@@ -41,6 +41,7 @@ enum post_kind {
 	POST_MORE,    /* asks for the reply's next bytes */
 	POST_ATTACH,  /* a block whose descriptor is in the socket; the answer has a result */
 	POST_DETACH,
+	POST_SKIM, /* a stretch of the file whose descriptor is in the socket */
 };
 
 enum post_flags {
@@ -102,9 +103,13 @@ struct slot {
 	OWN_LINES union {
 		struct wire_packet packets[SLOT_PACKETS];
 		struct wire_request request;
+		struct kelp_stretch stretch;
 	};
 	OWN_LINES struct wire_context contexts[SLOT_PACKETS];
-	OWN_LINES u8 bytes[SLOT_BYTES];
+	OWN_LINES union {
+		u8 bytes[SLOT_BYTES];
+		struct kelp_skimmed skimmed;
+	};
 	/* These go both ways. The first reserved word says whether the packet has one. */
 	OWN_LINES struct kelp_context host_contexts[SLOT_PACKETS];
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "engine/records.h"
+
 enum { MAX_ERRNO = 4095 };
 
 /* The barrier keeps the compiler from going back to shared memory in place of the copy. */
@@ -16,13 +18,18 @@ static u32 given_meta_len(const struct kelp_packet *packet)
 	return packet->context ? packet->context->meta_len : 0;
 }
 
+static bool status_is_possible(u32 status)
+{
+	return status != KELP_STATUS_WORKER_LOST && status <= KELP_STATUS_GUARD;
+}
+
 static bool outcome_is_possible(const struct wire_outcome *outcome, const struct crossing *crossing,
 				const struct kelp_packet *packet)
 {
 	const s64 end = (s64)outcome->moved + outcome->len;
 	const s64 room_end = (s64)packet->len + packet->tailroom;
 
-	if (outcome->status == KELP_STATUS_WORKER_LOST || outcome->status > KELP_STATUS_GUARD)
+	if (!status_is_possible(outcome->status))
 		return false;
 	if (!outcome->moved && outcome->meta_len == given_meta_len(packet) &&
 	    outcome->len == packet->len && outcome->wire_len == packet->wire_len)
@@ -90,6 +97,45 @@ bool answer_take_verdicts(const struct slot *slot, const struct crossing *crossi
 			       chunk->copies + data + outcome.moved - outcome.meta_len, size);
 	}
 	return true;
+}
+
+static bool totals_are_possible(const struct kelp_stretch *stretch,
+				const struct kelp_skimmed *skimmed)
+{
+	u64 packets = skimmed->pick_count;
+
+	for (u32 verdict = 0; verdict < KELP_SKIM_VERDICTS; verdict++) {
+		if (skimmed->counts[verdict] && !(stretch->quiet & BIT(verdict)))
+			return false;
+		packets += skimmed->counts[verdict];
+	}
+	return skimmed->pick_count <= KELP_MAX_PICKS && skimmed->packets == packets &&
+	       packets <= skimmed->records && skimmed->size <= stretch->size &&
+	       skimmed->records <= skimmed->size / PCAP_RECORD_HEADER;
+}
+
+bool answer_take_skimmed(const struct slot *slot, const struct crossing *crossing,
+			 const struct kelp_stretch *stretch, struct kelp_skimmed *skimmed)
+{
+	u64 end = 0, index = 0;
+
+	read_once(skimmed, &slot->skimmed, offsetof(struct kelp_skimmed, picks));
+	if (!totals_are_possible(stretch, skimmed))
+		return false;
+	read_once(skimmed->picks, slot->skimmed.picks,
+		  skimmed->pick_count * sizeof(*skimmed->picks));
+	for (u32 i = 0; i < skimmed->pick_count; i++) {
+		struct kelp_pick *pick = &skimmed->picks[i];
+
+		if (pick->offset < end || pick->size <= PCAP_RECORD_HEADER || pick->index < index ||
+		    !status_is_possible(pick->status) || pick->status == KELP_STATUS_NOT_RUN)
+			return false;
+		if (pick->status)
+			pick->verdict = crossing->drop_verdict;
+		end = (u64)pick->offset + pick->size;
+		index = (u64)pick->index + 1;
+	}
+	return end <= skimmed->size && index <= skimmed->packets;
 }
 
 bool answer_take_reply(const struct slot *slot, size_t limit, struct wire_reply *reply,

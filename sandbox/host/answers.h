@@ -36,6 +36,10 @@ static inline u32 crossing_space(const struct crossing *crossing, const struct k
 bool answer_take_verdicts(const struct slot *slot, const struct crossing *crossing,
 			  const struct chunk *chunk);
 
+/* Copies out what the worker made of @stretch. False likewise. */
+bool answer_take_skimmed(const struct slot *slot, const struct crossing *crossing,
+			 const struct kelp_stretch *stretch, struct kelp_skimmed *skimmed);
+
 /* Copies out a reply of at most @limit bytes, and its error if it has one. False likewise. */
 bool answer_take_reply(const struct slot *slot, size_t limit, struct wire_reply *reply,
 		       struct kelp_error *error);

@@ -1,9 +1,10 @@
-/* What the host sends one slot at a time: requests with their replies, and blocks. */
+/* What the host sends one slot at a time: requests with their replies, blocks and files. */
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "engine/skim.h"
 #include "sandbox/host/answers.h"
 #include "sandbox/host/memory_file.h"
 
@@ -156,4 +157,25 @@ void sandbox_detach(struct sandbox *sandbox, u32 index)
 	block_unmap(&sandbox->blocks[index]);
 	if (!sandbox_check(sandbox))
 		tell_of_block(sandbox, (struct post){ .kind = POST_DETACH, .block = index });
+}
+
+/* The worker looks at the clock after each group, so only the disk can make it much later. */
+int sandbox_skim(struct sandbox *sandbox, const struct kelp_stretch *stretch,
+		 struct kelp_skimmed *skimmed)
+{
+	const double work_ns = (double)sandbox->timeout_ns * (LOAD_TIMEOUTS - 1) +
+			       (double)sandbox->crossing.fuel * NS_PER_FUEL * SKIM_GROUP;
+	struct exchange exchange = { sandbox, sandbox_deadline(sandbox, work_ns), 0 };
+	struct reply empty = { 0 };
+	int err = sandbox_check(sandbox) ?: send_descriptor(sandbox, stretch->fd);
+
+	if (err)
+		return err;
+	sandbox_next_slot(sandbox)->stretch = *stretch;
+	err = round_trip(&exchange, (struct post){ .kind = POST_SKIM }) ?:
+		      receive_reply(&exchange, 0, &empty);
+	if (!err &&
+	    !answer_take_skimmed(sandbox_next_slot(sandbox), &sandbox->crossing, stretch, skimmed))
+		return sandbox_lose_liar(sandbox);
+	return err;
 }

@@ -73,6 +73,10 @@ int sandbox_serve(struct sandbox *sandbox, const struct request *request, struct
 int sandbox_run(struct sandbox *sandbox, struct kelp_packet *packets, size_t n, u32 *verdicts,
 		struct overlap overlap);
 
+/* As engine_skim(). */
+int sandbox_skim(struct sandbox *sandbox, const struct kelp_stretch *stretch,
+		 struct kelp_skimmed *skimmed);
+
 int sandbox_attach(struct sandbox *sandbox, u32 index, size_t size, bool is_writable);
 void sandbox_detach(struct sandbox *sandbox, u32 index);
 

@@ -38,9 +38,14 @@ static const struct rule rules[] = {
 	ALLOW(RUNNING, munmap),
 	ALLOW(RUNNING, madvise, IS(2, MADV_HUGEPAGE)),
 
-	/* Blocks of packet memory from the host. */
+	/* Blocks of packet memory from the host, and files that it has opened for reading. */
 	ALLOW(RUNNING, mmap, HAS(2, PROT_READ, PROT_WRITE), IS(3, MAP_SHARED), IS(4, FD_BLOCK)),
+	ALLOW(RUNNING, pread64, IS(0, FD_BLOCK)),
 	ALLOW(RUNNING, close, IS(0, FD_BLOCK)),
+
+	/* Zeros in place of what such a file has lost. */
+	ALLOW(RUNNING, mmap, IS(2, PROT_READ), IS(3, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED)),
+	ALLOW(RUNNING, rt_sigreturn),
 
 	/* Waiting for the host, and waking it. */
 	ALLOW(RUNNING, ppoll, IS(3, 0)),

@@ -8,6 +8,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "base/shrinking.h"
 #include "sandbox/worker/policy.h"
 #include "sandbox/worker/worker.h"
 
@@ -38,7 +39,7 @@ static int set_up(struct channel_end *end, const char *name)
 		mmap(NULL, sizeof(*channel), PROT_READ | PROT_WRITE, MAP_SHARED, FD_CHANNEL, 0);
 
 	if (channel == MAP_FAILED || close(FD_CHANNEL) || !tie_to_host() || chdir("/") ||
-	    prctl(PR_SET_NAME, name) || !prepare_libraries())
+	    prctl(PR_SET_NAME, name) || !prepare_libraries() || !outlive_shrinking_files())
 		return -errno;
 	*end = (struct channel_end){
 		.channel = channel,

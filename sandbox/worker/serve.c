@@ -1,9 +1,10 @@
-/* Answering posts: requests, which come and go in pieces, and blocks. */
+/* Answering posts: requests, which come and go in pieces, blocks and files. */
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/error.h"
+#include "engine/skim.h"
 #include "sandbox/worker/policy.h"
 #include "sandbox/worker/worker.h"
 
@@ -98,6 +99,19 @@ static int attach_block(struct worker *worker, const struct post *post)
 	return err;
 }
 
+static int skim_file(struct worker *worker, struct slot *slot)
+{
+	struct kelp_stretch stretch = slot->stretch;
+	int err;
+
+	while (channel_drain(&worker->end))
+		continue;
+	stretch.fd = FD_BLOCK;
+	err = engine_skim(&worker->engine, &stretch, &slot->skimmed, &worker->error);
+	close(FD_BLOCK);
+	return err;
+}
+
 void worker_serve(struct worker *worker, struct slot *slot)
 {
 	const struct post *post = &slot->post;
@@ -119,6 +133,8 @@ void worker_serve(struct worker *worker, struct slot *slot)
 		result = serve_request(worker, slot);
 	else if (post->kind == POST_ATTACH)
 		result = attach_block(worker, post);
+	else if (post->kind == POST_SKIM)
+		result = skim_file(worker, slot);
 	else
 		block_unmap(&worker->blocks[post->block]);
 	send_reply(worker, slot, result);
