@@ -155,7 +155,7 @@ $(O)/libkelp.a: $(O)/libkelp.o
 	$(call step,AR) $(archive)
 
 # To start quickly, the command loads these only if it needs them, and holds the worker's two.
-LOADED_LIBS := pcap archive z zstd capstone
+LOADED_LIBS := pcap archive z capstone
 probe = $(O)/.probe-$(@F)
 # The linker is asked, since only it knows which file a name means under these flags.
 soname = $(shell $(CC) $(KELP_LDFLAGS) -shared -nostdlib -Wl,--no-as-needed -l$(1) -o $(probe) && \

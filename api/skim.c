@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "api/handle.h"
+#include "api/turn.h"
 
 /* A worker could map a descriptor for writing if that were open for it. */
 static bool is_file_to_read(int fd, struct stat *file)
@@ -51,12 +51,19 @@ static int skim(struct kelp *kelp, const struct kelp_stretch *stretch, struct ke
 	return err;
 }
 
+static int skim_in_turn(struct kelp *kelp, struct kelp_stretch stretch,
+			struct kelp_skimmed *skimmed)
+{
+	TURN(turn, kelp, true);
+
+	if (turn.is_refused)
+		return -EBUSY;
+	return handle_check(kelp) ?: check(kelp, &stretch) ?: skim(kelp, &stretch, skimmed);
+}
+
 int kelp_skim(struct kelp *kelp, const struct kelp_stretch *stretch, struct kelp_skimmed *skimmed)
 {
-	struct kelp_stretch checked = *stretch;
-	const int err = handle_check(kelp)	      ?:
-				check(kelp, &checked) ?:
-							skim(kelp, &checked, skimmed);
+	const int err = skim_in_turn(kelp, *stretch, skimmed);
 
 	if (err)
 		memset(skimmed, 0, offsetof(struct kelp_skimmed, picks));

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "cli/globbed.h"
 #include "cli/input.h"
 #include "cli/report.h"
 
@@ -146,6 +147,9 @@ static int read_options(const struct command *command, int argc, char **argv, st
 			return STATUS_BAD_INPUT;
 		args->times[id]++;
 		args->option[id] = option_info[id].value ? optarg : "";
+		while (id == OPT_READ && optind < argc &&
+		       is_further_capture(argv[optind], command->operand))
+			args->values[id][args->times[id]++] = argv[optind++];
 	}
 	args->operands = argv + optind;
 	args->operand_count = argc - optind;

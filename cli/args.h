@@ -13,7 +13,7 @@
  */
 /*	       name, letter, long name, value, help */
 #define CLI_OPTIONS(OPTION)                                                                        \
-	OPTION(READ, 'r', "read", "FILE...", "read this capture; - is standard input")             \
+	OPTION(READ, 'r', "read", "FILE...", "read captures or folders; - is standard input")      \
 	OPTION(FILE_LIST, 'V', "file-list", "FILE", "read the captures that this file lists")      \
 	OPTION(FROM, 0, "from", "TIME", "leave out packets before this time")                      \
 	OPTION(TO, 0, "to", "TIME", "leave out packets from this time on")                         \

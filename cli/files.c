@@ -23,9 +23,10 @@ struct identity {
 struct inode {
 	dev_t device;
 	ino_t number;
+	const char *role;
 };
 
-static void *inputs; /* a tree of the inodes that files_check() has seen */
+static void *inputs; /* a tree of the inodes that are read */
 
 void files_follow_links(const char *name, char path[FOLLOWED_PATH_SIZE])
 {
@@ -78,6 +79,13 @@ static bool collide(const struct file_use *a, const struct file_use *b)
 	       (!S_ISSOCK(first.stat.st_mode) || a->is_output == b->is_output);
 }
 
+static int report_shared(const struct file_use *use, const char *other_kind, const char *other_role)
+{
+	return report_usage("%s is also an %s (%s); give %s another file",
+			    is_standard(use->path) ? "standard output" : use->path, other_kind,
+			    other_role, use->role);
+}
+
 static int check_pair(const struct file_use *earlier, const struct file_use *later)
 {
 	if (earlier->is_output == later->is_output && is_standard(earlier->path) &&
@@ -86,9 +94,7 @@ static int check_pair(const struct file_use *earlier, const struct file_use *lat
 				    later->role, earlier->is_output ? "output" : "input");
 	if (!collide(earlier, later))
 		return STATUS_DONE;
-	return report_usage("%s is also an %s (%s); give %s another file",
-			    is_standard(later->path) ? "standard output" : later->path,
-			    earlier->is_output ? "output" : "input", earlier->role, later->role);
+	return report_shared(later, earlier->is_output ? "output" : "input", earlier->role);
 }
 
 static int by_inode(const void *left, const void *right)
@@ -98,12 +104,12 @@ static int by_inode(const void *left, const void *right)
 	return ORDER(a->device, b->device) ?: ORDER(a->number, b->number);
 }
 
-static void remember_input(const struct stat *file)
+void files_note_input(const struct stat *file, const char *role)
 {
 	struct inode *inode = must_resize(NULL, 1, sizeof(*inode));
 	struct inode *const *found;
 
-	*inode = (struct inode){ file->st_dev, file->st_ino };
+	*inode = (struct inode){ file->st_dev, file->st_ino, role };
 	found = (struct inode *const *)tsearch(inode, &inputs, by_inode);
 	if (!found)
 		exit(report_usage("out of memory"));
@@ -111,12 +117,19 @@ static void remember_input(const struct stat *file)
 		free(inode);
 }
 
+const char *files_input_role(const struct stat *file)
+{
+	struct inode *const *found = (struct inode *const *)tfind(
+		&(struct inode){ file->st_dev, .number = file->st_ino }, &inputs, by_inode);
+
+	return found && !S_ISCHR(file->st_mode) && !S_ISSOCK(file->st_mode) ? (*found)->role : NULL;
+}
+
 int files_check_new_output(const char *path)
 {
 	struct stat file;
 
-	if (!stat(path, &file) &&
-	    tfind(&(struct inode){ file.st_dev, file.st_ino }, &inputs, by_inode))
+	if (!stat(path, &file) && files_input_role(&file))
 		return report_usage("%s is also an input, so it is not written", path);
 	return STATUS_DONE;
 }
@@ -131,7 +144,9 @@ int files_check(const struct file_use *uses, size_t count)
 		if (!identify(&uses[i], &identity))
 			return report_errno(uses[i].path);
 		if (!uses[i].is_output)
-			remember_input(&identity.stat);
+			files_note_input(&identity.stat, uses[i].role);
+		else if (!identity.new_name[0] && files_input_role(&identity.stat))
+			return report_shared(&uses[i], "input", files_input_role(&identity.stat));
 		for (size_t j = 0; j < i; j++) {
 			if (uses[j].path && check_pair(&uses[j], &uses[i]))
 				return STATUS_BAD_INPUT;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <limits.h>
+#include <sys/stat.h>
 
 #include "base/types.h"
 
@@ -35,6 +36,12 @@ struct file_use {
 
 /* Refuses a missing or forbidden file, and an output that is also another. Inputs come first. */
 int files_check(const struct file_use *uses, size_t count);
+
+/* For an input that is in no such table, but must not be written either. */
+void files_note_input(const struct stat *file, const char *role);
+
+/* NULL unless @file is one of the inputs so far. */
+const char *files_input_role(const struct stat *file);
 
 /* Refuses an output, whose name came later, that is one of the inputs which were checked. */
 int files_check_new_output(const char *path);

@@ -49,7 +49,7 @@ static bool peer_sleeps(const struct channel_end *end)
 }
 
 /* If the send fails, the peer has bytes enough to wake it, or is gone. */
-static void wake_peer(struct channel_end *end)
+void channel_wake(struct channel_end *end)
 {
 	if (atomic_exchange(&end->peer->is_asleep, false))
 		send(end->socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -58,7 +58,7 @@ static void wake_peer(struct channel_end *end)
 void channel_nudge(struct channel_end *end)
 {
 	if (unlikely(peer_sleeps(end)) && !end->channel->never_spins && !shares_cpu(end))
-		wake_peer(end);
+		channel_wake(end);
 }
 
 static s64 time_waited(const struct channel_end *end)
@@ -114,7 +114,7 @@ bool channel_spin(struct channel_end *end, const _Atomic u32 *word, u32 number)
 	is_alone = !shares_cpu(end);
 	was_asleep = peer_sleeps(end);
 	if (was_asleep)
-		wake_peer(end);
+		channel_wake(end);
 	end->shared_turns = is_alone || was_asleep ? 0 : end->shared_turns + 1;
 	end->wait_start = monotonic_ns();
 	if (end->channel->never_spins)

@@ -180,6 +180,8 @@ static inline bool channel_has(const _Atomic u32 *word, u32 number)
 	return atomic_load_explicit(word, memory_order_acquire) == number;
 }
 
+void channel_wake(struct channel_end *end);
+
 /* Wakes a sleeping peer that has a processor of its own to get on with the work. */
 void channel_nudge(struct channel_end *end);
 

@@ -1,13 +1,13 @@
 /*
- * One pass over a capture file: read it in batches, let the caller route each
- * packet, and write the routed packets in the input's own format.
+ * One pass over captures: read them in batches and in order of time, let the caller
+ * route each packet, and write the routed packets in the inputs' own format.
  *
  * A frame check sequence that the file declares is left out of the packets of
  * a link, unless its handle is classic BPF, which gets what libpcap would give it.
  *
  * The pass owns the files and the progress line, and reports its own errors.
  * Functions and callbacks here return an enum exit_status. Callbacks run one at
- * a time and in the file's order, but not always on the caller's thread.
+ * a time and in the packets' order, but not always on the caller's thread.
  */
 #pragma once
 
@@ -29,7 +29,7 @@ struct capture_link {
 	bool swapped;	   /* the capture's byte order is not this machine's */
 	bool hides_fcs;	   /* set by the pass, after open_link() */
 	bool is_framed;	   /* the same: the job gets its packets behind a made-up Ethernet header */
-	bool is_only;	   /* the file can have no other link */
+	bool is_only;	   /* the inputs are pcap, and all of this link type */
 	struct kelp *kelp; /* set by open_link(), whose caller closes it; NULL if nothing fits */
 	struct kelp_buffer code; /* the job may keep here what it opens twins from */
 	u64 skipped;		 /* packets that were not run, because kelp is NULL */
@@ -41,11 +41,28 @@ const char *capture_link_name(const struct capture_link *link, char buffer[CAPTU
 
 #define LINK_NAME(link) capture_link_name(link, (char[CAPTURE_NAME_SIZE]){ 0 })
 
+struct inputs;
 struct live;
+
+/* What a job would have done with the packets of a link, if it need not see them all. */
+struct capture_skim {
+	struct kelp *kelp; /* that runs them all; NULL if the job must see each */
+	u32 quiet;	   /* as in struct kelp_stretch; 0 says to ask again soon */
+	bool picks_snapped;
+};
+
+/* The packets that a batch stands for, if the quiet ones among them have been left out. */
+struct capture_skimmed {
+	u32 packets;
+	u32 counts[KELP_SKIM_VERDICTS]; /* of the quiet ones */
+	u32 *indexes;			/* among them all, of those in the batch */
+};
 
 struct capture_batch {
 	size_t count;	  /* a callback may lower this; unless it sets stop, the rest come again */
-	u64 first_number; /* of packets[0] in the file, from 1 */
+	u64 first_number; /* of the first packet that it stands for, from 1 */
+	/* Or NULL. If set, the batch has run, and it may be empty. */
+	const struct capture_skimmed *skimmed;
 	struct kelp_packet *packets;
 	u32 *verdicts; /* for the callback's own use, and capture_run_batch() */
 	struct kelp_packet
@@ -61,10 +78,22 @@ struct capture_batch {
 	bool stop; /* set to end the pass after this batch */
 };
 
+static inline u64 capture_number(const struct capture_batch *batch, size_t index)
+{
+	return batch->first_number + (batch->skimmed ? batch->skimmed->indexes[index] : index);
+}
+
+/* How many packets the batch stands for. */
+static inline size_t capture_span(const struct capture_batch *batch)
+{
+	return batch->skimmed ? batch->skimmed->packets : batch->count;
+}
+
 /* The caller has put the files through files_check(). */
 struct capture_job {
-	const char *input;			  /* "-" is standard input */
-	struct live *live;			  /* an open interface, in place of the input */
+	const struct inputs *inputs;
+	bool is_repeat;	   /* an earlier pass has told what is wrong with them */
+	struct live *live; /* an open interface, in place of the inputs */
 	const char *outputs[CAPTURE_MAX_OUTPUTS]; /* "-" is standard output; NULL discards */
 	struct output_rules output_rules; /* of which those for split_paths have no rotation */
 	bool nano;			  /* write microsecond pcap as nanosecond pcap */
@@ -89,7 +118,7 @@ struct capture_job {
 	bool has_workers;    /* the handles are sandboxed, so this thread is free while they run */
 	bool runs_to_end;    /* even if every output is a pipe that has closed */
 
-	bool *is_damaged; /* optional: set if the pass fails only for damage in the input */
+	bool *is_damaged; /* optional: set if the pass fails only for damage in the inputs */
 
 	void *context;
 	/*
@@ -105,6 +134,11 @@ struct capture_job {
 	 * their packets on their own twins ahead of route_batch(), and close them.
 	 */
 	struct kelp *(*open_twin)(void *context, const struct capture_link *link);
+	/*
+	 * Optional, and asked between batches: whether the link's next packets may be skimmed,
+	 * which is several times as fast. If the handle is the link's own, twins may skim too.
+	 */
+	struct capture_skim (*plan_skim)(void *context, const struct capture_link *link);
 	/* Optional: called between batches, when the user asks for it. */
 	void (*report_statistics)(void *context);
 	/* Optional: called for each link after the last batch, even if the pass failed. */
@@ -112,7 +146,7 @@ struct capture_job {
 };
 
 /*
- * Runs the pass. A damaged input is reported after all its whole packets have been written.
+ * Runs the pass. A damaged input is reported after its whole packets, and the others are read.
  * An output whose pipe closes is dropped quietly, and the pass ends when the last one is.
  * A signal ends it in order, and gives STATUS_SIGNAL plus its number unless the input is live.
  */

@@ -20,11 +20,15 @@ struct span {
 	u32 offset, size;
 };
 
+enum note_kind { NOTE_OTHER, NOTE_PCAP_HEADER, NOTE_SECTION, NOTE_INTERFACE };
+
 /* A record that is not a packet, such as a header. Every output gets it. */
 struct note {
 	struct span span;
 	u32 packets_before; /* in this chunk */
 	bool swapped;
+	u8 kind;		   /* enum note_kind */
+	struct capture_link *link; /* that a reader found it to describe, or NULL */
 };
 
 /* A record for the file of one verdict or, with 0, for all. */
@@ -32,6 +36,9 @@ struct share {
 	struct span span;
 	u32 verdict;
 };
+
+/* Why nothing of a file is read. */
+enum refusal { REFUSAL_NONE, REFUSAL_EMPTY, REFUSAL_UNKNOWN, REFUSAL_FOREIGN };
 
 struct chunk {
 	u8 *memory;
@@ -46,16 +53,26 @@ struct chunk {
 	struct span *records;
 	struct capture_link **links;
 	u32 *verdicts;
-	u8 *fcs_sizes;	  /* beside them too, but only with has_fcs */
-	size_t links_set; /* for pcap.c */
+	u8 *fcs_sizes; /* beside them too, but only with has_fcs */
 	bool one_link, has_snapped, has_fcs;
 	bool needs_restoring; /* packets need link_export() before their records are copied */
 	struct note *notes;
 	size_t note_count;
-	size_t link_count; /* in the file up to here */
+	bool has_headers; /* notes of a kind other than NOTE_OTHER */
 	bool is_last;
-	char problem[256]; /* if not empty, why the file ends early */
+	char problem[512]; /* if not empty, why a file ends early */
+	enum refusal refusal;
 
+	/* What the feed adds. */
+	u64 latest_ns; /* of its packets, with any that were skimmed off */
+	const struct format *format;
+	size_t link_count; /* in the pass up to here */
+	const char *problem_name;
+	bool ends_stream;
+	bool changes_format; /* what has been written is pcap, and this is pcapng */
+
+	bool is_skimmed;
+	struct capture_skimmed skimmed;
 	const struct kelp *twin; /* as in struct capture_batch */
 	int twin_result;
 
@@ -68,6 +85,29 @@ struct chunk {
 /* Prepares a zeroed @chunk, all but its memory. */
 void chunk_init(struct chunk *chunk);
 void chunk_release(struct chunk *chunk);
+
+/* Leaves it with no records, and with its piece. */
+void chunk_clear(struct chunk *chunk);
+
+/* Makes room for @size bytes in an empty chunk. */
+void chunk_reserve(struct chunk *chunk, size_t size);
+
+/* Takes the next @size bytes of that room. */
+static inline u8 *chunk_extend(struct chunk *chunk, size_t size)
+{
+	chunk->size += size;
+	return chunk->bytes + chunk->size - size;
+}
+
+/* Its record stays where it is. */
+static inline void chunk_move_packet(struct chunk *chunk, size_t to, size_t from)
+{
+	chunk->packets[to] = chunk->packets[from];
+	chunk->records[to] = chunk->records[from];
+	chunk->links[to] = chunk->links[from];
+	if (chunk->has_fcs)
+		chunk->fcs_sizes[to] = chunk->fcs_sizes[from];
+}
 
 /* The packets from @first up to @end have an FCS of @size bytes. By default they have none. */
 void chunk_declare_fcs(struct chunk *chunk, size_t first, size_t end, u8 size);

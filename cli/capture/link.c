@@ -232,6 +232,27 @@ static void correct_usb_length(struct kelp_packet *packet)
 	packet->wire_len = length >= packet->len ? length : MAX(packet->wire_len, packet->len);
 }
 
+struct capture_link *links_find(struct links *links, int dlt, bool swapped)
+{
+	size_t i = 0;
+
+	pthread_mutex_lock(&links->lock);
+	while (i < links->count && links->at[i].dlt != dlt)
+		i += 2;
+	if (i == links->count && i < ARRAY_SIZE(links->at)) {
+		links->at[links->count++] = (struct capture_link){ .dlt = dlt };
+		links->at[links->count++] = (struct capture_link){ .dlt = dlt, .swapped = true };
+	}
+	pthread_mutex_unlock(&links->lock);
+	return i < ARRAY_SIZE(links->at) ? &links->at[i + swapped] : NULL;
+}
+
+void link_swap_family(int dlt, const struct kelp_packet *packet)
+{
+	if (link_has_native_family(dlt) && packet->len >= sizeof(u32))
+		store32(packet->data, load32(packet->data, true), false);
+}
+
 bool link_needs_import(const struct capture_link *link)
 {
 	return link->swapped || link->dlt == DLT_USB_LINUX_MMAPPED;

@@ -113,8 +113,7 @@ int live_open(struct live *live, const struct args *args)
 			return STATUS_BAD_INPUT;
 		return option[OPT_USER] ? privileges_give_up(option[OPT_USER]) : STATUS_DONE;
 	}
-	if (args_refuse(args, OPTIONS(OPT_READ), "does not go with -i") ||
-	    args_number(args, OPT_BUFFER_SIZE, 1, INT32_MAX >> 10, &buffer_kb))
+	if (args_number(args, OPT_BUFFER_SIZE, 1, INT32_MAX >> 10, &buffer_kb))
 		return STATUS_BAD_INPUT;
 	if (interfaces_find(option[OPT_INTERFACE], live->found_name))
 		return STATUS_BAD_INPUT;

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "cli/capture/live.h"
+#include "cli/feed/convert.h"
 #include "cli/files.h"
 #include "cli/report.h"
 
@@ -191,6 +192,19 @@ int outputs_write(struct outputs *outputs, const struct bytes bytes[CAPTURE_MAX_
 	for_each_output(output, outputs)
 		if (!output->has_ended && write_output(output, &bytes[output->route]))
 			return STATUS_BAD_INPUT;
+	return STATUS_DONE;
+}
+
+/* What waits is a header at most. */
+int outputs_convert(struct outputs *outputs)
+{
+	for (struct output *output = outputs->at; output < outputs->at + outputs->count; output++) {
+		if (output->waiting)
+			fclose(output->waiting);
+		output->waiting = NULL;
+		if (is_created(output) && !output->has_ended && convert_to_pcapng(&output->sink))
+			return STATUS_BAD_INPUT;
+	}
 	return STATUS_DONE;
 }
 

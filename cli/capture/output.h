@@ -43,6 +43,9 @@ int outputs_create(struct outputs *outputs);
 
 /* Each is given whole records. With none, it is a chance to see that -W's time is up. */
 int outputs_write(struct outputs *outputs, const struct bytes bytes[CAPTURE_MAX_OUTPUTS]);
+
+/* Comes before the first pcapng, if they have been given pcap so far. */
+int outputs_convert(struct outputs *outputs);
 int outputs_close(struct outputs *outputs);
 
 /* There are outputs, and each is a pipe that has closed. */

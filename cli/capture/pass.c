@@ -1,14 +1,15 @@
 /*
  * The pass. Each chunk is read, parsed, run, routed and written by one thread,
- * so its bytes stay in that core's cache. Over a long plain file, several
- * threads do so with alternate chunks. Reading and running on a twin need no
- * order. The other steps take chunks in the file's order, and the state of each
- * belongs to the thread that is in its turnstile.
+ * so its bytes stay in that core's cache.
  *
- * A program with state has one worker, which then needs a core to itself. So one
- * thread takes two hands' chunks in turn, and reads one while the other runs.
+ * Skimming needs no more than one thread. Where plain files cannot be skimmed,
+ * several take alternate chunks for a stint. Reading and running on a twin need
+ * no order. The other steps take chunks in the order of their tickets, and the
+ * state of each belongs to the thread that is in its turnstile.
+ *
+ * A program with state has one worker, which then needs a core to itself. So in
+ * its stints one thread has two hands, and reads one chunk while the other runs.
  */
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -17,36 +18,41 @@
 #include "cli/capture/router.h"
 #include "cli/capture/split.h"
 #include "cli/capture/turnstile.h"
+#include "cli/feed/feed.h"
 #include "cli/progress.h"
 #include "cli/report.h"
 #include "cli/watch.h"
 
-#define MAX_HANDS 4
-#define LONG_FILE (8 << 20) /* a shorter one is done before threads and twins have started */
-
-/* How long after a signal a pipe's writer may still flush, and an interface's backlog be run. */
-enum { PIPE_GRACE_MS = 300, LIVE_GRACE_MS = 400 };
+enum {
+	MAX_HANDS = 4,
+	WORTH_A_STINT = 8 << 20, /* less is done before threads and twins have started */
+	CHUNKS_BEFORE_STINT = 3,
+	STINT_CHUNKS = 256,
+	/* How long after a signal an interface's backlog may still be run. */
+	LIVE_GRACE_MS = 400,
+};
 
 /* A chunk, and the thread that alone uses it. */
 struct hand {
 	struct pass *pass;
 	pthread_t thread;
 	struct kelp *twin;
-	u8 *own_memory; /* the chunk's, unless a handle has given some */
+	const struct kelp *sharer; /* that has been asked for the chunk's memory */
+	u8 *own_memory;		   /* the chunk's, unless a handle has given some */
 	struct chunk chunk;
 	u64 ticket; /* the chunk's number */
 };
 
 struct pass {
 	const struct capture_job *job;
-	struct source source;
 	struct hand hands[MAX_HANDS];
 	int hand_count;
-	struct hand *ahead;	 /* whose chunk may be read while another runs, or NULL */
-	u64 first_shared_ticket; /* where the threads took over; 0 before that */
+	struct hand *ahead; /* whose chunk may be read while another runs, or NULL */
+	_Atomic u64 next_ticket;
+	u64 stint_end; /* a ticket that some hand is the first to take, or to pass */
 
 	struct turnstile parsing;
-	struct reader reader;
+	struct feed feed;
 
 	struct turnstile routing;
 	struct router router;
@@ -56,7 +62,7 @@ struct pass {
 	struct outputs outputs;
 	struct split split;
 	int status;
-	char problem[sizeof(((struct chunk *)NULL)->problem)];
+	bool is_damaged;
 	atomic_bool ended; /* nothing more is written */
 };
 
@@ -66,45 +72,34 @@ static bool runs_in_place(const struct capture_job *job)
 	return job->has_workers && !job->rewrites;
 }
 
-static void read_chunk(struct hand *hand)
-{
-	struct pass *pass = hand->pass;
-	u64 ahead = (hand->ticket - pass->first_shared_ticket) * CHUNK_SIZE;
-	u8 *to = hand->chunk.memory + CHUNK_ROOM;
-
-	if (pass->job->live)
-		live_read(pass->job->live, to, CHUNK_SIZE, &hand->chunk.piece);
-	else if (pass->first_shared_ticket)
-		source_read_at(&pass->source, pass->source.position + ahead, to, CHUNK_SIZE,
-			       &hand->chunk.piece);
-	else
-		source_read(&pass->source, to, CHUNK_SIZE, &hand->chunk.piece);
-}
-
 static void run_on_twin(struct hand *hand)
 {
 	struct chunk *chunk = &hand->chunk;
 	bool fits = hand->twin && chunk->count && chunk->one_link &&
 		    chunk->links[0] == hand->pass->router.first_link;
 
-	chunk->twin = fits ? hand->twin : NULL;
-	chunk->twin_result =
-		fits ? kelp_run(hand->twin, chunk->packets, chunk->count, chunk->verdicts) : 0;
+	if (!fits || chunk->is_skimmed)
+		return;
+	chunk->twin = hand->twin;
+	chunk->twin_result = kelp_run(hand->twin, chunk->packets, chunk->count, chunk->verdicts);
 }
 
 static int write_split(struct pass *pass, const struct chunk *chunk, bool may_create)
 {
-	const int status = may_create ? split_create(&pass->split) : STATUS_DONE;
+	int status = chunk->changes_format ? split_convert(&pass->split) : STATUS_DONE;
 
+	if (!status && may_create)
+		status = split_create(&pass->split);
 	/* There is no telling when the next chunk of a stream will come. */
-	return status ?:
-			split_write(&pass->split, chunk, pass->job->live || pass->source.is_stream);
+	return status ?: split_write(&pass->split, chunk, pass->feed.has_stream);
 }
 
 static int write_outputs(struct pass *pass, struct chunk *chunk, bool may_create)
 {
-	int status = may_create ? outputs_create(&pass->outputs) : STATUS_DONE;
+	int status = chunk->changes_format ? outputs_convert(&pass->outputs) : STATUS_DONE;
 
+	if (!status && may_create)
+		status = outputs_create(&pass->outputs);
 	return status ?: outputs_write(&pass->outputs, chunk->output);
 }
 
@@ -114,7 +109,9 @@ static void write_chunk(struct pass *pass, struct chunk *chunk, bool may_create,
 						    write_outputs(pass, chunk, may_create);
 
 	pass->status = route_status ?: status;
-	memcpy(pass->problem, chunk->problem, sizeof(pass->problem));
+	pass->is_damaged |= chunk->problem[0];
+	if (chunk->problem[0] && !pass->status && !pass->job->is_repeat)
+		report("%s: %s", chunk->problem_name, chunk->problem);
 	pass->ended = pass->status || chunk->is_last || outputs_have_ended(&pass->outputs) ||
 		      (!pass->job->runs_to_end && outputs_are_unread(&pass->outputs));
 }
@@ -122,10 +119,12 @@ static void write_chunk(struct pass *pass, struct chunk *chunk, bool may_create,
 static void take_in(struct hand *hand)
 {
 	struct pass *pass = hand->pass;
+	struct early_piece early;
 
-	read_chunk(hand);
+	hand->ticket = pass->next_ticket++;
+	early = feed_read_early(&pass->feed, &hand->chunk, hand->ticket);
 	turnstile_enter(&pass->parsing, hand->ticket);
-	reader_parse(&pass->reader, &hand->chunk);
+	feed_next(&pass->feed, &hand->chunk, hand->ticket, early);
 	turnstile_leave(&pass->parsing);
 }
 
@@ -142,24 +141,23 @@ static bool heed_signals(void *argument)
 			live_report(job->live);
 	}
 	pass->is_cut_short |=
-		watch_is_overdue(job->live		? live_delay_ms(job->live) + LIVE_GRACE_MS :
-				 pass->source.is_stream ? PIPE_GRACE_MS :
-							  0);
+		watch_is_overdue(job->live	       ? live_delay_ms(job->live) + LIVE_GRACE_MS :
+				 pass->feed.has_stream ? PIPE_GRACE_MS :
+							 0);
 	return pass->is_cut_short;
 }
 
 static int route_chunk(struct pass *pass, struct chunk *chunk)
 {
-	/* The signal may have ended a pipe's writer too, so its end proves nothing. */
-	const bool is_last_of_pipe = chunk->is_last && pass->source.is_stream;
 	int status;
 
 	pass->router.ended |= pass->ended;
 	if (!pass->router.ended)
 		progress_note_position(chunk->piece.position);
 	status = router_route(&pass->router, chunk);
-	if (is_last_of_pipe && watch_signal()) {
-		pass->is_cut_short = true;
+	/* The signal may have ended a pipe's writer too, so its end proves nothing. */
+	if (chunk->ends_stream && watch_signal()) {
+		pass->is_cut_short = pass->router.ended = chunk->is_last = true;
 		chunk->problem[0] = '\0';
 	}
 	return status;
@@ -185,8 +183,6 @@ static bool give_out(struct hand *hand)
 		write_chunk(pass, chunk, has_handle, status);
 	ended = pass->ended;
 	turnstile_leave(&pass->writing);
-
-	hand->ticket += pass->hand_count;
 	return !ended;
 }
 
@@ -196,13 +192,14 @@ static bool handle_chunk(struct hand *hand)
 	return give_out(hand);
 }
 
-/* Its chunk is the one after the last hand's. */
-static struct hand *add_hand(struct pass *pass)
+static struct hand *hand_at(struct pass *pass, int index)
 {
-	struct hand *hand = &pass->hands[pass->hand_count];
+	struct hand *hand = &pass->hands[index];
 
+	if (index < pass->hand_count)
+		return hand;
+	pass->hand_count++;
 	hand->pass = pass;
-	hand->ticket = pass->hands[0].ticket + pass->hand_count++;
 	hand->chunk.memory = hand->own_memory = must_resize(NULL, CHUNK_MEMORY, 1);
 	chunk_init(&hand->chunk);
 	return hand;
@@ -218,38 +215,38 @@ static void release_hand(struct hand *hand)
 /* From now on the hand reads into memory that @kelp's worker sees, if it can have some. */
 static void share_memory(struct hand *hand, struct kelp *kelp)
 {
-	if (kelp && runs_in_place(hand->pass->job))
-		hand->chunk.memory = kelp_alloc(kelp, CHUNK_MEMORY) ?: hand->own_memory;
+	if (!kelp || kelp == hand->sharer || !runs_in_place(hand->pass->job))
+		return;
+	hand->sharer = kelp;
+	hand->chunk.memory = kelp_alloc(kelp, CHUNK_MEMORY) ?: hand->own_memory;
 }
 
 static void *run_thread(void *argument)
 {
 	struct hand *hand = argument;
-	const struct capture_job *job = hand->pass->job;
+	const struct pass *pass = hand->pass;
 
-	if (job->open_twin)
-		hand->twin = job->open_twin(job->context, hand->pass->router.first_link);
+	if (pass->job->open_twin && !hand->twin)
+		hand->twin = pass->job->open_twin(pass->job->context, pass->router.first_link);
 	share_memory(hand, hand->twin);
-	while (handle_chunk(hand))
+	while (pass->next_ticket < pass->stint_end && handle_chunk(hand))
 		;
 	return NULL;
 }
 
 static void run_on_threads(struct pass *pass, int count)
 {
-	pass->first_shared_ticket = pass->hands[0].ticket;
-	/* No other thread looks at hand_count before this one has written its chunk. */
-	while (pass->hand_count < count) {
-		struct hand *hand = add_hand(pass);
+	int started = 1;
 
-		if (pthread_create(&hand->thread, NULL, run_thread, hand)) {
-			release_hand(&pass->hands[--pass->hand_count]);
+	for (; started < count; started++) {
+		struct hand *hand = hand_at(pass, started);
+
+		if (pthread_create(&hand->thread, NULL, run_thread, hand))
 			break;
-		}
 	}
 	run_thread(pass->hands);
-	for (int i = 1; i < pass->hand_count; i++)
-		pthread_join(pass->hands[i].thread, NULL);
+	while (--started)
+		pthread_join(pass->hands[started].thread, NULL);
 }
 
 static void read_ahead(void *argument)
@@ -263,57 +260,54 @@ static void read_ahead(void *argument)
 
 static void run_reading_ahead(struct pass *pass)
 {
-	struct hand *now = pass->hands, *next = add_hand(pass);
+	struct hand *now = pass->hands, *next = hand_at(pass, 1);
 
-	share_memory(now, pass->router.first_link->kelp);
 	share_memory(next, pass->router.first_link->kelp);
-	pass->router.meanwhile = read_ahead;
 	take_in(now);
-	for (pass->ahead = next; give_out(now); pass->ahead = next) {
+	while (pass->next_ticket < pass->stint_end) {
+		pass->ahead = next;
+		if (!give_out(now))
+			return;
 		read_ahead(pass);
 		SWAP(now, next);
 	}
+	give_out(now);
 }
 
-static int count_threads(const struct pass *pass)
+static void run_stint(struct pass *pass, int cores)
 {
-	cpu_set_t cpus;
-
-	if (!source_is_seekable(&pass->source) || pass->source.file_size < LONG_FILE ||
-	    (runs_in_place(pass->job) && !pass->job->open_twin) ||
-	    sched_getaffinity(0, sizeof(cpus), &cpus))
-		return 1;
-	return MIN(CPU_COUNT(&cpus), MAX_HANDS);
-}
-
-static void handle_rest(struct pass *pass)
-{
-	const int threads = count_threads(pass);
-
-	if (threads > 1) {
-		run_on_threads(pass, threads);
-	} else if (pass->source.file_size > CHUNK_SIZE && runs_in_place(pass->job)) {
+	pass->stint_end = pass->next_ticket + STINT_CHUNKS;
+	pass->feed.is_caught_up = false;
+	if (runs_in_place(pass->job) && !pass->job->open_twin)
 		run_reading_ahead(pass);
-	} else {
-		/* A pipe is not read ahead, which could hold back the packets that have come. */
-		if (!source_is_seekable(&pass->source))
-			share_memory(pass->hands, pass->router.first_link->kelp);
-		while (handle_chunk(pass->hands))
-			;
-	}
+	else
+		run_on_threads(pass, cores);
+	pass->feed.is_caught_up = true;
+	pass->feed.plain_streak = 0;
 }
 
-static void handle_file(struct pass *pass)
+/* A pipe is not read ahead, which could hold back the packets that have come. */
+static bool wants_stint(const struct feed *feed)
 {
-	struct hand *first = add_hand(pass);
+	return feed->plain_streak >= CHUNKS_BEFORE_STINT && !feed->has_stream &&
+	       feed->position + WORTH_A_STINT <= feed->size;
+}
 
-	pass->reader.compressed = pass->source.decode;
+static void handle_inputs(struct pass *pass)
+{
+	struct hand *first = hand_at(pass, 0);
+	const int cores = count_cores(MAX_HANDS);
+
 	if (!pass->job->live)
-		progress_start(pass->source.file_size);
-	while (handle_chunk(first) && !pass->router.first_link)
-		;
-	if (!pass->ended)
-		handle_rest(pass);
+		progress_start(pass->feed.has_stream ? 0 : pass->feed.size);
+	pass->feed.is_caught_up = true;
+	while (!pass->ended && handle_chunk(first)) {
+		if (!pass->router.first_link)
+			continue;
+		share_memory(first, first->twin ?: pass->router.first_link->kelp);
+		if (cores > 1 && wants_stint(&pass->feed))
+			run_stint(pass, cores);
+	}
 }
 
 static int report_signal(const struct pass *pass)
@@ -322,10 +316,10 @@ static int report_signal(const struct pass *pass)
 
 	if (pass->job->live) {
 		report("%s: packets were still waiting after SIG%s, and were left",
-		       pass->source.name, name);
+		       pass->job->live->name, name);
 		return STATUS_DONE;
 	}
-	report("%s: stopped by SIG%s before its end", pass->source.name, name);
+	report("%s: stopped by SIG%s before its end", pass->job->inputs->name, name);
 	return STATUS_SIGNAL + watch_signal();
 }
 
@@ -337,16 +331,16 @@ static int finish(struct pass *pass)
 
 	progress_end();
 	if (pass->job->is_damaged)
-		*pass->job->is_damaged = !status && pass->problem[0];
-	if (!status && pass->problem[0])
-		status = report_usage("%s: %s", pass->source.name, pass->problem);
+		*pass->job->is_damaged = !status && !pass->is_cut_short && pass->is_damaged;
 	if (!status && pass->is_cut_short)
 		status = report_signal(pass);
+	if (!status && pass->is_damaged)
+		status = STATUS_BAD_INPUT;
+	feed_stop(&pass->feed);
 	router_close(&pass->router);
 	for (int i = 0; i < pass->hand_count; i++)
 		release_hand(&pass->hands[i]);
-	reader_release(&pass->reader);
-	source_close(&pass->source);
+	feed_close(&pass->feed);
 	return status;
 }
 
@@ -361,21 +355,16 @@ int capture_pass(const struct capture_job *job)
 	if (!pass)
 		return report_usage("out of memory");
 	pass->job = pass->router.job = pass->split.job = job;
-	pass->router.reader = &pass->reader;
+	pass->router.links = pass->feed.blend.links;
+	pass->router.meanwhile = read_ahead;
 	pass->router.must_end = heed_signals;
 	pass->router.pass = pass;
-	pass->reader.nano = job->nano;
-	pass->reader.ingress = job->ingress;
 	pass->parsing = (struct turnstile)TURNSTILE_INIT;
 	pass->routing = (struct turnstile)TURNSTILE_INIT;
 	pass->writing = (struct turnstile)TURNSTILE_INIT;
 	outputs_init(&pass->outputs, job);
-	if (job->live)
-		pass->source = (struct source){ .name = job->live->name, .fd = -1 };
-	else
-		pass->status = source_open(&pass->source, job->input);
-	if (!pass->status)
-		handle_file(pass);
+	feed_open(&pass->feed, job, false);
+	handle_inputs(pass);
 	status = finish(pass);
 	free(pass);
 	return status;

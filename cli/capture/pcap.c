@@ -7,7 +7,6 @@
  */
 #include <pcap/dlt.h>
 
-#include "cli/capture/link.h"
 #include "cli/capture/reader.h"
 
 #define MAGIC_PATCHED 0xa1b2cd34 /* from old Red Hat and SuSE: longer record headers */
@@ -24,7 +23,6 @@ enum file_header {
 	FILE_UNUSED = 8,
 	FILE_SNAP_LENGTH = 16,
 	FILE_LINK_TYPE = 20,
-	FILE_HEADER_SIZE = 24,
 };
 
 enum record_header {
@@ -32,7 +30,7 @@ enum record_header {
 	RECORD_FRACTION = 4,
 	RECORD_LENGTH = 8,
 	RECORD_WIRE_LENGTH = 12,
-	RECORD_HEADER_SIZE = 16,
+	RECORD_HEADER_SIZE = PCAP_RECORD_HEADER_SIZE,
 	PATCHED_HEADER_SIZE = 24,
 };
 
@@ -46,6 +44,61 @@ static bool has_magic(const u8 *bytes)
 	return is_magic(load32(bytes, false)) || is_magic(load32(bytes, true));
 }
 
+static bool version_is_known(const u8 *header, bool swapped)
+{
+	const u16 major = load16(header + FILE_MAJOR, swapped);
+	const u16 minor = load16(header + FILE_MINOR, swapped);
+
+	return (major == 2 && minor <= 4) || (major == DGUX_MAJOR_VERSION && minor == 0);
+}
+
+static bool has_mark(const u8 *bytes)
+{
+	return version_is_known(bytes, !is_magic(load32(bytes, false)));
+}
+
+struct pcap_header pcap_header_load(const u8 *bytes, bool swapped)
+{
+	return (struct pcap_header){ .link_type = load32(bytes + FILE_LINK_TYPE, swapped),
+				     .snap_length = load32(bytes + FILE_SNAP_LENGTH, swapped),
+				     .nano = load32(bytes, swapped) == MAGIC_NANO,
+				     .swapped = swapped };
+}
+
+void pcap_header_store(u8 *bytes, struct pcap_header header)
+{
+	store32(bytes, header.nano ? MAGIC_NANO : MAGIC_MICRO, header.swapped);
+	store16(bytes + FILE_MAJOR, 2, header.swapped);
+	store16(bytes + FILE_MINOR, 4, header.swapped);
+	store64(bytes + FILE_UNUSED, 0, header.swapped);
+	store32(bytes + FILE_SNAP_LENGTH, header.snap_length, header.swapped);
+	store32(bytes + FILE_LINK_TYPE, header.link_type, header.swapped);
+}
+
+int pcap_header_dlt(struct pcap_header header)
+{
+	return link_dlt_of_type(header.link_type & LINK_TYPE_MASK);
+}
+
+u8 pcap_header_fcs_size(struct pcap_header header)
+{
+	return header.link_type & LINK_HAS_FCS ?
+		       (header.link_type >> LINK_FCS_WORDS_SHIFT) * sizeof(u16) :
+		       0;
+}
+
+void pcap_record_store(u8 *bytes, struct pcap_header header, const struct kelp_packet *packet,
+		       u32 length)
+{
+	const u64 seconds = MIN(packet->time_ns / NS_PER_SECOND, UINT32_MAX);
+	const u64 ns = packet->time_ns - seconds * NS_PER_SECOND;
+
+	store32(bytes + RECORD_SECONDS, seconds, header.swapped);
+	store32(bytes + RECORD_FRACTION, header.nano ? ns : ns / 1000, header.swapped);
+	store32(bytes + RECORD_LENGTH, length, header.swapped);
+	store32(bytes + RECORD_WIRE_LENGTH, packet->wire_len, header.swapped);
+}
+
 static bool is_written_swapped(const struct capture_link *link)
 {
 	return link->swapped && link_has_native_family(link->dlt);
@@ -56,61 +109,52 @@ static bool widens_time(const struct reader *reader)
 	return reader->nano && reader->pcap.ns_per_tick != 1;
 }
 
-static void rewrite_file_header(const struct reader *reader, u8 *header, u32 link_flags)
+static bool parse_file_header(struct reader *reader, struct chunk *chunk, size_t at)
 {
-	bool swapped = is_written_swapped(reader->links);
-	bool nano = reader->nano || reader->pcap.ns_per_tick == 1;
+	u8 *bytes = chunk->bytes + at;
+	const bool swapped = !is_magic(load32(bytes, false));
+	const bool is_patched = load32(bytes, swapped) == MAGIC_PATCHED;
+	const u16 minor = load16(bytes + FILE_MINOR, swapped);
+	struct pcap_header header = pcap_header_load(bytes, swapped);
+	const int dlt = pcap_header_dlt(header);
+	struct capture_link *link;
 
-	store32(header, nano ? MAGIC_NANO : MAGIC_MICRO, swapped);
-	store16(header + FILE_MAJOR, 2, swapped);
-	store16(header + FILE_MINOR, 4, swapped);
-	store64(header + FILE_UNUSED, 0, swapped);
-	store32(header + FILE_SNAP_LENGTH, reader->pcap.snap_length, swapped);
-	store32(header + FILE_LINK_TYPE, link_type_of_dlt(reader->links->dlt) | link_flags,
-		swapped);
-}
-
-static bool parse_file_header(struct reader *reader, struct chunk *chunk)
-{
-	u8 *header = chunk->bytes;
-	bool swapped = !is_magic(load32(header, false));
-	u32 magic = load32(header, swapped), link_type = load32(header + FILE_LINK_TYPE, swapped);
-	u16 major = load16(header + FILE_MAJOR, swapped);
-	u16 minor = load16(header + FILE_MINOR, swapped);
-	int dlt = link_dlt_of_type(link_type & LINK_TYPE_MASK);
-	u32 snap_length = link_snap_length(dlt, load32(header + FILE_SNAP_LENGTH, swapped));
-
-	if (!(major == 2 && minor <= 4) && !(major == DGUX_MAJOR_VERSION && minor == 0))
-		return reader_fail(reader, chunk, 0, "unknown pcap version %u.%u", major, minor);
+	if (!version_is_known(bytes, swapped))
+		return reader_fail(reader, chunk, at, "unknown pcap version %u.%u",
+				   load16(bytes + FILE_MAJOR, swapped), minor);
+	link = links_find(reader->links, dlt, swapped);
+	if (!link)
+		return reader_fail(reader, chunk, at, "more than %d link types", MAX_LINKS);
+	header.snap_length = link_snap_length(dlt, header.snap_length);
 	/* The patched library made up an Ethernet header after it had snapped the packet. */
-	if (magic == MAGIC_PATCHED && dlt == DLT_EN10MB)
-		snap_length = MIN(snap_length + ETHERNET_HEADER_SIZE, INT32_MAX);
+	if (is_patched && dlt == DLT_EN10MB)
+		header.snap_length = MIN(header.snap_length + ETHERNET_HEADER_SIZE, INT32_MAX);
 	reader->swapped = swapped;
 	reader->pcap = (struct pcap_layout){
-		.record_header_size =
-			magic == MAGIC_PATCHED ? PATCHED_HEADER_SIZE : RECORD_HEADER_SIZE,
-		.snap_length = snap_length,
-		.longest_packet = link_longest_packet(dlt, snap_length),
-		.ns_per_tick = magic == MAGIC_NANO ? 1 : 1000,
+		.link = link,
+		.record_header_size = is_patched ? PATCHED_HEADER_SIZE : RECORD_HEADER_SIZE,
+		.snap_length = header.snap_length,
+		.longest_packet = link_longest_packet(dlt, header.snap_length),
+		.ns_per_tick = header.nano ? 1 : 1000,
 		.minor_version = minor,
-		.fcs_size = link_type & LINK_HAS_FCS ?
-				    (link_type >> LINK_FCS_WORDS_SHIFT) * sizeof(u16) :
-				    0,
+		.fcs_size = pcap_header_fcs_size(header),
 	};
-	reader_link(reader, dlt);
-	rewrite_file_header(reader, header, link_type & ~LINK_TYPE_MASK);
-	reader_add_note(chunk, (struct span){ 0, FILE_HEADER_SIZE },
-			is_written_swapped(reader->links));
+	header.link_type = link_type_of_dlt(dlt) | (header.link_type & ~LINK_TYPE_MASK);
+	header.nano |= reader->nano;
+	header.swapped = is_written_swapped(link);
+	pcap_header_store(bytes, header);
+	reader_add_note(chunk, NOTE_PCAP_HEADER, (struct span){ at, PCAP_HEADER_SIZE },
+			header.swapped, link);
 	return true;
 }
 
 static void rewrite_record_header(const struct reader *reader, struct kelp_packet *packet,
 				  u32 seconds, u32 fraction, u32 length)
 {
-	bool swapped = is_written_swapped(reader->links);
+	bool swapped = is_written_swapped(reader->pcap.link);
 	u8 *header = packet->data - RECORD_HEADER_SIZE;
 
-	link_import(reader->links, packet);
+	link_import(reader->pcap.link, packet);
 	if (widens_time(reader) && fraction > UINT32_MAX / 1000) {
 		/* A damaged fraction of over four seconds has no room as nanoseconds. */
 		seconds = MIN(packet->time_ns / NS_PER_SECOND, UINT32_MAX);
@@ -139,7 +183,7 @@ static inline __attribute__((always_inline)) size_t parse_records(struct reader 
 	u8 *bytes = chunk->bytes;
 	const u32 ingress = reader->ingress;
 	bool has_snapped = !ordinary;
-	size_t count = 0;
+	size_t count = chunk->count;
 	u32 length = 0;
 
 	for (; at + header_size <= size; at += header_size + length, count++) {
@@ -150,6 +194,12 @@ static inline __attribute__((always_inline)) size_t parse_records(struct reader 
 
 		reader_prefetch(bytes + at);
 		length = load32(bytes + at + RECORD_LENGTH, swapped);
+		/* As a record, the header of a part would be empty, or longer than on the wire. */
+		if (unlikely(length - 1 >= wire_length || length > layout.longest_packet) &&
+		    reader_sees_part(bytes + at)) {
+			reader->format = NULL;
+			break;
+		}
 		/* The lengths changed places during version 2.3. */
 		if (!ordinary && (layout.minor_version < 3 ||
 				  (layout.minor_version == 3 && length > wire_length)))
@@ -171,7 +221,9 @@ static inline __attribute__((always_inline)) size_t parse_records(struct reader 
 			rewrite_record_header(reader, &packets[count], seconds, fraction, length);
 	}
 	chunk->count = count;
-	chunk->has_snapped = has_snapped;
+	chunk->has_snapped |= has_snapped;
+	if (!reader->format)
+		return at;
 	reader->wanted = at + header_size <= size ? header_size + length : 0;
 	if (length > layout.longest_packet)
 		reader_fail(reader, chunk, at, "damaged record (a captured length of %u bytes)",
@@ -179,28 +231,67 @@ static inline __attribute__((always_inline)) size_t parse_records(struct reader 
 	return at;
 }
 
-static size_t parse(struct reader *reader, struct chunk *chunk)
+static bool has_plain_records(const struct pcap_layout *layout)
 {
-	struct capture_link **links = chunk->links;
-	size_t at = 0;
+	return layout->record_header_size == RECORD_HEADER_SIZE && layout->minor_version == 4 &&
+	       !link_needs_import(layout->link);
+}
+
+static size_t parse(struct reader *reader, struct chunk *chunk, size_t at)
+{
+	const size_t first = chunk->count;
+	struct capture_link **links = chunk->links, *link;
 
 	if (!reader->pcap.record_header_size) {
-		if (chunk->size < FILE_HEADER_SIZE || !parse_file_header(reader, chunk))
-			return 0;
-		at = FILE_HEADER_SIZE;
+		if (chunk->size - at < PCAP_HEADER_SIZE || !parse_file_header(reader, chunk, at))
+			return at;
+		at += PCAP_HEADER_SIZE;
 	}
-	if (reader->pcap.record_header_size == RECORD_HEADER_SIZE &&
-	    reader->pcap.minor_version == 4 && !widens_time(reader) &&
-	    !link_needs_import(reader->links))
+	if (has_plain_records(&reader->pcap) && !widens_time(reader))
 		at = parse_records(reader, chunk, at, true);
 	else
 		at = parse_records(reader, chunk, at, false);
 	if (reader->pcap.fcs_size)
-		chunk_declare_fcs(chunk, 0, chunk->count, reader->pcap.fcs_size);
-	/* There is one link, so entries from earlier chunks stay right. */
-	while (chunk->links_set < chunk->count)
-		links[chunk->links_set++] = reader->links;
+		chunk_declare_fcs(chunk, first, chunk->count, reader->pcap.fcs_size);
+	link = reader->pcap.link;
+	for (size_t i = first, count = chunk->count; i < count; i++)
+		links[i] = link;
+	chunk->one_link &= first == chunk->count || links[0] == link;
 	return at;
+}
+
+static size_t peek(const struct reader *reader, u8 *bytes, size_t size, u64 *time_ns)
+{
+	const struct pcap_layout *layout = &reader->pcap;
+	u32 length, wire_length;
+	u64 ns;
+
+	if (size < RECORD_HEADER_SIZE)
+		return 0;
+	length = load32(bytes + RECORD_LENGTH, reader->swapped);
+	wire_length = load32(bytes + RECORD_WIRE_LENGTH, reader->swapped);
+	ns = (u64)load32(bytes + RECORD_FRACTION, reader->swapped) * layout->ns_per_tick;
+	if (!length || length > wire_length || wire_length > layout->longest_packet ||
+	    ns >= NS_PER_SECOND)
+		return 0;
+	*time_ns = load32(bytes + RECORD_SECONDS, reader->swapped) * NS_PER_SECOND + ns;
+	return layout->record_header_size + length;
+}
+
+static bool is_packet(const u8 *bytes, size_t size)
+{
+	return size > RECORD_HEADER_SIZE && !reader_sees_part(bytes) &&
+	       load32(bytes + RECORD_LENGTH, false) == size - RECORD_HEADER_SIZE;
+}
+
+static struct capture_link *describe(const struct reader *reader, struct kelp_stretch *stretch)
+{
+	const struct pcap_layout *layout = &reader->pcap;
+
+	stretch->records = KELP_RECORDS_PCAP;
+	stretch->snap_length = MIN(layout->snap_length, layout->longest_packet);
+	stretch->ns_per_tick = layout->ns_per_tick;
+	return has_plain_records(layout) && !layout->fcs_size ? layout->link : NULL;
 }
 
 static void raise_snap_length(u8 *header, bool swapped)
@@ -229,7 +320,11 @@ static void put_changed(const struct chunk *chunk, size_t index, const struct ke
 
 const struct format pcap_format = {
 	.has_magic = has_magic,
+	.has_mark = has_mark,
 	.parse = parse,
+	.peek = peek,
+	.is_packet = is_packet,
+	.describe = describe,
 	.raise_snap_length = raise_snap_length,
 	.stored_length = stored_length,
 	.put_changed = put_changed,

@@ -3,14 +3,11 @@
  * order, so interfaces, comments and unknown blocks all reach the output.
  * Only what is marked as not to be copied is taken out.
  */
-#include "cli/capture/link.h"
 #include "cli/capture/pcapng_block.h"
 #include "cli/capture/reader.h"
 
-#define BYTE_ORDER_MAGIC 0x1a2b3c4d
 #define MAX_INTERFACES 65536
 #define MAX_BLOCK_OVERHEAD (16 << 20) /* what a block may hold besides a packet */
-#define UNKNOWN_SECTION_LENGTH UINT64_MAX
 #define RESOLUTION_IS_BINARY 0x80
 
 /* Returns 0 if a second has more ticks than 64 bits can count. */
@@ -73,7 +70,7 @@ static const char *parse_interface(struct reader *reader, const struct pcapng_bl
 	if (reader->interface_count == MAX_INTERFACES)
 		return "more than 65536 interfaces in a section";
 	dlt = link_dlt_of_type(load16(block->start + INTERFACE_LINK_TYPE, block->swapped));
-	interface.link = reader_link(reader, dlt);
+	interface.link = links_find(reader->links, dlt, reader->swapped);
 	if (!interface.link)
 		return "more than 64 link types";
 	interface.needs_import = link_needs_import(interface.link);
@@ -81,8 +78,8 @@ static const char *parse_interface(struct reader *reader, const struct pcapng_bl
 		link_snap_length(dlt, load32(block->start + INTERFACE_SNAP_LENGTH, block->swapped));
 	reader->longest_packet =
 		MAX(reader->longest_packet, link_longest_packet(dlt, interface.snap_length));
-	if (!reader->interfaces)
-		reader->interfaces = must_resize(NULL, MAX_INTERFACES, sizeof(interface));
+	reader->interfaces = must_resize(
+		reader->interfaces, BIT(log2_up(reader->interface_count + 1)), sizeof(interface));
 	reader->interfaces[reader->interface_count++] = interface;
 	return NULL;
 }
@@ -111,20 +108,6 @@ static inline u64 time_ns(const struct pcapng_interface *interface,
 	       (u64)((unsigned __int128)ticks * NS_PER_SECOND / interface->ticks_per_second);
 }
 
-static size_t data_offset(const struct pcapng_block *block)
-{
-	return block->type == BLOCK_SIMPLE_PACKET ? SIMPLE_DATA : PACKET_DATA;
-}
-
-static u32 interface_id(const struct pcapng_block *block)
-{
-	if (block->type == BLOCK_PACKET)
-		return load32(block->start + PACKET_INTERFACE, block->swapped);
-	if (block->type == BLOCK_OLD_PACKET)
-		return load16(block->start + PACKET_INTERFACE, block->swapped);
-	return 0;
-}
-
 void pcapng_read_interface_options(const struct pcapng_block *block,
 				   struct pcapng_interface *interface)
 {
@@ -133,7 +116,7 @@ void pcapng_read_interface_options(const struct pcapng_block *block,
 
 u64 pcapng_packet_time(const struct pcapng_interface *interfaces, const struct pcapng_block *block)
 {
-	const struct pcapng_interface *interface = &interfaces[interface_id(block)];
+	const struct pcapng_interface *interface = &interfaces[block_interface(block)];
 
 	return block->type == BLOCK_SIMPLE_PACKET ? interface->offset_ns :
 						    time_ns(interface, block);
@@ -161,16 +144,16 @@ static const char *parse_packet(const struct reader *reader, struct chunk *chunk
 				const struct pcapng_block *block)
 {
 	struct kelp_packet *packet = &chunk->packets[chunk->count];
-	size_t overhead = data_offset(block) + BLOCK_TRAILER_SIZE;
+	size_t overhead = block_data_offset(block) + BLOCK_TRAILER_SIZE;
 	const struct pcapng_interface *interface;
 	u8 fcs_size;
 
 	if (block->size < overhead)
 		return "damaged packet block (too short)";
-	if (interface_id(block) >= reader->interface_count)
+	if (block_interface(block) >= reader->interface_count)
 		return "damaged packet block (its interface has not been described)";
-	interface = &reader->interfaces[interface_id(block)];
-	*packet = (struct kelp_packet){ .data = block->start + data_offset(block),
+	interface = &reader->interfaces[block_interface(block)];
+	*packet = (struct kelp_packet){ .data = block->start + block_data_offset(block),
 					.ingress = reader->ingress };
 	if (block->type == BLOCK_SIMPLE_PACKET) {
 		packet->wire_len = load32(block->start + SIMPLE_WIRE_LENGTH, block->swapped);
@@ -201,6 +184,7 @@ static const char *parse_packet(const struct reader *reader, struct chunk *chunk
 static const char *parse_block(struct reader *reader, struct chunk *chunk,
 			       const struct pcapng_block *block)
 {
+	enum note_kind kind = NOTE_OTHER;
 	const char *problem = NULL;
 
 	if (load32(block->start + block->size - BLOCK_TRAILER_SIZE, block->swapped) != block->size)
@@ -208,19 +192,19 @@ static const char *parse_block(struct reader *reader, struct chunk *chunk,
 	if (likely(block->type == BLOCK_PACKET) || block->type == BLOCK_SIMPLE_PACKET ||
 	    block->type == BLOCK_OLD_PACKET)
 		return parse_packet(reader, chunk, block);
-	if (block->type == BLOCK_SECTION)
+	if (block->type == BLOCK_SECTION) {
+		kind = NOTE_SECTION;
 		problem = parse_section(reader, block);
-	else if (block->type == BLOCK_INTERFACE)
+	} else if (block->type == BLOCK_INTERFACE) {
+		kind = NOTE_INTERFACE;
 		problem = parse_interface(reader, block);
+	}
 	if (!problem && block->type != BLOCK_CUSTOM_NO_COPY)
-		reader_add_note(chunk, span_to_copy(chunk, block), block->swapped);
+		reader_add_note(chunk, kind, span_to_copy(chunk, block), block->swapped,
+				kind == NOTE_INTERFACE ?
+					reader->interfaces[reader->interface_count - 1].link :
+					NULL);
 	return problem;
-}
-
-static struct pcapng_block block_at(u8 *start, bool swapped)
-{
-	return (struct pcapng_block){ start, load32(start, swapped),
-				      load32(start + BLOCK_LENGTH, swapped), swapped };
 }
 
 static const char *frame_block(const struct reader *reader, u8 *start, struct pcapng_block *block)
@@ -281,7 +265,7 @@ static size_t parse_similar(const struct reader *reader, struct chunk *chunk, si
 		const u32 len = load32(block.start + PACKET_LENGTH, false);
 
 		reader_prefetch(block.start);
-		if (block.type != BLOCK_PACKET || interface_id(&block) != id ||
+		if (block.type != BLOCK_PACKET || block_interface(&block) != id ||
 		    block.size > MIN(size - at, longest) || !has_plain_options(&block, len) ||
 		    load32(block.start + block.size - BLOCK_TRAILER_SIZE, false) != block.size)
 			break;
@@ -304,15 +288,18 @@ static size_t parse_similar(const struct reader *reader, struct chunk *chunk, si
 	return at;
 }
 
-static size_t parse(struct reader *reader, struct chunk *chunk)
+static size_t parse(struct reader *reader, struct chunk *chunk, size_t at)
 {
 	struct pcapng_block block;
-	size_t at = 0;
 
 	while (at + BLOCK_MIN_SIZE <= chunk->size) {
 		const char *problem = frame_block(reader, chunk->bytes + at, &block);
 
 		reader_prefetch(block.start);
+		if (block.type != BLOCK_SECTION && reader_sees_part(block.start)) {
+			reader->format = NULL;
+			break;
+		}
 		if (!problem && at + block.size > chunk->size) {
 			reader->wanted = block.size;
 			break;
@@ -324,7 +311,7 @@ static size_t parse(struct reader *reader, struct chunk *chunk)
 		}
 		at += block.size;
 		if (block.type == BLOCK_PACKET && !block.swapped)
-			at = parse_similar(reader, chunk, at, interface_id(&block));
+			at = parse_similar(reader, chunk, at, block_interface(&block));
 	}
 	return at;
 }
@@ -332,6 +319,57 @@ static size_t parse(struct reader *reader, struct chunk *chunk)
 static bool has_magic(const u8 *bytes)
 {
 	return load32(bytes, false) == BLOCK_SECTION;
+}
+
+static bool has_mark(const u8 *bytes)
+{
+	return load32(bytes + SECTION_MAGIC, false) == BYTE_ORDER_MAGIC ||
+	       load32(bytes + SECTION_MAGIC, true) == BYTE_ORDER_MAGIC;
+}
+
+static size_t peek(const struct reader *reader, u8 *bytes, size_t size, u64 *time)
+{
+	struct pcapng_block block;
+
+	if (size < PACKET_DATA || frame_block(reader, bytes, &block) || block.size > size ||
+	    load32(bytes + block.size - BLOCK_TRAILER_SIZE, block.swapped) != block.size)
+		return 0;
+	if (block.type != BLOCK_PACKET)
+		return block.size;
+	if (block_interface(&block) >= reader->interface_count)
+		return 0;
+	*time = time_ns(&reader->interfaces[block_interface(&block)], &block);
+	return block.size;
+}
+
+static bool is_packet(const u8 *bytes, size_t size)
+{
+	return size > PACKET_DATA && load32(bytes, false) == BLOCK_PACKET &&
+	       load32(bytes + BLOCK_LENGTH, false) == size;
+}
+
+static bool is_plain_as(const struct pcapng_interface *interface,
+			const struct pcapng_interface *first)
+{
+	return interface->link == first->link && interface->ns_per_tick == first->ns_per_tick &&
+	       interface->ns_per_tick && !interface->offset_ns && !interface->fcs_size &&
+	       !interface->needs_import;
+}
+
+static struct capture_link *describe(const struct reader *reader, struct kelp_stretch *stretch)
+{
+	const struct pcapng_interface *first = reader->interfaces;
+	u32 count = 0;
+
+	while (count < reader->interface_count && is_plain_as(&first[count], first))
+		count++;
+	if (!count)
+		return NULL;
+	stretch->records = KELP_RECORDS_PCAPNG;
+	stretch->snap_length = reader->longest_packet;
+	stretch->ns_per_tick = first->ns_per_tick;
+	stretch->interfaces = count;
+	return first->link;
 }
 
 static void raise_snap_length(u8 *note, bool swapped)
@@ -347,7 +385,12 @@ static void raise_snap_length(u8 *note, bool swapped)
 
 static u32 stored_length(const struct chunk *chunk, size_t index)
 {
-	return chunk->packets[index].len;
+	const struct pcapng_block block =
+		block_at(chunk->bytes + chunk->records[index].offset, chunk->links[index]->swapped);
+
+	if (block.type == BLOCK_SIMPLE_PACKET)
+		return chunk->packets[index].len;
+	return load32(block.start + PACKET_LENGTH, block.swapped);
 }
 
 /* A simple block cannot state a captured length, so it becomes a full one. */
@@ -358,8 +401,9 @@ static void put_changed(const struct chunk *chunk, size_t index, const struct ke
 	struct pcapng_block block = block_at(chunk->bytes + chunk->records[index].offset, swapped);
 	size_t start = out->size, padded = ALIGN_UP(packet->len, 4);
 	u8 *header = bytes_extend(out, PACKET_DATA + padded);
-	struct kelp_packet copy = *packet;
+	struct kelp_packet copy = *packet, old = chunk->packets[index];
 
+	old.len = stored_length(chunk, index);
 	if (block.type == BLOCK_SIMPLE_PACKET)
 		store32(memset(header, 0, PACKET_DATA), BLOCK_PACKET, swapped);
 	else
@@ -370,7 +414,7 @@ static void put_changed(const struct chunk *chunk, size_t index, const struct ke
 	memset(copy.data + copy.len, 0, padded - copy.len);
 	link_export(chunk->links[index], &copy);
 	if (block.type != BLOCK_SIMPLE_PACKET)
-		block_put_packet_options(&block, &chunk->packets[index], packet, out);
+		block_put_packet_options(&block, &old, packet, out);
 	bytes_extend(out, BLOCK_TRAILER_SIZE);
 	store32(out->data + out->size - BLOCK_TRAILER_SIZE, out->size - start, swapped);
 	store32(out->data + start + BLOCK_LENGTH, out->size - start, swapped);
@@ -378,7 +422,11 @@ static void put_changed(const struct chunk *chunk, size_t index, const struct ke
 
 const struct format pcapng_format = {
 	.has_magic = has_magic,
+	.has_mark = has_mark,
 	.parse = parse,
+	.peek = peek,
+	.is_packet = is_packet,
+	.describe = describe,
 	.raise_snap_length = raise_snap_length,
 	.stored_length = stored_length,
 	.put_changed = put_changed,

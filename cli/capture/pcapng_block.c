@@ -65,6 +65,71 @@ u32 block_drop_uncopyable(const struct pcapng_block *block)
 	return size;
 }
 
+/* Each digit is the size of a number. */
+static const struct block_numbers {
+	u32 type;
+	const char *fields;	 /* after its type and length */
+	const char *options[18]; /* by their codes */
+} block_numbers[] = {
+	{ BLOCK_SECTION, "4228", { 0 } },
+	{ BLOCK_INTERFACE, "224", { [8] = "8", [10] = "4", [14] = "8", [16] = "8", [17] = "8" } },
+	{ BLOCK_PACKET, "44444", { [2] = "4", [4] = "8", [5] = "8", [6] = "4", [8] = "44" } },
+	{ BLOCK_OLD_PACKET, "224444", { [2] = "4" } },
+	{ BLOCK_SIMPLE_PACKET, "4", { 0 } },
+	{ BLOCK_NAMES, "", { 0 } },
+	{ BLOCK_STATISTICS, "444", { [2] = "44", "44", "8", "8", "8", "8", "8" } },
+	{ BLOCK_SECRETS, "44", { 0 } },
+	{ BLOCK_CUSTOM, "4", { 0 } },
+};
+
+static void swap_numbers(u8 *at, size_t size, const char *numbers)
+{
+	for (size_t width; numbers && *numbers && (width = *numbers - '0') <= size; numbers++) {
+		for (size_t i = 0; i < width / 2; i++)
+			SWAP(at[i], at[width - 1 - i]);
+		at += width;
+		size -= width;
+	}
+}
+
+static const char *numbers_of_option(const struct block_numbers *numbers, u16 code)
+{
+	if (code == OPTION_CUSTOM_TEXT || code == OPTION_CUSTOM_BYTES)
+		return "4";
+	return code < ARRAY_SIZE(numbers->options) ? numbers->options[code] : NULL;
+}
+
+static void swap_options(const struct pcapng_block *block, size_t at,
+			 const struct block_numbers *numbers)
+{
+	struct block_option option;
+
+	while (next_option(block, &at, &option)) {
+		swap_numbers((u8 *)option.start, OPTION_HEADER_SIZE, "22");
+		swap_numbers((u8 *)option.value, option.length,
+			     numbers_of_option(numbers, option.code));
+	}
+}
+
+bool block_make_native(struct pcapng_block *block)
+{
+	const struct block_numbers *numbers = block_numbers;
+
+	while (numbers->type != block->type)
+		if (++numbers == block_numbers + ARRAY_SIZE(block_numbers))
+			return false;
+	swap_options(block, find_options(block), numbers);
+	if (block->type == BLOCK_NAMES)
+		swap_options(block, NAMES_RECORDS, numbers);
+	swap_numbers(block->start + BLOCK_LENGTH + sizeof(u32), block->size - BLOCK_MIN_SIZE,
+		     numbers->fields);
+	block->swapped = false;
+	store32(block->start, block->type, false);
+	store32(block->start + BLOCK_LENGTH, block->size, false);
+	store32(block->start + block->size - BLOCK_TRAILER_SIZE, block->size, false);
+	return true;
+}
+
 /* Whether it is still the frame that was received, though less of it may be kept. */
 static bool is_same_frame(const struct kelp_packet *old, const struct kelp_packet *packet)
 {

@@ -13,6 +13,7 @@ enum block_type {
 	BLOCK_PACKET = 6,
 	BLOCK_SECRETS = 10,
 	BLOCK_SECTION = 0x0a0d0d0a,
+	BLOCK_CUSTOM = 0xbad,
 	BLOCK_CUSTOM_NO_COPY = 0x40000bad, /* meaningless once other blocks are removed */
 };
 
@@ -42,6 +43,7 @@ enum block_layout {
 	SIMPLE_DATA = 12,
 
 	NAMES_RECORDS = 8,
+	STATISTICS_INTERFACE = 8,
 	STATISTICS_OPTIONS = 20,
 	SECRETS_LENGTH = 12,
 	SECRETS_DATA = 16,
@@ -54,11 +56,15 @@ enum option_code {
 	OPTION_TIME_RESOLUTION = 9,
 	OPTION_FCS_LENGTH = 13,
 	OPTION_TIME_OFFSET = 14,
+	OPTION_CUSTOM_TEXT = 2988,
+	OPTION_CUSTOM_BYTES = 2989,
 	OPTION_TEXT_NO_COPY = 19372,
 	OPTION_BYTES_NO_COPY = 19373,
 };
 
 #define OPTION_HEADER_SIZE 4
+#define BYTE_ORDER_MAGIC 0x1a2b3c4d
+#define UNKNOWN_SECTION_LENGTH UINT64_MAX
 
 struct pcapng_block {
 	u8 *start;
@@ -71,6 +77,27 @@ struct block_option {
 	u16 code, length;
 	size_t size; /* with header and padding */
 };
+
+static inline struct pcapng_block block_at(u8 *start, bool swapped)
+{
+	return (struct pcapng_block){ start, load32(start, swapped),
+				      load32(start + BLOCK_LENGTH, swapped), swapped };
+}
+
+/* These two are for the three kinds of packet block. */
+static inline size_t block_data_offset(const struct pcapng_block *block)
+{
+	return block->type == BLOCK_SIMPLE_PACKET ? SIMPLE_DATA : PACKET_DATA;
+}
+
+static inline u32 block_interface(const struct pcapng_block *block)
+{
+	if (block->type == BLOCK_PACKET)
+		return load32(block->start + PACKET_INTERFACE, block->swapped);
+	if (block->type == BLOCK_OLD_PACKET)
+		return load16(block->start + PACKET_INTERFACE, block->swapped);
+	return 0;
+}
 
 static inline struct block_option option_at(const struct pcapng_block *block, size_t at)
 {
@@ -119,6 +146,12 @@ static inline u8 option_fcs_size(const struct pcapng_block *block,
 
 /* Closes @block up over the options that must not be copied, and returns the size that is left. */
 u32 block_drop_uncopyable(const struct pcapng_block *block);
+
+/*
+ * Puts a swapped block in this machine's byte order, but for the bytes of any packet.
+ * Fails, and changes nothing, if its layout is not known.
+ */
+bool block_make_native(struct pcapng_block *block);
 
 /* Appends those options of a block that held @old which are still true of @packet. */
 void block_put_packet_options(const struct pcapng_block *block, const struct kelp_packet *old,

@@ -4,32 +4,20 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-#define MAGIC_SIZE 4
+#include "cli/capture/foreign.h"
 
-static const struct {
-	const char *magic, *name;
-} other_compressors[] = {
-	{ "\xfd"
-	  "7zX",
-	  "xz" },
-	{ "BZh", "bzip2" },
-	{ "\x04\x22\x4d\x18", "lz4" },
-	{ "PK\x03\x04", "zip" },
-};
-
-struct capture_link *reader_link(struct reader *reader, int dlt)
+const struct format *format_of_magic(const u8 bytes[MAGIC_SIZE])
 {
-	for (size_t i = 0; i < reader->link_count; i++)
-		if (reader->links[i].dlt == dlt && reader->links[i].swapped == reader->swapped)
-			return &reader->links[i];
-	if (reader->link_count == READER_MAX_LINKS)
-		return NULL;
-	reader->links[reader->link_count] = (struct capture_link){
-		.dlt = dlt,
-		.swapped = reader->swapped,
-		.is_only = reader->format == &pcap_format,
-	};
-	return &reader->links[reader->link_count++];
+	if (pcap_format.has_magic(bytes))
+		return &pcap_format;
+	return pcapng_format.has_magic(bytes) ? &pcapng_format : NULL;
+}
+
+bool reader_sees_part(const u8 bytes[PART_MARK_SIZE])
+{
+	const struct format *format = format_of_magic(bytes);
+
+	return format && format->has_mark(bytes);
 }
 
 bool reader_fail(struct reader *reader, struct chunk *chunk, size_t at, const char *format, ...)
@@ -52,16 +40,14 @@ bool reader_fail(struct reader *reader, struct chunk *chunk, size_t at, const ch
 static void refuse_format(struct reader *reader, struct chunk *chunk)
 {
 	reader->ended = true;
+	if (foreign_explain(chunk->bytes, chunk->size, reader->path, chunk->problem,
+			    sizeof(chunk->problem))) {
+		chunk->refusal = REFUSAL_FOREIGN;
+		return;
+	}
+	chunk->refusal = chunk->size ? REFUSAL_UNKNOWN : REFUSAL_EMPTY;
 	snprintf(chunk->problem, sizeof(chunk->problem), "%s",
 		 chunk->size ? "not a pcap or pcapng capture" : "the file is empty");
-	for (size_t i = 0; i < ARRAY_SIZE(other_compressors) && chunk->size >= MAGIC_SIZE; i++) {
-		const char *magic = other_compressors[i].magic;
-
-		if (!memcmp(chunk->bytes, magic, strlen(magic)))
-			snprintf(chunk->problem, sizeof(chunk->problem),
-				 "compressed with %s; only gzip and zstd are read directly",
-				 other_compressors[i].name);
-	}
 }
 
 /* Puts the unfinished record and the new bytes together. Returns false if that is too little. */
@@ -85,25 +71,32 @@ static bool join(struct reader *reader, struct chunk *chunk)
 	return true;
 }
 
-static size_t parse_records(struct reader *reader, struct chunk *chunk)
+static size_t parse_parts(struct reader *reader, struct chunk *chunk)
 {
-	if (!reader->format && chunk->size >= MAGIC_SIZE) {
-		if (pcap_format.has_magic(chunk->bytes))
-			reader->format = &pcap_format;
-		else if (pcapng_format.has_magic(chunk->bytes))
-			reader->format = &pcapng_format;
-		else
-			refuse_format(reader, chunk);
-	}
+	size_t at = 0;
+
 	reader->wanted = 0;
-	return reader->format ? reader->format->parse(reader, chunk) : 0;
+	do {
+		if (!reader->format && at + MAGIC_SIZE <= chunk->size) {
+			reader->format = format_of_magic(chunk->bytes + at);
+			reader->pcap = (struct pcap_layout){ 0 };
+			if (!reader->format)
+				refuse_format(reader, chunk);
+		}
+		if (!reader->format)
+			break;
+		at = reader->format->parse(reader, chunk, at);
+	} while (!reader->format);
+	return at;
 }
 
 static void explain_end(struct reader *reader, struct chunk *chunk, size_t used)
 {
 	size_t left = chunk->size - used;
 
-	if (chunk->piece.problem[0])
+	if (chunk->piece.problem[0] && !reader->offset && !chunk->size)
+		snprintf(chunk->problem, sizeof(chunk->problem), "%s", chunk->piece.problem);
+	else if (chunk->piece.problem[0])
 		reader_fail(reader, chunk, used, "%s", chunk->piece.problem);
 	else if (!reader->format)
 		refuse_format(reader, chunk);
@@ -115,12 +108,9 @@ static void explain_end(struct reader *reader, struct chunk *chunk, size_t used)
 
 void reader_parse(struct reader *reader, struct chunk *chunk)
 {
-	chunk->count = chunk->note_count = 0;
-	chunk->problem[0] = '\0';
-	chunk->one_link = true;
-	chunk->has_snapped = chunk->has_fcs = chunk->needs_restoring = false;
+	chunk_clear(chunk);
 	if (!reader->ended && join(reader, chunk)) {
-		size_t used = parse_records(reader, chunk);
+		size_t used = parse_parts(reader, chunk);
 
 		if (chunk->piece.is_last && !reader->ended)
 			explain_end(reader, chunk, used);
@@ -129,12 +119,32 @@ void reader_parse(struct reader *reader, struct chunk *chunk)
 		reader->offset += used;
 		reader->packet_count += chunk->count;
 	}
-	chunk->link_count = reader->link_count;
 	chunk->is_last = reader->ended;
+}
+
+/* That it is one record is known before it is parsed, since several could overfill the chunk. */
+bool reader_take_packet(const struct reader *reader, struct chunk *chunk, size_t size)
+{
+	const size_t count = chunk->count, at = chunk->size;
+	struct reader trial = *reader;
+
+	if (!reader->format->is_packet(chunk->bytes + at, size))
+		return false;
+	chunk->size += size;
+	return trial.format->parse(&trial, chunk, at) == chunk->size && chunk->count == count + 1;
+}
+
+void reader_pass_over(struct reader *reader, u64 size, u64 packets)
+{
+	reader->unfinished.size = reader->wanted = 0;
+	reader->offset += size;
+	reader->packet_count += packets;
 }
 
 void reader_release(struct reader *reader)
 {
 	free(reader->unfinished.data);
 	free(reader->interfaces);
+	reader->unfinished = (struct bytes){ 0 };
+	reader->interfaces = NULL;
 }

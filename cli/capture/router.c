@@ -14,12 +14,8 @@ static int open_links(struct router *router, struct chunk *chunk)
 {
 	const struct capture_job *job = router->job;
 
-	if (chunk->is_last && !chunk->link_count && !chunk->problem[0]) {
-		reader_link(router->reader, DLT_EN10MB);
-		chunk->link_count = 1;
-	}
 	while (router->links_opened < chunk->link_count) {
-		struct capture_link *link = &router->reader->links[router->links_opened];
+		struct capture_link *link = router->links[router->links_opened];
 		int status = job->open_link(job->context, link);
 
 		if (status)
@@ -97,6 +93,7 @@ static int route_next_batch(struct router *router, struct gather *gather)
 	struct capture_batch batch = {
 		.count = MIN(chunk->count - gather->packet, CAPTURE_MAX_BATCH),
 		.first_number = router->packet_count + 1,
+		.skimmed = chunk->is_skimmed ? &chunk->skimmed : NULL,
 		.packets = chunk->packets + gather->packet,
 		.verdicts = chunk->verdicts + gather->packet,
 		.originals = chunk->packets + gather->packet,
@@ -116,13 +113,13 @@ static int route_next_batch(struct router *router, struct gather *gather)
 			memcpy(router->copies, batch.packets, batch.count * sizeof(*batch.packets));
 	for (size_t i = 0; chunk->has_fcs && i < batch.count; i++)
 		fcs_hide(&batch.packets[i], chunk_hidden_fcs(chunk, gather->packet + i));
-	if (job->rewrites || router->has_framed_link)
+	if ((job->rewrites || router->has_framed_link) && !chunk->is_skimmed)
 		copy_batch(router, &batch);
 	status = job->route_batch(job->context, &batch);
 	if (status)
 		return status;
 	gather_batch(gather, &batch);
-	router->packet_count += batch.count;
+	router->packet_count += capture_span(&batch);
 	router->ended = batch.stop || router->must_end(router->pass);
 	return STATUS_DONE;
 }
@@ -130,7 +127,7 @@ static int route_next_batch(struct router *router, struct gather *gather)
 int router_route(struct router *router, struct chunk *chunk)
 {
 	struct gather gather = { .job = router->job,
-				 .format = router->reader->format,
+				 .format = chunk->format,
 				 .chunk = chunk,
 				 .unwrapped = &router->unwrapped };
 	int status = router->ended ? STATUS_DONE : open_links(router, chunk);
@@ -138,7 +135,9 @@ int router_route(struct router *router, struct chunk *chunk)
 	for (int route = 0; route < CAPTURE_MAX_OUTPUTS; route++)
 		chunk->output[route].size = 0;
 	chunk->share_count = 0;
-	if (!status && !router->ended && !chunk->count && !chunk->is_last)
+	if (!status && !router->ended && !chunk->count && chunk->is_skimmed)
+		status = route_next_batch(router, &gather);
+	else if (!status && !router->ended && !chunk->count && !chunk->is_last)
 		router->ended = router->must_end(router->pass);
 	while (!status && !router->ended && gather.packet < chunk->count)
 		status = route_next_batch(router, &gather);
@@ -162,5 +161,5 @@ void router_close(struct router *router)
 	free(router->long_slot.data);
 	free(router->unwrapped.data);
 	for (size_t i = 0; i < router->links_opened && job->close_link; i++)
-		job->close_link(job->context, &router->reader->links[i]);
+		job->close_link(job->context, router->links[i]);
 }

@@ -5,9 +5,9 @@
 
 struct router {
 	const struct capture_job *job;
-	struct reader *reader;
-	void (*meanwhile)(void *pass); /* as in struct capture_batch */
-	bool (*must_end)(void *pass);  /* asked after each batch, and for a chunk with none */
+	struct capture_link *const *links; /* in the order in which chunks count them */
+	void (*meanwhile)(void *pass);	   /* as in struct capture_batch */
+	bool (*must_end)(void *pass);	   /* asked after each batch, and for a chunk with none */
 	void *pass;
 	size_t links_opened;
 	const struct capture_link *first_link; /* that got a handle */

@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/feed/convert.h"
+
 /* A file is written once it has the first of these waiting, and all once they have the second. */
 enum { FILE_PENDING = 256 << 10, TOTAL_PENDING = 64 << 20 };
 
@@ -150,6 +152,16 @@ int split_write(struct split *split, const struct chunk *chunk, bool is_urgent)
 					  add_note(split, &records);
 	}
 	return status ?: is_urgent ? flush_all(split) : STATUS_DONE;
+}
+
+int split_convert(struct split *split)
+{
+	int status = flush_all(split);
+
+	split->early_notes.size = 0;
+	for (size_t i = 0; split->files && i < split->job->split_count && !status; i++)
+		status = convert_to_pcapng(&split->files[i].sink);
+	return status;
 }
 
 int split_close(struct split *split)

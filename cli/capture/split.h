@@ -31,4 +31,7 @@ int split_create(struct split *split);
 
 /* Takes the chunk's shares. With @is_urgent, none is left waiting. */
 int split_write(struct split *split, const struct chunk *chunk, bool is_urgent);
+
+/* As outputs_convert(). */
+int split_convert(struct split *split);
 int split_close(struct split *split);

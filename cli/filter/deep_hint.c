@@ -106,12 +106,17 @@ static size_t try_some(struct deep_hint *hint, const struct capture_batch *batch
 	return i;
 }
 
+bool deep_hint_wants_all(const struct deep_hint *hint, u64 packets_so_far)
+{
+	return hint->is_looking && packets_so_far < FIRST_PACKETS;
+}
+
 void deep_hint_look(struct deep_hint *hint, const struct capture_batch *batch)
 {
 	const bool is_early = batch->first_number <= FIRST_PACKETS;
 	const size_t end = is_early ? batch->count : MIN(batch->count, SAMPLE_PACKETS);
 
-	if (batch->first_number < hint->next_sample)
+	if (batch->skimmed || batch->first_number < hint->next_sample)
 		return;
 	hint->next_sample = is_early ? 0 : batch->first_number + SAMPLE_PERIOD;
 	for (size_t i = 0; hint->is_looking && i < end;)

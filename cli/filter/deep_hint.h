@@ -29,4 +29,7 @@ void deep_hint_start(struct deep_hint *hint, struct kelp_source expression,
 void deep_hint_look(struct deep_hint *hint, const struct capture_batch *batch);
 
 /* Tells of any such packet. */
+
+/* Otherwise a few whole batches among the skimmed ones will do. */
+bool deep_hint_wants_all(const struct deep_hint *hint, u64 packets_so_far);
 void deep_hint_finish(struct deep_hint *hint);

@@ -8,6 +8,7 @@
 #include "cli/capture/live.h"
 #include "cli/commands.h"
 #include "cli/expression.h"
+#include "cli/feed/inputs.h"
 #include "cli/files.h"
 #include "cli/filter/code.h"
 #include "cli/filter/deep_hint.h"
@@ -27,6 +28,7 @@ struct filter {
 	u64 limit;
 	bool prints_lines;
 	struct printer printer;
+	const struct inputs *inputs;
 	struct live live;
 	struct deep_hint hint;
 
@@ -60,7 +62,6 @@ static struct kelp *open_twin(void *context, const struct capture_link *link)
 	if (kelp_get_info(link->kelp)->flags & KELP_INFO_SPENDS_FUEL &&
 	    !(options.flags & KELP_EXPR_DEEP))
 		return NULL;
-	/* With a thread on each core, Linux then runs the worker where its packets were read. */
 	options.flags |= KELP_NO_SPIN;
 	return expression_open(&link->code, &options, NULL);
 }
@@ -161,7 +162,9 @@ static void route_matches(struct filter *filter, const struct capture_batch *bat
 		routes[i] = !matches * CAPTURE_NOWHERE;
 		matched += matches;
 	}
-	filter->seen += count;
+	for (u32 verdict = 1; batch->skimmed && verdict < KELP_SKIM_VERDICTS; verdict++)
+		matched += batch->skimmed->counts[verdict];
+	filter->seen += capture_span(batch);
 	filter->matched += matched;
 	for (size_t i = 0; filter->may_be_undecided && i < count; i++)
 		filter->undecided += batch->packets[i].status != KELP_STATUS_OK;
@@ -172,7 +175,7 @@ static void print_matches(struct filter *filter, struct capture_batch *batch)
 	progress_hold();
 	for (size_t i = 0; i < batch->count; i++)
 		if (batch->verdicts[i])
-			printer_add(&filter->printer, batch->first_number + i, batch->links[i],
+			printer_add(&filter->printer, capture_number(batch, i), batch->links[i],
 				    &batch->packets[i]);
 	printer_flush(&filter->printer);
 	batch->stop |= !flush_stdout();
@@ -200,6 +203,19 @@ static int route_batch(void *context, struct capture_batch *batch)
 	return STATUS_DONE;
 }
 
+static struct capture_skim plan_skim(void *context, const struct capture_link *link)
+{
+	const struct filter *filter = context;
+	const char *const *option = filter->args->option;
+	const bool only_counts =
+		option[OPT_COUNT] && !option[OPT_WRITE] && !option[OPT_LIMIT] && !option[OPT_RULES];
+	const u32 quiet = only_counts ? BIT(KELP_SKIM_VERDICTS) - 1 : BIT(0);
+
+	return (struct capture_skim){
+		link->kelp, .quiet = deep_hint_wants_all(&filter->hint, filter->seen) ? 0 : quiet
+	};
+}
+
 static void report_statistics(void *context)
 {
 	const struct filter *filter = context;
@@ -212,7 +228,7 @@ static int filter_capture(struct filter *filter)
 {
 	const char *const *option = filter->args->option;
 	const struct capture_job job = {
-		.input = option[OPT_READ],
+		.inputs = filter->inputs,
 		.live = option[OPT_INTERFACE] ? &filter->live : NULL,
 		.outputs = { filter->rules.outputs ? NULL : option[OPT_WRITE] },
 		.output_rules = filter->output_rules,
@@ -224,6 +240,7 @@ static int filter_capture(struct filter *filter)
 		.open_link = option[OPT_CODE] ? print_code : open_link,
 		.route_batch = route_batch,
 		.open_twin = open_twin,
+		.plan_skim = plan_skim,
 		.report_statistics = report_statistics,
 		.close_link = close_link,
 	};
@@ -283,30 +300,26 @@ static int read_selection(struct filter *filter, const struct file_use *inputs, 
 	return filter->expression ? STATUS_DONE : STATUS_BAD_INPUT;
 }
 
-static int run_filter(const struct args *args)
+static int filter_inputs(const struct args *args, const struct inputs *inputs)
 {
 	const char *output = args->option[OPT_WRITE];
 	struct file_use files[] = {
-		{ "the capture", args->option[OPT_READ], false },
+		{ "the capture", inputs_standard_path(inputs), false },
 		{ "-F", args->option[OPT_EXPR_FILE], false },
 		{ "--rules", args->option[OPT_RULES], false },
 		{ "-w", rules_are_in_pattern(output) ? NULL : output, true },
 	};
 	struct file_use *const written = &files[ARRAY_SIZE(files) - 1];
-	const bool has_packets = args->option[OPT_READ] || args->option[OPT_INTERFACE];
+	const bool has_packets = inputs_are_given(args) || args->option[OPT_INTERFACE];
 	struct filter filter = {
 		.args = args,
+		.inputs = inputs,
 		.options = args->kelp,
 		.limit = UINT64_MAX,
 		.prints_lines = !output && !args->option[OPT_COUNT] && !args->option[OPT_RULES],
 	};
 	int status;
 
-	if (args->option[OPT_LIST_INTERFACES])
-		return interfaces_print();
-	if (!has_packets && !args->option[OPT_CODE])
-		return report_usage(
-			"filter needs a capture: -r FILE, -r - for standard input, or -i IFACE");
 	if (output_rules_parse(args, &filter.output_rules))
 		return STATUS_BAD_INPUT;
 	written->path = output_rules_checkable(&filter.output_rules, written->path);
@@ -320,7 +333,7 @@ static int run_filter(const struct args *args)
 						 filter.output_rules.snap_length);
 	if (status || !has_packets)
 		goto out;
-	filter.options.flags |= KELP_EXPR_FILES;
+	filter.options.flags |= KELP_EXPR_FILES | KELP_NO_SPIN;
 	filter.options.spare = args_start_spare(args);
 	status = live_open(&filter.live, args) ?: files_try_outputs(files, ARRAY_SIZE(files));
 	status = status ?: rules_try_outputs(&filter.rules) ?: filter_capture(&filter);
@@ -333,11 +346,26 @@ out:
 	return status;
 }
 
+static int run_filter(const struct args *args)
+{
+	struct inputs inputs;
+	int status;
+
+	if (args->option[OPT_LIST_INTERFACES])
+		return interfaces_print();
+	if (!inputs_are_given(args) && !args->option[OPT_INTERFACE] && !args->option[OPT_CODE])
+		return report_usage(
+			"filter needs a capture: -r FILE, -r - for standard input, or -i IFACE");
+	status = inputs_open(&inputs, args) ?: filter_inputs(args, &inputs);
+	inputs_release(&inputs);
+	return status;
+}
+
 const struct command command_filter = {
 	.name = "filter",
-	.synopsis = "(-r FILE | -i IFACE) [-w FILE] [OPTION...] [EXPRESSION]",
+	.synopsis = "(-r FILE... | -i IFACE) [-w FILE] [OPTION...] [EXPRESSION]",
 	.summary = "Select packets with a tcpdump expression",
-	.options = OPTIONS(OPT_READ, OPT_WRITE, OPT_LIMIT, OPT_COUNT, OPT_EXPR_FILE, OPT_RULES,
+	.options = OPTIONS(INPUT_OPTIONS, OPT_WRITE, OPT_LIMIT, OPT_COUNT, OPT_EXPR_FILE, OPT_RULES,
 			   OPT_DEEP, OPT_NANO, LIVE_OPTIONS, PRINTER_OPTIONS, OUTPUT_OPTIONS,
 			   OPT_LIST_INTERFACES, OPT_CODE, ENGINE_OPTIONS),
 	.run = run_filter,

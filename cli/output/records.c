@@ -51,7 +51,7 @@ struct record records_next(struct records *records, const u8 *bytes)
 	const u32 magic = load32(bytes, false);
 
 	records->has_started = true;
-	records->is_pcapng |= is_first && magic == BLOCK_SECTION;
+	records->is_pcapng |= magic == BLOCK_SECTION && reader_sees_part(bytes);
 	if (records->is_pcapng)
 		return next_block(records, bytes);
 	if (is_first) {

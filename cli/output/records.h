@@ -1,6 +1,7 @@
 /*
  * The records of a pcap or pcapng stream on its way out, for what works on each of them.
  * The stream is one that a pass has made, so its records are whole and sound.
+ * If it begins as pcap, it may go on as pcapng.
  */
 #pragma once
 

@@ -4,7 +4,6 @@
 
 #include "cli/capture/capture.h"
 #include "cli/capture/framing.h"
-#include "cli/input.h"
 #include "cli/maps/literal.h"
 #include "cli/progress.h"
 #include "cli/report.h"
@@ -16,7 +15,7 @@ enum { FLUSH_GRACE_MS = 700 };
 
 static const char *capture_name(const struct replay *replay)
 {
-	return replay->live.name ?: input_name(replay->args->option[OPT_READ]);
+	return replay->live.name ?: replay->inputs.name;
 }
 
 static void write_verdict(FILE *out, u32 verdict)
@@ -83,8 +82,8 @@ static void note_places(struct replay *replay, const struct capture_batch *batch
 {
 	replay->first_number = batch->first_number;
 	replay->ran_before += replay->ran_now;
-	replay->has_places = !batch->one_link || !batch->links[0]->kelp;
-	replay->ran_now = replay->has_places ? 0 : batch->count;
+	replay->has_places = !batch->skimmed && (!batch->one_link || !batch->links[0]->kelp);
+	replay->ran_now = replay->has_places ? 0 : capture_span(batch);
 	for (size_t i = 0; replay->has_places && i < batch->count; i++)
 		if (batch->links[i]->kelp)
 			replay->places[replay->ran_now++] = i;
@@ -221,7 +220,7 @@ static int route_batch(void *context, struct capture_batch *batch)
 	if (replay->info->flags & KELP_INFO_RESIZES_PACKETS)
 		rooms_fit(replay->rooms, batch->packets, batch->count);
 	contexts_attach(&replay->contexts, batch);
-	err = run_packets(replay, batch);
+	err = batch->skimmed ? 0 : run_packets(replay, batch);
 	if (err && err != -EPIPE)
 		return report_error(kelp_last_error(replay->kelp));
 	batch->stop = picker_count(&replay->picker, batch);
@@ -236,6 +235,17 @@ static int route_batch(void *context, struct capture_batch *batch)
 		fflush(NULL);
 	batch->stop |= replay->has_lost_worker || !has_readers(replay);
 	return status;
+}
+
+static struct capture_skim plan_skim(void *context, const struct capture_link *link)
+{
+	const struct replay *replay = context;
+	const u32 quiet = replay_quiet_verdicts(replay);
+	const bool needs_each = replay->verdicts.path || replay->traced ||
+				replay->picker.expression || replay->args->option[OPT_LIMIT];
+
+	return (struct capture_skim){ quiet && !needs_each ? link->kelp : NULL, quiet,
+				      .picks_snapped = true };
 }
 
 static int flush_flows(struct replay *replay)
@@ -265,7 +275,7 @@ int replay_capture(struct replay *replay)
 	const char *const *option = replay->args->option;
 	bool resizes = replay->info->flags & KELP_INFO_RESIZES_PACKETS;
 	const struct capture_job job = {
-		.input = option[OPT_READ],
+		.inputs = &replay->inputs,
 		.live = replay->live.pcap ? &replay->live : NULL,
 		.outputs = { [ROUTE_PASSED] = option[OPT_WRITE],
 			     [ROUTE_DROPPED] = option[OPT_DROPPED] },
@@ -289,6 +299,7 @@ int replay_capture(struct replay *replay)
 		.context = replay,
 		.open_link = open_link,
 		.route_batch = route_batch,
+		.plan_skim = plan_skim,
 		.report_statistics = replay_report_statistics,
 		.close_link = close_link,
 	};

@@ -138,7 +138,7 @@ bool picker_count(struct picker *picker, const struct capture_batch *batch)
 		}
 	}
 	picker->left_out += left_out;
-	picker->picked += batch->count - left_out;
+	picker->picked += capture_span(batch) - left_out;
 	return picker->picked == picker->limit;
 }
 

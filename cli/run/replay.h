@@ -7,6 +7,7 @@
 #include "cli/args.h"
 #include "cli/capture/capture.h"
 #include "cli/capture/live.h"
+#include "cli/feed/inputs.h"
 #include "cli/files.h"
 #include "cli/maps/maps.h"
 #include "cli/run/contexts.h"
@@ -48,6 +49,7 @@ struct replay {
 	const struct args *args;
 	struct kelp_source source;
 	struct kelp_options options;
+	struct inputs inputs;
 	struct live live;
 	struct maps maps;
 	struct table_view printed; /* its map is NULL without --print */
@@ -89,6 +91,9 @@ void replay_note_snapped(struct replay *replay, const struct capture_batch *batc
 
 /* Counts the verdicts of a batch that has run, and gives each packet its route. */
 void replay_route(struct replay *replay, const struct capture_batch *batch);
+
+/* The verdicts, as in struct kelp_stretch, for which that would do no more than count. */
+u32 replay_quiet_verdicts(const struct replay *replay);
 
 int replay_open_events(struct replay *replay);
 

@@ -77,13 +77,38 @@ static size_t route_repeats(struct replay *replay, const struct capture_batch *b
 	return end - i - 1;
 }
 
+/* The last count is for all high verdicts. Where those differ in class, the first is a fault. */
+u32 replay_quiet_verdicts(const struct replay *replay)
+{
+	const struct verdict_scheme *scheme = replay->scheme;
+	const char *const *option = replay->args->option;
+	u32 quiet = 0;
+
+	for (u32 verdict = 0; verdict < KELP_SKIM_VERDICTS; verdict++) {
+		const struct verdict_class *class =
+			&scheme->classes[verdict_classify(scheme, verdict)];
+
+		if (!class->is_fault && !class->redirects &&
+		    !option[class->passes ? OPT_WRITE : OPT_DROPPED])
+			quiet |= BIT(verdict);
+	}
+	return quiet;
+}
+
+static void count_quiet(struct replay *replay, const struct capture_skimmed *skimmed)
+{
+	for (u32 verdict = 0; verdict < KELP_SKIM_VERDICTS; verdict++)
+		replay->tally.verdicts[verdict_classify(replay->scheme, verdict)].count +=
+			skimmed->counts[verdict];
+}
+
 void replay_route(struct replay *replay, const struct capture_batch *batch)
 {
 	for (size_t i = 0; i < batch->count; i++) {
 		if (likely(batch->links[i]->kelp)) {
 			batch->routes[i] =
 				route_packet(replay, &batch->packets[i], batch->verdicts[i],
-					     batch->first_number + i);
+					     capture_number(batch, i));
 			i += route_repeats(replay, batch, i);
 		} else {
 			batch->routes[i] = CAPTURE_NOWHERE;
@@ -92,6 +117,8 @@ void replay_route(struct replay *replay, const struct capture_batch *batch)
 	}
 	for (size_t i = 0; batch->may_be_snapped && i < batch->count; i++)
 		if (replay->was_snapped[i])
-			note(&replay->tally.snapped, batch->first_number + i);
+			note(&replay->tally.snapped, capture_number(batch, i));
+	if (batch->skimmed)
+		count_quiet(replay, batch->skimmed);
 	replay->tally.packets = replay->picker.picked;
 }

@@ -24,7 +24,7 @@
 
 static bool has_packets(const struct args *args)
 {
-	return args->option[OPT_READ] || args->option[OPT_INTERFACE];
+	return inputs_are_given(args) || args->option[OPT_INTERFACE];
 }
 
 static int check_usage(const struct args *args)
@@ -34,9 +34,9 @@ static int check_usage(const struct args *args)
 	if (args->operand_count > 1 && (option[OPT_MEM] || !has_packets(args)))
 		return report_usage("run takes one program; an expression after it needs packets");
 	if (option[OPT_MEM])
-		return args_refuse(args,
-				   OPTIONS(OPT_READ, LIVE_OPTIONS, PACKET_OPTIONS, MAP_OPTIONS),
-				   "does not go with --mem");
+		return args_refuse(
+			args, OPTIONS(INPUT_OPTIONS, LIVE_OPTIONS, PACKET_OPTIONS, MAP_OPTIONS),
+			"does not go with --mem");
 	if (!option[OPT_PRINT] &&
 	    args_refuse(args, OPTIONS(OPT_SORT, OPT_TOP), "needs --print MAP"))
 		return STATUS_BAD_INPUT;
@@ -121,7 +121,7 @@ static int plan_files(struct replay *replay)
 	const char *const *option = replay->args->option;
 	const struct file_use uses[RUN_FILES] = {
 		{ "the program", replay->args->operands[0], false },
-		{ "the capture", option[OPT_READ], false },
+		{ "the capture", inputs_standard_path(&replay->inputs), false },
 		{ "--btf", option[OPT_BTF], false },
 		{ "-F", option[OPT_EXPR_FILE], false },
 		{ "-w", output_rules_checkable(&replay->output_rules, option[OPT_WRITE]), true },
@@ -292,8 +292,8 @@ static int run_source(struct replay *replay)
 	status = picker_open(&replay->picker, replay->args) ?:
 			 contexts_open(&replay->contexts, replay->args);
 	replay->options.flags &= ~KELP_EXPR_DEEP;
-	replay->options.flags |=
-		KELP_PAUSE_FOR_EVENTS | (replay->contexts.of_batch ? KELP_CONTEXTS : 0);
+	replay->options.flags |= KELP_PAUSE_FOR_EVENTS | KELP_NO_SPIN |
+				 (replay->contexts.of_batch ? KELP_CONTEXTS : 0);
 	replay->options.spare = args_start_spare(replay->args);
 	status = status ?: prepare_maps(replay) ?: open_program(replay);
 	status = status ?: live_open(&replay->live, replay->args) ?: try_outputs(replay);
@@ -318,27 +318,26 @@ static int run(const struct args *args)
 		.source.name = input_name(args->operands[0]),
 		.options = args->kelp,
 	};
-	struct kelp_buffer program;
-	int status = check_usage(args)			?:
-			     read_numbers(&replay)	?:
-			     read_flow_options(&replay) ?:
-							  plan_files(&replay);
+	struct kelp_buffer program = { 0 };
+	int status = check_usage(args) ?: read_numbers(&replay) ?: read_flow_options(&replay);
 
-	if (status || input_read(args->operands[0], KELP_MAX_SOURCE, &program))
-		return STATUS_BAD_INPUT;
+	status = status ?: inputs_open(&replay.inputs, args) ?: plan_files(&replay);
+	status = status ?: input_read(args->operands[0], KELP_MAX_SOURCE, &program);
 	replay.source.bytes = program.data;
 	replay.source.size = program.size;
-	status = run_source(&replay);
+	status = status ?: run_source(&replay);
 	free(program.data);
+	inputs_release(&replay.inputs);
 	return status;
 }
 
 const struct command command_run = {
 	.name = "run",
-	.synopsis = "PROG (-r FILE | -i IFACE | --mem HEX) [OPTION...] [EXPRESSION]",
+	.synopsis = "PROG (-r FILE... | -i IFACE | --mem HEX) [OPTION...] [EXPRESSION]",
 	.summary = "Run an eBPF program on a capture or an interface, or once on some bytes",
-	.options = OPTIONS(OPT_READ, OPT_MEM, OPT_FUEL, OPT_SEED, OPT_HEAP_LIMIT, PACKET_OPTIONS,
-			   MAP_OPTIONS, PROGRAM_OPTIONS, LIVE_OPTIONS, ENGINE_OPTIONS, OPT_GUARD),
+	.options =
+		OPTIONS(INPUT_OPTIONS, OPT_MEM, OPT_FUEL, OPT_SEED, OPT_HEAP_LIMIT, PACKET_OPTIONS,
+			MAP_OPTIONS, PROGRAM_OPTIONS, LIVE_OPTIONS, ENGINE_OPTIONS, OPT_GUARD),
 	.operand = "program",
 	.takes_expression = true,
 	.takes_examples = true,

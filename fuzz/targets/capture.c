@@ -8,6 +8,7 @@
 
 #include "cli/capture/bytes.h"
 #include "cli/capture/capture.h"
+#include "cli/feed/inputs.h"
 #include "fuzz/memory_file.h"
 #include "fuzz/targets/targets.h"
 
@@ -141,7 +142,7 @@ static int read_capture(struct capture_job job, struct reading *reading, enum ke
 static void read_back(const char *path, const struct reading *first, bool may_show_more)
 {
 	struct reading second = { .is_of_copy = true, .may_show_more = may_show_more };
-	struct capture_job job = { .input = path };
+	struct capture_job job = { .inputs = LONE_INPUT(path) };
 
 	require(!read_capture(job, &second, KELP_TYPE_RAW), "capture: the copy is damaged");
 	require(second.count == first->count, "capture: the copy has another length");
@@ -155,7 +156,7 @@ void fuzz_capture(const u8 *bytes, size_t size)
 	const struct memory_file input = memory_file_of(bytes, size), copy = memory_file_of("", 0);
 	/* The size decides on the options, so that every byte of an input is the file's. */
 	const bool rewrites = size / 8 % 2, changes = size / 16 % 2;
-	const struct capture_job job = { .input = input.path,
+	const struct capture_job job = { .inputs = LONE_INPUT(input.path),
 					 .outputs = { copy.path },
 					 .nano = size / 4 % 2,
 					 .rewrites = rewrites,

@@ -139,8 +139,12 @@ int sandbox_run(struct sandbox *sandbox, struct kelp_packet *packets, size_t n, 
 	batch.collected = sandbox->posted;
 	while (!err && batch.sent < n)
 		err = send_chunk(&batch);
-	if (overlap.run)
+	if (overlap.run) {
+		/* No nudge has woken a worker that never spins. */
+		if (sandbox->end.channel->never_spins)
+			channel_wake(&sandbox->end);
 		overlap.run(overlap.context);
+	}
 	if (!err)
 		err = collect(&batch, 0);
 	for (size_t i = batch.done; i < n; i++) {

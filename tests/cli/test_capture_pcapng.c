@@ -291,7 +291,7 @@ static int trim_to_two_bytes(UNUSED void *context, struct capture_batch *batch)
 /* Runs @job on @input and returns what libpcap finds in the second output. */
 static struct found change_packets(const char *input, struct capture_job job)
 {
-	job.input = input;
+	job.inputs = LONE_INPUT(input);
 	job.outputs[0] = scratch_path("first");
 	job.outputs[1] = scratch_path("second");
 	job.open_link = open_idle_link;

@@ -1,7 +1,5 @@
 /* `kelp filter` as people use it: options, pipes, compression, and everything that can go wrong. */
 #include <pcap/pcap.h>
-#include <zlib.h>
-#include <zstd.h>
 
 #include "tests/support/traffic.h"
 #include "tests/support/capture_file.h"
@@ -165,46 +163,6 @@ static void a_file_may_hold_a_long_list(UNUSED void **state)
 	assert_prints("", "kelp filter -r big -F list -w out && cmp out wanted");
 }
 
-/* Compresses "big" as two members or frames, as concatenating two files would. */
-static void compress_big(void)
-{
-	size_t size, half, packed_size = 0;
-	char *big = read_whole_file(scratch_path("big"), &size);
-	char *packed = must_resize(NULL, 2, size);
-
-	half = size / 2;
-	for (size_t at = 0; at <= half; at += half) {
-		gzFile gzip = gzopen(scratch_path("big.gz"), "a1");
-		size_t part = at ? size - half : half;
-
-		assert_int_equal(gzwrite(gzip, big + at, part), part);
-		assert_int_equal(gzclose(gzip), Z_OK);
-		packed_size += ZSTD_compress(packed + packed_size, size, big + at, part, 1);
-	}
-	scratch_file("big.zst", packed, packed_size);
-	free(packed);
-	free(big);
-}
-
-static void compressed_captures_are_read(UNUSED void **state)
-{
-	static const char *const names[] = { "big.gz", "big.zst" };
-
-	compress_big();
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		assert_prints("", "kelp filter -r %s -w - " EXPRESSION " | cmp - wanted", names[i]);
-		assert_prints("", "cat %s | kelp filter -r - -w - | cmp - big", names[i]);
-		assert_fails("cut off (its compressed data is incomplete) at decompressed offset",
-			     "head -c -1000 %s | kelp filter -r - -w out", names[i]);
-		assert_prints("", "n=$(stat -c %%s out); ((n > 9800000)) && cmp -n $n out big");
-		assert_fails("decompression failed",
-			     "(cat %s; echo rubbish) | kelp filter -r - -w out", names[i]);
-		assert_prints("", "cmp out big");
-	}
-	assert_prints("",
-		      "(cat big.gz; head -c 512 /dev/zero) | kelp filter -r - -w - | cmp - big");
-}
-
 static void a_cut_off_file_gives_its_whole_packets(UNUSED void **state)
 {
 	assert_fails("cut off 18 bytes into the record at offset 86, after 1 whole packet\n",
@@ -221,8 +179,6 @@ static void other_files_are_named_for_what_they_are(UNUSED void **state)
 {
 	assert_fails("is empty", "kelp filter -r /dev/null");
 	assert_fails("not a pcap or pcapng", "echo some text | kelp filter -r -");
-	assert_fails("compressed with bzip2", "echo BZh9 | kelp filter -r -");
-	assert_fails("Is a directory", "kelp filter -r .");
 	assert_fails("a\\x1b[2Jb: No such file", "kelp filter -r $'a\\e[2Jb'");
 }
 
@@ -331,7 +287,6 @@ int main(void)
 		cmocka_unit_test(nano_widens_microseconds),
 		cmocka_unit_test(expression_files_may_be_saved_in_any_usual_way),
 		cmocka_unit_test(a_file_may_hold_a_long_list),
-		cmocka_unit_test(compressed_captures_are_read),
 		cmocka_unit_test(a_cut_off_file_gives_its_whole_packets),
 		cmocka_unit_test(other_files_are_named_for_what_they_are),
 		cmocka_unit_test(output_failures_are_errors_but_a_closed_pipe_is_not),

@@ -136,7 +136,7 @@ struct found read_with_kelp(const char *path, const char *output)
 {
 	struct found found = { 0 };
 	const struct capture_job job = {
-		.input = path,
+		.inputs = LONE_INPUT(path),
 		.outputs = { output },
 		.context = &found,
 		.open_link = open_idle_link,

@@ -3,6 +3,7 @@
 
 #include "cli/capture/bytes.h"
 #include "cli/capture/capture.h"
+#include "cli/feed/inputs.h"
 
 #define PCAP_MICRO 0xa1b2c3d4
 #define PCAP_NANO 0xa1b23c4d

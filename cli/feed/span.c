@@ -1,0 +1,170 @@
+#include "cli/feed/span.h"
+
+#include "cli/capture/decoder.h"
+
+/* Packets may lie outside a file's span by as long as that lasts, within these bounds. */
+#define LEAST_SLACK_NS (2 * NS_PER_SECOND)
+#define MOST_SLACK_NS (60 * NS_PER_SECOND)
+#define NO_TIME UINT64_MAX
+
+enum {
+	SAMPLE_SIZE = 16 << 10,
+	BYTES_PER_SAMPLE = 256 << 10,
+	MOST_SAMPLES = 16,
+	CONVINCING_CHAIN = 4, /* records */
+
+	PACE_PIECE = 64 << 10,
+	PACE_BYTES = 256 << 10, /* once decompressed */
+};
+
+static void add_time(struct time_span *span, u64 time_ns)
+{
+	span->earliest_ns = MIN(span->earliest_ns, time_ns);
+	span->latest_ns = MAX(span->latest_ns, time_ns);
+	span->disorder_ns = MAX(span->disorder_ns, span->latest_ns - time_ns);
+}
+
+static void add_chunk(struct time_span *span, const struct chunk *chunk)
+{
+	for (size_t i = 0; i < chunk->count; i++)
+		add_time(span, chunk->packets[i].time_ns);
+}
+
+/* Adds the records that follow from @at, if they are convincing. Returns their end, or else @at. */
+static size_t follow_chain(const struct reader *reader, u8 *bytes, size_t size, size_t at,
+			   struct time_span *span)
+{
+	struct time_span longer = *span;
+	size_t end = at, packets = 0;
+
+	for (size_t step = 1; step && end < size; end += step) {
+		u64 time_ns = NO_TIME;
+
+		step = reader->format->peek(reader, bytes + end, size - end, &time_ns);
+		if (step && time_ns != NO_TIME) {
+			add_time(&longer, time_ns);
+			packets++;
+		}
+	}
+	if (packets < CONVINCING_CHAIN)
+		return at;
+	*span = longer;
+	return end;
+}
+
+/* Takes the bytes that come before @end. Fails if it finds no records there. */
+static bool add_sample(struct reading *reading, u8 *bytes, u64 end, size_t size,
+		       struct time_span *span)
+{
+	const ssize_t got = read_fully_at(source_descriptor(&reading->source), bytes,
+					  MIN(size, end), end - MIN(size, end));
+	bool has_records = false;
+
+	for (size_t at = 0, next; (ssize_t)at < got; at = MAX(next, at + 1)) {
+		next = follow_chain(&reading->reader, bytes, got, at, span);
+		has_records |= next != at;
+	}
+	return has_records;
+}
+
+static enum span_kind sample(struct reading *reading, u8 *bytes, struct time_span *span)
+{
+	const u64 start = reading->source.position, size = reading->source.file_size;
+	const u64 rest = size - MIN(start, size);
+	const u64 count = MIN(rest / BYTES_PER_SAMPLE + 1, MOST_SAMPLES);
+
+	for (u64 i = count; i--;) {
+		const u64 end = size - rest / count * i;
+
+		if (!add_sample(reading, bytes, end, SAMPLE_SIZE, span) &&
+		    !add_sample(reading, bytes, end, CHUNK_SIZE, span))
+			return SPAN_UNKNOWN;
+	}
+	return SPAN_SAMPLED;
+}
+
+static enum span_kind kind_of_whole(const struct chunk *last)
+{
+	return last->problem[0] ? SPAN_UNKNOWN : SPAN_EXACT;
+}
+
+/* A decoder takes a whole block at once, so the pace is known only where it moves on to another. */
+static enum span_kind estimate(struct reading *reading, struct chunk *chunk, struct time_span *span)
+{
+	for (;;) {
+		const u64 used = decoder_progress(reading->source.decoder);
+		const double lasted_ns = span->latest_ns - span->earliest_ns;
+
+		reading_fetch(reading, chunk, PACE_PIECE);
+		reading_parse(reading, chunk);
+		add_chunk(span, chunk);
+		if (chunk->is_last)
+			return kind_of_whole(chunk);
+		if (reading->reader.offset >= PACE_BYTES && used &&
+		    decoder_progress(reading->source.decoder) > used) {
+			const double end_ns =
+				span->earliest_ns + lasted_ns * reading->source.file_size / used;
+
+			span->latest_ns = MAX(span->latest_ns, (u64)MIN(end_ns, 0x1p63));
+			return SPAN_ESTIMATED;
+		}
+	}
+}
+
+struct time_span span_measure(struct reading *reading, struct chunk *chunk)
+{
+	struct time_span span = { .earliest_ns = NO_TIME };
+
+	add_chunk(&span, chunk);
+	if (chunk->is_last)
+		span.kind = kind_of_whole(chunk);
+	else if (reading->source.decoder)
+		span.kind = estimate(reading, chunk, &span);
+	else if (reading->reader.format)
+		span.kind = sample(reading, chunk->memory, &span);
+	if (span.kind != SPAN_EXACT && span.disorder_ns > MOST_SLACK_NS)
+		span.kind = SPAN_UNKNOWN;
+	return span;
+}
+
+static u64 slack_of(const struct time_span *span)
+{
+	const u64 length_ns = span->latest_ns - span->earliest_ns;
+
+	if (span->kind == SPAN_EXACT)
+		return 0;
+	return MIN(MAX(length_ns, LEAST_SLACK_NS), MOST_SLACK_NS) + span->disorder_ns;
+}
+
+static bool is_before(const struct time_span *span, u64 end_ns, struct time_window window)
+{
+	return end_ns < window.from_ns && window.from_ns - end_ns > slack_of(span);
+}
+
+bool span_is_outside(const struct time_span *span, struct time_window window)
+{
+	if (span->kind == SPAN_UNKNOWN || span->earliest_ns == NO_TIME)
+		return false;
+	if (window.to_ns && span->earliest_ns >= window.to_ns &&
+	    span->earliest_ns - window.to_ns >= slack_of(span))
+		return true;
+	return span->kind != SPAN_ESTIMATED && is_before(span, span->latest_ns, window);
+}
+
+/*
+ * Traffic comes in bursts, so a name that follows on allows for a pace that is far off. Otherwise
+ * the file must be about to end just where the other begins.
+ */
+bool span_is_superseded(const struct time_span *span, struct time_window window, u64 next_ns,
+			bool is_next_by_name)
+{
+	const double expected_ns = span->latest_ns - span->earliest_ns;
+	const double room_ns = next_ns - span->earliest_ns;
+
+	if (span->kind != SPAN_ESTIMATED || next_ns <= span->earliest_ns ||
+	    !is_before(span, MAX(span->latest_ns, next_ns), window))
+		return false;
+	if (is_next_by_name)
+		return expected_ns < 4 * room_ns;
+	return expected_ns > 0.8 * room_ns && expected_ns < 1.25 * room_ns;
+}
