@@ -52,7 +52,8 @@ struct listening listen_to_traffic(struct process *process, u64 count, bool is_s
 	int ends[2];
 	pid_t pid;
 
-	if (pipe2(ends, O_CLOEXEC) || !(messages = fdopen(ends[0], "r")))
+	messages = pipe2(ends, O_CLOEXEC) ? NULL : fdopen(ends[0], "r");
+	if (!messages)
 		err(1, "pipe");
 	pid = process_spawn(process, ends[1]);
 	close(ends[1]);

@@ -81,7 +81,7 @@ static bool parse_content(struct maps *maps, struct item *map, struct filling *f
 		return json_fail(&maps->files->reader, "%s takes only maps of the program, by name",
 				 map->name);
 	snprintf(name, sizeof(name), "inner map %zu", maps->filling_count);
-	if (!parse_entries(maps, map->inner, name, &inner))
+	if (!parse_entries(maps, map->inner, name, &inner) || !inner)
 		return false;
 	inner->outer = filling;
 	inner->outer_entry = filling->entries.count;

@@ -62,7 +62,7 @@ static void put_value(struct event_rows *rows, const struct columns *own, const 
 void event_rows_write(struct event_rows *rows, const struct event_parts *event, struct writer *out)
 {
 	const char *name = event->map ? event->map->name : "";
-	const bool has_columns = event->value && event->map->kind == ITEM_EVENTS;
+	const bool has_columns = event->map && event->value && event->map->kind == ITEM_EVENTS;
 
 	if (event->packet)
 		writer_decimal(out, event->packet);
@@ -75,7 +75,7 @@ void event_rows_write(struct event_rows *rows, const struct event_parts *event, 
 		  event->value, out);
 	put_text(rows, event->print ?: "", event->print_size, out);
 	writer_putc(out, ',');
-	if (event->value && !has_columns)
+	if (event->map && event->value && !has_columns)
 		print_hex(out, event->value, event->map->value.size);
 	print_hex(out, event->rest, event->rest_size);
 	writer_putc(out, ',');

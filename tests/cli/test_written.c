@@ -24,7 +24,7 @@ static int make_captures(UNUSED void **state)
 	file_pcap_header(&pcap, PCAP_MICRO, 4, 65535, DLT_EN10MB);
 	file_section(&pcapng);
 	file_end_block(&pcapng);
-	for (u8 i = 0; i < PACKETS; i++) {
+	for (int i = 0; i < PACKETS; i++) {
 		u8 bytes[PACKET_SIZE];
 
 		memset(bytes, i, sizeof(bytes));
