@@ -8,10 +8,6 @@
 #include "cli/files.h"
 #include "cli/report.h"
 
-/* The layout of a dump by types, which nothing else tells from a list in kelp's own notation. */
-#define TYPED_START "[{\n        \"key\": "
-#define TYPED_END "\n    }\n]"
-
 /* Where a reader stood, to read from there again. */
 struct mark {
 	const char *next;
@@ -72,16 +68,24 @@ static bool first_has_bytes(struct json_reader *reader, const char *name, const 
 	return has && (shape->kind != SHAPE_ARRAY || count > shape->count);
 }
 
+static bool is_line(const char *line, const char *text)
+{
+	return strcspn(line, "\r\n") == strlen(text) && starts_with(line, text);
+}
+
+/*
+ * Nothing else tells a dump by types from a list in kelp's own notation. It opens with "[{" alone,
+ * is indented by four, and closes in the first column.
+ */
 static bool has_typed_layout(const char *list)
 {
-	const char *at = list + strlen(TYPED_START);
+	const char *last = list, *at = strchr(list, '\n');
 
-	if (strncmp(list, TYPED_START, strlen(TYPED_START)) != 0)
+	if (!is_line(list, "[{") || !at || !starts_with(at + 1, "        \"key\": "))
 		return false;
-	while ((at = strchr(at + 1, '\n')) && !strncmp(at, "\n    ", strlen("\n    ")))
-		if (!strncmp(at, TYPED_END, strlen(TYPED_END)))
-			return true;
-	return false;
+	for (; at && starts_with(at + 1, "    "); at = strchr(at + 1, '\n'))
+		last = at + 1;
+	return at && at[1] == ']' && is_line(last, "    }");
 }
 
 bool bpftool_is_file(struct json_reader *reader)

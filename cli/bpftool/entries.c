@@ -36,8 +36,7 @@ static bool read_cpus(const struct dumped_entry *entry)
 static bool is_empty_slot(struct json_reader *reader, const struct item *map)
 {
 	return map->kind == ITEM_SLOTS && json_peek(reader) == TOKEN_OBJECT &&
-	       !strncmp(reader->next + 1 + strspn(reader->next + 1, " \r\n"), "\"error\"",
-			strlen("\"error\""));
+	       starts_with(reader->next + 1 + strspn(reader->next + 1, " \r\n"), "\"error\"");
 }
 
 static bool read_entry(struct dumped_entry *entry)

@@ -3,6 +3,11 @@
 
 #include "cli/maps/filling.h"
 
+static inline bool starts_with(const char *text, const char *start)
+{
+	return !strncmp(text, start, strlen(start));
+}
+
 /* An entry that is being read. */
 struct dumped_entry {
 	struct filling *filling;

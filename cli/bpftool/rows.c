@@ -13,11 +13,6 @@
 #include "cli/bpftool/forms.h"
 #include "cli/maps/literal.h"
 
-static bool starts_with(const char *text, const char *start)
-{
-	return !strncmp(text, start, strlen(start));
-}
-
 /* With several maps of one name, each starts with its id and a colon. */
 bool rows_start_at(const char *text)
 {

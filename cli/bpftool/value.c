@@ -19,7 +19,7 @@ bool value_is_bytes(struct json_reader *reader)
 		return false;
 	for (at = reader->next + 1; isspace((u8)*at);)
 		at++;
-	return !strncmp(at, "\"0x", 3);
+	return starts_with(at, "\"0x");
 }
 
 static bool fail_form(struct json_reader *reader, const struct shape *shape)
@@ -146,7 +146,7 @@ static bool read_typed(struct json_reader *reader, const struct shape *shape, u8
 		return read_elements(reader, shape, bytes);
 	if (token == TOKEN_OBJECT || token == TOKEN_LIST)
 		return fail_form(reader, shape);
-	if (!strncmp(reader->next, NULL_POINTER, strlen(NULL_POINTER))) {
+	if (starts_with(reader->next, NULL_POINTER)) {
 		reader->next += strlen(NULL_POINTER);
 		reader->after_value = true;
 		return true;

@@ -63,6 +63,9 @@ struct capture_batch {
 	u64 first_number; /* of the first packet that it stands for, from 1 */
 	/* Or NULL. If set, the batch has run, and it may be empty. */
 	const struct capture_skimmed *skimmed;
+	/* Or NULL: how far each packet comes after the first number, if some have been left out. */
+	const u32 *indexes;
+	u64 last_number; /* of the packets that it stands for, unless the count is lowered */
 	struct kelp_packet *packets;
 	u32 *verdicts; /* for the callback's own use, and capture_run_batch() */
 	struct kelp_packet
@@ -80,7 +83,7 @@ struct capture_batch {
 
 static inline u64 capture_number(const struct capture_batch *batch, size_t index)
 {
-	return batch->first_number + (batch->skimmed ? batch->skimmed->indexes[index] : index);
+	return batch->first_number + (batch->indexes ? batch->indexes[index] : index);
 }
 
 /* How many packets the batch stands for. */
@@ -139,6 +142,8 @@ struct capture_job {
 	 * which is several times as fast. If the handle is the link's own, twins may skim too.
 	 */
 	struct capture_skim (*plan_skim)(void *context, const struct capture_link *link);
+	/* The skim's handle only chooses packets, which then come in batches that have not run. */
+	bool skims_to_pick;
 	/* Optional: called between batches, when the user asks for it. */
 	void (*report_statistics)(void *context);
 	/* Optional: called for each link after the last batch, even if the pass failed. */

@@ -86,14 +86,26 @@ static void copy_batch(struct router *router, struct capture_batch *batch)
 	batch->count = count;
 }
 
+static u64 last_number(const struct router *router, const struct gather *gather,
+		       const struct capture_batch *batch)
+{
+	const struct chunk *chunk = gather->chunk;
+
+	if (chunk->is_skimmed && gather->packet + batch->count == chunk->count)
+		return router->packet_count + chunk->skimmed.packets;
+	return capture_number(batch, batch->count - 1);
+}
+
 static int route_next_batch(struct router *router, struct gather *gather)
 {
 	const struct capture_job *job = router->job;
 	struct chunk *chunk = gather->chunk;
+	const bool has_run = chunk->is_skimmed && !job->skims_to_pick;
 	struct capture_batch batch = {
 		.count = MIN(chunk->count - gather->packet, CAPTURE_MAX_BATCH),
 		.first_number = router->packet_count + 1,
-		.skimmed = chunk->is_skimmed ? &chunk->skimmed : NULL,
+		.skimmed = has_run ? &chunk->skimmed : NULL,
+		.indexes = chunk->is_skimmed ? chunk->skimmed.indexes + gather->packet : NULL,
 		.packets = chunk->packets + gather->packet,
 		.verdicts = chunk->verdicts + gather->packet,
 		.originals = chunk->packets + gather->packet,
@@ -101,7 +113,7 @@ static int route_next_batch(struct router *router, struct gather *gather)
 		.links = chunk->links + gather->packet,
 		.one_link = chunk->one_link,
 		.may_be_snapped = chunk->has_snapped,
-		.twin = chunk->twin,
+		.twin = job->skims_to_pick ? NULL : chunk->twin,
 		.twin_result = chunk->twin_result,
 		.meanwhile = router->meanwhile,
 		.pass = router->pass,
@@ -113,13 +125,18 @@ static int route_next_batch(struct router *router, struct gather *gather)
 			memcpy(router->copies, batch.packets, batch.count * sizeof(*batch.packets));
 	for (size_t i = 0; chunk->has_fcs && i < batch.count; i++)
 		fcs_hide(&batch.packets[i], chunk_hidden_fcs(chunk, gather->packet + i));
-	if ((job->rewrites || router->has_framed_link) && !chunk->is_skimmed)
+	if ((job->rewrites || router->has_framed_link) && !has_run && batch.count)
 		copy_batch(router, &batch);
+	batch.last_number = last_number(router, gather, &batch);
 	status = job->route_batch(job->context, &batch);
 	if (status)
 		return status;
 	gather_batch(gather, &batch);
-	router->packet_count += capture_span(&batch);
+	/* A skimmed chunk's indexes count from its start, however many batches it takes. */
+	if (!chunk->is_skimmed)
+		router->packet_count += batch.count;
+	else if (gather->packet == chunk->count)
+		router->packet_count += chunk->skimmed.packets;
 	router->ended = batch.stop || router->must_end(router->pass);
 	return STATUS_DONE;
 }

@@ -146,8 +146,8 @@ static struct capture_skim plan_skim(const struct feed *feed, const struct captu
 {
 	const struct capture_job *job = feed->job;
 
-	if (!feed->is_caught_up || !job->plan_skim || job->rewrites || job->trims || !link ||
-	    !link->kelp || link->is_framed)
+	if (!feed->is_caught_up || !job->plan_skim || !link || !link->kelp ||
+	    (!job->skims_to_pick && (job->rewrites || job->trims || link->is_framed)))
 		return (struct capture_skim){ 0 };
 	return job->plan_skim(job->context, link);
 }

@@ -141,7 +141,7 @@ void contexts_finish(const struct contexts *contexts, const struct capture_batch
 		if (!batch->links[i]->kelp)
 			continue;
 		if (out)
-			print_context(out, batch->first_number + i, &batch->packets[i]);
+			print_context(out, capture_number(batch, i), &batch->packets[i]);
 		put_tag_back(&batch->packets[i]);
 	}
 }

@@ -82,11 +82,13 @@ static void note_places(struct replay *replay, const struct capture_batch *batch
 {
 	replay->first_number = batch->first_number;
 	replay->ran_before += replay->ran_now;
-	replay->has_places = !batch->skimmed && (!batch->one_link || !batch->links[0]->kelp);
+	replay->has_places =
+		!batch->skimmed && (batch->indexes || !batch->one_link || !batch->links[0]->kelp);
 	replay->ran_now = replay->has_places ? 0 : capture_span(batch);
 	for (size_t i = 0; replay->has_places && i < batch->count; i++)
 		if (batch->links[i]->kelp)
-			replay->places[replay->ran_now++] = i;
+			replay->places[replay->ran_now++] =
+				capture_number(batch, i) - batch->first_number;
 }
 
 /* The end of the stretch from @start in which every packet that runs has the same link. */
@@ -147,10 +149,20 @@ static int run_traced(struct replay *replay, struct kelp_packet *packet, u32 *ve
 	return err;
 }
 
+/* The packet of --trace, or the count if it is not in the batch. */
+static size_t find_traced(const struct replay *replay, const struct capture_batch *batch)
+{
+	size_t at = replay->traced ? 0 : batch->count;
+
+	while (at < batch->count && capture_number(batch, at) != replay->traced)
+		at++;
+	return at;
+}
+
 /* Runs every packet even after a failure, which is what gives each its status. */
 static int run_packets(struct replay *replay, struct capture_batch *batch)
 {
-	const u64 at = replay->traced - batch->first_number;
+	const size_t at = find_traced(replay, batch);
 	int before, traced;
 
 	if (at >= batch->count || !batch->links[at]->kelp)
@@ -241,9 +253,12 @@ static struct capture_skim plan_skim(void *context, const struct capture_link *l
 {
 	const struct replay *replay = context;
 	const u32 quiet = replay_quiet_verdicts(replay);
-	const bool needs_each = replay->verdicts.path || replay->traced ||
-				replay->picker.expression || replay->args->option[OPT_LIMIT];
+	const bool needs_each =
+		replay->verdicts.path || replay->traced || replay->args->option[OPT_LIMIT];
 
+	if (replay->picker.expression)
+		return (struct capture_skim){ picker_handle(&replay->picker, link),
+					      .quiet = BIT(0) };
 	return (struct capture_skim){ quiet && !needs_each ? link->kelp : NULL, quiet,
 				      .picks_snapped = true };
 }
@@ -300,6 +315,7 @@ int replay_capture(struct replay *replay)
 		.open_link = open_link,
 		.route_batch = route_batch,
 		.plan_skim = plan_skim,
+		.skims_to_pick = replay->picker.expression,
 		.report_statistics = replay_report_statistics,
 		.close_link = close_link,
 	};

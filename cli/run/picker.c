@@ -84,6 +84,11 @@ static struct capture_link *own_link(const struct picker *picker, const struct c
 	return &picker->links[i]->own;
 }
 
+struct kelp *picker_handle(const struct picker *picker, const struct capture_link *link)
+{
+	return own_link(picker, link)->kelp;
+}
+
 void picker_close_link(struct picker *picker, const struct capture_link *link)
 {
 	if (picker->fits_a_link && !own_link(picker, link)->kelp)
@@ -130,6 +135,7 @@ int picker_pick(struct picker *picker, struct capture_batch *batch)
 bool picker_count(struct picker *picker, const struct capture_batch *batch)
 {
 	size_t left_out = 0;
+	bool is_at_limit;
 
 	for (size_t i = 0; picker->expression && i < batch->count; i++) {
 		if (picker_left_out(picker, batch, i)) {
@@ -137,9 +143,13 @@ bool picker_count(struct picker *picker, const struct capture_batch *batch)
 			picker->undecided += batch->originals[i].status != KELP_STATUS_OK;
 		}
 	}
-	picker->left_out += left_out;
 	picker->picked += capture_span(batch) - left_out;
-	return picker->picked == picker->limit;
+	is_at_limit = picker->picked == picker->limit;
+	if (picker->expression)
+		picker->left_out = (is_at_limit ? capture_number(batch, batch->count - 1) :
+						  batch->last_number) -
+				   picker->picked;
+	return is_at_limit;
 }
 
 int picker_finish(const struct picker *picker)

@@ -37,6 +37,9 @@ int picker_open_link(struct picker *picker, const struct capture_link *link,
 		     const struct live *live);
 void picker_close_link(struct picker *picker, const struct capture_link *link);
 
+/* The expression's, or NULL if it has no meaning for the link. */
+struct kelp *picker_handle(const struct picker *picker, const struct capture_link *link);
+
 /* Comes before the run. It may shorten the batch, to end with the packet that reaches -c. */
 int picker_pick(struct picker *picker, struct capture_batch *batch);
 

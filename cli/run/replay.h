@@ -74,7 +74,7 @@ struct replay {
 	struct tally tally;
 
 	/* Where in this batch the packets that ran are, for the numbers in their events. */
-	u16 places[CAPTURE_MAX_BATCH];
+	u32 places[CAPTURE_MAX_BATCH];
 	bool has_places; /* otherwise they all ran */
 	u64 first_number, ran_before, ran_now;
 	bool was_snapped[CAPTURE_MAX_BATCH]; /* before the run, if any in the batch may be */

@@ -57,6 +57,10 @@ static void a_dump_may_stand_for_a_list_in_a_file(UNUSED void **state)
 					.out,
 				maps[i / 2][1]);
 	}
+	assert_contains(run_shell("echo \"{\\\"peers\\\": $(cat " DUMPS "peers.txt)}\" | "
+				  "sed 's/$/\r/' | " RUN "--maps - --print peers --csv")
+				.out,
+			maps[0][1]);
 	/* In kelp's own notation, a __be16 is as people write it. */
 	assert_contains(load("{\"peers\": [{\n        \"key\": {\"port\": 80}, \"value\": {}\n"
 			     "    }]\n}",

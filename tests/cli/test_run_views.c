@@ -54,6 +54,32 @@ static void picking_equals_a_pipe_from_filter(UNUSED void **state)
 			0);
 }
 
+/* A file is skimmed for the few packets that match, and a pipe is not. */
+static void a_narrow_expression_gives_the_same_from_a_file_and_a_pipe(UNUSED void **state)
+{
+	static const char *const arguments[] = {
+		TEST_PROG("replay") " --program grow --contexts $n.x",
+		TEST_PROG("replay") " --program keep_twenty -c 1500 --events $n.x",
+		TEST_PROG("pausing") " --program flood -c 700 --events /dev/null --dump $n.x",
+		TEST_PROG("reframe") " --program describe --events $n.x --trace $traced",
+	};
+	FILE *file = fopen(scratch_path("long"), "we");
+
+	assert_non_null(file);
+	traffic_write_pcap(file, TRAFFIC_SMALL, 12000000);
+	assert_int_equal(fclose(file), 0);
+	for (size_t i = 0; i < ARRAY_SIZE(arguments); i++)
+		assert_status(
+			run_shell(
+				"e='udp dst port 53 and not vlan'; "
+				"traced=$(kelp filter -r long $e | tail -n 1 | cut -d ' ' -f 1); "
+				"go() { n=$1; kelp run %s -w $n.w --verdicts $n.v -r $2 $e >$n.o 2>&1; }; "
+				"go a long && go b - < <(cat long) && test $(wc -l <a.v) -ge 700 && "
+				"for x in v w x o; do cmp a.$x b.$x >&2 || exit; done",
+				arguments[i]),
+			0);
+}
+
 static void the_expression_sees_the_link_as_it_is(UNUSED void **state)
 {
 	struct outcome outcome;
@@ -138,6 +164,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(only_picked_packets_run),
 		cmocka_unit_test(picking_equals_a_pipe_from_filter),
+		cmocka_unit_test(a_narrow_expression_gives_the_same_from_a_file_and_a_pipe),
 		cmocka_unit_test(the_expression_sees_the_link_as_it_is),
 		cmocka_unit_test(tables_sort_by_any_column),
 		cmocka_unit_test(a_ring_s_own_type_decodes_its_events),
