@@ -54,7 +54,7 @@ enum { PORT_GTP_U = 2152, PORT_VXLAN = 4789, PORT_GENEVE = 6081 };
 /* No walk takes more steps, whatever sizes a packet claims. */
 enum { MAX_WALK_STEPS = 128 };
 
-/* Those of @mask in @bytes at @at, in network order. With no bytes, they are 0. */
+/* Those of @mask in @bytes (1, 2 or 4) at @at, in network order. With no bytes, they are 0. */
 struct header_bits {
 	u8 at, bytes;
 	u32 mask;
@@ -188,6 +188,10 @@ static const struct encapsulation encapsulations[] = {
 	for (const struct encapsulation *row = encapsulations; \
 	     row < encapsulations + ARRAY_SIZE(encapsulations); row++)
 
+/* For the path of every packet: the compiler makes code of the rows. */
+#define UNROLLED _Pragma("GCC unroll 128")
+#define for_each_encapsulation_unrolled(row) UNROLLED for_each_encapsulation(row)
+
 static inline enum key_space key_space(u32 key)
 {
 	return key & ~0xffffU;
@@ -229,10 +233,12 @@ static inline u32 bits_end(struct header_bits bits)
 
 static inline u32 bits_in_place(struct header_bits bits, const u8 *header)
 {
-	u32 value = 0;
+	const u8 *at = header + bits.at;
+	const u32 value = bits.bytes == 4 ? (u32)at[0] << 24 | at[1] << 16 | at[2] << 8 | at[3] :
+			  bits.bytes == 2 ? (u32)at[0] << 8 | at[1] :
+			  bits.bytes	  ? at[0] :
+					    0;
 
-	for (u32 i = bits.at; i < bits_end(bits); i++)
-		value = value << 8 | header[i];
 	return value & bits.mask;
 }
 
@@ -246,6 +252,7 @@ static inline u32 encapsulation_reach(const struct encapsulation *row)
 {
 	u32 reach = MAX(bits_end(row->when), bits_end(row->next_plus));
 
+	UNROLLED
 	for (size_t i = 0; i < ARRAY_SIZE(row->more); i++)
 		reach = MAX(reach, bits_end(row->more[i].count));
 	return reach;
@@ -256,26 +263,35 @@ struct packet_walk {
 	u32 steps;
 };
 
+/* Says whether @row's condition holds, and if so passes the header. */
+static inline bool encapsulation_pass(const struct encapsulation *row, struct packet_walk *walk,
+				      const u8 *header)
+{
+	if (bits_in_place(row->when, header) != row->equals)
+		return false;
+	walk->key = row->next + bits_value(row->next_plus, header);
+	walk->offset += row->size;
+	UNROLLED
+	for (size_t i = 0; i < ARRAY_SIZE(row->more); i++)
+		walk->offset += bits_value(row->more[i].count, header) * row->more[i].unit;
+	return true;
+}
+
 /* Passes one header and returns its row. NULL if the walk ends, or the packet does. */
 static inline const struct encapsulation *encapsulation_step(struct packet_walk *walk,
 							     const u8 *packet, u32 len)
 {
-	const u8 *header = packet + MIN(walk->offset, len);
+	const u32 offset = MIN(walk->offset, len);
 
 	if (walk->steps++ >= MAX_WALK_STEPS)
 		return NULL;
-	for_each_encapsulation(row) {
+	for_each_encapsulation_unrolled(row) {
 		if (row->key != walk->key)
 			continue;
-		if (encapsulation_reach(row) > len - MIN(walk->offset, len))
+		if (encapsulation_reach(row) > len - offset)
 			return NULL;
-		if (bits_in_place(row->when, header) != row->equals)
-			continue;
-		walk->key = row->next + bits_value(row->next_plus, header);
-		walk->offset += row->size;
-		for (size_t i = 0; i < ARRAY_SIZE(row->more); i++)
-			walk->offset += bits_value(row->more[i].count, header) * row->more[i].unit;
-		return row;
+		if (encapsulation_pass(row, walk, packet + offset))
+			return row;
 	}
 	return NULL;
 }

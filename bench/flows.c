@@ -9,11 +9,18 @@
 #include "tests/support/random.h"
 
 enum { FEW_FLOWS = 1000, MANY_FLOWS = 1000000, ROUNDS = 11 };
-enum { FRAME_BYTES = 64, FEW_PACKETS = 1 << 14, MANY_PACKETS = 1 << 20 };
+enum { FEW_PACKETS = 1 << 14, MANY_PACKETS = 1 << 20 };
+
+enum shape { PLAIN, TAGGED, IPV6, SHAPE_COUNT };
+
+static const struct {
+	const char *name;
+	u32 frame_bytes;
+} shapes[SHAPE_COUNT] = { { "IPv4", 64 }, { "VLAN", 64 }, { "IPv6", 128 } };
 
 struct traffic {
 	struct kelp_packet *packets;
-	u8 (*frames)[FRAME_BYTES];
+	u8 *frames;
 	size_t count;
 };
 
@@ -23,37 +30,42 @@ struct runner {
 	u64 digest; /* of all its verdicts */
 };
 
-/* A TCP segment with only ACK set. */
-static void make_frame(u8 *frame, u32 flow, bool is_reply)
+/* A TCP segment with only ACK set, in a zeroed frame. */
+static void make_frame(u8 *frame, enum shape shape, u32 flow, bool is_reply)
 {
 	const u8 client[6] = { 10, flow >> 16, flow >> 8, flow, 0x80 | flow >> 3, flow * 7 };
 	const u8 server[6] = { 192, 0, 2, flow % 251, 443 >> 8, 443 & 0xff };
 	const u8 *from = is_reply ? server : client, *to = is_reply ? client : server;
+	const u32 padding = shape == IPV6 ? 12 : 0;
+	u8 *at = frame + 12;
 
-	memcpy(frame,
-	       (const u8[FRAME_BYTES]){
-		       [12] = 8, [14] = 0x45, [17] = 50, [23] = 6, [46] = 0x50, 0x10 },
-	       FRAME_BYTES);
-	memcpy(frame + 26, from, 4);
-	memcpy(frame + 30, to, 4);
-	memcpy(frame + 34, from + 4, 2);
-	memcpy(frame + 36, to + 4, 2);
+	if (shape == TAGGED)
+		at = mempcpy(at, (const u8[]){ 0x81, 0, 0, 7 }, 4);
+	if (shape == IPV6)
+		at = mempcpy(at, (const u8[10]){ 0x86, 0xdd, 0x60, [7] = 26, 6 }, 10);
+	else
+		at = mempcpy(at, (const u8[14]){ 8, 0, 0x45, [5] = 46, [11] = 6 }, 14);
+	at = mempcpy((u8 *)mempcpy(at + padding, from, 4) + padding, to, 4);
+	at = mempcpy(mempcpy(at, from + 4, 2), to + 4, 2);
+	memcpy(at + 8, (const u8[]){ 0x50, 0x10 }, 2);
 }
 
 /* Packets of random flows and directions, or unless @random is given the first of each flow. */
-static struct traffic make_traffic(size_t count, u32 flows, struct random *random)
+static struct traffic make_traffic(size_t count, enum shape shape, u32 flows, struct random *random)
 {
+	const u32 size = shapes[shape].frame_bytes;
 	struct traffic traffic = { calloc(count, sizeof(struct kelp_packet)),
-				   aligned_alloc(FRAME_BYTES, count * FRAME_BYTES), count };
+				   aligned_alloc(size, count * size), count };
 
 	if (!traffic.packets || !traffic.frames)
 		err(1, "packets");
+	memset(traffic.frames, 0, count * size);
 	for (size_t i = 0; i < count; i++) {
 		const u32 flow = random ? random_below(random, flows) : i;
+		u8 *frame = traffic.frames + i * size;
 
-		make_frame(traffic.frames[i], flow, random && random_percent(random, 50));
-		traffic.packets[i] =
-			(struct kelp_packet){ .data = traffic.frames[i], .len = FRAME_BYTES };
+		make_frame(frame, shape, flow, random && random_percent(random, 50));
+		traffic.packets[i] = (struct kelp_packet){ .data = frame, .len = size };
 	}
 	return traffic;
 }
@@ -109,8 +121,8 @@ static void measure_speed(u32 flows, size_t packets)
 {
 	static const char *const programs[] = { "returns", "sleeps", "straight", "machine" };
 	enum { RETURNS, SLEEPS, STRAIGHT, MACHINE, CALLS, RIVALS };
-	struct traffic openings = make_traffic(flows, flows, NULL);
-	struct traffic traffic = make_traffic(packets, flows, &(struct random){ 1 });
+	struct traffic openings = make_traffic(flows, PLAIN, flows, NULL);
+	struct traffic traffic = make_traffic(packets, PLAIN, flows, &(struct random){ 1 });
 	struct rival rivals[RIVALS] = { [CALLS] = { .run = call_empty, .context = &traffic } };
 	struct runner runners[CALLS];
 	double ns[RIVALS];
@@ -134,9 +146,24 @@ static void measure_speed(u32 flows, size_t packets)
 	release_traffic(&traffic);
 }
 
+static void measure_shape(enum shape shape)
+{
+	struct traffic openings = make_traffic(FEW_FLOWS, shape, FEW_FLOWS, NULL);
+	struct traffic traffic = make_traffic(FEW_PACKETS, shape, FEW_FLOWS, &(struct random){ 1 });
+	struct runner runner = start("sleeps", &openings);
+	struct rival rival = { .run = run_kelp, .context = &runner };
+
+	runner.traffic = &traffic;
+	race(&rival, 1, MAX_ROUNDS - 1);
+	printf(" %s %.2f", shapes[shape].name, rival.seconds * 1e9 / FEW_PACKETS);
+	kelp_close(runner.kelp);
+	release_traffic(&openings);
+	release_traffic(&traffic);
+}
+
 static void measure_memory(void)
 {
-	struct traffic openings = make_traffic(MANY_FLOWS, MANY_FLOWS, NULL);
+	struct traffic openings = make_traffic(MANY_FLOWS, PLAIN, MANY_FLOWS, NULL);
 	const double before = resident_bytes();
 	const struct runner runner = start("sleeps", &openings);
 	struct kelp_heap_stats heap;
@@ -159,5 +186,9 @@ int main(void)
 	       "flow program", "state machine", "time");
 	measure_speed(FEW_FLOWS, FEW_PACKETS);
 	measure_speed(MANY_FLOWS, MANY_PACKETS);
+	printf("A program that sleeps, at %d flows:", FEW_FLOWS);
+	for (enum shape shape = 0; shape < SHAPE_COUNT; shape++)
+		measure_shape(shape);
+	printf("\n");
 	return 0;
 }

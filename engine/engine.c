@@ -162,6 +162,12 @@ static int serve_counters(const struct call *call)
 		.timed_out_flows = of_flows.ended[ENDING_IDLE],
 		.evicted_flows = of_flows.ended[ENDING_EVICTED],
 		.failed_flows = of_flows.failed,
+		.stream_holes = of_flows.streams[STREAM_HOLE],
+		.stream_conflicts = of_flows.streams[STREAM_CONFLICT],
+		.broken_streams =
+			of_flows.streams[STREAM_BROKEN] -
+			MIN(of_flows.streams[STREAM_BROKEN], of_flows.streams[STREAM_MENDED]),
+		.lost_datagrams = flows ? flows->datagrams.lost : 0,
 		.fired_timers = timers->fired,
 		.failed_timers = timers->failed,
 		.pending_timers = timers->queued,

@@ -1,59 +1,45 @@
 /*
- * Drops a TCP connection from the packet that completes a string, in either direction
- * and across any segments. One that it cannot follow is dropped too.
+ * Drops a TCP connection from the packet that completes one of some strings, in either direction
+ * and across any segments. One whose bytes a receiver might read in another way is dropped too.
  *
  *   kelp run drop_string.bpf.o -r in.pcap --maps drop_string.json -w out.pcap
  */
+#include "kelp_scanner.h"
 #include "kelp_stream.h"
 
-enum { MAX_STRING = 64, WINDOW = 4 << 20 };
+enum { TCP = 6, WINDOW = 4 << 20 };
 
-char string[MAX_STRING];
+struct {
+	__uint(type, KELP_MAP_TYPE_STRINGS);
+	__uint(max_entries, 100000);
+	__type(key, struct kelp_string);
+	__type(value, __u32);
+} string SEC(".maps");
 
-/* How many bytes at the front of @ready are the start of the string. */
-static __always_inline __u32 matching_bytes(const struct kelp_queue *ready)
+/* The scanner does the searching. A stream is there to notice when copies of a byte differ. */
+static __noinline int is_unambiguous(struct kelp_stream *stream, const struct xdp_md *ctx)
 {
-	__u32 count = 0;
-
-	for (; count < MAX_STRING && string[count]; count++) {
-		const char *byte = kelp_queue_at(ready, count, 1);
-
-		if (!byte || *byte != string[count])
-			break;
-	}
-	return count;
-}
-
-static __always_inline int is_whole_string(__u32 count)
-{
-	return count >= MAX_STRING || !string[count];
-}
-
-/* Searches the bytes that are ready, and keeps those at which a match may still start. */
-static __noinline int has_string(struct kelp_queue *ready)
-{
-	__u32 count = matching_bytes(ready);
-
-	while (!is_whole_string(count) && count < ready->length) {
-		kelp_queue_take(ready, 1);
-		count = matching_bytes(ready);
-	}
-	return is_whole_string(count);
+	kelp_stream_add(stream, ctx);
+	do
+		kelp_queue_take(&stream->ready, stream->ready.length);
+	while (kelp_stream_skip_hole(stream));
+	return !stream->is_broken && !stream->conflicts && !stream->has_urgent;
 }
 
 SEC("kelp/flow") int drop_string(struct xdp_md *ctx)
 {
+	struct kelp_scanner scanner = { 0 };
 	struct kelp_stream *client, *server;
 
-	if (!string[0] || !kelp_tcp_header(ctx))
+	if (kelp_protocol() != TCP)
 		return XDP_PASS;
 	client = kelp_stream_new(KELP_CLIENT, WINDOW);
 	server = kelp_stream_new(KELP_SERVER, WINDOW);
 	if (!client || !server)
 		return XDP_DROP;
 	do {
-		if (!kelp_stream_add(client, ctx) || !kelp_stream_add(server, ctx) ||
-		    has_string(&client->ready) || has_string(&server->ready))
+		if (kelp_scanner_add(&scanner, &string) || scanner.is_incomplete ||
+		    !is_unambiguous(client, ctx) || !is_unambiguous(server, ctx))
 			return XDP_DROP;
 	} while ((ctx = kelp_next(XDP_PASS)));
 	return XDP_PASS;

@@ -1,12 +1,13 @@
 /*
  * Prints the server name that each TLS connection asks for, however its ClientHello is
- * cut into records and segments, and lets everything pass.
+ * cut into records and segments, and lets everything pass. What a capture lacks reads as zeros,
+ * so a name is found as long as the way to it is there.
  *
  *   kelp run server_name.bpf.o -r in.pcap
  */
 #include "kelp_stream.h"
 
-enum { HANDSHAKE = 22, CLIENT_HELLO = 1, SERVER_NAME = 0, HOST_NAME = 0 };
+enum { TCP = 6, HANDSHAKE = 22, CLIENT_HELLO = 1, SERVER_NAME = 0, HOST_NAME = 0 };
 enum { RECORD_HEADER = 5, MESSAGE_HEADER = 4, VERSION_AND_RANDOM = 34 };
 enum { MAX_HELLO = 1 << 16, MAX_NAME = 255 };
 
@@ -21,31 +22,50 @@ static __always_inline __u32 number_at(const struct kelp_queue *queue, __u32 off
 	return number;
 }
 
+/* Waits for @size bytes. When the flow has ended, a gap is a hole too. */
+static __noinline int await_or_fill(struct kelp_stream *stream, __u32 size)
+{
+	struct kelp_queue *ready = &stream->ready;
+
+	while (!kelp_stream_await(stream, size, XDP_PASS)) {
+		const __u32 hole = kelp_stream_give_up(stream);
+
+		if (!hole || hole > MAX_HELLO || !kelp_queue_add_zeros(ready, hole))
+			return 0;
+		kelp_stream_skip_hole(stream);
+	}
+	return 1;
+}
+
 /* Waits for the next record, and moves what it carries to @hello. */
 static int read_record(struct kelp_stream *stream, struct kelp_queue *hello)
 {
 	struct kelp_queue *ready = &stream->ready;
 	__u32 size;
 
-	if (!kelp_stream_await(stream, RECORD_HEADER, XDP_PASS) ||
-	    number_at(ready, 0, 2) != (HANDSHAKE << 8 | 3))
+	if (!await_or_fill(stream, RECORD_HEADER) || number_at(ready, 0, 2) != (HANDSHAKE << 8 | 3))
 		return 0;
 	size = number_at(ready, 3, 2);
-	if (!kelp_stream_await(stream, RECORD_HEADER + size, XDP_PASS) ||
+	if (!await_or_fill(stream, RECORD_HEADER + size) ||
 	    !kelp_queue_add(hello, ready->bytes, ready->start + RECORD_HEADER, size))
 		return 0;
 	kelp_queue_take(ready, RECORD_HEADER + size);
 	return 1;
 }
 
+/* An extension of zeros is a hole, and so is a zero in a name. */
 static void print_name(const struct kelp_queue *hello, __u32 at)
 {
 	const __u32 size = number_at(hello, at + 3, 2);
 	char name[MAX_NAME + 1] = "";
 
-	if (number_at(hello, at + 2, 1) == HOST_NAME && size <= MAX_NAME &&
-	    kelp_queue_read(hello, at + 5, name, size))
-		bpf_printk("%s", name);
+	if (number_at(hello, at + 2, 1) != HOST_NAME || !size || size > MAX_NAME ||
+	    number_at(hello, at, 2) < size + 3 || !kelp_queue_read(hello, at + 5, name, size))
+		return;
+	for (__u32 i = 0; i < size; i++)
+		if (!name[i])
+			return;
+	bpf_printk("%s", name);
 }
 
 static void find_name(const struct kelp_queue *hello, __u32 end)
@@ -66,7 +86,7 @@ SEC("kelp/flow") int server_name(struct xdp_md *ctx)
 	struct kelp_queue *hello;
 	__u32 size;
 
-	if (!kelp_tcp_header(ctx))
+	if (kelp_protocol() != TCP)
 		return XDP_PASS;
 	stream = kelp_stream_new(KELP_CLIENT, 2 * MAX_HELLO);
 	hello = kelp_new(struct kelp_queue);

@@ -416,7 +416,8 @@ struct kelp_counters {
 	uint64_t fired_timers, failed_timers, pending_timers;
 	uint64_t
 		timer_overruns; /* packets that ran while timers were still due, for lack of fuel */
-	uint64_t reserved[4];
+	/* What flow programs' streams have met, and datagrams whose fragments did not all come. */
+	uint64_t stream_holes, stream_conflicts, broken_streams, lost_datagrams;
 };
 
 int kelp_get_counters(struct kelp *kelp, struct kelp_counters *counters);

@@ -590,6 +590,9 @@ KELP_EXTERN long kelp_bytes_write(struct kelp_bytes *bytes, __u64 offset, const 
 KELP_EXTERN long kelp_bytes_copy(struct kelp_bytes *to, __u64 to_offset,
 				 const struct kelp_bytes *from, __u64 from_offset, __u64 size);
 
+/* The percentage of the heap's limit that older objects take, dead or alive. */
+KELP_EXTERN __u64 kelp_heap_pressure(void);
+
 /*
  * Integers of up to 63 bits are tagged, and larger ones are boxed. They saturate at 256
  * bits. Nil counts as 0; arithmetic on any other object gives nil.
@@ -663,11 +666,61 @@ KELP_EXTERN void *kelp_strings_find_in_bytes(void *set, struct kelp_search *sear
 /* Gives this packet its verdict, and returns with the flow's next, or with NULL at its end. */
 KELP_EXTERN struct xdp_md *kelp_next(__u32 verdict);
 
-/* These describe the packet as it arrived, and are 0 if there is none or it is not IP. */
-KELP_EXTERN __u64 kelp_direction(void); /* 0 from the side that opened the flow, 1 towards it */
+/*
+ * These describe the packet as it arrived, at its innermost IP header. They are 0 if there is no
+ * packet, and all but the last are 0 if it is not IP.
+ */
+KELP_EXTERN __u64 kelp_direction(void); /* 0 from the client, 1 towards it */
 KELP_EXTERN __u64 kelp_protocol(void);
+KELP_EXTERN __u64 kelp_network_offset(void);
 KELP_EXTERN __u64 kelp_transport_offset(void); /* 0 in a later fragment */
 KELP_EXTERN __u64 kelp_datagram_end(void);     /* the offset at which any padding starts */
+KELP_EXTERN __u64 kelp_wire_length(void);      /* of the whole frame, before any snapping */
+
+struct kelp_endpoints {
+	__u8 addresses[2][16]; /* the client's first; IPv4 as ::ffff:a.b.c.d */
+	__u16 ports[2];	       /* in host order */
+	__u8 version, protocol;
+	__u16 reserved;
+};
+
+/* Also works at the flow's end. Returns the IP version, or 0. */
+KELP_EXTERN __u64 kelp_get_endpoints(struct kelp_endpoints *endpoints);
+
+/*
+ * The payload is what follows the TCP, UDP or SCTP header, and otherwise the IP header. That of a
+ * fragment which completes its datagram is the whole datagram's. Without IP it is the frame.
+ */
+struct kelp_transport {
+	__u32 offset;	       /* of the payload in the packet; 0 if it was put together */
+	__u32 length, missing; /* what is there of it, and what a snap length has cut off */
+	__u32 sequence, acknowledged;
+	__u32 datagram; /* numbers a fragment's datagram, from 1 */
+	__u32 flags;	/* TCP's in the low byte, and enum kelp_transport_flags */
+};
+
+enum kelp_transport_flags {
+	KELP_IS_SEGMENT = 1 << 8, /* of TCP, whole, and with a header that can be read */
+	KELP_IS_STRAY = 1 << 9,	  /* its SYN or RST does not fit the connection */
+	KELP_IS_PART = 1 << 10,	  /* a fragment whose datagram is not complete */
+	KELP_FRAGMENTS_DISAGREE = 1 << 11,
+};
+
+KELP_EXTERN __u64 kelp_get_transport(struct kelp_transport *transport); /* returns the flags */
+
+/* These take a range of the payload. The first two are like kelp_bytes_read() and _copy(). */
+KELP_EXTERN long kelp_payload_read(__u64 offset, void *to, __u64 size);
+KELP_EXTERN long kelp_payload_to_bytes(__u64 offset, struct kelp_bytes *to, __u64 to_offset,
+				       __u64 size);
+KELP_EXTERN __u64 kelp_payload_differs(__u64 offset, const struct kelp_bytes *other,
+				       __u64 other_offset, __u64 size);
+KELP_EXTERN void *kelp_strings_find_in_payload(void *set, struct kelp_search *search, __u64 offset,
+					       __u64 size);
+
+enum kelp_stream_news { KELP_HOLE, KELP_CONFLICT, KELP_BROKEN, KELP_MENDED };
+
+/* For kelp_stream.h: adds one to the host's counters. */
+KELP_EXTERN void kelp_count_stream(__u64 news);
 
 enum kelp_ending {
 	KELP_NOT_ENDED,

@@ -52,7 +52,7 @@ void index_remove(struct hash_index *index, struct bucket entry)
 	const u32 mask = index->mask;
 	u32 gap = entry.hash & mask;
 
-	while (buckets[gap].id != entry.id)
+	while (buckets[gap].id != entry.id || buckets[gap].hash != entry.hash)
 		gap = (gap + 1) & mask;
 	for (u32 at = (gap + 1) & mask; buckets[at].id; at = (at + 1) & mask) {
 		if (((at - buckets[at].hash) & mask) < ((at - gap) & mask))

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "bytecode/abi/flow_calls.h"
 #include "bytecode/abi/library_calls.h"
 
 /* clang-format off */
@@ -145,6 +146,7 @@
 	X(IS_DOUBLE, kelp_, is_double, EVERY, HEAP, NUMBER, (ARG_TAGGED), .form = FORM_HEAP, \
 	  .limit = 2) \
 	X(UNBOX, kelp_, unbox, EVERY, HEAP, NUMBER, (ARG_TAGGED), .form = FORM_HEAP) \
+	X(HEAP_PRESSURE, kelp_, heap_pressure, EVERY, HEAP, NUMBER, (ARG_NONE), .limit = 101) \
 	/* Doubles. */ \
 	X(FADD, kelp_, fadd, EVERY, 0, NUMBER, (NUM, NUM), .form = FORM_DOUBLE) \
 	X(FSUB, kelp_, fsub, EVERY, 0, NUMBER, (NUM, NUM), .form = FORM_DOUBLE) \
@@ -155,25 +157,6 @@
 	X(FEQUAL, kelp_, fequal, EVERY, 0, NUMBER, (NUM, NUM), .form = FORM_DOUBLE, .limit = 2) \
 	X(ITOF, kelp_, itof, EVERY, 0, NUMBER, (NUM), .form = FORM_DOUBLE) \
 	X(FTOI, kelp_, ftoi, EVERY, 0, NUMBER, (NUM), .form = FORM_DOUBLE) \
-	/* Flows. */ \
-	X(NEXT, kelp_, next, EVERY, SLEEPS, CONTEXT_OR_NULL, (NUM), .form = FORM_SLEEP) \
-	X(DIRECTION, kelp_, direction, EVERY, FLOW, NUMBER, (ARG_NONE), .form = FORM_FLOW_VIEW, \
-	  .limit = 2) \
-	X(PROTOCOL, kelp_, protocol, EVERY, FLOW, NUMBER, (ARG_NONE), .form = FORM_FLOW_VIEW, \
-	  .limit = 256) \
-	X(TRANSPORT_OFFSET, kelp_, transport_offset, EVERY, FLOW, NUMBER, (ARG_NONE), \
-	  .form = FORM_FLOW_VIEW, .limit = KELP_MAX_PACKET + 1) \
-	X(DATAGRAM_END, kelp_, datagram_end, EVERY, FLOW, NUMBER, (ARG_NONE), \
-	  .form = FORM_FLOW_VIEW, .limit = KELP_MAX_PACKET + 1) \
-	X(ENDING, kelp_, ending, EVERY, FLOW, NUMBER, (ARG_NONE), .form = FORM_FLOW_VIEW, \
-	  .limit = 256) \
+	FLOW_EXTERNS(X) \
 	LIBRARY_EXTERNS(X)
-
-/* Those that only read a member of struct flow_view. */
-#define FLOW_VIEWS(X)							\
-	X(DIRECTION,	    direction,		direction)		\
-	X(PROTOCOL,	    protocol,		protocol)		\
-	X(TRANSPORT_OFFSET, transport_offset,	transport)		\
-	X(DATAGRAM_END,	    datagram_end,	end)			\
-	X(ENDING,	    ending,		ending)
 /* clang-format on */

@@ -14,6 +14,9 @@ enum { DYNPTR_SIZE = 16, TIMER_SIZE = 16 };
 
 enum { SEARCH_SIZE = 264 }; /* of a struct kelp_search, in which any contents are safe too */
 
+/* Of a struct kelp_endpoints and a struct kelp_transport. */
+enum { ENDPOINTS_SIZE = 40, TRANSPORT_SIZE = 28 };
+
 enum dynptr_kind { DYNPTR_NULL, DYNPTR_MEMORY, DYNPTR_PACKET };
 
 /* The verifier has proved that only helpers have written it, in two aligned slots. */

@@ -117,6 +117,20 @@ static bool parse_entry(struct maps *maps, struct item *map, struct filling *fil
 	return filling_keep_entry(filling);
 }
 
+/* In a set of strings, a string alone is an entry with a value of 0. */
+static bool is_bare_string(struct json_reader *reader, const struct item *map)
+{
+	return map->key.is_string && json_peek(reader) == TOKEN_STRING;
+}
+
+static bool parse_bare_string(struct json_reader *reader, struct item *map, struct filling *filling)
+{
+	u8 *key, *value;
+
+	return filling_start_entry(filling, &key, &value) &&
+	       read_value(reader, &map->key, key, NULL) && filling_keep_entry(filling);
+}
+
 static bool parse_entries(struct maps *maps, struct item *map, const char *name,
 			  struct filling **result)
 {
@@ -125,16 +139,21 @@ static bool parse_entries(struct maps *maps, struct item *map, const char *name,
 		map->kind == ITEM_SEQUENCE ? "{\"value\": ...}" : "{\"key\": ..., \"value\": ...}";
 	struct filling *filling;
 
-	if (json_peek(reader) != TOKEN_LIST)
+	if (json_peek(reader) != TOKEN_LIST && !is_bare_string(reader, map))
 		return json_fail(reader, "%s is a map, and takes a list: [%s]", map->name, example);
 	*result = filling = filling_start(maps, map, name);
 	if (!filling)
 		return false;
+	if (is_bare_string(reader, map))
+		return parse_bare_string(reader, map, filling) && filling_finish(filling);
 	json_enter(reader);
 	while (json_next_item(reader)) {
-		if (json_peek(reader) != TOKEN_OBJECT)
+		if (is_bare_string(reader, map))
+			parse_bare_string(reader, map, filling);
+		else if (json_peek(reader) == TOKEN_OBJECT)
+			parse_entry(maps, map, filling);
+		else
 			return json_fail(reader, "expected an entry of %s: %s", map->name, example);
-		parse_entry(maps, map, filling);
 	}
 	return filling_finish(filling);
 }

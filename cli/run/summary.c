@@ -132,6 +132,10 @@ static int report_counters(struct replay *replay)
 			     "flows that a guard stopped, or that ran out of fuel or heap" :
 			     "flows that ran out of fuel or heap",
 		     "");
+	report_count(counters.stream_holes, "holes in streams", "");
+	report_count(counters.stream_conflicts, "packets that disagreed with earlier data", "");
+	report_count(counters.broken_streams, "broken streams", "");
+	report_count(counters.lost_datagrams, "datagrams with fragments missing", "");
 	report_count(counters.fired_timers, "timers fired", "");
 	report_count(counters.failed_timers, "timers whose callback was cut short",
 		     replay->options.flags & KELP_GUARD ? " (by a guard, or see --fuel)" :

@@ -22,6 +22,7 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "maps", fuzz_map_json, NULL },
 	{ "dump", fuzz_map_dump, NULL },
 	{ "flows", fuzz_flows, NULL },
+	{ "streams", fuzz_streams, NULL },
 	{ "strings", fuzz_strings, NULL },
 	{ "replies", fuzz_replies, NULL },
 	{ "api", fuzz_api, NULL },

@@ -179,7 +179,7 @@ void build_sleep(struct builder *b, const struct call_facts *call)
 	thaw(b, call->sleep);
 }
 
-#define AS_VIEW(id, name, member) [EXTERN_##id - EXTERN_NONE] = { FLOWS_MEMBER(view.member) },
+#define AS_VIEW(id, name, member) [EXTERN_##id - EXTERN_NONE] = { FLOWS_MEMBER(member) },
 
 struct node *build_flow_view(struct builder *b, const struct helper *helper)
 {

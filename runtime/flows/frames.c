@@ -1,4 +1,4 @@
-/* Frozen frames as objects of the heap, and the bodies of a flow program's functions. */
+/* Frozen frames as objects of the heap. */
 #include <stdlib.h>
 
 #include "runtime/heap/externs.h"
@@ -79,11 +79,3 @@ DEFINE_EXTERN(next, index, second, third, words, map)
 	card_mark(&flows->roots->table, &flow->state);
 	return frozen;
 }
-
-#define DEFINE_VIEW(id, name, member)                \
-	DEFINE_EXTERN(name, unused)                  \
-	{                                            \
-		return instance->flows->view.member; \
-	}
-
-FLOW_VIEWS(DEFINE_VIEW)

@@ -2,33 +2,184 @@
 
 _Static_assert(sizeof(struct flow) == CACHE_LINE, "a lookup reads one line of a record");
 
-int flow_table_init(struct flow_table *table, u32 limit)
+/* No packet's path is even, unless it is 0. */
+enum { ANY_PATH = 2 };
+
+/* Of the flows that differ only in their paths, so many can take a reply by a new one. */
+enum { MAX_AWAITING_REPLY = 8 };
+
+static const size_t entry_sizes[FLOW_ARRAY_COUNT] = {
+	[ARRAY_RECORDS] = sizeof(struct flow),
+	[ARRAY_DETAILS] = sizeof(struct flow_detail),
+	[ARRAY_ORIGINS] = sizeof(u32[2]),
+	[ARRAY_AGES] = sizeof(struct flow_age),
+};
+
+int flow_table_init(struct flow_table *table, u32 limit, u64 secret)
 {
-	*table = (struct flow_table){ .limit = limit, .end = NO_FLOW + 1 };
-	if (extent_open(&table->record_memory, sizeof(struct flow),
-			flow_table_records_size(table)) ||
-	    extent_open(&table->age_memory, 0, (size_t)limit * sizeof(struct flow_age)))
-		return -ENOMEM;
-	table->records = (struct flow *)table->record_memory.base;
-	table->ages = (struct flow_age *)table->age_memory.base;
+	*table = (struct flow_table){ .limit = limit,
+				      .end = NO_FLOW + 1,
+				      .path_secret = secret | 1 };
+	for (enum flow_array i = 0; i < FLOW_ARRAY_COUNT; i++)
+		if (extent_open(&table->memory[i], entry_sizes[i],
+				((size_t)limit + 1) * entry_sizes[i]))
+			return -ENOMEM;
+	table->records = (void *)table->memory[ARRAY_RECORDS].base;
+	table->details = (void *)table->memory[ARRAY_DETAILS].base;
+	table->origins = (void *)table->memory[ARRAY_ORIGINS].base;
+	table->ages = (void *)table->memory[ARRAY_AGES].base;
 	return index_init(&table->index);
 }
 
 void flow_table_release(struct flow_table *table)
 {
-	extent_close(&table->record_memory);
-	extent_close(&table->age_memory);
+	for (enum flow_array i = 0; i < FLOW_ARRAY_COUNT; i++)
+		extent_close(&table->memory[i]);
 	index_release(&table->index);
+}
+
+/* The flows with a key's endpoints that are listed under one path. */
+struct listed {
+	const struct flow_table *table;
+	const struct flow_key *key;
+	u32 hash, position;
+};
+
+static struct listed listed_under(const struct flow_table *table, const struct flow_key *key,
+				  u64 path)
+{
+	const u32 hash = flow_listing(table, key->hash, path);
+
+	return (struct listed){ table, key, hash, hash };
+}
+
+static inline struct flow *next_listed(struct listed *listed)
+{
+	for (u32 id; (id = flow_table_probe(listed->table, &listed->position, listed->hash));)
+		if (likely(flow_has_endpoints(&listed->table->records[id], listed->key)))
+			return &listed->table->records[id];
+	return NULL;
+}
+
+static void list(struct flow_table *table, const struct flow *flow, u32 hash, u64 path)
+{
+	index_put(&table->index,
+		  (struct bucket){ flow_listing(table, hash, path), flow_id(table, flow) });
+	table->listings++;
+}
+
+static void unlist(struct flow_table *table, const struct flow *flow, u32 hash, u64 path)
+{
+	index_remove(&table->index,
+		     (struct bucket){ flow_listing(table, hash, path), flow_id(table, flow) });
+	table->listings--;
+}
+
+/* Sides with one path share a listing. The index must have room. */
+static void bind_side(struct flow_table *table, struct flow *flow, const struct flow_key *key)
+{
+	if (!flow_has_path(table, flow, !key->side, key->path))
+		list(table, flow, key->hash, key->path);
+	flow->flags |= (SIDE_BOUND | (key->path ? SIDE_TAGGED : 0)) << key->side;
+	if (key->path)
+		flow_detail(table, flow)->paths[key->side] = key->path;
+}
+
+static void unbind(struct flow_table *table, struct flow *flow, u32 hash, u32 side)
+{
+	const u32 flags = flow->flags >> side;
+	const u64 path = flags & SIDE_TAGGED ? flow_detail(table, flow)->paths[side] : 0;
+
+	if (flags & SIDE_BOUND && !flow_has_path(table, flow, !side, path))
+		unlist(table, flow, hash, path);
+	flow->flags &= ~((SIDE_BOUND | SIDE_TAGGED) << side);
+}
+
+/* A reply looks under the path 0 as well, so a flow without tags needs no second listing. */
+static void await_reply(struct flow_table *table, struct flow *flow, const struct flow_key *key)
+{
+	struct listed others = listed_under(table, key, ANY_PATH);
+
+	if (!key->path)
+		return;
+	for (u32 count = 1; next_listed(&others); count++)
+		if (count == MAX_AWAITING_REPLY)
+			return;
+	if (index_reserve(&table->index, table->listings))
+		return;
+	list(table, flow, key->hash, ANY_PATH);
+	flow->flags |= FLOW_AWAITS_REPLY;
+	table->awaiting_reply++;
+}
+
+static void stop_awaiting_reply(struct flow_table *table, struct flow *flow, u32 hash)
+{
+	if (!(flow->flags & FLOW_AWAITS_REPLY))
+		return;
+	unlist(table, flow, hash, ANY_PATH);
+	flow->flags &= ~FLOW_AWAITS_REPLY;
+	table->awaiting_reply--;
+}
+
+struct flow *flow_table_find(const struct flow_table *table, const struct flow_key *key)
+{
+	struct listed listed = listed_under(table, key, key->path);
+	struct flow *flow;
+
+	while ((flow = next_listed(&listed)) && !flow_has_path(table, flow, key->side, key->path))
+		continue;
+	return flow;
+}
+
+static bool waits_for(const struct flow *flow, u32 side, u32 acknowledged)
+{
+	return flow->flags & SIDE_KNOWN << side && flow->next[side] == acknowledged;
+}
+
+static bool is_better(const struct flow *flow, const struct flow *best, u32 side, u32 acknowledged)
+{
+	const int order = waits_for(flow, side, acknowledged) - waits_for(best, side, acknowledged);
+
+	return order ? order > 0 : flow->used_at < best->used_at;
+}
+
+static struct flow *best_unanswered(struct listed listed, u32 acknowledged, struct flow *best)
+{
+	const u32 side = listed.key->side;
+
+	for (struct flow *flow; (flow = next_listed(&listed));)
+		if (!(flow->flags & SIDE_BOUND << side) &&
+		    (!best || is_better(flow, best, !side, acknowledged)))
+			best = flow;
+	return best;
+}
+
+struct flow *flow_table_reply(struct flow_table *table, const struct flow_key *key,
+			      u32 acknowledged)
+{
+	struct flow *flow = best_unanswered(listed_under(table, key, key->path), 0, NULL);
+
+	if (!flow) {
+		if (key->path)
+			flow = best_unanswered(listed_under(table, key, 0), 0, NULL);
+		if (table->awaiting_reply)
+			flow = best_unanswered(listed_under(table, key, ANY_PATH), acknowledged,
+					       flow);
+	}
+	if (!flow || index_reserve(&table->index, table->listings))
+		return NULL;
+	stop_awaiting_reply(table, flow, key->hash);
+	bind_side(table, flow, key);
+	return flow;
 }
 
 /* Makes room for a further flow. A free record is used before any new one. */
 static int reserve(struct flow_table *table)
 {
-	const size_t count = (size_t)table->count + 1;
-
-	return extent_reach(&table->record_memory, (count + 1) * sizeof(struct flow))	 ?:
-		       extent_reach(&table->age_memory, count * sizeof(struct flow_age)) ?:
-		       index_reserve(&table->index, table->count);
+	for (enum flow_array i = 0; !table->next_free && i < FLOW_ARRAY_COUNT; i++)
+		if (extent_reach(&table->memory[i], ((size_t)table->end + 1) * entry_sizes[i]))
+			return -ENOMEM;
+	return index_reserve(&table->index, table->listings);
 }
 
 struct flow *flow_table_add(struct flow_table *table, const struct flow_key *key, u64 now)
@@ -40,14 +191,25 @@ struct flow *flow_table_add(struct flow_table *table, const struct flow_key *key
 		return NULL;
 	id = table->next_free ?: table->end++;
 	flow = &table->records[id];
-	table->next_free = flow->next_free;
-	*flow = (struct flow){ .used_at = now, .space = (u8)key->space };
-	memcpy(flow->words, key->words,
-	       key->space & SPACE_IPV6 ? sizeof(key->words) : 2 * sizeof(u64));
-	index_put(&table->index, (struct bucket){ key->hash, id });
+	table->next_free = table->next_free ? flow->next_free : NO_FLOW;
+	*flow = (struct flow){ .used_at = now,
+			       .head = key->head,
+			       .addresses = { key->addresses[0] } };
+	if (key->head & HEAD_IPV6)
+		memcpy(flow->addresses, key->addresses, sizeof(key->addresses));
+	bind_side(table, flow, key);
+	await_reply(table, flow, key);
 	/* The latest time belongs at the bottom of the heap. */
 	table->ages[table->count++] = (struct flow_age){ now, id, key->hash };
 	return flow;
+}
+
+void flow_table_restart(struct flow_table *table, struct flow *flow, const struct flow_key *key)
+{
+	stop_awaiting_reply(table, flow, key->hash);
+	unbind(table, flow, key->hash, !key->side);
+	await_reply(table, flow, key);
+	flow->flags &= TABLE_FLAGS;
 }
 
 static void replace_top(struct flow_table *table, struct flow_age age)
@@ -81,9 +243,12 @@ struct flow *flow_table_oldest(struct flow_table *table, u64 time)
 void flow_table_remove_oldest(struct flow_table *table)
 {
 	const struct flow_age age = table->ages[0];
+	struct flow *flow = &table->records[age.id];
 
-	index_remove(&table->index, (struct bucket){ age.hash, age.id });
-	table->records[age.id] = (struct flow){ .next_free = table->next_free };
+	stop_awaiting_reply(table, flow, age.hash);
+	unbind(table, flow, age.hash, 0);
+	unbind(table, flow, age.hash, 1);
+	*flow = (struct flow){ .next_free = table->next_free };
 	table->next_free = age.id;
 	table->count--;
 	replace_top(table, table->ages[table->count]);

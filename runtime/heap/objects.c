@@ -34,6 +34,14 @@ DEFINE_EXTERN(new_object, class_id, r2, r3, words, map)
 			    passed_roots(words, map));
 }
 
+/* By what the old space would be without checks, so that they change no result. */
+DEFINE_EXTERN(heap_pressure, unused)
+{
+	const struct heap *heap = instance->heap;
+
+	return MIN((u64)(heap->tenured - heap->old) * 100 / heap->limit, 100);
+}
+
 DEFINE_EXTERN(as_class, value, class_id)
 {
 	return has_class(value, (u32)class_id) ? value : 0;

@@ -172,18 +172,20 @@ struct socket_view *socket_receiving(struct instance *instance, const struct kel
 /* A flow's key has the lesser endpoint first, and is otherwise a struct bpf_sock_tuple. */
 static bool read_tuple(const struct kelp_packet *packet, struct kelp_tuple *tuple)
 {
+	const struct wire_frame frame = frame_of_packet(packet);
 	struct dissection found;
+	struct fragment fragment;
 	u8 bytes[sizeof(struct bpf_sock_tuple)];
 	u32 size;
 
-	dissect(packet, &found);
+	dissect_frame(&frame, OUTERMOST, &found, &fragment);
 	if (!found.view.transport)
 		return false;
-	size = found.key.space & SPACE_IPV6 ? 2 * sizeof(struct in6_addr) : 2 * sizeof(u32);
-	memcpy(bytes, &found.key.words[1], size);
-	memcpy(bytes + size, &found.key.words[0], sizeof(u32));
+	size = found.key.head & HEAD_IPV6 ? 2 * sizeof(struct in6_addr) : 2 * sizeof(u32);
+	memcpy(bytes, found.key.addresses, size);
+	memcpy(bytes + size, &found.key.head, sizeof(u32));
 	tuple_from_program(tuple, bytes, size + sizeof(u32), found.view.protocol);
-	if (found.view.direction)
+	if (found.key.side)
 		*tuple = tuple_reversed(tuple);
 	return true;
 }

@@ -282,7 +282,10 @@ static const struct pin pins[] = {
 	MEMBER(struct kelp_counters, failed_timers, 136, 8),
 	MEMBER(struct kelp_counters, pending_timers, 144, 8),
 	MEMBER(struct kelp_counters, timer_overruns, 152, 8),
-	MEMBER(struct kelp_counters, reserved, 160, 32),
+	MEMBER(struct kelp_counters, stream_holes, 160, 8),
+	MEMBER(struct kelp_counters, stream_conflicts, 168, 8),
+	MEMBER(struct kelp_counters, broken_streams, 176, 8),
+	MEMBER(struct kelp_counters, lost_datagrams, 184, 8),
 
 	TYPE(struct kelp_pauses, 24, 8),
 	MEMBER(struct kelp_pauses, count, 0, 8),

@@ -73,6 +73,18 @@ static void noise_has_no_findings(void **state UNUSED)
 	}
 }
 
+static void no_sender_gets_a_string_past_the_example(void **state UNUSED)
+{
+	enum { CONNECTIONS = 3000, CHOICES = 1200 };
+	struct random random = { 1 };
+	u8 bytes[CHOICES];
+
+	for (u32 i = 0; i < CONNECTIONS; i++) {
+		random_fill(&random, bytes, sizeof(bytes));
+		target_run(target_named("streams"), bytes, sizeof(bytes) >> i % 4);
+	}
+}
+
 static size_t occurrences(const char *path, const char *wanted)
 {
 	size_t size, count = 0;
@@ -113,6 +125,7 @@ int main(void)
 		cmocka_unit_test(fixed_findings_stay_fixed),
 		cmocka_unit_test(seeds_have_no_findings),
 		cmocka_unit_test(noise_has_no_findings),
+		cmocka_unit_test(no_sender_gets_a_string_past_the_example),
 		cmocka_unit_test(planted_faults_still_apply),
 	};
 

@@ -24,6 +24,34 @@ SEC("kelp/flow") int describes(void)
 			  kelp_datagram_end());
 }
 
+/* Prints all else that it can ask of each packet, and at the end the flow's endpoints. */
+SEC("kelp/flow") int asks(void)
+{
+	struct kelp_transport transport;
+	struct kelp_endpoints ends;
+	__u8 last;
+
+	do {
+		kelp_get_transport(&transport);
+		kelp_payload_read(transport.length - 1, &last, 1);
+		bpf_printk("ip %u wire %u data %u+%u-%u last %u flags %x", kelp_network_offset(),
+			   kelp_wire_length(), transport.offset, transport.length,
+			   transport.missing, last, transport.flags);
+	} while (kelp_next(XDP_PASS));
+	kelp_get_endpoints(&ends);
+	bpf_printk("v%u %u %pI4 %u > %pI4 %u", ends.version, ends.protocol, ends.addresses[0] + 12,
+		   ends.ports[0], ends.addresses[1] + 12, ends.ports[1]);
+	return XDP_PASS;
+}
+
+/* Drops the flow from a packet of over 100 bytes. */
+SEC("kelp/flow") int judges(struct xdp_md *ctx)
+{
+	while (ctx && length_of(ctx) <= 100)
+		ctx = kelp_next(XDP_PASS);
+	return ctx ? XDP_DROP : XDP_PASS;
+}
+
 __u32 starts;
 
 SEC("kelp/flow") int never_sleeps(void)

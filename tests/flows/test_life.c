@@ -1,134 +1,8 @@
 /* A flow's life through kelp.h, in each engine, in and out of the sandbox. */
 #include <errno.h>
-#include <linux/bpf.h>
 
-#include "tests/support/handles.h"
+#include "tests/flows/play.h"
 #include "tests/support/random.h"
-#include "tests/support/segments.h"
-#include "tests/support/test.h"
-
-enum { SYN = TH_SYN, ACK = TH_ACK, FIN = TH_FIN | TH_ACK, RST = TH_RST, ENDED = 7 };
-
-struct step {
-	struct segment segment;
-	u32 verdict;
-};
-
-static const u32 modes[] = { 0, KELP_INTERPRET, KELP_IN_PROCESS | KELP_CHECK_HEAP,
-			     KELP_IN_PROCESS | KELP_CHECK_HEAP | KELP_INTERPRET };
-
-#define for_each_mode(mode) for (const u32 *mode = modes; mode < modes + ARRAY_SIZE(modes); mode++)
-
-static struct kelp *open_program(const char *program, struct kelp_options options)
-{
-	options.program = program;
-	return must_open((struct kelp_source){ .name = TEST_PROG("flows") }, &options);
-}
-
-/* Each print as "packet=text ". The caller frees it. */
-static char *take_prints(struct kelp *kelp)
-{
-	struct kelp_event event;
-	char *text;
-	size_t size;
-	FILE *out = open_memstream(&text, &size);
-
-	while (kelp_next_event(kelp, &event) == 1)
-		fprintf(out, "%d=%.*s ", (int)event.packet, (int)event.size,
-			(const char *)event.data);
-	fclose(out);
-	return text;
-}
-
-/* Returns the counters after a flush. */
-static struct kelp_counters play(const char *program, struct kelp_options options,
-				 const struct step *steps, size_t count, const char *prints)
-{
-	struct packet_list list = { 0 };
-	struct kelp_counters counters;
-	u32 verdicts[64];
-
-	for (size_t i = 0; i < count; i++)
-		packets_add(&list, steps[i].segment);
-	for_each_mode(mode) {
-		struct kelp *kelp;
-		char *printed;
-
-		options.flags = *mode;
-		kelp = open_program(program, options);
-		assert_int_equal(kelp_run(kelp, list.packets, count, verdicts), 0);
-		for (size_t i = 0; i < count; i++)
-			if (verdicts[i] != steps[i].verdict)
-				fail_msg("flags %#x, packet %zu: %u", *mode, i, verdicts[i]);
-		assert_int_equal(kelp_flush(kelp), 0);
-		printed = take_prints(kelp);
-		assert_string_equal(printed, prints);
-		assert_int_equal(kelp_get_counters(kelp, &counters), 0);
-		free(printed);
-		kelp_close(kelp);
-	}
-	packets_release(&list);
-	return counters;
-}
-
-#define PLAY(program, steps, prints, ...) \
-	play(program, (struct kelp_options){ __VA_ARGS__ }, steps, ARRAY_SIZE(steps), prints)
-
-static void each_part_of_the_key_tells_flows_apart(UNUSED void **state)
-{
-	static const struct step steps[] = {
-		{ { 0 }, 10 },
-		{ { .flow = 1 }, 10 },
-		{ { .flow = 16 }, 10 },
-		{ { .is_udp = true }, 10 },
-		{ { .is_ipv6 = true }, 10 },
-		{ { .vlans = { 5 } }, 10 },
-		{ { .vlans = { 6, 5 } }, 10 },
-		{ { .is_loopback = true }, 10 },
-		{ { .is_reply = true, .has_options = true }, 21 },
-		{ { .is_reply = true, .is_ipv6 = true, .has_options = true }, 21 },
-		{ { .is_reply = true, .vlans = { 0xe005 } }, 21 },
-		{ { .is_reply = true, .is_loopback = true }, 21 },
-		{ { 0 }, 30 },
-	};
-
-	assert_int_equal(
-		PLAY("counts", steps, "13=1:5 13=1:5 13=1:5 13=1:5 13=2:5 13=2:5 13=2:5 13=3:5 ")
-			.flows,
-		8);
-}
-
-static void a_connection_ends_and_its_ports_are_used_again(UNUSED void **state)
-{
-	static const struct step steps[] = {
-		{ { .flags = SYN, .sequence = 5 }, 10 },
-		{ { .flags = SYN, .sequence = 5 }, 20 },
-		{ { .flags = SYN, .sequence = 9, .is_reply = true }, 31 },
-		{ { .flags = FIN }, 40 },
-		{ { .flags = FIN }, 50 },
-		{ { .flags = FIN, .is_reply = true }, 61 },
-		{ { .flags = ACK }, ENDED },
-		{ { .flags = SYN, .sequence = 5, .is_reply = true }, 10 },
-		{ { .flags = RST }, 21 },
-		{ { .flags = RST }, ENDED },
-		{ { .flags = SYN, .sequence = 6 }, 10 },
-		{ { .flags = SYN, .sequence = 7 }, 10 },
-	};
-
-	PLAY("counts", steps, "5=6:1 8=2:2 11=1:6 12=1:5 ");
-}
-
-static void a_reordered_handshake_is_one_flow(UNUSED void **state)
-{
-	static const struct step steps[] = {
-		{ { .flags = SYN | ACK, .acknowledged = 6, .is_reply = true }, 11 },
-		{ { .flags = SYN, .sequence = 5 }, 20 },
-		{ { .flow = 1, .flags = ACK, .sequence = 6 }, 10 },
-		{ { .flow = 1, .flags = SYN, .sequence = 5 }, 20 },
-	};
-
-	PLAY("counts", steps, "4=2:5 4=2:5 ");
-}
 
 static void silence_in_packet_time_ends_a_flow(UNUSED void **state)
 {
@@ -155,56 +29,13 @@ static void the_least_recently_used_is_evicted(UNUSED void **state)
 		2);
 }
 
-static void later_fragments_follow_their_first(UNUSED void **state)
-{
-	for (int form = 0; form < 4; form++) {
-		struct step steps[] = {
-			{ { .flow = 0, .datagram = 1 }, 10 },
-			{ { .flow = 1, .datagram = 2 }, 10 },
-			{ { .flow = 1 }, 20 },
-			{ { .datagram = 2, .later_offset = 3 }, 30 },
-			{ { .datagram = 1, .later_offset = 3 }, 20 },
-			{ { .datagram = 3, .later_offset = 3 }, 10 },
-			{ { .datagram = 4, .is_reply = true }, 31 },
-			{ { .datagram = 4, .later_offset = 3, .is_reply = true }, 41 },
-		};
-
-		for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
-			steps[i].segment.is_ipv6 = form & 1;
-			steps[i].segment.is_loopback = form & 2;
-		}
-		PLAY("counts", steps, "5=1:7 8=3:5 8=4:5 ");
-	}
-}
-
-static void a_packet_with_no_key_is_a_flow_of_its_own(UNUSED void **state)
-{
-	static const struct step steps[] = { { { .vlans = { 1, 2, 3 } }, 10 },
-					     { { .vlans = { 1, 2, 3 } }, 10 } };
-
-	PLAY("counts", steps, "0=1:7 1=1:7 ");
-}
-
-static void the_program_learns_where_the_transport_header_is(UNUSED void **state)
-{
-	static const struct step steps[] = {
-		{ { 0 }, 6034054 },
-		{ { .is_udp = true, .size = 2, .has_options = true }, 17042052 },
-		{ { .is_ipv6 = true, .has_options = true, .vlans = { 1 }, .datagram = 1 },
-		  6090110 },
-		{ { .is_ipv6 = true, .vlans = { 1 }, .datagram = 1, .later_offset = 4 }, 6000066 },
-	};
-
-	PLAY("describes", steps, "");
-}
-
 static void a_flow_that_has_returned_runs_no_more(UNUSED void **state)
 {
 	static const struct step steps[] = {
 		{ { .flow = 0 }, 100 },
 		{ { .flow = 1 }, 101 },
 		{ { .flow = 0, .flags = RST }, 100 },
-		{ { .flow = 0, .flags = SYN }, 102 },
+		{ { .flow = 0, .flags = SYN, .sequence = 9 }, 102 },
 	};
 
 	PLAY("never_sleeps", steps, "");
@@ -352,7 +183,10 @@ static void make_busy_traffic(struct packet_list *list)
 					   .datagram = bits >> 44 & 15 ? 0 : 1 + (bits >> 48 & 1),
 					   .time_ms = i + (i > 50000 ? 30000 : 0) };
 
-		segment.later_offset = segment.datagram && bits >> 49 & 1;
+		segment.from = segment.datagram && bits >> 49 & 1 ? 16 : 0;
+		segment.to = segment.datagram && !segment.from ? 16 : 0;
+		segment.vlans[0] = bits >> 50 & 3 ? 0 : bits >> 52 & 3;
+		segment.sequence = segment.acknowledged = bits >> 54 & 1;
 		segment.flags = random_pick(&random, flags);
 		packets_add(list, segment);
 	}
@@ -436,14 +270,8 @@ static void other_programs_have_no_flows(UNUSED void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(each_part_of_the_key_tells_flows_apart),
-		cmocka_unit_test(a_connection_ends_and_its_ports_are_used_again),
-		cmocka_unit_test(a_reordered_handshake_is_one_flow),
 		cmocka_unit_test(silence_in_packet_time_ends_a_flow),
 		cmocka_unit_test(the_least_recently_used_is_evicted),
-		cmocka_unit_test(later_fragments_follow_their_first),
-		cmocka_unit_test(a_packet_with_no_key_is_a_flow_of_its_own),
-		cmocka_unit_test(the_program_learns_where_the_transport_header_is),
 		cmocka_unit_test(a_flow_that_has_returned_runs_no_more),
 		cmocka_unit_test(old_packet_pointers_can_be_subtracted),
 		cmocka_unit_test(a_redirect_or_a_failure_holds_for_the_rest),

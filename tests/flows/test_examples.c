@@ -171,8 +171,9 @@ static void tshark_agrees_on_real_captures(UNUSED void **state)
 	assert_agrees_with_tshark(SHARED_PATH("captures/pcpp-many_interfaces-1.pcapng"), 10);
 }
 
-/* The first of the packets from @first on by which bytes 0..@end of the stream have all come. */
-static size_t completing_packet(const struct packet_list *list, size_t first, u32 end)
+/* The first of the packets from @first on by which bytes @start..@end of the stream have all come.
+ */
+static size_t completing_packet(const struct packet_list *list, size_t first, u32 start, u32 end)
 {
 	enum { SEQUENCE = 38, IP_LENGTH = 16, HEADERS = 40 };
 	bool has_come[MAX_STREAM] = { 0 };
@@ -188,7 +189,7 @@ static size_t completing_packet(const struct packet_list *list, size_t first, u3
 		else if (i >= first + 3)
 			memset(has_come + (u32)(ntohl(sequence) - origin), true,
 			       (data[IP_LENGTH] << 8 | data[IP_LENGTH + 1]) - HEADERS);
-		if (!memchr(has_come, false, end))
+		if (!memchr(has_come + start, false, end - start))
 			return i;
 	}
 }
@@ -214,10 +215,7 @@ static void a_string_drops_its_flow_from_the_packet_that_completes_it(UNUSED voi
 			       (struct segment){ .flow = flow, .is_reply = flow % 5 < 2 }, stream,
 			       size, flow % 8);
 		if (flow % 3)
-			first_dropped = completing_packet(
-				&list, first,
-				(u8 *)memmem(stream, size, string, strlen(string)) - stream +
-					strlen(string));
+			first_dropped = completing_packet(&list, first, end - strlen(string), end);
 		for (; first < list.count; first++)
 			stpcpy(expected + 2 * first, first < first_dropped ? "2\n" : "1\n");
 	}
@@ -238,8 +236,8 @@ static void write_handshakes(void)
 	static const struct segment segments[] = {
 		{ .flags = TH_SYN, .time_ms = 1000 },
 		{ .flags = TH_SYN, .time_ms = 1001, .flow = 1 },
-		{ .flags = TH_SYN | TH_ACK, .time_ms = 1030, .is_reply = true },
-		{ .flags = TH_SYN | TH_ACK, .time_ms = 1031, .is_reply = true },
+		{ .flags = TH_SYN | TH_ACK, .acknowledged = 1, .time_ms = 1030, .is_reply = true },
+		{ .flags = TH_SYN | TH_ACK, .acknowledged = 1, .time_ms = 1031, .is_reply = true },
 		{ .flags = TH_ACK, .time_ms = 1032 },
 		{ .flags = TH_ACK, .time_ms = 9000, .flow = 2 },
 	};

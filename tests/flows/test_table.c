@@ -1,5 +1,5 @@
 /* Flow keys on damaged frames, the hash for sharding, and the table against a plain model. */
-#include "runtime/flows/table.h"
+#include "runtime/flows/plain.h"
 #include "tests/support/guard.h"
 #include "tests/support/random.h"
 #include "tests/support/segments.h"
@@ -21,25 +21,43 @@ static struct segment any_segment(struct random *random)
 
 static void assert_same_dissection(const struct dissection *a, const struct dissection *b)
 {
-	assert_int_equal(a->key.space, b->key.space);
-	assert_memory_equal(a->key.words, b->key.words, 2 * sizeof(u64));
+	assert_int_equal(a->key.head, b->key.head);
+	assert_int_equal(a->key.addresses[0], b->key.addresses[0]);
+	assert_int_equal(a->key.path, b->key.path);
+	assert_int_equal(a->key.side, b->key.side);
 	assert_memory_equal(&a->view, &b->view, sizeof(a->view));
-	assert_int_equal(a->piece, b->piece);
+}
+
+/* Says whether the packet has that form. */
+static bool assert_same_if_plain(const struct kelp_packet *packet, enum plain_form form,
+				 const struct dissection *walked)
+{
+	struct plain_packet plain;
+	struct dissection found;
+
+	if (!dissect_plain(packet, form, &plain))
+		return false;
+	found = plain_dissection(packet, &plain);
+	assert_same_dissection(&found, walked);
+	return true;
 }
 
 /* Each frame ends at an unmapped page. */
 static void the_short_way_agrees_with_the_walk_on_any_bytes(UNUSED void **state)
 {
 	struct random random = { 1 };
-	u32 keyed = 0;
+	u32 keyed = 0, untagged = 0, tagged = 0;
 
 	for (int round = 0; round < 20000; round++) {
 		struct segment segment = any_segment(&random);
 		struct packet_list list = { 0 };
 		struct dissection quick, slow;
 		struct kelp_packet packet;
+		struct fragment fragment;
+		struct wire_frame frame;
 
 		segment.datagram = random_percent(&random, 10);
+		segment.to = 8 * segment.datagram;
 		packet = *packets_add(&list, segment);
 		for (u32 i = random_below(&random, 3); i; i--) {
 			const u32 at = 12 + random_below(&random, packet.len - 12);
@@ -50,14 +68,18 @@ static void the_short_way_agrees_with_the_walk_on_any_bytes(UNUSED void **state)
 			packet.len = random_below(&random, packet.len);
 		packet.data = guarded_copy(packet.data, packet.len, GUARD_AFTER);
 		dissect(&packet, &quick);
-		dissect_any(&packet, &slow);
+		frame = frame_of_packet(&packet);
+		dissect_frame(&frame, INNERMOST, &slow, &fragment);
 		assert_same_dissection(&quick, &slow);
 		assert_true(slow.view.transport <= slow.view.end && slow.view.end <= packet.len);
-		keyed += slow.key.space != SPACE_NONE;
+		keyed += !!slow.key.head;
+		untagged += assert_same_if_plain(&packet, PLAIN_UNTAGGED, &slow);
+		tagged += assert_same_if_plain(&packet, PLAIN_TAGGED, &slow);
 		guarded_free(packet.data, packet.len);
 		packets_release(&list);
 	}
 	assert_in_range(keyed, 5000, 15000);
+	assert_true(untagged > 100 && tagged > 50);
 }
 
 static u32 hash_of(struct segment segment, u64 seed)
@@ -82,13 +104,16 @@ static void the_hash_ignores_direction_and_spreads_flows(UNUSED void **state)
 		other.has_options = !segment.has_options;
 		assert_int_equal(hash_of(segment, flow), hash_of(other, flow));
 		assert_int_not_equal(hash_of(segment, 0), hash_of(segment, 1));
-		segment.datagram = other.datagram = other.later_offset = 1;
+		other.vlans[0] = 9;
+		other.datagram = 1;
+		other.from = 8;
+		other.tunnel = flow % 2;
 		assert_int_equal(hash_of(segment, flow), hash_of(other, flow));
-		shards[hash_of((struct segment){ .flow = flow }, 0) % SHARDS]++;
+		shards[hash_of((struct segment){ .flow = 16 * flow }, 0) % SHARDS]++;
 	}
 	for (int i = 0; i < SHARDS; i++)
 		assert_in_range(shards[i], SHARE * 4 / 5, SHARE * 6 / 5);
-	assert_int_equal(hash_of((struct segment){ .vlans = { 1, 2, 3 } }, 0), 0);
+	assert_int_equal(kelp_flow_hash(&(struct kelp_packet){ 0 }, 0), 0);
 }
 
 /* Hashes collide in full and wrap round the index's end, so probe runs are long. */
@@ -99,10 +124,13 @@ static void the_table_keeps_keys_and_their_order_of_use(UNUSED void **state)
 	u64 used_at[KEYS] = { 0 };
 	struct flow_table table;
 
-	assert_int_equal(flow_table_init(&table, LIMIT), 0);
+	assert_int_equal(flow_table_init(&table, LIMIT, UINT64_MAX / 3), 0);
 	for (u64 now = 1; now < 20000; now++) {
 		const u32 number = random_below(&random, KEYS);
-		const struct flow_key key = { { number }, SPACE_IPV4, number % 40 * 3 - 60 };
+		const struct flow_key key = { .head = HEAD_IPV4 | number / 3,
+					      .addresses = { 0 },
+					      .path = number % 3 ? 2 * (number % 3) + 1 : 0,
+					      .hash = number / 3 % 20 * 3 - 30 };
 		struct flow *flow =
 			flow_table_find(&table, &key) ?: flow_table_add(&table, &key, now);
 		u64 oldest = now;
@@ -110,6 +138,7 @@ static void the_table_keeps_keys_and_their_order_of_use(UNUSED void **state)
 		if (flow) {
 			assert_int_equal(flow->used_at, used_at[number] ?: now);
 			flow->used_at = used_at[number] = now;
+			flow->state = number;
 			continue;
 		}
 		assert_true(table.count == LIMIT && !used_at[number]);
@@ -118,10 +147,33 @@ static void the_table_keeps_keys_and_their_order_of_use(UNUSED void **state)
 		assert_null(flow_table_oldest(&table, oldest));
 		flow = flow_table_oldest(&table, oldest + 1);
 		assert_non_null(flow);
-		assert_int_equal(used_at[flow->words[0]], oldest);
-		used_at[flow->words[0]] = 0;
+		assert_int_equal(flow->used_at, oldest);
+		used_at[flow->state] = 0;
 		flow_table_remove_oldest(&table);
 	}
+	flow_table_release(&table);
+}
+
+/* Otherwise each would have to probe past all the others. */
+static void flows_that_differ_only_in_their_paths_spread_over_the_index(UNUSED void **state)
+{
+	enum { FLOWS = 4000, LONGEST_RUN = 100 };
+	struct flow_key key = { .head = HEAD_IPV4 };
+	struct flow_table table;
+	u32 run = 0;
+
+	assert_int_equal(flow_table_init(&table, FLOWS, 0x243f6a8885a308d3), 0);
+	for (u32 id = 1; id <= FLOWS; id++) {
+		key.path = path_after(0, "vlan", id);
+		assert_non_null(flow_table_add(&table, &key, id));
+	}
+	for (u32 i = 0; i <= table.index.mask; i++) {
+		run = table.index.buckets[i].id ? run + 1 : 0;
+		assert_true(run < LONGEST_RUN);
+	}
+	while (flow_table_oldest(&table, UINT64_MAX))
+		flow_table_remove_oldest(&table);
+	assert_int_equal(table.listings + table.awaiting_reply, 0);
 	flow_table_release(&table);
 }
 
@@ -131,6 +183,7 @@ int main(void)
 		cmocka_unit_test(the_short_way_agrees_with_the_walk_on_any_bytes),
 		cmocka_unit_test(the_hash_ignores_direction_and_spreads_flows),
 		cmocka_unit_test(the_table_keeps_keys_and_their_order_of_use),
+		cmocka_unit_test(flows_that_differ_only_in_their_paths_spread_over_the_index),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
