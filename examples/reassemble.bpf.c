@@ -4,7 +4,7 @@
  * A map would need 64 KiB for every datagram in flight. Here a datagram is a sorted
  * list of the pieces that have come, and the collector frees what is dropped.
  *
- *	kelp run reassemble.bpf.o -r in.pcap --events - --event-type datagrams=report
+ *	kelp run reassemble.bpf.o -r in.pcap --events -
  */
 #include "packet.h"
 

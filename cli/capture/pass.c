@@ -14,9 +14,9 @@
 #include <stdlib.h>
 
 #include "cli/capture/live.h"
-#include "cli/capture/output.h"
+#include "cli/output/output.h"
 #include "cli/capture/router.h"
-#include "cli/capture/split.h"
+#include "cli/output/split.h"
 #include "cli/capture/turnstile.h"
 #include "cli/feed/feed.h"
 #include "cli/progress.h"

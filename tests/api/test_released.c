@@ -5,12 +5,22 @@
 #define RELEASED SOURCE_DIR "/tests/released"
 #define BUILT BUILD_DIR "/tests/released/examples"
 
+/* The one difference, which CHANGELOG.md gives: a ring's declared type now decodes its events. */
+#define DECODED                                                                                    \
+	"\"value\": {\"key\": {\"source\": \"::ffff:198.51.100.1\", \"destination\": "             \
+	"\"::ffff:198.51.100.2\", \"id\": 7, \"protocol\": 1}, \"length\": 32, \"fragments\": 2, " \
+	"\"hash\": 2553426409, \"checksum_holds\": true}"
+#define IN_HEX                                                                        \
+	"\"hex\": \"00000000000000000000ffffc633640100000000000000000000ffffc6336402" \
+	"07000000010000002000000002000000e931329801000000\""
+
 static const char *const engines[] = { "", "--no-sandbox", "--engine interp" };
 
 static void assert_as_released(const char *part, const char *options)
 {
 	const struct outcome outcome =
 		run_shell("cd \"$(mktemp -d -p .)\" && '" RELEASED "/replay' %s '" BUILT "' %s && "
+			  "sed -i 's/" DECODED "/" IN_HEX "/' *.txt && "
 			  "diff -ru '" RELEASED "/results/%s' .",
 			  part, options, part);
 

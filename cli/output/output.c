@@ -1,4 +1,4 @@
-#include "cli/capture/output.h"
+#include "cli/output/output.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "cli/capture/split.h"
+#include "cli/output/split.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
