@@ -71,10 +71,15 @@ void kelp_close(struct kelp *kelp)
 	if (!kelp)
 		return;
 	turn_forget(kelp);
+	/* The maps that only this program has would otherwise wait for the next to join. */
+	if (kelp->has_joined && kelp->sharing.family->holders == 1 &&
+	    circle_of(&kelp->sharing)->holders > 1)
+		handle_ask(kelp, &(struct request){ .args.op = REQUEST_LEAVE });
 	if (kelp->is_sandboxed)
 		sandbox_stop(&kelp->sandbox);
 	else
 		engine_release(&kelp->engine);
+	sharing_close(&kelp->sharing);
 	for (u32 i = 0; i < BLOCK_COUNT; i++)
 		block_unmap(&kelp->sandbox.blocks[i]);
 	reply_release(&kelp->reply);

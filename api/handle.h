@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "api/events.h"
+#include "api/sharing.h"
 #include "engine/engine.h"
 #include "sandbox/host/sandbox.h"
 
@@ -19,6 +20,8 @@ struct kelp {
 	_Atomic u32 *pause;	  /* the run's, which a worker can write */
 	_Atomic u64 pauses_asked; /* less those that have kept a run from its first packet */
 	bool pauses_for_events, has_contexts;
+	struct sharing sharing;
+	bool has_joined; /* its worker, a commons */
 	struct kelp_error error;
 };
 

@@ -4,16 +4,17 @@
 
 static bool is_possible(const struct holding *holding)
 {
-	return holding->role < HOLDING_ROLES && memchr(holding->name, 0, sizeof(holding->name)) &&
+	return holding->role < HOLDING_ROLES && holding->lot <= MAX_LOTS &&
+	       memchr(holding->name, 0, sizeof(holding->name)) &&
 	       memchr(holding->outer, 0, sizeof(holding->outer)) &&
 	       MAX(holding->key_size, holding->value_size) <= MAX_ELEMENT_BYTES;
 }
 
-int inventory_fetch(struct kelp *kelp, bool with_state, struct inventory *inventory)
+static int fetch(struct kelp *kelp, enum inventory_mode mode, const u64 *uncounted,
+		 struct inventory *inventory)
 {
-	const struct request request = { .args = { .op = REQUEST_INVENTORY,
-						   .mode = with_state ? INVENTORY_STATE :
-									INVENTORY_PROGRAMS },
+	const struct request request = { .args = { .op = REQUEST_INVENTORY, .mode = mode },
+					 .data = { uncounted, uncounted ? MAX_LOTS / 8 : 0 },
 					 .reply_limit = MAX_REPLY_BYTES };
 	struct kelp_buffer bytes = { 0 };
 	const int err = handle_ask(kelp, &request) ?: handle_take_reply(kelp, &bytes);
@@ -25,6 +26,16 @@ int inventory_fetch(struct kelp *kelp, bool with_state, struct inventory *invent
 		if (!is_possible(&inventory->at[i]))
 			return handle_distrust(kelp);
 	return err;
+}
+
+int inventory_fetch_programs(struct kelp *kelp, struct inventory *inventory)
+{
+	return fetch(kelp, INVENTORY_PROGRAMS, NULL, inventory);
+}
+
+int inventory_fetch_state(struct kelp *kelp, const u64 *uncounted, struct inventory *inventory)
+{
+	return fetch(kelp, INVENTORY_STATE, uncounted, inventory);
 }
 
 static int compare_slots(const void *a, const void *b)

@@ -9,8 +9,9 @@ struct inventory {
 	size_t count;
 };
 
-/* Replaces @inventory, which starts zeroed. Without @with_state it has only the programs. */
-int inventory_fetch(struct kelp *kelp, bool with_state, struct inventory *inventory);
+/* These replace @inventory, which starts zeroed. @uncounted is NULL, or a bit for each lot. */
+int inventory_fetch_programs(struct kelp *kelp, struct inventory *inventory);
+int inventory_fetch_state(struct kelp *kelp, const u64 *uncounted, struct inventory *inventory);
 
 /* What an object put in one of its program arrays or maps of maps. */
 struct initial_slots {

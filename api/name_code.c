@@ -129,7 +129,7 @@ int name_code(struct kelp *kelp)
 {
 	const pid_t pid = kelp->is_sandboxed ? kelp->sandbox.process.pid : getpid();
 	struct inventory inventory = { 0 };
-	int err = inventory_fetch(kelp, false, &inventory);
+	int err = inventory_fetch_programs(kelp, &inventory);
 
 	if (!err && inventory.count > MAX_ENTRIES + 1)
 		err = handle_distrust(kelp);

@@ -9,7 +9,7 @@
 #include "bytecode/abi/context.h"
 
 enum {
-	KNOWN_FLAGS = 2 * KELP_EXPR_SOCKET - 1,
+	KNOWN_FLAGS = 2 * KELP_SHARE_MAPS - 1,
 	KNOWN_INFO_FLAGS = 2 * KELP_INFO_SPENDS_FUEL - 1,
 	DEFAULT_TIMEOUT_MS = 5000,
 };
@@ -19,7 +19,7 @@ static const struct kelp_options defaults;
 struct opening {
 	struct kelp *kelp;
 	const struct kelp_options *options;
-	bool has_spare, is_classic;
+	bool is_report, has_spare, is_classic;
 	struct window window; /* of an expression */
 };
 
@@ -43,6 +43,9 @@ static int check_arguments(const struct kelp_source *source, const struct kelp_o
 				   KELP_MAX_SOURCE >> 20);
 	if (options->heap_limit > KELP_MAX_HEAP)
 		return error_limit(error, "a heap may have up to %u bytes", KELP_MAX_HEAP);
+	if (options->cpus > KELP_MAX_CPUS)
+		return error_limit(error, "a program may be opened for up to %u CPUs",
+				   KELP_MAX_CPUS);
 	if (options->flow_limit > KELP_MAX_FLOWS)
 		return error_limit(error, "a handle may keep up to %u flows", KELP_MAX_FLOWS);
 	for (u32 i = 0; i < options->setting_count; i++)
@@ -111,27 +114,63 @@ static int send_source(const struct opening *opening, const struct source *sourc
 	return err ?: send_helpers(kelp, options);
 }
 
+static int load_prepared(struct opening *opening, const struct source *source, struct span image)
+{
+	const int err =
+		opening->options->flags & KELP_IN_PROCESS ? 0 : enter_sandbox(opening, image);
+
+	opening->is_classic = format_is_filter(source->format);
+	opening->window = source->window;
+	return err ?: send_source(opening, source);
+}
+
+/* Its worker may be lost, but the file that holds its maps is the parent's. */
+static int check_sponsor(const struct kelp *sponsor, struct kelp_error *error)
+{
+	return sponsor && sponsor->is_sandboxed ? sandbox_check_parent(&sponsor->sandbox, error) :
+						  0;
+}
+
+static int share(const struct opening *opening, const struct source *source, struct span image)
+{
+	const struct kelp *host = opening->options->share_with;
+	struct kelp *kelp = opening->kelp;
+
+	return check_sponsor(host, &kelp->error) ?:
+		       sharing_open(&kelp->sharing, host ? &host->sharing : NULL, source,
+				    opening->options, image, &kelp->error);
+}
+
 /* Leaves a handle in @opening unless memory ran out at once. */
-static int load(struct opening *opening, const struct kelp_source *given,
-		const struct kelp_options *options, struct span image)
+static int load(struct opening *opening, const struct kelp_source *given, struct span image)
 {
 	struct source source = { 0 };
-	struct kelp *kelp = calloc(1, sizeof(*kelp));
+	struct kelp *kelp = opening->kelp = calloc(1, sizeof(*kelp));
 	int err;
 
-	*opening = (struct opening){ .kelp = kelp, .options = options ?: &defaults };
 	if (!kelp)
 		return -ENOMEM;
 	err = check_arguments(given, opening->options, &kelp->error) ?:
 		      source_prepare(&source, given, opening->options, &kelp->error);
-	opening->is_classic = format_is_filter(source.format);
-	opening->window = source.window;
-	if (!err && !(opening->options->flags & KELP_IN_PROCESS))
-		err = enter_sandbox(opening, image);
-	if (!err)
-		err = send_source(opening, &source);
+	err = err ?: load_prepared(opening, &source, image);
+	if (!err && !opening->is_report)
+		err = share(opening, &source, image);
 	free(source.owned);
 	return err;
+}
+
+/* A report shows the code of the first CPU, and joins nothing. */
+static struct membership membership_of(const struct opening *opening)
+{
+	const struct kelp_options *options = opening->options;
+
+	if (opening->kelp->sharing.family)
+		return sharing_membership(&opening->kelp->sharing);
+	if (options->share_with && options->share_with->sharing.family)
+		return (struct membership){ .cpus = options->share_with->info.cpus };
+	return (struct membership){ .cpus = options->cpus > 1 ?
+						    options->cpus :
+						    !!(options->flags & KELP_SHARE_MAPS) };
 }
 
 static int build(const struct opening *opening, enum request_op op, u32 mode, size_t reply_limit)
@@ -147,6 +186,7 @@ static int build(const struct opening *opening, enum request_op op, u32 mode, si
 		.heap_limit = options->heap_limit,
 		.flow_limit = options->flow_limit,
 		.flow_timeout_ms = options->flow_timeout_ms,
+		.membership = membership_of(opening),
 	};
 	const struct request request = {
 		.args = { .op = op, .mode = mode },
@@ -195,9 +235,12 @@ static void prepare_crossing(const struct opening *opening)
 static int start(const struct opening *opening)
 {
 	struct kelp *kelp = opening->kelp;
+	const struct circle *circle = circle_of(&kelp->sharing);
 	struct engine_info info;
-	const int err = build(opening, REQUEST_START, 0, sizeof(info));
+	int err;
 
+	kelp->engine.commons = circle ? circle->commons : NULL;
+	err = build(opening, REQUEST_START, 0, sizeof(info));
 	if (err)
 		return err;
 	if (kelp->reply.size != sizeof(info) ||
@@ -209,6 +252,8 @@ static int start(const struct opening *opening)
 		.packet_reach =
 			info.flags & KELP_INFO_RESIZES_PACKETS ? UINT32_MAX : info.packet_reach,
 		.drop_verdict = program_type(info.type)->drop_verdict,
+		.cpu = kelp->sharing.cpu,
+		.cpus = circle ? circle->cpus : 1,
 	};
 	kelp->has_contexts = opening->options->flags & KELP_CONTEXTS;
 	if (kelp->has_contexts && !program_type(info.type)->context_name)
@@ -219,7 +264,11 @@ static int start(const struct opening *opening)
 	kelp->pause = kelp->is_sandboxed ? &kelp->sandbox.end.channel->pause :
 					   kelp->engine.instance->pause;
 	kelp->pauses_for_events = opening->options->flags & KELP_PAUSE_FOR_EVENTS;
-	return opening->options->flags & KELP_NAME_CODE ? name_code(kelp) : 0;
+	if (circle && kelp->is_sandboxed) {
+		err = sandbox_join(&kelp->sandbox, circle->fd, &kelp->reply);
+		kelp->has_joined = true;
+	}
+	return !err && opening->options->flags & KELP_NAME_CODE ? name_code(kelp) : err;
 }
 
 static int finish(struct kelp *kelp, int err, struct kelp_error *error)
@@ -232,16 +281,45 @@ static int finish(struct kelp *kelp, int err, struct kelp_error *error)
 	return err;
 }
 
+/* Starts a handle, unless loading it has given @err. */
+static struct kelp *finish_open(const struct opening *opening, int err, struct kelp_error *error)
+{
+	err = err ?: start(opening);
+	if (!err)
+		return opening->kelp;
+	finish(opening->kelp, err, error);
+	return NULL;
+}
+
 struct kelp *handle_open(const struct kelp_source *source, const struct kelp_options *options,
 			 struct span image, struct kelp_error *error)
 {
-	struct opening opening;
-	const int err = load(&opening, source, options, image) ?: start(&opening);
+	struct opening opening = { .options = options ?: &defaults };
 
-	if (!err)
-		return opening.kelp;
-	finish(opening.kelp, err, error);
-	return NULL;
+	return finish_open(&opening, load(&opening, source, image), error);
+}
+
+static int load_clone(struct opening *opening, const struct kelp *original)
+{
+	const struct family *family = original->sharing.family;
+	struct kelp *kelp = opening->kelp = calloc(1, sizeof(*kelp));
+	int err;
+
+	if (!kelp)
+		return -ENOMEM;
+	err = check_sponsor(original, &kelp->error) ?:
+		      sharing_clone(&kelp->sharing, &original->sharing, &kelp->error);
+	if (err)
+		return err;
+	opening->options = &family->options;
+	return load_prepared(opening, &family->source, family->image);
+}
+
+struct kelp *kelp_clone(struct kelp *kelp, struct kelp_error *error)
+{
+	struct opening opening = { 0 };
+
+	return finish_open(&opening, load_clone(&opening, kelp), error);
 }
 
 struct kelp *kelp_open(const struct kelp_source *source, const struct kelp_options *options,
@@ -295,14 +373,14 @@ static int report_in_host(const struct kelp_source *given, const struct kelp_opt
 int kelp_report(const struct kelp_source *source, const struct kelp_options *options,
 		enum kelp_report report, struct kelp_buffer *output, struct kelp_error *error)
 {
-	struct opening opening;
+	struct opening opening = { .options = options ?: &defaults, .is_report = true };
 	int err;
 
 	if (report == KELP_REPORT_SOCKET_FILTER)
 		return source_socket_filter(source, output, error);
 	if (report == KELP_REPORT_CLASSIC || report == KELP_REPORT_COMPILED)
-		return report_in_host(source, options ?: &defaults, report, output, error);
-	err = load(&opening, source, options, worker_image());
+		return report_in_host(source, opening.options, report, output, error);
+	err = load(&opening, source, worker_image());
 	*output = (struct kelp_buffer){ 0 };
 	if (!err) {
 		err = build(&opening, REQUEST_REPORT, report, MAX_REPLY_BYTES);

@@ -7,6 +7,7 @@
  *
  * Only state is handed on. A global, an element of an array or a slot that is
  * still as the old handle was opened is none, so the next handle keeps its own.
+ * What the two handles share is not even counted.
  */
 #include <stdlib.h>
 
@@ -188,11 +189,13 @@ static int copy_elements(struct transfer *transfer, const struct holding *map, u
 	u64 cursor = 0;
 	int err = 0;
 
-	for (size_t left = map->used; !err && left; left -= lot.count) {
+	/* Other CPUs may add to a shared map meanwhile, and take from it. */
+	for (size_t left = map->lot && !map->is_array ? map->max_entries : map->used; !err && left;
+	     left -= lot.count) {
 		lot.count = MIN(left, most);
 		err = from_old(transfer, kelp_map_read(transfer->old, map->name, &cursor, &lot));
 		if (!err && !lot.count)
-			return from_old(transfer, handle_distrust(transfer->old));
+			return map->lot ? 0 : from_old(transfer, handle_distrust(transfer->old));
 		err = err ?: copy_lot(transfer, map, lot);
 	}
 	return err;
@@ -241,7 +244,7 @@ static int hand_on(struct transfer *transfer, const struct holding *from)
 	if (from->role == HOLDING_MEMBERS)
 		note_loss(transfer, from,
 			  "a Bloom filter cannot be read, so the new one starts empty");
-	if (from->role != HOLDING_MAP && from->role != HOLDING_GLOBAL)
+	if ((from->role != HOLDING_MAP && from->role != HOLDING_GLOBAL) || from->is_uncounted)
 		return 0;
 	misfit = find_misfit(from, find_namesake(&transfer->has, from->role, from->name));
 	if (misfit && from->used)
@@ -265,6 +268,28 @@ static int hand_all_on(struct transfer *transfer)
 	return err;
 }
 
+/* Nothing depends on how much the next handle holds. */
+static int survey_next(struct transfer *transfer)
+{
+	u64 all[BITSET_WORDS(MAX_LOTS)];
+
+	return inventory_fetch_state(transfer->next, memset(all, 0xff, sizeof(all)),
+				     &transfer->has);
+}
+
+static int survey_old(struct transfer *transfer)
+{
+	const struct circle *circle = circle_of(&transfer->old->sharing);
+	const bool are_sharing = circle && circle == circle_of(&transfer->next->sharing);
+	u64 common[BITSET_WORDS(MAX_LOTS)] = { 0 };
+
+	for (size_t i = 0; i < transfer->has.count; i++)
+		if (transfer->has.at[i].lot)
+			bitset_add(common, transfer->has.at[i].lot - 1);
+	return from_old(transfer, inventory_fetch_state(transfer->old, are_sharing ? common : NULL,
+							&transfer->had));
+}
+
 /* One that the new program has no place for shows up as a loss later. */
 static int make_inner_maps(struct transfer *transfer)
 {
@@ -273,23 +298,22 @@ static int make_inner_maps(struct transfer *transfer)
 
 	for (size_t i = 0; i < transfer->had.count; i++) {
 		const struct holding *map = &transfer->had.at[i];
-		const int index = *map->outer ? kelp_map_create(next, map->outer, map->name) : -1;
+		const bool is_missing = *map->outer && !map->is_uncounted;
+		const int index = is_missing ? kelp_map_create(next, map->outer, map->name) : -1;
 
-		if (*map->outer && index < 0 && next->error.kind == KELP_ERROR_SYSTEM)
+		if (is_missing && index < 0 && next->error.kind == KELP_ERROR_SYSTEM)
 			return index;
 		has_made |= index >= 0;
 	}
-	return has_made ? inventory_fetch(next, true, &transfer->has) : 0;
+	return has_made ? survey_next(transfer) : 0;
 }
 
 static int rehearse(struct transfer *transfer, struct reply *losses)
 {
 	struct kelp_error *error = &transfer->next->error;
 	struct reply_stream stream;
-	int err = from_old(transfer, inventory_fetch(transfer->old, true, &transfer->had));
+	int err = survey_next(transfer) ?: survey_old(transfer) ?: make_inner_maps(transfer);
 
-	err = err ?: inventory_fetch(transfer->next, true, &transfer->has);
-	err = err ?: make_inner_maps(transfer);
 	if (err)
 		return err;
 	transfer->losses = reply_stream_open(&stream, losses);

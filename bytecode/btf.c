@@ -284,3 +284,36 @@ const char *btf_keyword(const struct type *type)
 		return type->kind == BTF_KIND_UNION ? "union" : "struct";
 	return "type";
 }
+
+static u64 mix(u64 hash, u64 word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+	return hash ^ hash >> 32;
+}
+
+u64 btf_layout(const struct btf *btf, u32 id)
+{
+	const struct type *type;
+	u64 hash;
+
+	if (!id || btf->types.at[id].layout)
+		return id ? btf->types.at[id].layout : 0;
+	type = btf_resolve(btf, id);
+	hash = mix(mix(type->kind, type->size), type->kind == BTF_KIND_INT ? type->encoding : 0);
+	if (type->kind == BTF_KIND_ARRAY)
+		hash = mix(hash, btf_layout(btf, type->target));
+	for (u32 i = 0; btf_is_composite(type) && i < type->count; i++) {
+		const struct type_member *member = &type->members[i];
+
+		for (const char *c = member->name; *c; c++)
+			hash = mix(hash, (u8)*c);
+		hash = mix(mix(hash, member->value), member->bits);
+		hash = mix(hash, btf_layout(btf, member->type));
+	}
+	return btf->types.at[id].layout = hash | 1;
+}
+
+u64 btf_element_layout(const struct btf *btf, u32 key, u32 value)
+{
+	return value ? mix(btf_layout(btf, key), 2 * btf_layout(btf, value)) : 0;
+}

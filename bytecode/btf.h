@@ -32,6 +32,7 @@ struct type {
 	u32 count;	  /* of an array's elements, or of members */
 	u32 nodes;	  /* in its full expansion, saturating: what a walk over a value visits */
 	struct type_member *members;
+	u64 layout; /* for btf_layout(), or 0 until it is known */
 };
 
 struct btf {
@@ -51,6 +52,15 @@ u32 btf_unqualified(const struct btf *btf, u32 id);
 
 /* The type under any qualifiers and typedefs of @id. */
 const struct type *btf_resolve(const struct btf *btf, u32 id);
+
+/*
+ * A hash of what the bytes of a type mean, or 0 for the @id 0. Names of members count, as only
+ * they tell two swapped integers apart. Those of types do not.
+ */
+u64 btf_layout(const struct btf *btf, u32 id);
+
+/* Likewise, of a map's key and value. */
+u64 btf_element_layout(const struct btf *btf, u32 key, u32 value);
 
 /* "struct", "union" or "enum"; "type" for what C names without a keyword. */
 const char *btf_keyword(const struct type *type);

@@ -195,6 +195,18 @@ static void list_helpers_and_maps(struct linker *linker)
 	}
 }
 
+static void note_ordered_accesses(struct arena *arena, struct program *program)
+{
+	for (u32 pc = 0; pc < program->insns.count; pc++) {
+		if (!insn_is_ordered(program->insns.at[pc]))
+			continue;
+		if (!program->ordered)
+			program->ordered =
+				arena_new(arena, u64, BITSET_WORDS(program->insns.count));
+		bitset_add(program->ordered, pc);
+	}
+}
+
 static int link_entry(void *arg)
 {
 	struct linker *linker = arg;
@@ -223,6 +235,7 @@ static int link_entry(void *arg)
 		if (bitset_has(linker->reached, i))
 			retarget_calls(linker, i);
 	list_helpers_and_maps(linker);
+	note_ordered_accesses(linker->arena, program);
 	return 0;
 }
 
@@ -275,7 +288,7 @@ static int refuse_missing(const struct program *program, const char *foreign_typ
 	return code;
 }
 
-/* One thread owns all that a program can reach, so its accesses need no order but their own. */
+/* To the verifier they are plain. An engine that shares state finds them in program->ordered. */
 static void relax_ordered_accesses(const struct program *program)
 {
 	vec_for_each(insn, &program->insns) {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/bitset.h"
 #include "bytecode/abi/classes.h"
 #include "bytecode/abi/helpers.h"
 #include "kelp.h"
@@ -104,7 +105,8 @@ struct program {
 	VEC(u32) maps;			   /* those that its instructions name, in order */
 	VEC(struct unresolved) unresolved; /* sorted by pc */
 	VEC(const char *) missing;	   /* what it needs and kelp lacks */
-	bool may_avoid_missing;		   /* if it verifies, it never runs into any of that */
+	u64 *ordered;		/* a bit for each plain access that acquires or releases; or NULL */
+	bool may_avoid_missing; /* if it verifies, it never runs into any of that */
 };
 
 /* A program as the object lists it, before linking. */
@@ -166,6 +168,11 @@ int object_link_unchecked(struct object *object, u32 entry, const struct program
 
 /* The function that starts at @pc, or NULL. */
 const struct function *program_function(const struct program *program, s64 pc);
+
+static inline bool program_orders(const struct program *program, u32 pc)
+{
+	return program->ordered && bitset_has(program->ordered, pc);
+}
 
 /* The source line of the instruction at @pc, or NULL. */
 const struct source_line *program_line(const struct program *program, u32 pc);

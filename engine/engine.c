@@ -22,7 +22,7 @@ void engine_use_code(struct engine *engine)
 
 	if (!code->run_batch || engine->program->is_flow)
 		return;
-	if (!engine->has_frags && !engine->instance->timers.code_count)
+	if (!engine->has_frags && !engine->instance->timers.code_count && !engine->instance->member)
 		engine->scalar_below = code->has_lanes ? LEAST_FOR_LANES : SIZE_MAX;
 	engine->chooser = chooser_start(code->run_batch, code->run_scalar);
 }
@@ -71,10 +71,12 @@ static void run_frames(void *context, struct kelp_packet *packets, size_t n, u32
 
 void engine_dispatch(struct engine *engine, struct kelp_packet *packets, size_t n, u32 *verdicts)
 {
+	run_begin_use(engine->instance);
 	if (engine->instance->timers.code_count)
 		timers_run(engine->instance, run_frames, engine, packets, n, verdicts);
 	else
 		run_frames(engine, packets, n, verdicts);
+	run_end_use(engine->instance);
 }
 
 static int serve_flush(const struct call *call)
@@ -170,7 +172,7 @@ static int serve_counters(const struct call *call)
 		.lost_datagrams = flows ? flows->datagrams.lost : 0,
 		.fired_timers = timers->fired,
 		.failed_timers = timers->failed,
-		.pending_timers = timers->queued,
+		.pending_timers = timers_pending(call->engine->instance),
 		.timer_overruns = timers->overruns,
 	};
 
@@ -210,6 +212,13 @@ static int serve_program_index(const struct call *call)
 	return 0;
 }
 
+static int serve_leave(const struct call *call)
+{
+	engine_release(call->engine);
+	*call->engine = (struct engine){ 0 };
+	return 0;
+}
+
 static int (*const operations[])(const struct call *) = {
 	[REQUEST_LOAD] = serve_load,
 	[REQUEST_RESIZE] = serve_setting,
@@ -217,6 +226,8 @@ static int (*const operations[])(const struct call *) = {
 	[REQUEST_HELPER] = serve_helper,
 	[REQUEST_START] = serve_start,
 	[REQUEST_REPORT] = serve_report,
+	[REQUEST_JOIN] = serve_join,
+	[REQUEST_LEAVE] = serve_leave,
 	[REQUEST_MAP_INFO] = serve_map_info,
 	[REQUEST_MAP_LOOKUP] = serve_map_lookup,
 	[REQUEST_MAP_DELETE] = serve_map_delete,
@@ -250,9 +261,15 @@ int engine_serve(struct engine *engine, const struct request *request, struct re
 		.reply = reply,
 		.error = error,
 	};
+	int err;
 
 	reply_clear(reply);
-	return operations[request->args.op](&call);
+	if (request->args.op <= REQUEST_LEAVE)
+		return operations[request->args.op](&call);
+	run_begin_use(engine->instance);
+	err = operations[request->args.op](&call);
+	run_end_use(engine->instance);
+	return err;
 }
 
 static void release_unit(struct unit *unit)

@@ -27,6 +27,9 @@ struct engine {
 	struct instance *instance;
 
 	struct host_line host; /* for the owner to set, before the start */
+	/* So is one of these, if it shares state: in the host, or else before REQUEST_JOIN. */
+	struct commons *commons;
+	int commons_fd;
 	struct object object;
 	struct build_options options;
 	u32 entry;
@@ -49,7 +52,7 @@ void engine_release(struct engine *engine);
 /* Sends packets to the compiled code from now on, if there is any. */
 void engine_use_code(struct engine *engine);
 
-/* Runs a batch that may go to lanes, the interpreter, a trace or the flow table. */
+/* Runs a batch that may go to lanes, the interpreter, a trace, the flow table or shared maps. */
 void engine_dispatch(struct engine *engine, struct kelp_packet *packets, size_t n, u32 *verdicts);
 
 static inline void engine_run(struct engine *engine, struct kelp_packet *packets, size_t n,

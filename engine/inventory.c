@@ -1,52 +1,19 @@
 #include "engine/inventory.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "bytecode/btf.h"
 #include "bytecode/abi/map_kinds.h"
 #include "engine/operations.h"
 #include "runtime/flows/flows.h"
+#include "runtime/sharing/directory.h"
 #include "runtime/tables/tables.h"
-#include "runtime/maps/impl.h"
 
 struct survey {
 	const struct call *call;
 	const struct engine *engine;
-	u64 *layouts; /* of each BTF type, or 0 until it is known */
-	int err;      /* the first sticks */
+	int err; /* the first sticks */
 };
-
-static u64 mix(u64 hash, u64 word)
-{
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-	return hash ^ hash >> 32;
-}
-
-/* Names of members count, as only they tell two swapped integers apart. Those of types do not. */
-static u64 layout_of(struct survey *survey, u32 id)
-{
-	const struct type *type;
-	u64 hash;
-
-	if (!id || survey->layouts[id])
-		return id ? survey->layouts[id] : 0;
-	type = btf_resolve(survey->engine->object.btf, id);
-	hash = mix(mix(type->kind, type->size), type->kind == BTF_KIND_INT ? type->encoding : 0);
-	if (type->kind == BTF_KIND_ARRAY)
-		hash = mix(hash, layout_of(survey, type->target));
-	if (type->kind == BTF_KIND_STRUCT || type->kind == BTF_KIND_UNION) {
-		for (u32 i = 0; i < type->count; i++) {
-			const struct type_member *member = &type->members[i];
-
-			for (const char *c = member->name; *c; c++)
-				hash = mix(hash, (u8)*c);
-			hash = mix(mix(hash, member->value), member->bits);
-			hash = mix(hash, layout_of(survey, member->type));
-		}
-	}
-	return survey->layouts[id] = hash | 1;
-}
 
 static bool refers(const struct map_def *def, const u8 *value, u32 begin, u32 end)
 {
@@ -84,39 +51,89 @@ static bool is_indexed(const struct map *map, const struct map_walk *walk)
 	return map->def->key_size && walk->key == &walk->position;
 }
 
-static void add_map(struct survey *survey, struct map *map)
+/* Every run can reach a lot that is pinned. */
+static void note_lot(const struct survey *survey, const struct map *map, struct holding *holding)
+{
+	const struct span *uncounted = &survey->call->request->data;
+
+	if (!map->is_shared)
+		return;
+	holding->lot = lot_number(map->instance->member, map->lot) + 1;
+	holding->is_uncounted = uncounted->size && (LOAD_ONCE(map->lot->is_pinned) ||
+						    bitset_has(uncounted->bytes, holding->lot - 1));
+}
+
+static struct holding describe_map(const struct survey *survey, const struct map_def *def)
+{
+	return (struct holding){
+		.role = HOLDING_MAP,
+		.kind = def->kind,
+		.key_size = def->key_size,
+		.value_size = def->value_size,
+		.max_entries = def->max_entries,
+		.layout = btf_element_layout(survey->engine->object.btf, def->key_type,
+					     def->value_type),
+	};
+}
+
+static bool is_blank(const struct map *map, u8 *value)
+{
+	bool are_blank = bytes_are_zero(value, map->def->value_size);
+
+	for (u32 cpu = 0; are_blank && cpu < map_cpus(map); cpu++)
+		are_blank = bytes_are_zero(map_value_of_cpu(map, value, cpu), map->def->value_size);
+	return are_blank;
+}
+
+/* Returns the role of what cannot be read from it, or HOLDING_MAP if there is no such thing. */
+static enum holding_role count_elements(struct map *map, struct holding *holding)
 {
 	const struct map_def *def = map->def;
-	struct holding holding = { .role = HOLDING_MAP,
-				   .index = map->index,
-				   .kind = def->kind,
-				   .key_size = def->key_size,
-				   .value_size = def->value_size,
-				   .max_entries = def->max_entries,
-				   .is_array = map->values != NULL };
 	struct map_walk walk = { 0 };
 	bool has_timers = false;
 
-	if (def->value_type)
-		holding.layout = mix(layout_of(survey, def->key_type),
-				     2 * layout_of(survey, def->value_type));
+	if (map_has(map, MAP_OF_MEMBERS) && bloom_is_filled(map))
+		return HOLDING_MEMBERS;
 	for (u32 count = 1; map->ops->update && map->ops->next && map->ops->next(map, &walk);
 	     count++) {
-		if (!map->values || !bytes_are_zero(walk.value, def->value_size))
-			holding.used = count;
-		if (holding.used == count)
-			holding.room = is_indexed(map, &walk) ? load_u32(walk.key) + 1 : count;
-		holding.has_references |= refers(def, walk.value, 0, def->value_size);
+		if (!map->values || !is_blank(map, walk.value))
+			holding->used = MIN(count, def->max_entries);
+		if (holding->used == count)
+			holding->room = is_indexed(map, &walk) ? load_u32(walk.key) + 1 : count;
+		holding->has_references |= refers(def, walk.value, 0, def->value_size);
 		has_timers |= def->has_timer && load_u32((u8 *)walk.value + def->timer_offset);
 	}
+	return has_timers ? HOLDING_TIMERS : HOLDING_MAP;
+}
+
+static void add_map(struct survey *survey, struct map *map)
+{
+	struct holding holding = describe_map(survey, map->def);
+	enum holding_role unreadable = HOLDING_MAP;
+
+	holding.index = map->index;
+	holding.value_size *= MAX(map_cpus(map), 1);
+	holding.is_array = map->values != NULL;
+	note_lot(survey, map, &holding);
+	if (!holding.is_uncounted)
+		unreadable = count_elements(map, &holding);
 	if (map->index >= map->instance->object->maps.count + TABLE_COUNT)
 		snprintf(holding.outer, sizeof(holding.outer), "%s",
 			 find_outer(map->instance, map));
-	add(survey, &holding, def->name);
-	if (has_timers || map->is_filled)
-		add(survey,
-		    &(struct holding){ .role = has_timers ? HOLDING_TIMERS : HOLDING_MEMBERS },
-		    def->name);
+	add(survey, &holding, map->def->name);
+	if (unreadable != HOLDING_MAP)
+		add(survey, &(struct holding){ .role = unreadable }, map->def->name);
+}
+
+/* One that has not been made is empty, but could be filled. */
+static void add_unmade_tables(struct survey *survey)
+{
+	for (enum system_table table = 0; table < TABLE_COUNT; table++) {
+		struct holding holding = describe_map(survey, table_definition(table));
+
+		if (!table_if_made(survey->engine->instance, table))
+			add(survey, &holding, table_definition(table)->name);
+	}
 }
 
 static void add_global(struct survey *survey, const struct global *global,
@@ -131,9 +148,10 @@ static void add_global(struct survey *survey, const struct global *global,
 		.is_assigned = global->is_assigned,
 		.has_references = refers(section->def, section->values, global->offset,
 					 global->offset + global->size),
-		.layout = layout_of(survey, global->type),
+		.layout = btf_layout(survey->engine->object.btf, global->type),
 	};
 
+	note_lot(survey, section, &holding);
 	add(survey, &holding, global->name);
 }
 
@@ -153,7 +171,10 @@ static void add_state(struct survey *survey)
 {
 	struct instance *instance = survey->engine->instance;
 
-	survey->err = survey->err ?: tables_open_all(instance, survey->call->error);
+	add_unmade_tables(survey);
+	for (u32 lot = 0;
+	     instance->member && lot < LOAD_ACQUIRE(instance->member->commons->lot_count); lot++)
+		instance_map_indexed(instance, instance->object->maps.count + TABLE_COUNT + lot);
 	for (u32 i = 0; i < instance->map_count; i++)
 		if (instance->maps[i] && !instance->maps[i]->def->is_section)
 			add_map(survey, instance->maps[i]);
@@ -171,18 +192,14 @@ static void add_state(struct survey *survey)
 static int list_holdings(const struct call *call)
 {
 	const struct engine *engine = call->engine;
-	const struct btf *btf = engine->object.btf;
-	struct survey survey = { call, engine, calloc(btf ? btf->types.count : 1, sizeof(u64)), 0 };
+	struct survey survey = { call, engine, 0 };
 
-	if (!survey.layouts)
-		return error_no_memory(call->error);
 	add_program(&survey, engine->entry, &engine->main);
 	for (u32 i = 0; engine->siblings && i < engine->object.entries.count; i++)
 		if (!engine->siblings[i].failure)
 			add_program(&survey, i, &engine->siblings[i].unit);
 	if (call->args->mode == INVENTORY_STATE)
 		add_state(&survey);
-	free(survey.layouts);
 	return survey.err;
 }
 

@@ -6,8 +6,10 @@
 /* The modes of REQUEST_INVENTORY. */
 enum inventory_mode {
 	INVENTORY_PROGRAMS, /* -> an array of struct holding */
-	INVENTORY_STATE,    /* -> the same, with maps, globals and flows */
-	INVENTORY_SLOTS,    /* name -> each struct map_slot that the map was opened with */
+	/* Likewise, with maps, globals and flows. Any data is a bit for each lot to leave
+	   uncounted. */
+	INVENTORY_STATE,
+	INVENTORY_SLOTS, /* name -> each struct map_slot that the map was opened with */
 };
 
 enum holding_role {
@@ -21,14 +23,16 @@ enum holding_role {
 };
 
 struct holding {
-	u32 role;  /* enum holding_role */
-	u32 index; /* by which a slot names this map or program */
-	u32 kind, key_size, value_size, max_entries;
+	u32 role;				     /* enum holding_role */
+	u32 index;				     /* by which a slot names this map or program */
+	u32 kind, key_size, value_size, max_entries; /* a value is that of all CPUs */
 	/* Elements, up to an array's last that is not zero; 1 for a global that has changed. */
 	u32 used;
 	u32 room;	     /* the max_entries that they need */
 	u32 is_array;	     /* every element exists, and starts as zeros */
 	u32 is_assigned;     /* a global that the host has set, if only to what it held */
+	u32 lot;	     /* of a shared map or global, plus 1 */
+	u32 is_uncounted;    /* since the asker has that lot too */
 	u64 has_references;  /* that are not nil */
 	u64 layout;	     /* a hash of the key's and the value's types, or 0 without BTF */
 	u64 code, code_size; /* of a compiled program, and only with KELP_NAME_CODE */

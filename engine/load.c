@@ -88,6 +88,7 @@ int load_verify(struct engine *engine, struct verify_options options, struct kel
 		engine->options.flags & KELP_EXACT_LEN &&
 		!(engine->has_frags && engine->options.exact_len > FIRST_BUFFER_BYTES);
 	options.exact_len = engine->options.exact_len;
+	options.cpus = engine->options.membership.cpus;
 	options.may_guard = engine->options.flags & KELP_GUARD;
 	return err ?: verify_linked(engine->program, &options, &engine->main.facts, error);
 }
@@ -128,6 +129,9 @@ int load_create_instance(struct engine *engine, struct kelp_error *error)
 		.resolve = resolve_sibling,
 		.owner = engine,
 		.host = engine->host,
+		.membership = engine->options.membership.cpus ? &engine->options.membership : NULL,
+		.commons = engine->commons,
+		.program_name = engine->program->name,
 	};
 	const int err = instance_create(&engine->object, &options, &engine->instance, error) ?:
 				instance_admit(engine->instance, engine->program, error);
@@ -207,6 +211,7 @@ static int build_sibling(struct engine *engine, u32 entry, struct kelp_error *er
 {
 	/* The caller may have resized the packet, so no length is promised here. */
 	const struct verify_options options = { .may_guard = engine->options.flags & KELP_GUARD,
+						.cpus = engine->options.membership.cpus,
 						.first_guard = engine->guard_count };
 	struct sibling *sibling = &engine->siblings[entry];
 	const struct program *program;
@@ -319,4 +324,13 @@ int serve_start(const struct call *call)
 	engine_use_code(engine);
 	info = describe_engine(engine);
 	return reply_add(call->reply, &info, sizeof(info), error);
+}
+
+int serve_join(const struct call *call)
+{
+	struct engine *engine = call->engine;
+	const int err = instance_join(engine->instance, engine->commons_fd, call->error);
+
+	return err || !engine->siblings ? err :
+					  instance_link_programs(engine->instance, call->error);
 }

@@ -25,6 +25,11 @@ static int find_map(const struct call *call, struct map **map)
 	return -ESRCH;
 }
 
+static bool is_for_all_cpus(const struct call *call, const struct map *map)
+{
+	return map_cpus(map) && call->args->value_size == (u64)map_cpus(map) * map->def->value_size;
+}
+
 static int find_map_of_shape(const struct call *call, struct map **map)
 {
 	const struct request_args *args = call->args;
@@ -37,11 +42,14 @@ static int find_map_of_shape(const struct call *call, struct map **map)
 	if (args->key_size != def->key_size)
 		return error_input(call->error, "the keys of map '%s' have %u bytes, not %llu",
 				   def->name, def->key_size, (unsigned long long)args->key_size);
-	if (args->op != REQUEST_MAP_DELETE && args->value_size != def->value_size)
-		return error_input(call->error, "the values of map '%s' have %u bytes, not %llu",
-				   def->name, def->value_size,
-				   (unsigned long long)args->value_size);
-	return 0;
+	if (args->op == REQUEST_MAP_DELETE || args->value_size == def->value_size ||
+	    is_for_all_cpus(call, *map))
+		return 0;
+	error_input(call->error, "the values of map '%s' have %u bytes", def->name,
+		    def->value_size);
+	if (map_cpus(*map))
+		error_append(call->error, " for each of %u CPUs", map_cpus(*map));
+	return error_append(call->error, ", not %llu", (unsigned long long)args->value_size);
 }
 
 static const char *element_problem(int err)
@@ -94,6 +102,7 @@ int serve_map_info(const struct call *call)
 		.value_size = map->def->value_size,
 		.max_entries = map->def->max_entries,
 		.flags = map->def->flags,
+		.cpus = MAX(map_cpus(map), 1),
 		.failed_updates = map->failed_updates,
 		.evictions = map->evictions,
 		.lost_events = map->lost_events,
@@ -109,9 +118,12 @@ int serve_map_lookup(const struct call *call)
 
 	if (err)
 		return err;
-	value = reply_extend(call->reply, map->def->value_size);
+	value = reply_extend(call->reply, call->args->value_size);
+	if (!value)
+		return explain(call, map, -ENOMEM);
 	return explain(call, map,
-		       value ? map_host_lookup(map, call->request->keys.bytes, value) : -ENOMEM);
+		       (is_for_all_cpus(call, map) ? map_host_lookup_all : map_host_lookup)(
+			       map, call->request->keys.bytes, value));
 }
 
 int serve_map_delete(const struct call *call)
@@ -135,8 +147,8 @@ int serve_map_write(const struct call *call)
 		return err;
 	engine->slot_failure = NULL;
 	for (u64 i = 0; !err && i < args->count; i++) {
-		err = map_host_update(map, keys + i * args->key_size, values + i * args->value_size,
-				      args->mode);
+		err = (is_for_all_cpus(call, map) ? map_host_update_all : map_host_update)(
+			map, keys + i * args->key_size, values + i * args->value_size, args->mode);
 		call->reply->count += !err;
 	}
 	cause = engine->slot_failure;
@@ -161,7 +173,8 @@ int serve_map_read(const struct call *call)
 		return error_no_memory(call->error);
 	reply->cursor = args->cursor;
 	for (; reply->count < args->count; reply->count++, key += stride)
-		if (map_host_next(map, &reply->cursor, key, key + args->key_size))
+		if ((is_for_all_cpus(call, map) ? map_host_next_all : map_host_next)(
+			    map, &reply->cursor, key, key + args->key_size))
 			break;
 	reply->size = reply->count * stride;
 	return 0;
@@ -192,12 +205,16 @@ static const struct global *find_global(const struct object *object, const char 
 static int get_global(const struct call *call, const struct map *section,
 		      const struct global *global)
 {
-	const int err =
-		reply_add(call->reply, section->values + global->offset, global->size, call->error);
+	void *value = reply_extend(call->reply, global->size);
 
-	if (!err)
-		map_export(section, call->reply->bytes, global->offset, global->size);
-	return err;
+	if (!value)
+		return error_no_memory(call->error);
+	if (section->is_shared)
+		share_load(section, value, section->values, global->offset, global->size);
+	else
+		map_export(section, memcpy(value, section->values + global->offset, global->size),
+			   global->offset, global->size);
+	return 0;
 }
 
 int serve_global(const struct call *call)
@@ -222,6 +239,11 @@ int serve_global(const struct call *call)
 				 "global '%s' is constant once the program is verified",
 				 global->name);
 	call->engine->object.globals.at[global - object->globals.at].is_assigned = true;
+	if (section->is_shared) {
+		share_store(section, section->values, call->request->data.bytes, global->offset,
+			    global->size);
+		return 0;
+	}
 	if (section->area)
 		heap_note_record(section->instance->heap, &section->def->refs, section->values,
 				 NULL, global->offset, global->offset + global->size);

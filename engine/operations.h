@@ -19,6 +19,7 @@ int serve_load(const struct call *call);
 int serve_setting(const struct call *call);
 int serve_helper(const struct call *call);
 int serve_start(const struct call *call);
+int serve_join(const struct call *call);
 int serve_report(const struct call *call);
 
 int serve_map_info(const struct call *call);

@@ -9,6 +9,7 @@
 
 #include "base/types.h"
 #include "kelp.h"
+#include "runtime/sharing/member.h"
 
 /* Each is given with what it reads of a request, and what it answers besides a result. */
 enum request_op {
@@ -19,6 +20,11 @@ enum request_op {
 	REQUEST_HELPER, /* name, data (the kinds of its arguments) */
 	REQUEST_START,	/* name or none, data (struct build_options) -> struct engine_info */
 	REQUEST_REPORT, /* the same and mode (enum kelp_report) -> the report */
+
+	/* A worker that shares state gets the first just after its start, and may get the second
+	   last. */
+	REQUEST_JOIN,
+	REQUEST_LEAVE,
 
 	/* These need a started engine. Those on elements also read key_size and value_size. */
 	REQUEST_MAP_INFO,      /* name -> struct kelp_map_info */
@@ -38,7 +44,7 @@ enum request_op {
 	REQUEST_HEAP_SNAPSHOT, /* -> the objects */
 	REQUEST_GUARD,	       /* count (its number) -> struct kelp_guard */
 	REQUEST_FLUSH,	       /* ends some flows -> count is an enum flush_progress */
-	REQUEST_INVENTORY,     /* mode (enum inventory_mode), name -> as that says */
+	REQUEST_INVENTORY,     /* mode (enum inventory_mode), name, data -> as that says */
 	REQUEST_TRACE,	       /* traces the packets that follow */
 	REQUEST_RESULT,	       /* ends a trace -> count is the last r0, and the trace's text */
 };
@@ -75,6 +81,7 @@ struct build_options {
 	u64 fuel, seed;
 	u64 heap_limit;
 	u32 flow_limit, flow_timeout_ms;
+	struct membership membership;
 };
 
 struct engine_info {

@@ -42,6 +42,7 @@ uint32_t kelp_version(void);
 #define KELP_MAX_PACKET (1U << 27)
 #define KELP_MAX_SOURCE (1U << 28)
 #define KELP_MAX_FLOWS (1U << 24)
+#define KELP_MAX_CPUS 256
 #define KELP_MAX_HELPERS 32
 #define KELP_HELPER_ARGS 5
 #define KELP_MAX_HELPER_BYTES (1U << 18) /* in the buffers of one call */
@@ -110,6 +111,7 @@ enum kelp_flags {
 	KELP_GUARD = 1 << 11,	 /* test at run time the bounds and nulls that cannot be proved */
 	KELP_CONTEXTS = 1 << 12, /* packets may have a struct kelp_context */
 	KELP_EXPR_SOCKET = 1 << 13, /* a compiled expression holds KELP_REPORT_SOCKET_FILTER */
+	KELP_SHARE_MAPS = 1 << 14,  /* the handle may be given as share_with, even for one CPU */
 };
 
 /* A change to a map or a global, made before the program is verified. */
@@ -168,7 +170,10 @@ struct kelp_options {
 	const void *btf;
 	/* The index of the one Linux interface that an expression's packets come from live. */
 	uint32_t interface;
-	uint32_t reserved[5];
+	uint32_t cpus; /* handles that may share this one's state through kelp_clone(); 0 is 1 */
+	/* The new handle is on the CPU of this one, and uses its maps where their names agree. */
+	struct kelp *share_with;
+	uint32_t reserved[2];
 };
 
 enum kelp_error_kind {
@@ -224,6 +229,12 @@ struct kelp *kelp_open_file(const char *path, const struct kelp_options *options
 struct kelp *kelp_open_classic(const struct bpf_program *program,
 			       const struct kelp_options *options, struct kelp_error *error);
 
+/*
+ * Another CPU, with the lowest number that is free: the same code, maps and globals, with per-CPU
+ * values, events, a heap and flows of its own. Other threads may be using @kelp meanwhile.
+ */
+struct kelp *kelp_clone(struct kelp *kelp, struct kelp_error *error);
+
 /* Takes NULL too. It is the only call that a forked child may make on a sandboxed handle. */
 void kelp_close(struct kelp *kelp);
 
@@ -247,7 +258,8 @@ struct kelp_info {
 	uint32_t flags;	       /* enum kelp_info_flags */
 	uint32_t packet_reach; /* no byte of a packet from here on is touched */
 	uint32_t drop_verdict; /* what a packet with a status gets */
-	uint64_t reserved[6];
+	uint32_t cpu, cpus;    /* what bpf_get_smp_processor_id gives, and its bound */
+	uint64_t reserved[5];
 };
 
 const struct kelp_info *kelp_get_info(const struct kelp *kelp);
@@ -299,6 +311,9 @@ int kelp_flush(struct kelp *kelp);
  * A queue or stack has keys of size 0: update pushes, lookup peeks and delete
  * pops. The value in a program array or a map of maps is a uint32_t: the index
  * of a program or a map, in the order of KELP_REPORT_INSPECT_JSON.
+ *
+ * The value in a per-CPU map is that of the handle's own CPU. With a value_size
+ * that is cpus times as large, it is an array of those of all.
  */
 
 enum kelp_update {
@@ -326,7 +341,8 @@ struct kelp_map_info {
 	uint32_t key_size, value_size, max_entries;
 	uint32_t flags;					 /* BPF_F_* */
 	uint64_t failed_updates, evictions, lost_events; /* its share of struct kelp_counters */
-	uint64_t reserved[6];
+	uint64_t cpus; /* that each have a value of their own: more than 1 only in a per-CPU map */
+	uint64_t reserved[5];
 };
 
 /* Elements side by side: @count keys in one array and as many values in another. */
@@ -371,6 +387,7 @@ int kelp_global_set(struct kelp *kelp, const char *name, const void *value, size
  * and there @next keeps its own initial values and settings. @old is unchanged, and keeps its
  * events. If something cannot be carried over and @losses is NULL, this copies nothing and fails
  * with -ENOTEMPTY. Otherwise @losses gets a line for each. Errors are reported on @next.
+ * What the two share needs no copying, and takes no time.
  */
 int kelp_take_over(struct kelp *next, struct kelp *old, struct kelp_buffer *losses);
 

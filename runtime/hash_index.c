@@ -45,8 +45,16 @@ u64 index_footprint(u64 count)
 	       MAX(count * 2 * SPARSENESS, MIN(count * 2 * CACHED_SPARSENESS, CACHED_BUCKETS));
 }
 
+u64 index_fixed_size(u64 count)
+{
+	const u64 least = MAX(count * 3, MIN(count * CACHED_SPARSENESS, CACHED_BUCKETS));
+
+	return BIT(64 - __builtin_clzll(least - 1));
+}
+
 /* Later buckets close the gap, unless that would put them before their hash. So no tombstones. */
-void index_remove(struct hash_index *index, struct bucket entry)
+static inline __attribute__((always_inline)) void
+close_gap(struct hash_index *index, struct bucket entry, struct ledger *ledger)
 {
 	struct bucket *buckets = index->buckets;
 	const u32 mask = index->mask;
@@ -57,8 +65,19 @@ void index_remove(struct hash_index *index, struct bucket entry)
 	for (u32 at = (gap + 1) & mask; buckets[at].id; at = (at + 1) & mask) {
 		if (((at - buckets[at].hash) & mask) < ((at - gap) & mask))
 			continue;
-		buckets[gap] = buckets[at];
+		bucket_write(&buckets[gap], buckets[at], ledger);
+		ledger_note_move(ledger);
 		gap = at;
 	}
-	buckets[gap] = (struct bucket){ 0 };
+	bucket_write(&buckets[gap], (struct bucket){ 0 }, ledger);
+}
+
+void index_remove(struct hash_index *index, struct bucket entry)
+{
+	close_gap(index, entry, NULL);
+}
+
+void index_remove_shared(struct hash_index *index, struct bucket entry, struct ledger *ledger)
+{
+	close_gap(index, entry, ledger);
 }

@@ -6,19 +6,32 @@
 #include "bytecode/abi/map_kinds.h"
 #include "runtime/addresses.h"
 #include "runtime/flows/flows.h"
+#include "runtime/membership.h"
 #include "runtime/tables/tables.h"
 
 enum {
 	MAX_INSTANCE_MAPS = 1 << 14, /* the host's inner maps included */
 };
 
+_Static_assert(MAX_MAPS + TABLE_COUNT + MAX_LOTS <= MAX_INSTANCE_MAPS, "each lot has an index");
+
+void instance_adopt(struct instance *instance, struct map *map, u32 index)
+{
+	map->index = index;
+	instance->maps[index] = map;
+	instance->map_count = MAX(instance->map_count, index + 1);
+	if (map->share && map->def->has_timer)
+		timers_watch(&instance->timers, &map->share->timers);
+}
+
 static int create_at(struct instance *instance, u32 index, const struct map_def *def,
 		     struct kelp_error *error)
 {
-	const int err = map_create(instance, def, &instance->maps[index], error);
+	struct map *map;
+	const int err = map_create(instance, def, &map, error);
 
 	if (!err)
-		instance->maps[index]->index = index;
+		instance_adopt(instance, map, index);
 	return err;
 }
 
@@ -26,9 +39,10 @@ static int create_at(struct instance *instance, u32 index, const struct map_def 
 static int create_maps(struct instance *instance, struct kelp_error *error)
 {
 	const u32 count = instance->object->maps.count;
+	const u32 room = count + TABLE_COUNT + (instance->member ? MAX_LOTS : 0);
 	int err = 0;
 
-	instance->maps = (struct map **)calloc(count + TABLE_COUNT, sizeof(*instance->maps));
+	instance->maps = (struct map **)calloc(room, sizeof(*instance->maps));
 	if (!instance->maps)
 		return error_no_memory(error);
 	instance->map_count = count + TABLE_COUNT;
@@ -56,13 +70,15 @@ static int fill_slot(struct map *map, const struct map_slot *slot, struct kelp_e
 								"it is not of the declared shape");
 }
 
+/* A map that was there before this run keeps its slots. One of a worker's waits for the join. */
 static int fill_slots(struct instance *instance, bool of_programs, struct kelp_error *error)
 {
 	for (u32 i = 0; i < instance->object->maps.count; i++) {
 		struct map *map = instance->maps[i];
 
-		if (!map || !(of_programs ? map_kind_has(map->def->kind, MAP_OF_PROGRAMS) :
-					    map_kind(map->def->kind)->content == CONTENT_MAP))
+		if (!map || (map->is_shared && !map->is_fresh) ||
+		    !(of_programs ? map_kind_has(map->def->kind, MAP_OF_PROGRAMS) :
+				    map_kind(map->def->kind)->content == CONTENT_MAP))
 			continue;
 		vec_for_each(slot, &map->def->slots) {
 			const int err = fill_slot(map, slot, error);
@@ -91,14 +107,40 @@ static int create_heap(struct instance *instance, struct kelp_error *error)
 	return 0;
 }
 
+static int create_state(struct instance *instance, struct kelp_error *error)
+{
+	return create_maps(instance, error)	    ?:
+		       create_heap(instance, error) ?:
+						      fill_slots(instance, false, error);
+}
+
 static int set_up(struct instance *instance, struct kelp_error *error)
 {
-	int err;
+	int err = 0;
 
-	if (getrandom(instance->secret, sizeof(instance->secret), 0) < 0)
-		return error_set(error, KELP_ERROR_SYSTEM, -errno, "cannot seed the hash maps");
-	err = create_maps(instance, error) ?: create_heap(instance, error);
-	return err ? err : fill_slots(instance, false, error);
+	if (instance->options.membership)
+		err = membership_begin(instance, error);
+	else if (getrandom(instance->secret, sizeof(instance->secret), 0) < 0)
+		err = error_set(error, KELP_ERROR_SYSTEM, -errno, "cannot seed the hash maps");
+	if (err)
+		return err;
+	return instance->options.commons ? membership_join(instance, -1, create_state, error) :
+					   create_state(instance, error);
+}
+
+static int claim_maps(struct instance *instance, struct kelp_error *error)
+{
+	int err = 0;
+
+	for (u32 i = 0; !err && i < instance->map_count; i++)
+		if (instance->maps[i])
+			err = share_claim_late(instance->maps[i], error);
+	return err ?: fill_slots(instance, false, error);
+}
+
+int instance_join(struct instance *instance, int fd, struct kelp_error *error)
+{
+	return membership_join(instance, fd, claim_maps, error);
 }
 
 int instance_create(const struct object *object, const struct instance_options *options,
@@ -115,6 +157,7 @@ int instance_create(const struct object *object, const struct instance_options *
 	instance->fuel_budget = options->fuel ? (s64)MIN(options->fuel, INT64_MAX) : DEFAULT_FUEL;
 	instance->random = options->seed;
 	instance->pause = options->host.pause ?: &instance->own_pause;
+	timers_init(&instance->timers);
 	err = set_up(instance, error);
 	if (err)
 		instance_destroy(instance);
@@ -130,6 +173,7 @@ void instance_destroy(struct instance *instance)
 	for (u32 i = 0; i < instance->map_count; i++)
 		map_destroy(instance->maps[i]);
 	free((void *)instance->maps);
+	membership_end(instance);
 	flows_destroy(instance->flows);
 	heap_destroy(instance->heap);
 	events_release(&instance->events);
@@ -150,14 +194,29 @@ static int admit_inner_maps(const struct instance *instance, const struct map *o
 	return err;
 }
 
+/* A reference means nothing to another CPU's collector. Only a per-CPU array can do without. */
+static int admit_references(const struct map *map, struct kelp_error *error)
+{
+	if (!map->def->refs.count || run_cpus(map->instance) == 1 ||
+	    (map_has(map, MAP_PER_CPU) && map_def_is_array(map->def)))
+		return 0;
+	return error_unsupported(
+		error,
+		"%s '%s' holds references to the heap, and each CPU has a heap of its "
+		"own, so it cannot be shared. Keep them in a per-CPU array, or open "
+		"the program for one CPU",
+		map->def->is_section ? "the globals' section" : "map", map->def->name);
+}
+
 int instance_admit(const struct instance *instance, const struct program *program,
 		   struct kelp_error *error)
 {
 	vec_for_each(index, &program->maps) {
 		struct map *map = instance->maps[*index];
-		const int err =
-			map ? map_admit(map, error) ?: admit_inner_maps(instance, map, error) :
-			      map_def_check(&instance->object->maps.at[*index], error);
+		const int err = map ? admit_references(map, error) ?:
+					map_admit(map, error)	   ?:
+				      admit_inner_maps(instance, map, error) :
+				      map_def_check(&instance->object->maps.at[*index], error);
 
 		if (err)
 			return err;
@@ -175,7 +234,16 @@ struct map *instance_find_map(struct instance *instance, const char *name)
 	for (u32 i = 0; i < instance->map_count; i++)
 		if (instance->maps[i] && !strcmp(instance->maps[i]->def->name, name))
 			return instance->maps[i];
-	return table_named(name) < TABLE_COUNT ? table_open(instance, table_named(name)) : NULL;
+	if (table_named(name) < TABLE_COUNT)
+		return table_open(instance, table_named(name));
+	return instance->member ? membership_map_named(instance, name) : NULL;
+}
+
+struct map *instance_map_indexed(struct instance *instance, u32 index)
+{
+	struct map *map = index < instance->map_count ? instance->maps[index] : NULL;
+
+	return !map && instance->member ? membership_map_indexed(instance, index) : map;
 }
 
 _Static_assert(AREA_FIRST_MAP + MAX_INSTANCE_MAPS <= MADE_UP_BIT >> AREA_SHIFT,
@@ -184,7 +252,7 @@ _Static_assert(AREA_FIRST_MAP + MAX_INSTANCE_MAPS <= MADE_UP_BIT >> AREA_SHIFT,
 static int append_map(struct instance *instance, const struct map_def *def,
 		      struct kelp_error *error)
 {
-	struct map **maps;
+	struct map **maps, *map;
 	int err;
 
 	if (instance->map_count == MAX_INSTANCE_MAPS)
@@ -194,13 +262,37 @@ static int append_map(struct instance *instance, const struct map_def *def,
 	if (!maps)
 		return error_no_memory(error);
 	instance->maps = maps;
-	err = create_at(instance, instance->map_count, def, error);
+	err = map_create(instance, def, &map, error);
 	if (err)
 		return err;
-	err = map_admit(maps[instance->map_count], error);
+	err = map_admit(map, error);
 	if (err)
-		map_destroy(maps[instance->map_count]);
-	return err ?: (int)instance->map_count++;
+		map_destroy(map);
+	else
+		instance_adopt(instance, map, instance->map_count);
+	return err ?: (int)map->index;
+}
+
+static int refuse_name(const char *name, struct kelp_error *error)
+{
+	return error_set(error, KELP_ERROR_INPUT, -EEXIST, "there is already a map '%s'", name);
+}
+
+static int add_shared_map(struct instance *instance, const struct map_def *def,
+			  struct kelp_error *error)
+{
+	struct map *map;
+	const int err = map_create(instance, def, &map, error);
+
+	if (err)
+		return err;
+	if (!map->is_fresh) {
+		map_destroy(map);
+		return refuse_name(def->name, error);
+	}
+	membership_pin(map);
+	instance_adopt(instance, map, membership_index(instance, map));
+	return (int)map->index;
 }
 
 int instance_add_inner_map(struct instance *instance, const struct map *outer, const char *name,
@@ -213,8 +305,7 @@ int instance_add_inner_map(struct instance *instance, const struct map *outer, c
 	if (!shape)
 		return error_input(error, "map '%s' declares no inner maps", outer->def->name);
 	if (instance_find_map(instance, name))
-		return error_set(error, KELP_ERROR_INPUT, -EEXIST, "there is already a map '%s'",
-				 name);
+		return refuse_name(name, error);
 	def = *shape;
 	def.name = name;
 	if (max_entries)
@@ -223,5 +314,5 @@ int instance_add_inner_map(struct instance *instance, const struct map *outer, c
 		return error_input(error, "the maps in '%s' must have %u entries and hold no maps",
 				   outer->def->name, shape->max_entries);
 	err = map_def_check(&def, error);
-	return err ? err : append_map(instance, &def, error);
+	return err ?: (instance->member ? add_shared_map : append_map)(instance, &def, error);
 }

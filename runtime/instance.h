@@ -10,6 +10,7 @@
  * keeps it elsewhere except across a tail call. A run that fails sets the packet's
  * status and gives the type's drop verdict. After a helper with HELPER_SPENDS_FUEL,
  * it spends fuel_owed and clears it. Code that is soon done with any batch may ignore a pause.
+ * A run that shares state calls member_unlock() when it fails.
  */
 #pragma once
 
@@ -22,6 +23,7 @@
 #include "runtime/heap/heap.h"
 #include "runtime/host_call.h"
 #include "runtime/maps/map.h"
+#include "runtime/sharing/member.h"
 #include "runtime/timers.h"
 #include "verifier/facts.h"
 
@@ -33,7 +35,6 @@ enum {
 	MAX_TAIL_CALLS = 33,   /* of one packet, as in the kernel */
 	MAX_RESERVATIONS = 64, /* held at once, over all ring buffers */
 	MAX_DRAFTS = 8,	       /* connections that are allocated and not yet inserted */
-	SECRET_WORDS = 16,
 };
 
 struct tail_target;
@@ -80,6 +81,10 @@ struct instance_options {
 	tail_resolver *resolve;
 	void *owner;
 	struct host_line host; /* needed if the object has helpers of the host's */
+	/* For a run that shares state. The first is needed only while the run is made. */
+	const struct membership *membership;
+	struct commons *commons; /* or NULL in a worker, which joins later */
+	const char *program_name;
 };
 
 /* What helpers remember while one packet runs. run_enter() clears it. */
@@ -160,6 +165,8 @@ struct instance {
 	u64 *stops; /* by guard */
 	u32 stop_count, last_stop;
 	u64 offsets[CELL_COUNT]; /* that guards track */
+	struct member *member;	 /* NULL unless it shares state */
+	struct map **views;	 /* then by lot, those of the maps that it has */
 };
 
 /*
@@ -180,6 +187,9 @@ int instance_create(const struct object *object, const struct instance_options *
 		    struct instance **created, struct kelp_error *error);
 void instance_destroy(struct instance *instance); /* NULL is allowed */
 
+/* For a worker's run that shares state, before any use: its maps become those that @fd holds. */
+int instance_join(struct instance *instance, int fd, struct kelp_error *error);
+
 /* Every program must pass this before it runs: it fails if one of its maps could not be made. */
 int instance_admit(const struct instance *instance, const struct program *program,
 		   struct kelp_error *error);
@@ -190,6 +200,12 @@ int instance_link_programs(struct instance *instance, struct kelp_error *error);
 /* NULL if there is none. It makes a system table that has not been made yet. */
 struct map *instance_find_map(struct instance *instance, const char *name);
 
+/* By the index that the host knows it by, or NULL. */
+struct map *instance_map_indexed(struct instance *instance, u32 index);
+
+/* Gives a new @map its place in instance->maps, which has room for it. */
+void instance_adopt(struct instance *instance, struct map *map, u32 index);
+
 /*
  * Adds an empty map in the shape of @outer's inner maps, with their size if
  * @max_entries is 0. Returns its index, which @outer takes as a value, or a
@@ -197,6 +213,43 @@ struct map *instance_find_map(struct instance *instance, const char *name);
  */
 int instance_add_inner_map(struct instance *instance, const struct map *outer, const char *name,
 			   u32 max_entries, struct kelp_error *error);
+
+static inline u32 run_cpu(const struct instance *instance)
+{
+	return instance->member ? instance->member->is.cpu : 0;
+}
+
+static inline u32 run_cpus(const struct instance *instance)
+{
+	return instance->member ? instance->member->is.cpus : 1;
+}
+
+/* Whether another CPU may use the memory at @where meanwhile. */
+static inline bool run_shares(const struct instance *instance, const struct pointer_facts *where)
+{
+	return instance->member && where->regions & REGION_MAP_VALUE;
+}
+
+/* Whether the access at @pc acquires or releases such memory. A reference's slot never is any. */
+static inline bool run_orders(const struct instance *instance, const struct program *program,
+			      const struct insn_facts *facts, u32 pc)
+{
+	return program_orders(program, pc) && run_shares(instance, &facts->access) &&
+	       !(facts->flags & (FACT_BARRIER | FACT_MAY_DROP));
+}
+
+/* All use of a run's maps lies between these, which do not nest. */
+static inline void run_begin_use(struct instance *instance)
+{
+	if (instance->member)
+		member_enter(instance->member);
+}
+
+static inline void run_end_use(struct instance *instance)
+{
+	if (instance->member)
+		member_leave(instance->member);
+}
 
 /* Call this before an engine runs a batch: it numbers the packets, for their events. */
 static inline void run_start_batch(struct instance *instance, const struct kelp_packet *packets,

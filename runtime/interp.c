@@ -15,6 +15,7 @@
 #include "runtime/flows/flows.h"
 #include "runtime/guards.h"
 #include "runtime/heap/root_chain.h"
+#include "runtime/sharing/words.h"
 #include "runtime/trace.h"
 
 /* Holds the real address of an access, where those of the program are made up. */
@@ -74,24 +75,30 @@ static u64 load_context_word(const struct instance *instance, s32 offset, u64 ad
 	}
 }
 
-/* One thread owns all that a program can reach, so nothing needs locking. */
-static void run_atomic(struct insn insn, u64 *regs)
+/* What no other CPU can reach needs no bus lock. */
+static u64 run_alone(struct insn insn, u64 address, u64 operand, u64 expected)
 {
-	const u64 address = regs[insn.dst] + insn.off, operand = regs[insn.src];
 	const u32 bytes = insn_bytes(insn);
 	const u64 old = load(address, bytes);
 
-	if (insn.imm == ATOMIC_CMPXCHG) {
-		if (jump_taken(JMP_JEQ, 8 * bytes, old, regs[0]))
-			store(address, bytes, operand);
-		regs[0] = old;
-		return;
-	}
-	store(address, bytes,
-	      insn.imm == ATOMIC_XCHG ? operand :
-					alu_compute(insn.imm & ~ATOMIC_FETCH, 0, 64, old, operand));
+	if (insn.imm != ATOMIC_XCHG && insn.imm != ATOMIC_CMPXCHG)
+		operand = alu_compute(insn.imm & ~ATOMIC_FETCH, 0, 64, old, operand);
+	if (insn.imm != ATOMIC_CMPXCHG || jump_taken(JMP_JEQ, 8 * bytes, old, expected))
+		store(address, bytes, operand);
+	return old;
+}
+
+static void run_atomic(const struct instance *instance, struct insn insn,
+		       const struct insn_facts *facts, u64 *regs)
+{
+	const u64 address = regs[insn.dst] + insn.off, operand = regs[insn.src];
+	const u64 old =
+		run_shares(instance, &facts->access) ?
+			atomic_function(insn.imm, insn_bytes(insn))(address, operand, regs[0]) :
+			run_alone(insn, address, operand, regs[0]);
+
 	if (insn.imm & ATOMIC_FETCH)
-		regs[insn.src] = old;
+		regs[insn.imm == ATOMIC_CMPXCHG ? 0 : insn.src] = old;
 }
 
 static u64 wide_value(const struct machine *machine, u32 pc)
@@ -448,7 +455,7 @@ static inline __attribute__((always_inline)) bool run_straight(const struct inst
 		MEMORY_CASES(SIZE_DW, 8)
 	case CLASS_STX | MODE_ATOMIC | SIZE_W:
 	case CLASS_STX | MODE_ATOMIC | SIZE_DW:
-		run_atomic(insn, regs);
+		run_atomic(instance, insn, facts, regs);
 		return true;
 	default:
 		return false;
@@ -479,12 +486,27 @@ run_made_up(const struct machine *machine, const struct frame_facts *frame, u32 
 	return true;
 }
 
+static void run_ordered(const struct instance *instance, struct insn insn, u64 *regs)
+{
+	const bool loads = insn_class(insn) == CLASS_LDX;
+	const u64 address = real_address(instance, regs[loads ? insn.src : insn.dst] + insn.off);
+
+	if (loads)
+		regs[insn.dst] = word_acquire(address, insn_bytes(insn));
+	else
+		word_release(address, insn_bytes(insn), regs[insn.src]);
+}
+
 /* What few runs need before an instruction. Says whether it has run that too. */
 static bool run_unusual(const struct machine *machine, const struct frame_facts *frame, u32 pc,
 			u64 *regs)
 {
 	if (machine->instance->trace)
 		trace_step(machine->instance->trace, machine->program, pc);
+	if (run_orders(machine->instance, machine->program, facts_at(frame, pc), pc)) {
+		run_ordered(machine->instance, machine->program->insns.at[pc], regs);
+		return true;
+	}
 	return machine->makes_up_addresses && run_made_up(machine, frame, pc, regs);
 }
 
@@ -550,7 +572,8 @@ static u64 run_instructions(struct machine *machine, const struct frame_facts *f
 	const struct insn *insns = machine->program->insns.at;
 	struct instance *instance = machine->instance;
 	struct watcher *const watcher = instance->watcher;
-	const bool is_unusual = instance->trace || machine->makes_up_addresses;
+	const bool is_unusual =
+		instance->trace || machine->makes_up_addresses || machine->program->ordered;
 	u32 pc = frame->function->start;
 
 	if (unlikely(machine->thawing)) {
@@ -623,6 +646,7 @@ static u64 run_program(const struct facts *facts, struct instance *instance)
 	const size_t stack_size = (size_t)facts->frame_count * facts->frame_stride;
 	u8 *const stack = alloca(stack_size); /* each frame clears its own part */
 	struct machine machine;
+	u64 result;
 
 	machine.top = stack + stack_size;
 	machine.frame_stride = facts->frame_stride;
@@ -645,7 +669,10 @@ static u64 run_program(const struct facts *facts, struct instance *instance)
 										  AREA_PACKET);
 	if (facts->timer)
 		memcpy(args, instance->timers.args, sizeof(instance->timers.args));
-	return run_frame(&machine, facts->entry, args);
+	result = run_frame(&machine, facts->entry, args);
+	if (unlikely(instance->member))
+		member_unlock(instance->member);
+	return result;
 }
 
 static u32 run_packet(const struct facts *facts, struct instance *instance,

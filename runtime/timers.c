@@ -8,118 +8,84 @@
 #include "runtime/helpers/helpers.h"
 #include "runtime/interp.h"
 #include "runtime/maps/pool.h"
+#include "runtime/sharing/directory.h"
 
 enum { TIMER_ABSOLUTE = 1 << 0, TIMER_PINNED = 1 << 1 }; /* older headers lack these flags */
-enum { FIRST_CAPACITY = 64, FIRING_FUEL = 256, EVENT_BYTES_PER_FUEL = 2 };
+enum { FIRING_FUEL = 256, EVENT_BYTES_PER_FUEL = 2 };
 
 #define NEVER UINT64_MAX
 
-struct timer {
-	struct map *map;
-	u8 *value;
-	struct tail_target callback; /* its facts are NULL if it has none */
-	u64 due, start;
-	u32 place; /* in the queue, or 0; of a free one, the next that is free */
+/* The start of a struct bpf_timer. */
+struct timer_field {
+	any_u32 number;
+	any_u32 lot; /* of a shared map, plus 1. Once set, it stays. */
 };
 
-static bool is_earlier(const struct timers *timers, u32 a, u32 b)
-{
-	const struct timer *x = &timers->at[a], *y = &timers->at[b];
+struct timer_code {
+	struct tail_target target;
+	u64 name;
+};
 
-	return x->due != y->due ? x->due < y->due : x->start < y->start;
+/* A timer that has been taken out of its queue to fire. */
+struct firing {
+	struct map *map;
+	u8 *value;
+	u64 due;
+	struct tail_target callback;
+};
+
+static struct timer_queue *queue_of(const struct map *map)
+{
+	return map->share ? &map->share->timers : &map->instance->timers.own;
 }
 
-static void put(struct timers *timers, u32 place, u32 number)
+static void lock_queue(const struct timer_queue *queue)
 {
-	timers->queue[place] = number;
-	timers->at[number].place = place;
+	if (queue->map)
+		map_lock(queue->map);
 }
 
-/* Puts a timer in the queue, which has a hole at @place. */
-static void sift(struct timers *timers, u32 place, u32 number)
+static void unlock_queue(struct timer_queue *const *queue)
 {
-	const u32 *queue = timers->queue;
-
-	for (; place > 1 && is_earlier(timers, number, queue[place / 2]); place /= 2)
-		put(timers, place, queue[place / 2]);
-	for (u32 child; (child = 2 * place) <= timers->queued; place = child) {
-		child += child < timers->queued &&
-			 is_earlier(timers, queue[child + 1], queue[child]);
-		if (!is_earlier(timers, queue[child], number))
-			break;
-		put(timers, place, queue[child]);
-	}
-	put(timers, place, number);
+	if ((*queue)->map)
+		map_unlock((*queue)->map);
 }
 
-/* Says whether it was started. */
-static bool stop(struct timers *timers, u32 number)
+/* A program that has a pointer into a map has a struct map for it. */
+static struct timer_queue *lock_queue_at(struct instance *instance, const struct timer_field *field)
 {
-	const u32 place = timers->at[number].place;
-	u32 last;
+	const u32 lot = LOAD_ACQUIRE(field->lot);
+	struct timer_queue *queue =
+		lot ? queue_of(instance->views[lot - 1]) : &instance->timers.own;
 
-	if (!place)
-		return false;
-	timers->at[number].place = 0;
-	last = timers->queue[timers->queued--];
-	if (last != number)
-		sift(timers, place, last);
-	return true;
+	lock_queue(queue);
+	return queue;
 }
 
-static bool grow(struct timers *timers)
+/* Declares the queue of a timer's @field, which stays locked to the end of the scope. */
+#define LOCKED_QUEUE(name, field)                                               \
+	struct timer_queue *const name __attribute__((cleanup(unlock_queue))) = \
+		lock_queue_at(instance, field)
+
+/* Another CPU may have initialised it since its queue was chosen. That then counts as later. */
+static u32 number_in(const struct timer_queue *queue, const struct timer_field *field)
 {
-	const u32 capacity = MAX(2 * timers->capacity, FIRST_CAPACITY);
-	struct timer *at;
-	u32 *queue;
+	const u32 number = LOAD_ACQUIRE(field->number);
 
-	if (timers->capacity > INT32_MAX / 2)
-		return false;
-	at = reallocarray(timers->at, capacity, sizeof(*at));
-	if (!at)
-		return false;
-	timers->at = at;
-	queue = reallocarray(timers->queue, capacity, sizeof(*queue));
-	if (!queue)
-		return false;
-	timers->queue = queue;
-	timers->capacity = capacity;
-	return true;
-}
-
-/* 0 if there is no memory. */
-static u32 take_number(struct timers *timers)
-{
-	const u32 number = timers->next_free;
-
-	if (!number)
-		return timers->end + 1 < timers->capacity || grow(timers) ? ++timers->end : 0;
-	timers->next_free = timers->at[number].place;
-	return number;
+	return !queue->map && LOAD_ONCE(field->lot) ? 0 : number;
 }
 
 void timer_forget(const struct map *map, u8 *value)
 {
+	struct timer_field *field = (struct timer_field *)(value + map->def->timer_offset);
 	struct timers *timers = &map->instance->timers;
-	u8 *field = value + map->def->timer_offset;
-	const u32 number = load_u32(field);
 
-	if (!number)
+	if (!field->number)
 		return;
-	stop(timers, number);
-	timers->at[number].place = timers->next_free;
-	timers->next_free = number;
-	if (timers->running == number)
-		timers->running = 0;
-	memset(field, 0, sizeof(number));
-}
-
-/* A program that kept a pointer may have made a timer in an element that was free. */
-void store_without_timer(const struct map *map, u8 *to, const void *from)
-{
-	timer_forget(map, to);
-	memmove(to, from, map->stored_size);
-	memset(to + map->def->timer_offset, 0, sizeof(struct bpf_timer));
+	timer_queue_remove(queue_of(map), field->number);
+	if (timers->running == value)
+		timers->running = NULL;
+	PUT(map->ledger, field->number, 0);
 }
 
 /* The maps in a map of maps are all alike to the verifier. */
@@ -130,59 +96,105 @@ static bool holds_value(const struct map *map, const u8 *value)
 	if (map->values)
 		return (uintptr_t)value - (uintptr_t)map->values <
 		       (u64)map->stride * map->def->max_entries;
-	return (uintptr_t)value - (uintptr_t)pool->base < pool->stride * pool->end;
+	return (uintptr_t)value - (uintptr_t)pool->base <
+	       pool->stride * LOAD_ONCE(pool->tally->end);
+}
+
+static int init_timer(struct map *map, struct timer_field *field, const u8 *value)
+{
+	u32 number;
+
+	if (field->number)
+		return -EBUSY;
+	number = timer_queue_add(queue_of(map), map->index, (u64)(value - map_memory(map).base));
+	if (!number)
+		return -ENOMEM;
+	if (map->share)
+		STORE_RELEASE(field->lot, lot_number(map->instance->member, map->lot) + 1);
+	PUT(map->ledger, field->number, number);
+	return 0;
 }
 
 DEFINE_HELPER(timer_init, field, handle, clock)
 {
 	struct map *map = as_pointer(handle);
-	u8 *value = as_pointer(field - map->def->timer_offset);
-	u32 number;
+	const u8 *value = as_pointer(field - map->def->timer_offset);
+	int err;
 
 	if ((clock != CLOCK_REALTIME && clock != CLOCK_MONOTONIC && clock != CLOCK_BOOTTIME) ||
 	    !holds_value(map, value))
 		return -EINVAL;
-	if (load_u32(as_pointer(field)))
-		return -EBUSY;
-	number = take_number(&instance->timers);
-	if (!number)
-		return -ENOMEM;
-	instance->timers.at[number] = (struct timer){ .map = map, .value = value };
-	memcpy(as_pointer(field), &number, sizeof(number));
-	return 0;
+	map_lock(map);
+	err = init_timer(map, as_pointer(field), value);
+	map_unlock(map);
+	return err;
+}
+
+static struct map *map_of(const struct instance *instance, const struct timer_queue *queue,
+			  const struct timer *timer)
+{
+	return queue->map ?: instance->maps[timer->map];
+}
+
+static u8 *value_of(const struct map *map, const struct timer *timer)
+{
+	return (u8 *)map_memory(map).base + timer->value;
+}
+
+static bool serves(const struct timer_callback *callback, const struct map *map)
+{
+	const struct map_def *defs = map->instance->object->maps.at;
+
+	return callback->is_inner ? map_def_fits(map->def, defs[callback->map].inner) :
+				    callback->map == map->index;
 }
 
 /* The verifier has proved @pc for each map that the call may meet. */
 static const struct facts *find_proof(const struct call_facts *call, u64 pc, const struct map *map)
 {
-	const struct map_def *defs = map->instance->object->maps.at;
-
 	for (const struct timer_callback *each = call->timer_callbacks; each; each = each->next)
-		if (each->pc == pc &&
-		    (each->is_inner ? map_def_fits(map->def, defs[each->map].inner) :
-				      each->map == map->index))
+		if (each->pc == pc && serves(each, map))
 			return each->facts;
 	__builtin_trap();
 }
 
-static struct tail_target find_code(const struct timers *timers, const struct facts *facts)
+/* A shared timer may fire in another process, or after a reload, so it goes by its function's name.
+ */
+static u64 callback_name(const struct facts *facts)
 {
-	for (u32 i = 0; i < timers->code_count; i++)
-		if (timers->code[i].facts == facts)
-			return timers->code[i];
-	return (struct tail_target){ interp_tail_call, facts };
+	const char *name = program_function(facts->program, facts->timer->pc)->name;
+
+	return hash_bytes(0, name, strlen(name)) | 1;
+}
+
+/* Its facts are NULL if this run has none for a shared timer. */
+static struct tail_target find_code(const struct timers *timers, const struct map *map,
+				    u64 callback)
+{
+	for (u32 i = 0; i < timers->code_count; i++) {
+		const struct timer_code *code = &timers->code[i];
+
+		if (map->share ? code->name == callback && serves(code->target.facts->timer, map) :
+				 (uintptr_t)code->target.facts == callback)
+			return code->target;
+	}
+	return (struct tail_target){ interp_tail_call, map->share ? NULL : as_pointer(callback) };
 }
 
 DEFINE_HELPER(timer_set_callback, field, pc, call)
 {
-	const u32 number = load_u32(as_pointer(field));
+	LOCKED_QUEUE(queue, as_pointer(field));
+	const u32 number = number_in(queue, as_pointer(field));
+	const struct facts *facts;
 	struct timer *timer;
 
 	if (!number)
 		return -EINVAL;
-	timer = &instance->timers.at[number];
-	timer->callback =
-		find_code(&instance->timers, find_proof(as_pointer(call), pc, timer->map));
+	timer = &queue->at[number];
+	facts = find_proof(as_pointer(call), pc, map_of(instance, queue, timer));
+	PUT(queue->ledger, timer->callback, queue->map ? callback_name(facts) : (uintptr_t)facts);
+	if (queue->map)
+		PUT(queue->ledger, timer->program, instance->member->is.program);
 	return 0;
 }
 
@@ -196,34 +208,34 @@ static u64 due_time(u64 now, u64 time, bool is_absolute)
 
 DEFINE_HELPER(timer_start, field, time, flags)
 {
-	struct timers *timers = &instance->timers;
-	const u32 number = load_u32(as_pointer(field));
-	struct timer *timer;
+	LOCKED_QUEUE(queue, as_pointer(field));
+	const u32 number = number_in(queue, as_pointer(field));
 
-	if (flags & ~(u64)(TIMER_ABSOLUTE | TIMER_PINNED) || !number ||
-	    !timers->at[number].callback.facts)
+	if (flags & ~(u64)(TIMER_ABSOLUTE | TIMER_PINNED) || !number || !queue->at[number].callback)
 		return -EINVAL;
-	timer = &timers->at[number];
-	timer->due = due_time(instance->packet->time_ns, time, flags & TIMER_ABSOLUTE);
-	timer->start = timers->starts++;
-	sift(timers, timer->place ?: ++timers->queued, number);
+	timer_queue_start(queue, number,
+			  due_time(instance->packet->time_ns, time, flags & TIMER_ABSOLUTE),
+			  instance->timers.starts++);
 	return 0;
 }
 
 DEFINE_HELPER(timer_cancel, field)
 {
-	struct timers *timers = &instance->timers;
-	const u32 number = load_u32(as_pointer(field));
+	LOCKED_QUEUE(queue, as_pointer(field));
+	const u32 number = number_in(queue, as_pointer(field));
+	struct timer *timer;
 
 	if (!number)
 		return -EINVAL;
-	if (number == timers->running)
+	timer = &queue->at[number];
+	if (instance->timers.running &&
+	    instance->timers.running == value_of(map_of(instance, queue, timer), timer))
 		return -EDEADLK;
-	timers->at[number].callback.facts = NULL;
-	return stop(timers, number);
+	PUT(queue->ledger, timer->callback, 0);
+	return timer_queue_stop(queue, number);
 }
 
-static const void *key_of(struct timers *timers, const struct timer *timer)
+static const void *key_of(struct timers *timers, const struct firing *timer)
 {
 	const struct map *map = timer->map;
 
@@ -234,7 +246,7 @@ static const void *key_of(struct timers *timers, const struct timer *timer)
 	return &timers->index;
 }
 
-static void set_arguments(struct instance *instance, const struct timer *timer)
+static void set_arguments(struct instance *instance, const struct firing *timer)
 {
 	const u64 key = (uintptr_t)key_of(&instance->timers, timer),
 		  value = (uintptr_t)timer->value;
@@ -246,23 +258,21 @@ static void set_arguments(struct instance *instance, const struct timer *timer)
 	args[2] = makes_up ? made_up_in_map(timer->map, value) : value;
 }
 
-/* Runs the first timer's callback, on an empty packet that has the number of the @next. */
-static void fire(struct instance *instance, const struct kelp_packet *next)
+/* Runs the @timer's callback, on an empty packet that has the number of the @next. */
+static void fire(struct instance *instance, struct firing timer, const struct kelp_packet *next)
 {
 	struct timers *timers = &instance->timers;
-	const struct timer timer = timers->at[timers->queue[1]];
 	struct kelp_packet empty = { .time_ns = MIN(MAX(timer.due, timers->clock), next->time_ns) };
 	const size_t queued_bytes = events_bytes(&instance->events);
 	const struct interlude interlude = run_begin_interlude(instance, &empty, next);
 
-	timers->running = timers->queue[1];
-	stop(timers, timers->running);
+	timers->running = timer.value;
 	timers->clock = empty.time_ns;
 	instance->fuel = instance->fuel_budget;
 	run_enter(instance, &empty);
 	set_arguments(instance, &timer);
 	timer.callback.call(instance, &timer.callback);
-	timers->running = 0;
+	timers->running = NULL;
 	timers->fired++;
 	timers->failed += empty.status != KELP_STATUS_OK;
 	timers->gap_fuel += FIRING_FUEL + (u64)(instance->fuel_budget - MAX(instance->fuel, 0)) +
@@ -270,18 +280,80 @@ static void fire(struct instance *instance, const struct kelp_packet *next)
 	run_end_interlude(instance, interlude);
 }
 
-static bool is_due(const struct timers *timers, u64 time)
+static bool is_due(u64 early, u64 time)
 {
-	return timers->queued && timers->at[timers->queue[1]].due <= MIN(time, NEVER - 1);
+	return early && ~early <= time;
+}
+
+/* That whose first timer is next, or NULL if none is due by @time. */
+static struct timer_queue *due_queue(struct timers *timers, u64 time)
+{
+	struct timer_queue *best = NULL;
+	u64 best_early = 0, best_start = 0;
+
+	for (struct timer_queue *queue = &timers->own; queue; queue = queue->next) {
+		const u64 early = LOAD_ONCE(queue->tally->early);
+		u64 start;
+
+		if (likely(!is_due(early, time)) || early == queue->passed_over ||
+		    !queue->is_served)
+			continue;
+		start = LOAD_ONCE(queue->tally->start);
+		if (early > best_early || (early == best_early && start < best_start)) {
+			best = queue;
+			best_early = early;
+			best_start = start;
+		}
+	}
+	return best;
+}
+
+/* False if another CPU was faster, or the timer is not for this run. One that is for none ends. */
+static bool take_first(struct instance *instance, struct timer_queue *queue, u64 time,
+		       struct firing *firing)
+{
+	const struct timer *timer;
+
+	if (!is_due(queue->tally->early, time))
+		return false;
+	timer = &queue->at[queue->heap[1]];
+	firing->map = map_of(instance, queue, timer);
+	firing->value = value_of(firing->map, timer);
+	firing->due = timer->due;
+	firing->callback = find_code(&instance->timers, firing->map, timer->callback);
+	if (!firing->callback.facts && program_is_open(instance->member, timer->program)) {
+		queue->passed_over = queue->tally->early;
+		return false;
+	}
+	timer_queue_stop(queue, queue->heap[1]);
+	instance->timers.failed += !firing->callback.facts;
+	return firing->callback.facts;
+}
+
+static void fire_first(struct instance *instance, struct timer_queue *queue,
+		       const struct kelp_packet *next)
+{
+	struct firing firing;
+	bool has_taken;
+
+	lock_queue(queue);
+	has_taken = take_first(instance, queue, next->time_ns, &firing);
+	unlock_queue(&queue);
+	if (has_taken)
+		fire(instance, firing, next);
+	else
+		instance->timers.gap_fuel += FIRING_FUEL;
 }
 
 /* False if the host has paused the run. Crowded events do not: their bytes are paid for. */
-static bool fire_before(struct instance *instance, const struct kelp_packet *packet)
+static bool fire_before(struct instance *instance, const struct kelp_packet *packet,
+			struct timer_queue **due)
 {
 	struct timers *timers = &instance->timers;
 
-	while (is_due(timers, packet->time_ns) && timers->gap_fuel < (u64)instance->fuel_budget) {
-		fire(instance, packet);
+	while ((*due = due_queue(timers, packet->time_ns)) &&
+	       timers->gap_fuel < (u64)instance->fuel_budget) {
+		fire_first(instance, *due, packet);
 		if (atomic_load_explicit(instance->pause, memory_order_relaxed) & ~PAUSE_FOR_EVENTS)
 			return false;
 	}
@@ -311,10 +383,13 @@ void timers_run(struct instance *instance, packet_runner *run, void *context,
 		struct kelp_packet *packets, size_t n, u32 *verdicts)
 {
 	struct timers *timers = &instance->timers;
+	struct timer_queue *still_due;
 	size_t i = 0;
 
-	for (; i < n && !run_is_paused(instance) && fire_before(instance, &packets[i]); i++) {
-		const bool is_behind = is_due(timers, packets[i].time_ns);
+	for (struct timer_queue *queue = timers->own.next; queue; queue = queue->next)
+		queue->passed_over = 0;
+	for (; i < n && !run_is_paused(instance) && fire_before(instance, &packets[i], &still_due);
+	     i++) {
 		const u32 put_off = put_off_event_pause(instance);
 
 		run(context, &packets[i], 1, &verdicts[i]);
@@ -322,28 +397,57 @@ void timers_run(struct instance *instance, packet_runner *run, void *context,
 			atomic_fetch_or(instance->pause, put_off);
 		if (packets[i].status == KELP_STATUS_NOT_RUN)
 			continue;
-		timers->overruns += is_behind;
+		timers->overruns += still_due != NULL;
 		timers->clock = packets[i].time_ns;
 		timers->gap_fuel = 0;
 	}
 	leave_unrun(instance, packets + i, n - i, verdicts + i);
 }
 
+static void note_served(const struct timers *timers, struct timer_queue *queue)
+{
+	for (u32 i = 0; i < timers->code_count; i++)
+		queue->is_served |= serves(timers->code[i].target.facts->timer, queue->map);
+}
+
 int timers_add_code(struct timers *timers, const struct tail_target *callback)
 {
-	struct tail_target *code =
-		reallocarray(timers->code, timers->code_count + 1, sizeof(*code));
+	struct timer_code *code = reallocarray(timers->code, timers->code_count + 1, sizeof(*code));
 
 	if (!code)
 		return -ENOMEM;
-	code[timers->code_count++] = *callback;
+	code[timers->code_count++] =
+		(struct timer_code){ *callback, callback_name(callback->facts) };
 	timers->code = code;
+	for (struct timer_queue *queue = timers->own.next; queue; queue = queue->next)
+		note_served(timers, queue);
 	return 0;
+}
+
+void timers_watch(struct timers *timers, struct timer_queue *queue)
+{
+	queue->next = timers->own.next;
+	timers->own.next = queue;
+	note_served(timers, queue);
+}
+
+u64 timers_pending(const struct instance *instance)
+{
+	u64 pending = 0;
+
+	for (const struct timer_queue *queue = &instance->timers.own; queue; queue = queue->next)
+		pending += LOAD_ONCE(queue->tally->queued);
+	return pending;
+}
+
+void timers_init(struct timers *timers)
+{
+	timers->own = (struct timer_queue){ .tally = &timers->own_tally, .is_served = true };
 }
 
 void timers_release(struct timers *timers)
 {
-	free(timers->at);
-	free(timers->queue);
+	free(timers->own.at);
+	free(timers->own.heap);
 	free(timers->code);
 }

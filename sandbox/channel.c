@@ -25,15 +25,6 @@ void block_unmap(struct shared_block *block)
 	*block = (struct shared_block){ 0 };
 }
 
-static void relax(void)
-{
-#if defined(__x86_64__)
-	__builtin_ia32_pause();
-#else
-	__asm__ volatile("isb");
-#endif
-}
-
 static bool shares_cpu(struct channel_end *end)
 {
 	const int cpu = sched_getcpu();
@@ -74,7 +65,7 @@ static bool spin(struct channel_end *end, const _Atomic u32 *word, u32 number)
 				end->long_waits = 0;
 				return true;
 			}
-			relax();
+			cpu_relax();
 		}
 	} while (time_waited(end) < SPIN_NS >> end->long_waits);
 	end->has_spun_in_vain = true;
@@ -124,7 +115,7 @@ bool channel_spin(struct channel_end *end, const _Atomic u32 *word, u32 number)
 
 bool channel_drain(struct channel_end *end)
 {
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(2 * sizeof(int))];
 	char bytes[64];
 	struct iovec piece = { bytes, sizeof(bytes) };
 	struct msghdr message = { .msg_iov = &piece, .msg_iovlen = 1 };

@@ -16,6 +16,7 @@
 #include <stdatomic.h>
 
 #include "base/clock.h"
+#include "base/once.h"
 #include "engine/request.h"
 #include "runtime/host_call.h"
 
@@ -28,11 +29,17 @@ enum {
 	NO_BLOCK = BLOCK_COUNT, /* the packets are in the slot's own bytes */
 };
 
-/* The worker's descriptors. A block arrives as the lowest free one. */
-enum worker_fd { FD_BLOCK, FD_SOCKET = 3, FD_HOST, FD_LIFELINE, FD_CHANNEL, FD_IMAGE, FD_LIMIT };
-
-/* Processors fetch lines in pairs. */
-#define OWN_LINES _Alignas(2 * CACHE_LINE)
+/* The worker's descriptors. What arrives takes the lowest free one, so the commons comes twice. */
+enum worker_fd {
+	FD_BLOCK,
+	FD_COMMONS,
+	FD_SOCKET = 3,
+	FD_HOST,
+	FD_LIFELINE,
+	FD_CHANNEL,
+	FD_IMAGE,
+	FD_LIMIT
+};
 
 enum post_kind {
 	POST_PACKETS,

@@ -18,6 +18,7 @@ typedef void state_observer(void *context, const struct frame_facts *frame, u32 
 struct verify_options {
 	bool has_exact_len; /* otherwise a packet has 0 to KELP_MAX_PACKET bytes */
 	u32 exact_len;
+	u32 cpus;	   /* that may run the program; 0 is 1 */
 	u64 budget;	   /* the most work to spend; 0 for the usual amount */
 	bool must_reason;  /* skips the attempts that do not, so that tests reach those that do */
 	bool must_share;   /* frames, as in a large program; for tests too */

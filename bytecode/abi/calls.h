@@ -25,8 +25,8 @@
 	X(map_push_elem, ALL, CHANGES, NUMBER, (ARG_MAP, ARG_VALUE, NUM), .map = MAP_PUSH) \
 	X(map_pop_elem, ALL, CHANGES, NUMBER, (ARG_MAP, ARG_VALUE_OUT), .map = MAP_POP) \
 	X(map_peek_elem, ALL, 0, NUMBER, (ARG_MAP, ARG_VALUE_OUT), .map = MAP_PUSH) \
-	BUILT_IN(spin_lock, ALL, 0, NONE, (ARG_LOCK), .form = FORM_ZERO) \
-	BUILT_IN(spin_unlock, ALL, 0, NONE, (ARG_UNLOCK), .form = FORM_ZERO) \
+	X(spin_lock, ALL, HELPER_LOCKS, NONE, (ARG_LOCK), .form = FORM_LOCK) \
+	X(spin_unlock, ALL, 0, NONE, (ARG_UNLOCK), .form = FORM_LOCK) \
 	/* Control. A tail call's target may do anything to the packet. */ \
 	BUILT_IN(for_each_map_elem, ALL, 0, NUMBER, \
 	  (ARG_MAP, ARG_CALLBACK, ARG_CALLBACK_DATA, NUM), .form = FORM_WALK, .map = MAP_WALK) \
@@ -41,9 +41,7 @@
 	BUILT_IN(ktime_get_tai_ns, ALL, 0, NUMBER, (ARG_NONE), .form = FORM_TIME) \
 	X(jiffies64, ALL, RUN, NUMBER, (ARG_NONE)) \
 	X(get_prandom_u32, ALL, 0, NUMBER, (ARG_NONE)) \
-	/* Linux bounds this by its CPUs, so programs index with it. A handle has one CPU. */ \
-	BUILT_IN(get_smp_processor_id, ALL, 0, NUMBER, (ARG_NONE), .form = FORM_ZERO, \
-	  .limit = 1) \
+	X(get_smp_processor_id, ALL, 0, NUMBER, (ARG_NONE), .form = FORM_CPU) \
 	BUILT_IN(get_numa_node_id, ALL, 0, NUMBER, (ARG_NONE), .form = FORM_ZERO) \
 	/* Events. */ \
 	X(trace_printk, ALL, RUN | SPENDS, NUMBER, \

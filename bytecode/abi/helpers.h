@@ -79,6 +79,7 @@ enum helper_flags {
 	HELPER_USES_HEAP = 1 << 8,
 	HELPER_ALLOCATES = 1 << 9, /* so objects may move */
 	HELPER_OF_FLOWS = 1 << 10,
+	HELPER_LOCKS = 1 << 21,
 	HELPER_PAYS_FOR_BUFFERS = 1 << 13, /* what it spends stands for their sizes too */
 	HELPER_CASTS =
 		1 << 14, /* its result is its ARG_POINTER in another shape, and dies with it */
@@ -94,7 +95,9 @@ enum __attribute__((packed)) helper_form {
 	FORM_LOOP, /* these two run their callback */
 	FORM_WALK,
 	FORM_TIME, /* the packet's time_ns as it is, which needs no run_enter() */
-	FORM_ZERO, /* there is one CPU on one node, whose number is 0 and whose locks are free */
+	FORM_ZERO, /* it has nothing to do */
+	FORM_LOCK, /* nor has this, unless state is shared */
+	FORM_CPU,  /* Linux bounds the number by its CPUs, so programs index with it */
 	FORM_PRINT,
 	FORM_PRINT_LIST,
 	FORM_PRINT_POINTERS, /* these two: see helper_with_pointers() */
@@ -131,9 +134,9 @@ struct helper {
 	enum helper_arg args[ARG_COUNT];
 	/* Unless 0, that buffer has so many bytes, and no argument measures it. */
 	u16 sizes[ARG_COUNT];
-	u8 takes, gives;     /* the enum value_kind of its ARG_POINTER, and of its
-				RESULT_POINTER_OR_NULL */
-	u8 class_id;	     /* of its RESULT_OBJECT, if it has no ARG_CLASS */
+	u8 takes, gives; /* the enum value_kind of its ARG_POINTER, and of its
+			    RESULT_POINTER_OR_NULL */
+	u8 class_id;	 /* of its RESULT_OBJECT, if it has no ARG_CLASS */
 	/* Unless 0: it works on as many words as this register >> length_shift, and pays for them.
 	 */
 	u8 length_register, length_shift;

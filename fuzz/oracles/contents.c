@@ -174,7 +174,7 @@ u32 contents_digest(const struct instance *instance)
 	for (u32 i = 0; i < instance->map_count; i++)
 		if (is_usable(instance->maps[i]) &&
 		    (!is_system_table(instance, i) ||
-		     instance->maps[i] == table_if_made(instance, TABLE_CONNECTIONS)))
+		     i == instance->object->maps.count + TABLE_CONNECTIONS))
 			digest = add_to_digest(digest, instance->maps[i]);
 	return digest;
 }

@@ -74,7 +74,8 @@ bool engine_start(struct engine *engine)
 {
 	const struct trial *trial = engine->trial;
 	const struct facts *facts = trial->subject;
-	const struct instance_options options = {
+	struct membership membership = { .cpus = 1, .program = 1 };
+	struct instance_options options = {
 		.type = facts->program->type,
 		.fuel = trial->settings.fuel,
 		.seed = trial->settings.seed,
@@ -88,6 +89,12 @@ bool engine_start(struct engine *engine)
 	};
 
 	secrets_restart(trial->settings.seed + engine->flags);
+	if (trial->settings.seed % 7 == 3) {
+		random_fill(&(struct random){ trial->settings.seed + engine->flags },
+			    membership.secret, sizeof(membership.secret));
+		options.membership = &membership;
+		options.commons = engine->commons = commons_create();
+	}
 	if (instance_create(&trial->object, &options, &engine->instance, NULL) ||
 	    instance_admit(engine->instance, facts->program, NULL) ||
 	    (facts->program->is_flow && flows_create(engine->instance, facts, 1, 0, NULL)))
@@ -111,6 +118,7 @@ void engine_stop(struct engine *engine)
 		jit_release(&engine->callback_codes[i]);
 	jit_release(&engine->code);
 	instance_destroy(engine->instance);
+	commons_destroy(engine->commons);
 }
 
 static void run_packets(void *context, struct kelp_packet *packets, size_t n, u32 *verdicts)

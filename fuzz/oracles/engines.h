@@ -13,6 +13,7 @@ struct engine {
 	u32 flags;		     /* enum jit_flags */
 	struct soundness *soundness; /* for the interpreter, else NULL */
 	struct instance *instance;
+	struct commons *commons; /* if its maps are shared ones */
 	struct jit_code code, tail_codes[MAX_PROGRAMS];
 	struct tail_target targets[MAX_PROGRAMS];
 	struct jit_code callback_codes[MAX_CALLBACKS];

@@ -28,9 +28,9 @@ static bool lies_in_value(const struct map *map, struct dynptr dynptr)
 	if ((uintptr_t)start - (uintptr_t)memory.base >= memory.size ||
 	    map_kind(map->def->kind)->content != CONTENT_WRITABLE)
 		return false;
-	begin = map->values ?
-			(s64)((size_t)(start - map->values) % map->stride) :
-			(s64)((size_t)(start - pool->base) % pool->stride) - pool->value_offset;
+	begin = map->values ? (s64)((size_t)(start - map->values) % map->stride) :
+			      (s64)((size_t)(start - pool->base) % pool->stride) -
+				      (s64)pool->value_offset;
 	return value_allows(map->def, begin, begin + dynptr.size, true);
 }
 

@@ -24,6 +24,7 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "flows", fuzz_flows, NULL },
 	{ "streams", fuzz_streams, NULL },
 	{ "strings", fuzz_strings, NULL },
+	{ "sharing", fuzz_sharing, NULL },
 	{ "replies", fuzz_replies, NULL },
 	{ "api", fuzz_api, NULL },
 	{ 0 },

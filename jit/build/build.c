@@ -108,7 +108,7 @@ void build_plain(struct builder *b, u32 pc)
 	else if (insn_class(*insn) == CLASS_LD)
 		build_legacy_load(b, *insn);
 	else
-		build_access(b, *insn, facts);
+		build_access(b, *insn, facts, pc);
 }
 
 static void build_operation(struct builder *b, u32 pc, struct exits exits)
@@ -255,6 +255,9 @@ static void build_failures(struct builder *b)
 		build_goto(b, &b->failed);
 	}
 	if (build_enter(b, &b->failed)) {
+		if (b->instance->member && b->facts->helper_flags & HELPER_LOCKS)
+			ir_call(ir, (uintptr_t)member_unlock,
+				NODE_ARGS(ir_address(ir, b->instance->member)));
 		b->vars[0] = ir_const(ir, program_type(b->facts->program->type)->drop_verdict);
 		build_goto(b, &b->done);
 	}

@@ -160,7 +160,7 @@ void build_jump_if(struct builder *b, struct comparison test, u32 pc);
 struct node *build_reg(struct builder *b, u8 reg);
 void build_alu(struct builder *b, struct insn insn, const struct insn_facts *facts);
 void build_wide(struct builder *b, const struct insn *insn, u32 pc);
-void build_access(struct builder *b, struct insn insn, const struct insn_facts *facts);
+void build_access(struct builder *b, struct insn insn, const struct insn_facts *facts, u32 pc);
 void build_legacy_load(struct builder *b, struct insn insn);
 struct comparison build_comparison(struct builder *b, struct insn insn, u16 fact_flags);
 

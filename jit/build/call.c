@@ -243,6 +243,12 @@ static void build_real_call(struct builder *b, const struct call_facts *call, u3
 	case FORM_ZERO:
 		b->vars[0] = ir_const(b->ir, 0);
 		break;
+	case FORM_CPU:
+		b->vars[0] = ir_const(b->ir, run_cpu(b->instance));
+		break;
+	case FORM_LOCK:
+		b->vars[0] = b->instance->member ? build_helper_call(b, call) : ir_const(b->ir, 0);
+		break;
 	case FORM_LOOKUP:
 		build_lookup(b, call, next);
 		break;

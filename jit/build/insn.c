@@ -3,6 +3,7 @@
 #include "bytecode/semantics.h"
 #include "jit/build/build.h"
 #include "runtime/addresses.h"
+#include "runtime/sharing/words.h"
 
 struct node *build_reg(struct builder *b, u8 reg)
 {
@@ -126,7 +127,41 @@ static void build_load(struct builder *b, struct insn insn, const struct insn_fa
 	set_result(b, insn.dst, value, facts, first_new);
 }
 
-/* One thread owns everything that a program can reach, so nothing needs a bus lock. */
+static struct node *address_of(struct builder *b, struct place place)
+{
+	return ir_with_const(b->ir, OP_ADD, TYPE_I64, place.pointer, (u64)place.offset);
+}
+
+/* These two make calls, which no access is forwarded or moved across, and which rule out lanes. */
+static void build_ordered(struct builder *b, struct insn insn, const struct insn_facts *facts,
+			  struct place place)
+{
+	struct node *const address = address_of(b, place), *const bytes =
+								   ir_const(b->ir, place.bytes);
+	const u32 first_new = b->ir->node_count;
+
+	if (insn_class(insn) == CLASS_LDX)
+		set_result(b, insn.dst,
+			   ir_call(b->ir, (uintptr_t)word_acquire, NODE_ARGS(address, bytes)),
+			   facts, first_new);
+	else
+		ir_call(b->ir, (uintptr_t)word_release,
+			NODE_ARGS(address, bytes, build_reg(b, insn.src)));
+}
+
+static void build_shared_atomic(struct builder *b, struct insn insn, struct place place)
+{
+	struct ir *ir = b->ir;
+	struct node *const expected = insn.imm == ATOMIC_CMPXCHG ? b->vars[0] : ir_const(ir, 0);
+	struct node *const old =
+		ir_call(ir, (uintptr_t)atomic_function(insn.imm, place.bytes),
+			NODE_ARGS(address_of(b, place), build_reg(b, insn.src), expected));
+
+	if (insn.imm & ATOMIC_FETCH)
+		b->vars[insn.imm == ATOMIC_CMPXCHG ? 0 : insn.src] = old;
+}
+
+/* What no other CPU can reach needs no bus lock. */
 static void build_atomic(struct builder *b, struct insn insn, struct place place)
 {
 	struct node *const old = place_read(b, place);
@@ -147,8 +182,9 @@ static void build_atomic(struct builder *b, struct insn insn, struct place place
 		b->vars[insn.src] = old;
 }
 
-void build_access(struct builder *b, struct insn insn, const struct insn_facts *facts)
+void build_access(struct builder *b, struct insn insn, const struct insn_facts *facts, u32 pc)
 {
+	const bool is_shared = run_shares(b->instance, &facts->access);
 	const u8 base = insn_class(insn) == CLASS_LDX ? insn.src : insn.dst;
 	const struct place place =
 		build_real_place(b, (struct place){ &facts->access, build_reg(b, base), insn.off,
@@ -158,12 +194,14 @@ void build_access(struct builder *b, struct insn insn, const struct insn_facts *
 		build_drop_barrier(b, place,
 				   insn_class(insn) == CLASS_ST ? ir_const(b->ir, 0) :
 								  build_reg(b, insn.src));
-	if (insn_class(insn) == CLASS_LDX)
+	if (run_orders(b->instance, b->facts->program, facts, pc))
+		build_ordered(b, insn, facts, place);
+	else if (insn_class(insn) == CLASS_LDX)
 		build_load(b, insn, facts, place);
 	else if (insn_class(insn) == CLASS_ST)
 		place_write(b, place, ir_const(b->ir, (u64)(s64)insn.imm));
 	else if (insn_mode(insn) == MODE_ATOMIC)
-		build_atomic(b, insn, place);
+		(is_shared ? build_shared_atomic : build_atomic)(b, insn, place);
 	else
 		place_write(b, place, build_reg(b, insn.src));
 	if (facts->flags & FACT_BARRIER)

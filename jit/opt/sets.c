@@ -15,13 +15,13 @@
 
 enum { MIN_SET = 12 }; /* below this, comparing is no slower, in lanes at least */
 
-struct member {
+struct set_member {
 	struct node *value;
 	u32 constant;
 	struct block *block; /* whose branch tests it */
 };
 
-typedef VEC(struct member) member_list;
+typedef VEC(struct set_member) member_list;
 
 /* The successor that a block takes if its value equals its constant. */
 static u32 hit_side(const struct block *block)
@@ -54,7 +54,7 @@ static struct block *next_link(const struct block *block)
 
 static int compare_members(const void *left, const void *right)
 {
-	const struct member *a = left, *b = right;
+	const struct set_member *a = left, *b = right;
 
 	if (a->value != b->value)
 		return a->value->id < b->value->id ? -1 : 1;
@@ -107,7 +107,7 @@ static struct node *look_up(struct ir *ir, struct jit_table **tables,
 
 /* The earliest link becomes the lookup, and the others always miss. */
 static void replace_links(struct ir *ir, struct jit_table **tables, const struct perfect_hash *hash,
-			  const struct member *members, u32 count)
+			  const struct set_member *members, u32 count)
 {
 	struct block *earliest = members->block;
 	struct node *branch;
@@ -126,7 +126,7 @@ static void replace_links(struct ir *ir, struct jit_table **tables, const struct
 }
 
 /* The @members are sorted by constant. */
-static bool convert_set(struct ir *ir, const struct member *members, u32 count,
+static bool convert_set(struct ir *ir, const struct set_member *members, u32 count,
 			struct jit_table **tables)
 {
 	VEC(u32) keys = { 0 };
@@ -169,8 +169,8 @@ bool convert_chains_to_sets(struct ir *ir, struct jit_table **tables)
 		for (struct block *link = block; link; link = next_link(link)) {
 			is_seen[link->index] = true;
 			vec_push(ir->arena, &chain,
-				 (struct member){ link->last->args[0],
-						  (u32)link->last->args[1]->imm, link });
+				 (struct set_member){ link->last->args[0],
+						      (u32)link->last->args[1]->imm, link });
 		}
 		if (chain.count >= MIN_SET)
 			changed |= convert_chain(ir, &chain, tables);

@@ -156,7 +156,7 @@ static void compact_marked(struct heap *heap, struct roots roots)
 /* Each record is visited, and each removed one is compared with the roots. */
 static u64 area_work(const struct root_area *area, struct roots roots)
 {
-	const u64 removed = area->pool ? area->pool->end - 1 - area->pool->count : 0;
+	const u64 removed = area->pool ? area->pool->tally->end - 1 - area->pool->tally->count : 0;
 
 	return area_used_size(area) / area->stride * (1 + count_slots(area->refs)) +
 	       removed * root_count(roots);

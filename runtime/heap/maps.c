@@ -16,7 +16,7 @@ static struct root_area area_of(const struct map *map)
 		.table = { .base = pool_value(pool, 0),
 			   .size = pool_elements_size(map) - pool->value_offset },
 		.stride = pool->stride,
-		.used = &pool->end,
+		.used = &pool->tally->end,
 		.pool = pool,
 	};
 }
@@ -59,7 +59,7 @@ bool clear_removed_values(const struct root_area *area, struct roots roots)
 	const u32 size = (u32)(pool->stride - pool->value_offset);
 	bool are_cleared = true;
 
-	for (u32 id = pool->next_free; id != NO_ELEMENT; id = pool_element(pool, id)->link) {
+	for (u32 id = pool->tally->next_free; id; id = element_link(pool_element(pool, id))) {
 		const u64 value = (uintptr_t)pool_value(pool, id);
 
 		if (is_pointed_to(value, size, roots) ||

@@ -154,7 +154,9 @@ DEFINE_HELPER(bpf_ct_change_status, pointer, wanted)
 	if ((*status ^ wanted) & (IPS_EXPECTED | IPS_CONFIRMED | IPS_DYING) ||
 	    *status & ~wanted & (IPS_SEEN_REPLY | IPS_ASSURED))
 		return -EBUSY;
-	*status |= wanted & (IPS_SEEN_REPLY | IPS_ASSURED | IPS_FIXED_TIMEOUT | IPS_HELPER);
+	wanted &= IPS_SEEN_REPLY | IPS_ASSURED | IPS_FIXED_TIMEOUT | IPS_HELPER;
+	if (wanted & ~*status)
+		__sync_fetch_and_or(status, wanted);
 	return 0;
 }
 

@@ -25,7 +25,7 @@ struct event *run_emit(struct instance *instance, enum event_kind kind, struct m
 	return event;
 }
 
-/* Every slot of the array has a reader. One with no size has a slot for the one CPU. */
+/* Every slot of the array has a reader. One with no size has a slot for each CPU. */
 DEFINE_HELPER(perf_event_output, context, handle, flags, data, data_size)
 {
 	struct map *map = as_pointer(handle);
@@ -37,7 +37,8 @@ DEFINE_HELPER(perf_event_output, context, handle, flags, data, data_size)
 		return -EINVAL;
 	if (packet_size > instance->packet->len + instance->frags_len)
 		return -EFAULT;
-	if (index != (u32)BPF_F_CURRENT_CPU && index >= MAX(map->def->max_entries, 1))
+	if (index != (u32)BPF_F_CURRENT_CPU &&
+	    index >= (map->def->max_entries ?: run_cpus(instance)))
 		return -E2BIG;
 	event = run_emit(instance, EVENT_PERF, map, (u64)size + packet_size);
 	if (!event)

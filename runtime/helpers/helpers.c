@@ -15,7 +15,11 @@ DEFINE_HELPER(map_lookup_elem, handle, key)
 
 DEFINE_HELPER(map_lookup_percpu_elem, handle, key, cpu)
 {
-	return (u32)cpu ? 0 : helper_map_lookup_elem(handle, key, 0, 0, 0, instance);
+	struct map *map = as_pointer(handle);
+	const bool is_there = (u32)cpu == run_cpu(instance) || (u32)cpu < map_cpus(map);
+	u8 *own = is_there ? map->ops->lookup(map, as_pointer(key)) : NULL;
+
+	return own ? (uintptr_t)map_value_of_cpu(map, own, (u32)cpu) : 0;
 }
 
 DEFINE_HELPER(map_update_elem, handle, key, value, flags)
@@ -58,9 +62,35 @@ static DEFINE_HELPER(test_member, handle, value)
 
 DEFINE_HELPER(map_pop_elem, handle, value)
 {
-	const u64 err = helper_map_peek_elem(handle, value, 0, 0, 0, instance);
+	u64 err;
 
-	return err ? err : helper_map_delete_elem(handle, 0, 0, 0, 0, instance);
+	map_lock(as_pointer(handle));
+	err = helper_map_peek_elem(handle, value, 0, 0, 0, instance) ?:
+		      helper_map_delete_elem(handle, 0, 0, 0, 0, instance);
+	map_unlock(as_pointer(handle));
+	return err;
+}
+
+/* The verifier allows one lock at a time, and no other call under it. */
+DEFINE_HELPER(spin_lock, lock)
+{
+	struct member *member = instance->member;
+
+	if (member)
+		lock_take(member, member->held = as_pointer(lock), NULL);
+	return 0;
+}
+
+DEFINE_HELPER(spin_unlock)
+{
+	if (instance->member)
+		member_unlock(instance->member);
+	return 0;
+}
+
+DEFINE_HELPER(get_smp_processor_id)
+{
+	return run_cpu(instance);
 }
 
 static u64 run_target(struct instance *instance, const struct tail_target *target)
@@ -86,15 +116,14 @@ DEFINE_HELPER(tail_call, context, handle, index)
 	struct map *map = as_pointer(handle);
 	const u32 key = index;
 	const struct map_link *link = map->ops->find(map, &key);
-	const struct tail_target *target;
+	const struct tail_target *target = link ? map_follow(map, link) : NULL;
 	u64 result;
 
-	if (!link || instance->state.tail_calls == MAX_TAIL_CALLS) {
+	if (!target || instance->state.tail_calls == MAX_TAIL_CALLS) {
 		instance->counters.missed_tail_calls++;
 		return -ENOENT;
 	}
 	instance->state.tail_calls++;
-	target = link->target;
 	result = unlikely(instance->frame_tops[0]) ? run_above_frames(instance, target) :
 						     run_target(instance, target);
 	instance->tail_called = true;

@@ -1,5 +1,6 @@
 /* bpf_trace_printk and bpf_trace_vprintk, whose text becomes an event, and bpf_snprintf. */
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "bytecode/abi/format.h"
 #include "runtime/addresses.h"
@@ -171,11 +172,29 @@ static int print_list(struct instance *instance, u64 format, u32 format_size, co
 	return length;
 }
 
+/* Another CPU could take away the terminator of a format that lies in a map. */
+static int print_unproved(struct instance *instance, u64 format, u32 format_size, const void *list,
+			  u32 size)
+{
+	char *copy;
+	int length;
+
+	if (!instance->member)
+		return print_list(instance, format, format_size, list, size, NULL);
+	copy = malloc(format_size);
+	if (!copy)
+		return -ENOMEM;
+	memcpy(copy, as_pointer(format), format_size);
+	length = print_list(instance, (uintptr_t)copy, format_size, list, size, NULL);
+	free(copy);
+	return length;
+}
+
 DEFINE_HELPER(trace_printk, format, format_size, first, second, third)
 {
 	const u64 values[] = { first, second, third };
 
-	return print_list(instance, format, format_size, values, sizeof(values), NULL);
+	return print_unproved(instance, format, format_size, values, sizeof(values));
 }
 
 DEFINE_HELPER(trace_printk_pointers, format, call, first, second, third)
@@ -187,7 +206,7 @@ DEFINE_HELPER(trace_printk_pointers, format, call, first, second, third)
 
 DEFINE_HELPER(trace_vprintk, format, format_size, list, size)
 {
-	return print_list(instance, format, format_size, as_pointer(list), size, NULL);
+	return print_unproved(instance, format, format_size, as_pointer(list), size);
 }
 
 DEFINE_HELPER(trace_vprintk_pointers, format, call, list, size)

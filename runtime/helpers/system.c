@@ -239,14 +239,15 @@ DEFINE_HELPER(skb_set_tunnel_key, context, buffer, size, flags)
 DEFINE_HELPER(skb_get_tunnel_opt, context, buffer, size)
 {
 	const struct kelp_tunnel *tunnel = current_tunnel(instance);
+	const u32 length = tunnel ? LOAD_ONCE(tunnel->options_len) : 0;
 
-	if (!tunnel || !tunnel->options_len)
+	if (!length)
 		return fail_to_fill(buffer, size, -ENOENT);
-	if ((u32)size < tunnel->options_len)
+	if ((u32)size < length)
 		return fail_to_fill(buffer, size, -ENOMEM);
 	memset(as_pointer(buffer), 0, (u32)size);
-	memcpy(as_pointer(buffer), tunnel->options, tunnel->options_len);
-	return tunnel->options_len;
+	memcpy(as_pointer(buffer), tunnel->options, length);
+	return length;
 }
 
 DEFINE_HELPER(skb_set_tunnel_opt, context, buffer, size)

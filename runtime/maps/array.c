@@ -7,9 +7,20 @@ static u32 array_stride(const struct map *map)
 	return map->stored_size <= 4 ? 4 : ALIGN_UP(map->stored_size, 8);
 }
 
-static u64 array_footprint(const struct map *map)
+static u64 values_size(const struct map *map)
 {
 	return (u64)array_stride(map) * map->def->max_entries + VALUES_PADDING;
+}
+
+/* Each CPU's values lie together, so that no two CPUs write one cache line. */
+static u64 cpu_stride(const struct map *map)
+{
+	return map_cpus(map) ? ALIGN_UP(values_size(map), 2 * CACHE_LINE) : 0;
+}
+
+static u64 array_footprint(const struct map *map)
+{
+	return map_cpus(map) * cpu_stride(map) ?: values_size(map);
 }
 
 static void *array_lookup(struct map *map, const void *key)
@@ -47,12 +58,13 @@ static bool array_next(struct map *map, struct map_walk *walk)
 
 static void array_release(struct map *map)
 {
-	pages_release(map->values, array_footprint(map));
+	map_release_pages(map, map->values, array_footprint(map));
 }
 
 static struct map_memory array_memory(const struct map *map)
 {
-	return (struct map_memory){ map->values, array_footprint(map), array_footprint(map) };
+	return (struct map_memory){ map_value_of_cpu(map, map->values, 0), array_footprint(map),
+				    array_footprint(map) };
 }
 
 static int array_init(struct map *map)
@@ -69,13 +81,15 @@ static int array_init(struct map *map)
 
 	map->ops = &ops;
 	map->stride = array_stride(map);
-	map->values = pages_reserve(array_footprint(map));
+	map->cpu_stride = cpu_stride(map);
+	map->values = map_reserve_pages(map, array_footprint(map));
 	if (!map->values)
 		return -ENOMEM;
-	if (map->def->initial)
+	map->values += run_cpu(map->instance) * map->cpu_stride;
+	if (map->def->initial && !map->is_shared)
 		map_store(map, map->values, map->def->initial);
 	return 0;
 }
 
 const struct map_class array_class = { sizeof(struct map), array_footprint, array_init,
-				       .grows = false };
+				       .has_no_structure = true };

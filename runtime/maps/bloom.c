@@ -19,9 +19,10 @@ static u64 bit_count(const struct map *map)
 	return bits > BIT(31) ? BIT(32) : BIT(log2_up((u32)MAX(bits, BITS_PER_WORD)));
 }
 
+/* A word after the bits says whether any is set. */
 static u64 bloom_footprint(const struct map *map)
 {
-	return bit_count(map) / 8;
+	return bit_count(map) / 8 + sizeof(u64);
 }
 
 struct bloom {
@@ -30,30 +31,23 @@ struct bloom {
 	u32 mask;
 };
 
-static u64 hash_value(const u8 *value, u32 size)
-{
-	u64 state = size, last = 0;
-
-	for (; size > sizeof(u64); size -= sizeof(u64), value += sizeof(u64))
-		state = hash_stir(hash_stir(state + load_u64(value)));
-	memcpy(&last, value, size);
-	return hash_stir(state + last);
-}
-
 /* Says whether all of the @value's bits were set, and if it @adds sets them. */
 static bool visit(const struct map *map, const void *value, bool adds)
 {
 	const struct bloom *bloom = (const struct bloom *)map;
-	u64 state = hash_value(value, map->stored_size);
+	u64 state = hash_bytes(0, value, map->stored_size);
 	bool is_there = true;
 
 	for (u32 i = 0; i < hash_count(map); i++) {
 		const u32 bit = hash_finish(state = hash_stir(state + 1)) & bloom->mask;
 		u64 *word = &bloom->words[bit / BITS_PER_WORD];
+		const u64 bits = LOAD_ONCE(*word), mask = BIT(bit % BITS_PER_WORD);
 
-		is_there &= *word >> bit % BITS_PER_WORD & 1;
-		if (adds)
-			*word |= BIT(bit % BITS_PER_WORD);
+		is_there &= !!(bits & mask);
+		if (adds && !map->is_shared)
+			*word = bits | mask;
+		else if (adds && !(bits & mask))
+			__sync_fetch_and_or(word, mask);
 	}
 	return is_there;
 }
@@ -63,11 +57,24 @@ int bloom_test(const struct map *map, const void *value)
 	return visit(map, value, false) ? 0 : -ENOENT;
 }
 
+static u64 *filled_word(const struct map *map)
+{
+	const struct bloom *bloom = (const struct bloom *)map;
+
+	return &bloom->words[bloom->mask / BITS_PER_WORD + 1];
+}
+
+bool bloom_is_filled(const struct map *map)
+{
+	return LOAD_ONCE(*filled_word(map));
+}
+
 static int bloom_add(struct map *map, const void *key UNUSED, const void *value, u64 flags)
 {
 	if (flags != BPF_ANY)
 		return -EINVAL;
-	map->is_filled = true;
+	if (!bloom_is_filled(map))
+		STORE_ONCE(*filled_word(map), true);
 	visit(map, value, true);
 	return 0;
 }
@@ -79,7 +86,7 @@ static int bloom_remove(struct map *map UNUSED, const void *key UNUSED)
 
 static void bloom_release(struct map *map)
 {
-	pages_release(((struct bloom *)map)->words, bloom_footprint(map));
+	map_release_pages(map, ((struct bloom *)map)->words, bloom_footprint(map));
 }
 
 static int bloom_init(struct map *map)
@@ -91,10 +98,11 @@ static int bloom_init(struct map *map)
 
 	map->ops = &ops;
 	bloom->mask = (u32)(bit_count(map) - 1);
-	bloom->words = pages_reserve(bloom_footprint(map));
+	bloom->words = map_reserve_pages(map, bloom_footprint(map));
 	return bloom->words ? 0 : -ENOMEM;
 }
 
 const struct map_class bloom_class = { .size = sizeof(struct bloom),
 				       .footprint = bloom_footprint,
-				       .init = bloom_init };
+				       .init = bloom_init,
+				       .has_no_structure = true };

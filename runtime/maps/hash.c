@@ -57,11 +57,12 @@ SPECIALISED struct probe probe_sized(const struct hash *hash, const void *key, u
 
 	for (u32 i = code;; i++) {
 		struct bucket *bucket = index_bucket(&hash->index, i);
+		const struct bucket entry = bucket_read(bucket);
 
-		if (!bucket->id ||
-		    (bucket->hash == code &&
-		     keys_equal(pool_element(&hash->base.pool, bucket->id)->key, key, size)))
-			return (struct probe){ bucket, code };
+		if (!entry.id ||
+		    (entry.hash == code &&
+		     keys_equal(pool_element(&hash->base.pool, entry.id)->key, key, size)))
+			return (struct probe){ bucket, { code, entry.id } };
 	}
 }
 
@@ -86,18 +87,56 @@ DEFINE_PROBE(any, hash->base.map.def->key_size)
 static void *hash_lookup(struct map *map, const void *key)
 {
 	const struct hash *hash = (struct hash *)map;
-	const u32 id = hash->probe(hash, key).bucket->id;
+	const u32 id = hash->probe(hash, key).entry.id;
 
 	if (!id)
 		return NULL;
 	if (hash->evicts)
-		*pool_element(&hash->base.pool, id) = USED_ELEMENT;
+		pool_element(&hash->base.pool, id)->state = ELEMENT_IS_USED;
+	return pool_value(&hash->base.pool, id);
+}
+
+/* It starts again only if a writer has got on, so it never waits for one. */
+static u32 search_shared(const struct hash *hash, const void *key)
+{
+	const u64 *moves = &hash->base.map.ledger->moves;
+
+	for (;;) {
+		const u64 seen = LOAD_ACQUIRE(*moves);
+		const u32 id = hash->probe(hash, key).entry.id;
+
+		if (id || count_is_still(moves, seen))
+			return id;
+	}
+}
+
+static void *find_shared(struct map *map, const void *key)
+{
+	const struct hash *hash = (struct hash *)map;
+	const u32 id = search_shared(hash, key);
+
+	return id ? pool_value(&hash->base.pool, id) : NULL;
+}
+
+/* The element may have been removed by now, and then its link is not for us. */
+static void *lookup_shared(struct map *map, const void *key)
+{
+	const struct hash *hash = (struct hash *)map;
+	const u32 id = search_shared(hash, key);
+	u32 *state = &pool_element(&hash->base.pool, id)->state;
+
+	if (!id)
+		return NULL;
+	if (hash->evicts && LOAD_ONCE(*state) == ELEMENT_IS_LIVE)
+		__sync_bool_compare_and_swap(state, ELEMENT_IS_LIVE, ELEMENT_IS_USED);
 	return pool_value(&hash->base.pool, id);
 }
 
 const struct hash *map_as_hash(const struct map *map)
 {
-	return map->ops->lookup == hash_lookup ? (const struct hash *)map : NULL;
+	return map->ops->lookup == hash_lookup || map->ops->lookup == lookup_shared ?
+		       (const struct hash *)map :
+		       NULL;
 }
 
 void hash_prefetch_buckets(const struct hash *hash, const u32 *codes, u32 count)
@@ -112,9 +151,10 @@ void hash_prefetch_elements(const struct hash *hash, const u32 *codes, u32 count
 	const struct pool *pool = &hash->base.pool;
 
 	for (u32 i = 0; i < count; i++) {
-		const bool is_displaced = index_bucket(&hash->index, codes[i])->hash != codes[i];
+		const bool is_displaced =
+			LOAD_ONCE(index_bucket(&hash->index, codes[i])->hash) != codes[i];
 		const struct bucket *bucket = index_bucket(&hash->index, codes[i] + is_displaced);
-		const u32 id = bucket->id & -(u32)(bucket->hash == codes[i]);
+		const u32 id = LOAD_ONCE(bucket->id) & -(u32)(LOAD_ONCE(bucket->hash) == codes[i]);
 
 		__builtin_prefetch(pool_element(pool, id));
 		__builtin_prefetch(pool_value(pool, id) + sizeof(u64));
@@ -124,121 +164,183 @@ void hash_prefetch_elements(const struct hash *hash, const u32 *codes, u32 count
 static void *hash_find(struct map *map, const void *key)
 {
 	const struct hash *hash = (struct hash *)map;
-	const u32 id = hash->probe(hash, key).bucket->id;
+	const u32 id = hash->probe(hash, key).entry.id;
 
 	return id ? pool_value(&hash->base.pool, id) : NULL;
 }
 
-static int hash_remove(struct map *map, const void *key)
+SPECIALISED int remove_key(struct hash *hash, const void *key, struct ledger *ledger)
 {
-	struct hash *hash = (struct hash *)map;
-	const struct bucket entry = *hash->probe(hash, key).bucket;
+	const struct bucket entry = hash->probe(hash, key).entry;
 
 	if (!entry.id)
 		return -ENOENT;
-	map_note_loss(map, pool_value(&hash->base.pool, entry.id), NULL);
-	pool_remove(&hash->base.pool, entry.id);
-	index_remove(&hash->index, entry);
+	map_note_loss(&hash->base.map, pool_value(&hash->base.pool, entry.id), NULL);
+	if (ledger)
+		index_remove_shared(&hash->index, entry, ledger);
+	else
+		index_remove(&hash->index, entry);
+	pool_remove(&hash->base, entry.id);
 	return 0;
 }
 
-static void evict(struct hash *hash)
+/* Few of a shared pool's elements may be live. */
+SPECIALISED u32 place_after(const struct pool *pool, u32 place, struct ledger *ledger)
 {
-	struct map *map = &hash->base.map;
+	if (ledger)
+		return id_set_next(&pool->live, place) ?: id_set_next(&pool->live, 0);
+	return place + 1 < pool->tally->end ? place + 1 : 1;
+}
+
+/* The hand is on the place that it looked at last. Other CPUs cannot keep it going for ever. */
+SPECIALISED void evict(struct hash *hash, struct ledger *ledger)
+{
 	const struct pool *pool = &hash->base.pool;
+	struct pool_tally *tally = pool->tally;
 	struct element *element;
 
-	for (;;) {
-		hash->hand = hash->hand + 1 < pool->end ? hash->hand + 1 : 1;
-		element = pool_element(pool, hash->hand);
-		if (element->is_live && !element->link)
+	for (u32 spared = 0;;) {
+		u32 state;
+
+		tally->hand = place_after(pool, tally->hand, ledger);
+		element = pool_element(pool, ledger ? pool_holder(pool, tally->hand) : tally->hand);
+		state = LOAD_ONCE(element->state);
+		if (state == ELEMENT_IS_LIVE || (ledger && spared++ == tally->count))
 			break;
-		if (element->is_live)
-			element->link = false;
+		if (state == ELEMENT_IS_USED)
+			STORE_ONCE(element->state, ELEMENT_IS_LIVE);
 	}
-	hash_remove(map, element->key);
-	MAP_COUNT(map, evictions);
+	remove_key(hash, element->key, ledger);
+	MAP_COUNT(&hash->base.map, evictions);
 }
 
 /*
- * As in the kernel, a pointer to the old value keeps showing the old value,
- * except in a per-CPU map and under a lock. Once a program has walked the map
- * its elements stay put too, or a walk could meet one twice.
+ * As in the kernel, a pointer to the old value keeps showing the old value, except in a per-CPU
+ * map and under a lock. Once a program has walked a map that is its own, the elements stay put
+ * too, or a walk could meet one twice.
  */
-static void replace(struct hash *hash, struct bucket *bucket, const void *stored, u64 flags)
+SPECIALISED void replace(struct hash *hash, struct probe probe, const void *stored, u64 flags,
+			 struct ledger *ledger)
 {
 	const struct map *map = &hash->base.map;
 	struct pool *pool = &hash->base.pool;
-	const u32 old = bucket->id;
+	const u32 old = probe.entry.id;
 
 	map_note_loss(map, pool_value(pool, old), stored);
-	if (map->is_walked || (flags & BPF_F_LOCK) || map_has(map, MAP_PER_CPU)) {
+	if ((map->is_walked && !ledger) || (flags & BPF_F_LOCK) || map_has(map, MAP_PER_CPU)) {
 		map_store(map, pool_value(pool, old), stored);
 	} else {
-		bucket->id = pool_add(&hash->base, pool_element(pool, old)->key, stored);
-		pool_remove(pool, old);
+		probe.entry.id = pool_add(&hash->base, pool_element(pool, old)->key, stored, old);
+		bucket_write(probe.bucket, probe.entry, ledger);
+		pool_remove(&hash->base, old);
 	}
-	pool_element(pool, bucket->id)->link = true;
+	if (hash->evicts)
+		STORE_ONCE(pool_element(pool, probe.entry.id)->state, ELEMENT_IS_USED);
 }
 
-static int insert(struct hash *hash, u32 code, const void *key, const void *stored)
+SPECIALISED int insert(struct hash *hash, u32 code, const void *key, const void *stored,
+		       struct ledger *ledger)
 {
-	if (hash->base.pool.count == hash->base.map.def->max_entries) {
+	const u32 count = hash->base.pool.tally->count;
+	struct bucket entry = { .hash = code };
+
+	if (count == hash->base.map.def->max_entries) {
 		if (!hash->evicts)
 			return -E2BIG;
-		evict(hash);
-	} else if (pool_reserve(&hash->base) ||
-		   index_reserve(&hash->index, hash->base.pool.count)) {
+		evict(hash, ledger);
+	} else if (!ledger && (pool_reserve(&hash->base) || index_reserve(&hash->index, count))) {
 		return -ENOMEM;
 	}
-	index_put(&hash->index, (struct bucket){ code, pool_add(&hash->base, key, stored) });
+	entry.id = pool_add(&hash->base, key, stored, NO_ELEMENT);
+	bucket_write(index_vacancy(&hash->index, code), entry, ledger);
+	return 0;
+}
+
+SPECIALISED int update_key(struct hash *hash, const void *key, const void *stored, u64 flags,
+			   struct ledger *ledger)
+{
+	const struct probe probe = hash->probe(hash, key);
+	const int err = map_flags_allow(flags, probe.entry.id);
+
+	if (err)
+		return err;
+	if (!probe.entry.id)
+		return insert(hash, probe.entry.hash, key, stored, ledger);
+	replace(hash, probe, stored, flags, ledger);
 	return 0;
 }
 
 static int hash_update(struct map *map, const void *key, const void *stored, u64 flags)
 {
-	struct hash *hash = (struct hash *)map;
-	const struct probe probe = hash->probe(hash, key);
-	const int err = map_flags_allow(flags, probe.bucket->id);
+	return update_key((struct hash *)map, key, stored, flags, NULL);
+}
 
-	if (err)
-		return err;
-	if (!probe.bucket->id)
-		return insert(hash, probe.hash, key, stored);
-	replace(hash, probe.bucket, stored, flags);
-	return 0;
+static int update_shared(struct map *map, const void *key, const void *stored, u64 flags)
+{
+	return update_key((struct hash *)map, key, stored, flags, map->ledger);
+}
+
+static int hash_remove(struct map *map, const void *key)
+{
+	return remove_key((struct hash *)map, key, NULL);
+}
+
+static int remove_shared(struct map *map, const void *key)
+{
+	return remove_key((struct hash *)map, key, map->ledger);
 }
 
 static void hash_release(struct map *map)
 {
 	struct hash *hash = (struct hash *)map;
 
-	index_release(&hash->index);
+	if (!map->is_shared)
+		index_release(&hash->index);
 	pool_release(&hash->base);
 }
 
 static u64 hash_footprint(const struct map *map)
 {
-	return pool_footprint(map) + index_footprint(map->def->max_entries);
+	const u32 entries = map->def->max_entries;
+
+	return pool_footprint(map) + (map->is_shared ?
+					      index_fixed_size(entries) * sizeof(struct bucket) :
+					      index_footprint(entries));
 }
 
 #define HASH_OPS(lookup) \
 	{ lookup, hash_find, hash_update, hash_remove, pool_next, hash_release, pool_memory }
+#define SHARED_OPS(lookup) \
+	{ lookup, find_shared, update_shared, remove_shared, pool_next, hash_release, pool_memory }
+
+static int open_index(struct hash *hash)
+{
+	const struct map *map = &hash->base.map;
+	const u64 size = index_fixed_size(map->def->max_entries);
+
+	if (!map->is_shared)
+		return index_init(&hash->index);
+	hash->index = (struct hash_index){ share_take(map->share, size * sizeof(struct bucket)),
+					   (u32)(size - 1) };
+	return 0;
+}
 
 static int hash_init(struct map *map)
 {
-	static const struct map_ops plain = HASH_OPS(hash_lookup);
-	static const struct map_ops of_maps = HASH_OPS(map_lookup_inner);
+	static const struct map_ops ops[2][2] = {
+		{ HASH_OPS(hash_lookup), HASH_OPS(map_lookup_inner) },
+		{ SHARED_OPS(lookup_shared), SHARED_OPS(map_lookup_inner) },
+	};
 	struct hash *hash = (struct hash *)map;
 
-	map->ops = map_def_holds_maps(map->def) ? &of_maps : &plain;
+	map->ops = &ops[map->is_shared][map_def_holds_maps(map->def)];
 	switch (map->def->key_size) {
 		COMMON_SIZES(AS_CASE)
 	default:
 		hash->probe = probe_any;
 	}
 	hash->evicts = map_has(map, MAP_EVICTS);
-	return index_init(&hash->index) ?: pool_init(&hash->base);
+	return open_index(hash) ?: pool_init(&hash->base);
 }
 
 const struct map_class hash_class = { sizeof(struct hash), hash_footprint, hash_init,

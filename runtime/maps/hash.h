@@ -13,18 +13,17 @@
 
 enum { HASH_WORD = 4 }; /* a key is hashed in words of this many bytes */
 
-#define USED_ELEMENT ((struct element){ .is_live = true, .link = true })
+enum { ELEMENT_IS_USED = 1 << 1 | ELEMENT_IS_LIVE };
 
 /* Where a key is, or the empty bucket where it would go. */
 struct probe {
 	struct bucket *bucket;
-	u32 hash;
+	struct bucket entry; /* as it was read, with the key's hash */
 };
 
 struct hash {
 	struct pooled_map base;
 	struct hash_index index;
-	u32 hand; /* the element that the clock looked at last */
 	bool evicts;
 	struct probe (*probe)(const struct hash *hash, const void *key);
 };

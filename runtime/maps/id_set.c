@@ -23,17 +23,25 @@ void id_set_init(struct id_set *set, u32 last, void *memory)
 		set->levels[level] = words;
 }
 
+/* A word that has been emptied under the descent sends it up again, to go on from there. */
 u32 id_set_next(const struct id_set *set, u32 id)
 {
-	for (int level = 0; level < ID_SET_LEVELS; level++, id /= 64) {
-		const u64 later = set->levels[level][id / 64] & (~1ULL << id % 64);
+	u64 wanted = ~1ULL << id % 64;
 
-		if (!later)
+	for (int level = 0; level < ID_SET_LEVELS;) {
+		const u64 later = LOAD_ACQUIRE(set->levels[level][id / 64]) & wanted;
+
+		if (!later) {
+			level++;
+			id /= 64;
+			wanted = ~1ULL << id % 64;
 			continue;
+		}
 		id = id / 64 * 64 + __builtin_ctzll(later);
-		while (level--)
-			id = id * 64 + __builtin_ctzll(set->levels[level][id]);
-		return id;
+		if (!level--)
+			return id;
+		id *= 64;
+		wanted = ~0ULL;
 	}
 	return 0;
 }

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "base/types.h"
+#include "runtime/sharing/ledger.h"
 
 enum { ID_SET_LEVELS = 6 }; /* 64^6 covers every u32 */
 
@@ -19,23 +19,25 @@ struct id_set {
 size_t id_set_size(u32 last);
 void id_set_init(struct id_set *set, u32 last, void *memory);
 
-/* The least member above @id, or 0. */
+/* The least member above @id, or 0. The set may change meanwhile. */
 u32 id_set_next(const struct id_set *set, u32 id);
 
-static inline void id_set_add(struct id_set *set, u32 id)
+static inline void id_set_add(struct id_set *set, u32 id, struct ledger *ledger)
 {
 	u64 before = 0;
 
 	for (int level = 0; !before && level < ID_SET_LEVELS; level++, id /= 64) {
 		before = set->levels[level][id / 64];
-		set->levels[level][id / 64] = before | BIT(id % 64);
+		PUT(ledger, set->levels[level][id / 64], before | BIT(id % 64));
 	}
 }
 
-static inline void id_set_remove(struct id_set *set, u32 id)
+static inline void id_set_remove(struct id_set *set, u32 id, struct ledger *ledger)
 {
 	u64 left = 0;
 
-	for (int level = 0; !left && level < ID_SET_LEVELS; level++, id /= 64)
-		left = set->levels[level][id / 64] &= ~BIT(id % 64);
+	for (int level = 0; !left && level < ID_SET_LEVELS; level++, id /= 64) {
+		left = set->levels[level][id / 64] & ~BIT(id % 64);
+		PUT(ledger, set->levels[level][id / 64], left);
+	}
 }

@@ -5,8 +5,9 @@
 #include <string.h>
 
 #include "bytecode/abi/map_kinds.h"
-#include "runtime/pages.h"
 #include "runtime/instance.h"
+#include "runtime/maps/share.h"
+#include "runtime/pages.h"
 
 /* The kernel's own ENOTSUPP, which bpf(2) and helpers let out. */
 enum { KERNEL_ENOTSUPP = 524 };
@@ -16,9 +17,11 @@ struct map_class {
 	size_t size; /* of its structure, which starts with a struct map */
 	/* The most memory that the map can come to need. It may be asked before init(). */
 	u64 (*footprint)(const struct map *map);
-	/* Sets ops first, so that release() can clean up after a failure. */
+	/* Sets ops first, so that release() can clean up. It must leave shared memory alone. */
 	int (*init)(struct map *map);
-	bool grows; /* and calls map_reserve() as it does */
+	bool grows;	       /* and calls map_reserve() as it does */
+	bool has_no_structure; /* that two writers could spoil, so they need no lock */
+	bool locks_readers;    /* as Linux does; the host's operations see to it */
 };
 
 extern const struct map_class array_class, slots_class, hash_class, lpm_class, queue_class,
@@ -29,10 +32,29 @@ int map_create(struct instance *instance, const struct map_def *def, struct map 
 	       struct kelp_error *error);
 void map_destroy(struct map *map);
 
+struct map_order {
+	struct instance *instance;
+	const struct map_def *def;
+	const struct map_class *class; /* or NULL for that of its kind */
+	struct lot *lot;	       /* or NULL to go by its name */
+	const struct map *whole;       /* if it is a part of that, in whose memory and lock */
+};
+
+int map_create_as(const struct map_order *order, struct map **created, struct kelp_error *error);
+
+/* What the footprint() of the map so ordered would be. */
+u64 map_footprint_as(const struct map_order *order);
+
+/* A class gets its elements' memory through these, which are as those of pages.h. */
+void *map_reserve_pages(struct map *map, size_t size);
+void map_release_pages(const struct map *map, void *pages, size_t size);
+int map_open_extent(struct map *map, struct extent *extent, size_t size, size_t limit);
+void map_close_extent(const struct map *map, struct extent *extent);
+
 /*
  * The limit on memory counts what is used. A map that grows pays for the most entries that it
  * has held. Any other pays in full, once a program can reach it. No page size or mapping has a
- * part in this, so the same update fails on every machine.
+ * part in this, so the same update fails on every machine. Shared maps are paid for by the commons.
  */
 #define MAX_MAP_BYTES ((u64)CONFIG_MAP_MEMORY_MB << 20)
 
@@ -49,6 +71,25 @@ static inline int map_reserve(struct map *map, u64 count)
 static inline bool map_has(const struct map *map, u32 traits)
 {
 	return map->traits & traits;
+}
+
+static inline bool map_def_holds_links(const struct map_def *def)
+{
+	return map_kind_has(def->kind, MAP_OF_PROGRAMS) || map_def_holds_maps(def);
+}
+
+/* How many CPUs have a value of their own in it, if more than one; otherwise 0. */
+static inline u32 map_cpus(const struct map *map)
+{
+	const u32 cpus = run_cpus(map->instance);
+
+	return map->is_shared && map_has(map, MAP_PER_CPU) && cpus > 1 ? cpus : 0;
+}
+
+/* That of @cpu, beside this run's own @value. */
+static inline u8 *map_value_of_cpu(const struct map *map, u8 *value, u32 cpu)
+{
+	return value + ((ptrdiff_t)cpu - run_cpu(map->instance)) * (ptrdiff_t)map->cpu_stride;
 }
 
 /* Makes roots of the references in the values of an array or a pooled map. */
@@ -72,10 +113,16 @@ static inline int map_flags_allow(u64 flags, bool exists)
 /* A value's lock and its timer are never copied. The lock always reads as free. */
 static inline void map_store(const struct map *map, u8 *to, const void *from)
 {
+	/* A program that kept a pointer may have made a timer in an element that was free. */
 	if (unlikely(map->def->has_timer))
-		store_without_timer(map, to, from);
-	else
-		memmove(to, from, map->stored_size);
+		timer_forget(map, to);
+	if (unlikely(map->is_shared)) {
+		share_store(map, to, from, 0, map->stored_size);
+		return;
+	}
+	memmove(to, from, map->stored_size);
+	if (unlikely(map->def->has_timer))
+		memset(to + map->def->timer_offset, 0, TIMER_SIZE);
 	if (map->def->lock_offset >= 0)
 		memset(to + map->def->lock_offset, 0, sizeof(struct bpf_spin_lock));
 	if (unlikely(map->area))
@@ -125,6 +172,18 @@ static inline u32 hash_finish(u64 state)
 	return hash_stir(state) >> 32;
 }
 
+/* Not for keys that an adversary chooses. */
+static inline u64 hash_bytes(u64 seed, const void *bytes, size_t size)
+{
+	u64 state = seed + size, last = 0;
+	const u8 *at = bytes;
+
+	for (; size > sizeof(u64); size -= sizeof(u64), at += sizeof(u64))
+		state = hash_stir(hash_stir(state + load_u64(at)));
+	memcpy(&last, at, size);
+	return hash_stir(state + last);
+}
+
 /*
  * A walk by index keeps the next index in the upper half of its position and the
  * current one, which is the key, in the lower. False past the last.
@@ -143,6 +202,14 @@ static inline bool walk_next_index(struct map_walk *walk, u32 count)
 /* Points a slot at the map or program with this @number. Only a resolver fills in @error. */
 int map_set_link(struct map *map, const void *key, u32 number, u64 flags, struct kelp_error *error);
 
+/* The map or the program in a slot, or NULL if this run cannot have it. */
+void *map_follow_shared(const struct map *map, const struct map_link *link);
+
+static inline void *map_follow(const struct map *map, const struct map_link *link)
+{
+	return likely(!map->is_shared) ? link->target : map_follow_shared(map, link);
+}
+
 /* The lookup of a map of maps. */
 void *map_lookup_inner(struct map *map, const void *key);
 
@@ -154,3 +221,4 @@ u64 ring_query(struct map *map, u64 question);
 
 /* Gives 0 if the Bloom filter may have been given the @value, and otherwise -ENOENT. */
 int bloom_test(const struct map *map, const void *value);
+bool bloom_is_filled(const struct map *map);

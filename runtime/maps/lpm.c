@@ -11,14 +11,22 @@
  *
  * Lookups start from a table of shortcuts, one for each value of a key's first
  * bytes. They are worked out on demand, and any change to the trie voids them all.
+ *
+ * In a shared map each CPU has shortcuts of its own. A writer hides the element that it is linking
+ * or unlinking, so a change takes effect for all addresses at once, and counts a move before and
+ * after. A reader starts again if that count has changed. Until it finds out it may be on nodes
+ * that have been used again, so none of its loops depends on the trie being one.
  */
 #include "runtime/maps/pool.h"
 
 enum {
 	FANOUT = 16,
-	MAX_NIBBLES = 2 * 256,
+	MAX_BYTES = 256,
+	MAX_NIBBLES = 2 * MAX_BYTES,
+	MAX_LISTED = 4,	   /* in one slot: a prefix for each bit of the nibble */
 	FEW_ENTRIES = 256, /* up to here, shortcuts take one byte and not two */
-	LEAF = 1,	   /* a reference is 0, a node's number << 1, or an element's << 1 | LEAF */
+	NO_SUCH_ELEMENT = INT32_MAX,
+	LEAF = 1, /* a reference is 0, a node's number << 1, or an element's << 1 | LEAF */
 };
 
 /* The kernel's key. It may lie anywhere. */
@@ -42,17 +50,24 @@ struct shortcut {
 	u32 below;   /* a reference to all that could match better */
 };
 
+struct trie {
+	u32 root;	/* a reference */
+	u32 everything; /* the element of length 0, which has no home */
+	u32 hidden;	/* an element that is not there for readers */
+	u32 node_count, free_node;
+};
+
 struct lpm {
 	struct pooled_map base;
 	struct node *nodes;
 	struct shortcut *shortcuts;
 	u32 shortcut_bits;
-	u32 version;	/* never 0 */
-	u32 root;	/* a reference */
-	u32 everything; /* the element of length 0, which has no home */
+	u32 version; /* never 0 */
 	u32 max_length;
-	u32 node_count, free_node;
-	struct extent index; /* the shortcuts, then the nodes; closed until there is a prefix */
+	struct trie *trie, own_trie;
+	/* The shortcuts, then the nodes unless they are shared. Closed until there is a prefix. */
+	struct extent index;
+	u64 moves; /* the ledger's, when the shortcuts were last voided */
 };
 
 static bool is_node(u32 reference)
@@ -114,31 +129,39 @@ static inline bool covers(const struct lpm *lpm, const struct prefix *prefix,
 }
 
 /* The best match for the first @length bits of @key, which are at most max_length. */
-static u32 longest_match(const struct lpm *lpm, const struct prefix *key, u32 length)
+static u32 longest_match(const struct lpm *lpm, const struct prefix *key, u32 length, u32 hidden)
 {
 	u32 passed[MAX_NIBBLES + 1];
-	u32 reference = lpm->root, count = 0;
+	u32 reference = LOAD_LINK(lpm->trie->root), count = 0;
 
-	while (is_node(reference)) {
+	for (u32 floor = 0; is_node(reference);) {
 		const struct node *node = node_of(lpm, reference);
-		const u32 slot = nibble(key, node->depth);
+		const u32 depth = LOAD_ONCE(node->depth), slot = nibble(key, depth);
 
-		passed[count] = node->slots[slot].longest;
+		if (depth < floor)
+			return NO_ELEMENT;
+		floor = depth + 1;
+		passed[count] = LOAD_LINK(node->slots[slot].longest);
 		count += passed[count] != NO_ELEMENT;
-		reference = node->slots[slot].child;
+		reference = LOAD_LINK(node->slots[slot].child);
 	}
 	passed[count] = reference >> 1;
 	count += reference & LEAF;
-	while (count--)
-		for (u32 id = passed[count]; id; id = element_of(lpm, id)->link)
-			if (covers(lpm, prefix_of(lpm, id), key, length))
+	while (count--) {
+		u32 id = passed[count];
+
+		/* One more may be there to replace another. */
+		for (u32 i = 0; id && i <= MAX_LISTED; i++, id = element_link(element_of(lpm, id)))
+			if (id != hidden && covers(lpm, prefix_of(lpm, id), key, length))
 				return id;
-	return lpm->everything;
+	}
+	reference = LOAD_LINK(lpm->trie->everything);
+	return reference == hidden ? NO_ELEMENT : reference;
 }
 
 static u32 exact_match(const struct lpm *lpm, const struct prefix *key)
 {
-	const u32 id = longest_match(lpm, key, key->length);
+	const u32 id = longest_match(lpm, key, key->length, NO_ELEMENT);
 
 	return id && prefix_of(lpm, id)->length == key->length ? id : NO_ELEMENT;
 }
@@ -150,6 +173,7 @@ static void relist(struct lpm *lpm, struct node *node, u32 id, bool adding)
 	const u32 span = 1U << (4 * (node->depth + 1) - prefix->length);
 	const u32 first = nibble(prefix, node->depth) & -span;
 	struct element *element = element_of(lpm, id);
+	struct ledger *ledger = lpm->base.map.ledger;
 
 	for (u32 slot = first; slot < first + span; slot++) {
 		struct element *before = NULL;
@@ -157,60 +181,69 @@ static void relist(struct lpm *lpm, struct node *node, u32 id, bool adding)
 
 		while (next && prefix_of(lpm, next)->length > prefix->length) {
 			before = element_of(lpm, next);
-			next = before->link;
+			next = element_link(before);
 		}
 		/* Lists share their tails, so an earlier slot may have done the work. */
 		if ((next == id) == adding)
 			continue;
 		if (adding)
-			element->link = next;
+			element_set_link(element, next, ledger);
+		next = adding ? id : element_link(element);
 		if (before)
-			before->link = adding ? id : element->link;
+			element_set_link(before, next, ledger);
 		else
-			node->slots[slot].longest = adding ? id : element->link;
+			PUT(ledger, node->slots[slot].longest, next);
 	}
 }
 
 /* A reference to one of @node's members. */
 static u32 any_member(const struct node *node)
 {
-	for (u32 slot = 0;; slot++) {
-		if (node->slots[slot].longest)
-			return node->slots[slot].longest << 1 | LEAF;
-		if (node->slots[slot].child)
-			return node->slots[slot].child;
+	for (u32 slot = 0; slot < FANOUT; slot++) {
+		const u32 longest = LOAD_LINK(node->slots[slot].longest);
+		const u32 member =
+			longest ? longest << 1 | LEAF : LOAD_LINK(node->slots[slot].child);
+
+		if (member)
+			return member;
 	}
+	return 0;
 }
 
 static const struct prefix *any_prefix(const struct lpm *lpm, u32 reference)
 {
-	while (is_node(reference))
+	for (u32 i = 0; i < MAX_NIBBLES && is_node(reference); i++)
 		reference = any_member(node_of(lpm, reference));
-	return prefix_of(lpm, reference >> 1);
+	return prefix_of(lpm, reference & LEAF ? reference >> 1 : NO_ELEMENT);
 }
 
 static void add_member(struct lpm *lpm, struct node *node, u32 reference)
 {
 	const struct prefix *prefix = any_prefix(lpm, reference);
 
-	node->members++;
+	PUT(lpm->base.map.ledger, node->members, node->members + 1);
 	if (home(prefix) == node->depth)
 		relist(lpm, node, reference >> 1, true);
 	else
-		node->slots[nibble(prefix, node->depth)].child = reference;
+		PUT(lpm->base.map.ledger, node->slots[nibble(prefix, node->depth)].child,
+		    reference);
 }
 
 /* Follows @key past all nodes above @depth. *@above gets the link to the last of them, if any. */
 static u32 *descend(struct lpm *lpm, const struct prefix *key, u32 depth, u32 **above)
 {
-	u32 *link = &lpm->root;
+	u32 *link = &lpm->trie->root;
 
 	*above = NULL;
-	while (is_node(*link) && node_of(lpm, *link)->depth < depth) {
-		struct node *node = node_of(lpm, *link);
+	for (u32 floor = 0, reference; is_node(reference = LOAD_LINK(*link));) {
+		struct node *node = node_of(lpm, reference);
+		const u32 at = LOAD_ONCE(node->depth);
 
+		if (at >= depth || at < floor)
+			break;
+		floor = at + 1;
 		*above = link;
-		link = &node->slots[nibble(key, node->depth)].child;
+		link = &node->slots[nibble(key, at)].child;
 	}
 	return link;
 }
@@ -219,7 +252,7 @@ static struct shortcut make_shortcut(struct lpm *lpm, const struct prefix *key)
 {
 	const u32 bits = lpm->shortcut_bits;
 	u32 *above;
-	u32 below = *descend(lpm, key, bits / 4, &above);
+	u32 below = LOAD_LINK(*descend(lpm, key, bits / 4, &above));
 
 	if (below) {
 		const struct prefix *sample = any_prefix(lpm, below);
@@ -227,7 +260,7 @@ static struct shortcut make_shortcut(struct lpm *lpm, const struct prefix *key)
 		if (sample->length <= bits || common_bits(lpm, sample, key, bits) < bits)
 			below = 0;
 	}
-	return (struct shortcut){ lpm->version, longest_match(lpm, key, bits), below };
+	return (struct shortcut){ lpm->version, longest_match(lpm, key, bits, NO_ELEMENT), below };
 }
 
 /* Read by words: a wider load would straddle the stores that made the key, and wait for them. */
@@ -270,16 +303,25 @@ static inline struct shortcut *shortcut_for(const struct lpm *lpm, const struct 
 							 key->bytes[0] << 8 | key->bytes[1]];
 }
 
+/* The key may lie in a value that another CPU is changing, and a wrong shortcut would last. */
+static void renew_shortcut(struct lpm *lpm, const struct prefix *given)
+{
+	u8 bytes[sizeof(struct prefix) + MAX_BYTES];
+	const struct prefix *key = memcpy(bytes, given, lpm->base.map.def->key_size);
+
+	*shortcut_for(lpm, key) = make_shortcut(lpm, key);
+}
+
 /* For any key. Kept apart so that the usual path saves no registers for it. */
 static __attribute__((noinline)) void *lookup_slowly(struct lpm *lpm, const struct prefix *key)
 {
-	struct shortcut *shortcut = shortcut_for(lpm, key);
+	const u32 length = key->length;
 
-	if (key->length > lpm->max_length || !lpm->base.pool.count)
+	if (length > lpm->max_length || !lpm->nodes)
 		return NULL;
-	if (shortcut->version != lpm->version)
-		*shortcut = make_shortcut(lpm, key);
-	return value_of(lpm, longest_match(lpm, key, key->length));
+	if (shortcut_for(lpm, key)->version != lpm->version)
+		renew_shortcut(lpm, key);
+	return value_of(lpm, longest_match(lpm, key, length, NO_ELEMENT));
 }
 
 /*
@@ -287,7 +329,8 @@ static __attribute__((noinline)) void *lookup_slowly(struct lpm *lpm, const stru
  * descent passed, which needs comparing only after a skip. Counting the depth, and not
  * reading it, keeps the key's nibbles off the chain of loads.
  */
-SPECIALISED void *lookup_sized(struct map *map, const struct prefix *key, u32 max_length)
+SPECIALISED void *lookup_sized(struct map *map, const struct prefix *key, u32 max_length,
+			       bool is_shared)
 {
 	struct lpm *lpm = (struct lpm *)map;
 	const struct shortcut *shortcut = shortcut_for(lpm, key);
@@ -301,36 +344,24 @@ SPECIALISED void *lookup_sized(struct map *map, const struct prefix *key, u32 ma
 		return value_of(lpm, longest);
 	for (; is_node(reference); depth++) {
 		const struct node *node = node_of(lpm, reference);
+		const u32 at = LOAD_ONCE(node->depth);
 		u32 slot;
 
-		if (unlikely(node->depth > depth)) {
+		if (is_shared && unlikely(at < depth))
+			return NULL;
+		if (unlikely(at > depth)) {
 			__asm__ volatile(""); /* a branch, not a conditional move */
-			depth = node->depth;
+			depth = at;
 			has_skipped = true;
 		}
 		slot = nibble(key, depth);
-		longest = node->slots[slot].longest ?: longest;
-		reference = node->slots[slot].child;
+		longest = LOAD_LINK(node->slots[slot].longest) ?: longest;
+		reference = LOAD_LINK(node->slots[slot].child);
 	}
 	if (has_skipped && longest != shortcut->longest && !matches(lpm, longest, key, max_length))
 		return lookup_slowly(lpm, key);
 	return value_of(lpm, either(matches(lpm, reference >> 1, key, max_length), reference >> 1,
 				    longest));
-}
-
-static void *lookup_ipv4(struct map *map, const void *key)
-{
-	return lookup_sized(map, key, 32);
-}
-
-static void *lookup_ipv6(struct map *map, const void *key)
-{
-	return lookup_sized(map, key, 128);
-}
-
-static void *lookup_any(struct map *map, const void *key)
-{
-	return lookup_sized(map, key, ((struct lpm *)map)->max_length);
 }
 
 static u32 shortcut_bits(const struct map *map)
@@ -354,6 +385,53 @@ static void void_shortcuts(struct lpm *lpm)
 	lpm->version = 1;
 }
 
+SPECIALISED void *lookup_shared(struct map *map, const struct prefix *key, u32 max_length)
+{
+	struct lpm *lpm = (struct lpm *)map;
+
+	for (;;) {
+		const u64 moves = LOAD_ACQUIRE(map->ledger->moves);
+		const u32 hidden = LOAD_ACQUIRE(lpm->trie->hidden), length = key->length;
+		void *value = NULL;
+
+		if (unlikely(moves != lpm->moves)) {
+			lpm->moves = moves;
+			void_shortcuts(lpm);
+		}
+		if (likely(!hidden))
+			value = lookup_sized(map, key, max_length, true);
+		else if (length <= max_length)
+			value = value_of(lpm, longest_match(lpm, key, length, hidden));
+		if (likely(count_is_still(&map->ledger->moves, moves)))
+			return value;
+	}
+}
+
+#define DEFINE_LOOKUPS(name, max_length)                                    \
+	static void *lookup_##name(struct map *map, const void *key)        \
+	{                                                                   \
+		return lookup_sized(map, key, max_length, false);           \
+	}                                                                   \
+	static void *lookup_shared_##name(struct map *map, const void *key) \
+	{                                                                   \
+		return lookup_shared(map, key, max_length);                 \
+	}
+
+DEFINE_LOOKUPS(ipv4, 32)
+DEFINE_LOOKUPS(ipv6, 128)
+DEFINE_LOOKUPS(any, ((struct lpm *)map)->max_length)
+
+/* A change lies between hiding an element and hiding none. */
+static void hide(struct lpm *lpm, u32 id)
+{
+	struct ledger *ledger = lpm->base.map.ledger;
+
+	PUT(ledger, lpm->trie->hidden, id);
+	ledger_note_move(ledger);
+	if (!ledger && !id)
+		void_shortcuts(lpm);
+}
+
 /* The depth of the node that a new prefix belongs in, in a trie that is not empty. */
 static u32 branching_depth(struct lpm *lpm, const struct prefix *key)
 {
@@ -368,11 +446,21 @@ static u32 branching_depth(struct lpm *lpm, const struct prefix *key)
 
 static u32 new_node(struct lpm *lpm, u32 depth)
 {
-	const u32 number = lpm->free_node ? lpm->free_node : ++lpm->node_count;
+	struct ledger *ledger = lpm->base.map.ledger;
+	struct trie *trie = lpm->trie;
+	const u32 number = trie->free_node ?: trie->node_count + 1;
+	struct node *node = &lpm->nodes[number];
 
-	if (lpm->free_node)
-		lpm->free_node = lpm->nodes[number].members;
-	lpm->nodes[number] = (struct node){ .depth = depth };
+	if (trie->free_node)
+		PUT(ledger, trie->free_node, node->members);
+	else
+		PUT(ledger, trie->node_count, number);
+	PUT(ledger, node->members, 0);
+	STORE_ONCE(node->depth, depth);
+	for (u32 slot = 0; slot < FANOUT; slot++) {
+		STORE_ONCE(node->slots[slot].child, 0);
+		STORE_ONCE(node->slots[slot].longest, NO_ELEMENT);
+	}
 	return number << 1;
 }
 
@@ -382,17 +470,17 @@ static void attach(struct lpm *lpm, u32 id)
 	u32 *link, *above;
 	u32 depth;
 
-	if (!lpm->root) {
-		lpm->root = id << 1 | LEAF;
+	if (!lpm->trie->root) {
+		PUT(lpm->base.map.ledger, lpm->trie->root, id << 1 | LEAF);
 		return;
 	}
 	depth = branching_depth(lpm, key);
 	link = descend(lpm, key, depth, &above);
 	if (!is_node(*link) || node_of(lpm, *link)->depth != depth) {
-		const u32 displaced = *link;
+		const u32 fork = new_node(lpm, depth);
 
-		*link = new_node(lpm, depth);
-		add_member(lpm, node_of(lpm, *link), displaced);
+		add_member(lpm, node_of(lpm, fork), *link);
+		PUT(lpm->base.map.ledger, *link, fork);
 	}
 	add_member(lpm, node_of(lpm, *link), id << 1 | LEAF);
 }
@@ -402,24 +490,50 @@ static void detach(struct lpm *lpm, u32 id)
 	const struct prefix *key = prefix_of(lpm, id);
 	u32 *above;
 	u32 *link = descend(lpm, key, home(key), &above);
+	struct ledger *ledger = lpm->base.map.ledger;
 	struct node *node;
-	u32 survivor;
 
 	if (is_node(*link)) {
 		relist(lpm, node_of(lpm, *link), id, false);
 	} else {
-		*link = 0;
+		PUT(ledger, *link, 0);
 		link = above;
 	}
 	if (!link)
 		return;
 	node = node_of(lpm, *link);
-	if (--node->members > 1)
+	PUT(ledger, node->members, node->members - 1);
+	if (node->members > 1)
 		return;
-	survivor = any_member(node);
-	node->members = lpm->free_node;
-	lpm->free_node = *link >> 1;
-	*link = survivor;
+	PUT(ledger, node->members, lpm->trie->free_node);
+	PUT(ledger, lpm->trie->free_node, *link >> 1);
+	PUT(ledger, *link, any_member(node));
+}
+
+/* No reader may see half of a value, so in a shared map a new element takes the @old one's place.
+ */
+static void replace_shared(struct lpm *lpm, u32 old, const struct prefix *key, const void *stored)
+{
+	struct ledger *ledger = lpm->base.map.ledger;
+	const u32 id = pool_add(&lpm->base, key, stored, old);
+	u32 *above;
+	u32 *link = key->length ? descend(lpm, key, home(key), &above) : NULL;
+
+	if (link && is_node(*link)) {
+		hide(lpm, id);
+		relist(lpm, node_of(lpm, *link), id, true);
+		hide(lpm, old);
+		element_set_link(element_of(lpm, id), element_link(element_of(lpm, old)), ledger);
+	} else {
+		/* Shortcuts lead to the old one until they are void, so they are bypassed. */
+		hide(lpm, NO_SUCH_ELEMENT);
+		if (link)
+			PUT(ledger, *link, id << 1 | LEAF);
+		else
+			PUT(ledger, lpm->trie->everything, id);
+	}
+	hide(lpm, NO_ELEMENT);
+	pool_remove(&lpm->base, old);
 }
 
 /* Node 0 is never used. */
@@ -432,8 +546,10 @@ static u64 index_size(const struct map *map, u32 prefixes)
 static int reserve(struct lpm *lpm)
 {
 	const struct map *map = &lpm->base.map;
-	const size_t size = index_size(map, lpm->base.pool.count + 1);
+	const size_t size = index_size(map, lpm->base.pool.tally->count + 1);
 
+	if (map->is_shared)
+		return 0;
 	if (!lpm->index.base) {
 		if (extent_open(&lpm->index, size, index_size(map, map->def->max_entries)))
 			return -ENOMEM;
@@ -457,6 +573,10 @@ static int lpm_update(struct map *map, const void *key, const void *stored, u64 
 	err = map_flags_allow(flags, id);
 	if (err)
 		return err;
+	if (id && map->is_shared) {
+		replace_shared(lpm, id, key, stored);
+		return 0;
+	}
 	if (id) {
 		/* The bits past the prefix mean nothing, but the kernel keeps the newest. */
 		memmove(element_of(lpm, id)->key, key, map->def->key_size);
@@ -464,16 +584,17 @@ static int lpm_update(struct map *map, const void *key, const void *stored, u64 
 		map_store(map, pool_value(&lpm->base.pool, id), stored);
 		return 0;
 	}
-	if (lpm->base.pool.count == map->def->max_entries)
+	if (lpm->base.pool.tally->count == map->def->max_entries)
 		return -ENOSPC;
 	if (reserve(lpm))
 		return -ENOMEM;
-	id = pool_add(&lpm->base, key, stored);
-	void_shortcuts(lpm);
+	id = pool_add(&lpm->base, key, stored, NO_ELEMENT);
+	hide(lpm, id);
 	if (length)
 		attach(lpm, id);
 	else
-		lpm->everything = id;
+		PUT(map->ledger, lpm->trie->everything, id);
+	hide(lpm, NO_ELEMENT);
 	return 0;
 }
 
@@ -487,13 +608,14 @@ static int lpm_remove(struct map *map, const void *key)
 	id = exact_match(lpm, key);
 	if (!id)
 		return -ENOENT;
-	if (id == lpm->everything)
-		lpm->everything = NO_ELEMENT;
+	hide(lpm, id);
+	if (id == lpm->trie->everything)
+		PUT(map->ledger, lpm->trie->everything, NO_ELEMENT);
 	else
 		detach(lpm, id);
+	hide(lpm, NO_ELEMENT);
 	map_note_loss(map, pool_value(&lpm->base.pool, id), NULL);
-	pool_remove(&lpm->base.pool, id);
-	void_shortcuts(lpm);
+	pool_remove(&lpm->base, id);
 	return 0;
 }
 
@@ -513,19 +635,36 @@ static void lpm_release(struct map *map)
 #define LPM_OPS(lookup) \
 	{ lookup, lookup, lpm_update, lpm_remove, pool_next, lpm_release, pool_memory }
 
+static int open_shared(struct lpm *lpm)
+{
+	const struct map *map = &lpm->base.map;
+	const size_t size = shortcuts_size(map);
+
+	lpm->trie = share_take(map->share, sizeof(*lpm->trie));
+	lpm->nodes = share_take(map->share, index_size(map, map->def->max_entries) - size);
+	if (extent_open(&lpm->index, size, size))
+		return -ENOMEM;
+	lpm->shortcut_bits = shortcut_bits(map);
+	lpm->shortcuts = (struct shortcut *)lpm->index.base;
+	return 0;
+}
+
 static int lpm_init(struct map *map)
 {
-	static const struct map_ops ipv4 = LPM_OPS(lookup_ipv4), ipv6 = LPM_OPS(lookup_ipv6);
-	static const struct map_ops any = LPM_OPS(lookup_any);
+	static const struct map_ops ipv4[] = { LPM_OPS(lookup_ipv4), LPM_OPS(lookup_shared_ipv4) };
+	static const struct map_ops ipv6[] = { LPM_OPS(lookup_ipv6), LPM_OPS(lookup_shared_ipv6) };
+	static const struct map_ops any[] = { LPM_OPS(lookup_any), LPM_OPS(lookup_shared_any) };
 	static const struct shortcut all_void[1 << 8];
 	struct lpm *lpm = (struct lpm *)map;
 
 	lpm->max_length = 8 * (map->def->key_size - sizeof(struct prefix));
-	map->ops = lpm->max_length == 32 ? &ipv4 : lpm->max_length == 128 ? &ipv6 : &any;
+	map->ops = lpm->max_length == 32 ? ipv4 : lpm->max_length == 128 ? ipv6 : any;
+	map->ops += map->is_shared;
+	lpm->trie = &lpm->own_trie;
 	lpm->version = 1;
 	lpm->shortcut_bits = 8;
 	lpm->shortcuts = (struct shortcut *)all_void; /* an empty trie writes none */
-	return pool_init(&lpm->base);
+	return pool_init(&lpm->base) ?: map->is_shared ? open_shared(lpm) : 0;
 }
 
 const struct map_class lpm_class = { sizeof(struct lpm), lpm_footprint, lpm_init, .grows = true };

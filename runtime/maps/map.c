@@ -1,9 +1,10 @@
-/* Making a map of any kind, and the host's operations on it. */
+/* Making a map of any kind, and paying for its memory. */
 #include <stdlib.h>
 
 #include "base/error.h"
 #include "bytecode/abi/map_kinds.h"
 #include "runtime/maps/impl.h"
+#include "runtime/membership.h"
 
 static const struct map_class *const classes[] = {
 	[STORAGE_ARRAY] = &array_class, [STORAGE_SLOTS] = &slots_class,
@@ -14,70 +15,128 @@ static const struct map_class *const classes[] = {
 
 _Static_assert(ARRAY_SIZE(classes) == STORAGE_COUNT, "each kind of storage has a class");
 
-static bool holds_links(const struct map_def *def)
-{
-	return map_kind_has(def->kind, MAP_OF_PROGRAMS) || map_def_holds_maps(def);
-}
-
 /* One block holds the class's structure, then the definition, then the name. */
-static struct map *allocate(size_t size, const struct map_def *def)
+static struct map *allocate(struct map outline)
 {
-	const size_t name_size = strlen(def->name) + 1;
-	u8 *block = calloc(1, size + sizeof(*def) + name_size);
+	const size_t size = outline.class->size, name_size = strlen(outline.def->name) + 1;
+	u8 *block = calloc(1, size + sizeof(*outline.def) + name_size);
 	struct map_def *copy;
 
 	if (!block)
 		return NULL;
 	copy = (struct map_def *)(block + size);
-	*copy = *def;
-	copy->name = memcpy(copy + 1, def->name, name_size);
-	((struct map *)block)->def = copy;
-	return (struct map *)block;
-}
-
-static const struct map_class *class_of(const struct map *map)
-{
-	return classes[map_kind(map->def->kind)->storage];
+	*copy = *outline.def;
+	copy->name = memcpy(copy + 1, outline.def->name, name_size);
+	outline.def = copy;
+	return memcpy(block, &outline, sizeof(outline));
 }
 
 static int refuse_size(const struct map *map, struct kelp_error *error)
 {
-	return error_limit(
-		error, "map '%s' has %llu MB, which takes the maps past their limit of %d MB",
-		map->def->name,
-		(unsigned long long)ALIGN_UP(class_of(map)->footprint(map), BIT(20)) >> 20,
-		CONFIG_MAP_MEMORY_MB);
+	return error_limit(error,
+			   "map '%s' has %llu MB, which takes the maps past their limit of %d MB",
+			   map->def->name,
+			   (unsigned long long)ALIGN_UP(map->class->footprint(map), BIT(20)) >> 20,
+			   CONFIG_MAP_MEMORY_MB);
+}
+
+/* All that a footprint depends on. */
+static struct map outline(const struct map_order *order)
+{
+	const struct map_def *def = order->def;
+	const bool is_shared = order->lot ? order->lot->size : map_def_is_shared(def);
+
+	return (struct map){
+		.def = def,
+		.class = order->class ?: classes[map_kind(def->kind)->storage],
+		.stored_size = map_def_holds_links(def) ? sizeof(struct map_link) : def->value_size,
+		.traits = map_kind(def->kind)->traits,
+		.instance = order->instance,
+		.is_shared = order->instance->member && is_shared,
+	};
+}
+
+u64 map_footprint_as(const struct map_order *order)
+{
+	const struct map map = outline(order);
+
+	return map.class->footprint(&map);
+}
+
+static int set_up(struct map *map, const struct map_order *order, struct kelp_error *error)
+{
+	const bool has_lot = map->instance->member && !order->whole;
+	const u64 footprint = map->class->footprint(map);
+	int err;
+
+	if ((map->is_shared || !map->class->grows) && footprint > MAX_MAP_BYTES)
+		return refuse_size(map, error);
+	if (order->whole) {
+		map->share = order->whole->share;
+		map->ledger = order->whole->ledger;
+	}
+	map->paid_entries = map->is_shared ? UINT32_MAX : 0;
+	err = has_lot ? share_open(map, footprint, order->lot, error) : 0;
+	if (err)
+		return err;
+	if (map->class->init(map))
+		return error_no_space(error, "map '%s'", map->def->name);
+	if (has_lot)
+		share_finish(map);
+	return 0;
+}
+
+int map_create_as(const struct map_order *order, struct map **created, struct kelp_error *error)
+{
+	struct map *map = allocate(outline(order));
+	int err;
+
+	if (!map)
+		return error_no_memory(error);
+	err = set_up(map, order, error);
+	if (err)
+		map_destroy(map);
+	else
+		*created = map;
+	return err;
 }
 
 int map_create(struct instance *instance, const struct map_def *def, struct map **created,
 	       struct kelp_error *error)
 {
-	const struct map_class *class = classes[map_kind(def->kind)->storage];
-	struct map *map = allocate(class->size, def);
+	return map_create_as(&(struct map_order){ .instance = instance, .def = def }, created,
+			     error);
+}
 
-	if (!map)
-		return error_no_memory(error);
-	map->stored_size = holds_links(def) ? sizeof(struct map_link) : def->value_size;
-	map->traits = map_kind(def->kind)->traits;
-	map->instance = instance;
-	if (!class->grows && class->footprint(map) > MAX_MAP_BYTES) {
-		const int err = refuse_size(map, error);
+void *map_reserve_pages(struct map *map, size_t size)
+{
+	return map->share ? share_take(map->share, size) : pages_reserve(size);
+}
 
-		free(map);
-		return err;
-	}
-	if (class->init(map)) {
-		map_destroy(map);
-		return error_no_space(error, "map '%s'", def->name);
-	}
-	*created = map;
+void map_release_pages(const struct map *map, void *pages, size_t size)
+{
+	if (!map->share)
+		pages_release(pages, size);
+}
+
+int map_open_extent(struct map *map, struct extent *extent, size_t size, size_t limit)
+{
+	if (!map->share)
+		return extent_open(extent, size, limit);
+	*extent = (struct extent){ share_take(map->share, limit), limit, limit };
 	return 0;
+}
+
+void map_close_extent(const struct map *map, struct extent *extent)
+{
+	if (!map->share)
+		extent_close(extent);
 }
 
 int map_pay_for(struct map *map, u64 count)
 {
 	const u64 entries = MAX(map->def->max_entries, 1);
-	const u64 each = (class_of(map)->footprint(map) + entries - 1) / entries;
+	const u64 each = (map->class->footprint(map) + entries - 1) / entries;
 	const u64 cost = (count - map->paid_entries) * each;
 
 	if (cost > map->instance->map_memory_left)
@@ -89,9 +148,9 @@ int map_pay_for(struct map *map, u64 count)
 
 int map_admit(struct map *map, struct kelp_error *error)
 {
-	const u64 size = class_of(map)->footprint(map);
+	const u64 size = map->class->footprint(map);
 
-	if (class_of(map)->grows || map->paid_entries)
+	if (map->class->grows || map->paid_entries)
 		return 0;
 	if (size > map->instance->map_memory_left)
 		return refuse_size(map, error);
@@ -102,142 +161,35 @@ int map_admit(struct map *map, struct kelp_error *error)
 
 void map_destroy(struct map *map)
 {
-	if (map)
+	if (!map)
+		return;
+	if (map->ops)
 		map->ops->release(map);
+	share_close(map);
 	free(map);
+}
+
+void *map_follow_shared(const struct map *map, const struct map_link *link)
+{
+	const struct instance_options *options = &map->instance->options;
+	const u32 number = LOAD_ACQUIRE(link->number);
+	const struct tail_target *target = NULL;
+
+	if (!map_has(map, MAP_OF_PROGRAMS))
+		return membership_map_at(map->instance, number);
+	options->resolve(options->owner, number, &target, NULL);
+	return (void *)target;
 }
 
 void *map_lookup_inner(struct map *map, const void *key)
 {
 	const struct map_link *link = map->ops->find(map, key);
 
-	return link ? link->target : NULL;
+	return link ? map_follow(map, link) : NULL;
 }
 
 u64 map_walk_next(struct map *map, struct map_walk *walk)
 {
 	map->is_walked = true;
 	return map->ops->next(map, walk);
-}
-
-static void copy_out(const struct map *map, void *value, const void *stored)
-{
-	if (holds_links(map->def))
-		stored = &((const struct map_link *)stored)->number;
-	memcpy(value, stored, map->def->value_size);
-	if (map->def->has_timer)
-		memset((u8 *)value + map->def->timer_offset, 0, sizeof(struct bpf_timer));
-	if (map->area)
-		map_export(map, value, 0, map->def->value_size);
-}
-
-int map_host_lookup(struct map *map, const void *key, void *value)
-{
-	const void *stored;
-
-	if (!map->ops->find)
-		return -KERNEL_ENOTSUPP;
-	stored = map->ops->find(map, key);
-	if (!stored)
-		return -ENOENT;
-	copy_out(map, value, stored);
-	return 0;
-}
-
-/* The verifier took the inner shape on trust, so nothing else may go into a slot. */
-static int resolve_map(const struct map *outer, struct map_link *link)
-{
-	const struct instance *instance = outer->instance;
-	struct map *inner =
-		link->number < instance->map_count ? instance->maps[link->number] : NULL;
-
-	if (!inner)
-		return -EBADF;
-	if (!outer->def->inner || !map_def_fits(inner->def, outer->def->inner))
-		return -EINVAL;
-	link->target = inner;
-	return 0;
-}
-
-static int resolve_program(const struct instance *instance, struct map_link *link,
-			   struct kelp_error *error)
-{
-	const struct tail_target *target = NULL;
-	int err;
-
-	if (link->number >= instance->object->entries.count || !instance->options.resolve)
-		return -EBADF;
-	err = instance->options.resolve(instance->options.owner, link->number, &target, error);
-	link->target = (void *)target;
-	return err;
-}
-
-int map_set_link(struct map *map, const void *key, u32 number, u64 flags, struct kelp_error *error)
-{
-	struct map_link link = { .number = number };
-	const int err = map_has(map, MAP_OF_PROGRAMS) ?
-				resolve_program(map->instance, &link, error) :
-				resolve_map(map, &link);
-
-	return err ? err : map->ops->update(map, key, &link, flags);
-}
-
-static int check_writable(const struct map *map)
-{
-	if (!map->ops->update)
-		return -KERNEL_ENOTSUPP;
-	return map->def->is_constant ? -EPERM : 0;
-}
-
-/* A host must not forge a reference. */
-static int update_with_nil(struct map *map, const void *key, const void *value, u64 flags)
-{
-	const u32 size = map->def->value_size;
-	u8 *copy = malloc(size);
-	int err;
-
-	if (!copy)
-		return -ENOMEM;
-	refs_clear(&map->def->refs, memcpy(copy, value, size), 0, size);
-	err = map->ops->update(map, key, copy, flags);
-	free(copy);
-	return err;
-}
-
-int map_host_update(struct map *map, const void *key, const void *value, u64 flags)
-{
-	const int err = check_writable(map);
-
-	if (err)
-		return err;
-	if (!map_flags_are_valid(map, flags))
-		return -EINVAL;
-	if (map_has(map, MAP_OF_DEVICES) && map_kind(map->def->kind)->storage == STORAGE_HASH &&
-	    !load_u32(value))
-		return -EINVAL;
-	if (holds_links(map->def))
-		return map_set_link(map, key, load_u32(value), flags, NULL);
-	if (map->area)
-		return update_with_nil(map, key, value, flags);
-	return map->ops->update(map, key, value, flags);
-}
-
-int map_host_delete(struct map *map, const void *key)
-{
-	const int err = check_writable(map);
-
-	return err ? err : map->ops->remove(map, key);
-}
-
-int map_host_next(struct map *map, u64 *cursor, void *key, void *value)
-{
-	struct map_walk walk = { .position = *cursor };
-
-	if (!map->ops->next || !map->ops->next(map, &walk))
-		return -ENOENT;
-	*cursor = walk.position;
-	if (map->def->key_size)
-		memcpy(key, walk.key, map->def->key_size);
-	copy_out(map, value, walk.value);
-	return 0;
 }

@@ -2,8 +2,8 @@
  * runtime/maps/: a class for each enum map_storage. It may include bytecode/ and the top of
  * runtime/, and tells the kinds of one storage apart by their traits.
  *
- * One thread uses a map at a time, so there are no locks, and a per-CPU
- * map has one CPU. A program holds a map as the address of its struct map.
+ * One thread uses a struct map at a time, though several may lie over the same
+ * elements (share.h). A program holds a map as the address of its struct map.
  * Value addresses stay valid until the map is destroyed.
  */
 #pragma once
@@ -52,21 +52,28 @@ struct map {
 	u8 *values;
 	u32 stride;
 	u32 stored_size;
-	u32 index;	  /* in instance->maps */
-	bool is_walked;	  /* by a program, ever */
-	bool is_filled;	  /* a Bloom filter that has been given a value */
+	u32 index;	/* in instance->maps */
+	bool is_walked; /* by a program, ever */
+	bool is_shared;
 	u32 traits : 24;  /* its kind's enum map_trait */
 	u32 paid_entries; /* against the limit on memory */
 	struct instance *instance;
 	struct root_area *area;			    /* if its values hold references */
 	u64 failed_updates, evictions, lost_events; /* of programs; the host sees its own errors */
+	const struct map_class *class;
+	/* If it is shared. The parts that a map is made of have its own. */
+	struct share *share;
+	struct ledger *ledger;
+	size_t cpu_stride; /* from one CPU's value to the next one's, or 0 if there is only one */
+	/* In a run that shares state, even a map of its own has a lot. */
+	struct lot *lot;
+	bool is_fresh; /* no run had it before this one */
 };
 
 /* A slot of a map of maps or of programs. */
 struct map_link {
-	void *target; /* a struct map or a struct tail_target */
-	u32 number; /* how the host names it: an index of instance->maps or of the object's entries
-		     */
+	void *target; /* a struct map or a struct tail_target; NULL in a shared map */
+	u32 number;   /* of one of the object's entries; or a map's index, or if shared its lot */
 };
 
 static inline struct map_memory map_memory(const struct map *map)
@@ -93,6 +100,11 @@ int map_host_delete(struct map *map, const void *key);
  * elements on the way is safe. A queue or a stack gives its oldest first.
  */
 int map_host_next(struct map *map, u64 *cursor, void *key, void *value);
+
+/* The same three for a map with a cpu_stride, on an array of all CPUs' values. */
+int map_host_lookup_all(struct map *map, const void *key, void *values);
+int map_host_update_all(struct map *map, const void *key, const void *values, u64 flags);
+int map_host_next_all(struct map *map, u64 *cursor, void *key, void *values);
 
 /* Hides the addresses in a copy of @size bytes of a value, from @offset on. */
 void map_export(const struct map *map, void *bytes, u32 offset, u32 size);

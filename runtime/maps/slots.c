@@ -3,6 +3,7 @@
  * devices, CPUs, sockets or cgroups. Programs change only those of sockets.
  */
 #include "runtime/maps/impl.h"
+#include "runtime/sharing/words.h"
 
 struct slot {
 	_Alignas(8) u8 stored[sizeof(struct map_link)];
@@ -30,13 +31,23 @@ static void *slots_find(struct map *map, const void *key)
 {
 	struct slot *slot = slot_at(map, key);
 
-	return slot && slot->is_filled ? slot->stored : NULL;
+	if (!slot)
+		return NULL;
+	return (map->is_shared ? LOAD_ACQUIRE(slot->is_filled) : slot->is_filled) ? slot->stored :
+										    NULL;
 }
 
 /* Devices, CPUs and sockets follow other conventions than the kernel's descriptor arrays. */
 static bool holds_ports(const struct map *map)
 {
 	return map_has(map, MAP_REDIRECT | MAP_OF_SOCKETS);
+}
+
+/* A reader that found the slot filled must not take a later value for that one. */
+static void empty(const struct map *map, struct slot *slot)
+{
+	STORE_ONCE(slot->is_filled, false);
+	ledger_note_reuse(map->ledger);
 }
 
 static int slots_update(struct map *map, const void *key, const void *stored, u64 flags)
@@ -52,9 +63,14 @@ static int slots_update(struct map *map, const void *key, const void *stored, u6
 		return map_flags_allow(flags, slot->is_filled);
 	if (!holds_sockets && flags == BPF_NOEXIST)
 		return -EEXIST;
-	memcpy(slot->stored, stored, map->stored_size);
 	/* Interface 0, or a CPU's queue of size 0, empties the slot. */
-	slot->is_filled = !holds_ports(map) || holds_sockets || load_u32(stored);
+	if (holds_ports(map) && !holds_sockets && !load_u32(stored)) {
+		empty(map, slot);
+		return 0;
+	}
+	atomic_thread_fence(memory_order_release); /* a link's lot is pinned by now */
+	words_store(slot->stored, stored, map->stored_size);
+	STORE_RELEASE(slot->is_filled, true);
 	return 0;
 }
 
@@ -68,7 +84,7 @@ static int slots_remove(struct map *map, const void *key)
 		return -EINVAL;
 	if (!slot->is_filled && !holds_ports(map))
 		return -ENOENT;
-	slot->is_filled = false;
+	empty(map, slot);
 	return 0;
 }
 
@@ -84,7 +100,7 @@ static bool slots_next(struct map *map, struct map_walk *walk)
 
 static void slots_release(struct map *map)
 {
-	pages_release(((struct slots *)map)->at, slots_footprint(map));
+	map_release_pages(map, ((struct slots *)map)->at, slots_footprint(map));
 }
 
 static struct map_memory slots_memory(const struct map *map)
@@ -103,7 +119,7 @@ static int slots_init(struct map *map)
 	struct slots *slots = (struct slots *)map;
 
 	map->ops = map_def_holds_maps(map->def) ? &of_maps : &plain;
-	slots->at = pages_reserve(slots_footprint(map));
+	slots->at = map_reserve_pages(map, slots_footprint(map));
 	return slots->at ? 0 : -ENOMEM;
 }
 

@@ -9,8 +9,8 @@ struct string_set {
 	bool is_current;
 	/* The matcher's. It grows with each string, so that a search cannot lack memory. */
 	struct extent memory;
-	u32 count;
-	size_t text_size;
+	size_t text_size; /* of a shared set, when the matcher was made */
+	u64 moves;	  /* likewise */
 };
 
 static size_t matcher_size(size_t count, size_t text_size)
@@ -22,6 +22,11 @@ static size_t matcher_size(size_t count, size_t text_size)
 static size_t largest_matcher_size(const struct map_def *def)
 {
 	return matcher_size(def->max_entries, (size_t)def->max_entries * (def->key_size - 1));
+}
+
+static u32 count_of(const struct string_set *set)
+{
+	return set->hash.base.pool.tally->count;
 }
 
 static bool ignores_case(const struct map *map)
@@ -54,14 +59,16 @@ static int add(struct string_set *set, const struct kelp_string *key, const void
 	struct map *map = (struct map *)set;
 	int err;
 
-	if (set->count == map->def->max_entries)
+	if (count_of(set) == map->def->max_entries)
 		return -E2BIG;
-	err = extent_reach(&set->memory,
-			   matcher_size(set->count + 1, set->text_size + key->length));
+	ledger_note_move(map->ledger);
+	err = map->is_shared ?
+		      0 :
+		      extent_reach(&set->memory,
+				   matcher_size(count_of(set) + 1, set->text_size + key->length));
 	err = err ?: set->hash_ops->update(map, key, stored, BPF_NOEXIST);
 	if (err)
 		return err;
-	set->count++;
 	set->text_size += key->length;
 	set->is_current = false;
 	return 0;
@@ -91,20 +98,30 @@ static int set_remove(struct map *map, const void *given)
 	struct string_set *set = (struct string_set *)map;
 	struct kelp_string key;
 
-	if (!normalise(map, given, &key) || set->hash_ops->remove(map, &key))
+	if (!normalise(map, given, &key) || !set->hash_ops->find(map, &key))
 		return -ENOENT;
-	set->count--;
+	ledger_note_move(map->ledger);
+	set->hash_ops->remove(map, &key);
 	set->text_size -= key.length;
 	set->is_current = false;
 	return 0;
 }
 
-static void make_matcher(struct string_set *set)
+static void catch_up(struct string_set *set)
 {
 	struct map *map = (struct map *)set;
-	struct room room = { set->memory.base };
-	struct string *const strings = room_take(&room, set->count * sizeof(*strings));
-	u8 *end = (u8 *)room_take(&room, TEXT_MARGIN + set->text_size) + TEXT_MARGIN;
+
+	set->moves = map->ledger->moves;
+	set->text_size = 0;
+	for (struct map_walk walk = { 0 }; map->ops->next(map, &walk);)
+		set->text_size += *(const u8 *)walk.key;
+}
+
+static struct string *copy_strings(struct string_set *set, struct room *room)
+{
+	struct map *map = (struct map *)set;
+	struct string *const strings = room_take(room, count_of(set) * sizeof(*strings));
+	u8 *end = (u8 *)room_take(room, TEXT_MARGIN + set->text_size) + TEXT_MARGIN;
 	struct map_walk walk = { 0 };
 
 	for (u32 i = 0; map->ops->next(map, &walk); i++) {
@@ -113,7 +130,23 @@ static void make_matcher(struct string_set *set)
 		end = mempcpy(end, key + 1, key[0]);
 		strings[i] = (struct string){ .end = end, .value = walk.value, .length = key[0] };
 	}
-	matcher_build(&set->matcher, strings, set->count, ignores_case(map), &room);
+	return strings;
+}
+
+static void make_matcher(struct string_set *set)
+{
+	struct map *map = (struct map *)set;
+	struct room room = { set->memory.base };
+	const struct string *strings;
+	u32 count;
+
+	map_lock(map);
+	if (map->is_shared)
+		catch_up(set);
+	strings = copy_strings(set, &room);
+	count = count_of(set);
+	map_unlock(map);
+	matcher_build(&set->matcher, strings, count, ignores_case(map), &room);
 	set->is_current = true;
 }
 
@@ -121,7 +154,8 @@ const struct matcher *string_set_matcher(struct map *map)
 {
 	struct string_set *set = (struct string_set *)map;
 
-	if (unlikely(!set->is_current))
+	if (unlikely(!set->is_current ||
+		     (map->ledger && LOAD_ACQUIRE(map->ledger->moves) != set->moves)))
 		make_matcher(set);
 	return &set->matcher;
 }
@@ -136,7 +170,7 @@ static void set_release(struct map *map)
 
 static u64 set_footprint(const struct map *map)
 {
-	return hash_class.footprint(map) + largest_matcher_size(map->def);
+	return hash_class.footprint(map) + (map->is_shared ? 0 : largest_matcher_size(map->def));
 }
 
 static int set_init(struct map *map)
@@ -149,11 +183,14 @@ static int set_init(struct map *map)
 					    .release = set_release,
 					    .memory = pool_memory };
 	struct string_set *set = (struct string_set *)map;
+	const size_t largest = largest_matcher_size(map->def);
 	const int err = hash_class.init(map);
 
 	set->hash_ops = map->ops;
 	map->ops = &ops;
-	return err ?: extent_open(&set->memory, matcher_size(0, 0), largest_matcher_size(map->def));
+	return err   ?:
+		       extent_open(&set->memory, map->is_shared ? largest : matcher_size(0, 0),
+				   largest);
 }
 
 const struct map_class string_set_class = { .size = sizeof(struct string_set),

@@ -88,7 +88,7 @@ static int complete_connection(struct viewed_table *table, const struct kelp_tup
 	return 0;
 }
 
-const struct viewing connection_viewing = { sizeof(struct connection_view),
+const struct viewing connection_viewing = { VIEWED_CLASS, sizeof(struct connection_view),
 					    offsetof(struct connection_view, conn.given.reply),
 					    sizeof(struct kelp_tuple), complete_connection };
 
@@ -99,7 +99,9 @@ static u64 now_ms(const struct instance *instance)
 
 static bool has_expired(const struct instance *instance, const struct connection_view *view)
 {
-	return view->conn.given.expires_ms && view->conn.given.expires_ms <= now_ms(instance);
+	const u64 expires_ms = LOAD_ONCE(view->conn.given.expires_ms);
+
+	return expires_ms && expires_ms <= now_ms(instance);
 }
 
 static struct connection_view *find_either_way(struct map *table, const struct kelp_tuple *tuple,
@@ -122,7 +124,8 @@ struct connection_view *connection_find(struct instance *instance, const struct 
 
 	if (!view || has_expired(instance, view))
 		return NULL;
-	view->conn.timeout = view->conn.given.expires_ms ?: now_ms(instance) + INT32_MAX;
+	STORE_ONCE(view->conn.timeout,
+		   LOAD_ONCE(view->conn.given.expires_ms) ?: now_ms(instance) + INT32_MAX);
 	return view;
 }
 
@@ -146,16 +149,12 @@ static void sweep(struct map *table)
 	as_viewed(table)->cursor = walk.position;
 }
 
-struct connection_view *connection_insert(struct instance *instance,
-					  const struct connection_view *draft)
+static struct connection_view *insert(struct map *table, const struct connection_view *draft)
 {
-	struct map *table = table_open(instance, TABLE_CONNECTIONS);
 	enum direction direction;
 	struct connection_view *view;
 	int err;
 
-	if (!table)
-		return NULL;
 	sweep(table);
 	remove_if_expired(table, find_either_way(table, &draft->key, BOTH_DIRECTIONS, &direction));
 	remove_if_expired(table, find_either_way(table, &draft->conn.given.reply, BOTH_DIRECTIONS,
@@ -166,7 +165,21 @@ struct connection_view *connection_insert(struct instance *instance,
 	if (err)
 		return NULL;
 	view = table->ops->find(table, &draft->key);
-	view->conn.timeout = view->conn.given.expires_ms;
+	STORE_ONCE(view->conn.timeout, draft->conn.given.expires_ms);
+	return view;
+}
+
+struct connection_view *connection_insert(struct instance *instance,
+					  const struct connection_view *draft)
+{
+	struct map *table = table_open(instance, TABLE_CONNECTIONS);
+	struct connection_view *view;
+
+	if (!table)
+		return NULL;
+	map_lock(table);
+	view = insert(table, draft);
+	map_unlock(table);
 	return view;
 }
 
@@ -174,8 +187,9 @@ struct connection_view *connection_insert(struct instance *instance,
 void connection_set_timeout(const struct instance *instance, struct connection_view *view, u32 ms)
 {
 	struct linux_nf_conn *conn = &view->conn;
+	const u64 left = MIN(ms, INT32_MAX), expires_ms = MAX(now_ms(instance) + left, 1);
 
-	ms = MIN(ms, INT32_MAX);
-	conn->given.expires_ms = MAX(now_ms(instance) + ms, 1);
-	conn->timeout = conn->given.status & IPS_CONFIRMED ? conn->given.expires_ms : ms;
+	STORE_ONCE(conn->given.expires_ms, expires_ms);
+	STORE_ONCE(conn->timeout,
+		   LOAD_ONCE(conn->given.status) & IPS_CONFIRMED ? expires_ms : left);
 }

@@ -122,7 +122,7 @@ static int complete_socket(struct viewed_table *table, const struct kelp_tuple *
 	return 0;
 }
 
-const struct viewing socket_viewing = { sizeof(struct socket_view),
+const struct viewing socket_viewing = { VIEWED_CLASS, sizeof(struct socket_view),
 					offsetof(struct socket_view, given.cookie), sizeof(u64),
 					complete_socket };
 

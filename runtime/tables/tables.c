@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "runtime/maps/pool.h"
+#include "runtime/membership.h"
 #include "runtime/tables/connections.h"
 #include "runtime/tables/sockets.h"
 
@@ -44,19 +45,27 @@ enum system_table table_named(const char *name)
 	return table;
 }
 
+const struct map_def *table_definition(enum system_table table)
+{
+	return &rows[table].def;
+}
+
 struct map *table_open(struct instance *instance, enum system_table table)
 {
 	const struct table_row *row = &rows[table];
+	const struct map_order order = { instance, &row->def,
+					 .class = row->viewing ? &row->viewing->class : NULL };
 	const u32 index = instance->object->maps.count + table;
-	struct map **map = &instance->maps[index];
+	struct map *map = instance->maps[index];
 
-	if (*map)
-		return *map;
-	if (row->viewing ? viewed_create(instance, &row->def, row->viewing, map) :
-			   map_create(instance, &row->def, map, NULL))
+	if (map)
+		return map;
+	if (map_create_as(&order, &map, NULL))
 		return NULL;
-	(*map)->index = index;
-	return *map;
+	if (instance->member)
+		membership_pin_table(map, table);
+	instance_adopt(instance, map, index);
+	return map;
 }
 
 int tables_open_all(struct instance *instance, struct kelp_error *error)
@@ -72,7 +81,7 @@ struct map *table_consult(struct instance *instance, enum system_table table)
 	struct map *map = table_if_made(instance, table);
 	const struct map *elements = map && rows[table].viewing ? as_viewed(map)->views : map;
 
-	if (elements && ((const struct pooled_map *)elements)->pool.count)
+	if (elements && LOAD_ONCE(((const struct pooled_map *)elements)->pool.tally->count))
 		return map;
 	++*(u64 *)((u8 *)&instance->counters + rows[table].unanswered);
 	return NULL;

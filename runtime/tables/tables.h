@@ -12,15 +12,23 @@
 /* TABLE_COUNT if there is none of that name. */
 enum system_table table_named(const char *name);
 
-/* NULL if it has not been made. */
-static inline struct map *table_if_made(const struct instance *instance, enum system_table table)
-{
-	return instance->maps[instance->object->maps.count + table];
-}
+const struct map_def *table_definition(enum system_table table);
 
 /* Makes it if need be. NULL without memory. */
 struct map *table_open(struct instance *instance, enum system_table table);
 int tables_open_all(struct instance *instance, struct kelp_error *error);
+
+/* NULL if neither this run nor one that it shares state with has made it. */
+static inline struct map *table_if_made(struct instance *instance, enum system_table table)
+{
+	struct map *map = instance->maps[instance->object->maps.count + table];
+
+	if (likely(map || !instance->member))
+		return map;
+	return LOAD_ACQUIRE(instance->member->commons->tables) & BIT(table) ?
+		       table_open(instance, table) :
+		       NULL;
+}
 
 /* NULL if it is empty. That question is counted, so that users learn what their run lacked. */
 struct map *table_consult(struct instance *instance, enum system_table table);

@@ -1,7 +1,5 @@
 #include "runtime/tables/viewed.h"
 
-#include <stdlib.h>
-
 #include "runtime/packet.h"
 
 enum { IPV4_SIZE = 4, IPV6_SIZE = 16, PORTS_SIZE = 4 };
@@ -88,34 +86,48 @@ static struct map_memory viewed_memory(const struct map *map)
 	return map_memory(((const struct viewed_table *)map)->views);
 }
 
-int viewed_create(struct instance *instance, const struct map_def *def,
-		  const struct viewing *viewing, struct map **created)
+static struct map_def views_of(const struct map *map)
+{
+	struct map_def views = *map->def;
+
+	views.value_size = ((const struct viewing *)map->class)->view_size;
+	return views;
+}
+
+static struct map_def keys_of(const struct map *map)
+{
+	struct map_def keys = *map->def;
+
+	keys.key_size = ((const struct viewing *)map->class)->alias_size;
+	keys.value_size = map->def->key_size;
+	keys.max_entries++; /* an element that is being replaced has two */
+	return keys;
+}
+
+u64 viewed_footprint(const struct map *map)
+{
+	const struct map_def views = views_of(map), keys = keys_of(map);
+
+	return map_footprint_as(&(struct map_order){ map->instance, &views, .whole = map }) +
+	       map_footprint_as(&(struct map_order){ map->instance, &keys, .whole = map });
+}
+
+static int create_part(struct map *map, struct map_def def, struct map **part)
+{
+	return map_create_as(&(struct map_order){ map->instance, &def, .whole = map }, part, NULL);
+}
+
+int viewed_init(struct map *map)
 {
 	static const struct map_ops ops = { viewed_find,   viewed_find, viewed_update,
 					    viewed_remove, viewed_next, viewed_release,
 					    viewed_memory };
-	struct viewed_table *table = calloc(1, sizeof(*table));
-	struct map_def views = *def, keys = *def;
+	struct viewed_table *table = as_viewed(map);
 
-	if (!table)
-		return -ENOMEM;
-	table->viewing = viewing;
-	table->map = (struct map){ .def = def,
-				   .ops = &ops,
-				   .stored_size = def->value_size,
-				   .traits = map_kind(def->kind)->traits,
-				   .instance = instance };
-	views.value_size = viewing->view_size;
-	keys.key_size = viewing->alias_size;
-	keys.value_size = def->key_size;
-	keys.max_entries++; /* an element that is being replaced has two */
-	if (map_create(instance, &views, &table->views, NULL) ||
-	    map_create(instance, &keys, &table->keys, NULL)) {
-		map_destroy(&table->map);
-		return -ENOMEM;
-	}
-	*created = &table->map;
-	return 0;
+	map->ops = &ops;
+	table->viewing = (const struct viewing *)map->class;
+	return create_part(map, views_of(map), &table->views) ?:
+		       create_part(map, keys_of(map), &table->keys);
 }
 
 bool tuple_is_canonical(const struct kelp_tuple *tuple)

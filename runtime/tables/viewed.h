@@ -14,6 +14,7 @@ enum { MAX_VIEW_SIZE = 512 };
 struct viewed_table;
 
 struct viewing {
+	struct map_class class; /* VIEWED_CLASS */
 	u32 view_size;
 	u32 alias_offset, alias_size; /* in the view, where no program can write */
 	/* Completes a zeroed view that starts with the host's value; -EINVAL if that is wrong. */
@@ -27,8 +28,10 @@ struct viewed_table {
 	u64 cursor;		  /* for the owner of the viewing to use */
 };
 
-int viewed_create(struct instance *instance, const struct map_def *def,
-		  const struct viewing *viewing, struct map **created);
+u64 viewed_footprint(const struct map *map);
+int viewed_init(struct map *map);
+
+#define VIEWED_CLASS { sizeof(struct viewed_table), viewed_footprint, viewed_init, .grows = true }
 
 static inline struct viewed_table *as_viewed(struct map *map)
 {

@@ -41,6 +41,18 @@ int memory_file_create(const char *name, size_t size, struct kelp_error *error)
 	return err;
 }
 
+int memory_file_sealed(const char *name, size_t size, struct kelp_error *error)
+{
+	const int fd = memory_file_create(name, size, error);
+	int err;
+
+	if (fd < 0 || !fcntl(fd, F_ADD_SEALS, FIXED_SIZE))
+		return fd;
+	err = error_errno(error, "cannot seal the sandbox's memory");
+	close(fd);
+	return err;
+}
+
 void *memory_file_share(int fd, size_t size, bool is_read_only, struct kelp_error *error)
 {
 	void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);

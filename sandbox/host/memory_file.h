@@ -15,3 +15,6 @@ void *memory_file_share(int fd, size_t size, bool is_read_only, struct kelp_erro
 
 /* A new memfd that holds @image for good and may be executed, or a negative errno. */
 int memory_file_of_program(const char *name, struct span image, struct kelp_error *error);
+
+/* Makes one whose size is fixed, for workers alone to map. */
+int memory_file_sealed(const char *name, size_t size, struct kelp_error *error);

@@ -97,25 +97,35 @@ int sandbox_serve(struct sandbox *sandbox, const struct request *request, struct
 	return err ?: receive_reply(&exchange, request->reply_limit, reply);
 }
 
-static int send_descriptor(struct sandbox *sandbox, int fd)
+/* It becomes each of the worker's descriptors up to @last. */
+static int send_descriptor(struct sandbox *sandbox, int fd, enum worker_fd last)
 {
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(fd))] = { 0 };
+	const int copies[] = { [FD_BLOCK] = fd, [FD_COMMONS] = fd };
+	const size_t size = (last + 1) * sizeof(fd);
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(copies))] = { 0 };
 	struct iovec byte = { "", 1 };
 	const struct msghdr message = { .msg_iov = &byte,
 					.msg_iovlen = 1,
 					.msg_control = control,
-					.msg_controllen = sizeof(control) };
+					.msg_controllen = CMSG_SPACE(size) };
 	struct cmsghdr *header = CMSG_FIRSTHDR(&message);
 
-	header->cmsg_len = CMSG_LEN(sizeof(fd));
+	header->cmsg_len = CMSG_LEN(size);
 	header->cmsg_level = SOL_SOCKET;
 	header->cmsg_type = SCM_RIGHTS;
-	memcpy(CMSG_DATA(header), &fd, sizeof(fd));
+	memcpy(CMSG_DATA(header), copies, size);
 	/* The wait that follows explains a dead worker better than EPIPE does. */
 	if (sendmsg(sandbox->end.socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) > 0 ||
 	    errno == EPIPE || errno == ECONNRESET)
 		return 0;
 	return error_errno(sandbox->error, "cannot pass memory to the sandbox's worker");
+}
+
+int sandbox_join(struct sandbox *sandbox, int fd, struct reply *reply)
+{
+	const struct request request = { .args.op = REQUEST_JOIN };
+
+	return send_descriptor(sandbox, fd, FD_COMMONS) ?: sandbox_serve(sandbox, &request, reply);
 }
 
 static int tell_of_block(struct sandbox *sandbox, struct post post)
@@ -141,7 +151,7 @@ int sandbox_attach(struct sandbox *sandbox, u32 index, size_t size, bool is_writ
 		return fd;
 	bytes = memory_file_share(fd, size, !is_writable, sandbox->error);
 	if (bytes)
-		err = send_descriptor(sandbox, fd) ?: tell_of_block(sandbox, post);
+		err = send_descriptor(sandbox, fd, FD_BLOCK) ?: tell_of_block(sandbox, post);
 	else
 		err = sandbox->error->code;
 	close(fd);
@@ -167,7 +177,7 @@ int sandbox_skim(struct sandbox *sandbox, const struct kelp_stretch *stretch,
 			       (double)sandbox->crossing.fuel * NS_PER_FUEL * SKIM_GROUP;
 	struct exchange exchange = { sandbox, sandbox_deadline(sandbox, work_ns), 0 };
 	struct reply empty = { 0 };
-	int err = sandbox_check(sandbox) ?: send_descriptor(sandbox, stretch->fd);
+	int err = sandbox_check(sandbox) ?: send_descriptor(sandbox, stretch->fd, FD_BLOCK);
 
 	if (err)
 		return err;

@@ -63,12 +63,19 @@ void sandbox_stop(struct sandbox *sandbox)
 		munmap(sandbox->birthmark, sizeof(struct birthmark));
 }
 
+int sandbox_check_parent(const struct sandbox *sandbox, struct kelp_error *error)
+{
+	if (likely(sandbox->birthmark->is_host))
+		return 0;
+	return error_set(error, KELP_ERROR_INPUT, -ECHILD,
+			 "this handle was opened before a fork, and belongs to the parent");
+}
+
 int sandbox_check(struct sandbox *sandbox)
 {
-	if (unlikely(!sandbox->birthmark->is_host))
-		return error_set(sandbox->error, KELP_ERROR_INPUT, -ECHILD,
-				 "this handle was opened before a fork, and belongs to the parent");
-	return unlikely(sandbox->is_lost) ? -EPIPE : 0;
+	return sandbox_check_parent(sandbox, sandbox->error) ?:
+		       unlikely(sandbox->is_lost)	     ? -EPIPE :
+							       0;
 }
 
 static int end_worker(struct sandbox *sandbox, siginfo_t *end)

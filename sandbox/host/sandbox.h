@@ -52,6 +52,9 @@ int sandbox_start(struct sandbox *sandbox, struct span image, struct kelp_error 
 /* Leaves the blocks mapped in the host. */
 void sandbox_stop(struct sandbox *sandbox);
 
+/* 0 unless this is a forked child. Any thread may ask. */
+int sandbox_check_parent(const struct sandbox *sandbox, struct kelp_error *error);
+
 /* 0 if the worker can be used. */
 int sandbox_check(struct sandbox *sandbox);
 
@@ -76,6 +79,9 @@ int sandbox_run(struct sandbox *sandbox, struct kelp_packet *packets, size_t n, 
 /* As engine_skim(). */
 int sandbox_skim(struct sandbox *sandbox, const struct kelp_stretch *stretch,
 		 struct kelp_skimmed *skimmed);
+
+/* Shows a worker that has started, and so can make no more code, the commons in @fd. */
+int sandbox_join(struct sandbox *sandbox, int fd, struct reply *reply);
 
 int sandbox_attach(struct sandbox *sandbox, u32 index, size_t size, bool is_writable);
 void sandbox_detach(struct sandbox *sandbox, u32 index);

@@ -7,6 +7,7 @@
  */
 #include <err.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <linux/seccomp.h>
 #include <seccomp.h>
@@ -46,6 +47,12 @@ static const struct rule rules[] = {
 	/* Zeros in place of what such a file has lost. */
 	ALLOW(RUNNING, mmap, IS(2, PROT_READ), IS(3, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED)),
 	ALLOW(RUNNING, rt_sigreturn),
+
+	/* Maps that are shared. The host passes their file only once loading is over. */
+	ALLOW(RUNNING, mmap, IS(2, PROT_READ | PROT_WRITE), HAS(3, MAP_SHARED, MAP_FIXED),
+			     IS(4, FD_COMMONS)),
+	ALLOW(RUNNING, fallocate, IS(0, FD_COMMONS),
+				  IS(1, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE)),
 
 	/* Waiting for the host, and waking it. */
 	ALLOW(RUNNING, ppoll, IS(3, 0)),

@@ -23,7 +23,8 @@ static const struct limit {
 	{ RLIMIT_MEMLOCK, 0 },
 	{ RLIMIT_NOFILE, 2 }, /* ppoll() takes no more entries than this */
 	{ RLIMIT_DATA, PRIVATE_BYTES },
-	{ RLIMIT_AS, PRIVATE_BYTES + (rlim_t)BLOCK_COUNT *KELP_MAX_ALLOC_SIZE },
+	{ RLIMIT_AS,
+	  PRIVATE_BYTES + COMMONS_FILE_BYTES + (rlim_t)BLOCK_COUNT *KELP_MAX_ALLOC_SIZE },
 };
 
 static int lower_limit(const struct limit *limit)

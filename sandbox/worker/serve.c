@@ -44,6 +44,19 @@ static void renew_engine(struct engine *engine)
 	*engine = (struct engine){ .host = host };
 }
 
+static void take_descriptors(struct worker *worker)
+{
+	while (channel_drain(&worker->end))
+		continue;
+}
+
+static void receive_commons(struct worker *worker)
+{
+	take_descriptors(worker);
+	close(FD_BLOCK);
+	worker->engine.commons_fd = FD_COMMONS;
+}
+
 static int serve_whole_request(struct worker *worker, const struct wire_request *wire)
 {
 	const u8 *bytes = worker->request.bytes;
@@ -57,6 +70,8 @@ static int serve_whole_request(struct worker *worker, const struct wire_request 
 
 	if (request.args.op == REQUEST_LOAD)
 		renew_engine(&worker->engine);
+	if (request.args.op == REQUEST_JOIN)
+		receive_commons(worker);
 	err = engine_serve(&worker->engine, &request, &worker->reply, &worker->error);
 	if (err || request.args.op != REQUEST_START)
 		return err;
@@ -88,8 +103,7 @@ static int attach_block(struct worker *worker, const struct post *post)
 	u8 *bytes;
 	int err = 0;
 
-	while (channel_drain(&worker->end))
-		continue;
+	take_descriptors(worker);
 	bytes = mmap(NULL, post->size, protection, MAP_SHARED, FD_BLOCK, 0);
 	if (bytes == MAP_FAILED)
 		err = error_errno(&worker->error, "the sandbox's worker cannot map packet memory");

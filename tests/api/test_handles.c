@@ -53,7 +53,7 @@ static void bad_opens_say_why(UNUSED void **state)
 	assert_open_fails(OBJECT, mode, KELP_ERROR_INPUT, "dispatch");
 	options.program = "unchecked";
 	assert_open_fails(OBJECT, options, KELP_ERROR_REFUSED, "packet");
-	options.reserved[3] = 1;
+	options.reserved[ARRAY_SIZE(options.reserved) - 1] = 1;
 	assert_open_fails(OBJECT, options, KELP_ERROR_INPUT, "does not know");
 }
 

@@ -301,6 +301,8 @@ static struct value helper_result(struct proof *proof, struct state *state, cons
 		return lookup_result(proof, state, call);
 	if (helper->result == RESULT_POINTER_OR_NULL)
 		return pointer_result(proof, state, call);
+	if (helper->form == FORM_CPU)
+		return value_number(scalar_between(0, MAX(proof->verifier->options->cpus, 1) - 1));
 	return number_result(helper);
 }
 
