@@ -9,7 +9,7 @@
 #include "bytecode/abi/context.h"
 
 enum {
-	KNOWN_FLAGS = 2 * KELP_SHARE_MAPS - 1,
+	KNOWN_FLAGS = 2 * KELP_ONE_CORE - 1,
 	KNOWN_INFO_FLAGS = 2 * KELP_INFO_SPENDS_FUEL - 1,
 	DEFAULT_TIMEOUT_MS = 5000,
 };
@@ -229,6 +229,7 @@ static void prepare_crossing(const struct opening *opening)
 		.fuel = info->flags & KELP_INFO_SPENDS_FUEL ? options->fuel ?: DEFAULT_FUEL : 0,
 	};
 	sandbox->end.channel->never_spins = options->flags & KELP_NO_SPIN;
+	sandbox->process.follows = options->flags & KELP_ONE_CORE;
 	sandbox->helpers = opening->kelp->helpers;
 }
 

@@ -112,6 +112,7 @@ enum kelp_flags {
 	KELP_CONTEXTS = 1 << 12, /* packets may have a struct kelp_context */
 	KELP_EXPR_SOCKET = 1 << 13, /* a compiled expression holds KELP_REPORT_SOCKET_FILTER */
 	KELP_SHARE_MAPS = 1 << 14,  /* the handle may be given as share_with, even for one CPU */
+	KELP_ONE_CORE = 1 << 15,    /* the worker runs packets on the caller's core */
 };
 
 /* A change to a map or a global, made before the program is verified. */

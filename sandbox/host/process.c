@@ -135,13 +135,33 @@ bool process_is_stopped(const struct process *process)
 	return state.si_code == CLD_STOPPED;
 }
 
+/* Nothing tells what a filter forbids, and systemd's usual ones kill for setting an affinity. */
+static bool may_move(void)
+{
+	return !prctl(PR_GET_SECCOMP);
+}
+
+bool process_follow(struct process *process)
+{
+	const int cpu = process->follows ? sched_getcpu() : -1;
+	cpu_set_t only;
+
+	if (cpu < 0 || process->place == 1 + cpu)
+		return false;
+	CPU_ZERO(&only);
+	CPU_SET(cpu, &only);
+	process->place = 1 + cpu;
+	process->follows = may_move() && !sched_setaffinity(process->pid, sizeof(only), &only);
+	return process->follows;
+}
+
 bool process_move_away(const struct process *process)
 {
 	cpu_set_t allowed, others;
 	bool has_moved;
 
-	/* Nothing tells what a filter forbids, and systemd's usual ones kill for this call. */
-	if (prctl(PR_GET_SECCOMP) || sched_getaffinity(process->pid, sizeof(allowed), &allowed))
+	if (process->follows || !may_move() ||
+	    sched_getaffinity(process->pid, sizeof(allowed), &allowed))
 		return false;
 	others = allowed;
 	CPU_CLR(sched_getcpu(), &others);

@@ -41,7 +41,7 @@ int sandbox_start(struct sandbox *sandbox, struct span image, struct kelp_error 
 {
 	int channel_fd, err;
 
-	*sandbox = (struct sandbox){ .process = { -1, -1, -1, -1 }, .error = error };
+	*sandbox = (struct sandbox){ .process = { -1, -1, -1, .pid = -1 }, .error = error };
 	channel_fd = memory_file_create("kelp-channel", sizeof(struct channel), error);
 	if (channel_fd < 0)
 		return channel_fd;

@@ -215,7 +215,7 @@ static void count_call(void *calls)
 
 static void the_overlap_runs_once_however_the_host_waits(UNUSED void **state)
 {
-	static const u32 flags[] = { 0, KELP_NO_SPIN, KELP_IN_PROCESS };
+	static const u32 flags[] = { 0, KELP_NO_SPIN, KELP_ONE_CORE, KELP_IN_PROCESS };
 	static const size_t counts[] = { 0, 1, MAX_BATCH };
 	static struct side side;
 	u8 bytes[256];

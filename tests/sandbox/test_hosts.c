@@ -215,6 +215,28 @@ static void a_moved_worker_keeps_its_processors(UNUSED void **state)
 	kelp_close(kelp);
 }
 
+static void a_worker_on_one_core_follows_its_host(UNUSED void **state)
+{
+	struct kelp *kelp = must_open(expression_source("tcp"),
+				      &(struct kelp_options){ .flags = KELP_ONE_CORE });
+	const bool may_move = !prctl(PR_GET_SECCOMP);
+	cpu_set_t allowed, one, workers;
+
+	assert_int_equal(sched_getaffinity(0, sizeof(allowed), &allowed), 0);
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+		if (!CPU_ISSET(cpu, &allowed))
+			continue;
+		CPU_ZERO(&one);
+		CPU_SET(cpu, &one);
+		assert_int_equal(sched_setaffinity(0, sizeof(one), &one), 0);
+		must_run(kelp);
+		assert_int_equal(sched_setaffinity(0, sizeof(allowed), &allowed), 0);
+		assert_int_equal(sched_getaffinity(worker_pid(kelp), sizeof(workers), &workers), 0);
+		assert_true(CPU_EQUAL(&workers, may_move ? &one : &allowed));
+	}
+	kelp_close(kelp);
+}
+
 static void a_spare_serves_reports_and_then_one_open(UNUSED void **state)
 {
 	const struct holdings before = holdings_now();
@@ -389,6 +411,7 @@ int main(void)
 		cmocka_unit_test(an_idle_worker_sleeps),
 		cmocka_unit_test(one_core_and_closed_standard_streams_will_do),
 		cmocka_unit_test(a_moved_worker_keeps_its_processors),
+		cmocka_unit_test(a_worker_on_one_core_follows_its_host),
 		cmocka_unit_test(a_spare_serves_reports_and_then_one_open),
 		cmocka_unit_test(limits_fail_the_open_cleanly),
 		cmocka_unit_test(a_denied_call_is_named_with_the_setting),
