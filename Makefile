@@ -75,7 +75,7 @@ engine-y := $(filter-out jit/x86_64 jit/arm64,$(call trees,base bytecode verifie
 engine-$(CONFIG_JIT_X86_64) += jit/x86_64
 engine-$(CONFIG_JIT_ARM64) += jit/arm64
 
-sources = $(sort $(wildcard $(addsuffix /*.c,$(1))))
+sources = $(filter-out %.bpf.c,$(sort $(wildcard $(addsuffix /*.c,$(1)))))
 objects = $(patsubst %.c,$(O)/%.o,$(call sources,$(1)))
 
 ENGINE_OBJS := $(call objects,$(engine-y))
@@ -173,6 +173,10 @@ bpf-objects = $(patsubst %.c,$(O)/%.o,$(wildcard $(1)/*.bpf.c))
 
 $(O)/%.bpf.o: %.bpf.c
 	$(call step,BPF) $(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
+
+$(O)/cli/search/program.o: $(O)/cli/search/search.bpf.o
+$(O)/cli/search/program.o $(O)/lint/cli/search/program.tidy: local-flags = \
+	-DSEARCH_OBJECT='"$(O)/cli/search/search.bpf.o"'
 
 hosts = $(patsubst %.c,$(O)/%,$(filter-out %.bpf.c,$(wildcard $(1)/*.c)))
 EXAMPLE_HOSTS := $(call hosts,examples)

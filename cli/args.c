@@ -245,6 +245,19 @@ int args_number(const struct args *args, enum option_id id, u64 min, u64 max, u6
 			    (unsigned long long)min, (unsigned long long)max, text);
 }
 
+int args_flows(const struct args *args, struct kelp_options *options)
+{
+	enum { MS_PER_SECOND = 1000 };
+	u64 limit = options->flow_limit, seconds = options->flow_timeout_ms / MS_PER_SECOND;
+	const int status = args_number(args, OPT_FLOW_LIMIT, 1, KELP_MAX_FLOWS, &limit) ?:
+				   args_number(args, OPT_FLOW_TIMEOUT, 1,
+					       UINT32_MAX / MS_PER_SECOND, &seconds);
+
+	options->flow_limit = (u32)limit;
+	options->flow_timeout_ms = (u32)seconds * MS_PER_SECOND;
+	return status;
+}
+
 enum option_id args_first_given(const struct args *args, const enum option_id *options)
 {
 	while (*options != OPTION_COUNT && !args->option[*options])

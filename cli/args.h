@@ -46,6 +46,7 @@
 	OPTION(STRINGS, 0, "strings", "FILE", "the same for each line of this file")               \
 	OPTION(IGNORE_CASE, 0, "ignore-case", NULL, "find ASCII letters in either case")           \
 	OPTION(WHOLE_FLOWS, 0, "whole-flows", NULL, "select all packets of a selected one's flow") \
+	OPTION(HOLD, 0, "hold", "MIB", "how much of a pipe that holds back (default 256)")         \
 	OPTION(TIME_STYLE, 't', "time-style", NULL,                                                \
 	       "no time; -tt seconds; -ttt gaps; -ttttt since the first")                          \
 	OPTION(LINK_HEADER, 'e', "link-header", NULL, "print Ethernet addresses")                  \
@@ -76,8 +77,8 @@
 	OPTION(FUEL, 0, "fuel", "N", "limit the work that loops may do on one packet")             \
 	OPTION(HEAP_LIMIT, 0, "heap-limit", "MIB", "limit the heap's live objects (default 256)")  \
 	OPTION(SEED, 0, "seed", "N", "seed bpf_get_prandom_u32")                                   \
-	OPTION(FLOW_LIMIT, 0, "flow-limit", "N", "keep this many flows at once (default 1000000)") \
-	OPTION(FLOW_TIMEOUT, 0, "flow-timeout", "SECONDS", "end a flow this silent (default 300)") \
+	OPTION(FLOW_LIMIT, 0, "flow-limit", "N", "keep this many flows at once")                   \
+	OPTION(FLOW_TIMEOUT, 0, "flow-timeout", "SECONDS", "end a flow that is silent this long")  \
 	OPTION(INGRESS, 0, "ingress", "N", "the receiving interface's index (default 1)")          \
 	OPTION(CONTEXT, 0, "context", "FIELD=VALUE",                                               \
 	       "give each packet this mark, cb0, vlan_tci, meta...")                               \
@@ -140,6 +141,11 @@ void args_release(struct args *args); /* even after a failure */
 
 /* Takes a decimal number, or reports bad usage. An option that was not given leaves @value. */
 int args_number(const struct args *args, enum option_id id, u64 min, u64 max, u64 *value);
+
+#define FLOW_OPTIONS OPT_FLOW_LIMIT, OPT_FLOW_TIMEOUT
+
+/* Takes those, or reports bad usage. One that was not given leaves its member. */
+int args_flows(const struct args *args, struct kelp_options *options);
 
 /* The first of @options that was given, or OPTION_COUNT. */
 enum option_id args_first_given(const struct args *args, const enum option_id *options);

@@ -62,3 +62,27 @@ int input_read(const char *path, u64 limit, struct kelp_buffer *contents)
 	}
 	return status;
 }
+
+/* The length of a blank that @text starts with, or 0. Pasted text brings the longer ones. */
+static size_t blank_length(const char *text)
+{
+	static const char *const blanks[] = { " ", "\t", "\u00a0", "\u200b", UTF8_MARK, "\x1a" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(blanks); i++)
+		if (!strncmp(text, blanks[i], strlen(blanks[i])))
+			return strlen(blanks[i]);
+	return 0;
+}
+
+char *input_trim(char *text)
+{
+	char *end;
+
+	while (blank_length(text))
+		text += blank_length(text);
+	end = text;
+	for (char *at = text; *at; at += MAX(blank_length(at), 1))
+		end = blank_length(at) ? end : at + 1;
+	*end = '\0';
+	return text;
+}

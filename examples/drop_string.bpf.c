@@ -38,7 +38,10 @@ SEC("kelp/flow") int drop_string(struct xdp_md *ctx)
 	if (!client || !server)
 		return XDP_DROP;
 	do {
-		if (kelp_scanner_add(&scanner, &string) || scanner.is_incomplete ||
+		struct kelp_transport transport;
+
+		kelp_get_transport(&transport);
+		if (kelp_scanner_add(&scanner, &string, &transport) || scanner.is_incomplete ||
 		    !is_unambiguous(client, ctx) || !is_unambiguous(server, ctx))
 			return XDP_DROP;
 	} while ((ctx = kelp_next(XDP_PASS)));

@@ -259,29 +259,29 @@ static __always_inline struct kelp_island *kelp_scanner_turn(struct kelp_scanner
 }
 
 /*
- * Takes any packet of the flow, and gives the value of a string of @set that it holds or
- * completes, or NULL. A payload that is no part of a TCP stream is searched by itself.
+ * Takes the @transport of each packet of the flow, and gives the value of a string of @set that it
+ * holds or completes, or NULL. A payload that is no part of a TCP stream is searched by itself.
  */
-static __always_inline void *kelp_scanner_add(struct kelp_scanner *scanner, void *set)
+static __always_inline void *kelp_scanner_add(struct kelp_scanner *scanner, void *set,
+					      const struct kelp_transport *transport)
 {
 	struct kelp_island *first = kelp_scanner_turn(scanner, kelp_direction());
-	struct kelp_transport transport;
-	const __u32 flags = kelp_get_transport(&transport);
-	struct kelp_scan scan = { .set = set, .start = kelp_data_sequence(&transport) };
+	const __u32 flags = transport->flags;
+	struct kelp_scan scan = { .set = set, .start = kelp_data_sequence(transport) };
 
 	if (!kelp_is_in_stream(flags))
-		return transport.length ? kelp_scan_alone(set, transport.length) : NULL;
+		return transport->length ? kelp_scan_alone(set, transport->length) : NULL;
 	if (flags & KELP_TCP_SYN)
 		scanner->own.origin = scan.start;
 	if (flags & KELP_TCP_ACK)
-		scanner->peers.acknowledged = transport.acknowledged;
-	scan.end = scan.start + transport.length;
-	if (transport.missing)
+		scanner->peers.acknowledged = transport->acknowledged;
+	scan.end = scan.start + transport->length;
+	if (transport->missing)
 		scanner->own.acknowledged = scan.end;
-	if (!transport.length)
+	if (!transport->length)
 		return NULL;
-	if (first && first->end == scan.start && transport.length < first->room)
-		kelp_island_grow(first, &scan, transport.length);
+	if (first && first->end == scan.start && transport->length < first->room)
+		kelp_island_grow(first, &scan, transport->length);
 	else
 		kelp_scan_anywhere(scanner, first, &scan);
 	return scan.match;

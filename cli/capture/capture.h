@@ -41,6 +41,8 @@ const char *capture_link_name(const struct capture_link *link, char buffer[CAPTU
 
 #define LINK_NAME(link) capture_link_name(link, (char[CAPTURE_NAME_SIZE]){ 0 })
 
+struct bytes;
+struct chunk;
 struct inputs;
 struct live;
 
@@ -144,11 +146,22 @@ struct capture_job {
 	struct capture_skim (*plan_skim)(void *context, const struct capture_link *link);
 	/* The skim's handle only chooses packets, which then come in batches that have not run. */
 	bool skims_to_pick;
+	/*
+	 * Optional, in place of routes, for a job that changes no packet and decides late. It gets
+	 * each chunk's shares, or NULL when it must decide on all, and appends records to the first
+	 * output.
+	 */
+	void (*hold)(void *context, const struct chunk *chunk, struct bytes *output);
 	/* Optional: called between batches, when the user asks for it. */
 	void (*report_statistics)(void *context);
 	/* Optional: called for each link after the last batch, even if the pass failed. */
 	void (*close_link)(void *context, struct capture_link *link);
 };
+
+static inline bool capture_needs_shares(const struct capture_job *job)
+{
+	return job->split_count || job->hold;
+}
 
 /*
  * Runs the pass. A damaged input is reported after its whole packets, and the others are read.
@@ -163,6 +176,9 @@ int capture_pass(const struct capture_job *job);
  * If a run pauses, the batch is shortened to end before the first packet that did not run.
  */
 int capture_run_batch(struct capture_batch *batch);
+
+/* The same for the packets from @start up to @end, in order across links, which share a state. */
+int capture_run_in_order(struct capture_batch *batch, size_t start, size_t end);
 
 /* Takes kelp_run()'s @result for packets of the batch, and does the same about a pause. */
 int capture_note_pause(struct capture_batch *batch, int result);

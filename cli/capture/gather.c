@@ -14,7 +14,7 @@ void gather_notes(struct gather *gather)
 
 		if (note->packets_before > gather->packet)
 			return;
-		if (job->split_count)
+		if (capture_needs_shares(job))
 			chunk->shares[chunk->share_count++] = (struct share){ note->span, 0 };
 		for (int route = 0; route < CAPTURE_MAX_OUTPUTS; route++) {
 			u8 *copy;
@@ -141,7 +141,7 @@ static void gather_packets(struct gather *gather, const struct capture_batch *ba
 	if (gather->chunk->needs_restoring && !may_change)
 		for (size_t i = gather->packet; i < gather->packet + count; i++)
 			link_export(gather->chunk->links[i], &gather->chunk->packets[i]);
-	if (job->split_count)
+	if (capture_needs_shares(job))
 		share_records(gather, batch->verdicts + first, count);
 	for (int route = 0; route < CAPTURE_MAX_OUTPUTS; route++) {
 		if (!job->outputs[route])

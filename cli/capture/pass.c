@@ -103,9 +103,28 @@ static int write_outputs(struct pass *pass, struct chunk *chunk, bool may_create
 	return status ?: outputs_write(&pass->outputs, chunk->output);
 }
 
+/* What is held back as pcap must be written before the outputs turn to pcapng. */
+static int write_held(struct pass *pass, struct chunk *chunk, bool may_create)
+{
+	const struct capture_job *job = pass->job;
+	int status = STATUS_DONE;
+
+	chunk->output[0].size = 0;
+	if (chunk->changes_format) {
+		job->hold(job->context, NULL, chunk->output);
+		status = outputs_write(&pass->outputs, chunk->output);
+		chunk->output[0].size = 0;
+	}
+	job->hold(job->context, chunk, chunk->output);
+	if (chunk->is_last)
+		job->hold(job->context, NULL, chunk->output);
+	return status ?: write_outputs(pass, chunk, may_create);
+}
+
 static void write_chunk(struct pass *pass, struct chunk *chunk, bool may_create, int route_status)
 {
 	const int status = pass->job->split_count ? write_split(pass, chunk, may_create) :
+			   pass->job->hold	  ? write_held(pass, chunk, may_create) :
 						    write_outputs(pass, chunk, may_create);
 
 	pass->status = route_status ?: status;

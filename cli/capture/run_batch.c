@@ -84,3 +84,34 @@ int capture_run_batch(struct capture_batch *batch)
 			batch->links[i]->skipped += !batch->links[i]->kelp;
 	return result;
 }
+
+/* The end of the stretch from @start in which every packet that runs has the same link. */
+static size_t stretch_end(const struct capture_batch *batch, size_t start, size_t end)
+{
+	const struct capture_link *link = NULL;
+
+	for (size_t i = start; !batch->one_link && i < end; i++) {
+		if (batch->links[i]->kelp && link && batch->links[i] != link)
+			return i;
+		if (batch->links[i]->kelp)
+			link = batch->links[i];
+	}
+	return end;
+}
+
+int capture_run_in_order(struct capture_batch *batch, size_t start, size_t end)
+{
+	struct capture_batch part = *batch;
+	int err = 0;
+
+	for (size_t wanted; start < MIN(end, batch->count); start += wanted) {
+		part.count = wanted = stretch_end(batch, start, end) - start;
+		part.packets = batch->packets + start;
+		part.verdicts = batch->verdicts + start;
+		part.links = batch->links + start;
+		err = capture_run_batch(&part) ?: err;
+		if (part.count < wanted)
+			batch->count = start + part.count;
+	}
+	return err;
+}

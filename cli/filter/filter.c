@@ -1,43 +1,20 @@
 /* kelp filter: select a capture's packets with a tcpdump expression. */
+#include "cli/filter/filter.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/capture/capture.h"
-#include "cli/capture/live.h"
 #include "cli/commands.h"
 #include "cli/expression.h"
 #include "cli/feed/inputs.h"
 #include "cli/files.h"
 #include "cli/filter/code.h"
-#include "cli/filter/deep_hint.h"
-#include "cli/filter/printer.h"
-#include "cli/filter/rules.h"
 #include "cli/input.h"
 #include "cli/progress.h"
 #include "cli/report.h"
 #include "cli/watch.h"
-
-struct filter {
-	const struct args *args;
-	struct kelp_options options; /* with a spare worker, for the first link */
-	char *expression;	     /* with --rules, one for all that any of them selects */
-	struct rules rules;
-	struct output_rules output_rules;
-	u64 limit;
-	bool prints_lines;
-	struct printer printer;
-	const struct inputs *inputs;
-	struct live live;
-	struct deep_hint hint;
-
-	bool fits_a_link;
-	bool may_be_undecided;	  /* on some packet of the links so far */
-	struct kelp_error misfit; /* why it does not fit the first link that it does not */
-	u64 seen, matched, undecided;
-	bool has_told_of_fuel, has_printed_code;
-};
 
 /* Names are resolved and lists are read once, so that all handles on a link run the same code. */
 static int translate(const struct filter *filter, const struct capture_link *link,
@@ -176,26 +153,32 @@ static void print_matches(struct filter *filter, struct capture_batch *batch)
 	for (size_t i = 0; i < batch->count; i++)
 		if (batch->verdicts[i])
 			printer_add(&filter->printer, capture_number(batch, i), batch->links[i],
-				    &batch->packets[i]);
+				    &batch->originals[i]);
 	printer_flush(&filter->printer);
 	batch->stop |= !flush_stdout();
 	progress_release();
 }
 
-static int route_batch(void *context, struct capture_batch *batch)
+void filter_take_verdicts(struct filter *filter, struct capture_batch *batch)
 {
-	struct filter *filter = context;
-	u64 matched_before = filter->matched;
+	const u64 matched_before = filter->matched;
 
-	if (capture_run_batch(batch))
-		return report_lost_worker(batch);
 	apply_limit(filter, batch);
 	if (filter->rules.count)
 		rules_count(&filter->rules, batch->verdicts, batch->count);
 	route_matches(filter, batch);
-	deep_hint_look(&filter->hint, batch);
 	if (filter->prints_lines && filter->matched > matched_before)
 		print_matches(filter, batch);
+}
+
+static int route_batch(void *context, struct capture_batch *batch)
+{
+	struct filter *filter = context;
+
+	if (capture_run_batch(batch))
+		return report_lost_worker(batch);
+	filter_take_verdicts(filter, batch);
+	deep_hint_look(&filter->hint, batch);
 	if (filter->undecided && !filter->has_told_of_fuel && watch_has_run_long()) {
 		report("the expression is running out of fuel on some packets, which do not match");
 		filter->has_told_of_fuel = true;
@@ -224,6 +207,19 @@ static void report_statistics(void *context)
 	       filter->seen == 1 ? "" : "s", filter->matched);
 }
 
+static int filter_by_expression(struct filter *filter, const struct capture_job *job)
+{
+	int status;
+
+	filter->options.interface = filter->live.index;
+	deep_hint_start(&filter->hint, expression_source(filter->args, filter->expression),
+			&filter->options);
+	filter->options.flags |= job->live ? KELP_EXPR_SOCKET : 0;
+	status = capture_pass(job);
+	deep_hint_finish(&filter->hint);
+	return status;
+}
+
 static int filter_capture(struct filter *filter)
 {
 	const char *const *option = filter->args->option;
@@ -245,14 +241,9 @@ static int filter_capture(struct filter *filter)
 		.close_link = close_link,
 	};
 	bool stdout_is_taken = option[OPT_WRITE] && is_standard(option[OPT_WRITE]);
-	int status;
+	const int status =
+		filter->search ? filter_search(filter, job) : filter_by_expression(filter, &job);
 
-	filter->options.interface = filter->live.index;
-	deep_hint_start(&filter->hint, expression_source(filter->args, filter->expression),
-			&filter->options);
-	filter->options.flags |= job.live ? KELP_EXPR_SOCKET : 0;
-	status = capture_pass(&job);
-	deep_hint_finish(&filter->hint);
 	if (filter->has_printed_code)
 		return STATUS_DONE;
 	if (!filter->fits_a_link)
@@ -306,6 +297,7 @@ static int filter_inputs(const struct args *args, const struct inputs *inputs)
 	struct file_use files[] = {
 		{ "the capture", inputs_standard_path(inputs), false },
 		{ "-F", args->option[OPT_EXPR_FILE], false },
+		{ "--strings", args->option[OPT_STRINGS], false },
 		{ "--rules", args->option[OPT_RULES], false },
 		{ "-w", rules_are_in_pattern(output) ? NULL : output, true },
 	};
@@ -328,6 +320,7 @@ static int filter_inputs(const struct args *args, const struct inputs *inputs)
 	    files_check(files, ARRAY_SIZE(files)))
 		return STATUS_BAD_INPUT;
 	status = read_selection(&filter, files, ARRAY_SIZE(files) - 1);
+	status = status ?: search_open(&filter.search, args, filter.expression);
 	if (!status && !has_packets)
 		status = code_print_without_link(args, filter.expression,
 						 filter.output_rules.snap_length);
@@ -340,6 +333,7 @@ static int filter_inputs(const struct args *args, const struct inputs *inputs)
 	kelp_spare_free(filter.options.spare);
 	live_close(&filter.live);
 out:
+	search_close(filter.search);
 	printer_close(&filter.printer);
 	rules_release(&filter.rules);
 	free(filter.expression);
@@ -364,9 +358,9 @@ static int run_filter(const struct args *args)
 const struct command command_filter = {
 	.name = "filter",
 	.synopsis = "(-r FILE... | -i IFACE) [-w FILE] [OPTION...] [EXPRESSION]",
-	.summary = "Select packets with a tcpdump expression",
+	.summary = "Select packets with a tcpdump expression, or by what they contain",
 	.options = OPTIONS(INPUT_OPTIONS, OPT_WRITE, OPT_LIMIT, OPT_COUNT, OPT_EXPR_FILE, OPT_RULES,
 			   OPT_DEEP, OPT_NANO, LIVE_OPTIONS, PRINTER_OPTIONS, OUTPUT_OPTIONS,
-			   OPT_LIST_INTERFACES, OPT_CODE, ENGINE_OPTIONS),
+			   OPT_LIST_INTERFACES, OPT_CODE, SEARCH_OPTIONS, ENGINE_OPTIONS),
 	.run = run_filter,
 };

@@ -12,30 +12,6 @@
 
 enum { MAX_FILE_SIZE = 64 << 20 };
 
-/* The length of a blank that @text starts with, or 0. Pasted text brings the longer ones. */
-static size_t blank_length(const char *text)
-{
-	static const char *const blanks[] = { " ", "\t", "\u00a0", "\u200b", UTF8_MARK, "\x1a" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(blanks); i++)
-		if (!strncmp(text, blanks[i], strlen(blanks[i])))
-			return strlen(blanks[i]);
-	return 0;
-}
-
-static char *trim(char *text)
-{
-	char *end;
-
-	while (blank_length(text))
-		text += blank_length(text);
-	end = text;
-	for (char *at = text; *at; at += MAX(blank_length(at), 1))
-		end = blank_length(at) ? end : at + 1;
-	*end = '\0';
-	return text;
-}
-
 static bool is_printable(const char *text)
 {
 	while (*text && printable_length(text))
@@ -49,19 +25,19 @@ static int add_line(struct rules *rules, char *line, u32 number)
 	char *name, *colon;
 
 	line[strcspn(line, "#")] = '\0';
-	name = trim(line);
+	name = input_trim(line);
 	if (!*name || *name == ';')
 		return STATUS_DONE;
 	colon = strchr(name, ':');
 	if (!colon || colon == name)
 		return report_usage("%s:%u: a rule is written NAME: EXPRESSION", file, number);
 	*colon = '\0';
-	if (!is_printable(trim(name)))
+	if (!is_printable(input_trim(name)))
 		return report_usage("%s:%u: the name '%s' is not printable UTF-8", file, number,
 				    name);
 	if (rules->count == KELP_MAX_RULES)
 		return report_usage("%s: there may be up to %d rules", file, KELP_MAX_RULES);
-	rules->expressions[rules->count] = trim(colon + 1);
+	rules->expressions[rules->count] = input_trim(colon + 1);
 	rules->at[rules->count] =
 		(struct rule){ name, number,
 			       .column = (u32)(rules->expressions[rules->count] - line) + 1 };

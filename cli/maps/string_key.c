@@ -14,30 +14,36 @@ static enum notation wrapper_of(const char *text, size_t len)
 	return wrapper == NOTATION_HEX || wrapper == NOTATION_TEXT ? wrapper : NOTATION_COUNT;
 }
 
-bool parse_string_key(struct json_reader *reader, const struct shape *shape, u8 *key)
+s64 string_key_from_text(char *text, size_t size, u8 *key, u32 most)
 {
-	const enum notation wrapper = wrapper_of(reader->scalar, reader->scalar_len);
-	const u32 most = shape->size - 1;
-	char *text = reader->scalar;
-	s64 len = (s64)reader->scalar_len;
+	const enum notation wrapper = wrapper_of(text, size);
+	s64 len = (s64)size;
 
 	if (wrapper != NOTATION_COUNT) {
-		text = strchr(text, '(') + 1;
-		len -= text - reader->scalar + 1;
+		char *inner = strchr(text, '(') + 1;
+
+		len -= inner - text + 1;
+		text = inner;
 		text[len] = '\0';
 	}
 	if (wrapper == NOTATION_HEX)
 		len = (s64)strlen(text) == len ? literal_hex(text, key + 1, most) : -1;
 	else
 		memcpy(key + 1, text, MIN(len, most));
+	key[0] = (u8)len;
+	return len;
+}
+
+bool parse_string_key(struct json_reader *reader, const struct shape *shape, u8 *key)
+{
+	const u32 most = shape->size - 1;
+	const s64 len = string_key_from_text(reader->scalar, reader->scalar_len, key, most);
+
 	if (len < 0)
-		return json_fail(reader,
-				 "hex() takes pairs of hex digits; for these very characters "
-				 "write \"text(hex(...))\"");
+		return json_fail(reader, BAD_HEX_STRING);
 	if (!len || len > most)
 		return json_fail(reader, "%s takes a string of 1 to %u bytes, and this has %lld",
 				 shape->label, most, (long long)len);
-	key[0] = (u8)len;
 	for (u32 i = 1; shape->ignores_case && i <= len; i++)
 		key[i] = isupper(key[i]) && isascii(key[i]) ? (u8)tolower(key[i]) : key[i];
 	return true;

@@ -91,41 +91,6 @@ static void note_places(struct replay *replay, const struct capture_batch *batch
 				capture_number(batch, i) - batch->first_number;
 }
 
-/* The end of the stretch from @start in which every packet that runs has the same link. */
-static size_t stretch_end(const struct capture_batch *batch, size_t start, size_t end)
-{
-	const struct capture_link *link = NULL;
-
-	for (size_t i = start; !batch->one_link && i < end; i++) {
-		if (batch->links[i]->kelp && link && batch->links[i] != link)
-			return i;
-		if (batch->links[i]->kelp)
-			link = batch->links[i];
-	}
-	return end;
-}
-
-/*
- * capture_run_batch() keeps order only within a link, and here all links share one state.
- * A pause shortens @batch.
- */
-static int run_range(struct capture_batch *batch, size_t start, size_t end)
-{
-	struct capture_batch part = *batch;
-	int err = 0;
-
-	for (size_t wanted; start < MIN(end, batch->count); start += wanted) {
-		part.count = wanted = stretch_end(batch, start, end) - start;
-		part.packets = batch->packets + start;
-		part.verdicts = batch->verdicts + start;
-		part.links = batch->links + start;
-		err = capture_run_batch(&part) ?: err;
-		if (part.count < wanted)
-			batch->count = start + part.count;
-	}
-	return err;
-}
-
 static int run_traced(struct replay *replay, struct kelp_packet *packet, u32 *verdict)
 {
 	const struct verdict_scheme *scheme = replay->scheme;
@@ -166,12 +131,12 @@ static int run_packets(struct replay *replay, struct capture_batch *batch)
 	int before, traced;
 
 	if (at >= batch->count || !batch->links[at]->kelp)
-		return run_range(batch, 0, batch->count);
-	before = run_range(batch, 0, at);
+		return capture_run_in_order(batch, 0, batch->count);
+	before = capture_run_in_order(batch, 0, at);
 	if (at >= batch->count)
 		return before;
 	traced = run_traced(replay, &batch->packets[at], &batch->verdicts[at]);
-	return run_range(batch, at + 1, batch->count) ?: before ?: traced;
+	return capture_run_in_order(batch, at + 1, batch->count) ?: before ?: traced;
 }
 
 static void write_verdicts(const struct replay *replay, const struct capture_batch *batch)

@@ -12,7 +12,7 @@
 #include "cli/maps/maps.h"
 #include "cli/run/contexts.h"
 #include "cli/run/event_rows.h"
-#include "cli/run/picker.h"
+#include "cli/picker.h"
 #include "cli/run/rooms.h"
 #include "cli/run/verdicts.h"
 #include "cli/text_file.h"

@@ -15,7 +15,6 @@
 
 #define PARTIAL_SUFFIX ".partial"
 
-#define FLOW_OPTIONS OPT_FLOW_LIMIT, OPT_FLOW_TIMEOUT
 #define PACKET_OPTIONS                                                                         \
 	OPT_WRITE, OPT_DROPPED, OPT_NANO, OPT_VERDICTS, OPT_EVENTS, OPT_EVENT_TYPE, OPT_TRACE, \
 		OPT_INGRESS, OPT_HEADROOM, OPT_TAILROOM, CONTEXT_OPTIONS, FLOW_OPTIONS,        \
@@ -65,19 +64,6 @@ static int read_numbers(struct replay *replay)
 		       args_number(args, OPT_TOP, 1, UINT64_MAX, &replay->printed.top) ?:
 		       output_rules_parse(args, &replay->output_rules)		       ?:
 		       rooms_check(args);
-}
-
-static int read_flow_options(struct replay *replay)
-{
-	enum { MS_PER_SECOND = 1000 };
-	u64 limit = 0, seconds = 0;
-	const int status = args_number(replay->args, OPT_FLOW_LIMIT, 1, KELP_MAX_FLOWS, &limit) ?:
-				   args_number(replay->args, OPT_FLOW_TIMEOUT, 1,
-					       UINT32_MAX / MS_PER_SECOND, &seconds);
-
-	replay->options.flow_limit = (u32)limit;
-	replay->options.flow_timeout_ms = (u32)seconds * MS_PER_SECOND;
-	return status;
 }
 
 /* Of --maps FILE or --maps MAP=FILE. A file whose name has a = in it comes first. */
@@ -319,7 +305,9 @@ static int run(const struct args *args)
 		.options = args->kelp,
 	};
 	struct kelp_buffer program = { 0 };
-	int status = check_usage(args) ?: read_numbers(&replay) ?: read_flow_options(&replay);
+	int status = check_usage(args)		   ?:
+			     read_numbers(&replay) ?:
+						     args_flows(args, &replay.options);
 
 	status = status ?: inputs_open(&replay.inputs, args) ?: plan_files(&replay);
 	status = status ?: input_read(args->operands[0], KELP_MAX_SOURCE, &program);

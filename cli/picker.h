@@ -1,5 +1,5 @@
 /*
- * The expression of `kelp run`, which picks the packets that the program gets, and -c. It sees
+ * An expression that picks packets beside a program, and the -c of `kelp run`. It sees
  * each link as it is. Functions that return an int report errors and give an enum exit_status.
  */
 #pragma once
@@ -39,6 +39,9 @@ void picker_close_link(struct picker *picker, const struct capture_link *link);
 
 /* The expression's, or NULL if it has no meaning for the link. */
 struct kelp *picker_handle(const struct picker *picker, const struct capture_link *link);
+
+/* Gives the expression's verdict on each packet of the batch. */
+int picker_test(struct picker *picker, const struct capture_batch *batch, u32 *verdicts);
 
 /* Comes before the run. It may shorten the batch, to end with the packet that reaches -c. */
 int picker_pick(struct picker *picker, struct capture_batch *batch);

@@ -1,4 +1,4 @@
-#include "cli/run/picker.h"
+#include "cli/picker.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -96,14 +96,13 @@ void picker_close_link(struct picker *picker, const struct capture_link *link)
 		       LINK_NAME(link));
 }
 
-static int run_expression(struct picker *picker, struct capture_batch *batch)
+int picker_test(struct picker *picker, const struct capture_batch *batch, u32 *verdicts)
 {
 	struct capture_batch own = { .count = batch->count,
 				     .packets = batch->originals,
-				     .verdicts = batch->verdicts,
+				     .verdicts = verdicts,
 				     .links = picker->of_batch,
 				     .one_link = batch->one_link };
-	bool takes_all = true;
 
 	for (size_t i = 0; i < batch->count; i++)
 		picker->of_batch[i] = i && batch->one_link ? picker->of_batch[0] :
@@ -112,6 +111,15 @@ static int run_expression(struct picker *picker, struct capture_batch *batch)
 		report("the expression's worker was lost at packet %" PRIu64, batch->first_number);
 		return STATUS_NO_VERDICT;
 	}
+	return STATUS_DONE;
+}
+
+static int run_expression(struct picker *picker, struct capture_batch *batch)
+{
+	bool takes_all = true;
+
+	if (picker_test(picker, batch, batch->verdicts))
+		return STATUS_NO_VERDICT;
 	for (size_t i = 0; i < batch->count; i++) {
 		picker->of_batch[i] = batch->verdicts[i] ? batch->links[i] : &picker->nowhere;
 		takes_all &= batch->verdicts[i] != 0;
