@@ -2,7 +2,7 @@
 
 enum {
 	SEARCH_BYTES = 16 << 10,
-	SEARCH_LINES = 12,   /* that are fetched for a search, which then seldom goes further */
+	SEARCH_LINES = 20,   /* that are fetched for a search, which then seldom goes further */
 	HEADERS = 58,	     /* of a packet, as far as most programs look */
 	LONGEST = 256 << 10, /* packet that a guess believes in */
 	FRACTION_LIMIT = 1000000000,
@@ -75,11 +75,16 @@ static void begin_part(struct forerunner *runner, struct forerunner_lane *lane)
 	lane->at = guess_record(runner, start, lane->end);
 }
 
-static inline void fetch_record(enum kelp_records records, const u8 *record)
+/*
+ * In pcapng the walk also reads the end of the block before.
+ * GCC drops the calls of a function that only prefetches, unless it has inlined them.
+ */
+static inline __attribute__((always_inline)) void fetch_record(enum kelp_records records,
+							       const u8 *record)
 {
 	const u32 reach = record_header_size(records) + HEADERS;
 
-	__builtin_prefetch(record);
+	__builtin_prefetch(record - (records == KELP_RECORDS_PCAPNG ? PCAPNG_TRAILER : 0));
 	__builtin_prefetch(record + reach / 2);
 	__builtin_prefetch(record + reach);
 }
@@ -125,8 +130,8 @@ void forerunner_advance(struct forerunner *runner, u32 from, u32 at)
 {
 	const u32 part = at / FORERUNNER_PART, last = (at + (at - from)) / FORERUNNER_PART;
 
-	/* The walk has gone on alone. */
-	if (part > runner->begun) {
+	/* The walk has gone on alone, and what it has left behind may be gone. */
+	if (from / FORERUNNER_PART > runner->fetched) {
 		forerunner_start(runner, runner->records, runner->bytes, runner->size);
 		runner->fetched = runner->begun = part;
 	}

@@ -11,12 +11,12 @@
 #include "engine/records.h"
 
 enum {
-	FORERUNNER_PART = 64 << 10,
+	FORERUNNER_PART = 32 << 10,
 	FORERUNNER_LANES = 32,
 	FORERUNNER_RING = 2 * FORERUNNER_LANES,
 	/* Shorter records leave no line out, so that fetching all lines is as good. */
-	FORERUNNER_LEAST_RECORD = 160,
-	FORERUNNER_PLACES = 512,
+	FORERUNNER_LEAST_RECORD = 300,
+	FORERUNNER_PLACES = 256,
 };
 
 struct forerunner_part {

@@ -16,10 +16,13 @@ enum {
 	BATCH = 64,
 	SIFTED_AT_ONCE = 8,
 	SHORT_RECORDS_AHEAD = 8192,
+	BATCHES_IN_MEAN = 64,
+	SHORT_RECORD = 96,
 	COPIED_RECORDS_AHEAD = 1024,
 	COPY_SIZE = 256 << 10,
 	LONGEST_SKIM_MS = 50,
 	HUGE_PAGE = 2 << 20,
+	UNMAPPED_AT_ONCE = 4 * HUGE_PAGE,
 	NS_PER_SECOND = 1000000000,
 };
 
@@ -42,11 +45,13 @@ struct skim {
 	/* The whole stretch if it is mapped, and otherwise what has last been read. */
 	const u8 *bytes;
 	u32 size;
-	u32 at;	    /* the next record */
-	u32 ahead;  /* how far the walk itself prefetches */
-	u32 probe;  /* what map_ahead() reads next */
-	u64 run_ns; /* packets run if they come less than this after from_ns */
-	u32 usual;  /* the quiet verdict that has been most common, if any is quiet */
+	u8 *mapping;	 /* what is left of it, or NULL */
+	u32 at;		 /* the next record */
+	u32 ahead;	 /* how far the walk itself prefetches */
+	u32 probe;	 /* what map_ahead() reads next */
+	float mean_size; /* of the last records */
+	u64 run_ns;	 /* packets run if they come less than this after from_ns */
+	u32 usual;	 /* the quiet verdict that has been most common, if any is quiet */
 	bool may_fail;
 
 	struct kelp_packet packets[BATCH];
@@ -242,20 +247,24 @@ static void map_ahead(struct skim *skim)
 
 	if (next < skim->probe + SHORT_RECORDS_AHEAD || next + sizeof(u32) > skim->size)
 		return;
-	record_field(skim->bytes, skim->probe);
+	record_field(skim->bytes, MAX(skim->probe, skim->at));
 	skim->probe = next;
 	__builtin_prefetch(skim->bytes + next);
 }
 
 static void look_ahead(struct skim *skim, u32 from, u32 count)
 {
-	const bool are_long = skim->at - from >= count * FORERUNNER_LEAST_RECORD;
+	const u32 size = (skim->at - from) / count;
 
-	skim->ahead = are_long ? 0 : SHORT_RECORDS_AHEAD;
-	if (are_long)
+	skim->mean_size += ((float)size - skim->mean_size) / BATCHES_IN_MEAN;
+	skim->ahead = skim->mean_size < SHORT_RECORD ? SHORT_RECORDS_AHEAD : 0;
+	if (skim->mean_size >= FORERUNNER_LEAST_RECORD) {
 		forerunner_advance(&skim->forerunner, from, skim->at);
-	else
-		map_ahead(skim);
+		return;
+	}
+	map_ahead(skim);
+	for (size_t at = from; !skim->ahead && at < skim->at; at += CACHE_LINE)
+		__builtin_prefetch(skim->bytes + at + 2 * SHORT_RECORDS_AHEAD);
 }
 
 /* Returns false at the end. */
@@ -293,6 +302,8 @@ static void start(struct skim *skim)
 	};
 	skim->deadline_ns = monotonic_ns() + (u64)LONGEST_SKIM_MS * NS_PER_MS;
 	skim->must_end = false;
+	skim->mapping = NULL;
+	skim->mean_size = FORERUNNER_LEAST_RECORD;
 	skim->batches = skim->probe = 0;
 	skim->ahead = COPIED_RECORDS_AHEAD;
 	skim->run_ns = end_ns - MIN(end_ns, stretch->from_ns);
@@ -305,13 +316,23 @@ static void start(struct skim *skim)
 	memset(skim->out, 0, offsetof(struct kelp_skimmed, picks));
 }
 
+/* So that the process does not seem to grow. No record before the next is looked at again. */
+static void unmap_behind(struct skim *skim)
+{
+	if (likely(!skim->mapping ||
+		   skim->bytes + skim->at < skim->mapping + UNMAPPED_AT_ONCE + HUGE_PAGE))
+		return;
+	munmap(skim->mapping, UNMAPPED_AT_ONCE);
+	skim->mapping += UNMAPPED_AT_ONCE;
+}
+
 static void skim_bytes(struct skim *skim, const u8 *bytes, u32 size)
 {
 	skim->bytes = bytes;
 	skim->size = size;
 	skim->at = 0;
 	while (take_records(skim))
-		continue;
+		unmap_behind(skim);
 	skim->out->size += skim->at;
 }
 
@@ -326,9 +347,10 @@ static int skim_mapping(struct skim *skim, struct kelp_error *error)
 
 	if (mapping == MAP_FAILED)
 		return error_errno(error, "cannot map the file");
+	skim->mapping = mapping;
 	forerunner_start(&skim->forerunner, stretch->records, mapping + before, stretch->size);
 	skim_bytes(skim, mapping + before, stretch->size);
-	munmap(mapping, size);
+	munmap(skim->mapping, (size_t)(mapping + size - skim->mapping));
 	return 0;
 }
 

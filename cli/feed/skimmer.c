@@ -1,83 +1,55 @@
 #include "cli/feed/skimmer.h"
 
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
-#include <time.h>
 
 #include "base/shrinking.h"
 
 enum {
-	STRETCH_SIZE = 32 << 20,
-	TRIAL_SIZE = 2 << 20,
-	TRIALS = 4,
-	BYTES_BETWEEN_TRIALS = 512 << 20,
+	STRETCH_SIZE = 64 << 20,
 	/* A pick costs as much as this many packets that are read and run as usual. */
 	PACKETS_PER_PICK = 8,
 	LEAST_WORTHWHILE = 256 << 10,
-	/* A read costs as much as copying this many bytes, and mapping this many as one read. */
-	READ_COST = 6 << 10,
-	BYTES_PER_READ = 48 << 10,
+	READ_COST = 6 << 10, /* in bytes that it could copy meanwhile */
 	LONGEST_RUN = 256 << 10,
+	LARGE_PAGE = 256 << 10,
 	HUGE_PAGE = 2 << 20,
+	MAPPED_AT_ONCE = 8 << 20,
 };
 
-static u64 now_ns(void)
-{
-	struct timespec now;
+/* How many bytes can be mapped for the cost of one read. Small pages cost more than copying them.
+ */
+static const u32 mapped_per_read[] = { [PAGES_LARGE] = 32 << 10, [PAGES_HUGE] = 192 << 10 };
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+static long count_faults(void)
+{
+	struct rusage usage = { 0 };
+
+	getrusage(RUSAGE_THREAD, &usage);
+	return usage.ru_minflt + usage.ru_majflt;
 }
 
-static void choose_way(struct skimmer *skimmer, struct kelp_stretch *stretch)
+/*
+ * What it costs to map a file depends on the size of the pages that the cache has it in, and that
+ * on how it was written or read. A fault maps a whole page, so the faults here tell the size.
+ */
+static enum pages find_pages(int fd, u64 offset, u64 file_size)
 {
-	const bool is_trial = skimmer->trials < TRIALS;
-
-	skimmer->copies = is_trial ? skimmer->trials % 2 : skimmer->least[1] < skimmer->least[0];
-	stretch->flags |= skimmer->copies ? KELP_STRETCH_COPY : 0;
-	stretch->size = is_trial ? TRIAL_SIZE : STRETCH_SIZE;
-}
-
-static void note_time(struct skimmer *skimmer, u64 ns, u32 size)
-{
-	double *least = &skimmer->least[skimmer->copies];
-
-	if (skimmer->trials < TRIALS) {
-		if (skimmer->trials++ < ARRAY_SIZE(skimmer->least) || (double)ns / size < *least)
-			*least = (double)ns / size;
-		skimmer->until_trials = BYTES_BETWEEN_TRIALS;
-	} else if (skimmer->until_trials > size) {
-		skimmer->until_trials -= size;
-	} else {
-		skimmer->trials = 0;
-	}
-}
-
-static bool fetch_mapped(const struct kelp_stretch *stretch, const struct kelp_skimmed *skimmed,
-			 struct chunk *chunk)
-{
-	enum { PICKS_AHEAD = 8 };
-	const size_t before = stretch->offset % HUGE_PAGE;
-	const size_t size = ALIGN_UP(before + skimmed->size, HUGE_PAGE);
-	u8 *mapping =
-		mmap(NULL, size, PROT_READ, MAP_SHARED, stretch->fd, stretch->offset - before);
+	const u64 start = offset - offset % HUGE_PAGE;
+	const volatile u8 *mapping = mmap(NULL, HUGE_PAGE, PROT_READ, MAP_SHARED, fd, start);
+	const size_t size = MIN(file_size - start, HUGE_PAGE);
+	long faults = count_faults();
 
 	if (mapping == MAP_FAILED)
-		return false;
-	for (u32 i = 0; i < skimmed->pick_count; i++) {
-		const struct kelp_pick *pick = &skimmed->picks[i];
-
-		if (i + PICKS_AHEAD < skimmed->pick_count) {
-			__builtin_prefetch(mapping + before + pick[PICKS_AHEAD].offset);
-			__builtin_prefetch(mapping + before + pick[PICKS_AHEAD].offset +
-					   CACHE_LINE);
-		}
-		memcpy(chunk_extend(chunk, pick->size), mapping + before + pick->offset,
-		       pick->size);
-	}
-	munmap(mapping, size);
-	return true;
+		return PAGES_SMALL;
+	(void)mapping[0];
+	(void)mapping[MIN(size, LARGE_PAGE) - 1];
+	(void)mapping[size - 1];
+	faults = count_faults() - faults;
+	munmap((void *)mapping, HUGE_PAGE);
+	return faults < 2 ? PAGES_HUGE : faults == 2 ? PAGES_LARGE : PAGES_SMALL;
 }
 
 static u32 end_of(const struct kelp_pick *pick)
@@ -85,46 +57,79 @@ static u32 end_of(const struct kelp_pick *pick)
 	return pick->offset + pick->size;
 }
 
-/* Picks that lie close together are read at once. */
-static bool fetch_read(struct skimmer *skimmer, const struct kelp_stretch *stretch,
-		       struct chunk *chunk)
+/* Takes the picks from @pick up to @end, which all lie in the file. */
+static bool copy_mapped(const struct kelp_stretch *stretch, const struct kelp_pick *pick,
+			const struct kelp_pick *end, struct chunk *chunk)
 {
-	const struct kelp_pick *pick = skimmer->skimmed->picks;
-	const struct kelp_pick *end = pick + skimmer->skimmed->pick_count;
+	enum { PICKS_AHEAD = 8 };
+	const u64 start = (stretch->offset + pick->offset) / HUGE_PAGE * HUGE_PAGE;
+	const size_t size = ALIGN_UP(stretch->offset + end_of(end - 1) - start, HUGE_PAGE);
+	u8 *mapping = mmap(NULL, size, PROT_READ, MAP_SHARED, stretch->fd, start);
 
-	while (pick < end) {
-		const u32 start = pick->offset;
-		const struct kelp_pick *last = pick;
-		ssize_t size;
+	if (mapping == MAP_FAILED)
+		return false;
+	for (; pick < end; pick++) {
+		const u8 *record = mapping + (stretch->offset + pick->offset - start);
+		const u8 *later =
+			record + (pick[MIN(PICKS_AHEAD, end - pick - 1)].offset - pick->offset);
 
-		while (last + 1 < end && last[1].offset - end_of(last) < READ_COST &&
-		       end_of(last + 1) - start < LONGEST_RUN)
-			last++;
-		size = end_of(last) - start;
-		skimmer->run.size = 0;
-		if (read_fully_at(stretch->fd, bytes_extend(&skimmer->run, size), size,
-				  stretch->offset + start) != size)
-			return false;
-		for (; pick <= last; pick++)
-			memcpy(chunk_extend(chunk, pick->size),
-			       skimmer->run.data + (pick->offset - start), pick->size);
+		__builtin_prefetch(later);
+		__builtin_prefetch(later + CACHE_LINE);
+		memcpy(chunk_extend(chunk, pick->size), record, pick->size);
 	}
+	munmap(mapping, size);
 	return true;
+}
+
+static bool copy_read(struct skimmer *skimmer, const struct kelp_stretch *stretch,
+		      const struct kelp_pick *pick, const struct kelp_pick *end,
+		      struct chunk *chunk)
+{
+	const u32 start = pick->offset;
+	const ssize_t size = end_of(end - 1) - start;
+
+	skimmer->run.size = 0;
+	if (read_fully_at(stretch->fd, bytes_extend(&skimmer->run, size), size,
+			  stretch->offset + start) != size)
+		return false;
+	for (; pick < end; pick++)
+		memcpy(chunk_extend(chunk, pick->size), skimmer->run.data + (pick->offset - start),
+		       pick->size);
+	return true;
+}
+
+/* The end of the picks that follow @pick closely, within @size bytes. */
+static const struct kelp_pick *end_of_run(const struct kelp_pick *pick, const struct kelp_pick *end,
+					  u32 gap, u32 size)
+{
+	const struct kelp_pick *next = pick + 1;
+
+	while (next < end && next->offset - end_of(next - 1) < gap &&
+	       end_of(next) - pick->offset < size)
+		next++;
+	return next;
 }
 
 static bool fetch_picks(struct skimmer *skimmer, const struct kelp_stretch *stretch,
 			struct chunk *chunk)
 {
 	const struct kelp_skimmed *skimmed = skimmer->skimmed;
+	const struct kelp_pick *end = skimmed->picks + skimmed->pick_count, *next;
+	const bool maps =
+		(u64)skimmed->pick_count * mapped_per_read[skimmer->pages] > skimmed->size;
 	size_t size = 0;
 
 	for (u32 i = 0; i < skimmed->pick_count; i++)
 		size += skimmed->picks[i].size;
 	chunk_reserve(chunk, size);
-	if (!skimmer->copies && skimmed->pick_count > skimmed->size / BYTES_PER_READ &&
-	    fetch_mapped(stretch, skimmed, chunk))
-		return true;
-	return fetch_read(skimmer, stretch, chunk);
+	for (const struct kelp_pick *pick = skimmed->picks; pick < end; pick = next) {
+		next = maps ? end_of_run(pick, end, MAPPED_AT_ONCE, MAPPED_AT_ONCE) :
+			      end_of_run(pick, end, READ_COST, LONGEST_RUN);
+		if (!(maps && copy_mapped(stretch, pick, next, chunk)) &&
+		    !copy_read(skimmer, stretch, pick, next, chunk))
+			return false;
+	}
+	return true;
 }
 
 static bool parse_picks(const struct reader *reader, const struct kelp_skimmed *skimmed,
@@ -192,15 +197,19 @@ static bool prepare(struct skimmer *skimmer, struct reading *reading, struct kel
 		skimmer->skimmed = must_resize(NULL, 1, sizeof(*skimmer->skimmed));
 		outlive_shrinking_files();
 	}
-	choose_way(skimmer, stretch);
 	stretch->fd = source_descriptor(&reading->source);
 	stretch->offset = reading->source.position - reading->reader.unfinished.size;
-	stretch->size = MIN(stretch->size, file_size - MIN(file_size, stretch->offset));
+	stretch->size = MIN(STRETCH_SIZE, file_size - MIN(file_size, stretch->offset));
 	stretch->ingress = reading->reader.ingress;
 	stretch->from_ns = reading->window.from_ns;
 	stretch->to_ns = reading->window.to_ns;
-	return stretch->size >= LEAST_WORTHWHILE && is_cached(stretch->fd, stretch->offset) &&
-	       is_cached(stretch->fd, stretch->offset + stretch->size - 1);
+	if (stretch->size < LEAST_WORTHWHILE || !is_cached(stretch->fd, stretch->offset) ||
+	    !is_cached(stretch->fd, stretch->offset + stretch->size - 1))
+		return false;
+	skimmer->pages = find_pages(stretch->fd, stretch->offset + stretch->size / 2, file_size);
+	if (skimmer->pages == PAGES_SMALL)
+		stretch->flags |= KELP_STRETCH_COPY;
+	return true;
 }
 
 /* Whatever makes a skim fail, the ordinary way will meet and explain, or else get round. */
@@ -208,7 +217,6 @@ enum skim_result skimmer_run(struct skimmer *skimmer, struct reading *reading,
 			     struct kelp_stretch stretch, struct capture_skim plan,
 			     struct chunk *chunk)
 {
-	const u64 start_ns = now_ns();
 	const struct kelp_skimmed *skimmed;
 
 	stretch.quiet = plan.quiet;
@@ -224,7 +232,6 @@ enum skim_result skimmer_run(struct skimmer *skimmer, struct reading *reading,
 	if (skimmed->size < LEAST_WORTHWHILE ||
 	    skimmed->pick_count > skimmed->records / PACKETS_PER_PICK)
 		return SKIM_IN_VAIN;
-	note_time(skimmer, now_ns() - start_ns, skimmed->size);
 	return SKIM_DONE;
 }
 

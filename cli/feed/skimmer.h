@@ -8,16 +8,13 @@
 
 #include "cli/feed/reading.h"
 
+/* Of the page cache. */
+enum pages { PAGES_SMALL, PAGES_LARGE, PAGES_HUGE };
+
 struct skimmer {
+	enum pages pages;
 	struct kelp_skimmed *skimmed;
 	struct bytes run; /* several picks, with what lies between them */
-
-	/* Whether to map or to copy depends on how the page cache holds the file, so both are
-	 * timed. */
-	bool copies;
-	u32 trials;	  /* so far, in this round */
-	double least[2];  /* ns for a byte, mapped and copied */
-	u64 until_trials; /* bytes */
 };
 
 enum skim_result {
