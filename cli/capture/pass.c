@@ -1,6 +1,6 @@
 /*
- * The pass. Each chunk is read, parsed, run, routed and written by one thread,
- * so its bytes stay in that core's cache.
+ * The pass. Each chunk is read, parsed, run and routed by one thread, so its bytes
+ * stay in that core's cache. That thread writes it too, unless another is writing.
  *
  * Skimming needs no more than one thread. Where plain files cannot be skimmed,
  * several take alternate chunks for a stint. Reading and running on a twin need
@@ -8,7 +8,7 @@
  * state of each belongs to the thread that is in its turnstile.
  *
  * A program with state has one worker, which then needs a core to itself. So in
- * its stints one thread has two hands, and reads one chunk while the other runs.
+ * its stints one thread reads the chunk of one hand while the other's runs.
  */
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -24,7 +24,7 @@
 #include "cli/watch.h"
 
 enum {
-	MAX_HANDS = 4,
+	MAX_THREADS = RELAY_SIZE / 2,
 	WORTH_A_STINT = 8 << 20, /* less is done before threads and twins have started */
 	CHUNKS_BEFORE_STINT = 3,
 	STINT_CHUNKS = 256,
@@ -32,21 +32,28 @@ enum {
 	LIVE_GRACE_MS = 400,
 };
 
-/* A chunk, and the thread that alone uses it. */
 struct hand {
-	struct pass *pass;
-	pthread_t thread;
-	struct kelp *twin;
+	struct pass *pass;	   /* NULL until the hand is first used */
 	const struct kelp *sharer; /* that has been asked for the chunk's memory */
 	u8 *own_memory;		   /* the chunk's, unless a handle has given some */
 	struct chunk chunk;
 	u64 ticket; /* the chunk's number */
+
+	/* What routing leaves for writing. */
+	int status;
+	bool may_create;
+};
+
+/* It goes on with its other hand while the chunk of one waits to be written. */
+struct thread {
+	pthread_t id;
+	struct kelp *twin;
+	struct hand hands[2];
 };
 
 struct pass {
 	const struct capture_job *job;
-	struct hand hands[MAX_HANDS];
-	int hand_count;
+	struct thread threads[MAX_THREADS]; /* the first is the caller's */
 	struct hand *ahead; /* whose chunk may be read while another runs, or NULL */
 	_Atomic u64 next_ticket;
 	u64 stint_end; /* a ticket that some hand is the first to take, or to pass */
@@ -58,7 +65,7 @@ struct pass {
 	struct router router;
 	bool is_cut_short; /* by a signal */
 
-	struct turnstile writing;
+	struct relay writing;
 	struct outputs outputs;
 	struct split split;
 	int status;
@@ -72,16 +79,15 @@ static bool runs_in_place(const struct capture_job *job)
 	return job->has_workers && !job->rewrites;
 }
 
-static void run_on_twin(struct hand *hand)
+static void run_on_twin(struct hand *hand, struct kelp *twin)
 {
 	struct chunk *chunk = &hand->chunk;
-	bool fits = hand->twin && chunk->count && chunk->one_link &&
-		    chunk->links[0] == hand->pass->router.first_link;
 
-	if (!fits || chunk->is_skimmed)
+	if (!twin || chunk->is_skimmed || !chunk->count || !chunk->one_link ||
+	    chunk->links[0] != hand->pass->router.first_link)
 		return;
-	chunk->twin = hand->twin;
-	chunk->twin_result = kelp_run(hand->twin, chunk->packets, chunk->count, chunk->verdicts);
+	chunk->twin = twin;
+	chunk->twin_result = kelp_run(twin, chunk->packets, chunk->count, chunk->verdicts);
 }
 
 static int write_split(struct pass *pass, const struct chunk *chunk, bool may_create)
@@ -121,13 +127,19 @@ static int write_held(struct pass *pass, struct chunk *chunk, bool may_create)
 	return status ?: write_outputs(pass, chunk, may_create);
 }
 
-static void write_chunk(struct pass *pass, struct chunk *chunk, bool may_create, int route_status)
+static void write_chunk(void *argument)
 {
-	const int status = pass->job->split_count ? write_split(pass, chunk, may_create) :
-			   pass->job->hold	  ? write_held(pass, chunk, may_create) :
-						    write_outputs(pass, chunk, may_create);
+	struct hand *hand = argument;
+	struct pass *pass = hand->pass;
+	struct chunk *chunk = &hand->chunk;
+	int status;
 
-	pass->status = route_status ?: status;
+	if (pass->ended)
+		return;
+	status = pass->job->split_count ? write_split(pass, chunk, hand->may_create) :
+		 pass->job->hold	? write_held(pass, chunk, hand->may_create) :
+					  write_outputs(pass, chunk, hand->may_create);
+	pass->status = hand->status ?: status;
 	pass->is_damaged |= chunk->problem[0];
 	if (chunk->problem[0] && !pass->status && !pass->job->is_repeat)
 		report("%s: %s", chunk->problem_name, chunk->problem);
@@ -186,49 +198,39 @@ static int route_chunk(struct pass *pass, struct chunk *chunk)
 static bool give_out(struct hand *hand)
 {
 	struct pass *pass = hand->pass;
-	struct chunk *chunk = &hand->chunk;
-	bool has_handle, ended;
-	int status;
-
-	run_on_twin(hand);
 
 	turnstile_enter(&pass->routing, hand->ticket);
-	status = route_chunk(pass, chunk);
-	has_handle = pass->router.first_link;
+	hand->status = route_chunk(pass, &hand->chunk);
+	hand->may_create = pass->router.first_link;
 	turnstile_leave(&pass->routing);
-
-	turnstile_enter(&pass->writing, hand->ticket);
-	if (!pass->ended)
-		write_chunk(pass, chunk, has_handle, status);
-	ended = pass->ended;
-	turnstile_leave(&pass->writing);
-	return !ended;
+	relay_leave(&pass->writing, hand->ticket, hand);
+	return !pass->ended;
 }
 
-static bool handle_chunk(struct hand *hand)
+static bool handle_chunk(struct hand *hand, struct kelp *twin)
 {
 	take_in(hand);
+	run_on_twin(hand, twin);
 	return give_out(hand);
 }
 
-static struct hand *hand_at(struct pass *pass, int index)
+static struct hand *prepare_hand(struct pass *pass, struct hand *hand)
 {
-	struct hand *hand = &pass->hands[index];
-
-	if (index < pass->hand_count)
+	if (hand->pass)
 		return hand;
-	pass->hand_count++;
 	hand->pass = pass;
 	hand->chunk.memory = hand->own_memory = must_resize(NULL, CHUNK_MEMORY, 1);
 	chunk_init(&hand->chunk);
 	return hand;
 }
 
-static void release_hand(struct hand *hand)
+static void release_thread(struct thread *thread)
 {
-	kelp_close(hand->twin);
-	chunk_release(&hand->chunk);
-	free(hand->own_memory);
+	kelp_close(thread->twin);
+	for (size_t i = 0; i < ARRAY_SIZE(thread->hands); i++) {
+		chunk_release(&thread->hands[i].chunk);
+		free(thread->hands[i].own_memory);
+	}
 }
 
 /* From now on the hand reads into memory that @kelp's worker sees, if it can have some. */
@@ -242,14 +244,20 @@ static void share_memory(struct hand *hand, struct kelp *kelp)
 
 static void *run_thread(void *argument)
 {
-	struct hand *hand = argument;
-	const struct pass *pass = hand->pass;
+	struct thread *thread = argument;
+	struct hand *now = thread->hands, *other = now + 1;
+	struct pass *pass = now->pass;
+	u64 other_end = 0; /* that hand is free once the tickets below this are written */
 
-	if (pass->job->open_twin && !hand->twin)
-		hand->twin = pass->job->open_twin(pass->job->context, pass->router.first_link);
-	share_memory(hand, hand->twin);
-	while (pass->next_ticket < pass->stint_end && handle_chunk(hand))
-		;
+	if (pass->job->open_twin && !thread->twin)
+		thread->twin = pass->job->open_twin(pass->job->context, pass->router.first_link);
+	share_memory(now, thread->twin);
+	share_memory(prepare_hand(pass, other), thread->twin);
+	while (pass->next_ticket < pass->stint_end && handle_chunk(now, thread->twin)) {
+		relay_await(&pass->writing, other_end);
+		other_end = now->ticket + 1;
+		SWAP(now, other);
+	}
 	return NULL;
 }
 
@@ -258,14 +266,15 @@ static void run_on_threads(struct pass *pass, int count)
 	int started = 1;
 
 	for (; started < count; started++) {
-		struct hand *hand = hand_at(pass, started);
+		struct thread *thread = &pass->threads[started];
 
-		if (pthread_create(&hand->thread, NULL, run_thread, hand))
+		prepare_hand(pass, thread->hands);
+		if (pthread_create(&thread->id, NULL, run_thread, thread))
 			break;
 	}
-	run_thread(pass->hands);
+	run_thread(pass->threads);
 	while (--started)
-		pthread_join(pass->hands[started].thread, NULL);
+		pthread_join(pass->threads[started].id, NULL);
 }
 
 static void read_ahead(void *argument)
@@ -279,7 +288,7 @@ static void read_ahead(void *argument)
 
 static void run_reading_ahead(struct pass *pass)
 {
-	struct hand *now = pass->hands, *next = hand_at(pass, 1);
+	struct hand *now = pass->threads->hands, *next = prepare_hand(pass, now + 1);
 
 	share_memory(next, pass->router.first_link->kelp);
 	take_in(now);
@@ -314,16 +323,17 @@ static bool wants_stint(const struct feed *feed)
 
 static void handle_inputs(struct pass *pass)
 {
-	struct hand *first = hand_at(pass, 0);
-	const int cores = count_cores(MAX_HANDS);
+	struct thread *own = pass->threads;
+	struct hand *first = prepare_hand(pass, own->hands);
+	const int cores = count_cores(MAX_THREADS);
 
 	if (!pass->job->live)
 		progress_start(pass->feed.has_stream ? 0 : pass->feed.size);
 	pass->feed.is_caught_up = true;
-	while (!pass->ended && handle_chunk(first)) {
+	while (!pass->ended && handle_chunk(first, own->twin)) {
 		if (!pass->router.first_link)
 			continue;
-		share_memory(first, first->twin ?: pass->router.first_link->kelp);
+		share_memory(first, own->twin ?: pass->router.first_link->kelp);
 		if (cores > 1 && wants_stint(&pass->feed))
 			run_stint(pass, cores);
 	}
@@ -357,8 +367,8 @@ static int finish(struct pass *pass)
 		status = STATUS_BAD_INPUT;
 	feed_stop(&pass->feed);
 	router_close(&pass->router);
-	for (int i = 0; i < pass->hand_count; i++)
-		release_hand(&pass->hands[i]);
+	for (int i = 0; i < MAX_THREADS; i++)
+		release_thread(&pass->threads[i]);
 	feed_close(&pass->feed);
 	return status;
 }
@@ -380,7 +390,7 @@ int capture_pass(const struct capture_job *job)
 	pass->router.pass = pass;
 	pass->parsing = (struct turnstile)TURNSTILE_INIT;
 	pass->routing = (struct turnstile)TURNSTILE_INIT;
-	pass->writing = (struct turnstile)TURNSTILE_INIT;
+	pass->writing = (struct relay){ TURNSTILE_INIT, .step = write_chunk };
 	outputs_init(&pass->outputs, job);
 	feed_open(&pass->feed, job, false);
 	handle_inputs(pass);

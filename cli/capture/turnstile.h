@@ -16,3 +16,22 @@ struct turnstile {
 
 void turnstile_enter(struct turnstile *turnstile, u64 ticket);
 void turnstile_leave(struct turnstile *turnstile);
+
+enum { RELAY_SIZE = 8 };
+
+/*
+ * Has a step done for the items with tickets 0, 1, 2..., one at a time and in that order. A thread
+ * whose turn has not come leaves its item, so the step never waits for one to wake up.
+ */
+struct relay {
+	struct turnstile turn; /* has the ticket of the first item that is not done */
+	void (*step)(void *item);
+	void *items[RELAY_SIZE];
+	bool is_busy;
+};
+
+/* No more than RELAY_SIZE tickets may be out at once. */
+void relay_leave(struct relay *relay, u64 ticket, void *item);
+
+/* Waits until the items with tickets below @end are done. */
+void relay_await(struct relay *relay, u64 end);

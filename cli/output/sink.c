@@ -63,6 +63,7 @@ int sink_open(struct sink *sink, const char *path, int mode)
 
 static int write_all(struct sink *sink, const u8 *bytes, size_t size)
 {
+	reserve_cover(&sink->reserve, sink->fd, size);
 	while (size && !sink->is_closed_pipe && !sink->has_failed) {
 		const ssize_t written = TEMP_FAILURE_RETRY(write(sink->fd, bytes, size));
 
@@ -141,6 +142,8 @@ int sink_close(struct sink *sink)
 {
 	int status = sink_flush(sink);
 
+	if (!reserve_end(&sink->reserve, sink->fd) && !status)
+		status = report_errno(name_of(sink));
 	if (sink->fd >= 0 && close(sink->fd) && !status)
 		status = report_errno(name_of(sink));
 	sink->fd = -1;

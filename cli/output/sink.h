@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/types.h"
+#include "cli/output/reserve.h"
 
 struct archive;
 
@@ -13,6 +13,7 @@ struct sink {
 	int fd;		     /* negative while it is closed */
 	bool is_closed_pipe; /* which is no failure, and gets nothing more */
 	bool has_failed;     /* and that has been reported */
+	struct reserve reserve;
 	struct archive *compressor;
 };
 
