@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "cli/feed/skimmer.h"
-
 enum {
 	WANTED_BACKLOG = 4 << 20,
 	BUDGET_PER_THREAD = 128 << 20,
@@ -67,6 +65,46 @@ static bool may_skim(const struct ahead *ahead, const struct backlog *backlog)
 	       backlog->made % WHOLE_PARCEL_PERIOD;
 }
 
+static bool is_quiet(const struct kelp_packet *packet, u32 verdict, struct capture_skim plan)
+{
+	return plan.quiet & BIT(MIN(verdict, KELP_SKIM_VERDICTS - 1)) && !packet->status &&
+	       !(plan.picks_snapped && packet->len < packet->wire_len);
+}
+
+static void keep_packet(struct chunk *chunk, size_t to, size_t from)
+{
+	const struct span record = chunk->records[from];
+
+	chunk_move_packet(chunk, to, from);
+	chunk->verdicts[to] = chunk->verdicts[from];
+	chunk->packets[to].data -= record.offset - chunk->size;
+	chunk->records[to].offset = chunk->size;
+	memmove(chunk_extend(chunk, record.size), chunk->bytes + record.offset, record.size);
+}
+
+/* Does nothing unless the quiet packets are most of the chunk. */
+static void drop_quiet(struct chunk *chunk, struct capture_skim plan)
+{
+	struct capture_skimmed skimmed = { chunk->count, .indexes = chunk->skimmed.indexes };
+	size_t picks = 0;
+
+	for (size_t i = 0; i < chunk->count; i++) {
+		if (is_quiet(&chunk->packets[i], chunk->verdicts[i], plan))
+			skimmed.counts[MIN(chunk->verdicts[i], KELP_SKIM_VERDICTS - 1)]++;
+		else
+			skimmed.indexes[picks++] = i;
+	}
+	if (picks > MIN(chunk->count / 2, KELP_MAX_PICKS))
+		return;
+	chunk->size = 0;
+	for (size_t i = 0; i < picks; i++)
+		keep_packet(chunk, i, skimmed.indexes[i]);
+	chunk->count = picks;
+	chunk->is_skimmed = true;
+	chunk->skimmed = skimmed;
+	chunk->twin = plan.kelp;
+}
+
 /* What the twin leaves alone, or fails on, the pass runs itself. */
 static void skim(struct decompressor *self, const struct reading *reading)
 {
@@ -81,7 +119,7 @@ static void skim(struct decompressor *self, const struct reading *reading)
 		self->twin = job->open_twin(job->context, self->link);
 	}
 	if (self->twin && !kelp_run(self->twin, chunk->packets, chunk->count, chunk->verdicts))
-		skim_chunk(chunk, self->plan);
+		drop_quiet(chunk, self->plan);
 }
 
 static void append(struct ahead *ahead, struct backlog *backlog, struct parcel *parcel)

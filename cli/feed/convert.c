@@ -20,6 +20,7 @@ static int copy_as_pcapng(const char *path, struct sink *draft)
 		status = chunk->problem[0] ? report_usage("%s: %s", path, chunk->problem) :
 					     sink_write(draft, chunk->bytes, chunk->size);
 	} while (!status && !chunk->is_last);
+	feed_stop(&feed);
 	feed_close(&feed);
 	scratch_free(chunk);
 	return status;

@@ -32,6 +32,7 @@ static enum blend_form choose_form(const struct feed *feed, bool is_mixed)
 void feed_open(struct feed *feed, const struct capture_job *job, bool is_mixed)
 {
 	*feed = (struct feed){ .job = job,
+			       .skimmer.job = job,
 			       .links.lock = PTHREAD_MUTEX_INITIALIZER,
 			       .forecast.lock = PTHREAD_MUTEX_INITIALIZER,
 			       .scratch = scratch_new() };
@@ -65,13 +66,12 @@ static void set_forecast(struct forecast *forecast, struct reading *reading, u64
 void feed_stop(struct feed *feed)
 {
 	ahead_stop(&feed->ahead);
+	skimmer_release(&feed->skimmer);
 }
 
 void feed_close(struct feed *feed)
 {
-	feed_stop(feed);
 	set_forecast(&feed->forecast, NULL, 0);
-	skimmer_release(&feed->skimmer);
 	blend_release(&feed->blend);
 	merge_release(&feed->merge);
 	survey_release(&feed->survey);
@@ -152,43 +152,58 @@ static struct capture_skim plan_skim(const struct feed *feed, const struct captu
 	return job->plan_skim(job->context, link);
 }
 
-static bool try_skim(struct feed *feed, struct reading *reading, struct chunk *chunk)
+static enum skim_result try_skim(struct feed *feed, struct reading *reading, struct chunk *chunk)
 {
-	struct kelp_stretch stretch = { .stop_ns = merge_horizon(&feed->merge) };
-	struct capture_skim plan;
-	enum skim_result result;
+	const u64 horizon_ns = merge_horizon(&feed->merge);
+	struct skim_order order = { .stretch.stop_ns = horizon_ns == UINT64_MAX ? 0 : horizon_ns,
+				    .bytes_left = feed->size - MIN(feed->size, feed->position) };
 
-	if (!stretch.stop_ns || !source_is_seekable(&reading->source) || !reading->reader.format)
-		return false;
-	plan = plan_skim(feed, reading->reader.format->describe(&reading->reader, &stretch));
-	if (plan.kelp && !plan.quiet)
+	if (!horizon_ns || !source_is_seekable(&reading->source) || !reading->reader.format)
+		return SKIM_NOT_DONE;
+	order.link = reading->reader.format->describe(&reading->reader, &order.stretch);
+	order.plan = plan_skim(feed, order.link);
+	if (order.plan.kelp && order.plan.quiet)
+		return skimmer_run(&feed->skimmer, reading, &order, chunk);
+	if (order.plan.kelp)
 		feed->plain_streak = 0;
-	if (!plan.kelp || !plan.quiet)
-		return false;
-	stretch.stop_ns = stretch.stop_ns == UINT64_MAX ? 0 : stretch.stop_ns;
-	result = skimmer_run(&feed->skimmer, reading, stretch, plan, chunk);
+	return SKIM_NOT_DONE;
+}
+
+/* Each skim is followed by a short piece, unless a helper has gone on from just there. */
+static bool skim_if_due(struct feed *feed, struct reading *reading, struct chunk *chunk)
+{
+	const bool is_due = !feed->skim_rest &&
+			    (!feed->has_skimmed || reading_next_record(reading) ==
+							   skimmer_limit(&feed->skimmer, reading));
+	const enum skim_result result = is_due ? try_skim(feed, reading, chunk) : SKIM_NOT_DONE;
+
+	feed->has_skimmed = result == SKIM_DONE;
 	if (result == SKIM_DONE)
 		feed->plain_streak = 0;
-	if (result != SKIM_NOT_DONE)
-		feed->skim_rest = result == SKIM_DONE ? 1 : REST_AFTER_VAIN_SKIM;
+	if (result == SKIM_IN_VAIN)
+		feed->skim_rest = REST_AFTER_VAIN_SKIM;
+	else if (feed->skim_rest)
+		feed->skim_rest--;
 	return result != SKIM_NOT_DONE;
 }
 
 static void read_alone(struct feed *feed, struct reading *reading, struct chunk *chunk,
 		       struct early_piece early)
 {
+	const size_t size = feed->has_skimmed ? PIECE_AFTER_SKIM : CHUNK_SIZE;
 	struct source *source = &reading->source;
-	const bool follows_skim =
-		feed->skim_rest == 1 && feed->is_caught_up && feed->plain_streak == 1;
+	u64 limit;
 
-	if (!feed->skim_rest && try_skim(feed, reading, chunk))
+	if (skim_if_due(feed, reading, chunk))
 		return;
-	feed->skim_rest -= !!feed->skim_rest;
+	limit = skimmer_limit(&feed->skimmer, reading);
 	if (early.reading == reading && early.position == source->position) {
 		source->position += CHUNK_SIZE;
 		chunk->piece = (struct source_piece){ CHUNK_SIZE, .position = source->position };
 	} else {
-		reading_fetch(reading, chunk, follows_skim ? PIECE_AFTER_SKIM : CHUNK_SIZE);
+		reading_fetch(reading, chunk,
+			      limit > source->position ? MIN(size, limit - source->position) :
+							 size);
 	}
 	reading_parse(reading, chunk);
 	reading_apply_window(reading, chunk);

@@ -41,6 +41,7 @@ struct feed {
 
 	/* For the pass to set, if the job has been given every chunk so far. */
 	bool is_caught_up;
+	bool has_skimmed; /* the last chunk, and not in vain */
 	u32 skim_rest;	  /* chunks that are still to be read as usual */
 	u32 plain_streak; /* the last chunks of plain files, in a row, that could not be skimmed */
 };
@@ -48,7 +49,7 @@ struct feed {
 /* @is_mixed says that the output must be pcapng, whatever the inputs seem to be. */
 void feed_open(struct feed *feed, const struct capture_job *job, bool is_mixed);
 
-/* From here on no thread of the feed calls the job. Closing does this too. */
+/* From here on no thread of the feed calls the job. It comes before closing. */
 void feed_stop(struct feed *feed);
 void feed_close(struct feed *feed);
 

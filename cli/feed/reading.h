@@ -63,6 +63,12 @@ void reading_rewind(struct reading *reading);
 
 const char *reading_name(const struct reading *reading);
 
+/* In a file that is seekable. */
+static inline u64 reading_next_record(const struct reading *reading)
+{
+	return reading->source.position - reading->reader.unfinished.size;
+}
+
 static inline bool reading_may_wait(const struct reading *reading)
 {
 	return reading->live || reading->file->is_stream;

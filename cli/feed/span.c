@@ -1,6 +1,7 @@
 #include "cli/feed/span.h"
 
 #include "cli/capture/decoder.h"
+#include "cli/feed/guess.h"
 
 /* Packets may lie outside a file's span by as long as that lasts, within these bounds. */
 #define LEAST_SLACK_NS (2 * NS_PER_SECOND)
@@ -11,7 +12,6 @@ enum {
 	SAMPLE_SIZE = 16 << 10,
 	BYTES_PER_SAMPLE = 256 << 10,
 	MOST_SAMPLES = 16,
-	CONVINCING_CHAIN = 4, /* records */
 
 	PACE_PIECE = 64 << 10,
 	PACE_BYTES = 256 << 10, /* once decompressed */
@@ -30,26 +30,18 @@ static void add_chunk(struct time_span *span, const struct chunk *chunk)
 		add_time(span, chunk->packets[i].time_ns);
 }
 
-/* Adds the records that follow from @at, if they are convincing. Returns their end, or else @at. */
-static size_t follow_chain(const struct reader *reader, u8 *bytes, size_t size, size_t at,
-			   struct time_span *span)
+/* Adds the records that follow from @at, and returns their end. */
+static size_t add_records(const struct reader *reader, u8 *bytes, size_t size, size_t at,
+			  struct time_span *span)
 {
-	struct time_span longer = *span;
-	size_t end = at, packets = 0;
+	for (size_t step = 1; step && at < size; at += step) {
+		u64 time_ns = NOT_A_PACKET;
 
-	for (size_t step = 1; step && end < size; end += step) {
-		u64 time_ns = NO_TIME;
-
-		step = reader->format->peek(reader, bytes + end, size - end, &time_ns);
-		if (step && time_ns != NO_TIME) {
-			add_time(&longer, time_ns);
-			packets++;
-		}
+		step = reader->format->peek(reader, bytes + at, size - at, &time_ns);
+		if (time_ns != NOT_A_PACKET)
+			add_time(span, time_ns);
 	}
-	if (packets < CONVINCING_CHAIN)
-		return at;
-	*span = longer;
-	return end;
+	return at;
 }
 
 /* Takes the bytes that come before @end. Fails if it finds no records there. */
@@ -60,10 +52,9 @@ static bool add_sample(struct reading *reading, u8 *bytes, u64 end, size_t size,
 					  MIN(size, end), end - MIN(size, end));
 	bool has_records = false;
 
-	for (size_t at = 0, next; (ssize_t)at < got; at = MAX(next, at + 1)) {
-		next = follow_chain(&reading->reader, bytes, got, at, span);
-		has_records |= next != at;
-	}
+	for (size_t at = 0; guess_record(&reading->reader, bytes, MAX(got, 0), &at);
+	     has_records = true)
+		at = add_records(&reading->reader, bytes, got, at, span);
 	return has_records;
 }
 
