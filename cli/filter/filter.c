@@ -39,7 +39,7 @@ static struct kelp *open_twin(void *context, const struct capture_link *link)
 	if (kelp_get_info(link->kelp)->flags & KELP_INFO_SPENDS_FUEL &&
 	    !(options.flags & KELP_EXPR_DEEP))
 		return NULL;
-	options.flags |= KELP_NO_SPIN;
+	options.flags |= KELP_NO_SPIN | KELP_ONE_CORE;
 	return expression_open(&link->code, &options, NULL);
 }
 
@@ -326,7 +326,8 @@ static int filter_inputs(const struct args *args, const struct inputs *inputs)
 						 filter.output_rules.snap_length);
 	if (status || !has_packets)
 		goto out;
-	filter.options.flags |= KELP_EXPR_FILES | KELP_NO_SPIN;
+	filter.options.flags |=
+		KELP_EXPR_FILES | KELP_NO_SPIN | (inputs->count ? KELP_ONE_CORE : 0);
 	filter.options.spare = args_start_spare(args);
 	status = live_open(&filter.live, args) ?: files_try_outputs(files, ARRAY_SIZE(files));
 	status = status ?: rules_try_outputs(&filter.rules) ?: filter_capture(&filter);
