@@ -1,6 +1,7 @@
 /* kelp filter with --contains, --strings and --whole-flows. */
 #include "tests/support/command.h"
 #include "tests/support/random.h"
+#include "tests/support/replay.h"
 #include "tests/support/segments.h"
 #include "tests/support/test.h"
 
@@ -38,7 +39,7 @@ static void plan_flow(struct traffic *traffic, struct random *random, u32 flow)
 	const u32 place = traffic->places[flow] = random_below(random, TEXT - sizeof(secret));
 
 	for (u32 i = 0; i < TEXT; i++)
-		traffic->texts[flow][i] = "top top secre "[i % 14];
+		traffic->texts[flow][i] = i + 1 == place ? ' ' : "top top secre "[i % 14];
 	if (holds_string(flow))
 		memcpy(traffic->texts[flow] + place, secret, strlen(secret));
 	for (u32 start = 0; start < TEXT; start += segment.size) {
