@@ -48,7 +48,7 @@ $(O)/bench/verify $(O)/bench/kernel: $(O)/tests/support/kernel.o \
 	$(O)/tests/support/kfuncs.o $(ENGINE_OBJS)
 $(O)/bench/kernel: $(filter-out %/main.o,$(COMMAND_OBJS))
 $(O)/bench/kernel: local-ldflags = $(COMMAND_LIBS)
-compile-benchmarks bench-kernel bench-scale: $(call bpf-objects,bench/map_progs)
+compile-benchmarks bench-kernel bench-scale bench-sharing: $(call bpf-objects,bench/map_progs)
 bench bench-verify: $(RULE_LISTS)
 
 $(O)/bench/flows: | $(call bpf-objects,bench/flow_work)

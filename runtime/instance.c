@@ -140,7 +140,12 @@ static int claim_maps(struct instance *instance, struct kelp_error *error)
 
 int instance_join(struct instance *instance, int fd, struct kelp_error *error)
 {
-	return membership_join(instance, fd, claim_maps, error);
+	const int err = membership_join(instance, fd, claim_maps, error);
+
+	for (u32 i = 0; !err && i < instance->map_count; i++)
+		if (instance->maps[i])
+			share_warm(instance->maps[i]);
+	return err;
 }
 
 int instance_create(const struct object *object, const struct instance_options *options,

@@ -66,7 +66,6 @@ static void flip(struct ledger *ledger, struct undo *undo)
 	memcpy(&now, word, size);
 	memcpy(word, &undo->old, size);
 	undo->old = now;
-	ledger_note_move(ledger);
 }
 
 /* Plays the first @stop of the @count words that are in the ledger. A queue's readers would wait.
@@ -180,6 +179,8 @@ void fuzz_sharing(const u8 *bytes, size_t size)
 	play.def.kind = choose_from(&choices, kinds);
 	play.def.key_size = map_kind(play.def.kind)->key_size.max ? KEY_SIZE : 0;
 	play.def.max_entries = 1 + choose_below(&choices, KEYS);
+	if (play.def.kind == BPF_MAP_TYPE_LPM_TRIE && choose_rarely(&choices, 2))
+		play.def.max_entries += 256; /* for shortcuts of two bytes */
 	choose_keys(&play, (struct random){ choose_bytes(&choices, 2) });
 	play.writer = start(&play, true);
 	play.reader = start(&play, true);

@@ -110,31 +110,25 @@ static inline int map_flags_allow(u64 flags, bool exists)
 	return flags & BPF_EXIST ? -ENOENT : 0;
 }
 
+void map_store_with_care(const struct map *map, u8 *to, const void *from);
+
 /* A value's lock and its timer are never copied. The lock always reads as free. */
 static inline void map_store(const struct map *map, u8 *to, const void *from)
 {
-	/* A program that kept a pointer may have made a timer in an element that was free. */
-	if (unlikely(map->def->has_timer))
-		timer_forget(map, to);
-	if (unlikely(map->is_shared)) {
-		share_store(map, to, from, 0, map->stored_size);
-		return;
-	}
-	memmove(to, from, map->stored_size);
-	if (unlikely(map->def->has_timer))
-		memset(to + map->def->timer_offset, 0, TIMER_SIZE);
-	if (map->def->lock_offset >= 0)
-		memset(to + map->def->lock_offset, 0, sizeof(struct bpf_spin_lock));
-	if (unlikely(map->area))
-		heap_remember_record(map->instance->heap, map->area, to);
+	if (likely(map->has_plain_values))
+		memmove(to, from, map->stored_size);
+	else
+		map_store_with_care(map, to, from);
 }
 
 /* Comes before an element's @value gives way to @successor, or for NULL is removed. */
 static inline void map_note_loss(const struct map *map, u8 *value, const void *successor)
 {
-	if (unlikely(map->def->has_timer))
+	if (likely(map->has_plain_values))
+		return;
+	if (map->def->has_timer)
 		timer_forget(map, value);
-	if (unlikely(map->area))
+	if (map->area)
 		heap_note_record(map->instance->heap, &map->def->refs, value, successor, 0,
 				 map->stored_size);
 }

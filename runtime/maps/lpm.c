@@ -12,10 +12,12 @@
  * Lookups start from a table of shortcuts, one for each value of a key's first
  * bytes. They are worked out on demand, and any change to the trie voids them all.
  *
- * In a shared map each CPU has shortcuts of its own. A writer hides the element that it is linking
- * or unlinking, so a change takes effect for all addresses at once, and counts a move before and
- * after. A reader starts again if that count has changed. Until it finds out it may be on nodes
- * that have been used again, so none of its loops depends on the trie being one.
+ * In a shared map each CPU has shortcuts of its own, and each shortcut has a turn, which is odd
+ * while a prefix within its bytes is changing. So a change disturbs only the lookups near it, which
+ * start again if their turn has moved. The writer hides the element that it is linking or
+ * unlinking, and the change takes effect for all addresses at once. Until a reader finds out that
+ * the ledger has seen a reuse, it may be on any node, so none of its loops depends on the trie
+ * being one.
  */
 #include "runtime/maps/pool.h"
 
@@ -25,7 +27,9 @@ enum {
 	MAX_NIBBLES = 2 * MAX_BYTES,
 	MAX_LISTED = 4,	   /* in one slot: a prefix for each bit of the nibble */
 	FEW_ENTRIES = 256, /* up to here, shortcuts take one byte and not two */
-	NO_SUCH_ELEMENT = INT32_MAX,
+	MOST_TURNS =
+		16, /* that a change takes one by one; a shorter prefix takes the one for all */
+	SPARE_NODES = 1024, /* of a shared trie, which uses its free ones again so many at a time */
 	LEAF = 1, /* a reference is 0, a node's number << 1, or an element's << 1 | LEAF */
 };
 
@@ -55,6 +59,7 @@ struct trie {
 	u32 everything; /* the element of length 0, which has no home */
 	u32 hidden;	/* an element that is not there for readers */
 	u32 node_count, free_node;
+	u32 retired_node, retired_count; /* free ones that readers may still be on */
 };
 
 struct lpm {
@@ -67,7 +72,7 @@ struct lpm {
 	struct trie *trie, own_trie;
 	/* The shortcuts, then the nodes unless they are shared. Closed until there is a prefix. */
 	struct extent index;
-	u64 moves; /* the ledger's, when the shortcuts were last voided */
+	u32 *turns; /* if it is shared: the one for all, then one for each shortcut */
 };
 
 static bool is_node(u32 reference)
@@ -128,6 +133,14 @@ static inline bool covers(const struct lpm *lpm, const struct prefix *prefix,
 	       common_bits(lpm, prefix, key, prefix->length) >= prefix->length;
 }
 
+/* The link of an element that another CPU has removed leads to no prefix. */
+static u32 next_listed(const struct lpm *lpm, u32 id)
+{
+	const u32 state = LOAD_LINK(element_of(lpm, id)->state);
+
+	return state & ELEMENT_IS_LIVE ? state >> 1 : NO_ELEMENT;
+}
+
 /* The best match for the first @length bits of @key, which are at most max_length. */
 static u32 longest_match(const struct lpm *lpm, const struct prefix *key, u32 length, u32 hidden)
 {
@@ -151,7 +164,7 @@ static u32 longest_match(const struct lpm *lpm, const struct prefix *key, u32 le
 		u32 id = passed[count];
 
 		/* One more may be there to replace another. */
-		for (u32 i = 0; id && i <= MAX_LISTED; i++, id = element_link(element_of(lpm, id)))
+		for (u32 i = 0; id && i <= MAX_LISTED; i++, id = next_listed(lpm, id))
 			if (id != hidden && covers(lpm, prefix_of(lpm, id), key, length))
 				return id;
 	}
@@ -248,7 +261,7 @@ static u32 *descend(struct lpm *lpm, const struct prefix *key, u32 depth, u32 **
 	return link;
 }
 
-static struct shortcut make_shortcut(struct lpm *lpm, const struct prefix *key)
+static struct shortcut make_shortcut(struct lpm *lpm, const struct prefix *key, u32 version)
 {
 	const u32 bits = lpm->shortcut_bits;
 	u32 *above;
@@ -260,7 +273,7 @@ static struct shortcut make_shortcut(struct lpm *lpm, const struct prefix *key)
 		if (sample->length <= bits || common_bits(lpm, sample, key, bits) < bits)
 			below = 0;
 	}
-	return (struct shortcut){ lpm->version, longest_match(lpm, key, bits, NO_ELEMENT), below };
+	return (struct shortcut){ version, longest_match(lpm, key, bits, NO_ELEMENT), below };
 }
 
 /* Read by words: a wider load would straddle the stores that made the key, and wait for them. */
@@ -297,30 +310,21 @@ static inline void *value_of(const struct lpm *lpm, u32 id)
 	return id ? pool_value(&lpm->base.pool, id) : NULL;
 }
 
-static inline struct shortcut *shortcut_for(const struct lpm *lpm, const struct prefix *key)
+static inline u32 shortcut_number(const struct lpm *lpm, const struct prefix *key)
 {
-	return &lpm->shortcuts[lpm->shortcut_bits == 8 ? key->bytes[0] :
-							 key->bytes[0] << 8 | key->bytes[1]];
-}
-
-/* The key may lie in a value that another CPU is changing, and a wrong shortcut would last. */
-static void renew_shortcut(struct lpm *lpm, const struct prefix *given)
-{
-	u8 bytes[sizeof(struct prefix) + MAX_BYTES];
-	const struct prefix *key = memcpy(bytes, given, lpm->base.map.def->key_size);
-
-	*shortcut_for(lpm, key) = make_shortcut(lpm, key);
+	return lpm->shortcut_bits == 8 ? key->bytes[0] : key->bytes[0] << 8 | key->bytes[1];
 }
 
 /* For any key. Kept apart so that the usual path saves no registers for it. */
 static __attribute__((noinline)) void *lookup_slowly(struct lpm *lpm, const struct prefix *key)
 {
+	struct shortcut *shortcut = &lpm->shortcuts[shortcut_number(lpm, key)];
 	const u32 length = key->length;
 
 	if (length > lpm->max_length || !lpm->nodes)
 		return NULL;
-	if (shortcut_for(lpm, key)->version != lpm->version)
-		renew_shortcut(lpm, key);
+	if (!lpm->turns && shortcut->version != lpm->version)
+		*shortcut = make_shortcut(lpm, key, lpm->version);
 	return value_of(lpm, longest_match(lpm, key, length, NO_ELEMENT));
 }
 
@@ -329,17 +333,13 @@ static __attribute__((noinline)) void *lookup_slowly(struct lpm *lpm, const stru
  * descent passed, which needs comparing only after a skip. Counting the depth, and not
  * reading it, keeps the key's nibbles off the chain of loads.
  */
-SPECIALISED void *lookup_sized(struct map *map, const struct prefix *key, u32 max_length,
-			       bool is_shared)
+SPECIALISED void *follow(struct lpm *lpm, const struct shortcut *shortcut, const struct prefix *key,
+			 u32 max_length, bool is_shared)
 {
-	struct lpm *lpm = (struct lpm *)map;
-	const struct shortcut *shortcut = shortcut_for(lpm, key);
 	u32 reference = shortcut->below, longest = shortcut->longest;
 	u32 depth = lpm->shortcut_bits / 4;
 	bool has_skipped = false;
 
-	if (unlikely(key->length != max_length || shortcut->version != lpm->version))
-		return lookup_slowly(lpm, key);
 	if (!reference)
 		return value_of(lpm, longest);
 	for (; is_node(reference); depth++) {
@@ -364,6 +364,15 @@ SPECIALISED void *lookup_sized(struct map *map, const struct prefix *key, u32 ma
 				    longest));
 }
 
+SPECIALISED void *lookup_sized(struct lpm *lpm, const struct prefix *key, u32 max_length)
+{
+	const struct shortcut *shortcut = &lpm->shortcuts[shortcut_number(lpm, key)];
+
+	if (unlikely(key->length != max_length || shortcut->version != lpm->version))
+		return lookup_slowly(lpm, key);
+	return follow(lpm, shortcut, key, max_length, false);
+}
+
 static u32 shortcut_bits(const struct map *map)
 {
 	return map->def->max_entries > FEW_ENTRIES &&
@@ -385,51 +394,104 @@ static void void_shortcuts(struct lpm *lpm)
 	lpm->version = 1;
 }
 
-SPECIALISED void *lookup_shared(struct map *map, const struct prefix *key, u32 max_length)
+/* Never 0 at first. Undoing a change takes a turn back by less than its reuses put the sum on. */
+static inline u32 version_of(const struct lpm *lpm, u32 number)
 {
-	struct lpm *lpm = (struct lpm *)map;
+	return 4 * (u32)LOAD_ACQUIRE(lpm->base.map.ledger->reuses) + LOAD_ACQUIRE(lpm->turns[0]) +
+	       LOAD_ACQUIRE(lpm->turns[1 + number]) + 2;
+}
 
-	for (;;) {
-		const u64 moves = LOAD_ACQUIRE(map->ledger->moves);
-		const u32 hidden = LOAD_ACQUIRE(lpm->trie->hidden), length = key->length;
-		void *value = NULL;
+static inline bool version_is_still(const struct lpm *lpm, u32 number, u32 version)
+{
+	atomic_thread_fence(memory_order_acquire);
+	return version_of(lpm, number) == version;
+}
 
-		if (unlikely(moves != lpm->moves)) {
-			lpm->moves = moves;
-			void_shortcuts(lpm);
-		}
-		if (likely(!hidden))
-			value = lookup_sized(map, key, max_length, true);
-		else if (length <= max_length)
-			value = value_of(lpm, longest_match(lpm, key, length, hidden));
-		if (likely(count_is_still(&map->ledger->moves, moves)))
-			return value;
+/* The key may lie in a value that another CPU is changing, and a wrong shortcut would last. */
+static __attribute__((noinline)) void *lookup_shared_slowly(struct lpm *lpm,
+							    const struct prefix *given)
+{
+	u8 bytes[sizeof(struct prefix) + MAX_BYTES];
+	const struct prefix *key = memcpy(bytes, given, lpm->base.map.def->key_size);
+	const u32 number = shortcut_number(lpm, key);
+	const u64 *moves = &lpm->base.map.ledger->moves;
+
+	while (key->length <= lpm->max_length) {
+		const u32 version = version_of(lpm, number);
+		const bool is_changing = version % 2;
+		const u64 seen = is_changing ? LOAD_ACQUIRE(*moves) : 0;
+		const u32 id =
+			longest_match(lpm, key, key->length,
+				      is_changing ? LOAD_ACQUIRE(lpm->trie->hidden) : NO_ELEMENT);
+
+		if (!is_changing && lpm->shortcuts[number].version != version)
+			lpm->shortcuts[number] = make_shortcut(lpm, key, version);
+		if (version_is_still(lpm, number, version) &&
+		    (!is_changing || count_is_still(moves, seen)))
+			return value_of(lpm, id);
 	}
+	return NULL;
+}
+
+SPECIALISED void *lookup_shared(struct lpm *lpm, const struct prefix *key, u32 max_length)
+{
+	const u32 number = shortcut_number(lpm, key), version = version_of(lpm, number);
+	void *value;
+
+	if (unlikely(key->length != max_length || lpm->shortcuts[number].version != version))
+		return lookup_shared_slowly(lpm, key);
+	value = follow(lpm, &lpm->shortcuts[number], key, max_length, true);
+	return likely(version_is_still(lpm, number, version)) ? value :
+								lookup_shared_slowly(lpm, key);
 }
 
 #define DEFINE_LOOKUPS(name, max_length)                                    \
 	static void *lookup_##name(struct map *map, const void *key)        \
 	{                                                                   \
-		return lookup_sized(map, key, max_length, false);           \
+		return lookup_sized((struct lpm *)map, key, max_length);    \
 	}                                                                   \
 	static void *lookup_shared_##name(struct map *map, const void *key) \
 	{                                                                   \
-		return lookup_shared(map, key, max_length);                 \
+		return lookup_shared((struct lpm *)map, key, max_length);   \
 	}
 
 DEFINE_LOOKUPS(ipv4, 32)
 DEFINE_LOOKUPS(ipv6, 128)
 DEFINE_LOOKUPS(any, ((struct lpm *)map)->max_length)
 
-/* A change lies between hiding an element and hiding none. */
+/* A change to the prefix of element @id lies between two of these. */
+static void take_turn(struct lpm *lpm, u32 id)
+{
+	const struct prefix *prefix = prefix_of(lpm, id);
+	const u32 span = 1U << (lpm->shortcut_bits - MIN(prefix->length, lpm->shortcut_bits));
+	const u32 first = span > MOST_TURNS ? 0 : 1 + (shortcut_number(lpm, prefix) & -span);
+
+	for (u32 i = first; i < (first ? first + span : 1); i++)
+		PUT(lpm->base.map.ledger, lpm->turns[i], lpm->turns[i] + 1);
+}
+
 static void hide(struct lpm *lpm, u32 id)
 {
-	struct ledger *ledger = lpm->base.map.ledger;
+	PUT(lpm->base.map.ledger, lpm->trie->hidden, id);
+	ledger_note_move(lpm->base.map.ledger);
+}
 
-	PUT(ledger, lpm->trie->hidden, id);
-	ledger_note_move(ledger);
-	if (!ledger && !id)
+static void begin_change(struct lpm *lpm, u32 id)
+{
+	if (!lpm->turns)
+		return;
+	take_turn(lpm, id);
+	hide(lpm, id);
+}
+
+static void end_change(struct lpm *lpm, u32 id)
+{
+	if (!lpm->turns) {
 		void_shortcuts(lpm);
+		return;
+	}
+	hide(lpm, NO_ELEMENT);
+	take_turn(lpm, id);
 }
 
 /* The depth of the node that a new prefix belongs in, in a trie that is not empty. */
@@ -448,9 +510,17 @@ static u32 new_node(struct lpm *lpm, u32 depth)
 {
 	struct ledger *ledger = lpm->base.map.ledger;
 	struct trie *trie = lpm->trie;
-	const u32 number = trie->free_node ?: trie->node_count + 1;
-	struct node *node = &lpm->nodes[number];
+	struct node *node;
+	u32 number;
 
+	if (!trie->free_node && trie->retired_count >= SPARE_NODES) {
+		ledger_note_reuse(ledger);
+		PUT(ledger, trie->free_node, trie->retired_node);
+		PUT(ledger, trie->retired_node, 0);
+		PUT(ledger, trie->retired_count, 0);
+	}
+	number = trie->free_node ?: trie->node_count + 1;
+	node = &lpm->nodes[number];
 	if (trie->free_node)
 		PUT(ledger, trie->free_node, node->members);
 	else
@@ -462,6 +532,17 @@ static u32 new_node(struct lpm *lpm, u32 depth)
 		STORE_ONCE(node->slots[slot].longest, NO_ELEMENT);
 	}
 	return number << 1;
+}
+
+static void free_node(struct lpm *lpm, u32 reference)
+{
+	struct ledger *ledger = lpm->base.map.ledger;
+	struct trie *trie = lpm->trie;
+	u32 *list = ledger ? &trie->retired_node : &trie->free_node;
+
+	PUT(ledger, node_of(lpm, reference)->members, *list);
+	PUT(ledger, *list, reference >> 1);
+	PUT(ledger, trie->retired_count, trie->retired_count + !!ledger);
 }
 
 static void attach(struct lpm *lpm, u32 id)
@@ -505,8 +586,7 @@ static void detach(struct lpm *lpm, u32 id)
 	PUT(ledger, node->members, node->members - 1);
 	if (node->members > 1)
 		return;
-	PUT(ledger, node->members, lpm->trie->free_node);
-	PUT(ledger, lpm->trie->free_node, *link >> 1);
+	free_node(lpm, *link);
 	PUT(ledger, *link, any_member(node));
 }
 
@@ -519,20 +599,18 @@ static void replace_shared(struct lpm *lpm, u32 old, const struct prefix *key, c
 	u32 *above;
 	u32 *link = key->length ? descend(lpm, key, home(key), &above) : NULL;
 
+	take_turn(lpm, id);
 	if (link && is_node(*link)) {
 		hide(lpm, id);
 		relist(lpm, node_of(lpm, *link), id, true);
 		hide(lpm, old);
 		element_set_link(element_of(lpm, id), element_link(element_of(lpm, old)), ledger);
+	} else if (link) {
+		PUT(ledger, *link, id << 1 | LEAF);
 	} else {
-		/* Shortcuts lead to the old one until they are void, so they are bypassed. */
-		hide(lpm, NO_SUCH_ELEMENT);
-		if (link)
-			PUT(ledger, *link, id << 1 | LEAF);
-		else
-			PUT(ledger, lpm->trie->everything, id);
+		PUT(ledger, lpm->trie->everything, id);
 	}
-	hide(lpm, NO_ELEMENT);
+	end_change(lpm, id);
 	pool_remove(&lpm->base, old);
 }
 
@@ -589,12 +667,12 @@ static int lpm_update(struct map *map, const void *key, const void *stored, u64 
 	if (reserve(lpm))
 		return -ENOMEM;
 	id = pool_add(&lpm->base, key, stored, NO_ELEMENT);
-	hide(lpm, id);
+	begin_change(lpm, id);
 	if (length)
 		attach(lpm, id);
 	else
 		PUT(map->ledger, lpm->trie->everything, id);
-	hide(lpm, NO_ELEMENT);
+	end_change(lpm, id);
 	return 0;
 }
 
@@ -608,20 +686,31 @@ static int lpm_remove(struct map *map, const void *key)
 	id = exact_match(lpm, key);
 	if (!id)
 		return -ENOENT;
-	hide(lpm, id);
+	begin_change(lpm, id);
 	if (id == lpm->trie->everything)
 		PUT(map->ledger, lpm->trie->everything, NO_ELEMENT);
 	else
 		detach(lpm, id);
-	hide(lpm, NO_ELEMENT);
+	end_change(lpm, id);
 	map_note_loss(map, pool_value(&lpm->base.pool, id), NULL);
 	pool_remove(&lpm->base, id);
 	return 0;
 }
 
+static size_t turns_size(const struct map *map)
+{
+	return (1 + BIT(shortcut_bits(map))) * sizeof(u32);
+}
+
+static u64 shared_nodes_size(const struct map *map)
+{
+	return ((u64)map->def->max_entries + SPARE_NODES + 1) * sizeof(struct node);
+}
+
 static u64 lpm_footprint(const struct map *map)
 {
-	return pool_footprint(map) + index_size(map, map->def->max_entries);
+	return pool_footprint(map) + (map->is_shared ? turns_size(map) + shared_nodes_size(map) :
+						       index_size(map, map->def->max_entries));
 }
 
 static void lpm_release(struct map *map)
@@ -641,7 +730,8 @@ static int open_shared(struct lpm *lpm)
 	const size_t size = shortcuts_size(map);
 
 	lpm->trie = share_take(map->share, sizeof(*lpm->trie));
-	lpm->nodes = share_take(map->share, index_size(map, map->def->max_entries) - size);
+	lpm->turns = share_take(map->share, turns_size(map));
+	lpm->nodes = share_take(map->share, shared_nodes_size(map));
 	if (extent_open(&lpm->index, size, size))
 		return -ENOMEM;
 	lpm->shortcut_bits = shortcut_bits(map);

@@ -75,6 +75,8 @@ static int set_up(struct map *map, const struct map_order *order, struct kelp_er
 		map->share = order->whole->share;
 		map->ledger = order->whole->ledger;
 	}
+	map->has_plain_values = !map->is_shared && !map->def->has_timer &&
+				map->def->lock_offset < 0 && !map->def->refs.count;
 	map->paid_entries = map->is_shared ? UINT32_MAX : 0;
 	err = has_lot ? share_open(map, footprint, order->lot, error) : 0;
 	if (err)
@@ -167,6 +169,24 @@ void map_destroy(struct map *map)
 		map->ops->release(map);
 	share_close(map);
 	free(map);
+}
+
+void map_store_with_care(const struct map *map, u8 *to, const void *from)
+{
+	/* A program that kept a pointer may have made a timer in an element that was free. */
+	if (map->def->has_timer)
+		timer_forget(map, to);
+	if (map->is_shared) {
+		share_store(map, to, from, 0, map->stored_size);
+		return;
+	}
+	memmove(to, from, map->stored_size);
+	if (map->def->has_timer)
+		memset(to + map->def->timer_offset, 0, TIMER_SIZE);
+	if (map->def->lock_offset >= 0)
+		memset(to + map->def->lock_offset, 0, sizeof(struct bpf_spin_lock));
+	if (map->area)
+		heap_remember_record(map->instance->heap, map->area, to);
 }
 
 void *map_follow_shared(const struct map *map, const struct map_link *link)

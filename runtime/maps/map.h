@@ -55,8 +55,9 @@ struct map {
 	u32 index;	/* in instance->maps */
 	bool is_walked; /* by a program, ever */
 	bool is_shared;
-	u32 traits : 24;  /* its kind's enum map_trait */
-	u32 paid_entries; /* against the limit on memory */
+	bool has_plain_values; /* that are its own, with no lock, timer or reference */
+	u32 traits : 24;       /* its kind's enum map_trait */
+	u32 paid_entries;      /* against the limit on memory */
 	struct instance *instance;
 	struct root_area *area;			    /* if its values hold references */
 	u64 failed_updates, evictions, lost_events; /* of programs; the host sees its own errors */

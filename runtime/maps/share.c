@@ -175,6 +175,12 @@ int share_claim_late(struct map *map, struct kelp_error *error)
 	return err;
 }
 
+void share_warm(const struct map *map)
+{
+	if (map->share && !map->is_fresh)
+		lot_warm(map->instance->member, map->lot, map->share->memory);
+}
+
 /* A stale pointer can start a timer in an element that is not in use. */
 static u32 timer_capacity(const struct map *map)
 {

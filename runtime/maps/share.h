@@ -35,6 +35,10 @@ void share_close(struct map *map);
 /* For a worker, which made the @map over memory of its own before it had joined. */
 int share_claim_late(struct map *map, struct kelp_error *error);
 
+/* Enters the pages that hold something in this process's tables, so that no packet waits for that.
+ */
+void share_warm(const struct map *map);
+
 /* The next @size bytes of its memory, in cache lines of their own. */
 void *share_take(struct share *share, size_t size);
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "runtime/pages.h"
@@ -164,4 +165,19 @@ void lot_unmap(const struct member *member, void *memory, size_t size)
 {
 	if (!member->commons || member->fd >= 0)
 		pages_release(memory, size);
+}
+
+/* Reading a hole would fill it. */
+void lot_warm(const struct member *member, const struct lot *lot, const u8 *memory)
+{
+	const off_t start = (off_t)lot->place, end = start + (off_t)lot->size;
+
+	for (off_t at = start, hole; member->fd >= 0 && at < end; at = hole) {
+		at = lseek(member->fd, at, SEEK_DATA);
+		hole = at < 0 || at >= end ? -1 : lseek(member->fd, at, SEEK_HOLE);
+		if (hole < 0)
+			return;
+		for (; at < MIN(hole, end); at += getpagesize())
+			(void)*(const volatile u8 *)(memory + (at - start));
+	}
 }

@@ -24,6 +24,7 @@ int directory_add(struct member *member, const struct lot *wanted, struct lot **
 
 /* Its memory, or NULL. A worker's goes @over memory of that size, unless that is NULL. */
 void *lot_map(const struct member *member, const struct lot *lot, void *over);
+void lot_warm(const struct member *member, const struct lot *lot, const u8 *memory);
 void lot_unmap(const struct member *member, void *memory, size_t size);
 
 static inline u32 lot_number(const struct member *member, const struct lot *lot)

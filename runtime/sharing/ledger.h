@@ -27,7 +27,8 @@ struct ledger {
 	OWN_LINES u64 reuses; /* a value may have become another element's */
 	OWN_LINES u32 lock;
 	u32 is_wanted; /* the lock, by a program */
-	u64 awaited;   /* the stamp of the next element to be reused, once no other is left */
+	OWN_LINES u64
+		awaited; /* the stamp of the next element to be reused, once no other is left */
 	u32 undo_count;
 	struct undo undos[MAX_UNDOS];
 };

@@ -8,7 +8,8 @@
 #include "base/error.h"
 
 enum {
-	SPINS_BEFORE_YIELDING = 2000,
+	SPINS_BEFORE_YIELDING = 64,
+	MOST_DOUBLINGS = 6, /* of the pause between two spins */
 	/* Outlasts a preemption, but not a host's helper that waits for the waiter. */
 	LONGEST_WAIT_NS = 200 * NS_PER_MS,
 };
@@ -126,7 +127,10 @@ bool program_is_open(const struct member *asker, u32 program)
 	return false;
 }
 
-/* An owner that takes long has lost its processor, or its life. */
+/*
+ * Backing off lets the owner do several operations while the map's lines are in its cache.
+ * One that takes long has lost its processor, or its life.
+ */
 bool lock_take(const struct member *member, u32 *lock, u32 *is_wanted)
 {
 	for (u32 spins = 0;; spins += spins < SPINS_BEFORE_YIELDING) {
@@ -144,7 +148,7 @@ bool lock_take(const struct member *member, u32 *lock, u32 *is_wanted)
 			STORE_ONCE(*is_wanted, true);
 		if (is_long)
 			sched_yield();
-		else
+		for (u32 i = 0; !is_long && i < 1U << MIN(spins, MOST_DOUBLINGS); i++)
 			cpu_relax();
 	}
 }

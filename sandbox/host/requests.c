@@ -86,7 +86,7 @@ static int receive_reply(struct exchange *exchange, size_t limit, struct reply *
 
 int sandbox_serve(struct sandbox *sandbox, const struct request *request, struct reply *reply)
 {
-	const bool is_loading = request->args.op <= REQUEST_REPORT;
+	const bool is_loading = request->args.op <= REQUEST_JOIN;
 	const u64 fuel = request->args.op == REQUEST_FLUSH ? sandbox->crossing.fuel : 0;
 	const double work_ns = is_loading ? (double)sandbox->timeout_ns * (LOAD_TIMEOUTS - 1) :
 					    (double)fuel * NS_PER_FUEL;

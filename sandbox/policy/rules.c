@@ -51,6 +51,7 @@ static const struct rule rules[] = {
 	/* Maps that are shared. The host passes their file only once loading is over. */
 	ALLOW(RUNNING, mmap, IS(2, PROT_READ | PROT_WRITE), HAS(3, MAP_SHARED, MAP_FIXED),
 			     IS(4, FD_COMMONS)),
+	ALLOW(RUNNING, lseek, IS(0, FD_COMMONS)),
 	ALLOW(RUNNING, fallocate, IS(0, FD_COMMONS),
 				  IS(1, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE)),
 
