@@ -84,3 +84,8 @@ int finish_stdout(void)
 		return STATUS_DONE;
 	return report_usage("standard output: %s", strerror(stdout_errno ?: EIO));
 }
+
+char *must_copy(const char *text)
+{
+	return memcpy(must_resize(NULL, strlen(text) + 1, 1), text, strlen(text) + 1);
+}

@@ -31,6 +31,7 @@ int report_error(const struct kelp_error *error);
 
 /* As reallocarray(), but ends the command with a report if memory has run out. */
 void *must_resize(void *memory, size_t count, size_t size);
+char *must_copy(const char *text);
 
 /* Returns false once standard output has failed, which finish_stdout() will explain. */
 bool flush_stdout(void);

@@ -306,8 +306,8 @@ static __always_inline void kelp_stream_receive(struct kelp_stream *stream,
 }
 
 /* Takes any packet of the flow, the peer's too. Returns 0 once the stream is broken. */
-static __attribute__((noinline, unused)) int kelp_stream_add(struct kelp_stream *stream,
-							     const struct xdp_md *ctx)
+static __attribute__((noinline, unused)) int
+kelp_stream_add(struct kelp_stream *stream, const struct xdp_md *ctx __attribute__((unused)))
 {
 	const int is_own = kelp_direction() == stream->side;
 	struct kelp_arrival arrival = { 0 };

@@ -16,11 +16,6 @@
 
 #define MAX_LIST_SIZE (256 << 20)
 
-static char *must_copy(const char *text)
-{
-	return memcpy(must_resize(NULL, strlen(text) + 1, 1), text, strlen(text) + 1);
-}
-
 /* @file is NULL if there is none, which reading it will tell in its turn. */
 static struct input_file *add_file(struct inputs *inputs, const char *path, const struct stat *file)
 {

@@ -44,8 +44,7 @@ int search_open(struct search **result, const struct args *args, const char *exp
 	*result = search = memset(must_resize(NULL, 1, sizeof(*search)), 0, sizeof(*search));
 	search->args = search->picker.args = args;
 	if (expression[strspn(expression, " \t\r\n")])
-		search->picker.expression =
-			strcpy(must_resize(NULL, strlen(expression) + 1, 1), expression);
+		search->picker.expression = must_copy(expression);
 	search->options = args->kelp;
 	search->options.flags = (args->kelp.flags & ~KELP_EXPR_DEEP) | KELP_NO_SPIN;
 	search->options.heap_limit = KELP_MAX_HEAP;

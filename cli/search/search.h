@@ -38,8 +38,8 @@ static inline bool search_is_wanted(const struct args *args)
 	       args->option[OPT_WHOLE_FLOWS];
 }
 
-/* Reads the options. *@search stays NULL if they ask for none; close it even after a failure. */
-int search_open(struct search **search, const struct args *args, const char *expression);
+/* Reads the options. *@result stays NULL if they ask for none; close it even after a failure. */
+int search_open(struct search **result, const struct args *args, const char *expression);
 void search_close(struct search *search);
 
 /* Opens the program, and makes any first pass that @job needs. */

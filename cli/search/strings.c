@@ -60,8 +60,7 @@ static int add_file(struct strings *strings, const char *path)
 
 static int add_word(struct strings *strings, const char *word)
 {
-	const size_t size = strlen(word) + 1;
-	char *copy = memcpy(must_resize(NULL, size, 1), word, size);
+	char *copy = must_copy(word);
 	const char *problem = add(strings, copy);
 
 	free(copy);

@@ -244,7 +244,7 @@ static void choose_text(struct connection *connection)
 		connection->text[i] = decoy[i % strlen(decoy)];
 	if (!choose_rarely(choices, 3))
 		memcpy(connection->text + choose_below(choices, connection->size - strlen(secret)),
-		       secret, strlen(secret));
+		       secret, sizeof(secret) - 1);
 }
 
 /* Only an honest sender's stream is its text. With nothing lost, that has no hole either. */

@@ -154,6 +154,17 @@ static void vlans_match_as_in_tcpdump(UNUSED void **state)
 	}
 }
 
+/* A priority is no other path, so kind 6 is in the flow of kind 0, and comes after it. */
+static void a_whole_flow_has_packets_that_the_expression_does_not_match(UNUSED void **state)
+{
+	struct background kelp;
+
+	listen_with(&kelp, "filter -i far -w out.pcap --whole-flows 'vlan 0 and udp'");
+	send_all_kinds();
+	assert_int_equal(background_end(&kelp, SIGINT), 0);
+	assert_int_equal(kinds_in(open_written("out.pcap")), BIT(0) | BIT(6));
+}
+
 static void a_long_list_sees_tagged_packets_too(UNUSED void **state)
 {
 	FILE *file = fopen(scratch_path("list"), "w");
@@ -436,6 +447,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(vlans_match_as_in_tcpdump),
+		cmocka_unit_test(a_whole_flow_has_packets_that_the_expression_does_not_match),
 		cmocka_unit_test(a_long_list_sees_tagged_packets_too),
 		cmocka_unit_test(the_filter_sees_past_the_snap_length),
 		cmocka_unit_test(only_p_leaves_the_mode_alone),

@@ -188,6 +188,20 @@ static void a_pipe_says_what_it_could_not_hold_back(UNUSED void **state)
 	assert_contains(run.err, "could not be held back (see --hold, or read a file): 1");
 }
 
+static void what_is_held_back_is_written_when_the_format_changes(UNUSED void **state)
+{
+	require_package("tshark", !run_shell("command -v editcap").status);
+	write_traffic();
+	assert_status(
+		run_shell(
+			"editcap -t 1000000 in.pcap later.pcapng && cat in.pcap later.pcapng >both && "
+			"s='--contains secret --whole-flows' && kelp filter -r both $s -w file.out && "
+			"cat both | kelp filter -r - $s -w pipe.out && "
+			"kelp filter -r file.out >file.txt && test -s file.txt && "
+			"kelp filter -r pipe.out | cmp - file.txt"),
+		0);
+}
+
 static void a_file_of_strings_is_read_as_people_save_it(UNUSED void **state)
 {
 	static const struct segment segments[] = {
@@ -237,6 +251,7 @@ int main(void)
 		cmocka_unit_test(whole_flows_have_their_earlier_packets_too),
 		cmocka_unit_test(fragments_are_searched_whole_and_kept_with_their_flow),
 		cmocka_unit_test(a_pipe_says_what_it_could_not_hold_back),
+		cmocka_unit_test(what_is_held_back_is_written_when_the_format_changes),
 		cmocka_unit_test(a_file_of_strings_is_read_as_people_save_it),
 		cmocka_unit_test(bad_strings_and_options_are_named),
 	};
