@@ -17,7 +17,7 @@ $(O)/bench/rules: local-ldflags = $(if $(DPDK_FLAGS),-lrte_acl -lrte_bpf -lrte_e
 HYPERSCAN_LIBS = $(shell [ -z '$(CROSS_COMPILE)' ] && pkg-config --libs libhs 2>/dev/null)
 $(O)/bench/support/hyperscan.o $(O)/lint/bench/support/hyperscan.tidy: local-flags = \
 	$(if $(HYPERSCAN_LIBS),-DHAVE_HYPERSCAN)
-$(O)/bench/strings: local-ldflags = $(HYPERSCAN_LIBS)
+$(O)/bench/strings $(O)/bench/search: local-ldflags = $(HYPERSCAN_LIBS)
 
 # bench/progs/ is compiled for BPF, and twice for the build's own machine.
 BENCH_PROGS := $(call bpf-objects,bench/progs)

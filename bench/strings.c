@@ -1,22 +1,21 @@
 /*
- * Sets of strings against Hyperscan's streams: the search alone, then `kelp filter --strings`.
- * An argument chooses a kind of strings, "hostile" or "command".
+ * Sets of strings against Hyperscan's streams, through kelp.h; search.c races whole commands.
+ * An argument chooses a kind of strings, or "hostile".
  */
 #include <err.h>
-#include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "bench/string_work/search.h"
-#include "bench/support/commands.h"
 #include "bench/support/drive.h"
 #include "bench/support/hyperscan.h"
-#include "bench/support/targets.h"
+#include "bench/support/measure.h"
 
 enum {
 	TEXT_BYTES = 8 << 20,
 	SEGMENT = 1400,
 	USUAL_COUNT = 5000,
-	MOST_FOR_HYPERSCAN = USUAL_COUNT, /* it takes minutes to compile 100,000 */
+	MOST_FOR_HYPERSCAN = USUAL_COUNT, /* it is slow to compile more */
 	ROUNDS = 7,
 };
 

@@ -44,6 +44,9 @@ static const struct {
 	[TARGET_SHORT_FILTER] = { "`kelp filter` on ten packets", "tcpdump", TIME, 1 },
 	[TARGET_SHORT_FIREWALL] = { "`kelp run` with a firewall on ten packets", "tcpdump", TIME,
 				    1 },
+	[TARGET_ONE_STRING] = { "Searching 500 MB for a string, worst", "Hyperscan", TIME, 0.66 },
+	[TARGET_MANY_STRINGS] = { "Searching it for 5,000, worst", "Hyperscan", TIME, 0.66 },
+	[TARGET_STRINGS_OPEN] = { "Opening 5,000 strings, worst", "one second", TIME, 0.05 },
 };
 
 static void print_row(FILE *out, enum target target, double ratio)
