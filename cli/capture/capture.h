@@ -51,6 +51,7 @@ struct capture_skim {
 	struct kelp *kelp; /* that runs them all; NULL if the job must see each */
 	u32 quiet;	   /* as in struct kelp_stretch; 0 says to ask again soon */
 	bool picks_snapped;
+	bool reads_payloads; /* so that copying the file is faster than any mapping of it */
 };
 
 /* The packets that a batch stands for, if the quiet ones among them have been left out. */

@@ -236,7 +236,8 @@ enum skim_result skimmer_run(struct skimmer *skimmer, struct reading *reading,
 	stretch->offset = reading_next_record(reading);
 	stretch->ingress = reading->reader.ingress;
 	stretch->quiet = order->plan.quiet;
-	stretch->flags = order->plan.picks_snapped ? KELP_STRETCH_PICK_SNAPPED : 0;
+	stretch->flags = (order->plan.picks_snapped ? KELP_STRETCH_PICK_SNAPPED : 0) |
+			 (order->plan.reads_payloads ? KELP_STRETCH_COPY : 0);
 	stretch->from_ns = reading->window.from_ns;
 	stretch->to_ns = reading->window.to_ns;
 	picks = take_helpers_picks(skimmer, reading, order) ?:

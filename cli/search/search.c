@@ -46,7 +46,7 @@ int search_open(struct search **result, const struct args *args, const char *exp
 	if (expression[strspn(expression, " \t\r\n")])
 		search->picker.expression = must_copy(expression);
 	search->options = args->kelp;
-	search->options.flags = (args->kelp.flags & ~KELP_EXPR_DEEP) | KELP_NO_SPIN;
+	search->options.flags = (args->kelp.flags & ~KELP_EXPR_DEEP) | KELP_ONE_CORE;
 	search->options.heap_limit = KELP_MAX_HEAP;
 	search->options.flow_limit = FLOW_LIMIT;
 	search->options.flow_timeout_ms = FLOW_TIMEOUT_MS;
@@ -127,7 +127,8 @@ struct capture_skim search_plan_skim(const struct search *search, const struct c
 {
 	const bool needs_each = task_of(search) & SEARCH_NUMBERS_ALL;
 
-	return (struct capture_skim){ needs_each ? NULL : link->kelp, .quiet = BIT(0) };
+	return (struct capture_skim){ needs_each ? NULL : link->kelp, .quiet = BIT(0),
+				      .reads_payloads = true };
 }
 
 static int report_lost(const struct search *search, const struct capture_batch *batch)

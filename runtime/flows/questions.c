@@ -104,10 +104,32 @@ static const u8 *transport_of_fragment(const struct flows *flows, struct transpo
 
 static inline const u8 *current_transport(const struct flows *flows, struct transport *transport)
 {
-	if (unlikely(flows->view.piece != PIECE_WHOLE))
-		return transport_of_fragment(flows, transport);
-	*transport = read_transport(flows->bytes, &flows->view);
-	return flows->bytes;
+	struct transport of_fragment; /* so that the usual case stays in registers */
+	const u8 *bytes;
+
+	if (likely(flows->view.piece == PIECE_WHOLE)) {
+		*transport = read_transport(flows->bytes, &flows->view);
+		return flows->bytes;
+	}
+	bytes = transport_of_fragment(flows, &of_fragment);
+	*transport = of_fragment;
+	return bytes;
+}
+
+/* memcpy() would load in vectors what has just been stored in words, and wait for those. */
+static inline void give_transport(void *to, struct transport transport)
+{
+	struct __attribute__((packed, may_alias)) {
+		struct transport at;
+	} *given = to;
+
+	given->at.offset = transport.offset;
+	given->at.length = transport.length;
+	given->at.missing = transport.missing;
+	given->at.sequence = transport.sequence;
+	given->at.acknowledged = transport.acknowledged;
+	given->at.datagram = transport.datagram;
+	given->at.flags = transport.flags;
 }
 
 DEFINE_EXTERN(get_transport, to)
@@ -117,7 +139,7 @@ DEFINE_EXTERN(get_transport, to)
 	if (current_transport(instance->flows, &transport) != instance->flows->bytes)
 		transport.offset = 0;
 	transport.flags |= instance->flows->is_stray ? TRANSPORT_STRAY : 0;
-	memcpy(as_pointer(to), &transport, sizeof(transport));
+	give_transport(as_pointer(to), transport);
 	return transport.flags;
 }
 

@@ -14,7 +14,7 @@
 
 #define IN_LINE static inline __attribute__((always_inline)) TARGET
 
-enum { WIDTH = sizeof(bytes), LANES = WIDTH / sizeof(u32) };
+enum { WIDTH = sizeof(bytes), LANES = WIDTH / sizeof(u32), FIRST_PROBES = 2 };
 
 typedef u32 words __attribute__((vector_size(WIDTH)));
 
@@ -63,15 +63,40 @@ IN_LINE void copy(u8 *to, const u8 *from, u32 size, bool lowers_case)
 	}
 }
 
-/* A byte is 0 if the string may end there. */
-IN_LINE bytes probe_bytes(const struct byte_probe *probes, const u8 *text)
+/* A bit for each of MARK_BITS places at which the @count @probes all find their bytes. */
+IN_LINE u64 probe_bytes(const struct byte_probe *probes, u32 count, const u8 *text)
 {
-	bytes unlike = { 0 };
+	u64 misses = 0;
 
 #pragma GCC unroll 4
-	for (u32 i = 0; i < BYTE_PROBES; i++)
-		unlike |= load(text - probes[i].distance) ^ probes[i].byte;
-	return unlike;
+	for (u32 at = 0; at < MARK_BITS; at += WIDTH) {
+		bytes unlike = { 0 };
+
+#pragma GCC unroll 4
+		for (u32 i = 0; i < count; i++)
+			unlike |= load(text + at - probes[i].distance) ^ probes[i].byte;
+		misses |= nonzero_bytes(unlike) << at;
+	}
+	return ~misses;
+}
+
+/* A load that straddles two cache lines is most of the cost, so the first probes go alone. */
+IN_LINE bool sift_by_bytes(const struct byte_probe *restrict probes, const u8 *text, u32 size,
+			   u64 *restrict marks)
+{
+	u64 any = 0;
+
+#pragma GCC unroll 2
+	for (const u8 *const end = text + size; text < end; text += MARK_BITS, marks++) {
+		u64 word = probe_bytes(probes, FIRST_PROBES, text);
+
+		if (likely(!word))
+			continue;
+		word &= probe_bytes(probes + FIRST_PROBES, BYTE_PROBES - FIRST_PROBES, text);
+		*marks |= word;
+		any |= word;
+	}
+	return any;
 }
 
 /* Each byte has the groups of which a string may end there. */
@@ -89,25 +114,19 @@ IN_LINE bytes probe_nibbles(const struct nibble_probe *probes, const u8 *text)
 	return groups;
 }
 
-IN_LINE bool sift_by_probes(const struct sieve *restrict sieve, enum sieve_kind kind,
-			    const u8 *text, u32 size, u64 *restrict marks)
+IN_LINE bool sift_by_nibbles(const struct nibble_probe *restrict probes, const u8 *text, u32 size,
+			     u64 *restrict marks)
 {
 	u64 any = 0;
 
-	for (const u8 *const end = text + size; text < end; text += MARK_BITS, marks++) {
+	for (const u8 *const end = text + size; text < end; text += MARK_BITS) {
 		u64 word = 0;
 
 #pragma GCC unroll 4
 		for (u32 at = 0; at < MARK_BITS; at += WIDTH)
-			word |= nonzero_bytes(kind == SIEVE_BYTES ?
-						      probe_bytes(sieve->bytes, text + at) :
-						      probe_nibbles(sieve->nibbles, text + at))
-				<< at;
-		word = kind == SIEVE_BYTES ? ~word : word;
-		if (kind != SIEVE_BYTES || unlikely(word)) {
-			*marks |= word;
-			any |= word;
-		}
+			word |= nonzero_bytes(probe_nibbles(probes, text + at)) << at;
+		*marks++ |= word;
+		any |= word;
 	}
 	return any;
 }
@@ -217,9 +236,9 @@ static TARGET __attribute__((noinline)) bool sift_by_grams(const struct grams *g
 IN_LINE bool sift_by(const struct sieve *sieve, const u8 *text, u32 size, u64 *marks)
 {
 	if (sieve->kind == SIEVE_BYTES)
-		return sift_by_probes(sieve, SIEVE_BYTES, text, size, marks);
+		return sift_by_bytes(sieve->bytes, text, size, marks);
 	if (sieve->kind == SIEVE_NIBBLES)
-		return sift_by_probes(sieve, SIEVE_NIBBLES, text, size, marks);
+		return sift_by_nibbles(sieve->nibbles, text, size, marks);
 	return sift_by_grams(&sieve->grams, text, size, marks);
 }
 

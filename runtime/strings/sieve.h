@@ -18,7 +18,7 @@ enum {
 	/* So much is read before and after a text. What lies there changes only false marks. */
 	SIEVE_REACH = 32,
 	SIEVE_MARGIN = 128,
-	BYTE_PROBES = 3,
+	BYTE_PROBES = 4,
 	NIBBLE_PROBES = 4,
 	NIBBLE_GROUPS = 8,
 	NIBBLE_VALUES = 16,

@@ -19,6 +19,8 @@ u32 sandbox_post(struct sandbox *sandbox, const struct post *post)
 {
 	struct slot *slot = sandbox_next_slot(sandbox);
 
+	if (unlikely(sandbox->process.follows) && process_follow(&sandbox->process))
+		sandbox->end.peer->cpu = sandbox->process.place - 1;
 	slot->post = *post;
 	atomic_store_explicit(&slot->posted, ++sandbox->posted, memory_order_release);
 	return sandbox->posted;

@@ -137,8 +137,6 @@ int sandbox_run(struct sandbox *sandbox, struct kelp_packet *packets, size_t n, 
 	batch.n = n;
 	batch.sent = batch.done = 0;
 	batch.collected = sandbox->posted;
-	if (!err && process_follow(&sandbox->process))
-		sandbox->end.peer->cpu = sandbox->process.place - 1;
 	while (!err && batch.sent < n)
 		err = send_chunk(&batch);
 	/* On one core nothing overlaps, and other work would push the packets out of its cache. */

@@ -143,7 +143,7 @@ static bool may_move(void)
 
 bool process_follow(struct process *process)
 {
-	const int cpu = process->follows ? sched_getcpu() : -1;
+	const int cpu = sched_getcpu();
 	cpu_set_t only;
 
 	if (cpu < 0 || process->place == 1 + cpu)
