@@ -3,11 +3,13 @@
  * threads and workers. An argument chooses a kind of strings, or "small" for small segments.
  */
 #include <err.h>
+#include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "bench/support/commands.h"
 #include "bench/support/connections.h"
@@ -151,10 +153,30 @@ static void write_captures(struct text text, u32 least, u32 most)
 	       "kelp CPU", "peer CPU", "time");
 }
 
+/* The cache keeps what is written in small pages, and may read it back into far larger ones. */
+static void read_back(void)
+{
+	const int fd = open("text.pcap", O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0 || posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED))
+		err(1, "text.pcap");
+	close(fd);
+	process_run(&(struct process){ .argv = ARGV("cat", "text.pcap") });
+	puts("The same, once it has been read back from the disk:");
+}
+
+static void measure_tokens(struct text text)
+{
+	struct worst unused = { 0 };
+
+	measure(STRINGS_TOKENS, 1, text, &unused);
+	measure(STRINGS_TOKENS, MANY, text, &unused);
+}
+
 int main(int argc, char **argv)
 {
 	const struct text text = make_text(TEXT_BYTES);
-	struct worst usual = { { NAN, NAN }, NAN }, small = usual;
+	struct worst usual = { { NAN, NAN }, NAN };
 
 	setlinebuf(stdout);
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -166,10 +188,13 @@ int main(int argc, char **argv)
 		measure(kinds[i], 1, text, &usual);
 		measure(kinds[i], MANY, text, &usual);
 	}
+	read_back();
+	measure_tokens(text);
 	if (is_chosen("small", argc, argv)) {
 		write_captures(text, 100, 500);
-		measure(STRINGS_TOKENS, 1, text, &small);
-		measure(STRINGS_TOKENS, MANY, text, &small);
+		measure_tokens(text);
+		read_back();
+		measure_tokens(text);
 	}
 	target_report(TARGET_ONE_STRING, usual.ratios[0]);
 	target_report(TARGET_MANY_STRINGS, usual.ratios[1]);

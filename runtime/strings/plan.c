@@ -46,7 +46,8 @@ static float power(float base, u32 exponent)
 static struct sieve_plan plan_nibbles(struct census census, float likeness)
 {
 	const float group = MAX((float)census.count / NIBBLE_GROUPS, 1);
-	const float passes = MIN(likeness * group * (1 + group / 8), 1);
+	const float allowed = group / (group + 10); /* about this share of a nibble's values */
+	const float passes = MIN(MAX(likeness * group * (1 + group / 8), allowed * allowed), 1);
 	const float marks = (float)MIN(census.count, NIBBLE_GROUPS) *
 			    power(passes, MIN(census.shortest, NIBBLE_PROBES));
 
