@@ -1,7 +1,10 @@
 /* Maps and globals. The engine checks names and sizes; this file checks its answers. */
+#include <elf.h>
 #include <limits.h>
 
 #include "api/turn.h"
+
+_Static_assert(KELP_MAX_NAME == MAX_NAME, "an item has room for any name");
 
 /* No name is taken as an empty one, which the engine then does not find. */
 static struct request request_on(enum request_op op, const char *name, size_t key_size,
@@ -148,6 +151,101 @@ int kelp_map_read(struct kelp *kelp, const char *map, uint64_t *cursor,
 			break;
 	}
 	return err;
+}
+
+static void take_findings(const struct reply *reply, struct kelp_elements *elements, u8 *found)
+{
+	const size_t size = elements->value_size;
+
+	for (size_t i = 0; i < reply->count; i++, elements->count++) {
+		const u8 *value = reply->bytes + i * (size + 1);
+
+		memcpy(item(elements->values, size, elements->count), value, size);
+		if (found)
+			found[elements->count] = !!value[size];
+	}
+}
+
+static int ask_of_each_key(struct kelp *kelp, enum request_op op, const char *map,
+			   struct kelp_elements *elements, u8 *found)
+{
+	TAKE_TURN(kelp);
+	const size_t key_size = elements->key_size, stride = elements->value_size + 1;
+	struct request request = request_on(op, map, key_size, elements->value_size);
+	const struct reply *reply = &kelp->reply;
+	const size_t wanted = elements->count;
+	int err = check_sizes(kelp, key_size, elements->value_size);
+
+	for (elements->count = 0; !err;) {
+		const size_t count = request.args.count = lot_size(elements, wanted);
+
+		request.keys = (struct span){ item(elements->keys, key_size, elements->count),
+					      count * key_size };
+		request.reply_limit = count * stride;
+		err = handle_ask(kelp, &request);
+		if (err && !reply->count)
+			break;
+		if ((err ? reply->count >= count : reply->count != count) ||
+		    reply->size != reply->count * stride)
+			return handle_distrust(kelp);
+		take_findings(reply, elements, found);
+		if (elements->count == wanted)
+			break;
+	}
+	return err;
+}
+
+int kelp_map_lookup_batch(struct kelp *kelp, const char *map, struct kelp_elements *elements,
+			  uint8_t *found)
+{
+	return ask_of_each_key(kelp, REQUEST_MAP_FIND_EACH, map, elements, found);
+}
+
+int kelp_map_delete_batch(struct kelp *kelp, const char *map, struct kelp_elements *elements,
+			  uint8_t *found)
+{
+	struct kelp_elements keys = { elements->keys, NULL, elements->key_size, 0,
+				      elements->count };
+	const int err = ask_of_each_key(kelp, REQUEST_MAP_DELETE_EACH, map, &keys, found);
+
+	elements->count = keys.count;
+	return err;
+}
+
+int kelp_map_count(struct kelp *kelp, const char *map, uint64_t *count)
+{
+	TAKE_TURN(kelp);
+	const struct request request = request_on(REQUEST_MAP_COUNT, map, 0, 0);
+	const int err = handle_ask(kelp, &request);
+
+	*count = err ? 0 : kelp->reply.count;
+	return err;
+}
+
+static int fetch_item(struct kelp *kelp, enum request_op op, u32 number, struct kelp_item *item)
+{
+	TAKE_TURN(kelp);
+	struct request request = { .args = { .op = op, .count = number } };
+	const int err = handle_fetch(kelp, &request, item, sizeof(*item));
+
+	if (err)
+		return err;
+	item->name[KELP_MAX_NAME] = '\0';
+	memset(item->reserved, 0, sizeof(item->reserved));
+	/* A host that reads until it fails must come to an end, and each item takes a symbol. */
+	if (number >= KELP_MAX_SOURCE / sizeof(Elf64_Sym) || item->value_size > MAX_ELEMENT_BYTES)
+		return handle_distrust(kelp);
+	return 0;
+}
+
+int kelp_map_at(struct kelp *kelp, uint32_t number, struct kelp_item *item)
+{
+	return fetch_item(kelp, REQUEST_MAP_AT, number, item);
+}
+
+int kelp_global_at(struct kelp *kelp, uint32_t number, struct kelp_item *item)
+{
+	return fetch_item(kelp, REQUEST_GLOBAL_AT, number, item);
 }
 
 int kelp_map_create(struct kelp *kelp, const char *outer, const char *name)

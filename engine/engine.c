@@ -22,7 +22,8 @@ void engine_use_code(struct engine *engine)
 
 	if (!code->run_batch || engine->program->is_flow)
 		return;
-	if (!engine->has_frags && !engine->instance->timers.code_count && !engine->instance->member)
+	if (!engine->has_frags && !engine->instance->timers.code_count &&
+	    !engine->instance->member && !(engine->options.flags & KELP_COUNT_TRAFFIC))
 		engine->scalar_below = code->has_lanes ? LEAST_FOR_LANES : SIZE_MAX;
 	engine->chooser = chooser_start(code->run_batch, code->run_scalar);
 }
@@ -71,12 +72,18 @@ static void run_frames(void *context, struct kelp_packet *packets, size_t n, u32
 
 void engine_dispatch(struct engine *engine, struct kelp_packet *packets, size_t n, u32 *verdicts)
 {
+	const bool is_counted = engine->options.flags & KELP_COUNT_TRAFFIC;
+
+	if (is_counted)
+		traffic_count_arrivals(&engine->traffic, packets, n);
 	run_begin_use(engine->instance);
 	if (engine->instance->timers.code_count)
 		timers_run(engine->instance, run_frames, engine, packets, n, verdicts);
 	else
 		run_frames(engine, packets, n, verdicts);
 	run_end_use(engine->instance);
+	if (is_counted)
+		traffic_count_results(&engine->traffic, packets, n, verdicts);
 }
 
 static int serve_flush(const struct call *call)
@@ -179,6 +186,15 @@ static int serve_counters(const struct call *call)
 	return reply_add(call->reply, &counters, sizeof(counters), call->error);
 }
 
+static int serve_traffic(const struct call *call)
+{
+	const struct kelp_traffic traffic = traffic_sum(&call->engine->traffic);
+
+	if (!(call->engine->options.flags & KELP_COUNT_TRAFFIC))
+		return error_input(call->error, "the handle was opened without KELP_COUNT_TRAFFIC");
+	return reply_add(call->reply, &traffic, sizeof(traffic), call->error);
+}
+
 static bool has_guard(const struct facts *facts, u64 number)
 {
 	return number - facts->first_guard < facts->guards.count;
@@ -233,6 +249,11 @@ static int (*const operations[])(const struct call *) = {
 	[REQUEST_MAP_DELETE] = serve_map_delete,
 	[REQUEST_MAP_WRITE] = serve_map_write,
 	[REQUEST_MAP_READ] = serve_map_read,
+	[REQUEST_MAP_FIND_EACH] = serve_map_find_each,
+	[REQUEST_MAP_DELETE_EACH] = serve_map_delete_each,
+	[REQUEST_MAP_COUNT] = serve_map_count,
+	[REQUEST_MAP_AT] = serve_map_at,
+	[REQUEST_GLOBAL_AT] = serve_global_at,
 	[REQUEST_MAP_CREATE] = serve_map_create,
 	[REQUEST_PROGRAM_INDEX] = serve_program_index,
 	[REQUEST_GLOBAL_GET] = serve_global,
@@ -240,6 +261,7 @@ static int (*const operations[])(const struct call *) = {
 	[REQUEST_EVENTS] = serve_events,
 	[REQUEST_LOSE_EVENTS] = serve_lose_events,
 	[REQUEST_COUNTERS] = serve_counters,
+	[REQUEST_TRAFFIC] = serve_traffic,
 	[REQUEST_HEAP_STATS] = serve_heap_stats,
 	[REQUEST_CLASS_STATS] = serve_class_stats,
 	[REQUEST_HEAP_SNAPSHOT] = serve_heap_snapshot,

@@ -3,6 +3,7 @@
 
 #include "engine/chooser.h"
 #include "engine/reply_stream.h"
+#include "engine/traffic.h"
 #include "jit/jit.h"
 
 /* A verified program, and its code unless it is interpreted. */
@@ -40,6 +41,7 @@ struct engine {
 	u32 guard_count;	  /* of the program and its siblings */
 	const struct kelp_error *slot_failure; /* of the sibling last asked for */
 
+	struct traffic traffic;
 	struct reply trace_text;
 	struct reply_stream trace;
 };
@@ -52,7 +54,7 @@ void engine_release(struct engine *engine);
 /* Sends packets to the compiled code from now on, if there is any. */
 void engine_use_code(struct engine *engine);
 
-/* Runs a batch that may go to lanes, the interpreter, a trace, the flow table or shared maps. */
+/* Runs a batch that needs more than the compiled scalar loop. */
 void engine_dispatch(struct engine *engine, struct kelp_packet *packets, size_t n, u32 *verdicts);
 
 static inline void engine_run(struct engine *engine, struct kelp_packet *packets, size_t n,

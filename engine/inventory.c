@@ -167,14 +167,20 @@ static void add_program(struct survey *survey, u32 entry, const struct unit *uni
 	add(survey, &holding, engine->object.entries.at[entry].name);
 }
 
+/* Other handles may have made some. */
+static void meet_shared_maps(struct instance *instance)
+{
+	for (u32 lot = 0;
+	     instance->member && lot < LOAD_ACQUIRE(instance->member->commons->lot_count); lot++)
+		instance_map_indexed(instance, instance->object->maps.count + TABLE_COUNT + lot);
+}
+
 static void add_state(struct survey *survey)
 {
 	struct instance *instance = survey->engine->instance;
 
 	add_unmade_tables(survey);
-	for (u32 lot = 0;
-	     instance->member && lot < LOAD_ACQUIRE(instance->member->commons->lot_count); lot++)
-		instance_map_indexed(instance, instance->object->maps.count + TABLE_COUNT + lot);
+	meet_shared_maps(instance);
 	for (u32 i = 0; i < instance->map_count; i++)
 		if (instance->maps[i] && !instance->maps[i]->def->is_section)
 			add_map(survey, instance->maps[i]);
@@ -213,6 +219,47 @@ static int list_initial_slots(const struct call *call)
 		return 0;
 	return reply_add(call->reply, map->def->slots.at,
 			 map->def->slots.count * sizeof(struct map_slot), call->error);
+}
+
+static int give_item(const struct call *call, const char *name, u32 size, bool is_constant)
+{
+	struct kelp_item item = { .value_size = size, .is_constant = is_constant };
+
+	snprintf(item.name, sizeof(item.name), "%s", name);
+	return reply_add(call->reply, &item, sizeof(item), call->error);
+}
+
+static int fail_past_last(const struct call *call, const char *what)
+{
+	return error_set(call->error, KELP_ERROR_INPUT, -ENOENT, "%s has no %s number %llu",
+			 call->engine->object.name, what, (unsigned long long)call->args->count);
+}
+
+int serve_map_at(const struct call *call)
+{
+	struct instance *instance = call->engine->instance;
+	u64 skipped = 0;
+
+	meet_shared_maps(instance);
+	for (u32 i = 0; i < instance->map_count; i++) {
+		const struct map_def *def = instance->maps[i] ? instance->maps[i]->def : NULL;
+
+		if (def && !def->is_section && skipped++ == call->args->count)
+			return give_item(call, def->name, def->value_size, def->is_constant);
+	}
+	return fail_past_last(call, "map");
+}
+
+int serve_global_at(const struct call *call)
+{
+	const struct object *object = &call->engine->object;
+	const struct global *global;
+
+	if (call->args->count >= object->globals.count)
+		return fail_past_last(call, "global");
+	global = &object->globals.at[call->args->count];
+	return give_item(call, global->name, global->size,
+			 object->maps.at[global->map].is_constant);
 }
 
 int serve_inventory(const struct call *call)

@@ -323,6 +323,7 @@ int serve_start(const struct call *call)
 		return err;
 	engine_use_code(engine);
 	info = describe_engine(engine);
+	engine->traffic.outcomes = outcomes_of(info.type);
 	return reply_add(call->reply, &info, sizeof(info), error);
 }
 

@@ -42,8 +42,8 @@ static int find_map_of_shape(const struct call *call, struct map **map)
 	if (args->key_size != def->key_size)
 		return error_input(call->error, "the keys of map '%s' have %u bytes, not %llu",
 				   def->name, def->key_size, (unsigned long long)args->key_size);
-	if (args->op == REQUEST_MAP_DELETE || args->value_size == def->value_size ||
-	    is_for_all_cpus(call, *map))
+	if (args->op == REQUEST_MAP_DELETE || args->op == REQUEST_MAP_DELETE_EACH ||
+	    args->value_size == def->value_size || is_for_all_cpus(call, *map))
 		return 0;
 	error_input(call->error, "the values of map '%s' have %u bytes", def->name,
 		    def->value_size);
@@ -110,6 +110,12 @@ int serve_map_info(const struct call *call)
 	return reply_add(call->reply, &info, sizeof(info), call->error);
 }
 
+static int look_up(const struct call *call, struct map *map, const void *key, void *value)
+{
+	return (is_for_all_cpus(call, map) ? map_host_lookup_all : map_host_lookup)(map, key,
+										    value);
+}
+
 int serve_map_lookup(const struct call *call)
 {
 	struct map *map;
@@ -121,9 +127,7 @@ int serve_map_lookup(const struct call *call)
 	value = reply_extend(call->reply, call->args->value_size);
 	if (!value)
 		return explain(call, map, -ENOMEM);
-	return explain(call, map,
-		       (is_for_all_cpus(call, map) ? map_host_lookup_all : map_host_lookup)(
-			       map, call->request->keys.bytes, value));
+	return explain(call, map, look_up(call, map, call->request->keys.bytes, value));
 }
 
 int serve_map_delete(const struct call *call)
@@ -132,6 +136,60 @@ int serve_map_delete(const struct call *call)
 	const int err = find_map_of_shape(call, &map);
 
 	return err ?: explain(call, map, map_host_delete(map, call->request->keys.bytes));
+}
+
+static int delete_key(UNUSED const struct call *call, struct map *map, const void *key,
+		      UNUSED void *value)
+{
+	return map_host_delete(map, key);
+}
+
+static int serve_each_key(const struct call *call,
+			  int (*act)(const struct call *, struct map *, const void *, void *))
+{
+	const struct request_args *args = call->args;
+	const u8 *key = call->request->keys.bytes;
+	const size_t stride = args->value_size + 1;
+	struct reply *reply = call->reply;
+	struct map *map;
+	int err = find_map_of_shape(call, &map);
+	u8 *value;
+
+	if (err)
+		return err;
+	value = reply_extend(reply, args->count * stride);
+	if (!value)
+		return error_no_memory(call->error);
+	for (; reply->count < args->count; reply->count++, value += stride) {
+		err = act(call, map, key + reply->count * args->key_size, value);
+		if (err && err != -ENOENT)
+			break;
+		if (err)
+			memset(value, 0, args->value_size);
+		value[args->value_size] = !err;
+	}
+	reply->size = reply->count * stride;
+	return err == -ENOENT ? 0 : explain(call, map, err);
+}
+
+int serve_map_find_each(const struct call *call)
+{
+	return serve_each_key(call, look_up);
+}
+
+int serve_map_delete_each(const struct call *call)
+{
+	return serve_each_key(call, delete_key);
+}
+
+int serve_map_count(const struct call *call)
+{
+	struct map *map;
+	const int err = find_map(call, &map);
+
+	if (!err)
+		call->reply->count = map_host_count(map);
+	return err;
 }
 
 int serve_map_write(const struct call *call)

@@ -27,26 +27,32 @@ enum request_op {
 	REQUEST_LEAVE,
 
 	/* These need a started engine. Those on elements also read key_size and value_size. */
-	REQUEST_MAP_INFO,      /* name -> struct kelp_map_info */
-	REQUEST_MAP_LOOKUP,    /* name, keys -> the value */
-	REQUEST_MAP_DELETE,    /* name, keys */
-	REQUEST_MAP_WRITE,     /* name, count, keys, data, mode (enum kelp_update) -> count */
-	REQUEST_MAP_READ,      /* name, count, cursor -> count, cursor, each key with its value */
-	REQUEST_MAP_CREATE,    /* name, data (the new name) -> count is its index */
-	REQUEST_PROGRAM_INDEX, /* name -> count is its index */
-	REQUEST_GLOBAL_GET,    /* name, value_size -> the value */
-	REQUEST_GLOBAL_SET,    /* name, value_size, data */
-	REQUEST_EVENTS,	       /* -> some of the oldest, as runtime/events.h lays them out */
-	REQUEST_LOSE_EVENTS,   /* counts all that wait as lost */
-	REQUEST_COUNTERS,      /* -> struct kelp_counters */
-	REQUEST_HEAP_STATS,    /* -> struct kelp_heap_stats */
-	REQUEST_CLASS_STATS,   /* count (the class) -> struct kelp_class_stats */
-	REQUEST_HEAP_SNAPSHOT, /* -> the objects */
-	REQUEST_GUARD,	       /* count (its number) -> struct kelp_guard */
-	REQUEST_FLUSH,	       /* ends some flows -> count is an enum flush_progress */
-	REQUEST_INVENTORY,     /* mode (enum inventory_mode), name, data -> as that says */
-	REQUEST_TRACE,	       /* traces the packets that follow */
-	REQUEST_RESULT,	       /* ends a trace -> count is the last r0, and the trace's text */
+	REQUEST_MAP_INFO,	 /* name -> struct kelp_map_info */
+	REQUEST_MAP_LOOKUP,	 /* name, keys -> the value */
+	REQUEST_MAP_DELETE,	 /* name, keys */
+	REQUEST_MAP_WRITE,	 /* name, count, keys, data, mode (enum kelp_update) -> count */
+	REQUEST_MAP_READ,	 /* name, count, cursor -> count, cursor, each key with its value */
+	REQUEST_MAP_FIND_EACH,	 /* name, count, keys -> count, each value and a found byte */
+	REQUEST_MAP_DELETE_EACH, /* the same, with a value_size of 0 */
+	REQUEST_MAP_COUNT,	 /* name -> count */
+	REQUEST_MAP_AT,		 /* count (its number) -> struct kelp_item */
+	REQUEST_GLOBAL_AT,	 /* likewise */
+	REQUEST_MAP_CREATE,	 /* name, data (the new name) -> count is its index */
+	REQUEST_PROGRAM_INDEX,	 /* name -> count is its index */
+	REQUEST_GLOBAL_GET,	 /* name, value_size -> the value */
+	REQUEST_GLOBAL_SET,	 /* name, value_size, data */
+	REQUEST_EVENTS,		 /* -> some of the oldest, as runtime/events.h lays them out */
+	REQUEST_LOSE_EVENTS,	 /* counts all that wait as lost */
+	REQUEST_COUNTERS,	 /* -> struct kelp_counters */
+	REQUEST_TRAFFIC,	 /* -> struct kelp_traffic */
+	REQUEST_HEAP_STATS,	 /* -> struct kelp_heap_stats */
+	REQUEST_CLASS_STATS,	 /* count (the class) -> struct kelp_class_stats */
+	REQUEST_HEAP_SNAPSHOT,	 /* -> the objects */
+	REQUEST_GUARD,		 /* count (its number) -> struct kelp_guard */
+	REQUEST_FLUSH,		 /* ends some flows -> count is an enum flush_progress */
+	REQUEST_INVENTORY,	 /* mode (enum inventory_mode), name, data -> as that says */
+	REQUEST_TRACE,		 /* traces the packets that follow */
+	REQUEST_RESULT,		 /* ends a trace -> count is the last r0, and the trace's text */
 };
 
 enum {

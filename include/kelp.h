@@ -19,9 +19,11 @@
 #include "kelp_guards.h"
 #include "kelp_context.h"
 #include "kelp_heap.h"
+#include "kelp_maps.h"
 #include "kelp_report.h"
 #include "kelp_rules.h"
 #include "kelp_tuning.h"
+#include "kelp_verdicts.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -110,9 +112,10 @@ enum kelp_flags {
 	KELP_EXPR_FILES = 1 << 10,	/* it may read lists from files, as in "host @FILE" */
 	KELP_GUARD = 1 << 11,	 /* test at run time the bounds and nulls that cannot be proved */
 	KELP_CONTEXTS = 1 << 12, /* packets may have a struct kelp_context */
-	KELP_EXPR_SOCKET = 1 << 13, /* a compiled expression holds KELP_REPORT_SOCKET_FILTER */
-	KELP_SHARE_MAPS = 1 << 14,  /* the handle may be given as share_with, even for one CPU */
-	KELP_ONE_CORE = 1 << 15,    /* the worker runs packets on the caller's core */
+	KELP_EXPR_SOCKET = 1 << 13,   /* a compiled expression holds KELP_REPORT_SOCKET_FILTER */
+	KELP_SHARE_MAPS = 1 << 14,    /* the handle may be given as share_with, even for one CPU */
+	KELP_ONE_CORE = 1 << 15,      /* the worker runs packets on the caller's core */
+	KELP_COUNT_TRAFFIC = 1 << 16, /* for kelp_get_traffic() */
 };
 
 /* A change to a map or a global, made before the program is verified. */

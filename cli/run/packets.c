@@ -51,13 +51,13 @@ static int open_link(void *context, struct capture_link *link)
 {
 	struct replay *replay = context;
 
-	if (framing_fits(link->dlt) || !replay->scheme->needs_ethernet) {
+	if (framing_fits(link->dlt) || !replay->scheme.needs_ethernet) {
 		link->kelp = replay->kelp;
 		replay->has_fitting_link = true;
 	} else if (link->is_only) {
 		return report_usage(
 			"%s: %s programs take Ethernet frames, and kelp makes none of link type %s",
-			capture_name(replay), replay->scheme->type_name, LINK_NAME(link));
+			capture_name(replay), replay->scheme.type_name, LINK_NAME(link));
 	}
 	return picker_open_link(&replay->picker, link, &replay->live);
 }
@@ -70,7 +70,7 @@ static void close_link(void *context, struct capture_link *link)
 	replay->tally.skipped += link->skipped;
 	if (link->skipped)
 		report("%s: packets of link type %s skipped, as %s programs take Ethernet frames: %llu",
-		       capture_name(replay), LINK_NAME(link), replay->scheme->type_name,
+		       capture_name(replay), LINK_NAME(link), replay->scheme.type_name,
 		       (unsigned long long)link->skipped);
 	replay->tally.unwritten += link->unwritten;
 	if (link->unwritten)
@@ -93,7 +93,7 @@ static void note_places(struct replay *replay, const struct capture_batch *batch
 
 static int run_traced(struct replay *replay, struct kelp_packet *packet, u32 *verdict)
 {
-	const struct verdict_scheme *scheme = replay->scheme;
+	const struct verdict_scheme *scheme = &replay->scheme;
 	struct kelp_buffer trace = { 0 };
 	u32 len = packet->len;
 	u64 result = replay->info->drop_verdict;
@@ -105,7 +105,7 @@ static int run_traced(struct replay *replay, struct kelp_packet *packet, u32 *ve
 		fprintf(replay->trace_stream, "packet %llu, %u bytes: %s\n",
 			(unsigned long long)replay->traced, len,
 			packet->status ? "no verdict" :
-					 scheme->classes[verdict_classify(scheme, *verdict)].name);
+					 scheme->outcomes[verdict_classify(scheme, *verdict)].name);
 		print_safely(replay->trace_stream, trace.data);
 		progress_release();
 		replay->traced = 0;
@@ -270,8 +270,8 @@ int replay_capture(struct replay *replay)
 					contexts_headroom(&replay->contexts),
 				UINT16_MAX),
 		.tailroom = resizes ? replay->rooms.tail : 0,
-		.wants_ethernet = replay->scheme->needs_ethernet,
-		.trims = replay->scheme->trims,
+		.wants_ethernet = replay->scheme.needs_ethernet,
+		.trims = replay->scheme.trims,
 		.has_workers = !(replay->options.flags & KELP_IN_PROCESS),
 		.runs_to_end = option[OPT_VERDICTS] || option[OPT_EVENTS] || option[OPT_CONTEXTS] ||
 			       option[OPT_DUMP] || option[OPT_PRINT],

@@ -36,7 +36,7 @@ struct target {
 
 struct tally {
 	u64 packets; /* read from the capture, and picked */
-	struct incident verdicts[MAX_VERDICT_CLASSES];
+	struct incident verdicts[KELP_MAX_OUTCOMES];
 	struct incident out_of_fuel, too_long, heap_full, guarded, worker_lost, snapped, trimmed;
 	u64 skipped;   /* for their link type */
 	u64 unwritten; /* for the EtherType that they were given */
@@ -56,7 +56,7 @@ struct replay {
 	struct picker picker;
 	struct kelp *kelp;
 	const struct kelp_info *info;
-	const struct verdict_scheme *scheme;
+	struct verdict_scheme scheme;
 	struct file_use files[RUN_FILES];
 	struct output_rules output_rules;
 	struct rooms rooms;

@@ -40,7 +40,7 @@ static void note_target(struct tally *tally, u32 id)
 static enum route route_packet(struct replay *replay, struct kelp_packet *packet, u32 verdict,
 			       u64 number)
 {
-	const struct verdict_scheme *scheme = replay->scheme;
+	const struct verdict_scheme *scheme = &replay->scheme;
 	u32 class = verdict_classify(scheme, verdict);
 
 	if (unlikely(packet->status)) {
@@ -48,13 +48,13 @@ static enum route route_packet(struct replay *replay, struct kelp_packet *packet
 		return ROUTE_DROPPED;
 	}
 	note(&replay->tally.verdicts[class], number);
-	if (scheme->classes[class].redirects)
+	if (scheme->outcomes[class].flags & KELP_OUTCOME_REDIRECTS)
 		note_target(&replay->tally, packet->redirect);
 	if (scheme->trims && verdict && verdict < packet->len) {
 		note(&replay->tally.trimmed, number);
 		packet->len = verdict;
 	}
-	return scheme->classes[class].passes ? ROUTE_PASSED : ROUTE_DROPPED;
+	return scheme->outcomes[class].flags & KELP_OUTCOME_PASSES ? ROUTE_PASSED : ROUTE_DROPPED;
 }
 
 /*
@@ -63,12 +63,13 @@ static enum route route_packet(struct replay *replay, struct kelp_packet *packet
  */
 static size_t route_repeats(struct replay *replay, const struct capture_batch *batch, size_t i)
 {
-	const struct verdict_scheme *scheme = replay->scheme;
+	const struct verdict_scheme *scheme = &replay->scheme;
 	const u32 verdict = batch->verdicts[i], class = verdict_classify(scheme, verdict);
 	size_t end = i + 1;
 
-	if (verdict == replay->info->drop_verdict || scheme->classes[class].redirects ||
-	    scheme->trims || !batch->one_link)
+	if (verdict == replay->info->drop_verdict ||
+	    scheme->outcomes[class].flags & KELP_OUTCOME_REDIRECTS || scheme->trims ||
+	    !batch->one_link)
 		return 0;
 	while (end < batch->count && batch->verdicts[end] == verdict)
 		end++;
@@ -80,16 +81,16 @@ static size_t route_repeats(struct replay *replay, const struct capture_batch *b
 /* The last count is for all high verdicts. Where those differ in class, the first is a fault. */
 u32 replay_quiet_verdicts(const struct replay *replay)
 {
-	const struct verdict_scheme *scheme = replay->scheme;
+	const struct verdict_scheme *scheme = &replay->scheme;
 	const char *const *option = replay->args->option;
 	u32 quiet = 0;
 
 	for (u32 verdict = 0; verdict < KELP_SKIM_VERDICTS; verdict++) {
-		const struct verdict_class *class =
-			&scheme->classes[verdict_classify(scheme, verdict)];
+		const struct kelp_outcome *class =
+			&scheme->outcomes[verdict_classify(scheme, verdict)];
 
-		if (!class->is_fault && !class->redirects &&
-		    !option[class->passes ? OPT_WRITE : OPT_DROPPED])
+		if (!(class->flags & (KELP_OUTCOME_FAULT | KELP_OUTCOME_REDIRECTS)) &&
+		    !option[class->flags & KELP_OUTCOME_PASSES ? OPT_WRITE : OPT_DROPPED])
 			quiet |= BIT(verdict);
 	}
 	return quiet;
@@ -98,7 +99,7 @@ u32 replay_quiet_verdicts(const struct replay *replay)
 static void count_quiet(struct replay *replay, const struct capture_skimmed *skimmed)
 {
 	for (u32 verdict = 0; verdict < KELP_SKIM_VERDICTS; verdict++)
-		replay->tally.verdicts[verdict_classify(replay->scheme, verdict)].count +=
+		replay->tally.verdicts[verdict_classify(&replay->scheme, verdict)].count +=
 			skimmed->counts[verdict];
 }
 

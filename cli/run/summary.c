@@ -8,14 +8,14 @@
 
 static void report_verdicts(const struct replay *replay, const char *when)
 {
-	char text[MAX_VERDICT_CLASSES * 48] = "";
+	char text[KELP_MAX_OUTCOMES * 48] = "";
 	int len = 0;
 
-	for (u32 i = 0; i <= replay->scheme->last; i++) {
+	for (u32 i = 0; i < replay->scheme.outcome_count; i++) {
 		if (replay->tally.verdicts[i].count)
 			len += snprintf(text + len, sizeof(text) - len, "%s %" PRIu64 " %s",
 					len ? "," : ":", replay->tally.verdicts[i].count,
-					replay->scheme->classes[i].name);
+					replay->scheme.outcomes[i].name);
 	}
 	report("%s%" PRIu64 " packet%s%s", when, replay->tally.packets,
 	       replay->tally.packets == 1 ? "" : "s", text);
@@ -38,9 +38,9 @@ static void report_packets(const struct replay *replay)
 {
 	const struct tally *tally = &replay->tally;
 
-	for (u32 i = 0; i <= replay->scheme->last; i++) {
-		if (replay->scheme->classes[i].is_fault)
-			report_incident(&tally->verdicts[i], replay->scheme->classes[i].name,
+	for (u32 i = 0; i < replay->scheme.outcome_count; i++) {
+		if (replay->scheme.outcomes[i].flags & KELP_OUTCOME_FAULT)
+			report_incident(&tally->verdicts[i], replay->scheme.outcomes[i].name,
 					" (see --trace)");
 	}
 	report_count(replay->picker.left_out, "left out by the expression", "");

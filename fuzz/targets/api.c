@@ -22,10 +22,11 @@ void fuzz_api(const u8 *bytes, size_t size)
 {
 	struct choices choices = choices_of(bytes, MIN(size, MOST_CALLS * CALL_BYTES));
 	const u64 header = choose_bytes(&choices, 4);
-	const u32 sharing = header >> 9 & 1 ? KELP_SHARE_MAPS : 0;
-	struct kelp *reference = open_with(sharing | KELP_IN_PROCESS | KELP_INTERPRET, (u8)header);
+	const u32 common = (header >> 9 & 1 ? KELP_SHARE_MAPS : 0) |
+			   (header >> 10 & 1 ? 0 : KELP_COUNT_TRAFFIC);
+	struct kelp *reference = open_with(common | KELP_IN_PROCESS | KELP_INTERPRET, (u8)header);
 	struct kelp *other =
-		open_with(sharing | (header >> 8 & 1 ? 0 : KELP_IN_PROCESS), (u8)header);
+		open_with(common | (header >> 8 & 1 ? 0 : KELP_IN_PROCESS), (u8)header);
 
 	for (; choices_left(&choices) >= CALL_BYTES; choices.next += CALL_BYTES) {
 		const struct choices call = choices_of(choices.next, CALL_BYTES);

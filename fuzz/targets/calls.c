@@ -160,6 +160,50 @@ static int call_read(struct call *call)
 	return err;
 }
 
+static int call_batch(struct call *call)
+{
+	u8 *found = choose_rarely(call->choices, 4) ?
+			    NULL :
+			    any_bytes(call->choices, call->elements.count);
+	const int err =
+		(choose_rarely(call->choices, 2) ? kelp_map_delete_batch : kelp_map_lookup_batch)(
+			call->kelp, call->name, &call->elements, found);
+
+	note(call, found, found ? call->elements.count : 0);
+	free(found);
+	return err;
+}
+
+static int call_count(struct call *call)
+{
+	u64 count;
+	const int err = kelp_map_count(call->kelp, call->name, &count);
+
+	note(call, &count, sizeof(count));
+	return err;
+}
+
+static int call_item(struct call *call)
+{
+	struct kelp_item item = { 0 };
+	const u32 number = choose_below(call->choices, 12);
+	const int err = (choose_rarely(call->choices, 4) ? kelp_global_at :
+							   kelp_map_at)(call->kelp, number, &item);
+
+	require(memchr(item.name, 0, sizeof(item.name)), "an item's name has no end");
+	note(call, &item, sizeof(item));
+	return err;
+}
+
+static int call_traffic(struct call *call)
+{
+	struct kelp_traffic traffic = { 0 };
+	const int err = kelp_get_traffic(call->kelp, &traffic);
+
+	note(call, &traffic, sizeof(traffic));
+	return err;
+}
+
 static int call_create(struct call *call)
 {
 	return kelp_map_create(call->kelp, call->name, choose_from(call->choices, names).text);
@@ -331,7 +375,8 @@ static const struct call_kind {
 	CALL(run),	     CALL(run),	       CALL(lookup),	 CALL(update),	   CALL(update),
 	CALL(delete),	     CALL(write),      CALL(read),	 CALL(info),	   CALL(create),
 	CALL(program_index), CALL(global_get), CALL(global_set), CALL(next_event), CALL(counters),
-	CALL(take_over),     CALL(guard),
+	CALL(take_over),     CALL(guard),      CALL(batch),	 CALL(count),	   CALL(item),
+	CALL(traffic),
 };
 
 struct call_result make_call(struct kelp *kelp, struct choices choices)

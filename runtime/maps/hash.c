@@ -343,5 +343,5 @@ static int hash_init(struct map *map)
 	return open_index(hash) ?: pool_init(&hash->base);
 }
 
-const struct map_class hash_class = { sizeof(struct hash), hash_footprint, hash_init,
-				      .grows = true };
+const struct map_class hash_class = { sizeof(struct hash), hash_footprint, hash_init, .grows = true,
+				      .count = pool_count };

@@ -103,6 +103,24 @@ int map_host_next_all(struct map *map, u64 *cursor, void *key, void *values)
 	return read_element(map, &(struct reading){ NULL, cursor, key, values, map_cpus(map) });
 }
 
+u32 map_host_count(struct map *map)
+{
+	struct map_walk walk = { 0 };
+	u32 count = 0;
+
+	if (map->values)
+		return map->def->max_entries;
+	if (map->class->count)
+		return map->class->count(map);
+	if (map->class->locks_readers)
+		map_lock(map);
+	while (map->ops->next && map->ops->next(map, &walk))
+		count++;
+	if (map->class->locks_readers)
+		map_unlock(map);
+	return count;
+}
+
 /* The verifier took the inner shape on trust, so nothing else may go into a slot. */
 static int resolve_map(const struct map *outer, struct map_link *link)
 {

@@ -22,6 +22,7 @@ struct map_class {
 	bool grows;	       /* and calls map_reserve() as it does */
 	bool has_no_structure; /* that two writers could spoil, so they need no lock */
 	bool locks_readers;    /* as Linux does; the host's operations see to it */
+	u32 (*count)(const struct map *map); /* of its elements; NULL if a walk must tell */
 };
 
 extern const struct map_class array_class, slots_class, hash_class, lpm_class, queue_class,

@@ -757,4 +757,5 @@ static int lpm_init(struct map *map)
 	return pool_init(&lpm->base) ?: map->is_shared ? open_shared(lpm) : 0;
 }
 
-const struct map_class lpm_class = { sizeof(struct lpm), lpm_footprint, lpm_init, .grows = true };
+const struct map_class lpm_class = { sizeof(struct lpm), lpm_footprint, lpm_init, .grows = true,
+				     .count = pool_count };

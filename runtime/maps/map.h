@@ -93,6 +93,7 @@ u64 map_walk_next(struct map *map, struct map_walk *walk);
  */
 int map_host_lookup(struct map *map, const void *key, void *value);
 int map_host_update(struct map *map, const void *key, const void *value, u64 flags);
+u32 map_host_count(struct map *map);
 int map_host_delete(struct map *map, const void *key);
 
 /*

@@ -73,6 +73,11 @@ u64 pool_footprint(const struct map *map)
 	return memory_size(map) + notes_size(map);
 }
 
+u32 pool_count(const struct map *map)
+{
+	return LOAD_ONCE(((const struct pooled_map *)map)->pool.tally->count);
+}
+
 int pool_init(struct pooled_map *pooled)
 {
 	struct map *map = &pooled->map;

@@ -60,6 +60,7 @@ struct pooled_map {
 u32 pool_spares(const struct map *map);
 u64 pool_footprint(const struct map *map);
 u64 pool_elements_size(const struct map *map);
+u32 pool_count(const struct map *map);
 int pool_init(struct pooled_map *map);
 void pool_release(struct pooled_map *map);
 

@@ -108,6 +108,7 @@ static const struct pin pins[] = {
 	VALUE(KELP_CONTEXTS, 4096),
 	VALUE(KELP_EXPR_SOCKET, 8192),
 	VALUE(KELP_ONE_CORE, 32768),
+	VALUE(KELP_COUNT_TRAFFIC, 65536),
 	VALUE(KELP_SHARE_MAPS, 16384),
 	VALUE(KELP_EXPR_DEEP, 512),
 	VALUE(KELP_EXPR_FILES, 1024),
@@ -314,6 +315,28 @@ static const struct pin pins[] = {
 	VALUE(KELP_CLASS_BIG, 3),
 	VALUE(KELP_CLASS_DOUBLE, 4),
 
+	VALUE(KELP_OUTCOME_PASSES, 1),
+	VALUE(KELP_OUTCOME_REDIRECTS, 2),
+	VALUE(KELP_OUTCOME_FAULT, 4),
+
+	TYPE(struct kelp_outcome, 16, 8),
+	MEMBER(struct kelp_outcome, name, 0, 8),
+	MEMBER(struct kelp_outcome, verdict, 8, 4),
+	MEMBER(struct kelp_outcome, flags, 12, 4),
+
+	TYPE(struct kelp_traffic, 192, 8),
+	MEMBER(struct kelp_traffic, packets, 0, 8),
+	MEMBER(struct kelp_traffic, bytes, 8, 8),
+	MEMBER(struct kelp_traffic, failed, 16, 8),
+	MEMBER(struct kelp_traffic, outcomes, 24, 128),
+	MEMBER(struct kelp_traffic, reserved, 152, 40),
+
+	TYPE(struct kelp_item, 552, 8),
+	MEMBER(struct kelp_item, value_size, 0, 4),
+	MEMBER(struct kelp_item, is_constant, 4, 4),
+	MEMBER(struct kelp_item, reserved, 8, 24),
+	MEMBER(struct kelp_item, name, 32, 520),
+
 	TYPE(struct kelp_guard, 528, 8),
 	MEMBER(struct kelp_guard, stopped, 0, 8),
 	MEMBER(struct kelp_guard, instruction, 8, 4),
@@ -433,7 +456,8 @@ static void every_type_and_enumerator_is_pinned(UNUSED void **state)
 {
 	const struct outcome found = run_shell(
 		"sed -nE 's/^((struct|union) \\w+) \\{.*/\\1/p; /^enum/,/^}/s/^\\t(KELP_\\w+).*/\\1/p' "
-		"'" SOURCE_DIR "'/include/kelp{,_context,_heap,_report,_tuning,_tables}.h");
+		"'" SOURCE_DIR
+		"'/include/kelp{,_context,_heap,_report,_tuning,_tables,_maps,_verdicts}.h");
 	char name[128];
 	int length;
 
