@@ -1,11 +1,12 @@
 /*
  * The command, sandbox on, on captures in the page cache: `kelp filter` and
  * `kelp run` with the example firewall, against cat and tcpdump. Arguments, if
- * any, choose among the captures. The files take 3 GB under $TMPDIR.
+ * any, choose among the captures, "writing" and "ten". The files take 4 GB under $TMPDIR.
  */
 #include <err.h>
 #include <math.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "bench/support/commands.h"
 #include "bench/support/targets.h"
@@ -18,11 +19,14 @@ enum { CAPTURE_SIZE = 1000000000, ROUNDS = 5, SHORT_ROUNDS = 51, PREFIXES = 4096
 #define FEW_MATCHES "host 10.0.0.7 and tcp port 443"
 #define MANY_MATCHES "not port 22"
 
-#define TCPDUMP(expression) ARGV("tcpdump", "-r", INPUT, "-w", "-", expression)
-#define FILTER(expression) KELP_ARGV("filter", "-r", INPUT, "-w", "-", expression)
+/* As root, tcpdump would become a user who may not write here. */
+#define TCPDUMP(expression) \
+	ARGV("tcpdump", "-Z", "root", "-r", INPUT, "-w", "tcpdump.out", expression)
+#define FILTER(expression) KELP_ARGV("filter", "-r", INPUT, "-w", "kelp.out", expression)
 /* The packets that the firewall drops are what is kept. */
-#define FIREWALL(maps) \
-	KELP_ARGV("run", EXAMPLE("firewall"), "-r", INPUT, "--maps", maps, "--dropped", "-")
+#define FIREWALL(maps)                                                                  \
+	KELP_ARGV("run", EXAMPLE("firewall"), "-r", INPUT, "--maps", maps, "--dropped", \
+		  "dropped.out")
 
 static const struct capture {
 	const char *name;
@@ -35,53 +39,65 @@ static const struct capture {
 	{ "mixed.pcapng", TRAFFIC_MIXED, TRAFFIC_PCAPNG },
 };
 
-enum { CAT, TCPDUMP, KELP, RIVALS };
-
-static double percent_kept(const struct process *kelp)
-{
-	struct stat written;
-
-	if (stat(kelp->output, &written))
-		err(1, "%s", kelp->output);
-	return 100.0 * written.st_size / CAPTURE_SIZE;
-}
+/* The worst of each. */
+struct ratios {
+	double filter[2], firewall[2]; /* by enum traffic_sizes */
+	double writing[2];	       /* with few packets kept, and with most */
+};
 
 /* tcpdump writes pcap whatever it reads, so it also converts what kelp wrote. */
-static void compare_outputs(const struct process *kelp, const struct process *tcpdump,
-			    enum traffic_format format)
+static void compare_outputs(void)
 {
-	const char *ours = format == TRAFFIC_PCAP ? kelp->output : "converted";
-
-	if (format != TRAFFIC_PCAP)
-		process_run(&(struct process){
-			.argv = ARGV("tcpdump", "-r", kelp->output, "-w", "-"), .output = ours });
-	process_run(&(struct process){ .argv = ARGV("cmp", ours, tcpdump->output) });
+	process_run(&(struct process){ .argv = ARGV("tcpdump", "-r", "kelp.out", "-w", "-"),
+				       .output = "converted" });
+	process_run(&(struct process){ .argv = ARGV("cmp", "converted", "tcpdump.out") });
 }
 
-/* Returns kelp's time over cat's. Without @tcpdump_argv, tcpdump takes no part. */
-static double measure(const struct capture *capture, const char *work, const char *const *kelp_argv,
-		      const char *const *tcpdump_argv)
+static void measure_cost(const struct capture *capture, const char *cache, struct ratios *worst)
 {
 	struct process cat = { .argv = ARGV("cat", INPUT) };
-	struct process tcpdump = { .argv = tcpdump_argv, .output = "tcpdump.out" };
-	struct process kelp = { .argv = kelp_argv, .output = "kelp.out" };
-	struct rival rivals[RIVALS] = {
-		[CAT] = process_rival(&cat), [KELP] = process_rival(&kelp)
-	};
+	struct process filter = { .argv = FILTER(FEW_MATCHES) };
+	struct process firewall = { .argv = FIREWALL(PREFIX_LIST) };
+	struct rival rivals[] = { process_cpu_rival(&cat), process_cpu_rival(&filter),
+				  process_cpu_rival(&firewall) };
+	double *const ratios[] = { NULL, &worst->filter[capture->sizes],
+				   &worst->firewall[capture->sizes] };
 
-	if (tcpdump_argv)
-		rivals[TCPDUMP] = process_rival(&tcpdump);
-	race(rivals, RIVALS, ROUNDS);
-	if (tcpdump_argv)
-		compare_outputs(&kelp, &tcpdump, capture->format);
-	printf("%-12s %5.1f%%", capture->name, percent_kept(&kelp));
-	for (int i = 0; i < RIVALS; i++)
-		print_cell(rivals[i].seconds * 1e3, "");
-	print_cell(kelp.cpu_seconds / ROUNDS * 1e3, "");
-	print_cell(rivals[KELP].seconds / rivals[CAT].seconds, "x");
-	printf(" %7.1f  %s\n", kelp.peak_kib / 1024.0, work);
-	fflush(stdout);
-	return rivals[KELP].seconds / rivals[CAT].seconds;
+	race(rivals, ARRAY_SIZE(rivals), ROUNDS);
+	printf("  processor time, %s: cat %.0f", cache, rivals[0].seconds * 1e3);
+	for (size_t i = 1; i < ARRAY_SIZE(rivals); i++) {
+		printf(", %s %.0f (%.2fx)", i == 1 ? "filter" : "firewall", rivals[i].seconds * 1e3,
+		       rivals[i].seconds / rivals[0].seconds);
+		*ratios[i] = fmax(*ratios[i], rivals[i].seconds / rivals[0].seconds);
+	}
+	putchar('\n');
+}
+
+/* Freeing the last run's pages is no part of the job. */
+static void remove_outputs(UNUSED void *context)
+{
+	unlink("kelp.out");
+	unlink("tcpdump.out");
+}
+
+/* Returns how much faster kelp's slowest run is than tcpdump's median. */
+static double measure_writing(const char *expression)
+{
+	struct process tcpdump = { .argv = TCPDUMP(expression) };
+	struct process kelp = { .argv = FILTER(expression) };
+	struct rival rivals[] = { process_rival(&kelp), process_rival(&tcpdump) };
+	struct stat written;
+
+	rivals[0].prepare = remove_outputs;
+	race(rivals, ARRAY_SIZE(rivals), ROUNDS);
+	compare_outputs();
+	if (stat("kelp.out", &written))
+		err(1, "kelp.out");
+	printf("  clock, keeping %.1f%%: tcpdump %.0f, kelp %.0f, at worst %.0f (%.2fx), in %.1f MB\n",
+	       100.0 * (double)written.st_size / CAPTURE_SIZE, rivals[1].seconds * 1e3,
+	       rivals[0].seconds * 1e3, kelp.slowest_seconds * 1e3,
+	       rivals[1].seconds / kelp.slowest_seconds, (double)kelp.peak_kib / 1024);
+	return rivals[1].seconds / kelp.slowest_seconds;
 }
 
 /* Networks to deny, of which 16 send some of the traffic. */
@@ -97,41 +113,48 @@ static void write_prefix_list(void)
 	file_end(file);
 }
 
+static void measure_long_capture(const struct capture *capture, bool writes, struct ratios *worst)
+{
+	FILE *file = file_begin(INPUT);
+
+	traffic_write(file, capture->format, capture->sizes, CAPTURE_SIZE, UINT64_MAX);
+	file_end(file);
+	puts(capture->name);
+	measure_cost(capture, "as written", worst);
+	if (writes) {
+		worst->writing[0] = fmin(worst->writing[0], measure_writing(FEW_MATCHES));
+		worst->writing[1] = fmin(worst->writing[1], measure_writing(MANY_MATCHES));
+	}
+	file_read_back(INPUT);
+	measure_cost(capture, "read back", worst);
+}
+
 static void measure_long_captures(int argc, char **argv)
 {
-	double filter = NAN, firewall = NAN;
+	struct ratios worst = { { NAN, NAN }, { NAN, NAN }, { NAN, NAN } };
 
 	write_prefix_list();
 	printf("The command on 1 GB, sandbox on: ms, median of %d; outputs match tcpdump's\n",
 	       ROUNDS);
-	printf("%-12s %6s %9s %9s %9s %9s %9s %7s\n", "capture", "kept", "cat", "tcpdump", "kelp",
-	       "kelp CPU", "kelp/cat", "peak MB");
-	for (const struct capture *capture = captures; capture < captures + ARRAY_SIZE(captures);
-	     capture++) {
-		FILE *file;
-
-		if (!is_chosen(capture->name, argc, argv))
-			continue;
-		file = file_begin(INPUT);
-		traffic_write(file, capture->format, capture->sizes, CAPTURE_SIZE, UINT64_MAX);
-		file_end(file);
-		filter = fmax(filter, measure(capture, FEW_MATCHES, FILTER(FEW_MATCHES),
-					      TCPDUMP(FEW_MATCHES)));
-		firewall = fmax(firewall, measure(capture, "firewall, 4,096 prefixes",
-						  FIREWALL(PREFIX_LIST), NULL));
-		if (capture->format == TRAFFIC_PCAP && is_chosen("many", argc, argv))
-			measure(capture, MANY_MATCHES, FILTER(MANY_MATCHES), TCPDUMP(MANY_MATCHES));
-	}
-	target_report(TARGET_FILTER, filter);
-	target_report(TARGET_FIREWALL, firewall);
+	for (size_t i = 0; i < ARRAY_SIZE(captures); i++)
+		if (is_chosen(captures[i].name, argc, argv))
+			measure_long_capture(&captures[i],
+					     captures[i].format == TRAFFIC_PCAP &&
+						     is_chosen("writing", argc, argv),
+					     &worst);
+	target_report(TARGET_FILTER_SMALL, worst.filter[TRAFFIC_SMALL]);
+	target_report(TARGET_FILTER_MIXED, worst.filter[TRAFFIC_MIXED]);
+	target_report(TARGET_FIREWALL_SMALL, worst.firewall[TRAFFIC_SMALL]);
+	target_report(TARGET_FIREWALL_MIXED, worst.firewall[TRAFFIC_MIXED]);
+	target_report(TARGET_WRITING_FEW, worst.writing[0]);
+	target_report(TARGET_WRITING_MOST, worst.writing[1]);
 }
 
 static void measure_ten_packets(void)
 {
-	struct process tcpdump = { .argv = TCPDUMP("tcp port 443"), .output = "tcpdump.out" };
-	struct process filter = { .argv = FILTER("tcp port 443"), .output = "kelp.out" };
-	struct process firewall = { .argv = FIREWALL((SOURCE_DIR "/examples/firewall.json")),
-				    .output = "dropped.out" };
+	struct process tcpdump = { .argv = TCPDUMP("tcp port 443") };
+	struct process filter = { .argv = FILTER("tcp port 443") };
+	struct process firewall = { .argv = FIREWALL((SOURCE_DIR "/examples/firewall.json")) };
 	struct rival rivals[] = { process_rival(&tcpdump), process_rival(&filter),
 				  process_rival(&firewall) };
 	FILE *file = file_begin(INPUT);
@@ -139,7 +162,7 @@ static void measure_ten_packets(void)
 	traffic_write(file, TRAFFIC_PCAP, TRAFFIC_MIXED, UINT64_MAX, 10);
 	file_end(file);
 	race(rivals, ARRAY_SIZE(rivals), SHORT_ROUNDS);
-	compare_outputs(&filter, &tcpdump, TRAFFIC_PCAP);
+	compare_outputs();
 	printf("Ten packets, in ms: tcpdump %.2f, kelp filter %.2f, kelp run %.2f\n",
 	       rivals[0].seconds * 1e3, rivals[1].seconds * 1e3, rivals[2].seconds * 1e3);
 	target_report(TARGET_SHORT_FILTER, rivals[1].seconds / rivals[0].seconds);
@@ -148,6 +171,7 @@ static void measure_ten_packets(void)
 
 int main(int argc, char **argv)
 {
+	setlinebuf(stdout);
 	enter_scratch_folder();
 	measure_long_captures(argc, argv);
 	if (is_chosen("ten", argc, argv))

@@ -3,13 +3,8 @@
  * threads and workers. An argument chooses a kind of strings, or "small" for small segments.
  */
 #include <err.h>
-#include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "bench/support/commands.h"
 #include "bench/support/connections.h"
@@ -29,30 +24,9 @@ static const enum string_kind kinds[] = { STRINGS_TOKENS, STRINGS_HOSTS, STRINGS
 struct contest {
 	struct process kelp;
 	struct hyperscan *hyperscan;
-	double kelp_seconds, peer_seconds;
+	double peer_seconds;
 	u64 peer_matches;
 };
-
-static double children_seconds(void)
-{
-	struct rusage usage;
-
-	getrusage(RUSAGE_CHILDREN, &usage);
-	return (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
-	       (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1e-6;
-}
-
-/* A worker that outlives the command becomes our child, so its time counts too. */
-static void run_kelp(void *context)
-{
-	struct contest *contest = context;
-	const double before = children_seconds();
-
-	process_run(&contest->kelp);
-	while (wait(NULL) > 0)
-		continue;
-	contest->kelp_seconds = children_seconds() - before;
-}
 
 static void run_peer(void *context)
 {
@@ -97,7 +71,7 @@ static void measure(enum string_kind kind, u32 count, struct text text, struct w
 				   .hyperscan = hyperscan_compile(list) };
 	struct process opening = { .argv = SEARCH("short.pcap") };
 	struct rival rivals[] = {
-		{ run_kelp, &contest, .own_seconds = &contest.kelp_seconds },
+		process_cpu_rival(&contest.kelp),
 		{ contest.hyperscan ? run_peer : NULL, &contest,
 		  .own_seconds = &contest.peer_seconds },
 		process_rival(&opening),
@@ -153,15 +127,9 @@ static void write_captures(struct text text, u32 least, u32 most)
 	       "kelp CPU", "peer CPU", "time");
 }
 
-/* The cache keeps what is written in small pages, and may read it back into far larger ones. */
 static void read_back(void)
 {
-	const int fd = open("text.pcap", O_RDONLY | O_CLOEXEC);
-
-	if (fd < 0 || posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED))
-		err(1, "text.pcap");
-	close(fd);
-	process_run(&(struct process){ .argv = ARGV("cat", "text.pcap") });
+	file_read_back("text.pcap");
 	puts("The same, once it has been read back from the disk:");
 }
 
@@ -179,7 +147,6 @@ int main(int argc, char **argv)
 	struct worst usual = { { NAN, NAN }, NAN };
 
 	setlinebuf(stdout);
-	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	enter_scratch_folder();
 	write_captures(text, 1400, 1400);
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {

@@ -2,10 +2,10 @@
 
 #include <err.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -33,6 +33,12 @@ pid_t process_spawn(const struct process *process, int messages)
 	return pid;
 }
 
+static double cpu_seconds(const struct rusage *usage)
+{
+	return (double)(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) +
+	       (double)(usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * 1e-6;
+}
+
 void process_wait(struct process *process, pid_t pid)
 {
 	struct rusage usage;
@@ -41,13 +47,28 @@ void process_wait(struct process *process, pid_t pid)
 	if (wait4(pid, &status, 0, &usage) < 0 || status)
 		errx(1, "%s %s failed", process->argv[0], process->argv[1]);
 	process->peak_kib = MAX(process->peak_kib, usage.ru_maxrss);
-	process->cpu_seconds += usage.ru_utime.tv_sec + usage.ru_stime.tv_sec +
-				(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1e-6;
+	process->last_cpu_seconds = cpu_seconds(&usage);
+	process->cpu_seconds += process->last_cpu_seconds;
 }
 
 void process_run(struct process *process)
 {
+	const double start = now_seconds();
+
 	process_wait(process, process_spawn(process, -1));
+	process->slowest_seconds = MAX(process->slowest_seconds, now_seconds() - start);
+}
+
+/* A worker that outlives the command becomes our child, so that its time counts too. */
+static void run_with_orphans(void *context)
+{
+	struct process *process = context;
+	struct rusage usage;
+
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	process_run(process);
+	while (wait3(NULL, 0, &usage) > 0)
+		process->last_cpu_seconds += cpu_seconds(&usage);
 }
 
 static void run(void *context)
@@ -69,16 +90,18 @@ struct rival process_rival(struct process *process)
 	return (struct rival){ .run = run, .context = process, .prepare = remove_output };
 }
 
+struct rival process_cpu_rival(struct process *process)
+{
+	return (struct rival){ run_with_orphans, process, remove_output,
+			       .own_seconds = &process->last_cpu_seconds };
+}
+
 static void remove_scratch_folder(void)
 {
-	glob_t files = { 0 };
-
-	glob("*", 0, NULL, &files);
-	for (size_t i = 0; i < files.gl_pathc; i++)
-		unlink(files.gl_pathv[i]);
-	globfree(&files);
-	if (chdir("..") || rmdir(folder))
+	if (chdir(".."))
 		warn("%s", folder);
+	else
+		process_run(&(struct process){ .argv = ARGV("rm", "-r", folder) });
 }
 
 void enter_scratch_folder(void)
@@ -102,4 +125,14 @@ void file_end(FILE *file)
 {
 	if (fflush(file) || ferror(file) || fsync(fileno(file)) || fclose(file))
 		err(1, "writing a file in %s", folder);
+}
+
+void file_read_back(const char *path)
+{
+	const int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0 || posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED))
+		err(1, "%s", path);
+	close(fd);
+	process_run(&(struct process){ .argv = ARGV("cat", path) });
 }
