@@ -36,35 +36,40 @@ static bool is_erf(const u8 *bytes, size_t size)
 	return count == RECORDS || (count && at == size);
 }
 
-static const char *name_format(const u8 *bytes, size_t size)
-{
-	static const struct {
-		const char *magic, *name;
-		size_t size;
-	} formats[] = {
-		{ "snoop\0\0", "a snoop", 8 },
-		{ "RTSS", "a NetMon", 4 },
-		{ "GMBU", "a NetMon", 4 },
-	};
+struct foreign {
+	const char *name;
+	const char *options; /* that editcap needs besides */
+};
 
-	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
-		if (size >= formats[i].size && !memcmp(bytes, formats[i].magic, formats[i].size))
-			return formats[i].name;
-	return is_erf(bytes, size) ? "an ERF" : NULL;
+/* Ethernet frames would otherwise keep their ERF headers, and no expression would fit them. */
+static struct foreign find_format(const u8 *bytes, size_t size)
+{
+	static const u8 erf_ethernet_types[] = { 2, 11, 16, 20 };
+
+	if (size >= sizeof("snoop\0\0") && !memcmp(bytes, "snoop\0\0", sizeof("snoop\0\0")))
+		return (struct foreign){ "a snoop", "" };
+	if (size >= sizeof(u32) && (!memcmp(bytes, "RTSS", 4) || !memcmp(bytes, "GMBU", 4)))
+		return (struct foreign){ "a NetMon", "" };
+	if (!is_erf(bytes, size))
+		return (struct foreign){ 0 };
+	if (memchr(erf_ethernet_types, bytes[ERF_TYPE] & ~ERF_HAS_EXTENSIONS,
+		   sizeof(erf_ethernet_types)))
+		return (struct foreign){ "an ERF", " -T ether" };
+	return (struct foreign){ "an ERF", "" };
 }
 
 bool foreign_explain(const u8 *bytes, size_t size, const char *path, char *advice,
 		     size_t advice_size)
 {
-	const char *name = name_format(bytes, size);
+	const struct foreign format = find_format(bytes, size);
 	const bool can_name =
 		!is_standard(path) && !strchr(path, '\'') && strlen(path) < advice_size / 2;
 	const char *quote = can_name && strpbrk(path, " \t\n!\"#$&()*;<>?[\\]`{|}~") ? "'" : "";
 
-	if (name)
+	if (format.name)
 		snprintf(advice, advice_size,
 			 "%s capture, which kelp does not read; convert it with: "
-			 "editcap -F pcapng %s%s%s converted.pcapng",
-			 name, quote, can_name ? path : "FILE", quote);
-	return name;
+			 "editcap -F pcapng%s %s%s%s converted.pcapng",
+			 format.name, format.options, quote, can_name ? path : "FILE", quote);
+	return format.name;
 }

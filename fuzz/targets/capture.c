@@ -6,14 +6,14 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "cli/capture/bytes.h"
-#include "cli/capture/capture.h"
+#include "cli/capture/pcapng_block.h"
+#include "cli/capture/reader.h"
 #include "cli/feed/inputs.h"
 #include "fuzz/memory_file.h"
 #include "fuzz/targets/targets.h"
 
 /* A small compressed file can hold far more. */
-enum { MOST_BYTES = 4 << 20, MOST_PACKETS = 4 * CAPTURE_MAX_BATCH };
+enum { MOST_BYTES = 4 << 20, MOST_PACKETS = 4 * CAPTURE_MAX_BATCH, SUMMED_BYTES = 256 };
 
 struct summary {
 	u64 time_ns;
@@ -151,6 +151,56 @@ static void read_back(const char *path, const struct reading *first, bool may_sh
 		read_capture(job, &(struct reading){ 0 }, KELP_TYPE_CLASSIC);
 }
 
+/* The files' packets may come in any order, so each is known by what it adds to a sum. */
+static int add_up(void *context, struct capture_batch *batch)
+{
+	struct reading *reading = context;
+
+	for (size_t i = 0; i < batch->count; i++, reading->count++) {
+		const struct kelp_packet *packet = &batch->packets[i];
+		const u32 family = link_has_native_family(batch->links[i]->dlt) ? sizeof(u32) : 0;
+		const u32 start = MIN(family, packet->len), end = MIN(packet->len, SUMMED_BYTES);
+
+		reading->bytes += crc32(batch->links[i]->dlt, packet->data + start, end - start);
+		batch->routes[i] = 0;
+	}
+	batch->stop = reading->is_stopped = reading->count > MOST_PACKETS;
+	return 0;
+}
+
+static struct reading sum_of(const struct inputs *inputs, const char *output)
+{
+	const struct capture_job job = { .inputs = inputs,
+					 .outputs = { output },
+					 .route_batch = add_up };
+	struct reading reading = { 0 };
+
+	read_capture(job, &reading, KELP_TYPE_CLASSIC);
+	return reading;
+}
+
+/* An empty capture beside it changes the output's form and nothing else. */
+static void check_merge(const char *path, const char *copy, bool with_pcapng)
+{
+	static const u32 pcap[] = { MAGIC_NANO, 2 | 4 << 16, 0, 0, 100, DLT_EN10MB };
+	static const u32 pcapng[] = { BLOCK_SECTION, 28, BYTE_ORDER_MAGIC, 1, ~0U, ~0U, 28 };
+	const struct memory_file other = with_pcapng ? memory_file_of(pcapng, sizeof(pcapng)) :
+						       memory_file_of(pcap, sizeof(pcap));
+	struct input_file files[] = { { .path = (char *)path },
+				      { .path = (char *)other.path },
+				      { .path = (char *)path } };
+	const struct reading alone = sum_of(LONE_INPUT(path), NULL);
+	const struct reading merged =
+		sum_of(&(struct inputs){ files, ARRAY_SIZE(files), .name = path }, copy);
+
+	require(merged.is_stopped ||
+			(merged.count == 2 * alone.count && merged.bytes == 2 * alone.bytes),
+		"capture: the merge has other packets");
+	require(merged.is_stopped || sum_of(LONE_INPUT(copy), NULL).count == merged.count,
+		"capture: the merge reads back with another length");
+	close(other.fd);
+}
+
 void fuzz_capture(const u8 *bytes, size_t size)
 {
 	const struct memory_file input = memory_file_of(bytes, size), copy = memory_file_of("", 0);
@@ -170,6 +220,8 @@ void fuzz_capture(const u8 *bytes, size_t size)
 	read_capture(job, &first, KELP_TYPE_RAW);
 	if (first.count && !first.is_stopped)
 		read_back(copy.path, &first, rewrites);
+	if (first.count && !first.is_stopped)
+		check_merge(input.path, copy.path, size / 32 % 2);
 	close(input.fd);
 	close(copy.fd);
 }

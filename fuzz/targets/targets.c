@@ -18,6 +18,7 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "rules", fuzz_rules, NULL },
 	{ "list", fuzz_list_file, NULL },
 	{ "capture", fuzz_capture, NULL },
+	{ "skim", fuzz_skim, NULL },
 	{ "packet", fuzz_packet, NULL },
 	{ "maps", fuzz_map_json, NULL },
 	{ "dump", fuzz_map_dump, NULL },

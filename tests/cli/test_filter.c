@@ -3,38 +3,15 @@
 
 #include "tests/support/traffic.h"
 #include "tests/support/capture_file.h"
-#include "tests/support/command.h"
-#include "tests/support/test.h"
+#include "tests/support/shell_checks.h"
 
 #define EXPRESSION "tcp port 443"
-#define HINT "kelp: --deep "
 
 static const u8 dns_query[] = {
 	2,    0, 0, 0,	0, 1, 2, 0, 0,	0,  0, 2, 0x81, 0, 0, 7, 8,  0,	      /* Ethernet, VLAN */
 	0x45, 0, 0, 28, 0, 0, 0, 0, 64, 17, 0, 0, 10,	0, 0, 1, 10, 0, 0, 2, /* IPv4 */
 	4,    0, 0, 53, 0, 8, 0, 0,					      /* UDP */
 };
-
-/* The made-up traffic has tags, so there is often a line about --deep. */
-static const char *after_hint(const char *messages)
-{
-	return strncmp(messages, HINT, strlen(HINT)) ? messages : strchr(messages, '\n') + 1;
-}
-
-#define assert_prints(text, ...)                              \
-	do {                                                  \
-		struct outcome got = run_shell(__VA_ARGS__);  \
-		assert_string_equal(after_hint(got.err), ""); \
-		assert_string_equal(got.out, text);           \
-		assert_int_equal(got.status, 0);              \
-	} while (0)
-
-#define assert_fails(message, ...)                           \
-	do {                                                 \
-		struct outcome got = run_shell(__VA_ARGS__); \
-		assert_contains(got.err, message);           \
-		assert_int_equal(got.status, 2);             \
-	} while (0)
 
 static void filter_with_libpcap(const char *input, const char *output, int limit)
 {

@@ -151,6 +151,8 @@ static void misbehave_before(struct worker *worker, struct slot *slot)
 		*(volatile u8 *)worker->blocks[0].bytes = 0;
 	if (is("write-block"))
 		worker->blocks[0].bytes[0] = 1;
+	if (is("write-file") && channel_drain(&worker->end))
+		*(u8 *)mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, FD_BLOCK, 0) = 0;
 	if (is("want-writable"))
 		slot->post.flags |= POST_WRITABLE;
 	while (is("spin"))
@@ -178,6 +180,16 @@ static void lie_about_packets(struct slot *slot)
 		return;
 	slot->verdicts.has_outcomes = true;
 	slot->verdicts.outcomes[0] = outcome;
+}
+
+static void lie_about_skim(struct kelp_skimmed *skimmed)
+{
+	skimmed->size += is("skim-past-end");
+	skimmed->picks[0].size += is("pick-overlapping");
+	skimmed->picks[skimmed->pick_count - 1].size += is("pick-past-end");
+	skimmed->counts[0] += is("count-more");
+	if (is("pick-too-many"))
+		skimmed->pick_count = skimmed->packets = skimmed->records = KELP_MAX_PICKS + 1;
 }
 
 static void lie_about_reply(struct slot *slot)
@@ -225,6 +237,8 @@ void __wrap_worker_serve(struct worker *worker, struct slot *slot)
 	__real_worker_serve(worker, slot);
 	if (post == chosen_post && slot->post.kind == POST_PACKETS)
 		lie_about_packets(slot);
+	else if (post == chosen_post && slot->post.kind == POST_SKIM)
+		lie_about_skim(&slot->skimmed);
 	else if (post == chosen_post)
 		lie_about_reply(slot);
 	/* This one takes HOST as its seed. */
