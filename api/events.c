@@ -56,6 +56,16 @@ static void drop_first_lot(struct event_backlog *backlog, struct reply *heir)
 	free(lot);
 }
 
+int backlog_explain(struct kelp *kelp, int err)
+{
+	if (err != -ENOBUFS)
+		return error_no_memory(&kelp->error);
+	return error_set(&kelp->error, KELP_ERROR_INPUT, err,
+			 "the run has paused with %zu MiB of events waiting: drain "
+			 "them, and use smaller batches or KELP_PAUSE_FOR_EVENTS",
+			 kelp->events.size >> 20);
+}
+
 int backlog_fill(struct kelp *kelp)
 {
 	int has_more;
@@ -63,10 +73,7 @@ int backlog_fill(struct kelp *kelp)
 	/* Only the last lot is short, so a worker cannot keep this going with crumbs. */
 	do {
 		if (kelp->events.size > MAX_BACKLOG_BYTES)
-			return error_set(&kelp->error, KELP_ERROR_INPUT, -ENOBUFS,
-					 "the run has paused with %zu MiB of events waiting: drain "
-					 "them, and use smaller batches or KELP_PAUSE_FOR_EVENTS",
-					 kelp->events.size >> 20);
+			return backlog_explain(kelp, -ENOBUFS);
 		has_more = fetch_lot(kelp);
 	} while (has_more > 0 && kelp->events.last->reply.size >= BULK_BYTES);
 	return MIN(has_more, 0);
@@ -91,6 +98,9 @@ int kelp_next_event(struct kelp *kelp, struct kelp_event *event)
 
 	if (backlog->first && backlog->taken >= backlog->first->reply.size)
 		drop_first_lot(backlog, &kelp->reply);
+	kelp->batches.drained = kelp->batches.collected;
+	if (!backlog->first && !batches_yield_events(kelp))
+		return handle_check(kelp);
 	found = backlog->first ? handle_check(kelp) ?: 1 : fetch_lot(kelp);
 	if (found <= 0)
 		return found;

@@ -21,4 +21,7 @@ bool backlog_is_neglected(const struct event_backlog *backlog);
 
 /* Empties the engine's queue into the backlog. -ENOBUFS if that is full. */
 int backlog_fill(struct kelp *kelp);
+
+/* Gives the reason why that failed with @err, while the worker lives. */
+int backlog_explain(struct kelp *kelp, int err);
 void backlog_release(struct event_backlog *backlog);

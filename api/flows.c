@@ -1,6 +1,7 @@
 /* What a host does for flow programs. */
 #include "runtime/flows/flows.h"
 
+#include "api/run.h"
 #include "api/turn.h"
 
 int kelp_flush(struct kelp *kelp)
@@ -12,7 +13,7 @@ int kelp_flush(struct kelp *kelp)
 		return -EBUSY;
 	/* Each answer ends at least one flow, so only a lying worker goes on for longer. */
 	for (u32 i = 0; i <= KELP_MAX_FLOWS; i++) {
-		const int err = handle_ask(kelp, &request);
+		const int err = batches_forbid(kelp) ?: handle_ask(kelp, &request);
 
 		if (err)
 			return err;

@@ -11,6 +11,7 @@ int handle_check(struct kelp *kelp)
 
 int handle_ask(struct kelp *kelp, const struct request *request)
 {
+	batches_settle(kelp);
 	if (kelp->is_sandboxed)
 		return sandbox_serve(&kelp->sandbox, request, &kelp->reply);
 	return engine_serve(&kelp->engine, request, &kelp->reply, &kelp->error);
@@ -72,7 +73,7 @@ void kelp_close(struct kelp *kelp)
 		return;
 	turn_forget(kelp);
 	/* The maps that only this program has would otherwise wait for the next to join. */
-	if (kelp->has_joined && kelp->sharing.family->holders == 1 &&
+	if (kelp->has_joined && !kelp->has_batches && kelp->sharing.family->holders == 1 &&
 	    circle_of(&kelp->sharing)->holders > 1)
 		handle_ask(kelp, &(struct request){ .args.op = REQUEST_LEAVE });
 	if (kelp->is_sandboxed)
@@ -82,6 +83,7 @@ void kelp_close(struct kelp *kelp)
 	sharing_close(&kelp->sharing);
 	for (u32 i = 0; i < BLOCK_COUNT; i++)
 		block_unmap(&kelp->sandbox.blocks[i]);
+	doorbell_close(&kelp->batches.doorbell);
 	reply_release(&kelp->reply);
 	backlog_release(&kelp->events);
 	free(kelp->helpers);

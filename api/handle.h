@@ -3,13 +3,14 @@
 
 #include <string.h>
 
+#include "api/batches.h"
 #include "api/events.h"
 #include "api/sharing.h"
 #include "engine/engine.h"
 #include "sandbox/host/sandbox.h"
 
 struct kelp {
-	bool is_sandboxed;
+	bool is_sandboxed, has_batches;
 	const void *_Atomic user; /* see api/turn.h */
 	struct engine engine;
 	struct sandbox sandbox;	      /* in process, only its list of blocks is used */
@@ -22,6 +23,7 @@ struct kelp {
 	bool pauses_for_events, has_contexts;
 	struct sharing sharing;
 	bool has_joined; /* its worker, a commons */
+	struct batch_queue batches;
 	struct kelp_error error;
 };
 
@@ -32,7 +34,8 @@ struct kelp *handle_open(const struct kelp_source *source, const struct kelp_opt
 /* 0 if the handle can still be used. */
 int handle_check(struct kelp *kelp);
 
-/* Leaves the answer in kelp->reply, or the failure in kelp->error. */
+/* Comes after the batches so far. Leaves the answer in kelp->reply, or the failure in kelp->error.
+ */
 int handle_ask(struct kelp *kelp, const struct request *request);
 
 /* For an answer of exactly @size bytes, which is copied to @answer. */

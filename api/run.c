@@ -1,4 +1,6 @@
 /* Running packets, pausing, and the memory that packets can run in. */
+#include "api/run.h"
+
 #include <sys/mman.h>
 
 #include "api/turn.h"
@@ -14,58 +16,43 @@ static inline int run_once(struct kelp *kelp, struct kelp_packet *packets, size_
 	return 0;
 }
 
-static size_t count_run(const struct kelp_packet *packets, size_t n)
-{
-	while (n && packets[n - 1].status == KELP_STATUS_NOT_RUN)
-		n--;
-	return n;
-}
-
 /* A worker may pause before its first packet only as often as the host has asked. */
 static bool may_stall(struct kelp *kelp)
 {
 	return atomic_fetch_sub(&kelp->pauses_asked, 1);
 }
 
-/*
- * Ends a pause. For a host that does not expect one, the events move here and the run goes on.
- * But if that host has not been draining they are lost, or they would fill its memory.
- */
+int end_pause(struct kelp *kelp, bool has_stalled, bool are_neglected)
+{
+	const struct request lose_events = { .args.op = REQUEST_LOSE_EVENTS };
+	const u32 reasons = atomic_exchange(kelp->pause, 0);
+	int err = 0;
+
+	if (has_stalled && !may_stall(kelp))
+		return handle_distrust(kelp);
+	if (reasons & PAUSE_FOR_EVENTS && !kelp->pauses_for_events)
+		err = are_neglected ? handle_ask(kelp, &lose_events) : backlog_fill(kelp);
+	return err ?: kelp->pauses_for_events || reasons & ~PAUSE_FOR_EVENTS;
+}
+
 static __attribute__((noinline)) int resume(struct kelp *kelp, struct kelp_packet *packets,
 					    size_t n, u32 *verdicts)
 {
-	const struct request lose_events = { .args.op = REQUEST_LOSE_EVENTS };
 	const bool is_neglected = backlog_is_neglected(&kelp->events);
 
 	for (size_t done = 0;;) {
-		const u32 reasons = atomic_exchange(kelp->pause, 0);
 		const size_t ran = count_run(packets + done, n - done);
-		int err = 0;
+		int result = end_pause(kelp, done < n && !ran, is_neglected);
 
 		done += ran;
-		if (done < n && !ran && !may_stall(kelp))
-			return handle_distrust(kelp);
-		if (reasons & PAUSE_FOR_EVENTS && !kelp->pauses_for_events)
-			err = is_neglected ? handle_ask(kelp, &lose_events) : backlog_fill(kelp);
-		if (err || done == n)
-			return done == n && err == -ENOBUFS ? 0 : err;
-		if (kelp->pauses_for_events || reasons & ~PAUSE_FOR_EVENTS)
-			return 1;
-		err = run_once(kelp, packets + done, n - done, verdicts + done,
-			       (struct overlap){ 0 });
-		if (err)
-			return err;
+		if (done == n)
+			return result == -ENOBUFS ? 0 : MIN(result, 0);
+		result = result ?:
+				  run_once(kelp, packets + done, n - done, verdicts + done,
+					   (struct overlap){ 0 });
+		if (result)
+			return result;
 	}
-}
-
-static bool has_reserved(const struct kelp_packet *packets, size_t n)
-{
-	u64 reserved = 0;
-
-#pragma GCC unroll 8
-	for (size_t i = 0; i < n; i++)
-		reserved |= packets[i].reserved;
-	return reserved;
 }
 
 /* What is wrong with the member that is reserved or a context, or NULL. */
@@ -85,70 +72,49 @@ static const char *find_fault(const struct kelp *kelp, const struct kelp_packet 
 	return NULL;
 }
 
-static void leave_unrun(const struct kelp *kelp, struct kelp_packet *packets, size_t n,
-			u32 *verdicts, struct overlap overlap)
+int check_contexts(struct kelp *kelp, const struct kelp_packet *packets, size_t n)
 {
 	for (size_t i = 0; i < n; i++) {
-		packets[i].redirect = 0;
-		packets[i].status = KELP_STATUS_NOT_RUN;
-		verdicts[i] = kelp->info.drop_verdict;
+		const char *fault = find_fault(kelp, &packets[i]);
+
+		if (fault)
+			return handle_check(kelp) ?:
+				       error_input(&kelp->error, "packet %zu cannot be run: %s", i,
+						   fault);
 	}
-	if (overlap.run)
-		overlap.run(overlap.context);
-}
-
-/* One bad packet keeps all from running. */
-static __attribute__((noinline)) int check_contexts(struct kelp *kelp, struct kelp_packet *packets,
-						    size_t n, u32 *verdicts, struct overlap overlap)
-{
-	const char *fault = NULL;
-	size_t first = 0;
-
-	while (first < n && !(fault = find_fault(kelp, &packets[first])))
-		first++;
-	if (!fault)
-		return 0;
-	leave_unrun(kelp, packets, n, verdicts, overlap);
-	return handle_check(kelp) ?:
-		       error_input(&kelp->error, "packet %zu cannot be run: %s", first, fault);
+	return 0;
 }
 
 static inline int run(struct kelp *kelp, struct kelp_packet *packets, size_t n, u32 *verdicts,
 		      struct overlap overlap)
 {
-	int err = unlikely(has_reserved(packets, n)) ?
-			  check_contexts(kelp, packets, n, verdicts, overlap) :
-			  0;
+	const int err = run_once(kelp, packets, n, verdicts, overlap);
 
-	err = err ?: run_once(kelp, packets, n, verdicts, overlap);
 	if (likely(!atomic_load_explicit(kelp->pause, memory_order_relaxed)) || err)
 		return err;
 	return resume(kelp, packets, n, verdicts);
 }
 
-static __attribute__((noinline)) int run_in_turn(struct kelp *kelp, struct kelp_packet *packets,
-						 size_t n, u32 *verdicts, struct overlap overlap)
-{
-	TURN(turn, kelp, true);
-
-	if (!turn.is_refused)
-		return run(kelp, packets, n, verdicts, overlap);
-	leave_unrun(kelp, packets, n, verdicts, overlap);
-	return -EBUSY;
-}
-
 static __attribute__((noinline)) int run_batch(struct kelp *kelp, struct kelp_packet *packets,
 					       size_t n, u32 *verdicts, struct overlap overlap)
 {
-	if (kelp->is_sandboxed)
-		return run_in_turn(kelp, packets, n, verdicts, overlap);
-	return run(kelp, packets, n, verdicts, overlap);
+	TURN(turn, kelp, true);
+	const int err = turn.is_refused	     ? -EBUSY :
+			batches_forbid(kelp) ?:
+					       check_packets(kelp, packets, n);
+
+	if (likely(!err))
+		return run(kelp, packets, n, verdicts, overlap);
+	leave_packets(packets, n, verdicts, KELP_STATUS_NOT_RUN, kelp->info.drop_verdict);
+	if (overlap.run)
+		overlap.run(overlap.context);
+	return err;
 }
 
 /* A lone packet has a copy without loops: every instruction here delays the next one's fetch. */
 int kelp_run(struct kelp *kelp, struct kelp_packet *packets, size_t n, uint32_t *verdicts)
 {
-	if (n == 1 && !packets->reserved && !kelp->is_sandboxed)
+	if (n == 1 && !packets->reserved && !kelp->is_sandboxed && !kelp->has_batches)
 		return run(kelp, packets, 1, verdicts, (struct overlap){ 0 });
 	return run_batch(kelp, packets, n, verdicts, (struct overlap){ 0 });
 }
@@ -173,11 +139,11 @@ int kelp_run_one(struct kelp *kelp, struct kelp_packet *packet, uint64_t *result
 	const struct request end = { .args.op = REQUEST_RESULT,
 				     .reply_limit = trace ? MAX_REPLY_BYTES : 0 };
 	u32 verdict;
-	int err = 0;
+	int err = batches_forbid(kelp);
 
 	if (trace) {
 		*trace = (struct kelp_buffer){ 0 };
-		err = handle_ask(kelp, &begin);
+		err = err ?: handle_ask(kelp, &begin);
 	}
 	/* With no worker the run fails too, but gives the packet its status. */
 	if (err && !handle_check(kelp))
@@ -229,6 +195,7 @@ void *kelp_alloc(struct kelp *kelp, size_t size)
 
 	if (turn.is_refused || handle_check(kelp))
 		return NULL;
+	batches_settle(kelp);
 	index = find_alloc(kelp, NULL);
 	return allocate(kelp, index, size) ? NULL : kelp->sandbox.blocks[index].bytes;
 }
@@ -240,6 +207,7 @@ void kelp_free(struct kelp *kelp, void *memory)
 
 	if (!memory || index == KELP_MAX_ALLOCS)
 		return;
+	batches_settle(kelp);
 	if (kelp->is_sandboxed)
 		sandbox_detach(&kelp->sandbox, index);
 	else

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "api/run.h"
 #include "api/turn.h"
 
 /* A worker could map a descriptor for writing if that were open for it. */
@@ -58,7 +59,10 @@ static int skim_in_turn(struct kelp *kelp, struct kelp_stretch stretch,
 
 	if (turn.is_refused)
 		return -EBUSY;
-	return handle_check(kelp) ?: check(kelp, &stretch) ?: skim(kelp, &stretch, skimmed);
+	return handle_check(kelp)	     ?:
+		       batches_forbid(kelp)  ?:
+		       check(kelp, &stretch) ?:
+					       skim(kelp, &stretch, skimmed);
 }
 
 int kelp_skim(struct kelp *kelp, const struct kelp_stretch *stretch, struct kelp_skimmed *skimmed)

@@ -6,6 +6,11 @@
 
 enum { NS_PER_MS = 1000000 };
 
+static inline struct timespec timespec_of(s64 ns)
+{
+	return (struct timespec){ ns / 1000000000, ns % 1000000000 };
+}
+
 static inline u64 monotonic_ns(void)
 {
 	struct timespec now;

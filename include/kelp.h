@@ -16,6 +16,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "kelp_batches.h"
 #include "kelp_guards.h"
 #include "kelp_context.h"
 #include "kelp_heap.h"

@@ -7,7 +7,6 @@
 #include <time.h>
 
 enum {
-	NS_PER_SECOND = 1000000000,
 	/* Covers a host's read() between two batches, and costs about what a few wake-ups do. */
 	SPIN_NS = 200000,
 	MAX_HALVINGS = 6,
@@ -96,17 +95,33 @@ static bool take_turns(struct channel_end *end, const _Atomic u32 *word, u32 num
 	return channel_has(word, number);
 }
 
+/* With the fence in channel_doze(), the peer sees our number or we see it asleep. */
+void channel_announce(struct channel_end *end)
+{
+	atomic_thread_fence(memory_order_seq_cst);
+	channel_rouse(end);
+}
+
+/* Returns whether the peer has a processor of its own. */
+static bool begin_wait(struct channel_end *end)
+{
+	const bool is_alone = !shares_cpu(end);
+
+	end->shared_turns = is_alone || peer_sleeps(end) ? 0 : end->shared_turns + 1;
+	channel_announce(end);
+	return is_alone;
+}
+
+void channel_give_way(struct channel_end *end)
+{
+	if (!begin_wait(end) && !end->channel->never_spins)
+		sched_yield();
+}
+
 bool channel_spin(struct channel_end *end, const _Atomic u32 *word, u32 number)
 {
-	bool is_alone, was_asleep;
+	const bool is_alone = begin_wait(end);
 
-	/* With the fence in channel_sleep(), the peer sees our number or we see it asleep. */
-	atomic_thread_fence(memory_order_seq_cst);
-	is_alone = !shares_cpu(end);
-	was_asleep = peer_sleeps(end);
-	if (was_asleep)
-		channel_wake(end);
-	end->shared_turns = is_alone || was_asleep ? 0 : end->shared_turns + 1;
 	end->wait_start = monotonic_ns();
 	if (end->channel->never_spins)
 		return channel_has(word, number);
@@ -127,22 +142,42 @@ bool channel_drain(struct channel_end *end)
 	return recvmsg(end->socket, &message, MSG_DONTWAIT) > 0;
 }
 
-bool channel_sleep(struct channel_end *end, const _Atomic u32 *word, u32 number, s64 timeout_ns)
+static bool await_socket(struct channel_end *end, s64 timeout_ns)
 {
-	const struct timespec timeout = { timeout_ns / NS_PER_SECOND, timeout_ns % NS_PER_SECOND };
+	const struct timespec timeout = timespec_of(timeout_ns);
 	struct pollfd socket_and_peer[] = { { end->socket, POLLIN, 0 },
 					    { end->peer_pidfd, POLLIN, 0 } };
 
-	atomic_store(&end->self->is_asleep, true);
-	atomic_thread_fence(memory_order_seq_cst);
-	if (!channel_has(word, number))
-		ppoll(socket_and_peer, 2, timeout_ns == NO_TIMEOUT ? NULL : &timeout, NULL);
+	ppoll(socket_and_peer, 2, timeout_ns == NO_TIMEOUT ? NULL : &timeout, NULL);
 	atomic_store(&end->self->is_asleep, false);
 	if (socket_and_peer[0].revents & POLLIN)
 		channel_drain(end);
+	return !(socket_and_peer[0].revents & ~POLLIN) && !socket_and_peer[1].revents;
+}
+
+bool channel_look(struct channel_end *end)
+{
+	return await_socket(end, 0);
+}
+
+bool channel_doze(struct channel_end *end, const _Atomic u32 *word, u32 number)
+{
+	atomic_store(&end->self->is_asleep, true);
+	atomic_thread_fence(memory_order_seq_cst);
+	return !channel_has(word, number);
+}
+
+bool channel_sleep(struct channel_end *end, const _Atomic u32 *word, u32 number, s64 timeout_ns)
+{
+	bool is_alive = true;
+
+	if (channel_doze(end, word, number))
+		is_alive = await_socket(end, timeout_ns);
+	else
+		atomic_store(&end->self->is_asleep, false);
 	if (time_waited(end) < 2 * SPIN_NS)
 		end->long_waits = 0;
 	else if (end->long_waits < MAX_HALVINGS)
 		end->long_waits++;
-	return !(socket_and_peer[0].revents & ~POLLIN) && !socket_and_peer[1].revents;
+	return is_alive;
 }

@@ -56,6 +56,7 @@ enum post_flags {
 	POST_WRITABLE = 1 << 1, /* the block */
 	POST_RESIZES = 1 << 2,	/* the program may move the ends of packets */
 	POST_HAS_HOST_CONTEXTS = 1 << 3,
+	POST_IS_WATCHED = 1 << 4, /* a host that sleeps must be woken at once by the answer */
 };
 
 struct post {
@@ -94,6 +95,7 @@ struct wire_outcome {
 
 struct wire_verdicts {
 	u32 has_outcomes; /* otherwise every packet ended with nothing but a verdict */
+	u32 has_events;	  /* waiting, from these packets or earlier ones */
 	u32 verdicts[SLOT_PACKETS];
 	struct wire_outcome outcomes[SLOT_PACKETS];
 };
@@ -192,14 +194,33 @@ void channel_wake(struct channel_end *end);
 /* Wakes a sleeping peer that has a processor of its own to get on with the work. */
 void channel_nudge(struct channel_end *end);
 
+/* Wakes any sleeping peer. Without a fence this can miss one, so a wait or a poll must follow. */
+static inline void channel_rouse(struct channel_end *end)
+{
+	if (unlikely(atomic_load_explicit(&end->peer->is_asleep, memory_order_relaxed)))
+		channel_wake(end);
+}
+
+/* Makes sure that the peer will see the numbers that have been stored. */
+void channel_announce(struct channel_end *end);
+
+/* In place of a wait: that, and a turn for a peer that shares our processor. */
+void channel_give_way(struct channel_end *end);
+
 /*
  * A wait for @word to become @number is one spin, then sleeps until it has.
  * The spin first wakes the peer, so a number may be stored with no more ado.
  */
 bool channel_spin(struct channel_end *end, const _Atomic u32 *word, u32 number);
 
+/* Asks to be woken through the socket. False if the number has come, so that may not happen. */
+bool channel_doze(struct channel_end *end, const _Atomic u32 *word, u32 number);
+
 /* May return early. False if the peer is gone. */
 bool channel_sleep(struct channel_end *end, const _Atomic u32 *word, u32 number, s64 timeout_ns);
+
+/* Takes the bytes that have woken us, without sleeping. False if the peer is gone. */
+bool channel_look(struct channel_end *end);
 
 /* Takes some of what is in the socket; false if it was empty. */
 bool channel_drain(struct channel_end *end);

@@ -7,14 +7,6 @@
 
 #include "sandbox/host/sandbox.h"
 
-/* The host's record of the packets that it posted in one slot. */
-struct chunk {
-	struct kelp_packet *packets;
-	u32 *verdicts;
-	u32 count;
-	u8 *copies; /* where they were packed, or NULL if they ran in place */
-};
-
 /* The bytes of @packet that are copied in. A program never sees one that is too long. */
 static inline u32 crossing_bytes(const struct crossing *crossing, const struct kelp_packet *packet)
 {
@@ -35,6 +27,12 @@ static inline u32 crossing_space(const struct crossing *crossing, const struct k
  */
 bool answer_take_verdicts(const struct slot *slot, const struct crossing *crossing,
 			  const struct chunk *chunk);
+
+/* Only a hint: a false one costs a request, or leaves the worker's own events with it. */
+static inline bool answer_has_events(const struct slot *slot)
+{
+	return *(const volatile u32 *)&slot->verdicts.has_events;
+}
 
 /* Copies out what the worker made of @stretch. False likewise. */
 bool answer_take_skimmed(const struct slot *slot, const struct crossing *crossing,

@@ -8,16 +8,6 @@
 /* Streamed bytes take longer to arrive, which only a batch of this size makes up for. */
 enum { LEAST_STREAMED = 128 };
 
-struct batch {
-	struct sandbox *sandbox;
-	struct kelp_packet *packets;
-	u32 *verdicts;
-	size_t n;
-	size_t sent, done; /* packets */
-	u32 collected;	   /* the number of the last slot whose answer is taken */
-	struct chunk chunks[SLOT_COUNT];
-};
-
 static u32 find_block(const struct sandbox *sandbox, const struct kelp_packet *packet)
 {
 	for (u32 i = 0; i < KELP_MAX_ALLOCS; i++)
@@ -26,66 +16,62 @@ static u32 find_block(const struct sandbox *sandbox, const struct kelp_packet *p
 	return NO_BLOCK;
 }
 
-static int collect_oldest(struct batch *batch)
+int sandbox_receive(struct sandbox *sandbox, enum kelp_wait wait)
 {
-	struct sandbox *sandbox = batch->sandbox;
-	const u32 number = batch->collected + 1;
-	const struct chunk *chunk = &batch->chunks[number % SLOT_COUNT];
-	struct deadline deadline = sandbox_deadline(sandbox, (double)sandbox->crossing.fuel *
-								     NS_PER_FUEL * chunk->count);
-	const int err = sandbox_await(sandbox, number, &deadline);
+	struct flight *flight = &sandbox->flight;
+	const u32 number = sandbox_oldest(sandbox);
+	const struct chunk *chunk = &flight->chunks[number % SLOT_COUNT];
+	const struct slot *slot = channel_slot(&sandbox->end, number);
+	int result;
 
-	if (err)
-		return err;
-	if (!answer_take_verdicts(channel_slot(&sandbox->end, number), &sandbox->crossing, chunk))
+	if (unlikely(sandbox->is_lost))
+		return -EPIPE;
+	if (wait == KELP_NO_WAIT) {
+		result = sandbox_poll(sandbox);
+	} else {
+		struct deadline deadline = sandbox_oldest_deadline(sandbox);
+
+		result = sandbox_await(sandbox, number, &deadline) ?: 1;
+	}
+	if (result <= 0)
+		return result;
+	if (!answer_take_verdicts(slot, &sandbox->crossing, chunk))
 		return sandbox_lose_liar(sandbox);
-	batch->collected = number;
-	batch->done += chunk->count;
-	return 0;
+	flight->has_events = answer_has_events(slot);
+	flight->is_overdue = false;
+	flight->count--;
+	return (int)chunk->count;
 }
 
-/* Takes answers until at most @limit chunks are with the worker. */
-static int collect(struct batch *batch, u32 limit)
+static int grow_spill(struct sandbox *sandbox, size_t size)
 {
-	int err = 0;
+	int err;
 
-	while (!err && batch->sandbox->posted - batch->collected > limit)
-		err = collect_oldest(batch);
-	return err;
-}
-
-/* There is one spill block, so its last packet must be back before it takes another. */
-static int prepare_spill(struct batch *batch, size_t size)
-{
-	struct sandbox *sandbox = batch->sandbox;
-	int err = collect(batch, 0);
-
-	if (err || size <= sandbox->blocks[SPILL_BLOCK].size)
-		return err;
+	if (size <= sandbox->blocks[SPILL_BLOCK].size)
+		return 0;
 	sandbox_detach(sandbox, SPILL_BLOCK);
 	err = sandbox_attach(sandbox, SPILL_BLOCK, 2 * size, true);
-	batch->collected = sandbox->posted;
 	if (err && !sandbox->is_lost)
 		return sandbox_lose(sandbox, "could not be given memory for a large packet");
 	return err;
 }
 
-static void pack(const struct batch *batch, struct slot *slot, struct post *post,
-		 struct chunk *chunk)
+/* The chunk begins after @sent of the @n packets. */
+static void pack(const struct sandbox *sandbox, struct slot *slot, u32 block, struct chunk *chunk,
+		 size_t sent, size_t n)
 {
-	const struct crossing *crossing = &batch->sandbox->crossing;
-	const struct shared_block *blocks = batch->sandbox->blocks;
-	const size_t left = batch->n - batch->sent;
-	const bool streams = crossing->window.limit && batch->n >= LEAST_STREAMED;
+	const struct crossing *crossing = &sandbox->crossing;
+	const bool streams = crossing->window.limit && n >= LEAST_STREAMED;
+	const size_t left = n - sent;
 
-	if (post->block < KELP_MAX_ALLOCS) {
-		pack_in_place(slot, chunk, left, blocks[post->block], crossing->has_rooms);
+	if (block < KELP_MAX_ALLOCS) {
+		pack_in_place(slot, chunk, left, sandbox->blocks[block], crossing->has_rooms);
 		return;
 	}
-	if (!batch->sent)
+	if (!sent)
 		pack_look_ahead(chunk->packets, left, streams ? WINDOW_SIZE : crossing->reach);
-	if (post->block == SPILL_BLOCK)
-		pack_copies(slot, chunk, left, blocks[SPILL_BLOCK], *crossing);
+	if (block == SPILL_BLOCK)
+		pack_copies(slot, chunk, left, sandbox->blocks[SPILL_BLOCK], *crossing);
 	else if (streams)
 		pack_windows(slot, chunk, left, crossing->window);
 	else
@@ -93,67 +79,84 @@ static void pack(const struct batch *batch, struct slot *slot, struct post *post
 			    *crossing);
 }
 
-static int send_chunk(struct batch *batch)
+static void post_chunk(struct sandbox *sandbox, struct slot *slot, u32 block, struct chunk chunk)
 {
-	struct sandbox *sandbox = batch->sandbox;
 	const struct crossing *crossing = &sandbox->crossing;
-	struct chunk chunk = { .packets = &batch->packets[batch->sent],
-			       .verdicts = &batch->verdicts[batch->sent] };
-	struct post post = { .kind = POST_PACKETS, .block = find_block(sandbox, chunk.packets) };
-	const size_t first = crossing_space(crossing, chunk.packets);
-	const bool spills = post.block == NO_BLOCK && first > SLOT_BYTES;
-	const int err = spills ? prepare_spill(batch, first) : collect(batch, SLOT_COUNT - 1);
-	struct slot *slot = sandbox_next_slot(sandbox);
+	struct flight *flight = &sandbox->flight;
+	struct post post = { .kind = POST_PACKETS,
+			     .flags = flight->is_watched ? POST_IS_WATCHED : 0,
+			     .count = chunk.count,
+			     .block = block };
 
-	if (err)
-		return err;
-	if (spills)
-		post.block = SPILL_BLOCK;
-	pack(batch, slot, &post, &chunk);
-	post.count = chunk.count;
 	if (crossing->has_contexts) {
 		pack_contexts(slot, chunk, crossing->has_rooms);
-		post.flags = POST_HAS_CONTEXTS | (crossing->has_rooms ? POST_RESIZES : 0);
+		post.flags |= POST_HAS_CONTEXTS | (crossing->has_rooms ? POST_RESIZES : 0);
 	}
 	if (unlikely(crossing->has_host_contexts)) {
 		pack_host_contexts(slot, chunk, crossing);
 		post.flags |= POST_HAS_HOST_CONTEXTS;
 	}
-	batch->chunks[sandbox_post(sandbox, &post) % SLOT_COUNT] = chunk;
-	batch->sent += chunk.count;
+	flight->chunks[sandbox_post(sandbox, &post) % SLOT_COUNT] = chunk;
+	flight->count++;
 	channel_nudge(&sandbox->end);
-	return 0;
+}
+
+size_t sandbox_send(struct sandbox *sandbox, struct kelp_packet *packets, size_t n, u32 *verdicts)
+{
+	size_t sent = 0;
+
+	if (unlikely(sandbox->is_lost))
+		return 0;
+	while (sent < n && sandbox->flight.count < SLOT_COUNT) {
+		struct chunk chunk = { .packets = &packets[sent], .verdicts = &verdicts[sent] };
+		const size_t first = crossing_space(&sandbox->crossing, chunk.packets);
+		u32 block = find_block(sandbox, chunk.packets);
+		struct slot *slot;
+
+		if (unlikely(block == NO_BLOCK && first > SLOT_BYTES)) {
+			/* There is one spill block, so its last packet must be back first. */
+			if (sandbox->flight.count || grow_spill(sandbox, first))
+				break;
+			block = SPILL_BLOCK;
+		}
+		slot = sandbox_next_slot(sandbox);
+		pack(sandbox, slot, block, &chunk, sent, n);
+		post_chunk(sandbox, slot, block, chunk);
+		sent += chunk.count;
+	}
+	return sent;
+}
+
+static int receive_into(struct sandbox *sandbox, size_t *done)
+{
+	const int count = sandbox_receive(sandbox, KELP_WAIT);
+
+	*done += MAX(count, 0);
+	return MIN(count, 0);
 }
 
 int sandbox_run(struct sandbox *sandbox, struct kelp_packet *packets, size_t n, u32 *verdicts,
 		struct overlap overlap)
 {
-	struct batch batch; /* an initialiser would clear all the chunks too */
+	size_t sent = 0, done = 0;
 	int err = sandbox_check(sandbox);
 
-	batch.sandbox = sandbox;
-	batch.packets = packets;
-	batch.verdicts = verdicts;
-	batch.n = n;
-	batch.sent = batch.done = 0;
-	batch.collected = sandbox->posted;
-	while (!err && batch.sent < n)
-		err = send_chunk(&batch);
+	while (!err &&
+	       (sent += sandbox_send(sandbox, packets + sent, n - sent, verdicts + sent)) < n)
+		err = receive_into(sandbox, &done);
 	/* On one core nothing overlaps, and other work would push the packets out of its cache. */
-	if (!err && sandbox->process.follows)
-		err = collect(&batch, 0);
+	while (!err && sandbox->process.follows && done < n)
+		err = receive_into(sandbox, &done);
 	if (overlap.run) {
 		/* No nudge has woken a worker that never spins. */
 		if (sandbox->end.channel->never_spins)
 			channel_wake(&sandbox->end);
 		overlap.run(overlap.context);
 	}
-	if (!err)
-		err = collect(&batch, 0);
-	for (size_t i = batch.done; i < n; i++) {
-		packets[i].redirect = 0;
-		packets[i].status = KELP_STATUS_WORKER_LOST;
-		verdicts[i] = sandbox->crossing.drop_verdict;
-	}
+	while (!err && done < n)
+		err = receive_into(sandbox, &done);
+	if (err)
+		leave_packets(packets + done, n - done, verdicts + done, KELP_STATUS_WORKER_LOST,
+			      sandbox->crossing.drop_verdict);
 	return err;
 }

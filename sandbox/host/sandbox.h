@@ -26,6 +26,31 @@ struct crossing {
 	u64 fuel;		/* that one packet may spend, or 0 */
 };
 
+/* The time that is left for the worker to keep the host waiting. */
+struct deadline {
+	s64 running_ns, stopped_ns;
+};
+
+/* The host's record of the packets that it posted in one slot. */
+struct chunk {
+	struct kelp_packet *packets;
+	u32 *verdicts;
+	u32 count;
+	u8 *copies; /* where they were packed, or NULL if they ran in place */
+};
+
+/* The chunks that are with the worker: the last posts. Nothing else is posted among them. */
+struct flight {
+	u32 count;
+	bool has_events; /* a hint from the last answer, that events wait in the worker */
+	bool is_watched; /* the host may be asleep on the socket whenever one is answered */
+	/* For a host that does not wait, from when it has first found the oldest unanswered: */
+	bool is_overdue;
+	struct deadline deadline;
+	s64 missed_ns; /* when that was last charged for, or 0 */
+	struct chunk chunks[SLOT_COUNT];
+};
+
 /* This has a page to itself, which a forked child sees wiped. */
 struct birthmark {
 	bool is_host;
@@ -44,6 +69,7 @@ struct sandbox {
 	u32 calls_answered;
 	u32 vain_moves; /* of the worker to another processor, in a row */
 	bool is_lost;
+	struct flight flight;
 };
 
 /* Stop @sandbox afterwards even if this fails. All later failures go to @error too. */
@@ -76,6 +102,32 @@ int sandbox_serve(struct sandbox *sandbox, const struct request *request, struct
 int sandbox_run(struct sandbox *sandbox, struct kelp_packet *packets, size_t n, u32 *verdicts,
 		struct overlap overlap);
 
+/* Posts as many of the packets as can go without waiting for others, and returns that number. */
+size_t sandbox_send(struct sandbox *sandbox, struct kelp_packet *packets, size_t n, u32 *verdicts);
+
+/* Takes the answer to the oldest chunk in flight. Returns its number of packets, or 0 for none. */
+int sandbox_receive(struct sandbox *sandbox, enum kelp_wait wait);
+
+/* Has the worker write to the socket when it answers that chunk. False if it has answered. */
+bool sandbox_watch(struct sandbox *sandbox);
+
+/* Takes what the worker has written there, and finds out whether it has died. */
+int sandbox_look(struct sandbox *sandbox);
+
+/* How often a host that waits must look at its deadline. */
+s64 sandbox_nap_ns(const struct sandbox *sandbox);
+
+/* For packets that get no verdict from the program. */
+static inline void leave_packets(struct kelp_packet *packets, size_t n, u32 *verdicts,
+				 enum kelp_status status, u32 drop_verdict)
+{
+	for (size_t i = 0; i < n; i++) {
+		packets[i].redirect = 0;
+		packets[i].status = status;
+		verdicts[i] = drop_verdict;
+	}
+}
+
 /* As engine_skim(). */
 int sandbox_skim(struct sandbox *sandbox, const struct kelp_stretch *stretch,
 		 struct kelp_skimmed *skimmed);
@@ -87,11 +139,6 @@ int sandbox_attach(struct sandbox *sandbox, u32 index, size_t size, bool is_writ
 void sandbox_detach(struct sandbox *sandbox, u32 index);
 
 /* The steps that those are made of. */
-
-/* The time that is left for the worker to keep the host waiting. */
-struct deadline {
-	s64 running_ns, stopped_ns;
-};
 
 /* The timeout, and @work_ns more unless the worker is stopped. */
 struct deadline sandbox_deadline(const struct sandbox *sandbox, double work_ns);
@@ -106,3 +153,14 @@ u32 sandbox_post(struct sandbox *sandbox, const struct post *post);
 
 /* Runs the helpers that the worker calls meanwhile. */
 int sandbox_await(struct sandbox *sandbox, u32 number, struct deadline *deadline);
+
+/* Likewise for the oldest chunk, but returns 1 if it is answered and 0 if not, without waiting. */
+int sandbox_poll(struct sandbox *sandbox);
+
+static inline u32 sandbox_oldest(const struct sandbox *sandbox)
+{
+	return sandbox->posted - sandbox->flight.count + 1;
+}
+
+/* All that the oldest chunk may take, or what polling has left of it. */
+struct deadline sandbox_oldest_deadline(const struct sandbox *sandbox);

@@ -89,11 +89,16 @@ int main(UNUSED int argc, char **argv)
 	for (;;) {
 		const u32 number = ++worker.number;
 		struct slot *slot = channel_slot(end, number);
+		bool is_watched;
 
 		await_host(end, &slot->posted, number);
 		worker_serve(&worker, slot);
 		end->stays += slot->post.kind != POST_PACKETS;
+		is_watched = slot->post.flags & POST_IS_WATCHED;
 		atomic_store_explicit(&slot->answered, number, memory_order_release);
-		channel_nudge(end);
+		if (is_watched)
+			channel_announce(end);
+		else
+			channel_nudge(end);
 	}
 }

@@ -104,4 +104,5 @@ void worker_run_packets(struct worker *worker, struct slot *slot)
 	/* The host is watching the first of these lines, so they are written in one go. */
 	memcpy(answer->verdicts, worker->verdicts, post.count * sizeof(u32));
 	answer->has_outcomes = unusual;
+	answer->has_events = events_bytes(&worker->engine.instance->events) > 0;
 }

@@ -44,6 +44,14 @@ static const struct pin pins[] = {
 	MEMBER(struct kelp_packet, status, 36, 4),
 	MEMBER(struct kelp_packet, reserved, 40, 8),
 
+	VALUE(KELP_NO_WAIT, 0),
+	VALUE(KELP_WAIT, 1),
+	TYPE(struct kelp_batch, 32, 8),
+	MEMBER(struct kelp_batch, packets, 0, 8),
+	MEMBER(struct kelp_batch, count, 8, 8),
+	MEMBER(struct kelp_batch, verdicts, 16, 8),
+	MEMBER(struct kelp_batch, tag, 24, 8),
+
 	TYPE(struct kelp_matches, 16, 8),
 	MEMBER(struct kelp_matches, rules, 0, 8),
 	MEMBER(struct kelp_matches, count, 8, 8),
@@ -457,7 +465,7 @@ static void every_type_and_enumerator_is_pinned(UNUSED void **state)
 	const struct outcome found = run_shell(
 		"sed -nE 's/^((struct|union) \\w+) \\{.*/\\1/p; /^enum/,/^}/s/^\\t(KELP_\\w+).*/\\1/p' "
 		"'" SOURCE_DIR
-		"'/include/kelp{,_context,_heap,_report,_tuning,_tables,_maps,_verdicts}.h");
+		"'/include/kelp{,_batches,_context,_heap,_report,_tuning,_tables,_maps,_verdicts}.h");
 	char name[128];
 	int length;
 
