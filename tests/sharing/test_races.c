@@ -191,8 +191,8 @@ static void keys_that_stay_are_always_found_whole(UNUSED void **state)
 		for (u32 key = 0; key < STAYING; key++)
 			OBEY(team[0], subject, DO_UPDATE, .length = 32, .key = key,
 			     .value = (u64)key << 32);
-		assert_int_equal(race(churn_or_control, team, (struct order){ .subject = subject }),
-				 0);
+		if (race(churn_or_control, team, (struct order){ .subject = subject }))
+			fail_msg("subject %d gave a wrong answer", subject);
 		team_close(team);
 	}
 }
