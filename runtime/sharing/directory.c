@@ -140,7 +140,9 @@ int directory_add(struct member *member, const struct lot *wanted, struct lot **
 				   "past their limit of %llu MB",
 				   wanted->name, (unsigned long long)(wanted->size >> 20),
 				   (unsigned long long)(COMMONS_MAP_BYTES >> 20));
-	if (wanted->size && member->fd < 0 && !(place = (uintptr_t)pages_reserve(wanted->size)))
+	if (wanted->size && member->fd < 0)
+		place = (uintptr_t)pages_reserve(wanted->size);
+	if (wanted->size && !place)
 		return error_no_space(error, "map '%s'", wanted->name);
 	*lot = *wanted;
 	lot->place = place;

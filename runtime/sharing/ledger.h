@@ -58,6 +58,7 @@ void ledger_put64(struct ledger *ledger, any_u64 *word, u64 value);
 		 (void)((place) = (value)))
 
 /* Comes between the store that repairs a reader's way and the one that would mislead it. */
+/* NOLINTNEXTLINE(readability-non-const-parameter): it overlooks the atomic store. */
 static inline void count_up(u64 *counter)
 {
 	STORE_RELEASE(*counter, *counter + 1);

@@ -81,11 +81,13 @@ static int map_commons(struct member *member, struct kelp_error *error)
 int member_join(struct member *member, struct commons *commons, int fd, struct kelp_error *error)
 {
 	u32 serial;
+	int err;
 
 	member->commons = commons;
 	member->fd = commons ? -1 : fd;
-	if (!commons && map_commons(member, error))
-		return error->code;
+	err = commons ? 0 : map_commons(member, error);
+	if (err || !member->commons)
+		return err;
 	if (!member->is.sponsor)
 		member->commons->epoch = 1;
 	serial = __sync_fetch_and_add(&member->commons->tokens_made, 1);
@@ -131,6 +133,7 @@ bool program_is_open(const struct member *asker, u32 program)
  * Backing off lets the owner do several operations while the map's lines are in its cache.
  * One that takes long has lost its processor, or its life.
  */
+/* NOLINTNEXTLINE(readability-non-const-parameter): it overlooks the atomic stores. */
 bool lock_take(const struct member *member, u32 *lock, u32 *is_wanted)
 {
 	for (u32 spins = 0;; spins += spins < SPINS_BEFORE_YIELDING) {

@@ -49,6 +49,7 @@ bool program_is_open(const struct member *asker, u32 program);
  */
 bool lock_take(const struct member *member, u32 *lock, u32 *is_wanted);
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): it overlooks the atomic store. */
 static inline void lock_give(u32 *lock)
 {
 	STORE_RELEASE(*lock, 0);
