@@ -1,5 +1,6 @@
 #include "cli/feed/ahead.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 
 enum {
@@ -7,6 +8,7 @@ enum {
 	BUDGET_PER_THREAD = 128 << 20,
 	MOST_BUDGET = 1 << 30,
 	FILES_PER_THREAD = 32,
+	DECODER_MEMORY = 16 << 20,
 	/* Files that overlap mostly do so only where they meet. */
 	FIRST_WHOLE_PARCELS = 4,
 	/* The job gets a sample of what it does not select. */
@@ -192,6 +194,11 @@ void ahead_start(struct ahead *ahead, const struct capture_job *job, const struc
 		.most_served = wanted,
 		.budget = MIN((size_t)MAX(wanted - 1, 1) * BUDGET_PER_THREAD, MOST_BUDGET),
 	};
+	/* Each file's decoder takes and frees megabytes, which would be faulted in anew. */
+	if (files > 1) {
+		mallopt(M_MMAP_THRESHOLD, DECODER_MEMORY);
+		mallopt(M_TRIM_THRESHOLD, 4 * DECODER_MEMORY);
+	}
 	while (ahead->thread_count < wanted &&
 	       !pthread_create(&ahead->threads[ahead->thread_count], NULL, decompress, ahead))
 		ahead->thread_count++;
