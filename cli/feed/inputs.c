@@ -133,7 +133,7 @@ static int add_line(struct inputs *inputs, char *line)
 
 	if (access(line, F_OK)) {
 		line += strspn(line, " \t");
-		while (end > line && strchr(" \t\r", end[-1]))
+		while (end > line && strchr(" \t", end[-1]))
 			*--end = '\0';
 	}
 	if (!*line || (*line == '#' && access(line, F_OK)))
@@ -163,7 +163,7 @@ static int add_list(struct inputs *inputs, const char *path)
 	rest = list.data +
 	       (strncmp(list.data, UTF8_MARK, strlen(UTF8_MARK)) ? 0 : strlen(UTF8_MARK));
 	while (rest && !status)
-		status = add_line(inputs, strsep(&rest, "\n"));
+		status = add_line(inputs, strsep(&rest, "\r\n"));
 	free(list.data);
 	return status;
 }
