@@ -70,6 +70,7 @@ static void every_way_of_naming_gives_one_run_in_order(UNUSED void **state)
 		"-V <(ls ?.pcap)",
 		"-V - <<<day",
 		"-V <(printf '\\xef\\xbb\\xbfa.pcap\\r\\n\\r\\n# note\\r\\n b.pcap \\r\\nc.pcap')",
+		"-V <(printf '# note\\ra.pcap\\rb.pcap\\rc.pcap\\r')",
 		"-r b.pcap -V <(echo a.pcap) -r - <c.pcap",
 		"-r <(cat a.pcap) <(gzip <b.pcap) <(cat c.pcap)",
 	};
