@@ -268,6 +268,8 @@ static int (*const operations[])(const struct call *) = {
 	[REQUEST_GUARD] = serve_guard,
 	[REQUEST_FLUSH] = serve_flush,
 	[REQUEST_INVENTORY] = serve_inventory,
+	[REQUEST_SAVE] = serve_save,
+	[REQUEST_RESTORE] = serve_restore,
 	[REQUEST_TRACE] = serve_trace,
 	[REQUEST_RESULT] = serve_result,
 };

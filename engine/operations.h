@@ -40,6 +40,9 @@ int serve_heap_stats(const struct call *call);
 int serve_class_stats(const struct call *call);
 int serve_heap_snapshot(const struct call *call);
 
+int serve_save(const struct call *call);
+int serve_restore(const struct call *call);
+
 /* The steps from a loaded object to code, in order. */
 void load_take_options(const struct call *call);
 int load_choose_entry(const struct call *call);

@@ -51,8 +51,15 @@ enum request_op {
 	REQUEST_GUARD,		 /* count (its number) -> struct kelp_guard */
 	REQUEST_FLUSH,		 /* ends some flows -> count is an enum flush_progress */
 	REQUEST_INVENTORY,	 /* mode (enum inventory_mode), name, data -> as that says */
+	REQUEST_SAVE,		 /* mode (enum saved_scope) -> the state, in whole words */
+	REQUEST_RESTORE,	 /* mode, data (aligned) -> count is 0 if the old state is whole */
 	REQUEST_TRACE,		 /* traces the packets that follow */
 	REQUEST_RESULT,		 /* ends a trace -> count is the last r0, and the trace's text */
+};
+
+enum saved_scope {
+	SCOPE_ALL,
+	SCOPE_OWN, /* all but the contents of shared maps */
 };
 
 enum {

@@ -23,6 +23,7 @@
 #include "kelp_maps.h"
 #include "kelp_report.h"
 #include "kelp_rules.h"
+#include "kelp_saved.h"
 #include "kelp_tuning.h"
 #include "kelp_verdicts.h"
 

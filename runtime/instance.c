@@ -9,10 +9,6 @@
 #include "runtime/membership.h"
 #include "runtime/tables/tables.h"
 
-enum {
-	MAX_INSTANCE_MAPS = 1 << 14, /* the host's inner maps included */
-};
-
 _Static_assert(MAX_MAPS + TABLE_COUNT + MAX_LOTS <= MAX_INSTANCE_MAPS, "each lot has an index");
 
 void instance_adopt(struct instance *instance, struct map *map, u32 index)

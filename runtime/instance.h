@@ -32,9 +32,10 @@ enum {
 	MAX_MAY_GOTOS = 1 << 23, /* that fall through in one frame, as in the kernel */
 	FUEL_RESERVE_SHIFT = 3,	 /* see may_goto_floor() */
 	FUEL_PER_MAY_GOTO = 64,
-	MAX_TAIL_CALLS = 33,   /* of one packet, as in the kernel */
-	MAX_RESERVATIONS = 64, /* held at once, over all ring buffers */
-	MAX_DRAFTS = 8,	       /* connections that are allocated and not yet inserted */
+	MAX_TAIL_CALLS = 33,	     /* of one packet, as in the kernel */
+	MAX_RESERVATIONS = 64,	     /* held at once, over all ring buffers */
+	MAX_INSTANCE_MAPS = 1 << 14, /* the host's inner maps included */
+	MAX_DRAFTS = 8,		     /* connections that are allocated and not yet inserted */
 };
 
 struct tail_target;

@@ -198,6 +198,90 @@ DEFINE_HELPER(timer_set_callback, field, pc, call)
 	return 0;
 }
 
+struct timer_record timer_describe(const struct map *map, const u8 *value)
+{
+	const struct timer_field *field = (const void *)(value + map->def->timer_offset);
+	struct timer timer = { 0 };
+	const struct facts *facts;
+	u32 number;
+
+	map_lock(map);
+	number = field->number;
+	if (number)
+		timer = queue_of(map)->at[number];
+	map_unlock(map);
+	facts = map->share ? NULL : as_pointer(timer.callback);
+	return (struct timer_record){
+		.stage = timer.place ? TIMER_STARTED : (number ? TIMER_INITIALISED : TIMER_UNSET),
+		.callback = facts ? callback_name(facts) : timer.callback,
+		.pc = facts ? facts->timer->pc : 0,
+		.program = map->share && timer.callback ? timer.program : 0,
+		.due = timer.place ? timer.due : 0,
+		.start = timer.place ? timer.start : 0,
+	};
+}
+
+/* Functions from several files may have one name. */
+static const struct facts *find_recorded(const struct map *map, const struct timer_record *record)
+{
+	const struct timers *timers = &map->instance->timers;
+	const struct facts *found = NULL;
+
+	for (u32 i = 0; i < timers->code_count; i++) {
+		const struct facts *facts = timers->code[i].target.facts;
+
+		if (timers->code[i].name == record->callback && serves(facts->timer, map) &&
+		    (!found || facts->timer->pc == record->pc))
+			found = facts;
+	}
+	return found;
+}
+
+/* A shared timer may be for another program. One that claims to be ours, and is not, is for none.
+ */
+static u32 recorded_program(const struct member *member, const struct timer_record *record,
+			    bool is_ours)
+{
+	if (is_ours)
+		return member->is.program;
+	return record->program && record->program != member->is.program ? record->program :
+									  UINT32_MAX;
+}
+
+static int revive(struct map *map, u8 *value, const struct timer_record *record)
+{
+	struct timer_field *field = (struct timer_field *)(value + map->def->timer_offset);
+	const struct facts *facts = find_recorded(map, record);
+	struct timer_queue *queue = queue_of(map);
+	struct timer *timer;
+	int err;
+
+	if (record->stage > TIMER_STARTED ||
+	    (record->callback ? !facts && !map->share : record->stage == TIMER_STARTED))
+		return -EINVAL;
+	err = init_timer(map, field, value);
+	if (err)
+		return err;
+	timer = &queue->at[field->number];
+	PUT(queue->ledger, timer->callback, map->share ? record->callback : (uintptr_t)facts);
+	if (map->share)
+		PUT(queue->ledger, timer->program,
+		    recorded_program(map->instance->member, record, facts));
+	if (record->stage == TIMER_STARTED)
+		timer_queue_start(queue, field->number, record->due, record->start);
+	return 0;
+}
+
+int timer_revive(struct map *map, u8 *value, const struct timer_record *record)
+{
+	int err;
+
+	map_lock(map);
+	err = revive(map, value, record);
+	map_unlock(map);
+	return err;
+}
+
 /* Linux's times are signed: a negative one has passed, and a negative delay never does. */
 static u64 due_time(u64 now, u64 time, bool is_absolute)
 {

@@ -29,6 +29,17 @@ struct timers {
 	u64 fired, failed, overruns;
 };
 
+enum timer_stage { TIMER_UNSET, TIMER_INITIALISED, TIMER_STARTED };
+
+/* A value's timer as saved state has it. Zeroed, there is none. */
+struct timer_record {
+	u64 stage;    /* enum timer_stage */
+	u64 callback; /* a hash of its name, or 0 */
+	u32 pc;	      /* of that, in a map that is not shared */
+	u32 program;  /* that set it, in one that is */
+	u64 due, start;
+};
+
 typedef void packet_runner(void *context, struct kelp_packet *packets, size_t n, u32 *verdicts);
 
 void timers_init(struct timers *timers);
@@ -49,3 +60,8 @@ void timers_run(struct instance *instance, packet_runner *run, void *context,
 
 /* Cancels and frees any timer of a @value that is about to be replaced or removed. */
 void timer_forget(const struct map *map, u8 *value);
+
+struct timer_record timer_describe(const struct map *map, const u8 *value);
+
+/* Gives the @value a timer from a @record that may be forged. Returns 0 or a negative errno. */
+int timer_revive(struct map *map, u8 *value, const struct timer_record *record);

@@ -121,6 +121,7 @@ struct proof {
 	bool must_repeat;	   /* with other frames shared, so its outcome means nothing */
 	u64 aside_work; /* on routines and on endless loops: it counts against no other loop */
 	VEC(struct choice) choices;
+	u64 sleep_state_bytes;
 	VEC(u64) barred; /* from stack maps: see roots.c */
 	struct state *free_states;
 	struct frame *free_frames[SLOT_COUNT + 1]; /* by slot_count */

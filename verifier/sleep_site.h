@@ -33,4 +33,7 @@ struct sleep_site {
 	u32 pcs[MAX_FRAMES];	       /* of the call that each frame is in */
 	VEC(struct frozen_word) words; /* in the order of their kinds */
 	struct sleep_survey *survey;   /* the verifier's own */
+	/* Those in which it wakes, for checking frames from a file: see sleep_state.h. */
+	const struct sleep_state *states;
+	bool lacks_states; /* they were too many to keep */
 };

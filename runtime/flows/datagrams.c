@@ -4,26 +4,7 @@
 
 #include "base/bitset.h"
 #include "base/clock.h"
-
-enum { BLOCK = 8, MAX_SIZE = UINT16_MAX, MAX_BLOCKS = (MAX_SIZE + 1) / BLOCK };
-
-/* The bytes so far. A plain IP header goes right before them. */
-struct assembly {
-	u64 has_block[MAX_BLOCKS / 64];
-	u32 block_count;
-	u32 capacity, furthest;
-	u32 cut; /* the first byte that a snap length has cut off */
-	bool has_last;
-	u8 header[IPV6_HEADER_SIZE], bytes[];
-};
-
-/* It outlasts its assembly, so that copies of its fragments find their flow. */
-struct datagram {
-	struct flow_key flow;
-	struct assembly *assembly;
-	u32 number;
-	bool has_conflict, was_whole;
-};
+#include "runtime/flows/assembly.h"
 
 /* A fragment's data, at its place. */
 struct part {
@@ -102,13 +83,13 @@ static struct datagram *find_or_add(struct datagrams *datagrams, const struct fl
 static struct part part_of(const u8 *bytes, const struct fragment *fragment)
 {
 	const u32 sent = fragment->sent_end - fragment->data;
-	const u32 size = fragment->is_last ? sent : sent / BLOCK * BLOCK;
+	const u32 size = fragment->is_last ? sent : sent / DATAGRAM_BLOCK * DATAGRAM_BLOCK;
 
 	return (struct part){
 		.bytes = bytes + fragment->data,
 		.start = fragment->place,
 		.captured_end = fragment->place + MIN(size, fragment->end - fragment->data),
-		.end = fragment->place + MIN(size, MAX_SIZE + 1),
+		.end = fragment->place + MIN(size, MAX_DATAGRAM_SIZE + 1),
 		.is_last = fragment->is_last,
 	};
 }
@@ -121,14 +102,14 @@ static bool disagrees(const struct assembly *assembly, const struct part *part, 
 	if (part->end > assembly->furthest ? assembly->has_last :
 					     part->is_last && part->end < assembly->furthest)
 		return true;
-	for (u32 at = part->start; at < part->end; at += BLOCK) {
-		const bool is_old = bitset_has(assembly->has_block, at / BLOCK);
+	for (u32 at = part->start; at < part->end; at += DATAGRAM_BLOCK) {
+		const bool is_old = bitset_has(assembly->has_block, at / DATAGRAM_BLOCK);
 
 		has_old |= is_old;
 		has_new |= !is_old;
 		if (is_old && at < comparable &&
 		    memcmp(assembly->bytes + at, part->bytes + (at - part->start),
-			   MIN(comparable - at, BLOCK)) != 0)
+			   MIN(comparable - at, DATAGRAM_BLOCK)) != 0)
 			return true;
 	}
 	return is_ipv6 && has_old && has_new;
@@ -137,7 +118,7 @@ static bool disagrees(const struct assembly *assembly, const struct part *part, 
 static struct assembly *make_room(struct datagrams *datagrams, struct datagram *datagram, u32 size)
 {
 	struct assembly *old = datagram->assembly, *grown;
-	const u32 capacity = MIN(2 * size, MAX_SIZE);
+	const u32 capacity = MIN(2 * size, MAX_DATAGRAM_SIZE);
 
 	if (old && size <= old->capacity)
 		return old;
@@ -148,7 +129,7 @@ static struct assembly *make_room(struct datagrams *datagrams, struct datagram *
 		return NULL;
 	}
 	if (!old)
-		*grown = (struct assembly){ .cut = MAX_SIZE };
+		*grown = (struct assembly){ .cut = MAX_DATAGRAM_SIZE };
 	grown->capacity = capacity;
 	datagrams->memory += sizeof(*grown) + capacity;
 	return datagram->assembly = grown;
@@ -158,10 +139,10 @@ static void store(struct assembly *assembly, const struct part *part)
 {
 	bool has_new = false;
 
-	for (u32 at = part->start; at < part->end; at += BLOCK) {
-		if (bitset_has(assembly->has_block, at / BLOCK))
+	for (u32 at = part->start; at < part->end; at += DATAGRAM_BLOCK) {
+		if (bitset_has(assembly->has_block, at / DATAGRAM_BLOCK))
 			continue;
-		bitset_add(assembly->has_block, at / BLOCK);
+		bitset_add(assembly->has_block, at / DATAGRAM_BLOCK);
 		assembly->block_count++;
 		has_new = true;
 	}
@@ -224,7 +205,7 @@ static bool assemble(struct datagrams *datagrams, struct datagram *datagram, con
 	const struct part part = part_of(bytes, fragment);
 	struct assembly *assembly;
 
-	if (part.end > MAX_SIZE)
+	if (part.end > MAX_DATAGRAM_SIZE)
 		return false;
 	if (!datagram->assembly) {
 		datagram->number = ++datagrams->last_number ?: ++datagrams->last_number;
@@ -239,7 +220,8 @@ static bool assemble(struct datagrams *datagrams, struct datagram *datagram, con
 		keep_header(assembly, bytes, fragment);
 	store(assembly, &part);
 	return assembly->has_last &&
-	       assembly->block_count == ALIGN_UP(assembly->furthest, BLOCK) / BLOCK;
+	       assembly->block_count ==
+		       ALIGN_UP(assembly->furthest, DATAGRAM_BLOCK) / DATAGRAM_BLOCK;
 }
 
 struct fragment_news datagrams_add(struct datagrams *datagrams, const u8 *bytes,

@@ -253,3 +253,68 @@ void flow_table_remove_oldest(struct flow_table *table)
 	table->count--;
 	replace_top(table, table->ages[table->count]);
 }
+
+void flow_table_reset(struct flow_table *table)
+{
+	memset(table->records, 0, table->end * sizeof(*table->records));
+	memset(table->index.buckets, 0, (table->index.mask + 1ULL) * sizeof(struct bucket));
+	table->count = table->listings = table->awaiting_reply = table->next_free = 0;
+	table->end = NO_FLOW + 1;
+}
+
+int flow_table_pass_over(struct flow_table *table)
+{
+	const int err = reserve(table);
+
+	table->end += !err;
+	return err;
+}
+
+static void add_age(struct flow_table *table, struct flow_age age)
+{
+	struct flow_age *ages = table->ages;
+	u32 at = table->count++;
+
+	for (; at && ages[(at - 1) / 2].used_at > age.used_at; at = (at - 1) / 2)
+		ages[at] = ages[(at - 1) / 2];
+	ages[at] = age;
+}
+
+/* No two flows answer to one key, so none of the index's chains can be made long. */
+static int bind_again(struct flow_table *table, struct flow *flow, const struct flow_key *key,
+		      u32 flags)
+{
+	if ((flags & SIDE_TAGGED << key->side && !(key->path % 2)) || flow_table_find(table, key))
+		return -EINVAL;
+	if (index_reserve(&table->index, table->listings))
+		return -ENOMEM;
+	bind_side(table, flow, key);
+	if (flags & FLOW_AWAITS_REPLY && !(flags & SIDE_BOUND << !key->side))
+		await_reply(table, flow, key);
+	return 0;
+}
+
+int flow_table_put_back(struct flow_table *table, const struct flow *record,
+			const struct flow_detail *detail, const u64 secret[2])
+{
+	struct flow *flow = &table->records[table->end];
+	struct flow_key key = { .head = record->head };
+	int err = flow_table_pass_over(table);
+
+	if (err)
+		return err;
+	memcpy(key.addresses, record->addresses, sizeof(key.addresses));
+	key.hash = flow_key_hash(&key, secret);
+	*flow = *record;
+	flow->flags &= ~TABLE_FLAGS;
+	*flow_detail(table, flow) = *detail;
+	add_age(table, (struct flow_age){ flow->used_at, flow_id(table, flow), key.hash });
+	for (key.side = 0; key.side < 2 && !err; key.side++) {
+		key.path = record->flags & SIDE_TAGGED << key.side ? detail->paths[key.side] : 0;
+		if (record->flags & SIDE_BOUND << key.side)
+			err = bind_again(table, flow, &key, record->flags);
+	}
+	if (err)
+		return err;
+	return flow->flags == record->flags && flow->flags & BOTH_SIDES(SIDE_BOUND) ? 0 : -EINVAL;
+}

@@ -111,6 +111,13 @@ struct flow *flow_table_oldest(struct flow_table *table, u64 time);
 /* Removes the record that flow_table_oldest() has just given. */
 void flow_table_remove_oldest(struct flow_table *table);
 
+/* These rebuild a table in the order of its ids. The caller then links the free records. */
+void flow_table_reset(struct flow_table *table);
+int flow_table_pass_over(struct flow_table *table);
+/* -EINVAL for a @record that no packets could have made. @secret is that of flow_key_hash(). */
+int flow_table_put_back(struct flow_table *table, const struct flow *record,
+			const struct flow_detail *detail, const u64 secret[2]);
+
 static inline size_t flow_table_records_size(const struct flow_table *table)
 {
 	return ((size_t)table->limit + 1) * sizeof(struct flow);

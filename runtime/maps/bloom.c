@@ -69,6 +69,12 @@ bool bloom_is_filled(const struct map *map)
 	return LOAD_ONCE(*filled_word(map));
 }
 
+u64 *bloom_words(const struct map *map, size_t *count)
+{
+	*count = bloom_footprint(map) / sizeof(u64);
+	return ((const struct bloom *)map)->words;
+}
+
 static int bloom_add(struct map *map, const void *key UNUSED, const void *value, u64 flags)
 {
 	if (flags != BPF_ANY)

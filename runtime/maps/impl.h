@@ -213,7 +213,11 @@ u8 *ring_claim(struct map *map, u64 size);
 
 /* One of BPF_RB_*. */
 u64 ring_query(struct map *map, u64 question);
+/* Leaves it empty, at that position. */
+void ring_set_position(struct map *map, u64 position);
 
 /* Gives 0 if the Bloom filter may have been given the @value, and otherwise -ENOENT. */
 int bloom_test(const struct map *map, const void *value);
 bool bloom_is_filled(const struct map *map);
+/* All its memory, in which any bits are valid. */
+u64 *bloom_words(const struct map *map, size_t *count);

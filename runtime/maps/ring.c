@@ -63,6 +63,13 @@ u64 ring_query(struct map *map, u64 question)
 	}
 }
 
+void ring_set_position(struct map *map, u64 position)
+{
+	struct ring *ring = (struct ring *)map;
+
+	ring->produced = ring->consumed = position;
+}
+
 static void ring_release(struct map *map)
 {
 	extent_close(&((struct ring *)map)->bytes);

@@ -7,6 +7,7 @@
  */
 #include "verifier/check/check.h"
 #include "verifier/managed/managed.h"
+#include "verifier/managed/sleep_state.h"
 
 #include "bytecode/abi/map_kinds.h"
 
@@ -120,7 +121,7 @@ static void survey_frame(struct proof *proof, struct sleep_survey *survey, struc
 /* A frozen frame names its chain of calls, so that cannot be shared. */
 struct value step_sleep(struct proof *proof, struct state *state)
 {
-	const struct sleep_site *site = keep_chain_apart(proof) ? NULL : current_site(proof);
+	struct sleep_site *site = keep_chain_apart(proof) ? NULL : current_site(proof);
 
 	refuse_if_held(proof, state, VERB_SLEEPS);
 	age_values(proof, state);
@@ -128,6 +129,8 @@ struct value step_sleep(struct proof *proof, struct state *state)
 		survey_frame(proof, site->survey, state->frames[frame->facts->depth],
 			     frame->facts->depth, kept_places(site, frame));
 	note_collection(proof, state);
+	if (site)
+		keep_sleep_state(proof, site, state);
 	return new_pointer(proof, VALUE_CONTEXT, 0);
 }
 
