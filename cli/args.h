@@ -64,6 +64,8 @@
 	OPTION(MAPS, 0, "maps", "FILE...",                                                         \
 	       "fill maps from JSON, or from bpftool's dump; also MAP=FILE")                       \
 	OPTION(DUMP, 0, "dump", "FILE", "write maps and globals as JSON at the end")               \
+	OPTION(SAVE, 0, "save", "FILE", "save all state at the end, and leave flows asleep")       \
+	OPTION(RESTORE, 0, "restore", "FILE", "go on from the state that --save wrote")            \
 	OPTION(PRINT, 0, "print", "MAP", "print this map as a table at the end")                   \
 	OPTION(SORT, 0, "sort", "COLUMN", "sort that table by this column, the greatest first")    \
 	OPTION(TOP, 0, "top", "N", "print only its first N rows")                                  \

@@ -131,3 +131,16 @@ int replacement_try(const char *path)
 	replacement_close(&trial, STATUS_BAD_INPUT);
 	return status;
 }
+
+bool partial_path(const char *path, char partial[PARTIAL_PATH_SIZE])
+{
+	struct stat old;
+
+	snprintf(partial, PARTIAL_PATH_SIZE, "%s" PARTIAL_SUFFIX, path);
+	return !is_standard(path) && !stat(path, &old) && S_ISREG(old.st_mode);
+}
+
+void report_partial(const char *path, const char *partial)
+{
+	report("%s is as it was; the state so far is in %s", path, partial);
+}

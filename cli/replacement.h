@@ -9,6 +9,10 @@
 #include "cli/files.h"
 #include "cli/text_file.h"
 
+#define PARTIAL_SUFFIX ".partial"
+
+enum { PARTIAL_PATH_SIZE = PATH_MAX + sizeof(PARTIAL_SUFFIX) };
+
 struct replacement {
 	struct text_file file; /* the caller sets its path, and writes to its stream */
 	const char *model;     /* optional: a new file gets the owner and mode of this one */
@@ -23,3 +27,10 @@ int replacement_close(struct replacement *replacement, int status);
 
 /* Finds out whether @path could be replaced, and changes nothing. */
 int replacement_try(const char *path);
+
+/*
+ * The state of a run that was cut short does not take the place of a whole one. Says whether there
+ * is such a file at @path, and if so gives the name to use beside it.
+ */
+bool partial_path(const char *path, char partial[PARTIAL_PATH_SIZE]);
+void report_partial(const char *path, const char *partial);

@@ -162,7 +162,8 @@ static bool has_readers(const struct replay *replay)
 {
 	const char *const *option = replay->args->option;
 
-	if (option[OPT_WRITE] || option[OPT_DROPPED] || option[OPT_DUMP] || option[OPT_PRINT])
+	if (option[OPT_WRITE] || option[OPT_DROPPED] || option[OPT_DUMP] || option[OPT_PRINT] ||
+	    option[OPT_SAVE])
 		return true;
 	if (!has_failed(&replay->verdicts) && !has_failed(&replay->events) &&
 	    !has_failed(&replay->context_lines))
@@ -232,6 +233,8 @@ static int flush_flows(struct replay *replay)
 {
 	int status = STATUS_DONE, is_paused = replay->info->flags & KELP_INFO_FLOWS;
 
+	if (replay->args->option[OPT_SAVE])
+		return STATUS_DONE;
 	replay->is_flushing = true;
 	while (is_paused && !status && !replay->has_lost_worker) {
 		is_paused = kelp_flush(replay->kelp);
@@ -274,7 +277,7 @@ int replay_capture(struct replay *replay)
 		.trims = replay->scheme.trims,
 		.has_workers = !(replay->options.flags & KELP_IN_PROCESS),
 		.runs_to_end = option[OPT_VERDICTS] || option[OPT_EVENTS] || option[OPT_CONTEXTS] ||
-			       option[OPT_DUMP] || option[OPT_PRINT],
+			       option[OPT_DUMP] || option[OPT_PRINT] || option[OPT_SAVE],
 		.is_damaged = &replay->is_damaged,
 		.context = replay,
 		.open_link = open_link,

@@ -17,7 +17,7 @@
 #include "cli/run/verdicts.h"
 #include "cli/text_file.h"
 
-enum { DEFAULT_INGRESS = 1, RUN_FILES = 11 };
+enum { DEFAULT_INGRESS = 1, RUN_FILES = 13 };
 
 /* How many packets something happened to, and the number of the first. */
 struct incident {

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
@@ -11,15 +10,15 @@
 #include "cli/report.h"
 #include "cli/run/memory.h"
 #include "cli/run/replay.h"
+#include "cli/run/saved.h"
 #include "cli/watch.h"
-
-#define PARTIAL_SUFFIX ".partial"
 
 #define PACKET_OPTIONS                                                                         \
 	OPT_WRITE, OPT_DROPPED, OPT_NANO, OPT_VERDICTS, OPT_EVENTS, OPT_EVENT_TYPE, OPT_TRACE, \
 		OPT_INGRESS, OPT_HEADROOM, OPT_TAILROOM, CONTEXT_OPTIONS, FLOW_OPTIONS,        \
 		OUTPUT_OPTIONS, PICKER_OPTIONS
 #define MAP_OPTIONS OPT_MAPS, OPT_DUMP, OPT_PRINT, OPT_SORT, OPT_TOP, OPT_CSV, OPT_AS, OPT_MAP_SIZE
+#define SAVED_OPTIONS OPT_SAVE, OPT_RESTORE
 
 static bool has_packets(const struct args *args)
 {
@@ -33,15 +32,16 @@ static int check_usage(const struct args *args)
 	if (args->operand_count > 1 && (option[OPT_MEM] || !has_packets(args)))
 		return report_usage("run takes one program; an expression after it needs packets");
 	if (option[OPT_MEM])
-		return args_refuse(
-			args, OPTIONS(INPUT_OPTIONS, LIVE_OPTIONS, PACKET_OPTIONS, MAP_OPTIONS),
-			"does not go with --mem");
+		return args_refuse(args,
+				   OPTIONS(INPUT_OPTIONS, LIVE_OPTIONS, PACKET_OPTIONS, MAP_OPTIONS,
+					   SAVED_OPTIONS),
+				   "does not go with --mem");
 	if (!option[OPT_PRINT] &&
 	    args_refuse(args, OPTIONS(OPT_SORT, OPT_TOP), "needs --print MAP"))
 		return STATUS_BAD_INPUT;
 	if (has_packets(args))
 		return STATUS_DONE;
-	if (!option[OPT_DUMP] && !option[OPT_PRINT])
+	if (!option[OPT_DUMP] && !option[OPT_PRINT] && !option[OPT_SAVE])
 		return report_usage(
 			"run needs a capture (-r FILE), an interface (-i IFACE) or bytes (--mem HEX)");
 	return args_refuse(args, OPTIONS(PACKET_OPTIONS),
@@ -110,6 +110,8 @@ static int plan_files(struct replay *replay)
 		{ "the capture", inputs_standard_path(&replay->inputs), false },
 		{ "--btf", option[OPT_BTF], false },
 		{ "-F", option[OPT_EXPR_FILE], false },
+		{ "--restore", saved_input(replay->args), false },
+		{ "--save", option[OPT_SAVE], true },
 		{ "-w", output_rules_checkable(&replay->output_rules, option[OPT_WRITE]), true },
 		{ "--dropped", output_rules_checkable(&replay->output_rules, option[OPT_DROPPED]),
 		  true },
@@ -200,20 +202,18 @@ static int open_program(struct replay *replay)
 	    args_refuse(replay->args, OPTIONS(FLOW_OPTIONS),
 			"needs a program in SEC(\"kelp/flow\")"))
 		return STATUS_BAD_INPUT;
-	return maps_fill(&replay->maps, replay->kelp);
+	return saved_restore(replay->args, &replay->options, &replay->kelp, 1) ?:
+		       maps_fill(&replay->maps, replay->kelp);
 }
 
-/* The state of a run that was cut short does not take the place of a whole one. */
 static int write_dump(struct replay *replay, const struct kelp_buffer *heap, bool is_partial)
 {
 	const char *path = replay->args->option[OPT_DUMP];
 	struct replacement dump = { .file.path = path };
-	char partial[PATH_MAX + sizeof(PARTIAL_SUFFIX)];
-	struct stat old;
+	char partial[PARTIAL_PATH_SIZE];
 	int status;
 
-	if (is_partial && !is_standard(path) && !stat(path, &old) && S_ISREG(old.st_mode)) {
-		snprintf(partial, sizeof(partial), "%s" PARTIAL_SUFFIX, path);
+	if (is_partial && partial_path(path, partial)) {
 		dump.file.path = partial;
 		dump.model = path;
 	}
@@ -221,7 +221,7 @@ static int write_dump(struct replay *replay, const struct kelp_buffer *heap, boo
 			 maps_dump(&replay->maps, replay->kelp, heap, dump.file.stream);
 	status = replacement_close(&dump, status);
 	if (!status && dump.model)
-		report("%s is as it was; the state so far is in %s", path, partial);
+		report_partial(path, partial);
 	return status;
 }
 
@@ -240,6 +240,14 @@ static int write_maps(struct replay *replay, bool is_partial)
 	return maps_print_table(&replay->maps, replay->kelp, stdout, &replay->printed);
 }
 
+/* A dump collects the heap, and so comes second. */
+static int write_state(struct replay *replay, bool is_partial)
+{
+	const int saved = saved_write(replay->args, &replay->kelp, 1, is_partial);
+
+	return write_maps(replay, is_partial) ?: saved;
+}
+
 /* A capture that is cut off, or a signal, still leaves the state and the summary so far. */
 static int run_capture(struct replay *replay)
 {
@@ -254,7 +262,7 @@ static int run_capture(struct replay *replay)
 	if (!replay->has_started)
 		return status;
 	if (has_state)
-		written = write_maps(replay, is_partial);
+		written = write_state(replay, is_partial);
 	summary = replay_summarise(replay);
 	return written ?: status ?: summary;
 }
@@ -282,10 +290,13 @@ static int run_source(struct replay *replay)
 				 (replay->contexts.of_batch ? KELP_CONTEXTS : 0);
 	replay->options.spare = args_start_spare(replay->args);
 	status = status ?: prepare_maps(replay) ?: open_program(replay);
-	status = status ?: live_open(&replay->live, replay->args) ?: try_outputs(replay);
+	status = status						?:
+			 live_open(&replay->live, replay->args) ?:
+			 try_outputs(replay)			?:
+								  saved_try(replay->args);
 	if (!status)
-		status =
-			has_packets(replay->args) ? run_capture(replay) : write_maps(replay, false);
+		status = has_packets(replay->args) ? run_capture(replay) :
+						     write_state(replay, false);
 	live_close(&replay->live);
 	watch_forget_handles();
 	kelp_close(replay->kelp);
@@ -323,9 +334,9 @@ const struct command command_run = {
 	.name = "run",
 	.synopsis = "PROG (-r FILE... | -i IFACE | --mem HEX) [OPTION...] [EXPRESSION]",
 	.summary = "Run an eBPF program on a capture or an interface, or once on some bytes",
-	.options =
-		OPTIONS(INPUT_OPTIONS, OPT_MEM, OPT_FUEL, OPT_SEED, OPT_HEAP_LIMIT, PACKET_OPTIONS,
-			MAP_OPTIONS, PROGRAM_OPTIONS, LIVE_OPTIONS, ENGINE_OPTIONS, OPT_GUARD),
+	.options = OPTIONS(INPUT_OPTIONS, OPT_MEM, OPT_FUEL, OPT_SEED, OPT_HEAP_LIMIT,
+			   PACKET_OPTIONS, MAP_OPTIONS, SAVED_OPTIONS, PROGRAM_OPTIONS,
+			   LIVE_OPTIONS, ENGINE_OPTIONS, OPT_GUARD),
 	.operand = "program",
 	.takes_expression = true,
 	.takes_examples = true,
