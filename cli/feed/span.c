@@ -2,6 +2,7 @@
 
 #include "cli/capture/decoder.h"
 #include "cli/feed/guess.h"
+#include "cli/watch.h"
 
 /* Packets may lie outside a file's span by as long as that lasts, within these bounds. */
 #define LEAST_SLACK_NS (2 * NS_PER_SECOND)
@@ -118,6 +119,20 @@ struct time_span span_measure(struct reading *reading, struct chunk *chunk)
 	return span;
 }
 
+struct time_span span_measure_up_to(struct reading *reading, u64 limit_ns, struct chunk *chunk)
+{
+	struct time_span span = { .earliest_ns = NO_TIME };
+
+	do {
+		reading_fetch(reading, chunk, CHUNK_SIZE);
+		reading_parse(reading, chunk);
+		add_chunk(&span, chunk);
+	} while (!chunk->is_last && span.latest_ns < limit_ns && !watch_signal());
+	span.kind = chunk->is_last ? kind_of_whole(chunk) : SPAN_UNKNOWN;
+	reading_rewind(reading);
+	return span;
+}
+
 static u64 slack_of(const struct time_span *span)
 {
 	const u64 length_ns = span->latest_ns - span->earliest_ns;
@@ -127,9 +142,10 @@ static u64 slack_of(const struct time_span *span)
 	return MIN(MAX(length_ns, LEAST_SLACK_NS), MOST_SLACK_NS) + span->disorder_ns;
 }
 
-static bool is_before(const struct time_span *span, u64 end_ns, struct time_window window)
+bool span_ends_before(const struct time_span *span, struct time_window window)
 {
-	return end_ns < window.from_ns && window.from_ns - end_ns > slack_of(span);
+	return span->latest_ns < window.from_ns &&
+	       window.from_ns - span->latest_ns > slack_of(span);
 }
 
 bool span_is_outside(const struct time_span *span, struct time_window window)
@@ -139,23 +155,5 @@ bool span_is_outside(const struct time_span *span, struct time_window window)
 	if (window.to_ns && span->earliest_ns >= window.to_ns &&
 	    span->earliest_ns - window.to_ns >= slack_of(span))
 		return true;
-	return span->kind != SPAN_ESTIMATED && is_before(span, span->latest_ns, window);
-}
-
-/*
- * Traffic comes in bursts, so a name that follows on allows for a pace that is far off. Otherwise
- * the file must be about to end just where the other begins.
- */
-bool span_is_superseded(const struct time_span *span, struct time_window window, u64 next_ns,
-			bool is_next_by_name)
-{
-	const double expected_ns = span->latest_ns - span->earliest_ns;
-	const double room_ns = next_ns - span->earliest_ns;
-
-	if (span->kind != SPAN_ESTIMATED || next_ns <= span->earliest_ns ||
-	    !is_before(span, MAX(span->latest_ns, next_ns), window))
-		return false;
-	if (is_next_by_name)
-		return expected_ns < 4 * room_ns;
-	return expected_ns > 0.8 * room_ns && expected_ns < 1.25 * room_ns;
+	return span->kind != SPAN_ESTIMATED && span_ends_before(span, window);
 }

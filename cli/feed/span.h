@@ -1,8 +1,8 @@
 /*
  * The times that a file holds, as far as they can be told without reading it through.
  *
- * A plain file is sampled in several places. A compressed one shows only how it begins, so it
- * counts as over once its successor has begun, if its pace so far bears that out.
+ * A plain file is sampled in several places. A compressed one shows only how it begins, and
+ * series.h tells the rest from its neighbours.
  */
 #pragma once
 
@@ -13,6 +13,7 @@ enum span_kind {
 	SPAN_EXACT,
 	SPAN_SAMPLED,
 	SPAN_ESTIMATED, /* the latest time is where its first packets' pace would lead */
+	SPAN_OVER,	/* estimated, and borne out by the files that follow it */
 };
 
 struct time_span {
@@ -24,9 +25,11 @@ struct time_span {
 /* @chunk holds the file's first packets, and is then read into. The reading must be rewound. */
 struct time_span span_measure(struct reading *reading, struct chunk *chunk);
 
+/* Reads a rewound file up to its end, or else up to @limit_ns, and rewinds it. */
+struct time_span span_measure_up_to(struct reading *reading, u64 limit_ns, struct chunk *chunk);
+
+/* Whether the window begins well after the span, taking that as true. */
+bool span_ends_before(const struct time_span *span, struct time_window window);
+
 /* Whether no packet of the file can lie in the window. */
 bool span_is_outside(const struct time_span *span, struct time_window window);
-
-/* Whether an estimated span ends before the window, given a later file that begins at @next_ns. */
-bool span_is_superseded(const struct time_span *span, struct time_window window, u64 next_ns,
-			bool is_next_by_name);

@@ -3,8 +3,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "cli/feed/span.h"
-#include "cli/output/sink.h"
+#include "cli/feed/series.h"
 #include "cli/watch.h"
 
 enum {
@@ -102,20 +101,6 @@ static void look_at_all(struct surveying *surveying, struct chunk *chunk)
 			look_and_keep(&survey->readings[i], chunk, &surveying->findings[i]);
 }
 
-/* Whether the two differ only in their numbers, and in how they are compressed. */
-static bool are_of_one_series(const char *a, const char *b)
-{
-	const char *a_end = a + strlen(a) - sink_suffix_length(a);
-	const char *b_end = b + strlen(b) - sink_suffix_length(b);
-
-	for (;; a++, b++) {
-		a += strspn(a, "0123456789");
-		b += strspn(b, "0123456789");
-		if (a >= a_end || b >= b_end || *a != *b)
-			return a >= a_end && b >= b_end;
-	}
-}
-
 static int by_first_time(const void *left, const void *right)
 {
 	const struct reading *a = *(struct reading *const *)left,
@@ -124,26 +109,20 @@ static int by_first_time(const void *left, const void *right)
 	return ORDER(a->first_ns, b->first_ns) ?: ORDER(a, b);
 }
 
-/*
- * A series that tcpdump numbers without leading zeros does not sort by name, and one that was
- * taken beside it interleaves by time. So its successor is looked for both ways.
- */
-static bool lies_outside(const struct survey *survey, size_t place, const struct finding *findings)
+static void follow_series(const struct survey *survey, struct finding *findings,
+			  struct chunk *scratch)
 {
-	const struct reading *reading = survey->order[place], *listed = reading + 1;
-	const struct reading *later = place + 1 < survey->count ? survey->order[place + 1] : NULL;
-	const struct time_span *span = &findings[reading - survey->readings].span;
+	struct series_member *members = must_resize(NULL, survey->reading_count, sizeof(*members));
+	size_t count = 0;
 
-	if (span_is_outside(span, reading->window))
-		return true;
-	if (span->kind != SPAN_ESTIMATED || !later)
-		return false;
-	if (listed < survey->readings + survey->reading_count &&
-	    are_of_one_series(reading->file->path, listed->file->path) &&
-	    span_is_superseded(span, reading->window, listed->first_ns, true))
-		return true;
-	return span_is_superseded(span, reading->window, later->first_ns,
-				  are_of_one_series(reading->file->path, later->file->path));
+	for (size_t i = 0; i < survey->reading_count; i++) {
+		struct reading *reading = &survey->readings[i];
+
+		if (reading->window.from_ns && reading->first_ns && !is_kept(survey, reading))
+			members[count++] = (struct series_member){ reading, &findings[i].span };
+	}
+	series_find_over(members, count, scratch);
+	free(members);
 }
 
 /* No packet is lost with an empty file, which is what a capture that has just begun looks like. */
@@ -179,7 +158,8 @@ static void put_in_order(struct survey *survey, const struct finding *findings)
 
 	qsort((void *)survey->order, survey->count, sizeof(*survey->order), by_first_time);
 	for (size_t i = 0; i < survey->count; i++)
-		if (!lies_outside(survey, i, findings))
+		if (!span_is_outside(&findings[survey->order[i] - survey->readings].span,
+				     survey->order[i]->window))
 			survey->order[kept++] = survey->order[i];
 	survey->count = kept;
 	for (size_t i = 1; i < kept; i++)
@@ -204,6 +184,7 @@ void survey_take(struct survey *survey, const struct capture_job *job, struct li
 	}
 	look_at_all(&(struct surveying){ survey, .findings = findings }, scratch);
 	list_captures(survey, findings, job->is_repeat);
+	follow_series(survey, findings, scratch);
 	put_in_order(survey, findings);
 	free(findings);
 }

@@ -250,6 +250,63 @@ static void files_outside_the_window_are_not_read_through(UNUSED void **state)
 		      count);
 }
 
+/* A burst of @burst_ms that is half of the file, and then a packet every 50 ms for 1,000 s. */
+static void save_bursty(const char *name, u64 start_ms, u64 burst_ms)
+{
+	enum { HALF = 20000 };
+	struct made_file file = { DLT_EN10MB, .count = 2 * (size_t)HALF };
+	struct random random = { start_ms };
+
+	file.packets = must_resize(NULL, file.count, sizeof(*file.packets));
+	for (u64 i = 0; i < file.count; i++) {
+		const u64 since_us =
+			i < HALF ? i * burst_ms * 1000 / HALF : (burst_ms + (i - HALF) * 50) * 1000;
+
+		file.packets[i] =
+			(struct made_packet){ START_NS + start_ms * 1000000 + since_us * 1000,
+					      random_u64(&random), .len = 30 };
+	}
+	save(&file, name, 65535);
+	free(file.packets);
+	assert_prints("", "gzip -1 %s", name);
+}
+
+/* Each file's pace leads to the next one's start, and yet it goes on into the window. */
+static void taps_side_by_side_are_not_taken_for_a_series(UNUSED void **state)
+{
+	const char *count = "kelp filter --count --from 1700000900 --to 1700000910 -r";
+
+	assert_prints("", "mkdir taps lone rotated");
+	save_bursty("taps/eth0", 0, 5000);
+	save_bursty("taps/eth1", 10000, 5000);
+	save_bursty("taps/eth2", 20000, 5000);
+	assert_prints("600 packets\n", "%s taps", count);
+	assert_prints("400 packets\n",
+		      "cp taps/eth0.gz lone/in.gz; cp taps/eth1.gz lone/out.gz; %s lone", count);
+	save_bursty("rotated/tap1-1", 0, 5000);
+	save_bursty("rotated/tap1-2", 1005000, 5000);
+	save_bursty("rotated/tap2-1", 400000, 5000);
+	save_bursty("rotated/tap2-2", 1405000, 5000);
+	assert_prints("400 packets\n", "%s rotated", count);
+}
+
+/* Damage shows whether a file was read through. */
+static void a_bursty_series_is_read_only_near_the_window(UNUSED void **state)
+{
+	assert_prints("", "mkdir bursts");
+	for (u32 i = 0; i < 4; i++) {
+		char name[16];
+
+		snprintf(name, sizeof(name), "bursts/cap%u", 8 + i);
+		save_bursty(name, i * 1005000ULL, 5000);
+	}
+	assert_prints("200 packets\n",
+		      "truncate -s -1 bursts/cap{8,9}.gz; "
+		      "kelp filter --count --from 1700003900 --to 1700003910 -r bursts/*");
+	assert_prints("0 packets\n", "truncate -s -1 bursts/cap10.gz; "
+				     "kelp filter --count --from 1700009000 -r bursts/*");
+}
+
 /* mergecap leaves a loopback packet in its own file's byte order, where libpcap then misreads it.
  */
 static void put_families_in_order(struct found *found)
@@ -333,6 +390,8 @@ int main(int argc, char **argv)
 		cmocka_unit_test(made_up_files_merge_as_the_model_does),
 		cmocka_unit_test(files_that_meet_at_one_time_follow_each_other),
 		cmocka_unit_test(files_outside_the_window_are_not_read_through),
+		cmocka_unit_test(taps_side_by_side_are_not_taken_for_a_series),
+		cmocka_unit_test(a_bursty_series_is_read_only_near_the_window),
 		cmocka_unit_test(real_captures_merge_as_with_mergecap),
 		cmocka_unit_test(libpcap_reads_a_merge_of_one_link_type),
 		cmocka_unit_test(a_window_cuts_as_editcap_does),
