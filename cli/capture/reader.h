@@ -8,9 +8,9 @@
 #include "cli/capture/link.h"
 
 #define MAGIC_SIZE 4
-#define PART_MARK_SIZE 12      /* bytes that tell the header of a part from a record */
+#define PART_MARK_SIZE 12	/* bytes that tell the header of a part from a record */
 #define NOT_A_PACKET UINT64_MAX /* a time for format.peek() to leave alone */
-#define MAGIC_MICRO 0xa1b2c3d4 /* of a pcap file */
+#define MAGIC_MICRO 0xa1b2c3d4	/* of a pcap file */
 #define MAGIC_NANO 0xa1b23c4d
 
 struct reader;

@@ -96,7 +96,8 @@ static void count_uses(struct selection *s)
 		use->uses = use->place = 0;
 	vec_for_each(candidate, &s->candidates)
 		if (!candidate->is_taken)
-			for_each_link(link, s, candidate) column_of(s, link)->uses++;
+			for_each_link(link, s, candidate)
+				column_of(s, link)->uses++;
 }
 
 static void choose_columns(struct selection *s)
@@ -128,7 +129,9 @@ static bool fits(struct selection *s, const struct candidate *candidate)
 {
 	if (!candidate->has_boxes || candidate->is_taken)
 		return false;
-	for_each_link(link, s, candidate) if (!column_of(s, link)->place) return false;
+	for_each_link(link, s, candidate)
+		if (!column_of(s, link)->place)
+			return false;
 	return true;
 }
 

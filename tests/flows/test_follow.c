@@ -50,9 +50,11 @@ static void follow_with_tshark(struct directions *all, const char *capture, u32 
 		const bool is_reply = *line == '\t';
 
 		if (!strncmp(line, "Node ", strlen("Node ")))
-			ports[line[strlen("Node ")] == '1'] = strtoul(strrchr(line, ':') + 1, NULL, 10);
+			ports[line[strlen("Node ")] == '1'] =
+				strtoul(strrchr(line, ':') + 1, NULL, 10);
 		else if (*line && !line[strspn(line, "\t0123456789abcdef")])
-			append(direction_of(all, ports[is_reply], ports[!is_reply]), line + is_reply);
+			append(direction_of(all, ports[is_reply], ports[!is_reply]),
+			       line + is_reply);
 	}
 	free(text);
 }
@@ -90,7 +92,8 @@ static size_t assert_same_streams(const char *capture, u32 connections)
 	follow_with_tshark(&all, capture, connections);
 	assert_int_not_equal(all.count, 0);
 	for (const char *at =
-		     run_shell("kelp run " TEST_PROG("streams") " --program copies -r %s", capture).out;
+		     run_shell("kelp run " TEST_PROG("streams") " --program copies -r %s", capture)
+			     .out;
 	     (at = strchr(at, '{')); at = strchr(at, '}'))
 		match_chunk(&all, (char *)memmem(at, strchr(at, '}') - at, member, strlen(member)) +
 					  strlen(member));
