@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "api/memory.h"
 #include "api/turn.h"
 
 int handle_check(struct kelp *kelp)
@@ -67,6 +68,18 @@ const struct kelp_info *kelp_get_info(const struct kelp *kelp)
 	return &kelp->info;
 }
 
+int kelp_pin_worker(struct kelp *kelp, int core)
+{
+	TAKE_TURN(kelp);
+	const int err = handle_check(kelp);
+
+	if (!err && core < KELP_ANY_CORE)
+		return error_input(&kelp->error, "there is no core %d", core);
+	if (err || !kelp->is_sandboxed)
+		return err;
+	return sandbox_pin(&kelp->sandbox, core);
+}
+
 void kelp_close(struct kelp *kelp)
 {
 	if (!kelp)
@@ -81,8 +94,7 @@ void kelp_close(struct kelp *kelp)
 	else
 		engine_release(&kelp->engine);
 	sharing_close(&kelp->sharing);
-	for (u32 i = 0; i < BLOCK_COUNT; i++)
-		block_unmap(&kelp->sandbox.blocks[i]);
+	memory_release(kelp);
 	doorbell_close(&kelp->batches.doorbell);
 	reply_release(&kelp->reply);
 	backlog_release(&kelp->events);

@@ -13,8 +13,9 @@ struct kelp {
 	bool is_sandboxed, has_batches;
 	const void *_Atomic user; /* see api/turn.h */
 	struct engine engine;
-	struct sandbox sandbox;	      /* in process, only its list of blocks is used */
-	struct helper_table *helpers; /* or NULL */
+	struct sandbox sandbox;		   /* in process, only its list of blocks is used */
+	struct helper_table *helpers;	   /* or NULL */
+	void *registered[KELP_MAX_ALLOCS]; /* for blocks of the host's, the address that it gave */
 	struct kelp_info info;
 	struct reply reply; /* to the last request */
 	struct event_backlog events;

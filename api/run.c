@@ -1,7 +1,5 @@
-/* Running packets, pausing, and the memory that packets can run in. */
+/* Running packets, and pausing. */
 #include "api/run.h"
-
-#include <sys/mman.h>
 
 #include "api/turn.h"
 
@@ -159,57 +157,4 @@ int kelp_run_one(struct kelp *kelp, struct kelp_packet *packet, uint64_t *result
 	if (kelp->info.type == KELP_TYPE_RAW && !packet->status)
 		*result = kelp->reply.count;
 	return trace ? handle_take_reply(kelp, trace) : 0;
-}
-
-static u32 find_alloc(const struct kelp *kelp, const void *bytes)
-{
-	u32 index = 0;
-
-	while (index < KELP_MAX_ALLOCS && kelp->sandbox.blocks[index].bytes != bytes)
-		index++;
-	return index;
-}
-
-static int allocate(struct kelp *kelp, u32 index, size_t size)
-{
-	void *bytes;
-
-	if (index == KELP_MAX_ALLOCS || !size || size > KELP_MAX_ALLOC_SIZE)
-		return error_limit(
-			&kelp->error,
-			"a handle has up to %u blocks of packet memory, of 1 byte to %u MB",
-			KELP_MAX_ALLOCS, KELP_MAX_ALLOC_SIZE >> 20);
-	if (kelp->is_sandboxed)
-		return sandbox_attach(&kelp->sandbox, index, size, kelp->sandbox.crossing.writes);
-	bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (bytes == MAP_FAILED)
-		return error_no_memory(&kelp->error);
-	kelp->sandbox.blocks[index] = (struct shared_block){ bytes, size };
-	return 0;
-}
-
-void *kelp_alloc(struct kelp *kelp, size_t size)
-{
-	TURN(turn, kelp, false);
-	u32 index;
-
-	if (turn.is_refused || handle_check(kelp))
-		return NULL;
-	batches_settle(kelp);
-	index = find_alloc(kelp, NULL);
-	return allocate(kelp, index, size) ? NULL : kelp->sandbox.blocks[index].bytes;
-}
-
-void kelp_free(struct kelp *kelp, void *memory)
-{
-	TURN(turn, kelp, false);
-	const u32 index = turn.is_refused ? KELP_MAX_ALLOCS : find_alloc(kelp, memory);
-
-	if (!memory || index == KELP_MAX_ALLOCS)
-		return;
-	batches_settle(kelp);
-	if (kelp->is_sandboxed)
-		sandbox_detach(&kelp->sandbox, index);
-	else
-		block_unmap(&kelp->sandbox.blocks[index]);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Part of kelp.h: batches that are submitted now and collected later, for data planes. */
+/* Part of kelp.h: for data planes. Batches in flight, the host's own memory, the worker's core. */
 #ifndef KELP_BATCHES_H
 #define KELP_BATCHES_H
 
@@ -51,6 +51,29 @@ int kelp_collect(struct kelp *kelp, struct kelp_batch *batch, enum kelp_wait wai
  * it.
  */
 int kelp_get_descriptor(struct kelp *kelp);
+
+/* What a worker may do to registered memory. */
+enum kelp_access {
+	KELP_READ_ONLY,	 /* a program that writes packets gets copies, as from any other memory */
+	KELP_READ_WRITE, /* the memory must be all of its file, and hold nothing but packets */
+};
+
+/*
+ * Lets packets in the host's own @memory run with no copy. It must be a MAP_SHARED mapping of the
+ * file @fd, and stay one until it is unregistered or the handle closed. @fd is not kept.
+ * A worker that is taken over can read that whole file, and with KELP_READ_WRITE write it, for as
+ * long as it lives. It counts as one of the blocks of kelp_alloc(), and has their limits.
+ */
+int kelp_register(struct kelp *kelp, void *memory, size_t size, int fd, enum kelp_access access);
+int kelp_unregister(struct kelp *kelp, void *memory);
+
+#define KELP_ANY_CORE (-1)
+
+/*
+ * Keeps the worker to the processor that Linux numbers @core, which ends KELP_ONE_CORE.
+ * KELP_ANY_CORE frees it again. In process there is no worker, and nothing happens.
+ */
+int kelp_pin_worker(struct kelp *kelp, int core);
 
 #ifdef __cplusplus
 }

@@ -113,6 +113,7 @@ struct slot {
 		struct wire_packet packets[SLOT_PACKETS];
 		struct wire_request request;
 		struct kelp_stretch stretch;
+		u64 block_offset; /* in its file */
 	};
 	OWN_LINES struct wire_context contexts[SLOT_PACKETS];
 	OWN_LINES union {

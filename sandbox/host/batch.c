@@ -49,6 +49,7 @@ static int grow_spill(struct sandbox *sandbox, size_t size)
 
 	if (size <= sandbox->blocks[SPILL_BLOCK].size)
 		return 0;
+	block_unmap(&sandbox->blocks[SPILL_BLOCK]);
 	sandbox_detach(sandbox, SPILL_BLOCK);
 	err = sandbox_attach(sandbox, SPILL_BLOCK, 2 * size, true);
 	if (err && !sandbox->is_lost)

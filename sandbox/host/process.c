@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "sandbox/channel.h"
-#include "sandbox/host/memory_file.h"
 
 #define WORKER_NAME "kelp-worker"
 
@@ -117,12 +116,13 @@ int process_start(struct process *process, struct span image, int channel_fd,
 	int err;
 
 	launch.fds[FD_CHANNEL] = channel_fd;
-	launch.fds[FD_IMAGE] = memory_file_of_program(WORKER_NAME, image, error);
-	if (launch.fds[FD_IMAGE] < 0)
-		return explain_denial(launch.fds[FD_IMAGE], error);
+	process->image = image_file_hold(WORKER_NAME, image, error);
+	if (!process->image)
+		return explain_denial(error->code, error);
+	launch.fds[FD_IMAGE] = process->image->fd;
 	err = connect_ends(process, &launch, error) ?: launch_worker(process, &launch, error);
 	for (int fd = FD_SOCKET; fd < FD_LIMIT; fd++)
-		if (fd != FD_CHANNEL)
+		if (fd != FD_CHANNEL && fd != FD_IMAGE)
 			close_fd(&launch.fds[fd]);
 	return explain_denial(err, error);
 }
@@ -133,42 +133,6 @@ bool process_is_stopped(const struct process *process)
 
 	waitid(BY_PIDFD, process->pidfd, &state, WSTOPPED | WNOHANG | WNOWAIT);
 	return state.si_code == CLD_STOPPED;
-}
-
-/* Nothing tells what a filter forbids, and systemd's usual ones kill for setting an affinity. */
-static bool may_move(void)
-{
-	return !prctl(PR_GET_SECCOMP);
-}
-
-bool process_follow(struct process *process)
-{
-	const int cpu = sched_getcpu();
-	cpu_set_t only;
-
-	if (cpu < 0 || process->place == 1 + cpu)
-		return false;
-	CPU_ZERO(&only);
-	CPU_SET(cpu, &only);
-	process->place = 1 + cpu;
-	process->follows = may_move() && !sched_setaffinity(process->pid, sizeof(only), &only);
-	return process->follows;
-}
-
-bool process_move_away(const struct process *process)
-{
-	cpu_set_t allowed, others;
-	bool has_moved;
-
-	if (process->follows || !may_move() ||
-	    sched_getaffinity(process->pid, sizeof(allowed), &allowed))
-		return false;
-	others = allowed;
-	CPU_CLR(sched_getcpu(), &others);
-	has_moved = !sched_setaffinity(process->pid, sizeof(others), &others);
-	if (has_moved)
-		sched_setaffinity(process->pid, sizeof(allowed), &allowed);
-	return has_moved;
 }
 
 void process_end(struct process *process, siginfo_t *end)
@@ -190,4 +154,6 @@ void process_forget(struct process *process)
 	close_fd(&process->pidfd);
 	close_fd(&process->socket);
 	close_fd(&process->lifeline);
+	image_file_release(process->image);
+	process->image = NULL;
 }

@@ -3,8 +3,7 @@
 
 #include <signal.h>
 
-#include "base/error.h"
-#include "engine/request.h"
+#include "sandbox/host/image_file.h"
 
 /* Ends the message for a system that has no room for a sandbox. */
 #define SANDBOX_WAY_OUT "A program that you trust can run with --no-sandbox (KELP_IN_PROCESS)"
@@ -12,10 +11,12 @@
 /* Each descriptor is -1 while it is not open. */
 struct process {
 	int pidfd, socket;
-	int lifeline; /* never written: the kernel kills the worker when the last copy closes */
-	pid_t pid;    /* it may be reused, so nothing that matters goes by it */
-	bool follows; /* KELP_ONE_CORE, for as long as the system allows it */
-	int place;    /* 1 plus the processor that it is then kept to, or 0 */
+	int lifeline;	/* never written: the kernel kills the worker when the last copy closes */
+	pid_t pid;	/* it may be reused, so nothing that matters goes by it */
+	bool follows;	/* KELP_ONE_CORE, for as long as the system allows it */
+	bool is_pinned; /* by the host, which no hint may undo */
+	int place;	/* 1 plus the processor that it is then kept to, or 0 */
+	struct image_file *image;
 };
 
 /* The static executable that is built into the library. */
@@ -30,18 +31,6 @@ static inline struct span worker_image(void)
 int process_start(struct process *process, struct span image, int channel_fd,
 		  struct kelp_error *error);
 bool process_is_stopped(const struct process *process);
-
-/*
- * Moves the worker off the caller's processor, if it may run on another, and leaves it free.
- * Does nothing in a thread that has a seccomp filter.
- */
-bool process_move_away(const struct process *process);
-
-/*
- * Keeps a worker that follows to the caller's processor, with the same exception, and says whether
- * it has moved. The caller stays free, so the scheduler can still take the pair to an idle one.
- */
-bool process_follow(struct process *process);
 
 /* Kills and reaps the worker. @end stays zeroed if the host has let someone else reap it. */
 void process_end(struct process *process, siginfo_t *end);

@@ -1,6 +1,5 @@
 /* What the host sends one slot at a time: requests with their replies, blocks and files. */
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -136,35 +135,44 @@ static int tell_of_block(struct sandbox *sandbox, struct post post)
 	return round_trip(&exchange, post) ?: receive_reply(&exchange, 0, &empty);
 }
 
-int sandbox_attach(struct sandbox *sandbox, u32 index, size_t size, bool is_writable)
+int sandbox_show(struct sandbox *sandbox, u32 index, struct shared_block block, int fd, u64 offset,
+		 bool is_writable)
 {
 	const struct post post = { .kind = POST_ATTACH,
 				   .flags = is_writable ? POST_WRITABLE : 0,
 				   .block = index,
-				   .size = size };
+				   .size = block.size };
+	int err;
+
+	sandbox_next_slot(sandbox)->block_offset = offset;
+	err = send_descriptor(sandbox, fd, FD_BLOCK) ?: tell_of_block(sandbox, post);
+	if (!err)
+		sandbox->blocks[index] = block;
+	return err;
+}
+
+int sandbox_attach(struct sandbox *sandbox, u32 index, size_t size, bool is_writable)
+{
 	const int fd =
 		sandbox_check(sandbox) ?: memory_file_create("kelp-packets", size, sandbox->error);
-	u8 *bytes;
+	struct shared_block block;
 	int err;
 
 	if (fd < 0)
 		return fd;
-	bytes = memory_file_share(fd, size, !is_writable, sandbox->error);
-	if (bytes)
-		err = send_descriptor(sandbox, fd, FD_BLOCK) ?: tell_of_block(sandbox, post);
-	else
-		err = sandbox->error->code;
+	block = (struct shared_block){ memory_file_share(fd, size, !is_writable, sandbox->error),
+				       size };
+	err = block.bytes ? sandbox_show(sandbox, index, block, fd, 0, is_writable) :
+			    sandbox->error->code;
 	close(fd);
-	if (!err)
-		sandbox->blocks[index] = (struct shared_block){ bytes, size };
-	else if (bytes)
-		munmap(bytes, size);
+	if (err)
+		block_unmap(&block);
 	return err;
 }
 
 void sandbox_detach(struct sandbox *sandbox, u32 index)
 {
-	block_unmap(&sandbox->blocks[index]);
+	sandbox->blocks[index] = (struct shared_block){ 0 };
 	if (!sandbox_check(sandbox))
 		tell_of_block(sandbox, (struct post){ .kind = POST_DETACH, .block = index });
 }

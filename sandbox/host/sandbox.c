@@ -32,6 +32,8 @@ static int start_worker(struct sandbox *sandbox, struct span image, int channel_
 	end->self = &end->channel->host;
 	end->peer = &end->channel->worker;
 	err = process_start(&sandbox->process, image, channel_fd, sandbox->error);
+	if (!err)
+		place_at_start(&sandbox->process);
 	end->socket = sandbox->process.socket;
 	end->peer_pidfd = sandbox->process.pidfd;
 	return err;
@@ -61,6 +63,13 @@ void sandbox_stop(struct sandbox *sandbox)
 		munmap(sandbox->end.channel, sizeof(struct channel));
 	if (sandbox->birthmark)
 		munmap(sandbox->birthmark, sizeof(struct birthmark));
+}
+
+int sandbox_pin(struct sandbox *sandbox, int core)
+{
+	/* Its own hint is stale until it next waits. */
+	sandbox->end.peer->cpu = core;
+	return process_pin(&sandbox->process, core, sandbox->error);
 }
 
 int sandbox_check_parent(const struct sandbox *sandbox, struct kelp_error *error)

@@ -9,7 +9,7 @@
 
 #include "engine/helper_table.h"
 #include "sandbox/channel.h"
-#include "sandbox/host/process.h"
+#include "sandbox/host/placement.h"
 #include "bytecode/compiled.h"
 
 /* Far more than an interpreted instruction takes on a busy machine. */
@@ -78,6 +78,9 @@ int sandbox_start(struct sandbox *sandbox, struct span image, struct kelp_error 
 /* Leaves the blocks mapped in the host. */
 void sandbox_stop(struct sandbox *sandbox);
 
+/* As process_pin(). */
+int sandbox_pin(struct sandbox *sandbox, int core);
+
 /* 0 unless this is a forked child. Any thread may ask. */
 int sandbox_check_parent(const struct sandbox *sandbox, struct kelp_error *error);
 
@@ -135,7 +138,14 @@ int sandbox_skim(struct sandbox *sandbox, const struct kelp_stretch *stretch,
 /* Shows a worker that has started, and so can make no more code, the commons in @fd. */
 int sandbox_join(struct sandbox *sandbox, int fd, struct reply *reply);
 
+/* Has the worker map what the host has at @block: the file @fd, from @offset on. */
+int sandbox_show(struct sandbox *sandbox, u32 index, struct shared_block block, int fd, u64 offset,
+		 bool is_writable);
+
+/* Makes a new block, and shows it. */
 int sandbox_attach(struct sandbox *sandbox, u32 index, size_t size, bool is_writable);
+
+/* Forgets a block, and leaves the host's mapping alone. */
 void sandbox_detach(struct sandbox *sandbox, u32 index);
 
 /* The steps that those are made of. */

@@ -97,14 +97,15 @@ static int serve_request(struct worker *worker, const struct slot *slot)
 	return err;
 }
 
-static int attach_block(struct worker *worker, const struct post *post)
+static int attach_block(struct worker *worker, const struct slot *slot)
 {
+	const struct post *post = &slot->post;
 	const int protection = PROT_READ | (post->flags & POST_WRITABLE ? PROT_WRITE : 0);
 	u8 *bytes;
 	int err = 0;
 
 	take_descriptors(worker);
-	bytes = mmap(NULL, post->size, protection, MAP_SHARED, FD_BLOCK, 0);
+	bytes = mmap(NULL, post->size, protection, MAP_SHARED, FD_BLOCK, (off_t)slot->block_offset);
 	if (bytes == MAP_FAILED)
 		err = error_errno(&worker->error, "the sandbox's worker cannot map packet memory");
 	else
@@ -146,7 +147,7 @@ void worker_serve(struct worker *worker, struct slot *slot)
 	if (post->kind == POST_REQUEST)
 		result = serve_request(worker, slot);
 	else if (post->kind == POST_ATTACH)
-		result = attach_block(worker, post);
+		result = attach_block(worker, slot);
 	else if (post->kind == POST_SKIM)
 		result = skim_file(worker, slot);
 	else

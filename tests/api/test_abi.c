@@ -46,6 +46,8 @@ static const struct pin pins[] = {
 
 	VALUE(KELP_NO_WAIT, 0),
 	VALUE(KELP_WAIT, 1),
+	VALUE(KELP_READ_ONLY, 0),
+	VALUE(KELP_READ_WRITE, 1),
 	TYPE(struct kelp_batch, 32, 8),
 	MEMBER(struct kelp_batch, packets, 0, 8),
 	MEMBER(struct kelp_batch, count, 8, 8),

@@ -224,6 +224,19 @@ static void scribble(struct slot *slot)
 			random_pick(&random, words);
 }
 
+/* Keeps the first block's descriptor, so that the next one arrives in place of the commons. */
+static void punch_block(struct worker *worker, struct slot *slot, bool is_second)
+{
+	const int mode = FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE;
+
+	while (channel_drain(&worker->end))
+		continue;
+	if (is_second &&
+	    (lseek(FD_COMMONS, 0, SEEK_END) <= 0 || !fallocate(FD_COMMONS, mode, 0, PAGE)))
+		__builtin_trap();
+	slot->reply = (struct wire_reply){ 0 };
+}
+
 void __wrap_worker_serve(struct worker *worker, struct slot *slot)
 {
 	const long post = slot->posted;
@@ -234,7 +247,10 @@ void __wrap_worker_serve(struct worker *worker, struct slot *slot)
 		misbehave_before(worker, slot);
 	if (post >= chosen_post && is("never-start"))
 		worker->end.channel->pause = PAUSE_FOR_EVENTS;
-	__real_worker_serve(worker, slot);
+	if (post >= chosen_post && is("punch-block"))
+		punch_block(worker, slot, post > chosen_post);
+	else
+		__real_worker_serve(worker, slot);
 	if (post == chosen_post && slot->post.kind == POST_PACKETS)
 		lie_about_packets(slot);
 	else if (post == chosen_post && slot->post.kind == POST_SKIM)

@@ -202,39 +202,24 @@ static void one_core_and_closed_standard_streams_will_do(UNUSED void **state)
 	_exit(!kelp);
 }
 
-static void a_moved_worker_keeps_its_processors(UNUSED void **state)
+static void workers_share_one_image(UNUSED void **state)
 {
-	struct kelp *kelp = must_open(expression_source("tcp"), NULL);
-	cpu_set_t before, after;
+	struct kelp *first = must_open(PROGRAM, NULL), *second = must_open(PROGRAM, NULL), *third;
+	const int fd = first->sandbox.process.image->fd;
+	pid_t child;
 
-	assert_int_equal(sched_getaffinity(0, sizeof(before), &before), 0);
-	assert_int_equal(process_move_away(&kelp->sandbox.process),
-			 CPU_COUNT(&before) > 1 && !prctl(PR_GET_SECCOMP));
-	assert_int_equal(sched_getaffinity(worker_pid(kelp), sizeof(after), &after), 0);
-	assert_true(CPU_EQUAL(&before, &after));
-	kelp_close(kelp);
-}
-
-static void a_worker_on_one_core_follows_its_host(UNUSED void **state)
-{
-	struct kelp *kelp = must_open(expression_source("tcp"),
-				      &(struct kelp_options){ .flags = KELP_ONE_CORE });
-	const bool may_move = !prctl(PR_GET_SECCOMP);
-	cpu_set_t allowed, one, workers;
-
-	assert_int_equal(sched_getaffinity(0, sizeof(allowed), &allowed), 0);
-	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
-		if (!CPU_ISSET(cpu, &allowed))
-			continue;
-		CPU_ZERO(&one);
-		CPU_SET(cpu, &one);
-		assert_int_equal(sched_setaffinity(0, sizeof(one), &one), 0);
-		must_run(kelp);
-		assert_int_equal(sched_setaffinity(0, sizeof(allowed), &allowed), 0);
-		assert_int_equal(sched_getaffinity(worker_pid(kelp), sizeof(workers), &workers), 0);
-		assert_true(CPU_EQUAL(&workers, may_move ? &one : &allowed));
-	}
-	kelp_close(kelp);
+	assert_int_equal(second->sandbox.process.image->fd, fd);
+	assert_true(write(fd, "", 1) < 0 && errno == EPERM);
+	kelp_close(first);
+	third = must_open(PROGRAM, NULL);
+	assert_int_equal(third->sandbox.process.image->fd, fd);
+	child = fork();
+	if (!child)
+		_exit(close_range(3, ~0U, 0) || !gives_seven(try_open(NULL)));
+	assert_child_passed(child);
+	assert_true(gives_seven(second) && gives_seven(third));
+	kelp_close(second);
+	kelp_close(third);
 }
 
 static void a_spare_serves_reports_and_then_one_open(UNUSED void **state)
@@ -410,8 +395,7 @@ int main(void)
 		cmocka_unit_test(a_dead_host_leaves_no_worker),
 		cmocka_unit_test(an_idle_worker_sleeps),
 		cmocka_unit_test(one_core_and_closed_standard_streams_will_do),
-		cmocka_unit_test(a_moved_worker_keeps_its_processors),
-		cmocka_unit_test(a_worker_on_one_core_follows_its_host),
+		cmocka_unit_test(workers_share_one_image),
 		cmocka_unit_test(a_spare_serves_reports_and_then_one_open),
 		cmocka_unit_test(limits_fail_the_open_cleanly),
 		cmocka_unit_test(a_denied_call_is_named_with_the_setting),
