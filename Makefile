@@ -79,7 +79,7 @@ sources = $(filter-out %.bpf.c,$(sort $(wildcard $(addsuffix /*.c,$(1)))))
 objects = $(patsubst %.c,$(O)/%.o,$(call sources,$(1)))
 
 ENGINE_OBJS := $(call objects,$(engine-y))
-LIBRARY_OBJS := $(ENGINE_OBJS) $(call objects,sandbox/host $(call trees,expr api)) $(O)/sandbox/host/image.o
+LIBRARY_OBJS := $(ENGINE_OBJS) $(call objects,sandbox/host $(call trees,expr api shapes loader)) $(O)/sandbox/host/image.o
 LOADER_OBJS := $(call objects,cli/libraries)
 COMMAND_OBJS := $(filter-out $(LOADER_OBJS),$(call objects,$(call trees,cli)))
 
@@ -164,7 +164,8 @@ soname = $(shell $(CC) $(KELP_LDFLAGS) -shared -nostdlib -Wl,--no-as-needed -l$(
 $(O)/cli/libraries/%.o $(O)/lint/cli/libraries/%.tidy: local-flags = \
 	$(foreach name,$(LOADED_LIBS),-DSONAME_$(name)='"$(call soname,$(name))"')
 
-$(O)/kelp: $(COMMAND_OBJS) $(LOADER_OBJS) $(O)/libkelp.a $(O)/libkelp-elf.a
+# It prints maps by the shapes that the library reads them by, whose names libkelp.a hides.
+$(O)/kelp: $(COMMAND_OBJS) $(LOADER_OBJS) $(call objects,shapes) $(O)/base/error.o $(O)/libkelp.a $(O)/libkelp-elf.a
 	$(call step,LD) $(link) $(SANITIZE) $(STATIC_LIBS) -ldl
 
 # Debian keeps <asm/types.h> in a folder that clang does not search for the BPF target.

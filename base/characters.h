@@ -3,6 +3,9 @@
 
 #include "base/types.h"
 
+/* What some editors put at the start of a text. */
+#define UTF8_MARK "\xef\xbb\xbf"
+
 static inline bool ascii_is_digit(char c)
 {
 	return c >= '0' && c <= '9';

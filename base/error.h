@@ -13,6 +13,7 @@ int error_set(struct kelp_error *error, enum kelp_error_kind kind, int code, con
 /* Adds to the message that error_set() began. */
 int error_append(struct kelp_error *error, const char *format, ...) PRINTF_LIKE(2, 3);
 
+#define error_copy(error, from) error_set(error, (from)->kind, (from)->code, "%s", (from)->message)
 #define error_input(error, ...) error_set(error, KELP_ERROR_INPUT, -EINVAL, __VA_ARGS__)
 #define error_limit(error, ...) error_set(error, KELP_ERROR_INPUT, -E2BIG, __VA_ARGS__)
 #define error_refused(error, ...) error_set(error, KELP_ERROR_REFUSED, -EACCES, __VA_ARGS__)

@@ -113,16 +113,17 @@ static void open_engines(struct comparison *comparison)
 	const struct subject *subject = comparison->subject;
 	const struct kelp_source source = { .name = subject->object };
 	struct kelp_options options = { .flags = KELP_IN_PROCESS, .program = subject->program };
-	struct maps maps = { 0 };
+	struct maps maps = { .cpus = &comparison->kelp, .cpu_count = 1 };
 
-	if (catalog_inspect(&maps.catalog, &source, &options) ||
+	if (maps_describe(&maps, NULL, &source, &options) ||
 	    (subject->map_size && maps_set_size(&maps, subject->map_size)) ||
-	    (subject->maps_file && maps_parse(&maps, subject->maps_file, NULL)))
+	    maps_read(&maps, &subject->maps_file, !!subject->maps_file))
 		exit(1);
+	maps_settle(&maps);
 	options.settings = maps.settings;
 	options.setting_count = maps.setting_count;
 	comparison->kelp = must_open(&source, &options);
-	if (maps_fill(&maps, comparison->kelp))
+	if (maps_fill(&maps, KELP_FILL_ADD))
 		exit(1);
 	kernel_side_open(&comparison->side, subject->object, &options, comparison->kelp,
 			 subject->packets, subject->count);

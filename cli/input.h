@@ -1,11 +1,8 @@
 /* Small inputs that are read whole, from a file or a pipe. "-" is standard input. */
 #pragma once
 
-#include "base/types.h"
+#include "base/characters.h"
 #include "kelp.h"
-
-/* What some editors put at the start of a text. */
-#define UTF8_MARK "\xef\xbb\xbf"
 
 /* @path as a message should give it. */
 const char *input_name(const char *path);

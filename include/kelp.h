@@ -20,6 +20,7 @@
 #include "kelp_guards.h"
 #include "kelp_context.h"
 #include "kelp_heap.h"
+#include "kelp_loader.h"
 #include "kelp_maps.h"
 #include "kelp_report.h"
 #include "kelp_rules.h"

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "cli/maps/codec.h"
+#include "cli/maps/print_value.h"
 #include "cli/report.h"
 
 /* Where the offsets of @member's own members count from. */
@@ -55,6 +55,13 @@ void columns_add(struct columns *columns, const struct shape *shape, bool is_key
 {
 	add(columns,
 	    (struct column){ title_of(is_key ? "key" : "value", ""), shape, .is_key = is_key });
+}
+
+void columns_add_cpu(struct columns *columns, size_t offset)
+{
+	static const struct shape number = { .kind = SHAPE_INTEGER, .size = sizeof(u32) };
+
+	add(columns, (struct column){ title_of("cpu", ""), &number, offset, .is_key = true });
 }
 
 void columns_release(struct columns *columns)

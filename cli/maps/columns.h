@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "cli/maps/shape.h"
 #include "cli/maps/writer.h"
+#include "shapes/shape.h"
 
 struct column {
 	char *title;
@@ -21,6 +21,9 @@ struct columns {
 
 /* Their titles start with "key" or "value". */
 void columns_add(struct columns *columns, const struct shape *shape, bool is_key);
+
+/* The number of a CPU, which lies at @offset in the key. */
+void columns_add_cpu(struct columns *columns, size_t offset);
 void columns_release(struct columns *columns);
 
 /* Prints the cell as JSON. @bytes is the whole key or value. */

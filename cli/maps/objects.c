@@ -7,10 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/maps/codec.h"
-#include "cli/maps/literal.h"
 #include "cli/maps/maps.h"
+#include "cli/maps/print_value.h"
 #include "cli/report.h"
+#include "shapes/literal.h"
 
 enum { WORD = sizeof(u64), BIG_WORDS = 4, BIG_DIGITS = 80 };
 
@@ -105,8 +105,8 @@ static void print_objects(struct writer *out, const json_t *classes, const struc
 
 int maps_print_heap(const struct maps *maps, struct writer *out, const struct kelp_buffer *image)
 {
-	const json_t *classes = json_object_get(maps->catalog.description, "classes");
-	const json_t *types = json_object_get(maps->catalog.description, "types");
+	const json_t *classes = json_object_get(maps->loader->catalog.description, "classes");
+	const json_t *types = json_object_get(maps->loader->catalog.description, "types");
 	const size_t count = json_array_size(classes);
 	struct shape *shapes = calloc(count + 1, sizeof(*shapes));
 	bool is_built = shapes;

@@ -3,14 +3,22 @@
 #include <string.h>
 #include <strings.h>
 
-#include "cli/maps/literal.h"
 #include "cli/maps/maps.h"
 #include "cli/report.h"
+#include "shapes/literal.h"
+
+const struct maps *maps_owner(const struct maps *first, const char *name, size_t len)
+{
+	for (const struct maps *maps = first; maps; maps = maps->next)
+		if (catalog_find(&maps->loader->catalog, name, len))
+			return maps;
+	return first;
+}
 
 int maps_choose(const struct maps *maps, const char *option, const char *name, size_t len,
 		bool (*fits)(const struct item *item), struct item **item)
 {
-	const struct catalog *catalog = &maps->catalog;
+	const struct catalog *catalog = &maps->loader->catalog;
 	struct complaint complaint;
 
 	*item = catalog_find(catalog, name, len);
@@ -52,9 +60,7 @@ int maps_set_size(struct maps *maps, const char *assignment)
 	    size.magnitude > UINT32_MAX)
 		return report_usage("--map-size needs a number from 1 to %u, not '%s'", UINT32_MAX,
 				    value_of(assignment));
-	if (!maps_add_setting(maps,
-			      (struct kelp_setting){ .name = map->name, .size = size.magnitude }))
-		return report_errno(map->name);
+	maps_add_setting(maps, (struct kelp_setting){ .name = map->name, .size = size.magnitude });
 	return STATUS_DONE;
 }
 
@@ -69,9 +75,9 @@ static bool is_unsized(const struct maps *maps, const struct item *map)
 
 void maps_report_unsized(const struct maps *maps)
 {
-	for (size_t i = 0; i < maps->catalog.map_count; i++) {
-		if (is_unsized(maps, &maps->catalog.items[i]))
-			report("add --map-size %s=N", maps->catalog.items[i].name);
+	for (size_t i = 0; i < maps->loader->catalog.map_count; i++) {
+		if (is_unsized(maps, &maps->loader->catalog.items[i]))
+			report("add --map-size %s=N", maps->loader->catalog.items[i].name);
 	}
 }
 
@@ -87,7 +93,7 @@ static bool is_named_struct(const json_t *type)
 
 int maps_set_event_type(struct maps *maps, const char *assignment)
 {
-	json_t *type, *types = json_object_get(maps->catalog.description, "types");
+	json_t *type, *types = json_object_get(maps->loader->catalog.description, "types");
 	struct complaint complaint;
 	struct item *map;
 	const char *id;
@@ -138,16 +144,36 @@ static bool has_shapes(const struct item *item)
 	return item->key.size || item->value.size;
 }
 
-/* Names may have dots of their own, so the longest one that fits is meant. */
-static int find_root(const struct maps *maps, struct path *path, struct item **item)
+static struct path path_of(const char *assignment)
 {
-	const char *dot;
+	return (struct path){ assignment, assignment, assignment + name_length(assignment) };
+}
 
-	path->at = path->end;
-	while (!catalog_find(&maps->catalog, path->text, path->at - path->text) &&
-	       (dot = memrchr(path->text, '.', path->at - path->text)))
-		path->at = dot;
-	return maps_choose(maps, "--as", path->text, path->at - path->text, has_shapes, item);
+/* Names may have dots of their own, so the longest one that fits is meant. */
+static bool pass_root(const struct maps *maps, struct path *path)
+{
+	for (const char *end = path->end; end; end = memrchr(path->text, '.', end - path->text)) {
+		path->at = end;
+		if (catalog_find(&maps->loader->catalog, path->text, end - path->text))
+			return true;
+	}
+	return false;
+}
+
+int maps_apply(struct maps *first, const char *assignment,
+	       int (*apply)(struct maps *maps, const char *assignment))
+{
+	struct path path = path_of(assignment);
+	int status = STATUS_DONE;
+	bool is_known = false;
+
+	for (struct maps *maps = first; maps && !status; maps = maps->next) {
+		if (pass_root(maps, &path)) {
+			is_known = true;
+			status = apply(maps, assignment);
+		}
+	}
+	return is_known ? status : apply(first, assignment);
 }
 
 static struct shape *find_part(struct item *item, struct path *path)
@@ -183,11 +209,12 @@ static struct shape *find_member(const struct shape *parent, struct path *path)
 /* Reports why not if it returns NULL. */
 static struct shape *find_place(const struct maps *maps, const char *assignment)
 {
-	struct path path = { assignment, assignment, assignment + name_length(assignment) };
+	struct path path = path_of(assignment);
 	struct shape *shape;
 	struct item *item;
 
-	if (find_root(maps, &path, &item))
+	pass_root(maps, &path);
+	if (maps_choose(maps, "--as", path.text, path.at - path.text, has_shapes, &item))
 		return NULL;
 	shape = find_part(item, &path);
 	if (!shape)

@@ -7,9 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/maps/codec.h"
-#include "cli/maps/literal.h"
-#include "cli/maps/string_key.h"
+#include "cli/maps/print_value.h"
+#include "kelp.h"
+#include "shapes/literal.h"
+#include "shapes/string_key.h"
 
 void print_hex(struct writer *out, const u8 *bytes, size_t size)
 {
@@ -308,6 +309,27 @@ static void print_cidr(struct writer *out, const struct shape *shape, const u8 *
 	writer_putc(out, '"');
 	print_address(out, bytes + PREFIX_LENGTH_SIZE, shape->size - PREFIX_LENGTH_SIZE);
 	writer_printf(out, "/%u\"", bytes[0]);
+}
+
+static bool print_as_text(struct writer *out, const char *text, size_t len)
+{
+	char wrapped[sizeof("text()") + KELP_MAX_STRING], *end;
+
+	if (string_key_wrapper(text, len) == NOTATION_COUNT)
+		return print_string(out, text, len);
+	end = stpcpy(mempcpy(stpcpy(wrapped, "text("), text, len), ")");
+	return print_string(out, wrapped, (size_t)(end - wrapped));
+}
+
+static void print_string_key(struct writer *out, const struct shape *shape, const u8 *key)
+{
+	const size_t len = MIN(key[0], shape->size - 1);
+
+	if (shape->notation == NOTATION_TEXT && print_as_text(out, (const char *)key + 1, len))
+		return;
+	writer_puts(out, "\"hex(");
+	print_hex(out, key + 1, len);
+	writer_puts(out, ")\"");
 }
 
 void print_value(struct writer *out, const struct shape *shape, const u8 *bytes)

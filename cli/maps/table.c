@@ -3,15 +3,16 @@
 #include <string.h>
 #include <strings.h>
 
-#include "cli/maps/codec.h"
 #include "cli/maps/columns.h"
 #include "cli/maps/maps.h"
-#include "cli/maps/sort.h"
+#include "cli/maps/print_value.h"
 #include "cli/report.h"
+#include "shapes/sort.h"
 
 struct table {
 	const struct maps *maps;
-	struct kelp *kelp;
+	struct item
+		rows_map; /* the map as it is shown: a row for each CPU has that after its key */
 	struct entries entries;
 	struct columns columns;
 	size_t *widths;
@@ -30,6 +31,8 @@ static struct columns columns_of(const struct item *map)
 
 	if (map->key.size)
 		columns_add(&columns, &map->key, true);
+	if (map->cpus > 1)
+		columns_add_cpu(&columns, map->key.size);
 	columns_add(&columns, &map->value, false);
 	return columns;
 }
@@ -169,7 +172,7 @@ static int format_cell(struct table *table, size_t row, const struct column *col
 	else if (column->is_key || map->content == CONTENT_DATA)
 		column_print(&table->cell, column, bytes_of(table, row - 1, column));
 	else
-		return maps_print_content(table->maps, table->kelp, &table->cell, map,
+		return maps_print_content(table->maps, &table->cell, map,
 					  bytes_of(table, row - 1, column));
 	return STATUS_DONE;
 }
@@ -212,12 +215,51 @@ static int print_rows(struct table *table, enum pass pass)
 	return status;
 }
 
+/* A CPU whose value is zero gets no row, unless it is the first and all are. */
+static void add_cpu_rows(struct entries *rows, const struct entries *entries, size_t index)
+{
+	const struct item *map = entries->map;
+	const u8 *value = entry_value(entries, index);
+	const bool is_empty = bytes_are_zero(value, item_value_size(map));
+
+	for (u32 cpu = 0; cpu < map->cpus; cpu++, value += map->value.size) {
+		if (is_empty ? cpu : bytes_are_zero(value, map->value.size))
+			continue;
+		memcpy(mempcpy(entry_key(rows, rows->count), entry_key(entries, index),
+			       map->key.size),
+		       &cpu, sizeof(cpu));
+		memcpy(entry_value(rows, rows->count), value, map->value.size);
+		rows->order[rows->count] = rows->count;
+		rows->count++;
+	}
+}
+
+static int split_by_cpu(struct table *table)
+{
+	struct entries rows = { .map = &table->rows_map };
+	const size_t most = table->entries.count * table->entries.map->cpus;
+	int status;
+
+	table->rows_map = *table->entries.map;
+	table->rows_map.key.size += sizeof(u32);
+	table->rows_map.cpus = 1;
+	rows.order = must_resize(NULL, most, sizeof(*rows.order));
+	status = entries_reserve(&rows, most) ? STATUS_DONE : report_errno(rows.map->name);
+	for (size_t i = 0; i < table->entries.count && !status; i++)
+		add_cpu_rows(&rows, &table->entries, table->entries.order[i]);
+	entries_release(&table->entries);
+	table->entries = rows;
+	return status;
+}
+
 static int print_table(struct table *table, const struct table_view *view)
 {
 	struct ordering ordering;
 	int status = choose_ordering(view, &table->columns, &ordering) ?:
-			     entries_read(&table->entries, table->kelp, view->map->name);
+			     maps_read_entries(table->maps, &table->entries, view->map->name);
 
+	if (!status && view->map->cpus > 1)
+		status = split_by_cpu(table);
 	if (!status && ordering.column)
 		status = sort_rows(table, ordering);
 	if (status)
@@ -228,19 +270,19 @@ static int print_table(struct table *table, const struct table_view *view)
 	return print_rows(table, PASS_MEASURE) ?: print_rows(table, PASS_ALIGNED);
 }
 
-int maps_print_table(const struct maps *maps, struct kelp *kelp, FILE *out,
-		     const struct table_view *view)
+int maps_print_table(const struct table_view *view, FILE *out)
 {
-	struct table table = { .maps = maps,
-			       .kelp = kelp,
+	struct table table = { .maps = view->maps,
 			       .entries.map = view->map,
 			       .columns = columns_of(view->map),
 			       .out.file = out };
 	const size_t size = table.columns.count * sizeof(*table.widths);
+	struct heaps heaps;
 	int status;
 
 	table.widths = memset(must_resize(NULL, size, 1), 0, size);
-	status = print_table(&table, view);
+	status = maps_take_heaps(view->maps, &heaps) ?: print_table(&table, view);
+	heaps_release(&heaps);
 	free(table.widths);
 	columns_release(&table.columns);
 	writer_release(&table.cell);

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "cli/maps/literal.h"
 #include "cli/report.h"
+#include "shapes/literal.h"
 
 enum { ADDRESSES_SIZE = 2 * ETH_ALEN, TAG_SIZE = 4 };
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "cli/maps/codec.h"
+#include "cli/maps/print_value.h"
 #include "cli/report.h"
 
 static void add_title(struct event_rows *rows, const char *title)

@@ -1,8 +1,8 @@
 /* Events as CSV. All kinds share one header, and a row leaves empty what its event lacks. */
 #pragma once
 
-#include "cli/maps/catalog.h"
 #include "cli/maps/columns.h"
+#include "shapes/catalog.h"
 
 /* An event, taken apart. */
 struct event_parts {

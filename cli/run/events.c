@@ -1,7 +1,7 @@
 /* Events as JSON lines, or as CSV. */
 #include <errno.h>
 
-#include "cli/maps/codec.h"
+#include "cli/maps/print_value.h"
 #include "cli/progress.h"
 #include "cli/report.h"
 #include "cli/run/replay.h"
@@ -84,7 +84,7 @@ static const struct item *source_of(const struct catalog *catalog, const struct 
 
 static int write_event(struct replay *replay, struct writer *out, const struct kelp_event *event)
 {
-	const struct item *map = source_of(&replay->maps.catalog, event);
+	const struct item *map = source_of(&replay->maps.loader->catalog, event);
 	struct event_parts parts = { .time_ns = event->time_ns, .map = map };
 	u64 index = event->packet - replay->ran_before;
 
@@ -120,7 +120,7 @@ int replay_open_events(struct replay *replay)
 		return status;
 	status = replay_describe(replay);
 	if (!status)
-		event_rows_start(&replay->event_rows, &replay->maps.catalog, &writer);
+		event_rows_start(&replay->event_rows, &replay->maps.loader->catalog, &writer);
 	writer_release(&writer);
 	return status;
 }

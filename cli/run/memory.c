@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "cli/maps/literal.h"
 #include "cli/report.h"
 #include "cli/run/replay.h"
+#include "shapes/literal.h"
 
 static int run_once(struct kelp *kelp, struct kelp_packet *packet)
 {

@@ -4,11 +4,11 @@
 
 #include "cli/capture/capture.h"
 #include "cli/capture/framing.h"
-#include "cli/maps/literal.h"
 #include "cli/progress.h"
 #include "cli/report.h"
 #include "cli/run/replay.h"
 #include "cli/watch.h"
+#include "shapes/literal.h"
 
 /* How long after a signal the flows of a file may still be ended. */
 enum { FLUSH_GRACE_MS = 700 };

@@ -8,7 +8,5 @@ int replay_describe(struct replay *replay)
 	struct kelp_options options = replay->args->kelp;
 
 	options.spare = replay->options.spare;
-	if (replay->maps.catalog.description)
-		return STATUS_DONE;
-	return catalog_inspect(&replay->maps.catalog, &replay->source, &options);
+	return maps_describe(&replay->maps, NULL, &replay->source, &options);
 }

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <unistd.h>
 
 #include "cli/commands.h"
 #include "cli/input.h"
@@ -64,14 +63,6 @@ static int read_numbers(struct replay *replay)
 		       args_number(args, OPT_TOP, 1, UINT64_MAX, &replay->printed.top) ?:
 		       output_rules_parse(args, &replay->output_rules)		       ?:
 		       rooms_check(args);
-}
-
-/* Of --maps FILE or --maps MAP=FILE. A file whose name has a = in it comes first. */
-static const char *maps_path(const char *value)
-{
-	const char *equals = strchr(value, '=');
-
-	return equals && access(value, F_OK) ? equals + 1 : value;
 }
 
 static int check_maps_files(const struct replay *replay)
@@ -143,19 +134,8 @@ static int apply_each(struct replay *replay, enum option_id id,
 	int status = STATUS_DONE;
 
 	for (int i = 0; i < args->times[id] && !status; i++)
-		status = apply(&replay->maps, args->values[id][i]);
+		status = maps_apply(&replay->maps, args->values[id][i], apply);
 	return status;
-}
-
-static int parse_maps_file(struct maps *maps, const char *value)
-{
-	const char *path = maps_path(value);
-	struct item *map = NULL;
-
-	if (path != value &&
-	    maps_choose(maps, "--maps", value, path - 1 - value, item_has_entries, &map))
-		return STATUS_BAD_INPUT;
-	return maps_parse(maps, path, map);
 }
 
 static int prepare_maps(struct replay *replay)
@@ -173,17 +153,21 @@ static int prepare_maps(struct replay *replay)
 	if (!status && printed)
 		status = maps_choose(maps, "--print", printed, strlen(printed), item_has_entries,
 				     &replay->printed.map);
+	replay->printed.maps = maps;
 	replay->printed.sort = option[OPT_SORT];
 	replay->printed.as_csv = option[OPT_CSV];
 	if (!status && printed)
 		status = maps_check_view(&replay->printed);
-	return status ?: apply_each(replay, OPT_MAPS, parse_maps_file);
+	return status ?:
+			maps_read(maps, replay->args->values[OPT_MAPS],
+				  replay->args->times[OPT_MAPS]);
 }
 
 static int open_program(struct replay *replay)
 {
 	struct kelp_error error;
 
+	maps_settle(&replay->maps);
 	replay->options.settings = replay->maps.settings;
 	replay->options.setting_count = replay->maps.setting_count;
 	replay->kelp = kelp_open(&replay->source, &replay->options, &error);
@@ -202,11 +186,13 @@ static int open_program(struct replay *replay)
 	    args_refuse(replay->args, OPTIONS(FLOW_OPTIONS),
 			"needs a program in SEC(\"kelp/flow\")"))
 		return STATUS_BAD_INPUT;
-	return saved_restore(replay->args, &replay->options, &replay->kelp, 1) ?:
-		       maps_fill(&replay->maps, replay->kelp);
+	replay->maps.cpus = &replay->kelp;
+	replay->maps.cpu_count = 1;
+	return saved_restore(replay->args, &replay->kelp, 1) ?:
+		       maps_fill(&replay->maps, KELP_FILL_ADD);
 }
 
-static int write_dump(struct replay *replay, const struct kelp_buffer *heap, bool is_partial)
+static int write_dump(struct replay *replay, bool is_partial)
 {
 	const char *path = replay->args->option[OPT_DUMP];
 	struct replacement dump = { .file.path = path };
@@ -217,8 +203,7 @@ static int write_dump(struct replay *replay, const struct kelp_buffer *heap, boo
 		dump.file.path = partial;
 		dump.model = path;
 	}
-	status = replacement_open(&dump) ?:
-			 maps_dump(&replay->maps, replay->kelp, heap, dump.file.stream);
+	status = replacement_open(&dump) ?: maps_dump(&replay->maps, dump.file.stream);
 	status = replacement_close(&dump, status);
 	if (!status && dump.model)
 		report_partial(path, partial);
@@ -227,17 +212,10 @@ static int write_dump(struct replay *replay, const struct kelp_buffer *heap, boo
 
 static int write_maps(struct replay *replay, bool is_partial)
 {
-	const char *const *option = replay->args->option;
-	struct kelp_buffer heap = { 0 };
-	int status;
+	const int status =
+		replay->args->option[OPT_DUMP] ? write_dump(replay, is_partial) : STATUS_DONE;
 
-	if ((option[OPT_DUMP] || replay->printed.map) && kelp_snapshot_heap(replay->kelp, &heap))
-		return report_error(kelp_last_error(replay->kelp));
-	status = option[OPT_DUMP] ? write_dump(replay, &heap, is_partial) : STATUS_DONE;
-	free(heap.data);
-	if (status || !replay->printed.map)
-		return status;
-	return maps_print_table(&replay->maps, replay->kelp, stdout, &replay->printed);
+	return status || !replay->printed.map ? status : maps_print_table(&replay->printed, stdout);
 }
 
 /* A dump collects the heap, and so comes second. */

@@ -52,26 +52,9 @@ static int rehearse(struct kelp *const *handles, size_t count)
 	return report_if(err, handles);
 }
 
-/* --maps has the last word, but gave its globals to the open. Constants are as it gave them. */
-static int set_globals_again(const struct kelp_options *options, struct kelp *kelp)
-{
-	for (u32 i = 0; i < options->setting_count; i++) {
-		const struct kelp_setting *global = &options->settings[i];
-		const int err = global->value ? kelp_global_set(kelp, global->name, global->value,
-								global->size) :
-						0;
-
-		if (err && err != -EPERM)
-			return report_error(kelp_last_error(kelp));
-	}
-	return STATUS_DONE;
-}
-
-int saved_restore(const struct args *args, const struct kelp_options *options,
-		  struct kelp *const *handles, size_t count)
+int saved_restore(const struct args *args, struct kelp *const *handles, size_t count)
 {
 	const char *path = args->option[OPT_RESTORE];
-	int status;
 
 	if (goes_on_in_place(args) && access(path, F_OK) && errno == ENOENT) {
 		report("%s does not exist yet, so this run starts afresh", path);
@@ -79,9 +62,8 @@ int saved_restore(const struct args *args, const struct kelp_options *options,
 	}
 	if (!path)
 		return args->option[OPT_SAVE] ? rehearse(handles, count) : STATUS_DONE;
-	status = is_standard(path) ? restore_from_stdin(handles, count) :
-				     report_if(kelp_restore_all(handles, count, path), handles);
-	return status ?: set_globals_again(options, handles[0]);
+	return is_standard(path) ? restore_from_stdin(handles, count) :
+				   report_if(kelp_restore_all(handles, count, path), handles);
 }
 
 int saved_try(const struct args *args)

@@ -10,8 +10,7 @@ const char *saved_input(const struct args *args);
  * The @handles are all that run: each CPU's, and each program's. Both of these do nothing without
  * their option. The first also refuses, before any packet is read, what could not be saved later.
  */
-int saved_restore(const struct args *args, const struct kelp_options *options,
-		  struct kelp *const *handles, size_t count);
+int saved_restore(const struct args *args, struct kelp *const *handles, size_t count);
 int saved_write(const struct args *args, struct kelp *const *handles, size_t count,
 		bool is_partial);
 

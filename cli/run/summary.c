@@ -72,7 +72,7 @@ static void report_targets(const struct tally *tally)
 /* Lists each map's share of the counters, and takes it out of @rest. */
 static void report_maps(const struct replay *replay, struct kelp_counters *rest)
 {
-	const struct catalog *catalog = &replay->maps.catalog;
+	const struct catalog *catalog = &replay->maps.loader->catalog;
 
 	for (size_t i = 0; i < catalog->map_count; i++) {
 		const char *name = catalog->items[i].name;

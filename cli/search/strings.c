@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "cli/input.h"
-#include "cli/maps/string_key.h"
 #include "cli/report.h"
+#include "shapes/string_key.h"
 
 enum { MAX_STRINGS = 100000, MAX_FILE_SIZE = 128 << 20 };
 

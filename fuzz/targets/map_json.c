@@ -1,8 +1,8 @@
-/* The files of `kelp run --maps`. What is taken must give a dump that loads back unchanged. */
+/* Map files. What is taken must give a dump that loads back unchanged, and that a reload leaves so.
+ */
 #include <string.h>
 
 #include "cli/maps/maps.h"
-#include "fuzz/memory_file.h"
 #include "fuzz/targets/targets.h"
 #include "fuzz/text.h"
 
@@ -13,54 +13,67 @@ struct subject {
 
 enum { FLAGS = KELP_IN_PROCESS | KELP_INTERPRET };
 
-static void print_tables(const struct maps *maps, struct kelp *kelp, bool as_csv)
+static void print_tables(const struct maps *maps, bool as_csv)
 {
+	const struct catalog *catalog = &maps->loader->catalog;
 	struct text text;
 
 	text_open(&text);
-	for (size_t i = 0; i < maps->catalog.count; i++) {
-		struct item *item = &maps->catalog.items[i];
-		const struct table_view view = { item, .top = i % 2 * 3, .as_csv = as_csv };
+	for (size_t i = 0; i < catalog->count; i++) {
+		struct item *item = &catalog->items[i];
+		const struct table_view view = { maps, item, .top = i % 2 * 3, .as_csv = as_csv };
 
 		if (item->is_given && item_has_entries(item))
-			require(!maps_print_table(maps, kelp, text.stream, &view),
-				"maps: %s has no table", item->name);
+			require(!maps_print_table(&view, text.stream), "maps: %s has no table",
+				item->name);
 	}
 	text_free(&text);
 }
 
-static bool fill_and_dump(const struct subject *subject, struct maps *maps, FILE *dump, bool as_csv)
+static void write_dump(const struct maps *maps, FILE *dump)
 {
-	struct kelp_options options = subject->options;
-	struct kelp *kelp;
-	bool is_filled;
+	require(!maps_dump(maps, dump) && !fflush(dump), "maps: there is no dump");
+}
 
-	options.settings = maps->settings;
-	options.setting_count = maps->setting_count;
-	kelp = kelp_open(&subject->source, &options, NULL);
-	is_filled = kelp && !maps_fill(maps, kelp);
-	if (is_filled) {
-		require(!maps_dump(maps, kelp, &(struct kelp_buffer){ 0 }, dump) && !fflush(dump),
-			"maps: there is no dump");
-		print_tables(maps, kelp, as_csv);
-	}
-	kelp_close(kelp);
-	return is_filled;
+static void require_same_after_reload(const struct maps *maps, const struct kelp_map_text *text,
+				      const struct text *dump)
+{
+	struct kelp_error error;
+	struct text again;
+
+	require(!kelp_loader_read(maps->loader, text, &error) &&
+			!kelp_loader_fill(maps->loader, maps->cpus[0], KELP_FILL_REPLACE, &error),
+		"maps: the same text cannot replace itself: %s", error.message);
+	write_dump(maps, text_open(&again));
+	require(!strcmp(dump->bytes, again.bytes), "maps: this dump:\n%s\nis after a reload:\n%s",
+		dump->bytes, again.bytes);
+	text_free(&again);
 }
 
 /* False if the text is refused. */
-static bool load_and_dump(const struct subject *subject, const void *bytes, size_t size, FILE *dump)
+static bool load_and_dump(const struct subject *subject, const void *bytes, size_t size,
+			  struct text *dump)
 {
-	const struct memory_file file = memory_file_of(bytes, size);
-	struct maps maps = { 0 };
+	const struct kelp_map_text text = { "fuzzed", bytes, .size = size };
+	struct kelp_options options = subject->options;
+	struct kelp *kelp = NULL;
+	struct maps maps = { .cpus = &kelp, .cpu_count = 1 };
 	bool is_taken;
 
-	require(!catalog_inspect(&maps.catalog, &subject->source, &subject->options),
-		"cannot read %s", subject->source.name);
-	is_taken = !maps_parse(&maps, file.path, NULL) &&
-		   fill_and_dump(subject, &maps, dump, size % 2);
+	require(!maps_describe(&maps, NULL, &subject->source, &options), "cannot read %s",
+		subject->source.name);
+	if (!kelp_loader_read(maps.loader, &text, NULL)) {
+		options.settings = kelp_loader_settings(maps.loader, &options.setting_count);
+		kelp = kelp_open(&subject->source, &options, NULL);
+	}
+	is_taken = kelp && !kelp_loader_fill(maps.loader, kelp, KELP_FILL_ADD, NULL);
+	if (is_taken) {
+		write_dump(&maps, dump->stream);
+		print_tables(&maps, size % 2);
+		require_same_after_reload(&maps, &text, dump);
+	}
+	kelp_close(kelp);
 	maps_release(&maps);
-	close(file.fd);
 	return is_taken;
 }
 
@@ -68,9 +81,10 @@ static void try_file(const struct subject *subject, const u8 *bytes, size_t size
 {
 	struct text first, second;
 
+	text_open(&first);
 	text_open(&second);
-	if (load_and_dump(subject, bytes, size, text_open(&first))) {
-		require(load_and_dump(subject, first.bytes, first.size, second.stream),
+	if (load_and_dump(subject, bytes, size, &first)) {
+		require(load_and_dump(subject, first.bytes, first.size, &second),
 			"maps: this dump is refused:\n%s", first.bytes);
 		require(!strcmp(first.bytes, second.bytes),
 			"maps: this dump:\n%s\nloads back as:\n%s", first.bytes, second.bytes);
@@ -91,7 +105,7 @@ void fuzz_map_json(const u8 *bytes, size_t size)
 void fuzz_map_dump(const u8 *bytes, size_t size)
 {
 	static const struct subject pinned = { { .name = FUZZ_PROGS "pinned.bpf.o" },
-					       { .flags = FLAGS } };
+					       { .flags = FLAGS, .cpus = 2 } };
 
 	try_file(&pinned, bytes, size);
 }

@@ -341,6 +341,17 @@ static const struct pin pins[] = {
 	MEMBER(struct kelp_traffic, outcomes, 24, 128),
 	MEMBER(struct kelp_traffic, reserved, 152, 40),
 
+	VALUE(KELP_FILL_ADD, 0),
+	VALUE(KELP_FILL_REPLACE, 1),
+	VALUE(KELP_FILL_NOTHING, 2),
+
+	TYPE(struct kelp_map_text, 48, 8),
+	MEMBER(struct kelp_map_text, name, 0, 8),
+	MEMBER(struct kelp_map_text, bytes, 8, 8),
+	MEMBER(struct kelp_map_text, size, 16, 8),
+	MEMBER(struct kelp_map_text, map, 24, 8),
+	MEMBER(struct kelp_map_text, reserved, 32, 16),
+
 	TYPE(struct kelp_item, 552, 8),
 	MEMBER(struct kelp_item, value_size, 0, 4),
 	MEMBER(struct kelp_item, is_constant, 4, 4),

@@ -1,8 +1,9 @@
 /* Random bytes of random types survive being printed and read again. */
-#include "cli/maps/codec.h"
-#include "cli/maps/sort.h"
-#include "cli/maps/types.h"
+#include "cli/maps/print_value.h"
 #include "kelp.h"
+#include "loader/read_value.h"
+#include "shapes/sort.h"
+#include "shapes/types.h"
 #include "tests/support/random.h"
 #include "tests/support/test.h"
 

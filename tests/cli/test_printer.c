@@ -1,7 +1,7 @@
 /* The line that `kelp filter` prints for a packet, and tcpdump's flags for it. */
 #include <pcap/dlt.h>
 
-#include "cli/maps/literal.h"
+#include "shapes/literal.h"
 #include "tests/support/command.h"
 #include "tests/support/replay.h"
 #include "tests/support/test.h"

@@ -1,5 +1,5 @@
 /* The instruction-set vectors in ../shared/conformance, on every engine and through the command. */
-#include "cli/maps/literal.h"
+#include "shapes/literal.h"
 #include "tests/support/command.h"
 #include "tests/support/test.h"
 
