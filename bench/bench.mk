@@ -9,9 +9,11 @@ $(O)/bench/%.o: local-flags = $(TEST_FLAGS)
 # DPDK's JIT and its classifier are one more column each if it is installed.
 DPDK_FLAGS = $(shell [ -z '$(CROSS_COMPILE)' ] && pkg-config --cflags libdpdk 2>/dev/null)
 $(O)/bench/support/dpdk%o $(O)/lint/bench/support/dpdk%tidy: local-flags = \
-	$(if $(DPDK_FLAGS),-DHAVE_DPDK $(patsubst -I%,-isystem %,$(DPDK_FLAGS)))
+	$(if $(DPDK_FLAGS),-DHAVE_DPDK -O3 $(patsubst -I%,-isystem %,$(DPDK_FLAGS)))
 $(O)/bench/expressions: local-ldflags = $(if $(DPDK_FLAGS),-lrte_bpf -lrte_eal)
 $(O)/bench/rules: local-ldflags = $(if $(DPDK_FLAGS),-lrte_acl -lrte_bpf -lrte_eal)
+$(O)/bench/dpdk: local-ldflags = \
+	$(if $(DPDK_FLAGS),-lrte_acl -lrte_bpf -lrte_fib -lrte_hash -lrte_lpm -lrte_eal)
 
 # So is Hyperscan.
 HYPERSCAN_LIBS = $(shell [ -z '$(CROSS_COMPILE)' ] && pkg-config --libs libhs 2>/dev/null)
@@ -51,6 +53,7 @@ $(O)/bench/kernel: local-ldflags = $(COMMAND_LIBS)
 compile-benchmarks bench-kernel bench-scale bench-sharing: $(call bpf-objects,bench/map_progs)
 bench bench-verify: $(RULE_LISTS)
 
+$(O)/bench/dpdk: | $(call bpf-objects,bench/dpdk_jobs)
 $(O)/bench/flows: | $(call bpf-objects,bench/flow_work)
 $(O)/bench/strings: | $(call bpf-objects,bench/string_work)
 $(O)/bench/heap: | $(call bpf-objects,bench/heap_work)
