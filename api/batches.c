@@ -207,6 +207,7 @@ int kelp_submit(struct kelp *kelp, const struct kelp_batch *batch)
 	TURN(turn, kelp, true);
 	struct batch_queue *queue = &kelp->batches;
 	const int err = turn.is_refused	   ? -EBUSY :
+			kelp->is_frozen	   ? slices_refuse(kelp) :
 			handle_check(kelp) ?:
 					     check_packets(kelp, batch->packets, batch->count);
 

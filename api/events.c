@@ -14,9 +14,14 @@ _Static_assert((u32)KELP_EVENT_RING == EVENT_RING && (u32)KELP_EVENT_PERF == EVE
 #define NEGLECTED_BYTES ((size_t)256 << 20)
 #define MAX_BACKLOG_BYTES ((size_t)4096 << 20)
 
+static size_t backlog_room(const struct event_backlog *backlog)
+{
+	return MIN(backlog->room ?: SIZE_MAX, MAX_BACKLOG_BYTES);
+}
+
 bool backlog_is_neglected(const struct event_backlog *backlog)
 {
-	return backlog->size - backlog->taken > NEGLECTED_BYTES;
+	return backlog->size - backlog->taken > MIN(NEGLECTED_BYTES, backlog_room(backlog) / 2);
 }
 
 /* Returns 1, or 0 if the engine has no events. */
@@ -72,7 +77,7 @@ int backlog_fill(struct kelp *kelp)
 
 	/* Only the last lot is short, so a worker cannot keep this going with crumbs. */
 	do {
-		if (kelp->events.size > MAX_BACKLOG_BYTES)
+		if (kelp->events.size > backlog_room(&kelp->events))
 			return backlog_explain(kelp, -ENOBUFS);
 		has_more = fetch_lot(kelp);
 	} while (has_more > 0 && kelp->events.last->reply.size >= BULK_BYTES);

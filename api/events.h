@@ -14,6 +14,7 @@ struct event_backlog {
 	struct event_lot *first, *last;
 	size_t taken; /* bytes of the first */
 	size_t size;  /* of all lots */
+	size_t room;  /* under a limit on memory, or 0 */
 };
 
 /* Whether so much waits that the host cannot be draining after each run. */

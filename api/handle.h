@@ -6,11 +6,12 @@
 #include "api/batches.h"
 #include "api/events.h"
 #include "api/sharing.h"
+#include "api/slices.h"
 #include "engine/engine.h"
 #include "sandbox/host/sandbox.h"
 
 struct kelp {
-	bool is_sandboxed, has_batches;
+	bool is_sandboxed, has_batches, is_frozen;
 	const void *_Atomic user; /* see api/turn.h */
 	struct engine engine;
 	struct sandbox sandbox;		   /* in process, only its list of blocks is used */
@@ -25,6 +26,7 @@ struct kelp {
 	struct sharing sharing;
 	bool has_joined; /* its worker, a commons */
 	struct batch_queue batches;
+	struct slicing slicing;
 	struct kelp_error error;
 };
 

@@ -9,7 +9,7 @@
 #include "bytecode/abi/context.h"
 
 enum {
-	KNOWN_FLAGS = 2 * KELP_COUNT_TRAFFIC - 1,
+	KNOWN_FLAGS = 2 * KELP_SLICES - 1,
 	KNOWN_INFO_FLAGS = 2 * KELP_INFO_SPENDS_FUEL - 1,
 	DEFAULT_TIMEOUT_MS = 5000,
 };
@@ -173,6 +173,11 @@ static struct membership membership_of(const struct opening *opening)
 						    !!(options->flags & KELP_SHARE_MAPS) };
 }
 
+static u64 memory_limit(const struct kelp_options *options)
+{
+	return (u64)options->memory_limit_mb << 20;
+}
+
 static int build(const struct opening *opening, enum request_op op, u32 mode, size_t reply_limit)
 {
 	const struct kelp_options *options = opening->options;
@@ -184,6 +189,7 @@ static int build(const struct opening *opening, enum request_op op, u32 mode, si
 		.fuel = options->fuel,
 		.seed = options->seed,
 		.heap_limit = options->heap_limit,
+		.memory_limit = memory_limit(options),
 		.flow_limit = options->flow_limit,
 		.flow_timeout_ms = options->flow_timeout_ms,
 		.membership = membership_of(opening),
@@ -219,7 +225,8 @@ static void prepare_crossing(const struct opening *opening)
 
 	sandbox->crossing = (struct crossing){
 		.reach = info->packet_reach,
-		.window = opening->window,
+		/* A slice copies all that is in reach. */
+		.window = options->flags & KELP_SLICES ? (struct window){ 0 } : opening->window,
 		.drop_verdict = info->drop_verdict,
 		.has_contexts = info->type != KELP_TYPE_CLASSIC,
 		.writes = info->flags & KELP_INFO_WRITES_PACKETS,
@@ -264,6 +271,10 @@ static int start(const struct opening *opening)
 		prepare_crossing(opening);
 	kelp->pause = kelp->is_sandboxed ? &kelp->sandbox.end.channel->pause :
 					   kelp->engine.instance->pause;
+	if (opening->options->flags & KELP_SLICES)
+		kelp->slicing.meter = kelp->is_sandboxed ? &kelp->sandbox.end.channel->meter :
+							   kelp->engine.instance->meter;
+	kelp->events.room = budget_event_room(memory_limit(opening->options));
 	kelp->pauses_for_events = opening->options->flags & KELP_PAUSE_FOR_EVENTS;
 	if (circle && kelp->is_sandboxed) {
 		err = sandbox_join(&kelp->sandbox, circle->fd, &kelp->reply);

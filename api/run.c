@@ -24,9 +24,10 @@ int end_pause(struct kelp *kelp, bool has_stalled, bool are_neglected)
 {
 	const struct request lose_events = { .args.op = REQUEST_LOSE_EVENTS };
 	const u32 reasons = atomic_exchange(kelp->pause, 0);
+	const bool ends_slice = kelp->slicing.is_in_slice && reasons & PAUSE_FOR_SLICE;
 	int err = 0;
 
-	if (has_stalled && !may_stall(kelp))
+	if (has_stalled && !ends_slice && !may_stall(kelp))
 		return handle_distrust(kelp);
 	if (reasons & PAUSE_FOR_EVENTS && !kelp->pauses_for_events)
 		err = are_neglected ? handle_ask(kelp, &lose_events) : backlog_fill(kelp);
@@ -112,7 +113,8 @@ static __attribute__((noinline)) int run_batch(struct kelp *kelp, struct kelp_pa
 /* A lone packet has a copy without loops: every instruction here delays the next one's fetch. */
 int kelp_run(struct kelp *kelp, struct kelp_packet *packets, size_t n, uint32_t *verdicts)
 {
-	if (n == 1 && !packets->reserved && !kelp->is_sandboxed && !kelp->has_batches)
+	if (n == 1 && !packets->reserved && !kelp->is_sandboxed && !kelp->has_batches &&
+	    !kelp->is_frozen)
 		return run(kelp, packets, 1, verdicts, (struct overlap){ 0 });
 	return run_batch(kelp, packets, n, verdicts, (struct overlap){ 0 });
 }

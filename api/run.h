@@ -3,9 +3,12 @@
 
 #include "api/handle.h"
 
-/* For a call that would run a program ahead of the batches that have been submitted. */
+/* For a call that would run a program ahead of the batches that have been submitted, or of a frozen
+ * one. */
 static inline int batches_forbid(struct kelp *kelp)
 {
+	if (unlikely(kelp->is_frozen))
+		return slices_refuse(kelp);
 	return unlikely(kelp->has_batches) ? batches_refuse(kelp) : 0;
 }
 

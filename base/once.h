@@ -1,6 +1,7 @@
 /* Accesses to plain variables that another CPU may use meanwhile. Each is made once, and whole. */
 #pragma once
 
+#include "base/sanitizers.h"
 #include "base/types.h"
 
 /* Processors fetch lines in pairs. */
@@ -10,12 +11,6 @@
 #define LOAD_ACQUIRE(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define STORE_ONCE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
 #define STORE_RELEASE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
-
-#ifdef __has_feature
-#if __has_feature(thread_sanitizer) && !defined(__SANITIZE_THREAD__)
-#define __SANITIZE_THREAD__
-#endif
-#endif
 
 /*
  * A load from which later addresses are computed. Both targets order those for free, so a map

@@ -77,6 +77,8 @@
 	OPTION(EVENT_TYPE, 0, "event-type", "MAP=STRUCT", "decode a map's events as this struct")  \
 	OPTION(TRACE, 0, "trace", "N", "show how the program decided packet N, from 1")            \
 	OPTION(FUEL, 0, "fuel", "N", "limit the work that loops may do on one packet")             \
+	OPTION(MEMORY_LIMIT, 0, "memory-limit", "MIB",                                             \
+	       "limit maps, heap, flows, events and code together")                                \
 	OPTION(HEAP_LIMIT, 0, "heap-limit", "MIB", "limit the heap's live objects (default 256)")  \
 	OPTION(SEED, 0, "seed", "N", "seed bpf_get_prandom_u32")                                   \
 	OPTION(FLOW_LIMIT, 0, "flow-limit", "N", "keep this many flows at once")                   \

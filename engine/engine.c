@@ -7,6 +7,7 @@
 #include "runtime/frags.h"
 #include "runtime/guards.h"
 #include "runtime/interp.h"
+#include "runtime/slices.h"
 #include "verifier/explain/refusal.h"
 
 static struct tail_target flow_program(const struct engine *engine)
@@ -23,7 +24,8 @@ void engine_use_code(struct engine *engine)
 	if (!code->run_batch || engine->program->is_flow)
 		return;
 	if (!engine->has_frags && !engine->instance->timers.code_count &&
-	    !engine->instance->member && !(engine->options.flags & KELP_COUNT_TRAFFIC))
+	    !engine->instance->member && !engine->instance->slicer &&
+	    !(engine->options.flags & KELP_COUNT_TRAFFIC))
 		engine->scalar_below = code->has_lanes ? LEAST_FOR_LANES : SIZE_MAX;
 	engine->chooser = chooser_start(code->run_batch, code->run_scalar);
 }
@@ -70,6 +72,34 @@ static void run_frames(void *context, struct kelp_packet *packets, size_t n, u32
 	(engine->has_frags ? run_with_frags : run_packets)(engine, packets, n, verdicts);
 }
 
+static void run_in_time(void *context, struct kelp_packet *packets, size_t n, u32 *verdicts)
+{
+	struct engine *engine = context;
+
+	if (engine->instance->timers.code_count)
+		timers_run(engine->instance, run_frames, engine, packets, n, verdicts);
+	else
+		run_frames(engine, packets, n, verdicts);
+}
+
+static void run_in_slice(struct engine *engine, struct kelp_packet *packets, size_t n,
+			 u32 *verdicts)
+{
+	const u32 flags = engine->info.flags;
+
+	slices_run(engine->instance,
+		   (struct sliced_batch){
+			   .run = run_in_time,
+			   .context = engine,
+			   .reach = flags & KELP_INFO_RESIZES_PACKETS ? UINT32_MAX :
+									engine->info.packet_reach,
+			   .writes = flags & KELP_INFO_WRITES_PACKETS,
+			   .packets = packets,
+			   .n = n,
+			   .verdicts = verdicts,
+		   });
+}
+
 void engine_dispatch(struct engine *engine, struct kelp_packet *packets, size_t n, u32 *verdicts)
 {
 	const bool is_counted = engine->options.flags & KELP_COUNT_TRAFFIC;
@@ -77,21 +107,34 @@ void engine_dispatch(struct engine *engine, struct kelp_packet *packets, size_t 
 	if (is_counted)
 		traffic_count_arrivals(&engine->traffic, packets, n);
 	run_begin_use(engine->instance);
-	if (engine->instance->timers.code_count)
-		timers_run(engine->instance, run_frames, engine, packets, n, verdicts);
+	if (unlikely(run_is_sliced(engine->instance)))
+		run_in_slice(engine, packets, n, verdicts);
 	else
-		run_frames(engine, packets, n, verdicts);
+		run_in_time(engine, packets, n, verdicts);
 	run_end_use(engine->instance);
 	if (is_counted)
 		traffic_count_results(&engine->traffic, packets, n, verdicts);
 }
 
+static void flush(void *context)
+{
+	struct engine *engine = context;
+	const struct tail_target program = flow_program(engine);
+
+	engine->has_flushed = flows_flush(engine->instance->flows, &program) == FLUSH_DONE;
+}
+
 static int serve_flush(const struct call *call)
 {
-	const struct tail_target program = flow_program(call->engine);
-	struct flows *flows = call->engine->instance->flows;
+	struct engine *engine = call->engine;
+	struct instance *instance = engine->instance;
 
-	call->reply->count = flows ? flows_flush(flows, &program) : FLUSH_DONE;
+	engine->has_flushed = !instance->flows;
+	if (instance->flows && run_is_sliced(instance))
+		slices_call(instance, flush, engine);
+	else if (instance->flows)
+		flush(engine);
+	call->reply->count = engine->has_flushed ? FLUSH_DONE : FLUSH_PAUSED;
 	return 0;
 }
 
@@ -262,6 +305,7 @@ static int (*const operations[])(const struct call *) = {
 	[REQUEST_LOSE_EVENTS] = serve_lose_events,
 	[REQUEST_COUNTERS] = serve_counters,
 	[REQUEST_TRAFFIC] = serve_traffic,
+	[REQUEST_USAGE] = serve_usage,
 	[REQUEST_HEAP_STATS] = serve_heap_stats,
 	[REQUEST_CLASS_STATS] = serve_class_stats,
 	[REQUEST_HEAP_SNAPSHOT] = serve_heap_snapshot,
@@ -272,6 +316,16 @@ static int (*const operations[])(const struct call *) = {
 	[REQUEST_RESTORE] = serve_restore,
 	[REQUEST_TRACE] = serve_trace,
 	[REQUEST_RESULT] = serve_result,
+};
+
+/* These change nothing that a program can see. The host sends a flush only to thaw one. */
+static const bool suits_frozen_run[ARRAY_SIZE(operations)] = {
+	[REQUEST_MAP_INFO] = true,	[REQUEST_MAP_LOOKUP] = true,	[REQUEST_MAP_READ] = true,
+	[REQUEST_MAP_FIND_EACH] = true, [REQUEST_MAP_COUNT] = true,	[REQUEST_MAP_AT] = true,
+	[REQUEST_GLOBAL_AT] = true,	[REQUEST_PROGRAM_INDEX] = true, [REQUEST_GLOBAL_GET] = true,
+	[REQUEST_EVENTS] = true,	[REQUEST_LOSE_EVENTS] = true,	[REQUEST_COUNTERS] = true,
+	[REQUEST_TRAFFIC] = true,	[REQUEST_USAGE] = true,		[REQUEST_HEAP_STATS] = true,
+	[REQUEST_CLASS_STATS] = true,	[REQUEST_GUARD] = true,		[REQUEST_FLUSH] = true,
 };
 
 int engine_serve(struct engine *engine, const struct request *request, struct reply *reply,
@@ -290,6 +344,10 @@ int engine_serve(struct engine *engine, const struct request *request, struct re
 	reply_clear(reply);
 	if (request->args.op <= REQUEST_LEAVE)
 		return operations[request->args.op](&call);
+	if (engine->instance->is_frozen && !suits_frozen_run[request->args.op])
+		return error_set(error, KELP_ERROR_INPUT, -EBUSY,
+				 "the program is frozen between two slices, so its state can be "
+				 "read but not changed or taken: let it finish first");
 	run_begin_use(engine->instance);
 	err = operations[request->args.op](&call);
 	run_end_use(engine->instance);

@@ -34,7 +34,9 @@ struct engine {
 	struct object object;
 	struct build_options options;
 	u32 entry;
-	bool has_frags; /* see runtime/frags.h */
+	bool has_frags;	  /* see runtime/frags.h */
+	bool has_flushed; /* at the last request for that */
+	struct engine_info info;
 	const struct program *program;
 	struct unit main;
 	struct sibling *siblings; /* one for each entry, if the program has a program array */

@@ -16,6 +16,7 @@
 #include "runtime/flows/flows.h"
 #include "runtime/frags.h"
 #include "runtime/interp.h"
+#include "runtime/slices.h"
 
 #define FRAGS_SECTION "xdp.frags"
 
@@ -117,6 +118,15 @@ static bool checks_heap(const struct engine *engine UNUSED)
 #endif
 }
 
+/* Any other program is soon done with a batch, and is the same with KELP_SLICES as without. */
+static bool needs_slicer(const struct engine *engine)
+{
+	const struct facts *facts = &engine->main.facts;
+
+	return engine->options.flags & KELP_SLICES &&
+	       (facts->spends_fuel || facts->next_entry || engine->program->is_flow);
+}
+
 int load_create_instance(struct engine *engine, struct kelp_error *error)
 {
 	const struct instance_options options = {
@@ -133,9 +143,11 @@ int load_create_instance(struct engine *engine, struct kelp_error *error)
 		.commons = engine->commons,
 		.program_name = engine->program->name,
 	};
-	const int err = instance_create(&engine->object, &options, &engine->instance, error) ?:
-				instance_admit(engine->instance, engine->program, error);
+	int err = instance_create(&engine->object, &options, &engine->instance, error) ?:
+			  instance_admit(engine->instance, engine->program, error);
 
+	if (!err && needs_slicer(engine))
+		err = slices_create(engine->instance, error);
 	if (err || !engine->program->is_flow)
 		return err;
 	return flows_create(engine->instance, &engine->main.facts, engine->options.flow_limit,
@@ -308,7 +320,6 @@ int serve_start(const struct call *call)
 {
 	struct engine *engine = call->engine;
 	struct kelp_error *error = call->error;
-	struct engine_info info;
 	int err;
 
 	load_take_options(call);
@@ -322,9 +333,10 @@ int serve_start(const struct call *call)
 	if (err)
 		return err;
 	engine_use_code(engine);
-	info = describe_engine(engine);
-	engine->traffic.outcomes = outcomes_of(info.type);
-	return reply_add(call->reply, &info, sizeof(info), error);
+	engine->info = describe_engine(engine);
+	engine->traffic.outcomes = outcomes_of(engine->info.type);
+	return load_limit_memory(engine, error) ?:
+		       reply_add(call->reply, &engine->info, sizeof(engine->info), error);
 }
 
 int serve_join(const struct call *call)

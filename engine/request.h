@@ -45,6 +45,7 @@ enum request_op {
 	REQUEST_LOSE_EVENTS,	 /* counts all that wait as lost */
 	REQUEST_COUNTERS,	 /* -> struct kelp_counters */
 	REQUEST_TRAFFIC,	 /* -> struct kelp_traffic */
+	REQUEST_USAGE,		 /* -> struct kelp_usage, for the host to complete */
 	REQUEST_HEAP_STATS,	 /* -> struct kelp_heap_stats */
 	REQUEST_CLASS_STATS,	 /* count (the class) -> struct kelp_class_stats */
 	REQUEST_HEAP_SNAPSHOT,	 /* -> the objects */
@@ -92,7 +93,7 @@ struct request {
 struct build_options {
 	u32 flags, type, exact_len, target;
 	u64 fuel, seed;
-	u64 heap_limit;
+	u64 heap_limit, memory_limit;
 	u32 flow_limit, flow_timeout_ms;
 	struct membership membership;
 };

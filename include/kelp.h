@@ -20,6 +20,7 @@
 #include "kelp_guards.h"
 #include "kelp_context.h"
 #include "kelp_heap.h"
+#include "kelp_limits.h"
 #include "kelp_loader.h"
 #include "kelp_maps.h"
 #include "kelp_report.h"
@@ -119,6 +120,7 @@ enum kelp_flags {
 	KELP_SHARE_MAPS = 1 << 14,    /* the handle may be given as share_with, even for one CPU */
 	KELP_ONE_CORE = 1 << 15,      /* the worker runs packets on the caller's core */
 	KELP_COUNT_TRAFFIC = 1 << 16, /* for kelp_get_traffic() */
+	KELP_SLICES = 1 << 17,	      /* count fuel, and allow kelp_run_slice() */
 };
 
 /* A change to a map or a global, made before the program is verified. */
@@ -180,7 +182,8 @@ struct kelp_options {
 	uint32_t cpus; /* handles that may share this one's state through kelp_clone(); 0 is 1 */
 	/* The new handle is on the CPU of this one, and uses its maps where their names agree. */
 	struct kelp *share_with;
-	uint32_t reserved[2];
+	uint32_t memory_limit_mb; /* on maps, heap, flows, events and code together; 0 is none */
+	uint32_t reserved[1];
 };
 
 enum kelp_error_kind {

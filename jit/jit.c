@@ -141,7 +141,8 @@ static bool make_lanes(struct compilation *c, struct ir *lanes, const struct ir 
 	struct ir scout;
 
 	if (!may_use_vectors(c) || c->subject.is_tail_target || c->subject.facts->shared.count ||
-	    c->subject.facts->guards.count || c->subject.facts->helper_flags & HELPER_USES_HEAP)
+	    c->subject.facts->guards.count || c->subject.facts->helper_flags & HELPER_USES_HEAP ||
+	    c->subject.instance->slicer)
 		return false;
 	if (build_scout(&scout, body, &plan)) {
 		check_after(c, &scout, "making the scout");
@@ -356,6 +357,15 @@ int jit_seal(struct jit_code *code, struct kelp_error *error)
 	code->run_scalar = (batch_fn *)(uintptr_t)code->bytes;
 	code->run_batch = (batch_fn *)(uintptr_t)(code->bytes + code->batch_offset);
 	return 0;
+}
+
+size_t jit_bytes(const struct jit_code *code)
+{
+	size_t bytes = code->size;
+
+	for (const struct jit_table *table = code->tables; table; table = table->next)
+		bytes += table->size;
+	return bytes;
 }
 
 void jit_release(struct jit_code *code)

@@ -52,5 +52,6 @@ int jit_compile(const struct facts *facts, struct instance *instance,
 /* Makes code for this machine read-only, and its instructions alone executable. */
 int jit_seal(struct jit_code *code, struct kelp_error *error);
 
-/* Safe on a zeroed @code. */
+/* Both are safe on a zeroed @code. The first gives the memory that it holds. */
+size_t jit_bytes(const struct jit_code *code);
 void jit_release(struct jit_code *code);

@@ -29,8 +29,11 @@ void events_pop(struct event_queue *queue)
 static bool make_room(struct event_queue *queue, size_t needed)
 {
 	const size_t pending = events_bytes(queue);
-	const size_t capacity = MAX(2 * (pending + needed), FIRST_CAPACITY);
+	const size_t capacity =
+		MIN(MAX(2 * (pending + needed), FIRST_CAPACITY), queue->room ?: SIZE_MAX);
 
+	if (pending + needed > capacity)
+		return false;
 	if (capacity > queue->capacity) {
 		u8 *bytes = realloc(queue->bytes, capacity);
 
@@ -54,7 +57,8 @@ struct event *events_push(struct event_queue *queue, u64 turn, u64 size)
 	if (turn != queue->turn)
 		queue->turn_bytes = 0;
 	queue->turn = turn;
-	if (size > MAX_EVENT_BYTES || queue->turn_bytes + needed > MAX_EVENT_BYTES)
+	if (size > MAX_EVENT_BYTES ||
+	    queue->turn_bytes + needed > events_limit(queue, MAX_EVENT_BYTES))
 		return NULL;
 	if (needed > queue->capacity - queue->tail && !make_room(queue, needed))
 		return NULL;
@@ -62,6 +66,7 @@ struct event *events_push(struct event_queue *queue, u64 turn, u64 size)
 	*event = (struct event){ .size = size };
 	queue->tail += needed;
 	queue->turn_bytes += needed;
+	queue->pushed += needed;
 	return event;
 }
 

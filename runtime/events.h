@@ -33,7 +33,15 @@ struct event_queue {
 	u8 *bytes;
 	size_t head, tail, capacity;
 	u64 turn, turn_bytes; /* of the last event, and of all in that turn */
+	u64 pushed;	      /* bytes, ever */
+	size_t room;	      /* the most capacity, under a limit on memory; or 0 */
 };
+
+/* That of a crowd, or of a turn's events. Under a limit the two leave room for as much again. */
+static inline size_t events_limit(const struct event_queue *queue, size_t usual)
+{
+	return queue->room ? MIN(queue->room / 4, usual) : usual;
+}
 
 static inline size_t events_bytes(const struct event_queue *queue)
 {

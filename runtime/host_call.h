@@ -26,6 +26,16 @@ enum pause_reason {
 	PAUSE_FOR_EVENTS = 1 << 0,
 	PAUSE_SOON = 1 << 1,
 	PAUSE_AT_ONCE = 1 << 2,
+	PAUSE_FOR_SLICE = 1 << 3,
+};
+
+#define NO_SLICE INT64_MAX
+
+/* The fuel of a run that counts it. The host looks, and sets the end, only between runs. */
+struct fuel_meter {
+	s64 spent;     /* ever */
+	s64 end;       /* the slice is over once more has been spent; or NO_SLICE */
+	u32 is_frozen; /* for the host */
 };
 
 /* How a run reaches its host: ring() returns once the message has been answered. */
@@ -34,8 +44,9 @@ struct host_line {
 	void (*ring)(void *owner);
 	void *owner;
 	/* These are for a host in another process. */
-	_Atomic u32 *pause; /* otherwise the run has its own */
-	u8 *meta_lengths;   /* for each packet of a batch; set when a program changes one */
+	_Atomic u32 *pause;	  /* otherwise the run has its own */
+	struct fuel_meter *meter; /* likewise */
+	u8 *meta_lengths;	  /* for each packet of a batch; set when a program changes one */
 };
 
 static inline u64 host_buffer_space(u64 size)

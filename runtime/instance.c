@@ -7,6 +7,7 @@
 #include "runtime/addresses.h"
 #include "runtime/flows/flows.h"
 #include "runtime/membership.h"
+#include "runtime/slices.h"
 #include "runtime/tables/tables.h"
 
 _Static_assert(MAX_MAPS + TABLE_COUNT + MAX_LOTS <= MAX_INSTANCE_MAPS, "each lot has an index");
@@ -93,7 +94,7 @@ static int create_heap(struct instance *instance, struct kelp_error *error)
 	if (!instance->object->classes.count)
 		return 0;
 	instance->heap = heap_create(instance->object, options->heap_limit ?: DEFAULT_HEAP_MB << 20,
-				     options->checks_heap);
+				     options->checks_heap, &instance->budget);
 	if (!instance->heap)
 		return error_no_space(error, "the heap");
 	for (u32 i = 0; i < instance->map_count; i++)
@@ -158,7 +159,9 @@ int instance_create(const struct object *object, const struct instance_options *
 	instance->fuel_budget = options->fuel ? (s64)MIN(options->fuel, INT64_MAX) : DEFAULT_FUEL;
 	instance->random = options->seed;
 	instance->pause = options->host.pause ?: &instance->own_pause;
-	timers_init(&instance->timers);
+	instance->meter = options->host.meter ?: &instance->own_meter;
+	*instance->meter = (struct fuel_meter){ .end = NO_SLICE };
+	timers_init(&instance->timers, &instance->budget);
 	err = set_up(instance, error);
 	if (err)
 		instance_destroy(instance);
@@ -175,6 +178,7 @@ void instance_destroy(struct instance *instance)
 		map_destroy(instance->maps[i]);
 	free((void *)instance->maps);
 	membership_end(instance);
+	slices_destroy(instance->slicer);
 	flows_destroy(instance->flows);
 	heap_destroy(instance->heap);
 	events_release(&instance->events);

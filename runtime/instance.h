@@ -10,7 +10,8 @@
  * keeps it elsewhere except across a tail call. A run that fails sets the packet's
  * status and gives the type's drop verdict. After a helper with HELPER_SPENDS_FUEL,
  * it spends fuel_owed and clears it. Code that is soon done with any batch may ignore a pause.
- * A run that shares state calls member_unlock() when it fails.
+ * A run that run_has_locks() calls run_unlock() when it fails. One with a slicer first
+ * adds all that it spends to its meter, as run_meter() does.
  */
 #pragma once
 
@@ -19,6 +20,7 @@
 
 #include "bytecode/abi/opaque.h"
 #include "bytecode/abi/lent.h"
+#include "runtime/budget.h"
 #include "runtime/events.h"
 #include "runtime/heap/heap.h"
 #include "runtime/host_call.h"
@@ -155,6 +157,7 @@ struct instance {
 	_Atomic u32 own_pause;
 	u64 secret[SECRET_WORDS]; /* keys the maps' hash function */
 	u64 map_memory_left;	  /* of the limit */
+	struct budget budget;
 	const struct object *object;
 	struct instance_options options;
 	struct kelp_tunnel tunnel;
@@ -168,6 +171,10 @@ struct instance {
 	u64 offsets[CELL_COUNT]; /* that guards track */
 	struct member *member;	 /* NULL unless it shares state */
 	struct map **views;	 /* then by lot, those of the maps that it has */
+	struct slicer *slicer;	 /* NULL unless slices_create() has made it */
+	struct fuel_meter *meter, own_meter;
+	bool holds_lock; /* a bpf_spin_lock, if run_has_locks() */
+	bool is_frozen;	 /* in the middle of a program, between two slices */
 };
 
 /*
@@ -239,16 +246,25 @@ static inline bool run_orders(const struct instance *instance, const struct prog
 	       !(facts->flags & (FACT_BARRIER | FACT_MAY_DROP));
 }
 
-/* All use of a run's maps lies between these, which do not nest. */
+/* Whether a spin lock has anyone to keep out: another CPU, or the host between two slices. */
+static inline bool run_has_locks(const struct instance *instance)
+{
+	return instance->member || instance->slicer;
+}
+
+/* Gives up any lock that the program holds. */
+void run_unlock(struct instance *instance);
+
+/* All use of a run's maps lies between these, which do not nest. A frozen run stays in use. */
 static inline void run_begin_use(struct instance *instance)
 {
-	if (instance->member)
+	if (instance->member && !instance->is_frozen)
 		member_enter(instance->member);
 }
 
 static inline void run_end_use(struct instance *instance)
 {
-	if (instance->member)
+	if (instance->member && !instance->is_frozen)
 		member_leave(instance->member);
 }
 
@@ -355,6 +371,10 @@ static inline bool run_begin_packet(struct instance *instance, const struct fact
 	packet->status = KELP_STATUS_BAD_LENGTH;
 	return false;
 }
+
+/* For packets that a pause has kept from an engine. */
+void run_skip_packets(const struct instance *instance, struct kelp_packet *packets, size_t n,
+		      u32 *verdicts);
 
 /* @map is the one that the event was sent through, or NULL. */
 void run_count_lost_event(struct instance *instance, struct map *map);

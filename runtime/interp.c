@@ -16,6 +16,7 @@
 #include "runtime/guards.h"
 #include "runtime/heap/root_chain.h"
 #include "runtime/sharing/words.h"
+#include "runtime/slices.h"
 #include "runtime/trace.h"
 
 /* Holds the real address of an access, where those of the program are made up. */
@@ -173,6 +174,7 @@ static u64 run_for_each(struct machine *machine, const struct call_facts *call, 
 /* False if the fuel has run out, or the host waits no longer. */
 static inline bool spend(struct instance *instance, u32 fuel)
 {
+	run_meter(instance, fuel);
 	instance->fuel -= fuel;
 	if (likely(instance->fuel >= 0) &&
 	    (likely(instance->fuel >= fuel_for_pause_checks(instance)) ||
@@ -670,8 +672,8 @@ static u64 run_program(const struct facts *facts, struct instance *instance)
 	if (facts->timer)
 		memcpy(args, instance->timers.args, sizeof(instance->timers.args));
 	result = run_frame(&machine, facts->entry, args);
-	if (unlikely(instance->member))
-		member_unlock(instance->member);
+	if (unlikely(instance->holds_lock))
+		run_unlock(instance);
 	return result;
 }
 

@@ -5,6 +5,7 @@
 #include <linux/if_packet.h>
 #include <linux/pkt_cls.h>
 
+#include "bytecode/abi/context.h"
 #include "runtime/tables/sockets.h"
 #include "runtime/tables/tables.h"
 
@@ -119,6 +120,16 @@ void run_leave(struct instance *instance, u32 verdict)
 	if (is_tc ? verdict == TC_ACT_REDIRECT :
 		    instance->type == KELP_TYPE_XDP && verdict == XDP_REDIRECT)
 		instance->packet->redirect = instance->state.redirect;
+}
+
+void run_skip_packets(const struct instance *instance, struct kelp_packet *packets, size_t n,
+		      u32 *verdicts)
+{
+	for (size_t i = 0; i < n; i++) {
+		packets[i].redirect = 0;
+		packets[i].status = KELP_STATUS_NOT_RUN;
+		verdicts[i] = program_type(instance->type)->drop_verdict;
+	}
 }
 
 s64 run_legacy_load(struct instance *instance, u64 offset, u64 bytes)

@@ -96,7 +96,9 @@ static bool grow(struct timer_queue *queue)
 	struct timer *at;
 	u32 *heap;
 
-	if (queue->ledger || queue->capacity > INT32_MAX / 2)
+	if (queue->ledger || queue->capacity > INT32_MAX / 2 ||
+	    budget_pay(queue->budget, FOR_MAPS,
+		       (capacity - queue->capacity) * (sizeof(*at) + sizeof(*heap))))
 		return false;
 	at = reallocarray(queue->at, capacity, sizeof(*at));
 	if (!at)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "runtime/budget.h"
 #include "base/types.h"
 
 struct ledger;
@@ -33,6 +34,7 @@ struct timer_queue {
 	u32 capacity;
 	struct map *map; /* of a shared queue, or NULL */
 	struct ledger *ledger;
+	struct budget *budget;	  /* of one that is not shared */
 	struct timer_queue *next; /* that the run fires */
 	bool is_served;		  /* by one of the run's callbacks */
 	u64 passed_over;	  /* the tally's early, while the first is for another program */

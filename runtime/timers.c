@@ -9,6 +9,7 @@
 #include "runtime/interp.h"
 #include "runtime/maps/pool.h"
 #include "runtime/sharing/directory.h"
+#include "runtime/slices.h"
 
 enum { TIMER_ABSOLUTE = 1 << 0, TIMER_PINNED = 1 << 1 }; /* older headers lack these flags */
 enum { FIRING_FUEL = 256, EVENT_BYTES_PER_FUEL = 2 };
@@ -347,7 +348,7 @@ static void fire(struct instance *instance, struct firing timer, const struct ke
 {
 	struct timers *timers = &instance->timers;
 	struct kelp_packet empty = { .time_ns = MIN(MAX(timer.due, timers->clock), next->time_ns) };
-	const size_t queued_bytes = events_bytes(&instance->events);
+	const u64 pushed = instance->events.pushed;
 	const struct interlude interlude = run_begin_interlude(instance, &empty, next);
 
 	timers->running = timer.value;
@@ -360,7 +361,7 @@ static void fire(struct instance *instance, struct firing timer, const struct ke
 	timers->fired++;
 	timers->failed += empty.status != KELP_STATUS_OK;
 	timers->gap_fuel += FIRING_FUEL + (u64)(instance->fuel_budget - MAX(instance->fuel, 0)) +
-			    (events_bytes(&instance->events) - queued_bytes) / EVENT_BYTES_PER_FUEL;
+			    (instance->events.pushed - pushed) / EVENT_BYTES_PER_FUEL;
 	run_end_interlude(instance, interlude);
 }
 
@@ -438,6 +439,7 @@ static bool fire_before(struct instance *instance, const struct kelp_packet *pac
 	while ((*due = due_queue(timers, packet->time_ns)) &&
 	       timers->gap_fuel < (u64)instance->fuel_budget) {
 		fire_first(instance, *due, packet);
+		run_wear_slice(instance, FIRING_FUEL);
 		if (atomic_load_explicit(instance->pause, memory_order_relaxed) & ~PAUSE_FOR_EVENTS)
 			return false;
 	}
@@ -450,17 +452,6 @@ static u32 put_off_event_pause(struct instance *instance)
 	if (!run_is_paused(instance))
 		return 0;
 	return atomic_fetch_and(instance->pause, ~(u32)PAUSE_FOR_EVENTS) & PAUSE_FOR_EVENTS;
-}
-
-static void leave_unrun(struct instance *instance, struct kelp_packet *packets, size_t n,
-			u32 *verdicts)
-{
-	for (size_t i = 0; i < n; i++) {
-		packets[i].redirect = 0;
-		packets[i].status = KELP_STATUS_NOT_RUN;
-		verdicts[i] = program_type(instance->type)->drop_verdict;
-	}
-	instance->batch_end -= n;
 }
 
 void timers_run(struct instance *instance, packet_runner *run, void *context,
@@ -485,7 +476,8 @@ void timers_run(struct instance *instance, packet_runner *run, void *context,
 		timers->clock = packets[i].time_ns;
 		timers->gap_fuel = 0;
 	}
-	leave_unrun(instance, packets + i, n - i, verdicts + i);
+	run_skip_packets(instance, packets + i, n - i, verdicts + i);
+	instance->batch_end -= n - i;
 }
 
 static void note_served(const struct timers *timers, struct timer_queue *queue)
@@ -524,9 +516,11 @@ u64 timers_pending(const struct instance *instance)
 	return pending;
 }
 
-void timers_init(struct timers *timers)
+void timers_init(struct timers *timers, struct budget *budget)
 {
-	timers->own = (struct timer_queue){ .tally = &timers->own_tally, .is_served = true };
+	timers->own = (struct timer_queue){ .tally = &timers->own_tally,
+					    .budget = budget,
+					    .is_served = true };
 }
 
 void timers_release(struct timers *timers)

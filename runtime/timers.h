@@ -42,7 +42,7 @@ struct timer_record {
 
 typedef void packet_runner(void *context, struct kelp_packet *packets, size_t n, u32 *verdicts);
 
-void timers_init(struct timers *timers);
+void timers_init(struct timers *timers, struct budget *budget);
 void timers_release(struct timers *timers);
 
 /* Returns 0 or -ENOMEM. */

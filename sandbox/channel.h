@@ -149,6 +149,7 @@ struct channel {
 	OWN_LINES _Atomic u32 never_spins; /* KELP_NO_SPIN, which is only a hint too */
 	_Atomic u32 start_step;
 	OWN_LINES _Atomic u32 pause; /* the run's */
+	OWN_LINES struct fuel_meter meter;
 	struct slot slots[SLOT_COUNT];
 	OWN_LINES _Atomic u32 calls_answered;
 	OWN_LINES struct host_call call;

@@ -51,11 +51,13 @@ static int read_numbers(struct replay *replay)
 {
 	struct kelp_options *options = &replay->options;
 	const struct args *args = replay->args;
-	u64 heap_mb = 0;
+	u64 heap_mb = 0, memory_mb = 0;
 
-	if (args_number(args, OPT_HEAP_LIMIT, 1, KELP_MAX_HEAP >> 20, &heap_mb))
+	if (args_number(args, OPT_HEAP_LIMIT, 1, KELP_MAX_HEAP >> 20, &heap_mb) ||
+	    args_number(args, OPT_MEMORY_LIMIT, 1, UINT32_MAX, &memory_mb))
 		return STATUS_BAD_INPUT;
 	options->heap_limit = (u32)(heap_mb << 20);
+	options->memory_limit_mb = (u32)memory_mb;
 	return args_number(args, OPT_FUEL, 1, INT64_MAX, &options->fuel)	       ?:
 		       args_number(args, OPT_SEED, 0, UINT64_MAX, &options->seed)      ?:
 		       args_number(args, OPT_TRACE, 1, UINT64_MAX, &replay->traced)    ?:
@@ -312,9 +314,9 @@ const struct command command_run = {
 	.name = "run",
 	.synopsis = "PROG (-r FILE... | -i IFACE | --mem HEX) [OPTION...] [EXPRESSION]",
 	.summary = "Run an eBPF program on a capture or an interface, or once on some bytes",
-	.options = OPTIONS(INPUT_OPTIONS, OPT_MEM, OPT_FUEL, OPT_SEED, OPT_HEAP_LIMIT,
-			   PACKET_OPTIONS, MAP_OPTIONS, SAVED_OPTIONS, PROGRAM_OPTIONS,
-			   LIVE_OPTIONS, ENGINE_OPTIONS, OPT_GUARD),
+	.options = OPTIONS(INPUT_OPTIONS, OPT_MEM, OPT_FUEL, OPT_SEED, OPT_MEMORY_LIMIT,
+			   OPT_HEAP_LIMIT, PACKET_OPTIONS, MAP_OPTIONS, SAVED_OPTIONS,
+			   PROGRAM_OPTIONS, LIVE_OPTIONS, ENGINE_OPTIONS, OPT_GUARD),
 	.operand = "program",
 	.takes_expression = true,
 	.takes_examples = true,

@@ -112,12 +112,28 @@ int report_guards_hit(struct kelp *kelp)
 	return err == -ENOENT ? STATUS_DONE : report_error(kelp_last_error(kelp));
 }
 
+static int report_memory(const struct replay *replay)
+{
+	struct kelp_usage usage;
+
+	if (kelp_get_usage(replay->kelp, &usage))
+		return report_error(kelp_last_error(replay->kelp));
+	report("memory: %.1f of %u MiB (maps %.1f, heap %.1f, flows %.1f, events %.1f, code %.1f)",
+	       (double)usage.memory / BIT(20), replay->options.memory_limit_mb,
+	       (double)usage.maps / BIT(20), (double)usage.heap / BIT(20),
+	       (double)usage.flows / BIT(20), (double)usage.events / BIT(20),
+	       (double)usage.code / BIT(20));
+	return STATUS_DONE;
+}
+
 static int report_counters(struct replay *replay)
 {
 	static const char no_table[] = " (fill the table with --maps)";
 	struct kelp_counters counters;
 
 	if (replay->options.flags & KELP_GUARD && report_guards_hit(replay->kelp))
+		return STATUS_NO_VERDICT;
+	if (replay->options.memory_limit_mb && report_memory(replay))
 		return STATUS_NO_VERDICT;
 	if (kelp_get_counters(replay->kelp, &counters))
 		return report_error(kelp_last_error(replay->kelp));

@@ -25,10 +25,12 @@ enum batching { WHOLE, SINGLY, IN_PIECES };
 struct outcome {
 	struct packet_outcome {
 		PACKET_FINDINGS(AS_MEMBER)
+		u32 buffer; /* a digest of its rooms too */
 		bool has_r0;
 		u64 r0;
 	} packets[MAX_PACKETS];
 	PASS_FINDINGS(AS_MEMBER)
+	u64 fuel;
 };
 
 /* The host changes the maps, and then some packets run. */
@@ -80,6 +82,7 @@ static void run_batch(struct engine *engine, const struct kelp_packet *placed, u
 			.wire_len = packets[i].wire_len,
 			.headroom = packets[i].headroom,
 			.tailroom = packets[i].tailroom,
+			.bytes = crc32(0, packets[i].data, packets[i].len),
 			.has_r0 = engine->instance->type == KELP_TYPE_RAW && i == n - 1 &&
 				  !packets[i].status,
 			.r0 = engine->instance->result,
@@ -108,8 +111,9 @@ static void run_pass(struct engine *engine, const struct pass *pass, enum batchi
 		run_batch(engine, placed + first, n, outcome->packets + first);
 	}
 	for (u32 i = 0; i < pass->set.count; i++)
-		outcome->packets[i].bytes = packet_digest(&placed[i], pass->side);
+		outcome->packets[i].buffer = packet_digest(&placed[i], pass->side);
 	outcome->events = digest_events(&instance->events);
+	outcome->fuel = instance->meter->spent;
 	outcome->maps = contents_digest(instance);
 	outcome->heap = digest_heap(instance);
 	outcome->counters = crc32(0, (const u8 *)&instance->counters, sizeof(instance->counters));
@@ -129,6 +133,9 @@ static void compare_packet(const struct engine *engine, const struct pass *pass,
 	const struct packet_outcome *wanted = &pass->wanted.packets[index];
 
 	PACKET_FINDINGS(COMPARE)
+	/* What a program leaves in the rooms of a slice's copy stays there. */
+	if (!engine->is_sliced || !(engine->trial->subject->helper_flags & HELPER_MOVES_PACKET))
+		COMPARE(buffer)
 	if (got->has_r0)
 		COMPARE(r0)
 }
@@ -143,21 +150,23 @@ static void check_pass(struct engine *engine, const struct pass *pass, enum batc
 	for (u32 i = 0; i <= index; i++)
 		compare_packet(engine, pass, i, &got->packets[i]);
 	PASS_FINDINGS(COMPARE)
+	/* Only the engines that freeze flows pay for the collections that this causes. */
+	if (engine->is_sliced && !engine->instance->flows)
+		COMPARE(fuel)
 }
 
 /* Returns whether the code had lanes. */
-static bool check_compiled(struct trial *trial, u32 flags, const struct pass passes[2],
-			   enum batching first, enum batching second)
+static bool check_compiled(struct engine engine, const struct pass passes[2], enum batching first,
+			   enum batching second)
 {
 	enum { OTHER_MACHINE_EVERY = 7 };
-	struct engine engine = { .trial = trial, .flags = flags };
 	bool has_lanes = false;
 
 	if (engine_start(&engine)) {
 		check_pass(&engine, &passes[0], first);
 		check_pass(&engine, &passes[1], second);
 		has_lanes = engine.code.has_lanes;
-		if (!((trial->settings.seed + flags) % OTHER_MACHINE_EVERY))
+		if (!((engine.trial->settings.seed + engine.flags) % OTHER_MACHINE_EVERY))
 			engine_compile_for_others(&engine);
 	}
 	engine_stop(&engine);
@@ -212,8 +221,17 @@ u32 check_agreement(struct trial *trial)
 		trial->settings.fuel = usage.most_fuel - random_percent(&random, 70);
 		interpret(trial, passes, &usage);
 	}
-	if (check_compiled(trial, JIT_FORCE_LANES | JIT_FORCE_CALLS, passes, WHOLE, second))
+	if (check_compiled(
+		    (struct engine){ .trial = trial, .flags = JIT_FORCE_LANES | JIT_FORCE_CALLS },
+		    passes, WHOLE, second))
 		traits |= BIT(TRAIT_LANES);
-	check_compiled(trial, random_pick(&random, variants), passes, SINGLY, WHOLE);
+	check_compiled((struct engine){ .trial = trial, .flags = random_pick(&random, variants) },
+		       passes, SINGLY, WHOLE);
+	if (usage.most_fuel && random_percent(&random, 40))
+		check_compiled(
+			(struct engine){ .trial = trial,
+					 .flags = random_percent(&random, 50) ? JIT_FORCE_CALLS : 0,
+					 .is_sliced = true },
+			passes, second, WHOLE);
 	return traits;
 }

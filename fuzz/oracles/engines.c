@@ -6,6 +6,7 @@
 #include "fuzz/oracles/soundness.h"
 #include "fuzz/text.h"
 #include "runtime/flows/flows.h"
+#include "runtime/slices.h"
 
 /* Only some engines freeze frames, so that must not bring a heap to its limit. */
 enum { FLOW_HEAP_BYTES = 1 << 24 };
@@ -99,6 +100,9 @@ bool engine_start(struct engine *engine)
 	    instance_admit(engine->instance, facts->program, NULL) ||
 	    (facts->program->is_flow && flows_create(engine->instance, facts, 1, 0, NULL)))
 		return false;
+	/* The interpreter only counts its fuel. */
+	if (engine->is_sliced || engine->soundness)
+		require(!slices_create(engine->instance, NULL), "out of memory");
 	contents_fill(engine->instance, (struct random){ trial->settings.seed });
 	if (engine->soundness)
 		soundness_watch(engine->soundness, engine->instance, facts, trial->claims);
@@ -136,13 +140,48 @@ static void run_packets(void *context, struct kelp_packet *packets, size_t n, u3
 		engine->code.run_batch(packets, n, verdicts);
 }
 
-void engine_run_batch(struct engine *engine, struct kelp_packet *packets, u32 n, u32 *verdicts)
+static void run_in_time(void *context, struct kelp_packet *packets, size_t n, u32 *verdicts)
 {
-	run_start_batch(engine->instance, packets, n);
+	struct engine *engine = context;
+
 	if (engine->instance->timers.code_count)
 		timers_run(engine->instance, run_packets, engine, packets, n, verdicts);
 	else
 		run_packets(engine, packets, n, verdicts);
+}
+
+/* Slices are from one unit to about a packet's fuel. They grow, so that a trial stays quick. */
+static void run_in_slices(struct engine *engine, struct kelp_packet *packets, u32 n, u32 *verdicts)
+{
+	struct instance *instance = engine->instance;
+	struct random random = { engine->trial->settings.seed + instance->batch_end };
+	u32 done = 0;
+
+	for (u32 slices = 0; done < n; slices++) {
+		const u64 most = BIT(random_below(&random, 12)) + (u64)slices * slices;
+
+		instance->meter->end =
+			instance->meter->spent + 1 + (s64)random_below(&random, most);
+		run_start_batch(instance, packets + done, n - done);
+		slices_run(instance,
+			   (struct sliced_batch){ run_in_time, engine, UINT32_MAX, true,
+						  packets + done, n - done, verdicts + done });
+		while (done < n && packets[done].status != KELP_STATUS_NOT_RUN)
+			done++;
+		require((atomic_exchange(instance->pause, 0) & PAUSE_FOR_SLICE) || done == n,
+			"a slice has ended without a pause");
+	}
+	instance->meter->end = NO_SLICE;
+}
+
+void engine_run_batch(struct engine *engine, struct kelp_packet *packets, u32 n, u32 *verdicts)
+{
+	if (engine->is_sliced) {
+		run_in_slices(engine, packets, n, verdicts);
+		return;
+	}
+	run_start_batch(engine->instance, packets, n);
+	run_in_time(engine, packets, n, verdicts);
 }
 
 void engine_compile_for_others(struct engine *engine)

@@ -12,6 +12,7 @@ struct engine {
 	struct trial *trial;
 	u32 flags;		     /* enum jit_flags */
 	struct soundness *soundness; /* for the interpreter, else NULL */
+	bool is_sliced;
 	struct instance *instance;
 	struct commons *commons; /* if its maps are shared ones */
 	struct jit_code code, tail_codes[MAX_PROGRAMS];

@@ -255,9 +255,8 @@ static void build_failures(struct builder *b)
 		build_goto(b, &b->failed);
 	}
 	if (build_enter(b, &b->failed)) {
-		if (b->instance->member && b->facts->helper_flags & HELPER_LOCKS)
-			ir_call(ir, (uintptr_t)member_unlock,
-				NODE_ARGS(ir_address(ir, b->instance->member)));
+		if (run_has_locks(b->instance) && b->facts->helper_flags & HELPER_LOCKS)
+			ir_call(ir, (uintptr_t)run_unlock, NODE_ARGS(ir_address(ir, b->instance)));
 		b->vars[0] = ir_const(ir, program_type(b->facts->program->type)->drop_verdict);
 		build_goto(b, &b->done);
 	}

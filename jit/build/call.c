@@ -247,7 +247,8 @@ static void build_real_call(struct builder *b, const struct call_facts *call, u3
 		b->vars[0] = ir_const(b->ir, run_cpu(b->instance));
 		break;
 	case FORM_LOCK:
-		b->vars[0] = b->instance->member ? build_helper_call(b, call) : ir_const(b->ir, 0);
+		b->vars[0] = run_has_locks(b->instance) ? build_helper_call(b, call) :
+							  ir_const(b->ir, 0);
 		break;
 	case FORM_LOOKUP:
 		build_lookup(b, call, next);

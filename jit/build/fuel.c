@@ -1,5 +1,6 @@
 /* The builder's spending of fuel, and may_goto; runtime/instance.h has the rules. */
 #include "jit/build/build.h"
+#include "runtime/slices.h"
 
 /* Only a budget above the default can keep a host waiting for long. */
 static void heed_pause(struct builder *b)
@@ -25,10 +26,36 @@ static void heed_pause(struct builder *b)
 	build_enter(b, &onward);
 }
 
+#define METER_MEMBER(member) offsetof(struct fuel_meter, member), sizeof(s64)
+
+static void build_meter(struct builder *b, struct node *amount)
+{
+	struct ir *ir = b->ir;
+	struct node *const meter = ir_address(ir, b->instance->meter);
+	struct node *const spent =
+		ir_binary(ir, OP_ADD, TYPE_I64, ir_load(ir, meter, METER_MEMBER(spent), 0), amount);
+	struct node *const end = ir_load(ir, meter, METER_MEMBER(end), 0);
+	struct join over, onward;
+
+	ir_store(ir, meter, METER_MEMBER(spent), spent);
+	join_init(b, &over, ALL_REGISTERS, false);
+	join_init(b, &onward, ALL_REGISTERS, false);
+	over.block->cold = true;
+	build_goto_if(b, COMPARE64(COND_SLT, end, spent), &over);
+	build_goto(b, &onward);
+	build_enter(b, &over);
+	ir_call(ir, (uintptr_t)run_end_slice, NODE_ARGS(ir_address(ir, b->instance)));
+	build_goto(b, &onward);
+	build_enter(b, &onward);
+}
+
 void build_spend(struct builder *b, struct node *amount)
 {
-	struct node *left = ir_binary(b->ir, OP_SUB, TYPE_I64, b->vars[VAR_FUEL], amount);
+	struct node *left;
 
+	if (b->instance->slicer)
+		build_meter(b, amount);
+	left = ir_binary(b->ir, OP_SUB, TYPE_I64, b->vars[VAR_FUEL], amount);
 	b->vars[VAR_FUEL] = left;
 	b->fuel_per_round += MIN(amount->may_bits, UINT32_MAX);
 	build_goto_if(b, (struct comparison){ COND_SLT, 8, left, ir_const(b->ir, 0), NODE_FUEL },

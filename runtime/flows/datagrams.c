@@ -15,8 +15,23 @@ struct part {
 
 int datagrams_init(struct datagrams *datagrams, u64 secret)
 {
-	*datagrams = (struct datagrams){ 0 };
-	return flow_table_init(&datagrams->table, MAX_DATAGRAMS, secret);
+	*datagrams = (struct datagrams){ .most_memory = DATAGRAM_MEMORY };
+	return flow_table_init(&datagrams->table, MAX_DATAGRAMS, secret, &datagrams->of_table);
+}
+
+size_t datagrams_confine(struct datagrams *datagrams, size_t room)
+{
+	const size_t each = sizeof(struct datagram) + flow_record_cost();
+
+	datagrams->table.limit = MIN(MAX_DATAGRAMS, room / 4 / each + 1);
+	datagrams->most_memory = MIN(DATAGRAM_MEMORY, room / 4 * 3);
+	return datagrams->table.limit * each + datagrams->most_memory;
+}
+
+size_t datagrams_bytes(const struct datagrams *datagrams)
+{
+	return datagrams->of_table.total + datagrams->table.count * sizeof(struct datagram) +
+	       datagrams->memory;
 }
 
 static struct assembly *take_assembly(struct datagrams *datagrams, struct datagram *datagram)
@@ -66,7 +81,7 @@ static struct datagram *find_or_add(struct datagrams *datagrams, const struct fl
 		record->used_at = now;
 		return as_pointer(record->state);
 	}
-	if (datagrams->table.count == MAX_DATAGRAMS)
+	if (datagrams->table.count == datagrams->table.limit)
 		forget_oldest(datagrams, UINT64_MAX);
 	datagram = calloc(1, sizeof(*datagram));
 	record = datagram ? flow_table_add(&datagrams->table, key, now) : NULL;
@@ -233,7 +248,7 @@ struct fragment_news datagrams_add(struct datagrams *datagrams, const u8 *bytes,
 	struct datagram *datagram;
 	bool is_whole;
 
-	while (forget_oldest(datagrams, datagrams->memory > DATAGRAM_MEMORY ? now : stale))
+	while (forget_oldest(datagrams, datagrams->memory > datagrams->most_memory ? now : stale))
 		continue;
 	datagram = find_or_add(datagrams, &fragment->datagram, now);
 	if (!datagram)

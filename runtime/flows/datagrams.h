@@ -15,9 +15,10 @@ enum {
 };
 
 struct datagrams {
-	struct flow_table table; /* a record's state points at its struct datagram */
-	size_t memory;
-	struct assembly *whole; /* the last to be completed */
+	struct flow_table table;    /* a record's state points at its struct datagram */
+	struct budget of_table;	    /* which only counts */
+	size_t memory, most_memory; /* in assemblies */
+	struct assembly *whole;	    /* the last to be completed */
 	u32 last_number;
 	u64 lost; /* that were given up with parts missing */
 };
@@ -32,6 +33,10 @@ struct fragment_news {
 
 int datagrams_init(struct datagrams *datagrams, u64 secret);
 void datagrams_release(struct datagrams *datagrams);
+
+/* Keeps them to about @room bytes. Returns how much of that they can use. */
+size_t datagrams_confine(struct datagrams *datagrams, size_t room);
+size_t datagrams_bytes(const struct datagrams *datagrams);
 
 /* Takes @fragment of @bytes, whose datagram's key has its hash. @flow is what a first one shows. */
 struct fragment_news datagrams_add(struct datagrams *datagrams, const u8 *bytes,

@@ -2,6 +2,7 @@
 
 #include "runtime/flows/tcp.h"
 #include "runtime/flows/turn.h"
+#include "runtime/slices.h"
 
 enum {
 	/* Spreads the work after a long silence. A packet ends its own idle flow regardless. */
@@ -134,6 +135,7 @@ enum flush_progress flows_flush(struct flows *flows, const struct tail_target *p
 		if (run_is_paused(flows->instance) || flows->work > WORK_PER_FLUSH)
 			return FLUSH_PAUSED;
 		flows_retire_oldest(flows, UINT64_MAX, ENDING_FLUSHED, NULL);
+		run_wear_slice(flows->instance, WORK_PER_ENDING);
 	}
 	datagrams_clear(&flows->datagrams);
 	/* The next packets may come from an earlier time. */

@@ -172,7 +172,8 @@ int flows_create(struct instance *instance, const struct facts *facts, u32 limit
 	flows->facts = facts;
 	flows->context = (uintptr_t)&instance->context;
 	flows->timeout_ns = (u64)(timeout_ms ?: DEFAULT_FLOW_TIMEOUT_MS) * NS_PER_MS;
-	if (flow_table_init(&flows->table, limit ?: DEFAULT_FLOW_LIMIT, instance->secret[0]) ||
+	if (flow_table_init(&flows->table, limit ?: DEFAULT_FLOW_LIMIT, instance->secret[0],
+			    &instance->budget) ||
 	    datagrams_init(&flows->datagrams, instance->secret[0]) ||
 	    (facts->sleeps.count &&
 	     (heap_reserve_classes(instance->heap, facts->sleeps.count) || flows_join_heap(flows))))

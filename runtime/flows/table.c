@@ -15,11 +15,11 @@ static const size_t entry_sizes[FLOW_ARRAY_COUNT] = {
 	[ARRAY_AGES] = sizeof(struct flow_age),
 };
 
-int flow_table_init(struct flow_table *table, u32 limit, u64 secret)
+int flow_table_init(struct flow_table *table, u32 limit, u64 secret, struct budget *budget)
 {
-	*table = (struct flow_table){ .limit = limit,
-				      .end = NO_FLOW + 1,
-				      .path_secret = secret | 1 };
+	*table = (struct flow_table){
+		.limit = limit, .budget = budget, .end = NO_FLOW + 1, .path_secret = secret | 1
+	};
 	for (enum flow_array i = 0; i < FLOW_ARRAY_COUNT; i++)
 		if (extent_open(&table->memory[i], entry_sizes[i],
 				((size_t)limit + 1) * entry_sizes[i]))
@@ -173,12 +173,27 @@ struct flow *flow_table_reply(struct flow_table *table, const struct flow_key *k
 	return flow;
 }
 
+size_t flow_record_cost(void)
+{
+	size_t cost = index_footprint(KELP_MAX_FLOWS) / KELP_MAX_FLOWS;
+
+	for (enum flow_array i = 0; i < FLOW_ARRAY_COUNT; i++)
+		cost += entry_sizes[i];
+	return cost;
+}
+
 /* Makes room for a further flow. A free record is used before any new one. */
 static int reserve(struct flow_table *table)
 {
+	const size_t cost = table->next_free || table->end <= table->paid ? 0 : flow_record_cost();
+
+	if (cost > budget_left(table->budget))
+		return -ENOMEM;
 	for (enum flow_array i = 0; !table->next_free && i < FLOW_ARRAY_COUNT; i++)
 		if (extent_reach(&table->memory[i], ((size_t)table->end + 1) * entry_sizes[i]))
 			return -ENOMEM;
+	budget_pay(table->budget, FOR_FLOWS, cost);
+	table->paid += !!cost;
 	return index_reserve(&table->index, table->listings);
 }
 

@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "runtime/budget.h"
 #include "runtime/flows/key.h"
 #include "runtime/hash_index.h"
 #include "runtime/pages.h"
@@ -82,12 +83,17 @@ struct flow_table {
 	u32 awaiting_reply; /* flows with that flag */
 	u32 end;	    /* no record from here on has been used */
 	u32 next_free;
+	struct budget *budget;
+	u32 paid; /* records, which it keeps when it is reset */
 	struct extent memory[FLOW_ARRAY_COUNT];
 };
 
 /* Memory is taken as it is used. Release @table even if this fails. */
-int flow_table_init(struct flow_table *table, u32 limit, u64 secret);
+int flow_table_init(struct flow_table *table, u32 limit, u64 secret, struct budget *budget);
 void flow_table_release(struct flow_table *table);
+
+/* What the budget pays for a record, with the other arrays and an index that has just doubled. */
+size_t flow_record_cost(void);
 
 /* The flow whose side is bound to the key's path, or NULL. */
 struct flow *flow_table_find(const struct flow_table *table, const struct flow_key *key);

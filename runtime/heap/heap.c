@@ -74,6 +74,11 @@ static void set_end(struct heap *heap)
 		heap->end += MIN(nursery_room(heap), most - young_size(heap));
 }
 
+static u64 running_ns(const struct heap *heap)
+{
+	return monotonic_ns() - heap->frozen_ns;
+}
+
 static void pause_for(struct heap *heap, void (*collect)(struct heap *, struct roots),
 		      struct roots roots, struct heap_pauses *pauses)
 {
@@ -81,9 +86,9 @@ static void pause_for(struct heap *heap, void (*collect)(struct heap *, struct r
 
 	if (heap->checks && heap_verify(heap, roots))
 		__builtin_trap();
-	time = monotonic_ns();
+	time = running_ns(heap);
 	collect(heap, roots);
-	time = monotonic_ns() - time;
+	time = running_ns(heap) - time;
 	pauses->count++;
 	pauses->total_ns += time;
 	pauses->longest_ns = MAX(pauses->longest_ns, time);

@@ -18,6 +18,7 @@
 #pragma once
 
 #include "bytecode/object.h"
+#include "runtime/budget.h"
 #include "runtime/pages.h"
 #include "verifier/stack_map.h"
 
@@ -120,6 +121,7 @@ struct heap {
 	size_t limit;	  /* on the bytes of all objects, with their headers */
 	size_t last_live; /* what the last major collection left */
 	size_t capacity;  /* what of the limit there is memory for, so far */
+	struct budget *budget;
 	struct root_area *areas;
 	struct extent parts[PART_COUNT], class_memory;
 
@@ -145,6 +147,10 @@ struct heap {
 	u64 peak;
 	struct heap_pauses minor, major;
 	struct heap_watch watch;
+
+	/* Unless NULL, a major collection reports its work to this, and may be frozen there. */
+	struct instance *sliced_run;
+	u64 frozen_ns; /* which is no part of any pause */
 };
 
 /* The words of a stack map, or nothing if map is NULL. */
@@ -158,8 +164,12 @@ struct roots {
  * collection and traps on a fault, and it collects at each allocation until
  * the checks have visited a few million objects and slots.
  */
-struct heap *heap_create(const struct object *object, size_t limit, bool checks);
+struct heap *heap_create(const struct object *object, size_t limit, bool checks,
+			 struct budget *budget);
 void heap_destroy(struct heap *heap); /* NULL is allowed */
+
+/* About how many bytes of objects its limit and its budget would allow. Never 0. */
+size_t heap_prospect(const struct heap *heap);
 
 /* Makes room for @count further classes. Returns 0 or -ENOMEM. */
 int heap_reserve_classes(struct heap *heap, u32 count);

@@ -10,6 +10,7 @@
 #include "base/bitset.h"
 #include "runtime/heap/impl.h"
 #include "runtime/maps/pool.h"
+#include "runtime/slices.h"
 
 /* What a collection costs in fuel. A slot costs one unit. */
 enum { OBJECT_FUEL = 3, MOVED_BYTES_PER_FUEL = 64 };
@@ -41,6 +42,13 @@ WALK void mark(struct heap *heap, u64 *slot, u32 class_id)
 	heap->pending[heap->pending_count++] = place;
 }
 
+/* A host may read maps meanwhile, since it sees every reference as nil. */
+static inline void report_work(const struct heap *heap, u64 work)
+{
+	if (unlikely(heap->sliced_run))
+		run_wear_slice(heap->sliced_run, work);
+}
+
 /* Marks all that the pending objects reach, and returns the work of tracing them. */
 static u64 drain(struct heap *heap)
 {
@@ -49,9 +57,11 @@ static u64 drain(struct heap *heap)
 	while (heap->pending_count) {
 		const u32 place = heap->pending[--heap->pending_count];
 		struct header *object = object_at(heap, place);
+		const u64 cost = OBJECT_FUEL + MIN(heap->classes[object->class_id].slot_count,
+						   object->size / WORD_SIZE);
 
-		work += OBJECT_FUEL +
-			MIN(heap->classes[object->class_id].slot_count, object->size / WORD_SIZE);
+		work += cost;
+		report_work(heap, cost);
 		mark_words(heap->marks, place, (u32)(footprint(object->size) / WORD_SIZE));
 		trace_object(heap, object, mark);
 	}
@@ -113,6 +123,7 @@ static u8 *slide(struct heap *heap, u32 first, u32 end)
 		struct header *object = object_at(heap, place);
 		const size_t bytes = footprint(object->size);
 
+		report_work(heap, OBJECT_FUEL + bytes / MOVED_BYTES_PER_FUEL);
 		trace_object(heap, object, correct);
 		if (to != (u8 *)object) {
 			memmove(to, object, bytes);

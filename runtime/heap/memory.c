@@ -49,6 +49,15 @@ static size_t part_size(const struct heap *heap, enum heap_part part, size_t cap
 	return sizes[part];
 }
 
+static size_t total_size(const struct heap *heap, size_t capacity)
+{
+	size_t size = 0;
+
+	for (enum heap_part part = 0; part < PART_COUNT; part++)
+		size += part_size(heap, part, capacity);
+	return size;
+}
+
 static int open_parts(struct heap *heap)
 {
 	struct extent *parts = heap->parts;
@@ -70,11 +79,21 @@ static int open_parts(struct heap *heap)
 
 static bool grow_to(struct heap *heap, size_t capacity)
 {
+	const size_t cost = total_size(heap, capacity) - total_size(heap, heap->capacity);
+
+	if (cost > budget_left(heap->budget))
+		return false;
 	for (enum heap_part part = 0; part < PART_COUNT; part++)
 		if (extent_reach(&heap->parts[part], part_size(heap, part, capacity)))
 			return false;
 	heap->capacity = capacity;
-	return true;
+	return !budget_pay(heap->budget, FOR_HEAP, cost);
+}
+
+/* The collectors' tables take a little more than half as much again as the objects. */
+size_t heap_prospect(const struct heap *heap)
+{
+	return MAX(MIN(heap->limit, heap->capacity + budget_left(heap->budget) / 8 * 5), 1);
 }
 
 bool heap_can_hold(struct heap *heap, size_t size)
@@ -117,14 +136,17 @@ static int add_classes(struct heap *heap, const struct object *object)
 	return 0;
 }
 
-struct heap *heap_create(const struct object *object, size_t limit, bool checks)
+struct heap *heap_create(const struct object *object, size_t limit, bool checks,
+			 struct budget *budget)
 {
 	struct heap *heap = calloc(1, sizeof(*heap));
 
 	if (!heap)
 		return NULL;
 	heap->limit = limit;
-	if (open_parts(heap) || add_classes(heap, object)) {
+	heap->budget = budget;
+	if (budget_pay(budget, FOR_HEAP, total_size(heap, 0)) || open_parts(heap) ||
+	    add_classes(heap, object)) {
 		heap_destroy(heap);
 		return NULL;
 	}

@@ -39,7 +39,7 @@ DEFINE_EXTERN(heap_pressure, unused)
 {
 	const struct heap *heap = instance->heap;
 
-	return MIN((u64)(heap->tenured - heap->old) * 100 / heap->limit, 100);
+	return MIN((u64)(heap->tenured - heap->old) * 100 / heap_prospect(heap), 100);
 }
 
 DEFINE_EXTERN(as_class, value, class_id)

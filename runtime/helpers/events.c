@@ -16,7 +16,8 @@ struct event *run_emit(struct instance *instance, enum event_kind kind, struct m
 		run_count_lost_event(instance, map);
 		return NULL;
 	}
-	if (unlikely(events_bytes(&instance->events) > CROWDED_EVENT_BYTES))
+	if (unlikely(events_bytes(&instance->events) >
+		     events_limit(&instance->events, CROWDED_EVENT_BYTES)))
 		atomic_fetch_or(instance->pause, PAUSE_FOR_EVENTS);
 	event->kind = kind;
 	event->source = map ? map->index : 0;

@@ -78,13 +78,20 @@ DEFINE_HELPER(spin_lock, lock)
 
 	if (member)
 		lock_take(member, member->held = as_pointer(lock), NULL);
+	instance->holds_lock = true;
 	return 0;
+}
+
+void run_unlock(struct instance *instance)
+{
+	if (instance->member)
+		member_unlock(instance->member);
+	instance->holds_lock = false;
 }
 
 DEFINE_HELPER(spin_unlock)
 {
-	if (instance->member)
-		member_unlock(instance->member);
+	run_unlock(instance);
 	return 0;
 }
 

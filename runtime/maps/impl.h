@@ -55,7 +55,8 @@ void map_close_extent(const struct map *map, struct extent *extent);
 /*
  * The limit on memory counts what is used. A map that grows pays for the most entries that it
  * has held. Any other pays in full, once a program can reach it. No page size or mapping has a
- * part in this, so the same update fails on every machine. Shared maps are paid for by the commons.
+ * part in this, so the same update fails on every machine. Shared maps are paid for by the commons,
+ * and count in full in the budget of each run that has them.
  */
 #define MAX_MAP_BYTES ((u64)CONFIG_MAP_MEMORY_MB << 20)
 

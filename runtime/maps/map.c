@@ -40,6 +40,21 @@ static int refuse_size(const struct map *map, struct kelp_error *error)
 			   CONFIG_MAP_MEMORY_MB);
 }
 
+static int refuse_budget(const struct map *map, u64 size, struct kelp_error *error)
+{
+	return error_limit(error, "map '%s' has %llu KiB, and the limit on memory leaves %llu",
+			   map->def->name, (unsigned long long)ALIGN_UP(size, BIT(10)) >> 10,
+			   (unsigned long long)budget_left(&map->instance->budget) >> 10);
+}
+
+static int pay(struct map *map, u64 bytes)
+{
+	const int err = budget_pay(&map->instance->budget, FOR_MAPS, bytes);
+
+	map->paid_bytes += err ? 0 : bytes;
+	return err;
+}
+
 /* All that a footprint depends on. */
 static struct map outline(const struct map_order *order)
 {
@@ -71,6 +86,8 @@ static int set_up(struct map *map, const struct map_order *order, struct kelp_er
 
 	if ((map->is_shared || !map->class->grows) && footprint > MAX_MAP_BYTES)
 		return refuse_size(map, error);
+	if (map->is_shared && has_lot && pay(map, footprint))
+		return refuse_budget(map, footprint, error);
 	if (order->whole) {
 		map->share = order->whole->share;
 		map->ledger = order->whole->ledger;
@@ -141,7 +158,7 @@ int map_pay_for(struct map *map, u64 count)
 	const u64 each = (map->class->footprint(map) + entries - 1) / entries;
 	const u64 cost = (count - map->paid_entries) * each;
 
-	if (cost > map->instance->map_memory_left)
+	if (cost > map->instance->map_memory_left || pay(map, cost))
 		return -ENOMEM;
 	map->instance->map_memory_left -= cost;
 	map->paid_entries = (u32)count;
@@ -156,6 +173,8 @@ int map_admit(struct map *map, struct kelp_error *error)
 		return 0;
 	if (size > map->instance->map_memory_left)
 		return refuse_size(map, error);
+	if (pay(map, size))
+		return refuse_budget(map, size, error);
 	map->instance->map_memory_left -= size;
 	map->paid_entries = map->def->max_entries;
 	return 0;
@@ -168,6 +187,7 @@ void map_destroy(struct map *map)
 	if (map->ops)
 		map->ops->release(map);
 	share_close(map);
+	budget_refund(&map->instance->budget, FOR_MAPS, map->paid_bytes);
 	free(map);
 }
 

@@ -58,6 +58,7 @@ struct map {
 	bool has_plain_values; /* that are its own, with no lock, timer or reference */
 	u32 traits : 24;       /* its kind's enum map_trait */
 	u32 paid_entries;      /* against the limit on memory */
+	u64 paid_bytes;
 	struct instance *instance;
 	struct root_area *area;			    /* if its values hold references */
 	u64 failed_updates, evictions, lost_events; /* of programs; the host sees its own errors */

@@ -65,6 +65,9 @@ static const struct rule rules[] = {
 	ALLOW(RUNNING, restart_syscall),
 	ALLOW(RUNNING, exit_group),
 
+	/* swapcontext(), between slices of fuel. */
+	ALLOW(RUNNING, rt_sigprocmask),
+
 	ALLOW(LOADING, mprotect, HAS(2, PROT_READ, PROT_EXEC)),
 	ALLOW(LOADING, getrandom), /* the maps' hash keys */
 	ALLOW(LOADING, sysinfo),   /* qsort() asks how much memory there is */

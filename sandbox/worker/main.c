@@ -85,6 +85,7 @@ int main(UNUSED int argc, char **argv)
 						 .ring = call_host,
 						 .owner = &worker,
 						 .pause = &end->channel->pause,
+						 .meter = &end->channel->meter,
 						 .meta_lengths = worker.meta_lengths };
 	for (;;) {
 		const u32 number = ++worker.number;

@@ -119,6 +119,7 @@ static const struct pin pins[] = {
 	VALUE(KELP_EXPR_SOCKET, 8192),
 	VALUE(KELP_ONE_CORE, 32768),
 	VALUE(KELP_COUNT_TRAFFIC, 65536),
+	VALUE(KELP_SLICES, 1 << 17),
 	VALUE(KELP_SHARE_MAPS, 16384),
 	VALUE(KELP_EXPR_DEEP, 512),
 	VALUE(KELP_EXPR_FILES, 1024),
@@ -180,7 +181,8 @@ static const struct pin pins[] = {
 	MEMBER(struct kelp_options, interface, 104, 4),
 	MEMBER(struct kelp_options, cpus, 108, 4),
 	MEMBER(struct kelp_options, share_with, 112, 8),
-	MEMBER(struct kelp_options, reserved, 120, 8),
+	MEMBER(struct kelp_options, memory_limit_mb, 120, 4),
+	MEMBER(struct kelp_options, reserved, 124, 4),
 
 	VALUE(KELP_ERROR_NONE, 0),
 	VALUE(KELP_ERROR_REFUSED, 1),
@@ -334,6 +336,16 @@ static const struct pin pins[] = {
 	MEMBER(struct kelp_outcome, verdict, 8, 4),
 	MEMBER(struct kelp_outcome, flags, 12, 4),
 
+	TYPE(struct kelp_usage, 88, 8),
+	MEMBER(struct kelp_usage, fuel, 0, 8),
+	MEMBER(struct kelp_usage, memory, 8, 8),
+	MEMBER(struct kelp_usage, maps, 16, 8),
+	MEMBER(struct kelp_usage, heap, 24, 8),
+	MEMBER(struct kelp_usage, flows, 32, 8),
+	MEMBER(struct kelp_usage, events, 40, 8),
+	MEMBER(struct kelp_usage, code, 48, 8),
+	MEMBER(struct kelp_usage, is_frozen, 56, 4),
+	MEMBER(struct kelp_usage, reserved, 60, 28),
 	TYPE(struct kelp_traffic, 192, 8),
 	MEMBER(struct kelp_traffic, packets, 0, 8),
 	MEMBER(struct kelp_traffic, bytes, 8, 8),
@@ -478,7 +490,7 @@ static void every_type_and_enumerator_is_pinned(UNUSED void **state)
 	const struct outcome found = run_shell(
 		"sed -nE 's/^((struct|union) \\w+) \\{.*/\\1/p; /^enum/,/^}/s/^\\t(KELP_\\w+).*/\\1/p' "
 		"'" SOURCE_DIR
-		"'/include/kelp{,_batches,_context,_heap,_report,_tuning,_tables,_maps,_verdicts}.h");
+		"'/include/kelp{,_batches,_context,_heap,_limits,_report,_tuning,_tables,_maps,_verdicts}.h");
 	char name[128];
 	int length;
 

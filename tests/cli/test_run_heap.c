@@ -62,6 +62,10 @@ static void the_summary_tells_of_the_limit(void **state UNUSED)
 	assert_contains(summary, "major collections: ");
 	assert_contains(summary, "for lack of room: 1 (see --heap-limit)");
 	assert_status(run_shell(RUN "fill --heap-limit 2049"), 2);
+	summary = run_shell(RUN "fill --memory-limit 8").err;
+	assert_contains(summary, " of 8 MiB (maps 0.0, heap ");
+	assert_contains(summary, "for lack of room: 1");
+	assert_contains(run_shell(RUN "fill --memory-limit 1").err, "the limit on memory is 1 MiB");
 }
 
 /* Bytes @begin..@end of the ICMP datagram @id, whose 32 bytes sum to 0xffff only when in order. */

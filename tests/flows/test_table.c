@@ -5,6 +5,8 @@
 #include "tests/support/segments.h"
 #include "tests/support/test.h"
 
+static struct budget budget;
+
 static struct segment any_segment(struct random *random)
 {
 	const u64 bits = random_u64(random);
@@ -124,7 +126,7 @@ static void the_table_keeps_keys_and_their_order_of_use(UNUSED void **state)
 	u64 used_at[KEYS] = { 0 };
 	struct flow_table table;
 
-	assert_int_equal(flow_table_init(&table, LIMIT, UINT64_MAX / 3), 0);
+	assert_int_equal(flow_table_init(&table, LIMIT, UINT64_MAX / 3, &budget), 0);
 	for (u64 now = 1; now < 20000; now++) {
 		const u32 number = random_below(&random, KEYS);
 		const struct flow_key key = { .head = HEAD_IPV4 | number / 3,
@@ -162,7 +164,7 @@ static void flows_that_differ_only_in_their_paths_spread_over_the_index(UNUSED v
 	struct flow_table table;
 	u32 run = 0;
 
-	assert_int_equal(flow_table_init(&table, FLOWS, 0x243f6a8885a308d3), 0);
+	assert_int_equal(flow_table_init(&table, FLOWS, 0x243f6a8885a308d3, &budget), 0);
 	for (u32 id = 1; id <= FLOWS; id++) {
 		key.path = path_after(0, "vlan", id);
 		assert_non_null(flow_table_add(&table, &key, id));

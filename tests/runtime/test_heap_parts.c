@@ -79,10 +79,11 @@ static void the_checker_finds_each_fault(void **state UNUSED)
 	u64 holder, young, *slots;
 	const struct roots roots = { &holder, &map }, none = { 0 };
 	struct object object;
+	struct budget budget = { 0 };
 	struct heap *heap;
 
 	load_text(&object, ".class node, 8\n.ref node, 0, node\nexit");
-	heap = heap_create(&object, 1 << 20, false);
+	heap = heap_create(&object, 1 << 20, false, &budget);
 	assert_non_null(heap);
 	holder = heap_allocate(heap, CLS_FIRST_DECLARED, 8, none);
 	heap_collect(heap, roots);
