@@ -54,6 +54,8 @@ compile-benchmarks bench-kernel bench-scale bench-sharing: $(call bpf-objects,be
 bench bench-verify: $(RULE_LISTS)
 
 $(O)/bench/dpdk: | $(call bpf-objects,bench/dpdk_jobs)
+$(O)/bench/saved: $(O)/tests/support/frames.o | $(call bpf-objects,bench/flow_work) \
+	$(call bpf-objects,bench/map_progs)
 $(O)/bench/flows: | $(call bpf-objects,bench/flow_work)
 $(O)/bench/strings: | $(call bpf-objects,bench/string_work)
 $(O)/bench/heap: | $(call bpf-objects,bench/heap_work)

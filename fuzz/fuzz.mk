@@ -15,7 +15,7 @@ ORDINARY ?= $(O)
 $(O)/fuzz/targets/map_json.o $(O)/lint/fuzz/targets/map_json.tidy: local-flags = \
 	-DFUZZ_PROGS='"$(abspath $(ORDINARY))/tests/progs/"'
 
-$(O)/fuzz/targets/streams.o $(O)/lint/fuzz/targets/streams.tidy: local-flags = \
+$(foreach name,streams saved,$(O)/fuzz/targets/$(name).o $(O)/lint/fuzz/targets/$(name).tidy): local-flags = \
 	-DFUZZ_BUILD='"$(abspath $(ORDINARY))"'
 
 # It only compares numbers, and under the sanitizers that took a quarter of the fuzzers' time.
@@ -28,7 +28,7 @@ $(FUZZ_TESTS): local-ldflags = $(O)/tests/internal.a
 $(O)/tests/cli/test_filter_corpus: $(O)/fuzz/oracles/three_valued.o $(O)/fuzz/finding.o
 
 $(O)/fuzz/kelp-fuzz: $(O)/fuzz/driver/main.o $(FUZZ_OBJS) $(ORDINARY)/sandbox/host/image.o \
-		$(O)/tests/support/string_model.o $(O)/tests/support/frames.o \
+		$(addprefix $(O)/tests/support/,string_model.o frames.o conversations.o stateful.o) \
 		$(filter-out %/main.o %/host/image.o,$(LIBRARY_OBJS) $(COMMAND_OBJS))
 	$(call step,LD) $(link) $(SANITIZE) $(COMMAND_LIBS) -lseccomp
 

@@ -5,8 +5,9 @@
 #include "base/error.h"
 #include "loader/filling.h"
 
-/* Far more than a handle can have, so that a lying worker cannot keep the search for a name going.
- */
+#define INNER_NAME "inner map "
+
+/* More than a handle can have, so that a lying worker cannot keep the search for a name going. */
 enum { MOST_INNER_MAPS = 1 << 20 };
 
 struct fill {
@@ -96,27 +97,65 @@ static int set_globals(const struct fill *fill, bool constants)
 	return err;
 }
 
-static int make_inner(const struct fill *fill, const struct filling *filling, u32 *index)
+static int note_inner(const struct fill *fill, u32 index, const char *name)
 {
 	struct kelp_loader *loader = fill->loader;
-	size_t number = json_object_size(loader->inner_names);
+	char key[16];
+
+	snprintf(key, sizeof(key), "%u", index);
+	if (!loader->inner_names)
+		loader->inner_names = json_object();
+	return json_object_set_new(loader->inner_names, key, json_string_nocheck(name)) ?
+		       error_no_memory(fill->error) :
+		       0;
+}
+
+static bool has_outer_map(const struct catalog *catalog)
+{
+	for (size_t i = 0; i < catalog->map_count; i++)
+		if (catalog->items[i].inner)
+			return true;
+	return false;
+}
+
+/* Saved state brings inner maps that this loader has not made. */
+static int meet_inner_maps(const struct fill *fill)
+{
+	const struct catalog *catalog = &fill->loader->catalog;
 	struct kelp_map_info info;
-	char name[32], key[16];
+	struct kelp_item item;
+	int err = 0;
+
+	if (!has_outer_map(catalog))
+		return 0;
+	for (u32 i = 0; !err && !kelp_map_at(fill->kelp, i, &item); i++)
+		if (!catalog_find(catalog, item.name, strlen(item.name)) &&
+		    !kelp_map_get_info(fill->kelp, item.name, &info))
+			err = note_inner(fill, info.index, item.name);
+	return err;
+}
+
+/* Those that a host has made are left alone. */
+static bool is_from_a_file(const char *name)
+{
+	return name && !strncmp(name, INNER_NAME, strlen(INNER_NAME));
+}
+
+static int make_inner(const struct fill *fill, const struct filling *filling, u32 *index)
+{
+	size_t number = json_object_size(fill->loader->inner_names);
+	struct kelp_map_info info;
+	char name[32];
 	int made;
 
 	do
-		snprintf(name, sizeof(name), "inner map %zu", number++);
+		snprintf(name, sizeof(name), INNER_NAME "%zu", number++);
 	while (!kelp_map_get_info(fill->kelp, name, &info) && number < MOST_INNER_MAPS);
 	made = kelp_map_create(fill->kelp, filling->outer->name, name);
 	if (made < 0)
 		return fail_call(fill, filling);
 	*index = made;
-	snprintf(key, sizeof(key), "%d", made);
-	if (!loader->inner_names)
-		loader->inner_names = json_object();
-	return json_object_set_new(loader->inner_names, key, json_string(name)) ?
-		       error_no_memory(fill->error) :
-		       0;
+	return note_inner(fill, *index, name);
 }
 
 /* A map cannot be destroyed, so the one that an earlier file made for this key is used again. */
@@ -128,7 +167,7 @@ static int find_inner(const struct fill *fill, struct filling *filling)
 	if (kelp_map_lookup(fill->kelp, filling->outer->name,
 			    entry_key(outer, filling->outer_entry), outer->map->key.size, &index,
 			    sizeof(index)) ||
-	    !loader_inner_name(fill->loader, index)) {
+	    !is_from_a_file(loader_inner_name(fill->loader, index))) {
 		const int err = make_inner(fill, filling, &index);
 
 		if (err)
@@ -206,7 +245,9 @@ int kelp_loader_fill(struct kelp_loader *loader, struct kelp *kelp, enum kelp_fi
 			  0;
 
 	if (!err && how != KELP_FILL_NOTHING) {
-		err = each_map(&fill, check_map) ?: set_globals(&fill, true);
+		err = meet_inner_maps(&fill)		 ?:
+			      each_map(&fill, check_map) ?:
+							   set_globals(&fill, true);
 		err = err ?: each_map(&fill, fill_map) ?: set_globals(&fill, false);
 	}
 	filling_forget_all(loader);

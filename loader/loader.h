@@ -15,7 +15,7 @@
 struct kelp_loader {
 	struct catalog catalog;
 	struct kelp_loader *earlier, *later; /* of the programs that share maps with this one */
-	json_t *inner_names;		     /* of the maps that it has made, by index */
+	json_t *inner_names; /* of those that the handle had at the last fill, by index */
 	char *notes;
 
 	/* What it holds, from a read until a fill. */
@@ -25,7 +25,7 @@ struct kelp_loader {
 	u32 setting_count;
 };
 
-/* The name that the loader gave to the map with this index, or NULL. */
+/* The name of the inner map with this index, or NULL. */
 static inline const char *loader_inner_name(const struct kelp_loader *loader, u32 index)
 {
 	char key[16];

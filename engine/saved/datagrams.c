@@ -5,7 +5,7 @@
 enum datagram_flags { HAS_CONFLICT = 1, WAS_WHOLE = 2, HAS_ASSEMBLY = 4, HAS_LAST = 8, SIDE = 16 };
 
 /* One packet may take the memory past its limit, before the next makes room. */
-enum { MOST_MEMORY = DATAGRAM_MEMORY + (1 << 20) };
+enum { SPARE_MEMORY = 1 << 20 };
 
 static u32 block_count(u32 size)
 {
@@ -93,8 +93,13 @@ static struct assembly *restore_assembly(struct word_reader *in, struct datagram
 	const u32 cut = (u32)take_at_most(in, MAX_DATAGRAM_SIZE, "a datagram's cut");
 	struct assembly *assembly;
 
-	if (!expect(in, has_last || !(furthest % DATAGRAM_BLOCK), "a datagram ends in a block") ||
-	    !expect(in, datagrams->memory < MOST_MEMORY, "its datagrams are too large"))
+	if (datagrams->memory >= datagrams->most_memory + SPARE_MEMORY)
+		words_fail(in,
+			   error_limit(
+				   in->error,
+				   "the saved datagrams take more than the %zu bytes that they may",
+				   datagrams->most_memory));
+	if (!expect(in, has_last || !(furthest % DATAGRAM_BLOCK), "a datagram ends in a block"))
 		return NULL;
 	assembly = calloc(1, sizeof(*assembly) + capacity);
 	if (!assembly) {

@@ -220,7 +220,7 @@ static void link_objects(struct restoring *restoring, u8 *begin, const u8 *end)
 /* Says whether the spaces now hold the image, with all its sizes as the collectors need them. */
 static bool fill_spaces(struct word_reader *in, struct heap *heap)
 {
-	const u64 old = take_at_most(in, heap->limit, "the old space's size");
+	const u64 old = take_at_most(in, KELP_MAX_SAVED, "the old space's size");
 	const u64 young = take_at_most(in, NURSERY_SIZE, "the nursery's size");
 	const u64 tenured = take_at_most(in, old, "the tenured size");
 	const u64 hastened = take_at_most(in, NURSERY_SIZE - young, "the hastened size");
@@ -228,10 +228,16 @@ static bool fill_spaces(struct word_reader *in, struct heap *heap)
 	const u8 *image = take_bytes(in, old + young);
 
 	if (!expect(in,
-		    !((old | young | tenured | hastened) % WORD_SIZE) &&
-			    old - tenured <= hastened && tenured + hastened + young <= heap->limit,
+		    !((old | young | tenured | hastened) % WORD_SIZE) && old - tenured <= hastened,
 		    "the heap's sizes do not add up"))
 		return false;
+	if (tenured + hastened + young > heap->limit) {
+		words_fail(in, error_limit(in->error,
+					   "the saved heap has %llu bytes, and the limit is %zu",
+					   (unsigned long long)(tenured + hastened + young),
+					   heap->limit));
+		return false;
+	}
 	if (!heap_can_hold(heap, tenured + hastened + young)) {
 		words_fail(in, error_no_space(in->error, "the heap"));
 		return false;

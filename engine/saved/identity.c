@@ -1,11 +1,10 @@
 /*
- * Whether saved state is this program's, and fits its limits. These digests only give a clear
+ * Whether saved state is this program's. These digests only give a clear
  * refusal early: a file that forges them meets every other check all the same.
  */
 #include "base/siphash.h"
 #include "bytecode/abi/externs.h"
 #include "engine/saved/saved.h"
-#include "runtime/flows/flows.h"
 
 #define refuse_foreign(in, ...) \
 	words_fail(in, error_set((in)->error, KELP_ERROR_INPUT, -ESTALE, __VA_ARGS__))
@@ -44,9 +43,11 @@ static u64 digest_program(u64 digest, const struct program *program)
 {
 	vec_for_each(insn, &program->insns) {
 		const struct helper *helper = helper_called_by(*insn);
+		u64 word;
 
+		memcpy(&word, insn, sizeof(word));
 		digest = helper ? digest_bytes(digest, helper->name, strlen(helper->name)) :
-				  digest_bytes(digest, insn, sizeof(*insn));
+				  digest_word(digest, word);
 	}
 	return digest_word(digest, pair_of(program->type, program->is_flow));
 }
@@ -81,11 +82,6 @@ static u64 digest_constants(const struct map_def *def)
 	return def->is_constant ? digest_bytes(0, def->initial, def->value_size) : 0;
 }
 
-static u64 heap_need(const struct heap *heap)
-{
-	return heap ? heap_used(heap) : 0;
-}
-
 void save_identity(struct saving *saving)
 {
 	const struct instance *instance = saving->instance;
@@ -99,8 +95,6 @@ void save_identity(struct saving *saving)
 	}
 	put_word(out, run_cpus(instance));
 	put_word(out, saving->scope);
-	put_word(out, heap_need(instance->heap));
-	put_word(out, instance->flows ? instance->flows->table.end - 1 : 0);
 }
 
 static void check_map(struct word_reader *in, const struct map_def *def)
@@ -115,21 +109,6 @@ static void check_map(struct word_reader *in, const struct map_def *def)
 			       (unsigned long long)entries, def->name, def->max_entries);
 	if (constants != digest_constants(def))
 		refuse_foreign(in, "the state was saved with other constants in '%s'", def->name);
-}
-
-static void check_room(struct word_reader *in, const struct instance *instance)
-{
-	const unsigned long long heap = take_word(in), flows = take_word(in);
-
-	if (instance->heap && heap > instance->heap->limit)
-		words_fail(in, error_limit(in->error,
-					   "the saved heap has %llu bytes, and the limit is %zu",
-					   heap, instance->heap->limit));
-	if (instance->flows && flows > instance->flows->table.limit)
-		words_fail(in,
-			   error_limit(in->error,
-				       "the saved state has had %llu flows, and the limit is %u",
-				       flows, instance->flows->table.limit));
 }
 
 void check_identity(struct restoring *restoring)
@@ -149,5 +128,4 @@ void check_identity(struct restoring *restoring)
 			       (unsigned long long)cpus, run_cpus(instance));
 	if (take_word(in) != restoring->scope)
 		refuse_foreign(in, "the state was saved by handles that shared other maps");
-	check_room(in, instance);
 }

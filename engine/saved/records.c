@@ -143,8 +143,15 @@ void restore_table(struct restoring *restoring, struct flow_table *table, state_
 		   void *context)
 {
 	struct word_reader *in = &restoring->in;
-	const u64 used = take_at_most(in, table->limit, "the count of flows");
+	const u64 used = take_word(in);
 
+	if (used > table->limit)
+		words_fail(
+			in,
+			error_limit(
+				in->error,
+				"the saved state has had %llu flows or datagrams at once, and the limit is %u",
+				(unsigned long long)used, table->limit));
 	while (table->end <= used && !in->err) {
 		const u64 first_word = take_word(in);
 

@@ -30,7 +30,7 @@ struct restoring {
 	u64 unclaimed_frames; /* in the heap, which no flow has yet been found for */
 };
 
-/* identity.c: what must be the same on both sides, and what the restoring side needs room for. */
+/* identity.c: what must be the same on both sides. */
 
 void save_identity(struct saving *saving);
 void check_identity(struct restoring *restoring);

@@ -297,7 +297,7 @@ static void check_before(const struct soundness *s, struct insn insn)
 		check_stored(s, insn);
 }
 
-static void check_after(const struct soundness *s, struct insn insn, u32 next_pc)
+void check_after(const struct soundness *s, struct insn insn, u32 next_pc)
 {
 	const struct watched_frame *frame = running_frame(s);
 	const struct insn_facts *facts = running_facts(s);
@@ -314,9 +314,8 @@ static void check_after(const struct soundness *s, struct insn insn, u32 next_pc
 		       "it goes a way that it is said never to go");
 }
 
-static void enter(struct watcher *watcher, const struct frame_facts *facts, const u64 *regs)
+void soundness_enter(struct soundness *s, const struct frame_facts *facts, const u64 *regs)
 {
-	struct soundness *s = (struct soundness *)watcher;
 	struct watched_frame *frame = &s->frames[facts->depth];
 
 	s->depth = facts->depth;
@@ -324,7 +323,12 @@ static void enter(struct watcher *watcher, const struct frame_facts *facts, cons
 	frame->regs = regs;
 	frame->top = real_address(s->instance, regs[REG_FP]);
 	frame->pc = NO_PC;
-	origins_enter(s);
+}
+
+static void enter(struct watcher *watcher, const struct frame_facts *facts, const u64 *regs)
+{
+	soundness_enter((struct soundness *)watcher, facts, regs);
+	origins_enter((struct soundness *)watcher);
 }
 
 static bool may_store(struct insn insn)

@@ -63,6 +63,9 @@ struct soundness {
 /* soundness.c */
 void soundness_watch(struct soundness *soundness, struct instance *instance,
 		     const struct facts *facts, struct claims *claims);
+void soundness_enter(struct soundness *s, const struct frame_facts *facts, const u64 *regs);
+/* Checks the result of the running frame's instruction, or that it may go to @next_pc. */
+void check_after(const struct soundness *s, struct insn insn, u32 next_pc);
 bool value_allows(const struct map_def *def, s64 begin, s64 end, bool writes);
 u64 soundness_tail_call(struct instance *instance, const struct tail_target *target);
 _Noreturn void unsound(const struct soundness *soundness, const char *format, ...)

@@ -26,6 +26,8 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "streams", fuzz_streams, NULL },
 	{ "strings", fuzz_strings, NULL },
 	{ "sharing", fuzz_sharing, NULL },
+	{ "saved", fuzz_saved, NULL },
+	{ "frozen", fuzz_frozen, show_frozen },
 	{ "replies", fuzz_replies, NULL },
 	{ "api", fuzz_api, NULL },
 	{ 0 },

@@ -7,7 +7,7 @@
 #include "sandbox/host/answers.h"
 #include "sandbox/host/memory_file.h"
 
-/* The verifier's and the compiler's budgets end a load well within this many timeouts. */
+/* Budgets end a load well within this many timeouts, and so does the limit on saved state. */
 enum { LOAD_TIMEOUTS = 24 };
 
 /* All the slots of one request share its deadline. */
@@ -85,10 +85,11 @@ static int receive_reply(struct exchange *exchange, size_t limit, struct reply *
 
 int sandbox_serve(struct sandbox *sandbox, const struct request *request, struct reply *reply)
 {
-	const bool is_loading = request->args.op <= REQUEST_JOIN;
+	const bool is_long = request->args.op <= REQUEST_JOIN || request->args.op == REQUEST_SAVE ||
+			     request->args.op == REQUEST_RESTORE;
 	const u64 fuel = request->args.op == REQUEST_FLUSH ? sandbox->crossing.fuel : 0;
-	const double work_ns = is_loading ? (double)sandbox->timeout_ns * (LOAD_TIMEOUTS - 1) :
-					    (double)fuel * NS_PER_FUEL;
+	const double work_ns = is_long ? (double)sandbox->timeout_ns * (LOAD_TIMEOUTS - 1) :
+					 (double)fuel * NS_PER_FUEL;
 	struct exchange exchange = { sandbox, sandbox_deadline(sandbox, work_ns), 0 };
 	const int err = sandbox_check(sandbox) ?: send_request(&exchange, request);
 

@@ -15,6 +15,10 @@ static void send_piece(struct worker *worker, struct slot *slot)
 	if (size)
 		memcpy(slot->bytes, worker->reply.bytes + worker->replied, size);
 	worker->replied += size;
+	if (worker->replied > 4 * BULK_BYTES && worker->replied == worker->reply.size) {
+		reply_release(&worker->reply);
+		worker->replied = 0;
+	}
 }
 
 static void send_reply(struct worker *worker, struct slot *slot, int result)

@@ -59,9 +59,9 @@ static void seeds_have_no_findings(void **state UNUSED)
 /* To these targets any bytes mean something. */
 static void noise_has_no_findings(void **state UNUSED)
 {
-	static const char *const names[] = { "instructions", "classic", "skim",
-					     "packet",	     "flows",	"strings",
-					     "sharing",	     "replies", "api" };
+	static const char *const names[] = { "instructions", "classic", "skim",	   "packet",
+					     "flows",	     "strings", "sharing", "replies",
+					     "api",	     "saved",	"frozen" };
 	struct random random = { 1 };
 	u8 bytes[MOST_NOISE];
 

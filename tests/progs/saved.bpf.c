@@ -380,3 +380,30 @@ SEC("kelp/flow") int sleeps(void)
 	see(kelp_ending());
 	return tell();
 }
+
+/* Its pointers are made-up addresses, since it also takes them for numbers. */
+SEC("kelp/flow") int sleeps_with_addresses(void)
+{
+	struct row *row = bpf_map_lookup_elem(&rows, &(__u32){ below(ROOM) });
+	void *inner = bpf_map_lookup_elem(&outer, &(__u32){ below(4) });
+	__u64 sums[4] = { 0 };
+
+	while (row && wait_for_some(sums, below(4))) {
+		see((__u64)row * ++row->bytes[3] ^ (__u64)sums ^ (__u64)inner);
+		if (inner)
+			USE(inner);
+	}
+	return tell();
+}
+
+/* Some of its flows are stopped, before a sleep or after one. */
+SEC("kelp/flow") int guarded(void)
+{
+	__u64 index = below(sizeof(struct row));
+
+	do
+		see(++((struct row *)bpf_map_lookup_elem(&rows, &(__u32){ below(ROOM) }))
+			      ->bytes[index++]);
+	while (kelp_next(tell()));
+	return XDP_PASS;
+}

@@ -6,6 +6,8 @@
 
 #include "kelp_tables.h"
 
+enum { MOST_DUMPED = 64 }; /* of one map; only arrays that are mostly blank have more */
+
 #define PUT_IN(map, key, value) \
 	kelp_map_update(kelp, map, &(key), sizeof(key), &(value), sizeof(value))
 
@@ -60,6 +62,8 @@ const struct stateful statefuls[STATEFUL_COUNT] = {
 	{ PROGS("saved"), "sleeps", .heap_limit = 4 << 10, .flow_limit = 6 },
 	{ PROGS("saved"), "addresses", .fill = NULL },
 	{ PROGS("saved"), "objects", .heap_limit = 24 << 10 },
+	{ PROGS("saved"), "guarded", .flags = KELP_GUARD },
+	{ PROGS("saved"), "sleeps_with_addresses", .fill = fill_inner_maps },
 	{ PROGS("streams"), "copies", .fill = NULL },
 	{ PROGS("streams"), "holds", .flow_limit = 9 },
 	{ PROGS("flows"), "asks", .fill = NULL },
@@ -77,6 +81,7 @@ struct kelp *stateful_open(const struct stateful *subject, const char *build,
 
 	snprintf(path, sizeof(path), "%s/%s", build, subject->path);
 	options.program = subject->program;
+	options.flags |= subject->flags;
 	options.heap_limit = subject->heap_limit;
 	options.flow_limit = subject->flow_limit;
 	return kelp_open_file(path, &options, error);
@@ -129,7 +134,8 @@ static int dump_map(struct kelp *kelp, const char *name, FILE *log)
 	if (!one.keys)
 		return -ENOMEM;
 	one.values = (u8 *)one.keys + one.key_size;
-	for (u64 cursor = 0; !(err = kelp_map_read(kelp, name, &cursor, &one)) && one.count;) {
+	for (u64 cursor = 0, left = MOST_DUMPED;
+	     left && !(err = kelp_map_read(kelp, name, &cursor, &one)) && one.count; left--) {
 		fprintf(log, "%s ", name);
 		log_bytes(log, one.keys, one.key_size + one.value_size);
 		putc('\n', log);

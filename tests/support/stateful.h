@@ -10,9 +10,10 @@ struct stateful {
 	const char *program;
 	u32 heap_limit, flow_limit;	/* so low that they are met */
 	int (*fill)(struct kelp *kelp); /* what the host does before the first packet, or NULL */
+	u32 flags;
 };
 
-enum { STATEFUL_COUNT = 13 };
+enum { STATEFUL_COUNT = 15 };
 
 /* The first has every kind of map and no heap. The second sleeps with every kind of pointer. */
 extern const struct stateful statefuls[STATEFUL_COUNT];
