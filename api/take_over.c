@@ -8,6 +8,8 @@
  * Only state is handed on. A global, an element of an array or a slot that is
  * still as the old handle was opened is none, so the next handle keeps its own.
  * What the two handles share is not even counted.
+ *
+ * The heap, flows and timers are out of a host's reach, and need a handover (engine/handover.h).
  */
 #include <stdlib.h>
 
@@ -20,6 +22,8 @@ struct transfer {
 	struct inventory had, has;		    /* of old and of next */
 	struct initial_slots old_slots, next_slots; /* of the map that is being copied */
 	bool is_rehearsal;
+	bool hands_over;
+	char hindrance[160]; /* to a handover that is wanted, or empty */
 	FILE *losses;
 };
 
@@ -236,6 +240,8 @@ static int hand_on(struct transfer *transfer, const struct holding *from)
 {
 	const char *misfit;
 
+	if (from->is_handed_over && transfer->hands_over)
+		return 0;
 	if (from->role == HOLDING_FLOWS)
 		note_loss(transfer, from, "it has flows in progress, which kelp_flush() would end");
 	if (from->role == HOLDING_TIMERS)
@@ -308,21 +314,95 @@ static int make_inner_maps(struct transfer *transfer)
 	return has_made ? survey_next(transfer) : 0;
 }
 
-static int rehearse(struct transfer *transfer, struct reply *losses)
+static bool wants_handover(const struct inventory *had)
+{
+	for (const struct holding *holding = had->at; holding < had->at + had->count; holding++)
+		if (holding->is_handed_over &&
+		    (holding->has_references || holding->role != HOLDING_MAP))
+			return true;
+	return false;
+}
+
+static void give_up_handover(struct transfer *transfer, const char *why)
+{
+	snprintf(transfer->hindrance, sizeof(transfer->hindrance), "%.*s",
+		 (int)sizeof(transfer->hindrance) - 1, why);
+	transfer->hands_over = false;
+}
+
+static int plan_handover(struct transfer *transfer)
+{
+	const struct request request = { .args.op = REQUEST_KINSHIP };
+	const struct reply *of_old = &transfer->old->reply, *of_next = &transfer->next->reply;
+	int err;
+
+	if (!wants_handover(&transfer->had))
+		return 0;
+	err = from_old(transfer, handle_ask(transfer->old, &request)) ?:
+		      handle_ask(transfer->next, &request);
+	transfer->hands_over = !err && of_old->count == of_next->count;
+	if (transfer->hands_over && !of_next->cursor)
+		give_up_handover(transfer, "it already has objects, flows or timers of its own");
+	return err;
+}
+
+/* Only the system's failures are errors. Any other makes losses of what would have been handed. */
+static int hand_over(struct transfer *transfer)
+{
+	const struct request give = { .args.op = REQUEST_HAND_OVER, .reply_limit = KELP_MAX_SAVED };
+	struct request take = { .args.op = REQUEST_TAKE_ON };
+	struct kelp *old = transfer->old, *next = transfer->next;
+	int err = from_old(transfer, handle_ask(old, &give));
+
+	take.data = (struct span){ old->reply.bytes, old->reply.size };
+	err = err ?: handle_ask(next, &take);
+	reply_release(&old->reply);
+	if (!err || next->error.kind == KELP_ERROR_SYSTEM)
+		return err;
+	give_up_handover(
+		transfer,
+		err == -EBADMSG ?
+			"a flow or a timer holds what its constants, sizes or options rule out" :
+			next->error.message);
+	return 0;
+}
+
+/* Fails if there are any, unless they @are_accepted. */
+static int list_losses(struct transfer *transfer, struct reply *losses, bool are_accepted)
 {
 	struct kelp_error *error = &transfer->next->error;
 	struct reply_stream stream;
-	int err = survey_next(transfer) ?: survey_old(transfer) ?: make_inner_maps(transfer);
+	int err;
 
-	if (err)
-		return err;
+	reply_clear(losses);
 	transfer->losses = reply_stream_open(&stream, losses);
 	if (!transfer->losses)
 		return error_no_memory(error);
+	if (*transfer->hindrance)
+		fprintf(transfer->losses,
+			"the new handle cannot keep the heap, flows and timers: %s\n",
+			transfer->hindrance);
 	transfer->is_rehearsal = true;
-	err = reply_stream_close(&stream, hand_all_on(transfer), error);
+	err = reply_stream_close(&stream, hand_all_on(transfer), error) ?:
+		      reply_add(losses, "", 1, error);
 	transfer->is_rehearsal = false;
-	return err ?: reply_add(losses, "", 1, error);
+	if (err || are_accepted || losses->size == 1)
+		return err;
+	return error_set(error, KELP_ERROR_INPUT, -ENOTEMPTY, "taking over would lose:\n%.*s",
+			 (int)losses->size - 2, losses->bytes);
+}
+
+static int transfer_all(struct transfer *transfer, struct reply *losses, bool are_accepted)
+{
+	int err = survey_next(transfer) ?: survey_old(transfer) ?: make_inner_maps(transfer);
+
+	err = err ?: plan_handover(transfer) ?: list_losses(transfer, losses, are_accepted);
+	if (!err && transfer->hands_over) {
+		err = hand_over(transfer);
+		if (!err && !transfer->hands_over)
+			err = list_losses(transfer, losses, are_accepted);
+	}
+	return err ?: hand_all_on(transfer);
 }
 
 static int take_over(struct kelp *next, struct kelp *old, struct kelp_buffer *losses)
@@ -333,11 +413,7 @@ static int take_over(struct kelp *next, struct kelp *old, struct kelp_buffer *lo
 
 	if (!err && next == old)
 		err = error_input(&next->error, "a handle cannot take over from itself");
-	err = err ?: rehearse(&transfer, &text);
-	if (!err && !losses && text.size > 1)
-		err = error_set(&next->error, KELP_ERROR_INPUT, -ENOTEMPTY,
-				"taking over would lose:\n%.*s", (int)text.size - 2, text.bytes);
-	err = err ?: hand_all_on(&transfer);
+	err = err ?: transfer_all(&transfer, &text, losses);
 	if (losses && !err)
 		*losses = (struct kelp_buffer){ (char *)text.bytes, text.size - 1 };
 	else

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/operations.h"
+#include "engine/handover.h"
 #include "runtime/flows/flows.h"
 #include "runtime/frags.h"
 #include "runtime/guards.h"
@@ -314,6 +314,9 @@ static int (*const operations[])(const struct call *) = {
 	[REQUEST_INVENTORY] = serve_inventory,
 	[REQUEST_SAVE] = serve_save,
 	[REQUEST_RESTORE] = serve_restore,
+	[REQUEST_KINSHIP] = serve_kinship,
+	[REQUEST_HAND_OVER] = serve_hand_over,
+	[REQUEST_TAKE_ON] = serve_take_on,
 	[REQUEST_TRACE] = serve_trace,
 	[REQUEST_RESULT] = serve_result,
 };

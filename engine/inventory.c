@@ -4,7 +4,7 @@
 
 #include "bytecode/btf.h"
 #include "bytecode/abi/map_kinds.h"
-#include "engine/operations.h"
+#include "engine/handover.h"
 #include "runtime/flows/flows.h"
 #include "runtime/sharing/directory.h"
 #include "runtime/tables/tables.h"
@@ -14,20 +14,6 @@ struct survey {
 	const struct engine *engine;
 	int err; /* the first sticks */
 };
-
-static bool refers(const struct map_def *def, const u8 *value, u32 begin, u32 end)
-{
-	const struct ref_run *run;
-
-	for (; (run = refs_within(&def->refs, begin, end)); begin = ref_run_end(run)) {
-		begin = MAX(begin, run->offset);
-		if (!bytes_are_zero(value + begin, MIN(end, ref_run_end(run)) - begin))
-			return true;
-		if (ref_run_end(run) >= end)
-			break;
-	}
-	return false;
-}
 
 static void add(struct survey *survey, struct holding *holding, const char *name)
 {
@@ -100,7 +86,7 @@ static enum holding_role count_elements(struct map *map, struct holding *holding
 			holding->used = MIN(count, def->max_entries);
 		if (holding->used == count)
 			holding->room = is_indexed(map, &walk) ? load_u32(walk.key) + 1 : count;
-		holding->has_references |= refers(def, walk.value, 0, def->value_size);
+		holding->has_references |= value_refers(def, walk.value, 0, def->value_size);
 		has_timers |= def->has_timer && load_u32((u8 *)walk.value + def->timer_offset);
 	}
 	return has_timers ? HOLDING_TIMERS : HOLDING_MAP;
@@ -114,6 +100,7 @@ static void add_map(struct survey *survey, struct map *map)
 	holding.index = map->index;
 	holding.value_size *= MAX(map_cpus(map), 1);
 	holding.is_array = map->values != NULL;
+	holding.is_handed_over = map_is_handed_over(map);
 	note_lot(survey, map, &holding);
 	if (!holding.is_uncounted)
 		unreadable = count_elements(map, &holding);
@@ -122,7 +109,10 @@ static void add_map(struct survey *survey, struct map *map)
 			 find_outer(map->instance, map));
 	add(survey, &holding, map->def->name);
 	if (unreadable != HOLDING_MAP)
-		add(survey, &(struct holding){ .role = unreadable }, map->def->name);
+		add(survey,
+		    &(struct holding){ .role = unreadable,
+				       .is_handed_over = holding.is_handed_over },
+		    map->def->name);
 }
 
 /* One that has not been made is empty, but could be filled. */
@@ -146,11 +136,12 @@ static void add_global(struct survey *survey, const struct global *global,
 		.used = initial ? !!memcmp(value, initial + global->offset, global->size) :
 				  !bytes_are_zero(value, global->size),
 		.is_assigned = global->is_assigned,
-		.has_references = refers(section->def, section->values, global->offset,
-					 global->offset + global->size),
+		.has_references = value_refers(section->def, section->values, global->offset,
+					       global->offset + global->size),
 		.layout = btf_layout(survey->engine->object.btf, global->type),
 	};
 
+	holding.is_handed_over = holding.has_references;
 	note_lot(survey, section, &holding);
 	add(survey, &holding, global->name);
 }
@@ -191,7 +182,7 @@ static void add_state(struct survey *survey)
 			add_global(survey, global, section);
 	}
 	if (instance->flows && instance->flows->table.count)
-		add(survey, &(struct holding){ .role = HOLDING_FLOWS },
+		add(survey, &(struct holding){ .role = HOLDING_FLOWS, .is_handed_over = true },
 		    survey->engine->program->name);
 }
 

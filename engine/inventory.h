@@ -33,7 +33,8 @@ struct holding {
 	u32 is_assigned;     /* a global that the host has set, if only to what it held */
 	u32 lot;	     /* of a shared map or global, plus 1 */
 	u32 is_uncounted;    /* since the asker has that lot too */
-	u64 has_references;  /* that are not nil */
+	u32 has_references;  /* that are not nil */
+	u32 is_handed_over;  /* whole, by a handover */
 	u64 layout;	     /* a hash of the key's and the value's types, or 0 without BTF */
 	u64 code, code_size; /* of a compiled program, and only with KELP_NAME_CODE */
 	char name[MAX_NAME + 8];

@@ -54,8 +54,11 @@ enum request_op {
 	REQUEST_INVENTORY,	 /* mode (enum inventory_mode), name, data -> as that says */
 	REQUEST_SAVE,		 /* mode (enum saved_scope) -> the state, in whole words */
 	REQUEST_RESTORE,	 /* mode, data (aligned) -> count is 0 if the old state is whole */
-	REQUEST_TRACE,		 /* traces the packets that follow */
-	REQUEST_RESULT,		 /* ends a trace -> count is the last r0, and the trace's text */
+	REQUEST_KINSHIP,   /* -> count is a digest of the code, and cursor whether it can take on */
+	REQUEST_HAND_OVER, /* -> what engine/handover.h says */
+	REQUEST_TAKE_ON,   /* data (that) */
+	REQUEST_TRACE,	   /* traces the packets that follow */
+	REQUEST_RESULT,	   /* ends a trace -> count is the last r0, and the trace's text */
 };
 
 enum saved_scope {

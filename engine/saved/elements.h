@@ -22,6 +22,8 @@ void element_complete(struct held_element *element, u8 *stored);
 void element_blank(struct held_element *element);
 
 void element_save(struct saving *saving, const struct held_element *element);
+/* All that are left, each after a word that is not 0, and then a 0. */
+void save_elements(struct saving *saving, struct held_element *element);
 /* Reads one, with its references and links made real again. */
 bool element_read(struct restoring *restoring, struct held_element *element);
 /* Puts the one that has been read in its map. */

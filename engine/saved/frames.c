@@ -199,6 +199,8 @@ static bool read_words(struct restoring *restoring, struct sites *sites, const s
 	for (u32 i = 0; saved && i < site->words.count; i++) {
 		u64 word = own->sources[i] < 0 ? 0 : saved[own->sources[i]];
 
+		if (own->sources[i] < 0 && restoring->needs_every_word)
+			refuse_damaged(&restoring->in, "a flow lacks a word that its sleep needs");
 		if (site->words.at[i].kind == FROZEN_VALUE)
 			word = restore_value(restoring, word, CLS_VALUE);
 		if (site->words.at[i].kind == FROZEN_INTERIOR)

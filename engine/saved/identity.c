@@ -77,6 +77,15 @@ static u64 digest_shape(const struct map_def *def)
 	return digest_refs(siphash_words(0, 0, shape, ARRAY_SIZE(shape)), &def->refs);
 }
 
+u64 digest_definitions(const struct engine *engine)
+{
+	u64 digest = digest_code(engine);
+
+	vec_for_each(def, &engine->object.maps)
+		digest = digest_word(digest, digest_shape(def));
+	return digest;
+}
+
 static u64 digest_constants(const struct map_def *def)
 {
 	return def->is_constant ? digest_bytes(0, def->initial, def->value_size) : 0;

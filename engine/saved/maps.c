@@ -72,7 +72,7 @@ static void set_bits(const struct map *map, const u64 *saved)
 			STORE_ONCE(words[i], saved ? saved[i] : 0);
 }
 
-static void save_elements(struct saving *saving, struct held_element *element)
+void save_elements(struct saving *saving, struct held_element *element)
 {
 	while (!saving->out.err && element_next(element)) {
 		put_word(&saving->out, true);
@@ -97,11 +97,9 @@ static void save_contents(struct saving *saving, struct map *map)
 	free(element.key);
 }
 
-/* All are listed first, since any may be in a slot of another. */
-void save_maps(struct saving *saving)
+static void list_maps(struct saving *saving, u64 *listed)
 {
 	struct instance *instance = saving->instance;
-	u64 listed[BITSET_WORDS(MAX_INSTANCE_MAPS)] = { 0 };
 
 	discover_maps(instance);
 	for (u32 i = 0; i < instance->map_count; i++) {
@@ -118,6 +116,20 @@ void save_maps(struct saving *saving)
 		put_word(&saving->out, map->def->max_entries);
 	}
 	put_word(&saving->out, 0);
+}
+
+void save_map_list(struct saving *saving)
+{
+	list_maps(saving, (u64[BITSET_WORDS(MAX_INSTANCE_MAPS)]){ 0 });
+}
+
+/* All are listed first, since any may be in a slot of another. */
+void save_maps(struct saving *saving)
+{
+	const struct instance *instance = saving->instance;
+	u64 listed[BITSET_WORDS(MAX_INSTANCE_MAPS)] = { 0 };
+
+	list_maps(saving, listed);
 	for (u32 i = 0; i < instance->map_count; i++)
 		if (bitset_has(listed, i) && is_in_scope(instance->maps[i], saving->scope))
 			save_contents(saving, instance->maps[i]);
@@ -266,14 +278,18 @@ static void restore_contents(struct restoring *restoring, struct map *map)
 	free(element.key);
 }
 
-void restore_maps(struct restoring *restoring)
+void restore_map_list(struct restoring *restoring)
 {
 	restoring->maps = (struct map **)calloc(MAX_INSTANCE_MAPS, sizeof(*restoring->maps));
-	if (!restoring->maps) {
+	if (restoring->maps)
+		read_list(restoring);
+	else
 		words_fail(&restoring->in, error_no_memory(restoring->in.error));
-		return;
-	}
-	read_list(restoring);
+}
+
+void restore_maps(struct restoring *restoring)
+{
+	restore_map_list(restoring);
 	for (u32 i = 0; i < restoring->map_count && !restoring->in.err; i++)
 		if (is_in_scope(restoring->maps[i], restoring->scope))
 			restore_contents(restoring, restoring->maps[i]);

@@ -28,14 +28,22 @@ struct restoring {
 	u32 map_count;
 	u64 *referable;	      /* a bit for each word of the heap that a reference may point at */
 	u64 unclaimed_frames; /* in the heap, which no flow has yet been found for */
+	/* Other constants may have kept a word of a frame from being frozen. */
+	bool needs_every_word;
 };
 
 /* identity.c: what must be the same on both sides. */
 
+/* Of the code and the shapes of the maps, without their sizes or the constants. */
+u64 digest_definitions(const struct engine *engine);
 void save_identity(struct saving *saving);
 void check_identity(struct restoring *restoring);
 
 /* Each part is written, emptied and read by one file. */
+
+/* The first and the last begin with these. */
+void save_map_list(struct saving *saving);
+void restore_map_list(struct restoring *restoring);
 
 void save_maps(struct saving *saving);
 void empty_maps(struct instance *instance, enum saved_scope scope);

@@ -158,7 +158,7 @@ static void an_element_that_goes_takes_its_timer(void **state UNUSED)
 	}
 }
 
-static void the_host_sees_no_timer_and_cannot_hand_one_on(void **state UNUSED)
+static void the_host_sees_no_timer_and_cannot_copy_one(void **state UNUSED)
 {
 	IN_EACH_MODE(kelp)
 	{
@@ -169,6 +169,8 @@ static void the_host_sees_no_timer_and_cannot_hand_one_on(void **state UNUSED)
 		arm(kelp, IN_HASH, 1, CALLBACK_REPEAT, 100, 7);
 		assert_int_equal(kelp_map_lookup(kelp, "hash", &(u32){ 1 }, 4, value, 32), 0);
 		assert_memory_equal(value, ((u64[]){ 100, 7, 0, 0 }), sizeof(value));
+		/* A timer of its own keeps the next from taking on those of the old. */
+		arm(next, IN_HASH, 2, CALLBACK_REPEAT, 100, 7);
 		assert_int_equal(kelp_take_over(next, kelp, NULL), -ENOTEMPTY);
 		assert_int_equal(kelp_take_over(next, kelp, &losses), 0);
 		assert_contains(losses.data, "map 'hash': its timers");
@@ -419,7 +421,7 @@ int main(void)
 		cmocka_unit_test(a_timer_fires_at_its_time_before_the_next_packet),
 		cmocka_unit_test(times_may_be_absolute_past_or_never),
 		cmocka_unit_test(an_element_that_goes_takes_its_timer),
-		cmocka_unit_test(the_host_sees_no_timer_and_cannot_hand_one_on),
+		cmocka_unit_test(the_host_sees_no_timer_and_cannot_copy_one),
 		cmocka_unit_test(a_long_gap_costs_one_budget_of_fuel),
 		cmocka_unit_test(a_long_callback_fails_alone),
 		cmocka_unit_test(a_pause_comes_between_two_firings),
