@@ -59,6 +59,7 @@ $(O)/bench/saved: $(O)/tests/support/frames.o | $(call bpf-objects,bench/flow_wo
 $(O)/bench/flows: | $(call bpf-objects,bench/flow_work)
 $(O)/bench/strings: | $(call bpf-objects,bench/string_work)
 $(O)/bench/heap: | $(call bpf-objects,bench/heap_work)
+$(O)/bench/spread: | $(call bpf-objects,bench/spread_work) examples
 
 $(O)/bench/tools/make_capture: %: %.o $(O)/tests/support/traffic.o
 	$(call step,LD) $(link) $(SANITIZE)

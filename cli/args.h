@@ -72,6 +72,12 @@
 	OPTION(CSV, 0, "csv", NULL, "write that table, or else the events, as CSV")                \
 	OPTION(AS, 0, "as", "PLACE=FORM", "show a member as ipv4, ipv6, mac, htons, hex, ...")     \
 	OPTION(MAP_SIZE, 0, "map-size", "MAP=N", "set a map's max_entries")                        \
+	OPTION(RELOAD, 0, "reload", NULL, "with -i, read --maps again on SIGHUP")                  \
+	OPTION(STATS, 0, "stats", "SECONDS", "print the summary so far at this interval")          \
+	OPTION(JOBS, 'j', "jobs", "N", "spread flows over N CPUs that share the maps")             \
+	OPTION(SHARD, 0, "shard", "I/N", "take only share I of the flows, from 1 to N")            \
+	OPTION(THEN, 0, "then", "PROG[:NAME]...",                                                  \
+	       "give the packets that pass to this program too")                                   \
 	OPTION(DROPPED, 0, "dropped", "FILE", "write dropped packets to this file")                \
 	OPTION(EVENTS, 0, "events", "FILE", "write events and bpf_printk here, as JSON lines")     \
 	OPTION(EVENT_TYPE, 0, "event-type", "MAP=STRUCT", "decode a map's events as this struct")  \

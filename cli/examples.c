@@ -49,12 +49,16 @@ static void resolve_maps(const char **maps, const char *name, struct example *ex
 	*maps = example->maps;
 }
 
+bool example_find_program(const char *name, char path[PATH_MAX])
+{
+	return names_no_file(name) && find(name, ".bpf.o", path);
+}
+
 void example_resolve(struct args *args, struct example *example)
 {
 	const char *name = args->operands[0];
 
-	if (args->option[OPT_EXPRESSION] || !names_no_file(name) ||
-	    !find(name, ".bpf.o", example->program))
+	if (args->option[OPT_EXPRESSION] || !example_find_program(name, example->program))
 		return;
 	args->operands[0] = example->program;
 	for (int i = 0; i < args->times[OPT_MAPS]; i++)

@@ -15,3 +15,6 @@ struct example {
  * name the example's JSON in the same way.
  */
 void example_resolve(struct args *args, struct example *example);
+
+/* Whether @name is no file and stands for an example, whose object is then at @path. */
+bool example_find_program(const char *name, char path[PATH_MAX]);

@@ -4,14 +4,34 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/characters.h"
 #include "cli/expression.h"
 #include "cli/report.h"
+
+/* All machines must agree on it. */
+#define SHARD_SEED 0
+
+static int read_shard(struct picker *picker, const char *text)
+{
+	char *slash, *end = NULL;
+	const u64 number = strtoull(text, &slash, 10);
+	const u64 count =
+		*slash == '/' && ascii_is_digit(slash[1]) ? strtoull(slash + 1, &end, 10) : 0;
+
+	if (!ascii_is_digit(*text) || !end || *end || !number || number > count ||
+	    count > UINT32_MAX)
+		return report_usage("--shard needs I/N, with I from 1 to N, not '%s'", text);
+	picker->shard = number - 1;
+	picker->shard_count = count;
+	return STATUS_DONE;
+}
 
 int picker_open(struct picker *picker, const struct args *args)
 {
 	picker->args = args;
 	picker->limit = UINT64_MAX;
-	if (args_number(args, OPT_LIMIT, 1, UINT64_MAX, &picker->limit))
+	if (args_number(args, OPT_LIMIT, 1, UINT64_MAX, &picker->limit) ||
+	    (args->option[OPT_SHARD] && read_shard(picker, args->option[OPT_SHARD])))
 		return STATUS_BAD_INPUT;
 	if (args->operand_count == 1 && !args->option[OPT_EXPR_FILE])
 		return args_refuse(args, OPTIONS(OPT_DEEP), "needs an expression");
@@ -114,15 +134,31 @@ int picker_test(struct picker *picker, const struct capture_batch *batch, u32 *v
 	return STATUS_DONE;
 }
 
-static int run_expression(struct picker *picker, struct capture_batch *batch)
+static bool is_narrowing(const struct picker *picker)
+{
+	return picker->expression || picker->shard_count;
+}
+
+/* A packet that no program can take has no flow, and so belongs to the first shard. */
+static bool is_of_shard(const struct picker *picker, const struct capture_batch *batch, size_t i)
+{
+	const u64 hash = batch->links[i]->kelp ? kelp_flow_hash(&batch->packets[i], SHARD_SEED) : 0;
+
+	return hash * picker->shard_count >> 32 == picker->shard;
+}
+
+static int narrow(struct picker *picker, struct capture_batch *batch)
 {
 	bool takes_all = true;
 
-	if (picker_test(picker, batch, batch->verdicts))
+	if (picker->expression && picker_test(picker, batch, batch->verdicts))
 		return STATUS_NO_VERDICT;
 	for (size_t i = 0; i < batch->count; i++) {
-		picker->of_batch[i] = batch->verdicts[i] ? batch->links[i] : &picker->nowhere;
-		takes_all &= batch->verdicts[i] != 0;
+		const bool is_taken = (!picker->expression || batch->verdicts[i]) &&
+				      (!picker->shard_count || is_of_shard(picker, batch, i));
+
+		picker->of_batch[i] = is_taken ? batch->links[i] : &picker->nowhere;
+		takes_all &= is_taken;
 	}
 	batch->links = picker->of_batch;
 	batch->one_link &= takes_all;
@@ -131,7 +167,7 @@ static int run_expression(struct picker *picker, struct capture_batch *batch)
 
 int picker_pick(struct picker *picker, struct capture_batch *batch)
 {
-	const int status = picker->expression ? run_expression(picker, batch) : STATUS_DONE;
+	const int status = is_narrowing(picker) ? narrow(picker, batch) : STATUS_DONE;
 	u64 left = picker->limit - picker->picked;
 
 	for (size_t i = 0; left <= CAPTURE_MAX_BATCH && i < batch->count; i++)
@@ -145,7 +181,7 @@ bool picker_count(struct picker *picker, const struct capture_batch *batch)
 	size_t left_out = 0;
 	bool is_at_limit;
 
-	for (size_t i = 0; picker->expression && i < batch->count; i++) {
+	for (size_t i = 0; is_narrowing(picker) && i < batch->count; i++) {
 		if (picker_left_out(picker, batch, i)) {
 			left_out++;
 			picker->undecided += batch->originals[i].status != KELP_STATUS_OK;
@@ -153,7 +189,7 @@ bool picker_count(struct picker *picker, const struct capture_batch *batch)
 	}
 	picker->picked += capture_span(batch) - left_out;
 	is_at_limit = picker->picked == picker->limit;
-	if (picker->expression)
+	if (is_narrowing(picker))
 		picker->left_out = (is_at_limit ? capture_number(batch, batch->count - 1) :
 						  batch->last_number) -
 				   picker->picked;

@@ -1,5 +1,5 @@
 /*
- * An expression that picks packets beside a program, and the -c of `kelp run`. It sees
+ * An expression that picks packets beside a program, and the -c and --shard of `kelp run`. It sees
  * each link as it is. Functions that return an int report errors and give an enum exit_status.
  */
 #pragma once
@@ -17,7 +17,8 @@ struct picked_link {
 
 struct picker {
 	const struct args *args;
-	char *expression; /* or NULL */
+	char *expression;	/* or NULL */
+	u32 shard, shard_count; /* from 0; the count is 0 without --shard */
 	u64 limit, picked, left_out, undecided;
 	struct picked_link **links;
 	size_t link_count;

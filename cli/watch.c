@@ -30,7 +30,9 @@ static struct {
 	u64 start_ms;
 	_Atomic u64 signal_ms;
 	atomic_int signal;
-	atomic_bool wants_statistics;
+	atomic_bool wants_statistics, wants_reload;
+	bool takes_reloads;
+	u64 period_ms, periods; /* of statistics, and how many have passed */
 
 	pthread_mutex_t lock; /* of the rest */
 	struct kelp **handles;
@@ -61,6 +63,8 @@ static void take_signal(int number)
 {
 	if (number == SIGUSR1) {
 		watch.wants_statistics = true;
+	} else if (number == SIGHUP && watch.takes_reloads) {
+		watch.wants_reload = true;
 	} else if (!watch.signal) {
 		watch.signal_ms = now_ms();
 		watch.signal = number;
@@ -72,6 +76,12 @@ static void take_signal(int number)
 
 static void tick(void)
 {
+	const u64 periods = watch.period_ms ? (now_ms() - watch.start_ms) / watch.period_ms : 0;
+
+	if (periods > watch.periods) {
+		watch.periods = periods;
+		take_signal(SIGUSR1);
+	}
 	pthread_mutex_lock(&watch.lock);
 	for (size_t i = 0; i < watch.handle_count; i++)
 		kelp_pause(watch.handles[i], watch.signal ? KELP_PAUSE_AT_ONCE : KELP_PAUSE_SOON);
@@ -99,6 +109,18 @@ void watch_prepare(void)
 	sigemptyset(&watch.signals);
 	sigaddset(&watch.signals, SIGUSR1);
 	pthread_sigmask(SIG_BLOCK, &watch.signals, NULL);
+}
+
+void watch_for_reloads(void)
+{
+	watch.takes_reloads = true;
+	sigaddset(&watch.signals, SIGHUP);
+	pthread_sigmask(SIG_BLOCK, &watch.signals, NULL);
+}
+
+void watch_ask_for_statistics(u32 every_seconds)
+{
+	watch.period_ms = (u64)every_seconds * 1000;
 }
 
 static int start_thread(void)
@@ -173,6 +195,11 @@ bool watch_is_overdue(u32 grace_ms)
 bool watch_wants_statistics(void)
 {
 	return watch.wants_statistics && atomic_exchange(&watch.wants_statistics, false);
+}
+
+bool watch_wants_reload(void)
+{
+	return watch.wants_reload && atomic_exchange(&watch.wants_reload, false);
 }
 
 bool watch_has_run_long(void)

@@ -13,6 +13,11 @@
 /* Comes before any thread is made. From here on SIGUSR1 waits for the watch, and kills no one. */
 void watch_prepare(void);
 
+/* These come before the start. The first gives SIGHUP that other meaning; the second takes 0 for
+ * never. */
+void watch_for_reloads(void);
+void watch_ask_for_statistics(u32 every_seconds);
+
 /* Returns an enum exit_status, and may be repeated. Until then a signal has nothing to lose. */
 int watch_start(void);
 
@@ -29,8 +34,9 @@ int watch_signal(void);
 /* Whether that came at least @grace_ms ago. */
 bool watch_is_overdue(u32 grace_ms);
 
-/* True once for each SIGUSR1. */
+/* True once for each request. */
 bool watch_wants_statistics(void);
+bool watch_wants_reload(void);
 
 /* Whether the work has gone on for long enough that its user would like some news. */
 bool watch_has_run_long(void);

@@ -155,6 +155,9 @@ struct capture_job {
 	void (*hold)(void *context, const struct chunk *chunk, struct bytes *output);
 	/* Optional: called between batches, when the user asks for it. */
 	void (*report_statistics)(void *context);
+	/* Optional: called between any two batches, and now and then while an interface is quiet.
+	 */
+	void (*between_batches)(void *context);
 	/* Optional: called for each link after the last batch, even if the pass failed. */
 	void (*close_link)(void *context, struct capture_link *link);
 };

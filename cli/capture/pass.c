@@ -166,6 +166,8 @@ static bool heed_signals(void *argument)
 	const struct capture_job *job = pass->job;
 
 	progress_note_packets(pass->router.packet_count);
+	if (job->between_batches)
+		job->between_batches(job->context);
 	if (job->report_statistics && watch_wants_statistics()) {
 		job->report_statistics(job->context);
 		if (job->live)

@@ -70,7 +70,7 @@ int contexts_open(struct contexts *contexts, const struct args *args)
 {
 	int status = STATUS_DONE;
 
-	if (args_first_given(args, OPTIONS(CONTEXT_OPTIONS)) == OPTION_COUNT)
+	if (args_first_given(args, OPTIONS(CONTEXT_OPTIONS, OPT_THEN)) == OPTION_COUNT)
 		return STATUS_DONE;
 	contexts->of_batch = must_resize(NULL, CAPTURE_MAX_BATCH, sizeof(*contexts->of_batch));
 	for (int i = 0; i < args->times[OPT_CONTEXT] && !status; i++)

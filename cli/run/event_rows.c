@@ -22,19 +22,33 @@ static void put_text(struct event_rows *rows, const char *text, size_t len, stru
 	cell_to_csv(out, &rows->cell, false);
 }
 
-void event_rows_start(struct event_rows *rows, const struct catalog *catalog, struct writer *out)
+void event_rows_add(struct event_rows *rows, const struct catalog *catalog)
 {
-	rows->catalog = catalog;
-	rows->of_map = must_resize(NULL, catalog->map_count, sizeof(*rows->of_map));
-	for (size_t i = 0; i < catalog->map_count; i++) {
-		const struct item *map = &catalog->items[i];
+	for (const struct item *map = catalog->items; map < catalog->items + catalog->map_count;
+	     map++) {
+		struct event_source *source;
 
-		rows->of_map[i] = (struct columns){ 0 };
-		if (map->kind == ITEM_EVENTS && map->value.size)
-			columns_add(&rows->of_map[i], &map->value, false);
-		for (size_t k = 0; k < rows->of_map[i].count; k++)
-			add_title(rows, rows->of_map[i].at[k].title);
+		if (map->kind != ITEM_EVENTS || !map->value.size)
+			continue;
+		rows->sources = must_resize(rows->sources, rows->source_count + 1, sizeof(*source));
+		source = &rows->sources[rows->source_count++];
+		*source = (struct event_source){ .map = map };
+		columns_add(&source->columns, &map->value, false);
+		for (size_t i = 0; i < source->columns.count; i++)
+			add_title(rows, source->columns.at[i].title);
 	}
+}
+
+static struct columns columns_of(const struct event_rows *rows, const struct event_parts *event)
+{
+	for (size_t i = 0; event->value && i < rows->source_count; i++)
+		if (rows->sources[i].map == event->map)
+			return rows->sources[i].columns;
+	return (struct columns){ 0 };
+}
+
+void event_rows_start(struct event_rows *rows, struct writer *out)
+{
 	writer_puts(out, "packet,time_ns,map");
 	for (size_t i = 0; i < rows->title_count; i++)
 		put_text(rows, rows->titles[i], strlen(rows->titles[i]), out);
@@ -62,6 +76,7 @@ static void put_value(struct event_rows *rows, const struct columns *own, const 
 void event_rows_write(struct event_rows *rows, const struct event_parts *event, struct writer *out)
 {
 	const char *name = event->map ? event->map->name : "";
+	const struct columns own = columns_of(rows, event);
 	const bool has_columns = event->map && event->value && event->map->kind == ITEM_EVENTS;
 
 	if (event->packet)
@@ -69,10 +84,7 @@ void event_rows_write(struct event_rows *rows, const struct event_parts *event, 
 	writer_putc(out, ',');
 	writer_decimal(out, event->time_ns);
 	put_text(rows, name, strlen(name), out);
-	put_value(rows,
-		  has_columns ? &rows->of_map[event->map - rows->catalog->items] :
-				&(struct columns){ 0 },
-		  event->value, out);
+	put_value(rows, &own, event->value, out);
 	put_text(rows, event->print ?: "", event->print_size, out);
 	writer_putc(out, ',');
 	if (event->map && event->value && !has_columns)
@@ -88,9 +100,9 @@ void event_rows_write(struct event_rows *rows, const struct event_parts *event, 
 
 void event_rows_release(struct event_rows *rows)
 {
-	for (size_t i = 0; rows->catalog && i < rows->catalog->map_count; i++)
-		columns_release(&rows->of_map[i]);
-	free(rows->of_map);
+	for (size_t i = 0; i < rows->source_count; i++)
+		columns_release(&rows->sources[i].columns);
+	free(rows->sources);
 	free((void *)rows->titles);
 	writer_release(&rows->cell);
 }

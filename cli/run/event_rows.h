@@ -17,15 +17,24 @@ struct event_parts {
 	bool is_clone;
 };
 
+/* A map whose events have a type. */
+struct event_source {
+	const struct item *map;
+	struct columns columns;
+};
+
 struct event_rows {
-	const struct catalog *catalog;
+	struct event_source *sources;
+	size_t source_count;
 	const char **titles; /* of the values' columns; maps share those of one name */
 	size_t title_count;
-	struct columns *of_map;
 	struct writer cell;
 };
 
-/* Prepares a zeroed @rows for the maps' present types, and writes the header. */
-void event_rows_start(struct event_rows *rows, const struct catalog *catalog, struct writer *out);
+/* Prepares @rows, which starts zeroed, for the present types of one program's maps. */
+void event_rows_add(struct event_rows *rows, const struct catalog *catalog);
+
+/* Writes the header. */
+void event_rows_start(struct event_rows *rows, struct writer *out);
 void event_rows_write(struct event_rows *rows, const struct event_parts *event, struct writer *out);
 void event_rows_release(struct event_rows *rows);

@@ -1,6 +1,4 @@
 /* Events as JSON lines, or as CSV. */
-#include <errno.h>
-
 #include "cli/maps/print_value.h"
 #include "cli/progress.h"
 #include "cli/report.h"
@@ -82,18 +80,28 @@ static const struct item *source_of(const struct catalog *catalog, const struct 
 	return event->source < catalog->map_count ? &catalog->items[event->source] : NULL;
 }
 
-static int write_event(struct replay *replay, struct writer *out, const struct kelp_event *event)
+/* The place in the batch of the packet whose event @seat holds, or NO_PLACE. */
+static u32 place_of(const struct seat *seat)
 {
-	const struct item *map = source_of(&replay->maps.loader->catalog, event);
-	struct event_parts parts = { .time_ns = event->time_ns, .map = map };
-	u64 index = event->packet - replay->ran_before;
+	const u64 index = seat->event.packet - seat->ran_before;
 
-	if ((index >= replay->ran_now && !replay->is_flushing) ||
+	return index >= seat->queued ? NO_PLACE : seat->has_places ? seat->places[index] : index;
+}
+
+static int write_event(struct replay *replay, struct writer *out, const struct seat *seat,
+		       const struct capture_batch *batch)
+{
+	const struct kelp_event *event = &seat->event;
+	const struct item *map = source_of(&seat->stage->maps.loader->catalog, event);
+	struct event_parts parts = { .time_ns = event->time_ns, .map = map };
+	const u32 place = place_of(seat);
+
+	if ((batch && place == NO_PLACE) ||
 	    !(map || event->kind == KELP_EVENT_PRINT || event->kind == KELP_EVENT_CLONE))
 		return report_usage("an event came from no known packet or map");
-	if (!replay->is_flushing)
+	if (batch)
 		parts.packet =
-			replay->first_number + (replay->has_places ? replay->places[index] : index);
+			batch->skimmed ? batch->first_number + place : capture_number(batch, place);
 	if (map) {
 		take_record(&parts, event);
 	} else if (event->kind == KELP_EVENT_PRINT) {
@@ -118,47 +126,45 @@ int replay_open_events(struct replay *replay)
 
 	if (status || !replay->events_are_csv)
 		return status;
-	status = replay_describe(replay);
-	if (!status)
-		event_rows_start(&replay->event_rows, &replay->maps.loader->catalog, &writer);
+	status = programs_describe(replay);
+	if (status)
+		return status;
+	for_each_stage(stage, replay)
+		event_rows_add(&replay->event_rows, &stage->maps.loader->catalog);
+	event_rows_start(&replay->event_rows, &writer);
 	writer_release(&writer);
 	return status;
 }
 
-/* Sets @is_holding once it has put the progress line aside. */
-static int take_events(struct replay *replay, struct writer *out, bool *is_holding)
+/* The seat with the earliest event. For one packet, that of the earlier program comes first. */
+static struct seat *next_in_order(const struct crew *crew, u32 last)
 {
-	struct kelp_event event;
-	int found, status = STATUS_DONE;
+	struct seat *first = NULL;
 
-	while (!status && (found = kelp_next_event(replay->kelp, &event))) {
-		replay->has_lost_worker = found == -EPIPE;
-		if (found < 0)
-			return replay->has_lost_worker ?
-				       STATUS_DONE :
-				       report_error(kelp_last_error(replay->kelp));
-		replay->tally.events++;
-		if (replay->events.is_terminal && !*is_holding) {
-			progress_hold();
-			*is_holding = true;
-		}
-		if (out->file)
-			status = replay_describe(replay) ?: write_event(replay, out, &event);
-	}
-	return status;
+	for_each_seat(seat, crew)
+		if (seat->holds_event && (!first || place_of(seat) < place_of(first)))
+			first = seat;
+	return first && (place_of(first) <= last || place_of(first) == NO_PLACE) ? first : NULL;
 }
 
-int replay_write_events(struct replay *replay)
+int replay_write_events(struct replay *replay, const struct capture_batch *batch, u32 last)
 {
 	struct writer writer = { .file = replay->events.stream };
-	bool is_holding = false;
-	int status;
+	struct seat *seat = next_in_order(&replay->crew, last);
+	const bool is_on_terminal = seat && replay->events.is_terminal;
+	int status = seat && writer.file ? programs_describe(replay) : STATUS_DONE;
 
-	if (!(replay->info->flags & KELP_INFO_EMITS_EVENTS))
-		return STATUS_DONE;
-	status = take_events(replay, &writer, &is_holding);
+	if (is_on_terminal)
+		progress_hold();
+	for (; seat && !status; seat = next_in_order(&replay->crew, last)) {
+		replay->tally.events++;
+		if (writer.file)
+			status = write_event(replay, &writer, seat, batch);
+		seat->holds_event = false;
+		seat_peek(seat);
+	}
 	writer_release(&writer);
-	if (is_holding)
+	if (is_on_terminal)
 		progress_release();
 	return status;
 }

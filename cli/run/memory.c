@@ -17,7 +17,7 @@ static int run_once(struct kelp *kelp, struct kelp_packet *packet)
 		return packet->status ? STATUS_NO_VERDICT : status;
 	}
 	if (packet->status == KELP_STATUS_GUARD)
-		return report_guards_hit(kelp) ?: STATUS_NO_VERDICT;
+		return report_guards_hit(&kelp, 1) ?: STATUS_NO_VERDICT;
 	if (packet->status) {
 		report("the program ran out of fuel; --fuel gives it more");
 		return STATUS_NO_VERDICT;

@@ -9,20 +9,14 @@
 #include "cli/capture/live.h"
 #include "cli/feed/inputs.h"
 #include "cli/files.h"
-#include "cli/maps/maps.h"
 #include "cli/run/contexts.h"
+#include "cli/run/crew.h"
 #include "cli/run/event_rows.h"
 #include "cli/picker.h"
 #include "cli/run/rooms.h"
-#include "cli/run/verdicts.h"
 #include "cli/text_file.h"
 
 enum { DEFAULT_INGRESS = 1, RUN_FILES = 13 };
-
-/* How many packets something happened to, and the number of the first. */
-struct incident {
-	u64 count, first;
-};
 
 enum route { ROUTE_PASSED, ROUTE_DROPPED };
 
@@ -36,8 +30,8 @@ struct target {
 
 struct tally {
 	u64 packets; /* read from the capture, and picked */
-	struct incident verdicts[KELP_MAX_OUTCOMES];
-	struct incident out_of_fuel, too_long, heap_full, guarded, worker_lost, snapped, trimmed;
+	struct incident out_of_fuel, too_long, heap_full, guarded, worker_lost, not_run, snapped,
+		trimmed;
 	u64 skipped;   /* for their link type */
 	u64 unwritten; /* for the EtherType that they were given */
 	struct target targets[MAX_TARGETS];
@@ -45,18 +39,27 @@ struct tally {
 	u64 events;
 };
 
+/* A stretch of a run on one CPU, whose time decides whether more are used. */
+struct trial {
+	u64 start_ns, packets_before;
+};
+
 struct replay {
 	const struct args *args;
-	struct kelp_source source;
-	struct kelp_options options;
+	struct kelp_options options; /* that all programs have */
+	struct kelp_spare *spare;
 	struct inputs inputs;
 	struct live live;
-	struct maps maps;
 	struct table_view printed; /* its map is NULL without --print */
 	struct picker picker;
-	struct kelp *kelp;
-	const struct kelp_info *info;
-	struct verdict_scheme scheme;
+	struct stage stages[MAX_STAGES];
+	u32 stage_count;
+	u32 flags;	       /* enum kelp_info_flags, of any stage */
+	struct kelp **handles; /* the first stage's for each CPU, then the second's */
+	size_t handle_count;
+	struct kelp *lost; /* one whose worker is, or NULL */
+	struct crew crew;
+	struct trial trial;
 	struct file_use files[RUN_FILES];
 	struct output_rules output_rules;
 	struct rooms rooms;
@@ -68,23 +71,47 @@ struct replay {
 	bool events_are_csv;
 	struct event_rows event_rows;
 	bool has_started; /* the files above are open */
-	bool events_are_written, has_fitting_link, is_damaged, has_lost_worker;
-	bool has_told_of_fuel;
-	bool is_flushing; /* the capture has ended, so events belong to no packet */
+	bool events_are_written, has_fitting_link, is_damaged;
+	bool has_told_of_fuel, has_traced;
 	struct tally tally;
-
-	/* Where in this batch the packets that ran are, for the numbers in their events. */
-	u32 places[CAPTURE_MAX_BATCH];
-	bool has_places; /* otherwise they all ran */
-	u64 first_number, ran_before, ran_now;
 	bool was_snapped[CAPTURE_MAX_BATCH]; /* before the run, if any in the batch may be */
 };
 
-/* Loads the catalog on first use: after the open that takes another worker, and many runs never
- * need it. */
-int replay_describe(struct replay *replay);
+#define for_each_stage(stage, replay)                  \
+	for (__auto_type stage = &(replay)->stages[0]; \
+	     stage < (replay)->stages + (replay)->stage_count; stage++)
+
+static inline bool replay_awaits_trace(const struct replay *replay)
+{
+	return replay->traced && !replay->has_traced;
+}
+
+static inline bool replay_runs_alone(const struct replay *replay)
+{
+	return replay->crew.width == 1 && replay->stage_count == 1;
+}
+
+/* programs.c, in the order of their use. The first comes once the options are complete. */
+int programs_plan(struct replay *replay);
+int programs_read(struct replay *replay);
+
+/* Makes the loaders on first use: after the open that takes another worker, and many runs need
+ * none. */
+int programs_describe(struct replay *replay);
+int programs_open(struct replay *replay);
+void programs_close(struct replay *replay);
+
+/* Opens the crew. With several CPUs, the programs must have been described. */
+int spread_start(struct replay *replay);
+
+/* Comes between batches, and may widen the crew. */
+void spread_review(struct replay *replay);
 
 int replay_capture(struct replay *replay);
+
+/* Runs a batch, which it may shorten, and writes its events. */
+int replay_run(struct replay *replay, struct capture_batch *batch);
+int replay_flush_flows(struct replay *replay);
 
 /* Notes which packets of a batch the capture cut short. Comes before the run. */
 void replay_note_snapped(struct replay *replay, const struct capture_batch *batch);
@@ -97,8 +124,11 @@ u32 replay_quiet_verdicts(const struct replay *replay);
 
 int replay_open_events(struct replay *replay);
 
-/* Takes the events of the batch that has just run. */
-int replay_write_events(struct replay *replay);
+/*
+ * Takes the events that the crew holds, and those behind them, for the packets up to @last.
+ * Without a @batch the capture has ended, and they belong to no packet.
+ */
+int replay_write_events(struct replay *replay, const struct capture_batch *batch, u32 last);
 
 /* Says on standard error what happened. Fails if some packets got no verdict. */
 int replay_summarise(struct replay *replay);
@@ -108,6 +138,8 @@ void replay_report_statistics(void *context);
 
 /* In a long run, says at once that packets are out of fuel, since each takes so long. */
 void replay_tell_of_fuel(struct replay *replay);
-/* A line for each guard that has stopped a packet. */
-int report_guards_hit(struct kelp *kelp);
-int report_heap(struct kelp *kelp);
+
+/* These add up the handles of one program. The first has a line for each guard that has stopped a
+ * packet. */
+int report_guards_hit(struct kelp *const *cpus, u32 count);
+int report_heap(struct kelp *const *cpus, u32 count);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 #include "cli/commands.h"
 #include "cli/input.h"
@@ -15,8 +16,9 @@
 #define PACKET_OPTIONS                                                                         \
 	OPT_WRITE, OPT_DROPPED, OPT_NANO, OPT_VERDICTS, OPT_EVENTS, OPT_EVENT_TYPE, OPT_TRACE, \
 		OPT_INGRESS, OPT_HEADROOM, OPT_TAILROOM, CONTEXT_OPTIONS, FLOW_OPTIONS,        \
-		OUTPUT_OPTIONS, PICKER_OPTIONS
+		OUTPUT_OPTIONS, PICKER_OPTIONS, OPT_SHARD, OPT_STATS, OPT_RELOAD
 #define MAP_OPTIONS OPT_MAPS, OPT_DUMP, OPT_PRINT, OPT_SORT, OPT_TOP, OPT_CSV, OPT_AS, OPT_MAP_SIZE
+#define CREW_OPTIONS OPT_JOBS, OPT_THEN
 #define SAVED_OPTIONS OPT_SAVE, OPT_RESTORE
 
 static bool has_packets(const struct args *args)
@@ -33,7 +35,7 @@ static int check_usage(const struct args *args)
 	if (option[OPT_MEM])
 		return args_refuse(args,
 				   OPTIONS(INPUT_OPTIONS, LIVE_OPTIONS, PACKET_OPTIONS, MAP_OPTIONS,
-					   SAVED_OPTIONS),
+					   CREW_OPTIONS, SAVED_OPTIONS),
 				   "does not go with --mem");
 	if (!option[OPT_PRINT] &&
 	    args_refuse(args, OPTIONS(OPT_SORT, OPT_TOP), "needs --print MAP"))
@@ -47,15 +49,37 @@ static int check_usage(const struct args *args)
 			   "needs a capture (-r FILE) or an interface (-i IFACE)");
 }
 
+/* What is read again must be there to be read again. */
+static int check_reload(const struct args *args)
+{
+	if (!args->option[OPT_RELOAD])
+		return STATUS_DONE;
+	if (!args->option[OPT_INTERFACE] || !args->option[OPT_MAPS])
+		return report_usage("--reload needs an interface (-i IFACE) and --maps FILE");
+	for (int i = 0; i < args->times[OPT_MAPS]; i++) {
+		const char *path = maps_path(args->values[OPT_MAPS][i]);
+		struct stat file;
+
+		if (is_standard(path) || (!stat(path, &file) && !S_ISREG(file.st_mode)))
+			return report_usage("--reload cannot read %s again", input_name(path));
+	}
+	watch_for_reloads();
+	return STATUS_DONE;
+}
+
 static int read_numbers(struct replay *replay)
 {
 	struct kelp_options *options = &replay->options;
 	const struct args *args = replay->args;
-	u64 heap_mb = 0, memory_mb = 0;
+	u64 heap_mb = 0, memory_mb = 0, cpus = 0, seconds = 0;
 
 	if (args_number(args, OPT_HEAP_LIMIT, 1, KELP_MAX_HEAP >> 20, &heap_mb) ||
-	    args_number(args, OPT_MEMORY_LIMIT, 1, UINT32_MAX, &memory_mb))
+	    args_number(args, OPT_MEMORY_LIMIT, 1, UINT32_MAX, &memory_mb) ||
+	    args_number(args, OPT_JOBS, 1, KELP_MAX_CPUS, &cpus) ||
+	    args_number(args, OPT_STATS, 1, UINT32_MAX, &seconds))
 		return STATUS_BAD_INPUT;
+	watch_ask_for_statistics((u32)seconds);
+	options->cpus = (u32)cpus;
 	options->heap_limit = (u32)(heap_mb << 20);
 	options->memory_limit_mb = (u32)memory_mb;
 	return args_number(args, OPT_FUEL, 1, INT64_MAX, &options->fuel)	       ?:
@@ -67,18 +91,24 @@ static int read_numbers(struct replay *replay)
 		       rooms_check(args);
 }
 
-static int check_maps_files(const struct replay *replay)
+static int check_input(const struct replay *replay, const char *role, const char *path)
 {
-	const struct args *args = replay->args;
-	struct file_use uses[1 + RUN_FILES];
-	int status = STATUS_DONE;
+	struct file_use uses[1 + RUN_FILES] = { { role, path, false } };
 
 	memcpy(uses + 1, replay->files, sizeof(replay->files));
-	for (int i = 0; i < args->times[OPT_MAPS] && !status; i++) {
-		uses[0] =
-			(struct file_use){ "--maps", maps_path(args->values[OPT_MAPS][i]), false };
-		status = files_check(uses, ARRAY_SIZE(uses));
-	}
+	return files_check(uses, ARRAY_SIZE(uses));
+}
+
+/* Those of the options that may be repeated. */
+static int check_further_inputs(const struct replay *replay)
+{
+	const struct args *args = replay->args;
+	int status = STATUS_DONE;
+
+	for (int i = 0; i < args->times[OPT_MAPS] && !status; i++)
+		status = check_input(replay, "--maps", maps_path(args->values[OPT_MAPS][i]));
+	for (u32 i = 1; i < replay->stage_count && !status; i++)
+		status = check_input(replay, "--then", replay->stages[i].path);
 	return status;
 }
 
@@ -124,9 +154,9 @@ static int plan_files(struct replay *replay)
 				      is_stdout_free && !option[OPT_TRACE] ? "-" :
 									     NULL;
 	replay->events_are_written = replay->events.path;
-	return choose_event_form(replay)	?:
-		       check_maps_files(replay) ?:
-						  files_check(uses, ARRAY_SIZE(uses));
+	return choose_event_form(replay)	    ?:
+		       check_further_inputs(replay) ?:
+						      files_check(uses, ARRAY_SIZE(uses));
 }
 
 static int apply_each(struct replay *replay, enum option_id id,
@@ -136,26 +166,28 @@ static int apply_each(struct replay *replay, enum option_id id,
 	int status = STATUS_DONE;
 
 	for (int i = 0; i < args->times[id] && !status; i++)
-		status = maps_apply(&replay->maps, args->values[id][i], apply);
+		status = maps_apply(&replay->stages->maps, args->values[id][i], apply);
 	return status;
 }
 
 static int prepare_maps(struct replay *replay)
 {
 	const char *const *option = replay->args->option, *printed = option[OPT_PRINT];
-	struct maps *maps = &replay->maps;
+	struct maps *maps = &replay->stages->maps;
 	int status;
 
-	if (args_first_given(replay->args, OPTIONS(MAP_OPTIONS, OPT_EVENT_TYPE)) == OPTION_COUNT)
+	if (args_first_given(replay->args, OPTIONS(MAP_OPTIONS, OPT_EVENT_TYPE)) == OPTION_COUNT &&
+	    replay->options.cpus <= 1)
 		return STATUS_DONE;
-	status = replay_describe(replay)					 ?:
+	status = programs_describe(replay)					 ?:
 			 apply_each(replay, OPT_MAP_SIZE, maps_set_size)	 ?:
 			 apply_each(replay, OPT_EVENT_TYPE, maps_set_event_type) ?:
 			 apply_each(replay, OPT_AS, maps_set_notation);
-	if (!status && printed)
-		status = maps_choose(maps, "--print", printed, strlen(printed), item_has_entries,
-				     &replay->printed.map);
-	replay->printed.maps = maps;
+	if (!status && printed) {
+		replay->printed.maps = maps_owner(maps, printed, strlen(printed));
+		status = maps_choose(replay->printed.maps, "--print", printed, strlen(printed),
+				     item_has_entries, &replay->printed.map);
+	}
 	replay->printed.sort = option[OPT_SORT];
 	replay->printed.as_csv = option[OPT_CSV];
 	if (!status && printed)
@@ -163,35 +195,6 @@ static int prepare_maps(struct replay *replay)
 	return status ?:
 			maps_read(maps, replay->args->values[OPT_MAPS],
 				  replay->args->times[OPT_MAPS]);
-}
-
-static int open_program(struct replay *replay)
-{
-	struct kelp_error error;
-
-	maps_settle(&replay->maps);
-	replay->options.settings = replay->maps.settings;
-	replay->options.setting_count = replay->maps.setting_count;
-	replay->kelp = kelp_open(&replay->source, &replay->options, &error);
-	if (!replay->kelp) {
-		int status = report_error(&error);
-
-		if (strstr(error.message, "leaves max_entries") && !replay_describe(replay))
-			maps_report_unsized(&replay->maps);
-		return status;
-	}
-	replay->info = kelp_get_info(replay->kelp);
-	replay->scheme = verdict_scheme(replay->info->type);
-	replay->rooms = rooms_choose(replay->args, replay->info->type);
-	watch_handle(replay->kelp);
-	if (!(replay->info->flags & KELP_INFO_FLOWS) &&
-	    args_refuse(replay->args, OPTIONS(FLOW_OPTIONS),
-			"needs a program in SEC(\"kelp/flow\")"))
-		return STATUS_BAD_INPUT;
-	replay->maps.cpus = &replay->kelp;
-	replay->maps.cpu_count = 1;
-	return saved_restore(replay->args, &replay->kelp, 1) ?:
-		       maps_fill(&replay->maps, KELP_FILL_ADD);
 }
 
 static int write_dump(struct replay *replay, bool is_partial)
@@ -205,7 +208,7 @@ static int write_dump(struct replay *replay, bool is_partial)
 		dump.file.path = partial;
 		dump.model = path;
 	}
-	status = replacement_open(&dump) ?: maps_dump(&replay->maps, dump.file.stream);
+	status = replacement_open(&dump) ?: maps_dump(&replay->stages->maps, dump.file.stream);
 	status = replacement_close(&dump, status);
 	if (!status && dump.model)
 		report_partial(path, partial);
@@ -223,7 +226,8 @@ static int write_maps(struct replay *replay, bool is_partial)
 /* A dump collects the heap, and so comes second. */
 static int write_state(struct replay *replay, bool is_partial)
 {
-	const int saved = saved_write(replay->args, &replay->kelp, 1, is_partial);
+	const int saved =
+		saved_write(replay->args, replay->handles, replay->handle_count, is_partial);
 
 	return write_maps(replay, is_partial) ?: saved;
 }
@@ -233,8 +237,7 @@ static int run_capture(struct replay *replay)
 {
 	int status = replay_capture(replay), written = STATUS_DONE, summary;
 	const bool is_partial = status > STATUS_SIGNAL;
-	const bool has_state =
-		(!status || is_partial || replay->is_damaged) && !replay->has_lost_worker;
+	const bool has_state = (!status || is_partial || replay->is_damaged) && !replay->lost;
 
 	status = text_file_close(&replay->verdicts, status);
 	status = text_file_close(&replay->events, status);
@@ -256,56 +259,45 @@ static int try_outputs(const struct replay *replay)
 							     STATUS_DONE;
 }
 
-static int run_source(struct replay *replay)
+static int run_programs(struct replay *replay)
 {
-	const char *const *option = replay->args->option;
-	int status;
+	const struct args *args = replay->args;
+	int status = picker_open(&replay->picker, args) ?: contexts_open(&replay->contexts, args);
 
-	if (option[OPT_MEM])
-		return run_on_memory(&replay->source, &replay->options, replay->args);
-	status = picker_open(&replay->picker, replay->args) ?:
-			 contexts_open(&replay->contexts, replay->args);
-	replay->options.flags &= ~KELP_EXPR_DEEP;
-	replay->options.flags |= KELP_PAUSE_FOR_EVENTS | KELP_NO_SPIN |
-				 (replay->contexts.of_batch ? KELP_CONTEXTS : 0);
-	replay->options.spare = args_start_spare(replay->args);
-	status = status ?: prepare_maps(replay) ?: open_program(replay);
-	status = status						?:
-			 live_open(&replay->live, replay->args) ?:
-			 try_outputs(replay)			?:
-								  saved_try(replay->args);
-	if (!status)
-		status = has_packets(replay->args) ? run_capture(replay) :
-						     write_state(replay, false);
+	for_each_stage(stage, replay) {
+		stage->options.flags &= ~KELP_EXPR_DEEP;
+		stage->options.flags |= KELP_PAUSE_FOR_EVENTS | KELP_NO_SPIN |
+					(replay->contexts.of_batch ? KELP_CONTEXTS : 0) |
+					(args->option[OPT_THEN] ? KELP_SHARE_MAPS : 0);
+	}
+	replay->spare = args_start_spare(args);
+	status = status ?: prepare_maps(replay) ?: programs_open(replay);
+	status = status ?: live_open(&replay->live, args) ?: try_outputs(replay) ?: saved_try(args);
+	if (!status) {
+		replay->rooms = rooms_choose(args, replay->stages->info->type);
+		status = has_packets(args) ? run_capture(replay) : write_state(replay, false);
+	}
 	live_close(&replay->live);
-	watch_forget_handles();
-	kelp_close(replay->kelp);
-	kelp_spare_free(replay->options.spare);
+	crew_close(&replay->crew);
 	picker_close(&replay->picker);
 	event_rows_release(&replay->event_rows);
-	maps_release(&replay->maps);
 	contexts_close(&replay->contexts);
 	return status;
 }
 
 static int run(const struct args *args)
 {
-	struct replay replay = {
-		.args = args,
-		.source.name = input_name(args->operands[0]),
-		.options = args->kelp,
-	};
-	struct kelp_buffer program = { 0 };
-	int status = check_usage(args)		   ?:
-			     read_numbers(&replay) ?:
-						     args_flows(args, &replay.options);
+	struct replay replay = { .args = args, .options = args->kelp };
+	int status = check_usage(args) ?: check_reload(args) ?: read_numbers(&replay);
 
+	status = status ?: args_flows(args, &replay.options) ?: programs_plan(&replay);
 	status = status ?: inputs_open(&replay.inputs, args) ?: plan_files(&replay);
-	status = status ?: input_read(args->operands[0], KELP_MAX_SOURCE, &program);
-	replay.source.bytes = program.data;
-	replay.source.size = program.size;
-	status = status ?: run_source(&replay);
-	free(program.data);
+	status = status ?: programs_read(&replay);
+	if (!status && args->option[OPT_MEM])
+		status = run_on_memory(&replay.stages->source, &replay.options, args);
+	else if (!status)
+		status = run_programs(&replay);
+	programs_close(&replay);
 	inputs_release(&replay.inputs);
 	return status;
 }
@@ -315,7 +307,7 @@ const struct command command_run = {
 	.synopsis = "PROG (-r FILE... | -i IFACE | --mem HEX) [OPTION...] [EXPRESSION]",
 	.summary = "Run an eBPF program on a capture or an interface, or once on some bytes",
 	.options = OPTIONS(INPUT_OPTIONS, OPT_MEM, OPT_FUEL, OPT_SEED, OPT_MEMORY_LIMIT,
-			   OPT_HEAP_LIMIT, PACKET_OPTIONS, MAP_OPTIONS, SAVED_OPTIONS,
+			   OPT_HEAP_LIMIT, PACKET_OPTIONS, MAP_OPTIONS, CREW_OPTIONS, SAVED_OPTIONS,
 			   PROGRAM_OPTIONS, LIVE_OPTIONS, ENGINE_OPTIONS, OPT_GUARD),
 	.operand = "program",
 	.takes_expression = true,

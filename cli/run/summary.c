@@ -6,19 +6,25 @@
 #include "cli/run/replay.h"
 #include "cli/watch.h"
 
-static void report_verdicts(const struct replay *replay, const char *when)
+static void report_stage(const struct stage *stage, const char *when, bool is_chained)
 {
 	char text[KELP_MAX_OUTCOMES * 48] = "";
 	int len = 0;
 
-	for (u32 i = 0; i < replay->scheme.outcome_count; i++) {
-		if (replay->tally.verdicts[i].count)
+	for (u32 i = 0; i < stage->scheme.outcome_count; i++) {
+		if (stage->verdicts[i].count)
 			len += snprintf(text + len, sizeof(text) - len, "%s %" PRIu64 " %s",
-					len ? "," : ":", replay->tally.verdicts[i].count,
-					replay->scheme.outcomes[i].name);
+					len ? "," : ":", stage->verdicts[i].count,
+					stage->scheme.outcomes[i].name);
 	}
-	report("%s%" PRIu64 " packet%s%s", when, replay->tally.packets,
-	       replay->tally.packets == 1 ? "" : "s", text);
+	report("%s%" PRIu64 " packet%s%s%s%s", when, stage->packets, stage->packets == 1 ? "" : "s",
+	       is_chained ? " to " : "", is_chained ? stage->title : "", text);
+}
+
+static void report_verdicts(const struct replay *replay, const char *when)
+{
+	for_each_stage(stage, replay)
+		report_stage(stage, when, stage > replay->stages);
 }
 
 static void report_incident(const struct incident *incident, const char *what, const char *hint)
@@ -38,12 +44,16 @@ static void report_packets(const struct replay *replay)
 {
 	const struct tally *tally = &replay->tally;
 
-	for (u32 i = 0; i < replay->scheme.outcome_count; i++) {
-		if (replay->scheme.outcomes[i].flags & KELP_OUTCOME_FAULT)
-			report_incident(&tally->verdicts[i], replay->scheme.outcomes[i].name,
-					" (see --trace)");
-	}
-	report_count(replay->picker.left_out, "left out by the expression", "");
+	for_each_stage(stage, replay)
+		for (u32 i = 0; i < stage->scheme.outcome_count; i++)
+			if (stage->scheme.outcomes[i].flags & KELP_OUTCOME_FAULT)
+				report_incident(&stage->verdicts[i], stage->scheme.outcomes[i].name,
+						" (see --trace)");
+	report_count(replay->picker.left_out,
+		     !replay->picker.shard_count ? "left out by the expression" :
+		     replay->picker.expression ? "left out by the expression, or for other shards" :
+						 "left for other shards",
+		     "");
 	report_count(replay->picker.undecided, "of those, because it ran out of fuel", "");
 	report_incident(&tally->out_of_fuel, "out of fuel", " (see --fuel)");
 	report_incident(&tally->guarded, "stopped by a guard", " (see --trace)");
@@ -51,6 +61,8 @@ static void report_packets(const struct replay *replay)
 	report_incident(&tally->heap_full, "no heap for their flow to sleep in",
 			" (see --heap-limit)");
 	report_incident(&tally->worker_lost, "lost with the worker", "");
+	report_incident(&tally->not_run, "not run, as their CPU was behind when the signal came",
+			"");
 	report_incident(&tally->snapped, "cut short by the capture's snap length", "");
 	report_incident(&tally->trimmed, "trimmed to the length that the filter returned", "");
 	report_count(tally->events, "events",
@@ -69,17 +81,28 @@ static void report_targets(const struct tally *tally)
 	report_count(tally->to_other_targets, "redirected to other targets", "");
 }
 
-/* Lists each map's share of the counters, and takes it out of @rest. */
-static void report_maps(const struct replay *replay, struct kelp_counters *rest)
+static struct kelp_map_info add_up_map(const struct maps *maps, const char *name)
 {
-	const struct catalog *catalog = &replay->maps.loader->catalog;
+	struct kelp_map_info sum = { 0 }, map;
+
+	for (u32 cpu = 0; cpu < maps->cpu_count && !kelp_map_get_info(maps->cpus[cpu], name, &map);
+	     cpu++) {
+		sum.failed_updates += map.failed_updates;
+		sum.evictions += map.evictions;
+		sum.lost_events += map.lost_events;
+	}
+	return sum;
+}
+
+/* Lists each map's share of the counters, and takes it out of @rest. */
+static void report_maps(const struct maps *maps, struct kelp_counters *rest)
+{
+	const struct catalog *catalog = &maps->loader->catalog;
 
 	for (size_t i = 0; i < catalog->map_count; i++) {
 		const char *name = catalog->items[i].name;
-		struct kelp_map_info map;
+		const struct kelp_map_info map = add_up_map(maps, name);
 
-		if (kelp_map_get_info(replay->kelp, name, &map))
-			continue;
 		if (map.failed_updates)
 			report("failed updates of %s, which was full: %" PRIu64 " (see --map-size)",
 			       name, map.failed_updates);
@@ -94,14 +117,19 @@ static void report_maps(const struct replay *replay, struct kelp_counters *rest)
 	}
 }
 
-int report_guards_hit(struct kelp *kelp)
+int report_guards_hit(struct kelp *const *cpus, u32 count)
 {
-	struct kelp_guard guard;
+	struct kelp_guard guard, other;
 	int err;
 
-	for (u32 number = 0; !(err = kelp_get_guard(kelp, number, &guard)); number++) {
+	for (u32 number = 0; !(err = kelp_get_guard(cpus[0], number, &guard)); number++) {
 		char line[16] = "";
 
+		for (u32 cpu = 1; cpu < count; cpu++) {
+			if (kelp_get_guard(cpus[cpu], number, &other))
+				return report_error(kelp_last_error(cpus[cpu]));
+			guard.stopped += other.stopped;
+		}
 		if (guard.line)
 			snprintf(line, sizeof(line), ":%u", guard.line);
 		if (guard.stopped)
@@ -109,15 +137,16 @@ int report_guards_hit(struct kelp *kelp)
 			       guard.file, line, guard.instruction, guard.program, guard.test,
 			       guard.stopped);
 	}
-	return err == -ENOENT ? STATUS_DONE : report_error(kelp_last_error(kelp));
+	return err == -ENOENT ? STATUS_DONE : report_error(kelp_last_error(cpus[0]));
 }
 
-static int report_memory(const struct replay *replay)
+/* The limit is for each handle, so each has a line. */
+static int report_memory(const struct replay *replay, struct kelp *kelp)
 {
 	struct kelp_usage usage;
 
-	if (kelp_get_usage(replay->kelp, &usage))
-		return report_error(kelp_last_error(replay->kelp));
+	if (kelp_get_usage(kelp, &usage))
+		return report_error(kelp_last_error(kelp));
 	report("memory: %.1f of %u MiB (maps %.1f, heap %.1f, flows %.1f, events %.1f, code %.1f)",
 	       (double)usage.memory / BIT(20), replay->options.memory_limit_mb,
 	       (double)usage.maps / BIT(20), (double)usage.heap / BIT(20),
@@ -126,20 +155,41 @@ static int report_memory(const struct replay *replay)
 	return STATUS_DONE;
 }
 
-static int report_counters(struct replay *replay)
+/* All members are counts. Only timers are not a handle's own: each sees all that are shared. */
+static int add_counters(struct kelp_counters *sum, struct kelp *kelp)
 {
-	static const char no_table[] = " (fill the table with --maps)";
+	u64 words[sizeof(*sum) / sizeof(u64)], more[ARRAY_SIZE(words)];
 	struct kelp_counters counters;
 
-	if (replay->options.flags & KELP_GUARD && report_guards_hit(replay->kelp))
+	if (kelp_get_counters(kelp, &counters))
+		return report_error(kelp_last_error(kelp));
+	counters.pending_timers -= MIN(counters.pending_timers, sum->pending_timers);
+	memcpy(words, sum, sizeof(words));
+	memcpy(more, &counters, sizeof(more));
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		words[i] += more[i];
+	memcpy(sum, words, sizeof(words));
+	return STATUS_DONE;
+}
+
+static int count_stage(struct replay *replay, const struct maps *maps, struct kelp_counters *sum)
+{
+	if (replay->options.flags & KELP_GUARD && report_guards_hit(maps->cpus, maps->cpu_count))
 		return STATUS_NO_VERDICT;
-	if (replay->options.memory_limit_mb && report_memory(replay))
-		return STATUS_NO_VERDICT;
-	if (kelp_get_counters(replay->kelp, &counters))
-		return report_error(kelp_last_error(replay->kelp));
-	if ((counters.failed_updates || counters.evictions || counters.lost_events) &&
-	    !replay_describe(replay))
-		report_maps(replay, &counters);
+	for (u32 cpu = 0; cpu < maps->cpu_count; cpu++)
+		if ((replay->options.memory_limit_mb && report_memory(replay, maps->cpus[cpu])) ||
+		    add_counters(sum, maps->cpus[cpu]))
+			return STATUS_NO_VERDICT;
+	if ((sum->failed_updates || sum->evictions || sum->lost_events) &&
+	    !programs_describe(replay))
+		report_maps(maps, sum);
+	return STATUS_DONE;
+}
+
+static void report_counters(const struct replay *replay, struct kelp_counters counters)
+{
+	static const char no_table[] = " (fill the table with --maps)";
+
 	report_count(counters.flows, "flows", "");
 	report_count(counters.timed_out_flows, "flows that timed out", " (see --flow-timeout)");
 	report_count(counters.evicted_flows, "flows evicted", " (see --flow-limit)");
@@ -175,7 +225,20 @@ static int report_counters(struct replay *replay)
 	report_count(counters.unanswered_sockets, "lookups in the empty kelp.sockets", no_table);
 	report_count(counters.unanswered_connections, "lookups in the empty kelp.connections",
 		     no_table);
-	return STATUS_DONE;
+}
+
+static int report_handles(struct replay *replay)
+{
+	struct kelp_counters counters = { 0 };
+	int status = STATUS_DONE;
+
+	for_each_stage(stage, replay)
+		status = status ?: count_stage(replay, &stage->maps, &counters);
+	if (!status)
+		report_counters(replay, counters);
+	for_each_stage(stage, replay)
+		status = status ?: report_heap(stage->maps.cpus, stage->maps.cpu_count);
+	return status;
 }
 
 void replay_report_statistics(void *context)
@@ -185,8 +248,7 @@ void replay_report_statistics(void *context)
 	report_verdicts(replay, "so far ");
 	report_targets(&replay->tally);
 	report_packets(replay);
-	if (!report_counters(replay))
-		report_heap(replay->kelp);
+	report_handles(replay);
 }
 
 void replay_tell_of_fuel(struct replay *replay)
@@ -207,18 +269,19 @@ int replay_summarise(struct replay *replay)
 	report_verdicts(replay, "");
 	report_targets(tally);
 	report_packets(replay);
-	if (replay->has_lost_worker) {
-		report_error(kelp_last_error(replay->kelp));
+	if (replay->lost) {
+		report_error(kelp_last_error(replay->lost));
 		report("the run ended there, and its maps are lost");
 		return STATUS_NO_VERDICT;
 	}
-	if (replay->traced && !watch_signal())
+	if (replay_awaits_trace(replay) && !watch_signal())
 		status = report_usage("--trace: the program ran on no packet %" PRIu64,
 				      replay->traced);
 	else if (tally->unwritten)
 		status = STATUS_BAD_INPUT;
 	else if (tally->out_of_fuel.count || tally->too_long.count || tally->heap_full.count ||
-		 tally->guarded.count || tally->skipped || replay->picker.undecided)
+		 tally->guarded.count || tally->not_run.count || tally->skipped ||
+		 replay->picker.undecided)
 		status = STATUS_NO_VERDICT;
-	return report_counters(replay) ?: report_heap(replay->kelp) ?: status;
+	return report_handles(replay) ?: status;
 }

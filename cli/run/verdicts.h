@@ -7,7 +7,8 @@
 struct verdict_scheme {
 	const char *type_name;
 	bool needs_ethernet;
-	bool trims; /* the verdict is the number of bytes to keep */
+	bool trims;  /* the verdict is the number of bytes to keep */
+	u32 goes_on; /* the verdict that gives a packet to the next program of a chain */
 	const struct kelp_outcome *outcomes;
 	u32 outcome_count;
 };

@@ -263,6 +263,35 @@ static void a_program_writes_as_it_goes_and_dumps_at_the_end(UNUSED void **state
 	assert_contains(run_shell("cat maps.json").out, "seen");
 }
 
+static void maps_are_reloaded_only_if_asked(UNUSED void **state)
+{
+	static const char program[] = ".data\nverdict: .long 0\n.section xdp\n"
+				      "r1 = verdict ll; r0 = *(u32 *)(r1 + 0); exit\n";
+	static const char *const files[][3] = {
+		{ "{\"verdict\": 1}", "maps reloaded", "10 XDP_DROP" },
+		{ "{\"verdict\": ", "were not reloaded", "20 XDP_DROP" },
+		{ "{\"verdict\": 3}", "maps reloaded", "20 XDP_DROP, 10 XDP_TX" },
+	};
+	struct background kelp;
+
+	scratch_file("fixed.s", program, strlen(program));
+	scratch_file("maps.json", "{}", 2);
+	listen_with(&kelp, "run fixed.s -i far -U --maps maps.json --reload --stats 1");
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+		scratch_file("maps.json", files[i][0], strlen(files[i][0]));
+		kill(kelp.pid, SIGHUP);
+		background_await(&kelp, files[i][1]);
+		send_all_kinds();
+		background_await(&kelp, files[i][2]);
+	}
+	assert_int_equal(background_end(&kelp, SIGINT), 0);
+
+	signal(SIGHUP, SIG_DFL);
+	listen_with(&kelp, "run fixed.s -i far --maps maps.json");
+	assert_int_equal(background_end(&kelp, SIGHUP), 0);
+	assert_null(strstr(kelp.text, "reloaded"));
+}
+
 static void a_lost_worker_leaves_a_whole_file(UNUSED void **state)
 {
 	static const char program[] = ".section xdp\nr0 = 2; exit\n";
@@ -454,6 +483,7 @@ int main(void)
 		cmocka_unit_test(drops_are_counted),
 		cmocka_unit_test(a_small_buffer_lasts_through_a_stall),
 		cmocka_unit_test(a_program_writes_as_it_goes_and_dumps_at_the_end),
+		cmocka_unit_test(maps_are_reloaded_only_if_asked),
 		cmocka_unit_test(a_lost_worker_leaves_a_whole_file),
 		cmocka_unit_test(any_has_directions),
 		cmocka_unit_test(any_names_interfaces_and_q_picks_a_direction),

@@ -35,19 +35,11 @@ static void feed(const struct background *command, size_t count)
 	free(bytes);
 }
 
-static void await_line(struct background *command, const char *part)
-{
-	do {
-		background_read(command, '\n');
-		assert_true(*command->text);
-	} while (!strstr(command->text, part));
-}
-
 static void await_statistics(struct background *command, const char *part)
 {
 	do {
 		kill(command->pid, SIGUSR1);
-		await_line(command, "so far");
+		background_await(command, "so far");
 	} while (!strstr(command->text, part));
 }
 
@@ -97,7 +89,7 @@ static void a_slow_run_leaves_the_old_dump_alone(UNUSED void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
 		assert_status(run_shell("rm -f d.json*; echo old >d.json; chmod 640 d.json"), 0);
 		background_start(&command, commands[i]);
-		await_line(&command, "packet 1 ran out of fuel");
+		background_await(&command, "packet 1 ran out of fuel");
 		assert_int_equal(background_end(&command, SIGTERM), 128 + SIGTERM);
 		assert_contains(command.text, "the state so far is in d.json.partial");
 		assert_string_equal(run_shell("cat d.json; stat -c %%a d.json.partial;"

@@ -61,6 +61,14 @@ void background_read(struct background *command, char last)
 		at++;
 }
 
+void background_await(struct background *command, const char *part)
+{
+	do {
+		background_read(command, '\n');
+		assert_true(*command->text);
+	} while (!strstr(command->text, part));
+}
+
 int background_end(struct background *command, int signal)
 {
 	int status;

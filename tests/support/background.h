@@ -21,6 +21,9 @@ void background_start_on_terminal(struct background *command, const char *argume
 /* Reads messages into the text, up to the byte @last or to their end. */
 void background_read(struct background *command, char last);
 
+/* Reads messages up to the line that has @part, which must come. */
+void background_await(struct background *command, const char *part);
+
 /*
  * Sends @signal, unless it is 0, and leaves the remaining messages in the text. Returns the
  * exit status, or the negated signal that killed the command.
