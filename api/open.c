@@ -225,8 +225,6 @@ static void prepare_crossing(const struct opening *opening)
 
 	sandbox->crossing = (struct crossing){
 		.reach = info->packet_reach,
-		/* A slice copies all that is in reach. */
-		.window = options->flags & KELP_SLICES ? (struct window){ 0 } : opening->window,
 		.drop_verdict = info->drop_verdict,
 		.has_contexts = info->type != KELP_TYPE_CLASSIC,
 		.writes = info->flags & KELP_INFO_WRITES_PACKETS,
@@ -235,6 +233,10 @@ static void prepare_crossing(const struct opening *opening)
 		.has_rooms = info->flags & KELP_INFO_RESIZES_PACKETS || opening->kelp->has_contexts,
 		.fuel = info->flags & KELP_INFO_SPENDS_FUEL ? options->fuel ?: DEFAULT_FUEL : 0,
 	};
+	/* A slice copies all that is in reach. */
+	if (!(options->flags & KELP_SLICES))
+		sieve_make(&sandbox->sieve, opening->window, SIEVE_SIFTS);
+	sandbox->end.channel->window = opening->window;
 	sandbox->end.channel->never_spins = options->flags & KELP_NO_SPIN;
 	sandbox->process.follows = options->flags & KELP_ONE_CORE;
 	sandbox->helpers = opening->kelp->helpers;

@@ -82,16 +82,12 @@ static int compile_expression(struct source *source, int dlt, const struct kelp_
 	return err;
 }
 
-/* The host copies packets by the window, so it must lie within what the host checks they have. */
 static void take_window(struct source *source)
 {
 	struct compiled_header header = { 0 };
-	const struct window *window = &header.window;
 
 	memcpy(&header, source->bytes.bytes, MIN(source->bytes.size, sizeof(header)));
-	if (window->begin <= WINDOW_SIZE && window->length_at < window->begin + WINDOW_SIZE &&
-	    window->limit <= MAX_WINDOW_LIMIT)
-		source->window = *window;
+	source->window = header.window;
 }
 
 static int parse_classic(struct source *source, struct kelp_error *error)

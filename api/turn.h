@@ -31,8 +31,9 @@ static inline void turn_end(const struct turn *turn)
 }
 
 /* Declares a turn that ends with its scope. */
-#define TURN(name, kelp, hosts_code) \
-	const struct turn name __attribute__((cleanup(turn_end))) = turn_take(kelp, hosts_code)
+#define TURN(name, kelp, hosts_code)                                        \
+	const struct turn name __attribute__((cleanup(turn_end), unused)) = \
+		turn_take(kelp, hosts_code)
 
 /* Begins a call on a handle that returns an errno. */
 #define TAKE_TURN(kelp)          \

@@ -13,7 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "bench/support/measure.h"
+#include "bench/support/targets.h"
 #include "kelp.h"
 #include "tests/support/random.h"
 
@@ -24,18 +24,19 @@ enum { RELOADS = 7, RUN = 500 };
 
 struct job {
 	const char *title, *program, *map;
-	u32 entries; /* that the map is filled with */
-	u32 keys;    /* that the packets draw from, of which those are the first */
+	u32 entries;	   /* that the map is filled with */
+	u32 keys;	   /* that the packets draw from, of which those are the first */
+	bool is_contended; /* every packet writes one cache line, which no engine can spread */
 };
 
 static const struct job jobs[] = {
-	{ "block, 10,000 rules", "block", "rules", 10000, 20000 },
-	{ "block, a million", "block", "rules", MILLION, 2 * MILLION },
-	{ "route, 10,000 prefixes", "route", "routes", 10000, 20000 },
-	{ "atomic count by flow", "count", "rules", 10000, 10000 },
-	{ "LRU, all hits", "track", "recent", 10000, 10000 },
-	{ "LRU, all inserts", "track", "recent", 1000, MILLION },
-	{ "one atomic global", "tally", "rules", 1, 2 },
+	{ "block, 10,000 rules", "block", "rules", 10000, 20000, false },
+	{ "block, a million", "block", "rules", MILLION, 2 * MILLION, false },
+	{ "route, 10,000 prefixes", "route", "routes", 10000, 20000, false },
+	{ "atomic count by flow", "count", "rules", 10000, 10000, false },
+	{ "LRU, all hits", "track", "recent", 10000, 10000, false },
+	{ "LRU, all inserts", "track", "recent", 1000, MILLION, true },
+	{ "one atomic global", "tally", "rules", 1, 2, true },
 };
 
 struct library {
@@ -63,8 +64,7 @@ static u32 key_number(u32 number)
 	return number * 0x9e3779b1;
 }
 
-/* As RSS would, each CPU gets flows of its own: alternate runs of the keys.
- */
+/* As RSS would, each CPU gets flows of its own: alternate runs of the keys. */
 static void make_packets(const struct job *job)
 {
 	static u32 keys[CPUS][PACKETS];
@@ -206,7 +206,8 @@ static void run_controlled(void *context)
 	pthread_join(other, NULL);
 }
 
-static void print_job(const struct job *job, const struct library *other_build)
+/* Returns the gain from a second CPU. */
+static double print_job(const struct job *job, const struct library *other_build)
 {
 	enum { OTHER_BUILD, UNSHARED, SHARED, CONTROLLED, TWO_SHARED, TWO_UNSHARED, COLUMNS };
 	const struct kelp_options alone = { .flags = KELP_IN_PROCESS };
@@ -245,10 +246,11 @@ static void print_job(const struct job *job, const struct library *other_build)
 	}
 	if (other_build)
 		other_build->close(other.kelp);
+	return CPUS * rivals[SHARED].seconds / rivals[TWO_SHARED].seconds;
 }
 
 /* Traffic is held from the end of the old handle's last batch to the end of the new one's first. */
-static void print_reload(const char *title, u32 flags)
+static double print_reload(const char *title, u32 flags)
 {
 	const struct job *job = &jobs[1];
 	struct lane lane = { &this_build,
@@ -280,6 +282,7 @@ static void print_reload(const char *title, u32 flags)
 	printf(" %11.3f", median(with_batch, RELOADS) * 1e3);
 	printf(" %11.3f\n", with_batch[RELOADS - 1] * 1e3);
 	kelp_close(lane.kelp);
+	return with_batch[RELOADS - 1] * 1e3;
 }
 
 static struct library load_library(const char *path)
@@ -295,6 +298,7 @@ static struct library load_library(const char *path)
 int main(int argc, char **argv)
 {
 	const struct library other_build = argc > 1 ? load_library(argv[1]) : this_build;
+	double least_gain = INFINITY, longest_ms;
 	cpu_set_t first;
 
 	sched_getaffinity(0, sizeof(allowed), &allowed);
@@ -303,14 +307,20 @@ int main(int argc, char **argv)
 	printf("Shared maps in process, in ns a packet, and the gain from a second CPU\n");
 	printf("%-24s%10s%10s%10s%10s%10s%10s\n", "", "other", "unshared", "shared", "+control",
 	       "2 shared", "2 apart");
-	for (size_t i = 0; i < ARRAY_SIZE(jobs); i++)
-		print_job(&jobs[i], argc > 1 ? &other_build : NULL);
+	for (size_t i = 0; i < ARRAY_SIZE(jobs); i++) {
+		const double gain = print_job(&jobs[i], argc > 1 ? &other_build : NULL);
+
+		if (!jobs[i].is_contended)
+			least_gain = fmin(least_gain, gain);
+	}
 	sched_setaffinity(0, sizeof(allowed), &allowed);
 	printf("\nA reload at a million rules, in ms\n");
 	printf("%-24s %11s %11s %11s\n", "", "take-over", "and a batch", "at worst");
-	print_reload("shared, in process", KELP_SHARE_MAPS | KELP_IN_PROCESS);
-	print_reload("shared, sandboxed", KELP_SHARE_MAPS);
+	longest_ms = print_reload("shared, in process", KELP_SHARE_MAPS | KELP_IN_PROCESS);
+	longest_ms = fmax(longest_ms, print_reload("shared, sandboxed", KELP_SHARE_MAPS));
 	print_reload("copied, in process", KELP_IN_PROCESS);
 	print_reload("copied, sandboxed", 0);
+	target_report(TARGET_TWO_CPUS, least_gain);
+	target_report(TARGET_RELOAD, longest_ms);
 	return 0;
 }

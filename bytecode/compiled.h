@@ -9,17 +9,16 @@
 
 #include "base/types.h"
 
-/* This reaches from a frame's type to the ports over IPv6. Wider windows gained nothing. */
-enum { WINDOW_SIZE = 48, MAX_WINDOW_LIMIT = 100 /* with the longest IPv4 header */ };
+/* This reaches to the ports over IPv6, behind a VLAN tag. */
+enum { WINDOW_SIZE = 64 };
 
 /*
- * The few bytes of a packet that most expressions need, or all zero if one reads too widely.
- * No byte before @begin or from @limit on is read. Nor is any past the window, unless the low
- * half of the byte at @length_at, which is an IPv4 header's length, is over @most_words.
+ * The few bytes of a packet that most expressions need, a bit for each, or all zero if one reads
+ * too widely. Those that are @indexed lie further on by the length of an IPv4 header, which the
+ * byte at @length_at gives.
  */
 struct window {
-	u32 begin, limit;
-	u32 length_at, most_words;
+	u64 fixed, indexed, length_at;
 };
 
 struct compiled_header {

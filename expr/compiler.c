@@ -73,7 +73,6 @@ int compiler_try(const struct expr_request *request, void (*run)(struct compiler
 		return error_input(error, "%d is not a link type", request->dlt);
 	c->depth = compiler_has_flag(c, KELP_EXPR_DEEP) ? DEPTH_LAYERS : DEPTH_SHIFTING;
 	c->w.arena = &c->arena;
-	c->reads.begin = UINT32_MAX;
 	err = arena_try(&c->arena, run_job, &job, error);
 	arena_release(&c->arena);
 	return err;

@@ -34,9 +34,7 @@ struct expr_request {
 
 /* What the code loads from a packet, on any path. */
 struct reads {
-	u64 begin, fixed_end;
-	u64 indexed_end; /* counted from the length of the IPv4 header at length_at */
-	u32 length_at;
+	struct window window;
 	bool are_scattered;
 };
 

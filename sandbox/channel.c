@@ -9,6 +9,7 @@
 enum {
 	/* Covers a host's read() between two batches, and costs about what a few wake-ups do. */
 	SPIN_NS = 200000,
+	STAND_BACK_NS = 700,
 	MAX_HALVINGS = 6,
 	SPINS_PER_CLOCK = 16,
 	MAX_YIELDS = 4,
@@ -126,6 +127,15 @@ bool channel_spin(struct channel_end *end, const _Atomic u32 *word, u32 number)
 	if (end->channel->never_spins)
 		return channel_has(word, number);
 	return is_alone ? spin(end, word, number) : take_turns(end, word, number);
+}
+
+void channel_stand_back(struct channel_end *end)
+{
+	if (end->channel->never_spins || shares_cpu(end))
+		return;
+	end->wait_start = monotonic_ns();
+	while (time_waited(end) < STAND_BACK_NS)
+		cpu_relax();
 }
 
 bool channel_drain(struct channel_end *end)

@@ -19,11 +19,14 @@
 #include "base/once.h"
 #include "engine/request.h"
 #include "runtime/host_call.h"
+#include "sandbox/sieve.h"
 
 enum {
 	SLOT_COUNT = 32,
 	SLOT_PACKETS = 256,
 	SLOT_BYTES = 128 << 10,
+	FETCHED_BYTES = 2 << 10,
+	DEEP_FLIGHT = 6,	       /* chunks */
 	SPILL_BLOCK = KELP_MAX_ALLOCS, /* holds a packet that is too large for a slot */
 	BLOCK_COUNT,
 	NO_BLOCK = BLOCK_COUNT, /* the packets are in the slot's own bytes */
@@ -57,6 +60,9 @@ enum post_flags {
 	POST_RESIZES = 1 << 2,	/* the program may move the ends of packets */
 	POST_HAS_HOST_CONTEXTS = 1 << 3,
 	POST_IS_WATCHED = 1 << 4, /* a host that sleeps must be woken at once by the answer */
+	POST_IS_SIFTED = 1 << 5,
+	POST_HAS_LONG_PACKETS = 1 << 6, /* which need the wide form of lengths */
+	POST_IS_DEEP = 1 << 7,		/* many chunks are in flight */
 };
 
 struct post {
@@ -67,8 +73,11 @@ struct post {
 	u32 size; /* of the slot's bytes that are in use, or of the block to attach */
 };
 
-struct wire_packet {
-	s32 offset; /* negative if its first bytes were left behind */
+struct wire_lengths {
+	u16 len, wire_len;
+};
+
+struct wire_long_lengths {
 	u32 len, wire_len;
 };
 
@@ -110,14 +119,17 @@ struct slot {
 	OWN_LINES _Atomic u32 posted;
 	struct post post;
 	OWN_LINES union {
-		struct wire_packet packets[SLOT_PACKETS];
+		struct wire_lengths lengths[SLOT_PACKETS];
+		struct wire_long_lengths long_lengths[SLOT_PACKETS];
 		struct wire_request request;
 		struct kelp_stretch stretch;
 		u64 block_offset; /* in its file */
 	};
+	OWN_LINES u32 offsets[SLOT_PACKETS]; /* of packets that are not sifted */
 	OWN_LINES struct wire_context contexts[SLOT_PACKETS];
 	OWN_LINES union {
 		u8 bytes[SLOT_BYTES];
+		tile tiles[SLOT_BYTES / TILE];
 		struct kelp_skimmed skimmed;
 	};
 	/* These go both ways. The first reserved word says whether the packet has one. */
@@ -148,6 +160,7 @@ struct channel {
 	struct presence host, worker;
 	OWN_LINES _Atomic u32 never_spins; /* KELP_NO_SPIN, which is only a hint too */
 	_Atomic u32 start_step;
+	struct window window;	     /* for the sieve */
 	OWN_LINES _Atomic u32 pause; /* the run's */
 	OWN_LINES struct fuel_meter meter;
 	struct slot slots[SLOT_COUNT];
@@ -191,6 +204,45 @@ static inline bool channel_has(const _Atomic u32 *word, u32 number)
 	return atomic_load_explicit(word, memory_order_acquire) == number;
 }
 
+enum line_use { TO_READ, TO_WRITE };
+
+/* Takes a line from the other side's cache before a load or a store has to wait for it. */
+static inline void channel_fetch_line(uintptr_t address, enum line_use use)
+{
+	if (use == TO_READ)
+		__builtin_prefetch((void *)address);
+	else
+#ifdef __x86_64__
+		__asm__("prefetchw (%0)" : : "r"(address)); /* the builtin would need -mprfchw */
+#else
+		__builtin_prefetch((void *)address, 1);
+#endif
+}
+
+static inline void channel_fetch(const void *bytes, size_t size, enum line_use use)
+{
+	for (size_t i = 0; i < size; i += CACHE_LINE)
+		channel_fetch_line((uintptr_t)bytes + i, use);
+}
+
+/* Fetches what a @post of packets has in @slot. Of their bytes, only the first are worth it. */
+static inline void slot_fetch_packets(const struct slot *slot, const struct post *post,
+				      enum line_use use)
+{
+	channel_fetch(slot->lengths, post->count * sizeof(*slot->lengths), use);
+	if (!(post->flags & POST_IS_SIFTED))
+		channel_fetch(slot->offsets, post->count * sizeof(*slot->offsets), use);
+	if (post->flags & POST_HAS_CONTEXTS)
+		channel_fetch(slot->contexts, post->count * sizeof(*slot->contexts), use);
+	channel_fetch(slot->bytes, MIN(post->size, FETCHED_BYTES), use);
+}
+
+static inline size_t slot_answer_size(u32 packets)
+{
+	return offsetof(struct slot, verdicts.verdicts) - offsetof(struct slot, answered) +
+	       packets * sizeof(u32);
+}
+
 void channel_wake(struct channel_end *end);
 
 /* Wakes a sleeping peer that has a processor of its own to get on with the work. */
@@ -214,6 +266,12 @@ void channel_give_way(struct channel_end *end);
  * The spin first wakes the peer, so a number may be stored with no more ado.
  */
 bool channel_spin(struct channel_end *end, const _Atomic u32 *word, u32 number);
+
+/*
+ * Whoever has caught up with the other side takes from it each line that it is about to write, and
+ * so slows the slower of the two. With many chunks in flight, it is better to fall behind a little.
+ */
+void channel_stand_back(struct channel_end *end);
 
 /* Asks to be woken through the socket. False if the number has come, so that may not happen. */
 bool channel_doze(struct channel_end *end, const _Atomic u32 *word, u32 number);

@@ -63,6 +63,7 @@ install: all $(O)/kelp.pc
 	$(Q)$(call fill,$(O)/man/kelp.3,$(MANDIR)/man3/kelp.3)
 	$(Q)install -D -m 644 -t '$(DESTDIR)$(DOCDIR)' LICENSE CHANGELOG.md docs/*.md
 	$(Q)install -D -m 644 -t '$(DESTDIR)$(EXAMPLEDIR)' $(EXAMPLE_FILES) examples/*.[ch]
+	$(Q)install -D -m 644 -t '$(DESTDIR)$(EXAMPLEDIR)/dpdk' examples/dpdk/*.[ch]
 	$(Q)install -D -m 644 scripts/completion.bash \
 		'$(DESTDIR)$(DATADIR)/bash-completion/completions/kelp'
 	$(Q)[ -n '$(DESTDIR)' ] || [ "$$(id -u)" != 0 ] || /sbin/ldconfig

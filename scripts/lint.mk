@@ -6,7 +6,7 @@ CLANG_TIDY ?= clang-tidy-19
 
 SOURCE_DIRS := include base bytecode verifier runtime jit engine sandbox expr api shapes loader cli tests bench fuzz examples
 C_FILES := $(sort $(shell find $(wildcard $(SOURCE_DIRS)) -name '*.[ch]' -not -path 'tests/released/*'))
-C_SOURCES := $(filter %.c,$(C_FILES))
+C_SOURCES := $(filter-out $(UNBUILT_SOURCES),$(filter %.c,$(C_FILES)))
 
 .PHONY: format check-format check-includes check-symbols tidy
 

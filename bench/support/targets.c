@@ -57,6 +57,10 @@ static const struct {
 	[TARGET_ONE_STRING] = { "Searching 500 MB for a string, worst", "Hyperscan", TIME, 0.66 },
 	[TARGET_MANY_STRINGS] = { "Searching it for 5,000, worst", "Hyperscan", TIME, 0.66 },
 	[TARGET_STRINGS_OPEN] = { "Opening 5,000 strings, worst", "one second", TIME, 0.05 },
+	[TARGET_TWO_CPUS] = { "Two CPUs on shared maps, worst", "one CPU", SPEED, 1.8 },
+	[TARGET_RELOAD] = { "A reload at a million rules, worst", "a millisecond", TIME, 1 },
+	[TARGET_PIPELINED] = { "Sandboxed bursts of 32, pipelined", "libpcap", SPEED, 3 },
+	[TARGET_SANDBOXED] = { "Sandboxed batches of 256", "libpcap", SPEED, 2 },
 };
 
 static void print_row(FILE *out, enum target target, double ratio)

@@ -11,6 +11,7 @@
 #include "fuzz/finding.h"
 #include "fuzz/oracles/socket_filter.h"
 #include "fuzz/oracles/three_valued.h"
+#include "sandbox/sieve.h"
 
 enum { NETMASK = 0xffffff00, MOST_TEXT = 8192 };
 
@@ -92,7 +93,7 @@ static void build_one_path(struct compiler *c, void *text)
 }
 
 static struct kelp *open_text(const struct expression_trial *trial, bool has_one_path, u32 flags,
-			      struct kelp_error *error)
+			      struct window *window, struct kelp_error *error)
 {
 	const struct kelp_options options = { .flags = trial->flags | flags | KELP_IN_PROCESS,
 					      .netmask = NETMASK };
@@ -109,6 +110,8 @@ static struct kelp *open_text(const struct expression_trial *trial, bool has_one
 						.format = KELP_FORMAT_COMPILED },
 			 &options, error);
 	require(kelp, "expression: its code is refused (%s): %s", error->message, trial->text);
+	if (window)
+		*window = ((const struct compiled_header *)code.bytes)->window;
 	free(code.bytes);
 	return kelp;
 }
@@ -144,18 +147,24 @@ struct contest {
 	struct reference libpcap;
 	struct kelp *kelp, *deep, *walking; /* the last has no path for plain packets */
 	struct socket_trial sockets[2];	    /* the second is deep */
+	struct window window;		    /* of the first */
 	u8 frame[MAX_TRIAL_FRAME];
 	u32 size;
 	u64 compared;
 };
 
+static void make_every_cut(struct contest *t, struct kelp_packet *packets)
+{
+	for (u32 len = 0; len <= t->size; len++)
+		packets[len] =
+			(struct kelp_packet){ .data = t->frame, .len = len, .wire_len = t->size };
+}
+
 static void run_every_cut(struct contest *t, struct kelp *kelp, u32 *verdicts)
 {
 	struct kelp_packet packets[MAX_TRIAL_FRAME + 1];
 
-	for (u32 len = 0; len <= t->size; len++)
-		packets[len] =
-			(struct kelp_packet){ .data = t->frame, .len = len, .wire_len = t->size };
+	make_every_cut(t, packets);
 	require(!kelp_run(kelp, packets, t->size + 1, verdicts), "expression: it does not run");
 }
 
@@ -194,6 +203,30 @@ static void compare_with_libpcap(struct contest *t)
 	}
 }
 
+/* As they cross to a worker. */
+static void compare_sifted(struct contest *t)
+{
+	static tile sifted[MAX_TRIAL_FRAME + 1][TILES + UNSIFTED_SIZE / TILE];
+	static tile windows[MAX_TRIAL_FRAME + 1][TILES];
+	struct kelp_packet packets[MAX_TRIAL_FRAME + 1];
+	struct sieve sifting = { 0 }, spreading = { 0 };
+	u32 verdicts[2][MAX_TRIAL_FRAME + 1];
+	const u32 count = t->size + 1;
+
+	sieve_make(&sifting, t->window, SIEVE_SIFTS);
+	sieve_make(&spreading, t->window, SIEVE_SPREADS);
+	if (!sifting.tiles)
+		return;
+	run_every_cut(t, t->kelp, verdicts[0]);
+	make_every_cut(t, packets);
+	sieve_sift(&sifting, packets, count, count, (tile *)sifted);
+	sieve_spread(&spreading, packets, count, (tile *)sifted, windows);
+	require(!kelp_run(t->kelp, packets, count, verdicts[1]) &&
+			!memcmp(verdicts[0], verdicts[1], count * sizeof(u32)),
+		"expression: sifting changes a verdict on %s, of link type %d: %s", in_hex(t),
+		t->trial->dlt, t->trial->text);
+}
+
 static void compare_deep_paths(struct contest *t)
 {
 	u32 verdicts[2][MAX_TRIAL_FRAME + 1];
@@ -210,9 +243,10 @@ static void open_deep(struct contest *t)
 {
 	struct kelp_error error;
 
-	t->deep = open_text(t->trial, false, KELP_EXPR_DEEP, &error);
+	t->deep = open_text(t->trial, false, KELP_EXPR_DEEP, NULL, &error);
 	t->walking =
-		t->deep ? open_text(t->trial, true, KELP_EXPR_DEEP | KELP_INTERPRET, &error) : NULL;
+		t->deep ? open_text(t->trial, true, KELP_EXPR_DEEP | KELP_INTERPRET, NULL, &error) :
+			  NULL;
 }
 
 static struct socket_trial open_socket(const struct expression_trial *trial, u32 flags)
@@ -247,7 +281,7 @@ u64 expression_try(const struct expression_trial *trial)
 		return 0;
 	compiler_try(&request, find_traits, &t.traits, NULL);
 	compiler_try(&request, ask_libpcap, &t.libpcap, NULL);
-	t.kelp = open_text(trial, false, 0, &error);
+	t.kelp = open_text(trial, false, 0, &t.window, &error);
 	require(t.kelp || !t.libpcap.program.bf_insns ||
 			(t.traits.has_names && error.code == -EINVAL) ||
 			strstr(trial->text, "vxlan") || error.code == -E2BIG,
@@ -261,6 +295,8 @@ u64 expression_try(const struct expression_trial *trial)
 		t.size = trial->make_frame(trial->context, t.frame);
 		if (t.kelp && t.libpcap.program.bf_insns && !t.traits.is_misread)
 			compare_with_libpcap(&t);
+		if (t.kelp)
+			compare_sifted(&t);
 		if (t.walking)
 			compare_deep_paths(&t);
 		check_sockets(&t);

@@ -115,7 +115,7 @@ static void pretend_to_open(struct kelp *kelp, u8 shape)
 	kelp->pauses_for_events = shape & 0x80;
 	kelp->sandbox = (struct sandbox){
 		.end = { &channel, &channel.host, &channel.worker, .socket = -1, .peer_pidfd = -1 },
-		.process = { -1, -1, -1, -1 },
+		.process = { .pidfd = -1, .socket = -1, .lifeline = -1, .pid = -1 },
 		.birthmark = &birthmark,
 		.timeout_ns = 100,
 		.crossing = { .reach = shape & 0x10 ? UINT32_MAX : shape % 16 * 4U,

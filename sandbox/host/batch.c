@@ -5,8 +5,10 @@
  */
 #include "sandbox/host/pack.h"
 
-/* Streamed bytes take longer to arrive, which only a batch of this size makes up for. */
-enum { LEAST_STREAMED = 128 };
+enum {
+	LEAST_IN_PLACE = 8, /* packets in a row; fewer cost less to copy than to give a slot */
+	SLOTS_AHEAD = 2,
+};
 
 static u32 find_block(const struct sandbox *sandbox, const struct kelp_packet *packet)
 {
@@ -14,6 +16,14 @@ static u32 find_block(const struct sandbox *sandbox, const struct kelp_packet *p
 		if (block_holds(sandbox->blocks[i], packet, sandbox->crossing.has_rooms))
 			return i;
 	return NO_BLOCK;
+}
+
+static void fetch_answer(const struct sandbox *sandbox, u32 number)
+{
+	const u32 count = sandbox->flight.chunks[number % SLOT_COUNT].count;
+
+	channel_fetch(&channel_slot(&sandbox->end, number)->answered, slot_answer_size(count),
+		      TO_READ);
 }
 
 int sandbox_receive(struct sandbox *sandbox, enum kelp_wait wait)
@@ -26,6 +36,9 @@ int sandbox_receive(struct sandbox *sandbox, enum kelp_wait wait)
 
 	if (unlikely(sandbox->is_lost))
 		return -EPIPE;
+	if (flight->count >= DEEP_FLIGHT && wait != KELP_NO_WAIT &&
+	    !channel_has(&slot->answered, number))
+		channel_stand_back(&sandbox->end);
 	if (wait == KELP_NO_WAIT) {
 		result = sandbox_poll(sandbox);
 	} else {
@@ -35,6 +48,8 @@ int sandbox_receive(struct sandbox *sandbox, enum kelp_wait wait)
 	}
 	if (result <= 0)
 		return result;
+	if (flight->count >= DEEP_FLIGHT)
+		fetch_answer(sandbox, number + SLOTS_AHEAD);
 	if (!answer_take_verdicts(slot, &sandbox->crossing, chunk))
 		return sandbox_lose_liar(sandbox);
 	flight->has_events = answer_has_events(slot);
@@ -57,38 +72,56 @@ static int grow_spill(struct sandbox *sandbox, size_t size)
 	return err;
 }
 
-/* The chunk begins after @sent of the @n packets. */
-static void pack(const struct sandbox *sandbox, struct slot *slot, u32 block, struct chunk *chunk,
-		 size_t sent, size_t n)
+/* The chunk begins after @sent of the @n packets, and is for post->block if that suits it. */
+static void pack(const struct sandbox *sandbox, struct slot *slot, struct post *post,
+		 struct chunk *chunk, size_t sent, size_t n)
 {
 	const struct crossing *crossing = &sandbox->crossing;
-	const bool streams = crossing->window.limit && n >= LEAST_STREAMED;
 	const size_t left = n - sent;
 
-	if (block < KELP_MAX_ALLOCS) {
-		pack_in_place(slot, chunk, left, sandbox->blocks[block], crossing->has_rooms);
-		return;
+	if (post->block < KELP_MAX_ALLOCS) {
+		pack_in_place(slot, chunk, left, sandbox->blocks[post->block], crossing->has_rooms);
+		if (likely(chunk->count >= MIN(left, LEAST_IN_PLACE)) ||
+		    crossing_space(crossing, chunk->packets) > SLOT_BYTES)
+			return;
+		post->block = NO_BLOCK;
 	}
 	if (!sent)
-		pack_look_ahead(chunk->packets, left, streams ? WINDOW_SIZE : crossing->reach);
-	if (block == SPILL_BLOCK)
+		pack_look_ahead(chunk->packets, left,
+				sandbox->sieve.tiles ? WINDOW_SIZE : crossing->reach);
+	if (post->block == SPILL_BLOCK) {
 		pack_copies(slot, chunk, left, sandbox->blocks[SPILL_BLOCK], *crossing);
-	else if (streams)
-		pack_windows(slot, chunk, left, crossing->window);
-	else
-		pack_copies(slot, chunk, left, (struct shared_block){ slot->bytes, SLOT_BYTES },
-			    *crossing);
+	} else if (sandbox->sieve.tiles) {
+		post->size = pack_sifted(slot, chunk, left, &sandbox->sieve);
+		post->flags |= POST_IS_SIFTED;
+	} else {
+		post->size =
+			pack_copies(slot, chunk, left,
+				    (struct shared_block){ slot->bytes, SLOT_BYTES }, *crossing);
+	}
 }
 
-static void post_chunk(struct sandbox *sandbox, struct slot *slot, u32 block, struct chunk chunk)
+/* The next chunks are likely to be of the same shape. */
+static void claim_slot(const struct sandbox *sandbox, const struct post *post)
+{
+	const struct slot *slot = channel_slot(&sandbox->end, sandbox->posted + SLOTS_AHEAD);
+
+	if (sandbox->flight.count + SLOTS_AHEAD > SLOT_COUNT)
+		return;
+	channel_fetch(slot, 1, TO_WRITE);
+	slot_fetch_packets(slot, post, TO_WRITE);
+}
+
+static void post_chunk(struct sandbox *sandbox, struct slot *slot, struct post post,
+		       struct chunk chunk)
 {
 	const struct crossing *crossing = &sandbox->crossing;
 	struct flight *flight = &sandbox->flight;
-	struct post post = { .kind = POST_PACKETS,
-			     .flags = flight->is_watched ? POST_IS_WATCHED : 0,
-			     .count = chunk.count,
-			     .block = block };
 
+	post.count = chunk.count;
+	post.flags |= (flight->is_watched ? POST_IS_WATCHED : 0) |
+		      (flight->count >= DEEP_FLIGHT ? POST_IS_DEEP : 0) |
+		      (pack_lengths(slot, chunk) ? POST_HAS_LONG_PACKETS : 0);
 	if (crossing->has_contexts) {
 		pack_contexts(slot, chunk, crossing->has_rooms);
 		post.flags |= POST_HAS_CONTEXTS | (crossing->has_rooms ? POST_RESIZES : 0);
@@ -100,6 +133,7 @@ static void post_chunk(struct sandbox *sandbox, struct slot *slot, u32 block, st
 	flight->chunks[sandbox_post(sandbox, &post) % SLOT_COUNT] = chunk;
 	flight->count++;
 	channel_nudge(&sandbox->end);
+	claim_slot(sandbox, &post);
 }
 
 size_t sandbox_send(struct sandbox *sandbox, struct kelp_packet *packets, size_t n, u32 *verdicts)
@@ -111,18 +145,18 @@ size_t sandbox_send(struct sandbox *sandbox, struct kelp_packet *packets, size_t
 	while (sent < n && sandbox->flight.count < SLOT_COUNT) {
 		struct chunk chunk = { .packets = &packets[sent], .verdicts = &verdicts[sent] };
 		const size_t first = crossing_space(&sandbox->crossing, chunk.packets);
-		u32 block = find_block(sandbox, chunk.packets);
+		struct post post = { POST_PACKETS, .block = find_block(sandbox, chunk.packets) };
 		struct slot *slot;
 
-		if (unlikely(block == NO_BLOCK && first > SLOT_BYTES)) {
+		if (unlikely(post.block == NO_BLOCK && first > SLOT_BYTES)) {
 			/* There is one spill block, so its last packet must be back first. */
 			if (sandbox->flight.count || grow_spill(sandbox, first))
 				break;
-			block = SPILL_BLOCK;
+			post.block = SPILL_BLOCK;
 		}
 		slot = sandbox_next_slot(sandbox);
-		pack(sandbox, slot, block, &chunk, sent, n);
-		post_chunk(sandbox, slot, block, chunk);
+		pack(sandbox, slot, &post, &chunk, sent, n);
+		post_chunk(sandbox, slot, post, chunk);
 		sent += chunk.count;
 	}
 	return sent;

@@ -2,22 +2,33 @@
 
 #include <string.h>
 
-#include "sandbox/host/stream.h"
-
 enum {
 	/* A chunk of copies is closed at either of these, for the worker to start on it. */
 	CHUNK_PACKETS = 96,
 	CHUNK_BYTES = 16 << 10,
+	SIFTED_PACKETS = 64,
 	PACKETS_AHEAD = 16, /* how far prefetches run ahead of reading */
 	BYTES_AHEAD = 512,  /* and of writing */
 	HALF_HEADERS = 48,
 };
 
-static void describe(struct wire_packet *wire, struct kelp_packet *packet, s32 offset)
+bool pack_lengths(struct slot *slot, struct chunk chunk)
 {
-	*wire = (struct wire_packet){ offset, packet->len, packet->wire_len };
-	packet->redirect = 0;
-	packet->status = KELP_STATUS_OK;
+	u32 all = 0;
+
+#pragma GCC unroll 4
+	for (size_t i = 0; i < chunk.count; i++) {
+		struct kelp_packet *packet = &chunk.packets[i];
+
+		all |= packet->len | packet->wire_len;
+		slot->lengths[i] = (struct wire_lengths){ packet->len, packet->wire_len };
+		packet->redirect = 0;
+		packet->status = KELP_STATUS_OK;
+	}
+	for (size_t i = 0; all > UINT16_MAX && i < chunk.count; i++)
+		slot->long_lengths[i] = (struct wire_long_lengths){ chunk.packets[i].len,
+								    chunk.packets[i].wire_len };
+	return all > UINT16_MAX;
 }
 
 void pack_contexts(struct slot *slot, struct chunk chunk, bool has_rooms)
@@ -59,7 +70,7 @@ static inline u32 describe_held(struct slot *slot, struct kelp_packet *packets, 
 	u32 i;
 
 	for (i = 0; i < limit && block_holds(block, &packets[i], has_rooms); i++)
-		describe(&slot->packets[i], &packets[i], (s32)(packets[i].data - block.bytes));
+		slot->offsets[i] = (u32)(packets[i].data - block.bytes);
 	return i;
 }
 
@@ -84,16 +95,6 @@ static void copy_packet(u8 *to, const u8 *from, size_t size)
 	}
 }
 
-/* Takes a line back from the worker's cache before a store has to wait for it. */
-static void claim_line(uintptr_t address)
-{
-#ifdef __x86_64__
-	__asm__("prefetchw (%0)" : : "r"(address)); /* the builtin needs -mprfchw to give this */
-#else
-	__builtin_prefetch((void *)address, 1);
-#endif
-}
-
 static void fetch_headers(const struct kelp_packet *packet, u32 reach)
 {
 	const uintptr_t data = (uintptr_t)packet->data;
@@ -108,8 +109,8 @@ void pack_look_ahead(const struct kelp_packet *packets, size_t left, u32 reach)
 		fetch_headers(&packets[i], reach);
 }
 
-void pack_copies(struct slot *slot, struct chunk *chunk, size_t left, struct shared_block space,
-		 struct crossing crossing)
+u32 pack_copies(struct slot *slot, struct chunk *chunk, size_t left, struct shared_block space,
+		struct crossing crossing)
 {
 	struct kelp_packet *packets = chunk->packets;
 	const u32 limit = MIN(left, CHUNK_PACKETS);
@@ -124,67 +125,19 @@ void pack_copies(struct slot *slot, struct chunk *chunk, size_t left, struct sha
 			break;
 		if (i + PACKETS_AHEAD < left)
 			fetch_headers(packet + PACKETS_AHEAD, crossing.reach);
-		claim_line((uintptr_t)space.bytes + offset + BYTES_AHEAD);
+		channel_fetch_line((uintptr_t)space.bytes + offset + BYTES_AHEAD, TO_WRITE);
 		copy_packet(space.bytes + offset, packet->data, crossing_bytes(&crossing, packet));
-		describe(&slot->packets[i], packet, (s32)offset);
+		slot->offsets[i] = offset;
 		used = end;
 	}
 	chunk->count = i;
 	chunk->copies = space.bytes;
+	return used;
 }
 
-static bool fits_window(const struct kelp_packet *packet, struct window window)
+u32 pack_sifted(struct slot *slot, struct chunk *chunk, size_t left, const struct sieve *sieve)
 {
-	const u32 end = window.begin + WINDOW_SIZE;
-
-	return packet->len - end <= KELP_MAX_PACKET - end &&
-	       (packet->data[window.length_at] & 0xf) <= window.most_words;
-}
-
-/* For a packet that ends inside the window, or that may be read beyond it. */
-static __attribute__((noinline)) u32 stream_unusual(u8 *to, const struct kelp_packet *packet,
-						    u32 begin, u32 limit)
-{
-	const u32 end = packet->len > KELP_MAX_PACKET ? 0 : MIN(packet->len, limit);
-	u32 size = 0;
-
-	for (; begin + size + STREAM_UNIT <= end; size += STREAM_UNIT)
-		stream_copy(to + size, packet->data + begin + size, STREAM_UNIT);
-	if (begin + size < end) {
-		u8 last[STREAM_UNIT] = { 0 };
-
-		memcpy(last, packet->data + begin + size, end - begin - size);
-		stream_copy(to + size, last, STREAM_UNIT);
-		size += STREAM_UNIT;
-	}
-	return size;
-}
-
-void pack_windows(struct slot *slot, struct chunk *chunk, size_t left, struct window window)
-{
-	const u32 count = MIN(left, CHUNK_PACKETS);
-	struct kelp_packet *packets = chunk->packets;
-	struct wire_packet wires[CHUNK_PACKETS];
-	size_t used = 0;
-
-	for (size_t i = 0; i < count; i++) {
-		struct kelp_packet *packet = &packets[i];
-
-		if (i + PACKETS_AHEAD < left)
-			fetch_headers(packet + PACKETS_AHEAD, window.begin + WINDOW_SIZE);
-		describe(&wires[i], packet, (s32)(used - window.begin));
-		if (likely(fits_window(packet, window))) {
-			stream_copy(slot->bytes + used, packet->data + window.begin, WINDOW_SIZE);
-			used += WINDOW_SIZE;
-		} else {
-			used += stream_unusual(slot->bytes + used, packet, window.begin,
-					       window.limit);
-		}
-	}
-	/* The last line of each is filled up. */
-	memset(wires + count, 0, (CHUNK_PACKETS - count) * sizeof(*wires));
-	stream_copy(slot->bytes + used, (const u8[CACHE_LINE]){ 0 }, -used % CACHE_LINE);
-	stream_copy(slot->packets, wires, ALIGN_UP(count * sizeof(*wires), CACHE_LINE));
-	stream_finish();
-	chunk->count = count;
+	chunk->count = MIN(left, SIFTED_PACKETS);
+	chunk->copies = slot->bytes;
+	return (u32)sieve_sift(sieve, chunk->packets, chunk->count, left, slot->tiles);
 }

@@ -21,15 +21,18 @@ static inline bool block_holds(struct shared_block block, const struct kelp_pack
 void pack_in_place(struct slot *slot, struct chunk *chunk, size_t left, struct shared_block block,
 		   bool has_rooms);
 
-/* Copies all that the program can reach to @space. */
-void pack_copies(struct slot *slot, struct chunk *chunk, size_t left, struct shared_block space,
-		 struct crossing crossing);
+/* Copies all that the program can reach to @space, and returns how much of that it has used. */
+u32 pack_copies(struct slot *slot, struct chunk *chunk, size_t left, struct shared_block space,
+		struct crossing crossing);
 
-/* Streams their windows to the slot's bytes. */
-void pack_windows(struct slot *slot, struct chunk *chunk, size_t left, struct window window);
+/* Likewise, but only what @sieve lets through, to the slot. */
+u32 pack_sifted(struct slot *slot, struct chunk *chunk, size_t left, const struct sieve *sieve);
 
 /* Those two prefetch the packets that follow theirs. This does so for a batch's first. */
 void pack_look_ahead(const struct kelp_packet *packets, size_t left, u32 reach);
+
+/* Also clears the packets' outcomes. Returns whether the lengths have the long form. */
+bool pack_lengths(struct slot *slot, struct chunk chunk);
 
 /* Also copies the metadata, so it comes after the packets. */
 void pack_host_contexts(struct slot *slot, struct chunk chunk, const struct crossing *crossing);

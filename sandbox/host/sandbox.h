@@ -10,15 +10,13 @@
 #include "engine/helper_table.h"
 #include "sandbox/channel.h"
 #include "sandbox/host/placement.h"
-#include "bytecode/compiled.h"
 
 /* Far more than an interpreted instruction takes on a busy machine. */
 enum { NS_PER_FUEL = 100 };
 
 /* How packets cross. It is fixed when the program has started. */
 struct crossing {
-	u32 reach;	      /* bytes of each packet that the worker gets */
-	struct window window; /* or only these, in a large batch */
+	u32 reach; /* bytes of each packet that the worker gets */
 	u32 drop_verdict;
 	bool has_contexts, writes, resizes;
 	bool has_host_contexts; /* KELP_CONTEXTS */
@@ -70,6 +68,7 @@ struct sandbox {
 	u32 vain_moves; /* of the worker to another processor, in a row */
 	bool is_lost;
 	struct flight flight;
+	struct sieve sieve; /* with one, the worker gets only some of the bytes in reach */
 };
 
 /* Stop @sandbox afterwards even if this fails. All later failures go to @error too. */

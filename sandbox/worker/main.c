@@ -90,16 +90,18 @@ int main(UNUSED int argc, char **argv)
 	for (;;) {
 		const u32 number = ++worker.number;
 		struct slot *slot = channel_slot(end, number);
-		bool is_watched;
+		u32 flags;
 
 		await_host(end, &slot->posted, number);
 		worker_serve(&worker, slot);
 		end->stays += slot->post.kind != POST_PACKETS;
-		is_watched = slot->post.flags & POST_IS_WATCHED;
+		flags = slot->post.flags;
 		atomic_store_explicit(&slot->answered, number, memory_order_release);
-		if (is_watched)
+		if (flags & POST_IS_WATCHED)
 			channel_announce(end);
 		else
 			channel_nudge(end);
+		if (flags & POST_IS_DEEP && !worker.slots_fetched)
+			channel_stand_back(end);
 	}
 }

@@ -3,26 +3,78 @@
 
 #include "sandbox/worker/worker.h"
 
-/* Of copied bytes, this many are fetched together with the descriptors that point at them. */
-enum { FIRST_LINES = 16 };
+enum { SLOTS_AHEAD = 2 };
 
-static void fetch(const void *bytes, size_t size)
+static void fetch_post(const struct slot *slot)
 {
-	for (size_t i = 0; i < size; i += CACHE_LINE)
-		__builtin_prefetch((const u8 *)bytes + i);
+	slot_fetch_packets(slot, &slot->post, TO_READ);
+	channel_fetch(&slot->answered, slot_answer_size(slot->post.count), TO_WRITE);
 }
 
-static void unpack(struct kelp_packet *packets, const struct slot *slot, u8 *base, u32 count)
+/* What has been posted next then arrives while these packets run. */
+static void look_ahead(struct worker *worker)
+{
+	for (; worker->slots_fetched <= SLOTS_AHEAD; worker->slots_fetched++) {
+		const u32 number = worker->number + worker->slots_fetched;
+		const struct slot *slot = channel_slot(&worker->end, number);
+
+		if (!channel_has(&slot->posted, number))
+			break;
+		channel_fetch(channel_slot(&worker->end, number + 1), 1, TO_READ);
+		fetch_post(slot);
+	}
+	worker->slots_fetched--;
+}
+
+static struct wire_long_lengths lengths_of(const struct slot *slot, u32 flags, size_t index)
+{
+	if (unlikely(flags & POST_HAS_LONG_PACKETS))
+		return slot->long_lengths[index];
+	return (struct wire_long_lengths){ slot->lengths[index].len,
+					   slot->lengths[index].wire_len };
+}
+
+static inline void unpack_lengths(struct kelp_packet *packets, const struct slot *slot, u32 count,
+				  u32 flags)
 {
 #pragma GCC unroll 4
-	for (u32 i = 0; i < count; i++) {
-		const struct wire_packet wire = slot->packets[i];
+	for (size_t i = 0; i < count; i++) {
+		const struct wire_long_lengths lengths = lengths_of(slot, flags, i);
 
-		packets[i].data = base + wire.offset;
-		packets[i].len = wire.len;
-		packets[i].wire_len = wire.wire_len;
+		memcpy(&packets[i].len, &lengths, sizeof(lengths));
+	}
+}
+
+static void unpack_offsets(struct kelp_packet *packets, const struct slot *slot, u8 *base,
+			   u32 count)
+{
+#pragma GCC unroll 4
+	for (size_t i = 0; i < count; i++) {
+		packets[i].data = base + slot->offsets[i];
 		__builtin_prefetch(packets[i].data);
 	}
+}
+
+static void unpack_sifted(struct worker *worker, struct slot *slot, u32 count)
+{
+	if (unlikely(!worker->sieve.tiles))
+		sieve_make(&worker->sieve, worker->end.channel->window, SIEVE_SPREADS);
+	sieve_spread(&worker->sieve, worker->packets, count, slot->tiles, worker->windows);
+}
+
+static void unpack(struct worker *worker, struct slot *slot, u8 *base, struct post post)
+{
+	struct kelp_packet *packets = worker->packets;
+	const u32 count = post.count;
+
+	if (!(post.flags & POST_IS_SIFTED))
+		unpack_offsets(packets, slot, base, count);
+	if (unlikely(post.flags & POST_HAS_LONG_PACKETS))
+		unpack_lengths(packets, slot, count, POST_HAS_LONG_PACKETS);
+	else
+		unpack_lengths(packets, slot, count, 0);
+	if (post.flags & POST_IS_SIFTED)
+		unpack_sifted(worker, slot, count);
 	if (!(slot->post.flags & POST_HAS_CONTEXTS))
 		return;
 	for (u32 i = 0; i < count; i++) {
@@ -54,7 +106,9 @@ static struct wire_outcome outcome_of(const struct worker *worker, const struct 
 		.status = (u16)packet->status,
 		.meta_len = worker->meta_lengths[index],
 		.redirect = packet->redirect,
-		.moved = (s32)(packet->data - (base + slot->packets[index].offset)),
+		.moved = slot->post.flags & POST_RESIZES ?
+				 (s32)(packet->data - (base + slot->offsets[index])) :
+				 0,
 		.len = packet->len,
 		.wire_len = packet->wire_len,
 	};
@@ -71,9 +125,10 @@ static bool has_outcomes(const struct worker *worker, const struct slot *slot, c
 		unusual |= worker->packets[i].redirect | (u64)worker->packets[i].status << 32;
 	for (u32 i = 0; post.flags & POST_RESIZES && i < post.count; i++) {
 		const struct wire_outcome outcome = outcome_of(worker, slot, base, i);
+		const struct wire_long_lengths was = lengths_of(slot, post.flags, i);
 
-		unusual |= outcome.meta_len | outcome.moved | (outcome.len ^ slot->packets[i].len) |
-			   (outcome.wire_len ^ slot->packets[i].wire_len);
+		unusual |= outcome.meta_len | outcome.moved | (outcome.len ^ was.len) |
+			   (outcome.wire_len ^ was.wire_len);
 	}
 	return unusual;
 }
@@ -85,18 +140,17 @@ void worker_run_packets(struct worker *worker, struct slot *slot)
 	struct wire_verdicts *answer = &slot->verdicts;
 	bool unusual;
 
-	fetch(slot->packets, post.count * sizeof(*slot->packets));
-	if (post.flags & POST_HAS_CONTEXTS)
-		fetch(slot->contexts, post.count * sizeof(*slot->contexts));
-	if (post.block == NO_BLOCK)
-		fetch(slot->bytes, MIN(post.count, FIRST_LINES) * CACHE_LINE);
+	if (!worker->slots_fetched) {
+		fetch_post(slot);
+		channel_fetch(channel_slot(&worker->end, worker->number + 1), 1, TO_READ);
+		worker->slots_fetched = 1;
+	}
 	if (post.flags & POST_RESIZES)
 		memset(worker->meta_lengths, 0, post.count);
 	if (post.flags & POST_HAS_HOST_CONTEXTS)
 		attach_contexts(worker, slot);
-	unpack(worker->packets, slot, base, post.count);
-	/* The next post, if it has been made, then arrives while these packets run. */
-	__builtin_prefetch(channel_slot(&worker->end, worker->number + 1));
+	unpack(worker, slot, base, post);
+	look_ahead(worker);
 	engine_run(&worker->engine, worker->packets, post.count, worker->verdicts);
 	unusual = has_outcomes(worker, slot, base, post);
 	for (u32 i = 0; unusual && i < post.count; i++)

@@ -17,6 +17,9 @@ struct worker {
 	size_t replied; /* bytes */
 	struct kelp_error error;
 
+	u32 slots_fetched; /* into the cache, from that of the post in hand on */
+	struct sieve sieve;
+	_Alignas(CACHE_LINE) tile windows[SLOT_PACKETS][TILES];
 	struct kelp_packet packets[SLOT_PACKETS];
 	u32 verdicts[SLOT_PACKETS];
 	u8 meta_lengths[SLOT_PACKETS];

@@ -165,8 +165,8 @@ static void misbehave_before(struct worker *worker, struct slot *slot)
 
 static void lie_about_packets(struct slot *slot)
 {
-	struct wire_outcome outcome = { .len = slot->packets[0].len,
-					.wire_len = slot->packets[0].wire_len };
+	struct wire_outcome outcome = { .len = slot->lengths[0].len,
+					.wire_len = slot->lengths[0].wire_len };
 
 	if (is("lengthen"))
 		outcome.len += slot->contexts[0].tailroom + 1;

@@ -195,9 +195,8 @@ static void windows_hold_all_that_is_read(UNUSED void **state)
 		for (int i = 0; i < 2; i++) {
 			const struct kelp_options options = { .flags = i ? 0 : KELP_IN_PROCESS };
 			struct kelp *kelp = must_open(source, &options);
-			const struct window *window = &kelp->sandbox.crossing.window;
 
-			with_length += i && window->limit > window->begin + WINDOW_SIZE;
+			with_length += i && kelp->sandbox.end.channel->window.indexed;
 			assert_int_equal(kelp_run(kelp, packets, COUNT, verdicts[i]), 0);
 			kelp_close(kelp);
 		}
