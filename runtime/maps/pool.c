@@ -13,6 +13,9 @@ enum {
 /* Asking after the other CPUs costs their cache lines, so it waits for this many elements. */
 enum { RETIRED_AT_ONCE = 64 };
 
+/* A host stays within two marks of the slowest CPU. */
+enum { MARKS_IN_SPARES = 32 };
+
 static u32 value_offset(const struct map *map)
 {
 	return ALIGN_UP(sizeof(struct element) + map->def->key_size, 8);
@@ -190,6 +193,19 @@ static __attribute__((noinline)) u32 add_shared(struct pooled_map *map, const vo
 	return id;
 }
 
+static u64 retire(const struct map *map)
+{
+	struct share *share = map->share;
+	const u64 stamp = member_retire(map->instance->member);
+
+	if (++share->retired > pool_spares(map) / MARKS_IN_SPARES) {
+		share->retired = 0;
+		share->awaited_mark = share->last_mark;
+		share->last_mark = stamp;
+	}
+	return stamp;
+}
+
 static __attribute__((noinline)) void remove_shared(struct pooled_map *map, u32 id)
 {
 	struct ledger *ledger = map->map.ledger;
@@ -205,7 +221,7 @@ static __attribute__((noinline)) void remove_shared(struct pooled_map *map, u32 
 		PUT(ledger, tally->next_free, id);
 	PUT(ledger, tally->last_free, id);
 	PUT(ledger, tally->free_count, tally->free_count + 1);
-	pool->notes[id].retired = member_retire(map->map.instance->member);
+	pool->notes[id].retired = retire(&map->map);
 }
 
 u32 pool_add(struct pooled_map *map, const void *key, const void *stored, u32 old)

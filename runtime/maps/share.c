@@ -235,7 +235,10 @@ void share_close(struct map *map)
 	free(map->share);
 }
 
-/* A host can afford to wait until the next element is safe to use again. A program cannot. */
+/*
+ * A host can afford to wait until elements are safe to use again. A program cannot, so the host
+ * also waits for its own older ones, and leaves most of the spares to programs.
+ */
 void share_lock(struct share *share, bool is_for_host)
 {
 	struct member *member = share->map->instance->member;
@@ -245,6 +248,8 @@ void share_lock(struct share *share, bool is_for_host)
 		return;
 	if (is_for_host && LOAD_ONCE(ledger->awaited))
 		member_await_reuse(member, LOAD_ONCE(ledger->awaited));
+	if (is_for_host && share->awaited_mark)
+		member_await_reuse(member, share->awaited_mark);
 	ledger_lock(ledger, member, is_for_host);
 }
 

@@ -19,6 +19,9 @@ struct share {
 	size_t size, used;
 	u32 lock_depth;
 	bool needs_lock;
+	/* How many elements this handle has removed, and its stamps at the last two marks. */
+	u32 retired;
+	u64 last_mark, awaited_mark;
 	struct timer_queue timers;
 	u8 key[]; /* a copy that no other CPU can change while it is being stored */
 };
