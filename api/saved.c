@@ -201,12 +201,13 @@ static int read_file(FILE *file, struct reply *state, struct kelp_error *error)
 
 		if (!room)
 			return error_no_memory(error);
-		if (!wanted && getc(file) != EOF)
+		if (wanted)
+			state->size -= wanted - fread(room, 1, wanted, file);
+		else if (getc(file) != EOF)
 			return refuse_saved_size(error);
-		state->size -= wanted - fread(room, 1, wanted, file);
-		err = ferror(file) ? error_errno(error, "cannot read it") :
-				     envelope_check_start(
-					     (struct span){ state->bytes, state->size }, error);
+		if (ferror(file))
+			return error_errno(error, "cannot read it");
+		err = envelope_check_start((struct span){ state->bytes, state->size }, error);
 	}
 	return err;
 }

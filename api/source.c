@@ -174,7 +174,7 @@ int source_socket_filter(const struct kelp_source *given, struct kelp_buffer *ou
 		memcpy(&header, given->bytes, MIN(given->size, sizeof(header)));
 	if (!header.insn_count || given->size != compiled_size(&header))
 		return error_input(error, "only a compiled expression has a filter for a socket");
-	output->data = calloc(header.socket_insns + 1, sizeof(u64));
+	output->data = calloc(1, (header.socket_insns + 1) * sizeof(u64));
 	if (!output->data)
 		return error_no_memory(error);
 	output->size = header.socket_insns * sizeof(u64);

@@ -95,12 +95,12 @@ static void make_trips(void *context)
 enum { LIBPCAP, IN_PROCESS, RUN_BURST, COPIED, REGISTERED, RUN_USUAL, WAYS, ROUND_TRIP = WAYS };
 
 static const struct way ways[WAYS] = {
-	[LIBPCAP] = { "libpcap", run_libpcap },
+	[LIBPCAP] = { "libpcap", .run = run_libpcap },
 	[IN_PROCESS] = { "in process", run_pipelined, .flags = KELP_IN_PROCESS },
-	[RUN_BURST] = { "run 32", run_plainly, BURST },
-	[COPIED] = { "pipelined", run_pipelined },
+	[RUN_BURST] = { "run 32", run_plainly, .batch = BURST },
+	[COPIED] = { "pipelined", .run = run_pipelined },
 	[REGISTERED] = { "registered", run_pipelined, .registers = true },
-	[RUN_USUAL] = { "run 256", run_plainly, USUAL_BATCH },
+	[RUN_USUAL] = { "run 256", run_plainly, .batch = USUAL_BATCH },
 };
 
 static void fill_pool(void)

@@ -10,11 +10,11 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "cli/progress.h"
 #include "cli/report.h"
 
 enum {
-	NS_PER_MS = 1000000,
 	TICK_MS = 200,
 	ENDING_TICK_MS = 20,
 	LONG_RUN_MS = 1000,
@@ -42,10 +42,7 @@ static struct {
 
 static u64 now_ms(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000 + now.tv_nsec / NS_PER_MS;
+	return monotonic_ns() / NS_PER_MS;
 }
 
 static void end_at_once(int number)

@@ -67,7 +67,7 @@ SEC("xdp") int track(struct xdp_md *ctx)
 	return judge(found);
 }
 
-SEC("xdp") int tally(struct xdp_md *ctx)
+SEC("xdp") int tally(struct xdp_md *ctx __attribute__((unused)))
 {
 	__sync_fetch_and_add(&seen, 1);
 	return XDP_PASS;

@@ -75,7 +75,7 @@ static struct route draw_route(struct random *random, enum family family, size_t
 }
 
 /* Its bit is also set by a few other prefixes, which are then left out too. */
-static bool mark_as_made(u8 *made, size_t bits, const struct route *route)
+static bool mark_as_made(u64 *made, size_t bits, const struct route *route)
 {
 	struct random hash = { route->length };
 	u64 bit;
@@ -83,16 +83,16 @@ static bool mark_as_made(u8 *made, size_t bits, const struct route *route)
 	for (u32 i = 0; i < FAMILY_IPV6; i++)
 		hash.state = random_u64(&hash) + route->address[i];
 	bit = random_below(&hash, bits);
-	if (made[bit / 8] & BIT(bit % 8))
+	if (made[bit / 64] & 1ULL << bit % 64)
 		return false;
-	made[bit / 8] |= BIT(bit % 8);
+	made[bit / 64] |= 1ULL << bit % 64;
 	return true;
 }
 
 struct route *routes_make(enum family family, size_t count)
 {
 	struct route *routes = calloc(count, sizeof(*routes));
-	u8 *made = calloc(count, sizeof(u64));
+	u64 *made = calloc(count, sizeof(u64));
 	struct random random = { count + family };
 
 	if (!routes || !made)

@@ -11,15 +11,15 @@ ARCHIVE(la_int64_t, archive_filter_bytes, (struct archive *a, int filter), a, fi
 ARCHIVE(int, archive_filter_code, (struct archive *a, int filter), a, filter)
 
 ARCHIVE(int, archive_read_data_block,
-	(struct archive *a, const void **bytes, size_t *size, la_int64_t *offset),
-	a, bytes, size, offset)
+	(struct archive *a, const void **buff, size_t *size, la_int64_t *offset),
+	a, buff, size, offset)
 ARCHIVE(int, archive_read_free, (struct archive *a), a)
 ARCHIVE(struct archive *, archive_read_new, (void))
 ARCHIVE(int, archive_read_next_header, (struct archive *a, struct archive_entry **entry), a, entry)
 ARCHIVE(int, archive_read_open,
-	(struct archive *a, void *context, archive_open_callback *open, archive_read_callback *read,
+	(struct archive *a, void *client_data, archive_open_callback *open, archive_read_callback *read,
 	 archive_close_callback *close),
-	a, context, open, read, close)
+	a, client_data, open, read, close)
 ARCHIVE(int, archive_read_support_filter_by_code, (struct archive *a, int code), a, code)
 ARCHIVE(int, archive_read_support_format_empty, (struct archive *a), a)
 ARCHIVE(int, archive_read_support_format_raw, (struct archive *a), a)
@@ -38,7 +38,7 @@ ARCHIVE(int, archive_write_open,
 	(struct archive *a, void *context, archive_open_callback *open,
 	 archive_write_callback *write, archive_close_callback *close),
 	a, context, open, write, close)
-ARCHIVE(int, archive_write_set_bytes_per_block, (struct archive *a, int size), a, size)
+ARCHIVE(int, archive_write_set_bytes_per_block, (struct archive *a, int bytes_per_block), a, bytes_per_block)
 ARCHIVE(int, archive_write_set_format_raw, (struct archive *a), a)
-ARCHIVE(int, archive_write_set_options, (struct archive *a, const char *options), a, options)
+ARCHIVE(int, archive_write_set_options, (struct archive *a, const char *opts), a, opts)
 /* clang-format on */

@@ -554,8 +554,9 @@ static struct rounds rounds_of(const struct sleep_state *state)
 	return rounds;
 }
 
-bool frame_fits(const struct fitting *fitting, const struct sleep_state *state, const u64 *words,
-		u64 *translated)
+__attribute__((nonnull(3))) bool frame_fits(const struct fitting *fitting,
+					    const struct sleep_state *state, const u64 *words,
+					    u64 *translated)
 {
 	struct rounds rounds = rounds_of(state);
 	struct trial trial; /* an initialiser would clear all the sightings */

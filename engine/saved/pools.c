@@ -124,8 +124,8 @@ static void restore_live(struct restoring *restoring, struct held_element *eleme
 	element_restore(restoring, element);
 	(void)expect(&restoring->in, map->is_shared || pool->tally->count == count + 1,
 		     "map '%s' has a key twice", map->def->name);
-	if (!(word >> 32) || !map_has(map, MAP_EVICTS) ||
-	    !(value = map->ops->find(map, element->key)))
+	value = word >> 32 && map_has(map, MAP_EVICTS) ? map->ops->find(map, element->key) : NULL;
+	if (!value)
 		return;
 	__sync_bool_compare_and_swap(&((struct element *)(value - pool->value_offset))->state,
 				     ELEMENT_IS_LIVE, ELEMENT_IS_USED);

@@ -21,7 +21,12 @@ struct word_reader {
 };
 
 /* Fails a writer or a reader with the result of @failure, unless it has failed before. */
-#define words_fail(words, failure) ((void)((words)->err = (words)->err ?: (failure)))
+#define words_fail(words, failure) ((words)->err ? (void)0 : note_failure(&(words)->err, failure))
+
+static inline void note_failure(int *err, int failure)
+{
+	*err = failure;
+}
 
 /* For contents that no run could have written, though the checksum is right. */
 #define refuse_damaged(in, why, ...)                                      \

@@ -119,7 +119,7 @@ static void change_word(u64 *words, size_t count, size_t at, struct choices *cho
 		words[at] = words[choose_below(choices, count)];
 		break;
 	case 3:
-		words[at] = words[MIN(at + choose_below(choices, 16), count - 1)];
+		words[at] = words[at + choose_below(choices, MIN(16, count - at))];
 		break;
 	case 4:
 		words[at] += (choose_below(choices, 32) - 16ULL) << 32;

@@ -45,8 +45,10 @@ static int try_reading(struct map *map, const struct reading *reading, struct ma
 			return -ENOENT;
 		if (map->def->key_size)
 			words_load(reading->found_key, walk->key, map->def->key_size);
-	} else if (!(walk->value = map->ops->find(map, reading->key))) {
-		return -ENOENT;
+	} else {
+		walk->value = map->ops->find(map, reading->key);
+		if (!walk->value)
+			return -ENOENT;
 	}
 	if (map_def_holds_links(map->def))
 		return copy_link(map, reading->value, walk->value) ? 0 : -ENOMEM;

@@ -61,7 +61,7 @@ u32 pool_spares(const struct map *map);
 u64 pool_footprint(const struct map *map);
 u64 pool_elements_size(const struct map *map);
 u32 pool_count(const struct map *map);
-int pool_init(struct pooled_map *map);
+int pool_init(struct pooled_map *pooled);
 void pool_release(struct pooled_map *map);
 
 /* Makes room for a further element, and for replacing any. Returns 0 or -ENOMEM. */

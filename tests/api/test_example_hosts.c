@@ -11,6 +11,8 @@ static void add_segment(struct capture_file *file, u16 client, u8 flags, u32 sec
 	u8 frame[54] = { [12] = 8, [14] = 0x45, [17] = 40, [23] = 6, [46] = 0x50, [47] = flags };
 
 	store16(frame + (is_reply ? 32 : 28), client + 1, false);
+	frame[41] = flags == ACK; /* both sides number from 0 */
+	frame[45] = !!(flags & ACK);
 	frame[is_reply ? 35 : 37] = 80 + client % 2;
 	file_pcap_record(file, seconds, frame, sizeof(frame));
 }

@@ -26,13 +26,16 @@ static int make_captures(UNUSED void **state)
 	return run_shell("dd if=mixed of=mixed.2 bs=4M && dd if=small of=small.2 bs=4M").status;
 }
 
+/* The lines about collections hold times. */
 static void assert_as_from_pipe(const char *input, const char *command)
 {
-	assert_prints("",
-		      "go() { rm -f out; kelp %s -r $1 2>&1; echo $?; [ ! -e out ] || cat out; }; "
-		      "cat %s | go - | sed 's/^kelp: standard input/kelp: %s/' | cksum >wanted; "
-		      "go %s | cksum | cmp - wanted",
-		      command, input, input, input);
+	assert_prints(
+		"",
+		"go() { rm -f out; { kelp %s -r $1 2>&1; echo $?; } | sed '/ collections: /d'; "
+		"[ ! -e out ] || cat out; }; "
+		"cat %s | go - | sed 's/^kelp: standard input/kelp: %s/' | cksum >wanted; "
+		"go %s | cksum | cmp - wanted",
+		command, input, input, input);
 }
 
 static void a_skim_changes_no_result(UNUSED void **state)

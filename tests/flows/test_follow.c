@@ -31,11 +31,14 @@ static struct direction *direction_of(struct directions *all, u32 from, u32 to)
 
 static void append(struct direction *direction, const char *hex)
 {
+	char *text;
+
 	/* "bytes missing in capture file]", which tshark puts in a hole's place. */
 	if (strstr(hex, "6279746573206d697373696e6720696e20636170747572652066696c655d"))
 		return;
-	direction->text = realloc(direction->text, direction->size + strlen(hex) + 1);
-	assert_non_null(direction->text);
+	text = realloc(direction->text, direction->size + strlen(hex) + 1);
+	assert_non_null(text);
+	direction->text = text;
 	direction->size = stpcpy(direction->text + direction->size, hex) - direction->text;
 }
 

@@ -30,7 +30,7 @@ const volatile __u32 constant = 1;
 __u32 variable;
 double ratio;
 
-SEC("xdp") int sum(struct xdp_md *ctx)
+SEC("xdp") int sum(struct xdp_md *ctx __attribute__((unused)))
 {
 	const __u32 key = 1;
 	void *inner = bpf_map_lookup_elem(&outer, &key);

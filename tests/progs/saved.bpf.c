@@ -212,9 +212,12 @@ static __noinline void use_tables(struct xdp_md *ctx)
 	struct nf_conn *known = bpf_xdp_ct_lookup(ctx, &tuple, 12, &options, sizeof(options));
 	struct bpf_sock *socket = bpf_sk_lookup_tcp(ctx, &tuple, 12, BPF_F_CURRENT_NETNS, 0);
 
-	if (!known && (known = bpf_xdp_ct_alloc(ctx, &tuple, 12, &options, sizeof(options)))) {
-		bpf_ct_set_timeout(known, 1 + below(3000));
-		known = bpf_ct_insert_entry(known);
+	if (!known) {
+		known = bpf_xdp_ct_alloc(ctx, &tuple, 12, &options, sizeof(options));
+		if (known) {
+			bpf_ct_set_timeout(known, 1 + below(3000));
+			known = bpf_ct_insert_entry(known);
+		}
 	}
 	if (known) {
 		see(++known->mark);

@@ -172,7 +172,8 @@ static __always_inline __s64 transfer(__u32 rounds)
 	return imbalance;
 }
 
-static int ring(void *map, __u32 *key, struct alarm *alarm)
+static int ring(void *map __attribute__((unused)), const __u32 *key,
+		struct alarm *alarm __attribute__((unused)))
 {
 	__sync_fetch_and_add(&fired, 1);
 	bpf_ringbuf_output(&records, key, sizeof(*key), 0);
@@ -311,7 +312,7 @@ SEC("xdp") int greet(struct xdp_md *ctx)
 }
 
 /* It comes after the first in a chain, and has no callback for the timers. */
-SEC("tc") int follow(struct __sk_buff *skb)
+SEC("tc") int follow(struct __sk_buff *skb __attribute__((unused)))
 {
 	return value_of(bpf_map_lookup_elem(&hash, &(__u32){ 1 }));
 }

@@ -140,7 +140,7 @@ SEC("socket") int weighs(struct __sk_buff *skb)
 	return (int)(sum + churn(sum));
 }
 
-static int wake(void *map __attribute__((unused)), __u32 *key, struct alarm *alarm)
+static int wake(void *map __attribute__((unused)), const __u32 *key, struct alarm *alarm)
 {
 	digest += *key + bpf_ktime_get_ns();
 	send();

@@ -151,7 +151,9 @@ static void misbehave_before(struct worker *worker, struct slot *slot)
 		*(volatile u8 *)worker->blocks[0].bytes = 0;
 	if (is("write-block"))
 		worker->blocks[0].bytes[0] = 1;
-	if (is("write-file") && channel_drain(&worker->end))
+	while (is("write-file") && channel_drain(&worker->end))
+		continue;
+	if (is("write-file"))
 		*(u8 *)mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, FD_BLOCK, 0) = 0;
 	if (is("want-writable"))
 		slot->post.flags |= POST_WRITABLE;

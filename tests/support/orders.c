@@ -37,15 +37,17 @@ void team_open(struct kelp *team[TEAM], struct kelp_options options, bool collid
 		collides ? must_open(assembly_source("r0 = 0; exit"), &founding) : NULL;
 	struct kelp_error error;
 
-	if (founder)
+	if (founder && circle_of(&founder->sharing))
 		memset(circle_of(&founder->sharing)->secret, 0, SECRET_WORDS * sizeof(u64));
 	options.cpus = TEAM;
 	options.share_with = founder;
 	team[0] = open_obeying(options);
 	kelp_close(founder);
-	for (u32 i = 1; i < TEAM; i++)
-		if (!(team[i] = kelp_clone(team[i - 1], &error)))
+	for (u32 i = 1; i < TEAM; i++) {
+		team[i] = kelp_clone(team[i - 1], &error);
+		if (!team[i])
 			fail_msg("%s", error.message);
+	}
 }
 
 void team_close(struct kelp *team[TEAM])
@@ -110,9 +112,11 @@ void obey_as_host(struct kelp *kelp, struct order *order)
 		order->result = kelp_map_write(kelp, name, &one, order->flags);
 	else if (order->deed == DO_DELETE)
 		order->result = kelp_map_delete(kelp, name, one.keys, one.key_size);
-	else if (!(order->result = kelp_map_lookup(kelp, name, one.keys, one.key_size, &value,
-						   sizeof(value))))
-		order->result = value.first == value.second ? (s64)value.first : TORN;
+	else
+		order->result =
+			kelp_map_lookup(kelp, name, one.keys, one.key_size, &value, sizeof(value)) ?:
+				value.first == value.second ? (s64)value.first :
+							      TORN;
 }
 
 u64 global_of(struct kelp *kelp, const char *name)
