@@ -138,7 +138,8 @@ static const struct forgery forgeries[] = {
 	{ "r6 = cells ll\n", "r1 = r6\nr2 = r10\nr2 += -4\ncall map_lookup_elem\nr0 = 0\n", 0, 8 },
 	/* References: into an object, to one of another class, to an integer, and to the frame. */
 	{ NEW(large) "r6 = r0\n", "r0 = *(u64 *)(r6 + 24)\n", 0, 8 },
-	{ NEW(small) NEW(large) NEW(large) "r6 = r0\n", "r0 = *(u64 *)(r6 + 24)\n", -40ULL,
+	{ NEW(small) "r6 = r0\n" NEW(large) "r7 = r0\n" NEW(large) "r8 = r0\n",
+	  "r0 = *(u64 *)(r6 + 0)\nr0 = *(u64 *)(r7 + 0)\nr0 = *(u64 *)(r8 + 24)\n", -40ULL,
 	  -56ULL },
 	{ NEW(large) "r6 = r0\n", "r0 = *(u64 *)(r6 + 24)\n", 0, 1 },
 	{ "r1 = 4\ncall kelp_new_array\nif r0 == 0 goto end\nr6 = r0\n",
