@@ -168,18 +168,18 @@ int source_socket_filter(const struct kelp_source *given, struct kelp_buffer *ou
 			 struct kelp_error *error)
 {
 	struct compiled_header header = { 0 };
+	u64 *insns;
 
 	*output = (struct kelp_buffer){ 0 };
 	if (given && given->bytes && given->format == KELP_FORMAT_COMPILED)
 		memcpy(&header, given->bytes, MIN(given->size, sizeof(header)));
 	if (!header.insn_count || given->size != compiled_size(&header))
 		return error_input(error, "only a compiled expression has a filter for a socket");
-	output->data = calloc(1, (header.socket_insns + 1) * sizeof(u64));
-	if (!output->data)
+	insns = calloc(header.socket_insns + 1, sizeof(*insns));
+	if (!insns)
 		return error_no_memory(error);
-	output->size = header.socket_insns * sizeof(u64);
-	memcpy(output->data, (const u8 *)given->bytes + compiled_socket_filter_at(&header),
-	       output->size);
+	*output = (struct kelp_buffer){ (char *)insns, header.socket_insns * sizeof(*insns) };
+	memcpy(insns, (const u8 *)given->bytes + compiled_socket_filter_at(&header), output->size);
 	return 0;
 }
 

@@ -147,10 +147,9 @@ static int read_options(const struct command *command, int argc, char **argv, st
 			return STATUS_BAD_INPUT;
 		args->times[id]++;
 		args->option[id] = option_info[id].value ? optarg : "";
-		for (; id == OPT_READ && optind < argc &&
-		       is_further_capture(argv[optind], command->operand);
-		     args->times[id]++)
-			add_value(args, id, argv[optind++], argc);
+		while (id == OPT_READ && args->values[id] && optind < argc &&
+		       is_further_capture(argv[optind], command->operand))
+			args->values[id][args->times[id]++] = argv[optind++];
 	}
 	args->operands = argv + optind;
 	args->operand_count = argc - optind;

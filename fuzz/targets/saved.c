@@ -272,6 +272,9 @@ void fuzz_saved(const u8 *bytes, size_t size)
 		begin(pair);
 	}
 	exercise(pair, &choices, 48);
+	/* Only mapped records lead to datagrams, so LeakSanitizer would take them for lost. */
+	must(pair->compiled, restore(pair->compiled, pair->start));
+	must(pair->watched, restore(pair->watched, pair->start));
 	if (count_maps(pair) != pair->map_total)
 		end(pair);
 }
