@@ -1,4 +1,5 @@
 /* Trees of calls with thousands of chains: they cost little to open, and give the right results. */
+#include <errno.h>
 #include <linux/bpf.h>
 
 #include "jit/jit.h"
@@ -190,6 +191,15 @@ static void tail_calls_return_to_the_caller(UNUSED void **state)
 	free(text);
 }
 
+/* The kernel is no oracle here: some versions leave the upper half zero. */
+static void the_error_for_too_many_rounds_is_negative(UNUSED void **state)
+{
+	assert_verdict(MAIN("xdp") "r1 = 0x1000000\nr2 = round ll\nr3 = 0\nr4 = 0\ncall loop\n"
+				   "r0 = -r0\nr1 = r0\nr1 >>= 32\nr0 += r1\nexit\n"
+				   ".text\nround:\nr0 = 0\nexit\n",
+		       E2BIG);
+}
+
 static void fuel_runs_out_at_any_depth(UNUSED void **state)
 {
 	const struct tree tree = { PLAIN_TOP("xdp"), SUM,
@@ -309,6 +319,7 @@ int main(void)
 		TREE_TEST(callbacks),
 		TREE_TEST(roots),
 		cmocka_unit_test(tail_calls_return_to_the_caller),
+		cmocka_unit_test(the_error_for_too_many_rounds_is_negative),
 		cmocka_unit_test(fuel_runs_out_at_any_depth),
 		cmocka_unit_test(callers_roots_are_held_once),
 		cmocka_unit_test(sleeping_chains_have_a_limit),

@@ -120,7 +120,9 @@ int callbacks(struct xdp_md *ctx)
 	const __u64 zero = 0;
 	__u64 *size;
 
-	progress.sum += CALL(loop, choice == 1 ? 1 << 24 : choice % 32, add_round, &progress, 0);
+	/* Linux 6.18 does not extend the sign of the error for too many rounds. */
+	progress.sum +=
+		(int)CALL(loop, choice == 1 ? 1 << 24 : choice % 32, add_round, &progress, 0);
 	CALL(map_update_elem, &sizes, &choice, &zero, BPF_NOEXIST);
 	size = (void *)CALL(map_lookup_percpu_elem, &sizes, &choice, 1 << 20);
 	progress.sum += CALL(for_each_map_elem, &sizes, age_size, &progress, 0) + !size;

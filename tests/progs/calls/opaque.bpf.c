@@ -149,7 +149,8 @@ static __always_inline void exercise(struct bpf_dynptr *whole, struct question *
 	r[7] = bpf_dynptr_read(answer->bytes, below_32(q->d), &part, q->c + 1, 0);
 	r[8] = bpf_dynptr_read(answer->bytes, 1, &part, 0, 1) +
 	       256 * bpf_dynptr_write(&part, 0, q->text, 1, 4);
-	word = bpf_dynptr_slice(&part, q->c, &spare, sizeof(spare));
+	/* Past the end of a frame that has shrunk, Linux 6.18 returns a buffer unfilled. */
+	word = bpf_dynptr_slice(&part, q->c, q->text[0] == '?' ? NULL : &spare, sizeof(spare));
 	r[9] = word ? *word : -1LL;
 }
 
