@@ -165,7 +165,9 @@ $(O)/cli/libraries/%.o $(O)/lint/cli/libraries/%.tidy: local-flags = \
 	$(foreach name,$(LOADED_LIBS),-DSONAME_$(name)='"$(call soname,$(name))"')
 
 # It prints maps by the shapes that the library reads them by, whose names libkelp.a hides.
-$(O)/kelp: $(COMMAND_OBJS) $(LOADER_OBJS) $(call objects,shapes) $(O)/base/error.o $(O)/libkelp.a $(O)/libkelp-elf.a
+COMMAND_INPUTS := $(COMMAND_OBJS) $(call objects,shapes) $(O)/base/error.o $(O)/libkelp.a
+
+$(O)/kelp: $(LOADER_OBJS) $(COMMAND_INPUTS) $(O)/libkelp-elf.a
 	$(call step,LD) $(link) $(SANITIZE) $(STATIC_LIBS) -ldl
 
 # Debian keeps <asm/types.h> in a folder that clang does not search for the BPF target.

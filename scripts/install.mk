@@ -68,7 +68,7 @@ install: all $(O)/kelp.pc
 		'$(DESTDIR)$(DATADIR)/bash-completion/completions/kelp'
 	$(Q)[ -n '$(DESTDIR)' ] || [ "$$(id -u)" != 0 ] || /sbin/ldconfig
 
-$(O)/deb/linked: $(COMMAND_OBJS) $(O)/libkelp.a
+$(O)/deb/linked: $(COMMAND_INPUTS)
 	$(call step,LD) $(link) $(SANITIZE) $(COMMAND_LIBS)
 
 deb: all $(O)/deb/linked
