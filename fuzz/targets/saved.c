@@ -197,8 +197,9 @@ static void check_forgery(struct pair *pair, struct kelp_buffer state,
 	forged = forge(pair, state, choices);
 	err = restore(pair->watched, forged);
 	free(forged.data);
-	require(!err || kelp_last_error(pair->watched)->kind == KELP_ERROR_INPUT, "saved: %s",
-		kelp_last_error(pair->watched)->message);
+	/* A table may have more elements than the fuzzers' builds have memory for. */
+	require(!err || err == -ENOMEM || kelp_last_error(pair->watched)->kind == KELP_ERROR_INPUT,
+		"saved: %s", kelp_last_error(pair->watched)->message);
 	check_heap(pair->watched);
 	if (err)
 		must(pair->compiled, restore(pair->compiled, state));
