@@ -78,14 +78,15 @@ struct kelp *open_subject(struct kelp_options options)
 	return kelp;
 }
 
+/* The table is a small one, since the worker has more memory for maps than the fuzzers have. */
 static const struct name {
 	const char *text;
 	u32 key_size, value_size;
 } names[] = {
-	{ "hash", 4, 8 },  { "recent", 4, 8 },	      { "array", 4, 8 }, { "trie", 8, 8 },
-	{ "fifo", 0, 8 },  { "programs", 4, 4 },      { "outer", 4, 4 }, { "ports", 4, 4 },
-	{ "ring", 0, 0 },  { "total", 0, 8 },	      { "limit", 0, 4 }, { "made", 4, 8 },
-	{ "other", 4, 8 }, { "kelp.routes4", 8, 60 }, { "", 4, 8 },	 { NULL, 4, 8 },
+	{ "hash", 4, 8 },  { "recent", 4, 8 },		{ "array", 4, 8 }, { "trie", 8, 8 },
+	{ "fifo", 0, 8 },  { "programs", 4, 4 },	{ "outer", 4, 4 }, { "ports", 4, 4 },
+	{ "ring", 0, 0 },  { "total", 0, 8 },		{ "limit", 0, 4 }, { "made", 4, 8 },
+	{ "other", 4, 8 }, { "kelp.interfaces", 4, 4 }, { "", 4, 8 },	   { NULL, 4, 8 },
 };
 
 struct call {

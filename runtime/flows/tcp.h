@@ -30,11 +30,12 @@ static inline u32 tcp_header_size(const u8 *header)
 static inline bool tcp_read(const u8 *bytes, const struct flow_view *view, u32 side,
 			    struct tcp_segment *segment)
 {
-	const u8 *header = bytes + view->transport;
 	const u32 sent = view->sent_end - view->transport;
+	const u8 *header;
 
 	if (view->protocol != IPPROTO_TCP || view->end - view->transport <= TCP_FLAGS_OFFSET)
 		return false;
+	header = bytes + view->transport; /* a flow's last wake has no bytes */
 	*segment = (struct tcp_segment){
 		.sequence = ntohl(load_u32(header + 4)),
 		.acknowledged = ntohl(load_u32(header + 8)),
