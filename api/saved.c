@@ -130,12 +130,14 @@ int kelp_save_bytes(struct kelp *const *handles, size_t count, struct kelp_buffe
 }
 
 /* Counts the handles whose old state is no longer whole. */
-static int hand_out(const struct group *group, struct parts parts, size_t *changed)
+static int hand_out(const struct group *group, struct parts parts, bool is_undoing, size_t *changed)
 {
 	int err = 0;
 
 	for (size_t i = 0; !err && i < parts.count; i++) {
-		const struct request request = { .args.op = REQUEST_RESTORE, .data = parts.at[i] };
+		const struct request request = {
+			.args = { .op = REQUEST_RESTORE, .count = is_undoing }, .data = parts.at[i]
+		};
 		struct reply reply = { 0 };
 
 		err = ask(group, i, request, &reply);
@@ -151,11 +153,11 @@ static int replace_state(const struct group *group, struct parts parts)
 	struct kelp_error cause;
 	struct parts old;
 	size_t changed = 0;
-	const int err = collect(group, &old) ?: hand_out(group, parts, &changed);
+	const int err = collect(group, &old) ?: hand_out(group, parts, false, &changed);
 
 	if (err && changed) {
 		cause = *group->error;
-		hand_out(group, (struct parts){ old.at, changed }, &(size_t){ 0 });
+		hand_out(group, (struct parts){ old.at, changed }, true, &(size_t){ 0 });
 		*group->error = cause;
 	}
 	release_collected(old);

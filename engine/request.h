@@ -53,7 +53,7 @@ enum request_op {
 	REQUEST_FLUSH,		 /* ends some flows -> count is an enum flush_progress */
 	REQUEST_INVENTORY,	 /* mode (enum inventory_mode), name, data -> as that says */
 	REQUEST_SAVE,		 /* mode (enum saved_scope) -> the state, in whole words */
-	REQUEST_RESTORE,	 /* mode, data (aligned) -> count is 0 if the old state is whole */
+	REQUEST_RESTORE,   /* mode, count (1 to undo), data (aligned) -> count (0 if untouched) */
 	REQUEST_KINSHIP,   /* -> count is a digest of the code, and cursor whether it can take on */
 	REQUEST_HAND_OVER, /* -> what engine/handover.h says */
 	REQUEST_TAKE_ON,   /* data (that) */

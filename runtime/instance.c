@@ -278,6 +278,14 @@ static int append_map(struct instance *instance, const struct map_def *def,
 	return err ?: (int)map->index;
 }
 
+void instance_drop_last_map(struct instance *instance)
+{
+	struct map *map = instance->maps[--instance->map_count];
+
+	instance->map_memory_left += map->paid_bytes;
+	map_destroy(map);
+}
+
 static int refuse_name(const char *name, struct kelp_error *error)
 {
 	return error_set(error, KELP_ERROR_INPUT, -EEXIST, "there is already a map '%s'", name);

@@ -222,6 +222,9 @@ void instance_adopt(struct instance *instance, struct map *map, u32 index);
 int instance_add_inner_map(struct instance *instance, const struct map *outer, const char *name,
 			   u32 max_entries, struct kelp_error *error);
 
+/* Takes back the newest inner map of a run that shares nothing. Nothing may refer to it. */
+void instance_drop_last_map(struct instance *instance);
+
 static inline u32 run_cpu(const struct instance *instance)
 {
 	return instance->member ? instance->member->is.cpu : 0;

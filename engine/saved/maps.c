@@ -294,3 +294,13 @@ void restore_maps(struct restoring *restoring)
 		if (is_in_scope(restoring->maps[i], restoring->scope))
 			restore_contents(restoring, restoring->maps[i]);
 }
+
+/* Those made since this very run saved the state. Another CPU may have found a shared one. */
+void drop_later_maps(const struct restoring *restoring)
+{
+	struct instance *instance = restoring->instance;
+	const u32 kept = MAX(restoring->map_count, instance->object->maps.count + TABLE_COUNT);
+
+	while (!instance->member && instance->map_count > kept)
+		instance_drop_last_map(instance);
+}

@@ -48,6 +48,7 @@ void restore_map_list(struct restoring *restoring);
 void save_maps(struct saving *saving);
 void empty_maps(struct instance *instance, enum saved_scope scope);
 void restore_maps(struct restoring *restoring);
+void drop_later_maps(const struct restoring *restoring);
 
 void save_heap(struct saving *saving);
 void empty_heap(struct heap *heap);

@@ -70,6 +70,7 @@ static void restore_all(struct restoring *restoring)
 int serve_restore(const struct call *call)
 {
 	const u64 *words = call->request->data.bytes;
+	const bool is_undoing = call->args->count;
 	struct restoring restoring = {
 		.in = { words, words + call->request->data.size / sizeof(u64),
 			.error = call->error },
@@ -86,6 +87,8 @@ int serve_restore(const struct call *call)
 	restore_all(&restoring);
 	if (restoring.in.err)
 		empty_all(restoring.instance, restoring.scope);
+	else if (is_undoing)
+		drop_later_maps(&restoring);
 	free((void *)restoring.maps);
 	free(restoring.referable);
 	return restoring.in.err;

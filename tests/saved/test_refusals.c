@@ -97,6 +97,21 @@ static void state_past_a_limit_is_refused(void **state UNUSED)
 	assert_foreign(small, in_process, -E2BIG, "the limit is 2048");
 }
 
+/* The file's flows are counted only after its inner maps have been made. */
+static void a_refusal_leaves_no_inner_map_behind(void **state UNUSED)
+{
+	const struct kelp_buffer saved = history_of(SLEEPS, in_process);
+	struct stateful small = *SLEEPS;
+	struct kelp *kelp;
+
+	small.flow_limit = 2;
+	kelp = open_empty(&small, (struct kelp_options){ 0 });
+	assert_refused(kelp, saved, -E2BIG, "the limit is 2");
+	must(kelp, small.fill(kelp));
+	free(saved.data);
+	kelp_close(kelp);
+}
+
 /* Gives the @state a right checksum, with @added on the word that lies @back before its last. */
 static struct kelp_buffer forged(struct kelp_buffer state, size_t back, u64 added)
 {
@@ -214,6 +229,7 @@ int main(void)
 		cmocka_unit_test(any_damage_is_found),
 		cmocka_unit_test(state_of_another_program_is_refused),
 		cmocka_unit_test(state_past_a_limit_is_refused),
+		cmocka_unit_test(a_refusal_leaves_no_inner_map_behind),
 		cmocka_unit_test(frames_must_lie_within_the_proof),
 		cmocka_unit_test(no_address_reaches_the_file),
 	};
