@@ -76,6 +76,14 @@ static void a_bad_file_ends_the_run_before_any_output(UNUSED void **state)
 	}
 }
 
+/* Not just any child: LeakSanitizer has one too, and would wait for it for ever. */
+static void kill_worker_of(pid_t command)
+{
+	run_shell("for child in $(cat /proc/%d/task/*/children); do "
+		  "grep -q kelp-worker /proc/$child/cmdline && kill -KILL $child; done",
+		  command);
+}
+
 /* The waits grow, from before the command has started until it finishes in time. */
 static void a_kill_at_any_moment_leaves_whole_state(UNUSED void **state)
 {
@@ -88,13 +96,16 @@ static void a_kill_at_any_moment_leaves_whole_state(UNUSED void **state)
 		      0);
 	for (u32 wait = FIRST_WAIT_US, round = 0, finished = 0; finished < 2; round++) {
 		struct background command;
+		int status;
 
 		assert_status(run_shell("cp old state"), 0);
 		background_start(&command, COUNTER "-r many.pcap --restore state --save state");
 		usleep(wait);
 		if (round % 2)
-			run_shell("kill -KILL $(cat /proc/%d/task/*/children)", command.pid);
-		finished += !background_end(&command, round % 2 ? 0 : SIGKILL) && !(round % 2);
+			kill_worker_of(command.pid);
+		status = background_end(&command, round % 2 ? 0 : SIGKILL);
+		assert_int_not_equal(status, -SIGALRM); /* it hung */
+		finished += !status && !(round % 2);
 		assert_status(run_shell("cmp -s state old || cmp state new"), 0);
 		wait += wait / 8;
 	}
