@@ -301,9 +301,7 @@ static void a_lost_worker_leaves_a_whole_file(UNUSED void **state)
 	listen_with(&kelp, "run pass.s -i far -w out.pcap");
 	send_all_kinds();
 	await_size("out.pcap", ALL_KINDS_FILE_SIZE);
-	assert_int_equal(
-		run_shell("kill -KILL $(cat /proc/%d/task/%d/children)", kelp.pid, kelp.pid).status,
-		0);
+	assert_true(background_kill_worker(&kelp));
 	send_all_kinds();
 	assert_int_equal(background_end(&kelp, 0), 4);
 	assert_contains(kelp.text, "killed by signal 9");

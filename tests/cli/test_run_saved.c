@@ -76,14 +76,6 @@ static void a_bad_file_ends_the_run_before_any_output(UNUSED void **state)
 	}
 }
 
-/* Not just any child: LeakSanitizer has one too, and would wait for it for ever. */
-static void kill_worker_of(pid_t command)
-{
-	run_shell("for child in $(cat /proc/%d/task/*/children); do "
-		  "grep -q kelp-worker /proc/$child/cmdline && kill -KILL $child; done",
-		  command);
-}
-
 /* The waits grow, from before the command has started until it finishes in time. */
 static void a_kill_at_any_moment_leaves_whole_state(UNUSED void **state)
 {
@@ -102,7 +94,7 @@ static void a_kill_at_any_moment_leaves_whole_state(UNUSED void **state)
 		background_start(&command, COUNTER "-r many.pcap --restore state --save state");
 		usleep(wait);
 		if (round % 2)
-			kill_worker_of(command.pid);
+			background_kill_worker(&command);
 		status = background_end(&command, round % 2 ? 0 : SIGKILL);
 		assert_int_not_equal(status, -SIGALRM); /* it hung */
 		finished += !status && !(round % 2);

@@ -69,6 +69,16 @@ void background_await(struct background *command, const char *part)
 	} while (!strstr(command->text, part));
 }
 
+/* Not just any child: LeakSanitizer has one too, and would wait for it for ever. */
+bool background_kill_worker(const struct background *command)
+{
+	return !run_shell("for child in $(cat /proc/%d/task/*/children); do "
+			  "grep -q kelp-worker /proc/$child/cmdline && kill -KILL $child && exit; "
+			  "done; exit 1",
+			  command->pid)
+			.status;
+}
+
 int background_end(struct background *command, int signal)
 {
 	int status;

@@ -24,6 +24,9 @@ void background_read(struct background *command, char last);
 /* Reads messages up to the line that has @part, which must come. */
 void background_await(struct background *command, const char *part);
 
+/* Says whether it had a worker to kill. */
+bool background_kill_worker(const struct background *command);
+
 /*
  * Sends @signal, unless it is 0, and leaves the remaining messages in the text. Returns the
  * exit status, or the negated signal that killed the command.
