@@ -185,6 +185,13 @@ static void go_on(const struct pair *pair, struct kelp *kelp, struct conversatio
 	check_heap(kelp);
 }
 
+/* Only a system table may have more elements than the fuzzers' builds have memory for. */
+static bool is_fair_refusal(const struct kelp_error *error, int err)
+{
+	return error->kind == KELP_ERROR_INPUT ||
+	       (err == -ENOMEM && strstr(error->message, "map 'kelp."));
+}
+
 /* The compiled engine gets what the other makes of it, or after a refusal the true state. */
 static void check_forgery(struct pair *pair, struct kelp_buffer state,
 			  const struct conversations *said, struct choices *choices)
@@ -197,9 +204,8 @@ static void check_forgery(struct pair *pair, struct kelp_buffer state,
 	forged = forge(pair, state, choices);
 	err = restore(pair->watched, forged);
 	free(forged.data);
-	/* A table may have more elements than the fuzzers' builds have memory for. */
-	require(!err || err == -ENOMEM || kelp_last_error(pair->watched)->kind == KELP_ERROR_INPUT,
-		"saved: %s", kelp_last_error(pair->watched)->message);
+	require(!err || is_fair_refusal(kelp_last_error(pair->watched), err), "saved: %s",
+		kelp_last_error(pair->watched)->message);
 	check_heap(pair->watched);
 	if (err)
 		must(pair->compiled, restore(pair->compiled, state));

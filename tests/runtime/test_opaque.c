@@ -135,6 +135,11 @@ static void dynptrs_check_their_bounds(void **state UNUSED)
 			EXPECT(kelp, (.text = "!"), -EINVAL, -EINVAL, -EINVAL, -EINVAL, -EINVAL, 1);
 		}
 	}
+	IN_EACH_ENGINE(kelp, "of_xdp")
+	{
+		ask(kelp, QUESTION(.a = 20, .b = 32, .c = 8, .text = "?"));
+		assert_int_equal(answer.results[9], -1); /* no slice past a shrunken frame */
+	}
 	IN_EACH_ENGINE(kelp, "through_slice")
 	EXPECT(kelp, (.a = 0), 0, 9, 0);
 }
@@ -289,9 +294,13 @@ static void dynptrs_agree_with_the_kernel(void **state UNUSED)
 {
 	static const char *const programs[] = { "of_memory", "of_ring", "of_xdp", "of_skb" };
 
-	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
-		COMPARE(programs[i], TEXTS("some text", "!", "?"), AMONG(0, 20, 33),
+	for (size_t i = 0; i < ARRAY_SIZE(programs); i++) {
+		/* Past the end of a frame that has shrunk, Linux 6.18 returns a buffer unfilled. */
+		const char *const shrunk = strcmp(programs[i], "of_xdp") ? "?" : "?-";
+
+		COMPARE(programs[i], TEXTS("some text", "!", shrunk), AMONG(0, 20, 33),
 			AMONG(20, 32, 65), AMONG(0, 8, 11, 30), AMONG(0, 1, 4, 31));
+	}
 }
 
 static void bloom_filters_agree_with_the_kernel(void **state UNUSED)

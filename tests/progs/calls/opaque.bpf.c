@@ -132,7 +132,7 @@ XDP_PROGRAM(probe)
 	r[7] = bpf_probe_read_kernel(&r[8], 8, (void *)(long)(__u32)q->c);
 }
 
-/* Narrows a clone to bytes a..b, and uses d bytes at c of that. */
+/* Narrows a clone to bytes a..b, and uses d bytes at c of that. A '-' withholds the buffer. */
 static __always_inline void exercise(struct bpf_dynptr *whole, struct question *q,
 				     struct answer *answer, long long *r)
 {
@@ -149,8 +149,7 @@ static __always_inline void exercise(struct bpf_dynptr *whole, struct question *
 	r[7] = bpf_dynptr_read(answer->bytes, below_32(q->d), &part, q->c + 1, 0);
 	r[8] = bpf_dynptr_read(answer->bytes, 1, &part, 0, 1) +
 	       256 * bpf_dynptr_write(&part, 0, q->text, 1, 4);
-	/* Past the end of a frame that has shrunk, Linux 6.18 returns a buffer unfilled. */
-	word = bpf_dynptr_slice(&part, q->c, q->text[0] == '?' ? NULL : &spare, sizeof(spare));
+	word = bpf_dynptr_slice(&part, q->c, q->text[1] == '-' ? NULL : &spare, sizeof(spare));
 	r[9] = word ? *word : -1LL;
 }
 
