@@ -24,8 +24,9 @@ int kelp_save(struct kelp *kelp, const char *path);
 /*
  * Replaces all that state with the file's, which need not be trusted. It fails with -EBADMSG for a
  * file that is damaged, -ESTALE for one from other code, constants or map sizes, -EOPNOTSUPP for a
- * later version, and -E2BIG past the handle's limits. A failure leaves the state as it was, unless
- * there is no memory to put that back: then it is empty.
+ * later version, -E2BIG past the handle's limits on heap and flows, and -ENOMEM past that on
+ * memory. A failure leaves the state as it was, unless there is no memory to put that back: then
+ * it is empty.
  */
 int kelp_restore(struct kelp *kelp, const char *path);
 

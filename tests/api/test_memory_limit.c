@@ -80,6 +80,22 @@ static void maps_and_the_heap_draw_on_one_limit(UNUSED void **state)
 	}
 }
 
+static void saved_state_must_fit_the_limit(UNUSED void **state)
+{
+	for (u32 from = FROM_MAP; from <= FROM_HEAP; from++) {
+		const struct kelp_options roomy = { .program = "takes", .memory_limit_mb = 64 };
+		struct kelp *large = must_open(hungry, &roomy), *small = open_limited("takes", 0);
+		struct kelp_buffer saved;
+
+		take(large, from, LIMIT >> 10);
+		assert_int_equal(kelp_save_bytes(&large, 1, &saved), 0);
+		assert_int_equal(kelp_restore_bytes(&small, 1, saved.data, saved.size), -ENOMEM);
+		free(saved.data);
+		kelp_close(large);
+		kelp_close(small);
+	}
+}
+
 static u64 resident_bytes(const struct kelp *kelp)
 {
 	const struct outcome pages = run_shell("cut -d ' ' -f 2 /proc/%d/statm", worker_pid(kelp));
@@ -197,6 +213,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(maps_and_the_heap_draw_on_one_limit),
+		cmocka_unit_test(saved_state_must_fit_the_limit),
 		cmocka_unit_test(the_count_is_that_of_real_memory),
 		cmocka_unit_test(the_oldest_flows_give_way),
 		cmocka_unit_test(events_keep_to_their_share),
