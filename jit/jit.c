@@ -1,21 +1,18 @@
-/* The compiler's driver: the order of the passes, and the mapping that holds their result. */
+/* The compiler's driver: the order of the passes. */
 #include "jit/jit.h"
 
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "jit/backend/backend.h"
 #include "jit/build/body.h"
+#include "jit/image.h"
 #include "jit/lanes/lanes.h"
 #include "jit/opt/opt.h"
 
 enum {
 	/* Tail calls nest, so 34 of these must fit a thread's stack with ease. */
 	MAX_NATIVE_FRAME = 64 << 10,
-	MAX_CODE_SIZE = 120 << 20, /* what an ARM64 jump reaches */
 	FUNCTION_ALIGNMENT = 64,
 	CALLEE_ALIGNMENT = 16,
 	SCOUTED_BYTES = 8 << 20, /* a smaller map is cached too well for scouting to gain */
@@ -183,28 +180,6 @@ static void emit(struct emitter *e, const struct routine *routine)
 	emit_function(e, &routine->ir);
 }
 
-static int map_code(struct compilation *c)
-{
-	struct code *code = &c->emitter.code;
-	const size_t used = code_layout(code);
-	const size_t size = ALIGN_UP(used, (size_t)getpagesize());
-	u8 *bytes;
-
-	if (used > MAX_CODE_SIZE)
-		return error_limit(c->error, "the program compiles to %zu bytes; the limit is %d",
-				   used, MAX_CODE_SIZE);
-	bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (bytes == MAP_FAILED)
-		return -ENOMEM;
-	c->target.pad_with_traps(bytes + code->text_size, code->pool_address - code->text_size);
-	code_write(code, bytes);
-	c->code->bytes = bytes;
-	c->code->text_size = code->text_size;
-	c->code->size = size;
-	c->code->batch_offset = code_address(code, c->batch_entry);
-	return 0;
-}
-
 /* The functions of a chain of calls all differ in depth, and share the limit. */
 static int allocate_scalar(struct compilation *c, struct routine *routine, const char *title)
 {
@@ -252,6 +227,7 @@ static int compile_entry(void *compilation)
 	err = allocate_scalar(c, &scalar, "scalar");
 	if (err)
 		return err;
+	c->code->wants_feedback = !has_lanes && c->subject.facts->program->maps.count;
 	c->code->has_lanes = has_lanes && allocate(c, &lanes, "lanes");
 	c->batch_entry = e->scalar_entry = scalar.label = code_label(&e->code);
 	emit(e, &scalar);
@@ -309,7 +285,7 @@ static int compile(void *compilation)
 		if (c->subject.is_called[i])
 			err = compile_function(c, compile_callee);
 	}
-	return err ?: map_code(c);
+	return err ?: image_write(c->code, e, c->batch_entry, c->error);
 }
 
 int jit_compile(const struct facts *facts, struct instance *instance,
@@ -319,6 +295,8 @@ int jit_compile(const struct facts *facts, struct instance *instance,
 		.subject = { .facts = facts,
 			     .instance = instance,
 			     .tables = &code->tables,
+			     .feedback = options->feedback,
+			     .relies_on = options->relies_on,
 			     .is_tail_target =
 				     options->flags & JIT_TAIL_TARGET || facts->program->is_flow,
 			     .scouted_bytes = options->flags & JIT_FORCE_LANES ? 0 : SCOUTED_BYTES,
@@ -338,45 +316,4 @@ int jit_compile(const struct facts *facts, struct instance *instance,
 	if (err)
 		jit_release(code);
 	return err;
-}
-
-#define EXECUTION_ADVICE                                                                    \
-	". Under systemd that takes MemoryDenyWriteExecute=no, and under SELinux execmem. " \
-	"The interpreter needs neither: --engine interp (KELP_INTERPRET)"
-
-int jit_seal(struct jit_code *code, struct kelp_error *error)
-{
-	const size_t text = ALIGN_UP(code->text_size, (size_t)getpagesize());
-
-	__builtin___clear_cache((char *)code->bytes, (char *)code->bytes + text);
-	if (mprotect(code->bytes, code->size, PROT_READ) ||
-	    mprotect(code->bytes, text, PROT_READ | PROT_EXEC))
-		return error_set(error, KELP_ERROR_SYSTEM, -errno,
-				 "cannot make code executable: %m%s",
-				 errno == EPERM || errno == EACCES ? EXECUTION_ADVICE : "");
-	code->run_scalar = (batch_fn *)(uintptr_t)code->bytes;
-	code->run_batch = (batch_fn *)(uintptr_t)(code->bytes + code->batch_offset);
-	return 0;
-}
-
-size_t jit_bytes(const struct jit_code *code)
-{
-	size_t bytes = code->size;
-
-	for (const struct jit_table *table = code->tables; table; table = table->next)
-		bytes += table->size;
-	return bytes;
-}
-
-void jit_release(struct jit_code *code)
-{
-	while (code->tables) {
-		struct jit_table *table = code->tables;
-
-		code->tables = table->next;
-		free(table);
-	}
-	if (code->bytes)
-		munmap(code->bytes, code->size);
-	*code = (struct jit_code){ 0 };
 }

@@ -3,6 +3,8 @@
 
 #include <stdio.h>
 
+#include "jit/build/feedback.h"
+#include "jit/build/tables.h"
 #include "runtime/instance.h"
 
 #ifdef __aarch64__
@@ -14,6 +16,7 @@
 enum jit_flags {
 	JIT_NO_LANES = 1 << 0,
 	JIT_TAIL_TARGET = 1 << 1, /* compile a tail_target's call, not a batch loop */
+	JIT_FIRST_TIER = 1 << 6, /* leave out what is dear and needs feedback: see wants_feedback */
 	/* For tests and fuzzers. */
 	JIT_NO_OPTIMISE = 1 << 2,
 	JIT_FORCE_LANES = 1 << 3, /* wherever they are possible, whatever they cost */
@@ -25,6 +28,8 @@ struct jit_options {
 	u32 flags; /* enum jit_flags */
 	enum kelp_target target;
 	FILE *ir; /* if set, gets the optimised IR */
+	struct feedback feedback;
+	bool *relies_on; /* as feedback.maps: it is set for each that the code takes as constant */
 };
 
 typedef void batch_fn(struct kelp_packet *packets, size_t n, u32 *verdicts);
@@ -34,8 +39,9 @@ struct jit_code {
 	u8 *bytes; /* instructions from the entry point on; then constants, in pages of their own */
 	size_t text_size; /* of the instructions */
 	size_t size;	  /* of the mapping */
-	struct jit_table *tables;
+	struct jit_tables tables;
 	bool has_lanes;
+	bool wants_feedback; /* compiling it again with some may gain */
 	size_t batch_offset; /* of run_batch; the scalar function comes first */
 	/* Set by jit_seal(); JIT_TAIL_TARGET decides which. A flow program is the second. */
 	union {

@@ -4,21 +4,18 @@
  */
 #pragma once
 
+#include "jit/build/feedback.h"
+#include "jit/build/tables.h"
 #include "jit/ir/ir.h"
 #include "runtime/instance.h"
-
-/* Constants that compiled code indexes. Like an array map, it has VALUES_PADDING after it. */
-struct jit_table {
-	struct jit_table *next;
-	size_t size;
-	u8 bytes[];
-};
 
 /* One function of a verified program, and the instance that it is compiled for. */
 struct subject {
 	const struct facts *facts;
 	struct instance *instance;
-	struct jit_table **tables;	 /* the list of the code that is being made */
+	struct jit_tables *tables; /* of the code that is being made */
+	struct feedback feedback;
+	bool *relies_on;		 /* as feedback.maps */
 	bool is_tail_target;		 /* or is otherwise entered as one */
 	u64 scouted_bytes;		 /* a hash map that can grow to this is worth scouting */
 	const struct frame_facts *frame; /* the entry, or one that is called */

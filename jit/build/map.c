@@ -9,7 +9,7 @@
 #include "runtime/maps/hash.h"
 
 /* An IPv6 flow's tuple. A longer key would not fit the registers anyway. */
-enum { MAX_INLINED_KEY = 40, MAX_KEY_WORDS = MAX_INLINED_KEY / HASH_WORD };
+enum { MAX_INLINED_KEY = MAX_KEY_WORDS * HASH_WORD };
 
 /* A lookup in line is dear to compile. Past so many copied instructions, all are called. */
 enum { MOST_COPIES_IN_LINE = 1 << 16 };

@@ -16,7 +16,6 @@
 enum {
 	TILE_BYTES = HALF_BYTES, /* loaded from each packet at once; so no packet may be shorter */
 	TILE_WORDS = TILE_BYTES / 4,
-	TILE_PACKETS = 64,
 	ROW_BYTES = TILE_PACKETS * sizeof(u32), /* a lane for each packet of a tile */
 };
 

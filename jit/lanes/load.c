@@ -262,11 +262,6 @@ static struct node *extract(struct lanes *l, const struct tile *tile, int at, in
 	return value;
 }
 
-static bool lies_within(u64 address, u64 size, const u8 *start, u64 extent)
-{
-	return size <= extent && address - (uintptr_t)start <= extent - size;
-}
-
 /* Whether @size bytes at @address are safe to read, even where no path leads to the load. */
 static bool is_table(const struct subject *subject, u64 address, u64 size)
 {
@@ -278,10 +273,7 @@ static bool is_table(const struct subject *subject, u64 address, u64 size)
 				(u64)map->def->max_entries * map->stride))
 			return true;
 	}
-	for (const struct jit_table *table = *subject->tables; table; table = table->next)
-		if (lies_within(address, size, table->bytes, table->size))
-			return true;
-	return false;
+	return tables_hold(subject->tables, address, size);
 }
 
 /* A body without effects cannot change a global, so one load serves the whole group. */

@@ -23,7 +23,7 @@ void merge_equal_edges(struct ir *ir);
 bool merge_bounds_checks(struct ir *ir);
 bool drop_fuel_checks(struct ir *ir, u64 affordable_rounds);
 bool drop_pause_checks(struct ir *ir, u64 affordable_rounds);
-bool convert_chains_to_sets(struct ir *ir, struct jit_table **tables);
+bool convert_chains_to_sets(struct ir *ir, struct jit_tables *tables);
 bool convert_branches_to_selects(struct ir *ir);
 bool unroll_loops(struct ir *ir, bool may_use_vectors);
 

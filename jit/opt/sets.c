@@ -6,7 +6,6 @@
  * value go in a perfect hash, and one lookup takes the place of any number of
  * comparisons.
  */
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -64,19 +63,13 @@ static int compare_members(const void *left, const void *right)
 }
 
 /* The code keeps a copy of the 2^@bits @words. */
-static struct node *load_from_table(struct ir *ir, struct jit_table **tables, const u32 *words,
+static struct node *load_from_table(struct ir *ir, struct jit_tables *tables, const u32 *words,
 				    u32 bits, struct node *index)
 {
 	const size_t size = sizeof(u32) << bits;
-	struct jit_table *kept = calloc(1, sizeof(*kept) + size + VALUES_PADDING);
-	struct node *table;
+	struct node *table =
+		ir_address(ir, memcpy(tables_add(tables, ir->arena, size), words, size));
 
-	if (!kept)
-		arena_fail(ir->arena, -ENOMEM);
-	kept->next = *tables;
-	kept->size = size;
-	*tables = kept;
-	table = ir_address(ir, memcpy(kept->bytes, words, size));
 	index = ir_with_const(ir, OP_SHL, TYPE_I64,
 			      ir_with_const(ir, OP_AND, TYPE_I32, index, BIT(bits) - 1), 2);
 	return ir_load(ir, ir_binary(ir, OP_ADD, TYPE_I64, index, table), 0, sizeof(u32), 0);
@@ -89,7 +82,7 @@ static struct node *top_of_product(struct ir *ir, struct node *value, u32 multip
 }
 
 /* The one constant that @value could equal. */
-static struct node *look_up(struct ir *ir, struct jit_table **tables,
+static struct node *look_up(struct ir *ir, struct jit_tables *tables,
 			    const struct perfect_hash *hash, struct node *value)
 {
 	struct node *slot = top_of_product(ir, value, hash->slot_multiplier, hash->slot_bits);
@@ -106,7 +99,7 @@ static struct node *look_up(struct ir *ir, struct jit_table **tables,
 }
 
 /* The earliest link becomes the lookup, and the others always miss. */
-static void replace_links(struct ir *ir, struct jit_table **tables, const struct perfect_hash *hash,
+static void replace_links(struct ir *ir, struct jit_tables *tables, const struct perfect_hash *hash,
 			  const struct set_member *members, u32 count)
 {
 	struct block *earliest = members->block;
@@ -127,7 +120,7 @@ static void replace_links(struct ir *ir, struct jit_table **tables, const struct
 
 /* The @members are sorted by constant. */
 static bool convert_set(struct ir *ir, const struct set_member *members, u32 count,
-			struct jit_table **tables)
+			struct jit_tables *tables)
 {
 	VEC(u32) keys = { 0 };
 	struct perfect_hash hash;
@@ -143,7 +136,7 @@ static bool convert_set(struct ir *ir, const struct set_member *members, u32 cou
 	return true;
 }
 
-static bool convert_chain(struct ir *ir, member_list *chain, struct jit_table **tables)
+static bool convert_chain(struct ir *ir, member_list *chain, struct jit_tables *tables)
 {
 	bool changed = false;
 
@@ -156,7 +149,7 @@ static bool convert_chain(struct ir *ir, member_list *chain, struct jit_table **
 	return changed;
 }
 
-bool convert_chains_to_sets(struct ir *ir, struct jit_table **tables)
+bool convert_chains_to_sets(struct ir *ir, struct jit_tables *tables)
 {
 	bool *is_seen = arena_new(ir->arena, bool, ir->blocks.count);
 	member_list chain = { 0 };

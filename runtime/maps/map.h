@@ -9,6 +9,7 @@
 #pragma once
 
 #include "bytecode/object.h"
+#include "runtime/maps/finder.h"
 
 struct map;
 struct root_area;
@@ -48,6 +49,8 @@ enum { VALUES_PADDING = 16 };
 struct map {
 	const struct map_def *def;
 	const struct map_ops *ops;
+	/* Set only for pooled maps of plain values with short keys: it gives elements' numbers. */
+	const struct finder_ops *finder;
 	/* Set only for arrays of plain values: element i is at values + i * stride. */
 	u8 *values;
 	u32 stride;

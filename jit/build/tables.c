@@ -1,0 +1,54 @@
+#include "jit/build/tables.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/maps/map.h"
+
+struct jit_table {
+	struct jit_table *next;
+	size_t size;
+	_Alignas(CACHE_LINE) u8 bytes[];
+};
+
+void *tables_add(struct jit_tables *tables, struct arena *failing, size_t size)
+{
+	const size_t whole = ALIGN_UP(sizeof(struct jit_table) + size + VALUES_PADDING, CACHE_LINE);
+	struct jit_table *table = aligned_alloc(CACHE_LINE, whole);
+
+	if (!table)
+		arena_fail(failing, -ENOMEM);
+	memset(table, 0, whole);
+	table->next = tables->first;
+	table->size = size;
+	tables->first = table;
+	return table->bytes;
+}
+
+bool tables_hold(const struct jit_tables *tables, u64 address, u64 size)
+{
+	for (const struct jit_table *table = tables->first; table; table = table->next)
+		if (lies_within(address, size, table->bytes, table->size))
+			return true;
+	return false;
+}
+
+size_t tables_bytes(const struct jit_tables *tables)
+{
+	size_t bytes = 0;
+
+	for (const struct jit_table *table = tables->first; table; table = table->next)
+		bytes += table->size;
+	return bytes;
+}
+
+void tables_release(struct jit_tables *tables)
+{
+	while (tables->first) {
+		struct jit_table *table = tables->first;
+
+		tables->first = table->next;
+		free(table);
+	}
+}
