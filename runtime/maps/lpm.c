@@ -459,6 +459,30 @@ DEFINE_LOOKUPS(ipv4, 32)
 DEFINE_LOOKUPS(ipv6, 128)
 DEFINE_LOOKUPS(any, ((struct lpm *)map)->max_length)
 
+static u32 find_number(void *subject, const u32 *key)
+{
+	struct lpm *lpm = subject;
+	const u8 *value = lpm->base.map.ops->find(subject, key);
+
+	return value ? (u32)((size_t)(value - pool_value(&lpm->base.pool, NO_ELEMENT)) /
+			     lpm->base.pool.stride) :
+		       NO_ELEMENT;
+}
+
+static void find_numbers(void *subject, u64 lanes, const tile_row *keys, tile_row found)
+{
+	const u32 words = (((struct map *)subject)->def->key_size + 3) / 4;
+	u32 key[MAX_KEY_WORDS];
+
+	for (; lanes; lanes &= lanes - 1) {
+		const u32 lane = __builtin_ctzll(lanes);
+
+		for (u32 word = 0; word < words; word++)
+			key[word] = keys[word][lane];
+		found[lane] = find_number(subject, key);
+	}
+}
+
 /* A change to the prefix of element @id lies between two of these. */
 static void take_turn(struct lpm *lpm, u32 id)
 {
@@ -744,12 +768,14 @@ static int lpm_init(struct map *map)
 	static const struct map_ops ipv4[] = { LPM_OPS(lookup_ipv4), LPM_OPS(lookup_shared_ipv4) };
 	static const struct map_ops ipv6[] = { LPM_OPS(lookup_ipv6), LPM_OPS(lookup_shared_ipv6) };
 	static const struct map_ops any[] = { LPM_OPS(lookup_any), LPM_OPS(lookup_shared_any) };
+	static const struct finder_ops finder = { find_number, find_numbers };
 	static const struct shortcut all_void[1 << 8];
 	struct lpm *lpm = (struct lpm *)map;
 
 	lpm->max_length = 8 * (map->def->key_size - sizeof(struct prefix));
 	map->ops = lpm->max_length == 32 ? ipv4 : lpm->max_length == 128 ? ipv6 : any;
 	map->ops += map->is_shared;
+	map->finder = map->def->key_size <= sizeof(u32) * MAX_KEY_WORDS ? &finder : NULL;
 	lpm->trie = &lpm->own_trie;
 	lpm->version = 1;
 	lpm->shortcut_bits = 8;
