@@ -48,8 +48,6 @@ $(RULE_LISTS): $(O)/bench/rule_lists/rules-%.bpf.o: bench/rule_lists/rule_list.b
 
 $(O)/bench/verify $(O)/bench/kernel: $(O)/tests/support/kernel.o \
 	$(O)/tests/support/kfuncs.o $(ENGINE_OBJS)
-$(O)/bench/kernel: $(filter-out %/main.o,$(COMMAND_OBJS)) $(call objects,shapes)
-$(O)/bench/kernel: local-ldflags = $(COMMAND_LIBS)
 compile-benchmarks bench-kernel bench-scale bench-sharing: $(call bpf-objects,bench/map_progs)
 bench bench-verify: $(RULE_LISTS)
 

@@ -5,8 +5,10 @@
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -125,6 +127,21 @@ void file_end(FILE *file)
 {
 	if (fflush(file) || ferror(file) || fsync(fileno(file)) || fclose(file))
 		err(1, "writing a file in %s", folder);
+}
+
+void *file_map(const char *path, size_t *size)
+{
+	const int fd = open(path, O_RDONLY | O_CLOEXEC);
+	void *bytes = MAP_FAILED;
+	struct stat status;
+
+	if (fd >= 0 && !fstat(fd, &status))
+		bytes = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+	if (bytes == MAP_FAILED)
+		err(1, "%s", path);
+	close(fd);
+	*size = status.st_size;
+	return bytes;
 }
 
 void file_read_back(const char *path)

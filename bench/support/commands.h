@@ -33,5 +33,8 @@ void enter_scratch_folder(void);
 FILE *file_begin(const char *path);
 void file_end(FILE *file);
 
+/* All of a file, for munmap(). */
+void *file_map(const char *path, size_t *size);
+
 /* The cache keeps what is written in small pages, and may read it back into far larger ones. */
 void file_read_back(const char *path);

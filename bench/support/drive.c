@@ -2,7 +2,9 @@
 
 #include <err.h>
 #include <pcap/dlt.h>
+#include <sys/mman.h>
 
+#include "bench/support/commands.h"
 #include "tests/support/traffic.h"
 
 const struct regime regimes[REGIME_COUNT] = {
@@ -26,6 +28,24 @@ struct kelp *must_open_file(const char *path, struct kelp_options options)
 {
 	options.flags |= KELP_IN_PROCESS;
 	return must_open(&(struct kelp_source){ .name = path }, &options);
+}
+
+struct kelp *must_open_with_maps(const char *path, const char *maps,
+				 const struct kelp_options *options)
+{
+	const struct kelp_source source = { .name = path };
+	struct kelp_map_text text = { .name = maps };
+	struct kelp_error error;
+	struct kelp *kelp;
+
+	if (!maps)
+		return must_open(&source, options);
+	text.bytes = file_map(maps, &text.size);
+	kelp = kelp_open_with_maps(&source, &text, options, &error);
+	if (!kelp)
+		errx(1, "%s", error.message);
+	munmap((void *)text.bytes, text.size);
+	return kelp;
 }
 
 struct kelp *must_open_expression(const char *expression, u32 flags)

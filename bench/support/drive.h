@@ -11,6 +11,10 @@ struct kelp *must_open(const struct kelp_source *source, const struct kelp_optio
 /* In process, with the rest of @options. */
 struct kelp *must_open_file(const char *path, struct kelp_options options);
 
+/* Filled as by --maps from the file @maps, unless that is NULL. */
+struct kelp *must_open_with_maps(const char *path, const char *maps,
+				 const struct kelp_options *options);
+
 /* On Ethernet. */
 struct kelp *must_open_expression(const char *expression, u32 flags);
 
