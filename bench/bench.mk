@@ -9,7 +9,8 @@ $(O)/bench/%.o: local-flags = $(TEST_FLAGS)
 # DPDK's JIT and its classifier are one more column each if it is installed.
 DPDK_FLAGS = $(shell [ -z '$(CROSS_COMPILE)' ] && pkg-config --cflags libdpdk 2>/dev/null)
 $(O)/bench/support/dpdk%o $(O)/lint/bench/support/dpdk%tidy: local-flags = \
-	$(if $(DPDK_FLAGS),-DHAVE_DPDK -O3 $(patsubst -I%,-isystem %,$(DPDK_FLAGS)))
+	$(if $(DPDK_FLAGS),-DHAVE_DPDK $(patsubst -I%,-isystem %,$(DPDK_FLAGS)) -march=native)
+$(O)/bench/support/dpdk%o: private KELP_CFLAGS += -O3
 $(O)/bench/expressions: local-ldflags = $(if $(DPDK_FLAGS),-lrte_bpf -lrte_eal)
 $(O)/bench/rules: local-ldflags = $(if $(DPDK_FLAGS),-lrte_acl -lrte_bpf -lrte_eal)
 $(O)/bench/dpdk: local-ldflags = \

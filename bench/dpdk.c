@@ -11,11 +11,11 @@
 #include "bench/support/dpdk_acl.h"
 #include "bench/support/dpdk_tables.h"
 #include "bench/support/drive.h"
+#include "bench/support/passes.h"
 #include "bench/support/targets.h"
 #include "tests/support/traffic.h"
 
-/* The first is run over and over, and its headers fit in the second-level cache. */
-enum { HOT_PACKETS = 4096, COLD_PACKETS = 1 << 18, ROUNDS = 7, MILLION = 1000000 };
+enum { ROUNDS = 7, MILLION = 1000000 };
 
 enum engine { DPDK, KELP, KELP_SCALAR, KELP_SANDBOXED, ENGINES };
 
@@ -46,10 +46,13 @@ struct runner {
 	struct kelp_packet *packets;
 	size_t count;
 	u32 *verdicts;
+	double seconds;
 };
 
-static void run_once(const struct runner *r)
+static void run_once(const void *context)
 {
+	const struct runner *r = context;
+
 	if (r->kelp)
 		run_in_batches(r->kelp, r->packets, r->count, USUAL_BATCH, r->verdicts);
 	else if (r->trial->router)
@@ -62,10 +65,16 @@ static void run_once(const struct runner *r)
 
 static void run(void *context)
 {
-	const struct runner *runner = context;
+	struct runner *runner = context;
 
-	for (size_t done = 0; done < COLD_PACKETS; done += runner->count)
-		run_once(runner);
+	runner->seconds = time_passes(runner->packets, runner->count, run_once, runner);
+}
+
+static struct rival rival_of(struct runner *runner)
+{
+	const bool takes_part = runner->kelp || runner->trial->has_dpdk;
+
+	return (struct rival){ takes_part ? run : NULL, runner, .own_seconds = &runner->seconds };
 }
 
 static bool use_method(const struct trial *trial, int method)
@@ -81,7 +90,7 @@ static void choose_method(struct runner *runner)
 	int best = 0;
 
 	for (int method = 0; method < DPDK_ACL_METHODS; method++) {
-		struct rival rival = { .run = run, .context = runner };
+		struct rival rival = rival_of(runner);
 
 		if (!use_method(runner->trial, method))
 			continue;
@@ -114,9 +123,9 @@ static void measure_traffic(const struct trial *trial, struct kelp_packet *packe
 	u64 digest;
 
 	for (int i = 0; i < ENGINES; i++) {
-		runners[i] = (struct runner){ trial, trial->kelps[i], packets, count, verdicts };
-		rivals[i] = (struct rival){ i != DPDK || trial->has_dpdk ? run : NULL,
-					    .context = &runners[i] };
+		runners[i] = (struct runner){ trial, trial->kelps[i], packets, count,
+					      .verdicts = verdicts };
+		rivals[i] = rival_of(&runners[i]);
 	}
 	choose_method(&runners[DPDK]);
 	race(rivals, ENGINES, ROUNDS);
@@ -304,7 +313,7 @@ int main(int argc, char **argv)
 {
 	static const enum target reported[] = { TARGET_ROUTING, TARGET_ROUTING6, TARGET_COUNTING,
 						TARGET_RULE_LOOP };
-	const bool has_dpdk = dpdk_start("1024");
+	const bool has_dpdk = dpdk_start();
 	struct geomean speeds[TARGET_COUNT] = { 0 };
 
 	print_heading();

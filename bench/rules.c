@@ -10,10 +10,10 @@
 #include "bench/support/dpdk.h"
 #include "bench/support/dpdk_acl.h"
 #include "bench/support/drive.h"
+#include "bench/support/passes.h"
 #include "bench/support/targets.h"
 
-/* The first is run over and over, and its headers fit in the second-level cache. */
-enum { HOT_PACKETS = 4096, COLD_PACKETS = 1 << 18, ROUNDS = 7 };
+enum { ROUNDS = 7 };
 
 /* The trie of rte_acl grows with the product of the ranges that overlap. */
 enum { MOST_WIDE_FOR_DPDK = 100, LARGE_SET = 10000 };
@@ -26,22 +26,35 @@ struct runner {
 	struct kelp_packet *packets;
 	size_t count;
 	u32 *verdicts;
+	double seconds;
 };
 
 struct summary {
 	struct geomean small, large, opening;
 };
 
-static void run(void *context)
+static void run_once(const void *context)
 {
 	const struct runner *r = context;
 
-	for (size_t done = 0; done < COLD_PACKETS; done += r->count) {
-		if (r->acl)
-			dpdk_acl_run(r->acl, r->packets, r->count, r->verdicts);
-		else
-			run_in_batches(r->kelp, r->packets, r->count, USUAL_BATCH, r->verdicts);
-	}
+	if (r->acl)
+		dpdk_acl_run(r->acl, r->packets, r->count, r->verdicts);
+	else
+		run_in_batches(r->kelp, r->packets, r->count, USUAL_BATCH, r->verdicts);
+}
+
+static void run(void *context)
+{
+	struct runner *runner = context;
+
+	runner->seconds = time_passes(runner->packets, runner->count, run_once, runner);
+}
+
+static struct rival rival_of(struct runner *runner)
+{
+	const bool takes_part = runner->kelp || runner->acl;
+
+	return (struct rival){ takes_part ? run : NULL, runner, .own_seconds = &runner->seconds };
 }
 
 static void choose_method(struct runner *runner)
@@ -50,7 +63,7 @@ static void choose_method(struct runner *runner)
 	int best = 0;
 
 	for (int method = 0; method < DPDK_ACL_METHODS; method++) {
-		struct rival rival = { .run = run, .context = runner };
+		struct rival rival = rival_of(runner);
 
 		if (!dpdk_acl_use(runner->acl, method))
 			continue;
@@ -73,12 +86,14 @@ static double measure_traffic(struct runner *runners, const struct acl_rule *rul
 		runners[i].packets = packets;
 		runners[i].count = count;
 		runners[i].verdicts = verdicts[i];
-		rivals[i] = (struct rival){ runners[i].kelp || runners[i].acl ? run : NULL,
-					    .context = &runners[i] };
+		rivals[i] = rival_of(&runners[i]);
 	}
 	if (runners[DPDK].acl)
 		choose_method(&runners[DPDK]);
 	race(rivals, ENGINES, ROUNDS);
+	for (int i = 0; i < ENGINES; i++)
+		if (rivals[i].run)
+			run_once(&runners[i]);
 	for (int i = 0; i < ENGINES; i++) {
 		if (rivals[i].run && memcmp(verdicts[i], verdicts[KELP], count * sizeof(u32)))
 			errx(1, "%zu rules: the verdicts of column %d are not kelp's", rule_count,
@@ -110,8 +125,12 @@ static void open_all(struct runner *runners, const struct acl_rule *rules, size_
 		[KELP] = KELP_IN_PROCESS, [KELP_SCALAR] = KELP_IN_PROCESS | KELP_NO_LANES
 	};
 	const char **texts = acl_expressions(rules, count);
-	const double start = now_seconds();
+	double start;
 
+	/* Its heap is meant to be in memory beforehand. */
+	if (has_dpdk)
+		dpdk_acl_close(dpdk_acl_open(rules, count));
+	start = now_seconds();
 	runners[DPDK].acl = has_dpdk ? dpdk_acl_open(rules, count) : NULL;
 	seconds[DPDK] = runners[DPDK].acl ? now_seconds() - start : NAN;
 	for (int i = KELP; i < ENGINES; i++)
@@ -146,7 +165,7 @@ static void measure(enum acl_style style, size_t count, bool has_dpdk, struct su
 
 int main(int argc, char **argv)
 {
-	const bool has_dpdk = dpdk_start("1024");
+	const bool has_dpdk = dpdk_start();
 	struct summary summary = { 0 };
 
 	printf("Rule sets, mixed traffic in batches of %d, median of %d\n", USUAL_BATCH, ROUNDS);

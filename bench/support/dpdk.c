@@ -3,12 +3,16 @@
 #ifdef HAVE_DPDK
 
 #define ALLOW_EXPERIMENTAL_API
+#include <err.h>
 #include <rte_bpf.h>
 #include <rte_eal.h>
 #include <rte_malloc.h>
 #include <rte_mbuf.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+
+enum { HUGE_PAGE = 2 << 20, HEAP_PAGES = 3072 };
 
 struct dpdk {
 	struct rte_bpf *filter;
@@ -16,7 +20,7 @@ struct dpdk {
 	struct rte_mbuf mbufs[];
 };
 
-bool dpdk_start(char *megabytes)
+bool dpdk_start(void)
 {
 	char *argv[] = { "bench",
 			 "--no-huge",
@@ -24,7 +28,7 @@ bool dpdk_start(char *megabytes)
 			 "--no-shconf",
 			 "--no-telemetry",
 			 "-m",
-			 megabytes,
+			 "64",
 			 "--force-max-simd-bitwidth=512",
 			 "--log-level=*:emergency" };
 	cpu_set_t cpus;
@@ -36,10 +40,24 @@ bool dpdk_start(char *megabytes)
 	return started;
 }
 
+int dpdk_socket(void)
+{
+	const size_t size = (size_t)HEAP_PAGES * HUGE_PAGE;
+
+	if (!rte_malloc_heap_create("huge")) {
+		void *memory = aligned_alloc(HUGE_PAGE, size);
+
+		if (!memory || madvise(memory, size, MADV_HUGEPAGE) ||
+		    rte_malloc_heap_memory_add("huge", memory, size, NULL, 0, HUGE_PAGE))
+			errx(1, "DPDK: making a heap failed");
+	}
+	return rte_malloc_heap_get_socket("huge");
+}
+
 struct dpdk *dpdk_open(size_t count)
 {
 	size_t size = sizeof(struct dpdk) + count * sizeof(struct rte_mbuf);
-	struct dpdk *dpdk = dpdk_start("64") ? aligned_alloc(_Alignof(struct dpdk), size) : NULL;
+	struct dpdk *dpdk = dpdk_start() ? aligned_alloc(_Alignof(struct dpdk), size) : NULL;
 
 	if (dpdk)
 		dpdk->filter = NULL;
@@ -87,9 +105,14 @@ void dpdk_run(const struct dpdk *dpdk, size_t first, size_t count, u32 *verdicts
 
 #else
 
-bool dpdk_start(UNUSED char *megabytes)
+bool dpdk_start(void)
 {
 	return false;
+}
+
+int dpdk_socket(void)
+{
+	return -1;
 }
 
 struct dpdk *dpdk_open(UNUSED size_t count)

@@ -6,10 +6,17 @@
 #include "base/types.h"
 #include "kelp.h"
 
+/* How many packets ahead a rival prefetches. Fewer are slower out of the cache. */
+enum { DPDK_PREFETCH = 48 };
+
 struct dpdk;
 
 /* Its libraries allocate from its own heap, so its runtime must be up, but with no devices. */
-bool dpdk_start(char *megabytes);
+bool dpdk_start(void);
+
+/* DPDK is meant for huge pages. This socket's heap has transparent ones, which need no privilege.
+ */
+int dpdk_socket(void);
 
 /* With room for @count packets. It starts the runtime, so at most once in a process. */
 struct dpdk *dpdk_open(size_t count);

@@ -4,10 +4,11 @@
 
 #include <rte_acl.h>
 
+#include "bench/support/dpdk.h"
 #include "bench/support/drive.h"
 
 enum { PROTOCOL, SOURCE, DESTINATION, SOURCE_PORT, PORT, FIELDS };
-enum { IP = 14, PREFETCH_AHEAD = 16 };
+enum { IP = 14 };
 
 /* In network order. After the first byte, rte_acl reads four at a time. */
 struct key {
@@ -47,7 +48,7 @@ struct dpdk_acl *dpdk_acl_open(const struct acl_rule *rules, size_t count)
 { RTE_ACL_FIELD_TYPE_RANGE, 2, PORT, 3, offsetof(struct key, ports[1]) },
 		},
 	};
-	const struct rte_acl_param param = { "rules", SOCKET_ID_ANY, sizeof(struct rule),
+	const struct rte_acl_param param = { "rules", dpdk_socket(), sizeof(struct rule),
 					     (u32)count };
 	struct rte_acl_ctx *context = rte_acl_create(&param);
 	bool is_whole = context;
@@ -91,14 +92,15 @@ static bool parse(const struct kelp_packet *packet, struct key *key)
 
 /* Only the packets that can match are classified. */
 static void run_batch(const struct rte_acl_ctx *context, const struct kelp_packet *packets,
-		      u32 *verdicts)
+		      size_t left, u32 *verdicts)
 {
+	const size_t ahead = left > USUAL_BATCH ? DPDK_PREFETCH : 0;
 	struct key keys[USUAL_BATCH];
 	const u8 *pointers[USUAL_BATCH];
 	u32 places[USUAL_BATCH], results[USUAL_BATCH], count = 0;
 
 	for (u32 i = 0; i < USUAL_BATCH; i++) {
-		__builtin_prefetch(packets[MIN(i + PREFETCH_AHEAD, USUAL_BATCH - 1)].data);
+		__builtin_prefetch(packets[i + ahead].data);
 		verdicts[i] = 0;
 		places[count] = i;
 		pointers[count] = (const u8 *)&keys[count];
@@ -113,7 +115,7 @@ void dpdk_acl_run(const struct dpdk_acl *acl, const struct kelp_packet *packets,
 		  u32 *verdicts)
 {
 	for (size_t i = 0; i < count; i += USUAL_BATCH)
-		run_batch((const struct rte_acl_ctx *)acl, packets + i, verdicts + i);
+		run_batch((const struct rte_acl_ctx *)acl, packets + i, count - i, verdicts + i);
 }
 
 #else

@@ -11,12 +11,11 @@
 #include <rte_lpm.h>
 #include <rte_lpm6.h>
 #include <rte_malloc.h>
-#include <sys/mman.h>
 
+#include "bench/support/dpdk.h"
 #include "bench/support/drive.h"
 
-enum { PASS = 2, REDIRECT = 4, PREFETCH_AHEAD = 16, BURST = RTE_HASH_LOOKUP_BULK_MAX };
-enum { HUGE_PAGE = 2 << 20, HEAP_PAGES = 3072 };
+enum { PASS = 2, REDIRECT = 4, BURST = RTE_HASH_LOOKUP_BULK_MAX };
 
 /* rte_lpm searches a list to add a route, so a million take it minutes. rte_fib has its table. */
 enum { MOST_FOR_LPM = 100000 };
@@ -53,32 +52,16 @@ static void require(bool holds, const char *what)
 		errx(1, "DPDK: %s failed", what);
 }
 
-/* DPDK is meant for huge pages. A heap of transparent ones needs no privilege. */
-static int huge_socket(void)
-{
-	const size_t size = (size_t)HEAP_PAGES * HUGE_PAGE;
-
-	if (!rte_malloc_heap_create("huge")) {
-		void *memory = aligned_alloc(HUGE_PAGE, size);
-
-		require(memory && !madvise(memory, size, MADV_HUGEPAGE) &&
-				!rte_malloc_heap_memory_add("huge", memory, size, NULL, 0,
-							    HUGE_PAGE),
-			"making a heap");
-	}
-	return rte_malloc_heap_get_socket("huge");
-}
-
 static void fill_ipv4(struct dpdk_router *router, const struct route *routes, size_t count)
 {
 	struct rte_fib_conf fib = { RTE_FIB_DIR24_8, PASS, (int)count,
 				    .dir24_8 = { RTE_FIB_DIR24_8_2B, INT16_MAX - 63 } };
 	const struct rte_lpm_config lpm = { (u32)count, (u32)count, 0 };
 
-	router->fib = rte_fib_create("fib", huge_socket(), &fib);
+	router->fib = rte_fib_create("fib", dpdk_socket(), &fib);
 	require(router->fib, "rte_fib_create");
 	if (count <= MOST_FOR_LPM)
-		router->lpm = rte_lpm_create("lpm", huge_socket(), &lpm);
+		router->lpm = rte_lpm_create("lpm", dpdk_socket(), &lpm);
 	for (const struct route *route = routes; route < routes + count; route++) {
 		const u32 address = rte_be_to_cpu_32(*(const unaligned_uint32_t *)route->address);
 
@@ -99,8 +82,8 @@ static void fill_ipv6(struct dpdk_router *router, const struct route *routes, si
 	};
 	const struct rte_lpm6_config lpm = { (u32)count, MAX((u32)count, INT16_MAX), 0 };
 
-	router->fib6 = rte_fib6_create("fib6", huge_socket(), &fib);
-	router->lpm6 = rte_lpm6_create("lpm6", huge_socket(), &lpm);
+	router->fib6 = rte_fib6_create("fib6", dpdk_socket(), &fib);
+	router->lpm6 = rte_lpm6_create("lpm6", dpdk_socket(), &lpm);
 	require(router->fib6 && router->lpm6, "making IPv6 tables");
 	for (const struct route *route = routes; route < routes + count; route++)
 		require(!rte_fib6_add(router->fib6, route->address, route->length, route->hop) &&
@@ -156,7 +139,7 @@ static __rte_always_inline void pick(const struct kelp_packet *packets, size_t l
 {
 	const u32 wanted = family == FAMILY_IPV4 ? RTE_BE16(0x0800) : RTE_BE16(0x86dd);
 	const u32 header = family == FAMILY_IPV4 ? 20 : 40;
-	const size_t ahead = left > USUAL_BATCH ? PREFETCH_AHEAD : 0;
+	const size_t ahead = left > USUAL_BATCH ? DPDK_PREFETCH : 0;
 	size_t count = 0;
 
 	for (u32 i = 0; i < USUAL_BATCH; i++) {
@@ -253,10 +236,10 @@ struct dpdk_counter *dpdk_counter_open(const u32 *sources, size_t known, size_t 
 		.entries = (u32)(2 * count),
 		.key_len = sizeof(u32),
 		.hash_func = hash_source,
-		.socket_id = huge_socket(),
+		.socket_id = dpdk_socket(),
 	};
 	struct dpdk_counter *counter = rte_zmalloc_socket(
-		NULL, sizeof(*counter) + 2 * count * sizeof(struct traffic), 0, huge_socket());
+		NULL, sizeof(*counter) + 2 * count * sizeof(struct traffic), 0, dpdk_socket());
 
 	require(counter, "rte_zmalloc");
 	counter->hash = rte_hash_create(&parameters);
