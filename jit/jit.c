@@ -15,7 +15,7 @@ enum {
 	MAX_NATIVE_FRAME = 64 << 10,
 	FUNCTION_ALIGNMENT = 64,
 	CALLEE_ALIGNMENT = 16,
-	SCOUTED_BYTES = 8 << 20, /* a smaller map is cached too well for scouting to gain */
+	KNOWN_ROUNDS = 4, /* each folds the loads whose addresses the last one has made constant */
 };
 
 struct compilation {
@@ -85,6 +85,8 @@ static void make_body(struct compilation *c, struct ir *body)
 	if (!body->folds)
 		return;
 	clean_up(c, body, "building");
+	for (int round = 0; round < KNOWN_ROUNDS && fold_known_loads(body, &c->subject); round++)
+		clean_up(c, body, "folding known loads");
 	changed = narrow_values(body, whole_result);
 	changed |= merge_bounds_checks(body);
 	if (fuel_per_round && fuel_for_pause_checks(c->subject.instance) > 0)
@@ -130,28 +132,20 @@ static bool allocate(struct compilation *c, struct routine *routine, const char 
 	return routine->frame.size <= MAX_NATIVE_FRAME;
 }
 
-/* The cost of a scout is not weighed here: that depends on how full the maps come to be. */
 static bool make_lanes(struct compilation *c, struct ir *lanes, const struct ir *body)
 {
 	const bool is_forced = c->options->flags & JIT_FORCE_LANES;
-	struct lanes_plan plan = { 0 };
-	struct ir scout;
 
 	if (!may_use_vectors(c) || c->subject.is_tail_target || c->subject.facts->shared.count ||
 	    c->subject.facts->guards.count || c->subject.facts->helper_flags & HELPER_USES_HEAP ||
 	    c->subject.instance->slicer)
 		return false;
-	if (build_scout(&scout, body, &plan)) {
-		check_after(c, &scout, "making the scout");
-		body = &scout;
-	}
-	if ((!is_forced && is_too_large_for_lanes(body)) ||
-	    !build_group(lanes, body, &c->subject, &plan))
+	if ((!is_forced && is_too_large_for_lanes(body)) || !build_group(lanes, body, &c->subject))
 		return false;
 	check_after(c, lanes, "making lanes");
-	if (!is_forced && !plan.map_count && !lanes_pay_off(lanes, body))
+	if (!is_forced && !lanes_pay_off(lanes, body))
 		return false;
-	wrap_group(lanes, &c->subject, &plan);
+	wrap_group(lanes, &c->subject);
 	check_after(c, lanes, "making stages");
 	return true;
 }
@@ -159,7 +153,8 @@ static bool make_lanes(struct compilation *c, struct ir *lanes, const struct ir 
 /* These passes trade work for fewer branches, which lanes do not have. */
 static void make_scalar(struct compilation *c, struct ir *body)
 {
-	remove_lookups(body);
+	if (lower_lookups_and_counts(body))
+		clean_up(c, body, "lowering");
 	if (body->folds && convert_branches_to_selects(body))
 		clean_up(c, body, "making selects");
 	if (body->folds && unroll_loops(body, may_use_vectors(c)))
@@ -299,7 +294,6 @@ int jit_compile(const struct facts *facts, struct instance *instance,
 			     .relies_on = options->relies_on,
 			     .is_tail_target =
 				     options->flags & JIT_TAIL_TARGET || facts->program->is_flow,
-			     .scouted_bytes = options->flags & JIT_FORCE_LANES ? 0 : SCOUTED_BYTES,
 			     .frame = facts->entry },
 		.options = options,
 		.code = code,

@@ -30,10 +30,18 @@ struct pointer_facts {
 	/*
 	 * The bytes [begin, end). If REGION_STACK is among the regions these are
 	 * stack positions and cover the stack paths only. For the context they are
-	 * offsets, of one field if it points into the packet. Otherwise they mean nothing.
+	 * offsets, of one field if it points into the packet. For REGION_MAP_VALUE alone they are
+	 * offsets in a value. Otherwise they mean nothing.
 	 */
 	s32 begin, end;
+	u64 maps; /* the map_bit() of each that it may touch; for an inner map, its holder's */
 };
+
+/* Past the 64th, maps share bits. */
+static inline u64 map_bit(u32 map)
+{
+	return BIT(map % 64);
+}
 
 #define ANY_CLASS UINT32_MAX
 

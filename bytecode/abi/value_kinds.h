@@ -27,6 +27,7 @@ enum kind_trait {
 	KIND_IN_HEAP = 1 << 4,
 	KIND_ONE_OF_MANY = 1 << 5, /* two have the same base only if they name the same object */
 	KIND_TRANSIENT = 1 << 6,   /* does not outlast a sleep */
+	KIND_ALIASES = 1 << 7,	   /* may point into a value of any map */
 
 	KIND_ADDRESS = KIND_POINTER | KIND_MEMORY,
 	KIND_LENT = KIND_ADDRESS | KIND_ONE_OF_MANY | KIND_TRANSIENT,
@@ -84,9 +85,9 @@ enum kind_trait {
 	X(DYNPTR, "dynptr", KIND_TRANSIENT, 0, .noun = "half of a dynptr", \
 	  .resource = RESOURCE_DYNPTR) \
 	/* Slices of a dynptr, with its index. */ \
-	X(SPAN, "span", KIND_LENT | KIND_NO_ATOMICS, REGION_MEMORY, .noun = "a dynptr's slice", \
+	X(SPAN, "span", KIND_LENT | KIND_NO_ATOMICS | KIND_ALIASES, REGION_MEMORY, .noun = "a dynptr's slice", \
 	  .resource = RESOURCE_DYNPTR) \
-	X(VIEW, "view", KIND_LENT | KIND_NO_ATOMICS | KIND_READ_ONLY, REGION_MEMORY, \
+	X(VIEW, "view", KIND_LENT | KIND_NO_ATOMICS | KIND_READ_ONLY | KIND_ALIASES, REGION_MEMORY, \
 	  .noun = "a dynptr's slice", .resource = RESOURCE_DYNPTR) \
 	/* A value of the heap. target: enum tagged */ \
 	X(TAGGED, "tagged", KIND_POINTER | KIND_IN_HEAP, 0, .noun = "a kelp_value") \

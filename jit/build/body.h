@@ -17,7 +17,6 @@ struct subject {
 	struct feedback feedback;
 	bool *relies_on;		 /* as feedback.maps */
 	bool is_tail_target;		 /* or is otherwise entered as one */
-	u64 scouted_bytes;		 /* a hash map that can grow to this is worth scouting */
 	const struct frame_facts *frame; /* the entry, or one that is called */
 	const bool *is_called;		 /* as facts->shared */
 	bool leaves_calls; /* a body for lanes: where it would call, it returns LEFT_TO_SCALAR */

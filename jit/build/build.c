@@ -272,6 +272,7 @@ u64 build_body(struct ir *ir, const struct subject *subject)
 	b->instance = subject->instance;
 	b->subject = subject;
 	b->base_depth = subject->frame->depth;
+	b->holders = holders_of_maps(b->facts->program->object);
 	b->shares_fuel = subject->is_tail_target;
 	join_init(b, &b->done, BIT(0), false);
 	join_init(b, &b->failed, 0, false);

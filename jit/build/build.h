@@ -76,6 +76,7 @@ struct builder {
 	u32 root_room_size;
 	struct node *outer_roots; /* those that the function was passed */
 	u64 fuel_per_round;	  /* the most that every instruction so far spends, once each */
+	u64 holders;		  /* the maps of maps, as pointer_facts.maps */
 	bool shares_fuel;	  /* with other code, through a call or a tail call */
 	struct node *vars[MAX_VARIABLES];
 };
@@ -189,6 +190,16 @@ void place_write(struct builder *b, struct place place, struct node *value);
 /* Copy promoted slots to memory before a helper sees them, and back if it may write them. */
 void stack_lend(struct builder *b, const struct pointer_facts *where);
 void stack_take_back(struct builder *b, const struct pointer_facts *where);
+
+/* effects.c: each gives a node's effect. */
+
+extern const struct effect no_effect;
+
+u64 holders_of_maps(const struct object *object);
+const struct effect *effect_of_access(const struct builder *b, const struct pointer_facts *where,
+				      bool writes);
+const struct effect *effect_of_lookup(const struct builder *b, u64 maps);
+const struct effect *effect_of_helper(const struct builder *b, const struct call_facts *call);
 
 /* addresses.c */
 

@@ -42,6 +42,7 @@ struct node *build_helper_call(struct builder *b, const struct call_facts *call)
 		args[call->helper->facts_register - 1] = ir_address(b->ir, call);
 	args[ARG_COUNT] = ir_address(b->ir, b->instance);
 	result = ir_call(b->ir, (uintptr_t)helper_function(call->helper), ARRAY_SIZE(args), args);
+	result->effect = effect_of_helper(b, call);
 	for (int i = 0; i < ARG_COUNT; i++)
 		if (arg_traits(call->helper->args[i]) & ARG_WRITES)
 			stack_take_back(b, &call->args[i]);
@@ -63,7 +64,8 @@ void build_run_enter(struct builder *b)
 	b->vars[VAR_UNENTERED] = zero;
 	if (!is_const(due))
 		build_goto_if(b, COMPARE32(COND_EQ, due, zero), &entered);
-	ir_call(ir, (uintptr_t)run_enter, NODE_ARGS(ir_address(ir, b->instance), b->packet));
+	ir_call(ir, (uintptr_t)run_enter, NODE_ARGS(ir_address(ir, b->instance), b->packet))
+		->effect = &no_effect;
 	build_goto(b, &entered);
 	build_enter(b, &entered);
 }
@@ -80,7 +82,8 @@ void build_run_leave(struct builder *b)
 	if (!run_has_socket_buffer(b->instance))
 		build_goto_if(b, COMPARE32(COND_NE, b->vars[0], ir_const(ir, XDP_REDIRECT)), &left);
 	build_goto_if(b, COMPARE32(COND_NE, b->vars[VAR_UNENTERED], ir_const(ir, 0)), &left);
-	ir_call(ir, (uintptr_t)run_leave, NODE_ARGS(ir_address(ir, b->instance), b->vars[0]));
+	ir_call(ir, (uintptr_t)run_leave, NODE_ARGS(ir_address(ir, b->instance), b->vars[0]))
+		->effect = &no_effect;
 	build_goto(b, &left);
 	build_enter(b, &left);
 }

@@ -32,7 +32,7 @@ struct pointer_facts root_place(const struct root *root)
 {
 	const s32 position = -(root->word + 1) * SLOT_SIZE;
 
-	return (struct pointer_facts){ REGION_STACK, ANY_MAP, position, position + SLOT_SIZE };
+	return (struct pointer_facts){ REGION_STACK, ANY_MAP, position, position + SLOT_SIZE, 0 };
 }
 
 struct node *build_root(struct builder *b, const struct root *root, struct node *value)

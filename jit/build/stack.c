@@ -141,14 +141,24 @@ static u32 bits_into_slot(struct place place)
 	return (u32)place.where->begin % SLOT_SIZE * 8;
 }
 
-static u8 load_flags(const struct builder *b, const struct pointer_facts *where)
+static u8 access_flags(const struct builder *b, const struct pointer_facts *where)
 {
 	if (where->regions != REGION_PACKET)
-		return 0;
+		return where->regions == REGION_MAP_VALUE ? NODE_IN_MAP : 0;
 	if (b->facts->writes_packet ||
 	    b->facts->helper_flags & (HELPER_WRITES_PACKET | HELPER_MOVES_PACKET))
 		return NODE_IN_PACKET;
 	return NODE_IN_PACKET | NODE_STABLE;
+}
+
+/* A store of @value, or for NULL a load. */
+static struct node *access_in_memory(struct builder *b, struct place place, struct node *value)
+{
+	struct node *node = ir_access(b->ir, place.pointer, place.offset, place.bytes, value);
+
+	node->flags = access_flags(b, place.where) & (value ? NODE_IN_MAP : UINT8_MAX);
+	node->effect = effect_of_access(b, place.where, value);
+	return node;
 }
 
 struct node *place_read(struct builder *b, struct place place)
@@ -158,8 +168,7 @@ struct node *place_read(struct builder *b, struct place place)
 
 	if (!slot) {
 		stack_lend(b, place.where); /* an array's key may straddle two promoted slots */
-		return ir_load(b->ir, place.pointer, place.offset, place.bytes,
-			       load_flags(b, place.where));
+		return ir_add_node(b->ir, access_in_memory(b, place, NULL));
 	}
 	value = fold_demanded(*slot, low_mask(place.bytes * 8U) << bits_into_slot(place));
 	value = ir_with_const(b->ir, OP_SHR, TYPE_I64, value, bits_into_slot(place));
@@ -173,7 +182,7 @@ void place_write(struct builder *b, struct place place, struct node *value)
 	struct node *rest;
 
 	if (!slot) {
-		ir_store(ir, place.pointer, place.offset, place.bytes, value);
+		ir_add_node(ir, access_in_memory(b, place, value));
 		return;
 	}
 	if (place.bytes == SLOT_SIZE) {

@@ -6,10 +6,8 @@
 
 static struct node *load_before(struct ir *ir, struct node *input, struct node *packet)
 {
-	struct node *load = ir_node(ir, OP_LOAD, TYPE_I64, NODE_ARGS(packet, ir_const(ir, 0)));
+	struct node *load = ir_access(ir, packet, input->imm, input->bytes, NULL);
 
-	load->imm = input->imm;
-	load->bytes = input->bytes;
 	load->may_bits = input->may_bits;
 	ir_insert(input->block, input, load);
 	return load;

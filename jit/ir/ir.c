@@ -48,6 +48,7 @@ struct node *ir_clone(struct ir *ir, const struct node *node)
 	copy->flags = node->flags;
 	copy->imm = node->imm;
 	copy->may_bits = node->may_bits;
+	copy->effect = node->effect;
 	return copy;
 }
 

@@ -16,6 +16,7 @@
 
 #include "base/arena.h"
 #include "jit/ir/ops.h"
+#include "runtime/maps/map.h"
 
 enum __attribute__((packed)) type { TYPE_VOID, TYPE_I32, TYPE_I64, TYPE_VECTOR };
 
@@ -27,6 +28,7 @@ enum node_flags {
 	NODE_NARROW = 1 << 4,	    /* ... whose offsets fit in 32 signed bits */
 	NODE_FUEL = 1 << 5,	    /* a branch that is taken when the fuel runs out */
 	NODE_PAUSE = 1 << 6,	    /* ... or when the host asks for the packet to end */
+	NODE_IN_MAP = 1 << 7,	    /* an access to a map's value and nothing else */
 };
 
 enum {
@@ -37,6 +39,21 @@ enum {
 };
 
 #define SIGN_BIT 0x80000000U /* of a lane */
+
+enum { MAP_STRUCTURE = -1 }; /* as a byte of each value, it stands for which keys a map has */
+
+/* What a node may do to the maps that programs see. */
+struct effect {
+	u64 reads, writes; /* as pointer_facts.maps */
+	s32 begin, end;	   /* the bytes of their values */
+};
+
+/* What an OP_LOOKUP asks. */
+struct finder {
+	const struct finder_ops *ops;
+	void *subject;
+	const struct map *map; /* the same, if that is what it is */
+};
 
 struct node {
 	enum op op;
@@ -60,6 +77,7 @@ struct node {
 		};
 		u8 pattern[HALF_BYTES]; /* of a constant vector: every half */
 	};
+	const struct effect *effect; /* if NULL, a call may do anything and another node nothing */
 	struct block *block;
 	struct node *prev, *next;
 	struct node *replacement; /* users still have to be pointed here */
@@ -202,6 +220,11 @@ static inline void resolve_args(struct node *node)
 		node->args[i] = resolve(node->args[i]);
 }
 
+static inline const struct finder *finder_of(const struct node *lookup)
+{
+	return (const struct finder *)(uintptr_t)lookup->imm;
+}
+
 static inline bool has_phis(const struct block *block)
 {
 	return block->first && block->first->op == OP_PHI;
@@ -271,6 +294,9 @@ static inline struct comparison comparison_of(const struct node *node)
 				    node->flags };
 }
 
+/* A store of @value, or for NULL a load, that is yet to be added. */
+struct node *ir_access(struct ir *ir, struct node *base, s64 offset, u8 bytes, struct node *value);
+
 struct node *ir_add_node(struct ir *ir, struct node *node);
 void ir_forget_known(struct ir *ir);
 
@@ -284,12 +310,17 @@ struct node *ir_unary(struct ir *ir, enum op op, enum type type, u8 bytes, struc
 struct node *ir_binary(struct ir *ir, enum op op, enum type type, struct node *a, struct node *b);
 struct node *ir_with_const(struct ir *ir, enum op op, enum type type, struct node *a, u64 b);
 struct node *ir_low_bytes(struct ir *ir, struct node *value, u32 bytes);
+struct node *ir_indexed(struct ir *ir, struct node *index, size_t stride, const void *first);
 struct node *ir_select(struct ir *ir, struct comparison test, struct node *yes, struct node *no);
 struct node *ir_load(struct ir *ir, struct node *base, s64 offset, u8 bytes, u8 flags);
 struct node *ir_row(struct ir *ir, struct node *address, struct node *low_half); /* or NULL */
 void ir_store(struct ir *ir, struct node *base, s64 offset, u8 bytes, struct node *value);
 void ir_prefetch(struct ir *ir, struct node *base, s64 offset);
 struct node *ir_call(struct ir *ir, uintptr_t function, u32 arg_count, struct node *const *args);
+
+/* Only the low halves of the @words count. @finder is copied. */
+struct node *ir_lookup(struct ir *ir, const struct finder *finder, u32 count,
+		       struct node *const *words);
 
 /* These end the block under the cursor. A return may have no value. */
 void ir_jump(struct ir *ir, struct block *to);

@@ -190,6 +190,12 @@ struct node *ir_low_bytes(struct ir *ir, struct node *value, u32 bytes)
 	return bytes == 8 ? value : ir_with_const(ir, OP_AND, TYPE_I64, value, low_mask(bytes * 8));
 }
 
+struct node *ir_indexed(struct ir *ir, struct node *index, size_t stride, const void *first)
+{
+	return ir_binary(ir, OP_ADD, TYPE_I64, ir_with_const(ir, OP_MUL, TYPE_I64, index, stride),
+			 ir_address(ir, first));
+}
+
 static struct node *add_comparing(struct ir *ir, struct node *node, struct comparison test)
 {
 	node->cond = test.cond;
@@ -204,20 +210,26 @@ struct node *ir_select(struct ir *ir, struct comparison test, struct node *yes, 
 		ir, ir_node(ir, OP_SELECT, TYPE_I64, NODE_ARGS(test.a, test.b, yes, no)), test);
 }
 
-static struct node *add_access(struct ir *ir, struct node *node, s64 offset, u8 bytes)
+struct node *ir_access(struct ir *ir, struct node *base, s64 offset, u8 bytes, struct node *value)
 {
+	struct node *const args[] = { base, ir_const(ir, 0), value };
+	struct node *node =
+		value ? ir_node(ir, OP_STORE, TYPE_VOID, 3, args) :
+			ir_node(ir, OP_LOAD, bytes > sizeof(u64) ? TYPE_VECTOR : TYPE_I64, 2, args);
+
 	node->imm = offset;
 	node->bytes = bytes;
-	return ir_add_node(ir, node);
+	if (node->type == TYPE_I64)
+		node->may_bits = low_mask(bytes * 8);
+	return node;
 }
 
 struct node *ir_load(struct ir *ir, struct node *base, s64 offset, u8 bytes, u8 flags)
 {
-	struct node *node = ir_node(ir, OP_LOAD, TYPE_I64, NODE_ARGS(base, ir_const(ir, 0)));
+	struct node *node = ir_access(ir, base, offset, bytes, NULL);
 
 	node->flags = flags;
-	node->may_bits = low_mask(bytes * 8);
-	return add_access(ir, node, offset, bytes);
+	return ir_add_node(ir, node);
 }
 
 struct node *ir_row(struct ir *ir, struct node *address, struct node *low_half)
@@ -230,14 +242,16 @@ struct node *ir_row(struct ir *ir, struct node *address, struct node *low_half)
 
 void ir_store(struct ir *ir, struct node *base, s64 offset, u8 bytes, struct node *value)
 {
-	add_access(ir, ir_node(ir, OP_STORE, TYPE_VOID, NODE_ARGS(base, ir_const(ir, 0), value)),
-		   offset, bytes);
+	ir_add_node(ir, ir_access(ir, base, offset, bytes, value));
 }
 
 void ir_prefetch(struct ir *ir, struct node *base, s64 offset)
 {
-	add_access(ir, ir_node(ir, OP_PREFETCH, TYPE_VOID, NODE_ARGS(base, ir_const(ir, 0))),
-		   offset, 1);
+	struct node *node = ir_access(ir, base, offset, 1, NULL);
+
+	node->op = OP_PREFETCH;
+	node->type = TYPE_VOID;
+	ir_add_node(ir, node);
 }
 
 struct node *ir_call(struct ir *ir, uintptr_t function, u32 arg_count, struct node *const *args)
@@ -245,6 +259,17 @@ struct node *ir_call(struct ir *ir, uintptr_t function, u32 arg_count, struct no
 	struct node *node = ir_node(ir, OP_CALL, TYPE_I64, arg_count, args);
 
 	node->imm = (s64)function;
+	return ir_add_node(ir, node);
+}
+
+struct node *ir_lookup(struct ir *ir, const struct finder *finder, u32 count,
+		       struct node *const *words)
+{
+	struct node *node = ir_node(ir, OP_LOOKUP, TYPE_I32, count, words);
+	struct finder *copy = arena_new(ir->arena, struct finder, 1);
+
+	*copy = *finder;
+	node->imm = (s64)(uintptr_t)copy;
 	return ir_add_node(ir, node);
 }
 

@@ -88,8 +88,10 @@ enum cond_trait {
 	OP(LOAD,        "load",        'x', "ss",   IR_ADDRESS)					\
 	OP(STORE,       "store",       '-', "ssb",  IR_ADDRESS | IR_EFFECT) /* args[2] */	\
 	OP(PREFETCH,    "prefetch",    '-', "ss",   IR_ADDRESS | IR_EFFECT)			\
-	/* LOOKUP: of that hash, in the map at imm */						\
-	OP(LOOKUP,      "lookup",      '-', "s",    IR_EFFECT)					\
+	/* COUNT_UP: adds args[2] to what is there */						\
+	OP(COUNT_UP,    "count",       '-', "sss",  IR_ADDRESS | IR_EFFECT)			\
+	/* LOOKUP: of a key's words, by the struct finder at imm */				\
+	OP(LOOKUP,      "lookup",      's', "s*",   0)						\
 	/* CALL: the C function at imm */							\
 	OP(CALL,        "call",        's', "s*",   IR_CALLS | IR_EFFECT)			\
 	/* CALL_SCALAR: the scalar batch loop */						\

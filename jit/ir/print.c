@@ -75,6 +75,8 @@ static void print_node(const struct printer *printer, const struct node *node)
 	else if (node->op == OP_INPUT || node->op == OP_PARAM || node->op == OP_TAKE_LANE ||
 		 node->op == OP_CALL_FRAME)
 		fprintf(out, " %" PRId64, node->imm);
+	else if (node->op == OP_LOOKUP && finder_of(node)->map)
+		fprintf(out, " map %u", finder_of(node)->map->index);
 	else if (node->op == OP_CALL)
 		fprintf(out, " @0x%" PRIx64, (u64)node->imm);
 	for (u32 i = node_is(node, IR_ADDRESS) ? 2 : 0; i < node->arg_count; i++) {

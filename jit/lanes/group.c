@@ -17,7 +17,7 @@ static bool can_run_in_lanes(const struct ir *body)
 		return false;
 	for_each_block(block, body)
 		for_each_node(node, block)
-			if (has_effect(node))
+			if (has_effect(node) || node->op == OP_LOOKUP)
 				return false;
 	return true;
 }
@@ -51,14 +51,13 @@ static bool is_complete(const struct ir *ir)
 	return true;
 }
 
-bool build_group(struct ir *out, const struct ir *body, const struct subject *subject,
-		 const struct lanes_plan *plan)
+bool build_group(struct ir *out, const struct ir *body, const struct subject *subject)
 {
 	struct lanes l = { .ir = out, .body = body, .subject = subject, .count = ir_lanes(body) };
 	struct node *results;
 	struct block *unfit;
 
-	if (!plan->map_count && !can_run_in_lanes(body))
+	if (!can_run_in_lanes(body))
 		return false;
 	ir_init(out, body->arena, body->vector_bytes, true);
 	l.data = arena_new(out->arena, struct node *, l.count);
@@ -70,9 +69,7 @@ bool build_group(struct ir *out, const struct ir *body, const struct subject *su
 	lanes_flatten(&l);
 	if (subject->leaves_calls)
 		lanes_goto_if_any(&l, lanes_op_const(&l, OP_EQ, l.verdicts, LEFT_TO_SCALAR), unfit);
-	for (u32 i = 0; i < MAX(plan->map_count, 1); i++)
-		ir_store(out, results, (s64)i * ROW_BYTES, (u8)(l.count * sizeof(u32)),
-			 plan->map_count ? l.hashes[i] : l.verdicts);
+	ir_store(out, results, 0, (u8)(l.count * sizeof(u32)), l.verdicts);
 	ir_return(out, NULL);
 
 	out->cursor = unfit;

@@ -40,7 +40,6 @@ struct lanes {
 	struct tile **tiles;	      /* likewise, for its loads */
 	struct node **block_masks; /* by the index of the body's block: the lanes that enter it */
 	struct node *verdicts;
-	struct node *hashes[MAX_SCOUTED_MAPS]; /* of a scout; 0 in lanes that look nothing up */
 	struct node *descriptor_words[2][TILE_WORDS];
 	struct node **data;   /* by lane */
 	struct node *table;   /* being gathered from */

@@ -6,26 +6,13 @@
 
 #include "jit/build/body.h"
 
-enum { MAX_SCOUTED_MAPS = 8 };
-
-/* What lanes compute: with no maps the verdicts, and otherwise a hash for each of those. */
-struct lanes_plan {
-	u32 map_count;
-	uintptr_t maps[MAX_SCOUTED_MAPS];
-};
-
-/* Makes @out a body that only finds what @body will look up. False if there is nothing to find. */
-bool build_scout(struct ir *out, const struct ir *body, struct lanes_plan *plan);
-void remove_lookups(struct ir *ir);
-
 /*
  * Makes @out a function of (packets, results) for one group, which traps if the scalar
  * function has to take the group. False if @body cannot run in lanes.
  */
-bool build_group(struct ir *out, const struct ir *body, const struct subject *subject,
-		 const struct lanes_plan *plan);
+bool build_group(struct ir *out, const struct ir *body, const struct subject *subject);
 bool is_too_large_for_lanes(const struct ir *body);
 bool lanes_pay_off(const struct ir *group, const struct ir *body);
 
 /* Turns that into the lanes function, which takes a batch. */
-void wrap_group(struct ir *ir, const struct subject *subject, const struct lanes_plan *plan);
+void wrap_group(struct ir *ir, const struct subject *subject);

@@ -117,13 +117,6 @@ static void run_node(struct lanes *l, const struct node *node)
 {
 	struct wide *value = &l->values[node->id];
 
-	if (node->op == OP_LOOKUP) {
-		struct node **hash = &l->hashes[node->imm];
-
-		*hash = lanes_blend_half(l, l->block_masks[node->block->index],
-					 lanes_value(l, node->args[0]).low, *hash);
-		return;
-	}
 	if (node->op != OP_PHI)
 		*value = lanes_compute(l, node);
 	if (fits_u32(node))
@@ -139,8 +132,6 @@ void lanes_flatten(struct lanes *l)
 	l->block_masks = arena_new(l->ir->arena, struct node *, l->body->blocks.count);
 	l->block_masks[0] = ir_splat(l->ir, UINT32_MAX);
 	l->verdicts = ir_splat(l->ir, 0);
-	for (u32 i = 0; i < MAX_SCOUTED_MAPS; i++)
-		l->hashes[i] = l->verdicts;
 	for_each_block(block, l->body) {
 		if (!l->block_masks[block->index])
 			continue;

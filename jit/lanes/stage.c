@@ -10,7 +10,6 @@
  * Four lanes stay in one stage: there the rows would add a fifth to the instructions.
  */
 #include "jit/lanes/group.h"
-#include "runtime/maps/hash.h"
 
 /* A shorter stage would not pay for its loop and its rows. */
 enum { MIN_STAGE_NODES = 20, MAX_STAGES = 40, MIN_STAGED_LANES = 8 };
@@ -38,9 +37,7 @@ struct row {
 
 struct stager {
 	struct ir *ir;
-	const struct lanes_plan *plan;
-	struct node *hashes; /* a row for each scouted map */
-	u32 reach;	     /* of the program, in a packet */
+	u32 reach; /* of the program, in a packet */
 	struct batch_loop tile;
 	struct node *tile_last; /* the descriptor at which its last group starts */
 	struct stage stages[MAX_STAGES], *stage;
@@ -131,9 +128,7 @@ static void begin_stage(struct stager *s)
 	s->stage->loop = batch_within(s->ir, &s->tile);
 	s->stage->column =
 		ir_binary(s->ir, OP_SUB, TYPE_I64, s->stage->loop.at.verdict, s->tile.at.verdict);
-	s->stage->results = s->plan->map_count ? ir_binary(s->ir, OP_ADD, TYPE_I64, s->hashes,
-							   s->stage->column) :
-						 s->stage->loop.at.verdict;
+	s->stage->results = s->stage->loop.at.verdict;
 }
 
 /* Leaves the cursor after the stage's loop, and returns where the next tile starts. */
@@ -145,11 +140,10 @@ static struct position end_stage(struct stager *s)
 	return next;
 }
 
-/* Lanes keep to a packet's first line where they can; the code after a scout does not. */
+/* Lanes keep to a packet's first line where they can. */
 static void prefetch_next_tile(struct stager *s)
 {
-	batch_prefetch(s->ir, &s->stage->loop, TILE_PACKETS,
-		       s->plan->map_count ? s->reach : MIN(s->reach, 1));
+	batch_prefetch(s->ir, &s->stage->loop, TILE_PACKETS, MIN(s->reach, 1));
 }
 
 /* Ends the stage with the @store of the lanes' offsets, which the next one reads from a row. */
@@ -228,34 +222,16 @@ static struct position hand_over(struct stager *s, struct block *unfit)
 	return at;
 }
 
-static void call_for_each_map(struct stager *s, hash_prefetcher *prefetch, struct position end)
-{
-	for (u32 i = 0; i < s->plan->map_count; i++)
-		ir_call(s->ir, (uintptr_t)prefetch,
-			NODE_ARGS(ir_const(s->ir, s->plan->maps[i]),
-				  ir_frame(s->ir, s->hashes->imm + (s64)i * ROW_BYTES),
-				  packets_before(s, end)));
-}
-
 static struct position end_last_stage(struct stager *s, struct block *done)
 {
-	const struct lanes_plan *plan = s->plan;
 	struct ir *ir = s->ir;
-	struct position end;
 
 	ir->cursor = done;
 	ir_remove(done->last);
 	if (s->stage == s->stages)
 		prefetch_next_tile(s);
-	if (!plan->map_count) {
-		batch_clear_results(ir, &s->stage->loop);
-		return end_stage(s);
-	}
-	end = end_stage(s);
-	call_for_each_map(s, hash_prefetch_buckets, end);
-	call_for_each_map(s, hash_prefetch_elements, end);
-	run_scalar_until(s, end);
-	return end;
+	batch_clear_results(ir, &s->stage->loop);
+	return end_stage(s);
 }
 
 static void end_tile(struct stager *s, struct block *done, struct block *unfit)
@@ -297,13 +273,10 @@ static void note_last_users(struct stager *s)
 	}
 }
 
-void wrap_group(struct ir *ir, const struct subject *subject, const struct lanes_plan *plan)
+void wrap_group(struct ir *ir, const struct subject *subject)
 {
 	const u32 lanes = ir_lanes(ir);
-	struct stager s = { .ir = ir,
-			    .plan = plan,
-			    .reach = subject->facts->packet_reach,
-			    .hashes = ir_local(ir, plan->map_count * ROW_BYTES) };
+	struct stager s = { .ir = ir, .reach = subject->facts->packet_reach };
 	struct block *const unfit = block_ending_in(ir, OP_TRAP);
 	struct block *const done = block_ending_in(ir, OP_RETURN);
 	const struct node *const returns = done->last;

@@ -20,7 +20,7 @@ static bool reads_high_half(const struct node *node, u32 arg, bool high_is_read)
 {
 	if (node_is(node, IR_COMPARES) && arg < 2)
 		return node->bytes == 8;
-	if (node->op == OP_BSWAP || node->op == OP_SEXT || (node->op == OP_STORE && arg == 2))
+	if (node->op == OP_BSWAP || node->op == OP_SEXT || (node_is(node, IR_ADDRESS) && arg == 2))
 		return node->bytes == 8;
 	if (node->type == TYPE_I32)
 		return false;

@@ -15,7 +15,7 @@ struct finder_ops {
 	/*
 	 * The same for each packet i that has a bit in @lanes: word w of its key is keys[w][i]. The
 	 * other packets' words may be anything, and so may what they get. It also starts to fetch
-	 * whatever the numbers stand for.
+	 * whatever the numbers stand for. In a shared map that is all: a miss may be wrong.
 	 */
 	void (*find_many)(void *subject, u64 lanes, const tile_row *keys, tile_row found);
 };

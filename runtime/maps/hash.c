@@ -10,38 +10,6 @@ SPECIALISED u64 load_short(const u8 *key, u32 size)
 	return key[0] | key[size / 2] << 8 | key[size - 1] << 16;
 }
 
-/* The word at @at of a key that is padded with zeros. */
-SPECIALISED u64 hash_word(const u8 *key, u32 size, u32 at)
-{
-	u32 word = 0;
-
-	if (at + HASH_WORD <= size)
-		return load_u32(key + at);
-	for (u32 i = size; i > at; i--)
-		word = word << 8 | key[i - 1];
-	return word;
-}
-
-/*
- * Pair-multiply (Thorup, "High speed hashing for integers and strings"): the products
- * do not wait for each other. The sum is stirred whenever the secret starts again.
- */
-SPECIALISED u32 hash_key(const u64 *secret, const u8 *key, u32 size)
-{
-	u64 sum = 0;
-
-#pragma GCC unroll 5
-	for (u32 at = 0; at < size; at += 2 * HASH_WORD) {
-		const u32 i = at / HASH_WORD % SECRET_WORDS;
-
-		if (at && !i)
-			sum = hash_stir(sum);
-		sum += (hash_word(key, size, at) + secret[i]) *
-		       (hash_word(key, size, at + HASH_WORD) + secret[i + 1]);
-	}
-	return hash_finish(sum);
-}
-
 SPECIALISED bool keys_equal(const u8 *a, const u8 *b, u32 size)
 {
 	u64 difference = 0;
@@ -118,17 +86,21 @@ static void *find_shared(struct map *map, const void *key)
 	return id ? pool_value(&hash->base.pool, id) : NULL;
 }
 
-/* The element may have been removed by now, and then its link is not for us. */
+void hash_note_shared_use(struct element *element)
+{
+	if (LOAD_ONCE(element->state) == ELEMENT_IS_LIVE)
+		__sync_bool_compare_and_swap(&element->state, ELEMENT_IS_LIVE, ELEMENT_IS_USED);
+}
+
 static void *lookup_shared(struct map *map, const void *key)
 {
 	const struct hash *hash = (struct hash *)map;
 	const u32 id = search_shared(hash, key);
-	u32 *state = &pool_element(&hash->base.pool, id)->state;
 
 	if (!id)
 		return NULL;
-	if (hash->evicts && LOAD_ONCE(*state) == ELEMENT_IS_LIVE)
-		__sync_bool_compare_and_swap(state, ELEMENT_IS_LIVE, ELEMENT_IS_USED);
+	if (hash->evicts)
+		hash_note_shared_use(pool_element(&hash->base.pool, id));
 	return pool_value(&hash->base.pool, id);
 }
 
@@ -139,26 +111,12 @@ const struct hash *map_as_hash(const struct map *map)
 		       NULL;
 }
 
-void hash_prefetch_buckets(const struct hash *hash, const u32 *codes, u32 count)
+u32 hash_find_id(void *map, const u32 *key)
 {
-	for (u32 i = 0; i < count; i++)
-		__builtin_prefetch(index_bucket(&hash->index, codes[i]));
-}
+	const struct hash *hash = map;
 
-/* Without a branch, which would be mispredicted: a key is nearly always in one of two buckets. */
-void hash_prefetch_elements(const struct hash *hash, const u32 *codes, u32 count)
-{
-	const struct pool *pool = &hash->base.pool;
-
-	for (u32 i = 0; i < count; i++) {
-		const bool is_displaced =
-			LOAD_ONCE(index_bucket(&hash->index, codes[i])->hash) != codes[i];
-		const struct bucket *bucket = index_bucket(&hash->index, codes[i] + is_displaced);
-		const u32 id = LOAD_ONCE(bucket->id) & -(u32)(LOAD_ONCE(bucket->hash) == codes[i]);
-
-		__builtin_prefetch(pool_element(pool, id));
-		__builtin_prefetch(pool_value(pool, id) + sizeof(u64));
-	}
+	return hash->base.map.is_shared ? search_shared(hash, key) :
+					  hash->probe(hash, key).entry.id;
 }
 
 static void *hash_find(struct map *map, const void *key)
@@ -339,6 +297,7 @@ static int hash_init(struct map *map)
 	default:
 		hash->probe = probe_any;
 	}
+	map->finder = map_as_hash(map) ? hash_finder(map->def->key_size) : NULL;
 	hash->evicts = map_has(map, MAP_EVICTS);
 	return open_index(hash) ?: pool_init(&hash->base);
 }

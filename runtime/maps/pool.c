@@ -40,20 +40,19 @@ u32 pool_spares(const struct map *map)
 	return map->is_shared ? (u32)MAX(MIN(wanted, affordable), LEAST_SPARES) : 1;
 }
 
-/* Element 0 is never used. */
-static u32 last_id(const struct map *map)
+u32 pool_last_id(const struct map *map)
 {
 	return map->def->max_entries + pool_spares(map);
 }
 
 u64 pool_elements_size(const struct map *map)
 {
-	return ((u64)last_id(map) + 1) * stride(map);
+	return ((u64)pool_last_id(map) + 1) * stride(map);
 }
 
 static size_t set_size(const struct map *map)
 {
-	return ALIGN_UP(id_set_size(last_id(map)), CACHE_LINE);
+	return ALIGN_UP(id_set_size(pool_last_id(map)), CACHE_LINE);
 }
 
 static u64 cpu_stride(const struct map *map)
@@ -68,7 +67,7 @@ static u64 memory_size(const struct map *map)
 
 static u64 notes_size(const struct map *map)
 {
-	return map->is_shared ? ((u64)last_id(map) + 1) * sizeof(struct pool_note) : 0;
+	return map->is_shared ? ((u64)pool_last_id(map) + 1) * sizeof(struct pool_note) : 0;
 }
 
 u64 pool_footprint(const struct map *map)
@@ -102,7 +101,7 @@ int pool_init(struct pooled_map *pooled)
 			    MIN(memory_size(map), start + MAX_MAP_BYTES + 3 * pool->stride)))
 		return -ENOMEM;
 	pool->base = pool->memory.base + start;
-	id_set_init(&pool->live, last_id(map), pool->memory.base);
+	id_set_init(&pool->live, pool_last_id(map), pool->memory.base);
 	return 0;
 }
 
@@ -124,7 +123,7 @@ static void put_in_place(struct pool *pool, u32 id, u32 place, struct ledger *le
 
 static bool has_fresh(const struct pooled_map *map)
 {
-	return map->pool.tally->end <= last_id(&map->map);
+	return map->pool.tally->end <= pool_last_id(&map->map);
 }
 
 static bool should_reuse(struct pooled_map *map)

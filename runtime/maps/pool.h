@@ -58,6 +58,7 @@ struct pooled_map {
 
 /* The pool can grow to max_entries elements and this many more, for replacements. */
 u32 pool_spares(const struct map *map);
+u32 pool_last_id(const struct map *map); /* element 0 is never used */
 u64 pool_footprint(const struct map *map);
 u64 pool_elements_size(const struct map *map);
 u32 pool_count(const struct map *map);

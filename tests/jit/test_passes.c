@@ -213,15 +213,6 @@ static void a_lookup_needs_no_call_and_no_key_in_memory(void **state UNUSED)
 	assert_int_equal(count_for(source, KELP_TYPE_RAW, "body:", "branch"), 3);
 }
 
-static void a_large_map_is_scouted_if_its_key_is_in_the_packet(void **state UNUSED)
-{
-#define VALUE "r0 = *(u64 *)(r0 + 0)\n"
-	assert_int_equal(count_for(LOOKUP("1000000", VALUE), KELP_TYPE_RAW, "lanes:", "call @"), 2);
-	assert_false(compile(LOOKUP("1000", VALUE), KELP_TYPE_RAW, 0, NULL));
-	assert_false(compile("call get_prandom_u32\n r2 = r0\n" LOOKUP("1000000", VALUE),
-			     KELP_TYPE_RAW, 0, NULL));
-}
-
 #define OPTIONAL_CHECK(effect)                                                \
 	LOOKUP("64", "r7 = r0\n"                                              \
 		     "r0 = 0\n"                                               \
@@ -461,7 +452,6 @@ int main(void)
 		cmocka_unit_test(bounds_checks_merge_only_when_nothing_else_can_happen),
 		cmocka_unit_test(an_edge_goes_past_the_tests_that_it_decides),
 		cmocka_unit_test(a_lookup_needs_no_call_and_no_key_in_memory),
-		cmocka_unit_test(a_large_map_is_scouted_if_its_key_is_in_the_packet),
 		cmocka_unit_test(a_rules_optional_check_goes_out_of_line),
 		cmocka_unit_test(fuel_is_not_counted_where_it_cannot_run_out),
 

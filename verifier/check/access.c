@@ -186,11 +186,15 @@ void record_pointer(struct proof *proof, struct pointer_facts *facts, const stru
 		REFUSE(proof, FIELDS_DIFFER);
 	facts->map = !facts->regions || facts->map == map ? map : ANY_MAP;
 	facts->regions |= region;
+	if (region & (REGION_MAP | REGION_MAP_VALUE))
+		facts->maps |= map_bit(pointer->target);
+	if (kind_has(pointer->kind, KIND_ALIASES))
+		facts->maps = UINT64_MAX;
 	if (region == REGION_STACK) {
 		begin -= (s64)pointer->index * proof->facts->frame_stride;
 		end -= (s64)pointer->index * proof->facts->frame_stride;
 	}
-	if (region & (REGION_STACK | REGION_CONTEXT)) {
+	if (region & (REGION_STACK | REGION_CONTEXT) || facts->regions == REGION_MAP_VALUE) {
 		facts->begin = (s32)(is_first ? begin : MIN(begin, facts->begin));
 		facts->end = (s32)(is_first ? end : MAX(end, facts->end));
 	}
