@@ -52,5 +52,7 @@ bool fold_known_loads(struct ir *ir, const struct subject *subject)
 			changed = true;
 		}
 	}
+	if (changed)
+		remove_dead_nodes(ir);
 	return changed;
 }

@@ -227,7 +227,9 @@ bool lower_lookups_and_counts(struct ir *ir)
 	}
 	vec_for_each(lookup, &lookups)
 		lower_lookup(&l, *lookup);
-	if (lookups.count)
-		cfg_analyse(ir);
-	return lookups.count;
+	if (!lookups.count)
+		return false;
+	cfg_analyse(ir);
+	remove_dead_nodes(ir);
+	return true;
 }

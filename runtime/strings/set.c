@@ -188,6 +188,7 @@ static int set_init(struct map *map)
 
 	set->hash_ops = map->ops;
 	map->ops = &ops;
+	map->finder = NULL;
 	return err   ?:
 		       extent_open(&set->memory, map->is_shared ? largest : matcher_size(0, 0),
 				   largest);
