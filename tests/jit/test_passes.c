@@ -9,7 +9,7 @@ static bool compile(const char *source, enum kelp_type type, u32 flags, FILE *ir
 {
 	const struct verify_options verify_options = { 0 };
 	const struct instance_options instance_options = { .type = type };
-	const struct jit_options options = { flags, KELP_TARGET_ARM64, ir };
+	const struct jit_options options = { flags, KELP_TARGET_ARM64, .ir = ir };
 	const struct program *program;
 	struct object object = { 0 };
 	struct facts facts = { 0 };
