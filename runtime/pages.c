@@ -88,11 +88,11 @@ int extent_open(struct extent *extent, size_t size, size_t limit)
 {
 	size = whole_pages(MAX(size, 1));
 	limit = whole_pages(limit);
-	*extent = (struct extent){ NULL, size, limit };
+	*extent = (struct extent){ .size = size, .limit = limit };
 	if (limit > size + LEAST_STEP)
 		extent->base = claim_plot(size, limit + margin_for(limit));
 	if (!extent->base)
-		*extent = (struct extent){ pages_reserve(limit), limit, limit };
+		*extent = (struct extent){ pages_reserve(limit), limit, .limit = limit };
 	if (extent->base)
 		return 0;
 	*extent = (struct extent){ 0 };
@@ -114,6 +114,8 @@ static bool extend_to(struct extent *extent, size_t size)
 	    MAP_FAILED)
 		return false;
 	munmap(extent->base + size, margin);
+	if (extent->is_read_at_random && added >= HUGE_PAGE)
+		(void)madvise(extent->base + extent->size, added, MADV_HUGEPAGE);
 	extent->size = size;
 	return true;
 }

@@ -16,6 +16,7 @@ struct extent {
 	u8 *base;
 	size_t size; /* that is mapped */
 	size_t limit;
+	bool is_read_at_random; /* so once it is large, it asks for huge pages */
 };
 
 /* Maps at least @size bytes, which can grow to @limit. Returns 0 or -ENOMEM. */

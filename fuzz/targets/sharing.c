@@ -9,7 +9,8 @@
 #include "fuzz/choices.h"
 #include "fuzz/finding.h"
 #include "fuzz/targets/targets.h"
-#include "runtime/maps/impl.h"
+#include "runtime/maps/pool.h"
+#include "tests/support/tiles.h"
 
 enum { KEYS = 24, KEY_SIZE = 8, MOST_STEPS = 300, STEP_BYTES = 4 };
 
@@ -38,6 +39,17 @@ static struct instance *start(struct play *play, bool shares)
 	return instance;
 }
 
+static void check_finder(const struct play *play, struct map *map, const struct sight *sight)
+{
+	const struct pool *pool = &((struct pooled_map *)map)->pool;
+	u32 found[KEYS];
+
+	find_in_tile(map, play->probes, KEY_SIZE, KEYS, low_mask(KEYS), found);
+	for (u32 i = 0; i < KEYS; i++)
+		require((found[i] ? load_u64(pool_value(pool, found[i])) : 0) == sight->values[i],
+			"sharing: a tile's search differs from a lookup");
+}
+
 static struct sight look(const struct play *play, struct instance *instance)
 {
 	struct sight sight = { 0 };
@@ -45,6 +57,8 @@ static struct sight look(const struct play *play, struct instance *instance)
 	run_begin_use(instance);
 	for (u32 i = 0; i < KEYS; i++)
 		map_host_lookup(instance->maps[0], play->probes[i], &sight.values[i]);
+	if (instance->maps[0]->finder)
+		check_finder(play, instance->maps[0], &sight);
 	run_end_use(instance);
 	return sight;
 }
@@ -152,8 +166,13 @@ static void check_walk(struct play *play)
  */
 static void choose_keys(struct play *play, struct random random)
 {
+	/* All but the first crowd a stride, so that a trie's lines overflow. */
+	static const u32 masks[] = { 0x11c1c1f1, 0x0101f100, 0xe1e10000, 0xf1010000 };
+	const u32 mask = random_pick(&random, masks);
+
 	for (u32 i = 0; i < KEYS; i++) {
-		const u32 words[] = { random_below(&random, 33), random_u64(&random) & 0x11c1c1f1 };
+		const u32 host_bits = random_below(&random, random_percent(&random, 50) ? 33 : 6);
+		const u32 words[] = { 32 - host_bits, random_u64(&random) & mask };
 
 		memcpy(play->keys[i], words, sizeof(words));
 		memcpy(play->probes[i], words, sizeof(words));
@@ -180,7 +199,7 @@ void fuzz_sharing(const u8 *bytes, size_t size)
 	play.def.key_size = map_kind(play.def.kind)->key_size.max ? KEY_SIZE : 0;
 	play.def.max_entries = 1 + choose_below(&choices, KEYS);
 	if (play.def.kind == BPF_MAP_TYPE_LPM_TRIE && choose_rarely(&choices, 2))
-		play.def.max_entries += 256; /* for shortcuts of two bytes */
+		play.def.max_entries += 256; /* for a root of two bytes */
 	choose_keys(&play, (struct random){ choose_bytes(&choices, 2) });
 	play.writer = start(&play, true);
 	play.reader = start(&play, true);

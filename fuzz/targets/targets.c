@@ -25,6 +25,7 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "flows", fuzz_flows, NULL },
 	{ "streams", fuzz_streams, NULL },
 	{ "strings", fuzz_strings, NULL },
+	{ "prefixes", fuzz_prefixes, NULL },
 	{ "sharing", fuzz_sharing, NULL },
 	{ "saved", fuzz_saved, NULL },
 	{ "frozen", fuzz_frozen, show_frozen },

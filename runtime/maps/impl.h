@@ -23,6 +23,8 @@ struct map_class {
 	bool has_no_structure; /* that two writers could spoil, so they need no lock */
 	bool locks_readers;    /* as Linux does; the host's operations see to it */
 	u32 (*count)(const struct map *map); /* of its elements; NULL if a walk must tell */
+	/* Any part of the footprint that it pays for with map_pay_bytes(), and not by the entry. */
+	u64 (*paid_apart)(const struct map *map);
 };
 
 extern const struct map_class array_class, slots_class, hash_class, lpm_class, queue_class,
@@ -62,6 +64,7 @@ void map_close_extent(const struct map *map, struct extent *extent);
 
 int map_admit(struct map *map, struct kelp_error *error);
 int map_pay_for(struct map *map, u64 count);
+int map_pay_bytes(struct map *map, u64 bytes);
 
 /* Comes before a map grows to @count entries. Returns 0 or -ENOMEM. */
 static inline int map_reserve(struct map *map, u64 count)

@@ -140,9 +140,11 @@ void map_release_pages(const struct map *map, void *pages, size_t size)
 
 int map_open_extent(struct map *map, struct extent *extent, size_t size, size_t limit)
 {
-	if (!map->share)
-		return extent_open(extent, size, limit);
-	*extent = (struct extent){ share_take(map->share, limit), limit, limit };
+	if (map->share)
+		*extent = (struct extent){ share_take(map->share, limit), limit, .limit = limit };
+	else if (extent_open(extent, size, limit))
+		return -ENOMEM;
+	extent->is_read_at_random = true;
 	return 0;
 }
 
@@ -152,15 +154,22 @@ void map_close_extent(const struct map *map, struct extent *extent)
 		extent_close(extent);
 }
 
+int map_pay_bytes(struct map *map, u64 bytes)
+{
+	if (bytes > map->instance->map_memory_left || pay(map, bytes))
+		return -ENOMEM;
+	map->instance->map_memory_left -= bytes;
+	return 0;
+}
+
 int map_pay_for(struct map *map, u64 count)
 {
 	const u64 entries = MAX(map->def->max_entries, 1);
-	const u64 each = (map->class->footprint(map) + entries - 1) / entries;
-	const u64 cost = (count - map->paid_entries) * each;
+	const u64 apart = map->class->paid_apart ? map->class->paid_apart(map) : 0;
+	const u64 each = (map->class->footprint(map) - apart + entries - 1) / entries;
 
-	if (cost > map->instance->map_memory_left || pay(map, cost))
+	if (map_pay_bytes(map, (count - map->paid_entries) * each))
 		return -ENOMEM;
-	map->instance->map_memory_left -= cost;
 	map->paid_entries = (u32)count;
 	return 0;
 }

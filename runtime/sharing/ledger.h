@@ -13,7 +13,7 @@
 
 #include "runtime/sharing/member.h"
 
-/* An operation needs at most 200, and one for each step of a run of full buckets. */
+/* An operation needs at most 500, and one for each step of a run of full buckets. */
 enum { MAX_UNDOS = 1024 };
 
 struct undo {

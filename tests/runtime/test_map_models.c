@@ -198,7 +198,7 @@ static u64 run_model(struct map_def def, u64 seed)
 		else
 			check_lookup(&model, key + 1);
 		if (model.has_prefixes) {
-			/* Programs ask for whole addresses, which take the shortcuts. */
+			/* Programs ask for whole addresses, which have a search of their own. */
 			memcpy(key + 1, &(u32){ 8 * (def.key_size - 4) }, 4);
 			check_lookup(&model, key + 1);
 		}
@@ -233,7 +233,7 @@ static void tries_match_the_model(void **state UNUSED)
 
 	for (u32 i = 0; i < ARRAY_SIZE(sizes); i++)
 		run_model(MAP_DEF("m", LPM_TRIE, 4 + sizes[i], 8, CAPACITY), i);
-	/* A larger trie has longer shortcuts. */
+	/* A larger trie has a larger root. */
 	for (u32 size = 1; size <= 4; size++)
 		run_model(MAP_DEF("m", LPM_TRIE, 4 + size, 8, LARGE_CAPACITY), size);
 }
