@@ -93,6 +93,7 @@ void kelp_close(struct kelp *kelp)
 		sandbox_stop(&kelp->sandbox);
 	else
 		engine_release(&kelp->engine);
+	compile_thread_release(&kelp->compile_thread);
 	sharing_close(&kelp->sharing);
 	memory_release(kelp);
 	doorbell_close(&kelp->batches.doorbell);

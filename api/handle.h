@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "api/batches.h"
+#include "api/compile_thread.h"
 #include "api/events.h"
 #include "api/sharing.h"
 #include "api/slices.h"
@@ -27,6 +28,7 @@ struct kelp {
 	bool has_joined; /* its worker, a commons */
 	struct batch_queue batches;
 	struct slicing slicing;
+	struct compile_thread compile_thread;
 	struct kelp_error error;
 };
 

@@ -25,6 +25,7 @@
 
 #define SECTION_NAMES "\0.text\0.symtab\0.strtab"
 #define PREFIX "kelp_jit_"
+#define SECOND_TIER_SUFFIX "_tier2"
 
 enum { NAME_SIZE = 128, PATH_SIZE = 64 };
 enum section { SECTION_TEXT = 1, SECTION_SYMBOLS, SECTION_STRINGS, SECTION_COUNT };
@@ -123,6 +124,14 @@ static int name_program(pid_t pid, const struct holding *program, struct kelp_er
 	length = snprintf(line, sizeof(line), "%" PRIx64 " %" PRIx64 " %s\n", program->code,
 			  program->code_size, file.name);
 	return err ?: write_file(path, true, (struct span){ line, length }, error);
+}
+
+void name_second_tier(const char *program, const struct jit_code *code)
+{
+	struct holding holding = { .code = (uintptr_t)code->bytes, .code_size = code->text_size };
+
+	snprintf(holding.name, sizeof(holding.name), "%s" SECOND_TIER_SUFFIX, program);
+	name_program(getpid(), &holding, NULL);
 }
 
 int name_code(struct kelp *kelp)

@@ -9,7 +9,7 @@
 #include "bytecode/abi/context.h"
 
 enum {
-	KNOWN_FLAGS = 2 * KELP_SLICES - 1,
+	KNOWN_FLAGS = 2 * KELP_NO_FEEDBACK - 1,
 	KNOWN_INFO_FLAGS = 2 * KELP_INFO_SPENDS_FUEL - 1,
 	DEFAULT_TIMEOUT_MS = 5000,
 };
@@ -249,6 +249,7 @@ static int start(const struct opening *opening)
 	struct engine_info info;
 	int err;
 
+	kelp->engine.recompiler = compile_thread_init(&kelp->compile_thread);
 	kelp->engine.commons = circle ? circle->commons : NULL;
 	err = build(opening, REQUEST_START, 0, sizeof(info));
 	if (err)

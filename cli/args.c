@@ -198,6 +198,8 @@ static int fill_kelp_options(struct args *args)
 		kelp->flags |= KELP_GUARD;
 	if (args->option[OPT_NO_LANES])
 		kelp->flags |= KELP_NO_LANES;
+	if (args->option[OPT_NO_FEEDBACK])
+		kelp->flags |= KELP_NO_FEEDBACK;
 	if (choose(args, OPT_TYPE, types, &kelp->type) ||
 	    choose(args, OPT_ENGINE, engines, &kelp->flags) ||
 	    choose(args, OPT_TARGET, targets, &kelp->target))

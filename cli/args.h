@@ -110,6 +110,7 @@
 	OPTION(GUARD, 0, "guard", NULL, "test at run time the bounds that cannot be proved")       \
 	OPTION(ENGINE, 0, "engine", "ENGINE", "jit (the default) or interp")                       \
 	OPTION(NO_LANES, 0, "no-lanes", NULL, "compile scalar code only")                          \
+	OPTION(NO_FEEDBACK, 0, "no-feedback", NULL, "compile once, and not again for the traffic") \
 	OPTION(NO_SANDBOX, 0, "no-sandbox", NULL, "verify, compile and run in this process")       \
 	OPTION(NAME_CODE, 0, "name-code", NULL, "name compiled code for perf and gdb, in /tmp")    \
 	OPTION(HELP, 'h', "help", NULL, "show this help")
@@ -120,7 +121,7 @@ enum option_id { CLI_OPTIONS(AS_OPTION_ID) OPTION_COUNT };
 /* A list of options, which OPTION_COUNT ends. */
 #define OPTIONS(...) ((const enum option_id[]){ __VA_ARGS__, OPTION_COUNT })
 #define PROGRAM_OPTIONS OPT_PROGRAM, OPT_TYPE, OPT_BTF
-#define ENGINE_OPTIONS OPT_ENGINE, OPT_NO_LANES, OPT_NO_SANDBOX, OPT_NAME_CODE
+#define ENGINE_OPTIONS OPT_ENGINE, OPT_NO_LANES, OPT_NO_FEEDBACK, OPT_NO_SANDBOX, OPT_NAME_CODE
 
 struct args {
 	/* Each option's last value, "" for one that takes none, or NULL if it was not given. */

@@ -52,7 +52,8 @@ void picker_close(struct picker *picker)
 static struct kelp *open_expression(const struct picker *picker, const struct capture_link *link,
 				    const struct live *live, struct kelp_error *error)
 {
-	const u32 shared_flags = KELP_IN_PROCESS | KELP_INTERPRET | KELP_NO_LANES | KELP_EXPR_DEEP;
+	const u32 shared_flags = KELP_IN_PROCESS | KELP_INTERPRET | KELP_NO_LANES |
+				 KELP_NO_FEEDBACK | KELP_EXPR_DEEP;
 	const struct kelp_options options = {
 		.flags = (picker->args->kelp.flags & shared_flags) | KELP_EXPR_FILES |
 			 KELP_NO_SPIN | (link->swapped ? KELP_EXPR_SWAPPED : 0) |

@@ -1,9 +1,7 @@
 #include "engine/chooser.h"
 
-#include "base/clock.h"
-
 /* A failed challenge then costs about 1% of its period, or less. */
-enum { SLICE = 256, FIRST_PERIOD = 1 << 14, PERIOD = 1 << 19, COST_SCALE = 1024 };
+enum { FIRST_PERIOD = 1 << 14, PERIOD = 1 << 19, MOST_PERIODS = 16 };
 
 /*
  * The holder is judged by its best slice, which no interrupt can spoil. The challenger
@@ -11,11 +9,17 @@ enum { SLICE = 256, FIRST_PERIOD = 1 << 14, PERIOD = 1 << 19, COST_SCALE = 1024 
  */
 enum { HOLDER_SLICES = 4, MOST_TRIES = 16, WINS_NEEDED = 4, LEAST_TRIES = 4, HOPELESS_RATIO = 3 };
 
-struct chooser chooser_start(batch_fn *lanes, batch_fn *scalar)
+struct chooser chooser_start(u32 ways)
 {
-	return (struct chooser){ .holder = lanes,
-				 .challenger = scalar,
-				 .packets_left = FIRST_PERIOD };
+	return (struct chooser){ .ways = ways,
+				 .challenger = 1,
+				 .untried = ways - 1,
+				 .packets_left = ways > 1 ? FIRST_PERIOD : INT64_MAX };
+}
+
+u32 chooser_on_trial(const struct chooser *chooser)
+{
+	return chooser->slices < HOLDER_SLICES ? chooser->holder : chooser->challenger;
 }
 
 static bool is_lost(const struct chooser *chooser)
@@ -24,6 +28,29 @@ static bool is_lost(const struct chooser *chooser)
 
 	return tries == MOST_TRIES ||
 	       (tries >= LEAST_TRIES && chooser->least[1] / HOPELESS_RATIO > chooser->least[0]);
+}
+
+/* The slower a challenger was, the longer it takes to earn back its slices. */
+static s64 next_period(const struct chooser *chooser)
+{
+	const u64 periods = chooser->least[1] / HOPELESS_RATIO / MAX(chooser->least[0], 1);
+
+	if (chooser->untried > 1)
+		return FIRST_PERIOD;
+	return PERIOD * (s64)MIN(MAX(periods, 1), MOST_PERIODS);
+}
+
+static void end_challenge(struct chooser *chooser, u32 winner)
+{
+	u32 next = (chooser->challenger + 1) % chooser->ways;
+
+	if (next == winner)
+		next = (next + 1) % chooser->ways;
+	*chooser = (struct chooser){ .ways = chooser->ways,
+				     .holder = winner,
+				     .challenger = next,
+				     .untried = chooser->untried - !!chooser->untried,
+				     .packets_left = next_period(chooser) };
 }
 
 void chooser_score(struct chooser *chooser, u64 cost)
@@ -37,28 +64,7 @@ void chooser_score(struct chooser *chooser, u64 cost)
 		return;
 	chooser->wins += cost < chooser->least[0];
 	if (chooser->wins == WINS_NEEDED)
-		SWAP(chooser->holder, chooser->challenger);
-	else if (!is_lost(chooser))
-		return;
-	*chooser = (struct chooser){ .holder = chooser->holder,
-				     .challenger = chooser->challenger,
-				     .packets_left = PERIOD };
-}
-
-void chooser_run(struct chooser *chooser, struct kelp_packet *packets, size_t n, u32 *verdicts)
-{
-	while (unlikely(chooser->packets_left <= 0) && n >= LEAST_FOR_LANES) {
-		const size_t slice = MIN(n, SLICE);
-		batch_fn *const run =
-			chooser->slices < HOLDER_SLICES ? chooser->holder : chooser->challenger;
-		const u64 start = monotonic_ns();
-
-		run(packets, slice, verdicts);
-		chooser_score(chooser, (monotonic_ns() - start) * COST_SCALE / slice);
-		packets += slice;
-		verdicts += slice;
-		n -= slice;
-	}
-	chooser->packets_left -= (s64)n;
-	chooser->holder(packets, n, verdicts);
+		end_challenge(chooser, chooser->challenger);
+	else if (is_lost(chooser))
+		end_challenge(chooser, chooser->holder);
 }

@@ -10,39 +10,27 @@
 #include "runtime/slices.h"
 #include "verifier/explain/refusal.h"
 
-static struct tail_target flow_program(const struct engine *engine)
-{
-	return (struct tail_target){ engine->main.code.tail_call ?: interp_tail_call,
-				     &engine->main.facts };
-}
-
-/* A flow program's code takes one packet at a time. */
 void engine_use_code(struct engine *engine)
 {
-	const struct jit_code *code = &engine->main.code;
+	const struct tiers *tiers = &engine->tiers;
 
-	if (!code->run_batch || engine->program->is_flow)
+	if (!engine->is_plain)
 		return;
-	if (!engine->has_frags && !engine->instance->timers.code_count &&
-	    !engine->instance->member && !engine->instance->slicer &&
-	    !(engine->options.flags & KELP_COUNT_TRAFFIC))
-		engine->scalar_below = code->has_lanes ? LEAST_FOR_LANES : SIZE_MAX;
-	engine->chooser = chooser_start(code->run_batch, code->run_scalar);
+	engine->direct_until = engine->trace.file ? 0 : tiers_idle_until(tiers);
+	engine->run_scalar = tiers_holder(tiers)->run_scalar;
+	engine->has_no_choice = tiers->chooser.ways == 1;
 }
 
 static void run_packets(struct engine *engine, struct kelp_packet *packets, size_t n, u32 *verdicts)
 {
 	const struct facts *facts = &engine->main.facts;
-	const struct tail_target program = flow_program(engine);
 
-	if (engine->chooser.holder && !engine->trace.file)
-		chooser_run(&engine->chooser, packets, n, verdicts);
-	else if (engine->trace.file)
+	if (unlikely(engine->trace.file))
 		for (size_t i = 0; i < n; i++)
 			interp_trace(facts, engine->instance, &packets[i], &verdicts[i],
 				     engine->trace.file);
-	else if (engine->instance->flows)
-		flows_run(engine->instance->flows, &program, packets, n, verdicts);
+	else if (engine->tiers.chooser.ways)
+		tiers_run(engine, packets, n, verdicts);
 	else
 		interp_run(facts, engine->instance, packets, n, verdicts);
 }
@@ -114,12 +102,18 @@ void engine_dispatch(struct engine *engine, struct kelp_packet *packets, size_t 
 	run_end_use(engine->instance);
 	if (is_counted)
 		traffic_count_results(&engine->traffic, packets, n, verdicts);
+	if (unlikely(engine->instance->batch_end >= engine->tiers.due) &&
+	    !engine->instance->is_frozen)
+		tiers_attend(engine);
+	engine_use_code(engine);
 }
 
 static void flush(void *context)
 {
 	struct engine *engine = context;
-	const struct tail_target program = flow_program(engine);
+	const struct jit_code *code = tiers_holder(&engine->tiers);
+	const struct tail_target program = { code ? code->tail_call : interp_tail_call,
+					     &engine->main.facts };
 
 	engine->has_flushed = flows_flush(engine->instance->flows, &program) == FLUSH_DONE;
 }
@@ -144,7 +138,7 @@ static int serve_trace(const struct call *call)
 
 	if (!reply_stream_open(&engine->trace, &engine->trace_text))
 		return error_no_memory(call->error);
-	engine->scalar_below = 0;
+	engine_use_code(engine);
 	return 0;
 }
 
@@ -317,19 +311,69 @@ static int (*const operations[])(const struct call *) = {
 	[REQUEST_KINSHIP] = serve_kinship,
 	[REQUEST_HAND_OVER] = serve_hand_over,
 	[REQUEST_TAKE_ON] = serve_take_on,
+	[REQUEST_TUNE] = serve_tune,
 	[REQUEST_TRACE] = serve_trace,
 	[REQUEST_RESULT] = serve_result,
 };
 
-/* These change nothing that a program can see. The host sends a flush only to thaw one. */
-static const bool suits_frozen_run[ARRAY_SIZE(operations)] = {
-	[REQUEST_MAP_INFO] = true,	[REQUEST_MAP_LOOKUP] = true,	[REQUEST_MAP_READ] = true,
-	[REQUEST_MAP_FIND_EACH] = true, [REQUEST_MAP_COUNT] = true,	[REQUEST_MAP_AT] = true,
-	[REQUEST_GLOBAL_AT] = true,	[REQUEST_PROGRAM_INDEX] = true, [REQUEST_GLOBAL_GET] = true,
-	[REQUEST_EVENTS] = true,	[REQUEST_LOSE_EVENTS] = true,	[REQUEST_COUNTERS] = true,
-	[REQUEST_TRAFFIC] = true,	[REQUEST_USAGE] = true,		[REQUEST_HEAP_STATS] = true,
-	[REQUEST_CLASS_STATS] = true,	[REQUEST_GUARD] = true,		[REQUEST_FLUSH] = true,
+/* What a request may do to the state. One that is not listed is taken to do anything. */
+enum effect {
+	CHANGES_ANY_MAP,
+	CHANGES_NAMED_MAP,
+	CHANGES_NAMED_GLOBAL,
+	ADDS_MAP,
+	NEEDS_THAWED_RUN,
+	SUITS_FROZEN_RUN, /* it changes nothing that a program can see */
 };
+
+static const enum effect effects[ARRAY_SIZE(operations)] = {
+	[REQUEST_MAP_DELETE] = CHANGES_NAMED_MAP,
+	[REQUEST_MAP_WRITE] = CHANGES_NAMED_MAP,
+	[REQUEST_MAP_DELETE_EACH] = CHANGES_NAMED_MAP,
+	[REQUEST_GLOBAL_SET] = CHANGES_NAMED_GLOBAL,
+	[REQUEST_MAP_CREATE] = ADDS_MAP,
+	[REQUEST_HEAP_SNAPSHOT] = NEEDS_THAWED_RUN,
+	[REQUEST_INVENTORY] = NEEDS_THAWED_RUN,
+	[REQUEST_SAVE] = NEEDS_THAWED_RUN,
+	[REQUEST_KINSHIP] = NEEDS_THAWED_RUN,
+	[REQUEST_HAND_OVER] = NEEDS_THAWED_RUN,
+	[REQUEST_TRACE] = NEEDS_THAWED_RUN,
+	[REQUEST_RESULT] = NEEDS_THAWED_RUN,
+	[REQUEST_MAP_INFO] = SUITS_FROZEN_RUN,
+	[REQUEST_MAP_LOOKUP] = SUITS_FROZEN_RUN,
+	[REQUEST_MAP_READ] = SUITS_FROZEN_RUN,
+	[REQUEST_MAP_FIND_EACH] = SUITS_FROZEN_RUN,
+	[REQUEST_MAP_COUNT] = SUITS_FROZEN_RUN,
+	[REQUEST_MAP_AT] = SUITS_FROZEN_RUN,
+	[REQUEST_GLOBAL_AT] = SUITS_FROZEN_RUN,
+	[REQUEST_PROGRAM_INDEX] = SUITS_FROZEN_RUN,
+	[REQUEST_GLOBAL_GET] = SUITS_FROZEN_RUN,
+	[REQUEST_EVENTS] = SUITS_FROZEN_RUN,
+	[REQUEST_LOSE_EVENTS] = SUITS_FROZEN_RUN,
+	[REQUEST_COUNTERS] = SUITS_FROZEN_RUN,
+	[REQUEST_TRAFFIC] = SUITS_FROZEN_RUN,
+	[REQUEST_USAGE] = SUITS_FROZEN_RUN,
+	[REQUEST_HEAP_STATS] = SUITS_FROZEN_RUN,
+	[REQUEST_CLASS_STATS] = SUITS_FROZEN_RUN,
+	[REQUEST_GUARD] = SUITS_FROZEN_RUN,
+	[REQUEST_TUNE] = SUITS_FROZEN_RUN,
+	[REQUEST_FLUSH] = SUITS_FROZEN_RUN, /* the host then sends it only to thaw one */
+};
+
+/* All that a host changes passes here first, so no code outlives what it relies on. */
+static void warn_tiers(const struct call *call, enum effect effect)
+{
+	struct engine *engine = call->engine;
+
+	if (effect == CHANGES_ANY_MAP)
+		tiers_note_change(engine, EVERY_MAP);
+	else if (effect == CHANGES_NAMED_MAP)
+		tiers_note_change(engine, index_of_named_map(call));
+	else if (effect == CHANGES_NAMED_GLOBAL)
+		tiers_note_change(engine, index_of_named_section(call));
+	else if (effect == ADDS_MAP)
+		tiers_interrupt(engine);
+}
 
 int engine_serve(struct engine *engine, const struct request *request, struct reply *reply,
 		 struct kelp_error *error)
@@ -347,11 +391,12 @@ int engine_serve(struct engine *engine, const struct request *request, struct re
 	reply_clear(reply);
 	if (request->args.op <= REQUEST_LEAVE)
 		return operations[request->args.op](&call);
-	if (engine->instance->is_frozen && !suits_frozen_run[request->args.op])
+	if (engine->instance->is_frozen && effects[request->args.op] != SUITS_FROZEN_RUN)
 		return error_set(error, KELP_ERROR_INPUT, -EBUSY,
 				 "the program is frozen between two slices, so its state can be "
 				 "read but not changed or taken: let it finish first");
 	run_begin_use(engine->instance);
+	warn_tiers(&call, effects[request->args.op]);
 	err = operations[request->args.op](&call);
 	run_end_use(engine->instance);
 	return err;
@@ -368,6 +413,7 @@ static void release_unit(struct unit *unit)
 
 void engine_release(struct engine *engine)
 {
+	tiers_release(engine);
 	reply_stream_close(&engine->trace, 0, NULL);
 	reply_release(&engine->trace_text);
 	instance_destroy(engine->instance);

@@ -1,10 +1,9 @@
 /* One loaded filter in this process. The sandbox's worker holds one of these too. */
 #pragma once
 
-#include "engine/chooser.h"
 #include "engine/reply_stream.h"
+#include "engine/tiers/tiers.h"
 #include "engine/traffic.h"
-#include "jit/jit.h"
 
 /* A verified program, and its code unless it is interpreted. */
 struct unit {
@@ -23,11 +22,16 @@ struct sibling {
 
 /* Zeroed, it is ready for REQUEST_LOAD. It must not move after that. */
 struct engine {
-	size_t scalar_below; /* smaller batches go straight to the compiled scalar loop */
-	struct chooser chooser;
+	/* A batch that ends before this packet goes straight to @run_scalar, if it is small. */
+	u64 direct_until;
+	batch_fn *run_scalar;
+	bool has_no_choice; /* of code, so that any size will do */
+	bool is_plain;	    /* it needs nothing around its compiled code */
 	struct instance *instance;
+	struct tiers tiers;
 
-	struct host_line host; /* for the owner to set, before the start */
+	struct host_line host;	       /* for the owner to set, before the start */
+	struct recompiler *recompiler; /* likewise, if it can have a second tier */
 	/* So is one of these, if it shares state: in the host, or else before REQUEST_JOIN. */
 	struct commons *commons;
 	int commons_fd;
@@ -53,7 +57,7 @@ int engine_serve(struct engine *engine, const struct request *request, struct re
 		 struct kelp_error *error);
 void engine_release(struct engine *engine);
 
-/* Sends packets to the compiled code from now on, if there is any. */
+/* Comes after a change in the code that holds, or in when the tiers need attention. */
 void engine_use_code(struct engine *engine);
 
 /* Runs a batch that needs more than the compiled scalar loop. */
@@ -63,8 +67,9 @@ static inline void engine_run(struct engine *engine, struct kelp_packet *packets
 			      u32 *verdicts)
 {
 	run_start_batch(engine->instance, packets, n);
-	if (likely(n < engine->scalar_below))
-		engine->main.code.run_scalar(packets, n, verdicts);
+	if (likely(engine->instance->batch_end < engine->direct_until &&
+		   (n < LEAST_FOR_LANES || engine->has_no_choice)))
+		engine->run_scalar(packets, n, verdicts);
 	else
 		engine_dispatch(engine, packets, n, verdicts);
 }

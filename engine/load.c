@@ -161,6 +161,13 @@ struct jit_options load_jit_options(const struct engine *engine)
 	};
 }
 
+/* Code that came at a moment of the clock's choosing would change what else fits under a limit. */
+bool load_has_tiers(const struct engine *engine)
+{
+	return engine->recompiler && !(engine->options.flags & KELP_NO_FEEDBACK) &&
+	       !engine->options.memory_limit;
+}
+
 static int compile_entry(struct engine *engine, const struct facts *facts, struct jit_code *code,
 			 enum jit_flags flags, struct kelp_error *error)
 {
@@ -316,6 +323,15 @@ static struct engine_info describe_engine(const struct engine *engine)
 	return info;
 }
 
+static bool is_plain(const struct engine *engine)
+{
+	const struct instance *instance = engine->instance;
+
+	return engine->main.code.run_batch && !engine->program->is_flow && !engine->has_frags &&
+	       !instance->timers.code_count && !instance->member && !instance->slicer &&
+	       !(engine->options.flags & KELP_COUNT_TRAFFIC);
+}
+
 int serve_start(const struct call *call)
 {
 	struct engine *engine = call->engine;
@@ -329,9 +345,11 @@ int serve_start(const struct call *call)
 	err = load_create_instance(engine, error) ?: build_siblings(engine, error);
 	if (err)
 		return err;
-	err = compile(engine, &engine->main, 0, error);
+	err = compile(engine, &engine->main, load_has_tiers(engine) ? JIT_FIRST_TIER : 0, error) ?:
+		      tiers_start(engine, error);
 	if (err)
 		return err;
+	engine->is_plain = is_plain(engine);
 	engine_use_code(engine);
 	engine->info = describe_engine(engine);
 	engine->traffic.outcomes = outcomes_of(engine->info.type);

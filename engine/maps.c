@@ -25,6 +25,13 @@ static int find_map(const struct call *call, struct map **map)
 	return -ESRCH;
 }
 
+u32 index_of_named_map(const struct call *call)
+{
+	const struct map *map = instance_find_map(call->engine->instance, call->name);
+
+	return map ? map->index : MAX_INSTANCE_MAPS;
+}
+
 static bool is_for_all_cpus(const struct call *call, const struct map *map)
 {
 	return map_cpus(map) && call->args->value_size == (u64)map_cpus(map) * map->def->value_size;
@@ -258,6 +265,13 @@ static const struct global *find_global(const struct object *object, const char 
 		if (!strcmp(global->name, name))
 			return global;
 	return NULL;
+}
+
+u32 index_of_named_section(const struct call *call)
+{
+	const struct global *global = find_global(&call->engine->object, call->name);
+
+	return global ? global->map : MAX_INSTANCE_MAPS;
 }
 
 static int get_global(const struct call *call, const struct map *section,

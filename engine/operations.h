@@ -36,6 +36,11 @@ int serve_map_create(const struct call *call);
 int serve_global(const struct call *call);
 int serve_inventory(const struct call *call);
 
+/* Of the map, or the global's map, that a request names. For none it is one that no map has. */
+u32 index_of_named_map(const struct call *call);
+u32 index_of_named_section(const struct call *call);
+
+int serve_tune(const struct call *call);
 int serve_usage(const struct call *call);
 int serve_heap_stats(const struct call *call);
 int serve_class_stats(const struct call *call);
@@ -50,4 +55,5 @@ int load_choose_entry(const struct call *call);
 int load_verify(struct engine *engine, struct verify_options options, struct kelp_error *error);
 int load_create_instance(struct engine *engine, struct kelp_error *error);
 struct jit_options load_jit_options(const struct engine *engine);
+bool load_has_tiers(const struct engine *engine);
 int load_limit_memory(struct engine *engine, struct kelp_error *error);

@@ -57,6 +57,7 @@ enum request_op {
 	REQUEST_KINSHIP,   /* -> count is a digest of the code, and cursor whether it can take on */
 	REQUEST_HAND_OVER, /* -> what engine/handover.h says */
 	REQUEST_TAKE_ON,   /* data (that) */
+	REQUEST_TUNE,	   /* mode (enum kelp_tune_steps) -> struct kelp_tier */
 	REQUEST_TRACE,	   /* traces the packets that follow */
 	REQUEST_RESULT,	   /* ends a trace -> count is the last r0, and the trace's text */
 };

@@ -68,7 +68,7 @@ int serve_usage(const struct call *call)
 						     datagrams_bytes(&instance->flows->datagrams) :
 						     0),
 		.events = has_shares ? parts[FOR_EVENTS] : instance->events.capacity,
-		.code = parts[FOR_CODE],
+		.code = parts[FOR_CODE] + tiers_bytes(call->engine),
 	};
 
 	return reply_add(call->reply, &usage, sizeof(usage), call->error);

@@ -121,6 +121,7 @@ enum kelp_flags {
 	KELP_ONE_CORE = 1 << 15,      /* the worker runs packets on the caller's core */
 	KELP_COUNT_TRAFFIC = 1 << 16, /* for kelp_get_traffic() */
 	KELP_SLICES = 1 << 17,	      /* count fuel, and allow kelp_run_slice() */
+	KELP_NO_FEEDBACK = 1 << 18,   /* compile once, at the open: see kelp_tune() */
 };
 
 /* A change to a map or a global, made before the program is verified. */

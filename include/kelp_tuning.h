@@ -48,6 +48,38 @@ uint32_t kelp_flow_hash(const struct kelp_packet *packet, uint64_t seed);
 void *kelp_alloc(struct kelp *kelp, size_t size);
 void kelp_free(struct kelp *kelp, void *memory);
 
+/*
+ * A handle that runs long enough samples its packets, and its program is compiled again in the
+ * background, for them and for the maps that only the host changes. No result depends on this.
+ */
+enum kelp_tier_flags {
+	KELP_TIER_FOLLOWS = 1 << 0, /* the program may yet be compiled again */
+	KELP_TIER_SAMPLING = 1 << 1,
+	KELP_TIER_COMPILING = 1 << 2,
+	KELP_TIER_HAS_LANES = 1 << 3, /* the code of this tier */
+	KELP_TIER_IN_LANES = 1 << 4,  /* lanes have been the faster, and run large batches now */
+	KELP_TIER_OUTRUN = 1 << 5,    /* the first tier has been the faster, and runs them now */
+};
+
+struct kelp_tier {
+	uint32_t tier;		/* 0 if interpreted, 1 for the code of the open, 2 for later code */
+	uint32_t flags;		/* enum kelp_tier_flags */
+	uint32_t constant_maps; /* whose contents the second tier has built in */
+	uint32_t reserved[7];
+	uint64_t replacements; /* second tiers that have taken over */
+	uint64_t retirements;  /* those that a change to such a map has ended */
+};
+
+/* They are taken in this order. Each is left out where it cannot be taken. */
+enum kelp_tune_steps {
+	KELP_TUNE_COMPILE = 1 << 0, /* start on a second tier now, with the sample so far */
+	KELP_TUNE_WAIT = 1 << 1,    /* for one that is being compiled, which then takes over */
+	KELP_TUNE_SAMPLE = 1 << 2,  /* take the next 1,024 packets as a sample, and then go on */
+};
+
+/* Takes the @steps, which may be none, and then fills in @tier unless it is NULL. */
+int kelp_tune(struct kelp *kelp, uint32_t steps, struct kelp_tier *tier);
+
 #define KELP_MAX_STRETCH (1U << 30)
 #define KELP_MAX_PICKS 4096
 #define KELP_SKIM_VERDICTS 16 /* the last stands for all higher ones too */

@@ -49,6 +49,12 @@ int jit_seal(struct jit_code *code, struct kelp_error *error)
 	return 0;
 }
 
+/* The maker has cleaned the caches. On ARM64 this also empties the caller's pipeline. */
+void jit_adopt(const struct jit_code *code)
+{
+	__builtin___clear_cache((char *)code->bytes, (char *)code->bytes + 1);
+}
+
 size_t jit_bytes(const struct jit_code *code)
 {
 	return code->size + tables_bytes(&code->tables);

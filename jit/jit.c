@@ -53,9 +53,10 @@ static int find_target(struct compilation *c)
 				 wanted == KELP_TARGET_ARM64 ? "ARM64" : "x86-64");
 }
 
-static void check_after(struct compilation *c UNUSED, const struct ir *ir UNUSED,
-			const char *pass UNUSED)
+static void check_after(struct compilation *c, const struct ir *ir UNUSED, const char *pass UNUSED)
 {
+	if (c->options->is_cancelled && *c->options->is_cancelled)
+		arena_fail(&c->arena, -ECANCELED);
 #ifdef CONFIG_SELF_CHECKS
 	const char *fault = ir_check(ir);
 

@@ -30,6 +30,7 @@ struct jit_options {
 	FILE *ir; /* if set, gets the optimised IR */
 	struct feedback feedback;
 	bool *relies_on; /* as feedback.maps: it is set for each that the code takes as constant */
+	const _Atomic bool *is_cancelled; /* or NULL. Once it is set, the result is -ECANCELED. */
 };
 
 typedef void batch_fn(struct kelp_packet *packets, size_t n, u32 *verdicts);
@@ -57,6 +58,9 @@ int jit_compile(const struct facts *facts, struct instance *instance,
 
 /* Makes code for this machine read-only, and its instructions alone executable. */
 int jit_seal(struct jit_code *code, struct kelp_error *error);
+
+/* Comes before a thread runs code that another has made. */
+void jit_adopt(const struct jit_code *code);
 
 /* Both are safe on a zeroed @code. The first gives the memory that it holds. */
 size_t jit_bytes(const struct jit_code *code);

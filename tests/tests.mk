@@ -52,6 +52,8 @@ $(filter $(O)/tests/sandbox/%,$(TEST_PROGRAMS)): $(O)/tests/sandbox/rogue
 
 $(O)/tests/expr/test_expressions: local-ldflags = -Wl,--wrap=getprotobyname_r
 
+$(O)/tests/api/test_tiers: local-ldflags = -Wl,--wrap=jit_compile
+
 $(O)/tests/api/test_allocation: local-ldflags = \
 	$(addprefix -Xlinker --wrap=,malloc calloc realloc reallocarray strndup fopencookie mmap)
 

@@ -265,7 +265,7 @@ static struct node *extract(struct lanes *l, const struct tile *tile, int at, in
 /* Whether @size bytes at @address are safe to read, even where no path leads to the load. */
 static bool is_table(const struct subject *subject, u64 address, u64 size)
 {
-	for (u32 i = 0; i < subject->instance->map_count; i++) {
+	for (u32 i = 0; i < subject->instance->object->maps.count; i++) {
 		const struct map *map = subject->instance->maps[i];
 
 		if (map && map->values &&

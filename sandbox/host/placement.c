@@ -44,6 +44,20 @@ void place_at_start(struct process *process)
 		sched_setaffinity(process->pid, sizeof(set), &set);
 }
 
+void place_background_thread(pthread_attr_t *attributes)
+{
+	cpu_set_t set;
+
+	if (!may_move())
+		return;
+	pthread_attr_setinheritsched(attributes, PTHREAD_EXPLICIT_SCHED);
+	pthread_attr_setschedpolicy(attributes, SCHED_OTHER);
+	widen(&set);
+	CPU_CLR(sched_getcpu(), &set);
+	if (CPU_COUNT(&set))
+		pthread_attr_setaffinity_np(attributes, sizeof(set), &set);
+}
+
 bool process_follow(struct process *process)
 {
 	const int cpu = sched_getcpu();

@@ -1,6 +1,8 @@
 /* Which processors a worker runs on. Only a pin, which the host asks for, is more than a hint. */
 #pragma once
 
+#include <pthread.h>
+
 #include "sandbox/host/process.h"
 
 /*
@@ -8,6 +10,9 @@
  * the host was started with. Like the next two, it does nothing under a seccomp filter.
  */
 void place_at_start(struct process *process);
+
+/* Keeps a thread that the caller is about to start from its processor, and from its priority. */
+void place_background_thread(pthread_attr_t *attributes);
 
 /* Moves the worker off the caller's processor, if it may run on another, and leaves it free. */
 bool process_move_away(const struct process *process);

@@ -86,7 +86,8 @@ static int receive_reply(struct exchange *exchange, size_t limit, struct reply *
 int sandbox_serve(struct sandbox *sandbox, const struct request *request, struct reply *reply)
 {
 	const bool is_long = request->args.op <= REQUEST_JOIN || request->args.op == REQUEST_SAVE ||
-			     request->args.op == REQUEST_RESTORE;
+			     request->args.op == REQUEST_RESTORE ||
+			     request->args.op == REQUEST_TUNE;
 	const u64 fuel = request->args.op == REQUEST_FLUSH ? sandbox->crossing.fuel : 0;
 	const double work_ns = is_long ? (double)sandbox->timeout_ns * (LOAD_TIMEOUTS - 1) :
 					 (double)fuel * NS_PER_FUEL;

@@ -1,0 +1,121 @@
+#include "engine/tiers/host_maps.h"
+
+#include <stdlib.h>
+
+#include "base/bitset.h"
+#include "bytecode/abi/map_kinds.h"
+#include "engine/engine.h"
+
+struct map_set {
+	bool has_all;
+	u64 bits[MAX_MAPS / 64];
+};
+
+/* What programs may do. To write the values of an empty map leaves it empty. */
+struct changes {
+	struct map_set values, elements;
+};
+
+static void add_map(struct map_set *set, u32 map)
+{
+	if (map == ANY_MAP)
+		set->has_all = true;
+	else
+		bitset_add(set->bits, map);
+}
+
+static bool has_map(const struct map_set *set, u32 map)
+{
+	return set->has_all || bitset_has(set->bits, map);
+}
+
+static void note_helper(struct changes *changes, const struct call_facts *call)
+{
+	for (u32 i = 0; i < ARG_COUNT; i++) {
+		const struct pointer_facts *arg = &call->args[i];
+		const u32 traits = arg_traits(call->helper->args[i]);
+
+		if (arg->regions & REGION_MAP && call->helper->flags & HELPER_WRITES_MAP)
+			add_map(&changes->elements, arg->map);
+		if (arg->regions & REGION_MAP_VALUE &&
+		    (traits & (ARG_READS | ARG_WRITES)) != ARG_READS)
+			add_map(&changes->values, arg->map);
+	}
+}
+
+/* Leaves out the shared frames that it calls. */
+static void note_frame(struct changes *changes, const struct program *program,
+		       const struct frame_facts *frame)
+{
+	const struct function *function = frame->function;
+
+	for (u32 pc = function->start; pc < function->start + function->count; pc++) {
+		const enum insn_class class = insn_class(program->insns.at[pc]);
+		const struct call_facts *call = facts_call_at(program, frame, pc);
+		const struct pointer_facts *access = &facts_at(frame, pc)->access;
+
+		if ((class == CLASS_ST || class == CLASS_STX) && access->regions & REGION_MAP_VALUE)
+			add_map(&changes->values, access->map);
+		if (!call)
+			continue;
+		if (call->helper)
+			note_helper(changes, call);
+		for_each_callee(callee, call)
+			if (!callee->shared)
+				note_frame(changes, program, callee);
+	}
+}
+
+static void note_program(struct changes *changes, const struct facts *program)
+{
+	for_each_entry(facts, program)
+	{
+		note_frame(changes, facts->program, facts->entry);
+		vec_for_each(frame, &facts->shared)
+			note_frame(changes, facts->program, *frame);
+	}
+}
+
+static u64 copy_size(const struct map *map)
+{
+	return map->values ? (u64)map->def->max_entries * map->stride : 0;
+}
+
+static bool is_left_to_host(const struct changes *changes, const struct map *map)
+{
+	const struct map_def *def = map->def;
+	const struct map_kind *kind = map_kind(def->kind);
+	const bool is_keyed = kind->storage == STORAGE_HASH || kind->storage == STORAGE_TRIE;
+
+	if (kind->content != CONTENT_WRITABLE || !(map->values || is_keyed) ||
+	    def->lock_offset >= 0 || def->has_timer || def->refs.count)
+		return false;
+	return !map_def_is_writable(def) ||
+	       !(has_map(&changes->elements, map->index) ||
+		 (map->values && has_map(&changes->values, map->index)));
+}
+
+bool find_host_maps(const struct engine *engine, struct host_maps *found)
+{
+	struct changes changes = { 0 };
+
+	*found = (struct host_maps){ .at = calloc(engine->program->maps.count + 1,
+						  sizeof(*found->at)) };
+	if (!found->at || engine->instance->member)
+		return found->at;
+	note_program(&changes, &engine->main.facts);
+	for (u32 i = 0; engine->siblings && i < engine->object.entries.count; i++)
+		if (!engine->siblings[i].failure)
+			note_program(&changes, &engine->siblings[i].unit.facts);
+	vec_for_each(index, &engine->program->maps) {
+		const struct map *map = engine->instance->maps[*index];
+		const u64 size = copy_size(map);
+
+		if (!is_left_to_host(&changes, map) ||
+		    size > MIN(MAX_KNOWN_ARRAY, MAX_KNOWN_BYTES - found->bytes))
+			continue;
+		found->at[found->count++] = (struct host_map){ *index, found->bytes, (u32)size };
+		found->bytes += ALIGN_UP(size, sizeof(u64));
+	}
+	return true;
+}
