@@ -9,6 +9,7 @@
 #include "jit/image.h"
 #include "jit/lanes/lanes.h"
 #include "jit/opt/opt.h"
+#include "jit/rules/rules.h"
 
 enum {
 	/* Tail calls nest, so 34 of these must fit a thread's stack with ease. */
@@ -97,6 +98,9 @@ static void make_body(struct compilation *c, struct ir *body)
 					    (u64)c->subject.instance->fuel_budget / fuel_per_round);
 	if (changed)
 		clean_up(c, body, "narrowing and dropping checks");
+	if (!(c->options->flags & JIT_FIRST_TIER) &&
+	    skip_idle_rounds(body, &c->subject, c->options->flags & JIT_FORCE_LANES))
+		clean_up(c, body, "skipping idle rounds");
 	if (convert_chains_to_sets(body, c->subject.tables))
 		clean_up(c, body, "making sets");
 }

@@ -9,6 +9,8 @@
 #include "bytecode/abi/value_kinds.h"
 #include "kelp.h"
 
+enum { MAX_METADATA = UINT16_MAX }; /* all of a packet's head room */
+
 enum field_kind {
 	FIELD_READ_ONLY,
 	FIELD_WRITABLE,

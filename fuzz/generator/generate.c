@@ -68,6 +68,8 @@ void generate_program(const u8 *genes, size_t size, FILE *out)
 	g->genes.filler = g->gene.choices.filler;
 	write_function(g, FUNCTION_PROGRAM, 0);
 	declare_data(g, out);
+	if (g->uses_rules)
+		declare_rules(g, out);
 	if (g->uses_opaque)
 		declare_opaque(out);
 	if (g->uses_search)

@@ -141,7 +141,7 @@ struct generator {
 	u64 last_constant;
 	u32 key_size, value_size, max_entries; /* of the maps that can have any */
 	u32 used_maps;
-	bool uses_globals, uses_opaque, uses_search, has_metadata;
+	bool uses_globals, uses_opaque, uses_search, uses_rules, has_metadata;
 	u32 function_count;
 	struct function_text functions[MAX_FUNCTIONS];
 };
@@ -233,6 +233,10 @@ void gen_strides(struct generator *g);
 
 /* totals.c */
 void gen_total(struct generator *g);
+
+/* rules.c */
+void gen_rule_loop(struct generator *g);
+void declare_rules(struct generator *g, FILE *out);
 
 /* memory.c */
 void add_area(struct generator *g, struct area area);

@@ -29,6 +29,13 @@ static struct node *packet_offset(struct ir *ir, const struct node *pointer, int
 			 pointer->args[!side]);
 }
 
+struct node *offset_in_packet(struct ir *ir, const struct node *pointer)
+{
+	if (!packet_start(pointer, MAX_POINTER_TERMS))
+		return NULL;
+	return packet_offset(ir, pointer, MAX_POINTER_TERMS);
+}
+
 /* "data + 14 > data_end" becomes "14 > len". */
 static void compare_offsets(struct ir *ir, struct node *node)
 {

@@ -199,6 +199,12 @@ static inline bool same_value(const struct node *a, const struct node *b)
 			  a->imm == b->imm && a->may_bits == b->may_bits);
 }
 
+static inline bool same_operation(const struct node *a, const struct node *b)
+{
+	return a->op == b->op && a->type == b->type && a->cond == b->cond && a->bytes == b->bytes &&
+	       a->flags == b->flags && a->imm == b->imm;
+}
+
 static inline struct node *resolve(struct node *node)
 {
 	struct node *end = node;
@@ -326,6 +332,7 @@ struct node *ir_lookup(struct ir *ir, const struct finder *finder, u32 count,
 void ir_jump(struct ir *ir, struct block *to);
 void ir_branch(struct ir *ir, struct comparison test, struct block *yes, struct block *no);
 void ir_end_with_test(struct ir *ir, struct comparison test); /* the caller links both edges */
+void ir_leave_if(struct ir *ir, struct comparison test, struct block *to); /* else a new block */
 void ir_return(struct ir *ir, struct node *value);
 void ir_trap(struct ir *ir);
 
@@ -339,6 +346,9 @@ void fold_comparison(struct ir *ir, struct node *node);
 
 /* The simplest node that equals @value in the @wanted bits. */
 struct node *fold_demanded(struct node *value, u64 wanted);
+
+/* How far @pointer is past the data pointer, or NULL unless it is a short sum over that. */
+struct node *offset_in_packet(struct ir *ir, const struct node *pointer);
 
 bool cond_holds(enum cond cond, u32 bytes, u64 a, u64 b);
 

@@ -59,8 +59,7 @@ static bool same_content(const struct node *a, const struct node *b)
 {
 	if (node_is(a, IR_FLOATS))
 		return same_value(a, b);
-	if (a->op != b->op || a->type != b->type || a->cond != b->cond || a->bytes != b->bytes ||
-	    a->flags != b->flags || a->imm != b->imm)
+	if (!same_operation(a, b))
 		return false;
 	for (u32 i = 0; i < a->arg_count; i++)
 		if (!same_value(a->args[i], b->args[i]))
@@ -289,6 +288,14 @@ void ir_branch(struct ir *ir, struct comparison test, struct block *yes, struct 
 	ir_end_with_test(ir, test);
 	ir_link(ir, ir->cursor, 0, yes);
 	ir_link(ir, ir->cursor, 1, no);
+}
+
+void ir_leave_if(struct ir *ir, struct comparison test, struct block *to)
+{
+	struct block *onward = ir_block(ir);
+
+	ir_branch(ir, test, to, onward);
+	ir->cursor = onward;
 }
 
 void ir_return(struct ir *ir, struct node *value)

@@ -26,17 +26,9 @@ static void give(struct lowering *l, struct node *id)
 	ir_phi_push(l->ir, l->result, id);
 }
 
-static void leave_if(struct ir *ir, struct comparison test, struct block *to)
-{
-	struct block *onward = ir_block(ir);
-
-	ir_branch(ir, test, to, onward);
-	ir->cursor = onward;
-}
-
 static void miss_if(struct lowering *l, struct comparison test)
 {
-	leave_if(l->ir, test, l->missed);
+	ir_leave_if(l->ir, test, l->missed);
 	if (l->missed == l->found)
 		ir_phi_push(l->ir, l->result, ir_const(l->ir, 0));
 }
@@ -125,7 +117,7 @@ static struct node *read_shared_bucket(struct lowering *l, struct node *bucket,
 		ir, OP_SHR, TYPE_I64, *code = ir_load(ir, bucket, 0, sizeof(struct bucket), 0), 32);
 	struct block *empty = ir_block(ir), *full;
 
-	leave_if(ir, COMPARE32(COND_EQ, id, ir_const(ir, 0)), empty);
+	ir_leave_if(ir, COMPARE32(COND_EQ, id, ir_const(ir, 0)), empty);
 	full = ir->cursor;
 	ir->cursor = empty;
 	miss_if(l, is_first);
@@ -154,8 +146,8 @@ static void probe_in_line(struct lowering *l, const struct hash *hash)
 		miss_if(l, COMPARE32(COND_EQ, id, zero));
 		found_code = ir_load(ir, bucket, BUCKET_MEMBER(hash), 0);
 	}
-	leave_if(ir, COMPARE32(COND_NE, found_code, code), other);
-	leave_if(ir, COMPARE32(COND_NE, key_difference(l, hash, id), zero), other);
+	ir_leave_if(ir, COMPARE32(COND_NE, found_code, code), other);
+	ir_leave_if(ir, COMPARE32(COND_NE, key_difference(l, hash, id), zero), other);
 	give(l, id);
 
 	ir->cursor = other;

@@ -4,40 +4,18 @@
 /* Keeps a program of nothing but small loops from growing eightfold. */
 enum { MAX_UNROLLED_LOOPS = 512 };
 
-static bool moves_towards_exit(const struct counted_exit *exit)
-{
-	const enum cond stay = cond_with_sign(exit->stay, false);
-
-	if (stay == COND_NE)
-		return exit->step;
-	if (exit->step > 0)
-		return stay == COND_ULT || stay == COND_ULE;
-	return exit->step && (stay == COND_UGT || stay == COND_UGE);
-}
-
 static bool as_counted(const struct unroller *u, const struct block *block, u32 arg,
 		       struct counted_exit *exit)
 {
-	const struct node *branch = block->last, *value = branch->args[arg], *next;
-	const enum cond stay =
-		is_inside(u, block->succs[0].block) ? branch->cond : cond_negate(branch->cond);
-	const bool has_offset = adds_constant(value, branch->bytes);
+	const struct node *next;
 
-	*exit = (struct counted_exit){
-		.block = block,
-		.phi = has_offset ? value->args[0] : value,
-		.offset = has_offset ? value->args[1]->imm : 0,
-		.bound = branch->args[!arg],
-		.stay = arg ? ir_conds[stay].swapped : stay,
-	};
+	*exit = counted_exit_at(block, !is_inside(u, block->succs[0].block), arg);
 	if (exit->phi->op != OP_PHI || exit->phi->block != u->loop->header ||
 	    is_inside(u, exit->bound->block))
 		return false;
 	next = exit->phi->args[u->latch];
-	if (!adds_constant(next, branch->bytes) || next->args[0] != exit->phi)
-		return false;
-	exit->step = sign_extend((u64)next->args[1]->imm, branch->bytes * 8U);
-	return exit->step == (s16)exit->step && moves_towards_exit(exit);
+	return adds_constant(next, block->last->bytes) && next->args[0] == exit->phi &&
+	       counted_exit_step(exit, (u64)next->args[1]->imm);
 }
 
 static bool leaves_loop(const struct unroller *u, const struct block *block)
@@ -76,32 +54,13 @@ static bool is_worth_unrolling(struct unroller *u)
 	return has_own_count && !(u->has_effects && u->has_other_exits);
 }
 
-/* No more than the groups of rounds that pass @exit. */
-static struct node *groups_within(struct unroller *u, const struct counted_exit *exit)
-{
-	struct ir *ir = u->ir;
-	const u8 bytes = exit->block->last->bytes;
-	const enum type type = bytes == 8 ? TYPE_I64 : TYPE_I32;
-	const u64 stride = (u64)(exit->step < 0 ? -exit->step : exit->step) * u->factor;
-	struct node *first =
-		ir_with_const(ir, OP_ADD, type, exit->phi->args[u->entry], (u64)exit->offset);
-	struct node *room = exit->step > 0 ? ir_binary(ir, OP_SUB, type, exit->bound, first) :
-					     ir_binary(ir, OP_SUB, type, first, exit->bound);
-
-	room = ir_with_const(ir, OP_SHR, type, room, 64 - (u64)__builtin_clzll(stride - 1));
-	return ir_select(ir, (struct comparison){ exit->stay, bytes, first, exit->bound, 0 }, room,
-			 ir_const(ir, 0));
-}
-
 static struct node *safe_groups(struct unroller *u, u64 limit)
 {
 	struct node *least = ir_const(u->ir, limit);
 
-	for (u32 i = 0; i < u->counted_count; i++) {
-		struct node *groups = groups_within(u, &u->counted[i]);
-
-		least = ir_select(u->ir, COMPARE64(COND_ULT, groups, least), groups, least);
-	}
+	for (const struct counted_exit *exit = u->counted; exit < u->counted + u->counted_count;
+	     exit++)
+		least = groups_within(u->ir, exit, exit->phi->args[u->entry], u->factor, least);
 	return least;
 }
 

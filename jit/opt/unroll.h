@@ -10,18 +10,10 @@
  */
 #pragma once
 
+#include "jit/opt/counted.h"
 #include "jit/opt/opt.h"
 
-enum { MAX_LOOP_NODES = 48, SMALL_LOOP_NODES = 14, MAX_COUNTED_EXITS = 4 };
-
-/* The loop goes on while "phi + offset" is in the relation @stay to @bound. */
-struct counted_exit {
-	const struct block *block;
-	const struct node *phi;
-	struct node *bound;
-	s64 offset, step;
-	enum cond stay;
-};
+enum { MAX_LOOP_NODES = 48, SMALL_LOOP_NODES = 14 };
 
 struct unroller {
 	struct ir *ir;

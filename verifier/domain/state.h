@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "bytecode/abi/context.h"
 #include "verifier/domain/layout.h"
 #include "verifier/domain/value.h"
 
@@ -15,8 +16,7 @@ enum {
 	COUNTED_LOOPS = 8, /* deeper ones tie no values */
 	CHECKED_SUMS = 8,
 	LOCK_SIZE = 4,
-	MAX_METADATA = UINT16_MAX, /* all of a packet's head room */
-	MAX_HELD = 8,		   /* resources at once, besides a lock */
+	MAX_HELD = 8, /* resources at once, besides a lock */
 
 	PLACE_META = REG_COUNT, /* data_meta, once it has been loaded */
 	PLACE_LOCK,		/* the lock that is held */
