@@ -53,6 +53,7 @@ compile-benchmarks bench-kernel bench-scale bench-sharing: $(call bpf-objects,be
 bench bench-verify: $(RULE_LISTS)
 
 $(O)/bench/dpdk: | $(call bpf-objects,bench/dpdk_jobs)
+$(O)/bench/feedback: | $(call bpf-objects,bench/dpdk_jobs) $(call bpf-objects,bench/map_progs) examples
 $(O)/bench/saved: $(O)/tests/support/frames.o | $(call bpf-objects,bench/flow_work) \
 	$(call bpf-objects,bench/map_progs)
 $(O)/bench/flows: | $(call bpf-objects,bench/flow_work)

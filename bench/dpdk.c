@@ -74,7 +74,8 @@ static struct rival rival_of(struct runner *runner)
 {
 	const bool takes_part = runner->kelp || runner->trial->has_dpdk;
 
-	return (struct rival){ takes_part ? run : NULL, runner, .own_seconds = &runner->seconds };
+	return (struct rival){ takes_part ? run : NULL, runner, .own_seconds = &runner->seconds,
+			       .kelp = runner->kelp };
 }
 
 static bool use_method(const struct trial *trial, int method)

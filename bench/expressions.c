@@ -149,6 +149,8 @@ static void measure(const char *expression, struct runner common, struct summary
 	    !agrees(&rivals[DPDK], verdicts[LIBPCAP]))
 		rivals[DPDK].run = NULL;
 
+	for (int engine = KELP_SCALAR; engine < ENGINES; engine++)
+		rivals[engine].kelp = runners[engine].kelp;
 	race(rivals, ENGINES, ROUNDS);
 	add_times(&row, rivals);
 	add_times(summary, rivals);

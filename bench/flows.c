@@ -130,7 +130,9 @@ static void measure_speed(u32 flows, size_t packets)
 	for (int i = 0; i < CALLS; i++) {
 		runners[i] = start(programs[i], &openings);
 		runners[i].traffic = &traffic;
-		rivals[i] = (struct rival){ .run = run_kelp, .context = &runners[i] };
+		rivals[i] = (struct rival){ .run = run_kelp,
+					    .context = &runners[i],
+					    .kelp = runners[i].kelp };
 	}
 	race(rivals, RIVALS, flows == FEW_FLOWS ? MAX_ROUNDS - 1 : ROUNDS);
 	if (runners[STRAIGHT].digest != runners[MACHINE].digest)
@@ -151,7 +153,7 @@ static void measure_shape(enum shape shape)
 	struct traffic openings = make_traffic(FEW_FLOWS, shape, FEW_FLOWS, NULL);
 	struct traffic traffic = make_traffic(FEW_PACKETS, shape, FEW_FLOWS, &(struct random){ 1 });
 	struct runner runner = start("sleeps", &openings);
-	struct rival rival = { .run = run_kelp, .context = &runner };
+	struct rival rival = { .run = run_kelp, .context = &runner, .kelp = runner.kelp };
 
 	runner.traffic = &traffic;
 	race(&rival, 1, MAX_ROUNDS - 1);

@@ -99,6 +99,8 @@ static void measure(const struct subject *subject, struct speeds *speeds)
 
 	open_player(&c.in_process, subject, KELP_IN_PROCESS);
 	open_player(&c.sandboxed, subject, 0);
+	rivals[FETCHED].kelp = c.in_process.kelp;
+	rivals[SANDBOXED].kelp = c.sandboxed.kelp;
 	kernel_side_open(&c.side, subject->object, &subject->options, c.in_process.kelp,
 			 subject->packets, subject->count);
 	compare_verdicts(&c);

@@ -155,7 +155,9 @@ static void measure(const struct list *list, struct kelp_packet *packets, struct
 		runners[i].kelp =
 			open_list(i == HOST ? lists : list, i == LIST ? MEMBERS : 1, &opening);
 		runners[i].packets = packets;
-		rivals[i] = (struct rival){ .run = run, .prepare = run, .context = &runners[i] };
+		rivals[i] = (struct rival){
+			.run = run, .prepare = run, .context = &runners[i], .kelp = runners[i].kelp
+		};
 	}
 	race(rivals, RIVALS, ROUNDS);
 	printf(" %9.1f %9.2f %9.2f %8.2fx  %s\n", opening * 1e3,
@@ -214,6 +216,7 @@ static double measure_large(const char *expression, struct kelp_packet *packets)
 		print_cell(seconds * 1e3, "");
 		longest = fmax(longest, seconds);
 	}
+	rival.kelp = runner.kelp;
 	race(&rival, 1, ROUNDS);
 	print_cell(rival.seconds * 1e9 / PACKETS, "");
 	kelp_close(runner.kelp);

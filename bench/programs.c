@@ -58,7 +58,8 @@ static double measure(const struct bench_program *program, struct kelp_packet *p
 				(struct kelp_options){ .flags = engine == KELP ? 0 :
 										 KELP_NO_LANES });
 		rivals[engine] = (struct rival){ .run = engine == NATIVE ? run_native : run_kelp,
-						 .context = runner };
+						 .context = runner,
+						 .kelp = runner->kelp };
 		rivals[engine].run(runner);
 		if (memcmp(runner->verdicts, runners[NATIVE].verdicts, sizeof(runner->verdicts)) !=
 		    0)

@@ -54,7 +54,8 @@ static struct rival rival_of(struct runner *runner)
 {
 	const bool takes_part = runner->kelp || runner->acl;
 
-	return (struct rival){ takes_part ? run : NULL, runner, .own_seconds = &runner->seconds };
+	return (struct rival){ takes_part ? run : NULL, runner, .own_seconds = &runner->seconds,
+			       .kelp = runner->kelp };
 }
 
 static void choose_method(struct runner *runner)

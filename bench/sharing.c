@@ -225,11 +225,11 @@ static double print_job(const struct job *job, const struct library *other_build
 	struct controlled controlled = { .lanes = shared, .job = job };
 	struct rival rivals[COLUMNS] = {
 		[OTHER_BUILD] = { .run = other_build ? run_one : NULL, .context = &other },
-		[UNSHARED] = { .run = run_one, .context = unshared },
-		[SHARED] = { .run = run_one, .context = shared },
+		[UNSHARED] = { .run = run_one, .context = unshared, .kelp = unshared[0].kelp },
+		[SHARED] = { .run = run_one, .context = shared, .kelp = shared[0].kelp },
 		[CONTROLLED] = { .run = run_controlled, .context = &controlled },
-		[TWO_SHARED] = { .run = run_two, .context = shared },
-		[TWO_UNSHARED] = { .run = run_two, .context = unshared },
+		[TWO_SHARED] = { .run = run_two, .context = shared, .kelp = shared[1].kelp },
+		[TWO_UNSHARED] = { .run = run_two, .context = unshared, .kelp = unshared[1].kelp },
 	};
 
 	make_packets(job);

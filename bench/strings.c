@@ -124,7 +124,7 @@ static void race_on(struct searcher *searcher, const struct pieces *pieces)
 {
 	const double gigabytes = (double)pieces->count * pieces->size * 1e-9;
 	struct rival rivals[] = {
-		{ .run = run_kelp, .context = searcher },
+		{ .run = run_kelp, .context = searcher, .kelp = searcher->kelp },
 		{ .run = searcher->hyperscan ? run_hyperscan : NULL, .context = searcher },
 	};
 

@@ -1,5 +1,6 @@
 #include "bench/support/map_files.h"
 
+#include "bench/dpdk_jobs/jobs.h"
 #include "bench/support/commands.h"
 
 #define DOTTED "%u.%u.%u.%u"
@@ -84,6 +85,51 @@ void write_services(const char *path)
 	for (u32 i = 0; i < BACKENDS; i++)
 		fprintf(file, "{\"key\": %u, \"value\": {\"address\": \"203.0.113.%u\"}},\n", i,
 			10 + i);
+	fputs("]}\n", file);
+	file_end(file);
+}
+
+static u32 draw_local_address(struct random *random)
+{
+	static const u32 nets[] = { 0xc0a8, 0xac10, 0x0a14, 0xc612, 0x6440 };
+
+	return random_pick(random, nets) << 16 | (u32)random_below(random, 1 << 16);
+}
+
+void write_local_routes(const char *path)
+{
+	FILE *file = file_begin(path);
+
+	fputs("{\"routes4\": [{\"key\": \"10.0.0.0/28\", \"value\": 10},\n", file);
+	for (u32 i = 0; i < LISTED / 2; i++)
+		fprintf(file, "{\"key\": \"%s.%u.%u/%u\", \"value\": %u},\n",
+			i % 2 ? "172.16" : "100.64", i / 8, i / 2 % 4 * 64, 26 + i % 3,
+			10 + i % 250);
+	fputs("]}\n", file);
+	file_end(file);
+}
+
+void write_local_rules(const char *path)
+{
+	static const u16 ports[] = { 22, 25, 53, 80, 443, 32768 };
+	struct random random = { 1 };
+	FILE *file = file_begin(path);
+
+	fputs("{\"rules\": [\n", file);
+	for (u32 i = 0; i < RULE_COUNT; i++) {
+		const u32 source_mask = -(1U << (8 + random_below(&random, 5)));
+		const u32 source = draw_local_address(&random) & source_mask;
+		const u32 destination_mask = i % 3 ? 0xffff0000 : 0;
+		const u32 destination = draw_local_address(&random) & destination_mask;
+		const u16 port = random_pick(&random, ports);
+
+		fprintf(file,
+			"{\"key\": %u, \"value\": {\"source\": %u, \"source_mask\": %u,"
+			" \"destination\": %u, \"destination_mask\": %u,"
+			" \"first_port\": %u, \"last_port\": %u, \"protocol\": %u}},\n",
+			i, source, source_mask, destination, destination_mask, port,
+			port < 1024 ? port : port + 10000, port == 53 ? 17 : 6);
+	}
 	fputs("]}\n", file);
 	file_end(file);
 }

@@ -13,3 +13,7 @@ u32 draw_routed_address(struct random *random, u32 count);
 void write_firewall_rules(const char *path);
 void write_services(const char *path);
 void write_xdp_filter_lists(const char *path);
+
+/* For bench/dpdk_jobs/, in the nets of mixed traffic. */
+void write_local_routes(const char *path);
+void write_local_rules(const char *path);

@@ -61,6 +61,39 @@ static double time_once(const struct rival *rival)
 	return rival->own_seconds ? *rival->own_seconds : now_seconds() - start;
 }
 
+struct kelp_tier tier_of(struct kelp *kelp)
+{
+	struct kelp_tier tier = { 0 };
+
+	if (kelp && kelp_tune(kelp, 0, &tier))
+		errx(1, "%s", kelp_last_error(kelp)->message);
+	return tier;
+}
+
+void settle(const struct rival *rivals, size_t count)
+{
+	/* Maps fill before the sample, and at the end the handle tries its ways of running. */
+	static const u32 steps[] = { 0, KELP_TUNE_SAMPLE, KELP_TUNE_COMPILE | KELP_TUNE_WAIT, 0 };
+	u32 flags = 0;
+
+	for (size_t i = 0; i < count; i++)
+		flags |= tier_of(rivals[i].kelp).flags;
+	for (size_t step = 0; flags & KELP_TIER_FOLLOWS && step < ARRAY_SIZE(steps); step++) {
+		for (const struct rival *rival = rivals; rival < rivals + count; rival++) {
+			if (rival->kelp && kelp_tune(rival->kelp, steps[step], NULL))
+				errx(1, "%s", kelp_last_error(rival->kelp)->message);
+			if (rival->run)
+				time_once(rival);
+		}
+	}
+	for (size_t i = 0; i < count; i++) {
+		const struct kelp_tier tier = tier_of(rivals[i].kelp);
+
+		if (tier.flags & KELP_TIER_FOLLOWS && !tier.replacements)
+			warnx("rival %zu has got no second tier", i + 1);
+	}
+}
+
 void race(struct rival *rivals, size_t count, unsigned rounds)
 {
 	double(*times)[MAX_ROUNDS] = calloc(count, sizeof(*times));
@@ -68,6 +101,7 @@ void race(struct rival *rivals, size_t count, unsigned rounds)
 	assert(rounds <= MAX_ROUNDS);
 	if (!times)
 		err(1, "race");
+	settle(rivals, count);
 	for (unsigned round = 0; round < rounds; round++)
 		for (size_t i = 0; i < count; i++)
 			times[i][round] = rivals[i].run ? time_once(&rivals[i]) : NAN;

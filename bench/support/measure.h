@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/types.h"
+#include "kelp.h"
 
 #define MAX_ROUNDS 64
 
@@ -10,6 +11,7 @@ struct rival {
 	void *context;
 	void (*prepare)(void *context); /* optional; before each run, and not timed */
 	const double *own_seconds; /* optional; where a run leaves a time to use, not the clock's */
+	struct kelp *kelp;	   /* optional; the handle that it runs, for settle() */
 	double seconds;		   /* out: the median run */
 };
 
@@ -20,7 +22,15 @@ double resident_bytes(void);
 /* Sorts @times. */
 double median(double *times, size_t count);
 
-/* The rivals take turns, so that a slow spell of the machine falls on all of them alike. */
+struct kelp_tier tier_of(struct kelp *kelp);
+
+/*
+ * Brings each handle to the code that it would have after a long run, without waiting for it to
+ * begin. All rivals run equally often, so their states stay alike.
+ */
+void settle(const struct rival *rivals, size_t count);
+
+/* They settle and then take turns, so that a slow spell of the machine falls on all alike. */
 void race(struct rival *rivals, size_t count, unsigned rounds);
 
 struct geomean {

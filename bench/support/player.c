@@ -19,9 +19,10 @@ void player_open(struct player *player, struct kelp *kelp, const struct kelp_pac
 		.kelp = kelp,
 		.packets = packets,
 		.count = count,
+		.batch = USUAL_BATCH,
 		.verdicts = calloc(count, sizeof(u32)),
 		.copies = calloc(count, sizeof(struct kelp_packet)),
-		.bytes = aligned_alloc(CACHE_LINE, count * room),
+		.bytes = calloc(count + 1, room),
 		.clock_ns = packets->time_ns,
 	};
 	if (!player->verdicts || !player->copies || !player->bytes)
@@ -40,7 +41,7 @@ void player_close(struct player *player)
 static void copy_packets(struct player *player, u32 first, u32 count)
 {
 	const bool resizes = kelp_get_info(player->kelp)->flags & KELP_INFO_RESIZES_PACKETS;
-	u8 *next = player->bytes;
+	u8 *next = (u8 *)ALIGN_UP((uintptr_t)player->bytes, CACHE_LINE);
 
 	for (u32 i = 0; i < count; i++) {
 		const struct kelp_packet *packet = &player->packets[first + i];
@@ -59,7 +60,7 @@ static void run_batch(const struct player *player, struct kelp_packet *packets, 
 {
 	struct kelp_event event;
 
-	run_in_batches(player->kelp, packets, USUAL_BATCH, USUAL_BATCH, verdicts);
+	run_in_batches(player->kelp, packets, USUAL_BATCH, player->batch, verdicts);
 	while (kelp_next_event(player->kelp, &event) == 1)
 		continue;
 }

@@ -10,6 +10,7 @@ struct player {
 	struct kelp *kelp;
 	const struct kelp_packet *packets;
 	u32 count; /* a multiple of USUAL_BATCH */
+	u32 batch; /* divides USUAL_BATCH, which it is at first */
 	u32 *verdicts;
 	double seconds; /* of the last play */
 

@@ -29,6 +29,7 @@ static const struct {
 	[TARGET_ROUTING6] = { "Routing IPv6, worst", "DPDK by hand", SPEED, 2 },
 	[TARGET_COUNTING] = { "Counting by source, worst", "DPDK by hand", SPEED, 2 },
 	[TARGET_RULE_LOOP] = { "A loop over 1,000 rules, worst", "DPDK by hand", SPEED, 1 },
+	[TARGET_FEEDBACK] = { "Any workload with feedback, worst", "no feedback", TIME, 1.1 },
 	[TARGET_LIBPCAP] = { "Expressions, mean", "libpcap", SPEED, 8 },
 	[TARGET_DPDK] = { "Expressions, mean", "DPDK's JIT", SPEED, 3 },
 	[TARGET_DEEP] = { "Deep expressions without tunnels, mean", "not deep", TIME, 1.5 },
