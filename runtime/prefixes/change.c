@@ -26,18 +26,20 @@ static struct span span_at(const struct trie *trie, const struct prefix *key,
 			   const struct step *step)
 {
 	if (key->length > 8 * step->depth)
-		return span_in(table_slots(trie, *step->link), key, step->depth);
-	return step->depth ? span_in(trie->covers, key, 0) : (struct span){ trie->covers, 1, 0 };
+		return span_in(table_slots(&trie->nodes, *step->link), key, step->depth);
+	return step->depth ? span_in(trie->nodes.covers, key, 0) :
+			     (struct span){ trie->nodes.covers, 1, 0 };
 }
 
 /* The word of the entry that is, or leads to, the prefix @key. NULL if there is none. */
 static u32 *find_entry(const struct trie *trie, const struct prefix *key, const struct step *step)
 {
 	const struct entry wanted = entry_for(trie, key, NO_ELEMENT, step->depth);
-	struct line *line = line_at(trie, *step->link);
+	struct line *line = line_at(&trie->nodes, *step->link);
 
-	for (u64 set = line_matches(line, wanted.value); set & (set - 1); set &= set - 1) {
-		const u32 i = (u32)__builtin_ctzll(set) / ENTRY_SPACING;
+	for (entry_set set = line_matches(line, wanted.value); set != ONLY_COVER;
+	     set = without_first(set)) {
+		const u32 i = first_offset(set) / sizeof(u32);
 
 		if (line->masks[i] == wanted.mask &&
 		    (kind_of(line->references[i]) != ANSWER) == is_edge(wanted))
@@ -48,7 +50,7 @@ static u32 *find_entry(const struct trie *trie, const struct prefix *key, const 
 
 static u32 *slot_for(const struct trie *trie, const struct prefix *key, const struct step *step)
 {
-	return &table_slots(trie, *step->link)[key->bytes[step->depth]];
+	return &table_slots(&trie->nodes, *step->link)[key->bytes[step->depth]];
 }
 
 static u32 id_in_entry(const struct trie *trie, const struct prefix *key, u32 reference)
@@ -64,7 +66,7 @@ u32 trie_locate(const struct trie *trie, const struct prefix *key, struct place 
 {
 	struct step *step = place->steps;
 
-	place->root = reference_to(TABLE, root_slot(trie, key) / TABLE_SLOTS);
+	place->root = reference_to(TABLE, root_slot(key, trie->root_bytes) / TABLE_SLOTS);
 	*step = (struct step){ &place->root, trie->root_bytes - 1 };
 	for (;; step++) {
 		const bool is_table = kind_of(*step->link) == TABLE;
@@ -152,7 +154,7 @@ static void add_to_line(struct change *change, u32 id)
 		return;
 	}
 	count_entry(change, 1);
-	entries_of_line(line_at(trie, *step->link), &entries);
+	entries_of_line(line_at(&trie->nodes, *step->link), &entries);
 	entries_add(&entries, entry_for(trie, change->key, id, step->depth));
 	replace_line(change, &entries);
 }
@@ -193,7 +195,7 @@ static void shorten(struct change *change)
 
 	for (struct step *step = change->step;
 	     kind_of(*step[-1].link) == LINE &&
-	     line_is_lone(line_at(change->trie, *step->link), &id);
+	     line_is_lone(line_at(&change->trie->nodes, *step->link), &id);
 	     step--) {
 		drop(&change->dropped, *step->link);
 		PUT(change->ledger, *step->link, reference_to(TAIL, id));
@@ -205,7 +207,7 @@ static void remove_from_line(struct change *change, u32 id)
 	struct entries entries;
 	u32 i = 0;
 
-	entries_of_line(line_at(change->trie, *change->step->link), &entries);
+	entries_of_line(line_at(&change->trie->nodes, *change->step->link), &entries);
 	while (is_node(entries.at[i].reference) || number_of(entries.at[i].reference) != id)
 		i++;
 	for (entries.count--; i < entries.count; i++)
@@ -250,7 +252,7 @@ static u32 *turn_of(const struct change *change)
 
 	if (change->key->length < 8 * trie->root_bytes)
 		return turn_for_all(trie);
-	return &trie->turns[root_slot(trie, change->key)];
+	return &trie->turns[root_slot(change->key, trie->root_bytes)];
 }
 
 static void advance(const struct change *change, u32 *counter)
@@ -285,7 +287,7 @@ static void edit_shared(struct change *change, u32 going, u32 coming)
 /* Readers that came by the table needed the covers of its children. Below a line they have none. */
 static void uncover_children(const struct change *change)
 {
-	const struct line *line = line_at(change->trie, change->folded);
+	const struct line *line = line_at(&change->trie->nodes, change->folded);
 
 	for (u32 i = 0; i < LINE_ENTRIES; i++)
 		if (is_node(line->references[i]))

@@ -70,7 +70,7 @@ static struct entry edge_to(const struct trie *trie, u32 child, u16 stride, stru
 {
 	u32 id;
 
-	if (kind_of(child) == TABLE || !line_is_lone(line_at(trie, child), &id))
+	if (kind_of(child) == TABLE || !line_is_lone(line_at(&trie->nodes, child), &id))
 		return (struct entry){ stride, WHOLE_STRIDE, child };
 	drop(dropped, child);
 	return (struct entry){ stride, WHOLE_STRIDE, reference_to(TAIL, id) };
@@ -92,10 +92,10 @@ void entries_gather(const struct trie *trie, u32 node, u32 depth, u8 byte_before
 
 	drop(dropped, node);
 	if (kind_of(node) == LINE) {
-		gather_line(line_at(trie, node), entries);
+		gather_line(line_at(&trie->nodes, node), entries);
 		return;
 	}
-	slots = table_slots(trie, node);
+	slots = table_slots(&trie->nodes, node);
 	gather_lists(trie, slots, depth, entries);
 	for (u32 byte = 0; byte < TABLE_SLOTS; byte++) {
 		if (!is_node(slots[byte]))
@@ -113,7 +113,7 @@ static u32 line_make(struct trie *trie, const struct entries *entries, u32 cover
 {
 	static const struct entry unused = { .value = WHOLE_STRIDE };
 	const u32 node = line_take(trie, cover);
-	struct line *line = line_at(trie, node);
+	struct line *line = line_at(&trie->nodes, node);
 
 	for (u32 i = 0; i < LINE_ENTRIES; i++) {
 		const struct entry *entry = i < entries->count ? &entries->at[i] : &unused;
@@ -163,7 +163,7 @@ static u32 adopt(struct trie *trie, u32 edge, u32 depth, u32 cover)
 static u32 table_make(struct trie *trie, const struct entries *entries, u32 depth, u32 cover)
 {
 	const u32 table = table_take(trie, cover, entries->count);
-	u32 *slots = table_slots(trie, table);
+	u32 *slots = table_slots(&trie->nodes, table);
 
 	for (u32 i = entries->count; i--;) {
 		const u32 answer = entries->at[i].reference;

@@ -31,6 +31,17 @@ static void link_to(const struct trie *trie, u32 answer, u32 next, struct ledger
 	put(&element_at(trie, answer)->state, number_of(next) << 1 | ELEMENT_IS_LIVE, ledger);
 }
 
+/* Most of a short prefix's slots have no other, so this tries four at once in a private table. */
+static bool replace_four(u32 *slots, u32 old, u32 new)
+{
+	const u32 olds[] = { old, old, old, old }, news[] = { new, new, new, new };
+
+	if (memcmp(slots, olds, sizeof(olds)) != 0)
+		return false;
+	memcpy(slots, news, sizeof(news));
+	return true;
+}
+
 /*
  * Past its longer prefixes, every list of the span goes on alike. Lists share their tails, so an
  * earlier slot may have done the work for a later one.
@@ -48,7 +59,10 @@ void span_change(const struct trie *trie, struct span span, u32 going, u32 comin
 	for (u32 *slot = span.slots; slot < span.slots + span.count; slot++) {
 		u32 *list = list_of(trie, slot);
 
-		if (*list == old) {
+		if (!trie->turns && slot + 4 <= span.slots + span.count &&
+		    replace_four(slot, old, new)) {
+			slot += 3;
+		} else if (*list == old) {
 			put(list, new, ledger);
 		} else if (*list != done) {
 			done = *list;

@@ -1,5 +1,6 @@
 /* The class of longest-prefix maps, with the kernel's rules for updates. */
 #include "runtime/prefixes/change.h"
+#include "runtime/prefixes/rows.h"
 #include "runtime/prefixes/search.h"
 
 static bool is_too_long(const struct trie *trie, const struct prefix *key)
@@ -90,7 +91,7 @@ static void lpm_release(struct map *map)
 
 struct variant {
 	struct map_ops ops;
-	struct finder_ops finder;
+	struct finder_ops finder, without_rows;
 };
 
 #define DEFINE_VARIANT(name, size, is_shared)                                                \
@@ -98,6 +99,7 @@ struct variant {
 		{ trie_lookup_##name, trie_lookup_##name, lpm_update, lpm_remove, pool_next, \
 		  lpm_release, pool_memory },                                                \
 		{ trie_find_##name, trie_find_many_##name },                                 \
+		{ trie_find_##name, trie_find_each },                                        \
 	};
 
 TRIE_VARIANTS(DEFINE_VARIANT)
@@ -122,7 +124,7 @@ static int lpm_init(struct map *map)
 	variant = variant_for(trie);
 	map->ops = &variant->ops;
 	if (map->def->key_size <= MAX_KEY_WORDS * sizeof(u32))
-		map->finder = &variant->finder;
+		map->finder = CAN_USE_ROWS() ? &variant->finder : &variant->without_rows;
 	return pool_init(&trie->base);
 }
 

@@ -10,46 +10,65 @@
 #define MAY_RACE static inline
 #endif
 
-/* A set of a line's entries has a bit for each, this far apart. */
+/* The entries of a line that match, as a set of bits. The cover is always among them. */
 #ifdef __x86_64__
 #include <emmintrin.h>
 
-enum { ENTRY_SPACING = 2 };
+typedef u32 entry_set; /* two bits for each */
+#define ONLY_COVER (3U << 2 * COVER)
 
-MAY_RACE u64 line_matches(const struct line *line, u16 stride)
+MAY_RACE entry_set line_matches(const struct line *line, u16 stride)
 {
 	const __m128i masked = _mm_set1_epi16((s16)stride) & *(const __m128i *)line->masks;
 
-	return (u32)_mm_movemask_epi8(_mm_cmpeq_epi16(masked, *(const __m128i *)line->values)) &
-	       0x5555;
+	return _mm_movemask_epi8(_mm_cmpeq_epi16(masked, *(const __m128i *)line->values));
+}
+
+static inline entry_set without_first(entry_set set)
+{
+	set &= set - 1;
+	return set & (set - 1);
+}
+
+/* Where the first one's reference lies among the line's. */
+static inline size_t first_offset(entry_set set)
+{
+	return (size_t)(u32)__builtin_ctz(set) * 2;
 }
 #else
 #include <arm_neon.h>
 
-enum { ENTRY_SPACING = 8 };
+typedef u64 entry_set; /* the low bit of a byte for each */
+#define ONLY_COVER BIT(8 * COVER)
 
-MAY_RACE u64 line_matches(const struct line *line, u16 stride)
+MAY_RACE entry_set line_matches(const struct line *line, u16 stride)
 {
 	const uint16x8_t masked = vdupq_n_u16(stride) & vld1q_u16(line->masks);
 	const uint8x8_t same = vmovn_u16(vceqq_u16(masked, vld1q_u16(line->values)));
 
 	return vget_lane_u64(vreinterpret_u64_u8(same), 0) & 0x0101010101010101;
 }
-#endif
 
-/* The reference of the first of these entries. Even a line that is being written has a cover. */
-static inline u32 first_of(const struct line *line, u64 entries)
+static inline entry_set without_first(entry_set set)
 {
-	const u8 *references = (const u8 *)line->references;
-	const size_t bit = (u32)__builtin_ctzll(entries);
-
-	return LOAD_LINK(*(const u32 *)(references + bit * sizeof(u32) / ENTRY_SPACING));
+	return set & (set - 1);
 }
 
-/* The best answer that a line has apart from the first of these entries. */
-static inline u32 second_of(const struct line *line, u64 entries)
+static inline size_t first_offset(entry_set set)
 {
-	return first_of(line, (entries & (entries - 1)) | BIT(COVER * ENTRY_SPACING));
+	return (size_t)__builtin_ctzll(set) / 2;
+}
+#endif
+
+static inline u32 first_of(const struct line *line, entry_set set)
+{
+	return LOAD_LINK(*(const u32 *)((const u8 *)line->references + first_offset(set)));
+}
+
+/* If the first is an edge, this is the line's best answer. */
+static inline u32 second_of(const struct line *line, entry_set set)
+{
+	return first_of(line, without_first(set) | ONLY_COVER);
 }
 
 /* A choice that no compiler turns into a branch. */

@@ -87,11 +87,11 @@ static int nodes_open(struct trie *trie)
 		return -ENOMEM;
 	}
 	trie->root_bytes = root_bytes(map);
-	trie->covers = (u32 *)trie->table_memory.base;
+	trie->nodes.covers = (u32 *)trie->table_memory.base;
 	trie->counts = (u32 *)(trie->table_memory.base + words_size(map));
-	trie->slots = (u32 *)(trie->table_memory.base + 2 * words_size(map));
+	trie->nodes.slots = (u32 *)(trie->table_memory.base + 2 * words_size(map));
 	trie->state = (struct trie_state *)trie->line_memory.base;
-	trie->lines = (struct line *)(trie->line_memory.base + start);
+	trie->nodes.lines = (struct line *)(trie->line_memory.base + start);
 	return 0;
 }
 
@@ -103,7 +103,7 @@ void nodes_init(struct trie *trie)
 
 	trie->key_bytes = key_bytes(map);
 	trie->root_bytes = 1;
-	trie->slots = trie->covers = (u32 *)empty;
+	trie->nodes.slots = trie->nodes.covers = (u32 *)empty;
 	if (!map->is_shared)
 		return;
 	trie->turns = share_take(map->share, turns_size(map));
@@ -183,9 +183,9 @@ u32 table_take(struct trie *trie, u32 cover, u32 count)
 
 	trie->counts[number_of(table)] = count;
 	if (trie->base.map.is_shared)
-		words_store(table_slots(trie, table), NULL, TABLE_SIZE);
+		words_store(table_slots(&trie->nodes, table), NULL, TABLE_SIZE);
 	else if (!is_fresh)
-		memset(table_slots(trie, table), 0, TABLE_SIZE);
+		memset(table_slots(&trie->nodes, table), 0, TABLE_SIZE);
 	return table;
 }
 

@@ -19,7 +19,7 @@ void nodes_release(struct trie *trie);
 
 static inline bool nodes_are_open(const struct trie *trie)
 {
-	return trie->lines;
+	return trie->nodes.lines;
 }
 
 /* Makes room for adding a prefix, and then for removing any. Returns 0 or -ENOMEM. */

@@ -21,7 +21,8 @@ static u32 search_line_within(const struct trie *trie, const struct line *line, 
 {
 	u32 edge = 0;
 
-	for (u64 set = line_matches(line, stride); set & (set - 1); set &= set - 1) {
+	for (entry_set set = line_matches(line, stride); set != ONLY_COVER;
+	     set = without_first(set)) {
 		const u32 reference = first_of(line, set);
 
 		if (kind_of(reference) != ANSWER) {
@@ -36,17 +37,19 @@ static u32 search_line_within(const struct trie *trie, const struct line *line, 
 
 u32 trie_search_within(const struct trie *trie, const struct prefix *key, u32 length)
 {
-	u32 reference = reference_to(TABLE, root_slot(trie, key) / TABLE_SLOTS), best = 0;
+	u32 reference = reference_to(TABLE, root_slot(key, trie->root_bytes) / TABLE_SLOTS),
+	    best = 0;
 	const struct prefix *prefix;
 
 	for (u32 depth = trie->root_bytes - 1; is_node(reference) && depth < trie->key_bytes;) {
 		best = best_listed(trie, LOAD_LINK(*node_cover(trie, reference)), length, best);
 		if (kind_of(reference) == TABLE) {
-			reference = LOAD_LINK(table_slots(trie, reference)[key->bytes[depth++]]);
+			reference = LOAD_LINK(
+				table_slots(&trie->nodes, reference)[key->bytes[depth++]]);
 			continue;
 		}
 		reference =
-			search_line_within(trie, line_at(trie, reference),
+			search_line_within(trie, line_at(&trie->nodes, reference),
 					   stride_of(key, depth, trie->key_bytes), length, &best);
 		depth = stride_end(depth);
 	}
@@ -58,28 +61,56 @@ u32 trie_search_within(const struct trie *trie, const struct prefix *key, u32 le
 		       best;
 }
 
-/* The answer for a whole address of @size bytes, which has this @slot of the root. */
-SPECIALISED u32 search(const struct trie *trie, const struct prefix *key, u32 size, u32 slot)
+/* Where a search for a whole address stands. */
+struct descent {
+	u32 reference, best;
+};
+
+static inline void pass_table(const struct trie *trie, struct descent *at, u8 byte)
 {
-	u32 best = LOAD_LINK(trie->covers[slot / TABLE_SLOTS]);
-	u32 reference = LOAD_LINK(trie->slots[slot]);
+	at->best = better(LOAD_LINK(*table_cover(&trie->nodes, at->reference)), at->best);
+	at->reference = LOAD_LINK(table_slots(&trie->nodes, at->reference)[byte]);
+}
 
-	for (u32 depth = trie->root_bytes; is_node(reference) && depth < size;) {
-		if (kind_of(reference) == TABLE) {
-			best = better(LOAD_LINK(*table_cover(trie, reference)), best);
-			reference = LOAD_LINK(table_slots(trie, reference)[key->bytes[depth++]]);
-		} else {
-			const struct line *line = line_at(trie, reference);
-			const u64 matches = line_matches(line, stride_of(key, depth, size));
+/* From a node at @depth to the end of its stride. */
+SPECIALISED void pass_stride(const struct trie *trie, struct descent *at, const struct prefix *key,
+			     u32 depth, u32 size)
+{
+	const u16 stride = stride_of(key, depth, size);
+	const struct line *line;
+	entry_set matches;
 
-			best = better(second_of(line, matches), best);
-			reference = first_of(line, matches);
-			depth = stride_end(depth);
-		}
+	if (depth % 2 == 0 && kind_of(at->reference) == TABLE) {
+		pass_table(trie, at, (u8)stride);
+		if (!is_node(at->reference))
+			return;
 	}
-	if (kind_of(reference) == TAIL)
-		return either(tail_matches(trie, reference, key, size), reference - TAIL, best);
-	return better(reference, best);
+	if (kind_of(at->reference) == TABLE) {
+		pass_table(trie, at, stride >> 8);
+		return;
+	}
+	line = line_at(&trie->nodes, at->reference);
+	matches = line_matches(line, stride);
+	at->reference = first_of(line, matches);
+	if (stride_end(depth) < size)
+		at->best = better(second_of(line, matches), at->best);
+}
+
+/* The answer for a whole address of @size bytes. */
+SPECIALISED u32 search(const struct trie *trie, const struct prefix *key, u32 size, u32 root_bytes,
+		       u32 slot)
+{
+	struct descent at = { LOAD_LINK(trie->nodes.slots[slot]),
+			      LOAD_LINK(trie->nodes.covers[slot / TABLE_SLOTS]) };
+
+	if (root_bytes == 1 && is_node(at.reference))
+		pass_stride(trie, &at, key, 1, size);
+	for (u32 depth = 2; depth < size && is_node(at.reference); depth += 2)
+		pass_stride(trie, &at, key, depth, size);
+	if (size > root_bytes + 2 && kind_of(at.reference) == TAIL)
+		return either(tail_matches(trie, at.reference, key, size), at.reference - TAIL,
+			      at.best);
+	return better(at.reference, at.best);
 }
 
 /* It is odd while a prefix that may cover the root's @slot is changing. */
@@ -99,7 +130,7 @@ static u32 find_beside_writer(const struct trie *trie, const struct prefix *give
 {
 	u8 bytes[sizeof(struct prefix) + MAX_PREFIX_BYTES];
 	const struct prefix *key = memcpy(bytes, given, trie->base.map.def->key_size);
-	const u32 slot = root_slot(trie, key);
+	const u32 slot = root_slot(key, trie->root_bytes);
 
 	while (key->length <= 8 * trie->key_bytes) {
 		const u32 version = version_of(trie, slot);
@@ -123,20 +154,24 @@ static __attribute__((noinline)) u32 find_slowly(const struct trie *trie, const 
 	return number_of(trie_search_within(trie, key, key->length));
 }
 
+SPECIALISED u32 find_from(const struct trie *trie, const struct prefix *key, u32 size,
+			  bool is_shared, u32 root_bytes)
+{
+	const u32 slot = root_slot(key, root_bytes);
+	const u32 version = is_shared ? version_of(trie, slot) : 0;
+	const u32 answer = search(trie, key, size, root_bytes, slot);
+
+	if (is_shared && unlikely(version % 2 || !version_is_still(trie, slot, version)))
+		return find_slowly(trie, key);
+	return number_of(answer);
+}
+
 SPECIALISED u32 find(const struct trie *trie, const struct prefix *key, u32 size, bool is_shared)
 {
-	const u32 slot = root_slot(trie, key);
-	u32 version, answer;
-
 	if (unlikely(key->length != 8 * size))
 		return find_slowly(trie, key);
-	if (!is_shared)
-		return number_of(search(trie, key, size, slot));
-	version = version_of(trie, slot);
-	answer = search(trie, key, size, slot);
-	return likely(!(version % 2) && version_is_still(trie, slot, version)) ?
-		       number_of(answer) :
-		       find_slowly(trie, key);
+	return trie->root_bytes == 1 ? find_from(trie, key, size, is_shared, 1) :
+				       find_from(trie, key, size, is_shared, 2);
 }
 
 static inline void *value_of(const struct trie *trie, u32 id)

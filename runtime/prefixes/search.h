@@ -20,6 +20,9 @@
 
 TRIE_VARIANTS(DECLARE_SEARCHES)
 
+/* A find_many() that takes one key at a time, for processors on which the others cannot run. */
+void trie_find_each(void *subject, u64 lanes, const tile_row *keys, tile_row found);
+
 /* The answer for the first @length bits of @key. In a shared trie it is for the writer. */
 u32 trie_search_within(const struct trie *trie, const struct prefix *key, u32 length);
 

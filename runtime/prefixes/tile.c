@@ -3,144 +3,138 @@
  * at one kind of node, so no branch depends on a key, and the misses of a pass overlap.
  */
 #include "runtime/prefixes/match.h"
+#include "runtime/prefixes/rows.h"
 #include "runtime/prefixes/search.h"
 
-enum { CACHED_POOL = 256 << 10 }; /* the values of a smaller one are not worth fetching */
-
-#define for_each_lane(lane, lanes)                                                           \
-	for (u64 left_ = (lanes), lane; left_ && (lane = (u32)__builtin_ctzll(left_), true); \
-	     left_ &= left_ - 1)
-
-typedef u32 quad __attribute__((vector_size(16), may_alias));
+/* With fewer elements, the nodes and values are in the cache and not worth fetching. */
+enum { CACHED_ELEMENTS = 1 << 14 };
 
 struct tile {
-	_Alignas(quad) tile_row references;
+	_Alignas(CACHE_LINE) tile_row references;
+	tile_row covers; /* what each lane's latest step has passed */
 	tile_row best;
 };
 
-/* The lanes whose references have each of the two bits of a kind. */
-struct kinds {
-	u64 nodes, odd;
+/* What the passes read. As a copy, it stays in registers. */
+struct sweep {
+	struct nodes nodes;
+	const tile_row *keys;
+	u64 lanes;
+	bool fetches;
 };
 
-#ifdef __x86_64__
-/* The first bytes of sixteen words, if no word is above 255. */
-static inline __m128i narrow(quad a, quad b, quad c, quad d)
+/* Sets of lanes. */
+struct kinds {
+	u64 tails, lines, tables;
+};
+
+ON_ROWS static inline struct kinds kinds_in(const struct tile *tile, u64 lanes)
 {
-	return _mm_packus_epi16(_mm_packs_epi32((__m128i)a, (__m128i)b),
-				_mm_packs_epi32((__m128i)c, (__m128i)d));
+	const struct low_bits bits = low_bits_of(tile->references);
+	const u64 odd = bits.lanes[0] & lanes, nodes = bits.lanes[1] & lanes;
+
+	return (struct kinds){ odd & ~nodes, nodes & ~odd, nodes & odd };
 }
 
-static inline u64 bytes_with_bit(__m128i bytes, int bit)
+ON_ROWS static inline vector better_ones(vector answers, vector best)
 {
-	return (u32)_mm_movemask_epi8(_mm_slli_epi16(bytes, 7 - bit));
-}
-#else
-static inline uint8x16_t narrow(quad a, quad b, quad c, quad d)
-{
-	return vuzp1q_u8((uint8x16_t)vuzp1q_u16((uint16x8_t)a, (uint16x8_t)b),
-			 (uint8x16_t)vuzp1q_u16((uint16x8_t)c, (uint16x8_t)d));
+	return answers | (best & (vector)(answers == 0));
 }
 
-static inline u64 bytes_with_bit(uint8x16_t bytes, int bit)
+/* Doing this twice for one step changes nothing, so it is for all lanes. */
+ON_ROWS static inline void keep_covers(struct tile *tile)
 {
-	const uint8x16_t weights = (uint8x16_t)vdupq_n_u64(0x8040201008040201);
-	const uint8x16_t bits = vtstq_u8(bytes, vdupq_n_u8((u8)BIT(bit))) & weights;
-
-	return vaddv_u8(vget_low_u8(bits)) | (u32)vaddv_u8(vget_high_u8(bits)) << 8;
-}
-#endif
-
-static inline struct kinds kinds_in(const tile_row references)
-{
-	const quad *q = (const quad *)references;
-	struct kinds kinds = { 0 };
-
-#pragma GCC unroll 4
-	for (u32 lane = 0; lane < TILE_PACKETS; lane += 16, q += 4) {
-		const __auto_type bytes = narrow(q[0] & KIND_MASK, q[1] & KIND_MASK,
-						 q[2] & KIND_MASK, q[3] & KIND_MASK);
-
-		kinds.nodes |= bytes_with_bit(bytes, 1) << lane;
-		kinds.odd |= bytes_with_bit(bytes, 0) << lane;
-	}
-	return kinds;
-}
-
-/* The @lanes whose keys are not whole addresses. */
-static inline u64 partial_lanes(const tile_row lengths, u64 lanes, u32 whole)
-{
-	const quad *q = (const quad *)lengths;
-	quad differences = { 0 };
-	u64 partial = 0;
+	vector *best = (vector *)tile->best;
 
 #pragma GCC unroll 16
-	for (u32 i = 0; i < TILE_PACKETS / 4; i++)
-		differences |= q[i] ^ whole;
-	if (likely(bytes_are_zero(&differences, sizeof(differences))))
-		return 0;
-	for (u32 lane = 0; lane < TILE_PACKETS; lane += 16, q += 4)
-		partial |=
-			bytes_with_bit(narrow((quad)(q[0] != whole) & 1, (quad)(q[1] != whole) & 1,
-					      (quad)(q[2] != whole) & 1, (quad)(q[3] != whole) & 1),
-				       0)
-			<< lane;
-	return partial & lanes;
+	for (u32 i = 0; i < ROW_VECTORS; i++)
+		best[i] = better_ones(((const vector *)tile->covers)[i], best[i]);
 }
 
 /* Byte @depth of lane 0's address. Those of the other lanes follow, a word apart. */
-static inline const u8 *column(const tile_row *keys, u32 depth)
+static inline const u8 *column(const struct sweep *sweep, u32 depth)
 {
-	return (const u8 *)keys[1 + depth / sizeof(u32)] + depth % sizeof(u32);
-}
+	const u8 *bytes = (const u8 *)sweep->keys[1 + depth / sizeof(u32)] + depth % sizeof(u32);
 
-static inline u16 stride_in(const u8 *strides, u64 lane)
-{
-	return *(const any_u16 *)&strides[lane * sizeof(u32)];
+	__asm__("" : "+r"(bytes)); /* or it is worked out again for each lane */
+	return bytes;
 }
 
 /* Any word leads to some slot, so this is for all lanes. */
-SPECIALISED void step_root(const struct trie *trie, struct tile *tile, const tile_row *keys,
-			   u32 root_bytes)
+ON_ROWS SPECIALISED void step_root(const struct sweep *sweep, struct tile *tile, u32 root_bytes)
 {
-	const u32 *slots = trie->slots, *covers = trie->covers;
-	const u8 *bytes = column(keys, 0);
-
-#pragma GCC unroll 8
-	for (u32 lane = 0; lane < TILE_PACKETS; lane++) {
-		const size_t first = bytes[lane * sizeof(u32)];
+#pragma GCC unroll 16
+	for (size_t lane = 0; lane < TILE_PACKETS; lane++) {
 		const size_t slot =
-			root_bytes == 1 ? first : __builtin_bswap16(stride_in(bytes, lane));
+			__builtin_bswap32(sweep->keys[1][lane]) >> (32 - 8 * root_bytes);
 
-		tile->references[lane] = LOAD_LINK(slots[slot]);
-		tile->best[lane] = LOAD_LINK(covers[root_bytes == 1 ? 0 : first]);
+		tile->references[lane] = LOAD_LINK(sweep->nodes.slots[slot]);
+		tile->covers[lane] = LOAD_LINK(sweep->nodes.covers[slot / TABLE_SLOTS]);
 	}
 }
 
-static inline void step_tables(const struct trie *trie, struct tile *tile, u64 lanes,
-			       const u8 *bytes)
+/* Far more prefetches than loads can be under way, so each pass has a loop of them before it. */
+ON_ROWS static inline void step_tables(const struct sweep *sweep, struct tile *tile, u64 lanes,
+				       u32 depth)
 {
+	const u8 *bytes = column(sweep, depth);
+
+	if (sweep->fetches)
+		for_each_lane(lane, lanes)
+			__builtin_prefetch(table_slots(&sweep->nodes, tile->references[lane]) +
+					   bytes[lane * sizeof(u32)]);
 	for_each_lane(lane, lanes) {
 		const u32 table = tile->references[lane];
 
 		tile->references[lane] =
-			LOAD_LINK(table_slots(trie, table)[bytes[lane * sizeof(u32)]]);
-		tile->best[lane] = better(LOAD_LINK(*table_cover(trie, table)), tile->best[lane]);
+			LOAD_LINK(table_slots(&sweep->nodes, table)[bytes[lane * sizeof(u32)]]);
+		tile->covers[lane] = LOAD_LINK(*table_cover(&sweep->nodes, table));
 	}
 }
 
 /* In a key's last stride there are no edges, so the first match is the best. */
-SPECIALISED void step_lines(const struct trie *trie, struct tile *tile, u64 lanes,
-			    const u8 *strides, bool is_last)
+ON_ROWS SPECIALISED void step_lines(const struct sweep *sweep, struct tile *tile, u64 lanes,
+				    u32 depth, bool is_last)
 {
+	const u8 *strides = column(sweep, depth);
+
+	if (sweep->fetches)
+		for_each_lane(lane, lanes)
+			__builtin_prefetch(line_at(&sweep->nodes, tile->references[lane]));
 	for_each_lane(lane, lanes) {
-		const struct line *line = line_at(trie, tile->references[lane]);
-		const u64 matches = line_matches(line, stride_in(strides, lane));
+		const struct line *line = line_at(&sweep->nodes, tile->references[lane]);
+		const entry_set matches =
+			line_matches(line, *(const any_u16 *)&strides[lane * sizeof(u32)]);
 
 		tile->references[lane] = first_of(line, matches);
 		if (!is_last)
-			tile->best[lane] = better(second_of(line, matches), tile->best[lane]);
+			tile->covers[lane] = second_of(line, matches);
 	}
+}
+
+/* Takes the lanes from nodes at @depth to the end of its stride, and gives their new kinds. */
+ON_ROWS SPECIALISED struct kinds step_stride(const struct sweep *sweep, struct tile *tile,
+					     struct kinds kinds, u32 depth, u32 size)
+{
+	const u32 end = stride_end(depth);
+
+	if (depth % 2 == 0 && kinds.tables) {
+		step_tables(sweep, tile, kinds.tables, depth);
+		kinds = kinds_in(tile, sweep->lanes);
+		keep_covers(tile);
+	}
+	step_tables(sweep, tile, kinds.tables, end - 1);
+	if (end < size) {
+		step_lines(sweep, tile, kinds.lines, end - 2, false);
+		kinds = kinds_in(tile, sweep->lanes);
+	} else {
+		step_lines(sweep, tile, kinds.lines, end - 2, true);
+		if (!kinds.tables)
+			return (struct kinds){ .tails = kinds.tails };
+		kinds.lines = kinds.tables = 0;
+	}
+	keep_covers(tile);
+	return kinds;
 }
 
 SPECIALISED void key_of_lane(u32 *key, const tile_row *keys, u64 lane, u32 size)
@@ -150,71 +144,52 @@ SPECIALISED void key_of_lane(u32 *key, const tile_row *keys, u64 lane, u32 size)
 		key[word] = keys[word][lane];
 }
 
-SPECIALISED void step_tails(const struct trie *trie, struct tile *tile, u64 lanes,
-			    const tile_row *keys, u32 size)
+ON_ROWS SPECIALISED void step_tails(const struct trie *trie, const struct sweep *sweep,
+				    struct tile *tile, u64 lanes, u32 size)
 {
+	if (sweep->fetches)
+		for_each_lane(lane, lanes)
+			__builtin_prefetch(prefix_at(trie, tile->references[lane]));
 	for_each_lane(lane, lanes) {
 		const u32 tail = tile->references[lane];
 		u32 key[MAX_KEY_WORDS];
 
-		key_of_lane(key, keys, lane, size);
+		key_of_lane(key, sweep->keys, lane, size);
 		tile->references[lane] =
 			either(tail_matches(trie, tail, (const struct prefix *)key, size), tail, 0);
 	}
 }
 
-/* Takes the @lanes through the stride that has byte @depth, and gives their new kinds. */
-SPECIALISED struct kinds step_stride(const struct trie *trie, struct tile *tile, u64 lanes,
-				     struct kinds kinds, const tile_row *keys, u32 depth, u32 size)
+ON_ROWS static inline void give_numbers(const struct tile *tile, tile_row found)
 {
-	const u32 end = stride_end(depth);
-
-	if (depth % 2 == 0 && lanes & kinds.nodes & kinds.odd) {
-		step_tables(trie, tile, lanes & kinds.nodes & kinds.odd, column(keys, depth));
-		kinds = kinds_in(tile->references);
-	}
-	lanes &= kinds.nodes;
-	step_tables(trie, tile, lanes & kinds.odd, column(keys, end - 1));
-	if (end < size) {
-		step_lines(trie, tile, lanes & ~kinds.odd, column(keys, end - 2), false);
-		return kinds_in(tile->references);
-	}
-	step_lines(trie, tile, lanes & ~kinds.odd, column(keys, end - 2), true);
-	return (struct kinds){ 0, kinds.odd & ~kinds.nodes };
-}
-
-static inline void finish(const struct tile *tile, tile_row found)
-{
-	const quad *references = (const quad *)tile->references, *best = (const quad *)tile->best;
+	const vector *last = (const vector *)tile->references, *best = (const vector *)tile->best;
 
 #pragma GCC unroll 16
-	for (u32 i = 0; i < TILE_PACKETS / 4; i++)
-		((quad *)found)[i] =
-			(references[i] | (best[i] & (quad)(references[i] == 0))) >> KIND_BITS;
+	for (u32 i = 0; i < ROW_VECTORS; i++)
+		((vector *)found)[i] = better_ones(last[i], best[i]) >> KIND_BITS;
 }
 
 /* For whole addresses of @size bytes. */
-SPECIALISED void search_tile(const struct trie *given, u64 lanes, const tile_row *keys,
-			     tile_row found, u32 size)
+ON_ROWS SPECIALISED void search_tile(const struct trie *trie, const struct sweep *sweep,
+				     tile_row found, u32 size)
 {
-	/* A copy of what the steps read, which stays in registers across their loads. */
-	const struct trie trie = { .slots = given->slots,
-				   .covers = given->covers,
-				   .lines = given->lines };
 	struct kinds kinds;
 	struct tile tile;
 
-	if (given->root_bytes == 1) {
-		step_root(&trie, &tile, keys, 1);
-		kinds = step_stride(&trie, &tile, lanes, kinds_in(tile.references), keys, 1, size);
-	} else {
-		step_root(&trie, &tile, keys, 2);
-		kinds = kinds_in(tile.references);
-	}
-	for (u32 depth = 2; depth < size && lanes & kinds.nodes; depth += 2)
-		kinds = step_stride(&trie, &tile, lanes, kinds, keys, depth, size);
-	step_tails(given, &tile, lanes & kinds.odd & ~kinds.nodes, keys, size);
-	finish(&tile, found);
+	if (trie->root_bytes == 1)
+		step_root(sweep, &tile, 1);
+	else
+		step_root(sweep, &tile, 2);
+	kinds = kinds_in(&tile, sweep->lanes);
+#pragma GCC unroll 16
+	for (u32 i = 0; i < ROW_VECTORS; i++)
+		((vector *)tile.best)[i] = ((const vector *)tile.covers)[i];
+	if (trie->root_bytes == 1)
+		kinds = step_stride(sweep, &tile, kinds, 1, size);
+	for (u32 depth = 2; depth < size && kinds.lines | kinds.tables; depth += 2)
+		kinds = step_stride(sweep, &tile, kinds, depth, size);
+	step_tails(trie, sweep, &tile, kinds.tails, size);
+	give_numbers(&tile, found);
 }
 
 static inline u32 version_of_all(const struct trie *trie)
@@ -224,22 +199,24 @@ static inline u32 version_of_all(const struct trie *trie)
 
 /* False if the trie was changing. Then each key is better off alone, since few are near the change.
  */
-SPECIALISED bool search_shared_tile(const struct trie *trie, u64 lanes, const tile_row *keys,
-				    tile_row found, u32 size)
+ON_ROWS SPECIALISED bool search_shared_tile(const struct trie *trie, const struct sweep *sweep,
+					    tile_row found, u32 size)
 {
 	const u32 version = version_of_all(trie);
 
 	if (version % 2)
 		return false;
-	search_tile(trie, lanes, keys, found, size);
+	search_tile(trie, sweep, found, size);
 	atomic_thread_fence(memory_order_acquire);
 	return version_of_all(trie) == version;
 }
 
-static __attribute__((noinline)) void find_each(struct trie *trie, u64 lanes, const tile_row *keys,
-						tile_row found)
+void trie_find_each(void *subject, u64 lanes, const tile_row *keys, tile_row found)
 {
-	for_each_lane(lane, lanes) {
+	struct trie *trie = subject;
+
+	for (; lanes; lanes &= lanes - 1) {
+		const u32 lane = __builtin_ctzll(lanes);
 		u32 key[MAX_KEY_WORDS];
 
 		key_of_lane(key, keys, lane, trie->key_bytes);
@@ -251,31 +228,34 @@ static inline void fetch_values(const struct pool *pool, const tile_row found)
 {
 	const uintptr_t values = (uintptr_t)pool_value(pool, NO_ELEMENT);
 
-#pragma GCC unroll 8
+#pragma GCC unroll 16
 	for (u32 lane = 0; lane < TILE_PACKETS; lane++)
 		__builtin_prefetch((const void *)(values + found[lane] * pool->stride));
 }
 
-SPECIALISED void find_many(struct trie *trie, u64 lanes, const tile_row *keys, tile_row found,
-			   u32 size, bool is_shared)
+ON_ROWS SPECIALISED void find_many(struct trie *trie, u64 lanes, const tile_row *keys,
+				   tile_row found, u32 size, bool is_shared)
 {
 	const struct pool *pool = &trie->base.pool;
-	u64 left = partial_lanes(keys[0], lanes, 8 * size);
+	u64 left = lanes & lanes_other_than(keys[0], 8 * size);
+	const struct sweep sweep = { trie->nodes, keys, lanes & ~left,
+				     LOAD_ONCE(pool->tally->end) > CACHED_ELEMENTS };
 
 	if (!is_shared)
-		search_tile(trie, lanes & ~left, keys, found, size);
-	else if (!search_shared_tile(trie, lanes & ~left, keys, found, size))
+		search_tile(trie, &sweep, found, size);
+	else if (!search_shared_tile(trie, &sweep, found, size))
 		left = lanes;
 	if (unlikely(left))
-		find_each(trie, left, keys, found);
-	if (LOAD_ONCE(pool->tally->end) * pool->stride > CACHED_POOL)
+		trie_find_each(trie, left, keys, found);
+	if (sweep.fetches)
 		fetch_values(pool, found);
 }
 
-#define DEFINE_FIND_MANY(name, size, is_shared)                                                    \
-	void trie_find_many_##name(void *subject, u64 lanes, const tile_row *keys, tile_row found) \
-	{                                                                                          \
-		find_many(subject, lanes, keys, found, size, is_shared);                           \
+#define DEFINE_FIND_MANY(name, size, is_shared)                                            \
+	ON_ROWS void trie_find_many_##name(void *subject, u64 lanes, const tile_row *keys, \
+					   tile_row found)                                 \
+	{                                                                                  \
+		find_many(subject, lanes, keys, found, size, is_shared);                   \
 	}
 
 TRIE_VARIANTS(DEFINE_FIND_MANY)

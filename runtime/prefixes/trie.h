@@ -65,11 +65,15 @@ struct trie_state {
 	struct node_tally tables; /* apart from the root's */
 };
 
-struct trie {
-	struct pooled_map base;
+struct nodes {
 	u32 *slots;  /* of all tables, starting with the root's */
 	u32 *covers; /* by table */
 	struct line *lines;
+};
+
+struct trie {
+	struct pooled_map base;
+	struct nodes nodes;
 	u32 root_bytes; /* of a key, that pick a slot of the root */
 	u32 key_bytes;	/* after the length */
 	u32 *turns;	/* if it is shared: one for each slot of the root, then one for all */
@@ -100,27 +104,34 @@ static inline bool is_node(u32 reference)
 	return reference & IS_NODE;
 }
 
-/* These three leave the kind's bits to the address, which saves a search a shift each. */
-static inline struct line *line_at(const struct trie *trie, u32 reference)
+/* Node number_of(@reference) of an array. This way a loop takes off the kind's bits only once. */
+static inline void *node_in(void *array, size_t size, enum reference_kind kind, u32 reference)
 {
-	return (struct line *)((u8 *)trie->lines +
-			       ((size_t)reference - LINE) * (sizeof(struct line) >> KIND_BITS));
+	uintptr_t start = (uintptr_t)array - kind * (size >> KIND_BITS);
+
+	__asm__("" : "+r"(start));
+	return (void *)(start + reference * (size >> KIND_BITS));
 }
 
-static inline u32 *table_slots(const struct trie *trie, u32 reference)
+static inline struct line *line_at(const struct nodes *nodes, u32 reference)
 {
-	return trie->slots + ((size_t)reference - TABLE) * (TABLE_SLOTS >> KIND_BITS);
+	return node_in(nodes->lines, sizeof(struct line), LINE, reference);
 }
 
-static inline u32 *table_cover(const struct trie *trie, u32 reference)
+static inline u32 *table_slots(const struct nodes *nodes, u32 reference)
 {
-	return (u32 *)((u8 *)trie->covers + ((size_t)reference - TABLE));
+	return node_in(nodes->slots, TABLE_SLOTS * sizeof(u32), TABLE, reference);
+}
+
+static inline u32 *table_cover(const struct nodes *nodes, u32 reference)
+{
+	return node_in(nodes->covers, sizeof(u32), TABLE, reference);
 }
 
 static inline u32 *node_cover(const struct trie *trie, u32 node)
 {
-	return kind_of(node) == TABLE ? table_cover(trie, node) :
-					&line_at(trie, node)->references[COVER];
+	return kind_of(node) == TABLE ? table_cover(&trie->nodes, node) :
+					&line_at(&trie->nodes, node)->references[COVER];
 }
 
 static inline u32 root_tables(u32 root_bytes)
@@ -128,9 +139,9 @@ static inline u32 root_tables(u32 root_bytes)
 	return root_bytes == 1 ? 1 : TABLE_SLOTS;
 }
 
-static inline u32 root_slot(const struct trie *trie, const struct prefix *key)
+static inline u32 root_slot(const struct prefix *key, u32 root_bytes)
 {
-	return trie->root_bytes == 1 ? key->bytes[0] : key->bytes[0] << 8 | key->bytes[1];
+	return root_bytes == 1 ? key->bytes[0] : key->bytes[0] << 8 | key->bytes[1];
 }
 
 /* The depth, in bytes, at which the stride that has byte @depth ends. */
