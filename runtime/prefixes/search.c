@@ -72,6 +72,21 @@ static inline void pass_table(const struct trie *trie, struct descent *at, u8 by
 	at->reference = LOAD_LINK(table_slots(&trie->nodes, at->reference)[byte]);
 }
 
+/*
+ * The hosts of one subnet lie at the end of a run of lines with one edge each. These branches are
+ * then as predictable as they are in any other trie, and keep the comparing off the chain of loads.
+ */
+static inline bool pass_corridor(const struct line *line, struct descent *at, u16 stride)
+{
+	const u32 edge = LOAD_LINK(line->references[0]);
+	const u32 others = (~edge & IS_NODE) | LOAD_ONCE(line->references[1]);
+
+	if (likely(others) || LOAD_ONCE(line->values[0]) != stride)
+		return false;
+	*at = (struct descent){ edge, better(LOAD_LINK(line->references[COVER]), at->best) };
+	return true;
+}
+
 /* From a node at @depth to the end of its stride. */
 SPECIALISED void pass_stride(const struct trie *trie, struct descent *at, const struct prefix *key,
 			     u32 depth, u32 size)
@@ -90,6 +105,8 @@ SPECIALISED void pass_stride(const struct trie *trie, struct descent *at, const 
 		return;
 	}
 	line = line_at(&trie->nodes, at->reference);
+	if (stride_end(depth) < size && pass_corridor(line, at, stride))
+		return;
 	matches = line_matches(line, stride);
 	at->reference = first_of(line, matches);
 	if (stride_end(depth) < size)
@@ -107,7 +124,7 @@ SPECIALISED u32 search(const struct trie *trie, const struct prefix *key, u32 si
 		pass_stride(trie, &at, key, 1, size);
 	for (u32 depth = 2; depth < size && is_node(at.reference); depth += 2)
 		pass_stride(trie, &at, key, depth, size);
-	if (size > root_bytes + 2 && kind_of(at.reference) == TAIL)
+	if (size > stride_end(root_bytes) && kind_of(at.reference) == TAIL)
 		return either(tail_matches(trie, at.reference, key, size), at.reference - TAIL,
 			      at.best);
 	return better(at.reference, at.best);

@@ -86,9 +86,12 @@ static void a_trie_costs_by_how_deep_it_may_be(void **state UNUSED)
 	enum { FUEL = 100000 };
 
 	assert_true(agreed_rounds(ON_TRIE(20, "map_lookup_elem"), FUEL, 0) > FUEL / 16);
-	assert_in_range(agreed_rounds(ON_TRIE(20, "map_delete_elem"), FUEL, 0), FUEL / 220,
-			FUEL / 192);
-	assert_in_range(agreed_rounds(ON_TRIE(260, "map_lookup_elem"), FUEL, 0), 20, 21);
+	assert_in_range(agreed_rounds(ON_TRIE(20, "map_delete_elem"), FUEL, 0), FUEL / 150,
+			FUEL / 128);
+	assert_in_range(agreed_rounds(ON_TRIE(8, "map_delete_elem"), FUEL, 0), FUEL / 100,
+			FUEL / 80);
+	assert_in_range(agreed_rounds(ON_TRIE(260, "map_lookup_elem"), FUEL, 0), FUEL / 540,
+			FUEL / 512);
 }
 
 #define RESIZING(bytes)                                              \

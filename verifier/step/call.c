@@ -50,12 +50,13 @@ static const struct helper *suit_to_map(struct proof *proof, struct state *state
 					helper;
 }
 
-/* A descent may pass a node for each nibble, and compare a prefix at each. A change makes four. */
+/* A descent may pass a node for each byte. A change makes two, and may write a whole table. */
 static u64 trie_work_in_bytes(const struct map_def *def, const struct helper *helper)
 {
-	const u64 nibbles = 2 * (def->key_size - sizeof(u32));
+	enum { NODE_WORDS = 2, TABLE_WORDS = 64 };
+	const u64 descent = NODE_WORDS * (def->key_size - sizeof(u32));
 
-	return (nibbles + nibbles * nibbles / 64) * (helper->flags & HELPER_WRITES_MAP ? 4 : 1) *
+	return (helper->flags & HELPER_WRITES_MAP ? 2 * descent + TABLE_WORDS : descent) *
 	       WORD_SIZE;
 }
 
