@@ -86,7 +86,8 @@ static void interrupt(struct recompiler *recompiler)
 
 struct recompiler *compile_thread_init(struct compile_thread *thread)
 {
-	thread->recompiler = (struct recompiler){ start, collect, interrupt };
+	thread->recompiler =
+		(struct recompiler){ .start = start, .collect = collect, .interrupt = interrupt };
 	return &thread->recompiler;
 }
 

@@ -126,12 +126,18 @@ static int name_program(pid_t pid, const struct holding *program, struct kelp_er
 	return err ?: write_file(path, true, (struct span){ line, length }, error);
 }
 
+static int name_later_code(pid_t pid, const char *program, u64 start, u64 size,
+			   struct kelp_error *error)
+{
+	struct holding holding = { .code = start, .code_size = size };
+
+	snprintf(holding.name, sizeof(holding.name), "%.*s" SECOND_TIER_SUFFIX, MAX_NAME, program);
+	return name_program(pid, &holding, error);
+}
+
 void name_second_tier(const char *program, const struct jit_code *code)
 {
-	struct holding holding = { .code = (uintptr_t)code->bytes, .code_size = code->text_size };
-
-	snprintf(holding.name, sizeof(holding.name), "%s" SECOND_TIER_SUFFIX, program);
-	name_program(getpid(), &holding, NULL);
+	name_later_code(getpid(), program, (uintptr_t)code->bytes, code->text_size, NULL);
 }
 
 int name_code(struct kelp *kelp)
@@ -145,6 +151,9 @@ int name_code(struct kelp *kelp)
 	for (size_t i = 0; !err && i < inventory.count; i++)
 		if (inventory.at[i].code_size)
 			err = name_program(pid, &inventory.at[i], &kelp->error);
+	if (!err && inventory.count && inventory.at->range_size)
+		err = name_later_code(pid, inventory.at->name, inventory.at->range,
+				      inventory.at->range_size, &kelp->error);
 	free(inventory.at);
 	return err;
 }

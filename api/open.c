@@ -84,6 +84,15 @@ static int send_helpers(struct kelp *kelp, const struct kelp_options *options)
 	return err;
 }
 
+/* An expression has no state. */
+static bool may_want_feedback(const struct opening *opening)
+{
+	const struct kelp_options *options = opening->options;
+
+	return !opening->is_report && !opening->is_classic &&
+	       options_allow_tiers(options->flags, options->memory_limit_mb);
+}
+
 static int enter_sandbox(struct opening *opening, struct span image)
 {
 	const struct kelp_options *options = opening->options;
@@ -92,7 +101,9 @@ static int enter_sandbox(struct opening *opening, struct span image)
 
 	kelp->is_sandboxed = true;
 	opening->has_spare = spare_lend(options->spare, kelp);
-	err = opening->has_spare ? 0 : sandbox_start(&kelp->sandbox, image, &kelp->error);
+	err = opening->has_spare ? 0 :
+				   sandbox_start(&kelp->sandbox, image, may_want_feedback(opening),
+						 &kelp->error);
 	kelp->sandbox.timeout_ns = (s64)(options->timeout_ms ?: DEFAULT_TIMEOUT_MS) * NS_PER_MS;
 	return err;
 }
@@ -116,11 +127,12 @@ static int send_source(const struct opening *opening, const struct source *sourc
 
 static int load_prepared(struct opening *opening, const struct source *source, struct span image)
 {
-	const int err =
-		opening->options->flags & KELP_IN_PROCESS ? 0 : enter_sandbox(opening, image);
+	int err = 0;
 
 	opening->is_classic = format_is_filter(source->format);
 	opening->window = source->window;
+	if (!(opening->options->flags & KELP_IN_PROCESS))
+		err = enter_sandbox(opening, image);
 	return err ?: send_source(opening, source);
 }
 
@@ -254,6 +266,8 @@ static int start(const struct opening *opening)
 	err = build(opening, REQUEST_START, 0, sizeof(info));
 	if (err)
 		return err;
+	if (kelp->is_sandboxed)
+		sandbox_end_loading(&kelp->sandbox);
 	if (kelp->reply.size != sizeof(info) ||
 	    !info_is_possible(opening, memcpy(&info, kelp->reply.bytes, sizeof(info))))
 		return handle_distrust(kelp);

@@ -17,7 +17,7 @@ struct kelp_spare *kelp_spare_start(struct kelp_error *error)
 		return NULL;
 	}
 	spare->has_worker = true;
-	if (sandbox_start(&spare->sandbox, worker_image(), error ?: &unwanted)) {
+	if (sandbox_start(&spare->sandbox, worker_image(), true, error ?: &unwanted)) {
 		kelp_spare_free(spare);
 		return NULL;
 	}

@@ -155,6 +155,10 @@ static void add_program(struct survey *survey, u32 entry, const struct unit *uni
 		holding.code = (uintptr_t)unit->code.bytes;
 		holding.code_size = unit->code.text_size;
 	}
+	if (holding.code && unit == &engine->main && engine->tiers.phase != PHASE_OVER) {
+		holding.range = (uintptr_t)engine->recompiler->range.bytes;
+		holding.range_size = engine->recompiler->range.size;
+	}
 	add(survey, &holding, engine->object.entries.at[entry].name);
 }
 

@@ -28,15 +28,16 @@ struct holding {
 	u32 kind, key_size, value_size, max_entries; /* a value is that of all CPUs */
 	/* Elements, up to an array's last that is not zero; 1 for a global that has changed. */
 	u32 used;
-	u32 room;	     /* the max_entries that they need */
-	u32 is_array;	     /* every element exists, and starts as zeros */
-	u32 is_assigned;     /* a global that the host has set, if only to what it held */
-	u32 lot;	     /* of a shared map or global, plus 1 */
-	u32 is_uncounted;    /* since the asker has that lot too */
-	u32 has_references;  /* that are not nil */
-	u32 is_handed_over;  /* whole, by a handover */
-	u64 layout;	     /* a hash of the key's and the value's types, or 0 without BTF */
-	u64 code, code_size; /* of a compiled program, and only with KELP_NAME_CODE */
+	u32 room;	       /* the max_entries that they need */
+	u32 is_array;	       /* every element exists, and starts as zeros */
+	u32 is_assigned;       /* a global that the host has set, if only to what it held */
+	u32 lot;	       /* of a shared map or global, plus 1 */
+	u32 is_uncounted;      /* since the asker has that lot too */
+	u32 has_references;    /* that are not nil */
+	u32 is_handed_over;    /* whole, by a handover */
+	u64 layout;	       /* a hash of the key's and the value's types, or 0 without BTF */
+	u64 code, code_size;   /* of a compiled program, and only with KELP_NAME_CODE */
+	u64 range, range_size; /* likewise, where its second tiers will be */
 	char name[MAX_NAME + 8];
 	char outer[MAX_NAME + 8]; /* of a map that the host made: one that can hold it */
 };

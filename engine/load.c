@@ -161,11 +161,10 @@ struct jit_options load_jit_options(const struct engine *engine)
 	};
 }
 
-/* Code that came at a moment of the clock's choosing would change what else fits under a limit. */
 bool load_has_tiers(const struct engine *engine)
 {
-	return engine->recompiler && !(engine->options.flags & KELP_NO_FEEDBACK) &&
-	       !engine->options.memory_limit;
+	return engine->recompiler &&
+	       options_allow_tiers(engine->options.flags, engine->options.memory_limit);
 }
 
 static int compile_entry(struct engine *engine, const struct facts *facts, struct jit_code *code,

@@ -7,6 +7,19 @@
 
 enum { MAX_CODE_SIZE = 120 << 20 }; /* what an ARM64 jump reaches */
 
+static u8 *find_room(const struct jit_tables *tables, size_t text, size_t size)
+{
+	const struct code_space *space = tables->space;
+	u8 *bytes;
+
+	if (space)
+		return text <= space->text_room && size - text <= tables_room(tables) ?
+			       space->data - text :
+			       NULL;
+	bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	return bytes == MAP_FAILED ? NULL : bytes;
+}
+
 int image_write(struct jit_code *image, struct emitter *e, u32 batch_entry,
 		struct kelp_error *error)
 {
@@ -18,8 +31,8 @@ int image_write(struct jit_code *image, struct emitter *e, u32 batch_entry,
 	if (used > MAX_CODE_SIZE)
 		return error_limit(error, "the program compiles to %zu bytes; the limit is %d",
 				   used, MAX_CODE_SIZE);
-	bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (bytes == MAP_FAILED)
+	bytes = find_room(&image->tables, code->pool_address, size);
+	if (!bytes)
 		return -ENOMEM;
 	e->target->pad_with_traps(bytes + code->text_size, code->pool_address - code->text_size);
 	code_write(code, bytes);
@@ -39,8 +52,8 @@ int jit_seal(struct jit_code *code, struct kelp_error *error)
 	const size_t text = ALIGN_UP(code->text_size, (size_t)getpagesize());
 
 	__builtin___clear_cache((char *)code->bytes, (char *)code->bytes + text);
-	if (mprotect(code->bytes, code->size, PROT_READ) ||
-	    mprotect(code->bytes, text, PROT_READ | PROT_EXEC))
+	if (!code->tables.space && (mprotect(code->bytes, code->size, PROT_READ) ||
+				    mprotect(code->bytes, text, PROT_READ | PROT_EXEC)))
 		return error_set(error, KELP_ERROR_SYSTEM, -errno,
 				 "cannot make code executable: %m%s",
 				 errno == EPERM || errno == EACCES ? EXECUTION_ADVICE : "");
@@ -63,7 +76,7 @@ size_t jit_bytes(const struct jit_code *code)
 void jit_release(struct jit_code *code)
 {
 	tables_release(&code->tables);
-	if (code->bytes)
+	if (code->bytes && !code->tables.space)
 		munmap(code->bytes, code->size);
 	*code = (struct jit_code){ 0 };
 }

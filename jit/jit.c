@@ -306,7 +306,7 @@ int jit_compile(const struct facts *facts, struct instance *instance,
 	};
 	int err;
 
-	*code = (struct jit_code){ 0 };
+	*code = (struct jit_code){ .tables.space = options->space };
 	err = find_target(&c);
 	if (!err)
 		err = arena_try(&c.arena, compile, &c, error);

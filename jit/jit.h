@@ -30,6 +30,7 @@ struct jit_options {
 	FILE *ir; /* if set, gets the optimised IR */
 	struct feedback feedback;
 	bool *relies_on; /* as feedback.maps: it is set for each that the code takes as constant */
+	const struct code_space *space;	  /* or NULL, for memory of its own */
 	const _Atomic bool *is_cancelled; /* or NULL. Once it is set, the result is -ECANCELED. */
 };
 
@@ -56,7 +57,8 @@ struct jit_code {
 int jit_compile(const struct facts *facts, struct instance *instance,
 		const struct jit_options *options, struct jit_code *code, struct kelp_error *error);
 
-/* Makes code for this machine read-only, and its instructions alone executable. */
+/* Makes code for this machine read-only, and its instructions alone executable.
+   In a space, that is left to the owner. */
 int jit_seal(struct jit_code *code, struct kelp_error *error);
 
 /* Comes before a thread runs code that another has made. */

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <time.h>
@@ -136,6 +137,25 @@ void channel_stand_back(struct channel_end *end)
 	end->wait_start = monotonic_ns();
 	while (time_waited(end) < STAND_BACK_NS)
 		cpu_relax();
+}
+
+int send_with_descriptor(int socket, int fd, u32 copies)
+{
+	const int fds[] = { fd, fd };
+	const size_t size = copies * sizeof(fd);
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(fds))] = { 0 };
+	struct iovec byte = { "", 1 };
+	const struct msghdr message = { .msg_iov = &byte,
+					.msg_iovlen = 1,
+					.msg_control = control,
+					.msg_controllen = CMSG_SPACE(size) };
+	struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+
+	header->cmsg_len = CMSG_LEN(size);
+	header->cmsg_level = SOL_SOCKET;
+	header->cmsg_type = SCM_RIGHTS;
+	memcpy(CMSG_DATA(header), fds, size);
+	return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) > 0 ? 0 : -1;
 }
 
 bool channel_drain(struct channel_end *end)

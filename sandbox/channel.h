@@ -41,7 +41,10 @@ enum worker_fd {
 	FD_LIFELINE,
 	FD_CHANNEL,
 	FD_IMAGE,
-	FD_LIMIT
+	FD_LIMIT,
+	/* The worker makes these: the two ends of a socket, each named for where it leads. */
+	FD_TWIN = FD_LIMIT,
+	FD_WORKER,
 };
 
 enum post_kind {
@@ -160,6 +163,8 @@ struct channel {
 	struct presence host, worker;
 	OWN_LINES _Atomic u32 never_spins; /* KELP_NO_SPIN, which is only a hint too */
 	_Atomic u32 start_step;
+	_Atomic u32 may_have_twin;   /* from the host, before the worker starts */
+	_Atomic u32 wants_twin;	     /* from the worker, with its answer to REQUEST_START */
 	struct window window;	     /* for the sieve */
 	OWN_LINES _Atomic u32 pause; /* the run's */
 	OWN_LINES struct fuel_meter meter;
@@ -191,6 +196,9 @@ struct shared_block {
 
 /* Does nothing to a zeroed @block, and leaves it so. */
 void block_unmap(struct shared_block *block);
+
+/* Sends one byte and one or two @copies of @fd, without waiting. Returns 0, or -1 with errno. */
+int send_with_descriptor(int socket, int fd, u32 copies);
 
 enum { NO_TIMEOUT = -1 };
 

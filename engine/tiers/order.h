@@ -1,6 +1,7 @@
 /* What passes between an engine and the compiler that works for it in the background. */
 #pragma once
 
+#include "engine/request.h"
 #include "engine/tiers/host_maps.h"
 #include "jit/jit.h"
 
@@ -8,6 +9,11 @@
 struct code_order {
 	u8 is_known[MAX_MAPS];	     /* by the place among the host's maps */
 	struct insn_profile insns[]; /* the copies of arrays follow */
+};
+
+enum {
+	MAX_ORDER_BYTES = sizeof(struct code_order) + MAX_INSNS * sizeof(struct insn_profile) +
+			  MAX_KNOWN_BYTES
 };
 
 struct product {
@@ -25,6 +31,7 @@ struct recompiler {
 	struct product *(*collect)(struct recompiler *recompiler, bool waits);
 	/* Returns once it has stopped reading the engine. The product may then be -ECANCELED. */
 	void (*interrupt)(struct recompiler *recompiler);
+	struct span range; /* in which all its code will lie, if that is known */
 };
 
 static inline size_t order_size(const struct program *program, size_t copied_bytes)

@@ -54,6 +54,12 @@ struct tiers {
 /* For one of the object's maps, or all. */
 #define EVERY_MAP UINT32_MAX
 
+/* Code that came at a moment of the clock's choosing would change what else fits under a limit. */
+static inline bool options_allow_tiers(u32 flags, bool limits_memory)
+{
+	return !(flags & (KELP_NO_FEEDBACK | KELP_INTERPRET)) && !limits_memory;
+}
+
 /* Comes once the first tier is ready. */
 int tiers_start(struct engine *engine, struct kelp_error *error);
 void tiers_release(struct engine *engine);

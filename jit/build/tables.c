@@ -12,10 +12,25 @@ struct jit_table {
 	_Alignas(CACHE_LINE) u8 bytes[];
 };
 
+size_t tables_room(const struct jit_tables *tables)
+{
+	return tables->first ? (size_t)((u8 *)tables->first - tables->space->data) :
+			       tables->space->data_room;
+}
+
+static struct jit_table *allocate(const struct jit_tables *tables, size_t size)
+{
+	if (!tables->space)
+		return aligned_alloc(CACHE_LINE, size);
+	if (size > tables_room(tables))
+		return NULL;
+	return (struct jit_table *)(tables->space->data + tables_room(tables) - size);
+}
+
 void *tables_add(struct jit_tables *tables, struct arena *failing, size_t size)
 {
 	const size_t whole = ALIGN_UP(sizeof(struct jit_table) + size + VALUES_PADDING, CACHE_LINE);
-	struct jit_table *table = aligned_alloc(CACHE_LINE, whole);
+	struct jit_table *table = allocate(tables, whole);
 
 	if (!table)
 		arena_fail(failing, -ENOMEM);
@@ -45,7 +60,7 @@ size_t tables_bytes(const struct jit_tables *tables)
 
 void tables_release(struct jit_tables *tables)
 {
-	while (tables->first) {
+	while (tables->first && !tables->space) {
 		struct jit_table *table = tables->first;
 
 		tables->first = table->next;

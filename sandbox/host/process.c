@@ -88,8 +88,8 @@ static int connect_ends(struct process *process, struct launch *launch, struct k
 		return error_errno(error, "cannot make the sandbox's socket");
 	launch->fds[FD_SOCKET] = ends[0];
 	process->socket = ends[1];
-	if (pipe2(ends, O_CLOEXEC))
-		return error_errno(error, "cannot make the sandbox's pipe");
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+		return error_errno(error, "cannot make the sandbox's lifeline");
 	launch->fds[FD_LIFELINE] = ends[0];
 	process->lifeline = ends[1];
 	/* A forked child can keep the other two open after the host has died. */
@@ -141,10 +141,14 @@ void process_end(struct process *process, siginfo_t *end)
 	if (process->pidfd < 0)
 		return;
 	syscall(SYS_pidfd_send_signal, process->pidfd, SIGKILL, NULL, 0);
-	/* This kills it as well, should the host have given up the right to send signals. */
+	/* This kills both, even if the host may send no signal, or a forked child has a copy. */
+	shutdown(process->lifeline, SHUT_RDWR);
 	close_fd(&process->lifeline);
 	close_fd(&process->socket);
 	while (waitid(BY_PIDFD, process->pidfd, end, WEXITED) && errno == EINTR)
+		continue;
+	while (process->has_twin && waitid(P_PGID, process->pid, &(siginfo_t){ 0 }, WEXITED) &&
+	       errno == EINTR)
 		continue;
 	close_fd(&process->pidfd);
 }

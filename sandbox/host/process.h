@@ -11,8 +11,9 @@
 /* Each descriptor is -1 while it is not open. */
 struct process {
 	int pidfd, socket;
-	int lifeline;	/* never written: the kernel kills the worker when the last copy closes */
-	pid_t pid;	/* it may be reused, so nothing that matters goes by it */
+	int lifeline; /* never written: the kernel kills the worker and its twin when it closes */
+	pid_t pid;    /* and that of its group. It may be reused, so no signal goes by it */
+	bool may_have_twin, has_twin;
 	bool follows;	/* KELP_ONE_CORE, for as long as the system allows it */
 	bool is_pinned; /* by the host, which no hint may undo */
 	int place;	/* 1 plus the processor that it is then kept to, or 0 */
@@ -32,7 +33,8 @@ int process_start(struct process *process, struct span image, int channel_fd,
 		  struct kelp_error *error);
 bool process_is_stopped(const struct process *process);
 
-/* Kills and reaps the worker. @end stays zeroed if the host has let someone else reap it. */
+/* Kills and reaps the worker and its twin. @end stays zeroed if the host has let someone else reap
+ * it. */
 void process_end(struct process *process, siginfo_t *end);
 
 /* Closes the descriptors and leaves the worker alone. */

@@ -1,6 +1,5 @@
 /* What the host sends one slot at a time: requests with their replies, blocks and files. */
 #include <string.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "engine/skim.h"
@@ -101,23 +100,9 @@ int sandbox_serve(struct sandbox *sandbox, const struct request *request, struct
 /* It becomes each of the worker's descriptors up to @last. */
 static int send_descriptor(struct sandbox *sandbox, int fd, enum worker_fd last)
 {
-	const int copies[] = { [FD_BLOCK] = fd, [FD_COMMONS] = fd };
-	const size_t size = (last + 1) * sizeof(fd);
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(copies))] = { 0 };
-	struct iovec byte = { "", 1 };
-	const struct msghdr message = { .msg_iov = &byte,
-					.msg_iovlen = 1,
-					.msg_control = control,
-					.msg_controllen = CMSG_SPACE(size) };
-	struct cmsghdr *header = CMSG_FIRSTHDR(&message);
-
-	header->cmsg_len = CMSG_LEN(size);
-	header->cmsg_level = SOL_SOCKET;
-	header->cmsg_type = SCM_RIGHTS;
-	memcpy(CMSG_DATA(header), copies, size);
 	/* The wait that follows explains a dead worker better than EPIPE does. */
-	if (sendmsg(sandbox->end.socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) > 0 ||
-	    errno == EPIPE || errno == ECONNRESET)
+	if (!send_with_descriptor(sandbox->end.socket, fd, last + 1) || errno == EPIPE ||
+	    errno == ECONNRESET)
 		return 0;
 	return error_errno(sandbox->error, "cannot pass memory to the sandbox's worker");
 }

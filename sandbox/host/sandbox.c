@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "sandbox/host/consent.h"
 #include "sandbox/host/memory_file.h"
 
 static int mark_birth(struct sandbox *sandbox)
@@ -31,6 +32,7 @@ static int start_worker(struct sandbox *sandbox, struct span image, int channel_
 		return sandbox->error->code;
 	end->self = &end->channel->host;
 	end->peer = &end->channel->worker;
+	end->channel->may_have_twin = sandbox->process.may_have_twin;
 	err = process_start(&sandbox->process, image, channel_fd, sandbox->error);
 	if (!err)
 		place_at_start(&sandbox->process);
@@ -39,17 +41,25 @@ static int start_worker(struct sandbox *sandbox, struct span image, int channel_
 	return err;
 }
 
-int sandbox_start(struct sandbox *sandbox, struct span image, struct kelp_error *error)
+int sandbox_start(struct sandbox *sandbox, struct span image, bool may_have_twin,
+		  struct kelp_error *error)
 {
 	int channel_fd, err;
 
-	*sandbox = (struct sandbox){ .process = { -1, -1, -1, .pid = -1 }, .error = error };
+	*sandbox = (struct sandbox){
+		.process = { -1, -1, -1, .pid = -1, .may_have_twin = may_have_twin }, .error = error
+	};
 	channel_fd = memory_file_create("kelp-channel", sizeof(struct channel), error);
 	if (channel_fd < 0)
 		return channel_fd;
 	err = mark_birth(sandbox) ?: start_worker(sandbox, image, channel_fd);
 	close(channel_fd);
 	return err;
+}
+
+void sandbox_end_loading(struct sandbox *sandbox)
+{
+	consent_to_twin(&sandbox->process, sandbox->end.channel->wants_twin, sandbox->timeout_ns);
 }
 
 void sandbox_stop(struct sandbox *sandbox)

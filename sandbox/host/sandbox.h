@@ -72,7 +72,11 @@ struct sandbox {
 };
 
 /* Stop @sandbox afterwards even if this fails. All later failures go to @error too. */
-int sandbox_start(struct sandbox *sandbox, struct span image, struct kelp_error *error);
+int sandbox_start(struct sandbox *sandbox, struct span image, bool may_have_twin,
+		  struct kelp_error *error);
+
+/* Comes right after the answer to REQUEST_START. */
+void sandbox_end_loading(struct sandbox *sandbox);
 
 /* Leaves the blocks mapped in the host. */
 void sandbox_stop(struct sandbox *sandbox);

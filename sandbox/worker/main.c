@@ -13,13 +13,13 @@
 #include "sandbox/worker/worker.h"
 
 /*
- * The kernel sends SIGKILL when the host's end of the pipe closes, whatever the
- * worker is doing then. The parent-death signal would come when a thread exits.
+ * The kernel sends SIGKILL to the whole group when the host's end of the lifeline closes, whatever
+ * worker and twin are doing then. The parent-death signal would come when a thread exits.
  */
 static bool tie_to_host(void)
 {
-	return !fcntl(FD_LIFELINE, F_SETOWN, getpid()) && !fcntl(FD_LIFELINE, F_SETSIG, SIGKILL) &&
-	       !fcntl(FD_LIFELINE, F_SETFL, O_ASYNC);
+	return !setpgid(0, 0) && !fcntl(FD_LIFELINE, F_SETOWN, -getpid()) &&
+	       !fcntl(FD_LIFELINE, F_SETSIG, SIGKILL) && !fcntl(FD_LIFELINE, F_SETFL, O_ASYNC);
 }
 
 /* On first use Jansson opens /dev/urandom, and getrandom() maps memory in a way of its own. */
@@ -33,15 +33,18 @@ static bool prepare_libraries(void)
 	return true;
 }
 
-static int set_up(struct channel_end *end, const char *name)
+static int set_up(struct worker *worker, const char *name)
 {
 	struct channel *channel =
 		mmap(NULL, sizeof(*channel), PROT_READ | PROT_WRITE, MAP_SHARED, FD_CHANNEL, 0);
+	struct recompiler *recompiler;
+	bool may_fork;
+	int err;
 
 	if (channel == MAP_FAILED || close(FD_CHANNEL) || !tie_to_host() || chdir("/") ||
 	    prctl(PR_SET_NAME, name) || !prepare_libraries() || !outlive_shrinking_files())
 		return -errno;
-	*end = (struct channel_end){
+	worker->end = (struct channel_end){
 		.channel = channel,
 		.self = &channel->worker,
 		.peer = &channel->host,
@@ -49,7 +52,11 @@ static int set_up(struct channel_end *end, const char *name)
 		.peer_pidfd = FD_HOST,
 		.takes_descriptors = true,
 	};
-	return policy_enter_loading(&channel->start_step);
+	recompiler = channel->may_have_twin ? twin_prepare(&worker->twin, channel) : NULL;
+	may_fork = recompiler;
+	err = policy_enter_loading(&channel->start_step, &may_fork);
+	worker->engine.recompiler = may_fork ? recompiler : NULL;
+	return err;
 }
 
 /* Exits once the host is gone. */
@@ -73,11 +80,24 @@ static void call_host(void *owner)
 	slot->is_calling = false;
 }
 
+/* The open does not wait for this. No post is looked at until it is done. */
+static void fork_and_end_loading(struct worker *worker)
+{
+	int err;
+
+	channel_announce(&worker->end);
+	twin_fork(&worker->twin, &worker->engine);
+	worker->must_fork = false;
+	err = policy_enter_running();
+	if (err)
+		_exit(-err);
+}
+
 int main(UNUSED int argc, char **argv)
 {
 	static struct worker worker;
 	struct channel_end *end = &worker.end;
-	const int err = set_up(end, argv[0]);
+	const int err = set_up(&worker, argv[0]);
 
 	if (err)
 		_exit(-err);
@@ -97,7 +117,9 @@ int main(UNUSED int argc, char **argv)
 		end->stays += slot->post.kind != POST_PACKETS;
 		flags = slot->post.flags;
 		atomic_store_explicit(&slot->answered, number, memory_order_release);
-		if (flags & POST_IS_WATCHED)
+		if (unlikely(worker.must_fork))
+			fork_and_end_loading(&worker);
+		else if (flags & POST_IS_WATCHED)
 			channel_announce(end);
 		else
 			channel_nudge(end);

@@ -19,13 +19,14 @@ static const struct limit {
 } limits[] = {
 	{ RLIMIT_CORE, 0 },
 	{ RLIMIT_FSIZE, 0 },
-	{ RLIMIT_NPROC, 0 },
 	{ RLIMIT_MEMLOCK, 0 },
-	{ RLIMIT_NOFILE, 2 }, /* ppoll() takes no more entries than this */
 	{ RLIMIT_DATA, PRIVATE_BYTES },
 	{ RLIMIT_AS,
 	  PRIVATE_BYTES + COMMONS_FILE_BYTES + (rlim_t)BLOCK_COUNT *KELP_MAX_ALLOC_SIZE },
 };
+
+/* ppoll() takes no more entries than this. It also bounds a user's descriptors in transit. */
+static const struct limit descriptors = { RLIMIT_NOFILE, 2 };
 
 static int lower_limit(const struct limit *limit)
 {
@@ -44,12 +45,28 @@ static int load_filter(enum stage stage)
 											  0;
 }
 
-int policy_enter_loading(_Atomic u32 *step)
+/* Where the system gives no listener, as in a container that has one itself, every fork fails. */
+static int load_first_filter(bool *may_fork)
+{
+	const int listener = *may_fork ? (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+						      SECCOMP_FILTER_FLAG_NEW_LISTENER,
+						      &policy_filters[LOADING]) :
+					 -1;
+
+	*may_fork = listener >= 0 && !send_with_descriptor(FD_LIFELINE, listener, 1);
+	if (listener < 0)
+		return load_filter(LOADING);
+	return close(listener) ? -errno : 0;
+}
+
+int policy_enter_loading(_Atomic u32 *step, bool *may_fork)
 {
 	int err = 0;
 
 	for (size_t i = 0; !err && i < ARRAY_SIZE(limits); i++)
 		err = lower_limit(&limits[i]);
+	if (!err && !*may_fork)
+		err = lower_limit(&(struct limit){ RLIMIT_NPROC, 0 });
 	if (err)
 		return err;
 	/* A core handler that is a pipe ignores RLIMIT_CORE, but not this. */
@@ -60,7 +77,7 @@ int policy_enter_loading(_Atomic u32 *step)
 	if (err)
 		return err;
 	*step = STEP_SECCOMP;
-	err = load_filter(LOADING);
+	err = load_first_filter(may_fork) ?: lower_limit(&descriptors);
 	if (!err)
 		*step = STEP_CONFINED;
 	return err;
@@ -69,4 +86,9 @@ int policy_enter_loading(_Atomic u32 *step)
 int policy_enter_running(void)
 {
 	return load_filter(RUNNING);
+}
+
+int policy_enter_compiling(void)
+{
+	return load_filter(COMPILING);
 }

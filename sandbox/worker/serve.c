@@ -43,9 +43,10 @@ static void receive_piece(struct worker *worker, const struct slot *slot)
 static void renew_engine(struct engine *engine)
 {
 	const struct host_line host = engine->host;
+	struct recompiler *recompiler = engine->recompiler;
 
 	engine_release(engine);
-	*engine = (struct engine){ .host = host };
+	*engine = (struct engine){ .host = host, .recompiler = recompiler };
 }
 
 static void take_descriptors(struct worker *worker)
@@ -59,6 +60,19 @@ static void receive_commons(struct worker *worker)
 	take_descriptors(worker);
 	close(FD_BLOCK);
 	worker->engine.commons_fd = FD_COMMONS;
+}
+
+static int end_loading(struct worker *worker)
+{
+	worker->must_fork = worker->engine.tiers.phase != PHASE_OVER;
+	worker->end.channel->wants_twin = worker->must_fork;
+	if (worker->must_fork)
+		return 0;
+	twin_forgo(&worker->twin);
+	errno = -policy_enter_running();
+	return errno ? error_errno(&worker->error,
+				   "the sandbox's worker could not confine itself") :
+		       0;
 }
 
 static int serve_whole_request(struct worker *worker, const struct wire_request *wire)
@@ -77,12 +91,7 @@ static int serve_whole_request(struct worker *worker, const struct wire_request 
 	if (request.args.op == REQUEST_JOIN)
 		receive_commons(worker);
 	err = engine_serve(&worker->engine, &request, &worker->reply, &worker->error);
-	if (err || request.args.op != REQUEST_START)
-		return err;
-	errno = -policy_enter_running();
-	return errno ? error_errno(&worker->error,
-				   "the sandbox's worker could not confine itself") :
-		       0;
+	return err || request.args.op != REQUEST_START ? err : end_loading(worker);
 }
 
 static int serve_request(struct worker *worker, const struct slot *slot)

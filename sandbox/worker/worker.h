@@ -1,14 +1,15 @@
 /* The worker's side of the channel. It trusts its host. */
 #pragma once
 
-#include "engine/engine.h"
-#include "sandbox/channel.h"
+#include "sandbox/worker/twin.h"
 
 struct worker {
 	struct channel_end end;
 	u32 number; /* of the post in hand */
 	u32 calls;  /* of the host's helpers */
 	struct engine engine;
+	struct twin twin;
+	bool must_fork; /* and so end loading, once it has answered */
 	struct shared_block blocks[BLOCK_COUNT];
 
 	struct reply request; /* the bytes that have come so far */

@@ -171,6 +171,11 @@ static void code_is_named_only_on_request(UNUSED void **state)
 		run_shell("sed 's/add-symbol-file //' /tmp/kelp-%d.gdb | xargs nm -P", pid).out,
 		line);
 	assert_contains(run_shell("cat /tmp/perf-%d.map", pid).out, " kelp_jit_emit\n");
+	assert_int_equal(kelp_tune(kelp, KELP_TUNE_COMPILE | KELP_TUNE_WAIT, NULL), 0);
+	code = &kelp->engine.tiers.second;
+	snprintf(line, sizeof(line), "%" PRIxPTR " %zx kelp_jit_dispatch_tier2\n",
+		 (uintptr_t)code->bytes, code->text_size);
+	assert_contains(run_shell("cat /tmp/perf-%d.map", pid).out, line);
 	kelp_close(kelp);
 	remove_names(pid);
 }
@@ -185,6 +190,8 @@ static void a_worker_is_named_by_its_host(UNUSED void **state)
 	assert_non_null(kelp);
 	pid = worker_pid(kelp);
 	assert_contains(run_shell("cat /tmp/perf-%d.map", pid).out, " kelp_jit_dispatch\n");
+	if (kelp->sandbox.process.has_twin)
+		assert_contains(run_shell("cat /tmp/perf-%d.map", pid).out, "_dispatch_tier2\n");
 	kelp_close(kelp);
 	remove_names(pid);
 }

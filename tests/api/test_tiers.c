@@ -13,7 +13,7 @@
 
 enum { NOW = KELP_TUNE_COMPILE | KELP_TUNE_WAIT, SHORT_TICK = 16, BATCH = 200 };
 
-static const u32 modes[] = { KELP_IN_PROCESS };
+static const u32 modes[] = { KELP_IN_PROCESS, 0 };
 
 #define for_each_mode(mode) for (const u32 *mode = modes; mode < modes + ARRAY_SIZE(modes); mode++)
 
@@ -63,23 +63,12 @@ int __wrap_jit_compile(const struct facts *facts, struct instance *instance,
 	return fate == FAILS ? -ENOMEM : __real_jit_compile(facts, instance, options, code, error);
 }
 
-static struct kelp_tier tune(struct kelp *kelp, u32 steps)
-{
-	struct kelp_tier tier;
-
-	assert_int_equal(kelp_tune(kelp, steps, &tier), 0);
-	return tier;
-}
-
 static struct kelp *open_text(const char *text, u32 flags)
 {
 	struct kelp *kelp =
 		must_open(assembly_source(text), &(struct kelp_options){ .flags = flags });
 
-	if (!(kelp_get_info(kelp)->flags & KELP_INFO_COMPILED)) {
-		kelp_close(kelp);
-		skip_because("this build has no compiler");
-	}
+	require_second_tier(kelp);
 	return kelp;
 }
 
@@ -116,9 +105,9 @@ static struct kelp_tier run_ticks(struct kelp *kelp, u32 ticks, u8 byte, u32 sum
 {
 	for (u32 done = 0; done < ticks * SHORT_TICK; done += BATCH) {
 		run_many(kelp, BATCH, BATCH, byte, sum);
-		tune(kelp, KELP_TUNE_WAIT);
+		must_tune(kelp, KELP_TUNE_WAIT);
 	}
-	return tune(kelp, 0);
+	return must_tune(kelp, 0);
 }
 
 static void put(struct kelp *kelp, const char *map, u32 value)
@@ -140,8 +129,8 @@ static void a_long_run_gets_a_second_tier_by_itself(UNUSED void **state)
 			u64 count, total = 500000;
 
 			run_many(kelp, total, sizes[i], 2, 1);
-			assert_int_equal(tune(kelp, 0).flags, KELP_TIER_FOLLOWS);
-			for (; tune(kelp, 0).tier == 1; total += 10000)
+			assert_int_equal(must_tune(kelp, 0).flags, KELP_TIER_FOLLOWS);
+			for (; must_tune(kelp, 0).tier == 1; total += 10000)
 				run_many(kelp, 10000, sizes[i], 2, 1);
 			assert_true(total > 1000000);
 			assert_int_equal(kelp_map_lookup(kelp, "counts", &key, 4, &count, 8), 0);
@@ -160,7 +149,7 @@ static void some_handles_are_compiled_once(UNUSED void **state)
 
 	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
 		struct kelp *kelp = must_open(assembly_source(summer), &options[i]);
-		const struct kelp_tier tier = tune(kelp, NOW | KELP_TUNE_SAMPLE);
+		const struct kelp_tier tier = must_tune(kelp, NOW | KELP_TUNE_SAMPLE);
 
 		assert_int_equal(tier.tier, !!(kelp_get_info(kelp)->flags & KELP_INFO_COMPILED));
 		assert_false(tier.flags & (KELP_TIER_FOLLOWS | KELP_TIER_SAMPLING));
@@ -225,11 +214,11 @@ static void a_change_holds_from_the_next_packet(UNUSED void **state)
 		for (size_t i = 0; i < ARRAY_SIZE(changes); i++) {
 			struct kelp *kelp = open_text(summer, *mode);
 
-			assert_int_equal(tune(kelp, NOW).constant_maps, 4);
+			assert_int_equal(must_tune(kelp, NOW).constant_maps, 4);
 			changes[i](kelp);
 			run_many(kelp, 1, 1, 0, 11);
-			assert_int_equal(tune(kelp, 0).retirements, 1);
-			assert_int_equal(tune(kelp, NOW).tier, 2);
+			assert_int_equal(must_tune(kelp, 0).retirements, 1);
+			assert_int_equal(must_tune(kelp, NOW).tier, 2);
 			run_many(kelp, BATCH, BATCH, 0, 11);
 			kelp_close(kelp);
 		}
@@ -241,9 +230,9 @@ static void a_change_voids_what_is_being_compiled(UNUSED void **state)
 		for (size_t i = 0; i < ARRAY_SIZE(changes); i++) {
 			struct kelp *kelp = open_text(summer, *mode);
 
-			assert_true(tune(kelp, KELP_TUNE_COMPILE).flags & KELP_TIER_COMPILING);
+			assert_true(must_tune(kelp, KELP_TUNE_COMPILE).flags & KELP_TIER_COMPILING);
 			changes[i](kelp);
-			assert_int_equal(tune(kelp, KELP_TUNE_WAIT).replacements, 0);
+			assert_int_equal(must_tune(kelp, KELP_TUNE_WAIT).replacements, 0);
 			run_many(kelp, BATCH, BATCH, 0, 11);
 			kelp_close(kelp);
 		}
@@ -257,9 +246,9 @@ static void other_changes_leave_the_code_alone(UNUSED void **state)
 		const u64 zero = 0;
 
 		put(kelp, "listed", 2);
-		tune(kelp, KELP_TUNE_COMPILE);
+		must_tune(kelp, KELP_TUNE_COMPILE);
 		put(kelp, "listed", 3);
-		assert_int_equal(tune(kelp, KELP_TUNE_WAIT).constant_maps, 3);
+		assert_int_equal(must_tune(kelp, KELP_TUNE_WAIT).constant_maps, 3);
 		put(kelp, "listed", 4);
 		assert_int_equal(kelp_map_update(kelp, "counts", &zero, 4, &zero, 8), 0);
 		assert_true(kelp_map_create(kelp, "outer", "made") >= 0);
@@ -267,7 +256,7 @@ static void other_changes_leave_the_code_alone(UNUSED void **state)
 		assert_int_equal(kelp_save_bytes(&kelp, 1, &saved), 0);
 		free(saved.data);
 		run_many(kelp, BATCH, BATCH, 0, 5);
-		assert_int_equal(tune(kelp, 0).tier, 2);
+		assert_int_equal(must_tune(kelp, 0).tier, 2);
 		kelp_close(kelp);
 	}
 }
@@ -295,7 +284,7 @@ static void only_new_traffic_is_compiled_for(UNUSED void **state)
 	assert_int_equal(run_ticks(kelp, 4000, 2, 1).replacements, 1);
 	assert_int_equal(run_ticks(kelp, 5000, 3, 4).replacements, 2);
 	for (u8 byte = 2; byte < 10; byte++) {
-		tune(kelp, KELP_TUNE_SAMPLE);
+		must_tune(kelp, KELP_TUNE_SAMPLE);
 		assert_int_equal(run_ticks(kelp, 100, byte, byte % 2 * byte + 1).replacements, 2);
 	}
 	kelp_close(kelp);
@@ -311,7 +300,7 @@ static void a_sample_counts_branches_and_masks(UNUSED void **state)
 	const struct insn_profile *insns;
 
 	fate = FAILS;
-	tune(kelp, KELP_TUNE_SAMPLE);
+	must_tune(kelp, KELP_TUNE_SAMPLE);
 	run_many(kelp, 10 * BATCH, BATCH, 0, 0);
 	insns = kelp->engine.tiers.sampler.insns;
 	assert_int_equal(insns[0].runs, 1024);
@@ -389,7 +378,7 @@ static void maps_that_are_shared_are_never_known(UNUSED void **state)
 			must_open(assembly_source(summer),
 				  &(struct kelp_options){ .flags = *mode, .share_with = kelp });
 
-		assert_int_equal(tune(kelp, NOW).tier, 2);
+		assert_int_equal(must_tune(kelp, NOW).tier, 2);
 		update_array(other);
 		run_many(kelp, BATCH, BATCH, 0, 11);
 		kelp_close(other);
@@ -414,11 +403,11 @@ static char *log_of(const struct stateful *subject, u32 flags, u64 *replacements
 		const struct segment segment = conversations_next(&talk);
 
 		if (i % 30 == 29)
-			tune(kelp, steps[i / 30 % ARRAY_SIZE(steps)]);
+			must_tune(kelp, steps[i / 30 % ARRAY_SIZE(steps)]);
 		assert_int_equal(stateful_run(kelp, &segment, log), 0);
 	}
 	assert_int_equal(stateful_flush(kelp, log) ?: stateful_dump(kelp, log), 0);
-	*replacements += tune(kelp, 0).replacements;
+	*replacements += must_tune(kelp, 0).replacements;
 	kelp_close(kelp);
 	fclose(log);
 	return text;
@@ -456,18 +445,19 @@ static void a_frozen_run_keeps_its_code(UNUSED void **state)
 		struct kelp_packet packet = { 0 };
 		u32 verdict;
 
-		tune(kelp, NOW);
-		tune(kelp, KELP_TUNE_COMPILE);
+		must_tune(kelp, NOW);
+		must_tune(kelp, KELP_TUNE_COMPILE);
 		assert_int_equal(kelp_run_slice(kelp, &packet, 1, &verdict, 100), 1);
 		/* Each offer is numbered, so the look at the compiler falls due too. */
 		kelp->engine.tiers.due = 0;
 		do
-			assert_int_equal(tune(kelp, KELP_TUNE_WAIT).replacements, 1);
+			assert_int_equal(must_tune(kelp, KELP_TUNE_WAIT).replacements, 1);
 		while (kelp_run_slice(kelp, &packet, 1, &verdict, 100));
 		assert_int_equal(verdict, 1000);
-		assert_int_equal(tune(kelp, KELP_TUNE_WAIT | KELP_TUNE_SAMPLE).replacements, 2);
+		assert_int_equal(must_tune(kelp, KELP_TUNE_WAIT | KELP_TUNE_SAMPLE).replacements,
+				 2);
 		while (kelp_run_slice(kelp, &packet, 1, &verdict, 100))
-			assert_true(tune(kelp, NOW).flags & KELP_TIER_SAMPLING);
+			assert_true(must_tune(kelp, NOW).flags & KELP_TIER_SAMPLING);
 		assert_int_equal(verdict, 1000);
 		kelp_close(kelp);
 	}
@@ -481,7 +471,7 @@ static void no_packet_runs_after_one_that_paused(UNUSED void **state)
 	u32 verdicts[BATCH], pauses = 0;
 	u64 total = 0, count;
 
-	while (tune(kelp, KELP_TUNE_WAIT).tier == 1) {
+	while (must_tune(kelp, KELP_TUNE_WAIT).tier == 1) {
 		kelp_pause(kelp, KELP_PAUSE_SOON);
 		pauses += kelp_run(kelp, packets, BATCH, verdicts);
 		for (u32 i = 0; i < BATCH; i++) {
@@ -504,10 +494,10 @@ static void nothing_waits_for_a_compiler_that_takes_long(UNUSED void **state)
 
 	fate = HANGS;
 	run_many(kelp, 10000, BATCH, 0, 1);
-	assert_true(tune(kelp, 0).flags & KELP_TIER_COMPILING);
+	assert_true(must_tune(kelp, 0).flags & KELP_TIER_COMPILING);
 	assert_true(kelp_map_create(kelp, "outer", "made") >= 0);
-	assert_int_equal(tune(kelp, KELP_TUNE_WAIT).tier, 1);
-	assert_true(tune(kelp, KELP_TUNE_COMPILE).flags & KELP_TIER_COMPILING);
+	assert_int_equal(must_tune(kelp, KELP_TUNE_WAIT).tier, 1);
+	assert_true(must_tune(kelp, KELP_TUNE_COMPILE).flags & KELP_TIER_COMPILING);
 	kelp_close(kelp);
 }
 
@@ -530,7 +520,7 @@ static void a_forked_child_does_not_wait_for_its_parents_thread(UNUSED void **st
 	pid_t child;
 
 	fate = HANGS;
-	tune(kelp, KELP_TUNE_COMPILE);
+	must_tune(kelp, KELP_TUNE_COMPILE);
 	child = fork();
 	if (!child) {
 		struct kelp_tier tier;
@@ -542,7 +532,7 @@ static void a_forked_child_does_not_wait_for_its_parents_thread(UNUSED void **st
 	assert_int_equal(waitpid(child, &status, 0), child);
 	assert_int_equal(status, 0);
 	fate = GOES_AHEAD;
-	assert_int_equal(tune(kelp, KELP_TUNE_WAIT).tier, 2);
+	assert_int_equal(must_tune(kelp, KELP_TUNE_WAIT).tier, 2);
 	kelp_close(kelp);
 }
 

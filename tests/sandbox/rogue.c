@@ -14,6 +14,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "sandbox/worker/policy.h"
 #include "sandbox/worker/worker.h"
 #include "tests/support/random.h"
 
@@ -98,7 +99,8 @@ static void check_inheritance(void)
 		struct pollfd probe = { fd, 0, 0 };
 
 		ppoll(&probe, 1, &(struct timespec){ 0 }, NULL);
-		if (!(probe.revents & POLLNVAL) != (fd >= FD_SOCKET && fd <= FD_LIFELINE))
+		if (!(probe.revents & POLLNVAL) !=
+		    ((fd >= FD_SOCKET && fd <= FD_LIFELINE) || fd == FD_TWIN || fd == FD_WORKER))
 			__builtin_trap();
 	}
 	if (*environ)
@@ -139,10 +141,69 @@ static void misuse_helpers(const struct host_line *line)
 		call_host(line, 0, 16, 16);
 }
 
+static void fork_idler(void)
+{
+	if (!syscall(SYS_clone, TWIN_CLONE_FLAGS, 0, 0, 0, 0))
+		for (;;)
+			ppoll(NULL, 0, NULL, NULL);
+}
+
+/* The host consents to a fork only once it has the answer. */
+static void multiply(struct worker *worker, struct slot *slot)
+{
+	slot->answered = worker->number;
+	channel_announce(&worker->end);
+	for (int i = 0; i < 3; i++)
+		fork_idler();
+}
+
+static int start_garbled(struct recompiler *recompiler, const struct engine *engine,
+			 UNUSED const struct code_order *order)
+{
+	static struct random random;
+	struct mailbox *mailbox = ((struct twin *)recompiler)->mailbox;
+
+	random.state += host;
+	random_fill(&random, mailbox, sizeof(*mailbox) + order_size(engine->program, PAGE));
+	return send(FD_TWIN, "", 1, 0) != 1;
+}
+
+/* Marks the data while it still can, and later looks for the mark beyond the end of the text. */
+static void stretch_text(const struct code_space *space, bool is_loading)
+{
+	u8 *text = space->data - space->text_room;
+
+	if (is_loading)
+		*space->data = 1;
+	else if (munmap(space->data, space->data_room) ||
+		 mremap(text, space->text_room, space->text_room + 1, 0) != text ||
+		 *(volatile u8 *)space->data)
+		__builtin_trap();
+}
+
+static void misuse_twin(struct twin *twin)
+{
+	const struct code_space *space = twin->spaces;
+
+	if (is("write-text"))
+		((volatile u8 *)space->data)[-1] = 0;
+	if (is("write-data"))
+		*(volatile u8 *)space->data = 0;
+	if (is("run-data"))
+		((void (*)(void))(uintptr_t)space->data)();
+	if (is("unseal-text"))
+		mprotect(space->data - space->text_room, PAGE, PROT_READ | PROT_WRITE);
+	if (is("fork-twin"))
+		fork_idler();
+	if (is("garble-orders"))
+		twin->recompiler.start = start_garbled;
+}
+
 static void misbehave_before(struct worker *worker, struct slot *slot)
 {
 	call_kernel(worker);
 	misuse_helpers(&worker->engine.host);
+	misuse_twin(&worker->twin);
 	if (is("look-around"))
 		check_inheritance();
 	if (is("hog"))
@@ -247,6 +308,8 @@ void __wrap_worker_serve(struct worker *worker, struct slot *slot)
 		read_orders(slot);
 	if (post == chosen_post)
 		misbehave_before(worker, slot);
+	if (post >= chosen_post && is("stretch-text"))
+		stretch_text(worker->twin.spaces, post == chosen_post);
 	if (post >= chosen_post && is("never-start"))
 		worker->end.channel->pause = PAUSE_FOR_EVENTS;
 	if (post >= chosen_post && is("punch-block"))
@@ -259,6 +322,8 @@ void __wrap_worker_serve(struct worker *worker, struct slot *slot)
 		lie_about_skim(&slot->skimmed);
 	else if (post == chosen_post)
 		lie_about_reply(slot);
+	if (post == chosen_post && is("multiply"))
+		multiply(worker, slot);
 	/* This one takes HOST as its seed. */
 	if (post >= chosen_post && is("scribble"))
 		scribble(slot);

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <pcap/dlt.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -82,6 +83,26 @@ u32 must_run(struct kelp *kelp)
 	if (kelp_run(kelp, &packet, 1, &verdict))
 		fail_msg("%s", kelp_last_error(kelp)->message);
 	return verdict;
+}
+
+struct kelp_tier must_tune(struct kelp *kelp, u32 steps)
+{
+	struct kelp_tier tier;
+
+	if (kelp_tune(kelp, steps, &tier))
+		fail_msg("%s", kelp_last_error(kelp)->message);
+	return tier;
+}
+
+void require_second_tier(struct kelp *kelp)
+{
+	const struct kelp_tier tier = must_tune(kelp, 0);
+
+	if (tier.flags & KELP_TIER_FOLLOWS)
+		return;
+	assert_true(!tier.tier || (kelp->is_sandboxed && prctl(PR_GET_SECCOMP)));
+	kelp_close(kelp);
+	skip_because("there is no compiler, or the system's own filter has the only listener");
 }
 
 struct holdings holdings_now(void)

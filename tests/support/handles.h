@@ -24,6 +24,11 @@ pid_t worker_pid(const struct kelp *kelp);
 /* The verdict on a few zero bytes. */
 u32 must_run(struct kelp *kelp);
 
+struct kelp_tier must_tune(struct kelp *kelp, u32 steps);
+
+/* Closes @kelp and skips the test if the build or the system allows it no second tier. */
+void require_second_tier(struct kelp *kelp);
+
 /* Counts of what a handle could leak. */
 struct holdings {
 	size_t descriptors, shared_mappings, children;
