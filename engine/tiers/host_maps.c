@@ -2,32 +2,13 @@
 
 #include <stdlib.h>
 
-#include "base/bitset.h"
 #include "bytecode/abi/map_kinds.h"
 #include "engine/engine.h"
 
-struct map_set {
-	bool has_all;
-	u64 bits[MAX_MAPS / 64];
-};
-
-/* What programs may do. To write the values of an empty map leaves it empty. */
+/* The map_bit()s of what programs may change. To write an empty map's values leaves it empty. */
 struct changes {
-	struct map_set values, elements;
+	u64 values, elements;
 };
-
-static void add_map(struct map_set *set, u32 map)
-{
-	if (map == ANY_MAP)
-		set->has_all = true;
-	else
-		bitset_add(set->bits, map);
-}
-
-static bool has_map(const struct map_set *set, u32 map)
-{
-	return set->has_all || bitset_has(set->bits, map);
-}
 
 static void note_helper(struct changes *changes, const struct call_facts *call)
 {
@@ -36,10 +17,10 @@ static void note_helper(struct changes *changes, const struct call_facts *call)
 		const u32 traits = arg_traits(call->helper->args[i]);
 
 		if (arg->regions & REGION_MAP && call->helper->flags & HELPER_WRITES_MAP)
-			add_map(&changes->elements, arg->map);
+			changes->elements |= arg->maps;
 		if (arg->regions & REGION_MAP_VALUE &&
 		    (traits & (ARG_READS | ARG_WRITES)) != ARG_READS)
-			add_map(&changes->values, arg->map);
+			changes->values |= arg->maps;
 	}
 }
 
@@ -55,7 +36,7 @@ static void note_frame(struct changes *changes, const struct program *program,
 		const struct pointer_facts *access = &facts_at(frame, pc)->access;
 
 		if ((class == CLASS_ST || class == CLASS_STX) && access->regions & REGION_MAP_VALUE)
-			add_map(&changes->values, access->map);
+			changes->values |= access->maps;
 		if (!call)
 			continue;
 		if (call->helper)
@@ -76,6 +57,21 @@ static void note_program(struct changes *changes, const struct facts *program)
 	}
 }
 
+/* Any map that fits a holder may come to be in it. */
+static u64 with_inner_maps(const struct object *object, u64 changed)
+{
+	u64 maps = changed;
+
+	vec_for_each(holder, &object->maps) {
+		if (!holder->inner || !(changed & map_bit(holder - object->maps.at)))
+			continue;
+		vec_for_each(inner, &object->maps)
+			if (map_def_fits(inner, holder->inner))
+				maps |= map_bit(inner - object->maps.at);
+	}
+	return maps;
+}
+
 static u64 copy_size(const struct map *map)
 {
 	return map->values ? (u64)map->def->max_entries * map->stride : 0;
@@ -91,8 +87,7 @@ static bool is_left_to_host(const struct changes *changes, const struct map *map
 	    def->lock_offset >= 0 || def->has_timer || def->refs.count)
 		return false;
 	return !map_def_is_writable(def) ||
-	       !(has_map(&changes->elements, map->index) ||
-		 (map->values && has_map(&changes->values, map->index)));
+	       !((changes->elements | (map->values ? changes->values : 0)) & map_bit(map->index));
 }
 
 bool find_host_maps(const struct engine *engine, struct host_maps *found)
@@ -107,6 +102,8 @@ bool find_host_maps(const struct engine *engine, struct host_maps *found)
 	for (u32 i = 0; engine->siblings && i < engine->object.entries.count; i++)
 		if (!engine->siblings[i].failure)
 			note_program(&changes, &engine->siblings[i].unit.facts);
+	changes.values = with_inner_maps(&engine->object, changes.values);
+	changes.elements = with_inner_maps(&engine->object, changes.elements);
 	vec_for_each(index, &engine->program->maps) {
 		const struct map *map = engine->instance->maps[*index];
 		const u64 size = copy_size(map);

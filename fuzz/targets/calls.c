@@ -5,6 +5,10 @@
 
 #include "fuzz/finding.h"
 
+#define ADD_FROM(map, key)                                                                     \
+	"r1 = " map " ll; r2 = r10; r2 += " key "; call map_lookup_elem; if r0 == 0 goto +4\n" \
+	"r0 = *(u8 *)(r0 + 0); r1 = *(u8 *)(r7 + 3); r1 += r0; *(u8 *)(r7 + 3) = r1\n"
+
 /* The first byte of a packet is a key, and the second says what to do. */
 static const char program[] =
 	".map hash, hash, key=4, value=8, entries=6\n"
@@ -13,10 +17,14 @@ static const char program[] =
 	".map trie, lpm_trie, key=8, value=8, entries=8, flags=1\n"
 	".map fifo, queue, value=8, entries=3\n"
 	".map outer, hash_of_maps, key=4, value=4, entries=3, inner=hash\n"
+	".map inner, array, key=4, value=8, entries=2\n"
+	".map holder, array_of_maps, key=4, value=4, entries=16, inner=inner\n"
+	".map late, array, key=4, value=8, entries=1\n"
 	".map programs, prog_array, key=4, value=4, entries=2\n"
 	".map ports, devmap, key=4, value=4, entries=4\n"
 	".map ring, ringbuf, entries=4096\n"
 	".data\ntotal: .quad 0\n"
+	".bss\nbias: .zero 8\n"
 	".rodata\nlimit: .long 2\n"
 	".section xdp\n.globl entry\nentry:\n"
 	"r6 = r1; r0 = 1\n"
@@ -25,24 +33,34 @@ static const char program[] =
 	"r1 = *(u8 *)(r7 + 0); r1 &= 7; *(u32 *)(r10 - 4) = r1\n"
 	"r8 = *(u8 *)(r7 + 1); r9 = r10; r9 += -4\n"
 	"r2 = total ll; lock *(u64 *)(r2 + 0) += r8\n"
-	"r1 = hash ll; if r8 & 1 goto update; r1 = recent ll\n"
-	"update: r2 = r9; r3 = r7; r3 += 2; r4 = 0; call map_update_elem\n"
-	"*(u8 *)(r7 + 2) = r0\n"
-	"r1 = r7; r2 = r8; r2 &= 7; r3 = r7; r3 += 5; r4 = r8; r4 >>= 6; r5 = r8\n"
-	"call_extern 32768; *(u8 *)(r7 + 9) = r0\n" /* the host's first helper */
-	"r1 = outer ll; r2 = r9; call map_lookup_elem; if r0 == 0 goto send\n"
-	"r1 = r0; r2 = r9; call map_delete_elem\n"
-	"send: r1 = ring ll; r2 = r7; r3 = 10; r4 = r8; r4 &= 4; call ringbuf_output\n"
-	"r1 = r6; r2 = r8; r2 >>= 4; r2 += -8; call xdp_adjust_head\n"
-	"r1 = r6; r2 = *(u32 *)(r10 - 4); r2 += -3; call xdp_adjust_tail\n"
-	"r1 = r6; r2 = -4; call xdp_adjust_meta\n"
-	"r2 = *(u32 *)(r6 + 8); r1 = *(u32 *)(r6 + 0); r3 = r2; r3 += 4\n"
-	"if r3 > r1 goto +1; *(u32 *)(r2 + 0) = r8\n"
-	"r1 = r6; r2 = programs ll; r3 = r8; r3 &= 3; call tail_call\n"
-	"r1 = ports ll; r2 = *(u32 *)(r10 - 4); r3 = 2; call redirect_map\n"
-	"out: exit\n"
-	".globl other\nother:\n"
-	"r1 = limit ll; r0 = *(u32 *)(r1 + 0); exit\n";
+	/* It only reads these, so they may become constants unless something else writes them. */
+	"*(u64 *)(r10 - 16) = 0; *(u64 *)(r10 - 24) = 32\n"
+	"r1 = bias ll; r1 = *(u8 *)(r1 + 0); *(u8 *)(r7 + 3) = r1\n" ADD_FROM("array", "-16")
+		ADD_FROM("array", "-4") ADD_FROM("trie", "-24") ADD_FROM("inner", "-16") ADD_FROM(
+			"late",
+			"-16") "r1 = holder ll; r2 = r9; call map_lookup_elem; if r0 == 0 goto choose\n"
+			       "r1 = r0; r2 = r10; r2 += -16; r3 = r7; r4 = 0; call map_update_elem\n"
+			       "choose: r1 = hash ll; if r8 & 1 goto update; r1 = recent ll\n"
+			       "update: r2 = r9; r3 = r7; r3 += 2; r4 = 0; call map_update_elem\n"
+			       "*(u8 *)(r7 + 2) = r0\n"
+			       "r1 = r7; r2 = r8; r2 &= 7; r3 = r7; r3 += 5; r4 = r8; r4 >>= 6; r5 = r8\n"
+			       "call_extern 32768; *(u8 *)(r7 + 9) = r0\n" /* the host's first
+									      helper */
+			       "r1 = outer ll; r2 = r9; call map_lookup_elem; if r0 == 0 goto send\n"
+			       "r1 = r0; r2 = r9; call map_delete_elem\n"
+			       "send: r1 = ring ll; r2 = r7; r3 = 10; r4 = r8; r4 &= 4; call ringbuf_output\n"
+			       "r1 = r6; r2 = r8; r2 >>= 4; r2 += -8; call xdp_adjust_head\n"
+			       "r1 = r6; r2 = *(u32 *)(r10 - 4); r2 += -3; call xdp_adjust_tail\n"
+			       "r1 = r6; r2 = -4; call xdp_adjust_meta\n"
+			       "r2 = *(u32 *)(r6 + 8); r1 = *(u32 *)(r6 + 0); r3 = r2; r3 += 4\n"
+			       "if r3 > r1 goto +1; *(u32 *)(r2 + 0) = r8\n"
+			       "r1 = r6; r2 = programs ll; r3 = r8; r3 &= 3; call tail_call\n"
+			       "r1 = ports ll; r2 = *(u32 *)(r10 - 4); r3 = 2; call redirect_map\n"
+			       "out: exit\n"
+			       ".globl other\nother:\n"
+			       "r1 = late ll; r2 = r10; r2 += -8; *(u64 *)(r2 + 0) = 0; call map_lookup_elem\n"
+			       "if r0 == 0 goto +2; r1 = 1; lock *(u64 *)(r0 + 0) += r1\n"
+			       "r1 = limit ll; r0 = *(u32 *)(r1 + 0); exit\n";
 
 static u64 blend(UNUSED void *context, const union kelp_arg *args)
 {
@@ -87,6 +105,7 @@ static const struct name {
 	{ "fifo", 0, 8 },  { "programs", 4, 4 },	{ "outer", 4, 4 }, { "ports", 4, 4 },
 	{ "ring", 0, 0 },  { "total", 0, 8 },		{ "limit", 0, 4 }, { "made", 4, 8 },
 	{ "other", 4, 8 }, { "kelp.interfaces", 4, 4 }, { "", 4, 8 },	   { NULL, 4, 8 },
+	{ "bias", 0, 8 },  { "holder", 4, 4 },
 };
 
 struct call {
@@ -367,6 +386,29 @@ static int call_take_over(struct call *call)
 	return 0;
 }
 
+/* The state is that of a new handle with one change. */
+static int call_restore(struct call *call)
+{
+	struct kelp *kelp = call->kelp, *other = open_subject((struct kelp_options){
+						.flags = KELP_IN_PROCESS | KELP_INTERPRET });
+	struct kelp_buffer state;
+	int err;
+
+	call->kelp = other;
+	call_update(call);
+	require(!kelp_save_bytes(&other, 1, &state), "the subject cannot be saved");
+	err = kelp_restore_bytes(&kelp, 1, state.data, state.size);
+	free(state.data);
+	kelp_close(other);
+	return err;
+}
+
+/* No series is so long that code takes over unasked. Its tier is not among a handle's results. */
+static int call_tune(struct call *call)
+{
+	return kelp_tune(call->kelp, choose_below(call->choices, 9), &(struct kelp_tier){ 0 });
+}
+
 #define CALL(name) { #name, call_##name }
 
 static const struct call_kind {
@@ -377,7 +419,7 @@ static const struct call_kind {
 	CALL(delete),	     CALL(write),      CALL(read),	 CALL(info),	   CALL(create),
 	CALL(program_index), CALL(global_get), CALL(global_set), CALL(next_event), CALL(counters),
 	CALL(take_over),     CALL(guard),      CALL(batch),	 CALL(count),	   CALL(item),
-	CALL(traffic),
+	CALL(traffic),	     CALL(restore),    CALL(tune),	 CALL(tune),	   CALL(run),
 };
 
 struct call_result make_call(struct kelp *kelp, struct choices choices)

@@ -327,6 +327,7 @@ static const struct writer {
 	{ FIND("outer") "r1 = r0; r2 = r7; call map_lookup_elem; if r0 == 0 goto out\n"
 			"*(u8 *)(r0 + 0) = 1\n",
 	  2 },
+	{ FIND("outer") "r1 = r0; r2 = r7; r3 = r7; r4 = 0; call map_update_elem\n", 2 },
 	{ "r1 = array ll; r2 = r7; r3 = r7; r4 = 0; call map_update_elem\n", 2 },
 	{ "r1 = hash ll; r2 = r7; r3 = r7; r4 = 0; call map_update_elem\n", 1 },
 	{ "r1 = hash ll; r2 = *(u32 *)(r6 + 12); if r2 == 0 goto +2; r1 = array ll\n"
