@@ -101,7 +101,7 @@ archive = rm -f $@; $(AR) qcsD $@ $(filter %.o,$^)
 $(O)/%.o: %.c $(O)/.flags
 	$(call step,CC) $(compile) $(SANITIZE)
 
-# In an instrumented build, the worker gets objects of its own.
+# In an instrumented build, the worker gets objects of its own, or those of the build that this names.
 WORKER_O := $(O)$(if $(SANITIZE),/plain)
 
 $(O)/plain/%.o: %.c $(O)/.flags
