@@ -9,26 +9,39 @@
 
 #include "base/types.h"
 
-enum { LEAST_FOR_LANES = 8, CHOOSER_SLICE = 256 }; /* packets */
+/* In packets. */
+enum { LEAST_FOR_LANES = 8, CHOOSER_SLICE = 256, CHOOSER_PERIOD = 1 << 19 };
 
-/* Ways are numbered from 0, which holds at first. */
+/* Ways are numbered from 0, which holds at first. Times are numbers of packets. */
 struct chooser {
 	u32 ways, holder, challenger;
-	u32 untried;	  /* challengers */
-	s64 packets_left; /* until the next challenge */
-	u32 slices;	  /* so far in this one: first the holder's, then the challenger's */
-	u32 wins;	  /* of the challenger */
-	u64 least[2];	  /* the cheapest slice of each, in that order */
+	u32 untried;	 /* challengers */
+	u64 due;	 /* when the next challenge begins */
+	u64 small_from;	 /* when batches too small for lanes may be timed */
+	u32 slices;	 /* so far in this challenge: first the holder's, then the challenger's */
+	u32 wins;	 /* of the challenger */
+	u64 least[2];	 /* the cheapest slice of each, in that order */
+	u64 ns, packets; /* so far in a slice that is made of small batches */
 };
 
-struct chooser chooser_start(u32 ways);
+/* Unless the ways @differ_for_small batches, those are never timed. */
+struct chooser chooser_start(u32 ways, bool differ_for_small, u64 now);
 
-/* Whether a batch of @n must begin with a timed slice. */
-static inline bool chooser_wants_slice(const struct chooser *chooser, size_t n)
+/* From when a small batch must be shown to chooser_wants_slice(). */
+static inline u64 chooser_due_for_small(const struct chooser *chooser)
 {
-	return chooser->packets_left <= 0 && n >= LEAST_FOR_LANES;
+	return MAX(chooser->due, chooser->small_from);
 }
 
-/* The way that is to run that slice, and then what a packet cost in it. */
+/* Whether a batch of @n must begin with a timed slice. Small ones decide only if all are small. */
+static inline bool chooser_wants_slice(struct chooser *chooser, size_t n, u64 now)
+{
+	if (n < LEAST_FOR_LANES)
+		return now >= chooser_due_for_small(chooser);
+	chooser->small_from = MAX(chooser->small_from, now + CHOOSER_PERIOD);
+	return now >= chooser->due;
+}
+
+/* The way that is to run that slice, and then how long it took for how many @packets. */
 u32 chooser_on_trial(const struct chooser *chooser);
-void chooser_score(struct chooser *chooser, u64 cost);
+void chooser_score(struct chooser *chooser, u64 ns, size_t packets, u64 now);

@@ -4,8 +4,6 @@
 #include "engine/engine.h"
 #include "runtime/flows/flows.h"
 
-enum { COST_SCALE = 1024 };
-
 static inline void run_way(struct engine *engine, u32 number, struct kelp_packet *packets, size_t n,
 			   u32 *verdicts)
 {
@@ -21,7 +19,8 @@ static inline void run_way(struct engine *engine, u32 number, struct kelp_packet
 		way->code->run_scalar(packets, n, verdicts);
 }
 
-static size_t run_slice(struct engine *engine, struct kelp_packet *packets, size_t n, u32 *verdicts)
+static size_t run_slice(struct engine *engine, u64 now, struct kelp_packet *packets, size_t n,
+			u32 *verdicts)
 {
 	struct chooser *chooser = &engine->tiers.chooser;
 	const size_t count = MIN(n, CHOOSER_SLICE);
@@ -29,7 +28,7 @@ static size_t run_slice(struct engine *engine, struct kelp_packet *packets, size
 
 	run_way(engine, chooser_on_trial(chooser), packets, count, verdicts);
 	if (packets[count - 1].status != KELP_STATUS_NOT_RUN)
-		chooser_score(chooser, (monotonic_ns() - start) * COST_SCALE / count);
+		chooser_score(chooser, monotonic_ns() - start, count, now);
 	return count;
 }
 
@@ -39,18 +38,16 @@ static size_t run_part(struct engine *engine, struct kelp_packet *packets, size_
 	struct instance *instance = engine->instance;
 	struct sampler *sampler = &engine->tiers.sampler;
 	struct chooser *chooser = &engine->tiers.chooser;
+	const u64 now = instance->batch_start + (u64)(packets - instance->batch);
 
 	if (unlikely(sampler->left)) {
-		const u64 now = instance->batch_start + (u64)(packets - instance->batch);
-
 		if (now >= sampler->next)
 			return sampler_run(sampler, &engine->main.facts, instance, now, packets, n,
 					   verdicts);
 		n = MIN(n, sampler->next - now);
 	}
-	if (unlikely(chooser_wants_slice(chooser, n)))
-		return run_slice(engine, packets, n, verdicts);
-	chooser->packets_left -= (s64)n;
+	if (unlikely(chooser_wants_slice(chooser, n, now)))
+		return run_slice(engine, now, packets, n, verdicts);
 	run_way(engine, chooser->holder, packets, n, verdicts);
 	return n;
 }

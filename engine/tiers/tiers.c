@@ -62,7 +62,8 @@ static void list_ways(struct engine *engine)
 	struct tiers *tiers = &engine->tiers;
 	const u32 count = tiers->has_second ? add_ways(tiers->ways, 0, &tiers->second) : 0;
 
-	tiers->chooser = chooser_start(add_ways(tiers->ways, count, &engine->main.code));
+	tiers->chooser = chooser_start(add_ways(tiers->ways, count, &engine->main.code),
+				       tiers->has_second, now(engine));
 }
 
 int tiers_start(struct engine *engine, struct kelp_error *error)

@@ -84,8 +84,9 @@ static inline const struct jit_code *tiers_holder(const struct tiers *tiers)
 	return tiers->ways[tiers->chooser.holder].code;
 }
 
-/* Packets before this one may pass tiers_run() by. */
+/* Small batches before this packet may pass tiers_run() by. */
 static inline u64 tiers_idle_until(const struct tiers *tiers)
 {
-	return tiers->sampler.left ? tiers->sampler.next : tiers->due;
+	return MIN(tiers->sampler.left ? tiers->sampler.next : tiers->due,
+		   chooser_due_for_small(&tiers->chooser));
 }

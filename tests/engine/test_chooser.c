@@ -14,21 +14,21 @@ static u32 challenge(struct chooser *chooser, u64 cold, u32 warm_up, u64 warm)
 	const u32 holder = chooser->holder;
 	u32 tries = 0;
 
-	chooser->packets_left = 0;
+	chooser->due = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(holder_costs); i++) {
 		assert_int_equal(chooser_on_trial(chooser), holder);
-		chooser_score(chooser, holder_costs[i]);
+		chooser_score(chooser, holder_costs[i], CHOOSER_SLICE, 0);
 	}
-	for (; chooser_wants_slice(chooser, LEAST_FOR_LANES); tries++) {
+	for (; chooser_wants_slice(chooser, CHOOSER_SLICE, 0); tries++) {
 		assert_int_not_equal(chooser_on_trial(chooser), holder);
-		chooser_score(chooser, tries < warm_up ? cold : warm);
+		chooser_score(chooser, tries < warm_up ? cold : warm, CHOOSER_SLICE, 0);
 	}
 	return tries;
 }
 
 static void a_challenger_takes_over_if_it_is_faster_when_warm(void **state UNUSED)
 {
-	struct chooser chooser = chooser_start(2);
+	struct chooser chooser = chooser_start(2, false, 0);
 
 	assert_int_equal(challenge(&chooser, 0, 0, 400), 4);
 	assert_int_equal(challenge(&chooser, 0, 0, 105), 16);
@@ -42,14 +42,14 @@ static void a_challenger_takes_over_if_it_is_faster_when_warm(void **state UNUSE
 
 static void each_way_gets_its_turn_and_the_first_turns_come_soon(void **state UNUSED)
 {
-	struct chooser chooser = chooser_start(3);
-	const s64 first_period = chooser.packets_left;
+	struct chooser chooser = chooser_start(3, true, 0);
+	const u64 first_period = chooser.due;
 
 	challenge(&chooser, 0, 0, 110);
-	assert_int_equal(chooser.packets_left, first_period);
+	assert_int_equal(chooser.due, first_period);
 	challenge(&chooser, 0, 0, 90);
 	assert_int_equal(chooser.holder, FIRST_TIER);
-	assert_true(chooser.packets_left > 8 * first_period);
+	assert_true(chooser.due > 8 * first_period);
 	for (u32 turn = 0; turn < 4; turn++) {
 		assert_int_equal(chooser.challenger, turn % 2 ? SCALAR : LANES);
 		challenge(&chooser, 0, 0, 110);
@@ -58,13 +58,40 @@ static void each_way_gets_its_turn_and_the_first_turns_come_soon(void **state UN
 
 static void a_slow_challenger_costs_little_of_its_period(void **state UNUSED)
 {
-	struct chooser chooser = chooser_start(2);
+	struct chooser chooser = chooser_start(2, false, 0);
 
 	for (u64 ratio = 1; ratio <= 64; ratio++) {
 		const u64 tries = challenge(&chooser, 0, 0, 100 * ratio);
 
-		assert_true(tries * CHOOSER_SLICE * (ratio - 1) * 60 < (u64)chooser.packets_left);
+		assert_true(tries * CHOOSER_SLICE * (ratio - 1) * 60 < chooser.due);
 	}
+}
+
+/* Returns how many were timed. Each takes 10 ns in the last way, and 20 in the others. */
+static u32 run_lone_packets(struct chooser *chooser, u64 from, u64 to)
+{
+	u32 timed = 0;
+
+	for (u64 now = from; now < to; now++) {
+		if (!chooser_wants_slice(chooser, 1, now))
+			continue;
+		chooser_score(chooser, chooser_on_trial(chooser) == chooser->ways - 1 ? 10 : 20, 1,
+			      now);
+		timed++;
+	}
+	return timed;
+}
+
+static void small_batches_decide_between_tiers_if_there_are_no_others(void **state UNUSED)
+{
+	struct chooser chooser = chooser_start(2, false, 0);
+
+	assert_int_equal(run_lone_packets(&chooser, 0, CHOOSER_PERIOD), 0);
+	chooser = chooser_start(3, true, 0);
+	assert_false(chooser_wants_slice(&chooser, LEAST_FOR_LANES, 0));
+	assert_int_equal(run_lone_packets(&chooser, 0, CHOOSER_PERIOD), 0);
+	assert_in_range(run_lone_packets(&chooser, CHOOSER_PERIOD, 2 * CHOOSER_PERIOD), 100, 1000);
+	assert_int_equal(chooser.holder, FIRST_TIER);
 }
 
 int main(void)
@@ -73,6 +100,7 @@ int main(void)
 		cmocka_unit_test(a_challenger_takes_over_if_it_is_faster_when_warm),
 		cmocka_unit_test(each_way_gets_its_turn_and_the_first_turns_come_soon),
 		cmocka_unit_test(a_slow_challenger_costs_little_of_its_period),
+		cmocka_unit_test(small_batches_decide_between_tiers_if_there_are_no_others),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
