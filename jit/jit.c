@@ -25,6 +25,7 @@ struct compilation {
 	struct subject subject;
 	const struct jit_options *options;
 	struct jit_code *code; /* being made */
+	struct rule_effort rule_effort;
 	struct target target;
 	struct emitter emitter;
 	u32 batch_entry;		/* a label */
@@ -99,7 +100,7 @@ static void make_body(struct compilation *c, struct ir *body)
 	if (changed)
 		clean_up(c, body, "narrowing and dropping checks");
 	if (!(c->options->flags & JIT_FIRST_TIER) &&
-	    skip_idle_rounds(body, &c->subject, c->options->flags & JIT_FORCE_LANES))
+	    skip_idle_rounds(body, &c->subject, &c->rule_effort))
 		clean_up(c, body, "skipping idle rounds");
 	if (convert_chains_to_sets(body, c->subject.tables))
 		clean_up(c, body, "making sets");
@@ -302,6 +303,7 @@ int jit_compile(const struct facts *facts, struct instance *instance,
 			     .frame = facts->entry },
 		.options = options,
 		.code = code,
+		.rule_effort.is_forced = options->flags & JIT_FORCE_LANES,
 		.error = error,
 	};
 	int err;

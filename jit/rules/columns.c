@@ -12,7 +12,8 @@ enum {
 	PROBES = 256,
 	MAX_SAMPLES = 512,
 	SAMPLE_WORDS = BITSET_WORDS(MAX_SAMPLES),
-	LEAST_GAIN = PROBES / 64, /* a round in vain takes as long as 64 columns */
+	SHORT_LOOP_BLOCKS = 24,
+	COLUMNS_FOR_ROUND = 64, /* of such a loop, and the lookup after it, in time */
 };
 
 /* A box that stands for some entries. */
@@ -29,6 +30,7 @@ struct matches {
 struct candidate {
 	struct column column;
 	struct matches *ruled_out;
+	u32 gain; /* when it was last counted */
 };
 
 struct chooser {
@@ -146,7 +148,7 @@ static void add_candidate(struct chooser *c, struct column column)
 							<< i % 64;
 	}
 	if (ruled_out)
-		vec_push(c->arena, &c->candidates, { column, ruled_out });
+		vec_push(c->arena, &c->candidates, { column, ruled_out, UINT32_MAX });
 }
 
 /* Saturation is for a lower limit on a value with room above it, and for null pointers. */
@@ -164,26 +166,6 @@ static void add_candidates(struct chooser *c, u32 field)
 	}
 }
 
-static struct column word_for(struct column column)
-{
-	if (!column.saturates)
-		column.byte -= column.byte % sizeof(u32);
-	return column;
-}
-
-/* The index of the key's word for @column, which may be one past the last. */
-static u32 find_word(const struct key_plan *plan, struct column column)
-{
-	const struct column word = word_for(column);
-	u32 i = 0;
-
-	while (i < plan->word_count &&
-	       (plan->words[i].field != word.field || plan->words[i].byte != word.byte ||
-		plan->words[i].saturates != word.saturates))
-		i++;
-	return i;
-}
-
 static u32 gain_of(const struct chooser *c, const struct candidate *candidate)
 {
 	u32 gain = 0;
@@ -198,29 +180,30 @@ static u32 gain_of(const struct chooser *c, const struct candidate *candidate)
 	return gain * c->spacing;
 }
 
-static const struct candidate *best_candidate(const struct chooser *c, const struct key_plan *plan)
+/* A round in vain costs more in a longer loop, whose branches are mispredicted. */
+static u32 least_gain(const struct rule_loop *loop)
+{
+	return loop->block_count > SHORT_LOOP_BLOCKS ? 1 : PROBES / COLUMNS_FOR_ROUND;
+}
+
+/* Gains only fall, so one that was already too low need not be counted again. */
+static const struct candidate *best_candidate(const struct chooser *c)
 {
 	const struct candidate *best = NULL;
-	u32 most = LEAST_GAIN - 1;
+	u32 most = least_gain(c->loop) - 1;
 
 	vec_for_each(candidate, &c->candidates) {
-		const bool fits = find_word(plan, candidate->column) < ARRAY_SIZE(plan->words);
-		const u32 gain = fits ? gain_of(c, candidate) : 0;
-
-		best = gain > most ? candidate : best;
-		most = MAX(most, gain);
+		if (candidate->gain > most)
+			candidate->gain = gain_of(c, candidate);
+		best = candidate->gain > most ? candidate : best;
+		most = MAX(most, candidate->gain);
 	}
 	return best;
 }
 
-static void take(struct chooser *c, struct key_plan *plan, const struct candidate *candidate)
+static void take(struct chooser *c, struct columns *columns, const struct candidate *candidate)
 {
-	const u32 word = find_word(plan, candidate->column);
-
-	plan->words[word] = word_for(candidate->column);
-	plan->word_count = MAX(plan->word_count, word + 1);
-	plan->word_of[plan->column_count] = (u8)word;
-	plan->columns[plan->column_count++] = candidate->column;
+	columns->at[columns->count++] = candidate->column;
 	for (u32 probe = 0; probe < PROBES; probe++)
 		for (u32 i = 0; i < SAMPLE_WORDS; i++)
 			c->left->of[probe][i] &= ~candidate->ruled_out->of[probe][i];
@@ -242,12 +225,12 @@ static bool pays_off(const struct chooser *c)
 	return helped >= PROBES / 4;
 }
 
-bool choose_columns(const struct rule_loop *loop, struct key_plan *plan)
+bool choose_columns(const struct rule_loop *loop, struct columns *columns)
 {
 	struct chooser c = { .loop = loop, .arena = loop->ir->arena };
 	const struct candidate *best;
 
-	*plan = (struct key_plan){ 0 };
+	columns->count = 0;
 	c.left = arena_new(c.arena, struct matches, 1);
 	c.probes = arena_alloc(c.arena, PROBES, sizeof(*c.probes));
 	take_samples(&c);
@@ -255,12 +238,9 @@ bool choose_columns(const struct rule_loop *loop, struct key_plan *plan)
 		make_probe(&c, probe);
 	for (u32 field = 0; field < loop->field_count; field++)
 		add_candidates(&c, field);
-	while (plan->column_count < MAX_COLUMNS && (best = best_candidate(&c, plan)))
-		take(&c, plan, best);
-	if (!plan->column_count)
-		*plan = (struct key_plan){ .columns[0].field = NO_FIELD,
-					   .words[0].field = NO_FIELD,
-					   .column_count = 1,
-					   .word_count = 1 };
+	while (columns->count < MAX_COLUMNS && (best = best_candidate(&c)))
+		take(&c, columns, best);
+	if (!columns->count)
+		columns->at[columns->count++] = (struct column){ .field = NO_FIELD };
 	return pays_off(&c);
 }

@@ -14,11 +14,9 @@ struct column {
 	bool saturates;
 };
 
-/* Each word of the key is the half of a field that has some columns, or one that saturates. */
-struct key_plan {
-	struct column columns[MAX_COLUMNS], words[MAX_KEY_WORDS - 1];
-	u8 word_of[MAX_COLUMNS];
-	u32 column_count, word_count;
+struct columns {
+	struct column at[MAX_COLUMNS];
+	u32 count;
 };
 
 /* The values of a column that a box allows. */
@@ -38,13 +36,24 @@ static inline bool passes_any_byte(struct byte_test test)
 	return !test.min && test.max == UINT8_MAX && !test.mask;
 }
 
-/* Returns whether a classifier with those columns is likely to save time. If none helps, it gets
- * one of NO_FIELD, which is 0. */
-bool choose_columns(const struct rule_loop *loop, struct key_plan *plan);
+/*
+ * Returns whether a classifier with those columns is likely to save time. If none helps, there is
+ * one of NO_FIELD, which is 0.
+ */
+bool choose_columns(const struct rule_loop *loop, struct columns *columns);
+
+/* key.c */
+
+/* Gives each column its place in the key. */
+void lay_out_key(const struct columns *columns, struct classifier *classifier);
+
+/* Sets the key's @words, from the values of the columns' @fields. */
+void make_key(struct ir *ir, const struct columns *columns, struct node *const *fields,
+	      struct node **words);
 
 /* table.c: in the memory of the code that is being made. */
-struct classifier *make_classifier(const struct rule_loop *loop, const struct key_plan *plan);
+struct classifier *make_classifier(const struct rule_loop *loop, const struct columns *columns);
 
 /* skip.c */
-void add_skips(const struct rule_loop *loop, const struct key_plan *plan,
+void add_skips(const struct rule_loop *loop, const struct columns *columns,
 	       struct classifier *classifier);

@@ -55,6 +55,11 @@ static inline bool is_in_loop(const struct rule_loop *loop, const struct block *
 	return block && block->index - loop->header->index < loop->block_count;
 }
 
+static inline struct node *least_of(struct ir *ir, struct node *a, struct node *b)
+{
+	return ir_select(ir, COMPARE64(COND_ULT, a, b), a, b);
+}
+
 /* loop.c */
 
 /* Leaves cfg_analyse() up to date. */
@@ -97,5 +102,5 @@ struct node *compute_field(const struct rule_loop *loop, u32 field, struct edge 
 /* claims.c: a box that has all values for which @test, of two formulas on the @bench, holds. */
 const struct box *box_where(struct rule_loop *loop, struct ir *bench, struct comparison test);
 
-/* rounds.c: finds the counters, fields, limits and entries. It takes its work off the @budget. */
-void explore_rounds(struct rule_loop *loop, u64 *budget);
+/* rounds.c: finds the counters, fields, limits and entries. Returns its work, up to @budget. */
+u64 explore_rounds(struct rule_loop *loop, u64 budget);

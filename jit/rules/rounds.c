@@ -41,6 +41,7 @@ struct explorer {
 	VEC(struct undo) undos;
 	u64 budget, work;	 /* left for all rounds, and done in this one */
 	bool may_idle, may_exit; /* the round, on some way */
+	bool has_read_rule;	 /* any known byte, so far */
 };
 
 static void set(struct explorer *e, const void **place, const void *value)
@@ -88,6 +89,7 @@ static struct node *evaluate_load(struct explorer *e, struct node *load)
 		bytes = known_bytes(e->loop->subject, load, (u64)base->imm + (u64)load->imm);
 	if (!bytes)
 		return may_load_early(e->loop, load) ? ir_add_node(&e->bench, load) : NULL;
+	e->has_read_rule = true;
 	memcpy(&value, bytes, load->bytes);
 	return ir_const(&e->bench, value);
 }
@@ -370,7 +372,7 @@ static int explore(void *explorer)
 		    loop->entries.count + boxes->count > MAX_BOXES_IN_ALL)
 			break;
 		add_entries(loop, boxes, round);
-		if (boxes != &everywhere)
+		if (boxes != &everywhere && e->has_read_rule)
 			loop->round_count = round + 1;
 	}
 	while (loop->entries.count && vec_last(&loop->entries).round >= loop->round_count)
@@ -383,7 +385,7 @@ static int explore_with_bench(void *explorer)
 	return arena_try(&((struct explorer *)explorer)->arena, explore, explorer, NULL);
 }
 
-void explore_rounds(struct rule_loop *loop, u64 *budget)
+u64 explore_rounds(struct rule_loop *loop, u64 budget)
 {
 	struct arena *arena = loop->ir->arena;
 	struct explorer e = {
@@ -391,12 +393,12 @@ void explore_rounds(struct rule_loop *loop, u64 *budget)
 		.values = arena_new(arena, const void *, loop->ir->node_count),
 		.contexts = arena_new(arena, const void *, loop->block_count),
 		.visits = arena_new(arena, struct visit *, loop->block_count),
-		.budget = *budget,
+		.budget = budget,
 	};
 	const int err = arena_try(arena, explore_with_bench, &e, NULL);
 
 	arena_release(&e.arena);
 	if (err)
 		arena_fail(arena, err);
-	*budget = e.budget;
+	return budget - e.budget;
 }

@@ -3,8 +3,15 @@
 
 #include "jit/rules/columns.h"
 
-/* No further loop is tried past these. Each is for a function, but the last for all of the code. */
-enum { MAX_LOOPS = 16, MAX_WORK = 1 << 22, MAX_BYTES = 32 << 20, MAX_TABLE_BYTES = 16 << 20 };
+/* No further loop is tried past one of these. */
+enum {
+	MAX_LOOPS = 16,	      /* in a function */
+	MAX_BYTES = 32 << 20, /* of scratch memory, likewise */
+	MAX_TABLE_BYTES = 16 << 20,
+	MAX_WORK = 1 << 22,
+	LOOP_WORK = MAX_WORK / 256, /* for shaping one */
+	CLASSIFIER_WORK = MAX_WORK / 32,
+};
 
 static bool reads_map_by_index(const struct ir *ir, const struct loop *loop)
 {
@@ -27,37 +34,38 @@ static block_list likely_headers(struct ir *ir)
 	return headers;
 }
 
-static bool try_loop(struct rule_loop *loop, u64 *budget, bool is_forced)
+static bool try_loop(struct rule_loop *loop, struct rule_effort *effort)
 {
-	struct key_plan plan;
+	struct columns columns;
 
-	explore_rounds(loop, budget);
-	if (loop->round_count < (is_forced ? 1 : ROUNDS_FOR_LOOKUP) ||
-	    (!choose_columns(loop, &plan) && !is_forced))
+	effort->work += LOOP_WORK + explore_rounds(loop, MAX_WORK - effort->work);
+	if (loop->round_count < (effort->is_forced ? 1 : ROUNDS_FOR_LOOKUP))
 		return false;
-	add_skips(loop, &plan, make_classifier(loop, &plan));
+	effort->work += CLASSIFIER_WORK;
+	if (!choose_columns(loop, &columns) && !effort->is_forced)
+		return false;
+	add_skips(loop, &columns, make_classifier(loop, &columns));
 	return true;
 }
 
 /* A loop that is left as it was relies on no map that it has looked into. */
 static void skip_in_loop(struct ir *ir, const struct subject *subject, struct block *header,
-			 u64 *budget, bool is_forced)
+			 struct rule_effort *effort)
 {
 	const size_t size = subject->relies_on ? subject->facts->program->object->maps.count : 0;
 	const bool *relied_on = arena_copy(ir->arena, subject->relies_on, size);
 	struct rule_loop loop;
 
 	rule_loop_init(&loop, ir, subject, header);
-	if (!try_loop(&loop, budget, is_forced) && size)
+	if (!try_loop(&loop, effort) && size)
 		memcpy(subject->relies_on, relied_on, size);
 }
 
-bool skip_idle_rounds(struct ir *ir, const struct subject *subject, bool is_forced)
+bool skip_idle_rounds(struct ir *ir, const struct subject *subject, struct rule_effort *effort)
 {
 	block_list headers = likely_headers(ir);
 	const bool has_loops = headers.count;
 	const size_t most_bytes = ir->arena->size + MAX_BYTES;
-	u64 budget = MAX_WORK;
 	bool has_split = false;
 
 	vec_for_each(header, &headers)
@@ -68,8 +76,8 @@ bool skip_idle_rounds(struct ir *ir, const struct subject *subject, bool is_forc
 		headers = likely_headers(ir);
 	}
 	vec_for_each(header, &headers)
-		if (budget && ir->arena->size < most_bytes &&
+		if (effort->work < MAX_WORK && ir->arena->size < most_bytes &&
 		    tables_bytes(subject->tables) < MAX_TABLE_BYTES)
-			skip_in_loop(ir, subject, *header, &budget, is_forced);
+			skip_in_loop(ir, subject, *header, effort);
 	return has_loops;
 }

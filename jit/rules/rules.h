@@ -15,12 +15,18 @@
  *	counters.c	their values in any round
  *	rounds.c	a round to boxes, through claims.c, fields.c and boxes.c
  *	columns.c	which bytes of the fields tell the boxes apart, and whether that pays
- *	table.c		the classifier
+ *	table.c		the classifier, and key.c its key
  *	skip.c		the code that asks it
  */
 #pragma once
 
 #include "jit/build/body.h"
 
-/* With @is_forced, whatever it costs. Returns whether it left work for optimise(). */
-bool skip_idle_rounds(struct ir *ir, const struct subject *subject, bool is_forced);
+/* For all of a program's functions. */
+struct rule_effort {
+	bool is_forced; /* loops skip even where that does not pay */
+	u64 work;	/* so far; about a unit for each node that is run */
+};
+
+/* Returns whether it left work for optimise(). */
+bool skip_idle_rounds(struct ir *ir, const struct subject *subject, struct rule_effort *effort);

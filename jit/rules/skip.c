@@ -13,7 +13,7 @@ enum { PLAIN_ROUNDS = 4 * ROUNDS_FOR_LOOKUP };
 struct skipper {
 	const struct rule_loop *loop;
 	struct ir *ir;
-	const struct key_plan *plan;
+	const struct columns *columns;
 	struct classifier *classifier;
 	/* New phis of the header: the number of this round, and of the first that may ask again. */
 	struct node *round, *patience;
@@ -24,11 +24,6 @@ struct way {
 	struct block *start, *plain;
 	struct node *round; /* that it would go to, or loop->round_count if that is less */
 };
-
-static struct node *least_of(struct ir *ir, struct node *a, struct node *b)
-{
-	return ir_select(ir, COMPARE64(COND_ULT, a, b), a, b);
-}
 
 static struct node *field_at(const struct skipper *s, const struct way *way, u32 field)
 {
@@ -51,14 +46,6 @@ static struct node *last_round(const struct skipper *s, const struct way *way)
 	return last;
 }
 
-static struct node *key_word(const struct skipper *s, const struct way *way, struct column word)
-{
-	struct node *value = ir_with_const(s->ir, OP_SHR, TYPE_I64, field_at(s, way, word.field),
-					   word.byte * 8ULL);
-
-	return word.saturates ? least_of(s->ir, value, ir_const(s->ir, UINT8_MAX)) : value;
-}
-
 static struct node *next_candidate(const struct skipper *s, const struct way *way)
 {
 	const struct classifier_kernels *kernels = fastest_classifier_kernels();
@@ -66,11 +53,15 @@ static struct node *next_candidate(const struct skipper *s, const struct way *wa
 	const struct finder finder = { .ops = is_first ? &kernels->first : &kernels->next,
 				       .subject = s->classifier };
 	const u32 round_count = s->loop->round_count;
-	struct node *words[MAX_KEY_WORDS], *left;
-	u32 count = 0;
+	struct node *fields[NO_FIELD + 1] = { 0 }, *words[MAX_KEY_WORDS], *left;
+	u32 count = s->classifier->word_count;
 
-	for (; count < s->plan->word_count; count++)
-		words[count] = key_word(s, way, s->plan->words[count]);
+	for (u32 i = 0; i < s->columns->count; i++) {
+		const u32 field = s->columns->at[i].field;
+
+		fields[field] = fields[field] ?: field_at(s, way, field);
+	}
+	make_key(s->ir, s->columns, fields, words);
 	if (!is_first)
 		words[count++] = way->round;
 	left = ir_lookup(s->ir, &finder, count, words);
@@ -150,10 +141,10 @@ static struct node *phi_of_zeros(struct ir *ir, struct block *block)
 	return phi;
 }
 
-void add_skips(const struct rule_loop *loop, const struct key_plan *plan,
+void add_skips(const struct rule_loop *loop, const struct columns *columns,
 	       struct classifier *classifier)
 {
-	struct skipper s = { loop, loop->ir, plan, classifier, NULL, NULL };
+	struct skipper s = { loop, loop->ir, columns, classifier, NULL, NULL };
 
 	s.round = phi_of_zeros(s.ir, loop->header);
 	s.patience = phi_of_zeros(s.ir, loop->header);

@@ -56,7 +56,7 @@ static void *add_table(const struct rule_loop *loop, size_t size)
 	return tables_add(loop->subject->tables, loop->ir->arena, size);
 }
 
-static void make_rows(const struct rule_loop *loop, const struct key_plan *plan,
+static void make_rows(const struct rule_loop *loop, const struct columns *columns,
 		      struct classifier *classifier)
 {
 	struct arena *arena = loop->ir->arena;
@@ -64,16 +64,11 @@ static void make_rows(const struct rule_loop *loop, const struct key_plan *plan,
 	const struct table t = { loop, row_bytes / sizeof(u64),
 				 arena_alloc(arena, BYTE_VALUES, row_bytes),
 				 arena_alloc(arena, 1, row_bytes) };
-	u8 *rows = arena_alloc(arena, (size_t)plan->column_count * BYTE_VALUES, row_bytes);
+	u8 *rows = arena_alloc(arena, (size_t)columns->count * BYTE_VALUES, row_bytes);
 	u32 size = 0;
 
-	for (u32 i = 0; i < plan->column_count; i++) {
-		const struct column column = plan->columns[i];
-		const u8 word = plan->word_of[i];
-
-		classifier->columns[i] =
-			(struct classifier_column){ word, column.byte - plan->words[word].byte };
-		fill_column(&t, column);
+	for (u32 i = 0; i < columns->count; i++) {
+		fill_column(&t, columns->at[i]);
 		size = add_rows(&t, rows, size, classifier->row_offsets[i]);
 	}
 	classifier->rows = memcpy(add_table(loop, size), rows, size);
@@ -96,16 +91,15 @@ static void number_entries(const struct rule_loop *loop, struct classifier *clas
 	classifier->round_count = loop->round_count;
 }
 
-struct classifier *make_classifier(const struct rule_loop *loop, const struct key_plan *plan)
+struct classifier *make_classifier(const struct rule_loop *loop, const struct columns *columns)
 {
 	const u32 lines = ALIGN_UP(loop->entries.count, LINE_ENTRIES) / LINE_ENTRIES;
 	struct classifier *classifier = add_table(
-		loop, sizeof(*classifier) + plan->column_count * sizeof(*classifier->row_offsets));
+		loop, sizeof(*classifier) + columns->count * sizeof(*classifier->row_offsets));
 
-	classifier->column_count = plan->column_count;
-	classifier->word_count = plan->word_count;
-	classifier->row_lines = lines > 1 ? ALIGN_UP(lines, PAGE_LINES) : 1;
-	make_rows(loop, plan, classifier);
+	lay_out_key(columns, classifier);
+	classifier->row_lines = lines > PAGE_LINES ? ALIGN_UP(lines, PAGE_LINES) : MAX(lines, 1);
+	make_rows(loop, columns, classifier);
 	number_entries(loop, classifier);
 	return classifier;
 }

@@ -14,15 +14,15 @@
 #include "runtime/maps/finder.h"
 
 enum {
-	MAX_COLUMNS = 16,
+	MAX_COLUMNS = 32,
 	BYTE_VALUES = 256,
 	LINE_ENTRIES = CACHE_LINE * 8,
-	PAGE_LINES = 2, /* of a row are looked at together */
+	PAGE_LINES = 4, /* of a row are looked at together */
 };
 
 struct classifier {
 	u32 column_count; /* at least 1 */
-	u32 row_lines;	  /* 1, or whole pages */
+	u32 row_lines;	  /* a page or less, or whole pages */
 	u32 word_count;	  /* of a key */
 	u32 round_count;
 	struct classifier_column {

@@ -34,26 +34,26 @@ IN_LINE const words *row_for(const struct classifier *c, u32 column, struct key 
 }
 
 /* Looks at @count vectors of each row. Returns a bit for each word of @passed that is not 0. */
-IN_LINE u32 intersect(const struct classifier *c, struct key key, const u8 *page, u32 count,
+IN_LINE u64 intersect(const struct classifier *c, struct key key, const u8 *page, u32 count,
 		      union passed *passed)
 {
 	const words *row = row_for(c, 0, key, page);
-	u32 nonzero = BIT(count * VECTOR_WORDS);
+	u64 nonzero = BIT(count * VECTOR_WORDS);
 	words common[PAGE_VECTORS];
 
-#pragma GCC unroll 8
+#pragma GCC unroll 16
 	for (u32 i = 0; i < count; i++)
 		common[i] = row[i];
 	for (u32 column = 1; column < c->column_count; column++) {
 		row = row_for(c, column, key, page);
-#pragma GCC unroll 8
+#pragma GCC unroll 16
 		for (u32 i = 0; i < count; i++)
 			common[i] &= row[i];
 	}
-#pragma GCC unroll 8
+#pragma GCC unroll 16
 	for (u32 i = 0; i < count; i++) {
 		passed->vectors[i] = common[i];
-		nonzero |= nonzero_words(common[i]) << i * VECTOR_WORDS;
+		nonzero |= (u64)nonzero_words(common[i]) << i * VECTOR_WORDS;
 	}
 	passed->each[(size_t)count * VECTOR_WORDS] = 1;
 	return nonzero;
@@ -64,27 +64,31 @@ IN_LINE u32 first_in_page(const struct classifier *c, struct key key, const u8 *
 			  u32 least)
 {
 	union passed passed;
-	u32 nonzero = intersect(c, key, page, lines * LINE_VECTORS, &passed), word = least / 64;
+	u64 nonzero = intersect(c, key, page, lines * LINE_VECTORS, &passed);
+	u32 word = least / 64;
 
 	if (least) {
 		passed.each[word] &= ~0ULL << least % 64;
-		nonzero &= ~0U << (word + !passed.each[word]);
+		nonzero &= ~0ULL << (word + !passed.each[word]);
 	}
-	word = (u32)__builtin_ctz(nonzero);
+	word = (u32)__builtin_ctzll(nonzero);
 	return word * 64 + (u32)__builtin_ctzll(passed.each[word]);
 }
 
-/* No branch depends on the key unless there are several pages. */
+/* No branch depends on the key unless rows have whole pages. */
 IN_LINE u32 classify(const struct classifier *c, struct key key, bool has_round)
 {
+	_Static_assert(PAGE_LINES == 4, "each shorter row has a case");
 	const u32 page_entries = PAGE_LINES * LINE_ENTRIES;
 	const u32 round = has_round ? key.start[c->word_count * key.stride] : 0;
 	u32 entry = has_round ? c->first_entries[MIN(round, c->round_count)] : 0;
 
 	if (c->row_lines == 1)
 		return c->rounds_left[first_in_page(c, key, c->rows, 1, entry)];
-	if (c->row_lines == PAGE_LINES)
-		return c->rounds_left[first_in_page(c, key, c->rows, PAGE_LINES, entry)];
+	if (c->row_lines == 2)
+		return c->rounds_left[first_in_page(c, key, c->rows, 2, entry)];
+	if (c->row_lines == 3)
+		return c->rounds_left[first_in_page(c, key, c->rows, 3, entry)];
 	while (entry < c->row_lines * LINE_ENTRIES) {
 		const u32 start = entry / page_entries * page_entries;
 

@@ -4,7 +4,12 @@
 #include "tests/support/random.h"
 #include "tests/support/test.h"
 
-enum { MOST_LINES = 6, MOST_ENTRIES = MOST_LINES * LINE_ENTRIES, ROWS = 32, WORDS = 3 };
+enum {
+	MOST_LINES = 3 * PAGE_LINES,
+	MOST_ENTRIES = MOST_LINES * LINE_ENTRIES,
+	ROWS = 32,
+	WORDS = 3
+};
 
 /* Each entry is a round. */
 struct tables {
@@ -99,11 +104,11 @@ static void assert_tile(struct random *random, const struct classifier_kernels *
 
 static void kernels_find_the_first_entry(void **state UNUSED)
 {
-	static const u32 lengths[] = { 1, PAGE_LINES, 2 * PAGE_LINES, MOST_LINES };
+	static const u32 lengths[] = { 1, 2, 3, PAGE_LINES, MOST_LINES };
 	static struct tables tables;
 	struct random random = { 1 };
 
-	for (u32 i = 0; i < 20 * ARRAY_SIZE(lengths); i++) {
+	for (u32 i = 0; i < 12 * ARRAY_SIZE(lengths); i++) {
 		struct classifier *c =
 			any_classifier(&random, &tables, lengths[i % ARRAY_SIZE(lengths)]);
 
