@@ -28,7 +28,8 @@ struct compilation {
 	struct rule_effort rule_effort;
 	struct target target;
 	struct emitter emitter;
-	u32 batch_entry;		/* a label */
+	u32 batch_entry, resume_entry; /* labels; the second is 0 if there is none */
+	struct tile_recipe *recipe;
 	u32 largest_frames[MAX_FRAMES]; /* native ones, by depth */
 	struct kelp_error *error;
 };
@@ -138,26 +139,8 @@ static bool allocate(struct compilation *c, struct routine *routine, const char 
 	return routine->frame.size <= MAX_NATIVE_FRAME;
 }
 
-static bool make_lanes(struct compilation *c, struct ir *lanes, const struct ir *body)
-{
-	const bool is_forced = c->options->flags & JIT_FORCE_LANES;
-
-	if (!may_use_vectors(c) || c->subject.is_tail_target || c->subject.facts->shared.count ||
-	    c->subject.facts->guards.count || c->subject.facts->helper_flags & HELPER_USES_HEAP ||
-	    c->subject.instance->slicer)
-		return false;
-	if ((!is_forced && is_too_large_for_lanes(body)) || !build_group(lanes, body, &c->subject))
-		return false;
-	check_after(c, lanes, "making lanes");
-	if (!is_forced && !lanes_pay_off(lanes, body))
-		return false;
-	wrap_group(lanes, &c->subject);
-	check_after(c, lanes, "making stages");
-	return true;
-}
-
 /* These passes trade work for fewer branches, which lanes do not have. */
-static void make_scalar(struct compilation *c, struct ir *body)
+static void make_scalar(struct compilation *c, struct ir *body, const char *title)
 {
 	if (lower_lookups_and_counts(body))
 		clean_up(c, body, "lowering");
@@ -167,11 +150,109 @@ static void make_scalar(struct compilation *c, struct ir *body)
 		clean_up(c, body, "unrolling");
 	if (body->folds)
 		mark_cold_blocks(body);
-	print(c, body, "body");
-	wrap_body(body, &c->subject, is_too_large_for_lanes(body));
-	remove_dead_nodes(body);
-	simplify_control_flow(body);
-	check_after(c, body, "making the batch loop");
+	print(c, body, title);
+}
+
+static void tidy_function(struct compilation *c, struct ir *ir)
+{
+	remove_dead_nodes(ir);
+	simplify_control_flow(ir);
+	check_after(c, ir, "making the loop over packets");
+}
+
+/* The functions of a program that has lanes. */
+struct lanes_routines {
+	struct lanes_plan plan;
+	struct routine batch, rest;
+};
+
+static bool may_have_lanes(const struct compilation *c)
+{
+	const struct facts *facts = c->subject.facts;
+
+	return may_use_vectors(c) && !c->subject.is_tail_target && !facts->shared.count &&
+	       !facts->guards.count && !(facts->helper_flags & HELPER_USES_HEAP) &&
+	       !c->subject.instance->slicer;
+}
+
+static bool make_lanes(struct compilation *c, struct lanes_routines *lanes, const struct ir *body)
+{
+	struct lanes_plan *plan = &lanes->plan;
+	struct ir *ir = &lanes->batch.ir;
+
+	build_group(ir, plan, &c->subject);
+	check_after(c, ir, "making lanes");
+	if (!(c->options->flags & JIT_FORCE_LANES) && !lanes_pay_off(ir, plan->front))
+		return false;
+	if (plan->front != body)
+		print(c, plan->front, "front");
+	wrap_group(ir, plan, &c->subject);
+	check_after(c, ir, "making stages");
+	return true;
+}
+
+static bool is_small_enough(const struct compilation *c, const struct ir *body)
+{
+	return c->options->flags & JIT_FORCE_LANES || !is_too_large_for_lanes(body);
+}
+
+static bool make_plain_lanes(struct compilation *c, struct lanes_routines *lanes, struct ir *body)
+{
+	lanes->plan = EMPTY_PLAN;
+	lanes->plan.front = body;
+	return is_small_enough(c, body) && make_lanes(c, lanes, body);
+}
+
+/* A compiled expression has a function for the few packets that need its loops. */
+static bool make_lanes_without_calls(struct compilation *c, struct lanes_routines *lanes)
+{
+	struct ir body;
+
+	if (c->subject.facts->program->functions.count < 2)
+		return false;
+	c->subject.leaves_calls = true;
+	make_body(c, &body);
+	return c->subject.leaves_calls =
+		       is_plain(&body, &c->subject) && make_plain_lanes(c, lanes, &body);
+}
+
+static bool make_split_lanes(struct compilation *c, struct lanes_routines *lanes,
+			     const struct ir *body)
+{
+	struct lanes_plan *plan = &lanes->plan;
+
+	*plan = EMPTY_PLAN;
+	if (!body->folds || !is_small_enough(c, body) || !split_body(plan, body, &c->subject))
+		return false;
+	clean_up(c, plan->front, "making the front");
+	if (!make_lanes(c, lanes, body))
+		return false;
+	if (!plan->rest)
+		return true;
+	clean_up(c, plan->rest, "making the rest");
+	make_scalar(c, plan->rest, "rest");
+	wrap_rest(plan->rest, &c->subject);
+	tidy_function(c, plan->rest);
+	lanes->rest.ir = *plan->rest;
+	return true;
+}
+
+/* A plain body gains nothing from feedback, and an expression gets none. */
+static bool try_lanes(struct compilation *c, struct lanes_routines *lanes, struct ir *body)
+{
+	const bool is_expression = c->subject.facts->program->object->format == FORMAT_COMPILED;
+
+	c->code->wants_feedback = !is_expression && c->subject.facts->program->maps.count;
+	if (!may_have_lanes(c))
+		return false;
+	if (is_plain(body, &c->subject)) {
+		c->code->wants_feedback = c->options->feedback.insns;
+		return make_plain_lanes(c, lanes, body);
+	}
+	if (is_expression)
+		return make_lanes_without_calls(c, lanes);
+	c->code->wants_feedback = true;
+	return !(c->options->flags & JIT_FIRST_TIER) && make_split_lanes(c, lanes, body);
 }
 
 static void emit(struct emitter *e, const struct routine *routine)
@@ -189,7 +270,9 @@ static int allocate_scalar(struct compilation *c, struct routine *routine, const
 		MAX_NATIVE_FRAME + facts->frame_count * (facts->frame_stride - FRAME_SIZE);
 	u32 *largest = &c->largest_frames[c->subject.frame->depth], total = 0;
 
-	make_scalar(c, &routine->ir);
+	make_scalar(c, &routine->ir, "body");
+	wrap_body(&routine->ir, &c->subject, is_too_large_for_lanes(&routine->ir));
+	tidy_function(c, &routine->ir);
 	allocate(c, routine, title);
 	*largest = MAX(*largest, routine->frame.size);
 	for (u32 depth = 0; depth < MAX_FRAMES; depth++)
@@ -201,43 +284,49 @@ static int allocate_scalar(struct compilation *c, struct routine *routine, const
 	return 0;
 }
 
-/* A compiled expression has a function for the few packets that need its loops. */
-static bool make_lanes_without_calls(struct compilation *c, struct ir *lanes)
+static u32 emit_aligned(struct compilation *c, struct routine *routine)
 {
-	const struct program *program = c->subject.facts->program;
-	struct ir body;
-
-	if (program->object->format != FORMAT_COMPILED || program->functions.count < 2 ||
-	    !may_use_vectors(c))
-		return false;
-	c->subject.leaves_calls = true;
-	make_body(c, &body);
-	return c->subject.leaves_calls = make_lanes(c, lanes, &body);
+	routine->label = code_label(&c->emitter.code);
+	code_align(&c->emitter.code, FUNCTION_ALIGNMENT, c->target.pad_with_traps);
+	emit(&c->emitter, routine);
+	return routine->label;
 }
 
 static int compile_entry(void *compilation)
 {
 	struct compilation *c = compilation;
 	struct emitter *e = &c->emitter;
-	struct routine scalar, lanes;
+	struct lanes_routines lanes;
+	struct routine scalar;
 	bool has_lanes;
 	int err;
 
 	make_body(c, &scalar.ir);
-	has_lanes = make_lanes(c, &lanes.ir, &scalar.ir) || make_lanes_without_calls(c, &lanes.ir);
+	has_lanes = try_lanes(c, &lanes, &scalar.ir);
 	err = allocate_scalar(c, &scalar, "scalar");
 	if (err)
 		return err;
-	c->code->wants_feedback = !has_lanes && c->subject.facts->program->maps.count;
-	c->code->has_lanes = has_lanes && allocate(c, &lanes, "lanes");
+	c->code->has_lanes = has_lanes && allocate(c, &lanes.batch, "lanes") &&
+			     (!lanes.plan.rest || allocate(c, &lanes.rest, "resume"));
 	c->batch_entry = e->scalar_entry = scalar.label = code_label(&e->code);
 	emit(e, &scalar);
-	if (c->code->has_lanes) {
-		c->batch_entry = lanes.label = code_label(&e->code);
-		code_align(&e->code, FUNCTION_ALIGNMENT, c->target.pad_with_traps);
-		emit(e, &lanes);
-	}
+	if (!c->code->has_lanes)
+		return 0;
+	c->batch_entry = emit_aligned(c, &lanes.batch);
+	c->recipe = lanes.plan.recipe;
+	if (lanes.plan.rest)
+		c->resume_entry = emit_aligned(c, &lanes.rest);
 	return 0;
+}
+
+static void complete_recipe(const struct compilation *c)
+{
+	const uintptr_t start = (uintptr_t)c->code->bytes;
+
+	c->recipe->run_scalar = (batch_fn *)start;
+	if (c->resume_entry)
+		c->recipe->resume = (void (*)(struct tile_state *))(
+			start + code_address(&c->emitter.code, c->resume_entry));
 }
 
 static int compile_callee(void *compilation)
@@ -286,7 +375,10 @@ static int compile(void *compilation)
 		if (c->subject.is_called[i])
 			err = compile_function(c, compile_callee);
 	}
-	return err ?: image_write(c->code, e, c->batch_entry, c->error);
+	err = err ?: image_write(c->code, e, c->batch_entry, c->error);
+	if (!err && c->recipe)
+		complete_recipe(c);
+	return err;
 }
 
 int jit_compile(const struct facts *facts, struct instance *instance,

@@ -135,6 +135,17 @@ static void build_operation(struct builder *b, u32 pc, struct exits exits)
 	}
 }
 
+static void weigh_block(struct builder *b, u32 pc)
+{
+	const struct insn_profile *profile = b->subject->feedback.insns;
+	const u64 packets = profile ? profile[b->facts->entry->function->start].runs : 0;
+	struct block *block = b->ir->cursor;
+
+	if (packets)
+		block->share = (u32)MIN(
+			block->share, ((u64)profile[pc].runs * FULL_SHARE + packets - 1) / packets);
+}
+
 /* Straight runs are contiguous in reverse postorder, so only a join breaks the thread. */
 static void build_instruction(struct builder *b, u32 pc)
 {
@@ -144,6 +155,7 @@ static void build_instruction(struct builder *b, u32 pc)
 
 	if (joins[pc - start] ? !build_enter(b, joins[pc - start]) : !b->ir->cursor)
 		return;
+	weigh_block(b, pc);
 	build_guards(b, pc);
 	if (facts_at(b->frame->facts, pc)->flags & FACT_REACHED)
 		build_operation(b, pc, exits);

@@ -252,7 +252,16 @@ struct node *build_flow_view(struct builder *b, const struct helper *helper);
 /* May itself go on to the instruction @next, and then leaves no cursor. */
 void build_lookup(struct builder *b, const struct call_facts *call, u32 next);
 
-/* iterator.c: likewise. */
+/* wrap.c */
+
+/* Points the body's inputs at @packet, whose length is @len. Returns its return, if it has one. */
+struct node *bind_inputs(struct ir *ir, struct node *packet, struct node *len);
+
+/* Whether a batch may take long or send events. */
+bool heeds_pauses(const struct ir *ir, const struct facts *facts);
+struct comparison build_is_paused(struct ir *ir, const struct instance *instance);
+
+/* iterator.c: as build_lookup(). */
 
 void build_iterator(struct builder *b, const struct call_facts *call, u32 next);
 

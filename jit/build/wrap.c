@@ -13,8 +13,7 @@ static struct node *load_before(struct ir *ir, struct node *input, struct node *
 	return load;
 }
 
-/* Points the body's inputs at @packet, whose length is @len. Returns its return, if it has one. */
-static struct node *bind_inputs(struct ir *ir, struct node *packet, struct node *len)
+struct node *bind_inputs(struct ir *ir, struct node *packet, struct node *len)
 {
 	struct node *returns = NULL;
 
@@ -73,14 +72,13 @@ static struct comparison length_is_bad(struct ir *ir, const struct facts *facts,
 	return COMPARE32(COND_NE, len, ir_const(ir, (u64)facts->exact_len));
 }
 
-static struct comparison is_paused(struct ir *ir, const struct instance *instance)
+struct comparison build_is_paused(struct ir *ir, const struct instance *instance)
 {
 	return COMPARE32(COND_NE, ir_load(ir, ir_address(ir, instance->pause), 0, sizeof(u32), 0),
 			 ir_const(ir, 0));
 }
 
-/* Whether a batch may take long or send events. Lanes, which never pause, run no such body. */
-static bool heeds_pauses(const struct ir *ir, const struct facts *facts)
+bool heeds_pauses(const struct ir *ir, const struct facts *facts)
 {
 	if (ir->has_cycles || facts->shared.count)
 		return true;
@@ -116,7 +114,7 @@ static void wrap_in_loop(struct ir *ir, const struct subject *subject, struct bl
 	batch_prefetch(ir, &loop, PREFETCH_PACKETS, bytes_to_prefetch(ir, subject));
 	batch_clear_results(ir, &loop);
 	if (may_pause)
-		skip_packet_if(ir, subject, &loop, is_paused(ir, subject->instance),
+		skip_packet_if(ir, subject, &loop, build_is_paused(ir, subject->instance),
 			       KELP_STATUS_NOT_RUN, next);
 	skip_packet_if(ir, subject, &loop, length_is_bad(ir, subject->facts, len),
 		       KELP_STATUS_BAD_LENGTH, next);

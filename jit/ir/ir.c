@@ -17,6 +17,7 @@ struct block *ir_block(struct ir *ir)
 	struct block *block = arena_new(ir->arena, struct block, 1);
 
 	block->index = ir->blocks.count;
+	block->share = UINT32_MAX;
 	vec_push(ir->arena, &ir->blocks, block);
 	return block;
 }
@@ -137,6 +138,7 @@ void ir_move_tail(struct node *first, struct block *to)
 		ir_remove(node);
 		ir_insert(to, NULL, node);
 	}
+	to->share = MIN(to->share, from->share);
 	to->succ_count = from->succ_count;
 	for (u32 i = 0; i < from->succ_count; i++)
 		take_over_edge(to, i, from->succs[i]);

@@ -97,6 +97,8 @@ struct loop {
 	bool has_inner;
 };
 
+enum { FULL_SHARE = 1024 };
+
 struct block {
 	u32 index; /* in ir->blocks */
 	u32 succ_count;
@@ -104,6 +106,7 @@ struct block {
 	VEC(struct edge) preds;
 	struct node *first, *last; /* phis first, then the rest, then one that ends it */
 	bool cold;
+	u32 share; /* at most so many times does it run for FULL_SHARE packets */
 
 	/* Set by cfg_analyse(). */
 	struct block *dominator;
@@ -224,6 +227,19 @@ static inline void resolve_args(struct node *node)
 {
 	for (u32 i = 0; i < node->arg_count; i++)
 		node->args[i] = resolve(node->args[i]);
+}
+
+static inline const struct effect *effect_of(const struct node *node)
+{
+	static const struct effect none, any = { UINT64_MAX, UINT64_MAX, MAP_STRUCTURE, INT32_MAX };
+
+	return node->effect ?: node_is(node, IR_CALLS) ? &any : &none;
+}
+
+/* Whether the first may write what the second touches. */
+static inline bool effect_changes(const struct effect *a, const struct effect *b)
+{
+	return a->writes & (b->reads | b->writes) && a->begin < b->end && b->begin < a->end;
 }
 
 static inline const struct finder *finder_of(const struct node *lookup)
@@ -372,6 +388,32 @@ static inline bool is_loop_header(const struct block *block)
 {
 	return block->loop && block->loop->header == block;
 }
+
+/* copy.c */
+
+struct copies {
+	struct node **nodes;   /* by the original's id */
+	struct block **blocks; /* by its index */
+};
+
+struct copies ir_copy(struct ir *to, const struct ir *from);
+
+/* A copy that nothing enters yet, and that goes on to the loop itself or to where that ends. */
+struct copies ir_copy_round(struct ir *ir, const struct loop *loop);
+
+/* Points each use of a value at whichever of it and its substitutes comes last on the way there. */
+struct mender {
+	struct ir *ir;
+	u32 node_count;
+	struct node ***at_end; /* by node id, then by block index */
+	VEC(struct node *) empty_phis;
+};
+
+/* The control flow must be complete. The last leaves cfg_analyse() up to date. */
+struct mender mender_start(struct ir *ir);
+void mender_define(struct mender *mender, struct node *value, const struct block *block,
+		   struct node *substitute);
+void mender_finish(struct mender *mender);
 
 /* print.c, check.c */
 

@@ -117,7 +117,11 @@ enum cond_trait {
 	OP(BROADCAST,   "broadcast",   'v', "s",    IR_PURE) /* a scalar to every lane */	\
 	/* ANY: a scalar: 0 for an empty mask */						\
 	OP(ANY,         "any",         's', "v",    IR_PURE)					\
-	OP(UNAVAILABLE, "unavailable", 'v', "",     IR_PURE) /* what lanes cannot compute */	\
+	/* These four join the parts of a body that has lanes: see lanes/finish.h. */		\
+	OP(KEEP,        "keep",        '-', "s",    IR_EFFECT) /* in the rows from imm on */	\
+	OP(LEAVE,       "leave",       '-', "",     IR_ENDS | IR_EFFECT) /* by exit imm */	\
+	OP(COLUMN,      "column",      's', "",     IR_PURE) /* a packet's word in row 0 */	\
+	OP(STAGE,       "stage",       '-', "",     IR_EFFECT) /* may end; must for a lookup */	\
 	OP(MOVE,        "move",        '-', "aa",   IR_EFFECT) /* made by the allocator */	\
 	OP(JUMP,        "jump",        '-', "",     IR_ENDS | IR_EFFECT)			\
 	/* BRANCH: to succs[0] */								\

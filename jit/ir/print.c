@@ -73,7 +73,7 @@ static void print_node(const struct printer *printer, const struct node *node)
 	if (node_is(node, IR_ADDRESS))
 		print_address(printer, node);
 	else if (node->op == OP_INPUT || node->op == OP_PARAM || node->op == OP_TAKE_LANE ||
-		 node->op == OP_CALL_FRAME)
+		 node->op == OP_CALL_FRAME || node->op == OP_KEEP || node->op == OP_LEAVE)
 		fprintf(out, " %" PRId64, node->imm);
 	else if (node->op == OP_LOOKUP && finder_of(node)->map)
 		fprintf(out, " map %u", finder_of(node)->map->index);

@@ -11,14 +11,19 @@ enum { MISPREDICTION_NODES = 33, PATH_PERCENT = 75 };
 /* A larger body would take several times longer to compile, for code that no cache holds. */
 enum { MAX_BODY_NODES = 1 << 15 };
 
-static bool can_run_in_lanes(const struct ir *body)
+bool is_plain(const struct ir *body, const struct subject *subject)
 {
 	if (body->has_cycles)
 		return false;
-	for_each_block(block, body)
-		for_each_node(node, block)
-			if (has_effect(node) || node->op == OP_LOOKUP)
+	for_each_block(block, body) {
+		for_each_node(node, block) {
+			if (node->op == OP_LOOKUP || !lanes_can_run(subject, node))
 				return false;
+			for (u32 i = 0; i < node->arg_count; i++)
+				if (node->args[i]->op == OP_FRAME)
+					return false;
+		}
+	}
 	return true;
 }
 
@@ -42,34 +47,32 @@ static struct node *unfit_lanes(struct lanes *l, s64 exact_len)
 			lanes_op_const(l, OP_GT, len, most));
 }
 
-static bool is_complete(const struct ir *ir)
+void build_group(struct ir *out, struct lanes_plan *plan, const struct subject *subject)
 {
-	for_each_block(block, ir)
-		for_each_node(node, block)
-			if (node->op == OP_UNAVAILABLE)
-				return false;
-	return true;
-}
-
-bool build_group(struct ir *out, const struct ir *body, const struct subject *subject)
-{
-	struct lanes l = { .ir = out, .body = body, .subject = subject, .count = ir_lanes(body) };
-	struct node *results;
+	struct lanes l = { .ir = out,
+			   .body = plan->front,
+			   .plan = plan,
+			   .subject = subject,
+			   .count = ir_lanes(plan->front),
+			   .address_rows = NO_ROW,
+			   .lookup_rows = NO_ROW };
+	struct node *verdicts;
 	struct block *unfit;
 
-	if (!can_run_in_lanes(body))
-		return false;
-	ir_init(out, body->arena, body->vector_bytes, true);
+	ir_init(out, l.body->arena, l.body->vector_bytes, true);
 	l.data = arena_new(out->arena, struct node *, l.count);
 	lanes_plan_loads(&l);
 	unfit = ir_block(out);
-	l.packets = ir_param(out, 0);
-	results = ir_param(out, 1);
+	l.packets = ir_param(out, PARAM_PACKETS);
+	verdicts = ir_param(out, PARAM_VERDICTS);
+	l.column = ir_param(out, PARAM_COLUMN);
 	lanes_goto_if_any(&l, unfit_lanes(&l, subject->facts->exact_len), unfit);
 	lanes_flatten(&l);
 	if (subject->leaves_calls)
 		lanes_goto_if_any(&l, lanes_op_const(&l, OP_EQ, l.verdicts, LEFT_TO_SCALAR), unfit);
-	ir_store(out, results, 0, (u8)(l.count * sizeof(u32)), l.verdicts);
+	if (plan->exits != NO_ROW)
+		lanes_write_row(&l, plan->exits, l.exits);
+	ir_store(out, verdicts, 0, (u8)out->vector_bytes, l.verdicts);
 	ir_return(out, NULL);
 
 	out->cursor = unfit;
@@ -77,7 +80,6 @@ bool build_group(struct ir *out, const struct ir *body, const struct subject *su
 	ir_trap(out);
 	cfg_analyse(out);
 	optimise(out);
-	return is_complete(out);
 }
 
 static u32 count_nodes(const struct block *block)

@@ -1,11 +1,9 @@
 /*
- * What the files of the lanes pass share: a body without loops or effects
- * is run on a group of packets at once, every path under a mask.
+ * What the files of the lanes pass share: a front is run on a group of packets at once, every
+ * path under a mask.
  *
- * Each 64-bit value becomes two vectors, and what nothing needs of them is
- * removed afterwards. An operation that has no vector form gives OP_UNAVAILABLE,
- * which rules lanes out only if it survives. Lanes whose mask is off compute
- * nonsense, so loads clamp their own offsets and never rely on a mask.
+ * Each 64-bit value becomes two vectors, and what nothing needs of them is removed afterwards.
+ * Lanes whose mask is off compute nonsense, so no load follows their addresses.
  */
 #pragma once
 
@@ -16,7 +14,25 @@
 enum {
 	TILE_BYTES = HALF_BYTES, /* loaded from each packet at once; so no packet may be shorter */
 	TILE_WORDS = TILE_BYTES / 4,
-	ROW_BYTES = TILE_PACKETS * sizeof(u32), /* a lane for each packet of a tile */
+};
+
+/*
+ * No result depends on where a packet lies, so in lanes all lie at this address:
+ * a pointer's low half is its offset, and it is still not NULL.
+ */
+#define PACKET_ADDRESS BIT(46)
+
+enum group_parameter { PARAM_PACKETS, PARAM_VERDICTS, PARAM_COLUMN };
+
+/* What comes between two stages. */
+struct tile_lookup {
+	const struct finder *finder;
+	u16 rows;
+};
+
+struct filled_row {
+	const struct node *vector;
+	u16 row;
 };
 
 struct wide {
@@ -30,8 +46,9 @@ struct lane_test {
 };
 
 struct lanes {
-	struct ir *ir; /* the function being made */
-	const struct ir *body;
+	struct ir *ir;	       /* the function being made */
+	const struct ir *body; /* the front */
+	struct lanes_plan *plan;
 	const struct subject *subject;
 	u32 count;
 	struct node *packets;	      /* the first descriptor */
@@ -39,11 +56,14 @@ struct lanes {
 	const struct node **defaults; /* likewise: the argument that a phi starts with */
 	struct tile **tiles;	      /* likewise, for its loads */
 	struct node **block_masks; /* by the index of the body's block: the lanes that enter it */
-	struct node *verdicts;
+	struct node *column;	   /* the first packet's word in row 0 */
+	struct node *verdicts, *exits;
 	struct node *descriptor_words[2][TILE_WORDS];
-	struct node **data;   /* by lane */
-	struct node *table;   /* being gathered from */
-	struct node *offsets; /* frame memory through which a vector reaches scalar registers */
+	struct node **data; /* by lane */
+	struct node *table; /* being gathered from */
+	u16 address_rows;   /* through which vectors reach scalar registers, or NO_ROW */
+	u16 lookup_rows;    /* or NO_ROW */
+	VEC(struct filled_row) count_rows;
 };
 
 static inline struct node *lanes_op(struct lanes *l, enum op op, struct node *a, struct node *b)
@@ -61,7 +81,8 @@ void lanes_flatten(struct lanes *l);
 
 /* value.c */
 
-struct wide lanes_unavailable(struct lanes *l);
+/* Given values for its operands, and that its effect allows it. */
+bool lanes_can_run(const struct subject *subject, const struct node *node);
 struct wide lanes_value(struct lanes *l, const struct node *node);
 struct wide lanes_compute(struct lanes *l, const struct node *node);
 struct lane_test lanes_compare(struct lanes *l, const struct node *node);
@@ -74,12 +95,27 @@ struct node *lanes_shuffle(struct lanes *l, struct node *value, const s8 bytes[4
 
 /* load.c */
 
+bool lanes_can_load(const struct subject *subject, const struct node *load);
+
 /* Groups the body's loads into tiles. */
 void lanes_plan_loads(struct lanes *l);
 struct wide lanes_load(struct lanes *l, const struct node *load);
 
 /* The 32 bits at @offset in each packet's descriptor. */
 struct node *lanes_descriptor_word(struct lanes *l, u32 offset);
+
+/* state.c */
+
+bool is_worth_fetching(const struct node *node);
+void lanes_write_row(struct lanes *l, u32 row, struct node *vector);
+
+/* A stage may end here, and for a @lookup it does. */
+void lanes_end_stage(struct lanes *l, const struct tile_lookup *lookup);
+struct wide lanes_look_up(struct lanes *l, const struct node *node);
+void lanes_keep(struct lanes *l, const struct node *node);
+void lanes_count(struct lanes *l, const struct node *node);
+
+/* group.c */
 
 /* Goes to @yes if any lane of @mask is set, and otherwise carries on. */
 void lanes_goto_if_any(struct lanes *l, struct node *mask, struct block *yes);

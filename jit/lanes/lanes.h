@@ -5,14 +5,43 @@
 #pragma once
 
 #include "jit/build/body.h"
+#include "jit/lanes/finish.h"
+
+struct lanes_plan {
+	struct ir
+		*front; /* what lanes run: a body without loops, which changes nothing but counts */
+	struct ir *rest; /* a body for the packets that go on from there, or NULL */
+	u32 row_count;
+	u16 exits; /* a row, or NO_ROW if all packets end in the front */
+	VEC(struct row_counter) counters;
+	struct tile_recipe *recipe; /* or NULL. Its two functions are for the driver to fill in. */
+};
+
+#define EMPTY_PLAN ((struct lanes_plan){ .exits = NO_ROW })
+
+/* Returns the first of @count new rows. */
+static inline u16 plan_rows(struct lanes_plan *plan, u32 count)
+{
+	plan->row_count += count;
+	return (u16)(plan->row_count - count);
+}
+
+/* Whether all of @body is a front as it stands, with no lookup and nothing to count. */
+bool is_plain(const struct ir *body, const struct subject *subject);
+bool is_too_large_for_lanes(const struct ir *body);
+
+/* Gives @plan a front and a rest, and leaves @body as it is. False if the front would be idle. */
+bool split_body(struct lanes_plan *plan, const struct ir *body, const struct subject *subject);
 
 /*
- * Makes @out a function of (packets, results) for one group, which traps if the scalar
- * function has to take the group. False if @body cannot run in lanes.
+ * Makes @out a function of (packets, verdicts, column) that runs the front for one group, and traps
+ * if the scalar function has to take the group.
  */
-bool build_group(struct ir *out, const struct ir *body, const struct subject *subject);
-bool is_too_large_for_lanes(const struct ir *body);
-bool lanes_pay_off(const struct ir *group, const struct ir *body);
+void build_group(struct ir *out, struct lanes_plan *plan, const struct subject *subject);
+bool lanes_pay_off(const struct ir *group, const struct ir *front);
 
 /* Turns that into the lanes function, which takes a batch. */
-void wrap_group(struct ir *ir, const struct subject *subject);
+void wrap_group(struct ir *ir, struct lanes_plan *plan, const struct subject *subject);
+
+/* Turns the rest into a recipe's resume(). Leaves dead nodes and needless blocks. */
+void wrap_rest(struct ir *ir, const struct subject *subject);

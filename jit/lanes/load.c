@@ -8,13 +8,15 @@
  * outside it is touched. There are no gathers, which some processors run slowly.
  *
  * A table, whether an array map or a set's, is read in rows too, if the bits that
- * its index may have cannot lead outside it.
+ * its index may have cannot lead outside it. So is any other value of a map, but only by the lanes
+ * that come to the load: the others read something that is always there.
  */
 #include <stdlib.h>
 
 #include "base/bitset.h"
 #include "jit/lanes/group.h"
 #include "jit/lanes/guess.h"
+#include "runtime/maps/pool.h"
 
 /*
  * The shortest frame that Ethernet delivers. On most links a test for packets below
@@ -22,12 +24,20 @@
  */
 enum { USUAL_LENGTH = 60 };
 
+enum source {
+	SOURCE_PACKET,
+	SOURCE_TABLE,	/* that no index can lead out of */
+	SOURCE_INDEXED, /* an offset from a constant, at which a row can be read */
+	SOURCE_POINTER,
+};
+
 struct tile {
 	const struct node *base;   /* in the body */
 	const struct block *block; /* that dominates all its loads */
 	s32 start;		   /* from the base */
 	u8 wanted;		   /* a bit for each word that a load needs */
-	bool in_table, is_loaded;
+	enum source source;
+	bool is_loaded;
 	struct node *words[TILE_WORDS];
 };
 
@@ -63,16 +73,40 @@ static struct node *in_packet(struct lanes *l, u32 lane, s32 offset)
 	return plus(l, l->data[lane], offset);
 }
 
+static u32 address_rows(struct lanes *l)
+{
+	if (l->address_rows == NO_ROW)
+		l->address_rows = plan_rows(l->plan, 2);
+	return l->address_rows;
+}
+
 static void set_lane_offsets(struct lanes *l, struct node *offsets)
 {
-	if (!l->offsets)
-		l->offsets = ir_local(l->ir, l->ir->vector_bytes);
-	ir_store(l->ir, l->offsets, 0, (u8)(l->count * 4), offsets);
+	lanes_write_row(l, address_rows(l), offsets);
+	lanes_end_stage(l, NULL);
 }
 
 static struct node *lane_offset(struct lanes *l, u32 lane)
 {
-	return ir_load(l->ir, l->offsets, (s64)lane * 4, 4, 0);
+	return ir_load(l->ir, l->column, (s64)l->address_rows * ROW_BYTES + (s64)lane * LANE_BYTES,
+		       LANE_BYTES, 0);
+}
+
+/* The first row has the first two lanes of each half. */
+static void set_lane_pointers(struct lanes *l, struct wide pointers)
+{
+	lanes_write_row(l, address_rows(l), lanes_op(l, OP_ZIP_LOW32, pointers.low, pointers.high));
+	lanes_write_row(l, address_rows(l) + 1,
+			lanes_op(l, OP_ZIP_HIGH32, pointers.low, pointers.high));
+	lanes_end_stage(l, NULL);
+}
+
+static struct node *at_lane_pointer(struct lanes *l, u32 lane, s32 offset)
+{
+	const u32 at = (l->address_rows + lane / 2 % 2) * ROW_BYTES +
+		       lane / TILE_WORDS * HALF_BYTES + lane % 2 * sizeof(u64);
+
+	return plus(l, ir_load(l->ir, l->column, at, sizeof(u64), 0), offset);
 }
 
 static struct node *at_lane_offset(struct lanes *l, u32 lane, s32 offset UNUSED)
@@ -220,6 +254,16 @@ static void load_from_table(struct lanes *l, struct tile *tile)
 	transpose(l, load_rows(l, in_table, 0), tile->words);
 }
 
+static void load_through_pointers(struct lanes *l, struct tile *tile)
+{
+	static const u8 blank[TILE_BYTES];
+	const struct node *idle = ir_const(l->ir, (uintptr_t)blank - (u64)(s64)tile->start);
+
+	set_lane_pointers(l, lanes_blend(l, l->block_masks[tile->block->index],
+					 lanes_value(l, tile->base), lanes_value(l, idle)));
+	transpose(l, load_rows(l, at_lane_pointer, tile->start), tile->words);
+}
+
 /* An IPv4 header is nearly always 20 bytes long, so what follows is as good as at a fixed place. */
 static bool load_as_guessed(struct lanes *l, struct tile *tile)
 {
@@ -276,16 +320,64 @@ static bool is_table(const struct subject *subject, u64 address, u64 size)
 	return tables_hold(subject->tables, address, size);
 }
 
-/* A body without effects cannot change a global, so one load serves the whole group. */
+/* Whether a row can be read at @address, in the element of a pool that stands for none. */
+static bool is_in_first_element(const struct subject *subject, u64 address)
+{
+	vec_for_each(index, &subject->facts->program->maps) {
+		const struct map *map = subject->instance->maps[*index];
+		const struct pool *pool = &((const struct pooled_map *)map)->pool;
+
+		if (map->finder && lies_within(address, 1, pool->base, pool->stride))
+			return true;
+	}
+	return false;
+}
+
+static bool indexes(const struct node *base)
+{
+	return adds_constant(base, sizeof(u64)) && fits_u32(base->args[0]);
+}
+
+static u64 first_address(const struct node *load)
+{
+	return (u64)load->args[0]->args[1]->imm + (u64)load->imm;
+}
+
+static enum source source_of(const struct subject *subject, const struct node *load)
+{
+	if (load->flags & NODE_IN_PACKET)
+		return SOURCE_PACKET;
+	if (!indexes(load->args[0]))
+		return SOURCE_POINTER;
+	if (is_table(subject, first_address(load), load->args[0]->args[0]->may_bits + load->bytes))
+		return SOURCE_TABLE;
+	return is_table(subject, first_address(load), 1) ||
+			       is_in_first_element(subject, first_address(load)) ?
+		       SOURCE_INDEXED :
+		       SOURCE_POINTER;
+}
+
+static bool is_global(const struct subject *subject, const struct node *load)
+{
+	return is_table(subject, (u64)load->args[0]->imm + (u64)load->imm, load->bytes);
+}
+
+bool lanes_can_load(const struct subject *subject, const struct node *load)
+{
+	if (load->flags & (NODE_IN_PACKET | NODE_IN_MAP))
+		return true;
+	return is_const(load->args[0]) ? is_global(subject, load) :
+					 source_of(subject, load) == SOURCE_TABLE;
+}
+
+/* Nothing changes while lanes run, so one load serves the whole group. */
 static struct wide load_global(struct lanes *l, const struct node *load)
 {
-	const struct node *base = load->args[0];
 	struct ir *ir = l->ir;
-	struct node *value;
+	struct node *value = ir_const(ir, 0); /* no packet comes to any other constant address */
 
-	if (!is_const(base) || !is_table(l->subject, (u64)base->imm + (u64)load->imm, load->bytes))
-		return lanes_unavailable(l);
-	value = ir_load(ir, ir_const(ir, (u64)base->imm), load->imm, load->bytes, 0);
+	if (is_global(l->subject, load))
+		value = ir_load(ir, load->args[0], load->imm, load->bytes, 0);
 	return (struct wide){
 		ir_unary(ir, OP_BROADCAST, TYPE_VECTOR, 0, value),
 		ir_unary(ir, OP_BROADCAST, TYPE_VECTOR, 0,
@@ -302,7 +394,11 @@ struct wide lanes_load(struct lanes *l, const struct node *load)
 		return load_global(l, load);
 	if (!tile->is_loaded) {
 		tile->base = load->args[0]; /* the others may have no value yet */
-		(tile->in_table ? load_from_table : load_from_packets)(l, tile);
+		if (tile->source == SOURCE_PACKET)
+			load_from_packets(l, tile);
+		else
+			(tile->source == SOURCE_POINTER ? load_through_pointers :
+							  load_from_table)(l, tile);
 	}
 	tile->is_loaded = true;
 	at = (int)(load->imm - tile->start);
@@ -347,7 +443,7 @@ static u8 words_touched(const struct node *load, s64 start)
 /* A table has padding only after its end. */
 static s64 lowest_start(const struct tile *tile, s64 first, s64 end)
 {
-	if (tile->in_table)
+	if (tile->source != SOURCE_PACKET)
 		return first;
 	return is_fixed(tile) && first >= 0 ? MAX(end - TILE_BYTES, 0) : end - TILE_BYTES;
 }
@@ -375,6 +471,12 @@ static void place_tile(struct tile *tile, const struct node *const *loads, u32 c
 	}
 }
 
+/* Then only the lanes that come to its first load are known to point at anything. */
+static bool needs_mask(const struct tile *tile)
+{
+	return tile->source == SOURCE_INDEXED || tile->source == SOURCE_POINTER;
+}
+
 /* Gives the first of the sorted @loads a tile, and all that fit with it. Returns how many. */
 static u32 plan_tile(struct lanes *l, const struct node *const *loads, u32 available)
 {
@@ -384,12 +486,13 @@ static u32 plan_tile(struct lanes *l, const struct node *const *loads, u32 avail
 
 	tile->base = loads[0]->args[0];
 	tile->block = loads[0]->block;
-	tile->in_table = !(loads[0]->flags & NODE_IN_PACKET);
+	tile->source = source_of(l->subject, loads[0]);
 	for (; count < available; count++) {
 		const struct node *load = loads[count];
 
 		if (base_key(load) != base_key(loads[0]) || load->flags != loads[0]->flags ||
-		    load->imm + load->bytes > loads[0]->imm + TILE_BYTES)
+		    load->imm + load->bytes > loads[0]->imm + TILE_BYTES ||
+		    (needs_mask(tile) && !dominates(tile->block, load->block)))
 			break;
 		end = MAX(end, load->imm + load->bytes);
 		tile->block = common_dominator(tile->block, load->block);
@@ -400,16 +503,6 @@ static u32 plan_tile(struct lanes *l, const struct node *const *loads, u32 avail
 	return count;
 }
 
-static bool indexes_table(const struct lanes *l, const struct node *load)
-{
-	const struct node *sum = load->args[0];
-
-	return sum->op == OP_ADD && sum->type == TYPE_I64 && is_const(sum->args[1]) &&
-	       fits_u32(sum->args[0]) &&
-	       is_table(l->subject, (u64)sum->args[1]->imm + (u64)load->imm,
-			sum->args[0]->may_bits + load->bytes);
-}
-
 void lanes_plan_loads(struct lanes *l)
 {
 	VEC(const struct node *) loads = { 0 };
@@ -418,8 +511,7 @@ void lanes_plan_loads(struct lanes *l)
 
 	for_each_block(block, l->body)
 		for_each_node(node, block)
-			if (node->op == OP_LOAD && !is_const(node->args[0]) &&
-			    (node->flags & NODE_IN_PACKET || indexes_table(l, node)))
+			if (node->op == OP_LOAD && !is_const(node->args[0]))
 				vec_push(l->ir->arena, &loads, node);
 	if (loads.count)
 		qsort((void *)loads.at, loads.count, sizeof(void *), compare_loads);

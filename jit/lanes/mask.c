@@ -117,6 +117,10 @@ static void run_node(struct lanes *l, const struct node *node)
 {
 	struct wide *value = &l->values[node->id];
 
+	if (node->type == TYPE_VOID) {
+		(node->op == OP_KEEP ? lanes_keep : lanes_count)(l, node);
+		return;
+	}
 	if (node->op != OP_PHI)
 		*value = lanes_compute(l, node);
 	if (fits_u32(node))
@@ -131,7 +135,7 @@ void lanes_flatten(struct lanes *l)
 	l->defaults = arena_new(l->ir->arena, const struct node *, l->body->node_count);
 	l->block_masks = arena_new(l->ir->arena, struct node *, l->body->blocks.count);
 	l->block_masks[0] = ir_splat(l->ir, UINT32_MAX);
-	l->verdicts = ir_splat(l->ir, 0);
+	l->verdicts = l->exits = ir_splat(l->ir, 0);
 	for_each_block(block, l->body) {
 		if (!l->block_masks[block->index])
 			continue;
@@ -143,5 +147,9 @@ void lanes_flatten(struct lanes *l)
 			send(l, block->succs[0], l->block_masks[block->index]);
 		else if (block->last->op == OP_RETURN)
 			l->verdicts = lanes_value(l, block->last->args[0]).low;
+		else if (block->last->op == OP_LEAVE)
+			l->exits = lanes_op(l, OP_OR, l->exits,
+					    lanes_op_const(l, OP_AND, l->block_masks[block->index],
+							   (u32)block->last->imm));
 	}
 }

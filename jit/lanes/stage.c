@@ -7,7 +7,8 @@
  * groups, which then overlap. A vector that outlives its stage waits in a row of the
  * frame, with a place for each group. Scalars are cheaper to make again.
  *
- * Four lanes stay in one stage: there the rows would add a fifth to the instructions.
+ * A lookup is made for the whole tile, between two stages. Four lanes are cut only for
+ * those: there the rows would add a fifth to the instructions.
  */
 #include "jit/lanes/group.h"
 
@@ -16,35 +17,35 @@ enum { MIN_STAGE_NODES = 20, MAX_STAGES = 40, MIN_STAGED_LANES = 8 };
 
 struct stage {
 	struct batch_loop loop;
-	struct node *column; /* this group's offset in a row */
-	struct node *results;
+	struct node *column; /* this group's first word in row 0 */
 	u32 size;
 };
 
 /* What is known of a node of the group's code. */
 struct origin {
 	const struct stage *stage;
-	struct node *row;  /* that holds it for later stages */
+	u32 row;	   /* 1 more than the one that holds it for later stages, or 0 */
 	struct node *copy; /* the last one made for such a stage */
 	u32 last_user;	   /* an id */
 };
 
 /* A row, and the id of the node after which its vector is not needed. */
 struct row {
-	struct node *address;
+	u32 number;
 	u32 last_user;
 };
 
 struct stager {
 	struct ir *ir;
+	struct lanes_plan *plan;
+	struct node *first_row;
 	u32 reach; /* of the program, in a packet */
 	struct batch_loop tile;
 	struct node *tile_last; /* the descriptor at which its last group starts */
-	struct stage stages[MAX_STAGES], *stage;
+	struct stage *stage;
+	u32 stage_count;
 	struct origin *origins; /* by node id */
 	VEC(struct row) rows;
-	struct node *offsets_row; /* through which each stage gives the next the lanes' offsets */
-	bool has_offsets_in_row;
 };
 
 static struct node *put_before(struct node *next, struct node *node)
@@ -53,37 +54,27 @@ static struct node *put_before(struct node *next, struct node *node)
 	return node;
 }
 
-static struct node *place_in(struct stager *s, struct node *row, const struct stage *stage,
-			     struct node *user)
-{
-	return put_before(user, ir_node(s->ir, OP_ADD, TYPE_I64, NODE_ARGS(row, stage->column)));
-}
-
 /* Stores @value there, or for NULL loads it. */
-static struct node *access_row(struct stager *s, struct node *row, const struct stage *stage,
+static struct node *access_row(struct stager *s, u32 row, const struct stage *stage,
 			       struct node *value, struct node *next)
 {
-	struct node *const args[] = { place_in(s, row, stage, next), ir_const(s->ir, 0), value };
-	struct node *access = value ? ir_node(s->ir, OP_STORE, TYPE_VOID, 3, args) :
-				      ir_node(s->ir, OP_LOAD, TYPE_VECTOR, 2, args);
-
-	access->bytes = (u8)(s->tile.step * sizeof(u32));
-	return put_before(next, access);
+	return put_before(next, ir_access(s->ir, stage->column, (s64)row * ROW_BYTES,
+					  (u8)s->ir->vector_bytes, value));
 }
 
 /* Rows are used again, since the tile's packets and tables share the first cache with them. */
-static struct node *row_for(struct stager *s, const struct node *vector)
+static u32 row_for(struct stager *s, const struct node *vector)
 {
 	const u32 last_user = s->origins[vector->id].last_user;
 
 	vec_for_each(row, &s->rows) {
 		if (row->last_user < vector->id) {
 			row->last_user = last_user;
-			return row->address;
+			return row->number;
 		}
 	}
-	vec_push(s->ir->arena, &s->rows, { ir_local(s->ir, ROW_BYTES), last_user });
-	return vec_last(&s->rows).address;
+	vec_push(s->ir->arena, &s->rows, { plan_rows(s->plan, 1), last_user });
+	return vec_last(&s->rows).number;
 }
 
 static struct node *carry(struct stager *s, struct node *vector, struct node *user)
@@ -95,10 +86,10 @@ static struct node *carry(struct stager *s, struct node *vector, struct node *us
 
 		while (after->op == OP_PHI)
 			after = after->next;
-		origin->row = row_for(s, vector);
-		access_row(s, origin->row, origin->stage, vector, after);
+		origin->row = 1 + row_for(s, vector);
+		access_row(s, origin->row - 1, origin->stage, vector, after);
 	}
-	return access_row(s, origin->row, s->stage, NULL, user);
+	return access_row(s, origin->row - 1, s->stage, NULL, user);
 }
 
 /* What stands for @value in the current stage, just before @user. */
@@ -107,7 +98,9 @@ static struct node *localise(struct stager *s, struct node *value, struct node *
 	struct origin *origin = &s->origins[value->id];
 
 	if (value->op == OP_PARAM)
-		return value->imm ? s->stage->results : s->stage->loop.at.packet;
+		return value->imm == PARAM_COLUMN   ? s->stage->column :
+		       value->imm == PARAM_VERDICTS ? s->stage->loop.at.verdict :
+						      s->stage->loop.at.packet;
 	if (node_is(value, IR_FLOATS) || origin->stage == s->stage)
 		return value;
 	if (origin->copy && origin->copy->block == user->block)
@@ -125,10 +118,13 @@ static struct node *localise(struct stager *s, struct node *value, struct node *
 
 static void begin_stage(struct stager *s)
 {
-	s->stage->loop = batch_within(s->ir, &s->tile);
-	s->stage->column =
-		ir_binary(s->ir, OP_SUB, TYPE_I64, s->stage->loop.at.verdict, s->tile.at.verdict);
-	s->stage->results = s->stage->loop.at.verdict;
+	struct ir *ir = s->ir;
+	struct node *origin = ir_binary(ir, OP_SUB, TYPE_I64, s->first_row, s->tile.at.verdict);
+
+	s->stage = arena_new(ir->arena, struct stage, 1);
+	s->stage_count++;
+	s->stage->loop = batch_within(ir, &s->tile);
+	s->stage->column = ir_binary(ir, OP_ADD, TYPE_I64, s->stage->loop.at.verdict, origin);
 }
 
 /* Leaves the cursor after the stage's loop, and returns where the next tile starts. */
@@ -140,47 +136,60 @@ static struct position end_stage(struct stager *s)
 	return next;
 }
 
-/* Lanes keep to a packet's first line where they can. */
+/* Lanes keep to a packet's first line where they can; the rest does not. */
 static void prefetch_next_tile(struct stager *s)
 {
-	batch_prefetch(s->ir, &s->stage->loop, TILE_PACKETS, MIN(s->reach, 1));
+	if (s->stage_count == 1)
+		batch_prefetch(s->ir, &s->stage->loop, TILE_PACKETS,
+			       s->plan->rest ? s->reach : MIN(s->reach, 1));
 }
 
-/* Ends the stage with the @store of the lanes' offsets, which the next one reads from a row. */
-static void cut_after(struct stager *s, struct node *store)
+static struct node *packets_before(struct stager *s, struct position end)
 {
-	struct block *rest = ir_block(s->ir);
+	return ir_with_const(s->ir, OP_UDIV, TYPE_I32,
+			     ir_binary(s->ir, OP_SUB, TYPE_I32, end.verdict, s->tile.at.verdict),
+			     sizeof(u32));
+}
 
-	s->offsets_row = s->offsets_row ?: ir_local(s->ir, ROW_BYTES);
-	s->has_offsets_in_row = true;
-	store->args[0] = place_in(s, s->offsets_row, s->stage, store);
-	s->ir->cursor = store->block;
-	ir_move_tail(store->next, rest);
-	if (s->stage == s->stages)
-		prefetch_next_tile(s);
-	end_stage(s);
-	s->stage++;
+static struct node *row_address(struct stager *s, u32 row)
+{
+	return ir_frame(s->ir, s->first_row->imm + (s64)row * ROW_BYTES);
+}
+
+static void cut_at(struct stager *s, struct node *mark)
+{
+	const struct tile_lookup *lookup = (const struct tile_lookup *)(uintptr_t)mark->imm;
+	struct ir *ir = s->ir;
+	struct block *rest = ir_block(ir);
+	struct position end;
+
+	ir->cursor = mark->block;
+	ir_move_tail(mark->next, rest);
+	prefetch_next_tile(s);
+	end = end_stage(s);
+	if (lookup)
+		ir_call(ir, (uintptr_t)tile_look_up,
+			NODE_ARGS(ir_address(ir, lookup->finder->ops),
+				  ir_address(ir, lookup->finder->subject),
+				  row_address(s, lookup->rows), packets_before(s, end)));
 	begin_stage(s);
-	ir_jump(s->ir, rest);
+	ir_jump(ir, rest);
 }
 
 static void visit(struct stager *s, struct node *node, bool may_cut)
 {
-	const bool in_frame = node_is(node, IR_ADDRESS) && node->args[0]->op == OP_FRAME;
-
 	s->origins[node->id].stage = s->stage;
 	s->stage->size += !node->block->cold;
 	for (u32 i = 0; i < node->arg_count; i++)
 		node->args[i] =
 			localise(s, node->args[i],
 				 node->op == OP_PHI ? node->block->preds.at[i].block->last : node);
-	if (in_frame && node->op == OP_LOAD && s->has_offsets_in_row)
-		node->args[0] = place_in(s, s->offsets_row, s->stage, node);
-	if (!in_frame || node->op != OP_STORE)
+	if (node->op != OP_STAGE)
 		return;
-	s->has_offsets_in_row = false;
-	if (may_cut && s->stage->size >= MIN_STAGE_NODES && s->stage < s->stages + MAX_STAGES - 1)
-		cut_after(s, node);
+	if (node->imm ||
+	    (may_cut && s->stage->size >= MIN_STAGE_NODES && s->stage_count < MAX_STAGES))
+		cut_at(s, node);
+	ir_remove(node);
 }
 
 static void arrive(struct stager *s, struct position phis, struct position from)
@@ -192,13 +201,6 @@ static void arrive(struct stager *s, struct position phis, struct position from)
 static struct position position_phis(struct ir *ir, struct block *block)
 {
 	return (struct position){ ir_phi(ir, block, TYPE_I64), ir_phi(ir, block, TYPE_I64) };
-}
-
-static struct node *packets_before(struct stager *s, struct position end)
-{
-	return ir_with_const(s->ir, OP_UDIV, TYPE_I32,
-			     ir_binary(s->ir, OP_SUB, TYPE_I32, end.verdict, s->tile.at.verdict),
-			     sizeof(u32));
 }
 
 static void run_scalar_until(struct stager *s, struct position end)
@@ -222,16 +224,37 @@ static struct position hand_over(struct stager *s, struct block *unfit)
 	return at;
 }
 
+static void make_recipe(struct stager *s, const struct subject *subject)
+{
+	struct lanes_plan *plan = s->plan;
+	const u32 count = plan->counters.count;
+
+	if (plan->exits == NO_ROW && !count)
+		return;
+	plan->recipe = tables_add(subject->tables, s->ir->arena,
+				  sizeof(*plan->recipe) + count * sizeof(*plan->counters.at));
+	plan->recipe->pause = subject->instance->pause;
+	plan->recipe->exits = plan->exits;
+	plan->recipe->counter_count = count;
+	for (u32 i = 0; i < count; i++)
+		plan->recipe->counters[i] = plan->counters.at[i];
+}
+
 static struct position end_last_stage(struct stager *s, struct block *done)
 {
 	struct ir *ir = s->ir;
+	struct position end;
 
 	ir->cursor = done;
 	ir_remove(done->last);
-	if (s->stage == s->stages)
-		prefetch_next_tile(s);
+	prefetch_next_tile(s);
 	batch_clear_results(ir, &s->stage->loop);
-	return end_stage(s);
+	end = end_stage(s);
+	if (s->plan->recipe)
+		ir_call(ir, (uintptr_t)tile_finish,
+			NODE_ARGS(ir_address(ir, s->plan->recipe), s->first_row, s->tile.at.packet,
+				  s->tile.at.verdict, packets_before(s, end)));
+	return end;
 }
 
 static void end_tile(struct stager *s, struct block *done, struct block *unfit)
@@ -273,10 +296,13 @@ static void note_last_users(struct stager *s)
 	}
 }
 
-void wrap_group(struct ir *ir, const struct subject *subject)
+void wrap_group(struct ir *ir, struct lanes_plan *plan, const struct subject *subject)
 {
 	const u32 lanes = ir_lanes(ir);
-	struct stager s = { .ir = ir, .reach = subject->facts->packet_reach };
+	struct stager s = { .ir = ir,
+			    .plan = plan,
+			    .first_row = ir_local(ir, 0),
+			    .reach = subject->facts->packet_reach };
 	struct block *const unfit = block_ending_in(ir, OP_TRAP);
 	struct block *const done = block_ending_in(ir, OP_RETURN);
 	const struct node *const returns = done->last;
@@ -291,7 +317,6 @@ void wrap_group(struct ir *ir, const struct subject *subject)
 	/* Only the scalar loop keeps all of r0, which a raw program's last packet must leave. */
 	s.tile = batch_begin(ir, lanes, subject->facts->program->type == KELP_TYPE_RAW);
 	s.tile_last = batch_ahead(ir, &s.tile, TILE_PACKETS - lanes);
-	s.stage = s.stages;
 	begin_stage(&s);
 	ir_jump(ir, first);
 	for (u32 i = 0; i < count; i++) {
@@ -304,6 +329,9 @@ void wrap_group(struct ir *ir, const struct subject *subject)
 			else
 				visit(&s, node, may_cut);
 	}
+	make_recipe(&s, subject);
 	end_tile(&s, returns->block, unfit);
+	ir_local(ir, plan->row_count * ROW_BYTES); /* at first_row, now that they are all known */
 	cfg_analyse(ir);
+	remove_dead_nodes(ir);
 }

@@ -1,30 +1,24 @@
 /* Scalar operations and comparisons as operations on pairs of 32-bit vectors. */
 #include "jit/lanes/group.h"
 
-/*
- * No result depends on where a packet lies, so in lanes all lie at this address:
- * a pointer's low half is its offset, and it is still not NULL.
- */
-#define PACKET_ADDRESS BIT(46)
-
 static struct wide constant(struct lanes *l, u64 value)
 {
 	return (struct wide){ ir_splat(l->ir, (u32)value), ir_splat(l->ir, (u32)(value >> 32)) };
 }
 
-struct wide lanes_unavailable(struct lanes *l)
+bool lanes_can_run(const struct subject *subject, const struct node *node)
 {
-	struct node *node =
-		ir_add_node(l->ir, ir_node(l->ir, OP_UNAVAILABLE, TYPE_VECTOR, 0, NULL));
-
-	return (struct wide){ node, node };
+	if (node->op == OP_LOAD)
+		return lanes_can_load(subject, node);
+	if (node_is(node, IR_PURE))
+		return !node_is(node, IR_DIVIDES | IR_DOUBLES) && node->op != OP_PACKET;
+	return node_is(node, IR_ENDS) || node->op == OP_PHI || node->op == OP_LOOKUP ||
+	       node->op == OP_COUNT_UP;
 }
 
 struct wide lanes_value(struct lanes *l, const struct node *node)
 {
-	if (is_const(node))
-		return constant(l, (u64)node->imm);
-	return node->op == OP_FRAME ? lanes_unavailable(l) : l->values[node->id];
+	return is_const(node) ? constant(l, (u64)node->imm) : l->values[node->id];
 }
 
 struct node *lanes_shuffle(struct lanes *l, struct node *value, const s8 bytes[4])
@@ -144,19 +138,41 @@ static struct wide shift_by_constant(struct lanes *l, enum op op, struct wide a,
 	return left ? (struct wide){ source, sink } : (struct wide){ sink, source };
 }
 
+/* The bits that cross over move in two steps, since no count may reach 32. */
+static struct wide shift_by_lanes(struct lanes *l, enum op op, struct wide a, struct node *count)
+{
+	const bool left = op == OP_SHL;
+	const enum op back = left ? OP_SHR : OP_SHL;
+	struct node *const source = left ? a.low : a.high, *const sink = left ? a.high : a.low;
+	struct node *const within = lanes_op_const(l, OP_AND, count, 31);
+	struct node *const is_far =
+		lanes_op_const(l, OP_GT, lanes_op_const(l, OP_AND, count, 32), 0);
+	struct node *const moved = lanes_op(l, op, source, within);
+	struct node *const crossing = lanes_op(l, back, lanes_op_const(l, back, source, 1),
+					       lanes_op_const(l, OP_XOR, within, 31));
+	struct node *const near =
+		lanes_op(l, OP_OR, lanes_op(l, left ? OP_SHL : OP_SHR, sink, within), crossing);
+	struct node *const fill =
+		op == OP_SAR ? lanes_op_const(l, OP_SAR, source, 31) : ir_splat(l->ir, 0);
+
+	return lanes_blend(l, is_far,
+			   left ? (struct wide){ fill, moved } : (struct wide){ moved, fill },
+			   left ? (struct wide){ moved, near } : (struct wide){ near, moved });
+}
+
 static struct wide shift(struct lanes *l, const struct node *node, struct wide a, struct wide b)
 {
 	const struct node *count = node->args[1];
 	const bool stays_in_low_half =
-		count->may_bits < 32 &&
+		count->may_bits < 32 && fits_u32(node) &&
 		(node->op == OP_SHL || (node->op == OP_SHR && fits_u32(node->args[0])));
 
 	if (node->type == TYPE_I64 && is_const(count))
 		return shift_by_constant(l, node->op, a, (u32)count->imm % 64);
 	if (node->type == TYPE_I64 && !stays_in_low_half)
-		return lanes_unavailable(l);
+		return shift_by_lanes(l, node->op, a, b.low);
 	return (struct wide){ lanes_op(l, node->op, a.low, lanes_op_const(l, OP_AND, b.low, 31)),
-			      fits_u32(node) ? NULL : lanes_unavailable(l).high };
+			      NULL };
 }
 
 static struct wide at_width(struct lanes *l, const struct node *node, struct wide a)
@@ -226,12 +242,8 @@ static struct wide compute_binary(struct lanes *l, const struct node *node)
 	case OP_OR:
 	case OP_XOR:
 		return bitwise(l, node->op, a, b);
-	case OP_SHL:
-	case OP_SHR:
-	case OP_SAR:
-		return shift(l, node, a, b);
 	default:
-		return lanes_unavailable(l);
+		return shift(l, node, a, b);
 	}
 }
 
@@ -243,6 +255,8 @@ struct wide lanes_compute(struct lanes *l, const struct node *node)
 		return input(l, node);
 	case OP_LOAD:
 		return lanes_load(l, node);
+	case OP_LOOKUP:
+		return lanes_look_up(l, node);
 	case OP_SELECT:
 		return choose(l, node);
 	case OP_ROTATE:
@@ -252,6 +266,6 @@ struct wide lanes_compute(struct lanes *l, const struct node *node)
 	case OP_BSWAP:
 		return swap(l, lanes_value(l, node->args[0]), node->bytes);
 	default:
-		return node->arg_count == 2 ? compute_binary(l, node) : lanes_unavailable(l);
+		return compute_binary(l, node);
 	}
 }

@@ -65,13 +65,28 @@ static bool follows_only_cold_blocks(const struct block *block)
 	return block->preds.count;
 }
 
+void weigh_blocks(struct ir *ir)
+{
+	for_each_block(block, ir) {
+		u64 arriving = block->preds.count ? 0 : FULL_SHARE;
+
+		vec_for_each(pred, &block->preds)
+			if (pred->block->index < block->index)
+				arriving += pred->block->share;
+			else if (ir->is_irreducible)
+				arriving = UINT32_MAX;
+		/* A loop has any number of rounds, but no more packets go round it than came. */
+		block->share = block->cold ? 0 : (u32)MIN(MIN(arriving, FULL_SHARE), block->share);
+	}
+}
+
 void mark_cold_blocks(struct ir *ir)
 {
 	for_each_block(block, ir) {
 		const int side = side_if_set(block->last);
 		struct check check;
 
-		block->cold |= follows_only_cold_blocks(block);
+		block->cold |= !block->share || follows_only_cold_blocks(block);
 
 		if (side < 0)
 			continue;

@@ -43,7 +43,8 @@ struct map_ops {
 	struct map_memory (*memory)(const struct map *map); /* NULL if it lends none */
 };
 
-/* Readable bytes after an array's values, so that any of them can be loaded as a vector. */
+/* Readable bytes after the values of an array, or of a pool in a run that shares nothing, so that
+ * any of them can be loaded as a vector. */
 enum { VALUES_PADDING = 16 };
 
 struct map {

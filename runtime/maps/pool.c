@@ -84,7 +84,7 @@ int pool_init(struct pooled_map *pooled)
 {
 	struct map *map = &pooled->map;
 	struct pool *pool = &pooled->pool;
-	const size_t start = set_size(map);
+	const size_t start = set_size(map), padding = map->share ? 0 : VALUES_PADDING;
 
 	map->cpu_stride = cpu_stride(map);
 	*pool = (struct pool){
@@ -97,8 +97,9 @@ int pool_init(struct pooled_map *pooled)
 		pool->tally = share_take(map->share, sizeof(*pool->tally));
 		pool->notes = share_take(map->share, notes_size(map));
 	}
-	if (map_open_extent(map, &pool->memory, start + pool->stride,
-			    MIN(memory_size(map), start + MAX_MAP_BYTES + 3 * pool->stride)))
+	if (map_open_extent(map, &pool->memory, start + pool->stride + padding,
+			    MIN(memory_size(map), start + MAX_MAP_BYTES + 3 * pool->stride) +
+				    padding))
 		return -ENOMEM;
 	pool->base = pool->memory.base + start;
 	id_set_init(&pool->live, pool_last_id(map), pool->memory.base);

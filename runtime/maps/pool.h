@@ -70,10 +70,12 @@ static inline int pool_reserve(struct pooled_map *map)
 {
 	struct pool *pool = &map->pool;
 	const size_t start = (size_t)(pool->base - pool->memory.base);
+	const size_t padding = map->map.share ? 0 : VALUES_PADDING;
 
 	return map_reserve(&map->map, pool->tally->count + 1) ?:
 								extent_reach(&pool->memory,
-									     start + ((size_t)pool->tally->count + 3) * pool->stride);
+									     start + ((size_t)pool->tally->count + 3) * pool->stride +
+										     padding);
 }
 
 /* Takes an element and fills it, to replace any @old one. @key and @stored may lie in the pool. */

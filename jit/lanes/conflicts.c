@@ -1,0 +1,128 @@
+/* Which accesses to maps give the same results in either order. */
+#include "jit/lanes/front.h"
+
+enum { ALIGNMENT_DEPTH = 6 };
+
+static u64 demand_on(const struct node *node, u32 arg, u64 demanded)
+{
+	const bool by_constant = node->arg_count > 1 && arg == 0 && is_const(node->args[1]);
+	const u64 constant = by_constant ? (u64)node->args[1]->imm : 0;
+
+	if (node_is(node, IR_COMPARES) && arg < 2)
+		return by_constant && (node->cond == COND_TEST || node->cond == COND_CLEAR) ?
+			       constant :
+			       UINT64_MAX;
+	if (node->op == OP_AND && by_constant)
+		return demanded & constant;
+	if (node->op == OP_SHR && by_constant)
+		return demanded << constant % type_bits(node->type);
+	return node->op == OP_PHI || node_is(node, IR_BITWISE) ? demanded : UINT64_MAX;
+}
+
+/* One pass backwards, in which what goes round a loop is wanted whole. */
+static void find_demanded_bits(struct front *front)
+{
+	const struct ir *ir = front->body;
+	u64 *demanded = front->demanded = arena_new(ir->arena, u64, ir->node_count);
+
+	for_each_block(block, ir)
+		for_each_phi(phi, block)
+			for (u32 i = 0; is_loop_header(block) && i < phi->arg_count; i++)
+				demanded[phi->args[i]->id] = UINT64_MAX;
+	for (u32 index = ir->blocks.count; index--;)
+		for (const struct node *node = ir->blocks.at[index]->last; node; node = node->prev)
+			for (u32 i = 0; i < node->arg_count; i++)
+				demanded[node->args[i]->id] |=
+					demand_on(node, i, demanded[node->id]);
+}
+
+void survey_state(struct front *front)
+{
+	find_demanded_bits(front);
+	for_each_block(block, front->body)
+		for_each_node(node, block)
+			if (effect_of(node)->reads || effect_of(node)->writes)
+				vec_push(front->body->arena, &front->stateful, node);
+}
+
+/* Whether @value has none of the low @bits. */
+static bool is_multiple(const struct node *value, u64 bits, u32 depth)
+{
+	if (!(value->may_bits & bits))
+		return true;
+	if (!depth--)
+		return false;
+	if (value->op == OP_MUL)
+		return is_multiple(value->args[1], bits, depth);
+	if ((value->op != OP_ADD && value->op != OP_PHI) || value->arg_count > ALIGNMENT_DEPTH)
+		return false;
+	for (u32 i = 0; i < value->arg_count; i++)
+		if (!is_multiple(value->args[i], bits, depth))
+			return false;
+	return true;
+}
+
+static bool is_aligned(const struct node *access)
+{
+	return !(access->imm % access->bytes) &&
+	       is_multiple(access->args[0], access->bytes - 1U, ALIGNMENT_DEPTH);
+}
+
+static bool has_one_offset(const struct node *access)
+{
+	return (s64)access->effect->end - access->effect->begin == access->bytes;
+}
+
+/* Whether the two accesses start at the same byte, if they overlap at all. */
+static bool start_together(const struct node *a, const struct node *b)
+{
+	if (has_one_offset(a) && has_one_offset(b))
+		return a->effect->begin == b->effect->begin;
+	return a->bytes == b->bytes && is_aligned(a) && is_aligned(b);
+}
+
+/* A carry goes only upwards, so the bits below a count's lowest stay as they are. */
+static bool commutes_with_count(const struct front *front, const struct node *count,
+				const struct node *other)
+{
+	const u64 amount = count->args[2]->may_bits;
+
+	if (other->op == OP_COUNT_UP)
+		return other->bytes == count->bytes && start_together(count, other);
+	return other->op == OP_LOAD && start_together(count, other) &&
+	       !(front->demanded[other->id] & low_mask(other->bytes * 8U) & (amount | -amount));
+}
+
+static bool conflict(const struct front *front, const struct node *a, const struct node *b)
+{
+	if (!effect_changes(effect_of(a), effect_of(b)) &&
+	    !effect_changes(effect_of(b), effect_of(a)))
+		return false;
+	if (a->op != OP_COUNT_UP)
+		SWAP(a, b);
+	return a->op != OP_COUNT_UP || !commutes_with_count(front, a, b);
+}
+
+static bool is_warm(const struct node *node)
+{
+	return node->block->share >= LEAST_WARM_SHARE;
+}
+
+/* A cold node must agree with all others, so that no two nodes of the front conflict. */
+bool is_free_of_conflicts(const struct front *front, const struct node *node)
+{
+	vec_for_each(other, &front->stateful)
+		if ((is_warm(*other) || !is_warm(node)) && conflict(front, node, *other))
+			return false;
+	return true;
+}
+
+bool disturbs(const struct front *front, const struct node *node)
+{
+	if (!effect_of(node)->reads && !effect_of(node)->writes)
+		return false;
+	vec_for_each(other, &front->speculated)
+		if (conflict(front, node, *other))
+			return true;
+	return false;
+}
