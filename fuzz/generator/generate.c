@@ -17,12 +17,15 @@ static u32 any_features(struct generator *g)
 		return share < 10 ? 0 : USES_CALLS;
 	if (share == 15)
 		return pick(g, SCALAR, USES_LOOPS, SCALAR | USES_LOOPS, SCALAR | USES_HELPERS);
+	g->is_data_plane = share < 26;
+	if (g->is_data_plane)
+		return EVERYTHING & ~pick(g, SCALAR, SCALAR, USES_EFFECTS);
 	return EVERYTHING | pick(g, 0, 0, 0, 0, 0, USES_HEAP, USES_SLEEP, USES_SLEEP | USES_HEAP);
 }
 
 static enum kelp_type any_type(struct generator *g)
 {
-	if (g->features & USES_SLEEP)
+	if (g->features & USES_SLEEP || g->is_data_plane)
 		return KELP_TYPE_XDP;
 	if (!(g->features & USES_HELPERS))
 		return pick(g, KELP_TYPE_RAW, KELP_TYPE_RAW, KELP_TYPE_XDP, KELP_TYPE_XDP,

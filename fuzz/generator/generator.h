@@ -27,7 +27,7 @@ enum {
 	ALL_REGISTERS = 0x3ff,
 };
 
-/* What a program may use. One with none of the first four can run in lanes. */
+/* What a program may use. One with none of the first four can run in lanes to its end. */
 enum feature {
 	USES_EFFECTS = 1 << 0, /* stores outside the stack, and stack that has to be memory */
 	USES_LOOPS = 1 << 1,
@@ -142,6 +142,7 @@ struct generator {
 	u32 key_size, value_size, max_entries; /* of the maps that can have any */
 	u32 used_maps;
 	bool uses_globals, uses_opaque, uses_search, uses_rules, has_metadata;
+	bool is_data_plane; /* it has few effects but those on maps, so lanes get far */
 	u32 function_count;
 	struct function_text functions[MAX_FUNCTIONS];
 };
@@ -333,6 +334,11 @@ s32 write_key(struct generator *g, u32 map, u8 scratch);
 /* Follows a @call that has left a value or null in r0. */
 void use_lookup(struct generator *g, const struct call *call);
 void gen_lookups(struct generator *g);
+
+/* counts.c */
+/* Adds to a word of @area, if that may be written and has room for one. */
+void count_in(struct generator *g, const struct area *area);
+void gen_count(struct generator *g);
 
 /* strings.c */
 void gen_search(struct generator *g);

@@ -110,7 +110,7 @@ static void use_key(struct generator *g, struct call call)
 		if (call.key && one_in(g, 4))
 			alter_key(g, &call);
 		settle(g);
-		if (!one_in(g, 4) || !change(g, call, any_change(g)))
+		if (!one_in(g, g->is_data_plane ? 12 : 4) || !change(g, call, any_change(g)))
 			look_up(g, &call);
 	}
 }
@@ -128,13 +128,19 @@ static void use_value(struct generator *g, const struct call *call, struct home 
 		return;
 	}
 	/* The pointer must go on showing what it does in the interpreter. */
-	if (one_in(g, 4))
+	if (one_in(g, g->is_data_plane ? 12 : 4))
 		change(g, *call, any_change(g));
-	reg = take(g);
-	load_from(g, &area, reg);
-	tally(g, reg);
-	if (!one_in(g, 3))
+	if (!g->is_data_plane || one_in(g, 2)) {
+		reg = take(g);
+		load_from(g, &area, reg);
+		tally(g, reg);
+	}
+	if (one_in(g, g->is_data_plane ? 2 : 6)) {
+		settle(g);
+		count_in(g, &area);
+	} else if (!one_in(g, 3)) {
 		gen_store(g);
+	}
 	block(g, end);
 }
 

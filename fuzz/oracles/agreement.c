@@ -33,10 +33,11 @@ struct outcome {
 	u64 fuel;
 };
 
-/* The host changes the maps, and then some packets run. */
+/* Some packets run, and before one of them the host changes the maps. */
 struct pass {
 	enum guard_side side;
 	struct usage earlier; /* says which keys are worth changing */
+	u32 change_at;
 	struct packet_set set;
 	struct outcome wanted;
 };
@@ -98,16 +99,28 @@ static u32 batch_size(enum batching batching, u32 batch)
 	return batching == SINGLY ? 1 : MAX_PACKETS;
 }
 
-static void run_pass(struct engine *engine, const struct pass *pass, enum batching batching,
+/* Code that was made with feedback may rely on what the host changes, and so is replaced. */
+static bool change_maps(struct engine *engine, const struct pass *pass)
+{
+	contents_change(engine->instance, &pass->earlier,
+			(struct random){ engine->trial->settings.seed });
+	return !engine->usage || !pass->earlier.key_count || engine_replace_code(engine);
+}
+
+/* False if new code was past a limit. */
+static bool run_pass(struct engine *engine, const struct pass *pass, enum batching batching,
 		     struct outcome *outcome)
 {
 	struct kelp_packet placed[MAX_PACKETS];
 	struct instance *instance = engine->instance;
 
-	contents_change(instance, &pass->earlier, (struct random){ engine->trial->settings.seed });
 	packets_place(&pass->set, !engine->soundness, pass->side, placed);
 	for (u32 first = 0, batch = 0, n; first < pass->set.count; first += n, batch++) {
-		n = MIN(batch_size(batching, batch), pass->set.count - first);
+		const u32 end = first < pass->change_at ? pass->change_at : pass->set.count;
+
+		n = MIN(batch_size(batching, batch), end - first);
+		if (n && first == pass->change_at && !change_maps(engine, pass))
+			return false;
 		run_batch(engine, placed + first, n, outcome->packets + first);
 	}
 	for (u32 i = 0; i < pass->set.count; i++)
@@ -118,14 +131,16 @@ static void run_pass(struct engine *engine, const struct pass *pass, enum batchi
 	outcome->heap = digest_heap(instance);
 	outcome->counters = crc32(0, (const u8 *)&instance->counters, sizeof(instance->counters));
 	outcome->stops = crc32(0, (const u8 *)instance->stops, instance->stop_count * sizeof(u64));
+	return true;
 }
 
 #define COMPARE(member)                                                                      \
 	require(got->member == wanted->member,                                               \
-		"agreement: " #member " %#" PRIx64 " with JIT flags %#x%s, but %#" PRIx64    \
+		"agreement: " #member " %#" PRIx64 " with JIT flags %#x%s%s, but %#" PRIx64  \
 		" in the interpreter, at packet %u of the pass with the guard %s",           \
 		(u64)got->member, engine->flags, engine->code.has_lanes ? " and lanes" : "", \
-		(u64)wanted->member, index, pass->side == GUARD_AFTER ? "after" : "before");
+		engine->usage ? " after feedback" : "", (u64)wanted->member, index,          \
+		pass->side == GUARD_AFTER ? "after" : "before");
 
 static void compare_packet(const struct engine *engine, const struct pass *pass, u32 index,
 			   const struct packet_outcome *got)
@@ -140,19 +155,21 @@ static void compare_packet(const struct engine *engine, const struct pass *pass,
 		COMPARE(r0)
 }
 
-static void check_pass(struct engine *engine, const struct pass *pass, enum batching batching)
+static bool check_pass(struct engine *engine, const struct pass *pass, enum batching batching)
 {
 	static struct outcome outcome;
 	const struct outcome *wanted = &pass->wanted, *got = &outcome;
 	const u32 index = pass->set.count - 1;
 
-	run_pass(engine, pass, batching, &outcome);
+	if (!run_pass(engine, pass, batching, &outcome))
+		return false;
 	for (u32 i = 0; i <= index; i++)
 		compare_packet(engine, pass, i, &got->packets[i]);
 	PASS_FINDINGS(COMPARE)
 	/* Only the engines that freeze flows pay for the collections that this causes. */
 	if (engine->is_sliced && !engine->instance->flows)
 		COMPARE(fuel)
+	return true;
 }
 
 /* Returns whether the code had lanes. */
@@ -162,9 +179,8 @@ static bool check_compiled(struct engine engine, const struct pass passes[2], en
 	enum { OTHER_MACHINE_EVERY = 7 };
 	bool has_lanes = false;
 
-	if (engine_start(&engine)) {
-		check_pass(&engine, &passes[0], first);
-		check_pass(&engine, &passes[1], second);
+	if (engine_start(&engine) && check_pass(&engine, &passes[0], first) &&
+	    check_pass(&engine, &passes[1], second)) {
 		has_lanes = engine.code.has_lanes;
 		if (!((engine.trial->settings.seed + engine.flags) % OTHER_MACHINE_EVERY))
 			engine_compile_for_others(&engine);
@@ -188,6 +204,9 @@ static bool interpret(struct trial *trial, struct pass passes[2], struct usage *
 		passes[1].side = passes[0].side == GUARD_AFTER ? GUARD_BEFORE : GUARD_AFTER;
 		passes[1].earlier = soundness.usage;
 		packets_make_repeats(&passes[1].set, &passes[0].set, trial->subject, &random);
+		passes[1].change_at = random_percent(&random, 30) ?
+					      random_below(&random, passes[1].set.count) :
+					      0;
 		run_pass(&engine, &passes[1], SINGLY, &passes[1].wanted);
 		*usage = soundness.usage;
 	}
@@ -225,6 +244,11 @@ u32 check_agreement(struct trial *trial)
 		    (struct engine){ .trial = trial, .flags = JIT_FORCE_LANES | JIT_FORCE_CALLS },
 		    passes, WHOLE, second))
 		traits |= BIT(TRAIT_LANES);
+	if (usage.traits & BIT(TRAIT_MAPS) || usage.changed_maps || random_percent(&random, 20))
+		check_compiled((struct engine){ .trial = trial,
+						.flags = JIT_FORCE_LANES,
+						.usage = &usage },
+			       passes, WHOLE, second);
 	check_compiled((struct engine){ .trial = trial, .flags = random_pick(&random, variants) },
 		       passes, SINGLY, WHOLE);
 	if (usage.most_fuel && random_percent(&random, 40))

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "fuzz/oracles/contents.h"
+#include "fuzz/oracles/feedback.h"
 #include "fuzz/oracles/soundness.h"
 #include "fuzz/text.h"
 #include "runtime/flows/flows.h"
@@ -71,6 +72,27 @@ static int resolve(void *owner, u32 entry, const struct tail_target **target,
 	return 0;
 }
 
+static bool compile_subject(struct engine *engine, struct jit_options options,
+			    struct jit_code *code)
+{
+	const struct facts *facts = engine->trial->subject;
+	struct random random = { engine->trial->settings.seed * 64 + engine->compilations++ };
+	bool is_compiled;
+
+	options.flags = engine->flags;
+	if (engine->usage)
+		feedback_make(&options, facts, engine->instance, engine->usage, &random);
+	is_compiled = compile(engine, facts, options, code);
+	feedback_release(&options);
+	return is_compiled;
+}
+
+bool engine_replace_code(struct engine *engine)
+{
+	jit_release(&engine->code);
+	return compile_subject(engine, (struct jit_options){ 0 }, &engine->code);
+}
+
 bool engine_start(struct engine *engine)
 {
 	const struct trial *trial = engine->trial;
@@ -109,9 +131,7 @@ bool engine_start(struct engine *engine)
 	add_callbacks(engine, facts);
 	if (instance_link_programs(engine->instance, NULL))
 		return false;
-	return engine->soundness ||
-	       compile(engine, facts, (struct jit_options){ .flags = engine->flags },
-		       &engine->code);
+	return engine->soundness || engine_replace_code(engine);
 }
 
 void engine_stop(struct engine *engine)
@@ -189,12 +209,11 @@ void engine_compile_for_others(struct engine *engine)
 	struct text ir;
 	struct jit_code code;
 	const struct jit_options options = {
-		.flags = engine->flags,
 		.target = HOST_TARGET == KELP_TARGET_ARM64 ? KELP_TARGET_X86_64 : KELP_TARGET_ARM64,
 		.ir = text_open(&ir),
 	};
 
-	compile(engine, engine->trial->subject, options, &code);
+	compile_subject(engine, options, &code);
 	jit_release(&code);
 	text_free(&ir);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fuzz/oracles/oracles.h"
+#include "fuzz/oracles/usage.h"
 #include "jit/jit.h"
 
 enum { MAX_HEAP_BYTES = 1 << 14 }; /* of a program that does not sleep */
@@ -12,7 +13,9 @@ struct engine {
 	struct trial *trial;
 	u32 flags;		     /* enum jit_flags */
 	struct soundness *soundness; /* for the interpreter, else NULL */
+	const struct usage *usage;   /* of all its runs, if it gets feedback */
 	bool is_sliced;
+	u32 compilations;
 	struct instance *instance;
 	struct commons *commons; /* if its maps are shared ones */
 	struct jit_code code, tail_codes[MAX_PROGRAMS];
@@ -24,6 +27,9 @@ struct engine {
 /* False if the program cannot run. Stop @engine either way. */
 bool engine_start(struct engine *engine);
 void engine_stop(struct engine *engine);
+
+/* For an engine that gets feedback: compiles the subject again, with other. False as above. */
+bool engine_replace_code(struct engine *engine);
 
 void engine_run_batch(struct engine *engine, struct kelp_packet *packets, u32 n, u32 *verdicts);
 

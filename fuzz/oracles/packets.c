@@ -38,9 +38,8 @@ static s64 nearby_constant(const struct program *program, struct random *random)
 	return (s64)any_number(random);
 }
 
-static u32 any_length(const struct facts *facts, u32 index, struct random *random)
+static u32 any_length(const struct facts *facts, u32 least, struct random *random)
 {
-	const u32 least = index < LANE_PACKETS ? LANE_LENGTH : 0;
 	const u64 constant = nearby_constant(facts->program, random);
 
 	if (facts->exact_len >= 0 && (least || random_percent(random, 90)))
@@ -75,6 +74,12 @@ static void fill(u8 *bytes, u32 size, const struct program *program, struct rand
 		memcpy(bytes + 12, random_pick(random, ip_starts), sizeof(*ip_starts));
 }
 
+/* A runt sends all of its tile so far to scalar code. */
+static bool may_be_runt(const struct packet_set *set)
+{
+	return set->has_runts && set->count % (2 * LANE_PACKETS) >= LANE_PACKETS;
+}
+
 static void add_new(struct packet_set *set, const struct facts *facts, struct random *random)
 {
 	static const u16 rooms[] = { 0, 3, 20, 64, 64, 200 };
@@ -83,7 +88,8 @@ static void add_new(struct packet_set *set, const struct facts *facts, struct ra
 
 	/* A run must clear the two results. */
 	*packet = (struct kelp_packet){ .redirect = 7, .status = KELP_STATUS_WORKER_LOST };
-	packet->len = any_length(facts, set->count++ % (2 * LANE_PACKETS), random);
+	packet->len = any_length(facts, may_be_runt(set) ? 0 : LANE_LENGTH, random);
+	set->count++;
 	packet->wire_len = random_percent(random, 50) ? 0 : any_number(random);
 	packet->time_ns = any_number(random);
 	packet->ingress = random_below(random, 4);
@@ -117,6 +123,7 @@ static void alter_newest(struct packet_set *set, struct random *random)
 
 void packets_make(struct packet_set *set, const struct facts *facts, struct random *random)
 {
+	set->has_runts = random_percent(random, 60);
 	for (set->count = 0; set->count < FEW_PACKETS;)
 		add_new(set, facts, random);
 }
@@ -124,7 +131,7 @@ void packets_make(struct packet_set *set, const struct facts *facts, struct rand
 /* Long batches take time, and matter most to programs that are simple enough for lanes. */
 static u32 any_count(const struct facts *facts, struct random *random)
 {
-	if (!random_percent(random, facts->spends_fuel || facts->program->maps.count ? 20 : 80))
+	if (!random_percent(random, facts->spends_fuel ? 20 : 80))
 		return FEW_PACKETS;
 	return random_percent(random, 85) ? FEW_PACKETS + random_below(random, 80) : MAX_PACKETS;
 }
@@ -140,6 +147,7 @@ void packets_make_repeats(struct packet_set *set, const struct packet_set *earli
 	const struct traffic traffic = random_pick(random, kinds);
 	const u32 count = any_count(facts, random);
 
+	set->has_runts = earlier->has_runts;
 	for (set->count = 0; set->count < count;) {
 		if (!random_percent(random, traffic.repeats)) {
 			add_new(set, facts, random);

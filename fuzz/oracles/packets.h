@@ -15,6 +15,7 @@ enum {
 
 struct packet_set {
 	u32 count;
+	bool has_runts;
 	struct kelp_packet packets[MAX_PACKETS]; /* without their data */
 	u8 bytes[MAX_PACKETS][MAX_PACKET_SPACE]; /* from the start of the head room */
 };

@@ -12,8 +12,9 @@ struct key {
 };
 
 struct usage {
-	u32 traits;    /* a bit for each enum trial_trait */
-	u64 most_fuel; /* that a packet which came to its exit has used */
-	u32 key_count; /* that helpers were given; the latest are kept */
+	u32 traits;	  /* a bit for each enum trial_trait */
+	u64 most_fuel;	  /* that a packet which came to its exit has used */
+	u64 changed_maps; /* the map_bit() of each that it may have written */
+	u32 key_count;	  /* that helpers were given; the latest are kept */
 	struct key keys[MAX_KEYS];
 };

@@ -93,10 +93,32 @@ static bool commutes_with_count(const struct front *front, const struct node *co
 	       !(front->demanded[other->id] & low_mask(other->bytes * 8U) & (amount | -amount));
 }
 
+struct span {
+	u64 first, last;
+};
+
+/* The addresses that a node may touch, as far as its own operands tell. */
+static struct span span_of(const struct node *node)
+{
+	const struct node *base = node_is(node, IR_ADDRESS) ? node->args[0] : NULL;
+	u64 first = (u64)node->imm, spread = node->bytes - 1U;
+
+	if (base && adds_constant(base, sizeof(u64)) && fits_u32(base->args[0])) {
+		spread += base->args[0]->may_bits;
+		base = base->args[1];
+	}
+	first += base && is_const(base) ? (u64)base->imm : 0;
+	if (!base || !is_const(base) || first + spread < first)
+		return (struct span){ 0, UINT64_MAX };
+	return (struct span){ first, first + spread };
+}
+
 static bool conflict(const struct front *front, const struct node *a, const struct node *b)
 {
 	if (!effect_changes(effect_of(a), effect_of(b)) &&
 	    !effect_changes(effect_of(b), effect_of(a)))
+		return false;
+	if (span_of(a).last < span_of(b).first || span_of(b).last < span_of(a).first)
 		return false;
 	if (a->op != OP_COUNT_UP)
 		SWAP(a, b);
