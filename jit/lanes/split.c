@@ -405,7 +405,7 @@ bool split_body(struct lanes_plan *plan, const struct ir *body, const struct sub
 	if (body->is_irreducible)
 		return false;
 	ir_copy(copy, body);
-	if (find_counters(copy))
+	if (convert_stores_to_counts(copy))
 		remove_dead_nodes(copy);
 	if (!choose_front(&s.front, copy, subject))
 		return false;

@@ -32,7 +32,7 @@ bool fold_known_loads(struct ir *ir, const struct subject *subject);
 /* What @load would read at the real @address, or NULL. The code then relies on that map. */
 const u8 *known_bytes(const struct subject *subject, const struct node *load, u64 address);
 
-bool find_counters(struct ir *ir);
+bool convert_stores_to_counts(struct ir *ir);
 
 /* Bounds each block's share by those of the blocks before it. One that is cold has none. */
 void weigh_blocks(struct ir *ir);

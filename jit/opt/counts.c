@@ -94,7 +94,7 @@ static bool convert(struct node *store)
 	return false;
 }
 
-bool find_counters(struct ir *ir)
+bool convert_stores_to_counts(struct ir *ir)
 {
 	bool changed = false;
 
