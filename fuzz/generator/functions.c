@@ -31,7 +31,8 @@ static void lay_out_frame(struct generator *g)
 {
 	const s32 wanted = pick(g, 40, 40, 40, 40, 40, 64, 64, FRAME_SIZE - SPILL_BYTES,
 				FRAME_SIZE - SPILL_BYTES, 2 * FRAME_SIZE - SPILL_BYTES);
-	const s32 size = MAX(wanted, (s32)ALIGN_UP(g->key_size + KEY_MARGIN, 8));
+	const s32 size = MAX(g->is_data_plane ? MIN(wanted, 64) : wanted,
+			     (s32)ALIGN_UP(g->key_size + KEY_MARGIN, 8));
 	const s32 begin = one_in(g, 4) ? -(s32)ALIGN_UP(size, FRAME_SIZE) : -size;
 
 	g->body->scope.next_slot = (s16)(begin == -size ? begin : 0);

@@ -29,7 +29,7 @@ static void store_fields(struct generator *g, s32 offset, s32 end, u8 scratch)
 
 	for (s32 bytes; offset < end; offset += bytes) {
 		bytes = pick(g, 8, 8, 8, 4, 4, 4, 2, 1);
-		while (offset + bytes > end)
+		while (offset + bytes > end || (g->is_data_plane && offset % bytes))
 			bytes /= 2;
 		if ((u32)(first_field - offset) < (u32)bytes ||
 		    (u32)(second_field - offset) < (u32)bytes)
@@ -53,7 +53,8 @@ static void store_prefix_length(struct generator *g, s32 offset, u32 most, u8 sc
 s32 write_key(struct generator *g, u32 map, u8 scratch)
 {
 	const struct map_shape shape = map_shape(g, map);
-	const s32 key = g->body->areas[0].begin + pick(g, 8, 8, 12, 14, KEY_MARGIN);
+	const s32 key =
+		g->body->areas[0].begin + pick(g, 8, 8, 12, g->is_data_plane ? 8 : 14, KEY_MARGIN);
 	const s32 end = key + (s32)shape.key_size;
 
 	if (shape.kind == BPF_MAP_TYPE_LPM_TRIE) {

@@ -101,7 +101,7 @@ static const struct statement_kind *data_plane_kind(const struct generator *g, u
 {
 	const struct statement_kind *kind = kind_of(g, byte, 0);
 
-	return kind->features && byte % 4 && !g->body->scope.holds_lock ?
+	return kind->features && byte % 8 && !g->body->scope.holds_lock ?
 		       kind_of(g, byte, USES_MAPS) :
 		       kind;
 }

@@ -50,6 +50,15 @@ static bool is_worth_running(const struct survey *survey, const struct node *nod
 	       (!survey->front->subject->feedback.insns || node->block->share >= LEAST_FRONT_SHARE);
 }
 
+/*
+ * Lanes neither read nor write the frame otherwise, so where a packet leaves them all of it is zero
+ * or dead, and the rest may as well begin with every such store.
+ */
+static bool clears_frame(const struct node *node)
+{
+	return node->op == OP_STORE && node->args[0]->op == OP_FRAME && is_zero(node->args[2]);
+}
+
 /* Returns the first node of @block that lanes leave to the rest, or NULL. */
 static struct node *take_block(struct survey *survey, const struct block *block)
 {
@@ -60,9 +69,11 @@ static struct node *take_block(struct survey *survey, const struct block *block)
 			front->is_absent[node->id] = merges_absent_value(survey, node);
 		else if (node->op == OP_PACKET)
 			front->is_absent[node->id] = true;
+		else if (clears_frame(node))
+			vec_push(front->body->arena, &front->clearings, node);
 		else if (!is_worth_running(survey, node) || !can_run(front, node))
 			return node;
-		if (node->effect)
+		if (node->effect && !clears_frame(node))
 			vec_push(front->body->arena, &front->speculated, node);
 		front->has[node->id] = true;
 		survey->has_work |=

@@ -24,6 +24,7 @@ struct front {
 	struct ir *body; /* a copy, split at the sites */
 	const struct subject *subject;
 	VEC(struct site) sites;
+	VEC(const struct node *) clearings;  /* stores of zero to the frame, which lanes put off */
 	bool *has;			     /* by node id: lanes get as far as it */
 	bool *is_absent;		     /* likewise: but have no value for it */
 	u64 *demanded;			     /* likewise: the bits that its users look at */

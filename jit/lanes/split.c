@@ -258,6 +258,8 @@ static void make_front(struct splitter *s, struct ir *ir)
 		for_each_node(node, block)
 			if (s->rows[node->id])
 				keep(ir, copies.nodes[node->id], s->rows[node->id] - 1U);
+	vec_for_each(store, &s->front.clearings)
+		ir_remove(copies.nodes[(*store)->id]);
 	vec_for_each(site, &s->front.sites) {
 		struct block *last = copies.blocks[site->last->index];
 		const struct node *stop = site->rest->first;
@@ -374,6 +376,8 @@ static void make_rest(const struct splitter *s, struct ir *ir)
 	batch_new_entry(ir);
 	rest.tile = ir_param(ir, 0);
 	rest.column = ir_add_node(ir, ir_node(ir, OP_COLUMN, TYPE_I64, 0, NULL));
+	vec_for_each(store, &s->front.clearings)
+		ir_add_node(ir, ir_clone(ir, *store));
 	cut_before_disturbances(s, &rest);
 	for (u32 i = 0; i < s->candidates.count; i++) {
 		const struct site *site = s->candidates.at[i];
