@@ -149,9 +149,9 @@ static void write_main_statements(struct generator *g)
 {
 	static const u32 features[] = { USES_MAPS, USES_LOOPS, USES_CALLS, USES_SLEEP };
 
-	if (g->features & USES_MAPS && one_in(g, 3))
+	if (g->features & USES_MAPS && (g->is_data_plane || one_in(g, 3)))
 		statement_with(g, USES_MAPS);
-	statements(g, MAX_GENES);
+	statements(g, g->is_data_plane ? pick(g, 2, 3, 4, 6, 10) : MAX_GENES);
 	for (size_t i = 0; i < ARRAY_SIZE(features); i++)
 		if (features[i] & g->features & ~g->used_features)
 			statement_with(g, features[i]);

@@ -13,13 +13,14 @@ static u32 any_features(struct generator *g)
 {
 	const u32 share = choose(g, 64);
 
+	g->is_data_plane = share < 8;
+	if (g->is_data_plane)
+		return USES_HELPERS | USES_MAPS |
+		       pick(g, 0, 0, 0, USES_CALLS, USES_LOOPS, USES_DIVISION);
 	if (share < 15)
-		return share < 10 ? 0 : USES_CALLS;
+		return share < 13 ? 0 : USES_CALLS;
 	if (share == 15)
 		return pick(g, SCALAR, USES_LOOPS, SCALAR | USES_LOOPS, SCALAR | USES_HELPERS);
-	g->is_data_plane = share < 26;
-	if (g->is_data_plane)
-		return EVERYTHING & ~pick(g, SCALAR, SCALAR, USES_EFFECTS);
 	return EVERYTHING | pick(g, 0, 0, 0, 0, 0, USES_HEAP, USES_SLEEP, USES_SLEEP | USES_HEAP);
 }
 

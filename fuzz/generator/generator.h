@@ -142,7 +142,7 @@ struct generator {
 	u32 key_size, value_size, max_entries; /* of the maps that can have any */
 	u32 used_maps;
 	bool uses_globals, uses_opaque, uses_search, uses_rules, has_metadata;
-	bool is_data_plane; /* it has few effects but those on maps, so lanes get far */
+	bool is_data_plane; /* it is short, with few effects but those on maps, so lanes get far */
 	u32 function_count;
 	struct function_text functions[MAX_FUNCTIONS];
 };

@@ -178,6 +178,6 @@ void block(struct generator *g, u32 break_label)
 
 	scope->nesting++;
 	scope->break_label = break_label;
-	statements(g, pick(g, 1, 1, 2, 2, 3, 4, 6, 10));
+	statements(g, g->is_data_plane ? pick(g, 1, 1, 2, 3) : pick(g, 1, 1, 2, 2, 3, 4, 6, 10));
 	scope->nesting--;
 }
