@@ -31,8 +31,7 @@ static void lay_out_frame(struct generator *g)
 {
 	const s32 wanted = pick(g, 40, 40, 40, 40, 40, 64, 64, FRAME_SIZE - SPILL_BYTES,
 				FRAME_SIZE - SPILL_BYTES, 2 * FRAME_SIZE - SPILL_BYTES);
-	const s32 size = MAX(g->is_data_plane ? MIN(wanted, 64) : wanted,
-			     (s32)ALIGN_UP(g->key_size + KEY_MARGIN, 8));
+	const s32 size = MAX(wanted, (s32)ALIGN_UP(g->key_size + KEY_MARGIN, 8));
 	const s32 begin = one_in(g, 4) ? -(s32)ALIGN_UP(size, FRAME_SIZE) : -size;
 
 	g->body->scope.next_slot = (s16)(begin == -size ? begin : 0);
@@ -149,9 +148,9 @@ static void write_main_statements(struct generator *g)
 {
 	static const u32 features[] = { USES_MAPS, USES_LOOPS, USES_CALLS, USES_SLEEP };
 
-	if (g->features & USES_MAPS && (g->is_data_plane || one_in(g, 3)))
+	if (g->features & USES_MAPS && one_in(g, 3))
 		statement_with(g, USES_MAPS);
-	statements(g, g->is_data_plane ? pick(g, 2, 3, 4, 6, 10) : MAX_GENES);
+	statements(g, MAX_GENES);
 	for (size_t i = 0; i < ARRAY_SIZE(features); i++)
 		if (features[i] & g->features & ~g->used_features)
 			statement_with(g, features[i]);

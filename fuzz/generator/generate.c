@@ -7,18 +7,17 @@
 enum {
 	SCALAR = USES_EFFECTS | USES_DIVISION,
 	EVERYTHING = SCALAR | USES_LOOPS | USES_CALLS | USES_HELPERS | USES_MAPS,
+	DATA_PLANE = USES_HELPERS | USES_MAPS,
 };
 
 static u32 any_features(struct generator *g)
 {
 	const u32 share = choose(g, 64);
 
-	g->is_data_plane = share < 8;
-	if (g->is_data_plane)
-		return USES_HELPERS | USES_MAPS |
-		       pick(g, 0, 0, 0, USES_CALLS, USES_LOOPS, USES_DIVISION);
+	if (share < 6)
+		return DATA_PLANE;
 	if (share < 15)
-		return share < 13 ? 0 : USES_CALLS;
+		return share < 12 ? 0 : USES_CALLS;
 	if (share == 15)
 		return pick(g, SCALAR, USES_LOOPS, SCALAR | USES_LOOPS, SCALAR | USES_HELPERS);
 	return EVERYTHING | pick(g, 0, 0, 0, 0, 0, USES_HEAP, USES_SLEEP, USES_SLEEP | USES_HEAP);
@@ -26,7 +25,7 @@ static u32 any_features(struct generator *g)
 
 static enum kelp_type any_type(struct generator *g)
 {
-	if (g->features & USES_SLEEP || g->is_data_plane)
+	if (g->features & USES_SLEEP || g->features == DATA_PLANE)
 		return KELP_TYPE_XDP;
 	if (!(g->features & USES_HELPERS))
 		return pick(g, KELP_TYPE_RAW, KELP_TYPE_RAW, KELP_TYPE_XDP, KELP_TYPE_XDP,
@@ -70,7 +69,10 @@ void generate_program(const u8 *genes, size_t size, FILE *out)
 	choose_map_sizes(g);
 	write_settings(g, out);
 	g->genes.filler = g->gene.choices.filler;
-	write_function(g, FUNCTION_PROGRAM, 0);
+	if (g->features == DATA_PLANE)
+		write_data_plane(g, out);
+	else
+		write_function(g, FUNCTION_PROGRAM, 0);
 	declare_data(g, out);
 	if (g->uses_rules)
 		declare_rules(g, out);

@@ -27,7 +27,7 @@ enum {
 	ALL_REGISTERS = 0x3ff,
 };
 
-/* What a program may use. One with none of the first four can run in lanes to its end. */
+/* What a program may use. One with none of the first four can run in lanes. */
 enum feature {
 	USES_EFFECTS = 1 << 0, /* stores outside the stack, and stack that has to be memory */
 	USES_LOOPS = 1 << 1,
@@ -142,7 +142,6 @@ struct generator {
 	u32 key_size, value_size, max_entries; /* of the maps that can have any */
 	u32 used_maps;
 	bool uses_globals, uses_opaque, uses_search, uses_rules, has_metadata;
-	bool is_data_plane; /* it is short, with few effects but those on maps, so lanes get far */
 	u32 function_count;
 	struct function_text functions[MAX_FUNCTIONS];
 };
@@ -335,10 +334,8 @@ s32 write_key(struct generator *g, u32 map, u8 scratch);
 void use_lookup(struct generator *g, const struct call *call);
 void gen_lookups(struct generator *g);
 
-/* counts.c */
-/* Adds to a word of @area, if that may be written and has room for one. */
-void count_in(struct generator *g, const struct area *area);
-void gen_count(struct generator *g);
+/* data_plane.c: writes a whole program, from all the genes that are left. */
+void write_data_plane(struct generator *g, FILE *out);
 
 /* strings.c */
 void gen_search(struct generator *g);

@@ -29,7 +29,7 @@ static void store_fields(struct generator *g, s32 offset, s32 end, u8 scratch)
 
 	for (s32 bytes; offset < end; offset += bytes) {
 		bytes = pick(g, 8, 8, 8, 4, 4, 4, 2, 1);
-		while (offset + bytes > end || (g->is_data_plane && offset % bytes))
+		while (offset + bytes > end)
 			bytes /= 2;
 		if ((u32)(first_field - offset) < (u32)bytes ||
 		    (u32)(second_field - offset) < (u32)bytes)
@@ -53,8 +53,7 @@ static void store_prefix_length(struct generator *g, s32 offset, u32 most, u8 sc
 s32 write_key(struct generator *g, u32 map, u8 scratch)
 {
 	const struct map_shape shape = map_shape(g, map);
-	const s32 key =
-		g->body->areas[0].begin + pick(g, 8, 8, 12, g->is_data_plane ? 8 : 14, KEY_MARGIN);
+	const s32 key = g->body->areas[0].begin + pick(g, 8, 8, 12, 14, KEY_MARGIN);
 	const s32 end = key + (s32)shape.key_size;
 
 	if (shape.kind == BPF_MAP_TYPE_LPM_TRIE) {
@@ -111,7 +110,7 @@ static void use_key(struct generator *g, struct call call)
 		if (call.key && one_in(g, 4))
 			alter_key(g, &call);
 		settle(g);
-		if (!one_in(g, g->is_data_plane ? 12 : 4) || !change(g, call, any_change(g)))
+		if (!one_in(g, 4) || !change(g, call, any_change(g)))
 			look_up(g, &call);
 	}
 }
@@ -129,19 +128,13 @@ static void use_value(struct generator *g, const struct call *call, struct home 
 		return;
 	}
 	/* The pointer must go on showing what it does in the interpreter. */
-	if (one_in(g, g->is_data_plane ? 12 : 4))
+	if (one_in(g, 4))
 		change(g, *call, any_change(g));
-	if (!g->is_data_plane || one_in(g, 2)) {
-		reg = take(g);
-		load_from(g, &area, reg);
-		tally(g, reg);
-	}
-	if (one_in(g, g->is_data_plane ? 2 : 6)) {
-		settle(g);
-		count_in(g, &area);
-	} else if (!one_in(g, 3)) {
+	reg = take(g);
+	load_from(g, &area, reg);
+	tally(g, reg);
+	if (!one_in(g, 3))
 		gen_store(g);
-	}
 	block(g, end);
 }
 

@@ -74,8 +74,7 @@ static struct address any_address(struct generator *g, const struct area *area, 
 	if (dares(g, DARE_OVERREACH))
 		address.offset = area->begin + pick(g, -1, (s32)(slack - varying) + 1);
 	if (!varying) {
-		if ((!one_in(g, 3) || (g->is_data_plane && area->home.reg == REG_FP)) &&
-		    !dares(g, DARE_OVERREACH) && bytes)
+		if (!one_in(g, 3) && !dares(g, DARE_OVERREACH) && bytes)
 			address.offset -= (address.offset - area->begin) % (s32)MIN(bytes, 8);
 		address.base = fetch(g, area->home, scratch);
 		return address;

@@ -55,7 +55,6 @@ static const struct statement_kind {
 	{ gen_string, 2, USES_HELPERS, true },
 	{ gen_search, 4, USES_HELPERS, true },
 	{ gen_lookups, 26, USES_HELPERS | USES_MAPS, true },
-	{ gen_count, 4, USES_HELPERS | USES_MAPS, false },
 	{ gen_sleep, 46, USES_HELPERS | USES_SLEEP, false },
 	{ gen_heap, 150, USES_HELPERS | USES_HEAP, true },
 };
@@ -94,16 +93,6 @@ static const struct statement_kind *kind_of(const struct generator *g, u8 byte, 
 	while (!is_allowed(g, kind) || feature & ~kind->features)
 		kind = kind_at(random_u64(&others));
 	return kind;
-}
-
-/* Most of what would end lanes gives way to a statement on maps. */
-static const struct statement_kind *data_plane_kind(const struct generator *g, u8 byte)
-{
-	const struct statement_kind *kind = kind_of(g, byte, 0);
-
-	return kind->features && byte % 8 && !g->body->scope.holds_lock ?
-		       kind_of(g, byte, USES_MAPS) :
-		       kind;
 }
 
 static struct gene gene_of(struct choices choices, u8 flaw)
@@ -147,15 +136,13 @@ void statement_with(struct generator *g, u32 feature)
 	const struct gene outer_gene = g->gene;
 	struct scope *scope = &g->body->scope, outer, start;
 	const struct statement_kind *kind;
-	u8 byte;
 
 	settle(g);
 	outer = *scope;
 	scope->outer = scope->numbers;
 	scope->spoiled = scope->kept = 0;
 	start = *scope;
-	byte = start_gene(g);
-	kind = g->is_data_plane && !feature ? data_plane_kind(g, byte) : kind_of(g, byte, feature);
+	kind = kind_of(g, start_gene(g), feature);
 	if (!scope->nesting)
 		g->used_features |= kind->features;
 	scope->loop_depth += !!(kind->features & USES_LOOPS);
@@ -178,6 +165,6 @@ void block(struct generator *g, u32 break_label)
 
 	scope->nesting++;
 	scope->break_label = break_label;
-	statements(g, g->is_data_plane ? pick(g, 1, 1, 2, 3) : pick(g, 1, 1, 2, 2, 3, 4, 6, 10));
+	statements(g, pick(g, 1, 1, 2, 2, 3, 4, 6, 10));
 	scope->nesting--;
 }
