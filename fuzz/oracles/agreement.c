@@ -214,6 +214,17 @@ static bool interpret(struct trial *trial, struct pass passes[2], struct usage *
 	return can_run;
 }
 
+/* Each gets another profile. Short programs are quick, and lanes get furthest in them. */
+static u32 feedback_rounds(const struct trial *trial, const struct usage *usage,
+			   struct random *random)
+{
+	enum { SHORT_PROGRAM = 160 };
+
+	if (!(usage->traits & BIT(TRAIT_MAPS)) && !usage->changed_maps)
+		return random_percent(random, 20);
+	return trial->subject->program->insns.count <= SHORT_PROGRAM ? 4 : 1;
+}
+
 u32 check_agreement(struct trial *trial)
 {
 	static const u32 variants[] = {
@@ -244,10 +255,11 @@ u32 check_agreement(struct trial *trial)
 		    (struct engine){ .trial = trial, .flags = JIT_FORCE_LANES | JIT_FORCE_CALLS },
 		    passes, WHOLE, second))
 		traits |= BIT(TRAIT_LANES);
-	if (usage.traits & BIT(TRAIT_MAPS) || usage.changed_maps || random_percent(&random, 20))
+	for (u32 i = feedback_rounds(trial, &usage, &random); i; i--)
 		check_compiled((struct engine){ .trial = trial,
 						.flags = JIT_FORCE_LANES,
-						.usage = &usage },
+						.usage = &usage,
+						.compilations = 4 * i },
 			       passes, WHOLE, second);
 	check_compiled((struct engine){ .trial = trial, .flags = random_pick(&random, variants) },
 		       passes, SINGLY, WHOLE);
