@@ -248,7 +248,7 @@ static void a_loop_without_idle_rounds_relies_on_nothing(void **state UNUSED)
 {
 	struct fixture *f = open_fixture("totalling", RULE_SLOTS);
 
-	assert_agrees(f, 0);
+	assert_agrees(f, JIT_NO_LANES);
 	assert_false(f->relies_on_rules);
 	assert_int_equal(tables_bytes(&f->code.tables), 0);
 	close_fixture(f);
