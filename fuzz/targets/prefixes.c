@@ -105,7 +105,8 @@ static void check_lookups(struct play *play, const struct item *changed, u32 cou
 	static struct item probes[TILE_PACKETS];
 	struct random *random = &play->random;
 	struct map *map = play->map;
-	const u64 lanes = (random_u64(random) | random_u64(random) | 1) & low_mask(count);
+	const u64 lanes =
+		(random_percent(random, 50) ? random_u64(random) | 1 : ~0ULL) & low_mask(count);
 	u32 found[TILE_PACKETS];
 
 	for (u32 i = 0; i < count; i++) {

@@ -167,7 +167,7 @@ static void check_walk(struct play *play)
 static void choose_keys(struct play *play, struct random random)
 {
 	/* All but the first crowd a stride, so that a trie's lines overflow. */
-	static const u32 masks[] = { 0x11c1c1f1, 0x0101f100, 0xe1e10000, 0xf1010000 };
+	static const u32 masks[] = { 0x11c1c1f1, 0x0101e000, 0x0101e000, 0xe1e10000, 0xf1010000 };
 	const u32 mask = random_pick(&random, masks);
 
 	for (u32 i = 0; i < KEYS; i++) {

@@ -14,11 +14,9 @@ struct change {
 	struct dropped dropped;
 };
 
-static bool ends_in(const struct prefix *key, const struct step *step)
+static bool ends_in_table(const struct prefix *key, const struct step *step)
 {
-	const u32 end = kind_of(*step->link) == TABLE ? step->depth + 1 : stride_end(step->depth);
-
-	return key->length <= 8 * end;
+	return kind_of(*step->link) == TABLE && key->length <= 8 * (step->depth + 1);
 }
 
 /* For a prefix that ends in the table, or before it if that is one of the root's. */
@@ -73,7 +71,7 @@ u32 trie_locate(const struct trie *trie, const struct prefix *key, struct place 
 		u32 *link;
 
 		place->last = step;
-		if (is_table && ends_in(key, step))
+		if (ends_in_table(key, step))
 			return number_of(span_find(trie, span_at(trie, key, step)));
 		link = is_table ? slot_for(trie, key, step) : find_entry(trie, key, step);
 		if (!link || !is_node(*link))
@@ -213,7 +211,8 @@ static void remove_from_line(struct change *change, u32 id)
 	for (entries.count--; i < entries.count; i++)
 		entries.at[i] = entries.at[i + 1];
 	replace_line(change, &entries);
-	/* A line that goes was a table's, and had one entry of that table's stride or was one. */
+	/* Only a table's line can empty. Either it or its last entry counted in that table's
+	 * stride. */
 	if (entries.count)
 		shorten(change);
 	else
@@ -226,14 +225,13 @@ static void edit(struct change *change, u32 going, u32 coming)
 {
 	struct trie *trie = change->trie;
 	const struct step *step = change->step;
-	const bool is_table = kind_of(*step->link) == TABLE;
 
-	if (is_table && ends_in(change->key, step)) {
+	if (ends_in_table(change->key, step)) {
 		span_change(trie, span_at(trie, change->key, step), reference_to(ANSWER, going),
 			    reference_to(ANSWER, coming), change->ledger);
 		count_entry(change, !going - !coming);
 		fold(change);
-	} else if (is_table) {
+	} else if (kind_of(*step->link) == TABLE) {
 		add_below_table(change, coming);
 	} else if (!going) {
 		add_to_line(change, coming);
@@ -296,7 +294,7 @@ static void uncover_children(const struct change *change)
 
 void trie_change(struct trie *trie, struct place *place, u32 going, u32 coming)
 {
-	struct change change;
+	struct change change; /* too large to clear */
 
 	change.trie = trie;
 	change.ledger = trie->base.map.ledger;

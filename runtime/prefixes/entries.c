@@ -133,7 +133,7 @@ u32 line_make_lone(struct trie *trie, u32 id, u32 depth, u32 cover)
 			 cover);
 }
 
-static bool ends_in_table(struct entry entry, u32 depth)
+static bool is_listed_at(struct entry entry, u32 depth)
 {
 	return !is_edge(entry) && (depth % 2 || entry.mask <= FIRST_BYTE);
 }
@@ -146,7 +146,7 @@ static u32 make_second_half(struct trie *trie, const struct entries *entries, u3
 	struct entries group = { 0 };
 
 	for (; i < entries->count; i++)
-		if ((u8)entries->at[i].value == byte && !ends_in_table(entries->at[i], depth))
+		if ((u8)entries->at[i].value == byte && !is_listed_at(entries->at[i], depth))
 			group.at[group.count++] = entries->at[i];
 	return node_make(trie, &group, depth + 1, cover);
 }
@@ -168,7 +168,7 @@ static u32 table_make(struct trie *trie, const struct entries *entries, u32 dept
 	for (u32 i = entries->count; i--;) {
 		const u32 answer = entries->at[i].reference;
 
-		if (ends_in_table(entries->at[i], depth))
+		if (is_listed_at(entries->at[i], depth))
 			span_change(trie, span_in(slots, prefix_at(trie, answer), depth), 0, answer,
 				    NULL);
 	}
@@ -176,7 +176,7 @@ static u32 table_make(struct trie *trie, const struct entries *entries, u32 dept
 		const struct entry entry = entries->at[i];
 		u32 *slot = &slots[(u8)(entry.value >> depth % 2 * 8)];
 
-		if (!ends_in_table(entry, depth) && !is_node(*slot))
+		if (!is_listed_at(entry, depth) && !is_node(*slot))
 			STORE_ONCE(*slot, depth % 2 ?
 						  adopt(trie, entry.reference, depth, *slot) :
 						  make_second_half(trie, entries, i, depth, *slot));

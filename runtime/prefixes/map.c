@@ -129,6 +129,10 @@ static int lpm_init(struct map *map)
 }
 
 const struct map_class lpm_class = {
-	sizeof(struct trie), lpm_footprint,	  lpm_init,
-	.grows = true,	     .count = pool_count, .paid_apart = nodes_footprint
+	.size = sizeof(struct trie),
+	.footprint = lpm_footprint,
+	.init = lpm_init,
+	.grows = true,
+	.count = pool_count,
+	.paid_apart = nodes_footprint,
 };

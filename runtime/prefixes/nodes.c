@@ -22,7 +22,9 @@ static u32 strides_below_root(const struct map *map)
 	return (key_bytes(map) - 1) / 2;
 }
 
-/* A stride with n entries has 1 + n / 8 tables at most, and all strides' n - 1 sum to under this.
+/*
+ * A stride that has tables has n >= 8 entries, and 1 + n / 8 tables at most. As in any tree, the
+ * n - 1 of all strides come to less than the prefixes.
  */
 static u64 most_tables(const struct map *map)
 {
@@ -56,6 +58,12 @@ static size_t table_memory_size(const struct map *map, u64 tables)
 	return 2 * words_size(map) + (root_tables(root_bytes(map)) + tables) * TABLE_SIZE;
 }
 
+/* The state comes before the lines. */
+static size_t line_memory_size(u64 lines)
+{
+	return sizeof(struct trie_state) + lines * sizeof(struct line);
+}
+
 static size_t turns_size(const struct map *map)
 {
 	return map->is_shared ? (root_tables(root_bytes(map)) * TABLE_SLOTS + 1) * sizeof(u32) : 0;
@@ -72,17 +80,15 @@ u64 nodes_footprint(const struct map *map)
 	return most_tables(map) * TABLE_COST + most_lines(map) * sizeof(struct line);
 }
 
-/* The state comes before the lines. */
 static int nodes_open(struct trie *trie)
 {
 	struct map *map = &trie->base.map;
-	const size_t start = sizeof(struct trie_state);
 
 	if (map_open_extent(map, &trie->table_memory, table_memory_size(map, 0),
 			    table_memory_size(map, most_tables(map))))
 		return -ENOMEM;
-	if (map_open_extent(map, &trie->line_memory, start,
-			    start + most_lines(map) * sizeof(struct line))) {
+	if (map_open_extent(map, &trie->line_memory, line_memory_size(0),
+			    line_memory_size(most_lines(map)))) {
 		map_close_extent(map, &trie->table_memory);
 		return -ENOMEM;
 	}
@@ -91,7 +97,7 @@ static int nodes_open(struct trie *trie)
 	trie->counts = (u32 *)(trie->table_memory.base + words_size(map));
 	trie->nodes.slots = (u32 *)(trie->table_memory.base + 2 * words_size(map));
 	trie->state = (struct trie_state *)trie->line_memory.base;
-	trie->nodes.lines = (struct line *)(trie->line_memory.base + start);
+	trie->nodes.lines = (struct line *)(trie->state + 1);
 	return 0;
 }
 
@@ -116,20 +122,24 @@ void nodes_release(struct trie *trie)
 	map_close_extent(&trie->base.map, &trie->table_memory);
 }
 
-/* Raises *@paid to @count nodes of @cost bytes, and the @extent to the @size that they need. */
-static int pay_for_nodes(struct trie *trie, u32 *paid, u32 count, u32 cost, struct extent *extent,
-			 size_t size)
+static int pay_for_nodes(struct trie *trie, u32 *paid, u32 count, u32 cost)
 {
-	if (count <= *paid)
-		return 0;
-	if (extent_reach(extent, size) ||
-	    map_pay_bytes(&trie->base.map, (u64)(count - *paid) * cost))
+	if (count > *paid && map_pay_bytes(&trie->base.map, (u64)(count - *paid) * cost))
 		return -ENOMEM;
-	*paid = count;
+	*paid = MAX(*paid, count);
 	return 0;
 }
 
-/* A removal may turn a table into a line. */
+static int make_room(struct trie *trie, u32 tables, u32 lines)
+{
+	if (extent_reach(&trie->table_memory, table_memory_size(&trie->base.map, tables)) ||
+	    extent_reach(&trie->line_memory, line_memory_size(lines)) ||
+	    pay_for_nodes(trie, &trie->paid_tables, tables, TABLE_COST))
+		return -ENOMEM;
+	return pay_for_nodes(trie, &trie->paid_lines, lines, sizeof(struct line));
+}
+
+/* Each table counts as a line too, since a removal may turn it into one and must not fail. */
 int nodes_reserve(struct trie *trie)
 {
 	const struct map *map = &trie->base.map;
@@ -142,12 +152,7 @@ int nodes_reserve(struct trie *trie)
 		    most_lines(map));
 	if (MAX(lines, pool_count(map)) > MOST_IN_USE)
 		return -ENOMEM;
-	if (map->is_shared)
-		return 0;
-	return pay_for_nodes(trie, &trie->paid_tables, tables, TABLE_COST, &trie->table_memory, table_memory_size(map, tables)) ?:
-		       pay_for_nodes(trie, &trie->paid_lines, lines, sizeof(struct line),
-				     &trie->line_memory,
-				     sizeof(struct trie_state) + lines * sizeof(struct line));
+	return map->is_shared ? 0 : make_room(trie, tables, lines);
 }
 
 static struct node_tally *tally_of(const struct trie *trie, enum reference_kind kind)
@@ -178,13 +183,12 @@ u32 line_take(struct trie *trie, u32 cover)
 
 u32 table_take(struct trie *trie, u32 cover, u32 count)
 {
-	const bool is_fresh = !trie->state->tables.next_free && !trie->base.map.is_shared;
 	const u32 table = node_take(trie, TABLE, root_tables(trie->root_bytes), cover);
 
 	trie->counts[number_of(table)] = count;
 	if (trie->base.map.is_shared)
 		words_store(table_slots(&trie->nodes, table), NULL, TABLE_SIZE);
-	else if (!is_fresh)
+	else
 		memset(table_slots(&trie->nodes, table), 0, TABLE_SIZE);
 	return table;
 }

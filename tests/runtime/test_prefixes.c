@@ -172,12 +172,14 @@ static void read_routes(struct map *map, const struct race *race)
 		probes[i].length = 128;
 	}
 	do {
+		run_begin_use(map->instance);
 		find_in_tile(map, probes, sizeof(*probes), FIXED, low_mask(FIXED), found);
 		for (u32 i = 0; i < FIXED; i++) {
 			assert_int_equal(found[i], 1 + i);
 			assert_int_equal(
 				map->finder->find(map, key_in_words(map, &probes[i]).words), 1 + i);
 		}
+		run_end_use(map->instance);
 	} while (!LOAD_ACQUIRE(race->is_over));
 }
 
