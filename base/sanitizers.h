@@ -20,6 +20,8 @@
 #ifdef __SANITIZE_THREAD__
 #include <sanitizer/tsan_interface.h>
 #define IF_TSAN(statement) statement
+void AnnotateIgnoreReadsBegin(const char *file, int line);
+void AnnotateIgnoreReadsEnd(const char *file, int line);
 #else
 #define IF_TSAN(statement) (void)0
 #endif

@@ -3,13 +3,6 @@
 
 #include "runtime/prefixes/trie.h"
 
-/* A reader of a shared trie may load a line that is being written, and then discards its result. */
-#ifdef __SANITIZE_THREAD__
-#define MAY_RACE static __attribute__((no_sanitize("thread"), noinline, unused))
-#else
-#define MAY_RACE static inline
-#endif
-
 /* The entries of a line that match, as a set of bits. The cover is always among them. */
 #ifdef __x86_64__
 #include <emmintrin.h>
@@ -17,7 +10,7 @@
 typedef u32 entry_set; /* two bits for each */
 #define ONLY_COVER (3U << 2 * COVER)
 
-MAY_RACE entry_set line_matches(const struct line *line, u16 stride)
+static inline entry_set line_matches(const struct line *line, u16 stride)
 {
 	const __m128i masked = _mm_set1_epi16((s16)stride) & *(const __m128i *)line->masks;
 
@@ -41,7 +34,7 @@ static inline size_t first_offset(entry_set set)
 typedef u64 entry_set; /* the low bit of a byte for each */
 #define ONLY_COVER BIT(8 * COVER)
 
-MAY_RACE entry_set line_matches(const struct line *line, u16 stride)
+static inline entry_set line_matches(const struct line *line, u16 stride)
 {
 	const uint16x8_t masked = vdupq_n_u16(stride) & vld1q_u16(line->masks);
 	const uint8x8_t same = vmovn_u16(vceqq_u16(masked, vld1q_u16(line->values)));

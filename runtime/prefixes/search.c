@@ -136,12 +136,6 @@ static inline u32 version_of(const struct trie *trie, u32 slot)
 	return undoings(trie) + LOAD_ACQUIRE(*turn_for_all(trie)) + LOAD_ACQUIRE(trie->turns[slot]);
 }
 
-static inline bool version_is_still(const struct trie *trie, u32 slot, u32 version)
-{
-	atomic_thread_fence(memory_order_acquire);
-	return version_of(trie, slot) == version;
-}
-
 /* The key may lie in a value that another CPU is changing. */
 static u32 find_beside_writer(const struct trie *trie, const struct prefix *given)
 {
@@ -151,11 +145,14 @@ static u32 find_beside_writer(const struct trie *trie, const struct prefix *give
 
 	while (key->length <= 8 * trie->key_bytes) {
 		const u32 version = version_of(trie, slot);
-		u32 id = number_of(trie_search_within(trie, key, key->length));
+		u32 id;
 
+		begin_attempt();
+		id = number_of(trie_search_within(trie, key, key->length));
+		end_attempt();
 		if (version % 2 && id == LOAD_ACQUIRE(trie->state->hidden))
 			id = LOAD_ACQUIRE(trie->state->instead);
-		if (version_is_still(trie, slot, version))
+		if (version_of(trie, slot) == version)
 			return id;
 	}
 	return NO_ELEMENT;
@@ -175,10 +172,15 @@ SPECIALISED u32 find_from(const struct trie *trie, const struct prefix *key, u32
 			  bool is_shared, u32 root_bytes)
 {
 	const u32 slot = root_slot(key, root_bytes);
-	const u32 version = is_shared ? version_of(trie, slot) : 0;
-	const u32 answer = search(trie, key, size, root_bytes, slot);
+	u32 version, answer;
 
-	if (is_shared && unlikely(version % 2 || !version_is_still(trie, slot, version)))
+	if (!is_shared)
+		return number_of(search(trie, key, size, root_bytes, slot));
+	version = version_of(trie, slot);
+	begin_attempt();
+	answer = search(trie, key, size, root_bytes, slot);
+	end_attempt();
+	if (unlikely(version % 2 || version_of(trie, slot) != version))
 		return find_slowly(trie, key);
 	return number_of(answer);
 }

@@ -37,3 +37,16 @@ static inline u32 undoings(const struct trie *trie)
 {
 	return 4 * (u32)LOAD_ACQUIRE(trie->base.map.ledger->reuses);
 }
+
+/* Between these a reader may meet nodes and elements that are being reused, and then starts again.
+ */
+static inline void begin_attempt(void)
+{
+	IF_TSAN(AnnotateIgnoreReadsBegin(__FILE__, __LINE__));
+}
+
+static inline void end_attempt(void)
+{
+	IF_TSAN(AnnotateIgnoreReadsEnd(__FILE__, __LINE__));
+	atomic_thread_fence(memory_order_acquire);
+}

@@ -206,8 +206,9 @@ ON_ROWS SPECIALISED bool search_shared_tile(const struct trie *trie, const struc
 
 	if (version % 2)
 		return false;
+	begin_attempt();
 	search_tile(trie, sweep, found, size);
-	atomic_thread_fence(memory_order_acquire);
+	end_attempt();
 	return version_of_all(trie) == version;
 }
 
