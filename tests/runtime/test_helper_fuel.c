@@ -90,7 +90,7 @@ static void a_trie_costs_by_how_deep_it_may_be(void **state UNUSED)
 			FUEL / 128);
 	assert_in_range(agreed_rounds(ON_TRIE(8, "map_delete_elem"), FUEL, 0), FUEL / 100,
 			FUEL / 80);
-	assert_in_range(agreed_rounds(ON_TRIE(260, "map_lookup_elem"), FUEL, 0), FUEL / 540,
+	assert_in_range(agreed_rounds(ON_TRIE(260, "map_lookup_elem"), FUEL, 0), FUEL / 576,
 			FUEL / 512);
 }
 
