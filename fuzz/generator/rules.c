@@ -181,17 +181,23 @@ static void next_rule(struct generator *g, const struct rule_search *s, s32 step
 		emit_if(g, bits, s->offset, JMP_JLE, last, s->head);
 }
 
-/* The offset may be left in half of a stack word, and a second counter may start anywhere. */
+/* The offset may be left in half of a stack word, or that may be a second counter, which may wrap.
+ */
 static void start_round(struct generator *g, const struct rule_search *s, s16 slot)
 {
+	if (one_in(g, 2))
+		emit_store_constant(g, 8, REG_FP, slot, pick(g, 0, -1, -20));
+	else
+		emit_store(g, 8, REG_FP, slot, s->total);
 	emit_label(g, s->head);
-	if (one_in(g, 4))
+	if (one_in(g, 4)) {
 		emit_store(g, 4, REG_FP, slot + pick(g, 0, 4), s->offset);
-	else if (one_in(g, 4))
-		emit_text(
-			g,
-			"r%2$d = *(u64 *)(r10 - %1$d); %3$c%2$d += 5; *(u64 *)(r10 - %1$d) = r%2$d",
-			-slot, s->other, pick(g, 'r', 'w'));
+	} else if (one_in(g, 3)) {
+		emit_load(g, 8, s->other, REG_FP, slot);
+		emit_alu(g, any_width(g), ALU_ADD, s->other, 5);
+		emit_alu(g, 64, ALU_AND, s->other, pick(g, -1, -1, 31));
+		emit_store(g, 8, REG_FP, slot, s->other);
+	}
 }
 
 static void search_rules(struct generator *g, struct rule_search *s)
@@ -204,7 +210,6 @@ static void search_rules(struct generator *g, struct rule_search *s)
 	s->total = take(g);
 	s->value = take_for_pointer(g);
 	s->other = take_for_pointer(g);
-	emit_store(g, 8, REG_FP, slot, s->total);
 	s->resets = one_in(g, 5);
 	if (s->resets)
 		emit_constant(g, s->total, 0);

@@ -217,9 +217,8 @@ static bool pays_off(const struct chooser *c)
 	for (u32 probe = 0; probe < PROBES; probe++) {
 		u32 lookups = 1;
 
-		for (u32 i = 0; i < SAMPLE_WORDS; i++)
-			for_each_bit(bit, c->left->of[probe][i])
-				lookups += c->samples.at[i * 64ULL + bit].entries;
+		for (u32 i = 0; i < c->samples.count; i++)
+			lookups += bitset_has(c->left->of[probe], i) ? c->samples.at[i].entries : 0;
 		helped += lookups * ROUNDS_FOR_LOOKUP <= c->loop->round_count;
 	}
 	return helped >= PROBES / 4;

@@ -158,19 +158,25 @@ struct node *counter_in_round(struct ir *ir, const struct carried *counter, stru
 	return ir_select(ir, COMPARE32(COND_EQ, round, ir_const(ir, 0)), counter->first, value);
 }
 
+/* Of the counters that are known; the others are their phis. */
+static struct node **values_in_round(const struct rule_loop *loop, struct ir *bench, u32 round)
+{
+	struct node **values = new_values(loop, bench);
+
+	vec_for_each(counter, &loop->carried)
+		if (counter->base && is_const(counter->base))
+			values[counter - loop->carried.at] =
+				counter_in_round(bench, counter, ir_const(bench, round));
+	return values;
+}
+
 bool counters_keep_step(const struct rule_loop *loop, struct ir *bench, u32 round)
 {
-	struct node **values = new_values(loop, bench), **after;
+	struct node **after = after_round(loop, bench, values_in_round(loop, bench, round));
+	struct node **expected = values_in_round(loop, bench, round + 1);
 
 	for (u32 i = 0; i < loop->carried.count; i++)
-		if (loop->carried.at[i].base && is_const(loop->carried.at[i].base))
-			values[i] = counter_in_round(bench, &loop->carried.at[i],
-						     ir_const(bench, round));
-	after = after_round(loop, bench, values);
-	for (u32 i = 0; i < loop->carried.count; i++)
-		if (is_const(values[i]) &&
-		    !same_value(after[i], counter_in_round(bench, &loop->carried.at[i],
-							   ir_const(bench, round + 1))))
+		if (!same_value(after[i], expected[i]))
 			return false;
 	return true;
 }

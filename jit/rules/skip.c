@@ -67,7 +67,7 @@ static struct node *next_candidate(const struct skipper *s, const struct way *wa
 	left = ir_lookup(s->ir, &finder, count, words);
 	return ir_with_const(s->ir, OP_AND, TYPE_I32,
 			     ir_binary(s->ir, OP_SUB, TYPE_I32, ir_const(s->ir, round_count), left),
-			     low_mask(log2_up(round_count + 1)));
+			     BIT(log2_up(round_count + 1)) - 1);
 }
 
 static struct node *patience_after(struct ir *ir, const struct way *way, struct node *round)

@@ -5,6 +5,7 @@
 #include "runtime/interp.h"
 #include "runtime/rules/classifier.h"
 #include "tests/progs/rule_loops.h"
+#include "tests/support/handles.h"
 #include "tests/support/random.h"
 #include "tests/support/test.h"
 #include "verifier/verifier.h"
@@ -254,6 +255,62 @@ static void a_loop_without_idle_rounds_relies_on_nothing(void **state UNUSED)
 	close_fixture(f);
 }
 
+/* Searches the 16-bit numbers from 0 to @count - 1 for the one at r7, which @start points at. */
+static struct kelp *open_search(const char *start, u32 count)
+{
+	static char *text; /* gcc 12 takes a local one for the stream's buffer itself */
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+	struct kelp *kelp;
+
+	fputs(".rodata\n numbers:\n", out);
+	for (u32 i = 0; i < count; i++)
+		fprintf(out, ".short %u\n", i);
+	fprintf(out,
+		".section xdp\n %s\n r0 = 0\n r1 = r7\n r1 += 2\n if r1 > r8 goto out\n"
+		"again: r1 = numbers ll\n r1 += r0\n r1 += r0\n r1 = *(u16 *)(r1 + 0)\n"
+		"r2 = *(u16 *)(r7 + 0)\n if r1 == r2 goto out\n r0 += 1\n if r0 < %u goto again\n"
+		"out: exit\n",
+		start, count);
+	fclose(out);
+	kelp = must_open(assembly_source(text),
+			 &(struct kelp_options){ .flags = KELP_IN_PROCESS | KELP_NO_FEEDBACK });
+	free(text);
+	return kelp;
+}
+
+static void assert_search(struct kelp *kelp, u16 number, u32 expected)
+{
+	u16 bytes[64] = { [32] = number };
+	struct kelp_packet packet = { .data = (u8 *)&bytes[32], .len = 64, .headroom = 64 };
+	u32 verdict;
+
+	assert_int_equal(kelp_run(kelp, &packet, 1, &verdict), 0);
+	assert_int_equal(verdict, expected);
+}
+
+static void rules_past_the_largest_table_are_run_in_turn(void **state UNUSED)
+{
+	static const u16 numbers[] = { 0, 2047, 2048, 16383, 16384, 16385, 16999, 17000, 65535 };
+	struct kelp *kelp = open_search("r7 = *(u32 *)(r1 + 0)\n r8 = *(u32 *)(r1 + 4)", 17000);
+
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		assert_search(kelp, numbers[i], MIN(numbers[i], 17000));
+	kelp_close(kelp);
+}
+
+static void metadata_is_not_taken_for_a_missing_header(void **state UNUSED)
+{
+	struct kelp *kelp = open_search("r6 = r1\n r2 = -4\n call xdp_adjust_meta\n r0 = 0\n"
+					"r7 = *(u32 *)(r6 + 8)\n r8 = *(u32 *)(r6 + 0)\n"
+					"r1 = r7\n r1 += 2\n if r1 > r8 goto out\n"
+					"*(u16 *)(r7 + 0) = 77",
+					100);
+
+	assert_search(kelp, 5, 77);
+	kelp_close(kelp);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -262,6 +319,8 @@ int main(void)
 		cmocka_unit_test(a_list_may_have_any_length),
 		cmocka_unit_test(skipped_rounds_use_up_fuel),
 		cmocka_unit_test(a_loop_without_idle_rounds_relies_on_nothing),
+		cmocka_unit_test(rules_past_the_largest_table_are_run_in_turn),
+		cmocka_unit_test(metadata_is_not_taken_for_a_missing_header),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

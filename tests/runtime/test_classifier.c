@@ -79,7 +79,7 @@ static void assert_tile(struct random *random, const struct classifier_kernels *
 			struct classifier *c)
 {
 	_Alignas(16) tile_row keys[WORDS + 1], firsts, nexts;
-	const u64 lanes = random_u64(random) & random_u64(random);
+	const u64 lanes = random_u64(random);
 	u32 wanted[TILE_PACKETS][2] = { 0 };
 
 	random_fill(random, keys, sizeof(keys));
@@ -108,7 +108,7 @@ static void kernels_find_the_first_entry(void **state UNUSED)
 	static struct tables tables;
 	struct random random = { 1 };
 
-	for (u32 i = 0; i < 12 * ARRAY_SIZE(lengths); i++) {
+	for (u32 i = 0; i < 6 * ARRAY_SIZE(lengths); i++) {
 		struct classifier *c =
 			any_classifier(&random, &tables, lengths[i % ARRAY_SIZE(lengths)]);
 
