@@ -238,6 +238,7 @@ void gen_rule_loop(struct generator *g)
 	s.matched = new_label(g);
 	s.end = new_label(g);
 	g->uses_rules = true;
+	g->used_features &= ~USES_LOOPS; /* its first rule may match every packet */
 	if (one_in(g, 2))
 		check_packet(g, done);
 	settle(g);
