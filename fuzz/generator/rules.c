@@ -10,12 +10,18 @@ struct rule_search {
 	u8 value, other;
 	bool resets; /* the total, in each round without a match */
 	u32 head, match, next, matched, end;
+	s16 header;	  /* 0, or a slot that is null or points at 8 bytes of the packet */
 	struct area area; /* that most tests read */
 };
 
 static u32 any_size(struct generator *g)
 {
 	return pick(g, 1, 1, 1, 2, 2, 4, 4, 8);
+}
+
+static bool has_packet_pointers(const struct generator *g)
+{
+	return g->type == KELP_TYPE_XDP || g->type == KELP_TYPE_TC;
 }
 
 static void load_of_rule(struct generator *g, const struct rule_search *s, u32 bytes)
@@ -57,7 +63,11 @@ static void load_field(struct generator *g, const struct rule_search *s, u32 byt
 
 	if (one_in(g, 12)) {
 		emit_move(g, s->value, s->total);
-	} else if ((g->type == KELP_TYPE_XDP || g->type == KELP_TYPE_TC) && one_in(g, 3)) {
+	} else if (s->header && one_in(g, 2)) {
+		emit_load(g, 8, s->value, REG_FP, s->header);
+		emit_if(g, 64, s->value, JMP_JEQ, 0, s->next);
+		emit_load(g, bytes, s->value, s->value, (s32)up_to(g, sizeof(u64) - bytes));
+	} else if (has_packet_pointers(g) && one_in(g, 3)) {
 		load_of_packet(g, s, bytes);
 	} else {
 		fetch_into(g, s->value, area->home);
@@ -200,6 +210,21 @@ static void start_round(struct generator *g, const struct rule_search *s, s16 sl
 	}
 }
 
+static void find_header(struct generator *g, struct rule_search *s)
+{
+	const u32 missing = new_label(g);
+
+	s->header = new_slot(g);
+	emit_store_constant(g, 8, REG_FP, s->header, 0);
+	load_edge(g, s->value, FIELD_DATA);
+	load_edge(g, s->other, FIELD_DATA_END);
+	emit_alu(g, 64, ALU_ADD, s->value, pick(g, 8, 22, 42));
+	emit_if_reg(g, 64, s->value, JMP_JGT, s->other, missing);
+	emit_alu(g, 64, ALU_SUB, s->value, sizeof(u64));
+	emit_store(g, 8, REG_FP, s->header, s->value);
+	emit_label(g, missing);
+}
+
 static void search_rules(struct generator *g, struct rule_search *s)
 {
 	const s32 last = (pick(g, 2, 9, 12, 20, RULES) - 1) * RULE_BYTES;
@@ -210,6 +235,8 @@ static void search_rules(struct generator *g, struct rule_search *s)
 	s->total = take(g);
 	s->value = take_for_pointer(g);
 	s->other = take_for_pointer(g);
+	if (has_packet_pointers(g) && one_in(g, 3))
+		find_header(g, s);
 	s->resets = one_in(g, 5);
 	if (s->resets)
 		emit_constant(g, s->total, 0);

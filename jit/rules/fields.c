@@ -91,27 +91,46 @@ u32 field_for(struct rule_loop *loop, struct node *formula)
 	return loop->field_count++;
 }
 
-static struct node *packet_member(struct ir *ir, const struct node *load, u32 offset, u8 bytes)
+static bool packet_moves(const struct rule_loop *loop)
 {
-	if (load->flags & NODE_STABLE)
+	return loop->subject->facts->helper_flags & HELPER_MOVES_PACKET;
+}
+
+static struct node *packet_member(const struct rule_loop *loop, u32 offset, u8 bytes)
+{
+	struct ir *ir = loop->ir;
+
+	if (!packet_moves(loop))
 		return build_input(ir, offset, bytes);
 	return ir_load(ir, ir_add_node(ir, ir_node(ir, OP_PACKET, TYPE_I64, 0, NULL)), offset,
 		       bytes, 0);
+}
+
+/* Of the first byte that @load reads, from the packet's start. */
+static struct node *offset_of(const struct rule_loop *loop, const struct node *load)
+{
+	struct ir *ir = loop->ir;
+	struct node *offset = packet_moves(loop) ? NULL : offset_in_packet(ir, load->args[0]),
+		    *data;
+
+	if (!offset) {
+		data = packet_member(loop, PACKET_MEMBER(data));
+		data->flags |= NODE_PACKET_START;
+		offset = ir_binary(ir, OP_SUB, TYPE_I64, load->args[0], data);
+	}
+	return ir_with_const(ir, OP_ADD, TYPE_I64, offset, (u64)load->imm);
 }
 
 /*
  * The loop itself never makes a load that would leave the packet, so any value will do for one. It
  * may read metadata, though, whose length is not at hand: then nothing is skipped.
  */
-static struct node *load_within_packet(struct ir *ir, struct node *load, struct block *plain)
+static struct node *load_within_packet(const struct rule_loop *loop, struct node *load,
+				       struct block *plain)
 {
-	struct node *const data = packet_member(ir, load, PACKET_MEMBER(data));
-	struct node *const len = packet_member(ir, load, PACKET_MEMBER(len));
-	struct node *const base =
-		load->flags & NODE_STABLE ? offset_in_packet(ir, load->args[0]) : NULL;
-	struct node *const start = ir_with_const(
-		ir, OP_ADD, TYPE_I64, base ?: ir_binary(ir, OP_SUB, TYPE_I64, load->args[0], data),
-		(u64)load->imm);
+	struct ir *ir = loop->ir;
+	struct node *const start = offset_of(loop, load);
+	struct node *const len = packet_member(loop, PACKET_MEMBER(len));
 	struct block *const done = ir_block(ir);
 	struct node *const value = ir_phi(ir, done, TYPE_I64);
 
@@ -141,7 +160,7 @@ static struct node *compute(const struct rule_loop *loop, struct node *formula, 
 	for (u32 i = 0; i < copy->arg_count; i++)
 		copy->args[i] = compute(loop, formula->args[i], way, plain);
 	if (copy->op == OP_LOAD && copy->flags & NODE_IN_PACKET)
-		return load_within_packet(loop->ir, copy, plain);
+		return load_within_packet(loop, copy, plain);
 	return ir_add_node(loop->ir, copy);
 }
 

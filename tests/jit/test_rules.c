@@ -82,7 +82,7 @@ static void make_rules_and_packets(struct fixture *f)
 	memcpy(f->rules->values, f->known, sizeof(f->known));
 	random_fill(&random, f->given.bytes, sizeof(f->given.bytes));
 	for (u32 i = 0; i < PACKETS; i++) {
-		f->given.packets[i].len = PACKET_BYTES - (i % 8 ? 0 : i / 8 % 6);
+		f->given.packets[i].len = PACKET_BYTES - (i % 8 ? 0 : i / 8 % 5);
 		if (i % 4 && f->rule_count)
 			aim(&random, &f->known[random_below(&random, f->rule_count)],
 			    f->given.bytes[i]);
