@@ -37,7 +37,7 @@ static const struct statement_kind {
 	{ gen_open_loop, 3, USES_LOOPS, true },
 	{ gen_strides, 4, USES_LOOPS, false },
 	{ gen_total, 12, USES_LOOPS, false },
-	{ gen_rule_loop, 7, USES_LOOPS, false },
+	{ gen_rule_loop, 6, USES_LOOPS, false },
 	{ gen_packet_walk, 3, USES_LOOPS, true },
 	{ gen_call, 12, USES_CALLS, true },
 	{ gen_helper, 9, USES_HELPERS, true },
