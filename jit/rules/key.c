@@ -46,9 +46,11 @@ void lay_out_key(const struct columns *columns, struct classifier *classifier)
 	for (u32 i = 0; i < columns->count; i++) {
 		const struct column column = columns->at[i], word = word_for(column);
 
-		classifier->columns[i].word = is_packed ? i / WORD_BYTES : find_word(&words, word);
-		classifier->columns[i].byte =
-			is_packed ? i % WORD_BYTES : (u32)(column.byte - word.byte);
+		if (is_packed)
+			place_column(&classifier->columns[i], i / WORD_BYTES, i % WORD_BYTES);
+		else
+			place_column(&classifier->columns[i], find_word(&words, word),
+				     column.byte - word.byte);
 	}
 }
 

@@ -69,7 +69,7 @@ static void make_rows(const struct rule_loop *loop, const struct columns *column
 
 	for (u32 i = 0; i < columns->count; i++) {
 		fill_column(&t, columns->at[i]);
-		size = add_rows(&t, rows, size, classifier->row_offsets[i]);
+		size = add_rows(&t, rows, size, classifier->columns[i].row_offsets);
 	}
 	classifier->rows = memcpy(add_table(loop, size), rows, size);
 }
@@ -95,7 +95,7 @@ struct classifier *make_classifier(const struct rule_loop *loop, const struct co
 {
 	const u32 lines = ALIGN_UP(loop->entries.count, LINE_ENTRIES) / LINE_ENTRIES;
 	struct classifier *classifier = add_table(
-		loop, sizeof(*classifier) + columns->count * sizeof(*classifier->row_offsets));
+		loop, sizeof(*classifier) + columns->count * sizeof(*classifier->columns));
 
 	lay_out_key(columns, classifier);
 	classifier->row_lines = lines > PAGE_LINES ? ALIGN_UP(lines, PAGE_LINES) : MAX(lines, 1);

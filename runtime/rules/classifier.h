@@ -20,20 +20,28 @@ enum {
 	PAGE_LINES = 4, /* of a row are looked at together */
 };
 
+struct classifier_column {
+	u16 in_key, in_tile; /* the byte's offset from a key's start, alone and among a tile's */
+	u32 row_offsets[BYTE_VALUES];
+};
+
+static inline void place_column(struct classifier_column *column, u32 word, u32 byte)
+{
+	column->in_key = (u16)(word * sizeof(u32) + byte);
+	column->in_tile = (u16)(word * sizeof(tile_row) + byte);
+}
+
 struct classifier {
 	u32 column_count; /* at least 1 */
 	u32 row_lines;	  /* a page or less, or whole pages */
 	u32 word_count;	  /* of a key */
 	u32 round_count;
-	struct classifier_column {
-		u8 word, byte;
-	} columns[MAX_COLUMNS];
 	const u8 *rows;
 	/* By entry: from its round to the end. There is a 0 for each spare bit of a row, and one
 	 * more. */
 	const u16 *rounds_left;
 	const u16 *first_entries; /* by round, and for the end: how many entries come before */
-	u32 row_offsets[][BYTE_VALUES]; /* by column */
+	struct classifier_column columns[];
 };
 
 /* For one instruction set. Both give the rounds_left of the first entry that a key passes. */

@@ -37,7 +37,7 @@ static void fill_tables(struct random *random, struct tables *t, u32 entries, u3
 static struct classifier *any_classifier(struct random *random, struct tables *t, u32 lines)
 {
 	const u32 columns = 1 + random_below(random, MAX_COLUMNS);
-	struct classifier *c = malloc(sizeof(*c) + columns * sizeof(*c->row_offsets));
+	struct classifier *c = malloc(sizeof(*c) + columns * sizeof(*c->columns));
 
 	assert_non_null(c);
 	*c = (struct classifier){ .column_count = columns,
@@ -49,10 +49,12 @@ static struct classifier *any_classifier(struct random *random, struct tables *t
 				  .first_entries = t->first_entries };
 	fill_tables(random, t, c->round_count, columns);
 	for (u32 i = 0; i < columns; i++) {
-		c->columns[i].word = random_below(random, WORDS);
-		c->columns[i].byte = random_below(random, sizeof(u32));
+		const u32 place = random_below(random, WORDS * sizeof(u32));
+
+		place_column(&c->columns[i], place / sizeof(u32), place % sizeof(u32));
 		for (u32 value = 0; value < BYTE_VALUES; value++)
-			c->row_offsets[i][value] = random_below(random, ROWS) * sizeof(*t->rows);
+			c->columns[i].row_offsets[value] =
+				random_below(random, ROWS) * sizeof(*t->rows);
 	}
 	return c;
 }
@@ -63,10 +65,10 @@ static u32 search(const struct classifier *c, const u32 *key, u32 entry)
 		bool passes = true;
 
 		for (u32 i = 0; passes && i < c->column_count; i++) {
-			const u8 value = (u8)(key[c->columns[i].word] >> c->columns[i].byte * 8);
+			const u8 value = ((const u8 *)key)[c->columns[i].in_key];
 
-			passes = bitset_has((const u64 *)(c->rows + c->row_offsets[i][value]),
-					    entry);
+			passes = bitset_has(
+				(const u64 *)(c->rows + c->columns[i].row_offsets[value]), entry);
 		}
 		if (passes)
 			return c->round_count - entry;
