@@ -1,11 +1,13 @@
 #include "base/arena.h"
 
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
+#include "base/sanitizers.h"
 
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
@@ -18,12 +20,59 @@ enum {
 	ALIGNMENT = 8,
 	FIRST_CHUNK = 16 << 10,
 	LARGEST_SHARED_CHUNK = 4 << 20,
+	SPARE_SIZES = 4, /* from FIRST_CHUNK on, each twice the last */
+	SPARES_OF_A_SIZE = 2,
 };
 
 struct arena_chunk {
 	struct arena_chunk *older;
+	size_t size;
 	_Alignas(ALIGNMENT) u8 bytes[];
 };
+
+typedef _Atomic(struct arena_chunk *) spare_place;
+
+/*
+ * Small chunks wait here for the next job. malloc would give them back to the kernel, and faulting
+ * them in again takes a third of a small program's open.
+ */
+static spare_place spares[SPARE_SIZES][SPARES_OF_A_SIZE];
+
+/* NULL if chunks of that size are not kept. */
+static spare_place *spares_of(size_t size)
+{
+	IF_ASAN(return NULL); /* its quarantine finds more */
+	for (u32 i = 0; i < SPARE_SIZES; i++)
+		if (size == (size_t)FIRST_CHUNK << i)
+			return spares[i];
+	return NULL;
+}
+
+static struct arena_chunk *get_chunk(size_t size)
+{
+	spare_place *places = spares_of(size);
+	struct arena_chunk *chunk = NULL;
+
+	for (u32 i = 0; places && !chunk && i < SPARES_OF_A_SIZE; i++)
+		chunk = atomic_exchange(&places[i], NULL);
+	return chunk ?: malloc(sizeof(*chunk) + size);
+}
+
+static void put_chunk(struct arena_chunk *chunk)
+{
+	spare_place *places = spares_of(chunk->size);
+
+	for (u32 i = 0; places && chunk && i < SPARES_OF_A_SIZE; i++)
+		chunk = atomic_exchange(&places[i], chunk);
+	free(chunk);
+}
+
+__attribute__((destructor)) void arena_free_spares(void)
+{
+	for (u32 size = 0; size < SPARE_SIZES; size++)
+		for (u32 i = 0; i < SPARES_OF_A_SIZE; i++)
+			free(atomic_exchange(&spares[size][i], NULL));
+}
 
 int arena_try(struct arena *arena, int (*job)(void *), void *arg, struct kelp_error *error)
 {
@@ -48,11 +97,12 @@ void arena_fail(struct arena *arena, int code)
 
 static u8 *add_chunk(struct arena *arena, size_t size)
 {
-	struct arena_chunk *chunk = malloc(sizeof(*chunk) + size);
+	struct arena_chunk *chunk = get_chunk(size);
 
 	if (!chunk)
 		arena_fail(arena, -ENOMEM);
 	chunk->older = arena->chunks;
+	chunk->size = size;
 	arena->chunks = chunk;
 	arena->size += size;
 	ASAN_POISON_MEMORY_REGION(chunk->bytes, size);
@@ -60,9 +110,10 @@ static u8 *add_chunk(struct arena *arena, size_t size)
 }
 
 /* Large requests get a chunk of their own, so the rest of the current one is not wasted. */
-static u8 *take_from_new_chunk(struct arena *arena, size_t size)
+static __attribute__((noinline)) u8 *take_from_new_chunk(struct arena *arena, size_t size)
 {
-	const size_t chunk_size = MIN(MAX(arena->size, FIRST_CHUNK), LARGEST_SHARED_CHUNK);
+	const u32 most = (u32)MIN(MAX(arena->size, FIRST_CHUNK), LARGEST_SHARED_CHUNK);
+	const size_t chunk_size = BIT(log2_up(most + 1) - 1);
 	u8 *bytes;
 
 	if (size > chunk_size / 4)
@@ -73,7 +124,7 @@ static u8 *take_from_new_chunk(struct arena *arena, size_t size)
 	return bytes;
 }
 
-static void *take(struct arena *arena, size_t count, size_t size)
+static inline void *take(struct arena *arena, size_t count, size_t size)
 {
 	size_t total, padded;
 	u8 *bytes = arena->next;
@@ -137,7 +188,7 @@ void arena_release(struct arena *arena)
 		struct arena_chunk *chunk = arena->chunks;
 
 		arena->chunks = chunk->older;
-		free(chunk);
+		put_chunk(chunk);
 	}
 	*arena = (struct arena){ 0 };
 }

@@ -36,6 +36,9 @@ void *arena_copy(struct arena *arena, const void *bytes, size_t size);
 char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);
 void arena_release(struct arena *arena);
 
+/* Released arenas leave up to 480 KiB for later ones. A process that expects none can free that. */
+void arena_free_spares(void);
+
 #define arena_new(arena, type, count) ((type *)arena_alloc(arena, count, sizeof(type)))
 
 /* A growing array in an arena. Zeroed it is empty; a push may move the items. */

@@ -64,6 +64,7 @@ static void receive_commons(struct worker *worker)
 
 static int end_loading(struct worker *worker)
 {
+	arena_free_spares();
 	worker->must_fork = worker->engine.tiers.phase != PHASE_OVER;
 	worker->end.channel->wants_twin = worker->must_fork;
 	if (worker->must_fork)
