@@ -36,8 +36,8 @@ static inline size_t printable_length(const char *text)
 	const size_t length = (size_t)__builtin_clz(~((u32)(u8)*text << 24));
 	u32 code = (u8)*text & (0x7fU >> length);
 
-	if (!length)
-		return is_printable_code(code);
+	if (likely((u8)*text < 0x80))
+		return is_printable_code((u8)*text);
 	if (length < 2 || length > 4)
 		return 0;
 	for (size_t i = 1; i < length; i++) {

@@ -16,7 +16,8 @@ static u8 *find_room(const struct jit_tables *tables, size_t text, size_t size)
 		return text <= space->text_room && size - text <= tables_room(tables) ?
 			       space->data - text :
 			       NULL;
-	bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE,
+		     -1, 0);
 	return bytes == MAP_FAILED ? NULL : bytes;
 }
 

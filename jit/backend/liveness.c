@@ -6,7 +6,8 @@
 
 typedef void use_visitor(struct allocator *a, struct node *value, struct use use);
 
-static void visit_uses(struct allocator *a, use_visitor *visit)
+static inline __attribute__((always_inline)) void visit_uses(struct allocator *a,
+							     use_visitor *visit)
 {
 	for_each_block(block, a->ir) {
 		const struct use at_end = { a->blocks[block->index].end, block };
@@ -78,24 +79,29 @@ static void span_predecessors(struct allocator *a, struct value *value, const st
 	}
 }
 
+static inline void reach(struct allocator *a, struct node *node, struct block *block,
+			 block_list *work)
+{
+	struct block_state *state = &a->blocks[block->index];
+
+	if (block == node->block || (state->live_in.count && vec_last(&state->live_in) == node))
+		return;
+	vec_push(a->ir->arena, &state->live_in, node);
+	vec_push(a->ir->arena, work, block);
+}
+
 static void spread_liveness(struct allocator *a, struct node *node, block_list *work)
 {
 	struct value *value = value_of(a, node);
 
 	for (u32 i = 0; i < value->use_count; i++)
-		if (value->uses[i].block != node->block)
-			vec_push(a->ir->arena, work, value->uses[i].block);
+		reach(a, node, value->uses[i].block, work);
 	while (work->count) {
-		struct block *block = vec_pop(work);
-		struct block_state *state = &a->blocks[block->index];
+		const struct block *block = vec_pop(work);
 
-		if (block == node->block ||
-		    (state->live_in.count && vec_last(&state->live_in) == node))
-			continue;
-		vec_push(a->ir->arena, &state->live_in, node);
 		span_predecessors(a, value, block);
 		vec_for_each(pred, &block->preds)
-			vec_push(a->ir->arena, work, pred->block);
+			reach(a, node, pred->block, work);
 	}
 	if (node->op == OP_PHI)
 		span_predecessors(a, value, node->block);
@@ -109,7 +115,7 @@ struct scan {
 };
 
 /* Returns whether @node was dead below this point. */
-static bool make_live(struct allocator *a, struct scan *scan, const struct node *node)
+static inline bool make_live(struct allocator *a, struct scan *scan, const struct node *node)
 {
 	struct value *value = value_of(a, node);
 	const enum register_class class = class_of(node);

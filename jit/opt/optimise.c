@@ -113,6 +113,7 @@ void remove_dead_nodes(struct ir *ir)
 	u64 *needed = arena_new(ir->arena, u64, BITSET_WORDS(ir->node_count));
 	VEC(struct node *) work = { 0 };
 
+	bitset_add(needed, 0); /* all that float */
 	for_each_block(block, ir)
 		for_each_node(node, block)
 			if (node_is(node, IR_EFFECT))
@@ -120,13 +121,13 @@ void remove_dead_nodes(struct ir *ir)
 	while (work.count) {
 		struct node *node = vec_pop(&work);
 
-		resolve_args(node);
 		for (u32 i = 0; i < node->arg_count; i++) {
-			struct node *arg = node->args[i];
+			struct node *arg = node->args[i] = resolve(node->args[i]);
 
-			if (!bitset_has(needed, arg->id))
-				vec_push(ir->arena, &work, arg);
+			if (bitset_has(needed, arg->id))
+				continue;
 			bitset_add(needed, arg->id);
+			vec_push(ir->arena, &work, arg);
 		}
 	}
 	for_each_block(block, ir)
