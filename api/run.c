@@ -110,13 +110,24 @@ static __attribute__((noinline)) int run_batch(struct kelp *kelp, struct kelp_pa
 	return err;
 }
 
-/* A lone packet has a copy without loops: every instruction here delays the next one's fetch. */
-int kelp_run(struct kelp *kelp, struct kelp_packet *packets, size_t n, uint32_t *verdicts)
+static __attribute__((noinline)) int run_plainly(struct kelp *kelp, struct kelp_packet *packets,
+						 size_t n, u32 *verdicts)
 {
 	if (n == 1 && !packets->reserved && !kelp->is_sandboxed && !kelp->has_batches &&
 	    !kelp->is_frozen)
 		return run(kelp, packets, 1, verdicts, (struct overlap){ 0 });
 	return run_batch(kelp, packets, n, verdicts, (struct overlap){ 0 });
+}
+
+/* A lone packet gets no frame here: every instruction delays the next one's fetch. */
+int kelp_run(struct kelp *kelp, struct kelp_packet *packets, size_t n, uint32_t *verdicts)
+{
+	if (likely(n == 1 && !kelp->is_sandboxed && !kelp->has_batches) &&
+	    likely(!(packets->reserved |
+		     atomic_load_explicit(kelp->pause, memory_order_relaxed))) &&
+	    likely(engine_takes_lone(&kelp->engine)))
+		return engine_run_lone(&kelp->engine, packets, verdicts);
+	return run_plainly(kelp, packets, n, verdicts);
 }
 
 int kelp_run_overlapped(struct kelp *kelp, struct kelp_packet *packets, size_t n,

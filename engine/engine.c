@@ -17,6 +17,9 @@ void engine_use_code(struct engine *engine)
 	if (!engine->is_plain)
 		return;
 	engine->direct_until = engine->trace.file ? 0 : tiers_idle_until(tiers);
+	engine->lone_until = tiers_holder(tiers)->heeds_pauses || engine->main.facts.needs_run ?
+				     0 :
+				     engine->direct_until;
 	engine->run_scalar = tiers_holder(tiers)->run_scalar;
 	engine->has_no_choice = tiers->chooser.ways == 1;
 }

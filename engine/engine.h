@@ -24,6 +24,7 @@ struct sibling {
 struct engine {
 	/* A batch that ends before this packet goes straight to @run_scalar, if it is small. */
 	u64 direct_until;
+	u64 lone_until; /* the same, or 0 if a packet needs more than to be counted */
 	batch_fn *run_scalar;
 	bool has_no_choice; /* of code, so that any size will do */
 	bool is_plain;	    /* it needs nothing around its compiled code */
@@ -72,4 +73,17 @@ static inline void engine_run(struct engine *engine, struct kelp_packet *packets
 		engine->run_scalar(packets, n, verdicts);
 	else
 		engine_dispatch(engine, packets, n, verdicts);
+}
+
+/* Whether a batch of one may take engine_run_lone(), which neither heeds nor asks for a pause. */
+static inline bool engine_takes_lone(const struct engine *engine)
+{
+	return engine->instance->batch_end + 1 < engine->lone_until;
+}
+
+/* Returns 0. */
+static inline int engine_run_lone(struct engine *engine, struct kelp_packet *packet, u32 *verdict)
+{
+	engine->instance->batch_end++;
+	return engine->run_scalar(packet, 1, verdict);
 }

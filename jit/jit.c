@@ -271,7 +271,8 @@ static int allocate_scalar(struct compilation *c, struct routine *routine, const
 	u32 *largest = &c->largest_frames[c->subject.frame->depth], total = 0;
 
 	make_scalar(c, &routine->ir, "body");
-	wrap_body(&routine->ir, &c->subject, is_too_large_for_lanes(&routine->ir));
+	c->code->heeds_pauses |=
+		wrap_body(&routine->ir, &c->subject, is_too_large_for_lanes(&routine->ir));
 	tidy_function(c, &routine->ir);
 	allocate(c, routine, title);
 	*largest = MAX(*largest, routine->frame.size);

@@ -34,7 +34,8 @@ struct jit_options {
 	const _Atomic bool *is_cancelled; /* or NULL. Once it is set, the result is -ECANCELED. */
 };
 
-typedef void batch_fn(struct kelp_packet *packets, size_t n, u32 *verdicts);
+/* Returns 0, so that kelp_run() can end by jumping to it. */
+typedef int batch_fn(struct kelp_packet *packets, size_t n, u32 *verdicts);
 
 /* Code for one struct instance: it holds the addresses of that run and its maps. */
 struct jit_code {
@@ -43,6 +44,7 @@ struct jit_code {
 	size_t size;	  /* of the mapping */
 	struct jit_tables tables;
 	bool has_lanes;
+	bool heeds_pauses;   /* or else it is soon done, and asks for none */
 	bool wants_feedback; /* compiling it again with some may gain */
 	size_t batch_offset; /* of run_batch; the scalar function comes first */
 	/* Set by jit_seal(); JIT_TAIL_TARGET decides which. A flow program is the second. */

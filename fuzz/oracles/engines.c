@@ -157,7 +157,8 @@ static void run_packets(void *context, struct kelp_packet *packets, size_t n, u3
 	else if (engine->soundness)
 		interp_run(facts, instance, packets, n, verdicts);
 	else
-		engine->code.run_batch(packets, n, verdicts);
+		require(!engine->code.run_batch(packets, n, verdicts),
+			"compiled code has not returned 0");
 }
 
 static void run_in_time(void *context, struct kelp_packet *packets, size_t n, u32 *verdicts)

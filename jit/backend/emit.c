@@ -127,6 +127,12 @@ static void emit_node(struct emitter *e, const struct node *node)
 	}
 }
 
+static bool is_worth_aligning(const struct block *block)
+{
+	return is_loop_header(block) && !block->is_unaligned && !block->loop->has_inner &&
+	       !block->loop->last->cold;
+}
+
 void emit_function(struct emitter *e, const struct ir *ir)
 {
 	e->first_label = e->code.labels.count;
@@ -136,7 +142,7 @@ void emit_function(struct emitter *e, const struct ir *ir)
 	for (u32 i = 0; i < ir->blocks.count;) {
 		const struct block *block = ir->blocks.at[i];
 
-		if (is_loop_header(block) && !block->loop->has_inner && !block->loop->last->cold)
+		if (is_worth_aligning(block))
 			code_align(&e->code, e->target->loop_alignment, e->target->pad_with_nops);
 		code_bind(&e->code, e->first_label + i);
 		for_each_node(node, block)

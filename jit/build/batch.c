@@ -37,17 +37,15 @@ static struct node *phi_of(struct ir *ir, struct block *block, struct node *firs
  * the TLB; in a tight loop over a sample of the batch, such misses overlap.
  */
 static void warm_up(struct ir *ir, const struct batch_loop *loop, struct node *packets,
-		    struct node *n)
+		    struct block *done)
 {
 	const s64 count = loop->step > 1 ? SAMPLED_PACKETS : PREFETCH_PACKETS;
 	const s64 interval = loop->step > 1 ? SAMPLE_INTERVAL : 1;
-	struct block *start = ir_block(ir), *head = ir_block(ir), *done = ir_block(ir);
-	struct node *stop, *packet, *next;
+	struct node *stop = not_past(ir, advanced(ir, packets, count * PACKET_STRIDE), loop->last);
+	struct block *head = ir_block(ir);
+	struct node *packet, *next;
 
-	ir_branch(ir, COMPARE64(COND_ULE, n, ir_const(ir, loop->step)), done, start);
-	start->cold = head->cold = true; /* a single round runs straight past */
-	ir->cursor = start;
-	stop = not_past(ir, advanced(ir, packets, count * PACKET_STRIDE), loop->last);
+	ir->cursor->cold = head->cold = true; /* a single round runs straight past */
 	ir_jump(ir, head);
 	ir->cursor = head;
 	packet = phi_of(ir, head, packets);
@@ -56,6 +54,14 @@ static void warm_up(struct ir *ir, const struct batch_loop *loop, struct node *p
 	ir_phi_push(ir, packet, next);
 	ir_branch(ir, COMPARE64(COND_ULE, next, stop), head, done);
 	ir->cursor = done;
+}
+
+static void find_end(struct ir *ir, struct batch_loop *loop, struct node *packets, struct node *n,
+		     u32 left_over)
+{
+	loop->end = ir_binary(ir, OP_ADD, TYPE_I64, packets,
+			      ir_with_const(ir, OP_MUL, TYPE_I64, n, PACKET_STRIDE));
+	loop->last = advanced(ir, loop->end, -(s64)(loop->step + left_over) * PACKET_STRIDE);
 }
 
 static void enter_loop(struct ir *ir, struct batch_loop *loop, struct position first)
@@ -71,17 +77,36 @@ struct batch_loop batch_begin(struct ir *ir, u32 step, u32 left_over)
 {
 	struct node *packets = ir_param(ir, 0), *n = ir_param(ir, 1), *verdicts = ir_param(ir, 2);
 	struct batch_loop loop = { .done = ir_block(ir), .step = step };
-	struct block *before = ir_block(ir);
+	struct block *before = ir_block(ir), *ready = ir_block(ir);
 
-	loop.end = ir_binary(ir, OP_ADD, TYPE_I64, packets,
-			     ir_with_const(ir, OP_MUL, TYPE_I64, n, PACKET_STRIDE));
-	loop.last = advanced(ir, loop.end, -(s64)(step + left_over) * PACKET_STRIDE);
+	find_end(ir, &loop, packets, n, left_over);
 	ir_branch(ir, COMPARE64(COND_ULT, n, ir_const(ir, step + left_over)), loop.done, before);
 	phi_of(ir, loop.done, packets);
 	phi_of(ir, loop.done, verdicts);
 	ir->cursor = before;
-	warm_up(ir, &loop, packets, n);
+	ir_leave_if(ir, COMPARE64(COND_ULE, n, ir_const(ir, step)), ready);
+	warm_up(ir, &loop, packets, ready);
 	enter_loop(ir, &loop, (struct position){ packets, verdicts });
+	return loop;
+}
+
+struct batch_loop batch_begin_scalar(struct ir *ir)
+{
+	struct node *packets = ir_param(ir, 0), *n = ir_param(ir, 1), *verdicts = ir_param(ir, 2);
+	struct batch_loop loop = { .done = ir_block(ir), .step = 1 };
+	struct block *ready = ir_block(ir);
+	struct node *last = phi_of(ir, ready, packets);
+
+	ir_leave_if(ir, COMPARE64(COND_EQ, n, ir_const(ir, 1)), ready);
+	ir->cursor->cold = true;
+	ir_leave_if(ir, COMPARE64(COND_EQ, n, ir_const(ir, 0)), loop.done);
+	find_end(ir, &loop, packets, n, 0);
+	warm_up(ir, &loop, packets, ready);
+	ir_phi_push(ir, last, loop.last);
+	loop.last = last;
+	loop.end = NULL;
+	enter_loop(ir, &loop, (struct position){ packets, verdicts });
+	loop.head->is_unaligned = true;
 	return loop;
 }
 
@@ -151,11 +176,24 @@ void batch_end(struct ir *ir, const struct batch_loop *loop, struct position nex
 	batch_repeat(ir, loop, next, loop->last);
 	ir_phi_push(ir, packet_left, next.packet);
 	ir_phi_push(ir, verdict_left, next.verdict);
-	if (loop->step > 1)
-		ir_add_node(ir, ir_node(ir, OP_CALL_SCALAR, TYPE_VOID,
-					NODE_ARGS(packet_left, packets_left(ir, loop, packet_left),
-						  verdict_left)));
-	ir_return(ir, NULL);
+	ir_add_node(ir, ir_node(ir, OP_CALL_SCALAR, TYPE_VOID,
+				NODE_ARGS(packet_left, packets_left(ir, loop, packet_left),
+					  verdict_left)));
+	ir_return(ir, ir_const(ir, 0));
+}
+
+void batch_end_scalar(struct ir *ir, const struct batch_loop *loop, u32 reach)
+{
+	struct batch_loop next = *loop;
+
+	ir_leave_if(ir, COMPARE64(COND_EQ, loop->at.packet, loop->last), loop->done);
+	next.at = batch_next(ir, loop->at, 1);
+	batch_prefetch(ir, &next, PREFETCH_PACKETS, reach);
+	ir_jump(ir, loop->head);
+	ir_phi_push(ir, loop->at.packet, next.at.packet);
+	ir_phi_push(ir, loop->at.verdict, next.at.verdict);
+	ir->cursor = loop->done;
+	ir_return(ir, ir_const(ir, 0));
 }
 
 struct block *batch_new_entry(struct ir *ir)

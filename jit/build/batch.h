@@ -17,7 +17,7 @@ struct position {
 struct batch_loop {
 	struct block *head, *done;
 	struct position at; /* phis: where this round starts */
-	struct node *end;   /* of the descriptors */
+	struct node *end;   /* of the descriptors; lanes only */
 	struct node *last;  /* the last descriptor at which a whole round fits */
 	u32 step;	    /* packets in a round */
 };
@@ -35,6 +35,13 @@ struct position batch_next(struct ir *ir, struct position at, u32 step);
 
 /* Goes round again at @next if it can, and leaves what then remains to the scalar function. */
 void batch_end(struct ir *ir, const struct batch_loop *loop, struct position next);
+
+/*
+ * The same pair for rounds of one packet. Both the set-up and the prefetches, for a program of this
+ * @reach, lie off the path of a batch of one, which costs little more than a plain function.
+ */
+struct batch_loop batch_begin_scalar(struct ir *ir);
+void batch_end_scalar(struct ir *ir, const struct batch_loop *loop, u32 reach);
 
 /* An inner loop starts at @outer's current round, and ends with the one at the descriptor @last. */
 struct batch_loop batch_within(struct ir *ir, const struct batch_loop *outer);

@@ -36,6 +36,6 @@ u64 build_body(struct ir *ir, const struct subject *subject);
 /*
  * Turns the body into a whole function: the batch loop, or one that is called for a packet.
  * The loop of a body that @is_large heeds pauses, and none that lanes call does. Leaves dead nodes
- * and needless blocks.
+ * and needless blocks. Returns false if it has made a loop that ignores pauses.
  */
-void wrap_body(struct ir *ir, const struct subject *subject, bool is_large);
+bool wrap_body(struct ir *ir, const struct subject *subject, bool is_large);

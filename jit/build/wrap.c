@@ -101,17 +101,16 @@ static u32 bytes_to_prefetch(const struct ir *ir, const struct subject *subject)
 	return subject->facts->packet_reach;
 }
 
-static void wrap_in_loop(struct ir *ir, const struct subject *subject, struct block *body,
+static bool wrap_in_loop(struct ir *ir, const struct subject *subject, struct block *body,
 			 bool is_large)
 {
 	const bool may_pause =
 		!subject->leaves_calls && (is_large || heeds_pauses(ir, subject->facts));
-	const struct batch_loop loop = batch_begin(ir, 1, 0);
+	const struct batch_loop loop = batch_begin_scalar(ir);
 	struct node *len = ir_load(ir, loop.at.packet, PACKET_MEMBER(len), 0);
 	struct node *returns = bind_inputs(ir, loop.at.packet, len);
 	struct block *next = ir_block(ir);
 
-	batch_prefetch(ir, &loop, PREFETCH_PACKETS, bytes_to_prefetch(ir, subject));
 	batch_clear_results(ir, &loop);
 	if (may_pause)
 		skip_packet_if(ir, subject, &loop, build_is_paused(ir, subject->instance),
@@ -126,7 +125,8 @@ static void wrap_in_loop(struct ir *ir, const struct subject *subject, struct bl
 		ir_jump(ir, next);
 	}
 	ir->cursor = next;
-	batch_end(ir, &loop, batch_next(ir, loop.at, 1));
+	batch_end_scalar(ir, &loop, bytes_to_prefetch(ir, subject));
+	return may_pause;
 }
 
 /* Parameters come before all else, while their registers still hold them. */
@@ -140,9 +140,10 @@ static void move_parameters(struct block *from, struct block *to)
 	}
 }
 
-void wrap_body(struct ir *ir, const struct subject *subject, bool is_large)
+bool wrap_body(struct ir *ir, const struct subject *subject, bool is_large)
 {
 	struct block *body = batch_new_entry(ir);
+	bool may_pause = true;
 
 	move_parameters(body, ir->cursor);
 	if (subject->is_tail_target) {
@@ -152,7 +153,8 @@ void wrap_body(struct ir *ir, const struct subject *subject, bool is_large)
 		bind_inputs(ir, packet, ir_load(ir, packet, PACKET_MEMBER(len), 0));
 		ir_jump(ir, body);
 	} else {
-		wrap_in_loop(ir, subject, body, is_large);
+		may_pause = wrap_in_loop(ir, subject, body, is_large);
 	}
 	cfg_analyse(ir);
+	return may_pause;
 }

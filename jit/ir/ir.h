@@ -106,7 +106,8 @@ struct block {
 	VEC(struct edge) preds;
 	struct node *first, *last; /* phis first, then the rest, then one that ends it */
 	bool cold;
-	u32 share; /* at most so many times does it run for FULL_SHARE packets */
+	bool is_unaligned; /* a loop's header that is often run only once */
+	u32 share;	   /* at most so many times does it run for FULL_SHARE packets */
 
 	/* Set by cfg_analyse(). */
 	struct block *dominator;

@@ -40,7 +40,7 @@ struct tile_state;
 
 /* Of one lanes function. */
 struct tile_recipe {
-	void (*run_scalar)(struct kelp_packet *packets, size_t n, u32 *verdicts);
+	int (*run_scalar)(struct kelp_packet *packets, size_t n, u32 *verdicts);
 	void (*resume)(struct tile_state *tile); /* runs the packets of its list */
 	const _Atomic u32 *pause;
 	u16 exits; /* a row, or NO_ROW */

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <linux/bpf.h>
 
+#include "api/handle.h"
 #include "tests/support/handles.h"
 #include "tests/support/test.h"
 
@@ -125,6 +126,49 @@ static void a_pause_holds_for_one_run_and_changes_nothing(UNUSED void **state)
 	}
 }
 
+static void lone_packets_pause_and_are_numbered_as_any(UNUSED void **state)
+{
+	struct kelp *kelp = open_program("flood", KELP_IN_PROCESS);
+	struct batch batch = { 0 };
+
+	for (size_t i = 0; i < BATCH / 3; i++) {
+		assert_int_equal(kelp_run(kelp, &batch.packets[i], 1, &batch.verdicts[i]), 0);
+		assert_int_equal(batch.verdicts[i], XDP_PASS);
+	}
+	assert_int_equal(drain(kelp, 0), BATCH / 3);
+	kelp_pause(kelp, KELP_PAUSE_SOON);
+	assert_int_equal(kelp_run(kelp, batch.packets, 1, batch.verdicts), 1);
+	assert_int_equal(batch.packets[0].status, KELP_STATUS_NOT_RUN);
+	kelp_close(kelp);
+}
+
+/* In process, this program's lone packets go straight to its code. */
+static void a_lone_packet_of_a_short_program_is_checked(UNUSED void **state)
+{
+	struct kelp *kelp = must_open(assembly_source("r0 = r2; exit\n"),
+				      &(struct kelp_options){ .flags = KELP_IN_PROCESS });
+	u8 bytes[LENGTH] = { 0 };
+	struct kelp_packet packet = { .data = bytes, .len = LENGTH, .redirect = 1, .status = 1 };
+	u32 verdict;
+
+	assert_int_equal(kelp_run(kelp, &packet, 1, &verdict), 0);
+	assert_int_equal(verdict, LENGTH);
+	assert_int_equal(packet.redirect | packet.status, 0);
+	packet.len = KELP_MAX_PACKET + 1;
+	assert_int_equal(kelp_run(kelp, &packet, 1, &verdict), 0);
+	assert_int_equal(packet.status, KELP_STATUS_BAD_LENGTH);
+	packet = (struct kelp_packet){ .reserved = 1 };
+	assert_int_equal(kelp_run(kelp, &packet, 1, &verdict), -EINVAL);
+	assert_int_equal(packet.status, KELP_STATUS_NOT_RUN);
+
+	/* Heeded or not, a pause is for one run. */
+	packet.reserved = 0;
+	kelp_pause(kelp, KELP_PAUSE_SOON);
+	assert_in_range(kelp_run(kelp, &packet, 1, &verdict), 0, 1);
+	assert_int_equal(*kelp->pause, 0);
+	kelp_close(kelp);
+}
+
 static void a_reserved_member_refuses_the_whole_batch(UNUSED void **state)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(modes); i++) {
@@ -187,6 +231,8 @@ int main(void)
 		cmocka_unit_test(a_host_that_asks_gets_to_drain),
 		cmocka_unit_test(undrained_events_are_bounded_and_fail_no_helper),
 		cmocka_unit_test(a_pause_holds_for_one_run_and_changes_nothing),
+		cmocka_unit_test(lone_packets_pause_and_are_numbered_as_any),
+		cmocka_unit_test(a_lone_packet_of_a_short_program_is_checked),
 		cmocka_unit_test(a_reserved_member_refuses_the_whole_batch),
 		cmocka_unit_test(reserved_options_are_refused_by_every_report),
 		cmocka_unit_test(metadata_comes_back_before_the_packet),

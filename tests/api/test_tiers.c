@@ -489,6 +489,22 @@ static void no_packet_runs_after_one_that_paused(UNUSED void **state)
 	kelp_close(kelp);
 }
 
+/* Most of them skip the engine's dispatch, which must still get its turns. */
+static void lone_packets_are_counted_and_sampled(UNUSED void **state)
+{
+	struct kelp *kelp = open_hasty(summer);
+	u64 total = 0, short_cuts = 0;
+
+	for (; must_tune(kelp, KELP_TUNE_WAIT).tier == 1; total++) {
+		assert_true(total < 100000);
+		short_cuts += engine_takes_lone(&kelp->engine);
+		run_many(kelp, 1, 1, 3, 4);
+	}
+	assert_in_range(short_cuts, total / 4, total - SAMPLE_PACKETS);
+	assert_int_equal(kelp->engine.instance->batch_end, total);
+	kelp_close(kelp);
+}
+
 static void nothing_waits_for_a_compiler_that_takes_long(UNUSED void **state)
 {
 	struct kelp *kelp = open_hasty(summer);
