@@ -110,24 +110,26 @@ static __attribute__((noinline)) int run_batch(struct kelp *kelp, struct kelp_pa
 	return err;
 }
 
-static __attribute__((noinline)) int run_plainly(struct kelp *kelp, struct kelp_packet *packets,
-						 size_t n, u32 *verdicts)
+/* A copy without loops, for a lone packet that the engine cannot take as it is. */
+static __attribute__((noinline)) int run_lone(struct kelp *kelp, struct kelp_packet *packet,
+					      u32 *verdict)
 {
-	if (n == 1 && !packets->reserved && !kelp->is_sandboxed && !kelp->has_batches &&
-	    !kelp->is_frozen)
-		return run(kelp, packets, 1, verdicts, (struct overlap){ 0 });
-	return run_batch(kelp, packets, n, verdicts, (struct overlap){ 0 });
+	if (packet->reserved || kelp->is_sandboxed || kelp->has_batches || kelp->is_frozen)
+		return run_batch(kelp, packet, 1, verdict, (struct overlap){ 0 });
+	return run(kelp, packet, 1, verdict, (struct overlap){ 0 });
 }
 
-/* A lone packet gets no frame here: every instruction delays the next one's fetch. */
+/* A lone packet is asked for at once and gets no frame: every instruction delays the next one. */
 int kelp_run(struct kelp *kelp, struct kelp_packet *packets, size_t n, uint32_t *verdicts)
 {
-	if (likely(n == 1 && !kelp->is_sandboxed && !kelp->has_batches) &&
-	    likely(!(packets->reserved |
-		     atomic_load_explicit(kelp->pause, memory_order_relaxed))) &&
-	    likely(engine_takes_lone(&kelp->engine)))
-		return engine_run_lone(&kelp->engine, packets, verdicts);
-	return run_plainly(kelp, packets, n, verdicts);
+	if (unlikely(n != 1))
+		return run_batch(kelp, packets, n, verdicts, (struct overlap){ 0 });
+	__builtin_prefetch(packets->data);
+	if (unlikely(kelp->is_sandboxed || kelp->has_batches) ||
+	    unlikely(packets->reserved | atomic_load_explicit(kelp->pause, memory_order_relaxed)) ||
+	    unlikely(!engine_takes_lone(&kelp->engine)))
+		return run_lone(kelp, packets, verdicts);
+	return engine_run_lone(&kelp->engine, packets, verdicts);
 }
 
 int kelp_run_overlapped(struct kelp *kelp, struct kelp_packet *packets, size_t n,

@@ -53,14 +53,14 @@ static void place_edge_block(struct ir *ir, struct layout *layout, const struct 
 			     struct block *holder)
 {
 	const struct block *to = holder->succs[0].block;
+	const struct block *other = from->succs[from->succs[0].block == holder].block;
+	const bool is_likely = to->index <= from->index + 1 || other->cold;
 
 	if (!holder->cold && to->index <= from->index && is_loop_header(to) &&
 	    !layout->lead_ins[to->index])
 		layout->lead_ins[to->index] = holder;
 	else
-		vec_push(ir->arena,
-			 holder->cold || to->index > from->index + 1 ? &layout->late :
-								       &layout->warm,
+		vec_push(ir->arena, holder->cold || !is_likely ? &layout->late : &layout->warm,
 			 holder);
 }
 
