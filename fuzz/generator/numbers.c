@@ -174,6 +174,17 @@ void gen_conversion(struct generator *g)
 	emit(g, insn);
 }
 
+/* A remainder, unless a width or the factor differs. */
+static void undo_division(struct generator *g, u32 bits, u8 dst, u8 product)
+{
+	const u8 divisor = any_number(g);
+
+	emit_move(g, product, dst);
+	emit_alu_reg(g, one_in(g, 6) ? any_width(g) : bits, ALU_DIV, product, divisor);
+	emit_alu_reg(g, bits, ALU_MUL, product, one_in(g, 4) ? any_number(g) : divisor);
+	emit_alu_reg(g, one_in(g, 6) ? any_width(g) : bits, ALU_SUB, dst, product);
+}
+
 /* Sequences that compilers make, and that the verifier and the optimiser treat as one. */
 void gen_idiom(struct generator *g)
 {
@@ -181,7 +192,7 @@ void gen_idiom(struct generator *g)
 	const u8 dst = take(g), other = take(g);
 	const s32 count = one_in(g, 2) ? bits - pick(g, 8, 16, bits / 2) : 1 + choose(g, 31);
 
-	switch (choose(g, 6)) {
+	switch (choose(g, g->features & USES_DIVISION ? 7 : 6)) {
 	case 0:
 	case 1:
 		emit_alu(g, bits, ALU_LSH, dst, count);
@@ -200,6 +211,9 @@ void gen_idiom(struct generator *g)
 	case 4:
 		emit_move(g, other, dst);
 		emit_alu(g, bits, ALU_ADD, other, (s32)any_constant(g));
+		break;
+	case 6:
+		undo_division(g, bits, dst, other);
 		break;
 	default:
 		emit_alu(g, 32, count % 2 ? ALU_DIV : ALU_MOD, dst,

@@ -127,12 +127,26 @@ static struct node *fold_add(struct ir *ir, struct node *node, struct node *a, s
 	return NULL;
 }
 
+/* Whether @product is (@a / d) * d for a variable d, which is how clang spells a remainder. */
+static bool undoes_division(const struct node *product, const struct node *a, enum type type)
+{
+	const struct node *quotient;
+
+	if (product->op != OP_MUL || product->type != type || is_const(product->args[1]))
+		return false;
+	quotient = product->args[0];
+	return quotient->op == OP_UDIV && quotient->type == type &&
+	       same_value(quotient->args[0], a) && same_value(quotient->args[1], product->args[1]);
+}
+
 static struct node *fold_sub(struct ir *ir, struct node *node, struct node *a, struct node *b)
 {
 	if (is_const(b))
 		return ir_with_const(ir, OP_ADD, node->type, a, -(u64)b->imm);
 	if (same_value(a, b))
 		return ir_const(ir, 0);
+	if (undoes_division(b, a, node->type))
+		return ir_binary(ir, OP_UREM, node->type, a, b->args[1]);
 	if (a->op == OP_ADD && a->type >= node->type && same_value(a->args[0], b))
 		return at_width(ir, node, a->args[1]);
 	return NULL;

@@ -101,6 +101,14 @@ static void stack_slots_become_values(void **state UNUSED)
 		    "return v1\n");
 }
 
+static void a_division_that_is_undone_is_a_remainder(void **state UNUSED)
+{
+	static const char source[] = "r0 = 1000; r3 = r0; w3 /= w2; w3 *= w2; w0 -= w3; exit\n";
+
+	assert_int_equal(count_for(source, KELP_TYPE_RAW, "body:", "urem"), 1);
+	assert_int_equal(count_for(source, KELP_TYPE_RAW, "body:", "udiv"), 0);
+}
+
 static void context_fields_and_byte_swaps_fold_away(void **state UNUSED)
 {
 	assert_body("r2 = *(u32 *)(r1 + 0)\n"
@@ -447,6 +455,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(stack_slots_become_values),
+		cmocka_unit_test(a_division_that_is_undone_is_a_remainder),
 		cmocka_unit_test(context_fields_and_byte_swaps_fold_away),
 		cmocka_unit_test(wide_code_narrows_to_a_rotation),
 		cmocka_unit_test(bounds_checks_merge_only_when_nothing_else_can_happen),
