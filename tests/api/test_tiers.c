@@ -492,7 +492,9 @@ static void no_packet_runs_after_one_that_paused(UNUSED void **state)
 /* Most of them skip the engine's dispatch, which must still get its turns. */
 static void lone_packets_are_counted_and_sampled(UNUSED void **state)
 {
-	struct kelp *kelp = open_hasty(summer);
+	struct kelp *kelp = open_hasty(".data\nbias: .long 4\n.text\n"
+				       "r1 = bias ll; r0 = *(u32 *)(r1 + 0)\n"
+				       "*(u32 *)(r1 + 0) = r0; exit\n");
 	u64 total = 0, short_cuts = 0;
 
 	for (; must_tune(kelp, KELP_TUNE_WAIT).tier == 1; total++) {
@@ -577,6 +579,7 @@ int main(void)
 		TEST(flows_timers_and_heaps_go_on_in_new_code),
 		TEST(a_frozen_run_keeps_its_code),
 		TEST(no_packet_runs_after_one_that_paused),
+		TEST(lone_packets_are_counted_and_sampled),
 		TEST(nothing_waits_for_a_compiler_that_takes_long),
 		TEST(a_compiler_that_fails_is_given_up),
 		TEST(a_forked_child_does_not_wait_for_its_parents_thread),
