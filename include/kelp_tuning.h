@@ -74,7 +74,7 @@ struct kelp_tier {
 enum kelp_tune_steps {
 	KELP_TUNE_COMPILE = 1 << 0, /* start on a second tier now, with the sample so far */
 	KELP_TUNE_WAIT = 1 << 1,    /* for one that is being compiled, which then takes over */
-	KELP_TUNE_SAMPLE = 1 << 2,  /* take the next 1,024 packets as a sample, and then go on */
+	KELP_TUNE_SAMPLE = 1 << 2,  /* wait likewise, and take the next 1,024 packets as a sample */
 };
 
 /* Takes the @steps, which may be none, and then fills in @tier unless it is NULL. */

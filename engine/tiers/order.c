@@ -25,7 +25,7 @@ void order_compile(const struct code_order *order, const struct engine *engine,
 		if (order->is_known[i])
 			known[maps->at[i].index] = known_from(order, engine->program, &maps->at[i]);
 	options.flags |= load_jit_options(engine).flags;
-	options.feedback = (struct feedback){ order->insns, known };
+	options.feedback = (struct feedback){ order->has_profile ? order->insns : NULL, known };
 	options.relies_on = product->relies_on;
 	product->err =
 		jit_compile(&engine->main.facts, engine->instance, &options, &product->code, NULL);

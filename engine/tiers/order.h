@@ -7,6 +7,7 @@
 
 /* Feedback in one piece. It holds no address, size or index, so any bytes make a valid one. */
 struct code_order {
+	u32 has_profile;
 	u8 is_known[MAX_MAPS];	     /* by the place among the host's maps */
 	struct insn_profile insns[]; /* the copies of arrays follow */
 };

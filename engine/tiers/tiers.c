@@ -6,16 +6,20 @@
 
 #define NEVER UINT64_MAX
 
-/*
- * A sampled packet takes as long as fifty compiled ones. So the first sample costs about a
- * twentieth of the time up to its end, and later ones a hundredth or less.
+enum { TICK = 1 << 12, POLL = 2 }; /* in packets, and in ticks as all that follow */
+
+/* Without a second tier, a handle waits about as long as compiling one would take, and orders it.
  */
-enum { TICK = 1 << 12 };
+enum { LEAST_WAIT = 4, INSNS_PER_TICK = 64 };
 
-/* In ticks. A sample's bursts are one apart. */
-enum { FIRST_REST = 128, LEAST_REST = 1024, MOST_REST = 8192, REST_AFTER_CHANGE = 32, POLL = 2 };
+/*
+ * With one it rests, and takes a sample whose bursts are a tick apart. A sampled packet is as slow
+ * as a hundred compiled ones, so the first costs a twentieth of the time so far and the rest less.
+ */
+enum { LEAST_REST = 512, MOST_REST = 8192 };
 
-/* A map must have been left alone for so many ticks, and four times as many for each strike. */
+/* A map that changed in the run must have been left alone for so many ticks, and four times as many
+ * for each strike. */
 enum { QUIET = 64, MOST_STRIKES = 6 };
 
 enum { MOST_FAILURES = 3 };
@@ -40,6 +44,12 @@ static void rest(struct engine *engine)
 
 	enter(engine, tiers->failures < MOST_FAILURES ? PHASE_RESTING : PHASE_OVER, tiers->rest);
 	tiers->rest = MIN(2 * tiers->rest, MOST_REST);
+}
+
+static void wait_to_order(struct engine *engine)
+{
+	engine->tiers.rest = LEAST_REST;
+	enter(engine, PHASE_RESTING, LEAST_WAIT + engine->program->insns.count / INSNS_PER_TICK);
 }
 
 static void fail(struct engine *engine)
@@ -70,7 +80,7 @@ int tiers_start(struct engine *engine, struct kelp_error *error)
 {
 	struct tiers *tiers = &engine->tiers;
 
-	*tiers = (struct tiers){ .due = NEVER, .tick = TICK, .rest = LEAST_REST };
+	*tiers = (struct tiers){ .due = NEVER, .tick = TICK };
 	if (!engine->main.code.bytes)
 		return 0;
 	list_ways(engine);
@@ -79,7 +89,7 @@ int tiers_start(struct engine *engine, struct kelp_error *error)
 	tiers->histories = calloc(engine->object.maps.count + 1, sizeof(*tiers->histories));
 	if (!tiers->histories)
 		return error_no_memory(error);
-	enter(engine, PHASE_RESTING, FIRST_REST);
+	wait_to_order(engine);
 	return 0;
 }
 
@@ -94,7 +104,8 @@ static bool has_settled(const struct engine *engine, const struct host_map *map)
 {
 	const struct map_history *history = &engine->tiers.histories[map->index];
 
-	return now(engine) - history->changed_at >= (u64)engine->tiers.tick * QUIET
+	return !history->changed_at ||
+	       now(engine) - history->changed_at >= (u64)engine->tiers.tick * QUIET
 							    << 2 * history->strikes;
 }
 
@@ -121,8 +132,10 @@ static void write_order(struct engine *engine, bool waits_for_maps)
 	struct tiers *tiers = &engine->tiers;
 	struct code_order *order = tiers->order;
 
-	memcpy(order->insns, tiers->sampler.insns,
-	       engine->program->insns.count * sizeof(*order->insns));
+	order->has_profile = tiers->sampler.insns != NULL;
+	if (order->has_profile)
+		memcpy(order->insns, tiers->sampler.insns,
+		       engine->program->insns.count * sizeof(*order->insns));
 	vec_for_each(map, &tiers->host_maps) {
 		const bool is_known =
 			(!waits_for_maps || has_settled(engine, map)) && can_be_known(engine, map);
@@ -215,7 +228,7 @@ static void collect(struct engine *engine, bool waits)
 		fail(engine);
 	} else if (product->err || is_stale(&engine->tiers, product)) {
 		jit_release(&product->code);
-		enter(engine, PHASE_RESTING, REST_AFTER_CHANGE);
+		wait_to_order(engine);
 	} else {
 		install(engine, product);
 	}
@@ -227,7 +240,9 @@ void tiers_attend(struct engine *engine)
 
 	if (!tiers->has_second)
 		jit_release(&tiers->second);
-	if (tiers->phase == PHASE_RESTING)
+	if (tiers->phase == PHASE_RESTING && !tiers->has_second)
+		place_order(engine, true);
+	else if (tiers->phase == PHASE_RESTING)
 		begin_sample(engine, tiers->tick);
 	else if (tiers->phase == PHASE_SAMPLING && !tiers->sampler.left)
 		review_sample(engine);
@@ -243,7 +258,7 @@ static void retire(struct engine *engine)
 	tiers->retirements++;
 	list_ways(engine);
 	if (tiers->phase == PHASE_RESTING)
-		enter(engine, PHASE_RESTING, REST_AFTER_CHANGE);
+		wait_to_order(engine);
 	engine_use_code(engine);
 }
 
@@ -281,13 +296,9 @@ static void hurry(struct engine *engine, u32 steps)
 {
 	struct tiers *tiers = &engine->tiers;
 
-	if (steps & KELP_TUNE_COMPILE && tiers->phase != PHASE_COMPILING) {
-		if (!tiers->sampler.insns)
-			begin_sample(engine, 0);
-		if (tiers->sampler.insns)
-			place_order(engine, false);
-	}
-	if (steps & KELP_TUNE_WAIT && tiers->phase == PHASE_COMPILING)
+	if (steps & KELP_TUNE_COMPILE && tiers->phase != PHASE_COMPILING)
+		place_order(engine, false);
+	if (steps & (KELP_TUNE_WAIT | KELP_TUNE_SAMPLE) && tiers->phase == PHASE_COMPILING)
 		collect(engine, true);
 	if (steps & KELP_TUNE_SAMPLE && tiers->phase != PHASE_COMPILING)
 		begin_sample(engine, 0);

@@ -1,9 +1,9 @@
 /*
  * engine/tiers/: compiling the main program again for what it has met, and running the best code.
  *
- * The first tier is made at the open, assumes nothing, and stays. A handle that has run long
- * enough takes a sample, and orders a second tier from its owner's compiler. Time is counted in
- * packets here, and every step is taken between two batches, by the thread that runs them.
+ * The first tier is made at the open, assumes nothing, and stays. A handle that runs on orders a
+ * second from its owner's compiler, and later ones when its samples call for that. Time is counted
+ * in packets here, and every step is taken between two batches, by the thread that runs them.
  *
  * The second tier may rely on the contents of maps that only the host changes. So whatever may
  * change one must call tiers_note_change() first. No other part of this has a say in any result.

@@ -126,13 +126,13 @@ static void a_long_run_gets_a_second_tier_by_itself(UNUSED void **state)
 		for (size_t i = *mode ? 0 : 1; i < ARRAY_SIZE(sizes); i++) {
 			struct kelp *kelp = open_text(summer, *mode);
 			const u32 key = 0;
-			u64 count, total = 500000;
+			u64 count, total = 10000;
 
 			run_many(kelp, total, sizes[i], 2, 1);
 			assert_int_equal(must_tune(kelp, 0).flags, KELP_TIER_FOLLOWS);
 			for (; must_tune(kelp, 0).tier == 1; total += 10000)
 				run_many(kelp, 10000, sizes[i], 2, 1);
-			assert_true(total > 1000000);
+			assert_int_equal(must_tune(kelp, 0).constant_maps, 4);
 			assert_int_equal(kelp_map_lookup(kelp, "counts", &key, 4, &count, 8), 0);
 			assert_int_equal(count, total);
 			kelp_close(kelp);
@@ -271,7 +271,7 @@ static void a_map_that_keeps_changing_is_left_general(UNUSED void **state)
 		tier = run_ticks(kelp, 500, 0, 1 + round);
 	}
 	assert_in_range(tier.retirements, 1, 2);
-	assert_in_range(tier.replacements, 2, 4);
+	assert_in_range(tier.replacements, 2, 6);
 	assert_int_equal(tier.constant_maps, 3);
 	assert_int_equal(run_ticks(kelp, 10000, 0, 31).constant_maps, 4);
 	kelp_close(kelp);
@@ -281,11 +281,12 @@ static void only_new_traffic_is_compiled_for(UNUSED void **state)
 {
 	struct kelp *kelp = open_hasty(summer);
 
-	assert_int_equal(run_ticks(kelp, 4000, 2, 1).replacements, 1);
-	assert_int_equal(run_ticks(kelp, 5000, 3, 4).replacements, 2);
+	assert_int_equal(run_ticks(kelp, 100, 2, 1).replacements, 1);
+	assert_int_equal(run_ticks(kelp, 4500, 2, 1).replacements, 2);
+	assert_int_equal(run_ticks(kelp, 5000, 3, 4).replacements, 3);
 	for (u8 byte = 2; byte < 10; byte++) {
 		must_tune(kelp, KELP_TUNE_SAMPLE);
-		assert_int_equal(run_ticks(kelp, 100, byte, byte % 2 * byte + 1).replacements, 2);
+		assert_int_equal(run_ticks(kelp, 100, byte, byte % 2 * byte + 1).replacements, 3);
 	}
 	kelp_close(kelp);
 }
@@ -472,7 +473,7 @@ static void no_packet_runs_after_one_that_paused(UNUSED void **state)
 	u32 verdicts[BATCH], pauses = 0;
 	u64 total = 0, count;
 
-	while (must_tune(kelp, KELP_TUNE_WAIT).tier == 1) {
+	while (must_tune(kelp, KELP_TUNE_WAIT).replacements < 2) {
 		kelp_pause(kelp, KELP_PAUSE_SOON);
 		pauses += kelp_run(kelp, packets, BATCH, verdicts);
 		for (u32 i = 0; i < BATCH; i++) {
@@ -497,7 +498,7 @@ static void lone_packets_are_counted_and_sampled(UNUSED void **state)
 				       "*(u32 *)(r1 + 0) = r0; exit\n");
 	u64 total = 0, short_cuts = 0;
 
-	for (; must_tune(kelp, KELP_TUNE_WAIT).tier == 1; total++) {
+	for (; must_tune(kelp, KELP_TUNE_WAIT).replacements < 2; total++) {
 		assert_true(total < 100000);
 		short_cuts += engine_takes_lone(&kelp->engine);
 		run_many(kelp, 1, 1, 3, 4);
