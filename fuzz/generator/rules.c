@@ -191,8 +191,7 @@ static void next_rule(struct generator *g, const struct rule_search *s, s32 step
 		emit_if(g, bits, s->offset, JMP_JLE, last, s->head);
 }
 
-/* The offset may be left in half of a stack word, or that may be a second counter, which may wrap.
- */
+/* A stack word may get the offset in one half, or count too, by even steps or not. */
 static void start_round(struct generator *g, const struct rule_search *s, s16 slot)
 {
 	if (one_in(g, 2))
@@ -205,7 +204,7 @@ static void start_round(struct generator *g, const struct rule_search *s, s16 sl
 	} else if (one_in(g, 3)) {
 		emit_load(g, 8, s->other, REG_FP, slot);
 		emit_alu(g, any_width(g), ALU_ADD, s->other, 5);
-		emit_alu(g, 64, ALU_AND, s->other, pick(g, -1, -1, 31));
+		emit_alu(g, 64, ALU_MUL, s->other, pick(g, 1, 1, 3));
 		emit_store(g, 8, REG_FP, slot, s->other);
 	}
 }
