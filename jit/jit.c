@@ -142,7 +142,7 @@ static bool allocate(struct compilation *c, struct routine *routine, const char 
 /* These passes trade work for fewer branches, which lanes do not have. */
 static void make_scalar(struct compilation *c, struct ir *body, const char *title)
 {
-	if (lower_lookups_and_counts(body))
+	if (lower_to_scalar_code(body))
 		clean_up(c, body, "lowering");
 	if (body->folds && convert_branches_to_selects(body))
 		clean_up(c, body, "making selects");

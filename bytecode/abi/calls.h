@@ -32,8 +32,8 @@
 	  (ARG_MAP, ARG_CALLBACK, ARG_CALLBACK_DATA, NUM), .form = FORM_WALK, .map = MAP_WALK) \
 	BUILT_IN(loop, ALL, 0, NUMBER, (NUM, ARG_CALLBACK, ARG_CALLBACK_DATA, NUM), \
 	  .form = FORM_LOOP) \
-	X(tail_call, NET, MOVES, NUMBER, (CTX, ARG_MAP, NUM), .form = FORM_TAIL_CALL, \
-	  .map = MAP_OF_PROGRAMS) \
+	X(tail_call, NET, MOVES | HELPER_FINDS_PORT, NUMBER, (CTX, ARG_MAP, NUM), \
+	  .form = FORM_TAIL_CALL, .map = MAP_OF_PROGRAMS) \
 	/* Time, chance and the processor. */ \
 	BUILT_IN(ktime_get_ns, ALL, 0, NUMBER, (ARG_NONE), .form = FORM_TIME) \
 	BUILT_IN(ktime_get_boot_ns, ALL, 0, NUMBER, (ARG_NONE), .form = FORM_TIME) \
@@ -88,9 +88,10 @@
 	X(csum_update, TC, 0, NUMBER, (CTX, NUM)) \
 	X(csum_level, TC, RUN, NUMBER, (CTX, NUM)) \
 	/* Redirection. */ \
-	X(redirect, XDP | TC, RUN, NUMBER, (NUM, NUM)) \
+	X(redirect, XDP | TC, RUN, NUMBER, (NUM, NUM), .form = FORM_REDIRECT) \
 	X(redirect_peer, TC, RUN, NUMBER, (NUM, NUM)) \
-	X(redirect_map, XDP, RUN, NUMBER, (ARG_MAP, NUM, NUM), .map = MAP_REDIRECT) \
+	X(redirect_map, XDP, RUN | HELPER_FINDS_PORT, NUMBER, (ARG_MAP, NUM, NUM), \
+	  .map = MAP_REDIRECT) \
 	X(clone_redirect, TC, MOVES, NUMBER, (CTX, NUM, NUM)) \
 	/* Questions for the system. */ \
 	X(fib_lookup, XDP | TC, RUN, NUMBER, (CTX, ARG_UPDATE, ARG_SIZE, NUM)) \

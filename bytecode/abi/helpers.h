@@ -79,6 +79,8 @@ enum helper_flags {
 	HELPER_USES_HEAP = 1 << 8,
 	HELPER_ALLOCATES = 1 << 9, /* so objects may move */
 	HELPER_OF_FLOWS = 1 << 10,
+	HELPER_FINDS_PORT =
+		1 << 11, /* it may choose where the packet goes, but not as FORM_REDIRECT */
 	HELPER_LOCKS = 1 << 21,
 	HELPER_PAYS_FOR_BUFFERS = 1 << 13, /* what it spends stands for their sizes too */
 	HELPER_CASTS =
@@ -94,10 +96,11 @@ enum __attribute__((packed)) helper_form {
 	FORM_TAIL_CALL,
 	FORM_LOOP, /* these two run their callback */
 	FORM_WALK,
-	FORM_TIME, /* the packet's time_ns as it is, which needs no run_enter() */
-	FORM_ZERO, /* it has nothing to do */
-	FORM_LOCK, /* nor has this, unless state is shared */
-	FORM_CPU,  /* Linux bounds the number by its CPUs, so programs index with it */
+	FORM_TIME,     /* the packet's time_ns as it is, which needs no run_enter() */
+	FORM_ZERO,     /* it has nothing to do */
+	FORM_LOCK,     /* nor has this, unless state is shared */
+	FORM_CPU,      /* Linux bounds the number by its CPUs, so programs index with it */
+	FORM_REDIRECT, /* in XDP it only chooses a port, and gives its verdict */
 	FORM_PRINT,
 	FORM_PRINT_LIST,
 	FORM_PRINT_POINTERS, /* these two: see helper_with_pointers() */

@@ -148,6 +148,23 @@ static void look_up(struct generator *g, u32 depth)
 	emit_label(g, end);
 }
 
+static void look_up_in_inner_map(struct generator *g, u32 depth UNUSED)
+{
+	const u32 outer = any_map(g, BIT(BPF_MAP_TYPE_ARRAY_OF_MAPS)), end = new_label(g);
+
+	name_key(g, outer);
+	emit_text(g, "call map_lookup_elem");
+	emit_if(g, 64, 0, JMP_JEQ, 0, end);
+	emit_move(g, 7, 0);
+	name_key(g, map_shape(g, outer).inner);
+	emit_move(g, 1, 7);
+	emit_text(g, "call map_lookup_elem");
+	emit_if(g, 64, 0, JMP_JEQ, 0, end);
+	emit_move(g, 7, 0);
+	use_value(g, true);
+	emit_label(g, end);
+}
+
 static void use_global(struct generator *g, u32 depth UNUSED)
 {
 	g->uses_globals = true;
@@ -226,7 +243,7 @@ static void change_any(struct generator *g, u32 depth UNUSED)
 /* None of these touches a map. */
 static void leave_lanes(struct generator *g, u32 depth UNUSED)
 {
-	if (one_in(g, 3)) {
+	if (one_in(g, 2)) {
 		const u32 end = new_label(g);
 
 		small_number(g);
@@ -244,11 +261,13 @@ static void leave_lanes(struct generator *g, u32 depth UNUSED)
 static void steps(struct generator *g, u32 depth)
 {
 	static void (*const kinds[])(struct generator *, u32) = {
-		use_global,  use_global, use_kept_value, keep_header, use_kept_header, change_any,
-		leave_lanes, look_up,	 look_up,	 look_up,     look_up,	       look_up,
-		look_up,     sometimes,	 sometimes,	 sometimes,   repeat,
+		use_global,	 use_global, use_kept_value, keep_header,
+		use_kept_header, change_any, leave_lanes,    look_up_in_inner_map,
+		look_up,	 look_up,    look_up,	     look_up,
+		look_up,	 look_up,    sometimes,	     sometimes,
+		sometimes,	 repeat,
 	};
-	enum { FLAT_KINDS = 7 };
+	enum { FLAT_KINDS = 8 };
 
 	for (u32 left = depth ? pick(g, 1, 1, 2) : pick(g, 2, 3, 4, 6); left; left--)
 		kinds[choose(g, depth < MAX_DEPTH ? ARRAY_SIZE(kinds) : FLAT_KINDS)](g, depth);

@@ -15,8 +15,6 @@ struct candidate {
 	u64 saving;
 };
 
-typedef VEC(struct node *) node_list;
-
 static int compare_constants(const void *left, const void *right)
 {
 	const struct node *a = (*(struct node *const *)left)->args[0];

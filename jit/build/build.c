@@ -111,6 +111,22 @@ void build_plain(struct builder *b, u32 pc)
 		build_access(b, *insn, facts, pc);
 }
 
+static void note_range(struct builder *b, u32 pc)
+{
+	const struct insn insn = b->facts->program->insns.at[pc];
+	const struct insn_profile *profile = b->subject->feedback.insns;
+	struct node *result;
+
+	if (!profile || !profile[pc].runs || profile[pc].most >= UINT16_MAX ||
+	    (insn.code != (CLASS_ALU32 | ALU_AND) && insn.code != (CLASS_ALU64 | ALU_AND)))
+		return;
+	result = b->vars[insn.dst];
+	if (result->op == OP_AND) {
+		result->seen.least = (u16)profile[pc].least;
+		result->seen.end = (u16)(profile[pc].most + 1);
+	}
+}
+
 static void build_operation(struct builder *b, u32 pc, struct exits exits)
 {
 	const struct insn insn = b->facts->program->insns.at[pc];
@@ -120,6 +136,7 @@ static void build_operation(struct builder *b, u32 pc, struct exits exits)
 		build_spend(b, ir_const(b->ir, facts->fuel));
 	if (!insn_is_jump_class(insn)) {
 		build_plain(b, pc);
+		note_range(b, pc);
 	} else if (b->subject->leaves_calls && insn_calls_function(insn)) {
 		b->vars[0] = ir_const(b->ir, LEFT_TO_SCALAR);
 		build_goto(b, &b->done);
@@ -249,6 +266,7 @@ static void build_entry(struct builder *b, bool is_tail_target)
 	b->vars[VAR_FUEL] = is_tail_target ? ir_load(ir, ir_address(ir, b->instance),
 						     INSTANCE_MEMBER(fuel), 0) :
 					     ir_const(ir, (u64)b->instance->fuel_budget);
+	b->vars[VAR_PORT] = ir_const(ir, 0);
 	b->vars[VAR_UNENTERED] = ir_const(ir, !is_tail_target);
 	if (b->facts->needs_run && run_has_socket_buffer(b->instance))
 		build_run_enter(b);

@@ -15,6 +15,7 @@ enum variable {
 	VAR_LEN,
 	VAR_FUEL,
 	VAR_UNENTERED, /* 1 while run_enter() has yet to be called for this packet, else 0 */
+	VAR_PORT,      /* that the program has chosen, if keeps_port() */
 	VAR_FIRST_SLOT,
 };
 
@@ -77,7 +78,8 @@ struct builder {
 	struct node *outer_roots; /* those that the function was passed */
 	u64 fuel_per_round;	  /* the most that every instruction so far spends, once each */
 	u64 holders;		  /* the maps of maps, as pointer_facts.maps */
-	bool shares_fuel;	  /* with other code, through a call or a tail call */
+	bool chooses_port;
+	bool shares_fuel; /* with other code, through a call or a tail call */
 	struct node *vars[MAX_VARIABLES];
 };
 

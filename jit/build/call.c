@@ -70,6 +70,34 @@ void build_run_enter(struct builder *b)
 	build_enter(b, &entered);
 }
 
+/* Whether this function alone chooses the port, which then needs no memory. */
+static bool keeps_port(const struct builder *b)
+{
+	return b->facts->program->type == KELP_TYPE_XDP && !b->subject->is_tail_target &&
+	       !b->facts->shared.count && !(b->facts->helper_flags & HELPER_FINDS_PORT);
+}
+
+static void choose_port(struct builder *b)
+{
+	struct ir *ir = b->ir;
+	const struct comparison is_valid = COMPARE64(COND_EQ, b->vars[2], ir_const(ir, 0));
+
+	b->chooses_port = true;
+	b->vars[VAR_PORT] = ir_select(ir, is_valid, ir_low_bytes(ir, b->vars[1], sizeof(u32)),
+				      b->vars[VAR_PORT]);
+	b->vars[0] = ir_select(ir, is_valid, ir_const(ir, XDP_REDIRECT), ir_const(ir, XDP_ABORTED));
+}
+
+static void give_port(struct builder *b)
+{
+	struct ir *ir = b->ir;
+	struct node *port =
+		ir_select(ir, COMPARE32(COND_EQ, b->vars[0], ir_const(ir, XDP_REDIRECT)),
+			  b->vars[VAR_PORT], ir_const(ir, 0));
+
+	ir_add_node(ir, ir_node(ir, OP_REDIRECT, TYPE_VOID, NODE_ARGS(port)));
+}
+
 /* Only a redirect, or a socket buffer, leaves anything to do. */
 void build_run_leave(struct builder *b)
 {
@@ -78,6 +106,11 @@ void build_run_leave(struct builder *b)
 
 	if (!b->facts->needs_run)
 		return;
+	if (keeps_port(b)) {
+		if (b->chooses_port)
+			give_port(b);
+		return;
+	}
 	join_init(b, &left, BIT(0), false);
 	if (!run_has_socket_buffer(b->instance))
 		build_goto_if(b, COMPARE32(COND_NE, b->vars[0], ir_const(ir, XDP_REDIRECT)), &left);
@@ -223,6 +256,10 @@ static void build_real_call(struct builder *b, const struct call_facts *call, u3
 	b->frame->call = call;
 	if (!call->helper) {
 		build_callee(b, call->callees->frame);
+		return;
+	}
+	if (call->helper->form == FORM_REDIRECT && keeps_port(b)) {
+		choose_port(b);
 		return;
 	}
 	if (call->helper->flags & HELPER_NEEDS_RUN)

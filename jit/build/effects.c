@@ -78,7 +78,8 @@ const struct effect *effect_of_helper(const struct builder *b, const struct call
 
 	if (helper->form == FORM_LOOKUP && !call->args[1].maps)
 		return effect_of_lookup(b, call->args[0].maps);
-	if ((helper->form != FORM_PLAIN && helper->form != FORM_LOOKUP) ||
+	if ((helper->form != FORM_PLAIN && helper->form != FORM_LOOKUP &&
+	     helper->form != FORM_REDIRECT) ||
 	    helper->flags & HELPER_OF_HOST)
 		return NULL;
 	for (u32 i = 0; i < ARG_COUNT; i++) {

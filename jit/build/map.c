@@ -86,15 +86,37 @@ static struct node *pooled_value(struct builder *b, struct map *map, const struc
 	return ir_with_const(b->ir, OP_ADD, TYPE_I64, element, pool->value_offset);
 }
 
-static struct node *array_value(struct builder *b, const struct map *map, const struct key *key,
-				struct join *missed)
+static struct node *index_into(struct builder *b, const struct map *map, const struct key *key,
+			       struct join *missed)
 {
 	struct node *index = key_word(b, key, 0);
 	const u32 count = map->def->max_entries;
 
 	if (index->may_bits >= count)
 		build_goto_if(b, COMPARE32(COND_UGE, index, ir_const(b->ir, count)), missed);
-	return ir_indexed(b->ir, index, map->stride, map->values);
+	return index;
+}
+
+/* No program can change a slot, so the load has no effect to tell of. */
+static struct node *inner_map(struct builder *b, const struct map *map, const struct key *key,
+			      struct join *missed)
+{
+	struct ir *ir = b->ir;
+	struct node *slot =
+		ir_indexed(ir, index_into(b, map, key, missed), SLOT_STRIDE, map_inner_slots(map));
+	struct node *inner =
+		ir_load(ir, slot, offsetof(struct map_link, target), sizeof(void *), NODE_IN_MAP);
+
+	build_goto_if(b, COMPARE64(COND_EQ, inner, ir_const(ir, 0)), missed);
+	return inner;
+}
+
+static struct node *value_in(struct builder *b, struct map *map, const struct key *key,
+			     struct join *missed)
+{
+	if (map->values)
+		return ir_indexed(b->ir, index_into(b, map, key, missed), map->stride, map->values);
+	return map->finder ? pooled_value(b, map, key, missed) : inner_map(b, map, key, missed);
 }
 
 static void lookup_in_line(struct builder *b, struct map *map, const struct key *key, u32 next)
@@ -105,8 +127,7 @@ static void lookup_in_line(struct builder *b, struct map *map, const struct key 
 	join_init(b, &missed, ALL_REGISTERS, false);
 	missed.block->cold = map->values;
 	b->vars[0] = ir_const(b->ir, 0);
-	value = map->values ? array_value(b, map, key, &missed) :
-			      pooled_value(b, map, key, &missed);
+	value = value_in(b, map, key, &missed);
 	b->found = b->vars[0] = build_made_up_in_map(b, map, value);
 	build_jump_to(b, next);
 	b->found = NULL;
@@ -122,11 +143,34 @@ static bool is_known_empty(const struct subject *subject, const struct map *map)
 	return true;
 }
 
+/* Lanes cannot look into a map that is chosen as the program runs, but they can fetch from it. */
+static void hint_at_lookup(struct builder *b, const struct call_facts *call)
+{
+	const struct pointer_facts *where = &call->args[1];
+	const struct key key = { *where, b->vars[2], 0, (u32)(where->end - where->begin) };
+	struct node *words[MAP_WORDS + MAX_KEY_WORDS], *fetch;
+	u32 count = MAP_WORDS;
+
+	if (!b->subject->feedback.insns || b->subject->is_tail_target ||
+	    where->regions != REGION_STACK || key.pointer->op != OP_FRAME ||
+	    key.size > MAX_KEY_WORDS * HASH_WORD)
+		return;
+	words[0] = b->vars[1];
+	words[1] = ir_with_const(b->ir, OP_SHR, TYPE_I64, b->vars[1], 32);
+	for (; (count - MAP_WORDS) * HASH_WORD < key.size; count++)
+		words[count] = key_word(b, &key, count - MAP_WORDS);
+	fetch = ir_lookup(b->ir, &(struct finder){ .ops = &any_map_fetcher }, count, words);
+	fetch->op = OP_FETCH;
+	fetch->type = TYPE_VOID;
+}
+
 void build_lookup(struct builder *b, const struct call_facts *call, u32 next)
 {
 	struct map *map;
 	struct key key;
 
+	if (call->args[0].map == ANY_MAP && b->ir->folds)
+		hint_at_lookup(b, call);
 	if (call->args[0].map == ANY_MAP || !b->ir->folds ||
 	    b->facts->copied_insns > MOST_COPIES_IN_LINE) {
 		b->vars[0] = build_helper_call(b, call);
@@ -137,7 +181,8 @@ void build_lookup(struct builder *b, const struct call_facts *call, u32 next)
 	if (is_known_empty(b->subject, map)) {
 		b->vars[0] = ir_const(b->ir, 0);
 		build_jump_to(b, next);
-	} else if (map->values || map->finder) {
+	} else if (map->values || map->finder ||
+		   (map_inner_slots(map) && !b->facts->makes_up_addresses)) {
 		lookup_in_line(b, map, &key, next);
 	} else {
 		stack_lend(b, &key.where);

@@ -49,6 +49,7 @@ struct node *ir_clone(struct ir *ir, const struct node *node)
 	copy->flags = node->flags;
 	copy->imm = node->imm;
 	copy->may_bits = node->may_bits;
+	copy->seen = node->seen;
 	copy->effect = node->effect;
 	return copy;
 }

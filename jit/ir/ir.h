@@ -65,9 +65,12 @@ struct node {
 	u8 scale;
 	u8 reg;			  /* from the allocator: where the result goes, */
 	u8 in[MAX_REGISTER_ARGS]; /* and where each operand is, or NO_REGISTER */
-	u32 id;			  /* 0 for all that float */
-	u32 position;		  /* grows in block order; each pass that needs it sets it */
-	u32 slot; /* from the allocator: where it is spilled, from the stack pointer */
+	struct {
+		u16 least, end;
+	} seen;	      /* small values that the traffic has given it, for guesses alone */
+	u32 id;	      /* 0 for all that float */
+	u32 position; /* grows in block order; each pass that needs it sets it */
+	u32 slot;     /* from the allocator: where it is spilled, from the stack pointer */
 	u32 arg_count, arg_capacity;
 	struct node **args; /* a phi has one for each predecessor */
 	union {
@@ -117,6 +120,7 @@ struct block {
 };
 
 typedef VEC(struct block *) block_list;
+typedef VEC(struct node *) node_list;
 
 struct ir {
 	struct arena *arena;

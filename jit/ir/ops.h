@@ -92,6 +92,9 @@ enum cond_trait {
 	OP(COUNT_UP,    "count",       '-', "sss",  IR_ADDRESS | IR_EFFECT)			\
 	/* LOOKUP: of a key's words, by the struct finder at imm */				\
 	OP(LOOKUP,      "lookup",      's', "s*",   0)						\
+	/* FETCH: a hint that such a lookup is to come */					\
+	OP(FETCH,       "fetch",       '-', "s*",   IR_EFFECT)					\
+	OP(REDIRECT,    "redirect",    '-', "s",    IR_EFFECT) /* sets the packet's, last */	\
 	/* CALL: the C function at imm */							\
 	OP(CALL,        "call",        's', "s*",   IR_CALLS | IR_EFFECT)			\
 	/* CALL_SCALAR: the scalar batch loop */						\

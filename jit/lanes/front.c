@@ -22,11 +22,18 @@ static bool may_speculate(const struct front *front, const struct node *node)
 	       is_free_of_conflicts(front, node);
 }
 
-static bool can_run(const struct front *front, const struct node *node)
+bool has_operands(const struct front *front, const struct node *node)
 {
 	for (u32 i = 0; i < node->arg_count; i++)
 		if (node->args[i]->op == OP_FRAME || front->is_absent[node->args[i]->id])
 			return false;
+	return true;
+}
+
+static bool can_run(const struct front *front, const struct node *node)
+{
+	if (!has_operands(front, node))
+		return false;
 	if (node->op == OP_JUMP)
 		return !is_loop_header(node->block->succs[0].block);
 	return lanes_can_run(front->subject, node) && (!node->effect || may_speculate(front, node));

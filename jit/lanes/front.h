@@ -35,6 +35,11 @@ struct front {
 /* front.c: false if lanes would have nothing to do. */
 bool choose_front(struct front *front, struct ir *body, const struct subject *subject);
 
+bool has_operands(const struct front *front, const struct node *node);
+
+/* peel.c: returns whether it left work for optimise(). */
+bool peel_loops(struct ir *ir, const struct subject *subject);
+
 /* conflicts.c */
 
 void survey_state(struct front *front);

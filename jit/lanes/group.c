@@ -17,7 +17,8 @@ bool is_plain(const struct ir *body, const struct subject *subject)
 		return false;
 	for_each_block(block, body) {
 		for_each_node(node, block) {
-			if (node->op == OP_LOOKUP || !lanes_can_run(subject, node))
+			if (node->op == OP_LOOKUP || node->op == OP_FETCH ||
+			    !lanes_can_run(subject, node))
 				return false;
 			for (u32 i = 0; i < node->arg_count; i++)
 				if (node->args[i]->op == OP_FRAME)

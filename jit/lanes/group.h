@@ -112,8 +112,9 @@ void lanes_write_row(struct lanes *l, u32 row, struct node *vector);
 /* A stage may end here, and for a @lookup it does. */
 void lanes_end_stage(struct lanes *l, const struct tile_lookup *lookup);
 struct wide lanes_look_up(struct lanes *l, const struct node *node);
-void lanes_keep(struct lanes *l, const struct node *node);
-void lanes_count(struct lanes *l, const struct node *node);
+
+/* For a node that has no value. */
+void lanes_put_off(struct lanes *l, const struct node *node);
 
 /* group.c */
 

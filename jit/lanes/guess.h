@@ -3,7 +3,15 @@
 
 #include "jit/ir/ir.h"
 
-enum { NO_GUESS = -1 };
+enum { MOST_GUESSES = 4 };
 
-/* The offset of @address if the low half of any byte that it comes from is an IPv4 header's 5. */
-s64 usual_offset(const struct node *address);
+struct guesses {
+	u32 count; /* 0 if there is no telling */
+	u32 at[MOST_GUESSES];
+};
+
+/*
+ * The offsets of @address, if each masked value that it comes from is as the traffic has had it,
+ * or else is the length of an IPv4 header without options.
+ */
+struct guesses usual_offsets(const struct node *address);

@@ -12,12 +12,13 @@ struct lanes_plan {
 		*front; /* what lanes run: a body without loops, which changes nothing but counts */
 	struct ir *rest; /* a body for the packets that go on from there, or NULL */
 	u32 row_count;
-	u16 exits; /* a row, or NO_ROW if all packets end in the front */
+	u16 exits;     /* a row, or NO_ROW if all packets end in the front */
+	u16 redirects; /* a row, or NO_ROW */
 	VEC(struct row_counter) counters;
 	struct tile_recipe *recipe; /* or NULL. Its two functions are for the driver to fill in. */
 };
 
-#define EMPTY_PLAN ((struct lanes_plan){ .exits = NO_ROW })
+#define EMPTY_PLAN ((struct lanes_plan){ .exits = NO_ROW, .redirects = NO_ROW })
 
 /* Returns the first of @count new rows. */
 static inline u16 plan_rows(struct lanes_plan *plan, u32 count)

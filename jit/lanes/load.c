@@ -24,6 +24,8 @@
  */
 enum { USUAL_LENGTH = 60 };
 
+enum { MAX_WINDOW_TILES = 2 }; /* more cost more than one at computed offsets */
+
 enum source {
 	SOURCE_PACKET,
 	SOURCE_TABLE,	/* that no index can lead out of */
@@ -218,20 +220,104 @@ static void load_clamped(struct lanes *l, const struct tile *tile, struct node *
 	}
 }
 
-/* Takes the tile from @start in each packet, unless one is too short or is in @unusual. */
-static void load_usual(struct lanes *l, struct tile *tile, s32 start, struct node *unusual)
+/* The tiles at fixed places that a tile's words are taken from, as long as no packet is unusual. */
+struct window {
+	struct guesses offsets; /* of the tile's base */
+	s64 end;
+	u32 count;
+	s32 starts[MAX_WINDOW_TILES];
+	struct node *words[MAX_WINDOW_TILES][TILE_WORDS];
+};
+
+static s64 word_offset(const struct tile *tile, const struct window *window, u32 guess, u64 word)
+{
+	return (s64)window->offsets.at[guess] + tile->start + (s64)word * LANE_BYTES;
+}
+
+static struct node **word_in_window(struct window *window, s64 offset)
+{
+	for (u32 i = 0; i < window->count; i++) {
+		const u64 within = (u64)(offset - window->starts[i]);
+
+		if (within < TILE_BYTES && within % LANE_BYTES == 0)
+			return &window->words[i][within / LANE_BYTES];
+	}
+	return NULL;
+}
+
+/* Takes in the word at @offset. False if that makes too many tiles. */
+static bool cover(struct window *window, s64 offset)
+{
+	if (word_in_window(window, offset))
+		return true;
+	if (window->count == MAX_WINDOW_TILES || offset < 0)
+		return false;
+	while (offset + TILE_BYTES > window->end && offset >= LANE_BYTES)
+		offset -= LANE_BYTES;
+	window->starts[window->count++] = (s32)offset;
+	window->end = MAX(window->end, offset + TILE_BYTES);
+	return true;
+}
+
+static bool plan_window(const struct tile *tile, struct window *window)
+{
+	const u32 last = 31 - (u32)__builtin_clz(tile->wanted);
+
+	*window = (struct window){ .offsets = usual_offsets(tile->base) };
+	for (u32 i = 0; i < window->offsets.count; i++)
+		window->end = MAX(window->end, word_offset(tile, window, i, last) + LANE_BYTES);
+	for (s64 offset = 0; offset < USUAL_LENGTH; offset++)
+		for (u32 i = 0; i < window->offsets.count; i++)
+			for_each_bit(word, tile->wanted)
+				if (MAX(word_offset(tile, window, i, word), 0) == offset &&
+				    !cover(window, word_offset(tile, window, i, word)))
+					return false;
+	return window->count && window->end <= USUAL_LENGTH;
+}
+
+static struct node *has_offset(struct lanes *l, const struct tile *tile, u32 offset)
+{
+	return lanes_op_const(l, OP_EQ, lanes_value(l, tile->base).low, offset);
+}
+
+static struct node *unusual_lanes(struct lanes *l, const struct tile *tile,
+				  const struct window *window)
+{
+	struct node *lanes = l->block_masks[tile->block->index];
+
+	for (u32 i = 0; i < window->offsets.count; i++)
+		lanes = lanes_op(l, OP_ANDN, has_offset(l, tile, window->offsets.at[i]), lanes);
+	return lanes_op(l, OP_OR, lanes_op(l, OP_GT, ir_splat(l->ir, (u32)window->end), lengths(l)),
+			lanes);
+}
+
+static void load_from_window(struct lanes *l, const struct tile *tile, struct window *window,
+			     struct node *words[TILE_WORDS])
+{
+	for (u32 i = 0; i < window->count; i++)
+		transpose(l, load_rows(l, in_packet, window->starts[i]), window->words[i]);
+	for_each_bit(word, tile->wanted) {
+		words[word] = *word_in_window(window, word_offset(tile, window, 0, word));
+		for (u32 i = 1; i < window->offsets.count; i++)
+			words[word] = lanes_blend_half(
+				l, has_offset(l, tile, window->offsets.at[i]),
+				*word_in_window(window, word_offset(tile, window, i, word)),
+				words[word]);
+	}
+}
+
+/* A header nearly always lies at one of a few places, which spares the wait for its offset. */
+static void load_usual(struct lanes *l, struct tile *tile, struct window *window)
 {
 	struct ir *ir = l->ir;
-	struct block *overhangs = ir_block(ir), *loaded = ir_block(ir);
-	struct node *end = ir_splat(ir, (u32)start + TILE_BYTES);
+	struct block *unusual = ir_block(ir), *loaded = ir_block(ir);
 	struct node *direct[TILE_WORDS], *clamped[TILE_WORDS];
 
-	lanes_goto_if_any(l, lanes_op(l, OP_OR, lanes_op(l, OP_GT, end, lengths(l)), unusual),
-			  overhangs);
-	transpose(l, load_rows(l, in_packet, start), direct);
+	lanes_goto_if_any(l, unusual_lanes(l, tile, window), unusual);
+	load_from_window(l, tile, window, direct);
 	ir_jump(ir, loaded);
-	ir->cursor = overhangs;
-	overhangs->cold = true;
+	ir->cursor = unusual;
+	unusual->cold = true;
 	load_clamped(l, tile, clamped);
 	ir_jump(ir, loaded);
 	ir->cursor = loaded;
@@ -264,30 +350,18 @@ static void load_through_pointers(struct lanes *l, struct tile *tile)
 	transpose(l, load_rows(l, at_lane_pointer, tile->start), tile->words);
 }
 
-/* An IPv4 header is nearly always 20 bytes long, so what follows is as good as at a fixed place. */
-static bool load_as_guessed(struct lanes *l, struct tile *tile)
-{
-	const s64 usual = usual_offset(tile->base), start = usual + tile->start;
-	struct node *is_usual;
-
-	if (usual == NO_GUESS || start < 0 || start + TILE_BYTES > USUAL_LENGTH)
-		return false;
-	is_usual = lanes_op_const(l, OP_EQ, lanes_value(l, tile->base).low, (u32)usual);
-	load_usual(l, tile, (s32)start,
-		   lanes_op(l, OP_ANDN, is_usual, l->block_masks[tile->block->index]));
-	return true;
-}
-
 static void load_from_packets(struct lanes *l, struct tile *tile)
 {
+	struct window window;
+
 	for (u32 lane = 0; lane < l->count && !l->data[l->count - 1]; lane++)
 		l->data[lane] = ir_load(l->ir, in_descriptor(l, lane, 0),
 					offsetof(struct kelp_packet, data), sizeof(void *), 0);
 	if (is_fixed(tile) && tile->start == 0)
 		transpose(l, load_rows(l, in_packet, 0), tile->words);
-	else if (is_fixed(tile) && tile->start > 0 && tile->start + TILE_BYTES <= USUAL_LENGTH)
-		load_usual(l, tile, tile->start, ir_splat(l->ir, 0));
-	else if (is_fixed(tile) || !load_as_guessed(l, tile))
+	else if (plan_window(tile, &window))
+		load_usual(l, tile, &window);
+	else
 		load_clamped(l, tile, tile->words);
 }
 
@@ -306,15 +380,24 @@ static struct node *extract(struct lanes *l, const struct tile *tile, int at, in
 	return value;
 }
 
+/* Slots have no padding after them. */
+static bool map_holds(const struct map *map, u64 address, u64 size)
+{
+	const u64 count = map->def->max_entries;
+
+	if (map->values)
+		return lies_within(address, size, map->values, count * map->stride);
+	return map_inner_slots(map) && lies_within(address, size + TILE_BYTES - sizeof(void *),
+						   map_inner_slots(map), count * SLOT_STRIDE);
+}
+
 /* Whether @size bytes at @address are safe to read, even where no path leads to the load. */
 static bool is_table(const struct subject *subject, u64 address, u64 size)
 {
 	for (u32 i = 0; i < subject->instance->object->maps.count; i++) {
 		const struct map *map = subject->instance->maps[i];
 
-		if (map && map->values &&
-		    lies_within(address, size, map->values,
-				(u64)map->def->max_entries * map->stride))
+		if (map && map_holds(map, address, size))
 			return true;
 	}
 	return tables_hold(subject->tables, address, size);

@@ -118,7 +118,7 @@ static void run_node(struct lanes *l, const struct node *node)
 	struct wide *value = &l->values[node->id];
 
 	if (node->type == TYPE_VOID) {
-		(node->op == OP_KEEP ? lanes_keep : lanes_count)(l, node);
+		lanes_put_off(l, node);
 		return;
 	}
 	if (node->op != OP_PHI)

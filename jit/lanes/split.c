@@ -29,7 +29,6 @@ struct splitter {
 	VEC(struct site *) candidates;
 	VEC(const struct node *) values; /* of the front, that any of those needs */
 	u32 resumptions;
-	u16 unread_row; /* 1 more than the one for lookups that only fetch, or 0 */
 };
 
 static enum tie tie_of_phi(const struct splitter *s, const struct node *phi)
@@ -230,23 +229,13 @@ static void keep(struct ir *ir, struct node *value, u32 row)
 }
 
 /* The rest will look the key up again, and then not wait for memory. */
-static void fetch_ahead(struct splitter *s, struct ir *ir, struct node *lookup, struct block *block)
+static void fetch_ahead(struct ir *ir, const struct node *lookup, struct block *block)
 {
-	for (u32 i = 0; i < lookup->arg_count; i++)
-		if (lookup->args[i]->op == OP_FRAME)
-			return;
-	s->unread_row = s->unread_row ?: 1 + plan_rows(s->plan, 1);
-	ir_remove(lookup);
-	ir_insert(block, block->last, lookup);
-	keep(ir, lookup, s->unread_row - 1U);
-}
+	struct node *fetch = ir_clone(ir, lookup);
 
-static bool has_all_operands(const struct front *front, const struct node *node)
-{
-	for (u32 i = 0; i < node->arg_count; i++)
-		if (front->is_absent[node->args[i]->id])
-			return false;
-	return true;
+	fetch->op = OP_FETCH;
+	fetch->type = TYPE_VOID;
+	ir_insert(block, block->last, fetch);
 }
 
 static void make_front(struct splitter *s, struct ir *ir)
@@ -265,8 +254,8 @@ static void make_front(struct splitter *s, struct ir *ir)
 		const struct node *stop = site->rest->first;
 
 		if (site->last->share >= LEAST_FRONT_SHARE && is_worth_fetching(stop) &&
-		    has_all_operands(&s->front, stop))
-			fetch_ahead(s, ir, copies.nodes[stop->id], last);
+		    has_operands(&s->front, stop))
+			fetch_ahead(ir, copies.nodes[stop->id], last);
 		if (!ends[site->exit]) {
 			ir->cursor = ends[site->exit] = ir_block(ir);
 			ir_add_node(ir, ir_node(ir, OP_LEAVE, TYPE_VOID, 0, NULL))->imm =
@@ -411,6 +400,11 @@ bool split_body(struct lanes_plan *plan, const struct ir *body, const struct sub
 	ir_copy(copy, body);
 	if (convert_stores_to_counts(copy))
 		remove_dead_nodes(copy);
+	if (peel_loops(copy, subject)) {
+		optimise(copy);
+		if (fold_known_loads(copy, subject))
+			optimise(copy);
+	}
 	if (!choose_front(&s.front, copy, subject))
 		return false;
 	s.ties = arena_new(copy->arena, enum tie, copy->node_count);

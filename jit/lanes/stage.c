@@ -240,6 +240,23 @@ static void make_recipe(struct stager *s, const struct subject *subject)
 		plan->recipe->counters[i] = plan->counters.at[i];
 }
 
+/* One store gives a packet its redirect and clears its status. */
+static void set_results(struct stager *s)
+{
+	const s64 row = (s64)s->plan->redirects * ROW_BYTES;
+	struct ir *ir = s->ir;
+
+	if (s->plan->redirects == NO_ROW) {
+		batch_clear_results(ir, &s->stage->loop);
+		return;
+	}
+	for (s64 lane = 0; lane < s->tile.step; lane++)
+		ir_store(ir, s->stage->loop.at.packet,
+			 lane * PACKET_STRIDE + (s64)offsetof(struct kelp_packet, redirect),
+			 sizeof(u64),
+			 ir_load(ir, s->stage->column, row + lane * LANE_BYTES, LANE_BYTES, 0));
+}
+
 static struct position end_last_stage(struct stager *s, struct block *done)
 {
 	struct ir *ir = s->ir;
@@ -248,7 +265,7 @@ static struct position end_last_stage(struct stager *s, struct block *done)
 	ir->cursor = done;
 	ir_remove(done->last);
 	prefetch_next_tile(s);
-	batch_clear_results(ir, &s->stage->loop);
+	set_results(s);
 	end = end_stage(s);
 	if (s->plan->recipe)
 		ir_call(ir, (uintptr_t)tile_finish,

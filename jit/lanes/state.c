@@ -2,13 +2,9 @@
 #include "jit/lanes/group.h"
 #include "runtime/maps/pool.h"
 
-/* A smaller map is cached too well for fetching ahead to gain. */
-enum { LEAST_FETCHED_BYTES = 2 << 20 };
-
 bool is_worth_fetching(const struct node *node)
 {
-	return node->op == OP_LOOKUP && finder_of(node)->map &&
-	       pool_elements_size(finder_of(node)->map) >= LEAST_FETCHED_BYTES;
+	return node->op == OP_LOOKUP && finder_of(node)->map && pool_is_large(finder_of(node)->map);
 }
 
 void lanes_write_row(struct lanes *l, u32 row, struct node *vector)
@@ -28,7 +24,7 @@ struct wide lanes_look_up(struct lanes *l, const struct node *node)
 	struct tile_lookup *lookup = arena_new(l->ir->arena, struct tile_lookup, 1);
 
 	if (l->lookup_rows == NO_ROW)
-		l->lookup_rows = plan_rows(l->plan, LOOKUP_KEYS + MAX_KEY_WORDS);
+		l->lookup_rows = plan_rows(l->plan, LOOKUP_KEYS + MAP_WORDS + MAX_KEY_WORDS);
 	*lookup = (struct tile_lookup){ finder_of(node), l->lookup_rows };
 	lanes_write_row(l, lookup->rows + LOOKUP_LANES, l->block_masks[node->block->index]);
 	for (u32 i = 0; i < node->arg_count; i++)
@@ -41,7 +37,7 @@ struct wide lanes_look_up(struct lanes *l, const struct node *node)
 			      NULL };
 }
 
-void lanes_keep(struct lanes *l, const struct node *node)
+static void keep(struct lanes *l, const struct node *node)
 {
 	const struct wide value = lanes_value(l, node->args[0]);
 
@@ -75,7 +71,7 @@ static struct row_number number_in_rows(struct lanes *l, const struct node *valu
 	return (struct row_number){ base, row_with(l, halves.low), row_with(l, halves.high) };
 }
 
-void lanes_count(struct lanes *l, const struct node *node)
+static void count(struct lanes *l, const struct node *node)
 {
 	struct row_counter counter = { .lanes = row_with(l, l->block_masks[node->block->index]),
 				       .bytes = node->bytes };
@@ -85,4 +81,20 @@ void lanes_count(struct lanes *l, const struct node *node)
 	counter.address = number_in_rows(l, node->args[0], (u64)node->imm);
 	counter.amount = number_in_rows(l, node->args[2], 0);
 	vec_push(l->ir->arena, &l->plan->counters, counter);
+}
+
+static void redirect(struct lanes *l, const struct node *node)
+{
+	l->plan->redirects = plan_rows(l->plan, 1);
+	lanes_write_row(l, l->plan->redirects,
+			lanes_op(l, OP_AND, l->block_masks[node->block->index],
+				 lanes_value(l, node->args[0]).low));
+}
+
+void lanes_put_off(struct lanes *l, const struct node *node)
+{
+	if (node->op == OP_FETCH)
+		lanes_look_up(l, node);
+	else
+		(node->op == OP_KEEP ? keep : node->op == OP_REDIRECT ? redirect : count)(l, node);
 }

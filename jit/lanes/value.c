@@ -13,7 +13,7 @@ bool lanes_can_run(const struct subject *subject, const struct node *node)
 	if (node_is(node, IR_PURE))
 		return !node_is(node, IR_DIVIDES | IR_DOUBLES) && node->op != OP_PACKET;
 	return node_is(node, IR_ENDS) || node->op == OP_PHI || node->op == OP_LOOKUP ||
-	       node->op == OP_COUNT_UP;
+	       node->op == OP_COUNT_UP || node->op == OP_FETCH || node->op == OP_REDIRECT;
 }
 
 struct wide lanes_value(struct lanes *l, const struct node *node)

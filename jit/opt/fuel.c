@@ -30,8 +30,7 @@ static u64 rounds_of_counter(const struct node *phi)
 	return step ? highest / (u64)(step < 0 ? -step : step) + 2 : UINT64_MAX;
 }
 
-/* How often @header can run each time that its loop is entered. */
-static u64 own_rounds(const struct block *header)
+u64 most_rounds(const struct block *header)
 {
 	u64 least = UINT64_MAX;
 
@@ -53,7 +52,7 @@ static u64 *count_rounds(struct ir *ir)
 
 		if (!is_loop_header(block))
 			continue;
-		if (__builtin_mul_overflow(own_rounds(block),
+		if (__builtin_mul_overflow(most_rounds(block),
 					   loop->parent ? rounds[loop->parent->index] : 1,
 					   &rounds[loop->index]))
 			rounds[loop->index] = UINT64_MAX;
@@ -96,7 +95,7 @@ bool drop_pause_checks(struct ir *ir, u64 affordable_rounds)
 		    !(block->last->flags & NODE_PAUSE))
 			continue;
 		if (loop)
-			count = loop->has_inner ? rounds[loop->index] : own_rounds(loop->header);
+			count = loop->has_inner ? rounds[loop->index] : most_rounds(loop->header);
 		if (count <= affordable_rounds)
 			vec_push(ir->arena, &needless, block);
 	}

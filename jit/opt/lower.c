@@ -1,5 +1,5 @@
 /*
- * Lookups and counters as the loads, stores and calls of scalar code.
+ * Lookups, counts and redirects as the loads, stores and calls of scalar code.
  *
  * A hash map is probed in line, where the key can stay in registers. In a shared one, only a hit
  * and an empty first bucket are sure without a fence. Any other outcome asks the map's finder.
@@ -204,7 +204,17 @@ static void lower_count(struct ir *ir, struct node *count)
 	count->args[2] = sum;
 }
 
-bool lower_lookups_and_counts(struct ir *ir)
+static void lower_redirect(struct ir *ir, struct node *redirect)
+{
+	struct node *packet = ir_node(ir, OP_PACKET, TYPE_I64, 0, NULL);
+
+	ir_insert(redirect->block, redirect, packet);
+	ir_insert(redirect->block, redirect,
+		  ir_access(ir, packet, PACKET_MEMBER(redirect), redirect->args[0]));
+	ir_remove(redirect);
+}
+
+bool lower_to_scalar_code(struct ir *ir)
 {
 	struct lowering l = { .ir = ir };
 	VEC(struct node *) lookups = { 0 };
@@ -215,6 +225,10 @@ bool lower_lookups_and_counts(struct ir *ir)
 				vec_push(ir->arena, &lookups, node);
 			else if (node->op == OP_COUNT_UP)
 				lower_count(ir, node);
+			else if (node->op == OP_REDIRECT)
+				lower_redirect(ir, node);
+			else if (node->op == OP_FETCH)
+				ir_remove(node);
 		}
 	}
 	vec_for_each(lookup, &lookups)

@@ -26,13 +26,16 @@ bool drop_pause_checks(struct ir *ir, u64 affordable_rounds);
 bool convert_chains_to_sets(struct ir *ir, struct jit_tables *tables);
 bool convert_branches_to_selects(struct ir *ir);
 bool unroll_loops(struct ir *ir, bool may_use_vectors);
-bool lower_lookups_and_counts(struct ir *ir);
+bool lower_to_scalar_code(struct ir *ir);
 bool fold_known_loads(struct ir *ir, const struct subject *subject);
 
 /* What @load would read at the real @address, or NULL. The code then relies on that map. */
 const u8 *known_bytes(const struct subject *subject, const struct node *load, u64 address);
 
 bool convert_stores_to_counts(struct ir *ir);
+
+/* How often @header can run each time that its loop is entered, or UINT64_MAX. */
+u64 most_rounds(const struct block *header);
 
 /* Bounds each block's share by those of the blocks before it. One that is cold has none. */
 void weigh_blocks(struct ir *ir);

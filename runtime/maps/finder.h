@@ -19,3 +19,7 @@ struct finder_ops {
 	 */
 	void (*find_many)(void *subject, u64 lanes, const tile_row *keys, tile_row found);
 };
+
+/* Only fetches, in the map whose address is in the first words of the key. It has no find(). */
+enum { MAP_WORDS = 2 };
+extern const struct finder_ops any_map_fetcher;

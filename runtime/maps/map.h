@@ -82,6 +82,13 @@ struct map_link {
 	u32 number;   /* of one of the object's entries; or a map's index, or if shared its lot */
 };
 
+/*
+ * The slots of an array of maps that is not shared, or else NULL. Each starts with a link, whose
+ * target is NULL while it is empty.
+ */
+enum { SLOT_STRIDE = 24 };
+const u8 *map_inner_slots(const struct map *map);
+
 static inline struct map_memory map_memory(const struct map *map)
 {
 	return map->ops->memory ? map->ops->memory(map) : (struct map_memory){ 0 };

@@ -16,6 +16,8 @@ enum { RETIRED_AT_ONCE = 64 };
 /* A host stays within two marks of the slowest CPU. */
 enum { MARKS_IN_SPARES = 32 };
 
+enum { LEAST_LARGE_BYTES = 2 << 20 };
+
 static u32 value_offset(const struct map *map)
 {
 	return ALIGN_UP(sizeof(struct element) + map->def->key_size, 8);
@@ -48,6 +50,11 @@ u32 pool_last_id(const struct map *map)
 u64 pool_elements_size(const struct map *map)
 {
 	return ((u64)pool_last_id(map) + 1) * stride(map);
+}
+
+bool pool_is_large(const struct map *map)
+{
+	return pool_elements_size(map) >= LEAST_LARGE_BYTES;
 }
 
 static size_t set_size(const struct map *map)

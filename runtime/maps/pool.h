@@ -62,6 +62,7 @@ u32 pool_last_id(const struct map *map); /* element 0 is never used */
 u64 pool_footprint(const struct map *map);
 u64 pool_elements_size(const struct map *map);
 u32 pool_count(const struct map *map);
+bool pool_is_large(const struct map *map); /* enough for fetching ahead to gain */
 int pool_init(struct pooled_map *pooled);
 void pool_release(struct pooled_map *map);
 

@@ -10,6 +10,8 @@ struct slot {
 	bool is_filled;
 };
 
+_Static_assert(sizeof(struct slot) == SLOT_STRIDE, "compiled code indexes slots");
+
 struct slots {
 	struct map map;
 	struct slot *at;
@@ -18,6 +20,13 @@ struct slots {
 static u64 slots_footprint(const struct map *map)
 {
 	return (u64)map->def->max_entries * sizeof(struct slot);
+}
+
+const u8 *map_inner_slots(const struct map *map)
+{
+	return map->class == &slots_class && map_def_holds_maps(map->def) && !map->is_shared ?
+		       (const u8 *)((const struct slots *)map)->at :
+		       NULL;
 }
 
 static struct slot *slot_at(struct map *map, const void *key)
@@ -48,6 +57,8 @@ static void empty(const struct map *map, struct slot *slot)
 {
 	STORE_ONCE(slot->is_filled, false);
 	ledger_note_reuse(map->ledger);
+	if (map_inner_slots(map))
+		memset(slot->stored, 0, sizeof(slot->stored));
 }
 
 static int slots_update(struct map *map, const void *key, const void *stored, u64 flags)
