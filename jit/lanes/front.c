@@ -6,10 +6,14 @@
 /* Every packet pays for all of the front, and each lookup or count for a pass over the tile. */
 enum { MAX_FRONT_NODES = 2048, MAX_SPECULATED = 96 };
 
+/* Packets that will leave lanes anyway gain only the branches on their way there. */
+enum { LEAST_VAIN_SHARE = FULL_SHARE / 3 };
+
 struct survey {
 	struct front *front;
-	bool *is_entered; /* by block index */
-	bool *is_passed;  /* likewise: lanes get to its end */
+	const bool *leads_on; /* by block index, from an earlier survey; or NULL */
+	bool *is_entered;     /* by block index */
+	bool *is_passed;      /* likewise: lanes get to its end */
 	VEC(struct node *) stops;
 	u32 size;
 	bool has_work;
@@ -51,10 +55,14 @@ static bool merges_absent_value(const struct survey *survey, const struct node *
 /* Without a profile no code is known to be rare. To go on costs no more than to leave. */
 static bool is_worth_running(const struct survey *survey, const struct node *node)
 {
+	const struct block *block = node->block;
+	const bool is_in_vain = survey->leads_on && !survey->leads_on[block->index];
+
 	if (node_is(node, IR_ENDS) && node->op != OP_BRANCH)
 		return true;
 	return survey->size < MAX_FRONT_NODES &&
-	       (!survey->front->subject->feedback.insns || node->block->share >= LEAST_FRONT_SHARE);
+	       (!survey->front->subject->feedback.insns ||
+		block->share >= (is_in_vain ? LEAST_VAIN_SHARE : LEAST_FRONT_SHARE));
 }
 
 /*
@@ -116,21 +124,17 @@ static void split_at(struct front *front, struct node *stop)
 	vec_push(ir->arena, &front->sites, site);
 }
 
-bool choose_front(struct front *front, struct ir *body, const struct subject *subject)
+static struct survey take_survey(struct front *front, const bool *leads_on)
 {
-	struct survey survey = { .front = front };
-	u32 most_nodes;
+	const struct ir *body = front->body;
+	const u32 most_nodes = body->node_count + body->blocks.count; /* once it is split */
+	struct survey survey = { front, leads_on,
+				 .is_entered = arena_new(body->arena, bool, body->blocks.count),
+				 .is_passed = arena_new(body->arena, bool, body->blocks.count) };
 
-	give_loops_ways_in(body);
-	weigh_blocks(body);
-	most_nodes = body->node_count + body->blocks.count;
-	*front = (struct front){ .body = body,
-				 .subject = subject,
-				 .has = arena_new(body->arena, bool, most_nodes),
-				 .is_absent = arena_new(body->arena, bool, most_nodes) };
-	survey_state(front);
-	survey.is_entered = arena_new(body->arena, bool, body->blocks.count);
-	survey.is_passed = arena_new(body->arena, bool, body->blocks.count);
+	front->has = arena_new(body->arena, bool, most_nodes);
+	front->is_absent = arena_new(body->arena, bool, most_nodes);
+	front->speculated.count = front->clearings.count = 0;
 	survey.is_entered[0] = true;
 	for_each_block(block, body) {
 		struct node *stop =
@@ -144,6 +148,40 @@ bool choose_front(struct front *front, struct ir *body, const struct subject *su
 		for (u32 i = 0; survey.is_passed[block->index] && i < block->succ_count; i++)
 			survey.is_entered[block->succs[i].block->index] = true;
 	}
+	return survey;
+}
+
+/* By block index: whether lanes may get from there to a verdict, or to a lookup. */
+static const bool *find_ways_on(const struct survey *survey)
+{
+	const struct ir *body = survey->front->body;
+	bool *leads_on = arena_new(body->arena, bool, body->blocks.count);
+
+	vec_for_each(stop, &survey->stops)
+		leads_on[(*stop)->block->index] = is_worth_fetching(*stop);
+	for (u32 index = body->blocks.count; index--;) {
+		const struct block *block = body->blocks.at[index];
+
+		for_each_node(node, block)
+			leads_on[index] |= survey->front->has[node->id] &&
+					   (node->op == OP_RETURN || node->op == OP_LOOKUP ||
+					    node->op == OP_FETCH);
+		for (u32 i = 0; survey->is_passed[index] && i < block->succ_count; i++)
+			leads_on[index] |= leads_on[block->succs[i].block->index];
+	}
+	return leads_on;
+}
+
+bool choose_front(struct front *front, struct ir *body, const struct subject *subject)
+{
+	struct survey survey;
+
+	give_loops_ways_in(body);
+	weigh_blocks(body);
+	*front = (struct front){ .body = body, .subject = subject };
+	survey_state(front);
+	survey = take_survey(front, NULL);
+	survey = take_survey(front, find_ways_on(&survey));
 	vec_for_each(stop, &survey.stops)
 		split_at(front, *stop);
 	cfg_analyse(body);

@@ -12,6 +12,9 @@
 
 enum { MAX_RESUMPTIONS = 32, MAX_KEPT_ROWS = 96, REMAKING_DEPTH = 4 };
 
+/* Every packet pays for a row, and so many restarts cost as much. */
+enum { SHARE_FOR_A_ROW = 3 };
+
 /* What a value has to do with where its packet lies. */
 enum __attribute__((packed)) tie {
 	TIE_NONE,
@@ -155,12 +158,14 @@ static bool is_live(const struct splitter *s, const struct node *value, u32 cand
 
 static void try_to_resume(struct splitter *s, u32 candidate)
 {
-	u32 rows = s->plan->row_count;
+	const struct site *site = s->candidates.at[candidate];
+	u32 rows = 0;
 
 	vec_for_each(value, &s->values)
 		if (is_live(s, *value, candidate))
 			rows += rows_needed(s, *value, REMAKING_DEPTH);
-	if (rows > MAX_KEPT_ROWS)
+	if (s->plan->row_count + rows > MAX_KEPT_ROWS ||
+	    (site->exit == EXIT_RESTART && rows * SHARE_FOR_A_ROW > site->last->share))
 		return;
 	vec_for_each(value, &s->values)
 		if (is_live(s, *value, candidate))

@@ -1,12 +1,12 @@
 /*
  * The lookups of a tile of packets in a hash map. Each step is a loop over the tile with no branch
- * on what it finds, so waits for memory overlap, and hits mix with misses at no cost.
+ * on what it finds, so waits for memory overlap, and hits mix with misses at no cost. Nor does a
+ * store's address depend on it: where loads may not pass such stores, that would chain the rounds.
  */
 #include "base/bitset.h"
 #include "runtime/maps/hash.h"
 
-/* A smaller index stays in the cache, and so sparse that a key is seldom past its first bucket. */
-enum { MOST_CACHED_BUCKETS = 1 << 15 };
+enum { MOST_CACHED_BUCKETS = 1 << 15 }; /* with more, each step fetches for the next */
 
 struct tile_key {
 	u32 words[MAX_KEY_WORDS];
@@ -14,7 +14,7 @@ struct tile_key {
 
 SPECIALISED struct tile_key key_of(const tile_row *keys, u32 lane, u32 words)
 {
-	struct tile_key key;
+	struct tile_key key = { 0 };
 
 #pragma GCC unroll 10
 	for (u32 i = 0; i < words; i++)
@@ -28,7 +28,14 @@ struct view {
 	const u8 *elements;
 	size_t stride;
 	u32 last_word; /* the bits of it that are the key's */
+	u64 secret[MAX_KEY_WORDS];
 };
+
+SPECIALISED u32 code_of(const struct view *view, const tile_row *keys, u32 lane, u32 words)
+{
+	return hash_key(view->secret, (const u8 *)key_of(keys, lane, words).words,
+			words * HASH_WORD);
+}
 
 SPECIALISED bool has_key(const struct view *view, u32 id, const struct tile_key *key, u32 words)
 {
@@ -42,79 +49,95 @@ SPECIALISED bool has_key(const struct view *view, u32 id, const struct tile_key 
 	return !difference;
 }
 
-/* Each of these two returns the lanes that it is not sure of. */
-SPECIALISED u64 try_cached(const struct view *view, const u64 *secret, u64 lanes,
-			   const tile_row *keys, u32 *restrict found, u32 words)
+SPECIALISED void fetch_buckets(const struct view *view, u64 lanes, const tile_row *keys, u32 *codes,
+			       u32 words)
 {
-	u64 unsure = 0;
-
 	for_each_bit(lane, lanes) {
-		const struct tile_key key = key_of(keys, lane, words);
-		const u32 code = hash_key(secret, (const u8 *)key.words, words * HASH_WORD);
-		const u32 id = index_bucket(&view->index, code)->id;
-
-		found[lane] = id;
-		unsure |= (u64)((id != 0) & !has_key(view, id, &key, words)) << lane;
+		codes[lane] = code_of(view, keys, lane, words);
+		__builtin_prefetch(index_bucket(&view->index, codes[lane]));
 	}
-	return unsure;
 }
 
-/* A key is nearly always in one of two buckets. Gives the one where its probe ends, if either. */
-static inline struct bucket likely_bucket(const struct hash_index *index, u32 code)
+/* Goes on from the second bucket to one that is empty or has the hash. */
+static u32 read_further(const struct hash_index *index, u32 code)
 {
-	const struct bucket first = bucket_read(index_bucket(index, code));
+	struct bucket entry;
+	u32 at = code;
 
-	return bucket_read(index_bucket(index, code + ((first.id != 0) & (first.hash != code))));
+	do
+		entry = bucket_read(index_bucket(index, ++at));
+	while ((entry.id != 0) & (entry.hash != code));
+	return entry.id;
 }
 
-SPECIALISED u64 try_distant(const struct view *view, const struct hash *hash, u64 lanes,
-			    const tile_row *keys, u32 *restrict found, u32 words)
+/*
+ * Finds the id that first has each hash, or 0, and returns the lanes that have one. Without @keys,
+ * @found starts with the hashes.
+ */
+SPECIALISED u64 read_buckets(const struct view *view, u64 lanes, const tile_row *keys, u32 *found,
+			     u32 words)
 {
-	const size_t value_offset = hash->base.pool.value_offset;
-	const u64 *secret = hash->base.map.instance->secret;
-	u64 unsure = 0, hits = 0;
+	u64 likely = 0, unsure = 0;
+	tile_row codes;
 
-	for_each_bit(lane, lanes) {
-		const struct tile_key key = key_of(keys, lane, words);
+	for (u64 left = lanes; left; left &= left - 1) {
+		const u64 lane = (u64)__builtin_ctzll(left), bit = left & -left;
+		const u32 code = keys ? code_of(view, keys, lane, words) : found[lane];
+		const struct bucket first = bucket_read(index_bucket(&view->index, code));
 
-		found[lane] = hash_key(secret, (const u8 *)key.words, words * HASH_WORD);
-		__builtin_prefetch(index_bucket(&view->index, found[lane]));
+		codes[lane] = code;
+		found[lane] = first.id;
+		likely |= bit & -(u64)(first.id != 0);
+		unsure |= bit & -(u64)(first.hash != code);
 	}
-	for_each_bit(lane, lanes) {
-		const struct bucket entry = likely_bucket(&view->index, found[lane]);
-		const u32 id = entry.id & -(u32)(entry.hash == found[lane]);
-
-		__builtin_prefetch(view->elements + id * view->stride);
-		__builtin_prefetch(view->elements + id * view->stride + value_offset + sizeof(u64));
-		found[lane] = id;
-		hits |= (u64)(id != 0) << lane;
-		unsure |= (u64)(entry.id != id) << lane;
+	for_each_bit(lane, unsure & likely) {
+		found[lane] = read_further(&view->index, codes[lane]);
+		likely ^= (u64)!found[lane] << lane;
 	}
-	for_each_bit(lane, hits) {
-		const struct tile_key key = key_of(keys, lane, words);
+	return likely;
+}
 
-		unsure |= (u64)!has_key(view, found[lane], &key, words) << lane;
+static u64 fetch_elements(const struct hash *hash, u64 lanes, u32 *found)
+{
+	const struct view view = { hash->index, hash->base.pool.base,
+				   .stride = hash->base.pool.stride };
+	const size_t last =
+		hash->base.pool.value_offset + MIN(hash->base.map.stored_size, CACHE_LINE) - 1;
+	const u64 likely = read_buckets(&view, lanes, NULL, found, 0);
+
+	for_each_bit(lane, likely) {
+		__builtin_prefetch(view.elements + found[lane] * view.stride);
+		__builtin_prefetch(view.elements + found[lane] * view.stride + last);
 	}
-	return unsure;
+	return likely;
+}
+
+static __attribute__((noinline)) u32 find_alone(void *map, const tile_row *keys, u32 lane,
+						u32 words)
+{
+	return hash_find_id(map, key_of(keys, lane, words).words);
 }
 
 SPECIALISED void find_many(void *map, u64 lanes, const tile_row *keys, u32 *found, u32 words)
 {
 	const struct hash *hash = map;
 	const u32 padding = words * HASH_WORD - hash->base.map.def->key_size;
-	const struct view view = { hash->index, hash->base.pool.base, hash->base.pool.stride,
-				   UINT32_MAX >> 8 * padding };
-	u64 unsure;
+	struct view view = { hash->index, hash->base.pool.base, hash->base.pool.stride,
+			     .last_word = UINT32_MAX >> 8 * padding };
+	u64 likely;
 
-	if (hash->index.mask < MOST_CACHED_BUCKETS && !hash->base.map.is_shared)
-		unsure = try_cached(&view, hash->base.map.instance->secret, lanes, keys, found,
-				    words);
-	else
-		unsure = try_distant(&view, hash, lanes, keys, found, words);
-	for_each_bit(lane, unsure) {
+	memcpy(view.secret, hash->base.map.instance->secret, ALIGN_UP(words, 2) * sizeof(u64));
+	if (hash->index.mask < MOST_CACHED_BUCKETS) {
+		likely = read_buckets(&view, lanes, keys, found, words);
+	} else {
+		fetch_buckets(&view, lanes, keys, found, words);
+		likely = fetch_elements(hash, lanes, found);
+	}
+	for_each_bit(lane, likely) {
 		const struct tile_key key = key_of(keys, lane, words);
 
-		found[lane] = hash_find_id(map, key.words);
+		if (unlikely(!has_key(&view, found[lane], &key, words)))
+			found[lane] = find_alone(map, keys, lane, words);
 	}
 }
 
