@@ -2,8 +2,10 @@
 #include <errno.h>
 #include <sys/mman.h>
 
+#include "base/bitset.h"
 #include "bytecode/abi/map_kinds.h"
 #include "runtime/maps/pool.h"
+#include "tests/support/random.h"
 #include "tests/support/rig.h"
 #include "tests/support/test.h"
 
@@ -275,6 +277,50 @@ static void a_map_that_grows_counts_for_what_it_has_held(void **state UNUSED)
 	assert_int_equal(map_host_update(map, KEY(3), value, BPF_ANY), -ENOMEM);
 }
 
+static void make_key(u32 key[MAX_KEY_WORDS], u32 size, u32 number)
+{
+	memset(key, 0, MAX_KEY_WORDS * sizeof(u32));
+	random_fill(&(struct random){ number }, key, size);
+}
+
+/* Half of the keys are in the map. */
+static void assert_tiles_find(u32 size, u32 count, bool has_one_hash)
+{
+	struct map *map = open_map(MAP_DEF("m", HASH, size, 8, count));
+	const struct pool *pool = &((struct pooled_map *)map)->pool;
+	struct random random = { size };
+	u32 keys[TILE_PACKETS][MAX_KEY_WORDS];
+	tile_row rows[MAX_KEY_WORDS], found;
+
+	if (has_one_hash)
+		memset(rig.instance->secret, 0, sizeof(rig.instance->secret));
+	for (u32 i = 0; i < count; i++) {
+		make_key(keys[0], size, 2 * i);
+		assert_int_equal(map_host_update(map, keys[0], VALUE(i), BPF_ANY), 0);
+	}
+	for (int tile = 0; tile < 20; tile++) {
+		const u64 lanes = random_u64(&random) | (tile % 2 ? UINT64_MAX : 1);
+
+		for (u32 lane = 0; lane < TILE_PACKETS; lane++) {
+			make_key(keys[lane], size, random_below(&random, 2 * count));
+			for (u32 word = 0; word < MAX_KEY_WORDS; word++)
+				rows[word][lane] = keys[lane][word];
+		}
+		map->finder->find_many(map, lanes, (const tile_row *)rows, found);
+		for_each_bit(lane, lanes)
+			assert_ptr_equal(found[lane] ? pool_value(pool, found[lane]) : NULL,
+					 map->ops->find(map, keys[lane]));
+	}
+	rig_close(&rig);
+}
+
+static void a_tile_finds_what_single_lookups_do(void **state UNUSED)
+{
+	for (u32 size = 1; size <= MAX_KEY_WORDS * sizeof(u32); size++)
+		assert_tiles_find(size, size % 13 == 4 ? 20000 : 100, false);
+	assert_tiles_find(4, 100, true);
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_teardown(name, close_rig)
@@ -293,6 +339,7 @@ int main(void)
 		TEST(a_wrong_map_stops_only_the_programs_that_use_it),
 		TEST(only_arrays_that_are_used_count_against_the_limit),
 		TEST(a_map_that_grows_counts_for_what_it_has_held),
+		cmocka_unit_test(a_tile_finds_what_single_lookups_do),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
