@@ -290,13 +290,13 @@ static void chains_become_one_or_two_probes(void **state UNUSED)
 	}
 }
 
-static void lanes_need_a_body_without_loops_or_effects(void **state UNUSED)
+static void the_first_tier_has_lanes_only_for_a_plain_body(void **state UNUSED)
 {
 	assert_int_equal(count_in("r0 = r2\n r0 %= 10\n exit\n", "lanes:", "mulhi.v"), 1);
-	assert_int_equal(count_in("r0 = r3\n r0 %= r2\n exit\n", "lanes:", ""), -1);
-	assert_int_equal(
-		count_in("r0 = 0\n again: r0 += 3\n if r0 < r2 goto again\n exit\n", "lanes:", ""),
-		-1);
+	assert_false(
+		compile("r0 = r3\n r0 %= r2\n exit\n", KELP_TYPE_CLASSIC, JIT_FIRST_TIER, NULL));
+	assert_false(compile("r0 = 0\n again: r0 += 3\n if r0 < r2 goto again\n exit\n",
+			     KELP_TYPE_CLASSIC, JIT_FIRST_TIER, NULL));
 }
 
 #define BEHIND_HEADER(mask)                                                                  \
@@ -466,7 +466,7 @@ int main(void)
 
 		cmocka_unit_test(a_load_takes_what_was_just_stored),
 		cmocka_unit_test(chains_become_one_or_two_probes),
-		cmocka_unit_test(lanes_need_a_body_without_loops_or_effects),
+		cmocka_unit_test(the_first_tier_has_lanes_only_for_a_plain_body),
 		cmocka_unit_test(lanes_first_try_the_usual_length_of_an_ipv4_header),
 		cmocka_unit_test(a_long_list_of_distinct_verdicts_keeps_its_lanes),
 		cmocka_unit_test(a_small_loop_is_unrolled_unless_it_divides),
