@@ -75,6 +75,34 @@ static inline __attribute__((always_inline)) void count_lanes(const struct tile_
 	}
 }
 
+static bool is_narrow_u64(const struct row_counter *counter)
+{
+	return counter->bytes == sizeof(u64) && counter->address.high == NO_ROW &&
+	       counter->amount.high == NO_ROW;
+}
+
+/* As counts of packets and of bytes mostly are. */
+static bool are_of_one_value(const struct row_counter *a, const struct row_counter *b)
+{
+	return is_narrow_u64(a) && is_narrow_u64(b) && a->lanes == b->lanes &&
+	       a->address.low == b->address.low;
+}
+
+static void count_pair(const struct tile_state *tile, const struct row_counter *pair, u64 lanes)
+{
+	const struct row_counter a = pair[0], b = pair[1];
+	const u32 *const places = row_or_zeros(tile, a.address.low);
+	const u32 *const amounts[] = { row_or_zeros(tile, a.amount.low),
+				       row_or_zeros(tile, b.amount.low) };
+
+	for_each_bit(i, lanes) {
+		const u64 place = places[i], steps[] = { amounts[0][i], amounts[1][i] };
+
+		*(loose_u64 *)(a.address.base + place) += a.amount.base + steps[0];
+		*(loose_u64 *)(b.address.base + place) += b.amount.base + steps[1];
+	}
+}
+
 static void make_counts(struct tile_state *tile)
 {
 	const struct tile_recipe *recipe = tile->recipe;
@@ -87,9 +115,11 @@ static void make_counts(struct tile_state *tile)
 
 		if (!i || counter->lanes != counter[-1].lanes)
 			lanes = lanes_of_mask(tile->rows[counter->lanes]) & due;
-		if (counter->bytes != sizeof(u64))
+		if (i + 1 < recipe->counter_count && are_of_one_value(counter, counter + 1))
+			count_pair(tile, &recipe->counters[i++], lanes);
+		else if (counter->bytes != sizeof(u64))
 			count_lanes(tile, counter, lanes, sizeof(u32), true);
-		else if (counter->address.high != NO_ROW || counter->amount.high != NO_ROW)
+		else if (!is_narrow_u64(counter))
 			count_lanes(tile, counter, lanes, sizeof(u64), true);
 		else
 			count_lanes(tile, counter, lanes, sizeof(u64), false);
