@@ -198,7 +198,6 @@ static bool is_small_enough(const struct compilation *c, const struct ir *body)
 
 static bool make_plain_lanes(struct compilation *c, struct lanes_routines *lanes, struct ir *body)
 {
-	lanes->plan = EMPTY_PLAN;
 	lanes->plan.front = body;
 	return is_small_enough(c, body) && make_lanes(c, lanes, body);
 }
@@ -206,14 +205,14 @@ static bool make_plain_lanes(struct compilation *c, struct lanes_routines *lanes
 /* A compiled expression has a function for the few packets that need its loops. */
 static bool make_lanes_without_calls(struct compilation *c, struct lanes_routines *lanes)
 {
-	struct ir body;
+	struct ir *body = arena_new(&c->scratch, struct ir, 1);
 
 	if (c->subject.facts->program->functions.count < 2)
 		return false;
 	c->subject.leaves_calls = true;
-	make_body(c, &body);
+	make_body(c, body);
 	return c->subject.leaves_calls =
-		       is_plain(&body, &c->subject) && make_plain_lanes(c, lanes, &body);
+		       is_plain(body, &c->subject) && make_plain_lanes(c, lanes, body);
 }
 
 static bool make_split_lanes(struct compilation *c, struct lanes_routines *lanes,
@@ -221,7 +220,6 @@ static bool make_split_lanes(struct compilation *c, struct lanes_routines *lanes
 {
 	struct lanes_plan *plan = &lanes->plan;
 
-	*plan = EMPTY_PLAN;
 	if (!body->folds || !is_small_enough(c, body) || !split_body(plan, body, &c->subject))
 		return false;
 	clean_up(c, plan->front, "making the front");
@@ -297,7 +295,7 @@ static int compile_entry(void *compilation)
 {
 	struct compilation *c = compilation;
 	struct emitter *e = &c->emitter;
-	struct lanes_routines lanes;
+	struct lanes_routines lanes = { .plan = EMPTY_PLAN };
 	struct routine scalar;
 	bool has_lanes;
 	int err;
