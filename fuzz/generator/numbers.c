@@ -177,12 +177,16 @@ void gen_conversion(struct generator *g)
 /* A remainder, unless a width or the factor differs. */
 static void undo_division(struct generator *g, u32 bits, u8 dst, u8 product)
 {
-	const u8 divisor = any_number(g);
+	const u8 divisor = take(g);
 
+	if (!one_in(g, 4))
+		emit_alu(g, 64, ALU_AND, divisor,
+			 pick(g, 3, 255)); /* or most quotients would be 0 */
 	emit_move(g, product, dst);
 	emit_alu_reg(g, one_in(g, 6) ? any_width(g) : bits, ALU_DIV, product, divisor);
-	emit_alu_reg(g, bits, ALU_MUL, product, one_in(g, 4) ? any_number(g) : divisor);
+	emit_alu_reg(g, bits, ALU_MUL, product, one_in(g, 3) ? any_number(g) : divisor);
 	emit_alu_reg(g, one_in(g, 6) ? any_width(g) : bits, ALU_SUB, dst, product);
+	tally(g, dst);
 }
 
 /* Sequences that compilers make, and that the verifier and the optimiser treat as one. */
