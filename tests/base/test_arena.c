@@ -48,11 +48,11 @@ static void a_spare_chunk_has_one_owner_and_looks_fresh(UNUSED void **state)
 	struct filler fillers[THREADS];
 	pthread_t threads[THREADS];
 
-	for (u8 i = 0; i < THREADS; i++) {
-		fillers[i] = (struct filler){ .mark = i + 1 };
+	for (u32 i = 0; i < THREADS; i++) {
+		fillers[i] = (struct filler){ .mark = (u8)(i + 1) };
 		assert_int_equal(pthread_create(&threads[i], NULL, do_jobs, &fillers[i]), 0);
 	}
-	for (u8 i = 0; i < THREADS; i++) {
+	for (u32 i = 0; i < THREADS; i++) {
 		assert_int_equal(pthread_join(threads[i], NULL), 0);
 		assert_int_equal(fillers[i].faults, 0);
 	}
