@@ -142,10 +142,11 @@ static bool allocate(struct compilation *c, struct routine *routine, const char 
 /* These passes trade work for fewer branches, which lanes do not have. */
 static void make_scalar(struct compilation *c, struct ir *body, const char *title)
 {
-	if (lower_to_scalar_code(body))
-		clean_up(c, body, "lowering");
-	if (body->folds && convert_branches_to_selects(body))
-		clean_up(c, body, "making selects");
+	bool changed = lower_to_scalar_code(body);
+
+	changed |= body->folds && convert_branches_to_selects(body);
+	if (changed)
+		clean_up(c, body, "lowering and making selects");
 	if (body->folds && unroll_loops(body, may_use_vectors(c)))
 		clean_up(c, body, "unrolling");
 	if (body->folds)
