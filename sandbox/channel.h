@@ -164,7 +164,7 @@ struct channel {
 	OWN_LINES _Atomic u32 never_spins; /* KELP_NO_SPIN, which is only a hint too */
 	_Atomic u32 start_step;
 	_Atomic u32 may_have_twin;   /* from the host, before the worker starts */
-	_Atomic u32 wants_twin;	     /* from the worker, with its answer to REQUEST_START */
+	_Atomic u32 wants_twin;	     /* from the answer to REQUEST_START until the fork */
 	struct window window;	     /* for the sieve */
 	OWN_LINES _Atomic u32 pause; /* the run's */
 	OWN_LINES struct fuel_meter meter;

@@ -41,9 +41,10 @@ static size_t run_part(struct engine *engine, struct kelp_packet *packets, size_
 	const u64 now = instance->batch_start + (u64)(packets - instance->batch);
 
 	if (unlikely(sampler->left)) {
-		if (now >= sampler->next)
-			return sampler_run(sampler, &engine->main.facts, instance, now, packets, n,
-					   verdicts);
+		if (now >= sampler->next) {
+			sampler_run(sampler, &engine->main.facts, instance, now, packets, verdicts);
+			return 1;
+		}
 		n = MIN(n, sampler->next - now);
 	}
 	if (unlikely(chooser_wants_slice(chooser, n, now)))

@@ -5,6 +5,9 @@
 /* Traffic that comes and goes so leads to code that suits all of it. */
 enum { FADE_SHIFT = 2 };
 
+/* Compiled code may skip most rounds of a loop, so its speed says nothing of a sample's cost. */
+enum { MOST_STEPS = 512 * SAMPLE_PACKETS };
+
 /* An edge has changed if it is warm in one profile, and so many times rarer in the other. */
 enum { WARM_RUNS = SAMPLE_PACKETS / 32, CHANGE_RATIO = 16 };
 
@@ -45,6 +48,7 @@ static void step(struct watcher *watcher, const struct frame_facts *frame, u32 p
 	struct sampler *sampler = (struct sampler *)watcher;
 	const struct insn insn = sampler->program->insns.at[pc];
 
+	sampler->steps++;
 	if (sampler->last_frame)
 		count_outcome(sampler, pc);
 	sampler->last_frame = NULL;
@@ -72,6 +76,8 @@ bool sampler_begin(struct sampler *sampler, const struct program *program, u64 n
 	sampler->left = SAMPLE_PACKETS;
 	sampler->next = now;
 	sampler->mean_gap = mean_gap;
+	sampler->steps = 0;
+	sampler->most_steps = mean_gap ? MOST_STEPS : UINT64_MAX;
 	return true;
 }
 
@@ -87,18 +93,16 @@ static u64 next_gap(struct sampler *sampler)
 	return (sampler->random >> 32) * 2 * sampler->mean_gap >> 32;
 }
 
-size_t sampler_run(struct sampler *sampler, const struct facts *facts, struct instance *instance,
-		   u64 now, struct kelp_packet *packets, size_t n, u32 *verdicts)
+void sampler_run(struct sampler *sampler, const struct facts *facts, struct instance *instance,
+		 u64 now, struct kelp_packet *packet, u32 *verdict)
 {
-	const size_t count = MIN(n, (sampler->left - 1) % BURST_PACKETS + 1);
-
 	instance->watcher = &sampler->watcher;
-	interp_run(facts, instance, packets, count, verdicts);
+	interp_run(facts, instance, packet, 1, verdict);
 	instance->watcher = NULL;
-	for (size_t i = 0; i < count; i++)
-		sampler->left -= packets[i].status != KELP_STATUS_NOT_RUN;
-	sampler->next = now + count + (sampler->left % BURST_PACKETS ? 0 : next_gap(sampler));
-	return count;
+	sampler->left -= packet->status != KELP_STATUS_NOT_RUN;
+	if (sampler->steps >= sampler->most_steps)
+		sampler->left = 0;
+	sampler->next = now + 1 + (sampler->left % BURST_PACKETS ? 0 : next_gap(sampler));
 }
 
 static bool edge_has_changed(u32 was, u32 is)

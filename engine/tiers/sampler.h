@@ -16,6 +16,7 @@ struct sampler {
 	u32 left;		    /* packets of this sample */
 	u64 next;		    /* the number of the first of them */
 	u32 mean_gap;		    /* between two bursts */
+	u64 steps, most_steps;	    /* instructions of this sample */
 	u64 random;
 
 	const u64 *regs[MAX_FRAMES];
@@ -24,13 +25,16 @@ struct sampler {
 	u32 last_pc;
 };
 
-/* Begins a sample at packet @now. False without the memory for it. */
+/*
+ * Begins a sample at packet @now. One with gaps ends early if its packets take many instructions.
+ * False without the memory for it.
+ */
 bool sampler_begin(struct sampler *sampler, const struct program *program, u64 now, u32 mean_gap);
 void sampler_release(struct sampler *sampler);
 
-/* Interprets the first few @packets, which begin with number @now, and says how many. */
-size_t sampler_run(struct sampler *sampler, const struct facts *facts, struct instance *instance,
-		   u64 now, struct kelp_packet *packets, size_t n, u32 *verdicts);
+/* Interprets the @packet that has number @now. */
+void sampler_run(struct sampler *sampler, const struct facts *facts, struct instance *instance,
+		 u64 now, struct kelp_packet *packet, u32 *verdict);
 
 /* Whether code that was made for the profile @basis may suit the present one badly. */
 bool sampler_has_strayed(const struct sampler *sampler, const struct insn_profile *basis);

@@ -36,7 +36,7 @@ u32 sandbox_post(struct sandbox *sandbox, const struct post *post)
 {
 	struct slot *slot = sandbox_next_slot(sandbox);
 
-	if (unlikely(sandbox->process.follows) && process_follow(&sandbox->process))
+	if (unlikely(sandbox->process.follows) && sandbox_follow(sandbox))
 		sandbox->end.peer->cpu = sandbox->process.place - 1;
 	slot->post = *post;
 	atomic_store_explicit(&slot->posted, ++sandbox->posted, memory_order_release);
@@ -55,7 +55,7 @@ static void part_from_worker(struct sandbox *sandbox)
 
 	if (likely(end->shared_turns >> sandbox->vain_moves < TURNS_BEFORE_MOVE))
 		return;
-	has_moved = process_move_away(&sandbox->process);
+	has_moved = sandbox_move_away(sandbox);
 	if (has_moved && !end->has_spun_in_vain)
 		sandbox->vain_moves = 0;
 	else if (sandbox->vain_moves < MAX_VAIN_MOVES)

@@ -27,10 +27,13 @@ static int receive_listener(int lifeline)
 	return listener;
 }
 
-static bool await_question(int listener, int pidfd, s64 timeout_ns)
+/* A worker whose fork has failed without a question says so on the lifeline. */
+static bool await_question(const struct process *process, int listener, s64 timeout_ns)
 {
 	const s64 deadline = (s64)monotonic_ns() + timeout_ns;
-	struct pollfd watched[] = { { listener, POLLIN, 0 }, { pidfd, POLLIN, 0 } };
+	struct pollfd watched[] = { { listener, POLLIN, 0 },
+				    { process->pidfd, POLLIN, 0 },
+				    { process->lifeline, POLLIN, 0 } };
 
 	for (s64 left = timeout_ns; left > 0; left = deadline - (s64)monotonic_ns()) {
 		const struct timespec timeout = timespec_of(left);
@@ -58,7 +61,7 @@ void consent_to_twin(struct process *process, bool is_wanted, s64 timeout_ns)
 
 	if (listener < 0)
 		return;
-	process->has_twin = is_wanted && await_question(listener, process->pidfd, timeout_ns) &&
-			    say_yes(listener);
+	process->has_twin =
+		is_wanted && await_question(process, listener, timeout_ns) && say_yes(listener);
 	close(listener);
 }

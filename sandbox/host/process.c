@@ -147,8 +147,9 @@ void process_end(struct process *process, siginfo_t *end)
 	close_fd(&process->socket);
 	while (waitid(BY_PIDFD, process->pidfd, end, WEXITED) && errno == EINTR)
 		continue;
-	while (process->has_twin && waitid(P_PGID, process->pid, &(siginfo_t){ 0 }, WEXITED) &&
-	       errno == EINTR)
+	/* If the host has reaped the worker itself, the group's number may be another's by now. */
+	while (process->has_twin && end->si_pid &&
+	       waitid(P_PGID, process->pid, &(siginfo_t){ 0 }, WEXITED) && errno == EINTR)
 		continue;
 	close_fd(&process->pidfd);
 }

@@ -14,9 +14,10 @@ struct process {
 	int lifeline; /* never written: the kernel kills the worker and its twin when it closes */
 	pid_t pid;    /* and that of its group. It may be reused, so no signal goes by it */
 	bool may_have_twin, has_twin;
-	bool follows;	/* KELP_ONE_CORE, for as long as the system allows it */
-	bool is_pinned; /* by the host, which no hint may undo */
-	int place;	/* 1 plus the processor that it is then kept to, or 0 */
+	bool is_forking; /* as far as the host knows */
+	bool follows;	 /* KELP_ONE_CORE, for as long as the system allows it */
+	bool is_pinned;	 /* by the host, which no hint may undo */
+	int place;	 /* 1 plus the processor that it is then kept to, or 0 */
 	struct image_file *image;
 };
 

@@ -176,7 +176,7 @@ int sandbox_skim(struct sandbox *sandbox, const struct kelp_stretch *stretch,
 
 	if (err)
 		return err;
-	process_follow(&sandbox->process);
+	sandbox_follow(sandbox);
 	sandbox_next_slot(sandbox)->stretch = *stretch;
 	err = round_trip(&exchange, (struct post){ .kind = POST_SKIM }) ?:
 		      receive_reply(&exchange, 0, &empty);

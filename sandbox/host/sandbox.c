@@ -8,6 +8,8 @@
 #include "sandbox/host/consent.h"
 #include "sandbox/host/memory_file.h"
 
+enum { FORK_POLL_NS = 20000 };
+
 static int mark_birth(struct sandbox *sandbox)
 {
 	struct birthmark *mark = mmap(NULL, sizeof(*mark), PROT_READ | PROT_WRITE,
@@ -60,6 +62,33 @@ int sandbox_start(struct sandbox *sandbox, struct span image, bool may_have_twin
 void sandbox_end_loading(struct sandbox *sandbox)
 {
 	consent_to_twin(&sandbox->process, sandbox->end.channel->wants_twin, sandbox->timeout_ns);
+	sandbox->process.is_forking = sandbox->process.has_twin;
+}
+
+/* The twin would inherit a pin, and then compile on the one core that runs the packets. */
+static void await_fork(struct sandbox *sandbox)
+{
+	const struct timespec pause = timespec_of(FORK_POLL_NS);
+	u64 deadline;
+
+	if (likely(!sandbox->process.is_forking))
+		return;
+	sandbox->process.is_forking = false;
+	deadline = monotonic_ns() + (u64)sandbox_nap_ns(sandbox);
+	while (sandbox->end.channel->wants_twin && monotonic_ns() < deadline)
+		nanosleep(&pause, NULL);
+}
+
+bool sandbox_follow(struct sandbox *sandbox)
+{
+	await_fork(sandbox);
+	return process_follow(&sandbox->process);
+}
+
+bool sandbox_move_away(struct sandbox *sandbox)
+{
+	await_fork(sandbox);
+	return process_move_away(&sandbox->process);
 }
 
 void sandbox_stop(struct sandbox *sandbox)
@@ -77,6 +106,7 @@ void sandbox_stop(struct sandbox *sandbox)
 
 int sandbox_pin(struct sandbox *sandbox, int core)
 {
+	await_fork(sandbox);
 	/* Its own hint is stale until it next waits. */
 	sandbox->end.peer->cpu = core;
 	return process_pin(&sandbox->process, core, sandbox->error);

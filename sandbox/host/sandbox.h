@@ -78,6 +78,10 @@ int sandbox_start(struct sandbox *sandbox, struct span image, bool may_have_twin
 /* Comes right after the answer to REQUEST_START. */
 void sandbox_end_loading(struct sandbox *sandbox);
 
+/* Like those of sandbox/host/placement.h, but they never take the twin along. */
+bool sandbox_follow(struct sandbox *sandbox);
+bool sandbox_move_away(struct sandbox *sandbox);
+
 /* Leaves the blocks mapped in the host. */
 void sandbox_stop(struct sandbox *sandbox);
 

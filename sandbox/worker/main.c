@@ -87,7 +87,7 @@ static void fork_and_end_loading(struct worker *worker)
 
 	channel_announce(&worker->end);
 	twin_fork(&worker->twin, &worker->engine);
-	worker->must_fork = false;
+	worker->end.channel->wants_twin = worker->must_fork = false;
 	err = policy_enter_running();
 	if (err)
 		_exit(-err);

@@ -153,6 +153,11 @@ void twin_fork(struct twin *twin, const struct engine *engine)
 
 	if (!pid)
 		be_twin(twin, engine);
+	/* A filter that the host has passed on may refuse it, while the host waits to be asked. */
+	if (pid < 0)
+		sendmsg(FD_LIFELINE,
+			&(struct msghdr){ .msg_iov = &(struct iovec){ "", 1 }, .msg_iovlen = 1 },
+			MSG_DONTWAIT | MSG_NOSIGNAL);
 	twin->is_alive = pid > 0 && !close(FD_WORKER);
 	for (u32 i = 0; i < TWIN_SPACES; i++)
 		twin->is_alive = twin->is_alive && give_up_writing(&twin->spaces[i]);

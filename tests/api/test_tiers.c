@@ -465,6 +465,23 @@ static void a_frozen_run_keeps_its_code(UNUSED void **state)
 	}
 }
 
+static void a_costly_sample_ends_early_unless_it_was_asked_for(UNUSED void **state)
+{
+	struct kelp *kelp = open_hasty(looper);
+	const struct sampler *sampler = &kelp->engine.tiers.sampler;
+	u32 first;
+
+	must_tune(kelp, NOW);
+	while (!sampler->insns || sampler->left)
+		run_many(kelp, BATCH, BATCH, 0, 1000);
+	first = sampler->insns[0].runs;
+	assert_in_range(first, 100, 200);
+	assert_int_equal(must_tune(kelp, KELP_TUNE_WAIT | KELP_TUNE_SAMPLE).replacements, 2);
+	run_many(kelp, 6 * BATCH, BATCH, 0, 1000);
+	assert_int_equal(sampler->insns[0].runs, first / 4 + SAMPLE_PACKETS);
+	kelp_close(kelp);
+}
+
 /* The interpreter heeds a pause that this program's compiled code ignores. */
 static void no_packet_runs_after_one_that_paused(UNUSED void **state)
 {
@@ -579,6 +596,7 @@ int main(void)
 		TEST(maps_that_are_shared_are_never_known),
 		TEST(flows_timers_and_heaps_go_on_in_new_code),
 		TEST(a_frozen_run_keeps_its_code),
+		TEST(a_costly_sample_ends_early_unless_it_was_asked_for),
 		TEST(no_packet_runs_after_one_that_paused),
 		TEST(lone_packets_are_counted_and_sampled),
 		TEST(nothing_waits_for_a_compiler_that_takes_long),

@@ -267,6 +267,12 @@ static void lie_about_reply(struct slot *slot)
 		slot->reply.count = UINT64_MAX;
 	if (is("claim-writes"))
 		((struct engine_info *)slot->bytes)->flags |= KELP_INFO_WRITES_PACKETS;
+	if (is("third-tier"))
+		((struct kelp_tier *)slot->bytes)->tier = 3;
+	if (is("unknown-tier-flag"))
+		((struct kelp_tier *)slot->bytes)->flags = 1U << 31;
+	if (is("long-tier"))
+		((struct kelp_tier *)slot->bytes)->reserved[6] = 1;
 	if (is("long-event")) {
 		*(struct event *)slot->bytes = (struct event){ .size = 1 };
 		slot->reply.size = sizeof(struct event);

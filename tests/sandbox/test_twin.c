@@ -1,6 +1,8 @@
 /* The worker's twin: who has one, what each of the two can do, and how they end. */
 #include <dirent.h>
 #include <errno.h>
+#include <sched.h>
+#include <seccomp.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -143,6 +145,84 @@ static void a_twin_ends_with_its_worker(UNUSED void **state)
 	kelp_close(kelp);
 }
 
+/* A host may reap any child, and the number then go to another worker. */
+static void a_close_does_not_wait_for_a_group_that_has_the_same_number(UNUSED void **state)
+{
+	pid_t twin;
+	struct kelp *kelp = open_pair(0, &twin), *other = must_open(STATEFUL, NULL);
+
+	kill(worker_pid(kelp), SIGKILL);
+	assert_int_equal(waitpid(worker_pid(kelp), NULL, 0), worker_pid(kelp));
+	assert_int_equal(waitpid(twin, NULL, 0), twin);
+	kelp->sandbox.process.pid = worker_pid(other);
+	kelp_close(kelp);
+	assert_int_equal(must_run(other), 7);
+	kelp_close(other);
+}
+
+/* The open returns before the fork, and a twin on the worker's one core would hold up packets. */
+static void a_twin_is_not_pinned_with_its_worker(UNUSED void **state)
+{
+	cpu_set_t allowed, of_twin;
+
+	require_twins();
+	assert_int_equal(sched_getaffinity(0, sizeof(allowed), &allowed), 0);
+	for (u32 round = 0; round < 16; round++) {
+		const struct kelp_options options = { .flags = round % 2 ? KELP_ONE_CORE : 0 };
+		struct kelp *kelp = must_open(STATEFUL, &options);
+
+		if (!options.flags)
+			assert_int_equal(kelp_pin_worker(kelp, sched_getcpu()), 0);
+		assert_int_equal(must_run(kelp), 7);
+		assert_int_equal(sched_getaffinity(twin_pid(kelp), sizeof(of_twin), &of_twin), 0);
+		kelp_close(kelp);
+		assert_true(CPU_EQUAL(&of_twin, &allowed));
+	}
+}
+
+/* Its timeout is longer than any test may take. */
+static bool works_in_first_tier(void)
+{
+	const struct kelp_source source = STATEFUL;
+	struct kelp *kelp =
+		kelp_open(&source, &(struct kelp_options){ .timeout_ms = 3600000 }, NULL);
+	struct kelp_packet packet = { 0 };
+	struct kelp_tier tier;
+	u32 verdict;
+	const bool works = kelp && !kelp_tune(kelp, NOW, &tier) && tier.tier == 1 &&
+			   !kelp_run(kelp, &packet, 1, &verdict) && verdict == 7;
+
+	kelp_close(kelp);
+	return works;
+}
+
+/* The refusal may come before the host looks, or after, so there are many rounds. */
+static bool works_where_twins_are_refused(void)
+{
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+	bool works = !seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(clone), 1,
+				       SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_PARENT, CLONE_PARENT)) &&
+		     !seccomp_load(filter);
+
+	seccomp_release(filter);
+	for (u32 round = 0; works && round < 32; round++)
+		works = works_in_first_tier();
+	return works;
+}
+
+static void an_open_does_not_wait_for_a_fork_that_was_refused(UNUSED void **state)
+{
+	int status;
+	pid_t child;
+
+	require_twins();
+	child = fork();
+	if (!child)
+		_exit(!works_where_twins_are_refused());
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_int_equal(status, 0);
+}
+
 static char *read_mappings(pid_t pid)
 {
 	char path[64], *text = NULL;
@@ -199,6 +279,19 @@ static void a_worker_cannot_change_its_twins_work(UNUSED void **state)
 	}
 }
 
+static void a_tier_that_cannot_be_is_a_lie(UNUSED void **state)
+{
+	static const char *const deeds[] = { "third-tier", "unknown-tier-flag", "long-tier" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(deeds); i++) {
+		struct kelp *kelp = open_rogue(STATEFUL, deeds[i], POST_FIRST_CALL, 0, 0, NULL);
+
+		assert_non_null(kelp);
+		assert_int_equal(kelp_tune(kelp, 0, NULL), -EPIPE);
+		kelp_close(kelp);
+	}
+}
+
 static void text_cannot_be_stretched_over_data(UNUSED void **state)
 {
 	struct kelp *kelp;
@@ -248,6 +341,10 @@ int main(void)
 		cmocka_unit_test(a_twin_that_hangs_holds_nothing_up_and_is_reaped),
 		cmocka_unit_test(a_dead_twin_leaves_the_code_that_there_is),
 		cmocka_unit_test(a_twin_ends_with_its_worker),
+		cmocka_unit_test(an_open_does_not_wait_for_a_fork_that_was_refused),
+		cmocka_unit_test(a_tier_that_cannot_be_is_a_lie),
+		cmocka_unit_test(a_twin_is_not_pinned_with_its_worker),
+		cmocka_unit_test(a_close_does_not_wait_for_a_group_that_has_the_same_number),
 		cmocka_unit_test(
 			a_twin_has_no_memory_of_the_hosts_and_executes_none_that_it_shares),
 		cmocka_unit_test(a_worker_cannot_change_its_twins_work),
