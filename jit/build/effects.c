@@ -4,13 +4,17 @@
 
 const struct effect no_effect;
 
-static bool have_one_shape(const struct map_def *a, const struct map_def *b)
+static bool is_or_holds(const struct map_def *def, const struct map_def *shape)
 {
-	return map_kind(a->kind)->storage == map_kind(b->kind)->storage &&
-	       a->key_size == b->key_size && a->value_size == b->value_size;
+	def = def->inner ?: def;
+	return map_kind(def->kind)->storage == map_kind(shape->kind)->storage &&
+	       def->key_size == shape->key_size && def->value_size == shape->value_size;
 }
 
-/* The facts name an inner map by its holder, in which the host may put any map of that shape. */
+/*
+ * The facts name an inner map by its holder. The host may put any map of that shape there, and in
+ * other holders too.
+ */
 static u64 with_inner_maps(const struct builder *b, u64 maps)
 {
 	const struct object *object = b->facts->program->object;
@@ -22,7 +26,7 @@ static u64 with_inner_maps(const struct builder *b, u64 maps)
 		const struct map_def *inner = object->maps.at[i].inner;
 
 		for (u32 j = 0; inner && maps & map_bit(i) && j < object->maps.count; j++)
-			if (have_one_shape(inner, &object->maps.at[j]))
+			if (is_or_holds(&object->maps.at[j], inner))
 				all |= map_bit(j);
 	}
 	return all;
@@ -66,6 +70,8 @@ const struct effect *effect_of_lookup(const struct builder *b, u64 maps)
 /* Whether the facts of such an argument say all that a helper may reach through it. */
 static bool is_transparent(enum helper_arg arg)
 {
+	if (arg == ARG_DYNPTR) /* it may stand for a value of any map */
+		return false;
 	return arg_traits(arg) & (ARG_READS | ARG_WRITES | ARG_MEASURES) || arg == ARG_NONE ||
 	       arg == ARG_NUMBER || arg == ARG_CONTEXT || arg == ARG_MAP ||
 	       arg == ARG_CONSTANT_SIZE || arg == ARG_POINTER;

@@ -1,7 +1,7 @@
 /* Which accesses to maps give the same results in either order. */
 #include "jit/lanes/front.h"
 
-enum { ALIGNMENT_DEPTH = 6 };
+enum { ALIGNMENT_STEPS = 32 }; /* in all, since phis may share their operands */
 
 static u64 demand_on(const struct node *node, u32 arg, u64 demanded)
 {
@@ -46,18 +46,19 @@ void survey_state(struct front *front)
 }
 
 /* Whether @value has none of the low @bits. */
-static bool is_multiple(const struct node *value, u64 bits, u32 depth)
+static bool is_multiple(const struct node *value, u64 bits, u32 *steps_left)
 {
+	if (!*steps_left)
+		return false;
+	--*steps_left;
 	if (!(value->may_bits & bits))
 		return true;
-	if (!depth--)
-		return false;
 	if (value->op == OP_MUL)
-		return is_multiple(value->args[1], bits, depth);
-	if ((value->op != OP_ADD && value->op != OP_PHI) || value->arg_count > ALIGNMENT_DEPTH)
+		return is_multiple(value->args[1], bits, steps_left);
+	if (value->op != OP_ADD && value->op != OP_PHI)
 		return false;
 	for (u32 i = 0; i < value->arg_count; i++)
-		if (!is_multiple(value->args[i], bits, depth))
+		if (!is_multiple(value->args[i], bits, steps_left))
 			return false;
 	return true;
 }
@@ -65,7 +66,7 @@ static bool is_multiple(const struct node *value, u64 bits, u32 depth)
 static bool is_aligned(const struct node *access)
 {
 	return !(access->imm % access->bytes) &&
-	       is_multiple(access->args[0], access->bytes - 1U, ALIGNMENT_DEPTH);
+	       is_multiple(access->args[0], access->bytes - 1U, &(u32){ ALIGNMENT_STEPS });
 }
 
 static bool has_one_offset(const struct node *access)

@@ -18,7 +18,8 @@ enum { SHARE_FOR_A_ROW = 3 };
 /* What a value has to do with where its packet lies. */
 enum __attribute__((packed)) tie {
 	TIE_NONE,
-	TIE_POINTER,
+	TIE_POINTER, /* so near its packet that no small number looks like it */
+	TIE_FAR_POINTER,
 	TIE_POINTER_OR_SMALL, /* or a number of 32 bits, such as NULL */
 	TIE_UNKNOWN,
 };
@@ -34,9 +35,14 @@ struct splitter {
 	u32 resumptions;
 };
 
+static bool is_pointer(enum tie tie)
+{
+	return tie == TIE_POINTER || tie == TIE_FAR_POINTER;
+}
+
 static enum tie tie_of_phi(const struct splitter *s, const struct node *phi)
 {
-	bool has_pointer = false, has_small = false, has_large = false;
+	bool has_pointer = false, has_small = false, has_large = false, has_far = false;
 
 	for (u32 i = 0; i < phi->arg_count; i++) {
 		const enum tie tie = s->ties[phi->args[i]->id];
@@ -46,12 +52,29 @@ static enum tie tie_of_phi(const struct splitter *s, const struct node *phi)
 		if (tie == TIE_UNKNOWN)
 			return tie;
 		has_pointer |= tie != TIE_NONE;
-		has_small |= tie != TIE_POINTER;
+		has_far |= tie == TIE_FAR_POINTER;
+		has_small |= !is_pointer(tie);
 		has_large |= tie == TIE_NONE && !fits_u32(phi->args[i]);
 	}
 	if (!has_pointer)
 		return TIE_NONE;
+	if (has_far)
+		return has_small ? TIE_UNKNOWN : TIE_FAR_POINTER;
 	return has_large ? TIE_UNKNOWN : has_small ? TIE_POINTER_OR_SMALL : TIE_POINTER;
+}
+
+/* A front has too few nodes for such steps to add up to PACKET_ADDRESS. */
+static bool is_short_step(const struct node *step)
+{
+	return fits_u32(step) || (is_const(step) && step->imm == (s32)step->imm);
+}
+
+static enum tie tie_of_sum(const struct splitter *s, const struct node *sum)
+{
+	const bool step_is_first = s->ties[sum->args[0]->id] == TIE_NONE;
+
+	return is_short_step(sum->args[!step_is_first]) ? s->ties[sum->args[step_is_first]->id] :
+							  TIE_FAR_POINTER;
 }
 
 static enum tie tie_of(const struct splitter *s, const struct node *node)
@@ -65,12 +88,13 @@ static enum tie tie_of(const struct splitter *s, const struct node *node)
 		return tie_of_phi(s, node);
 	for (u32 i = first; node_is(node, IR_PURE) && i < node->arg_count; i++) {
 		tied += s->ties[node->args[i]->id] != TIE_NONE;
-		pointers += s->ties[node->args[i]->id] == TIE_POINTER;
+		pointers += is_pointer(s->ties[node->args[i]->id]);
 	}
 	if (!tied || (node->op == OP_SUB && pointers == 2))
 		return TIE_NONE;
-	return node->op == OP_ADD && node->type == TYPE_I64 && tied == 1 && pointers ? TIE_POINTER :
-										       TIE_UNKNOWN;
+	if (node->op == OP_ADD && node->type == TYPE_I64 && tied == 1 && pointers)
+		return tie_of_sum(s, node);
+	return TIE_UNKNOWN;
 }
 
 /* Whether the rest works @value out again from its operands. */
@@ -302,7 +326,7 @@ static struct node *read_kept(const struct splitter *s, const struct rest *rest,
 	data = build_input(ir, PACKET_MEMBER(data));
 	moved = ir_binary(ir, OP_ADD, TYPE_I64, data,
 			  ir_with_const(ir, OP_SUB, TYPE_I64, kept, PACKET_ADDRESS));
-	if (s->ties[value->id] == TIE_POINTER)
+	if (is_pointer(s->ties[value->id]))
 		return moved;
 	return ir_select(ir, COMPARE64(COND_UGT, kept, ir_const(ir, UINT32_MAX)), moved, kept);
 }

@@ -31,20 +31,33 @@ struct fixture {
 #define INSERT KEY_IN("table") FRESH_VALUE "r4 = 0\n call map_update_elem\n"
 #define COUNT_OR_INSERT FIND("table", "insert") COUNT("1") "goto out\n insert: " INSERT
 
-static struct fixture *load(const char *source)
+static struct fixture *assemble(const char *source)
 {
 	struct fixture *f = calloc(1, sizeof(*f));
-	const struct program *program;
 	struct kelp_error error;
 
 	assert_non_null(f);
-	if (object_load(&f->object, FORMAT_ASSEMBLY, "test.s", source, strlen(source), &error) ||
-	    object_link(&f->object, 0, KELP_TYPE_XDP, &program, &error) ||
+	if (object_load(&f->object, FORMAT_ASSEMBLY, "test.s", source, strlen(source), &error))
+		fail_msg("%s", error.message);
+	return f;
+}
+
+static struct fixture *instantiate(struct fixture *f)
+{
+	const struct program *program;
+	struct kelp_error error;
+
+	if (object_link(&f->object, 0, KELP_TYPE_XDP, &program, &error) ||
 	    verify(program, &(struct verify_options){ 0 }, &f->facts, &error) ||
 	    instance_create(&f->object, &(struct instance_options){ .type = KELP_TYPE_XDP },
 			    &f->instance, &error))
 		fail_msg("%s", error.message);
 	return f;
+}
+
+static struct fixture *load(const char *source)
+{
+	return instantiate(assemble(source));
 }
 
 /* The profile has everything run for every packet, except for calls of the helper @unseen. */
@@ -240,6 +253,74 @@ static void a_pause_leaves_later_packets_uncounted(void **state UNUSED)
 	release(f);
 }
 
+static u32 always_zero(u32 packet UNUSED)
+{
+	return 0;
+}
+
+#define ARRAY ".map table, array, key=4, value=16, entries=2\n"
+#define COUNT_AROUND(store) "r6 = *(u64 *)(r8 + 0)\n" store "r6 += 1\n *(u64 *)(r8 + 0) = r6\n"
+#define MAKE_DYNPTR "r1 = r8\n r2 = 16\n r3 = 0\n r4 = r10\n r4 -= 40\n call dynptr_from_mem\n"
+#define WRITE_DYNPTR \
+	FRESH_VALUE "r1 = r10\n r1 -= 40\n r2 = 0\n r4 = 8\n r5 = 0\n call dynptr_write\n"
+
+static void a_count_overwrites_what_a_dynptr_wrote(void **state UNUSED)
+{
+	struct fixture *f = load(PROGRAM(
+		ARRAY, FIND("table", "out") "r8 = r0\n" MAKE_DYNPTR COUNT_AROUND(WRITE_DYNPTR)));
+
+	run(compile(f, KELP_TARGET_HOST, 0), always_zero);
+	assert_int_equal(count_for(f, 0), PACKETS);
+	release(f);
+}
+
+#define TWIN ".map twin, array_of_maps, key=4, value=4, entries=2, inner=table\n"
+#define FIND_IN_BOTH FIND("outer", "out") FIND_INNER "r8 = r0\n" FIND("twin", "out") FIND_INNER
+
+/* As in an ELF file, the shape of the inner maps is that of no map of the object. */
+static void a_count_overwrites_what_another_holder_wrote(void **state UNUSED)
+{
+	struct fixture *f = assemble(
+		PROGRAM(ARRAY OUTER TWIN, FIND_IN_BOTH COUNT_AROUND("*(u64 *)(r0 + 0) = 1\n")));
+	struct map_def *defs = f->object.maps.at;
+	const struct map_def shape = defs[0];
+	struct kelp_error error;
+	u64 value[2];
+	int inner;
+
+	defs[0].value_size = 8;
+	defs[1].inner = defs[2].inner = &shape;
+	instantiate(f);
+	inner = instance_add_inner_map(f->instance, f->instance->maps[1], "inner", 0, &error);
+	for (u32 i = 1; i <= 2; i++)
+		assert_int_equal(map_host_update(f->instance->maps[i], &(u32){ 0 }, &inner, 0), 0);
+	run(compile(f, KELP_TARGET_HOST, 0), always_zero);
+	assert_int_equal(map_host_lookup(f->instance->maps[inner], &(u32){ 0 }, value), 0);
+	assert_int_equal(value[0], PACKETS);
+	release(f);
+}
+
+static u32 odd_or_even(u32 packet)
+{
+	return packet % 2;
+}
+
+/* Lanes take the packet to lie at 1 << 46, so there the pointer is as small as the number. */
+#define FAR_POINTER_OR_NUMBER                                                          \
+	"r9 = 0x400000000000 ll\n r8 = 5\n r7 = r1\n if r1 == 0 goto join\n r8 = r6\n" \
+	"r2 = -0x400000000000 ll\n r8 += r2\n join: call get_prandom_u32\n"            \
+	"if r7 == 0 goto out\n r8 += r9\n r7 = *(u8 *)(r8 + 0)\n"
+
+static void a_pointer_far_from_its_packet_is_no_number(void **state UNUSED)
+{
+	struct fixture *f = load(PROGRAM("", FAR_POINTER_OR_NUMBER));
+
+	run(compile(f, KELP_TARGET_HOST, 0), odd_or_even);
+	for (u32 i = 0; i < PACKETS; i++)
+		assert_int_equal(f->verdicts[i], i % 2);
+	release(f);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -251,6 +332,9 @@ int main(void)
 		cmocka_unit_test(known_maps_fold_away),
 		cmocka_unit_test(a_key_that_was_said_not_to_come_is_inserted_once),
 		cmocka_unit_test(a_pause_leaves_later_packets_uncounted),
+		cmocka_unit_test(a_count_overwrites_what_a_dynptr_wrote),
+		cmocka_unit_test(a_count_overwrites_what_another_holder_wrote),
+		cmocka_unit_test(a_pointer_far_from_its_packet_is_no_number),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
