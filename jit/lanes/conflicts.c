@@ -104,7 +104,7 @@ static struct span span_of(const struct node *node)
 	const struct node *base = node_is(node, IR_ADDRESS) ? node->args[0] : NULL;
 	u64 first = (u64)node->imm, spread = node->bytes - 1U;
 
-	if (base && adds_constant(base, sizeof(u64)) && fits_u32(base->args[0])) {
+	if (base && is_indexed(base)) {
 		spread += base->args[0]->may_bits;
 		base = base->args[1];
 	}

@@ -93,12 +93,15 @@ struct wide lanes_blend(struct lanes *l, struct node *mask, struct wide yes, str
 /* Byte i of each lane's result is its byte bytes[i], or zero for a negative index. */
 struct node *lanes_shuffle(struct lanes *l, struct node *value, const s8 bytes[4]);
 
-/* load.c */
+/* tiles.c */
 
 bool lanes_can_load(const struct subject *subject, const struct node *load);
 
 /* Groups the body's loads into tiles. */
 void lanes_plan_loads(struct lanes *l);
+
+/* load.c */
+
 struct wide lanes_load(struct lanes *l, const struct node *load);
 
 /* The 32 bits at @offset in each packet's descriptor. */

@@ -27,6 +27,12 @@ static inline u16 plan_rows(struct lanes_plan *plan, u32 count)
 	return (u16)(plan->row_count - count);
 }
 
+/* Whether @address is a constant plus 32 bits. */
+static inline bool is_indexed(const struct node *address)
+{
+	return adds_constant(address, sizeof(u64)) && fits_u32(address->args[0]);
+}
+
 /* Whether all of @body is a front as it stands, with no lookup and nothing to count. */
 bool is_plain(const struct ir *body, const struct subject *subject);
 bool is_too_large_for_lanes(const struct ir *body);

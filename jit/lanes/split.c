@@ -1,141 +1,25 @@
 /*
  * The front and the rest as bodies of their own. The front keeps in rows each value that the rest
  * needs of it, and the rest starts by finding its packet's site and reading those.
- *
- * In lanes every packet lies at PACKET_ADDRESS, so the rest moves pointers into it back. It must
- * know which values those are, or it would let a number become an address.
  */
 #include "base/bitset.h"
-#include "jit/build/build.h"
-#include "jit/lanes/front.h"
 #include "jit/lanes/group.h"
+#include "jit/lanes/handover.h"
 
-enum { MAX_RESUMPTIONS = 32, MAX_KEPT_ROWS = 96, REMAKING_DEPTH = 4 };
+enum { MAX_RESUMPTIONS = 32 };
 
 /* Every packet pays for a row, and so many restarts cost as much. */
 enum { SHARE_FOR_A_ROW = 3 };
 
-/* What a value has to do with where its packet lies. */
-enum __attribute__((packed)) tie {
-	TIE_NONE,
-	TIE_POINTER, /* so near its packet that no small number looks like it */
-	TIE_FAR_POINTER,
-	TIE_POINTER_OR_SMALL, /* or a number of 32 bits, such as NULL */
-	TIE_UNKNOWN,
-};
-
 struct splitter {
 	struct front front;
 	struct lanes_plan *plan;
-	enum tie *ties;	  /* by node id */
-	u32 *needed_from; /* likewise: a bit for each candidate whose rest may use it */
-	u16 *rows;	  /* likewise: 1 more than its first, or 0 */
+	struct handover handover;
+	u32 *needed_from; /* by node id: a bit for each candidate whose rest may use it */
 	VEC(struct site *) candidates;
 	VEC(const struct node *) values; /* of the front, that any of those needs */
 	u32 resumptions;
 };
-
-static bool is_pointer(enum tie tie)
-{
-	return tie == TIE_POINTER || tie == TIE_FAR_POINTER;
-}
-
-static enum tie tie_of_phi(const struct splitter *s, const struct node *phi)
-{
-	bool has_pointer = false, has_small = false, has_large = false, has_far = false;
-
-	for (u32 i = 0; i < phi->arg_count; i++) {
-		const enum tie tie = s->ties[phi->args[i]->id];
-
-		if (!s->front.has[phi->block->preds.at[i].block->last->id])
-			continue;
-		if (tie == TIE_UNKNOWN)
-			return tie;
-		has_pointer |= tie != TIE_NONE;
-		has_far |= tie == TIE_FAR_POINTER;
-		has_small |= !is_pointer(tie);
-		has_large |= tie == TIE_NONE && !fits_u32(phi->args[i]);
-	}
-	if (!has_pointer)
-		return TIE_NONE;
-	if (has_far)
-		return has_small ? TIE_UNKNOWN : TIE_FAR_POINTER;
-	return has_large ? TIE_UNKNOWN : has_small ? TIE_POINTER_OR_SMALL : TIE_POINTER;
-}
-
-/* A front has too few nodes for such steps to add up to PACKET_ADDRESS. */
-static bool is_short_step(const struct node *step)
-{
-	return fits_u32(step) || (is_const(step) && step->imm == (s32)step->imm);
-}
-
-static enum tie tie_of_sum(const struct splitter *s, const struct node *sum)
-{
-	const bool step_is_first = s->ties[sum->args[0]->id] == TIE_NONE;
-
-	return is_short_step(sum->args[!step_is_first]) ? s->ties[sum->args[step_is_first]->id] :
-							  TIE_FAR_POINTER;
-}
-
-static enum tie tie_of(const struct splitter *s, const struct node *node)
-{
-	const u32 first = node->op == OP_SELECT ? 2 : 0;
-	u32 tied = 0, pointers = 0;
-
-	if (node->flags & NODE_PACKET_START)
-		return TIE_POINTER;
-	if (node->op == OP_PHI)
-		return tie_of_phi(s, node);
-	for (u32 i = first; node_is(node, IR_PURE) && i < node->arg_count; i++) {
-		tied += s->ties[node->args[i]->id] != TIE_NONE;
-		pointers += is_pointer(s->ties[node->args[i]->id]);
-	}
-	if (!tied || (node->op == OP_SUB && pointers == 2))
-		return TIE_NONE;
-	if (node->op == OP_ADD && node->type == TYPE_I64 && tied == 1 && pointers)
-		return tie_of_sum(s, node);
-	return TIE_UNKNOWN;
-}
-
-/* Whether the rest works @value out again from its operands. */
-static bool is_remade(const struct splitter *s, const struct node *value)
-{
-	if (!node_is(value, IR_PURE))
-		return false;
-	return !value->arg_count || s->ties[value->id] != TIE_NONE ||
-	       (adds_constant(value, sizeof(u64)) && fits_u32(value->args[0]) && !fits_u32(value));
-}
-
-static u32 row_count(const struct node *value)
-{
-	return fits_u32(value) ? 1 : 2;
-}
-
-/* The further rows that handing @value over takes, or more than there are if it cannot be. */
-static u32 rows_needed(const struct splitter *s, const struct node *value, u32 depth)
-{
-	u32 count = 0;
-
-	if (node_is(value, IR_FLOATS) || s->rows[value->id])
-		return 0;
-	if (!is_remade(s, value))
-		return s->front.is_absent[value->id] || s->ties[value->id] == TIE_UNKNOWN ?
-			       MAX_KEPT_ROWS + 1 :
-			       row_count(value);
-	for (u32 i = 0; i < value->arg_count; i++)
-		count += depth ? rows_needed(s, value->args[i], depth - 1) : MAX_KEPT_ROWS + 1;
-	return count;
-}
-
-static void give_rows(struct splitter *s, const struct node *value)
-{
-	if (node_is(value, IR_FLOATS) || s->rows[value->id])
-		return;
-	if (!is_remade(s, value))
-		s->rows[value->id] = 1 + plan_rows(s->plan, row_count(value));
-	for (u32 i = 0; !s->rows[value->id] && i < value->arg_count; i++)
-		give_rows(s, value->args[i]);
-}
 
 /* By block index, a bit for each candidate from which a way leads there. */
 static const u32 *find_reach(const struct splitter *s)
@@ -157,17 +41,13 @@ static void find_needs(struct splitter *s)
 	const struct ir *ir = s->front.body;
 	const u32 *reach = find_reach(s);
 
-	for_each_block(block, ir) {
-		for_each_node(node, block) {
+	for_each_block(block, ir)
+		for_each_node(node, block)
 			for (u32 i = 0; i < node->arg_count; i++)
 				s->needed_from[node->args[i]->id] |=
 					reach[(node->op == OP_PHI ? block->preds.at[i].block :
 								    block)
 						      ->index];
-			if (s->front.has[node->id])
-				s->ties[node->id] = tie_of(s, node);
-		}
-	}
 	for_each_block(block, ir)
 		for_each_node(node, block)
 			if (s->front.has[node->id] && s->needed_from[node->id])
@@ -187,13 +67,13 @@ static void try_to_resume(struct splitter *s, u32 candidate)
 
 	vec_for_each(value, &s->values)
 		if (is_live(s, *value, candidate))
-			rows += rows_needed(s, *value, REMAKING_DEPTH);
+			rows += rows_needed(&s->handover, *value);
 	if (s->plan->row_count + rows > MAX_KEPT_ROWS ||
 	    (site->exit == EXIT_RESTART && rows * SHARE_FOR_A_ROW > site->last->share))
 		return;
 	vec_for_each(value, &s->values)
 		if (is_live(s, *value, candidate))
-			give_rows(s, *value);
+			give_rows(&s->handover, *value);
 	s->candidates.at[candidate]->exit = FIRST_RESUMPTION + s->resumptions++;
 }
 
@@ -245,18 +125,6 @@ static void choose_exits(struct splitter *s)
 		try_to_resume(s, i);
 }
 
-static void keep(struct ir *ir, struct node *value, u32 row)
-{
-	struct node *kept = ir_node(ir, OP_KEEP, TYPE_VOID, NODE_ARGS(value));
-	struct node *next = value->next;
-
-	while (next->op == OP_PHI)
-		next = next->next;
-	kept->imm = row;
-	kept->bytes = (u8)(row_count(value) * sizeof(u32));
-	ir_insert(value->block, next, kept);
-}
-
 /* The rest will look the key up again, and then not wait for memory. */
 static void fetch_ahead(struct ir *ir, const struct node *lookup, struct block *block)
 {
@@ -272,10 +140,7 @@ static void make_front(struct splitter *s, struct ir *ir)
 	const struct copies copies = ir_copy(ir, s->front.body);
 	struct block *ends[FIRST_RESUMPTION + MAX_RESUMPTIONS] = { 0 };
 
-	for_each_block(block, s->front.body)
-		for_each_node(node, block)
-			if (s->rows[node->id])
-				keep(ir, copies.nodes[node->id], s->rows[node->id] - 1U);
+	keep_values(&s->handover, ir, &copies);
 	vec_for_each(store, &s->front.clearings)
 		ir_remove(copies.nodes[(*store)->id]);
 	vec_for_each(site, &s->front.sites) {
@@ -295,54 +160,6 @@ static void make_front(struct splitter *s, struct ir *ir)
 	}
 	cfg_analyse(ir);
 	remove_dead_nodes(ir);
-}
-
-/* The rest, as it is being made. */
-struct rest {
-	struct ir *ir;
-	struct copies copies;
-	struct node *tile, *column;
-};
-
-static struct node *read_row(const struct rest *rest, u32 row)
-{
-	return ir_load(rest->ir, rest->column, (s64)row * ROW_BYTES, sizeof(u32), NODE_STABLE);
-}
-
-static struct node *read_kept(const struct splitter *s, const struct rest *rest,
-			      const struct node *value)
-{
-	const u32 row = s->rows[value->id] - 1U;
-	struct ir *ir = rest->ir;
-	struct node *kept = read_row(rest, row), *data, *moved;
-
-	if (row_count(value) == 2)
-		kept = ir_binary(ir, OP_OR, TYPE_I64, kept,
-				 ir_with_const(ir, OP_SHL, TYPE_I64, read_row(rest, row + 1), 32));
-	if (s->ties[value->id] == TIE_NONE) {
-		kept->may_bits &= value->may_bits;
-		return kept;
-	}
-	data = build_input(ir, PACKET_MEMBER(data));
-	moved = ir_binary(ir, OP_ADD, TYPE_I64, data,
-			  ir_with_const(ir, OP_SUB, TYPE_I64, kept, PACKET_ADDRESS));
-	if (is_pointer(s->ties[value->id]))
-		return moved;
-	return ir_select(ir, COMPARE64(COND_UGT, kept, ir_const(ir, UINT32_MAX)), moved, kept);
-}
-
-static struct node *hand_over(const struct splitter *s, const struct rest *rest, struct node *value)
-{
-	struct node *copy;
-
-	if (node_is(value, IR_FLOATS))
-		return value;
-	if (s->rows[value->id])
-		return read_kept(s, rest, value);
-	copy = ir_clone(rest->ir, value);
-	for (u32 i = 0; i < value->arg_count; i++)
-		copy->args[i] = hand_over(s, rest, value->args[i]);
-	return ir_add_node(rest->ir, copy);
 }
 
 static void cut_before_disturbances(const struct splitter *s, const struct rest *rest)
@@ -408,7 +225,7 @@ static void make_rest(const struct splitter *s, struct ir *ir)
 			if (is_live(s, *value, i))
 				vec_push(ir->arena, &substitutes,
 					 { rest.copies.nodes[(*value)->id],
-					   hand_over(s, &rest, (struct node *)*value),
+					   hand_over(&s->handover, &rest, (struct node *)*value),
 					   ir->cursor });
 		ir_jump(ir, rest.copies.blocks[site->rest->index]);
 		ir->cursor = other;
@@ -436,9 +253,8 @@ bool split_body(struct lanes_plan *plan, const struct ir *body, const struct sub
 	}
 	if (!choose_front(&s.front, copy, subject))
 		return false;
-	s.ties = arena_new(copy->arena, enum tie, copy->node_count);
+	s.handover = handover_start(&s.front, plan);
 	s.needed_from = arena_new(copy->arena, u32, copy->node_count);
-	s.rows = arena_new(copy->arena, u16, copy->node_count);
 	if (s.front.sites.count)
 		plan->exits = plan_rows(plan, 1);
 	choose_exits(&s);

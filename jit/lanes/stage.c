@@ -211,7 +211,7 @@ static void run_scalar_until(struct stager *s, struct position end)
 }
 
 /* No lane has any effect, so the scalar function can simply take the tile as far as this group. */
-static struct position hand_over(struct stager *s, struct block *unfit)
+static struct position leave_to_scalar(struct stager *s, struct block *unfit)
 {
 	struct position at = position_phis(s->ir, unfit);
 
@@ -282,7 +282,7 @@ static void end_tile(struct stager *s, struct block *done, struct block *unfit)
 
 	arrive(s, next, end_last_stage(s, done));
 	ir_jump(ir, finished);
-	arrive(s, next, hand_over(s, unfit));
+	arrive(s, next, leave_to_scalar(s, unfit));
 	ir_jump(ir, finished);
 	ir->cursor = finished;
 	batch_end(ir, &s->tile, next);
