@@ -7,6 +7,9 @@
 
 enum { MAX_ROUND_NODES = 256, MAX_PEELED_ROUNDS = 32, MAX_PEELED_NODES = 1024 };
 
+/* Each round costs a pass over all blocks, and each of its nodes may need a phi in any of them. */
+enum { MAX_NODES_TIMES_BLOCKS = 1 << 20 };
+
 /* The nodes of a round, or 0 if lanes could not run it. */
 static u32 round_size(const struct ir *ir, const struct loop *loop, const struct subject *subject)
 {
@@ -78,8 +81,9 @@ static void peel_round(struct ir *ir, struct block *header)
 
 bool peel_loops(struct ir *ir, const struct subject *subject)
 {
+	const u64 most_nodes = MIN(MAX_PEELED_NODES, MAX_NODES_TIMES_BLOCKS / ir->blocks.count);
 	block_list headers = { 0 };
-	u64 budget = MAX_PEELED_NODES;
+	u64 budget = most_nodes;
 
 	for_each_block(block, ir)
 		if (is_loop_header(block) && !block->loop->parent && !block->loop->has_inner &&
@@ -96,5 +100,5 @@ bool peel_loops(struct ir *ir, const struct subject *subject)
 		for (budget -= rounds * size; rounds; rounds--)
 			peel_round(ir, *header);
 	}
-	return budget < MAX_PEELED_NODES;
+	return budget < most_nodes;
 }

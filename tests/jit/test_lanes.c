@@ -159,15 +159,39 @@ static void an_inner_map_is_fetched_from(void **state UNUSED)
 	assert_int_equal(in_front(source, 0, "fetch"), 1);
 }
 
-#define SUM_OF(words)                                                                        \
-	PROGRAM("", "r3 = 0\n again: r1 = r6\n r1 += r3\n r1 = *(u8 *)(r1 + 0)\n r7 += r1\n" \
-		    "r3 += 1\n if r3 < " words " goto again\n")
+#define SUM(words)                                                               \
+	"r3 = 0\n again: r1 = r6\n r1 += r3\n r1 = *(u8 *)(r1 + 0)\n r7 += r1\n" \
+	"r3 += 1\n if r3 < " words " goto again\n"
+#define SUM_OF(words) PROGRAM("", SUM(words))
 
 static void a_short_loop_runs_whole_and_a_long_one_begins(void **state UNUSED)
 {
 	assert_int_equal(in_front(SUM_OF("10"), NO_PROFILE, "load.8"), 10);
 	assert_int_equal(in_front(SUM_OF("10"), NO_PROFILE, "leave"), 0);
 	assert_int_equal(in_front(SUM_OF("32"), NO_PROFILE, "load.8"), 1);
+}
+
+static int rounds_peeled_before(u32 joins)
+{
+	char *tail, *source;
+	size_t size;
+	FILE *out = open_memstream(&tail, &size);
+	int rounds;
+
+	for (u32 i = 0; i < joins; i++)
+		fputs("call get_prandom_u32\n if r0 == 0 goto +1\n call get_prandom_u32\n", out);
+	fclose(out);
+	assert_true(asprintf(&source, PROGRAM("", SUM("10") "%s"), tail) > 0);
+	rounds = in_front(source, NO_PROFILE, "load.8");
+	free(source);
+	free(tail);
+	return rounds;
+}
+
+static void a_body_of_many_blocks_has_few_rounds_peeled(void **state UNUSED)
+{
+	assert_int_equal(rounds_peeled_before(10), 10);
+	assert_int_equal(rounds_peeled_before(6000), 1);
 }
 
 #define CONFIG ".map config, array, key=4, value=8, entries=1\n"
@@ -329,6 +353,7 @@ int main(void)
 		cmocka_unit_test(usual_inserts_keep_a_lookup_out_of_lanes),
 		cmocka_unit_test(an_inner_map_is_fetched_from),
 		cmocka_unit_test(a_short_loop_runs_whole_and_a_long_one_begins),
+		cmocka_unit_test(a_body_of_many_blocks_has_few_rounds_peeled),
 		cmocka_unit_test(known_maps_fold_away),
 		cmocka_unit_test(a_key_that_was_said_not_to_come_is_inserted_once),
 		cmocka_unit_test(a_pause_leaves_later_packets_uncounted),
