@@ -3,12 +3,18 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "runtime/pages.h"
+
 /* A second probe is a mispredicted branch, so an index that fits in the cache is kept sparser. */
 enum { FIRST_BUCKETS = 16, CACHED_BUCKETS = 1 << 15, CACHED_SPARSENESS = 16, SPARSENESS = 2 };
 
 static int allocate(struct hash_index *index, size_t size)
 {
-	*index = (struct hash_index){ calloc(size, sizeof(struct bucket)), size - 1 };
+	const size_t bytes = size * sizeof(struct bucket);
+
+	*index = (struct hash_index){ bytes < HUGE_PAGE ? calloc(1, bytes) :
+							  pages_reserve_huge(bytes),
+				      size - 1 };
 	return index->buckets ? 0 : -ENOMEM;
 }
 
@@ -19,7 +25,12 @@ int index_init(struct hash_index *index)
 
 void index_release(struct hash_index *index)
 {
-	free(index->buckets);
+	const size_t bytes = ((size_t)index->mask + 1) * sizeof(struct bucket);
+
+	if (bytes < HUGE_PAGE)
+		free(index->buckets);
+	else
+		pages_release(index->buckets, bytes);
 }
 
 int index_reserve(struct hash_index *index, u32 count)

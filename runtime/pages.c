@@ -23,7 +23,6 @@ enum {
 	LEAST_SPACE_BITS = 38, /* an emulator's smaller space has no part that is left alone */
 	PLOT_ATTEMPTS = 12,
 	LEAST_STEP = 64 << 10,
-	HUGE_PAGE = 2 << 20,
 	LEAST_MARGIN = 1 << 20,
 	MOST_MARGIN = 16 << 20,
 };
@@ -39,6 +38,15 @@ static void *map_near(uintptr_t address, size_t size)
 void *pages_reserve(size_t size)
 {
 	return map_near(0, size);
+}
+
+void *pages_reserve_huge(size_t size)
+{
+	void *pages = pages_reserve(size);
+
+	if (pages)
+		(void)madvise(pages, size, MADV_HUGEPAGE);
+	return pages;
 }
 
 void pages_release(void *pages, size_t size)

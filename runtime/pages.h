@@ -3,8 +3,11 @@
 
 #include "base/types.h"
 
+enum { HUGE_PAGE = 2 << 20 };
+
 /* NULL if there is none. Pages are committed as they are touched. */
 void *pages_reserve(size_t size);
+void *pages_reserve_huge(size_t size);	      /* if it can, for memory that is read at random */
 void pages_release(void *pages, size_t size); /* NULL is allowed */
 
 /*
