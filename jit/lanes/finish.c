@@ -36,13 +36,12 @@ static u64 lanes_of_mask(const u32 *row)
 	return lanes_above(row, -1);
 }
 
-void tile_look_up(const struct finder_ops *ops, void *subject, tile_row *rows, u32 count)
+void tile_look_up(tile_finder *find, void *subject, tile_row *rows, u32 count)
 {
 	const u64 lanes = lanes_of_mask(rows[LOOKUP_LANES]) & low_mask(count);
 
 	if (lanes)
-		ops->find_many(subject, lanes, (const tile_row *)rows + LOOKUP_KEYS,
-			       rows[LOOKUP_RESULTS]);
+		find(subject, lanes, (const tile_row *)rows + LOOKUP_KEYS, rows[LOOKUP_RESULTS]);
 }
 
 static const u32 *row_or_zeros(const struct tile_state *tile, u16 row)

@@ -60,7 +60,7 @@ struct tile_state {
 	u8 list[TILE_PACKETS + 1];
 };
 
-void tile_look_up(const struct finder_ops *ops, void *subject, tile_row *rows, u32 count);
+void tile_look_up(tile_finder *find, void *subject, tile_row *rows, u32 count);
 void tile_finish(const struct tile_recipe *recipe, const tile_row *rows,
 		 struct kelp_packet *packets, u32 *verdicts, u32 count);
 

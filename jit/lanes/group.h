@@ -26,7 +26,8 @@ enum group_parameter { PARAM_PACKETS, PARAM_VERDICTS, PARAM_COLUMN };
 
 /* What comes between two stages. */
 struct tile_lookup {
-	const struct finder *finder;
+	tile_finder *find;
+	void *subject;
 	u16 rows;
 };
 

@@ -169,9 +169,9 @@ static void cut_at(struct stager *s, struct node *mark)
 	end = end_stage(s);
 	if (lookup)
 		ir_call(ir, (uintptr_t)tile_look_up,
-			NODE_ARGS(ir_address(ir, lookup->finder->ops),
-				  ir_address(ir, lookup->finder->subject),
-				  row_address(s, lookup->rows), packets_before(s, end)));
+			NODE_ARGS(ir_const(ir, (uintptr_t)lookup->find),
+				  ir_address(ir, lookup->subject), row_address(s, lookup->rows),
+				  packets_before(s, end)));
 	begin_stage(s);
 	ir_jump(ir, rest);
 }

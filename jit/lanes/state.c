@@ -21,11 +21,14 @@ void lanes_end_stage(struct lanes *l, const struct tile_lookup *lookup)
 /* All lookups share their rows. */
 struct wide lanes_look_up(struct lanes *l, const struct node *node)
 {
+	const struct finder *finder = finder_of(node);
 	struct tile_lookup *lookup = arena_new(l->ir->arena, struct tile_lookup, 1);
 
 	if (l->lookup_rows == NO_ROW)
 		l->lookup_rows = plan_rows(l->plan, LOOKUP_KEYS + MAP_WORDS + MAX_KEY_WORDS);
-	*lookup = (struct tile_lookup){ finder_of(node), l->lookup_rows };
+	*lookup = (struct tile_lookup){ node->op == OP_FETCH ? fetcher_of(finder->ops) :
+							       finder->ops->find_many,
+					finder->subject, l->lookup_rows };
 	lanes_write_row(l, lookup->rows + LOOKUP_LANES, l->block_masks[node->block->index]);
 	for (u32 i = 0; i < node->arg_count; i++)
 		lanes_write_row(l, lookup->rows + LOOKUP_KEYS + i,

@@ -8,7 +8,7 @@ static void fetch_from_first_map(void *subject UNUSED, u64 lanes, const tile_row
 	struct map *map = as_pointer((u64)keys[1][first] << 32 | keys[0][first]);
 
 	if (map->finder && pool_is_large(map))
-		map->finder->find_many(map, lanes, keys + MAP_WORDS, found);
+		fetcher_of(map->finder)(map, lanes, keys + MAP_WORDS, found);
 }
 
-const struct finder_ops any_map_fetcher = { .find_many = fetch_from_first_map };
+const struct finder_ops any_map_fetcher = { .fetch_many = fetch_from_first_map };

@@ -49,15 +49,6 @@ SPECIALISED bool has_key(const struct view *view, u32 id, const struct tile_key 
 	return !difference;
 }
 
-SPECIALISED void fetch_buckets(const struct view *view, u64 lanes, const tile_row *keys, u32 *codes,
-			       u32 words)
-{
-	for_each_bit(lane, lanes) {
-		codes[lane] = code_of(view, keys, lane, words);
-		__builtin_prefetch(index_bucket(&view->index, codes[lane]));
-	}
-}
-
 /* Goes on from the second bucket to one that is empty or has the hash. */
 static u32 read_further(const struct hash_index *index, u32 code)
 {
@@ -118,21 +109,36 @@ static __attribute__((noinline)) u32 find_alone(void *map, const tile_row *keys,
 	return hash_find_id(map, key_of(keys, lane, words).words);
 }
 
-SPECIALISED void find_many(void *map, u64 lanes, const tile_row *keys, u32 *found, u32 words)
+SPECIALISED struct view view_of(const struct hash *hash, u32 words)
 {
-	const struct hash *hash = map;
 	const u32 padding = words * HASH_WORD - hash->base.map.def->key_size;
 	struct view view = { hash->index, hash->base.pool.base, hash->base.pool.stride,
 			     .last_word = UINT32_MAX >> 8 * padding };
-	u64 likely;
 
 	memcpy(view.secret, hash->base.map.instance->secret, ALIGN_UP(words, 2) * sizeof(u64));
-	if (hash->index.mask < MOST_CACHED_BUCKETS) {
-		likely = read_buckets(&view, lanes, keys, found, words);
-	} else {
-		fetch_buckets(&view, lanes, keys, found, words);
-		likely = fetch_elements(hash, lanes, found);
+	return view;
+}
+
+/* Leaves the likely ids in @found, and returns the lanes that have one. */
+SPECIALISED u64 fetch_many(const struct hash *hash, u64 lanes, const tile_row *keys, u32 *found,
+			   u32 words)
+{
+	const struct view view = view_of(hash, words);
+
+	for_each_bit(lane, lanes) {
+		found[lane] = code_of(&view, keys, lane, words);
+		__builtin_prefetch(index_bucket(&view.index, found[lane]));
 	}
+	return fetch_elements(hash, lanes, found);
+}
+
+SPECIALISED void find_many(void *map, u64 lanes, const tile_row *keys, u32 *found, u32 words)
+{
+	const struct view view = view_of(map, words);
+	const u64 likely = view.index.mask < MOST_CACHED_BUCKETS ?
+				   read_buckets(&view, lanes, keys, found, words) :
+				   fetch_many(map, lanes, keys, found, words);
+
 	for_each_bit(lane, likely) {
 		const struct tile_key key = key_of(keys, lane, words);
 
@@ -142,14 +148,15 @@ SPECIALISED void find_many(void *map, u64 lanes, const tile_row *keys, u32 *foun
 }
 
 #define KEY_WORDS(X) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10)
-#define AS_FUNCTION(words)                                                                        \
-	static void find_many_##words(void *map, u64 lanes, const tile_row *keys, tile_row found) \
-	{                                                                                         \
-		find_many(map, lanes, keys, found, words);                                        \
+#define DEFINE(name, words)                                                                    \
+	static void name##_##words(void *map, u64 lanes, const tile_row *keys, tile_row found) \
+	{                                                                                      \
+		name(map, lanes, keys, found, words);                                          \
 	}
-#define AS_OPS(words) { hash_find_id, find_many_##words },
+#define AS_FUNCTIONS(words) DEFINE(find_many, words) DEFINE(fetch_many, words)
+#define AS_OPS(words) { hash_find_id, find_many_##words, fetch_many_##words },
 
-KEY_WORDS(AS_FUNCTION)
+KEY_WORDS(AS_FUNCTIONS)
 
 const struct finder_ops *hash_finder(u32 size)
 {

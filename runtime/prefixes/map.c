@@ -98,8 +98,8 @@ struct variant {
 	static const struct variant name = {                                                 \
 		{ trie_lookup_##name, trie_lookup_##name, lpm_update, lpm_remove, pool_next, \
 		  lpm_release, pool_memory },                                                \
-		{ trie_find_##name, trie_find_many_##name },                                 \
-		{ trie_find_##name, trie_find_each },                                        \
+		{ trie_find_##name, trie_find_many_##name, NULL },                           \
+		{ trie_find_##name, trie_find_each, NULL },                                  \
 	};
 
 TRIE_VARIANTS(DEFINE_VARIANT)
