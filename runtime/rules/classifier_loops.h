@@ -146,4 +146,5 @@ static TARGET void find_many_next(void *classifier, u64 lanes, const tile_row *k
 	classify_all(classifier, lanes, (struct key){ (const u32 *)keys, true }, found, true);
 }
 
-#define KERNELS .first = { find_first, find_many_first }, .next = { find_next, find_many_next }
+#define KERNELS \
+	.first = { find_first, find_many_first, NULL }, .next = { find_next, find_many_next, NULL }
