@@ -79,10 +79,12 @@ static void an_iterator_compiles_to_a_loop_without_calls(void **state UNUSED)
 		"more: r1 = r10; r1 += -8; call bpf_iter_num_next; if r0 == 0 goto out;"
 		"r0 = *(u32 *)(r0 + 0); r6 *= 3; r6 += r0; goto more;"
 		"out: r1 = r10; r1 += -8; call bpf_iter_num_destroy; r0 = r6; exit");
+	/* Lanes have calls of their own, which hand packets to the scalar code. */
+	const struct kelp_options options = { .flags = KELP_NO_LANES };
 	struct kelp_buffer ir;
 	struct kelp_error error;
 
-	assert_int_equal(kelp_report(&source, NULL, KELP_REPORT_IR, &ir, &error), 0);
+	assert_int_equal(kelp_report(&source, &options, KELP_REPORT_IR, &ir, &error), 0);
 	assert_contains(ir.data, "phi");
 	assert_null(strstr(ir.data, "call"));
 	assert_null(strstr(ir.data, "frame"));
