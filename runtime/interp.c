@@ -565,7 +565,7 @@ static bool passes_guards(struct machine *machine, const struct frame_facts *fra
 	if (run_guards(instance, guards_at(frame, pc), &frames))
 		return true;
 	if (instance->trace)
-		trace_step(instance->trace, machine->program, pc);
+		trace_guard(instance->trace, machine->program, pc);
 	return false;
 }
 

@@ -55,21 +55,59 @@ static bool is_new_line(const struct source_line *line, const struct source_line
 	       (!last || line->line != last->line || strcmp(line->file, last->file) != 0);
 }
 
-void trace_step(struct trace *trace, const struct program *program, u32 pc)
+static void show_program(struct trace *trace, const struct program *program)
 {
-	const struct source_line *line = program_line(program, pc);
-
 	if (program != trace->program && begin_step(trace)) {
 		fputs("program ", trace->out);
 		put_text(trace->out, program->name);
 		fputc('\n', trace->out);
 	}
 	trace->program = program;
+}
+
+static void show_line(struct trace *trace, const struct source_line *line)
+{
 	if (!is_new_line(line, trace->line))
 		return;
 	trace->line = line;
 	if (begin_step(trace))
 		put_line(trace->out, line);
+}
+
+/*
+ * A compiler moves arithmetic, loads and spills onto paths that skip their line, and they keep its
+ * number there. A plain jump may bear the line of the block that it leaves out.
+ */
+static bool proves_its_line(struct insn insn)
+{
+	switch (insn_class(insn)) {
+	case CLASS_ST:
+	case CLASS_STX:
+		return insn.dst != REG_FP;
+	case CLASS_JMP:
+	case CLASS_JMP32:
+		return insn_op(insn) != JMP_JA;
+	default:
+		return false;
+	}
+}
+
+void trace_step(struct trace *trace, const struct program *program, u32 pc)
+{
+	const struct source_line *line = program_line(program, pc);
+
+	show_program(trace, program);
+	/* Code that several lines share may have no entry, and so seem to be of the one above. */
+	if (line && line->pc == pc)
+		trace->entered = line;
+	if (line == trace->entered && proves_its_line(program->insns.at[pc]))
+		show_line(trace, line);
+}
+
+void trace_guard(struct trace *trace, const struct program *program, u32 pc)
+{
+	show_program(trace, program);
+	show_line(trace, program_line(program, pc));
 }
 
 void trace_branch(struct trace *trace, u32 pc, const struct insn_facts *facts, u64 a, u64 b,

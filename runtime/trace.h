@@ -6,12 +6,16 @@
 struct trace {
 	FILE *out;
 	const struct program *program;
-	const struct source_line *line; /* the last one shown */
-	u64 steps;			/* lines of output, shown or not */
+	const struct source_line *line;	   /* the last one shown */
+	const struct source_line *entered; /* the last one whose first instruction ran */
+	u64 steps;			   /* lines of output, shown or not */
 };
 
 /* Before each instruction. */
 void trace_step(struct trace *trace, const struct program *program, u32 pc);
+
+/* In place of trace_step(), for an instruction whose guard has failed. */
+void trace_guard(struct trace *trace, const struct program *program, u32 pc);
 
 /* After a conditional jump that compared @a with @b. */
 void trace_branch(struct trace *trace, u32 pc, const struct insn_facts *facts, u64 a, u64 b,

@@ -97,6 +97,23 @@ static void a_trace_shows_lines_branches_and_map_hits(void **state UNUSED)
 	kelp_close(kelp);
 }
 
+static void a_trace_leaves_out_lines_that_were_only_hoisted(void **state UNUSED)
+{
+	u8 frame[34] = { [12] = 0x08, [14] = 0x45 }; /* IPv4, with no tag and no rule */
+	struct kelp_packet packet = { .data = frame, .len = sizeof(frame) };
+	struct kelp *kelp = kelp_open_file(EXAMPLE_PROG("firewall"), NULL, NULL);
+	struct kelp_buffer text;
+	u64 result;
+
+	assert_non_null(kelp);
+	assert_int_equal(kelp_run_one(kelp, &packet, &result, &text), 0);
+	assert_contains(text.data, ": if (!rule)\n");
+	assert_null(strstr(text.data, "tag->type"));
+	assert_null(strstr(text.data, "rule->"));
+	free(text.data);
+	kelp_close(kelp);
+}
+
 static void tail_calls_are_traced_and_end_after_33(void **state UNUSED)
 {
 	struct kelp *kelp = open_control("tail_calls");
@@ -122,6 +139,7 @@ int main(void)
 		cmocka_unit_test(a_run_out_of_fuel_drops_its_packet_and_keeps_its_effects),
 		cmocka_unit_test(may_goto_leaves_a_loop_with_fuel_to_spare),
 		cmocka_unit_test(a_trace_shows_lines_branches_and_map_hits),
+		cmocka_unit_test(a_trace_leaves_out_lines_that_were_only_hoisted),
 		cmocka_unit_test(tail_calls_are_traced_and_end_after_33),
 	};
 
