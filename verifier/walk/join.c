@@ -5,10 +5,14 @@
 #include "verifier/relations/premise.h"
 #include "verifier/walk/walk.h"
 
-/* The arithmetic of known bits relies on this, and covering does not imply it. */
+/*
+ * Covering looks the kind up in a table, whose last row is VALUE_SPOILED. The arithmetic of known
+ * bits relies on the rest, and covering does not imply it.
+ */
 static bool is_well_formed(const struct value *value)
 {
-	return !(value->scalar.bits.ones & value->scalar.bits.unknown);
+	return value->kind <= VALUE_SPOILED &&
+	       !(value->scalar.bits.ones & value->scalar.bits.unknown);
 }
 
 /* Returns the steps that it took. */
