@@ -110,7 +110,7 @@ PROGRAM(downwards)
 PROGRAM(unrolled)
 {
 #pragma unroll 4
-	for (__u16 i = 0; i < RULE_SLOTS; i++)
+	for (__u16 i = 0; i < (__u16)RULE_SLOTS; i++)
 		if (matches_at(i, s))
 			return i + 1;
 	return 0;
