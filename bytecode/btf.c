@@ -123,9 +123,13 @@ static struct type read_type(struct parser *parser)
 		read_members(parser, &type, info);
 		type.target = size_or_target;
 		break;
+	case BTF_KIND_FUNC:
+		type.encoding = BTF_INFO_VLEN(info);
+		type.target = size_or_target;
+		break;
 	case BTF_KIND_VAR:
 	case BTF_KIND_DECL_TAG:
-		next_word(parser); /* linkage, or the tagged part */
+		type.part = (s32)next_word(parser);
 		type.target = size_or_target;
 		break;
 	case BTF_KIND_FWD:

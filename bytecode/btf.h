@@ -24,13 +24,14 @@ struct type_member {
 struct type {
 	const char *name; /* "" if it has none */
 	u8 kind;	  /* BTF_KIND_*; BTF_KIND_ENUM stands for both widths */
-	u8 encoding;	  /* BTF_INT_* for an integer or an enum; the kind that a FWD declares */
+	u8 encoding;	  /* an integer's or enum's BTF_INT_*; a FWD's kind; a FUNC's linkage */
 	u8 depth;	  /* of the types nested in it by value */
 	u32 size;	  /* in bytes; 0 for what has none */
 	u32 target;	  /* what it names, qualifies, points at, holds or returns */
 	u32 base;	  /* the type under its qualifiers and typedefs */
 	u32 count;	  /* of an array's elements, or of members */
 	u32 nodes;	  /* in its full expansion, saturating: what a walk over a value visits */
+	s32 part;	  /* the member or parameter that a tag is on, or -1 */
 	struct type_member *members;
 	u64 layout; /* for btf_layout(), or 0 until it is known */
 };

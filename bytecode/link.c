@@ -126,7 +126,8 @@ static void copy_function(struct linker *linker, u32 index)
 	memcpy(program->insns.at + start, code->insns.at + function->start,
 	       function->count * sizeof(struct insn));
 	program->insns.count += function->count;
-	vec_push(linker->arena, &program->functions, { function->name, start, function->count });
+	vec_push(linker->arena, &program->functions, *function);
+	vec_last(&program->functions).start = start;
 	copy_lines(linker, function, start);
 	copy_unresolved(linker, function, start);
 	for (u32 at = vec_partition(need, &code->needs, need->pc < function->start);

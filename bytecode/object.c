@@ -19,6 +19,16 @@ static void read_instructions(struct loader *loader, const u8 *bytes, size_t siz
 	text->size = size;
 }
 
+static const char *licence_of(const struct loader *loader)
+{
+	const struct section *section = section_find(loader, "license");
+	const char *text = section ? (const char *)section->bytes : NULL;
+
+	if (text)
+		return text_copy(loader->arena, text, strnlen(text, MIN(section->size, MAX_NAME)));
+	return loader->object->format == FORMAT_ELF ? "" : NULL;
+}
+
 static int load(void *arg)
 {
 	static void (*const readers[])(struct loader *, const u8 *, size_t) = {
@@ -41,6 +51,7 @@ static int load(void *arg)
 		load_limit(loader, "the file is larger than %d MiB", MAX_SOURCE_BYTES >> 20);
 	section_add(loader, "", false);
 	readers[object->format](loader, source->bytes, source->size);
+	object->licence = licence_of(loader);
 	symbols_index(loader);
 	load_types(loader);
 	load_target(loader, source->btf, source->btf_size);

@@ -77,6 +77,10 @@ struct global {
 struct function {
 	const char *name;
 	u32 start, count; /* in instruction slots */
+	/* The rest only tells what Linux would make of it. */
+	u32 declaration; /* the id of its BTF_KIND_FUNC, or 0 */
+	bool is_global;	 /* by that, and not hidden: Linux verifies it once, for any arguments */
+	bool had_jump_table, had_wide_convention; /* which the loader has rewritten */
 };
 
 struct source_line {
@@ -122,7 +126,8 @@ struct entry_point {
 
 struct object {
 	struct arena arena;
-	const char *name; /* for messages */
+	const char *name;    /* for messages */
+	const char *licence; /* its section "license"; without one, "" for ELF and else NULL */
 	enum source_format format;
 	VEC(struct entry_point) entries;
 	VEC(struct map_def) maps;

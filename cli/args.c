@@ -196,6 +196,8 @@ static int fill_kelp_options(struct args *args)
 		kelp->flags |= KELP_EXPR_DEEP;
 	if (args->option[OPT_GUARD])
 		kelp->flags |= KELP_GUARD;
+	if (args->option[OPT_LINUX])
+		kelp->flags |= KELP_LINUX;
 	if (args->option[OPT_NO_LANES])
 		kelp->flags |= KELP_NO_LANES;
 	if (args->option[OPT_NO_FEEDBACK])

@@ -108,6 +108,7 @@
 	OPTION(TYPE, 0, "type", "TYPE", "the program's type: xdp, tc, socket or raw")              \
 	OPTION(BTF, 0, "btf", "FILE", "take a kernel's types from this file, for CO-RE")           \
 	OPTION(GUARD, 0, "guard", NULL, "test at run time the bounds that cannot be proved")       \
+	OPTION(LINUX, 0, "linux", NULL, "also name what Linux would refuse, and fail on that")     \
 	OPTION(ENGINE, 0, "engine", "ENGINE", "jit (the default) or interp")                       \
 	OPTION(NO_LANES, 0, "no-lanes", NULL, "compile scalar code only")                          \
 	OPTION(NO_FEEDBACK, 0, "no-feedback", NULL, "compile once, and not again for the traffic") \

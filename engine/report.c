@@ -8,27 +8,55 @@
 #include "engine/operations.h"
 #include "verifier/explain/refusal.h"
 
+static void print_count(FILE *out, u32 count, const char *one, const char *many)
+{
+	if (count)
+		fprintf(out, ", %u %s", count, count == 1 ? one : many);
+}
+
+static void print_acceptance(FILE *out, const struct facts *facts)
+{
+	const struct program *program = facts->program;
+
+	fprintf(out, "%s: %s program '%s' is accepted (%u instruction%s", program->object->name,
+		program_type(program->type)->name, program->name, program->insns.count,
+		program->insns.count == 1 ? "" : "s");
+	print_count(out, facts->guards.count, "guard", "guards");
+	print_count(out, facts->liberties.count, "liberty", "liberties");
+	fputs(facts->is_reviewed && !facts->liberties.count ? ", no liberties)\n" : ")\n", out);
+	report_guards(out, facts);
+	report_liberties(out, facts);
+}
+
 static int report_verdict(struct engine *engine, enum kelp_report report, FILE *out,
 			  struct kelp_error *error)
 {
 	const struct verify_options options = {
 		.json = report == KELP_REPORT_VERIFY_JSON ? out : NULL,
 		.states = report == KELP_REPORT_VERIFY_STATES ? out : NULL,
+		.finds_liberties = engine->options.flags & KELP_LINUX,
 	};
+	const struct facts *facts = &engine->main.facts;
 	const int err = load_verify(engine, options, error);
-	const struct program *program = engine->program;
-	const u32 guards = engine->main.facts.guards.count;
 
-	if (err || options.json)
+	if (err)
 		return err;
-	fprintf(out, "%s: %s program '%s' is accepted (%u instruction%s", engine->object.name,
-		program_type(program->type)->name, program->name, program->insns.count,
-		program->insns.count == 1 ? "" : "s");
-	if (guards)
-		fprintf(out, ", %u guard%s", guards, guards == 1 ? "" : "s");
-	fputs(")\n", out);
-	report_guards(out, &engine->main.facts);
-	return 0;
+	if (!options.json)
+		print_acceptance(out, facts);
+	if (!facts->liberties.count)
+		return 0;
+	return error_refused(error, "%s: Linux would refuse program '%s'", engine->object.name,
+			     engine->program->name);
+}
+
+static int report_only_liberties(struct engine *engine, FILE *out, struct kelp_error *error)
+{
+	const int err =
+		load_verify(engine, (struct verify_options){ .finds_liberties = true }, error);
+
+	if (!err)
+		report_liberties(out, &engine->main.facts);
+	return err;
 }
 
 /* On one line: a refusal's first, or all of another message. */
@@ -87,13 +115,15 @@ static int report_verdicts(struct engine *engine, enum kelp_report report, FILE 
 
 	for (engine->entry = 0; engine->entry < engine->object.entries.count; engine->entry++) {
 		const int err = report_verdict(engine, report, out, &failure);
+		const bool is_reported = engine->main.facts.liberties.count;
 
 		facts_release(&engine->main.facts);
 		if (!err)
 			continue;
 		if (failure.kind == KELP_ERROR_SYSTEM)
 			return error_set(error, failure.kind, err, "%s", failure.message);
-		report_failure(engine, report, out, &failure);
+		if (!is_reported)
+			report_failure(engine, report, out, &failure);
 		if (!first &&
 		    !(skips_foreign && engine->object.entries.at[engine->entry].foreign_type))
 			first = error_set(error, failure.kind, err, "%s", failure.message);
@@ -166,6 +196,8 @@ static int write_report(const struct call *call, FILE *out)
 		if (wants_every_program(call))
 			return report_verdicts(engine, report, out, call->error);
 		return load_choose_entry(call) ?: report_verdict(engine, report, out, call->error);
+	case KELP_REPORT_LIBERTIES:
+		return load_choose_entry(call) ?: report_only_liberties(engine, out, call->error);
 	case KELP_REPORT_ASSEMBLY:
 	case KELP_REPORT_INSTRUCTIONS:
 		return load_choose_entry(call) ?: report_bytecode(engine, report, out, call->error);

@@ -122,6 +122,7 @@ enum kelp_flags {
 	KELP_COUNT_TRAFFIC = 1 << 16, /* for kelp_get_traffic() */
 	KELP_SLICES = 1 << 17,	      /* count fuel, and allow kelp_run_slice() */
 	KELP_NO_FEEDBACK = 1 << 18,   /* compile once, at the open: see kelp_tune() */
+	KELP_LINUX = 1 << 21,	      /* KELP_REPORT_VERIFY* list liberties, and fail on any */
 };
 
 /* A change to a map or a global, made before the program is verified. */

@@ -35,6 +35,8 @@ enum kelp_report {
 	 * empty if that is everything.
 	 */
 	KELP_REPORT_SOCKET_FILTER,
+	/* What Linux would refuse in an accepted program; empty if nothing. Fails on a refusal. */
+	KELP_REPORT_LIBERTIES,
 };
 
 /* @output may hold something even when this fails, so always free it. */

@@ -15,6 +15,7 @@
 #include "bytecode/abi/helpers.h"
 #include "bytecode/object.h"
 #include "verifier/guards.h"
+#include "verifier/liberty.h"
 #include "verifier/sleep_site.h"
 #include "verifier/timer_callback.h"
 
@@ -147,6 +148,8 @@ struct facts {
 	struct facts *next_entry; /* the proofs of those follow the program's, which owns them */
 	VEC(struct guard_site) guards; /* by pc; their numbers start at first_guard */
 	u32 first_guard;
+	VEC(struct liberty) liberties; /* by pc, if it @is_reviewed for them */
+	bool is_reviewed;
 	VEC(struct frame_facts *) shared; /* callees before their callers */
 	u64 copied_insns;		  /* see count_copies() */
 	s64 exact_len;		 /* the length that the proof assumes of every packet, or -1 */

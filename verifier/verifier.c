@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "verifier/check/check.h"
 #include "verifier/guard/guard.h"
+#include "verifier/linux/linux.h"
 #include "verifier/search/policy.h"
 #include "verifier/timers.h"
 #include "verifier/walk/live.h"
@@ -361,6 +362,8 @@ int verify(const struct program *program, const struct verify_options *options, 
 		if (result)
 			return result;
 	}
+	if (!result && options->finds_liberties && !options->timer)
+		result = find_liberties(facts);
 	if (options->json && result != -ENOMEM)
 		result =
 			report_json(options->json, facts, result ? &final.refusal : NULL) ?: result;

@@ -24,9 +24,10 @@ struct verify_options {
 	bool must_share;   /* frames, as in a large program; for tests too */
 	bool must_make_up; /* addresses, though the program may need none; likewise */
 	bool may_guard;	   /* what cannot be proved */
-	u32 first_guard;   /* the number to count guards from */
-	FILE *states;	   /* if set, gets the state at each instruction */
-	FILE *json;	   /* if set, gets the outcome as one JSON object */
+	bool finds_liberties;	 /* in a program that is accepted */
+	u32 first_guard;	 /* the number to count guards from */
+	FILE *states;		 /* if set, gets the state at each instruction */
+	FILE *json;		 /* if set, gets the outcome as one JSON object */
 	state_observer *observe; /* if set, sees every state of the final proof */
 	void *observer;
 	const struct timer_callback

@@ -320,7 +320,9 @@ void load_arguments(struct loader *loader)
 	has_any |= loader->is_compiled && find_pairs(&l);
 	if (!has_any)
 		return;
-	vec_for_each(function, &code->functions)
+	vec_for_each(function, &code->functions) {
 		complete(&l, function);
+		function->had_wide_convention = convention_at(&l, function->start)->incoming;
+	}
 	rewrite_code(loader, lower_function, &l);
 }

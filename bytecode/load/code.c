@@ -5,6 +5,7 @@
 
 #include "base/bitset.h"
 #include "bytecode/abi/externs.h"
+#include "bytecode/btf.h"
 
 static u32 slots_of(const struct section *section)
 {
@@ -265,6 +266,7 @@ static void add_function(struct loader *loader, u32 section, u32 slot)
 {
 	const struct symbol *symbol = symbol_at(loader, section, slot * sizeof(struct insn));
 	const u32 pc = loader->sections.at[section].first + slot;
+	const u32 declaration = symbol ? symbol->declaration : 0;
 	const char *name = "main";
 
 	if (symbol)
@@ -273,7 +275,13 @@ static void add_function(struct loader *loader, u32 section, u32 slot)
 		name = loader->sections.at[section].name;
 	else if (pc)
 		name = arena_printf(loader->arena, "function_%u", pc);
-	vec_push(loader->arena, &loader->object->code->functions, { .name = name, .start = pc });
+	vec_push(loader->arena, &loader->object->code->functions,
+		 { .name = name,
+		   .start = pc,
+		   .declaration = declaration,
+		   .is_global = declaration && !symbol->is_hidden &&
+				loader->object->btf->types.at[declaration].encoding ==
+					BTF_FUNC_GLOBAL });
 }
 
 /* No function starts in the second slot of a load; the verifier refuses a call that leads there. */

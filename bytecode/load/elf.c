@@ -149,6 +149,8 @@ static void read_symbols(struct elf_reader *reader, size_t index, struct string_
 			   .is_function = type == STT_FUNC,
 			   .is_global = ELF64_ST_BIND(symbol->st_info) != STB_LOCAL,
 			   .is_weak = ELF64_ST_BIND(symbol->st_info) == STB_WEAK,
+			   .is_hidden = ELF64_ST_VISIBILITY(symbol->st_other) == STV_HIDDEN ||
+					ELF64_ST_VISIBILITY(symbol->st_other) == STV_INTERNAL,
 			   .is_temporary = type == STT_SECTION || text_starts_with(name, ".L") });
 	}
 }

@@ -274,6 +274,8 @@ void load_jump_tables(struct loader *loader)
 		return;
 	vec_sort(&loader->table_uses, by_pc);
 	l.numbers = arena_new(loader->arena, u32, loader->object->code->insns.count);
+	vec_for_each(function, &loader->object->code->functions)
+		function->had_jump_table = has_gotox(loader->object->code, function);
 	rewrite_code(loader, lower_function, &l);
 	if (l.entries.count)
 		section_map_add(loader, JUMP_TABLE_SECTION, (u8 *)l.entries.at,

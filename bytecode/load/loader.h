@@ -51,9 +51,11 @@ struct symbol {
 	u32 section;
 	u32 offset, size;
 	bool is_function, is_global, is_weak;
+	bool is_hidden;	   /* libbpf then tells Linux that the function is static */
 	bool lacks_value;  /* a .kconfig variable that only a setting can give one */
 	bool is_temporary; /* a section's own symbol or a compiler's label, which names nothing */
 	u32 type;	   /* BTF id of a variable's type or a function's prototype, or 0 */
+	u32 declaration;   /* BTF id of a function itself, or 0 */
 	u32 map;	   /* the one that it defines, in a section of maps */
 };
 

@@ -136,7 +136,9 @@ void rewrite_code(struct loader *loader, function_rewriter *rewriter, void *cont
 
 		rewrite.pc = old->start;
 		rewriter(&rewrite, old, context);
-		functions[i] = (struct function){ old->name, start, rewrite.insns.count - start };
+		functions[i] = *old;
+		functions[i].start = start;
+		functions[i].count = rewrite.insns.count - start;
 	}
 	aim_all(&rewrite, functions);
 	move_lines(&rewrite, code);

@@ -40,6 +40,8 @@ void load_types(struct loader *loader)
 		symbol = symbol_named(loader, type->name);
 		if (symbol)
 			symbol->type = type->target;
+		if (symbol && type->kind == BTF_KIND_FUNC)
+			symbol->declaration = type - btf->types.at;
 	}
 }
 

@@ -153,10 +153,10 @@ static int disassemble(const struct args *args)
 
 const struct command command_verify = {
 	.name = "verify",
-	.synopsis = "PROG [--json | --verbose]",
+	.synopsis = "PROG [--linux] [--json | --verbose]",
 	.summary = "Prove a program safe, or explain why it is refused",
 	.options = OPTIONS(OPT_JSON, OPT_VERBOSE, OPT_EXPRESSION, OPT_DEEP, PROGRAM_OPTIONS,
-			   OPT_GUARD, OPT_NO_SANDBOX),
+			   OPT_GUARD, OPT_LINUX, OPT_NO_SANDBOX),
 	.operand = "PROG",
 	.takes_examples = true,
 	.run = verify,

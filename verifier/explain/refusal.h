@@ -46,6 +46,7 @@ int report_json(FILE *out, const struct facts *facts, const struct refusal *refu
 void describe_guard(const struct program *program, const struct guard_site *site,
 		    struct kelp_guard *guard);
 void report_guards(FILE *out, const struct facts *facts);
+void report_liberties(FILE *out, const struct facts *facts);
 
 /*
  * Copies @text, which comes from the object, as one line of printable UTF-8:

@@ -170,6 +170,19 @@ void report_guards(FILE *out, const struct facts *facts)
 	}
 }
 
+void report_liberties(FILE *out, const struct facts *facts)
+{
+	vec_for_each(liberty, &facts->liberties) {
+		char problem[2 * PROBLEM_SIZE];
+		struct kelp_error text;
+
+		snprintf(problem, sizeof(problem), "%s [%s]", liberty->problem, liberty->name);
+		text.message[0] = '\0';
+		append_diagnostic(&text, facts->program, liberty->pc, "liberty", problem);
+		fprintf(out, "%s\nhint: %s\n", text.message, liberty->hint);
+	}
+}
+
 /* Jansson's constructors take and give NULL for a failed allocation, so one check ends it all. */
 static json_t *with(json_t *object, const char *key, json_t *value)
 {
@@ -241,6 +254,20 @@ static json_t *guards_json(const struct facts *facts)
 	return guards;
 }
 
+static json_t *liberties_json(const struct facts *facts)
+{
+	json_t *liberties = json_array();
+
+	vec_for_each(liberty, &facts->liberties) {
+		json_t *object = location_json(facts->program, liberty->pc);
+
+		object = with(object, "name", json_string(liberty->name));
+		object = with(object, "message", json_string(liberty->problem));
+		liberties = appended(liberties, with(object, "hint", json_string(liberty->hint)));
+	}
+	return liberties;
+}
+
 int report_json(FILE *out, const struct facts *facts, const struct refusal *refusal)
 {
 	const struct program *program = facts->program;
@@ -257,6 +284,8 @@ int report_json(FILE *out, const struct facts *facts, const struct refusal *refu
 		object = with(object, "refusal", refusal_json(program, refusal));
 	else if (facts->guards.count)
 		object = with(object, "guards", guards_json(facts));
+	if (facts->is_reviewed)
+		object = with(object, "liberties", liberties_json(facts));
 	result = json_dumpf(object, out, JSON_COMPACT) || fputc('\n', out) == EOF ? -ENOMEM : 0;
 	json_decref(object);
 	return result;
