@@ -99,6 +99,7 @@ void kelp_close(struct kelp *kelp)
 	doorbell_close(&kelp->batches.doorbell);
 	reply_release(&kelp->reply);
 	backlog_release(&kelp->events);
+	told_coverage_release(&kelp->coverage);
 	free(kelp->helpers);
 	free(kelp);
 }

@@ -5,6 +5,7 @@
 
 #include "api/batches.h"
 #include "api/compile_thread.h"
+#include "api/coverage.h"
 #include "api/events.h"
 #include "api/sharing.h"
 #include "api/slices.h"
@@ -21,6 +22,7 @@ struct kelp {
 	struct kelp_info info;
 	struct reply reply; /* to the last request */
 	struct event_backlog events;
+	struct told_coverage coverage;
 	_Atomic u32 *pause;	  /* the run's, which a worker can write */
 	_Atomic u64 pauses_asked; /* less those that have kept a run from its first packet */
 	bool pauses_for_events, has_contexts;

@@ -9,7 +9,7 @@
 #include "bytecode/abi/context.h"
 
 enum {
-	KNOWN_FLAGS = (2 * KELP_NO_FEEDBACK - 1) | KELP_LINUX,
+	KNOWN_FLAGS = (2 * KELP_COVER - 1) | KELP_LINUX,
 	KNOWN_INFO_FLAGS = 2 * KELP_INFO_SPENDS_FUEL - 1,
 	DEFAULT_TIMEOUT_MS = 5000,
 };

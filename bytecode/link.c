@@ -259,6 +259,7 @@ static int link_as(struct object *object, u32 entry, enum kelp_type type,
 	err = arena_try(&object->arena, link_entry, &linker, error);
 	if (err)
 		return err;
+	linker.program->entry = entry;
 	linker.program->type = type ?: linker.entry->type ?: KELP_TYPE_RAW;
 	linker.program->is_flow = linker.entry->is_flow;
 	linker.program->may_avoid_missing &=

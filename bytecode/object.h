@@ -101,6 +101,7 @@ struct unresolved {
 struct program {
 	const struct object *object;
 	const char *name;
+	u32 entry;	     /* of the object */
 	enum kelp_type type; /* never KELP_TYPE_AUTO */
 	bool is_flow;	     /* it runs once for each flow, and is of type XDP */
 	VEC(struct insn) insns;

@@ -138,7 +138,10 @@ static int serve_flush(const struct call *call)
 static int serve_trace(const struct call *call)
 {
 	struct engine *engine = call->engine;
+	const int err = engine_chart(engine, call->error);
 
+	if (err)
+		return err;
 	if (!reply_stream_open(&engine->trace, &engine->trace_text))
 		return error_no_memory(call->error);
 	engine_use_code(engine);
@@ -315,6 +318,8 @@ static int (*const operations[])(const struct call *) = {
 	[REQUEST_HAND_OVER] = serve_hand_over,
 	[REQUEST_TAKE_ON] = serve_take_on,
 	[REQUEST_TUNE] = serve_tune,
+	[REQUEST_PLACES] = serve_places,
+	[REQUEST_COUNTS] = serve_counts,
 	[REQUEST_TRACE] = serve_trace,
 	[REQUEST_RESULT] = serve_result,
 };
@@ -359,6 +364,8 @@ static const enum effect effects[ARRAY_SIZE(operations)] = {
 	[REQUEST_HEAP_STATS] = SUITS_FROZEN_RUN,
 	[REQUEST_CLASS_STATS] = SUITS_FROZEN_RUN,
 	[REQUEST_GUARD] = SUITS_FROZEN_RUN,
+	[REQUEST_PLACES] = SUITS_FROZEN_RUN,
+	[REQUEST_COUNTS] = SUITS_FROZEN_RUN,
 	[REQUEST_TUNE] = SUITS_FROZEN_RUN,
 	[REQUEST_FLUSH] = SUITS_FROZEN_RUN, /* the host then sends it only to thaw one */
 };
@@ -420,6 +427,8 @@ void engine_release(struct engine *engine)
 	reply_stream_close(&engine->trace, 0, NULL);
 	reply_release(&engine->trace_text);
 	instance_destroy(engine->instance);
+	cover_release(&engine->cover);
+	atlas_release(&engine->atlas);
 	for (u32 i = 0; engine->siblings && i < engine->object.entries.count; i++) {
 		release_unit(&engine->siblings[i].unit);
 		free(engine->siblings[i].failure);

@@ -4,6 +4,7 @@
 #include "engine/reply_stream.h"
 #include "engine/tiers/tiers.h"
 #include "engine/traffic.h"
+#include "runtime/coverage/cover.h"
 
 /* A verified program, and its code unless it is interpreted. */
 struct unit {
@@ -49,6 +50,8 @@ struct engine {
 	const struct kelp_error *slot_failure; /* of the sibling last asked for */
 
 	struct traffic traffic;
+	struct atlas atlas;
+	struct cover cover;
 	struct reply trace_text;
 	struct reply_stream trace;
 };

@@ -172,7 +172,7 @@ static int compile_entry(struct engine *engine, const struct facts *facts, struc
 {
 	struct jit_options options = load_jit_options(engine);
 
-	if (!HAS_BACK_END || engine->options.flags & KELP_INTERPRET)
+	if (!HAS_BACK_END || engine->options.flags & (KELP_INTERPRET | KELP_COVER))
 		return 0;
 	options.flags |= flags;
 	return jit_compile(facts, engine->instance, &options, code, error) ?: jit_seal(code, error);
@@ -352,7 +352,8 @@ int serve_start(const struct call *call)
 	engine_use_code(engine);
 	engine->info = describe_engine(engine);
 	engine->traffic.outcomes = outcomes_of(engine->info.type);
-	return load_limit_memory(engine, error) ?:
+	return load_start_cover(engine, error)		?:
+		       load_limit_memory(engine, error) ?:
 		       reply_add(call->reply, &engine->info, sizeof(engine->info), error);
 }
 

@@ -46,6 +46,12 @@ int serve_heap_stats(const struct call *call);
 int serve_class_stats(const struct call *call);
 int serve_heap_snapshot(const struct call *call);
 
+int serve_places(const struct call *call);
+int serve_counts(const struct call *call);
+
+/* Gives the instance an atlas of all that it can run, unless it has one. */
+int engine_chart(struct engine *engine, struct kelp_error *error);
+
 int serve_save(const struct call *call);
 int serve_restore(const struct call *call);
 
@@ -56,4 +62,5 @@ int load_verify(struct engine *engine, struct verify_options options, struct kel
 int load_create_instance(struct engine *engine, struct kelp_error *error);
 struct jit_options load_jit_options(const struct engine *engine);
 bool load_has_tiers(const struct engine *engine);
+int load_start_cover(struct engine *engine, struct kelp_error *error);
 int load_limit_memory(struct engine *engine, struct kelp_error *error);

@@ -58,6 +58,8 @@ enum request_op {
 	REQUEST_HAND_OVER, /* -> what engine/handover.h says */
 	REQUEST_TAKE_ON,   /* data (that) */
 	REQUEST_TUNE,	   /* mode (enum kelp_tune_steps) -> struct kelp_tier */
+	REQUEST_PLACES,	   /* -> count, and what engine/coverage.h says of each */
+	REQUEST_COUNTS,	   /* takes them -> an array of struct kelp_count */
 	REQUEST_TRACE,	   /* traces the packets that follow */
 	REQUEST_RESULT,	   /* ends a trace -> count is the last r0, and the trace's text */
 };

@@ -13,7 +13,8 @@ static u64 unit_bytes(const struct unit *unit)
 
 static u64 code_bytes(const struct engine *engine)
 {
-	u64 bytes = engine->object.arena.size + unit_bytes(&engine->main);
+	u64 bytes = engine->object.arena.size + unit_bytes(&engine->main) +
+		    engine->atlas.arena.size + engine->cover.size;
 
 	for (u32 i = 0; engine->siblings && i < engine->object.entries.count; i++)
 		bytes += unit_bytes(&engine->siblings[i].unit);

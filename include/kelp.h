@@ -19,6 +19,7 @@
 #include "kelp_batches.h"
 #include "kelp_guards.h"
 #include "kelp_context.h"
+#include "kelp_coverage.h"
 #include "kelp_heap.h"
 #include "kelp_limits.h"
 #include "kelp_loader.h"
@@ -122,6 +123,7 @@ enum kelp_flags {
 	KELP_COUNT_TRAFFIC = 1 << 16, /* for kelp_get_traffic() */
 	KELP_SLICES = 1 << 17,	      /* count fuel, and allow kelp_run_slice() */
 	KELP_NO_FEEDBACK = 1 << 18,   /* compile once, at the open: see kelp_tune() */
+	KELP_COVER = 1 << 19,	      /* interpret, and count what runs: see kelp_take_counts() */
 	KELP_LINUX = 1 << 21,	      /* KELP_REPORT_VERIFY* list liberties, and fail on any */
 };
 

@@ -145,8 +145,10 @@ struct instance {
 
 	struct instance_counters counters;
 	struct event_queue events;
-	struct trace *trace;	 /* set during interp_trace() */
-	struct watcher *watcher; /* for tests and fuzzers, or NULL */
+	struct trace *trace;	   /* set during interp_trace() */
+	struct cover *cover;	   /* NULL unless the interpreter counts what it runs */
+	const struct atlas *atlas; /* of all programs, if either is set */
+	struct watcher *watcher;   /* for tests and fuzzers, or NULL */
 
 	/* The rest is the runtime's own. */
 	struct packet_state state;

@@ -12,6 +12,7 @@
 #include "bytecode/abi/context.h"
 #include "bytecode/semantics.h"
 #include "runtime/addresses.h"
+#include "runtime/coverage/cover.h"
 #include "runtime/flows/flows.h"
 #include "runtime/guards.h"
 #include "runtime/heap/root_chain.h"
@@ -31,6 +32,7 @@ struct machine {
 	u32 depth;				    /* of the last of all */
 	u32 fallen[MAX_FRAMES];			    /* through may_goto */
 	const struct sleep_site *thawing;	    /* until its frames have been entered again */
+	struct cover_frame covered[MAX_FRAMES];	    /* by depth, if instance->cover */
 	bool makes_up_addresses;
 	bool is_asleep; /* so all frames return */
 	u8 *top;	/* the entry's r10 */
@@ -500,9 +502,10 @@ static void run_ordered(const struct instance *instance, struct insn insn, u64 *
 }
 
 /* What few runs need before an instruction. Says whether it has run that too. */
-static bool run_unusual(const struct machine *machine, const struct frame_facts *frame, u32 pc,
-			u64 *regs)
+static bool run_unusual(struct machine *machine, const struct frame_facts *frame, u32 pc, u64 *regs)
 {
+	if (machine->instance->cover)
+		cover_step(machine->instance->cover, &machine->covered[frame->depth], pc);
 	if (machine->instance->trace)
 		trace_step(machine->instance->trace, machine->program, pc);
 	if (run_orders(machine->instance, machine->program, facts_at(frame, pc), pc)) {
@@ -526,9 +529,10 @@ static inline bool may_goto_jumps(const struct instance *instance, u32 *fallen)
 }
 
 /* Any jump but a call or an exit. */
-static inline bool jumps(const struct instance *instance, u32 pc, struct insn insn,
-			 const struct insn_facts *facts, const u64 *regs, u32 *fallen)
+static inline bool jumps(struct machine *machine, u32 depth, u32 pc, struct insn insn,
+			 const struct insn_facts *facts, const u64 *regs)
 {
+	const struct instance *instance = machine->instance;
 	/* Pointers are ordered as signed numbers, which flipping their sign bits achieves. */
 	const u64 flip =
 		(facts->flags & FACT_POINTERS) && orders_unsigned(insn_op(insn)) ? BIT(63) : 0;
@@ -538,11 +542,13 @@ static inline bool jumps(const struct instance *instance, u32 pc, struct insn in
 	if (insn_op(insn) == JMP_JA)
 		return true;
 	if (insn_op(insn) == JMP_MAY_GOTO)
-		is_taken = may_goto_jumps(instance, fallen);
+		is_taken = may_goto_jumps(instance, &machine->fallen[depth]);
 	else if (insn_class(insn) == CLASS_JMP || facts->flags & FACT_POINTERS)
 		is_taken = jump_taken(insn_op(insn), 64, a ^ flip, b ^ flip);
 	else
 		is_taken = jump_taken(insn_op(insn), 32, a, b);
+	if (unlikely(instance->cover))
+		cover_branch(instance->cover, &machine->covered[depth], pc, is_taken);
 	if (unlikely(instance->trace))
 		trace_branch(instance->trace, pc, facts, a, b, is_taken);
 	return is_taken;
@@ -569,19 +575,31 @@ static bool passes_guards(struct machine *machine, const struct frame_facts *fra
 	return false;
 }
 
+/* Comes after the call at @pc, and hands on whether its frame @goes_on. */
+static inline bool end_call(struct machine *machine, u32 depth, u32 pc, bool goes_on)
+{
+	if (unlikely(machine->instance->cover))
+		cover_return(machine->instance->cover, &machine->covered[depth], pc, goes_on);
+	return goes_on;
+}
+
 static u64 run_instructions(struct machine *machine, const struct frame_facts *frame, u64 *regs)
 {
 	const struct insn *insns = machine->program->insns.at;
 	struct instance *instance = machine->instance;
 	struct watcher *const watcher = instance->watcher;
-	const bool is_unusual =
-		instance->trace || machine->makes_up_addresses || machine->program->ordered;
-	u32 pc = frame->function->start;
+	const bool is_unusual = instance->trace || instance->cover || machine->makes_up_addresses ||
+				machine->program->ordered;
+	u32 pc = machine->thawing ? machine->thawing->pcs[frame->depth] : frame->function->start;
 
+	if (unlikely(instance->cover))
+		machine->covered[frame->depth] = cover_enter(
+			instance->cover, atlas_places_of(instance->atlas, machine->program), pc,
+			machine->thawing);
 	if (unlikely(machine->thawing)) {
-		pc = machine->thawing->pcs[frame->depth] + 1;
-		if (!thaw(machine, frame, regs))
+		if (!end_call(machine, frame->depth, pc, thaw(machine, frame, regs)))
 			return regs[0];
+		pc++;
 	}
 	for (;; pc++) {
 		const struct insn_facts *facts = facts_at(frame, pc);
@@ -604,11 +622,12 @@ static u64 run_instructions(struct machine *machine, const struct frame_facts *f
 			if (!run_packet_load(instance, insn, regs))
 				return 0;
 		} else if (insn_op(insn) == JMP_CALL) {
-			if (!run_call(machine, frame, pc, regs))
+			if (!end_call(machine, frame->depth, pc,
+				      run_call(machine, frame, pc, regs)))
 				return regs[0];
 		} else if (insn_op(insn) == JMP_EXIT) {
 			return regs[0];
-		} else if (jumps(instance, pc, insn, facts, regs, &machine->fallen[frame->depth])) {
+		} else if (jumps(machine, frame->depth, pc, insn, facts, regs)) {
 			pc = insn_target(insn, pc) - 1;
 		}
 	}
@@ -637,6 +656,8 @@ static u64 run_frame(struct machine *machine, const struct frame_facts *frame,
 	if (unlikely(frame->guards))
 		run_moves(instance, frame->guards, MOVE_ON_ENTRY, regs);
 	result = run_instructions(machine, frame, regs);
+	if (unlikely(instance->cover))
+		cover_leave(instance->cover, &machine->covered[frame->depth], !frame->depth);
 	machine->regs[frame->depth] = NULL;
 	return result;
 }
@@ -677,6 +698,21 @@ static u64 run_program(const struct facts *facts, struct instance *instance)
 	return result;
 }
 
+static u64 run_for_verdict(const struct facts *facts, struct instance *instance)
+{
+	const u64 result = run_program(facts, instance);
+
+	if (unlikely(instance->cover) && !has_failed(instance))
+		cover_verdict(instance->cover, (u32)result);
+	return result;
+}
+
+/* A flow that wakes to end has no packet. */
+static u64 run_flow(struct instance *instance, const struct tail_target *target)
+{
+	return (instance->flows->context ? run_for_verdict : run_program)(target->facts, instance);
+}
+
 static u32 run_packet(const struct facts *facts, struct instance *instance,
 		      struct kelp_packet *packet)
 {
@@ -689,7 +725,7 @@ static u32 run_packet(const struct facts *facts, struct instance *instance,
 	instance->fuel = instance->fuel_budget;
 	if (facts->needs_run)
 		run_enter(instance, packet);
-	instance->result = run_program(facts, instance);
+	instance->result = run_for_verdict(facts, instance);
 	if (has_failed(instance))
 		instance->result = drop;
 	if (facts->needs_run)
@@ -701,8 +737,8 @@ void interp_run(const struct facts *facts, struct instance *instance, struct kel
 		size_t n, u32 *verdicts)
 {
 	if (facts->program->is_flow) {
-		flows_run(instance->flows, &(struct tail_target){ interp_tail_call, facts },
-			  packets, n, verdicts);
+		flows_run(instance->flows, &(struct tail_target){ run_flow, facts }, packets, n,
+			  verdicts);
 		return;
 	}
 	for (size_t i = 0; i < n; i++)

@@ -28,7 +28,7 @@ $(O)/man/kelp.1: docs/man/kelp.1.in cli/args.h scripts/options.sed
 	$(call step,MAN) $(list-options) | sed -E -f scripts/options.sed | $(call insert,OPTIONS,$<) >$@
 
 HOST_HEADERS := $(addprefix include/,kelp.h kelp_context.h kelp_tuning.h kelp_report.h kelp_heap.h kelp_rules.h \
-	kelp_batches.h kelp_guards.h kelp_limits.h kelp_loader.h kelp_maps.h kelp_verdicts.h kelp_saved.h)
+	kelp_batches.h kelp_coverage.h kelp_guards.h kelp_limits.h kelp_loader.h kelp_maps.h kelp_verdicts.h kelp_saved.h)
 
 $(O)/man/kelp.3: docs/man/kelp.3.in $(HOST_HEADERS) examples/embed.c
 	$(call step,MAN) $(call as-roff,$(HOST_HEADERS)) | $(call insert,HEADER,$<) >$@.part && \

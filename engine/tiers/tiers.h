@@ -57,7 +57,7 @@ struct tiers {
 /* Code that came at a moment of the clock's choosing would change what else fits under a limit. */
 static inline bool options_allow_tiers(u32 flags, bool limits_memory)
 {
-	return !(flags & (KELP_NO_FEEDBACK | KELP_INTERPRET)) && !limits_memory;
+	return !(flags & (KELP_NO_FEEDBACK | KELP_INTERPRET | KELP_COVER)) && !limits_memory;
 }
 
 /* Comes once the first tier is ready. */
