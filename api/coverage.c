@@ -39,6 +39,7 @@ static bool read_place(struct reader *reader, struct kelp_place *place)
 		.file = texts[TEXT_FILE],
 		.text = texts[TEXT_LINE],
 		.instruction = record.instruction,
+		.size = record.size,
 		.line = record.line,
 		.column = record.column,
 		.flags = record.flags,

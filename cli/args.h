@@ -81,7 +81,8 @@
 	OPTION(DROPPED, 0, "dropped", "FILE", "write dropped packets to this file")                \
 	OPTION(EVENTS, 0, "events", "FILE", "write events and bpf_printk here, as JSON lines")     \
 	OPTION(EVENT_TYPE, 0, "event-type", "MAP=STRUCT", "decode a map's events as this struct")  \
-	OPTION(TRACE, 0, "trace", "N", "show how the program decided packet N, from 1")            \
+	OPTION(TRACE, 0, "trace", "LIST...", "show how the program decided packets such as 1,5-9") \
+	OPTION(COVERAGE, 0, "coverage", "FILE", "write the lines and branches that ran, for lcov") \
 	OPTION(FUEL, 0, "fuel", "N", "limit the work that loops may do on one packet")             \
 	OPTION(MEMORY_LIMIT, 0, "memory-limit", "MIB",                                             \
 	       "limit maps, heap, flows, events and code together")                                \

@@ -55,8 +55,10 @@ static int add_place(const struct call *call, const struct code_place *place,
 	const char *const texts[PLACE_TEXTS] = { place->program->name, place->function->name,
 						 line->file,
 						 line->text + strspn(line->text, " \t") };
-	struct place_record record = { place->pc, line->line, line->column,
-				       place->flags & PLACE_PUBLIC_FLAGS, 0 };
+	struct place_record record = {
+		place->pc, place->size, line->line, line->column, place->flags & PLACE_PUBLIC_FLAGS,
+		0
+	};
 	int err;
 
 	for (u32 i = 0; i < PLACE_TEXTS; i++)

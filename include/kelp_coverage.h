@@ -16,6 +16,7 @@ enum kelp_place_flags {
 	KELP_PLACE_BEGINS_FUNCTION = 1 << 0,
 	KELP_PLACE_BRANCHES = 1 << 1,  /* it ends in a conditional jump */
 	KELP_PLACE_CONTINUES = 1 << 2, /* an earlier place has counted this run of its line */
+	KELP_PLACE_RETURNS = 1 << 3,
 };
 
 /*
@@ -30,7 +31,8 @@ struct kelp_place {
 	uint32_t instruction;  /* its first, as KELP_REPORT_ASSEMBLY counts */
 	uint32_t line, column; /* or 0 */
 	uint32_t flags;	       /* enum kelp_place_flags */
-	uint64_t reserved[2];
+	uint32_t size;	       /* in instructions */
+	uint32_t reserved[3];
 };
 
 /*

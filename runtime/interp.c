@@ -753,7 +753,7 @@ u64 interp_tail_call(struct instance *instance, const struct tail_target *target
 void interp_trace(const struct facts *facts, struct instance *instance, struct kelp_packet *packet,
 		  u32 *verdict, FILE *out)
 {
-	struct trace trace = { .out = out };
+	struct trace trace = { .out = out, .instance = instance };
 
 	instance->trace = &trace;
 	interp_run(facts, instance, packet, 1, verdict);

@@ -4,10 +4,11 @@
 #include <string.h>
 
 #include "bytecode/abi/map_kinds.h"
+#include "runtime/coverage/places.h"
 
 enum {
 	MAX_STEPS = 10000,
-	MAX_BYTES_SHOWN = 48,
+	MAX_BYTES_SHOWN = 512,
 };
 
 /* Counts a line of output, and says whether to write it. */
@@ -74,34 +75,12 @@ static void show_line(struct trace *trace, const struct source_line *line)
 		put_line(trace->out, line);
 }
 
-/*
- * A compiler moves arithmetic, loads and spills onto paths that skip their line, and they keep its
- * number there. A plain jump may bear the line of the block that it leaves out.
- */
-static bool proves_its_line(struct insn insn)
-{
-	switch (insn_class(insn)) {
-	case CLASS_ST:
-	case CLASS_STX:
-		return insn.dst != REG_FP;
-	case CLASS_JMP:
-	case CLASS_JMP32:
-		return insn_op(insn) != JMP_JA;
-	default:
-		return false;
-	}
-}
-
 void trace_step(struct trace *trace, const struct program *program, u32 pc)
 {
-	const struct source_line *line = program_line(program, pc);
+	const struct atlas *atlas = trace->instance->atlas;
 
 	show_program(trace, program);
-	/* Code that several lines share may have no entry, and so seem to be of the one above. */
-	if (line && line->pc == pc)
-		trace->entered = line;
-	if (line == trace->entered && proves_its_line(program->insns.at[pc]))
-		show_line(trace, line);
+	show_line(trace, atlas->places.at[atlas_places_of(atlas, program)[pc]].line);
 }
 
 void trace_guard(struct trace *trace, const struct program *program, u32 pc)
@@ -127,6 +106,12 @@ void trace_branch(struct trace *trace, u32 pc, const struct insn_facts *facts, u
 	fputc('\n', trace->out);
 }
 
+/* The bytes of a reference are an address. */
+static bool shows_values(const struct map *map)
+{
+	return !map->area;
+}
+
 /* Returns the map among the arguments, if there is one. */
 static const struct map *put_map_arguments(FILE *out, const struct helper *helper, const u64 *args)
 {
@@ -138,6 +123,11 @@ static const struct map *put_map_arguments(FILE *out, const struct helper *helpe
 			put_text(out, map->def->name);
 		} else if (map && helper->args[i] == ARG_KEY) {
 			put_bytes(out, ", key ", as_pointer(args[i]), map->def->key_size);
+		} else if (map && helper->args[i] == ARG_VALUE && shows_values(map)) {
+			put_bytes(out, ", value ", as_pointer(args[i]), map->def->value_size);
+		} else if (map && helper->form == FORM_TAIL_CALL) {
+			fprintf(out, ", index %u", (u32)args[i]);
+			break;
 		}
 	}
 	return map;
@@ -148,11 +138,21 @@ static void put_hit(FILE *out, const struct map *map, const void *found)
 	if (map_kind(map->def->kind)->content == CONTENT_MAP) {
 		fputs(": hit, map ", out);
 		put_text(out, ((const struct map *)found)->def->name);
-	} else if (map->area) {
-		fputs(": hit", out); /* the bytes of a reference are an address */
+	} else if (!shows_values(map)) {
+		fputs(": hit", out);
 	} else {
 		put_bytes(out, ": hit, value ", found, map->def->value_size);
 	}
+}
+
+/* Only one that has failed comes back to be shown. */
+static const char *tail_call_failure(const struct instance *instance, const struct map *map,
+				     u32 index)
+{
+	if (index >= map->def->max_entries)
+		return ": past the last slot";
+	return instance->state.tail_calls == MAX_TAIL_CALLS ? ": too many tail calls" :
+							      ": empty slot";
 }
 
 void trace_helper(struct trace *trace, u32 pc, const struct helper *helper, const u64 *regs)
@@ -165,7 +165,9 @@ void trace_helper(struct trace *trace, u32 pc, const struct helper *helper, cons
 	fprintf(out, "%8u: %s%s(", pc, helper->prefix, helper->name);
 	map = put_map_arguments(out, helper, &regs[1]);
 	fputc(')', out);
-	if (helper->result == RESULT_NUMBER)
+	if (map && helper->form == FORM_TAIL_CALL)
+		fputs(tail_call_failure(trace->instance, map, (u32)regs[3]), out);
+	else if (helper->result == RESULT_NUMBER)
 		fprintf(out, " = %" PRId64, (s64)regs[0]);
 	else if (helper->result == RESULT_POINTER_OR_NULL && helper->map & MAP_OF_RECORDS)
 		fputs(regs[0] ? ": reserved" : ": full", out);

@@ -5,10 +5,10 @@
 
 struct trace {
 	FILE *out;
+	const struct instance *instance; /* which has an atlas */
 	const struct program *program;
-	const struct source_line *line;	   /* the last one shown */
-	const struct source_line *entered; /* the last one whose first instruction ran */
-	u64 steps;			   /* lines of output, shown or not */
+	const struct source_line *line; /* the last one shown */
+	u64 steps;			/* lines of output, shown or not */
 };
 
 /* Before each instruction. */

@@ -32,6 +32,24 @@ void seat_peek(struct seat *seat)
 	seat->err = MIN(found, 0);
 }
 
+int seat_trace(struct seat *seat, u32 place, struct kelp_packet *packet, u32 *verdict)
+{
+	const struct verdict_scheme *scheme = &seat->stage->scheme;
+	struct story story = { .place = place, .len = packet->len, .outcome = "no verdict" };
+	u64 result = seat->stage->info->drop_verdict;
+	struct kelp_buffer trace = { 0 };
+	const int err = kelp_run_one(seat->kelp, packet, &result, &trace);
+
+	*verdict = result;
+	if (err)
+		return err;
+	if (!packet->status)
+		story.outcome = scheme->outcomes[verdict_classify(scheme, *verdict)].name;
+	story.text = trace.data;
+	seat->stories[seat->story_count++] = story;
+	return 0;
+}
+
 static void enqueue(struct seat *seat, u32 place, const struct kelp_packet *packet)
 {
 	seat->places[seat->queued] = place;
@@ -65,8 +83,8 @@ static u32 next_count(const struct crew *crew, const struct seat *seat)
 {
 	const u32 count = crew->is_in_step ? 1 : seat->queued - seat->done;
 
-	for (u32 i = 0; crew->traced != NO_PLACE && i < count; i++)
-		if (seat->places[seat->done + i] == crew->traced)
+	for (u32 i = 0; crew->has_traced_packets && i < count; i++)
+		if (crew->is_traced[seat->places[seat->done + i]])
 			return MAX(i, 1);
 	return count;
 }
@@ -77,8 +95,8 @@ static int run_packets(const struct cpu *cpu, struct seat *seat, u32 count)
 	struct kelp_packet *packets = seat->packets + seat->done;
 	u32 *verdicts = seat->verdicts + seat->done;
 
-	if (seat->places[seat->done] == crew->traced)
-		return crew->trace(crew->context, seat, packets, verdicts);
+	if (crew->has_traced_packets && crew->is_traced[seat->places[seat->done]])
+		return seat_trace(seat, seat->places[seat->done], packets, verdicts);
 	return kelp_run_overlapped(seat->kelp, packets, count, verdicts,
 				   cpu == crew->cpus ? crew->batch->meanwhile : NULL,
 				   crew->batch->pass);

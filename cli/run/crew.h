@@ -17,6 +17,16 @@
 /* Places are the indexes of packets in their batch. */
 #define NO_PLACE UINT32_MAX
 
+/* A batch ends after so many traced packets, since their traces wait for its end. */
+enum { MOST_TRACED = 64 };
+
+/* What one program made of a traced packet. */
+struct story {
+	u32 place, len;
+	const char *outcome;
+	char *text;
+};
+
 /* One program on one CPU. */
 struct seat {
 	const struct stage *stage;
@@ -32,6 +42,9 @@ struct seat {
 	u32 places[CAPTURE_MAX_BATCH];
 	u32 verdicts[CAPTURE_MAX_BATCH];
 	struct kelp_packet packets[CAPTURE_MAX_BATCH];
+
+	struct story stories[MOST_TRACED]; /* of the batch, in order */
+	u32 story_count, stories_told;
 };
 
 struct cpu {
@@ -52,11 +65,9 @@ struct crew {
 	u32 thread_count;
 	sem_t finished;
 
-	struct capture_batch *batch; /* NULL tells the threads to end */
-	u32 traced;		     /* the place of a packet to give to trace(), or NO_PLACE */
-	int (*trace)(void *context, const struct seat *seat, struct kelp_packet *packet,
-		     u32 *verdict);
-	void *context;
+	struct capture_batch *batch;	   /* NULL tells the threads to end */
+	bool has_traced_packets;	   /* otherwise the next means nothing */
+	bool is_traced[CAPTURE_MAX_BATCH]; /* by place */
 	/* The last stage that each packet came to; 0 for any that had none. */
 	u8 reached[CAPTURE_MAX_BATCH];
 };
@@ -86,6 +97,9 @@ const struct seat *crew_failure(const struct crew *crew);
 
 /* Begins a seat's share of a batch, for a caller that runs it by itself. */
 void seat_begin(struct seat *seat);
+
+/* Runs the packet at @place, and keeps its story. Returns 0 or a negative errno. */
+int seat_trace(struct seat *seat, u32 place, struct kelp_packet *packet, u32 *verdict);
 
 /* Makes it hold its oldest event, if it has any. */
 void seat_peek(struct seat *seat);

@@ -106,7 +106,7 @@ static bool has_readers(const struct replay *replay)
 	const char *const *option = replay->args->option;
 
 	if (option[OPT_WRITE] || option[OPT_DROPPED] || option[OPT_DUMP] || option[OPT_PRINT] ||
-	    option[OPT_SAVE])
+	    option[OPT_SAVE] || option[OPT_COVERAGE])
 		return true;
 	if (!has_failed(&replay->verdicts) && !has_failed(&replay->events) &&
 	    !has_failed(&replay->context_lines))
@@ -159,7 +159,7 @@ static struct capture_skim plan_skim(void *context, const struct capture_link *l
 {
 	const struct replay *replay = context;
 	const u32 quiet = replay_quiet_verdicts(replay);
-	const bool needs_each = replay->verdicts.path || replay_awaits_trace(replay) ||
+	const bool needs_each = replay->verdicts.path || trace_list_awaits(&replay->traced) ||
 				replay->args->option[OPT_LIMIT] || replay->picker.shard_count ||
 				!replay_runs_alone(replay);
 
@@ -211,7 +211,8 @@ int replay_capture(struct replay *replay)
 		.trims = replay->stages->scheme.trims,
 		.has_workers = !(replay->options.flags & KELP_IN_PROCESS),
 		.runs_to_end = option[OPT_VERDICTS] || option[OPT_EVENTS] || option[OPT_CONTEXTS] ||
-			       option[OPT_DUMP] || option[OPT_PRINT] || option[OPT_SAVE],
+			       option[OPT_DUMP] || option[OPT_PRINT] || option[OPT_SAVE] ||
+			       option[OPT_COVERAGE],
 		.is_damaged = &replay->is_damaged,
 		.context = replay,
 		.open_link = open_link,

@@ -7,6 +7,7 @@
 #include "cli/args.h"
 #include "cli/capture/capture.h"
 #include "cli/capture/live.h"
+#include "cli/coverage/coverage.h"
 #include "cli/feed/inputs.h"
 #include "cli/files.h"
 #include "cli/run/contexts.h"
@@ -15,8 +16,9 @@
 #include "cli/picker.h"
 #include "cli/run/rooms.h"
 #include "cli/text_file.h"
+#include "cli/trace/trace.h"
 
-enum { DEFAULT_INGRESS = 1, RUN_FILES = 13 };
+enum { DEFAULT_INGRESS = 1, RUN_FILES = 14 };
 
 enum route { ROUTE_PASSED, ROUTE_DROPPED };
 
@@ -64,7 +66,7 @@ struct replay {
 	struct output_rules output_rules;
 	struct rooms rooms;
 	u64 ingress; /* of --ingress, or 0 */
-	u64 traced;  /* the number of the packet to trace, or 0 */
+	struct trace_list traced;
 	FILE *trace_stream;
 	struct contexts contexts;
 	struct text_file verdicts, events, context_lines;
@@ -72,7 +74,8 @@ struct replay {
 	struct event_rows event_rows;
 	bool has_started; /* the files above are open */
 	bool events_are_written, has_fitting_link, is_damaged;
-	bool has_told_of_fuel, has_traced;
+	bool has_told_of_fuel;
+	struct coverage coverage;
 	struct tally tally;
 	bool was_snapped[CAPTURE_MAX_BATCH]; /* before the run, if any in the batch may be */
 };
@@ -80,11 +83,6 @@ struct replay {
 #define for_each_stage(stage, replay)                  \
 	for (__auto_type stage = &(replay)->stages[0]; \
 	     stage < (replay)->stages + (replay)->stage_count; stage++)
-
-static inline bool replay_awaits_trace(const struct replay *replay)
-{
-	return replay->traced && !replay->has_traced;
-}
 
 static inline bool replay_runs_alone(const struct replay *replay)
 {

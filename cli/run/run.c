@@ -15,8 +15,8 @@
 
 #define PACKET_OPTIONS                                                                         \
 	OPT_WRITE, OPT_DROPPED, OPT_NANO, OPT_VERDICTS, OPT_EVENTS, OPT_EVENT_TYPE, OPT_TRACE, \
-		OPT_INGRESS, OPT_HEADROOM, OPT_TAILROOM, CONTEXT_OPTIONS, FLOW_OPTIONS,        \
-		OUTPUT_OPTIONS, PICKER_OPTIONS, OPT_SHARD, OPT_STATS, OPT_RELOAD
+		OPT_COVERAGE, OPT_INGRESS, OPT_HEADROOM, OPT_TAILROOM, CONTEXT_OPTIONS,        \
+		FLOW_OPTIONS, OUTPUT_OPTIONS, PICKER_OPTIONS, OPT_SHARD, OPT_STATS, OPT_RELOAD
 #define MAP_OPTIONS OPT_MAPS, OPT_DUMP, OPT_PRINT, OPT_SORT, OPT_TOP, OPT_CSV, OPT_AS, OPT_MAP_SIZE
 #define CREW_OPTIONS OPT_JOBS, OPT_THEN
 #define SAVED_OPTIONS OPT_SAVE, OPT_RESTORE
@@ -84,7 +84,7 @@ static int read_numbers(struct replay *replay)
 	options->memory_limit_mb = (u32)memory_mb;
 	return args_number(args, OPT_FUEL, 1, INT64_MAX, &options->fuel)	       ?:
 		       args_number(args, OPT_SEED, 0, UINT64_MAX, &options->seed)      ?:
-		       args_number(args, OPT_TRACE, 1, UINT64_MAX, &replay->traced)    ?:
+		       trace_list_parse(&replay->traced, args)			       ?:
 		       args_number(args, OPT_INGRESS, 1, UINT32_MAX, &replay->ingress) ?:
 		       args_number(args, OPT_TOP, 1, UINT64_MAX, &replay->printed.top) ?:
 		       output_rules_parse(args, &replay->output_rules)		       ?:
@@ -142,6 +142,7 @@ static int plan_files(struct replay *replay)
 		{ "--events", option[OPT_EVENTS], true },
 		{ "--contexts", option[OPT_CONTEXTS], true },
 		{ "--dump", option[OPT_DUMP], true },
+		{ "--coverage", option[OPT_COVERAGE], true },
 		{ "--print", option[OPT_PRINT] ? "-" : NULL, true },
 	};
 	bool is_stdout_free = !files_take_stdout(uses, ARRAY_SIZE(uses));
@@ -176,7 +177,8 @@ static int prepare_maps(struct replay *replay)
 	struct maps *maps = &replay->stages->maps;
 	int status;
 
-	if (args_first_given(replay->args, OPTIONS(MAP_OPTIONS, OPT_EVENT_TYPE)) == OPTION_COUNT &&
+	if (args_first_given(replay->args, OPTIONS(MAP_OPTIONS, OPT_EVENT_TYPE, OPT_TRACE)) ==
+		    OPTION_COUNT &&
 	    replay->options.cpus <= 1)
 		return STATUS_DONE;
 	status = programs_describe(replay)					 ?:
@@ -197,28 +199,47 @@ static int prepare_maps(struct replay *replay)
 				  replay->args->times[OPT_MAPS]);
 }
 
-static int write_dump(struct replay *replay, bool is_partial)
+static int put_dump(struct replay *replay, FILE *out)
 {
-	const char *path = replay->args->option[OPT_DUMP];
-	struct replacement dump = { .file.path = path };
+	return maps_dump(&replay->stages->maps, out);
+}
+
+static int put_coverage(struct replay *replay, FILE *out)
+{
+	int status = STATUS_DONE;
+
+	for (size_t i = 0; i < replay->handle_count && !status; i++)
+		status = coverage_add(&replay->coverage, replay->handles[i]);
+	if (!status)
+		coverage_print(&replay->coverage, out);
+	return status;
+}
+
+/* Writes the file of the option @id, if that was given. */
+static int write_whole(struct replay *replay, enum option_id id,
+		       int (*put)(struct replay *replay, FILE *out), bool is_partial)
+{
+	const char *path = replay->args->option[id];
+	struct replacement whole = { .file.path = path };
 	char partial[PARTIAL_PATH_SIZE];
 	int status;
 
+	if (!path)
+		return STATUS_DONE;
 	if (is_partial && partial_path(path, partial)) {
-		dump.file.path = partial;
-		dump.model = path;
+		whole.file.path = partial;
+		whole.model = path;
 	}
-	status = replacement_open(&dump) ?: maps_dump(&replay->stages->maps, dump.file.stream);
-	status = replacement_close(&dump, status);
-	if (!status && dump.model)
+	status = replacement_open(&whole) ?: put(replay, whole.file.stream);
+	status = replacement_close(&whole, status);
+	if (!status && whole.model)
 		report_partial(path, partial);
 	return status;
 }
 
 static int write_maps(struct replay *replay, bool is_partial)
 {
-	const int status =
-		replay->args->option[OPT_DUMP] ? write_dump(replay, is_partial) : STATUS_DONE;
+	const int status = write_whole(replay, OPT_DUMP, put_dump, is_partial);
 
 	return status || !replay->printed.map ? status : maps_print_table(&replay->printed, stdout);
 }
@@ -228,8 +249,9 @@ static int write_state(struct replay *replay, bool is_partial)
 {
 	const int saved =
 		saved_write(replay->args, replay->handles, replay->handle_count, is_partial);
+	const int covered = write_whole(replay, OPT_COVERAGE, put_coverage, is_partial);
 
-	return write_maps(replay, is_partial) ?: saved;
+	return write_maps(replay, is_partial) ?: saved ?: covered;
 }
 
 /* A capture that is cut off, or a signal, still leaves the state and the summary so far. */
@@ -247,16 +269,19 @@ static int run_capture(struct replay *replay)
 	if (has_state)
 		written = write_state(replay, is_partial);
 	summary = replay_summarise(replay);
+	coverage_report(&replay->coverage);
 	return written ?: status ?: summary;
 }
 
 static int try_outputs(const struct replay *replay)
 {
 	const char *dump = replay->args->option[OPT_DUMP];
+	const char *coverage = replay->args->option[OPT_COVERAGE];
+	int status = files_try_outputs(replay->files, RUN_FILES);
 
-	return files_try_outputs(replay->files, RUN_FILES) ?:
-		       dump				   ? replacement_try(dump) :
-							     STATUS_DONE;
+	if (!status && dump)
+		status = replacement_try(dump);
+	return !status && coverage ? replacement_try(coverage) : status;
 }
 
 static int run_programs(struct replay *replay)
@@ -268,6 +293,7 @@ static int run_programs(struct replay *replay)
 		stage->options.flags &= ~KELP_EXPR_DEEP;
 		stage->options.flags |= KELP_PAUSE_FOR_EVENTS | KELP_NO_SPIN |
 					(replay->contexts.of_batch ? KELP_CONTEXTS : 0) |
+					(args->option[OPT_COVERAGE] ? KELP_COVER : 0) |
 					(args->option[OPT_THEN] ? KELP_SHARE_MAPS : 0);
 	}
 	replay->spare = args_start_spare(args);
@@ -299,6 +325,8 @@ static int run(const struct args *args)
 		status = run_programs(&replay);
 	programs_close(&replay);
 	inputs_release(&replay.inputs);
+	trace_list_release(&replay.traced);
+	coverage_release(&replay.coverage);
 	return status;
 }
 

@@ -15,54 +15,62 @@ enum {
 	LEVEL_ROUNDS = 3,
 };
 
-static int run_traced(void *context, const struct seat *seat, struct kelp_packet *packet,
-		      u32 *verdict)
+/* Marks the packets of --trace. It may shorten the batch. */
+static void choose_traced(struct replay *replay, struct capture_batch *batch)
 {
-	struct replay *replay = context;
-	const struct stage *stage = seat->stage;
-	const struct verdict_scheme *scheme = &stage->scheme;
-	struct kelp_buffer trace = { 0 };
-	const u32 len = packet->len;
-	u64 result = stage->info->drop_verdict;
-	const int err = kelp_run_one(seat->kelp, packet, &result, &trace);
+	struct crew *crew = &replay->crew;
+	u32 chosen = 0;
 
-	*verdict = result;
-	if (!err) {
-		progress_hold();
-		fprintf(replay->trace_stream, "packet %llu, %u bytes: %s\n",
-			(unsigned long long)replay->traced, len,
-			packet->status ? "no verdict" :
-					 scheme->outcomes[verdict_classify(scheme, *verdict)].name);
-		print_safely(replay->trace_stream, trace.data);
-		progress_release();
-		replay->has_traced = true;
+	for (size_t i = 0; trace_list_awaits(&replay->traced) && i < batch->count; i++) {
+		crew->is_traced[i] = batch->links[i]->kelp &&
+				     trace_list_has(&replay->traced, capture_number(batch, i));
+		chosen += crew->is_traced[i];
+		if (chosen == MOST_TRACED)
+			batch->count = i + 1;
 	}
-	free(trace.data);
-	return err;
+	crew->has_traced_packets = chosen;
 }
 
-/* The packet of --trace, or NO_PLACE. */
-static u32 find_traced(const struct replay *replay, const struct capture_batch *batch)
+static void tell_story(struct replay *replay, u64 number, struct seat *seat)
 {
-	for (size_t i = 0; replay_awaits_trace(replay) && i < batch->count; i++)
-		if (capture_number(batch, i) == replay->traced && batch->links[i]->kelp)
-			return i;
-	return NO_PLACE;
+	const struct story *story = &seat->stories[seat->stories_told++];
+
+	progress_hold();
+	fprintf(replay->trace_stream, "packet %llu, %u bytes: %s\n", (unsigned long long)number,
+		story->len, story->outcome);
+	trace_print(replay->trace_stream, story->text, &seat->stage->maps);
+	progress_release();
+	trace_list_note(&replay->traced, number);
+	free(story->text);
+	if (seat->stories_told == seat->story_count)
+		seat->stories_told = seat->story_count = 0;
+}
+
+/* In the order of the input, whichever CPU was first. */
+static void tell_stories(struct replay *replay, const struct capture_batch *batch)
+{
+	for (u32 place = 0; replay->crew.has_traced_packets && place < batch->count; place++)
+		for_each_seat(seat, &replay->crew)
+			if (seat->story_count && seat->stories[seat->stories_told].place == place)
+				tell_story(replay, capture_number(batch, place), seat);
 }
 
 /* Runs every packet even after a failure, which is what gives each its status. */
-static int run_in_order(struct replay *replay, struct capture_batch *batch)
+static int run_in_order(struct crew *crew, struct capture_batch *batch)
 {
-	const u32 at = find_traced(replay, batch);
-	int before, traced;
+	size_t done = 0;
+	int err = 0;
 
-	if (at == NO_PLACE)
-		return capture_run_in_order(batch, 0, batch->count);
-	before = capture_run_in_order(batch, 0, at);
-	if (at >= batch->count)
-		return before;
-	traced = run_traced(replay, replay->crew.seats, &batch->packets[at], &batch->verdicts[at]);
-	return capture_run_in_order(batch, at + 1, batch->count) ?: before ?: traced;
+	for (u32 at = 0; crew->has_traced_packets && at < batch->count; at++) {
+		if (!crew->is_traced[at])
+			continue;
+		err = capture_run_in_order(batch, done, at) ?: err;
+		if (at >= batch->count)
+			return err;
+		err = seat_trace(crew->seats, at, &batch->packets[at], &batch->verdicts[at]) ?: err;
+		done = at + 1;
+	}
+	return capture_run_in_order(batch, done, batch->count) ?: err;
 }
 
 /* The one handle takes the batch as it is, with nothing dealt or collected. */
@@ -70,7 +78,8 @@ static int run_alone(struct replay *replay, struct capture_batch *batch)
 {
 	struct seat *seat = replay->crew.seats;
 
-	seat->err = batch->skimmed ? 0 : run_in_order(replay, batch);
+	seat->err = batch->skimmed ? 0 : run_in_order(&replay->crew, batch);
+	tell_stories(replay, batch);
 	seat_begin(seat);
 	seat->has_places =
 		!batch->skimmed && (batch->indexes || !batch->one_link || !batch->links[0]->kelp);
@@ -89,9 +98,6 @@ static int run_on_crew(struct replay *replay, struct capture_batch *batch)
 	u32 frontier, pauses = 0;
 	int status;
 
-	crew->traced = find_traced(replay, batch);
-	crew->trace = run_traced;
-	crew->context = replay;
 	crew_deal(crew, batch);
 	do {
 		pauses += crew_run_round(crew);
@@ -100,6 +106,7 @@ static int run_on_crew(struct replay *replay, struct capture_batch *batch)
 	} while (!status && frontier != NO_PLACE &&
 		 (pauses < LEVEL_ROUNDS || !watch_is_overdue(LEVEL_GRACE_MS)));
 	crew_collect(crew);
+	tell_stories(replay, batch);
 	return status			    ?:
 		       frontier == NO_PLACE ? STATUS_DONE :
 					      replay_write_events(replay, batch, NO_PLACE);
@@ -120,6 +127,7 @@ int replay_run(struct replay *replay, struct capture_batch *batch)
 {
 	const bool is_alone = batch->skimmed || replay_runs_alone(replay);
 
+	choose_traced(replay, batch);
 	return (is_alone ? run_alone : run_on_crew)(replay, batch) ?: check_crew(replay);
 }
 

@@ -274,10 +274,9 @@ int replay_summarise(struct replay *replay)
 		report("the run ended there, and its maps are lost");
 		return STATUS_NO_VERDICT;
 	}
-	if (replay_awaits_trace(replay) && !watch_signal())
-		status = report_usage("--trace: the program ran on no packet %" PRIu64,
-				      replay->traced);
-	else if (tally->unwritten)
+	if ((!watch_signal() &&
+	     trace_list_check(&replay->traced, "the program ran on no packet")) ||
+	    tally->unwritten)
 		status = STATUS_BAD_INPUT;
 	else if (tally->out_of_fuel.count || tally->too_long.count || tally->heap_full.count ||
 		 tally->guarded.count || tally->not_run.count || tally->skipped ||

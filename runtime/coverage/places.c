@@ -82,6 +82,12 @@ static bool follow_entries(struct charter *charter, u32 pc, u8 marks)
 	return charter->entry != before;
 }
 
+/* A function whose first instruction has no line of its own gets that of its heading. */
+static bool is_heading(const struct source_line *entry, u32 at)
+{
+	return !at && entry && !entry->column;
+}
+
 static void add_instruction(struct charter *charter, u32 at)
 {
 	struct atlas *atlas = charter->atlas;
@@ -95,15 +101,17 @@ static void add_instruction(struct charter *charter, u32 at)
 	if (follow_entries(charter, pc, marks) || marks & MARK_BLOCK ||
 	    insn_is_call(marked->insns[at - 1]))
 		vec_push(&atlas->arena, &atlas->places,
-			 { charter->program, charter->function, NULL, pc,
+			 { charter->program, charter->function, NULL, pc, 0,
 			   at ? 0 : KELP_PLACE_BEGINS_FUNCTION });
 	place = &vec_last(&atlas->places);
 	atlas->by_entry[charter->program->entry][pc] = atlas->places.count - 1;
+	place->size++;
 	/* In assembly, each instruction is a line. */
-	if (!at || marks & MARK_PROVES || charter->is_entry_proved ||
+	if (is_heading(charter->entry, at) || marks & MARK_PROVES || charter->is_entry_proved ||
 	    charter->program->object->format == FORMAT_ASSEMBLY)
 		give_line(charter, place);
 	place->flags |= (insn_is_conditional(marked->insns[at]) ? KELP_PLACE_BRANCHES : 0) |
+			(insn_is_exit(marked->insns[at]) ? KELP_PLACE_RETURNS : 0) |
 			(marks & MARK_DECIDES ? PLACE_DECIDES : 0) |
 			(marks & MARK_DELEGATES ? PLACE_DELEGATES : 0);
 }

@@ -13,7 +13,7 @@
 
 /* These follow enum kelp_place_flags. */
 enum place_flags {
-	PLACE_PUBLIC_FLAGS = 2 * KELP_PLACE_CONTINUES - 1,
+	PLACE_PUBLIC_FLAGS = 2 * KELP_PLACE_RETURNS - 1,
 	PLACE_DECIDES = 1 << 8,	  /* it chooses or computes its function's result */
 	PLACE_DELEGATES = 1 << 9, /* ... by the call that it ends in */
 };
@@ -22,7 +22,7 @@ struct code_place {
 	const struct program *program;
 	const struct function *function;
 	const struct source_line *line; /* NULL unless running the place shows that it ran */
-	u32 pc;
+	u32 pc, size;
 	u32 flags;
 };
 

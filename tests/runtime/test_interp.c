@@ -91,7 +91,7 @@ static void a_trace_shows_lines_branches_and_map_hits(void **state UNUSED)
 	assert_contains(text, "bpf_map_lookup_elem(outer, key 02000000): hit, map second\n");
 	assert_contains(text, "(second, key 01000000): hit, value 0000000000000000\n");
 	assert_contains(text, "bpf_map_lookup_elem(locks, key 02000000): miss\n");
-	assert_contains(text, "bpf_map_update_elem(locks, key 02000000) = 0\n");
+	assert_contains(text, "bpf_map_update_elem(locks, key 02000000, value ");
 	assert_contains(text, "bpf_ringbuf_reserve(ring): reserved\n");
 	free(text);
 	kelp_close(kelp);
@@ -125,6 +125,7 @@ static void tail_calls_are_traced_and_end_after_33(void **state UNUSED)
 	assert_int_equal(kelp_map_update(kelp, "jumps", &slot, 4, &program, 4), 0);
 	text = trace(kelp, 1, XDP_DROP);
 	assert_contains(text, "program again\n");
+	assert_contains(text, "bpf_tail_call(jumps, index 1): too many tail calls\n");
 	assert_int_equal(kelp_global_get(kelp, "total", &total, sizeof(total)), 0);
 	assert_int_equal(total, 33);
 	assert_int_equal(kelp_get_counters(kelp, &counters), 0);

@@ -1,0 +1,32 @@
+/* The spots of all routines, gathered by their source lines. */
+#pragma once
+
+#include "cli/coverage/routines.h"
+
+struct line {
+	const struct spot *const *spots; /* by column */
+	size_t count;
+	u64 runs, instructions;
+	/* Of a function that begins here, or NULL. Its calls are those of all its copies. */
+	const char *function;
+	u64 calls;
+};
+
+struct lines {
+	struct line *at; /* by file, then number */
+	size_t count;
+	const struct spot **spots;
+};
+
+struct lines lines_gather(const struct coverage *coverage);
+void lines_release(struct lines *lines);
+
+/* Each has two ways. lcov 2 refuses a line that ran and none of whose branches did, so that has
+ * none. */
+struct share line_branches(const struct line *line);
+
+/* Of the @count lines from @first on. */
+struct coverage_shares lines_shares(const struct line *first, size_t count);
+
+/* By file, then line. */
+int spot_order(const struct spot *a, const struct spot *b);
