@@ -238,3 +238,15 @@ int kelp_restore(struct kelp *kelp, const char *path)
 {
 	return kelp_restore_all(&kelp, 1, path);
 }
+
+int kelp_mark(struct kelp *kelp)
+{
+	TAKE_TURN(kelp);
+	return handle_ask(kelp, &(struct request){ .args.op = REQUEST_MARK });
+}
+
+int kelp_rewind(struct kelp *kelp)
+{
+	TAKE_TURN(kelp);
+	return handle_ask(kelp, &(struct request){ .args.op = REQUEST_REWIND });
+}

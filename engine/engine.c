@@ -314,6 +314,8 @@ static int (*const operations[])(const struct call *) = {
 	[REQUEST_INVENTORY] = serve_inventory,
 	[REQUEST_SAVE] = serve_save,
 	[REQUEST_RESTORE] = serve_restore,
+	[REQUEST_MARK] = serve_mark,
+	[REQUEST_REWIND] = serve_rewind,
 	[REQUEST_KINSHIP] = serve_kinship,
 	[REQUEST_HAND_OVER] = serve_hand_over,
 	[REQUEST_TAKE_ON] = serve_take_on,
@@ -343,6 +345,8 @@ static const enum effect effects[ARRAY_SIZE(operations)] = {
 	[REQUEST_HEAP_SNAPSHOT] = NEEDS_THAWED_RUN,
 	[REQUEST_INVENTORY] = NEEDS_THAWED_RUN,
 	[REQUEST_SAVE] = NEEDS_THAWED_RUN,
+	[REQUEST_MARK] = NEEDS_THAWED_RUN,
+	[REQUEST_REWIND] = NEEDS_THAWED_RUN, /* it undoes only what programs have done */
 	[REQUEST_KINSHIP] = NEEDS_THAWED_RUN,
 	[REQUEST_HAND_OVER] = NEEDS_THAWED_RUN,
 	[REQUEST_TRACE] = NEEDS_THAWED_RUN,
@@ -369,6 +373,11 @@ static const enum effect effects[ARRAY_SIZE(operations)] = {
 	[REQUEST_TUNE] = SUITS_FROZEN_RUN,
 	[REQUEST_FLUSH] = SUITS_FROZEN_RUN, /* the host then sends it only to thaw one */
 };
+
+static bool changes_state(enum effect effect)
+{
+	return effect != NEEDS_THAWED_RUN && effect != SUITS_FROZEN_RUN;
+}
 
 /* All that a host changes passes here first, so no code outlives what it relies on. */
 static void warn_tiers(const struct call *call, enum effect effect)
@@ -407,6 +416,8 @@ int engine_serve(struct engine *engine, const struct request *request, struct re
 				 "read but not changed or taken: let it finish first");
 	run_begin_use(engine->instance);
 	warn_tiers(&call, effects[request->args.op]);
+	if (changes_state(effects[request->args.op]))
+		mark_forget(engine);
 	err = operations[request->args.op](&call);
 	run_end_use(engine->instance);
 	return err;
@@ -424,6 +435,7 @@ static void release_unit(struct unit *unit)
 void engine_release(struct engine *engine)
 {
 	tiers_release(engine);
+	mark_forget(engine);
 	reply_stream_close(&engine->trace, 0, NULL);
 	reply_release(&engine->trace_text);
 	instance_destroy(engine->instance);

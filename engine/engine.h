@@ -49,6 +49,7 @@ struct engine {
 	u32 guard_count;	  /* of the program and its siblings */
 	const struct kelp_error *slot_failure; /* of the sibling last asked for */
 
+	struct mark *mark; /* or NULL */
 	struct traffic traffic;
 	struct atlas atlas;
 	struct cover cover;

@@ -54,6 +54,9 @@ int engine_chart(struct engine *engine, struct kelp_error *error);
 
 int serve_save(const struct call *call);
 int serve_restore(const struct call *call);
+int serve_mark(const struct call *call);
+int serve_rewind(const struct call *call);
+void mark_forget(struct engine *engine);
 
 /* The steps from a loaded object to code, in order. */
 void load_take_options(const struct call *call);

@@ -54,6 +54,8 @@ enum request_op {
 	REQUEST_INVENTORY,	 /* mode (enum inventory_mode), name, data -> as that says */
 	REQUEST_SAVE,		 /* mode (enum saved_scope) -> the state, in whole words */
 	REQUEST_RESTORE,   /* mode, count (1 to undo), data (aligned) -> count (0 if untouched) */
+	REQUEST_MARK,	   /* keeps a copy of the state */
+	REQUEST_REWIND,	   /* goes back to that */
 	REQUEST_KINSHIP,   /* -> count is a digest of the code, and cursor whether it can take on */
 	REQUEST_HAND_OVER, /* -> what engine/handover.h says */
 	REQUEST_TAKE_ON,   /* data (that) */

@@ -41,6 +41,15 @@ int kelp_restore_all(struct kelp *const *handles, size_t count, const char *path
 int kelp_save_bytes(struct kelp *const *handles, size_t count, struct kelp_buffer *state);
 int kelp_restore_bytes(struct kelp *const *handles, size_t count, const void *bytes, size_t size);
 
+/*
+ * For running many tests from one state. kelp_mark() keeps a copy of what the programs can change,
+ * and kelp_rewind() goes back to it, any number of times and far faster than a restore.
+ * Any change that the host makes to the state ends the mark, and a rewind without one is -ENOENT.
+ * A handle that shares state can have none: -EOPNOTSUPP. A rewind that fails ends the mark too.
+ */
+int kelp_mark(struct kelp *kelp);
+int kelp_rewind(struct kelp *kelp);
+
 #ifdef __cplusplus
 }
 #endif

@@ -81,7 +81,7 @@ void save_elements(struct saving *saving, struct held_element *element)
 	put_word(&saving->out, false);
 }
 
-static void save_contents(struct saving *saving, struct map *map)
+void save_contents(struct saving *saving, struct map *map)
 {
 	struct held_element element;
 
@@ -161,7 +161,7 @@ static void remove_elements(struct map *map)
 		map_host_delete(map, walk.key);
 }
 
-static void empty_map(struct map *map)
+void empty_map(struct map *map)
 {
 	if (storage_of(map) == STORAGE_BLOOM)
 		set_bits(map, NULL);
@@ -261,7 +261,7 @@ static void restore_elements(struct restoring *restoring, struct held_element *e
 		element_restore(restoring, element);
 }
 
-static void restore_contents(struct restoring *restoring, struct map *map)
+void restore_contents(struct restoring *restoring, struct map *map)
 {
 	struct word_reader *in = &restoring->in;
 	struct held_element element;

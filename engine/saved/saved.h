@@ -50,6 +50,14 @@ void empty_maps(struct instance *instance, enum saved_scope scope);
 void restore_maps(struct restoring *restoring);
 void drop_later_maps(const struct restoring *restoring);
 
+/* The same for one map. */
+void save_contents(struct saving *saving, struct map *map);
+void empty_map(struct map *map);
+void restore_contents(struct restoring *restoring, struct map *map);
+
+void save_clocks(struct saving *saving);
+void restore_clocks(struct restoring *restoring);
+
 void save_heap(struct saving *saving);
 void empty_heap(struct heap *heap);
 void restore_heap(struct restoring *restoring);

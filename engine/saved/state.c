@@ -1,7 +1,7 @@
 /* The two requests: the parts in their order, and what a failure leaves. */
 #include "engine/saved/saved.h"
 
-static void save_clocks(struct saving *saving)
+void save_clocks(struct saving *saving)
 {
 	const struct instance *instance = saving->instance;
 
@@ -11,7 +11,7 @@ static void save_clocks(struct saving *saving)
 	put_word(&saving->out, instance->timers.gap_fuel);
 }
 
-static void restore_clocks(struct restoring *restoring)
+void restore_clocks(struct restoring *restoring)
 {
 	struct instance *instance = restoring->instance;
 

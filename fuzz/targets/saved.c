@@ -106,6 +106,26 @@ static struct kelp_buffer check_cuts(struct pair *pair, struct conversations *sa
 	return save(kelp);
 }
 
+/* Packets that follow a mark at @state do the same again after a rewind. */
+static void check_rewind(const struct pair *pair, struct kelp_buffer state,
+			 struct conversations said, u32 packets)
+{
+	struct kelp *kelp = pair->compiled;
+	struct text logs[2];
+
+	must(kelp, restore(kelp, state) ?: kelp_mark(kelp));
+	for (size_t i = 0; i < ARRAY_SIZE(logs); i++) {
+		struct conversations again = said;
+
+		text_open(&logs[i]);
+		for (u32 packet = 0; packet < packets; packet++)
+			talk(pair, kelp, &again, logs[i].stream);
+		must(kelp, stateful_dump(kelp, logs[i].stream) ?: kelp_rewind(kelp));
+		check_heap(kelp);
+	}
+	require_same(logs, "a rewind changes the results");
+}
+
 static void change_word(u64 *words, size_t count, size_t at, struct choices *choices)
 {
 	switch (choose_below(choices, 8)) {
@@ -226,6 +246,7 @@ static void exercise(struct pair *pair, struct choices *choices, u32 most_packet
 
 	waking_watch(engine->instance, &engine->main.facts);
 	state = check_cuts(pair, &said, 1 + choose_below(choices, most_packets));
+	check_rewind(pair, state, said, most_packets);
 	for (u32 i = 0; i < FORGERIES; i++)
 		check_forgery(pair, state, &said, choices);
 	free(state.data);
