@@ -56,6 +56,16 @@ static bool is_only_in(const struct line *line, const char *function)
 	return true;
 }
 
+/* Statements lie closer together than functions do. */
+static bool follows_on(const struct line *line, const char *function)
+{
+	enum { MOST_APART = 3 };
+	const struct spot *spot = line->spots[0], *above = line[-1].spots[0];
+
+	return spot->column && spot->line - above->line <= MOST_APART &&
+	       !strcmp(spot->file, above->file) && is_only_in(line - 1, function);
+}
+
 /* Objects do not say where a function begins, and its first code may be inlined from elsewhere. */
 static struct line *first_own_line(const struct lines *lines, const struct routine *routine,
 				   const struct spot *last)
@@ -71,18 +81,19 @@ static struct line *first_own_line(const struct lines *lines, const struct routi
 static void place_function(const struct lines *lines, const struct routine *routine)
 {
 	const struct spot *last = routine_last_line(routine);
-	struct line *line, *end;
+	struct line *line, *nearest;
 
 	if (!last)
 		return;
 	line = first_own_line(lines, routine, last);
-	end = line_of(lines, last);
-	for (struct line *other = end; other >= lines->at; other--) {
-		if (strcmp(other->spots[0]->file, last->file) != 0)
-			break;
-		if (other->function && !strcmp(other->function, routine->name))
-			line = other;
-	}
+	while (line > lines->at && follows_on(line, routine->name))
+		line--;
+	nearest = line_of(lines, last);
+	while (nearest > lines->at && !nearest->function &&
+	       !strcmp(nearest[-1].spots[0]->file, last->file))
+		nearest--;
+	if (nearest->function && !strcmp(nearest->function, routine->name))
+		line = nearest;
 	line->function = line->function ?: routine->name;
 	line->calls += routine_calls(routine);
 }

@@ -63,10 +63,14 @@ static inline void cover_step(struct cover *cover, struct cover_frame *frame, u3
 		frame->decider = frame->named;
 }
 
-static inline void cover_branch(struct cover *cover, const struct cover_frame *frame, u32 pc,
+static inline void cover_branch(struct cover *cover, struct cover_frame *frame, u32 pc,
 				bool is_taken)
 {
-	cover_count(cover, frame->place_of[pc], is_taken ? KELP_COUNT_JUMPS : KELP_COUNT_FALLS);
+	const u32 index = frame->place_of[pc];
+
+	cover_count(cover, index, is_taken ? KELP_COUNT_JUMPS : KELP_COUNT_FALLS);
+	if (cover->places[index].flags & (is_taken ? PLACE_DECIDES_JUMPING : PLACE_DECIDES_FALLING))
+		frame->decider = frame->named;
 }
 
 /* After the call at @pc. One that ends its frame, as a tail call does, has given the result. */

@@ -9,14 +9,19 @@ enum mark {
 	MARK_STRAY = 1 << 2,  /* a jump from under another line entry leads here */
 	MARK_PROVES = 1 << 3, /* it runs only where the line that it bears does */
 	MARK_DECIDES = 1 << 4,
-	MARK_DELEGATES = 1 << 5,
+	MARK_DECIDES_FALLING = 1 << 5,
+	MARK_DECIDES_JUMPING = 1 << 6,
 };
+
+/* Each follows one more jump backward. Code that needs more gets the answer so far. */
+enum { MOST_PASSES = 16 };
 
 /* Indexes count from the function's start. */
 struct marked {
 	const struct insn *insns;
 	u8 *marks; /* with one more, for the end */
 	u32 count;
+	s32 variables; /* see lowest_variable() */
 };
 
 static inline bool insn_is_conditional(struct insn insn)
@@ -50,8 +55,11 @@ static inline bool insn_is_move(struct insn insn)
 u32 registers_read(struct insn insn);
 u32 registers_written(struct insn insn);
 
+/* From r10. Variables that need an address lie at the top of a frame, and spills below them. */
+s32 lowest_variable(const struct marked *function);
+
 /* Sets MARK_PROVES, in code that a compiler made. */
 void mark_proofs(const struct marked *function);
 
-/* Sets MARK_DECIDES and MARK_DELEGATES. */
+/* Sets MARK_DECIDES, or for a branch the marks of its ways. */
 void mark_deciders(const struct marked *function, struct arena *scratch);

@@ -88,6 +88,16 @@ static bool is_heading(const struct source_line *entry, u32 at)
 	return !at && entry && !entry->column;
 }
 
+static u32 flags_of(struct insn insn, u8 marks)
+{
+	return (insn_is_conditional(insn) ? KELP_PLACE_BRANCHES : 0) |
+	       (insn_is_exit(insn) ? KELP_PLACE_RETURNS : 0) |
+	       (marks & MARK_DECIDES ? PLACE_DECIDES : 0) |
+	       (marks & MARK_DECIDES && insn_calls_function(insn) ? PLACE_DELEGATES : 0) |
+	       (marks & MARK_DECIDES_FALLING ? PLACE_DECIDES_FALLING : 0) |
+	       (marks & MARK_DECIDES_JUMPING ? PLACE_DECIDES_JUMPING : 0);
+}
+
 static void add_instruction(struct charter *charter, u32 at)
 {
 	struct atlas *atlas = charter->atlas;
@@ -110,10 +120,7 @@ static void add_instruction(struct charter *charter, u32 at)
 	if (is_heading(charter->entry, at) || marks & MARK_PROVES || charter->is_entry_proved ||
 	    charter->program->object->format == FORMAT_ASSEMBLY)
 		give_line(charter, place);
-	place->flags |= (insn_is_conditional(marked->insns[at]) ? KELP_PLACE_BRANCHES : 0) |
-			(insn_is_exit(marked->insns[at]) ? KELP_PLACE_RETURNS : 0) |
-			(marks & MARK_DECIDES ? PLACE_DECIDES : 0) |
-			(marks & MARK_DELEGATES ? PLACE_DELEGATES : 0);
+	place->flags |= flags_of(marked->insns[at], marks);
 }
 
 static void add_function(struct charter *charter, const struct function *function)
@@ -125,6 +132,7 @@ static void add_function(struct charter *charter, const struct function *functio
 		.marks = arena_new(&charter->scratch, u8, function->count + 1),
 		.count = function->count,
 	};
+	charter->marked.variables = lowest_variable(&charter->marked);
 	mark_blocks(charter);
 	mark_proofs(&charter->marked);
 	mark_deciders(&charter->marked, &charter->scratch);

@@ -14,8 +14,10 @@
 /* These follow enum kelp_place_flags. */
 enum place_flags {
 	PLACE_PUBLIC_FLAGS = 2 * KELP_PLACE_RETURNS - 1,
-	PLACE_DECIDES = 1 << 8,	  /* it chooses or computes its function's result */
-	PLACE_DELEGATES = 1 << 9, /* ... by the call that it ends in */
+	PLACE_DECIDES = 1 << 8,		 /* it computes its function's result */
+	PLACE_DELEGATES = 1 << 9,	 /* ... by the call that it ends in */
+	PLACE_DECIDES_FALLING = 1 << 10, /* its branch chooses that result, on this way */
+	PLACE_DECIDES_JUMPING = 1 << 11,
 };
 
 struct code_place {

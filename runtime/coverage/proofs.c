@@ -47,8 +47,7 @@ u32 registers_written(struct insn insn)
 	return insn_is_store(insn) || insn_is_jump_class(insn) ? 0 : BIT(insn.dst);
 }
 
-/* Variables that need an address lie at the top of a frame, and spills below them. */
-static s32 lowest_variable(const struct marked *function)
+s32 lowest_variable(const struct marked *function)
 {
 	u32 copies = 0; /* of r10 */
 	s32 lowest = 0;
@@ -74,7 +73,6 @@ static bool has_effect(struct insn insn, s32 variables)
 
 void mark_proofs(const struct marked *function)
 {
-	const s32 variables = lowest_variable(function);
 	bool has_one_way_on = false;
 	u32 needed = 0;
 
@@ -88,7 +86,8 @@ void mark_proofs(const struct marked *function)
 			has_one_way_on = !insn_is_conditional(insn);
 			needed = has_one_way_on ? ALL_REGISTERS : 0;
 		}
-		is_needed = has_effect(insn, variables) || needed & registers_written(insn) ||
+		is_needed = has_effect(insn, function->variables) ||
+			    needed & registers_written(insn) ||
 			    (insn_is_store(insn) && has_one_way_on);
 		needed &= ~registers_written(insn);
 		if (!is_needed)
