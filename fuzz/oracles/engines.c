@@ -126,8 +126,10 @@ bool engine_start(struct engine *engine)
 	if (engine->is_sliced || engine->soundness)
 		require(!slices_create(engine->instance, NULL), "out of memory");
 	contents_fill(engine->instance, (struct random){ trial->settings.seed });
-	if (engine->soundness)
+	if (engine->soundness) {
 		soundness_watch(engine->soundness, engine->instance, facts, trial->claims);
+		counts_start(&engine->counts, trial, engine->instance);
+	}
 	add_callbacks(engine, facts);
 	if (instance_link_programs(engine->instance, NULL))
 		return false;
@@ -142,6 +144,7 @@ void engine_stop(struct engine *engine)
 		jit_release(&engine->callback_codes[i]);
 	jit_release(&engine->code);
 	instance_destroy(engine->instance);
+	counts_stop(&engine->counts);
 	commons_destroy(engine->commons);
 }
 
@@ -203,6 +206,8 @@ void engine_run_batch(struct engine *engine, struct kelp_packet *packets, u32 n,
 	}
 	run_start_batch(engine->instance, packets, n);
 	run_in_time(engine, packets, n, verdicts);
+	if (engine->soundness)
+		counts_check(&engine->counts, engine->instance, packets, n, verdicts);
 }
 
 void engine_compile_for_others(struct engine *engine)

@@ -1,7 +1,7 @@
 /* One way to run a trial's subject: in the watched interpreter, or compiled with some flags. */
 #pragma once
 
-#include "fuzz/oracles/oracles.h"
+#include "fuzz/oracles/counts.h"
 #include "fuzz/oracles/usage.h"
 #include "jit/jit.h"
 
@@ -13,6 +13,7 @@ struct engine {
 	struct trial *trial;
 	u32 flags;		     /* enum jit_flags */
 	struct soundness *soundness; /* for the interpreter, else NULL */
+	struct counts counts;	     /* likewise */
 	const struct usage *usage;   /* of all its runs, if it gets feedback */
 	bool is_sliced;
 	u32 compilations;

@@ -44,7 +44,8 @@ void fuzz_api(const u8 *bytes, size_t size)
 	struct choices choices = choices_of(bytes, MIN(size, MOST_CALLS * CALL_BYTES));
 	const u64 header = choose_bytes(&choices, 4);
 	const u32 common = (header >> 9 & 1 ? KELP_SHARE_MAPS : 0) |
-			   (header >> 10 & 1 ? 0 : KELP_COUNT_TRAFFIC);
+			   (header >> 10 & 1 ? 0 : KELP_COUNT_TRAFFIC) |
+			   ((header >> 13 & 3) == 3 ? KELP_COVER : 0);
 	struct kelp *reference = open_with(common | KELP_IN_PROCESS | KELP_INTERPRET, (u8)header);
 	struct kelp *other =
 		open_with(common | (header >> 8 & 1 ? 0 : KELP_IN_PROCESS), (u8)header);

@@ -264,6 +264,25 @@ static int call_guard(struct call *call)
 	return err;
 }
 
+static int call_coverage(struct call *call)
+{
+	const struct kelp_place *places;
+	const struct kelp_count *counts;
+	size_t place_count, taken = 0;
+	const int err = kelp_get_places(call->kelp, &places, &place_count) ?:
+				kelp_take_counts(call->kelp, &counts, &taken);
+
+	for (size_t i = 0; i < taken; i++) {
+		const char *text;
+
+		require(counts[i].place < place_count, "coverage: a count is of no place");
+		text = places[counts[i].place].text;
+		note(call, text, strlen(text));
+		note(call, &counts[i], sizeof(counts[i]));
+	}
+	return err;
+}
+
 static int call_next_event(struct call *call)
 {
 	struct kelp_event event;
@@ -420,6 +439,7 @@ static const struct call_kind {
 	CALL(program_index), CALL(global_get), CALL(global_set), CALL(next_event), CALL(counters),
 	CALL(take_over),     CALL(guard),      CALL(batch),	 CALL(count),	   CALL(item),
 	CALL(traffic),	     CALL(restore),    CALL(tune),	 CALL(tune),	   CALL(run),
+	CALL(coverage),
 };
 
 struct call_result make_call(struct kelp *kelp, struct choices choices)

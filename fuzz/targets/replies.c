@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "api/inventory.h"
+#include "engine/coverage.h"
 #include "fuzz/finding.h"
 #include "fuzz/targets/calls.h"
 #include "fuzz/targets/targets.h"
@@ -69,6 +70,30 @@ static void answer_inventory(struct slot *slot, struct choices *choices)
 	memcpy(slot->bytes, holdings, sizeof(holdings));
 }
 
+/* Likewise. */
+static void answer_places(struct slot *slot, struct choices *choices)
+{
+	const struct place_record first = { .flags =
+						    KELP_PLACE_BEGINS_FUNCTION ^ any_field(choices),
+					    .new_texts = ~any_field(choices) };
+	const struct place_record second = { .new_texts = any_field(choices) };
+	static const char texts[] = "program\0function\0file\0text";
+	u8 *end = mempcpy(slot->bytes, &first, sizeof(first));
+
+	end = mempcpy(mempcpy(end, texts, sizeof(texts)), &second, sizeof(second));
+	slot->reply = (struct wire_reply){ .size = end - slot->bytes - choose_rarely(choices, 8),
+					   .count = 2 + any_field(choices) };
+}
+
+static void answer_counts(struct slot *slot, struct choices *choices)
+{
+	const struct kelp_count count = { choose_below(choices, 4), choose_below(choices, 16),
+					  choose_byte(choices) };
+
+	memcpy(slot->bytes, &count, sizeof(count));
+	slot->reply = (struct wire_reply){ .size = sizeof(count) };
+}
+
 /* No worker goes on after the call, so the host then finds that it has stalled. */
 static void call_helper(struct host_call *call, struct choices *choices)
 {
@@ -92,6 +117,8 @@ static void answer(const struct sandbox *sandbox, struct choices choices)
 			call_helper(&sandbox->end.channel->call, &choices);
 		else if (!i && kinds >> ANSWERED_SLOTS >= 13)
 			answer_inventory(slot, &choices);
+		else if (kinds >> ANSWERED_SLOTS == 12)
+			(i || kinds & 1 ? answer_counts : answer_places)(slot, &choices);
 		else if (kinds & BIT(i))
 			answer_packets(&slot->verdicts, &choices);
 		else
@@ -144,4 +171,5 @@ void fuzz_replies(const u8 *bytes, size_t size)
 	}
 	reply_release(&kelp.reply);
 	backlog_release(&kelp.events);
+	told_coverage_release(&kelp.coverage);
 }
