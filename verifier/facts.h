@@ -149,6 +149,7 @@ struct facts {
 	VEC(struct guard_site) guards; /* by pc; their numbers start at first_guard */
 	u32 first_guard;
 	VEC(struct liberty) liberties; /* by pc, if it @is_reviewed for them */
+	u32 linux_steps;	       /* about as many instructions as Linux would follow */
 	bool is_reviewed;
 	VEC(struct frame_facts *) shared; /* callees before their callers */
 	u64 copied_insns;		  /* see count_copies() */

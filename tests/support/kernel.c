@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "bytecode/abi/map_kinds.h"
+#include "tests/support/kernel_types.h"
 #include "tests/support/kfuncs.h"
 
 /* The kernel wants the bytes that a command does not use to be zero. */
@@ -166,9 +167,19 @@ void kernel_close(struct kernel *kernel)
 	use_cpus(0, kernel->cpu_count - 1);
 }
 
+enum { LOG_ACCOUNT = 1, LOG_OUTCOME = 4 };
+
+/* What a loader says of a program. */
+struct claims {
+	const char *licence;
+	int btf_fd; /* or 0 */
+	bool has_own_types;
+	u32 log_level;
+};
+
 /* kelp numbers maps in its instructions just as the kernel's array of descriptors does. */
-int kernel_load(const struct kernel *kernel, const struct program *program, char *log,
-		size_t log_size)
+static int load_program(const struct kernel *kernel, const struct program *program,
+			struct claims claims, char *log, size_t log_size)
 {
 	static const u32 types[KELP_TYPE_CLASSIC + 1] = {
 		[KELP_TYPE_XDP] = BPF_PROG_TYPE_XDP,
@@ -188,18 +199,47 @@ int kernel_load(const struct kernel *kernel, const struct program *program, char
 	}
 	functions = allocate(count, sizeof(*functions));
 	for (u32 i = 0; i < count; i++)
-		functions[i] =
-			(struct bpf_func_info){ program->functions.at[i].start, TYPE_FUNCTION };
+		functions[i] = (struct bpf_func_info){
+			program->functions.at[i].start,
+			claims.has_own_types ? program->functions.at[i].declaration : TYPE_FUNCTION
+		};
 	fd = BPF(BPF_PROG_LOAD, attr.prog_type = types[program->type],
 		 attr.insns = (uintptr_t)insns, attr.insn_cnt = program->insns.count,
-		 attr.license = (uintptr_t)"Dual MIT/GPL",
-		 attr.fd_array = (uintptr_t)kernel->map_fds, attr.prog_btf_fd = kernel->btf_fd,
-		 attr.func_info = (uintptr_t)functions, attr.func_info_cnt = count,
+		 attr.license = (uintptr_t)claims.licence,
+		 attr.fd_array = (uintptr_t)kernel->map_fds, attr.prog_btf_fd = claims.btf_fd,
+		 attr.func_info = (uintptr_t)functions,
+		 attr.func_info_cnt = claims.btf_fd ? count : 0,
 		 attr.func_info_rec_size = sizeof(*functions), attr.log_buf = (uintptr_t)log,
-		 attr.log_size = log ? log_size : 0, attr.log_level = log != NULL);
+		 attr.log_size = log ? log_size : 0, attr.log_level = log ? claims.log_level : 0);
 	free(functions);
 	free(insns);
 	return fd;
+}
+
+int kernel_load(const struct kernel *kernel, const struct program *program, char *log,
+		size_t log_size)
+{
+	return load_program(kernel, program,
+			    (struct claims){ "Dual MIT/GPL", kernel->btf_fd, false, LOG_ACCOUNT },
+			    log, log_size);
+}
+
+int kernel_judge(const struct kernel *kernel, const struct program *program, void *elf, size_t size,
+		 char *log, size_t log_size)
+{
+	const void *types = prepare_types(program, elf, &size);
+	const int btf =
+		types ? BPF(BPF_BTF_LOAD, attr.btf = (uintptr_t)types, attr.btf_size = size) : 0;
+	int fd;
+
+	if (btf < 0)
+		return -ENOEXEC;
+	fd = load_program(kernel, program,
+			  (struct claims){ program->object->licence, btf, true, LOG_OUTCOME }, log,
+			  log_size);
+	if (btf)
+		close(btf);
+	return fd < 0 ? fd : close(fd);
 }
 
 /* Runs a @command that takes a value, which for a per-CPU map is one of many. */

@@ -32,6 +32,13 @@ void kernel_close(struct kernel *kernel);
 int kernel_load(const struct kernel *kernel, const struct program *program, char *log,
 		size_t log_size);
 
+/*
+ * Only asks for a verdict, but with the licence and the BTF of @elf, the object's file, which it
+ * overwrites. Returns -ENOEXEC if the kernel refuses that BTF. @log gets just the outcome.
+ */
+int kernel_judge(const struct kernel *kernel, const struct program *program, void *elf, size_t size,
+		 char *log, size_t log_size);
+
 /* As bpf(2), on the map with that number. A NULL @key asks for the first key. */
 int kernel_map_update(const struct kernel *kernel, u32 map, const void *key, const void *value,
 		      u64 flags);

@@ -284,8 +284,10 @@ int report_json(FILE *out, const struct facts *facts, const struct refusal *refu
 		object = with(object, "refusal", refusal_json(program, refusal));
 	else if (facts->guards.count)
 		object = with(object, "guards", guards_json(facts));
-	if (facts->is_reviewed)
+	if (facts->is_reviewed) {
 		object = with(object, "liberties", liberties_json(facts));
+		object = with(object, "linux_steps", json_integer(facts->linux_steps));
+	}
 	result = json_dumpf(object, out, JSON_COMPACT) || fputc('\n', out) == EOF ? -ENOMEM : 0;
 	json_decref(object);
 	return result;

@@ -53,7 +53,8 @@ static int run_passes(void *argument)
 {
 	struct review *review = argument;
 
-	review_shape(review);
+	if (review_shape(review))
+		review_paths(review);
 	vec_sort(&review->facts->liberties, by_place);
 	return 0;
 }

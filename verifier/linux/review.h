@@ -41,11 +41,10 @@
 	X(STACK_ALIGNMENT, "stack-alignment", "align the variable, or copy it by bytes") \
 	X(STACK_POINTER, "stack-pointer", "keep pointers whole, and in the frame that made them") \
 	X(ARGUMENT, "argument", "copy the data to where the helper takes it from") \
-	X(HELPER_TYPE, "helper-type", "use another type of program") \
 	X(LOCKED_CALL, "locked-call", "make the call before the lock or after it") \
 	X(UNBALANCED, "unbalanced", "end on every path what was begun, and only that") \
 	X(CALLBACK_RESULT, "callback-result", "return a constant") \
-	X(IMPOSSIBLE_PATH, "impossible-path", "test again what the earlier branches imply")
+	X(WRONG_KIND, "wrong-kind", "test again what earlier branches imply, or load the pointer afresh")
 /* clang-format on */
 
 #define AS_LIBERTY_KIND(id, ...) LIBERTY_##id,
@@ -71,8 +70,11 @@ static inline u32 function_index(const struct program *program, u32 pc)
 	for (u32 pc = (function)->start; pc < (function)->start + (function)->count; \
 	     pc += insn_slots((program)->insns.at[pc]))
 
-/* shape.c: what Linux refuses before it follows any path. */
-void review_shape(struct review *review);
+/* search.c */
+void review_paths(struct review *review);
+
+/* shape.c. Returns whether the instructions are still those that Linux would follow. */
+bool review_shape(struct review *review);
 /* Whether Linux has anything like @helper. */
 bool linux_has(const struct helper *helper);
 bool licence_is_gpl(const struct object *object);

@@ -4,7 +4,7 @@
 #include "bytecode/abi/context.h"
 #include "bytecode/abi/externs.h"
 #include "bytecode/abi/map_kinds.h"
-#include "verifier/linux/review.h"
+#include "verifier/linux/prototype.h"
 
 enum {
 	LINUX_MAX_INSNS = 1000000,
@@ -30,6 +30,12 @@ bool licence_is_gpl(const struct object *object)
 		if (!strcmp(object->licence, compatible[i]))
 			return true;
 	return !object->licence;
+}
+
+/* Other formats may get theirs from a loader. */
+static bool lacks_btf(const struct object *object)
+{
+	return object->format == FORMAT_ELF && !object->btf;
 }
 
 static void review_type(struct review *review)
@@ -73,6 +79,10 @@ static void review_map(struct review *review, u32 pc, const struct map_def *def)
 
 	if (fault)
 		name_liberty(review, pc, LIBERTY_MAP, "map '%s' %s", def->name, fault);
+	if (def->lock_offset >= 0 && review->program->type == KELP_TYPE_SOCKET)
+		name_liberty(review, pc, LIBERTY_MAP,
+			     "map '%s' has a lock, which Linux denies to socket filters",
+			     def->name);
 }
 
 /* A loader must find every function that is called by name, whether the call can run or not. */
@@ -89,7 +99,37 @@ static void review_extern(struct review *review, u32 pc, const struct helper *he
 			     helper->prefix, helper->name);
 }
 
-static void review_insn(struct review *review, u32 pc)
+static void review_callback(struct review *review, u32 pc, const struct function *callback)
+{
+	if (lacks_btf(review->program->object))
+		name_liberty(review, pc, LIBERTY_NO_BTF, "Linux needs BTF for a callback");
+	else if (callback->is_global)
+		name_liberty(review, pc, LIBERTY_PROTOTYPE,
+			     "Linux wants the callback %s() to be static", callback->name);
+}
+
+/* A legacy load or a tail call, either of which may end the function with a result. */
+static void review_early_exit(struct review *review, u32 pc, const struct function *function)
+{
+	const struct object *object = review->program->object;
+
+	if (lacks_btf(object))
+		name_liberty(review, pc, LIBERTY_NO_BTF,
+			     "Linux needs BTF for this outside the program's own function");
+	else if (function->declaration && !returns_number(object, function))
+		name_liberty(review, pc, LIBERTY_PROTOTYPE,
+			     "Linux allows this only in a function that returns an integer");
+}
+
+static bool may_exit_early(struct insn insn)
+{
+	const struct helper *helper = helper_called_by(insn);
+
+	return helper ? helper->form == FORM_TAIL_CALL :
+			insn_class(insn) == CLASS_LD && insn.code != CODE_WIDE;
+}
+
+static void review_insn(struct review *review, u32 pc, const struct function *function)
 {
 	const struct object *object = review->program->object;
 	const struct insn insn = review->program->insns.at[pc];
@@ -101,6 +141,11 @@ static void review_insn(struct review *review, u32 pc)
 		review_extern(review, pc, object_helper_called_by(object, insn));
 	else if (insn_names_map(insn))
 		review_map(review, pc, &object->maps.at[insn.imm]);
+	else if (insn.code == CODE_WIDE && insn_names_function(insn))
+		review_callback(review, pc,
+				program_function(review->program, insn_target(insn, pc)));
+	else if (function->start && may_exit_early(insn))
+		review_early_exit(review, pc, function);
 }
 
 static void review_function(struct review *review, const struct function *function)
@@ -114,7 +159,7 @@ static void review_function(struct review *review, const struct function *functi
 			     "%s() has more than Linux's five arguments, or a result of 16 bytes",
 			     function->name);
 	for_each_insn(pc, review->program, function)
-		review_insn(review, pc);
+		review_insn(review, pc, function);
 }
 
 /* Both ways of every jump count, whatever it compares. */
@@ -154,20 +199,23 @@ static void review_reach(struct review *review, const u64 *reached, const struct
 	}
 }
 
-void review_shape(struct review *review)
+bool review_shape(struct review *review)
 {
 	const struct program *program = review->program;
 	const u64 *reached = find_reachable(review);
+	bool is_rewritten = false;
 
 	review_type(review);
-	if (review->facts->liberties.count)
-		return;
 	review_count(review, "instructions", program->insns.count, LINUX_MAX_INSNS);
 	review_count(review, "functions", program->functions.count, LINUX_MAX_FUNCTIONS);
 	review_count(review, "maps and data sections", program->maps.count, LINUX_MAX_MAPS);
+	if (review->facts->liberties.count)
+		return false;
 	vec_for_each(function, &program->functions) {
 		review_function(review, function);
+		is_rewritten |= function->had_jump_table || function->had_wide_convention;
 		if (!function->had_jump_table)
 			review_reach(review, reached, function);
 	}
+	return !is_rewritten;
 }
