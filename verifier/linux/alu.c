@@ -32,6 +32,22 @@ static struct scalar compute(struct insn insn, const struct scalar *a, const str
 	return result;
 }
 
+/* Clang chooses between 0 and a constant by a mask of 0 or -1, which Linux takes as a branch. */
+static void split_mask(struct model *model, struct cell *mask)
+{
+	const unsigned bits = scalar_within(&mask->scalar, -1, 0) ? 64 : 32;
+	const struct range range = scalar_range(&mask->scalar, bits);
+	const struct scalar none = scalar_constant(0), all = scalar_constant(UINT64_MAX);
+	struct snapshot *fork;
+
+	if (range.smin != -1 || range.smax || model->has_ended)
+		return;
+	fork = path_save(model);
+	model->has_ended = !scalar_meet(&mask->scalar, &none, bits);
+	path_postpone(model, fork, model->at.pc);
+	model->has_ended = !scalar_meet(&mask->scalar, &all, bits);
+}
+
 static void on_numbers(struct model *model, struct insn insn, struct cell *dst,
 		       const struct cell *src)
 {
@@ -39,6 +55,8 @@ static void on_numbers(struct model *model, struct insn insn, struct cell *dst,
 				  insn_bits(insn) == 64 && cell_is_constant(src) &&
 				  src->scalar.bits.ones <= INT32_MAX;
 
+	if ((insn_op(insn) == ALU_AND || insn_op(insn) == ALU_OR) && cell_is_constant(src))
+		split_mask(model, dst);
 	dst->origin = origin_join(model, dst->origin, src->origin);
 	if (stays_linked) {
 		dst->is_shifted = true;
@@ -112,7 +130,7 @@ static struct cell displace(struct model *model, enum alu_op op, struct cell poi
 		if (cell_is_in_packet(&pointer))
 			pointer.id = ++model->last_id;
 		if (op == ALU_ADD || by->wide.smin < 0)
-			pointer.reach = 0;
+			pointer.reach = pointer.is_checked = 0;
 	}
 	if (!is_modest(by->wide.smin) || !is_modest(pointer.offset) ||
 	    !is_modest(pointer.scalar.wide.smin))

@@ -51,6 +51,14 @@ static bool pointer_covers(const struct cell *old, const struct cell *now)
 	return scalar_covers(&old->scalar, &now->scalar);
 }
 
+/* A slot of unknown bytes passes for a number that fills it. */
+static bool is_number_like(const struct cell *number, const struct cell *cell)
+{
+	if (cell->type == CELL_NUMBER)
+		return cell->bytes >= number->bytes;
+	return cell->type == CELL_UNSET && !cell->zeros && number->bytes == LINUX_SLOT;
+}
+
 static bool cell_covers(const struct model *model, const struct cell *old, const struct cell *now,
 			enum likeness likeness, struct renaming *renaming)
 {
@@ -60,12 +68,13 @@ static bool cell_covers(const struct model *model, const struct cell *old, const
 		return is_identical(old, now) && keeps_links(renaming, old, now);
 	if (mark == MARK_NONE && old->type != CELL_ITERATOR)
 		return true;
+	if (plain_zeros(old) & ~plain_zeros(now))
+		return false;
 	if (old->type == CELL_UNSET)
-		return !(old->zeros & ~now->zeros);
+		return true;
 	if (old->type != CELL_NUMBER)
 		return pointer_covers(old, now) && keeps_links(renaming, old, now);
-	/* An unset slot holds a number, and an unset register does not. */
-	if (now->type != CELL_NUMBER && (now->type != CELL_UNSET || !old->bytes))
+	if (!is_number_like(old, now))
 		return false;
 	if (mark == MARK_READ && likeness == LIKE_WHERE_NEEDED)
 		return true;

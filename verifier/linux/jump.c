@@ -107,9 +107,12 @@ static void learn_reach(struct model *model, struct cell pointer, bool is_strict
 	if (pointer.offset < is_strict || pointer.scalar.wide.umax > LINUX_MAX_PACKET_OFFSET ||
 	    pointer.scalar.wide.umax + pointer.offset > LINUX_MAX_PACKET_OFFSET)
 		return;
-	for_each_cell(cell, model)
-		if (cell->type == pointer.type && cell->id == pointer.id)
-			cell->reach = MAX(cell->reach, pointer.offset + is_strict);
+	for_each_cell(cell, model) {
+		if (cell->type != pointer.type || cell->id != pointer.id)
+			continue;
+		cell->reach = MAX(cell->reach, pointer.offset + is_strict);
+		cell->is_checked = true;
+	}
 }
 
 static void learn_of_pointers(struct model *model, const struct outcome *outcome)

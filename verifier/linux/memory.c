@@ -55,7 +55,9 @@ static bool expect_in_packet(struct model *model, const struct span *span)
 {
 	const struct cell *pointer = span->pointer;
 
-	if (pointer->scalar.wide.smin < 0 || span->offset < 0)
+	/* Linux 6.18 refuses any negative fixed part, but 7.3 counts it with the variable one. */
+	if (pointer->scalar.wide.smin < 0 || span_begin(span) < 0 ||
+	    (span->offset < 0 && !pointer->is_checked))
 		path_object(model, LIBERTY_PACKET_BOUNDS,
 			    "Linux cannot follow a negative part in an offset into the packet");
 	else if (span->offset + span->bytes <= pointer->reach)

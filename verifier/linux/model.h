@@ -53,6 +53,7 @@ struct cell {
 	u8 zeros; /* in a slot: a bit for each byte that is 0 */
 	bool may_be_null : 1;
 	bool is_acquired : 1; /* unless it is null */
+	bool is_checked : 1;  /* against the end, so that it has a reach */
 	bool is_inner : 1;    /* of the target's inner map */
 	bool is_shifted : 1;  /* a copy can have only one number added */
 };
@@ -174,6 +175,12 @@ static inline bool cell_is_zero(const struct cell *cell)
 static inline bool cell_is_in_packet(const struct cell *cell)
 {
 	return cell->type == CELL_PACKET || cell->type == CELL_METADATA;
+}
+
+/* Those of a slot that are not part of a stored number. */
+static inline u8 plain_zeros(const struct cell *slot)
+{
+	return slot->zeros & ~(BIT(slot->bytes) - 1);
 }
 
 static inline void cell_unlink(struct cell *number)

@@ -13,10 +13,19 @@ u32 origin_join(struct model *model, u32 a, u32 b)
 	if (mark_of(model, a) == MARK_NEEDED)
 		return b;
 	/* Being compared through a copy is not being read, so the first may be unmarked. */
-	return origin_add(model, (struct origin){ { a, b }, MIN(mark_of(model, a), MARK_READ) });
+	return origin_add(model, (struct origin){ .from = { a, b },
+						  .mark = MIN(mark_of(model, a), MARK_READ) });
 }
 
-void origin_mark(struct model *model, u32 origin, enum mark mark)
+u32 origin_overlay(struct model *model, u32 written, u32 beneath)
+{
+	if (mark_of(model, beneath) != MARK_NONE)
+		return written;
+	return origin_add(model,
+			  (struct origin){ .from = { written, beneath }, .is_overlay = true });
+}
+
+static void spread(struct model *model, u32 origin, enum mark mark)
 {
 	if (mark_of(model, origin) >= mark)
 		return;
@@ -28,6 +37,13 @@ void origin_mark(struct model *model, u32 origin, enum mark mark)
 			continue;
 		next->mark = mark;
 		vec_push(model->arena, &model->unmarked, next->from[0]);
-		vec_push(model->arena, &model->unmarked, next->from[1]);
+		if (mark == MARK_READ || !next->is_overlay)
+			vec_push(model->arena, &model->unmarked, next->from[1]);
 	}
+}
+
+void origin_mark(struct model *model, u32 origin, enum mark mark)
+{
+	spread(model, origin, MIN(mark, MARK_READ));
+	spread(model, origin, mark);
 }

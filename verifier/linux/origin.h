@@ -16,6 +16,7 @@ enum __attribute__((packed)) mark { MARK_NONE, MARK_READ, MARK_NEEDED };
 struct origin {
 	u32 from[2];
 	enum mark mark;
+	bool is_overlay; /* of a slot that was written in part: the second is only ever read */
 };
 
 static inline enum mark mark_of(const struct model *model, u32 origin)
@@ -25,6 +26,7 @@ static inline enum mark mark_of(const struct model *model, u32 origin)
 
 u32 origin_add(struct model *model, struct origin origin);
 u32 origin_join(struct model *model, u32 a, u32 b);
+u32 origin_overlay(struct model *model, u32 written, u32 beneath);
 void origin_mark(struct model *model, u32 origin, enum mark mark);
 
 /* The verdict depends on the bounds of @cell, if that is a number. */

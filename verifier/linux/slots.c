@@ -25,11 +25,10 @@ struct cell *slot_at(struct model *model, const struct cell *pointer, s64 offset
 }
 
 /* Leaves only the knowledge of which bytes outside @mask are 0. */
-static void overwrite(struct cell *slot, u8 mask)
+static void overwrite(struct model *model, struct cell *slot, u8 mask)
 {
-	const u8 zeros = slot->zeros & ~mask & ~(BIT(slot->bytes) - 1);
-
-	*slot = (struct cell){ .zeros = zeros, .origin = zeros ? slot->origin : 0 };
+	*slot = (struct cell){ .zeros = plain_zeros(slot) & ~mask,
+			       .origin = origin_overlay(model, 0, slot->origin) };
 }
 
 static struct cell fill(struct model *model, const struct cell *slot, u32 bytes)
@@ -61,7 +60,7 @@ struct cell slots_load(struct model *model, const struct cell *pointer, s64 offs
 		return fill(model, slot, bytes);
 	if ((slot->zeros & mask) == mask) {
 		value.scalar = scalar_constant(0);
-		value.origin = slot->origin;
+		value.origin = mask & ~plain_zeros(slot) ? slot->origin : 0;
 	}
 	return value;
 }
@@ -71,7 +70,8 @@ static void spill(struct model *model, struct cell *slot, u32 bytes, struct cell
 	const u8 mask = byte_mask(0, bytes);
 	const bool fits =
 		value->type != CELL_NUMBER || value->scalar.wide.umax <= low_mask(8 * bytes);
-	const u8 zeros = (slot->zeros & ~mask) | (cell_is_zero(value) ? mask : 0);
+	const u8 zeros = (plain_zeros(slot) & ~mask) | (cell_is_zero(value) ? mask : 0);
+	const u32 beneath = bytes < LINUX_SLOT ? slot->origin : 0;
 
 	if (fits)
 		path_link(model, value);
@@ -80,6 +80,7 @@ static void spill(struct model *model, struct cell *slot, u32 bytes, struct cell
 		cell_unlink(slot);
 	slot->bytes = bytes;
 	slot->zeros = zeros;
+	slot->origin = origin_overlay(model, value->origin, beneath);
 	model->at.history++;
 }
 
@@ -98,7 +99,7 @@ void slots_store(struct model *model, const struct cell *pointer, s64 offset, u3
 	} else if (!byte_in_slot(offset)) {
 		spill(model, slot, bytes, value);
 	} else {
-		overwrite(slot, byte_mask(offset, bytes));
+		overwrite(model, slot, byte_mask(offset, bytes));
 		if (!cell_is_zero(value))
 			return;
 		need_bounds(model, value);
@@ -113,7 +114,7 @@ void slots_touch(struct model *model, const struct cell *pointer, s64 begin, s64
 
 		bytes = MIN(end - offset, LINUX_SLOT - byte_in_slot(offset));
 		if (writes)
-			overwrite(slot, byte_mask(offset, (u32)bytes));
+			overwrite(model, slot, byte_mask(offset, (u32)bytes));
 		else
 			origin_mark(model, slot->origin, MARK_READ);
 	}
