@@ -24,10 +24,10 @@ struct cell *slot_at(struct model *model, const struct cell *pointer, s64 offset
 	return &cells[place];
 }
 
-/* Leaves only the knowledge of which bytes outside @mask are 0. */
+/* At most the zeros outside @mask stay known. */
 static void overwrite(struct model *model, struct cell *slot, u8 mask)
 {
-	*slot = (struct cell){ .zeros = plain_zeros(slot) & ~mask,
+	*slot = (struct cell){ .zeros = slot->bytes ? 0 : slot->zeros & ~mask,
 			       .origin = origin_overlay(model, 0, slot->origin) };
 }
 
