@@ -80,3 +80,6 @@ endef
 
 $(foreach source,$(ORDINARY_SOURCES),$(foreach setting,O1-v1 O1-v3 Os-v2 O2-v1 O2-v3, \
 	$(eval $(call ordinary-build,$(source),$(setting)))))
+
+$(O)/tests/progs/liberties/no_btf.bpf.o: BPF_FLAGS += -g0
+$(O)/tests/progs/liberties/functions.bpf.o: BPF_FLAGS += -fno-builtin

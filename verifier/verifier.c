@@ -363,7 +363,7 @@ int verify(const struct program *program, const struct verify_options *options, 
 			return result;
 	}
 	if (!result && options->finds_liberties && !options->timer)
-		result = find_liberties(facts);
+		result = find_liberties(facts, options->budget);
 	if (options->json && result != -ENOMEM)
 		result =
 			report_json(options->json, facts, result ? &final.refusal : NULL) ?: result;

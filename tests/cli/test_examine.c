@@ -128,6 +128,47 @@ static void disasm_shows_the_compiler(UNUSED void **state)
 #endif
 }
 
+static void verify_names_liberties_only_when_asked(UNUSED void **state)
+{
+	static const char *const object = TEST_PROG("liberties/functions");
+	static const char *const deep = "--program=call_depth__nine_frames";
+	static const char *const shallow = "--program=neighbour__nine_frames";
+
+	expect(run_kelp("verify", object, deep), 0, " instructions)\n", "");
+	expect(run_kelp("verify", object, shallow, "--linux"), 0, ", no liberties)\n", "");
+	expect(run_kelp("verify", object, deep, "--linux"), 1, "Linux allows 8 [call-depth]\n",
+	       "Linux would refuse");
+	expect(run_kelp("verify", object, deep, "--linux", "--json"), 1, "\"name\":\"call-depth\"",
+	       "Linux would refuse");
+	expect(run_kelp("verify", object, shallow, "--linux", "--json"), 0, "\"liberties\":[]", "");
+	expect(run_kelp("verify", object, "--linux"), 1, "| CALLER(frames_2, frames_1)\n",
+	       "Linux would refuse");
+}
+
+static int report_liberties(const char *assembly, struct kelp_buffer *text)
+{
+	const struct kelp_source source = { .bytes = assembly,
+					    .size = strlen(assembly),
+					    .format = KELP_FORMAT_ASSEMBLY };
+
+	return kelp_report(&source, &(struct kelp_options){ .type = KELP_TYPE_XDP },
+			   KELP_REPORT_LIBERTIES, text, NULL);
+}
+
+static void the_report_of_liberties_fails_only_on_a_refusal(UNUSED void **state)
+{
+	struct kelp_buffer text;
+
+	assert_int_equal(report_liberties("r0 = 0\nexit\n", &text), 0);
+	assert_int_equal(text.size, 0);
+	free(text.data);
+	assert_int_equal(report_liberties("r0 = 0\nagain: goto again\n", &text), 0);
+	assert_contains((const char *)text.data, "[endless-loop]\n     2 | again: goto again");
+	free(text.data);
+	assert_int_equal(report_liberties("exit\n", &text), -EACCES);
+	free(text.data);
+}
+
 static void run_on_memory_knows_its_length(UNUSED void **state)
 {
 	const char *path = text_file("load.s", "r0 = *(u16 *)(r1 + 1)\nexit\n");
@@ -167,6 +208,8 @@ int main(void)
 		cmocka_unit_test(asm_and_disasm_go_round),
 		cmocka_unit_test(asm_loses_nothing),
 		cmocka_unit_test(disasm_shows_the_compiler),
+		cmocka_unit_test(verify_names_liberties_only_when_asked),
+		cmocka_unit_test(the_report_of_liberties_fails_only_on_a_refusal),
 		cmocka_unit_test(run_on_memory_knows_its_length),
 		cmocka_unit_test(the_smallest_embedding_runs),
 		cmocka_unit_test(the_header_is_cxx_too),

@@ -151,7 +151,7 @@ static void on_pointers(struct model *model, struct insn insn, struct cell *dst,
 		need_bounds(model, other);
 	if (insn_op(insn) == ALU_NEG ||
 	    (insn_op(insn) == ALU_SUB && (other->type != CELL_NUMBER || insn_bits(insn) == 32)))
-		*dst = cell_number(scalar_any(insn_bits(insn)));
+		*dst = cell_number(scalar_any(64));
 	else if (fault || (is_swapped && insn_op(insn) == ALU_SUB))
 		path_refuse(model, LIBERTY_ARITHMETIC, "%s, which Linux forbids",
 			    fault ?: "subtracts a pointer from a number");

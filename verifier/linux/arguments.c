@@ -37,17 +37,15 @@ static u32 buffer_size(struct model *model, const struct helper *helper, u32 reg
 
 static void pass_buffer(struct model *model, const struct helper *helper, u32 reg)
 {
-	const u32 traits = arg_traits(helper->args[reg - 1]), rules = helper_rules(helper);
+	const u32 traits = arg_traits(helper->args[reg - 1]);
 	const struct cell *pointer = path_read(model, reg);
 	const u32 bytes = buffer_size(model, helper, reg);
 
 	if (cell_is_zero(pointer) && !bytes && traits & ARG_MAY_BE_NULL)
 		need_bounds(model, pointer);
-	else if ((cell_is_in_packet(pointer) && !(rules & RULE_TAKES_PACKET)) ||
-		 (pointer->type == CELL_STACK && rules & RULE_NO_STACK))
+	else if (cell_is_in_packet(pointer) && !(helper_rules(helper) & RULE_TAKES_PACKET))
 		path_object(model, LIBERTY_ARGUMENT,
-			    "Linux's bpf_%s() takes no pointer into the %s", helper->name,
-			    pointer->type == CELL_STACK ? "stack" : "packet");
+			    "Linux's bpf_%s() takes no pointer into the packet", helper->name);
 	else
 		follow_buffer(model, reg, bytes, traits & ARG_WRITES);
 }

@@ -37,7 +37,6 @@ static const u8 rules[__BPF_FUNC_MAX_ID] = {
 	[BPF_FUNC_skb_load_bytes] = RULE_NO_ZERO_SIZE,
 	[BPF_FUNC_skb_load_bytes_relative] = RULE_NO_ZERO_SIZE,
 	[BPF_FUNC_skb_store_bytes] = RULE_NO_ZERO_SIZE,
-	[BPF_FUNC_dynptr_from_mem] = RULE_NO_STACK,
 };
 
 u32 helper_rules(const struct helper *helper)

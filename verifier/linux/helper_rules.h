@@ -7,7 +7,6 @@ enum helper_rule {
 	RULE_GPL = 1 << 0,
 	RULE_TAKES_PACKET = 1 << 1, /* no other helper's buffer may lie there */
 	RULE_NO_ZERO_SIZE = 1 << 2,
-	RULE_NO_STACK = 1 << 3,
 };
 
 /* Gives enum helper_rule. */

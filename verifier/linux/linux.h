@@ -7,5 +7,5 @@
 
 #include "verifier/facts.h"
 
-/* Fills in @facts->liberties. Returns 0 or -ENOMEM. */
-int find_liberties(struct facts *facts);
+/* Fills in @facts->liberties. A @budget of 0 is the usual one. Returns 0 or -ENOMEM. */
+int find_liberties(struct facts *facts, u64 budget);

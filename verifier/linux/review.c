@@ -7,7 +7,7 @@
 #include "verifier/explain/refusal.h"
 #include "verifier/linux/linux.h"
 
-enum { MAX_LIBERTIES = 64 };
+enum { MAX_LIBERTIES = 64, USUAL_BUDGET = 1 << 28 };
 
 #define AS_WORDS(id, name, hint) [LIBERTY_##id] = { name, hint },
 static const struct {
@@ -64,9 +64,11 @@ static int guard_review(void *review)
 	return arena_try(&((struct review *)review)->arena, run_passes, review, NULL);
 }
 
-int find_liberties(struct facts *facts)
+int find_liberties(struct facts *facts, u64 budget)
 {
-	struct review review = { .facts = facts, .program = facts->program };
+	struct review review = { .facts = facts,
+				 .program = facts->program,
+				 .budget = budget ?: USUAL_BUDGET };
 	const int result = arena_try(&facts->arena, guard_review, &review, NULL);
 
 	facts->is_reviewed = true;

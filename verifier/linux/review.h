@@ -54,6 +54,7 @@ struct review {
 	struct arena arena; /* for all but the liberties */
 	struct facts *facts;
 	const struct program *program;
+	u64 budget; /* in instructions followed, and in cells copied or compared */
 };
 
 /* Only the first of a kind on each source line is kept. */

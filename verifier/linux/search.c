@@ -5,10 +5,8 @@ enum {
 	LINUX_MAX_STEPS = 1000000,
 	LINUX_MAX_BRANCHES = 8192,
 	/* The model's count is near Linux's and not the same, so it has to be clearly over. */
-	MAX_STEPS = LINUX_MAX_STEPS + LINUX_MAX_STEPS / 10,
-	/* Past these it gives up itself, and says nothing. */
-	MAX_WORK = 1 << 28,
-	MAX_BYTES = 192 << 20,
+	MAX_STEPS = LINUX_MAX_STEPS + LINUX_MAX_STEPS / 3,
+	MAX_BYTES = 192 << 20, /* past these, or its budget, it gives up and says nothing */
 };
 
 static void follow_jump(struct model *model, struct insn insn)
@@ -97,7 +95,8 @@ static bool may_go_on(struct model *model)
 	u32 pc;
 
 	if (!is_too_deep && model->steps <= MAX_STEPS)
-		return model->work < MAX_WORK && model->arena->size < MAX_BYTES;
+		return model->work + model->steps < model->review->budget &&
+		       model->arena->size < MAX_BYTES;
 	pc = busiest_jump(model);
 	name_liberty(model->review, pc, LIBERTY_COMPLEXITY,
 		     "Linux follows each path and each round, and gives up after %s; "

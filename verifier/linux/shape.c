@@ -70,6 +70,9 @@ static const char *map_fault(const struct map_def *def)
 	if (kind->storage == STORAGE_HASH &&
 	    (u64)def->key_size + def->value_size >= LINUX_MAX_HASH_ELEMENT)
 		return "has elements that reach Linux's limit of 4 MiB";
+	if (def->lock_offset >= 0 && def->kind != BPF_MAP_TYPE_ARRAY &&
+	    def->kind != BPF_MAP_TYPE_HASH)
+		return "has a lock, which Linux allows only in a plain array or hash";
 	return def->inner ? map_fault(def->inner) : NULL;
 }
 

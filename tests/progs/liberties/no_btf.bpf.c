@@ -1,0 +1,12 @@
+/* Built without -g. */
+#include "cases.h"
+
+static long do_nothing(__u64 index, void *data)
+{
+	return 0;
+}
+
+CASE(no_btf, callback)
+{
+	return (takes ? bpf_loop(2, do_nothing, NULL, 0) : do_nothing(0, NULL)) & 1;
+}
