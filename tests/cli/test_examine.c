@@ -1,6 +1,8 @@
 /* kelp verify, inspect, asm, disasm and run --mem, and the library as a host links it. */
+#include <errno.h>
 #include <jansson.h>
 
+#include "kelp.h"
 #include "tests/support/command.h"
 #include "tests/support/test.h"
 
@@ -130,18 +132,18 @@ static void disasm_shows_the_compiler(UNUSED void **state)
 
 static void verify_names_liberties_only_when_asked(UNUSED void **state)
 {
-	static const char *const object = TEST_PROG("liberties/functions");
+	static const char *const cases = TEST_PROG("liberties/functions");
 	static const char *const deep = "--program=call_depth__nine_frames";
 	static const char *const shallow = "--program=neighbour__nine_frames";
 
-	expect(run_kelp("verify", object, deep), 0, " instructions)\n", "");
-	expect(run_kelp("verify", object, shallow, "--linux"), 0, ", no liberties)\n", "");
-	expect(run_kelp("verify", object, deep, "--linux"), 1, "Linux allows 8 [call-depth]\n",
+	expect(run_kelp("verify", cases, deep), 0, " instructions)\n", "");
+	expect(run_kelp("verify", cases, shallow, "--linux"), 0, ", no liberties)\n", "");
+	expect(run_kelp("verify", cases, deep, "--linux"), 1, "Linux allows 8 [call-depth]\n",
 	       "Linux would refuse");
-	expect(run_kelp("verify", object, deep, "--linux", "--json"), 1, "\"name\":\"call-depth\"",
+	expect(run_kelp("verify", cases, deep, "--linux", "--json"), 1, "\"name\":\"call-depth\"",
 	       "Linux would refuse");
-	expect(run_kelp("verify", object, shallow, "--linux", "--json"), 0, "\"liberties\":[]", "");
-	expect(run_kelp("verify", object, "--linux"), 1, "| CALLER(frames_2, frames_1)\n",
+	expect(run_kelp("verify", cases, shallow, "--linux", "--json"), 0, "\"liberties\":[]", "");
+	expect(run_kelp("verify", cases, "--linux"), 1, "| CALLER(frames_2, frames_1)\n",
 	       "Linux would refuse");
 }
 
@@ -163,7 +165,7 @@ static void the_report_of_liberties_fails_only_on_a_refusal(UNUSED void **state)
 	assert_int_equal(text.size, 0);
 	free(text.data);
 	assert_int_equal(report_liberties("r0 = 0\nagain: goto again\n", &text), 0);
-	assert_contains((const char *)text.data, "[endless-loop]\n     2 | again: goto again");
+	assert_contains((const char *)text.data, "[endless-loop]\n     2 | goto again");
 	free(text.data);
 	assert_int_equal(report_liberties("exit\n", &text), -EACCES);
 	free(text.data);
