@@ -6,24 +6,13 @@
 
 /* The lines of one file. */
 struct source {
+	const struct lines *lines;
 	const struct line *first, *end;
 };
 
 static u32 number_of(const struct line *line)
 {
 	return line->spots[0]->line;
-}
-
-/* Those records give no function's end, so lcov 2 takes it to reach to the next one. */
-static const struct line *first_that_ran(struct source source, const struct line *start)
-{
-	for (const struct line *line = start; line < source.end; line++) {
-		if (line > start && line->function)
-			break;
-		if (line->runs)
-			return line;
-	}
-	return NULL;
 }
 
 static void put_name(FILE *out, const char *name)
@@ -44,23 +33,24 @@ static void put_function(FILE *out, u32 number, const char *name, u64 calls, str
 }
 
 /*
- * lcov 2 wants a function to have been called just if a line in its reach has run. So inlined code
- * below one that was not called gets a record of its own, and any other misfit is left out.
+ * lcov 2 takes a function to reach to the next, and wants it called just if a line there has run.
+ * So inlined code between two functions gets a record of its own, and a misfit is left out.
  */
 static void put_functions(FILE *out, struct source source)
 {
 	struct share share = { 0 };
+	char name[32];
 
 	for (const struct line *line = source.first; line < source.end; line++) {
-		const struct line *ran = line->function ? first_that_ran(source, line) : NULL;
-		char name[32];
-
-		if (line->function && (line->calls ? ran != NULL : ran != line))
-			put_function(out, number_of(line), line->function, line->calls, &share);
-		if (!ran || line->calls)
-			continue;
-		snprintf(name, sizeof(name), "inlined_line_%u", number_of(ran));
-		put_function(out, number_of(ran), name, ran->runs, &share);
+		if (line->function) {
+			if (!line->calls || lines_first_runs(source.lines, line))
+				put_function(out, number_of(line), line->function, line->calls,
+					     &share);
+		} else if (line > source.first && line[-1].ends_function) {
+			snprintf(name, sizeof(name), "inlined_from_line_%u", number_of(line));
+			put_function(out, number_of(line), name,
+				     lines_first_runs(source.lines, line), &share);
+		}
 	}
 	fprintf(out, "FNF:%" PRIu64 "\nFNH:%" PRIu64 "\n", share.found, share.hit);
 }
@@ -107,7 +97,7 @@ void coverage_print(const struct coverage *coverage, FILE *out)
 	struct lines lines = lines_gather(coverage);
 	const struct line *const end = lines.at + lines.count;
 
-	for (struct source source = { lines.at, lines.at }; source.end < end;
+	for (struct source source = { &lines, lines.at, lines.at }; source.end < end;
 	     source.first = source.end) {
 		while (source.end < end &&
 		       !strcmp(source.end->spots[0]->file, source.first->spots[0]->file))

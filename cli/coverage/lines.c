@@ -38,66 +38,6 @@ static void count_line(struct line *line)
 	}
 }
 
-static int locate(const void *spot, const void *line)
-{
-	return spot_order(spot, ((const struct line *)line)->spots[0]);
-}
-
-static struct line *line_of(const struct lines *lines, const struct spot *spot)
-{
-	return bsearch(spot, lines->at, lines->count, sizeof(*lines->at), locate);
-}
-
-static bool is_only_in(const struct line *line, const char *function)
-{
-	for (size_t i = 0; i < line->count; i++)
-		if (strcmp(line->spots[i]->routine->name, function) != 0)
-			return false;
-	return true;
-}
-
-/* Statements lie closer together than functions do. */
-static bool follows_on(const struct line *line, const char *function)
-{
-	enum { MOST_APART = 3 };
-	const struct spot *spot = line->spots[0], *above = line[-1].spots[0];
-
-	return spot->column && spot->line - above->line <= MOST_APART &&
-	       !strcmp(spot->file, above->file) && is_only_in(line - 1, function);
-}
-
-/* Objects do not say where a function begins, and its first code may be inlined from elsewhere. */
-static struct line *first_own_line(const struct lines *lines, const struct routine *routine,
-				   const struct spot *last)
-{
-	for_each_spot(spot, routine)
-		if (spot->line && spot->line <= last->line && !strcmp(spot->file, last->file) &&
-		    is_only_in(line_of(lines, spot), routine->name))
-			return line_of(lines, spot);
-	return line_of(lines, last);
-}
-
-/* The copies of a function may begin on different lines, and then the first copy's counts. */
-static void place_function(const struct lines *lines, const struct routine *routine)
-{
-	const struct spot *last = routine_last_line(routine);
-	struct line *line, *nearest;
-
-	if (!last)
-		return;
-	line = first_own_line(lines, routine, last);
-	while (line > lines->at && follows_on(line, routine->name))
-		line--;
-	nearest = line_of(lines, last);
-	while (nearest > lines->at && !nearest->function &&
-	       !strcmp(nearest[-1].spots[0]->file, last->file))
-		nearest--;
-	if (nearest->function && !strcmp(nearest->function, routine->name))
-		line = nearest;
-	line->function = line->function ?: routine->name;
-	line->calls += routine_calls(routine);
-}
-
 static size_t list_spots(const struct coverage *coverage, const struct spot **spots)
 {
 	size_t count = 0;
@@ -127,8 +67,7 @@ struct lines lines_gather(const struct coverage *coverage)
 	}
 	for (size_t i = 0; i < lines.count; i++)
 		count_line(&lines.at[i]);
-	for (size_t i = 0; i < coverage->count; i++)
-		place_function(&lines, coverage->routines[i]);
+	lines_find_functions(&lines, coverage);
 	return lines;
 }
 

@@ -10,6 +10,7 @@ struct line {
 	/* Of a function that begins here, or NULL. Its calls are those of all its copies. */
 	const char *function;
 	u64 calls;
+	bool ends_function;
 };
 
 struct lines {
@@ -27,6 +28,12 @@ struct share line_branches(const struct line *line);
 
 /* Of the @count lines from @first on. */
 struct coverage_shares lines_shares(const struct line *first, size_t count);
+
+/* functions.c. The first is a step of lines_gather(). */
+void lines_find_functions(const struct lines *lines, const struct coverage *coverage);
+
+/* Those of the first line from @start on that has run, before a function ends or begins; or 0. */
+u64 lines_first_runs(const struct lines *lines, const struct line *start);
 
 /* By file, then line. */
 int spot_order(const struct spot *a, const struct spot *b);

@@ -170,12 +170,3 @@ const struct spot *routine_last_line(const struct routine *routine)
 			last = spot;
 	return last;
 }
-
-u64 routine_calls(const struct routine *routine)
-{
-	bool has_run = false;
-
-	for_each_spot(spot, routine)
-		has_run |= spot->counts[KELP_COUNT_RUNS] != 0;
-	return routine->spots->counts[KELP_COUNT_CALLS] ?: has_run;
-}

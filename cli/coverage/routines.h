@@ -27,6 +27,3 @@ struct routine {
 
 /* A spot with the line of its end, or failing that its last with any line; or NULL. */
 const struct spot *routine_last_line(const struct routine *routine);
-
-/* One that a restored flow woke in has run without a call. */
-u64 routine_calls(const struct routine *routine);

@@ -15,8 +15,9 @@ struct {
 	__type(value, struct alarm);
 } alarms SEC(".maps");
 
+/* For each CPU, so that -j spreads even a few packets. */
 struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(type, BPF_MAP_TYPE_PERCPU_HASH);
 	__uint(max_entries, 8);
 	__type(key, __u32);
 	__type(value, __u64);
