@@ -5,11 +5,16 @@
 
 #include "cli/report.h"
 
-/* FNV-1a */
-static u64 mix(u64 digest, const void *bytes, size_t size)
+/* As in FNV-1a. */
+static u64 mix(u64 digest, u32 number)
 {
-	for (size_t i = 0; i < size; i++)
-		digest = (digest ^ ((const u8 *)bytes)[i]) * 0x100000001b3;
+	return (digest ^ number) * 0x100000001b3;
+}
+
+static u64 mix_text(u64 digest, const char *text)
+{
+	for (; *text; text++)
+		digest = mix(digest, (u8)*text);
 	return digest;
 }
 
@@ -25,8 +30,9 @@ static char *plain_path(const char *path)
 		const bool goes_up = len == 2 && !strncmp(path, "..", len);
 
 		if (goes_up && end > floor) {
-			while (--end > floor && end[-1] != '/')
-				continue;
+			char *slash = memrchr(floor, '/', end - 1 - floor);
+
+			end = slash ? slash + 1 : floor;
 		} else if (len > (*path == '.')) {
 			end = stpcpy(mempcpy(end, path, len), "/");
 			floor = goes_up ? end : floor;
@@ -41,7 +47,7 @@ static struct routine *make_routine(const struct kelp_place *places, size_t coun
 {
 	const size_t size = sizeof(struct routine) + count * sizeof(struct spot);
 	struct routine *routine = must_resize(NULL, size, 1);
-	u64 digest = mix(type, places->function, strlen(places->function));
+	u64 digest = mix_text(type, places->function);
 
 	*routine = (struct routine){ .name = must_copy(places->function),
 				     .type = type,
@@ -62,15 +68,13 @@ static struct routine *make_routine(const struct kelp_place *places, size_t coun
 			.column = place->column,
 			.flags = place->flags,
 		};
-		digest = mix(digest, (u32[]){ spot->size, spot->line, spot->column, spot->flags },
-			     sizeof(u32[4]));
+		digest = mix(mix(mix(mix(digest, spot->size), spot->line), spot->column),
+			     spot->flags);
 		if (spot->line)
-			digest = mix(digest, spot->file, strlen(spot->file));
+			digest = mix_text(digest, spot->file);
 	}
 	/* Without lines, only its object's name tells it from another of the same outline. */
-	routine->digest = routine_last_line(routine) ?
-				  digest :
-				  mix(digest, places->file, strlen(places->file));
+	routine->digest = routine_last_line(routine) ? digest : mix_text(digest, places->file);
 	return routine;
 }
 

@@ -269,9 +269,10 @@ static int call_coverage(struct call *call)
 	const struct kelp_place *places;
 	const struct kelp_count *counts;
 	size_t place_count, taken = 0;
-	const int err = kelp_get_places(call->kelp, &places, &place_count) ?:
-				kelp_take_counts(call->kelp, &counts, &taken);
+	int err = kelp_get_places(call->kelp, &places, &place_count);
 
+	if (!err && !choose_rarely(call->choices, 2))
+		err = kelp_take_counts(call->kelp, &counts, &taken);
 	for (size_t i = 0; i < taken; i++) {
 		const char *text;
 

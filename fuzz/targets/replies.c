@@ -117,8 +117,8 @@ static void answer(const struct sandbox *sandbox, struct choices choices)
 			call_helper(&sandbox->end.channel->call, &choices);
 		else if (!i && kinds >> ANSWERED_SLOTS >= 13)
 			answer_inventory(slot, &choices);
-		else if (kinds >> ANSWERED_SLOTS == 12)
-			(i || kinds & 1 ? answer_counts : answer_places)(slot, &choices);
+		else if (!i && kinds >> ANSWERED_SLOTS == 12)
+			(kinds & 1 ? answer_counts : answer_places)(slot, &choices);
 		else if (kinds & BIT(i))
 			answer_packets(&slot->verdicts, &choices);
 		else
