@@ -181,6 +181,14 @@ $(O)/cli/search/program.o: $(O)/cli/search/search.bpf.o
 $(O)/cli/search/program.o $(O)/lint/cli/search/program.tidy: local-flags = \
 	-DSEARCH_OBJECT='"$(O)/cli/search/search.bpf.o"'
 
+# afl-fuzz loads this, so it is not instrumented. The command holds a copy.
+$(O)/cli/mutator/plugin.so: $(patsubst %.c,$(WORKER_O)/%.o,$(call sources,cli/mutator))
+	$(call step,LD) $(link) -shared -s -Wl,-Bsymbolic
+
+$(O)/cli/fuzz/afl.o: $(O)/cli/mutator/plugin.so
+$(O)/cli/fuzz/afl.o $(O)/lint/cli/fuzz/afl.tidy: local-flags = \
+	-DMUTATOR_PLUGIN='"$(O)/cli/mutator/plugin.so"'
+
 hosts = $(patsubst %.c,$(O)/%,$(filter-out %.bpf.c,$(wildcard $(1)/*.c)))
 EXAMPLE_HOSTS := $(call hosts,examples)
 

@@ -56,6 +56,7 @@ $(O)/bench/dpdk: | $(call bpf-objects,bench/dpdk_jobs)
 $(O)/bench/feedback: | $(call bpf-objects,bench/dpdk_jobs) $(call bpf-objects,bench/map_progs) examples
 $(O)/bench/saved: $(O)/tests/support/frames.o | $(call bpf-objects,bench/flow_work) \
 	$(call bpf-objects,bench/map_progs)
+$(O)/bench/fuzz: | $(PLANTED) examples
 $(O)/bench/flows: | $(call bpf-objects,bench/flow_work)
 $(O)/bench/strings: | $(call bpf-objects,bench/string_work)
 $(O)/bench/heap: | $(call bpf-objects,bench/heap_work)

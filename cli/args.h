@@ -98,6 +98,13 @@
 	OPTION(HEADROOM, 0, "headroom", "N",                                                       \
 	       "bytes that a packet may grow in front (default: as in Linux)")                     \
 	OPTION(TAILROOM, 0, "tailroom", "N", "bytes that it may grow behind")                      \
+	OPTION(FOLDER, 'o', "folder", "DIR", "keep the job here, and go on from what is here")     \
+	OPTION(TIME, 0, "time", "SECONDS", "search for this long, and not until Ctrl-C")           \
+	OPTION(FIRST, 0, "first", NULL, "stop at the first finding")                               \
+	OPTION(REACH, 0, "reach", "[FILE:]LINE...", "find packets that run this line")             \
+	OPTION(AGAINST, 0, "against", "PROG", "find packets that this version treats otherwise")   \
+	OPTION(DROPS, 0, "drops", "EXPRESSION", "the packets that the program should drop")        \
+	OPTION(IGNORE, 0, "ignore", "KIND...", "leave out the findings of this kind")              \
 	OPTION(JSON, 0, "json", NULL, "report in JSON")                                            \
 	OPTION(VERBOSE, 'v', "verbose", NULL, "list the state at each instruction")                \
 	OPTION(EXPRESSION, 'e', "expression", NULL,                                                \

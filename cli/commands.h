@@ -5,6 +5,7 @@
 
 extern const struct command command_filter;
 extern const struct command command_run;
+extern const struct command command_fuzz;
 extern const struct command command_verify;
 extern const struct command command_inspect;
 extern const struct command command_asm;

@@ -9,8 +9,8 @@
 #include "cli/watch.h"
 
 static const struct command *const commands[] = {
-	&command_filter, &command_run, &command_verify, &command_inspect, &command_asm,
-	&command_disasm, NULL,
+	&command_filter,  &command_run, &command_fuzz,	 &command_verify,
+	&command_inspect, &command_asm, &command_disasm, NULL,
 };
 
 static void print_overview(FILE *stream)
@@ -21,7 +21,7 @@ static void print_overview(FILE *stream)
 	fputs("\n'kelp COMMAND --help' lists a command's options; 'kelp --version' gives the version.\n"
 	      "Exit status: 0 done, 1 refused by the verifier, 2 bad usage, bad file or I/O error,\n"
 	      "3 unsupported feature, 4 some packets got no verdict from the program,\n"
-	      "128+N stopped by signal N before the capture's end.\n",
+	      "5 fuzzing has findings, 128+N stopped by signal N before the capture's end.\n",
 	      stream);
 }
 

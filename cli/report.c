@@ -66,12 +66,21 @@ int report_error(const struct kelp_error *error)
 	}
 }
 
-void *must_resize(void *memory, size_t count, size_t size)
+static void *must_have(void *memory)
 {
-	memory = reallocarray(memory, MAX(count, 1), size);
 	if (!memory)
 		exit(report_usage("out of memory"));
 	return memory;
+}
+
+void *must_resize(void *memory, size_t count, size_t size)
+{
+	return must_have(reallocarray(memory, MAX(count, 1), size));
+}
+
+void *must_zero(size_t count, size_t size)
+{
+	return must_have(calloc(MAX(count, 1), MAX(size, 1)));
 }
 
 int finish_stdout(void)

@@ -12,6 +12,7 @@ enum exit_status {
 	STATUS_BAD_INPUT,    /* bad usage, a bad file, or I/O failed */
 	STATUS_UNSUPPORTED,  /* the program needs something that kelp lacks */
 	STATUS_NO_VERDICT,   /* some packets got no verdict from the program */
+	STATUS_FOUND,	     /* by `kelp fuzz` */
 	STATUS_SIGNAL = 128, /* plus the signal that kept the capture from being read to its end */
 };
 
@@ -31,6 +32,7 @@ int report_error(const struct kelp_error *error);
 
 /* As reallocarray(), but ends the command with a report if memory has run out. */
 void *must_resize(void *memory, size_t count, size_t size);
+void *must_zero(size_t count, size_t size); /* as calloc() */
 char *must_copy(const char *text);
 
 /* Returns false once standard output has failed, which finish_stdout() will explain. */

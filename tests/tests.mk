@@ -69,6 +69,19 @@ $(RELEASED_HOSTS): $(O)/%: %.c $(O)/libkelp.so
 
 test-api/released: $(RELEASED_HOSTS) $(call bpf-objects,$(RELEASED))
 
+# Each tests/planted/EXAMPLE-FAULT.sed plants a fault in a copy of that example, for `kelp fuzz`.
+PLANTED := $(patsubst %.sed,$(O)/%.bpf.o,$(wildcard tests/planted/*.sed))
+planted-source = $(firstword $(subst -, ,$*)).bpf.c
+
+$(PLANTED): $(O)/tests/planted/%.bpf.o: tests/planted/%.sed $(wildcard examples/*.bpf.c) examples/packet.h
+	$(call step,PLANT) mkdir -p $(@D)/$* && cp examples/$(planted-source) examples/packet.h $(@D)/$* && \
+		sed -i -f $< $(@D)/$*/* && if cmp -s examples/packet.h $(@D)/$*/packet.h && \
+		cmp -s examples/$(planted-source) $(@D)/$*/$(planted-source); then \
+		echo '$< changes nothing' >&2; false; fi && \
+		$(CLANG) $(BPF_FLAGS) -c -o $@ $(@D)/$*/$(planted-source)
+
+test-cli/fuzz: $(PLANTED)
+
 # Ordinary C must verify at other settings too. `make CLANG=clang-19` tries another compiler.
 ORDINARY_SOURCES := tests/progs/ordinary.bpf.c $(wildcard examples/*.bpf.c)
 

@@ -66,6 +66,9 @@ static const struct {
 	[TARGET_RELOAD] = { "A reload at a million rules, worst", "a millisecond", TIME, 1 },
 	[TARGET_PIPELINED] = { "Sandboxed bursts of 32, pipelined", "libpcap", SPEED, 3 },
 	[TARGET_SANDBOXED] = { "Sandboxed batches of 256", "libpcap", SPEED, 2 },
+	[TARGET_FUZZ_FAULTS] = { "`kelp fuzz`, finding a planted fault, worst", "a minute", TIME,
+				 1 },
+	[TARGET_FUZZ_RATE] = { "`kelp fuzz`, packets a second, worst", "50,000", SPEED, 1 },
 };
 
 static void print_row(FILE *out, enum target target, double ratio)

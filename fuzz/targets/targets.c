@@ -29,6 +29,7 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "sharing", fuzz_sharing, NULL },
 	{ "saved", fuzz_saved, NULL },
 	{ "frozen", fuzz_frozen, show_frozen },
+	{ "sequence", fuzz_sequence, NULL },
 	{ "replies", fuzz_replies, NULL },
 	{ "api", fuzz_api, NULL },
 	{ 0 },

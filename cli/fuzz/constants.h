@@ -1,0 +1,9 @@
+/* Filling the dictionary from a program's code, and from its maps and globals. */
+#pragma once
+
+#include "cli/fuzz/subject.h"
+#include "cli/mutator/dictionary.h"
+
+/* The code of all subjects comes before any data. This returns an enum exit_status. */
+int constants_from_code(struct dictionary *dictionary, const struct subject *subject);
+void constants_from_data(struct dictionary *dictionary, const struct subject *subject);
