@@ -10,6 +10,7 @@
 #include "api/classic.h"
 #include "expr/expr.h"
 #include "base/error.h"
+#include "bytecode/bundle.h"
 
 enum { READ_SIZE = 64 << 10 };
 
@@ -142,7 +143,7 @@ static int take_bytes(struct source *source, const struct kelp_source *given,
 
 	*source = (struct source){ .name = given->name ?: unnamed,
 				   .bytes = { given->bytes ?: "", given->size } };
-	if (given->format > KELP_FORMAT_COMPILED)
+	if (given->format > KELP_FORMAT_COMPILED && given->format != SOURCE_BUNDLE)
 		return error_input(error, "there is no format number %u", given->format);
 	if (!given->bytes && !given->name)
 		return error_input(error, "no program is given");
@@ -197,6 +198,10 @@ int source_prepare(struct source *source, const struct kelp_source *given,
 	err = take_bytes(source, given, error);
 	if (err)
 		return err;
+	if (given->format == SOURCE_BUNDLE) {
+		source->format = FORMAT_BUNDLE;
+		return 0;
+	}
 	format = given->format ?: guess_format(source);
 	if (format >= KELP_FORMAT_EXPRESSION)
 		return prepare_filter(source, format, given->dlt, options, error);

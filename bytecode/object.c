@@ -50,6 +50,10 @@ static int load(void *arg)
 	if (source->size > MAX_SOURCE_BYTES)
 		load_limit(loader, "the file is larger than %d MiB", MAX_SOURCE_BYTES >> 20);
 	section_add(loader, "", false);
+	if (object->format == FORMAT_BUNDLE) {
+		load_bundle(loader, source->bytes, source->size);
+		return 0;
+	}
 	readers[object->format](loader, source->bytes, source->size);
 	object->licence = licence_of(loader);
 	symbols_index(loader);
@@ -91,7 +95,7 @@ int object_load_source(struct object *object, const struct object_source *source
 
 	job.source.name = source->name ?: "program";
 	*object = (struct object){ .format = source->format };
-	if ((u32)source->format > FORMAT_COMPILED)
+	if ((u32)source->format > FORMAT_BUNDLE)
 		return error_input(error, "%s: unknown format", job.source.name);
 	err = arena_try(&scratch, guard_object, &job, error);
 	arena_release(&scratch);
@@ -221,7 +225,7 @@ static int only_entry(const struct object *object, const char *name,
 
 int object_find_entry(const struct object *object, const char *name, struct kelp_error *error)
 {
-	int entry = only_entry(object, name, is_named);
+	int entry = !name && object->format == FORMAT_BUNDLE ? 0 : only_entry(object, name, is_named);
 
 	if (entry < 0)
 		entry = only_entry(object, name, is_likely);

@@ -29,6 +29,7 @@ enum source_format {
 	FORMAT_INSTRUCTIONS,
 	FORMAT_CLASSIC,	 /* an array of libpcap's struct bpf_insn */
 	FORMAT_COMPILED, /* see compiled.h */
+	FORMAT_BUNDLE,	 /* see bundle.h */
 };
 
 /* Whether its one program is of type classic. */
@@ -45,6 +46,7 @@ struct map_slot {
 
 struct map_def {
 	const char *name;
+	const char *shared_as; /* a name that no other map has, for a map of a bundle; or NULL */
 	u32 kind; /* enum bpf_map_type */
 	u32 key_size, value_size, max_entries;
 	u32 flags;		  /* BPF_F_* */

@@ -63,7 +63,7 @@ static void run_frames(void *context, struct kelp_packet *packets, size_t n, u32
 	(engine->has_frags ? run_with_frags : run_packets)(engine, packets, n, verdicts);
 }
 
-static void run_in_time(void *context, struct kelp_packet *packets, size_t n, u32 *verdicts)
+void engine_run_in_time(void *context, struct kelp_packet *packets, size_t n, u32 *verdicts)
 {
 	struct engine *engine = context;
 
@@ -80,7 +80,7 @@ static void run_in_slice(struct engine *engine, struct kelp_packet *packets, siz
 
 	slices_run(engine->instance,
 		   (struct sliced_batch){
-			   .run = run_in_time,
+			   .run = engine_run_in_time,
 			   .context = engine,
 			   .reach = flags & KELP_INFO_RESIZES_PACKETS ? UINT32_MAX :
 									engine->info.packet_reach,
@@ -101,7 +101,7 @@ void engine_dispatch(struct engine *engine, struct kelp_packet *packets, size_t 
 	if (unlikely(run_is_sliced(engine->instance)))
 		run_in_slice(engine, packets, n, verdicts);
 	else
-		run_in_time(engine, packets, n, verdicts);
+		engine_run_in_time(engine, packets, n, verdicts);
 	run_end_use(engine->instance);
 	if (is_counted)
 		traffic_count_results(&engine->traffic, packets, n, verdicts);
@@ -322,6 +322,10 @@ static int (*const operations[])(const struct call *) = {
 	[REQUEST_TUNE] = serve_tune,
 	[REQUEST_PLACES] = serve_places,
 	[REQUEST_COUNTS] = serve_counts,
+	[REQUEST_MAP_ADD] = serve_map_add,
+	[REQUEST_MAP_DROP] = serve_map_drop,
+	[REQUEST_MAP_TEST] = serve_map_test,
+	[REQUEST_TEST_RUN] = serve_test_run,
 	[REQUEST_TRACE] = serve_trace,
 	[REQUEST_RESULT] = serve_result,
 };
@@ -446,6 +450,7 @@ void engine_release(struct engine *engine)
 		free(engine->siblings[i].failure);
 	}
 	free(engine->siblings);
+	free(engine->test);
 	release_unit(&engine->main);
 	object_release(&engine->object);
 }

@@ -50,6 +50,7 @@ struct engine {
 	const struct kelp_error *slot_failure; /* of the sibling last asked for */
 
 	struct mark *mark; /* or NULL */
+	struct test *test; /* the test run that is under way, or the last */
 	struct traffic traffic;
 	struct atlas atlas;
 	struct cover cover;
@@ -64,6 +65,9 @@ void engine_release(struct engine *engine);
 
 /* Comes after a change in the code that holds, or in when the tiers need attention. */
 void engine_use_code(struct engine *engine);
+
+/* Runs packets and timers, within run_begin_use(). Its context is the engine. */
+packet_runner engine_run_in_time;
 
 /* Runs a batch that needs more than the compiled scalar loop. */
 void engine_dispatch(struct engine *engine, struct kelp_packet *packets, size_t n, u32 *verdicts);

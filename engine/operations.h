@@ -40,6 +40,11 @@ int serve_inventory(const struct call *call);
 u32 index_of_named_map(const struct call *call);
 u32 index_of_named_section(const struct call *call);
 
+int serve_map_add(const struct call *call);
+int serve_map_drop(const struct call *call);
+int serve_map_test(const struct call *call);
+int serve_test_run(const struct call *call);
+
 int serve_tune(const struct call *call);
 int serve_usage(const struct call *call);
 int serve_heap_stats(const struct call *call);

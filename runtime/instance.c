@@ -7,6 +7,7 @@
 #include "runtime/addresses.h"
 #include "runtime/flows/flows.h"
 #include "runtime/membership.h"
+#include "runtime/sharing/directory.h"
 #include "runtime/slices.h"
 #include "runtime/tables/tables.h"
 
@@ -237,7 +238,8 @@ int instance_link_programs(struct instance *instance, struct kelp_error *error)
 struct map *instance_find_map(struct instance *instance, const char *name)
 {
 	for (u32 i = 0; i < instance->map_count; i++)
-		if (instance->maps[i] && !strcmp(instance->maps[i]->def->name, name))
+		if (instance->maps[i] &&
+		    !strcmp(instance->maps[i]->def->shared_as ?: instance->maps[i]->def->name, name))
 			return instance->maps[i];
 	if (table_named(name) < TABLE_COUNT)
 		return table_open(instance, table_named(name));
@@ -291,8 +293,8 @@ static int refuse_name(const char *name, struct kelp_error *error)
 	return error_set(error, KELP_ERROR_INPUT, -EEXIST, "there is already a map '%s'", name);
 }
 
-static int add_shared_map(struct instance *instance, const struct map_def *def,
-			  struct kelp_error *error)
+int instance_keep_map(struct instance *instance, const struct map_def *def,
+		      struct kelp_error *error)
 {
 	struct map *map;
 	const int err = map_create(instance, def, &map, error);
@@ -306,6 +308,19 @@ static int add_shared_map(struct instance *instance, const struct map_def *def,
 	membership_pin(map);
 	instance_adopt(instance, map, membership_index(instance, map));
 	return (int)map->index;
+}
+
+void instance_drop_kept_map(struct instance *instance, struct map *map)
+{
+	struct lot *lot = map->lot;
+
+	if (map->share && map->def->has_timer)
+		timers_unwatch(&instance->timers, &map->share->timers);
+	instance->maps[map->index] = NULL;
+	map_destroy(map);
+	directory_lock(instance->member);
+	directory_give_up(instance->member, lot);
+	directory_unlock(instance->member);
 }
 
 int instance_add_inner_map(struct instance *instance, const struct map *outer, const char *name,
@@ -327,5 +342,5 @@ int instance_add_inner_map(struct instance *instance, const struct map *outer, c
 		return error_input(error, "the maps in '%s' must have %u entries and hold no maps",
 				   outer->def->name, shape->max_entries);
 	err = map_def_check(&def, error);
-	return err ?: (instance->member ? add_shared_map : append_map)(instance, &def, error);
+	return err ?: (instance->member ? instance_keep_map : append_map)(instance, &def, error);
 }

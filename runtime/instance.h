@@ -176,6 +176,7 @@ struct instance {
 	struct slicer *slicer;	 /* NULL unless slices_create() has made it */
 	struct fuel_meter *meter, own_meter;
 	bool holds_lock; /* a bpf_spin_lock, if run_has_locks() */
+	bool keeps_context; /* from one run of a packet to the next, as in a test run */
 	bool is_frozen;	 /* in the middle of a program, between two slices */
 };
 
@@ -223,6 +224,13 @@ void instance_adopt(struct instance *instance, struct map *map, u32 index);
  */
 int instance_add_inner_map(struct instance *instance, const struct map *outer, const char *name,
 			   u32 max_entries, struct kelp_error *error);
+
+/* For a run that shares state: adds a map that every member can find. Returns as that does. */
+int instance_keep_map(struct instance *instance, const struct map_def *def,
+		      struct kelp_error *error);
+
+/* Ends such a map. No slot may lead to it, and no open member may have it. */
+void instance_drop_kept_map(struct instance *instance, struct map *map);
 
 /* Takes back the newest inner map of a run that shares nothing. Nothing may refer to it. */
 void instance_drop_last_map(struct instance *instance);

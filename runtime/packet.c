@@ -21,8 +21,7 @@ u16 packet_protocol(const struct kelp_packet *packet)
 	return htons(ETH_P_802_2);
 }
 
-/* The interface has no address of its own, so every unicast frame is for it. */
-static u32 packet_type(const u8 *destination)
+u32 packet_type(const u8 *destination)
 {
 	if (!(destination[0] & 1))
 		return PACKET_HOST;
@@ -83,7 +82,15 @@ static void store_context(const struct __sk_buff *skb, struct kelp_context *cont
 
 void run_enter(struct instance *instance, struct kelp_packet *packet)
 {
+	const struct packet_state *last = &instance->state;
+
 	instance->packet = packet;
+	if (unlikely(instance->keeps_context)) {
+		instance->state = (struct packet_state){ .network_offset = last->network_offset,
+							 .known_headroom = last->known_headroom,
+							 .has_hash = last->has_hash };
+		return;
+	}
 	instance->meta_len = 0;
 	instance->state = (struct packet_state){ 0 };
 	if (run_has_socket_buffer(instance)) {

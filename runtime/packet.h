@@ -65,6 +65,9 @@ static inline void skb_forget_hash(struct instance *instance)
 /* What the kernel takes as the protocol of a frame with a whole Ethernet header. */
 u16 packet_protocol(const struct kelp_packet *packet);
 
+/* A PACKET_*. The interface has no address of its own, so every unicast frame is for it. */
+u32 packet_type(const u8 *destination);
+
 /* Whether the packet can grow by @size bytes at that end. A refusal is counted. */
 bool packet_has_headroom(struct instance *instance, u64 size);
 bool packet_has_tailroom(struct instance *instance, u64 size);

@@ -454,6 +454,34 @@ static u32 put_off_event_pause(struct instance *instance)
 	return atomic_fetch_and(instance->pause, ~(u32)PAUSE_FOR_EVENTS) & PAUSE_FOR_EVENTS;
 }
 
+static void pass_over_none(struct timers *timers)
+{
+	for (struct timer_queue *queue = timers->own.next; queue; queue = queue->next)
+		queue->passed_over = 0;
+}
+
+void timers_catch_up(struct instance *instance, u64 now)
+{
+	const struct kelp_packet next = { .time_ns = now };
+	struct timer_queue *still_due;
+
+	run_start_batch(instance, &next, 0);
+	pass_over_none(&instance->timers);
+	fire_before(instance, &next, &still_due);
+	instance->timers.gap_fuel = 0;
+	instance->batch = NULL;
+}
+
+u64 timers_next_due(const struct timers *timers)
+{
+	u64 earliest = 0;
+
+	for (const struct timer_queue *queue = &timers->own; queue; queue = queue->next)
+		if (queue->is_served)
+			earliest = MAX(earliest, LOAD_ONCE(queue->tally->early));
+	return earliest ? MAX(~earliest, 1) : 0;
+}
+
 void timers_run(struct instance *instance, packet_runner *run, void *context,
 		struct kelp_packet *packets, size_t n, u32 *verdicts)
 {
@@ -461,8 +489,7 @@ void timers_run(struct instance *instance, packet_runner *run, void *context,
 	struct timer_queue *still_due;
 	size_t i = 0;
 
-	for (struct timer_queue *queue = timers->own.next; queue; queue = queue->next)
-		queue->passed_over = 0;
+	pass_over_none(timers);
 	for (; i < n && !run_is_paused(instance) && fire_before(instance, &packets[i], &still_due);
 	     i++) {
 		const u32 put_off = put_off_event_pause(instance);
@@ -505,6 +532,15 @@ void timers_watch(struct timers *timers, struct timer_queue *queue)
 	queue->next = timers->own.next;
 	timers->own.next = queue;
 	note_served(timers, queue);
+}
+
+void timers_unwatch(struct timers *timers, const struct timer_queue *queue)
+{
+	struct timer_queue *before = &timers->own;
+
+	while (before->next != queue)
+		before = before->next;
+	before->next = queue->next;
 }
 
 u64 timers_pending(const struct instance *instance)

@@ -51,6 +51,14 @@ int timers_add_code(struct timers *timers, const struct tail_target *callback);
 /* From now on the run fires the timers of this shared map too. */
 void timers_watch(struct timers *timers, struct timer_queue *queue);
 
+void timers_unwatch(struct timers *timers, const struct timer_queue *queue);
+
+/* When the first that this run may fire is due, or 0. */
+u64 timers_next_due(const struct timers *timers);
+
+/* Fires what is due by @now, as if a packet had come. */
+void timers_catch_up(struct instance *instance, u64 now);
+
 /* How many are started. */
 u64 timers_pending(const struct instance *instance);
 

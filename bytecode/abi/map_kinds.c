@@ -3,6 +3,7 @@
 #include <linux/bpf.h>
 
 #include "base/error.h"
+#include "bytecode/btf.h"
 #include "kelp.h"
 
 enum {
@@ -139,6 +140,54 @@ bool map_def_is_writable(const struct map_def *def)
 {
 	return map_kind(def->kind)->content == CONTENT_WRITABLE &&
 	       !(def->flags & BPF_F_RDONLY_PROG);
+}
+
+bool is_spin_lock(const struct btf *btf, u32 id)
+{
+	const struct type *type = btf_resolve(btf, id);
+
+	return type->size == sizeof(u32) && !strcmp(type->name, "bpf_spin_lock");
+}
+
+/* As in Linux, a lock counts only as a direct member of the value, or as a global. */
+static s32 find_lock(const struct btf *btf, u32 value_type)
+{
+	const struct type *value = btf_resolve(btf, value_type);
+	const bool is_section = value->kind == BTF_KIND_DATASEC;
+
+	for (u32 i = 0; (is_section || value->kind == BTF_KIND_STRUCT) && i < value->count; i++) {
+		const struct type_member *member = &value->members[i];
+		const u32 type = is_section ? btf->types.at[member->type].target : member->type;
+
+		if (is_spin_lock(btf, type) && !member->bits && member->value % 32 == 0)
+			return (s32)(member->value / 8);
+	}
+	return -1;
+}
+
+/* A timer may lie in a structure within the value too. */
+static void find_timer(const struct btf *btf, struct map_def *def, u32 id, u32 offset)
+{
+	enum { MOST_NODES = 1 << 16 }; /* bounds the walk */
+	const struct type *type = btf_resolve(btf, id);
+
+	if (type->kind != BTF_KIND_STRUCT || def->has_timer)
+		return;
+	if (type->size == sizeof(struct bpf_timer) && !strcmp(type->name, "bpf_timer")) {
+		def->has_timer = true;
+		def->timer_offset = offset;
+	}
+	for (u32 i = 0; i < type->count; i++)
+		if (type->members[i].value % 64 == 0 &&
+		    btf_resolve(btf, type->members[i].type)->nodes < MOST_NODES / type->count)
+			find_timer(btf, def, type->members[i].type,
+				   offset + (u32)(type->members[i].value / 8));
+}
+
+void map_def_find_parts(struct map_def *def, const struct btf *btf)
+{
+	def->lock_offset = find_lock(btf, def->value_type);
+	find_timer(btf, def, def->value_type, 0);
 }
 
 void map_def_resize(struct map_def *def, u32 max_entries)

@@ -90,6 +90,12 @@ bool map_def_touches_timer(const struct map_def *def, s64 begin, s64 end);
 bool map_def_is_readable(const struct map_def *def);
 bool map_def_is_writable(const struct map_def *def);
 
+/* Whether BTF's type @id is struct bpf_spin_lock. */
+bool is_spin_lock(const struct btf *btf, u32 id);
+
+/* Sets the places of any lock and timer, from its value_type. */
+void map_def_find_parts(struct map_def *def, const struct btf *btf);
+
 /* Sets max_entries. As in libbpf, a ring's grows to a power of two, and to 4096 at least. */
 void map_def_resize(struct map_def *def, u32 max_entries);
 

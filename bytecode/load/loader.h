@@ -13,6 +13,7 @@
 #include "bytecode/abi/map_kinds.h"
 
 struct bpf_core_relo;
+struct bpf_line_info;
 
 enum {
 	MAX_SECTIONS = 4096,
@@ -156,6 +157,9 @@ void read_assembly(struct loader *loader, const u8 *bytes, size_t size);
 void read_classic(struct loader *loader, const u8 *bytes, size_t size);
 void read_compiled(struct loader *loader, const u8 *bytes, size_t size);
 
+/* A bundle's reader runs the passes that it needs itself. */
+void load_bundle(struct loader *loader, const u8 *bytes, size_t size);
+
 /* Passes, in order. */
 void load_types(struct loader *loader);
 void load_target(struct loader *loader, const u8 *bytes, size_t size);
@@ -176,6 +180,10 @@ void load_arguments(struct loader *loader);
 bool load_relocation(struct loader *loader, struct section *section, u32 slot,
 		     const struct bpf_core_relo *relocation, const char *access_text);
 
+/* Gives the instruction at @slot its line. False if the strings are not those of @btf. */
+bool section_add_line(struct loader *loader, struct section *section, u32 slot,
+		      const struct btf *btf, const struct bpf_line_info *info);
+
 /* Adds @def to the object and returns its index. */
 u32 map_add(struct loader *loader, struct map_def def);
 u32 section_map_add(struct loader *loader, const char *name, u8 *bytes, u32 size, bool is_constant);
@@ -186,6 +194,3 @@ u32 class_add(struct loader *loader, struct class_def def);
 
 /* The id of a declared or built-in class, or -1. */
 int class_named(const struct object *object, const char *name);
-
-/* Whether BTF's type @id is struct bpf_spin_lock. */
-bool is_spin_lock(const struct btf *btf, u32 id);

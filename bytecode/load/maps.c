@@ -36,46 +36,6 @@ u32 map_add(struct loader *loader, struct map_def def)
 	return loader->object->maps.count - 1;
 }
 
-bool is_spin_lock(const struct btf *btf, u32 id)
-{
-	const struct type *type = btf_resolve(btf, id);
-
-	return type->size == sizeof(u32) && !strcmp(type->name, "bpf_spin_lock");
-}
-
-/* As in Linux, a lock counts only as a direct member of the value. */
-static s32 find_lock(const struct btf *btf, u32 value_type)
-{
-	const struct type *value = btf_resolve(btf, value_type);
-
-	for (u32 i = 0; value->kind == BTF_KIND_STRUCT && i < value->count; i++) {
-		const struct type_member *member = &value->members[i];
-
-		if (is_spin_lock(btf, member->type) && !member->bits && member->value % 32 == 0)
-			return (s32)(member->value / 8);
-	}
-	return -1;
-}
-
-/* A timer may lie in a structure within the value too. */
-static void find_timer(const struct btf *btf, struct map_def *def, u32 id, u32 offset)
-{
-	enum { MOST_NODES = 1 << 16 }; /* bounds the walk */
-	const struct type *type = btf_resolve(btf, id);
-
-	if (type->kind != BTF_KIND_STRUCT || def->has_timer)
-		return;
-	if (type->size == sizeof(struct bpf_timer) && !strcmp(type->name, "bpf_timer")) {
-		def->has_timer = true;
-		def->timer_offset = offset;
-	}
-	for (u32 i = 0; i < type->count; i++)
-		if (type->members[i].value % 64 == 0 &&
-		    btf_resolve(btf, type->members[i].type)->nodes < MOST_NODES / type->count)
-			find_timer(btf, def, type->members[i].type,
-				   offset + (u32)(type->members[i].value / 8));
-}
-
 /* __type(name, T) declares a pointer to T, and __uint(name, N) a pointer to an array of N. */
 static u32 attribute_type(struct loader *loader, const char *map, const struct type_member *member)
 {
@@ -172,8 +132,7 @@ static struct map_def read_btf_shape(struct loader *loader, const char *name, u3
 		read_attribute(loader, &def, &definition->members[i]);
 	settle_size(loader, name, "key", def.key_type, &def.key_size);
 	settle_size(loader, name, "value", def.value_type, &def.value_size);
-	def.lock_offset = find_lock(btf, def.value_type);
-	find_timer(btf, &def, def.value_type, 0);
+	map_def_find_parts(&def, btf);
 	if (values_member(definition) && !def.value_size)
 		def.value_size = sizeof(u32);
 	/* The value of such a map only describes its events. */

@@ -59,19 +59,29 @@ static const char *ext_string(struct loader *loader, u32 offset)
 	return string;
 }
 
+bool section_add_line(struct loader *loader, struct section *section, u32 slot,
+		      const struct btf *btf, const struct bpf_line_info *info)
+{
+	const struct source_line line = { .pc = slot,
+					  .line = BPF_LINE_INFO_LINE_NUM(info->line_col),
+					  .column = BPF_LINE_INFO_LINE_COL(info->line_col),
+					  .file = btf_string(btf, info->file_name_off),
+					  .text = btf_string(btf, info->line_off) };
+
+	if (section->lines.count && vec_last(&section->lines).pc >= slot)
+		return true;
+	if (line.file && line.text)
+		vec_push(loader->arena, &section->lines, line);
+	return line.file && line.text;
+}
+
 static void add_line(struct loader *loader, struct section *section, u32 slot, const u8 *record)
 {
 	struct bpf_line_info info;
 
 	memcpy(&info, record, sizeof(info));
-	if (section->lines.count && vec_last(&section->lines).pc >= slot)
-		return;
-	vec_push(loader->arena, &section->lines,
-		 { .pc = slot,
-		   .line = BPF_LINE_INFO_LINE_NUM(info.line_col),
-		   .column = BPF_LINE_INFO_LINE_COL(info.line_col),
-		   .file = ext_string(loader, info.file_name_off),
-		   .text = ext_string(loader, info.line_off) });
+	if (!section_add_line(loader, section, slot, loader->object->btf, &info))
+		fail_damaged(loader);
 }
 
 static void relocate(struct loader *loader, struct section *section, u32 slot, const u8 *record)

@@ -26,11 +26,11 @@ struct event *run_emit(struct instance *instance, enum event_kind kind, struct m
 	return event;
 }
 
-/* Every slot of the array has a reader. One with no size has a slot for each CPU. */
 DEFINE_HELPER(perf_event_output, context, handle, flags, data, data_size)
 {
 	struct map *map = as_pointer(handle);
-	const u32 index = flags & BPF_F_INDEX_MASK, size = data_size;
+	const int err = ring_check_slot(map, flags & BPF_F_INDEX_MASK);
+	const u32 size = data_size;
 	const u32 packet_size = (flags & BPF_F_CTXLEN_MASK) >> 32;
 	struct event *event;
 
@@ -38,9 +38,8 @@ DEFINE_HELPER(perf_event_output, context, handle, flags, data, data_size)
 		return -EINVAL;
 	if (packet_size > instance->packet->len + instance->frags_len)
 		return -EFAULT;
-	if (index != (u32)BPF_F_CURRENT_CPU &&
-	    index >= (map->def->max_entries ?: run_cpus(instance)))
-		return -E2BIG;
+	if (err)
+		return err;
 	event = run_emit(instance, EVENT_PERF, map, (u64)size + packet_size);
 	if (!event)
 		return -ENOSPC;

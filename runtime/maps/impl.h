@@ -215,6 +215,9 @@ void *map_lookup_inner(struct map *map, const void *key);
 /* Takes @size zeroed bytes of a ring buffer for the current packet; NULL if it is full. */
 u8 *ring_claim(struct map *map, u64 size);
 
+/* 0 if a sample can go to this slot of a perf event array, or else the kernel's error. */
+int ring_check_slot(const struct map *map, u32 slot);
+
 /* One of BPF_RB_*. */
 u64 ring_query(struct map *map, u64 question);
 /* Leaves it empty, at that position. */

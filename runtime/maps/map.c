@@ -15,18 +15,23 @@ static const struct map_class *const classes[] = {
 
 _Static_assert(ARRAY_SIZE(classes) == STORAGE_COUNT, "each kind of storage has a class");
 
-/* One block holds the class's structure, then the definition, then the name. */
+/* One block holds the class's structure, then the definition and its inner one, then the name. */
 static struct map *allocate(struct map outline)
 {
-	const size_t size = outline.class->size, name_size = strlen(outline.def->name) + 1;
-	u8 *block = calloc(1, size + sizeof(*outline.def) + name_size);
+	const struct map_def *def = outline.def;
+	const size_t size = outline.class->size, name_size = strlen(def->name) + 1;
+	u8 *block = calloc(1, size + 2 * sizeof(*def) + name_size);
 	struct map_def *copy;
 
 	if (!block)
 		return NULL;
 	copy = (struct map_def *)(block + size);
-	*copy = *outline.def;
-	copy->name = memcpy(copy + 1, outline.def->name, name_size);
+	*copy = *def;
+	copy->name = memcpy(copy + 2, def->name, name_size);
+	if (def->shared_as == def->name)
+		copy->shared_as = copy->name;
+	if (def->inner)
+		copy->inner = memcpy(copy + 1, def->inner, sizeof(*def));
 	outline.def = copy;
 	return memcpy(block, &outline, sizeof(outline));
 }

@@ -94,6 +94,15 @@ static inline struct map_memory map_memory(const struct map *map)
 	return map->ops->memory ? map->ops->memory(map) : (struct map_memory){ 0 };
 }
 
+/* Where a real reader is, of a ring buffer. That of a perf event array is only there or not. */
+struct ring_reader {
+	u64 produced, consumed;
+	u64 is_there;
+};
+
+/* From now on the map of events is no longer taken to be read at once. */
+void ring_set_reader(struct map *map, struct ring_reader reader);
+
 /* Steps @walk to the next element; returns 1, or 0 at the end. */
 u64 map_walk_next(struct map *map, struct map_walk *walk);
 

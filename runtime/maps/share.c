@@ -85,6 +85,8 @@ static u64 scope_of(const struct map *map, struct lot_shape shape)
 	shape.owner = 0;
 	if (map_has(map, MAP_OF_PROGRAMS) || map->def->is_constant)
 		return map->instance->member->is.program;
+	if (map->def->shared_as)
+		return 0;
 	if (map->def->is_section)
 		return hash_section(map, hash_bytes(0, &shape, sizeof(shape))) | BIT(63);
 	return map_has(map, MAP_OF_EVENTS) ? hash_bytes(0, &shape, sizeof(shape)) | BIT(63) : 0;
@@ -114,6 +116,7 @@ static const char *find_difference(const struct lot *a, const struct lot *b)
 
 static int find_lot(struct map *map, struct kelp_error *error)
 {
+	const char *name = map->def->shared_as ?: map->def->name;
 	struct member *member = map->instance->member;
 	struct lot wanted = { .shape = shape_of(map, map->def),
 			      .layout =
@@ -122,9 +125,9 @@ static int find_lot(struct map *map, struct kelp_error *error)
 			      .size = map->share ? map->share->size : 0 };
 	struct lot *lot;
 
-	if (strlen(map->def->name) > MAX_NAME)
+	if (strlen(name) > MAX_NAME)
 		return error_limit(error, "a shared map's name may have up to %d bytes", MAX_NAME);
-	memcpy(wanted.name, map->def->name, strlen(map->def->name));
+	memcpy(wanted.name, name, strlen(name));
 	wanted.scope = scope_of(map, wanted.shape);
 	lot = directory_find(member, wanted.name, wanted.scope);
 	map->is_fresh = !lot;

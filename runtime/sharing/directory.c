@@ -68,6 +68,14 @@ void directory_sweep(struct member *member, u32 spared)
 			commons->programs[i] = 0;
 }
 
+void directory_give_up(struct member *member, struct lot *lot)
+{
+	directory_sweep(member, 0);
+	STORE_RELEASE(lot->is_pinned, false);
+	if (lot->users != member->program_bit || release_memory(member, lot))
+		lot->users &= ~member->program_bit;
+}
+
 static u64 program_bit(const struct member *member, u32 program)
 {
 	for (u32 i = 0; i < MAX_SHARING_PROGRAMS; i++)

@@ -13,6 +13,9 @@ int directory_enrol(struct member *member, struct kelp_error *error);
 /* Frees the lots of the programs that are not open, except @spared. */
 void directory_sweep(struct member *member, u32 spared);
 
+/* Unpins a @lot, and frees it unless an open program has it too. */
+void directory_give_up(struct member *member, struct lot *lot);
+
 /* NULL if there is none. */
 struct lot *directory_find(const struct member *member, const char *name, u64 scope);
 

@@ -53,7 +53,7 @@ void list_state(void *context, const struct frame_facts *facts, u32 pc, const st
 	char text[VALUE_TEXT_SIZE];
 	FILE *out = listing->out;
 
-	if (line && line != listing->line && listing->program->object->format == FORMAT_ELF) {
+	if (line && line != listing->line && listing->program->object->format != FORMAT_ASSEMBLY) {
 		fprintf(out, "; %s:%u: ", printable(line->file, text, TEXT_SIZE), line->line);
 		fprintf(out, "%s\n", printable(line->text, text, TEXT_SIZE));
 	}

@@ -77,7 +77,7 @@ static void append_diagnostic(struct kelp_error *error, const struct program *pr
 	if (location.source[0])
 		error_append(error, "\n%6u | %s", location.line, location.source);
 	/* In assembly the source is the instruction. */
-	if (location.insn[0] && (!location.source[0] || program->object->format == FORMAT_ELF))
+	if (location.insn[0] && (!location.source[0] || program->object->format != FORMAT_ASSEMBLY))
 		error_append(error, "\n       | %u: %s", pc, location.insn);
 }
 
@@ -102,7 +102,7 @@ static void append_branches(struct kelp_error *error, const struct program *prog
 		if (location.line)
 			error_append(error, "%.48s:%u: ", name ? name + 1 : location.file,
 				     location.line);
-		if (location.source[0] && program->object->format == FORMAT_ELF)
+		if (location.source[0] && program->object->format != FORMAT_ASSEMBLY)
 			error_append(error, "%s\n    ",
 				     printable(location.source, source, sizeof(source)));
 		error_append(error, "%u: %s (%s)", location.pc, location.insn,

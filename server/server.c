@@ -1,0 +1,140 @@
+/* A server's life, and finding the command for a call. */
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "server/state.h"
+
+enum { MOST_SAID = 4096, TOKEN_CREATE = 36 };
+
+static long find_nothing(struct bpf_call *call UNUSED)
+{
+	return -ENOENT;
+}
+
+#define END_OF(member) (offsetof(union bpf_attr, member) + sizeof(((union bpf_attr *)0)->member))
+
+/* The bytes of attr that follow those of a command must be zero. Some end as in Linux 6.13. */
+static const struct command_row {
+	bpf_command *serve;
+	u32 attr_bytes;
+} commands[] = {
+	[BPF_MAP_CREATE] = { map_create_asked, END_OF(map_extra) + 8 },
+	[BPF_MAP_FREEZE] = { map_freeze, END_OF(map_fd) },
+	[BPF_MAP_LOOKUP_ELEM] = { element_lookup, END_OF(flags) },
+	[BPF_MAP_UPDATE_ELEM] = { element_update, END_OF(flags) },
+	[BPF_MAP_DELETE_ELEM] = { element_delete, END_OF(key) },
+	[BPF_MAP_LOOKUP_AND_DELETE_ELEM] = { element_take, END_OF(flags) },
+	[BPF_MAP_GET_NEXT_KEY] = { element_next_key, END_OF(next_key) },
+	[BPF_MAP_LOOKUP_BATCH] = { batch_lookup, END_OF(batch.flags) },
+	[BPF_MAP_LOOKUP_AND_DELETE_BATCH] = { batch_lookup, END_OF(batch.flags) },
+	[BPF_MAP_UPDATE_BATCH] = { batch_change, END_OF(batch.flags) },
+	[BPF_MAP_DELETE_BATCH] = { batch_change, END_OF(batch.flags) },
+	[BPF_BTF_LOAD] = { types_load, END_OF(btf_log_level) + 12 },
+	[BPF_PROG_LOAD] = { program_load, END_OF(core_relo_rec_size) + 12 },
+	[BPF_PROG_BIND_MAP] = { program_bind_map, END_OF(prog_bind_map.flags) },
+	[BPF_PROG_TEST_RUN] = { test_run, END_OF(test.batch_size) },
+	[BPF_ENABLE_STATS] = { stats_enable, END_OF(enable_stats.type) },
+	[BPF_OBJ_PIN] = { pin_add, END_OF(file_flags) + 4 },
+	[BPF_OBJ_GET] = { pin_get, END_OF(file_flags) + 4 },
+	[BPF_OBJ_GET_INFO_BY_FD] = { info_get, END_OF(info.info) },
+	[BPF_PROG_GET_NEXT_ID] = { info_next_id, END_OF(next_id) },
+	[BPF_MAP_GET_NEXT_ID] = { info_next_id, END_OF(next_id) },
+	[BPF_BTF_GET_NEXT_ID] = { info_next_id, END_OF(next_id) },
+	[BPF_PROG_GET_FD_BY_ID] = { info_fd_by_id, END_OF(prog_id) },
+	[BPF_MAP_GET_FD_BY_ID] = { info_fd_by_id, END_OF(open_flags) },
+	[BPF_BTF_GET_FD_BY_ID] = { info_fd_by_id, END_OF(btf_id) },
+	[BPF_PROG_ATTACH] = { attach_refuse, ATTR_BYTES },
+	[BPF_LINK_CREATE] = { attach_refuse, ATTR_BYTES },
+	[BPF_RAW_TRACEPOINT_OPEN] = { attach_refuse, ATTR_BYTES },
+	[BPF_PROG_QUERY] = { attach_query, ATTR_BYTES },
+	[BPF_PROG_DETACH] = { find_nothing, ATTR_BYTES },
+	[BPF_TASK_FD_QUERY] = { find_nothing, ATTR_BYTES },
+	[BPF_LINK_GET_NEXT_ID] = { find_nothing, ATTR_BYTES },
+	[BPF_LINK_GET_FD_BY_ID] = { find_nothing, ATTR_BYTES },
+	[TOKEN_CREATE] = { find_nothing, ATTR_BYTES },
+};
+
+long server_bpf(struct server *server, const struct caller *caller, u32 command, u64 attr, u32 size)
+{
+	const struct command_row *row = command < ARRAY_SIZE(commands) ? &commands[command] : NULL;
+	struct bpf_call call = { server, caller, command, attr, size, .words = { 0 } };
+	const int err = caller_check_tail(caller, attr, ATTR_BYTES, size) ?:
+				caller_read(caller, call.words, attr, MIN(size, ATTR_BYTES));
+
+	if (err)
+		return err;
+	if (!row || !row->serve ||
+	    !bytes_are_zero((u8 *)call.words + row->attr_bytes, ATTR_BYTES - row->attr_bytes))
+		return -EINVAL;
+	assets_tidy(server);
+	return row->serve(&call);
+}
+
+int server_attend(struct server *server)
+{
+	const u64 due = runners_fire_timers(server);
+	u64 now;
+
+	if (!server->assets.faces)
+		return -1;
+	assets_tidy(server);
+	now = monotonic_ns();
+	if (!due)
+		return SWEEP_MS;
+	return due > now ? (int)MIN((due - now) / NS_PER_MS + 1, SWEEP_MS) : 0;
+}
+
+struct server *server_open(const struct server_options *options)
+{
+	struct server *server = calloc(1, sizeof(*server));
+
+	if (!server)
+		return NULL;
+	server->options = *options;
+	server->options.kelp.cpus = MAX(options->kelp.cpus, 1);
+	return server;
+}
+
+void server_close(struct server *server)
+{
+	pins_release(&server->pins);
+	assets_release(server);
+	kelp_close(server->keeper);
+	kelp_spare_free(server->spare);
+	types_class.release(server, &server->kernel.asset);
+	list_for_each(text, &server->said) free(text);
+	free((void *)server->said.at);
+	free((void *)server->kept.at);
+	free((void *)server->runners.at);
+	free((void *)server->ringing.at);
+	free(server);
+}
+
+int server_say(struct server *server, int result, const char *format, ...)
+{
+	va_list args;
+	char *text;
+	int length;
+
+	va_start(args, format);
+	length = vasprintf(&text, format, args);
+	va_end(args);
+	if (length < 0)
+		return result;
+	list_for_each(earlier, &server->said) if (!strcmp(earlier, text)) length = 0;
+	if (length)
+		server->options.hooks->say(server->options.context, text);
+	if (!length || server->said.count == MOST_SAID || !list_add(&server->said, text))
+		free(text);
+	return result;
+}
+
+int server_explain(struct server *server, const struct kelp *kelp, int err)
+{
+	const struct kelp_error *error = kelp_last_error(kelp);
+
+	if (err < 0 && error->kind == KELP_ERROR_SYSTEM)
+		server_say(server, err, "%s", error->message);
+	return err == -EOPNOTSUPP ? -ENOTSUPP : err;
+}
