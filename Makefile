@@ -81,7 +81,7 @@ objects = $(patsubst %.c,$(O)/%.o,$(call sources,$(1)))
 ENGINE_OBJS := $(call objects,$(engine-y))
 LIBRARY_OBJS := $(ENGINE_OBJS) $(call objects,sandbox/host $(call trees,expr api shapes loader)) $(O)/sandbox/host/image.o
 LOADER_OBJS := $(call objects,cli/libraries)
-COMMAND_OBJS := $(filter-out $(LOADER_OBJS),$(call objects,$(call trees,cli)))
+COMMAND_OBJS := $(filter-out $(LOADER_OBJS),$(call objects,$(call trees,server cli)))
 
 all: $(O)/kelp $(O)/libkelp.so $(O)/libkelp.a
 
@@ -164,8 +164,8 @@ soname = $(shell $(CC) $(KELP_LDFLAGS) -shared -nostdlib -Wl,--no-as-needed -l$(
 $(O)/cli/libraries/%.o $(O)/lint/cli/libraries/%.tidy: local-flags = \
 	$(foreach name,$(LOADED_LIBS),-DSONAME_$(name)='"$(call soname,$(name))"')
 
-# It prints maps by the shapes that the library reads them by, whose names libkelp.a hides.
-COMMAND_INPUTS := $(COMMAND_OBJS) $(call objects,shapes) $(O)/base/error.o $(O)/libkelp.a
+# The bpf(2) server and the printing of maps use names that libkelp.a hides.
+COMMAND_INPUTS := $(COMMAND_OBJS) $(LIBRARY_OBJS) $(O)/.objects
 
 $(O)/kelp: $(LOADER_OBJS) $(COMMAND_INPUTS) $(O)/libkelp-elf.a
 	$(call step,LD) $(link) $(SANITIZE) $(STATIC_LIBS) -ldl

@@ -132,10 +132,6 @@ static struct type read_type(struct parser *parser)
 		type.part = (s32)next_word(parser);
 		type.target = size_or_target;
 		break;
-	case BTF_KIND_FUNC:
-		type.encoding = (u8)BTF_INFO_VLEN(info);
-		type.target = size_or_target;
-		break;
 	case BTF_KIND_FWD:
 		type.encoding = BTF_INFO_KFLAG(info) ? BTF_KIND_UNION : BTF_KIND_STRUCT;
 		break;

@@ -225,7 +225,8 @@ static int only_entry(const struct object *object, const char *name,
 
 int object_find_entry(const struct object *object, const char *name, struct kelp_error *error)
 {
-	int entry = !name && object->format == FORMAT_BUNDLE ? 0 : only_entry(object, name, is_named);
+	int entry =
+		!name && object->format == FORMAT_BUNDLE ? 0 : only_entry(object, name, is_named);
 
 	if (entry < 0)
 		entry = only_entry(object, name, is_likely);

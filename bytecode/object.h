@@ -47,7 +47,7 @@ struct map_slot {
 struct map_def {
 	const char *name;
 	const char *shared_as; /* a name that no other map has, for a map of a bundle; or NULL */
-	u32 kind; /* enum bpf_map_type */
+	u32 kind;	       /* enum bpf_map_type */
 	u32 key_size, value_size, max_entries;
 	u32 flags;		  /* BPF_F_* */
 	u32 key_type, value_type; /* BTF ids, or 0 */

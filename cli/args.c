@@ -23,11 +23,6 @@ struct option_info {
 #define AS_INFO(name, letter, long_name, value, help) { letter, long_name, value, help },
 static const struct option_info option_info[] = { CLI_OPTIONS(AS_INFO) };
 
-struct choice {
-	const char *name;
-	u32 value;
-};
-
 static const struct choice types[] = {
 	{ "xdp", KELP_TYPE_XDP },
 	{ "tc", KELP_TYPE_TC },
@@ -43,7 +38,7 @@ static const struct choice targets[] = {
 };
 
 struct getopt_tables {
-	char letters[2 * OPTION_COUNT + 2];
+	char letters[2 * OPTION_COUNT + 3];
 	struct option names[OPTION_COUNT + 1];
 };
 
@@ -61,6 +56,8 @@ static void fill_tables(const struct command *command, struct getopt_tables *tab
 	struct option *name = tables->names;
 	char *letter = tables->letters;
 
+	if (command->takes_command)
+		*letter++ = '+';
 	*letter++ = ':';
 	for (int id = 0; id < OPTION_COUNT; id++) {
 		const struct option_info *info = &option_info[id];
@@ -156,9 +153,8 @@ static int read_options(const struct command *command, int argc, char **argv, st
 	return STATUS_DONE;
 }
 
-/* Adds the value that option @id names, if it was given, to @result. */
-static int choose(const struct args *args, enum option_id id, const struct choice *choices,
-		  u32 *result)
+int args_choose(const struct args *args, enum option_id id, const struct choice *choices,
+		u32 *result)
 {
 	if (!args->option[id])
 		return STATUS_DONE;
@@ -202,9 +198,9 @@ static int fill_kelp_options(struct args *args)
 		kelp->flags |= KELP_NO_LANES;
 	if (args->option[OPT_NO_FEEDBACK])
 		kelp->flags |= KELP_NO_FEEDBACK;
-	if (choose(args, OPT_TYPE, types, &kelp->type) ||
-	    choose(args, OPT_ENGINE, engines, &kelp->flags) ||
-	    choose(args, OPT_TARGET, targets, &kelp->target))
+	if (args_choose(args, OPT_TYPE, types, &kelp->type) ||
+	    args_choose(args, OPT_ENGINE, engines, &kelp->flags) ||
+	    args_choose(args, OPT_TARGET, targets, &kelp->target))
 		return STATUS_BAD_INPUT;
 	return args->option[OPT_BTF] ? read_btf(args->option[OPT_BTF], kelp) : STATUS_DONE;
 }

@@ -83,6 +83,9 @@
 	OPTION(EVENT_TYPE, 0, "event-type", "MAP=STRUCT", "decode a map's events as this struct")  \
 	OPTION(TRACE, 0, "trace", "LIST...", "show how the program decided packets such as 1,5-9") \
 	OPTION(COVERAGE, 0, "coverage", "FILE", "write the lines and branches that ran, for lcov") \
+	OPTION(LIBERTIES, 0, "liberties", "WHAT",                                                  \
+	       "name (the default), refuse or allow what Linux would refuse")                      \
+	OPTION(PRINTK, 0, "printk", "FILE", "write what bpf_printk prints to this file")           \
 	OPTION(FUEL, 0, "fuel", "N", "limit the work that loops may do on one packet")             \
 	OPTION(MEMORY_LIMIT, 0, "memory-limit", "MIB",                                             \
 	       "limit maps, heap, flows, events and code together")                                \
@@ -152,6 +155,7 @@ struct command {
 	const char *operand;		     /* the name of its one operand; NULL for any number */
 	bool takes_examples;		     /* by name, as that operand */
 	bool takes_expression;		     /* in any operands after that one */
+	bool takes_command;		     /* whose own options follow the first operand */
 	int (*run)(const struct args *args); /* returns an enum exit_status */
 };
 
@@ -161,6 +165,15 @@ void args_release(struct args *args); /* even after a failure */
 
 /* Takes a decimal number, or reports bad usage. An option that was not given leaves @value. */
 int args_number(const struct args *args, enum option_id id, u64 min, u64 max, u64 *value);
+
+struct choice {
+	const char *name; /* NULL after the last */
+	u32 value;
+};
+
+/* Adds the value that option @id names, if it was given, to @result; or reports bad usage. */
+int args_choose(const struct args *args, enum option_id id, const struct choice *choices,
+		u32 *result);
 
 #define FLOW_OPTIONS OPT_FLOW_LIMIT, OPT_FLOW_TIMEOUT
 

@@ -6,6 +6,7 @@
 extern const struct command command_filter;
 extern const struct command command_run;
 extern const struct command command_fuzz;
+extern const struct command command_exec;
 extern const struct command command_verify;
 extern const struct command command_inspect;
 extern const struct command command_asm;

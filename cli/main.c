@@ -9,7 +9,7 @@
 #include "cli/watch.h"
 
 static const struct command *const commands[] = {
-	&command_filter,  &command_run, &command_fuzz,	 &command_verify,
+	&command_filter,  &command_run, &command_exec,	 &command_fuzz, &command_verify,
 	&command_inspect, &command_asm, &command_disasm, NULL,
 };
 

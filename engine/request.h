@@ -65,9 +65,9 @@ enum request_op {
 	REQUEST_MAP_ADD,   /* name, data (struct bundle_map) -> count is its index */
 	REQUEST_MAP_DROP,  /* name (of such a map) */
 	REQUEST_MAP_TEST,  /* name, data -> count is whether the Bloom filter may have that */
-	REQUEST_TEST_RUN,  /* mode (enum test_step), data, keys (struct test_reader) -> the result */
-	REQUEST_TRACE,	   /* traces the packets that follow */
-	REQUEST_RESULT,	   /* ends a trace -> count is the last r0, and the trace's text */
+	REQUEST_TEST_RUN, /* mode (enum test_step), data, keys (struct test_reader) -> the result */
+	REQUEST_TRACE,	  /* traces the packets that follow */
+	REQUEST_RESULT,	  /* ends a trace -> count is the last r0, and the trace's text */
 };
 
 enum saved_scope {

@@ -89,8 +89,8 @@ static u64 repeat(struct engine *engine, struct test *test)
 	     test->repeats_left && now - start < STEP_NS && !has_many_events(engine->instance);
 	     runs = MIN(2 * runs, MOST_RUNS_ON_ONE_TIME)) {
 		test->packet.time_ns = now;
-		for (u32 i = 0; i < runs && test->repeats_left && !has_many_events(engine->instance);
-		     i++)
+		for (u32 i = 0;
+		     i < runs && test->repeats_left && !has_many_events(engine->instance); i++)
 			run_once(engine, test);
 		now = monotonic_ns();
 	}

@@ -239,7 +239,8 @@ struct map *instance_find_map(struct instance *instance, const char *name)
 {
 	for (u32 i = 0; i < instance->map_count; i++)
 		if (instance->maps[i] &&
-		    !strcmp(instance->maps[i]->def->shared_as ?: instance->maps[i]->def->name, name))
+		    !strcmp(instance->maps[i]->def->shared_as ?: instance->maps[i]->def->name,
+			    name))
 			return instance->maps[i];
 	if (table_named(name) < TABLE_COUNT)
 		return table_open(instance, table_named(name));

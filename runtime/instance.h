@@ -175,9 +175,9 @@ struct instance {
 	struct map **views;	 /* then by lot, those of the maps that it has */
 	struct slicer *slicer;	 /* NULL unless slices_create() has made it */
 	struct fuel_meter *meter, own_meter;
-	bool holds_lock; /* a bpf_spin_lock, if run_has_locks() */
+	bool holds_lock;    /* a bpf_spin_lock, if run_has_locks() */
 	bool keeps_context; /* from one run of a packet to the next, as in a test run */
-	bool is_frozen;	 /* in the middle of a program, between two slices */
+	bool is_frozen;	    /* in the middle of a program, between two slices */
 };
 
 /*

@@ -81,7 +81,7 @@ static bool is_plain_hash(const struct served_map *map)
 static int take(struct job *job)
 {
 	if (!map_has_trait(job->map, MAP_POP) && !is_plain_hash(job->map))
-		return -ENOTSUPP;
+		return -KERNEL_ENOTSUPP;
 	return find(job) ?: store_delete(job->server, job->map, job->lot.keys) ?: give_value(job);
 }
 
@@ -129,7 +129,7 @@ static int check_batch(const struct job *job)
 	if ((kind->content != CONTENT_WRITABLE && kind->content != CONTENT_MAP) ||
 	    (command == BPF_MAP_LOOKUP_AND_DELETE_BATCH && kind->storage != STORAGE_HASH) ||
 	    (command == BPF_MAP_DELETE_BATCH && map_is_indexed(job->map)))
-		return -ENOTSUPP;
+		return -KERNEL_ENOTSUPP;
 	return lock_flag_suits(job->map, job->call->attr.batch.elem_flags) ? 0 : -EINVAL;
 }
 

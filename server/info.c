@@ -1,8 +1,8 @@
 /* What callers can learn of assets: their ids, their info, and what Linux has in /proc. */
 #include <stdio.h>
 
-#include "runtime/maps/impl.h"
 #include "server/programs.h"
+#include "verifier/linux/review.h"
 
 union info {
 	struct bpf_btf_info types;
@@ -151,7 +151,8 @@ static int describe_program(const struct caller *caller, const struct served_pro
 	info->id = program->asset.id;
 	info->load_time = program->load_time;
 	info->created_by_uid = program->uid;
-	info->gpl_compatible = licence_is_gpl(program->record.licence);
+	info->gpl_compatible =
+		licence_is_gpl(&(struct object){ .licence = program->record.licence });
 	info->btf_id = program->record.types;
 	info->run_cnt = program->runs;
 	info->run_time_ns = program->run_time_ns;

@@ -171,7 +171,7 @@ static int take_inner(const struct bpf_call *call, struct served_map *map)
 	if (inner->record.inner.kind)
 		return -EINVAL;
 	map->record.inner = inner->record.shape;
-	return inner->is_kept ? 0 : -ENOTSUPP;
+	return inner->is_kept ? 0 : -KERNEL_ENOTSUPP;
 }
 
 /* Linux's rules, where they are stricter than those for an object's maps. */
@@ -262,7 +262,7 @@ long map_freeze(struct bpf_call *call)
 	if (!map)
 		return -errno;
 	if (shape_of_map(map)->lock_offset >= 0 || shape_of_map(map)->timer_offset >= 0)
-		return -ENOTSUPP;
+		return -KERNEL_ENOTSUPP;
 	map->is_frozen = true;
 	return 0;
 }

@@ -44,7 +44,7 @@ int mirror_allow_mapping(struct served_map *map, u64 offset, u64 size, bool is_w
 		return shape_of_map(map)->kind == BPF_MAP_TYPE_ARRAY &&
 				       !(shape_of_map(map)->flags & BPF_F_MMAPABLE) ?
 			       -EINVAL :
-			       -ENOTSUPP;
+			       -KERNEL_ENOTSUPP;
 	if (is_writable && map->is_frozen)
 		return -EPERM;
 	if (is_writable && shape_of_map(map)->flags & BPF_F_RDONLY_PROG)

@@ -253,8 +253,7 @@ static int report_on(struct loading *l, struct kelp_buffer *liberties)
 	struct linkage linkage = { 0 };
 	struct reply bundle = { 0 };
 	int err = link_bundle(server, l->program, THE_PROGRAM_ALONE, &linkage, &bundle);
-	const struct kelp_source source = { program_title(l->program), bundle.bytes, bundle.size,
-					    .format = SOURCE_BUNDLE };
+	const struct kelp_source source = bundle_source(l->program, &bundle);
 
 	if (!server->spare && !(options.flags & KELP_IN_PROCESS))
 		server->spare = kelp_spare_start(NULL);

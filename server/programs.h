@@ -37,6 +37,13 @@ int link_bundle(struct server *server, struct served_program *program, enum reac
 		struct linkage *linkage, struct reply *bundle);
 void linkage_release(const struct linkage *linkage);
 
+static inline struct kelp_source bundle_source(const struct served_program *program,
+					       const struct reply *bundle)
+{
+	return (struct kelp_source){ program_title(program), bundle->bytes, bundle->size,
+				     .format = SOURCE_BUNDLE };
+}
+
 /* A handle for one program. It lasts until one of its program arrays changes. */
 struct runner {
 	struct kelp *kelp;

@@ -68,13 +68,11 @@ static u64 count_slot_changes(const struct server *server, const struct runner *
 static int open_handle(struct server *server, struct runner *runner, struct served_program *program)
 {
 	struct kelp_options options = server->options.kelp;
-	struct kelp_source source = { program_title(program), .format = SOURCE_BUNDLE };
 	struct reply bundle = { 0 };
 	struct kelp_error error;
 	int err = link_bundle(server, program, WITH_TAIL_CALLS, &runner->linkage, &bundle);
+	const struct kelp_source source = bundle_source(program, &bundle);
 
-	source.bytes = bundle.bytes;
-	source.size = bundle.size;
 	options.flags |= KELP_NO_LANES | KELP_NO_FEEDBACK;
 	options.timeout_ms = PATIENCE_MS;
 	options.share_with = keeper_of(server);

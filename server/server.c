@@ -136,5 +136,5 @@ int server_explain(struct server *server, const struct kelp *kelp, int err)
 
 	if (err < 0 && error->kind == KELP_ERROR_SYSTEM)
 		server_say(server, err, "%s", error->message);
-	return err == -EOPNOTSUPP ? -ENOTSUPP : err;
+	return err == -EOPNOTSUPP ? -KERNEL_ENOTSUPP : err;
 }

@@ -33,6 +33,14 @@ struct caller {
 
 enum liberty_policy { LIBERTIES_NAMED, LIBERTIES_REFUSED, LIBERTIES_ALLOWED };
 
+struct traced_run {
+	u64 number;
+	u32 size, verdict;
+	enum kelp_type type;
+	struct kelp_source source; /* from which its maps can be described */
+	const char *text;	   /* as from kelp_run_one() */
+};
+
 /* What the server tells its owner. All are needed, and get the context. */
 struct server_hooks {
 	void (*say)(void *context, const char *message);
@@ -40,7 +48,7 @@ struct server_hooks {
 	void (*be_slow)(void *context); /* the call that is under way will take a while */
 	void (*close_handle)(void *context, struct kelp *kelp); /* comes just before that */
 	bool (*wants_trace)(void *context, u64 run);		/* test runs count from 1 */
-	void (*show_trace)(void *context, u64 run, const char *program, const char *text);
+	void (*show_trace)(void *context, const struct traced_run *run);
 };
 
 struct server_options {

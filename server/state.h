@@ -3,11 +3,9 @@
 
 #include "api/handle.h"
 #include "bytecode/btf.h"
+#include "runtime/maps/impl.h"
 #include "server/assets.h"
 #include "server/pins.h"
-
-/* Linux's own ENOTSUPP, which bpf(2) lets out. */
-enum { ENOTSUPP = 524 };
 
 enum {
 	ATTR_BYTES = 256,

@@ -118,7 +118,7 @@ static bool has_own_slots(const struct served_map *map)
 
 static int refuse_idle(struct server *server, const struct served_map *map)
 {
-	return server_say(server, -ENOTSUPP,
+	return server_say(server, -KERNEL_ENOTSUPP,
 			  "map '%s' is of a kind that kelp lacks, and stays empty",
 			  map->record.name);
 }
@@ -137,7 +137,7 @@ static int look_up_here(const struct served_map *map, u32 key, void *value)
 	const struct asset *program = slots_find(map, key);
 
 	if (map_has_trait(map, MAP_OF_SAMPLES))
-		return -ENOTSUPP;
+		return -KERNEL_ENOTSUPP;
 	if (program)
 		put_word(value, 0, program->id);
 	else if (map->mirror.mapped && mirror_value(map, key))

@@ -174,17 +174,31 @@ static int repeat(struct testing *t, struct runner *runner)
 	}
 }
 
+static void show_trace(const struct testing *t, const char *text)
+{
+	struct server *server = t->call->server;
+	struct linkage linkage = { 0 };
+	struct reply bundle = { 0 };
+
+	if (!link_bundle(server, t->program, WITH_TAIL_CALLS, &linkage, &bundle))
+		server->options.hooks->show_trace(
+			server->options.context,
+			&(struct traced_run){ server->test_runs, t->call->attr.test.data_size_in,
+					      t->result.verdict, t->program->record.type,
+					      bundle_source(t->program, &bundle), text });
+	linkage_release(&linkage);
+	reply_release(&bundle);
+}
+
 static int repeat_with_trace(struct testing *t, struct runner *runner)
 {
 	const struct request begin = { .args.op = REQUEST_TRACE };
 	const struct request end = { .args.op = REQUEST_RESULT, .reply_limit = MAX_REPLY_BYTES };
-	const struct server *server = t->call->server;
 	struct kelp_buffer text = { 0 };
 	const int err = handle_ask(runner->kelp, &begin) ?: repeat(t, runner);
 
 	if (!handle_ask(runner->kelp, &end) && !handle_take_reply(runner->kelp, &text))
-		server->options.hooks->show_trace(server->options.context, server->test_runs,
-						  program_title(t->program), text.data);
+		show_trace(t, text.data);
 	free(text.data);
 	return err;
 }
@@ -274,7 +288,7 @@ long test_run(struct bpf_call *call)
 		return -errno;
 	if (!t.program->record.type)
 		return server_say(
-			call->server, -ENOTSUPP,
+			call->server, -KERNEL_ENOTSUPP,
 			"program '%s' cannot run: kelp has only XDP, tc and socket filters",
 			program_title(t.program));
 	if (test->cpu || test->batch_size)

@@ -195,6 +195,6 @@ int walk_next(struct server *server, struct served_map *map, const void *key, vo
 	case STORAGE_BLOOM:
 		return -EOPNOTSUPP;
 	default:
-		return -ENOTSUPP;
+		return -KERNEL_ENOTSUPP;
 	}
 }

@@ -96,3 +96,11 @@ $(foreach source,$(ORDINARY_SOURCES),$(foreach setting,O1-v1 O1-v3 Os-v2 O2-v1 O
 
 $(O)/tests/progs/liberties/no_btf.bpf.o: BPF_FLAGS += -g0
 $(O)/tests/progs/liberties/functions.bpf.o: BPF_FLAGS += -fno-builtin
+# kelp exec's clients are built by their test, since libbpf is for that alone.
+SKELETON := $(O)/tests/exec/served.skel.h
+
+$(SKELETON): $(O)/tests/progs/served.bpf.o
+	$(call step,GEN) PATH=$$PATH:/usr/sbin bpftool gen skeleton $< name served >$@
+
+$(O)/lint/tests/exec/clients/skeleton.tidy: $(SKELETON)
+$(O)/lint/tests/exec/clients/skeleton.tidy: local-flags = -isystem $(dir $(SKELETON))

@@ -65,7 +65,7 @@ static const u8 *skip(const struct unpacking *u, struct bytes *bytes, u64 size)
 	return bytes->at - size;
 }
 
-#define TAKE(u, bytes, type, count)                                                       \
+#define TAKE(u, bytes, type, count)                                                          \
 	((type *)arena_copy((u)->loader->arena, skip(u, bytes, (u64)(count) * sizeof(type)), \
 			    (count) * sizeof(type)))
 
@@ -85,7 +85,8 @@ static void sort_records(struct unpacking *u, struct bytes bytes)
 			load_limit(u->loader, "more than %d maps, programs or sets of types",
 				   MAX_MAPS);
 		vec_push(u->loader->scratch, &u->parts[record.kind],
-			 { record.id, { skip(u, &bytes, record.size), record.size } });
+			 { .id = record.id,
+			   .bytes = { skip(u, &bytes, record.size), record.size } });
 	}
 }
 
@@ -231,7 +232,8 @@ static void add_functions(const struct unpacking *u, const struct bundle_program
 		const struct type *type = &u->merged->types.at[id];
 
 		require(u,
-			type->kind == BTF_KIND_FUNC && functions[i].insn_off < program->insn_count &&
+			type->kind == BTF_KIND_FUNC &&
+				functions[i].insn_off < program->insn_count &&
 				(i ? functions[i].insn_off > functions[i - 1].insn_off :
 				     !functions[i].insn_off),
 			"its func_info does not name its functions in order");

@@ -66,6 +66,8 @@ DEFINE_HELPER(skb_change_tail, context, length, flags)
 	if (change > 0 && !packet_has_tailroom(instance, change))
 		return -ENOMEM;
 	packet_move_tail(instance, (s32)change);
+	if (instance->context.skb.gso_size)
+		instance->context.skb.gso_size = instance->context.skb.gso_segs = 0;
 	return 0;
 }
 

@@ -1,0 +1,277 @@
+/* `kelp exec`: its options, what it does with what the server tells it, and its end. */
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/sysinfo.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/coverage/coverage.h"
+#include "cli/exec/launch.h"
+#include "cli/exec/listener.h"
+#include "cli/replacement.h"
+#include "cli/report.h"
+#include "cli/trace/trace.h"
+
+#define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
+#define POSSIBLE_CPUS "/sys/devices/system/cpu/possible"
+
+/* Enough for anything that Linux lets one run do in a few seconds. */
+#define DEFAULT_FUEL BIT(32)
+
+struct execution {
+	const struct args *args;
+	struct launch launch;
+	struct listener listener;
+	struct coverage coverage;
+	struct trace_list traced;
+	struct text_file printed;
+	int failure; /* of kelp's own outputs */
+};
+
+static void say(void *context UNUSED, const char *message)
+{
+	report("%s", message);
+}
+
+static void print(void *context, const char *text, size_t size)
+{
+	struct execution *execution = context;
+	FILE *out = execution->printed.stream;
+	char *line = out ? strndup(text, size) : NULL;
+
+	if (!line)
+		return;
+	print_safely(out, line);
+	if (!size || text[size - 1] != '\n')
+		putc('\n', out);
+	fflush(out);
+	free(line);
+}
+
+static void be_slow(void *context)
+{
+	listener_relieve(&((struct execution *)context)->listener);
+}
+
+static void close_handle(void *context, struct kelp *kelp)
+{
+	struct execution *execution = context;
+
+	if (execution->args->option[OPT_COVERAGE])
+		execution->failure = coverage_add(&execution->coverage, kelp) ?: execution->failure;
+}
+
+static bool wants_trace(void *context, u64 run)
+{
+	return trace_list_has(&((struct execution *)context)->traced, run);
+}
+
+static void show_trace(void *context, const struct traced_run *run)
+{
+	struct execution *execution = context;
+	const struct kelp_options options = { .flags = execution->args->kelp.flags &
+						       KELP_IN_PROCESS };
+	struct maps maps = { 0 };
+
+	maps_describe(&maps, NULL, &run->source, &options);
+	report("test run %llu, of %s on %u bytes: %s (%u)", (unsigned long long)run->number,
+	       run->source.name, run->size, kelp_outcome_of(run->type, run->verdict)->name,
+	       run->verdict);
+	trace_print(stderr, run->text, &maps);
+	trace_list_note(&execution->traced, run->number);
+	maps_release(&maps);
+}
+
+/* Loaders size per-CPU values by this file, which ends with the highest number. */
+static int count_cpus(u32 *cpus)
+{
+	FILE *file = fopen(POSSIBLE_CPUS, "re");
+	char text[256] = "", *last = text;
+
+	if (!file)
+		return report_errno(POSSIBLE_CPUS);
+	(void)!fgets(text, sizeof(text), file);
+	fclose(file);
+	for (char *at = text; (at = strpbrk(at, ",-"));)
+		last = ++at;
+	*cpus = (u32)strtoul(last, NULL, 10) + 1;
+	if (*cpus > KELP_MAX_CPUS)
+		return report_usage("this machine may have %u CPUs, and kelp exec at most %d",
+				    *cpus, KELP_MAX_CPUS);
+	return STATUS_DONE;
+}
+
+static int read_options(struct execution *execution, struct server_options *options)
+{
+	static const struct server_hooks hooks = { say,		 print,	      be_slow,
+						   close_handle, wants_trace, show_trace };
+	static const struct choice policies[] = { { "name", LIBERTIES_NAMED },
+						  { "refuse", LIBERTIES_REFUSED },
+						  { "allow", LIBERTIES_ALLOWED },
+						  { 0 } };
+	const struct args *args = execution->args;
+	u32 policy = 0;
+	int status;
+
+	*options = (struct server_options){ .kelp = args->kelp,
+					    .kernel_types = KERNEL_TYPES,
+					    .hooks = &hooks,
+					    .context = execution };
+	options->kelp.fuel = DEFAULT_FUEL;
+	options->kelp.flags |= args->option[OPT_COVERAGE] ? KELP_COVER : 0;
+	if (getenv("NS"))
+		options->kelp.flags |= KELP_NO_SPIN;
+	if (!args->operand_count)
+		return report_usage("exec takes a command; see 'kelp exec --help'");
+	status = args_choose(args, OPT_LIBERTIES, policies, &policy)			 ?:
+			 args_number(args, OPT_FUEL, 1, UINT64_MAX, &options->kelp.fuel) ?:
+			 args_number(args, OPT_SEED, 0, UINT64_MAX, &options->kelp.seed) ?:
+			 trace_list_parse(&execution->traced, args)			 ?:
+			 count_cpus(&options->kelp.cpus);
+	options->liberties = policy;
+	return status;
+}
+
+static int open_outputs(struct execution *execution)
+{
+	const char *const *option = execution->args->option;
+	const struct file_use uses[] = { { "--coverage", option[OPT_COVERAGE], true },
+					 { "--printk", option[OPT_PRINTK], true } };
+	int status = files_check(uses, ARRAY_SIZE(uses));
+
+	if (!status && option[OPT_COVERAGE])
+		status = replacement_try(option[OPT_COVERAGE]);
+	execution->printed.path = option[OPT_PRINTK];
+	return status ?: text_file_open(&execution->printed);
+}
+
+/* Returns the command's status once it has ended, and otherwise -1. */
+static int heed_signal(const struct execution *execution, int signals)
+{
+	struct signalfd_siginfo signal;
+	int state, status = -1;
+
+	if (read(signals, &signal, sizeof(signal)) != sizeof(signal))
+		return -1;
+	/* The terminal sends its own to the command as well. */
+	if (signal.ssi_signo != SIGCHLD && signal.ssi_code != SI_KERNEL)
+		kill(execution->launch.pid, (int)signal.ssi_signo);
+	for (pid_t pid; (pid = waitpid(-1, &state, WNOHANG)) > 0;)
+		if (pid == execution->launch.pid)
+			status = WIFEXITED(state) ? WEXITSTATUS(state) :
+						    STATUS_SIGNAL + WTERMSIG(state);
+	return status;
+}
+
+static int serve(struct execution *execution, int signals)
+{
+	struct listener *listener = &execution->listener;
+	struct pollfd fds[] = { { listener->fd, POLLIN, 0 }, { signals, POLLIN, 0 } };
+	int status = -1;
+
+	while (status < 0) {
+		if (poll(fds, ARRAY_SIZE(fds), server_attend(listener->server)) <= 0)
+			continue;
+		if (fds[0].revents & POLLIN)
+			listener_serve(listener);
+		else if (fds[0].revents)
+			fds[0].fd = -1;
+		if (fds[1].revents)
+			status = heed_signal(execution, signals);
+	}
+	return status;
+}
+
+/* Takes those that concern the command, and leaves it the mask that kelp was started with. */
+static int take_signals(sigset_t *mask)
+{
+	static const int taken[] = { SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2 };
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	for (size_t i = 0; i < ARRAY_SIZE(taken); i++)
+		sigaddset(&signals, taken[i]);
+	signal(SIGCHLD, SIG_DFL);
+	pthread_sigmask(SIG_BLOCK, &signals, mask);
+	sigdelset(mask, SIGUSR1);
+	return signalfd(-1, &signals, SFD_CLOEXEC);
+}
+
+/* Each asset takes a descriptor. */
+static void allow_many_descriptors(void)
+{
+	struct rlimit limit;
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static int run_command(struct execution *execution, const struct server_options *options)
+{
+	const int signals = take_signals(&execution->launch.signal_mask);
+	struct server *server = signals < 0 ? NULL : server_open(options);
+	int status;
+
+	if (!server)
+		return report_errno("cannot start the server");
+	/* Some systems let only an ancestor read a process's memory. */
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	execution->launch.argv = execution->args->operands;
+	status = launch_command(&execution->launch);
+	if (status) {
+		server_close(server);
+		return status;
+	}
+	allow_many_descriptors();
+	status = listener_open(&execution->listener, execution->launch.listener, server) ?:
+			 serve(execution, signals);
+	server_close(server);
+	listener_close(&execution->listener);
+	return status;
+}
+
+static int finish_outputs(struct execution *execution)
+{
+	const char *path = execution->args->option[OPT_COVERAGE];
+	int status = text_file_close(&execution->printed, execution->failure);
+
+	if (!execution->launch.pid)
+		return status;
+	if (path) {
+		status = coverage_write(&execution->coverage, path) ?: status;
+		coverage_report(&execution->coverage);
+	}
+	return trace_list_check(&execution->traced, "there was no test run") ?: status;
+}
+
+static int run(const struct args *args)
+{
+	struct execution execution = { .args = args };
+	struct server_options options;
+	int status = read_options(&execution, &options) ?: open_outputs(&execution);
+
+	if (!status) {
+		const int of_command = run_command(&execution, &options);
+
+		status = finish_outputs(&execution);
+		status = of_command ?: status;
+	}
+	coverage_release(&execution.coverage);
+	trace_list_release(&execution.traced);
+	return status;
+}
+
+const struct command command_exec = {
+	.name = "exec",
+	.synopsis = "[OPTION...] COMMAND [ARG...]",
+	.summary = "Run a command with kelp in place of the kernel's BPF",
+	.options = OPTIONS(OPT_COVERAGE, OPT_TRACE, OPT_PRINTK, OPT_LIBERTIES, OPT_FUEL, OPT_SEED,
+			   OPT_ENGINE, OPT_NO_SANDBOX),
+	.takes_command = true,
+	.run = run,
+};

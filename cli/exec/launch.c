@@ -1,0 +1,128 @@
+#include "cli/exec/launch.h"
+
+#include <linux/audit.h>
+#include <linux/filter.h>
+#include <pthread.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "cli/exec/traps.h"
+#include "cli/report.h"
+
+/* Of the machine's own programs, and the number of bpf(2) in those of 32 bits. */
+#ifdef __x86_64__
+enum { ARCHITECTURE = AUDIT_ARCH_X86_64, NARROW_BPF = 357, X32_BPF = 0x40000000 | SYS_bpf };
+#else
+enum { ARCHITECTURE = AUDIT_ARCH_AARCH64, NARROW_BPF = 386, X32_BPF = -1 };
+#endif
+
+enum { MOST_FOR_A_TRAP = 9 };
+
+#define LOAD(member) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, member))
+#define UNLESS(value, skipped) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (u32)(value), 0, skipped)
+#define RETURN(action) BPF_STMT(BPF_RET | BPF_K, action)
+
+/* Programs of another ABI run untouched, and find that there is no bpf(2). */
+static const struct sock_filter prologue[] = {
+	LOAD(arch),
+	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (u32)ARCHITECTURE, 4, 0),
+	LOAD(nr),
+	UNLESS(NARROW_BPF, 1),
+	RETURN(SECCOMP_RET_ERRNO | ENOSYS),
+	RETURN(SECCOMP_RET_ALLOW),
+	LOAD(nr),
+	UNLESS(X32_BPF, 1),
+	RETURN(SECCOMP_RET_ERRNO | ENOSYS),
+};
+
+/* It finds the call's number in the accumulator, and leaves it there. */
+static struct sock_filter *put_trap(struct sock_filter *at, const struct trap *trap)
+{
+	const u32 count = !!trap->conditions[0].mask + !!trap->conditions[1].mask;
+
+	*at++ = (struct sock_filter)UNLESS(trap->number, (u8)(3 * count + 2));
+	for (u32 i = 0; i < count; i++) {
+		const struct condition *condition = &trap->conditions[i];
+
+		*at = (struct sock_filter)LOAD(args);
+		at++->k += condition->index * sizeof(u64);
+		*at++ = (struct sock_filter)BPF_STMT(BPF_ALU | BPF_AND | BPF_K, condition->mask);
+		*at++ = (struct sock_filter)UNLESS(condition->value, (u8)(3 * (count - i) - 2));
+	}
+	*at++ = (struct sock_filter)RETURN(SECCOMP_RET_USER_NOTIF);
+	*at++ = (struct sock_filter)LOAD(nr);
+	return at;
+}
+
+/* A signal must not restart a call that the server has begun. Returns the listener, or -1. */
+static int set_traps(void)
+{
+	struct sock_filter *code = must_resize(
+		NULL, ARRAY_SIZE(prologue) + trap_count * MOST_FOR_A_TRAP + 1, sizeof(*code));
+	struct sock_filter *at = mempcpy(code, prologue, sizeof(prologue));
+	long listener = -1;
+
+	for (size_t i = 0; i < trap_count; i++)
+		at = put_trap(at, &traps[i]);
+	*at++ = (struct sock_filter)RETURN(SECCOMP_RET_ALLOW);
+	if (!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+		listener =
+			syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+				SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW |
+					SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV,
+				&(struct sock_fprog){ (u16)(at - code), code });
+	free(code);
+	return (int)listener;
+}
+
+static int spawn(struct launch *launch)
+{
+	posix_spawnattr_t attributes;
+	sigset_t ignored_here;
+	int err;
+
+	sigemptyset(&ignored_here);
+	sigaddset(&ignored_here, SIGPIPE);
+	sigaddset(&ignored_here, SIGXFSZ);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigdefault(&attributes, &ignored_here);
+	posix_spawnattr_setsigmask(&attributes, &launch->signal_mask);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
+	err = posix_spawnp(&launch->pid, launch->argv[0], NULL, &attributes, launch->argv, environ);
+	posix_spawnattr_destroy(&attributes);
+	return err;
+}
+
+/* A filter is one thread's, and its children's. No one answers this one, so it makes no such call.
+ */
+static void *start(void *arg)
+{
+	struct launch *launch = arg;
+
+	launch->listener = set_traps();
+	return (void *)(intptr_t)(launch->listener < 0 ? errno : spawn(launch));
+}
+
+int launch_command(struct launch *launch)
+{
+	pthread_t thread;
+	void *result;
+
+	errno = pthread_create(&thread, NULL, start, launch) ?: pthread_join(thread, &result);
+	if (errno)
+		return report_errno("cannot start a thread");
+	errno = (int)(intptr_t)result;
+	if (launch->listener < 0 && errno == EBUSY)
+		return report_usage("another program takes this one's system calls already, as "
+				    "kelp exec does for its command");
+	if (launch->listener < 0)
+		return report_usage("cannot catch the command's system calls, which takes seccomp "
+				    "and Linux 5.19: %m");
+	if (!errno)
+		return STATUS_DONE;
+	report_errno(launch->argv[0]);
+	return (intptr_t)result == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_RUNNABLE;
+}

@@ -1,0 +1,17 @@
+/* Starting a command under the traps. */
+#pragma once
+
+#include <signal.h>
+
+/* As a shell's, for a command that cannot be run or found. */
+enum { STATUS_NOT_RUNNABLE = 126, STATUS_NOT_FOUND };
+
+struct launch {
+	char *const *argv;
+	sigset_t signal_mask; /* that the command starts with */
+	pid_t pid;
+	int listener;
+};
+
+/* Fills in the last two. Returns an exit status, once it has reported any failure. */
+int launch_command(struct launch *launch);

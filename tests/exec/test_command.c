@@ -1,0 +1,101 @@
+/* kelp exec as a wrapper: what a command and its user see apart from bpf(2)'s results. */
+#include "tests/exec/unprivileged.h"
+
+#define HEAD "#include \"kelp_prog.h\"\nchar LICENSE[] SEC(\"license\") = \"GPL\";\n"
+#define LOAD "bpftool prog load tried.o /sys/fs/bpf/tried"
+#define LOAD_AND_RUN "sh -c '" LOAD " && bpftool prog run name tried data_in frame'"
+
+static void compile(const char *body)
+{
+	prepare_exec();
+	require_package("bpftool", !run_shell("PATH=$PATH:/usr/sbin; command -v bpftool").status);
+	scratch_file("tried.c", body, strlen(body));
+	assert_prints("",
+		      CLANG_COMMAND " -target bpf -O2 -g -I" SOURCE_DIR "/include -c tried.c && "
+				    "head -c 64 /dev/zero >frame");
+}
+
+static void the_command_keeps_its_arguments_and_status(UNUSED void **state)
+{
+	prepare_exec();
+	assert_prints("--help -x\n", EXEC "/bin/sh -c 'echo $0 $1' --help -x");
+	assert_prints("in\n", "echo in | { " EXEC "-- cat; }");
+	assert_ends(7, "", "", EXEC "sh -c 'exit 7'");
+	assert_ends(128 + 13, "", "", EXEC "sh -c 'kill -PIPE $$'");
+	assert_ends(127, "", "no_such_command: No such file", EXEC "./no_such_command");
+	assert_ends(126, "", "Permission denied", EXEC "./served.bpf.o");
+	assert_fails("exec takes a command", EXEC);
+	assert_fails("--liberties cannot be 'some'", EXEC "--liberties some true");
+	assert_fails("takes this one's system calls already", EXEC "./kelp exec true");
+	assert_fails("no/such.info", EXEC "--coverage no/such.info touch ran");
+	assert_prints("", "test ! -e ran");
+}
+
+static void a_signal_goes_on_to_the_command(UNUSED void **state)
+{
+	prepare_exec();
+	assert_ends(3, "", "",
+		    EXEC "sh -c 'trap \"exit 3\" TERM; kill $PPID; while :; do :; done'");
+}
+
+static void a_process_may_outlast_it(UNUSED void **state)
+{
+	prepare_exec();
+	assert_prints("still here\n",
+		      "mkfifo -m 666 go back; echo still here >note; " EXEC
+		      "sh -c '(read _ <go; cat note >back) >/dev/null 2>&1 &'; echo >go; cat back");
+}
+
+static void pins_are_private_and_removed(UNUSED void **state)
+{
+	compile(HEAD "SEC(\"xdp\") int tried(struct xdp_md *ctx) { return XDP_TX; }\n");
+	assert_prints("tried\n0\n", "mkdir -m 777 temporary; export TMPDIR=$PWD/temporary; " EXEC
+				    "sh -c '" LOAD "; ls /sys/fs/bpf'; ls temporary | wc -l");
+	assert_prints("", EXEC "ls /sys/fs/bpf");
+	assert_prints("pin\nend\n", "mkdir -m 777 own; " EXEC "sh -c 'bpftool prog load tried.o "
+				    "$PWD/own/pin; ls own'; ls own; echo end");
+}
+
+static void a_refusal_is_the_log(UNUSED void **state)
+{
+	compile(HEAD "SEC(\"xdp\") int tried(struct xdp_md *ctx)\n{\n"
+		     "\treturn *(__u8 *)(long)ctx->data;\n}\n");
+	assert_ends(255, "", "tried.c:5:9: error: reads byte 0 of the packet", EXEC LOAD);
+}
+
+static void liberties_are_named_or_refused(UNUSED void **state)
+{
+	compile(HEAD "volatile int until;\n"
+		     "SEC(\"xdp\") int tried(struct xdp_md *ctx)\n{\n"
+		     "\twhile (!until)\n\t\tcontinue;\n\treturn XDP_PASS;\n}\n");
+	assert_ends(0, "", "kelp: Linux would refuse program 'tried':\n", EXEC LOAD);
+	assert_ends(0, "", "tried.c:6", EXEC LOAD);
+	assert_ends(255, "", "tried.c:6", EXEC "--liberties refuse " LOAD);
+	assert_prints("", EXEC "--liberties allow " LOAD);
+	assert_ends(255, "", "program 'tried' has run out of fuel",
+		    EXEC "--fuel 1000 " LOAD_AND_RUN);
+}
+
+static void a_kernel_function_is_found_by_its_name(UNUSED void **state)
+{
+	compile("#define KELP_OPAQUE\n" HEAD "SEC(\"xdp\") int tried(struct xdp_md *ctx)\n{\n"
+		"\tint i, sum = 0;\n\tbpf_for(i, 0, 10) sum += i;\n\treturn sum;\n}\n");
+	if (run_shell("grep -q bpf_iter_num_next /sys/kernel/btf/vmlinux").status)
+		skip_because("the kernel's types lack iterators");
+	assert_contains(run_shell(EXEC LOAD_AND_RUN).out, "Return value: 45,");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_command_keeps_its_arguments_and_status),
+		cmocka_unit_test(a_signal_goes_on_to_the_command),
+		cmocka_unit_test(a_process_may_outlast_it),
+		cmocka_unit_test(pins_are_private_and_removed),
+		cmocka_unit_test(a_refusal_is_the_log),
+		cmocka_unit_test(liberties_are_named_or_refused),
+		cmocka_unit_test(a_kernel_function_is_found_by_its_name),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
