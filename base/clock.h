@@ -11,10 +11,15 @@ static inline struct timespec timespec_of(s64 ns)
 	return (struct timespec){ ns / 1000000000, ns % 1000000000 };
 }
 
-static inline u64 monotonic_ns(void)
+static inline u64 clock_ns(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(clock, &now);
 	return (u64)now.tv_sec * 1000000000 + (u64)now.tv_nsec;
+}
+
+static inline u64 monotonic_ns(void)
+{
+	return clock_ns(CLOCK_MONOTONIC);
 }

@@ -49,6 +49,7 @@ struct bundle_extern {
  * struct bpf_func_info, struct bpf_line_info and struct bundle_extern.
  */
 struct bundle_program {
+	struct clock_leads leads;
 	char name[BPF_OBJ_NAME_LEN];
 	char licence[32];
 	u32 type; /* enum kelp_type */

@@ -127,6 +127,11 @@ struct entry_point {
 	u32 function;	/* in the object's code */
 };
 
+/* How far these clocks are ahead of a packet's time. Only a bundle's are. */
+struct clock_leads {
+	u64 boot, tai;
+};
+
 struct object {
 	struct arena arena;
 	const char *name;    /* for messages */
@@ -137,6 +142,7 @@ struct object {
 	VEC(struct global) globals;
 	VEC(struct class_def) classes; /* by id; empty unless it uses the heap */
 	VEC(struct helper) host_helpers;
+	struct clock_leads leads;
 	const struct btf *btf; /* or NULL */
 	struct code *code;     /* what object_link() draws on */
 };

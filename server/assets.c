@@ -193,15 +193,15 @@ static void free_unmarked(struct server *server, enum asset_kind kind)
 	const __auto_type list = &server->assets.of[kind];
 	u32 kept = 0;
 
-	list_for_each(asset, list)
-	{
+	list_for_each(asset, list) {
 		if (asset->is_marked)
 			list->at[kept++] = asset;
 		else
 			destroy(server, asset);
 	}
 	list->count = kept;
-	list_for_each(asset, list) asset->is_marked = false;
+	list_for_each(asset, list)
+		asset->is_marked = false;
 }
 
 static void free_all_unmarked(struct server *server)
@@ -215,9 +215,9 @@ void assets_sweep(struct server *server)
 {
 	pins_forget_removed(&server->pins);
 	for (enum asset_kind kind = 0; kind < ASSET_KINDS; kind++)
-		list_for_each(asset, &server->assets.of[kind]) if (!asset->is_marked &&
-								   asset_is_held(server, asset))
-			asset_mark(server, asset);
+		list_for_each(asset, &server->assets.of[kind])
+			if (!asset->is_marked && asset_is_held(server, asset))
+				asset_mark(server, asset);
 	free_all_unmarked(server);
 	server->assets.made_since_sweep = 0;
 	server->assets.swept_at = monotonic_ns();

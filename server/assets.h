@@ -52,11 +52,12 @@ bool array_grow(void *array, u32 count, size_t item_size);
 	(array_grow((void *)&(list)->at, (list)->count, sizeof(void *)) && \
 	 ((list)->at[(list)->count++] = (item), true))
 
-#define list_has(list, item)                                        \
-	({                                                          \
-		bool has_ = false;                                  \
-		list_for_each(each_, list) has_ |= each_ == (item); \
-		has_;                                               \
+#define list_has(list, item)                     \
+	({                                       \
+		bool has_ = false;               \
+		list_for_each(each_, list)       \
+			has_ |= each_ == (item); \
+		has_;                            \
 	})
 
 #define list_include(list, item) (list_has(list, item) || list_add(list, item))

@@ -23,12 +23,19 @@ static bool is_idle(u32 kind)
 	return false;
 }
 
-struct kelp *keeper_of(struct server *server)
+struct kelp_source server_keeper_source(void)
 {
 	static const struct insn nothing[] = { { .code = CLASS_ALU64 | ALU_MOV },
 					       { .code = CLASS_JMP | JMP_EXIT } };
-	const struct kelp_source source = { "maps", nothing, sizeof(nothing),
-					    .format = KELP_FORMAT_INSTRUCTIONS };
+
+	return (struct kelp_source){ "kelp exec", nothing, sizeof(nothing),
+				     .format = KELP_FORMAT_INSTRUCTIONS };
+}
+
+struct kelp *server_keeper(struct server *server)
+{
+	static const struct kelp_interface loopback = { .mtu = 1 << 16 };
+	const struct kelp_source source = server_keeper_source();
 	const struct kelp_options options = {
 		.flags = (server->options.kelp.flags & (KELP_IN_PROCESS | KELP_NO_SPIN)) |
 			 KELP_INTERPRET | KELP_SHARE_MAPS | KELP_NO_FEEDBACK,
@@ -40,7 +47,11 @@ struct kelp *keeper_of(struct server *server)
 	if (server->keeper)
 		return server->keeper;
 	server->keeper = kelp_open(&source, &options, &error);
-	if (!server->keeper)
+	if (server->keeper)
+		server_explain(server, server->keeper,
+			       kelp_map_update(server->keeper, KELP_INTERFACES, &(u32){ LOOPBACK },
+					       sizeof(u32), &loopback, sizeof(loopback)));
+	else
 		server_say(server, 0, "%s", error.message);
 	return server->keeper;
 }
@@ -63,7 +74,7 @@ static int ask_keeper_to_add(struct server *server, const struct served_map *map
 
 static int keep(struct server *server, struct served_map *map)
 {
-	const int err = keeper_of(server) ? ask_keeper_to_add(server, map) : -ENOMEM;
+	const int err = server_keeper(server) ? ask_keeper_to_add(server, map) : -ENOMEM;
 	u64 number;
 
 	if (!server->keeper)
@@ -97,7 +108,8 @@ static void mark_inner_maps(struct server *server, const struct served_map *map)
 	if (!elements.count)
 		return;
 mark_all:
-	list_for_each(kept, &server->kept) asset_mark(server, kept);
+	list_for_each(kept, &server->kept)
+		asset_mark(server, kept);
 }
 
 static void mark_others(struct server *server, struct asset *asset)

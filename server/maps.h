@@ -79,9 +79,6 @@ struct served_map *map_for(const struct bpf_call *call, u32 fd, enum access acce
 /* The map that an engine which declares @declared others has at an @index, or NULL. */
 struct served_map *map_by_index(const struct server *server, u32 index, u32 declared);
 
-/* The handle that keeps the maps, or NULL once the reason has been told. */
-struct kelp *keeper_of(struct server *server);
-
 /* The bytes of a value, for all CPUs. */
 size_t store_value_size(const struct server *server, const struct served_map *map);
 

@@ -77,7 +77,9 @@ bool server_is_bpffs(const struct server *server, const char *found)
 
 	if (!server->pins.mounts.count || !realpath(found, real))
 		return false;
-	list_for_each(mount, &server->pins.mounts) if (after_folder(real, mount)) return true;
+	list_for_each(mount, &server->pins.mounts)
+		if (after_folder(real, mount))
+			return true;
 	return false;
 }
 
@@ -149,8 +151,7 @@ long pin_get(struct bpf_call *call)
 	err = find_asked_path(call, found);
 	if (err || stat(found, &status))
 		return err ?: -errno;
-	list_for_each(pin, &call->server->pins.all)
-	{
+	list_for_each(pin, &call->server->pins.all) {
 		struct asset *asset = pin->face.asset;
 
 		if (asset && pin->face.inode == status.st_ino && pin->face.device == status.st_dev)
@@ -170,7 +171,9 @@ static bool has_name(const struct pin *pin)
 
 bool pins_hold(const struct pins *pins, const struct asset *asset)
 {
-	list_for_each(pin, &pins->all) if (pin->face.asset == asset && has_name(pin)) return true;
+	list_for_each(pin, &pins->all)
+		if (pin->face.asset == asset && has_name(pin))
+			return true;
 	return false;
 }
 
@@ -178,8 +181,7 @@ void pins_forget_removed(struct pins *pins)
 {
 	u32 kept = 0;
 
-	list_for_each(pin, &pins->all)
-	{
+	list_for_each(pin, &pins->all) {
 		if (has_name(pin)) {
 			pins->all.at[kept++] = pin;
 			continue;
@@ -215,15 +217,15 @@ void pins_release(struct pins *pins)
 	enum { OPEN_FOLDERS = 8 };
 
 	pins_forget_removed(pins);
-	list_for_each(pin, &pins->all)
-	{
+	list_for_each(pin, &pins->all) {
 		remove_file(pin);
 		close(pin->fd);
 		free(pin);
 	}
 	if (pins->folder)
 		nftw(pins->folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
-	list_for_each(mount, &pins->mounts) free(mount);
+	list_for_each(mount, &pins->mounts)
+		free(mount);
 	free((void *)pins->all.at);
 	free((void *)pins->mounts.at);
 	*pins = (struct pins){ 0 };

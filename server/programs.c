@@ -26,7 +26,8 @@ static void mark_others(struct server *server, struct asset *asset)
 	const struct served_program *program = (struct served_program *)asset;
 
 	asset_mark(server, program->types);
-	list_for_each(map, &program->maps) asset_mark(server, map);
+	list_for_each(map, &program->maps)
+		asset_mark(server, map);
 }
 
 static void release(struct server *server UNUSED, struct asset *asset)
@@ -196,15 +197,21 @@ static u32 uid_of(const struct caller *caller)
 	return status.st_uid;
 }
 
+/* It errs on the low side, so that no program sees a time that has yet to come. */
+static u64 lead_of(clockid_t clock)
+{
+	const u64 time = clock_ns(clock);
+
+	return time - monotonic_ns();
+}
+
 static int take_program(struct loading *l)
 {
 	const union bpf_attr *attr = &l->call->attr;
 	struct served_program *program = l->program;
 	struct bundle_program *record = &program->record;
-	struct timespec now;
 
-	clock_gettime(CLOCK_BOOTTIME, &now);
-	program->load_time = (u64)now.tv_sec * 1000 * NS_PER_MS + (u64)now.tv_nsec;
+	program->load_time = clock_ns(CLOCK_BOOTTIME);
 	program->uid = uid_of(l->call->caller);
 	program->linux_type = attr->prog_type;
 	program->attach_type = attr->expected_attach_type;
@@ -212,6 +219,7 @@ static int take_program(struct loading *l)
 					   .has_frags = attr->prog_type == BPF_PROG_TYPE_XDP &&
 							attr->prog_flags & BPF_F_XDP_HAS_FRAGS,
 					   .insn_count = attr->insn_cnt };
+	record->leads = (struct clock_leads){ lead_of(CLOCK_BOOTTIME), lead_of(CLOCK_TAI) };
 	memcpy(record->name, attr->prog_name, strlen(attr->prog_name));
 	if (caller_read_text(l->call->caller, attr->license, record->licence,
 			     sizeof(record->licence) - 1) == -EFAULT)

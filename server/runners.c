@@ -32,9 +32,12 @@ static struct runner *take_out(struct server *server, u32 at)
 
 static bool has_unmarked(const struct runner *runner)
 {
-	list_for_each(program,
-		      &runner->linkage.programs) if (!program->asset.is_marked) return true;
-	list_for_each(map, &runner->reached) if (!map->asset.is_marked) return true;
+	list_for_each(program, &runner->linkage.programs)
+		if (!program->asset.is_marked)
+			return true;
+	list_for_each(map, &runner->reached)
+		if (!map->asset.is_marked)
+			return true;
 	return false;
 }
 
@@ -57,8 +60,7 @@ static u64 count_slot_changes(const struct server *server, const struct runner *
 {
 	u64 changes = 0;
 
-	list_for_each(map, &runner->linkage.maps)
-	{
+	list_for_each(map, &runner->linkage.maps) {
 		slots_drop_if_abandoned(server, map);
 		changes += map_has_trait(map, MAP_OF_PROGRAMS) ? map->slot_changes : 0;
 	}
@@ -75,7 +77,7 @@ static int open_handle(struct server *server, struct runner *runner, struct serv
 
 	options.flags |= KELP_NO_LANES | KELP_NO_FEEDBACK;
 	options.timeout_ms = PATIENCE_MS;
-	options.share_with = keeper_of(server);
+	options.share_with = server_keeper(server);
 	if (!err && options.share_with) {
 		runner->kelp = kelp_open(&source, &options, &error);
 		if (!runner->kelp)
@@ -88,8 +90,9 @@ static int open_handle(struct server *server, struct runner *runner, struct serv
 
 static bool holds_maps(const struct runner *runner)
 {
-	list_for_each(map, &runner->linkage.maps) if (kind_of_map(map)->content ==
-						      CONTENT_MAP) return true;
+	list_for_each(map, &runner->linkage.maps)
+		if (kind_of_map(map)->content == CONTENT_MAP)
+			return true;
 	return false;
 }
 
@@ -101,7 +104,8 @@ static int list_reached(const struct server *server, struct runner *runner)
 	if (runner->reached.count && runner->inner_changes == server->inner_changes)
 		return 0;
 	runner->reached.count = 0;
-	list_for_each(map, &runner->linkage.maps) has_room &= list_add(&runner->reached, map);
+	list_for_each(map, &runner->linkage.maps)
+		has_room &= list_add(&runner->reached, map);
 	for (u32 i = 0; holds_maps(runner) && i < server->kept.count; i++) {
 		struct served_map *map = server->kept.at[i];
 
@@ -259,8 +263,7 @@ u64 runners_fire_timers(struct server *server)
 {
 	u64 next = 0;
 
-	list_for_each(runner, &server->runners)
-	{
+	list_for_each(runner, &server->runners) {
 		struct reply packet = { 0 };
 		struct test_result result;
 

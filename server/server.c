@@ -103,7 +103,8 @@ void server_close(struct server *server)
 	kelp_close(server->keeper);
 	kelp_spare_free(server->spare);
 	types_class.release(server, &server->kernel.asset);
-	list_for_each(text, &server->said) free(text);
+	list_for_each(text, &server->said)
+		free(text);
 	free((void *)server->said.at);
 	free((void *)server->kept.at);
 	free((void *)server->runners.at);
@@ -122,7 +123,9 @@ int server_say(struct server *server, int result, const char *format, ...)
 	va_end(args);
 	if (length < 0)
 		return result;
-	list_for_each(earlier, &server->said) if (!strcmp(earlier, text)) length = 0;
+	list_for_each(earlier, &server->said)
+		if (!strcmp(earlier, text))
+			length = 0;
 	if (length)
 		server->options.hooks->say(server->options.context, text);
 	if (!length || server->said.count == MOST_SAID || !list_add(&server->said, text))

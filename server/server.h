@@ -28,7 +28,7 @@ struct caller {
 		     size_t size);
 	/* Gives it a copy of @fd, as @number or ANY_NUMBER, and returns its number. */
 	int (*give)(const struct caller *, int fd, int number);
-	bool (*still_waits)(const struct caller *);
+	bool (*still_waits)(const struct caller *); /* and has no signal to take */
 };
 
 enum liberty_policy { LIBERTIES_NAMED, LIBERTIES_REFUSED, LIBERTIES_ALLOWED };
@@ -64,6 +64,13 @@ struct server;
 /* NULL without memory. It starts no worker yet. */
 struct server *server_open(const struct server_options *options);
 void server_close(struct server *server);
+
+/*
+ * The handle that keeps the maps, or NULL once the reason has been told; and what that is opened
+ * from. The owner may fill its system tables.
+ */
+struct kelp *server_keeper(struct server *server);
+struct kelp_source server_keeper_source(void);
 
 /* Fires timers and frees what is closed. Returns the milliseconds until it should again, or -1. */
 int server_attend(struct server *server);

@@ -9,6 +9,7 @@
 
 enum {
 	ATTR_BYTES = 256,
+	LOOPBACK = 1,	      /* the interface of test runs */
 	PATIENCE_MS = 600000, /* with a worker, which fuel alone limits */
 };
 

@@ -9,7 +9,6 @@
 #include "server/programs.h"
 
 enum {
-	LOOPBACK = 1,
 	PAGE_BYTES = 4096,
 	MAX_FRAGS = 17,
 	XDP_HEAD = 256, /* XDP_PACKET_HEADROOM, of which struct xdp_frame takes the first 40 */
@@ -49,7 +48,7 @@ static int take_context(struct testing *t)
 				   MIN(test->ctx_size_in, context_size(t)));
 }
 
-/* Every interface exists, with every queue. */
+/* Every interface exists, and any but the loopback has every queue. */
 static int prepare_frame(const struct testing *t)
 {
 	const __auto_type test = &t->call->attr.test;
@@ -64,7 +63,8 @@ static int prepare_frame(const struct testing *t)
 				  "a test run cannot send live frames, since kelp sends nothing");
 	if (test->flags || given->data_meta || given->data_end > test->data_size_in ||
 	    meta > given->data_end || meta % sizeof(u32) || meta > XDP_HEADROOM ||
-	    given->egress_ifindex || (given->rx_queue_index && !given->ingress_ifindex) ||
+	    given->egress_ifindex ||
+	    (given->rx_queue_index && given->ingress_ifindex <= LOOPBACK) ||
 	    test->data_size_in < meta + ETH_HLEN)
 		return -EINVAL;
 	run->packet = (struct test_packet){
@@ -205,8 +205,9 @@ static int repeat_with_trace(struct testing *t, struct runner *runner)
 
 static bool keeps_stats(const struct server *server)
 {
-	list_for_each(stats, &server->assets.of[ASSET_STATS]) if (asset_is_held(server,
-										stats)) return true;
+	list_for_each(stats, &server->assets.of[ASSET_STATS])
+		if (asset_is_held(server, stats))
+			return true;
 	return false;
 }
 

@@ -36,9 +36,9 @@
 	  .form = FORM_TAIL_CALL, .map = MAP_OF_PROGRAMS) \
 	/* Time, chance and the processor. */ \
 	BUILT_IN(ktime_get_ns, ALL, 0, NUMBER, (ARG_NONE), .form = FORM_TIME) \
-	BUILT_IN(ktime_get_boot_ns, ALL, 0, NUMBER, (ARG_NONE), .form = FORM_TIME) \
+	BUILT_IN(ktime_get_boot_ns, ALL, 0, NUMBER, (ARG_NONE), .form = FORM_BOOT_TIME) \
 	BUILT_IN(ktime_get_coarse_ns, ALL, 0, NUMBER, (ARG_NONE), .form = FORM_TIME) \
-	BUILT_IN(ktime_get_tai_ns, ALL, 0, NUMBER, (ARG_NONE), .form = FORM_TIME) \
+	BUILT_IN(ktime_get_tai_ns, ALL, 0, NUMBER, (ARG_NONE), .form = FORM_TAI_TIME) \
 	X(jiffies64, ALL, RUN, NUMBER, (ARG_NONE)) \
 	X(get_prandom_u32, ALL, 0, NUMBER, (ARG_NONE)) \
 	X(get_smp_processor_id, ALL, 0, NUMBER, (ARG_NONE), .form = FORM_CPU) \

@@ -96,7 +96,9 @@ enum __attribute__((packed)) helper_form {
 	FORM_TAIL_CALL,
 	FORM_LOOP, /* these two run their callback */
 	FORM_WALK,
-	FORM_TIME,     /* the packet's time_ns as it is, which needs no run_enter() */
+	FORM_TIME,	/* the packet's time_ns as it is, which needs no run_enter() */
+	FORM_BOOT_TIME, /* the same, plus the object's lead for that clock */
+	FORM_TAI_TIME,
 	FORM_ZERO,     /* it has nothing to do */
 	FORM_LOCK,     /* nor has this, unless state is shared */
 	FORM_CPU,      /* Linux bounds the number by its CPUs, so programs index with it */

@@ -291,8 +291,10 @@ static void add_program(const struct unpacking *u, struct part part)
 		"a program is of no type that bpf(2) has");
 	if (loader->object->entries.count == MAX_ENTRIES)
 		load_limit(loader, "more than %d programs", MAX_ENTRIES);
-	if (!loader->object->entries.count)
+	if (!loader->object->entries.count) {
 		loader->object->licence = take_name(u, program->licence, sizeof(program->licence));
+		loader->object->leads = program->leads;
+	}
 	vec_push(loader->arena, &loader->object->entries,
 		 { .section = section->name, .type = program->type });
 	section->bytes = (u8 *)TAKE(u, &part.bytes, struct insn, program->insn_count);

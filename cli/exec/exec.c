@@ -139,8 +139,11 @@ static int read_options(struct execution *execution, struct server_options *opti
 static int open_outputs(struct execution *execution)
 {
 	const char *const *option = execution->args->option;
-	const struct file_use uses[] = { { "--coverage", option[OPT_COVERAGE], true },
-					 { "--printk", option[OPT_PRINTK], true } };
+	const struct file_use uses[] = {
+		{ "--maps", option[OPT_MAPS] ? maps_path(option[OPT_MAPS]) : NULL, false },
+		{ "--coverage", option[OPT_COVERAGE], true },
+		{ "--printk", option[OPT_PRINTK], true }
+	};
 	int status = files_check(uses, ARRAY_SIZE(uses));
 
 	if (!status && option[OPT_COVERAGE])
@@ -211,6 +214,25 @@ static void allow_many_descriptors(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+static int fill_tables(struct server *server, const struct args *args)
+{
+	const struct kelp_source source = server_keeper_source();
+	struct kelp *keeper = NULL;
+	struct maps maps = { .cpus = &keeper, .cpu_count = 1 };
+	int status;
+
+	if (!args->option[OPT_MAPS])
+		return STATUS_DONE;
+	keeper = server_keeper(server);
+	if (!keeper)
+		return STATUS_BAD_INPUT;
+	status = maps_describe(&maps, NULL, &source, &args->kelp)			 ?:
+			 maps_read(&maps, args->values[OPT_MAPS], args->times[OPT_MAPS]) ?:
+			 maps_fill(&maps, KELP_FILL_ADD);
+	maps_release(&maps);
+	return status;
+}
+
 static int run_command(struct execution *execution, const struct server_options *options)
 {
 	const int signals = take_signals(&execution->launch.signal_mask);
@@ -222,7 +244,7 @@ static int run_command(struct execution *execution, const struct server_options 
 	/* Some systems let only an ancestor read a process's memory. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	execution->launch.argv = execution->args->operands;
-	status = launch_command(&execution->launch);
+	status = fill_tables(server, execution->args) ?: launch_command(&execution->launch);
 	if (status) {
 		server_close(server);
 		return status;
@@ -270,8 +292,8 @@ const struct command command_exec = {
 	.name = "exec",
 	.synopsis = "[OPTION...] COMMAND [ARG...]",
 	.summary = "Run a command with kelp in place of the kernel's BPF",
-	.options = OPTIONS(OPT_COVERAGE, OPT_TRACE, OPT_PRINTK, OPT_LIBERTIES, OPT_FUEL, OPT_SEED,
-			   OPT_ENGINE, OPT_NO_SANDBOX),
+	.options = OPTIONS(OPT_COVERAGE, OPT_TRACE, OPT_PRINTK, OPT_MAPS, OPT_LIBERTIES, OPT_FUEL,
+			   OPT_SEED, OPT_ENGINE, OPT_NO_SANDBOX),
 	.takes_command = true,
 	.run = run,
 };

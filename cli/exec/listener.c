@@ -39,11 +39,33 @@ static int give(const struct caller *caller, int fd, int number)
 	return given < 0 ? -errno : given;
 }
 
+static bool has_signal(pid_t pid)
+{
+	u64 pending = 0, blocked = 0;
+	char line[256];
+	FILE *status;
+
+	snprintf(line, sizeof(line), "/proc/%d/status", pid);
+	status = fopen(line, "re");
+	while (status && fgets(line, sizeof(line), status)) {
+		const size_t label = strlen("SigPnd:");
+
+		if (!strncmp(line, "SigPnd:", label) || !strncmp(line, "ShdPnd:", label))
+			pending |= strtoull(line + label, NULL, 16);
+		else if (!strncmp(line, "SigBlk:", label))
+			blocked = strtoull(line + label, NULL, 16);
+	}
+	if (status)
+		fclose(status);
+	return pending & ~blocked;
+}
+
 static bool still_waits(const struct caller *caller)
 {
 	const struct trapped *call = (const struct trapped *)caller;
 
-	return !ioctl(call->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->notice.id);
+	return !ioctl(call->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->notice.id) &&
+	       !has_signal(caller->pid);
 }
 
 static void answer(int fd, const struct seccomp_notif *notice, long result)

@@ -251,6 +251,12 @@ static void callback_loop(struct builder *b, const struct call_facts *call)
 	build_enter(b, &loop.done);
 }
 
+static struct node *build_clock(struct builder *b, u64 lead)
+{
+	return ir_with_const(b->ir, OP_ADD, TYPE_I64, build_input(b->ir, PACKET_MEMBER(time_ns)),
+			     lead);
+}
+
 static void build_real_call(struct builder *b, const struct call_facts *call, u32 next)
 {
 	b->frame->call = call;
@@ -279,6 +285,12 @@ static void build_real_call(struct builder *b, const struct call_facts *call, u3
 		break;
 	case FORM_TIME:
 		b->vars[0] = build_input(b->ir, PACKET_MEMBER(time_ns));
+		break;
+	case FORM_BOOT_TIME:
+		b->vars[0] = build_clock(b, b->instance->object->leads.boot);
+		break;
+	case FORM_TAI_TIME:
+		b->vars[0] = build_clock(b, b->instance->object->leads.tai);
 		break;
 	case FORM_ZERO:
 		b->vars[0] = ir_const(b->ir, 0);

@@ -157,6 +157,16 @@ static DEFINE_HELPER(packet_time)
 	return instance->packet->time_ns;
 }
 
+static DEFINE_HELPER(boot_time)
+{
+	return instance->packet->time_ns + instance->object->leads.boot;
+}
+
+static DEFINE_HELPER(tai_time)
+{
+	return instance->packet->time_ns + instance->object->leads.tai;
+}
+
 static DEFINE_HELPER(zero)
 {
 	return 0;
@@ -175,6 +185,8 @@ helper_fn *helper_function(const struct helper *helper)
 		AS_EXTERN_ENTRY) NETWORK_EXTERNS(AS_EXTERN_ENTRY) };
 	static helper_fn *const by_form[FORM_COUNT] = {
 		[FORM_TIME] = helper_packet_time,
+		[FORM_BOOT_TIME] = helper_boot_time,
+		[FORM_TAI_TIME] = helper_tai_time,
 		[FORM_ZERO] = helper_zero,
 		[FORM_FIND_SOCKET] = helper_find_socket,
 		[FORM_STORE_SOCKET] = helper_store_socket,

@@ -121,6 +121,16 @@ static void coverage_adds_up_over_handles(UNUSED void **state)
 	assert_prints("FNDA:0,count\n", "grep '^FNDA:.*,count$' none.info");
 }
 
+static void system_tables_come_from_a_file(UNUSED void **state)
+{
+	build_client("skeleton");
+	assert_contains(run_shell("echo '{\"kelp.interfaces\": [{\"key\": 1, \"value\": "
+				  "{\"mtu\": 9000}}]}' >tables.json; " EXEC
+				  "--maps tables.json ./skeleton")
+				.out,
+			"MTU: verdict 9000,");
+}
+
 static void a_trace_names_members(UNUSED void **state)
 {
 	struct outcome outcome;
@@ -142,6 +152,7 @@ int main(void)
 		cmocka_unit_test(a_static_go_test_passes),
 		cmocka_unit_test(attaching_fails_and_says_why),
 		cmocka_unit_test(coverage_adds_up_over_handles),
+		cmocka_unit_test(system_tables_come_from_a_file),
 		cmocka_unit_test(a_trace_names_members),
 	};
 

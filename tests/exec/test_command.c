@@ -9,10 +9,10 @@ static void compile(const char *body)
 {
 	prepare_exec();
 	require_package("bpftool", !run_shell("PATH=$PATH:/usr/sbin; command -v bpftool").status);
+	require_command("clang-19", "clang-19");
 	scratch_file("tried.c", body, strlen(body));
-	assert_prints("",
-		      CLANG_COMMAND " -target bpf -O2 -g -I" SOURCE_DIR "/include -c tried.c && "
-				    "head -c 64 /dev/zero >frame");
+	assert_prints("", "clang-19 -target bpf -O2 -g -I" SOURCE_DIR "/include -c tried.c && "
+			  "head -c 64 /dev/zero >frame");
 }
 
 static void the_command_keeps_its_arguments_and_status(UNUSED void **state)

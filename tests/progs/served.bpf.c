@@ -21,7 +21,7 @@ struct alarm {
 
 const volatile __u32 longest = 1000;
 __u32 step = 1;
-__u64 seen, rung, refused;
+__u64 seen, rung, refused, tai;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
@@ -176,6 +176,15 @@ SEC("xdp") int wind(struct xdp_md *ctx)
 	bpf_timer_init(&alarm->timer, &alarms, MONOTONIC);
 	bpf_timer_set_callback(&alarm->timer, ring);
 	return (int)bpf_timer_start(&alarm->timer, 2000000, 0);
+}
+
+SEC("xdp") int survey(struct xdp_md *ctx)
+{
+	__u32 mtu = 0;
+
+	tai = bpf_ktime_get_tai_ns();
+	bpf_check_mtu(ctx, 0, &mtu, 0, 0);
+	return (int)mtu;
 }
 
 SEC("tc") int mark(struct __sk_buff *skb)

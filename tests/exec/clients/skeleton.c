@@ -1,7 +1,9 @@
 /* A test of served.bpf.c as users write them, on libbpf's skeleton. */
 #include <linux/if_link.h>
+#include <signal.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <time.h>
 
 #include "served.skel.h"
 #include "tests/exec/clients/transcript.h"
@@ -167,6 +169,30 @@ static void socket_buffers(void)
 	tell_bytes("frame", output, 16);
 }
 
+static void ignore(UNUSED int signal)
+{
+}
+
+static __u64 tai_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_TAI, &now);
+	return (__u64)now.tv_sec * 1000000000 + (__u64)now.tv_nsec;
+}
+
+static void time_and_signals(void)
+{
+	const __u64 before = tai_ns();
+
+	run("MTU", FD(survey), 64, 1);
+	tell("TAI", before <= served->bss->tai && served->bss->tai <= tai_ns());
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = ignore }, NULL);
+	ualarm(30000, 30000);
+	run("interrupted", FD(survey), 64, -1);
+	ualarm(0, 0);
+}
+
 static void descriptions(void)
 {
 	__u32 ids[8], size = sizeof(struct bpf_prog_info);
@@ -221,6 +247,7 @@ int main(int argc, UNUSED char **argv)
 		frames();
 		socket_buffers();
 		descriptions();
+		time_and_signals();
 	}
 	served__destroy(served);
 	return 0;
