@@ -23,9 +23,9 @@ static const char *after_folder(const char *path, const char *folder)
 	return !*path || *path == '/' ? path : NULL;
 }
 
-bool path_is_in_bpffs(const char *path)
+bool path_is_served(const char *path)
 {
-	return after_folder(path, BPFFS);
+	return after_folder(path, BPFFS) || path_is_trace_pipe(path);
 }
 
 int server_mount(struct server *server, const char *found)
@@ -54,13 +54,16 @@ int server_find_path(struct server *server, const struct caller *caller, int fol
 		     const char *path, char found[PATH_BYTES])
 {
 	const char *rest = after_folder(path, BPFFS);
-	const int err = rest && !server->pins.folder ? make_folder(server) : 0;
+	const int pipe = path_is_trace_pipe(path) ? trace_pipe_open(&server->trace_pipe) : 0;
+	const int err = rest && !server->pins.folder ? make_folder(server) : MIN(pipe, 0);
 	int length;
 
 	if (err || !*path)
 		return err ?: -ENOENT;
 	if (rest)
 		length = snprintf(found, PATH_BYTES, "%s%s", server->pins.folder, rest);
+	else if (path_is_trace_pipe(path))
+		length = snprintf(found, PATH_BYTES, "/proc/self/fd/%d", pipe);
 	else if (*path == '/')
 		length = snprintf(found, PATH_BYTES, "%s", path);
 	else if (folder == AT_FDCWD)

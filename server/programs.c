@@ -342,6 +342,10 @@ long program_load(struct bpf_call *call)
 	if (!l.program)
 		return -errno;
 	err = take_program(&l) ?: l.program->record.type ? verify(&l) : admit_unverified(&l);
+	if (!err)
+		error_append(&l.error, "kelp %s: processed %u insns",
+			     l.program->record.type ? "has verified it" : "lacks its type",
+			     attr->insn_cnt);
 	if (*l.error.message)
 		error_append(&l.error, "\n");
 	return log_write(call, log, l.error.message, err) ?:

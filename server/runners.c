@@ -189,12 +189,14 @@ static void deliver(struct server *server, const struct runner *runner,
 					       runner->linkage.maps.at[event->source] :
 					       map_by_index(server, event->source, declared);
 
-	if (event->kind == KELP_EVENT_PRINT)
+	if (event->kind == KELP_EVENT_PRINT) {
+		trace_pipe_write(&server->trace_pipe, event);
 		server->options.hooks->print(server->options.context, event->data, event->size);
-	else if (event->kind == KELP_EVENT_RING && map && map->asset.stream)
+	} else if (event->kind == KELP_EVENT_RING && map && map->asset.stream) {
 		ring_stream_write(map->asset.stream, event);
-	else if (event->kind == KELP_EVENT_PERF && map && perf_of(map))
+	} else if (event->kind == KELP_EVENT_PERF && map && perf_of(map)) {
 		perf_write(perf_of(map), event);
+	}
 }
 
 /* A reader that an event wakes must find the globals as the program left them. */

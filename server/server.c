@@ -100,6 +100,7 @@ void server_close(struct server *server)
 {
 	pins_release(&server->pins);
 	assets_release(server);
+	trace_pipe_close(&server->trace_pipe);
 	kelp_close(server->keeper);
 	kelp_spare_free(server->spare);
 	types_class.release(server, &server->kernel.asset);

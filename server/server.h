@@ -108,7 +108,8 @@ bool server_describe(struct server *server, pid_t pid, int fd, struct descriptio
  */
 enum { PATH_BYTES = 4096 };
 
-bool path_is_in_bpffs(const char *path);
+/* Whether it is one of those, or the trace_pipe that bpf_printk writes to. */
+bool path_is_served(const char *path);
 
 /* Makes the caller's @path, from its @folder or AT_FDCWD, into one that the server can use. */
 int server_find_path(struct server *server, const struct caller *caller, int folder,

@@ -6,6 +6,7 @@
 #include "runtime/maps/impl.h"
 #include "server/assets.h"
 #include "server/pins.h"
+#include "server/trace_pipe.h"
 
 enum {
 	ATTR_BYTES = 256,
@@ -43,6 +44,7 @@ struct server {
 	struct server_options options;
 	struct assets assets;
 	struct pins pins;
+	struct trace_pipe trace_pipe;
 	struct kelp *keeper;	      /* of the maps, or NULL until there is one */
 	struct kelp_spare *spare;     /* that verifies, likewise */
 	LIST(struct served_map) kept; /* by their number among the shared; NULL for none */

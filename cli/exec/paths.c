@@ -1,6 +1,6 @@
 /*
- * Traps on paths. A call on one under /sys/fs/bpf is made here, on the server's folder. Those that
- * ask /proc about the server's descriptors get Linux's answers. All others pass.
+ * Traps on paths. A call on one that the server stands in for is made here, on its own path. Those
+ * that ask /proc about the server's descriptors get Linux's answers. All others pass.
  */
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -59,7 +59,7 @@ long trap_path(struct trapped *call, const struct trap *trap)
 	for (size_t i = 0; i < ARRAY_SIZE(trap->paths) && trap->paths[i].path; i++) {
 		if (read_path(call, trap->paths[i], paths[i]))
 			return TRAP_PASSES;
-		is_ours |= path_is_in_bpffs(paths[i]);
+		is_ours |= path_is_served(paths[i]);
 	}
 	if (!is_ours)
 		return TRAP_PASSES;
@@ -98,10 +98,19 @@ static long open_text(const struct trapped *call, const char *text)
 	return give_and_close(call, fd);
 }
 
-/* A descriptor of O_PATH cannot be given. A pin is all that may be made there. */
+/* A descriptor of O_PATH cannot be given, and the server must not wait for a FIFO's writer. */
+static long open_served(const struct trapped *call, const char *found, int flags)
+{
+	const int fd = open(found, (flags & ~O_PATH) | O_CLOEXEC | O_NONBLOCK, 0);
+
+	if (fd >= 0)
+		fcntl(fd, F_SETFL, flags & O_NONBLOCK);
+	return give_and_close(call, fd);
+}
+
 long trap_open(struct trapped *call, const struct trap *trap)
 {
-	const int flags = (int)argument(call, trap->paths[0].path) & ~O_PATH;
+	const int flags = (int)argument(call, trap->paths[0].path);
 	char path[PATH_BYTES], found[PATH_BYTES];
 	struct description description;
 	int fd;
@@ -110,7 +119,7 @@ long trap_open(struct trapped *call, const struct trap *trap)
 	if (read_path(call, trap->paths[0], path))
 		return TRAP_PASSES;
 	fd = descriptor_in_proc(call, path, "fdinfo", &pid);
-	if (fd < 0 && !path_is_in_bpffs(path))
+	if (fd < 0 && !path_is_served(path))
 		return TRAP_PASSES;
 	if (!call->server)
 		return TRAP_WAITS;
@@ -120,8 +129,7 @@ long trap_open(struct trapped *call, const struct trap *trap)
 			       TRAP_PASSES;
 	if (flags & O_CREAT || (flags & O_ACCMODE) != O_RDONLY)
 		return -EACCES;
-	return find_path(call, trap->paths[0], path, found) ?:
-		       give_and_close(call, open(found, flags | O_CLOEXEC | O_NONBLOCK, 0));
+	return find_path(call, trap->paths[0], path, found) ?: open_served(call, found, flags);
 }
 
 long trap_readlink(struct trapped *call, const struct trap *trap)
@@ -137,7 +145,7 @@ long trap_readlink(struct trapped *call, const struct trap *trap)
 	if (room <= 0 || read_path(call, trap->paths[0], path))
 		return TRAP_PASSES;
 	fd = descriptor_in_proc(call, path, "fd", &pid);
-	if (fd < 0 && !path_is_in_bpffs(path))
+	if (fd < 0 && !path_is_served(path))
 		return TRAP_PASSES;
 	if (!call->server)
 		return TRAP_WAITS;
@@ -163,11 +171,11 @@ long trap_statfs(struct trapped *call, const struct trap *trap)
 		return TRAP_WAITS;
 	if (find_path(call, trap->paths[0], path, found))
 		return TRAP_PASSES;
-	if (!path_is_in_bpffs(path) && !server_is_bpffs(call->server, found))
+	if (!path_is_served(path) && !server_is_bpffs(call->server, found))
 		return TRAP_PASSES;
 	if (statfs(found, &status))
 		return -errno;
-	status.f_type = BPF_FS_MAGIC;
+	status.f_type = server_is_bpffs(call->server, found) ? BPF_FS_MAGIC : TRACEFS_MAGIC;
 	return caller_write(&call->caller, argument(call, 1), &status, sizeof(status));
 }
 

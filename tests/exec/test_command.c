@@ -76,6 +76,16 @@ static void liberties_are_named_or_refused(UNUSED void **state)
 		    EXEC "--fuel 1000 " LOAD_AND_RUN);
 }
 
+static void printing_goes_to_the_trace_pipe(UNUSED void **state)
+{
+	compile(HEAD "SEC(\"xdp\") int tried(struct xdp_md *ctx)\n{\n"
+		     "\tstatic int runs;\n\tbpf_printk(\"run %d\", ++runs);\n\treturn 0;\n}\n");
+	assert_prints(
+		"bpf_trace_printk: run 30000\n",
+		EXEC "sh -c '" LOAD "; bpftool prog run name tried data_in frame repeat 30000; "
+		     "grep -m 1 -o \"bpf.*run 30000\" /sys/kernel/tracing/trace_pipe' | tail -n 1");
+}
+
 static void a_kernel_function_is_found_by_its_name(UNUSED void **state)
 {
 	compile("#define KELP_OPAQUE\n" HEAD "SEC(\"xdp\") int tried(struct xdp_md *ctx)\n{\n"
@@ -94,6 +104,7 @@ int main(void)
 		cmocka_unit_test(pins_are_private_and_removed),
 		cmocka_unit_test(a_refusal_is_the_log),
 		cmocka_unit_test(liberties_are_named_or_refused),
+		cmocka_unit_test(printing_goes_to_the_trace_pipe),
 		cmocka_unit_test(a_kernel_function_is_found_by_its_name),
 	};
 
