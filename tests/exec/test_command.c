@@ -1,4 +1,6 @@
 /* kelp exec as a wrapper: what a command and its user see apart from bpf(2)'s results. */
+#include <errno.h>
+
 #include "tests/exec/unprivileged.h"
 
 #define HEAD "#include \"kelp_prog.h\"\nchar LICENSE[] SEC(\"license\") = \"GPL\";\n"
@@ -72,7 +74,7 @@ static void liberties_are_named_or_refused(UNUSED void **state)
 	assert_ends(0, "", "tried.c:6", EXEC LOAD);
 	assert_ends(255, "", "tried.c:6", EXEC "--liberties refuse " LOAD);
 	assert_prints("", EXEC "--liberties allow " LOAD);
-	assert_ends(255, "", "program 'tried' has run out of fuel",
+	assert_ends(256 - ETIME, "", "program 'tried' has run out of fuel",
 		    EXEC "--fuel 1000 " LOAD_AND_RUN);
 }
 
