@@ -156,7 +156,7 @@ static int digest_events(struct subject *subject, u32 start, u32 end)
 static void lay_out(struct subject *subject, const struct arrivals *arrivals, u32 start, u32 end)
 {
 	const struct rooms rooms = subject->rooms;
-	u8 *room = subject->memory;
+	u8 *room = start ? subject->next_room : subject->memory;
 
 	for (u32 i = start; i < end; i++) {
 		const struct frame *frame = arrivals->frames[i];
@@ -172,6 +172,7 @@ static void lay_out(struct subject *subject, const struct arrivals *arrivals, u3
 		};
 		room += room_for(subject, frame->len);
 	}
+	subject->next_room = room;
 	rooms_fit(rooms, subject->packets + start, end - start);
 	memset(subject->event_digests + start, 0, (end - start + 1) * sizeof(u64));
 }

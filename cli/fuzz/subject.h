@@ -31,8 +31,8 @@ struct subject {
 	struct verdict_scheme scheme;
 	struct rooms rooms;
 	u32 ingress;
-	bool can_wake; /* it has flows or timers */
-	u8 *memory;    /* for the packets, with their rooms */
+	bool can_wake;		/* it has flows or timers */
+	u8 *memory, *next_room; /* for the packets, with their rooms */
 	const struct kelp_place *places;
 	size_t place_count;
 	u64 packets_run;
@@ -58,7 +58,7 @@ void subject_close(struct subject *subject);
 /* Goes back to the state of the open. The counts must have been taken. */
 int subject_rewind(struct subject *subject);
 
-/* Runs the arrivals from @start up to @end, as `kelp run` would. */
+/* Runs the arrivals from @start up to @end, as `kelp run` would. Those before have just run. */
 int subject_run(struct subject *subject, const struct arrivals *arrivals, u32 start, u32 end);
 int subject_end_flows(struct subject *subject, const struct arrivals *arrivals);
 int subject_take_counts(struct subject *subject);

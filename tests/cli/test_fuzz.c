@@ -183,6 +183,13 @@ static void two_versions_differ_in_bytes_or_events(UNUSED void **state)
 	assert_string_equal(replay(3).out, "");
 }
 
+/* One with loops runs a long input in pieces, which the other does not. */
+static void a_version_agrees_with_itself(UNUSED void **state)
+{
+	assert_ends(0, "", " 0 findings",
+		    "kelp fuzz reassemble --against '" EXAMPLE_PROG("reassemble") "' --time 0");
+}
+
 static void an_expression_says_what_to_drop(UNUSED void **state)
 {
 	struct frame frame = datagram(60);
@@ -338,6 +345,7 @@ int main(void)
 		cmocka_unit_test(a_flow_may_fail_as_it_ends),
 		cmocka_unit_test(two_versions_differ_after_a_history),
 		cmocka_unit_test(two_versions_differ_in_bytes_or_events),
+		cmocka_unit_test(a_version_agrees_with_itself),
 		cmocka_unit_test(an_expression_says_what_to_drop),
 		cmocka_unit_test(made_up_packets_reach_a_line_behind_a_key),
 		cmocka_unit_test(the_corpus_covers_what_is_said_of_it),
