@@ -71,6 +71,17 @@ static void check_listing(const struct program *program, bool is_accepted)
 	text_free(&text);
 }
 
+/* No kernel sees these programs, so only what the proof itself shows can be demanded. */
+static void check_liberties(const struct facts *facts)
+{
+	const struct program *program = facts->program;
+
+	vec_for_each(liberty, &facts->liberties)
+		require(liberty->pc < program->insns.count, "a liberty lies outside the program");
+	require(facts->liberties.count || !(facts->helper_flags & HELPER_USES_HEAP),
+		"using the heap is named as no liberty");
+}
+
 void check_reports(const struct program *program, const struct verify_options *options, int verdict)
 {
 	struct verify_options verbose = *options;
@@ -82,10 +93,14 @@ void check_reports(const struct program *program, const struct verify_options *o
 	check_listing(program, !verdict);
 	verbose.observe = NULL;
 	verbose.json = text_open(&json);
+	verbose.finds_liberties = true;
 	require(verify(program, &verbose, &facts, NULL) == verdict, "JSON changes the verdict");
 	check_json(&json);
+	if (!verdict)
+		check_liberties(&facts);
 	text_free(&json);
 	verbose.json = NULL;
+	verbose.finds_liberties = false;
 	verbose.states = text_open(&states);
 	if (facts.work < 4 * MAX_LISTED_INSNS) {
 		facts_release(&facts);

@@ -19,17 +19,33 @@ static bool is_followed(struct insn insn, const struct scalar *b)
 	}
 }
 
-static struct scalar compute(struct insn insn, const struct scalar *a, const struct scalar *b)
+/* Linux drops the bounds unless the top bit stays clear, but keeps those of a low half that it
+ * moves up. */
+static struct scalar shift_left(const struct scalar *a, const struct scalar *count, unsigned bits)
 {
-	struct scalar result;
+	const struct scalar exact = scalar_alu(ALU_LSH, 0, bits, a, count);
+	const u32 by = count->low.umin;
+	struct scalar result = scalar_any(bits);
 
-	if (!is_followed(insn, b))
-		return scalar_any(insn_bits(insn));
-	result = scalar_alu(insn_op(insn), insn.off, insn_bits(insn), a, b);
-	/* The first half of extending a low half keeps its bounds. */
-	if (insn_op(insn) == ALU_LSH && insn_bits(insn) == 64 && scalar_is(b, 32))
+	if (scalar_range(a, bits).umax <= BIT(bits - 1 - by)) {
+		result = exact;
+	} else {
+		result.bits = exact.bits;
+		result.low = bits == 64 ? exact.low : result.low;
+		scalar_normalize(&result);
+	}
+	if (bits == 64 && by == 32)
 		scalar_clamp(&result, a->low.smin * (s64)BIT(32), a->low.smax * (s64)BIT(32));
 	return result;
+}
+
+static struct scalar compute(struct insn insn, const struct scalar *a, const struct scalar *b)
+{
+	if (!is_followed(insn, b))
+		return scalar_any(insn_bits(insn));
+	if (insn_op(insn) == ALU_LSH)
+		return shift_left(a, b, insn_bits(insn));
+	return scalar_alu(insn_op(insn), insn.off, insn_bits(insn), a, b);
 }
 
 /* Clang chooses between 0 and a constant by a mask of 0 or -1, which Linux takes as a branch. */

@@ -9,7 +9,8 @@ static u32 expect_size(struct model *model, const struct helper *helper, u32 reg
 	const enum helper_arg arg = helper->args[reg - 1];
 
 	need_bounds(model, size);
-	if (size->type != CELL_NUMBER || size->scalar.wide.umax >= LINUX_MAX_OFFSET)
+	if (size->type != CELL_NUMBER ||
+	    (size->scalar.wide.umax >= LINUX_MAX_OFFSET && arg != ARG_CONSTANT_SIZE))
 		path_refuse(model, LIBERTY_SIZE, "Linux has no bound on the size for bpf_%s()",
 			    helper->name);
 	else if (arg == ARG_CONSTANT_SIZE && !cell_is_constant(size))

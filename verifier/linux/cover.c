@@ -1,6 +1,6 @@
 #include "verifier/linux/cover.h"
 
-/* Cells that shared an id must still share one, and be as far apart. */
+/* Cells that shared an id must still share one and be as far apart, and no others may. */
 struct renaming {
 	u32 count;
 	struct renamed {
@@ -16,9 +16,12 @@ static bool keeps_links(struct renaming *renaming, const struct cell *old, const
 	if (!old->id)
 		return true;
 	for (const struct renamed *known = renaming->at; known < renaming->at + renaming->count;
-	     known++)
+	     known++) {
 		if (known->old == link.old)
 			return link.now && known->now == link.now && known->shift == link.shift;
+		if (link.now && known->now == link.now)
+			return false;
+	}
 	renaming->at[renaming->count++] = link;
 	return true;
 }
@@ -104,7 +107,7 @@ bool snapshot_covers(struct model *model, const struct snapshot *snapshot, enum 
 			return false;
 	renaming.count = 0;
 	for_each_pair(old, now, snapshot, model) {
-		model->work++;
+		model->work += 1 + renaming.count / 16;
 		if (!cell_covers(model, old, now, likeness, &renaming))
 			return false;
 	}

@@ -19,8 +19,9 @@ static bool is_sure_to_find(struct model *model, const struct helper *helper,
 	const struct cell *pointer = &model_registers(model)[2];
 	struct cell key;
 
-	if (helper->form != FORM_LOOKUP || !map_def_is_array(def) || pointer->type != CELL_STACK ||
-	    !scalar_is(&pointer->scalar, 0) || pointer->offset % sizeof(u32) ||
+	if (helper->form != FORM_LOOKUP || !map_def_is_array(def) || def->key_size != sizeof(u32) ||
+	    pointer->type != CELL_STACK || !scalar_is(&pointer->scalar, 0) ||
+	    pointer->offset % sizeof(u32) ||
 	    slot_at(model, pointer, pointer->offset)->type > CELL_NUMBER)
 		return false;
 	key = slots_load(model, pointer, pointer->offset, sizeof(u32));

@@ -108,6 +108,7 @@ enum site_flags {
 struct site {
 	struct checkpoint *checkpoints; /* newest first */
 	u32 visits;
+	u16 live; /* a bit for each register */
 	u8 flags; /* enum site_flags */
 };
 
@@ -215,8 +216,10 @@ void path_discard(struct model *model, struct snapshot *snapshot);
 /* Lets the path as it is now wait its turn at @pc, and goes back to the snapshot @fork. */
 void path_postpone(struct model *model, struct snapshot *fork, u32 pc);
 
+/* sites.c */
+void survey_sites(struct model *model);
+
 /* prune.c */
-void mark_sites(struct model *model);
 /* Ends the path if an earlier one covers it. Otherwise it may leave a checkpoint. */
 void path_prune(struct model *model);
 void path_branch_off(struct model *model);

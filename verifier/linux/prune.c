@@ -2,7 +2,6 @@
  * Checkpoints, which later paths are compared with. Linux's count of instructions depends on
  * where it leaves them and when it drops them, so the numbers here are Linux's.
  */
-#include "bytecode/abi/externs.h"
 #include "verifier/linux/cover.h"
 
 enum {
@@ -23,40 +22,17 @@ struct checkpoint {
 	u32 hits, misses;
 };
 
-static bool turns_loop(struct insn insn)
+/* Linux compares a register that any path from here reads, whether it has followed that or not. */
+static void mark_live_registers(struct model *model)
 {
-	const struct helper *helper = helper_called_by(insn);
+	const struct position *at = &model->at;
 
-	if (helper)
-		return helper->form == FORM_COUNT_ON || helper_register(helper, ARG_CALLBACK);
-	return insn_op(insn) == JMP_MAY_GOTO;
-}
+	for (u32 depth = 0; depth <= at->depth; depth++) {
+		const u32 pc = depth == at->depth ? at->pc : at->frames[depth + 1].call_pc;
 
-static void mark_site(struct model *model, u32 pc)
-{
-	const struct insn insn = model->program->insns.at[pc];
-	struct site *sites = model->sites;
-
-	if (insn_branches(insn) || insn_names_function(insn))
-		sites[insn_target(insn, pc)].flags |= SITE_PRUNES | SITE_IS_TARGET;
-	if (!insn_is_jump_class(insn) || insn_op(insn) == JMP_JA || insn_op(insn) == JMP_EXIT)
-		return;
-	if (insn_op(insn) == JMP_CALL)
-		sites[pc + 1].flags |= SITE_PRUNES | SITE_IS_TARGET;
-	if (insn_branches(insn) || insn_calls_function(insn))
-		sites[pc].flags |= SITE_PRUNES;
-	if (turns_loop(insn))
-		sites[pc].flags |= SITE_PRUNES | SITE_TURNS;
-}
-
-void mark_sites(struct model *model)
-{
-	const struct program *program = model->program;
-
-	model->sites = arena_new(model->arena, struct site, program->insns.count + 1);
-	vec_for_each(function, &program->functions)
-		for_each_insn(pc, program, function)
-			mark_site(model, pc);
+		for_each_bit(reg, model->sites[pc].live)
+			origin_mark(model, model->cells[depth][reg].origin, MARK_READ);
+	}
 }
 
 static void leave_checkpoint(struct model *model, struct site *site)
@@ -67,6 +43,7 @@ static void leave_checkpoint(struct model *model, struct site *site)
 		if (cell->type != CELL_UNSET || cell->zeros)
 			cell->origin =
 				origin_add(model, (struct origin){ .from = { cell->origin } });
+	mark_live_registers(model);
 	*checkpoint = (struct checkpoint){ .older = site->checkpoints,
 					   .previous = model->at.checkpoint,
 					   .snapshot = path_save(model),

@@ -141,7 +141,7 @@ void review_paths(struct review *review)
 	model->functions =
 		arena_new(model->arena, struct function_notes, model->program->functions.count);
 	origin_add(model, (struct origin){ .mark = MARK_NEEDED });
-	mark_sites(model);
+	survey_sites(model);
 	add_root(model, (struct path_root){ .kind = ROOT_PROGRAM });
 	for (u32 i = 0; i < model->roots.count; i++) {
 		model->root = model->roots.at[i];
