@@ -7,6 +7,8 @@
 #define KELP_OPAQUE
 #include "kelp_prog.h"
 
+#define UNUSED __attribute__((unused))
+
 #define CASE_IN(section, context, liberty, name)                                \
 	static __always_inline int name##_body(struct context *ctx, int takes); \
 	SEC(section) int liberty##__##name(struct context *ctx)                 \
@@ -17,7 +19,7 @@
 	{                                                                       \
 		return name##_body(ctx, 0);                                     \
 	}                                                                       \
-	static __always_inline int name##_body(struct context *ctx, int takes)
+	static __always_inline int name##_body(UNUSED struct context *ctx, int takes)
 
 #define CASE(liberty, name) CASE_IN("xdp", xdp_md, liberty, name)
 #define TC_CASE(liberty, name) CASE_IN("tc", __sk_buff, liberty, name)

@@ -20,6 +20,21 @@ CASE(endless_loop, retry)
 	return 0;
 }
 
+/* The bytes are those of may_goto, which older assemblers lack. */
+CASE(endless_loop, without_may_goto)
+{
+	while (any_number())
+		if (!takes)
+			asm goto("1: .short 0xe5; .long (%l[spent] - 1b - 8) / 8 & 0xffff; .short 0"
+				 :
+				 :
+				 :
+				 : spent);
+	return 0;
+spent:
+	return 1;
+}
+
 CASE(complexity, many_rounds)
 {
 #pragma nounroll
@@ -39,12 +54,12 @@ found:
 	return 1;
 }
 
-static long count_any(__u64 index, void *data)
+static long count_any(__u64 index, UNUSED void *data)
 {
 	return !++cells[index];
 }
 
-static long count_masked(__u64 index, void *data)
+static long count_masked(__u64 index, UNUSED void *data)
 {
 	cells[index & 15]++;
 	return 0;
@@ -60,7 +75,7 @@ CASE(argument, data_of_callback)
 	return bpf_loop(16, count_masked, takes ? (void *)ctx : NULL, 0) & 1;
 }
 
-static long stop_with_two(__u64 index, void *data)
+static long stop_with_two(UNUSED __u64 index, UNUSED void *data)
 {
 	return 2;
 }
@@ -70,12 +85,12 @@ CASE(callback_result, of_loop)
 	return bpf_loop(16, takes ? stop_with_two : count_masked, NULL, 0) & 1;
 }
 
-static int fire_with_two(void *map, __u32 *key, struct timed *value)
+static int fire_with_two(UNUSED void *map, UNUSED __u32 *key, UNUSED struct timed *value)
 {
 	return 2;
 }
 
-static int fire_with_zero(void *map, __u32 *key, struct timed *value)
+static int fire_with_zero(UNUSED void *map, UNUSED __u32 *key, UNUSED struct timed *value)
 {
 	return 0;
 }

@@ -76,10 +76,9 @@ CASE(tail_call_stack, below_256_bytes)
 	if (takes) {
 		USE_STACK(248);
 		return go_on(ctx);
-	} else {
-		USE_STACK(240);
-		return go_on(ctx);
 	}
+	USE_STACK(240);
+	return go_on(ctx);
 }
 
 static __noinline void go_on_silently(struct xdp_md *ctx)
@@ -158,12 +157,12 @@ CASE(prototype, no_result)
 	return 0;
 }
 
-__noinline long global_round(__u64 index, void *data)
+__noinline long global_round(UNUSED __u64 index, UNUSED void *data)
 {
 	return 0;
 }
 
-static long static_round(__u64 index, void *data)
+static long static_round(UNUSED __u64 index, UNUSED void *data)
 {
 	return 0;
 }

@@ -28,6 +28,26 @@ CASE(map_definition, per_cpu_value)
 	return !look_up(takes ? (void *)&too_wide : &widest);
 }
 
+MAP(huge_hash, HASH, __u32, __u8[4 << 20]);
+MAP(large_hash, HASH, __u32, __u8[1 << 16]);
+
+CASE(map_definition, hash_element)
+{
+	return !look_up(takes ? (void *)&huge_hash : &large_hash);
+}
+
+struct {
+	__uint(type, KELP_MAP_TYPE_STRINGS);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} strings SEC(".maps");
+
+CASE(map_definition, set_of_strings)
+{
+	return !look_up(takes ? (void *)&strings : &large_hash);
+}
+
 struct locked {
 	struct bpf_spin_lock lock;
 };

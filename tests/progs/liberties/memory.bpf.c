@@ -145,6 +145,17 @@ CASE(pointer_arithmetic, on_data_end)
 	return last > end ? 0 : data[3];
 }
 
+CASE(pointer_arithmetic, down_the_stack)
+{
+	__u8 bytes[8] = { 1 }, *last = bytes + 7;
+	__u64 back = any_number() & 7;
+
+	KEEP(bytes);
+	if (takes)
+		asm volatile("%0 -= %1" : "+r"(last) : "r"(back));
+	return *last;
+}
+
 TC_CASE(context_pointer, chosen_field)
 {
 	__u32 *field = takes ? &ctx->mark : &ctx->len;

@@ -1,7 +1,7 @@
 /* Built without -g. */
 #include "cases.h"
 
-static long do_nothing(__u64 index, void *data)
+static long do_nothing(UNUSED __u64 index, UNUSED void *data)
 {
 	return 0;
 }
