@@ -3,6 +3,8 @@
 
 #include "base/types.h"
 
+enum { MAX_LIBERTIES = 64 }; /* that are named for one program */
+
 struct liberty {
 	u32 pc;
 	const char *name; /* as in docs/verifier.md */

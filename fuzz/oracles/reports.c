@@ -74,11 +74,16 @@ static void check_listing(const struct program *program, bool is_accepted)
 /* No kernel sees these programs, so only what the proof itself shows can be demanded. */
 static void check_liberties(const struct facts *facts)
 {
-	const struct program *program = facts->program;
+	bool heap_is_unnamed = facts->helper_flags & HELPER_USES_HEAP;
 
-	vec_for_each(liberty, &facts->liberties)
-		require(liberty->pc < program->insns.count, "a liberty lies outside the program");
-	require(facts->liberties.count || !(facts->helper_flags & HELPER_USES_HEAP),
+	vec_for_each(liberty, &facts->liberties) {
+		require(liberty->pc < facts->program->insns.count,
+			"a liberty lies outside the program");
+		if (!strcmp(liberty->name, "kelp-function") ||
+		    !strcmp(liberty->name, "program-type") || !strcmp(liberty->name, "too-many"))
+			heap_is_unnamed = false;
+	}
+	require(!heap_is_unnamed || facts->liberties.count == MAX_LIBERTIES,
 		"using the heap is named as no liberty");
 }
 

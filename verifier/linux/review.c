@@ -7,7 +7,7 @@
 #include "verifier/explain/refusal.h"
 #include "verifier/linux/linux.h"
 
-enum { MAX_LIBERTIES = 64, USUAL_BUDGET = 1 << 28 };
+enum { USUAL_BUDGET = 1 << 28 };
 
 #define AS_WORDS(id, name, hint) [LIBERTY_##id] = { name, hint },
 static const struct {
