@@ -3,7 +3,7 @@
 # Each target with its share of the time.
 shares=(program=15 assembly=2 elf=3 instructions=2 classic=1 listing=1 expression=1 words=1 capture=1 maps=1
 	skim=1 packet=1 dump=1 flows=1 streams=2 api=1 replies=1 rules=1 list=1 strings=1 sharing=1
-	prefixes=1 saved=2 frozen=2 sequence=1)
+	prefixes=1 saved=2 frozen=2 sequence=1 served=1)
 targets=("${shares[@]%=*}")
 
 # These let AFL++ run on any system as it is, and take up its output folder again.
@@ -24,7 +24,7 @@ make_seeds() {
 		[[ ! -f $file ]] || cp "$file" "$2"
 	done
 	case $1 in
-	program | classic | skim | packet | expression | rules | flows | streams | strings | prefixes | sharing | saved | frozen | sequence | api | replies)
+	program | classic | skim | packet | expression | rules | flows | streams | strings | prefixes | sharing | saved | frozen | sequence | served | api | replies)
 		for n in {1..32}; do "$build/fuzz/kelp-fuzz" noise "$n" >"$2/$n"; done
 		;;
 	assembly)

@@ -31,6 +31,7 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "frozen", fuzz_frozen, show_frozen },
 	{ "sequence", fuzz_sequence, NULL },
 	{ "replies", fuzz_replies, NULL },
+	{ "served", fuzz_served, NULL },
 	{ "api", fuzz_api, NULL },
 	{ 0 },
 };

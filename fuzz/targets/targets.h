@@ -26,7 +26,8 @@ void target_run(const struct fuzz_target *target, const void *bytes, size_t size
 target_fn fuzz_program, fuzz_instructions, fuzz_assembly, fuzz_elf, fuzz_classic, fuzz_classic_text,
 	fuzz_capture, fuzz_skim, fuzz_expression, fuzz_expression_text, fuzz_rules, fuzz_list_file,
 	fuzz_packet, fuzz_map_json, fuzz_map_dump, fuzz_flows, fuzz_streams, fuzz_strings,
-	fuzz_prefixes, fuzz_sharing, fuzz_saved, fuzz_frozen, fuzz_sequence, fuzz_replies, fuzz_api;
+	fuzz_prefixes, fuzz_sharing, fuzz_saved, fuzz_frozen, fuzz_sequence, fuzz_replies,
+	fuzz_served, fuzz_api;
 
 void show_instructions(const u8 *bytes, size_t size, FILE *out);
 void show_assembly(const u8 *bytes, size_t size, FILE *out);

@@ -62,7 +62,7 @@ static void noise_has_no_findings(void **state UNUSED)
 	static const char *const names[] = { "instructions", "classic", "skim",	   "packet",
 					     "flows",	     "strings", "sharing", "replies",
 					     "api",	     "saved",	"frozen",  "prefixes",
-					     "sequence" };
+					     "sequence",     "served" };
 	struct random random = { 1 };
 	u8 bytes[MOST_NOISE];
 
