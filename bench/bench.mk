@@ -47,7 +47,7 @@ RULE_LISTS := $(foreach rules,32 256 2048,$(O)/bench/rule_lists/rules-$(rules).b
 $(RULE_LISTS): $(O)/bench/rule_lists/rules-%.bpf.o: bench/rule_lists/rule_list.bpf.c
 	$(call step,BPF) $(CLANG) $(BPF_FLAGS) -DRULES=$* -MMD -MP -c -o $@ $<
 
-$(O)/bench/verify $(O)/bench/kernel: $(O)/tests/support/kernel.o \
+$(O)/bench/verify $(O)/bench/kernel $(O)/bench/exec: $(O)/tests/support/kernel.o \
 	$(O)/tests/support/kfuncs.o $(ENGINE_OBJS)
 compile-benchmarks bench-kernel bench-scale bench-sharing: $(call bpf-objects,bench/map_progs)
 bench bench-verify: $(RULE_LISTS)
@@ -70,7 +70,7 @@ sample: $(O)/sample.pcap
 $(O)/sample.pcap: $(O)/bench/tools/make_capture
 	$(call step,GEN) $< mixed 100000 >$@
 
-compile-benchmarks bench-captures bench-kernel bench-scale bench-verify: examples
+compile-benchmarks bench-captures bench-exec bench-kernel bench-scale bench-verify: examples
 compile-benchmarks: $(BENCHMARKS:%=$(O)/bench/%) $(O)/kelp
 
 # One after another even under -j, since each needs the machine to itself.

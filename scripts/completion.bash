@@ -15,6 +15,7 @@ _kelp_words() {
 		-y | --linktype) echo EN10MB LINUX_SLL LINUX_SLL2 RAW ;;
 		-Z | --relinquish-privileges) compgen -u ;;
 		--type) echo xdp tc socket raw ;;
+		--liberties) echo name refuse allow ;;
 		--engine) echo jit interp ;;
 		--target) echo x86_64 arm64 ;;
 		esac

@@ -263,9 +263,7 @@ static int report_on(struct loading *l, struct kelp_buffer *liberties)
 	int err = link_bundle(server, l->program, THE_PROGRAM_ALONE, &linkage, &bundle);
 	const struct kelp_source source = bundle_source(l->program, &bundle);
 
-	if (!server->spare && !(options.flags & KELP_IN_PROCESS))
-		server->spare = kelp_spare_start(NULL);
-	options.spare = server->spare;
+	options.spare = server_spare(server);
 	options.flags |= KELP_SHARE_MAPS;
 	err = err   ?:
 		      kelp_report(&source, &options,

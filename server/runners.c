@@ -78,11 +78,16 @@ static int open_handle(struct server *server, struct runner *runner, struct serv
 	options.flags |= KELP_NO_LANES | KELP_NO_FEEDBACK;
 	options.timeout_ms = PATIENCE_MS;
 	options.share_with = server_keeper(server);
+	options.spare = server->spare;
 	if (!err && options.share_with) {
 		runner->kelp = kelp_open(&source, &options, &error);
 		if (!runner->kelp)
 			err = server_say(server, error.code, "%s", error.message);
 	}
+	/* The next one starts while the caller goes on. */
+	kelp_spare_free(server->spare);
+	server->spare = NULL;
+	server_spare(server);
 	reply_release(&bundle);
 	runner->slot_changes = count_slot_changes(server, runner);
 	return options.share_with ? err : -ENOMEM;

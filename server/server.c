@@ -113,6 +113,13 @@ void server_close(struct server *server)
 	free(server);
 }
 
+struct kelp_spare *server_spare(struct server *server)
+{
+	if (!server->spare && !(server->options.kelp.flags & KELP_IN_PROCESS))
+		server->spare = kelp_spare_start(NULL);
+	return server->spare;
+}
+
 int server_say(struct server *server, int result, const char *format, ...)
 {
 	va_list args;

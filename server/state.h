@@ -56,6 +56,9 @@ struct server {
 	u64 test_runs;
 };
 
+/* The worker that verifies programs, until one that runs takes it. NULL if there is none. */
+struct kelp_spare *server_spare(struct server *server);
+
 /* Tells the owner, unless it has heard the same before. Returns @result. */
 int server_say(struct server *server, int result, const char *format, ...) PRINTF_LIKE(3, 4);
 

@@ -63,17 +63,18 @@ enum kind_trait {
 	  .is_a = VALUE_ANY_SOCKET) \
 	X(KERNEL_SOCKET, "kernel_sock", KIND_OF_KERNEL, REGION_MEMORY, \
 	  .noun = "a socket of the kernel's", .resource = RESOURCE_SOCKET, \
-	  .size = sizeof(struct linux_sock), .is_a = VALUE_ANY_SOCKET) \
+	  .size = sizeof(struct linux_sock), .is_a = VALUE_ANY_SOCKET, .has_own_layout = true) \
 	X(CONNECTION, "nf_conn", KIND_OF_KERNEL, REGION_MEMORY, .noun = "a connection", \
 	  .resource = RESOURCE_CONNECTION, .size = sizeof(struct linux_nf_conn), \
-	  .writable = MEMBERS(kelp_connection, mark, mark)) \
+	  .writable = MEMBERS(kelp_connection, mark, mark), .has_own_layout = true) \
 	X(DRAFT, "new_nf_conn", KIND_OF_KERNEL, REGION_MEMORY, \
 	  .noun = "a connection that is not yet inserted", .resource = RESOURCE_CONNECTION, \
 	  .size = sizeof(struct linux_nf_conn), .writable = MEMBERS(kelp_connection, mark, mark), \
-	  .is_a = VALUE_CONNECTION) \
+	  .is_a = VALUE_CONNECTION, .has_own_layout = true) \
 	/* Either of its two tuples. */ \
 	X(OFFLOADED, "flow_offload", KIND_OF_KERNEL, REGION_MEMORY, .noun = "an offloaded flow", \
-	  .size = sizeof(struct linux_flow_offload), .before = sizeof(struct linux_flow_tuple)) \
+	  .size = sizeof(struct linux_flow_offload), .before = sizeof(struct linux_flow_tuple), \
+	  .has_own_layout = true) \
 	/* target: its class */ \
 	X(OBJECT, "object", KIND_ADDRESS | KIND_IN_HEAP | KIND_ONE_OF_MANY, REGION_HEAP) \
 	/* Some of an array. index: 1 for a reference slot */ \
@@ -131,6 +132,7 @@ struct kind_row {
 		*noun; /* for it, or for what it points into; NULL if that depends on the value */
 	u8 traits;     /* enum kind_trait */
 	u8 region;     /* enum region */
+	bool has_own_layout;	/* so only kelp's own CO-RE can find its members */
 	enum resource resource; /* what acquiring one takes */
 	u32 size;		/* of what it points at, unless a call chooses that */
 	u8 before;		/* bytes before that which may be read too */

@@ -65,6 +65,16 @@ static void a_refusal_is_the_log(UNUSED void **state)
 	assert_ends(255, "", "tried.c:5:9: error: reads byte 0 of the packet", EXEC LOAD);
 }
 
+static void a_kernels_own_structure_is_not_misread(UNUSED void **state)
+{
+	compile(HEAD
+		"SEC(\"tc\") int tried(struct __sk_buff *skb)\n{\n"
+		"\tvoid *sk = skb->sk;\n\tint *tcp = sk ? (void *)bpf_skc_to_tcp_sock(sk) : 0;\n"
+		"\treturn tcp ? tcp[1] : 0;\n}\n");
+	assert_int_equal(run_shell("kelp verify tried.o").status, 0);
+	assert_ends(255, "", "which kelp does not lay out as this kernel does", EXEC LOAD);
+}
+
 static void liberties_are_named_or_refused(UNUSED void **state)
 {
 	compile(HEAD "volatile int until;\n"
@@ -105,6 +115,7 @@ int main(void)
 		cmocka_unit_test(a_process_may_outlast_it),
 		cmocka_unit_test(pins_are_private_and_removed),
 		cmocka_unit_test(a_refusal_is_the_log),
+		cmocka_unit_test(a_kernels_own_structure_is_not_misread),
 		cmocka_unit_test(liberties_are_named_or_refused),
 		cmocka_unit_test(printing_goes_to_the_trace_pipe),
 		cmocka_unit_test(a_kernel_function_is_found_by_its_name),

@@ -156,6 +156,8 @@ static void check_by_row(struct proof *proof, const struct extent *extent)
 {
 	const struct kind_row *row = &value_kinds[extent->pointer->kind];
 
+	if (row->has_own_layout && proof->program->object->format == FORMAT_BUNDLE)
+		REFUSE(proof, OTHER_LAYOUT, .extent = extent);
 	check_within(proof, extent, -(s64)row->before, region_size(proof, extent->pointer));
 	if (extent->access->writes && row->traits & KIND_READ_ONLY &&
 	    (extent->begin < row->writable.begin || extent->end > row->writable.end ||

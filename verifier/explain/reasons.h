@@ -54,6 +54,8 @@
 	  "reaches one field of the context on one path, and something else on another", \
 	  "read the field into a variable on each path, before they meet") \
 	X(READ_ONLY, NOTHING, "{extent}, which is read-only", NULL) \
+	X(OTHER_LAYOUT, NOTHING, "{extent}, which kelp does not lay out as this kernel does", \
+	  "kelp run can run it, since it resolves CO-RE itself") \
 	X(MEMBER_MAY_BE_ABSENT, NOTHING, "{extent}, which only a full socket has", \
 	  "read type, protocol, mark and priority from what bpf_sk_fullsock() gives") \
 	X(WRITE_ONLY, NOTHING, "{extent}, which is write-only", NULL) \
