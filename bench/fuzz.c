@@ -6,7 +6,6 @@
 #include <err.h>
 #include <math.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 
 #include "base/clock.h"
 #include "bench/support/commands.h"
@@ -42,7 +41,9 @@ static void read_line(const char *line, const struct fault *fault, struct result
 	const char *file = strstr(line, "/findings/");
 	char *end;
 
-	if (rates) {
+	if (!strncmp(line, "status ", strlen("status "))) {
+		result->status = (int)strtol(line + strlen("status "), NULL, 10);
+	} else if (rates) {
 		result->rate = strtod(rates + strlen("kept; "), &end);
 		result->rate_without_repeats = strtod(end + strcspn(end, "0123456789"), NULL);
 	} else if (lines) {
@@ -55,6 +56,27 @@ static void read_line(const char *line, const struct fault *fault, struct result
 	}
 }
 
+/* Returns what it has printed. */
+static FILE *run_shell(const char *command)
+{
+	FILE *said;
+
+	process_run(&(struct process){ .argv = ARGV("sh", "-c", command), .output = "said" });
+	said = fopen("said", "re");
+	if (!said)
+		err(1, "said");
+	return said;
+}
+
+static bool afl_is_installed(void)
+{
+	FILE *said = run_shell("command -v afl-fuzz || true");
+	const bool is_installed = getc(said) != EOF;
+
+	fclose(said);
+	return is_installed;
+}
+
 static struct result run(const struct fault *fault, bool is_planted)
 {
 	const u64 start = monotonic_ns();
@@ -63,16 +85,15 @@ static struct result run(const struct fault *fault, bool is_planted)
 	FILE *said;
 
 	snprintf(command, sizeof(command),
-		 "rm -rf job; '%s/kelp' fuzz '%s/%s/%.*s.bpf.o' %s -o job --first --time %d 2>&1",
+		 "rm -rf job; '%s/kelp' fuzz '%s/%s/%.*s.bpf.o' %s -o job --first --time %d 2>&1; "
+		 "echo status $?",
 		 BUILD_DIR, BUILD_DIR, is_planted ? "tests/planted" : "examples",
 		 (int)strcspn(fault->name, is_planted ? "" : "-"), fault->name, fault->options,
 		 is_planted ? LIMIT_SECONDS : CLEAN_SECONDS);
-	said = popen(command, "r");
-	if (!said)
-		err(1, "popen");
+	said = run_shell(command);
 	while (fgets(line, sizeof(line), said))
 		read_line(line, fault, &result);
-	result.status = WEXITSTATUS(pclose(said));
+	fclose(said);
 	result.seconds = (double)(monotonic_ns() - start) / 1e9;
 	if (result.status && !(is_planted && result.status == FOUND && result.has_kind))
 		errx(1, "%s: status %d", command, result.status);
@@ -86,11 +107,12 @@ static int compare(const void *a, const void *b)
 
 int main(int argc, char **argv)
 {
-	const bool has_afl = !system("command -v afl-fuzz >/dev/null");
 	double slowest = NAN, least_rate = NAN;
+	bool has_afl;
 
 	setlinebuf(stdout);
 	enter_scratch_folder();
+	has_afl = afl_is_installed();
 	printf("kelp fuzz: seconds to find a fault, in %d runs; then %d s without it\n", ROUNDS,
 	       CLEAN_SECONDS);
 	printf("%-24s %9s %9s %11s %11s %9s\n", "", "median", "slowest", "packets/s", "no repeats",

@@ -122,7 +122,7 @@ static void print_heading(FILE *out, const struct harness *harness, const struct
 	else if (place)
 		fprintf(out, "instruction %u of %s: ", place->instruction, place->program);
 	fprintf(out, "%s: ", finding_kind_names[symptom->kind]);
-	if (symptom->packet < arrivals->count)
+	if (symptom->packet != NO_PACKET)
 		fprintf(out, "packet %u of %u, of %u bytes, ", symptom->packet + 1, arrivals->count,
 			arrivals->frames[symptom->packet]->len);
 	else if (symptom->kind == FOUND_EVENTS)

@@ -7,9 +7,9 @@
 
 static const struct kelp_place *deciding_place(const struct subject *program, u32 outcome)
 {
-	for_each_count(count, program) if (count->kind ==
-					   KELP_COUNT_VERDICTS +
-						   outcome) return &program->places[count->place];
+	for_each_count(count, program)
+		if (count->kind == KELP_COUNT_VERDICTS + outcome)
+			return &program->places[count->place];
 	return NULL;
 }
 
@@ -19,9 +19,9 @@ static const struct kelp_place *looping_place(const struct subject *program)
 	const struct kelp_place *first = NULL;
 	u64 most = 0;
 
-	for_each_count(count, program) most = MAX(most, count->count);
 	for_each_count(count, program)
-	{
+		most = MAX(most, count->count);
+	for_each_count(count, program) {
 		const struct kelp_place *place = &program->places[count->place];
 
 		if (count->count >= most - most / 8 &&
@@ -68,7 +68,7 @@ int symptom_blame(struct harness *harness, struct symptom *symptom)
 	const u32 packet = symptom->packet;
 	int status;
 
-	if (packet == harness->arrivals.count)
+	if (packet == NO_PACKET)
 		return STATUS_DONE;
 	status = subject_rewind(program) ?: run_and_look(harness, symptom, 0, packet);
 	status = status							    ?:
@@ -121,7 +121,7 @@ bool symptom_is_known(const struct harness *harness, const struct symptom *sympt
 	struct finding_name name = symptom_name(symptom);
 	struct symptom blamed = *symptom;
 
-	if (symptom->packet == harness->arrivals.count)
+	if (symptom->packet == NO_PACKET)
 		return is_known(context, &name);
 	if (symptom->kind == FOUND_FUEL) {
 		blamed.place = looping_place(program);
@@ -130,8 +130,7 @@ bool symptom_is_known(const struct harness *harness, const struct symptom *sympt
 	}
 	if (program->packets[symptom->packet].status)
 		return false;
-	for_each_count(count, program)
-	{
+	for_each_count(count, program) {
 		if (count->kind != KELP_COUNT_VERDICTS + symptom->outcome)
 			continue;
 		blamed.place = &program->places[count->place];

@@ -41,5 +41,6 @@ void core_choose(const struct core *core, const struct harness *harness, pid_t a
 	sched_setaffinity(0, sizeof(only), &only);
 	if (afl)
 		sched_setaffinity(afl, sizeof(only), &only);
-	for_each_subject(subject, harness) kelp_pin_worker(subject->kelp, chosen);
+	for_each_subject(subject, harness)
+		kelp_pin_worker(subject->kelp, chosen);
 }

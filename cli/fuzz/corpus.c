@@ -48,8 +48,7 @@ void corpus_offer(struct corpus *corpus, const struct harness *harness, const u8
 
 	if (harness_has_status(harness, ANY_FAILURE) || harness->has_failed_waking)
 		return;
-	for_each_count(count, &harness->subjects[PROGRAM])
-	{
+	for_each_count(count, &harness->subjects[PROGRAM]) {
 		u32 *witness = way_of(count) == NO_WAY ? NULL : &corpus->witnesses[way_of(count)];
 
 		if (!witness || (*witness && (*witness > corpus->member_count ||
@@ -88,8 +87,7 @@ static void load(struct lineup *lineup, u32 number, u64 start_ns)
 
 static void note_ways(struct lineup *lineup)
 {
-	for_each_count(count, &lineup->harness->subjects[PROGRAM])
-	{
+	for_each_count(count, &lineup->harness->subjects[PROGRAM]) {
 		if (way_of(count) == NO_WAY || lineup->is_taken[way_of(count)])
 			continue;
 		lineup->is_taken[way_of(count)] = true;

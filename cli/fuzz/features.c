@@ -36,12 +36,10 @@ bool features_note(struct features *features, const struct harness *harness, u8 
 {
 	bool has_new = false;
 
-	for_each_subject(subject, harness)
-	{
+	for_each_subject(subject, harness) {
 		const u32 first = features->first[subject - harness->subjects];
 
-		for_each_count(count, subject)
-		{
+		for_each_count(count, subject) {
 			const u32 decision = first + count->place * KELP_MAX_OUTCOMES + count->kind;
 			const u32 feature = way_of(count) != NO_WAY ?
 						    first + way_of(count) :

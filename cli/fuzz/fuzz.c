@@ -42,9 +42,10 @@ static int fill_dictionary(struct job *job)
 {
 	int status = STATUS_DONE;
 
-	for_each_subject(subject, &job->harness) status =
-		status ?: constants_from_code(&job->dictionary, subject);
-	for_each_subject(subject, &job->harness) constants_from_data(&job->dictionary, subject);
+	for_each_subject(subject, &job->harness)
+		status = status ?: constants_from_code(&job->dictionary, subject);
+	for_each_subject(subject, &job->harness)
+		constants_from_data(&job->dictionary, subject);
 	return status;
 }
 
@@ -141,10 +142,10 @@ static int run_job(struct job *job, const struct inputs *captures, u64 seconds)
 {
 	struct path afl;
 	u64 start_ns;
-	int status = harness_open(&job->harness, job->args) ?:
-			     seconds			    ? afl_find(&afl) :
-							      STATUS_DONE;
+	int status = harness_open(&job->harness, job->args);
 
+	if (!status && seconds)
+		status = afl_find(&afl);
 	status = status ?: fill_dictionary(job) ?: open_folder(job) ?: watch_start();
 	if (status)
 		return status;

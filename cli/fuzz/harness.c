@@ -124,10 +124,11 @@ int harness_try(struct harness *harness, const struct sequence *sequence)
 	int status = STATUS_DONE;
 
 	arrivals_of(&harness->arrivals, sequence, FIRST_TIME_NS);
-	for_each_subject(subject, harness) status =
-		status ?:
-			 subject_try(subject, &harness->arrivals,
-				     subject == harness->subjects ? UNTIL_OUT_OF_FUEL : TO_THE_END);
+	for_each_subject(subject, harness)
+		status = status ?:
+				  subject_try(subject, &harness->arrivals,
+					      subject == harness->subjects ? UNTIL_OUT_OF_FUEL :
+									     TO_THE_END);
 	return status ?: harness_count_wakings(harness);
 }
 

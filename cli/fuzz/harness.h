@@ -33,12 +33,14 @@ extern const char *const finding_kind_names[FINDING_KIND_COUNT];
 
 enum subject_role { PROGRAM, OTHER_VERSION, EXPRESSION, ROLE_COUNT };
 
+enum { NO_PACKET = MAX_PACKETS };
+
 /* Something wrong in the last trial. */
 struct symptom {
 	enum finding_kind kind;
-	u32 packet;		/* its place among the arrivals, or their count if it is of none */
-	u32 outcome;		/* of that packet, as kelp_outcomes() numbers them */
-	const char *details[2]; /* static, or NULL */
+	u32 packet;			/* its place among the arrivals, or NO_PACKET */
+	u32 outcome;			/* of that packet, as kelp_outcomes() numbers them */
+	const char *details[2];		/* static, or NULL */
 	const struct kelp_place *place; /* NULL until it is known, or if there is none */
 };
 

@@ -6,12 +6,13 @@
 static int keep(struct job *job)
 {
 	const size_t size = sequence_encode(&job->sequence, job->encoded);
+	const int status = folder_keep(&job->folder, "inputs", job->encoded, size);
 
 	job->kept++;
 	corpus_offer(&job->corpus, &job->harness, job->encoded, size);
-	return folder_keep(&job->folder, "inputs", job->encoded, size) ?:
-		       job->afl.pid				       ? STATUS_DONE :
-				      folder_keep(&job->folder, "afl/seeds", job->encoded, size);
+	if (status || job->afl.pid)
+		return status;
+	return folder_keep(&job->folder, "afl/seeds", job->encoded, size);
 }
 
 int job_try(struct job *job, const u8 *bytes, size_t size)

@@ -22,6 +22,8 @@ static void note(struct judging *judging, struct symptom symptom)
 	if (symptom.packet < judging->harness->arrivals.count)
 		symptom.outcome =
 			verdict_classify(&program->scheme, program->verdicts[symptom.packet]);
+	else
+		symptom.packet = NO_PACKET;
 	symptoms->of[symptoms->count++] = symptom;
 }
 
@@ -141,10 +143,10 @@ static void judge_goals(struct judging *judging)
 {
 	const struct subject *program = judging->program;
 
-	for_each_count(count, program) if (count->kind == KELP_COUNT_RUNS &&
-					   judging->harness->is_goal[count->place])
-		note(judging, (struct symptom){ FOUND_REACHED, judging->harness->arrivals.count,
-						.place = &program->places[count->place] });
+	for_each_count(count, program)
+		if (count->kind == KELP_COUNT_RUNS && judging->harness->is_goal[count->place])
+			note(judging, (struct symptom){ FOUND_REACHED, NO_PACKET,
+							.place = &program->places[count->place] });
 }
 
 void symptoms_find(const struct harness *harness, struct symptoms *symptoms)
@@ -165,7 +167,7 @@ void symptoms_find(const struct harness *harness, struct symptoms *symptoms)
 	}
 	judge_versions(&judging, harness->arrivals.count);
 	if (harness->has_failed_waking && !harness_has_status(harness, ANY_FAILURE))
-		note(&judging, (struct symptom){ FOUND_WAKING, .packet = harness->arrivals.count });
+		note(&judging, (struct symptom){ FOUND_WAKING, .packet = NO_PACKET });
 	if (harness->args->option[OPT_REACH])
 		judge_goals(&judging);
 }

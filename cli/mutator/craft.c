@@ -98,7 +98,7 @@ u8 *craft_extension(struct frame *frame, u32 ipv6_at, u8 protocol)
 /* The header at @at counts its words in the half of a byte that @words_at and @shift give. */
 static void add_options(struct frame *frame, u32 at, u32 words_at, u32 shift, const char *options)
 {
-	const u32 words = frame_get(frame, words_at, 1) >> shift & 0xf, more = options[0];
+	const u32 words = frame_get(frame, words_at, 1) >> shift & 0xf, more = (u8)options[0];
 	u8 *room = words && words + more <= MAX_HEADER_WORDS && words_at < at + words * 4 ?
 			   frame_insert(frame, at + words * sizeof(u32), more * sizeof(u32)) :
 			   NULL;

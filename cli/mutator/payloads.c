@@ -53,7 +53,7 @@ static void append_server_name(struct chooser *chooser, struct frame *frame)
 
 static u16 append_client_hello(struct chooser *chooser, struct frame *frame)
 {
-	struct length record, message, extensions;
+	struct length record, message, session, extensions;
 
 	APPEND(frame, "\x16\x03\x01");
 	record = open_length(frame, 2);
@@ -61,7 +61,10 @@ static u16 append_client_hello(struct chooser *chooser, struct frame *frame)
 	message = open_length(frame, 3);
 	APPEND(frame, "\x03\x03");
 	append_random(chooser, frame, 32);
-	APPEND(frame, "\0\0\x02\x13\x01\x01\0"); /* no session, a cipher, no compression */
+	session = open_length(frame, 1);
+	append_random(chooser, frame, 32 * below(chooser, 2));
+	close_length(frame, session);
+	APPEND(frame, "\0\x02\x13\x01\x01\0"); /* a cipher, and no compression */
 	extensions = open_length(frame, 2);
 	APPEND(frame, "\0\x2b\0\x03\x02\x03\x04"); /* supported versions */
 	append_server_name(chooser, frame);

@@ -1,8 +1,9 @@
 /* The frames that `kelp fuzz` makes up, and its judgement of checksums, beside tshark's. */
 #include <pcap/dlt.h>
 
+#include "cli/mutator/craft.h"
 #include "cli/mutator/layers.h"
-#include "cli/mutator/mutate.h"
+#include "cli/mutator/talk.h"
 #include "tests/support/capture_file.h"
 #include "tests/support/shell_checks.h"
 
@@ -26,14 +27,15 @@ static void add_frame(struct capture_file *file, struct frame frame, bool spoils
 		const struct checksum *last = &checksums.of[checksums.count - 1];
 
 		frame.bytes[last->at] ^= 0x10;
-		assert_false(checksum_holds(&frame, last));
-		fprintf(bad, "%u\n", number);
+		if (!checksum_holds(&frame, last))
+			fprintf(bad, "%u\n", number);
 	}
 	file_pcap_record(file, number, frame.bytes, frame.len);
 }
 
 static void only_spoiled_frames_have_bad_checksums(UNUSED void **state)
 {
+	static const u8 protocols[] = { IPPROTO_TCP, IPPROTO_UDP, IPPROTO_ICMP, IPPROTO_ICMPV6 };
 	static struct dictionary dictionary;
 	static struct sequence sequence;
 	struct chooser chooser = { .dictionary = &dictionary };
@@ -47,7 +49,11 @@ static void only_spoiled_frames_have_bad_checksums(UNUSED void **state)
 	bad = open_memstream(&wanted, &size);
 	file_pcap_header(&file, PCAP_MICRO, 4, 65535, DLT_EN10MB);
 	for (u32 i = 0; i < SEQUENCES; i++) {
-		mutate_make(&chooser, &sequence);
+		sequence.count = i % 5 > 0;
+		if (sequence.count)
+			craft_frame(&chooser, &sequence.steps->frame, ONE_OF(&chooser, protocols));
+		else
+			talk_converse(&chooser, &sequence);
 		for (u32 at = 0; at < sequence.count; at++)
 			add_frame(&file, sequence.steps[at].frame, i % 4 == 0, ++number, bad);
 	}

@@ -44,8 +44,8 @@ volatile __u64 rounds;
 
 SEC("kelp/flow") int lingering(struct xdp_md *ctx)
 {
-	while (kelp_next(XDP_PASS))
-		continue;
+	while (ctx)
+		ctx = kelp_next(XDP_PASS);
 	while (++rounds)
 		continue;
 	return XDP_PASS;
