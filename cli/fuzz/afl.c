@@ -257,6 +257,7 @@ int afl_start(struct afl *afl, const char *path, const struct folder *folder,
 	      const struct dictionary *dictionary, u32 map_size)
 {
 	int sockets[2], log, plugin, words, status;
+	void *shared;
 
 	afl->log = folder_path(folder, "afl/log");
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets))
@@ -267,9 +268,13 @@ int afl_start(struct afl *afl, const char *path, const struct folder *folder,
 			   file_of("kelp-mutator", mutator_plugin,
 				   mutator_plugin_end - mutator_plugin);
 	words = plugin < 0 ? -1 : file_of("kelp-dictionary", dictionary, sizeof(*dictionary));
-	status = words < 0 ? report_errno("cannot start afl-fuzz") :
-			     launch(afl, path, folder, map_size,
-				    (int[]){ log, log, sockets[1], plugin, words });
+	shared = words < 0 ? MAP_FAILED :
+			     mmap(NULL, sizeof(*dictionary), PROT_READ | PROT_WRITE, MAP_SHARED,
+				  words, 0);
+	afl->dictionary = shared == MAP_FAILED ? NULL : shared;
+	status = afl->dictionary ? launch(afl, path, folder, map_size,
+					  (int[]){ log, log, sockets[1], plugin, words }) :
+				   report_errno("cannot start afl-fuzz");
 	close(words);
 	close(plugin);
 	close(log);
@@ -290,6 +295,8 @@ void afl_stop(struct afl *afl)
 		close(afl->socket);
 	if (afl->pid)
 		waitpid(afl->pid, NULL, 0);
+	if (afl->dictionary)
+		munmap(afl->dictionary, sizeof(*afl->dictionary));
 	if (afl->map)
 		shmdt(afl->map);
 	if (afl->input)

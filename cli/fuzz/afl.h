@@ -19,8 +19,9 @@ struct afl {
 	pid_t pid, target_pid;
 	struct path log;
 	int socket, control, status;
-	u8 *map;	 /* of features, which is zeroed for each input */
-	const u8 *input; /* its size in 32 bits, and its bytes */
+	struct dictionary *dictionary; /* the plugin's, which may be changed before an answer */
+	u8 *map;		       /* of features, which is zeroed for each input */
+	const u8 *input;	       /* its size in 32 bits, and its bytes */
 };
 
 int afl_find(struct path *path);

@@ -33,9 +33,11 @@ static void add_text(struct dictionary *dictionary, const void *bytes, size_t si
 		dictionary->texts[dictionary->text_count++] = text;
 }
 
-/* Its immediates are words of their own, where an offset ends in a bracket. */
-static void read_instruction(struct dictionary *dictionary, char *text)
+/* Returns its immediate, or 0. That is a word of its own, where an offset ends in a bracket. */
+static u64 read_instruction(struct dictionary *dictionary, char *text)
 {
+	u64 immediate = 0;
+
 	for (char *word; (word = strsep(&text, " \t"));) {
 		const bool is_negative = *word == '-';
 		char *end;
@@ -45,9 +47,12 @@ static void read_instruction(struct dictionary *dictionary, char *text)
 			continue;
 		/* Subtracting is how a range is tested. */
 		add_number(dictionary, magnitude);
-		if (is_negative)
-			add_number(dictionary, magnitude >> 32 ? -magnitude : (u32)-magnitude);
+		immediate = !is_negative    ? magnitude :
+			    magnitude >> 32 ? -magnitude :
+					      (u32)-magnitude;
+		add_number(dictionary, immediate);
 	}
+	return immediate;
 }
 
 /* A run of printable data may go on over several lines. */
@@ -70,39 +75,68 @@ static void read_data(struct dictionary *dictionary, char *list, struct text_tok
 	}
 }
 
-static void read_listing(struct dictionary *dictionary, char *listing)
+/* One program's listing, as it is read beside its places. */
+struct reading {
+	struct dictionary *dictionary;
+	struct subject *subject;
+	size_t place, end;
+	u64 loaded; /* by the instruction before, for a branch that has no room for it */
+};
+
+static void read_code(struct reading *reading, char *line)
+{
+	const struct kelp_place *places = reading->subject->places;
+	const u64 number = strtoull(line, NULL, 10);
+	const bool is_branch = strstr(line, ":\tif "), has_immediate = strstr(line, "0x");
+	const bool is_load = strstr(line, " = ") && !strchr(line, '*');
+	const u64 immediate = read_instruction(reading->dictionary, line);
+
+	while (reading->place + 1 < reading->end &&
+	       places[reading->place + 1].instruction <= number)
+		reading->place++;
+	if (is_branch)
+		reading->subject->compared[reading->place] =
+			has_immediate ? immediate : reading->loaded;
+	reading->loaded = is_load ? immediate : 0;
+}
+
+static void read_listing(struct reading *reading, char *listing)
 {
 	static const char data[] = "\t.byte ";
 	struct text_token text = { 0 };
 
 	for (char *line; (line = strsep(&listing, "\n"));) {
 		if (!strncmp(line, data, strlen(data))) {
-			read_data(dictionary, line + strlen(data), &text);
+			read_data(reading->dictionary, line + strlen(data), &text);
 			continue;
 		}
-		end_text(dictionary, &text);
+		end_text(reading->dictionary, &text);
 		if (isdigit((u8)line[strspn(line, " ")]))
-			read_instruction(dictionary, line);
+			read_code(reading, line);
 	}
 }
 
-int constants_from_code(struct dictionary *dictionary, const struct subject *subject)
+int constants_from_code(struct dictionary *dictionary, struct subject *subject)
 {
+	const struct kelp_place *places = subject->places;
 	struct kelp_options options = subject->options;
 	int status = STATUS_DONE;
 
-	for (size_t i = 0; i < subject->place_count && !status; i++) {
+	subject->compared = must_zero(subject->place_count, sizeof(u64));
+	for (size_t first = 0, end = 0; first < subject->place_count && !status; first = end) {
 		struct kelp_buffer listing;
 		struct kelp_error error;
 
-		if (i && !strcmp(subject->places[i].program, subject->places[i - 1].program))
-			continue;
-		if (i)
-			options.program = subject->places[i].program;
+		while (end < subject->place_count &&
+		       !strcmp(places[end].program, places[first].program))
+			end++;
+		if (first)
+			options.program = places[first].program;
 		if (kelp_report(&subject->source, &options, KELP_REPORT_ASSEMBLY, &listing, &error))
 			status = report_error(&error);
 		else
-			read_listing(dictionary, listing.data);
+			read_listing(&(struct reading){ dictionary, subject, first, .end = end },
+				     listing.data);
 		free(listing.data);
 	}
 	dictionary->code_number_count = dictionary->number_count;

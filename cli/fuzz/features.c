@@ -56,3 +56,23 @@ bool features_note(struct features *features, const struct harness *harness, u8 
 		map[0] = 1;
 	return has_new;
 }
+
+static bool has_gone_both_ways(const u8 *seen, u32 place)
+{
+	return seen[way_of(&(struct kelp_count){ place, KELP_COUNT_JUMPS, 1 })] &&
+	       seen[way_of(&(struct kelp_count){ place, KELP_COUNT_FALLS, 1 })];
+}
+
+void features_list_wanted(const struct features *features, const struct harness *harness,
+			  struct wanted *wanted)
+{
+	wanted->count = 0;
+	for_each_subject(subject, harness) {
+		const u8 *seen = features->seen + features->first[subject - harness->subjects];
+
+		for_each_count(count, subject)
+			if (count->kind == KELP_COUNT_RUNS && subject->compared[count->place] &&
+			    !has_gone_both_ways(seen, count->place) && wanted->count < MAX_WANTED)
+				wanted->numbers[wanted->count++] = subject->compared[count->place];
+	}
+}

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "cli/fuzz/harness.h"
+#include "cli/mutator/dictionary.h"
 
 struct features {
 	u32 count;
@@ -17,6 +18,10 @@ void features_close(struct features *features);
 
 /* Says whether the last trial has a new one. @map is NULL, or zeroed and of the features' count. */
 bool features_note(struct features *features, const struct harness *harness, u8 *map);
+
+/* Comes after that. */
+void features_list_wanted(const struct features *features, const struct harness *harness,
+			  struct wanted *wanted);
 
 /* What `kelp run --coverage` shows of a subject: its places, and the ways of their branches. */
 enum { WAYS_OF_A_PLACE = 3, NO_WAY = UINT32_MAX };

@@ -31,6 +31,8 @@ int job_try(struct job *job, const u8 *bytes, size_t size)
 	job->was_slow = harness_has_status(harness, BIT(KELP_STATUS_OUT_OF_FUEL));
 	if (!job->was_slow && features_note(&job->features, harness, job->afl.map))
 		status = keep(job);
+	if (job->afl.dictionary)
+		features_list_wanted(&job->features, harness, &job->afl.dictionary->wanted);
 	return status ?: findings_judge(&job->findings, harness, &job->folder, &job->sequence);
 }
 

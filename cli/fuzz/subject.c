@@ -127,6 +127,7 @@ void subject_close(struct subject *subject)
 {
 	kelp_close(subject->kelp);
 	maps_release(&subject->maps);
+	free(subject->compared);
 	free((void *)subject->source.bytes);
 }
 

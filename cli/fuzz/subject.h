@@ -35,6 +35,7 @@ struct subject {
 	u8 *memory, *next_room; /* for the packets, with their rooms */
 	const struct kelp_place *places;
 	size_t place_count;
+	u64 *compared; /* by place: the constant that its branch tests, or 0 */
 	u64 packets_run;
 
 	/* By their places among the arrivals. The last digest is of what follows all packets. */

@@ -9,6 +9,8 @@ static u64 any_number(struct chooser *chooser)
 	const u32 count =
 		one_in(chooser, 2) ? dictionary->code_number_count : dictionary->number_count;
 
+	if (dictionary->wanted.count && one_in(chooser, 2))
+		return dictionary->wanted.numbers[below(chooser, dictionary->wanted.count)];
 	if (count && !one_in(chooser, 8))
 		return dictionary->numbers[below(chooser, count)];
 	return BIT(below(chooser, 33)) - below(chooser, 2);

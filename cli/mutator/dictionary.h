@@ -1,10 +1,11 @@
-/* What a program compares packets with. It holds no pointer, since the plugin gets a copy. */
+/* What a program compares packets with. It holds no pointer, since the plugin maps it. */
 #pragma once
 
 #include "base/random.h"
 #include "cli/mutator/sequence.h"
 
 enum { MAX_NUMBERS = 4096, MAX_TEXTS = 512, MAX_TEXT = 255, MAX_ENDPOINTS = 1024 };
+enum { MAX_WANTED = 32 };
 
 struct text_token {
 	u8 size;
@@ -20,7 +21,18 @@ struct endpoints {
 	u8 ports[2][2];
 };
 
+/*
+ * What the last input was compared with, at branches that have only ever gone one way. AFL++
+ * changes one input many times in a row, so these are the constants that the next change most
+ * needs.
+ */
+struct wanted {
+	u32 count;
+	u64 numbers[MAX_WANTED];
+};
+
 struct dictionary {
+	struct wanted wanted;
 	u32 number_count, text_count, endpoint_count;
 	u32 code_number_count; /* the first numbers, which are in instructions */
 	u64 numbers[MAX_NUMBERS];

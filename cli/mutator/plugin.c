@@ -1,13 +1,15 @@
 #include "cli/mutator/plugin.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "cli/mutator/mutate.h"
 
 struct plugin {
 	struct chooser chooser;
-	struct dictionary dictionary;
 	struct sequence sequence, other;
 	u8 encoded[MAX_ENCODED];
 };
@@ -16,19 +18,22 @@ struct plugin {
 struct plugin *afl_custom_init(UNUSED void *afl, unsigned seed)
 {
 	struct plugin *plugin = malloc(sizeof(*plugin));
-	FILE *file = fopen(getenv(DICTIONARY_VARIABLE) ?: "", "re");
+	const int fd = open(getenv(DICTIONARY_VARIABLE) ?: "", O_RDONLY | O_CLOEXEC);
+	const void *dictionary =
+		mmap(NULL, sizeof(struct dictionary), PROT_READ, MAP_SHARED, fd, 0);
 
-	if (!plugin || !file || !fread(&plugin->dictionary, sizeof(plugin->dictionary), 1, file)) {
+	if (!plugin || dictionary == MAP_FAILED) {
 		perror("kelp's dictionary");
 		exit(EXIT_FAILURE);
 	}
-	fclose(file);
-	plugin->chooser = (struct chooser){ { seed }, &plugin->dictionary };
+	close(fd);
+	plugin->chooser = (struct chooser){ { seed }, dictionary };
 	return plugin;
 }
 
 void afl_custom_deinit(struct plugin *plugin)
 {
+	munmap((void *)plugin->chooser.dictionary, sizeof(struct dictionary));
 	free(plugin);
 }
 
