@@ -5,7 +5,7 @@
 #include "engine/served.h"
 #include "runtime/maps/impl.h"
 
-_Static_assert((int)KEPT_MAPS_FOLLOW == TABLE_COUNT, "the system tables lie before them");
+_Static_assert(KEPT_MAPS_FOLLOW == (u32)TABLE_COUNT, "the system tables lie before them");
 
 int serve_map_add(const struct call *call)
 {

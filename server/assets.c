@@ -32,17 +32,6 @@ static struct fd_path path_of(pid_t pid, int fd)
 	return path;
 }
 
-bool array_grow(void *array, u32 count, size_t item_size)
-{
-	void **items = (void **)array, *grown;
-
-	if (count & (count - 1))
-		return true;
-	grown = reallocarray(*items, MAX(2 * (size_t)count, 1), item_size);
-	*items = grown ?: *items;
-	return grown;
-}
-
 static int by_file(const void *left, const void *right)
 {
 	const struct face *a = left, *b = right;

@@ -7,8 +7,7 @@
  */
 #pragma once
 
-#include <stdlib.h>
-
+#include "server/list.h"
 #include "server/server.h"
 
 enum asset_kind { ASSET_TYPES, ASSET_MAP, ASSET_PROGRAM, ASSET_PERF, ASSET_STATS, ASSET_KINDS };
@@ -32,35 +31,6 @@ struct asset {
 	bool is_marked;
 	bool has_limited_descriptors; /* which may not both read and write */
 };
-
-/* Pointers on the heap. Zeroed, it is empty. */
-#define LIST(type)         \
-	struct {           \
-		type **at; \
-		u32 count; \
-	}
-
-#define list_for_each(item, list)                                                              \
-	for (__typeof__(*(list)->at) item, *item##_at = (list)->at;                            \
-	     item##_at && item##_at < (list)->at + (list)->count && (item = *item##_at, true); \
-	     item##_at++)
-
-/* Makes room for one more item after @count. False without memory. */
-bool array_grow(void *array, u32 count, size_t item_size);
-
-#define list_add(list, item)                                               \
-	(array_grow((void *)&(list)->at, (list)->count, sizeof(void *)) && \
-	 ((list)->at[(list)->count++] = (item), true))
-
-#define list_has(list, item)                     \
-	({                                       \
-		bool has_ = false;               \
-		list_for_each(each_, list)       \
-			has_ |= each_ == (item); \
-		has_;                            \
-	})
-
-#define list_include(list, item) (list_has(list, item) || list_add(list, item))
 
 struct asset_class {
 	const char *link; /* in /proc */
@@ -106,7 +76,7 @@ void *asset_from_id(const struct server *server, enum asset_kind kind, u32 id);
 bool asset_is_held(const struct server *server, const struct asset *asset);
 
 /* NULL is allowed. */
-void asset_mark(struct server *server, void *asset);
+void asset_mark(struct server *server, void *given);
 
 /* Frees those that no longer live, or all. Only between calls can it know which. */
 void assets_sweep(struct server *server);

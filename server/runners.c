@@ -235,6 +235,7 @@ static int take_result(struct kelp *kelp, struct test_result *result, struct rep
 {
 	const struct reply *reply = &kelp->reply;
 
+	*result = (struct test_result){ 0 };
 	if (reply->size < sizeof(*result))
 		return handle_distrust(kelp);
 	memcpy(result, reply->bytes, sizeof(*result));

@@ -19,7 +19,7 @@ enum { ARCHITECTURE = AUDIT_ARCH_X86_64, NARROW_BPF = 357, X32_BPF = 0x40000000 
 enum { ARCHITECTURE = AUDIT_ARCH_AARCH64, NARROW_BPF = 386, X32_BPF = -1 };
 #endif
 
-enum { MOST_FOR_A_TRAP = 9 };
+enum { MOST_FOR_A_TRAP = 9, WAIT_KILLABLE_RECV = 1 << 5 }; /* older headers lack that flag */
 
 #define LOAD(member) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, member))
 #define UNLESS(value, skipped) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (u32)(value), 0, skipped)
@@ -72,7 +72,7 @@ static int set_traps(void)
 		listener =
 			syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
 				SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW |
-					SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV,
+					WAIT_KILLABLE_RECV,
 				&(struct sock_fprog){ (u16)(at - code), code });
 	free(code);
 	return (int)listener;
