@@ -27,7 +27,8 @@ bool pointers_add(void *array, u32 *count, const void *item)
 bool pointers_have(const void *pointers, u32 count, const void *item)
 {
 	for (u32 i = 0; i < count; i++)
-		if (!memcmp((const u8 *)pointers + i * sizeof(item), (const void *)&item, sizeof(item)))
+		if (!memcmp((const u8 *)pointers + i * sizeof(item), (const void *)&item,
+			    sizeof(item)))
 			return true;
 	return false;
 }

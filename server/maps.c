@@ -37,8 +37,8 @@ struct kelp *server_keeper(struct server *server)
 	static const struct kelp_interface loopback = { .mtu = 1 << 16 };
 	const struct kelp_source source = server_keeper_source();
 	const struct kelp_options options = {
-		.flags = (server->options.kelp.flags & (KELP_IN_PROCESS | KELP_NO_SPIN)) |
-			 KELP_INTERPRET | KELP_SHARE_MAPS | KELP_NO_FEEDBACK,
+		.flags = (server->options.kelp.flags & KELP_IN_PROCESS) | KELP_INTERPRET |
+			 KELP_SHARE_MAPS | KELP_NO_FEEDBACK,
 		.cpus = server->options.kelp.cpus,
 		.timeout_ms = PATIENCE_MS,
 	};

@@ -123,8 +123,6 @@ static int read_options(struct execution *execution, struct server_options *opti
 					    .context = execution };
 	options->kelp.fuel = DEFAULT_FUEL;
 	options->kelp.flags |= args->option[OPT_COVERAGE] ? KELP_COVER : 0;
-	if (getenv("NS"))
-		options->kelp.flags |= KELP_NO_SPIN;
 	if (!args->operand_count)
 		return report_usage("exec takes a command; see 'kelp exec --help'");
 	status = args_choose(args, OPT_LIBERTIES, policies, &policy)			 ?:

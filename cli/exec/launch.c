@@ -69,11 +69,10 @@ static int set_traps(void)
 		at = put_trap(at, &traps[i]);
 	*at++ = (struct sock_filter)RETURN(SECCOMP_RET_ALLOW);
 	if (!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
-		listener =
-			syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
-				SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW |
-					WAIT_KILLABLE_RECV,
-				&(struct sock_fprog){ (u16)(at - code), code });
+		listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+				   SECCOMP_FILTER_FLAG_NEW_LISTENER |
+					   SECCOMP_FILTER_FLAG_SPEC_ALLOW | WAIT_KILLABLE_RECV,
+				   &(struct sock_fprog){ (u16)(at - code), code });
 	free(code);
 	return (int)listener;
 }
