@@ -18,7 +18,7 @@ enum test_step {
 	TEST_TIMERS /* runs no packet */
 };
 
-/* The reader of one map of events. */
+/* The reader of one map of events. Any other map is only made known to the engine. */
 struct test_reader {
 	u64 map; /* its index */
 	struct ring_reader reader;

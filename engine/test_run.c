@@ -10,7 +10,7 @@
 #include "engine/served.h"
 #include "runtime/maps/impl.h"
 
-enum { STEP_NS = 20 * NS_PER_MS, MOST_RUNS_ON_ONE_TIME = 64 };
+enum { STEP_NS = 20 * NS_PER_MS, TICK_NS = 10000, MOST_RUNS_ON_ONE_TIME = 64 };
 
 struct test {
 	u32 repeats_left, verdict;
@@ -62,7 +62,7 @@ static void tell_of_readers(const struct call *call)
 
 		memcpy(&each, (const u8 *)readers->bytes + at, sizeof(each));
 		map = instance_map_indexed(call->engine->instance, (u32)each.map);
-		if (map)
+		if (map && map_has(map, MAP_OF_EVENTS))
 			ring_set_reader(map, each.reader);
 	}
 }
@@ -74,25 +74,24 @@ static void run_once(struct engine *engine, struct test *test)
 	test->repeats_left = test->packet.status ? 0 : test->repeats_left - 1;
 }
 
-static bool has_many_events(const struct instance *instance)
+static bool goes_on(const struct engine *engine, const struct test *test)
 {
-	return events_bytes(&instance->events) >= BULK_BYTES;
+	return test->repeats_left && events_bytes(&engine->instance->events) < BULK_BYTES;
 }
 
-/* Returns the time that it took. */
+/* Returns the time that it took. Quick runs share one look at the clock. */
 static u64 repeat(struct engine *engine, struct test *test)
 {
 	const u64 start = monotonic_ns();
 	u64 now = start;
 
-	for (u32 runs = 1;
-	     test->repeats_left && now - start < STEP_NS && !has_many_events(engine->instance);
-	     runs = MIN(2 * runs, MOST_RUNS_ON_ONE_TIME)) {
+	for (u32 runs = 1; goes_on(engine, test) && now - start < STEP_NS;) {
 		test->packet.time_ns = now;
-		for (u32 i = 0;
-		     i < runs && test->repeats_left && !has_many_events(engine->instance); i++)
+		for (u32 i = 0; i < runs && goes_on(engine, test); i++)
 			run_once(engine, test);
 		now = monotonic_ns();
+		runs = now - test->packet.time_ns < TICK_NS ? MIN(2 * runs, MOST_RUNS_ON_ONE_TIME) :
+							      1;
 	}
 	return now - start;
 }
@@ -131,6 +130,7 @@ int serve_test_run(const struct call *call)
 		return err;
 	/* The host has taken the events that paused the last step. */
 	atomic_store(engine->instance->pause, 0);
+	engine->instance->timers.keeps_strays = true;
 	tell_of_readers(call);
 	if (call->args->mode != TEST_TIMERS)
 		return report(call, engine->test, repeat(engine, engine->test));

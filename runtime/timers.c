@@ -406,7 +406,8 @@ static bool take_first(struct instance *instance, struct timer_queue *queue, u64
 	firing->value = value_of(firing->map, timer);
 	firing->due = timer->due;
 	firing->callback = find_code(&instance->timers, firing->map, timer->callback);
-	if (!firing->callback.facts && program_is_open(instance->member, timer->program)) {
+	if (!firing->callback.facts &&
+	    (instance->timers.keeps_strays || program_is_open(instance->member, timer->program))) {
 		queue->passed_over = queue->tally->early;
 		return false;
 	}
@@ -477,8 +478,7 @@ u64 timers_next_due(const struct timers *timers)
 	u64 earliest = 0;
 
 	for (const struct timer_queue *queue = &timers->own; queue; queue = queue->next)
-		if (queue->is_served)
-			earliest = MAX(earliest, LOAD_ONCE(queue->tally->early));
+		earliest = MAX(earliest, LOAD_ONCE(queue->tally->early));
 	return earliest ? MAX(~earliest, 1) : 0;
 }
 

@@ -26,6 +26,7 @@ struct timers {
 	u64 gap_fuel;		 /* spent since the last packet */
 	struct timer_code *code; /* of the callbacks; any other is interpreted */
 	u32 code_count;
+	bool keeps_strays; /* shared ones whose program has closed, since it may open again */
 	u64 fired, failed, overruns;
 };
 
@@ -53,7 +54,7 @@ void timers_watch(struct timers *timers, struct timer_queue *queue);
 
 void timers_unwatch(struct timers *timers, const struct timer_queue *queue);
 
-/* When the first that this run may fire is due, or 0. */
+/* When the first in this run's maps is due, or 0. */
 u64 timers_next_due(const struct timers *timers);
 
 /* Fires what is due by @now, as if a packet had come. */

@@ -66,7 +66,17 @@ const struct face *face_of(const struct server *server, pid_t pid, int fd)
 	found = (struct face *const *)tfind(&(struct face){ status.st_dev, status.st_ino, NULL },
 					    &server->assets.faces, by_file);
 	errno = EINVAL;
-	return found ? *found : NULL;
+	return found && (*found)->asset->openings ? *found : NULL;
+}
+
+enum descriptor_guess descriptor_guess(pid_t pid, int fd)
+{
+	static const char file[] = "/memfd:anon_inode:", pipe[] = "pipe:";
+	char link[sizeof(file)] = "";
+
+	if (readlink(path_of(pid, fd).text, link, sizeof(link) - 1) > 0 && !strcmp(link, file))
+		return GUESS_FILE;
+	return strncmp(link, pipe, strlen(pipe)) ? GUESS_OTHER : GUESS_PIPE;
 }
 
 void *asset_of(const struct server *server, const struct caller *caller, int fd,
@@ -203,6 +213,9 @@ static void free_all_unmarked(struct server *server)
 void assets_sweep(struct server *server)
 {
 	pins_forget_removed(&server->pins);
+	list_for_each(pin, &server->pins.all)
+		asset_mark(server, pin->face.asset);
+	timers_mark_programs(server);
 	for (enum asset_kind kind = 0; kind < ASSET_KINDS; kind++)
 		list_for_each(asset, &server->assets.of[kind])
 			if (!asset->is_marked && asset_is_held(server, asset))

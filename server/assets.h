@@ -26,9 +26,9 @@ struct asset {
 	u32 id;
 	int fd;
 	struct face face;
-	u64 openings;
+	u64 openings;	       /* 0 until it is whole */
 	struct stream *stream; /* of a ring buffer or a perf event */
-	bool is_marked;
+	bool is_marked, was_pinned;
 	bool has_limited_descriptors; /* which may not both read and write */
 };
 
@@ -43,7 +43,7 @@ extern const struct asset_class types_class, map_class, program_class, perf_clas
 
 struct assets {
 	LIST(struct asset) of[ASSET_KINDS]; /* in the order of their ids */
-	u32 last_id[ASSET_KINDS];
+	u32 last_id[ASSET_KINDS], last_listed[ASSET_KINDS];
 	void *faces; /* for tsearch() */
 	u32 made_since_sweep;
 	u64 swept_at;

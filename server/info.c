@@ -21,12 +21,16 @@ static enum asset_kind kind_asked(const struct bpf_call *call)
 
 long info_next_id(struct bpf_call *call)
 {
+	u32 *listed = &call->server->assets.last_listed[kind_asked(call)];
 	const struct asset *asset;
 
 	if (call->attr.start_id >= INT32_MAX)
 		return -EINVAL;
-	assets_sweep(call->server);
+	/* A listing sweeps only as it starts. */
+	if (!call->attr.start_id || call->attr.start_id != *listed)
+		assets_sweep(call->server);
 	asset = asset_from_id(call->server, kind_asked(call), call->attr.start_id + 1);
+	*listed = asset ? asset->id : 0;
 	return asset ? ANSWER(call, next_id, asset->id) : -ENOENT;
 }
 

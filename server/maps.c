@@ -215,7 +215,7 @@ static int make_room(struct server *server, struct served_map *map)
 		return 0;
 	err = keep(server, map);
 	if (!err && map_has_trait(map, MAP_OF_RECORDS))
-		err = ring_stream_create(&map->asset, shape->max_entries);
+		err = ring_stream_create(server, &map->asset, shape->max_entries);
 	if (!err && shape->flags & BPF_F_MMAPABLE && shape->lock_offset < 0 &&
 	    shape->timer_offset < 0)
 		err = mirror_create(map);
@@ -232,9 +232,6 @@ long map_create_asked(struct bpf_call *call)
 	if (!access || !name_is_valid(attr->map_name) || attr->map_ifindex ||
 	    attr->btf_vmlinux_value_type_id || attr->map_extra > UINT32_MAX)
 		return -EINVAL;
-	/* So that the maps which a caller has closed leave room for this one. */
-	if ((u64)attr->max_entries * (attr->key_size + (u64)attr->value_size) > BULK_BYTES)
-		assets_sweep(call->server);
 	map = asset_create(call->server, ASSET_MAP);
 	if (!map)
 		return -errno;

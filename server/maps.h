@@ -27,9 +27,9 @@ struct mirror {
 
 /* Where the last walk by keys has come to. */
 struct walk {
-	u8 *keys; /* the last that was given; in a trie, all of them in order */
+	u8 *keys; /* the last that was asked about and its successor; in a trie, all in order */
 	u32 count;
-	u64 cursor;
+	u64 cursors[2]; /* after those two */
 };
 
 struct served_map {
@@ -103,8 +103,8 @@ void walk_forget(struct served_map *map);
 /* The key after @key, or the first for NULL. */
 int walk_next(struct server *server, struct served_map *map, const void *key, void *next);
 
-/* These come after a change to the keys. */
-void walk_note_change(struct served_map *map);
+/* These come after a change to the keys. @stored is NULL for one that is not known. */
+void walk_note_change(struct served_map *map, const struct kelp_elements *stored);
 void walk_note_deletion(struct served_map *map, const void *key);
 
 /* Program arrays and perf event arrays. */

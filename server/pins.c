@@ -124,6 +124,7 @@ static int create(struct pins *pins, const char *found, struct asset *asset)
 	pin->fd = open(found, O_RDONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
 	if (pin->fd < 0 || fstat(pin->fd, &status))
 		return -errno;
+	asset->was_pinned = true;
 	pin->face = (struct face){ status.st_dev, status.st_ino, asset };
 	return 0;
 }
@@ -174,6 +175,8 @@ static bool has_name(const struct pin *pin)
 
 bool pins_hold(const struct pins *pins, const struct asset *asset)
 {
+	if (!asset->was_pinned)
+		return false;
 	list_for_each(pin, &pins->all)
 		if (pin->face.asset == asset && has_name(pin))
 			return true;

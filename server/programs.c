@@ -165,7 +165,7 @@ static int name_symbol(struct loading *l, u32 pc, bool is_in_module)
 
 static int name_references(struct loading *l)
 {
-	const struct served_program *program = l->program;
+	struct served_program *program = l->program;
 	const u32 count = program->record.insn_count;
 	int err = 0;
 
@@ -173,6 +173,8 @@ static int name_references(struct loading *l)
 		struct insn *insn = &program->insns[pc];
 		const bool is_wide = insn->code == CODE_WIDE && pc + 1 < count;
 
+		program->sets_callbacks |=
+			insn_calls_helper(*insn) && insn->imm == BPF_FUNC_timer_set_callback;
 		if (is_wide &&
 		    (insn->src == BPF_PSEUDO_MAP_FD || insn->src == BPF_PSEUDO_MAP_VALUE ||
 		     insn->src == BPF_PSEUDO_MAP_IDX || insn->src == BPF_PSEUDO_MAP_IDX_VALUE))
@@ -295,7 +297,6 @@ static int verify(struct loading *l)
 	struct kelp_buffer liberties = { 0 };
 	int err;
 
-	server->options.hooks->be_slow(server->options.context);
 	err = report_on(l, &liberties) ?: heed_liberties(l, liberties.data, liberties.size);
 	free(liberties.data);
 	if (l->error.kind == KELP_ERROR_SYSTEM)

@@ -18,6 +18,7 @@ struct served_program {
 	u64 load_time;
 	u32 uid;
 	u64 runs, run_time_ns;
+	bool sets_callbacks, may_have_timers; /* the second once it has had a handle that ran */
 };
 
 /* Its function's name, which is not cut short as its own is. */
@@ -52,7 +53,6 @@ struct runner {
 	/* The maps that it can reach, with inner ones after those of its linkage. */
 	LIST(struct served_map) reached;
 	u64 inner_changes; /* the server's, when those were listed */
-	u64 next_timer;
 };
 
 /* NULL with errno set, once the reason has been told. */
@@ -64,3 +64,6 @@ struct runner *runner_for(struct server *server, struct served_program *program)
  */
 int runner_step(struct server *server, struct runner *runner, enum test_step step, struct span run,
 		struct test_result *result, struct reply *packet);
+
+/* Comes after each step, with when the first timer in the @runner's maps is due, or 0. */
+void timers_note(struct server *server, const struct runner *runner, u64 due);

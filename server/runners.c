@@ -48,14 +48,6 @@ void runners_forget_unmarked(struct server *server)
 			destroy(server, take_out(server, at));
 }
 
-/* One with a timer has to stay, since no other may have its callback. */
-static void make_room(struct server *server)
-{
-	for (u32 at = 0; server->runners.count >= MOST_RUNNERS && at < server->runners.count; at++)
-		if (!server->runners.at[at]->next_timer)
-			destroy(server, take_out(server, at));
-}
-
 static u64 count_slot_changes(const struct server *server, const struct runner *runner)
 {
 	u64 changes = 0;
@@ -128,8 +120,8 @@ static struct runner *open_runner(struct server *server, struct served_program *
 
 	if (!runner)
 		return NULL;
-	server->options.hooks->be_slow(server->options.context);
-	make_room(server);
+	if (server->runners.count == MOST_RUNNERS)
+		destroy(server, take_out(server, 0));
 	err = open_handle(server, runner, program) ?: list_reached(server, runner);
 	if (!err)
 		return runner;
@@ -176,12 +168,13 @@ static int prepare_map(struct server *server, const struct runner *runner, u32 a
 				    (struct ring_reader){ .is_there = !!perf_of(map) },
 	};
 
-	walk_note_change(map);
+	walk_note_change(map, NULL);
 	if (map->mirror.mapped)
 		return mirror_push(server,
 				   is_declared && !map->is_frozen ? runner->kelp : server->keeper,
 				   map);
-	return map_has_trait(map, MAP_OF_EVENTS) ?
+	/* An engine knows of an inner map's timers only once it has met that map. */
+	return map_has_trait(map, MAP_OF_EVENTS) || shape_of_map(map)->timer_offset >= 0 ?
 		       reply_add(readers, &reader, sizeof(reader), NULL) :
 		       0;
 }
@@ -258,29 +251,14 @@ int runner_step(struct server *server, struct runner *runner, enum test_step ste
 	for (u32 at = 0; !err && at < runner->reached.count; at++)
 		err = prepare_map(server, runner, at, &readers);
 	request.keys = (struct span){ readers.bytes, readers.size };
+	server->at_work = runner->kelp;
 	err = err					 ?:
 		      handle_ask(runner->kelp, &request) ?:
 							   take_result(runner->kelp, result, packet);
+	server->at_work = NULL;
 	reply_release(&readers);
-	runner->next_timer = err ? 0 : result->next_timer;
+	if (!err)
+		timers_note(server, runner, result->next_timer);
 	return server_explain(server, runner->kelp,
 			      err ?: pass_on(server, runner, result->has_events));
-}
-
-u64 runners_fire_timers(struct server *server)
-{
-	u64 next = 0;
-
-	list_for_each(runner, &server->runners) {
-		struct reply packet = { 0 };
-		struct test_result result;
-
-		if (runner->next_timer && runner->next_timer <= monotonic_ns())
-			runner_step(server, runner, TEST_TIMERS, (struct span){ 0 }, &result,
-				    &packet);
-		reply_release(&packet);
-		if (runner->next_timer && (!next || runner->next_timer < next))
-			next = runner->next_timer;
-	}
-	return next;
 }

@@ -45,9 +45,8 @@ struct traced_run {
 struct server_hooks {
 	void (*say)(void *context, const char *message);
 	void (*print)(void *context, const char *text, size_t size); /* for bpf_printk */
-	void (*be_slow)(void *context); /* the call that is under way will take a while */
-	void (*close_handle)(void *context, struct kelp *kelp); /* comes just before that */
-	bool (*wants_trace)(void *context, u64 run);		/* test runs count from 1 */
+	void (*close_handle)(void *context, struct kelp *kelp);	     /* comes just before that */
+	bool (*wants_trace)(void *context, u64 run);		     /* test runs count from 1 */
 	void (*show_trace)(void *context, const struct traced_run *run);
 };
 
@@ -75,6 +74,10 @@ struct kelp_source server_keeper_source(void);
 /* Fires timers and frees what is closed. Returns the milliseconds until it should again, or -1. */
 int server_attend(struct server *server);
 
+/* Ends a slow program. Another thread may call it, until the call that is under way has returned.
+ */
+void server_interrupt(struct server *server);
+
 long server_bpf(struct server *server, const struct caller *caller, u32 command, u64 attr,
 		u32 size);
 
@@ -87,9 +90,17 @@ enum { SERVER_PASSES = 1 };
 
 int server_mmap(struct server *server, const struct caller *caller, int fd, u64 offset, u64 size,
 		bool is_writable);
-int server_epoll_ctl(struct server *server, const struct caller *caller, int fd);
-int server_epoll_wait(struct server *server);
+int server_make_pollable(struct server *server, const struct caller *caller, int fd);
 int server_perf_ioctl(struct server *server, const struct caller *caller, int fd, u32 request);
+
+/* Before a caller polls: those that it has read to their end are then not readable. */
+bool server_has_streams(const struct server *server);
+void server_settle_streams(struct server *server);
+
+/* Any thread may ask whether a descriptor looks like an asset's file, or like a stream's pipe. */
+enum descriptor_guess { GUESS_OTHER, GUESS_FILE, GUESS_PIPE };
+
+enum descriptor_guess descriptor_guess(pid_t pid, int fd);
 
 /* For any other way to attach the caller's @fd @to something. */
 int server_attach(struct server *server, const struct caller *caller, int fd, const char *to);

@@ -54,6 +54,10 @@ struct server {
 	struct types kernel; /* empty until a program names a symbol */
 	u64 inner_changes;   /* grows when a map first goes into a slot */
 	u64 test_runs;
+	u64 next_timer; /* when one may be due, or 0 */
+	u32 stream_count;
+	bool will_try_again;	      /* if the call finds no room, so that is not told */
+	struct kelp *_Atomic at_work; /* the handle that runs a program, or NULL */
 };
 
 /* The worker that verifies programs, until one that runs takes it. NULL if there is none. */
@@ -92,8 +96,11 @@ const char *kernel_symbol(struct server *server, u32 id);
 /* Closes the handles that have a program or a map which is about to go. */
 void runners_forget_unmarked(struct server *server);
 
-/* Returns when a timer is next due, or 0. */
-u64 runners_fire_timers(struct server *server);
+/* Fires those that are due. */
+void timers_attend(struct server *server);
+
+/* As in Linux, a timer holds the program that has its callback. */
+void timers_mark_programs(struct server *server);
 
 typedef long bpf_command(struct bpf_call *call);
 

@@ -210,7 +210,7 @@ int store_write(const struct bpf_call *call, struct served_map *map, struct kelp
 	later = to_keeper(call, map, &kept);
 	err = kelp_map_write(server->keeper, map->name.text, &kept, (enum kelp_update)flags);
 	elements->count = kept.count;
-	walk_note_change(map);
+	walk_note_change(map, elements);
 	return server_explain(server, server->keeper, err) ?: later;
 }
 

@@ -1,6 +1,7 @@
 #include "server/streams.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -20,12 +21,13 @@ u8 *asset_map_file(const struct asset *asset, size_t size)
 	return memory == MAP_FAILED ? NULL : memory;
 }
 
-static int create(struct asset *asset)
+static int create(struct server *server, struct asset *asset)
 {
 	asset->stream = malloc(sizeof(*asset->stream));
 	if (!asset->stream)
 		return -ENOMEM;
 	*asset->stream = (struct stream){ .bell = { -1, -1 } };
+	server->stream_count++;
 	return 0;
 }
 
@@ -43,10 +45,10 @@ static int lay_out(struct asset *asset, size_t size, size_t data_offset, u64 dat
 }
 
 /* Linux maps the data twice in a row, so that no record wraps. Here it is written twice. */
-int ring_stream_create(struct asset *map, u32 size)
+int ring_stream_create(struct server *server, struct asset *map, u32 size)
 {
 	const size_t page = (size_t)getpagesize();
-	const int err = create(map) ?: lay_out(map, 2 * (page + size), 2 * page, size);
+	const int err = create(server, map) ?: lay_out(map, 2 * (page + size), 2 * page, size);
 
 	if (err)
 		return err;
@@ -66,6 +68,7 @@ void stream_destroy(struct server *server, struct stream *stream)
 {
 	if (!stream)
 		return;
+	server->stream_count--;
 	stop_ringing(server, stream);
 	if (stream->bell[0] >= 0) {
 		face_remove(server, &stream->bell_face);
@@ -113,7 +116,7 @@ static void ring(struct server *server, struct stream *stream)
 }
 
 /* A reader takes records with no call, so its bell is stopped only when it comes to wait. */
-int server_epoll_wait(struct server *server)
+void server_settle_streams(struct server *server)
 {
 	for (u32 i = server->ringing.count; i--;) {
 		const struct stream *stream = server->ringing.at[i];
@@ -123,12 +126,33 @@ int server_epoll_wait(struct server *server)
 		silence(stream);
 		stop_ringing(server, stream);
 	}
-	return SERVER_PASSES;
 }
 
-int server_epoll_ctl(struct server *server, const struct caller *caller, int fd)
+bool server_has_streams(const struct server *server)
 {
-	const struct face *face = server->assets.faces ? face_of(server, caller->pid, fd) : NULL;
+	return server->stream_count;
+}
+
+/* The thread may end before its descriptor does. */
+static pid_t process_of(pid_t thread)
+{
+	char line[256];
+	FILE *status;
+
+	snprintf(line, sizeof(line), "/proc/%d/status", thread);
+	status = fopen(line, "re");
+	if (!status)
+		return thread;
+	while (fgets(line, sizeof(line), status))
+		if (!strncmp(line, "Tgid:", strlen("Tgid:")))
+			thread = (pid_t)strtol(line + strlen("Tgid:"), NULL, 10);
+	fclose(status);
+	return thread;
+}
+
+int server_make_pollable(struct server *server, const struct caller *caller, int fd)
+{
+	const struct face *face = server->stream_count ? face_of(server, caller->pid, fd) : NULL;
 	struct stream *stream = face ? face->asset->stream : NULL;
 	int err = 0;
 
@@ -140,7 +164,7 @@ int server_epoll_ctl(struct server *server, const struct caller *caller, int fd)
 		err = face_add(server, &stream->bell_face, face->asset, stream->bell[0]);
 		ring(server, stream);
 	}
-	stream->poller = caller->pid;
+	stream->poller = process_of(caller->pid);
 	stream->poller_fd = fd;
 	err = err ?: caller->give(caller, stream->bell[0], fd);
 	return err < 0 ? err : SERVER_PASSES;
@@ -276,7 +300,8 @@ int server_perf_open(struct server *server, const struct caller *caller,
 		return -errno;
 	perf->has_times = attr->sample_type & PERF_SAMPLE_TIME;
 	perf->is_enabled = !attr->disabled;
-	return create(&perf->asset) ?: asset_give(caller, &perf->asset, MAY_DO_ALL, ANY_NUMBER);
+	return create(server, &perf->asset) ?:
+		       asset_give(caller, &perf->asset, MAY_DO_ALL, ANY_NUMBER);
 }
 
 int server_perf_ioctl(struct server *server, const struct caller *caller, int fd, u32 request)

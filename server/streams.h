@@ -31,7 +31,7 @@ struct perf {
 	u64 lost; /* since the last sample that fitted */
 };
 
-int ring_stream_create(struct asset *map, u32 size);
+int ring_stream_create(struct server *server, struct asset *map, u32 size);
 void stream_destroy(struct server *server, struct stream *stream); /* NULL is allowed */
 
 /* Whether a caller has its bell. NULL is allowed. */

@@ -61,9 +61,9 @@ static int prepare_frame(const struct testing *t)
 	if (test->flags & BPF_F_TEST_XDP_LIVE_FRAMES)
 		return server_say(t->call->server, -EOPNOTSUPP,
 				  "a test run cannot send live frames, since kelp sends nothing");
-	if (test->flags || given->data_meta || given->data_end > test->data_size_in ||
-	    meta > given->data_end || meta % sizeof(u32) || meta > XDP_HEADROOM ||
-	    given->egress_ifindex ||
+	if (test->flags || given->data_meta ||
+	    (test->ctx_in && given->data_end != test->data_size_in) || meta > given->data_end ||
+	    meta % sizeof(u32) || meta > XDP_HEADROOM || given->egress_ifindex ||
 	    (given->rx_queue_index && given->ingress_ifindex <= LOOPBACK) ||
 	    test->data_size_in < meta + ETH_HLEN)
 		return -EINVAL;
@@ -117,15 +117,14 @@ static u32 hidden_bytes(const struct testing *t)
 static int prepare_socket_buffer(const struct testing *t)
 {
 	const u32 size = t->call->attr.test.data_size_in, hidden = hidden_bytes(t);
-	struct __sk_buff given = t->context.skb, *skb = &t->run->packet.skb;
+	const struct __sk_buff *given = &t->context.skb;
+	struct __sk_buff *skb = &t->run->packet.skb;
 	u8 *frame = (u8 *)(t->run + 1);
 
-	if (t->call->attr.test.flags & ~(u32)F_SKB_CHECKSUM_COMPLETE || size < ETH_HLEN ||
-	    given.data_end > size)
+	if (t->call->attr.test.flags & ~(u32)F_SKB_CHECKSUM_COMPLETE || size < ETH_HLEN)
 		return -EINVAL;
-	given.data_end = 0;
-	copy_settable(skb, &given);
-	if (memcmp(skb, &given, sizeof(given)) != 0 || skb->gso_segs > UINT16_MAX ||
+	copy_settable(skb, given);
+	if (memcmp(skb, given, sizeof(*given)) != 0 || skb->gso_segs > UINT16_MAX ||
 	    (skb->wire_len && (skb->wire_len < size - hidden || skb->wire_len > MAX_GSO_BYTES)))
 		return -EINVAL;
 	skb->len = t->run->packet.size = size - hidden;
@@ -168,7 +167,6 @@ static int repeat(struct testing *t, struct runner *runner)
 		t->elapsed_ns += t->result.elapsed_ns;
 		if (err || !t->result.repeats_left)
 			return err;
-		server->options.hooks->be_slow(server->options.context);
 		if (!t->call->caller->still_waits(t->call->caller))
 			return -EINTR;
 	}
@@ -222,6 +220,8 @@ static int run(struct testing *t)
 	err = server->options.hooks->wants_trace(server->options.context, ++server->test_runs) ?
 		      repeat_with_trace(t, runner) :
 		      repeat(t, runner);
+	if (!err && t->result.status && !t->call->caller->still_waits(t->call->caller))
+		return -EINTR;
 	if (!err && t->result.status)
 		return server_say(server, -ETIME, "program '%s' has %s", program_title(t->program),
 				  t->result.status == KELP_STATUS_GUARD ?

@@ -12,12 +12,6 @@ void walk_forget(struct served_map *map)
 	map->walk = (struct walk){ 0 };
 }
 
-void walk_note_change(struct served_map *map)
-{
-	if (is_trie(map))
-		walk_forget(map);
-}
-
 static int next_index(const struct served_map *map, const void *key, void *next)
 {
 	const u32 count = shape_of_map(map)->max_entries;
@@ -97,6 +91,17 @@ static const u8 *end_of_prefixes(const struct served_map *map)
 	return map->walk.keys + (size_t)map->walk.count * shape_of_map(map)->key_size;
 }
 
+void walk_note_change(struct served_map *map, const struct kelp_elements *stored)
+{
+	if (!is_trie(map))
+		return;
+	for (size_t i = 0; stored && i < stored->count; i++)
+		if (!find_prefix(map, (const u8 *)stored->keys + i * stored->key_size))
+			stored = NULL;
+	if (!stored)
+		walk_forget(map);
+}
+
 void walk_note_deletion(struct served_map *map, const void *key)
 {
 	const size_t size = shape_of_map(map)->key_size;
@@ -159,23 +164,42 @@ static int seek(struct server *server, struct served_map *map, const void *key, 
 	return err == -ENOENT ? 0 : err;
 }
 
-/* Unlike in Linux, a walk goes on from its last key even if that has been deleted. */
+static int remember(struct walk *walk, size_t size, const void *key, const void *next)
+{
+	walk->keys = walk->keys ?: malloc(2 * size);
+	if (!walk->keys)
+		return -ENOMEM;
+	memcpy(walk->keys, key ?: next, size);
+	memcpy(walk->keys + size, next, size);
+	return 0;
+}
+
+/* Unlike in Linux, a walk goes on from either of its last two keys even if that has been deleted.
+ */
 static int next_hashed(struct server *server, struct served_map *map, const void *key, void *next)
 {
 	const size_t size = shape_of_map(map)->key_size;
 	struct walk *walk = &map->walk;
-	const bool goes_on = key && walk->keys && !memcmp(walk->keys, key, size);
-	u64 cursor = goes_on ? walk->cursor : 0;
-	int err = key && !goes_on ? seek(server, map, key, &cursor) : 0;
 	struct kelp_elements one;
+	u64 start = 0, cursor;
+	int err = 0;
 
+	if (key && walk->keys && !memcmp(walk->keys + size, key, size))
+		start = walk->cursors[1];
+	else if (key && walk->keys && !memcmp(walk->keys, key, size))
+		start = walk->cursors[0];
+	else if (key)
+		err = seek(server, map, key, &start);
 	if (err || !elements_create(server, map, 1, &one))
 		return err ?: -ENOMEM;
-	err = store_read(server, map, &cursor, &one) ?: one.count ? 0 : -ENOENT;
+	cursor = start;
+	err = store_read(server, map, &cursor, &one) ?:
+		      one.count			     ? remember(walk, size, key, one.keys) :
+						       -ENOENT;
 	if (!err) {
 		memcpy(next, one.keys, size);
-		SWAP(*(u8 **)&one.keys, walk->keys);
-		walk->cursor = cursor;
+		walk->cursors[0] = start;
+		walk->cursors[1] = cursor;
 	}
 	elements_release(&one);
 	return err;

@@ -1,12 +1,7 @@
 /* `kelp exec`: its options, what it does with what the server tells it, and its end. */
-#include <poll.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
-#include <sys/sysinfo.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "cli/commands.h"
 #include "cli/coverage/coverage.h"
@@ -25,7 +20,6 @@
 struct execution {
 	const struct args *args;
 	struct launch launch;
-	struct listener listener;
 	struct coverage coverage;
 	struct trace_list traced;
 	struct text_file printed;
@@ -50,11 +44,6 @@ static void print(void *context, const char *text, size_t size)
 		putc('\n', out);
 	fflush(out);
 	free(line);
-}
-
-static void be_slow(void *context)
-{
-	listener_relieve(&((struct execution *)context)->listener);
 }
 
 static void close_handle(void *context, struct kelp *kelp)
@@ -107,8 +96,8 @@ static int count_cpus(u32 *cpus)
 
 static int read_options(struct execution *execution, struct server_options *options)
 {
-	static const struct server_hooks hooks = { say,		 print,	      be_slow,
-						   close_handle, wants_trace, show_trace };
+	static const struct server_hooks hooks = { say, print, close_handle, wants_trace,
+						   show_trace };
 	static const struct choice policies[] = { { "name", LIBERTIES_NAMED },
 						  { "refuse", LIBERTIES_REFUSED },
 						  { "allow", LIBERTIES_ALLOWED },
@@ -150,58 +139,6 @@ static int open_outputs(struct execution *execution)
 	return status ?: text_file_open(&execution->printed);
 }
 
-/* Returns the command's status once it has ended, and otherwise -1. */
-static int heed_signal(const struct execution *execution, int signals)
-{
-	struct signalfd_siginfo signal;
-	int state, status = -1;
-
-	if (read(signals, &signal, sizeof(signal)) != sizeof(signal))
-		return -1;
-	/* The terminal sends its own to the command as well. */
-	if (signal.ssi_signo != SIGCHLD && signal.ssi_code != SI_KERNEL)
-		kill(execution->launch.pid, (int)signal.ssi_signo);
-	for (pid_t pid; (pid = waitpid(-1, &state, WNOHANG)) > 0;)
-		if (pid == execution->launch.pid)
-			status = WIFEXITED(state) ? WEXITSTATUS(state) :
-						    STATUS_SIGNAL + WTERMSIG(state);
-	return status;
-}
-
-static int serve(struct execution *execution, int signals)
-{
-	struct listener *listener = &execution->listener;
-	struct pollfd fds[] = { { listener->fd, POLLIN, 0 }, { signals, POLLIN, 0 } };
-	int status = -1;
-
-	while (status < 0) {
-		if (poll(fds, ARRAY_SIZE(fds), server_attend(listener->server)) <= 0)
-			continue;
-		if (fds[0].revents & POLLIN)
-			listener_serve(listener);
-		else if (fds[0].revents)
-			fds[0].fd = -1;
-		if (fds[1].revents)
-			status = heed_signal(execution, signals);
-	}
-	return status;
-}
-
-/* Takes those that concern the command, and leaves it the mask that kelp was started with. */
-static int take_signals(sigset_t *mask)
-{
-	static const int taken[] = { SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2 };
-	sigset_t signals;
-
-	sigemptyset(&signals);
-	for (size_t i = 0; i < ARRAY_SIZE(taken); i++)
-		sigaddset(&signals, taken[i]);
-	signal(SIGCHLD, SIG_DFL);
-	pthread_sigmask(SIG_BLOCK, &signals, mask);
-	sigdelset(mask, SIGUSR1);
-	return signalfd(-1, &signals, SFD_CLOEXEC);
-}
-
 /* Each asset takes a descriptor. */
 static void allow_many_descriptors(void)
 {
@@ -233,25 +170,23 @@ static int fill_tables(struct server *server, const struct args *args)
 
 static int run_command(struct execution *execution, const struct server_options *options)
 {
-	const int signals = take_signals(&execution->launch.signal_mask);
-	struct server *server = signals < 0 ? NULL : server_open(options);
+	struct launch *launch = &execution->launch;
+	struct server *server = server_open(options);
 	int status;
 
 	if (!server)
 		return report_errno("cannot start the server");
+	listener_block_signals(&launch->signal_mask);
 	/* Some systems let only an ancestor read a process's memory. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	execution->launch.argv = execution->args->operands;
-	status = fill_tables(server, execution->args) ?: launch_command(&execution->launch);
-	if (status) {
-		server_close(server);
-		return status;
-	}
+	launch->argv = execution->args->operands;
+	status = fill_tables(server, execution->args) ?: launch_command(launch);
 	allow_many_descriptors();
-	status = listener_open(&execution->listener, execution->launch.listener, server) ?:
-			 serve(execution, signals);
+	if (!status)
+		status = listener_serve(launch->listener, server, launch->pid);
 	server_close(server);
-	listener_close(&execution->listener);
+	if (launch->pid)
+		listener_close(launch->listener);
 	return status;
 }
 

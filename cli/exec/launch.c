@@ -50,7 +50,10 @@ static struct sock_filter *put_trap(struct sock_filter *at, const struct trap *t
 		*at = (struct sock_filter)LOAD(args);
 		at++->k += condition->index * sizeof(u64);
 		*at++ = (struct sock_filter)BPF_STMT(BPF_ALU | BPF_AND | BPF_K, condition->mask);
-		*at++ = (struct sock_filter)UNLESS(condition->value, (u8)(3 * (count - i) - 2));
+		*at = (struct sock_filter)UNLESS(condition->value, (u8)(3 * (count - i) - 2));
+		if (condition->is_negated)
+			SWAP(at->jt, at->jf);
+		at++;
 	}
 	*at++ = (struct sock_filter)RETURN(SECCOMP_RET_USER_NOTIF);
 	*at++ = (struct sock_filter)LOAD(nr);
@@ -77,7 +80,7 @@ static int set_traps(void)
 	return (int)listener;
 }
 
-static int spawn(struct launch *launch)
+static int spawn(struct launch *launch, char *const *argv)
 {
 	posix_spawnattr_t attributes;
 	sigset_t ignored_here;
@@ -90,19 +93,38 @@ static int spawn(struct launch *launch)
 	posix_spawnattr_setsigdefault(&attributes, &ignored_here);
 	posix_spawnattr_setsigmask(&attributes, &launch->signal_mask);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
-	err = posix_spawnp(&launch->pid, launch->argv[0], NULL, &attributes, launch->argv, environ);
+	err = posix_spawnp(&launch->pid, argv[0], NULL, &attributes, argv, environ);
 	posix_spawnattr_destroy(&attributes);
 	return err;
 }
 
-/* A filter is one thread's, and its children's. No one answers this one, so it makes no such call.
- */
+/* As for execvp(), a file of no known format is a script. */
+static int spawn_in_shell(struct launch *launch)
+{
+	static const char *const shell[] = { "/bin/sh", "-c", "exec \"$0\" \"$@\"" };
+	size_t count = 1;
+	char **argv;
+	int err;
+
+	while (launch->argv[count - 1])
+		count++;
+	argv = (char **)must_resize(NULL, ARRAY_SIZE(shell) + count, sizeof(*argv));
+	memcpy(mempcpy((void *)argv, (const void *)shell, sizeof(shell)),
+	       (const void *)launch->argv, count * sizeof(*argv));
+	err = spawn(launch, argv);
+	free((void *)argv);
+	return err;
+}
+
+/* A filter is only its thread's and their children's. No one yet answers, so this trips no trap. */
 static void *start(void *arg)
 {
 	struct launch *launch = arg;
+	int err;
 
 	launch->listener = set_traps();
-	return (void *)(intptr_t)(launch->listener < 0 ? errno : spawn(launch));
+	err = launch->listener < 0 ? errno : spawn(launch, launch->argv);
+	return (void *)(intptr_t)(err == ENOEXEC ? spawn_in_shell(launch) : err);
 }
 
 int launch_command(struct launch *launch)

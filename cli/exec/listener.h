@@ -1,33 +1,20 @@
 /*
- * Taking trapped calls and answering them.
+ * Serving a command's trapped calls until it ends.
  *
- * A signal can interrupt a call that has not been taken, even one that never fails so in Linux.
- * So while the server is slow, a second thread takes the calls and answers those that it can.
+ * One thread has the server. A second passes signals on, and relieves the first once that has been
+ * busy for a while: it answers the calls that need no server, and keeps the others for later.
  */
 #pragma once
 
-#include <pthread.h>
+#include <signal.h>
 
-#include "cli/exec/traps.h"
+#include "server/server.h"
 
-struct listener {
-	int fd;
-	struct server *server;
-	pthread_t relief;
-	int relief_stop; /* an eventfd */
-	bool is_relieved;
-	struct seccomp_notif *waiting; /* for the server. Only one thread at a time has these. */
-	size_t waiting_count;
-};
+/* Blocks those that are passed on. Comes before the command starts, which gets the @old mask. */
+void listener_block_signals(sigset_t *old);
 
-/* Returns an enum exit_status. */
-int listener_open(struct listener *listener, int fd, struct server *server);
-
-/* Serves a call that is ready, and all that come to wait meanwhile. */
-void listener_serve(struct listener *listener);
-
-/* Lasts until the call that is being served has its answer. */
-void listener_relieve(struct listener *listener);
+/* Returns the exit status of the @command. Any other child is reaped too. */
+int listener_serve(int fd, struct server *server, pid_t command);
 
 /* Leaves a child to let the calls pass of any processes that outlast the server. */
-void listener_close(struct listener *listener);
+void listener_close(int fd);

@@ -4,6 +4,7 @@
  */
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -14,17 +15,41 @@
 
 #include "cli/exec/traps.h"
 
+/* Until then statfs() has no need of the server for other paths. */
+static atomic_bool has_mounted;
+
+static int folder_of(const struct trapped *call, struct path_args args)
+{
+	return args.folder ? (int)argument(call, args.folder - 1U) : AT_FDCWD;
+}
+
+/* mkdir -p goes down step by step, so the step into "bpf" is made absolute. Returns 1 for that. */
+static int read_step(const struct trapped *call, struct path_args args, char path[PATH_BYTES])
+{
+	const int err =
+		caller_read_text(&call->caller, argument(call, args.path - 1U), path, PATH_BYTES);
+	char link[32], folder[sizeof("/sys/fs/")] = "";
+
+	if (err || strcmp(path, "bpf") != 0 || folder_of(call, args) != AT_FDCWD)
+		return err;
+	snprintf(link, sizeof(link), "/proc/%d/cwd", call->caller.pid);
+	if (readlink(link, folder, sizeof(folder) - 1) < 0 || strcmp(folder, "/sys/fs") != 0)
+		return 0;
+	snprintf(path, PATH_BYTES, "%s/bpf", folder);
+	return 1;
+}
+
 static int read_path(const struct trapped *call, struct path_args args, char path[PATH_BYTES])
 {
-	return caller_read_text(&call->caller, argument(call, args.path - 1U), path, PATH_BYTES);
+	const int result = read_step(call, args, path);
+
+	return MIN(result, 0);
 }
 
 static int find_path(const struct trapped *call, struct path_args args, const char *path,
 		     char found[PATH_BYTES])
 {
-	return server_find_path(call->server, &call->caller,
-				args.folder ? (int)argument(call, args.folder - 1U) : AT_FDCWD,
-				path, found);
+	return server_find_path(call->server, &call->caller, folder_of(call, args), path, found);
 }
 
 /* Makes the call again with the server's paths, and its own room for what the call gives. */
@@ -64,6 +89,22 @@ long trap_path(struct trapped *call, const struct trap *trap)
 	if (!is_ours)
 		return TRAP_PASSES;
 	return call->server ? redo(call, trap, paths) : TRAP_WAITS;
+}
+
+/* mkdir -p opens a folder that it has made, where it would enter an old one by its name. */
+long trap_mkdir(struct trapped *call, const struct trap *trap)
+{
+	char path[PATH_BYTES];
+
+	return read_step(call, trap->paths[0], path) > 0 ? 0 : trap_path(call, trap);
+}
+
+long trap_attributes(struct trapped *call, const struct trap *trap)
+{
+	char path[PATH_BYTES];
+
+	return !read_path(call, trap->paths[0], path) && path_is_served(path) ? -EOPNOTSUPP :
+										TRAP_PASSES;
 }
 
 /* The descriptor that @path names in the @folder of a process in /proc, or -1. */
@@ -168,7 +209,7 @@ long trap_statfs(struct trapped *call, const struct trap *trap)
 	if (read_path(call, trap->paths[0], path))
 		return TRAP_PASSES;
 	if (!call->server)
-		return TRAP_WAITS;
+		return has_mounted || path_is_served(path) ? TRAP_WAITS : TRAP_PASSES;
 	if (find_path(call, trap->paths[0], path, found))
 		return TRAP_PASSES;
 	if (!path_is_served(path) && !server_is_bpffs(call->server, found))
@@ -203,5 +244,6 @@ long trap_mount(struct trapped *call, const struct trap *trap)
 		return TRAP_PASSES;
 	if (!call->server)
 		return TRAP_WAITS;
+	has_mounted = true;
 	return find_path(call, trap->paths[0], path, found) ?: server_mount(call->server, found);
 }

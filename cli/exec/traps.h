@@ -17,7 +17,8 @@ struct trapped {
 	struct caller caller;
 	int listener;
 	struct seccomp_notif notice;
-	struct server *server; /* NULL while that is busy, or once it has closed */
+	struct server *server; /* NULL while that is busy */
+	bool is_unreadable;    /* the system has refused us its memory */
 };
 
 /* What a handler returns, other than a result. The second is for a call that needs the server. */
@@ -27,6 +28,7 @@ struct trapped {
 /* It holds if the low half of argument @index has @value in the bits of @mask. Zeroed, it does. */
 struct condition {
 	u32 index, mask, value;
+	bool is_negated;
 };
 
 /* Where a call has the parts of a path. Each is the number of an argument, from 1, or 0 for none.
@@ -61,7 +63,8 @@ static inline long unless_passed(int result)
 typedef long trap_handler(struct trapped *call, const struct trap *trap);
 
 /* paths.c */
-trap_handler trap_path, trap_open, trap_readlink, trap_statfs, trap_mount;
+trap_handler trap_path, trap_open, trap_readlink, trap_statfs, trap_mount, trap_mkdir,
+	trap_attributes;
 
 /* netlink.c */
 trap_handler trap_sendto, trap_sendmsg;

@@ -24,15 +24,17 @@ static bool copy(const struct caller *caller, enum copy_direction direction, voi
 static int give(const struct caller *caller, int fd, int number)
 {
 	struct own_caller *own = (struct own_caller *)caller;
+	u32 place = 0;
 
 	if (number != ANY_NUMBER)
 		return dup3(fd, number, O_CLOEXEC);
-	if (own->given_count == MOST_GIVEN)
+	while (place < own->given_count && own->given[place] >= 0)
+		place++;
+	if (place == MOST_GIVEN)
 		return -EMFILE;
-	number = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-	if (number < 0)
-		return -errno;
-	return own->given[own->given_count++] = number;
+	own->given[place] = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	own->given_count = MAX(own->given_count, place + 1);
+	return own->given[place] < 0 ? -errno : own->given[place];
 }
 
 static bool never_waits(const struct caller *caller UNUSED)
@@ -46,10 +48,6 @@ static void hear(void *context UNUSED, const char *message)
 }
 
 static void hear_print(void *context UNUSED, const char *text UNUSED, size_t size UNUSED)
-{
-}
-
-static void wait_on(void *context UNUSED)
 {
 }
 
@@ -69,8 +67,8 @@ static void see_trace(void *context UNUSED, const struct traced_run *run)
 
 void own_caller_open(struct own_caller *own, u32 flags)
 {
-	static const struct server_hooks hooks = { hear,      hear_print,  wait_on,
-						   let_close, traces_some, see_trace };
+	static const struct server_hooks hooks = { hear, hear_print, let_close, traces_some,
+						   see_trace };
 	const struct server_options options = {
 		.kelp = { .flags = flags | KELP_IN_PROCESS, .fuel = FUEL, .cpus = CALLER_CPUS },
 		.kernel_types = "/dev/null",

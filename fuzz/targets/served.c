@@ -351,8 +351,11 @@ static void run(struct model *m)
 	union bpf_attr left;
 	long result;
 
-	if (!program)
+	m->own.memory[frame + FRAME + offsetof(struct xdp_md, data_end)] = FRAME;
+	if (!program) {
+		m->own.used = 0;
 		return;
+	}
 	result = bpf(m, BPF_PROG_TEST_RUN,
 		     ATTR(.test = { (u32)program->fd, .data_size_in = FRAME, .data_in = frame,
 				    .data_out = frame, .ctx_size_in = sizeof(struct xdp_md),
