@@ -3,7 +3,6 @@
 #include <linux/audit.h>
 #include <linux/filter.h>
 #include <pthread.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -18,6 +17,9 @@ enum { ARCHITECTURE = AUDIT_ARCH_X86_64, NARROW_BPF = 357, X32_BPF = 0x40000000 
 #else
 enum { ARCHITECTURE = AUDIT_ARCH_AARCH64, NARROW_BPF = 386, X32_BPF = -1 };
 #endif
+
+/* As a shell's, for a command that cannot be run or found. */
+enum { STATUS_NOT_RUNNABLE = 126, STATUS_NOT_FOUND };
 
 enum { MOST_FOR_A_TRAP = 9, WAIT_KILLABLE_RECV = 1 << 5 }; /* older headers lack that flag */
 
@@ -80,51 +82,31 @@ static int set_traps(void)
 	return (int)listener;
 }
 
-static int spawn(struct launch *launch, char *const *argv)
+static _Noreturn void become_command(const struct launch *launch)
 {
-	posix_spawnattr_t attributes;
-	sigset_t ignored_here;
-	int err;
+	int status;
 
-	sigemptyset(&ignored_here);
-	sigaddset(&ignored_here, SIGPIPE);
-	sigaddset(&ignored_here, SIGXFSZ);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigdefault(&attributes, &ignored_here);
-	posix_spawnattr_setsigmask(&attributes, &launch->signal_mask);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
-	err = posix_spawnp(&launch->pid, argv[0], NULL, &attributes, argv, environ);
-	posix_spawnattr_destroy(&attributes);
-	return err;
-}
-
-/* As for execvp(), a file of no known format is a script. */
-static int spawn_in_shell(struct launch *launch)
-{
-	static const char *const shell[] = { "/bin/sh", "-c", "exec \"$0\" \"$@\"" };
-	size_t count = 1;
-	char **argv;
-	int err;
-
-	while (launch->argv[count - 1])
-		count++;
-	argv = (char **)must_resize(NULL, ARRAY_SIZE(shell) + count, sizeof(*argv));
-	memcpy(mempcpy((void *)argv, (const void *)shell, sizeof(shell)),
-	       (const void *)launch->argv, count * sizeof(*argv));
-	err = spawn(launch, argv);
-	free((void *)argv);
-	return err;
+	signal(SIGPIPE, SIG_DFL);
+	signal(SIGXFSZ, SIG_DFL);
+	pthread_sigmask(SIG_SETMASK, &launch->signal_mask, NULL);
+	execvp(launch->argv[0], launch->argv);
+	status = errno == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_RUNNABLE;
+	report_errno(launch->argv[0]);
+	_exit(status);
 }
 
 /* A filter is only its thread's and their children's. No one yet answers, so this trips no trap. */
 static void *start(void *arg)
 {
 	struct launch *launch = arg;
-	int err;
+	pid_t pid;
 
 	launch->listener = set_traps();
-	err = launch->listener < 0 ? errno : spawn(launch, launch->argv);
-	return (void *)(intptr_t)(err == ENOEXEC ? spawn_in_shell(launch) : err);
+	pid = launch->listener < 0 ? -1 : fork();
+	if (!pid)
+		become_command(launch);
+	launch->pid = MAX(pid, 0);
+	return (void *)(intptr_t)(pid < 0 ? errno : 0);
 }
 
 int launch_command(struct launch *launch)
@@ -142,8 +124,5 @@ int launch_command(struct launch *launch)
 	if (launch->listener < 0)
 		return report_usage("cannot catch the command's system calls, which takes seccomp "
 				    "and Linux 5.19: %m");
-	if (!errno)
-		return STATUS_DONE;
-	report_errno(launch->argv[0]);
-	return (intptr_t)result == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_RUNNABLE;
+	return errno ? report_errno("cannot start the command") : STATUS_DONE;
 }

@@ -3,9 +3,6 @@
 
 #include <signal.h>
 
-/* As a shell's, for a command that cannot be run or found. */
-enum { STATUS_NOT_RUNNABLE = 126, STATUS_NOT_FOUND };
-
 struct launch {
 	char *const *argv;
 	sigset_t signal_mask; /* that the command starts with */

@@ -114,7 +114,7 @@ static void coverage_adds_up_over_handles(UNUSED void **state)
 	outcome = run_shell(EXEC "--coverage all.info --printk printed ./skeleton");
 	assert_transcript(outcome, &clients[0]);
 	assert_contains(outcome.err, "XDP_TX");
-	assert_prints("FNDA:1,ring\nFNDA:1000,count\nFNDA:10002,report\nFNDA:1005,enter\n",
+	assert_prints("FNDA:1000,count\nFNDA:10002,report\nFNDA:1005,enter\nFNDA:2,ring\n",
 		      "grep -E '^FNDA:.*,(enter|count|report|ring)$' all.info | LC_ALL=C sort");
 	assert_prints("peeking at 26 bytes\n", "cat printed");
 	run_shell(EXEC "--coverage none.info ./skeleton attach");

@@ -40,6 +40,15 @@ static void a_signal_goes_on_to_the_command(UNUSED void **state)
 		    EXEC "sh -c 'trap \"exit 3\" TERM; kill $PPID; while :; do :; done'");
 }
 
+/* sh's handler of SIGCHLD lacks SA_RESTART. */
+static void a_job_that_ends_fails_no_call(UNUSED void **state)
+{
+	prepare_exec();
+	assert_prints("",
+		      EXEC "sh -c 'for i in $(seq 150); do /bin/true & for j in 1 2 3 4 5 6 7 8 9; "
+			   "do [ -f kelp -a -f kelp -a -f kelp ] || echo lost; done; done; wait'");
+}
+
 static void a_process_may_outlast_it(UNUSED void **state)
 {
 	prepare_exec();
@@ -54,6 +63,7 @@ static void pins_are_private_and_removed(UNUSED void **state)
 	assert_prints("tried\n0\n", "mkdir -m 777 temporary; export TMPDIR=$PWD/temporary; " EXEC
 				    "sh -c '" LOAD "; ls /sys/fs/bpf'; ls temporary | wc -l");
 	assert_prints("", EXEC "ls /sys/fs/bpf");
+	assert_prints("2\n", EXEC "sh -c 'mkdir -p /sys/fs/bpf/a/b; ls -l /sys/fs/bpf/a | wc -l'");
 	assert_prints("pin\nend\n", "mkdir -m 777 own; " EXEC "sh -c 'bpftool prog load tried.o "
 				    "$PWD/own/pin; ls own'; ls own; echo end");
 }
@@ -88,6 +98,23 @@ static void liberties_are_named_or_refused(UNUSED void **state)
 		    EXEC "--fuel 1000 " LOAD_AND_RUN);
 }
 
+/* The first run makes the handle, and the second would take hours. */
+static void a_slow_run_holds_up_no_other_process(UNUSED void **state)
+{
+	compile(HEAD "int runs;\nSEC(\"xdp\") int tried(struct xdp_md *ctx)\n{\n"
+		     "\twhile (*(volatile int *)&runs)\n\t\tcontinue;\n\treturn ++runs;\n}\n");
+	assert_ends(128 + 15, "", "",
+		    EXEC "--liberties allow --fuel 100000000000000 sh -c '" LOAD "; "
+			 "set -- bpftool prog run name tried data_in frame; \"$@\" >/dev/null; "
+			 "(sleep 0.1; cat frame >/dev/null; kill $PPID) & exec \"$@\"'");
+}
+
+static void closed_maps_make_room(UNUSED void **state)
+{
+	build_client("maps");
+	assert_prints("made: 1000\n", "ulimit -n 128; " EXEC "./maps churn");
+}
+
 static void printing_goes_to_the_trace_pipe(UNUSED void **state)
 {
 	compile(HEAD "SEC(\"xdp\") int tried(struct xdp_md *ctx)\n{\n"
@@ -112,11 +139,14 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_command_keeps_its_arguments_and_status),
 		cmocka_unit_test(a_signal_goes_on_to_the_command),
+		cmocka_unit_test(a_job_that_ends_fails_no_call),
 		cmocka_unit_test(a_process_may_outlast_it),
 		cmocka_unit_test(pins_are_private_and_removed),
 		cmocka_unit_test(a_refusal_is_the_log),
 		cmocka_unit_test(a_kernels_own_structure_is_not_misread),
 		cmocka_unit_test(liberties_are_named_or_refused),
+		cmocka_unit_test(a_slow_run_holds_up_no_other_process),
+		cmocka_unit_test(closed_maps_make_room),
 		cmocka_unit_test(printing_goes_to_the_trace_pipe),
 		cmocka_unit_test(a_kernel_function_is_found_by_its_name),
 	};

@@ -178,6 +178,13 @@ SEC("xdp") int wind(struct xdp_md *ctx)
 	return (int)bpf_timer_start(&alarm->timer, 2000000, 0);
 }
 
+SEC("xdp") int rewind_alarm(struct xdp_md *ctx)
+{
+	struct alarm *alarm = bpf_map_lookup_elem(&alarms, &(__u32){ 0 });
+
+	return alarm ? (int)bpf_timer_start(&alarm->timer, 2000000, 0) : -1;
+}
+
 SEC("xdp") int survey(struct xdp_md *ctx)
 {
 	__u32 mtu = 0;

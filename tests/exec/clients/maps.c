@@ -229,8 +229,26 @@ static void pins(void)
 	tell_fd("unpinned", bpf_obj_get("/sys/fs/bpf/moved"));
 }
 
-int main(void)
+/* Nearly all descriptors are held meanwhile. */
+static int churn(void)
 {
+	int made = 0;
+
+	for (int i = 0; i < 1000; i++) {
+		const int fd = create(BPF_MAP_TYPE_ARRAY, 4, 4, 1, 0);
+
+		made += fd >= 0;
+		if (i >= 100)
+			close(fd);
+	}
+	tell("made", made);
+	return 0;
+}
+
+int main(int argc, UNUSED char **argv)
+{
+	if (argc > 1)
+		return churn();
 	shapes();
 	hashes();
 	tries();

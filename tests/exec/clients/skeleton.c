@@ -1,5 +1,6 @@
 /* A test of served.bpf.c as users write them, on libbpf's skeleton. */
 #include <linux/if_link.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -107,6 +108,10 @@ static void ring_buffer(void)
 	is_quiet = 0;
 	run("timer", FD(wind), 64, 1);
 	tell("its record", ring_buffer__poll(ring, 10000));
+	run("started by another", FD(rewind_alarm), 64, 1);
+	tell("by poll()", poll(&(struct pollfd){ MAP(sightings), POLLIN, 0 }, 1, 10000));
+	tell("its record", ring_buffer__consume(ring));
+	tell("by poll() again", poll(&(struct pollfd){ MAP(sightings), POLLIN, 0 }, 1, 0));
 	printf("rung %llu\n", served->bss->rung);
 	ring_buffer__free(ring);
 }
