@@ -198,7 +198,8 @@ examples: $(call bpf-objects,examples) $(EXAMPLE_HOSTS)
 $(EXAMPLE_HOSTS): %: %.o $(O)/libkelp.so
 	$(call step,LD) $(link) $(SANITIZE) -L$(O) -lkelp -lpcap -pthread -Wl,-rpath,'$$ORIGIN/..'
 
-include examples/dpdk/dpdk.mk tests/tests.mk bench/bench.mk fuzz/fuzz.mk scripts/lint.mk scripts/install.mk
+include examples/dpdk/dpdk.mk tests/tests.mk bench/bench.mk fuzz/fuzz.mk proofs/proofs.mk \
+	scripts/lint.mk scripts/install.mk
 
 # `make jit/ir/ir.o` builds one object.
 $(patsubst %.c,%.o,$(C_SOURCES)): %.o: $(O)/%.o ;

@@ -17,6 +17,11 @@ static inline u64 signed_quotient(s64 a, s64 b)
 	return b == -1 ? -(u64)a : (u64)(a / b);
 }
 
+static inline u64 signed_remainder(s64 a, s64 b)
+{
+	return b == -1 ? 0 : (u64)(a % b);
+}
+
 /*
  * "a op= b" at @bits bits, zero-extended, for any op but ALU_END. @variant is
  * the instruction's off: signed division, or the width that a move extends.
@@ -43,7 +48,7 @@ static inline u64 alu_compute(enum alu_op op, unsigned variant, unsigned bits, u
 	case ALU_MOD:
 		if (!b)
 			return a;
-		return variant ? (a - signed_quotient(sa, sb) * b) & mask : a % b;
+		return variant ? signed_remainder(sa, sb) & mask : a % b;
 	case ALU_OR:
 		return a | b;
 	case ALU_AND:

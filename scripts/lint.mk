@@ -4,7 +4,7 @@
 CLANG_FORMAT ?= clang-format-19
 CLANG_TIDY ?= clang-tidy-19
 
-SOURCE_DIRS := include base bytecode verifier runtime jit engine sandbox expr api shapes loader server cli tests bench fuzz examples
+SOURCE_DIRS := include base bytecode verifier runtime jit engine sandbox expr api shapes loader server cli tests bench fuzz proofs examples
 C_FILES := $(sort $(shell find $(wildcard $(SOURCE_DIRS)) -name '*.[ch]' -not -path 'tests/released/*'))
 C_SOURCES := $(filter-out $(UNBUILT_SOURCES),$(filter %.c,$(C_FILES)))
 

@@ -7,10 +7,16 @@ struct interval {
 
 static const struct interval empty = { 1, 0 };
 
+/* The bits below the lowest unknown one. */
+static inline u64 known_tail(struct known_bits bits)
+{
+	return (bits.unknown & -bits.unknown) - 1;
+}
+
 /* Moves both ends inwards, to numbers that end in the known low bits. */
 static inline struct interval fit_bits(struct interval in, struct known_bits bits)
 {
-	const u64 tail = (bits.unknown & -bits.unknown) - 1;
+	const u64 tail = known_tail(bits);
 	u64 up, down;
 
 	in.min = MAX(in.min, bits.ones);

@@ -55,16 +55,17 @@ static bool assume_below(struct relation relation, struct scalar *a, struct scal
 static bool exclude(struct scalar *s, const struct scalar *other, unsigned bits)
 {
 	const struct range gone = scalar_range(other, bits);
+	const s64 signed_gone = sign_extend(gone.umin, bits);
 	struct range r = scalar_range(s, bits);
 
 	if (gone.umin != gone.umax)
 		return true;
 	if (r.umin == r.umax || r.smin == r.smax)
-		return r.umin != r.umax ? r.smin != gone.smin : r.umin != gone.umin;
+		return r.umin != r.umax ? r.smin != signed_gone : r.umin != gone.umin;
 	r.umin += r.umin == gone.umin;
 	r.umax -= r.umax == gone.umin;
-	r.smin += r.smin == gone.smin;
-	r.smax -= r.smax == gone.smin;
+	r.smin += r.smin == signed_gone;
+	r.smax -= r.smax == signed_gone;
 	return restrict_to(s, bits, r);
 }
 
