@@ -7,7 +7,7 @@
 
 #include <linux/bpf.h>
 
-#include "bytecode/object.h"
+#include "bytecode/abi/map_kinds.h"
 
 /* For struct kelp_source. It is not one of kelp.h's, since only kelp itself makes bundles. */
 enum { SOURCE_BUNDLE = 1 << 16 };
@@ -21,16 +21,11 @@ struct bundle_record {
 	u32 size; /* of what follows */
 };
 
-struct bundle_shape {
-	u32 kind, key_size, value_size, max_entries, flags, extra;
-	s32 lock_offset, timer_offset; /* or -1 */
-};
-
 /* Then come a struct map_slot for each of its programs, with their ids, and a constant's value. */
 struct bundle_map {
 	char name[BPF_OBJ_NAME_LEN];
-	struct bundle_shape shape, inner; /* of kind 0 unless it holds maps */
-	u32 types;			  /* or 0 */
+	struct flat_shape shape, inner; /* of kind 0 unless it holds maps */
+	u32 types;			/* or 0 */
 	u32 key_type, value_type;
 	u32 slot_count;
 	u32 is_constant;
@@ -64,5 +59,3 @@ struct bundle_name {
 };
 
 struct bundle_name bundle_name(u32 id);
-
-struct map_def bundle_map_def(const struct bundle_shape *shape, const char *name);

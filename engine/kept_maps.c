@@ -14,8 +14,8 @@ int serve_map_add(const struct call *call)
 	int index;
 
 	memcpy(&given, call->request->data.bytes, sizeof(given));
-	def = bundle_map_def(&given.shape, call->name);
-	inner = bundle_map_def(&given.inner, "");
+	def = map_def_of_shape(&given.shape, call->name);
+	inner = map_def_of_shape(&given.inner, "");
 	def.shared_as = call->name;
 	def.inner = inner.kind ? &inner : NULL;
 	index = instance_keep_map(call->engine->instance, &def, call->error);

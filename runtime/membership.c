@@ -85,7 +85,7 @@ struct map *membership_map_at(struct instance *instance, u32 number)
 
 	if (likely(instance->views[number]) || !LOAD_ACQUIRE(lot->is_pinned))
 		return instance->views[number];
-	def = lot_definition(lot);
+	def = map_def_of_shape(&lot->shape.plain, lot->name);
 	if (map_create_as(&(struct map_order){ instance, &def, .lot = lot }, &map, NULL))
 		return NULL;
 	instance_adopt(instance, map, membership_index(instance, map));

@@ -5,6 +5,16 @@
 
 enum { PAGE_BYTES = 4096, LOG_LEVELS = 15 };
 
+int caller_read(const struct caller *caller, void *own, u64 address, size_t size)
+{
+	return !size || caller->copy(caller, FROM_CALLER, own, address, size) ? 0 : -EFAULT;
+}
+
+int caller_write(const struct caller *caller, u64 address, const void *own, size_t size)
+{
+	return !size || caller->copy(caller, TO_CALLER, (void *)own, address, size) ? 0 : -EFAULT;
+}
+
 /* It reads no further page than it must, since that may not be there. */
 int caller_read_text(const struct caller *caller, u64 address, char *text, size_t size)
 {
@@ -74,5 +84,5 @@ int log_write(const struct bpf_call *call, struct log log, const char *text, int
 	if (!err && fits)
 		err = caller_write(call->caller, log.address, text, fits - 1) ?:
 			      caller_write(call->caller, log.address + fits - 1, "", 1);
-	return err ?: fits && fits < needed ? -ENOSPC : result;
+	return err ?: (fits && fits < needed ? -ENOSPC : result);
 }

@@ -60,9 +60,9 @@ static int look_up(struct job *job)
 
 static int update(struct job *job)
 {
-	return take_key(job)	       ?:
-		       take_value(job) ?:
-		       store_write(job->call, job->map, &job->lot, job->call->attr.flags);
+	const int err = take_key(job) ?: take_value(job);
+
+	return err ?: store_write(job->call, job->map, &job->lot, job->call->attr.flags);
 }
 
 static int delete(struct job *job)
@@ -204,12 +204,13 @@ static int take_cursor(const struct job *job, u64 *cursor)
 /* Linux tells of the end of a hash with the last element, and of any other after it. */
 static int find_end(struct job *job, u64 cursor, bool is_short)
 {
+	int err;
+
 	job->lot.count = 1;
 	if (is_short || kind_of_map(job->map)->storage != STORAGE_HASH)
 		return is_short ? -ENOENT : 0;
-	return store_read(job->server, job->map, &cursor, &job->lot) ?:
-		       job->lot.count				     ? 0 :
-								       -ENOENT;
+	err = store_read(job->server, job->map, &cursor, &job->lot);
+	return err || job->lot.count ? err : -ENOENT;
 }
 
 static int read_batch(struct job *job)
@@ -234,9 +235,8 @@ static int read_batch(struct job *job)
 	token = (u32)cursor;
 	if (!err && done)
 		err = caller_write(job->call->caller, batch->out_batch, &token, sizeof(token));
-	return err					    ?:
-		       ANSWER(job->call, batch.count, done) ?:
-		       find_end(job, cursor, done < batch->count);
+	err = err ?: ANSWER(job->call, batch.count, done);
+	return err ?: find_end(job, cursor, done < batch->count);
 }
 
 long batch_lookup(struct bpf_call *call)

@@ -76,7 +76,7 @@ static int describe_types(const struct caller *caller, const struct types *types
 
 static void describe_map(const struct served_map *map, struct bpf_map_info *info)
 {
-	const struct bundle_shape *shape = shape_of_map(map);
+	const struct flat_shape *shape = shape_of_map(map);
 
 	*info = (struct bpf_map_info){
 		.type = shape->kind,
@@ -207,7 +207,7 @@ long info_get(struct bpf_call *call)
 
 static void write_map_info(const struct served_map *map, char *text, size_t size)
 {
-	const struct bundle_shape *shape = shape_of_map(map);
+	const struct flat_shape *shape = shape_of_map(map);
 	const int length =
 		snprintf(text, size,
 			 "map_type:\t%u\nkey_size:\t%u\nvalue_size:\t%u\nmax_entries:\t%u\n"

@@ -150,7 +150,7 @@ static bool has_size(const struct types *types, u32 id, u32 size)
 static int take_types(const struct bpf_call *call, struct served_map *map)
 {
 	const union bpf_attr *attr = &call->attr;
-	struct bundle_shape *shape = &map->record.shape;
+	struct flat_shape *shape = &map->record.shape;
 	struct map_def def = { .value_type = attr->btf_value_type_id };
 
 	if (!attr->btf_value_type_id)
@@ -189,8 +189,8 @@ static int take_inner(const struct bpf_call *call, struct served_map *map)
 /* Linux's rules, where they are stricter than those for an object's maps. */
 static int check_shape(const struct served_map *map)
 {
-	const struct bundle_shape *shape = shape_of_map(map);
-	const struct map_def def = bundle_map_def(shape, "");
+	const struct flat_shape *shape = shape_of_map(map);
+	const struct map_def def = map_def_of_shape(shape, "");
 	const u32 size = shape->max_entries;
 
 	if (is_idle(shape->kind))
@@ -208,7 +208,7 @@ static int check_shape(const struct served_map *map)
 
 static int make_room(struct server *server, struct served_map *map)
 {
-	const struct bundle_shape *shape = shape_of_map(map);
+	const struct flat_shape *shape = shape_of_map(map);
 	int err;
 
 	if (is_idle(shape->kind) || map_has_trait(map, MAP_OF_PROGRAMS))
@@ -237,7 +237,7 @@ long map_create_asked(struct bpf_call *call)
 		return -errno;
 	map->name = bundle_name(map->asset.id);
 	memcpy(map->record.name, attr->map_name, strlen(attr->map_name));
-	map->record.shape = (struct bundle_shape){
+	map->record.shape = (struct flat_shape){
 		attr->map_type,
 		attr->key_size,
 		attr->value_size,
@@ -248,9 +248,8 @@ long map_create_asked(struct bpf_call *call)
 		.timer_offset = -1,
 	};
 	err = take_types(call, map) ?: check_shape(map) ?: take_inner(call, map);
-	return err				    ?:
-		       make_room(call->server, map) ?:
-		       asset_give(call->caller, &map->asset, access, ANY_NUMBER);
+	err = err ?: make_room(call->server, map);
+	return err ?: asset_give(call->caller, &map->asset, access, ANY_NUMBER);
 }
 
 struct served_map *map_for(const struct bpf_call *call, u32 fd, enum access access)
@@ -278,7 +277,7 @@ long map_freeze(struct bpf_call *call)
 
 bool map_is_constant(const struct served_map *map)
 {
-	const struct bundle_shape *shape = shape_of_map(map);
+	const struct flat_shape *shape = shape_of_map(map);
 
 	return map->is_frozen && !map->mirror.was_mapped_early &&
 	       shape->kind == BPF_MAP_TYPE_ARRAY && shape->max_entries == 1 &&

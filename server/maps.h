@@ -48,7 +48,7 @@ struct served_map {
 	u32 owner; /* the sort of program that a program array is for, or 0 until it has met one */
 };
 
-static inline const struct bundle_shape *shape_of_map(const struct served_map *map)
+static inline const struct flat_shape *shape_of_map(const struct served_map *map)
 {
 	return &map->record.shape;
 }

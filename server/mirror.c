@@ -67,7 +67,7 @@ static int flush(struct kelp *kelp, const struct served_map *map, struct kelp_el
 /* Callers may write meanwhile, so what is sent is the copy that becomes known. */
 int mirror_push(struct server *server, struct kelp *kelp, const struct served_map *map)
 {
-	const struct bundle_shape *shape = shape_of_map(map);
+	const struct flat_shape *shape = shape_of_map(map);
 	const struct mirror *mirror = &map->mirror;
 	struct kelp_elements changed;
 	size_t room;
@@ -117,7 +117,7 @@ static void take_changes(u8 *mapped, u8 *known, const u8 *value, u32 size)
 
 int mirror_pull(struct server *server, struct kelp *kelp, const struct served_map *map)
 {
-	const struct bundle_shape *shape = shape_of_map(map);
+	const struct flat_shape *shape = shape_of_map(map);
 	struct kelp_elements read;
 	u64 cursor = 0;
 	int err = 0;

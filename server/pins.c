@@ -133,13 +133,13 @@ long pin_add(struct bpf_call *call)
 {
 	const struct face *face = face_of(call->server, call->caller->pid, (int)call->attr.bpf_fd);
 	char found[PATH_BYTES];
+	int err;
 
 	if (call->attr.file_flags & ~F_PATH_FD || !face ||
 	    (face->asset->kind != ASSET_MAP && face->asset->kind != ASSET_PROGRAM))
 		return -EINVAL;
-	return find_asked_path(call, found)		?:
-		       check_place(call->server, found) ?:
-		       create(&call->server->pins, found, face->asset);
+	err = find_asked_path(call, found) ?: check_place(call->server, found);
+	return err ?: create(&call->server->pins, found, face->asset);
 }
 
 long pin_get(struct bpf_call *call)

@@ -252,10 +252,9 @@ int runner_step(struct server *server, struct runner *runner, enum test_step ste
 		err = prepare_map(server, runner, at, &readers);
 	request.keys = (struct span){ readers.bytes, readers.size };
 	server->at_work = runner->kelp;
-	err = err					 ?:
-		      handle_ask(runner->kelp, &request) ?:
-							   take_result(runner->kelp, result, packet);
+	err = err ?: handle_ask(runner->kelp, &request);
 	server->at_work = NULL;
+	err = err ?: take_result(runner->kelp, result, packet);
 	reply_release(&readers);
 	if (!err)
 		timers_note(server, runner, result->next_timer);

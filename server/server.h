@@ -74,8 +74,7 @@ struct kelp_source server_keeper_source(void);
 /* Fires timers and frees what is closed. Returns the milliseconds until it should again, or -1. */
 int server_attend(struct server *server);
 
-/* Ends a slow program. Another thread may call it, until the call that is under way has returned.
- */
+/* Ends a slow program. Another thread may call it while a call is under way. */
 void server_interrupt(struct server *server);
 
 long server_bpf(struct server *server, const struct caller *caller, u32 command, u64 attr,
@@ -131,13 +130,6 @@ bool server_is_bpffs(const struct server *server, const char *found);
 /* Returns 0, -EFAULT or -ENAMETOOLONG. */
 int caller_read_text(const struct caller *caller, u64 address, char *text, size_t size);
 
-static inline int caller_read(const struct caller *caller, void *own, u64 address, size_t size)
-{
-	return !size || caller->copy(caller, FROM_CALLER, own, address, size) ? 0 : -EFAULT;
-}
-
-static inline int caller_write(const struct caller *caller, u64 address, const void *own,
-			       size_t size)
-{
-	return !size || caller->copy(caller, TO_CALLER, (void *)own, address, size) ? 0 : -EFAULT;
-}
+/* These return 0 or -EFAULT. */
+int caller_read(const struct caller *caller, void *own, u64 address, size_t size);
+int caller_write(const struct caller *caller, u64 address, const void *own, size_t size);

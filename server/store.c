@@ -85,8 +85,7 @@ static void from_keeper(const struct server *server, const struct served_map *ma
 	}
 }
 
-/* The other way. It stops at a descriptor that is not of a map, and leaves in count how far it got.
- */
+/* The other way. It stops at a descriptor that is no map's, and leaves in count how far it got. */
 static int to_keeper(const struct bpf_call *call, const struct served_map *map,
 		     struct kelp_elements *elements)
 {

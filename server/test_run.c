@@ -124,6 +124,7 @@ static int prepare_socket_buffer(const struct testing *t)
 	if (t->call->attr.test.flags & ~(u32)F_SKB_CHECKSUM_COMPLETE || size < ETH_HLEN)
 		return -EINVAL;
 	copy_settable(skb, given);
+	/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): its padding must be zero too. */
 	if (memcmp(skb, given, sizeof(*given)) != 0 || skb->gso_segs > UINT16_MAX ||
 	    (skb->wire_len && (skb->wire_len < size - hidden || skb->wire_len > MAX_GSO_BYTES)))
 		return -EINVAL;
@@ -141,6 +142,7 @@ static int prepare_socket_buffer(const struct testing *t)
 static int prepare(struct testing *t)
 {
 	const __auto_type test = &t->call->attr.test;
+	int err;
 
 	if (test->data_size_in > MAX_PACKET_BYTES)
 		return -ENOMEM;
@@ -148,10 +150,11 @@ static int prepare(struct testing *t)
 	if (!t->run)
 		return -ENOMEM;
 	t->run->repeats = test->repeat ?: 1;
-	return take_context(t) ?:
-		       caller_read(t->call->caller, t->run + 1, test->data_in, test->data_size_in) ?:
-		       t->is_xdp ? prepare_frame(t) :
-				   prepare_socket_buffer(t);
+	err = caller_read(t->call->caller, t->run + 1, test->data_in, test->data_size_in);
+	err = err ?: take_context(t);
+	if (err)
+		return err;
+	return t->is_xdp ? prepare_frame(t) : prepare_socket_buffer(t);
 }
 
 static int repeat(struct testing *t, struct runner *runner)
@@ -241,6 +244,7 @@ static int give_packet(const struct testing *t)
 	const __auto_type test = &t->call->attr.test;
 	const u32 hidden = hidden_bytes(t), size = hidden + (u32)t->packet.size;
 	const u32 fits = MIN(size, test->data_size_out ?: size), first = MIN(fits, hidden);
+	/* As they lie in the attr, for one copy. */
 	const u32 results[] = { t->result.verdict, test->data_size_in, size };
 	const u32 duration = (u32)MIN(t->elapsed_ns / t->run->repeats, UINT32_MAX);
 	const struct caller *caller = t->call->caller;
@@ -249,10 +253,11 @@ static int give_packet(const struct testing *t)
 	    (caller_write(caller, test->data_out, no_header, first) ||
 	     caller_write(caller, test->data_out + first, t->packet.bytes, fits - first)))
 		return -EFAULT;
-	return caller_write(caller, t->call->address + offsetof(union bpf_attr, test.retval), results, sizeof(results)) ?:
-		       ANSWER(t->call, test.duration, duration) ?:
-		       fits < size				? -ENOSPC :
-								  0;
+	if (caller_write(caller, t->call->address + offsetof(union bpf_attr, test.retval), results,
+			 sizeof(results)) ||
+	    ANSWER(t->call, test.duration, duration))
+		return -EFAULT;
+	return fits < size ? -ENOSPC : 0;
 }
 
 static int give_context(struct testing *t)
@@ -270,10 +275,11 @@ static int give_context(struct testing *t)
 	} else {
 		copy_settable(&t->context.skb, &left->skb);
 	}
-	return caller_write(t->call->caller, test->ctx_out, &t->context, MIN(size, test->ctx_size_out)) ?:
-		       ANSWER(t->call, test.ctx_size_out, size) ?:
-		       test->ctx_size_out < size		? -ENOSPC :
-								  0;
+	if (caller_write(t->call->caller, test->ctx_out, &t->context,
+			 MIN(size, test->ctx_size_out)) ||
+	    ANSWER(t->call, test.ctx_size_out, size))
+		return -EFAULT;
+	return test->ctx_size_out < size ? -ENOSPC : 0;
 }
 
 long test_run(struct bpf_call *call)

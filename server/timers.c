@@ -58,8 +58,7 @@ void timers_attend(struct server *server)
 	list_for_each(asset, &server->assets.of[ASSET_PROGRAM])
 		if (((struct served_program *)asset)->may_have_timers)
 			fire(server, (struct served_program *)asset);
-	/* It may have fired after a handle told of it, or no program may be left that can fire it.
-	 */
+	/* It has fired since a handle told of it, or no program is left that can fire it. */
 	if (server->next_timer == due)
 		server->next_timer = monotonic_ns() + NS_PER_MS;
 }

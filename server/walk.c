@@ -72,7 +72,7 @@ static int gather_prefixes(struct server *server, struct served_map *map,
 				memcpy(keys + walk->count++ * size, (u8 *)elements->keys + i * size,
 				       size);
 	}
-	if (walk->count)
+	if (walk->keys)
 		qsort(walk->keys, walk->count, size, in_postorder);
 	return err;
 }
@@ -166,7 +166,7 @@ static int seek(struct server *server, struct served_map *map, const void *key, 
 
 static int remember(struct walk *walk, size_t size, const void *key, const void *next)
 {
-	walk->keys = walk->keys ?: malloc(2 * size);
+	walk->keys = walk->keys ?: calloc(2, MAX(size, 1));
 	if (!walk->keys)
 		return -ENOMEM;
 	memcpy(walk->keys, key ?: next, size);
@@ -174,8 +174,7 @@ static int remember(struct walk *walk, size_t size, const void *key, const void 
 	return 0;
 }
 
-/* Unlike in Linux, a walk goes on from either of its last two keys even if that has been deleted.
- */
+/* Unlike in Linux, a walk goes on from either of its last two keys even after its deletion. */
 static int next_hashed(struct server *server, struct served_map *map, const void *key, void *next)
 {
 	const size_t size = shape_of_map(map)->key_size;
@@ -193,9 +192,9 @@ static int next_hashed(struct server *server, struct served_map *map, const void
 	if (err || !elements_create(server, map, 1, &one))
 		return err ?: -ENOMEM;
 	cursor = start;
-	err = store_read(server, map, &cursor, &one) ?:
-		      one.count			     ? remember(walk, size, key, one.keys) :
-						       -ENOENT;
+	err = store_read(server, map, &cursor, &one);
+	if (!err)
+		err = one.count ? remember(walk, size, key, one.keys) : -ENOENT;
 	if (!err) {
 		memcpy(next, one.keys, size);
 		walk->cursors[0] = start;

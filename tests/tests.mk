@@ -100,7 +100,8 @@ $(O)/tests/progs/liberties/functions.bpf.o: BPF_FLAGS += -fno-builtin
 SKELETON := $(O)/tests/exec/served.skel.h
 
 $(SKELETON): $(O)/tests/progs/served.bpf.o
-	$(call step,GEN) PATH=$$PATH:/usr/sbin bpftool gen skeleton $< name served >$@
+	$(call step,GEN) { echo '/* NOLINTBEGIN */' && \
+		PATH=$$PATH:/usr/sbin bpftool gen skeleton $< name served && echo '/* NOLINTEND */'; } >$@
 
 $(O)/lint/tests/exec/clients/skeleton.tidy: $(SKELETON)
 $(O)/lint/tests/exec/clients/skeleton.tidy: local-flags = -isystem $(dir $(SKELETON))

@@ -120,6 +120,22 @@ u32 map_kind_after(u32 kind)
 	return kind < KELP_MAP_TYPE_STRINGS ? KELP_MAP_TYPE_STRINGS : 0;
 }
 
+struct map_def map_def_of_shape(const struct flat_shape *shape, const char *name)
+{
+	return (struct map_def){
+		.name = name,
+		.kind = shape->kind,
+		.key_size = shape->key_size,
+		.value_size = shape->value_size,
+		.max_entries = shape->max_entries,
+		.flags = shape->flags,
+		.extra = shape->extra,
+		.lock_offset = shape->lock_offset,
+		.timer_offset = (u32)MAX(shape->timer_offset, 0),
+		.has_timer = shape->timer_offset >= 0,
+	};
+}
+
 bool map_def_is_array(const struct map_def *def)
 {
 	return map_kind(def->kind)->storage == STORAGE_ARRAY;

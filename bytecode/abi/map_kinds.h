@@ -80,6 +80,14 @@ static inline bool map_def_holds_maps(const struct map_def *def)
 	return map_kind(def->kind)->content == CONTENT_MAP;
 }
 
+/* The part of a definition that can go to another process. It has no padding. */
+struct flat_shape {
+	u32 kind, key_size, value_size, max_entries, flags, extra;
+	s32 lock_offset, timer_offset; /* or -1 */
+};
+
+struct map_def map_def_of_shape(const struct flat_shape *shape, const char *name);
+
 /* Whether it has a value for every index, which stays in its place. */
 bool map_def_is_array(const struct map_def *def);
 

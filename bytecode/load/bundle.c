@@ -35,22 +35,6 @@ struct bundle_name bundle_name(u32 id)
 	return name;
 }
 
-struct map_def bundle_map_def(const struct bundle_shape *shape, const char *name)
-{
-	return (struct map_def){
-		.name = name,
-		.kind = shape->kind,
-		.key_size = shape->key_size,
-		.value_size = shape->value_size,
-		.max_entries = shape->max_entries,
-		.flags = shape->flags,
-		.extra = shape->extra,
-		.lock_offset = shape->lock_offset,
-		.timer_offset = (u32)MAX(shape->timer_offset, 0),
-		.has_timer = shape->timer_offset >= 0,
-	};
-}
-
 static void require(const struct unpacking *u, bool condition, const char *what)
 {
 	if (!condition)
@@ -172,7 +156,7 @@ static void add_map(const struct unpacking *u, struct part part)
 	struct arena *arena = u->loader->arena;
 	const struct bundle_map *map = TAKE(u, &part.bytes, struct bundle_map, 1);
 	struct map_def def =
-		bundle_map_def(&map->shape, take_name(u, map->name, sizeof(map->name)));
+		map_def_of_shape(&map->shape, take_name(u, map->name, sizeof(map->name)));
 
 	def.shared_as = arena_printf(arena, "%s", bundle_name(part.id).text);
 	def.name = *def.name ? def.name : def.shared_as;
@@ -180,7 +164,7 @@ static void add_map(const struct unpacking *u, struct part part)
 	def.value_type = element_type(u, map, map->value_type, def.value_size);
 	if (map_def_holds_maps(&def)) {
 		const struct map_def inner =
-			bundle_map_def(&map->inner, arena_printf(arena, "%s.inner", def.name));
+			map_def_of_shape(&map->inner, arena_printf(arena, "%s.inner", def.name));
 
 		def.inner = arena_copy(arena, &inner, sizeof(inner));
 	}

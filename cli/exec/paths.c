@@ -192,8 +192,7 @@ long trap_readlink(struct trapped *call, const struct trap *trap)
 		return TRAP_WAITS;
 	if (fd < 0)
 		return find_path(call, trap->paths[0], path, found) ?:
-			       access(found, F_OK)		    ? -errno :
-								      -EINVAL;
+			       (access(found, F_OK) ? -errno : -EINVAL);
 	if (!server_describe(call->server, pid, fd, &description))
 		return TRAP_PASSES;
 	size = MIN(strlen(description.link), (size_t)room);

@@ -31,8 +31,7 @@ struct condition {
 	bool is_negated;
 };
 
-/* Where a call has the parts of a path. Each is the number of an argument, from 1, or 0 for none.
- */
+/* The numbers of the arguments that give a path, from 1, or 0 for none. */
 struct path_args {
 	u8 folder, path;
 };

@@ -26,14 +26,9 @@ static u64 identity_of(const struct instance *instance)
 static struct lot_shape shape_of(const struct map *map, const struct map_def *def)
 {
 	struct lot_shape shape = {
-		.kind = def->kind,
-		.key_size = def->key_size,
-		.value_size = def->value_size,
-		.max_entries = def->max_entries,
-		.flags = def->flags,
-		.extra = def->extra,
-		.lock_offset = def->lock_offset,
-		.timer_offset = def->has_timer ? (s32)def->timer_offset : -1,
+		.plain = { def->kind, def->key_size, def->value_size, def->max_entries, def->flags,
+			   def->extra, def->lock_offset,
+			   def->has_timer ? (s32)def->timer_offset : -1 },
 		.owner = def->refs.count ? identity_of(map->instance) : 0,
 	};
 
@@ -43,24 +38,6 @@ static struct lot_shape shape_of(const struct map *map, const struct map_def *de
 		shape.inner = hash_bytes(0, &inner, sizeof(inner));
 	}
 	return shape;
-}
-
-struct map_def lot_definition(const struct lot *lot)
-{
-	const struct lot_shape *shape = &lot->shape;
-
-	return (struct map_def){
-		.name = lot->name,
-		.kind = shape->kind,
-		.key_size = shape->key_size,
-		.value_size = shape->value_size,
-		.max_entries = shape->max_entries,
-		.flags = shape->flags,
-		.extra = shape->extra,
-		.lock_offset = shape->lock_offset,
-		.timer_offset = (u32)MAX(shape->timer_offset, 0),
-		.has_timer = shape->timer_offset >= 0,
-	};
 }
 
 /* Sections have the same few names in every object, so their globals must agree as well. */
@@ -94,7 +71,7 @@ static u64 scope_of(const struct map *map, struct lot_shape shape)
 
 static const char *find_difference(const struct lot *a, const struct lot *b)
 {
-	const struct lot_shape *x = &a->shape, *y = &b->shape;
+	const struct flat_shape *x = &a->shape.plain, *y = &b->shape.plain;
 
 	if (x->kind != y->kind)
 		return "is of another kind";
@@ -104,9 +81,9 @@ static const char *find_difference(const struct lot *a, const struct lot *b)
 		return "has another max_entries";
 	if (x->flags != y->flags || x->extra != y->extra)
 		return "has other flags";
-	if (x->inner != y->inner)
+	if (a->shape.inner != b->shape.inner)
 		return "holds maps of another shape";
-	if (x->owner != y->owner)
+	if (a->shape.owner != b->shape.owner)
 		return "holds references, which stay with one program's heap";
 	if (x->lock_offset != y->lock_offset || x->timer_offset != y->timer_offset ||
 	    (a->layout && b->layout && a->layout != b->layout) || a->size != b->size)

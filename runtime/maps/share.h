@@ -45,9 +45,6 @@ void share_warm(const struct map *map);
 /* The next @size bytes of its memory, in cache lines of their own. */
 void *share_take(struct share *share, size_t size);
 
-/* A definition for a lot that this run's object does not declare. It points into the lot. */
-struct map_def lot_definition(const struct lot *lot);
-
 void share_lock(struct share *share, bool is_for_host);
 void share_unlock(struct share *share);
 

@@ -14,7 +14,7 @@
 #include <pthread.h>
 
 #include "base/once.h"
-#include "bytecode/object.h"
+#include "bytecode/abi/map_kinds.h"
 
 enum {
 	MAX_SEATS = 1024,
@@ -36,10 +36,9 @@ struct seat {
 
 /* What the users of a map must agree on. */
 struct lot_shape {
-	u32 kind, key_size, value_size, max_entries, flags, extra;
-	s32 lock_offset, timer_offset; /* or -1 */
-	u64 inner;		       /* a hash of its inner maps' shape, or 0 */
-	u64 owner;		       /* of a map that holds references: a hash of its program */
+	struct flat_shape plain;
+	u64 inner; /* a hash of its inner maps' shape, or 0 */
+	u64 owner; /* of a map that holds references: a hash of its program */
 };
 
 /* Maps of one name and scope are one map. */

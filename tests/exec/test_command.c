@@ -115,6 +115,12 @@ static void closed_maps_make_room(UNUSED void **state)
 	assert_prints("made: 1000\n", "ulimit -n 128; " EXEC "./maps churn");
 }
 
+static void a_mapped_map_is_no_constant(UNUSED void **state)
+{
+	build_client("maps");
+	assert_prints("read: 1\nread: 2\n", EXEC "./maps frozen");
+}
+
 static void printing_goes_to_the_trace_pipe(UNUSED void **state)
 {
 	compile(HEAD "SEC(\"xdp\") int tried(struct xdp_md *ctx)\n{\n"
@@ -147,6 +153,7 @@ int main(void)
 		cmocka_unit_test(liberties_are_named_or_refused),
 		cmocka_unit_test(a_slow_run_holds_up_no_other_process),
 		cmocka_unit_test(closed_maps_make_room),
+		cmocka_unit_test(a_mapped_map_is_no_constant),
 		cmocka_unit_test(printing_goes_to_the_trace_pipe),
 		cmocka_unit_test(a_kernel_function_is_found_by_its_name),
 	};

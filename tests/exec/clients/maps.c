@@ -245,10 +245,32 @@ static int churn(void)
 	return 0;
 }
 
-int main(int argc, UNUSED char **argv)
+/* Linux lets no such mapping become writable. */
+static int write_frozen(void)
+{
+	const int fd = create(BPF_MAP_TYPE_ARRAY, 4, 4, 1, BPF_F_MMAPABLE | BPF_F_RDONLY_PROG);
+	__u32 *word = mmap(NULL, sizeof(*word), PROT_READ, MAP_SHARED, fd, 0);
+	const struct bpf_insn insns[] = {
+		{ BPF_LD | BPF_DW, BPF_REG_1, BPF_PSEUDO_MAP_VALUE, 0, fd },
+		{ 0 },
+		{ BPF_LDX | BPF_MEM | BPF_W, BPF_REG_0, BPF_REG_1, 0, 0 },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	LIBBPF_OPTS(bpf_test_run_opts, run, .data_in = (char[64]){ 0 }, .data_size_in = 64);
+	int program;
+
+	bpf_map_freeze(fd);
+	mprotect(word, sizeof(*word), PROT_READ | PROT_WRITE);
+	program = bpf_prog_load(BPF_PROG_TYPE_XDP, "reader", "GPL", insns, ARRAY_SIZE(insns), NULL);
+	for (*word = 1; *word < 3; ++*word)
+		tell("read", bpf_prog_test_run_opts(program, &run) ?: (int)run.retval);
+	return 0;
+}
+
+int main(int argc, char **argv)
 {
 	if (argc > 1)
-		return churn();
+		return strcmp(argv[1], "churn") ? write_frozen() : churn();
 	shapes();
 	hashes();
 	tries();

@@ -161,7 +161,8 @@ static void socket_buffers(void)
 	};
 	struct bpf_test_run_opts options = asking(40, 2);
 
-	memcpy(frame + 12, "\x08\x00\x45", 3);
+	frame[12] = 0x08;
+	frame[14] = 0x45;
 	options.ctx_in = options.ctx_out = &context;
 	options.ctx_size_in = options.ctx_size_out = sizeof(context);
 	run_with("tc", FD(mark), &options);

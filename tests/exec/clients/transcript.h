@@ -1,5 +1,4 @@
-/* Clients print what each call gives, so that their output under kelp exec can be held to Linux's.
- */
+/* Clients print what each call gives, so that kelp exec can be held to Linux. */
 #pragma once
 
 #include <bpf/bpf.h>
