@@ -80,7 +80,7 @@ static int gather_prefixes(struct server *server, struct served_map *map,
 /* NULL unless the trie has just this prefix. */
 static u8 *find_prefix(const struct served_map *map, const void *key)
 {
-	return key && map->walk.count && is_prefix(map, key) ?
+	return key && map->walk.keys && is_prefix(map, key) ?
 		       bsearch(key, map->walk.keys, map->walk.count, shape_of_map(map)->key_size,
 			       in_postorder) :
 		       NULL;
