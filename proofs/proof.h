@@ -30,6 +30,10 @@ void forget(void *object, size_t size);
 /* Zeros that outlive the function. */
 void *new_object(size_t size);
 
+/* Unrolling stops after so many tests of a loop's condition, and it is claimed that these suffice.
+ */
+void loops_end_within(unsigned tests);
+
 /* The proof is made once for each answer, which keeps each formula small. */
 unsigned each_below(unsigned limit);
 

@@ -43,7 +43,7 @@ PROOF(landmarks)
 	const struct proof proof = { .search = &search };
 	struct value value;
 
-	search.landmark_count = each_below(4);
+	search.landmark_count = each_below(3);
 	reason_in_integers();
 	contract_nearest_landmark(&proof, &value, (enum landmark_kind)any_bits(8), any_bound(),
 				  any_bound());

@@ -33,20 +33,28 @@ static u64 bits_up_to(u64 value)
 	return value ? ~0ULL >> __builtin_clzll(value) : 0;
 }
 
+/* The operand of @value that equals it in the @wanted bits, or NULL. */
+static struct node *operand_for_bits(const struct node *value, u64 wanted)
+{
+	if (value->type != TYPE_I64 && wanted > UINT32_MAX)
+		return NULL;
+	if (has_const(value, OP_AND))
+		return wanted & ~const_of(value) ? NULL : value->args[0];
+	if (value->op != OP_OR)
+		return NULL;
+	if (!(value->args[0]->may_bits & wanted))
+		return value->args[1];
+	return value->args[1]->may_bits & wanted ? NULL : value->args[0];
+}
+
 struct node *fold_demanded(struct node *value, u64 wanted)
 {
 	for (int i = 0; i < MAX_LOOK_THROUGH; i++) {
-		const bool merges =
-			value->op == OP_OR && !(wanted & ~low_mask(type_bits(value->type)));
+		struct node *operand = operand_for_bits(value, wanted);
 
-		if (has_const(value, OP_AND) && !(wanted & ~const_of(value)) &&
-		    (value->type == TYPE_I64 || wanted <= UINT32_MAX))
-			value = value->args[0];
-		else if (merges &&
-			 !(value->args[0]->may_bits & wanted && value->args[1]->may_bits & wanted))
-			value = value->args[!(value->args[0]->may_bits & wanted)];
-		else
+		if (!operand)
 			break;
+		value = operand;
 	}
 	return value;
 }

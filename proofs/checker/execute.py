@@ -10,9 +10,9 @@ import itertools
 from . import memory
 from .llvm import Address
 from .terms import (FALSE, TRUE, all_of, any_of, binary, both, const, either, extend,
-                    extract, for_each_value, is_const, ite, memo, negate, signed, variable)
+                    extract, for_each_value, is_const, ite, memo, negate, opaque, signed, variable)
 
-MAX_VISITS = 130  # of one block in one call; that no path needs more is checked
+MAX_ROUNDS = 64  # of a loop, unless a proof gives fewer; that none needs more is checked
 
 ARITHMETIC = {'add': 'bvadd', 'sub': 'bvsub', 'mul': 'bvmul', 'and': 'bvand', 'or': 'bvor',
               'xor': 'bvxor', 'shl': 'bvshl', 'lshr': 'bvlshr', 'ashr': 'bvashr',
@@ -43,7 +43,8 @@ class Path:
 
 
 def shared_tests(a, b):
-    return sum(1 for _ in itertools.takewhile(lambda pair: pair[0] is pair[1], zip(a.tests, b.tests)))
+    pairs = zip(a.tests, b.tests)
+    return sum(1 for _ in itertools.takewhile(lambda pair: pair[0] is pair[1], pairs))
 
 
 def merge(paths):
@@ -91,6 +92,10 @@ def from_bytes(kind, data):
     return extract(memory.from_bytes(data), 0, kind.bits) if kind.bits else data
 
 
+def is_shipped(function):
+    return not function.file.startswith('proofs/')
+
+
 class Frame:
     def __init__(self, function, is_proving):
         self.function, self.is_proving = function, is_proving
@@ -104,6 +109,7 @@ class Run:
         self.module, self.choices, self.limits = module, list(choices), []
         self.path, self.frames, self.place = Path((), {}), [], None
         self.assumed, self.checks, self.theory = TRUE, [], Theory.BITS
+        self.max_rounds, self.load_address = MAX_ROUNDS, variable(64)
         self.numbers, self.symbols, self.initial = itertools.count(1), {}, {}
         self.entered, self.proved, self.relied_on = set(), set(), set()
 
@@ -241,6 +247,9 @@ class Run:
     def do_trunc(self, _, source, kind):
         return extract(self.value(source), 0, kind.bits)
 
+    def do_ptrtoint(self, _, source, kind):
+        return extract(binary('bvadd', self.load_address, self.value(source)), 0, kind.bits)
+
     def do_select(self, _, test, yes, no):
         return ite(self.value(test), self.value(yes), self.value(no))
 
@@ -251,7 +260,7 @@ class Run:
     def do_icmp(self, words, a, b):
         model = self.module.functions.get('model_same_pointer')
         operands = [self.value(a), self.value(b)]
-        if model and a.type.is_pointer and b.value and self.frames[-1].function.file != model.file:
+        if model and a.type.is_pointer and b.value and is_shipped(self.frames[-1].function):
             same = self.call(model, operands)
             return {'eq': same, 'ne': negate(same)}[words[0]]
         return compare(words[0], *operands)
@@ -260,7 +269,7 @@ class Run:
         args = [self.value(operand) for operand in operands]
         name = self.callee_name(callee)
         builtin = getattr(self, 'builtin_' + (name.split('.')[1] if '.' in name else name), None)
-        if builtin:
+        if builtin and name not in self.module.functions:
             return builtin(*args)
         caller = self.frames[-1].function.name
         for stand_in in (f'contract_{name}', f'model_{name}'):
@@ -291,11 +300,15 @@ class Run:
         self.check(CLAIM, holds)
 
     def builtin_lemma(self, holds):
-        self.checks.append(Check('the lemma', self.place, all_of(self.path.tests), holds, Theory.BITS))
+        reached = all_of(self.path.tests)
+        self.checks.append(Check('the lemma', self.place, reached, holds, Theory.BITS))
         self.builtin_assume(holds)
 
     def builtin_reason_in_integers(self):
         self.theory = Theory.INTEGERS
+
+    def builtin_loops_end_within(self, rounds):
+        self.max_rounds = rounds.value
 
     def builtin_is_proving(self):
         contract = next(frame for frame in reversed(self.frames)
@@ -327,12 +340,15 @@ class Run:
         a, b = (memory.from_bytes(self.read(side, size.value)) for side in (a, b))
         return ite(compare('eq', a, b), const(0, 32), binary('bvor', variable(32), const(1, 32)))
 
+    def builtin_expect(self, value, _):
+        return value
+
     def builtin_bswap(self, word):
         return memory.from_bytes(memory.to_bytes(word)[::-1])
 
     def builtin_cttz(self, word, _):
         self.check('the count of zeros', compare('ne', word, const(0, word.width)))
-        return count_zeros(word, range(word.width))
+        return opaque(count_zeros(word, range(word.width)))
 
     def builtin_ctlz(self, word, _):
         self.check('the count of zeros', compare('ne', word, const(0, word.width)))
@@ -382,13 +398,16 @@ class Run:
 
     def run_body(self, function):
         """Always runs the first block that has paths waiting. At -O0 the one return is last."""
-        blocks, visits = function.blocks, collections.Counter()
+        blocks, visits = function.blocks, {}
+        order = {label: index for index, label in enumerate(blocks)}
         waiting = {next(iter(blocks)): [self.path]}
         while True:
-            label = next(label for label in blocks if label in waiting)
+            label = min(waiting, key=order.get)
             self.path, last = merge(waiting.pop(label)), blocks[label][-1]
-            visits[label] += 1
-            if visits[label] > MAX_VISITS:
+            # Inner loops count afresh in each round of an outer one.
+            visits = {at: count for at, count in visits.items() if order[at] <= order[label]}
+            visits[label] = visits.get(label, 0) + 1
+            if visits[label] > self.max_rounds and is_shipped(function):
                 self.check('the end of the loop', FALSE)
                 continue
             self.run_block(blocks[label])

@@ -15,9 +15,12 @@ WIDEST = 128  # of the terms that are shifted
 Laws = collections.namedtuple('Laws', 'of_one of_two', defaults=('true',))
 LAWS = {
     # Neither is negative, and both are below the power of two `end`.
-    'and': Laws('(and (<= 0 {r} {a}) (<= {r} {b}) (< (- (+ {a} {b}) {r}) {end}))'),
+    'and': Laws('(and (<= 0 {r} {a}) (<= {r} {b}) (< (- (+ {a} {b}) {r}) {end})'
+                '     (=> (= (unknown_and (+ {b} 1) {b}) 0) (= {r} (unknown_mod {a} (+ {b} 1)))))'),
     # ab - cd = (a - c)b + c(b - d) = (a - c)d + a(b - d)
-    '*': Laws(f'(=> (<= 0 {{b}} {1 << 63}) (<= (abs {{r}}) (* {1 << 63} (abs {{a}}))))',
+    '*': Laws('(and (=> (or (= {a} 0) (= {b} 0)) (= {r} 0)) (= {r} (unknown_* {b} {a}))'
+              f'     (at_most_times {1 << 32} {{a}} {{b}} {{r}})'
+              f'     (at_most_times {1 << 63} {{a}} {{b}} {{r}}))',
               '(=> (or (and (opposed (- {a} {c}) {b}) (opposed {c} (- {b} {d})))'
               '        (and (opposed (- {a} {c}) {d}) (opposed {a} (- {b} {d})))) (<= {r} {s}))'),
     # These two round down.
@@ -25,12 +28,15 @@ LAWS = {
                 '(=> (and (> {b} 0) (> {d} 0) (<= {a} {c})'
                 '         (or (opposed {a} (- {d} {b})) (opposed {c} (- {d} {b})))) (<= {r} {s}))'),
     'mod': Laws('(=> (and (>= {a} 0) (> {b} 0))'
-                '    (and (<= 0 {r} {a}) (< {r} {b}) (=> (< {a} {b}) (= {r} {a}))))'),
+                '    (and (<= 0 {r} {a}) (< {r} {b}) (=> (< {a} {b}) (= {r} {a}))'
+                '         (= {a} (+ (unknown_* (unknown_div {a} {b}) {b}) {r}))))'),
     # a * 2^b, where a is 1. It stops growing at 2^WIDEST.
     'power': Laws(f'(=> (< {{b}} 64) (<= {{r}} {1 << 63}))', '(=> (<= {b} {d}) (<= {r} {s}))'),
 }
 PRELUDE = ('(define-fun opposed ((x Int) (y Int)) Bool'
            '  (or (and (<= x 0) (>= y 0)) (and (>= x 0) (<= y 0))))',
+           '(define-fun at_most_times ((limit Int) (a Int) (b Int) (r Int)) Bool'
+           '  (=> (<= 0 b limit) (<= (abs r) (* limit (abs a)))))',
            *(f'(declare-fun unknown_{name} (Int Int) Int)' for name in LAWS))
 
 # An expression, and bounds on it. That of a term is its value, give or take multiples of 2^width.
@@ -99,7 +105,9 @@ class Translation:
         corners = [x // max(y, 1) for x in (a.least, a.most) for y in (b.least, b.most)]
         if not is_known(b):
             return self.unknown('div', a, b, min(corners), max(corners))
-        return a if b.most <= 1 else self.define(f'(div {a.text} {b.text})', min(corners), max(corners))
+        if b.most <= 1:
+            return a
+        return self.define(f'(div {a.text} {b.text})', min(corners), max(corners))
 
     def remainder(self, a, b):
         """Likewise."""
@@ -159,7 +167,8 @@ class Translation:
     def low_part(self, term, width):
         """Remainders are slow, so they are taken of operands, which share them."""
         if term.op == 'ite':
-            return self.choose(name_of(term.args[0]), *(self.low_part(arg, width) for arg in term.args[1:]))
+            test, *sides = term.args
+            return self.choose(name_of(test), *(self.low_part(side, width) for side in sides))
         if term.op in ('zero_extend', 'sign_extend') and width <= term.args[0].width:
             return self.low_part(term.args[0], width)
         if term.op in ('bvadd', 'bvsub'):
@@ -171,7 +180,10 @@ class Translation:
         if op == 'bvxor' and is_const(b) and signed(b) == -1:
             return self.subtract(literal(-1), self.loose(a))
         x, y = self.unsigned(a), self.unsigned(b)
-        common = self.masked(x, b.value) if is_const(b) else self.unknown('and', x, y, 0, min(x.most, y.most))
+        if is_const(b):
+            common = self.masked(x, b.value)
+        else:
+            common = self.unknown('and', x, y, 0, min(x.most, y.most))
         if op == 'bvand':
             return common
         either = self.subtract(self.add(x, y), common)
@@ -181,7 +193,9 @@ class Translation:
     def shift(self, op, a, b):
         count = self.unsigned(b)
         least, most = (1 << min(bound, WIDEST) for bound in (count.least, count.most))
-        factor = literal(least) if least == most else self.unknown('power', literal(1), count, least, most)
+        factor = literal(least)
+        if least != most:
+            factor = self.unknown('power', literal(1), count, least, most)
         if op == 'bvshl':
             return self.multiply(self.loose(a), factor)
         return self.floor(self.signed(a) if op == 'bvashr' else self.unsigned(a), factor)
@@ -190,7 +204,8 @@ class Translation:
         """Rounds towards 0."""
         x, y = map(self.signed if op in ('bvsdiv', 'bvsrem') else self.unsigned, (a, b))
         if op in ('bvurem', 'bvsrem'):
-            result, by_zero = self.remainder(self.magnitude(x), self.magnitude(y)), self.magnitude(x)
+            result = self.remainder(self.magnitude(x), self.magnitude(y))
+            by_zero = self.magnitude(x)
         else:
             result = self.with_sign_of(y, self.floor(self.magnitude(x), self.magnitude(y)))
             by_zero = literal((1 << a.width) - 1 if op == 'bvudiv' else -1)
@@ -200,7 +215,7 @@ class Translation:
 
     def number(self, term):
         op, args = term.op, term.args
-        if op == 'var':
+        if op in ('var', 'opaque'):
             self.commands.append(f'(declare-const {name_of(term)} Int)')
             return self.bounded(Number(name_of(term), 0, (1 << term.width) - 1))
         if op == 'ite':
@@ -219,19 +234,20 @@ class Translation:
             return how(*map(self.loose, args))
         if op in ('bvand', 'bvor', 'bvxor'):
             return self.bitwise(op, *args)
-        return self.shift(op, *args) if op in ('bvshl', 'bvlshr', 'bvashr') else self.divide(op, *args)
+        return (self.shift if op in ('bvshl', 'bvlshr', 'bvashr') else self.divide)(op, *args)
 
     def truth(self, term):
         if term.op not in ('=', 'bvult', 'bvslt'):
             return f'({term.op} {" ".join(map(name_of, term.args))})'
-        a, b = map({'=': self.usual, 'bvult': self.unsigned, 'bvslt': self.signed}[term.op], term.args)
+        read = {'=': self.usual, 'bvult': self.unsigned, 'bvslt': self.signed}[term.op]
+        a, b = map(read, term.args)
         return f'({"=" if term.op == "=" else "<"} {a.text} {b.text})'
 
 
 def as_smt(formula):
     """Commands that assert @formula."""
     translation = Translation()
-    for term in parts_of(formula):
+    for term in parts_of(formula, skipped='opaque'):
         if term.width > 1:
             translation.of[term] = translation.number(term)
         elif term.op == 'var':

@@ -107,7 +107,7 @@ class Reader:
             return members
         if word.startswith('c"'):
             return [Operand(Type(8, 1, 1), int(code, 16) if code else ord(letter))
-                    for code, letter in re.findall(r'\\(\w\w)|(.)', word[2:-1].replace('\\\\', '\\5C'))]
+                    for code, letter in re.findall(r'\\(\w\w)|\\?(.)', word[2:-1])]
         if word == 'getelementptr':
             while self.take() != '(':
                 pass
@@ -183,7 +183,8 @@ class Function:
     @functools.cached_property
     def blocks(self):
         """By label, in the order of the text, in which a loop comes before what follows it."""
-        _, *parts = re.split(r'^([\w.]+):.*\n', re.sub(r'\n(    |  \])', r' \1', self.body), flags=re.M)
+        body = re.sub(r'\n(    |  \])', r' \1', self.body)  # a switch becomes one line
+        _, *parts = re.split(r'^([\w.]+):.*\n', body, flags=re.M)
         return {'%' + label: [self.instruction(line) for line in text.split('\n') if line]
                 for label, text in zip(parts[::2], parts[1::2])}
 

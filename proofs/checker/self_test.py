@@ -3,7 +3,7 @@ import itertools
 import random
 
 from .execute import ARITHMETIC, Theory
-from .solver import is_possible
+from .solver import Solvers
 from .terms import all_of, binary, const, extend, extract, negate, variable
 
 PAIRS = 12
@@ -25,7 +25,7 @@ def reshaped(term):
 
 
 def find_disagreement():
-    rng = random.Random(1)
+    rng, is_possible = random.Random(1), Solvers().is_possible
     for op, width in itertools.product([*ARITHMETIC.values(), 'bvult', 'bvslt'], (8, 64)):
         given, results = [], []
         for a, b in operands(width, rng):

@@ -120,6 +120,11 @@ def extend(op, a, width):
     return _term(op, width, (a,), None)
 
 
+def opaque(a):
+    """The same value, where how it comes about would only burden a proof in integers."""
+    return a if is_const(a) else _term('opaque', a.width, (a,), None)
+
+
 def concat(high, low):
     if is_const(high) and is_const(low):
         return const(high.value << low.width | low.value, high.width + low.width)
@@ -165,7 +170,7 @@ def _with_constant(op, a, value):
         return const(0, a.width)
     if op == 'bvand' and value > 1 and not value & value + 1:
         return extend('zero_extend', extract(a, 0, value.bit_length()), a.width)
-    if op == 'bvashr' and a.op == 'bvshl' and a.args[1] is const(value, a.width) and value < a.width:
+    if (op, a.op) == ('bvashr', 'bvshl') and value < a.width and a.args[1] is const(value, a.width):
         return extend('sign_extend', extract(a.args[0], 0, a.width - value), a.width)
     return None
 
@@ -206,6 +211,8 @@ def name_of(term):
 
 def _expression(term):
     op = term.op
+    if op == 'opaque':
+        return name_of(term.args[0])
     if op == 'extract':
         op = f'(_ extract {term.value + term.width - 1} {term.value})'
     elif op.endswith('_extend'):
@@ -213,14 +220,14 @@ def _expression(term):
     return f'({op} {" ".join(map(name_of, term.args))})'
 
 
-def parts_of(formula):
+def parts_of(formula, skipped=None):
     """All but the constants, operands first."""
     seen, work = set(), [formula]
     while work:
         term = work.pop()
         if term not in seen and not is_const(term):
             seen.add(term)
-            work += term.args
+            work += term.args if term.op != skipped else ()
     return sorted(seen, key=lambda term: term.id)
 
 
@@ -233,4 +240,5 @@ def as_smt(formula):
             declarations.append(f'(declare-const {name_of(term)} {sort})\n')
         else:
             bindings.append(f'(let (({name_of(term)} {_expression(term)}))\n')
-    return ''.join([*declarations, '(assert\n', *bindings, name_of(formula), ')' * len(bindings), ')\n'])
+    body = ''.join(bindings) + name_of(formula) + ')' * len(bindings)
+    return ''.join(declarations) + f'(assert\n{body})\n'
