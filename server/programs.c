@@ -316,7 +316,7 @@ static int admit_unverified(const struct loading *l)
 {
 	const struct served_program *program = l->program;
 
-	if (!program->types && program->record.insn_count <= PROBE_INSNS)
+	if (!program->record.line_count && program->record.insn_count <= PROBE_INSNS)
 		return 0;
 	return server_say(l->call->server, 0,
 			  "program '%s' is of a type that kelp lacks, so it is not verified and "
