@@ -7,6 +7,8 @@
 #define LOAD "bpftool prog load tried.o /sys/fs/bpf/tried"
 #define LOAD_AND_RUN "sh -c '" LOAD " && bpftool prog run name tried data_in frame'"
 
+#define assert_exits(wanted, ...) assert_int_equal(run_shell(__VA_ARGS__).status, wanted)
+
 static void compile(const char *body)
 {
 	prepare_exec();
@@ -22,8 +24,8 @@ static void the_command_keeps_its_arguments_and_status(UNUSED void **state)
 	prepare_exec();
 	assert_prints("--help -x\n", EXEC "/bin/sh -c 'echo $0 $1' --help -x");
 	assert_prints("in\n", "echo in | { " EXEC "-- cat; }");
-	assert_ends(7, "", "", EXEC "sh -c 'exit 7'");
-	assert_ends(128 + 13, "", "", EXEC "sh -c 'kill -PIPE $$'");
+	assert_exits(7, EXEC "sh -c 'exit 7'");
+	assert_exits(128 + 13, EXEC "sh -c 'kill -PIPE $$'");
 	assert_ends(127, "", "no_such_command: No such file", EXEC "./no_such_command");
 	assert_ends(126, "", "Permission denied", EXEC "./served.bpf.o");
 	assert_fails("exec takes a command", EXEC);
@@ -36,8 +38,7 @@ static void the_command_keeps_its_arguments_and_status(UNUSED void **state)
 static void a_signal_goes_on_to_the_command(UNUSED void **state)
 {
 	prepare_exec();
-	assert_ends(3, "", "",
-		    EXEC "sh -c 'trap \"exit 3\" TERM; kill $PPID; while :; do :; done'");
+	assert_exits(3, EXEC "sh -c 'trap \"exit 3\" TERM; kill $PPID; while :; do :; done'");
 }
 
 /* sh's handler of SIGCHLD lacks SA_RESTART. */
@@ -103,10 +104,10 @@ static void a_slow_run_holds_up_no_other_process(UNUSED void **state)
 {
 	compile(HEAD "int runs;\nSEC(\"xdp\") int tried(struct xdp_md *ctx)\n{\n"
 		     "\twhile (*(volatile int *)&runs)\n\t\tcontinue;\n\treturn ++runs;\n}\n");
-	assert_ends(128 + 15, "", "",
-		    EXEC "--liberties allow --fuel 100000000000000 sh -c '" LOAD "; "
-			 "set -- bpftool prog run name tried data_in frame; \"$@\" >/dev/null; "
-			 "(sleep 0.1; cat frame >/dev/null; kill $PPID) & exec \"$@\"'");
+	assert_exits(128 + 15,
+		     EXEC "--liberties allow --fuel 100000000000000 sh -c '" LOAD "; "
+			  "set -- bpftool prog run name tried data_in frame; \"$@\" >/dev/null; "
+			  "(sleep 0.1; cat frame >/dev/null; kill $PPID) & exec \"$@\"'");
 }
 
 static void closed_maps_make_room(UNUSED void **state)
