@@ -53,13 +53,14 @@ static __attribute__((noinline)) int judge(__u32 byte)
 	return XDP_ABORTED;
 }
 
-static long each_round(__u32 round, void *data)
+static long each_round(__u32 round, void *data __attribute__((unused)))
 {
 	seen[1] += round; /* round */
 	return 0;
 }
 
-static int ring(void *map, __u32 *key, struct alarm *alarm)
+static int ring(void *map __attribute__((unused)), __u32 *key __attribute__((unused)),
+		struct alarm *alarm __attribute__((unused)))
 {
 	seen[2]++; /* rung */
 	return 0;
@@ -112,7 +113,7 @@ static __attribute__((noinline)) struct xdp_md *await(void)
 }
 
 SEC("kelp/flow")
-int flow(struct xdp_md *ctx)
+int flow(struct xdp_md *ctx __attribute__((unused)))
 {
 	for (int i = 0; i < 2; i++) {
 		if (!await()) {

@@ -128,7 +128,7 @@ SEC("xdp") int sample(struct xdp_md *ctx)
 					  sizeof(step));
 }
 
-SEC("xdp") int nested(struct xdp_md *ctx)
+SEC("xdp") int nested(struct xdp_md *ctx __attribute__((unused)))
 {
 	const __u32 zero = 0;
 	void *table = bpf_map_lookup_elem(&tables, &zero);
@@ -160,14 +160,15 @@ SEC("xdp.frags") int measure(struct xdp_md *ctx)
 	return (int)(bpf_xdp_get_buff_len(ctx) << 16 | (ctx->data_end - ctx->data));
 }
 
-static int ring(void *map, __u32 *key, struct alarm *alarm)
+static int ring(void *map __attribute__((unused)), __u32 *key __attribute__((unused)),
+		struct alarm *alarm __attribute__((unused)))
 {
 	rung++;
 	bpf_ringbuf_output(&sightings, &(struct sighting){ 0, 0xa1 }, sizeof(struct sighting), 0);
 	return 0;
 }
 
-SEC("xdp") int wind(struct xdp_md *ctx)
+SEC("xdp") int wind(struct xdp_md *ctx __attribute__((unused)))
 {
 	struct alarm *alarm = bpf_map_lookup_elem(&alarms, &(__u32){ 0 });
 
@@ -178,7 +179,7 @@ SEC("xdp") int wind(struct xdp_md *ctx)
 	return (int)bpf_timer_start(&alarm->timer, 2000000, 0);
 }
 
-SEC("xdp") int rewind_alarm(struct xdp_md *ctx)
+SEC("xdp") int rewind_alarm(struct xdp_md *ctx __attribute__((unused)))
 {
 	struct alarm *alarm = bpf_map_lookup_elem(&alarms, &(__u32){ 0 });
 
@@ -216,7 +217,7 @@ SEC("socket") int peek(struct __sk_buff *skb)
 	return (int)(skb->len << 8 | first);
 }
 
-SEC("cgroup_skb/ingress") int elsewhere(struct __sk_buff *skb)
+SEC("cgroup_skb/ingress") int elsewhere(struct __sk_buff *skb __attribute__((unused)))
 {
 	return 1;
 }
