@@ -126,8 +126,7 @@ static void add_count(struct spot *spot, const struct kelp_count *count)
 		return;
 	}
 	if (!spot->verdicts)
-		spot->verdicts = memset(must_resize(NULL, KELP_MAX_OUTCOMES, sizeof(u64)), 0,
-					sizeof(u64[KELP_MAX_OUTCOMES]));
+		spot->verdicts = must_zero(KELP_MAX_OUTCOMES, sizeof(u64));
 	spot->verdicts[count->kind - KELP_COUNT_VERDICTS] += count->count;
 }
 

@@ -21,7 +21,7 @@ struct decisions {
 
 static const char *where(const struct spot *spot, char text[WHERE_SIZE])
 {
-	const char *slash = strrchr(spot->file, '/'), *file = slash ? slash + 1 : spot->file;
+	const char *file = basename(spot->file);
 
 	if (spot->line)
 		snprintf(text, WHERE_SIZE, "%s:%u: %s", file, spot->line, spot->text);

@@ -4,7 +4,6 @@
 
 #include "base/characters.h"
 #include "cli/fuzz/findings.h"
-#include "cli/fuzz/goals.h"
 
 /* As one word for a shell. What a terminal must not get takes bash's form. */
 static void print_word(FILE *out, const char *word)

@@ -1,7 +1,6 @@
 /* The line that a symptom is put down to, and so its name. */
 #include <ctype.h>
 
-#include "cli/fuzz/goals.h"
 #include "cli/fuzz/harness.h"
 #include "cli/report.h"
 
@@ -108,7 +107,7 @@ struct finding_name symptom_name(const struct symptom *symptom)
 	if (!place)
 		return name;
 	snprintf(number, sizeof(number), "%u", place->line ?: place->instruction);
-	add_part(&name, place->line ? file_without_folder(place) : place->program, FILE_NAME);
+	add_part(&name, place->line ? basename(place->file) : place->program, FILE_NAME);
 	add_part(&name, number, WORD);
 	return name;
 }

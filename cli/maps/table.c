@@ -276,11 +276,10 @@ int maps_print_table(const struct table_view *view, FILE *out)
 			       .entries.map = view->map,
 			       .columns = columns_of(view->map),
 			       .out.file = out };
-	const size_t size = table.columns.count * sizeof(*table.widths);
 	struct heaps heaps;
 	int status;
 
-	table.widths = memset(must_resize(NULL, size, 1), 0, size);
+	table.widths = must_zero(table.columns.count, sizeof(*table.widths));
 	status = maps_take_heaps(view->maps, &heaps) ?: print_table(&table, view);
 	heaps_release(&heaps);
 	free(table.widths);

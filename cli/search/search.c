@@ -41,7 +41,7 @@ int search_open(struct search **result, const struct args *args, const char *exp
 
 	if (status || !search_is_wanted(args))
 		return status;
-	*result = search = memset(must_resize(NULL, 1, sizeof(*search)), 0, sizeof(*search));
+	*result = search = must_zero(1, sizeof(*search));
 	search->args = search->picker.args = args;
 	if (expression[strspn(expression, " \t\r\n")])
 		search->picker.expression = must_copy(expression);
